@@ -1,0 +1,43 @@
+/** What went wrong, for programs. The server maps each code to one HTTP status. */
+export type ErrorCode =
+  | "bad_request"
+  | "bad_workflow"
+  | "bad_config"
+  | "not_granted"
+  | "forbidden"
+  | "not_found"
+  | "conflict"
+  | "payload_too_large"
+  | "unavailable"
+  | "store_busy";
+
+/** A refusal that a person can act on. A failed step is an outcome in the journal instead. */
+export class RaylineError extends Error {
+  override readonly name = "RaylineError";
+  readonly code: ErrorCode;
+  /** The fix, as a sentence of its own. */
+  readonly hint: string | undefined;
+
+  constructor(problem: { code: ErrorCode; message: string; hint?: string }) {
+    super(problem.message);
+    this.code = problem.code;
+    this.hint = problem.hint;
+  }
+}
+
+/** The cause and, where one is known, the fix. */
+export function explain(error: unknown): string {
+  if (error instanceof Deno.errors.NotCapable) return explain(notGranted(error));
+  if (error instanceof RaylineError && error.hint) return `${error.message}. ${error.hint}`;
+  return error instanceof Error ? error.message : String(error);
+}
+
+function notGranted(refusal: Error): RaylineError {
+  const [, access, path] = /^Requires (read|write) access to "(.*)"/.exec(refusal.message) ?? [];
+  if (!access) return new RaylineError({ code: "not_granted", message: refusal.message });
+  return new RaylineError({
+    code: "not_granted",
+    message: `ray may not ${access} ${path}, which is outside the project`,
+    hint: `Grant its folder with --allow-${access} DIR, or allow_${access} in .raymond/config.toml`,
+  });
+}

@@ -1,0 +1,74 @@
+import type { JsonObject } from "../json.ts";
+import type { Slot, StepContext } from "./process.ts";
+
+/** An agent CLI. One turn is one process. */
+export interface Backend {
+  /** A failure is an outcome: this rejects only if the observer does. */
+  runTurn(slot: Slot, turn: Turn, observer: TurnObserver): Promise<TurnResult>;
+}
+
+export interface Turn extends StepContext {
+  prompt: string;
+  history: History;
+  /** Unset leaves the choice to the backend. */
+  model?: string;
+  effort?: string;
+  skipPermissions: boolean;
+  maxCostUsd?: number;
+  /** The manifest's `backend.options`. */
+  options: JsonObject;
+}
+
+/** What a turn starts from. A branch is a copy, which leaves its original untouched. */
+export type History =
+  | { kind: "fresh" }
+  | { kind: "continue" | "branch"; conversation: Conversation }
+  | { kind: "branch_latest" };
+
+export interface Conversation {
+  id: string;
+  /** The CLI's running total when it last reported, which the next turn's cost is measured from. */
+  reportedCostUsd: number;
+  contextTokens: number;
+}
+
+/** The backend waits for each promise, so a slow observer slows the CLI and fills no memory. */
+export type TurnObserver = (event: TurnEvent) => void | Promise<void>;
+
+export type TurnEvent =
+  /** The model's text as it streams, each piece once. */
+  | { kind: "text"; text: string }
+  /** One whole message of the backend, as it sent it. */
+  | { kind: "message"; message: JsonObject }
+  /** A whole block of the model's text, or a notice such as an API retry. */
+  | { kind: "progress"; text: string }
+  | { kind: "tool_call"; name: string; detail: string }
+  /**
+   * Sent once, when a turn in a new conversation first costs money. Should the turn be killed,
+   * only that conversation's total will hold what it spent.
+   */
+  | { kind: "spending"; conversation: Conversation };
+
+export type TurnResult = TurnOutcome & {
+  costUsd: number;
+  /** Where the turn left off. Unset if the CLI never reported. */
+  conversation?: Conversation;
+  usage?: TurnUsage;
+};
+
+export type TurnOutcome =
+  | { kind: "answered"; text: string }
+  | { kind: "out_of_budget" }
+  | { kind: "usage_limit"; resetsAtMs: number; message: string }
+  | { kind: "timed_out" }
+  | { kind: "stopped" }
+  /** `message` names the cause and the fix. A `permanent` failure cannot heal by itself. */
+  | { kind: "failed"; message: string; permanent: boolean };
+
+export interface TurnUsage {
+  model?: string;
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+}

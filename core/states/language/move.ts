@@ -1,0 +1,40 @@
+/** What a state's output asks for, checked and with every state name resolved to its file name. */
+export type Move =
+  | { kind: "goto"; to: Destination }
+  | { kind: "reset"; to: Destination; cd?: string; newTask: boolean }
+  | { kind: "call" | "function"; to: Destination; returnState: string; cd?: string }
+  /** `next` is where the parent goes on. */
+  | { kind: "fork"; workers: Fork[]; next: Destination; multi: boolean }
+  | { kind: "result"; payload: string }
+  | { kind: "ask"; ask: Ask };
+
+export interface Destination {
+  /** The location of the scope that a `-workflow` tag enters. Unset on every other tag. */
+  scope?: string;
+  state: string;
+  input?: string;
+}
+
+export interface Fork {
+  to: Destination;
+  /** What the worker's id is made from, before it is shortened and lower-cased. */
+  name: string;
+  cd?: string;
+  inheritTask: boolean;
+  attributes: Record<string, string>;
+}
+
+export type Ask = {
+  question: string;
+  next: string;
+  timeout?: { text: string; durationMs: number };
+  timeoutNext?: string;
+  files?: AskFiles;
+};
+
+export type AskFiles = {
+  mode: "slot" | "bucket" | "display_only";
+  slots: { name: string; mime: string[] }[];
+  bucket?: { maxCount?: number; maxFileBytes?: number; maxTotalBytes?: number; mime: string[] };
+  display: { path: string; label: string }[];
+};
