@@ -1,0 +1,56 @@
+import { MAX_START_TRIES, spawnBash } from "./bash.ts";
+import groupFunctions from "./groups.sh" with { type: "text" };
+
+/** Ages are whole seconds, and listing them takes a moment. */
+const START_TIME_SLACK_MS = 2000;
+
+export interface ListedProcess {
+  pid: number;
+  group: number;
+  /** 0 where the system does not tell. */
+  session: number;
+  startedAtMs: number;
+}
+
+/** SIGTERM, then SIGKILL after two seconds. Resolves when the group is gone. */
+export async function endGroup(group: number, searchPath: string): Promise<void> {
+  await callGroupFunction(["end_groups", String(group)], searchPath);
+}
+
+export async function listProcesses(nowMs: number, searchPath: string): Promise<ListedProcess[]> {
+  const listing = await callGroupFunction(["list_processes"], searchPath);
+  return listing.split("\n").filter((line) => line !== "").map((line) => {
+    const [pid, group, session, _state, ageSeconds] = line.split(" ");
+    const startedAtMs = nowMs - Number(ageSeconds) * 1000;
+    return { pid: Number(pid), group: Number(group), session: Number(session), startedAtMs };
+  });
+}
+
+/** Whether `group` is still the one reserved then, and not a stranger that got its number. */
+export function isReservedGroup(
+  processes: ListedProcess[],
+  group: number,
+  reservedAtMs: number,
+): boolean {
+  const member = processes.find((process) => process.group === group);
+  // A gate's group never has a session to itself, as a daemon's has.
+  if (!member || member.session === group) return false;
+  // The leader may have ended, but none of these can be younger than the reservation.
+  const elders = [group, member.session, 1];
+  return processes.every(({ pid, startedAtMs }) =>
+    !elders.includes(pid) || startedAtMs <= reservedAtMs + START_TIME_SLACK_MS
+  );
+}
+
+async function callGroupFunction(args: string[], searchPath: string): Promise<string> {
+  for (let tries = 1;; tries++) {
+    const { signal, stdout } = await spawnBash(`${groupFunctions}\n"$@"`, {
+      args,
+      env: { PATH: searchPath },
+      stdin: "null",
+      stdout: "piped",
+      stderr: "null",
+    }).output();
+    if (signal === null || tries === MAX_START_TRIES) return new TextDecoder().decode(stdout);
+  }
+}

@@ -1,0 +1,9 @@
+# Follows groups.sh. Only ray holds the other end of stdin, so it closes however ray ends.
+
+while read -r order group; do
+  case $order in
+    watch) watched[group]=$group ;;
+    forget) unset "watched[group]" ;;
+  esac
+done
+end_groups "${watched[@]}"

@@ -1,0 +1,82 @@
+// Each step gets a gate (processes/gate.sh): a bash that makes a process group, waits for its
+// orders and becomes the step. One reaper (processes/reaper.sh) ends those groups if ray dies.
+
+import type { Clock } from "../clock.ts";
+import type { ProcessEnd, ProcessSpec, Slot, Supervisor } from "./process.ts";
+import { followProcess } from "./processes/follow_process.ts";
+import { type Gate, openGate } from "./processes/gate.ts";
+import { findObstacle, splitEnvironment, writeOrders } from "./processes/gate_orders.ts";
+import { endGroup, isReservedGroup, listProcesses } from "./processes/groups.ts";
+import { createReaper } from "./processes/reaper.ts";
+import { createSpareGates } from "./processes/spare_gates.ts";
+
+export interface SupervisorOptions {
+  clock: Clock;
+  /** The whole environment that steps start from. */
+  env: Record<string, string>;
+}
+
+const encoder = new TextEncoder();
+
+export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor {
+  const base = splitEnvironment(env);
+  const searchPath = env.PATH ?? "/usr/bin:/bin";
+  const reaper = createReaper(searchPath);
+  const spares = createSpareGates(() => openGate({ ...base.inherited, PATH: searchPath }, reaper));
+
+  async function run(gate: Gate, spec: ProcessSpec): Promise<ProcessEnd> {
+    const obstacle = findObstacle(spec);
+    if (spec.signal.aborted || obstacle || gate.hasExited()) {
+      spares.giveBack(gate);
+      if (spec.signal.aborted) return { kind: "stopped" };
+      return { kind: "not_started", reason: obstacle ?? "Its shell was killed. Try it again" };
+    }
+    void send(gate, spec);
+    try {
+      return await followProcess(gate, spec, { clock, searchPath });
+    } finally {
+      await gate.close();
+    }
+  }
+
+  async function send({ stdin }: Gate, spec: ProcessSpec): Promise<void> {
+    try {
+      await stdin.write(encoder.encode(writeOrders(spec, base)));
+      if (spec.stdin) stdin.write(encoder.encode(spec.stdin)).catch(() => {});
+      stdin.close().catch(() => {});
+      // Spawning blocks this thread, so it is done while the step runs.
+      spares.replenish();
+    } catch {
+      // A step need not read its input, and its exit status tells the rest.
+    }
+  }
+
+  return {
+    async reserve(): Promise<Slot> {
+      const gate = await spares.take();
+      let used = false;
+      return {
+        group: gate.group,
+        run(spec) {
+          if (used) throw new Error(`The slot of group ${gate.group} was already used`);
+          used = true;
+          return run(gate, spec);
+        },
+        release() {
+          if (!used) spares.giveBack(gate);
+          used = true;
+        },
+      };
+    },
+    async endLeftover(group, reservedAtMs) {
+      // To `kill`, groups 0 and 1 mean this group and every process.
+      if (group <= 1) return;
+      const processes = await listProcesses(clock.nowMs(), searchPath);
+      if (isReservedGroup(processes, group, reservedAtMs)) await endGroup(group, searchPath);
+    },
+    async close() {
+      await spares.close();
+      await reaper.close();
+    },
+  };
+}
