@@ -70,7 +70,7 @@ export async function runScript(
   const end = await slot.run({
     ...step,
     argv: command.argv,
-    env: { ...step.env, ...command.env, RAY_OUTPUT: dataFile },
+    env: { CLAUDECODE: undefined, ...step.env, ...command.env, RAY_OUTPUT: dataFile },
     onOutput(stream, text) {
       output[stream].add(text);
       return step.onOutput(stream, text);

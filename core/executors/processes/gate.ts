@@ -36,7 +36,7 @@ async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<G
   let exited = false;
   const status = child.status.finally(() => exited = true);
 
-  const report = await Promise.race([stderr.read(), status.then(() => undefined)]);
+  const report = await Promise.race([stdout.read(), status.then(() => undefined)]);
   const group = Number(new TextDecoder().decode(report?.value));
   const close = async (): Promise<void> => {
     reaper.forget(group);

@@ -18,8 +18,8 @@ const DELICATE_NAME = new RegExp(
 const SHELL_NAME = /^[A-Za-z_]\w*$/;
 
 /**
- * Exported after the orders are read: Deno refuses to spawn with the loader's variables, a locale
- * would change how bytes are read, and `cd` overwrites OLDPWD.
+ * Safe to export but not to inherit: Deno refuses to spawn with the loader's variables, loading a
+ * locale would slow the gate, and `cd` overwrites OLDPWD.
  */
 const LATE_NAME = /^(LD_.*|DYLD_.*|LC_.*|LANG|OLDPWD)$/;
 
@@ -61,16 +61,25 @@ export function findObstacle({ argv, cwd, env }: ProcessSpec): string | undefine
   }
 }
 
-/** The folder, the variables, `--` and the command, in the form that gate.sh reads. */
+/** Each order is a line with its size, a mark that tells gate.sh what it is, and its text. */
 export function writeOrders(spec: ProcessSpec, base: BaseEnvironment): string {
-  const changes = Object.entries({ ...base.withheld, ...spec.env }).flatMap(([name, value]) => {
-    if (isDelicate(name)) return value === undefined ? [] : [`:${name}=${value}`];
-    if (value === base.inherited[name]) return [];
-    return [value === undefined ? name : `${name}=${value}`];
-  });
-  // The mark in front tells an empty word from the end of the orders.
-  const words = [resolve(spec.cwd), ...changes, "--", ...spec.argv];
-  return `${words.map((word) => `+${word}\0`).join("")}\0`;
+  const { LC_ALL, ...variables }: ProcessSpec["env"] = {
+    OLDPWD: undefined,
+    ...base.withheld,
+    ...spec.env,
+  };
+  const orders = [
+    `@${resolve(spec.cwd)}`,
+    ...spec.argv.map((word) => `+${word}`),
+    ...Object.entries(variables).flatMap(([name, value]) => {
+      if (isDelicate(name)) return value === undefined ? [] : [`:${name}=${value}`];
+      return [value === undefined ? `-${name}` : `=${name}=${value}`];
+    }),
+    // A locale changes how bash counts, so only ASCII may follow it.
+    ...(LC_ALL === undefined ? [] : [`=LC_ALL=${LC_ALL}`]),
+    ".",
+  ];
+  return orders.map((order) => `${Buffer.byteLength(order)}\n${order}`).join("");
 }
 
 /** The reason, if this first piece of stderr is the gate's refusal and not the step's output. */
