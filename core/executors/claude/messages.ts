@@ -1,0 +1,91 @@
+// The parts of Claude Code's stream-json that we read. The format changes between releases, so a
+// field of another shape counts as missing and does not cost the whole message.
+
+import { z } from "zod";
+
+function lenient<T extends z.ZodType>(schema: T): z.ZodCatch<z.ZodOptional<T>> {
+  return schema.optional().catch(undefined);
+}
+
+const text = lenient(z.string());
+const amount = lenient(z.number().nonnegative());
+
+const Usage = z.object({
+  input_tokens: amount,
+  output_tokens: amount,
+  cache_read_input_tokens: amount,
+  cache_creation_input_tokens: amount,
+});
+export type Usage = z.infer<typeof Usage>;
+
+const SystemMessage = z.object({
+  type: z.literal("system"),
+  subtype: text,
+  session_id: text,
+  model: text,
+  tasks: lenient(z.array(z.unknown())),
+  attempt: amount,
+  max_retries: amount,
+  error: text,
+});
+export type SystemMessage = z.infer<typeof SystemMessage>;
+
+const StreamMessage = z.object({
+  type: z.literal("stream_event"),
+  parent_tool_use_id: text,
+  event: z.object({
+    type: z.string(),
+    message: lenient(z.object({ id: text, usage: lenient(Usage) })),
+    delta: lenient(z.object({ text })),
+    usage: lenient(Usage),
+  }),
+});
+export type StreamMessage = z.infer<typeof StreamMessage>;
+
+const AssistantMessage = z.object({
+  type: z.literal("assistant"),
+  parent_tool_use_id: text,
+  /** Set when the CLI itself wrote the message, to report a failure. */
+  error: text,
+  message: z.object({
+    id: text,
+    usage: lenient(Usage),
+    content: z.array(z.object({ type: text, text, name: text, input: z.unknown().optional() })),
+  }),
+});
+export type AssistantMessage = z.infer<typeof AssistantMessage>;
+
+const RateLimitMessage = z.object({
+  type: z.literal("rate_limit_event"),
+  rate_limit_info: z.object({ status: text, resetsAt: amount }),
+});
+
+const ModelUsage = z.object({
+  inputTokens: amount,
+  outputTokens: amount,
+  cacheReadInputTokens: amount,
+  cacheCreationInputTokens: amount,
+  costUSD: amount,
+});
+
+const ResultMessage = z.object({
+  type: z.literal("result"),
+  subtype: text,
+  is_error: lenient(z.boolean()),
+  result: text,
+  errors: lenient(z.array(z.string())),
+  stop_reason: text,
+  session_id: text,
+  total_cost_usd: amount,
+  usage: lenient(Usage),
+  model_usage_since_last_result: lenient(z.record(z.string(), ModelUsage)),
+});
+export type ResultMessage = z.infer<typeof ResultMessage>;
+
+export const ClaudeMessage = z.discriminatedUnion("type", [
+  SystemMessage,
+  StreamMessage,
+  AssistantMessage,
+  RateLimitMessage,
+  ResultMessage,
+]);

@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { MockModel } from "./mock_model.ts";
+
+const VERSION = "2.1.358";
+const ARCHITECTURE = Deno.build.arch === "aarch64" ? "arm64" : "x64";
+const PACKAGE = `@anthropic-ai/claude-code-${Deno.build.os}-${ARCHITECTURE}@${VERSION}`;
+
+export interface ClaudeSetup {
+  /** Only a `subscription` meets usage limits. */
+  login?: "key" | "subscription" | "none";
+  /** Permission rules, such as `Bash(touch:*)`, for tools that would need approval. */
+  allow?: string[];
+}
+
+/**
+ * The whole environment for the real Claude Code, with nothing of this machine's but PATH. The CLI
+ * refuses to skip permissions as root, so a test that is to pass for every user keeps them on.
+ */
+export async function claudeEnv(
+  model: Pick<MockModel, "url">,
+  homeDir: string,
+  { login = "key", allow = [] }: ClaudeSetup = {},
+): Promise<Record<string, string>> {
+  const configDir = join(homeDir, ".claude");
+  await Deno.mkdir(configDir, { recursive: true });
+  await Deno.writeTextFile(
+    join(configDir, "settings.json"),
+    JSON.stringify({ permissions: { allow } }),
+  );
+  return {
+    PATH: `${await installClaude()}:${Deno.env.get("PATH")}`,
+    HOME: homeDir,
+    // On macOS, this also keeps the CLI away from the user's entry in the keychain.
+    CLAUDE_CONFIG_DIR: configDir,
+    CLAUDE_CODE_TMPDIR: homeDir,
+    ANTHROPIC_BASE_URL: model.url,
+    ...(login === "key" && { ANTHROPIC_API_KEY: "dummy" }),
+    ...(login === "subscription" && { CLAUDE_CODE_OAUTH_TOKEN: "dummy" }),
+    // Whatever ignores the base URL goes to the mock as well, which serves no tunnel.
+    HTTPS_PROXY: model.url,
+    NO_PROXY: "127.0.0.1",
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+    CLAUDE_CODE_MAX_RETRIES: "0",
+    DISABLE_AUTOUPDATER: "1",
+    DISABLE_TELEMETRY: "1",
+  };
+}
+
+/** Returns the folder that holds `claude`. The first caller downloads it while the others wait. */
+async function installClaude(): Promise<string> {
+  const cache = join(tmpdir(), `rayline-claude-${VERSION}-${Deno.uid()}`);
+  const installed = join(cache, "package");
+  await Deno.mkdir(cache, { recursive: true, mode: 0o700 });
+  using lock = await Deno.open(join(cache, "lock"), { write: true, create: true });
+  await lock.lock(true);
+  if (existsSync(join(installed, "claude"))) return installed;
+
+  const staging = await Deno.makeTempDir({ dir: cache });
+  try {
+    const archive = await run(staging, "npm", "pack", "--loglevel=error", PACKAGE);
+    await run(staging, "tar", "-xzf", archive.trim());
+    if (existsSync(installed)) await Deno.remove(installed, { recursive: true });
+    await Deno.rename(join(staging, "package"), installed);
+    return installed;
+  } finally {
+    await Deno.remove(staging, { recursive: true });
+  }
+}
+
+async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
+  const { success, stdout, stderr } = await new Deno.Command(program, { args, cwd }).output();
+  if (success) return new TextDecoder().decode(stdout);
+  throw new Error(`Cannot install ${PACKAGE}: ${new TextDecoder().decode(stderr)}`);
+}

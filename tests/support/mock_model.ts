@@ -1,0 +1,177 @@
+// A stand-in for the Anthropic Messages API, for the real agent CLIs to talk to.
+
+/** What one answered request costs with `sonnet`, the default model. */
+export const REQUEST_COST_USD = 0.003;
+/** The size of a conversation after any answered request. */
+export const REQUEST_TOKENS = { input: 1000, output: 100 };
+
+export interface ModelRequest {
+  model: string;
+  effort?: string;
+  /** One text for each user message that has any. The CLI adds words around a prompt. */
+  userTexts: string[];
+  lastUserText: string;
+  assistantTexts: string[];
+  /** The results of all tool calls in the conversation, oldest first. */
+  toolResults: string[];
+  /** Whether the newest message brings a tool's result, and not a prompt. */
+  followsToolCall: boolean;
+  body: Record<string, unknown>;
+}
+
+export type ModelReply =
+  | string
+  | { text?: string; tool: string; input: Record<string, unknown> }
+  | { status: number; message: string }
+  /** Only a CLI with a subscription login takes this for a usage limit. */
+  | { usageLimitResetsAtMs: number }
+  | { hang: true };
+
+export interface MockModel extends AsyncDisposable {
+  url: string;
+  requests: ModelRequest[];
+  /** Resolves with the request of that index, once it has arrived. */
+  request(index: number): Promise<ModelRequest>;
+}
+
+export function startMockModel(
+  reply: (request: ModelRequest) => ModelReply | Promise<ModelReply>,
+): MockModel {
+  const requests: ModelRequest[] = [];
+  const closing = Promise.withResolvers<ModelReply>();
+  let arrival = Promise.withResolvers<void>();
+
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http) => {
+    if (new URL(http.url).pathname !== "/v1/messages") return apiError(404, "Not mocked");
+    const request = readRequest(await http.json());
+    requests.push(request);
+    arrival.resolve();
+    arrival = Promise.withResolvers();
+    return respond(request, await Promise.race([reply(request), closing.promise]));
+  });
+
+  async function respond(request: ModelRequest, answer: ModelReply): Promise<Response> {
+    if (typeof answer === "string") return streamAnswer(request, [textBlock(answer)], "end_turn");
+    if ("hang" in answer) return respond(request, await closing.promise);
+    if ("status" in answer) return apiError(answer.status, answer.message);
+    if ("usageLimitResetsAtMs" in answer) return usageLimit(answer.usageLimitResetsAtMs);
+    const blocks = answer.text ? [textBlock(answer.text)] : [];
+    return streamAnswer(request, [...blocks, toolBlock(answer.tool, answer.input)], "tool_use");
+  }
+
+  return {
+    url: `http://127.0.0.1:${server.addr.port}`,
+    requests,
+    async request(index) {
+      while (!requests[index]) await arrival.promise;
+      return requests[index];
+    },
+    async [Symbol.asyncDispose]() {
+      closing.resolve({ status: 400, message: "The mock model has closed" });
+      await server.shutdown();
+    },
+  };
+}
+
+type Content = string | { type: string; text?: string; content?: Content }[];
+
+type RequestBody = {
+  model: string;
+  output_config?: { effort?: string };
+  messages: { role: string; content: Content }[];
+};
+
+function readRequest(body: RequestBody): ModelRequest {
+  const contentsOf = (role: string) =>
+    body.messages.filter((message) => message.role === role).map(({ content }) => content);
+  const userTexts = contentsOf("user").map(textOf).filter(Boolean);
+  return {
+    model: body.model,
+    effort: body.output_config?.effort,
+    userTexts,
+    lastUserText: userTexts.at(-1) ?? "",
+    assistantTexts: contentsOf("assistant").map(textOf).filter(Boolean),
+    toolResults: contentsOf("user").flatMap(toolResultsOf),
+    followsToolCall: toolResultsOf(contentsOf("user").at(-1) ?? "").length > 0,
+    body,
+  };
+}
+
+function textOf(content: Content): string {
+  if (typeof content === "string") return content;
+  return content.filter(({ type }) => type === "text").map(({ text }) => text).join("\n");
+}
+
+function toolResultsOf(content: Content): string[] {
+  if (typeof content === "string") return [];
+  return content.filter(({ type }) => type === "tool_result")
+    .map((result) => textOf(result.content ?? ""));
+}
+
+interface Block {
+  start: object;
+  deltas: object[];
+}
+
+/** The text comes in two pieces, so that a tag is split as it may be by a real model. */
+function textBlock(text: string): Block {
+  const characters = [...text];
+  const pieces = [characters.splice(0, characters.length / 2).join(""), characters.join("")];
+  return {
+    start: { type: "text", text: "" },
+    deltas: pieces.map((piece) => ({ type: "text_delta", text: piece })),
+  };
+}
+
+function toolBlock(name: string, input: object): Block {
+  return {
+    start: { type: "tool_use", id: newId("toolu"), name, input: {} },
+    deltas: [{ type: "input_json_delta", partial_json: JSON.stringify(input) }],
+  };
+}
+
+function streamAnswer({ model }: ModelRequest, blocks: Block[], stopReason: string): Response {
+  const usage = { input_tokens: REQUEST_TOKENS.input, output_tokens: 1 };
+  const message = { id: newId("msg"), type: "message", role: "assistant", model, content: [] };
+  const events = [
+    { type: "message_start", message: { ...message, usage } },
+    ...blocks.flatMap(({ start, deltas }, index) => [
+      { type: "content_block_start", index, content_block: start },
+      ...deltas.map((delta) => ({ type: "content_block_delta", index, delta })),
+      { type: "content_block_stop", index },
+    ]),
+    {
+      type: "message_delta",
+      delta: { stop_reason: stopReason },
+      usage: { output_tokens: REQUEST_TOKENS.output },
+    },
+    { type: "message_stop" },
+  ];
+  const frames = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+  return new Response(frames.join(""), { headers: { "content-type": "text/event-stream" } });
+}
+
+const ERROR_TYPES: Record<number, string> = {
+  400: "invalid_request_error",
+  401: "authentication_error",
+  404: "not_found_error",
+  429: "rate_limit_error",
+  529: "overloaded_error",
+};
+
+function apiError(status: number, message: string, headers?: HeadersInit): Response {
+  const error = { type: ERROR_TYPES[status] ?? "api_error", message };
+  return Response.json({ type: "error", error }, { status, headers });
+}
+
+function usageLimit(resetsAtMs: number): Response {
+  return apiError(429, "Usage limit reached", {
+    "anthropic-ratelimit-unified-status": "rejected",
+    "anthropic-ratelimit-unified-reset": String(Math.floor(resetsAtMs / 1000)),
+    "anthropic-ratelimit-unified-representative-claim": "five_hour",
+  });
+}
+
+function newId(prefix: string): string {
+  return `${prefix}_${crypto.randomUUID().replaceAll("-", "")}`;
+}
