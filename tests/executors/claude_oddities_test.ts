@@ -1,0 +1,123 @@
+// The backend against a script named `claude`, for what the real one does not do on demand.
+
+import { expect } from "expect";
+import { JsonLines } from "../../core/executors/agents/json_lines.ts";
+import { createClaudeBackend, EXIT_GRACE_MS } from "../../core/executors/claude/claude.ts";
+import { openWorkshop, PATH, until } from "./workshop.ts";
+
+const INIT = { type: "system", subtype: "init", session_id: "s1" };
+const BUSY = { type: "system", subtype: "background_tasks_changed", tasks: [{}] };
+const result = (text) => ({ type: "result", result: text, total_cost_usd: 0.5 });
+const HANG = "exec sleep 600";
+
+/** Starts a turn whose CLI prints `lines` and then runs `ending`. */
+async function startTurn(shop, lines, ending = "", overrides = {}) {
+  const texts = lines.map((line) => typeof line === "string" ? line : JSON.stringify(line) + "\n");
+  await Deno.writeTextFile(shop.path("lines"), texts.join(""));
+  // Written by another process: a file that this one has open for writing cannot be executed.
+  const stdin = `#!/bin/sh\ncat lines\n${ending}\n`;
+  await shop.run(["sh", "-c", "cat >claude; chmod +x claude"], { stdin });
+  const events = [];
+  const ended = createClaudeBackend(shop.clock).runTurn(await shop.supervisor.reserve(), {
+    ...shop.context,
+    env: { PATH: `${shop.dir}:${PATH}` },
+    prompt: "hi",
+    history: { kind: "fresh" },
+    skipPermissions: true,
+    options: {},
+    ...overrides,
+  }, (event) => void events.push(event));
+  const heard = () => until(() => events.filter(({ message }) => message).length === lines.length);
+  return { events, ended, heard };
+}
+
+Deno.test("a CLI that hangs after its result is ended, and the answer stands", async () => {
+  await using shop = await openWorkshop();
+  const turn = await startTurn(shop, [INIT, result("42")], HANG);
+  await until(shop.clock.hasAlarms);
+  shop.clock.advance(EXIT_GRACE_MS);
+
+  expect(await turn.ended).toMatchObject({ kind: "answered", text: "42", costUsd: 0.5 });
+});
+
+Deno.test("a stop after the result keeps the answer, unless work was still going on", async () => {
+  const cases = [
+    { lines: [INIT, result("42")], kind: "answered" },
+    { lines: [INIT, BUSY, result("Waiting")], kind: "stopped" },
+    { lines: [INIT, result("Waiting"), INIT], kind: "stopped" },
+  ];
+  for (const { lines, kind } of cases) {
+    await using shop = await openWorkshop();
+    const turn = await startTurn(shop, lines, HANG);
+    await turn.heard();
+    shop.stop();
+
+    expect(await turn.ended).toMatchObject({ kind, costUsd: 0.5, conversation: { id: "s1" } });
+  }
+});
+
+Deno.test("silence times a turn out, unless only background work is left", async () => {
+  const cases = [
+    { lines: [INIT], kind: "timed_out" },
+    { lines: [INIT, BUSY, result("The server is up")], kind: "answered" },
+  ];
+  for (const { lines, kind } of cases) {
+    await using shop = await openWorkshop();
+    const turn = await startTurn(shop, lines, HANG, { idleTimeoutMs: 60_000 });
+    await turn.heard();
+    shop.clock.advance(60_000);
+
+    expect(await turn.ended).toMatchObject({ kind });
+  }
+});
+
+Deno.test("noise is ignored, and whole messages stand in for partial ones", async () => {
+  await using shop = await openWorkshop();
+  const long = "x".repeat(3_000_000);
+  const say = (text) => ({ type: "assistant", message: { content: [{ type: "text", text }] } });
+  const noise = ["Warning: old\n", "[1]\n", { type: "new" }, { type: "assistant", message: 5 }];
+  const turn = await startTurn(shop, [...noise, say("a"), say("b"), JSON.stringify(result(long))]);
+
+  expect((await turn.ended).text === long).toBe(true);
+  expect(turn.events.filter(({ kind }) => kind === "text").map(({ text }) => text))
+    .toEqual(["a", "b"]);
+});
+
+Deno.test("a crash is reported with its stderr, and may be tried again", async () => {
+  await using shop = await openWorkshop();
+  const turn = await startTurn(shop, [INIT], "echo Segfault >&2; exit 9");
+
+  expect(await turn.ended).toMatchObject({
+    kind: "failed",
+    permanent: false,
+    message: expect.stringMatching(/status 9.*Segfault/),
+  });
+});
+
+Deno.test("an outer Claude Code's variables are dropped", async () => {
+  const outer = { CLAUDECODE: "1", CLAUDE_CODE_SESSION_ID: "s0", CLAUDE_CODE_EFFORT_LEVEL: "max" };
+  await using shop = await openWorkshop(() => outer);
+  await (await startTurn(shop, [], "env >seen", { effort: "low" })).ended;
+
+  expect(await Deno.readTextFile(shop.path("seen"))).not.toMatch(/^CLAUDE/m);
+});
+
+Deno.test("a missing CLI is a permanent failure", async () => {
+  await using shop = await openWorkshop(() => ({ PATH: "/usr/bin:/bin" }));
+  if ((await shop.run(["sh", "-c", "command -v claude"])).stdout) return;
+  const turn = await startTurn(shop, [], "", { env: {} });
+
+  expect(await turn.ended).toMatchObject({
+    kind: "failed",
+    permanent: true,
+    message: expect.stringContaining("PATH"),
+  });
+});
+
+Deno.test("an overlong line is skipped, and the next one is read", () => {
+  const lines = new JsonLines(10);
+
+  expect(['{"a":"12345', '67890"}\n{"b"', ":1}\n"].flatMap((text) => lines.add(text)))
+    .toEqual([{ b: 1 }]);
+  expect(lines.overlongCount).toBe(1);
+});
