@@ -33,10 +33,15 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
     }
     void send(gate, spec);
     try {
-      return await followProcess(gate, spec, { clock, searchPath });
+      return await followProcess(gate, spec, clock, stopGroup);
     } finally {
       await gate.close();
     }
+  }
+
+  function stopGroup(group: number): Promise<void> {
+    // A runaway step may have left no room for another process.
+    return endGroup(group, searchPath).catch(() => reaper.kill(group));
   }
 
   async function send({ stdin }: Gate, spec: ProcessSpec): Promise<void> {

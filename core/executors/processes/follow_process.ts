@@ -3,7 +3,6 @@ import type { OutputStream, ProcessEnd, ProcessSpec } from "../process.ts";
 import { openDebugLog } from "./debug_log.ts";
 import type { Gate } from "./gate.ts";
 import { readRefusal } from "./gate_orders.ts";
-import { endGroup } from "./groups.ts";
 import { watchSilence } from "./silence.ts";
 
 /** How long a stopped step's last words are waited for. An escaped child may hold its pipes. */
@@ -13,7 +12,8 @@ const DRAIN_MS = 250;
 export async function followProcess(
   gate: Gate,
   spec: ProcessSpec,
-  { clock, searchPath }: { clock: Clock; searchPath: string },
+  clock: Clock,
+  endGroup: (group: number) => Promise<void>,
 ): Promise<ProcessEnd> {
   const interruption = Promise.withResolvers<ProcessEnd>();
   const stop = (): void => interruption.resolve({ kind: "stopped" });
@@ -53,7 +53,7 @@ export async function followProcess(
     spec.signal.removeEventListener("abort", stop);
     silence.cancel();
     if (!endedByItself) {
-      await endGroup(gate.group, searchPath);
+      await endGroup(gate.group);
       await settledWithin(DRAIN_MS, relays);
     }
     listening = false;

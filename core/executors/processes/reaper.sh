@@ -4,6 +4,7 @@ while read -r order group; do
   case $order in
     watch) watched[group]=$group ;;
     forget) unset "watched[group]" ;;
+    kill) signal_groups KILL "$group" ;;
   esac
 done
 end_groups "${watched[@]}"

@@ -7,6 +7,8 @@ export interface Reaper {
   /** Resolves once the group would not survive ray. */
   watch(group: number): Promise<void>;
   forget(group: number): void;
+  /** SIGKILL, by a process that is already running. */
+  kill(group: number): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -58,6 +60,7 @@ export function createReaper(searchPath: string): Reaper {
     forget(group) {
       if (watched.delete(group)) void send(`forget ${group}\n`);
     },
+    kill: (group) => send(`kill ${group}\n`),
     async close() {
       const last = current;
       current = undefined;
