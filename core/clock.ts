@@ -24,3 +24,9 @@ export const systemClock: Clock = {
 export function sleep(clock: Clock, durationMs: number): Promise<void> {
   return new Promise((resolve) => clock.alarm(clock.nowMs() + durationMs, resolve));
 }
+
+export function rfc3339(atMs: number): string;
+export function rfc3339(atMs: number | undefined): string | undefined;
+export function rfc3339(atMs: number | undefined): string | undefined {
+  return atMs === undefined ? undefined : new Date(atMs).toISOString();
+}

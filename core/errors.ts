@@ -9,7 +9,8 @@ export type ErrorCode =
   | "conflict"
   | "payload_too_large"
   | "unavailable"
-  | "store_busy";
+  | "store_busy"
+  | "store_deleted";
 
 /** A refusal that a person can act on. A failed step is an outcome in the journal instead. */
 export class RaylineError extends Error {

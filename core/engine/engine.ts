@@ -1,0 +1,89 @@
+// The engine that both forms of workflow run on.
+//
+// Every change is a command: a synchronous function of a transaction (`Tx`), which holds the store
+// and the time. The files beside this one are what commands are made of: runs, attempts, waits,
+// timers and the journal. They hand over to a workflow's interpreter through `Form`. Whoever acts
+// on a change (the timer loop, a stream, an executor) learns of it by a topic, after the commit.
+
+import { type Clock, sleep } from "../clock.ts";
+import { RaylineError } from "../errors.ts";
+import type { Random } from "../random.ts";
+import type { NewEntry } from "../store/journal.ts";
+import type { Store } from "../store/store.ts";
+import type { Forms } from "./form.ts";
+import { type Topic, Topics } from "./topics.ts";
+
+const STORE_RETRY_MS = 1000;
+
+export interface EngineParts {
+  store: Store;
+  clock: Clock;
+  random: Random;
+  forms: Forms;
+  /** Where several processes share a store, the one run that this process executes. */
+  onlyRunId?: string;
+  /** Takes a failure that has no caller to go to. */
+  report(error: unknown): void;
+}
+
+export interface Recorded extends NewEntry {
+  runId: string;
+}
+
+export interface Tx {
+  store: Store;
+  nowMs: number;
+  random: Random;
+  forms: Forms;
+  /** Wakes the topic's listeners once this command is on disk. */
+  announce(topic: Topic): void;
+  /** What this command has journalled. */
+  recorded: Recorded[];
+}
+
+export interface Engine extends EngineParts {
+  topics: Topics;
+  /** Each is shown every run's journal rows as they commit. */
+  observers: Set<(entry: Recorded) => void>;
+  /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
+  command<T>(decide: (tx: Tx) => T): Promise<T>;
+  /** A command that outwaits a full or locked store, for results that were already paid for. */
+  insist<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T>;
+}
+
+export function createEngine(parts: EngineParts): Engine {
+  const { store, clock, random, forms } = parts;
+  const topics = new Topics();
+  const observers: Engine["observers"] = new Set();
+
+  async function command<T>(decide: (tx: Tx) => T): Promise<T> {
+    const announced = new Set<Topic>();
+    const announce = (topic: Topic) => void announced.add(topic);
+    const recorded: Recorded[] = [];
+    const value = await store.transact(() =>
+      decide({ store, nowMs: clock.nowMs(), random, forms, announce, recorded })
+    );
+    for (const topic of announced) topics.publish(topic);
+    for (const observe of observers) recorded.forEach(observe);
+    return value;
+  }
+
+  async function insist<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T> {
+    for (let tries = 0;; tries++) {
+      try {
+        return await command(decide);
+      } catch (error) {
+        if (!mayClear(error) || giveUp.aborted) throw error;
+        if (tries === 0) parts.report(error);
+        await sleep(clock, STORE_RETRY_MS);
+      }
+    }
+  }
+
+  return { ...parts, topics, observers, command, insist };
+}
+
+/** Whether this is the store's trouble, which may pass, and not the command's. */
+export function mayClear(error: unknown): boolean {
+  return error instanceof RaylineError && ["store_busy", "unavailable"].includes(error.code);
+}

@@ -1,0 +1,77 @@
+import { type Engine, mayClear, type Tx } from "./engine.ts";
+import { formOf } from "./form.ts";
+import { getRun } from "./runs.ts";
+import { expire } from "./waits.ts";
+
+const SWEEP_SIZE = 256;
+const POSTPONE_MS = 30_000;
+const STORE_RETRY_MS = 1000;
+
+/** The one timer loop. It sleeps until the earliest timer is due, or a commit sets another. */
+export function startTimerLoop(engine: Engine): AsyncDisposable {
+  const { store, clock, onlyRunId: runId } = engine;
+  let alarm: { atMs: number; cancel(): void } | undefined;
+  let sweeping: Promise<void> | undefined;
+  let notBeforeMs = 0;
+  let stopped = false;
+
+  function earliest(limit: number): { id: number; dueMs: number }[] {
+    return runId === undefined
+      ? store.timers.earliest.all({ limit })
+      : store.timers.earliestOfRun.all({ runId, limit });
+  }
+
+  function arm(): void {
+    if (stopped || sweeping) return;
+    const [next] = earliest(1);
+    if (!next || (alarm && alarm.atMs <= next.dueMs)) return;
+    alarm?.cancel();
+    const atMs = Math.max(next.dueMs, notBeforeMs);
+    alarm = { atMs, cancel: clock.alarm(atMs, wake) };
+  }
+
+  function wake(): void {
+    alarm = undefined;
+    const due = earliest(SWEEP_SIZE).filter(({ dueMs }) => dueMs <= clock.nowMs());
+    sweeping = Promise.all(due.map(({ id }) => fireOrPostpone(id))).then(() => {
+      sweeping = undefined;
+      arm();
+    });
+  }
+
+  /** A timer that throws must not keep the others waiting. */
+  async function fireOrPostpone(id: number): Promise<void> {
+    try {
+      await engine.command((tx) => fire(tx, id)).catch((error: unknown) => {
+        if (mayClear(error)) throw error;
+        engine.report(error);
+        return engine.command((tx) =>
+          tx.store.timers.postpone.run({ id, dueMs: tx.nowMs + POSTPONE_MS })
+        );
+      });
+    } catch (error) {
+      if (notBeforeMs <= clock.nowMs()) engine.report(error);
+      notBeforeMs = clock.nowMs() + STORE_RETRY_MS;
+    }
+  }
+
+  const stopListening = engine.topics.listen("timers", arm);
+  arm();
+  return {
+    async [Symbol.asyncDispose]() {
+      stopped = true;
+      stopListening();
+      alarm?.cancel();
+      await sweeping;
+    },
+  };
+}
+
+function fire(tx: Tx, id: number): void {
+  // An earlier timer of the same sweep may have moved or deleted this one.
+  const timer = tx.store.timers.takeIfDue.get({ id, nowMs: tx.nowMs });
+  if (!timer) return;
+  if (timer.kind === "wait_timeout") return expire(tx, tx.store.waits.byStep.one(timer));
+  const run = getRun(tx.store, timer.runId);
+  formOf(tx, run).timerFired(tx, run, timer);
+}

@@ -1,0 +1,33 @@
+/** What a commit changed. A topic carries no data: a listener reads the store. */
+export type Topic = "timers" | "local_queue" | `journal:${string}` | `ended:${string}`;
+
+export class Topics {
+  readonly #listeners = new Map<Topic, Set<() => void>>();
+
+  /** Returns the function that stops listening. */
+  listen(topic: Topic, listener: () => void): () => void {
+    const listeners = this.#listeners.get(topic) ?? new Set();
+    this.#listeners.set(topic, listeners.add(listener));
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(topic);
+    };
+  }
+
+  /** Resolves at the topic's next commit, or when `signal` aborts. */
+  next(topic: Topic, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = () => {
+        stopListening();
+        signal.removeEventListener("abort", wake);
+        resolve();
+      };
+      const stopListening = this.listen(topic, wake);
+      signal.addEventListener("abort", wake);
+    });
+  }
+
+  publish(topic: Topic): void {
+    for (const listener of [...this.#listeners.get(topic) ?? []]) listener();
+  }
+}

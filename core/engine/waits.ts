@@ -1,0 +1,43 @@
+import { rfc3339 } from "../clock.ts";
+import type { Json } from "../json.ts";
+import type { NewWait, Wait } from "../store/waits.ts";
+import { type AttemptRef, failAttempt, queueAttempt } from "./attempts.ts";
+import type { Tx } from "./engine.ts";
+import { formOf } from "./form.ts";
+import { record } from "./journal.ts";
+import { getRun } from "./runs.ts";
+import { setTimer } from "./timers.ts";
+
+export function openWait(tx: Tx, wait: NewWait): void {
+  const { runId, stepKey, event, expiresMs } = wait;
+  tx.store.waits.insert.run({ ...wait, nowMs: tx.nowMs });
+  if (expiresMs !== undefined) {
+    setTimer(tx, { runId, stepKey, kind: "wait_timeout", dueMs: expiresMs });
+  }
+  const payload = { step_key: stepKey, event, expires_at: rfc3339(expiresMs) };
+  record(tx, runId, { kind: "run_waiting", payload });
+}
+
+/** Closes the wait with what it waited for. The run has moved on when this returns. */
+export function deliver(tx: Tx, wait: Wait, eventId: string, payload: Json | undefined): void {
+  const { id } = close(tx, wait);
+  tx.store.attempts.end.run({ id, status: "succeeded", output: payload, nowMs: tx.nowMs });
+  const resumed = { step_key: wait.stepKey, event_id: eventId };
+  record(tx, wait.runId, { kind: "run_resumed", payload: resumed });
+  const run = getRun(tx.store, wait.runId);
+  formOf(tx, run).waitClosed(tx, run, wait, { kind: "delivered", payload });
+}
+
+export function expire(tx: Tx, wait: Wait): void {
+  const error = { class: "fatal", message: `timed out waiting for "${wait.event}"` };
+  failAttempt(tx, close(tx, wait), { status: "timed_out", error, attemptsLeft: 0 });
+  const run = getRun(tx.store, wait.runId);
+  formOf(tx, run).waitClosed(tx, run, wait, { kind: "timed_out" });
+}
+
+/** A closed wait lives on as an attempt, which keeps what was asked and what came. */
+function close(tx: Tx, { id, runId, stepKey, detail }: Wait): AttemptRef {
+  tx.store.waits.delete.run({ id });
+  tx.store.timers.deleteOfStep.run({ runId, stepKey });
+  return queueAttempt(tx, { runId, stepKey, kind: "wait", input: detail });
+}

@@ -1,0 +1,93 @@
+import { dirname } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { RaylineError } from "../errors.ts";
+
+export interface DatabaseOptions {
+  /** For a look at a store that another process owns: it is neither made nor migrated. */
+  readOnly?: boolean;
+  /** How long a write waits, blocking, for another process's. */
+  busyTimeoutMs?: number;
+}
+
+/** Opens a private, durable SQLite file and brings it to the last of `migrations`. */
+export function openDatabase(
+  path: string,
+  migrations: readonly string[],
+  { readOnly = false, busyTimeoutMs = 30_000 }: DatabaseOptions,
+): DatabaseSync {
+  if (!readOnly) Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  // Processes that start together take turns: SQLite does not queue a switch to WAL.
+  using folder = Deno.openSync(dirname(path));
+  folder.lockSync(true);
+  if (!readOnly) createPrivately(path);
+  const db = new DatabaseSync(path, { readOnly });
+  try {
+    db.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
+    const version = Number(db.prepare("PRAGMA user_version").get()?.user_version);
+    if (version > migrations.length) throw fromNewerVersion(path, version, migrations.length);
+    if (readOnly && version < migrations.length) throw notMigrated(path);
+    if (!readOnly) migrate(db, migrations, version);
+    return db;
+  } catch (error) {
+    db.close();
+    throw storeProblem(error, path) ?? error;
+  }
+}
+
+function createPrivately(path: string): void {
+  try {
+    Deno.openSync(path, { createNew: true, write: true, mode: 0o600 }).close();
+  } catch (error) {
+    if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
+  }
+}
+
+function migrate(db: DatabaseSync, migrations: readonly string[], version: number): void {
+  // Only a new file takes auto_vacuum, and VACUUM itself is refused under our permissions.
+  if (version === 0) db.exec("PRAGMA auto_vacuum = INCREMENTAL");
+  db.exec(`
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA foreign_keys = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA journal_size_limit = 16777216`);
+  migrations.forEach((sql, index) => {
+    if (index < version) return;
+    db.exec(`BEGIN IMMEDIATE; ${sql}; PRAGMA user_version = ${index + 1}; COMMIT`);
+  });
+}
+
+const LOCKED = { code: "store_busy", hint: "Close the program that holds it open" } as const;
+const DISK = { code: "unavailable", hint: "Check the disk's free space and permissions" } as const;
+const DAMAGED = { code: "unavailable", hint: "Restore it from a backup, or move it away" } as const;
+
+// By SQLite's own wording, since Deno leaves the result code off some errors.
+const PROBLEMS = [
+  [/^database is locked/, LOCKED],
+  [/^(database or disk is full|disk I\/O error|unable to open|attempt to write a readonly)/, DISK],
+  [/^(database disk image is malformed|file is not a database)/, DAMAGED],
+] as const;
+
+/** The error for a person, if `error` is the store's trouble and not one statement's. */
+export function storeProblem(error: unknown, path: string): RaylineError | undefined {
+  if (!(error instanceof Error && "code" in error && error.code === "ERR_SQLITE_ERROR")) return;
+  const [, problem] = PROBLEMS.find(([wording]) => wording.test(error.message)) ?? [];
+  const message = `Cannot use the store ${path}: ${error.message}`;
+  return problem && new RaylineError({ ...problem, message });
+}
+
+function fromNewerVersion(path: string, found: number, known: number): RaylineError {
+  return new RaylineError({
+    code: "unavailable",
+    message: `${path} was written by a newer ray (format ${found}; this one reads up to ${known})`,
+    hint: "Upgrade ray. The store was left untouched",
+  });
+}
+
+function notMigrated(path: string): RaylineError {
+  return new RaylineError({
+    code: "unavailable",
+    message: `${path} is in an older format`,
+    hint: "Start this version's ray serve once to upgrade it",
+  });
+}

@@ -1,0 +1,75 @@
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+
+/** A statement that is prepared once, at its first use. */
+export interface Query<Params, Row> {
+  sql: string;
+  /** Returns the number of rows changed. */
+  run(params: Params): number;
+  get(params: Params): Row | undefined;
+  all(params: Params): Row[];
+  /** For a statement that always gives a row, such as a count or an insert. */
+  one(params: Params): Row;
+}
+
+const PARAMETER = /:([a-z]\w*)/g;
+
+/**
+ * Rows and parameters cross this border by name: `run_id` is read as `runId`, `input_json` is
+ * parsed into `input`, `:inputJson` is written from `input`, and NULL is `undefined`.
+ */
+export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query<Params, Row> {
+  const names = [...new Set(sql.match(PARAMETER))];
+  const parameters = names.map((name) => field(name.slice(1)));
+  let columns: Field[] = [];
+  let prepared: StatementSync | undefined;
+
+  function statement(): StatementSync {
+    if (prepared) return prepared;
+    prepared = db.prepare(sql.replace(PARAMETER, (name) => `?${names.indexOf(name) + 1}`));
+    // Deno has this method of Node's, but not its type.
+    (prepared as StatementSync & { setReturnArrays(on: boolean): void }).setReturnArrays(true);
+    columns = prepared.columns().map(({ name }) => field(camelCase(name)));
+    return prepared;
+  }
+
+  function bind(params: Params): SQLInputValue[] {
+    return parameters.map(({ name, isJson }) => {
+      const value = (params as Record<string, unknown>)[name];
+      if (value === undefined) return null;
+      return isJson ? JSON.stringify(value) : value as SQLInputValue;
+    });
+  }
+
+  function toRow(cells: unknown): Row {
+    const row: Record<string, unknown> = {};
+    columns.forEach(({ name, isJson }, index) => {
+      const cell = (cells as unknown[])[index];
+      if (cell !== null) row[name] = isJson ? JSON.parse(cell as string) : cell;
+    });
+    return row as Row;
+  }
+
+  return {
+    sql,
+    run: (params) => Number(statement().run(...bind(params)).changes),
+    get(params) {
+      const cells = statement().get(...bind(params));
+      return cells && toRow(cells);
+    },
+    all: (params) => statement().all(...bind(params)).map(toRow),
+    one: (params) => toRow(statement().get(...bind(params))),
+  };
+}
+
+interface Field {
+  name: string;
+  isJson: boolean;
+}
+
+function field(name: string): Field {
+  return { name: name.replace(/Json$/, ""), isJson: name.endsWith("Json") };
+}
+
+function camelCase(column: string): string {
+  return column.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
+}

@@ -1,0 +1,33 @@
+import { agentQueries, frameQueries } from "./agents.ts";
+import { attemptQueries } from "./attempts.ts";
+import { type DatabaseOptions, openDatabase } from "./database.ts";
+import { groupCommit } from "./group_commit.ts";
+import { journalQueries } from "./journal.ts";
+import runs from "./migrations/001_runs.sql" with { type: "text" };
+import { pinQueries } from "./pins.ts";
+import { runQueries, runValueQueries } from "./runs.ts";
+import { timerQueries } from "./timers.ts";
+import { waitQueries } from "./waits.ts";
+
+/** A store's format version is the number of these that it has been through. */
+const MIGRATIONS = [runs];
+
+export type Store = ReturnType<typeof openStore>;
+
+/** The run store: named queries by table. Read at any time; write only inside `transact`. */
+export function openStore(path: string, options: DatabaseOptions = {}) {
+  const db = openDatabase(path, MIGRATIONS, options);
+  return {
+    ...groupCommit(db, path),
+    runs: runQueries(db),
+    runValues: runValueQueries(db),
+    attempts: attemptQueries(db),
+    waits: waitQueries(db),
+    timers: timerQueries(db),
+    journal: journalQueries(db),
+    agents: agentQueries(db),
+    frames: frameQueries(db),
+    pins: pinQueries(db),
+    [Symbol.dispose]: () => db.close(),
+  };
+}

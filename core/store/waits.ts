@@ -1,0 +1,44 @@
+import type { DatabaseSync } from "node:sqlite";
+import type { JsonObject } from "../json.ts";
+import { query } from "./query.ts";
+
+export interface NewWait {
+  runId: string;
+  stepKey: string;
+  event: string;
+  expiresMs?: number;
+  /** What the form needs to show the wait, such as an ask's question. */
+  detail?: JsonObject;
+}
+
+export interface Wait extends NewWait {
+  id: number;
+  createdMs: number;
+}
+
+export function waitQueries(db: DatabaseSync) {
+  return {
+    insert: query<NewWait & { nowMs: number }>(
+      db,
+      `INSERT INTO waits (run_id, step_key, event, expires_ms, detail_json, created_ms)
+       VALUES (:runId, :stepKey, :event, :expiresMs, :detailJson, :nowMs)`,
+    ),
+    ofRun: query<{ runId: string }, Wait>(
+      db,
+      "SELECT * FROM waits WHERE run_id = :runId ORDER BY id",
+    ),
+    byStep: query<{ runId: string; stepKey: string }, Wait>(
+      db,
+      "SELECT * FROM waits WHERE run_id = :runId AND step_key = :stepKey",
+    ),
+    /** Timers fire late, so the deadline itself decides who wins the race. */
+    openOn: query<{ runId: string; event: string; nowMs: number }, Wait>(
+      db,
+      `SELECT * FROM waits
+       WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
+       ORDER BY id LIMIT 1`,
+    ),
+    delete: query<{ id: number }>(db, "DELETE FROM waits WHERE id = :id"),
+    deleteOfRun: query<{ runId: string }>(db, "DELETE FROM waits WHERE run_id = :runId"),
+  };
+}

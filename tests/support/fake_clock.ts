@@ -1,0 +1,29 @@
+/** A clock that moves only when a test moves it. */
+export function fakeClock(startMs = Date.UTC(2027, 0, 4, 9)) {
+  let nowMs = startMs;
+  const alarms = new Set();
+
+  function ring() {
+    for (const alarm of [...alarms].sort((a, b) => a.atMs - b.atMs)) {
+      if (alarm.atMs <= nowMs && alarms.delete(alarm)) alarm.wake();
+    }
+  }
+
+  return {
+    nowMs: () => nowMs,
+    alarm(atMs, wake) {
+      const alarm = { atMs, wake };
+      alarms.add(alarm);
+      if (atMs <= nowMs) setImmediate(ring);
+      return () => void alarms.delete(alarm);
+    },
+    advance(durationMs) {
+      nowMs += durationMs;
+      ring();
+    },
+    /** Time passes, and the alarms are late. */
+    slip(durationMs) {
+      nowMs += durationMs;
+    },
+  };
+}

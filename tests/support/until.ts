@@ -1,0 +1,18 @@
+const GIVE_UP_MS = 60_000;
+
+/** Resolves with the first truthy value of `look`. The limit only keeps a failure from hanging. */
+export async function until(look) {
+  for (const startedMs = Date.now(); Date.now() - startedMs < GIVE_UP_MS;) {
+    const value = await look();
+    if (value) return value;
+    await new Promise((resolve) => setTimeout(resolve, 5));
+  }
+  throw new Error(`This never came true: ${look}`);
+}
+
+/** A zombie has died, and only waits for its parent to notice. */
+export function isAlive(pid) {
+  const { stdout } = new Deno.Command("ps", { args: ["-o", "stat=", "-p", String(pid).trim()] })
+    .outputSync();
+  return /^\s*[^Z\s]/.test(new TextDecoder().decode(stdout));
+}
