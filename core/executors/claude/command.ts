@@ -17,17 +17,18 @@ export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "s
   // This variable would win over --effort.
   const dropped = [...NESTING_VARIABLES, ...(turn.effort ? ["CLAUDE_CODE_EFFORT_LEVEL"] : [])];
   return {
-    // Each value is joined to its flag, so that none can be read as a flag of its own.
     argv: [
       "claude",
       "-p",
-      "--output-format=stream-json",
+      ...flag("--output-format", "stream-json"),
       "--verbose",
       "--include-partial-messages",
-      `--model=${turn.model || DEFAULT_MODEL}`,
-      ...(turn.effort ? [`--effort=${turn.effort}`] : []),
-      turn.skipPermissions ? "--dangerously-skip-permissions" : "--permission-mode=acceptEdits",
-      ...(turn.maxCostUsd === undefined ? [] : [`--max-budget-usd=${turn.maxCostUsd}`]),
+      ...flag("--model", turn.model || DEFAULT_MODEL),
+      ...flag("--effort", turn.effort),
+      ...turn.skipPermissions
+        ? ["--dangerously-skip-permissions"]
+        : flag("--permission-mode", "acceptEdits"),
+      ...flag("--max-budget-usd", turn.maxCostUsd?.toString()),
       ...historyFlags(turn.history),
     ],
     env: { ...turn.env, ...Object.fromEntries(dropped.map((name) => [name, undefined])) },
@@ -36,14 +37,20 @@ export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "s
   };
 }
 
+/** A value that opens with a dash is joined to its flag, so that it cannot be read as another. */
+function flag(name: string, value: string | undefined): string[] {
+  if (!value) return [];
+  return value.startsWith("-") ? [`${name}=${value}`] : [name, value];
+}
+
 function historyFlags(history: History): string[] {
   switch (history.kind) {
     case "fresh":
       return [];
     case "continue":
-      return [`--resume=${history.conversation.id}`];
+      return flag("--resume", history.conversation.id);
     case "branch":
-      return [`--resume=${history.conversation.id}`, "--fork-session"];
+      return [...flag("--resume", history.conversation.id), "--fork-session"];
     case "branch_latest":
       return ["--continue", "--fork-session"];
   }
