@@ -1,0 +1,54 @@
+import { type PolicyEntry, type Scope, statesCalled } from "../scopes/scope.ts";
+import { withoutExtension } from "../scopes/state_name.ts";
+import { isTagName, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "./tags.ts";
+
+export function isAllowed(tag: Tag, policy: readonly PolicyEntry[], scope: Scope): boolean {
+  return policy.length === 0 || policy.some((entry) => matches(tag, entry, scope));
+}
+
+/** The tag that a policy stands for, if it leaves nothing to choose. */
+export function implicitTag(policy: readonly PolicyEntry[]): Tag | undefined {
+  const [entry] = policy;
+  if (!entry || policy.length > 1 || !isTagName(entry.tag) || entry.tag === "ask") return undefined;
+  const content = entry.tag === "result" ? entry.payload : entry.target;
+  if (content === undefined) return undefined;
+  const attributes = new Map(Object.entries(entry.attributes));
+  return { name: entry.tag, attributes, content, nested: false };
+}
+
+/** The entry as a model should write it, with `...` for what is left to the model. */
+export function spellEntry({ tag, target, payload, attributes }: PolicyEntry): string {
+  const spelled = Object.entries({ ...requiredAttributes(tag), ...attributes })
+    .map(([name, value]) => value.includes('"') ? ` ${name}='${value}'` : ` ${name}="${value}"`);
+  return `<${tag}${spelled.join("")}>${target ?? payload ?? "..."}</${tag}>`;
+}
+
+function requiredAttributes(tag: string): Record<string, string> {
+  if (/^(call|function)(-workflow)?$/.test(tag)) return { return: "..." };
+  return /^(ask|fork|fork-workflow)$/.test(tag) ? { next: "..." } : {};
+}
+
+function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
+  if (entry.tag !== tag.name) return false;
+  const kind = TAG_CONTENT[tag.name];
+  const content = tag.content.trim();
+  const { target, payload, attributes } = entry;
+  if (payload !== undefined && (kind !== "payload" || payload.trim() !== content)) return false;
+  if (target !== undefined) {
+    const agrees = kind === "state"
+      ? isSameState(target, content, scope)
+      : kind === "locator" && target.trim() === content;
+    if (!agrees) return false;
+  }
+  return STATE_ATTRIBUTES.every((name) => {
+    const listed = attributes[name];
+    return listed === undefined || isSameState(listed, tag.attributes.get(name) ?? "", scope);
+  });
+}
+
+function isSameState(listedName: string, emittedName: string, scope: Scope): boolean {
+  const [listed, emitted] = [listedName.trim(), emittedName.trim()];
+  if (listed === emitted || listed === withoutExtension(emitted)) return true;
+  const [ofEntry, ofTag] = [statesCalled(scope, listed), statesCalled(scope, emitted)];
+  return ofEntry.length === 1 && ofTag.length === 1 && ofEntry[0] === ofTag[0];
+}

@@ -1,0 +1,136 @@
+// From a state's output to the move it asks for. Nothing is changed here, so an output that is
+// wrong in any part has no effect at all.
+
+import { quote } from "../scopes/problems.ts";
+import type { PolicyEntry, Scope } from "../scopes/scope.ts";
+import type { Fork, Move } from "./move.ts";
+import { agreeOnNext, checkMultiForkShape, isMultiFork } from "./multi_fork.ts";
+import { implicitTag, isAllowed } from "./policy.ts";
+import { badOutput, Rejection } from "./rejection.ts";
+import { type ReadingContext, Resolver } from "./resolver.ts";
+import { moveOf, workerOf } from "./tag_moves.ts";
+import type { Scan } from "./tag_scanner.ts";
+import { STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "./tags.ts";
+
+const MAX_TAGS_NAMED = 5;
+
+export interface Output {
+  tags: Scan;
+  /** What a script wrote to RAY_OUTPUT. */
+  data?: string;
+}
+
+export type Reading =
+  /** `scopes` are those that the run must pin before it makes the move. */
+  | { kind: "move"; move: Move; scopes: Scope[] }
+  | { kind: "bad_output"; problem: string }
+  /** The agent pauses. */
+  | { kind: "refused"; problem: string };
+
+export async function readMove(output: Output, context: ReadingContext): Promise<Reading> {
+  const resolver = new Resolver(context);
+  try {
+    const move = await chooseMove(output, context.state, resolver);
+    return { kind: "move", move, scopes: resolver.scopesToPin };
+  } catch (error) {
+    if (error instanceof Rejection) return { kind: error.kind, problem: error.message };
+    throw error;
+  }
+}
+
+async function chooseMove(
+  { tags: { tags, problem }, data }: Output,
+  state: ReadingContext["state"],
+  resolver: Resolver,
+): Promise<Move> {
+  const isPrompt = state.type === "prompt";
+  const policy = isPrompt ? state.policy : [];
+  const isSilent = tags.length === 0 && problem === undefined;
+  const implicit = isPrompt && (isSilent || state.forceImplicit) ? implicitTag(policy) : undefined;
+  if (!implicit) {
+    if (problem !== undefined) throw new Rejection("bad_output", problem);
+    if (isMultiFork(tags)) return await readMultiFork(tags, data, policy, resolver);
+  }
+  const tag = implicit ?? onlyTag(tags);
+  checkTarget(tag);
+  await resolver.widenFor([tag]);
+  if (!implicit) checkAllowed(tag, policy, resolver.scope);
+  const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
+  return await moveOf(tag, carried, resolver);
+}
+
+async function readMultiFork(
+  tags: Tag[],
+  data: string | undefined,
+  policy: PolicyEntry[],
+  resolver: Resolver,
+): Promise<Move> {
+  checkMultiForkShape(tags);
+  if (data !== undefined) {
+    throw badOutput(
+      "The script wrote to RAY_OUTPUT and emitted a multi-fork, so it is unclear who gets the data",
+      "Give each fork an input attribute, or emit one tag",
+    );
+  }
+  tags.forEach(checkTarget);
+  await resolver.widenFor(tags);
+  const { forks, next, parentInput } = agreeOnNext(tags, resolver);
+  for (const fork of forks) checkAllowed(fork, policy, resolver.scope);
+  const workers: Fork[] = [];
+  for (const fork of forks) {
+    workers.push(await workerOf(fork, carriedBy(fork, {}, resolver), resolver));
+  }
+  return {
+    kind: "fork",
+    workers,
+    next: { state: next, ...parentInput && { input: parentInput } },
+    multi: true,
+  };
+}
+
+/** The payload, question or input that is written in the tag. */
+function carriedBy(
+  tag: Tag,
+  { isPrompt, isImplicit }: { isPrompt?: boolean; isImplicit?: boolean },
+  resolver: Resolver,
+): string {
+  const kind = TAG_CONTENT[tag.name];
+  if (kind === "payload") {
+    return tag.name === "result" && isPrompt ? tag.content.trim() : tag.content;
+  }
+  const input = tag.attributes.get("input") ?? "";
+  return isImplicit || kind === "locator" ? resolver.render(input) : input;
+}
+
+function onlyTag(tags: Tag[]): Tag {
+  if (tags.length === 1) return tags[0]!;
+  if (tags.length === 0) {
+    const fix = "End with one, such as <goto>STATE</goto> or <result>text</result>";
+    throw badOutput("The output holds no transition tag", fix);
+  }
+  const named = tags.slice(0, MAX_TAGS_NAMED).map(({ name }) => `<${name}>`);
+  if (tags.length > MAX_TAGS_NAMED) named.push("…");
+  throw badOutput(
+    `The output holds ${tags.length} transition tags (${named.join(", ")})`,
+    "Emit exactly one; a tag that is only quoted counts too",
+  );
+}
+
+function checkTarget({ name, content }: Tag): void {
+  const kind = TAG_CONTENT[name];
+  if (kind === "payload" || content.trim() !== "") return;
+  const wanted = kind === "state" ? "state" : "workflow";
+  throw badOutput(`The <${name}> tag has an empty target`, `Name a ${wanted} inside it`);
+}
+
+function checkAllowed(tag: Tag, policy: PolicyEntry[], scope: Scope): void {
+  if (isAllowed(tag, policy, scope)) return;
+  const compared = STATE_ATTRIBUTES.filter((name) => tag.attributes.has(name))
+    .map((name) => ` ${name}=${quote(tag.attributes.get(name)!)}`);
+  throw badOutput(
+    `<${tag.name}${compared.join("")}> with ${
+      quote(tag.content.trim())
+    } is not allowed in this state`,
+    "Emit one of its allowed_transitions",
+  );
+}

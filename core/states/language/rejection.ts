@@ -1,0 +1,19 @@
+/** Why an output leads nowhere. It is thrown only within `readMove`, which returns it as data. */
+export class Rejection extends Error {
+  readonly kind: "bad_output" | "refused";
+
+  constructor(kind: Rejection["kind"], problem: string) {
+    super(problem);
+    this.kind = kind;
+  }
+}
+
+/** A mistake that a reminder may put right. */
+export function badOutput(cause: string, fix: string): Rejection {
+  return new Rejection("bad_output", `${cause}. ${fix}`);
+}
+
+/** A mistake that pauses the agent. */
+export function refusal(cause: string, fix: string): Rejection {
+  return new Rejection("refused", `${cause}. ${fix}`);
+}

@@ -1,0 +1,18 @@
+import type { PolicyEntry } from "../scopes/scope.ts";
+import { spellEntry } from "./policy.ts";
+
+/** The prompt for another turn, after an answer that led nowhere because of `problem`. */
+export function reminderPrompt(
+  renderedPrompt: string,
+  policy: readonly PolicyEntry[],
+  problem: string,
+): string {
+  return [
+    renderedPrompt,
+    "---",
+    `Your last answer could not be used: ${problem}`,
+    "Answer again with exactly one transition tag from this list, filling in any ... yourself. " +
+    "Quote no other tag, not even as an example.",
+    policy.map((entry, index) => `${index + 1}. ${spellEntry(entry)}`).join("\n"),
+  ].join("\n\n");
+}

@@ -1,0 +1,36 @@
+/** Every transition tag, with what its content is. */
+export const TAG_CONTENT = {
+  "goto": "state",
+  "reset": "state",
+  "call": "state",
+  "function": "state",
+  "fork": "state",
+  "result": "payload",
+  "ask": "payload",
+  "call-workflow": "locator",
+  "function-workflow": "locator",
+  "fork-workflow": "locator",
+  "reset-workflow": "locator",
+} as const;
+
+/** The attributes whose value is a state of the emitting scope. */
+export const STATE_ATTRIBUTES: readonly string[] = ["return", "next", "timeout_next"];
+
+export type TagName = keyof typeof TAG_CONTENT;
+
+export interface Tag {
+  name: TagName;
+  attributes: ReadonlyMap<string, string>;
+  /** Verbatim. */
+  content: string;
+  /** Whether it begins inside another tag or inside a print. */
+  nested: boolean;
+}
+
+export function isTagName(name: string): name is TagName {
+  return Object.hasOwn(TAG_CONTENT, name);
+}
+
+export function isFork({ name }: Tag): boolean {
+  return name === "fork" || name === "fork-workflow";
+}

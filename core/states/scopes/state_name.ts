@@ -1,0 +1,23 @@
+import { extname } from "node:path";
+
+export const PROMPT_EXTENSION = ".md";
+export const UNIX_SCRIPT_EXTENSION = ".sh";
+export const WINDOWS_SCRIPT_EXTENSIONS: readonly string[] = [".ps1", ".bat"];
+
+export function isScriptFile(name: string): boolean {
+  const extension = extname(name);
+  return extension === UNIX_SCRIPT_EXTENSION || WINDOWS_SCRIPT_EXTENSIONS.includes(extension);
+}
+
+/** Whether a file is a state by its name alone. Any other is one only once a tag names it. */
+export function isStateFile(name: string): boolean {
+  return extname(name) === PROMPT_EXTENSION || isScriptFile(name);
+}
+
+export function withoutExtension(name: string): string {
+  return name.slice(0, name.length - extname(name).length);
+}
+
+export function holdsSeparator(name: string): boolean {
+  return name.includes("/") || name.includes("\\");
+}

@@ -1,0 +1,75 @@
+import * as z from "zod";
+import { readManifest } from "./manifest.ts";
+import { problemAt, quote } from "./problems.ts";
+import { PROMPT_KEYS, readPromptSettings } from "./prompt_settings.ts";
+import type { Scope, State } from "./scope.ts";
+import { holdsSeparator, PROMPT_EXTENSION } from "./state_name.ts";
+import { Fields } from "./yaml_fields.ts";
+import { parseYaml, type YamlValue } from "./yaml_tree.ts";
+
+const SCRIPT_KEYS = ["sh", "ps1", "bat"];
+const STATE_KEYS = ["prompt", ...SCRIPT_KEYS, ...PROMPT_KEYS, "timeout"];
+const Seconds = z.number().nonnegative();
+
+export function readYamlScope(location: string, text: string): Scope {
+  const document = parseYaml(text, { file: location, line: 1 });
+  const listed = document.members?.get("states");
+  if (!listed?.members?.size) {
+    throw problemAt(
+      listed ?? { file: location },
+      listed ? `"states" is empty or not a mapping` : `there is no top-level "states" key`,
+      `Under "states:", give each state a name and a prompt or an sh script`,
+    );
+  }
+  const warnings: string[] = [];
+  const manifest = readManifest(document, warnings);
+  const states = [...listed.members].flatMap(([name, value]) => readState(name, value, warnings));
+  return {
+    location,
+    kind: "yaml",
+    manifest,
+    hasManifest: true,
+    warnings,
+    states: Object.fromEntries(states.map((state) => [state.name, state])),
+  };
+}
+
+/** A prompt, or one script for each platform. */
+function readState(name: string, value: YamlValue, warnings: string[]): State[] {
+  const owner = `state ${quote(name)}`;
+  if (name.trim() === "" || holdsSeparator(name)) {
+    throw problemAt(value, `${owner} has an invalid name`, "Give it a name without / or \\");
+  }
+  const fields = new Fields(value, owner);
+  for (const warning of fields.unknownKeys(STATE_KEYS)) warnings.push(warning);
+  const timeoutSeconds = fields.parsed("timeout", Seconds, "a number of seconds, or 0 for none");
+  const shared = { line: value.line, ...timeoutSeconds !== undefined && { timeoutSeconds } };
+  const prompt = fields.text("prompt");
+  const scripts = SCRIPT_KEYS.flatMap((key): State[] => {
+    const body = fields.text(key);
+    return body ? [{ type: "script", name: `${name}.${key}`, ...shared, body }] : [];
+  });
+
+  if (prompt && scripts.length > 0) {
+    throw problemAt(value, `${owner} has both a prompt and a script`, "Split it into two states");
+  }
+  if (prompt) {
+    const settings = readPromptSettings(fields, warnings);
+    return [{
+      type: "prompt",
+      name: name + PROMPT_EXTENSION,
+      ...shared,
+      body: prompt,
+      ...settings,
+    }];
+  }
+  if (scripts.length === 0) {
+    throw problemAt(value, `${owner} has neither a prompt nor a script`, "Add a prompt or sh key");
+  }
+  const misplaced = PROMPT_KEYS.find((key) => fields.get(key));
+  if (misplaced) {
+    const cause = `${owner} is a script, and ${misplaced} applies only to prompts`;
+    throw problemAt(fields.get(misplaced)!, cause, "Remove the key");
+  }
+  return scripts;
+}
