@@ -17,15 +17,18 @@ export function toText(bytes: Uint8Array): string {
   return decoder.decode(bytes);
 }
 
-export function holdsAt(bytes: Uint8Array, needle: Uint8Array, at: number): boolean {
+function holdsAt(bytes: Uint8Array, needle: Uint8Array, at: number): boolean {
   for (let i = 0; i < needle.length; i++) if (bytes[at + i] !== needle[i]) return false;
   return true;
 }
 
 export function findBytes(bytes: Uint8Array, needle: Uint8Array, from: number): number {
-  let at = bytes.indexOf(needle[0]!, from);
-  while (at >= 0 && !holdsAt(bytes, needle, at)) at = bytes.indexOf(needle[0]!, at + 1);
-  return at;
+  // `indexOf` is slower here: on an output full of `<` it is a call for every byte.
+  const first = needle[0];
+  for (let at = from; at < bytes.length; at++) {
+    if (bytes[at] === first && holdsAt(bytes, needle, at)) return at;
+  }
+  return -1;
 }
 
 /**
