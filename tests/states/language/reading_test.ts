@@ -1,0 +1,106 @@
+import { expect } from "expect";
+import { expectRejected, move, read } from "./reader.ts";
+
+Deno.test("each tag takes its own attributes and ignores the rest", async () => {
+  const all = `input="{{input}}" cd="oven" task="new" return="BAKE"`;
+  const to = { state: "KNEAD.sh", input: "{{input}}" };
+  expect(await move(`<goto ${all}> KNEAD\n</goto>`)).toEqual({ kind: "goto", to });
+  expect(await move(`<reset ${all}>KNEAD</reset>`)).toEqual({
+    kind: "reset",
+    to,
+    cd: "oven",
+    newTask: true,
+  });
+  for (const kind of ["call", "function"]) {
+    expect(await move(`<${kind} ${all}>KNEAD</${kind}>`)).toEqual({
+      kind,
+      to,
+      returnState: "BAKE.md",
+    });
+  }
+  expect(await move(`<reset input="" cd="" task="inherit">BAKE</reset>`))
+    .toEqual({ kind: "reset", to: { state: "BAKE.md" }, newTask: false });
+});
+
+Deno.test("a result is trimmed only from a prompt, and a question never", async () => {
+  expect((await move("<result> a </result>")).payload).toBe(" a ");
+  expect((await move("<result> a </result>", { frontmatter: "" })).payload).toBe("a");
+  expect((await move(`<ask next="BAKE"> a </ask>`, { frontmatter: "" })).ask.question).toBe(" a ");
+});
+
+Deno.test("bad output says what was wrong", async () => {
+  await expectRejected("bad_output", {
+    "done": "no transition tag",
+    "<result><goto>BAKE</goto></result>": "2 transition tags (<result>, <goto>)",
+    '<fork next="BAKE">KNEAD</fork><result></result>': "2 transition tags",
+    "<goto> </goto>": "empty target",
+    '<call-workflow return="BAKE"></call-workflow>': "empty target",
+    "<goto>BAKED</goto>": "Did you mean BAKE.md?",
+    "<function>BAKE</function>": "no return",
+    '<call return="GONE">BAKE</call>': '"GONE"',
+    '<call-workflow return="GONE">../Pantry</call-workflow>': '"GONE"',
+    "<fork>BAKE</fork>": "no next",
+    "<fork-workflow>../Pantry</fork-workflow>": "no next",
+    '<reset cd="a\0">BAKE</reset>': "NUL",
+    ["<goto>A</goto>".repeat(10_001)]: "10000",
+  });
+});
+
+Deno.test("a problem quotes little of the output, and no control characters", async () => {
+  const { problem } = await read(`<goto>\x1b[2J${"x".repeat(100_000)}</goto>`);
+  expect(problem.length).toBeLessThan(500);
+  expect(problem).not.toContain("\x1b");
+});
+
+Deno.test("entering a workflow renders the input and hands over the scope to pin", async () => {
+  const tag =
+    `<function-workflow return="BAKE" cd="x" input="{{input}}!">../Pantry</function-workflow>`;
+  const reading = await read(tag);
+  expect(reading.move).toEqual({
+    kind: "function",
+    to: { scope: "Pantry", state: "START.sh", input: "rye!" },
+    returnState: "BAKE.md",
+    cd: "x",
+  });
+  expect(reading.scopes).toMatchObject([{ location: "Pantry" }]);
+  expect(await read("<reset-workflow>./BAKE</reset-workflow>"))
+    .toMatchObject({
+      move: { kind: "reset", to: { scope: "home", state: "BAKE.md" } },
+      scopes: [],
+    });
+});
+
+Deno.test("placeholders cannot blow a short output up", async () => {
+  const tag = `<reset-workflow input="${"{{input}}".repeat(1000)}">../Pantry</reset-workflow>`;
+  await expectRejected("bad_output", { [tag]: "32 MiB" }, { input: "x".repeat(1_000_000) });
+});
+
+Deno.test("a workflow that cannot be entered pauses the agent", async () => {
+  await expectRejected("refused", {
+    "<reset-workflow>../Cellar</reset-workflow>": '"../Cellar"',
+    "<reset-workflow>../Pantry/GONE</reset-workflow>": '"GONE"',
+    "<call-workflow>../Pantry</call-workflow>": "no return",
+    '<call-workflow return="BAKE" cd="x">../Pantry</call-workflow>': "cannot have cd",
+  });
+});
+
+Deno.test("naming a helper file widens the scope", async () => {
+  expect(await read('<call return="recipe.txt">BAKE</call>')).toMatchObject({
+    move: { returnState: "recipe.txt" },
+    scopes: [{ location: "home", states: { "recipe.txt": { type: "prompt" } } }],
+  });
+  expect((await read("<reset-workflow>./recipe.txt</reset-workflow>")).scopes).toHaveLength(1);
+  expect((await read("<goto>BAKE</goto>")).scopes).toEqual([]);
+});
+
+Deno.test("RAY_OUTPUT is carried verbatim by the one tag", async () => {
+  const data = " {{input}} <goto>X</goto>\n";
+  expect((await move("<result>a</result>", { data })).payload).toBe(data);
+  expect((await move('<ask next="BAKE">a</ask>', { data })).ask.question).toBe(data);
+  expect((await move('<reset-workflow input="a">../Pantry</reset-workflow>', { data })).to.input)
+    .toBe(data);
+  expect((await move('<fork next="BAKE">KNEAD</fork>', { data })).workers[0].to.input).toBe(data);
+  await expectRejected("bad_output", { "<fork>KNEAD</fork><goto>BAKE</goto>": "RAY_OUTPUT" }, {
+    data,
+  });
+});
