@@ -1,0 +1,31 @@
+export type JsonSchema = boolean | { readonly [keyword: string]: unknown };
+
+/** A Standard Schema that can give its JSON Schema, as those of zod 4 can. */
+export interface StandardSchema<Input = unknown> {
+  readonly "~standard": {
+    readonly types?: { readonly input: Input };
+    readonly jsonSchema: { input(options: { target: "draft-2020-12" }): Record<string, unknown> };
+  };
+}
+
+/** Carries a type and no value. */
+export interface Typed<Value> {
+  readonly "~type"?: Value;
+}
+
+/** Names a type where TypeScript cannot infer one: `payload: typed<{ by: string }>()`. */
+export function typed<Value>(): Typed<Value> {
+  return {};
+}
+
+/** The schema's input side: the daemon only validates, and applies no defaults or transforms. */
+export function jsonSchemaOf(schema: JsonSchema | StandardSchema | undefined): unknown {
+  const standard = (schema as Partial<StandardSchema> | undefined)?.["~standard"];
+  if (!standard) return schema;
+  if (!standard.jsonSchema) {
+    throw new TypeError(
+      "This inputSchema cannot give its JSON Schema. Pass the JSON Schema itself",
+    );
+  }
+  return standard.jsonSchema.input({ target: "draft-2020-12" });
+}

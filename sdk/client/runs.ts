@@ -1,0 +1,173 @@
+import { fromWire, toWire } from "../casing.ts";
+import { RunFailedError, WaitTimeoutError } from "../errors.ts";
+import type { Connection } from "../http/connection.ts";
+import { isOutage, retrying } from "../http/retry.ts";
+import { givenOrRandomKey } from "../random.ts";
+import { after, onAbort } from "../timers.ts";
+import type {
+  Correlation,
+  Page,
+  Receipt,
+  Run,
+  RunDetail,
+  RunEvent,
+  RunResult,
+  RunStatus,
+  StepCause,
+} from "../types/runs.ts";
+import { endedRun, watchRun } from "./watch.ts";
+
+const PATH = "/v1/api/runs";
+/** Under the time that the daemon and most proxies allow a request. */
+const LONGEST_HELD_START_MS = 20_000;
+
+export interface StartOptions {
+  /** A step workflow's id or a state workflow's. */
+  definitionId: string;
+  version?: number;
+  input?: unknown;
+  correlation?: Omit<Correlation, "project" | "runId">;
+  /** A second start with it gives the first one's run. By default each call has its own. */
+  idempotencyKey?: string;
+}
+
+export interface ListRunsOptions {
+  status?: RunStatus;
+  definitionId?: string;
+  limit?: number;
+  cursor?: string;
+}
+
+export interface WatchOptions {
+  /** The last `seq` already seen. */
+  after?: number;
+  signal?: AbortSignal;
+}
+
+export interface WaitOptions {
+  /** Then a `WaitTimeoutError` is thrown, and the run goes on. By default there is no limit. */
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface SignalOptions {
+  /** The name of the event that the run waits for, or a state workflow's ask id. */
+  event: string;
+  payload?: unknown;
+  /** A repeat of it within a day is a `duplicate`. By default each call has its own. */
+  eventId?: string;
+}
+
+export class Runs {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** Starts a run and gives it as it was stored. */
+  start(options: StartOptions): Promise<Run> {
+    return this.#connection.call("POST", PATH, { body: this.#startBody(options) });
+  }
+
+  /** The run with its attempts, timers and open waits. */
+  get(runId: string): Promise<RunDetail> {
+    return this.#connection.call("GET", pathOf(runId));
+  }
+
+  /** One page of the project's runs, the latest to move first. */
+  list(options: ListRunsOptions = {}): Promise<{ runs: Run[]; page: Page }> {
+    const { project } = this.#connection;
+    return this.#connection.call("GET", PATH, { query: { project, ...options } });
+  }
+
+  /** Ends the run and its children. A run that has ended stays as it is. */
+  cancel(runId: string): Promise<Run> {
+    return this.#connection.call("POST", `${pathOf(runId)}/cancel`, { body: {} });
+  }
+
+  /** Answers this run's open wait or ask. With none open it is a 404: a signal never parks. */
+  signal(runId: string, options: SignalOptions): Promise<Receipt> {
+    const body = { ...options, eventId: givenOrRandomKey(options.eventId) };
+    return this.#connection.call("POST", `${pathOf(runId)}/signal`, { body });
+  }
+
+  /** One page of the journal. */
+  events(
+    runId: string,
+    options: { after?: number; limit?: number } = {},
+  ): Promise<{ events: RunEvent[]; hasMore: boolean }> {
+    return this.#connection.call("GET", `${pathOf(runId)}/events`, { query: options });
+  }
+
+  /** The earlier steps whose results a step read, nearest first. */
+  cause(runId: string, options: { step: string; maxDepth?: number }): Promise<StepCause> {
+    return this.#connection.call("GET", `${pathOf(runId)}/cause`, { query: options });
+  }
+
+  /** The journal, live, to the run's end. Each event comes once, however often the daemon restarts. */
+  watch(runId: string, { after, signal }: WatchOptions = {}): AsyncGenerator<RunEvent, void> {
+    return watchRun(this.#connection, pathOf(runId), after ?? -1, signal);
+  }
+
+  /** The run's result, through any outage. Any ending but success throws a `RunFailedError`. */
+  async wait<Output = unknown>(
+    runId: string,
+    options: WaitOptions = {},
+  ): Promise<RunResult<Output>> {
+    const { timeoutMs = Infinity, signal } = options;
+    const waiting = new AbortController();
+    const cancelTimer = after(timeoutMs, () => waiting.abort(new WaitTimeoutError(runId)));
+    const stopListening = onAbort(signal, () => waiting.abort(signal?.reason));
+    try {
+      return resultOf(await endedRun(this.#connection, pathOf(runId), waiting.signal));
+    } finally {
+      cancelTimer();
+      stopListening();
+    }
+  }
+
+  /** `start`, then `wait`. A short run takes a single request. */
+  async startAndWait<Output = unknown>(
+    options: StartOptions & WaitOptions,
+    waitOptions?: WaitOptions,
+  ): Promise<RunResult<Output>> {
+    const { timeoutMs = Infinity, signal, ...start } = { ...options, ...waitOptions };
+    const deadlineMs = performance.now() + timeoutMs;
+    const body = this.#startBody(start);
+    // A held start must be retried for as long as a wait, or a restart would lose the run's id.
+    // So it is kept for a daemon that is known to exist, and a wrong address still fails at once.
+    const run = this.#connection.hasBeenAnswered
+      ? await this.#heldStart(body, deadlineMs, signal)
+      : await this.#connection.call<Run>("POST", PATH, { body, signal });
+    if (run.status !== "running") return resultOf(run);
+    return await this.wait(run.runId, { timeoutMs: deadlineMs - performance.now(), signal });
+  }
+
+  #startBody(options: StartOptions): object {
+    const { project } = this.#connection;
+    return { project, ...options, idempotencyKey: givenOrRandomKey(options.idempotencyKey) };
+  }
+
+  /** The daemon answers when the run has ended, or when the time asked for is up. */
+  async #heldStart(body: object, deadlineMs: number, signal?: AbortSignal): Promise<Run> {
+    const leftMs = (): number => Math.max(0, Math.ceil(deadlineMs - performance.now()));
+    const send = (): Promise<unknown> => {
+      const waitMs = Math.min(leftMs(), LONGEST_HELD_START_MS);
+      const json = JSON.stringify(toWire({ ...body, waitMs }));
+      return this.#connection.send("POST", PATH, { json, waitMs, signal });
+    };
+    const shouldRetry = (error: unknown): boolean => isOutage(error) && leftMs() > 0;
+    return fromWire(await retrying(send, { shouldRetry, signal }));
+  }
+}
+
+function pathOf(runId: string): string {
+  return `${PATH}/${encodeURIComponent(runId)}`;
+}
+
+function resultOf<Output>(run: Run): RunResult<Output> {
+  const { status, output, costUsd, stepsUsed, traceId } = run;
+  if (status !== "succeeded") throw new RunFailedError(run);
+  return { status, output: output as Output, costUsd, stepsUsed, traceId, run };
+}

@@ -1,0 +1,45 @@
+import type { Connection } from "../http/connection.ts";
+import type { Page } from "../types/runs.ts";
+import type { SpanStatus, Trace, TraceDetail } from "../types/traces.ts";
+
+const PATH = "/v1/api/traces";
+
+export interface ListTracesOptions {
+  /** Words to find in span names, inputs and outputs. */
+  q?: string;
+  status?: SpanStatus;
+  kind?: string;
+  name?: string;
+  model?: string;
+  sessionId?: string;
+  userId?: string;
+  from?: string | Date;
+  to?: string | Date;
+  minCost?: number;
+  hasScore?: boolean | string;
+  scoreBelow?: number;
+  sort?: "start_time" | "duration" | "cost" | "tokens";
+  order?: "asc" | "desc";
+  limit?: number;
+  cursor?: string;
+}
+
+export class Traces {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** A trace with its spans. Spans land a moment after their step, and until one has it is a 404. */
+  get(traceId: string, options: { include?: "scores" } = {}): Promise<TraceDetail> {
+    const query = { project: this.#connection.project, ...options };
+    return this.#connection.call("GET", `${PATH}/${encodeURIComponent(traceId)}`, { query });
+  }
+
+  /** One page of traces, by default the newest first. */
+  list(options: ListTracesOptions = {}): Promise<{ traces: Trace[]; page: Page }> {
+    const { project } = this.#connection;
+    return this.#connection.call("GET", PATH, { query: { project, ...options } });
+  }
+}

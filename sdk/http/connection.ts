@@ -1,0 +1,153 @@
+import { fromWire, toWire } from "../casing.ts";
+import { ApiError, ConnectionError } from "../errors.ts";
+import { after, onAbort } from "../timers.ts";
+import { fetchTransport } from "./fetch_transport.ts";
+import { type Frame, FrameParser, jsonOrText } from "./frames.ts";
+import { nodeTransport } from "./node_transport.ts";
+import { isHiccup, retrying } from "./retry.ts";
+import { timedOut, type Transport } from "./transport.ts";
+
+const TRIES = 3;
+/** A little over the daemon's own limit, so that its answer comes first. */
+const DEFAULT_TIMEOUT_MS = 35_000;
+/** The daemon sends comments on a quiet stream, so this much silence means a dead connection. */
+const STREAM_SILENCE_MS = 90_000;
+
+export interface ConnectionOptions {
+  /** The daemon's address, such as `http://localhost:8080`. */
+  endpoint: string;
+  apiKey?: string;
+  /** By default the key's only project, or `default`. */
+  project?: string;
+  /** How long one try may take, on top of any time that it asks the daemon to wait. */
+  timeoutMs?: number;
+  /** By default `node:http` under Node, and `fetch` elsewhere. */
+  transport?: Transport;
+}
+
+export interface RequestOptions {
+  /** Sent as JSON. */
+  body?: unknown;
+  /** Parameters that are undefined are left out. */
+  query?: Record<string, unknown>;
+  signal?: AbortSignal;
+  /** Whether sending it twice is harmless, so that it may be retried. By default, all but POST. */
+  repeatable?: boolean;
+}
+
+export interface StreamOptions extends Pick<RequestOptions, "query" | "signal"> {
+  /** The `id` of the last frame seen, to resume after it. */
+  lastEventId?: string | number;
+}
+
+interface SendOptions extends Pick<RequestOptions, "query" | "signal"> {
+  json?: string;
+  /** How long the daemon was asked to hold its answer. */
+  waitMs?: number;
+}
+
+/** HTTP to one daemon: its address and key, timeouts, retries and refusals. */
+export class Connection {
+  readonly project: string | undefined;
+  /** Tells a daemon that is away from an address that never had one. */
+  hasBeenAnswered = false;
+  readonly #endpoint: string;
+  readonly #headers: Record<string, string>;
+  readonly #timeoutMs: number;
+  readonly #transport: Transport;
+
+  constructor({ endpoint, apiKey, project, timeoutMs, transport }: ConnectionOptions) {
+    if (!/^https?:\/\/[^/]/.test(endpoint)) {
+      throw new TypeError(`The endpoint "${endpoint}" is not a URL like http://localhost:8080`);
+    }
+    this.project = project;
+    this.#endpoint = new URL(endpoint).href.replace(/\/+$/, "");
+    this.#headers = apiKey?.trim() ? { authorization: `Bearer ${apiKey.trim()}` } : {};
+    this.#timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#transport = transport ?? nodeTransport(this.#endpoint) ?? fetchTransport();
+  }
+
+  /** A repeatable request whose fields, and those of its answer, are camelCase. */
+  async call<Answer>(
+    method: string,
+    path: string,
+    { body, query, signal }: { body?: object; query?: object; signal?: AbortSignal } = {},
+  ): Promise<Answer> {
+    const wire = { body: body && toWire(body), query: query && toWire(query) };
+    return fromWire(await this.request(method, path, { ...wire, signal, repeatable: true }));
+  }
+
+  request(method: string, path: string, options: RequestOptions = {}): Promise<unknown> {
+    const { body, query, signal, repeatable = method.toUpperCase() !== "POST" } = options;
+    const sent = { json: JSON.stringify(body), query, signal };
+    return repeatable ? this.sendRepeatably(method, path, sent) : this.send(method, path, sent);
+  }
+
+  sendRepeatably(method: string, path: string, options: SendOptions): Promise<unknown> {
+    return retrying(() => this.send(method, path, options), {
+      shouldRetry: (error, triesMade) => triesMade < TRIES && isHiccup(error),
+      signal: options.signal,
+    });
+  }
+
+  /** One try. */
+  async send(method: string, path: string, options: SendOptions): Promise<unknown> {
+    const { json, query, signal, waitMs = 0 } = options;
+    const url = this.#url(path, query);
+    const headers = json ? { ...this.#headers, "content-type": "application/json" } : this.#headers;
+    const { status, text } = await this.#transport
+      .send({ method, url, headers, body: json, signal }, this.#timeoutMs + waitMs)
+      .catch((error) => this.#unanswered(error, signal));
+    if (status >= 300) throw new ApiError(status, jsonOrText(text));
+    this.hasBeenAnswered = true;
+    return text === "" ? undefined : jsonOrText(text);
+  }
+
+  /** One connection's frames. It ends if the daemon closes the stream, and throws if it breaks. */
+  async *stream(path: string, options: StreamOptions = {}): AsyncGenerator<Frame, void> {
+    const { lastEventId, query, signal } = options;
+    const url = this.#url(path, query);
+    const headers: Record<string, string> = { ...this.#headers, accept: "text/event-stream" };
+    if (lastEventId !== undefined) headers["last-event-id"] = String(lastEventId);
+    const exchange = new AbortController();
+    const stopListening = onAbort(signal, () => exchange.abort());
+    const heard = <Value>(pending: Promise<Value>): Promise<Value> =>
+      pending
+        .finally(after(STREAM_SILENCE_MS, () => exchange.abort(timedOut(STREAM_SILENCE_MS))))
+        .catch((error) => this.#unanswered(error, signal));
+    try {
+      const request = { method: "GET", url, headers, signal: exchange.signal };
+      const response = await heard(this.#transport.open(request));
+      if (!response.ok) {
+        throw new ApiError(response.status, jsonOrText(await heard(response.text())));
+      }
+      const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+      const parser = new FrameParser();
+      while (reader) {
+        const { done, value } = await heard(reader.read());
+        if (done) return;
+        yield* parser.push(value);
+      }
+    } finally {
+      stopListening();
+      exchange.abort();
+    }
+  }
+
+  #url(path: string, query: Record<string, unknown> | undefined): string {
+    if (!path.startsWith("/")) throw new TypeError(`The path "${path}" must begin with a slash`);
+    const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
+    if (given.length === 0) return this.#endpoint + path;
+    const search = new URLSearchParams(
+      given.map((
+        [name, value],
+      ) => [name, value instanceof Date ? value.toISOString() : `${value}`]),
+    );
+    return `${this.#endpoint}${path}${path.includes("?") ? "&" : "?"}${search}`;
+  }
+
+  #unanswered(cause: unknown, signal: AbortSignal | undefined): never {
+    signal?.throwIfAborted();
+    throw new ConnectionError(this.#endpoint, cause);
+  }
+}

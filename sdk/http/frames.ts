@@ -1,0 +1,44 @@
+/** One server-sent event. */
+export interface Frame<Data = unknown> {
+  id?: string;
+  event?: string;
+  /** Parsed if it is JSON, else text. */
+  data: Data;
+}
+
+/** Takes a stream's text in pieces of any size, and gives the frames that each one completes. */
+export class FrameParser {
+  #partialLine = "";
+  #fields: Omit<Frame, "data"> = {};
+  #dataLines: string[] = [];
+
+  push(text: string): Frame[] {
+    const lines = text.split("\n");
+    lines[0] = this.#partialLine + lines[0];
+    this.#partialLine = lines.pop() ?? "";
+    return lines.flatMap((line) => this.#take(line.endsWith("\r") ? line.slice(0, -1) : line));
+  }
+
+  #take(line: string): Frame[] {
+    if (line === "") return this.#endFrame();
+    const [, name, value = ""] = /^([^:]*):? ?(.*)/s.exec(line) ?? [];
+    if (name === "data") this.#dataLines.push(value);
+    else if (name === "id" || name === "event") this.#fields[name] = value;
+    return [];
+  }
+
+  #endFrame(): Frame[] {
+    const fields = this.#fields;
+    const dataLines = this.#dataLines.splice(0);
+    this.#fields = {};
+    return dataLines.length === 0 ? [] : [{ ...fields, data: jsonOrText(dataLines.join("\n")) }];
+  }
+}
+
+export function jsonOrText(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

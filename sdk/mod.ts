@@ -1,0 +1,40 @@
+// The SDK: a client, a builder of step workflows and a worker, for Deno, Node and browsers.
+
+export { type ClientOptions, Rayline } from "./client/client.ts";
+export type { Definitions } from "./client/definitions.ts";
+export type { Events, PublishOptions } from "./client/events.ts";
+export type {
+  ListRunsOptions,
+  Runs,
+  SignalOptions,
+  StartOptions,
+  WaitOptions,
+  WatchOptions,
+} from "./client/runs.ts";
+export type { ListTracesOptions, Traces } from "./client/traces.ts";
+
+export { type Workflow, workflow } from "./builder/workflow.ts";
+export type { Members } from "./builder/members.ts";
+export { type JsonSchema, type StandardSchema, typed } from "./builder/schema.ts";
+export type * from "./builder/options.ts";
+
+export { Worker, type WorkerOptions } from "./worker/worker.ts";
+
+export type { RequestOptions, StreamOptions } from "./http/connection.ts";
+export { fetchTransport } from "./http/fetch_transport.ts";
+export type { Frame } from "./http/frames.ts";
+export type { HttpReply, HttpRequest, Transport } from "./http/transport.ts";
+
+export {
+  ApiError,
+  ConnectionError,
+  type FailureOptions,
+  RetryableError,
+  RunFailedError,
+  StepFailure,
+  WaitTimeoutError,
+} from "./errors.ts";
+export type * from "./types/definitions.ts";
+export type * from "./types/handlers.ts";
+export type * from "./types/runs.ts";
+export type * from "./types/traces.ts";

@@ -1,0 +1,13 @@
+/** Not `crypto.randomUUID`, which browsers withhold from pages served over plain HTTP. */
+export function randomHex(byteCount: number): string {
+  let hex = "";
+  for (const byte of crypto.getRandomValues(new Uint8Array(byteCount))) {
+    hex += byte.toString(16).padStart(2, "0");
+  }
+  return hex;
+}
+
+/** The daemon takes a blank key for none, and a retry without a key would act twice. */
+export function givenOrRandomKey(given: string | undefined): string {
+  return given?.trim() ? given : randomHex(16);
+}

@@ -1,0 +1,72 @@
+import { toWire } from "../casing.ts";
+import { messageOf, StepFailure } from "../errors.ts";
+import type { StepError, Usage } from "../types/runs.ts";
+
+/** The daemon's limit on a request, less room for the rest of a claim. */
+const MAX_RESULT_BYTES = 32 * 1024 * 1024 - 64 * 1024;
+const MAX_MESSAGE_CHARS = 8192;
+
+export type Outcome = { output: unknown; state: unknown } | { error: StepError };
+
+/** What a step came to, as the text that a claim carries. */
+export class Result {
+  readonly leaseId: string;
+  json = "";
+  /** Set when a request that carried it with others failed, to find whose fault that was. */
+  goesAlone = false;
+  #usage: Usage | undefined;
+  #hasBeenReplaced = false;
+
+  /** It is written down at once, so what the handler does to its objects later changes nothing. */
+  constructor(leaseId: string, outcome: Outcome, usage: Usage | undefined) {
+    this.leaseId = leaseId;
+    this.#usage = usage;
+    this.#write(outcome);
+  }
+
+  /**
+   * Turns a result that cannot be sent into a fatal failure. That keeps the usage, unless it cannot
+   * be sent either. Gives false when there is nothing plainer left to try.
+   */
+  replaceWithFailure(cause: string): boolean {
+    if (this.#hasBeenReplaced) {
+      if (!this.#usage) return false;
+      this.#usage = undefined;
+    }
+    this.#hasBeenReplaced = true;
+    this.#write({ error: stepErrorOf(`The step's result cannot be sent: ${cause}`) });
+    return true;
+  }
+
+  #write(outcome: Outcome): void {
+    try {
+      const usage = this.#usage && toWire(this.#usage);
+      const report = "error" in outcome
+        ? { fail: { error: toWire(outcome.error), usage } }
+        : { complete: { ...outcome, usage } };
+      this.json = JSON.stringify({ lease_id: this.leaseId, ...report });
+      // The daemon may hang up on such a body, which would look like an outage for ever.
+      if (isTooLarge(this.json)) this.replaceWithFailure("it is larger than 32 MiB");
+    } catch (error) {
+      this.replaceWithFailure(`it is not JSON: ${messageOf(error)}`);
+    }
+  }
+}
+
+export function stepErrorOf(thrown: unknown): StepError {
+  const message = messageOf(thrown).slice(0, MAX_MESSAGE_CHARS);
+  if (thrown instanceof StepFailure) {
+    const retryAfterMs = thrown.retryAfterMs
+      ? Math.max(0, Math.ceil(thrown.retryAfterMs))
+      : undefined;
+    return { class: thrown.class, message, details: thrown.details, retryAfterMs };
+  }
+  const stack = thrown instanceof Error ? thrown.stack?.slice(0, MAX_MESSAGE_CHARS) : undefined;
+  return { class: "fatal", message, details: stack && { stack } };
+}
+
+function isTooLarge(json: string): boolean {
+  // No UTF-16 unit takes more than three bytes, so most results need no counting.
+  return json.length * 3 > MAX_RESULT_BYTES &&
+    new TextEncoder().encode(json).length > MAX_RESULT_BYTES;
+}
