@@ -15,8 +15,9 @@ export type { ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";
 export type { Members } from "./builder/members.ts";
-export { type JsonSchema, type StandardSchema, typed } from "./builder/schema.ts";
+export { type JsonSchema, type StandardSchema, type Typed, typed } from "./builder/schema.ts";
 export type * from "./builder/options.ts";
+export type { NotSucceeded, Outputs, Succeeded } from "./builder/prior_types.ts";
 
 export { Worker, type WorkerOptions } from "./worker/worker.ts";
 
