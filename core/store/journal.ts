@@ -28,8 +28,9 @@ export function journalQueries(db: DatabaseSync) {
          VALUES (:after, 0)
          UNION ALL
          SELECT next.seq, bytes + octet_length(next.payload_json)
-         FROM page JOIN journal AS next ON next.run_id = :runId AND next.seq = page.seq + 1
-         WHERE bytes < :maxBytes AND next.seq <= :after + :limit)
+         FROM page CROSS JOIN journal AS next
+           ON next.run_id = :runId AND next.seq = page.seq + 1
+         WHERE bytes < :maxBytes AND page.seq < :after + :limit)
        SELECT seq, kind, at_ms, payload_json FROM journal
        WHERE run_id = :runId AND seq > :after AND seq <= (SELECT max(seq) FROM page) ORDER BY seq`,
     ),

@@ -24,7 +24,7 @@ export function scriptedBackend(reply) {
       if (answer.hang) {
         await observe({ kind: "spending", conversation });
         if (!turn.signal.aborted) await once(turn.signal, "abort");
-        return { kind: "stopped", costUsd: 0 };
+        return { kind: "stopped", costUsd: 0, conversation };
       }
       if (typeof answer !== "string") return { costUsd: 0, conversation, ...answer };
       await observe({ kind: "text", text: answer });

@@ -1,0 +1,81 @@
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { type Clock, systemClock } from "./clock.ts";
+import { createEngine, type Engine } from "./engine/engine.ts";
+import { startTimerLoop } from "./engine/timer_loop.ts";
+import type { Backend } from "./executors/backend.ts";
+import { createClaudeBackend } from "./executors/claude/claude.ts";
+import { createSupervisor } from "./executors/supervisor.ts";
+import type { Pool } from "./pool.ts";
+import { type Random, systemRandom } from "./random.ts";
+import { stateForm } from "./states/form.ts";
+import { Runner } from "./states/runner/runner.ts";
+import { inheritedEnvironment } from "./states/runner/variables.ts";
+import type { Store } from "./store/store.ts";
+
+export interface RuntimeOptions {
+  pool: Pool;
+  store: Store;
+  /** Where several processes share the pool, the one run that this process executes. */
+  onlyRunId?: string;
+  report(error: unknown): void;
+  clock?: Clock;
+  random?: Random;
+  backends?: Record<string, Backend>;
+  env?: Record<string, string>;
+}
+
+/** The engine with its forms, its timer loop and its local executor. */
+export interface Runtime extends AsyncDisposable {
+  engine: Engine;
+  pool: Pool;
+  runner: Runner;
+  /** Recovers what an earlier process left, then fires timers and executes steps. */
+  start(): Promise<void>;
+  /** Resolves with the error after which this process must stop. */
+  failure: Promise<unknown>;
+}
+
+export function createRuntime(options: RuntimeOptions): Runtime {
+  const { pool, store, onlyRunId, report, clock = systemClock, random = systemRandom } = options;
+  const engine = createEngine({
+    store,
+    clock,
+    random,
+    forms: { state: stateForm },
+    onlyRunId,
+    report,
+  });
+  const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
+  const backends = options.backends ?? { claude: createClaudeBackend(clock) };
+  const scratchDir = join(
+    pool.poolDir,
+    "scratch",
+    onlyRunId === undefined ? "" : fileNameOf(onlyRunId),
+  );
+  const runner = new Runner(
+    { engine, pool, backends, env, scratchDir },
+    createSupervisor({ clock, env }),
+  );
+  let timerLoop: AsyncDisposable | undefined;
+  return {
+    engine,
+    pool,
+    runner,
+    failure: Promise.race([store.lost, runner.broken]),
+    async start() {
+      timerLoop = startTimerLoop(engine);
+      await runner.recover();
+      runner.start();
+    },
+    async [Symbol.asyncDispose]() {
+      await timerLoop?.[Symbol.asyncDispose]();
+      await runner.stop();
+    },
+  };
+}
+
+/** Two run ids may differ only in case, which some file systems ignore. */
+export function fileNameOf(runId: string): string {
+  return createHash("sha256").update(runId).digest("hex").slice(0, 32);
+}

@@ -1,0 +1,108 @@
+import type { Conversation, History } from "../executors/backend.ts";
+import type { AgentStatus } from "../store/agents.ts";
+import type { Store } from "../store/store.ts";
+import type { Ask } from "./language/move.ts";
+
+export const MAIN_AGENT = "main";
+
+/** Where an agent is. A call pushes one as its frame, and the result goes back to it. */
+export type Place = {
+  scope: string;
+  state: string;
+  history: History;
+  cwd: string;
+  taskFolder: string;
+  /** How many workflows deep. */
+  depth: number;
+};
+
+/** What one state is given, and the next is not. */
+export type Given = {
+  input?: string;
+  attributes?: Record<string, string>;
+  askId?: string;
+};
+
+/** How far a state has come that needs more than one attempt. */
+export type Progress = {
+  failures?: number;
+  limitWaits?: number;
+  reminder?: { count: number; problem: string };
+  cutShort?: boolean;
+  /** The conversation that this state has begun, and that its next turn goes on in. */
+  conversation?: Conversation;
+};
+
+export type Agent = {
+  id: string;
+  status: AgentStatus;
+  place: Place;
+  given: Given;
+  progress?: Progress;
+  /** The open question of an asking agent. */
+  ask?: Ask;
+  /** Why a paused agent stopped. */
+  error?: string;
+  /** The payload that an ended agent ended with. */
+  result?: string;
+  counts: {
+    steps: number;
+    visits: Record<string, number>;
+    /** By what the workers' ids are made from; plain forks share one count. */
+    forks: Record<string, number>;
+    tasks: number;
+  };
+};
+
+export function newAgent(id: string, place: Place, given: Given): Agent {
+  const counts = { steps: 0, visits: {}, forks: {}, tasks: 0 };
+  return enter({ id, status: "working", place, given, counts }, place, given);
+}
+
+/** The agent at the beginning of a state, with nothing left of the last. */
+export function enter({ id, counts }: Agent, place: Place, given: Given): Agent {
+  const visits = { ...counts.visits, [place.state]: (counts.visits[place.state] ?? 0) + 1 };
+  return {
+    id,
+    status: "working",
+    place,
+    given,
+    counts: { ...counts, steps: counts.steps + 1, visits },
+  };
+}
+
+/** Such as `main/REVIEW.md[2]`, for the third visit. */
+export function stepKeyOf({ id, place, counts }: Agent): string {
+  return `${id}/${place.state}[${(counts.visits[place.state] ?? 1) - 1}]`;
+}
+
+export function agentIdOf(stepKey: string): string {
+  return stepKey.slice(0, stepKey.indexOf("/"));
+}
+
+export function isAtScript({ place }: Agent): boolean {
+  return /\.sh$/i.test(place.state);
+}
+
+/** What the agent's next turn starts from. */
+export function historyOf({ place, progress }: Agent): History {
+  const conversation = progress?.conversation;
+  return conversation ? { kind: "continue", conversation } : place.history;
+}
+
+export function conversationOf(agent: Agent): Conversation | undefined {
+  const history = historyOf(agent);
+  return "conversation" in history ? history.conversation : undefined;
+}
+
+export function loadAgent(store: Store, runId: string, agentId: string): Agent {
+  return store.agents.byId.one({ runId, agentId }).body as Agent;
+}
+
+export function loadAgents(store: Store, runId: string): Agent[] {
+  return store.agents.ofRun.all({ runId }).map(({ body }) => body as Agent);
+}
+
+export function saveAgent(store: Store, runId: string, agent: Agent): void {
+  store.agents.save.run({ runId, agentId: agent.id, status: agent.status, body: agent });
+}

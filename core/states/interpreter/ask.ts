@@ -1,0 +1,55 @@
+import { decimalDigits } from "../../random.ts";
+import { type Agent, enter } from "../agent.ts";
+import type { Ask } from "../language/move.ts";
+import { type Change, fatal, pause, type Situation } from "./change.ts";
+
+export const ASK_ADVICE = "Run it with --on-ask=pause, on a terminal, or under ray serve";
+
+export function openAsk(agent: Agent, ask: Ask, { settings, nowMs, random }: Situation): Change {
+  if (settings.onAsk === "reject") {
+    return pause(
+      agent,
+      "validation_error",
+      `it asks a question, and nobody can answer. ${ASK_ADVICE}`,
+    );
+  }
+  // The id ends in nanoseconds, which the clock does not have.
+  const askId = `ask_${agent.id}_${nowMs}${decimalDigits(random, 6)}`;
+  // Between a pause and its resume no process is there to keep a deadline.
+  const timeout = settings.onAsk === "wait" ? ask.timeout : undefined;
+  return {
+    agent: { ...agent, status: "asking", ask },
+    events: [{
+      kind: "agent_ask_started",
+      agent_id: agent.id,
+      ask_id: askId,
+      prompt: ask.question,
+      next_state: ask.next,
+      timeout: ask.timeout?.text ?? "",
+    }],
+    effects: [{
+      kind: "open_ask",
+      askId,
+      expiresMs: timeout && nowMs + Math.ceil(timeout.durationMs),
+    }],
+  };
+}
+
+export function askAnswered(agent: Agent, ask: Ask, askId: string, answer: string): Change {
+  return leaveAsk(agent, askId, ask.next, { input: answer, askId });
+}
+
+export function askTimedOut(agent: Agent, ask: Ask, askId: string): Change {
+  if (ask.timeoutNext !== undefined) return leaveAsk(agent, askId, ask.timeoutNext, { input: "" });
+  const cause = `its ask timed out: nobody answered within ${ask.timeout?.text}. ` +
+    "Give the <ask> a timeout_next state to go on without an answer";
+  return fatal(agent, "ask_timeout", cause);
+}
+
+function leaveAsk(agent: Agent, askId: string, state: string, given: Agent["given"]): Change {
+  return {
+    agent: enter(agent, { ...agent.place, state }, given),
+    events: [{ kind: "agent_ask_resumed", agent_id: agent.id, ask_id: askId }],
+    effects: [{ kind: "queue" }],
+  };
+}

@@ -1,0 +1,147 @@
+// Where each tag takes an agent. Pure: the time and the stack's top come in, a Change goes out.
+
+import { resolve } from "node:path";
+import type { History } from "../../executors/backend.ts";
+import type { JsonObject } from "../../json.ts";
+import { type Agent, enter, isAtScript, type Place } from "../agent.ts";
+import type { StateEvent } from "../events.ts";
+import type { Destination, Move } from "../language/move.ts";
+import { openAsk } from "./ask.ts";
+import { type Change, type Effect, pause, type Situation } from "./change.ts";
+import { forkWorkers } from "./fork.ts";
+import { taskFolderOf } from "./task_folder.ts";
+
+const MAX_DEPTH = 4;
+
+type MoveOf<Kind> = Move & { kind: Kind };
+
+export function transition(agent: Agent, move: Move, situation: Situation): Change {
+  switch (move.kind) {
+    case "goto":
+      return go(agent, "goto", move.to, {});
+    case "reset":
+      return reset(agent, move, situation);
+    case "call":
+    case "function":
+      return call(agent, move);
+    case "fork":
+      return fork(agent, move, situation);
+    case "result":
+      return result(agent, move.payload, situation.topFrame());
+    case "ask": {
+      const asking = openAsk(agent, move.ask, situation);
+      if (asking.agent.status === "asking") {
+        asking.events.unshift(moved(agent, "ask", move.ask.next));
+      }
+      return asking;
+    }
+  }
+}
+
+function reset(agent: Agent, move: MoveOf<"reset">, situation: Situation): Change {
+  const { to, cd, newTask } = move;
+  const tasks = agent.counts.tasks + (newTask ? 1 : 0);
+  const leavesWorkflow = to.scope !== undefined;
+  const place = {
+    history: { kind: "fresh" },
+    cwd: resolve(agent.place.cwd, cd ?? "."),
+    ...newTask && { taskFolder: taskFolderOf(situation, `${agent.id}_task${tasks}`) },
+    ...leavesWorkflow && { depth: 0 },
+  } as const;
+  const counted = { ...agent, counts: { ...agent.counts, tasks } };
+  return go(
+    counted,
+    tagOf("reset", to),
+    to,
+    place,
+    leavesWorkflow ? [{ kind: "clear_stack" }] : [],
+  );
+}
+
+function call(agent: Agent, { kind, to, returnState, cd }: MoveOf<"call" | "function">): Change {
+  const depth = agent.place.depth + (to.scope === undefined ? 0 : 1);
+  if (depth > MAX_DEPTH) {
+    const error = `<${tagOf(kind, to)}> would nest workflows more than ${MAX_DEPTH} deep. ` +
+      "Use <reset-workflow>, which does not nest, or fewer levels";
+    return pause(agent, "validation_error", error);
+  }
+  const history: History = kind === "call" ? branchOf(agent.place.history) : { kind: "fresh" };
+  const place = { history, depth, cwd: resolve(agent.place.cwd, cd ?? ".") };
+  const frame = { ...agent.place, state: returnState };
+  return go(agent, tagOf(kind, to), to, place, [{ kind: "push", frame }]);
+}
+
+function branchOf(history: History): History {
+  return history.kind === "continue" ? { ...history, kind: "branch" } : history;
+}
+
+function fork(agent: Agent, move: MoveOf<"fork">, situation: Situation): Change {
+  const { parent, workers } = forkWorkers(agent, move.workers, situation);
+  const entersWorkflow = move.workers.some(({ to }) => to.scope !== undefined);
+  const tag = move.multi ? "multi-fork" : entersWorkflow ? "fork-workflow" : "fork";
+  const metadata = move.multi
+    ? { fork_count: workers.length }
+    : { spawned_agent_id: workers[0]?.id };
+  const spawned = workers.map((worker): StateEvent => ({
+    kind: "agent_spawned",
+    parent_agent_id: agent.id,
+    new_agent_id: worker.id,
+    initial_state: worker.place.state,
+  }));
+  return {
+    agent: enter(parent, { ...agent.place, state: move.next.state }, { input: move.next.input }),
+    events: [moved(agent, tag, move.next.state, metadata), ...spawned],
+    effects: [{ kind: "queue" }, ...workers.map((worker): Effect => ({ kind: "spawn", worker }))],
+  };
+}
+
+function result(agent: Agent, payload: string, frame: Place | undefined): Change {
+  const event = moved(agent, "result", frame?.state ?? "", { result_payload: payload });
+  if (frame) {
+    return {
+      agent: enter(agent, frame, { input: payload }),
+      events: [event],
+      effects: [{ kind: "pop" }, { kind: "queue" }],
+    };
+  }
+  return {
+    agent: { ...agent, status: "ended", given: {}, result: payload },
+    events: [event, { kind: "agent_terminated", agent_id: agent.id, result_payload: payload }],
+    effects: [],
+  };
+}
+
+function go(
+  agent: Agent,
+  tag: string,
+  to: Destination,
+  changed: Partial<Place>,
+  effects: Effect[] = [],
+): Change {
+  const place = {
+    ...agent.place,
+    ...changed,
+    scope: to.scope ?? agent.place.scope,
+    state: to.state,
+  };
+  return {
+    agent: enter(agent, place, { input: to.input }),
+    events: [moved(agent, tag, to.state)],
+    effects: [...effects, { kind: "queue" }],
+  };
+}
+
+function tagOf(kind: string, to: Destination): string {
+  return to.scope === undefined ? kind : `${kind}-workflow`;
+}
+
+function moved(agent: Agent, tag: string, toState: string, metadata?: JsonObject): StateEvent {
+  return {
+    kind: "transition_occurred",
+    agent_id: agent.id,
+    from_state: agent.place.state,
+    to_state: toState,
+    transition_type: tag,
+    metadata: { state_type: isAtScript(agent) ? "script" : "markdown", ...metadata },
+  };
+}

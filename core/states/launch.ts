@@ -1,0 +1,80 @@
+import type { Tx } from "../engine/engine.ts";
+import { createRun } from "../engine/runs.ts";
+import { RaylineError } from "../errors.ts";
+import { decimalDigits } from "../random.ts";
+import type { Run } from "../store/runs.ts";
+import { MAIN_AGENT, newAgent, type Place } from "./agent.ts";
+import { apply } from "./interpreter/apply.ts";
+import { taskFolderOf } from "./interpreter/task_folder.ts";
+import { pinScope } from "./pins.ts";
+import { type Scope, stateOf } from "./scopes/scope.ts";
+import { saveSettings, type Settings } from "./settings.ts";
+
+export interface Launch {
+  runId: string;
+  workflowId: string;
+  scope: Scope;
+  state: string;
+  input?: string;
+  /** Unset is unlimited. */
+  budgetUsd?: number;
+  /** Whether the first prompt branches from the backend's latest conversation in the folder. */
+  continueSession?: boolean;
+  settings: Omit<Settings, "origin">;
+}
+
+/** Another state that is broken pauses the agent that reaches it. This one would start nothing. */
+export function checkEntry(scope: Scope, state: string): void {
+  const entry = stateOf(scope, state);
+  if (entry?.type === "broken") {
+    throw new RaylineError({ code: "bad_workflow", message: entry.problem });
+  }
+}
+
+export function launchRun(tx: Tx, launch: Launch): Run {
+  const { runId, scope, state, input } = launch;
+  const run = createRun(tx, {
+    id: runId,
+    form: "state",
+    project: "default",
+    definitionId: launch.workflowId,
+    maxCostUsd: launch.budgetUsd,
+  }, input);
+  const settings = {
+    ...launch.settings,
+    origin: scope.location,
+    backend: scope.manifest.backend?.name,
+  };
+  saveSettings(tx.store, runId, settings);
+  pinScope(tx.store, runId, scope);
+  const place: Place = {
+    scope: scope.location,
+    state,
+    history: { kind: launch.continueSession ? "branch_latest" : "fresh" },
+    cwd: settings.launchDir,
+    taskFolder: taskFolderOf({ run, settings }, MAIN_AGENT),
+    depth: 0,
+  };
+  apply(tx, runId, {
+    agent: newAgent(MAIN_AGENT, place, { input }),
+    events: [{
+      kind: "workflow_started",
+      workflow_id: runId,
+      scope_dir: scope.location,
+      debug_dir: settings.debugDir ?? "",
+    }],
+    effects: [{ kind: "queue" }],
+  });
+  return run;
+}
+
+/** Such as `workflow_2026-03-01_14-05-09-123456`, in local time. */
+export function newRunId({ store, nowMs, random }: Pick<Tx, "store" | "nowMs" | "random">): string {
+  const local = new Date(nowMs - new Date(nowMs).getTimezoneOffset() * 60_000).toISOString();
+  const stamp = local.slice(0, -1).replace("T", "_").replace(/[:.]/g, "-");
+  const base = `workflow_${stamp}${decimalDigits(random, 3)}`;
+  for (let clashes = 0;; clashes++) {
+    const id = clashes === 0 ? base : `${base}_${clashes}`;
+    if (!store.runs.byId.get({ id })) return id;
+  }
+}

@@ -1,0 +1,91 @@
+import { basename, join } from "node:path";
+import { explain, RaylineError } from "../errors.ts";
+import { isWorkflow, loadScope, type ScopeSource } from "./scopes/load.ts";
+import type { Manifest } from "./scopes/scope.ts";
+
+export interface Workflow {
+  /** Its file or folder name. */
+  id: string;
+  location: string;
+  manifest: Manifest;
+}
+
+export interface WorkflowProblem {
+  id: string;
+  location: string;
+  message: string;
+}
+
+const ID = /^\w[\w.-]*$/;
+
+/** The state workflows that were found directly inside the daemon's roots. */
+export class Registry {
+  readonly roots: string[];
+  readonly #source: ScopeSource;
+  #workflows = new Map<string, Workflow>();
+  #problems: WorkflowProblem[] = [];
+
+  constructor(roots: string[], source: ScopeSource) {
+    this.roots = roots;
+    this.#source = source;
+  }
+
+  /** By id. */
+  get workflows(): Workflow[] {
+    return [...this.#workflows.values()].sort((a, b) => a.id < b.id ? -1 : 1);
+  }
+
+  get problems(): WorkflowProblem[] {
+    return this.#problems;
+  }
+
+  get(id: string): Workflow {
+    const workflow = this.#workflows.get(id);
+    if (workflow) return workflow;
+    const problem = this.#problems.find((problem) => problem.id === id);
+    throw new RaylineError({
+      code: "not_found",
+      message: `workflow "${id}" ${problem ? `is broken: ${problem.message}` : "not found"}`,
+      hint: problem ? undefined : "GET /workflows lists those there are",
+    });
+  }
+
+  /** If a root cannot be read this throws, and the old list stays. */
+  async scan(): Promise<void> {
+    const workflows = new Map<string, Workflow>();
+    const problems: WorkflowProblem[] = [];
+    for (const location of this.roots.flatMap(entriesOf)) {
+      const id = basename(location);
+      try {
+        if (id.startsWith(".") || !await isWorkflow(location)) continue;
+        if (!ID.test(id)) throw badName(location);
+        const { manifest } = await loadScope(location, this.#source);
+        workflows.set(id, { id, location, manifest });
+      } catch (error) {
+        problems.push({ id, location, message: explain(error) });
+      }
+    }
+    this.#workflows = workflows;
+    this.#problems = problems;
+  }
+}
+
+function entriesOf(root: string): string[] {
+  try {
+    return [...Deno.readDirSync(root)].map(({ name }) => join(root, name)).sort();
+  } catch (error) {
+    throw new RaylineError({
+      code: "bad_workflow",
+      message: `Cannot read the root ${root}: ${explain(error)}`,
+      hint: "A root is a folder that holds workflows",
+    });
+  }
+}
+
+function badName(location: string): RaylineError {
+  return new RaylineError({
+    code: "bad_workflow",
+    message: `${location}: its name cannot be a workflow's id`,
+    hint: "Rename it with only A-Z, a-z, 0-9, _, . and -",
+  });
+}

@@ -1,0 +1,120 @@
+import { join } from "node:path";
+import type { Engine } from "../../engine/engine.ts";
+import { explain } from "../../errors.ts";
+import type { Backend } from "../../executors/backend.ts";
+import type { Slot, StepContext } from "../../executors/process.ts";
+import type { Pool } from "../../pool.ts";
+import type { Store } from "../../store/store.ts";
+import { recordEvent, type StateEvent } from "../events.ts";
+import { readMove } from "../language/reading.ts";
+import { pinnedScope } from "../pins.ts";
+import { loadScope } from "../scopes/load.ts";
+import { resolveState, type Scope, type State, stateOf } from "../scopes/scope.ts";
+import { executePrompt } from "./execute_prompt.ts";
+import { executeScript } from "./execute_script.ts";
+import type { Execution, Step, StepReport } from "./step.ts";
+import { launchVariables, stepVariables, templateVariables } from "./variables.ts";
+
+export interface Surroundings {
+  engine: Engine;
+  pool: Pool;
+  backends: Partial<Record<string, Backend>>;
+  /** What steps inherit, and so what a manifest's `${NAME}` can see. */
+  env: Record<string, string>;
+  /** A private folder that only this process uses. */
+  scratchDir: string;
+}
+
+/** Runs the step's state in the slot, and reads what it said. Nothing here changes the agent. */
+export function execute(
+  around: Surroundings,
+  step: Step,
+  slot: Slot,
+  signal: AbortSignal,
+): Promise<StepReport> {
+  let prepared: ReturnType<typeof prepare>;
+  try {
+    prepared = prepare(around, step, slot, signal);
+  } catch (error) {
+    slot.release();
+    return Promise.resolve({
+      outcome: { kind: "blocked", reason: "prompt_error", message: explain(error) },
+    });
+  }
+  return prepared();
+}
+
+function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSignal) {
+  const { engine, pool } = around;
+  const { runId } = step.attempt;
+  const scope = scopeOf(engine.store, step);
+  const state = stateOf(scope, resolveState(scope, step.agent.place.state)) as State;
+  if (state.type === "broken") throw new Error(state.problem);
+  Deno.mkdirSync(step.agent.place.taskFolder, { recursive: true, mode: 0o700 });
+
+  const pinned = (location: string) => pinnedScope(engine.store, runId, location);
+  const execution: Execution = {
+    step,
+    slot,
+    context: contextOf(around, step, state, signal),
+    nowMs: () => engine.clock.nowMs(),
+    whileLive: (change) =>
+      engine.insist((tx) => {
+        if (tx.store.attempts.statusOf.get(step.attempt)?.status === "started") change(tx);
+      }, signal),
+    journal: (events: StateEvent[]) =>
+      events.length === 0
+        ? undefined
+        : execution.whileLive((tx) => events.forEach((event) => recordEvent(tx, runId, event))),
+    async read(output) {
+      const reading = await readMove(output, {
+        scope,
+        state,
+        variables: templateVariables(step),
+        source: pool,
+        open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, pool)),
+        isPinned: (location) => pinned(location) !== undefined,
+      });
+      if (reading.kind === "move") {
+        return { kind: "moved", move: reading.move, entered: reading.scopes };
+      }
+      const message = reading.problem;
+      if (reading.kind === "refused") {
+        return { kind: "blocked", reason: "validation_error", message };
+      }
+      return {
+        kind: "bad_output",
+        message,
+        mayRemind: state.type === "prompt" && state.policy.length > 0,
+      };
+    },
+  };
+  if (state.type === "script") return () => executeScript(execution, state, around.scratchDir);
+  const { name, options } = scope.manifest.backend ?? { name: "claude", options: {} };
+  const backend = around.backends[name];
+  if (!backend) throw new Error(`This ray has no "${name}" backend. Remove it from the manifest`);
+  return () => executePrompt(execution, state, backend, options);
+}
+
+function scopeOf(store: Store, { attempt, agent }: Step): Scope {
+  const scope = pinnedScope(store, attempt.runId, agent.place.scope);
+  if (!scope) throw new Error(`The run has no copy of ${agent.place.scope}`);
+  return scope;
+}
+
+function contextOf(
+  { env }: Surroundings,
+  step: Step,
+  state: State,
+  signal: AbortSignal,
+): StepContext {
+  const { agent, settings, attempt } = step;
+  const name = `${agent.id}_${agent.counts.steps}_${state.name}_${attempt.attempt}.log`;
+  return {
+    cwd: agent.place.cwd,
+    env: { ...launchVariables(step, env), ...stepVariables(step) },
+    idleTimeoutMs: (state.timeoutSeconds ?? settings.timeoutSeconds) * 1000,
+    signal,
+    debugFile: settings.debugDir && join(settings.debugDir, name),
+  };
+}

@@ -1,0 +1,74 @@
+import { runScript, type ScriptResult } from "../../executors/script.ts";
+import type { StateEvent } from "../events.ts";
+import type { Setback } from "../interpreter/setback.ts";
+import { PrintScanner } from "../language/print_scanner.ts";
+import { TagScanner } from "../language/tag_scanner.ts";
+import type { ScriptState } from "../scopes/scope.ts";
+import {
+  type Execution,
+  INTERRUPTED,
+  printEvents,
+  silenceMessage,
+  type StepReport,
+} from "./step.ts";
+import { forkAttributes, stepVariables } from "./variables.ts";
+
+const MAX_INPUT_SHOWN_CHARS = 64 * 1024;
+
+export async function executeScript(
+  execution: Execution,
+  script: ScriptState,
+  scratchDir: string,
+): Promise<StepReport> {
+  const { step, slot, context } = execution;
+  const tags = new TagScanner();
+  const prints = { stdout: new PrintScanner(), stderr: new PrintScanner() };
+  const result = await runScript(slot, script, {
+    ...context,
+    env: { ...context.env, ...forkAttributes(step.agent) },
+    input: step.agent.given.input,
+    scratchDir,
+    onOutput(stream, text) {
+      if (stream === "stdout") tags.push(text);
+      return execution.journal(printEvents(step, prints[stream].push(text)));
+    },
+  });
+  const outcome = setbackOf(result, execution) ??
+    await execution.read({ tags: tags.end(), data: result.data });
+  const hasRun = result.end.kind === "exited" || result.end.kind === "timed_out";
+  return { outcome, events: hasRun ? [outputEvent(execution, result)] : [] };
+}
+
+function setbackOf(result: ScriptResult, { context }: Execution): Setback | undefined {
+  const { end, problem } = result;
+  const failed = (message: string): Setback => ({ kind: "script_failed", message });
+  if (end.kind === "stopped") return INTERRUPTED;
+  if (end.kind === "not_started") return failed(end.reason);
+  if (end.kind === "timed_out") return failed(silenceMessage(context));
+  if (end.code !== 0) {
+    const stderr = result.stderrHead.trimEnd();
+    return failed(`script failed with exit code ${end.code}${stderr && `: ${stderr}`}`);
+  }
+  return problem === undefined ? undefined : failed(problem);
+}
+
+function outputEvent({ step, nowMs }: Execution, result: ScriptResult): StateEvent {
+  const { agent } = step;
+  const input = agent.given.input?.slice(0, MAX_INPUT_SHOWN_CHARS);
+  return {
+    kind: "script_output",
+    agent_id: agent.id,
+    state_name: agent.place.state,
+    step_number: agent.counts.steps,
+    stdout: result.stdoutTail,
+    stderr: result.stderrTail,
+    exit_code: result.end.kind === "exited" ? result.end.code : -1,
+    execution_time_ms: nowMs() - step.startedMs,
+    env_vars: {
+      ...forkAttributes(agent),
+      ...stepVariables(step),
+      ...input !== undefined && { RAYMOND_INPUT: input },
+    },
+    truncated: result.truncated,
+  };
+}

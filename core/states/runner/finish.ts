@@ -1,0 +1,109 @@
+import { chargeAttempt, completeAttempt, failAttempt } from "../../engine/attempts.ts";
+import type { Tx } from "../../engine/engine.ts";
+import type { TurnUsage } from "../../executors/backend.ts";
+import type { JsonObject } from "../../json.ts";
+import { type Agent, agentIdOf, conversationOf, loadAgent, saveAgent } from "../agent.ts";
+import { recordEvent } from "../events.ts";
+import { applyAndSettle, situationOf } from "../interpreter/apply.ts";
+import type { Change } from "../interpreter/change.ts";
+import { adoptConversation, goOnIn, startOver } from "../interpreter/conversation.ts";
+import { recoverFrom, retriesLeft, type Setback } from "../interpreter/setback.ts";
+import { transition } from "../interpreter/transition.ts";
+import type { Move } from "../language/move.ts";
+import { pinScope } from "../pins.ts";
+import type { Step, StepReport } from "./step.ts";
+
+type Started = Pick<Step, "attempt" | "startedMs">;
+
+/** Takes in what came of a step whose process is gone. */
+export function finishStep(
+  tx: Tx,
+  step: Started,
+  { outcome, events = [], turn }: StepReport,
+): void {
+  const { attempt } = step;
+  const { store } = tx;
+  const { runId } = attempt;
+  const status = store.attempts.statusOf.get(attempt)?.status;
+  if (status === undefined) return;
+  store.attempts.forgetProcess.run(attempt);
+  let agent = loadAgent(store, runId, agentIdOf(attempt.stepKey));
+  if (turn) chargeAttempt(tx, attempt, turn.costUsd, turn.usage && wireUsage(turn.usage));
+  if (turn?.conversation) agent = goOnIn(agent, turn.conversation);
+  // The run ended under the step. Only what it spent still counts.
+  if (status !== "started") return saveAgent(store, runId, agent);
+
+  for (const event of events) recordEvent(tx, runId, event);
+  if (outcome.kind === "moved") {
+    for (const scope of outcome.entered) pinScope(store, runId, scope);
+    return applyAndSettle(tx, runId, move(tx, step, agent, outcome.move, turn));
+  }
+  applyAndSettle(
+    tx,
+    runId,
+    fail(tx, step, startsOver(outcome) ? startOver(agent) : agent, outcome),
+  );
+}
+
+/** A killed turn never reports its cost, which only going on in its conversation brings to light. */
+function startsOver(setback: Setback): boolean {
+  return setback.kind === "usage_limit" || ("reason" in setback && setback.reason !== "timeout");
+}
+
+function move(tx: Tx, step: Started, before: Agent, move: Move, turn: StepReport["turn"]): Change {
+  const agent = adoptConversation(before);
+  const situation = situationOf(tx, step.attempt.runId, agent.id);
+  const change = transition(agent, move, situation);
+  if (change.agent.status === "paused") {
+    const message = change.agent.error ?? "";
+    return fail(tx, step, startOver(before), {
+      kind: "blocked",
+      reason: "validation_error",
+      message,
+    });
+  }
+  completeAttempt(tx, step.attempt, outputOf(move));
+  change.events.unshift({
+    kind: "state_completed",
+    agent_id: agent.id,
+    state_name: agent.place.state,
+    cost_usd: turn?.costUsd ?? 0,
+    total_cost_usd: situation.run.costUsd,
+    session_id: conversationOf(agent)?.id ?? "",
+    duration_ms: tx.nowMs - step.startedMs,
+    input_tokens: turn?.usage ? allInputTokens(turn.usage) : null,
+  });
+  return change;
+}
+
+function fail(tx: Tx, { attempt }: Started, agent: Agent, setback: Setback): Change {
+  const change = recoverFrom(agent, setback, situationOf(tx, attempt.runId, agent.id));
+  const goesOn = change.effects.some(({ kind }) => kind === "queue" || kind === "set_timer");
+  failAttempt(tx, attempt, {
+    status: "reason" in setback && setback.reason === "timeout" ? "timed_out" : "failed",
+    error: { class: goesOn ? "retryable" : "fatal", message: setback.message },
+    attemptsLeft: goesOn ? retriesLeft(change.agent) : 0,
+  });
+  return change;
+}
+
+/** The text that the state hands on. */
+function outputOf(move: Move): string | undefined {
+  if (move.kind === "result") return move.payload;
+  if (move.kind === "ask") return move.ask.question;
+  return (move.kind === "fork" ? move.next : move.to).input;
+}
+
+function allInputTokens(usage: TurnUsage): number {
+  return usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens;
+}
+
+/** In the shape that workers report theirs in. */
+function wireUsage(usage: TurnUsage): JsonObject {
+  return {
+    model: usage.model,
+    input_tokens: allInputTokens(usage),
+    output_tokens: usage.outputTokens,
+    input_details: { cache_read: usage.cacheReadTokens, cache_write: usage.cacheWriteTokens },
+  };
+}

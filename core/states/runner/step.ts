@@ -1,0 +1,55 @@
+import type { AttemptRef } from "../../engine/attempts.ts";
+import type { Tx } from "../../engine/engine.ts";
+import type { Conversation, TurnUsage } from "../../executors/backend.ts";
+import type { Slot, StepContext } from "../../executors/process.ts";
+import type { Agent } from "../agent.ts";
+import type { StateEvent } from "../events.ts";
+import type { Setback } from "../interpreter/setback.ts";
+import type { Move } from "../language/move.ts";
+import type { readMove } from "../language/reading.ts";
+import type { Scope } from "../scopes/scope.ts";
+import type { Settings } from "../settings.ts";
+
+/** A started attempt, with all that is needed to execute it outside any transaction. */
+export interface Step {
+  attempt: AttemptRef;
+  agent: Agent;
+  settings: Settings;
+  startedMs: number;
+  /** A turn's share of what is left of the budget. */
+  maxCostUsd?: number;
+}
+
+/** What executing a script and executing a prompt have in common. */
+export interface Execution {
+  step: Step;
+  slot: Slot;
+  context: StepContext;
+  nowMs(): number;
+  /** Commits a change, unless the run has ended under the step. */
+  whileLive(change: (tx: Tx) => void): Promise<void>;
+  journal(events: StateEvent[]): Promise<void> | undefined;
+  read(output: Parameters<typeof readMove>[0]): Promise<StepReport["outcome"]>;
+}
+
+/** What came of executing a step. */
+export interface StepReport {
+  outcome: { kind: "moved"; move: Move; entered: Scope[] } | Setback;
+  /** Journalled before the outcome. */
+  events?: StateEvent[];
+  turn?: { costUsd: number; usage?: TurnUsage; conversation?: Conversation };
+}
+
+export const INTERRUPTED: Setback = {
+  kind: "interrupted",
+  message: "interrupted: ray was stopped",
+};
+
+export function printEvents({ agent }: Step, prints: string[]): StateEvent[] {
+  return prints.map((content) => ({ kind: "print_output", agent_id: agent.id, content }));
+}
+
+export function silenceMessage({ idleTimeoutMs }: StepContext): string {
+  return `timed out after ${idleTimeoutMs / 1000} s without any output. ` +
+    "Raise the timeout, or set it to 0 for none";
+}

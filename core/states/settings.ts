@@ -1,0 +1,32 @@
+import type { Store } from "../store/store.ts";
+
+/** What a state run was launched with. Its budget is the run's `maxCostUsd`. */
+export type Settings = {
+  /** The location of the scope that the run started in. */
+  origin: string;
+  /** The backend that its manifest names. */
+  backend?: string;
+  launchDir: string;
+  /** Absolute, with its placeholders still in it. */
+  taskFolderPattern: string;
+  /** Unset when no debug output is kept. */
+  debugDir?: string;
+  timeoutSeconds: number;
+  model?: string;
+  effort?: string;
+  skipPermissions: boolean;
+  /** `wait`: only the asking agent waits. `pause`: no new state starts until all is answered. */
+  onAsk: "wait" | "pause" | "reject";
+  waitForUsageLimit: boolean;
+  /** Stored with `${NAME}` unexpanded, so that the store holds none of the daemon's secrets. */
+  manifestEnvironment?: Record<string, string>;
+  environment?: Record<string, string>;
+};
+
+export function loadSettings(store: Store, runId: string): Settings {
+  return store.runValues.byName.one({ runId, name: "settings" }).value as Settings;
+}
+
+export function saveSettings(store: Store, runId: string, settings: Settings): void {
+  store.runValues.set.run({ runId, name: "settings", value: settings });
+}
