@@ -1,0 +1,46 @@
+import type { Workflow } from "../../core/states/registry.ts";
+import type { Daemon } from "../daemon.ts";
+import { route } from "../route.ts";
+
+export const workflowRoutes = [
+  route({
+    method: "GET",
+    path: "/workflows",
+    summary: "List the state workflows that were found",
+    handle: ({ daemon }) => daemon.registry.workflows.map(toWire),
+  }),
+  route({
+    method: "POST",
+    path: "/workflows/rescan",
+    summary: "Look through the roots again",
+    async handle({ daemon }) {
+      await scan(daemon);
+      return daemon.registry.workflows.map(toWire);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/workflows/:id",
+    summary: "Read a state workflow",
+    handle: ({ daemon, params }) => toWire(daemon.registry.get(params.id)),
+  }),
+];
+
+export async function scan({ registry, log }: Pick<Daemon, "registry" | "log">): Promise<void> {
+  await registry.scan();
+  for (const { id, message } of registry.problems) {
+    log({ level: "warn", event: "workflow_broken", message, fields: { workflow_id: id } });
+  }
+}
+
+function toWire({ id, manifest }: Workflow) {
+  return {
+    id,
+    name: manifest.name,
+    description: manifest.description,
+    input: manifest.input,
+    default_budget: manifest.defaultBudgetUsd,
+    requires_human_input: manifest.requiresHumanInput === true,
+    backend: manifest.backend?.name,
+  };
+}

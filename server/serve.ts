@@ -1,0 +1,111 @@
+// The daemon's life: take the pool and the port, recover, serve, and stop.
+
+import { join } from "node:path";
+import { sleep, systemClock } from "../core/clock.ts";
+import { explain, RaylineError } from "../core/errors.ts";
+import type { Pool } from "../core/pool.ts";
+import { createRuntime, type RuntimeOptions } from "../core/runtime.ts";
+import { Registry } from "../core/states/registry.ts";
+import type { LaunchDefaults } from "../core/states/served_launch.ts";
+import { tryLock } from "../core/store/lock.ts";
+import { openStore } from "../core/store/store.ts";
+import { createApp } from "./app.ts";
+import type { Daemon } from "./daemon.ts";
+import { lineFor, type Log } from "./log.ts";
+import { launch } from "./routes/runs.ts";
+import { scan } from "./routes/workflows.ts";
+import { Shutdown } from "./shutdown.ts";
+import { Streams } from "./streams.ts";
+
+// A write blocks every request while it waits, so another program's lock is not waited out.
+const BUSY_TIMEOUT_MS = 250;
+const LAST_REPLIES_MS = 1000;
+
+export interface ServeOptions
+  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env"> {
+  pool: Pool;
+  roots: string[];
+  port: number;
+  /** The workflows to start once the daemon is up. */
+  launchIds: string[];
+  launchDefaults: LaunchDefaults;
+  log: Log;
+}
+
+/** Disposing of it kills the steps in flight and frees the pool and the port. */
+export interface Serving extends AsyncDisposable {
+  daemon: Daemon;
+  url: string;
+}
+
+export async function serve(options: ServeOptions): Promise<Serving> {
+  const { pool, log, launchDefaults } = options;
+  await using held = new AsyncDisposableStack();
+  const registry = new Registry(options.roots, pool);
+  await scan({ registry, log });
+  held.use(lockPool(pool));
+  const store = held.use(openStore(pool.storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
+  const report = (error: unknown) =>
+    log({ level: "error", event: "error", message: explain(error) });
+  const runtime = createRuntime({ ...options, store, report });
+  const streams = new Streams(runtime.engine.clock);
+  const shutdown = new Shutdown({ runtime, streams, log });
+  const daemon: Daemon = { runtime, registry, launchDefaults, streams, shutdown, log };
+
+  const server = listen(daemon, options.port);
+  const url = `http://localhost:${server.addr.port}`;
+  held.defer(async () => {
+    streams.closeAll();
+    // A reader that has stopped reading must not keep the daemon.
+    await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);
+  });
+  held.use(runtime);
+  runtime.engine.observers.add((entry) => {
+    const line = lineFor(entry, url);
+    if (line) log(line);
+  });
+  log({ level: "info", event: "listening", message: greeting(url, registry), fields: { url } });
+  await runtime.start();
+  await Promise.all(options.launchIds.map((id) => launchOrLog(daemon, id)));
+
+  const kept = held.move();
+  return { daemon, url, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+}
+
+function lockPool({ poolDir }: Pool): Disposable {
+  const lock = tryLock(join(poolDir, "daemon.lock"));
+  if (lock) return lock;
+  throw new RaylineError({
+    code: "conflict",
+    message: `Another ray serve is already running on ${poolDir}`,
+    hint: "Stop that one first, or start this one in another project",
+  });
+}
+
+function listen(daemon: Daemon, port: number): Deno.HttpServer<Deno.NetAddr> {
+  try {
+    return Deno.serve({ hostname: "127.0.0.1", port, onListen() {} }, createApp(daemon).fetch);
+  } catch (error) {
+    throw new RaylineError({
+      code: "unavailable",
+      message: `Cannot listen on port ${port}: ${explain(error)}`,
+      hint: "Choose another with --port",
+    });
+  }
+}
+
+function greeting(url: string, { roots, workflows }: Registry): string {
+  const found = roots.length === 0
+    ? "no state workflows (no --root was given)"
+    : `${workflows.length} workflow${workflows.length === 1 ? "" : "s"}`;
+  return `Serving ${found} on ${url}, open to everyone on this machine`;
+}
+
+async function launchOrLog(daemon: Daemon, id: string): Promise<void> {
+  try {
+    await launch(daemon, id, {});
+  } catch (error) {
+    const message = `Cannot launch ${id}: ${explain(error)}`;
+    daemon.log({ level: "error", event: "launch_failed", message, fields: { workflow_id: id } });
+  }
+}

@@ -1,0 +1,86 @@
+import { rfc3339 } from "../core/clock.ts";
+import { getRun } from "../core/engine/runs.ts";
+import { RaylineError } from "../core/errors.ts";
+import type { Daemon } from "./daemon.ts";
+import { statusOf } from "./wire/state_run.ts";
+
+type Parts = Pick<Daemon, "runtime" | "streams" | "log">;
+type Outcomes = Record<string, "quiesced" | "cancelled">;
+
+/**
+ * The daemon stops in two phases. `quiesce` lets the steps in flight finish, and `cancel` kills
+ * them. Either way their runs stay active, for the next start.
+ */
+export class Shutdown {
+  readonly #parts: Parts;
+  readonly #cancelling = Promise.withResolvers<void>();
+  readonly #completed = Promise.withResolvers<Outcomes>();
+  #phase: "serving" | "quiesce" | "cancel" = "serving";
+  #killedRunIds = new Set<string>();
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** Resolves when no step is left. */
+  get completed(): Promise<unknown> {
+    return this.#completed.promise;
+  }
+
+  refuseNewWork(): void {
+    if (this.#phase === "serving") return;
+    throw new RaylineError({ code: "unavailable", message: "The daemon is shutting down" });
+  }
+
+  /** Begins the next phase. */
+  advance(): void {
+    if (this.#phase !== "serving") return this.cancel();
+    this.#phase = "quiesce";
+    this.#quiesce().then(this.#completed.resolve, this.#completed.reject);
+  }
+
+  cancel(): void {
+    if (this.#phase === "serving") this.advance();
+    if (this.#phase === "cancel") return;
+    this.#phase = "cancel";
+    const { runtime: { runner }, log } = this.#parts;
+    this.#killedRunIds = runner.busyRunIds();
+    if (this.#killedRunIds.size > 0) {
+      log({ level: "info", event: "shutdown_cancel", message: "Killing the steps in flight" });
+    }
+    runner.stop().catch(this.#completed.reject);
+    this.#cancelling.resolve();
+  }
+
+  /** A line for each phase as it begins, then one for each run that was active. */
+  async *report(): AsyncGenerator<string> {
+    yield "quiesce\n";
+    await Promise.race([this.#cancelling.promise, this.completed]);
+    if (this.#phase === "cancel") yield "cancel\n";
+    const outcomes = Object.entries(await this.#completed.promise);
+    yield `complete\n${outcomes.map(([id, outcome]) => `${id}: ${outcome}\n`).join("")}`;
+  }
+
+  async #quiesce(): Promise<Outcomes> {
+    const { runtime: { engine: { store, clock }, runner }, streams, log } = this.#parts;
+    const active = store.runs.idsByStatus.all({ form: "state", statuses: ["running"] })
+      .map(({ id }) => getRun(store, id))
+      .map((run) => ({ id: run.id, workflow: run.definitionId, status: statusOf(store, run) }));
+    streams.notify({
+      type: "shutdown_requested",
+      active_runs: active,
+      requested_at: rfc3339(clock.nowMs()),
+    });
+    const waiting = runner.busyRunIds().size > 0
+      ? " once the steps in flight finish. Ask again to kill them"
+      : "";
+    log({ level: "info", event: "shutdown_requested", message: `Stopping${waiting}` });
+    await runner.quiesce();
+    const outcomes: Outcomes = {};
+    for (const { id } of active) {
+      outcomes[id] = this.#killedRunIds.has(id) ? "cancelled" : "quiesced";
+    }
+    streams.notify({ type: "shutdown_complete", outcomes });
+    return outcomes;
+  }
+}
