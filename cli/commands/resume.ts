@@ -1,0 +1,117 @@
+import { reopenRun } from "../../core/engine/runs.ts";
+import { RaylineError } from "../../core/errors.ts";
+import type { Pool } from "../../core/pool.ts";
+import type { Tx } from "../../core/engine/engine.ts";
+import { answerAsk, openAsks } from "../../core/states/asks.ts";
+import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
+import { loadSettings, saveSettings } from "../../core/states/settings.ts";
+import { openStore } from "../../core/store/store.ts";
+import { type Config, loadConfig } from "../project/config.ts";
+import { daemonPool, type Project } from "../project/project.ts";
+import { runDefaults } from "../project/run_defaults.ts";
+import { paint, plain, stderr, warn } from "../terminal/output.ts";
+import { askMode, drive, reportAsking, takeRun } from "./drive.ts";
+import { inspect } from "./list.ts";
+import { type RunFlags, withFlags } from "./run_flags.ts";
+import { statIfThere } from "../../core/files.ts";
+
+export async function resume(
+  project: Project,
+  pool: Pool,
+  runId: string,
+  flags: RunFlags,
+): Promise<number> {
+  const config = withFlags(loadConfig(project, warn), flags);
+  if (!statIfThere(pool.storeFile)) throw unknownRun(project, runId);
+  using store = openStore(pool.storeFile);
+  if (!store.runs.byId.get({ id: runId })) throw unknownRun(project, runId);
+  await using runtime = takeRun(pool, store, runId);
+  const { engine } = runtime;
+  const afterSeq = store.journal.last.one({ runId }).seq;
+  const adjust = (tx: Tx) => adjustSettings(tx, pool, runId, config, flags);
+  const [ask] = openAsks(store, runId);
+  const isDue = ask?.expiresMs !== undefined && ask.expiresMs <= engine.clock.nowMs();
+  const mayPrompt = askMode(flags["on-ask"], loadSettings(store, runId).onAsk) === "wait";
+  if (store.runs.byId.one({ id: runId }).status === "succeeded") throw alreadyCompleted(runId);
+
+  if (flags.input !== undefined) {
+    if (!ask) throw nothingAsked(runId);
+    const answer = flags.input;
+    await engine.command((tx) => {
+      adjust(tx);
+      answerAsk(tx, runId, ask.id, answer);
+      if (openAsks(store, runId).length === 0) reopenRun(tx, runId);
+    });
+    if (!mayPrompt && openAsks(store, runId).length > 0) return reportAsking(store, runId, flags);
+  } else if (ask) {
+    if (!mayPrompt && !isDue) return reportAsking(store, runId, flags);
+    await engine.command((tx) => (adjust(tx), reopenRun(tx, runId)));
+  } else {
+    const pins = await reloadScopes(store, runId, pool);
+    await engine.command((tx) => (adjust(tx), resumeRun(tx, runId, pins)));
+    pins.warnings.forEach(warn);
+    if (pins.changed.length > 0) {
+      stderr.line(`Changed since the last run: ${plain(pins.changed.join(", "))}`);
+    }
+  }
+  stderr.raw(`Resuming ${paint("bold", runId)}\n`);
+  return await drive(runtime, { runId, afterSeq, config, flags });
+}
+
+/** A flag wins over what the launch saved, and that over the config. */
+function adjustSettings(
+  { store }: Tx,
+  pool: Pool,
+  runId: string,
+  config: Config,
+  flags: RunFlags,
+): void {
+  const saved = loadSettings(store, runId);
+  const current = runDefaults(config, pool, runId);
+  saveSettings(store, runId, {
+    ...saved,
+    debugDir: current.debugDir,
+    waitForUsageLimit: current.waitForUsageLimit,
+    timeoutSeconds: flags.timeout ?? saved.timeoutSeconds,
+    model: flags.model || saved.model || current.model,
+    effort: flags.effort ?? saved.effort ?? current.effort,
+    skipPermissions: flags["dangerously-skip-permissions"] ?? saved.skipPermissions,
+    onAsk: askMode(flags["on-ask"], saved.onAsk),
+  });
+  if (flags.budget !== undefined) {
+    store.runs.setMaxCost.run({ id: runId, maxCostUsd: flags.budget || undefined });
+  }
+}
+
+export function scopesOfRun(pool: Pool, runId: string): string[] {
+  return inspect(
+    pool,
+    (store) => store.pins.ofRun.all({ runId }).map(({ location }) => location),
+  ) ?? [];
+}
+
+function unknownRun(project: Project, runId: string): RaylineError {
+  const isDaemons = inspect(daemonPool(project), (store) => store.runs.byId.get({ id: runId }));
+  return new RaylineError({
+    code: "not_found",
+    message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,
+    hint: isDaemons
+      ? "ray serve runs it, and takes its answers over HTTP"
+      : "See the runs that can be resumed with ray --recover",
+  });
+}
+
+function alreadyCompleted(runId: string): RaylineError {
+  return new RaylineError({
+    code: "conflict",
+    message: `workflow "${runId}" has already completed`,
+  });
+}
+
+function nothingAsked(runId: string): RaylineError {
+  return new RaylineError({
+    code: "bad_request",
+    message: `Run "${runId}" is not asking anything, so --input has nothing to answer`,
+    hint: "Resume it without --input",
+  });
+}

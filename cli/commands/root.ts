@@ -1,0 +1,93 @@
+// `ray` with no subcommand: it runs a workflow, or does what one of its action flags names.
+
+import { dirname, resolve } from "node:path";
+import { RaylineError } from "../../core/errors.ts";
+import { locate } from "../../core/states/scopes/locator.ts";
+import { defineCommand, type Invocation, type Needs } from "../command.ts";
+import { switchFlag, textFlag } from "../flags.ts";
+import { projectNeeds } from "../launcher/grants.ts";
+import { commandLinePool, findProject } from "../project/project.ts";
+import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
+import { initConfig } from "./init_config.ts";
+import { listRecoverable, listUnfinished } from "./list.ts";
+import { resume, scopesOfRun } from "./resume.ts";
+import { run } from "./run.ts";
+import { RUN_FLAGS, type RunFlags } from "./run_flags.ts";
+import { printStatus } from "./status.ts";
+
+const ACTION_FLAGS = {
+  "list": switchFlag("list the runs that have not completed"),
+  "recover": switchFlag("list the runs that can be resumed"),
+  "status": textFlag("ID", "show a run's budget and agents"),
+  "init-config": switchFlag("write a commented .raymond/config.toml"),
+  "claude_context_for_session": textFlag("ID", "print a Claude Code conversation's size in tokens"),
+};
+
+export const rootCommand = defineCommand({
+  usage: "ray [workflow]",
+  summary: "Run a workflow: a folder of states, a .yaml file, a .zip file or the URL of one.",
+  flags: { ...RUN_FLAGS, ...ACTION_FLAGS },
+  invoke([locator], flags) {
+    const project = findProject(Deno.cwd());
+    const pool = commandLinePool(project, flags["state-dir"]);
+    const needing = (read: () => string[], run: Invocation["run"]): Invocation => ({
+      run,
+      needs: (): Needs => {
+        const base = projectNeeds(project, pool, flags);
+        return { ...base, read: [...base.read, ...read()] };
+      },
+    });
+    const simple = (run: Invocation["run"]) => needing(() => [], run);
+    const { resume: runId, status, claude_context_for_session: sessionId } = flags;
+    return theOne({
+      "a workflow": locator !== undefined &&
+        needing(() => holdersOf([locationOf(locator)]), () => run(project, pool, locator, flags)),
+      "--resume": runId !== undefined &&
+        needing(
+          () => holdersOf(scopesOfRun(pool, runId)),
+          () => resume(project, pool, runId, checked(flags)),
+        ),
+      "--list": flags.list && simple(() => listUnfinished(pool)),
+      "--recover": flags.recover && simple(() => listRecoverable(pool)),
+      "--status": status !== undefined && simple(() => printStatus(project, pool, status)),
+      "--init-config": flags["init-config"] && simple(() => initConfig(project)),
+      "--claude_context_for_session": sessionId !== undefined &&
+        needing(() => [claudeProjectsDir()], () => printClaudeContext(sessionId)),
+    });
+  },
+});
+
+function theOne(actions: Record<string, Invocation | false | undefined>): Invocation {
+  const named = Object.keys(actions).filter((name) => actions[name]);
+  const chosen = Object.values(actions).find(Boolean);
+  if (chosen && named.length === 1) return chosen;
+  throw new RaylineError({
+    code: "bad_request",
+    message: chosen ? `${named.join(" and ")} cannot be given together` : "no workflow was named",
+    hint: chosen ? "Give one of them" : "Run ray WORKFLOW, or see ray --help",
+  });
+}
+
+function checked(flags: RunFlags): RunFlags {
+  const stray = (["workflow-id", "continue-session"] as const).find((name) => flags[name]);
+  if (!stray) return flags;
+  throw new RaylineError({
+    code: "bad_request",
+    message: `--${stray} applies to a new run, not to --resume`,
+    hint: "Leave it out",
+  });
+}
+
+function locationOf(locator: string): string {
+  try {
+    return locate(locator, { cwd: Deno.cwd() }).location;
+  } catch {
+    // The run itself will say what is wrong, and must be let in to find that out.
+    return resolve(locator);
+  }
+}
+
+/** A workflow reaches its siblings by `../name`, so it needs the folder that holds it. */
+function holdersOf(locations: string[]): string[] {
+  return locations.filter((location) => location.startsWith("/")).map(dirname);
+}

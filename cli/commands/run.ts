@@ -1,0 +1,74 @@
+import { basename } from "node:path";
+import { RaylineError } from "../../core/errors.ts";
+import type { Pool } from "../../core/pool.ts";
+import { ASK_ADVICE } from "../../core/states/interpreter/ask.ts";
+import { checkEntry, launchRun, newRunId } from "../../core/states/launch.ts";
+import { findDeclaredAsk } from "../../core/states/scopes/declared_asks.ts";
+import { loadScope } from "../../core/states/scopes/load.ts";
+import { openLocator } from "../../core/states/scopes/locator.ts";
+import type { Scope } from "../../core/states/scopes/scope.ts";
+import { systemClock } from "../../core/clock.ts";
+import { systemRandom } from "../../core/random.ts";
+import { openStore } from "../../core/store/store.ts";
+import { loadConfig } from "../project/config.ts";
+import { prepareHome, type Project } from "../project/project.ts";
+import { runDefaults } from "../project/run_defaults.ts";
+import { paint, stderr, warn } from "../terminal/output.ts";
+import { askMode, drive, takeRun } from "./drive.ts";
+import { type RunFlags, withFlags } from "./run_flags.ts";
+
+export async function run(
+  project: Project,
+  pool: Pool,
+  locator: string,
+  flags: RunFlags,
+): Promise<number> {
+  const config = withFlags(loadConfig(project, warn), flags);
+  const onAsk = askMode(flags["on-ask"], undefined);
+  const open = (location: string) => loadScope(location, pool);
+  const { scope, state } = await openLocator(locator, { cwd: Deno.cwd() }, open, pool);
+  checkEntry(scope, state);
+  if (onAsk === "reject") await refuseDeclaredAsk(scope, pool);
+  scope.warnings.forEach(warn);
+
+  if (flags["state-dir"] === undefined) prepareHome(project);
+  using store = openStore(pool.storeFile);
+  const runId = flags["workflow-id"] ??
+    newRunId({ store, nowMs: systemClock.nowMs(), random: systemRandom });
+  await using runtime = takeRun(pool, store, runId);
+  await runtime.engine.command((tx) => {
+    const earlier = tx.store.runs.byId.get({ id: runId });
+    if (earlier && earlier.status !== "succeeded") throw idInUse(runId);
+    tx.store.runs.delete.run({ id: runId });
+    launchRun(tx, {
+      runId,
+      workflowId: basename(scope.location),
+      scope,
+      state,
+      input: flags.input,
+      budgetUsd: config.budget || undefined,
+      continueSession: flags["continue-session"],
+      settings: { ...runDefaults(config, pool, runId), launchDir: Deno.cwd(), onAsk },
+    });
+  });
+  stderr.raw(`Run ${paint("bold", runId)}\n`);
+  return await drive(runtime, { runId, afterSeq: -1, config, flags });
+}
+
+async function refuseDeclaredAsk(scope: Scope, pool: Pool): Promise<void> {
+  const declared = await findDeclaredAsk(scope, pool);
+  if (declared === undefined) return;
+  throw new RaylineError({
+    code: "bad_request",
+    message: `This workflow asks for a person (${declared}), and nobody can answer`,
+    hint: ASK_ADVICE,
+  });
+}
+
+function idInUse(runId: string): RaylineError {
+  return new RaylineError({
+    code: "conflict",
+    message: `Run "${runId}" already exists and has not completed`,
+    hint: `Continue it with ray --resume ${runId}, or choose another --workflow-id`,
+  });
+}

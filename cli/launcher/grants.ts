@@ -1,0 +1,58 @@
+// The launcher's question to the bundle: which paths does this command line need?
+
+import { dirname, resolve } from "node:path";
+import type { Pool } from "../../core/pool.ts";
+import type { GRANT_FLAGS, Needs } from "../command.ts";
+import type { FlagValues } from "../flags.ts";
+import { type Config, loadConfig } from "../project/config.ts";
+import { findProject, type Project } from "../project/project.ts";
+import { taskFolderPattern } from "../project/run_defaults.ts";
+import { shellWord } from "../terminal/output.ts";
+import { permissionFlags } from "./permissions.ts";
+
+export const GRANTS_QUESTION = "--print-grants";
+
+/** Deno's flags, as shell words. */
+export function grantsFor(needsOf: () => Needs | undefined): string {
+  const { rootDir } = findProject(Deno.cwd());
+  const { read, write } = orElse(needsOf) ?? { read: [], write: [] };
+  return permissionFlags([rootDir, ...write, ...read], [rootDir, ...write]).map(shellWord).join(
+    " ",
+  );
+}
+
+/** What every command that works in a project needs. */
+export function projectNeeds(
+  project: Project,
+  pool: Pool,
+  flags: FlagValues<typeof GRANT_FLAGS>,
+): Needs {
+  const config = quietConfig(project);
+  const named = (inConfig: string[] = [], inFlags: string[] = []) => [
+    ...inConfig.map((path) => resolve(project.rootDir, path)),
+    ...inFlags.map((path) => resolve(path)),
+  ];
+  const [fixedPart = ""] = taskFolderPattern(config, pool).split("{{");
+  return {
+    read: named(config.allow_read, flags["allow-read"]),
+    write: [
+      project.rootDir,
+      pool.homeDir,
+      dirname(`${fixedPart}x`),
+      ...named(config.allow_write, flags["allow-write"]),
+    ],
+  };
+}
+
+export function quietConfig(project: Project): Config {
+  return orElse(() => loadConfig(project, () => {})) ?? {};
+}
+
+/** What goes wrong here goes wrong again in the real run, which explains it. */
+function orElse<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch {
+    return undefined;
+  }
+}

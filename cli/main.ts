@@ -1,0 +1,62 @@
+import { Command, CommanderError } from "commander";
+import { explain, RaylineError } from "../core/errors.ts";
+import { VERSION } from "../core/version.ts";
+import { allFlags, type CommandSpec, type Invocation, register } from "./command.ts";
+import { completionCommand } from "./commands/completion.ts";
+import { rootCommand } from "./commands/root.ts";
+import { serveCommand } from "./commands/serve.ts";
+import { spellOutSwitches } from "./flags.ts";
+import { GRANTS_QUESTION, grantsFor } from "./launcher/grants.ts";
+import { stderr, stdout } from "./terminal/output.ts";
+
+const RAY: CommandSpec = {
+  ...rootCommand,
+  subcommands: [serveCommand, completionCommand(() => RAY)],
+};
+
+/** Resolves with the exit status. */
+export async function main(args: string[]): Promise<number> {
+  try {
+    if (args[0] !== GRANTS_QUESTION) return await parse(args).run();
+    stdout.line(grantsFor(() => parse(args.slice(1)).needs?.()));
+    return 0;
+  } catch (error) {
+    stderr.line(`Error: ${explain(error)}`);
+    return 1;
+  }
+}
+
+function parse(args: string[]): Invocation {
+  let shown = "";
+  const show = (text: string) => void (shown += text);
+  const program = new Command("ray")
+    .version(`ray version ${VERSION}`, "-v, --version", "print the version")
+    .helpOption("-h, --help", "show this help")
+    .helpCommand("help [command]", "show a command's help")
+    .enablePositionalOptions()
+    .configureHelp({ optionDescription: (option) => option.description })
+    .configureOutput({ writeOut: show, writeErr: show, outputError: () => {} })
+    .exitOverride();
+  let chosen: Invocation = { run: () => (stdout.line(shown), 0) };
+  register(program, RAY, (invocation) => chosen = invocation);
+  try {
+    program.parse(spellOutSwitches(args.length > 0 ? args : ["--help"], allFlags(RAY)), {
+      from: "user",
+    });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) throw badUsage(error);
+  }
+  return chosen;
+}
+
+function badUsage({ code, message }: CommanderError): RaylineError {
+  const cause = code === "commander.help"
+    ? "unknown command"
+    : message.replace(/^error: |\.$/g, "");
+  return new RaylineError({
+    code: "bad_request",
+    message: cause.replace("\n", " "),
+    hint: "See ray --help",
+  });
+}

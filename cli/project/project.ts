@@ -1,0 +1,38 @@
+import { dirname, join, resolve } from "node:path";
+import { statIfThere } from "../../core/files.ts";
+import { type Pool, poolAt } from "../../core/pool.ts";
+
+export interface Project {
+  rootDir: string;
+  /** The `.raymond` folder, which may not exist yet. */
+  homeDir: string;
+}
+
+/** The nearest folder at or above `startDir` that holds `.raymond` or `.git`, else `startDir`. */
+export function findProject(startDir: string): Project {
+  const rootDir = findRoot(startDir) ?? startDir;
+  return { rootDir, homeDir: join(rootDir, ".raymond") };
+}
+
+function findRoot(dir: string): string | undefined {
+  if (Deno.permissions.querySync({ name: "read", path: dir }).state !== "granted") return;
+  if (statIfThere(join(dir, ".raymond"))?.isDirectory || statIfThere(join(dir, ".git"))) return dir;
+  return dirname(dir) === dir ? undefined : findRoot(dirname(dir));
+}
+
+export function commandLinePool(project: Project, stateDir: string | undefined): Pool {
+  const poolDir = resolve(stateDir ?? join(project.homeDir, "state"));
+  return poolAt(dirname(poolDir), poolDir);
+}
+
+export function daemonPool({ homeDir }: Project): Pool {
+  return poolAt(homeDir, join(homeDir, "serve-state"));
+}
+
+/** Makes `.raymond`, with an ignore file that keeps all but the config out of git. */
+export function prepareHome({ homeDir }: Project): void {
+  const ignoreFile = join(homeDir, ".gitignore");
+  if (statIfThere(ignoreFile)) return;
+  Deno.mkdirSync(homeDir, { recursive: true });
+  Deno.writeTextFileSync(ignoreFile, "*\n!config.toml\n");
+}

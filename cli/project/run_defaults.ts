@@ -1,0 +1,23 @@
+import { resolve } from "node:path";
+import { debugDirOf, type Pool } from "../../core/pool.ts";
+import type { Config } from "./config.ts";
+
+const DEFAULT_TIMEOUT_SECONDS = 600;
+const DEFAULT_TASK_FOLDERS = "tasks/{{workflow_id}}/{{agent_id}}";
+
+/** What a run gets where its launch says nothing: the config, then the built-in default. */
+export function runDefaults(config: Config, pool: Pool, runId: string) {
+  return {
+    taskFolderPattern: taskFolderPattern(config, pool),
+    debugDir: config.no_debug ? undefined : debugDirOf(pool, runId),
+    timeoutSeconds: config.timeout ?? DEFAULT_TIMEOUT_SECONDS,
+    model: config.model || undefined,
+    effort: config.effort,
+    skipPermissions: config.dangerously_skip_permissions ?? true,
+    waitForUsageLimit: !config.no_wait,
+  };
+}
+
+export function taskFolderPattern(config: Config, pool: Pool): string {
+  return resolve(pool.homeDir, config.task_folder_pattern || DEFAULT_TASK_FOLDERS);
+}

@@ -1,0 +1,69 @@
+import { stripVTControlCharacters } from "node:util";
+
+/** Text with nothing in it that a terminal would obey. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
+}
+
+type Stream = typeof Deno.stdout;
+
+class Output {
+  readonly #stream: Stream;
+  readonly isTerminal: boolean;
+
+  constructor(stream: Stream) {
+    this.#stream = stream;
+    this.isTerminal = stream.isTerminal();
+  }
+
+  /** For anyone's text. A pipe gets it verbatim; it ends in a newline either way. */
+  line(text: string): void {
+    const shown = this.isTerminal ? plain(text) : text;
+    this.raw(shown.endsWith("\n") ? shown : `${shown}\n`);
+  }
+
+  /** For our own escapes, around text that has been made `plain`. */
+  raw(text: string): void {
+    try {
+      let bytes = new TextEncoder().encode(text);
+      while (bytes.length > 0) bytes = bytes.subarray(this.#stream.writeSync(bytes));
+    } catch {
+      // A reader that went away, as `head` does, is no reason to stop a run.
+    }
+  }
+}
+
+export const stdout = new Output(Deno.stdout);
+export const stderr = new Output(Deno.stderr);
+
+const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
+
+export type Colour = keyof typeof COLOURS;
+
+/** For stderr: plain text, in colour where that is wanted. */
+export function paint(colour: Colour, text: string): string {
+  const safe = plain(text);
+  return stderr.isTerminal && !Deno.noColor ? `\x1b[${COLOURS[colour]}m${safe}\x1b[0m` : safe;
+}
+
+export function warn(message: string): void {
+  stderr.raw(`${paint("yellow", `Warning: ${message}`)}\n`);
+}
+
+export function dollars(usd: number): string {
+  return `$${usd.toFixed(4)}`;
+}
+
+export function elapsed(durationMs: number): string {
+  const seconds = Math.floor(durationMs / 1000);
+  if (seconds < 60) return `${(durationMs / 1000).toFixed(1)}s`;
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60
+    ? `${minutes}m${seconds % 60}s`
+    : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
+}
+
+/** A word that a shell reads back as exactly `text`. */
+export function shellWord(text: string): string {
+  return /^[\w./=:,@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,62 @@
+import type { StateEvent } from "../../core/states/events.ts";
+import { dollars, elapsed, paint, plain } from "./output.ts";
+
+export interface Detail {
+  /** Hides the model's chatter and its tool calls. */
+  quiet: boolean;
+  verbose: boolean;
+}
+
+/** What a person is told of an event, ready for stderr. */
+export function progressLine(event: StateEvent, detail: Detail): string | undefined {
+  const text = describe(event, detail);
+  return text && "agent_id" in event ? `${paint("cyan", `[${event.agent_id}]`)} ${text}` : text;
+}
+
+function describe(event: StateEvent, { quiet, verbose }: Detail): string | undefined {
+  switch (event.kind) {
+    case "state_started":
+      return paint("bold", event.state_name);
+    case "state_completed":
+      if (event.cost_usd === 0 && !verbose) return undefined;
+      return paint(
+        "dim",
+        `  ${elapsed(event.duration_ms)}, ${dollars(event.cost_usd)} (run: ${
+          dollars(event.total_cost_usd)
+        })`,
+      );
+    case "transition_occurred":
+      return paint("dim", `  ${event.transition_type} → ${event.to_state || "done"}`);
+    case "agent_spawned":
+      return paint("dim", `[${event.new_agent_id}] forked by ${event.parent_agent_id}`);
+    case "agent_paused":
+      return paint("yellow", `  paused (${event.reason.replace("_", " ")})`);
+    case "error_occurred":
+      if (!event.is_retryable) return undefined;
+      return paint(
+        "yellow",
+        `  trying again (${event.retry_count} of ${event.max_retries}): ${event.error_message}`,
+      );
+    case "workflow_waiting":
+      return paint(
+        "yellow",
+        `Usage limit reached. It resets at ${new Date(event.reset_time).toLocaleString()}; ` +
+          `going on in ${elapsed(event.wait_seconds * 1000)}`,
+      );
+    case "progress_message":
+      return quiet ? undefined : `  ${plain(event.message).trim().replaceAll("\n", "\n    ")}`;
+    case "tool_invocation":
+      return quiet ? undefined : paint("dim", `  ${event.tool_name} ${event.detail}`);
+    case "claude_invocation_started":
+      if (!verbose) return undefined;
+      return paint(
+        "dim",
+        `  conversation: ${event.is_fork ? "branch of " : ""}${event.session_id || "new"}`,
+      );
+    case "script_output":
+      if (!verbose) return undefined;
+      return paint("dim", `  exit ${event.exit_code}\n${event.stdout}${event.stderr}`.trimEnd());
+    default:
+      return undefined;
+  }
+}

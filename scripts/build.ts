@@ -1,0 +1,6 @@
+// Bundles the program into dist/ray.js.
+
+import { run } from "./run.ts";
+
+// Not minified: the minifier inlines a `using` variable that is read once, and never disposes of it.
+await run(Deno.execPath(), ["bundle", "-q", "-o", "dist/ray.js", "main.ts"]);

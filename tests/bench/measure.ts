@@ -1,0 +1,30 @@
+export async function timeMs(work) {
+  const startedMs = performance.now();
+  await work();
+  return performance.now() - startedMs;
+}
+
+export function median(values) {
+  return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+}
+
+/** `VmRSS` is the memory that a process holds now, and `VmHWM` the most that it has. Linux only. */
+export function memoryMb(pid, field = "VmRSS") {
+  const status = Deno.readTextFileSync(`/proc/${pid}/status`);
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024 / 1e6;
+}
+
+export function cpuMs(pid) {
+  const fields = Deno.readTextFileSync(`/proc/${pid}/stat`).split(") ")[1].split(" ");
+  return (Number(fields[11]) + Number(fields[12])) * 10;
+}
+
+export const pause = (durationMs) => new Promise((resolve) => setTimeout(resolve, durationMs));
+
+/** Memory and CPU time over ten idle seconds, after the process has had some to settle. */
+export async function idleFigures(pid) {
+  await pause(10_000);
+  const beforeMs = cpuMs(pid);
+  await pause(10_000);
+  return `${memoryMb(pid).toFixed(0)} MB, ${cpuMs(pid) - beforeMs} ms of CPU in 10 s`;
+}
