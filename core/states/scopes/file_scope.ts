@@ -40,7 +40,8 @@ function readState(scope: Scope, { name, content }: ScopeFile, warnings: string[
     if (content instanceof RaylineError) throw content;
     if (!isScriptFile(name)) return readPrompt(name, documentText(content, file), file, warnings);
     const path = scope.kind === "directory" && join(scope.location, name);
-    return { type: "script", name, line: 1, body: scriptText(content), ...path && { path } };
+    const body = scriptText(content);
+    return { type: "script", name, line: 1, bodyLine: 1, body, ...path && { path } };
   } catch (error) {
     if (!(error instanceof RaylineError)) throw error;
     const problem = explain(error);

@@ -16,7 +16,8 @@ export function readPrompt(
   const fields = new Fields(mapping, "the frontmatter");
   const settings = readPromptSettings(fields, warnings);
   for (const warning of fields.unknownKeys(PROMPT_KEYS)) warnings.push(warning);
-  return { type: "prompt", name, line: 1, body, ...settings };
+  const bodyLine = text.slice(0, text.length - body.length).split("\n").length;
+  return { type: "prompt", name, line: 1, bodyLine, keyLine: fields.lines(), body, ...settings };
 }
 
 function split(

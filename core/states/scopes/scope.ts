@@ -9,8 +9,10 @@ import { badWorkflow, quote } from "./problems.ts";
 import {
   holdsSeparator,
   isStateFile,
+  type Platform,
   PROMPT_EXTENSION,
-  UNIX_SCRIPT_EXTENSION,
+  runsOn,
+  SCRIPT_EXTENSIONS,
   WINDOWS_SCRIPT_EXTENSIONS,
   withoutExtension,
 } from "./state_name.ts";
@@ -47,6 +49,10 @@ type StateBase = {
   name: string;
   /** Where it begins in its file. */
   line: number;
+  /** Where its body begins. Unset if YAML folds the body, whose lines are then not the file's. */
+  bodyLine?: number;
+  /** The line of each key of its frontmatter or YAML mapping, unknown keys too. */
+  keyLine?: Record<string, number>;
   timeoutSeconds?: number;
 };
 
@@ -79,7 +85,7 @@ export type PolicyEntry = {
   line: number;
 };
 
-const ENTRY_NAMES = ["1_START", "START"];
+export const ENTRY_NAMES: readonly string[] = ["1_START", "START"];
 
 export function stateOf(scope: Scope, fileName: string): State | undefined {
   return Object.hasOwn(scope.states, fileName) ? scope.states[fileName] : undefined;
@@ -90,13 +96,13 @@ export function stateNames(scope: Scope): string[] {
 }
 
 /** The file names that `name` can stand for. It resolves when there is exactly one. */
-export function statesCalled(scope: Scope, name: string): string[] {
+export function statesCalled(scope: Scope, name: string, platform: Platform = "unix"): string[] {
   const isThere = (fileName: string): boolean => stateOf(scope, fileName) !== undefined;
   if (scope.kind !== "yaml" && extname(name) !== "") {
-    return isThere(name) && !WINDOWS_SCRIPT_EXTENSIONS.includes(extname(name)) ? [name] : [];
+    return isThere(name) && runsOn(platform, name) ? [name] : [];
   }
-  const stem = stemOf(name);
-  return [stem + PROMPT_EXTENSION, stem + UNIX_SCRIPT_EXTENSION].filter(isThere);
+  return [PROMPT_EXTENSION, ...SCRIPT_EXTENSIONS[platform]]
+    .map((extension) => stemOf(name) + extension).filter(isThere);
 }
 
 export function resolveState(scope: Scope, name: string): string {
@@ -121,7 +127,7 @@ export function entryState(scope: Scope): string {
     );
 }
 
-function stemOf(name: string): string {
+export function stemOf(name: string): string {
   return isStateFile(name) ? withoutExtension(name) : name;
 }
 

@@ -4,6 +4,18 @@ export const PROMPT_EXTENSION = ".md";
 export const UNIX_SCRIPT_EXTENSION = ".sh";
 export const WINDOWS_SCRIPT_EXTENSIONS: readonly string[] = [".ps1", ".bat"];
 
+/** Runs are always on Unix. The authoring tools can look at a workflow as Windows would. */
+export type Platform = "unix" | "windows";
+
+export const SCRIPT_EXTENSIONS: Record<Platform, readonly string[]> = {
+  unix: [UNIX_SCRIPT_EXTENSION],
+  windows: WINDOWS_SCRIPT_EXTENSIONS,
+};
+
+export function runsOn(platform: Platform, name: string): boolean {
+  return !isScriptFile(name) || SCRIPT_EXTENSIONS[platform].includes(extname(name));
+}
+
 export function isScriptFile(name: string): boolean {
   const extension = extname(name);
   return extension === UNIX_SCRIPT_EXTENSION || WINDOWS_SCRIPT_EXTENSIONS.includes(extension);

@@ -45,6 +45,10 @@ export class Fields {
     return problemAt(value, cause, `Make it ${expected}`);
   }
 
+  lines(): Record<string, number> {
+    return Object.fromEntries([...this.members].map(([key, { line }]) => [key, line]));
+  }
+
   /** A warning for each key that is not among `known`. */
   unknownKeys(known: readonly string[]): string[] {
     return [...this.members].filter(([key]) => !known.includes(key)).map(([key, value]) => {

@@ -2,13 +2,13 @@ import * as z from "zod";
 import { readManifest } from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt_settings.ts";
-import type { Scope, State } from "./scope.ts";
+import type { Scope, ScriptState, State } from "./scope.ts";
 import { holdsSeparator, PROMPT_EXTENSION } from "./state_name.ts";
 import { Fields } from "./yaml_fields.ts";
 import { parseYaml, type YamlValue } from "./yaml_tree.ts";
 
 const SCRIPT_KEYS = ["sh", "ps1", "bat"];
-const STATE_KEYS = ["prompt", ...SCRIPT_KEYS, ...PROMPT_KEYS, "timeout"];
+export const STATE_KEYS: readonly string[] = ["prompt", ...SCRIPT_KEYS, ...PROMPT_KEYS, "timeout"];
 const Seconds = z.number().nonnegative();
 
 export function readYamlScope(location: string, text: string): Scope {
@@ -43,11 +43,20 @@ function readState(name: string, value: YamlValue, warnings: string[]): State[] 
   const fields = new Fields(value, owner);
   for (const warning of fields.unknownKeys(STATE_KEYS)) warnings.push(warning);
   const timeoutSeconds = fields.parsed("timeout", Seconds, "a number of seconds, or 0 for none");
-  const shared = { line: value.line, ...timeoutSeconds !== undefined && { timeoutSeconds } };
+  const withBody = (key: string, body: string): Omit<ScriptState, "type" | "name"> => {
+    const bodyLine = fields.get(key)?.literalLine;
+    return {
+      line: value.line,
+      ...bodyLine !== undefined && { bodyLine },
+      keyLine: fields.lines(),
+      ...timeoutSeconds !== undefined && { timeoutSeconds },
+      body,
+    };
+  };
   const prompt = fields.text("prompt");
   const scripts = SCRIPT_KEYS.flatMap((key): State[] => {
     const body = fields.text(key);
-    return body ? [{ type: "script", name: `${name}.${key}`, ...shared, body }] : [];
+    return body ? [{ type: "script", name: `${name}.${key}`, ...withBody(key, body) }] : [];
   });
 
   if (prompt && scripts.length > 0) {
@@ -58,8 +67,7 @@ function readState(name: string, value: YamlValue, warnings: string[]): State[] 
     return [{
       type: "prompt",
       name: name + PROMPT_EXTENSION,
-      ...shared,
-      body: prompt,
+      ...withBody("prompt", prompt),
       ...settings,
     }];
   }

@@ -29,6 +29,8 @@ const MAX_EXPANDED_CHARS = 2 * MAX_FILE_BYTES;
 export interface YamlValue extends Required<Position> {
   /** A string's content, or anything else as it was written: `007`, not `7`. */
   text: string;
+  /** Where the text of a `|` block begins. */
+  literalLine?: number;
   /** Exactly one of these three is set. */
   scalar?: null | boolean | number | string;
   items?: YamlValue[];
@@ -111,6 +113,9 @@ class TreeBuilder {
     if (isSeq(node)) {
       const items = node.items.map((item) => this.#value(item, offsetOf(item), depth + 1));
       return { ...value, items };
+    }
+    if (isScalar(node) && node.type === "BLOCK_LITERAL") {
+      return { ...value, scalar: text, literalLine: this.#position(offsetOf(node)).line + 1 };
     }
     const scalar: unknown = isScalar(node) ? node.value : null;
     const isTyped = scalar === null || typeof scalar === "boolean" || typeof scalar === "number";

@@ -20,7 +20,7 @@ Deno.test("one YAML file holds the manifest, the scripts and the prompts", async
   expect(scope).toMatchObject({ kind: "yaml", manifest: { name: "Kiln" } });
   expect(scope.warnings).toEqual([expect.stringMatching(/kiln.YML:7: .*"shade".*"v1.2"/)]);
   expect(stateOf(scope, entryState(scope)))
-    .toStrictEqual({ type: "script", name: "START.sh", line: 3, timeoutSeconds: 0, body: "fire" });
+    .toMatchObject({ type: "script", name: "START.sh", line: 3, timeoutSeconds: 0, body: "fire" });
   expect(stateOf(scope, resolveState(scope, "v1.2"))).toMatchObject({ model: "haiku", line: 4 });
   for (const name of ["START.md", "START.ps1"]) expect(resolveState(scope, name)).toBe("START.sh");
 });

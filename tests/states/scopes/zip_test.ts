@@ -31,7 +31,7 @@ Deno.test("a zip's files lie at its root or in one folder, however it was packed
     const scope = await load(zipOf(files));
     expect(stateNames(scope)).toEqual(["START.sh", "WÄSCHE.md"]);
     expect(stateOf(scope, "START.sh"))
-      .toStrictEqual({ type: "script", name: "START.sh", line: 1, body: "weave" });
+      .toStrictEqual({ type: "script", name: "START.sh", line: 1, bodyLine: 1, body: "weave" });
   }
 });
 

@@ -1,0 +1,70 @@
+import { expect } from "expect";
+import { graphOf } from "../../../core/states/analysis/graph.ts";
+import { workshop } from "../scopes/workshop.ts";
+
+async function draw(files, options) {
+  using shop = workshop(files);
+  const graph = graphOf(await shop.load("."), options);
+  const arrows = graph.edges.map(({ from, to, label, dashed }) =>
+    `${from} ${dashed ? "..." : "---"} ${label} > ${to}`
+  );
+  return { ...graph, arrows };
+}
+
+Deno.test("a call returns from the callee's own results, and only outer results end", async () => {
+  const { entry, arrows } = await draw({
+    "START.sh": 'echo "<call return=\\"SERVE\\" input=\\"$tea\\">BREW</call>"',
+    "BREW.md": '<function return="POUR">BOIL</function>',
+    "BOIL.sh": "echo '<result>hot</result>'",
+    "POUR.md": "<result>tea</result> or <reset>BREW</reset>",
+    "SERVE.md": "<result>served</result> or <result>spilt</result>",
+    "README.md": "<goto>NOWHERE</goto>",
+  });
+
+  expect(entry).toBe("START.sh");
+  expect(arrows.toSorted()).toEqual([
+    "BOIL.sh ... return (BREW) > POUR.md",
+    "BREW.md --- function > BOIL.sh",
+    "POUR.md ... reset > BREW.md",
+    "POUR.md ... return (START) > SERVE.md",
+    "SERVE.md --- result > end/1",
+    "START.sh --- call [input] > BREW.md",
+  ]);
+});
+
+Deno.test("forks, asks, other workflows and missing states all have their edges", async () => {
+  const { nodes, arrows } = await draw({
+    "START.md": `---
+allowed_transitions:
+  - { tag: fork, target: WORK, next: START }
+  - { tag: ask, next: WORK, timeout_next: GONE }
+  - { tag: call-workflow, target: ../other, return: WORK }
+---
+The policy wins over <goto>THIS</goto>.`,
+    "WORK.sh": `echo "<call return='START'>$computed</call>"; echo '<result></result>'`,
+  });
+
+  expect(arrows).toEqual([
+    "START.md ... fork > WORK.sh",
+    "START.md --- fork next > START.md",
+    "START.md --- ask > WORK.sh",
+    "START.md ... ask timeout > missing/GONE",
+    "START.md --- call-workflow > workflow/../other",
+    "workflow/../other ... return (START) > WORK.sh",
+    "WORK.sh ... return > START.md",
+    "WORK.sh --- result > end/1",
+  ]);
+  expect(nodes.map(({ name, kind }) => `${kind} ${name}`)).toEqual(
+    ["prompt START", "script WORK", "missing GONE", "workflow ../other", "end end"],
+  );
+});
+
+Deno.test("each platform sees only its own scripts", async () => {
+  const files = {
+    "START.sh": "echo '<result></result>'",
+    "START.ps1": 'echo "<ask next=`"START`">Again?</ask>"',
+  };
+
+  expect((await draw(files)).arrows).toEqual(["START.sh --- result > end/1"]);
+  expect((await draw(files, { windows: true })).arrows).toEqual(["START.ps1 --- ask > START.ps1"]);
+});
