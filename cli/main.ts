@@ -2,6 +2,7 @@ import { Command, CommanderError } from "commander";
 import { explain, RaylineError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { allFlags, type CommandSpec, type Invocation, register } from "./command.ts";
+import { AUTHORING_COMMANDS } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
 import { rootCommand } from "./commands/root.ts";
 import { serveCommand } from "./commands/serve.ts";
@@ -11,7 +12,7 @@ import { stderr, stdout } from "./terminal/output.ts";
 
 const RAY: CommandSpec = {
   ...rootCommand,
-  subcommands: [serveCommand, completionCommand(() => RAY)],
+  subcommands: [serveCommand, ...AUTHORING_COMMANDS, completionCommand(() => RAY)],
 };
 
 /** Resolves with the exit status. */

@@ -65,6 +65,13 @@ export async function withStates(
   }
 }
 
+/** The names of all that a directory or zip holds, states or not. */
+export async function listFiles(location: string, source: ScopeSource): Promise<string[]> {
+  const names: string[] = [];
+  await readFiles(location, source, (name) => (names.push(name), false));
+  return names;
+}
+
 async function readFiles(
   location: string,
   source: ScopeSource,

@@ -25,3 +25,9 @@ function editDistance(from: string, to: string): number {
   }
   return above[to.length]!;
 }
+
+/** The nearest name as a hint, if there is one. */
+export function didYouMean(typed: string, known: Iterable<string>): string | undefined {
+  const nearest = nearestName(typed, known);
+  return nearest === undefined || nearest === typed ? undefined : `Did you mean ${nearest}?`;
+}

@@ -19,6 +19,13 @@ export function noteAt({ file, line }: Position, text: string): string {
   return `${file}${line === undefined ? "" : `:${line}`}: ${text}`;
 }
 
+/** Takes apart what `noteAt` wrote about `file`. */
+export function readNote(note: string, file: string): { line?: number; text: string } {
+  const parts = note.startsWith(file) && /^(?::(\d+))?: (.*)$/s.exec(note.slice(file.length));
+  if (!parts) return { text: note };
+  return { line: parts[1] === undefined ? undefined : Number(parts[1]), text: parts[2]! };
+}
+
 /** Words a failure of the file system. A missing grant has its own wording, so it stays as it is. */
 export function unreadable(file: string, error: unknown): Error {
   if (error instanceof Deno.errors.NotCapable || error instanceof RaylineError) return error;

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import type { RaylineError } from "../../errors.ts";
 import type { Json } from "../../json.ts";
-import { nearestName } from "./nearest_name.ts";
+import { didYouMean } from "./nearest_name.ts";
 import { noteAt, problemAt, quote } from "./problems.ts";
 import type { Members, YamlValue } from "./yaml_tree.ts";
 
@@ -52,8 +52,8 @@ export class Fields {
   /** A warning for each key that is not among `known`. */
   unknownKeys(known: readonly string[]): string[] {
     return [...this.members].filter(([key]) => !known.includes(key)).map(([key, value]) => {
-      const nearest = nearestName(key, known);
-      const guess = nearest === undefined ? "" : `. Did you mean ${nearest}?`;
+      const hint = didYouMean(key, known);
+      const guess = hint === undefined ? "" : `. ${hint}`;
       return noteAt(value, `unknown key ${quote(key)} in ${this.#owner} is ignored${guess}`);
     });
   }

@@ -1,0 +1,35 @@
+import { RaylineError } from "../../core/errors.ts";
+import { kindOf } from "../../core/states/scopes/kind.ts";
+import { listFiles } from "../../core/states/scopes/load.ts";
+import { defineCommand } from "../command.ts";
+import { stdout, warn } from "../terminal/output.ts";
+import { outputFlag, writeOutput } from "./output_file.ts";
+import { type ScopeArgument, scopeArgument } from "./scope_argument.ts";
+
+export const convertCommand = defineCommand({
+  usage: "convert <folder-or-zip>",
+  summary: "rewrite a workflow as one YAML file",
+  flags: { output: outputFlag("write it there instead of to stdout") },
+  invoke([argument = ""], { output }) {
+    const workflow = scopeArgument(argument);
+    return { run: () => convert(workflow, output), needs: () => workflow.needs(output) };
+  },
+});
+
+async function convert(workflow: ScopeArgument, output: string | undefined): Promise<number> {
+  const { location, source } = workflow;
+  if (kindOf(location) === "yaml") {
+    const hint = "Give a folder or a .zip file";
+    throw new RaylineError({ code: "bad_request", message: `${location} is YAML already`, hint });
+  }
+  const { leftBehind, toYamlScope } = await import("../../core/states/analysis/convert/convert.ts");
+  const scope = await workflow.load();
+  const yaml = toYamlScope(scope);
+  scope.warnings.forEach(warn);
+  for (const name of leftBehind(scope, await listFiles(location, source))) {
+    warn(`${name} is not a state and is left out`);
+  }
+  if (output === undefined) stdout.line(yaml);
+  else writeOutput(output, yaml);
+  return 0;
+}

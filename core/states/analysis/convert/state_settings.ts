@@ -1,0 +1,34 @@
+import type { JsonObject } from "../../../json.ts";
+import { isTagName, STATE_ATTRIBUTES, TAG_CONTENT } from "../../language/tags.ts";
+import type { PolicyEntry, PromptState, ScriptState } from "../../scopes/scope.ts";
+
+type Rename = (stateName: string) => string;
+
+/** A state's settings under the keys that an author writes. `rename` respells a policy's states. */
+export function settingsOf(
+  state: PromptState | ScriptState,
+  rename: Rename = (name) => name,
+): JsonObject {
+  const timeout = state.timeoutSeconds === undefined ? {} : { timeout: state.timeoutSeconds };
+  if (state.type === "script") return timeout;
+  const { model, effort, policy, forceImplicit } = state;
+  return {
+    ...timeout,
+    ...model && { model },
+    ...effort && { effort },
+    ...policy.length > 0 && { allowed_transitions: policy.map((one) => entryOf(one, rename)) },
+    ...forceImplicit && { force_implicit: true },
+  };
+}
+
+function entryOf({ tag, target, payload, attributes }: PolicyEntry, rename: Rename): JsonObject {
+  const targetsState = isTagName(tag) && TAG_CONTENT[tag] === "state";
+  const renamed = Object.entries(attributes)
+    .map(([key, value]) => [key, STATE_ATTRIBUTES.includes(key) ? rename(value) : value]);
+  return {
+    tag,
+    ...target !== undefined && { target: targetsState ? rename(target) : target },
+    ...payload !== undefined && { payload },
+    ...Object.fromEntries(renamed),
+  };
+}

@@ -1,0 +1,49 @@
+export const SEVERITIES = ["error", "warning", "info"] as const;
+
+export type Severity = typeof SEVERITIES[number];
+
+export const CHECKS = {
+  "no-entry-point": "error",
+  "ambiguous-entry-point": "error",
+  "frontmatter-parse-error": "error",
+  "invalid-effort": "error",
+  "missing-target": "error",
+  "missing-return": "error",
+  "missing-fork-next": "error",
+  "missing-ask-next": "error",
+  "ambiguous-state-resolution": "error",
+  "force-implicit-invalid": "error",
+  "invalid-task-value": "error",
+  "unsupported-task-attribute": "error",
+  "unsupported-cd-attribute": "error",
+  "invalid-model": "warning",
+  "fork-next-mismatch": "warning",
+  "unused-allowed-transition": "warning",
+  "unknown-field": "warning",
+  "unreachable-state": "warning",
+  "dead-end-state": "warning",
+  "call-without-result-path": "warning",
+  "implicit-transition": "info",
+  "script-state-no-static-analysis": "info",
+} as const satisfies Record<string, Severity>;
+
+export type Check = keyof typeof CHECKS;
+
+export type Finding = {
+  severity: Severity;
+  /** The state's file name, also in a YAML scope. Empty if it is about the whole workflow. */
+  file: string;
+  message: string;
+  check: Check;
+  /** In the file on disk, from 1. It is 0 where `file` is empty. */
+  line: number;
+};
+
+/** What a check says of one state. `text` is the cause, then the fix. */
+export interface Remark {
+  check: Check;
+  line: number;
+  text: string;
+}
+
+export type Remarks = Generator<Remark>;

@@ -1,0 +1,93 @@
+// Checks of one state's transitions.
+
+import { didYouMean } from "../../scopes/nearest_name.ts";
+import { quote } from "../../scopes/problems.ts";
+import { stemOf } from "../../scopes/scope.ts";
+import type { Outline, Reference, Transition } from "../outline.ts";
+import { TASK_VALUES } from "../tag_shapes.ts";
+import { isComputed } from "../written_tags.ts";
+import type { Remarks } from "./finding.ts";
+
+export function* checkTransitions(transitions: Transition[], outline: Outline): Remarks {
+  for (const transition of transitions) {
+    if (transition.to) yield* checkReference("target", transition.to, transition, outline);
+    for (const [attribute, reference] of transition.onward) {
+      yield* checkReference(attribute, reference, transition, outline);
+    }
+    yield* checkRequiredAttributes(transition);
+    yield* checkPlaceAttributes(transition);
+  }
+  yield* checkForks(transitions);
+}
+
+function* checkReference(
+  role: string,
+  { name, files }: Reference,
+  { tag, line }: Transition,
+  { states }: Outline,
+): Remarks {
+  const culprit = `the ${role} ${quote(name)} of <${tag}>`;
+  if (files.length === 0) {
+    const fix = didYouMean(stemOf(name), states.keys().map(stemOf)) ??
+      "Correct the name, or add the state";
+    const check = role === "return" ? "missing-return" : "missing-target";
+    yield { check, line, text: `${culprit} does not exist. ${fix}` };
+  } else if (files.length > 1) {
+    const text = `${culprit} fits ${files.join(" and ")}. Add the extension, or rename one`;
+    yield { check: "ambiguous-state-resolution", line, text };
+  }
+}
+
+function* checkRequiredAttributes(transition: Transition): Remarks {
+  const { tag, shape, line, target, isInPolicy } = transition;
+  const culprit = target === undefined ? `<${tag}>` : `<${tag}> of ${quote(target)}`;
+  if (shape.flow === "calls" && !has("return", transition)) {
+    const text = `${culprit} has no return. Name the state that gets its result`;
+    yield { check: "missing-return", line, text };
+  }
+  if (shape.flow === "waits" && isInPolicy && !has("next", transition)) {
+    const text = `${culprit} has no next. Name the state that goes on afterwards`;
+    yield { check: "missing-ask-next", line, text };
+  }
+}
+
+function* checkPlaceAttributes({ tag, shape, attributes, line }: Transition): Remarks {
+  if (shape.refusesCd && attributes.has("cd")) {
+    const text = `<${tag}> cannot have cd. Change folder with a <reset> instead`;
+    yield { check: "unsupported-cd-attribute", line, text };
+  }
+  const task = attributes.get("task");
+  if (task === undefined) return;
+  const isKnown = TASK_VALUES.includes(task);
+  if (!isKnown && !isComputed(task)) {
+    const text = `task of <${tag}> cannot be ${quote(task)}. Use ${TASK_VALUES.join(" or ")}`;
+    yield { check: "invalid-task-value", line, text };
+  }
+  if (!shape.tasks || (isKnown && !shape.tasks.includes(task))) {
+    const text = `task=${quote(task)} has no effect on <${tag}>. Remove it`;
+    yield { check: "unsupported-task-attribute", line, text };
+  }
+}
+
+function* checkForks(transitions: Transition[]): Remarks {
+  const forks = transitions.filter(({ shape }) => shape.flow === "forks");
+  if (!forks[0]) return;
+  const { tag, line } = forks[0];
+  if (!forks.some((fork) => has("next", fork)) && !transitions.some(({ tag }) => tag === "goto")) {
+    const text = `<${tag}> leaves its parent nowhere to go. Add a next, or a <goto>`;
+    yield { check: "missing-fork-next", line, text };
+  }
+  const nexts = new Set(
+    forks.flatMap(({ onward }) => onward.get("next") ?? [])
+      .map(({ name, files }) => files[0] ?? name),
+  );
+  if (nexts.size > 1) {
+    const text = `the forks disagree on next: ${[...nexts].map(quote).join(", ")}. ` +
+      "Forks that are emitted together must name one state";
+    yield { check: "fork-next-mismatch", line, text };
+  }
+}
+
+function has(attribute: string, { attributes }: Transition): boolean {
+  return Boolean(attributes.get(attribute)?.trim());
+}

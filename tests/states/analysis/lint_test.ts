@@ -1,0 +1,122 @@
+import { expect } from "expect";
+import { EFFORTS } from "../../../cli/values.ts";
+import { CHECKS } from "../../../core/states/analysis/lint/finding.ts";
+import { lint, otherWarnings } from "../../../core/states/analysis/lint/lint.ts";
+import { loadWholeScope } from "../../../core/states/analysis/whole_scope.ts";
+import { workshop } from "../scopes/workshop.ts";
+
+const DONE = "<result>done</result>";
+const prompt = (frontmatter, body = DONE) => `---\n${frontmatter}\n---\n${body}`;
+const allowing = (...entries) =>
+  `allowed_transitions:\n${entries.map((entry) => `  - { ${entry} }`).join("\n")}`;
+
+async function review(files, { path = ".", platform = "unix" } = {}) {
+  using shop = workshop(files);
+  const scope = await loadWholeScope(shop.path(path), shop.source);
+  const findings = lint(scope, { platform, efforts: EFFORTS });
+  const brief = findings.map(({ check, file, line }) => `${check} ${file}:${line}`);
+  return { findings, brief, others: otherWarnings(scope, findings) };
+}
+
+/** For each check, a workflow with that flaw alone, and where it is. */
+const FLAWS = {
+  "no-entry-point": [":0", { "A.md": DONE }],
+  "ambiguous-entry-point": [":0", { "START.md": DONE, "1_START.md": DONE }],
+  "frontmatter-parse-error": ["START.md:3", { "START.md": prompt("model: opus\nmodel: haiku") }],
+  "invalid-effort": ["START.md:3", { "START.md": prompt("model: opus\neffort: heroic") }],
+  "invalid-model": ["START.md:2", { "START.md": prompt("model: abacus") }],
+  "missing-target": ["START.md:5", { "START.md": prompt("model: fable", "\n<goto>GONE</goto>") }],
+  "missing-return": ["START.md:1", { "START.md": "<call>A</call>", "A.md": DONE }],
+  "missing-fork-next": ["START.md:1", { "START.md": "<fork>A</fork>", "A.md": DONE }],
+  "missing-ask-next": ["START.md:3", { "START.md": prompt(allowing("tag: ask")) }],
+  "ambiguous-state-resolution": ["START.md:1", {
+    "START.md": "<goto>A</goto>",
+    "A.md": DONE,
+    "A.sh": DONE,
+  }],
+  "force-implicit-invalid": ["START.md:2", { "START.md": prompt("force_implicit: true") }],
+  "invalid-task-value": ["START.md:1", { "START.md": '<reset task="old">START</reset>' }],
+  "unsupported-task-attribute": ["START.md:1", {
+    "START.md": '<reset task="inherit">START</reset>',
+  }],
+  "unsupported-cd-attribute": ["START.md:1", { "START.md": '<ask next="START" cd="x">?</ask>' }],
+  "fork-next-mismatch": ["START.md:1", {
+    "START.md": '<fork next="A">A</fork>\n<fork next="START">A</fork>',
+    "A.md": DONE,
+  }],
+  "unused-allowed-transition": ["START.md:4", {
+    "START.md": prompt(allowing("tag: result", "tag: goto, target: START")),
+  }],
+  "unknown-field": ["START.md:2", { "START.md": prompt("timeout: 5") }],
+  "unreachable-state": ["A.md:1", { "START.md": DONE, "A.md": DONE }],
+  "dead-end-state": ["START.md:1", { "START.md": "Think it over." }],
+  "call-without-result-path": ["START.md:1", {
+    "START.md": '<function return="B">A</function>',
+    "A.md": '<fork next="A">B</fork> or <call return="A">B</call>',
+    "B.md": DONE,
+  }],
+  "implicit-transition": ["START.md:2", {
+    "START.md": prompt(allowing("tag: result, payload: 1")),
+  }],
+  "script-state-no-static-analysis": ["START.sh:1", { "START.sh": DONE }],
+};
+
+Deno.test("every check finds its flaw, at its line, and nothing else", async () => {
+  for (const check of Object.keys(CHECKS)) {
+    const [place, files] = FLAWS[check];
+    const { brief, others } = await review(files);
+    const found = brief.filter((one) => one !== "script-state-no-static-analysis A.sh:1");
+    expect(found).toEqual([`${check} ${place}`]);
+    expect(others).toEqual([]);
+  }
+});
+
+Deno.test("computed names, prose about tags and other workflows are not mistakes", async () => {
+  const { brief } = await review({
+    "START.md": "End with a <goto> tag,\nas in <goto>NOTES.txt</goto> or <goto>{{input}}</goto>",
+    "NOTES.txt": '<call-workflow return="PICK">../absent</call-workflow>',
+    "PICK.sh": `printf '<goto>%s</goto>' "$a"; echo "<fork task=\\"$t\\" next=\\"$n\\">$w</fork>"`,
+    "PICK.bat": "<goto>GONE</goto>",
+    "README.md": "<goto>GONE</goto>",
+  });
+
+  expect(brief).toEqual(["script-state-no-static-analysis PICK.sh:1"]);
+});
+
+Deno.test("a callee that is shared does not make an idle caller's return reachable", async () => {
+  const { brief } = await review({
+    "START.md": '<call return="START">SHARED</call>',
+    "IDLE.md": '<call return="AFTER">SHARED</call>',
+    "SHARED.md": DONE,
+    "AFTER.md": DONE,
+  });
+
+  expect(brief).toEqual(["unreachable-state AFTER.md:1", "unreachable-state IDLE.md:1"]);
+});
+
+Deno.test("in a YAML scope, lines are the file's and pi may have any model", async () => {
+  const { findings, brief, others } = await review({
+    "kiln.yaml": `backend: pi
+author: me
+states:
+  START:
+    colour: red
+    sh: |
+      echo warming
+      echo '<goto>GLASE</goto>'
+  GLAZE:
+    model: abacus
+    effort: minimal
+    prompt: <result>done</result>
+`,
+  }, { path: "kiln.yaml" });
+
+  expect(brief).toEqual([
+    "missing-target START.sh:8",
+    "unreachable-state GLAZE.md:9",
+    "unknown-field START.sh:5",
+    "script-state-no-static-analysis START.sh:4",
+  ]);
+  expect(findings[0].message).toMatch(/^kiln.yaml:8: START.sh: .*"GLASE".*Did you mean GLAZE\?$/);
+  expect(others).toEqual([expect.stringContaining('"author"')]);
+});
