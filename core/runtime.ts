@@ -5,6 +5,7 @@ import { createEngine, type Engine } from "./engine/engine.ts";
 import { startTimerLoop } from "./engine/timer_loop.ts";
 import type { Backend } from "./executors/backend.ts";
 import { createClaudeBackend } from "./executors/claude/claude.ts";
+import { createPiBackend } from "./executors/pi/pi.ts";
 import { createSupervisor } from "./executors/supervisor.ts";
 import type { Pool } from "./pool.ts";
 import { type Random, systemRandom } from "./random.ts";
@@ -47,7 +48,8 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     report,
   });
   const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
-  const backends = options.backends ?? { claude: createClaudeBackend(clock) };
+  const backends = options.backends ??
+    { claude: createClaudeBackend(clock), pi: createPiBackend(clock) };
   const scratchDir = join(
     pool.poolDir,
     "scratch",

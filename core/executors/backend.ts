@@ -30,6 +30,12 @@ export interface Conversation {
   /** The CLI's running total when it last reported, which the next turn's cost is measured from. */
   reportedCostUsd: number;
   contextTokens: number;
+  /** Unset is Claude Code. */
+  backend?: "pi";
+  /** Where it was held, for a CLI that can continue it only there. */
+  cwd?: string;
+  /** What a turn that is still running has spent, for a CLI that keeps no running total. */
+  unchargedUsd?: number;
 }
 
 /** The backend waits for each promise, so a slow observer slows the CLI and fills no memory. */
@@ -44,8 +50,8 @@ export type TurnEvent =
   | { kind: "progress"; text: string }
   | { kind: "tool_call"; name: string; detail: string }
   /**
-   * Sent once, when a turn in a new conversation first costs money. Should the turn be killed,
-   * only that conversation's total will hold what it spent.
+   * Should `ray` die during the turn, only this conversation will hold what it spent. Claude Code
+   * sends it when a new conversation first costs money, and pi after every request.
    */
   | { kind: "spending"; conversation: Conversation };
 

@@ -2,7 +2,8 @@
 
 import { expect } from "expect";
 import { JsonLines } from "../../core/executors/agents/json_lines.ts";
-import { createClaudeBackend, EXIT_GRACE_MS } from "../../core/executors/claude/claude.ts";
+import { EXIT_GRACE_MS } from "../../core/executors/agents/exit_grace.ts";
+import { createClaudeBackend } from "../../core/executors/claude/claude.ts";
 import { openWorkshop, PATH, until } from "./workshop.ts";
 
 const INIT = { type: "system", subtype: "init", session_id: "s1" };

@@ -1,7 +1,6 @@
-import { existsSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { MockModel } from "./mock_model.ts";
+import { cachedPackage } from "./npm_cache.ts";
 
 const VERSION = "2.1.358";
 const ARCHITECTURE = Deno.build.arch === "aarch64" ? "arm64" : "x64";
@@ -30,7 +29,7 @@ export async function claudeEnv(
     JSON.stringify({ permissions: { allow } }),
   );
   return {
-    PATH: `${await installClaude()}:${Deno.env.get("PATH")}`,
+    PATH: `${await cachedPackage(PACKAGE, "claude")}:${Deno.env.get("PATH")}`,
     HOME: homeDir,
     // On macOS, this also keeps the CLI away from the user's entry in the keychain.
     CLAUDE_CONFIG_DIR: configDir,
@@ -46,31 +45,4 @@ export async function claudeEnv(
     DISABLE_AUTOUPDATER: "1",
     DISABLE_TELEMETRY: "1",
   };
-}
-
-/** Returns the folder that holds `claude`. The first caller downloads it while the others wait. */
-async function installClaude(): Promise<string> {
-  const cache = join(tmpdir(), `rayline-claude-${VERSION}-${Deno.uid()}`);
-  const installed = join(cache, "package");
-  await Deno.mkdir(cache, { recursive: true, mode: 0o700 });
-  using lock = await Deno.open(join(cache, "lock"), { write: true, create: true });
-  await lock.lock(true);
-  if (existsSync(join(installed, "claude"))) return installed;
-
-  const staging = await Deno.makeTempDir({ dir: cache });
-  try {
-    const archive = await run(staging, "npm", "pack", "--loglevel=error", PACKAGE);
-    await run(staging, "tar", "-xzf", archive.trim());
-    if (existsSync(installed)) await Deno.remove(installed, { recursive: true });
-    await Deno.rename(join(staging, "package"), installed);
-    return installed;
-  } finally {
-    await Deno.remove(staging, { recursive: true });
-  }
-}
-
-async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
-  const { success, stdout, stderr } = await new Deno.Command(program, { args, cwd }).output();
-  if (success) return new TextDecoder().decode(stdout);
-  throw new Error(`Cannot install ${PACKAGE}: ${new TextDecoder().decode(stderr)}`);
 }

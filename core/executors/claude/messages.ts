@@ -1,14 +1,7 @@
-// The parts of Claude Code's stream-json that we read. The format changes between releases, so a
-// field of another shape counts as missing and does not cost the whole message.
+// The parts of Claude Code's stream-json that we read.
 
 import { z } from "zod";
-
-function lenient<T extends z.ZodType>(schema: T): z.ZodCatch<z.ZodOptional<T>> {
-  return schema.optional().catch(undefined);
-}
-
-const text = lenient(z.string());
-const amount = lenient(z.number().nonnegative());
+import { amount, lenient, text } from "../agents/lenient.ts";
 
 const Usage = z.object({
   input_tokens: amount,

@@ -1,13 +1,7 @@
+import { failureOf, type KnownFailure } from "../agents/failure.ts";
 import type { TurnOutcome } from "../backend.ts";
 import type { ProcessEnd } from "../process.ts";
 import type { Conclusion } from "./transcript.ts";
-
-interface KnownFailure {
-  /** Looked for in the CLI's error code and in its words. */
-  sign: RegExp;
-  fix: string;
-  permanent: boolean;
-}
 
 const KNOWN_FAILURES: KnownFailure[] = [
   {
@@ -90,7 +84,5 @@ function readConclusion(conclusion: Conclusion, complaint: string): TurnOutcome 
 
 function failure(cause: string, errorCode = ""): TurnOutcome {
   const known = KNOWN_FAILURES.find(({ sign }) => sign.test(`${errorCode} ${cause}`));
-  const message = `Claude Code failed: ${cause.replace(/\.$/, "")}`;
-  if (!known) return { kind: "failed", message, permanent: false };
-  return { kind: "failed", message: `${message}. ${known.fix}`, permanent: known.permanent };
+  return failureOf("Claude Code", cause, known);
 }

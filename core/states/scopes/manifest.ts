@@ -1,8 +1,9 @@
 import * as z from "zod";
-import type { JsonObject } from "../../json.ts";
+import { PI_OPTIONS } from "../../executors/pi/options.ts";
+import type { Json, JsonObject } from "../../json.ts";
 import { problemAt, quote } from "./problems.ts";
 import type { Manifest } from "./scope.ts";
-import { Fields, toJson } from "./yaml_fields.ts";
+import { Fields } from "./yaml_fields.ts";
 import type { YamlValue } from "./yaml_tree.ts";
 
 export const MANIFEST_FILE = "workflow.yaml";
@@ -86,5 +87,18 @@ function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] 
   if (!name) throw problemAt(backend, "backend has no name", "Add name: claude or name: pi");
   const options = fields.get("options");
   if (options && !options.members) throw fields.invalid("options", "a mapping");
-  return { name, options: options ? toJson(options) as JsonObject : {} };
+  const known: Record<string, z.ZodType<Json>> = name === "pi" ? PI_OPTIONS : {};
+  return { name, options: readOptions(new Fields(options, "backend.options"), known, warnings) };
+}
+
+function readOptions(
+  fields: Fields,
+  known: Record<string, z.ZodType<Json>>,
+  warnings: string[],
+): JsonObject {
+  for (const warning of fields.unknownKeys(Object.keys(known))) warnings.push(warning);
+  return Object.fromEntries(
+    Object.entries(known).filter(([key]) => fields.get(key))
+      .map(([key, schema]) => [key, fields.parsed(key, schema, schema.description ?? "valid")]),
+  );
 }

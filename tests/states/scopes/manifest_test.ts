@@ -59,6 +59,8 @@ Deno.test("an invalid value stops the load, with its key and line", async () => 
     "backend: abacus",
     "backend: { options: {} }",
     "backend: { name: pi, options: 3 }",
+    "backend: { name: pi, options: { thinking: hard } }",
+    "backend: { name: pi, options: { tools: read } }",
   ];
   for (const fault of faults) {
     const problem = await problemOf(() => withManifest("name: ok", fault));

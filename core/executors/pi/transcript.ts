@@ -1,0 +1,111 @@
+import type { JsonObject } from "../../json.ts";
+import { toolDetail } from "../agents/tool_detail.ts";
+import type { Turn, TurnEvent } from "../backend.ts";
+import { PiMessage, type Reply, textsOf, type Usage } from "./messages.ts";
+import { Meter } from "./meter.ts";
+
+const MAX_NOTICE_CHARS = 500;
+
+/** pi's other events are pieces or repeats of these. */
+const WHOLE_MESSAGES: readonly unknown[] = ["session", "message_end", "compaction_end"];
+
+/** Turns pi's messages into events, and keeps what the turn's outcome depends on. */
+export class Transcript {
+  readonly meter: Meter;
+  /** The model's last message, unless another request has begun since. */
+  lastReply: Reply | undefined;
+  isComplete = false;
+
+  readonly #maxCostUsd: number;
+  readonly #overspending = new AbortController();
+  /** Aborts between two requests, so that no tool is cut off and all that was paid for is kept. */
+  readonly overspent: AbortSignal = this.#overspending.signal;
+  #textWasStreamed = false;
+
+  constructor(turn: Turn) {
+    this.meter = new Meter(turn);
+    this.#maxCostUsd = turn.maxCostUsd ?? Infinity;
+  }
+
+  read(message: JsonObject): TurnEvent[] {
+    const events = this.#interpret(message);
+    return WHOLE_MESSAGES.includes(message.type)
+      ? [{ kind: "message", message }, ...events]
+      : events;
+  }
+
+  #interpret(raw: JsonObject): TurnEvent[] {
+    const message = PiMessage.safeParse(raw).data;
+    switch (message?.type) {
+      case "session":
+        this.meter.conversationId = message.id;
+        return [];
+      case "agent_start":
+      case "turn_start":
+        this.lastReply = undefined;
+        this.isComplete = false;
+        return [];
+      case "message_update": {
+        this.meter.unfinished = message.usage;
+        const { type, delta } = message.assistantMessageEvent;
+        if (type !== "text_delta" || !delta) return [];
+        this.#textWasStreamed = true;
+        return [{ kind: "text", text: delta }];
+      }
+      case "message_end":
+        return this.#readReply(message.message);
+      case "tool_execution_start":
+        return [{
+          kind: "tool_call",
+          name: message.toolName ?? "",
+          detail: toolDetail(message.args),
+        }];
+      case "tool_execution_end": {
+        const said = textsOf(message.result?.content ?? []).join("\n");
+        return message.isError ? [notice(`The tool ${message.toolName} failed: ${said}`)] : [];
+      }
+      case "turn_end":
+        if (this.lastReply?.stopReason === "toolUse" && this.meter.spentUsd > this.#maxCostUsd) {
+          this.#overspending.abort();
+        }
+        return [];
+      case "auto_retry_start": {
+        this.lastReply = undefined;
+        const { errorMessage = "unknown cause", attempt = "?", maxAttempts = "?" } = message;
+        return [notice(`Retry ${attempt} of ${maxAttempts} of the API request: ${errorMessage}`)];
+      }
+      case "compaction_end":
+        return message.result?.usage ? this.#charge(message.result.usage) : [];
+      case "agent_settled":
+        this.isComplete = true;
+        return [];
+      default:
+        return [];
+    }
+  }
+
+  #readReply(reply: Reply): TurnEvent[] {
+    const texts = textsOf(reply.content);
+    const unstreamed = this.#textWasStreamed ? [] : texts;
+    this.#textWasStreamed = false;
+    this.lastReply = reply;
+    this.meter.model = reply.model ?? this.meter.model;
+    return [
+      ...this.#charge(reply.usage),
+      ...unstreamed.map((text): TurnEvent => ({ kind: "text", text })),
+      ...texts.map((text): TurnEvent => ({ kind: "progress", text })),
+    ];
+  }
+
+  #charge(usage: Usage | undefined): TurnEvent[] {
+    this.meter.finishRequest(usage);
+    const conversation = this.meter.conversation();
+    const unchargedUsd = this.meter.spentUsd;
+    if (!conversation || unchargedUsd === 0) return [];
+    return [{ kind: "spending", conversation: { ...conversation, unchargedUsd } }];
+  }
+}
+
+function notice(text: string): TurnEvent {
+  return { kind: "progress", text: text.slice(0, MAX_NOTICE_CHARS).toWellFormed() };
+}

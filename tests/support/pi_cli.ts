@@ -1,0 +1,55 @@
+import { join } from "node:path";
+import type { MockModel } from "./mock_model.ts";
+import { cachedPackage } from "./npm_cache.ts";
+
+const PI_PACKAGE = "@earendil-works/pi-coding-agent@1.11.0";
+const PI_SCRIPT = "dist/bundle/cli.js";
+
+const PLATFORM = `${Deno.build.os}-${Deno.build.arch === "aarch64" ? "arm64" : "x64"}`;
+/** pi needs a newer Node than the rest of the project does. */
+const NODE_PACKAGE = `node-${PLATFORM === "darwin-arm64" ? "bin-" : ""}${PLATFORM}@22.22.0`;
+
+/** The model that pi takes when none is named. It is priced so that a request costs the usual. */
+export const PI_MODEL = "mock-model";
+
+/** The whole environment for the real pi, with nothing of this machine's but PATH. */
+export async function piEnv(
+  model: Pick<MockModel, "url">,
+  homeDir: string,
+): Promise<Record<string, string>> {
+  const [nodeDir, piDir] = await Promise.all([
+    cachedPackage(NODE_PACKAGE, "bin/node"),
+    cachedPackage(PI_PACKAGE, PI_SCRIPT),
+  ]);
+  const [binDir, agentDir] = [join(homeDir, "bin"), join(homeDir, ".pi", "agent")];
+  for (const dir of [binDir, agentDir]) await Deno.mkdir(dir, { recursive: true });
+  await Deno.writeTextFile(
+    join(binDir, "pi"),
+    `#!/bin/sh\nexec "${nodeDir}/bin/node" "${piDir}/${PI_SCRIPT}" "$@"\n`,
+    { mode: 0o700 },
+  );
+  const provider = {
+    baseUrl: model.url,
+    api: "anthropic-messages",
+    apiKey: "dummy",
+    models: [{ id: PI_MODEL, cost: { input: 2, output: 10, cacheRead: 0, cacheWrite: 0 } }],
+  };
+  const second = { ...provider, models: [{ ...provider.models[0], id: "second-model" }] };
+  const files = {
+    "models.json": { providers: { mock: provider, second } },
+    "settings.json": { defaultProvider: "mock", defaultModel: PI_MODEL, retry: { baseDelayMs: 1 } },
+  };
+  for (const [name, content] of Object.entries(files)) {
+    await Deno.writeTextFile(join(agentDir, name), JSON.stringify(content));
+  }
+  return {
+    PATH: `${binDir}:${Deno.env.get("PATH")}`,
+    HOME: homeDir,
+    // Whatever ignores the base URL goes to the mock as well, which serves no tunnel.
+    HTTPS_PROXY: model.url,
+    HTTP_PROXY: model.url,
+    NO_PROXY: "127.0.0.1",
+    PI_OFFLINE: "1",
+    PI_TELEMETRY: "0",
+  };
+}
