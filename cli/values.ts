@@ -1,6 +1,7 @@
 // The values that flags and config share. Each message finishes the sentence "<name> ...".
 
 import * as z from "zod";
+import { MAX_DURATION_MS } from "../core/limits.ts";
 
 const expecting = (what: string) => ({ error: `must be ${what}` });
 
@@ -30,3 +31,17 @@ export const Effort = oneOf(EFFORTS);
 export function oneOf<const Word extends string>(words: readonly Word[]) {
   return z.enum(words, expecting(`one of ${words.join(", ")}`));
 }
+
+export const Count = number(
+  "a whole number, 0 or more",
+  (count) => Number.isSafeInteger(count) && count >= 0,
+);
+export const Seconds = number("a number of seconds above 0", (seconds) => seconds > 0);
+export const DurationMs = number(
+  "a whole number of milliseconds, from 1 to 3650 days",
+  (durationMs) => Number.isInteger(durationMs) && durationMs >= 1 && durationMs <= MAX_DURATION_MS,
+);
+export const RetentionDays = number(
+  "a whole number of days from 1 to 36500",
+  (days) => Number.isInteger(days) && days >= 1 && days <= 36500,
+);

@@ -1,12 +1,18 @@
+import type { JsonObject } from "./json.ts";
+
 /** What went wrong, for programs. The server maps each code to one HTTP status. */
 export type ErrorCode =
   | "bad_request"
+  | "bad_parameter"
   | "bad_workflow"
   | "bad_config"
   | "not_granted"
+  | "unauthorized"
   | "forbidden"
   | "not_found"
   | "conflict"
+  | "version_taken"
+  | "timeout"
   | "payload_too_large"
   | "unavailable"
   | "store_busy"
@@ -18,11 +24,14 @@ export class RaylineError extends Error {
   readonly code: ErrorCode;
   /** The fix, as a sentence of its own. */
   readonly hint: string | undefined;
+  /** More for a program to act on, such as the `field` that is wrong. */
+  readonly details: JsonObject | undefined;
 
-  constructor(problem: { code: ErrorCode; message: string; hint?: string }) {
+  constructor(problem: { code: ErrorCode; message: string; hint?: string; details?: JsonObject }) {
     super(problem.message);
     this.code = problem.code;
     this.hint = problem.hint;
+    this.details = problem.details;
   }
 }
 

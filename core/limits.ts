@@ -5,3 +5,9 @@ export const MiB = 1024 * KiB;
 
 /** A tag's content, a print, or what a script writes to RAY_OUTPUT. */
 export const MAX_PAYLOAD_BYTES = 16 * MiB;
+
+/** A request's body, and so any one value of a step run. */
+export const MAX_BODY_BYTES = 32 * MiB;
+
+export const DAY_MS = 24 * 60 * 60 * 1000;
+export const MAX_DURATION_MS = 3650 * DAY_MS;

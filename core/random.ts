@@ -20,3 +20,8 @@ export const systemRandom: Random = {
 export function decimalDigits(random: Random, count: number): string {
   return String(parseInt(random.hex(12), 16) % 10 ** count).padStart(count, "0");
 }
+
+/** Ids that sort by time go to the end of an index, however large it has grown. */
+export function timeOrderedHex(random: Random, nowMs: number, digits: number): string {
+  return nowMs.toString(16).padStart(12, "0") + random.hex(digits - 12);
+}

@@ -1,12 +1,13 @@
-import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { type Clock, systemClock } from "./clock.ts";
-import { createEngine, type Engine } from "./engine/engine.ts";
+import { createEngine, DEFAULT_TUNING, type Engine, type Tuning } from "./engine/engine.ts";
+import type { Forms } from "./engine/form.ts";
 import { startTimerLoop } from "./engine/timer_loop.ts";
 import type { Backend } from "./executors/backend.ts";
 import { createClaudeBackend } from "./executors/claude/claude.ts";
 import { createPiBackend } from "./executors/pi/pi.ts";
 import { createSupervisor } from "./executors/supervisor.ts";
+import { sha256 } from "./hash.ts";
 import type { Pool } from "./pool.ts";
 import { type Random, systemRandom } from "./random.ts";
 import { stateForm } from "./states/form.ts";
@@ -20,6 +21,9 @@ export interface RuntimeOptions {
   /** Where several processes share the pool, the one run that this process executes. */
   onlyRunId?: string;
   report(error: unknown): void;
+  /** Beside state workflows, which every process runs. */
+  forms?: Forms;
+  tuning?: Partial<Tuning>;
   clock?: Clock;
   random?: Random;
   backends?: Record<string, Backend>;
@@ -43,7 +47,8 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     store,
     clock,
     random,
-    forms: { state: stateForm },
+    forms: { state: stateForm, ...options.forms },
+    tuning: { ...DEFAULT_TUNING, ...options.tuning },
     onlyRunId,
     report,
   });
@@ -79,5 +84,5 @@ export function createRuntime(options: RuntimeOptions): Runtime {
 
 /** Two run ids may differ only in case, which some file systems ignore. */
 export function fileNameOf(runId: string): string {
-  return createHash("sha256").update(runId).digest("hex").slice(0, 32);
+  return sha256(runId).slice(0, 32);
 }

@@ -1,5 +1,6 @@
-// Bundles the program into dist/ray.js.
+// Bundles the program into dist/ray.js, beside the SDK.
 
+import "./build_sdk.ts";
 import { run } from "./run.ts";
 
 // Not minified: the minifier inlines a `using` variable that is read once, and never disposes of it.

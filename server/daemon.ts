@@ -1,6 +1,9 @@
 import type { Runtime } from "../core/runtime.ts";
 import type { Registry } from "../core/states/registry.ts";
 import type { LaunchDefaults } from "../core/states/served_launch.ts";
+import type { Prices } from "../core/traces/prices.ts";
+import type { Access } from "./access/guard.ts";
+import type { Patience } from "./body.ts";
 import type { Log } from "./log.ts";
 import type { Shutdown } from "./shutdown.ts";
 import type { Streams } from "./streams.ts";
@@ -10,6 +13,10 @@ export interface Daemon {
   runtime: Runtime;
   registry: Registry;
   launchDefaults: LaunchDefaults;
+  access: Access;
+  patience: Patience;
+  prices: Prices;
+  startedMs: number;
   streams: Streams;
   shutdown: Shutdown;
   log: Log;

@@ -15,16 +15,19 @@ export type Log = (line: LogLine) => void;
 const MAX_QUOTED_CHARS = 300;
 
 /** The line for a journal row that an operator would want to know of. */
-export function lineFor(entry: Recorded, url: string): LogLine | undefined {
+export function lineFor(entry: Recorded, url: string, needsKey: boolean): LogLine | undefined {
   const { runId, kind, payload } = entry;
   const line = (level: LogLine["level"], event: string, message: string, fields?: JsonObject) => (
     { level, event, message: `${runId} ${message}`, fields: { run_id: runId, ...fields } }
   );
-  if (kind === "run_started") {
+  // Step runs come by the thousand, so only their failures are notable.
+  const isRoutine = runId.startsWith("run_");
+  if (kind === "run_started" && !isRoutine) {
     return line("info", kind, `started ${payload.definition_id}`, payload);
   }
   if (kind === "run_ended") {
     const { status, error } = payload;
+    if (status === "succeeded" && isRoutine) return undefined;
     if (status === "succeeded" || status === "cancelled") {
       return line("info", kind, status, { status });
     }
@@ -40,7 +43,9 @@ export function lineFor(entry: Recorded, url: string): LogLine | undefined {
   const askUrl = `${url}/runs/${runId}/asks/${
     encodeURIComponent(event.ask_id).replaceAll("'", "%27")
   }`;
-  const answer = `curl ${askUrl} -d '{"response":"yes"}'`;
+  const answer = `curl ${askUrl}${
+    needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : ""
+  } -d '{"response":"yes"}'`;
   return line("info", "ask_opened", `asks "${quoted(event.prompt)}". To answer: ${answer}`, {
     ask_id: event.ask_id,
   });

@@ -1,29 +1,62 @@
-import type * as z from "zod";
+import * as z from "zod";
+import type { Caller } from "./access/keys.ts";
+import type { KeyScope } from "./access/scopes.ts";
 import type { Daemon } from "./daemon.ts";
 
 type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamsOf<Rest>
+  : Path extends `${string}:${infer Name}{${string}` ? Name
   : Path extends `${string}:${infer Name}` ? Name
   : never;
 
-export interface Call<Path extends string = string, Body = unknown> {
+export interface Call<Path extends string = string, Body = unknown, Query = unknown> {
   daemon: Daemon;
+  caller: Caller;
   request: Request;
   params: Record<ParamsOf<Path>, string>;
+  query: Query;
   body: Body;
 }
 
-export interface Route<Path extends string = string, Body = unknown> {
+/** One route, with all that guards it, checks it and describes it in OpenAPI. */
+export interface Route<Path extends string = string, Body = unknown, Query = unknown> {
   method: "GET" | "POST" | "DELETE";
   path: Path;
   summary: string;
+  /** What the caller's key needs. A `public` route needs none. */
+  scope: KeyScope | "public";
+  query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
-  /** Of a reply that is not a Response. The default is 200. */
+  /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
+  bodyErrors?: "bad_request";
+  /** A schema's name in `wire/replies.ts`, with `[]` for a list of them, or a media type. */
+  reply?: string;
+  /** Of a success. The default is 200. */
   status?: number;
   /** Gives a Response, or a value to send as JSON. */
-  handle(call: Call<Path, Body>): unknown;
+  handle(call: Call<Path, Body, Query>): unknown;
 }
 
-export function route<Path extends string, Body>(definition: Route<Path, Body>): Route {
+export function route<Path extends string, Body, Query>(
+  definition: Route<Path, Body, Query>,
+): Route {
   return definition as unknown as Route;
+}
+
+/** A field that may be left out, or be null as some clients send it. */
+export function optional<T>(schema: z.ZodType<T>) {
+  return schema.nullish().transform((value) => value ?? undefined).optional();
+}
+
+export const Name = z.string().max(4096).refine((text) => text.trim() !== "", "must not be blank");
+
+/** A blank one is none. */
+export const OptionalName = z.string().max(4096).nullish()
+  .transform((text) => text?.trim() ? text : undefined).optional();
+
+export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");
+
+/** A page's size in a query. One out of range is clamped. */
+export function pageLimit(usual: number, most: number) {
+  return WholeNumber.default(usual).transform((limit) => Math.min(Math.max(limit, 1), most));
 }

@@ -9,23 +9,36 @@ import { Registry } from "../core/states/registry.ts";
 import type { LaunchDefaults } from "../core/states/served_launch.ts";
 import { tryLock } from "../core/store/lock.ts";
 import { openStore } from "../core/store/store.ts";
+import { stepForm } from "../core/steps/form.ts";
+import type { PriceBook } from "../core/traces/price_book.ts";
+import { Prices } from "../core/traces/prices.ts";
+import { Keyring } from "./access/keys.ts";
+import type { ApiKey } from "./access/scopes.ts";
 import { createApp } from "./app.ts";
 import type { Daemon } from "./daemon.ts";
 import { lineFor, type Log } from "./log.ts";
-import { launch } from "./routes/runs.ts";
 import { scan } from "./routes/workflows.ts";
 import { Shutdown } from "./shutdown.ts";
+import { launchStateRun } from "./start_run.ts";
 import { Streams } from "./streams.ts";
 
 // A write blocks every request while it waits, so another program's lock is not waited out.
 const BUSY_TIMEOUT_MS = 250;
 const LAST_REPLIES_MS = 1000;
+const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
+const LOOPBACK = "127.0.0.1";
 
 export interface ServeOptions
-  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env"> {
+  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning"> {
   pool: Pool;
   roots: string[];
+  host?: string;
   port: number;
+  keys?: ApiKey[];
+  allowHosts?: string[];
+  allowOrigins?: string[];
+  requestTimeoutMs?: number;
+  priceBook?: PriceBook;
   /** The workflows to start once the daemon is up. */
   launchIds: string[];
   launchDefaults: LaunchDefaults;
@@ -47,24 +60,38 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const store = held.use(openStore(pool.storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
-  const runtime = createRuntime({ ...options, store, report });
-  const streams = new Streams(runtime.engine.clock);
+  const runtime = createRuntime({ ...options, store, report, forms: { step: stepForm } });
+  const { clock } = runtime.engine;
+  const streams = new Streams(clock);
   const shutdown = new Shutdown({ runtime, streams, log });
-  const daemon: Daemon = { runtime, registry, launchDefaults, streams, shutdown, log };
+  const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
+  const daemon: Daemon = {
+    runtime,
+    registry,
+    launchDefaults,
+    access: { keyring: new Keyring(keys), allowHosts, allowOrigins },
+    patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
+    prices: new Prices(options.priceBook),
+    startedMs: clock.nowMs(),
+    streams,
+    shutdown,
+    log,
+  };
 
-  const server = listen(daemon, options.port);
-  const url = `http://localhost:${server.addr.port}`;
+  const server = listen(daemon, host, options.port);
+  const url = urlOf(server.addr);
   held.defer(async () => {
+    runtime.engine.topics.publish("shutdown");
     streams.closeAll();
     // A reader that has stopped reading must not keep the daemon.
     await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);
   });
   held.use(runtime);
   runtime.engine.observers.add((entry) => {
-    const line = lineFor(entry, url);
+    const line = lineFor(entry, url, keys.length > 0);
     if (line) log(line);
   });
-  log({ level: "info", event: "listening", message: greeting(url, registry), fields: { url } });
+  log({ level: "info", event: "listening", message: greeting(url, daemon), fields: { url } });
   await runtime.start();
   await Promise.all(options.launchIds.map((id) => launchOrLog(daemon, id)));
 
@@ -82,28 +109,38 @@ function lockPool({ poolDir }: Pool): Disposable {
   });
 }
 
-function listen(daemon: Daemon, port: number): Deno.HttpServer<Deno.NetAddr> {
+function listen(daemon: Daemon, hostname: string, port: number): Deno.HttpServer<Deno.NetAddr> {
   try {
-    return Deno.serve({ hostname: "127.0.0.1", port, onListen() {} }, createApp(daemon).fetch);
+    return Deno.serve({ hostname, port, onListen() {} }, createApp(daemon).fetch);
   } catch (error) {
     throw new RaylineError({
       code: "unavailable",
-      message: `Cannot listen on port ${port}: ${explain(error)}`,
+      message: `Cannot listen on ${hostname}, port ${port}: ${explain(error)}`,
       hint: "Choose another with --port",
     });
   }
 }
 
-function greeting(url: string, { roots, workflows }: Registry): string {
+function urlOf({ hostname, port }: Deno.NetAddr): string {
+  const isLocal = [LOOPBACK, "0.0.0.0", "::"].includes(hostname);
+  return `http://${
+    isLocal ? "localhost" : hostname.includes(":") ? `[${hostname}]` : hostname
+  }:${port}`;
+}
+
+function greeting(url: string, { registry: { roots, workflows }, access }: Daemon): string {
   const found = roots.length === 0
-    ? "no state workflows (no --root was given)"
+    ? "step workflows only (no --root was given)"
     : `${workflows.length} workflow${workflows.length === 1 ? "" : "s"}`;
-  return `Serving ${found} on ${url}, open to everyone on this machine`;
+  const who = access.keyring.isOpen
+    ? "open to everyone on this machine (--auth asks for a key)"
+    : "to those with a key";
+  return `Serving ${found} on ${url}, ${who}`;
 }
 
 async function launchOrLog(daemon: Daemon, id: string): Promise<void> {
   try {
-    await launch(daemon, id, {});
+    await launchStateRun(daemon, id, {});
   } catch (error) {
     const message = `Cannot launch ${id}: ${explain(error)}`;
     daemon.log({ level: "error", event: "launch_failed", message, fields: { workflow_id: id } });

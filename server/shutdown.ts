@@ -27,8 +27,12 @@ export class Shutdown {
     return this.#completed.promise;
   }
 
+  get hasBegun(): boolean {
+    return this.#phase !== "serving";
+  }
+
   refuseNewWork(): void {
-    if (this.#phase === "serving") return;
+    if (!this.hasBegun) return;
     throw new RaylineError({ code: "unavailable", message: "The daemon is shutting down" });
   }
 
@@ -36,6 +40,7 @@ export class Shutdown {
   advance(): void {
     if (this.#phase !== "serving") return this.cancel();
     this.#phase = "quiesce";
+    this.#parts.runtime.engine.topics.publish("shutdown");
     this.#quiesce().then(this.#completed.resolve, this.#completed.reject);
   }
 
@@ -63,7 +68,7 @@ export class Shutdown {
 
   async #quiesce(): Promise<Outcomes> {
     const { runtime: { engine: { store, clock }, runner }, streams, log } = this.#parts;
-    const active = store.runs.idsByStatus.all({ form: "state", statuses: ["running"] })
+    const active = store.runs.stateRunIds.all({ statuses: ["running"] })
       .map(({ id }) => getRun(store, id))
       .map((run) => ({ id: run.id, workflow: run.definitionId, status: statusOf(store, run) }));
     streams.notify({

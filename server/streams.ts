@@ -31,6 +31,37 @@ export function textStream(
   return new Response(body, { headers: { "content-type": contentType } });
 }
 
+const JSON_CHUNK_CHARS = 256 * 1024;
+
+/** `items` as a JSON array between `before` and `after`, in chunks, so that no size fills memory. */
+export function* jsonArray(items: Iterable<unknown>, before = "", after = ""): Generator<string> {
+  let chunk = `${before}[`;
+  let comma = "";
+  for (const item of items) {
+    chunk += comma + JSON.stringify(item);
+    comma = ",";
+    if (chunk.length < JSON_CHUNK_CHARS) continue;
+    yield chunk;
+    chunk = "";
+  }
+  yield `${chunk}]${after}`;
+}
+
+/** The first chunk is read at once, so a reply of ordinary size is of one moment. */
+export function jsonStream(chunks: Generator<string>): Response {
+  const first = [chunks.next().value, chunks.next().value];
+  if (first[1] === undefined) {
+    return new Response(first[0], { headers: { "content-type": "application/json" } });
+  }
+  return textStream(
+    (function* () {
+      yield* first;
+      yield* chunks;
+    })(),
+    "application/json",
+  );
+}
+
 /** The daemon's open event streams. */
 export class Streams {
   readonly #clock: Clock;

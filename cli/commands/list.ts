@@ -25,7 +25,7 @@ export function listRecoverable(pool: Pool): number {
 function list(pool: Pool, none: string): number {
   const runs = inspect(
     pool,
-    (store) => store.runs.idsByStatus.all({ form: "state", statuses: NOT_COMPLETED }),
+    (store) => store.runs.stateRunIds.all({ statuses: NOT_COMPLETED }),
   );
   stdout.line(runs?.map(({ id }) => id).join("\n") || none);
   return 0;

@@ -1,31 +1,20 @@
 import { resolve } from "node:path";
 import { RaylineError } from "../../core/errors.ts";
 import { statIfThere } from "../../core/files.ts";
+import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
+import { loadPriceBook } from "../../core/traces/price_book.ts";
 import type { LogLine } from "../../server/log.ts";
-import { defineCommand, GRANT_FLAGS } from "../command.ts";
-import { type FlagValues, listFlag, numberFlag, textFlag } from "../flags.ts";
+import { defineCommand } from "../command.ts";
 import { projectNeeds, quietConfig } from "../launcher/grants.ts";
 import { type Config, loadConfig } from "../project/config.ts";
 import { daemonPool, findProject, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { paint, plain, stderr, warn } from "../terminal/output.ts";
-import { Port } from "../values.ts";
 import { listUnfinished } from "./list.ts";
-import { RUN_FLAGS, withFlags } from "./run_flags.ts";
-
-const DEFAULT_PORT = 8080;
-
-const SERVE_FLAGS = {
-  "root": listFlag("DIR", "a folder that holds workflows"),
-  "launch": listFlag("ID", "a workflow to start once the daemon is up"),
-  "port": numberFlag("PORT", `the port to listen on (default: ${DEFAULT_PORT})`, Port),
-  "workdir": textFlag("DIR", "where runs work, and where the search for .raymond starts"),
-  "dangerously-skip-permissions": RUN_FLAGS["dangerously-skip-permissions"],
-  ...GRANT_FLAGS,
-};
-
-type ServeFlags = FlagValues<typeof SERVE_FLAGS>;
+import { withFlags } from "./run_flags.ts";
+import { accessOf } from "./serve_access.ts";
+import { DEFAULT_PORT, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
 
 const listCommand = defineCommand({
   usage: "list",
@@ -53,7 +42,12 @@ export const serveCommand = defineCommand({
         const config = quietConfig(project);
         const { read, write } = projectNeeds(project, daemonPool(project), flags);
         return {
-          read: [...read, ...rootsOf(project, config, flags), workDirOf(project, config, flags)],
+          read: [
+            ...read,
+            ...rootsOf(project, config, flags),
+            workDirOf(project, config, flags),
+            pathOf(project, flags["price-book"], config.serve?.price_book) ?? ".",
+          ],
           write,
         };
       },
@@ -71,11 +65,26 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   }
   // Only the daemon pays for loading the server.
   const { serve } = await import("../../server/serve.ts");
+  const priceBook = pathOf(project, flags["price-book"], config.serve?.price_book);
+  const timeoutSeconds = flags["request-timeout-seconds"] ?? config.serve?.request_timeout_seconds;
   prepareHome(project);
   await using serving = await serve({
     pool,
     roots: rootsOf(project, config, flags),
     port: flags.port ?? config.serve?.port ?? DEFAULT_PORT,
+    ...accessOf(
+      project,
+      config,
+      flags,
+      (message) => log({ level: "info", event: "key_made", message }),
+    ),
+    requestTimeoutMs: timeoutSeconds && timeoutSeconds * 1000,
+    priceBook: priceBook === undefined ? undefined : loadPriceBook(priceBook),
+    tuning: {
+      leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms ?? DEFAULT_TUNING.leaseTtlMs,
+      maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats ??
+        DEFAULT_TUNING.maxStepRepeats,
+    },
     launchIds: flags.launch ?? [],
     launchDefaults: {
       budgetUsd: config.budget,
@@ -98,10 +107,17 @@ function rootsOf({ rootDir }: Project, { serve }: Config, flags: ServeFlags): st
   return [...new Set([...fromConfig, ...(flags.root ?? []).map((root) => resolve(root))])];
 }
 
-function workDirOf({ rootDir }: Project, { serve }: Config, flags: ServeFlags): string {
-  return flags.workdir || !serve?.workdir
-    ? resolve(flags.workdir ?? ".")
-    : resolve(rootDir, serve.workdir);
+function workDirOf(project: Project, { serve }: Config, flags: ServeFlags): string {
+  return pathOf(project, flags.workdir, serve?.workdir) ?? Deno.cwd();
+}
+
+/** A flag's path starts from here, and the config's from the project. */
+function pathOf(
+  { rootDir }: Project,
+  flag: string | undefined,
+  configured: string | undefined,
+): string | undefined {
+  return flag ? resolve(flag) : configured ? resolve(rootDir, configured) : undefined;
 }
 
 function log({ level, message }: LogLine): void {

@@ -8,6 +8,8 @@ export const RUN_FLAGS = [
   "--no-npm",
   "--no-remote",
   "--no-prompt",
+  // A request's signal then means that its caller hung up, and nothing else.
+  "--unstable-no-legacy-abort",
 ];
 
 /** The one list of what `ray` itself may do. It confines `ray`, not the steps that it starts. */

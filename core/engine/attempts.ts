@@ -1,22 +1,48 @@
 import type { Json, JsonObject } from "../json.ts";
-import type { Attempt, NewAttempt, StepError } from "../store/attempts.ts";
+import type { Attempt, AttemptEnd, NewAttempt, StepError } from "../store/attempts.ts";
+import type { Store } from "../store/store.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { record } from "./journal.ts";
+import { runValue } from "./runs.ts";
+import { setTimer } from "./timers.ts";
 
 /** Enough of an attempt to move it on. */
 export type AttemptRef = Pick<Attempt, "id" | "runId" | "stepKey" | "attempt">;
 
-export interface Failure {
+export interface Failure extends Pick<AttemptEnd, "failures" | "isEndedByLease"> {
   status: "failed" | "timed_out";
   error: StepError;
   attemptsLeft: number;
 }
 
+export interface Spend {
+  /** Unset when the usage has no price. */
+  costUsd?: number;
+  usage?: JsonObject;
+  unpricedModel?: string;
+}
+
 /** Writes the step's next attempt as a pending row, for its executor to take. */
 export function queueAttempt(tx: Tx, fields: NewAttempt): AttemptRef {
-  const inserted = tx.store.attempts.insert.one({ ...fields, nowMs: tx.nowMs });
-  if (fields.executor === "local") tx.announce("local_queue");
-  return { ...inserted, runId: fields.runId, stepKey: fields.stepKey };
+  const { runId, stepKey, executor, deadlineMs } = fields;
+  const { id, attempt, project } = tx.store.attempts.insert.one({
+    ...fields,
+    spanId: tx.random.hex(16),
+    nowMs: tx.nowMs,
+  });
+  if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
+  if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
+  return { id, attempt, runId, stepKey };
+}
+
+export function skipStep(tx: Tx, step: NewAttempt): void {
+  const { id } = queueAttempt(tx, step);
+  tx.store.attempts.end.run({ id, status: "skipped", nowMs: tx.nowMs });
+  record(tx, step.runId, { kind: "step_skipped", payload: { step_key: step.stepKey } });
+}
+
+export function inputOf(store: Store, attempt: Attempt): Json | undefined {
+  return attempt.takesRunInput ? runValue(store, attempt.runId, "input") : attempt.input;
 }
 
 /** The oldest pending attempt that this process is to execute. */
@@ -30,17 +56,32 @@ export function startAttempt(tx: Tx, attempt: AttemptRef, processGroup?: number)
   recordStep(tx, attempt, "step_started");
 }
 
-export function completeAttempt(tx: Tx, attempt: AttemptRef, output: Json | undefined): void {
+export function completeAttempt(
+  tx: Tx,
+  attempt: AttemptRef,
+  output: Json | undefined,
+  isEndedByLease = false,
+): void {
   const { store, nowMs } = tx;
-  store.attempts.end.run({ id: attempt.id, status: "succeeded", output, nowMs });
-  store.runs.charge.run({ id: attempt.runId, steps: 1, costUsd: 0, nowMs });
+  store.attempts.end.run({ id: attempt.id, status: "succeeded", output, isEndedByLease, nowMs });
+  store.timers.deleteOfStep.run(attempt);
+  store.runs.charge.run({ id: attempt.runId, steps: 1, costUsd: 0 });
   recordStep(tx, attempt, "step_finished");
 }
 
-export function failAttempt(tx: Tx, attempt: AttemptRef, failure: Failure): void {
-  const { status, error, attemptsLeft } = failure;
-  tx.store.attempts.end.run({ id: attempt.id, status, error, nowMs: tx.nowMs });
-  recordStep(tx, attempt, "step_failed", {
+export function failAttempt(tx: Tx, attempt: AttemptRef, { attemptsLeft, ...end }: Failure): void {
+  tx.store.attempts.end.run({ ...end, id: attempt.id, nowMs: tx.nowMs });
+  tx.store.timers.deleteOfStep.run(attempt);
+  recordFailure(tx, attempt, end.error, attemptsLeft);
+}
+
+export function recordFailure(
+  tx: Tx,
+  step: Omit<AttemptRef, "id">,
+  error: StepError,
+  attemptsLeft: number,
+): void {
+  recordStep(tx, step, "step_failed", {
     class: error.class,
     message: error.message,
     attempts_left: attemptsLeft,
@@ -51,14 +92,20 @@ export function failAttempt(tx: Tx, attempt: AttemptRef, failure: Failure): void
 export function chargeAttempt(
   tx: Tx,
   attempt: AttemptRef,
-  costUsd: number,
-  usage: JsonObject | undefined,
+  { costUsd, usage, unpricedModel }: Spend,
 ): void {
   tx.store.attempts.charge.run({ id: attempt.id, costUsd, usage });
-  tx.store.runs.charge.run({ id: attempt.runId, steps: 0, costUsd, nowMs: tx.nowMs });
+  tx.store.runs.charge.run({ id: attempt.runId, steps: 0, costUsd: costUsd ?? 0, unpricedModel });
 }
 
-function recordStep(tx: Tx, attempt: AttemptRef, kind: string, more?: JsonObject): void {
-  const payload = { step_key: attempt.stepKey, attempt: attempt.attempt, ...more };
-  record(tx, attempt.runId, { kind, payload });
+export function recordStep(
+  tx: Tx,
+  step: Omit<AttemptRef, "id">,
+  kind: string,
+  more?: JsonObject,
+): void {
+  record(tx, step.runId, {
+    kind,
+    payload: { step_key: step.stepKey, attempt: step.attempt, ...more },
+  });
 }

@@ -15,11 +15,20 @@ import { type Topic, Topics } from "./topics.ts";
 
 const STORE_RETRY_MS = 1000;
 
+export interface Tuning {
+  leaseTtlMs: number;
+  /** How often a step may fail on one input before its run does. 0 is no limit. */
+  maxStepRepeats: number;
+}
+
+export const DEFAULT_TUNING: Tuning = { leaseTtlMs: 30_000, maxStepRepeats: 16 };
+
 export interface EngineParts {
   store: Store;
   clock: Clock;
   random: Random;
   forms: Forms;
+  tuning: Tuning;
   /** Where several processes share a store, the one run that this process executes. */
   onlyRunId?: string;
   /** Takes a failure that has no caller to go to. */
@@ -35,6 +44,13 @@ export interface Tx {
   nowMs: number;
   random: Random;
   forms: Forms;
+  tuning: Tuning;
+  /** Work for the end of this command, so that runs that move each other never nest. */
+  afterwards: (() => void)[];
+  /** Does that work now, for a command that is about to read how things stand. */
+  catchUp(): void;
+  /** How many positions this command has walked through. */
+  moves: number;
   /** Wakes the topic's listeners once this command is on disk. */
   announce(topic: Topic): void;
   /** What this command has journalled. */
@@ -52,7 +68,7 @@ export interface Engine extends EngineParts {
 }
 
 export function createEngine(parts: EngineParts): Engine {
-  const { store, clock, random, forms } = parts;
+  const { store, clock, random, forms, tuning } = parts;
   const topics = new Topics();
   const observers: Engine["observers"] = new Set();
 
@@ -60,9 +76,29 @@ export function createEngine(parts: EngineParts): Engine {
     const announced = new Set<Topic>();
     const announce = (topic: Topic) => void announced.add(topic);
     const recorded: Recorded[] = [];
-    const value = await store.transact(() =>
-      decide({ store, nowMs: clock.nowMs(), random, forms, announce, recorded })
-    );
+    const value = await store.transact(() => {
+      const nowMs = clock.nowMs();
+      const afterwards: Tx["afterwards"] = [];
+      const catchUp = () => {
+        for (const work of afterwards) work();
+        afterwards.length = 0;
+      };
+      const tx: Tx = {
+        store,
+        nowMs,
+        random,
+        forms,
+        tuning,
+        afterwards,
+        catchUp,
+        moves: 0,
+        announce,
+        recorded,
+      };
+      const decided = decide(tx);
+      catchUp();
+      return decided;
+    });
     for (const topic of announced) topics.publish(topic);
     for (const observe of observers) recorded.forEach(observe);
     return value;

@@ -1,26 +1,52 @@
 import type { Json } from "../json.ts";
+import type { Attempt, StepError } from "../store/attempts.ts";
 import type { EndStatus, FormName, Run } from "../store/runs.ts";
-import type { Timer } from "../store/timers.ts";
+import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
 import type { Tx } from "./engine.ts";
 
 /** A form of workflow: the interpreter that the engine tells what has happened to a run. */
 export interface Form {
+  /** Starts a run of this form as a step of another, which may be of the other form. */
+  startChild?(tx: Tx, child: ChildStart): void;
   /** A `sleep` or `retry` timer that the form set has fallen due. */
-  timerFired(tx: Tx, run: Run, timer: Timer): void;
+  timerFired(tx: Tx, run: Run, timer: RunTimer): void;
   waitClosed(tx: Tx, run: Run, wait: Wait, outcome: WaitOutcome): void;
   /** The run is about to end. What the form journals now comes before `run_ended`. */
   ending(tx: Tx, run: Run, status: EndStatus): void;
   /** A person has resumed the run: queue its unfinished steps. */
   reopened(tx: Tx, run: Run): void;
+  /** For a form that starts children. */
+  childEnded?(tx: Tx, run: Run, child: Run): void;
+  /** For a form whose steps go to workers. The attempt has been completed. */
+  workDone?(tx: Tx, run: Run, attempt: Attempt, output: Json | undefined): void;
+  /** The form fails the attempt, since it knows how many more the step has. */
+  workFailed?(tx: Tx, run: Run, attempt: Attempt, failure: WorkFailure): void;
 }
 
-export type WaitOutcome = { kind: "delivered"; payload?: Json } | { kind: "timed_out" };
+export interface ChildStart {
+  parent: Run;
+  stepKey: string;
+  definitionId: string;
+  version: number;
+  input?: Json;
+}
+
+export interface WorkFailure {
+  /** `abandoned`: the lease ran out, and the time to reclaim it did too. */
+  cause: "reported" | "timed_out" | "abandoned";
+  error: StepError;
+}
+
+export type WaitOutcome = { kind: "delivered"; payload?: Json } | {
+  kind: "timed_out";
+  error: StepError;
+};
 
 export type Forms = Partial<Record<FormName, Form>>;
 
-export function formOf(tx: Tx, run: Run): Form {
-  const form = tx.forms[run.form];
-  if (!form) throw new Error(`This process does not run ${run.form} workflows`);
+export function formOf(tx: Tx, { form: name }: Pick<Run, "form">): Form {
+  const form = tx.forms[name];
+  if (!form) throw new Error(`This process does not run ${name} workflows`);
   return form;
 }

@@ -11,8 +11,14 @@ export function record(tx: Tx, runId: string, { kind, payload }: NewEntry): void
   tx.announce(`journal:${runId}`);
 }
 
-export function readJournal(store: Store, runId: string, after: number, limit: number): Entry[] {
-  return store.journal.page.all({ runId, after, limit, maxBytes: MiB });
+export function readJournal(
+  store: Store,
+  runId: string,
+  after: number,
+  limit: number,
+  maxBytes = MiB,
+): Entry[] {
+  return store.journal.page.all({ runId, after, limit, maxBytes });
 }
 
 /**
@@ -31,7 +37,8 @@ export async function* followJournal(
     if (last) {
       after = last.seq;
       yield page;
-    } else if (signal.aborted || store.runs.byId.get({ id: runId })?.status !== "running") return;
-    else await topics.next(`journal:${runId}`, signal);
+    } else if (signal.aborted || store.runs.statusOf.get({ id: runId })?.status !== "running") {
+      return;
+    } else await topics.next(`journal:${runId}`, signal);
   }
 }

@@ -1,10 +1,12 @@
 import { RaylineError } from "../errors.ts";
 import type { Json } from "../json.ts";
-import type { EndStatus, NewRun, Run } from "../store/runs.ts";
+import { timeOrderedHex } from "../random.ts";
+import type { Ceilings, EndStatus, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
 import { formOf } from "./form.ts";
 import { record } from "./journal.ts";
+import { setTimer } from "./timers.ts";
 
 export interface Ending {
   status: EndStatus;
@@ -22,16 +24,71 @@ export function runNotFound(id: string): RaylineError {
   return new RaylineError({ code: "not_found", message: `run "${id}" not found` });
 }
 
-export function createRun(tx: Tx, fields: NewRun, input: Json | undefined): Run {
-  const run = tx.store.runs.insert.one({ ...fields, nowMs: tx.nowMs });
-  if (input !== undefined) {
-    tx.store.runValues.set.run({ runId: run.id, name: "input", value: input });
+/** What ties a run to its caller, or to the run that it is a step of. */
+export type Lineage =
+  | {
+    project: string;
+    idempotencyKey?: string;
+    correlation?: Run["correlation"];
+    parent?: undefined;
   }
-  record(tx, run.id, { kind: "run_started", payload: { definition_id: run.definitionId } });
-  return run;
+  | { parent: Run; stepKey: string };
+
+type RunFields = Ceilings & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion">;
+
+export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json | undefined): Run {
+  const { store, nowMs } = tx;
+  const deadlineMs = own.timeoutMs && nowMs + own.timeoutMs;
+  const fields = {
+    ...own,
+    ...inherited(tx, own.id, lineage),
+    deadlineMs,
+    spanId: tx.random.hex(16),
+  };
+  const { ordinal } = store.runs.insert.one({ ...fields, nowMs });
+  const runId = own.id;
+  if (input !== undefined) store.runValues.set.run({ runId, name: "input", value: input });
+  if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
+  const payload = { definition_id: own.definitionId, definition_version: own.definitionVersion };
+  record(tx, runId, { kind: "run_started", payload });
+  return {
+    ...fields,
+    ordinal,
+    status: "running",
+    stepsUsed: 0,
+    costUsd: 0,
+    createdMs: nowMs,
+    updatedMs: nowMs,
+  };
 }
 
-/** An ended run holds nothing: no timer, no wait and no live attempt. */
+function inherited({ random, nowMs }: Tx, id: string, lineage: Lineage) {
+  if (lineage.parent) {
+    const { project, correlation, traceId, rootId, depth, id: parentId } = lineage.parent;
+    const place = { parentId, parentStepKey: lineage.stepKey, depth: depth + 1 };
+    return { project, correlation: { ...correlation, run_id: id }, traceId, rootId, ...place };
+  }
+  const { project, idempotencyKey } = lineage;
+  const correlation = { ...lineage.correlation, project, run_id: id };
+  return {
+    project,
+    idempotencyKey,
+    correlation,
+    traceId: timeOrderedHex(random, nowMs, 32),
+    rootId: id,
+    depth: 0,
+  };
+}
+
+export function runValue(
+  store: Store,
+  runId: string,
+  name: "input" | "output" | "state",
+): Json | undefined {
+  return store.runValues.byName.get({ runId, name })?.value;
+}
+
+/** An ended run holds nothing: no timer, no wait, no live attempt and no running child. */
 export function endRun(tx: Tx, runId: string, { status, output, error }: Ending): void {
   const { store, nowMs } = tx;
   const run = getRun(store, runId);
@@ -45,6 +102,18 @@ export function endRun(tx: Tx, runId: string, { status, output, error }: Ending)
   if (output !== undefined) store.runValues.set.run({ runId, name: "output", value: output });
   record(tx, runId, { kind: "run_ended", payload: { status, error } });
   tx.announce(`ended:${runId}`);
+  for (const child of store.runs.runningDescendants.all(run)) {
+    if (child.parentId === runId) cancelRun(tx, child.id);
+  }
+  const { parentId } = run;
+  if (parentId !== undefined) tx.afterwards.push(() => tellParent(tx, parentId, runId));
+}
+
+function tellParent(tx: Tx, parentId: string, childId: string): void {
+  const parent = getRun(tx.store, parentId);
+  if (parent.status === "running") {
+    formOf(tx, parent).childEnded?.(tx, parent, getRun(tx.store, childId));
+  }
 }
 
 export function cancelRun(tx: Tx, runId: string): void {

@@ -1,6 +1,8 @@
 import { type Engine, mayClear, type Tx } from "./engine.ts";
+import { sweepEvents } from "./events.ts";
 import { formOf } from "./form.ts";
-import { getRun } from "./runs.ts";
+import { leaseTimerFired } from "./leases.ts";
+import { endRun, getRun } from "./runs.ts";
 import { expire } from "./waits.ts";
 
 const SWEEP_SIZE = 256;
@@ -71,7 +73,21 @@ function fire(tx: Tx, id: number): void {
   // An earlier timer of the same sweep may have moved or deleted this one.
   const timer = tx.store.timers.takeIfDue.get({ id, nowMs: tx.nowMs });
   if (!timer) return;
-  if (timer.kind === "wait_timeout") return expire(tx, tx.store.waits.byStep.one(timer));
-  const run = getRun(tx.store, timer.runId);
-  formOf(tx, run).timerFired(tx, run, timer);
+  switch (timer.kind) {
+    case "event_sweep":
+      return sweepEvents(tx);
+    case "wait_timeout":
+      return expire(tx, tx.store.waits.byStep.one(timer));
+    case "lease_expiry":
+    case "reclaim":
+    case "step_timeout":
+      return leaseTimerFired(tx, timer);
+    case "run_timeout":
+      return endRun(tx, timer.runId, { status: "timed_out", error: "run_timeout_ms was reached" });
+    case "sleep":
+    case "retry": {
+      const run = getRun(tx.store, timer.runId);
+      return formOf(tx, run).timerFired(tx, run, timer);
+    }
+  }
 }

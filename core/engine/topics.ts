@@ -1,5 +1,11 @@
 /** What a commit changed. A topic carries no data: a listener reads the store. */
-export type Topic = "timers" | "local_queue" | `journal:${string}` | `ended:${string}`;
+export type Topic =
+  | "timers"
+  | "shutdown"
+  | "local_queue"
+  | `work:${string}`
+  | `journal:${string}`
+  | `ended:${string}`;
 
 export class Topics {
   readonly #listeners = new Map<Topic, Set<() => void>>();
@@ -25,6 +31,10 @@ export class Topics {
       const stopListening = this.listen(topic, wake);
       signal.addEventListener("abort", wake);
     });
+  }
+
+  isHeard(topic: Topic): boolean {
+    return this.#listeners.has(topic);
   }
 
   publish(topic: Topic): void {

@@ -8,14 +8,15 @@ import { record } from "./journal.ts";
 import { getRun } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
-export function openWait(tx: Tx, wait: NewWait): void {
-  const { runId, stepKey, event, expiresMs } = wait;
-  tx.store.waits.insert.run({ ...wait, nowMs: tx.nowMs });
+export function openWait(tx: Tx, wait: NewWait): Wait {
+  const { runId, stepKey, event, key, expiresMs } = wait;
+  const { id } = tx.store.waits.insert.one({ ...wait, nowMs: tx.nowMs });
   if (expiresMs !== undefined) {
     setTimer(tx, { runId, stepKey, kind: "wait_timeout", dueMs: expiresMs });
   }
-  const payload = { step_key: stepKey, event, expires_at: rfc3339(expiresMs) };
+  const payload = { step_key: stepKey, event, key: key ?? "", expires_at: rfc3339(expiresMs) };
   record(tx, runId, { kind: "run_waiting", payload });
+  return { ...wait, id, createdMs: tx.nowMs };
 }
 
 /** Closes the wait with what it waited for. The run has moved on when this returns. */
@@ -32,7 +33,7 @@ export function expire(tx: Tx, wait: Wait): void {
   const error = { class: "fatal", message: `timed out waiting for "${wait.event}"` };
   failAttempt(tx, close(tx, wait), { status: "timed_out", error, attemptsLeft: 0 });
   const run = getRun(tx.store, wait.runId);
-  formOf(tx, run).waitClosed(tx, run, wait, { kind: "timed_out" });
+  formOf(tx, run).waitClosed(tx, run, wait, { kind: "timed_out", error });
 }
 
 /** A closed wait lives on as an attempt, which keeps what was asked and what came. */

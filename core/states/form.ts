@@ -1,5 +1,6 @@
 import type { Tx } from "../engine/engine.ts";
 import type { Form } from "../engine/form.ts";
+import { textOf } from "../json.ts";
 import { type Agent, agentIdOf, loadAgent, loadAgents, stepKeyOf } from "./agent.ts";
 import { recordEvent } from "./events.ts";
 import { apply, applyAndSettle, queueState, settle, situationOf } from "./interpreter/apply.ts";
@@ -27,7 +28,7 @@ export const stateForm: Form = {
     const ask = wait.detail as Ask;
     const change = outcome.kind === "timed_out"
       ? askTimedOut(agent, ask, wait.event)
-      : askAnswered(agent, ask, wait.event, String(outcome.payload));
+      : askAnswered(agent, ask, wait.event, textOf(outcome.payload));
     applyAndSettle(tx, run.id, change);
   },
 

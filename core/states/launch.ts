@@ -1,5 +1,5 @@
 import type { Tx } from "../engine/engine.ts";
-import { createRun } from "../engine/runs.ts";
+import { createRun, type Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
 import { decimalDigits } from "../random.ts";
 import type { Run } from "../store/runs.ts";
@@ -10,7 +10,11 @@ import { pinScope } from "./pins.ts";
 import { type Scope, stateOf } from "./scopes/scope.ts";
 import { saveSettings, type Settings } from "./settings.ts";
 
+/** State workflows are the daemon's own, so their runs are in the project that needs no name. */
+export const STATE_PROJECT = "default";
+
 export interface Launch {
+  lineage?: Lineage;
   runId: string;
   workflowId: string;
   scope: Scope;
@@ -33,13 +37,14 @@ export function checkEntry(scope: Scope, state: string): void {
 
 export function launchRun(tx: Tx, launch: Launch): Run {
   const { runId, scope, state, input } = launch;
-  const run = createRun(tx, {
+  const fields = {
     id: runId,
     form: "state",
-    project: "default",
     definitionId: launch.workflowId,
+    definitionVersion: 1,
     maxCostUsd: launch.budgetUsd,
-  }, input);
+  } as const;
+  const run = createRun(tx, fields, launch.lineage ?? { project: STATE_PROJECT }, input);
   const settings = {
     ...launch.settings,
     origin: scope.location,

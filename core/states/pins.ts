@@ -1,4 +1,5 @@
-import { createHash } from "node:crypto";
+import { BoundedCache } from "../bounded_cache.ts";
+import { sha256 } from "../hash.ts";
 import { MiB } from "../limits.ts";
 import type { Store } from "../store/store.ts";
 import type { Scope } from "./scopes/scope.ts";
@@ -6,17 +7,26 @@ import type { Scope } from "./scopes/scope.ts";
 const MAX_CACHED_CHARS = 16 * MiB;
 
 // A hash always names the same scope, so every store may share this and it is never stale.
-const parsed = new Map<string, Scope>();
-let cachedChars = 0;
+const parsed = new BoundedCache<Scope>(MAX_CACHED_CHARS);
 
 /** From now on the run reads this scope from the store, whatever becomes of its files. */
 export function pinScope(store: Store, runId: string, scope: Scope): void {
   const body = JSON.stringify(scope);
-  const hash = createHash("sha256").update(body).digest("hex");
+  const hash = sha256(body);
   const key = { runId, location: scope.location };
   store.pins.delete.run(key);
   store.pins.saveScope.run({ hash, body });
   store.pins.insert.run({ ...key, hash });
+}
+
+/** Agents enter scopes at the same time, so what another has pinned meanwhile stands. */
+export function pinEntered(store: Store, runId: string, scope: Scope): void {
+  const pinned = pinnedScope(store, runId, scope.location);
+  pinScope(
+    store,
+    runId,
+    pinned ? { ...pinned, states: { ...scope.states, ...pinned.states } } : scope,
+  );
 }
 
 export function pinnedScope(store: Store, runId: string, location: string): Scope | undefined {
@@ -29,15 +39,9 @@ export function pinnedScopes(store: Store, runId: string): Scope[] {
 }
 
 function scopeByHash(store: Store, hash: string): Scope {
-  const known = parsed.get(hash);
-  if (known) return known;
-  const { body } = store.pins.scope.one({ hash });
-  cachedChars += body.length;
-  if (cachedChars > MAX_CACHED_CHARS) {
-    parsed.clear();
-    cachedChars = body.length;
-  }
-  const scope = JSON.parse(body) as Scope;
-  parsed.set(hash, scope);
-  return scope;
+  return parsed.get(hash, (weigh) => {
+    const { body } = store.pins.scope.one({ hash });
+    weigh(body.length);
+    return JSON.parse(body) as Scope;
+  });
 }

@@ -39,6 +39,10 @@ export class Registry {
     return this.#problems;
   }
 
+  has(id: string): boolean {
+    return this.#workflows.has(id);
+  }
+
   get(id: string): Workflow {
     const workflow = this.#workflows.get(id);
     if (workflow) return workflow;

@@ -2,6 +2,7 @@
 
 import { resolve } from "node:path";
 import type { Tx } from "../engine/engine.ts";
+import type { Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
 import type { Run } from "../store/runs.ts";
 import { checkEntry, launchRun, newRunId } from "./launch.ts";
@@ -11,6 +12,7 @@ import { entryState, type Scope } from "./scopes/scope.ts";
 import type { Settings } from "./settings.ts";
 
 export interface LaunchRequest {
+  lineage?: Lineage;
   input?: string;
   budgetUsd?: number;
   model?: string;
@@ -43,6 +45,7 @@ export async function prepareLaunch(
     return launchRun(tx, {
       runId,
       workflowId: workflow.id,
+      lineage: request.lineage,
       scope,
       state,
       input: request.input || undefined,

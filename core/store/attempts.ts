@@ -5,28 +5,50 @@ import { query } from "./query.ts";
 export type LiveStatus = "pending" | "leased" | "started" | "orphaned";
 export type EndedStatus = "succeeded" | "failed" | "timed_out" | "skipped";
 
-export type StepError = { class: string; message: string };
+export type StepEffect = "at_least_once" | "at_most_once";
+
+export type StepError = { class: string; message: string; details?: Json; retry_after_ms?: number };
 
 export interface NewAttempt {
   runId: string;
   stepKey: string;
   kind: "task" | "agent" | "wait";
+  effect?: StepEffect;
   /** Unset where the engine itself settles the step. */
   executor?: "local" | "worker";
   input?: Json;
+  takesRunInput?: boolean;
+  rank?: number;
+  isHeld?: boolean;
+  failures?: number;
+  timeoutMs?: number;
+  deadlineMs?: number;
 }
 
 export interface AttemptEnd {
   status: EndedStatus;
   output?: Json;
   error?: StepError;
+  failures?: number;
+  isEndedByLease?: boolean;
 }
 
 export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
   id: number;
   /** Counts the step's attempts from 0. */
   attempt: number;
+  effect: StepEffect;
   status: LiveStatus | EndedStatus;
+  project: string;
+  rank: number;
+  failures: number;
+  spanId: string;
+  leaseToken?: string;
+  leaseOwner?: string;
+  leasedMs?: number;
+  leaseUntilMs?: number;
+  orphanedMs?: number;
+  reclaimUntilMs?: number;
   processGroup?: number;
   costUsd?: number;
   usage?: JsonObject;
@@ -35,19 +57,54 @@ export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
   endedMs?: number;
 }
 
+type StepKey = { runId: string; stepKey: string };
+
 export type Leftover = Pick<Required<Attempt>, "id" | "runId" | "processGroup" | "startedMs">;
 
 export function attemptQueries(db: DatabaseSync) {
   return {
-    insert: query<NewAttempt & { nowMs: number }, { id: number; attempt: number }>(
+    insert: query<
+      NewAttempt & { spanId: string; nowMs: number },
+      Pick<Attempt, "id" | "attempt" | "project">
+    >(
       db,
-      `INSERT INTO attempts (run_id, step_key, attempt, kind, executor, status, input_json,
-         created_ms)
-       VALUES (:runId, :stepKey,
+      `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
+         definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
+         deadline_ms, span_id, takes_run_input, input_json, created_ms)
+       SELECT :runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
-         :kind, :executor, 'pending', :inputJson, :nowMs)
-       RETURNING id, attempt`,
+         :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', project, definition_id,
+         definition_version, ordinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
+         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs
+       FROM runs WHERE id = :runId
+       RETURNING id, attempt, project`,
+    ),
+    latestOfStep: query<StepKey, Attempt>(
+      db,
+      `SELECT * FROM attempts WHERE run_id = :runId AND step_key = :stepKey
+       ORDER BY attempt DESC LIMIT 1`,
+    ),
+    /** Of every step whose key starts with `prefix`. */
+    latestOfSteps: query<
+      { runId: string; prefix: string },
+      Pick<Attempt, "stepKey" | "rank" | "status" | "output" | "attempt">
+    >(
+      db,
+      `SELECT step_key, rank, status, output_json, max(attempt) AS attempt FROM attempts
+       WHERE run_id = :runId AND step_key >= :prefix AND step_key < :prefix || char(1114111)
+       GROUP BY step_key`,
+    ),
+    pageOfRun: query<{ runId: string; afterId: number; limit: number }, Attempt>(
+      db,
+      `SELECT * FROM attempts INDEXED BY attempts_in_order
+       WHERE run_id = :runId AND id > :afterId ORDER BY id LIMIT :limit`,
+    ),
+    failuresOnSameInput: query<StepKey & { id: number }, { count: number }>(
+      db,
+      `SELECT count(*) AS count FROM attempts
+       WHERE run_id = :runId AND step_key = :stepKey AND status IN ('failed', 'timed_out')
+         AND input_json IS (SELECT input_json FROM attempts WHERE id = :id)`,
     ),
     byId: query<{ id: number }, Attempt>(db, "SELECT * FROM attempts WHERE id = :id"),
     statusOf: query<{ id: number }, Pick<Attempt, "status">>(
@@ -72,6 +129,7 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `SELECT id FROM attempts INDEXED BY attempts_live
        WHERE run_id = :runId AND ended_ms IS NULL AND status = 'pending' AND executor = 'local'
+         AND is_held = 0 AND rank = 0
        ORDER BY id LIMIT 1`,
     ),
     start: query<{ id: number; processGroup?: number; nowMs: number }>(
@@ -82,6 +140,7 @@ export function attemptQueries(db: DatabaseSync) {
     end: query<AttemptEnd & { id: number; nowMs: number }>(
       db,
       `UPDATE attempts SET status = :status, output_json = :outputJson, error_json = :errorJson,
+         failures = coalesce(:failures, failures), is_ended_by_lease = :isEndedByLease,
          ended_ms = :nowMs
        WHERE id = :id`,
     ),

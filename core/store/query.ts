@@ -1,4 +1,5 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import { parseJson } from "../json.ts";
 
 /** A statement that is prepared once, at its first use. */
 export interface Query<Params, Row> {
@@ -15,7 +16,8 @@ const PARAMETER = /:([a-z]\w*)/g;
 
 /**
  * Rows and parameters cross this border by name: `run_id` is read as `runId`, `input_json` is
- * parsed into `input`, `:inputJson` is written from `input`, and NULL is `undefined`.
+ * parsed into `input`, `:inputJson` is written from `input`, NULL is `undefined`, and a name that
+ * opens with `is` or `takes` is a boolean.
  */
 export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query<Params, Row> {
   const names = [...new Set(sql.match(PARAMETER))];
@@ -33,8 +35,9 @@ export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query
   }
 
   function bind(params: Params): SQLInputValue[] {
-    return parameters.map(({ name, isJson }) => {
+    return parameters.map(({ name, isJson, isFlag }) => {
       const value = (params as Record<string, unknown>)[name];
+      if (isFlag) return value ? 1 : 0;
       if (value === undefined) return null;
       return isJson ? JSON.stringify(value) : value as SQLInputValue;
     });
@@ -42,9 +45,10 @@ export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query
 
   function toRow(cells: unknown): Row {
     const row: Record<string, unknown> = {};
-    columns.forEach(({ name, isJson }, index) => {
+    columns.forEach(({ name, isJson, isFlag }, index) => {
       const cell = (cells as unknown[])[index];
-      if (cell !== null) row[name] = isJson ? JSON.parse(cell as string) : cell;
+      if (cell === null) return;
+      row[name] = isJson ? parseJson(cell as string) : isFlag ? cell === 1 : cell;
     });
     return row as Row;
   }
@@ -64,10 +68,15 @@ export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query
 interface Field {
   name: string;
   isJson: boolean;
+  isFlag: boolean;
 }
 
 function field(name: string): Field {
-  return { name: name.replace(/Json$/, ""), isJson: name.endsWith("Json") };
+  return {
+    name: name.replace(/Json$/, ""),
+    isJson: name.endsWith("Json"),
+    isFlag: /^(is|takes)[A-Z]/.test(name),
+  };
 }
 
 function camelCase(column: string): string {

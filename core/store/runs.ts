@@ -6,51 +6,123 @@ export type FormName = "state" | "step";
 export type EndStatus = "succeeded" | "failed" | "timed_out" | "cancelled";
 export type RunStatus = "running" | EndStatus;
 
-export interface NewRun {
+export const RUN_STATUSES = ["running", "succeeded", "failed", "timed_out", "cancelled"] as const;
+
+export interface Ceilings {
+  maxSteps?: number;
+  maxCostUsd?: number;
+  timeoutMs?: number;
+}
+
+export interface NewRun extends Ceilings {
   id: string;
   form: FormName;
   project: string;
   definitionId: string;
-  maxCostUsd?: number;
+  definitionVersion: number;
+  deadlineMs?: number;
+  idempotencyKey?: string;
+  correlation: Record<string, string | undefined>;
+  traceId: string;
+  spanId: string;
+  rootId: string;
+  parentId?: string;
+  parentStepKey?: string;
+  depth: number;
 }
 
 export interface Run extends NewRun {
   /** Rises with each run that is created. */
   ordinal: number;
   status: RunStatus;
+  /** Where a step run is, or was when it ended. */
+  cursor?: Cursor;
   error?: string;
   stepsUsed: number;
   costUsd: number;
+  unpricedModel?: string;
   createdMs: number;
   updatedMs: number;
   endedMs?: number;
 }
 
+export interface Cursor {
+  index: number;
+  construct: string;
+  stepKey?: string;
+  /** Of a loop. */
+  iteration?: number;
+  /** How many items of a foreach are on offer or with a worker. */
+  released?: number;
+}
+
+/** Runs are listed by `updatedMs` and then `id`, downwards from just below this. */
+export type ListMark = Pick<Run, "updatedMs" | "id">;
+
+type ListPage = ListMark & { project: string; status: RunStatus; limit: number };
+
 export function runQueries(db: DatabaseSync) {
+  const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)
+    ORDER BY updated_ms DESC, id DESC LIMIT :limit`;
   return {
-    insert: query<NewRun & { nowMs: number }, Run>(
+    insert: query<NewRun & { nowMs: number }, Pick<Run, "ordinal">>(
       db,
-      `INSERT INTO runs (id, form, project, definition_id, max_cost_usd, status, created_ms,
-         updated_ms)
-       VALUES (:id, :form, :project, :definitionId, :maxCostUsd, 'running', :nowMs, :nowMs)
-       RETURNING *`,
+      `INSERT INTO runs (id, form, project, definition_id, definition_version, status, max_steps,
+         max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json, trace_id,
+         span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms)
+       VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :maxSteps,
+         :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson, :traceId,
+         :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs)
+       RETURNING ordinal`,
     ),
     byId: query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
-    newestOfForm: query<{ form: FormName; before: number; limit: number }, Run>(
+    statusOf: query<{ id: string }, Pick<Run, "status">>(
       db,
-      `SELECT * FROM runs WHERE form = :form AND ordinal < :before
+      "SELECT status FROM runs WHERE id = :id",
+    ),
+    byKey: query<{ project: string; idempotencyKey: string }, Run>(
+      db,
+      "SELECT * FROM runs WHERE project = :project AND idempotency_key = :idempotencyKey",
+    ),
+    page: query<ListPage, Run>(db, `SELECT * FROM runs WHERE project = :project AND ${page}`),
+    pageOfDefinition: query<ListPage & { definitionId: string }, Run>(
+      db,
+      `SELECT * FROM runs WHERE project = :project AND definition_id = :definitionId AND ${page}`,
+    ),
+    newestStateRuns: query<{ before: number; limit: number }, Run>(
+      db,
+      `SELECT * FROM runs INDEXED BY state_runs WHERE form = 'state' AND ordinal < :before
        ORDER BY ordinal DESC LIMIT :limit`,
     ),
-    idsByStatus: query<{ form: FormName; statuses: RunStatus[] }, { id: string }>(
+    stateRunIds: query<{ statuses: RunStatus[] }, { id: string }>(
       db,
-      `SELECT id FROM runs
-       WHERE status IN (SELECT value FROM json_each(:statusesJson)) AND form = :form ORDER BY id`,
+      `SELECT id FROM runs INDEXED BY state_runs_by_status
+       WHERE form = 'state' AND status IN (SELECT value FROM json_each(:statusesJson)) ORDER BY id`,
     ),
-    charge: query<{ id: string; steps: number; costUsd: number; nowMs: number }>(
+    runningDescendants: query<{ rootId: string }, Pick<Run, "id" | "parentId">>(
+      db,
+      `SELECT id, parent_id FROM runs
+       WHERE root_id = :rootId AND status = 'running' AND parent_id IS NOT NULL`,
+    ),
+    childOfStep: query<{ runId: string; stepKey: string }, Run>(
+      db,
+      `SELECT * FROM runs WHERE parent_id = :runId AND parent_step_key = :stepKey
+       ORDER BY ordinal DESC LIMIT 1`,
+    ),
+    /** A run's root pays too. */
+    charge: query<{ id: string; steps: number; costUsd: number; unpricedModel?: string }>(
       db,
       `UPDATE runs SET steps_used = steps_used + :steps, cost_usd = round(cost_usd + :costUsd, 10),
-         updated_ms = :nowMs
-       WHERE id = :id`,
+         unpriced_model = coalesce(unpriced_model, :unpricedModel)
+       WHERE id IN (:id, (SELECT root_id FROM runs WHERE id = :id))`,
+    ),
+    move: query<{ id: string; cursor: Cursor; nowMs: number }>(
+      db,
+      "UPDATE runs SET cursor_json = :cursorJson, updated_ms = :nowMs WHERE id = :id",
+    ),
+    setCursor: query<{ id: string; cursor: Cursor }>(
+      db,
+      "UPDATE runs SET cursor_json = :cursorJson WHERE id = :id",
     ),
     setMaxCost: query<{ id: string; maxCostUsd?: number }>(
       db,
@@ -72,7 +144,7 @@ export function runQueries(db: DatabaseSync) {
   };
 }
 
-type ValueKey = { runId: string; name: "input" | "output" | "settings" };
+type ValueKey = { runId: string; name: "input" | "output" | "state" | "versions" | "settings" };
 
 export function runValueQueries(db: DatabaseSync) {
   return {

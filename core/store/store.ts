@@ -1,8 +1,11 @@
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
+import { definitionQueries, resultQueries } from "./definitions.ts";
+import { eventQueries } from "./events.ts";
 import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
+import { leaseQueries } from "./leases.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
 import { pinQueries } from "./pins.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
@@ -22,6 +25,10 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     runs: runQueries(db),
     runValues: runValueQueries(db),
     attempts: attemptQueries(db),
+    leases: leaseQueries(db),
+    events: eventQueries(db),
+    definitions: definitionQueries(db),
+    results: resultQueries(db),
     waits: waitQueries(db),
     timers: timerQueries(db),
     journal: journalQueries(db),

@@ -1,24 +1,28 @@
 import type { DatabaseSync } from "node:sqlite";
 import { query } from "./query.ts";
 
-export type TimerKind = "sleep" | "retry" | "wait_timeout";
+export type RunTimerKind =
+  | "sleep"
+  | "retry"
+  | "lease_expiry"
+  | "reclaim"
+  | "step_timeout"
+  | "wait_timeout"
+  | "run_timeout";
 
-export interface NewTimer {
-  runId: string;
-  stepKey: string;
-  kind: TimerKind;
-  dueMs: number;
-}
+/** Work that belongs to no run. */
+export type ChoreKind = "event_sweep";
 
-export interface Timer extends NewTimer {
-  id: number;
-}
+/** A timer that is of no one step has an empty `stepKey`. */
+export type RunTimer = { runId: string; stepKey: string; kind: RunTimerKind; dueMs: number };
+export type ChoreTimer = { runId?: undefined; stepKey: string; kind: ChoreKind; dueMs: number };
+export type Timer = RunTimer | ChoreTimer;
 
-type Due = Pick<Timer, "id" | "dueMs">;
+type Due = { id: number; dueMs: number };
 
 export function timerQueries(db: DatabaseSync) {
   return {
-    set: query<NewTimer>(
+    set: query<Timer>(
       db,
       `INSERT INTO timers (run_id, step_key, kind, due_ms) VALUES (:runId, :stepKey, :kind, :dueMs)
        ON CONFLICT DO UPDATE SET due_ms = :dueMs`,
@@ -30,6 +34,22 @@ export function timerQueries(db: DatabaseSync) {
     earliestOfRun: query<{ runId: string; limit: number }, Due>(
       db,
       "SELECT id, due_ms FROM timers WHERE run_id = :runId ORDER BY +due_ms LIMIT :limit",
+    ),
+    ofRun: query<{ runId: string }, RunTimer>(
+      db,
+      "SELECT * FROM timers WHERE run_id = :runId ORDER BY +due_ms",
+    ),
+    anyOfKind: query<{ runId: string; kind: RunTimerKind }, Due>(
+      db,
+      "SELECT id, due_ms FROM timers WHERE run_id = :runId AND kind = :kind LIMIT 1",
+    ),
+    chore: query<Pick<ChoreTimer, "kind" | "stepKey">, Due>(
+      db,
+      "SELECT id, due_ms FROM timers WHERE run_id IS NULL AND kind = :kind AND step_key = :stepKey",
+    ),
+    delete: query<Omit<RunTimer, "dueMs">>(
+      db,
+      "DELETE FROM timers WHERE run_id = :runId AND step_key = :stepKey AND kind = :kind",
     ),
     takeIfDue: query<{ id: number; nowMs: number }, Timer>(
       db,

@@ -5,7 +5,10 @@ import { query } from "./query.ts";
 export interface NewWait {
   runId: string;
   stepKey: string;
+  project: string;
   event: string;
+  /** What a published event must carry. An ask has none. */
+  key?: string;
   expiresMs?: number;
   /** What the form needs to show the wait, such as an ask's question. */
   detail?: JsonObject;
@@ -18,10 +21,11 @@ export interface Wait extends NewWait {
 
 export function waitQueries(db: DatabaseSync) {
   return {
-    insert: query<NewWait & { nowMs: number }>(
+    insert: query<NewWait & { nowMs: number }, Pick<Wait, "id">>(
       db,
-      `INSERT INTO waits (run_id, step_key, event, expires_ms, detail_json, created_ms)
-       VALUES (:runId, :stepKey, :event, :expiresMs, :detailJson, :nowMs)`,
+      `INSERT INTO waits (run_id, project, step_key, event, key, expires_ms, detail_json, created_ms)
+       VALUES (:runId, :project, :stepKey, :event, :key, :expiresMs, :detailJson, :nowMs)
+       RETURNING id`,
     ),
     ofRun: query<{ runId: string }, Wait>(
       db,
@@ -37,6 +41,13 @@ export function waitQueries(db: DatabaseSync) {
       `SELECT * FROM waits
        WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
        ORDER BY id LIMIT 1`,
+    ),
+    firstToExpire: query<{ project: string; event: string; key: string; nowMs: number }, Wait>(
+      db,
+      `SELECT * FROM waits
+       WHERE project = :project AND event = :event AND key = :key
+         AND (expires_ms IS NULL OR expires_ms > :nowMs)
+       ORDER BY expires_ms IS NULL, expires_ms LIMIT 1`,
     ),
     delete: query<{ id: number }>(db, "DELETE FROM waits WHERE id = :id"),
     deleteOfRun: query<{ runId: string }>(db, "DELETE FROM waits WHERE run_id = :runId"),

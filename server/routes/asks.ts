@@ -9,6 +9,8 @@ export const askRoutes = [
     method: "GET",
     path: "/runs/:id/pending-asks",
     summary: "List a run's open asks, oldest first",
+    scope: "read",
+    reply: "Ask[]",
     handle({ daemon: { runtime: { engine: { store } } }, params }) {
       return openAsks(store, getStateRun(store, params.id).id).map(toWire);
     },
@@ -17,6 +19,8 @@ export const askRoutes = [
     method: "POST",
     path: "/runs/:id/asks/:askId",
     summary: "Answer an ask",
+    scope: "execute",
+    reply: "Answered",
     body: z.object({ response: z.string().nullish() }),
     async handle({ daemon, params: { id, askId }, body }) {
       await daemon.runtime.engine.command((tx) =>

@@ -7,6 +7,8 @@ export const operationRoutes = [
     method: "GET",
     path: "/events",
     summary: "Stream the daemon's own events",
+    scope: "read",
+    reply: "text/event-stream",
     handle: ({ daemon }) =>
       daemon.streams.open((closing) => ({
         async next() {
@@ -19,6 +21,8 @@ export const operationRoutes = [
     method: "POST",
     path: "/shutdown",
     summary: "Let the steps in flight finish and stop; a second call kills them",
+    scope: "admin",
+    reply: "text/plain",
     handle({ daemon: { shutdown } }) {
       shutdown.advance();
       return textStream(shutdown.report(), "text/plain; charset=utf-8");

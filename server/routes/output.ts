@@ -9,6 +9,8 @@ export const outputRoutes = [
     method: "GET",
     path: "/runs/:id/output",
     summary: "Stream a state run's events, from its start or from Last-Event-ID",
+    scope: "read",
+    reply: "text/event-stream",
     handle({ daemon: { runtime: { engine }, streams }, params, request }) {
       const run = getStateRun(engine.store, params.id);
       return streams.open(async function* (closing) {

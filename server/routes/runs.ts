@@ -4,25 +4,26 @@ import type { Engine } from "../../core/engine/engine.ts";
 import { cancelRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import { isReservedVariable } from "../../core/states/language/fork_attributes.ts";
-import { type LaunchRequest, prepareLaunch } from "../../core/states/served_launch.ts";
-import type { Run } from "../../core/store/runs.ts";
-import type { Daemon } from "../daemon.ts";
-import { route } from "../route.ts";
-import { textStream } from "../streams.ts";
+import { STATE_PROJECT } from "../../core/states/launch.ts";
+import { badField } from "../../core/validation.ts";
+import { Name, optional, route } from "../route.ts";
+import { launchStateRun } from "../start_run.ts";
+import { jsonArray, jsonStream } from "../streams.ts";
+import { Correlation } from "../wire/fields.ts";
 import { getStateRun, stateRunToWire, statusOf } from "../wire/state_run.ts";
 
 const LIST_PAGE_ROWS = 200;
 
-const VariableName = z.string().regex(/^\w+$/, "is no name for an environment variable")
-  .refine((name) => !isReservedVariable(name), "would take over the step's process");
-
 const StartBody = z.object({
-  workflow_id: z.string("is required").min(1, "is required"),
-  input: z.string().nullish(),
-  budget: z.number().nullish(),
-  model: z.string().nullish(),
-  working_directory: z.string().nullish(),
-  environment: z.record(VariableName, z.string()).nullish(),
+  workflow_id: Name,
+  input: optional(z.string()),
+  budget: optional(z.number()),
+  model: optional(z.string()),
+  working_directory: optional(z.string()),
+  environment: optional(
+    z.record(z.string().regex(/^\w+$/, "is no name for a variable"), z.string()),
+  ),
+  correlation: optional(Correlation),
 });
 
 export const runRoutes = [
@@ -30,15 +31,29 @@ export const runRoutes = [
     method: "POST",
     path: "/runs",
     summary: "Start a state workflow",
+    scope: "execute",
+    reply: "Launched",
     body: StartBody,
     status: 201,
-    async handle({ daemon, body }) {
-      const run = await launch(daemon, body.workflow_id, {
-        input: body.input ?? undefined,
-        budgetUsd: body.budget ?? undefined,
-        model: body.model ?? undefined,
-        workingDirectory: body.working_directory ?? undefined,
-        environment: body.environment ?? undefined,
+    async handle({ daemon, caller, body }) {
+      const { environment, working_directory: workingDirectory } = body;
+      const names = Object.keys(environment ?? {});
+      // Either amounts to running code of the caller's choosing.
+      if (workingDirectory || names.length > 0) caller.within("admin").project(STATE_PROJECT);
+      const reserved = caller.hasKey ? undefined : names.find(isReservedVariable);
+      if (reserved) {
+        throw badField(
+          ["environment", reserved],
+          "would take over the step's process, so it needs an admin key",
+        );
+      }
+      const run = await launchStateRun(daemon, body.workflow_id, {
+        input: body.input,
+        budgetUsd: body.budget,
+        model: body.model,
+        workingDirectory,
+        environment,
+        lineage: { project: STATE_PROJECT, correlation: body.correlation },
       });
       return { run_id: run.id, status: "running", started_at: rfc3339(run.createdMs) };
     },
@@ -47,12 +62,16 @@ export const runRoutes = [
     method: "GET",
     path: "/runs",
     summary: "List the state runs, newest first",
-    handle: ({ daemon }) => textStream(allRunsAsJson(daemon.runtime.engine), "application/json"),
+    scope: "read",
+    reply: "StateRun[]",
+    handle: ({ daemon }) => jsonStream(jsonArray(allStateRuns(daemon.runtime.engine))),
   }),
   route({
     method: "GET",
     path: "/runs/:id",
     summary: "Read a state run",
+    scope: "read",
+    reply: "StateRun",
     handle({ daemon: { runtime: { engine } }, params }) {
       return stateRunToWire(engine, getStateRun(engine.store, params.id));
     },
@@ -61,6 +80,8 @@ export const runRoutes = [
     method: "POST",
     path: "/runs/:id/cancel",
     summary: "Cancel a state run, and wait for its steps to die",
+    scope: "execute",
+    reply: "Cancelled",
     async handle({ daemon: { runtime }, params: { id } }) {
       await runtime.engine.command((tx) => {
         const run = getStateRun(tx.store, id);
@@ -74,35 +95,11 @@ export const runRoutes = [
   }),
 ];
 
-export async function launch(
-  daemon: Daemon,
-  workflowId: string,
-  request: LaunchRequest,
-): Promise<Run> {
-  const { registry, launchDefaults, runtime, shutdown } = daemon;
-  shutdown.refuseNewWork();
-  const start = await prepareLaunch(
-    registry.get(workflowId),
-    request,
-    launchDefaults,
-    runtime.pool,
-  );
-  return await runtime.engine.command(start);
-}
-
-/** The reply is one array however many runs there are, so it is written a page at a time. */
-function* allRunsAsJson(engine: Engine): Generator<string> {
-  yield "[";
-  for (let before = Number.MAX_SAFE_INTEGER, comma = "";; comma = ",") {
-    const page = engine.store.runs.newestOfForm.all({
-      form: "state",
-      before,
-      limit: LIST_PAGE_ROWS,
-    });
-    const last = page.at(-1);
-    if (!last) break;
-    before = last.ordinal;
-    yield comma + page.map((run) => JSON.stringify(stateRunToWire(engine, run))).join(",");
+function* allStateRuns(engine: Engine): Generator<unknown> {
+  for (let before = Number.MAX_SAFE_INTEGER;;) {
+    const page = engine.store.runs.newestStateRuns.all({ before, limit: LIST_PAGE_ROWS });
+    for (const run of page) yield stateRunToWire(engine, run);
+    if (page.length < LIST_PAGE_ROWS) return;
+    before = page.at(-1)!.ordinal;
   }
-  yield "]";
 }

@@ -7,12 +7,16 @@ export const workflowRoutes = [
     method: "GET",
     path: "/workflows",
     summary: "List the state workflows that were found",
+    scope: "read",
+    reply: "Workflow[]",
     handle: ({ daemon }) => daemon.registry.workflows.map(toWire),
   }),
   route({
     method: "POST",
     path: "/workflows/rescan",
     summary: "Look through the roots again",
+    scope: "admin",
+    reply: "Workflow[]",
     async handle({ daemon }) {
       await scan(daemon);
       return daemon.registry.workflows.map(toWire);
@@ -22,6 +26,8 @@ export const workflowRoutes = [
     method: "GET",
     path: "/workflows/:id",
     summary: "Read a state workflow",
+    scope: "read",
+    reply: "Workflow",
     handle: ({ daemon, params }) => toWire(daemon.registry.get(params.id)),
   }),
 ];

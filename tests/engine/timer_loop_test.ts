@@ -35,7 +35,9 @@ async function createBench(onTimer, onlyRunId) {
   held.use(startTimerLoop(engine));
   await engine.command((tx) => {
     for (const id of ["a", "b"]) {
-      createRun(tx, { id, form: "state", project: "p", definitionId: "w" });
+      createRun(tx, { id, form: "state", definitionId: "w", definitionVersion: 1 }, {
+        project: "p",
+      });
     }
   });
   const set = (runId, stepKey, dueMs) =>

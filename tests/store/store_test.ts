@@ -5,17 +5,17 @@ import { tryLock } from "../../core/store/lock.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
 
+const RUN = {
+  form: "state",
+  project: "p",
+  definitionId: "w",
+  definitionVersion: 1,
+  correlation: {},
+};
 const insertRun = (store, id) =>
-  store.runs.insert.one({
-    id,
-    form: "state",
-    project: "default",
-    definitionId: "w",
-    traceId: "",
-    nowMs: 1,
-  });
-const ids = (store) =>
-  store.runs.idsByStatus.all({ form: "state", statuses: ["running"] }).map(({ id }) => id);
+  store.runs.insert.one({ ...RUN, id, rootId: id, depth: 0, traceId: "", spanId: "", nowMs: 1 }) &&
+  { id };
+const ids = (store) => store.runs.stateRunIds.all({ statuses: ["running"] }).map(({ id }) => id);
 
 Deno.test("commands that arrive together share a commit, and one that fails undoes only itself", async () => {
   using folder = createFolder();

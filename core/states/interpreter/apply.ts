@@ -64,7 +64,14 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
     case "open_ask": {
       const { askId: event, expiresMs } = effect;
       const stepKey = `${stepKeyOf(agent)}/ask`;
-      return openWait(tx, { runId, stepKey, event, expiresMs, detail: agent.ask });
+      return void openWait(tx, {
+        runId,
+        project: getRun(store, runId).project,
+        stepKey,
+        event,
+        expiresMs,
+        detail: agent.ask,
+      });
     }
     case "set_timer":
       return setTimer(tx, {
@@ -83,10 +90,16 @@ export function queueState(tx: Tx, runId: string, agent: Agent): void {
   const isHeld = !agent.progress && hasAgent(tx, runId, "asking") &&
     loadSettings(tx.store, runId).onAsk === "pause";
   if (isHeld) return;
+  const cursor = {
+    index: agent.counts.steps - 1,
+    construct: isAtScript(agent) ? "task" : "agent",
+    stepKey: stepKeyOf(agent),
+  } as const;
+  if (agent.id === MAIN_AGENT) tx.store.runs.move.run({ id: runId, cursor, nowMs: tx.nowMs });
   queueAttempt(tx, {
     runId,
-    stepKey: stepKeyOf(agent),
-    kind: isAtScript(agent) ? "task" : "agent",
+    stepKey: cursor.stepKey,
+    kind: cursor.construct,
     executor: "local",
     input: agent.given.input,
   });

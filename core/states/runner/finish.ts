@@ -10,7 +10,7 @@ import { adoptConversation, goOnIn, startOver } from "../interpreter/conversatio
 import { recoverFrom, retriesLeft, type Setback } from "../interpreter/setback.ts";
 import { transition } from "../interpreter/transition.ts";
 import type { Move } from "../language/move.ts";
-import { pinScope } from "../pins.ts";
+import { pinEntered } from "../pins.ts";
 import type { Step, StepReport } from "./step.ts";
 
 type Started = Pick<Step, "attempt" | "startedMs">;
@@ -28,14 +28,19 @@ export function finishStep(
   if (status === undefined) return;
   store.attempts.forgetProcess.run(attempt);
   let agent = loadAgent(store, runId, agentIdOf(attempt.stepKey));
-  if (turn) chargeAttempt(tx, attempt, turn.costUsd, turn.usage && wireUsage(turn.usage));
+  if (turn) {
+    chargeAttempt(tx, attempt, {
+      costUsd: turn.costUsd,
+      usage: turn.usage && wireUsage(turn.usage),
+    });
+  }
   if (turn?.conversation) agent = goOnIn(agent, turn.conversation);
   // The run ended under the step. Only what it spent still counts.
   if (status !== "started") return saveAgent(store, runId, agent);
 
   for (const event of events) recordEvent(tx, runId, event);
   if (outcome.kind === "moved") {
-    for (const scope of outcome.entered) pinScope(store, runId, scope);
+    for (const scope of outcome.entered) pinEntered(store, runId, scope);
     return applyAndSettle(tx, runId, move(tx, step, agent, outcome.move, turn));
   }
   applyAndSettle(

@@ -7,19 +7,40 @@ CREATE TABLE runs (
   form               TEXT NOT NULL CHECK (form IN ('state', 'step')),
   project            TEXT NOT NULL,
   definition_id      TEXT NOT NULL,
+  definition_version INTEGER NOT NULL,
   status             TEXT NOT NULL
     CHECK (status IN ('running', 'succeeded', 'failed', 'timed_out', 'cancelled')),
-  error_json         TEXT,
+  cursor_json        TEXT,
   steps_used         INTEGER NOT NULL DEFAULT 0,
+  max_steps          INTEGER,
   cost_usd           REAL NOT NULL DEFAULT 0,
   max_cost_usd       REAL,
+  -- Names a model whose tokens had no price, which voids max_cost_usd.
+  unpriced_model     TEXT,
+  timeout_ms         INTEGER,
+  deadline_ms        INTEGER,
+  idempotency_key    TEXT,
+  trace_id           TEXT NOT NULL,
+  span_id            TEXT NOT NULL,
+  root_id            TEXT NOT NULL,
+  parent_id          TEXT,
+  parent_step_key    TEXT,
+  depth              INTEGER NOT NULL,
   created_ms         INTEGER NOT NULL,
   updated_ms         INTEGER NOT NULL,
   ended_ms           INTEGER,
-  CHECK ((status = 'running') = (ended_ms IS NULL))
+  correlation_json   TEXT NOT NULL,
+  error_json         TEXT,
+  CHECK ((status = 'running') = (ended_ms IS NULL)),
+  CHECK ((parent_id IS NULL) = (root_id = id))
 ) STRICT;
-CREATE INDEX runs_by_form ON runs (form, ordinal);
-CREATE INDEX runs_by_status ON runs (status, form);
+CREATE INDEX runs_by_status ON runs (project, status, updated_ms, id);
+CREATE INDEX runs_by_definition ON runs (project, definition_id, status, updated_ms, id);
+CREATE UNIQUE INDEX runs_by_key ON runs (project, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_root ON runs (root_id, status) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_by_parent ON runs (parent_id, parent_step_key) WHERE parent_id IS NOT NULL;
+CREATE INDEX state_runs ON runs (ordinal) WHERE form = 'state';
+CREATE INDEX state_runs_by_status ON runs (status) WHERE form = 'state';
 
 -- What may be large stands apart, so that charging a run does not rewrite its input.
 CREATE TABLE run_values (
@@ -30,42 +51,89 @@ CREATE TABLE run_values (
 ) STRICT;
 
 CREATE TABLE attempts (
-  id            INTEGER PRIMARY KEY,
-  run_id        TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-  step_key      TEXT NOT NULL,
-  attempt       INTEGER NOT NULL,
-  kind          TEXT NOT NULL CHECK (kind IN ('task', 'agent', 'wait')),
-  executor      TEXT CHECK (executor IN ('local', 'worker')),
-  status        TEXT NOT NULL CHECK (status IN (
+  id                 INTEGER PRIMARY KEY,
+  run_id             TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  step_key           TEXT NOT NULL,
+  attempt            INTEGER NOT NULL,
+  kind               TEXT NOT NULL CHECK (kind IN ('task', 'agent', 'wait')),
+  effect             TEXT NOT NULL CHECK (effect IN ('at_least_once', 'at_most_once')),
+  executor           TEXT CHECK (executor IN ('local', 'worker')),
+  status             TEXT NOT NULL CHECK (status IN (
     'pending', 'leased', 'started', 'orphaned', 'succeeded', 'failed', 'timed_out', 'skipped')),
+  -- Copied from the run, so that one index is the workers' whole queue.
+  project            TEXT NOT NULL,
+  definition_id      TEXT NOT NULL,
+  definition_version INTEGER NOT NULL,
+  run_ordinal        INTEGER NOT NULL,
+  -- A fan-out offers its items by rank, and holds back those past its concurrency.
+  rank               INTEGER NOT NULL,
+  is_held            INTEGER NOT NULL,
+  -- The step's failures that count against its retries, this attempt's included once it has ended.
+  failures           INTEGER NOT NULL,
+  timeout_ms         INTEGER,
+  deadline_ms        INTEGER,
+  span_id            TEXT NOT NULL,
+  lease_token        TEXT,
+  lease_owner        TEXT,
+  leased_ms          INTEGER,
+  lease_until_ms     INTEGER,
+  orphaned_ms        INTEGER,
+  reclaim_until_ms   INTEGER,
+  is_ended_by_lease  INTEGER NOT NULL DEFAULT 0,
   -- Set for as long as the group may hold a process, which can be after the attempt has ended.
-  process_group INTEGER,
-  cost_usd      REAL,
-  created_ms    INTEGER NOT NULL,
-  started_ms    INTEGER,
-  ended_ms      INTEGER,
-  usage_json    TEXT,
-  error_json    TEXT,
-  input_json    TEXT,
-  output_json   TEXT,
+  process_group      INTEGER,
+  cost_usd           REAL,
+  created_ms         INTEGER NOT NULL,
+  started_ms         INTEGER,
+  ended_ms           INTEGER,
+  -- The run's input is not copied into every step that takes it.
+  takes_run_input    INTEGER NOT NULL,
+  usage_json         TEXT,
+  error_json         TEXT,
+  input_json         TEXT,
+  output_json        TEXT,
   UNIQUE (run_id, step_key, attempt),
   CHECK ((status IN ('pending', 'leased', 'started', 'orphaned')) = (ended_ms IS NULL))
 ) STRICT;
-CREATE INDEX attempts_live ON attempts (run_id, status) WHERE ended_ms IS NULL;
+CREATE INDEX attempts_in_order ON attempts (run_id);
+CREATE INDEX attempts_live ON attempts (run_id, status, is_held, rank) WHERE ended_ms IS NULL;
+CREATE INDEX attempts_on_offer
+  ON attempts (project, definition_id, definition_version, run_ordinal, rank)
+  WHERE status = 'pending' AND executor = 'worker' AND is_held = 0;
 CREATE INDEX attempts_queued_locally ON attempts (id) WHERE status = 'pending' AND executor = 'local';
 CREATE INDEX attempts_with_processes ON attempts (run_id) WHERE process_group IS NOT NULL;
 
 CREATE TABLE waits (
   id          INTEGER PRIMARY KEY,
   run_id      TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  project     TEXT NOT NULL,
   step_key    TEXT NOT NULL,
   event       TEXT NOT NULL,
+  -- An ask has none, so no published event can answer it.
+  key         TEXT,
   created_ms  INTEGER NOT NULL,
   expires_ms  INTEGER,
   detail_json TEXT,
   UNIQUE (run_id, step_key)
 ) STRICT;
 CREATE INDEX waits_by_event ON waits (run_id, event);
+CREATE INDEX waits_by_key ON waits (project, event, key, expires_ms IS NULL, expires_ms)
+  WHERE key IS NOT NULL;
+CREATE INDEX asks_by_deadline ON waits (coalesce(expires_ms, 9007199254740991)) WHERE key IS NULL;
+
+-- An event's id is remembered for a day. Only a parked event keeps more than that.
+CREATE TABLE events (
+  ordinal      INTEGER PRIMARY KEY,
+  project      TEXT NOT NULL,
+  id           TEXT NOT NULL,
+  expires_ms   INTEGER NOT NULL,
+  event        TEXT,
+  key          TEXT,
+  payload_json TEXT,
+  UNIQUE (project, id)
+) STRICT;
+CREATE INDEX events_parked ON events (project, event, key) WHERE event IS NOT NULL;
+CREATE INDEX events_by_expiry ON events (expires_ms);
 
 CREATE TABLE timers (
   id       INTEGER PRIMARY KEY,
@@ -76,6 +144,7 @@ CREATE TABLE timers (
   UNIQUE (run_id, step_key, kind)
 ) STRICT;
 CREATE INDEX timers_by_due ON timers (due_ms);
+CREATE UNIQUE INDEX timers_of_no_run ON timers (kind, step_key) WHERE run_id IS NULL;
 
 CREATE TABLE journal (
   run_id       TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
@@ -84,6 +153,26 @@ CREATE TABLE journal (
   at_ms        INTEGER NOT NULL,
   payload_json TEXT NOT NULL,
   PRIMARY KEY (run_id, seq)
+) STRICT;
+
+-- Step workflows: their definitions, and how each node of a run came out.
+
+CREATE TABLE definitions (
+  project    TEXT NOT NULL,
+  id         TEXT NOT NULL,
+  version    INTEGER NOT NULL,
+  hash       TEXT NOT NULL,
+  created_ms INTEGER NOT NULL,
+  body_json  TEXT NOT NULL,
+  PRIMARY KEY (project, id, version)
+) STRICT;
+CREATE INDEX definitions_by_hash ON definitions (project, id, hash, version);
+
+CREATE TABLE results (
+  run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  node_id    TEXT NOT NULL,
+  value_json TEXT NOT NULL,
+  PRIMARY KEY (run_id, node_id)
 ) STRICT;
 
 -- State workflows: each agent, its stack, and the scopes that its run has pinned.

@@ -1,0 +1,69 @@
+// Who may call the daemon, from its flags, its environment and its files.
+
+import { RaylineError } from "../../core/errors.ts";
+import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
+import type { ServeOptions } from "../../server/serve.ts";
+import type { Config } from "../project/config.ts";
+import { addAdminKey, keysFileOf, KeyText, loadSecrets } from "../project/keys_file.ts";
+import type { Project } from "../project/project.ts";
+import type { ServeFlags } from "./serve_flags.ts";
+
+const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|::1)$/;
+
+type AccessOptions = Pick<ServeOptions, "host" | "keys" | "allowHosts" | "allowOrigins">;
+
+export function accessOf(
+  project: Project,
+  { serve = {} }: Config,
+  flags: ServeFlags,
+  tell: (message: string) => void,
+): AccessOptions {
+  const host = flags.host ?? serve.host;
+  const allowHosts = [...serve.allow_hosts ?? [], ...flags["allow-host"] ?? []].map(hostOf);
+  const allowOrigins = [...serve.allow_origins ?? [], ...flags["allow-origin"] ?? []].map(originOf);
+  const keys = [...namedKeys(flags), ...loadSecrets(project).key ?? []];
+  const isExposed = (host !== undefined && !LOOPBACK.test(host)) || allowHosts.length > 0;
+  if (keys.length === 0 && ((flags.auth ?? serve.auth) || isExposed)) {
+    keys.push(addAdminKey(project));
+    tell(`Made an admin key. It is in ${keysFileOf(project)}`);
+  }
+  return { host, keys, allowHosts, allowOrigins };
+}
+
+function namedKeys(flags: ServeFlags): ApiKey[] {
+  return KEY_SCOPES.flatMap((scope) => {
+    const variable = `RAY_${scope.toUpperCase()}_KEY`;
+    const fromEnvironment = Deno.env.get(variable)?.trim();
+    const given = (flags[`${scope}-key`] ?? []).map((text) => checked(`--${scope}-key`, text));
+    if (fromEnvironment) given.push(checked(variable, fromEnvironment));
+    return given.map((key) => ({ key, scopes: [scope] }));
+  });
+}
+
+/** An empty flag, as from an unset shell variable, must not leave the daemon open. */
+function checked(source: string, text: string): string {
+  const parsed = KeyText.safeParse(text);
+  if (parsed.success) return parsed.data;
+  throw new RaylineError({
+    code: "bad_request",
+    message: `${source} ${parsed.error.issues[0]?.message}`,
+  });
+}
+
+function hostOf(text: string): string {
+  const url = URL.parse(`http://${text}`);
+  if (url?.pathname === "/" && !text.includes("*")) return url.host;
+  throw new RaylineError({
+    code: "bad_request",
+    message: `An allowed host is a name such as ray.example.com, not "${text}"`,
+  });
+}
+
+function originOf(text: string): string {
+  const origin = URL.parse(text)?.origin ?? "null";
+  if (origin !== "null" && !origin.includes("*")) return origin;
+  throw new RaylineError({
+    code: "bad_request",
+    message: `An allowed origin is a site such as https://app.example.com, not "${text}"`,
+  });
+}

@@ -1,0 +1,53 @@
+import { KEY_SCOPES, type KeyScope } from "../../server/access/scopes.ts";
+import { GRANT_FLAGS } from "../command.ts";
+import {
+  type Flag,
+  type FlagValues,
+  listFlag,
+  numberFlag,
+  switchFlag,
+  textFlag,
+} from "../flags.ts";
+import { Count, DurationMs, Port, Seconds } from "../values.ts";
+import { RUN_FLAGS } from "./run_flags.ts";
+
+export const DEFAULT_PORT = 8080;
+
+const KEY_FLAGS = Object.fromEntries(
+  KEY_SCOPES.map((scope) => [`${scope}-key`, listFlag("KEY", `a key with the ${scope} scope`)]),
+) as Record<`${KeyScope}-key`, Flag<string[]>>;
+
+export const SERVE_FLAGS = {
+  "root": listFlag("DIR", "a folder that holds workflows"),
+  "launch": listFlag("ID", "a workflow to start once the daemon is up"),
+  "workdir": textFlag("DIR", "where runs work, and where the search for .raymond starts"),
+  "dangerously-skip-permissions": RUN_FLAGS["dangerously-skip-permissions"],
+  "port": numberFlag("PORT", `the port to listen on (default: ${DEFAULT_PORT})`, Port),
+  "host": textFlag(
+    "ADDRESS",
+    "the address to listen on (default: 127.0.0.1); another implies --auth",
+  ),
+  "allow-host": listFlag("NAME", "a host name to answer to; implies --auth"),
+  "allow-origin": listFlag("ORIGIN", "a site whose pages may call the daemon"),
+  "auth": switchFlag("require a key, and make one if none is set"),
+  ...KEY_FLAGS,
+  "lease-ttl-ms": numberFlag(
+    "MS",
+    "how long a worker's lease lasts without a heartbeat (default: 30000)",
+    DurationMs,
+  ),
+  "request-timeout-seconds": numberFlag(
+    "SECONDS",
+    "how long a request may take (default: 30)",
+    Seconds,
+  ),
+  "max-step-repeats": numberFlag(
+    "N",
+    "failures of a step on one input that end its run (default: 16; 0 is no limit)",
+    Count,
+  ),
+  "price-book": textFlag("FILE", "prices that go before the built-in ones"),
+  ...GRANT_FLAGS,
+};
+
+export type ServeFlags = FlagValues<typeof SERVE_FLAGS>;

@@ -1,0 +1,88 @@
+import { parse, TomlError } from "smol-toml";
+import * as z from "zod";
+import { RaylineError } from "../../core/errors.ts";
+import { statIfThere } from "../../core/files.ts";
+import { isJsonObject } from "../../core/json.ts";
+
+export interface UnknownKey {
+  /** The file and the line. */
+  place: string;
+  key: string;
+  /** The keys that its table does know. */
+  known: string[];
+}
+
+/** The file's settings. One that is not there reads as an empty one. */
+export function readToml<T>(
+  file: string,
+  schema: z.ZodType<T>,
+  onUnknown: (unknown: UnknownKey) => void,
+): T {
+  const text = statIfThere(file) ? new TextDecoder().decode(Deno.readFileSync(file)) : "";
+  const document = parseToml(file, text);
+  for (const { path, known } of unknownKeys(document, schema, [])) {
+    onUnknown({ place: placeOf(file, text, path), key: String(path.at(-1)), known });
+  }
+  const parsed = schema.safeParse(document);
+  if (parsed.success) return parsed.data;
+  const [{ path, message }] = parsed.error.issues as [z.core.$ZodIssue];
+  const key = path.findLast((part) => typeof part === "string");
+  throw new RaylineError({
+    code: "bad_config",
+    message: `${placeOf(file, text, path)}: ${key} ${message}`,
+  });
+}
+
+function parseToml(file: string, text: string): unknown {
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of the message quotes the line, which may hold a secret.
+    throw new RaylineError({
+      code: "bad_config",
+      message: `${file}:${error.line}: ${error.message.split("\n")[0]}`,
+      hint:
+        'Save it as UTF-8, and write a setting as key = value, with text in straight quotes: name = "text"',
+    });
+  }
+}
+
+function* unknownKeys(
+  value: unknown,
+  schema: z.core.$ZodType,
+  path: PropertyKey[],
+): Generator<{ path: PropertyKey[]; known: string[] }> {
+  if (schema instanceof z.ZodOptional) return yield* unknownKeys(value, schema.unwrap(), path);
+  if (schema instanceof z.ZodArray && Array.isArray(value)) {
+    for (const [index, item] of value.entries()) {
+      yield* unknownKeys(item, schema.element, [...path, index]);
+    }
+  }
+  if (!isJsonObject(value)) return;
+  for (const [key, member] of Object.entries(value)) {
+    if (schema instanceof z.ZodRecord) yield* unknownKeys(member, schema.valueType, [...path, key]);
+    else if (!(schema instanceof z.ZodObject)) return;
+    else if (Object.hasOwn(schema.shape, key)) {
+      yield* unknownKeys(member, schema.shape[key], [...path, key]);
+    } else yield { path: [...path, key], known: Object.keys(schema.shape) };
+  }
+}
+
+/** The parser keeps no positions, so this follows the path through the lines that name its parts. */
+function placeOf(file: string, text: string, path: PropertyKey[]): string {
+  const lines = text.split("\n");
+  const lineOf = (name: PropertyKey | undefined, from: number, isTable: boolean) =>
+    lines.findIndex((line, index) =>
+      index >= from && !/^\s*#/.test(line) && (!isTable || /^\s*\[\[/.test(line)) &&
+      line.split("=")[0]?.split(/[\s.[\]"']+/).includes(String(name))
+    );
+  let at = -1;
+  for (const [index, part] of path.entries()) {
+    if (typeof part !== "number") at = Math.max(at, lineOf(part, Math.max(at, 0), false));
+    else {for (let nth = 0; nth < part; nth++) {
+        at = Math.max(at, lineOf(path[index - 1], at + 1, true));
+      }}
+  }
+  return at < 0 ? file : `${file}:${at + 1}`;
+}

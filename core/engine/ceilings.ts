@@ -1,0 +1,28 @@
+import type { Run } from "../store/runs.ts";
+import type { Tx } from "./engine.ts";
+import { endRun, getRun } from "./runs.ts";
+
+/** Asked before a step begins. Fails the run or root that has reached a ceiling, and says if so. */
+export function enforceCeilings(tx: Tx, run: Run): boolean {
+  const owners = run.rootId === run.id ? [run] : [getRun(tx.store, run.rootId), run];
+  return owners.some((owner) => {
+    const error = ceilingReached(owner);
+    if (error) endRun(tx, owner.id, { status: "failed", error });
+    return error !== undefined;
+  });
+}
+
+function ceilingReached(
+  { stepsUsed, maxSteps, costUsd, maxCostUsd, unpricedModel }: Run,
+): string | undefined {
+  if (maxSteps !== undefined && stepsUsed >= maxSteps) return `max_steps (${maxSteps}) was reached`;
+  if (maxCostUsd === undefined) return undefined;
+  if (costUsd >= maxCostUsd) {
+    return `max_cost_usd (${maxCostUsd}) was reached: $${costUsd} is spent`;
+  }
+  if (unpricedModel === undefined) return undefined;
+  const tokens = unpricedModel
+    ? `the model "${unpricedModel}" has no price`
+    : "a step reported tokens with no model";
+  return `max_cost_usd cannot be kept: ${tokens}. Name a model that has one, or add it with --price-book`;
+}

@@ -1,0 +1,98 @@
+// Events from outside: delivered to a wait, parked for one, or dropped as a repeat.
+
+import { RaylineError } from "../errors.ts";
+import { sha256 } from "../hash.ts";
+import { canonicalJson, type Json } from "../json.ts";
+import { DAY_MS } from "../limits.ts";
+import type { Run } from "../store/runs.ts";
+import type { NewWait } from "../store/waits.ts";
+import type { Tx } from "./engine.ts";
+import { setTimer } from "./timers.ts";
+import { deliver, openWait } from "./waits.ts";
+
+const REMEMBERED_MS = DAY_MS;
+const SWEEP_ROWS = 1000;
+const SWEEP = { kind: "event_sweep", stepKey: "" } as const;
+
+export interface Signal {
+  event: string;
+  payload?: Json;
+  eventId?: string;
+}
+
+export interface Receipt {
+  outcome: "delivered" | "parked" | "duplicate";
+  eventId: string;
+}
+
+export function publish(tx: Tx, project: string, key: string, sent: Signal): Receipt {
+  const { event, payload } = sent;
+  const eventId = sent.eventId ?? sha256(canonicalJson([project, event, key, payload ?? null]));
+  const wait = tx.store.waits.firstToExpire.get({ project, event, key, nowMs: tx.nowMs });
+  // Without an id of its own, the same event may well be meant again for a run that waits.
+  if ((sent.eventId || !wait) && isSeen(tx, project, eventId)) {
+    return { outcome: "duplicate", eventId };
+  }
+  remember(tx, { project, id: eventId, ...!wait && { event, key, payload } });
+  if (wait) deliver(tx, wait, eventId, payload);
+  return { outcome: wait ? "delivered" : "parked", eventId };
+}
+
+export function signal(tx: Tx, { id: runId, project }: Run, sent: Signal): Receipt {
+  const { event, payload } = sent;
+  const eventId = sent.eventId ?? sha256(canonicalJson([runId, event, payload ?? null]));
+  const wait = tx.store.waits.openOn.get({ runId, event, nowMs: tx.nowMs });
+  if ((sent.eventId || !wait) && isSeen(tx, project, eventId)) {
+    return { outcome: "duplicate", eventId };
+  }
+  if (!wait) {
+    throw new RaylineError({
+      code: "not_found",
+      message: `Run "${runId}" is not waiting on "${event}"`,
+      hint: "Read the run to see its open waits",
+    });
+  }
+  remember(tx, { project, id: eventId });
+  deliver(tx, wait, eventId, payload);
+  return { outcome: "delivered", eventId };
+}
+
+/** Opens a wait, which the oldest parked event that fits closes before this command ends. */
+export function awaitEvent(
+  tx: Tx,
+  fields: NewWait & { key: string },
+  acceptsParked: boolean,
+): void {
+  const { store, nowMs } = tx;
+  openWait(tx, fields);
+  if (!acceptsParked) return;
+  tx.afterwards.push(() => {
+    const parked = store.events.oldestParked.get({ ...fields, nowMs });
+    const wait = parked && store.waits.byStep.get(fields);
+    if (!wait) return;
+    store.events.remember.run({
+      project: fields.project,
+      id: parked.id,
+      expiresMs: parked.expiresMs,
+    });
+    deliver(tx, wait, parked.id, parked.payload);
+  });
+}
+
+export function sweepEvents(tx: Tx): void {
+  const isFull =
+    tx.store.events.deleteExpired.run({ nowMs: tx.nowMs, limit: SWEEP_ROWS }) === SWEEP_ROWS;
+  const { atMs } = tx.store.events.nextExpiry.one();
+  // A steady flow of events is swept once a minute, not once an event.
+  if (atMs) setTimer(tx, { ...SWEEP, dueMs: isFull ? atMs : Math.max(atMs, tx.nowMs + 60_000) });
+}
+
+function isSeen({ store, nowMs }: Tx, project: string, id: string): boolean {
+  return store.events.seen.get({ project, id, nowMs }) !== undefined;
+}
+
+function remember(tx: Tx, event: { project: string; id: string }): void {
+  const expiresMs = tx.nowMs + REMEMBERED_MS;
+  tx.store.events.remember.run({ ...event, expiresMs });
+  if (!tx.store.timers.chore.get(SWEEP)) setTimer(tx, { ...SWEEP, dueMs: expiresMs });
+}

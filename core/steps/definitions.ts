@@ -1,0 +1,88 @@
+import { BoundedCache } from "../bounded_cache.ts";
+import type { Tx } from "../engine/engine.ts";
+import { RaylineError } from "../errors.ts";
+import { sha256 } from "../hash.ts";
+import { canonicalJson, type JsonObject } from "../json.ts";
+import { MiB } from "../limits.ts";
+import type { VersionKey } from "../store/definitions.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { Body } from "./language/body.ts";
+
+/** A definition whose body has been checked. */
+export interface Document {
+  id: string;
+  version?: number;
+  body: JsonObject;
+}
+
+export type Stored = { id: string; version: number; assigned: boolean };
+
+// A hash always names the same body, so every store may share this and it is never stale.
+const parsed = new BoundedCache<Body>(8 * MiB);
+
+export function storeDefinition(
+  { store, nowMs }: Tx,
+  project: string,
+  { id, version, body }: Document,
+): Stored {
+  const { definitions } = store;
+  const hash = sha256(canonicalJson(body));
+  const chosen = version ?? definitions.lowestWithHash.one({ project, id, hash }).version ??
+    (definitions.highest.one({ project, id }).version ?? 0) + 1;
+  const key = { project, id, version: chosen };
+  const held = definitions.hashOf.get(key);
+  if (held && held.hash !== hash) {
+    throw new RaylineError({
+      code: "version_taken",
+      message: `Version ${chosen} of "${id}" already holds another body`,
+      hint: "Give a new version, or none",
+      details: { field: "version" },
+    });
+  }
+  if (!held) definitions.insert.run({ ...key, hash, body, createdMs: nowMs });
+  return { id, version: chosen, assigned: !held && version === undefined };
+}
+
+/** That version if it is stored, or the highest if none is named. */
+export function findVersion(
+  store: Store,
+  project: string,
+  id: string,
+  named: number | undefined,
+): VersionKey | undefined {
+  const version = named ?? store.definitions.highest.one({ project, id }).version;
+  if (version === undefined) return undefined;
+  const key = { project, id, version };
+  return named === undefined || store.definitions.hashOf.get(key) ? key : undefined;
+}
+
+export function definitionNotFound(
+  project: string,
+  id: string,
+  version: number | undefined,
+): RaylineError {
+  return new RaylineError({
+    code: "not_found",
+    message: `definition "${id}"${
+      version ? ` version ${version}` : ""
+    } not found in project "${project}"`,
+    hint: "Start a worker that registers it, or POST it to /v1/api/definitions",
+  });
+}
+
+export function bodyOf(store: Store, key: VersionKey): Body {
+  return parsed.get(store.definitions.hashOf.one(key).hash, (weigh) => {
+    const { body } = store.definitions.byVersion.one(key);
+    weigh(JSON.stringify(body).length);
+    return Body.parse(body);
+  });
+}
+
+export function bodyOfRun(store: Store, run: Run): Body {
+  return bodyOf(store, {
+    project: run.project,
+    id: run.definitionId,
+    version: run.definitionVersion,
+  });
+}

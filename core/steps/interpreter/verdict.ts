@@ -1,0 +1,38 @@
+import type { Tuning } from "../../engine/engine.ts";
+import type { WorkFailure } from "../../engine/form.ts";
+import { retryDelayMs } from "../../engine/retry.ts";
+import type { Attempt } from "../../store/attempts.ts";
+import type { Task } from "../language/body.ts";
+
+export type Verdict =
+  & { failures: number }
+  & (
+    | { kind: "again"; delayMs: number }
+    | { kind: "final" }
+    /** The body may or may not have had its effect, and must not have it twice. */
+    | { kind: "unknown" }
+  );
+
+/** What follows a failed attempt. Only the step's own failures count against its retries. */
+export function verdictOn(
+  task: Task,
+  attempt: Attempt,
+  { cause, error }: WorkFailure,
+  tuning: Tuning,
+): Verdict {
+  const mayHaveActed = attempt.effect === "at_most_once" && attempt.startedMs !== undefined;
+  const uncounted = { failures: attempt.failures };
+  if (cause === "abandoned") {
+    return mayHaveActed
+      ? { ...uncounted, kind: "unknown" }
+      : { ...uncounted, kind: "again", delayMs: 0 };
+  }
+  if (error.class === "unservable") {
+    return { ...uncounted, kind: "again", delayMs: tuning.leaseTtlMs };
+  }
+  const failures = attempt.failures + 1;
+  const mayRetry = error.class === "retryable" && !(cause === "timed_out" && mayHaveActed);
+  if (!mayRetry || failures >= task.retry.max_attempts) return { failures, kind: "final" };
+  const delayMs = Math.max(retryDelayMs(task.retry, failures), error.retry_after_ms ?? 0);
+  return { failures, kind: "again", delayMs };
+}

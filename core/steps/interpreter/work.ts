@@ -1,0 +1,73 @@
+// What follows when a worker's attempt ends.
+
+import { failAttempt } from "../../engine/attempts.ts";
+import type { WorkFailure } from "../../engine/form.ts";
+import { setTimer } from "../../engine/timers.ts";
+import type { Json } from "../../json.ts";
+import type { Attempt } from "../../store/attempts.ts";
+import { resultOf } from "../results.ts";
+import { memberAt } from "../step_key.ts";
+import { join, noteResult, queueMember, releaseItems } from "./members.ts";
+import { failRun, type Next, type Position, STAY } from "./position.ts";
+import { verdictOn } from "./verdict.ts";
+
+export function workDone(at: Position, attempt: Attempt, output: Json | undefined): Next {
+  const result = resultOf("succeeded", output);
+  noteResult(at, memberAt(at.node, attempt.rank), result);
+  releaseItems(at, 1);
+  return join(at, result);
+}
+
+export function workFailed(at: Position, attempt: Attempt, failure: WorkFailure): Next {
+  const { tx, run, node } = at;
+  const { cause, error } = failure;
+  const member = memberAt(node, attempt.rank);
+  const { task, stepKey } = member;
+  const verdict = verdictOn(task, attempt, failure, tx.tuning);
+  const { failures } = verdict;
+  const status = cause === "timed_out" ? "timed_out" : "failed";
+  const attemptsLeft = task.retry.max_attempts - failures;
+  failAttempt(tx, attempt, {
+    status,
+    error,
+    failures,
+    attemptsLeft,
+    isEndedByLease: cause === "reported",
+  });
+  const result = resultOf(status, undefined, error);
+  noteResult(at, member, result);
+
+  if (verdict.kind === "unknown") {
+    return failRun(stepKey, {
+      message: `${error.message}. It is at_most_once and had started, so its outcome is unknown`,
+    });
+  }
+  if (verdict.kind === "final") {
+    if (task.on_error === "fail_run") return failRun(stepKey, error);
+    releaseItems(at, 1);
+    return join(at, result);
+  }
+  const { maxStepRepeats } = tx.tuning;
+  if (
+    maxStepRepeats > 0 && tx.store.attempts.failuresOnSameInput.one(attempt).count >= maxStepRepeats
+  ) {
+    return failRun(stepKey, {
+      message: `max_step_repeats (${maxStepRepeats}) was reached on one input: ${error.message}`,
+    });
+  }
+  if (cause === "abandoned") return tryAgain(at, { ...attempt, failures }, 1);
+  setTimer(tx, { runId: run.id, stepKey, kind: "retry", dueMs: tx.nowMs + verdict.delayMs });
+  releaseItems(at, 1);
+  return STAY;
+}
+
+/** Writes the attempt after `last`. `freed` counts the foreach's places that have just come free. */
+export function tryAgain(at: Position, last: Attempt, freed: number): Next {
+  const { tx, run, node } = at;
+  queueMember(at, memberAt(node, last.rank), last.failures);
+  // This item goes before any later one that is on offer and not yet taken.
+  if (node.kind === "foreach") {
+    releaseItems(at, freed + tx.store.leases.holdBack.run({ runId: run.id }));
+  }
+  return STAY;
+}

@@ -1,0 +1,67 @@
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { BoundedCache } from "../../bounded_cache.ts";
+import { explain } from "../../errors.ts";
+import type { Json } from "../../json.ts";
+import { TIME_LIMIT_MS, withinTimeLimit } from "../../time_limit.ts";
+
+type Validate = ReturnType<Ajv2020["compile"]>;
+
+const META_SCHEMA = "https://json-schema.org/draft/2020-12/schema";
+const OPTIONS = {
+  strict: false,
+  validateFormats: false,
+  ownProperties: true,
+  logger: false,
+} as const;
+const TOO_SLOW = `takes over ${TIME_LIMIT_MS} ms to check`;
+
+const validators = new BoundedCache<Validate>(200);
+let checkSchema: Validate | undefined;
+
+/** Why this is no usable JSON Schema, if so. No `$ref` is fetched. */
+export function schemaFlaw(schema: Json): string | undefined {
+  const check = checkSchema ??= new Ajv2020(OPTIONS).getSchema(META_SCHEMA) as Validate;
+  try {
+    const flaw = withinTimeLimit(() =>
+      firstError(check, schema, "input_schema") ?? void compile(schema)
+    );
+    return flaw ? flaw.value : `${TOO_SLOW}. Make it smaller`;
+  } catch (error) {
+    return explain(error);
+  }
+}
+
+/** Why the schema, which has no flaw, refuses the input, if it does. */
+export function inputFlaw(schema: Json, input: Json): string | undefined {
+  const validate = validators.get(JSON.stringify(schema), () => compile(schema));
+  try {
+    const flaw = withinTimeLimit(() => firstError(validate, input, "input"));
+    return flaw
+      ? flaw.value
+      : `input ${TOO_SLOW} against input_schema. Send less, or simplify the schema`;
+  } catch (error) {
+    return `input_schema cannot be applied: ${explain(error)}`;
+  }
+}
+
+/** Each schema has an Ajv of its own, so that two may use the same `$id`. */
+function compile(schema: Json): Validate {
+  const ajv = new Ajv2020({ ...OPTIONS, meta: false, validateSchema: false, inlineRefs: false });
+  const validate = ajv.compile(rounded(schema) as object);
+  if ("$async" in validate) throw new Error("$async is not JSON Schema");
+  return validate;
+}
+
+function firstError(validate: Validate, value: Json, name: string): string | undefined {
+  const error = validate(rounded(value)) ? undefined : validate.errors?.[0];
+  const extra = error?.params.additionalProperty;
+  return error &&
+    `${name}${error.instancePath.replaceAll("/", ".")} ${error.message}${
+      extra ? `: ${extra}` : ""
+    }`;
+}
+
+/** Ajv knows no integers past 2^53. */
+function rounded(value: Json): unknown {
+  return JSON.parse(JSON.stringify(value));
+}

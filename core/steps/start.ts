@@ -1,0 +1,62 @@
+import type { Tx } from "../engine/engine.ts";
+import { createRun, type Lineage } from "../engine/runs.ts";
+import { RaylineError } from "../errors.ts";
+import type { Json } from "../json.ts";
+import { timeOrderedHex } from "../random.ts";
+import type { VersionKey } from "../store/definitions.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { bodyOf, definitionNotFound, findVersion } from "./definitions.ts";
+import { enter } from "./interpreter/enter.ts";
+import { walk } from "./interpreter/walk.ts";
+import { inputFlaw } from "./language/input_schema.ts";
+
+/** Starts a run, and with `versions` pins the children of its whole tree. */
+export function startStepRun(
+  tx: Tx,
+  key: VersionKey,
+  lineage: Lineage,
+  input: Json | undefined,
+  versions: Record<string, number> = {},
+): Run {
+  const { limits = {}, input_schema: schema } = bodyOf(tx.store, key);
+  const flaw = schema === undefined ? undefined : inputFlaw(schema, input ?? null);
+  if (flaw) {
+    throw new RaylineError({ code: "bad_request", message: flaw, details: { field: "input" } });
+  }
+  const run = createRun(
+    tx,
+    {
+      id: `run_${timeOrderedHex(tx.random, tx.nowMs, 26)}`,
+      form: "step",
+      definitionId: key.id,
+      definitionVersion: key.version,
+      maxSteps: limits.max_steps,
+      maxCostUsd: limits.max_cost_usd,
+      timeoutMs: limits.run_timeout_ms,
+    },
+    lineage,
+    input,
+  );
+  if (Object.keys(versions).length > 0) {
+    tx.store.runValues.set.run({ runId: run.id, name: "versions", value: versions });
+  }
+  walk(tx, run, enter);
+  return run;
+}
+
+/** The highest version, as of now, of each definition that the tree names without one. */
+export function childVersions(store: Store, root: VersionKey): Record<string, number> {
+  const versions = new Map<string, number>();
+  const reached = new Map([[`${root.id}@${root.version}`, root]]);
+  for (const parent of reached.values()) {
+    for (const node of bodyOf(store, parent).steps) {
+      if (node.kind !== "subworkflow") continue;
+      const child = findVersion(store, root.project, node.definition, node.version);
+      if (!child) throw definitionNotFound(root.project, node.definition, node.version);
+      if (node.version === undefined) versions.set(child.id, child.version);
+      reached.set(`${child.id}@${child.version}`, child);
+    }
+  }
+  return Object.fromEntries(versions);
+}

@@ -1,0 +1,72 @@
+import type { DatabaseSync } from "node:sqlite";
+import { query } from "./query.ts";
+
+/** The attempts on offer stand in one queue for each version of each definition. */
+export type Queue = { definitionId: string; definitionVersion: number };
+
+export type Offer = { id: number; runOrdinal: number; rank: number };
+
+const ON_OFFER = "status = 'pending' AND executor = 'worker' AND is_held = 0";
+const OF_RUN = "INDEXED BY attempts_live";
+const PENDING_IN_RUN = "run_id = :runId AND ended_ms IS NULL AND status = 'pending'";
+
+/** The workers' side of the attempts table. */
+export function leaseQueries(db: DatabaseSync) {
+  return {
+    queueAfter: query<Queue & { project: string }, Queue>(
+      db,
+      `SELECT definition_id, definition_version FROM attempts INDEXED BY attempts_on_offer
+       WHERE ${ON_OFFER} AND project = :project
+         AND (definition_id, definition_version) >= (:definitionId, :definitionVersion + 1)
+       ORDER BY definition_id, definition_version LIMIT 1`,
+    ),
+    offersIn: query<Queue & { project: string; limit: number }, Offer>(
+      db,
+      `SELECT id, run_ordinal, rank FROM attempts INDEXED BY attempts_on_offer
+       WHERE ${ON_OFFER} AND project = :project AND definition_id = :definitionId
+         AND definition_version = :definitionVersion
+       ORDER BY run_ordinal, rank LIMIT +:limit`,
+    ),
+    offersOfRun: query<{ runId: string; limit: number }, Offer>(
+      db,
+      `SELECT id, run_ordinal, rank FROM attempts ${OF_RUN}
+       WHERE ${PENDING_IN_RUN} AND executor = 'worker' AND is_held = 0 ORDER BY rank LIMIT +:limit`,
+    ),
+    release: query<{ runId: string; limit: number }>(
+      db,
+      `UPDATE attempts SET is_held = 0 WHERE id IN (
+         SELECT id FROM attempts ${OF_RUN} WHERE ${PENDING_IN_RUN} AND is_held = 1
+         ORDER BY rank LIMIT +:limit)`,
+    ),
+    holdBack: query<{ runId: string }>(
+      db,
+      `UPDATE attempts ${OF_RUN} SET is_held = 1 WHERE ${PENDING_IN_RUN} AND is_held = 0`,
+    ),
+    grant: query<
+      {
+        id: number;
+        token: string;
+        owner: string;
+        untilMs: number;
+        deadlineMs?: number;
+        nowMs: number;
+      }
+    >(
+      db,
+      `UPDATE attempts SET status = 'leased', lease_token = :token, lease_owner = :owner,
+         leased_ms = :nowMs, lease_until_ms = :untilMs, deadline_ms = :deadlineMs
+       WHERE id = :id`,
+    ),
+    renew: query<{ id: number; untilMs: number }>(
+      db,
+      `UPDATE attempts SET status = iif(started_ms IS NULL, 'leased', 'started'),
+         lease_until_ms = :untilMs, orphaned_ms = NULL, reclaim_until_ms = NULL
+       WHERE id = :id`,
+    ),
+    orphan: query<{ id: number; untilMs: number; nowMs: number }>(
+      db,
+      `UPDATE attempts SET status = 'orphaned', orphaned_ms = :nowMs, reclaim_until_ms = :untilMs
+       WHERE id = :id`,
+    ),
+  };
+}

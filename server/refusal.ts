@@ -1,0 +1,37 @@
+import { type ErrorCode, explain, RaylineError } from "../core/errors.ts";
+import type { JsonObject } from "../core/json.ts";
+
+const STATUSES: Record<ErrorCode, number> = {
+  bad_request: 400,
+  bad_parameter: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  version_taken: 409,
+  payload_too_large: 413,
+  bad_workflow: 500,
+  bad_config: 500,
+  not_granted: 500,
+  unavailable: 503,
+  timeout: 503,
+  store_busy: 503,
+  store_deleted: 503,
+};
+
+/** An error as its API words it: `/v1` gives a code and a message, and Raymond's routes a text. */
+export function refusalOf(
+  error: unknown,
+  api: "v1" | "raymond",
+): { status: number; body: JsonObject } {
+  const known = error instanceof RaylineError ? error : undefined;
+  const status = known ? STATUSES[known.code] : 500;
+  const message = explain(error);
+  if (api === "raymond") return { status, body: { error: message, ...known?.details } };
+  const code = status === 500
+    ? "internal_error"
+    : known?.code === "store_deleted"
+    ? "unavailable"
+    : known?.code;
+  return { status, body: { error: code, message, ...known?.details } };
+}

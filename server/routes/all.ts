@@ -1,0 +1,28 @@
+import type { Route } from "../route.ts";
+import { askRoutes } from "./asks.ts";
+import { healthRoutes } from "./health.ts";
+import { operationRoutes } from "./operations.ts";
+import { outputRoutes } from "./output.ts";
+import { runRoutes } from "./runs.ts";
+import { claimRoutes } from "./v1/claims.ts";
+import { definitionRoutes } from "./v1/definitions.ts";
+import { eventRoutes } from "./v1/events.ts";
+import { journalRoutes } from "./v1/journal.ts";
+import { leaseRoutes } from "./v1/leases.ts";
+import { v1RunRoutes } from "./v1/runs.ts";
+import { workflowRoutes } from "./workflows.ts";
+
+export const ROUTES: Route[] = [
+  ...workflowRoutes,
+  ...runRoutes,
+  ...outputRoutes,
+  ...askRoutes,
+  ...operationRoutes,
+  ...healthRoutes,
+  ...definitionRoutes,
+  ...v1RunRoutes,
+  ...journalRoutes,
+  ...eventRoutes,
+  ...claimRoutes,
+  ...leaseRoutes,
+];

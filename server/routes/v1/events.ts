@@ -1,0 +1,42 @@
+import * as z from "zod";
+import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
+import { Name, OptionalName, route } from "../../route.ts";
+import { InProject, Payload } from "../../wire/fields.ts";
+import { runOf } from "./runs.ts";
+
+const Sent = { event: Name, payload: Payload, event_id: OptionalName };
+
+export const eventRoutes = [
+  route({
+    method: "POST",
+    path: "/v1/api/events",
+    summary: "Deliver an event to a run that waits for it, or park it for one",
+    scope: "execute",
+    body: z.object({ ...InProject, ...Sent, key: z.string().max(4096) }),
+    reply: "Receipt",
+    handle({ daemon, caller, body: { project: named, key, event, payload, event_id: eventId } }) {
+      const project = caller.project(named);
+      return daemon.runtime.engine.command((tx) =>
+        toWire(publish(tx, project, key, { event, payload, eventId }))
+      );
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/signal",
+    summary: "Deliver an event to one run's open wait, or answer its ask by naming the ask's id",
+    scope: "execute",
+    body: z.object(Sent),
+    reply: "Receipt",
+    handle(call) {
+      const { event, payload, event_id: eventId } = call.body;
+      return call.daemon.runtime.engine.command((tx) =>
+        toWire(signal(tx, runOf(call), { event, payload, eventId }))
+      );
+    },
+  }),
+];
+
+function toWire({ outcome, eventId }: Receipt) {
+  return { outcome, event_id: eventId };
+}

@@ -1,0 +1,146 @@
+import * as z from "zod";
+import { listRuns } from "../../../core/engine/listing.ts";
+import { cancelRun, getRun } from "../../../core/engine/runs.ts";
+import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/steps/cause.ts";
+import { Version } from "../../../core/steps/language/body.ts";
+import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";
+import type { Store } from "../../../core/store/store.ts";
+import { longPoll } from "../../long_poll.ts";
+import { type Call, Name, optional, OptionalName, pageLimit, route } from "../../route.ts";
+import { startRun } from "../../start_run.ts";
+import { jsonArray, jsonStream } from "../../streams.ts";
+import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";
+import { attemptToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";
+
+const ATTEMPTS_READ_AT_ONCE = 16;
+
+const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave").transform(
+  (text) => {
+    const [updatedMs, id = ""] = text.split(".");
+    return { updatedMs: Number(updatedMs), id };
+  },
+);
+
+export const v1RunRoutes = [
+  route({
+    method: "POST",
+    path: "/v1/api/runs",
+    summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
+    scope: "execute",
+    body: z.object({
+      ...InProject,
+      definition_id: Name,
+      version: optional(Version),
+      input: Payload,
+      correlation: optional(Correlation),
+      idempotency_key: OptionalName,
+      wait_ms: optional(WaitMs),
+    }),
+    reply: "Run",
+    async handle(call) {
+      const { daemon, caller, body } = call;
+      const { store } = daemon.runtime.engine;
+      const run = await startRun(daemon, {
+        project: caller.project(body.project),
+        definitionId: body.definition_id,
+        version: body.version,
+        input: body.input,
+        idempotencyKey: body.idempotency_key,
+        correlation: body.correlation,
+      });
+      if (!body.wait_ms) return runToWire(store, run);
+      await longPoll(
+        call,
+        `ended:${run.id}`,
+        body.wait_ms,
+        () => store.runs.statusOf.get(run)?.status !== "running" || undefined,
+      );
+      return runToWire(store, getRun(store, run.id));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs",
+    summary: "List runs, most recently updated first",
+    scope: "read",
+    query: z.object({
+      ...InProject,
+      status: z.enum(RUN_STATUSES).optional(),
+      definition_id: z.string().optional(),
+      limit: pageLimit(50, 500),
+      cursor: Cursor.optional(),
+    }),
+    reply: "RunPage",
+    handle({ daemon: { runtime: { engine: { store } } }, caller, query }) {
+      const { status, definition_id: definitionId, limit, cursor: after } = query;
+      const project = caller.project(query.project);
+      const found = listRuns(store, { project, status, definitionId, after, limit: limit + 1 });
+      const last = found.length > limit ? found[limit - 1] : undefined;
+      const page = {
+        has_more: last !== undefined,
+        next_cursor: last && `${last.updatedMs}.${last.id}`,
+      };
+      const runs = found.values().take(limit).map((run) => runToWire(store, run));
+      return jsonStream(jsonArray(runs, `{"page":${JSON.stringify(page)},"runs":`, "}"));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run",
+    summary: "Read a run with its attempts, timers and waits",
+    scope: "read",
+    reply: "RunDetail",
+    handle(call) {
+      const { store } = call.daemon.runtime.engine;
+      const run = runOf(call);
+      const head = JSON.stringify({
+        run: runToWire(store, run),
+        timers: store.timers.ofRun.all({ runId: run.id }).map(timerToWire),
+        waits: store.waits.ofRun.all({ runId: run.id }).map(waitToWire),
+      });
+      return jsonStream(
+        jsonArray(attemptsOf(store, run.id), `${head.slice(0, -1)},"attempts":`, "}"),
+      );
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/cause",
+    summary: "Trace a step's input back through the steps that it came from",
+    scope: "read",
+    query: z.object({ step: Name, max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH) }),
+    reply: "StepCause",
+    handle: (call) =>
+      causeOf(call.daemon.runtime.engine.store, runOf(call), call.query.step, call.query.max_depth),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/cancel",
+    summary: "Cancel a run and its descendants",
+    scope: "execute",
+    reply: "Run",
+    async handle(call) {
+      const { engine, runner } = call.daemon.runtime;
+      const { id } = runOf(call);
+      await engine.command((tx) => cancelRun(tx, id));
+      await runner.stepsEnded(id);
+      return runToWire(engine.store, getRun(engine.store, id));
+    },
+  }),
+];
+
+/** The run that the path names, if the caller reaches its project. */
+export function runOf({ daemon, caller, params }: Call<":run">): Run {
+  const run = getRun(daemon.runtime.engine.store, params.run);
+  caller.project(run.project);
+  return run;
+}
+
+function* attemptsOf(store: Store, runId: string): Generator<unknown> {
+  for (let afterId = 0;;) {
+    const page = store.attempts.pageOfRun.all({ runId, afterId, limit: ATTEMPTS_READ_AT_ONCE });
+    for (const attempt of page) yield attemptToWire(store, attempt);
+    if (page.length < ATTEMPTS_READ_AT_ONCE) return;
+    afterId = page.at(-1)!.id;
+  }
+}

@@ -1,0 +1,91 @@
+// Starting a run of either form by its workflow's id.
+
+import type { Tx } from "../core/engine/engine.ts";
+import { getRun } from "../core/engine/runs.ts";
+import { RaylineError } from "../core/errors.ts";
+import { type Json, textOf } from "../core/json.ts";
+import { STATE_PROJECT } from "../core/states/launch.ts";
+import { type LaunchRequest, prepareLaunch } from "../core/states/served_launch.ts";
+import { definitionNotFound, findVersion } from "../core/steps/definitions.ts";
+import { childVersions, startStepRun } from "../core/steps/start.ts";
+import type { Run } from "../core/store/runs.ts";
+import type { Store } from "../core/store/store.ts";
+import type { Daemon } from "./daemon.ts";
+
+export interface Start {
+  project: string;
+  definitionId: string;
+  version?: number;
+  input?: Json;
+  idempotencyKey?: string;
+  correlation?: Run["correlation"];
+}
+
+/** A repeat of an idempotency key gives the earlier run, whatever else it says. */
+export async function startRun(daemon: Daemon, start: Start): Promise<Run> {
+  const { engine } = daemon.runtime;
+  const earlier = earlierRun(engine.store, start);
+  if (earlier) return earlier;
+  const begin = await prepareStart(daemon, start);
+  return await engine.command((tx) => {
+    const { id } = earlierRun(tx.store, start) ?? begin(tx);
+    tx.catchUp();
+    return getRun(tx.store, id);
+  });
+}
+
+export async function launchStateRun(
+  daemon: Daemon,
+  workflowId: string,
+  request: LaunchRequest,
+): Promise<Run> {
+  return await daemon.runtime.engine.command(await prepareStateRun(daemon, workflowId, request));
+}
+
+function earlierRun(store: Store, { project, idempotencyKey }: Start): Run | undefined {
+  return idempotencyKey === undefined
+    ? undefined
+    : store.runs.byKey.get({ project, idempotencyKey });
+}
+
+async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => Run> {
+  const { project, definitionId: id, version, input, idempotencyKey, correlation } = start;
+  const { store } = daemon.runtime.engine;
+  const lineage = { project, idempotencyKey, correlation };
+  if (project === STATE_PROJECT && daemon.registry.has(id)) {
+    if (findVersion(store, project, id, undefined)) {
+      throw heldByBothForms(id, daemon.registry.get(id).location);
+    }
+    if (version !== undefined && version !== 1) throw definitionNotFound(project, id, version);
+    return await prepareStateRun(daemon, id, { lineage, input: textOf(input) });
+  }
+  daemon.shutdown.refuseNewWork();
+  return (tx) => {
+    const key = findVersion(store, project, id, version);
+    if (!key) throw definitionNotFound(project, id, version);
+    return startStepRun(tx, key, lineage, input, childVersions(store, key));
+  };
+}
+
+function prepareStateRun(
+  daemon: Daemon,
+  id: string,
+  request: LaunchRequest,
+): Promise<(tx: Tx) => Run> {
+  daemon.shutdown.refuseNewWork();
+  return prepareLaunch(
+    daemon.registry.get(id),
+    request,
+    daemon.launchDefaults,
+    daemon.runtime.pool,
+  );
+}
+
+function heldByBothForms(id: string, location: string): RaylineError {
+  return new RaylineError({
+    code: "conflict",
+    message: `"${id}" names both the state workflow ${location} and a stored step workflow`,
+    hint: "Rename one of them",
+    details: { field: "definition_id" },
+  });
+}

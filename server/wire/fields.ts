@@ -1,0 +1,28 @@
+// The request fields that several routes share.
+
+import * as z from "zod";
+import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { optional, OptionalName } from "../route.ts";
+
+/** Users' own data, which passes through untouched. */
+export const Payload = optional(z.custom<Json>());
+export const PayloadObject = z.custom<JsonObject>(isJsonObject, "must be an object").meta({
+  type: "object",
+});
+
+export const InProject = { project: OptionalName };
+
+export const Correlation = z.object({
+  user_id: OptionalName,
+  session_id: OptionalName,
+  thread_id: OptionalName,
+  request_id: OptionalName,
+  resource_id: OptionalName,
+  environment: OptionalName,
+  service_name: OptionalName,
+  service_version: OptionalName,
+  experiment_id: OptionalName,
+  release: OptionalName,
+}).meta({ id: "Correlation" });
+
+export const WaitMs = z.int().min(0).max(60_000);

@@ -1,0 +1,116 @@
+// A run of either form, as `/v1/api` shows it. What has no value is left out, and is never null.
+
+import { rfc3339 } from "../../core/clock.ts";
+import { inputOf } from "../../core/engine/attempts.ts";
+import type { Lease } from "../../core/engine/claims.ts";
+import { runValue } from "../../core/engine/runs.ts";
+import { sha256 } from "../../core/hash.ts";
+import { allResults } from "../../core/steps/results.ts";
+import type { Attempt } from "../../core/store/attempts.ts";
+import type { Entry } from "../../core/store/journal.ts";
+import type { Run } from "../../core/store/runs.ts";
+import type { Store } from "../../core/store/store.ts";
+import type { RunTimer } from "../../core/store/timers.ts";
+import type { Wait } from "../../core/store/waits.ts";
+
+export function runToWire(store: Store, run: Run) {
+  const { index = 0, construct = "end", stepKey } = run.cursor ?? {};
+  return {
+    run_id: run.id,
+    form: run.form,
+    project: run.project,
+    definition_id: run.definitionId,
+    definition_version: run.definitionVersion,
+    status: run.status,
+    cursor: run.status === "running"
+      ? { index, construct, step_key: stepKey }
+      : { index, construct: "end" },
+    input: runValue(store, run.id, "input") ?? undefined,
+    output: run.status === "succeeded" ? runValue(store, run.id, "output") : undefined,
+    state: runValue(store, run.id, "state") ?? {},
+    error: run.error,
+    correlation: run.correlation,
+    trace_id: run.traceId,
+    steps_used: run.stepsUsed,
+    max_steps: run.maxSteps,
+    cost_usd: run.costUsd,
+    max_cost_usd: run.maxCostUsd,
+    deadline_at: rfc3339(run.deadlineMs),
+    idempotency_key: run.idempotencyKey,
+    root_run_id: run.rootId,
+    parent_run_id: run.parentId,
+    parent_step_key: run.parentStepKey,
+    depth: run.depth,
+    created_at: rfc3339(run.createdMs),
+    updated_at: rfc3339(run.updatedMs),
+    ended_at: rfc3339(run.endedMs),
+  };
+}
+
+export function attemptToWire(store: Store, attempt: Attempt) {
+  return {
+    run_id: attempt.runId,
+    step_key: attempt.stepKey,
+    attempt: attempt.attempt,
+    kind: attempt.kind,
+    effect: attempt.effect,
+    status: attempt.status,
+    input: inputOf(store, attempt) ?? undefined,
+    output: attempt.output ?? undefined,
+    error: attempt.error,
+    usage: attempt.usage,
+    cost_usd: attempt.costUsd,
+    span_id: attempt.spanId,
+    lease_owner: attempt.leaseOwner,
+    lease_until: rfc3339(attempt.leaseUntilMs),
+    started_at: rfc3339(attempt.startedMs),
+    orphaned_at: rfc3339(attempt.orphanedMs),
+    reclaim_until: rfc3339(attempt.reclaimUntilMs),
+    ended_at: rfc3339(attempt.endedMs),
+    created_at: rfc3339(attempt.createdMs),
+  };
+}
+
+export function timerToWire({ runId, stepKey, kind, dueMs }: RunTimer) {
+  return { run_id: runId, step_key: stepKey || undefined, kind, due_at: rfc3339(dueMs) };
+}
+
+export function waitToWire({ runId, stepKey, event, key = "", expiresMs, detail }: Wait) {
+  return {
+    run_id: runId,
+    step_key: stepKey,
+    event,
+    key,
+    expires_at: rfc3339(expiresMs),
+    prompt: detail?.question,
+  };
+}
+
+export function entryToWire(runId: string, { seq, kind, payload, atMs }: Entry) {
+  return { run_id: runId, seq, kind, payload, at: rfc3339(atMs) };
+}
+
+export function leaseToWire(store: Store, { id, run, attempt, expiresMs, isStarted }: Lease) {
+  return {
+    lease_id: id,
+    run_id: run.id,
+    project: run.project,
+    definition_id: run.definitionId,
+    definition_version: run.definitionVersion,
+    step_key: attempt.stepKey,
+    kind: attempt.kind,
+    attempt: attempt.attempt,
+    effect: attempt.effect,
+    started: isStarted || undefined,
+    expires_at: rfc3339(expiresMs),
+    deadline_ms: attempt.timeoutMs,
+    idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
+    input: inputOf(store, attempt) ?? undefined,
+    prior: allResults(store, run.id),
+    state: runValue(store, run.id, "state") ?? {},
+    correlation: run.correlation,
+    trace_id: run.traceId,
+    span_id: attempt.spanId,
+    parent_span_id: run.spanId,
+  };
+}

@@ -1,0 +1,89 @@
+import { expect } from "expect";
+import { createStepsWorld, task } from "../support/steps.ts";
+
+const DOLLAR = { model: "gpt-4o", output_tokens: 100_000 };
+
+Deno.test("L2, corner 11: a ceiling stops the next claim, a root's its children, and not the last step", async () => {
+  await using world = await createStepsWorld();
+  const { begin, lease, claim, define } = world.steps;
+  const exact = await begin({ steps: [task("a")], limits: { max_steps: 1, max_cost_usd: 1 } });
+  await (await lease()).complete(1, { usage: DOLLAR });
+  expect((await exact.read()).status).toBe("succeeded");
+
+  await define("kid", [task("a"), task("b")]);
+  for (const [field, value] of [["max_steps", 1], ["max_cost_usd", 1]]) {
+    const root = await begin({
+      steps: [{ id: "c", kind: "subworkflow", definition: "kid", on_error: "continue" }],
+      limits: { [field]: value },
+    });
+    const first = await lease();
+    await first.complete(1, { usage: DOLLAR });
+    const bystander = await begin([task("free")]);
+    expect((await claim({ max: 1 })).map(({ run_id }) => run_id)).toEqual([bystander.id]);
+    expect(await root.read()).toMatchObject({
+      status: "failed",
+      cost_usd: 1,
+      error: expect.stringContaining(field),
+    });
+    expect((await world.steps.run(first).read()).status).toBe("cancelled");
+  }
+});
+
+Deno.test("P7, corner 1: tokens with no price cost nothing, but void no ceiling", async () => {
+  await using world = await createStepsWorld();
+  const usage = { model: "模型-é", input_tokens: 5 };
+  const free = await world.steps.begin([task("a")]);
+  await (await world.steps.lease()).complete(1, { usage });
+  const { run, attempts } = await free.detail();
+  expect([run.cost_usd, attempts[0].usage, "cost_usd" in attempts[0]]).toEqual([0, usage, false]);
+
+  const capped = await world.steps.begin({
+    steps: [task("a"), task("b")],
+    limits: { max_cost_usd: 9 },
+  });
+  await (await world.steps.lease()).complete(1, { usage });
+  expect(await world.steps.claim()).toEqual([]);
+  expect((await capped.read()).error).toMatch(/模型-é.*--price-book/);
+});
+
+Deno.test("L3: a run times out at its deadline", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin({ steps: [task("a")], limits: { run_timeout_ms: 2000 } });
+  expect(run.first.deadline_at).toBe("2027-01-04T09:00:02.000Z");
+  world.clock.advance(2000);
+  expect(await run.ended()).toMatchObject({
+    status: "timed_out",
+    error: expect.stringContaining("run_timeout_ms"),
+  });
+});
+
+Deno.test("L4, corner 9: each attempt has its own timeout, heartbeats or not", async () => {
+  await using world = await createStepsWorld();
+  const timed = { step_timeout_ms: 1000, retry: { max_attempts: 3, initial_ms: 0 } };
+  const run = await world.steps.begin([task("a", { ...timed, effect: "at_most_once" })]);
+  world.clock.advance(1000);
+  const second = await world.steps.lease({ run_id: (await run.hasAttempt("a#1 pending"), run.id) });
+  world.clock.advance(999);
+  expect((await second.start()).status).toBe(200);
+  world.clock.slip(1);
+  expect((await second.fail()).body.reason).toBe("fenced");
+  world.clock.advance(0);
+  expect((await run.ended()).error).toContain("step_timeout_ms");
+  expect(await run.attempts()).toEqual(["a#0 timed_out", "a#1 timed_out"]);
+});
+
+Deno.test("L4: a foreach item's timeout counts from its lease", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin([{
+    id: "e",
+    kind: "foreach",
+    over: "input",
+    body: task("i", { step_timeout_ms: 1000 }),
+  }], [1]);
+  world.clock.advance(5000);
+  await world.steps.lease();
+  expect((await run.detail()).timers[0]).toMatchObject({
+    kind: "step_timeout",
+    due_at: "2027-01-04T09:00:06.000Z",
+  });
+});

@@ -1,0 +1,61 @@
+import { expect } from "expect";
+import { loadPriceBook } from "../../core/traces/price_book.ts";
+import { Prices } from "../../core/traces/prices.ts";
+import { createFolder } from "../support/folder.ts";
+
+const M = 1_000_000;
+
+function pricesWith(text) {
+  using folder = createFolder({ "book.json": text });
+  return new Prices(loadPriceBook(folder.path("book.json")));
+}
+
+Deno.test("P5: the book goes before the built-in prices, and names match loosely", async () => {
+  const prices = pricesWith(`\uFEFF${
+    JSON.stringify(
+      {
+        id: "ours",
+        models: { "Own": { input: 1, output: 1 }, "claude-sonnet-4": { input: 9, output: 9 } },
+        providers: { Acme: { own: { input: 2, output: 2 } } },
+      },
+      null,
+      2,
+    ).replaceAll("\n", "\r\n")
+  }`);
+  const cases = [
+    ["OWN", undefined, 1],
+    ["own", "acme", 2],
+    ["vendor/own-2026-01-31", "other", 1],
+    ["claude-sonnet-4-20250514", undefined, 9],
+    ["openai/GPT-4o", "unheard-of", 2.5],
+    ["constructor", undefined, undefined],
+  ];
+  for (const [model, provider, usd] of cases) {
+    expect([model, (await prices.costOf({ model, provider, input_tokens: M }))?.total_cost])
+      .toEqual([model, usd]);
+  }
+  expect(() => pricesWith('{"id":"x","models":{"m":{"input":"1","output":1}}}')).toThrow(
+    "models.m.input",
+  );
+});
+
+Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async () => {
+  const prices = pricesWith(
+    '{"id":"x","models":{"thinker":{"input":1,"output":2,"reasoning":10}}}',
+  );
+  const usd = async (model, usage) => (await prices.costOf({ model, ...usage })).total_cost;
+  expect(await usd("gpt-4o", { input_tokens: 3 * M, input_details: { cache_read: 2 * M } })).toBe(
+    5,
+  );
+  expect(await usd("gpt-4o", { input_tokens: M, input_details: { cache_read: 2 * M } })).toBe(5);
+  expect(
+    await usd("gpt-4o", { input_tokens: 9 * M, input_details: { text: M, cache_write_5m: M } }),
+  ).toBe(5);
+  expect(
+    await usd("claude-sonnet-4", {
+      input_details: { cache_write: 2 * M, cache_write_5m: M, cache_write_1h: M },
+    }),
+  ).toBe(9.75);
+  const thinking = { output_tokens: 3 * M, output_details: { reasoning: M } };
+  expect([await usd("gpt-4o", thinking), await usd("thinker", thinking)]).toEqual([30, 14]);
+});
