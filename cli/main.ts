@@ -6,13 +6,21 @@ import { AUTHORING_COMMANDS } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
 import { rootCommand } from "./commands/root.ts";
 import { serveCommand } from "./commands/serve.ts";
+import { STARTER_COMMANDS } from "./commands/starter.ts";
+import { UPKEEP_COMMANDS } from "./commands/upkeep.ts";
 import { spellOutSwitches } from "./flags.ts";
 import { GRANTS_QUESTION, grantsFor } from "./launcher/grants.ts";
 import { stderr, stdout } from "./terminal/output.ts";
 
 const RAY: CommandSpec = {
   ...rootCommand,
-  subcommands: [serveCommand, ...AUTHORING_COMMANDS, completionCommand(() => RAY)],
+  subcommands: [
+    serveCommand,
+    ...STARTER_COMMANDS,
+    ...AUTHORING_COMMANDS,
+    ...UPKEEP_COMMANDS,
+    completionCommand(() => RAY),
+  ],
 };
 
 /** Resolves with the exit status. */

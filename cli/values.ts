@@ -45,3 +45,8 @@ export const RetentionDays = number(
   "a whole number of days from 1 to 36500",
   (days) => Number.isInteger(days) && days >= 1 && days <= 36500,
 );
+export const Positive = number(
+  "a whole number above 0",
+  (count) => Number.isSafeInteger(count) && count > 0,
+);
+export const LogFormat = oneOf(["text", "json"]);

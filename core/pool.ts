@@ -9,6 +9,12 @@ export interface Pool {
   registryDir: string;
 }
 
+export interface DaemonPool extends Pool {
+  traceFile: string;
+  /** False when the daemon keeps traces only, and has no run store. */
+  hasRuns: boolean;
+}
+
 export function poolAt(homeDir: string, poolDir: string): Pool {
   return {
     homeDir,
@@ -20,4 +26,12 @@ export function poolAt(homeDir: string, poolDir: string): Pool {
 
 export function debugDirOf(pool: Pool, runId: string): string {
   return join(pool.homeDir, "debug", runId);
+}
+
+export function debugFileOf(debugDir: string, attempt: { id: number; stepKey: string }): string {
+  // A file's name holds 255 bytes, and an agent's id has no bound.
+  return join(
+    debugDir,
+    `${attempt.id}-${attempt.stepKey.replace(/[^\w.]+/g, "-").slice(-200, -1)}.log`,
+  );
 }

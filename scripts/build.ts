@@ -1,6 +1,7 @@
 // Bundles the program into dist/ray.js, beside the SDK.
 
 import "./build_sdk.ts";
+import "./build_ui.ts";
 import { run } from "./run.ts";
 
 // Not minified: the minifier inlines a `using` variable that is read once, and never disposes of it.

@@ -4,10 +4,11 @@ import { STATE_PROJECT } from "../core/states/launch.ts";
 import { parseOrRefuse } from "../core/validation.ts";
 import { checkSource, corsHeaders } from "./access/guard.ts";
 import { NOBODY } from "./access/keys.ts";
+import { audited } from "./audit.ts";
 import { readJson } from "./body.ts";
 import type { Daemon } from "./daemon.ts";
 import { refusalOf } from "./refusal.ts";
-import type { Route } from "./route.ts";
+import type { Call, Route } from "./route.ts";
 import { ROUTES } from "./routes/all.ts";
 
 export function createApp(daemon: Daemon): Hono {
@@ -31,21 +32,44 @@ export function createApp(daemon: Daemon): Hono {
   return app;
 }
 
-async function answer(daemon: Daemon, route: Route, c: Context): Promise<Response> {
-  const request = c.req.raw;
-  const { scope } = route;
-  const caller = scope === "public"
-    ? NOBODY
-    : daemon.access.keyring.identify(request.headers).within(scope);
+function answer(daemon: Daemon, route: Route, c: Context): Promise<Response> {
+  const call: Call = {
+    daemon,
+    request: c.req.raw,
+    params: c.req.param(),
+    caller: NOBODY,
+    query: undefined,
+    body: undefined,
+  };
+  return audited(route, call, async () => {
+    admit(route, call, apiOf(c));
+    if (route.query) {
+      const given = Object.entries(c.req.query()).filter(([, value]) => value !== "");
+      call.query = parseOrRefuse(route.query, Object.fromEntries(given), { code: "bad_parameter" });
+    }
+    if (route.body) {
+      call.body = parseOrRefuse(route.body, await readJson(call.request, daemon.patience), {
+        code: route.bodyErrors,
+      });
+    }
+    const reply = await route.handle(call);
+    return reply instanceof Response ? reply : Response.json(reply, { status: route.status });
+  });
+}
+
+function admit({ scope, needsRuns }: Route, call: Call, api: "v1" | "raymond"): void {
+  if (scope === "public") return;
+  // In two steps, so that the audit log can name a caller who lacks the scope.
+  call.caller = call.daemon.access.keyring.identify(call.request.headers);
+  call.caller = call.caller.within(scope);
   // Raymond's routes know no projects: all that they touch is in one.
-  if (scope !== "public" && apiOf(c) === "raymond") caller.project(STATE_PROJECT);
-  const given = route.query && Object.entries(c.req.query()).filter(([, value]) => value !== "");
-  const query = given &&
-    parseOrRefuse(route.query!, Object.fromEntries(given), { code: "bad_parameter" });
-  const body = route.body &&
-    parseOrRefuse(route.body, await readJson(request, daemon.patience), { code: route.bodyErrors });
-  const reply = await route.handle({ daemon, caller, request, params: c.req.param(), query, body });
-  return reply instanceof Response ? reply : Response.json(reply, { status: route.status });
+  if (api === "raymond") call.caller.project(STATE_PROJECT);
+  if (needsRuns && !call.daemon.pool.hasRuns) {
+    throw new RaylineError({
+      code: "unavailable",
+      message: "This daemon runs nothing: it was started with --runs-data off",
+    });
+  }
 }
 
 function refuse(c: Context, error: unknown): Response {

@@ -1,7 +1,10 @@
+import type { DaemonPool } from "../core/pool.ts";
+import type { Records } from "../core/records/records.ts";
 import type { Runtime } from "../core/runtime.ts";
 import type { Registry } from "../core/states/registry.ts";
 import type { LaunchDefaults } from "../core/states/served_launch.ts";
 import type { Prices } from "../core/traces/prices.ts";
+import type { Tracing } from "../core/traces/tracing.ts";
 import type { Access } from "./access/guard.ts";
 import type { Patience } from "./body.ts";
 import type { Log } from "./log.ts";
@@ -11,6 +14,9 @@ import type { Streams } from "./streams.ts";
 /** What the routes work with. */
 export interface Daemon {
   runtime: Runtime;
+  pool: DaemonPool;
+  tracing: Tracing;
+  records: Records;
   registry: Registry;
   launchDefaults: LaunchDefaults;
   access: Access;

@@ -25,11 +25,13 @@ export interface Route<Path extends string = string, Body = unknown, Query = unk
   summary: string;
   /** What the caller's key needs. A `public` route needs none. */
   scope: KeyScope | "public";
+  /** Whether it is refused by a daemon that has no run store. */
+  needsRuns?: boolean;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
   bodyErrors?: "bad_request";
-  /** A schema's name in `wire/replies.ts`, with `[]` for a list of them, or a media type. */
+  /** The name of a schema in `server/replies`, with `[]` for a list of them, or a media type. */
   reply?: string;
   /** Of a success. The default is 200. */
   status?: number;

@@ -1,9 +1,11 @@
 // The daemon's life: take the pool and the port, recover, serve, and stop.
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { sleep, systemClock } from "../core/clock.ts";
 import { explain, RaylineError } from "../core/errors.ts";
-import type { Pool } from "../core/pool.ts";
+import { removeIfThere } from "../core/files.ts";
+import type { DaemonPool } from "../core/pool.ts";
+import { openRecords, type RecordsOptions } from "../core/records/records.ts";
 import { createRuntime, type RuntimeOptions } from "../core/runtime.ts";
 import { Registry } from "../core/states/registry.ts";
 import type { LaunchDefaults } from "../core/states/served_launch.ts";
@@ -12,6 +14,7 @@ import { openStore } from "../core/store/store.ts";
 import { stepForm } from "../core/steps/form.ts";
 import type { PriceBook } from "../core/traces/price_book.ts";
 import { Prices } from "../core/traces/prices.ts";
+import { openTracing, type TracingOptions } from "../core/traces/tracing.ts";
 import { Keyring } from "./access/keys.ts";
 import type { ApiKey } from "./access/scopes.ts";
 import { createApp } from "./app.ts";
@@ -30,7 +33,9 @@ const LOOPBACK = "127.0.0.1";
 
 export interface ServeOptions
   extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning"> {
-  pool: Pool;
+  pool: DaemonPool;
+  tracing?: TracingOptions;
+  records?: RecordsOptions;
   roots: string[];
   host?: string;
   port: number;
@@ -56,8 +61,12 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   await using held = new AsyncDisposableStack();
   const registry = new Registry(options.roots, pool);
   await scan({ registry, log });
-  held.use(lockPool(pool));
-  const store = held.use(openStore(pool.storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
+  held.use(lockPool(join(pool.poolDir, "daemon.lock"), pool.poolDir));
+  const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
+  // Another project's daemon may have been pointed at the same file.
+  if (pool.hasRuns) held.use(lockPool(`${storeFile}.lock`, storeFile));
+  else held.defer(() => removeIfThere(dirname(storeFile)));
+  const store = held.use(openStore(storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
   const runtime = createRuntime({ ...options, store, report, forms: { step: stepForm } });
@@ -65,13 +74,18 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const streams = new Streams(clock);
   const shutdown = new Shutdown({ runtime, streams, log });
   const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
+  const prices = new Prices(options.priceBook);
+  const tracing = held.use(openTracing({ engine: runtime.engine, pool, prices }, options.tracing));
   const daemon: Daemon = {
     runtime,
+    pool,
+    tracing,
+    records: held.use(openRecords({ runtime, pool, tracing }, options.records)),
     registry,
     launchDefaults,
     access: { keyring: new Keyring(keys), allowHosts, allowOrigins },
     patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
-    prices: new Prices(options.priceBook),
+    prices,
     startedMs: clock.nowMs(),
     streams,
     shutdown,
@@ -99,12 +113,12 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   return { daemon, url, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }
 
-function lockPool({ poolDir }: Pool): Disposable {
-  const lock = tryLock(join(poolDir, "daemon.lock"));
+function lockPool(lockFile: string, locked: string): Disposable {
+  const lock = tryLock(lockFile);
   if (lock) return lock;
   throw new RaylineError({
     code: "conflict",
-    message: `Another ray serve is already running on ${poolDir}`,
+    message: `Another ray serve is already running on ${locked}`,
     hint: "Stop that one first, or start this one in another project",
   });
 }

@@ -1,3 +1,4 @@
+import { quietConfig } from "../launcher/grants.ts";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import type { Pool } from "../../core/pool.ts";
@@ -7,7 +8,8 @@ import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
 import { loadSettings, saveSettings } from "../../core/states/settings.ts";
 import { openStore } from "../../core/store/store.ts";
 import { type Config, loadConfig } from "../project/config.ts";
-import { daemonPool, type Project } from "../project/project.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
+import type { Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { paint, plain, stderr, warn } from "../terminal/output.ts";
 import { askMode, drive, reportAsking, takeRun } from "./drive.ts";
@@ -91,7 +93,10 @@ export function scopesOfRun(pool: Pool, runId: string): string[] {
 }
 
 function unknownRun(project: Project, runId: string): RaylineError {
-  const isDaemons = inspect(daemonPool(project), (store) => store.runs.byId.get({ id: runId }));
+  const isDaemons = inspect(
+    daemonPool(project, quietConfig(project)),
+    (store) => store.runs.byId.get({ id: runId }),
+  );
   return new RaylineError({
     code: "not_found",
     message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,

@@ -7,7 +7,8 @@ import type { LogLine } from "../../server/log.ts";
 import { defineCommand } from "../command.ts";
 import { projectNeeds, quietConfig } from "../launcher/grants.ts";
 import { type Config, loadConfig } from "../project/config.ts";
-import { daemonPool, findProject, prepareHome, type Project } from "../project/project.ts";
+import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
+import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { paint, plain, stderr, warn } from "../terminal/output.ts";
@@ -15,16 +16,19 @@ import { listUnfinished } from "./list.ts";
 import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
 import { DEFAULT_PORT, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
+import { recordsOptions } from "./serve_records.ts";
+import { tracingOptions } from "./serve_traces.ts";
 
 const listCommand = defineCommand({
   usage: "list",
   summary: "list the daemon's runs that have not completed; it need not be running",
-  flags: { workdir: SERVE_FLAGS.workdir },
+  flags: DATA_FLAGS,
   invoke(_, flags) {
     const project = findProject(resolve(flags.workdir ?? "."));
+    const pool = daemonPool(project, quietConfig(project), flags);
     return {
-      run: () => listUnfinished(daemonPool(project)),
-      needs: () => ({ read: [project.rootDir], write: [] }),
+      run: () => listUnfinished(pool),
+      needs: () => ({ read: [project.rootDir, ...storeFoldersOf(pool)], write: [] }),
     };
   },
 });
@@ -40,7 +44,8 @@ export const serveCommand = defineCommand({
       run: () => runDaemon(project, flags),
       needs() {
         const config = quietConfig(project);
-        const { read, write } = projectNeeds(project, daemonPool(project), flags);
+        const pool = daemonPool(project, config, flags);
+        const { read, write } = projectNeeds(project, pool, flags);
         return {
           read: [
             ...read,
@@ -48,7 +53,7 @@ export const serveCommand = defineCommand({
             workDirOf(project, config, flags),
             pathOf(project, flags["price-book"], config.serve?.price_book) ?? ".",
           ],
-          write,
+          write: [...write, ...storeFoldersOf(pool)],
         };
       },
     };
@@ -57,7 +62,7 @@ export const serveCommand = defineCommand({
 
 async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   const config = withFlags(loadConfig(project, warn), flags);
-  const pool = daemonPool(project);
+  const pool = daemonPool(project, config, flags);
   const workDir = workDirOf(project, config, flags);
   if (!statIfThere(workDir)?.isDirectory) {
     const message = `The working directory ${workDir} is not a folder`;
@@ -85,6 +90,8 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
       maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats ??
         DEFAULT_TUNING.maxStepRepeats,
     },
+    tracing: tracingOptions(project, config, flags),
+    records: recordsOptions(project, config, flags),
     launchIds: flags.launch ?? [],
     launchDefaults: {
       budgetUsd: config.budget,
@@ -109,15 +116,6 @@ function rootsOf({ rootDir }: Project, { serve }: Config, flags: ServeFlags): st
 
 function workDirOf(project: Project, { serve }: Config, flags: ServeFlags): string {
   return pathOf(project, flags.workdir, serve?.workdir) ?? Deno.cwd();
-}
-
-/** A flag's path starts from here, and the config's from the project. */
-function pathOf(
-  { rootDir }: Project,
-  flag: string | undefined,
-  configured: string | undefined,
-): string | undefined {
-  return flag ? resolve(flag) : configured ? resolve(rootDir, configured) : undefined;
 }
 
 function log({ level, message }: LogLine): void {

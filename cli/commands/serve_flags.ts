@@ -8,8 +8,11 @@ import {
   switchFlag,
   textFlag,
 } from "../flags.ts";
-import { Count, DurationMs, Port, Seconds } from "../values.ts";
+import { DATA_FLAGS } from "../project/daemon_pool.ts";
+import { Count, DurationMs, LogFormat, Port, Seconds } from "../values.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
+import { RECORD_FLAGS } from "./serve_records.ts";
+import { TRACE_FLAGS } from "./serve_traces.ts";
 
 export const DEFAULT_PORT = 8080;
 
@@ -20,7 +23,9 @@ const KEY_FLAGS = Object.fromEntries(
 export const SERVE_FLAGS = {
   "root": listFlag("DIR", "a folder that holds workflows"),
   "launch": listFlag("ID", "a workflow to start once the daemon is up"),
-  "workdir": textFlag("DIR", "where runs work, and where the search for .raymond starts"),
+  ...DATA_FLAGS,
+  "clean": switchFlag("set every active run aside, in serve-state/abandoned, before starting"),
+  "log-format": textFlag("FORMAT", "text (default) or json", LogFormat),
   "dangerously-skip-permissions": RUN_FLAGS["dangerously-skip-permissions"],
   "port": numberFlag("PORT", `the port to listen on (default: ${DEFAULT_PORT})`, Port),
   "host": textFlag(
@@ -47,6 +52,11 @@ export const SERVE_FLAGS = {
     Count,
   ),
   "price-book": textFlag("FILE", "prices that go before the built-in ones"),
+  "max-file-size": numberFlag("BYTES", "the largest uploaded file (default: 10 MiB)", Count),
+  "max-total-size": numberFlag("BYTES", "the largest upload in all (default: 100 MiB)", Count),
+  "max-file-count": numberFlag("N", "the most files in an upload (default: 10)", Count),
+  ...TRACE_FLAGS,
+  ...RECORD_FLAGS,
   ...GRANT_FLAGS,
 };
 

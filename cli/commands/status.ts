@@ -1,16 +1,18 @@
+import { quietConfig } from "../launcher/grants.ts";
 import { RaylineError } from "../../core/errors.ts";
 import type { Pool } from "../../core/pool.ts";
 import { type Agent, loadAgents } from "../../core/states/agent.ts";
 import { loadSettings } from "../../core/states/settings.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
-import { daemonPool, type Project } from "../project/project.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
+import type { Project } from "../project/project.ts";
 import { dollars, stdout } from "../terminal/output.ts";
 import { inspect } from "./list.ts";
 
 export function printStatus(project: Project, pool: Pool, runId: string): number {
   const look = (store: Store) => describe(store, runId);
-  const status = inspect(pool, look) ?? inspect(daemonPool(project), look);
+  const status = inspect(pool, look) ?? inspect(daemonPool(project, quietConfig(project)), look);
   if (!status) {
     throw new RaylineError({ code: "not_found", message: `workflow "${runId}" not found` });
   }

@@ -5,6 +5,7 @@ import type { Pool } from "../../core/pool.ts";
 import type { GRANT_FLAGS, Needs } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
 import { type Config, loadConfig } from "../project/config.ts";
+import { daemonPool, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { taskFolderPattern } from "../project/run_defaults.ts";
 import { shellWord } from "../terminal/output.ts";
@@ -38,6 +39,7 @@ export function projectNeeds(
     write: [
       project.rootDir,
       pool.homeDir,
+      ...storeFoldersOf(daemonPool(project, config)),
       dirname(`${fixedPart}x`),
       ...named(config.allow_write, flags["allow-write"]),
     ],

@@ -6,7 +6,9 @@ import {
   Count,
   DurationMs,
   Effort,
+  LogFormat,
   Port,
+  Positive,
   RetentionDays,
   Seconds,
   Switch,
@@ -15,6 +17,8 @@ import {
   Timeout,
 } from "../values.ts";
 import type { Project } from "./project.ts";
+import { RECORD_CONFIG } from "./records_config.ts";
+import { TRACE_CONFIG } from "./traces_config.ts";
 import { readToml } from "./toml_file.ts";
 
 const table = <Shape extends z.ZodRawShape>(shape: Shape) =>
@@ -32,6 +36,14 @@ const Serve = table({
   request_timeout_seconds: Seconds,
   max_step_repeats: Count,
   price_book: Text,
+  data: Text,
+  runs_data: Text,
+  max_file_size: Positive,
+  max_total_size: Positive,
+  max_file_count: Positive,
+  log_format: LogFormat,
+  ...TRACE_CONFIG,
+  ...RECORD_CONFIG,
 });
 
 const Raymond = table({

@@ -4,7 +4,7 @@ import { RaylineError } from "../../core/errors.ts";
 import { statIfThere } from "../../core/files.ts";
 import { systemRandom } from "../../core/random.ts";
 import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
-import { oneOf, Text } from "../values.ts";
+import { oneOf, Text, Texts } from "../values.ts";
 import type { Project } from "./project.ts";
 import { readToml } from "./toml_file.ts";
 
@@ -14,6 +14,8 @@ export const KeyText = Text.trim().regex(
 );
 
 const KeysFile = z.object({
+  redact_key: Text.optional(),
+  forward_headers: Texts.optional(),
   key: z.array(
     z.object({
       key: KeyText,

@@ -25,8 +25,13 @@ export function commandLinePool(project: Project, stateDir: string | undefined):
   return poolAt(dirname(poolDir), poolDir);
 }
 
-export function daemonPool({ homeDir }: Project): Pool {
-  return poolAt(homeDir, join(homeDir, "serve-state"));
+/** A flag's path starts from here, and the config's from the project. */
+export function pathOf(
+  { rootDir }: Project,
+  flag: string | undefined,
+  configured: string | undefined,
+): string | undefined {
+  return flag ? resolve(flag) : configured ? resolve(rootDir, configured) : undefined;
 }
 
 /** Makes `.raymond`, with an ignore file that keeps all but the config out of git. */

@@ -7,9 +7,11 @@ import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
+import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { timerQueries } from "./timers.ts";
+import { upkeepQueries } from "./upkeep.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
@@ -35,6 +37,8 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     agents: agentQueries(db),
     frames: frameQueries(db),
     pins: pinQueries(db),
+    outbox: outboxQueries(db),
+    upkeep: upkeepQueries(db),
     [Symbol.dispose]: () => db.close(),
   };
 }

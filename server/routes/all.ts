@@ -1,9 +1,13 @@
 import type { Route } from "../route.ts";
 import { askRoutes } from "./asks.ts";
+import { consoleRoutes } from "./console/all.ts";
 import { healthRoutes } from "./health.ts";
 import { operationRoutes } from "./operations.ts";
 import { outputRoutes } from "./output.ts";
+import { recordRoutes } from "./records/all.ts";
 import { runRoutes } from "./runs.ts";
+import { traceRoutes } from "./traces/all.ts";
+import { uiRoutes } from "./ui.ts";
 import { claimRoutes } from "./v1/claims.ts";
 import { definitionRoutes } from "./v1/definitions.ts";
 import { eventRoutes } from "./v1/events.ts";
@@ -12,17 +16,25 @@ import { leaseRoutes } from "./v1/leases.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
 import { workflowRoutes } from "./workflows.ts";
 
-export const ROUTES: Route[] = [
-  ...workflowRoutes,
+const RUN_ROUTES = [
   ...runRoutes,
   ...outputRoutes,
   ...askRoutes,
-  ...operationRoutes,
-  ...healthRoutes,
   ...definitionRoutes,
   ...v1RunRoutes,
   ...journalRoutes,
   ...eventRoutes,
   ...claimRoutes,
   ...leaseRoutes,
+];
+
+export const ROUTES: Route[] = [
+  ...RUN_ROUTES.map((route) => ({ ...route, needsRuns: true })),
+  ...workflowRoutes,
+  ...operationRoutes,
+  ...healthRoutes,
+  ...traceRoutes,
+  ...recordRoutes,
+  ...consoleRoutes,
+  ...uiRoutes,
 ];

@@ -17,9 +17,10 @@ export const healthRoutes = [
     summary: "Tell that the daemon takes work and can read its stores",
     scope: "public",
     reply: "Health",
-    handle({ daemon }) {
+    async handle({ daemon }) {
       daemon.shutdown.refuseNewWork();
       daemon.runtime.engine.store.timers.earliest.all({ limit: 1 });
+      await daemon.tracing.check();
       return health(daemon);
     },
   }),

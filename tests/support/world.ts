@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { daemonPool } from "../../cli/project/project.ts";
+import { daemonPool } from "../../cli/project/daemon_pool.ts";
 import { runDefaults } from "../../cli/project/run_defaults.ts";
 import { serve } from "../../server/serve.ts";
 import { fakeClock } from "./fake_clock.ts";

@@ -31,7 +31,7 @@ export function beginNextStep(
 function begin(tx: Tx, attempt: Attempt, processGroup: number | undefined): Step | undefined {
   const { runId } = attempt;
   const agent = loadAgent(tx.store, runId, agentIdOf(attempt.stepKey));
-  const { costUsd, maxCostUsd: budgetUsd } = getRun(tx.store, runId);
+  const { costUsd, traceId, maxCostUsd: budgetUsd } = getRun(tx.store, runId);
   const mustPay = budgetUsd !== undefined && !isAtScript(agent);
   if (mustPay && costUsd > budgetUsd) {
     const message = `budget exceeded: $${costUsd.toFixed(4)} spent of $${budgetUsd}. ` +
@@ -51,6 +51,7 @@ function begin(tx: Tx, attempt: Attempt, processGroup: number | undefined): Step
     agent,
     settings: loadSettings(tx.store, runId),
     startedMs: tx.nowMs,
+    traceparent: `00-${traceId}-${attempt.spanId}-01`,
     maxCostUsd: mustPay ? shareOf(tx, runId, budgetUsd - costUsd) : undefined,
   };
 }

@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
 import type { Backend } from "../../executors/backend.ts";
 import type { Slot, StepContext } from "../../executors/process.ts";
-import type { Pool } from "../../pool.ts";
+import { debugFileOf, type Pool } from "../../pool.ts";
 import type { Store } from "../../store/store.ts";
 import { recordEvent, type StateEvent } from "../events.ts";
 import { readMove } from "../language/reading.ts";
@@ -103,18 +102,23 @@ function scopeOf(store: Store, { attempt, agent }: Step): Scope {
 }
 
 function contextOf(
-  { env }: Surroundings,
+  { env, engine }: Surroundings,
   step: Step,
   state: State,
   signal: AbortSignal,
 ): StepContext {
   const { agent, settings, attempt } = step;
-  const name = `${agent.id}_${agent.counts.steps}_${state.name}_${attempt.attempt}.log`;
+  // Only the daemon, which executes every run of its pool, writes traces.
+  const isTraced = engine.onlyRunId === undefined;
   return {
     cwd: agent.place.cwd,
-    env: { ...launchVariables(step, env), ...stepVariables(step) },
+    env: {
+      ...launchVariables(step, env),
+      ...stepVariables(step),
+      ...isTraced && { TRACEPARENT: step.traceparent },
+    },
     idleTimeoutMs: (state.timeoutSeconds ?? settings.timeoutSeconds) * 1000,
     signal,
-    debugFile: settings.debugDir && join(settings.debugDir, name),
+    debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
   };
 }

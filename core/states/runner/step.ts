@@ -16,6 +16,8 @@ export interface Step {
   agent: Agent;
   settings: Settings;
   startedMs: number;
+  /** The attempt's span, as W3C Trace Context writes it. */
+  traceparent: string;
   /** A turn's share of what is left of the budget. */
   maxCostUsd?: number;
 }

@@ -39,6 +39,9 @@ CREATE INDEX runs_by_definition ON runs (project, definition_id, status, updated
 CREATE UNIQUE INDEX runs_by_key ON runs (project, idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_root ON runs (root_id, status) WHERE parent_id IS NOT NULL;
 CREATE INDEX runs_by_parent ON runs (parent_id, parent_step_key) WHERE parent_id IS NOT NULL;
+CREATE INDEX runs_by_user ON runs (project, correlation_json ->> 'user_id')
+  WHERE correlation_json ->> 'user_id' IS NOT NULL;
+CREATE INDEX runs_by_trace ON runs (trace_id) WHERE parent_id IS NULL;
 CREATE INDEX state_runs ON runs (ordinal) WHERE form = 'state';
 CREATE INDEX state_runs_by_status ON runs (status) WHERE form = 'state';
 
@@ -146,13 +149,21 @@ CREATE TABLE timers (
 CREATE INDEX timers_by_due ON timers (due_ms);
 CREATE UNIQUE INDEX timers_of_no_run ON timers (kind, step_key) WHERE run_id IS NULL;
 
+-- `ordinal` orders all runs' rows and is never reused, so the rows past a mark are an outbox.
 CREATE TABLE journal (
+  ordinal      INTEGER PRIMARY KEY AUTOINCREMENT,
   run_id       TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
   seq          INTEGER NOT NULL,
   kind         TEXT NOT NULL,
   at_ms        INTEGER NOT NULL,
   payload_json TEXT NOT NULL,
-  PRIMARY KEY (run_id, seq)
+  UNIQUE (run_id, seq)
+) STRICT;
+
+-- How far each reader of the whole journal has come.
+CREATE TABLE marks (
+  name  TEXT PRIMARY KEY,
+  value INTEGER NOT NULL
 ) STRICT;
 
 -- Step workflows: their definitions, and how each node of a run came out.

@@ -1,0 +1,2 @@
+/** More keys of `[raymond.serve]`. */
+export const RECORD_CONFIG = {};

@@ -1,0 +1,2 @@
+/** More keys of `[raymond.serve]`. */
+export const TRACE_CONFIG = {};

@@ -1,0 +1,5 @@
+import type { DatabaseSync } from "node:sqlite";
+
+export function outboxQueries(_db: DatabaseSync) {
+  return {};
+}

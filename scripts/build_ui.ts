@@ -1,0 +1,1 @@
+// Bundles the web UI.

@@ -1,0 +1,2 @@
+/** What these routes answer, for OpenAPI. */
+export const CONSOLE_REPLIES = {};
