@@ -47,8 +47,9 @@ function edgeLabel(label: string): string {
   return /^[a-z -]+$/.test(label) ? label : `"${asText(label)}"`;
 }
 
-/** Even within quotes Mermaid obeys HTML, Markdown, maths, icons and its own directives. */
+/** Even within quotes Mermaid obeys HTML, Markdown, maths, directives and `direction TB`. */
+const MEANINGFUL = /["#&<>`%$*\\|:;\p{Cc}]|(?<=direction)\s/gu;
+
 function asText(text: string): string {
-  return text.replace(/["#&<>`%$*\\|:;\p{Cc}]/gu, (character) => `#${character.codePointAt(0)};`) ||
-    " ";
+  return text.replace(MEANINGFUL, (character) => `#${character.codePointAt(0)};`) || " ";
 }
