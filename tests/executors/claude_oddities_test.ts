@@ -4,7 +4,8 @@ import { expect } from "expect";
 import { JsonLines } from "../../core/executors/agents/json_lines.ts";
 import { EXIT_GRACE_MS } from "../../core/executors/agents/exit_grace.ts";
 import { createClaudeBackend } from "../../core/executors/claude/claude.ts";
-import { openWorkshop, PATH, until } from "./workshop.ts";
+import { until } from "../support/until.ts";
+import { openWorkshop, PATH } from "./workshop.ts";
 
 const INIT = { type: "system", subtype: "init", session_id: "s1" };
 const BUSY = { type: "system", subtype: "background_tasks_changed", tasks: [{}] };

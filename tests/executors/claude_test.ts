@@ -4,7 +4,8 @@ import { expect } from "expect";
 import { createClaudeBackend } from "../../core/executors/claude/claude.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { REQUEST_COST_USD, REQUEST_TOKENS, startMockModel } from "../support/mock_model.ts";
-import { openWorkshop, until } from "./workshop.ts";
+import { until } from "../support/until.ts";
+import { openWorkshop } from "./workshop.ts";
 
 const CONTEXT_TOKENS = REQUEST_TOKENS.input + REQUEST_TOKENS.output;
 const costOf = (requests) => expect.closeTo(requests * REQUEST_COST_USD, 8);

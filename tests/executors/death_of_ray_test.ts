@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { fileURLToPath } from "node:url";
-import { bash, isGone, liveProcesses, membersOf, openWorkshop, until } from "./workshop.ts";
+import { until } from "../support/until.ts";
+import { bash, isGone, liveProcesses, membersOf, openWorkshop } from "./workshop.ts";
 
 const STAND_IN = fileURLToPath(new URL("stand_in_ray.ts", import.meta.url));
 const GRANTS = ["--allow-read=.", "--allow-write=.", "--allow-run=bash", "--allow-env"];

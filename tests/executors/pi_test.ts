@@ -5,7 +5,8 @@ import { piCommand } from "../../core/executors/pi/command.ts";
 import { createPiBackend } from "../../core/executors/pi/pi.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { PI_MODEL, piEnv } from "../support/pi_cli.ts";
-import { openWorkshop, until } from "./workshop.ts";
+import { until } from "../support/until.ts";
+import { openWorkshop } from "./workshop.ts";
 
 const costOf = (requests) => expect.closeTo(requests * REQUEST_COST_USD, 8);
 const shell = (command) => ({ tool: "bash", input: { command } });

@@ -1,5 +1,6 @@
 import { expect } from "expect";
-import { bash, isGone, membersOf, openWorkshop, until } from "./workshop.ts";
+import { until } from "../support/until.ts";
+import { bash, isGone, membersOf, openWorkshop } from "./workshop.ts";
 
 Deno.test("a stop ends the whole group, and counts even if the step then exits 0", async () => {
   await using shop = await openWorkshop();

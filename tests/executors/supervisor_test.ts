@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { MiB } from "../../core/limits.ts";
-import { bash, isGone, membersOf, openWorkshop, PATH, until } from "./workshop.ts";
+import { until } from "../support/until.ts";
+import { bash, isGone, membersOf, openWorkshop, PATH } from "./workshop.ts";
 
 const OK = { kind: "exited", code: 0 };
 
@@ -24,7 +25,7 @@ Deno.test("the folder and the arguments arrive as data", async () => {
   await using shop = await openWorkshop();
   const cwd = shop.path("-it's $(touch ran) *\n");
   await Deno.mkdir(cwd);
-  const words = ["", " a  b ", "$(touch ran)", "*", "\\", "ü\n\x01\x7f", "--", "a=b"];
+  const words = ["", " a  b ", "$(touch ran)", "*", "\\", "üÿ\n\x01\x7f", "--", "a=b"];
 
   const { stdout } = await shop.run([...bash('printf "%s|" "$PWD" "$@"'), "x", ...words], { cwd });
 
@@ -51,7 +52,7 @@ Deno.test("a variable of any name reaches the step and steers nothing", async ()
 Deno.test("the base environment reaches the step whole, and does not disturb the gate", async () => {
   let base;
   await using shop = await openWorkshop(async (dir) => {
-    await Deno.writeTextFile(`${dir}/startup`, `touch ${dir}/ran; exit 3`);
+    await Deno.writeTextFile(`${dir}/startup`, `touch "${dir}/ran"; exit 3`);
     return base = {
       LD_LIBRARY_PATH: dir,
       BASH_ENV: `${dir}/startup`,
@@ -90,6 +91,7 @@ Deno.test("what cannot start says why", async () => {
   expect(await reasonOf(["no-such-program"])).toContain('"no-such-program"');
   expect(await reasonOf(["true"], { env: { BIG: "x".repeat(MiB) } })).toContain("BIG");
   expect(await reasonOf(["true"], { env: { RAW: "a\0b" } })).toContain("NUL");
+  expect(await reasonOf([shop.path("no-program")])).toContain(shop.path("no-program"));
   expect((await shop.run(bash("exit 127"))).end).toEqual({ kind: "exited", code: 127 });
 });
 

@@ -1,14 +1,16 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
-import type { Clock } from "../../core/clock.ts";
 import { createSupervisor } from "../../core/executors/supervisor.ts";
+import { fakeClock } from "../support/fake_clock.ts";
+import { createFolder } from "../support/folder.ts";
+import { until } from "../support/until.ts";
 
 export const PATH = Deno.env.get("PATH");
 
 /** A folder, a clock that the test moves, and a supervisor of real processes. */
 export async function openWorkshop(makeEnv = (_dir) => ({})) {
-  const dir = await Deno.realPath(await Deno.makeTempDir({ prefix: "ray-executors-" }));
-  const clock = manualClock();
+  const folder = createFolder();
+  const { dir, path, has } = folder;
+  // Recovery compares it with the ages of real processes.
+  const clock = fakeClock(Date.now());
   const supervisor = createSupervisor({ clock, env: { PATH, ...await makeEnv(dir) } });
   const stopper = new AbortController();
   const context = { cwd: dir, env: {}, idleTimeoutMs: 0, signal: stopper.signal };
@@ -34,25 +36,17 @@ export async function openWorkshop(makeEnv = (_dir) => ({})) {
       const { ended, output } = await start(argv, overrides);
       return { end: await ended, ...output };
     },
-    path: (name) => join(dir, name),
-    has: (name) => existsSync(join(dir, name)),
+    path,
+    has,
     async [Symbol.asyncDispose]() {
       stopper.abort();
       await supervisor.close();
-      await Deno.remove(dir, { recursive: true });
+      folder[Symbol.dispose]();
     },
   };
 }
 
 export const bash = (script) => ["bash", "--norc", "-c", script];
-
-export async function until(condition) {
-  const deadlineMs = Date.now() + 60_000;
-  while (!await condition()) {
-    if (Date.now() > deadlineMs) throw new Error(`Never came true: ${condition}`);
-    await new Promise((resolve) => setTimeout(resolve, 10));
-  }
-}
 
 /** Every process but the zombies. */
 export async function liveProcesses() {
@@ -69,26 +63,3 @@ export async function membersOf(group) {
 }
 
 export const isGone = async (group) => (await membersOf(group)).length === 0;
-
-function manualClock() {
-  let nowMs = Date.now();
-  const alarms = new Set<{ atMs: number; wake: () => void }>();
-  const clock: Clock = {
-    nowMs: () => nowMs,
-    alarm(atMs, wake) {
-      const alarm = { atMs, wake };
-      alarms.add(alarm);
-      return () => alarms.delete(alarm);
-    },
-  };
-  return {
-    ...clock,
-    hasAlarms: () => alarms.size > 0,
-    advance(durationMs) {
-      nowMs += durationMs;
-      for (const alarm of [...alarms]) {
-        if (alarm.atMs <= nowMs && alarms.delete(alarm)) alarm.wake();
-      }
-    },
-  };
-}

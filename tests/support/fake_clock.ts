@@ -17,6 +17,7 @@ export function fakeClock(startMs = Date.UTC(2027, 0, 4, 9)) {
       if (atMs <= nowMs) setImmediate(ring);
       return () => void alarms.delete(alarm);
     },
+    hasAlarms: () => alarms.size > 0,
     advance(durationMs) {
       nowMs += durationMs;
       ring();
