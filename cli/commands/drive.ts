@@ -1,6 +1,7 @@
 // Executes one run in this process, and shows it, until it ends, needs an answer or is stopped.
 
 import { basename, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { followJournal } from "../../core/engine/journal.ts";
 import { getRun } from "../../core/engine/runs.ts";
 import { explain, RaylineError } from "../../core/errors.ts";
@@ -119,6 +120,8 @@ async function show(
   );
   const pages = followJournal(engine, runId, session.afterSeq, signal);
   for await (const page of pages) {
+    // The commit that wrote this page may have begun a step, which is started first.
+    await setImmediate();
     board.hide();
     showPage(page, board, session, onAsk);
     const isCaughtUp = page.at(-1)?.seq === store.journal.last.one({ runId }).seq;

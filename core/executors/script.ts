@@ -76,7 +76,9 @@ export async function runScript(
       return step.onOutput(stream, text);
     },
   });
-  return { ...resultOf(end), ...(end.kind === "exited" && readData(dataFile)) };
+  const data = readData(dataFile);
+  if (!data) scratch.forget(dataFile);
+  return { ...resultOf(end), ...(end.kind === "exited" && data) };
 }
 
 function prepare(script: Script, input: string | undefined, scratch: ScratchFiles): Command {
@@ -112,7 +114,7 @@ function holdsText(path: string, text: string): boolean {
   }
 }
 
-function readData(path: string): Pick<ScriptResult, "data" | "problem"> {
+function readData(path: string): Pick<ScriptResult, "data" | "problem"> | undefined {
   try {
     const { isFile, size } = Deno.lstatSync(path);
     if (!isFile) return { problem: 'RAY_OUTPUT is not a regular file. Write with > "$RAY_OUTPUT"' };
@@ -122,14 +124,14 @@ function readData(path: string): Pick<ScriptResult, "data" | "problem"> {
         "MiB. Keep the data in the task folder and pass its path",
     };
   } catch (error) {
-    if (error instanceof Deno.errors.NotFound) return {};
+    if (error instanceof Deno.errors.NotFound) return undefined;
     return { problem: `Cannot read RAY_OUTPUT: ${explain(error)}` };
   }
 }
 
 class ScratchFiles implements Disposable {
   readonly #prefix: string;
-  readonly #paths: string[] = [];
+  readonly #paths = new Set<string>();
 
   constructor(prefix: string) {
     this.#prefix = prefix;
@@ -137,8 +139,13 @@ class ScratchFiles implements Disposable {
 
   pathFor(extension: string): string {
     const path = `${this.#prefix}.${extension}`;
-    this.#paths.push(path);
+    this.#paths.add(path);
     return path;
+  }
+
+  /** For a file that was never made: failing to remove one costs more than removing it. */
+  forget(path: string): void {
+    this.#paths.delete(path);
   }
 
   write(extension: string, text: string): string {

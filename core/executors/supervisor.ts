@@ -46,7 +46,7 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
 
   async function send({ stdin }: Gate, spec: ProcessSpec): Promise<void> {
     try {
-      await stdin.write(encoder.encode(writeOrders(spec, base)));
+      await stdin.write(writeOrders(spec, base));
       if (spec.stdin) stdin.write(encoder.encode(spec.stdin)).catch(() => {});
       stdin.close().catch(() => {});
       // Spawning blocks this thread, so it is done while the step runs.

@@ -26,14 +26,14 @@ export async function followProcess(
   async function relay(stream: OutputStream): Promise<void> {
     const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
     for (let isFirst = true;; isFirst = false) {
-      const { done, value: bytes } = await gate[stream].read();
+      const bytes = await gate[stream].read();
       if (!listening) return;
-      const text = decoder.decode(bytes, { stream: !done });
+      const text = decoder.decode(bytes, { stream: bytes !== undefined });
       if (isFirst && stream === "stderr") refusal = readRefusal(text, spec);
       if (stream === "stderr" && refusal) return;
       if (bytes) debugLog?.write(bytes);
       if (text !== "") await silence.interrupt(spec.onOutput(stream, text));
-      if (done) return;
+      if (!bytes) return;
     }
   }
 

@@ -1,14 +1,15 @@
 import { RaylineError } from "../../errors.ts";
 import { MAX_START_TRIES, spawnBash } from "./bash.ts";
 import gateScript from "./gate.sh" with { type: "text" };
+import { type PipeReader, readPipe } from "./pipe_reader.ts";
 import type { Reaper } from "./reaper.ts";
 
 /** A running gate.sh: a process group, known to the reaper, whose leader waits for orders. */
 export interface Gate {
   readonly group: number;
   readonly stdin: WritableStreamDefaultWriter<Uint8Array>;
-  readonly stdout: ReadableStreamDefaultReader<Uint8Array>;
-  readonly stderr: ReadableStreamDefaultReader<Uint8Array>;
+  readonly stdout: PipeReader;
+  readonly stderr: PipeReader;
   /** The step's exit status as `code`. A `signal` means that the gate itself was killed. */
   readonly status: Promise<Deno.CommandStatus>;
   hasExited(): boolean;
@@ -31,13 +32,13 @@ export async function openGate(env: Record<string, string>, reaper: Reaper): Pro
 async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<Gate | undefined> {
   const child = spawnBash(gateScript, { env, stdin: "piped", stdout: "piped", stderr: "piped" });
   const stdin = child.stdin.getWriter();
-  const stdout = child.stdout.getReader();
-  const stderr = child.stderr.getReader();
+  const stdout = readPipe(child.stdout);
+  const stderr = readPipe(child.stderr);
   let exited = false;
   const status = child.status.finally(() => exited = true);
 
   const report = await Promise.race([stdout.read(), status.then(() => undefined)]);
-  const group = Number(new TextDecoder().decode(report?.value));
+  const group = Number(new TextDecoder().decode(report));
   const close = async (): Promise<void> => {
     reaper.forget(group);
     // Not awaited: it waits for a write in progress, which a process that escaped may never read.

@@ -25,8 +25,8 @@ const LATE_NAME = /^(LD_.*|DYLD_.*|LC_.*|LANG|OLDPWD)$/;
 
 export interface BaseEnvironment {
   inherited: Record<string, string>;
-  /** Sent with each step's orders. */
-  withheld: Record<string, string>;
+  /** Sent with each step's orders; `undefined` removes a name that only the gate has. */
+  withheld: ProcessSpec["env"];
 }
 
 export function splitEnvironment(env: Record<string, string>): BaseEnvironment {
@@ -36,8 +36,13 @@ export function splitEnvironment(env: Record<string, string>): BaseEnvironment {
   const isWithheld = ([name]: [string, string]) => isDelicate(name) || LATE_NAME.test(name);
   const inherited = Object.fromEntries(variables.filter((variable) => !isWithheld(variable)));
   return {
-    inherited: SHLVL === undefined ? inherited : { ...inherited, SHLVL },
-    withheld: Object.fromEntries(variables.filter(isWithheld)),
+    // Without SHELL, each gate would look its user up as it starts.
+    inherited: { SHELL: "bash", ...inherited, ...SHLVL !== undefined && { SHLVL } },
+    withheld: {
+      OLDPWD: undefined,
+      ...env.SHELL === undefined && { SHELL: undefined },
+      ...Object.fromEntries(variables.filter(isWithheld)),
+    },
   };
 }
 
@@ -61,13 +66,9 @@ export function findObstacle({ argv, cwd, env }: ProcessSpec): string | undefine
   }
 }
 
-/** Each order is a line with its size, a mark that tells gate.sh what it is, and its text. */
-export function writeOrders(spec: ProcessSpec, base: BaseEnvironment): string {
-  const { LC_ALL, ...variables }: ProcessSpec["env"] = {
-    OLDPWD: undefined,
-    ...base.withheld,
-    ...spec.env,
-  };
+/** A line with their size, then the orders. Each begins with a mark that tells gate.sh its kind. */
+export function writeOrders(spec: ProcessSpec, base: BaseEnvironment): Uint8Array {
+  const { LC_ALL, ...variables } = { ...base.withheld, ...spec.env };
   const orders = [
     `@${resolve(spec.cwd)}`,
     ...spec.argv.map((word) => `+${word}`),
@@ -75,11 +76,13 @@ export function writeOrders(spec: ProcessSpec, base: BaseEnvironment): string {
       if (isDelicate(name)) return value === undefined ? [] : [`:${name}=${value}`];
       return [value === undefined ? `-${name}` : `=${name}=${value}`];
     }),
-    // A locale changes how bash counts, so only ASCII may follow it.
+    // A locale changes how bash cuts text, so it comes last.
     ...(LC_ALL === undefined ? [] : [`=LC_ALL=${LC_ALL}`]),
-    ".",
-  ];
-  return orders.map((order) => `${Buffer.byteLength(order)}\n${order}`).join("");
+  ].join("\0");
+  // A bash variable cannot hold a NUL, so the orders are parted by a byte that UTF-8 never uses.
+  const bytes = Buffer.from(`${Buffer.byteLength(orders)}\n${orders}`);
+  for (let at = 0; (at = bytes.indexOf(0, at)) !== -1;) bytes[at] = 0xff;
+  return bytes;
 }
 
 /** The reason, if this first piece of stderr is the gate's refusal and not the step's output. */

@@ -1,6 +1,7 @@
 import type { Gate } from "./gate.ts";
 
-const MAX_SPARES = 2;
+/** A gate takes about as long to open as a short step to run, so one spare would often be late. */
+const SPARES = 2;
 
 /** Gates opened ahead of need, which takes one start of bash off each step's path. */
 export interface SpareGates {
@@ -25,12 +26,12 @@ export function createSpareGates(open: () => Promise<Gate>): SpareGates {
       return open();
     },
     giveBack(gate) {
-      if (closed || spares.length >= MAX_SPARES) void gate.close();
+      if (closed || spares.length > SPARES) void gate.close();
       else spares.unshift(Promise.resolve(gate));
     },
     replenish() {
       // If it cannot be opened, `take` tries again and reports why.
-      if (!closed && spares.length === 0) spares.push(open().catch(() => undefined));
+      while (!closed && spares.length < SPARES) spares.push(open().catch(() => undefined));
     },
     async close() {
       closed = true;

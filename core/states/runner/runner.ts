@@ -111,7 +111,8 @@ export class Runner {
   }
 
   async #runLane(): Promise<void> {
-    for (let last: Executed | undefined;;) {
+    let last: Executed | undefined;
+    while (true) {
       this.#lanesSeeking++;
       const next = await this.#finishAndBegin(last).finally(() => this.#lanesSeeking--);
       if (!next) return;
