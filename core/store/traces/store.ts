@@ -1,0 +1,57 @@
+import type { DatabaseSync } from "node:sqlite";
+import { type DatabaseOptions, openDatabase, storeProblem } from "../database.ts";
+import { groupCommit } from "../group_commit.ts";
+import { query } from "../query.ts";
+import traces from "./migrations/001_traces.sql" with { type: "text" };
+
+/** A store's format version is the number of these that it has been through. */
+export const TRACE_MIGRATIONS = [traces];
+
+export type TraceStore = ReturnType<typeof openTraceStore>;
+
+/** Read at any time; write only inside `transact` or `writeUnsynced`. */
+export function openTraceStore(path: string, options: DatabaseOptions = {}) {
+  const db = openDatabase(path, TRACE_MIGRATIONS, options);
+  // What is replaced or erased must not linger in the file's free space.
+  db.exec("PRAGMA secure_delete = ON");
+  const inode = Deno.statSync(path).ino;
+  const defined = new Map<unknown, unknown>();
+  return {
+    ...groupCommit(db, path),
+    inode,
+
+    /** The named queries that `define` makes, such as `auditQueries`, made once per connection. */
+    queries<Queries>(define: (db: DatabaseSync) => Queries): Queries {
+      if (!defined.has(define)) defined.set(define, define(db));
+      return defined.get(define) as Queries;
+    },
+
+    /**
+     * Commits at once and without an fsync. It survives `kill -9`, and a power cut too once a later
+     * `transact` has written something.
+     */
+    writeUnsynced<T>(work: () => T): T {
+      try {
+        db.exec("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
+        const value = work();
+        db.exec("COMMIT");
+        return value;
+      } catch (error) {
+        if (db.isTransaction) db.exec("ROLLBACK");
+        throw storeProblem(error, path) ?? error;
+      } finally {
+        db.exec("PRAGMA synchronous = FULL");
+      }
+    },
+
+    settings: {
+      redactKey: query<void, { value: string }>(
+        db,
+        "SELECT value FROM settings WHERE name = 'redact_key'",
+      ),
+      /** Gives a transaction something to write, and so an fsync that covers all before it. */
+      touch: query<void>(db, "UPDATE settings SET value = value + 1 WHERE name = 'syncs'"),
+    },
+    [Symbol.dispose]: () => db.close(),
+  };
+}
