@@ -124,9 +124,9 @@ async function show(
     await setImmediate();
     board.hide();
     showPage(page, board, session, onAsk);
-    const isCaughtUp = page.at(-1)?.seq === store.journal.last.one({ runId }).seq;
     if (signal.aborted) return;
-    if (isCaughtUp && store.agents.anyWithStatus.get({ runId, status: "asking" })) {
+    const isAsking = store.agents.anyWithStatus.get({ runId, status: "asking" });
+    if (isAsking && page.at(-1)?.seq === store.journal.last.one({ runId }).seq) {
       const [ask] = openAsks(store, runId).filter((ask) =>
         (ask.expiresMs ?? Infinity) > engine.clock.nowMs()
       );
