@@ -1,0 +1,4 @@
+name: with no topic it only says hello
+expect:
+  states: [START]
+  result_contains: Hello

@@ -1,0 +1,72 @@
+import { dirname, join, relative } from "node:path";
+import { RaylineError } from "../../core/errors.ts";
+import { statIfThere } from "../../core/files.ts";
+import { defineCommand } from "../command.ts";
+import { configFileOf } from "../project/config.ts";
+import template from "../project/config_template.toml" with { type: "text" };
+import { prepareHome } from "../project/project.ts";
+import { stdout } from "../terminal/output.ts";
+import start from "./first_workflow/START.sh" with { type: "text" };
+import write from "./first_workflow/WRITE.md" with { type: "text" };
+import greets from "./first_workflow/tests/greets.yaml" with { type: "text" };
+import writes from "./first_workflow/tests/writes.yaml" with { type: "text" };
+import manifest from "./first_workflow/workflow.yaml" with { type: "text" };
+
+const BUDGET_USD = 5;
+const WORKFLOW = "workflows/hello";
+const WORKFLOW_FILES = {
+  "workflow.yaml": manifest,
+  "START.sh": start,
+  "WRITE.md": write,
+  "tests/greets.yaml": greets,
+  "tests/writes.yaml": writes,
+};
+
+const NEXT_STEPS = `
+Next:
+  ray ${WORKFLOW}                      run it; this needs no model
+  ray ${WORKFLOW} --input "the tide"   run its prompt too; this needs Claude Code
+  ray test                                 run its tests
+  ray serve --root workflows               open it in a browser`;
+
+export const initCommand = defineCommand({
+  usage: "init",
+  summary: "write a config and a first workflow into this folder",
+  flags: {},
+  invoke: () => ({ run: init }),
+});
+
+function init(): number {
+  const project = { rootDir: Deno.cwd(), homeDir: join(Deno.cwd(), ".raymond") };
+  [".raymond", dirname(WORKFLOW)].forEach(refuseFile);
+  prepareHome(project);
+  unlessThere(relative(".", configFileOf(project)), (file) => {
+    const config = template.replace(/^# budget = .*/m, `budget = ${BUDGET_USD}`);
+    Deno.writeTextFileSync(file, config, { createNew: true });
+    return `, with a budget of $${BUDGET_USD} a run`;
+  });
+  unlessThere(WORKFLOW, (folder) => {
+    Deno.mkdirSync(join(folder, "tests"), { recursive: true });
+    for (const [name, text] of Object.entries(WORKFLOW_FILES)) {
+      Deno.writeTextFileSync(join(folder, name), text, { createNew: true });
+    }
+    return ", a workflow with its tests";
+  });
+  stdout.line(NEXT_STEPS);
+  return 0;
+}
+
+/** `create` gives the end of the line that reports it. */
+function unlessThere(path: string, create: (path: string) => string): void {
+  if (statIfThere(path)) stdout.line(`Kept ${path}, which already exists`);
+  else stdout.line(`Created ${path}${create(path)}`);
+}
+
+function refuseFile(folder: string): void {
+  if (statIfThere(folder)?.isDirectory !== false) return;
+  throw new RaylineError({
+    code: "conflict",
+    message: `${folder} is a file, and ray init needs a folder of that name`,
+    hint: "Move it away, or run ray init in another folder",
+  });
+}

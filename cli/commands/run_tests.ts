@@ -1,0 +1,101 @@
+import { dirname, join, relative, resolve } from "node:path";
+import * as z from "zod";
+import { RaylineError } from "../../core/errors.ts";
+import { findSuites, folderNeededFor } from "../../core/states/testing/discovery.ts";
+import type { SuiteReport, TestReport } from "../../core/states/testing/suite.ts";
+import { defineCommand, GRANT_FLAGS } from "../command.ts";
+import { type FlagValues, switchFlag, textFlag } from "../flags.ts";
+import { projectNeeds } from "../launcher/grants.ts";
+import { loadConfig } from "../project/config.ts";
+import { commandLinePool, findProject, prepareHome, type Project } from "../project/project.ts";
+import { runDefaults } from "../project/run_defaults.ts";
+import { onSignals } from "../signals.ts";
+import { elapsed, plain, stdout, warn } from "../terminal/output.ts";
+
+const TEST_FLAGS = {
+  junit: textFlag("FILE", "write the results as JUnit XML", z.string().min(1, "must name a file")),
+  keep: switchFlag("keep each failed test's folder, with its steps' output"),
+  ...GRANT_FLAGS,
+};
+
+type TestFlags = FlagValues<typeof TEST_FLAGS>;
+
+export const testCommand = defineCommand({
+  usage: "test [path...]",
+  summary: "run workflows' own tests, with no model and no waiting",
+  flags: TEST_FLAGS,
+  invoke(args, flags) {
+    const project = findProject(Deno.cwd());
+    const paths = (args.length > 0 ? args : ["."]).map((path) => resolve(path));
+    return {
+      run: () => runTests(project, paths, flags),
+      needs() {
+        const { read, write } = projectNeeds(project, commandLinePool(project, undefined), flags);
+        return {
+          read: [...read, ...paths.map(folderNeededFor)],
+          write: flags.junit ? [...write, dirname(resolve(flags.junit))] : write,
+        };
+      },
+    };
+  },
+});
+
+async function runTests(project: Project, paths: string[], flags: TestFlags): Promise<number> {
+  const suites = await findSuites(paths);
+  const { runSuite } = await import("../../core/states/testing/suite.ts");
+  const { timeout } = loadConfig(project, warn);
+  const stopping = new AbortController();
+  using _ = onSignals(["SIGINT", "SIGTERM", "SIGHUP"], (signal) => stopping.abort(signal));
+  prepareHome(project);
+
+  const reports: SuiteReport[] = [];
+  for (const suite of suites) {
+    stdout.line(plain(shown(suite.location)));
+    const report = await runSuite(suite, {
+      scratchDir: join(project.homeDir, "testing"),
+      settingsFor: (pool, runId) => runDefaults({ timeout }, pool, runId),
+      keepsFailed: flags.keep ?? false,
+      signal: stopping.signal,
+      onTest: printTest,
+      warn,
+    });
+    if (stopping.signal.aborted) throw new Error(`stopped by ${stopping.signal.reason}`);
+    if (report.unreached.length > 0) {
+      stdout.line(plain(`  No test reached: ${report.unreached.join(", ")}`));
+    }
+    reports.push({ ...report, location: shown(suite.location) });
+  }
+
+  const tests = reports.flatMap((report) => report.tests);
+  const failed = tests.filter(({ failure }) => failure !== undefined).length;
+  stdout.line(`\n${tests.length - failed} passed, ${failed} failed`);
+  if (flags.junit) await writeJunit(flags.junit, reports);
+  return failed > 0 ? 1 : 0;
+}
+
+function printTest({ name, durationMs, failure, states, keptDir }: TestReport): void {
+  const lines = [`  ${failure === undefined ? "ok  " : "FAIL"} ${name} (${elapsed(durationMs)})`];
+  const details = [failure, failure && states && `States: ${states}`, keptDir && `Kept ${keptDir}`];
+  for (const detail of details) if (detail) lines.push(detail.replace(/^/gm, "       "));
+  stdout.line(plain(lines.join("\n")));
+}
+
+function shown(path: string): string {
+  const fromHere = relative(".", path) || ".";
+  return fromHere.startsWith("..") ? path : fromHere;
+}
+
+async function writeJunit(file: string, reports: SuiteReport[]): Promise<void> {
+  const { toJunit } = await import("../../core/states/testing/junit.ts");
+  try {
+    Deno.mkdirSync(dirname(file), { recursive: true });
+    Deno.writeTextFileSync(file, toJunit(reports));
+  } catch (error) {
+    if (error instanceof Deno.errors.NotCapable || !(error instanceof Error)) throw error;
+    throw new RaylineError({
+      code: "bad_request",
+      message: `Cannot write ${file}: ${error.message.split(":", 1)[0]}`,
+      hint: "Give --junit a file that you may write to",
+    });
+  }
+}

@@ -1,0 +1,26 @@
+import type { Slot } from "../../executors/process.ts";
+import { runScript, type ScriptStep } from "../../executors/script.ts";
+import { problemAt } from "../scopes/problems.ts";
+import { difference } from "./differences.ts";
+import type { Written } from "./test_case.ts";
+
+export type SnippetContext = Omit<ScriptStep, "onOutput" | "idleTimeoutMs">;
+
+/** Runs bash that a test holds under `key`. It fails at its first command that does. */
+export async function runSnippet(
+  slot: Slot,
+  key: string,
+  { at, text }: Written,
+  context: SnippetContext,
+): Promise<void> {
+  const script = { name: key, body: `set -e; ${text}` };
+  const { end, stdoutTail, stderrTail } = await runScript(slot, script, {
+    ...context,
+    idleTimeoutMs: 0,
+    onOutput() {},
+  });
+  if (end.kind === "not_started") throw problemAt(at, `${key} cannot start`, end.reason);
+  if (end.kind !== "exited" || end.code === 0) return;
+  const said = (stderrTail || stdoutTail).trimEnd();
+  throw difference(at, `${key} failed with exit code ${end.code}${said && `: ${said}`}`);
+}

@@ -1,0 +1,7 @@
+name: it gives up after five rounds
+setup: . "$RAY_TEST_DIR/repository.sh"
+input: grep -x 42 answer
+replies:
+  FIX: I could not find the cause.
+expect:
+  failure: still fail after 5 rounds

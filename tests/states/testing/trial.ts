@@ -1,0 +1,24 @@
+import { runDefaults } from "../../../cli/project/run_defaults.ts";
+import { findSuites } from "../../../core/states/testing/discovery.ts";
+import { runSuite } from "../../../core/states/testing/suite.ts";
+
+/** Runs `text` as the one test of the folder's workflow `flow`, and gives its report. */
+export async function tryTest(folder, text) {
+  folder.write({ "flow/tests/it.yaml": text });
+  const [suite] = await findSuites([folder.path("flow")]);
+  const { tests: [report], unreached } = await runSuite(suite, {
+    scratchDir: folder.path(".raymond/testing"),
+    settingsFor: (pool, runId) => runDefaults({}, pool, runId),
+    keepsFailed: false,
+    signal: new AbortController().signal,
+    onTest() {},
+    warn() {},
+  });
+  const failure = report.failure?.replace(folder.path("flow/tests/"), "");
+  return { ...report, failure, unreached };
+}
+
+/** The first difference, or "passed". */
+export async function verdict(folder, text) {
+  return (await tryTest(folder, text)).failure ?? "passed";
+}
