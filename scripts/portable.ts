@@ -5,10 +5,11 @@
 
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
+import flags from "../cli/launcher/flags.sh" with { type: "text" };
+import launcher from "../cli/launcher/launcher.sh" with { type: "text" };
 import { statIfThere } from "../core/files.ts";
-import { LAUNCHER } from "./launcher.ts";
 
-const HEADER_BYTES = 4096;
+const HEADER_BYTES = 8192;
 
 /** Compressing Deno is most of the build's time, so it is kept for the next. */
 function packedDeno(): Uint8Array {
@@ -44,7 +45,8 @@ unpack() {
 }
 [ -f "$bundle" ] || unpack "$bundle" ${HEADER_BYTES + 1} ${bundle.length}
 [ -f "$deno" ] || unpack "$deno" ${HEADER_BYTES + bundle.length + 1} ${deno.length}
-${LAUNCHER}`;
+${flags}
+${launcher}`;
 
 if (header.length >= HEADER_BYTES) throw new Error("The launcher has outgrown its header");
 const padded = new TextEncoder().encode(header.padEnd(HEADER_BYTES, "\n"));

@@ -1,20 +1,35 @@
 # Runs the bundle $bundle under the Deno $deno, granted only what this command line needs.
-# The build fills in the words between at signs.
-export DENO_NO_UPDATE_CHECK=1
+# flags.sh comes first.
+export DENO_NO_UPDATE_CHECK=1 RAY_LAUNCHED=1
 
-# In a project's root, with no config and no word that can lead out of it, the defaults are right.
-plain=
-if { [ -e .git ] || [ -d .raymond ]; } && [ ! -e .raymond/config.toml ]; then plain=yes; fi
-for word in "$@"; do
-  case $word in
-    *..* | /* | *=/* | . | ./ | *=. | *.sh | *.md | --resume* | --claude*) plain= ;;
+# Asking the bundle costs a second start of Deno. It is skipped where "." is sure to be the answer.
+stays_here() {
+  [ -e .git ] || [ -d .raymond ] || return
+  # A workflow in this very folder reaches its siblings through the folder above.
+  for name in START.sh START.md 1_START.sh 1_START.md workflow.yaml; do
+    [ ! -e "$name" ] || return
+  done
+  # Any other command may need a path that no word names.
+  case ${1--} in
+    -* | serve | init | test | lint | diagram | convert) ;;
+    *) [ -e "$1" ] || return ;;
   esac
-done
+  for word in "$@"; do
+    case $word in --resume* | --claude* | --workdir*) return 1 ;; --*=*) word=${word#*=} ;; esac
+    case $word in *..* | /* | *.sh | *.md) return 1 ;; *[!./]*) ;; *) return 1 ;; esac
+    [ ! -e "$word.sh" ] && [ ! -e "$word.md" ] || return
+  done
+  [ -e .raymond/config.toml ] || return 0
+  while read -r line || [ "$line" ]; do
+    case $line in
+      \#*) ;;
+      *..* | *\\* | /* | *[\"\']/* | *[\"\'].*) return 1 ;;
+    esac
+  done <.raymond/config.toml
+}
 
-if [ "$plain" ]; then
-  grants='@DEFAULT_GRANTS@'
-else
-  grants=$("$deno" run @RUN_FLAGS@ --allow-read --allow-env "$bundle" @GRANTS_QUESTION@ "$@" </dev/null) || exit
+if ! (stays_here "$@") 2>/dev/null; then
+  grants=$("$deno" run $run_flags --no-prompt --allow-read --allow-env "$bundle" --print-grants "$@" </dev/null) || exit
 fi
 eval "set -- $grants \"\$bundle\" \"\$@\""
-exec "$deno" run @RUN_FLAGS@ "$@"
+exec "$deno" run $run_flags --no-prompt "$@"

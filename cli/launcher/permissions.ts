@@ -1,27 +1,24 @@
 import { dirname, relative } from "node:path";
+import { parseEnv } from "node:util";
+import flagsFile from "./flags.sh" with { type: "text" };
 
-/** How Deno runs the bundle: nothing is fetched, read from a config file or asked for. */
-export const RUN_FLAGS = [
-  "-q",
-  "--no-config",
-  "--no-lock",
-  "--no-npm",
-  "--no-remote",
-  "--no-prompt",
-  // A request's signal then means that its caller hung up, and nothing else.
-  "--unstable-no-legacy-abort",
-];
+function flagsNamed(name: "run_flags" | "grants"): string[] {
+  return (parseEnv(flagsFile) as Record<typeof name, string>)[name].split(" ");
+}
 
-/** The one list of what `ray` itself may do. It confines `ray`, not the steps that it starts. */
-export function permissionFlags(read: string[] = ["."], write: string[] = ["."]): string[] {
+/** The executable may prompt, since it has no launcher to widen its grant. */
+export function executableFlags(): string[] {
+  return [...flagsNamed("run_flags"), ...flagsNamed("grants")];
+}
+
+/** The same grants, with these paths in place of the current folder. */
+export function permissionFlags(read: string[], write: string[]): string[] {
   const list = (paths: string[]) => [...new Set(paths.map(withoutComma))].join(",");
-  return [
-    `--allow-read=${list(read)}`,
-    `--allow-write=${list(write)}`,
-    "--allow-run=bash",
-    "--allow-env",
-    "--allow-net",
-  ];
+  const widened: Record<string, string> = {
+    "--allow-read=.": `--allow-read=${list(read)}`,
+    "--allow-write=.": `--allow-write=${list(write)}`,
+  };
+  return flagsNamed("grants").map((flag) => widened[flag] ?? flag);
 }
 
 /** Deno's lists cannot hold a comma, so such a path is granted by another name, or by its parent. */

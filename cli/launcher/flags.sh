@@ -1,0 +1,8 @@
+# The one list of Deno's flags. The launcher runs this file, and permissions.ts reads it.
+
+# Nothing is fetched or read from a config file. With no-legacy-abort, a request's signal means
+# that its caller hung up, and nothing else.
+run_flags='-q --no-config --no-lock --no-npm --no-remote --unstable-no-legacy-abort'
+
+# What ray itself may do. It confines ray, not the steps that it starts.
+grants='--allow-read=. --allow-write=. --allow-run=bash --allow-env --allow-net'
