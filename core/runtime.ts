@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { type Clock, systemClock } from "./clock.ts";
+import { LiveOutput } from "./console/live_output.ts";
 import { createEngine, DEFAULT_TUNING, type Engine, type Tuning } from "./engine/engine.ts";
 import type { Forms } from "./engine/form.ts";
 import { startTimerLoop } from "./engine/timer_loop.ts";
@@ -35,6 +36,9 @@ export interface Runtime extends AsyncDisposable {
   engine: Engine;
   pool: Pool;
   runner: Runner;
+  liveOutput: LiveOutput;
+  /** What steps inherit. */
+  env: Record<string, string>;
   /** Recovers what an earlier process left, then fires timers and executes steps. */
   start(): Promise<void>;
   /** Resolves with the error after which this process must stop. */
@@ -60,8 +64,9 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     "scratch",
     onlyRunId === undefined ? "" : fileNameOf(onlyRunId),
   );
+  const liveOutput = new LiveOutput();
   const runner = new Runner(
-    { engine, pool, backends, env, scratchDir },
+    { engine, pool, backends, env, scratchDir, liveOutput },
     createSupervisor({ clock, env }),
   );
   let timerLoop: AsyncDisposable | undefined;
@@ -69,6 +74,8 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     engine,
     pool,
     runner,
+    liveOutput,
+    env,
     failure: Promise.race([store.lost, runner.broken]),
     async start() {
       timerLoop = startTimerLoop(engine);

@@ -8,7 +8,7 @@ import { audited } from "./audit.ts";
 import { readJson } from "./body.ts";
 import type { Daemon } from "./daemon.ts";
 import { refusalOf } from "./refusal.ts";
-import type { Call, Route } from "./route.ts";
+import { apiOf, type Call, type Route } from "./route.ts";
 import { ROUTES } from "./routes/all.ts";
 
 export function createApp(daemon: Daemon): Hono {
@@ -42,7 +42,7 @@ function answer(daemon: Daemon, route: Route, c: Context): Promise<Response> {
     body: undefined,
   };
   return audited(route, call, async () => {
-    admit(route, call, apiOf(c));
+    admit(route, call, apiOf(c.req.path));
     if (route.query) {
       const given = Object.entries(c.req.query()).filter(([, value]) => value !== "");
       call.query = parseOrRefuse(route.query, Object.fromEntries(given), { code: "bad_parameter" });
@@ -73,13 +73,9 @@ function admit({ scope, needsRuns }: Route, call: Call, api: "v1" | "raymond"): 
 }
 
 function refuse(c: Context, error: unknown): Response {
-  const { status, body } = refusalOf(error, apiOf(c));
+  const { status, body } = refusalOf(error, apiOf(c.req.path));
   return Response.json(body, {
     status,
     headers: status === 401 ? { "www-authenticate": "Bearer" } : {},
   });
-}
-
-function apiOf(c: Context): "v1" | "raymond" {
-  return /^\/(v1\/|healthz|readyz|metrics)/.test(c.req.path) ? "v1" : "raymond";
 }

@@ -29,17 +29,32 @@ export async function readJson(request: Request, patience: Patience): Promise<Js
 }
 
 /** The body, unzipped if it says so. */
-export async function readBytes(
+export function readBytes(request: Request, patience: Patience): Promise<Uint8Array> {
+  return inTime(patience, () => bounded(request).bytes());
+}
+
+/** For an upload, which may take any time so long as it does not stall. */
+export async function* readChunks(
   request: Request,
+  patience: Patience,
+): AsyncGenerator<Uint8Array> {
+  const reader = request.body?.getReader();
+  for (let next; reader && !(next = await inTime(patience, () => reader.read())).done;) {
+    yield next.value;
+  }
+}
+
+async function inTime<T>(
   { clock, requestTimeoutMs }: Patience,
-): Promise<Uint8Array> {
+  read: () => Promise<T>,
+): Promise<T> {
   const { promise: late, reject } = Promise.withResolvers<never>();
   const callOff = clock.alarm(clock.nowMs() + requestTimeoutMs, () => {
     const message = `The body did not arrive within ${requestTimeoutMs / 1000} s`;
     reject(new RaylineError({ code: "timeout", message }));
   });
   try {
-    return await Promise.race([bounded(request).bytes(), late]);
+    return await Promise.race([read(), late]);
   } catch (error) {
     if (error instanceof RaylineError) throw error;
     throw new RaylineError({

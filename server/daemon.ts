@@ -1,3 +1,5 @@
+import type { Caps } from "../core/asks/constraints.ts";
+import type { Sightings } from "../core/console/sightings.ts";
 import type { DaemonPool } from "../core/pool.ts";
 import type { Records } from "../core/records/records.ts";
 import type { Runtime } from "../core/runtime.ts";
@@ -7,6 +9,7 @@ import type { Prices } from "../core/traces/prices.ts";
 import type { Tracing } from "../core/traces/tracing.ts";
 import type { Access } from "./access/guard.ts";
 import type { Patience } from "./body.ts";
+import type { JournalStreams } from "./journal_streams.ts";
 import type { Log } from "./log.ts";
 import type { Shutdown } from "./shutdown.ts";
 import type { Streams } from "./streams.ts";
@@ -23,7 +26,10 @@ export interface Daemon {
   patience: Patience;
   prices: Prices;
   startedMs: number;
+  uploadCaps: Caps;
+  sightings: Sightings;
   streams: Streams;
+  journalStreams: JournalStreams;
   shutdown: Shutdown;
   log: Log;
 }

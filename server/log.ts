@@ -12,46 +12,75 @@ export interface LogLine {
 
 export type Log = (line: LogLine) => void;
 
+export interface LogContext {
+  url: string;
+  needsKey: boolean;
+  isStateRun(runId: string): boolean;
+  /** What must not appear where a run's own words are quoted. */
+  secretsOf(runId: string): string[];
+}
+
 const MAX_QUOTED_CHARS = 300;
+const SHORTEST_SECRET_CHARS = 4;
 
 /** The line for a journal row that an operator would want to know of. */
-export function lineFor(entry: Recorded, url: string, needsKey: boolean): LogLine | undefined {
+export function lineFor(entry: Recorded, context: LogContext): LogLine | undefined {
   const { runId, kind, payload } = entry;
-  const line = (level: LogLine["level"], event: string, message: string, fields?: JsonObject) => (
+  const line = (
+    level: LogLine["level"],
+    event: string,
+    message: string,
+    fields?: JsonObject,
+  ): LogLine => (
     { level, event, message: `${runId} ${message}`, fields: { run_id: runId, ...fields } }
   );
-  // Step runs come by the thousand, so only their failures are notable.
-  const isRoutine = runId.startsWith("run_");
-  if (kind === "run_started" && !isRoutine) {
-    return line("info", kind, `started ${payload.definition_id}`, payload);
+  const quote = (text: string) => quoted(text, context.secretsOf(runId));
+  // Step runs come by the thousand, so their starts and successes are not notable.
+  if (kind === "run_started" && context.isStateRun(runId)) {
+    return line("info", kind, `started ${payload.definition_id}`, {
+      workflow_id: payload.definition_id,
+    });
   }
+  if (kind === "run_reopened") return line("info", kind, "is retried");
   if (kind === "run_ended") {
     const { status, error } = payload;
-    if (status === "succeeded" && isRoutine) return undefined;
+    if (status === "succeeded" && !context.isStateRun(runId)) return undefined;
     if (status === "succeeded" || status === "cancelled") {
       return line("info", kind, status, { status });
     }
-    return line("warn", kind, `${status}: ${quoted(String(error))}`, { status });
+    return line("warn", kind, `${status}: ${quote(String(error))}`, { status });
   }
   const event = stateEventOf(entry);
-  if (event?.kind === "agent_paused") {
-    return line("warn", kind, `paused ${event.agent_id}: ${quoted(event.error)}`, {
-      agent_id: event.agent_id,
-    });
+  switch (event?.kind) {
+    case "agent_paused":
+      return line("warn", kind, `paused ${event.agent_id}: ${quote(event.error)}`, {
+        agent_id: event.agent_id,
+      });
+    case "workflow_waiting":
+      return line("warn", "usage_limit", `met a usage limit that resets at ${event.reset_time}`);
+    case "agent_ask_resumed":
+      return line("info", "ask_closed", `is past ${event.ask_id}`, { ask_id: event.ask_id });
+    case "agent_ask_started": {
+      const answer = answerCommand(context, runId, event.ask_id);
+      return line("info", "ask_opened", `asks "${quote(event.prompt)}". To answer: ${answer}`, {
+        ask_id: event.ask_id,
+      });
+    }
   }
-  if (event?.kind !== "agent_ask_started") return undefined;
-  const askUrl = `${url}/runs/${runId}/asks/${
-    encodeURIComponent(event.ask_id).replaceAll("'", "%27")
-  }`;
-  const answer = `curl ${askUrl}${
-    needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : ""
-  } -d '{"response":"yes"}'`;
-  return line("info", "ask_opened", `asks "${quoted(event.prompt)}". To answer: ${answer}`, {
-    ask_id: event.ask_id,
-  });
 }
 
-function quoted(text: string): string {
-  const start = text.trim().slice(0, MAX_QUOTED_CHARS).replace(/\s+/g, " ");
-  return text.trim().length > MAX_QUOTED_CHARS ? `${start}…` : start;
+function answerCommand({ url, needsKey }: LogContext, runId: string, askId: string): string {
+  const path = `/runs/${runId}/asks/${
+    encodeURIComponent(askId).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16)}`)
+  }`;
+  return `curl ${url}${path}${
+    needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : ""
+  } -d '{"response":"yes"}'`;
+}
+
+function quoted(text: string, secrets: string[]): string {
+  const safe = secrets.filter((secret) => secret.length >= SHORTEST_SECRET_CHARS)
+    .reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text).trim();
+  const start = safe.slice(0, MAX_QUOTED_CHARS).replace(/\s+/g, " ");
+  return safe.length > MAX_QUOTED_CHARS ? `${start}…` : start;
 }

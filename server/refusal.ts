@@ -24,9 +24,9 @@ export function refusalOf(
   error: unknown,
   api: "v1" | "raymond",
 ): { status: number; body: JsonObject } {
-  const known = error instanceof RaylineError ? error : undefined;
+  const known = error instanceof RaylineError ? error : diskProblem(error);
   const status = known ? STATUSES[known.code] : 500;
-  const message = explain(error);
+  const message = explain(known ?? error);
   if (api === "raymond") return { status, body: { error: message, ...known?.details } };
   const code = status === 500
     ? "internal_error"
@@ -34,4 +34,15 @@ export function refusalOf(
     ? "unavailable"
     : known?.code;
   return { status, body: { error: code, message, ...known?.details } };
+}
+
+function diskProblem(error: unknown): RaylineError | undefined {
+  const isFull = error instanceof Error && /No space left|quota exceeded/i.test(error.message);
+  return isFull
+    ? new RaylineError({
+      code: "unavailable",
+      message: "The disk is full",
+      hint: "Free some space, and try again",
+    })
+    : undefined;
 }

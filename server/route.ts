@@ -29,6 +29,8 @@ export interface Route<Path extends string = string, Body = unknown, Query = unk
   needsRuns?: boolean;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
+  /** By media type, for a handler that reads the body itself. */
+  readsItself?: Record<string, z.ZodType>;
   /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
   bodyErrors?: "bad_request";
   /** The name of a schema in `server/replies`, with `[]` for a list of them, or a media type. */
@@ -43,6 +45,11 @@ export function route<Path extends string, Body, Query>(
   definition: Route<Path, Body, Query>,
 ): Route {
   return definition as unknown as Route;
+}
+
+/** The two APIs word their errors differently, and only one knows projects. */
+export function apiOf(path: string): "v1" | "raymond" {
+  return /^\/(v1\/|healthz|readyz|metrics|openapi)/.test(path) ? "v1" : "raymond";
 }
 
 /** A field that may be left out, or be null as some clients send it. */

@@ -1,7 +1,10 @@
 // The daemon's life: take the pool and the port, recover, serve, and stop.
 
 import { dirname, join } from "node:path";
+import { abandonActiveRuns } from "../core/abandon.ts";
+import { type Caps, DEFAULT_CAPS } from "../core/asks/constraints.ts";
 import { sleep, systemClock } from "../core/clock.ts";
+import { Sightings } from "../core/console/sightings.ts";
 import { explain, RaylineError } from "../core/errors.ts";
 import { removeIfThere } from "../core/files.ts";
 import type { DaemonPool } from "../core/pool.ts";
@@ -9,6 +12,9 @@ import { openRecords, type RecordsOptions } from "../core/records/records.ts";
 import { createRuntime, type RuntimeOptions } from "../core/runtime.ts";
 import { Registry } from "../core/states/registry.ts";
 import type { LaunchDefaults } from "../core/states/served_launch.ts";
+import { launchVariables } from "../core/states/runner/variables.ts";
+import { loadSettings } from "../core/states/settings.ts";
+import { undoInterruptedUploads } from "../core/states/uploads.ts";
 import { tryLock } from "../core/store/lock.ts";
 import { openStore } from "../core/store/store.ts";
 import { stepForm } from "../core/steps/form.ts";
@@ -19,6 +25,7 @@ import { Keyring } from "./access/keys.ts";
 import type { ApiKey } from "./access/scopes.ts";
 import { createApp } from "./app.ts";
 import type { Daemon } from "./daemon.ts";
+import { JournalStreams } from "./journal_streams.ts";
 import { lineFor, type Log } from "./log.ts";
 import { scan } from "./routes/workflows.ts";
 import { Shutdown } from "./shutdown.ts";
@@ -44,6 +51,9 @@ export interface ServeOptions
   allowOrigins?: string[];
   requestTimeoutMs?: number;
   priceBook?: PriceBook;
+  uploadCaps?: Caps;
+  /** Whether to set the active runs aside instead of recovering them. */
+  clean?: boolean;
   /** The workflows to start once the daemon is up. */
   launchIds: string[];
   launchDefaults: LaunchDefaults;
@@ -87,12 +97,16 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
     prices,
     startedMs: clock.nowMs(),
+    uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
     streams,
+    sightings: new Sightings(),
+    journalStreams: new JournalStreams(runtime.engine, streams),
     shutdown,
     log,
   };
 
-  const server = listen(daemon, host, options.port);
+  const tidied = Promise.withResolvers<void>();
+  const server = listen(daemon, host, options.port, tidied.promise);
   const url = urlOf(server.addr);
   held.defer(async () => {
     runtime.engine.topics.publish("shutdown");
@@ -101,16 +115,45 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);
   });
   held.use(runtime);
-  runtime.engine.observers.add((entry) => {
-    const line = lineFor(entry, url, keys.length > 0);
-    if (line) log(line);
-  });
+  logRuns(daemon, url, keys);
+  await tidy(daemon, options.clean ?? false);
+  tidied.resolve();
   log({ level: "info", event: "listening", message: greeting(url, daemon), fields: { url } });
   await runtime.start();
   await Promise.all(options.launchIds.map((id) => launchOrLog(daemon, id)));
 
   const kept = held.move();
   return { daemon, url, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+}
+
+/** What must be done before a request or a timer touches any run. */
+async function tidy({ runtime, pool, log }: Daemon, clean: boolean): Promise<void> {
+  await undoInterruptedUploads(runtime.engine);
+  if (!clean) return;
+  await runtime.runner.recover();
+  const { dir, runIds = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};
+  for (const id of runIds) {
+    log({
+      level: "info",
+      event: "run_abandoned",
+      message: `${id} was set aside in ${dir}`,
+      fields: { run_id: id },
+    });
+  }
+}
+
+function logRuns({ runtime: { engine, env }, log }: Daemon, url: string, keys: ApiKey[]): void {
+  const isStateRun = (runId: string) => runId.startsWith("workflow_");
+  const secretsOf = (runId: string) => [
+    ...keys.map(({ key }) => key),
+    ...isStateRun(runId)
+      ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
+      : [],
+  ];
+  engine.observers.add((entry) => {
+    const line = lineFor(entry, { url, needsKey: keys.length > 0, isStateRun, secretsOf });
+    if (line) log(line);
+  });
 }
 
 function lockPool(lockFile: string, locked: string): Disposable {
@@ -123,9 +166,18 @@ function lockPool(lockFile: string, locked: string): Disposable {
   });
 }
 
-function listen(daemon: Daemon, hostname: string, port: number): Deno.HttpServer<Deno.NetAddr> {
+function listen(
+  daemon: Daemon,
+  hostname: string,
+  port: number,
+  tidied: Promise<void>,
+): Deno.HttpServer<Deno.NetAddr> {
+  const app = createApp(daemon);
   try {
-    return Deno.serve({ hostname, port, onListen() {} }, createApp(daemon).fetch);
+    return Deno.serve(
+      { hostname, port, onListen() {} },
+      (request) => tidied.then(() => app.fetch(request)),
+    );
   } catch (error) {
     throw new RaylineError({
       code: "unavailable",

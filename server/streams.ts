@@ -3,10 +3,10 @@ import type { Clock } from "../core/clock.ts";
 const KEEP_ALIVE_MS = 15_000;
 
 /** Gives text to send, as it is asked for, and ends soon after `closing` aborts. */
-export type Source = (closing: AbortSignal) => AsyncIterator<string>;
+export type Source = (closing: AbortSignal) => AsyncIterator<string | Uint8Array>;
 
 interface OpenStream {
-  send(text: string): void;
+  send(text: string | Uint8Array): void;
   closing: AbortController;
   hearsNotices: boolean;
 }
@@ -80,7 +80,8 @@ export class Streams {
     const body = new ReadableStream<Uint8Array>({
       start: (controller) => {
         stream = {
-          send: (text) => controller.enqueue(encoder.encode(text)),
+          send: (text) =>
+            controller.enqueue(typeof text === "string" ? encoder.encode(text) : text),
           closing,
           hearsNotices,
         };
@@ -101,6 +102,7 @@ export class Streams {
       cancel: () => {
         this.#open.delete(stream);
         closing.abort();
+        texts.return?.().catch(() => {});
       },
     }, { highWaterMark: 0 });
     return new Response(body, {

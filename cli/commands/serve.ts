@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { RaylineError } from "../../core/errors.ts";
 import { statIfThere } from "../../core/files.ts";
+import { DEFAULT_CAPS } from "../../core/asks/constraints.ts";
 import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import { loadPriceBook } from "../../core/traces/price_book.ts";
-import type { LogLine } from "../../server/log.ts";
 import { defineCommand } from "../command.ts";
 import { projectNeeds, quietConfig } from "../launcher/grants.ts";
 import { type Config, loadConfig } from "../project/config.ts";
@@ -11,7 +11,7 @@ import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.t
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
-import { paint, plain, stderr, warn } from "../terminal/output.ts";
+import { daemonLog } from "../terminal/daemon_log.ts";
 import { listUnfinished } from "./list.ts";
 import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
@@ -61,7 +61,11 @@ export const serveCommand = defineCommand({
 });
 
 async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
-  const config = withFlags(loadConfig(project, warn), flags);
+  const log = daemonLog(flags["log-format"] ?? quietConfig(project).serve?.log_format ?? "text");
+  const config = withFlags(
+    loadConfig(project, (message) => log({ level: "warn", event: "config", message })),
+    flags,
+  );
   const pool = daemonPool(project, config, flags);
   const workDir = workDirOf(project, config, flags);
   if (!statIfThere(workDir)?.isDirectory) {
@@ -92,6 +96,14 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     },
     tracing: tracingOptions(project, config, flags),
     records: recordsOptions(project, config, flags),
+    uploadCaps: {
+      maxFileBytes: flags["max-file-size"] ||
+        (config.serve?.max_file_size ?? DEFAULT_CAPS.maxFileBytes),
+      maxTotalBytes: flags["max-total-size"] ||
+        (config.serve?.max_total_size ?? DEFAULT_CAPS.maxTotalBytes),
+      maxCount: flags["max-file-count"] || (config.serve?.max_file_count ?? DEFAULT_CAPS.maxCount),
+    },
+    clean: flags.clean,
     launchIds: flags.launch ?? [],
     launchDefaults: {
       budgetUsd: config.budget,
@@ -116,12 +128,4 @@ function rootsOf({ rootDir }: Project, { serve }: Config, flags: ServeFlags): st
 
 function workDirOf(project: Project, { serve }: Config, flags: ServeFlags): string {
   return pathOf(project, flags.workdir, serve?.workdir) ?? Deno.cwd();
-}
-
-function log({ level, message }: LogLine): void {
-  const text = message.replaceAll("\n", " ");
-  const shown = level === "info"
-    ? plain(text)
-    : paint(level === "warn" ? "yellow" : "red", `${level}: ${text}`);
-  stderr.raw(`${paint("dim", new Date().toISOString())} ${shown}\n`);
 }

@@ -63,7 +63,4 @@ export function elapsed(durationMs: number): string {
     : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
 
-/** A word that a shell reads back as exactly `text`. */
-export function shellWord(text: string): string {
-  return /^[\w./=:,@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
-}
+export { shellWord } from "../../core/shell_word.ts";

@@ -10,6 +10,7 @@ import { RaylineError } from "../errors.ts";
 import type { Random } from "../random.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
+import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
 import { type Topic, Topics } from "./topics.ts";
 
@@ -59,6 +60,8 @@ export interface Tx {
 
 export interface Engine extends EngineParts {
   topics: Topics;
+  /** What each timer of no run does when it falls due. One with no entry is dropped. */
+  chores: Map<ChoreKind, (tx: Tx, timer: ChoreTimer) => void>;
   /** Each is shown every run's journal rows as they commit. */
   observers: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
@@ -116,7 +119,7 @@ export function createEngine(parts: EngineParts): Engine {
     }
   }
 
-  return { ...parts, topics, observers, command, insist };
+  return { ...parts, topics, chores: new Map(), observers, command, insist };
 }
 
 /** Whether this is the store's trouble, which may pass, and not the command's. */

@@ -21,24 +21,46 @@ export function readJournal(
   return store.journal.page.all({ runId, after, limit, maxBytes });
 }
 
-/**
- * The journal past `after`, page by page and then live, until the run has ended or `signal`
- * aborts. Each page is read when it is asked for, so a slow reader loses nothing and holds nothing.
- */
+export function nextPage(
+  store: Store,
+  runId: string,
+  after: number,
+): { entries: Entry[]; lastSeq: number } | undefined {
+  const entries = readJournal(store, runId, after, FOLLOW_PAGE_ROWS);
+  return entries.length === 0 ? undefined : { entries, lastSeq: after + entries.length };
+}
+
 export async function* followJournal(
-  { store, topics }: Engine,
+  engine: Engine,
   runId: string,
   after: number,
   signal: AbortSignal,
 ): AsyncGenerator<Entry[]> {
+  const pages = follow(engine, runId, after, signal, (seq) => nextPage(engine.store, runId, seq));
+  for await (const { entries } of pages) yield entries;
+}
+
+/**
+ * The journal past `after`, page by page and then live, until the run has ended or `signal`
+ * aborts. Each page is read when it is asked for, so a slow reader loses nothing and holds nothing.
+ * `pace` may hold back news, so that more of it comes in one page.
+ */
+export async function* follow<Page extends { lastSeq: number }>(
+  { store, topics }: Engine,
+  runId: string,
+  after: number,
+  signal: AbortSignal,
+  read: (after: number) => Page | undefined,
+  pace?: () => Promise<void> | undefined,
+): AsyncGenerator<Page> {
   while (true) {
-    const page = readJournal(store, runId, after, FOLLOW_PAGE_ROWS);
-    const last = page.at(-1);
-    if (last) {
-      after = last.seq;
-      yield page;
-    } else if (signal.aborted || store.runs.statusOf.get({ id: runId })?.status !== "running") {
-      return;
-    } else await topics.next(`journal:${runId}`, signal);
+    // Only what is there now: a reader that chased a busy run would never be paced.
+    const { seq: endSeq } = store.journal.last.one({ runId });
+    for (let page; after < endSeq && (page = read(after)); after = page.lastSeq) yield page;
+    if (after >= store.journal.last.one({ runId }).seq) {
+      if (signal.aborted || store.runs.statusOf.get({ id: runId })?.status !== "running") return;
+      await topics.next(`journal:${runId}`, signal);
+    }
+    await pace?.();
   }
 }

@@ -44,7 +44,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
   /** A timer that throws must not keep the others waiting. */
   async function fireOrPostpone(id: number): Promise<void> {
     try {
-      await engine.command((tx) => fire(tx, id)).catch((error: unknown) => {
+      await engine.command((tx) => fire(tx, id, engine.chores)).catch((error: unknown) => {
         if (mayClear(error)) throw error;
         engine.report(error);
         return engine.command((tx) =>
@@ -57,6 +57,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     }
   }
 
+  engine.chores.set("event_sweep", sweepEvents);
   const stopListening = engine.topics.listen("timers", arm);
   arm();
   return {
@@ -69,13 +70,12 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
   };
 }
 
-function fire(tx: Tx, id: number): void {
+function fire(tx: Tx, id: number, chores: Engine["chores"]): void {
   // An earlier timer of the same sweep may have moved or deleted this one.
   const timer = tx.store.timers.takeIfDue.get({ id, nowMs: tx.nowMs });
   if (!timer) return;
+  if (timer.runId === undefined) return chores.get(timer.kind)?.(tx, timer);
   switch (timer.kind) {
-    case "event_sweep":
-      return sweepEvents(tx);
     case "wait_timeout":
       return expire(tx, tx.store.waits.byStep.one(timer));
     case "lease_expiry":

@@ -1,3 +1,4 @@
+import type { AskFile } from "../asks/folder.ts";
 import type { Conversation, History } from "../executors/backend.ts";
 import type { AgentStatus } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
@@ -33,6 +34,16 @@ export type Progress = {
   conversation?: Conversation;
 };
 
+/** An ask as it was put to a person. */
+export type PutAsk = Ask & {
+  id: string;
+  folder: string;
+  putMs: number;
+  displayed?: AskFile[];
+  /** Set once it has been answered with a form. */
+  uploaded?: AskFile[];
+};
+
 export type Agent = {
   id: string;
   status: AgentStatus;
@@ -40,7 +51,7 @@ export type Agent = {
   given: Given;
   progress?: Progress;
   /** The open question of an asking agent. */
-  ask?: Ask;
+  ask?: PutAsk;
   /** Why a paused agent stopped. */
   error?: string;
   /** The payload that an ended agent ended with. */

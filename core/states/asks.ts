@@ -1,40 +1,73 @@
+import { broken } from "../asks/constraints.ts";
+import type { AskFile } from "../asks/folder.ts";
 import type { Tx } from "../engine/engine.ts";
-import { getRun } from "../engine/runs.ts";
 import { deliver } from "../engine/waits.ts";
-import { RaylineError } from "../errors.ts";
+import { textOf } from "../json.ts";
+import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
-import { agentIdOf } from "./agent.ts";
-import type { Ask } from "./language/move.ts";
+import type { Wait } from "../store/waits.ts";
+import { agentIdOf, type PutAsk } from "./agent.ts";
 
-export interface OpenAsk extends Ask {
-  id: string;
+export interface OpenAsk extends PutAsk {
   runId: string;
   agentId: string;
-  createdMs: number;
   expiresMs?: number;
+}
+
+export interface SettledAsk extends OpenAsk {
+  /** Unset if it timed out. */
+  answer?: string;
+  settledMs: number;
 }
 
 /** Oldest first. */
 export function openAsks(store: Store, runId: string): OpenAsk[] {
-  return store.waits.ofRun.all({ runId }).map((wait) => ({
-    ...wait.detail as Ask,
-    id: wait.event,
-    runId,
-    agentId: agentIdOf(wait.stepKey),
-    createdMs: wait.createdMs,
-    expiresMs: wait.expiresMs,
-  }));
+  return store.waits.ofRun.all({ runId }).filter(({ key }) => key === undefined).map(askOf);
 }
 
-export function answerAsk(tx: Tx, runId: string, askId: string, answer: string): void {
-  getRun(tx.store, runId);
-  const wait = tx.store.waits.openOn.get({ runId, event: askId, nowMs: tx.nowMs });
-  if (!wait) {
-    throw new RaylineError({
-      code: "not_found",
-      message: `Run "${runId}" is not waiting on "${askId}"`,
-      hint: "The ask may have been answered, or have timed out",
-    });
-  }
-  deliver(tx, wait, askId, answer);
+export function askOf(
+  { detail, runId, stepKey, expiresMs }: Pick<Wait, "detail" | "runId" | "stepKey" | "expiresMs">,
+): OpenAsk {
+  return { ...detail as PutAsk, runId, agentId: agentIdOf(stepKey), expiresMs };
+}
+
+export function pendingAsk(store: Store, runId: string, askId: string, nowMs: number): Wait {
+  const wait = store.waits.openOn.get({ runId, event: askId, nowMs });
+  if (wait && wait.key === undefined) return wait;
+  const message =
+    `Run "${runId}" is not waiting on "${askId}". It may have been answered, or have timed out`;
+  throw broken("input_not_pending", message);
+}
+
+export function answerAsk(
+  tx: Tx,
+  runId: string,
+  askId: string,
+  answer: string,
+  uploaded?: AskFile[],
+): void {
+  const wait = pendingAsk(tx.store, runId, askId, tx.nowMs);
+  deliver(tx, { ...wait, detail: { ...wait.detail, uploaded } }, askId, answer);
+}
+
+/** Oldest first. */
+export function settledAsks(store: Store, runId: string): SettledAsk[] {
+  return store.attempts.settledAsks.all({ runId }).map(settledAskOf);
+}
+
+/** Open or settled. */
+export function findAsk(store: Store, runId: string, askId: string): OpenAsk | undefined {
+  const wait = store.waits.openOn.get({ runId, event: askId, nowMs: 0 });
+  if (wait && wait.key === undefined) return askOf(wait);
+  const attempt = store.attempts.settledAsk.get({ runId, askId });
+  return attempt && settledAskOf(attempt);
+}
+
+function settledAskOf({ input, output, runId, stepKey, createdMs }: Attempt): SettledAsk {
+  const ask = askOf({ detail: input as PutAsk, runId, stepKey });
+  return {
+    ...ask,
+    answer: output === undefined ? undefined : textOf(output),
+    settledMs: createdMs,
+  };
 }

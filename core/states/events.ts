@@ -54,7 +54,12 @@ type Payloads = {
     transition_type: string;
     metadata: JsonObject;
   };
-  agent_spawned: { parent_agent_id: string; new_agent_id: string; initial_state: string };
+  agent_spawned: {
+    parent_agent_id: string;
+    new_agent_id: string;
+    initial_state: string;
+    from_state: string;
+  };
   agent_terminated: OfAgent & { result_payload: string };
   agent_paused: OfAgent & { reason: PauseReason; error: string };
   agent_ask_started: OfAgent & {

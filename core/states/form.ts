@@ -1,11 +1,12 @@
+import { broken } from "../asks/constraints.ts";
 import type { Tx } from "../engine/engine.ts";
 import type { Form } from "../engine/form.ts";
 import { textOf } from "../json.ts";
-import { type Agent, agentIdOf, loadAgent, loadAgents, stepKeyOf } from "./agent.ts";
+import { type Agent, agentIdOf, loadAgent, loadAgents, type PutAsk, stepKeyOf } from "./agent.ts";
 import { recordEvent } from "./events.ts";
 import { apply, applyAndSettle, queueState, settle, situationOf } from "./interpreter/apply.ts";
 import { askAnswered, askTimedOut, openAsk } from "./interpreter/ask.ts";
-import type { Ask } from "./language/move.ts";
+import { loadSettings } from "./settings.ts";
 
 const ENDINGS = {
   succeeded: "workflow_completed",
@@ -25,7 +26,8 @@ export const stateForm: Form = {
 
   waitClosed(tx, run, wait, outcome) {
     const agent = loadAgent(tx.store, run.id, agentIdOf(wait.stepKey));
-    const ask = wait.detail as Ask;
+    const ask = wait.detail as PutAsk;
+    if (outcome.kind === "delivered") checkSlotsFilled(tx, run.id, ask);
     const change = outcome.kind === "timed_out"
       ? askTimedOut(agent, ask, wait.event)
       : askAnswered(agent, ask, wait.event, textOf(outcome.payload));
@@ -48,6 +50,17 @@ export const stateForm: Form = {
     settle(tx, run.id);
   },
 };
+
+/** However the answer comes, the next state counts on the files that its ask demanded. */
+function checkSlotsFilled({ store }: Tx, runId: string, { files, uploaded }: PutAsk): void {
+  const slot = files?.slots[0];
+  if (!slot || uploaded || !loadSettings(store, runId).takesUploads) return;
+  throw broken(
+    "slot_missing",
+    `"${slot.name}" is missing. Send it as a file in a multipart form`,
+    slot.name,
+  );
+}
 
 function revive(tx: Tx, runId: string, { ask, error: _, ...agent }: Agent): void {
   // An ask that went with its run is put again, without paying for its state a second time.

@@ -1,7 +1,8 @@
 import { basename, join } from "node:path";
 import { explain, RaylineError } from "../errors.ts";
+import { kindOf } from "./scopes/kind.ts";
 import { isWorkflow, loadScope, type ScopeSource } from "./scopes/load.ts";
-import type { Manifest } from "./scopes/scope.ts";
+import { entryState, type Manifest } from "./scopes/scope.ts";
 
 export interface Workflow {
   /** Its file or folder name. */
@@ -61,10 +62,21 @@ export class Registry {
     for (const location of this.roots.flatMap(entriesOf)) {
       const id = basename(location);
       try {
-        if (id.startsWith(".") || !await isWorkflow(location)) continue;
-        if (!ID.test(id)) throw badName(location);
-        const { manifest } = await loadScope(location, this.#source);
-        workflows.set(id, { id, location, manifest });
+        const hasUsableName = ID.test(id);
+        // A folder such as .git is not worth a word.
+        if (!hasUsableName && (id.startsWith(".") || kindOf(location) === "directory")) continue;
+        if (!await isWorkflow(location)) continue;
+        if (!hasUsableName) throw badName(location);
+        // A later root wins even when broken, so that the wrong workflow never runs in its place.
+        workflows.delete(id);
+        const scope = await loadScope(location, this.#source);
+        workflows.set(id, { id, location, manifest: scope.manifest });
+        for (const state of Object.values(scope.states)) {
+          if (state.type === "broken" && state.name !== "README.md") {
+            problems.push({ id, location, message: state.problem });
+          }
+        }
+        entryState(scope);
       } catch (error) {
         problems.push({ id, location, message: explain(error) });
       }

@@ -58,6 +58,7 @@ export async function prepareLaunch(
           request.workingDirectory || manifest.workingDirectory || ".",
         ),
         onAsk: "wait",
+        takesUploads: true,
         manifestEnvironment: manifest.environment,
         environment: request.environment,
       },

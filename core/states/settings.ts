@@ -17,6 +17,8 @@ export type Settings = {
   skipPermissions: boolean;
   /** `wait`: only the asking agent waits. `pause`: no new state starts until all is answered. */
   onAsk: "wait" | "pause" | "reject";
+  /** The command line has no way to take files. */
+  takesUploads?: boolean;
   waitForUsageLimit: boolean;
   /** Stored with `${NAME}` unexpanded, so that the store holds none of the daemon's secrets. */
   manifestEnvironment?: Record<string, string>;

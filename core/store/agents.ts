@@ -42,6 +42,10 @@ export function frameQueries(db: DatabaseSync) {
       "INSERT INTO frames (run_id, agent_id, body_json) VALUES (:runId, :agentId, :bodyJson)",
     ),
     top: query<AgentKey, Body>(db, `SELECT body_json FROM frames WHERE id = (${top})`),
+    ofRun: query<{ runId: string }, Body & { agentId: string }>(
+      db,
+      "SELECT agent_id, body_json FROM frames WHERE run_id = :runId ORDER BY agent_id, id",
+    ),
     pop: query<AgentKey>(db, `DELETE FROM frames WHERE id = (${top})`),
     clear: query<AgentKey>(db, "DELETE FROM frames WHERE run_id = :runId AND agent_id = :agentId"),
   };

@@ -52,6 +52,8 @@ export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
   processGroup?: number;
   costUsd?: number;
   usage?: JsonObject;
+  firstSeq: number;
+  lastSeq?: number;
   createdMs: number;
   startedMs?: number;
   endedMs?: number;
@@ -70,13 +72,14 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
          definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
-         deadline_ms, span_id, takes_run_input, input_json, created_ms)
+         deadline_ms, span_id, takes_run_input, input_json, created_ms, first_seq)
        SELECT :runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', project, definition_id,
          definition_version, ordinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
-         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs
+         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs,
+         (SELECT max(seq) + 1 FROM journal WHERE run_id = :runId)
        FROM runs WHERE id = :runId
        RETURNING id, attempt, project`,
     ),
@@ -99,6 +102,17 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `SELECT * FROM attempts INDEXED BY attempts_in_order
        WHERE run_id = :runId AND id > :afterId ORDER BY id LIMIT :limit`,
+    ),
+    settledAsks: query<{ runId: string }, Attempt>(
+      db,
+      `SELECT * FROM attempts INDEXED BY attempts_of_asks
+       WHERE run_id = :runId AND kind = 'wait' AND input_json ->> 'id' IS NOT NULL ORDER BY id`,
+    ),
+    settledAsk: query<{ runId: string; askId: string }, Attempt>(
+      db,
+      `SELECT * FROM attempts INDEXED BY attempts_of_asks
+       WHERE run_id = :runId AND kind = 'wait' AND input_json ->> 'id' = :askId
+       ORDER BY id DESC LIMIT 1`,
     ),
     failuresOnSameInput: query<StepKey & { id: number }, { count: number }>(
       db,
@@ -141,13 +155,14 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `UPDATE attempts SET status = :status, output_json = :outputJson, error_json = :errorJson,
          failures = coalesce(:failures, failures), is_ended_by_lease = :isEndedByLease,
-         ended_ms = :nowMs
+         ended_ms = :nowMs, last_seq = (SELECT max(seq) + 1 FROM journal WHERE run_id = attempts.run_id)
        WHERE id = :id`,
     ),
     failAllLive: query<{ runId: string; error: StepError; nowMs: number }>(
       db,
       `UPDATE attempts INDEXED BY attempts_live
-       SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs
+       SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
+         last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
        WHERE run_id = :runId AND ended_ms IS NULL`,
     ),
     charge: query<{ id: number; costUsd?: number; usage?: JsonObject }>(

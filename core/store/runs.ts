@@ -99,6 +99,12 @@ export function runQueries(db: DatabaseSync) {
       `SELECT id FROM runs INDEXED BY state_runs_by_status
        WHERE form = 'state' AND status IN (SELECT value FROM json_each(:statusesJson)) ORDER BY id`,
     ),
+    idsInActiveTrees: query<void, { id: string }>(
+      db,
+      `WITH roots AS (SELECT id FROM runs INDEXED BY runs_by_status WHERE status = 'running' AND parent_id IS NULL)
+       SELECT id FROM roots
+       UNION ALL SELECT id FROM runs WHERE root_id IN roots AND parent_id IS NOT NULL`,
+    ),
     runningDescendants: query<{ rootId: string }, Pick<Run, "id" | "parentId">>(
       db,
       `SELECT id, parent_id FROM runs
@@ -151,6 +157,10 @@ export function runValueQueries(db: DatabaseSync) {
     set: query<ValueKey & { value: Json }>(
       db,
       "REPLACE INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)",
+    ),
+    ofRun: query<{ runId: string }, { name: string; value: Json }>(
+      db,
+      "SELECT name, value_json FROM run_values WHERE run_id = :runId",
     ),
     byName: query<ValueKey, { value: Json }>(
       db,

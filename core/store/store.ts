@@ -1,5 +1,6 @@
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
+import { consoleQueries } from "./console.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
 import { eventQueries } from "./events.ts";
@@ -12,6 +13,7 @@ import { pinQueries } from "./pins.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { timerQueries } from "./timers.ts";
 import { upkeepQueries } from "./upkeep.ts";
+import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
@@ -37,6 +39,8 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     agents: agentQueries(db),
     frames: frameQueries(db),
     pins: pinQueries(db),
+    console: consoleQueries(db),
+    uploads: uploadQueries(db),
     outbox: outboxQueries(db),
     upkeep: upkeepQueries(db),
     [Symbol.dispose]: () => db.close(),

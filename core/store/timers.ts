@@ -11,7 +11,7 @@ export type RunTimerKind =
   | "run_timeout";
 
 /** Work that belongs to no run. */
-export type ChoreKind = "event_sweep";
+export type ChoreKind = "event_sweep" | "upkeep" | "schedule" | "notify";
 
 /** A timer that is of no one step has an empty `stepKey`. */
 export type RunTimer = { runId: string; stepKey: string; kind: RunTimerKind; dueMs: number };
@@ -38,6 +38,10 @@ export function timerQueries(db: DatabaseSync) {
     ofRun: query<{ runId: string }, RunTimer>(
       db,
       "SELECT * FROM timers WHERE run_id = :runId ORDER BY +due_ms",
+    ),
+    nextToMove: query<{ runId: string }, RunTimer>(
+      db,
+      "SELECT * FROM timers WHERE run_id = :runId AND kind IN ('sleep', 'retry') ORDER BY +due_ms LIMIT 1",
     ),
     anyOfKind: query<{ runId: string; kind: RunTimerKind }, Due>(
       db,

@@ -1,2 +1,78 @@
-/** What these routes answer, for OpenAPI. */
-export const CONSOLE_REPLIES = {};
+import * as z from "zod";
+import { ACTIVITIES } from "../../core/console/present.ts";
+import { Ask } from "./raymond.ts";
+import { Attempt, Page, Run, Time, Timer, Wait } from "./v1.ts";
+
+const { object, string, number, boolean, array, int } = z;
+
+const present = object({
+  activity: z.enum(ACTIVITIES),
+  sentence: string(),
+  until: Time.optional(),
+  step_key: string().optional(),
+  command: string().optional(),
+});
+
+const Summary = Run.omit({ input: true, output: true, state: true }).extend({ present });
+const InboxAsk = Ask.extend({ workflow_id: string() });
+const ListedAttempt = Attempt.extend({
+  id: int(),
+  leased_at: Time.optional(),
+  first_seq: int(),
+  last_seq: int().optional(),
+});
+
+export const CONSOLE_REPLIES = {
+  Session: object({
+    version: string(),
+    has_key: boolean(),
+    scopes: array(string()),
+    projects: array(string()),
+  }),
+  InboxAsk,
+  AskPage: object({ asks: array(InboxAsk), total: int(), page: Page }),
+  SummaryPage: object({ runs: array(Summary), page: Page, counts: z.record(string(), int()) }),
+  Overview: object({
+    run: Run.extend({ present }),
+    timers: array(Timer),
+    waits: array(Wait),
+    agents: array(
+      object({
+        id: string(),
+        status: string(),
+        state: string(),
+        error: string().optional(),
+        session_id: string().optional(),
+      }),
+    ).optional(),
+    children: array(Summary),
+    last_seq: int(),
+  }),
+  AttemptPage: object({ attempts: array(ListedAttempt), has_more: boolean(), total: int() }),
+  AttemptDetail: ListedAttempt.extend({
+    live_output: string().optional(),
+    has_output_file: boolean(),
+  }),
+  Drawing: object({
+    entry: string().optional(),
+    nodes: array(object({
+      id: string(),
+      name: string(),
+      kind: string(),
+      members: array(string()).optional(),
+      status: z.enum(["running", "succeeded", "failed", "skipped"]).optional(),
+      attempts: int().optional(),
+      failed: int().optional(),
+      cost_usd: number().optional(),
+    })),
+    edges: array(
+      object({
+        from: string(),
+        to: string(),
+        label: string(),
+        dashed: boolean(),
+        taken: int().optional(),
+      }),
+    ),
+  }),
+};

@@ -1,4 +1,5 @@
-import type { Route } from "../route.ts";
+import { type Route, route } from "../route.ts";
+import { askFileRoutes } from "./ask_files.ts";
 import { askRoutes } from "./asks.ts";
 import { consoleRoutes } from "./console/all.ts";
 import { healthRoutes } from "./health.ts";
@@ -20,6 +21,7 @@ const RUN_ROUTES = [
   ...runRoutes,
   ...outputRoutes,
   ...askRoutes,
+  ...askFileRoutes,
   ...definitionRoutes,
   ...v1RunRoutes,
   ...journalRoutes,
@@ -37,4 +39,12 @@ export const ROUTES: Route[] = [
   ...recordRoutes,
   ...consoleRoutes,
   ...uiRoutes,
+  route({
+    method: "GET",
+    path: "/openapi.json",
+    summary: "Describe both APIs",
+    scope: "read",
+    reply: "application/json",
+    handle: async () => (await import("../openapi.ts")).openApiDocument(ROUTES),
+  }),
 ];

@@ -1,8 +1,13 @@
 import * as z from "zod";
-import { rfc3339 } from "../../core/clock.ts";
-import { answerAsk, type OpenAsk, openAsks } from "../../core/states/asks.ts";
-import { route } from "../route.ts";
+import { answerAsk, askOf, openAsks, pendingAsk, settledAsks } from "../../core/states/asks.ts";
+import { answerWithFiles } from "../../core/states/uploads.ts";
+import { parseOrRefuse } from "../../core/validation.ts";
+import { readChunks, readJson } from "../body.ts";
+import { optional, route } from "../route.ts";
+import { askToWire, settledAskToWire } from "../wire/ask.ts";
 import { getStateRun } from "../wire/state_run.ts";
+
+const Answer = z.object({ response: optional(z.string()) });
 
 export const askRoutes = [
   route({
@@ -11,33 +16,46 @@ export const askRoutes = [
     summary: "List a run's open asks, oldest first",
     scope: "read",
     reply: "Ask[]",
+    handle({ daemon: { runtime: { engine: { store } }, uploadCaps }, params }) {
+      return openAsks(store, getStateRun(store, params.id).id).map((ask) =>
+        askToWire(ask, uploadCaps)
+      );
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/runs/:id/resolved-inputs",
+    summary: "List a run's asks that were answered or timed out, oldest first",
+    scope: "read",
+    reply: "Resolved[]",
     handle({ daemon: { runtime: { engine: { store } } }, params }) {
-      return openAsks(store, getStateRun(store, params.id).id).map(toWire);
+      return settledAsks(store, getStateRun(store, params.id).id).map(settledAskToWire);
     },
   }),
   route({
     method: "POST",
     path: "/runs/:id/asks/:askId",
-    summary: "Answer an ask",
+    summary: "Answer an ask, as JSON or as a multipart form with files",
     scope: "execute",
+    readsItself: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
     reply: "Answered",
-    body: z.object({ response: z.string().nullish() }),
-    async handle({ daemon, params: { id, askId }, body }) {
-      await daemon.runtime.engine.command((tx) =>
-        answerAsk(tx, getStateRun(tx.store, id).id, askId, body.response ?? "")
-      );
+    async handle({ daemon, request, params: { id, askId } }) {
+      const { runtime: { engine }, patience, uploadCaps } = daemon;
+      const { store, clock } = engine;
+      const ask = askOf(pendingAsk(store, getStateRun(store, id).id, askId, clock.nowMs()));
+      const contentType = request.headers.get("content-type") ?? "";
+      if (/^multipart\//i.test(contentType)) {
+        const declaredBytes = Number(request.headers.get("content-length"));
+        await answerWithFiles(engine, ask, {
+          contentType,
+          declaredBytes,
+          body: readChunks(request, patience),
+        }, uploadCaps);
+      } else {
+        const { response = "" } = parseOrRefuse(Answer, await readJson(request, patience));
+        await engine.command((tx) => answerAsk(tx, id, askId, response));
+      }
       return { run_id: id, ask_id: askId, status: "resumed" };
     },
   }),
 ];
-
-function toWire(ask: OpenAsk) {
-  return {
-    run_id: ask.runId,
-    ask_id: ask.id,
-    agent_id: ask.agentId,
-    prompt: ask.question,
-    created_at: rfc3339(ask.createdMs),
-    timeout_at: rfc3339(ask.expiresMs),
-  };
-}

@@ -81,7 +81,7 @@ export const runRoutes = [
     path: "/runs/:id/cancel",
     summary: "Cancel a state run, and wait for its steps to die",
     scope: "execute",
-    reply: "Cancelled",
+    reply: "RunStatus",
     async handle({ daemon: { runtime }, params: { id } }) {
       await runtime.engine.command((tx) => {
         const run = getStateRun(tx.store, id);

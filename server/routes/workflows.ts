@@ -1,4 +1,4 @@
-import type { Workflow } from "../../core/states/registry.ts";
+import type { Workflow, WorkflowProblem } from "../../core/states/registry.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
 
@@ -21,6 +21,14 @@ export const workflowRoutes = [
       await scan(daemon);
       return daemon.registry.workflows.map(toWire);
     },
+  }),
+  route({
+    method: "GET",
+    path: "/workflows/problems",
+    summary: "List what is wrong with the workflows that were found",
+    scope: "read",
+    reply: "WorkflowProblem[]",
+    handle: ({ daemon }) => daemon.registry.problems.map(problemToWire),
   }),
   route({
     method: "GET",
@@ -48,5 +56,17 @@ function toWire({ id, manifest }: Workflow) {
     default_budget: manifest.defaultBudgetUsd,
     requires_human_input: manifest.requiresHumanInput === true,
     backend: manifest.backend?.name,
+  };
+}
+
+function problemToWire({ id, location, message }: WorkflowProblem) {
+  const [, within = "", line] =
+    message.startsWith(location) && /^([^:]*):(\d+):/.exec(message.slice(location.length)) || [];
+  return {
+    id,
+    path: location,
+    file: location + within,
+    line: line ? Number(line) : undefined,
+    error: message,
   };
 }

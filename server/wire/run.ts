@@ -14,6 +14,16 @@ import type { RunTimer } from "../../core/store/timers.ts";
 import type { Wait } from "../../core/store/waits.ts";
 
 export function runToWire(store: Store, run: Run) {
+  return {
+    ...runHeadToWire(run),
+    input: runValue(store, run.id, "input") ?? undefined,
+    output: run.status === "succeeded" ? runValue(store, run.id, "output") : undefined,
+    state: runValue(store, run.id, "state") ?? {},
+  };
+}
+
+/** All but its payloads. */
+export function runHeadToWire(run: Run) {
   const { index = 0, construct = "end", stepKey } = run.cursor ?? {};
   return {
     run_id: run.id,
@@ -25,9 +35,6 @@ export function runToWire(store: Store, run: Run) {
     cursor: run.status === "running"
       ? { index, construct, step_key: stepKey }
       : { index, construct: "end" },
-    input: runValue(store, run.id, "input") ?? undefined,
-    output: run.status === "succeeded" ? runValue(store, run.id, "output") : undefined,
-    state: runValue(store, run.id, "state") ?? {},
     error: run.error,
     correlation: run.correlation,
     trace_id: run.traceId,

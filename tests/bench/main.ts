@@ -1,8 +1,9 @@
 // Measures the built executable. `deno task bench NAME...` runs only those.
 
 import * as states from "./states.ts";
+import { foreach, throughput, waiting } from "./steps.ts";
 
-const BENCHMARKS = { ...states };
+const BENCHMARKS = { ...states, throughput, waiting, foreach };
 
 for (const name of Deno.args.length > 0 ? Deno.args : Object.keys(BENCHMARKS)) {
   if (!BENCHMARKS[name]) {

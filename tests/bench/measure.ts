@@ -28,3 +28,11 @@ export async function idleFigures(pid) {
   await pause(10_000);
   return `${memoryMb(pid).toFixed(0)} MB, ${cpuMs(pid) - beforeMs} ms of CPU in 10 s`;
 }
+
+/** Calls `work(n)` for each n below `count`, with `width` calls at a time. */
+export async function inParallel(count, width, work) {
+  let next = 0;
+  await Promise.all(Array.from({ length: width }, async () => {
+    while (next < count) await work(next++);
+  }));
+}

@@ -84,3 +84,21 @@ Deno.test("fix-until-green edits a worktree until the tests pass, and commits on
   expect(model.requests.length).toBe(8);
   expect([project.read("answer"), project.git("status", "--short")]).toEqual(["41\n", ""]);
 });
+
+Deno.test("review-document shows a file, takes an upload and uses it", async () => {
+  await using project = createProject();
+  const daemon = await project.serve(["--root", inRepository("examples")]);
+  expect((await daemon.get("/workflows/problems")).body).toEqual([]);
+  const run = await daemon.start("review-document");
+  const ask = await run.nextAsk();
+  const draft = (await daemon.get(`${ask.path}/files/draft.txt`)).body;
+
+  const form = new FormData();
+  form.set("response", "One typo");
+  form.set("corrected.txt", new File([draft.replace("ofice", "office")], "mine.txt"));
+  expect((await daemon.post(ask.path, form)).status).toBe(200);
+
+  expect((await run.ended()).result).toMatch(
+    /^Comment: One typo\n[^]*\n-Our ofice.*\n\+Our office/,
+  );
+});

@@ -1,11 +1,22 @@
+import { askFolderOf } from "../../asks/folder.ts";
 import { decimalDigits } from "../../random.ts";
-import { type Agent, enter } from "../agent.ts";
+import { type Agent, enter, type PutAsk } from "../agent.ts";
 import type { Ask } from "../language/move.ts";
 import { type Change, fatal, pause, type Situation } from "./change.ts";
 
 export const ASK_ADVICE = "Run it with --on-ask=pause, on a terminal, or under ray serve";
 
-export function openAsk(agent: Agent, ask: Ask, { settings, nowMs, random }: Situation): Change {
+export function newAskId(
+  agent: Agent,
+  { nowMs, random }: Pick<Situation, "nowMs" | "random">,
+): string {
+  // The id ends in nanoseconds, which the clock does not have.
+  return `ask_${agent.id}_${nowMs}${decimalDigits(random, 6)}`;
+}
+
+/** An ask whose files are staged, or that is put for a second time, has its id already. */
+export function openAsk(agent: Agent, asked: Ask & Partial<PutAsk>, situation: Situation): Change {
+  const { settings, nowMs } = situation;
   if (settings.onAsk === "reject") {
     return pause(
       agent,
@@ -13,8 +24,13 @@ export function openAsk(agent: Agent, ask: Ask, { settings, nowMs, random }: Sit
       `it asks a question, and nobody can answer. ${ASK_ADVICE}`,
     );
   }
-  // The id ends in nanoseconds, which the clock does not have.
-  const askId = `ask_${agent.id}_${nowMs}${decimalDigits(random, 6)}`;
+  const askId = asked.id ?? newAskId(agent, situation);
+  const ask = {
+    ...asked,
+    id: askId,
+    folder: askFolderOf(agent.place.taskFolder, askId),
+    putMs: nowMs,
+  };
   // Between a pause and its resume no process is there to keep a deadline.
   const timeout = settings.onAsk === "wait" ? ask.timeout : undefined;
   return {

@@ -87,6 +87,7 @@ function fork(agent: Agent, move: MoveOf<"fork">, situation: Situation): Change 
     parent_agent_id: agent.id,
     new_agent_id: worker.id,
     initial_state: worker.place.state,
+    from_state: agent.place.state,
   }));
   return {
     agent: enter(parent, { ...agent.place, state: move.next.state }, { input: move.next.input }),

@@ -1,3 +1,4 @@
+import type { LiveOutput } from "../../console/live_output.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
 import type { Backend } from "../../executors/backend.ts";
@@ -12,6 +13,7 @@ import { resolveState, type Scope, type State, stateOf } from "../scopes/scope.t
 import { executePrompt } from "./execute_prompt.ts";
 import { executeScript } from "./execute_script.ts";
 import type { Execution, Step, StepReport } from "./step.ts";
+import { withStagedFiles } from "./stage.ts";
 import { launchVariables, stepVariables, templateVariables } from "./variables.ts";
 
 export interface Surroundings {
@@ -22,6 +24,7 @@ export interface Surroundings {
   env: Record<string, string>;
   /** A private folder that only this process uses. */
   scratchDir: string;
+  liveOutput: LiveOutput;
 }
 
 /** Runs the step's state in the slot, and reads what it said. Nothing here changes the agent. */
@@ -40,7 +43,7 @@ export function execute(
       outcome: { kind: "blocked", reason: "prompt_error", message: explain(error) },
     });
   }
-  return prepared();
+  return prepared().finally(() => around.liveOutput.forget(step.attempt.id));
 }
 
 function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSignal) {
@@ -56,6 +59,8 @@ function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSign
     step,
     slot,
     context: contextOf(around, step, state, signal),
+    showLive: (text) =>
+      around.liveOutput.add({ runId, attemptId: step.attempt.id, agentId: step.agent.id, text }),
     nowMs: () => engine.clock.nowMs(),
     whileLive: (change) =>
       engine.insist((tx) => {
@@ -75,7 +80,11 @@ function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSign
         isPinned: (location) => pinned(location) !== undefined,
       });
       if (reading.kind === "move") {
-        return { kind: "moved", move: reading.move, entered: reading.scopes };
+        return await withStagedFiles(engine, step, {
+          kind: "moved",
+          move: reading.move,
+          entered: reading.scopes,
+        });
       }
       const message = reading.problem;
       if (reading.kind === "refused") {
@@ -113,7 +122,7 @@ function contextOf(
   return {
     cwd: agent.place.cwd,
     env: {
-      ...launchVariables(step, env),
+      ...launchVariables(settings, env),
       ...stepVariables(step),
       ...isTraced && { TRACEPARENT: step.traceparent },
     },

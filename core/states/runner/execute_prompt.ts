@@ -59,6 +59,7 @@ function observe(execution: Execution, prints: PrintScanner, event: TurnEvent) {
   const from = { agent_id: agent.id };
   switch (event.kind) {
     case "text":
+      execution.showLive(event.text);
       return journal(printEvents(step, prints.push(event.text)));
     case "progress":
       return journal([{ kind: "progress_message", ...from, message: event.text }]);

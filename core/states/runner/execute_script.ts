@@ -29,6 +29,7 @@ export async function executeScript(
     input: step.agent.given.input,
     scratchDir,
     onOutput(stream, text) {
+      execution.showLive(text);
       if (stream === "stdout") tags.push(text);
       return execution.journal(printEvents(step, prints[stream].push(text)));
     },

@@ -31,6 +31,7 @@ export class Runner {
   readonly #running = new Map<Step, { stop: AbortController; ended: Promise<unknown> }>();
   readonly #stopped = new AbortController();
   readonly #broken = Promise.withResolvers<unknown>();
+  #stopping?: Promise<void>;
   #accepting = false;
   #isClosing = false;
   #lanesSeeking = 0;
@@ -77,7 +78,11 @@ export class Runner {
   }
 
   /** Kills the steps in flight. They are queued again, for the next start. */
-  async stop(): Promise<void> {
+  stop(): Promise<void> {
+    return this.#stopping ??= this.#stop();
+  }
+
+  async #stop(): Promise<void> {
     this.#stopped.abort();
     for (const { stop } of this.#running.values()) stop.abort();
     await this.quiesce();

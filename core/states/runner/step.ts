@@ -28,6 +28,8 @@ export interface Execution {
   slot: Slot;
   context: StepContext;
   nowMs(): number;
+  /** For whoever is watching now. It is not stored. */
+  showLive(text: string): void;
   /** Commits a change, unless the run has ended under the step. */
   whileLive(change: (tx: Tx) => void): Promise<void>;
   journal(events: StateEvent[]): Promise<void> | undefined;

@@ -1,4 +1,5 @@
 import { type Agent, conversationOf } from "../agent.ts";
+import type { Settings } from "../settings.ts";
 import type { Step } from "./step.ts";
 
 /** The names that a fork attribute never overrides, not even while they are unset. */
@@ -41,7 +42,7 @@ export function forkAttributes({ given }: Agent): Record<string, string> {
 
 /** What the launch added to the environment, with a manifest's `${NAME}` read from `inherited`. */
 export function launchVariables(
-  { settings }: Step,
+  settings: Settings,
   inherited: Record<string, string>,
 ): Record<string, string> {
   const expand = (value: string) =>

@@ -45,6 +45,32 @@ CREATE INDEX runs_by_trace ON runs (trace_id) WHERE parent_id IS NULL;
 CREATE INDEX state_runs ON runs (ordinal) WHERE form = 'state';
 CREATE INDEX state_runs_by_status ON runs (status) WHERE form = 'state';
 
+-- Kept by triggers, so that counting costs the same in a store of any size.
+CREATE TABLE run_counts (
+  project       TEXT NOT NULL,
+  definition_id TEXT NOT NULL,
+  status        TEXT NOT NULL,
+  count         INTEGER NOT NULL,
+  PRIMARY KEY (project, definition_id, status)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER count_new_run AFTER INSERT ON runs BEGIN
+  INSERT INTO run_counts VALUES (NEW.project, NEW.definition_id, NEW.status, 1)
+  ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+
+CREATE TRIGGER count_changed_run AFTER UPDATE OF status ON runs BEGIN
+  UPDATE run_counts SET count = count - 1
+  WHERE project = OLD.project AND definition_id = OLD.definition_id AND status = OLD.status;
+  INSERT INTO run_counts VALUES (NEW.project, NEW.definition_id, NEW.status, 1)
+  ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+
+CREATE TRIGGER count_deleted_run AFTER DELETE ON runs BEGIN
+  UPDATE run_counts SET count = count - 1
+  WHERE project = OLD.project AND definition_id = OLD.definition_id AND status = OLD.status;
+END;
+
 -- What may be large stands apart, so that charging a run does not rewrite its input.
 CREATE TABLE run_values (
   run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
@@ -89,6 +115,9 @@ CREATE TABLE attempts (
   created_ms         INTEGER NOT NULL,
   started_ms         INTEGER,
   ended_ms           INTEGER,
+  -- The stretch of the run's journal that the attempt lasted for.
+  first_seq          INTEGER NOT NULL,
+  last_seq           INTEGER,
   -- The run's input is not copied into every step that takes it.
   takes_run_input    INTEGER NOT NULL,
   usage_json         TEXT,
@@ -104,6 +133,7 @@ CREATE INDEX attempts_on_offer
   ON attempts (project, definition_id, definition_version, run_ordinal, rank)
   WHERE status = 'pending' AND executor = 'worker' AND is_held = 0;
 CREATE INDEX attempts_queued_locally ON attempts (id) WHERE status = 'pending' AND executor = 'local';
+CREATE INDEX attempts_of_asks ON attempts (run_id, input_json ->> 'id') WHERE kind = 'wait';
 CREATE INDEX attempts_with_processes ON attempts (run_id) WHERE process_group IS NOT NULL;
 
 CREATE TABLE waits (
@@ -205,6 +235,13 @@ CREATE TABLE frames (
   body_json TEXT NOT NULL
 ) STRICT;
 CREATE INDEX frames_by_agent ON frames (run_id, agent_id);
+
+CREATE TABLE uploads (
+  staging_dir TEXT PRIMARY KEY,
+  run_id      TEXT NOT NULL,
+  ask_id      TEXT NOT NULL,
+  names_json  TEXT
+) STRICT;
 
 CREATE TABLE scopes (
   hash TEXT PRIMARY KEY,

@@ -52,6 +52,7 @@ export const claimRoutes = [
         definitions,
         start,
       };
+      daemon.sightings.note(claim, daemon.runtime.engine.clock.nowMs());
       if (results) return await exchange(call, claim, results);
       if (max === 0) throw badField(["max"], `must be from 1 to ${MAX_BATCH}`);
       daemon.shutdown.refuseNewWork();

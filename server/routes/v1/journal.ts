@@ -1,10 +1,17 @@
 import * as z from "zod";
-import { followJournal, readJournal } from "../../../core/engine/journal.ts";
+import { readJournal } from "../../../core/engine/journal.ts";
 import { MAX_BODY_BYTES } from "../../../core/limits.ts";
+import type { JournalFormat } from "../../journal_streams.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { frame, lastEventId } from "../../streams.ts";
 import { entryToWire } from "../../wire/run.ts";
 import { runOf } from "./runs.ts";
+
+const RUN_EVENTS: JournalFormat = {
+  name: "v1",
+  hearsNotices: false,
+  render: (entry, runId) => frame(entryToWire(runId, entry), entry.seq, entry.kind),
+};
 
 export const journalRoutes = [
   route({
@@ -15,17 +22,11 @@ export const journalRoutes = [
     query: z.object({ after: WholeNumber.optional(), limit: pageLimit(500, 1000) }),
     reply: "RunEventPage",
     handle(call) {
-      const { daemon: { runtime: { engine }, streams }, request, query } = call;
+      const { daemon: { runtime: { engine }, journalStreams }, request, query } = call;
       const { id: runId } = runOf(call);
       const after = Math.max(query.after ?? lastEventId(request), -1);
       if (request.headers.get("accept")?.includes("text/event-stream")) {
-        return streams.open(async function* (closing) {
-          for await (const page of followJournal(engine, runId, after, closing)) {
-            yield page.map((entry) => frame(entryToWire(runId, entry), entry.seq, entry.kind)).join(
-              "",
-            );
-          }
-        }, { hearsNotices: false });
+        return journalStreams.open(runId, after, RUN_EVENTS);
       }
       const page = readJournal(engine.store, runId, after, query.limit, MAX_BODY_BYTES / 4);
       const hasMore = (page.at(-1)?.seq ?? after) < engine.store.journal.last.one({ runId }).seq;

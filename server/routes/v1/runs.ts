@@ -21,6 +21,14 @@ const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page ga
   },
 );
 
+export const RunQuery = z.object({
+  ...InProject,
+  status: z.enum(RUN_STATUSES).optional(),
+  definition_id: z.string().optional(),
+  limit: pageLimit(50, 500),
+  cursor: Cursor.optional(),
+});
+
 export const v1RunRoutes = [
   route({
     method: "POST",
@@ -63,25 +71,12 @@ export const v1RunRoutes = [
     path: "/v1/api/runs",
     summary: "List runs, most recently updated first",
     scope: "read",
-    query: z.object({
-      ...InProject,
-      status: z.enum(RUN_STATUSES).optional(),
-      definition_id: z.string().optional(),
-      limit: pageLimit(50, 500),
-      cursor: Cursor.optional(),
-    }),
+    query: RunQuery,
     reply: "RunPage",
-    handle({ daemon: { runtime: { engine: { store } } }, caller, query }) {
-      const { status, definition_id: definitionId, limit, cursor: after } = query;
-      const project = caller.project(query.project);
-      const found = listRuns(store, { project, status, definitionId, after, limit: limit + 1 });
-      const last = found.length > limit ? found[limit - 1] : undefined;
-      const page = {
-        has_more: last !== undefined,
-        next_cursor: last && `${last.updatedMs}.${last.id}`,
-      };
-      const runs = found.values().take(limit).map((run) => runToWire(store, run));
-      return jsonStream(jsonArray(runs, `{"page":${JSON.stringify(page)},"runs":`, "}"));
+    handle(call) {
+      const { runs, page } = pageOfRuns(call);
+      const whole = runs.values().map((run) => runToWire(call.daemon.runtime.engine.store, run));
+      return jsonStream(jsonArray(whole, `{"page":${JSON.stringify(page)},"runs":`, "}"));
     },
   }),
   route({
@@ -134,6 +129,26 @@ export function runOf({ daemon, caller, params }: Call<":run">): Run {
   const run = getRun(daemon.runtime.engine.store, params.run);
   caller.project(run.project);
   return run;
+}
+
+export function pageOfRuns(
+  { daemon, caller, query }: Call<string, unknown, z.infer<typeof RunQuery>>,
+) {
+  const { status, definition_id: definitionId, limit, cursor: after } = query;
+  const project = caller.project(query.project);
+  const found = listRuns(daemon.runtime.engine.store, {
+    project,
+    status,
+    definitionId,
+    after,
+    limit: limit + 1,
+  });
+  const last = found.length > limit ? found[limit - 1] : undefined;
+  const page = {
+    has_more: last !== undefined,
+    next_cursor: last && `${last.updatedMs}.${last.id}`,
+  };
+  return { project, runs: found.slice(0, limit), page };
 }
 
 function* attemptsOf(store: Store, runId: string): Generator<unknown> {

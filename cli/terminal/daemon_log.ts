@@ -1,0 +1,17 @@
+import type { Log } from "../../server/log.ts";
+import { paint, plain, stderr } from "./output.ts";
+
+/** One line an event, on stderr. */
+export function daemonLog(format: "text" | "json"): Log {
+  return ({ level, event, message, fields }) => {
+    const time = new Date().toISOString();
+    if (format === "json") {
+      return stderr.line(JSON.stringify({ time, level, event, message, ...fields }));
+    }
+    const text = message.replaceAll("\n", " ");
+    const shown = level === "info"
+      ? plain(text)
+      : paint(level === "warn" ? "yellow" : "red", `${level}: ${text}`);
+    stderr.raw(`${paint("dim", time)} ${shown}\n`);
+  };
+}

@@ -1,0 +1,77 @@
+// What `ray serve --clean` does: every active run leaves the pool for a file that a person can read.
+
+import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { syncFolder } from "./asks/folder.ts";
+import type { Engine } from "./engine/engine.ts";
+import { readJournal } from "./engine/journal.ts";
+import { getRun } from "./engine/runs.ts";
+import type { Pool } from "./pool.ts";
+import { decimalDigits } from "./random.ts";
+import { pinnedScopes } from "./states/pins.ts";
+import type { Store } from "./store/store.ts";
+
+const PAGE_ROWS = 100;
+
+/** Call when no step is running. Gives the folder and the runs, if there were any. */
+export async function abandonActiveRuns(
+  engine: Engine,
+  pool: Pool,
+): Promise<{ dir: string; runIds: string[] } | undefined> {
+  const { store, clock, random } = engine;
+  const runIds = store.runs.idsInActiveTrees.all().map(({ id }) => id);
+  if (runIds.length === 0) return undefined;
+  const stamp = new Date(clock.nowMs()).toISOString().replaceAll(":", "-").replace(
+    "Z",
+    `${decimalDigits(random, 6)}Z`,
+  );
+  const dir = join(pool.poolDir, "abandoned", stamp);
+  Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
+  for (const id of runIds) {
+    const file = openSync(join(dir, `${id}.json`), "ax", 0o600);
+    for (const text of wholeRun(store, id)) writeFileSync(file, text);
+    fsyncSync(file);
+    closeSync(file);
+  }
+  for (const folder of [dir, join(dir, ".."), pool.poolDir]) syncFolder(folder);
+  await engine.command((tx) => runIds.forEach((id) => tx.store.runs.delete.run({ id })));
+  return { dir, runIds };
+}
+
+function* wholeRun(store: Store, runId: string): Generator<string> {
+  const key = { runId };
+  const small = {
+    run_id: runId,
+    run: getRun(store, runId),
+    values: Object.fromEntries(
+      store.runValues.ofRun.all(key).map(({ name, value }) => [name, value]),
+    ),
+    waits: store.waits.ofRun.all(key),
+    timers: store.timers.ofRun.all(key),
+    results: store.results.ofRun.all(key),
+    agents: store.agents.ofRun.all(key).map(({ body }) => body),
+    frames: store.frames.ofRun.all(key),
+    scopes: pinnedScopes(store, runId),
+  };
+  yield JSON.stringify(small, null, 2).slice(0, -2);
+  yield* list(
+    "attempts",
+    (last) => store.attempts.pageOfRun.all({ runId, afterId: last.id, limit: PAGE_ROWS }),
+    { id: 0 },
+  );
+  yield* list("journal", (last) => readJournal(store, runId, last.seq, PAGE_ROWS), { seq: -1 });
+  yield "\n}\n";
+}
+
+/** A row a line, read a page at a time. */
+function* list<Row>(name: string, pageAfter: (last: Row) => Row[], start: Row): Generator<string> {
+  yield `,\n  "${name}": [`;
+  for (
+    let last = start, comma = "", page;
+    (page = pageAfter(last)).length > 0;
+    last = page.at(-1)!, comma = ","
+  ) {
+    yield comma + page.map((row) => `\n    ${JSON.stringify(row)}`).join(",");
+  }
+  yield "\n  ]";
+}

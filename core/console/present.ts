@@ -1,0 +1,138 @@
+// A run's present in one sentence: what it is doing or waiting for, and what would move it on.
+
+import { rfc3339 } from "../clock.ts";
+import { shellWord } from "../shell_word.ts";
+import { loadAgent } from "../states/agent.ts";
+import type { Attempt } from "../store/attempts.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { RunTimer } from "../store/timers.ts";
+import type { Wait } from "../store/waits.ts";
+
+export const ACTIVITIES = [
+  "running",
+  "queued",
+  "no_worker",
+  "retrying",
+  "sleeping",
+  "waiting",
+  "asking",
+  "paused",
+  "ended",
+] as const;
+
+export type Present = {
+  activity: typeof ACTIVITIES[number];
+  sentence: string;
+  until?: string;
+  step_key?: string;
+  command?: string;
+};
+
+const MAX_QUOTED_CHARS = 160;
+
+/** What needs a person comes first, then work under way, then what only time will move. */
+export function presentOf(store: Store, run: Run, hasWorker: (run: Run) => boolean): Present {
+  if (run.status !== "running") return ended(run);
+  const ofRun = { runId: run.id };
+  const wait = store.console.firstWait.get(ofRun);
+  if (wait && wait.key === undefined) return asking(wait);
+  const pausedId = store.agents.anyWithStatus.get({ ...ofRun, status: "paused" })?.id;
+  if (pausedId !== undefined) {
+    const { place, error = "" } = loadAgent(store, run.id, pausedId);
+    return {
+      activity: "paused",
+      sentence: `${pausedId} is paused at ${place.state}: ${brief(error)}`,
+      command: retryCommand(run),
+    };
+  }
+  const attempt = store.console.liveAttempt.get(ofRun);
+  if (attempt) return working(attempt, () => hasWorker(run));
+  if (wait) return waiting(wait);
+  const timer = store.timers.nextToMove.get(ofRun);
+  if (timer) return resting(store, timer);
+  const stepKey = run.cursor?.stepKey ?? "";
+  const child = store.runs.childOfStep.get({ ...ofRun, stepKey });
+  if (child?.status !== "running") return { activity: "running", sentence: "Running" };
+  const inner = presentOf(store, child, hasWorker);
+  return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
+}
+
+function ended(run: Run): Present {
+  if (run.status === "succeeded") return { activity: "ended", sentence: "Succeeded" };
+  const word = run.status === "failed" ? "Failed" : "Timed out";
+  const sentence = run.status === "cancelled" ? "Cancelled" : `${word}: ${brief(run.error ?? "")}`;
+  return { activity: "ended", sentence, command: retryCommand(run) };
+}
+
+function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
+  return {
+    activity: "asking",
+    sentence: `Waiting for an answer: ${brief(String(detail?.question))}`,
+    until: rfc3339(expiresMs),
+    step_key: stepKey,
+    command: `ray runs answer ${runId} TEXT`,
+  };
+}
+
+function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present {
+  return {
+    activity: "waiting",
+    sentence: `Waiting for the event "${brief(event)}" with the key "${brief(key)}"`,
+    until: rfc3339(expiresMs),
+    step_key: stepKey,
+    command: `ray runs signal ${runId} ${shellWord(event)}`,
+  };
+}
+
+function working(
+  { stepKey, status, executor, kind, leaseOwner, attempt }: Attempt,
+  hasWorker: () => boolean,
+): Present {
+  const step = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
+  const is = (activity: Present["activity"], sentence: string) => ({
+    activity,
+    sentence,
+    step_key: stepKey,
+  });
+  if (status === "orphaned") {
+    return is("retrying", `The worker ${brief(leaseOwner ?? "")} went silent during ${step}`);
+  }
+  if (status !== "pending") {
+    return is("running", `Running ${step}${leaseOwner ? ` on ${brief(leaseOwner)}` : ""}`);
+  }
+  if (executor === "local") {
+    return is(
+      "queued",
+      `${step} is queued for ${kind === "agent" ? "a turn with the model" : "a free process"}`,
+    );
+  }
+  return hasWorker() ? is("queued", `${step} is queued for a worker`) : is(
+    "no_worker",
+    `${step} is ready, but no worker has asked for this workflow's steps lately. Start one`,
+  );
+}
+
+function resting(store: Store, timer: RunTimer): Present {
+  const { stepKey, kind, dueMs } = timer;
+  const at = { until: rfc3339(dueMs), step_key: stepKey };
+  const last = store.attempts.latestOfStep.get(timer);
+  if (!last?.error) return { ...at, activity: "sleeping", sentence: `Sleeping at ${stepKey}` };
+  const why = brief(last.error.message);
+  return kind === "sleep"
+    ? { ...at, activity: "sleeping", sentence: `${stepKey} is waiting out a usage limit: ${why}` }
+    : {
+      ...at,
+      activity: "retrying",
+      sentence: `Retrying ${stepKey} as attempt ${last.attempt + 2}: ${why}`,
+    };
+}
+
+function retryCommand({ rootId }: Run): string {
+  return `ray runs retry ${rootId}`;
+}
+
+function brief(text: string): string {
+  const [line = ""] = text.trimStart().slice(0, MAX_QUOTED_CHARS + 1).split("\n");
+  return line.length > MAX_QUOTED_CHARS ? `${line.slice(0, MAX_QUOTED_CHARS)}…` : line;
+}

@@ -1,0 +1,90 @@
+// Answering an ask with files: all of them land with the answer, or none does.
+//
+// They are staged in a hidden folder, and renamed inside the transaction that takes the answer, so
+// the loser of a race never moves one. A row in `uploads` says what to undo if that never commits.
+
+import { dirname, join } from "node:path";
+import type { Caps, UploadRules } from "../asks/constraints.ts";
+import { makeAskFolder, syncFolder } from "../asks/folder.ts";
+import type { Form } from "../asks/multipart.ts";
+import type { Engine } from "../engine/engine.ts";
+import { removeIfThere } from "../files.ts";
+import type { Upload } from "../store/uploads.ts";
+import { answerAsk, type OpenAsk } from "./asks.ts";
+
+/** The ask's own limits, then the daemon's. */
+export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): UploadRules {
+  return {
+    maxCount: files?.bucket?.maxCount ?? caps.maxCount,
+    maxFileBytes: files?.bucket?.maxFileBytes ?? caps.maxFileBytes,
+    maxTotalBytes: files?.bucket?.maxTotalBytes ?? caps.maxTotalBytes,
+    slots: files?.slots ?? [],
+    mime: files?.bucket?.mime ?? [],
+    displayNames: files?.display.map(({ label }) => label) ?? [],
+  };
+}
+
+export async function answerWithFiles(
+  engine: Engine,
+  ask: OpenAsk,
+  form: Form & { declaredBytes: number },
+  caps: Caps,
+): Promise<void> {
+  const { receive, tooLargeInAll } = await import("../asks/multipart.ts");
+  const rules = uploadRules(ask, caps);
+  if (form.declaredBytes > rules.maxTotalBytes) throw tooLargeInAll(rules.maxTotalBytes);
+  const { runId, id: askId, folder } = ask;
+  const upload: Upload = {
+    runId,
+    askId,
+    stagingDir: join(folder, `.staging-${engine.random.hex(16)}`),
+  };
+  await engine.command((tx) => tx.store.uploads.save.run(upload));
+  let landed: string[] = [];
+  try {
+    makeAskFolder(folder);
+    Deno.mkdirSync(upload.stagingDir, { mode: 0o700 });
+    const { response, files } = await receive(form, rules, upload.stagingDir);
+    const names = files.map(({ name }) => name);
+    await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
+    await engine.command((tx) => {
+      answerAsk(tx, runId, askId, response, files);
+      makeAskFolder(folder);
+      landed = names;
+      for (const name of names) Deno.renameSync(join(upload.stagingDir, name), join(folder, name));
+      Deno.removeSync(upload.stagingDir, { recursive: true });
+      syncFolder(folder);
+      tx.store.uploads.delete.run(upload);
+    });
+  } catch (error) {
+    undo({ ...upload, names: landed }, !ask.files);
+    // If the store refuses this too, the next start finds the row.
+    await engine.command((tx) => tx.store.uploads.delete.run(upload)).catch(() => {});
+    throw error;
+  }
+}
+
+/** For start-up, before any ask can time out or be answered. */
+export async function undoInterruptedUploads(engine: Engine): Promise<void> {
+  const { store } = engine;
+  for (const upload of store.uploads.all.all()) {
+    const isUnanswered = store.waits.openOn.get({
+      runId: upload.runId,
+      event: upload.askId,
+      nowMs: 0,
+    });
+    undo({ ...upload, names: isUnanswered ? upload.names : [] }, false);
+    await engine.command((tx) => tx.store.uploads.delete.run(upload));
+  }
+}
+
+function undo({ stagingDir, names = [] }: Upload, isFolderOurs: boolean): void {
+  const folder = dirname(stagingDir);
+  for (const path of [stagingDir, ...names.map((name) => join(folder, name))]) removeIfThere(path);
+  if (!isFolderOurs) return;
+  try {
+    Deno.removeSync(folder);
+  } catch {
+    // Another submission is using it.
+  }
+}

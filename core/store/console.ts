@@ -1,0 +1,114 @@
+import type { DatabaseSync } from "node:sqlite";
+import type { Attempt } from "./attempts.ts";
+import type { Entry } from "./journal.ts";
+import { query } from "./query.ts";
+import type { Run, RunStatus } from "./runs.ts";
+import type { Wait } from "./waits.ts";
+
+type OfRun = { runId: string };
+export type AttemptFilter = OfRun & { isFailedOnly?: boolean; prefix?: string };
+type Range = { after: number; before: number; limit: number };
+type JournalFilter = OfRun & Range & { agentId?: string; text?: string };
+
+export type StepTally = {
+  name: string;
+  attempts: number;
+  failed: number;
+  live: number;
+  costUsd: number;
+};
+
+const ASK_DEADLINE = "coalesce(expires_ms, 9007199254740991)";
+
+const ATTEMPT_HEAD =
+  `id, run_id, step_key, attempt, kind, effect, status, span_id, lease_owner, cost_usd,
+  failures, created_ms, leased_ms, started_ms, ended_ms, first_seq, last_seq, usage_json, error_json`;
+
+const MATCHING_ATTEMPTS = `FROM attempts INDEXED BY attempts_in_order
+  WHERE run_id = :runId AND (NOT :isFailedOnly OR status IN ('failed', 'timed_out'))
+    AND (:prefix IS NULL OR substr(step_key, 1, length(:prefix)) = :prefix)`;
+
+const MATCHING_ENTRIES = `SELECT seq, kind, at_ms, payload_json FROM journal
+  WHERE run_id = :runId AND seq > :after AND seq < :before
+    AND (:agentId IS NULL OR payload_json ->> 'agent_id' = :agentId)
+    AND (:text IS NULL OR instr(lower(kind || payload_json), lower(:text)))`;
+
+/** What people look at: the web UI, `ray runs` and the metrics. */
+export function consoleQueries(db: DatabaseSync) {
+  const attempts = (order: string) =>
+    query<AttemptFilter & Range, Attempt>(
+      db,
+      `SELECT ${ATTEMPT_HEAD} ${MATCHING_ATTEMPTS} AND id > :after AND id < :before
+       ORDER BY id ${order} LIMIT :limit`,
+    );
+  return {
+    counts: query<{ project: string; definitionId?: string }, { status: RunStatus; count: number }>(
+      db,
+      `SELECT status, sum(count) AS count FROM run_counts
+       WHERE project = :project AND (:definitionId IS NULL OR definition_id = :definitionId)
+       GROUP BY status`,
+    ),
+    projects: query<void, { project: string }>(
+      db,
+      "SELECT DISTINCT project FROM definitions ORDER BY project",
+    ),
+    asksByDeadline: query<{ deadlineMs: number; id: number; limit: number }, Wait>(
+      db,
+      `SELECT * FROM waits INDEXED BY asks_by_deadline
+       WHERE key IS NULL AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
+       ORDER BY ${ASK_DEADLINE}, id LIMIT :limit`,
+    ),
+    askCount: query<void, { count: number }>(
+      db,
+      "SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline WHERE key IS NULL",
+    ),
+    /** One that is under way, if any is. */
+    liveAttempt: query<OfRun, Attempt>(
+      db,
+      `SELECT ${ATTEMPT_HEAD}, executor FROM attempts WHERE id = coalesce(${
+        ["started", "leased", "orphaned", "pending"].map((status) =>
+          `(SELECT id FROM attempts INDEXED BY attempts_live
+            WHERE run_id = :runId AND ended_ms IS NULL AND status = '${status}' LIMIT 1)`
+        ).join(", ")
+      })`,
+    ),
+    firstWait: query<OfRun, Wait>(
+      db,
+      "SELECT * FROM waits WHERE id = (SELECT id FROM waits WHERE run_id = :runId ORDER BY key IS NOT NULL, id LIMIT 1)",
+    ),
+    children: query<OfRun & { limit: number }, Run>(
+      db,
+      "SELECT * FROM runs WHERE parent_id = :runId ORDER BY ordinal LIMIT :limit",
+    ),
+    firstAttempts: attempts("ASC"),
+    lastAttempts: attempts("DESC"),
+    attemptCount: query<AttemptFilter, { count: number }>(
+      db,
+      `SELECT count(*) AS count ${MATCHING_ATTEMPTS}`,
+    ),
+    firstEntries: query<JournalFilter, Entry>(db, `${MATCHING_ENTRIES} ORDER BY seq LIMIT :limit`),
+    lastEntries: query<JournalFilter, Entry>(
+      db,
+      `${MATCHING_ENTRIES} ORDER BY seq DESC LIMIT :limit`,
+    ),
+    /** By a step run's node, or by a state run's state. */
+    tallies: query<OfRun & { isStateRun: boolean }, StepTally>(
+      db,
+      `SELECT substr(rest, 1, min(instr(rest || '[', '['), instr(rest || '/', '/')) - 1) AS name,
+         sum(kind != 'wait' OR NOT :isStateRun) AS attempts, sum(status IN ('failed', 'timed_out')) AS failed,
+         sum(ended_ms IS NULL) AS live, total(cost_usd) AS cost_usd
+       FROM (SELECT iif(:isStateRun, substr(step_key, instr(step_key, '/') + 1), step_key) AS rest,
+               kind, status, ended_ms, cost_usd
+             FROM attempts WHERE run_id = :runId)
+       GROUP BY name`,
+    ),
+    /** `to` is empty where an agent ended. */
+    transitions: query<OfRun, { from: string; to: string; count: number }>(
+      db,
+      `SELECT payload_json ->> 'from_state' AS "from",
+         coalesce(payload_json ->> 'to_state', payload_json ->> 'initial_state') AS "to", count(*) AS count
+       FROM journal WHERE run_id = :runId AND kind IN ('transition_occurred', 'agent_spawned')
+       GROUP BY 1, 2`,
+    ),
+  };
+}

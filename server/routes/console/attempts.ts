@@ -1,0 +1,106 @@
+import { basename } from "node:path";
+import * as z from "zod";
+import { rfc3339 } from "../../../core/clock.ts";
+import { RaylineError } from "../../../core/errors.ts";
+import { statIfThere } from "../../../core/files.ts";
+import { debugFileOf } from "../../../core/pool.ts";
+import { loadSettings } from "../../../core/states/settings.ts";
+import type { Attempt } from "../../../core/store/attempts.ts";
+import type { Store } from "../../../core/store/store.ts";
+import { fileResponse } from "../../file_response.ts";
+import { type Call, route } from "../../route.ts";
+import { attemptToWire } from "../../wire/run.ts";
+import { runOf } from "../v1/runs.ts";
+import { RangeQuery, readRange } from "./overview.ts";
+
+export const attemptRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/attempts",
+    summary: "Page through a run's attempts in either direction, without their payloads",
+    scope: "read",
+    query: z.object({
+      ...RangeQuery,
+      failed: z.stringbool().optional(),
+      prefix: z.string().optional(),
+    }),
+    reply: "AttemptPage",
+    handle(call) {
+      const { store } = call.daemon.runtime.engine;
+      const filter = {
+        runId: runOf(call).id,
+        isFailedOnly: call.query.failed,
+        prefix: call.query.prefix,
+      };
+      const { rows, hasMore } = readRange(call.query, {
+        first: (range) => store.console.firstAttempts.all({ ...filter, ...range }),
+        last: (range) => store.console.lastAttempts.all({ ...filter, ...range }),
+      });
+      const total = store.console.attemptCount.one(filter).count;
+      return { attempts: rows.map((attempt) => toWire(store, attempt)), has_more: hasMore, total };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/attempts/:id",
+    summary: "Read an attempt, with the tail of its output while it runs",
+    scope: "read",
+    reply: "AttemptDetail",
+    handle(call) {
+      const { engine, liveOutput } = call.daemon.runtime;
+      const attempt = attemptOf(call);
+      const hasOutputFile = outputFileOf(engine.store, attempt) !== undefined;
+      return {
+        ...toWire(engine.store, attempt),
+        live_output: liveOutput.tailOf(attempt.id),
+        has_output_file: hasOutputFile,
+      };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/attempts/:id/output",
+    summary: "Download all that a script or an agent CLI printed",
+    scope: "read",
+    reply: "text/plain",
+    async handle(call) {
+      const path = outputFileOf(call.daemon.runtime.engine.store, attemptOf(call));
+      if (!path) {
+        throw new RaylineError({ code: "not_found", message: "No output is kept of this attempt" });
+      }
+      return await fileResponse(call.request, await Deno.open(path), {
+        name: basename(path),
+        contentType: "text/plain; charset=utf-8",
+      });
+    },
+  }),
+];
+
+function attemptOf(call: Call<":run/:id">): Attempt {
+  const { id: runId } = runOf(call);
+  const attempt = call.daemon.runtime.engine.store.attempts.byId.get({
+    id: Number(call.params.id) || 0,
+  });
+  if (attempt?.runId === runId) return attempt;
+  throw new RaylineError({
+    code: "not_found",
+    message: `Run "${runId}" has no attempt ${call.params.id}`,
+  });
+}
+
+function outputFileOf(store: Store, attempt: Attempt): string | undefined {
+  const debugDir = attempt.executor === "local" && loadSettings(store, attempt.runId).debugDir;
+  const path = debugDir && debugFileOf(debugDir, attempt);
+  return path && statIfThere(path) ? path : undefined;
+}
+
+function toWire(store: Store, attempt: Attempt) {
+  const { id, leasedMs, firstSeq, lastSeq } = attempt;
+  return {
+    id,
+    ...attemptToWire(store, attempt),
+    leased_at: rfc3339(leasedMs),
+    first_seq: firstSeq,
+    last_seq: lastSeq,
+  };
+}

@@ -1,0 +1,110 @@
+import * as z from "zod";
+import { sleep, systemClock } from "../../../core/clock.ts";
+import type { LiveText } from "../../../core/console/live_output.ts";
+import type { Recorded } from "../../../core/engine/engine.ts";
+import { KiB } from "../../../core/limits.ts";
+import { STATE_PROJECT } from "../../../core/states/launch.ts";
+import type { Daemon } from "../../daemon.ts";
+import { route } from "../../route.ts";
+import { frame } from "../../streams.ts";
+import { InProject } from "../../wire/fields.ts";
+import { countsToWire, summaryToWire } from "../../wire/summary.ts";
+import { runOf } from "../v1/runs.ts";
+
+const FRAME_GAP_MS = 200;
+const MAX_RUNS_PER_FRAME = 100;
+const MAX_OUTPUT_CHARS = 64 * KiB;
+
+export const changeRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/api/changes",
+    summary: "Stream the runs that change, and what one run's steps print",
+    scope: "read",
+    query: z.object({ ...InProject, run: z.string().optional() }),
+    reply: "text/event-stream",
+    handle(call) {
+      const { daemon, caller, query } = call;
+      const project = caller.project(query.project);
+      const watched = query.run && runOf({ ...call, params: { run: query.run } }).id;
+      return daemon.streams.open((closing) => changes(daemon, project, watched, closing), {
+        hearsNotices: false,
+      });
+    },
+  }),
+];
+
+/** What piles up behind a slow reader is merged, so it is bounded. The first frame has the counts. */
+async function* changes(
+  daemon: Daemon,
+  project: string,
+  watchedId: string | undefined,
+  closing: AbortSignal,
+): AsyncGenerator<string> {
+  const { engine: { observers }, liveOutput } = daemon.runtime;
+  const changedIds = new Set<string>();
+  const printed = new Map<number, LiveText>();
+  let overflow = false;
+  let news = Promise.withResolvers<void>();
+  const onEntry = ({ runId }: Recorded) => {
+    if (changedIds.size < MAX_RUNS_PER_FRAME || runId === watchedId) changedIds.add(runId);
+    else overflow ||= !changedIds.has(runId);
+    news.resolve();
+  };
+  const onText = (live: LiveText) => {
+    if (
+      live.runId !== watchedId ||
+      (printed.size >= MAX_RUNS_PER_FRAME && !printed.has(live.attemptId))
+    ) return;
+    const text = ((printed.get(live.attemptId)?.text ?? "") + live.text).slice(-MAX_OUTPUT_CHARS);
+    printed.set(live.attemptId, { ...live, text });
+    news.resolve();
+  };
+  observers.add(onEntry);
+  liveOutput.listeners.add(onText);
+  closing.addEventListener("abort", () => news.resolve());
+  try {
+    yield runsFrame(daemon, project, [], false) ?? "";
+    while (await news.promise, !closing.aborted) {
+      news = Promise.withResolvers();
+      const frames = [...printed.values()]
+        .map(({ attemptId, agentId, text }) =>
+          frame({ attempt_id: attemptId, agent_id: agentId, text }, undefined, "output")
+        );
+      if (changedIds.size > 0) {
+        frames.push(runsFrame(daemon, project, [...changedIds], overflow) ?? "");
+      }
+      changedIds.clear();
+      printed.clear();
+      overflow = false;
+      if (frames.some(Boolean)) yield frames.join("");
+      await sleep(systemClock, FRAME_GAP_MS);
+    }
+  } finally {
+    observers.delete(onEntry);
+    liveOutput.listeners.delete(onText);
+  }
+}
+
+function runsFrame(
+  daemon: Daemon,
+  project: string,
+  ids: string[],
+  overflow: boolean,
+): string | undefined {
+  const { store } = daemon.runtime.engine;
+  const runs = ids.flatMap((id) => store.runs.byId.get({ id }) ?? []).filter((run) =>
+    run.project === project
+  );
+  if (ids.length > 0 && runs.length === 0 && !overflow) return undefined;
+  return frame(
+    {
+      runs: runs.map((run) => summaryToWire(daemon, run)),
+      counts: countsToWire(store, project),
+      open_asks: project === STATE_PROJECT ? store.console.askCount.one().count : 0,
+      overflow: overflow || undefined,
+    },
+    undefined,
+    "runs",
+  );
+}

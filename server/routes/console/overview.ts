@@ -1,0 +1,106 @@
+import * as z from "zod";
+import { conversationOf, loadAgents } from "../../../core/states/agent.ts";
+import { pageLimit, route, WholeNumber } from "../../route.ts";
+import { jsonArray, jsonStream } from "../../streams.ts";
+import { entryToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";
+import { countsToWire, summaryToWire } from "../../wire/summary.ts";
+import { pageOfRuns, runOf, RunQuery } from "../v1/runs.ts";
+
+const MAX_LISTED = 200;
+
+/** With `before` and no `after` a page is the last rows before it. It is always in rising order. */
+export const RangeQuery = {
+  after: WholeNumber.optional(),
+  before: WholeNumber.optional(),
+  limit: pageLimit(200, 1000),
+};
+
+export function readRange<Row>(
+  { after, before, limit }: { after?: number; before?: number; limit: number },
+  read: Record<
+    "first" | "last",
+    (range: { after: number; before: number; limit: number }) => Row[]
+  >,
+): { rows: Row[]; hasMore: boolean } {
+  const isBackwards = after === undefined && before !== undefined;
+  const found = read[isBackwards ? "last" : "first"]({
+    after: after ?? -1,
+    before: before ?? Number.MAX_SAFE_INTEGER,
+    limit: limit + 1,
+  });
+  const rows = found.slice(0, limit);
+  return { rows: isBackwards ? rows.reverse() : rows, hasMore: found.length > limit };
+}
+
+export const overviewRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/api/run-summaries",
+    summary: "List runs without their payloads, each with its present, and count them by status",
+    scope: "read",
+    query: RunQuery,
+    reply: "SummaryPage",
+    handle(call) {
+      const { daemon, query } = call;
+      const { runs, page, project } = pageOfRuns(call);
+      const counts = countsToWire(daemon.runtime.engine.store, project, query.definition_id);
+      return { runs: runs.map((run) => summaryToWire(daemon, run)), page, counts };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/overview",
+    summary: "Read a run with its present, and the first of its timers, waits, agents and children",
+    scope: "read",
+    reply: "Overview",
+    handle(call) {
+      const { daemon } = call;
+      const { store } = daemon.runtime.engine;
+      const run = runOf(call);
+      const ofRun = { runId: run.id };
+      const agents = run.form === "state"
+        ? loadAgents(store, run.id).slice(0, MAX_LISTED)
+        : undefined;
+      return {
+        run: { ...runToWire(store, run), ...summaryToWire(daemon, run) },
+        timers: store.timers.ofRun.all(ofRun).slice(0, MAX_LISTED).map(timerToWire),
+        waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map(waitToWire),
+        agents: agents?.map((agent) => {
+          const { id, status, place, error } = agent;
+          return { id, status, state: place.state, error, session_id: conversationOf(agent)?.id };
+        }),
+        children: store.console.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
+          summaryToWire(daemon, child)
+        ),
+        last_seq: store.journal.last.one(ofRun).seq,
+      };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/journal",
+    summary: "Page through a run's journal in either direction, by agent or by text",
+    scope: "read",
+    query: z.object({
+      ...RangeQuery,
+      agent: z.string().optional(),
+      q: z.string().max(200).optional(),
+    }),
+    reply: "RunEventPage",
+    handle(call) {
+      const { console } = call.daemon.runtime.engine.store;
+      const filter = { runId: runOf(call).id, agentId: call.query.agent, text: call.query.q };
+      const { rows, hasMore } = readRange(call.query, {
+        first: (range) => console.firstEntries.all({ ...filter, ...range }),
+        last: (range) => console.lastEntries.all({ ...filter, ...range }),
+      });
+      return jsonStream(
+        jsonArray(
+          rows.map((entry) => entryToWire(filter.runId, entry)),
+          `{"has_more":${hasMore},"events":`,
+          "}",
+        ),
+      );
+    },
+  }),
+];

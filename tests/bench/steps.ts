@@ -1,0 +1,82 @@
+import { equal } from "node:assert/strict";
+import { createProject, inRepository } from "../support/ray.ts";
+import { stepsClient, task, waitFor } from "../support/steps.ts";
+import { until } from "../support/until.ts";
+import { idleFigures, inParallel, median, timeMs } from "./measure.ts";
+
+const program = (name) => inRepository(`tests/bench/programs/${name}.mjs`);
+
+/** Daemon, Node worker and Node client are three processes. The client checks every answer. */
+export async function throughputOf(serveArgs = [], project = undefined) {
+  await using own = project ? undefined : createProject();
+  project ??= own;
+  const daemon = await project.serve(serveArgs);
+  const worker = project.spawn([program("ray_worker"), daemon.url], { program: "node" });
+  await until(() => worker.stdout);
+  const client = await project.spawn([program("ray_client"), daemon.url], { program: "node" })
+    .ended;
+  equal(client.code, 0, client.stderr);
+  await worker.kill("SIGTERM");
+  await daemon.process.kill("SIGTERM");
+  return JSON.parse(client.stdout);
+}
+
+export async function throughput() {
+  const rounds = [];
+  for (let round = 0; round < 3; round++) rounds.push(await throughputOf());
+  const middle = (name) => median(rounds.map((figures) => figures[name]));
+  return `1,000 runs of three steps, 64 in flight: ${
+    middle("stepsPerSecond").toFixed(0)
+  } steps/s. ` +
+    `One alone: ${middle("aloneMs").toFixed(1)} ms`;
+}
+
+export async function waiting() {
+  await using project = createProject();
+  const startMs = async () => {
+    const times = [];
+    for (let round = 0; round < 5; round++) {
+      let daemon;
+      times.push(await timeMs(async () => daemon = await project.serve()));
+      await daemon.process.kill("SIGTERM");
+    }
+    return median(times).toFixed(0);
+  };
+  const emptyMs = await startMs();
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
+  await steps.define("flow", [waitFor("w", { key: "${input}", timeout_ms: 86_400_000 })]);
+  await inParallel(100_000, 64, (input) => steps.start("flow", { input }));
+  const figures = await idleFigures(daemon.process.pid);
+  await daemon.process.kill("SIGTERM");
+  return `100,000 runs waiting, in the daemon that started them: ${figures}. ` +
+    `It starts in ${await startMs()} ms, against ${emptyMs} ms with none`;
+}
+
+export async function foreach() {
+  await using project = createProject();
+  const steps = stepsClient(await project.serve());
+  await steps.define("flow", [{
+    id: "each",
+    kind: "foreach",
+    over: "input",
+    max_items: 5000,
+    body: task("item", { input: "${item}" }),
+  }]);
+  const timeOf = (items) =>
+    timeMs(async () => {
+      const run = await steps.start("flow", { input: [...Array(items).keys()] });
+      for (let leases; (leases = await steps.claim()).length > 0;) {
+        await Promise.all(leases.map((lease) => lease.complete(lease.input)));
+      }
+      equal((await steps.get(`/runs?limit=1`)).body.runs[0].steps_used, items, run.id);
+    });
+  await timeOf(500);
+  const [small, large] = [
+    median([await timeOf(500), await timeOf(500), await timeOf(500)]),
+    await timeOf(5000),
+  ];
+  return `A foreach of 5,000 items: ${large.toFixed(0)} ms, ${
+    (large / small).toFixed(1)
+  }x one of 500`;
+}
