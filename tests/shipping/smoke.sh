@@ -25,7 +25,7 @@ use_ray() {
 
   local port=$((20000 + RANDOM % 10000))
   url=http://127.0.0.1:$port
-  "$@" serve --port "$port" 2>serve.log &
+  "$@" serve --root workflows --port "$port" 2>serve.log &
   daemon=$!
   local page
   page=$(curl -fsS --retry 30 --retry-delay 1 --retry-connrefused "$url/" 2>curl.log) ||
