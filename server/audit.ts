@@ -1,10 +1,84 @@
+import { RaylineError } from "../core/errors.ts";
+import { STATE_PROJECT } from "../core/states/launch.ts";
+import type { AuditAction } from "../core/store/traces/audit.ts";
+import { refusalOf } from "./refusal.ts";
 import type { Call, Route } from "./route.ts";
 
+const RUN = String.raw`(/v1/api)?/runs/:\w+`;
+
+/** By a route's method and path. The first that fits decides. */
+const ACTIONS = Object.entries<AuditAction>({
+  [`GET ${RUN}/(events|output)`]: "list_run_events",
+  [`GET ${RUN}/cause`]: "get_step_cause",
+  [`GET ${RUN}(/.*)?`]: "get_run",
+  [`POST ${RUN}/cancel`]: "cancel_run",
+  [`POST ${RUN}/retry`]: "retry_run",
+  [`POST ${RUN}/(signal|asks/.*)`]: "answer_ask",
+  [`DELETE ${RUN}`]: "delete_run",
+  "GET (/v1/api)?/runs|GET /v1/api/(asks|run-summaries|changes)": "list_runs",
+  "GET /events": "list_run_events",
+  "GET /v1/api/traces/:.*": "get_trace",
+  "DELETE /v1/api/subjects/.*": "erase_subject",
+}).map(([pattern, action]) => ({ pattern: new RegExp(`^(${pattern})$`), action }));
+
+const REFUSED = [401, 403];
+const UNRECORDED = [400, 404, 413];
+
+const actionsByRoute = new WeakMap<Route, AuditAction | undefined>();
+
+export function actionOf({ method, path }: Pick<Route, "method" | "path">) {
+  return ACTIONS.find(({ pattern }) => pattern.test(`${method} ${path}`))?.action;
+}
+
 /** Wraps every request. `call` gains its caller, query and body as `answer` establishes them. */
-export function audited(
-  _route: Route,
-  _call: Pick<Call, "daemon" | "request" | "params"> & Partial<Call>,
+export function audited(route: Route, call: Call, answer: () => Promise<Response>) {
+  if (!actionsByRoute.has(route)) actionsByRoute.set(route, actionOf(route));
+  const action = actionsByRoute.get(route);
+  return action ? answerAndRecord(action, route, call, answer) : answer();
+}
+
+async function answerAndRecord(
+  action: AuditAction,
+  { path }: Route,
+  call: Call,
   answer: () => Promise<Response>,
 ): Promise<Response> {
-  return answer();
+  const { runtime, records } = call.daemon;
+  const params: Record<string, string | undefined> = call.params;
+  const [, kind, param = ""] = /\/(runs|traces)\/:(\w+)/.exec(path) ?? [];
+  const resource = params[param];
+  // Before the answer, which may delete it.
+  const run = kind === "runs" ? runtime.engine.store.runs.byId.get({ id: resource! }) : undefined;
+  // A state run waits only on asks, and any other signal is a plain event.
+  if (path.endsWith("/signal") && run?.form !== "state") return await answer();
+
+  async function record(status: number): Promise<void> {
+    if (UNRECORDED.includes(status)) return;
+    const takesProject = kind !== "runs" && path.startsWith("/v1/");
+    await records.audit.write({
+      principal: call.caller.principal,
+      action,
+      project: takesProject ? projectMeant(call) : run?.project ?? STATE_PROJECT,
+      resource,
+      result: REFUSED.includes(status) ? "refused" : "allowed",
+    });
+  }
+
+  const response = await answer().catch(async (error: unknown) => {
+    await record(refusalOf(error, "v1").status);
+    throw error;
+  });
+  await record(response.status);
+  return response;
+}
+
+function projectMeant({ request, caller }: Call): string {
+  const named = new URL(request.url).searchParams.get("project");
+  if (named?.trim()) return named;
+  try {
+    return caller.project(undefined);
+  } catch (error) {
+    if (error instanceof RaylineError) return STATE_PROJECT;
+    throw error;
+  }
 }

@@ -1,14 +1,31 @@
 import type { RecordsOptions } from "../../core/records/records.ts";
-import type { FlagValues } from "../flags.ts";
+import { type FlagValues, numberFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
 import type { Project } from "../project/project.ts";
+import { taskFolderPattern } from "../project/run_defaults.ts";
+import { RetentionDays } from "../values.ts";
 
-export const RECORD_FLAGS = {};
+export const RECORD_FLAGS = {
+  "retention-days": numberFlag(
+    "DAYS",
+    "delete ended runs and traces after this long (default: keep them)",
+    RetentionDays,
+  ),
+};
 
 export function recordsOptions(
-  _project: Project,
-  _config: Config,
-  _flags: FlagValues<typeof RECORD_FLAGS>,
+  project: Project,
+  config: Config,
+  flags: FlagValues<typeof RECORD_FLAGS>,
 ): RecordsOptions {
-  return {};
+  const ofProjects = Object.entries(config.project ?? {})
+    .flatMap(([name, { retention_days: days }]) => days ? [[name, days] as const] : []);
+  return {
+    retention: {
+      days: flags["retention-days"] ?? config.serve?.retention_days,
+      daysByProject: new Map(ofProjects),
+    },
+    taskFolderPattern: taskFolderPattern(config, daemonPool(project)),
+  };
 }

@@ -9,18 +9,36 @@ export interface DatabaseOptions {
   busyTimeoutMs?: number;
 }
 
+export class Database extends DatabaseSync {
+  #file: Deno.FsFile | undefined;
+
+  get path(): string {
+    return String(this.prepare("PRAGMA database_list").get()?.file);
+  }
+
+  /** It stays open until the connection closes: closing any handle drops SQLite's POSIX locks. */
+  get file(): Deno.FsFile {
+    return this.#file ??= Deno.openSync(this.path, { read: true, write: true });
+  }
+
+  override close(): void {
+    super.close();
+    this.#file?.close();
+  }
+}
+
 /** Opens a private, durable SQLite file and brings it to the last of `migrations`. */
 export function openDatabase(
   path: string,
   migrations: readonly string[],
   { readOnly = false, busyTimeoutMs = 30_000 }: DatabaseOptions,
-): DatabaseSync {
+): Database {
   if (!readOnly) Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   // Processes that start together take turns: SQLite does not queue a switch to WAL.
   using folder = Deno.openSync(dirname(path));
   folder.lockSync(true);
   if (!readOnly) createPrivately(path);
-  const db = new DatabaseSync(path, { readOnly });
+  const db = new Database(path, { readOnly });
   try {
     db.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
     const version = Number(db.prepare("PRAGMA user_version").get()?.user_version);
@@ -49,6 +67,7 @@ function migrate(db: DatabaseSync, migrations: readonly string[], version: numbe
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA journal_size_limit = 16777216`);
   migrations.forEach((sql, index) => {

@@ -8,6 +8,7 @@ import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
+import upkeep from "./migrations/002_upkeep.sql" with { type: "text" };
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
@@ -17,7 +18,7 @@ import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs];
+const MIGRATIONS = [runs, upkeep];
 
 export type Store = ReturnType<typeof openStore>;
 

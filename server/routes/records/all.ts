@@ -1,3 +1,5 @@
 import type { Route } from "../../route.ts";
+import { auditRoute } from "./audit.ts";
+import { deletionRoutes } from "./deletion.ts";
 
-export const recordRoutes: Route[] = [];
+export const recordRoutes: Route[] = [auditRoute, ...deletionRoutes];

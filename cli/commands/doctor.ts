@@ -1,0 +1,55 @@
+import { resolve } from "node:path";
+import type { Group } from "../../core/records/doctor/finding.ts";
+import { defineCommand } from "../command.ts";
+import { type FlagValues, switchFlag } from "../flags.ts";
+import { quietConfig } from "../launcher/grants.ts";
+import { stdout } from "../terminal/output.ts";
+import { SERVE_FLAGS } from "./serve_flags.ts";
+import { TARGET_FLAGS, targetOf } from "./upkeep_target.ts";
+
+const FAULT_STATUS = 2;
+
+const DOCTOR_FLAGS = {
+  "json": switchFlag("print the findings as JSON"),
+  "root": SERVE_FLAGS.root,
+  "dangerously-skip-permissions": SERVE_FLAGS["dangerously-skip-permissions"],
+  ...TARGET_FLAGS,
+};
+
+export const doctorCommand = defineCommand({
+  usage: "doctor",
+  summary: "check the stores, permissions, programs and workflows; it changes nothing",
+  flags: DOCTOR_FLAGS,
+  invoke(_, flags: FlagValues<typeof DOCTOR_FLAGS>) {
+    const target = targetOf(flags);
+    const { project } = target;
+    const roots = () => {
+      const configured = quietConfig(project).serve?.root;
+      const inConfig = configured ? [resolve(project.rootDir, configured)] : [];
+      return [...new Set([...inConfig, ...(flags.root ?? []).map((root) => resolve(root))])];
+    };
+    // All that the daemon would be granted, since that is among the things to check.
+    const needs = () => target.needs({ read: roots() });
+    return {
+      needs,
+      async run() {
+        const { examineProject } = await import("./doctor_checks.ts");
+        const report = await examineProject(project, roots(), needs(), flags);
+        stdout.line(flags.json ? JSON.stringify(report, null, 2) : table(report.groups));
+        return report.status === "fault" ? FAULT_STATUS : 0;
+      },
+    };
+  },
+});
+
+function table(groups: Group[]): string {
+  const width = Math.max(...groups.map(({ name }) => name.length));
+  const line = (name: string, status: string, text: string) =>
+    `${name.padEnd(width)}  ${status.padEnd(7)}  ${text}`;
+  return groups.flatMap(({ name, findings }) =>
+    findings.flatMap(({ status, message, fix }) => [
+      line(name, status, message),
+      ...fix ? [line("", "", `Fix: ${fix}`)] : [],
+    ])
+  ).join("\n");
+}

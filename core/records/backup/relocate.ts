@@ -1,0 +1,59 @@
+// A state run names its folders by absolute path, so a store that moves must be told of the move.
+
+import { loadAgents, type Place, saveAgent } from "../../states/agent.ts";
+import { pinnedScopes, pinScope } from "../../states/pins.ts";
+import { loadSettings, saveSettings } from "../../states/settings.ts";
+import type { Store } from "../../store/store.ts";
+import { stateRunPages } from "./contents.ts";
+
+export interface Move {
+  ofProject(path: string): string;
+  /** Task folders may have been outside the project. */
+  ofTasks(path: string, pattern: string): string;
+}
+
+/** Ended runs move too: retrying or deleting one must not reach into the old project. */
+export async function relocate(store: Store, move: Move): Promise<void> {
+  // Their steps may be alive still, under the daemon that was backed up.
+  await store.transact(() => store.upkeep.relocation.disownProcesses.run());
+  for (const page of stateRunPages(store)) {
+    await store.transact(() => page.forEach(({ id }) => relocateRun(store, id, move)));
+  }
+}
+
+function relocateRun(store: Store, runId: string, { ofProject, ofTasks }: Move): void {
+  const settings = loadSettings(store, runId);
+  const pattern = settings.taskFolderPattern;
+  saveSettings(store, runId, {
+    ...settings,
+    origin: ofProject(settings.origin),
+    launchDir: ofProject(settings.launchDir),
+    debugDir: settings.debugDir && ofProject(settings.debugDir),
+    taskFolderPattern: ofTasks(pattern, pattern),
+  });
+
+  const movePlace = (place: Place): Place => ({
+    ...place,
+    scope: ofProject(place.scope),
+    cwd: ofProject(place.cwd),
+    taskFolder: ofTasks(place.taskFolder, pattern),
+  });
+  for (const agent of loadAgents(store, runId)) {
+    saveAgent(store, runId, { ...agent, place: movePlace(agent.place) });
+  }
+  const { framesOfRun, setFrame } = store.upkeep.relocation;
+  for (const { id, body } of framesOfRun.all({ runId })) {
+    setFrame.run({ id, body: movePlace(body as Place) });
+  }
+
+  const scopes = pinnedScopes(store, runId);
+  for (const { location } of scopes) store.pins.delete.run({ runId, location });
+  for (const scope of scopes) {
+    const states = Object.entries(scope.states).map(([name, state]) => [
+      name,
+      state.type === "script" && state.path ? { ...state, path: ofProject(state.path) } : state,
+    ]);
+    const location = ofProject(scope.location);
+    pinScope(store, runId, { ...scope, location, states: Object.fromEntries(states) });
+  }
+}

@@ -1,0 +1,102 @@
+// The daemon's hourly work.
+
+import { join } from "node:path";
+import { statIfThere } from "../files.ts";
+import { DAY_MS } from "../limits.ts";
+import { poolAt } from "../pool.ts";
+import { openStore } from "../store/store.ts";
+import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
+import {
+  DEBUG_OUTPUT_MS,
+  endedRoots,
+  expireDebugOutput,
+  projectsOf,
+  removeDebugOutput,
+} from "./expiry.ts";
+import { type Keeper, leftOnDisk } from "./keeper.ts";
+import { finishRemovals, newTally, removeTrees, type Tally } from "./removal.ts";
+
+export interface Retention {
+  /** For the projects that set none. Unset keeps everything. */
+  days?: number;
+  daysByProject?: ReadonlyMap<string, number>;
+}
+
+type CutoffOf = (project: string) => number | undefined;
+
+/** One part that fails, as with a broken trace store, does not keep the others from their work. */
+export async function sweep(keeper: Keeper, { days, daysByProject }: Retention): Promise<void> {
+  const { engine: { clock, report }, store, pool, signal } = keeper;
+  const nowMs = clock.nowMs();
+  const tally = newTally();
+  const cutoffOf: CutoffOf = (project) => {
+    const keptDays = daysByProject?.get(project) ?? days;
+    return keptDays && nowMs - keptDays * DAY_MS;
+  };
+  const shortestDays = Math.min(days ?? Infinity, ...daysByProject?.values() ?? []);
+  const expires = shortestDays < Infinity;
+  const parts = [
+    () => finishRemovals(keeper, tally),
+    () => expires && expireRuns(keeper, cutoffOf, tally),
+    () => expires && expireTraces(keeper, cutoffOf),
+    () => pool.hasRuns && expireAbandoned(keeper, cutoffOf, shortestDays, tally),
+    () => expireDebugOutput(pool, store, nowMs),
+    () => expireCommandLineOutput(keeper, nowMs),
+    () => store.upkeep.unwiped.get() && keeper.compact(),
+  ];
+  for (const part of parts) {
+    try {
+      await part();
+    } catch (error) {
+      if (signal.aborted) return;
+      report(error);
+    }
+  }
+  const left = leftOnDisk(tally);
+  if (left) report(new Error(`Retention could not delete everything. ${left}`));
+}
+
+async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Promise<void> {
+  for (const project of projectsOf(keeper.store)) {
+    const cutoffMs = cutoffOf(project);
+    if (cutoffMs === undefined) continue;
+    for (const rootIds of endedRoots(keeper.store, project, cutoffMs)) {
+      await removeTrees(keeper, rootIds, tally, cutoffMs);
+    }
+  }
+}
+
+async function expireTraces({ store, tracing, signal }: Keeper, cutoffOf: CutoffOf): Promise<void> {
+  for (const project of tracing.projects()) {
+    signal.throwIfAborted();
+    const cutoffMs = cutoffOf(project);
+    if (cutoffMs === undefined) continue;
+    const { traces, scores } = await tracing.forgetOlder(project, cutoffMs);
+    if (traces + scores > 0) await store.transact(() => store.upkeep.noteDeletion.run());
+  }
+}
+
+/** A run that was set aside counts as having ended then. */
+async function expireAbandoned(
+  keeper: Keeper,
+  cutoffOf: CutoffOf,
+  shortestDays: number,
+  tally: Tally,
+): Promise<void> {
+  for (const setAside of abandonedRuns(keeper.pool)) {
+    const { runId, setAsideMs } = setAside;
+    const ageMs = keeper.engine.clock.nowMs() - setAsideMs;
+    if (ageMs >= DEBUG_OUTPUT_MS) await removeDebugOutput(keeper.pool, runId);
+    if (ageMs > shortestDays * DAY_MS) {
+      const isExpired = (run: { project: string }) => setAsideMs < (cutoffOf(run.project) ?? 0);
+      await removeAbandoned(keeper, setAside, isExpired, tally);
+    }
+  }
+}
+
+async function expireCommandLineOutput({ pool: { homeDir } }: Keeper, nowMs: number) {
+  const pool = poolAt(homeDir, join(homeDir, "state"));
+  if (!statIfThere(pool.storeFile)) return;
+  using store = openStore(pool.storeFile, { readOnly: true, busyTimeoutMs: 250 });
+  await expireDebugOutput(pool, store, nowMs);
+}

@@ -1,0 +1,54 @@
+import type { DatabaseSync } from "node:sqlite";
+import { query } from "../query.ts";
+
+export const AUDIT_ACTIONS = [
+  "list_runs",
+  "get_run",
+  "list_run_events",
+  "get_step_cause",
+  "cancel_run",
+  "get_trace",
+  "erase_subject",
+  "answer_ask",
+  "retry_run",
+  "delete_run",
+] as const;
+
+export type AuditAction = typeof AUDIT_ACTIONS[number];
+
+export interface AuditRow {
+  auditId: string;
+  timestampMs: number;
+  principal: string;
+  action: AuditAction;
+  project: string;
+  resource?: string;
+  result: "allowed" | "refused";
+}
+
+export type AuditPage = { project: string; fromMs: number; toMs: number; limit: number };
+
+export function auditQueries(db: DatabaseSync) {
+  const insert = (id: string) =>
+    query<AuditRow>(
+      db,
+      `INSERT INTO audit (id, audit_id, timestamp_ms, principal, action, project, resource, result)
+       VALUES (${id}, :auditId, :timestampMs, :principal, :action, :project, :resource, :result)`,
+    );
+  const page = `project = :project AND timestamp_ms BETWEEN :fromMs AND :toMs
+    ORDER BY timestamp_ms DESC, audit_id DESC LIMIT :limit`;
+  return {
+    insert: insert("coalesce((SELECT max(id) FROM audit WHERE id > 0), 0) + 1"),
+    /** Strangers' rows count down from -1, so that the oldest of them are one range. */
+    insertOfStranger: insert("coalesce((SELECT min(id) FROM audit WHERE id < 0), 0) - 1"),
+    trimStrangers: query<{ kept: number }>(
+      db,
+      "DELETE FROM audit WHERE id < 0 AND id >= (SELECT min(id) FROM audit) + :kept",
+    ),
+    page: query<AuditPage, AuditRow>(db, `SELECT * FROM audit WHERE ${page}`),
+    pageOfAction: query<AuditPage & { action: AuditAction }, AuditRow>(
+      db,
+      `SELECT * FROM audit WHERE action = :action AND ${page}`,
+    ),
+  };
+}

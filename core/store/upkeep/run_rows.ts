@@ -1,0 +1,63 @@
+import type { DatabaseSync } from "node:sqlite";
+import { query } from "../query.ts";
+
+/** What deleting a row costs beside its bytes, which are overwritten. */
+const ROW_COST_BYTES = 2048;
+const ROWS_READ_AT_ONCE = 128;
+
+/**
+ * The tables in which a run's rows have no bound, with their large columns. The journal goes first
+ * since it is the outbox, and attempts go before the agents that they name.
+ */
+const TABLES = {
+  journal: ["payload_json"],
+  attempts: ["input_json", "output_json", "error_json"],
+  results: ["value_json"],
+  frames: ["body_json"],
+  agents: ["body_json"],
+};
+
+type Row = { rowId: number; bytes: number; eventId?: string };
+
+/** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
+export function runRowDeleter(db: DatabaseSync) {
+  const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
+  const tables = Object.entries(TABLES).map(([table, columns]) => ({
+    next: query<{ runId: string }, Row>(
+      db,
+      `SELECT rowid AS row_id, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
+         ${columns.map((column) => `coalesce(octet_length(${column}), 0)`).join(" + ")} AS bytes
+       FROM ${table} WHERE run_id = :runId LIMIT ${ROWS_READ_AT_ONCE}`,
+    ),
+    delete: query<Row>(db, `DELETE FROM ${table} WHERE rowid = :rowId`),
+  }));
+  const deleteEvent = query<{ runId: string; eventId: string }>(
+    db,
+    `DELETE FROM events WHERE project = (SELECT project FROM runs WHERE id = :runId)
+       AND id = :eventId AND event IS NULL`,
+  );
+  const valueBytes = query<{ runId: string }, { bytes: number }>(
+    db,
+    "SELECT total(octet_length(value_json)) AS bytes FROM run_values WHERE run_id = :runId",
+  );
+  const deleteRun = query<{ runId: string }>(db, "DELETE FROM runs WHERE id = :runId");
+
+  return (runId: string, budgetBytes: number): { spentBytes: number; isGone: boolean } => {
+    let spentBytes = 0;
+    for (const table of tables) {
+      let rows: Row[];
+      do {
+        rows = table.next.all({ runId });
+        for (const row of rows) {
+          if (spentBytes >= budgetBytes) return { spentBytes, isGone: false };
+          table.delete.run(row);
+          if (row.eventId) deleteEvent.run({ runId, eventId: row.eventId });
+          spentBytes += ROW_COST_BYTES + row.bytes;
+        }
+      } while (rows.length === ROWS_READ_AT_ONCE);
+    }
+    spentBytes += ROW_COST_BYTES + valueBytes.one({ runId }).bytes;
+    deleteRun.run({ runId });
+    return { spentBytes, isGone: true };
+  };
+}

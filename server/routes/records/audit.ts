@@ -1,0 +1,39 @@
+import * as z from "zod";
+import { rfc3339 } from "../../../core/clock.ts";
+import { AUDIT_ACTIONS } from "../../../core/store/traces/audit.ts";
+import { pageLimit, route } from "../../route.ts";
+import { InProject } from "../../wire/fields.ts";
+
+const TimeMs = z.iso.datetime({
+  offset: true,
+  error: "must be a time such as 2027-01-31T09:00:00Z",
+}).transform((text) => Date.parse(text));
+
+export const auditRoute = route({
+  method: "GET",
+  path: "/v1/api/audit",
+  summary: "List who read, changed or erased what, newest first",
+  scope: "admin",
+  query: z.object({
+    ...InProject,
+    action: z.enum(AUDIT_ACTIONS).optional(),
+    from: TimeMs.optional(),
+    to: TimeMs.optional(),
+    limit: pageLimit(100, 1000),
+  }),
+  reply: "AuditEntry[]",
+  handle({ daemon, caller, query }) {
+    const { action, limit, from: fromMs = 0, to: toMs = Number.MAX_SAFE_INTEGER } = query;
+    const project = caller.project(query.project);
+    return daemon.records.audit.read({ project, action, fromMs, toMs, limit }).map((row) => ({
+      audit_id: row.auditId,
+      timestamp: rfc3339(row.timestampMs),
+      principal: row.principal,
+      subject: "",
+      action: row.action,
+      project: row.project,
+      resource: row.resource,
+      result: row.result,
+    }));
+  },
+});
