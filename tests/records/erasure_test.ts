@@ -1,0 +1,134 @@
+import { statSync } from "node:fs";
+import { DatabaseSync } from "node:sqlite";
+import { expect } from "expect";
+import { createStepsWorld, task, waitFor } from "../support/steps.ts";
+import {
+  ASK,
+  endedStateRun,
+  endedStepRun,
+  filesHolding,
+  HOUR,
+  NOTE,
+  statusOf,
+  sweepAfter,
+  traceLanded,
+} from "./support.ts";
+
+const USER = "user-4417@example.com";
+const MARKER = "zebrafinch";
+const correlation = { user_id: USER };
+
+const erase = (world, user = USER, query = "") =>
+  world.call("DELETE", `/v1/api/subjects/${encodeURIComponent(user)}${query}`);
+
+Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", async () => {
+  await using world = await createStepsWorld({}, NOTE);
+  const { steps, pool, folder } = world;
+  await steps.define("child", [task("a"), waitFor("w")]);
+  await steps.define("parent", [{ id: "c", kind: "subworkflow", definition_id: "child" }]);
+  const tree = await steps.start("parent", { input: `${MARKER} `.repeat(100_000), correlation });
+  await (await steps.lease()).complete(MARKER);
+  await steps.publish({ payload: MARKER, event_id: `${MARKER}-1` });
+  const state = await endedStateRun(world, "note", { input: MARKER, correlation });
+  const other = await endedStateRun(world, "note", {
+    input: "kept",
+    correlation: { user_id: "b" },
+  });
+  const { trace_id: traceId } = await tree.ended();
+  await traceLanded(world, traceId);
+  await steps.post("/scores", { trace_id: traceId, scorer_id: "s", value: 1, reason: MARKER });
+  folder.write({
+    ".raymond/serve-state/abandoned/2027-01-01T00-00-00.000000000Z/workflow_1.json": JSON.stringify(
+      { run: { project: "default", correlation }, input: MARKER },
+    ),
+    ".raymond/tasks/workflow_1/main/asks/ask_1/upload": MARKER,
+  });
+  await world.restart();
+  const bytesBefore = statSync(pool.storeFile).size;
+  expect(filesHolding(pool.homeDir, MARKER).join()).toMatch(/debug.*ray\.db.*runs\.db.*tasks/);
+
+  const { body } = await erase(world);
+  expect(body).toEqual({
+    project: "default",
+    traces: expect.any(Number),
+    spans: expect.any(Number),
+    scores: 1,
+    logs: 0,
+    metrics: 0,
+    feedback: 0,
+    datasets: [],
+    deleted: body.traces + body.spans + 1,
+    runs_erased: 4,
+    runs_in_flight: 0,
+  });
+  expect(filesHolding(pool.homeDir, MARKER)).toEqual([]);
+  expect(filesHolding(pool.homeDir, USER)).toEqual([]);
+  expect(statSync(pool.storeFile).size).toBeLessThan(bytesBefore / 2);
+  expect([await statusOf(world, tree), await statusOf(world, state)]).toEqual([404, 404]);
+  expect((await other.read()).result).toBe("kept");
+  expect(folder.read(`.raymond/tasks/${other.id}/main/note`)).toBe("kept\n");
+  expect((await world.get("/v1/api/audit?action=erase_subject")).body).toHaveLength(1);
+});
+
+Deno.test("G4 no queued span of an erased run lands afterwards", async () => {
+  await using world = await createStepsWorld();
+  const erased = await endedStepRun(world, { input: MARKER, correlation });
+  await erase(world);
+  await traceLanded(world, (await endedStepRun(world)).first.trace_id);
+  expect((await world.get(`/v1/api/traces/${erased.first.trace_id}`)).status).toBe(404);
+});
+
+Deno.test("G4 erasure keeps to one project, and needs a user", async () => {
+  await using world = await createStepsWorld();
+  const run = await endedStepRun(world, { project: "shop", correlation });
+  expect((await erase(world)).body).toMatchObject({ deleted: 0, runs_erased: 0 });
+  expect([(await erase(world, " ")).status, (await erase(world, "")).status]).toEqual([400, 400]);
+  expect(await statusOf(world, run)).toBe(200);
+  expect((await erase(world, USER, "?project=shop")).body.runs_erased).toBe(1);
+});
+
+Deno.test("G5 the note names live runs and conversations; parked events stay", async () => {
+  const model = () => "<result>ok</result>";
+  await using world = await createStepsWorld({ model }, { ...ASK, "talk/START.md": "Hello" });
+  await endedStateRun(world, "talk", { correlation });
+  const live = await world.start("ask", { correlation });
+  const ask = await live.nextAsk();
+  await world.steps.publish({ payload: "early" });
+
+  const { body } = await erase(world);
+  expect(body).toMatchObject({ runs_erased: 1, runs_in_flight: 1 });
+  expect(body.note).toContain(live.id);
+  expect(body.note).toMatch(/conversations.*: c1\./);
+  expect(JSON.stringify(body)).not.toContain(USER);
+  await ask.answer("yes");
+  expect((await live.ended()).result).toBe("done");
+  const waiter = await world.steps.begin([waitFor("w")]);
+  expect((await waiter.ended()).output).toBe("early");
+});
+
+Deno.test("G5 a shared task folder is left and named, but for the run's own asks", async () => {
+  const config = { task_folder_pattern: "shared/{{agent_id}}" };
+  await using world = await createStepsWorld({ config }, ASK);
+  const run = await world.start("ask", { correlation });
+  const { ask_id: askId } = await run.nextAsk();
+  await run.cancel();
+  const asks = ".raymond/shared/main/asks";
+  world.folder.write({ [`${asks}/${askId}/upload`]: MARKER, [`${asks}/ask_main_1/upload`]: "b" });
+
+  const { note } = (await erase(world)).body;
+  expect(note).toContain(`${world.folder.path(".raymond/shared/main")} (other runs share it)`);
+  expect(filesHolding(world.pool.homeDir, MARKER)).toEqual([]);
+  expect(world.folder.read(`${asks}/ask_main_1/upload`)).toBe("b");
+});
+
+Deno.test("bytes that a reader holds on to are owned up to, and wiped by the sweep", async () => {
+  await using world = await createStepsWorld();
+  await endedStepRun(world, { input: MARKER, correlation });
+  await sweepAfter(world, HOUR);
+  const reader = new DatabaseSync(world.pool.storeFile, { readOnly: true });
+  reader.exec("BEGIN; SELECT count(*) FROM runs");
+  expect((await erase(world)).body.note).toContain("may still be in the stores' files");
+  reader.close();
+  await sweepAfter(world, HOUR);
+  expect(filesHolding(world.pool.homeDir, MARKER)).toEqual([]);
+});

@@ -1,0 +1,58 @@
+import { DatabaseSync } from "node:sqlite";
+import { expect } from "expect";
+import { createProject } from "../support/ray.ts";
+import { ASK, DAY, endedStateRun, filesHolding, NOTE } from "./support.ts";
+
+/** Moves a command-line run in time, since the executable's clock is the real one. */
+function shift(project, id, byMs) {
+  const db = new DatabaseSync(project.path(".raymond/state/ray.runs.db"));
+  db.prepare(
+    `UPDATE runs SET created_ms = created_ms + ?1, updated_ms = updated_ms + ?1,
+       ended_ms = ended_ms + ?1 WHERE id = ?2`,
+  ).run(byMs, id);
+  db.close();
+}
+
+Deno.test("prune takes old ended runs from both pools, once no daemon runs", async () => {
+  await using project = createProject({ ...NOTE, ...ASK });
+  await project.ray("note", "--workflow-id", "old", "--input", "zebrafinch");
+  await project.ray("note", "--workflow-id", "recent");
+  await project.ray("ask", "--workflow-id", "asking", "--on-ask", "pause");
+  shift(project, "old", -40 * DAY);
+  shift(project, "recent", -15 * DAY);
+  const daemon = await project.serve(["--root", "."]);
+  await endedStateRun(daemon, "note", { input: "zebrafinch" });
+
+  expect((await project.ray("prune", "--older-than", "30d", "--dry-run")).stdout).toBe("old\n");
+  expect(await project.ray("prune", "--older-than", "30d")).toMatchObject({
+    code: 1,
+    stdout: "Deleted 1 of the command line's runs\n",
+    stderr: expect.stringContaining("ray serve is running, so its runs were not pruned"),
+  });
+  const folders = ["tasks/old", "tasks/recent", "debug/recent", "debug/asking"];
+  expect(folders.filter((name) => project.has(`.raymond/${name}`)))
+    .toEqual(["tasks/recent", "debug/asking"]);
+
+  await daemon.process.kill("SIGTERM");
+  expect((await project.ray("prune", "--older-than", "0")).stdout)
+    .toBe("Deleted 1 of the command line's runs\nDeleted 1 of the daemon's runs\n");
+  expect(filesHolding(project.path(".raymond"), "zebrafinch")).toEqual([]);
+  expect((await project.ray("--list")).stdout).toBe("asking\n");
+});
+
+Deno.test("prune needs an age, and spares a folder that was there before its run", async () => {
+  await using project = createProject({
+    ...NOTE,
+    "src/main.c": "mine",
+    ".raymond/config.toml": '[raymond]\ntask_folder_pattern = "../{{workflow_id}}"',
+  });
+  expect((await project.ray("prune")).stderr).toContain("--older-than is required");
+  expect((await project.ray("prune", "--older-than", "30")).stderr).toContain("such as 30d");
+
+  await project.ray("note", "--workflow-id", "src");
+  const db = new DatabaseSync(project.path(".raymond/state/ray.runs.db"));
+  db.exec("UPDATE runs SET created_ms = created_ms + 60000");
+  db.close();
+  expect((await project.ray("prune", "--older-than", "0")).stderr).toContain("before the run");
+  expect(project.read("src/main.c")).toBe("mine");
+});
