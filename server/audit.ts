@@ -8,7 +8,7 @@ const RUN = String.raw`(/v1/api)?/runs/:\w+`;
 
 /** By a route's method and path. The first that fits decides. */
 const ACTIONS = Object.entries<AuditAction>({
-  [`GET ${RUN}/(events|output)`]: "list_run_events",
+  [`GET ${RUN}/(events|journal|output)`]: "list_run_events",
   [`GET ${RUN}/cause`]: "get_step_cause",
   [`GET ${RUN}(/.*)?`]: "get_run",
   [`POST ${RUN}/cancel`]: "cancel_run",

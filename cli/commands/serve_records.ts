@@ -1,9 +1,7 @@
 import type { RecordsOptions } from "../../core/records/records.ts";
 import { type FlagValues, numberFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import { daemonPool } from "../project/daemon_pool.ts";
 import type { Project } from "../project/project.ts";
-import { taskFolderPattern } from "../project/run_defaults.ts";
 import { RetentionDays } from "../values.ts";
 
 export const RECORD_FLAGS = {
@@ -15,7 +13,7 @@ export const RECORD_FLAGS = {
 };
 
 export function recordsOptions(
-  project: Project,
+  _project: Project,
   config: Config,
   flags: FlagValues<typeof RECORD_FLAGS>,
 ): RecordsOptions {
@@ -26,6 +24,5 @@ export function recordsOptions(
       days: flags["retention-days"] ?? config.serve?.retention_days,
       daysByProject: new Map(ofProjects),
     },
-    taskFolderPattern: taskFolderPattern(config, daemonPool(project)),
   };
 }

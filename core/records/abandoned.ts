@@ -4,7 +4,6 @@ import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import { removeIfThere } from "../files.ts";
 import type { Pool } from "../pool.ts";
-import { type Agent, MAIN_AGENT } from "../states/agent.ts";
 import { isAbsent, namesIn } from "./paths.ts";
 import type { Tally } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
@@ -12,14 +11,20 @@ import { taskFoldersOf } from "./task_folders.ts";
 
 const Counts = z.object({ tasks: z.int() });
 
+const Named = z.object({
+  ask_id: z.string().regex(/^[^/]+$/).optional(),
+  session_id: z.string().optional(),
+}).catch({});
+
 const SetAside = z.object({
   run: z.object({
     project: z.string(),
     correlation: z.object({ user_id: z.string().optional() }).optional(),
   }),
-  settings: z.object({ taskFolderPattern: z.string() }).optional().catch(undefined),
-  agents: z.array(z.object({ id: z.string(), counts: Counts }))
-    .catch([{ id: MAIN_AGENT, counts: { tasks: 0 } }]),
+  // Only a state run has settings, and files.
+  values: z.object({ settings: z.object({ taskFolderPattern: z.string() }).optional() }).optional(),
+  agents: z.array(z.object({ id: z.string(), counts: Counts })).default([]),
+  journal: z.array(z.object({ payload: Named })).default([]),
 });
 
 export interface Abandoned {
@@ -42,7 +47,7 @@ export function abandonedRuns({ poolDir }: Pool): Abandoned[] {
 
 /** Deletes the run if `isMeant` says so. Its file goes last, since it is what names the others. */
 export async function removeAbandoned(
-  { pool, taskFolderPattern }: { pool: Pool; taskFolderPattern: string },
+  pool: Pool,
   { file, runId }: Abandoned,
   isMeant: (run: z.infer<typeof SetAside>["run"]) => boolean,
   tally: Tally,
@@ -52,10 +57,20 @@ export async function removeAbandoned(
       if (!isAbsent(error)) tally.left.add(`${file} (it cannot be read as a run)`);
     });
   if (!saved || !isMeant(saved.run)) return;
-  const pattern = saved.settings?.taskFolderPattern ?? taskFolderPattern;
-  const tasks = taskFoldersOf(runId, pattern, () => saved.agents as Agent[]);
-  const left = await removeRunFiles(pool, { runId, createdMs: Infinity, tasks, askIds: () => [] });
-  for (const path of left) tally.left.add(path);
+  const pattern = saved.values?.settings?.taskFolderPattern;
+  if (pattern !== undefined) {
+    const journalled = (
+      field: "ask_id" | "session_id",
+    ) => [...new Set(saved.journal.flatMap(({ payload }) => payload[field] || []))];
+    const left = await removeRunFiles(pool, {
+      runId,
+      createdMs: Infinity,
+      tasks: taskFoldersOf(runId, pattern, () => saved.agents),
+      askIds: () => journalled("ask_id"),
+    });
+    for (const path of left) tally.left.add(path);
+    for (const id of journalled("session_id")) tally.conversationIds?.add(id);
+  }
   removeIfThere(file);
   if (namesIn(dirname(file)).length === 0) removeIfThere(dirname(file));
   tally.runs++;

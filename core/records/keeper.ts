@@ -8,8 +8,6 @@ export interface Keeper extends Remover {
   pool: DaemonPool;
   engine: Engine;
   tracing: Tracing;
-  /** Today's, for a run that was set aside without its own. */
-  taskFolderPattern: string;
   /** Shrinks both files and wipes them. Resolves with false if that must be done again. */
   compact(): Promise<boolean>;
 }

@@ -1,6 +1,5 @@
 // What the daemon keeps account of, and what it forgets: audit, retention, erasure and deletion.
 
-import { join } from "node:path";
 import type { Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import { RaylineError } from "../errors.ts";
@@ -19,7 +18,6 @@ const SWEEP_EVERY_MS = 60 * 60 * 1000;
 
 export interface RecordsOptions {
   retention?: Retention;
-  taskFolderPattern?: string;
 }
 
 export interface Records extends AsyncDisposable {
@@ -33,7 +31,7 @@ export interface Records extends AsyncDisposable {
 
 export function openRecords(
   { runtime, pool, tracing }: { runtime: Runtime; pool: DaemonPool; tracing: Tracing },
-  { retention = {}, taskFolderPattern }: RecordsOptions = {},
+  { retention = {} }: RecordsOptions = {},
 ): Records {
   const { engine, runner } = runtime;
   const { store } = engine;
@@ -47,7 +45,6 @@ export function openRecords(
     tracing,
     signal,
     stepsEnded: (runId) => runner.stepsEnded(runId),
-    taskFolderPattern: taskFolderPattern ?? join(pool.homeDir, "tasks", "{{workflow_id}}"),
     compact: inTurns(() => compactStores(keeper)),
   };
   const sweepInTurn = inTurns(() => sweep(keeper, retention));

@@ -1,6 +1,7 @@
 // Deleting what a state run keeps outside the store.
 
 import { dirname, join, relative } from "node:path";
+import { askFolderOf } from "../asks/folder.ts";
 import { debugDirOf, type Pool } from "../pool.ts";
 import { fileNameOf } from "../runtime.ts";
 import { isAbsent, isWithin } from "./paths.ts";
@@ -26,7 +27,7 @@ export async function removeRunFiles(pool: Pool, run: RunFiles): Promise<string[
   ];
   const askIds = areShared ? run.askIds() : [];
   for (const folder of folders) {
-    for (const askId of askIds) left.push(await removeUnder(baseDir, join(folder, "asks", askId)));
+    for (const askId of askIds) left.push(await removeUnder(baseDir, askFolderOf(folder, askId)));
     const sharing = areShared ? "other runs share it" : otherUseOf(pool, run, folder);
     left.push(sharing ? `${folder} (${sharing})` : await removeUnder(baseDir, folder));
   }

@@ -89,7 +89,7 @@ async function expireAbandoned(
     if (ageMs >= DEBUG_OUTPUT_MS) await removeDebugOutput(keeper.pool, runId);
     if (ageMs > shortestDays * DAY_MS) {
       const isExpired = (run: { project: string }) => setAsideMs < (cutoffOf(run.project) ?? 0);
-      await removeAbandoned(keeper, setAside, isExpired, tally);
+      await removeAbandoned(keeper.pool, setAside, isExpired, tally);
     }
   }
 }

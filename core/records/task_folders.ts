@@ -7,6 +7,8 @@ import { render } from "../states/language/template.ts";
 const RUN = "{{workflow_id}}";
 const AGENT = "{{agent_id}}";
 
+type Owner = { id: string; counts: Pick<Agent["counts"], "tasks"> };
+
 export interface TaskFolders {
   /** The part of the pattern that the operator wrote out. All the folders are at or under it. */
   baseDir: string;
@@ -19,7 +21,7 @@ export interface TaskFolders {
 export function taskFoldersOf(
   runId: string,
   pattern: string,
-  agents: () => Pick<Agent, "id" | "counts">[],
+  agents: () => Owner[],
 ): TaskFolders {
   const parts = pattern.split(sep);
   const runAt = parts.findIndex((part) => part.includes(RUN));
@@ -40,6 +42,6 @@ export function baseDirOf(pattern: string): string {
 }
 
 /** An agent has a folder of its own, and one more for each new task that it began. */
-function ownersOf({ id, counts }: Pick<Agent, "id" | "counts">): string[] {
+function ownersOf({ id, counts }: Owner): string[] {
   return [id, ...Array.from({ length: counts.tasks }, (_, index) => `${id}_task${index + 1}`)];
 }

@@ -10,7 +10,7 @@ const FLOWS = {
   "review/workflow.yaml": "",
   "review/START.sh": `echo '<call return="PUBLISH">DRAFT</call>'`,
   "review/DRAFT.sh": `cd "$RAYMOND_TASK_FOLDER"; echo draft > text; ln -s text link
-    echo '<ask next="SIGN">Good?</ask>'`,
+    echo '<ask next="SIGN" upload_slots="scan" display_files="text">Good?</ask>'`,
   "review/SIGN.sh":
     `echo "$RAYMOND_INPUT" >> "$RAYMOND_TASK_FOLDER/text"; echo '<result></result>'`,
   "review/PUBLISH.sh": `cp "$RAYMOND_TASK_FOLDER/text" published; touch "$(dirname "$0")/ran"
@@ -19,6 +19,15 @@ const FLOWS = {
   "slow/START.sh":
     `if [ -e quick ]; then echo '<result>ok</result>'; else echo $$ > pid; sleep 600; fi`,
 };
+
+async function sign(daemon, run) {
+  const ask = await run.nextAsk();
+  const form = new FormData();
+  form.set("response", "signed");
+  form.set("scan", new File(["ink"], "scan"));
+  expect((await daemon.post(ask.path, form)).status).toBe(200);
+  return ask;
+}
 
 const snapshotOf = (dir) =>
   filesUnder(dir).filter((file) => !file.includes("serve-state"))
@@ -43,10 +52,12 @@ Deno.test("a live daemon's backup goes on elsewhere, and leaves the original alo
   expect((await copy.get("/v1/api/audit?action=list_run_events")).body).toHaveLength(1);
 
   const run = copy.run(waiting.id);
-  await (await run.nextAsk()).answer("signed");
+  const ask = await sign(copy, run);
+  expect((await copy.get(`${ask.path}/files/text`)).body).toBe("draft\n");
   const taskFolder = fresh.path(`.raymond/tasks/${run.id}/main`);
   expect(await run.ended()).toMatchObject({ status: "completed", result: taskFolder });
   expect(fresh.read("published")).toBe("draft\nsigned\n");
+  expect(readFileSync(`${taskFolder}/asks/${ask.ask_id}/scan`, "utf8")).toBe("ink");
   expect(fresh.has("review/ran")).toBe(true);
   expect(readlinkSync(`${taskFolder}/link`)).toBe("text");
   expect((await copy.run(busy.id).ended()).status).toBe("completed");
@@ -79,8 +90,9 @@ Deno.test("task folders from outside the project are restored inside the new one
   expect((await restore()).stderr).toContain("replaces no store");
 
   fresh.write({ "review/.keep": "" });
-  const run = (await fresh.serve()).run(waiting.id);
-  await (await run.nextAsk()).answer("signed");
+  const copy = await fresh.serve();
+  const run = copy.run(waiting.id);
+  await sign(copy, run);
   expect((await run.ended()).result).toBe(fresh.path(`.raymond/restored/tasks/${run.id}`));
   expect(outside.read(`${run.id}/text`)).toBe("draft\n");
 });

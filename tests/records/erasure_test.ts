@@ -22,7 +22,7 @@ const erase = (world, user = USER, query = "") =>
   world.call("DELETE", `/v1/api/subjects/${encodeURIComponent(user)}${query}`);
 
 Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", async () => {
-  await using world = await createStepsWorld({}, NOTE);
+  await using world = await createStepsWorld({}, { ...NOTE, ...ASK });
   const { steps, pool, folder } = world;
   await steps.define("child", [task("a"), waitFor("w")]);
   await steps.define("parent", [{ id: "c", kind: "subworkflow", definition_id: "child" }]);
@@ -37,15 +37,14 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   const { trace_id: traceId } = await tree.ended();
   await traceLanded(world, traceId);
   await steps.post("/scores", { trace_id: traceId, scorer_id: "s", value: 1, reason: MARKER });
-  folder.write({
-    ".raymond/serve-state/abandoned/2027-01-01T00-00-00.000000000Z/workflow_1.json": JSON.stringify(
-      { run: { project: "default", correlation }, input: MARKER },
-    ),
-    ".raymond/tasks/workflow_1/main/asks/ask_1/upload": MARKER,
-  });
-  await world.restart();
+  const setAside = await world.start("ask", { input: MARKER, correlation });
+  const { ask_id: askId } = await setAside.nextAsk();
+  folder.write({ [`.raymond/tasks/${setAside.id}/main/asks/${askId}/upload`]: MARKER });
+  await world.restart({ clean: true });
   const bytesBefore = statSync(pool.storeFile).size;
-  expect(filesHolding(pool.homeDir, MARKER).join()).toMatch(/debug.*ray\.db.*runs\.db.*tasks/);
+  expect(filesHolding(pool.homeDir, MARKER).join()).toMatch(
+    /debug.*abandoned.*ray\.db.*runs\.db.*tasks/,
+  );
 
   const { body } = await erase(world);
   expect(body).toEqual({

@@ -1,6 +1,6 @@
 // A state run names its folders by absolute path, so a store that moves must be told of the move.
 
-import { loadAgents, type Place, saveAgent } from "../../states/agent.ts";
+import { loadAgents, type Place, type PutAsk, saveAgent } from "../../states/agent.ts";
 import { pinnedScopes, pinScope } from "../../states/pins.ts";
 import { loadSettings, saveSettings } from "../../states/settings.ts";
 import type { Store } from "../../store/store.ts";
@@ -16,8 +16,19 @@ export interface Move {
 export async function relocate(store: Store, move: Move): Promise<void> {
   // Their steps may be alive still, under the daemon that was backed up.
   await store.transact(() => store.upkeep.relocation.disownProcesses.run());
+  await store.transact(() => relocateUploads(store, move));
   for (const page of stateRunPages(store)) {
     await store.transact(() => page.forEach(({ id }) => relocateRun(store, id, move)));
+  }
+}
+
+/** Start-up deletes what these name. */
+function relocateUploads(store: Store, { ofTasks }: Move): void {
+  for (const upload of store.uploads.all.all()) {
+    store.uploads.delete.run(upload);
+    if (!store.runs.statusOf.get({ id: upload.runId })) continue;
+    const pattern = loadSettings(store, upload.runId).taskFolderPattern;
+    store.uploads.save.run({ ...upload, stagingDir: ofTasks(upload.stagingDir, pattern) });
   }
 }
 
@@ -38,14 +49,25 @@ function relocateRun(store: Store, runId: string, { ofProject, ofTasks }: Move):
     cwd: ofProject(place.cwd),
     taskFolder: ofTasks(place.taskFolder, pattern),
   });
+  const moveAsk = (ask: PutAsk): PutAsk => ({ ...ask, folder: ofTasks(ask.folder, pattern) });
   for (const agent of loadAgents(store, runId)) {
-    saveAgent(store, runId, { ...agent, place: movePlace(agent.place) });
+    const ask = agent.ask && moveAsk(agent.ask);
+    saveAgent(store, runId, { ...agent, place: movePlace(agent.place), ask });
   }
-  const { framesOfRun, setFrame } = store.upkeep.relocation;
+  const { framesOfRun, setFrame, setWaitDetail, setAttemptInput } = store.upkeep.relocation;
+  for (const { id, key, detail } of store.waits.ofRun.all({ runId })) {
+    if (key === undefined) setWaitDetail.run({ id, detail: moveAsk(detail as PutAsk) });
+  }
+  for (const { id, input } of store.attempts.settledAsks.all({ runId })) {
+    setAttemptInput.run({ id, input: moveAsk(input as PutAsk) });
+  }
   for (const { id, body } of framesOfRun.all({ runId })) {
     setFrame.run({ id, body: movePlace(body as Place) });
   }
+  relocatePins(store, runId, ofProject);
+}
 
+function relocatePins(store: Store, runId: string, ofProject: Move["ofProject"]): void {
   const scopes = pinnedScopes(store, runId);
   for (const { location } of scopes) store.pins.delete.run({ runId, location });
   for (const scope of scopes) {

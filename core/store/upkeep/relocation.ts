@@ -12,6 +12,14 @@ export function relocationQueries(db: DatabaseSync) {
       db,
       "UPDATE frames SET body_json = :bodyJson WHERE id = :id",
     ),
+    setWaitDetail: query<{ id: number; detail: object }>(
+      db,
+      "UPDATE waits SET detail_json = :detailJson WHERE id = :id",
+    ),
+    setAttemptInput: query<{ id: number; input: object }>(
+      db,
+      "UPDATE attempts SET input_json = :inputJson WHERE id = :id",
+    ),
     /** Recovery still queues these attempts again, but group 0 is one that it never signals. */
     disownProcesses: query<void>(
       db,
