@@ -1,6 +1,7 @@
 // Finding the runs and the debug output that are older than a cutoff.
 
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { DAY_MS } from "../limits.ts";
 import { debugDirOf, type Pool } from "../pool.ts";
 import { type ListMark, RUN_STATUSES } from "../store/runs.ts";
@@ -9,6 +10,7 @@ import { isAbsent, namesIn } from "./paths.ts";
 import { TREES_AT_ONCE } from "./removal.ts";
 
 export const DEBUG_OUTPUT_MS = 14 * DAY_MS;
+const FOLDERS_CHECKED_AT_ONCE = 200;
 
 export function* projectsOf(store: Store): Generator<string> {
   for (let after = "";;) {
@@ -33,7 +35,8 @@ export function* endedRoots(store: Store, project: string, beforeMs: number): Ge
 
 /** Both pools keep their debug output in one folder, so what is of no run here stays. */
 export async function expireDebugOutput(pool: Pool, store: Store, nowMs: number): Promise<void> {
-  for (const id of namesIn(join(pool.homeDir, "debug"))) {
+  for (const [index, id] of namesIn(join(pool.homeDir, "debug")).entries()) {
+    if (index % FOLDERS_CHECKED_AT_ONCE === 0) await setImmediate();
     const endedMs = store.runs.byId.get({ id })?.endedMs;
     if (endedMs !== undefined && endedMs <= nowMs - DEBUG_OUTPUT_MS) {
       await removeDebugOutput(pool, id);
