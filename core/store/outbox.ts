@@ -1,13 +1,30 @@
 // The outbox is the journal past the mark "traces", so a run writes nothing more to be traced.
 
 import type { DatabaseSync } from "node:sqlite";
+import type { Attempt } from "./attempts.ts";
 import type { Entry } from "./journal.ts";
 import { query } from "./query.ts";
+import type { Run } from "./runs.ts";
 
 export interface OutboxRow extends Entry {
   ordinal: number;
   runId: string;
 }
+
+/** The columns that spans are made of. Reading no more is much of what keeps tracing cheap. */
+export type TracedRun = Omit<Run, "ordinal" | "rootId" | "depth" | "stepsUsed" | "updatedMs">;
+export type TracedAttempt = Omit<
+  Attempt,
+  "runId" | "effect" | "project" | "rank" | "failures" | "createdMs"
+>;
+
+const ATTEMPT = `id, step_key, attempt, kind, status, span_id, leased_ms, started_ms, ended_ms,
+  is_ended_by_lease, cost_usd, takes_run_input, usage_json, error_json, input_json,
+  output_json`;
+
+type Before = { runId: string; seq: number };
+
+const ENTRY = "seq, kind, at_ms, payload_json";
 
 const MARK = "coalesce((SELECT value FROM marks WHERE name = 'traces'), 0)";
 
@@ -25,6 +42,88 @@ export function outboxQueries(db: DatabaseSync) {
     backlog: query<void, { count: number; oldestMs?: number }>(
       db,
       `SELECT count(*) AS count, min(at_ms) AS oldest_ms FROM journal WHERE ordinal > ${MARK}`,
+    ),
+    /** Both are unset when nothing is past `after`. */
+    range: query<{ after: number }, { first?: number; last?: number }>(
+      db,
+      `SELECT (SELECT min(ordinal) FROM journal WHERE ordinal > :after) AS first,
+         (SELECT max(ordinal) FROM journal WHERE ordinal > :after) AS last`,
+    ),
+    /**
+     * The rows that make or change a span. What has ended since it began is left to the row of its
+     * end, and only a position that journalled nothing of its own can have been a sleep.
+     */
+    rows: query<{ first: number; last: number }, OutboxRow>(
+      db,
+      `SELECT ordinal, run_id, ${ENTRY} FROM journal AS row
+       WHERE ordinal BETWEEN :first AND :last AND CASE
+         WHEN kind IN ('step_leased', 'step_started') THEN EXISTS (
+           SELECT 1 FROM attempts
+           WHERE run_id = row.run_id AND step_key = row.payload_json ->> 'step_key'
+             AND attempt = row.payload_json ->> 'attempt' AND +ended_ms IS NULL)
+         WHEN kind = 'run_cursor' THEN (
+           SELECT kind IN ('run_cursor', 'run_started', 'run_reopened') FROM journal
+           WHERE run_id = row.run_id AND seq = row.seq - 1)
+         WHEN kind = 'run_started' THEN (SELECT ended_ms IS NULL FROM runs WHERE id = row.run_id)
+         ELSE kind IN ('step_finished', 'run_ended', 'step_failed', 'step_skipped', 'run_waiting',
+           'run_resumed', 'run_reopened', 'tool_invocation') END
+       ORDER BY ordinal`,
+    ),
+    run: query<{ id: string }, TracedRun>(
+      db,
+      `SELECT id, form, project, definition_id, definition_version, status, cost_usd, trace_id,
+         span_id, parent_id, parent_step_key, created_ms, ended_ms, correlation_json, error_json
+       FROM runs WHERE id = :id`,
+    ),
+    liveRunOfTrace: query<{ traceId: string }, { id: string }>(
+      db,
+      `SELECT id FROM runs INDEXED BY runs_by_trace
+       WHERE trace_id = :traceId AND parent_id IS NULL AND status = 'running'`,
+    ),
+    attempt: query<{ runId: string; stepKey: string; attempt: number }, TracedAttempt>(
+      db,
+      `SELECT ${ATTEMPT} FROM attempts
+       WHERE run_id = :runId AND step_key = :stepKey AND attempt = :attempt`,
+    ),
+    /** The attempts that were under way when their run ended, which journals nothing of them. */
+    attemptsCutAt: query<{ runId: string; atMs: number }, { stepKey: string; attempt: number }>(
+      db,
+      `SELECT step_key, attempt FROM attempts WHERE run_id = :runId AND ended_ms = :atMs
+         AND status = 'failed' AND coalesce(started_ms, leased_ms) IS NOT NULL`,
+    ),
+    /** The rows of the waits that were open at `seq`: each step's last, since the last ending. */
+    waitsOpenAt: query<Before, Entry>(
+      db,
+      `SELECT ${ENTRY} FROM journal WHERE run_id = :runId AND kind = 'run_waiting' AND seq IN (
+         SELECT max(seq) FROM journal
+         WHERE run_id = :runId AND kind IN ('run_waiting', 'run_resumed', 'step_failed')
+           AND seq < :seq AND seq > (
+             SELECT coalesce(max(seq), -1) FROM journal
+             WHERE run_id = :runId AND seq < :seq AND kind = 'run_ended')
+         GROUP BY payload_json ->> 'step_key')`,
+    ),
+    waitOpenedBefore: query<Before & { stepKey: string }, Entry>(
+      db,
+      `SELECT ${ENTRY} FROM journal WHERE run_id = :runId AND seq < :seq AND kind = 'run_waiting'
+         AND payload_json ->> 'step_key' = :stepKey
+       ORDER BY seq DESC LIMIT 1`,
+    ),
+    /** The last start of a step whose key begins with `prefix`. */
+    stepStartedBetween: query<Before & { afterSeq: number; prefix: string }, Entry>(
+      db,
+      `SELECT ${ENTRY} FROM journal
+       WHERE run_id = :runId AND seq > :afterSeq AND seq < :seq AND kind = 'step_started'
+         AND instr(payload_json ->> 'step_key', :prefix) = 1
+       ORDER BY seq DESC LIMIT 1`,
+    ),
+    processOfEndedAttempt: query<{ runId: string }, { id: number }>(
+      db,
+      `SELECT id FROM attempts INDEXED BY attempts_with_processes
+       WHERE run_id = :runId AND process_group IS NOT NULL AND ended_ms IS NOT NULL`,
+    ),
+    timeOf: query<Before, { atMs: number }>(
+      db,
+      "SELECT at_ms FROM journal WHERE run_id = :runId AND seq = :seq",
     ),
   };
 }

@@ -1,16 +1,17 @@
 import type { Engine } from "../engine/engine.ts";
-import { RaylineError } from "../errors.ts";
 import type { DaemonPool } from "../pool.ts";
 import type { TraceStore } from "../store/traces/store.ts";
+import { forgetOlder, forgetTraces, forgetUser, type Forgotten } from "./forget.ts";
+import { Forwarder, type ForwardOptions } from "./forwarder.ts";
+import { Outbox } from "./outbox/outbox.ts";
+import { Pipeline, type PipelineOptions } from "./pipeline.ts";
 import type { Prices } from "./prices.ts";
 import { StoreKeeper } from "./store_keeper.ts";
 
-export type TracingOptions = Record<never, never>;
+export type { Forgotten };
 
-export interface Forgotten {
-  traces: number;
-  spans: number;
-  scores: number;
+export interface TracingOptions extends PipelineOptions {
+  forward?: ForwardOptions;
 }
 
 /**
@@ -36,23 +37,38 @@ export interface Tracing extends AsyncDisposable {
   forgetOlder(project: string, cutoffMs: number): Promise<Forgotten>;
   /** The projects that have a trace or a score. */
   projects(): string[];
+  /** Lands the spans that runs have just made, so that a read sees them. It never throws. */
+  catchUp(): Promise<void>;
+  /** For the functions of this folder that take in, read and score traces. */
+  pipeline: Pipeline;
 }
 
 export function openTracing(
-  { pool }: { engine: Engine; pool: DaemonPool; prices: Prices },
-  _options: TracingOptions = {},
+  { engine, pool }: { engine: Engine; pool: DaemonPool; prices?: Prices },
+  options: TracingOptions = {},
 ): Tracing {
-  const keeper = new StoreKeeper(pool.traceFile);
-  const forget = () =>
-    Promise.reject(new RaylineError({ code: "unavailable", message: "No traces are kept yet" }));
+  const held = new AsyncDisposableStack();
+  const keeper = held.use(new StoreKeeper(pool.traceFile));
+  const forwarder = options.forward && held.use(new Forwarder(keeper, engine, options.forward));
+  const pipeline = new Pipeline(keeper, engine.clock, options, forwarder);
+  const outbox = held.use(new Outbox(engine, pipeline));
+  const check = () => Promise.try(() => void keeper.read(({ traces }) => traces.lastId.one()));
+  check().catch(engine.report);
   return {
-    check: () => Promise.try(() => void keeper.read((store) => store.settings.redactKey.one())),
+    pipeline,
+    check,
+    catchUp: () => outbox.catchUp(),
     read: (work) => keeper.read(work),
     transact: (work) => keeper.transact(work),
-    forgetTraces: forget,
-    forgetUser: forget,
-    forgetOlder: forget,
-    projects: () => [],
-    [Symbol.asyncDispose]: () => Promise.resolve(keeper[Symbol.dispose]()),
+    forgetTraces: (project, traceIds) => forgetTraces(pipeline, project, traceIds),
+    forgetUser: (project, plainUserId) => forgetUser(pipeline, project, plainUserId),
+    forgetOlder: (project, cutoffMs) => forgetOlder(pipeline, engine.store, project, cutoffMs),
+    projects: () => keeper.read((store) => [...projectsOf(store)]),
+    [Symbol.asyncDispose]: () => held.disposeAsync(),
   };
+}
+
+function* projectsOf({ traces }: TraceStore): Generator<string> {
+  let project: string | undefined = "";
+  while ((project = traces.projectAfter.one({ project }).project)) yield project;
 }

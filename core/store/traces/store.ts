@@ -3,6 +3,12 @@ import { type DatabaseOptions, openDatabase, storeProblem } from "../database.ts
 import { groupCommit } from "../group_commit.ts";
 import { query } from "../query.ts";
 import traces from "./migrations/001_traces.sql" with { type: "text" };
+import { forwardQueueQueries, ingestKeyQueries } from "./queues.ts";
+import { scoreQueries } from "./scores.ts";
+import { spanQueries } from "./spans.ts";
+import { tracePageQuery } from "./trace_page.ts";
+import { traceQueries } from "./traces.ts";
+import { wordQueries } from "./words.ts";
 
 /** A store's format version is the number of these that it has been through. */
 export const TRACE_MIGRATIONS = [traces];
@@ -19,6 +25,13 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
   return {
     ...groupCommit(db, path),
     inode,
+    traces: traceQueries(db),
+    tracePage: tracePageQuery(db),
+    spans: spanQueries(db),
+    words: wordQueries(db),
+    scores: scoreQueries(db),
+    ingestKeys: ingestKeyQueries(db),
+    forwardQueue: forwardQueueQueries(db),
 
     /** The named queries that `define` makes, such as `auditQueries`, made once per connection. */
     queries<Queries>(define: (db: DatabaseSync) => Queries): Queries {

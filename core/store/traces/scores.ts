@@ -1,0 +1,70 @@
+import type { DatabaseSync } from "node:sqlite";
+import type { JsonObject } from "../../json.ts";
+import { query } from "../query.ts";
+import type { Correlation } from "./spans.ts";
+import type { ListMark } from "./trace_page.ts";
+import type { TraceKey } from "./traces.ts";
+
+export const SCORE_SOURCES = ["live", "offline", "experiment", "manual"] as const;
+
+export interface Score {
+  score_id: string;
+  trace_id: string;
+  span_id?: string;
+  scorer_id: string;
+  source: typeof SCORE_SOURCES[number];
+  value: number;
+  min: number;
+  max: number;
+  label?: string;
+  reason?: string;
+  metadata?: JsonObject;
+  timestamp: string;
+  correlation: Correlation;
+}
+
+type Page = ListMark & { project: string; traceId?: string; scorerId?: string; limit: number };
+
+export function scoreQueries(db: DatabaseSync) {
+  const page = (index: string, condition: string) =>
+    query<Page, ListMark & { body: Score }>(
+      db,
+      `SELECT id, timestamp_ms AS key, body_json FROM scores INDEXED BY ${index}
+       WHERE project = :project AND ${condition} AND (timestamp_ms, id) < (:key, :id)
+       ORDER BY timestamp_ms DESC, id DESC LIMIT :limit`,
+    );
+  const deleteSome = <Params>(condition: string) =>
+    query<Params & { project: string; limit: number }>(
+      db,
+      `DELETE FROM scores WHERE id IN (
+         SELECT id FROM scores WHERE project = :project AND ${condition} LIMIT :limit)`,
+    );
+  return {
+    put: query<{ body: Score; timestampMs: number }>(
+      db,
+      `REPLACE INTO scores (project, score_id, trace_id, scorer_id, value, timestamp_ms, user_id,
+         body_json)
+       VALUES (:bodyJson ->> '$.correlation.project', :bodyJson ->> 'score_id',
+         :bodyJson ->> 'trace_id', :bodyJson ->> 'scorer_id', :bodyJson ->> 'value', :timestampMs,
+         :bodyJson ->> '$.correlation.user_id', :bodyJson)`,
+    ),
+    page: page("scores_by_time", "true"),
+    pageOfScorer: page("scores_by_scorer", "scorer_id = :scorerId"),
+    pageOfTrace: page(
+      "scores_by_trace",
+      "trace_id = :traceId AND scorer_id = coalesce(:scorerId, scorer_id)",
+    ),
+    means: query<TraceKey, { scorerId: string; mean: number }>(
+      db,
+      `SELECT scorer_id, avg(value) AS mean FROM scores INDEXED BY scores_by_trace
+       WHERE project = :project AND trace_id = :traceId GROUP BY scorer_id`,
+    ),
+    deleteOfTrace: deleteSome<{ traceId: string }>("trace_id = :traceId"),
+    deleteOfUser: deleteSome<{ userId: string }>("user_id = :userId"),
+    /** Those that have a trace go with it. */
+    deleteOrphansBefore: deleteSome<{ cutoffMs: number }>(
+      `timestamp_ms < :cutoffMs AND NOT EXISTS (
+         SELECT 1 FROM traces WHERE project = :project AND trace_id = scores.trace_id)`,
+    ),
+  };
+}

@@ -1,0 +1,97 @@
+import type { DatabaseSync } from "node:sqlite";
+import type { Json, JsonObject } from "../../json.ts";
+import type { Usage } from "../../traces/usage.ts";
+import { query } from "../query.ts";
+
+export const MAX_SPANS_PER_TRACE = 2 ** 22;
+
+export const SPAN_STATUSES = ["unset", "ok", "error", "cancelled"] as const;
+export type SpanStatus = typeof SPAN_STATUSES[number];
+
+export type Correlation = { project: string } & Record<string, string | undefined>;
+
+export type SpanCost = {
+  currency: string;
+  input_cost?: number;
+  output_cost?: number;
+  total_cost: number;
+  price_book?: string;
+  is_estimated: boolean;
+};
+
+export type SpanError = { message: string; kind?: string; stack?: string; details?: Json };
+
+/** All of a span but its ids, times and payloads, by the names that the wire has. */
+export interface SpanHead {
+  parent_span_id?: string;
+  name: string;
+  kind: string;
+  status: SpanStatus;
+  attributes?: JsonObject;
+  metadata?: JsonObject;
+  tags?: string[];
+  model?: string;
+  provider?: string;
+  usage?: Usage;
+  cost?: SpanCost;
+  error?: SpanError;
+  correlation: Correlation;
+  is_root: boolean;
+  is_event: boolean;
+  /** Only where it was sent, and so may be finer than the times. */
+  duration_ns?: number;
+}
+
+export interface SpanRow {
+  id: number;
+  spanId: string;
+  startUs: number;
+  endUs?: number;
+  receivedMs: number;
+  head: SpanHead;
+  /** JSON, left as text. */
+  inputText?: string;
+  outputText?: string;
+}
+
+const ROW = `id, span_id, start_us, end_us, received_ms, head_json, input_json AS input_text,
+  output_json AS output_text`;
+
+/** The condition for the spans of the trace whose row id is the SQL expression `trace`. */
+export function inTrace(trace: string): string {
+  return `spans.id >= (${trace} << 22) AND spans.id < ((${trace} + 1) << 22)`;
+}
+
+export function spanQueries(db: DatabaseSync) {
+  return {
+    put: query<SpanRow & { model?: string; userId?: string }>(
+      db,
+      `REPLACE INTO spans (id, span_id, start_us, end_us, received_ms, model, user_id, head_json,
+         input_json, output_json)
+       VALUES (:id, :spanId, :startUs, :endUs, :receivedMs, :model, :userId, :headJson,
+         :inputText, :outputText)`,
+    ),
+    byId: query<{ id: number }, SpanRow>(db, `SELECT ${ROW} FROM spans WHERE id = :id`),
+    find: query<{ trace: number; spanId: string }, SpanRow>(
+      db,
+      `SELECT ${ROW} FROM spans WHERE id >> 22 = :trace AND span_id = :spanId`,
+    ),
+    first: query<{ trace: number }, SpanRow>(
+      db,
+      `SELECT ${ROW} FROM spans WHERE ${inTrace(":trace")} ORDER BY id LIMIT 1`,
+    ),
+    /** Of two that start together, the root and then the longer is more likely the parent. */
+    idsByStart: query<{ trace: number }, { id: number }>(
+      db,
+      `SELECT id FROM spans WHERE ${inTrace(":trace")}
+       ORDER BY start_us, head_json ->> 'is_root' DESC, end_us DESC NULLS FIRST, id`,
+    ),
+    toolOutcomes: query<{ trace: number; name: string }, { status: SpanStatus }>(
+      db,
+      `SELECT DISTINCT head_json ->> 'status' AS status FROM spans
+       WHERE ${inTrace(":trace")} AND head_json ->> 'name' = :name
+         AND head_json ->> 'kind' IN ('tool_call', 'mcp_tool_call')`,
+    ),
+    delete: query<{ id: number }>(db, "DELETE FROM spans WHERE id = :id"),
+  };
+}

@@ -1,0 +1,85 @@
+import type { DatabaseSync } from "node:sqlite";
+import { BoundedCache } from "../../bounded_cache.ts";
+import { type Query, query } from "../query.ts";
+import { inTrace, type SpanStatus } from "./spans.ts";
+import type { TraceRow } from "./traces.ts";
+
+const SORT_COLUMNS = {
+  start_time: "start_us",
+  duration: "duration_us",
+  cost: "cost_usd",
+  tokens: "tokens",
+};
+
+export interface TraceFilters {
+  status?: SpanStatus;
+  kind?: string;
+  name?: string;
+  model?: string;
+  sessionId?: string;
+  userId?: string;
+  fromUs?: number;
+  toUs?: number;
+  minCostUsd?: number;
+  isScored?: boolean;
+  /** Narrows `isScored` and `scoreBelow` to one scorer. */
+  scorerId?: string;
+  scoreBelow?: number;
+  ids?: number[];
+}
+
+/** A place in the list: the value sorted by, and the row id that breaks ties. */
+export type ListMark = { key: number; id: number };
+
+export interface PageRequest extends TraceFilters {
+  project: string;
+  sort: keyof typeof SORT_COLUMNS;
+  order: "asc" | "desc";
+  after?: ListMark;
+  limit: number;
+}
+
+export type ListedTrace = TraceRow & ListMark;
+
+const SCORES = `SELECT 1 FROM scores INDEXED BY scores_by_trace
+  WHERE scores.project = traces.project AND scores.trace_id = traces.trace_id
+    AND scorer_id = coalesce(:scorerId, scorer_id)`;
+
+const CONDITIONS: { [Name in keyof TraceFilters]?: string } = {
+  status: "status = :status",
+  kind: "kind = :kind",
+  name: "name = :name",
+  model: `EXISTS (SELECT 1 FROM spans WHERE ${inTrace("traces.id")} AND model = :model)`,
+  sessionId: "session_id = :sessionId",
+  userId: "user_id = :userId",
+  fromUs: "start_us >= :fromUs",
+  toUs: "start_us <= :toUs",
+  minCostUsd: "cost_usd >= :minCostUsd",
+  isScored: `EXISTS (${SCORES}) = :isScored`,
+  scoreBelow: `EXISTS (${SCORES} AND value < :scoreBelow)`,
+  ids: "id IN (SELECT value FROM json_each(:idsJson))",
+};
+
+/** One statement for each set of filters, so that each gets the index that suits it. */
+export function tracePageQuery(db: DatabaseSync): (request: PageRequest) => ListedTrace[] {
+  const prepared = new BoundedCache<Query<object, ListedTrace>>(64);
+  return (request) => {
+    const sql = sqlFor(request);
+    return prepared.get(sql, () => query(db, sql)).all({ ...request, ...request.after });
+  };
+}
+
+function sqlFor(request: PageRequest): string {
+  const { sort, order, after, status, ids } = request;
+  const column = SORT_COLUMNS[sort];
+  const conditions = Object.entries(CONDITIONS)
+    .filter(([name]) => request[name as keyof TraceFilters] !== undefined).map(([, sql]) => sql);
+  // A partial index is used only by a query that repeats its condition.
+  if (status !== undefined && status !== "ok") conditions.push("status <> 'ok'");
+  if (after) conditions.push(`(${column}, id) ${order === "asc" ? ">" : "<"} (:key, :id)`);
+  return `SELECT id, trace_id, summary_json, ${column} AS key FROM traces ${
+    ids ? "NOT INDEXED" : ""
+  }
+    WHERE ${["project = :project", ...conditions].join(" AND ")}
+    ORDER BY ${column} ${order}, id ${order} LIMIT +:limit`;
+}

@@ -1,0 +1,112 @@
+import type { DatabaseSync } from "node:sqlite";
+import { query } from "../query.ts";
+import type { Correlation, SpanStatus } from "./spans.ts";
+
+/** What the list sorts and filters by. */
+export interface TraceFacts {
+  startUs: number;
+  durationUs: number;
+  costUsd: number;
+  tokens: number;
+  status: SpanStatus;
+  name: string;
+  kind: string;
+  userId?: string;
+  sessionId?: string;
+}
+
+/** Kept up as spans arrive, so that a trace's millionth span costs what its first did. */
+export interface Summary {
+  /** The root, or until one lands the earliest span. */
+  lead: {
+    spanId: string;
+    startUs: number;
+    name: string;
+    kind: string;
+    status: SpanStatus;
+    isRoot: boolean;
+    isOpen: boolean;
+    tags?: string[];
+  };
+  correlation: Correlation;
+  startUs: number;
+  latestUs: number;
+  receivedMs: number;
+  spanCount: number;
+  /** Counts, tokens and dollars by name. A span that is replaced takes its share out again. */
+  totals: Record<string, number>;
+}
+
+export interface TraceRow {
+  id: number;
+  traceId: string;
+  summary: Summary;
+}
+
+export type TraceKey = { project: string; traceId: string };
+
+type Kept = { summary: Summary; latestUs: number };
+
+export function traceQueries(db: DatabaseSync) {
+  return {
+    insert: query<TraceKey & TraceFacts & Kept & { id: number }>(
+      db,
+      `INSERT INTO traces (id, project, trace_id, start_us, horizon_us, latest_us, duration_us,
+         cost_usd, tokens, status, name, kind, user_id, session_id, summary_json)
+       VALUES (:id, :project, :traceId, :startUs,
+         max(:startUs, coalesce((SELECT max(start_us) FROM traces WHERE project = :project), 0)),
+         :latestUs, :durationUs, :costUsd, :tokens, :status, :name, :kind, :userId, :sessionId,
+         :summaryJson)`,
+    ),
+    lastId: query<void, { id: number }>(
+      db,
+      "SELECT coalesce(max(seq), 0) AS id FROM sqlite_sequence WHERE name = 'traces'",
+    ),
+    /** Touches no index. */
+    setSummary: query<Kept & { id: number }>(
+      db,
+      "UPDATE traces SET summary_json = :summaryJson, latest_us = :latestUs WHERE id = :id",
+    ),
+    update: query<TraceFacts & Kept & { id: number }>(
+      db,
+      `UPDATE traces SET start_us = :startUs, latest_us = :latestUs, duration_us = :durationUs,
+         cost_usd = :costUsd, tokens = :tokens, status = :status, name = :name, kind = :kind,
+         user_id = :userId, session_id = :sessionId, summary_json = :summaryJson
+       WHERE id = :id`,
+    ),
+    find: query<TraceKey, TraceRow>(
+      db,
+      `SELECT id, trace_id, summary_json FROM traces
+       WHERE project = :project AND trace_id = :traceId`,
+    ),
+    horizon: query<{ project: string; ids: number[] }, { horizonUs?: number }>(
+      db,
+      `SELECT min(horizon_us) AS horizon_us FROM traces NOT INDEXED
+       WHERE id IN (SELECT value FROM json_each(:idsJson)) AND project = :project`,
+    ),
+    startedBefore: query<
+      { project: string; cutoffUs: number; startUs: number; id: number; limit: number },
+      { id: number; traceId: string; startUs: number; latestUs: number }
+    >(
+      db,
+      `SELECT id, trace_id, start_us, latest_us FROM traces
+       WHERE project = :project AND start_us < :cutoffUs AND (start_us, id) > (:startUs, :id)
+       ORDER BY start_us, id LIMIT :limit`,
+    ),
+    ofUser: query<{ project: string; userId: string; limit: number }, { traceId: string }>(
+      db,
+      `SELECT trace_id FROM traces WHERE project = :project AND user_id = :userId
+       UNION ALL
+       SELECT trace_id FROM spans CROSS JOIN traces ON traces.id = spans.id >> 22
+       WHERE spans.user_id = :userId AND project = :project
+       LIMIT :limit`,
+    ),
+    projectAfter: query<{ project: string }, { project?: string }>(
+      db,
+      `SELECT min(project) AS project FROM (
+         SELECT min(project) AS project FROM traces WHERE project > :project
+         UNION ALL SELECT min(project) FROM scores WHERE project > :project)`,
+    ),
+    delete: query<{ id: number }>(db, "DELETE FROM traces WHERE id = :id"),
+  };
+}

@@ -1,0 +1,156 @@
+import { explain, RaylineError } from "../errors.ts";
+import { sha256 } from "../hash.ts";
+import { DAY_MS } from "../limits.ts";
+import type { Random } from "../random.ts";
+import type { TraceStore } from "../store/traces/store.ts";
+import { parseOrRefuse } from "../validation.ts";
+import { breathe } from "./breathe.ts";
+import { SentScore, SentSpan } from "./items.ts";
+import type { Pipeline } from "./pipeline.ts";
+import type { Prices } from "./prices.ts";
+import { putScore, scoreOf } from "./scores.ts";
+import type { NewSpan } from "./span.ts";
+import { hasTokens } from "./usage.ts";
+
+export const MAX_INGEST_ITEMS = 10_000;
+const INGEST_KEY_LIFE_MS = DAY_MS;
+const SLICE_ITEMS = 500;
+const MAX_ERRORS_LISTED = 100;
+
+export interface Delivery {
+  spans: unknown[];
+  scores: unknown[];
+  ingestKey?: string;
+  /** The project that an item goes to. It throws if the sender may not write there. */
+  projectOf(named: string | undefined): string;
+}
+
+export interface Receipt {
+  accepted: number;
+  rejected: number;
+  duplicate: number;
+  errors?: { signal: "spans" | "scores"; index: number; message: string }[];
+}
+
+export interface IngestParts {
+  pipeline: Pipeline;
+  prices: Prices;
+  random: Random;
+}
+
+/** What is accepted is on disk when this resolves. A batch that failed may be sent again. */
+export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Receipt> {
+  const { pipeline, prices, random } = parts;
+  const { keeper, clock } = pipeline;
+  const { ingestKey, projectOf } = delivery;
+  const total = delivery.spans.length + delivery.scores.length;
+  if (total > MAX_INGEST_ITEMS) throw tooMany(total);
+
+  const errors: NonNullable<Receipt["errors"]> = [];
+  const spans = await checkEach("spans", delivery.spans, errors, (item) => {
+    const sent = parseOrRefuse(SentSpan, item);
+    return spanOf(sent, projectOf(sent.correlation?.project));
+  });
+  const scores = await checkEach("scores", delivery.scores, errors, (item) => {
+    const sent = parseOrRefuse(SentScore, item);
+    return { ...sent, project: projectOf(sent.project ?? sent.correlation?.project) };
+  });
+
+  // Projects share nothing, their keys included.
+  const project = spans[0]?.head.correlation.project ?? scores[0]?.project;
+  const hash = ingestKey && sha256(JSON.stringify([project, ingestKey]));
+  const sinceMs = clock.nowMs() - INGEST_KEY_LIFE_MS;
+  const isRepeat = (store: TraceStore) => hash && store.ingestKeys.seenSince.get({ hash, sinceMs });
+  const repeated = { accepted: 0, rejected: 0, duplicate: total };
+  if (keeper.read(isRepeat)) return repeated;
+
+  await storeSpans(pipeline, prices, spans);
+  return await keeper.transact((store) => {
+    if (isRepeat(store)) return repeated;
+    const nowMs = clock.nowMs();
+    for (
+      const sent of scores.filter(({ project, trace_id }) => pipeline.keeps(project, trace_id))
+    ) {
+      putScore(pipeline, store, scoreOf({ pipeline, random }, store, { source: "live" }, sent));
+    }
+    if (hash) {
+      store.ingestKeys.put.run({ hash, nowMs });
+      store.ingestKeys.expire.run({ sinceMs });
+    }
+    store.settings.touch.run();
+    return {
+      accepted: total - errors.length,
+      rejected: errors.length,
+      duplicate: 0,
+      errors: errors.length > 0 ? errors.slice(0, MAX_ERRORS_LISTED) : undefined,
+    };
+  });
+}
+
+export function tooMany(count: number): RaylineError {
+  return new RaylineError({
+    code: "payload_too_large",
+    message: `The batch has ${count} items, and at most ${MAX_INGEST_ITEMS} are taken at once`,
+    hint: "Send it in parts",
+  });
+}
+
+async function checkEach<Checked>(
+  signal: "spans" | "scores",
+  items: unknown[],
+  errors: NonNullable<Receipt["errors"]>,
+  check: (item: unknown) => Checked,
+): Promise<Checked[]> {
+  const checked: Checked[] = [];
+  for (const [index, item] of items.entries()) {
+    try {
+      checked.push(check(item));
+    } catch (error) {
+      if (!(error instanceof RaylineError)) throw error;
+      errors.push({ signal, index, message: explain(error) });
+    }
+    if ((index + 1) % SLICE_ITEMS === 0) await breathe();
+  }
+  return checked;
+}
+
+async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]): Promise<void> {
+  for (const [index, { head, traceId }] of spans.entries()) {
+    const { usage, model, provider, correlation } = head;
+    if (usage && !head.cost && hasTokens(usage) && pipeline.keeps(correlation.project, traceId)) {
+      head.cost = await prices.costOf({ ...usage, model, provider });
+    }
+    if ((index + 1) % SLICE_ITEMS === 0) await breathe();
+  }
+  for (let next = 0; next < spans.length;) {
+    if (next > 0) await breathe();
+    pipeline.write((batch) => {
+      while (next < spans.length && !batch.isFull) batch.add(spans[next++]!);
+    });
+  }
+}
+
+function spanOf(sent: SentSpan, project: string): NewSpan {
+  const { trace_id, span_id, start_time, end_time, input, output, ...rest } = sent;
+  const { duration_ns, usage, error } = rest;
+  const endUs = end_time ??
+    (duration_ns === undefined ? undefined : start_time + Math.round(duration_ns / 1000));
+  return {
+    traceId: trace_id,
+    spanId: span_id,
+    startUs: start_time,
+    endUs: endUs && Math.min(endUs, Number.MAX_SAFE_INTEGER),
+    input,
+    output,
+    head: {
+      ...rest,
+      kind: sent.kind ?? "generic",
+      status: sent.status ?? (error ? "error" : endUs === undefined ? "unset" : "ok"),
+      model: sent.model ?? usage?.model ?? undefined,
+      provider: sent.provider ?? usage?.provider ?? undefined,
+      correlation: { ...sent.correlation, project },
+      is_root: sent.is_root ?? sent.parent_span_id === undefined,
+      is_event: sent.is_event ?? false,
+    },
+  };
+}

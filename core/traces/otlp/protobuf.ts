@@ -1,0 +1,46 @@
+// Loaded by dynamic import, so that a daemon that speaks no protobuf does not pay for it.
+
+import protobuf from "protobufjs";
+import { explain, RaylineError } from "../../errors.ts";
+import schema from "./trace.proto" with { type: "text" };
+
+/** A field of two bytes becomes an object, so their number is bounded as well as their size. */
+const MAX_FIELDS = 2_000_000;
+
+const { root } = protobuf.parse(schema);
+
+class CountingReader extends protobuf.Reader {
+  #fields = 0;
+
+  override tag(): number {
+    if (++this.#fields <= MAX_FIELDS) return super.tag();
+    throw new RaylineError({
+      code: "payload_too_large",
+      message: `The body has more than ${MAX_FIELDS} fields`,
+      hint: "Send it in parts",
+    });
+  }
+}
+
+/** In the shape of OTLP's JSON, except that ids are in base64. */
+export function decodeRequest(bytes: Uint8Array): unknown {
+  const type = root.lookupType("Request");
+  try {
+    return type.toObject(type.decode(new CountingReader(bytes)), { longs: String, bytes: String });
+  } catch (error) {
+    if (error instanceof RaylineError) throw error;
+    throw new RaylineError({
+      code: "bad_request",
+      message: `The body is not an OTLP trace request in protobuf: ${explain(error)}`,
+      hint: "If it is JSON, send Content-Type: application/json",
+    });
+  }
+}
+
+export function encode(
+  name: "Request" | "Response" | "Refusal",
+  fields: object,
+): Uint8Array<ArrayBuffer> {
+  const type = root.lookupType(name);
+  return type.encode(type.fromObject(fields)).finish() as Uint8Array<ArrayBuffer>;
+}

@@ -1,0 +1,90 @@
+import type { JsonObject } from "../../json.ts";
+import type { StepError } from "../../store/attempts.ts";
+import type { Entry } from "../../store/journal.ts";
+import type { TracedAttempt } from "../../store/outbox.ts";
+import type { SpanError, SpanStatus } from "../../store/traces/spans.ts";
+import type { NewSpan } from "../span.ts";
+import type { Usage } from "../usage.ts";
+import type { RunView } from "./run_view.ts";
+
+/** The attempt that a journal row names. A subworkflow's step has none. */
+export function attemptOf({ store, run }: RunView, payload: JsonObject): TracedAttempt | undefined {
+  const stepKey = payload.step_key as string;
+  return store.outbox.attempt.get({ runId: run.id, stepKey, attempt: payload.attempt as number });
+}
+
+export function spanErrorOf({ message, class: kind, details }: StepError): SpanError {
+  return { message, kind, details };
+}
+
+/** The attempt's span and, once a prompt's turn has been paid for, the span of that turn. */
+export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<NewSpan> {
+  const { spanId, stepKey, costUsd, endedMs: endMs } = attempt;
+  const startMs = attempt.startedMs ?? attempt.leasedMs;
+  if (startMs === undefined) return;
+  const status = statusOf(attempt);
+  yield view.span({
+    spanId,
+    name: stepKey,
+    kind: attempt.kind === "agent" ? "agent_run" : "workflow_step",
+    status,
+    startMs,
+    endMs,
+    attributes: {
+      step_key: stepKey,
+      attempt: attempt.attempt,
+      usage: attempt.usage,
+      cost_usd: costUsd,
+    },
+    input: attempt.takesRunInput ? view.input : attempt.input,
+    output: attempt.output,
+    error: attempt.error && spanErrorOf(attempt.error),
+  });
+  if (view.run.form !== "state" || costUsd === undefined) return;
+  const usage = attempt.usage as Usage | undefined;
+  yield view.span({
+    spanId: view.spanIdFor(`turn ${spanId}`),
+    parent_span_id: spanId,
+    name: usage?.model ?? "turn",
+    kind: "model_generation",
+    status,
+    startMs,
+    endMs,
+    model: usage?.model ?? undefined,
+    usage,
+    cost: { currency: "USD", total_cost: costUsd, is_estimated: false },
+  });
+}
+
+function statusOf({ endedMs, status, error, isEndedByLease }: TracedAttempt): SpanStatus {
+  if (endedMs === undefined) return "unset";
+  if (status === "succeeded") return "ok";
+  // The run's end cut it short, which is no fault of the step's.
+  return error?.class === "cancelled" && !isEndedByLease ? "cancelled" : "error";
+}
+
+/** The journal tells when a tool was called and with what, and not how the call ended. */
+export function* toolSpans(view: RunView, { seq, atMs, payload }: Entry): Generator<NewSpan> {
+  const agentId = payload.agent_id as string;
+  const known = view.turns.get(agentId);
+  const started = view.store.outbox.stepStartedBetween.get({
+    runId: view.run.id,
+    afterSeq: known?.seq ?? -1,
+    seq,
+    prefix: `${agentId}/`,
+  });
+  const parentId = started ? attemptOf(view, started.payload)?.spanId : known?.spanId;
+  if (parentId === undefined) return;
+  view.turns.set(agentId, { seq, spanId: parentId });
+  yield view.span({
+    spanId: view.spanIdFor(seq),
+    parent_span_id: parentId,
+    name: payload.tool_name as string,
+    kind: "tool_call",
+    status: "ok",
+    startMs: atMs,
+    endMs: atMs,
+    is_event: true,
+    input: payload.detail || undefined,
+  });
+}

@@ -1,0 +1,71 @@
+import { runValue } from "../../engine/runs.ts";
+import { sha256 } from "../../hash.ts";
+import type { Json } from "../../json.ts";
+import type { TracedRun } from "../../store/outbox.ts";
+import type { Store } from "../../store/store.ts";
+import type { Correlation, SpanHead } from "../../store/traces/spans.ts";
+import type { NewSpan } from "../span.ts";
+
+export interface SpanFields extends Omit<SpanHead, "correlation" | "is_root" | "is_event"> {
+  spanId: string;
+  startMs: number;
+  endMs?: number;
+  input?: Json;
+  output?: Json;
+  is_event?: boolean;
+  isCurrent?: boolean;
+}
+
+/** A run as it stands now, read once for all of its rows in a slice of the outbox. */
+export class RunView {
+  readonly store: Store;
+  readonly run: TracedRun;
+  /** By agent: the span of the attempt that it was in at `seq`. */
+  readonly turns = new Map<string, { seq: number; spanId: string }>();
+  #input: { value: Json | undefined } | undefined;
+
+  constructor(store: Store, run: TracedRun) {
+    this.store = store;
+    this.run = run;
+  }
+
+  get input(): Json | undefined {
+    return (this.#input ??= { value: runValue(this.store, this.run.id, "input") }).value;
+  }
+
+  /** For a span that has no stored id. It is the same on every replay. */
+  spanIdFor(place: string | number): string {
+    return sha256(`${this.run.spanId} ${place}`).slice(0, 16);
+  }
+
+  /** It hangs off the run's span, unless it is that span or names another parent. */
+  span(fields: SpanFields): NewSpan {
+    const { run } = this;
+    const { spanId, startMs, endMs } = fields;
+    const parentId = fields.parent_span_id ?? (spanId === run.spanId ? undefined : run.spanId);
+    return {
+      traceId: run.traceId,
+      spanId,
+      startUs: startMs * 1000,
+      // The system's clock can be set back.
+      endUs: endMs === undefined ? undefined : Math.max(startMs, endMs) * 1000,
+      input: fields.input,
+      output: fields.output,
+      isCurrent: fields.isCurrent,
+      head: {
+        parent_span_id: parentId,
+        name: fields.name,
+        kind: fields.kind,
+        status: fields.status,
+        attributes: fields.attributes,
+        model: fields.model,
+        usage: fields.usage,
+        cost: fields.cost,
+        error: fields.error,
+        correlation: run.correlation as Correlation,
+        is_root: parentId === undefined,
+        is_event: fields.is_event ?? false,
+      },
+    };
+  }
+}

@@ -1,0 +1,95 @@
+// The one way into the trace store: sample, redact, store, queue for forwarding.
+
+import type { Clock } from "../clock.ts";
+import type { TraceStore } from "../store/traces/store.ts";
+import type { Forwarder } from "./forwarder.ts";
+import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";
+import { SpanBatch } from "./span_batch.ts";
+import type { StoreKeeper } from "./store_keeper.ts";
+
+const MAX_BARRED_TRACES = 20_000;
+
+export interface PipelineOptions {
+  /** The share of traces that are kept, from 0 to 1. */
+  sample?: number;
+  noRedact?: boolean;
+  redactKey?: string;
+  /** More parts of key names whose values are masked. */
+  maskedNames?: string[];
+}
+
+export class Pipeline {
+  readonly keeper: StoreKeeper;
+  readonly clock: Clock;
+  readonly #options: PipelineOptions;
+  readonly #forwarder: Forwarder | undefined;
+  readonly #sampleBelow: bigint | undefined;
+  readonly #redactors = new WeakMap<TraceStore, Redactor>();
+  readonly #barred = new Set<string>();
+
+  constructor(keeper: StoreKeeper, clock: Clock, options: PipelineOptions, forwarder?: Forwarder) {
+    this.keeper = keeper;
+    this.clock = clock;
+    this.#options = options;
+    this.#forwarder = forwarder;
+    const { sample = 1 } = options;
+    this.#sampleBelow = sample < 1 ? BigInt(Math.ceil(sample * 2 ** 64)) : undefined;
+  }
+
+  get keepsNothing(): boolean {
+    return this.#sampleBelow === 0n;
+  }
+
+  readonly keeps = (project: string, traceId: string): boolean =>
+    (this.#sampleBelow === undefined || BigInt(`0x${traceId.slice(16)}`) < this.#sampleBelow) &&
+    !this.isBarred(project, traceId);
+
+  isBarred(project: string, traceId: string): boolean {
+    return this.#barred.size > 0 && this.#barred.has(traceId + project);
+  }
+
+  /** Drops what still comes for a forgotten trace. That is only ever seconds, so memory will do. */
+  bar(project: string, traceId: string): void {
+    this.#barred.add(traceId + project);
+    if (this.#barred.size > MAX_BARRED_TRACES) {
+      this.#barred.delete(this.#barred.values().next().value!);
+    }
+  }
+
+  redactorOf(store: TraceStore): Redactor {
+    return this.#options.noRedact ? NO_REDACTION : this.#fullRedactorOf(store);
+  }
+
+  /** Both ways that a user's id may have been stored, since `--no-redact` can come and go. */
+  spellingsOfUser(store: TraceStore, plainUserId: string): string[] {
+    return [this.#fullRedactorOf(store).userId(plainUserId), plainUserId];
+  }
+
+  /** Commits, without an fsync, the spans that `fill` adds. It should stop once the batch is full. */
+  write<T>(fill: (batch: SpanBatch) => T): T {
+    const forwarder = this.#forwarder;
+    const value = this.keeper.writeUnsynced((store) => {
+      const batch = new SpanBatch({
+        store,
+        redactor: this.redactorOf(store),
+        nowMs: this.clock.nowMs(),
+        isForwarded: forwarder !== undefined,
+        keeps: this.keeps,
+      });
+      const filled = fill(batch);
+      batch.finish();
+      forwarder?.trim(store);
+      return filled;
+    });
+    forwarder?.wake();
+    return value;
+  }
+
+  #fullRedactorOf(store: TraceStore): Redactor {
+    const { redactKey, maskedNames } = this.#options;
+    const redactor = this.#redactors.get(store) ??
+      createRedactor(redactKey ?? store.settings.redactKey.one().value, maskedNames);
+    this.#redactors.set(store, redactor);
+    return redactor;
+  }
+}

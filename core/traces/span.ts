@@ -1,0 +1,60 @@
+import { rfc3339 } from "../clock.ts";
+import { type Json, parseJson } from "../json.ts";
+import type { SpanHead, SpanRow } from "../store/traces/spans.ts";
+
+/** A span on its way in. `head.correlation` names its project. */
+export interface NewSpan {
+  traceId: string;
+  spanId: string;
+  startUs: number;
+  endUs?: number;
+  head: SpanHead;
+  input?: Json;
+  output?: Json;
+  /** Read from a run as it stands now, so it may open a closed span again. */
+  isCurrent?: boolean;
+}
+
+export interface Span extends SpanHead {
+  trace_id: string;
+  span_id: string;
+  start_time: string;
+  end_time?: string;
+  input?: Json;
+  output?: Json;
+  received_at: string;
+}
+
+export function isOpen({ endUs, head }: Pick<NewSpan, "endUs" | "head">): boolean {
+  return endUs === undefined && head.status === "unset" && !head.is_event;
+}
+
+export function durationNsOf({ startUs, endUs, head }: SpanRow): number | undefined {
+  return head.duration_ns ?? (endUs === undefined ? undefined : (endUs - startUs) * 1000);
+}
+
+export function spanToWire(traceId: string, row: SpanRow): Span {
+  const { inputText, outputText, endUs } = row;
+  return {
+    trace_id: traceId,
+    span_id: row.spanId,
+    ...row.head,
+    start_time: timeOf(row.startUs),
+    end_time: endUs === undefined ? undefined : timeOf(endUs),
+    duration_ns: durationNsOf(row),
+    input: inputText === undefined ? undefined : parseJson(inputText),
+    output: outputText === undefined ? undefined : parseJson(outputText),
+    received_at: rfc3339(row.receivedMs),
+  };
+}
+
+export function timeOf(atUs: number): string {
+  const text = rfc3339(Math.floor(atUs / 1000));
+  const restUs = atUs % 1000;
+  return restUs === 0 ? text : `${text.slice(0, -1)}${String(restUs).padStart(3, "0")}Z`;
+}
+
+export function microsecondsOf(time: string): number {
+  const [, digits = ""] = /\.\d{3}(\d{1,3})/.exec(time) ?? [];
+  return Date.parse(time) * 1000 + Number(digits.padEnd(3, "0"));
+}

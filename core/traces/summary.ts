@@ -1,0 +1,161 @@
+// A trace is the sum of its spans.
+
+import { rfc3339 } from "../clock.ts";
+import type {
+  Correlation,
+  SpanCost,
+  SpanHead,
+  SpanRow,
+  SpanStatus,
+} from "../store/traces/spans.ts";
+import type { Summary, TraceFacts, TraceRow } from "../store/traces/traces.ts";
+import { isOpen, timeOf } from "./span.ts";
+import type { Usage } from "./usage.ts";
+
+const USAGE_DETAILS = ["input_details", "output_details"] as const;
+
+export interface Trace {
+  trace_id: string;
+  root_span_id?: string;
+  name: string;
+  kind: string;
+  status: SpanStatus;
+  start_time: string;
+  end_time?: string;
+  duration_ns?: number;
+  span_count: number;
+  error_count: number;
+  model_count: number;
+  tool_count: number;
+  usage?: Usage;
+  cost?: SpanCost;
+  tags?: string[];
+  correlation: Correlation;
+  score_summary?: Record<string, number>;
+  is_complete: boolean;
+  received_at: string;
+}
+
+type Landing = Omit<SpanRow, "id">;
+
+export function emptySummary(first: Landing): Summary {
+  const { startUs, receivedMs, head: { correlation } } = first;
+  const lead = leadOf(first);
+  return { lead, correlation, startUs, latestUs: startUs, receivedMs, spanCount: 0, totals: {} };
+}
+
+export function addSpan(summary: Summary, span: Landing, replaced: SpanRow | undefined): void {
+  const { head, startUs, endUs = startUs } = span;
+  if (replaced) count(summary.totals, replaced.head, -1);
+  else summary.spanCount++;
+  count(summary.totals, head, 1);
+  summary.startUs = Math.min(summary.startUs, startUs);
+  summary.latestUs = Math.max(summary.latestUs, endUs);
+  const { lead } = summary;
+  const leads = span.spanId === lead.spanId ||
+    (head.is_root === lead.isRoot ? startUs < lead.startUs : head.is_root);
+  if (leads) summary.lead = leadOf(span);
+  // OpenTelemetry often names the user and the session on one inner span only.
+  const { user_id, session_id } = leads ? summary.correlation : head.correlation;
+  const known = summary.correlation = leads ? { ...head.correlation } : summary.correlation;
+  known.user_id ??= user_id;
+  known.session_id ??= session_id;
+}
+
+function leadOf(span: Landing): Summary["lead"] {
+  const { spanId, startUs, head: { name, kind, status, tags, is_root: isRoot } } = span;
+  return { spanId, startUs, name, kind, status, tags, isRoot, isOpen: isOpen(span) };
+}
+
+function count(totals: Summary["totals"], head: SpanHead, sign: number): void {
+  const add = (name: string, amount: number | null | undefined) => {
+    // Rounding takes off the dust that subtracting leaves.
+    if (amount) totals[name] = Number(((totals[name] ?? 0) + sign * amount).toFixed(10));
+  };
+  const { kind, usage, cost } = head;
+  if (head.status === "error") add("errors", 1);
+  if (kind === "model_generation") add("models", 1);
+  if (kind === "tool_call" || kind === "mcp_tool_call") add("tools", 1);
+  if (usage) {
+    add("usages", 1);
+    add("input_tokens", usage.input_tokens);
+    add("output_tokens", usage.output_tokens);
+    add(
+      "total_tokens",
+      usage.total_tokens ?? (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
+    );
+    for (const side of USAGE_DETAILS) {
+      for (const [name, tokens] of Object.entries(usage[side] ?? {})) {
+        add(`${side}.${name}`, tokens);
+      }
+    }
+  }
+  if (cost?.currency === "USD") {
+    add("costs", 1);
+    add("estimates", Number(cost.is_estimated));
+    add("input_cost", cost.input_cost);
+    add("output_cost", cost.output_cost);
+    add("total_cost", cost.total_cost);
+  }
+}
+
+function isComplete({ lead }: Summary): boolean {
+  return lead.isRoot && !lead.isOpen;
+}
+
+export function factsOf(summary: Summary): TraceFacts {
+  const { lead, totals, startUs, correlation } = summary;
+  return {
+    startUs,
+    durationUs: isComplete(summary) ? summary.latestUs - startUs : 0,
+    costUsd: totals.total_cost ?? 0,
+    tokens: totals.total_tokens ?? 0,
+    status: totals.errors ? "error" : lead.isRoot ? lead.status : "unset",
+    name: lead.name,
+    kind: lead.kind,
+    userId: correlation.user_id,
+    sessionId: correlation.session_id,
+  };
+}
+
+export function traceToWire({ traceId, summary }: TraceRow): Trace {
+  const { lead, totals } = summary;
+  const { status, durationUs } = factsOf(summary);
+  return {
+    trace_id: traceId,
+    root_span_id: lead.isRoot ? lead.spanId : undefined,
+    name: lead.name,
+    kind: lead.kind,
+    status,
+    start_time: timeOf(summary.startUs),
+    ...isComplete(summary) &&
+      { end_time: timeOf(summary.latestUs), duration_ns: durationUs * 1000 },
+    span_count: summary.spanCount,
+    error_count: totals.errors ?? 0,
+    model_count: totals.models ?? 0,
+    tool_count: totals.tools ?? 0,
+    usage: totals.usages ? usageOf(totals) : undefined,
+    cost: totals.costs ? costOf(totals) : undefined,
+    tags: lead.tags,
+    correlation: summary.correlation,
+    is_complete: isComplete(summary),
+    received_at: rfc3339(summary.receivedMs),
+  };
+}
+
+function usageOf(totals: Summary["totals"]): Usage {
+  const { input_tokens = 0, output_tokens = 0, total_tokens = 0 } = totals;
+  const usage: Usage = { input_tokens, output_tokens, total_tokens };
+  for (const side of USAGE_DETAILS) {
+    const details = Object.entries(totals).filter(([name]) => name.startsWith(`${side}.`))
+      .map(([name, tokens]) => [name.slice(side.length + 1), tokens]);
+    if (details.length > 0) usage[side] = Object.fromEntries(details);
+  }
+  return usage;
+}
+
+function costOf(
+  { input_cost, output_cost, total_cost = 0, estimates }: Summary["totals"],
+): SpanCost {
+  return { currency: "USD", input_cost, output_cost, total_cost, is_estimated: Boolean(estimates) };
+}

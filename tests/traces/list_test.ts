@@ -1,0 +1,98 @@
+import { expect } from "expect";
+import { at, createLab, span, traceId } from "./lab.ts";
+
+async function everyPage(lab, query) {
+  const numbers = [];
+  for (let cursor = ""; cursor !== undefined;) {
+    const { traces, page } = await lab.list({ ...query, cursor });
+    numbers.push(...traces.map(({ trace_id }) => parseInt(trace_id, 16)));
+    cursor = page.next_cursor;
+  }
+  return numbers;
+}
+
+Deno.test("I4 the list filters, sorts and pages", async () => {
+  await using lab = await createLab();
+  const cost = (total_cost) => ({ total_cost });
+  await lab.ingest(
+    span(2, 1, { kind: "agent_run", cost: cost(3), correlation: { session_id: "s" } }),
+    span(1, 1, {
+      name: "slow",
+      end_time: at(99),
+      correlation: { user_id: "u1" },
+      cost: cost(1e-7),
+    }),
+    span(3, 1),
+    span(3, 2, { status: "error", model: "m", usage: { total_tokens: 5 } }),
+    span(4, 1, { correlation: { project: "other" } }),
+  );
+  await lab.post("/v1/api/scores", { trace_id: traceId(1), scorer_id: "a", value: 0.2 });
+  await lab.post("/v1/api/scores", { trace_id: traceId(2), scorer_id: "b", value: 0.9 });
+  for (
+    const [query, numbers] of [
+      [{}, [3, 2, 1]],
+      [{ project: "other" }, [4]],
+      [{ order: "asc" }, [1, 2, 3]],
+      [{ status: "error" }, [3]],
+      [{ status: "ok" }, [2, 1]],
+      [{ kind: "agent_run" }, [2]],
+      [{ name: "slow" }, [1]],
+      [{ model: "m" }, [3]],
+      [{ session_id: "s" }, [2]],
+      [{ user_id: "u1" }, [1]],
+      [{ from: at(2), to: at(2.5) }, [2]],
+      [{ min_cost: 1 }, [2]],
+      [{ has_score: true }, [2, 1]],
+      [{ has_score: false }, [3]],
+      [{ has_score: "b" }, [2]],
+      [{ score_below: 0.5 }, [1]],
+      [{ sort: "duration" }, [1, 3, 2]],
+      [{ sort: "cost" }, [2, 1, 3]],
+      [{ sort: "tokens" }, [3, 1, 2]],
+    ]
+  ) expect([query, await everyPage(lab, { ...query, limit: 1 })]).toEqual([query, numbers]);
+  for (const field of ["status", "from", "min_cost", "sort", "cursor"]) {
+    expect(await lab.list({ [field]: "?" })).toMatchObject({ error: "bad_parameter", field });
+  }
+});
+
+Deno.test("I4 search takes words, in any span of a trace, and never syntax", async () => {
+  await using lab = await createLab();
+  await lab.ingest(
+    span(1, 1, { name: "Refund", input: { note: "first\nİzmir order-17 NOT" } }),
+    span(1, 2, { output: ["Straße", 4711], attributes: { hidden: "attribute" } }),
+    span(2, 1, { name: "refund", input: { password: "hunter2", text: "17 order" } }),
+  );
+  for (
+    const [q, numbers] of [
+      ["REFUND", [2, 1]],
+      ["refund straße 4711", [1]],
+      ["izmir", [1]],
+      ["order-17", [1]],
+      ["order 17", [2, 1]],
+      ["refund NOT", [1]],
+      ['"refund', [2, 1]],
+      ["(refund)\0", [2, 1]],
+      ["ref*", []],
+      ["text:refund", []],
+      ['" * ^', []],
+      ["hunter2", []],
+      ["attribute", []],
+    ]
+  ) expect([q, await lab.found({ q })]).toEqual([q, numbers]);
+});
+
+Deno.test("I4 search finds the same in any order, however common the word", async () => {
+  await using lab = await createLab();
+  const all = Array.from({ length: 2600 }, (_, index) => index + 1);
+  // They arrive roughly by time, and a few of the newest arrive first.
+  const arriving = all.toSorted((a, b) => (a % 1300) - (b % 1300));
+  const wordsOf = (n) => `every ${n % 3 ? "" : "third"} ${n % 100 ? "" : "hundredth"}`;
+  await lab.ingest(...arriving.map((n) => span(n, 1, { input: wordsOf(n) })));
+  for (const [q, step] of [["every", 1], ["third", 3], ["hundredth third every", 300]]) {
+    const numbers = all.filter((n) => n % step === 0);
+    expect(await everyPage(lab, { q, limit: 500, order: "asc" })).toEqual(numbers);
+    expect(await everyPage(lab, { q, limit: 500 })).toEqual(numbers.toReversed());
+    expect(await lab.found({ q, limit: 3 })).toEqual(numbers.toReversed().slice(0, 3));
+  }
+});
