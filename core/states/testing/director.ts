@@ -87,6 +87,7 @@ export class Director {
           ...this.#stage.settings,
           launchDir: this.#stage.workDir,
           onAsk: "wait",
+          takesUploads: true,
           manifestEnvironment: scope.manifest.environment,
           environment: { ...this.#test.environment, [STAND_INS_VARIABLE]: this.#standInsDir },
         },
@@ -124,8 +125,9 @@ export class Director {
       });
       if (deliveries.length > 0) {
         await engine.command((tx) => {
-          for (const { wait, payload } of deliveries) {
-            if (tx.store.waits.byStep.get(wait)) deliver(tx, wait, wait.event, payload);
+          for (const { wait, payload, uploaded } of deliveries) {
+            if (!tx.store.waits.byStep.get(wait)) continue;
+            deliver(tx, { ...wait, detail: { ...wait.detail, uploaded } }, wait.event, payload);
           }
         });
         continue;

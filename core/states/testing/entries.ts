@@ -72,9 +72,8 @@ function readUploads(files: YamlValue | undefined): Map<string, string> {
     (files ? files.items ?? [files] : []).map((item) => [basename(item.text), item] as const);
   const uploads = new Map<string, string>();
   for (const [name, value] of named) {
-    if (!/^[^./\\\p{Cc}][^/\\\p{Cc}]*$/u.test(name) || uploads.has(name)) {
-      const hint = "Give each upload its own name, with no slash and no leading dot";
-      throw problemAt(value, `${quote(name)} cannot name an upload`, hint);
+    if (uploads.has(name)) {
+      throw problemAt(value, `two uploads are named ${quote(name)}`, "Give files as NAME: PATH");
     }
     const path = resolve(dirname(value.file), value.text);
     if (!inspect(path)?.isFile) {

@@ -1,30 +1,30 @@
 // The people and the events that a run waits for, played from the test.
 
+import { Buffer } from "node:buffer";
 import { join } from "node:path";
+import { DEFAULT_CAPS, UploadCheck } from "../../asks/constraints.ts";
+import { type AskFile, makeAskFolder } from "../../asks/folder.ts";
+import { essenceOf, sniff, SNIFFED_BYTES } from "../../asks/sniff.ts";
+import { explain } from "../../errors.ts";
 import type { Json } from "../../json.ts";
 import type { Wait } from "../../store/waits.ts";
 import type { Agent } from "../agent.ts";
-import type { Ask } from "../language/move.ts";
+import { askOf, type OpenAsk } from "../asks.ts";
 import { type Position, problemAt, quote } from "../scopes/problems.ts";
+import { uploadRules } from "../uploads.ts";
 import type { CueSheet } from "./cue_sheet.ts";
 import { checkContains, difference } from "./differences.ts";
 import type { Answer, Delivery } from "./test_case.ts";
 
 /** What to deliver to a wait, or nothing if it is left to time out. */
-export type Response = { payload: Json | undefined } | undefined;
+export type Response = { payload: Json | undefined; uploaded?: AskFile[] } | undefined;
 
 export function respondToAsk(asks: CueSheet<Answer>, agent: Agent, wait: Wait): Response {
-  const ask = wait.detail as Ask;
+  const ask = askOf(wait);
   const answer = asks.take(agent, `asks ${quote(ask.question.trim())} and needs an answer`);
   checkContains("the question", ask.question, answer.questionContains);
   if (answer.timesOut) return letTimeOut(wait, answer.at);
-  checkUploads(ask, answer);
-  const folder = join(agent.place.taskFolder, "asks", wait.event);
-  for (const [name, path] of answer.files) {
-    Deno.mkdirSync(folder, { recursive: true });
-    Deno.copyFileSync(path, join(folder, name));
-  }
-  return { payload: answer.text };
+  return { payload: answer.text, uploaded: upload(ask, answer.files, answer.at) };
 }
 
 export function respondToWait(waits: CueSheet<Delivery>, agent: Agent, wait: Wait): Response {
@@ -41,11 +41,37 @@ function letTimeOut({ expiresMs }: Wait, at: Position): Response {
   throw problemAt(at, "its tag has no timeout, so it would wait for ever", "Give the tag one");
 }
 
-function checkUploads({ files }: Ask, { at, files: given }: Answer & { at: Position }): void {
-  if (files?.mode === "bucket") return;
-  const slots = files?.slots.map(({ name }) => name) ?? [];
-  if (given.size === slots.length && slots.every((name) => given.has(name))) return;
-  throw slots.length === 0
-    ? problemAt(at, "the ask takes no uploads", "Remove files, or give the ask upload_slots")
-    : problemAt(at, `the ask takes the uploads ${slots.join(", ")}`, "Give files as SLOT: PATH");
+/** The files must pass what the daemon would check. */
+function upload(ask: OpenAsk, files: Answer["files"], at: Position): AskFile[] | undefined {
+  if (!ask.files || ask.files.mode === "display_only") {
+    if (files.size === 0) return undefined;
+    throw problemAt(at, "the ask takes no uploads", "Remove files, or give the ask upload_slots");
+  }
+  const rules = uploadRules(ask, DEFAULT_CAPS);
+  const check = new UploadCheck(rules);
+  const uploaded = [...files].map(([name, path]) => describe(name, path));
+  try {
+    for (const file of uploaded) {
+      check.grew(check.begin(file.name, file.name), file.size);
+      check.end(file);
+    }
+    const totalBytes = uploaded.reduce((sum, { size }) => sum + size, 0);
+    if (totalBytes > rules.maxTotalBytes) {
+      throw new Error(`it is larger than ${rules.maxTotalBytes} bytes in all`);
+    }
+    check.finish();
+  } catch (error) {
+    const hint = `Give files as ${rules.slots.length > 0 ? "SLOT: PATH" : "paths"} that it takes`;
+    throw problemAt(at, `the ask refuses the upload: ${explain(error).split(". ", 1)[0]}`, hint);
+  }
+  makeAskFolder(ask.folder);
+  for (const [name, path] of files) Deno.copyFileSync(path, join(ask.folder, name));
+  return uploaded;
+}
+
+function describe(name: string, path: string): AskFile {
+  using file = Deno.openSync(path);
+  const head = Buffer.alloc(SNIFFED_BYTES);
+  const contentType = essenceOf(sniff(head.subarray(0, file.readSync(head) ?? 0)));
+  return { name, size: file.statSync().size, contentType };
 }

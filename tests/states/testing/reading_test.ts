@@ -22,7 +22,7 @@ Deno.test("a mistake in a test gives its line, its cause and its fix", async () 
     ["asks:\n  START:", "it.yaml:2: answer of an ask has no value"],
     ["asks: { START: { timeout: 5m } }", "Make it true, or leave it out"],
     ["asks: { START: { files: [gone.pdf] } }", "there is no file"],
-    ["asks: { START: { files: { ../up: it.yaml } } }", '"../up" cannot name an upload'],
+    ["asks: { START: { files: [it.yaml, ./it.yaml] } }", "two uploads are named"],
     ["waits: { START: { timeout: true, payload: 1 } }", "cannot both be given"],
     ["time_limit: 30", "a duration such as 90s"],
     ["working_directory: gone", "a folder that exists"],

@@ -114,15 +114,18 @@ expect:
 
 Deno.test("uploads land in the ask's folder, and must fit its slots", async () => {
   using folder = createFolder({
-    "flow/START.sh": `echo '<ask next="READ" upload_slots="draft">Send it</ask>'`,
+    "flow/START.sh": `echo '<ask next="READ" upload_slots="draft:text/plain">Send it</ask>'`,
     "flow/READ.sh":
       'echo "<result>$(cat "$RAYMOND_TASK_FOLDER/asks/$RAYMOND_ASK_ID/draft")</result>"',
     "flow/tests/files/one.txt": "the draft",
+    "flow/tests/files/two.pdf": "%PDF-1.7",
   });
   const answer = (entry) =>
     verdict(folder, `asks: { START: ${entry} }\nexpect: { result: the draft }`);
   expect(await answer("{ files: { draft: files/one.txt } }")).toBe("passed");
-  expect(await answer("{ files: files/one.txt }")).toContain("takes the uploads draft");
+  expect(await answer("{ files: files/one.txt }")).toContain("none of the slots: draft");
+  expect(await answer("{ files: { draft: files/two.pdf } }")).toContain("must be text/plain");
+  expect(await answer("no file")).toContain('"draft" is missing. Give files as SLOT: PATH');
   expect(await answer("{ timeout: true }")).toContain("would wait for ever");
 });
 
