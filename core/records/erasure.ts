@@ -1,7 +1,7 @@
 import { explain } from "../errors.ts";
 import type { Forgotten } from "../traces/tracing.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
-import { type Keeper, leftOnDisk, listOf } from "./keeper.ts";
+import { type Keeper, leftOnDisk, listOf, unlessStopped } from "./keeper.ts";
 import { newTally, removeTrees, type Tally, TREES_AT_ONCE } from "./removal.ts";
 
 export interface Erasure extends Forgotten {
@@ -22,7 +22,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
     if (roots.length === 0) break;
     after = roots.at(-1)!.ordinal;
     const traceIds = await removeTrees(keeper, roots.map(({ id }) => id), tally);
-    forgotten.push(await tracing.forgetTraces(project, traceIds));
+    forgotten.push(await unlessStopped(keeper, tracing.forgetTraces(project, traceIds)));
   }
   for (const setAside of pool.hasRuns ? abandonedRuns(pool) : []) {
     await removeAbandoned(
@@ -32,7 +32,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
       tally,
     );
   }
-  forgotten.push(await tracing.forgetUser(project, userId));
+  forgotten.push(await unlessStopped(keeper, tracing.forgetUser(project, userId)));
   const notes = [...unreached(tally), await compactOrExplain(keeper)];
   const total = (name: keyof Forgotten) => forgotten.reduce((sum, some) => sum + some[name], 0);
   return {

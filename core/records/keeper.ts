@@ -12,6 +12,16 @@ export interface Keeper extends Remover {
   compact(): Promise<boolean>;
 }
 
+/** Forgetting traces ends only when their store closes, which waits for us to stop. */
+export function unlessStopped<T>({ signal }: Keeper, forgetting: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = () => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener("abort", stop);
+    forgetting.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
+  });
+}
+
 const MAX_NAMED = 20;
 
 export function listOf(names: Iterable<string>): string {

@@ -10,7 +10,7 @@ import { traceFileUpkeep } from "../store/traces/upkeep.ts";
 import type { Tracing } from "../traces/tracing.ts";
 import { AuditLog } from "./audit_log.ts";
 import { eraseUser, type Erasure } from "./erasure.ts";
-import { type Keeper, leftOnDisk } from "./keeper.ts";
+import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
 import { newTally, removeTrees } from "./removal.ts";
 import { type Retention, sweep } from "./sweep.ts";
 
@@ -113,6 +113,8 @@ async function deleteRun(keeper: Keeper, run: Run): Promise<string | undefined> 
     const message = `run "${run.id}" is still active`;
     throw new RaylineError({ code: "conflict", message, hint: "Cancel it first" });
   }
-  await keeper.tracing.forgetTraces(run.project, traceIds).catch(keeper.engine.report);
+  await unlessStopped(keeper, keeper.tracing.forgetTraces(run.project, traceIds)).catch(
+    keeper.engine.report,
+  );
   return leftOnDisk(tally);
 }

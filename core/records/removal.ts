@@ -5,7 +5,7 @@
 // after a crash the mark is still there, and `finishRemovals` goes through the same steps again.
 
 import { setImmediate } from "node:timers/promises";
-import { MiB } from "../limits.ts";
+import { KiB } from "../limits.ts";
 import type { Pool } from "../pool.ts";
 import { conversationOf, loadAgents } from "../states/agent.ts";
 import { loadSettings } from "../states/settings.ts";
@@ -15,7 +15,7 @@ import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
 export const TREES_AT_ONCE = 100;
-const SLICE_BYTES = MiB;
+const SLICE_BYTES = 256 * KiB;
 
 export interface Remover {
   store: Store;

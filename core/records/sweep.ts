@@ -13,7 +13,7 @@ import {
   projectsOf,
   removeDebugOutput,
 } from "./expiry.ts";
-import { type Keeper, leftOnDisk } from "./keeper.ts";
+import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
 import { finishRemovals, newTally, removeTrees, type Tally } from "./removal.ts";
 
 export interface Retention {
@@ -66,12 +66,12 @@ async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Pro
   }
 }
 
-async function expireTraces({ store, tracing, signal }: Keeper, cutoffOf: CutoffOf): Promise<void> {
+async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
+  const { store, tracing } = keeper;
   for (const project of tracing.projects()) {
-    signal.throwIfAborted();
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
-    const { traces, scores } = await tracing.forgetOlder(project, cutoffMs);
+    const { traces, scores } = await unlessStopped(keeper, tracing.forgetOlder(project, cutoffMs));
     if (traces + scores > 0) await store.transact(() => store.upkeep.noteDeletion.run());
   }
 }

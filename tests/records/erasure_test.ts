@@ -25,7 +25,7 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   await using world = await createStepsWorld({}, { ...NOTE, ...ASK });
   const { steps, pool, folder } = world;
   await steps.define("child", [task("a"), waitFor("w")]);
-  await steps.define("parent", [{ id: "c", kind: "subworkflow", definition_id: "child" }]);
+  await steps.define("parent", [{ id: "c", kind: "subworkflow", definition: "child" }]);
   const tree = await steps.start("parent", { input: `${MARKER} `.repeat(100_000), correlation });
   await (await steps.lease()).complete(MARKER);
   await steps.publish({ payload: MARKER, event_id: `${MARKER}-1` });
@@ -102,7 +102,7 @@ Deno.test("G5 the note names live runs and conversations; parked events stay", a
   await ask.answer("yes");
   expect((await live.ended()).result).toBe("done");
   const waiter = await world.steps.begin([waitFor("w")]);
-  expect((await waiter.ended()).output).toBe("early");
+  expect((await waiter.detail()).attempts[0].output).toBe("early");
 });
 
 Deno.test("G5 a shared task folder is left and named, but for the run's own asks", async () => {
