@@ -50,8 +50,12 @@ export function createRedactor(hashKey: string, moreMaskedNames: string[] = []):
     });
 
   // A hash stays as it is, so that a daemon that is forwarded to keeps one id for one user.
-  const userId = (plain: string) =>
+  const hashOf = (plain: string) =>
     /^sha256:[0-9a-f]{24}$/.test(plain) ? plain : `sha256:${sha256(hashKey + plain).slice(0, 24)}`;
+  // A trace's spans come together, and name the same user.
+  let last = { plain: "", hash: hashOf("") };
+  const userId = (plain: string) =>
+    (last = last.plain === plain ? last : { plain, hash: hashOf(plain) }).hash;
 
   function walk(value: Json | undefined, rules: number): Json | undefined {
     if (value === null || value === undefined) return value;

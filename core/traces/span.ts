@@ -55,6 +55,6 @@ export function timeOf(atUs: number): string {
 }
 
 export function microsecondsOf(time: string): number {
-  const [, digits = ""] = /\.\d{3}(\d{1,3})/.exec(time) ?? [];
-  return Date.parse(time) * 1000 + Number(digits.padEnd(3, "0"));
+  const digits = /\.\d{3}(\d{1,3})/.exec(time)?.[1];
+  return Date.parse(time) * 1000 + (digits ? Number(digits.padEnd(3, "0")) : 0);
 }

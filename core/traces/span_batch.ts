@@ -30,6 +30,8 @@ interface TouchedTrace extends TraceKey {
   summary: Summary;
   /** Unset for a new trace. */
   factsBefore?: TraceFacts;
+  /** Those that this batch has brought. */
+  spanIds: Set<string>;
 }
 
 /** The spans of one transaction. Each trace that they touch is read once and written once. */
@@ -58,14 +60,17 @@ export class SpanBatch {
     this.#spans++;
     const trace = this.#traceOf({ project, traceId: span.traceId }, row);
     const { spanCount } = trace.summary;
-    const old = spanCount === 0
-      ? undefined
-      : store.spans.find.get({ trace: trace.id, spanId: span.spanId });
+    const mayBeStored = trace.factsBefore !== undefined || trace.spanIds.has(span.spanId);
+    trace.spanIds.add(span.spanId);
+    const old = mayBeStored
+      ? store.spans.find.get({ trace: trace.id, spanId: span.spanId })
+      : undefined;
     if (old ? isOpen(span) && !isOpen(old) && !span.isCurrent : spanCount === MAX_SPANS_PER_TRACE) {
       return;
     }
     row.id = old?.id ?? trace.id * MAX_SPANS_PER_TRACE + spanCount;
-    store.spans.put.run(row);
+    if (old) store.spans.delete.run(old);
+    store.spans.insert.run(row);
     addSpan(trace.summary, row, old);
     this.#index(row, old);
     if (!isForwarded) return;
@@ -92,11 +97,14 @@ export class SpanBatch {
     if (trace) return trace;
     const { traces } = this.#intake.store;
     const stored = traces.find.get(key);
-    if (stored) trace = { ...key, ...stored, factsBefore: factsOf(stored.summary) };
-    else {
-      this.#lastTraceId = (this.#lastTraceId ?? traces.lastId.one().id) + 1;
-      trace = { ...key, id: this.#lastTraceId, summary: emptySummary(first) };
-    }
+    trace = {
+      project: key.project,
+      traceId: key.traceId,
+      id: stored?.id ?? (this.#lastTraceId = (this.#lastTraceId ?? traces.lastId.one().id) + 1),
+      summary: stored?.summary ?? emptySummary(first),
+      factsBefore: stored && factsOf(stored.summary),
+      spanIds: new Set(),
+    };
     this.#traces.set(name, trace);
     return trace;
   }

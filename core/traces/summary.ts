@@ -69,8 +69,10 @@ function leadOf(span: Landing): Summary["lead"] {
 
 function count(totals: Summary["totals"], head: SpanHead, sign: number): void {
   const add = (name: string, amount: number | null | undefined) => {
+    if (!amount) return;
+    const sum = (totals[name] ?? 0) + sign * amount;
     // Rounding takes off the dust that subtracting leaves.
-    if (amount) totals[name] = Number(((totals[name] ?? 0) + sign * amount).toFixed(10));
+    totals[name] = Number.isInteger(sum) ? sum : Math.round(sum * 1e10) / 1e10;
   };
   const { kind, usage, cost } = head;
   if (head.status === "error") add("errors", 1);

@@ -1,7 +1,7 @@
 import { equal } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { createProject } from "../support/ray.ts";
-import { median, memoryMb, timeMs } from "./measure.ts";
+import { cpuMs, median, memoryMb, timeMs } from "./measure.ts";
 import { throughputOf } from "./steps.ts";
 
 const BATCH_SPANS = 1000;
@@ -66,6 +66,7 @@ export async function ingest() {
   const daemon = await project.serve();
   const spansPerSecond = 100_000 / await fill(daemon, 0, 100_000) * 1000;
   return `Ingest of 100,000 spans in batches of 1,000: ${spansPerSecond.toFixed(0)} spans/s, ` +
+    `${(cpuMs(daemon.process.pid) / 100).toFixed(0)} µs of CPU each, ` +
     `${memoryMb(daemon.process.pid, "VmHWM").toFixed(0)} MB at most`;
 }
 

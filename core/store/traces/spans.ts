@@ -62,12 +62,13 @@ export function inTrace(trace: string): string {
   return `spans.id >= (${trace} << 22) AND spans.id < ((${trace} + 1) << 22)`;
 }
 
+/** OR FAIL spares a write its own undo log. A failure undoes the whole transaction anyway. */
 export function spanQueries(db: DatabaseSync) {
   return {
-    put: query<SpanRow & { model?: string; userId?: string }>(
+    insert: query<SpanRow & { model?: string; userId?: string }>(
       db,
-      `REPLACE INTO spans (id, span_id, start_us, end_us, received_ms, model, user_id, head_json,
-         input_json, output_json)
+      `INSERT OR FAIL INTO spans (id, span_id, start_us, end_us, received_ms, model, user_id,
+         head_json, input_json, output_json)
        VALUES (:id, :spanId, :startUs, :endUs, :receivedMs, :model, :userId, :headJson,
          :inputText, :outputText)`,
     ),

@@ -51,8 +51,8 @@ export function traceQueries(db: DatabaseSync) {
   return {
     insert: query<TraceKey & TraceFacts & Kept & { id: number }>(
       db,
-      `INSERT INTO traces (id, project, trace_id, start_us, horizon_us, latest_us, duration_us,
-         cost_usd, tokens, status, name, kind, user_id, session_id, summary_json)
+      `INSERT OR FAIL INTO traces (id, project, trace_id, start_us, horizon_us, latest_us,
+         duration_us, cost_usd, tokens, status, name, kind, user_id, session_id, summary_json)
        VALUES (:id, :project, :traceId, :startUs,
          max(:startUs, coalesce((SELECT max(start_us) FROM traces WHERE project = :project), 0)),
          :latestUs, :durationUs, :costUsd, :tokens, :status, :name, :kind, :userId, :sessionId,
@@ -69,9 +69,10 @@ export function traceQueries(db: DatabaseSync) {
     ),
     update: query<TraceFacts & Kept & { id: number }>(
       db,
-      `UPDATE traces SET start_us = :startUs, latest_us = :latestUs, duration_us = :durationUs,
-         cost_usd = :costUsd, tokens = :tokens, status = :status, name = :name, kind = :kind,
-         user_id = :userId, session_id = :sessionId, summary_json = :summaryJson
+      `UPDATE OR FAIL traces SET start_us = :startUs, latest_us = :latestUs,
+         duration_us = :durationUs, cost_usd = :costUsd, tokens = :tokens, status = :status,
+         name = :name, kind = :kind, user_id = :userId, session_id = :sessionId,
+         summary_json = :summaryJson
        WHERE id = :id`,
     ),
     find: query<TraceKey, TraceRow>(
