@@ -9,19 +9,26 @@ export interface LiveText {
   text: string;
 }
 
+/** `endChars` counts all that the step has printed, so that a reader can join pieces that overlap. */
+export type Tail = { text: string; endChars: number };
+
 /** What running steps have printed lately. It is never stored, and goes when the step ends. */
 export class LiveOutput {
-  readonly listeners = new Set<(live: LiveText) => void>();
-  readonly #tails = new Map<number, string>();
+  readonly listeners = new Set<(live: LiveText & Tail) => void>();
+  readonly #tails = new Map<number, Tail>();
 
   add(live: LiveText): void {
-    const tail = (this.#tails.get(live.attemptId) ?? "") + live.text;
-    this.#tails.set(live.attemptId, tail.length > 2 * TAIL_CHARS ? tail.slice(-TAIL_CHARS) : tail);
-    for (const listener of this.listeners) listener(live);
+    const before = this.#tails.get(live.attemptId) ?? { text: "", endChars: 0 };
+    const joined = before.text + live.text;
+    const text = joined.length > 2 * TAIL_CHARS ? joined.slice(-TAIL_CHARS) : joined;
+    const endChars = before.endChars + live.text.length;
+    this.#tails.set(live.attemptId, { text, endChars });
+    for (const listener of this.listeners) listener({ ...live, endChars });
   }
 
-  tailOf(attemptId: number): string | undefined {
-    return this.#tails.get(attemptId)?.slice(-TAIL_CHARS);
+  tailOf(attemptId: number): Tail | undefined {
+    const tail = this.#tails.get(attemptId);
+    return tail && { ...tail, text: tail.text.slice(-TAIL_CHARS) };
   }
 
   forget(attemptId: number): void {

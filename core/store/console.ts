@@ -6,9 +6,16 @@ import type { Run, RunStatus } from "./runs.ts";
 import type { Wait } from "./waits.ts";
 
 type OfRun = { runId: string };
-export type AttemptFilter = OfRun & { isFailedOnly?: boolean; prefix?: string };
+export type AttemptFilter = OfRun & { isFailedOnly?: boolean; prefix?: string; text?: string };
+/** A wait becomes an attempt only as it closes, so when it opened is read from the journal. */
+export type ListedAttempt = Attempt & { openedMs?: number };
 type Range = { after: number; before: number; limit: number };
-type JournalFilter = OfRun & Range & { agentId?: string; text?: string };
+type JournalFilter = OfRun & Range & {
+  agentId?: string;
+  text?: string;
+  kinds?: string[];
+  maxBytes?: number;
+};
 
 export type StepTally = {
   name: string;
@@ -26,19 +33,29 @@ const ATTEMPT_HEAD =
 
 const MATCHING_ATTEMPTS = `FROM attempts INDEXED BY attempts_in_order
   WHERE run_id = :runId AND (NOT :isFailedOnly OR status IN ('failed', 'timed_out'))
-    AND (:prefix IS NULL OR substr(step_key, 1, length(:prefix)) = :prefix)`;
+    AND (:prefix IS NULL OR substr(step_key, 1, length(:prefix)) = :prefix)
+    AND (:text IS NULL OR instr(lower(step_key), lower(:text)))`;
 
-const MATCHING_ENTRIES = `SELECT seq, kind, at_ms, payload_json FROM journal
+const WAIT_OPENED = `iif(kind = 'wait', (SELECT at_ms FROM journal
+  WHERE run_id = :runId AND seq <= first_seq AND journal.kind = 'run_waiting'
+    AND payload_json ->> 'step_key' = step_key ORDER BY seq DESC LIMIT 1), NULL) AS opened_ms`;
+
+const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
+    iif(octet_length(payload_json) > :maxBytes,
+      json_object('preview', substr(payload_json, 1, :maxBytes)), payload_json) AS payload_json
+  FROM journal
   WHERE run_id = :runId AND seq > :after AND seq < :before
-    AND (:agentId IS NULL OR payload_json ->> 'agent_id' = :agentId)
-    AND (:text IS NULL OR instr(lower(kind || payload_json), lower(:text)))`;
+    AND (:kindsJson IS NULL OR kind IN (SELECT value FROM json_each(:kindsJson)))
+    AND (:agentId IS NULL OR journal.payload_json ->> 'agent_id' = :agentId)
+    AND (:text IS NULL OR instr(lower(kind || journal.payload_json), lower(:text)))`;
 
 /** What people look at: the web UI, `ray runs` and the metrics. */
 export function consoleQueries(db: DatabaseSync) {
   const attempts = (order: string) =>
-    query<AttemptFilter & Range, Attempt>(
+    query<AttemptFilter & Range & { ids?: number[] }, ListedAttempt>(
       db,
-      `SELECT ${ATTEMPT_HEAD} ${MATCHING_ATTEMPTS} AND id > :after AND id < :before
+      `SELECT ${ATTEMPT_HEAD}, ${WAIT_OPENED} ${MATCHING_ATTEMPTS} AND id > :after AND id < :before
+         AND (:idsJson IS NULL OR +id IN (SELECT value FROM json_each(:idsJson)))
        ORDER BY id ${order} LIMIT :limit`,
     );
   return {

@@ -17,6 +17,7 @@ const Summary = Run.omit({ input: true, output: true, state: true }).extend({ pr
 const InboxAsk = Ask.extend({ workflow_id: string() });
 const ListedAttempt = Attempt.extend({
   id: int(),
+  opened_at: Time.optional(),
   leased_at: Time.optional(),
   first_seq: int(),
   last_seq: int().optional(),
@@ -35,7 +36,7 @@ export const CONSOLE_REPLIES = {
   Overview: object({
     run: Run.extend({ present }),
     timers: array(Timer),
-    waits: array(Wait),
+    waits: array(Wait.extend({ created_at: Time })),
     agents: array(
       object({
         id: string(),
@@ -51,6 +52,7 @@ export const CONSOLE_REPLIES = {
   AttemptPage: object({ attempts: array(ListedAttempt), has_more: boolean(), total: int() }),
   AttemptDetail: ListedAttempt.extend({
     live_output: string().optional(),
+    live_output_end: int().optional(),
     has_output_file: boolean(),
   }),
   Drawing: object({

@@ -6,6 +6,7 @@ import { statIfThere } from "../../../core/files.ts";
 import { debugFileOf } from "../../../core/pool.ts";
 import { loadSettings } from "../../../core/states/settings.ts";
 import type { Attempt } from "../../../core/store/attempts.ts";
+import type { ListedAttempt } from "../../../core/store/console.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { fileResponse } from "../../file_response.ts";
 import { type Call, route } from "../../route.ts";
@@ -23,6 +24,8 @@ export const attemptRoutes = [
       ...RangeQuery,
       failed: z.stringbool().optional(),
       prefix: z.string().optional(),
+      q: z.string().max(4096).optional(),
+      ids: z.string().regex(/^\d{1,15}(,\d{1,15})*$/, "must be ids with commas between").optional(),
     }),
     reply: "AttemptPage",
     handle(call) {
@@ -31,6 +34,8 @@ export const attemptRoutes = [
         runId: runOf(call).id,
         isFailedOnly: call.query.failed,
         prefix: call.query.prefix,
+        text: call.query.q,
+        ids: call.query.ids?.split(",").map(Number),
       };
       const { rows, hasMore } = readRange(call.query, {
         first: (range) => store.console.firstAttempts.all({ ...filter, ...range }),
@@ -49,10 +54,12 @@ export const attemptRoutes = [
     handle(call) {
       const { engine, liveOutput } = call.daemon.runtime;
       const attempt = attemptOf(call);
+      const live = liveOutput.tailOf(attempt.id);
       const hasOutputFile = outputFileOf(engine.store, attempt) !== undefined;
       return {
         ...toWire(engine.store, attempt),
-        live_output: liveOutput.tailOf(attempt.id),
+        live_output: live?.text,
+        live_output_end: live?.endChars,
         has_output_file: hasOutputFile,
       };
     },
@@ -94,11 +101,12 @@ function outputFileOf(store: Store, attempt: Attempt): string | undefined {
   return path && statIfThere(path) ? path : undefined;
 }
 
-function toWire(store: Store, attempt: Attempt) {
-  const { id, leasedMs, firstSeq, lastSeq } = attempt;
+function toWire(store: Store, attempt: ListedAttempt) {
+  const { id, openedMs, leasedMs, firstSeq, lastSeq } = attempt;
   return {
     id,
     ...attemptToWire(store, attempt),
+    opened_at: rfc3339(openedMs),
     leased_at: rfc3339(leasedMs),
     first_seq: firstSeq,
     last_seq: lastSeq,

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { sleep, systemClock } from "../../../core/clock.ts";
-import type { LiveText } from "../../../core/console/live_output.ts";
+import type { LiveText, Tail } from "../../../core/console/live_output.ts";
 import type { Recorded } from "../../../core/engine/engine.ts";
 import { KiB } from "../../../core/limits.ts";
 import { STATE_PROJECT } from "../../../core/states/launch.ts";
@@ -9,7 +9,6 @@ import { route } from "../../route.ts";
 import { frame } from "../../streams.ts";
 import { InProject } from "../../wire/fields.ts";
 import { countsToWire, summaryToWire } from "../../wire/summary.ts";
-import { runOf } from "../v1/runs.ts";
 
 const FRAME_GAP_MS = 200;
 const MAX_RUNS_PER_FRAME = 100;
@@ -23,11 +22,12 @@ export const changeRoutes = [
     scope: "read",
     query: z.object({ ...InProject, run: z.string().optional() }),
     reply: "text/event-stream",
-    handle(call) {
-      const { daemon, caller, query } = call;
+    handle({ daemon, caller, query }) {
       const project = caller.project(query.project);
-      const watched = query.run && runOf({ ...call, params: { run: query.run } }).id;
-      return daemon.streams.open((closing) => changes(daemon, project, watched, closing), {
+      // A run that was deleted under an open page must not cost that page its stream.
+      const run = daemon.runtime.engine.store.runs.byId.get({ id: query.run ?? "" });
+      if (run) caller.project(run.project);
+      return daemon.streams.open((closing) => changes(daemon, project, run?.id, closing), {
         hearsNotices: false,
       });
     },
@@ -43,7 +43,7 @@ async function* changes(
 ): AsyncGenerator<string> {
   const { engine: { observers }, liveOutput } = daemon.runtime;
   const changedIds = new Set<string>();
-  const printed = new Map<number, LiveText>();
+  const printed = new Map<number, LiveText & Tail>();
   let overflow = false;
   let news = Promise.withResolvers<void>();
   const onEntry = ({ runId }: Recorded) => {
@@ -51,7 +51,7 @@ async function* changes(
     else overflow ||= !changedIds.has(runId);
     news.resolve();
   };
-  const onText = (live: LiveText) => {
+  const onText = (live: LiveText & Tail) => {
     if (
       live.runId !== watchedId ||
       (printed.size >= MAX_RUNS_PER_FRAME && !printed.has(live.attemptId))
@@ -68,8 +68,12 @@ async function* changes(
     while (await news.promise, !closing.aborted) {
       news = Promise.withResolvers();
       const frames = [...printed.values()]
-        .map(({ attemptId, agentId, text }) =>
-          frame({ attempt_id: attemptId, agent_id: agentId, text }, undefined, "output")
+        .map(({ attemptId, agentId, text, endChars }) =>
+          frame(
+            { attempt_id: attemptId, agent_id: agentId, text, end: endChars },
+            undefined,
+            "output",
+          )
         );
       if (changedIds.size > 0) {
         frames.push(runsFrame(daemon, project, [...changedIds], overflow) ?? "");

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { rfc3339 } from "../../../core/clock.ts";
 import { conversationOf, loadAgents } from "../../../core/states/agent.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
@@ -8,21 +9,27 @@ import { pageOfRuns, runOf, RunQuery } from "../v1/runs.ts";
 
 const MAX_LISTED = 200;
 
-/** With `before` and no `after` a page is the last rows before it. It is always in rising order. */
+/** A page is the last rows of its range if `latest`, or if it has only `before`. It always rises. */
 export const RangeQuery = {
   after: WholeNumber.optional(),
   before: WholeNumber.optional(),
+  latest: z.stringbool().optional(),
   limit: pageLimit(200, 1000),
 };
 
 export function readRange<Row>(
-  { after, before, limit }: { after?: number; before?: number; limit: number },
+  { after, before, latest, limit }: {
+    after?: number;
+    before?: number;
+    latest?: boolean;
+    limit: number;
+  },
   read: Record<
     "first" | "last",
     (range: { after: number; before: number; limit: number }) => Row[]
   >,
 ): { rows: Row[]; hasMore: boolean } {
-  const isBackwards = after === undefined && before !== undefined;
+  const isBackwards = latest ?? (after === undefined && before !== undefined);
   const found = read[isBackwards ? "last" : "first"]({
     after: after ?? -1,
     before: before ?? Number.MAX_SAFE_INTEGER,
@@ -64,7 +71,10 @@ export const overviewRoutes = [
       return {
         run: { ...runToWire(store, run), ...summaryToWire(daemon, run) },
         timers: store.timers.ofRun.all(ofRun).slice(0, MAX_LISTED).map(timerToWire),
-        waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map(waitToWire),
+        waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map((wait) => ({
+          ...waitToWire(wait),
+          created_at: rfc3339(wait.createdMs),
+        })),
         agents: agents?.map((agent) => {
           const { id, status, place, error } = agent;
           return { id, status, state: place.state, error, session_id: conversationOf(agent)?.id };
@@ -79,17 +89,21 @@ export const overviewRoutes = [
   route({
     method: "GET",
     path: "/v1/api/runs/:run/journal",
-    summary: "Page through a run's journal in either direction, by agent or by text",
+    summary: "Page through a run's journal in either direction, by agent, kind or text",
     scope: "read",
     query: z.object({
       ...RangeQuery,
       agent: z.string().optional(),
       q: z.string().max(200).optional(),
+      kinds: z.string().optional(),
+      preview_bytes: WholeNumber.min(1).describe("A larger payload is sent as {preview}")
+        .optional(),
     }),
     reply: "RunEventPage",
     handle(call) {
       const { console } = call.daemon.runtime.engine.store;
-      const filter = { runId: runOf(call).id, agentId: call.query.agent, text: call.query.q };
+      const { agent: agentId, q: text, kinds, preview_bytes: maxBytes } = call.query;
+      const filter = { runId: runOf(call).id, agentId, text, kinds: kinds?.split(","), maxBytes };
       const { rows, hasMore } = readRange(call.query, {
         first: (range) => console.firstEntries.all({ ...filter, ...range }),
         last: (range) => console.lastEntries.all({ ...filter, ...range }),

@@ -1,0 +1,58 @@
+// The machine's own Chromium, which can reach nothing but this machine's loopback address.
+
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+
+const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+const GIVE_UP_MS = 60_000;
+
+export const NO_BROWSER = "no Chromium was found; install one with: apt-get install chromium";
+
+export const chromiumPath = Deno.env.get("CHROMIUM") ??
+  (Deno.env.get("PATH") ?? "").split(":")
+    .flatMap((dir) => NAMES.map((name) => join(dir, name))).find((path) => existsSync(path));
+
+export async function launchBrowser() {
+  if (!chromiumPath) throw new Error(NO_BROWSER);
+  const { chromium } = await import("playwright-core");
+  const browser = await chromium.launch({
+    executablePath: chromiumPath,
+    args: [
+      "--disable-background-networking",
+      "--disable-gpu",
+      "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ],
+  });
+  return Object.assign(browser, { [Symbol.asyncDispose]: () => browser.close() });
+}
+
+/** A page with storage of its own, which notes its requests, its crashes and what its policy blocks. */
+export async function openTab(browser, url, options = {}) {
+  const context = await browser.newContext({
+    viewport: { width: 1440, height: 900 },
+    locale: "en-US",
+    reducedMotion: "reduce",
+    ...options,
+  });
+  context.setDefaultTimeout(GIVE_UP_MS);
+  const page = await context.newPage();
+  const faults = [];
+  const requested = [];
+  page.on("pageerror", (error) => faults.push(error.stack));
+  page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
+  page.on("console", (message) => {
+    if (/Content.Security.Policy|Trusted/i.test(message.text())) faults.push(message.text());
+  });
+  page.on("request", (request) => requested.push(request.url()));
+  return Object.assign(page, {
+    faults,
+    requested,
+    visit: (route) => page.goto(`${url}/#${route}`),
+    sees: (text, within = "body") =>
+      page.locator(within).getByText(text).filter({ visible: true }).first().waitFor(),
+    push: (name) => page.getByRole("button", { name, exact: true }).click(),
+    follow: (name) => page.getByRole("link", { name }).first().click(),
+    hasStatus: (word) => page.sees(word, ".head > .row > .status"),
+  });
+}

@@ -1,0 +1,42 @@
+import { expect } from "expect";
+import { createProject } from "../support/ray.ts";
+import { stepsClient } from "../support/steps.ts";
+import { chromiumPath, launchBrowser, NO_BROWSER, openTab } from "./browser.ts";
+
+/**
+ * Gives a file's `test`, whose tests share one browser. Each gets `serve`, which starts the built
+ * daemon on some files with a tab aimed at it, and fails if that tab crashes or breaks its policy.
+ */
+export function browserTests() {
+  const isSkipped = !chromiumPath && Deno.env.get("CI") !== "true";
+  let launching;
+  Deno.test.afterAll(async () => await (await launching)?.close());
+
+  return (name, story) =>
+    Deno.test({
+      name: isSkipped ? `${name} (${NO_BROWSER})` : name,
+      ignore: isSkipped,
+      sanitizeOps: false,
+      sanitizeResources: false,
+      async fn() {
+        const browser = await (launching ??= launchBrowser());
+        await using started = new AsyncDisposableStack();
+        const pages = [];
+        await story(async (files = {}, { args = [], env, headers, tab } = {}) => {
+          const project = started.use(createProject(files, env));
+          const daemon = await project.serve(["--root", ".", ...args], { headers });
+          const page = await openTab(browser, daemon.url, tab);
+          started.defer(() => page.context().close());
+          pages.push(page);
+          return { project, daemon, page, steps: stepsClient(daemon) };
+        });
+        expect(pages.flatMap((page) => page.faults)).toEqual([]);
+      },
+    });
+}
+
+/** The files of a state workflow. */
+export function flow(id, states, manifest = `name: ${id}`) {
+  const files = Object.entries({ "workflow.yaml": manifest, ...states });
+  return Object.fromEntries(files.map(([name, text]) => [`${id}/${name}`, text]));
+}

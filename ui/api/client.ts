@@ -1,0 +1,80 @@
+// Every request of the page. The key travels in a header, so files go by way of memory.
+
+import { computed, signal } from "@preact/signals";
+import { ApiError, Rayline } from "../../sdk/mod.ts";
+import { rememberedSignal } from "./storage.ts";
+import type { Scope, Session } from "./types.ts";
+
+/** With the page's own path, so that it also works under a proxy's prefix. */
+const ENDPOINT = new URL(".", location.href).href.replace(/\/$/, "");
+
+export const apiKey = rememberedSignal("key");
+export const session = signal<Session | undefined>(undefined);
+export const chosenProject = rememberedSignal("project");
+
+export const project = computed((): string => {
+  const projects = session.value?.projects ?? [];
+  return [chosenProject.value, "default"].find((name) => projects.includes(name)) ??
+    projects[0] ?? "default";
+});
+
+export const client = computed(() => clientWith(apiKey.value));
+
+export function clientWith(key: string): Rayline {
+  return new Rayline({ endpoint: ENDPOINT, apiKey: key });
+}
+
+export function may(scope: Scope): boolean {
+  return session.value?.scopes.some((held) => held === scope || held === "admin") ?? false;
+}
+
+/** A path whose interpolated parts each stay one segment. */
+export function path(fixed: TemplateStringsArray, ...parts: (string | number)[]): string {
+  return String.raw(fixed, ...parts.map(encodeURIComponent));
+}
+
+export function get<Reply>(route: string, query?: Record<string, unknown>): Promise<Reply> {
+  return client.peek().request<Reply>("GET", route, { query });
+}
+
+export function post<Reply>(route: string, body: object = {}): Promise<Reply> {
+  return client.peek().request<Reply>("POST", route, { body });
+}
+
+export function isRefusal(error: unknown, status: number): error is ApiError {
+  return error instanceof ApiError && error.status === status;
+}
+
+/** A field that a refusal adds to its message, such as `constraint`. */
+export function detailOf(error: unknown, field: string): unknown {
+  return error instanceof ApiError ? Object(error.body)[field] : undefined;
+}
+
+export async function getBlob(route: string, headers: Record<string, string> = {}): Promise<Blob> {
+  const response = await fetch(ENDPOINT + route, { headers: { ...headers, ...keyHeader() } });
+  if (!response.ok) throw new ApiError(response.status, await response.json());
+  return await response.blob();
+}
+
+/** By XHR, since `fetch` tells nothing of an upload's progress. */
+export function upload(
+  route: string,
+  form: FormData,
+  onProgress: (fraction: number) => void,
+): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const request = new XMLHttpRequest();
+    request.open("POST", ENDPOINT + route);
+    for (const header of Object.entries(keyHeader())) request.setRequestHeader(...header);
+    request.responseType = "json";
+    request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    request.onload = () =>
+      request.status < 300 ? resolve() : reject(new ApiError(request.status, request.response));
+    request.onerror = () => reject(new Error("The upload was cut off. Send it again."));
+    request.send(form);
+  });
+}
+
+function keyHeader(): Record<string, string> {
+  return apiKey.peek() ? { authorization: `Bearer ${apiKey.peek()}` } : {};
+}

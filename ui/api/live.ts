@@ -1,0 +1,104 @@
+// The tab's one stream. All that is on the page refreshes when this says so, and never by a timer.
+
+import { batch, effect, signal } from "@preact/signals";
+import { useEffect, useRef } from "preact/hooks";
+import { Backoff } from "../../sdk/http/retry.ts";
+import { apiKey, client, get, isRefusal, project, session } from "./client.ts";
+import type { Changes, Counts, Output, Session } from "./types.ts";
+
+export type Link =
+  | { state: "connecting" | "live" | "signed_out" }
+  | { state: "lost"; sinceMs: number; error: unknown };
+
+interface Events {
+  runs: Changes;
+  output: Output;
+  /** The stream has begun anew, so anything may have changed unheard. */
+  resumed: undefined;
+}
+
+export const link = signal<Link>({ state: "connecting" });
+export const openAsks = signal(0);
+export const counts = signal<Counts | undefined>(undefined);
+/** The run whose raw output the stream carries. */
+export const watchedRun = signal<string | undefined>(undefined);
+
+const bus = new EventTarget();
+
+export function useLive<Name extends keyof Events>(
+  name: Name,
+  listener: (data: Events[Name]) => void,
+): void {
+  const latest = useRef(listener);
+  latest.current = listener;
+  useEffect(() => {
+    const hear = (event: Event) => latest.current((event as CustomEvent<Events[Name]>).detail);
+    bus.addEventListener(name, hear);
+    return () => bus.removeEventListener(name, hear);
+  }, [name]);
+}
+
+export function useRunChange(runId: string | undefined, listener: () => void): void {
+  useLive("runs", ({ runs, overflow }) => {
+    if (overflow || runs.some((run) => run.run_id === runId)) listener();
+  });
+}
+
+export function followDaemon(): void {
+  // A browser allows six connections to a host, so a hidden tab gives its own up.
+  const isVisible = signal(!document.hidden);
+  document.addEventListener("visibilitychange", () => isVisible.value = !document.hidden);
+  let sessionKey: string | undefined;
+  effect(() => {
+    const query = { project: project.value, run: watchedRun.value };
+    const key = apiKey.value;
+    if (!isVisible.value) return;
+    const stop = new AbortController();
+    keepConnected(stop.signal, async (isRetry) => {
+      if (isRetry || key !== sessionKey) {
+        const current = await get<Session>("/v1/api/session");
+        if (stop.signal.aborted) return;
+        sessionKey = key;
+        session.value = current;
+      }
+      await relay(query, stop.signal);
+    });
+    return () => stop.abort();
+  });
+}
+
+async function keepConnected(stop: AbortSignal, connect: (isRetry: boolean) => Promise<void>) {
+  const backoff = new Backoff();
+  for (let isRetry = false; !stop.aborted; isRetry = true) {
+    const error = await connect(isRetry).catch((error: unknown) => error);
+    if (stop.aborted) return;
+    if (isRefusal(error, 401)) return void (link.value = { state: "signed_out" });
+    const before = link.peek();
+    if (before.state === "live") backoff.reset();
+    link.value = {
+      state: "lost",
+      error,
+      sinceMs: "sinceMs" in before ? before.sinceMs : Date.now(),
+    };
+    await backoff.pause(stop).catch(() => {});
+  }
+}
+
+async function relay(query: Record<string, unknown>, stop: AbortSignal): Promise<void> {
+  let isFirst = true;
+  const frames = client.peek().stream("/v1/api/changes", { query, signal: stop });
+  for await (const { event = "", data } of frames) {
+    batch(() => {
+      if (event === "runs") {
+        counts.value = (data as Changes).counts;
+        openAsks.value = (data as Changes).open_asks;
+      }
+      if (isFirst) {
+        link.value = { state: "live" };
+        bus.dispatchEvent(new CustomEvent("resumed"));
+      }
+      bus.dispatchEvent(new CustomEvent(event, { detail: data }));
+    });
+    isFirst = false;
+  }
+}

@@ -1,0 +1,86 @@
+import { type Signal, signal, useSignal } from "@preact/signals";
+import { useEffect, useMemo } from "preact/hooks";
+import { useLive } from "./live.ts";
+
+/** Something read from the daemon. A refresh keeps what is shown until it has the new. */
+export class Resource<Data> {
+  readonly data: Signal<Data | undefined> = signal(undefined);
+  readonly error: Signal<unknown> = signal(undefined);
+  readonly #load: (shown?: Data) => Promise<Data>;
+  #queue: Promise<void> = Promise.resolve();
+  #isRefreshQueued = false;
+
+  constructor(load: (shown?: Data) => Promise<Data>) {
+    this.#load = load;
+  }
+
+  /** However often it is called, one read runs and at most one more waits. */
+  readonly refresh = (): void => {
+    if (this.#isRefreshQueued) return;
+    this.#isRefreshQueued = true;
+    this.update((shown) => {
+      this.#isRefreshQueued = false;
+      return this.#load(shown);
+    });
+  };
+
+  /** Changes take turns, so a slow reply never overwrites a later one. */
+  update(change: (shown?: Data) => Data | undefined | Promise<Data | undefined>): Promise<void> {
+    return this.#queue = this.#queue.then(async () => {
+      try {
+        this.data.value = await change(this.data.peek());
+        this.error.value = undefined;
+      } catch (error) {
+        this.error.value = error;
+      }
+    });
+  }
+}
+
+/** Read when `inputs` change, and again whenever the stream may have missed something. */
+export function useResource<Data>(
+  load: (shown?: Data) => Promise<Data>,
+  inputs: unknown[],
+): Resource<Data> {
+  const resource = useMemo(() => {
+    const created = new Resource(load);
+    created.refresh();
+    return created;
+  }, inputs);
+  useLive("resumed", resource.refresh);
+  return resource;
+}
+
+export interface Action<Args extends unknown[]> {
+  run(...args: Args): Promise<void>;
+  isBusy: boolean;
+  error: unknown;
+  clearError(): void;
+}
+
+/** Something that the user sets off, once at a time. */
+export function useAction<Args extends unknown[]>(
+  act: (...args: Args) => Promise<unknown>,
+): Action<Args> {
+  const isBusy = useSignal(false);
+  const error = useSignal<unknown>(undefined);
+  return {
+    isBusy: isBusy.value,
+    error: error.value,
+    clearError: () => error.value = undefined,
+    async run(...args) {
+      if (isBusy.peek()) return;
+      isBusy.value = true;
+      error.value = undefined;
+      await act(...args).catch((thrown: unknown) => error.value = thrown);
+      isBusy.value = false;
+    },
+  };
+}
+
+/** A URL for `blob` that lasts as long as the component shows it. */
+export function useBlobUrl(blob: Blob): string {
+  const url = useMemo(() => URL.createObjectURL(blob), [blob]);
+  useEffect(() => () => URL.revokeObjectURL(url), [url]);
+  return url;
+}

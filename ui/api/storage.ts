@@ -1,0 +1,28 @@
+// What this browser remembers. Storage may be blocked or full, and the page works on without it.
+
+import { type Signal, signal } from "@preact/signals";
+
+const PREFIX = "rayline.";
+
+export function recall(name: string): string {
+  try {
+    return localStorage.getItem(PREFIX + name) ?? "";
+  } catch {
+    return "";
+  }
+}
+
+export function remember(name: string, text: string): void {
+  try {
+    if (text === "") localStorage.removeItem(PREFIX + name);
+    else localStorage.setItem(PREFIX + name, text);
+  } catch {
+    // It then lasts as long as the page.
+  }
+}
+
+export function rememberedSignal(name: string): Signal<string> {
+  const text = signal(recall(name));
+  text.subscribe((value) => remember(name, value));
+  return text;
+}

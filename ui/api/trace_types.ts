@@ -1,0 +1,56 @@
+// Traces as the daemon sends them: the fields that the page reads.
+
+import type { Page, Usage } from "./types.ts";
+
+interface Timed {
+  trace_id: string;
+  name: string;
+  kind: string;
+  status: "unset" | "ok" | "error" | "cancelled";
+  start_time: string;
+  end_time?: string;
+  usage?: Usage;
+  cost?: { total_cost: number };
+  correlation: { run_id?: string };
+}
+
+export interface Span extends Timed {
+  span_id: string;
+  parent_span_id?: string;
+  model?: string;
+  input?: unknown;
+  output?: unknown;
+  attributes?: object;
+  metadata?: object;
+  error?: { message: string; stack?: string };
+}
+
+export interface Trace extends Timed {
+  span_count: number;
+  error_count: number;
+  model_count: number;
+  score_summary?: Record<string, number>;
+  is_complete: boolean;
+}
+
+export interface Score {
+  score_id: string;
+  span_id?: string;
+  scorer_id: string;
+  value: number;
+  min: number;
+  max: number;
+  label?: string;
+  reason?: string;
+}
+
+export interface TracePage {
+  traces: Trace[];
+  page: Page;
+}
+
+export interface TraceDetail {
+  trace: Trace;
+  spans: Span[];
+  scores?: Score[];
+}

@@ -1,0 +1,229 @@
+// The daemon's replies: the fields that the page reads.
+
+export type Scope = "read" | "execute" | "admin";
+export type RunStatus = "running" | "succeeded" | "failed" | "timed_out" | "cancelled";
+export type Counts = Record<RunStatus, number>;
+export type Page = { has_more: boolean; next_cursor?: string };
+
+export interface Session {
+  version: string;
+  has_key: boolean;
+  scopes: string[];
+  projects: string[];
+}
+
+export interface RunSummary {
+  run_id: string;
+  form: "state" | "step";
+  project: string;
+  definition_id: string;
+  definition_version: number;
+  status: RunStatus;
+  error?: string;
+  trace_id: string;
+  steps_used: number;
+  max_steps?: number;
+  cost_usd: number;
+  max_cost_usd?: number;
+  deadline_at?: string;
+  parent_run_id?: string;
+  parent_step_key?: string;
+  created_at: string;
+  updated_at: string;
+  ended_at?: string;
+  present: {
+    activity:
+      | "running"
+      | "queued"
+      | "no_worker"
+      | "retrying"
+      | "sleeping"
+      | "waiting"
+      | "asking"
+      | "paused"
+      | "ended";
+    sentence: string;
+    until?: string;
+    step_key?: string;
+    command?: string;
+  };
+}
+
+export interface Run extends RunSummary {
+  input?: unknown;
+  output?: unknown;
+  state: object;
+  correlation: object;
+}
+
+export type RunPage = { runs: RunSummary[]; page: Page; counts: Counts };
+export type Changes = { runs: RunSummary[]; counts: Counts; open_asks: number; overflow?: true };
+export type Output = { attempt_id: number; text: string; end: number };
+export type Timer = { step_key?: string; kind: string; due_at: string };
+
+export interface Wait {
+  step_key: string;
+  event: string;
+  key: string;
+  created_at: string;
+  expires_at?: string;
+  /** Only an ask has one. Its id is then `event`. */
+  prompt?: string;
+}
+
+export interface Overview {
+  run: Run;
+  timers: Timer[];
+  waits: Wait[];
+  agents?: { id: string; status: string; state: string; error?: string }[];
+  children: RunSummary[];
+  last_seq: number;
+}
+
+export interface Usage {
+  model?: string;
+  input_tokens?: number;
+  output_tokens?: number;
+  total_tokens?: number;
+  input_details?: { cache_read?: number };
+}
+
+export interface Attempt {
+  id: number;
+  step_key: string;
+  attempt: number;
+  kind: "task" | "agent" | "wait";
+  status:
+    | "pending"
+    | "leased"
+    | "started"
+    | "orphaned"
+    | "succeeded"
+    | "failed"
+    | "timed_out"
+    | "skipped";
+  error?: { class: string; message: string; details?: unknown };
+  usage?: Usage;
+  cost_usd?: number;
+  lease_owner?: string;
+  created_at: string;
+  opened_at?: string;
+  leased_at?: string;
+  started_at?: string;
+  ended_at?: string;
+  first_seq: number;
+  last_seq?: number;
+}
+
+export interface AttemptDetail extends Attempt {
+  input?: unknown;
+  output?: unknown;
+  live_output?: string;
+  live_output_end?: number;
+  has_output_file: boolean;
+}
+
+export type AttemptPage = { attempts: Attempt[]; has_more: boolean; total: number };
+
+export interface Cause {
+  truncated: boolean;
+  chain: {
+    step_key: string;
+    template_path: string;
+    consumed_by: string;
+    value_kind?: string;
+    value_empty?: boolean;
+    status: Attempt["status"];
+  }[];
+}
+
+export type RunEvent = { seq: number; kind: string; at: string; payload: Record<string, unknown> };
+export type EventPage = { events: RunEvent[]; has_more: boolean };
+
+export interface GraphNode {
+  id: string;
+  name: string;
+  kind: string;
+  status?:
+    | "running"
+    | "succeeded"
+    | "failed"
+    | "skipped"
+    | "cancelled"
+    | "asking"
+    | "waiting"
+    | "sleeping";
+  attempts?: number;
+  failed?: number;
+}
+
+export type GraphEdge = {
+  from: string;
+  to: string;
+  label: string;
+  dashed: boolean;
+  taken?: number;
+};
+export type Graph = { nodes: GraphNode[]; edges: GraphEdge[] };
+export type AskFile = { name: string; size: number; content_type: string };
+
+export interface Ask {
+  run_id: string;
+  ask_id: string;
+  agent_id: string;
+  workflow_id: string;
+  prompt: string;
+  created_at: string;
+  timeout_at?: string;
+  timeout_next?: string;
+  choices?: string[];
+  staged_files?: AskFile[];
+  file_affordance?: {
+    mode: "slot" | "bucket" | "display_only";
+    slots?: { name: string; mime?: string[] }[];
+    bucket?: { mime?: string[] };
+  };
+  upload_limits?: { max_count: number; max_size_per_file: number; max_total_size: number };
+}
+
+export type AskPage = { asks: Ask[]; total: number; page: Page };
+
+export interface Resolved {
+  ask_id: string;
+  prompt?: string;
+  response_text?: string;
+  timed_out?: boolean;
+  staged_files?: AskFile[];
+  uploaded_files?: AskFile[];
+  resolved_at: string;
+}
+
+export interface StateWorkflow {
+  id: string;
+  name: string;
+  description: string;
+  input: { mode: "optional" | "required" | "none"; label: string; description: string };
+  default_budget: number;
+  backend?: string;
+}
+
+export type WorkflowProblem = { id: string; error: string };
+
+export interface Definition {
+  id: string;
+  version: number;
+  body: {
+    steps: { id: string }[];
+    limits?: { max_cost_usd?: number };
+    input_schema?: { required?: string[]; properties?: Record<string, { type?: unknown }> };
+  };
+}
+
+export interface Schedule {
+  workflow: string;
+  cron: string;
+  timezone: string;
+  next_at: string;
+  last_at?: string;
+  last_run_id?: string;
+}

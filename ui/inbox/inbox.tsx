@@ -1,0 +1,105 @@
+import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
+import { get } from "../api/client.ts";
+import { openAsks, useLive } from "../api/live.ts";
+import { useResource } from "../api/resource.ts";
+import type { Ask, AskPage } from "../api/types.ts";
+import { Icon } from "../parts/icon.tsx";
+import { Pager } from "../parts/pager.tsx";
+import { Blank, Loaded } from "../parts/states.tsx";
+import { When } from "../parts/time.tsx";
+import { href, place, replace } from "../shell/router.ts";
+import { isNarrow } from "../shell/viewport.ts";
+import { count } from "../text/format.ts";
+import { headline, plain } from "../text/plain.ts";
+import { AskCard } from "./ask_card.tsx";
+
+export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX.Element {
+  const { cursor } = place.value.params;
+  const list = useResource(() => get<AskPage>("/v1/api/asks", { limit: 50, cursor }), [cursor]);
+  const asks = list.data.value?.asks;
+  useLive("runs", ({ runs, overflow, open_asks: total }) => {
+    const touchesAsks = runs.some((run) =>
+      run.present.activity === "asking" || asks?.some((ask) => ask.run_id === run.run_id)
+    );
+    if (overflow || touchesAsks || total !== list.data.value?.total) list.refresh();
+  });
+  const hrefOf = (ask: Ask) => href(["inbox", ask.run_id, ask.ask_id], { cursor });
+  // Written into the URL, so that a more urgent ask never takes the place of one being read.
+  useEffect(() => {
+    if (!askId && asks?.[0] && !isNarrow.value) replace(hrefOf(asks[0]));
+  }, [askId, asks]);
+
+  if (!askId && list.data.value?.total === 0) {
+    return (
+      <Blank icon="inbox" title="Nothing needs you">
+        <h1 class="unseen">Inbox</h1>
+        <p>When a run asks a question, it waits here for your answer.</p>
+        <a class="button" href={href(["runs"])}>See the runs</a>
+      </Blank>
+    );
+  }
+  const next = asks?.find((ask) => ask.ask_id !== askId);
+  return (
+    <div class={askId ? "panes has-detail" : "panes"}>
+      <div class="pane-list">
+        <div class="toolbar">
+          <h1>Inbox</h1>
+          <span class="muted">{count(openAsks.value)} open, nearest deadline first</span>
+        </div>
+        <Loaded from={list}>
+          {({ asks, page }) => (
+            <>
+              <ul>
+                {asks.map((ask) => (
+                  <li key={`${ask.run_id}/${ask.ask_id}`}>
+                    <a
+                      class="item"
+                      href={hrefOf(ask)}
+                      aria-current={ask.ask_id === askId}
+                      data-walk
+                    >
+                      <AskLine ask={ask} />
+                    </a>
+                  </li>
+                ))}
+              </ul>
+              <Pager page={page} />
+            </>
+          )}
+        </Loaded>
+      </div>
+      {runId && askId && (
+        <div class="pane-detail" key={`${runId}/${askId}`}>
+          <div class="page reading">
+            <a class="back" href={href(["inbox"], { cursor })}>
+              <Icon name="left" />Inbox
+            </a>
+            <AskCard runId={runId} askId={askId} nextHref={next && hrefOf(next)} showsRun />
+          </div>
+        </div>
+      )}
+    </div>
+  );
+}
+
+function AskLine({ ask }: { ask: Ask }): JSX.Element {
+  return (
+    <>
+      <span class="clip item-title">{headline(ask.prompt) || "A question with no text"}</span>
+      <span class="row muted">
+        <span class="clip">{plain(ask.workflow_id)}</span>
+        {ask.file_affordance && <Icon name="file" />}
+        <span class="push nowrap">
+          {ask.timeout_at
+            ? (
+              <>
+                due <When at={ask.timeout_at} />
+              </>
+            )
+            : <When at={ask.created_at} />}
+        </span>
+      </span>
+    </>
+  );
+}

@@ -1,0 +1,64 @@
+// What a screen shows while it has no content: loading, empty and failed.
+
+import type { ComponentChildren, JSX } from "preact";
+import { link } from "../api/live.ts";
+import type { Resource } from "../api/resource.ts";
+import { href, place } from "../shell/router.ts";
+import { messageOf } from "../text/plain.ts";
+import { Icon, type IconName } from "./icon.tsx";
+
+export function Skeleton({ rows = 6 }: { rows?: number }): JSX.Element {
+  return (
+    <div class="skeleton" role="status" aria-label="Loading">
+      {Array.from({ length: rows }, (_, index) => <div key={index} />)}
+    </div>
+  );
+}
+
+export function Blank(
+  { icon, title, children }: { icon: IconName; title: string; children?: ComponentChildren },
+): JSX.Element {
+  return (
+    <div class="blank">
+      <Icon name={icon} />
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
+
+export function NoMatches({ what }: { what: string }): JSX.Element {
+  return (
+    <Blank icon="search" title={`No ${what} match`}>
+      <a class="button" href={href(place.value.segments)}>Clear filters</a>
+    </Blank>
+  );
+}
+
+export function Problem({ error, onRetry }: { error: unknown; onRetry(): void }): JSX.Element {
+  return (
+    <div class="notice red problem" role="alert">
+      <Icon name="warning" />
+      <p class="verbatim">{messageOf(error)}</p>
+      <button type="button" class="button" onClick={() => onRetry()}>Retry</button>
+    </div>
+  );
+}
+
+interface LoadedProps<Data> {
+  from: Resource<Data>;
+  rows?: number;
+  children(data: Data): ComponentChildren;
+}
+
+/** A failed refresh stands above the older data, unless the outage banner already says why. */
+export function Loaded<Data>({ from, rows, children }: LoadedProps<Data>): JSX.Element {
+  const data = from.data.value;
+  const error = link.value.state === "lost" ? undefined : from.error.value;
+  return (
+    <>
+      {error !== undefined && <Problem error={error} onRetry={from.refresh} />}
+      {data !== undefined ? children(data) : error === undefined && <Skeleton rows={rows} />}
+    </>
+  );
+}

@@ -1,0 +1,49 @@
+import type { JSX } from "preact";
+import type { RunSummary } from "../api/types.ts";
+import { Icon, type IconName } from "./icon.tsx";
+
+export type Tone = "blue" | "green" | "red" | "amber" | "violet" | "grey";
+
+/** Of runs, attempts and spans alike. */
+const LOOKS = {
+  running: ["Running", "spinner", "blue"],
+  started: ["Running", "spinner", "blue"],
+  leased: ["Starting", "spinner", "blue"],
+  queued: ["Queued", "ring", "grey"],
+  pending: ["Queued", "ring", "grey"],
+  no_worker: ["No worker", "warning", "amber"],
+  orphaned: ["Worker lost", "warning", "amber"],
+  retrying: ["Retrying", "retry", "amber"],
+  sleeping: ["Sleeping", "moon", "grey"],
+  waiting: ["Waiting", "hourglass", "grey"],
+  asking: ["Needs you", "question", "violet"],
+  paused: ["Paused", "paused", "amber"],
+  succeeded: ["Succeeded", "done", "green"],
+  failed: ["Failed", "failed", "red"],
+  timed_out: ["Timed out", "clock", "red"],
+  cancelled: ["Cancelled", "stopped", "grey"],
+  skipped: ["Skipped", "skipped", "grey"],
+  ok: ["OK", "done", "green"],
+  error: ["Error", "failed", "red"],
+  unset: ["No status", "ring", "grey"],
+} satisfies Record<string, [word: string, icon: IconName, tone: Tone]>;
+
+export type Standing = keyof typeof LOOKS;
+
+export function standingOf({ status, present }: RunSummary): Standing {
+  return present.activity === "ended" ? status : present.activity;
+}
+
+export const wordFor = (standing: Standing): string => LOOKS[standing][0];
+export const iconFor = (standing: Standing): IconName => LOOKS[standing][1];
+export const toneOf = (standing: Standing): Tone => LOOKS[standing][2];
+
+/** Icon, word and colour together. A `brief` one keeps its word for screen readers and hover. */
+export function Status({ of, brief }: { of: Standing; brief?: boolean }): JSX.Element {
+  return (
+    <span class={`status ${toneOf(of)}`} title={brief ? wordFor(of) : undefined}>
+      <Icon name={iconFor(of)} />
+      <span class={brief ? "unseen" : "word"}>{wordFor(of)}</span>
+    </span>
+  );
+}

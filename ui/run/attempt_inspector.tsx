@@ -1,0 +1,120 @@
+import type { JSX } from "preact";
+import { get, getBlob, path } from "../api/client.ts";
+import { useResource } from "../api/resource.ts";
+import type { Attempt, AttemptDetail, Cause, Run } from "../api/types.ts";
+import { DownloadButton } from "../parts/buttons.tsx";
+import { describeTokens, Facts, Section, ValueSection } from "../parts/facts.tsx";
+import { Inspection } from "../parts/split.tsx";
+import { Loaded } from "../parts/states.tsx";
+import { Status } from "../parts/status.tsx";
+import { Elapsed, ExactTime } from "../parts/time.tsx";
+import { hrefWith } from "../shell/router.ts";
+import { MAX_SHOWN_CHARS } from "../text/code.tsx";
+import { money } from "../text/format.ts";
+import { Markdown } from "../text/markdown.tsx";
+import { plain } from "../text/plain.ts";
+import { ownerOf, standingOfAttempt } from "./step_tree.ts";
+import { Transcript } from "./transcript.tsx";
+
+export function AttemptInspector({ run, attempt }: { run: Run; attempt: Attempt }): JSX.Element {
+  const route = path`/v1/api/runs/${run.run_id}/attempts/${attempt.id}`;
+  const detail = useResource(() => get<AttemptDetail>(route), [route, attempt.status]);
+  const { error, usage, kind, cost_usd: costUsd } = attempt;
+  const startedAt = attempt.opened_at ?? attempt.leased_at ?? attempt.started_at;
+  const standing = standingOfAttempt(attempt);
+  const isFault = error && standing !== "cancelled";
+  return (
+    <Inspection title={attempt.step_key} standing={standing}>
+      {isFault && (
+        <p class="notice red verbatim">{plain(error.message.slice(0, MAX_SHOWN_CHARS))}</p>
+      )}
+      <Facts
+        of={{
+          Attempt: kind !== "wait" && (attempt.attempt > 0 || isFault) &&
+            `${attempt.attempt + 1}${error ? ` · ${error.class}` : ""}`,
+          Started: startedAt && <ExactTime at={startedAt} />,
+          Duration: startedAt && <Elapsed from={startedAt} to={attempt.ended_at} />,
+          Queued: kind !== "wait" && (
+            <Elapsed from={attempt.created_at} to={startedAt ?? attempt.ended_at} />
+          ),
+          Worker: attempt.lease_owner && plain(attempt.lease_owner),
+          Model: usage?.model && plain(usage.model),
+          Tokens: describeTokens(usage),
+          Cost: costUsd && money(costUsd),
+        }}
+      />
+      {isFault && run.form === "step" && (
+        <CauseChain runId={run.run_id} stepKey={attempt.step_key} />
+      )}
+      <ValueSection title="Error details" value={error?.details} />
+      <Loaded from={detail} rows={3}>
+        {(whole) => <Payloads run={run} attempt={whole} route={route} />}
+      </Loaded>
+    </Inspection>
+  );
+}
+
+function Payloads(
+  { run, attempt, route }: { run: Run; attempt: AttemptDetail; route: string },
+): JSX.Element {
+  const { input, output, kind } = attempt;
+  const { question }: { question?: unknown } = Object(input);
+  if (kind === "wait" && typeof question === "string") {
+    return (
+      <>
+        <Section title="Question">
+          <Markdown text={question} />
+        </Section>
+        <ValueSection title="Answer" value={output} />
+      </>
+    );
+  }
+  const download = attempt.has_output_file && (
+    <DownloadButton
+      name={`${attempt.step_key}.txt`}
+      load={() => getBlob(`${route}/output`)}
+    >
+      Full output
+    </DownloadButton>
+  );
+  return (
+    <>
+      <ValueSection title="Input" value={input} />
+      {run.form === "state" && kind !== "wait" && attempt.status !== "pending" && (
+        <Section title={kind === "agent" ? "Transcript" : "Printed"} action={download}>
+          <Transcript run={run} agentId={ownerOf(attempt.step_key)} attempt={attempt} />
+        </Section>
+      )}
+      <ValueSection title="Output" value={output} />
+    </>
+  );
+}
+
+/** The earlier steps whose results this one read. An empty value is often the real fault. */
+function CauseChain({ runId, stepKey }: { runId: string; stepKey: string }): JSX.Element | null {
+  const cause = useResource(
+    () => get<Cause>(path`/v1/api/runs/${runId}/cause`, { step: stepKey }),
+    [stepKey],
+  );
+  const { chain = [], truncated } = cause.data.value ?? {};
+  if (chain.length === 0) return null;
+  return (
+    <Section title="Where its input came from">
+      <ul class="cause">
+        {chain.map((link, index) => (
+          <li key={index} class="row wrap">
+            <Status of={link.status} brief />
+            <a href={hrefWith({ step: link.step_key })}>{link.step_key}</a>
+            <code>{plain(link.template_path)}</code>
+            <span class={link.value_empty ? "status amber" : "muted"}>
+              {link.value_empty ? `empty ${link.value_kind}` : link.value_kind}
+            </span>
+            {link.consumed_by !== stepKey && <span class="muted">by way of {link.consumed_by}
+            </span>}
+          </li>
+        ))}
+      </ul>
+      {truncated && <p class="hint">The chain goes further back than this.</p>}
+    </Section>
+  );
+}

@@ -1,0 +1,115 @@
+import { useSignal } from "@preact/signals";
+import type { JSX } from "preact";
+import { detailOf, path, post } from "../api/client.ts";
+import { useAction } from "../api/resource.ts";
+import type { Run } from "../api/types.ts";
+import { Dialog } from "../parts/dialog.tsx";
+import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { messageOf } from "../text/plain.ts";
+
+export function CancelButton({ run }: { run: Run }): JSX.Element {
+  const isOpen = useSignal(false);
+  const close = () => isOpen.value = false;
+  const cancel = useAction(() => post(path`/v1/api/runs/${run.run_id}/cancel`).then(close));
+  const obstacle = obstacleTo("execute");
+  return (
+    <>
+      <button
+        type="button"
+        class="button"
+        disabled={!!obstacle}
+        title={obstacle}
+        onClick={() => isOpen.value = true}
+      >
+        <Icon name="stopped" />Cancel
+      </button>
+      {isOpen.value && (
+        <Dialog title="Cancel this run?" onClose={close}>
+          <p>
+            Its steps are stopped, its asks withdrawn, and the runs that it started are cancelled
+            too.
+          </p>
+          <FieldError error={cancel.error} />
+          <div class="row">
+            <button type="button" class="button push" onClick={close}>Keep running</button>
+            <button
+              type="button"
+              class="button danger"
+              disabled={cancel.isBusy}
+              onClick={() => cancel.run()}
+            >
+              Cancel run
+            </button>
+          </div>
+        </Dialog>
+      )}
+    </>
+  );
+}
+
+export function RetryButton({ run }: { run: Run }): JSX.Element {
+  const isOpen = useSignal(false);
+  const obstacle = obstacleTo("execute");
+  return (
+    <>
+      <button
+        type="button"
+        class="button primary"
+        disabled={!!obstacle}
+        title={obstacle}
+        onClick={() => isOpen.value = true}
+      >
+        <Icon name="retry" />Retry
+      </button>
+      {isOpen.value && <RetryDialog run={run} onClose={() => isOpen.value = false} />}
+    </>
+  );
+}
+
+function RetryDialog({ run, onClose }: { run: Run; onClose(): void }): JSX.Element {
+  const limits = useSignal<Record<string, number | undefined>>({});
+  const retry = useAction(async (force: boolean) => {
+    await post(path`/v1/api/runs/${run.run_id}/retry`, { ...limits.value, force });
+    onClose();
+  });
+  const isRisky = detailOf(retry.error, "reason") === "outcome_unknown";
+  const limitField = (name: "max_cost_usd" | "max_steps", label: string, step: string) =>
+    run[name] !== undefined && (
+      <Field label={label}>
+        {(control) => (
+          <input
+            {...control}
+            type="number"
+            min={0}
+            step={step}
+            placeholder={`${run[name]}`}
+            onInput={({ currentTarget: { valueAsNumber } }) =>
+              limits.value = { ...limits.value, [name]: valueAsNumber || undefined }}
+          />
+        )}
+      </Field>
+    );
+  return (
+    <Dialog title="Retry this run?" onClose={onClose}>
+      <Form class="stack" onSubmit={() => retry.run(isRisky)}>
+        <p>It goes on from its unfinished steps. Those that finished are not repeated.</p>
+        {limitField("max_cost_usd", "New budget in USD (optional)", "any")}
+        {limitField("max_steps", "New step limit (optional)", "1")}
+        {isRisky
+          ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
+          : <FieldError error={retry.error} />}
+        <div class="row">
+          {/* A double click must not give the consent that the first click was refused for. */}
+          <button
+            type="submit"
+            class={isRisky ? "button danger" : "button primary push"}
+            disabled={retry.isBusy}
+          >
+            {isRisky ? "Run that step again" : "Retry run"}
+          </button>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}

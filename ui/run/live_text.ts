@@ -1,0 +1,32 @@
+import { useSignal } from "@preact/signals";
+import { useEffect } from "preact/hooks";
+import { useLive } from "../api/live.ts";
+import type { AttemptDetail } from "../api/types.ts";
+
+const KEPT_CHARS = 32 * 1024;
+
+/** `end` counts all that the step had printed by the end of `text`. */
+type Piece = { text: string; end: number };
+
+/** The tail of what an attempt prints, while it runs. */
+export function useLiveText(attempt: AttemptDetail | undefined): string {
+  const liveId = attempt?.ended_at ? undefined : attempt?.id;
+  const known = useSignal<Piece & { id?: number }>({ text: "", end: 0 });
+  const add = (piece: Piece) =>
+    known.value = { id: liveId, ...known.value.id === liveId ? joined(known.value, piece) : piece };
+  useEffect(() => {
+    add({ text: attempt?.live_output ?? "", end: attempt?.live_output_end ?? 0 });
+  }, [attempt]);
+  useLive("output", (output) => output.attempt_id === liveId && add(output));
+  return liveId !== undefined && known.value.id === liveId
+    ? known.value.text.slice(-KEPT_CHARS)
+    : "";
+}
+
+/** Pieces come by two roads, so they may overlap or be out of order. Past a gap the later stands. */
+function joined(one: Piece, other: Piece): Piece {
+  const [early, late] = one.end <= other.end ? [one, other] : [other, one];
+  const overlap = early.end - (late.end - late.text.length);
+  const head = overlap < 0 ? "" : early.text.slice(0, Math.max(0, early.text.length - overlap));
+  return { text: (head + late.text).slice(-KEPT_CHARS), end: late.end };
+}

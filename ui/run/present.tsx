@@ -1,0 +1,26 @@
+import type { JSX } from "preact";
+import type { RunSummary } from "../api/types.ts";
+import { When } from "../parts/time.tsx";
+import { plural } from "../text/format.ts";
+import { headline } from "../text/plain.ts";
+
+const UNTIL_WORDS: Record<string, string> = { retrying: "next try", sleeping: "wakes" };
+
+/** The daemon's sentence on what a run is doing, for a place beside its status. */
+export function Present({ run }: { run: RunSummary }): JSX.Element {
+  const { activity, sentence, until } = run.present;
+  if (activity === "ended") {
+    const isFault = run.error && run.status !== "cancelled";
+    return <>{isFault ? headline(run.error!) : plural(run.steps_used, "step")}</>;
+  }
+  return (
+    <>
+      {headline(sentence.replace(/: #+ /, ": "))}
+      {until && (
+        <span class="muted">
+          · {UNTIL_WORDS[activity] ?? "times out"} <When at={until} />
+        </span>
+      )}
+    </>
+  );
+}

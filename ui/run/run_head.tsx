@@ -1,0 +1,80 @@
+import type { JSX } from "preact";
+import type { Overview, Run } from "../api/types.ts";
+import { CopyButton } from "../parts/buttons.tsx";
+import { Facts } from "../parts/facts.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { standingOf, Status } from "../parts/status.tsx";
+import { Elapsed, When } from "../parts/time.tsx";
+import { href } from "../shell/router.ts";
+import { count, money, shortId } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
+import { CancelButton, RetryButton } from "./controls.tsx";
+import { Present } from "./present.tsx";
+
+const NEARLY_SPENT = 0.8;
+
+export function RunHead({ overview: { run, agents } }: { overview: Overview }): JSX.Element {
+  const isLive = run.status === "running";
+  const isStuck = isLive
+    ? agents?.some(({ status }) => status === "paused")
+    : run.status !== "succeeded";
+  return (
+    <div class="head">
+      <div class="row wrap">
+        <a class="crumb" href={href(["runs"])}>Runs</a>
+        <h1 class="title clip">
+          <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>
+        </h1>
+        <Status of={standingOf(run)} />
+        <span class="push row actions">
+          <a class="button" href={href(["traces", run.trace_id])}>
+            <Icon name="traces" />Trace
+          </a>
+          {isStuck && (isLive || !run.parent_run_id) && <RetryButton run={run} />}
+          {isLive && <CancelButton run={run} />}
+        </span>
+      </div>
+      {isLive && (
+        <p class="present">
+          <Present run={run} />
+        </p>
+      )}
+      <Facts
+        inline
+        of={{
+          Started: <When at={run.created_at} />,
+          Duration: <Elapsed from={run.created_at} to={run.ended_at} />,
+          Cost: <Spend run={run} />,
+          Steps: count(run.steps_used) + (run.max_steps ? ` of ${count(run.max_steps)}` : ""),
+          Deadline: isLive && run.deadline_at && <When at={run.deadline_at} />,
+          Parent: run.parent_run_id && (
+            <a class="mono" href={href(["runs", run.parent_run_id])}>
+              {shortId(run.parent_run_id)}
+            </a>
+          ),
+          Id: (
+            <>
+              <span class="mono" title={run.run_id}>{shortId(run.run_id)}</span>
+              <CopyButton text={run.run_id} label="Copy the id" />
+            </>
+          ),
+        }}
+      />
+    </div>
+  );
+}
+
+function Spend({ run: { cost_usd: costUsd, max_cost_usd: budgetUsd } }: { run: Run }): JSX.Element {
+  if (!budgetUsd) return <>{money(costUsd)}</>;
+  return (
+    <>
+      {money(costUsd)} of {money(budgetUsd)}
+      <progress
+        class={`meter ${costUsd >= budgetUsd * NEARLY_SPENT ? "amber" : "grey"}`}
+        aria-label="Budget used"
+        value={costUsd}
+        max={budgetUsd}
+      />
+    </>
+  );
+}

@@ -1,0 +1,82 @@
+import type { JSX } from "preact";
+import { useEffect } from "preact/hooks";
+import { chosenProject, get, isRefusal, path } from "../api/client.ts";
+import { useRunChange, watchedRun } from "../api/live.ts";
+import { useResource } from "../api/resource.ts";
+import type { Overview } from "../api/types.ts";
+import { Blank, Loaded } from "../parts/states.tsx";
+import { href, hrefWith, place } from "../shell/router.ts";
+import { Attention } from "./attention.tsx";
+import { Details } from "./details.tsx";
+import { Journal } from "./journal.tsx";
+import { RunHead } from "./run_head.tsx";
+import { Steps } from "./steps.tsx";
+import { AgentTranscripts } from "./transcript.tsx";
+
+export function RunScreen({ runId }: { runId: string }): JSX.Element {
+  const overview = useResource(() =>
+    get<Overview>(path`/v1/api/runs/${runId}/overview`)
+      .catch((error: unknown) => isRefusal(error, 404) ? null : Promise.reject(error)), [runId]);
+  useRunChange(runId, overview.refresh);
+  const { run, children = [] } = overview.data.value ?? {};
+  useRunChange(children.findLast(({ status }) => status === "running")?.run_id, overview.refresh);
+  // Only a state run prints through the daemon, and only while it runs.
+  const prints = run?.form === "state" && run.status === "running";
+  useEffect(() => {
+    watchedRun.value = prints ? runId : undefined;
+    return () => watchedRun.value = undefined;
+  }, [prints]);
+  useEffect(() => void (run && (chosenProject.value = run.project)), [run?.project]);
+  return (
+    <Loaded from={overview}>
+      {(found) =>
+        found
+          ? (
+            <div class="screen run">
+              <RunHead overview={found} />
+              <Attention overview={found} />
+              <Tabs overview={found} />
+            </div>
+          )
+          : (
+            <Blank icon="search" title="There is no such run">
+              <p>It may have been deleted.</p>
+              <a class="button" href={href(["runs"])}>See the runs</a>
+            </Blank>
+          )}
+    </Loaded>
+  );
+}
+
+function Tabs({ overview }: { overview: Overview }): JSX.Element {
+  const names = [
+    "Timeline",
+    "Graph",
+    ...overview.agents ? ["Transcript"] : [],
+    "Journal",
+    "Details",
+  ];
+  const chosen = names.find((name) => name.toLowerCase() === place.value.params.tab) ?? "Timeline";
+  return (
+    <>
+      <nav class="tabs" aria-label="Views of the run">
+        {names.map((name) => (
+          <a
+            key={name}
+            href={hrefWith({ tab: name.toLowerCase(), q: undefined })}
+            aria-current={name === chosen}
+          >
+            {name}
+          </a>
+        ))}
+      </nav>
+      {chosen === "Journal"
+        ? <Journal overview={overview} />
+        : chosen === "Transcript"
+        ? <AgentTranscripts overview={overview} />
+        : chosen === "Details"
+        ? <Details overview={overview} />
+        : <Steps overview={overview} asGraph={chosen === "Graph"} />}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import type { JSX } from "preact";
+import type { RunEvent } from "../api/types.ts";
+import { Icon } from "../parts/icon.tsx";
+import { When } from "../parts/time.tsx";
+import { Code } from "../text/code.tsx";
+import { Markdown } from "../text/markdown.tsx";
+import { headline, plain } from "../text/plain.ts";
+
+/** The kinds of event that a transcript shows. */
+export const OF_ATTEMPT = ["progress_message", "tool_invocation", "script_output"];
+export const OF_AGENT = [...OF_ATTEMPT, "state_started", "agent_ask_started", "error_occurred"];
+
+export function TranscriptLine({ event: { kind, payload, at } }: { event: RunEvent }): JSX.Element {
+  const text = (field: string) => String(payload[field] ?? "");
+  switch (kind) {
+    case "state_started":
+      return (
+        <p class="turn">
+          {plain(text("state_name"))} <When at={at} />
+        </p>
+      );
+    case "tool_invocation":
+      return (
+        <details>
+          <summary>
+            <Icon name="right" />
+            <b>{plain(text("tool_name"))}</b>
+            <span class="clip mono">{headline(text("detail"))}</span>
+          </summary>
+          <Code text={text("detail")} />
+        </details>
+      );
+    case "script_output":
+      return (
+        <>
+          {payload.truncated && <p class="hint">Only the end of the output is shown.</p>}
+          {text("stdout").trim() && <Code text={text("stdout")} />}
+          {text("stderr").trim() && (
+            <>
+              <p class="hint">Standard error</p>
+              <Code text={text("stderr")} />
+            </>
+          )}
+          {payload.exit_code !== 0 && <p class="hint">Exit code {text("exit_code")}</p>}
+        </>
+      );
+    case "agent_ask_started":
+      return (
+        <div class="notice violet verbatim">
+          <Markdown text={text("prompt")} />
+        </div>
+      );
+    case "error_occurred":
+      return <p class="notice red verbatim">{plain(text("error_message"))}</p>;
+    default:
+      return <Markdown text={text("message")} />;
+  }
+}

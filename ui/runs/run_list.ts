@@ -1,0 +1,59 @@
+import { type Signal, useSignal } from "@preact/signals";
+import { useEffect } from "preact/hooks";
+import { get, project } from "../api/client.ts";
+import { useLive } from "../api/live.ts";
+import { type Resource, useResource } from "../api/resource.ts";
+import type { RunPage, RunSummary } from "../api/types.ts";
+import { listedRunIds } from "../shell/shortcuts.ts";
+
+/** Past this many, the button no longer counts them. */
+export const MAX_ARRIVALS = 100;
+
+export interface RunQuery {
+  status?: string;
+  definition_id?: string;
+  cursor?: string;
+  limit: number;
+}
+
+export interface RunList {
+  page: Resource<RunPage>;
+  /** Runs that belong in the list, and wait outside it so that no row moves under the pointer. */
+  arrivals: Signal<Set<string>>;
+}
+
+export function useRunList(query: RunQuery): RunList {
+  const arrivals = useSignal(new Set<string>());
+  const read = () => get<RunPage>("/v1/api/run-summaries", { ...query, project: project.value });
+  const page = useResource(() => {
+    arrivals.value = new Set();
+    return read();
+  }, Object.values(query));
+
+  useLive("runs", ({ runs, overflow }) => {
+    if (runs.length === 0 && !overflow) return;
+    page.update(async (shown) => {
+      if (!shown?.runs.length) return await read();
+      const changed = overflow ? [...(await read()).runs, ...runs] : runs;
+      const byId = new Map(changed.map((run) => [run.run_id, run]));
+      const listed = new Set(shown.runs.map((run) => run.run_id));
+      const oldest = shown.page.has_more && !query.status
+        ? shown.runs.map((run) => run.created_at).sort()[0]!
+        : "";
+      const arrived = changed.filter((run) =>
+        !query.cursor && !listed.has(run.run_id) && run.created_at >= oldest && matches(run, query)
+      );
+      const ids = [...arrivals.value, ...arrived.map((run) => run.run_id)];
+      arrivals.value = new Set([...new Set(ids)].slice(0, MAX_ARRIVALS));
+      return { ...shown, runs: shown.runs.map((run) => byId.get(run.run_id) ?? run) };
+    });
+  });
+  const shown = page.data.value;
+  useEffect(() => void (listedRunIds.value = shown?.runs.map((run) => run.run_id) ?? []), [shown]);
+  return { page, arrivals };
+}
+
+function matches(run: RunSummary, { status, definition_id: definitionId }: RunQuery): boolean {
+  return (!status || run.status === status) &&
+    (!definitionId || run.definition_id === definitionId);
+}

@@ -1,0 +1,66 @@
+import type { JSX } from "preact";
+import type { RunSummary } from "../api/types.ts";
+import { Icon } from "../parts/icon.tsx";
+import { standingOf, Status } from "../parts/status.tsx";
+import { Elapsed, When } from "../parts/time.tsx";
+import { Present } from "../run/present.tsx";
+import { href } from "../shell/router.ts";
+import { money, plural, shortId } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
+import { MAX_ARRIVALS, type RunList } from "./run_list.ts";
+
+export function RunTable({ runs }: { runs: RunSummary[] }): JSX.Element {
+  return (
+    <table class="grid">
+      <thead>
+        <tr>
+          <th class="cell-status">Status</th>
+          <th class="cell-name">Workflow</th>
+          <th>Now</th>
+          <th class="cell-figure">Cost</th>
+          <th class="cell-figure">Duration</th>
+          <th class="cell-when">Started</th>
+        </tr>
+      </thead>
+      <tbody>{runs.map((run) => <RunRow key={run.run_id} run={run} />)}</tbody>
+    </table>
+  );
+}
+
+function RunRow({ run }: { run: RunSummary }): JSX.Element {
+  return (
+    <tr>
+      <td class="cell-status">
+        <Status of={standingOf(run)} />
+      </td>
+      <td class="cell-name">
+        <a class="row-link row" href={href(["runs", run.run_id])} data-walk>
+          {run.parent_run_id && <span class="muted" title="Started by another run">↳</span>}
+          <span class="clip">{plain(run.definition_id)}</span>
+          <span class="mono muted">{shortId(run.run_id)}</span>
+        </a>
+      </td>
+      <td class="cell-text">
+        <Present run={run} />
+      </td>
+      <td class="cell-figure">{run.cost_usd > 0 && money(run.cost_usd)}</td>
+      <td class="cell-figure wide-only">
+        <Elapsed from={run.created_at} to={run.ended_at} />
+      </td>
+      <td class="cell-when">
+        <When at={run.created_at} />
+      </td>
+    </tr>
+  );
+}
+
+export function Arrivals({ list }: { list: RunList }): JSX.Element | null {
+  const { size } = list.arrivals.value;
+  if (size === 0) return null;
+  return (
+    <button type="button" class="button primary arrivals" onClick={list.page.refresh}>
+      <Icon name="up" />
+      {size < MAX_ARRIVALS ? plural(size, "new run") : `${MAX_ARRIVALS}+ new runs`}
+    </button>
+  );
+}

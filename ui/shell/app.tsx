@@ -1,0 +1,80 @@
+import type { JSX } from "preact";
+import { useEffect, useErrorBoundary } from "preact/hooks";
+import { project, session } from "../api/client.ts";
+import { link, openAsks } from "../api/live.ts";
+import { Inbox } from "../inbox/inbox.tsx";
+import { Blank, Problem, Skeleton } from "../parts/states.tsx";
+import { RunScreen } from "../run/run_screen.tsx";
+import { RunsScreen } from "../runs/runs_screen.tsx";
+import { TraceScreen } from "../traces/trace_screen.tsx";
+import { TracesScreen } from "../traces/traces_screen.tsx";
+import { WorkflowsScreen } from "../workflows/workflows_screen.tsx";
+import { Announcer } from "./announcer.tsx";
+import { Bar, Outage } from "./bar.tsx";
+import { href, place, replace } from "./router.ts";
+import { Settings } from "./settings.tsx";
+import { SignIn } from "./sign_in.tsx";
+
+export function App(): JSX.Element {
+  const [screen = "", id] = place.value.segments;
+  useEffect(() => {
+    const count = openAsks.value > 0 ? `(${openAsks.value}) ` : "";
+    const name = screen && `${screen.charAt(0).toUpperCase()}${screen.slice(1)} · `;
+    document.title = `${count}${name}Rayline`;
+  }, [screen, openAsks.value]);
+  if (link.value.state === "signed_out") return <SignIn />;
+  const hasOwnPage = screen === "runs" || screen === "traces";
+  return (
+    <>
+      <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
+        Skip to content
+      </button>
+      <Bar />
+      <Outage />
+      <main tabIndex={-1} key={`${project.value}/${screen}/${hasOwnPage && id}`}>
+        {session.value ? <Screen /> : <Skeleton />}
+      </main>
+      <Settings />
+      <Announcer />
+    </>
+  );
+}
+
+function Screen(): JSX.Element {
+  const [error, reset] = useErrorBoundary();
+  const [screen, id, askId] = place.value.segments;
+  if (error) {
+    return (
+      <div class="page">
+        <Problem error={error} onRetry={reset} />
+      </div>
+    );
+  }
+  switch (screen) {
+    case undefined:
+      return <Landing />;
+    case "inbox":
+      return <Inbox runId={id} askId={askId} />;
+    case "runs":
+      return id ? <RunScreen runId={id} /> : <RunsScreen />;
+    case "workflows":
+      return <WorkflowsScreen workflowId={id} />;
+    case "traces":
+      return id ? <TraceScreen traceId={id} /> : <TracesScreen />;
+    default:
+      return (
+        <Blank icon="search" title="There is no such page">
+          <a class="button" href={href(["runs"])}>See the runs</a>
+        </Blank>
+      );
+  }
+}
+
+/** Opens on what needs the user, if anything does. */
+function Landing(): JSX.Element {
+  const isKnown = link.value.state !== "connecting";
+  useEffect(() => {
+    if (isKnown) replace(href([openAsks.value > 0 ? "inbox" : "runs"]));
+  }, [isKnown]);
+  return <Skeleton />;
+}

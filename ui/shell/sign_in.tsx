@@ -1,0 +1,47 @@
+import { useSignal } from "@preact/signals";
+import type { JSX } from "preact";
+import { apiKey, clientWith, isRefusal, session } from "../api/client.ts";
+import { link } from "../api/live.ts";
+import { useAction } from "../api/resource.ts";
+import { Field, Form } from "../parts/form.tsx";
+
+export function SignIn(): JSX.Element {
+  const typed = useSignal("");
+  const signIn = useAction(async () => {
+    const key = typed.value.trim();
+    if (!/^[ -~]+$/.test(key)) throw new Error("Paste the key alone: it is plain ASCII text.");
+    await clientWith(key).request("GET", "/v1/api/session").catch((error: unknown) => {
+      throw isRefusal(error, 401) ? new Error("This daemon does not know that key.") : error;
+    });
+    if (key === apiKey.value) return location.reload();
+    session.value = undefined;
+    link.value = { state: "connecting" };
+    apiKey.value = key;
+  });
+  return (
+    <main class="sign-in">
+      <Form class="card stack" onSubmit={signIn.run}>
+        <img src="ui/icon.svg" alt="" width={36} height={36} />
+        <h1>Sign in to Rayline</h1>
+        <Field
+          label="API key"
+          hint="The daemon's keys are in .raymond/keys.toml. This browser keeps yours until you sign out."
+          error={signIn.error}
+        >
+          {(control) => (
+            <input
+              {...control}
+              type="password"
+              autocomplete="current-password"
+              autofocus
+              required
+              value={typed.value}
+              onInput={(event) => typed.value = event.currentTarget.value}
+            />
+          )}
+        </Field>
+        <button type="submit" class="button primary" disabled={signIn.isBusy}>Sign in</button>
+      </Form>
+    </main>
+  );
+}

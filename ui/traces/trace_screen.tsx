@@ -1,0 +1,133 @@
+import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
+import { get, isRefusal, path, project } from "../api/client.ts";
+import { useLive } from "../api/live.ts";
+import { useResource } from "../api/resource.ts";
+import type { Score, Span, TraceDetail } from "../api/trace_types.ts";
+import { CopyButton } from "../parts/buttons.tsx";
+import { describeTokens, Facts, ValueSection } from "../parts/facts.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Inspection, Split } from "../parts/split.tsx";
+import { Blank, Loaded } from "../parts/states.tsx";
+import { Status } from "../parts/status.tsx";
+import { Elapsed, ExactTime, When } from "../parts/time.tsx";
+import { Waterfall } from "../parts/waterfall.tsx";
+import { href, hrefWith, place, replace } from "../shell/router.ts";
+import { count, money } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
+import { Scores, ScoreTags, standingOfTrace } from "./scores.tsx";
+import { spanTree } from "./span_tree.ts";
+
+export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
+  const detail = useResource(
+    () =>
+      get<TraceDetail>(path`/v1/api/traces/${traceId}`, {
+        include: "scores",
+        project: project.value,
+      })
+        .catch((error: unknown) => isRefusal(error, 404) ? null : Promise.reject(error)),
+    [traceId],
+  );
+  useLive("runs", ({ runs }) => runs.some((run) => run.trace_id === traceId) && detail.refresh());
+  return (
+    <Loaded from={detail}>
+      {(found) =>
+        found
+          ? <TraceView detail={found} onRefresh={detail.refresh} />
+          : (
+            <Blank icon="traces" title="This trace is not here">
+              <p>No span of it has arrived yet, or it was left out by sampling, or deleted.</p>
+              <button type="button" class="button" onClick={detail.refresh}>Look again</button>
+            </Blank>
+          )}
+    </Loaded>
+  );
+}
+
+function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): void }): JSX.Element {
+  const { trace, spans, scores = [] } = detail;
+  const roots = useMemo(() => spanTree(spans), [spans]);
+  const chosenId = place.value.params.span;
+  const span = spans.find(({ span_id: id }) => id === (chosenId ?? roots[0]?.key));
+  const runId = trace.correlation.run_id;
+  const ownScores = scores.filter(({ span_id: id = roots[0]?.key }) => id === span?.span_id);
+  return (
+    <div class="screen">
+      <div class="head">
+        <div class="row wrap">
+          <a class="crumb" href={href(["traces"])}>Traces</a>
+          <h1 class="title clip">{plain(trace.name)}</h1>
+          <Status of={standingOfTrace(trace)} />
+          <span class="push row">
+            {!trace.is_complete && (
+              <button type="button" class="button" onClick={onRefresh}>
+                <Icon name="retry" />Refresh
+              </button>
+            )}
+            {runId && (
+              <a class="button" href={href(["runs", runId])}>
+                <Icon name="runs" />Run
+              </a>
+            )}
+          </span>
+        </div>
+        <Facts
+          inline
+          of={{
+            Started: <When at={trace.start_time} />,
+            Duration: trace.end_time && <Elapsed from={trace.start_time} to={trace.end_time} />,
+            Cost: trace.cost && money(trace.cost.total_cost),
+            Tokens: describeTokens(trace.usage),
+            Spans: spans.length < trace.span_count
+              ? `the first ${count(spans.length)} of ${count(trace.span_count)}`
+              : count(trace.span_count),
+            Scores: trace.score_summary && <ScoreTags summary={trace.score_summary} />,
+            Id: (
+              <>
+                <span class="mono clip">{trace.trace_id}</span>
+                <CopyButton text={trace.trace_id} label="Copy the id" />
+              </>
+            ),
+          }}
+        />
+      </div>
+      <Split
+        inspector={span && <SpanInspector key={span.span_id} span={span} scores={ownScores} />}
+        onDismiss={chosenId ? () => replace(hrefWith({ span: undefined })) : undefined}
+      >
+        <Waterfall
+          label="Spans"
+          roots={roots}
+          originMs={Date.parse(trace.start_time)}
+          selectedKey={span?.span_id}
+          onSelect={(id) => replace(hrefWith({ span: id }))}
+        />
+      </Split>
+    </div>
+  );
+}
+
+function SpanInspector({ span, scores }: { span: Span; scores: Score[] }): JSX.Element {
+  const { error, attributes = {}, metadata = {} } = span;
+  return (
+    <Inspection title={span.name} standing={span.status}>
+      {error && <p class="notice red verbatim">{plain(error.message)}</p>}
+      <Facts
+        of={{
+          Kind: plain(span.kind),
+          Model: span.model && plain(span.model),
+          Started: <ExactTime at={span.start_time} />,
+          Duration: span.end_time && <Elapsed from={span.start_time} to={span.end_time} />,
+          Tokens: describeTokens(span.usage),
+          Cost: span.cost && money(span.cost.total_cost),
+        }}
+      />
+      <Scores scores={scores} />
+      <ValueSection title="Stack" value={error?.stack} />
+      <ValueSection title="Input" value={span.input} />
+      <ValueSection title="Output" value={span.output} />
+      {Object.keys(attributes).length > 0 && <ValueSection title="Attributes" value={attributes} />}
+      {Object.keys(metadata).length > 0 && <ValueSection title="Metadata" value={metadata} />}
+    </Inspection>
+  );
+}

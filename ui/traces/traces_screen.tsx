@@ -1,0 +1,131 @@
+import type { JSX } from "preact";
+import { get, project } from "../api/client.ts";
+import { useResource } from "../api/resource.ts";
+import type { Trace, TracePage } from "../api/trace_types.ts";
+import { tokensOf } from "../parts/facts.tsx";
+import { Filter, Search } from "../parts/form.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { Pager } from "../parts/pager.tsx";
+import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
+import { Status } from "../parts/status.tsx";
+import { Elapsed, When } from "../parts/time.tsx";
+import { href, place } from "../shell/router.ts";
+import { Code } from "../text/code.tsx";
+import { compact, money, plural, shortId } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
+import { ScoreTags, standingOfTrace } from "./scores.tsx";
+
+const HOUR_MS = 3_600_000;
+
+const FILTERS = {
+  status: ["Status", [["", "Any status"], ["ok", "OK"], ["error", "Error"], [
+    "cancelled",
+    "Cancelled",
+  ]]],
+  hours: ["Time", [["", "Any time"], ["1", "Last hour"], ["24", "Last day"], ["168", "Last week"]]],
+  min_cost: ["Cost", [["", "Any cost"], ["0.01", "From $0.01"], ["0.1", "From $0.10"], [
+    "1",
+    "From $1",
+  ]]],
+  score_below: ["Score", [["", "Any score"], ["1", "Score below 1"], ["0.5", "Score below 0.5"]]],
+  sort: ["Order", [["", "Newest"], ["duration", "Slowest"], ["cost", "Costliest"], [
+    "tokens",
+    "Most tokens",
+  ]]],
+} as const;
+
+export function TracesScreen(): JSX.Element {
+  // Every parameter of the URL goes to the API, so its other filters can be linked to.
+  const { hours, ...filters } = place.value.params;
+  const list = useResource(() =>
+    get<TracePage>("/v1/api/traces", {
+      ...filters,
+      project: project.value,
+      from: Number(hours) ? new Date(Date.now() - Number(hours) * HOUR_MS) : undefined,
+    }), [JSON.stringify(place.value.params)]);
+  return (
+    <div class="screen">
+      <div class="toolbar">
+        <h1>Traces</h1>
+        <Search label="Search names, inputs and outputs" />
+        <div class="chips push">
+          {Object.entries(FILTERS).map(([param, [label, options]]) => (
+            <Filter key={param} label={label} param={param} options={[...options]} />
+          ))}
+          <button type="button" class="button" onClick={list.refresh}>
+            <Icon name="retry" />Refresh
+          </button>
+        </div>
+      </div>
+      <div class="scroller">
+        <Loaded from={list} rows={12}>
+          {({ traces, page }) =>
+            traces.length > 0
+              ? (
+                <>
+                  <TraceTable traces={traces} />
+                  <Pager page={page} />
+                </>
+              )
+              : Object.keys(place.value.params).length > 0
+              ? <NoMatches what="traces" />
+              : (
+                <Blank icon="traces" title="No traces yet">
+                  <p>Every run writes one. Other programs can send theirs by OpenTelemetry.</p>
+                  <Code text={`export OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin}`} />
+                </Blank>
+              )}
+        </Loaded>
+      </div>
+    </div>
+  );
+}
+
+function TraceTable({ traces }: { traces: Trace[] }): JSX.Element {
+  return (
+    <table class="grid">
+      <thead>
+        <tr>
+          <th class="cell-status">Status</th>
+          <th class="cell-name">Name</th>
+          <th>Spans and scores</th>
+          <th class="cell-figure">Tokens</th>
+          <th class="cell-figure">Cost</th>
+          <th class="cell-figure">Duration</th>
+          <th class="cell-when">Started</th>
+        </tr>
+      </thead>
+      <tbody>
+        {traces.map((trace) => (
+          <tr key={trace.trace_id}>
+            <td class="cell-status">
+              <Status of={standingOfTrace(trace)} />
+            </td>
+            <td class="cell-name">
+              <a class="row-link row" href={href(["traces", trace.trace_id])} data-walk>
+                <span class="clip">{plain(trace.name)}</span>
+                <span class="mono muted">{shortId(trace.trace_id)}</span>
+              </a>
+            </td>
+            <td class="cell-text">
+              {plural(trace.span_count, "span")}
+              {trace.model_count > 0 && `, ${plural(trace.model_count, "model call")}`}
+              {trace.error_count > 0 && `, ${plural(trace.error_count, "error")}`}{" "}
+              <ScoreTags summary={trace.score_summary} />
+            </td>
+            <td class="cell-figure wide-only">
+              {tokensOf(trace.usage) > 0 && compact(tokensOf(trace.usage))}
+            </td>
+            <td class="cell-figure">{!!trace.cost?.total_cost && money(trace.cost.total_cost)}</td>
+            <td class="cell-figure wide-only">
+              {trace.end_time && <Elapsed from={trace.start_time} to={trace.end_time} />}
+            </td>
+            <td class="cell-when">
+              <When at={trace.start_time} />
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

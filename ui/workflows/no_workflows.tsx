@@ -1,0 +1,23 @@
+import type { ComponentChildren, JSX } from "preact";
+import { Blank } from "../parts/states.tsx";
+import { Code } from "../text/code.tsx";
+
+const FIRST_WORKFLOW = `mkdir -p flows/hello
+echo 'name: Hello' > flows/hello/workflow.yaml
+echo 'echo "<result>Hello</result>"' > flows/hello/START.sh
+ray serve --root flows --launch hello`;
+
+export function NoWorkflows(
+  { title, children }: { title: string; children?: ComponentChildren },
+): JSX.Element {
+  return (
+    <Blank icon="workflows" title={title}>
+      <p>
+        The daemon has no workflow. Stop it and run this for a first one, or start a worker that
+        registers its own.
+      </p>
+      <Code text={FIRST_WORKFLOW} />
+      {children}
+    </Blank>
+  );
+}
