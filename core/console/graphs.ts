@@ -9,7 +9,7 @@ import { type Body, membersOf } from "../steps/language/body.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
-type NodeStatus = "running" | "succeeded" | "failed" | "skipped";
+type NodeStatus = "running" | "succeeded" | "failed" | "skipped" | "cancelled";
 
 export type Drawing = {
   entry?: string;
@@ -61,9 +61,8 @@ export function drawRun(store: Store, run: Run): Drawing {
   const nodes = drawing.nodes.map((node) => {
     const tally = byName.get(node.id);
     if (!tally) return node;
-    const { attempts, failed, live, costUsd } = tally;
-    const status = node.status ??
-      (live > 0 ? "running" : failed >= attempts ? "failed" : "succeeded");
+    const { attempts, failed, live, costUsd, latest } = tally;
+    const status = node.status ?? (live > 0 ? "running" : latest);
     return { ...node, status, attempts, failed, cost_usd: costUsd };
   });
   return { ...drawing, nodes };
@@ -77,11 +76,7 @@ function drawStepRun(store: Store, run: Run): Drawing {
   );
   const statusOf = (id: string, index: number): NodeStatus | undefined => {
     if (index >= at) {
-      return index > at
-        ? undefined
-        : run.status === "running" || run.status === "succeeded"
-        ? run.status
-        : "failed";
+      return index > at ? undefined : run.status === "timed_out" ? "failed" : run.status;
     }
     const status = statuses.get(id) ?? "succeeded";
     return status === "succeeded" || status === "skipped" ? status : "failed";
@@ -101,7 +96,9 @@ function drawStateRun(store: Store, run: Run): Drawing {
       { from, to, count },
     ) => [`${from}/${to}`, count]),
   );
-  const timesTaken = ({ from, to }: Drawing["edges"][number]) =>
-    taken.get(`${from}/${to.startsWith("end/") ? "" : to}`) ?? 0;
+  const timesTaken = ({ from, to, label }: Drawing["edges"][number]) =>
+    taken.get(`${from}/${to.startsWith("end/") ? "" : to}`) ??
+      // The journal tells where a worker began, and not which state forked it.
+      (label.startsWith("fork") ? taken.get(`/${to}`) ?? 0 : 0);
   return { ...drawing, edges: drawing.edges.map((edge) => ({ ...edge, taken: timesTaken(edge) })) };
 }

@@ -23,6 +23,8 @@ export type StepTally = {
   failed: number;
   live: number;
   costUsd: number;
+  /** How its last attempt ended. */
+  latest: "succeeded" | "failed" | "cancelled";
 };
 
 const ASK_DEADLINE = "coalesce(expires_ms, 9007199254740991)";
@@ -112,17 +114,19 @@ export function consoleQueries(db: DatabaseSync) {
     tallies: query<OfRun & { isStateRun: boolean }, StepTally>(
       db,
       `SELECT substr(rest, 1, min(instr(rest || '[', '['), instr(rest || '/', '/')) - 1) AS name,
-         sum(kind != 'wait' OR NOT :isStateRun) AS attempts, sum(status IN ('failed', 'timed_out')) AS failed,
-         sum(ended_ms IS NULL) AS live, total(cost_usd) AS cost_usd
+         sum(kind != 'wait' OR NOT :isStateRun) AS attempts, sum(ending = 'failed') AS failed,
+         sum(ended_ms IS NULL) AS live, total(cost_usd) AS cost_usd, max(id), ending AS latest
        FROM (SELECT iif(:isStateRun, substr(step_key, instr(step_key, '/') + 1), step_key) AS rest,
-               kind, status, ended_ms, cost_usd
+               id, kind, ended_ms, cost_usd,
+               CASE WHEN error_json ->> 'class' = 'cancelled' THEN 'cancelled'
+                 WHEN status IN ('failed', 'timed_out') THEN 'failed' ELSE 'succeeded' END AS ending
              FROM attempts WHERE run_id = :runId)
        GROUP BY name`,
     ),
-    /** `to` is empty where an agent ended. */
+    /** `from` is empty where an agent began, and `to` where one ended. */
     transitions: query<OfRun, { from: string; to: string; count: number }>(
       db,
-      `SELECT payload_json ->> 'from_state' AS "from",
+      `SELECT coalesce(payload_json ->> 'from_state', '') AS "from",
          coalesce(payload_json ->> 'to_state', payload_json ->> 'initial_state') AS "to", count(*) AS count
        FROM journal WHERE run_id = :runId AND kind IN ('transition_occurred', 'agent_spawned')
        GROUP BY 1, 2`,

@@ -62,7 +62,7 @@ export const CONSOLE_REPLIES = {
       name: string(),
       kind: string(),
       members: array(string()).optional(),
-      status: z.enum(["running", "succeeded", "failed", "skipped"]).optional(),
+      status: z.enum(["running", "succeeded", "failed", "skipped", "cancelled"]).optional(),
       attempts: int().optional(),
       failed: int().optional(),
       cost_usd: number().optional(),

@@ -20,7 +20,8 @@ export interface Span extends Timed {
   model?: string;
   input?: unknown;
   output?: unknown;
-  attributes?: object;
+  is_event: boolean;
+  attributes?: Record<string, unknown>;
   metadata?: object;
   error?: { message: string; stack?: string };
 }

@@ -2,12 +2,22 @@
 
 export type Scope = "read" | "execute" | "admin";
 export type RunStatus = "running" | "succeeded" | "failed" | "timed_out" | "cancelled";
+export type Activity =
+  | "running"
+  | "queued"
+  | "no_worker"
+  | "retrying"
+  | "sleeping"
+  | "waiting"
+  | "asking"
+  | "paused"
+  | "ended";
 export type Counts = Record<RunStatus, number>;
 export type Page = { has_more: boolean; next_cursor?: string };
 
 export interface Session {
   version: string;
-  has_key: boolean;
+
   scopes: string[];
   projects: string[];
 }
@@ -32,16 +42,7 @@ export interface RunSummary {
   updated_at: string;
   ended_at?: string;
   present: {
-    activity:
-      | "running"
-      | "queued"
-      | "no_worker"
-      | "retrying"
-      | "sleeping"
-      | "waiting"
-      | "asking"
-      | "paused"
-      | "ended";
+    activity: Activity;
     sentence: string;
     until?: string;
     step_key?: string;
@@ -144,15 +145,7 @@ export interface GraphNode {
   id: string;
   name: string;
   kind: string;
-  status?:
-    | "running"
-    | "succeeded"
-    | "failed"
-    | "skipped"
-    | "cancelled"
-    | "asking"
-    | "waiting"
-    | "sleeping";
+  status?: Exclude<Activity, "ended"> | RunStatus | "skipped";
   attempts?: number;
   failed?: number;
 }
@@ -207,7 +200,7 @@ export interface StateWorkflow {
   backend?: string;
 }
 
-export type WorkflowProblem = { id: string; error: string };
+export type WorkflowProblem = { id: string; path: string; error: string };
 
 export interface Definition {
   id: string;

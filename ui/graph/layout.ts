@@ -62,7 +62,7 @@ function curveThrough(points: Point[]): string {
   return points.map(({ x, y }, index) => {
     const next = points[index + 1];
     if (index === 0) return `M${x} ${y}`;
-    if (!next) return `L${x} ${y}`;
+    if (!next) return index === 1 ? `L${x} ${y}` : "";
     const isLastBend = index === points.length - 2;
     return `Q${x} ${y} ${isLastBend ? next.x : (x + next.x) / 2} ${
       isLastBend ? next.y : (y + next.y) / 2

@@ -43,10 +43,17 @@ export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX
     <Loaded from={reading}>
       {({ ask, isOpen }) => (
         <article class="ask stack">
-          {ask && <AskHeader ask={ask} isOpen={isOpen} showsRun={showsRun} />}
-          {ask && showsRun && <EarlierRounds runId={runId} askId={askId} />}
-          {ask && <Markdown text={ask.prompt} />}
-          <FilePreviews runId={runId} askId={askId} files={ask?.staged_files} />
+          <div class="question stack" tabIndex={showsRun ? undefined : 0}>
+            {ask && <AskHeader ask={ask} isOpen={isOpen} showsRun={showsRun} />}
+            {ask && showsRun && <EarlierRounds runId={runId} askId={askId} />}
+            {ask && <Markdown text={ask.prompt} />}
+            <FilePreviews
+              runId={runId}
+              askId={askId}
+              files={ask?.staged_files}
+              folded={!showsRun}
+            />
+          </div>
           {sending.value === "done"
             ? <Sent runId={showsRun ? runId : undefined} nextHref={nextHref} />
             : ask && (isOpen || sending.value === "under_way")
@@ -74,7 +81,8 @@ function AskHeader(
           : "A question"}
       </h2>
       <span class="push">
-        <code>{plain(ask.agent_id)}</code> asked <When at={ask.created_at} />
+        {ask.agent_id !== "main" && `${plain(ask.agent_id)} · `}
+        <When at={ask.created_at} />
       </span>
     </div>
   );
@@ -96,7 +104,7 @@ function Sent({ runId, nextHref }: { runId?: string; nextHref?: string }): JSX.E
 
 function Closed({ runId, draft }: { runId: string; draft: string }): JSX.Element {
   return (
-    <>
+    <div class="stack">
       <div class="notice amber wrap" role="status">
         <Icon name="warning" />
         <p>
@@ -106,6 +114,6 @@ function Closed({ runId, draft }: { runId: string; draft: string }): JSX.Element
         <a class="button" href={href(["runs", runId])}>See the run</a>
       </div>
       {draft && <Code text={draft} />}
-    </>
+    </div>
   );
 }

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import { get } from "../api/client.ts";
+import { get, project } from "../api/client.ts";
 import { openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Ask, AskPage } from "../api/types.ts";
@@ -16,7 +16,10 @@ import { AskCard } from "./ask_card.tsx";
 
 export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX.Element {
   const { cursor } = place.value.params;
-  const list = useResource(() => get<AskPage>("/v1/api/asks", { limit: 50, cursor }), [cursor]);
+  const list = useResource(
+    () => get<AskPage>("/v1/api/asks", { project: project.value, limit: 50, cursor }),
+    [cursor],
+  );
   const asks = list.data.value?.asks;
   useLive("runs", ({ runs, overflow, open_asks: total }) => {
     const touchesAsks = runs.some((run) =>

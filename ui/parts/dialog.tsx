@@ -14,10 +14,11 @@ export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
   useLayoutEffect(() => {
     const element = dialog.current!;
     element.showModal();
+    element.focus();
     return () => element.close();
   }, []);
   return (
-    <dialog ref={dialog} aria-label={title} onClose={onClose}>
+    <dialog ref={dialog} tabIndex={-1} aria-label={title} onClose={onClose}>
       <div class="stack">
         <div class="row spread">
           <h2>{title}</h2>

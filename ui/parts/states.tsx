@@ -1,6 +1,7 @@
 // What a screen shows while it has no content: loading, empty and failed.
 
 import type { ComponentChildren, JSX } from "preact";
+import { ApiError } from "../../sdk/mod.ts";
 import { link } from "../api/live.ts";
 import type { Resource } from "../api/resource.ts";
 import { href, place } from "../shell/router.ts";
@@ -54,7 +55,8 @@ interface LoadedProps<Data> {
 /** A failed refresh stands above the older data, unless the outage banner already says why. */
 export function Loaded<Data>({ from, rows, children }: LoadedProps<Data>): JSX.Element {
   const data = from.data.value;
-  const error = link.value.state === "lost" ? undefined : from.error.value;
+  const isOutage = link.value.state === "lost" && !(from.error.value instanceof ApiError);
+  const error = isOutage ? undefined : from.error.value;
   return (
     <>
       {error !== undefined && <Problem error={error} onRetry={from.refresh} />}

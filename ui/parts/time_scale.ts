@@ -15,6 +15,13 @@ const MAX_FOLDS = 8;
 /** A fold's width, as a share of all that is not folded. */
 const FOLD_SHARE = 0.12;
 
+const TICK_ROOM_PERCENT = 14;
+const ROUND_STRIDES_MS = [1, 1000, 60_000, 3_600_000].flatMap((unitMs) =>
+  (unitMs === 1 ? [1, 2, 5, 10, 20, 50, 100, 200, 500] : [1, 2, 5, 10, 20, 30]).map((times) =>
+    times * unitMs
+  )
+);
+
 export function timeScale(whole: Interval, work: Interval[]): TimeScale {
   const gaps = gapsIn(whole, work);
   const wholeMs = lengthMs(whole);
@@ -41,6 +48,16 @@ export function timeScale(whole: Interval, work: Interval[]): TimeScale {
     percentAt: (atMs) => interpolate(moments, percents, atMs),
     msAt: (percent) => interpolate(percents, moments, percent),
   };
+}
+
+/** Round times from `originMs`, up to the first fold: past it they would all read the same. */
+export function ticksOf({ folds, msAt, percentAt }: TimeScale, originMs: number): number[] {
+  const endPercent = folds[0] ? percentAt(folds[0].fromMs) : 100;
+  const roomMs = msAt(TICK_ROOM_PERCENT) - msAt(0);
+  const strideMs = ROUND_STRIDES_MS.find((roundMs) => roundMs >= roomMs) ?? roomMs;
+  const firstMs = originMs + Math.floor((msAt(0) - originMs) / strideMs + 0.99) * strideMs;
+  return Array.from({ length: 7 }, (_, index) => firstMs + index * strideMs)
+    .filter((atMs) => percentAt(atMs) < endPercent - TICK_ROOM_PERCENT / 2);
 }
 
 function gapsIn(whole: Interval, work: Interval[]): Interval[] {

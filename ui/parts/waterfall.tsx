@@ -9,7 +9,7 @@ import { Icon } from "./icon.tsx";
 import { LongList } from "./long_list.tsx";
 import { type Standing, Status, toneOf } from "./status.tsx";
 import { Elapsed, tickingNowMs } from "./time.tsx";
-import { type Interval, lengthMs, type TimeScale, timeScale } from "./time_scale.ts";
+import { type Interval, lengthMs, ticksOf, type TimeScale, timeScale } from "./time_scale.ts";
 
 export interface Bar {
   kind: "work" | "queued" | "wait" | "group";
@@ -40,7 +40,6 @@ interface Row {
 }
 
 const MAX_INDENT = 10;
-const TICK_PERCENTS = [0, 25, 50, 75];
 
 interface WaterfallProps {
   label: string;
@@ -143,17 +142,15 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
 function Axis(
   { scale, originMs, hasCosts }: { scale: TimeScale; originMs: number; hasCosts: boolean },
 ): JSX.Element {
-  // A label needs room, and after a fold of hours the ticks would all read the same.
-  const firstFoldPercent = scale.folds[0] ? scale.percentAt(scale.folds[0].fromMs) : Infinity;
   return (
     <div class="fall-row fall-axis" aria-hidden="true">
       <span class="fall-name">Name</span>
       {hasCosts && <span class="number">Cost</span>}
       <span class="number">Time</span>
       <span class="track">
-        {TICK_PERCENTS.filter((percent) => percent + 12 < firstFoldPercent).map((percent) => (
-          <span key={percent} class="tick" style={{ left: `${percent}%` }}>
-            {duration(scale.msAt(percent) - originMs)}
+        {ticksOf(scale, originMs).map((atMs) => (
+          <span key={atMs} class="tick" style={{ left: `${scale.percentAt(atMs)}%` }}>
+            {atMs === originMs ? "0" : duration(atMs - originMs).replace(".0", "")}
           </span>
         ))}
         {scale.folds.map((fold) => (

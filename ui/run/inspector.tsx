@@ -1,4 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
+import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Overview } from "../api/types.ts";
 import { Facts } from "../parts/facts.tsx";
@@ -98,13 +99,12 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
 
 function DistantStep({ overview: { run }, stepKey }: InspectorProps): JSX.Element {
   const found = useResource(async () => {
-    const [prefix, ...marks] = stepKey.split("#");
+    const [prefix, number] = stepKey.split("#");
     const { attempts } = await readAttempts(run.run_id, { prefix, before: LATEST });
     const ofStep = attempts.filter((one) => one.step_key === prefix);
-    const isMeant = marks.length > 0 ? `${marks.at(-1)}` : undefined;
-    return ofStep.findLast((one) => isMeant === `${one.attempt}` || isMeant === one.kind) ??
-      ofStep.findLast((one) => one.kind !== "wait") ?? ofStep.at(-1) ?? null;
+    return ofStep.find((one) => `${one.attempt}` === number) ?? ofStep.at(-1) ?? null;
   }, [stepKey]);
+  useRunChange(run.run_id, found.refresh);
   return (
     <Loaded from={found}>
       {(attempt) =>

@@ -18,7 +18,8 @@ export function Present({ run }: { run: RunSummary }): JSX.Element {
       {headline(sentence.replace(/: #+ /, ": "))}
       {until && (
         <span class="muted">
-          · {UNTIL_WORDS[activity] ?? "times out"} <When at={until} />
+          {` · ${UNTIL_WORDS[activity] ?? "times out"} `}
+          <When at={until} />
         </span>
       )}
     </>

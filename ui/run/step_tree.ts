@@ -55,7 +55,7 @@ class TreeBuilder {
   }
 
   stepsOf(attempts: Attempt[]): Branch[] {
-    const byKey = Map.groupBy(attempts, (one) => this.#keyOf(one.step_key, one.kind === "wait"));
+    const byKey = Map.groupBy(attempts, (one) => one.step_key);
     return [...byKey].map(([key, tries]) => {
       const rows = tries.map((attempt) => this.#attemptRow(`${key}#${attempt.attempt}`, attempt));
       const attempt = tries.at(-1)!;
@@ -78,7 +78,7 @@ class TreeBuilder {
     return [
       ...waits.map((wait) =>
         this.#row(
-          this.#keyOf(wait.step_key, true),
+          wait.step_key,
           { kind: "wait", wait },
           wait.prompt ?? wait.event,
           {
@@ -89,7 +89,7 @@ class TreeBuilder {
         )
       ),
       ...sleeps.map((timer) =>
-        this.#row(this.#keyOf(timer.step_key!, true, "sleep"), { kind: "sleep", timer }, "", {
+        this.#row(`${timer.step_key}#sleep`, { kind: "sleep", timer }, "", {
           kind: "wait",
           standing: "sleeping",
           fromMs: Date.parse(run.updated_at),
@@ -159,7 +159,7 @@ class TreeBuilder {
     return {
       key,
       name: `Attempt ${attempt.attempt + 1}`,
-      note: headline(attempt.error?.message ?? ""),
+      note: standing === "cancelled" ? "" : headline(attempt.error?.message ?? ""),
       standing,
       fromMs,
       toMs,
@@ -184,17 +184,12 @@ class TreeBuilder {
     };
   }
 
-  /** A state's ask shares its step key, and has a row of its own. */
-  #keyOf(stepKey: string, isWait: boolean, word = "wait"): string {
-    return this.#isStateRun && isWait ? `${stepKey}#${word}` : stepKey;
-  }
-
+  /** Such as `REVIEW.md (3) ask`, for the key `main/REVIEW.md[2]/ask`. */
   #nameOf(key: string): string {
-    const [stepKey = "", suffix] = key.split("#");
+    const [stepKey = ""] = key.split("#");
     if (!this.#isStateRun) return stepKey.replace(/^\w+\//, "");
-    const [, state, visit] = /\/(.*)\[(\d+)\]$/.exec(stepKey) ?? [];
-    const name = `${state ?? stepKey}${Number(visit) ? ` (${Number(visit) + 1})` : ""}`;
-    return suffix === "wait" || suffix === "sleep" ? `${name} ${suffix}s` : name;
+    const [, state = stepKey, visit, part = ""] = /\/(.*)\[(\d+)\]\/?(.*)$/.exec(stepKey) ?? [];
+    return `${state}${Number(visit) ? ` (${Number(visit) + 1})` : ""} ${part}`.trimEnd();
   }
 }
 

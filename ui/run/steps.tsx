@@ -5,7 +5,7 @@ import { useMemo } from "preact/hooks";
 import { get, path } from "../api/client.ts";
 import { useRunChange } from "../api/live.ts";
 import { useAction, useResource } from "../api/resource.ts";
-import type { Graph, GraphNode, Overview } from "../api/types.ts";
+import type { Graph, GraphNode, Overview, Run } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import { FieldError, Search } from "../parts/form.tsx";
 import { Split } from "../parts/split.tsx";
@@ -131,7 +131,7 @@ function RunGraph(
       <Loaded from={graph}>
         {(loaded) => (
           <GraphView
-            graph={loaded}
+            graph={withPresent(loaded, run)}
             selectedId={selectedKey && nodeOf(run.form, selectedKey)}
             onSelect={choose.run}
           />
@@ -140,4 +140,13 @@ function RunGraph(
       <FieldError error={choose.error} />
     </div>
   );
+}
+
+/** Where a run stands still, its node says why. */
+function withPresent(graph: Graph, run: Run): Graph {
+  const { activity, step_key: stepKey } = run.present;
+  if (!stepKey || activity === "ended") return graph;
+  const id = nodeOf(run.form, stepKey);
+  const nodes = graph.nodes.map((node) => node.id === id ? { ...node, status: activity } : node);
+  return { ...graph, nodes };
 }

@@ -44,7 +44,7 @@ export function Settings(): JSX.Element | null {
       </dl>
       <div class="row spread">
         <span class="muted">Rayline {session.value?.version}</span>
-        {session.value?.has_key && (
+        {apiKey.value && (
           <button
             type="button"
             class="button"

@@ -67,7 +67,7 @@ function element(token: MarkedToken): ComponentChildren {
     case "image":
       return link(token.href, `[image: ${token.text || token.href}]`);
     case "html":
-      return token.block ? <p class="verbatim">{token.text}</p> : token.text;
+      return token.block ? <p class="verbatim">{token.text.trimEnd()}</p> : token.text;
     case "text":
       return token.tokens
         ? all(token.tokens)

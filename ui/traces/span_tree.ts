@@ -1,7 +1,11 @@
 import type { Span } from "../api/trace_types.ts";
+import type { Usage } from "../api/types.ts";
 import { tokensOf } from "../parts/facts.tsx";
+import type { Standing } from "../parts/status.tsx";
 import type { Branch } from "../parts/waterfall.tsx";
 import { compact } from "../text/format.ts";
+
+const WAIT_KIND = /^workflow_(wait|sleep)/;
 
 export function spanTree(spans: Span[]): Branch[] {
   const parentIds = new Set(spans.map((span) => span.parent_span_id));
@@ -23,22 +27,37 @@ export function spanTree(spans: Span[]): Branch[] {
   return roots;
 }
 
+/** What a worker reports for a whole step is among its attributes, apart from the trace's sums. */
+export function spendOf({ usage, cost, attributes }: Span): { usage?: Usage; costUsd?: number } {
+  const reported = typeof attributes?.step_key === "string" ? attributes : {};
+  return {
+    usage: usage ?? reported.usage as Usage | undefined,
+    costUsd: cost?.total_cost ?? (Number(reported.cost_usd) || undefined),
+  };
+}
+
+export function standingOfSpan(span: Span): Standing {
+  if (span.end_time || span.is_event || span.status !== "unset") return span.status;
+  return WAIT_KIND.test(span.kind) ? "waiting" : "running";
+}
+
 function branchOf(span: Span, parentIds: Set<string | undefined>): Branch {
+  const standing = standingOfSpan(span);
   const fromMs = Date.parse(span.start_time);
-  // A span with no end may be a moment's event, or have been abandoned: it is drawn as a point.
-  const toMs = span.end_time ? Date.parse(span.end_time) : fromMs;
-  const tokens = tokensOf(span.usage);
-  const isWait = /wait|sleep|ask/.test(span.kind.replace("task", ""));
-  const kind = parentIds.has(span.span_id) ? "group" : isWait ? "wait" : "work";
+  const toMs = standing === span.status ? Date.parse(span.end_time ?? span.start_time) : undefined;
+  const { usage, costUsd } = spendOf(span);
+  const tokens = tokensOf(usage) > 0 && `${compact(tokensOf(usage))} tokens`;
+  const isGroup = parentIds.has(span.span_id) && span.kind !== "model_generation";
+  const kind = WAIT_KIND.test(span.kind) ? "wait" : isGroup ? "group" : "work";
   return {
     key: span.span_id,
     name: span.name,
-    note: [span.model, tokens > 0 && `${compact(tokens)} tokens`].filter(Boolean).join(" · "),
-    standing: span.status,
+    note: [span.model !== span.name && span.model, tokens].filter(Boolean).join(" · "),
+    standing,
     fromMs,
     toMs,
-    costUsd: span.cost?.total_cost,
-    bars: [{ kind, standing: span.status, fromMs, toMs }],
+    costUsd,
+    bars: [{ kind, standing, fromMs, toMs }],
     children: [],
   };
 }

@@ -16,7 +16,7 @@ import { href, hrefWith, place, replace } from "../shell/router.ts";
 import { count, money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { Scores, ScoreTags, standingOfTrace } from "./scores.tsx";
-import { spanTree } from "./span_tree.ts";
+import { spanTree, spendOf, standingOfSpan } from "./span_tree.ts";
 
 export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
   const detail = useResource(
@@ -78,9 +78,7 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
             Duration: trace.end_time && <Elapsed from={trace.start_time} to={trace.end_time} />,
             Cost: trace.cost && money(trace.cost.total_cost),
             Tokens: describeTokens(trace.usage),
-            Spans: spans.length < trace.span_count
-              ? `the first ${count(spans.length)} of ${count(trace.span_count)}`
-              : count(trace.span_count),
+            Spans: count(trace.span_count),
             Scores: trace.score_summary && <ScoreTags summary={trace.score_summary} />,
             Id: (
               <>
@@ -109,8 +107,9 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
 
 function SpanInspector({ span, scores }: { span: Span; scores: Score[] }): JSX.Element {
   const { error, attributes = {}, metadata = {} } = span;
+  const { usage, costUsd } = spendOf(span);
   return (
-    <Inspection title={span.name} standing={span.status}>
+    <Inspection title={span.name} standing={standingOfSpan(span)}>
       {error && <p class="notice red verbatim">{plain(error.message)}</p>}
       <Facts
         of={{
@@ -118,8 +117,8 @@ function SpanInspector({ span, scores }: { span: Span; scores: Score[] }): JSX.E
           Model: span.model && plain(span.model),
           Started: <ExactTime at={span.start_time} />,
           Duration: span.end_time && <Elapsed from={span.start_time} to={span.end_time} />,
-          Tokens: describeTokens(span.usage),
-          Cost: span.cost && money(span.cost.total_cost),
+          Tokens: describeTokens(usage),
+          Cost: costUsd && money(costUsd),
         }}
       />
       <Scores scores={scores} />

@@ -47,7 +47,7 @@ export function TracesScreen(): JSX.Element {
     <div class="screen">
       <div class="toolbar">
         <h1>Traces</h1>
-        <Search label="Search names, inputs and outputs" />
+        <Search label="Search traces" />
         <div class="chips push">
           {Object.entries(FILTERS).map(([param, [label, options]]) => (
             <Filter key={param} label={label} param={param} options={[...options]} />

@@ -81,7 +81,7 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
         <Loaded from={catalog}>
           {({ entries }) => (
             <ul>
-              {broken.map(({ id, error }) =>
+              {broken.map(({ id, path, error }) =>
                 item(
                   id,
                   <>
@@ -90,7 +90,7 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
                       <Icon name="warning" />Broken
                     </span>
                   </>,
-                  error,
+                  error.replace(`${path}/`, ""),
                 )
               )}
               {entries.map(({ id, name, form, description }) =>

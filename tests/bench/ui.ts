@@ -1,0 +1,138 @@
+import { gzipSync } from "node:zlib";
+import { launchBrowser, openTab } from "../browser/browser.ts";
+import { flow } from "../browser/stories.ts";
+import { createProject } from "../support/ray.ts";
+import { stepsClient } from "../support/steps.ts";
+import { until } from "../support/until.ts";
+import { median, pause, timeMs } from "./measure.ts";
+
+const IDLE_MS = 20_000;
+
+export async function uiSize() {
+  await using project = createProject();
+  const daemon = await project.serve();
+  const sizes = await Promise.all(
+    ["js", "css"].map(async (type) =>
+      (gzipSync((await daemon.get(`/ui/app.${type}`)).body).length / 1000).toFixed(1)
+    ),
+  );
+  return `The web UI, gzipped: ${sizes[0]} KB of script and ${sizes[1]} KB of style`;
+}
+
+export async function uiIdle() {
+  await using project = createProject(flow("ask", {
+    "START.sh": `echo '<ask next="START" timeout="2d">Go on?</ask>'`,
+  }));
+  const daemon = await project.serve(["--root", "."]);
+  await repeat(1000, () => daemon.start("ask"));
+  await until(async () => (await daemon.get("/v1/api/asks?limit=1")).body.total === 1000);
+  await using browser = await launchBrowser();
+  const page = await openTab(browser, daemon.url);
+  await page.visit("/inbox");
+  await page.sees("Your answer");
+  await pause(2000);
+  const before = page.requested.length;
+  await pause(IDLE_MS);
+  return `An idle tab with 1,000 open asks: ${page.requested.length - before} requests in ${
+    IDLE_MS / 1000
+  } s`;
+}
+
+export async function uiLongRun() {
+  await using project = createProject(flow("count", {
+    "START.sh": `n=$((RAYMOND_INPUT - 1))
+      if ((n > 0)); then echo "<goto input='$n'>START</goto>"; else echo '<result>done</result>'; fi`,
+  }));
+  const daemon = await project.serve(["--root", "."]);
+  const runs = [
+    await daemon.start("count", { input: "5" }),
+    await daemon.start("count", { input: "8400" }),
+  ];
+  await Promise.all(runs.map((run) => run.ended()));
+  await using browser = await launchBrowser();
+  const lines = [];
+  for (const { id } of runs) {
+    const events = (await daemon.get(`/v1/api/runs/${id}/overview`)).body.last_seq + 1;
+    const timeline = await measure(
+      browser,
+      daemon,
+      `/runs/${id}`,
+      ".fall-name .name",
+      ".long-list",
+    );
+    const journal = await measure(
+      browser,
+      daemon,
+      `/runs/${id}?tab=journal`,
+      ".event time",
+      ".long-list",
+    );
+    lines.push(`A run of ${events} events: its timeline ${timeline}; its journal ${journal}`);
+  }
+  return lines.join("\n");
+}
+
+export async function uiManyRuns() {
+  await using project = createProject();
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
+  await steps.define("nothing", []);
+  await using browser = await launchBrowser();
+  const lines = [];
+  for (const [added, total] of [[100, "100"], [99_900, "100,000"]]) {
+    await repeat(added, () => steps.start("nothing"));
+    // This waits for the traces of those runs to be written.
+    await daemon.get("/v1/api/traces?limit=1");
+    lines.push(
+      `A store of ${total} runs: the list ${await measure(
+        browser,
+        daemon,
+        "/runs",
+        "tbody tr",
+        ".scroller",
+      )}`,
+    );
+  }
+  return lines.join("\n");
+}
+
+async function repeat(times, work) {
+  await Promise.all(Array.from({ length: 50 }, async () => {
+    while (times-- > 0) await work();
+  }));
+}
+
+/** The median of five loads in a new tab, and the frames of scrolling through it by 300 px each. */
+async function measure(browser, daemon, route, row, scroller) {
+  const opensMs = [];
+  let framesMs;
+  for (let round = 0; round < 5; round++) {
+    const page = await openTab(browser, daemon.url);
+    opensMs.push(
+      await timeMs(async () => {
+        await page.visit(route);
+        await page.waitForFunction((selector) => document.querySelector(selector), row);
+      }),
+    );
+    if (round === 4) framesMs = await page.locator(scroller).evaluate(scrollThrough);
+    await page.context().close();
+  }
+  const slowMs = framesMs.toSorted((a, b) => a - b)[Math.floor(framesMs.length * 0.95)];
+  return `opens in ${median(opensMs).toFixed(0)} ms, and scrolls at ` +
+    `${median(framesMs).toFixed(0)} ms a frame (p95 ${slowMs.toFixed(0)})`;
+}
+
+async function scrollThrough(box) {
+  const framesMs = [];
+  let stridePx = -300;
+  let lastMs = await new Promise(requestAnimationFrame);
+  while (framesMs.length < 200) {
+    const before = box.scrollTop;
+    box.scrollTop += stridePx;
+    if (box.scrollTop === before) stridePx = -stridePx;
+    const nowMs = await new Promise(requestAnimationFrame);
+    framesMs.push(nowMs - lastMs);
+    lastMs = nowMs;
+  }
+  return framesMs;
+}

@@ -1,0 +1,174 @@
+import { expect } from "expect";
+import { claudeEnv } from "../support/claude_cli.ts";
+import { createFolder } from "../support/folder.ts";
+import { startMockModel } from "../support/mock_model.ts";
+import { task, waitFor } from "../support/steps.ts";
+import { browserTests, flow } from "./stories.ts";
+
+const test = browserTests();
+
+const after = (file) => `until [ -e ${file} ]; do sleep 0.05; done`;
+
+test("a run is started from its form, followed live, and read in its graph and journal", async (serve) => {
+  const { project, page } = await serve(flow("build", {
+    "START.sh": `echo "compiling $RAYMOND_INPUT"; ${after("one")}; echo linking; ${after("two")}
+      echo '<goto>DONE</goto>'`,
+    "DONE.sh": "echo '<result>all built</result>'",
+  }));
+  await page.visit("/workflows");
+  await page.getByLabel("Input").fill("v2");
+  await page.push("Start run");
+
+  await page.sees("Running main/START.sh");
+  await page.sees("compiling v2", ".transcript");
+  project.write({ one: "" });
+  await page.sees(/^compiling v2\nlinking$/, ".transcript");
+  project.write({ two: "" });
+  await page.hasStatus("Succeeded");
+  await page.sees("all built", ".attention");
+
+  await page.follow("Graph");
+  await page.getByRole("button", { name: "START" }).click();
+  await page.sees("main/START.sh[0]", ".inspector");
+  expect(await page.locator(".edge.taken").count()).toBe(2);
+  const downloading = page.waitForEvent("download");
+  await page.push("Full output");
+  expect(await Deno.readTextFile(await (await downloading).path())).toContain(
+    "compiling v2\nlinking",
+  );
+
+  await page.follow("Journal");
+  await page.sees("run_ended");
+  await page.keyboard.press("/");
+  await page.keyboard.type("transition_occurred");
+  await page.sees("2 matches");
+  await page.getByRole("option").first().click();
+  await page.sees('"DONE.sh"', ".inspector");
+});
+
+test("a new run waits behind a button; then its wait is signalled and it is cancelled", async (serve) => {
+  const { page, steps } = await serve();
+  await page.visit("/runs");
+  await page.sees("No runs yet");
+  await steps.define("order", [waitFor("payment", { event: "paid" }), task("ship")]);
+  await steps.start("order");
+  await page.sees('Waiting for the event "paid"');
+  const run = await steps.start("order");
+  await page.sees("1 new run");
+  expect(await page.locator("tbody tr").count()).toBe(1);
+  await page.push("1 new run");
+  await page.follow(run.id.slice(-6));
+
+  await page.getByLabel("Payload").fill("{amount");
+  await page.push("Signal");
+  await page.sees("This is not JSON");
+  await page.getByLabel("Payload").fill('{"amount": 12}');
+  await page.push("Signal");
+  await page.hasStatus("No worker");
+  expect((await run.detail()).attempts[0].output).toEqual({ amount: 12 });
+
+  await page.push("Cancel");
+  await page.push("Cancel run");
+  await page.hasStatus("Cancelled");
+  await page.visit("/runs?status=cancelled");
+  await page.sees(run.id.slice(-6));
+  expect(await page.locator("tbody tr").count()).toBe(1);
+  await page.visit("/runs?status=failed");
+  await page.sees("No runs match");
+});
+
+test("a failure shows its error and its cause, and leads to its trace and back", async (serve) => {
+  const { daemon, page, steps } = await serve();
+  const run = await steps.begin([
+    task("look_up"),
+    task("mail", { input: "${steps.look_up.output.to}" }),
+  ]);
+  await (await steps.lease()).complete({ to: "" }, {
+    usage: { model: "gpt-4o", input_tokens: 100_000 },
+  });
+  await (await steps.lease()).fail("fatal", { message: "nobody to write to" });
+  await run.ended();
+
+  await page.visit(`/runs/${run.id}`);
+  await page.sees("nobody to write to", ".inspector");
+  await page.sees("empty string", ".cause");
+  await page.getByRole("tree").press("ArrowUp");
+  await page.sees("$0.25", ".inspector");
+
+  await daemon.get(`/v1/api/traces/${run.first.trace_id}`);
+  await steps.post("/scores", {
+    trace_id: run.first.trace_id,
+    scorer_id: "politeness",
+    value: 0.4,
+  });
+  await page.follow("Traces");
+  await page.getByLabel("Search traces").fill("nowhere");
+  await page.sees("No traces match");
+  await page.goBack();
+  await page.getByRole("link", { name: "Trace", exact: true }).click();
+  await page.sees("politeness", ".inspector");
+  await page.getByRole("treeitem", { name: /look_up.*100K tokens.*\$0\.25/ }).waitFor();
+  await page.getByRole("link", { name: "Run", exact: true }).click();
+  await page.hasStatus("Failed");
+});
+
+test("a long run draws a screenful, and pages and filters on the daemon", async (serve) => {
+  const { page, steps } = await serve();
+  const fanOut = {
+    id: "each",
+    kind: "foreach",
+    over: "input",
+    max_items: 700,
+    body: task("item", { on_error: "continue" }),
+  };
+  const run = await steps.begin([fanOut], Array(700).fill(0));
+  await page.visit(`/runs/${run.id}`);
+  await page.sees("The last 600 of 700");
+  await page.push("Show earlier");
+  await page.sees("700 steps");
+
+  await (await steps.lease()).fail("fatal");
+  await page.sees("700 steps, 1 failed");
+  await page.getByRole("treeitem").locator(".twisty").click();
+  await page.sees("each[1]");
+  expect(await page.getByRole("treeitem").count()).toBeLessThan(60);
+  await page.getByLabel("Errors only").check();
+  await page.sees("1 step, 1 failed");
+});
+
+test("a prompt's transcript shows what the model says and does, as it happens", async (serve) => {
+  const mayFinish = Promise.withResolvers();
+  await using model = startMockModel(({ followsToolCall }) =>
+    followsToolCall
+      ? mayFinish.promise
+      : { text: "I will **look** first.", tool: "Bash", input: { command: "touch seen" } }
+  );
+  using home = createFolder();
+  const { daemon, page } = await serve({
+    ...flow("agent", { "START.md": "Have a look" }),
+    ".raymond/config.toml": "[raymond]\ndangerously_skip_permissions = false",
+  }, { env: await claudeEnv(model, home.dir, { allow: ["Bash(touch:*)"] }) });
+  const run = await daemon.start("agent");
+  await page.visit(`/runs/${run.id}?tab=transcript`);
+
+  await page.sees("touch seen", ".transcript summary");
+  mayFinish.resolve("Nothing is amiss. <result>fine</result>");
+  await page.hasStatus("Succeeded");
+  await page.sees("Nothing is amiss");
+  expect(await page.locator(".transcript .prose").allTextContents())
+    .toEqual(["I will look first.", "Nothing is amiss. <result>fine</result>"]);
+});
+
+test("a broken workflow shows its error until it is mended and rescanned", async (serve) => {
+  const { project, page } = await serve(
+    flow("typo", { "START.sh": "echo '<result/>'" }, "name: [Typo"),
+  );
+  await page.visit("/workflows/typo");
+  await page.sees("workflow.yaml", "pre");
+
+  project.write({ "typo/workflow.yaml": "name: Mended" });
+  await page.push("Rescan");
+
+  await page.sees("Mended", ".title");
+  await page.sees("START", ".graph .node-name");
+});
