@@ -1,6 +1,7 @@
 // The outbox is the journal past the mark "traces", so a run writes nothing more to be traced.
 
 import type { DatabaseSync } from "node:sqlite";
+import type { Json } from "../json.ts";
 import type { Attempt } from "./attempts.ts";
 import type { Entry } from "./journal.ts";
 import { query } from "./query.ts";
@@ -74,6 +75,12 @@ export function outboxQueries(db: DatabaseSync) {
       `SELECT id, form, project, definition_id, definition_version, status, cost_usd, trace_id,
          span_id, parent_id, parent_step_key, created_ms, ended_ms, correlation_json, error_json
        FROM runs WHERE id = :id`,
+    ),
+    inputUpTo: query<{ runId: string; maxBytes: number }, { value?: Json; isLarger: boolean }>(
+      db,
+      `SELECT iif(octet_length(value_json) <= :maxBytes, value_json, NULL) AS value_json,
+         octet_length(value_json) > :maxBytes AS is_larger
+       FROM run_values WHERE run_id = :runId AND name = 'input'`,
     ),
     liveRunOfTrace: query<{ traceId: string }, { id: string }>(
       db,

@@ -38,9 +38,9 @@ function batchOf(firstTrace) {
 }
 
 /** Gives the time that the daemon took, one batch after another. */
-async function fill(daemon, fromSpans, toSpans) {
+async function fill(daemon, spans) {
   let totalMs = 0;
-  for (let stored = fromSpans; stored < toSpans; stored += BATCH_SPANS) {
+  for (let stored = 0; stored < spans; stored += BATCH_SPANS) {
     const batch = batchOf(stored / TRACE_SPANS);
     totalMs += await timeMs(async () =>
       equal((await daemon.post("/v1/ingest", batch)).body.accepted, BATCH_SPANS)
@@ -64,7 +64,7 @@ export async function tracingCost() {
 export async function ingest() {
   await using project = createProject();
   const daemon = await project.serve();
-  const spansPerSecond = 100_000 / await fill(daemon, 0, 100_000) * 1000;
+  const spansPerSecond = 100_000 / await fill(daemon, 100_000) * 1000;
   return `Ingest of 100,000 spans in batches of 1,000: ${spansPerSecond.toFixed(0)} spans/s, ` +
     `${(cpuMs(daemon.process.pid) / 100).toFixed(0)} µs of CPU each, ` +
     `${memoryMb(daemon.process.pid, "VmHWM").toFixed(0)} MB at most`;
@@ -79,26 +79,25 @@ const READS = {
 };
 
 export async function traceReads() {
-  await using project = createProject();
-  const daemon = await project.serve();
-  async function timesMs() {
-    const medians = [];
-    for (const [words, count] of Object.values(READS)) {
-      const read = async () =>
-        equal((await daemon.get(`/v1/api/traces?q=${words}`)).body.traces.length, count);
-      const times = [];
-      for (let round = 0; round < 101; round++) times.push(await timeMs(read));
-      medians.push(median(times));
+  await using smallProject = createProject();
+  await using largeProject = createProject();
+  const [small, large] = [await smallProject.serve(), await largeProject.serve()];
+  await fill(small, 100_000);
+  const spansPerSecond = 1_000_000 / await fill(large, 1_000_000) * 1000;
+  const figures = [];
+  for (const [name, [words, count]] of Object.entries(READS)) {
+    const readMs = (daemon) =>
+      timeMs(async () =>
+        equal((await daemon.get(`/v1/api/traces?q=${words}`)).body.traces.length, count)
+      );
+    // In turns, so that the machine's other work weighs on both alike.
+    const pairs = [];
+    for (let round = 0; round < 101; round++) {
+      pairs.push([await readMs(small), await readMs(large)]);
     }
-    return medians;
+    const [smallMs, largeMs] = [0, 1].map((side) => median(pairs.map((pair) => pair[side])));
+    figures.push(`${name} ${largeMs.toFixed(1)} ms (${(largeMs / smallMs).toFixed(1)}x)`);
   }
-  await fill(daemon, 0, 100_000);
-  const small = await timesMs();
-  const spansPerSecond = 900_000 / await fill(daemon, 100_000, 1_000_000) * 1000;
-  const large = await timesMs();
-  const figures = Object.keys(READS).map((name, index) =>
-    `${name} ${large[index].toFixed(1)} ms (${(large[index] / small[index]).toFixed(1)}x)`
-  );
   return `The trace list at 1,000,000 spans (stored at ${spansPerSecond.toFixed(0)} a second), ` +
     `against 100,000: ${figures.join(", ")}`;
 }

@@ -257,3 +257,18 @@ Deno.test("O3 the SDK's spans nest under their step, and each token counts once"
   const { traces } = await studio.ray.traces.list({ q: "customer", from: new Date(0), minCost: 1 });
   expect(traces).toEqual([trace]);
 });
+
+Deno.test("a full trace store fails no run, and loses no span", async () => {
+  await using lab = await createLab();
+  const capped = (db) => db.exec("PRAGMA max_page_count = 1");
+  lab.daemon.tracing.read((store) => store.queries(capped));
+  const input = "word ".repeat(10_000);
+  const run = await lab.steps.begin([task("a")], input);
+  await (await lab.steps.lease()).complete();
+  await lab.daemon.tracing.catchUp();
+  expect(lab.logged.at(-1).message).toContain("disk is full");
+  // The cap went with the connection, which the trouble closed.
+  const [root, step] = (await lab.traceOf(run)).spans;
+  expect(root).toMatchObject({ status: "ok", input });
+  expect([step.input, step.attributes.input_from]).toEqual([undefined, "run"]);
+});

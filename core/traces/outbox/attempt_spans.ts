@@ -23,6 +23,7 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
   const startMs = attempt.startedMs ?? attempt.leasedMs;
   if (startMs === undefined) return;
   const status = statusOf(attempt);
+  const runInput = attempt.takesRunInput ? view.inputForSteps : undefined;
   yield view.span({
     spanId,
     name: stepKey,
@@ -35,8 +36,9 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
       attempt: attempt.attempt,
       usage: attempt.usage,
       cost_usd: costUsd,
+      input_from: runInput?.isLarger ? "run" : undefined,
     },
-    input: attempt.takesRunInput ? view.input : attempt.input,
+    input: runInput ? runInput.value : attempt.input,
     output: attempt.output,
     error: attempt.error && spanErrorOf(attempt.error),
   });

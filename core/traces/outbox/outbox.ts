@@ -110,7 +110,13 @@ export class Outbox implements AsyncDisposable {
     }
     const { project, traceId, form } = view.run;
     if (!this.#pipeline.keeps(project, traceId)) return;
-    for (const span of spansOfRow(view, row)) batch.add(span);
+    try {
+      for (const span of spansOfRow(view, row)) batch.add(span);
+    } catch (error) {
+      // A value can nest too deeply to be walked, and its row must not hold up all that follow.
+      if (!(error instanceof RangeError)) throw error;
+      this.#engine.report(new Error(`A span of run ${row.runId} is left out: ${explain(error)}`));
+    }
     if (form === "state" && row.kind === "run_ended" && this.#hasProcess(row)) {
       this.#unsettled.add(row);
     }

@@ -23,7 +23,7 @@ export function spansOfRow(view: RunView, row: Entry): Iterable<NewSpan> {
     case "run_ended":
       return row.payload.status === "succeeded" ? runSpans(view) : cutShortSpans(view, row);
     case "run_cursor":
-      return sleepSpans(view, row);
+      return view.run.form === "step" ? sleepSpans(view, row) : [];
     case "run_waiting":
       return [openWaitSpan(view, row)];
     case "run_resumed":

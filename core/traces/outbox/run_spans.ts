@@ -49,7 +49,7 @@ export function* runSpans(view: RunView): Generator<NewSpan> {
     name: run.definitionId,
     kind: "workflow_run",
     attributes,
-    input: view.input,
+    input: runValue(store, run.id, "input"),
     output: isEnded ? runValue(store, run.id, "output") : undefined,
   });
 }

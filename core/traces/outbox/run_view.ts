@@ -1,10 +1,13 @@
-import { runValue } from "../../engine/runs.ts";
 import { sha256 } from "../../hash.ts";
 import type { Json } from "../../json.ts";
+import { KiB } from "../../limits.ts";
 import type { TracedRun } from "../../store/outbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Correlation, SpanHead } from "../../store/traces/spans.ts";
 import type { NewSpan } from "../span.ts";
+
+/** A larger input of a run is kept on the run's span only, not on each step that takes it. */
+const MAX_REPEATED_INPUT_BYTES = 4 * KiB;
 
 export interface SpanFields extends Omit<SpanHead, "correlation" | "is_root" | "is_event"> {
   spanId: string;
@@ -22,15 +25,16 @@ export class RunView {
   readonly run: TracedRun;
   /** By agent: the span of the attempt that it was in at `seq`. */
   readonly turns = new Map<string, { seq: number; spanId: string }>();
-  #input: { value: Json | undefined } | undefined;
+  #inputForSteps: { value?: Json; isLarger: boolean } | undefined;
 
   constructor(store: Store, run: TracedRun) {
     this.store = store;
     this.run = run;
   }
 
-  get input(): Json | undefined {
-    return (this.#input ??= { value: runValue(this.store, this.run.id, "input") }).value;
+  get inputForSteps(): { value?: Json; isLarger: boolean } {
+    const asked = { runId: this.run.id, maxBytes: MAX_REPEATED_INPUT_BYTES };
+    return this.#inputForSteps ??= this.store.outbox.inputUpTo.get(asked) ?? { isLarger: false };
   }
 
   /** For a span that has no stored id. It is the same on every replay. */
