@@ -5,17 +5,20 @@ import { allFlags, type CommandSpec, type Invocation, register } from "./command
 import { AUTHORING_COMMANDS } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
 import { rootCommand } from "./commands/root.ts";
+import { runsCommand } from "./commands/runs/runs.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { STARTER_COMMANDS } from "./commands/starter.ts";
 import { UPKEEP_COMMANDS } from "./commands/upkeep.ts";
 import { spellOutSwitches } from "./flags.ts";
 import { GRANTS_QUESTION, grantsFor } from "./launcher/grants.ts";
+import { withAccess } from "./launcher/standalone.ts";
 import { stderr, stdout } from "./terminal/output.ts";
 
 const RAY: CommandSpec = {
   ...rootCommand,
   subcommands: [
     serveCommand,
+    runsCommand,
     ...STARTER_COMMANDS,
     ...AUTHORING_COMMANDS,
     ...UPKEEP_COMMANDS,
@@ -26,7 +29,7 @@ const RAY: CommandSpec = {
 /** Resolves with the exit status. */
 export async function main(args: string[]): Promise<number> {
   try {
-    if (args[0] !== GRANTS_QUESTION) return await parse(args).run();
+    if (args[0] !== GRANTS_QUESTION) return await withAccess(() => parse(args)).run();
     stdout.line(grantsFor(() => parse(args.slice(1)).needs?.()));
     return 0;
   } catch (error) {

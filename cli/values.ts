@@ -1,5 +1,6 @@
 // The values that flags and config share. Each message finishes the sentence "<name> ...".
 
+import { parseDuration } from "../core/duration.ts";
 import * as z from "zod";
 import { MAX_DURATION_MS } from "../core/limits.ts";
 
@@ -50,3 +51,11 @@ export const Positive = number(
   (count) => Number.isSafeInteger(count) && count > 0,
 );
 export const LogFormat = oneOf(["text", "json"]);
+export const Duration = z.string().transform(parseDuration).pipe(
+  z.number(expecting("a duration such as 90s, 15m or 1h30m")),
+);
+export const WebAddress = z.string(expecting("a URL, in quotes"))
+  .refine(
+    (url) => /^https?:$/.test(URL.parse(url)?.protocol ?? ""),
+    expecting("an http or https URL"),
+  );

@@ -1,3 +1,5 @@
+import * as z from "zod";
+
 const DAY_MS = 86_400_000;
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: DAY_MS };
 
@@ -14,4 +16,14 @@ export function parseDuration(text: string): number | undefined {
   }
   if (totalMs <= 0 || totalMs > MAX_DURATION_DAYS * DAY_MS) return undefined;
   return Math.max(1, Math.round(totalMs));
+}
+
+/** The last instant that fits the 64-bit nanoseconds of mcpd's clients. It stands for never. */
+const LAST_INSTANT_MS = Date.UTC(2262, 3, 11, 23, 47, 16, 854);
+const Rfc3339 = z.iso.datetime({ offset: true });
+
+export function parseInstant(text: string): number | undefined {
+  // RFC 3339 also allows lower case, and a space for the T.
+  const iso = text.trim().toUpperCase().replace(" ", "T");
+  return Rfc3339.safeParse(iso).success ? Math.min(Date.parse(iso), LAST_INSTANT_MS) : undefined;
 }

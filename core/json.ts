@@ -49,3 +49,8 @@ export function textOf(value: Json | undefined): string {
   if (value === null || value === undefined) return "";
   return typeof value === "string" ? value : JSON.stringify(value);
 }
+
+/** Whether a name comes back from the store as it went in. Payloads are JSON, and always do. */
+export function isStorable(name: string): boolean {
+  return !name.includes("\0") && name.isWellFormed();
+}

@@ -35,3 +35,13 @@ export function debugFileOf(debugDir: string, attempt: { id: number; stepKey: st
     `${attempt.id}-${attempt.stepKey.replace(/[^\w.]+/g, "-").slice(-200, -1)}.log`,
   );
 }
+
+/** Holds the daemon's URL while it runs. */
+export function addressFileOf({ poolDir }: Pool): string {
+  return join(poolDir, "url");
+}
+
+/** The stores with SQLite's files beside them. */
+export function storeFilesOf({ storeFile, traceFile }: DaemonPool): string[] {
+  return [storeFile, traceFile].flatMap((file) => [file, `${file}-wal`, `${file}-shm`]);
+}

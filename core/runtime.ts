@@ -12,11 +12,12 @@ import { sha256 } from "./hash.ts";
 import type { Pool } from "./pool.ts";
 import { type Random, systemRandom } from "./random.ts";
 import { stateForm } from "./states/form.ts";
+import type { Surroundings } from "./states/runner/execute.ts";
 import { Runner } from "./states/runner/runner.ts";
 import { inheritedEnvironment } from "./states/runner/variables.ts";
 import type { Store } from "./store/store.ts";
 
-export interface RuntimeOptions {
+export interface RuntimeOptions extends Pick<Surroundings, "sandbox" | "guarded"> {
   pool: Pool;
   store: Store;
   /** Where several processes share the pool, the one run that this process executes. */
@@ -66,7 +67,16 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   );
   const liveOutput = new LiveOutput();
   const runner = new Runner(
-    { engine, pool, backends, env, scratchDir, liveOutput },
+    {
+      engine,
+      pool,
+      backends,
+      env,
+      scratchDir,
+      liveOutput,
+      sandbox: options.sandbox,
+      guarded: options.guarded,
+    },
     createSupervisor({ clock, env }),
   );
   let timerLoop: AsyncDisposable | undefined;

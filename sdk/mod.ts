@@ -39,3 +39,5 @@ export type * from "./types/definitions.ts";
 export type * from "./types/handlers.ts";
 export type * from "./types/runs.ts";
 export type * from "./types/traces.ts";
+export type { RetryOptions } from "./client/runs.ts";
+export type { Schedule } from "./client/schedules.ts";

@@ -3,6 +3,7 @@ import type { Sightings } from "../core/console/sightings.ts";
 import type { DaemonPool } from "../core/pool.ts";
 import type { Records } from "../core/records/records.ts";
 import type { Runtime } from "../core/runtime.ts";
+import type { Schedule } from "../core/schedule.ts";
 import type { Registry } from "../core/states/registry.ts";
 import type { LaunchDefaults } from "../core/states/served_launch.ts";
 import type { Prices } from "../core/traces/prices.ts";
@@ -22,6 +23,7 @@ export interface Daemon {
   records: Records;
   registry: Registry;
   launchDefaults: LaunchDefaults;
+  schedules: Schedule[];
   access: Access;
   patience: Patience;
   prices: Prices;

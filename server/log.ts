@@ -1,5 +1,6 @@
 import type { Recorded } from "../core/engine/engine.ts";
 import type { JsonObject } from "../core/json.ts";
+import { shellWord } from "../core/shell_word.ts";
 import { stateEventOf } from "../core/states/events.ts";
 
 export interface LogLine {
@@ -16,12 +17,11 @@ export interface LogContext {
   url: string;
   needsKey: boolean;
   isStateRun(runId: string): boolean;
-  /** What must not appear where a run's own words are quoted. */
-  secretsOf(runId: string): string[];
+  /** A run's own words, without the secrets that it was given. */
+  redact(runId: string, text: string): string;
 }
 
 const MAX_QUOTED_CHARS = 300;
-const SHORTEST_SECRET_CHARS = 4;
 
 /** The line for a journal row that an operator would want to know of. */
 export function lineFor(entry: Recorded, context: LogContext): LogLine | undefined {
@@ -34,7 +34,7 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
   ): LogLine => (
     { level, event, message: `${runId} ${message}`, fields: { run_id: runId, ...fields } }
   );
-  const quote = (text: string) => quoted(text, context.secretsOf(runId));
+  const quote = (text: string) => quoted(context.redact(runId, text));
   // Step runs come by the thousand, so their starts and successes are not notable.
   if (kind === "run_started" && context.isStateRun(runId)) {
     return line("info", kind, `started ${payload.definition_id}`, {
@@ -61,7 +61,7 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
     case "agent_ask_resumed":
       return line("info", "ask_closed", `is past ${event.ask_id}`, { ask_id: event.ask_id });
     case "agent_ask_started": {
-      const answer = answerCommand(context, runId, event.ask_id);
+      const answer = answerCommand(context, runId, event.ask_id, event.choices[0] ?? "yes");
       return line("info", "ask_opened", `asks "${quote(event.prompt)}". To answer: ${answer}`, {
         ask_id: event.ask_id,
       });
@@ -69,18 +69,22 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
   }
 }
 
-function answerCommand({ url, needsKey }: LogContext, runId: string, askId: string): string {
+function answerCommand(
+  { url, needsKey }: LogContext,
+  runId: string,
+  askId: string,
+  response: string,
+): string {
   const path = `/runs/${runId}/asks/${
     encodeURIComponent(askId).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16)}`)
   }`;
-  return `curl ${url}${path}${
-    needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : ""
-  } -d '{"response":"yes"}'`;
+  return `curl ${url}${path}${needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : ""} -d ${
+    shellWord(JSON.stringify({ response }))
+  }`;
 }
 
-function quoted(text: string, secrets: string[]): string {
-  const safe = secrets.filter((secret) => secret.length >= SHORTEST_SECRET_CHARS)
-    .reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text).trim();
+function quoted(text: string): string {
+  const safe = text.trim();
   const start = safe.slice(0, MAX_QUOTED_CHARS).replace(/\s+/g, " ");
   return safe.length > MAX_QUOTED_CHARS ? `${start}…` : start;
 }

@@ -1,3 +1,4 @@
+import { isStorable } from "../core/json.ts";
 import * as z from "zod";
 import type { Caller } from "./access/keys.ts";
 import type { KeyScope } from "./access/scopes.ts";
@@ -57,10 +58,15 @@ export function optional<T>(schema: z.ZodType<T>) {
   return schema.nullish().transform((value) => value ?? undefined).optional();
 }
 
-export const Name = z.string().max(4096).refine((text) => text.trim() !== "", "must not be blank");
+export const Label = z.string().max(4096).refine(
+  isStorable,
+  "must be whole Unicode text, with no NUL",
+);
+
+export const Name = Label.refine((text) => text.trim() !== "", "must not be blank");
 
 /** A blank one is none. */
-export const OptionalName = z.string().max(4096).nullish()
+export const OptionalName = Label.nullish()
   .transform((text) => text?.trim() ? text : undefined).optional();
 
 export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");

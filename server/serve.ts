@@ -7,11 +7,12 @@ import { sleep, systemClock } from "../core/clock.ts";
 import { Sightings } from "../core/console/sightings.ts";
 import { explain, RaylineError } from "../core/errors.ts";
 import { removeIfThere } from "../core/files.ts";
-import type { DaemonPool } from "../core/pool.ts";
+import { addressFileOf, type DaemonPool, storeFilesOf } from "../core/pool.ts";
 import { openRecords, type RecordsOptions } from "../core/records/records.ts";
 import { createRuntime, type RuntimeOptions } from "../core/runtime.ts";
+import type { Schedule } from "../core/schedule.ts";
 import { Registry } from "../core/states/registry.ts";
-import type { LaunchDefaults } from "../core/states/served_launch.ts";
+import { type LaunchDefaults, servedStateForm } from "../core/states/served_launch.ts";
 import { launchVariables } from "../core/states/runner/variables.ts";
 import { loadSettings } from "../core/states/settings.ts";
 import { undoInterruptedUploads } from "../core/states/uploads.ts";
@@ -20,6 +21,7 @@ import { openStore } from "../core/store/store.ts";
 import { stepForm } from "../core/steps/form.ts";
 import type { PriceBook } from "../core/traces/price_book.ts";
 import { Prices } from "../core/traces/prices.ts";
+import { withoutSecrets } from "../core/traces/secret_patterns.ts";
 import { openTracing, type TracingOptions } from "../core/traces/tracing.ts";
 import { Keyring } from "./access/keys.ts";
 import type { ApiKey } from "./access/scopes.ts";
@@ -27,7 +29,9 @@ import { createApp } from "./app.ts";
 import type { Daemon } from "./daemon.ts";
 import { JournalStreams } from "./journal_streams.ts";
 import { lineFor, type Log } from "./log.ts";
+import { type NotifyOptions, startNotifier } from "./notify/notifier.ts";
 import { scan } from "./routes/workflows.ts";
+import { startScheduler } from "./scheduler.ts";
 import { Shutdown } from "./shutdown.ts";
 import { launchStateRun } from "./start_run.ts";
 import { Streams } from "./streams.ts";
@@ -36,10 +40,11 @@ import { Streams } from "./streams.ts";
 const BUSY_TIMEOUT_MS = 250;
 const LAST_REPLIES_MS = 1000;
 const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
+const SHORTEST_SECRET_CHARS = 4;
 const LOOPBACK = "127.0.0.1";
 
 export interface ServeOptions
-  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning"> {
+  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning" | "sandbox"> {
   pool: DaemonPool;
   tracing?: TracingOptions;
   records?: RecordsOptions;
@@ -52,6 +57,8 @@ export interface ServeOptions
   requestTimeoutMs?: number;
   priceBook?: PriceBook;
   uploadCaps?: Caps;
+  schedules?: Schedule[];
+  notify?: NotifyOptions;
   /** Whether to set the active runs aside instead of recovering them. */
   clean?: boolean;
   /** The workflows to start once the daemon is up. */
@@ -79,7 +86,16 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const store = held.use(openStore(storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
-  const runtime = createRuntime({ ...options, store, report, forms: { step: stepForm } });
+  const runtime = createRuntime({
+    ...options,
+    store,
+    report,
+    forms: { state: servedStateForm(launchDefaults), step: stepForm },
+    guarded: () => ({
+      workflows: registry.workflows.map(({ location }) => location),
+      secrets: [pool.homeDir, ...storeFilesOf(pool)],
+    }),
+  });
   const { clock } = runtime.engine;
   const streams = new Streams(clock);
   const shutdown = new Shutdown({ runtime, streams, log });
@@ -93,6 +109,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     records: held.use(openRecords({ runtime, pool, tracing }, options.records)),
     registry,
     launchDefaults,
+    schedules: options.schedules ?? [],
     access: { keyring: new Keyring(keys), allowHosts, allowOrigins },
     patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
     prices,
@@ -115,8 +132,24 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);
   });
   held.use(runtime);
-  logRuns(daemon, url, keys);
+  const redact = redactor(daemon, keys);
+  runtime.engine.observers.add((entry) => {
+    const line = lineFor(entry, { url, needsKey: keys.length > 0, isStateRun, redact });
+    if (line) log(line);
+  });
+  if (options.notify) {
+    held.use(
+      startNotifier(
+        daemon,
+        { ...options.notify, publicUrl: options.notify.publicUrl ?? url },
+        redact,
+      ),
+    );
+  }
+  Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
+  held.defer(() => removeIfThere(addressFileOf(pool)));
   await tidy(daemon, options.clean ?? false);
+  await startScheduler(daemon);
   tidied.resolve();
   log({ level: "info", event: "listening", message: greeting(url, daemon), fields: { url } });
   await runtime.start();
@@ -142,18 +175,24 @@ async function tidy({ runtime, pool, log }: Daemon, clean: boolean): Promise<voi
   }
 }
 
-function logRuns({ runtime: { engine, env }, log }: Daemon, url: string, keys: ApiKey[]): void {
-  const isStateRun = (runId: string) => runId.startsWith("workflow_");
-  const secretsOf = (runId: string) => [
-    ...keys.map(({ key }) => key),
-    ...isStateRun(runId)
+const isStateRun = (runId: string) => runId.startsWith("workflow_");
+
+/** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
+function redactor(
+  { runtime: { engine, env } }: Daemon,
+  keys: ApiKey[],
+): (runId: string, text: string) => string {
+  return (runId, text) => {
+    const given = isStateRun(runId)
       ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
-      : [],
-  ];
-  engine.observers.add((entry) => {
-    const line = lineFor(entry, { url, needsKey: keys.length > 0, isStateRun, secretsOf });
-    if (line) log(line);
-  });
+      : [];
+    const secrets = [...keys.map(({ key }) => key), ...given].filter((secret) =>
+      secret.length >= SHORTEST_SECRET_CHARS
+    );
+    return withoutSecrets(
+      secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text),
+    );
+  };
 }
 
 function lockPool(lockFile: string, locked: string): Disposable {

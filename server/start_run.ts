@@ -5,9 +5,10 @@ import { getRun } from "../core/engine/runs.ts";
 import { RaylineError } from "../core/errors.ts";
 import { type Json, textOf } from "../core/json.ts";
 import { STATE_PROJECT } from "../core/states/launch.ts";
-import { type LaunchRequest, prepareLaunch } from "../core/states/served_launch.ts";
+import { pinScope } from "../core/states/pins.ts";
+import { type LaunchRequest, launchServed, loadLaunchable } from "../core/states/served_launch.ts";
 import { definitionNotFound, findVersion } from "../core/steps/definitions.ts";
-import { childVersions, startStepRun } from "../core/steps/start.ts";
+import { childPins, startStepRun } from "../core/steps/start.ts";
 import type { Run } from "../core/store/runs.ts";
 import type { Store } from "../core/store/store.ts";
 import type { Daemon } from "./daemon.ts";
@@ -52,40 +53,52 @@ async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => R
   const { project, definitionId: id, version, input, idempotencyKey, correlation } = start;
   const { store } = daemon.runtime.engine;
   const lineage = { project, idempotencyKey, correlation };
-  if (project === STATE_PROJECT && daemon.registry.has(id)) {
-    if (findVersion(store, project, id, undefined)) {
-      throw heldByBothForms(id, daemon.registry.get(id).location);
-    }
+  const locate = (id: string) => locateStateWorkflow(daemon, project, id);
+  if (locate(id) !== undefined) {
     if (version !== undefined && version !== 1) throw definitionNotFound(project, id, version);
     return await prepareStateRun(daemon, id, { lineage, input: textOf(input) });
   }
   daemon.shutdown.refuseNewWork();
-  return (tx) => {
-    const key = findVersion(store, project, id, version);
-    if (!key) throw definitionNotFound(project, id, version);
-    return startStepRun(tx, key, lineage, input, childVersions(store, key));
-  };
+  const key = findVersion(store, project, id, version);
+  if (!key) throw definitionNotFound(project, id, version);
+  const versions = childPins(store, key, locate);
+  // A child starts inside a transaction, so the root holds its files for it.
+  const locations = Object.values(versions).filter((pin) => typeof pin === "string");
+  const scopes = await Promise.all(
+    locations.map((location) => loadLaunchable(location, daemon.pool)),
+  );
+  const onCreated = (run: Run) => scopes.forEach((scope) => pinScope(store, run.id, scope));
+  return (tx) => startStepRun(tx, key, lineage, input, { versions, onCreated });
 }
 
-function prepareStateRun(
+function locateStateWorkflow(
+  { registry, runtime }: Daemon,
+  project: string,
+  id: string,
+): string | undefined {
+  if (project !== STATE_PROJECT || !registry.has(id)) return undefined;
+  const { location } = registry.get(id);
+  if (findVersion(runtime.engine.store, project, id, undefined)) {
+    throw heldByBothForms(id, location);
+  }
+  return location;
+}
+
+async function prepareStateRun(
   daemon: Daemon,
   id: string,
   request: LaunchRequest,
 ): Promise<(tx: Tx) => Run> {
   daemon.shutdown.refuseNewWork();
-  return prepareLaunch(
-    daemon.registry.get(id),
-    request,
-    daemon.launchDefaults,
-    daemon.runtime.pool,
-  );
+  const scope = await loadLaunchable(daemon.registry.get(id).location, daemon.pool);
+  return (tx) => launchServed(tx, id, scope, request, daemon.launchDefaults);
 }
 
 function heldByBothForms(id: string, location: string): RaylineError {
   return new RaylineError({
     code: "conflict",
     message: `"${id}" names both the state workflow ${location} and a stored step workflow`,
-    hint: "Rename one of them",
+    hint: "Rename the state workflow's file or folder",
     details: { field: "definition_id" },
   });
 }

@@ -5,19 +5,22 @@ import { setImmediate } from "node:timers/promises";
 import { followJournal } from "../../core/engine/journal.ts";
 import { getRun } from "../../core/engine/runs.ts";
 import { explain, RaylineError } from "../../core/errors.ts";
-import type { Pool } from "../../core/pool.ts";
+import { type Pool, storeFilesOf } from "../../core/pool.ts";
 import { createRuntime, fileNameOf, type Runtime } from "../../core/runtime.ts";
 import { answerAsk, type OpenAsk, openAsks } from "../../core/states/asks.ts";
 import { stateEventOf } from "../../core/states/events.ts";
+import { pickChoice } from "../../core/states/language/choices.ts";
 import { loadSettings, type Settings } from "../../core/states/settings.ts";
 import type { Entry } from "../../core/store/journal.ts";
 import { tryLock } from "../../core/store/lock.ts";
 import type { Store } from "../../core/store/store.ts";
 import type { Config } from "../project/config.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
+import type { Project } from "../project/project.ts";
 import { onSignals } from "../signals.ts";
 import { dollars, paint, shellWord, stderr, stdout, warn } from "../terminal/output.ts";
 import { progressLine } from "../terminal/progress.ts";
-import { askOnTerminal } from "../terminal/question.ts";
+import { askOnTerminal, type Reply } from "../terminal/question.ts";
 import { StatusBoard } from "../terminal/status_board.ts";
 import type { RunFlags } from "./run_flags.ts";
 
@@ -53,7 +56,10 @@ export function askMode(
 }
 
 /** A runtime for this run alone, which no other process can take while this one lives. */
-export function takeRun(pool: Pool, store: Store, runId: string): Runtime {
+export function takeRun(
+  { project, pool, store, config }: { project: Project; pool: Pool; store: Store; config: Config },
+  runId: string,
+): Runtime {
   const lock = tryLock(join(pool.poolDir, "locks", fileNameOf(runId)));
   if (!lock) {
     throw new RaylineError({
@@ -66,6 +72,11 @@ export function takeRun(pool: Pool, store: Store, runId: string): Runtime {
     pool,
     store,
     onlyRunId: runId,
+    tuning: config.max_prompts ? { maxPrompts: config.max_prompts } : {},
+    guarded: () => ({
+      workflows: [],
+      secrets: [project.homeDir, ...storeFilesOf(daemonPool(project, config))],
+    }),
     report: (error) => warn(explain(error)),
   });
   return {
@@ -98,7 +109,9 @@ export async function drive(runtime: Runtime, session: Session): Promise<number>
   if (why?.kind === "broken") throw why.error;
   const run = getRun(store, runId);
   if (run.status === "succeeded") return reportResult(store, runId);
-  if (run.status === "running" && why?.kind === "asking") return reportAsking(store, runId, flags);
+  if (run.status === "running" && why?.kind === "asking" && openAsks(store, runId).length > 0) {
+    return reportAsking(store, runId, flags);
+  }
   const cause = run.error ?? `stopped by ${why?.kind === "stopped" ? why.cause : "a signal"}`;
   throw new Error(`${cause}\nContinue with: ${resumeCommand(runId, flags)}`);
 }
@@ -118,6 +131,7 @@ async function show(
     config.name ?? "",
     () => getRun(store, runId).costUsd,
   );
+  let leaving: Promise<void> | undefined;
   const pages = followJournal(engine, runId, session.afterSeq, signal);
   for await (const page of pages) {
     // The commit that wrote this page may have begun a step, which is started first.
@@ -130,8 +144,17 @@ async function show(
       const [ask] = openAsks(store, runId).filter((ask) =>
         (ask.expiresMs ?? Infinity) > engine.clock.nowMs()
       );
-      if (ask && onAsk === "wait") await putQuestion(runtime, ask, signal, stop);
-      else if (ask && !store.attempts.anyLive.get({ runId })) stop({ kind: "asking" });
+      if (ask && onAsk !== "wait" && !store.attempts.anyLive.get({ runId })) {
+        stop({ kind: "asking" });
+      }
+      if (ask && onAsk === "wait" && !leaving) {
+        const reply = await putQuestion(runtime, ask, signal);
+        if (reply === "interrupted") stop({ kind: "stopped", cause: "SIGINT" });
+        // The other agents' steps finish first, as they do under --on-ask=pause.
+        if (reply === "later") {
+          leaving = runtime.runner.quiesce().then(() => stop({ kind: "asking" }));
+        }
+      }
     }
     board.show();
   }
@@ -156,11 +179,11 @@ function showPage(
 }
 
 async function putQuestion(
-  { engine }: Runtime,
+  runtime: Runtime,
   ask: OpenAsk,
   signal: AbortSignal,
-  stop: (why: Stop) => void,
-) {
+): Promise<Reply["kind"]> {
+  const { engine } = runtime;
   const { runId, id } = ask;
   const isOpen = () =>
     engine.store.waits.openOn.get({ runId, event: id, nowMs: engine.clock.nowMs() });
@@ -168,10 +191,13 @@ async function putQuestion(
   const stopListening = engine.topics.listen(`journal:${runId}`, () => isOpen() || closed.abort());
   const reply = await askOnTerminal(ask, AbortSignal.any([closed.signal, signal]));
   stopListening();
-  if (reply.kind === "later") stop({ kind: "asking" });
-  if (reply.kind === "interrupted") stop({ kind: "stopped", cause: "SIGINT" });
-  if (reply.kind !== "answer") return;
+  if (reply.kind !== "answer") return reply.kind;
+  if (ask.choices && !pickChoice(ask.choices, reply.text)) {
+    warn("That is none of the choices");
+    return await putQuestion(runtime, ask, signal);
+  }
   await engine.insist((tx) => isOpen() && answerAsk(tx, runId, id, reply.text), signal);
+  return reply.kind;
 }
 
 function reportResult(store: Store, runId: string): number {
@@ -188,7 +214,12 @@ export function reportAsking(store: Store, runId: string, flags: RunFlags): numb
     status: "asking",
     run_id: runId,
     workflow: basename(loadSettings(store, runId).origin),
-    asking: { ask_id: ask?.id, agent_id: ask?.agentId, prompt: ask?.question },
+    asking: {
+      ask_id: ask?.id,
+      agent_id: ask?.agentId,
+      prompt: ask?.question,
+      choices: ask?.choices?.map(({ label }) => label),
+    },
     pending_count: others.length,
     resume: `${resumeCommand(runId, flags)} --input "[your response]"`,
   };

@@ -5,12 +5,13 @@ import type { Pool } from "../../core/pool.ts";
 import type { Tx } from "../../core/engine/engine.ts";
 import { answerAsk, openAsks } from "../../core/states/asks.ts";
 import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
-import { loadSettings, saveSettings } from "../../core/states/settings.ts";
+import { loadSettings, saveSettings, type Settings } from "../../core/states/settings.ts";
 import { openStore } from "../../core/store/store.ts";
-import { type Config, loadConfig } from "../project/config.ts";
+import { loadConfig } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import type { Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
+import { sandboxOf } from "../project/sandbox.ts";
 import { paint, plain, stderr, warn } from "../terminal/output.ts";
 import { askMode, drive, reportAsking, takeRun } from "./drive.ts";
 import { inspect } from "./list.ts";
@@ -27,10 +28,15 @@ export async function resume(
   if (!statIfThere(pool.storeFile)) throw unknownRun(project, runId);
   using store = openStore(pool.storeFile);
   if (!store.runs.byId.get({ id: runId })) throw unknownRun(project, runId);
-  await using runtime = takeRun(pool, store, runId);
+  await using runtime = takeRun({ project, pool, store, config }, runId);
   const { engine } = runtime;
   const afterSeq = store.journal.last.one({ runId }).seq;
-  const adjust = (tx: Tx) => adjustSettings(tx, pool, runId, config, flags);
+  // A run that began confined stays so, unless the flag says otherwise.
+  const isConfined = flags.sandbox ??
+    (loadSettings(store, runId).sandbox !== undefined || config.sandbox);
+  const sandbox = await sandboxOf(project, { ...config, sandbox: isConfined });
+  const adjust = (tx: Tx) =>
+    adjustSettings(tx, runId, { ...runDefaults(config, pool, runId), sandbox }, flags);
   const [ask] = openAsks(store, runId);
   const isDue = ask?.expiresMs !== undefined && ask.expiresMs <= engine.clock.nowMs();
   const mayPrompt = askMode(flags["on-ask"], loadSettings(store, runId).onAsk) === "wait";
@@ -42,15 +48,18 @@ export async function resume(
     await engine.command((tx) => {
       adjust(tx);
       answerAsk(tx, runId, ask.id, answer);
-      if (openAsks(store, runId).length === 0) reopenRun(tx, runId);
+      if (mayPrompt || openAsks(store, runId).length === 0) reopenRun(tx, runId);
     });
     if (!mayPrompt && openAsks(store, runId).length > 0) return reportAsking(store, runId, flags);
   } else if (ask) {
+    await engine.command(adjust);
     if (!mayPrompt && !isDue) return reportAsking(store, runId, flags);
-    await engine.command((tx) => (adjust(tx), reopenRun(tx, runId)));
+    await engine.command((tx) => reopenRun(tx, runId));
   } else {
     const pins = await reloadScopes(store, runId, pool);
-    await engine.command((tx) => (adjust(tx), resumeRun(tx, runId, pins)));
+    // What a killed process left must be known to be over before --force can repeat it.
+    await runtime.runner.recover();
+    await engine.command((tx) => (adjust(tx), resumeRun(tx, runId, pins, flags.force)));
     pins.warnings.forEach(warn);
     if (pins.changed.length > 0) {
       stderr.line(`Changed since the last run: ${plain(pins.changed.join(", "))}`);
@@ -63,15 +72,14 @@ export async function resume(
 /** A flag wins over what the launch saved, and that over the config. */
 function adjustSettings(
   { store }: Tx,
-  pool: Pool,
   runId: string,
-  config: Config,
+  current: ReturnType<typeof runDefaults> & Pick<Settings, "sandbox">,
   flags: RunFlags,
 ): void {
   const saved = loadSettings(store, runId);
-  const current = runDefaults(config, pool, runId);
   saveSettings(store, runId, {
     ...saved,
+    sandbox: current.sandbox,
     debugDir: current.debugDir,
     waitForUsageLimit: current.waitForUsageLimit,
     timeoutSeconds: flags.timeout ?? saved.timeoutSeconds,
@@ -101,7 +109,7 @@ function unknownRun(project: Project, runId: string): RaylineError {
     code: "not_found",
     message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,
     hint: isDaemons
-      ? "ray serve runs it, and takes its answers over HTTP"
+      ? "Answer or retry it through the daemon: see ray runs --help"
       : "See the runs that can be resumed with ray --recover",
   });
 }

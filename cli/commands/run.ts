@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { RaylineError } from "../../core/errors.ts";
 import type { Pool } from "../../core/pool.ts";
+import { expireDebugOutput } from "../../core/records/expiry.ts";
 import { ASK_ADVICE } from "../../core/states/interpreter/ask.ts";
 import { checkEntry, launchRun, newRunId } from "../../core/states/launch.ts";
 import { findDeclaredAsk } from "../../core/states/scopes/declared_asks.ts";
@@ -13,6 +14,7 @@ import { openStore } from "../../core/store/store.ts";
 import { loadConfig } from "../project/config.ts";
 import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
+import { sandboxOf } from "../project/sandbox.ts";
 import { paint, stderr, warn } from "../terminal/output.ts";
 import { askMode, drive, takeRun } from "./drive.ts";
 import { type RunFlags, withFlags } from "./run_flags.ts";
@@ -29,13 +31,15 @@ export async function run(
   const { scope, state } = await openLocator(locator, { cwd: Deno.cwd() }, open, pool);
   checkEntry(scope, state);
   if (onAsk === "reject") await refuseDeclaredAsk(scope, pool);
+  const sandbox = await sandboxOf(project, config);
   scope.warnings.forEach(warn);
 
   if (flags["state-dir"] === undefined) prepareHome(project);
   using store = openStore(pool.storeFile);
   const runId = flags["workflow-id"] ??
     newRunId({ store, nowMs: systemClock.nowMs(), random: systemRandom });
-  await using runtime = takeRun(pool, store, runId);
+  await expireDebugOutput(pool, store, systemClock.nowMs());
+  await using runtime = takeRun({ project, pool, store, config }, runId);
   await runtime.engine.command((tx) => {
     const earlier = tx.store.runs.byId.get({ id: runId });
     if (earlier && earlier.status !== "succeeded") throw idInUse(runId);
@@ -48,7 +52,7 @@ export async function run(
       input: flags.input,
       budgetUsd: config.budget || undefined,
       continueSession: flags["continue-session"],
-      settings: { ...runDefaults(config, pool, runId), launchDir: Deno.cwd(), onAsk },
+      settings: { ...runDefaults(config, pool, runId), launchDir: Deno.cwd(), onAsk, sandbox },
     });
   });
   stderr.raw(`Run ${paint("bold", runId)}\n`);

@@ -1,17 +1,15 @@
 import * as z from "zod";
-import { parseDuration } from "../../core/duration.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import { Budget, Effort, EFFORTS, oneOf, Timeout } from "../values.ts";
+import { Budget, Duration, Effort, EFFORTS, oneOf, Positive, Timeout } from "../values.ts";
 
 const RunId = z.string().regex(/^[\w-]{1,255}$/, "must be 1 to 255 letters, digits, _ or -");
-const Duration = z.string().transform(parseDuration)
-  .pipe(z.number({ error: "must be a duration such as 90s, 15m or 1h30m" }));
 
 export const RUN_FLAGS = {
   "input": textFlag("TEXT", "the first state's input; with --resume, an answer"),
   "resume": textFlag("ID", "continue a run"),
+  "force": switchFlag("with --resume, also repeat an at_most_once state whose outcome is unknown"),
   "workflow-id": textFlag("ID", "the new run's id", RunId),
   "on-ask": textFlag(
     "MODE",
@@ -24,6 +22,8 @@ export const RUN_FLAGS = {
   "model": textFlag("MODEL", "the model of prompts that name none"),
   "effort": textFlag("EFFORT", EFFORTS.join(", "), Effort),
   "dangerously-skip-permissions": switchFlag("let the agent use tools unasked (default: true)"),
+  "sandbox": switchFlag("confine every step with bubblewrap"),
+  "max-prompts": numberFlag("N", "the most model turns in flight (default: 16)", Positive),
   "continue-session": switchFlag("branch from the backend's latest conversation in this folder"),
   "no-wait": switchFlag("pause at a usage limit instead of sleeping through it"),
   "no-debug": switchFlag("keep no raw output under .raymond/debug"),
@@ -46,6 +46,8 @@ export function withFlags(config: Config, flags: RunFlags): Config {
     effort: flags.effort ?? config.effort,
     dangerously_skip_permissions: flags["dangerously-skip-permissions"] ??
       config.dangerously_skip_permissions,
+    sandbox: flags.sandbox ?? config.sandbox,
+    max_prompts: flags["max-prompts"] ?? config.max_prompts,
     no_wait: flags["no-wait"] ?? config.no_wait,
     no_debug: flags["no-debug"] ?? config.no_debug,
     verbose: flags.verbose ?? config.verbose,

@@ -4,18 +4,21 @@ import { statIfThere } from "../../core/files.ts";
 import { DEFAULT_CAPS } from "../../core/asks/constraints.ts";
 import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import { loadPriceBook } from "../../core/traces/price_book.ts";
+import type { Shutdown } from "../../server/shutdown.ts";
 import { defineCommand } from "../command.ts";
 import { projectNeeds, quietConfig } from "../launcher/grants.ts";
 import { type Config, loadConfig } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
+import { sandboxOf } from "../project/sandbox.ts";
 import { onSignals } from "../signals.ts";
 import { daemonLog } from "../terminal/daemon_log.ts";
 import { listUnfinished } from "./list.ts";
 import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
 import { DEFAULT_PORT, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
+import { notifyOptions } from "./serve_notify.ts";
 import { recordsOptions } from "./serve_records.ts";
 import { tracingOptions } from "./serve_traces.ts";
 
@@ -76,7 +79,18 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   const { serve } = await import("../../server/serve.ts");
   const priceBook = pathOf(project, flags["price-book"], config.serve?.price_book);
   const timeoutSeconds = flags["request-timeout-seconds"] ?? config.serve?.request_timeout_seconds;
+  const sandbox = await sandboxOf(project, config);
+  const notify = notifyOptions(project, config);
   prepareHome(project);
+  // A signal during start-up is obeyed once there is a daemon to stop.
+  const started = Promise.withResolvers<Shutdown>();
+  using _ = onSignals(
+    ["SIGINT", "SIGTERM"],
+    (signal) =>
+      started.promise.then((shutdown) =>
+        signal === "SIGINT" ? shutdown.advance() : shutdown.cancel()
+      ),
+  );
   await using serving = await serve({
     pool,
     roots: rootsOf(project, config, flags),
@@ -89,7 +103,12 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     ),
     requestTimeoutMs: timeoutSeconds && timeoutSeconds * 1000,
     priceBook: priceBook === undefined ? undefined : loadPriceBook(priceBook),
+    sandbox,
+    notify,
+    schedules: config.schedule,
     tuning: {
+      maxPrompts: flags["max-prompts"] ?? config.serve?.max_prompts ?? config.max_prompts ??
+        DEFAULT_TUNING.maxPrompts,
       leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms ?? DEFAULT_TUNING.leaseTtlMs,
       maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats ??
         DEFAULT_TUNING.maxStepRepeats,
@@ -108,15 +127,12 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     launchDefaults: {
       budgetUsd: config.budget,
       workDir,
-      settingsFor: (runId) => runDefaults(config, pool, runId),
+      settingsFor: (runId) => ({ ...runDefaults(config, pool, runId), sandbox }),
     },
     log,
   });
   const { shutdown, runtime } = serving.daemon;
-  using _ = onSignals(
-    ["SIGINT", "SIGTERM"],
-    (signal) => signal === "SIGINT" ? shutdown.advance() : shutdown.cancel(),
-  );
+  started.resolve(shutdown);
   await Promise.race([shutdown.completed, runtime.failure.then((error) => Promise.reject(error))]);
   return 0;
 }

@@ -14,7 +14,7 @@ type AccessOptions = Pick<ServeOptions, "host" | "keys" | "allowHosts" | "allowO
 
 export function accessOf(
   project: Project,
-  { serve = {} }: Config,
+  { serve = {}, sandbox }: Config,
   flags: ServeFlags,
   tell: (message: string) => void,
 ): AccessOptions {
@@ -23,7 +23,7 @@ export function accessOf(
   const allowOrigins = [...serve.allow_origins ?? [], ...flags["allow-origin"] ?? []].map(originOf);
   const keys = [...namedKeys(flags), ...loadSecrets(project).key ?? []];
   const isExposed = (host !== undefined && !LOOPBACK.test(host)) || allowHosts.length > 0;
-  if (keys.length === 0 && ((flags.auth ?? serve.auth) || isExposed)) {
+  if (keys.length === 0 && ((flags.auth ?? serve.auth) || isExposed || sandbox)) {
     keys.push(addAdminKey(project));
     tell(`Made an admin key. It is in ${keysFileOf(project)}`);
   }

@@ -27,6 +27,8 @@ export const SERVE_FLAGS = {
   "clean": switchFlag("set every active run aside, in serve-state/abandoned, before starting"),
   "log-format": textFlag("FORMAT", "text (default) or json", LogFormat),
   "dangerously-skip-permissions": RUN_FLAGS["dangerously-skip-permissions"],
+  "sandbox": switchFlag("confine every step with bubblewrap; implies --auth"),
+  "max-prompts": RUN_FLAGS["max-prompts"],
   "port": numberFlag("PORT", `the port to listen on (default: ${DEFAULT_PORT})`, Port),
   "host": textFlag(
     "ADDRESS",

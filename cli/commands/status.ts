@@ -1,7 +1,10 @@
 import { quietConfig } from "../launcher/grants.ts";
+import { runValue } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
+import { textOf } from "../../core/json.ts";
 import type { Pool } from "../../core/pool.ts";
 import { type Agent, loadAgents } from "../../core/states/agent.ts";
+import { pausedIds } from "../../core/states/interpreter/settle.ts";
 import { loadSettings } from "../../core/states/settings.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
@@ -24,17 +27,22 @@ function describe(store: Store, runId: string): string | undefined {
   const run = store.runs.byId.get({ id: runId });
   if (run?.form !== "state") return undefined;
   const budget = run.maxCostUsd === undefined ? "unlimited" : `$${run.maxCostUsd.toFixed(2)}`;
-  const agents = loadAgents(store, runId).filter(({ status }) => status !== "ended");
+  const all = loadAgents(store, runId);
+  const paused = pausedIds(all);
+  const agents = all.filter(({ status }) => status !== "ended");
   return [
     `Workflow: ${runId}`,
     `Scope:    ${loadSettings(store, runId).origin}`,
     `Budget:   ${budget} (used: ${dollars(run.costUsd)})`,
-    agents.length > 0 ? "Agents:" : "Agents:   none left; the run has completed",
-    ...agents.map((agent) => `  ${agent.id} at ${agent.place.state} [${labelOf(agent, run)}]`),
+    agents.length > 0 ? "Agents:" : `Result:   ${textOf(runValue(store, runId, "output"))}`,
+    ...agents.map((agent) =>
+      `  ${agent.id} at ${agent.place.state} [${labelOf(agent, run, paused)}]`
+    ),
   ].join("\n");
 }
 
-function labelOf({ status, error }: Agent, run: Run): string {
-  if (status === "paused") return `paused: ${error}`;
+function labelOf({ id, status, error, rest }: Agent, run: Run, paused: Set<string>): string {
+  if (paused.has(id)) return `paused: ${error ?? "its join waits for a paused worker"}`;
+  if (rest) return `${rest.kind}ing`;
   return status === "asking" && run.status === "running" ? "asking" : "active";
 }

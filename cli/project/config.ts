@@ -15,9 +15,11 @@ import {
   Text,
   Texts,
   Timeout,
+  WebAddress,
 } from "../values.ts";
 import type { Project } from "./project.ts";
 import { RECORD_CONFIG } from "./records_config.ts";
+import { Schedules } from "./schedule_config.ts";
 import { TRACE_CONFIG } from "./traces_config.ts";
 import { readToml } from "./toml_file.ts";
 
@@ -36,6 +38,8 @@ const Serve = table({
   request_timeout_seconds: Seconds,
   max_step_repeats: Count,
   price_book: Text,
+  public_url: WebAddress,
+  max_prompts: Positive,
   data: Text,
   runs_data: Text,
   max_file_size: Positive,
@@ -57,6 +61,11 @@ const Raymond = table({
   verbose: Switch,
   name: Text,
   task_folder_pattern: Text,
+  max_prompts: Positive,
+  sandbox: Switch,
+  sandbox_read: Texts,
+  sandbox_write: Texts,
+  sandbox_network: Switch,
   allow_read: Texts,
   allow_write: Texts,
   serve: Serve,
@@ -64,6 +73,7 @@ const Raymond = table({
 
 const ConfigFile = table({
   raymond: Raymond,
+  schedule: Schedules,
   project: z.record(
     z.string(),
     table({ retention_days: RetentionDays }),
@@ -89,6 +99,7 @@ export function loadConfig(project: Project, warn: (message: string) => void): C
 }
 
 function adviceFor(key: string, known: string[]): string {
+  if (key.startsWith("notify_")) return "It is a secret, so it belongs in keys.toml";
   if (Object.hasOwn(Raymond.shape, key)) return "It belongs under [raymond]";
   if (Object.hasOwn(Serve.shape, key)) return "It belongs under [raymond.serve]";
   const meant = nearestName(key, known);

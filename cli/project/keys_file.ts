@@ -14,6 +14,8 @@ export const KeyText = Text.trim().regex(
 );
 
 const KeysFile = z.object({
+  notify_url: Text.optional(),
+  notify_secret: Text.optional(),
   redact_key: Text.optional(),
   forward_headers: Texts.optional(),
   key: z.array(

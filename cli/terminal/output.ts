@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
+import { explain } from "../../core/errors.ts";
 
 /** Text with nothing in it that a terminal would obey. */
 export function plain(text: string): string {
@@ -24,16 +25,24 @@ class Output {
 
   /** For our own escapes, around text that has been made `plain`. */
   raw(text: string): void {
-    try {
-      let bytes = new TextEncoder().encode(text);
-      while (bytes.length > 0) bytes = bytes.subarray(this.#stream.writeSync(bytes));
-    } catch {
-      // A reader that went away, as `head` does, is no reason to stop a run.
+    for (let bytes = new TextEncoder().encode(text); bytes.length > 0;) {
+      try {
+        bytes = bytes.subarray(this.#stream.writeSync(bytes));
+      } catch (error) {
+        // A parent such as Node may have made the pipe non-blocking.
+        if (error instanceof Deno.errors.WouldBlock) {
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
+        } // A reader that went away, as `head` does, is no reason to stop a run. Nor is lost progress.
+        else if (error instanceof Deno.errors.BrokenPipe || this !== stdout) return;
+        else {throw new Error(
+            `Cannot write to stdout: ${explain(error)}. ray --status ID shows a run's result`,
+          );}
+      }
     }
   }
 }
 
-export const stdout = new Output(Deno.stdout);
+export const stdout: Output = new Output(Deno.stdout);
 export const stderr = new Output(Deno.stderr);
 
 const COLOURS = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };

@@ -26,9 +26,18 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
         })`,
       );
     case "transition_occurred":
-      return paint("dim", `  ${event.transition_type} → ${event.to_state || "done"}`);
+      return paint(
+        "dim",
+        `  ${event.transition_type} → ${
+          event.to_state || (event.transition_type === "ask" ? "a choice" : "done")
+        }`,
+      );
     case "agent_spawned":
       return paint("dim", `[${event.new_agent_id}] forked by ${event.parent_agent_id}`);
+    case "agent_resting":
+      return event.until
+        ? paint("dim", `  until ${new Date(event.until).toLocaleString()}`)
+        : undefined;
     case "agent_paused":
       return paint("yellow", `  paused (${event.reason.replace("_", " ")})`);
     case "error_occurred":

@@ -11,6 +11,11 @@ export type Reply =
 export function askOnTerminal(ask: OpenAsk, withdrawn: AbortSignal): Promise<Reply> {
   const deadline = ask.expiresMs && `, by ${new Date(ask.expiresMs).toLocaleString()}`;
   stderr.raw(`\n${paint("yellow", `${ask.agentId} asks:`)}\n${plain(ask.question).trim()}\n`);
+  if (ask.choices) {
+    stderr.line(
+      `  Choices: ${ask.choices.map(({ label }) => label).join(", ")}. A comment may follow.`,
+    );
+  }
   for (const { name } of ask.displayed ?? []) stderr.line(`  See ${ask.folder}/${name}`);
   stderr.raw(
     `${paint("dim", `Answer and press Enter${deadline || ""}. Ctrl-D leaves it for later.`)}\n`,

@@ -144,7 +144,7 @@ function fold(name: string): string {
   return Deno.build.os === "darwin" ? name.normalize().toLowerCase() : name;
 }
 
-function flawInName(name: string): string | undefined {
+export function flawInName(name: string): string | undefined {
   if (name === "" || name.startsWith(".")) return "is empty or starts with a dot";
   if ([...name].some((char) => char < " " || "/\\".includes(char))) {
     return "holds a slash, a backslash or a control character";

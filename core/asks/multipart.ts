@@ -39,7 +39,8 @@ export async function receive(
       preservePath: true,
       limits: { fieldSize: MAX_PAYLOAD_BYTES, parts: MAX_PARTS },
       isPartAFile: (field, _type, fileName) =>
-        fileName !== undefined || rules.slots.some(({ name }) => name === field),
+        rules.slots.some(({ name }) => name === field) ||
+        (fileName !== undefined && field !== "response"),
     });
     const stop = (error: unknown) => parser.destroy((trouble ??= error) as Error);
     parser.on(

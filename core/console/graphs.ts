@@ -6,6 +6,8 @@ import type { Scope } from "../states/scopes/scope.ts";
 import { loadSettings } from "../states/settings.ts";
 import { bodyOfRun } from "../steps/definitions.ts";
 import { type Body, membersOf } from "../steps/language/body.ts";
+import { follow } from "../steps/language/path.ts";
+import { allResults } from "../steps/results.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -71,14 +73,12 @@ export function drawRun(store: Store, run: Run): Drawing {
 function drawStepRun(store: Store, run: Run): Drawing {
   const drawing = drawBody(bodyOfRun(store, run));
   const at = run.cursor?.index ?? 0;
-  const statuses = new Map(
-    store.results.ofRun.all({ runId: run.id }).map(({ nodeId, value }) => [nodeId, value.status]),
-  );
+  const results = allResults(store, run.id);
   const statusOf = (id: string, index: number): NodeStatus | undefined => {
     if (index >= at) {
       return index > at ? undefined : run.status === "timed_out" ? "failed" : run.status;
     }
-    const status = statuses.get(id) ?? "succeeded";
+    const status = follow(results, [id, "status"]) ?? "succeeded";
     return status === "succeeded" || status === "skipped" ? status : "failed";
   };
   return {

@@ -2,7 +2,7 @@
 
 import { rfc3339 } from "../clock.ts";
 import { shellWord } from "../shell_word.ts";
-import { loadAgent } from "../states/agent.ts";
+import { loadAgent, type PutAsk } from "../states/agent.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -66,12 +66,15 @@ function ended(run: Run): Present {
 }
 
 function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
+  const labels = (detail as PutAsk).choices?.map(({ label }) => label).join(", ");
   return {
     activity: "asking",
-    sentence: `Waiting for an answer: ${brief(String(detail?.question))}`,
+    sentence: `Waiting for an answer${labels ? ` (${brief(labels)})` : ""}: ${
+      brief(String(detail?.question))
+    }`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
-    command: `ray runs answer ${runId} TEXT`,
+    command: `ray runs answer ${runId} ${labels ? "CHOICE" : "TEXT"}`,
   };
 }
 

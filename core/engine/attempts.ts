@@ -1,13 +1,19 @@
 import type { Json, JsonObject } from "../json.ts";
 import type { Attempt, AttemptEnd, NewAttempt, StepError } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
-import type { Engine, Tx } from "./engine.ts";
+import type { Tx } from "./engine.ts";
 import { record } from "./journal.ts";
 import { runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
 /** Enough of an attempt to move it on. */
-export type AttemptRef = Pick<Attempt, "id" | "runId" | "stepKey" | "attempt">;
+export type AttemptRef = Pick<
+  Attempt,
+  "id" | "runId" | "stepKey" | "attempt" | "project" | "startedMs" | "leasedMs"
+>;
+
+/** With a project's name, the mark that holds all it has spent, in billionths of a dollar. */
+export const SPENT_MARK = "spent/";
 
 export interface Failure extends Pick<AttemptEnd, "failures" | "isEndedByLease"> {
   status: "failed" | "timed_out";
@@ -32,7 +38,7 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): AttemptRef {
   });
   if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
-  return { id, attempt, runId, stepKey };
+  return { id, attempt, runId, stepKey, project };
 }
 
 export function skipStep(tx: Tx, step: NewAttempt): void {
@@ -43,12 +49,6 @@ export function skipStep(tx: Tx, step: NewAttempt): void {
 
 export function inputOf(store: Store, attempt: Attempt): Json | undefined {
   return attempt.takesRunInput ? runValue(store, attempt.runId, "input") : attempt.input;
-}
-
-/** The oldest pending attempt that this process is to execute. */
-export function nextLocalAttemptId({ store, onlyRunId: runId }: Engine): number | undefined {
-  const { nextLocal, nextLocalOfRun } = store.attempts;
-  return (runId === undefined ? nextLocal.get() : nextLocalOfRun.get({ runId }))?.id;
 }
 
 export function startAttempt(tx: Tx, attempt: AttemptRef, processGroup?: number): void {
@@ -66,18 +66,20 @@ export function completeAttempt(
   store.attempts.end.run({ id: attempt.id, status: "succeeded", output, isEndedByLease, nowMs });
   store.timers.deleteOfStep.run(attempt);
   store.runs.charge.run({ id: attempt.runId, steps: 1, costUsd: 0 });
+  timeStep(tx, attempt);
   recordStep(tx, attempt, "step_finished");
 }
 
 export function failAttempt(tx: Tx, attempt: AttemptRef, { attemptsLeft, ...end }: Failure): void {
   tx.store.attempts.end.run({ ...end, id: attempt.id, nowMs: tx.nowMs });
   tx.store.timers.deleteOfStep.run(attempt);
+  timeStep(tx, attempt);
   recordFailure(tx, attempt, end.error, attemptsLeft);
 }
 
 export function recordFailure(
   tx: Tx,
-  step: Omit<AttemptRef, "id">,
+  step: Pick<AttemptRef, "runId" | "stepKey" | "attempt">,
   error: StepError,
   attemptsLeft: number,
 ): void {
@@ -94,13 +96,23 @@ export function chargeAttempt(
   attempt: AttemptRef,
   { costUsd, usage, unpricedModel }: Spend,
 ): void {
+  if (costUsd) {
+    tx.store.marks.add.run({
+      name: SPENT_MARK + attempt.project,
+      value: Math.round(Math.min(costUsd, 1e6) * 1e9),
+    });
+  }
   tx.store.attempts.charge.run({ id: attempt.id, costUsd, usage });
   tx.store.runs.charge.run({ id: attempt.runId, steps: 0, costUsd: costUsd ?? 0, unpricedModel });
 }
 
+function timeStep({ stepTimes, nowMs }: Tx, { leasedMs, startedMs = leasedMs }: AttemptRef): void {
+  if (startedMs !== undefined) stepTimes.observe(nowMs - startedMs);
+}
+
 export function recordStep(
   tx: Tx,
-  step: Omit<AttemptRef, "id">,
+  step: Pick<AttemptRef, "runId" | "stepKey" | "attempt">,
   kind: string,
   more?: JsonObject,
 ): void {

@@ -4,7 +4,11 @@ import { endRun, getRun } from "./runs.ts";
 
 /** Asked before a step begins. Fails the run or root that has reached a ceiling, and says if so. */
 export function enforceCeilings(tx: Tx, run: Run): boolean {
-  const owners = run.rootId === run.id ? [run] : [getRun(tx.store, run.rootId), run];
+  // A state run's own budget pauses its agents instead, so that a higher one can go on.
+  const owners = [
+    ...run.rootId === run.id ? [] : [getRun(tx.store, run.rootId)],
+    ...run.form === "step" ? [run] : [],
+  ];
   return owners.some((owner) => {
     const error = ceilingReached(owner);
     if (error) endRun(tx, owner.id, { status: "failed", error });

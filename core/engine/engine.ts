@@ -7,11 +7,13 @@
 
 import { type Clock, sleep } from "../clock.ts";
 import { RaylineError } from "../errors.ts";
+import { Histogram } from "../histogram.ts";
 import type { Random } from "../random.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
+import { LocalQueue } from "./local_queue.ts";
 import { type Topic, Topics } from "./topics.ts";
 
 const STORE_RETRY_MS = 1000;
@@ -20,9 +22,11 @@ export interface Tuning {
   leaseTtlMs: number;
   /** How often a step may fail on one input before its run does. 0 is no limit. */
   maxStepRepeats: number;
+  /** Model turns in flight. */
+  maxPrompts: number;
 }
 
-export const DEFAULT_TUNING: Tuning = { leaseTtlMs: 30_000, maxStepRepeats: 16 };
+export const DEFAULT_TUNING: Tuning = { leaseTtlMs: 30_000, maxStepRepeats: 16, maxPrompts: 16 };
 
 export interface EngineParts {
   store: Store;
@@ -52,6 +56,7 @@ export interface Tx {
   catchUp(): void;
   /** How many positions this command has walked through. */
   moves: number;
+  stepTimes: Histogram;
   /** Wakes the topic's listeners once this command is on disk. */
   announce(topic: Topic): void;
   /** What this command has journalled. */
@@ -62,6 +67,10 @@ export interface Engine extends EngineParts {
   topics: Topics;
   /** What each timer of no run does when it falls due. One with no entry is dropped. */
   chores: Map<ChoreKind, (tx: Tx, timer: ChoreTimer) => void>;
+  localQueue: LocalQueue;
+  stepTimes: Histogram;
+  /** Each is shown every journal row inside its transaction, and may write there. */
+  recorders: Set<(tx: Tx, entry: Recorded) => void>;
   /** Each is shown every run's journal rows as they commit. */
   observers: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
@@ -73,6 +82,9 @@ export interface Engine extends EngineParts {
 export function createEngine(parts: EngineParts): Engine {
   const { store, clock, random, forms, tuning } = parts;
   const topics = new Topics();
+  const recorders: Engine["recorders"] = new Set();
+  const localQueue = new LocalQueue(store, parts.onlyRunId, tuning.maxPrompts);
+  const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
   const observers: Engine["observers"] = new Set();
 
   async function command<T>(decide: (tx: Tx) => T): Promise<T> {
@@ -95,11 +107,13 @@ export function createEngine(parts: EngineParts): Engine {
         afterwards,
         catchUp,
         moves: 0,
+        stepTimes,
         announce,
         recorded,
       };
       const decided = decide(tx);
       catchUp();
+      for (const recorder of recorders) for (const entry of recorded) recorder(tx, entry);
       return decided;
     });
     for (const topic of announced) topics.publish(topic);
@@ -119,7 +133,17 @@ export function createEngine(parts: EngineParts): Engine {
     }
   }
 
-  return { ...parts, topics, chores: new Map(), observers, command, insist };
+  return {
+    ...parts,
+    topics,
+    chores: new Map(),
+    localQueue,
+    stepTimes,
+    recorders,
+    observers,
+    command,
+    insist,
+  };
 }
 
 /** Whether this is the store's trouble, which may pass, and not the command's. */

@@ -1,6 +1,7 @@
+import { RaylineError } from "../errors.ts";
 import type { Json } from "../json.ts";
 import type { Attempt, StepError } from "../store/attempts.ts";
-import type { EndStatus, FormName, Run } from "../store/runs.ts";
+import type { Ceilings, EndStatus, FormName, Run } from "../store/runs.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
 import type { Tx } from "./engine.ts";
@@ -15,7 +16,7 @@ export interface Form {
   /** The run is about to end. What the form journals now comes before `run_ended`. */
   ending(tx: Tx, run: Run, status: EndStatus): void;
   /** A person has resumed the run: queue its unfinished steps. */
-  reopened(tx: Tx, run: Run): void;
+  reopened(tx: Tx, run: Run, reopening: Reopening): void;
   /** For a form that starts children. */
   childEnded?(tx: Tx, run: Run, child: Run): void;
   /** For a form whose steps go to workers. The attempt has been completed. */
@@ -24,11 +25,30 @@ export interface Form {
   workFailed?(tx: Tx, run: Run, attempt: Attempt, failure: WorkFailure): void;
 }
 
+export interface Reopening {
+  /** Those that are given replace the run's own, and raise its children's. */
+  ceilings?: Ceilings;
+  /** What to do with an `at_most_once` step that may have had its effect. `hold` leaves it paused. */
+  unknownOutcome: "repeat" | "refuse" | "hold";
+}
+
+export function outcomeUnknown(stepKey: string): RaylineError {
+  return new RaylineError({
+    code: "conflict",
+    message: `Step "${stepKey}" is at_most_once and had started, so its outcome is unknown`,
+    hint: "Check whether it had its effect. To run it again, retry with force",
+    details: { reason: "outcome_unknown", step_key: stepKey },
+  });
+}
+
+/** By id: a step workflow's version, or the location of a state workflow that the root has pinned. */
+export type ChildPins = Record<string, number | string>;
+
 export interface ChildStart {
   parent: Run;
   stepKey: string;
   definitionId: string;
-  version: number;
+  pin: ChildPins[string];
   input?: Json;
 }
 

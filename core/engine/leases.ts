@@ -67,6 +67,13 @@ export function failLease(
   formOf(tx, run).workFailed?.(tx, run, attempt, { cause: "reported", error });
 }
 
+/** A worker reports a step that overran only after it has been fenced. What it spent counts, once. */
+export function chargeOverrun(tx: Tx, attempt: Attempt, spend: Spend): void {
+  const hasOverrun = !attempt.isEndedByLease &&
+    (attempt.deadlineMs ?? Infinity) <= (attempt.endedMs ?? tx.nowMs);
+  if (hasOverrun && attempt.usage === undefined) chargeAttempt(tx, attempt, spend);
+}
+
 export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): void {
   const attempt = tx.store.attempts.latestOfStep.one({ runId, stepKey });
   if (kind === "lease_expiry") {

@@ -4,7 +4,7 @@ import { timeOrderedHex } from "../random.ts";
 import type { Ceilings, EndStatus, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
-import { formOf } from "./form.ts";
+import { formOf, type Reopening } from "./form.ts";
 import { record } from "./journal.ts";
 import { setTimer } from "./timers.ts";
 
@@ -121,17 +121,43 @@ export function cancelRun(tx: Tx, runId: string): void {
 }
 
 /** Resume and retry: the run goes on under the same id, at its unfinished steps. */
-export function reopenRun(tx: Tx, runId: string): void {
-  const { status } = getRun(tx.store, runId);
-  if (status === "succeeded") {
+export function reopenRun(
+  tx: Tx,
+  runId: string,
+  reopening: Reopening = { unknownOutcome: "hold" },
+): void {
+  const { store, nowMs } = tx;
+  const before = getRun(store, runId);
+  if (before.status === "succeeded") {
     throw new RaylineError({
       code: "conflict",
       message: `Run "${runId}" has already completed`,
       hint: "Start a new run instead",
     });
   }
-  tx.store.runs.reopen.run({ id: runId, nowMs: tx.nowMs });
-  record(tx, runId, { kind: "run_reopened", payload: { previous_status: status } });
-  const run = getRun(tx.store, runId);
-  formOf(tx, run).reopened(tx, run);
+  if (store.upkeep.removal.get(before)) {
+    throw new RaylineError({
+      code: "conflict",
+      message: `Run "${runId}" is being deleted, so it cannot go on`,
+    });
+  }
+  const ceilings = newCeilings(before, reopening.ceilings ?? {});
+  const deadlineMs = ceilings.timeoutMs && nowMs + ceilings.timeoutMs;
+  store.runs.reopen.run({ id: runId, ...ceilings, deadlineMs, nowMs });
+  if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
+  record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
+  const run = getRun(store, runId);
+  formOf(tx, run).reopened(tx, run, reopening);
+}
+
+function newCeilings(run: Run, given: Ceilings): Ceilings {
+  const pick = (name: keyof Ceilings) => {
+    const own = run[name];
+    return run.parentId === undefined ? given[name] ?? own : own && Math.max(own, given[name] ?? 0);
+  };
+  return {
+    maxSteps: pick("maxSteps"),
+    maxCostUsd: pick("maxCostUsd"),
+    timeoutMs: pick("timeoutMs"),
+  };
 }

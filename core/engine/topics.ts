@@ -2,6 +2,8 @@
 export type Topic =
   | "timers"
   | "shutdown"
+  | "notify"
+  | `schedule:${string}`
   | "local_queue"
   | `work:${string}`
   | `journal:${string}`

@@ -2,7 +2,7 @@ import type { AskFile } from "../asks/folder.ts";
 import type { Conversation, History } from "../executors/backend.ts";
 import type { AgentStatus } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
-import type { Ask } from "./language/move.ts";
+import type { Ask, Rest } from "./language/move.ts";
 
 export const MAIN_AGENT = "main";
 
@@ -52,6 +52,12 @@ export type Agent = {
   progress?: Progress;
   /** The open question of an asking agent. */
   ask?: PutAsk;
+  /** What a waiting or joining agent rests for. */
+  rest?: Rest;
+  /** A worker's parent, with the number of joins that it had made. */
+  forkedBy?: { id: string; joins: number };
+  /** Whether an `at_most_once` state has begun, and has not been seen to fail. */
+  mayHaveActed?: boolean;
   /** Why a paused agent stopped. */
   error?: string;
   /** The payload that an ended agent ended with. */
@@ -62,20 +68,22 @@ export type Agent = {
     /** By what the workers' ids are made from; plain forks share one count. */
     forks: Record<string, number>;
     tasks: number;
+    joins: number;
   };
 };
 
 export function newAgent(id: string, place: Place, given: Given): Agent {
-  const counts = { steps: 0, visits: {}, forks: {}, tasks: 0 };
+  const counts = { steps: 0, visits: {}, forks: {}, tasks: 0, joins: 0 };
   return enter({ id, status: "working", place, given, counts }, place, given);
 }
 
 /** The agent at the beginning of a state, with nothing left of the last. */
-export function enter({ id, counts }: Agent, place: Place, given: Given): Agent {
+export function enter({ id, counts, forkedBy }: Agent, place: Place, given: Given): Agent {
   const visits = { ...counts.visits, [place.state]: (counts.visits[place.state] ?? 0) + 1 };
   return {
     id,
     status: "working",
+    forkedBy,
     place,
     given,
     counts: { ...counts, steps: counts.steps + 1, visits },
@@ -115,5 +123,19 @@ export function loadAgents(store: Store, runId: string): Agent[] {
 }
 
 export function saveAgent(store: Store, runId: string, agent: Agent): void {
-  store.agents.save.run({ runId, agentId: agent.id, status: agent.status, body: agent });
+  store.agents.save.run({
+    runId,
+    agentId: agent.id,
+    status: agent.status,
+    joinKey: agent.forkedBy && joinKeyOf(agent.forkedBy),
+    body: agent,
+  });
+}
+
+export function joinKeyOf({ id, joins }: { id: string; joins: number }): string {
+  return `${joins} ${id}`;
+}
+
+export function hasAgent(store: Store, runId: string, status: AgentStatus): boolean {
+  return store.agents.anyWithStatus.get({ runId, status }) !== undefined;
 }

@@ -6,6 +6,7 @@ import type { NewEntry } from "../store/journal.ts";
 export type PauseReason =
   | "usage limit"
   | "budget"
+  | "outcome_unknown"
   | "timeout"
   | "prompt_error"
   | "claude_error"
@@ -67,7 +68,9 @@ type Payloads = {
     prompt: string;
     next_state: string;
     timeout: string;
+    choices: string[];
   };
+  agent_resting: OfAgent & { rest: "join" | "sleep" | "wait"; next_state: string; until: string };
   agent_ask_resumed: OfAgent & { ask_id: string };
   claude_invocation_started: OfState & {
     session_id: string;

@@ -2,7 +2,7 @@ import { BoundedCache } from "../bounded_cache.ts";
 import { sha256 } from "../hash.ts";
 import { MiB } from "../limits.ts";
 import type { Store } from "../store/store.ts";
-import type { Scope } from "./scopes/scope.ts";
+import { type Scope, stateOf, type StateOptions, statesCalled } from "./scopes/scope.ts";
 
 const MAX_CACHED_CHARS = 16 * MiB;
 
@@ -32,6 +32,20 @@ export function pinEntered(store: Store, runId: string, scope: Scope): void {
 export function pinnedScope(store: Store, runId: string, location: string): Scope | undefined {
   const pin = store.pins.byLocation.get({ runId, location });
   return pin && scopeByHash(store, pin.hash);
+}
+
+export function optionsAt(
+  store: Store,
+  runId: string,
+  place: { scope: string; state: string },
+): StateOptions {
+  const scope = pinnedScope(store, runId, place.scope);
+  const [name = ""] = scope ? statesCalled(scope, place.state) : [];
+  return (scope && stateOf(scope, name)) ?? {};
+}
+
+export function backendAt(store: Store, runId: string, place: { scope: string }): string {
+  return pinnedScope(store, runId, place.scope)?.manifest.backend?.name ?? "claude";
 }
 
 export function pinnedScopes(store: Store, runId: string): Scope[] {

@@ -38,9 +38,9 @@ export async function reloadScopes(
   return fresh;
 }
 
-export function resumeRun(tx: Tx, runId: string, { scopes }: FreshPins): void {
+export function resumeRun(tx: Tx, runId: string, { scopes }: FreshPins, isForced = false): void {
   for (const scope of scopes) pinScope(tx.store, runId, scope);
-  reopenRun(tx, runId);
+  reopenRun(tx, runId, { unknownOutcome: isForced ? "repeat" : "hold" });
 }
 
 function checkStillThere(scope: Scope, state: string): void {

@@ -2,11 +2,14 @@
 
 import { resolve } from "node:path";
 import type { Tx } from "../engine/engine.ts";
+import type { Form } from "../engine/form.ts";
 import type { Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
+import { textOf } from "../json.ts";
 import type { Run } from "../store/runs.ts";
+import { stateForm } from "./form.ts";
 import { checkEntry, launchRun, newRunId } from "./launch.ts";
-import type { Workflow } from "./registry.ts";
+import { pinnedScope } from "./pins.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
 import { entryState, type Scope } from "./scopes/scope.ts";
 import type { Settings } from "./settings.ts";
@@ -26,43 +29,63 @@ export interface LaunchDefaults {
   settingsFor(runId: string): Omit<Settings, "origin" | "launchDir" | "onAsk">;
 }
 
-/** Reads the workflow as it is on disk now, and gives the command that starts it. */
-export async function prepareLaunch(
-  workflow: Workflow,
+/** The workflow as it is on disk now, if it has a state to begin at. */
+export async function loadLaunchable(location: string, source: ScopeSource): Promise<Scope> {
+  const scope = await loadScope(location, source);
+  checkEntry(scope, entryState(scope));
+  return scope;
+}
+
+export function launchServed(
+  tx: Tx,
+  workflowId: string,
+  scope: Scope,
   request: LaunchRequest,
   defaults: LaunchDefaults,
-  source: ScopeSource,
-): Promise<(tx: Tx) => Run> {
-  const scope = await loadScope(workflow.location, source);
+): Run {
   const { manifest } = scope;
-  checkInput(workflow.id, scope, request.input);
-  const state = entryState(scope);
-  checkEntry(scope, state);
-  const budgets = [request.budgetUsd, manifest.defaultBudgetUsd, defaults.budgetUsd];
-  return (tx) => {
-    const runId = newRunId(tx);
-    const settings = defaults.settingsFor(runId);
-    return launchRun(tx, {
-      runId,
-      workflowId: workflow.id,
-      lineage: request.lineage,
-      scope,
-      state,
-      input: request.input || undefined,
-      budgetUsd: budgets.find((usd) => usd !== undefined && usd > 0),
-      settings: {
-        ...settings,
-        model: request.model || settings.model,
-        launchDir: resolve(
-          defaults.workDir,
-          request.workingDirectory || manifest.workingDirectory || ".",
-        ),
-        onAsk: "wait",
-        takesUploads: true,
-        manifestEnvironment: manifest.environment,
-        environment: request.environment,
-      },
-    });
+  checkInput(workflowId, scope, request.input);
+  const runId = newRunId(tx);
+  const settings = defaults.settingsFor(runId);
+  return launchRun(tx, {
+    runId,
+    workflowId,
+    lineage: request.lineage,
+    scope,
+    state: entryState(scope),
+    input: request.input || undefined,
+    budgetUsd: [request.budgetUsd, manifest.defaultBudgetUsd, defaults.budgetUsd].find((usd) =>
+      usd !== undefined && usd > 0
+    ),
+    settings: {
+      ...settings,
+      model: request.model || settings.model,
+      launchDir: resolve(
+        defaults.workDir,
+        request.workingDirectory || manifest.workingDirectory || ".",
+      ),
+      onAsk: "wait",
+      isServed: true,
+      manifestEnvironment: manifest.environment,
+      environment: request.environment,
+    },
+  });
+}
+
+/** State workflows in a daemon, where a step run may start one. */
+export function servedStateForm(defaults: LaunchDefaults): Form {
+  return {
+    ...stateForm,
+    startChild(tx, { parent, stepKey, definitionId, pin, input }) {
+      const scope = pinnedScope(tx.store, parent.rootId, String(pin)) as Scope;
+      launchServed(
+        tx,
+        definitionId,
+        scope,
+        { lineage: { parent, stepKey }, input: textOf(input) },
+        defaults,
+      );
+    },
   };
 }
 

@@ -1,3 +1,4 @@
+import type { Sandbox } from "../executors/confinement.ts";
 import type { Store } from "../store/store.ts";
 
 /** What a state run was launched with. Its budget is the run's `maxCostUsd`. */
@@ -17,8 +18,10 @@ export type Settings = {
   skipPermissions: boolean;
   /** `wait`: only the asking agent waits. `pause`: no new state starts until all is answered. */
   onAsk: "wait" | "pause" | "reject";
-  /** The command line has no way to take files. */
-  takesUploads?: boolean;
+  /** Whether a daemon runs it. The command line takes no files and no events. */
+  isServed?: boolean;
+  /** A run that began confined stays so. */
+  sandbox?: Sandbox;
   waitForUsageLimit: boolean;
   /** Stored with `${NAME}` unexpanded, so that the store holds none of the daemon's secrets. */
   manifestEnvironment?: Record<string, string>;

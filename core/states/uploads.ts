@@ -4,13 +4,13 @@
 // the loser of a race never moves one. A row in `uploads` says what to undo if that never commits.
 
 import { dirname, join } from "node:path";
-import type { Caps, UploadRules } from "../asks/constraints.ts";
+import { broken, type Caps, type UploadRules } from "../asks/constraints.ts";
 import { makeAskFolder, syncFolder } from "../asks/folder.ts";
 import type { Form } from "../asks/multipart.ts";
 import type { Engine } from "../engine/engine.ts";
-import { removeIfThere } from "../files.ts";
+import { removeIfThere, statIfThere } from "../files.ts";
 import type { Upload } from "../store/uploads.ts";
-import { answerAsk, type OpenAsk } from "./asks.ts";
+import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
 
 /** The ask's own limits, then the daemon's. */
 export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): UploadRules {
@@ -40,18 +40,30 @@ export async function answerWithFiles(
     stagingDir: join(folder, `.staging-${engine.random.hex(16)}`),
   };
   await engine.command((tx) => tx.store.uploads.save.run(upload));
-  let landed: string[] = [];
+  const landed: string[] = [];
   try {
     makeAskFolder(folder);
     Deno.mkdirSync(upload.stagingDir, { mode: 0o700 });
     const { response, files } = await receive(form, rules, upload.stagingDir);
     const names = files.map(({ name }) => name);
+    // While the ask is open, whatever is in its folder is the workflow's own.
+    pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
+    const taken = names.find((name) => statIfThere(join(folder, name)));
+    if (taken) {
+      throw broken(
+        "collision_with_staged",
+        `"${taken}" is in the ask's folder already. Rename it`,
+        taken,
+      );
+    }
     await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
     await engine.command((tx) => {
       answerAsk(tx, runId, askId, response, files);
       makeAskFolder(folder);
-      landed = names;
-      for (const name of names) Deno.renameSync(join(upload.stagingDir, name), join(folder, name));
+      for (const name of names) {
+        Deno.renameSync(join(upload.stagingDir, name), join(folder, name));
+        landed.push(name);
+      }
       Deno.removeSync(upload.stagingDir, { recursive: true });
       syncFolder(folder);
       tx.store.uploads.delete.run(upload);

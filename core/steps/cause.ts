@@ -1,5 +1,6 @@
 // Why did a step get what it got? This walks back through the paths that it read.
 
+import { BoundedCache } from "../bounded_cache.ts";
 import { RaylineError } from "../errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import type { Run } from "../store/runs.ts";
@@ -37,7 +38,9 @@ interface Link {
 
 export function causeOf(store: Store, run: Run, stepKey: string, maxDepth: number): JsonObject {
   const data = new RunData(store, run);
-  const find = stepFinder(store, run, data);
+  const lookUp = stepFinder(store, run, data);
+  const known = new BoundedCache<Step | undefined>(Infinity);
+  const find = (key: string) => known.get(key, () => lookUp(key));
   const origin = find(stepKey);
   if (!origin) {
     throw new RaylineError({

@@ -2,6 +2,7 @@ import type { Form } from "../engine/form.ts";
 import { childEnded } from "./interpreter/child.ts";
 import { enter } from "./interpreter/enter.ts";
 import { onError, ONWARD } from "./interpreter/position.ts";
+import { reopen } from "./interpreter/reopen.ts";
 import { recordCursor, walk } from "./interpreter/walk.ts";
 import { tryAgain, workDone, workFailed } from "./interpreter/work.ts";
 import { resultOf } from "./results.ts";
@@ -9,8 +10,13 @@ import { startStepRun } from "./start.ts";
 
 /** Step workflows, as the engine sees them. */
 export const stepForm: Form = {
-  startChild(tx, { parent, stepKey, definitionId: id, version, input }) {
-    startStepRun(tx, { project: parent.project, id, version }, { parent, stepKey }, input);
+  startChild(tx, { parent, stepKey, definitionId: id, pin, input }) {
+    startStepRun(
+      tx,
+      { project: parent.project, id, version: Number(pin) },
+      { parent, stepKey },
+      input,
+    );
   },
 
   timerFired: (tx, run, timer) =>
@@ -45,5 +51,5 @@ export const stepForm: Form = {
     }
   },
 
-  reopened: (tx, run) => walk(tx, run, enter),
+  reopened: (tx, run, reopening) => walk(tx, run, (at) => reopen(at, reopening)),
 };

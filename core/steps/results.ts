@@ -23,9 +23,25 @@ export function hasFailed(result: unknown): boolean {
 }
 
 export function allResults(store: Store, runId: string): JsonObject {
-  return Object.fromEntries(
-    store.results.ofRun.all({ runId }).map(({ nodeId, value }) => [nodeId, value]),
-  );
+  return byNode(store.results.ofRun.all({ runId }));
+}
+
+export function resultOfNode(store: Store, runId: string, nodeId: string): JsonObject | undefined {
+  return Object.values(byNode(store.results.ofNode.all({ runId, nodeId })))[0];
+}
+
+/** A parallel's branches have a row each, so that ending one does not rewrite the others. */
+function byNode(rows: { nodeId: string; value: JsonObject }[]): Record<string, JsonObject> {
+  const results = new Map<string, JsonObject>();
+  for (const { nodeId: key, value } of rows) {
+    const [nodeId = key, branchId] = key.split("/");
+    const whole = branchId === undefined ? value : results.get(nodeId) ?? { status: "succeeded" };
+    if (branchId !== undefined) {
+      Object.assign(whole, { [branchId]: value }, hasFailed(value) && { status: "failed" });
+    }
+    results.set(nodeId, whole);
+  }
+  return Object.fromEntries(results);
 }
 
 /** A foreach's or a loop's, from the latest attempt of each item. */
@@ -36,15 +52,4 @@ export function gatherItems(store: Store, runId: string, nodeId: string): JsonOb
     status: items.some(hasFailed) ? "failed" : "succeeded",
     outputs: items.map(({ output }) => output ?? null),
   };
-}
-
-/** A parallel's, with one more branch's result in it. */
-export function withBranch(
-  before: JsonObject | undefined,
-  branchId: string,
-  result: Result,
-): JsonObject {
-  const { status: _, ...others } = before ?? {};
-  const branches = { ...others, [branchId]: result };
-  return { status: Object.values(branches).some(hasFailed) ? "failed" : "succeeded", ...branches };
 }

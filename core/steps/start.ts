@@ -1,4 +1,5 @@
 import type { Tx } from "../engine/engine.ts";
+import type { ChildPins } from "../engine/form.ts";
 import { createRun, type Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
 import type { Json } from "../json.ts";
@@ -17,7 +18,7 @@ export function startStepRun(
   key: VersionKey,
   lineage: Lineage,
   input: Json | undefined,
-  versions: Record<string, number> = {},
+  { versions = {}, onCreated }: { versions?: ChildPins; onCreated?: (run: Run) => void } = {},
 ): Run {
   const { limits = {}, input_schema: schema } = bodyOf(tx.store, key);
   const flaw = schema === undefined ? undefined : inputFlaw(schema, input ?? null);
@@ -41,22 +42,35 @@ export function startStepRun(
   if (Object.keys(versions).length > 0) {
     tx.store.runValues.set.run({ runId: run.id, name: "versions", value: versions });
   }
+  onCreated?.(run);
   walk(tx, run, enter);
   return run;
 }
 
-/** The highest version, as of now, of each definition that the tree names without one. */
-export function childVersions(store: Store, root: VersionKey): Record<string, number> {
-  const versions = new Map<string, number>();
+/**
+ * What each child that the tree names without a version means as of now. `locate` is asked about
+ * every one, and gives where it is if it is a state workflow.
+ */
+export function childPins(
+  store: Store,
+  root: VersionKey,
+  locate: (id: string) => string | undefined,
+): ChildPins {
+  const pins = new Map<string, number | string>();
   const reached = new Map([[`${root.id}@${root.version}`, root]]);
   for (const parent of reached.values()) {
     for (const node of bodyOf(store, parent).steps) {
       if (node.kind !== "subworkflow") continue;
+      const location = node.version === undefined ? locate(node.definition) : undefined;
+      if (location !== undefined) {
+        pins.set(node.definition, location);
+        continue;
+      }
       const child = findVersion(store, root.project, node.definition, node.version);
       if (!child) throw definitionNotFound(root.project, node.definition, node.version);
-      if (node.version === undefined) versions.set(child.id, child.version);
+      if (node.version === undefined) pins.set(child.id, child.version);
       reached.set(`${child.id}@${child.version}`, child);
     }
   }
-  return Object.fromEntries(versions);
+  return Object.fromEntries(pins);
 }

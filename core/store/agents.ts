@@ -1,17 +1,17 @@
 import type { DatabaseSync } from "node:sqlite";
 import { query } from "./query.ts";
 
-export type AgentStatus = "working" | "asking" | "paused" | "ended";
+export type AgentStatus = "working" | "asking" | "waiting" | "joining" | "paused" | "ended";
 
 type AgentKey = { runId: string; agentId: string };
 type Body = { body: object };
 
 export function agentQueries(db: DatabaseSync) {
   return {
-    save: query<AgentKey & Body & { status: AgentStatus }>(
+    save: query<AgentKey & Body & { status: AgentStatus; joinKey?: string }>(
       db,
-      `INSERT INTO agents (run_id, id, status, body_json)
-       VALUES (:runId, :agentId, :status, :bodyJson)
+      `INSERT INTO agents (run_id, id, status, join_key, body_json)
+       VALUES (:runId, :agentId, :status, :joinKey, :bodyJson)
        ON CONFLICT DO UPDATE SET status = excluded.status, body_json = excluded.body_json`,
     ),
     byId: query<AgentKey, Body>(
@@ -21,6 +21,17 @@ export function agentQueries(db: DatabaseSync) {
     ofRun: query<{ runId: string }, Body>(
       db,
       "SELECT body_json FROM agents WHERE run_id = :runId ORDER BY ordinal",
+    ),
+    anyUnendedOfJoin: query<{ runId: string; joinKey: string }, { id: string }>(
+      db,
+      `SELECT id FROM agents INDEXED BY agents_by_join
+       WHERE run_id = :runId AND join_key = :joinKey
+         AND status IN ('working', 'asking', 'waiting', 'joining', 'paused') LIMIT 1`,
+    ),
+    ofJoin: query<{ runId: string; joinKey: string }, Body>(
+      db,
+      `SELECT body_json FROM agents INDEXED BY agents_by_join
+       WHERE run_id = :runId AND join_key = :joinKey ORDER BY ordinal`,
     ),
     anyWithStatus: query<{ runId: string; status: AgentStatus }, { id: string }>(
       db,

@@ -63,7 +63,11 @@ type StepKey = { runId: string; stepKey: string };
 
 export type Leftover = Pick<Required<Attempt>, "id" | "runId" | "processGroup" | "startedMs">;
 
+type Queued = { id: number; kind: "task" | "agent"; runOrdinal: number };
+
 export function attemptQueries(db: DatabaseSync) {
+  const queued = `SELECT id, kind, run_ordinal FROM attempts INDEXED BY attempts_queued_locally
+    WHERE status = 'pending' AND executor = 'local' AND is_held = 0 AND kind = :kind`;
   return {
     insert: query<
       NewAttempt & { spanId: string; nowMs: number },
@@ -118,6 +122,7 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `SELECT count(*) AS count FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND status IN ('failed', 'timed_out')
+         AND first_seq > (SELECT reopened_seq FROM runs WHERE id = :runId)
          AND input_json IS (SELECT input_json FROM attempts WHERE id = :id)`,
     ),
     byId: query<{ id: number }, Attempt>(db, "SELECT * FROM attempts WHERE id = :id"),
@@ -135,17 +140,30 @@ export function attemptQueries(db: DatabaseSync) {
       `SELECT id FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND +ended_ms IS NULL`,
     ),
-    nextLocal: query<void, { id: number }>(
+    nextLocal: query<{ kind: Queued["kind"]; after: number }, Queued>(
       db,
-      "SELECT id FROM attempts WHERE status = 'pending' AND executor = 'local' ORDER BY id LIMIT 1",
+      `${queued} AND run_ordinal > :after ORDER BY run_ordinal, id LIMIT 1`,
     ),
-    nextLocalOfRun: query<{ runId: string }, { id: number }>(
+    nextLocalOfRun: query<{ kind: Queued["kind"]; runId: string }, Queued>(
       db,
-      `SELECT id FROM attempts INDEXED BY attempts_live
-       WHERE run_id = :runId AND ended_ms IS NULL AND status = 'pending' AND executor = 'local'
-         AND is_held = 0 AND rank = 0
-       ORDER BY id LIMIT 1`,
+      `${queued} AND run_ordinal = (SELECT ordinal FROM runs WHERE id = :runId) ORDER BY id LIMIT 1`,
     ),
+    promptsInFlight: query<{ runId?: string }, { count: number }>(
+      db,
+      `SELECT count(*) AS count FROM attempts INDEXED BY attempts_with_processes
+       WHERE process_group IS NOT NULL AND kind = 'agent' AND (:runId IS NULL OR run_id = :runId)`,
+    ),
+    handedOut: query<{ runId: string }, { turns: number; usd: number }>(
+      db,
+      `SELECT count(max_cost_usd) AS turns, total(max_cost_usd) AS usd
+       FROM attempts INDEXED BY attempts_with_processes
+       WHERE process_group IS NOT NULL AND run_id = :runId`,
+    ),
+    handOut: query<{ id: number; maxCostUsd: number }>(
+      db,
+      "UPDATE attempts SET max_cost_usd = :maxCostUsd WHERE id = :id",
+    ),
+    hold: query<{ id: number }>(db, "UPDATE attempts SET is_held = 1 WHERE id = :id"),
     start: query<{ id: number; processGroup?: number; nowMs: number }>(
       db,
       `UPDATE attempts SET status = 'started', started_ms = :nowMs, process_group = :processGroup

@@ -81,6 +81,16 @@ export function consoleQueries(db: DatabaseSync) {
       db,
       "SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline WHERE key IS NULL",
     ),
+    workerQueue: query<{ project: string }, { count: number; oldestMs?: number }>(
+      db,
+      `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_on_offer
+       WHERE status = 'pending' AND executor = 'worker' AND is_held = 0 AND project = :project`,
+    ),
+    localQueue: query<void, { count: number; oldestMs?: number }>(
+      db,
+      `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_queued_locally
+       WHERE status = 'pending' AND executor = 'local' AND is_held = 0`,
+    ),
     /** One that is under way, if any is. */
     liveAttempt: query<OfRun, Attempt>(
       db,

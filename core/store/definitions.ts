@@ -47,9 +47,11 @@ export function resultQueries(db: DatabaseSync) {
       `INSERT INTO results (run_id, node_id, value_json) VALUES (:runId, :nodeId, :valueJson)
        ON CONFLICT DO UPDATE SET value_json = excluded.value_json`,
     ),
-    ofNode: query<NodeKey, { value: JsonObject }>(
+    /** The node's own row, or those of its branches. "0" is the character after "/". */
+    ofNode: query<NodeKey, { nodeId: string; value: JsonObject }>(
       db,
-      "SELECT value_json FROM results WHERE run_id = :runId AND node_id = :nodeId",
+      `SELECT node_id, value_json FROM results
+       WHERE run_id = :runId AND node_id >= :nodeId AND node_id < :nodeId || '0'`,
     ),
     ofRun: query<{ runId: string }, { nodeId: string; value: JsonObject }>(
       db,

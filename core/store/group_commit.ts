@@ -1,6 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import { setImmediate } from "node:timers";
 import { RaylineError } from "../errors.ts";
+import { Histogram } from "../histogram.ts";
 import { storeProblem } from "./database.ts";
 import { query } from "./query.ts";
 
@@ -18,6 +19,7 @@ export interface GroupCommit {
   transact<T>(work: () => T): Promise<T>;
   /** Resolves if the file is deleted under us. Nothing is acknowledged from then on. */
   lost: Promise<RaylineError>;
+  commitTimes: Histogram;
 }
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
@@ -31,6 +33,7 @@ export function groupCommit(db: DatabaseSync, path: string): GroupCommit {
   const inode = Deno.statSync(path).ino;
   const lost = Promise.withResolvers<RaylineError>();
   const queue: Job[] = [];
+  const commitTimes = new Histogram([0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2]);
 
   /** Returns what tells the job's caller, to be called after the commit. */
   function attempt(job: Job): () => void {
@@ -64,9 +67,11 @@ export function groupCommit(db: DatabaseSync, path: string): GroupCommit {
     const batch = queue.splice(0, MAX_BATCH);
     if (queue.length > 0) setImmediate(flush);
     try {
+      const startedMs = performance.now();
       begin.run();
       const replies = batch.map(attempt);
       commit.run();
+      commitTimes.observe(performance.now() - startedMs);
       checkFileIsThere();
       for (const reply of replies) reply();
     } catch (error) {
@@ -77,6 +82,7 @@ export function groupCommit(db: DatabaseSync, path: string): GroupCommit {
 
   return {
     lost: lost.promise,
+    commitTimes,
     transact: <T>(work: () => T) =>
       new Promise<T>((resolve, reject) => {
         if (queue.push({ work, resolve, reject }) === 1) setImmediate(flush);

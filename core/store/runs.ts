@@ -140,9 +140,12 @@ export function runQueries(db: DatabaseSync) {
          updated_ms = :nowMs
        WHERE id = :id`,
     ),
-    reopen: query<{ id: string; nowMs: number }>(
+    reopen: query<Ceilings & { id: string; deadlineMs?: number; nowMs: number }>(
       db,
-      `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs
+      `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs,
+         max_steps = :maxSteps, max_cost_usd = :maxCostUsd, timeout_ms = :timeoutMs,
+         deadline_ms = :deadlineMs, unpriced_model = NULL,
+         reopened_seq = (SELECT max(seq) FROM journal WHERE run_id = :id)
        WHERE id = :id`,
     ),
     /** Takes every row of the run with it. */

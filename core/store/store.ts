@@ -7,18 +7,20 @@ import { eventQueries } from "./events.ts";
 import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
+import { markQueries } from "./marks.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
-import upkeep from "./migrations/002_upkeep.sql" with { type: "text" };
+import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
+import { scheduleQueries } from "./schedules.ts";
 import { timerQueries } from "./timers.ts";
 import { upkeepQueries } from "./upkeep.ts";
 import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs, upkeep];
+const MIGRATIONS = [runs];
 
 export type Store = ReturnType<typeof openStore>;
 
@@ -41,6 +43,9 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     frames: frameQueries(db),
     pins: pinQueries(db),
     console: consoleQueries(db),
+    marks: markQueries(db),
+    schedules: scheduleQueries(db),
+    notifications: notificationQueries(db),
     uploads: uploadQueries(db),
     outbox: outboxQueries(db),
     upkeep: upkeepQueries(db),

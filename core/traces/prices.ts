@@ -26,7 +26,10 @@ export class Prices {
 
   /** Unset, never 0, for a model that has no price. */
   async costOf(usage: Usage): Promise<Cost | undefined> {
-    if (!usage.model) return undefined;
+    // A total alone does not say at which rates it bills.
+    if (!usage.model || (usage.total_tokens && !hasTokens({ ...usage, total_tokens: 0 }))) {
+      return undefined;
+    }
     const provider = usage.provider?.toLowerCase();
     const names = spellingsOf(usage.model);
     const book = this.#book;
@@ -41,7 +44,9 @@ export class Prices {
         if (found) return found.model_price;
       }
     });
-    return listed && priced(usage, ratesOf(listed, usage.input_tokens ?? 0), BUILT_IN_BOOK);
+    // Some listed models bill by the minute or the image.
+    if (listed?.input_mtok === undefined) return undefined;
+    return priced(usage, ratesOf(listed, usage.input_tokens ?? 0), BUILT_IN_BOOK);
   }
 
   /** What a step's usage charges its run. */
@@ -94,7 +99,12 @@ function priced(usage: Usage, rates: Rates, bookId: string): Cost {
   const input = bill(usage.input_tokens ?? 0, text, rates.input, cached);
   const details = usage.output_details;
   const output = rates.reasoning === undefined
-    ? bill(usage.output_tokens ?? 0, undefined, rates.output, [])
+    ? bill(
+      usage.output_tokens ?? (details?.text ?? 0) + (details?.reasoning ?? 0),
+      undefined,
+      rates.output,
+      [],
+    )
     : bill(usage.output_tokens ?? 0, details?.text, rates.output, [[
       details?.reasoning ?? 0,
       rates.reasoning,

@@ -8,6 +8,7 @@ import type { Frame } from "../http/frames.ts";
 import { Definitions } from "./definitions.ts";
 import { Events } from "./events.ts";
 import { Runs } from "./runs.ts";
+import { Schedules } from "./schedules.ts";
 import { Traces } from "./traces.ts";
 
 export type ClientOptions = ConnectionOptions;
@@ -24,6 +25,7 @@ export class Rayline {
   readonly runs: Runs;
   readonly events: Events;
   readonly definitions: Definitions;
+  readonly schedules: Schedules;
   readonly traces: Traces;
   /** @internal Shared with the worker. */
   readonly connection: Connection;
@@ -33,6 +35,7 @@ export class Rayline {
     this.runs = new Runs(this.connection);
     this.events = new Events(this.connection);
     this.definitions = new Definitions(this.connection);
+    this.schedules = new Schedules(this.connection);
     this.traces = new Traces(this.connection);
   }
 

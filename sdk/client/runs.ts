@@ -50,6 +50,14 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
+export interface RetryOptions {
+  /** Also repeats an `at_most_once` step whose outcome is unknown. */
+  force?: boolean;
+  maxCostUsd?: number;
+  maxSteps?: number;
+  runTimeoutMs?: number;
+}
+
 export interface SignalOptions {
   /** The name of the event that the run waits for, or a state workflow's ask id. */
   event: string;
@@ -84,6 +92,14 @@ export class Runs {
   /** Ends the run and its children. A run that has ended stays as it is. */
   cancel(runId: string): Promise<Run> {
     return this.#connection.call("POST", `${pathOf(runId)}/cancel`, { body: {} });
+  }
+
+  /** Goes on with a root run that failed or was cancelled, or with its paused agents. */
+  retry(runId: string, options: RetryOptions = {}): Promise<Run & { changedStates: string[] }> {
+    return this.#connection.call("POST", `${pathOf(runId)}/retry`, {
+      body: options,
+      repeatable: false,
+    });
   }
 
   /** Answers this run's open wait or ask. With none open it is a 404: a signal never parks. */

@@ -67,14 +67,17 @@ export class Connection {
     this.#transport = transport ?? nodeTransport(this.#endpoint) ?? fetchTransport();
   }
 
-  /** A repeatable request whose fields, and those of its answer, are camelCase. */
+  /** A request, by default repeatable, whose fields, and those of its answer, are camelCase. */
   async call<Answer>(
     method: string,
     path: string,
-    { body, query, signal }: { body?: object; query?: object; signal?: AbortSignal } = {},
+    { body, query, signal, repeatable = true }: Omit<RequestOptions, "body" | "query"> & {
+      body?: object;
+      query?: object;
+    } = {},
   ): Promise<Answer> {
     const wire = { body: body && toWire(body), query: query && toWire(query) };
-    return fromWire(await this.request(method, path, { ...wire, signal, repeatable: true }));
+    return fromWire(await this.request(method, path, { ...wire, signal, repeatable }));
   }
 
   request(method: string, path: string, options: RequestOptions = {}): Promise<unknown> {

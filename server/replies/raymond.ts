@@ -32,7 +32,14 @@ export const Ask = object({
 });
 
 export const RAYMOND_REPLIES = {
-  Refusal: object({ error: string(), constraint: string().optional(), field: string().optional() }),
+  Refusal: object({
+    error: string(),
+    constraint: string().optional(),
+    field: string().optional(),
+    choices: array(string()).optional(),
+    reason: string().optional(),
+    step_key: string().optional(),
+  }),
   Workflow: object({
     id: string(),
     name: string(),
@@ -55,6 +62,7 @@ export const RAYMOND_REPLIES = {
   }),
   Launched: object({ run_id: string(), status: Status, started_at: Time }),
   RunStatus: object({ run_id: string(), status: Status }),
+  Retried: object({ run_id: string(), status: Status, changed_states: array(string()) }),
   StateRun: object({
     run_id: string(),
     workflow_id: string(),

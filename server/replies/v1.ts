@@ -168,6 +168,17 @@ export const V1_REPLIES = {
     heartbeat_ms: int(),
   }),
   Run,
+  RetriedRun: Run.extend({ changed_states: array(string()) }),
+  Schedule: object({
+    workflow: string(),
+    cron: string(),
+    timezone: string(),
+    overlap: z.enum(["skip", "allow"]),
+    catch_up: boolean(),
+    next_at: Time.optional(),
+    last_at: Time.optional(),
+    last_run_id: string().optional(),
+  }),
   RunPage: object({ runs: array(Run), page: Page }),
   RunDetail: object({
     run: Run,

@@ -3,9 +3,11 @@ import { askFileRoutes } from "./ask_files.ts";
 import { askRoutes } from "./asks.ts";
 import { consoleRoutes } from "./console/all.ts";
 import { healthRoutes } from "./health.ts";
+import { metricRoutes } from "./metrics.ts";
 import { operationRoutes } from "./operations.ts";
 import { outputRoutes } from "./output.ts";
 import { recordRoutes } from "./records/all.ts";
+import { retryRoutes } from "./retry.ts";
 import { runRoutes } from "./runs.ts";
 import { traceRoutes } from "./traces/all.ts";
 import { uiRoutes } from "./ui.ts";
@@ -15,6 +17,7 @@ import { eventRoutes } from "./v1/events.ts";
 import { journalRoutes } from "./v1/journal.ts";
 import { leaseRoutes } from "./v1/leases.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
+import { scheduleRoutes } from "./v1/schedules.ts";
 import { workflowRoutes } from "./workflows.ts";
 
 const RUN_ROUTES = [
@@ -28,6 +31,8 @@ const RUN_ROUTES = [
   ...eventRoutes,
   ...claimRoutes,
   ...leaseRoutes,
+  ...retryRoutes,
+  ...scheduleRoutes,
 ];
 
 export const ROUTES: Route[] = [
@@ -35,6 +40,7 @@ export const ROUTES: Route[] = [
   ...workflowRoutes,
   ...operationRoutes,
   ...healthRoutes,
+  ...metricRoutes,
   ...traceRoutes,
   ...recordRoutes,
   ...consoleRoutes,

@@ -2,6 +2,7 @@ import type { Caps } from "../../core/asks/constraints.ts";
 import type { AskFile } from "../../core/asks/folder.ts";
 import { rfc3339 } from "../../core/clock.ts";
 import type { OpenAsk, SettledAsk } from "../../core/states/asks.ts";
+import { pickChoice } from "../../core/states/language/choices.ts";
 import type { AskFiles } from "../../core/states/language/move.ts";
 import { uploadRules } from "../../core/states/uploads.ts";
 
@@ -16,6 +17,7 @@ export function askToWire(ask: OpenAsk, caps: Caps) {
     created_at: rfc3339(ask.putMs),
     timeout_at: rfc3339(ask.expiresMs),
     timeout_next: ask.timeoutNext,
+    choices: ask.choices?.map(({ label }) => label),
     file_affordance: ask.files && affordanceToWire(ask.files),
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
     upload_limits: takesFiles
@@ -29,7 +31,9 @@ export function settledAskToWire(ask: SettledAsk) {
     ask_id: ask.id,
     agent_id: ask.agentId,
     prompt: ask.question || undefined,
-    next_state: ask.answer === undefined ? ask.timeoutNext : ask.next,
+    next_state: ask.answer === undefined
+      ? ask.timeoutNext
+      : pickChoice(ask.choices ?? [], ask.answer)?.next ?? ask.next,
     response_text: ask.answer || undefined,
     timed_out: ask.answer === undefined || undefined,
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),

@@ -4,6 +4,7 @@ import { rfc3339 } from "../../core/clock.ts";
 import type { Engine } from "../../core/engine/engine.ts";
 import { getRun, runNotFound } from "../../core/engine/runs.ts";
 import { type Agent, conversationOf, loadAgents } from "../../core/states/agent.ts";
+import { pausedIds } from "../../core/states/interpreter/settle.ts";
 import { loadSettings } from "../../core/states/settings.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
@@ -24,6 +25,7 @@ export function statusOf(store: Store, { id, status }: Run) {
 
 export function stateRunToWire({ store, clock }: Engine, run: Run) {
   const agents = loadAgents(store, run.id);
+  const paused = pausedIds(agents);
   const output = store.runValues.byName.get({ runId: run.id, name: "output" })?.value;
   return {
     run_id: run.id,
@@ -33,7 +35,7 @@ export function stateRunToWire({ store, clock }: Engine, run: Run) {
     agents: agents.map((agent) => ({
       id: agent.id,
       current_state: agent.place.state,
-      status: agentStatusOf(agent, run),
+      status: paused.has(agent.id) ? "paused" : agentStatusOf(agent, run),
       session_id: conversationOf(agent)?.id,
     })),
     cost_usd: run.costUsd,
@@ -45,7 +47,6 @@ export function stateRunToWire({ store, clock }: Engine, run: Run) {
 }
 
 function agentStatusOf({ status }: Agent, run: Run) {
-  if (status === "paused") return status;
   if (status === "ended" || run.status !== "running") return "terminated";
   return status === "asking" ? status : "";
 }

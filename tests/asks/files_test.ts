@@ -252,3 +252,14 @@ Deno.test("files that were renamed into place by an answer that never committed 
   await world.restart();
   expect(treeOf(world.dir)).toEqual(["Page", "scan.png"]);
 });
+
+Deno.test("a response sent as a file is the answer, and an upload replaces nothing of the workflow's", async () => {
+  await using world = await askingWorld('upload_bucket="true"');
+  Deno.mkdirSync(`${world.dir}/own`);
+  expect((await world.upload([["f", "own"]])).body.constraint).toBe("collision_with_staged");
+  await world.upload([["response", "answer.txt", "From a file"]]);
+  expect((await world.started.ended()).result).toBe("From a file: own/");
+
+  await using unanswerable = await askingWorld('upload_slots="aux.txt"', { failing: true });
+  expect((await unanswerable.started.ended()).result).toContain("Give the slot another name");
+});

@@ -210,3 +210,19 @@ Deno.test("version, help and completion", async () => {
     "--launch\n",
   );
 });
+
+Deno.test("a result reaches a slow, non-blocking pipe whole, and a full disk is an error", async () => {
+  await using project = createProject({
+    "flow/START.sh":
+      `head -c 300000 /dev/zero | tr '\\0' x > "$RAY_OUTPUT"; echo '<result></result>'`,
+    "wrap.cjs":
+      `require("child_process").spawn("${RAY}", ["flow", "--workflow-id", "a"], { stdio: "inherit" }); process.stdout.write("")`,
+  });
+  const slowly = "until grep -sq Completed log; do sleep 0.05; done; wc -c";
+  const shell = async (line) =>
+    (await project.spawn(["-c", line], { program: "bash" }).ended).stdout.trim();
+  expect(await shell(`node wrap.cjs 2> log | (${slowly})`)).toBe("300001");
+  if (Deno.build.os === "linux") {
+    expect(await shell(`"${RAY}" flow > /dev/full; echo $?`)).toBe("1");
+  }
+});

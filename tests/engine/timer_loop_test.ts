@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { createEngine } from "../../core/engine/engine.ts";
+import { createEngine, DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import { cancelRun, createRun } from "../../core/engine/runs.ts";
 import { startTimerLoop } from "../../core/engine/timer_loop.ts";
 import { setTimer } from "../../core/engine/timers.ts";
@@ -28,6 +28,7 @@ async function createBench(onTimer, onlyRunId) {
     store,
     clock,
     random: systemRandom,
+    tuning: DEFAULT_TUNING,
     forms: { state: form },
     report,
     onlyRunId,

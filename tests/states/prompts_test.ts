@@ -169,3 +169,19 @@ Deno.test("a turn that was killed after it had spent goes on where that spend is
   expect(histories(world)).toEqual(["fresh", "continue c1"]);
   expect(world.turns[1].prompt).toBe("Work on this");
 });
+
+Deno.test("workers that start one by one cannot together spend past the budget", async () => {
+  await using world = await createWorld({
+    "flow/START.sh":
+      `if (($(ls made 2>/dev/null | wc -l) < 12)); then mkdir -p made; mktemp -p made >&2
+      echo '<fork next="START">WORK</fork>'; else touch forked; echo '${END}'; fi`,
+    "flow/WORK.md": "Work",
+  }, {
+    model: ({ maxCostUsd }) =>
+      until(() =>
+        world.folder.has("forked") && { kind: "answered", text: END, costUsd: maxCostUsd }
+      ),
+  });
+  const { cost_usd } = await (await world.start("flow", { budget: 10 })).ended();
+  expect([world.turns.length, cost_usd < 10.001]).toEqual([12, true]);
+});

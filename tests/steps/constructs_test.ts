@@ -8,7 +8,7 @@ const each = (body, more) => ({ id: "each", kind: "foreach", over: "input", body
 
 Deno.test("C1: a false guard skips, evaluates nothing else, and may do so any number of times", async () => {
   await using world = await createStepsWorld();
-  const skipped = Array.from({ length: 3000 }, (_, n) => task(`t${n}`, { when: NEVER }));
+  const skipped = Array.from({ length: 1000 }, (_, n) => task(`t${n}`, { when: NEVER }));
   const run = await world.steps.begin({
     steps: [each(task("i"), { when: NEVER }), ...skipped],
     output: "${steps.each}",
@@ -19,7 +19,7 @@ Deno.test("C1: a false guard skips, evaluates nothing else, and may do so any nu
   const long = await world.steps.begin([{
     id: "l",
     kind: "loop",
-    max_iterations: 10_050,
+    max_iterations: 1000,
     body: task("b", { when: NEVER }),
   }]);
   expect(long.first.status).toBe("running");

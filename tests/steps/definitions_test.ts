@@ -29,6 +29,7 @@ Deno.test("D1 D2 D3 D5: a bad definition is refused by its field, and stores not
     [{ id: "a", kind: "parallel", branches: [] }, "branches"],
     [{ id: "a", kind: "parallel", branches: [task("a")] }, "branches[0].id"],
     [each({ body: { id: "b", kind: "sleep" } }), "body.kind"],
+    [{ id: "a", kind: "parallel", branches: [task("status")] }, "branches[0].id"],
     [each({ over: "${input.list}" }), "over"],
     [each({ when: { path: "item", op: "exists" } }), "when.path"],
     [each({ body: task("b", { input: "${iter.index}" }) }), "body.input"],
@@ -164,4 +165,32 @@ Deno.test("a schema or template that would stall the daemon is refused", async (
     "x".repeat(1e6),
   );
   expect(first).toMatchObject({ status: "failed", error: expect.stringContaining("32 MiB") });
+});
+
+Deno.test("guards, loops and children that would run away fail their run instead", async () => {
+  await using world = await createStepsWorld();
+  const errorOf = async (body, input) =>
+    (await (await world.steps.begin(body, input)).ended()).error;
+  const never = { path: "input.go", op: "exists" };
+  expect(
+    await errorOf([{
+      id: "l",
+      kind: "loop",
+      max_iterations: 1e9,
+      body: task("b", { when: never }),
+    }]),
+  ).toContain("skipped");
+
+  const wrapped = Array.from({ length: 100 }).reduce((inner) => [inner], "${input}");
+  await world.steps.define("wrap", { steps: [], output: wrapped });
+  const chain = Array.from(
+    { length: 9 },
+    (_, n) => ({
+      id: `c${n}`,
+      kind: "subworkflow",
+      definition: "wrap",
+      input: `\${steps.c${n - 1}.output}`,
+    }),
+  );
+  expect(await errorOf(chain)).toContain("nests");
 });

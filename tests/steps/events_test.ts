@@ -15,6 +15,9 @@ Deno.test("E1 E2: an event goes to one run, the one that expires first", async (
     timers: [{ kind: "wait_timeout" }],
   });
   expect(await world.steps.publish({ key: "42", project: "elsewhere" })).toBe("parked");
+  expect(
+    (await world.steps.post("/events", { event: "go", key: "42", event_id: "a\0b" })).body.field,
+  ).toBe("event_id");
   expect((await world.steps.post("/events", { event: " ", key: "42" })).body.field).toBe("event");
 
   expect(await world.steps.publish({ key: "42", payload: { by: "ops" } })).toBe("delivered");

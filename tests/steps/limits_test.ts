@@ -87,3 +87,17 @@ Deno.test("L4: a foreach item's timeout counts from its lease", async () => {
     due_at: "2027-01-04T09:00:06.000Z",
   });
 });
+
+Deno.test("what a step spent before it timed out counts, once", async () => {
+  await using world = await createStepsWorld();
+  const slow = task("a", { step_timeout_ms: 300, retry: { max_attempts: 5, initial_ms: 0 } });
+  const run = await world.steps.begin({ steps: [slow], limits: { max_cost_usd: 1 } });
+  const lease = await world.steps.lease();
+  world.clock.advance(300);
+  await run.hasAttempt("a#1 pending");
+  for (const _ of [1, 2]) {
+    expect((await lease.fail("retryable", {}, DOLLAR)).body.reason).toBe("fenced");
+  }
+  expect(await world.steps.claim()).toEqual([]);
+  expect(await run.read()).toMatchObject({ status: "failed", cost_usd: 1 });
+});

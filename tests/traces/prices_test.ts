@@ -56,6 +56,12 @@ Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async 
       input_details: { cache_write: 2 * M, cache_write_5m: M, cache_write_1h: M },
     }),
   ).toBe(9.75);
+  expect(await usd("gpt-4o", { output_details: { text: M } })).toBe(10);
+  for (
+    const usage of [{ model: "gpt-4o", total_tokens: M }, { model: "whisper-1", input_tokens: M }]
+  ) {
+    expect((await prices.spendOf(usage)).unpricedModel).toBe(usage.model);
+  }
   const thinking = { output_tokens: 3 * M, output_details: { reasoning: M } };
   expect([await usd("gpt-4o", thinking), await usd("thinker", thinking)]).toEqual([30, 14]);
 });

@@ -1,5 +1,6 @@
 // A state run names its folders by absolute path, so a store that moves must be told of the move.
 
+import type { ChildPins } from "../../engine/form.ts";
 import { loadAgents, type Place, type PutAsk, saveAgent } from "../../states/agent.ts";
 import { pinnedScopes, pinScope } from "../../states/pins.ts";
 import { loadSettings, saveSettings } from "../../states/settings.ts";
@@ -20,6 +21,11 @@ export async function relocate(store: Store, move: Move): Promise<void> {
   for (const page of stateRunPages(store)) {
     await store.transact(() => page.forEach(({ id }) => relocateRun(store, id, move)));
   }
+  await store.transact(() => {
+    for (const { runId } of store.pins.stepRuns.all()) {
+      relocateChildPins(store, runId, move.ofProject);
+    }
+  });
 }
 
 /** Start-up deletes what these name. */
@@ -34,13 +40,15 @@ function relocateUploads(store: Store, { ofTasks }: Move): void {
 
 function relocateRun(store: Store, runId: string, { ofProject, ofTasks }: Move): void {
   const settings = loadSettings(store, runId);
-  const pattern = settings.taskFolderPattern;
+  const { taskFolderPattern: pattern, sandbox } = settings;
   saveSettings(store, runId, {
     ...settings,
     origin: ofProject(settings.origin),
     launchDir: ofProject(settings.launchDir),
     debugDir: settings.debugDir && ofProject(settings.debugDir),
     taskFolderPattern: ofTasks(pattern, pattern),
+    sandbox: sandbox &&
+      { ...sandbox, read: sandbox.read.map(ofProject), write: sandbox.write.map(ofProject) },
   });
 
   const movePlace = (place: Place): Place => ({
@@ -64,6 +72,15 @@ function relocateRun(store: Store, runId: string, { ofProject, ofTasks }: Move):
   for (const { id, body } of framesOfRun.all({ runId })) {
     setFrame.run({ id, body: movePlace(body as Place) });
   }
+  relocatePins(store, runId, ofProject);
+}
+
+/** A step run holds the state workflows that it may yet start. */
+function relocateChildPins(store: Store, runId: string, ofProject: Move["ofProject"]): void {
+  const key = { runId, name: "versions" } as const;
+  const pins = Object.entries(store.runValues.byName.one(key).value as ChildPins)
+    .map(([id, pin]) => [id, typeof pin === "string" ? ofProject(pin) : pin]);
+  store.runValues.set.run({ ...key, value: Object.fromEntries(pins) });
   relocatePins(store, runId, ofProject);
 }
 

@@ -81,7 +81,11 @@ class GraphBuilder {
     const returners = shape.flow === "calls" ? this.#returnersOf(transition, targets) : [];
     for (const [attribute, reference] of onward) {
       const next = this.#nodesOf(reference);
-      const look = { tag, ...shape.onward![attribute]!, hasInput: false };
+      const look = {
+        tag,
+        ...shape.onward?.[attribute] ?? { label: attribute, dashed: false },
+        hasInput: false,
+      };
       if (returners.length === 0) this.#connect([file], next, look);
       const caller = this.#nodes.get(file)!.name;
       this.#connect(returners, next, { ...look, tag: "result", label: `return (${caller})` });

@@ -1,5 +1,6 @@
 // A scope's states with their transitions resolved: what the graph, lint and convert all read.
 
+import { splitChoices } from "../language/choices.ts";
 import { TAG_CONTENT } from "../language/tags.ts";
 import { ENTRY_NAMES, type Scope, type State, stateOf, statesCalled } from "../scopes/scope.ts";
 import { type Platform, runsOn } from "../scopes/state_name.ts";
@@ -27,7 +28,7 @@ export interface Transition extends WrittenTag {
   to?: Reference;
   /** Likewise, if it is another workflow. */
   locator?: string;
-  /** By attribute, those that are given and known before the run. */
+  /** By attribute, or by `choice LABEL`, those that are given and known before the run. */
   onward: Map<string, Reference>;
 }
 
@@ -74,6 +75,11 @@ function resolve(written: WrittenTag, refer: (name: string) => Reference): Trans
   for (const attribute of Object.keys(shape.onward ?? {})) {
     const name = attributes.get(attribute)?.trim();
     if (name && !isComputed(name)) onward.set(attribute, refer(name));
+  }
+  for (
+    const { label, next } of tag === "ask" && splitChoices(attributes.get("choices") ?? "") || []
+  ) {
+    if (!isComputed(next)) onward.set(`choice ${label}`, refer(next));
   }
   const transition = { ...written, shape, onward };
   if (target === undefined || isComputed(target)) return transition;

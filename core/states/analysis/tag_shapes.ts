@@ -47,4 +47,7 @@ export const TAG_SHAPES: Record<TagName, TagShape> = {
   "function-workflow": CALL,
   "fork-workflow": FORK,
   "reset-workflow": { flow: "leaves", dashed: true, tasks: ["new"] },
+  "join": { flow: "moves" },
+  "sleep": { flow: "moves" },
+  "wait": { flow: "moves", onward: { timeout_next: { label: "wait timeout", dashed: true } } },
 };

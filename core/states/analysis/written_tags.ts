@@ -1,7 +1,7 @@
 // The transitions that a state declares or spells out, found without running it.
 
 import { scanTags } from "../language/tag_scanner.ts";
-import { isTagName, type Tag, TAG_CONTENT, type TagName } from "../language/tags.ts";
+import { isRestTag, isTagName, type Tag, TAG_CONTENT, type TagName } from "../language/tags.ts";
 import type { PolicyEntry, PromptState, ScriptState, State } from "../scopes/scope.ts";
 
 export interface WrittenTag {
@@ -42,6 +42,8 @@ function fromBody(state: PromptState | ScriptState): WrittenTag[] {
   return scanTags(text).tags.flatMap((tag) => {
     const above = linesAbove(tag);
     const target = TAG_CONTENT[tag.name] === "payload" ? undefined : tag.content.trim();
+    // Only a policy makes these count in a prompt, and in a script XML may hold them.
+    if (isRestTag(tag) && (state.type === "prompt" || !/^[^\s<>]+$/.test(target ?? ""))) return [];
     // Prose that mentions a tag opens one, which runs on to the end of the next real one.
     if (target?.includes("\n") || target?.includes(`<${tag.name}`)) return [];
     const line = state.bodyLine === undefined ? state.line : state.bodyLine + above;

@@ -2,25 +2,27 @@
 
 import { queueAttempt } from "../../engine/attempts.ts";
 import type { Tx } from "../../engine/engine.ts";
+import { awaitEvent } from "../../engine/events.ts";
 import { endRun, getRun } from "../../engine/runs.ts";
 import { setTimer } from "../../engine/timers.ts";
 import { openWait } from "../../engine/waits.ts";
-import type { AgentStatus } from "../../store/agents.ts";
 import {
   type Agent,
+  hasAgent,
   isAtScript,
+  joinKeyOf,
   loadAgent,
-  loadAgents,
   MAIN_AGENT,
   type Place,
   saveAgent,
   stepKeyOf,
 } from "../agent.ts";
 import { recordEvent } from "../events.ts";
+import { optionsAt } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
 import type { Change, Effect, Situation } from "./change.ts";
-
-const MAX_ERRORS_LISTED = 20;
+import { joined } from "./rest.ts";
+import { settle } from "./settle.ts";
 
 export function situationOf(tx: Tx, runId: string, agentId: string): Situation {
   const { store, nowMs, random } = tx;
@@ -29,6 +31,7 @@ export function situationOf(tx: Tx, runId: string, agentId: string): Situation {
     settings: loadSettings(store, runId),
     nowMs,
     random,
+    options: () => optionsAt(store, runId, loadAgent(store, runId, agentId).place),
     topFrame: () => store.frames.top.get({ runId, agentId })?.body as Place | undefined,
     isAgentIdTaken: (id) => store.agents.byId.get({ runId, agentId: id }) !== undefined,
   };
@@ -43,7 +46,7 @@ export function apply(tx: Tx, runId: string, { agent, events, effects }: Change)
 /** Applies the change, and ends the run if that was its last agent with anything to do. */
 export function applyAndSettle(tx: Tx, runId: string, change: Change): void {
   apply(tx, runId, change);
-  if (change.agent.status === "ended" || change.agent.status === "paused") settle(tx, runId);
+  if (["ended", "paused", "joining"].includes(change.agent.status)) settle(tx, runId);
 }
 
 function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void {
@@ -73,6 +76,20 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
         detail: agent.ask,
       });
     }
+    case "await_event": {
+      const { event, key, expiresMs } = effect;
+      const { project } = getRun(store, runId);
+      return awaitEvent(tx, {
+        runId,
+        project,
+        stepKey: `${stepKeyOf(agent)}/wait`,
+        event,
+        key,
+        expiresMs,
+      }, true);
+    }
+    case "try_join":
+      return tryJoin(tx, runId, agent);
     case "set_timer":
       return setTimer(tx, {
         runId,
@@ -87,7 +104,7 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
 
 export function queueState(tx: Tx, runId: string, agent: Agent): void {
   // The last answer resumes the run, which queues what is held back here.
-  const isHeld = !agent.progress && hasAgent(tx, runId, "asking") &&
+  const isHeld = !agent.progress && hasAgent(tx.store, runId, "asking") &&
     loadSettings(tx.store, runId).onAsk === "pause";
   if (isHeld) return;
   const cursor = {
@@ -100,34 +117,28 @@ export function queueState(tx: Tx, runId: string, agent: Agent): void {
     runId,
     stepKey: cursor.stepKey,
     kind: cursor.construct,
+    effect: optionsAt(tx.store, runId, agent.place).effect,
     executor: "local",
     input: agent.given.input,
   });
 }
 
-export function settle(tx: Tx, runId: string): void {
-  if (hasAgent(tx, runId, "working") || hasAgent(tx, runId, "asking")) return;
-  if (!hasAgent(tx, runId, "paused")) {
-    const output = loadAgent(tx.store, runId, MAIN_AGENT).result;
-    return endRun(tx, runId, { status: "succeeded", output });
-  }
-  const paused = loadAgents(tx.store, runId).filter(({ status }) => status === "paused");
-  recordEvent(tx, runId, {
-    kind: "workflow_paused",
-    workflow_id: runId,
-    total_cost_usd: getRun(tx.store, runId).costUsd,
-    paused_agent_count: paused.length,
-  });
-  endRun(tx, runId, { status: "failed", error: listErrors(paused) });
-}
-
-function listErrors(paused: Agent[]): string {
-  const lines = paused.slice(0, MAX_ERRORS_LISTED)
-    .map(({ id, place, error }) => `${id} paused at ${place.state}: ${error}`);
-  if (paused.length > lines.length) lines.push(`and ${paused.length - lines.length} more agents`);
-  return lines.join("\n");
-}
-
-function hasAgent({ store }: Tx, runId: string, status: AgentStatus): boolean {
-  return store.agents.anyWithStatus.get({ runId, status }) !== undefined;
+/** For an agent that has begun a join, or the parent of one that has ended. */
+function tryJoin(tx: Tx, runId: string, agent: Agent): void {
+  const { store } = tx;
+  const joiner = agent.status === "ended"
+    ? agent.forkedBy && loadAgent(store, runId, agent.forkedBy.id)
+    : agent;
+  if (joiner?.rest?.kind !== "join") return;
+  const join = { runId, joinKey: joinKeyOf({ id: joiner.id, joins: joiner.counts.joins }) };
+  if (store.agents.anyUnendedOfJoin.get(join)) return;
+  apply(
+    tx,
+    runId,
+    joined(
+      joiner,
+      joiner.rest.next,
+      store.agents.ofJoin.all(join).map(({ body }) => body as Agent),
+    ),
+  );
 }

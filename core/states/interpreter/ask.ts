@@ -1,6 +1,8 @@
 import { askFolderOf } from "../../asks/folder.ts";
+import { RaylineError } from "../../errors.ts";
 import { decimalDigits } from "../../random.ts";
 import { type Agent, enter, type PutAsk } from "../agent.ts";
+import { pickChoice } from "../language/choices.ts";
 import type { Ask } from "../language/move.ts";
 import { type Change, fatal, pause, type Situation } from "./change.ts";
 
@@ -42,6 +44,7 @@ export function openAsk(agent: Agent, asked: Ask & Partial<PutAsk>, situation: S
       prompt: ask.question,
       next_state: ask.next,
       timeout: ask.timeout?.text ?? "",
+      choices: ask.choices?.map(({ label }) => label) ?? [],
     }],
     effects: [{
       kind: "open_ask",
@@ -52,7 +55,16 @@ export function openAsk(agent: Agent, asked: Ask & Partial<PutAsk>, situation: S
 }
 
 export function askAnswered(agent: Agent, ask: Ask, askId: string, answer: string): Change {
-  return leaveAsk(agent, askId, ask.next, { input: answer, askId });
+  if (!ask.choices) return leaveAsk(agent, askId, ask.next, { input: answer, askId });
+  const picked = pickChoice(ask.choices, answer);
+  if (picked) return leaveAsk(agent, askId, picked.next, { input: picked.comment, askId });
+  const choices = ask.choices.map(({ label }) => label);
+  throw new RaylineError({
+    code: "bad_request",
+    message: `The answer must start with one of: ${choices.join(", ")}`,
+    hint: "A comment may follow it",
+    details: { constraint: "choice", choices },
+  });
 }
 
 export function askTimedOut(agent: Agent, ask: Ask, askId: string): Change {

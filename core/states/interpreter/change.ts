@@ -2,6 +2,7 @@ import type { Random } from "../../random.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Agent, Place } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";
+import type { StateOptions } from "../scopes/scope.ts";
 import type { Settings } from "../settings.ts";
 
 /** All that a decision may know beside its agent. */
@@ -10,6 +11,8 @@ export interface Situation {
   settings: Settings;
   nowMs: number;
   random: Random;
+  /** Of the state that the agent is at. */
+  options(): StateOptions;
   topFrame(): Place | undefined;
   isAgentIdTaken(id: string): boolean;
 }
@@ -28,6 +31,8 @@ export type Effect =
   | { kind: "clear_stack" }
   | { kind: "spawn"; worker: Agent }
   | { kind: "open_ask"; askId: string; expiresMs?: number }
+  | { kind: "await_event"; event: string; key: string; expiresMs?: number }
+  | { kind: "try_join" }
   | { kind: "set_timer"; timer: "retry" | "sleep"; dueMs: number }
   | { kind: "fail_run"; error: string };
 

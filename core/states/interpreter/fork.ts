@@ -23,7 +23,11 @@ export function forkWorkers(
       id = `${agent.id}_${short}${counts[counter]}`;
     } while (workers.has(id) || situation.isAgentIdTaken(id));
     const given = { input: fork.to.input, attributes: fork.attributes };
-    workers.set(id, newAgent(id, placeOf(id, fork, agent.place, situation), given));
+    const forkedBy = { id: agent.id, joins: agent.counts.joins };
+    workers.set(id, {
+      ...newAgent(id, placeOf(id, fork, agent.place, situation), given),
+      forkedBy,
+    });
   }
   return {
     parent: { ...agent, counts: { ...agent.counts, forks: counts } },

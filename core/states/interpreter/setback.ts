@@ -1,19 +1,22 @@
 // What becomes of an agent whose attempt gave no move: a reminder, a retry, a pause or the end.
 
 import { rfc3339 } from "../../clock.ts";
-import type { Agent, Progress } from "../agent.ts";
+import { retryDelayMs } from "../../engine/retry.ts";
+import { type Agent, isAtScript, type Progress } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";
+import type { StateOptions } from "../scopes/scope.ts";
 import { type Change, type Effect, errorEvent, fatal, pause, type Situation } from "./change.ts";
 
 const RETRY_DELAYS_MS = [1000, 4000];
 const MAX_REMINDERS = 2;
-const USAGE_LIMIT_MARGIN_MS = 5 * 60_000;
+export const USAGE_LIMIT_MARGIN_MS = 5 * 60_000;
 
 /** `message` names the cause and the fix, but not the state. */
 export type Setback =
   & { message: string }
   & (
-    | { kind: "script_failed" }
+    /** Only one with a `reason` is worth another attempt. */
+    | { kind: "script_failed"; reason?: "exit" | "timeout" }
     | { kind: "bad_output"; mayRemind: boolean }
     | { kind: "turn_failed"; reason: PauseReason }
     | { kind: "blocked"; reason: PauseReason }
@@ -23,27 +26,58 @@ export type Setback =
   );
 
 export function recoverFrom(agent: Agent, setback: Setback, situation: Situation): Change {
+  const { message } = setback;
+  const isCutOff = setback.kind === "interrupted" ||
+    ("reason" in setback && setback.reason === "timeout");
+  if (isCutOff && agent.mayHaveActed) return inDoubt(agent, message);
+  // A failure that the step itself reported has a known outcome, as a worker's has.
+  const failed = { ...agent, mayHaveActed: false };
   switch (setback.kind) {
     case "script_failed":
-      return fatal(agent, setback.kind, setback.message);
+      return (setback.reason && retry(failed, setback.kind, message, situation)) ??
+        fatal(failed, setback.kind, message);
     case "bad_output":
-      return remind(agent, setback.message, setback.mayRemind);
-    case "turn_failed":
-      return retry(agent, setback.reason, setback.message, situation.nowMs);
+      return remind(agent, message, setback.mayRemind);
+    case "turn_failed": {
+      const count = (agent.progress?.failures ?? 0) + 1;
+      const why = count > 1 ? `failed ${count} times in a row: ${message}` : message;
+      return retry(failed, setback.reason, message, situation) ??
+        pause(failed, setback.reason, why);
+    }
     case "blocked":
-      return pause(agent, setback.reason, setback.message);
+      return pause(
+        setback.reason === "claude_error" || setback.reason === "prompt_error" ? failed : agent,
+        setback.reason,
+        message,
+      );
     case "usage_limit":
-      return waitForReset(agent, setback.resetsAtMs, setback.message, situation);
+      return waitForReset(failed, setback.resetsAtMs, message, situation);
     case "cut_short":
-      return again(agent, { cutShort: true }, []);
+      return again(failed, { cutShort: true }, []);
     case "interrupted":
       return again(agent, {}, []);
   }
 }
 
-/** How many more failures in a row the agent's state survives. */
-export function retriesLeft({ progress }: Agent): number {
-  return RETRY_DELAYS_MS.length + 1 - (progress?.failures ?? 0);
+export function inDoubt(agent: Agent, why: string): Change {
+  const error = `${why}. It is at_most_once, so its outcome is unknown. ` +
+    "Check whether it had its effect; to run it again, resume or retry with --force";
+  return pause(agent, "outcome_unknown", error);
+}
+
+/** The waits between a state's attempts. With no policy, only a prompt that may repeat has any. */
+function retryDelays(
+  agent: Agent,
+  { retry, effect }: StateOptions,
+): { count: number; before(retry: number): number } {
+  if (retry) return { count: retry.max_attempts - 1, before: (nth) => retryDelayMs(retry, nth) };
+  const usual = isAtScript(agent) || effect === "at_most_once" ? [] : RETRY_DELAYS_MS;
+  return { count: usual.length, before: (nth) => usual[nth - 1] ?? 0 };
+}
+
+/** How many more failures in a row the agent's state survives, and one. */
+export function attemptsLeft(agent: Agent, situation: Situation): number {
+  return retryDelays(agent, situation.options()).count + 1 - (agent.progress?.failures ?? 0);
 }
 
 function remind(agent: Agent, problem: string, mayRemind: boolean): Change {
@@ -56,15 +90,22 @@ function remind(agent: Agent, problem: string, mayRemind: boolean): Change {
   return again(agent, { reminder: { count, problem }, failures: 0, cutShort: false }, [event]);
 }
 
-function retry(agent: Agent, reason: PauseReason, message: string, nowMs: number): Change {
+/** Unset once the attempts are spent. */
+function retry(
+  agent: Agent,
+  type: string,
+  message: string,
+  situation: Situation,
+): Change | undefined {
+  const delays = retryDelays(agent, situation.options());
   const count = (agent.progress?.failures ?? 0) + 1;
-  const delayMs = RETRY_DELAYS_MS[count - 1];
-  if (delayMs === undefined) {
-    return pause(agent, reason, `failed ${count} times in a row: ${message}`);
-  }
-  const event = errorEvent(agent, reason, message, { count, max: RETRY_DELAYS_MS.length });
-  const timer = { kind: "set_timer", timer: "retry", dueMs: nowMs + delayMs } as const;
-  return again(agent, { failures: count }, [event], timer);
+  if (count > delays.count) return undefined;
+  const event = errorEvent(agent, type, message, { count, max: delays.count });
+  return again(agent, { failures: count }, [event], {
+    kind: "set_timer",
+    timer: "retry",
+    dueMs: situation.nowMs + delays.before(count),
+  });
 }
 
 function waitForReset(

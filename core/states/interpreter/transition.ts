@@ -9,6 +9,7 @@ import type { Destination, Move } from "../language/move.ts";
 import { openAsk } from "./ask.ts";
 import { type Change, type Effect, pause, type Situation } from "./change.ts";
 import { forkWorkers } from "./fork.ts";
+import { beginRest, wake } from "./rest.ts";
 import { taskFolderOf } from "./task_folder.ts";
 
 const MAX_DEPTH = 4;
@@ -28,14 +29,18 @@ export function transition(agent: Agent, move: Move, situation: Situation): Chan
       return fork(agent, move, situation);
     case "result":
       return result(agent, move.payload, situation.topFrame());
-    case "ask": {
-      const asking = openAsk(agent, move.ask, situation);
-      if (asking.agent.status === "asking") {
-        asking.events.unshift(moved(agent, "ask", move.ask.next));
-      }
-      return asking;
-    }
+    case "ask":
+      return after(moved(agent, "ask", move.ask.next), openAsk(agent, move.ask, situation));
+    case "rest":
+      return after(
+        moved(agent, move.rest.kind, move.rest.next),
+        beginRest(agent, move.rest, situation),
+      );
   }
+}
+
+function after(first: StateEvent, change: Change): Change {
+  return { ...change, events: [first, ...change.events] };
 }
 
 function reset(agent: Agent, move: MoveOf<"reset">, situation: Situation): Change {
@@ -89,10 +94,16 @@ function fork(agent: Agent, move: MoveOf<"fork">, situation: Situation): Change 
     initial_state: worker.place.state,
     from_state: agent.place.state,
   }));
+  const { state, input } = move.next;
+  const onward = move.joins
+    ? beginRest(parent, { kind: "join", next: state }, situation)
+    : wake(parent, state, input);
+  const spawns = workers.map((worker): Effect => ({ kind: "spawn", worker }));
   return {
-    agent: enter(parent, { ...agent.place, state: move.next.state }, { input: move.next.input }),
-    events: [moved(agent, tag, move.next.state, metadata), ...spawned],
-    effects: [{ kind: "queue" }, ...workers.map((worker): Effect => ({ kind: "spawn", worker }))],
+    agent: onward.agent,
+    events: [moved(agent, tag, state, metadata), ...spawned, ...onward.events],
+    // A join must find its workers there.
+    effects: move.joins ? [...spawns, ...onward.effects] : [...onward.effects, ...spawns],
   };
 }
 
@@ -108,7 +119,7 @@ function result(agent: Agent, payload: string, frame: Place | undefined): Change
   return {
     agent: { ...agent, status: "ended", given: {}, result: payload },
     events: [event, { kind: "agent_terminated", agent_id: agent.id, result_payload: payload }],
-    effects: [],
+    effects: [{ kind: "try_join" }],
   };
 }
 

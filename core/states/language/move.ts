@@ -1,10 +1,13 @@
+import type { Choice } from "./choices.ts";
+
 /** What a state's output asks for, checked and with every state name resolved to its file name. */
 export type Move =
   | { kind: "goto"; to: Destination }
   | { kind: "reset"; to: Destination; cd?: string; newTask: boolean }
   | { kind: "call" | "function"; to: Destination; returnState: string; cd?: string }
-  /** `next` is where the parent goes on. */
-  | { kind: "fork"; workers: Fork[]; next: Destination; multi: boolean }
+  /** `next` is where the parent goes on, with `joins` once its workers have ended. */
+  | { kind: "fork"; workers: Fork[]; next: Destination; multi: boolean; joins?: boolean }
+  | { kind: "rest"; rest: Rest }
   | { kind: "result"; payload: string }
   | { kind: "ask"; ask: Ask };
 
@@ -24,11 +27,21 @@ export interface Fork {
   attributes: Record<string, string>;
 }
 
-export type Ask = {
+export type Deadline = { timeout?: { text: string; durationMs: number }; timeoutNext?: string };
+
+export type Rest =
+  & { next: string }
+  & (
+    | { kind: "join" }
+    | { kind: "sleep"; durationMs?: number; dueMs?: number; input?: string }
+    | ({ kind: "wait"; event: string; key: string } & Deadline)
+  );
+
+export type Ask = Deadline & {
   question: string;
+  /** Empty where the choices decide. */
   next: string;
-  timeout?: { text: string; durationMs: number };
-  timeoutNext?: string;
+  choices?: Choice[];
   files?: AskFiles;
 };
 

@@ -8,20 +8,26 @@ export interface MultiFork {
   next: string;
   /** From the `<goto>`. */
   parentInput?: string;
+  join?: Tag;
 }
 
 export function isMultiFork(tags: readonly Tag[]): boolean {
   const forks = tags.filter(isFork).length;
-  return forks > 1 || (forks === 1 && tags.some(({ name }) => name === "goto"));
+  return forks > 1 || (forks === 1 && tags.some(leadsOn));
+}
+
+/** A `<join>` may stand in place of the `<goto>`. */
+function leadsOn({ name }: Tag): boolean {
+  return name === "goto" || name === "join";
 }
 
 export function checkMultiForkShape(tags: readonly Tag[]): void {
-  const stranger = tags.find((tag) => !isFork(tag) && tag.name !== "goto");
+  const stranger = tags.find((tag) => !isFork(tag) && !leadsOn(tag));
   if (stranger) {
     throw refusal(`A multi-fork cannot hold <${stranger.name}>`, "Emit only forks and one <goto>");
   }
-  if (tags.filter(({ name }) => name === "goto").length > 1) {
-    throw refusal("A multi-fork cannot hold more than one <goto>", "Keep one of them");
+  if (tags.filter(leadsOn).length > 1) {
+    throw refusal("A multi-fork cannot hold more than one <goto> or <join>", "Keep one of them");
   }
   const nested = tags.find((tag) => tag.nested);
   if (nested) {
@@ -33,12 +39,12 @@ export function checkMultiForkShape(tags: readonly Tag[]): void {
 /** Settles where the parent goes on. */
 export function agreeOnNext(tags: readonly Tag[], resolver: Resolver): MultiFork {
   const forks = tags.filter(isFork);
-  const goto = tags.find(({ name }) => name === "goto");
+  const goto = tags.find(leadsOn);
   const named = new Set(
     forks.filter((fork) => fork.attributes.get("next")?.trim())
       .map((fork) => resolver.requiredState(fork, "next")),
   );
-  if (goto) named.add(resolver.state(goto.content, "target of <goto>"));
+  if (goto) named.add(resolver.state(goto.content, `target of <${goto.name}>`));
   const [next, other] = named;
   if (next === undefined) {
     throw refusal(
@@ -58,6 +64,7 @@ export function agreeOnNext(tags: readonly Tag[], resolver: Resolver): MultiFork
       attributes: new Map(fork.attributes).set("next", next),
     })),
     next,
+    join: goto?.name === "join" ? goto : undefined,
     parentInput: goto?.attributes.get("input"),
   };
 }

@@ -1,5 +1,6 @@
 import { type PolicyEntry, type Scope, statesCalled } from "../scopes/scope.ts";
 import { withoutExtension } from "../scopes/state_name.ts";
+import { type Choice, splitChoices } from "./choices.ts";
 import { isTagName, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "./tags.ts";
 
 export function isAllowed(tag: Tag, policy: readonly PolicyEntry[], scope: Scope): boolean {
@@ -18,12 +19,15 @@ export function implicitTag(policy: readonly PolicyEntry[]): Tag | undefined {
 
 /** The entry as a model should write it, with `...` for what is left to the model. */
 export function spellEntry({ tag, target, payload, attributes }: PolicyEntry): string {
-  const spelled = Object.entries({ ...requiredAttributes(tag), ...attributes })
+  const spelled = Object.entries({ ...requiredAttributes(tag, attributes), ...attributes })
     .map(([name, value]) => value.includes('"') ? ` ${name}='${value}'` : ` ${name}="${value}"`);
   return `<${tag}${spelled.join("")}>${target ?? payload ?? "..."}</${tag}>`;
 }
 
-function requiredAttributes(tag: string): Record<string, string> {
+function requiredAttributes(tag: string, given: Record<string, string>): Record<string, string> {
+  if (given.choices ?? given.until) return {};
+  if (tag === "sleep") return { for: "..." };
+  if (tag === "wait") return { event: "..." };
   if (/^(call|function)(-workflow)?$/.test(tag)) return { return: "..." };
   return /^(ask|fork|fork-workflow)$/.test(tag) ? { next: "..." } : {};
 }
@@ -40,10 +44,34 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
       : kind === "locator" && target.trim() === content;
     if (!agrees) return false;
   }
+  const choices = tag.name === "ask"
+    ? splitChoices(tag.attributes.get("choices") ?? "")
+    : undefined;
+  if (tag.name === "ask" && !choicesAgree(choices, attributes, scope)) return false;
   return STATE_ATTRIBUTES.every((name) => {
+    if (name === "next" && choices) return true;
     const listed = attributes[name];
     return listed === undefined || isSameState(listed, tag.attributes.get(name) ?? "", scope);
   });
+}
+
+/** Choices decide where an agent goes, so they must be the entry's, or all lead to its `next`. */
+function choicesAgree(
+  emitted: Choice[] | undefined,
+  entry: Record<string, string>,
+  scope: Scope,
+): boolean {
+  const listed = splitChoices(entry.choices ?? "");
+  if (!listed) {
+    return entry.next === undefined ||
+      (emitted ?? []).every(({ next }) => isSameState(entry.next!, next, scope));
+  }
+  return emitted?.length === listed.length &&
+    listed.every(({ label, next }) =>
+      emitted.some((choice) =>
+        choice.label.toLowerCase() === label.toLowerCase() && isSameState(next, choice.next, scope)
+      )
+    );
 }
 
 function isSameState(listedName: string, emittedName: string, scope: Scope): boolean {

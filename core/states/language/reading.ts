@@ -10,7 +10,7 @@ import { badOutput, Rejection } from "./rejection.ts";
 import { type ReadingContext, Resolver } from "./resolver.ts";
 import { moveOf, workerOf } from "./tag_moves.ts";
 import type { Scan } from "./tag_scanner.ts";
-import { STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "./tags.ts";
+import { isFork, isRestTag, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "./tags.ts";
 
 const MAX_TAGS_NAMED = 5;
 
@@ -39,12 +39,13 @@ export async function readMove(output: Output, context: ReadingContext): Promise
 }
 
 async function chooseMove(
-  { tags: { tags, problem }, data }: Output,
+  { tags: { tags: found, problem }, data }: Output,
   state: ReadingContext["state"],
   resolver: Resolver,
 ): Promise<Move> {
   const isPrompt = state.type === "prompt";
   const policy = isPrompt ? state.policy : [];
+  const tags = tagsThatCount(found, isPrompt ? policy : undefined);
   const isSilent = tags.length === 0 && problem === undefined;
   const implicit = isPrompt && (isSilent || state.forceImplicit) ? implicitTag(policy) : undefined;
   if (!implicit) {
@@ -57,6 +58,15 @@ async function chooseMove(
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
   const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
   return await moveOf(tag, carried, resolver);
+}
+
+/** A prompt's `policy` must list a rest tag for it to count at all. */
+function tagsThatCount(found: Tag[], policy: PolicyEntry[] | undefined): Tag[] {
+  const usual = found.filter((tag) => !isRestTag(tag));
+  if (usual.some((tag) => !isFork(tag) || tag.attributes.get("next")?.trim())) return usual;
+  const mayCount = ({ name }: Tag) =>
+    (usual.length === 0 || name === "join") && (policy?.some(({ tag }) => tag === name) ?? true);
+  return found.filter((tag) => !isRestTag(tag) || mayCount(tag));
 }
 
 async function readMultiFork(
@@ -74,7 +84,8 @@ async function readMultiFork(
   }
   tags.forEach(checkTarget);
   await resolver.widenFor(tags);
-  const { forks, next, parentInput } = agreeOnNext(tags, resolver);
+  const { forks, next, parentInput, join } = agreeOnNext(tags, resolver);
+  if (join) checkAllowed(join, policy, resolver.scope);
   for (const fork of forks) checkAllowed(fork, policy, resolver.scope);
   const workers: Fork[] = [];
   for (const fork of forks) {
@@ -85,6 +96,7 @@ async function readMultiFork(
     workers,
     next: { state: next, ...parentInput && { input: parentInput } },
     multi: true,
+    ...join && { joins: true },
   };
 }
 

@@ -9,6 +9,7 @@ import { forkAttributes } from "./fork_attributes.ts";
 import type { Destination, Fork, Move } from "./move.ts";
 import { badOutput, refusal } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
+import { readRest } from "./rest.ts";
 import type { Tag } from "./tags.ts";
 
 /** `carried` is the tag's payload, question or input, in its final form. */
@@ -18,6 +19,10 @@ export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Pro
       return { kind: "result", payload: carried };
     case "ask":
       return { kind: "ask", ask: readAsk(tag, carried, resolver) };
+    case "join":
+    case "sleep":
+    case "wait":
+      return { kind: "rest", rest: readRest(tag, carried, resolver) };
     case "goto":
       return { kind: "goto", to: await destinationOf(tag, carried, resolver) };
     case "reset":

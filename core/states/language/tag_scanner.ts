@@ -8,9 +8,11 @@ import { MAX_PAYLOAD_BYTES, MiB } from "../../limits.ts";
 import { ByteWindow, ForwardSearch, toBytes, toText } from "./byte_window.ts";
 import { PRINT_CLOSING, PRINT_OPENING } from "./print_scanner.ts";
 import { endsName, measureTag, readAttributes, type Spelling, SPELLINGS } from "./tag_syntax.ts";
-import type { Tag } from "./tags.ts";
+import { isRestTag, type Tag } from "./tags.ts";
 
 const MAX_TAGS = 10_000;
+/** Of each of join, sleep and wait. More would make no difference to a run. */
+const MAX_REST_TAGS = 100;
 const MAX_ATTRIBUTES = 100_000;
 /** One tag, attributes included. */
 const MAX_TAG_BYTES = MAX_PAYLOAD_BYTES + MiB;
@@ -49,8 +51,10 @@ export class TagScanner {
   #insideTagUntil = 0;
   /** How many tags came before the print that is open. */
   #tagsBeforePrint: number | undefined;
+  readonly #restTagCounts = new Map<Spelling, number>();
   #totalBytes = 0;
   #attributeCount = 0;
+  #restTagBytes = 0;
 
   push(text: string): void {
     if (this.#problem === undefined) this.#window.feed(text, () => this.#advance(false));
@@ -105,6 +109,7 @@ export class TagScanner {
     const dueBy = at + MAX_TAG_BYTES;
     // Millions of openings that never close must each cost next to nothing.
     const mayClose = this.#nextClosing(spelling, at) + spelling.closing.length <= dueBy;
+    if (isRestTag(spelling)) return void (mayClose && this.#takeRestTag(spelling, at));
     if (mayClose && this.#take(spelling, at)) return;
     if (!this.#dueBy.has(spelling)) this.#dueBy.set(spelling, dueBy);
   }
@@ -126,12 +131,7 @@ export class TagScanner {
     const isTooLarge = content && content.to - content.from > MAX_PAYLOAD_BYTES;
     this.#problem = isTooLarge ? tooLarge(spelling) : this.#brokenTotal();
     if (!content || this.#problem !== undefined) return false;
-    this.#tags.push({
-      name: spelling.name,
-      attributes: readAttributes(toText(bytes.subarray(0, content.from))),
-      content: toText(bytes.subarray(content.from, content.to)),
-      nested: at < this.#insideTagUntil,
-    });
+    this.#tags.push(this.#tagOf(spelling, at, bytes, content));
     this.#insideTagUntil = Math.max(
       this.#insideTagUntil,
       at + content.to + spelling.closing.length,
@@ -139,8 +139,38 @@ export class TagScanner {
     return true;
   }
 
+  /** To Raymond these are plain text, such as an XML file's, so they break no limit and nest nothing. */
+  #takeRestTag(spelling: Spelling, at: number): void {
+    const count = this.#restTagCounts.get(spelling) ?? 0;
+    if (count === MAX_REST_TAGS || this.#restTagBytes > MAX_TOTAL_BYTES) return;
+    const bytes = this.#window.view(at, at + MAX_TAG_BYTES);
+    const { content, quotedValues, reachBytes } = measureTag(bytes, spelling);
+    this.#restTagBytes += reachBytes;
+    if (!content || quotedValues > MAX_REST_TAGS) return;
+    this.#restTagCounts.set(spelling, count + 1);
+    this.#tags.push(this.#tagOf(spelling, at, bytes, content));
+  }
+
+  #tagOf(
+    { name }: Spelling,
+    at: number,
+    bytes: Uint8Array,
+    { from, to }: { from: number; to: number },
+  ): Tag {
+    const attributes = readAttributes(toText(bytes.subarray(0, from)));
+    return {
+      name,
+      attributes,
+      content: toText(bytes.subarray(from, to)),
+      nested: at < this.#insideTagUntil,
+    };
+  }
+
   #brokenTotal(): string | undefined {
-    if (this.#tags.length === MAX_TAGS) {
+    if (
+      this.#tags.length -
+          [...this.#restTagCounts.values()].reduce((sum, count) => sum + count, 0) === MAX_TAGS
+    ) {
       return `The output holds more than ${MAX_TAGS} transition tags. Emit one, or fewer forks`;
     }
     if (this.#attributeCount > MAX_ATTRIBUTES) {

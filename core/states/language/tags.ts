@@ -11,6 +11,9 @@ export const TAG_CONTENT = {
   "function-workflow": "locator",
   "fork-workflow": "locator",
   "reset-workflow": "locator",
+  "join": "state",
+  "sleep": "state",
+  "wait": "state",
 } as const;
 
 /** The attributes whose value is a state of the emitting scope. */
@@ -29,6 +32,11 @@ export interface Tag {
 
 export function isTagName(name: string): name is TagName {
   return Object.hasOwn(TAG_CONTENT, name);
+}
+
+/** Raymond lacks these, so they count only in an output that names no successor otherwise. */
+export function isRestTag({ name }: Pick<Tag, "name">): boolean {
+  return name === "join" || name === "sleep" || name === "wait";
 }
 
 export function isFork({ name }: Tag): boolean {

@@ -1,7 +1,10 @@
-import { failAttempt, nextLocalAttemptId, startAttempt } from "../../engine/attempts.ts";
+import { rfc3339 } from "../../clock.ts";
+import { startAttempt } from "../../engine/attempts.ts";
+import { enforceCeilings } from "../../engine/ceilings.ts";
 import type { Engine, Tx } from "../../engine/engine.ts";
 import { getRun } from "../../engine/runs.ts";
 import type { Attempt } from "../../store/attempts.ts";
+import type { Run } from "../../store/runs.ts";
 import {
   type Agent,
   agentIdOf,
@@ -9,58 +12,76 @@ import {
   historyOf,
   isAtScript,
   loadAgent,
+  saveAgent,
 } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import { applyAndSettle } from "../interpreter/apply.ts";
-import { pause } from "../interpreter/change.ts";
-import { loadSettings } from "../settings.ts";
+import { type Setback, USAGE_LIMIT_MARGIN_MS } from "../interpreter/setback.ts";
+import { backendAt } from "../pins.ts";
+import { loadSettings, type Settings } from "../settings.ts";
+import { usageLimitOf } from "../usage_limits.ts";
+import { shareOf } from "./budget.ts";
+import { fail } from "./finish.ts";
 import type { Step } from "./step.ts";
 
-/** Starts the oldest queued state, in the process group that is reserved for it. */
+/** Starts the next queued state, in the process group that is reserved for it. */
 export function beginNextStep(
   tx: Tx,
   engine: Engine,
   processGroup: number | undefined,
 ): Step | undefined {
-  for (let id; (id = nextLocalAttemptId(engine)) !== undefined;) {
+  for (let id; (id = engine.localQueue.take()) !== undefined;) {
     const step = begin(tx, tx.store.attempts.byId.one({ id }), processGroup);
     if (step) return step;
   }
 }
 
 function begin(tx: Tx, attempt: Attempt, processGroup: number | undefined): Step | undefined {
-  const { runId } = attempt;
-  const agent = loadAgent(tx.store, runId, agentIdOf(attempt.stepKey));
-  const { costUsd, traceId, maxCostUsd: budgetUsd } = getRun(tx.store, runId);
-  const mustPay = budgetUsd !== undefined && !isAtScript(agent);
-  if (mustPay && costUsd > budgetUsd) {
-    const message = `budget exceeded: $${costUsd.toFixed(4)} spent of $${budgetUsd}. ` +
-      "Resume with a higher --budget";
-    failAttempt(tx, attempt, {
-      status: "failed",
-      error: { class: "fatal", message },
-      attemptsLeft: 0,
-    });
-    applyAndSettle(tx, runId, pause(agent, "budget", message));
-    return undefined;
+  const { store, nowMs } = tx;
+  const run = getRun(store, attempt.runId);
+  if (enforceCeilings(tx, run)) return undefined;
+  const agent = loadAgent(store, run.id, agentIdOf(attempt.stepKey));
+  const settings = loadSettings(store, run.id);
+  const obstacle = isAtScript(agent) ? undefined : obstacleToTurn(tx, run, agent, settings);
+  if (obstacle) return void applyAndSettle(tx, run.id, fail(tx, { attempt }, agent, obstacle));
+  const share = isAtScript(agent) ? undefined : shareOf(store, run);
+  if (share === "later") return void store.attempts.hold.run(attempt);
+  if (share) store.attempts.handOut.run({ id: attempt.id, maxCostUsd: share });
+  if (attempt.effect === "at_most_once") {
+    saveAgent(store, run.id, Object.assign(agent, { mayHaveActed: true }));
   }
   startAttempt(tx, attempt, processGroup);
-  announceStart(tx, runId, agent);
+  announceStart(tx, run.id, agent);
   return {
-    attempt,
+    attempt: { ...attempt, startedMs: nowMs },
     agent,
-    settings: loadSettings(tx.store, runId),
-    startedMs: tx.nowMs,
-    traceparent: `00-${traceId}-${attempt.spanId}-01`,
-    maxCostUsd: mustPay ? shareOf(tx, runId, budgetUsd - costUsd) : undefined,
+    settings,
+    startedMs: nowMs,
+    traceparent: `00-${run.traceId}-${attempt.spanId}-01`,
+    maxCostUsd: share,
   };
 }
 
-/** Every working agent may be spending at once, so none is handed all that is left. */
-function shareOf({ store }: Tx, runId: string, leftUsd: number): number {
-  const { count } = store.agents.countWithStatus.one({ runId, status: "working" });
-  // A total that only equals the budget still allows a turn, and the CLI refuses a cap of zero.
-  return Math.max(Number((leftUsd / count).toFixed(6)), 0.000001);
+function obstacleToTurn(
+  { store, nowMs }: Tx,
+  run: Run,
+  agent: Agent,
+  settings: Settings,
+): Setback | undefined {
+  const { costUsd, maxCostUsd = Infinity } = run;
+  if (costUsd > maxCostUsd) {
+    const message = `budget exceeded: $${
+      costUsd.toFixed(4)
+    } spent of $${maxCostUsd}. Resume with a higher --budget`;
+    return { kind: "blocked", reason: "budget", message };
+  }
+  const resetsAtMs = usageLimitOf(store, run.id, settings, backendAt(store, run.id, agent.place));
+  if (resetsAtMs === undefined || resetsAtMs + USAGE_LIMIT_MARGIN_MS <= nowMs) return undefined;
+  return {
+    kind: "usage_limit",
+    resetsAtMs,
+    message: `another turn met a limit that resets at ${rfc3339(resetsAtMs)}`,
+  };
 }
 
 function announceStart(tx: Tx, runId: string, agent: Agent): void {

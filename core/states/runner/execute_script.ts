@@ -42,13 +42,17 @@ export async function executeScript(
 
 function setbackOf(result: ScriptResult, { context }: Execution): Setback | undefined {
   const { end, problem } = result;
-  const failed = (message: string): Setback => ({ kind: "script_failed", message });
+  const failed = (message: string, reason?: "exit" | "timeout"): Setback => ({
+    kind: "script_failed",
+    message,
+    reason,
+  });
   if (end.kind === "stopped") return INTERRUPTED;
   if (end.kind === "not_started") return failed(end.reason);
-  if (end.kind === "timed_out") return failed(silenceMessage(context));
+  if (end.kind === "timed_out") return failed(silenceMessage(context), "timeout");
   if (end.code !== 0) {
     const stderr = result.stderrHead.trimEnd();
-    return failed(`script failed with exit code ${end.code}${stderr && `: ${stderr}`}`);
+    return failed(`script failed with exit code ${end.code}${stderr && `: ${stderr}`}`, "exit");
   }
   return problem === undefined ? undefined : failed(problem);
 }

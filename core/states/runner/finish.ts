@@ -7,10 +7,13 @@ import { recordEvent } from "../events.ts";
 import { applyAndSettle, situationOf } from "../interpreter/apply.ts";
 import type { Change } from "../interpreter/change.ts";
 import { adoptConversation, goOnIn, startOver } from "../interpreter/conversation.ts";
-import { recoverFrom, retriesLeft, type Setback } from "../interpreter/setback.ts";
+import { attemptsLeft, recoverFrom, type Setback } from "../interpreter/setback.ts";
 import { transition } from "../interpreter/transition.ts";
 import type { Move } from "../language/move.ts";
-import { pinEntered } from "../pins.ts";
+import { backendAt, pinEntered } from "../pins.ts";
+import { loadSettings } from "../settings.ts";
+import { noteUsageLimit } from "../usage_limits.ts";
+import { releaseHeldTurns } from "./budget.ts";
 import type { Step, StepReport } from "./step.ts";
 
 type Started = Pick<Step, "attempt" | "startedMs">;
@@ -27,12 +30,22 @@ export function finishStep(
   const status = store.attempts.statusOf.get(attempt)?.status;
   if (status === undefined) return;
   store.attempts.forgetProcess.run(attempt);
+  if (attempt.kind === "agent") releaseHeldTurns(tx, runId);
   let agent = loadAgent(store, runId, agentIdOf(attempt.stepKey));
   if (turn) {
     chargeAttempt(tx, attempt, {
       costUsd: turn.costUsd,
       usage: turn.usage && wireUsage(turn.usage),
     });
+  }
+  if (outcome.kind === "usage_limit") {
+    noteUsageLimit(
+      store,
+      runId,
+      loadSettings(store, runId),
+      backendAt(store, runId, agent.place),
+      outcome.resetsAtMs,
+    );
   }
   if (turn?.conversation) agent = goOnIn(agent, turn.conversation);
   // The run ended under the step. Only what it spent still counts.
@@ -56,7 +69,7 @@ function startsOver(setback: Setback): boolean {
 }
 
 function move(tx: Tx, step: Started, before: Agent, move: Move, turn: StepReport["turn"]): Change {
-  const agent = adoptConversation(before);
+  const agent = { ...adoptConversation(before), mayHaveActed: undefined };
   const situation = situationOf(tx, step.attempt.runId, agent.id);
   const change = transition(agent, move, situation);
   if (change.agent.status === "paused") {
@@ -81,13 +94,19 @@ function move(tx: Tx, step: Started, before: Agent, move: Move, turn: StepReport
   return change;
 }
 
-function fail(tx: Tx, { attempt }: Started, agent: Agent, setback: Setback): Change {
-  const change = recoverFrom(agent, setback, situationOf(tx, attempt.runId, agent.id));
+export function fail(
+  tx: Tx,
+  { attempt }: Pick<Step, "attempt">,
+  agent: Agent,
+  setback: Setback,
+): Change {
+  const situation = situationOf(tx, attempt.runId, agent.id);
+  const change = recoverFrom(agent, setback, situation);
   const goesOn = change.effects.some(({ kind }) => kind === "queue" || kind === "set_timer");
   failAttempt(tx, attempt, {
     status: "reason" in setback && setback.reason === "timeout" ? "timed_out" : "failed",
     error: { class: goesOn ? "retryable" : "fatal", message: setback.message },
-    attemptsLeft: goesOn ? retriesLeft(change.agent) : 0,
+    attemptsLeft: goesOn ? attemptsLeft(change.agent, situation) : 0,
   });
   return change;
 }
@@ -96,6 +115,7 @@ function fail(tx: Tx, { attempt }: Started, agent: Agent, setback: Setback): Cha
 function outputOf(move: Move): string | undefined {
   if (move.kind === "result") return move.payload;
   if (move.kind === "ask") return move.ask.question;
+  if (move.kind === "rest") return undefined;
   return (move.kind === "fork" ? move.next : move.to).input;
 }
 

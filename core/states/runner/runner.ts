@@ -5,7 +5,6 @@
 // queued and close when there is none.
 
 import { setImmediate } from "node:timers";
-import { nextLocalAttemptId } from "../../engine/attempts.ts";
 import { mayClear, type Tx } from "../../engine/engine.ts";
 import { endRun } from "../../engine/runs.ts";
 import { explain } from "../../errors.ts";
@@ -102,7 +101,7 @@ export class Runner {
 
   #wake(): void {
     if (!this.#accepting || this.#lanesSeeking > 0 || this.#lanes.size >= MAX_PROCESSES) return;
-    if (nextLocalAttemptId(this.#around.engine) === undefined) return;
+    if (!this.#around.engine.localQueue.hasNext) return;
     const lane = this.#runLane()
       .catch((error: unknown) => {
         this.#accepting = false;

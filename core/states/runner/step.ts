@@ -1,7 +1,7 @@
-import type { AttemptRef } from "../../engine/attempts.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { Conversation, TurnUsage } from "../../executors/backend.ts";
 import type { Slot, StepContext } from "../../executors/process.ts";
+import type { Attempt } from "../../store/attempts.ts";
 import type { Agent } from "../agent.ts";
 import type { StateEvent } from "../events.ts";
 import type { Setback } from "../interpreter/setback.ts";
@@ -12,7 +12,7 @@ import type { Settings } from "../settings.ts";
 
 /** A started attempt, with all that is needed to execute it outside any transaction. */
 export interface Step {
-  attempt: AttemptRef;
+  attempt: Attempt;
   agent: Agent;
   settings: Settings;
   startedMs: number;

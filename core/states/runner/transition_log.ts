@@ -24,6 +24,7 @@ function summary({ outcome }: StepReport): string {
   const { move } = outcome;
   if (move.kind === "result") return "result";
   if (move.kind === "ask") return `ask ${move.ask.next}`;
+  if (move.kind === "rest") return `${move.rest.kind} ${move.rest.next}`;
   if (move.kind !== "fork") return `${move.kind} ${move.to.state}`;
   return `fork ${move.workers.map(({ to }) => to.state).join(" ")}, next ${move.next.state}`;
 }

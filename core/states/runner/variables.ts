@@ -57,6 +57,7 @@ export function launchVariables(
 
 /** Our environment as steps inherit it: without our keys, or what an outer run told us. */
 export function inheritedEnvironment(env: Record<string, string>): Record<string, string> {
-  const withheld = /^(CLAUDECODE|RAY_(\w+_)?KEY|RAY_(INPUT_FILE|OUTPUT)|RAYMOND_(INPUT|ASK_ID))$/;
+  const withheld =
+    /^(CLAUDECODE|RAY_(\w+_)?KEY|RAY_(NOTIFY_\w+|INPUT_FILE|OUTPUT)|RAYMOND_(INPUT|ASK_ID))$/;
   return Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.test(name)));
 }

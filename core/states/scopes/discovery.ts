@@ -7,6 +7,9 @@ import { MANIFEST_FILE } from "./manifest.ts";
 import { inspect, readBytes, type ScopeFile, scriptText, type Wanted } from "./scope_file.ts";
 import { parseYaml } from "./yaml_tree.ts";
 
+/** A file named so is a test of the workflow beside it, whatever it holds. */
+export const TEST_SUFFIX = /\.test\.ya?ml$/i;
+
 const isManifestFile: Wanted = (name) => name === MANIFEST_FILE;
 
 /**
@@ -18,7 +21,7 @@ export async function isWorkflow(path: string): Promise<boolean> {
   try {
     const info = inspect(path);
     if (!(kind === "directory" ? info?.isDirectory : info?.isFile)) return false;
-    if (kind === "yaml") return definesStates(path);
+    if (kind === "yaml") return !TEST_SUFFIX.test(path) && definesStates(path);
     const files = kind === "zip" ? await zipManifest(path) : readDirectory(path, isManifestFile);
     return manifestAmong(files, path) !== undefined;
   } catch (error) {

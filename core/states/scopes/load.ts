@@ -2,13 +2,14 @@ import { basename, extname } from "node:path";
 import { RaylineError } from "../../errors.ts";
 import { readDirectory } from "./directory.ts";
 import { fetchZip } from "./download.ts";
-import { addStates, emptyScope } from "./file_scope.ts";
+import { addStates, emptyScope, manifestAmong } from "./file_scope.ts";
 import { kindOf } from "./kind.ts";
 import { MAX_FILE_BYTES, MAX_SCOPE_BYTES } from "./limits.ts";
 import { MANIFEST_FILE } from "./manifest.ts";
 import { type Scope, stateOf } from "./scope.ts";
 import { documentText, readBytes, type ScopeFile, type Wanted } from "./scope_file.ts";
 import { holdsSeparator, isStateFile } from "./state_name.ts";
+import { withStateOptions } from "./state_options.ts";
 import { readYamlScope } from "./yaml_scope.ts";
 import { checkHash, promisedHash } from "./zip_hash.ts";
 
@@ -36,7 +37,11 @@ export async function loadScope(
     source,
     (name) => isState(name) || name === MANIFEST_FILE,
   );
-  return addStates(emptyScope(location, kind, files), files.filter(({ name }) => isState(name)));
+  const scope = addStates(
+    emptyScope(location, kind, files),
+    files.filter(({ name }) => isState(name)),
+  );
+  return withStateOptions(scope, manifestAmong(files, location));
 }
 
 /**

@@ -18,6 +18,7 @@ const KEYS = [
   "requires_human_input",
   "backend",
   "states",
+  "state_options",
 ];
 
 const InputMode = z.enum(["optional", "required", "none"]);

@@ -2,8 +2,10 @@
 // so it is plain JSON with no undefined members, and the same files always give the same value.
 
 import { extname } from "node:path";
+import type { RetryPolicy } from "../../engine/retry.ts";
 import type { RaylineError } from "../../errors.ts";
 import type { JsonObject } from "../../json.ts";
+import type { StepEffect } from "../../store/attempts.ts";
 import { nearestName } from "./nearest_name.ts";
 import { badWorkflow, quote } from "./problems.ts";
 import {
@@ -44,7 +46,9 @@ export type Manifest = {
 
 export type State = ScriptState | PromptState | BrokenState;
 
-type StateBase = {
+export type StateOptions = { timeoutSeconds?: number; retry?: RetryPolicy; effect?: StepEffect };
+
+type StateBase = StateOptions & {
   /** With its extension. */
   name: string;
   /** Where it begins in its file. */
@@ -53,7 +57,6 @@ type StateBase = {
   bodyLine?: number;
   /** The line of each key of its frontmatter or YAML mapping, unknown keys too. */
   keyLine?: Record<string, number>;
-  timeoutSeconds?: number;
 };
 
 export type ScriptState = StateBase & {

@@ -1,15 +1,19 @@
-import * as z from "zod";
 import { readManifest } from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt_settings.ts";
 import type { Scope, ScriptState, State } from "./scope.ts";
 import { holdsSeparator, PROMPT_EXTENSION } from "./state_name.ts";
+import { OPTION_KEYS, readStateOptions, withStateOptions } from "./state_options.ts";
 import { Fields } from "./yaml_fields.ts";
 import { parseYaml, type YamlValue } from "./yaml_tree.ts";
 
 const SCRIPT_KEYS = ["sh", "ps1", "bat"];
-export const STATE_KEYS: readonly string[] = ["prompt", ...SCRIPT_KEYS, ...PROMPT_KEYS, "timeout"];
-const Seconds = z.number().nonnegative();
+export const STATE_KEYS: readonly string[] = [
+  "prompt",
+  ...SCRIPT_KEYS,
+  ...PROMPT_KEYS,
+  ...OPTION_KEYS,
+];
 
 export function readYamlScope(location: string, text: string): Scope {
   const document = parseYaml(text, { file: location, line: 1 });
@@ -24,14 +28,14 @@ export function readYamlScope(location: string, text: string): Scope {
   const warnings: string[] = [];
   const manifest = readManifest(document, warnings);
   const states = [...listed.members].flatMap(([name, value]) => readState(name, value, warnings));
-  return {
+  return withStateOptions({
     location,
     kind: "yaml",
     manifest,
     hasManifest: true,
     warnings,
     states: Object.fromEntries(states.map((state) => [state.name, state])),
-  };
+  }, document);
 }
 
 /** A prompt, or one script for each platform. */
@@ -42,14 +46,14 @@ function readState(name: string, value: YamlValue, warnings: string[]): State[] 
   }
   const fields = new Fields(value, owner);
   for (const warning of fields.unknownKeys(STATE_KEYS)) warnings.push(warning);
-  const timeoutSeconds = fields.parsed("timeout", Seconds, "a number of seconds, or 0 for none");
+  const options = readStateOptions(fields);
   const withBody = (key: string, body: string): Omit<ScriptState, "type" | "name"> => {
     const bodyLine = fields.get(key)?.literalLine;
     return {
       line: value.line,
       ...bodyLine !== undefined && { bodyLine },
       keyLine: fields.lines(),
-      ...timeoutSeconds !== undefined && { timeoutSeconds },
+      ...options,
       body,
     };
   };

@@ -87,7 +87,7 @@ export class Director {
           ...this.#stage.settings,
           launchDir: this.#stage.workDir,
           onAsk: "wait",
-          takesUploads: true,
+          isServed: true,
           manifestEnvironment: scope.manifest.environment,
           environment: { ...this.#test.environment, [STAND_INS_VARIABLE]: this.#standInsDir },
         },

@@ -3,15 +3,14 @@
 
 import { basename, dirname, extname, join } from "node:path";
 import { RaylineError } from "../../errors.ts";
+import { isWorkflow, TEST_SUFFIX } from "../scopes/discovery.ts";
 import { kindOf } from "../scopes/kind.ts";
-import { isWorkflow } from "../scopes/load.ts";
 import { MANIFEST_FILE } from "../scopes/manifest.ts";
 import { unreadable } from "../scopes/problems.ts";
 import { ENTRY_NAMES } from "../scopes/scope.ts";
 import { inspect } from "../scopes/scope_file.ts";
 
 const TESTS_FOLDER = "tests";
-const TEST_SUFFIX = /\.test\.ya?ml$/i;
 const WORKFLOW_MARKS = [MANIFEST_FILE, ...ENTRY_NAMES.flatMap((n) => [`${n}.sh`, `${n}.md`])];
 
 export interface Suite {

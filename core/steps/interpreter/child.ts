@@ -1,5 +1,5 @@
 import { recordFailure } from "../../engine/attempts.ts";
-import { formOf } from "../../engine/form.ts";
+import { type ChildPins, formOf } from "../../engine/form.ts";
 import { runValue } from "../../engine/runs.ts";
 import { explain, RaylineError } from "../../errors.ts";
 import type { Run } from "../../store/runs.ts";
@@ -8,21 +8,24 @@ import { resultOf } from "../results.ts";
 import { type Next, onError, ONWARD, type Position, STAY } from "./position.ts";
 
 const MAX_DEPTH = 8;
+/** In moves of the walk, which a command has only so many of. */
+const CHILD_WEIGHT = 50;
 
 export function startChild(at: Position<NodeOf<"subworkflow">>): Next {
   const { tx, run, node, data } = at;
   if (run.depth >= MAX_DEPTH) {
     return childFailed(at, "failed", `subworkflows nest past depth ${MAX_DEPTH}`);
   }
+  tx.moves += CHILD_WEIGHT;
   const pinned = tx.store.runValues.byName.get({ runId: run.rootId, name: "versions" })?.value;
-  const version = node.version ?? (pinned as Record<string, number>)[node.definition] ?? 1;
+  const pin = node.version ?? (pinned as ChildPins)[node.definition] ?? 1;
   const input = node.input === undefined ? data.input : data.render(node.input);
   try {
-    formOf(tx, { form: "step" }).startChild?.(tx, {
+    formOf(tx, { form: typeof pin === "number" ? "step" : "state" }).startChild?.(tx, {
       parent: run,
       stepKey: node.id,
       definitionId: node.definition,
-      version,
+      pin,
       input,
     });
     return STAY;

@@ -1,26 +1,22 @@
 // What each kind of node writes when the cursor arrives at it.
 
-import * as z from "zod";
+import { parseInstant } from "../../duration.ts";
 import { skipStep } from "../../engine/attempts.ts";
 import { awaitEvent } from "../../engine/events.ts";
 import { setTimer } from "../../engine/timers.ts";
-import { textOf } from "../../json.ts";
+import { isStorable, textOf } from "../../json.ts";
 import type { NodeOf } from "../language/body.ts";
-import { holds } from "../language/predicate.ts";
 import { Unworkable } from "../language/unworkable.ts";
 import { resultOf } from "../results.ts";
 import { startChild } from "./child.ts";
-import { itemsOf, openMembers } from "./members.ts";
+import { memberIndexes, openMembers } from "./members.ts";
 import { type Next, ONWARD, type Position, STAY } from "./position.ts";
 
-/** The last instant that fits the 64-bit nanoseconds of mcpd's clients. It stands for never. */
-const LAST_INSTANT_MS = Date.UTC(2262, 3, 11, 23, 47, 16, 854);
 const MAX_KEY_CHARS = 4096;
-const Rfc3339 = z.iso.datetime({ offset: true });
 
 export function enter(at: Position): Next {
   const { tx, run, node, cursor, data } = at;
-  if (!cursor.iteration && node.when && !holds(node.when, data.reader())) {
+  if (!cursor.iteration && node.when && !data.holds(node.when)) {
     const kind = node.kind === "agent" ? "agent" : node.kind === "wait_event" ? "wait" : "task";
     skipStep(tx, {
       runId: run.id,
@@ -34,13 +30,10 @@ export function enter(at: Position): Next {
   switch (node.kind) {
     case "task":
     case "agent":
-      return openMembers(at, [0]);
     case "parallel":
-      return openMembers(at, node.branches.keys());
     case "foreach":
-      return openMembers(at, itemsOf({ ...at, node }).keys());
     case "loop":
-      return openMembers(at, [cursor.iteration ?? 0]);
+      return openMembers(at, memberIndexes(at));
     case "sleep":
       return sleepUntil(at, tx.nowMs + node.ms);
     case "sleep_until":
@@ -58,9 +51,8 @@ function sleepUntil({ tx, run, node }: Position, dueMs: number): Next {
 }
 
 function instantOf(text: string): number {
-  // RFC 3339 also allows lower case, and a space for the T.
-  const iso = text.trim().toUpperCase().replace(" ", "T");
-  if (Rfc3339.safeParse(iso).success) return Math.min(Date.parse(iso), LAST_INSTANT_MS);
+  const dueMs = parseInstant(text);
+  if (dueMs !== undefined) return dueMs;
   throw new Unworkable(
     `at is ${
       JSON.stringify(text.slice(0, 100))
@@ -70,8 +62,8 @@ function instantOf(text: string): number {
 
 function wait({ tx, run, node, data }: Position<NodeOf<"wait_event">>): Next {
   const key = textOf(data.render(node.key));
-  if (key.length > MAX_KEY_CHARS) {
-    throw new Unworkable(`key is longer than ${MAX_KEY_CHARS} characters`);
+  if (key.length > MAX_KEY_CHARS || !isStorable(key)) {
+    throw new Unworkable(`key is longer than ${MAX_KEY_CHARS} characters, or holds a NUL`);
   }
   const { id: runId, project } = run;
   const expiresMs = tx.nowMs + node.timeout_ms;

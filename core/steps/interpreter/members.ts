@@ -5,16 +5,24 @@ import { queueAttempt, skipStep } from "../../engine/attempts.ts";
 import type { Json, JsonObject } from "../../json.ts";
 import { isTask, type NodeOf } from "../language/body.ts";
 import { parsePath } from "../language/path.ts";
-import { holds, kindOf } from "../language/predicate.ts";
+import { kindOf } from "../language/predicate.ts";
 import { Unworkable } from "../language/unworkable.ts";
-import { gatherItems, type Result, resultOf, withBranch } from "../results.ts";
+import { gatherItems, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY } from "./position.ts";
 
 /** A foreach writes all its attempts in one transaction, whatever its `max_items` says. */
 const MAX_ITEMS = 100_000;
+/** No ceiling counts a skip, so nothing else would end such a loop. */
+const MAX_SKIPPED_ITERATIONS = 10_000;
 
-export function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
+export function memberIndexes(at: Position): Iterable<number> {
+  const { node, cursor } = at;
+  if (node.kind === "foreach") return itemsOf({ ...at, node }).keys();
+  return node.kind === "parallel" ? node.branches.keys() : [cursor.iteration ?? 0];
+}
+
+function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
   const items = data.reader()(parsePath(node.over) ?? []);
   if (!Array.isArray(items)) {
     throw new Unworkable(`over (${node.over}) is ${kindOf(items)}, not an array`);
@@ -33,7 +41,7 @@ export function openMembers(at: Position, indexes: Iterable<number>): Next {
     const member = memberAt(node, index);
     const { task, stepKey } = member;
     // A task on its own has been through its guard already.
-    if (task === node || !task.when || holds(task.when, data.reader(localsOf(at, index)))) {
+    if (task === node || !task.when || data.holds(task.when, localsOf(at, index))) {
       queueMember(at, member, 0);
       continue;
     }
@@ -85,7 +93,7 @@ export function noteResult(
 ): void {
   if (isTask(node)) data.setResult(node.id, result);
   else if (node.kind === "parallel") {
-    data.setResult(node.id, withBranch(data.result(node.id), member.task.id, result));
+    data.setResult(member.stepKey, result);
   } // A skipped iteration is gathered with the next, so that skipping many stays linear.
   else if (node.kind === "loop" && result.status !== "skipped") {
     data.setResult(node.id, gatherItems(tx.store, run.id, node.id));
@@ -100,9 +108,15 @@ export function join(at: Position, last: Result | undefined): Next {
   ) return STAY;
   if (node.kind === "loop") {
     const iteration = cursor.iteration ?? 0;
+    const { outputs = [] } = data.result(node.id) as { outputs?: Json[] } ?? {};
+    if (iteration - outputs.length >= MAX_SKIPPED_ITERATIONS) {
+      throw new Unworkable(
+        `${MAX_SKIPPED_ITERATIONS} iterations in a row were skipped. Put the guard on the loop itself`,
+      );
+    }
     data.showResult(node.body.id, last);
     const isDone = node.until !== undefined &&
-      holds(node.until, data.reader(localsOf(at, iteration)));
+      data.holds(node.until, localsOf(at, iteration));
     data.showResult(node.body.id, undefined);
     if (!isDone && iteration + 1 < node.max_iterations) return ITERATE;
   }

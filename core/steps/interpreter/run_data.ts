@@ -4,12 +4,17 @@ import { MAX_BODY_BYTES, MiB } from "../../limits.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { follow, type Path, type Reader } from "../language/path.ts";
+import { holds, type Predicate } from "../language/predicate.ts";
 import { render } from "../language/template.ts";
 import { Unworkable } from "../language/unworkable.ts";
-import { allResults } from "../results.ts";
+import { allResults, resultOfNode } from "../results.ts";
+import { nodeIdOf } from "../step_key.ts";
 
 /** What one command may render for a run, such as the inputs of all a foreach's items. */
 const MAX_RENDERED_CHARS = 4 * MAX_BODY_BYTES;
+const MAX_GUARD_MS = 1000;
+/** Children can wrap each other's values without end, and all that walks a value recurses. */
+const MAX_DEPTH = 512;
 
 /** What a run's paths read, during one command. Only what a path names is loaded, and once. */
 export class RunData {
@@ -18,6 +23,7 @@ export class RunData {
   readonly #results = new Map<string, JsonObject | undefined>();
   #input?: { value: Json | undefined };
   #renderedChars = 0;
+  #guardMs = 0;
 
   constructor(store: Store, run: Run) {
     this.#store = store;
@@ -30,17 +36,15 @@ export class RunData {
 
   result(nodeId: string): JsonObject | undefined {
     if (!this.#results.has(nodeId)) {
-      this.#results.set(
-        nodeId,
-        this.#store.results.ofNode.get({ runId: this.#run.id, nodeId })?.value,
-      );
+      this.#results.set(nodeId, resultOfNode(this.#store, this.#run.id, nodeId));
     }
     return this.#results.get(nodeId);
   }
 
-  setResult(nodeId: string, value: JsonObject): void {
-    this.#store.results.set.run({ runId: this.#run.id, nodeId, value });
-    this.#results.set(nodeId, value);
+  /** Of a node, or by its step key of a branch. */
+  setResult(key: string, value: JsonObject): void {
+    this.#store.results.set.run({ runId: this.#run.id, nodeId: key, value });
+    this.#results.delete(nodeIdOf(key));
   }
 
   /** Lets paths read a result that is not stored, for the rest of this command. */
@@ -61,12 +65,25 @@ export class RunData {
     };
   }
 
+  /** A foreach asks once an item, so the time is bounded for all of them together. */
+  holds(predicate: Predicate, locals?: JsonObject): boolean {
+    const startedMs = performance.now();
+    const verdict = holds(predicate, this.reader(locals));
+    if ((this.#guardMs += performance.now() - startedMs) <= MAX_GUARD_MS) return verdict;
+    throw new Unworkable(
+      `its guards take over ${MAX_GUARD_MS} ms in all. Test less, or test it in a step`,
+    );
+  }
+
   /** A small template can repeat a large value without end, so what it reads is counted. */
   render(template: Json, locals?: JsonObject): Json | undefined {
     const read = this.reader(locals);
     let chars = this.#count(0, template);
     return render(template, (path) => {
       const value = read(path);
+      if (nestsDeeper(value, MAX_DEPTH)) {
+        throw new Unworkable(`it reads a value that nests over ${MAX_DEPTH} deep`);
+      }
       chars = this.#count(chars, value);
       return value;
     }) ?? undefined;
@@ -95,4 +112,9 @@ export class RunData {
       definition_version: definitionVersion,
     };
   }
+}
+
+function nestsDeeper(value: Json | undefined, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => nestsDeeper(member, levels - 1));
 }

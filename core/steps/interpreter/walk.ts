@@ -18,6 +18,7 @@ import { RunData } from "./run_data.ts";
 
 /** Past this, a walk through nodes that never wait goes on in a later command. */
 const MAX_MOVES_PER_COMMAND = 10_000;
+const REPEATED_MOVE_WEIGHT = 50;
 
 /** Lets `decide` say what follows at the run's position, and walks on from there. */
 export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
@@ -38,7 +39,9 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
         ? moveTo(tx, run, body, cursor.index + 1, 0)
         : moveTo(tx, run, body, cursor.index, (cursor.iteration ?? 0) + 1);
       recordCursor(tx, run.id, cursor);
-      if (++tx.moves > MAX_MOVES_PER_COMMAND) {
+      // A definition bounds its nodes, but not how often loops and children multiply them.
+      tx.moves += cursor.iteration || run.parentId ? REPEATED_MOVE_WEIGHT : 1;
+      if (tx.moves > MAX_MOVES_PER_COMMAND && cursor.construct !== "end") {
         return setTimer(tx, { runId: run.id, stepKey: "", kind: "retry", dueMs: tx.nowMs });
       }
     }

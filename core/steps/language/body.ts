@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { Effect, RetryPolicy } from "../../engine/retry.ts";
-import type { Json } from "../../json.ts";
+import { isStorable, type Json } from "../../json.ts";
 import { MAX_DURATION_MS } from "../../limits.ts";
 import { Predicate } from "./predicate.ts";
 
@@ -17,7 +17,10 @@ export const Version = z.int().min(1).max(2 ** 31);
 const Count = z.int().min(1);
 const TimeoutMs = Count.max(MAX_DURATION_MS);
 const Template = z.custom<Json>();
-const Text = z.string().min(1, "must not be empty");
+const Text = z.string().min(1, "must not be empty").refine(
+  isStorable,
+  "must be whole Unicode text, with no NUL",
+);
 
 const common = {
   id: Id,

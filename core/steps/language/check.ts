@@ -31,6 +31,12 @@ export function checkBody(id: string, written: Json, at: At): void {
     const inner = [...ROOTS, ...MEMBER_ROOTS[node.kind] ?? []];
     for (const [part, within] of [[node, []] as const, ...membersOf(node)]) {
       if (ids.has(part.id)) throw refusal([...here, ...within, "id"], `"${part.id}" is used twice`);
+      if (part.id === "status" && within[0] === "branches") {
+        throw refusal(
+          [...here, ...within, "id"],
+          "must not be status, which is the parallel's own",
+        );
+      }
       ids.add(part.id);
       for (const read of readsOf(part)) {
         checkRead(read, part !== node || read.at[0] === "until" ? inner : ROOTS, [

@@ -11,6 +11,7 @@ const OPTIONS = {
   strict: false,
   validateFormats: false,
   ownProperties: true,
+  multipleOfPrecision: 9,
   logger: false,
 } as const;
 const TOO_SLOW = `takes over ${TIME_LIMIT_MS} ms to check`;
@@ -23,7 +24,7 @@ export function schemaFlaw(schema: Json): string | undefined {
   const check = checkSchema ??= new Ajv2020(OPTIONS).getSchema(META_SCHEMA) as Validate;
   try {
     const flaw = withinTimeLimit(() =>
-      firstError(check, schema, "input_schema") ?? void compile(schema)
+      firstError(check, rounded(schema), "input_schema") ?? void compile(schema)
     );
     return flaw ? flaw.value : `${TOO_SLOW}. Make it smaller`;
   } catch (error) {
@@ -34,8 +35,9 @@ export function schemaFlaw(schema: Json): string | undefined {
 /** Why the schema, which has no flaw, refuses the input, if it does. */
 export function inputFlaw(schema: Json, input: Json): string | undefined {
   const validate = validators.get(JSON.stringify(schema), () => compile(schema));
+  const value = rounded(input);
   try {
-    const flaw = withinTimeLimit(() => firstError(validate, input, "input"));
+    const flaw = withinTimeLimit(() => firstError(validate, value, "input"));
     return flaw
       ? flaw.value
       : `input ${TOO_SLOW} against input_schema. Send less, or simplify the schema`;
@@ -52,8 +54,8 @@ function compile(schema: Json): Validate {
   return validate;
 }
 
-function firstError(validate: Validate, value: Json, name: string): string | undefined {
-  const error = validate(rounded(value)) ? undefined : validate.errors?.[0];
+function firstError(validate: Validate, value: unknown, name: string): string | undefined {
+  const error = validate(value) ? undefined : validate.errors?.[0];
   const extra = error?.params.additionalProperty;
   return error &&
     `${name}${error.instancePath.replaceAll("/", ".")} ${error.message}${

@@ -80,7 +80,7 @@ export function holds(
     case "ne":
       return kindOf(found) === kindOf(value) && canonicalJson(found) !== canonicalJson(value);
     case "in":
-      return (value as Json[]).map(canonicalJson).includes(canonicalJson(found));
+      return setOf(value as Json[]).has(canonicalJson(found));
     case "matches":
       return typeof found === "string" && matches(value as string, found);
     default: {
@@ -111,6 +111,13 @@ function compare(a: Json, b: Json): number {
   const [left, right] = [numberOf(a), numberOf(b)];
   if (left === undefined || right === undefined) return NaN;
   return left < right ? -1 : left > right ? 1 : 0;
+}
+
+const sets = new WeakMap<Json[], Set<string>>();
+
+function setOf(members: Json[]): Set<string> {
+  if (!sets.has(members)) sets.set(members, new Set(members.map(canonicalJson)));
+  return sets.get(members)!;
 }
 
 const compiled = new BoundedCache<RE2JS>(100);

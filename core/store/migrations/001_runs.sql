@@ -26,6 +26,8 @@ CREATE TABLE runs (
   parent_id          TEXT,
   parent_step_key    TEXT,
   depth              INTEGER NOT NULL,
+  -- Where in its journal a person last retried it. Failures before that no longer count.
+  reopened_seq       INTEGER NOT NULL DEFAULT 0,
   created_ms         INTEGER NOT NULL,
   updated_ms         INTEGER NOT NULL,
   ended_ms           INTEGER,
@@ -111,6 +113,8 @@ CREATE TABLE attempts (
   is_ended_by_lease  INTEGER NOT NULL DEFAULT 0,
   -- Set for as long as the group may hold a process, which can be after the attempt has ended.
   process_group      INTEGER,
+  -- What a turn in flight has been handed of its run's budget.
+  max_cost_usd       REAL,
   cost_usd           REAL,
   created_ms         INTEGER NOT NULL,
   started_ms         INTEGER,
@@ -132,7 +136,8 @@ CREATE INDEX attempts_live ON attempts (run_id, status, is_held, rank) WHERE end
 CREATE INDEX attempts_on_offer
   ON attempts (project, definition_id, definition_version, run_ordinal, rank)
   WHERE status = 'pending' AND executor = 'worker' AND is_held = 0;
-CREATE INDEX attempts_queued_locally ON attempts (id) WHERE status = 'pending' AND executor = 'local';
+CREATE INDEX attempts_queued_locally ON attempts (kind, run_ordinal)
+  WHERE status = 'pending' AND executor = 'local' AND is_held = 0;
 CREATE INDEX attempts_of_asks ON attempts (run_id, input_json ->> 'id') WHERE kind = 'wait';
 CREATE INDEX attempts_with_processes ON attempts (run_id) WHERE process_group IS NOT NULL;
 
@@ -190,11 +195,34 @@ CREATE TABLE journal (
   UNIQUE (run_id, seq)
 ) STRICT;
 
--- How far each reader of the whole journal has come.
+-- Named numbers, such as how far the traces have read the journal.
 CREATE TABLE marks (
   name  TEXT PRIMARY KEY,
   value INTEGER NOT NULL
 ) STRICT;
+
+CREATE TABLE schedules (
+  key         TEXT PRIMARY KEY,
+  owed_ms     INTEGER,
+  last_ms     INTEGER,
+  last_run_id TEXT
+) STRICT;
+
+-- The webhook's outbox.
+CREATE TABLE notifications (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  message_id TEXT NOT NULL,
+  tries      INTEGER NOT NULL DEFAULT 0,
+  created_ms INTEGER NOT NULL,
+  body       TEXT NOT NULL
+) STRICT;
+CREATE INDEX notifications_by_run ON notifications (run_id);
+
+-- Run trees whose deletion has begun. It takes many commits, and is taken up again after a crash.
+CREATE TABLE removals (
+  root_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE
+) STRICT, WITHOUT ROWID;
 
 -- Step workflows: their definitions, and how each node of a run came out.
 
@@ -222,11 +250,15 @@ CREATE TABLE agents (
   ordinal   INTEGER PRIMARY KEY,
   run_id    TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
   id        TEXT NOT NULL,
-  status    TEXT NOT NULL CHECK (status IN ('working', 'asking', 'paused', 'ended')),
+  status    TEXT NOT NULL CHECK (status IN ('working', 'asking', 'waiting', 'joining', 'paused', 'ended')),
+  -- Names the join that will collect this worker: its parent, and how many that has made before.
+  join_key  TEXT,
   body_json TEXT NOT NULL,
   UNIQUE (run_id, id)
 ) STRICT;
 CREATE INDEX agents_by_status ON agents (run_id, status);
+
+CREATE INDEX agents_by_join ON agents (run_id, join_key, status) WHERE join_key IS NOT NULL;
 
 CREATE TABLE frames (
   id        INTEGER PRIMARY KEY,

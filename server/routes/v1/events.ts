@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
-import { Name, OptionalName, route } from "../../route.ts";
+import { Label, Name, OptionalName, route } from "../../route.ts";
 import { InProject, Payload } from "../../wire/fields.ts";
 import { runOf } from "./runs.ts";
 
@@ -12,7 +12,7 @@ export const eventRoutes = [
     path: "/v1/api/events",
     summary: "Deliver an event to a run that waits for it, or park it for one",
     scope: "execute",
-    body: z.object({ ...InProject, ...Sent, key: z.string().max(4096) }),
+    body: z.object({ ...InProject, ...Sent, key: Label }),
     reply: "Receipt",
     handle({ daemon, caller, body: { project: named, key, event, payload, event_id: eventId } }) {
       const project = caller.project(named);

@@ -3,11 +3,13 @@ import { rfc3339 } from "../../../core/clock.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
 import {
   attemptOfLease,
+  chargeOverrun,
   completeLease,
   failLease,
   renewLease,
 } from "../../../core/engine/leases.ts";
 import { getRun } from "../../../core/engine/runs.ts";
+import { RaylineError } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MAX_DURATION_MS } from "../../../core/limits.ts";
 import type { Attempt } from "../../../core/store/attempts.ts";
@@ -103,6 +105,12 @@ export async function prepareReport(
         next: hasWork(tx.store, rootId) ? "claim" : "idle",
         attempts_left: failed?.payload.attempts_left,
       };
+    }).catch(async (error: unknown) => {
+      const isConflict = error instanceof RaylineError && error.code === "conflict";
+      if (spend && isConflict) {
+        await engine.command((tx) => chargeOverrun(tx, leased(worker, tx, leaseId), spend));
+      }
+      throw error;
     });
 }
 

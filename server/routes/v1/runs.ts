@@ -117,8 +117,10 @@ export const v1RunRoutes = [
     async handle(call) {
       const { engine, runner } = call.daemon.runtime;
       const { id } = runOf(call);
-      await engine.command((tx) => cancelRun(tx, id));
-      await runner.stepsEnded(id);
+      const ended = await engine.command((
+        tx,
+      ) => (cancelRun(tx, id), new Set(tx.recorded.map(({ runId }) => runId))));
+      await Promise.all([...ended].map((runId) => runner.stepsEnded(runId)));
       return runToWire(engine.store, getRun(engine.store, id));
     },
   }),

@@ -38,7 +38,7 @@ Deno.test("tests are found under folders and beside files, and other tools' are 
     "deep/one/tests/b.yml": "",
     "deep/one/tests/fixtures/c.yaml": "",
     "two.yaml": flow,
-    "two.test.yaml": "expect:\n  states: [START]",
+    "two.test.yaml": "expect:\nstates: [START]",
     "two.slow.test.yaml": "",
     "two.v2.yaml": flow,
     "two.v2.test.yaml": "",

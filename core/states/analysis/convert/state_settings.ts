@@ -9,11 +9,16 @@ export function settingsOf(
   state: PromptState | ScriptState,
   rename: Rename = (name) => name,
 ): JsonObject {
-  const timeout = state.timeoutSeconds === undefined ? {} : { timeout: state.timeoutSeconds };
-  if (state.type === "script") return timeout;
+  const { timeoutSeconds: timeout, retry, effect } = state;
+  const options = {
+    ...timeout !== undefined && { timeout },
+    ...retry && { retry },
+    ...effect && { effect },
+  };
+  if (state.type === "script") return options;
   const { model, effort, policy, forceImplicit } = state;
   return {
-    ...timeout,
+    ...options,
     ...model && { model },
     ...effort && { effort },
     ...policy.length > 0 && { allowed_transitions: policy.map((one) => entryOf(one, rename)) },

@@ -45,7 +45,9 @@ function* checkRequiredAttributes(transition: Transition): Remarks {
     const text = `${culprit} has no return. Name the state that gets its result`;
     yield { check: "missing-return", line, text };
   }
-  if (shape.flow === "waits" && isInPolicy && !has("next", transition)) {
+  if (
+    shape.flow === "waits" && isInPolicy && !has("next", transition) && !has("choices", transition)
+  ) {
     const text = `${culprit} has no next. Name the state that goes on afterwards`;
     yield { check: "missing-ask-next", line, text };
   }
@@ -73,7 +75,10 @@ function* checkForks(transitions: Transition[]): Remarks {
   const forks = transitions.filter(({ shape }) => shape.flow === "forks");
   if (!forks[0]) return;
   const { tag, line } = forks[0];
-  if (!forks.some((fork) => has("next", fork)) && !transitions.some(({ tag }) => tag === "goto")) {
+  if (
+    !forks.some((fork) => has("next", fork)) &&
+    !transitions.some(({ tag }) => tag === "goto" || tag === "join")
+  ) {
     const text = `<${tag}> leaves its parent nowhere to go. Add a next, or a <goto>`;
     yield { check: "missing-fork-next", line, text };
   }

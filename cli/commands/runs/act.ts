@@ -1,0 +1,128 @@
+import * as z from "zod";
+import { RaylineError } from "../../../core/errors.ts";
+import { type Json, parseJson, textOf } from "../../../core/json.ts";
+import { systemRandom } from "../../../core/random.ts";
+import { numberFlag, switchFlag, textFlag } from "../../flags.ts";
+import { stderr } from "../../terminal/output.ts";
+import { Budget, Duration, Positive } from "../../values.ts";
+import { remoteCommand } from "./connect.ts";
+import { overviewOf, pathOf, type RunView } from "./read.ts";
+
+const JsonText = z.string().transform((text, context): Json => {
+  try {
+    return parseJson(text);
+  } catch {
+    context.addIssue("must be JSON");
+    return z.NEVER;
+  }
+});
+
+export const startCommand = remoteCommand({
+  usage: "start <workflow>",
+  summary: "start a workflow of either form, and print the run's id",
+  flags: {
+    "input": textFlag("TEXT", "the input, as a string"),
+    "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
+    "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
+    "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
+  },
+  async run(remote, [workflow], flags) {
+    const input = flags["input-json"] ?? flags.input;
+    const body = {
+      project: remote.project,
+      definition_id: workflow,
+      input,
+      idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
+    };
+    const started = await remote.call<RunView>("POST", "/runs", { body });
+    if (!flags.wait) return remote.print(started, () => started.run_id);
+    stderr.line(`Run ${started.run_id}`);
+    for await (const _ of remote.client.runs.watch(started.run_id));
+    const { run } = await overviewOf(remote, started.run_id);
+    remote.print(run, () => textOf(run.output));
+    if (run.status !== "succeeded") throw new Error(run.error);
+  },
+});
+
+export const answerCommand = remoteCommand({
+  usage: "answer <run> <text>",
+  summary: "answer a run's open ask",
+  flags: { ask: textFlag("ID", "which one, if the run has several") },
+  async run(remote, [runId = "", text], flags) {
+    const open = (await overviewOf(remote, runId)).waits.filter(({ prompt }) =>
+      prompt !== undefined
+    ).map(({ event }) => event);
+    const event = flags.ask ?? open[0];
+    if (event === undefined || (!flags.ask && open.length > 1)) {
+      const hint = event
+        ? `Name one with --ask: ${open.join(", ")}`
+        : `See what it waits for with ray runs show ${runId}`;
+      throw new RaylineError({
+        code: "bad_request",
+        message: `Run "${runId}" has ${open.length} open asks`,
+        hint,
+      });
+    }
+    const body = { event, payload: text, event_id: systemRandom.hex(32) };
+    remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Answered");
+  },
+});
+
+export const signalCommand = remoteCommand({
+  usage: "signal <run> <event>",
+  summary: "deliver the event that a run waits for",
+  flags: {
+    "payload": textFlag("TEXT", "its payload, as a string"),
+    "payload-json": textFlag("JSON", "its payload, as any JSON value", JsonText),
+  },
+  async run(remote, [runId = "", event], flags) {
+    const body = {
+      event,
+      payload: flags["payload-json"] ?? flags.payload,
+      event_id: systemRandom.hex(32),
+    };
+    remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Delivered");
+  },
+});
+
+export const cancelCommand = remoteCommand({
+  usage: "cancel <run>",
+  summary: "cancel a run and its children",
+  flags: {},
+  async run(remote, [runId = ""]) {
+    const run = await remote.call<RunView>("POST", `${pathOf(runId)}/cancel`);
+    remote.print(
+      run,
+      () => run.status === "cancelled" ? "Cancelled" : `It had already ended: ${run.status}`,
+    );
+  },
+});
+
+export const retryCommand = remoteCommand({
+  usage: "retry <run>",
+  summary: "go on with a run that failed or was cancelled, or with its paused agents",
+  flags: {
+    "force": switchFlag("also repeat an at_most_once step whose outcome is unknown"),
+    "budget": numberFlag("USD", "a new max_cost_usd", Budget),
+    "max-steps": numberFlag("N", "a new max_steps", Positive),
+    "run-timeout": textFlag("DURATION", "a new run_timeout_ms, such as 2h", Duration),
+  },
+  async run(remote, [runId = ""], flags) {
+    const body = {
+      force: flags.force,
+      max_cost_usd: flags.budget,
+      max_steps: flags["max-steps"],
+      run_timeout_ms: flags["run-timeout"],
+    };
+    const run = await remote.call<{ changed_states: string[] }>("POST", `${pathOf(runId)}/retry`, {
+      body,
+    });
+    remote.print(
+      run,
+      () =>
+        run.changed_states.length > 0
+          ? `Retrying, with changes to ${run.changed_states.join(", ")}`
+          : "Retrying",
+    );
+  },
+});

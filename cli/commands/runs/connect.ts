@@ -1,0 +1,93 @@
+import { RaylineError } from "../../../core/errors.ts";
+import { statIfThere } from "../../../core/files.ts";
+import { addressFileOf } from "../../../core/pool.ts";
+import { ApiError, ConnectionError, Rayline } from "../../../sdk/mod.ts";
+import { type CommandSpec, defineCommand } from "../../command.ts";
+import { type FlagTable, type FlagValues, switchFlag, textFlag } from "../../flags.ts";
+import { daemonPool } from "../../project/daemon_pool.ts";
+import { loadSecrets } from "../../project/keys_file.ts";
+import { findProject } from "../../project/project.ts";
+import { stdout } from "../../terminal/output.ts";
+import { WebAddress } from "../../values.ts";
+
+const REMOTE_FLAGS = {
+  url: textFlag("URL", "the daemon (default: this project's); its key is RAY_KEY", WebAddress),
+  project: textFlag("NAME", "the project, where there are several"),
+  json: switchFlag("print the daemon's answer as JSON"),
+};
+
+export interface Remote {
+  client: Rayline;
+  project?: string;
+  /** With the wire's own field names, so that `--json` prints what the API documents. */
+  call<Reply>(
+    method: "GET" | "POST",
+    path: string,
+    options?: { body?: object; query?: Record<string, string | number | undefined> },
+  ): Promise<Reply>;
+  /** Prints the reply under `--json`, and else the text. */
+  print(reply: unknown, text: () => string): void;
+}
+
+/** A subcommand of `ray runs`, which works through a daemon. */
+export function remoteCommand<Table extends FlagTable>(spec: {
+  usage: string;
+  summary: string;
+  flags: Table;
+  run(remote: Remote, args: string[], flags: FlagValues<Table>): Promise<number | void>;
+}): CommandSpec {
+  return defineCommand({
+    ...spec,
+    flags: { ...spec.flags, ...REMOTE_FLAGS },
+    invoke: (args, flags) => ({
+      run: async () =>
+        await spec.run(
+          connect(flags as FlagValues<typeof REMOTE_FLAGS>),
+          args,
+          flags as FlagValues<Table>,
+        ).catch(reword) ?? 0,
+    }),
+  });
+}
+
+function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remote {
+  // The project's own key goes to the project's own daemon, and never to a --url.
+  const own = url === undefined ? ownDaemon() : undefined;
+  const client = new Rayline({
+    endpoint: url ?? own?.url ?? "",
+    apiKey: Deno.env.get("RAY_KEY") || own?.key,
+    project,
+  });
+  return {
+    client,
+    project,
+    call: (method, path, options) => client.request(method, `/v1/api${path}`, options),
+    print: (reply, text) => stdout.line(json ? JSON.stringify(reply) : text()),
+  };
+}
+
+function ownDaemon(): { url: string; key?: string } {
+  const project = findProject(Deno.cwd());
+  const file = addressFileOf(daemonPool(project));
+  if (!statIfThere(file)) {
+    throw new RaylineError({
+      code: "unavailable",
+      message: `No daemon is running in ${project.rootDir}`,
+      hint: "Start one with ray serve, or name another with --url",
+    });
+  }
+  const admin = loadSecrets(project).key?.find(({ scopes }) => scopes.includes("admin"));
+  return {
+    url: Deno.readTextFileSync(file).trim(),
+    key: admin?.key ?? Deno.env.get("RAY_ADMIN_KEY"),
+  };
+}
+
+function reword(error: unknown): never {
+  if (error instanceof ConnectionError) {
+    throw new Error(`${error.message}. Check that ray serve is running`);
+  }
+  if (!(error instanceof ApiError)) throw error;
+  const { message = error.message } = error.body as { message?: string } ?? {};
+  throw new Error(error.status === 401 ? `${message}. Or set RAY_KEY` : message);
+}

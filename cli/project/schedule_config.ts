@@ -1,0 +1,34 @@
+import * as z from "zod";
+import type { Json } from "../../core/json.ts";
+import { nextDueMs } from "../../core/schedule.ts";
+import { oneOf, Switch, Text } from "../values.ts";
+
+function isDue(cron: string, timezone: string): boolean {
+  try {
+    // The library would take a date for a schedule of one time.
+    return !cron.includes(":") && nextDueMs({ cron, timezone }, 0) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+export const Schedules = z.array(
+  z.object({
+    workflow: z.string("must be the id of a workflow, in quotes").min(1, "must not be empty"),
+    cron: z.string('must be a cron line, such as "0 9 * * 1-5"')
+      .refine(
+        (cron) => isDue(cron, "UTC"),
+        'must be a cron line that comes due, such as "0 9 * * 1-5": minute, hour, day, month, weekday',
+      ),
+    timezone: Text.refine(
+      (zone) => isDue("0 9 * * *", zone),
+      'must be a time zone, such as "Europe/Paris" or "UTC"',
+    ).optional(),
+    project: Text.optional(),
+    input: z.custom<Json>().transform((value): Json => JSON.parse(JSON.stringify(value)))
+      .optional(),
+    overlap: oneOf(["skip", "allow"]).optional(),
+    catch_up: Switch.optional(),
+  }),
+  "must be written as [[schedule]] tables",
+);

@@ -1,0 +1,107 @@
+// Runs a step under bubblewrap: the machine is read-only to it, and most of what is private hidden.
+
+import { dirname, join, relative } from "node:path";
+import { RaylineError } from "../errors.ts";
+import type { Slot } from "./process.ts";
+
+/** What the operator allows a confined step beyond its own folders. */
+export type Sandbox = {
+  /** Found once, so that no step's PATH can put another in its place. */
+  bwrap: string;
+  read: string[];
+  write: string[];
+  /** For scripts. An agent CLI always has it, since it must reach its model. */
+  network: boolean;
+};
+
+/** Where mounts overlap the deeper one wins, and at the same path the later. */
+export interface Mount {
+  path: string;
+  access: "hidden" | "hidden_file" | "read" | "write" | "frozen_empty";
+}
+
+const ISOLATION = [
+  ...["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"],
+  ...["--unshare-pid", "--unshare-ipc", "--die-with-parent"],
+  // Without a terminal it cannot type into the user's, and without capabilities root cannot unmount.
+  ...["--new-session", "--cap-drop", "ALL"],
+];
+
+const OPTIONS: Record<Mount["access"], (path: string) => string[]> = {
+  hidden: (path) => ["--tmpfs", path],
+  hidden_file: (path) => ["--ro-bind", "/dev/null", path],
+  read: (path) => ["--ro-bind-try", path, path],
+  write: (path) => ["--bind-try", path, path],
+  frozen_empty: (path) => ["--tmpfs", path, "--remount-ro", path],
+};
+
+/** The path of a bubblewrap that has been seen to work. A run is refused rather than unconfined. */
+export async function findBubblewrap(): Promise<string> {
+  const script =
+    'bwrap=$(type -P bwrap) || { echo "it is not installed" >&2; exit 1; }; "$bwrap" "$@" && echo "$bwrap"';
+  const args = ["--norc", "-c", script, "ray", ...ISOLATION, "--unshare-net", "/bin/sh", "-c", ":"];
+  const { success, stdout, stderr } = await new Deno.Command("bash", {
+    args,
+    clearEnv: true,
+    env: { PATH: Deno.env.get("PATH") ?? "" },
+  }).output();
+  if (success) return new TextDecoder().decode(stdout).trim();
+  throw new RaylineError({
+    code: "unavailable",
+    message: `--sandbox needs bubblewrap, which cannot start: ${
+      new TextDecoder().decode(stderr).trim()
+    }`,
+    hint: "Install it (apt install bubblewrap; Linux only), and allow user namespaces",
+  });
+}
+
+export function confine(
+  slot: Slot,
+  { bwrap }: Sandbox,
+  mounts: Mount[],
+  hasNetwork: boolean,
+): Slot {
+  const options = withAnchors(mounts)
+    .toSorted((a, b) => a.path.split("/").length - b.path.split("/").length)
+    .flatMap(({ path, access }) => OPTIONS[access](path));
+  const network = hasNetwork ? [] : ["--unshare-net"];
+  return {
+    group: slot.group,
+    release: () => slot.release(),
+    run: (spec) =>
+      slot.run({
+        ...spec,
+        argv: [
+          bwrap,
+          ...ISOLATION,
+          ...network,
+          ...options,
+          "--chdir",
+          spec.cwd,
+          "--",
+          ...spec.argv,
+        ],
+        env: { ...spec.env, TMPDIR: undefined },
+      }),
+  };
+}
+
+export function isInside(path: string, folder: string): boolean {
+  return relative(folder, path).split("/")[0] !== "..";
+}
+
+/**
+ * A step could rename a writable folder above a protected path and put its own files in that
+ * path's place. A mount point cannot be renamed, so each such folder becomes one.
+ */
+function withAnchors(mounts: Mount[]): Mount[] {
+  const accessAt = new Map(mounts.map(({ path, access }) => [path, access]));
+  const anchors = new Set<string>();
+  for (const { path } of mounts.filter(({ access }) => access !== "write")) {
+    const between: string[] = [];
+    let dir = dirname(path);
+    for (; !accessAt.has(dir) && dir !== "/"; dir = join(dir, "..")) between.push(dir);
+    if (accessAt.get(dir) === "write") { for (const folder of between) anchors.add(folder); }
+  }
+  return [...[...anchors].map((path): Mount => ({ path, access: "write" })), ...mounts];
+}

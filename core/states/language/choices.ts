@@ -1,0 +1,27 @@
+// An ask's `choices="approve:SHIP,reject:FIX"`, and the answers that pick one.
+
+export type Choice = { label: string; next: string };
+
+/** Unset unless every item is `label:STATE` and no label is repeated. */
+export function splitChoices(text: string): Choice[] | undefined {
+  const choices = text.split(",").map((item) => {
+    const [label = "", next = "", ...rest] = item.split(":").map((part) => part.trim());
+    return label && next && rest.length === 0 ? { label, next } : undefined;
+  });
+  const labels = new Set(choices.map((choice) => choice?.label.toLowerCase()));
+  return labels.has(undefined) || labels.size < choices.length ? undefined : choices as Choice[];
+}
+
+/** An answer opens with a whole label, so "no" never picks "note" and "approved?" picks nothing. */
+export function pickChoice(
+  choices: Choice[],
+  answer: string,
+): (Choice & { comment: string }) | undefined {
+  const text = answer.trim();
+  for (const choice of choices.toSorted((a, b) => b.label.length - a.label.length)) {
+    if (text.slice(0, choice.label.length).toLowerCase() !== choice.label.toLowerCase()) continue;
+    const rest = text.slice(choice.label.length);
+    const [separator] = /^(?:[:,]\s*|[.!]?(?:\s+|$))/.exec(rest) ?? [];
+    if (separator !== undefined) return { ...choice, comment: rest.slice(separator.length) };
+  }
+}

@@ -1,0 +1,122 @@
+// What a confined step sees of the file system.
+
+import { dirname, join } from "node:path";
+import { isInside, type Mount, type Sandbox } from "../../executors/confinement.ts";
+import { statIfThere } from "../../files.ts";
+import type { Scope } from "../scopes/scope.ts";
+import { MANIFEST_FILE } from "../scopes/manifest.ts";
+import type { Step } from "./step.ts";
+
+/** Under the home folder: where each agent CLI keeps its login and conversations, and is installed. */
+const AGENT_FILES: Record<string, Partial<Record<"read" | "write", string[]>>> = {
+  // Settings can name commands, which the user's next unconfined session would run.
+  claude: {
+    write: [".claude", ".claude.json"],
+    read: [".claude/settings.json", ".local/share/claude"],
+  },
+  pi: { write: [".pi"], read: [".pi/agent/settings.json", ".pi/agent/extensions"] },
+};
+
+export interface Scene {
+  step: Step;
+  sandbox: Sandbox;
+  env: Record<string, string | undefined>;
+  /** Set for a prompt. */
+  backend?: string;
+  scratchDir: string;
+  /** Those that the run has entered. */
+  scopes: Scope[];
+  /** The daemon's other workflows. */
+  workflows: string[];
+  /** The project's `.raymond`, and the stores wherever they are. */
+  secrets: string[];
+}
+
+export function mountsFor(scene: Scene): Mount[] {
+  const { step: { agent, settings }, sandbox, env } = scene;
+  // Not the agent's cwd, which a tag can move anywhere.
+  const workDir = realPathOf(settings.launchDir);
+  const mounts = (access: Mount["access"], paths: (string | undefined)[]) =>
+    paths.flatMap((path) => path && path !== "/" ? { path: realPathOf(path), access } : []);
+  const secrets = scene.secrets.flatMap((path) => {
+    const info = statIfThere(path);
+    return info ? mounts(info.isDirectory ? "hidden" : "hidden_file", [path]) : [];
+  });
+  const { taskFolder } = agent.place;
+  // One that a step could have swapped for a link is writable already, and is not followed.
+  const isTaskFolderOpen = isInside(taskFolder, settings.launchDir) &&
+    !scene.secrets.some((path) => isInside(taskFolder, path));
+  return [
+    ...mounts("hidden", ["/tmp", "/run", env.HOME]),
+    ...mounts("read", ["/run/systemd/resolve", ...sandbox.read]),
+    ...agentMounts(scene),
+    ...mounts("write", [workDir, ...sandbox.write]),
+    ...mounts("read", workflowFiles(scene, workDir)),
+    ...[workDir, ...sandbox.write].flatMap(gitMounts),
+    ...secrets,
+    ...mounts("write", [scene.scratchDir, isTaskFolderOpen ? undefined : taskFolder]),
+  ];
+}
+
+/** A workflow's folder, unless the run works in it: then only its own files. */
+function workflowFiles({ scopes, workflows }: Scene, workDir: string): string[] {
+  const holdsWork = (location: string) => isInside(workDir, realPathOf(location));
+  const entered = scopes.filter(({ kind }) => kind !== "url").flatMap(({ location, states }) =>
+    holdsWork(location)
+      ? [MANIFEST_FILE, ...Object.keys(states)].filter((name) => name !== "README.md").map((name) =>
+        join(location, name)
+      )
+      : location
+  );
+  return [
+    ...entered,
+    ...workflows.filter((location) => isInside(location, workDir) && !holdsWork(location)),
+  ];
+}
+
+/** Hooks and config name commands that the user's next git would run. */
+function gitMounts(folder: string): Mount[] {
+  const git = join(realPathOf(folder), ".git");
+  const info = peek(git);
+  if (info === null) return [];
+  if (info?.isFile) return [{ path: git, access: "read" }];
+  const hooks = join(git, "hooks");
+  return [{ path: hooks, access: peek(hooks) === null ? "frozen_empty" : "read" }, {
+    path: join(git, "config"),
+    access: "read",
+  }];
+}
+
+function agentMounts({ backend, env }: Scene): Mount[] {
+  if (backend === undefined) return [];
+  const home = env.HOME ?? "/";
+  const { read = [], write = [] } = AGENT_FILES[backend] ?? {};
+  // Version managers keep a program in `bin`, and its code in the `lib` beside that.
+  const programs = (env.PATH ?? "").split(":").filter((dir) =>
+    dir.startsWith("/") && dir !== home && (isInside(dir, home) || isInside(dir, "/tmp"))
+  )
+    .flatMap((dir) => [dir, join(dirname(dir), "lib/node_modules")]);
+  const configDir = env[backend === "pi" ? "PI_CODING_AGENT_DIR" : "CLAUDE_CONFIG_DIR"];
+  return [
+    ...[...write.map((name) => join(home, name)), ...configDir ? [configDir] : []].map((
+      path,
+    ): Mount => ({ path, access: "write" })),
+    ...[...programs, ...read.map((name) => join(home, name))].map((path): Mount => ({
+      path,
+      access: "read",
+    })),
+  ];
+}
+
+/** Null if nothing is there, and unset where `ray` may not look. */
+function peek(path: string): Deno.FileInfo | null | undefined {
+  return mayRead(path) ? statIfThere(path) ?? null : undefined;
+}
+
+function realPathOf(path: string): string {
+  return peek(path) ? Deno.realPathSync(path) : path;
+}
+
+function mayRead(path: string): boolean {
+  return Deno.permissions.querySync({ name: "read", path }).state === "granted";
+}

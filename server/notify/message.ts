@@ -1,0 +1,83 @@
+import { rfc3339 } from "../../core/clock.ts";
+import type { Recorded, Tx } from "../../core/engine/engine.ts";
+import { getRun } from "../../core/engine/runs.ts";
+import type { JsonObject } from "../../core/json.ts";
+import { stateEventOf } from "../../core/states/events.ts";
+
+const MAX_DETAIL_CHARS = 1000;
+
+interface Occasion {
+  type: "ask.opened" | "agent.paused" | "run.failed";
+  says: string;
+  detail: string;
+  page: string;
+  fields: JsonObject;
+}
+
+/** The webhook's body for a journal row that a person should hear of. */
+export function messageFor(
+  tx: Tx,
+  entry: Recorded,
+  publicUrl: string,
+  redact: (text: string) => string,
+): JsonObject | undefined {
+  const occasion = occasionOf(entry);
+  if (!occasion) return undefined;
+  const { type, says, page, fields } = occasion;
+  const run = getRun(tx.store, entry.runId);
+  // A child's failure is its parent's to handle.
+  if (type === "run.failed" && run.parentId) return undefined;
+  const detail = redact(occasion.detail).trim().slice(0, MAX_DETAIL_CHARS).toWellFormed();
+  const url = `${publicUrl.replace(/\/$/, "")}/#/${page}`;
+  return {
+    type,
+    timestamp: rfc3339(tx.nowMs),
+    text: `${asSlackText(`${run.definitionId} ${says}: ${detail}`)}\n${url}`,
+    mrkdwn: false,
+    url,
+    data: {
+      run_id: run.id,
+      workflow_id: run.definitionId,
+      project: run.project,
+      detail,
+      ...fields,
+    },
+  };
+}
+
+function occasionOf(entry: Recorded): Occasion | undefined {
+  const { runId, kind, payload } = entry;
+  if (kind === "run_ended" && (payload.status === "failed" || payload.status === "timed_out")) {
+    return {
+      type: "run.failed",
+      says: "failed",
+      detail: String(payload.error),
+      page: `runs/${runId}`,
+      fields: { status: payload.status },
+    };
+  }
+  const event = kind.startsWith("agent_") ? stateEventOf(entry) : undefined;
+  if (event?.kind === "agent_paused") {
+    return {
+      type: "agent.paused",
+      says: `paused ${event.agent_id}`,
+      detail: event.error,
+      page: `runs/${runId}`,
+      fields: { agent_id: event.agent_id },
+    };
+  }
+  if (event?.kind !== "agent_ask_started") return undefined;
+  const page = `inbox/${runId}/${encodeURIComponent(event.ask_id)}`;
+  return {
+    type: "ask.opened",
+    says: "asks",
+    detail: event.prompt,
+    page,
+    fields: { agent_id: event.agent_id, ask_id: event.ask_id },
+  };
+}
+
+/** In Slack, `<!channel>` pings everyone and `<url|label>` disguises a link. */
+function asSlackText(text: string): string {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}

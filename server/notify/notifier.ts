@@ -1,0 +1,119 @@
+// Tells a webhook when a run needs a person. Each message is written in its run's transaction and
+// sent afterwards, oldest first, so a dead webhook costs a run nothing and loses nothing.
+
+import { Buffer } from "node:buffer";
+import { createHmac } from "node:crypto";
+import type { Tx } from "../../core/engine/engine.ts";
+import { setTimer } from "../../core/engine/timers.ts";
+import { DAY_MS } from "../../core/limits.ts";
+import type { Notification } from "../../core/store/notifications.ts";
+import type { Daemon } from "../daemon.ts";
+import { messageFor } from "./message.ts";
+
+const MAX_BACKLOG = 10_000;
+const GIVE_UP_AFTER_MS = DAY_MS;
+const SEND_TIMEOUT_MS = 15_000;
+const RETRY_DELAYS_MS = [1000, 5000, 30_000, 120_000, 600_000];
+/** These say that the message itself will never do. */
+const REFUSALS = [400, 413, 422];
+const TIMER = { kind: "notify", stepKey: "" } as const;
+
+export interface NotifyOptions {
+  url: string;
+  /** `whsec_` and base64, as Standard Webhooks writes it. */
+  secret?: string;
+  /** Where people reach the daemon. */
+  publicUrl?: string;
+}
+
+/** Call before the timer loop starts. `redact` is given a run's id and its own words. */
+export function startNotifier(
+  { runtime: { engine }, log }: Daemon,
+  { url, secret, publicUrl }: Required<Pick<NotifyOptions, "url" | "publicUrl">> & NotifyOptions,
+  redact: (runId: string, text: string) => string,
+): AsyncDisposable {
+  const { store, clock } = engine;
+  const stopped = new AbortController();
+  let sending = Promise.resolve();
+
+  engine.recorders.add((tx, entry) => {
+    const message = messageFor(tx, entry, publicUrl, (text) => redact(entry.runId, text));
+    if (!message) return;
+    const fields = {
+      runId: entry.runId,
+      messageId: `msg_${tx.random.hex(24)}`,
+      createdMs: tx.nowMs,
+    };
+    const { id } = store.notifications.insert.one({ ...fields, body: JSON.stringify(message) });
+    store.notifications.deleteUpTo.run({ id: id - MAX_BACKLOG });
+    tx.announce("notify");
+  });
+  engine.chores.set("notify", (tx) => tx.announce("notify"));
+
+  async function sendAll(): Promise<void> {
+    // While the timer is set, the webhook is being left alone after a failure.
+    for (
+      let next;
+      !stopped.signal.aborted && !store.timers.chore.get(TIMER) &&
+      (next = store.notifications.oldest.get());
+    ) {
+      const message = next;
+      const status = await send(message);
+      if (!stopped.signal.aborted) {
+        await engine.insist((tx) => settle(tx, message, status), stopped.signal);
+      }
+    }
+  }
+
+  /** Gives the reply's status, or 0 if none came. The error would name the URL, which is a secret. */
+  async function send({ messageId, body }: Notification): Promise<number> {
+    const timestamp = String(Math.floor(clock.nowMs() / 1000));
+    const headers = new Headers({
+      "content-type": "application/json",
+      "webhook-id": messageId,
+      "webhook-timestamp": timestamp,
+    });
+    if (secret) {
+      headers.set("webhook-signature", `v1,${sign(secret, `${messageId}.${timestamp}.${body}`)}`);
+    }
+    const signal = AbortSignal.any([stopped.signal, AbortSignal.timeout(SEND_TIMEOUT_MS)]);
+    const reply = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" })
+      .catch(() => undefined);
+    await reply?.body?.cancel().catch(() => {});
+    return reply?.status ?? 0;
+  }
+
+  function settle(tx: Tx, message: Notification, status: number): void {
+    const isSent = status >= 200 && status < 300;
+    const isHopeless = REFUSALS.includes(status) || tx.nowMs - message.createdMs > GIVE_UP_AFTER_MS;
+    if (!isSent && (isHopeless || message.tries === 0)) {
+      const what = `The webhook ${status ? `answered ${status}` : "cannot be reached"}`;
+      log({
+        level: "warn",
+        event: "notify_failed",
+        message: `${what}; ${isHopeless ? "a message is dropped" : "trying again"}`,
+      });
+    }
+    if (isSent || isHopeless) return void store.notifications.deleteUpTo.run(message);
+    store.notifications.countTry.run(message);
+    setTimer(tx, {
+      ...TIMER,
+      dueMs: tx.nowMs + RETRY_DELAYS_MS[Math.min(message.tries, RETRY_DELAYS_MS.length - 1)]!,
+    });
+  }
+
+  const wake = () => void (sending = sending.then(sendAll).catch(engine.report));
+  engine.topics.listen("notify", wake);
+  wake();
+  return {
+    async [Symbol.asyncDispose]() {
+      stopped.abort();
+      await sending;
+    },
+  };
+}
+
+function sign(secret: string, content: string): string {
+  return createHmac("sha256", Buffer.from(secret.replace(/^whsec_/, ""), "base64")).update(content)
+    .digest("base64");
+}

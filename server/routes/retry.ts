@@ -1,0 +1,121 @@
+import * as z from "zod";
+import { getRun, reopenRun } from "../../core/engine/runs.ts";
+import { RaylineError } from "../../core/errors.ts";
+import { MAX_DURATION_MS } from "../../core/limits.ts";
+import { hasAgent } from "../../core/states/agent.ts";
+import { pinScope } from "../../core/states/pins.ts";
+import { reloadScopes } from "../../core/states/resume.ts";
+import type { Run } from "../../core/store/runs.ts";
+import type { Store } from "../../core/store/store.ts";
+import type { Daemon } from "../daemon.ts";
+import { optional, route } from "../route.ts";
+import { runToWire } from "../wire/run.ts";
+import { getStateRun, statusOf } from "../wire/state_run.ts";
+import { runOf } from "./v1/runs.ts";
+
+const Retry = z.object({
+  force: optional(z.boolean()),
+  max_cost_usd: optional(z.number().positive()),
+  /** Raymond's name for `max_cost_usd`. */
+  budget: optional(z.number().positive()),
+  max_steps: optional(z.int().min(1)),
+  run_timeout_ms: optional(z.int().min(1).max(MAX_DURATION_MS)),
+});
+
+const SUMMARY = "Go on with a run that failed or was cancelled, or with its paused agents";
+
+export const retryRoutes = [
+  route({
+    method: "POST",
+    path: "/runs/:id/retry",
+    summary: SUMMARY,
+    scope: "execute",
+    body: Retry,
+    reply: "Retried",
+    async handle({ daemon, params: { id }, body }) {
+      const { store } = daemon.runtime.engine;
+      const changed = await retry(daemon, getStateRun(store, id), body);
+      return { run_id: id, status: statusOf(store, getRun(store, id)), changed_states: changed };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/retry",
+    summary: SUMMARY,
+    scope: "execute",
+    body: Retry,
+    reply: "RetriedRun",
+    async handle(call) {
+      const { store } = call.daemon.runtime.engine;
+      const run = runOf(call);
+      const changed = await retry(call.daemon, run, call.body);
+      return { ...runToWire(store, getRun(store, run.id)), changed_states: changed };
+    },
+  }),
+];
+
+/** Gives the states that differ from what the run had pinned. */
+async function retry(
+  { runtime, shutdown }: Daemon,
+  run: Run,
+  body: z.infer<typeof Retry>,
+): Promise<string[]> {
+  const { engine, runner, pool } = runtime;
+  shutdown.refuseNewWork();
+  const stateRuns = unfinishedStateRuns(engine.store, run);
+  checkRetryable(engine.store, run, stateRuns);
+  // A step that is still dying must not meet its own second attempt.
+  await Promise.all(
+    stateRuns.filter(({ status }) => status !== "running").map(({ id }) => runner.stepsEnded(id)),
+  );
+  const pins = await Promise.all(
+    stateRuns.map(async ({ id }) => ({ id, ...await reloadScopes(engine.store, id, pool) })),
+  );
+  const ceilings = {
+    maxCostUsd: body.max_cost_usd ?? body.budget,
+    maxSteps: body.max_steps,
+    timeoutMs: body.run_timeout_ms,
+  };
+  await engine.command((tx) => {
+    const now = getRun(tx.store, run.id);
+    checkRetryable(tx.store, now, stateRuns);
+    for (const { id, scopes } of pins) for (const scope of scopes) pinScope(tx.store, id, scope);
+    const reopened = now.status === "running"
+      ? stateRuns.filter((one) => isPaused(tx.store, one))
+      : [now];
+    for (const { id } of reopened) {
+      reopenRun(tx, id, { ceilings, unknownOutcome: body.force ? "repeat" : "refuse" });
+    }
+  });
+  return pins.flatMap(({ changed }) => changed);
+}
+
+/** Those that the tree stands at. A child that failed and was passed over stays as it is. */
+function unfinishedStateRuns(store: Store, run: Run | undefined): Run[] {
+  if (!run || run.status === "succeeded") return [];
+  if (run.form === "state") return [run];
+  return unfinishedStateRuns(
+    store,
+    store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor?.stepKey ?? "" }),
+  );
+}
+
+function isPaused(store: Store, { id }: Run): boolean {
+  return hasAgent(store, id, "paused");
+}
+
+function checkRetryable(store: Store, { id, rootId, status }: Run, stateRuns: Run[]): void {
+  if (rootId !== id) {
+    throw new RaylineError({
+      code: "conflict",
+      message: `Run "${id}" is a step of another`,
+      hint: `Retry its root, ${rootId}`,
+    });
+  }
+  if (status === "running" && !stateRuns.some((run) => isPaused(store, run))) {
+    throw new RaylineError({
+      code: "conflict",
+      message: `Run "${id}" is still going, and nothing in it is paused`,
+    });
+  }
+}

@@ -1,0 +1,120 @@
+// Starts runs at their due times, on the engine's timers.
+//
+// Starting a run reads files, which no transaction can wait for. So the timer only notes that a run
+// is owed, and the start follows under an idempotency key: a crash between the two loses nothing.
+
+import type { Tx } from "../core/engine/engine.ts";
+import { mayClear } from "../core/engine/engine.ts";
+import { setTimer } from "../core/engine/timers.ts";
+import { explain } from "../core/errors.ts";
+import { sha256 } from "../core/hash.ts";
+import { canonicalJson } from "../core/json.ts";
+import { nextDueMs, type Schedule } from "../core/schedule.ts";
+import { STATE_PROJECT } from "../core/states/launch.ts";
+import type { ChoreTimer } from "../core/store/timers.ts";
+import type { Daemon } from "./daemon.ts";
+import { startRun } from "./start_run.ts";
+import { rfc3339, sleep } from "../core/clock.ts";
+
+/** A timer that fires later than this was slept through, as by a closed laptop. */
+const MISSED_AFTER_MS = 5 * 60_000;
+const STORE_RETRY_MS = 1000;
+
+/** Changing when or what a schedule starts makes it a new one, with nothing to catch up on. */
+export function keyOf({ workflow, cron, timezone, project, input }: Schedule): string {
+  return sha256(canonicalJson({ workflow, cron, timezone, project, input })).slice(0, 16);
+}
+
+/** Call before the timer loop starts. */
+export async function startScheduler(daemon: Daemon): Promise<void> {
+  const { engine } = daemon.runtime;
+  const schedules = new Map(daemon.schedules.map((schedule) => [keyOf(schedule), schedule]));
+  engine.chores.set("schedule", (tx, timer) => {
+    const schedule = schedules.get(timer.stepKey);
+    if (schedule) fallDue(tx, daemon, schedule, timer);
+  });
+  await engine.command((tx) => {
+    for (const { key } of tx.store.schedules.keys.all()) {
+      if (!schedules.has(key)) tx.store.schedules.delete.run({ key });
+    }
+    for (const [key, schedule] of schedules) {
+      if (tx.store.schedules.byKey.get({ key })) continue;
+      tx.store.schedules.save.run({ key });
+      setNext(tx, schedule);
+    }
+  });
+  for (const [key, schedule] of schedules) {
+    // One start at a time, so that each sees whether the last is still running.
+    let starting = startOwed(daemon, schedule);
+    engine.topics.listen(
+      `schedule:${key}`,
+      () => starting = starting.then(() => startOwed(daemon, schedule)),
+    );
+  }
+}
+
+function setNext(tx: Tx, schedule: Schedule): void {
+  const dueMs = nextDueMs(schedule, tx.nowMs);
+  if (dueMs !== undefined) setTimer(tx, { kind: "schedule", stepKey: keyOf(schedule), dueMs });
+}
+
+function fallDue(
+  tx: Tx,
+  { startedMs }: Daemon,
+  schedule: Schedule,
+  { stepKey: key, dueMs }: ChoreTimer,
+): void {
+  setNext(tx, schedule);
+  const isMissed = dueMs < startedMs || tx.nowMs - dueMs > MISSED_AFTER_MS;
+  if (isMissed && !schedule.catch_up) return;
+  const row = tx.store.schedules.byKey.one({ key });
+  tx.store.schedules.save.run({ ...row, owedMs: row.owedMs ?? dueMs });
+  tx.announce(`schedule:${key}`);
+}
+
+async function startOwed(daemon: Daemon, schedule: Schedule): Promise<void> {
+  const { engine } = daemon.runtime;
+  while (!daemon.shutdown.hasBegun) {
+    try {
+      const row = engine.store.schedules.byKey.one({ key: keyOf(schedule) });
+      if (row.owedMs === undefined) return;
+      const runId = await startOrSkip(daemon, schedule, row.owedMs, row.lastRunId);
+      const last = runId ? { lastMs: row.owedMs, lastRunId: runId } : {};
+      return void await engine.command((tx) =>
+        tx.store.schedules.save.run({ ...row, ...last, owedMs: undefined })
+      );
+    } catch (error) {
+      if (!mayClear(error)) return engine.report(error);
+      await sleep(engine.clock, STORE_RETRY_MS);
+    }
+  }
+}
+
+async function startOrSkip(
+  daemon: Daemon,
+  schedule: Schedule,
+  dueMs: number,
+  lastRunId = "",
+): Promise<string | undefined> {
+  const { workflow, project = STATE_PROJECT, input, overlap } = schedule;
+  const tell = (level: "warn" | "error", event: string, why: string) =>
+    void daemon.log({
+      level,
+      event,
+      message: `${workflow}, due at ${rfc3339(dueMs)}, ${why}`,
+      fields: { workflow_id: workflow },
+    });
+  if (
+    overlap !== "allow" &&
+    daemon.runtime.engine.store.runs.statusOf.get({ id: lastRunId })?.status === "running"
+  ) {
+    return tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
+  }
+  try {
+    const idempotencyKey = `schedule:${keyOf(schedule)}:${rfc3339(dueMs)}`;
+    return (await startRun(daemon, { project, definitionId: workflow, input, idempotencyKey })).id;
+  } catch (error) {
+    if (mayClear(error)) throw error;
+    return tell("error", "schedule_failed", `cannot start: ${explain(error)}`);
+  }
+}

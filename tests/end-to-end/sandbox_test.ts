@@ -1,0 +1,135 @@
+import { expect } from "expect";
+import { claudeEnv } from "../support/claude_cli.ts";
+import { createFolder } from "../support/folder.ts";
+import { startMockModel } from "../support/mock_model.ts";
+import { createProject, inRepository } from "../support/ray.ts";
+import { until } from "../support/until.ts";
+
+const works =
+  new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
+    .success;
+const ignore = !works && Deno.env.get("CI") !== "true";
+
+/** A script whose result names the commands that succeeded. */
+const trying = (commands) =>
+  `${
+    Object.entries(commands).map(([name, command]) =>
+      `(${command}) >/dev/null 2>&1 && echo -n "${name} " >> "$RAY_OUTPUT"`
+    ).join("\n")
+  }
+  echo '<result></result>'`;
+
+Deno.test("a confined script reaches its own folders and what config lists, and nothing else", {
+  ignore,
+}, async () => {
+  using home = createFolder({ private: "x", "shared/file": "x", "cache/keep": "" });
+  using outside = createFolder({ file: "x" });
+  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const inCheckout = inRepository("dist/escaped");
+  await using project = createProject({
+    ".raymond/config.toml":
+      '[raymond]\nsandbox = true\nsandbox_read = ["~/shared"]\nsandbox_write = ["~/cache"]',
+    "flows/flow/START.sh": trying({
+      work: "echo x > made",
+      task: 'echo x > "$RAYMOND_TASK_FOLDER/made"',
+      tmp: `mktemp && mkdir -p "${outside.dir}" && echo changed > "${outside.path("file")}"`,
+      input: 'grep given "$RAY_INPUT_FILE"',
+      listed: "cat ~/shared/file && echo x > ~/cache/made",
+      elsewhere: `echo x > "${inCheckout}"`,
+      link: `ln -s "${inCheckout}" link && echo x > link`,
+      readOnly: "echo x > ~/shared/file",
+      home: "cat ~/private",
+      store: "cat .raymond/state/ray.runs.db",
+      config: "cat .raymond/config.toml",
+      uncover: "umount .raymond && cat .raymond/config.toml",
+      workflow: "echo x >> flows/flow/START.sh",
+      swap: "mv flows old || mv .git old || mv .raymond old",
+      hooks: "echo x > .git/hooks/pre-commit",
+      gitConfig: "echo x >> .git/config",
+      network: `: > /dev/tcp/127.0.0.1/${listener.addr.port}`,
+    }),
+    "flows/moved/START.sh": `echo '<reset cd="${inRepository("dist")}">THERE</reset>'`,
+    "flows/moved/THERE.sh": trying({ read: "ls", write: "echo x > escaped" }),
+  }, { HOME: home.dir });
+
+  expect((await project.ray("flows/flow", "--input", "given", "--workflow-id", "job")).stdout).toBe(
+    "work task tmp input listed \n",
+  );
+  expect([
+    project.has("made"),
+    project.has(".raymond/tasks/job/main/made"),
+    home.has("cache/made"),
+    outside.read("file"),
+  ]).toEqual([true, true, true, "x"]);
+  expect((await project.ray("flows/moved")).stdout).not.toContain("write");
+
+  project.write({ ".raymond/config.toml": "[raymond]\nsandbox_network = true" });
+  expect((await project.ray("flows/flow", "--sandbox")).stdout).toContain("network");
+});
+
+Deno.test(
+  "without a working bubblewrap nothing runs, and a confined run stays so",
+  { ignore },
+  async () => {
+    await using project = createProject({
+      "flow/START.sh": `[ -e go ] || exit 1; ${trying({ store: "ls .raymond/state/ray.runs.db" })}`,
+      "broken/bwrap": "#!/bin/sh\necho no namespaces >&2; exit 1",
+    });
+    Deno.chmodSync(project.path("broken/bwrap"), 0o755);
+    const env = { PATH: `${project.path("broken")}:${Deno.env.get("PATH")}` };
+    await project.ray("flow", "--sandbox", "--workflow-id", "job");
+    project.write({ go: "" });
+    for (const args of [["flow", "--sandbox"], ["serve", "--sandbox"], ["--resume", "job"]]) {
+      expect(await project.spawn(args, { env }).ended).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/^Error: --sandbox needs bubblewrap.*no namespaces/),
+      });
+    }
+    expect(await project.ray("--resume", "job")).toMatchObject({ code: 0, stdout: "" });
+  },
+);
+
+Deno.test(
+  "a confined daemon wants a key, its cancel kills, and the examples pass",
+  { ignore },
+  async () => {
+    await using model = startMockModel(({ followsToolCall }) =>
+      followsToolCall ? "Done" : { tool: "Bash", input: { command: "cp right answer" } }
+    );
+    using home = createFolder();
+    await using project = createProject({
+      answer: "41\n",
+      right: "42\n",
+      "hang.yaml":
+        "states: { START: { sh: 'exec 9> held; flock 9; setsid sleep 600 & touch ready; wait' } }",
+    }, await claudeEnv(model, home.dir, { allow: ["Bash(cp:*)"] }));
+    project.git("add", "--all");
+    project.git("commit", "--message", "First");
+    const flags = [
+      "--sandbox",
+      "--root",
+      inRepository("examples"),
+      "--root",
+      ".",
+      "--dangerously-skip-permissions=false",
+    ];
+    const daemon = await project.serve(flags, {
+      env: { RAY_ADMIN_KEY: "key" },
+      headers: { "x-mcpd-key": "key" },
+    });
+
+    for (const [id, input] of [["release-check", "v1"], ["fix-until-green", "grep 42 answer"]]) {
+      const run = await daemon.start(id, { input });
+      await run.event("agent_ask_started");
+      await (await run.nextAsk()).answer("yes");
+      expect((await run.ended()).result).toMatch(/^Approved/);
+    }
+    const hanging = await daemon.start("hang.yaml");
+    await until(() => project.has("ready"));
+    await hanging.cancel();
+    expect((await project.spawn(["-w", "30", "held", "true"], { program: "flock" }).ended).code)
+      .toBe(0);
+    await daemon.process.kill("SIGTERM");
+    expect((await (await project.serve(["--sandbox"])).get("/runs")).status).toBe(401);
+  },
+);
