@@ -98,7 +98,7 @@ function drawStateRun(store: Store, run: Run): Drawing {
   );
   const timesTaken = ({ from, to, label }: Drawing["edges"][number]) =>
     taken.get(`${from}/${to.startsWith("end/") ? "" : to}`) ??
-      // The journal tells where a worker began, and not which state forked it.
+      // A worker's attempts tell where it began, and not which state forked it.
       (label.startsWith("fork") ? taken.get(`/${to}`) ?? 0 : 0);
   return { ...drawing, edges: drawing.edges.map((edge) => ({ ...edge, taken: timesTaken(edge) })) };
 }

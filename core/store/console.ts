@@ -136,10 +136,21 @@ export function consoleQueries(db: DatabaseSync) {
     /** `from` is empty where an agent began, and `to` where one ended. */
     transitions: query<OfRun, { from: string; to: string; count: number }>(
       db,
-      `SELECT coalesce(payload_json ->> 'from_state', '') AS "from",
-         coalesce(payload_json ->> 'to_state', payload_json ->> 'initial_state') AS "to", count(*) AS count
-       FROM journal WHERE run_id = :runId AND kind IN ('transition_occurred', 'agent_spawned')
+      `SELECT "from", "to", count(*) AS count FROM (
+         SELECT lag(state, 1, '') OVER (PARTITION BY agent ORDER BY id) AS "from", state AS "to"
+         FROM (SELECT id, substr(step_key, 1, instr(step_key, '/')) AS agent,
+                 rtrim(rtrim(substr(step_key, instr(step_key, '/') + 1), '0123456789]'), '[') AS state
+               FROM attempts WHERE run_id = :runId AND attempt = 0 AND kind != 'wait')
+         UNION ALL
+         SELECT payload_json ->> 'from_state', '' FROM journal
+         WHERE run_id = :runId AND kind = 'transition_occurred' AND payload_json ->> 'to_state' = '')
        GROUP BY 1, 2`,
+    ),
+    /** When a step run first reached each of its nodes. */
+    arrivals: query<OfRun, { place: number; atMs: number }>(
+      db,
+      `SELECT payload_json ->> 'index' AS place, min(at_ms) AS at_ms FROM journal
+       WHERE run_id = :runId AND kind = 'run_cursor' GROUP BY 1`,
     ),
   };
 }

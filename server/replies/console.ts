@@ -47,6 +47,7 @@ export const CONSOLE_REPLIES = {
       }),
     ).optional(),
     children: array(Summary),
+    past_sleeps: array(object({ step_key: string(), started_at: Time, ended_at: Time })),
     last_seq: int(),
   }),
   AttemptPage: object({ attempts: array(ListedAttempt), has_more: boolean(), total: int() }),

@@ -50,7 +50,11 @@ test("a new run waits behind a button; then its wait is signalled and it is canc
   const { page, steps } = await serve();
   await page.visit("/runs");
   await page.sees("No runs yet");
-  await steps.define("order", [waitFor("payment", { event: "paid" }), task("ship")]);
+  await steps.define("order", [
+    { id: "breathe", kind: "sleep", ms: 0 },
+    waitFor("payment", { event: "paid" }),
+    task("ship"),
+  ]);
   await steps.start("order");
   await page.sees('Waiting for the event "paid"');
   const run = await steps.start("order");
@@ -59,6 +63,7 @@ test("a new run waits behind a button; then its wait is signalled and it is canc
   await page.push("1 new run");
   await page.follow(run.id.slice(-6));
 
+  await page.getByRole("treeitem", { name: "Succeeded breathe" }).waitFor();
   await page.getByLabel("Payload").fill("{amount");
   await page.push("Signal");
   await page.sees("This is not JSON");

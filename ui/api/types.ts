@@ -78,6 +78,7 @@ export interface Overview {
   waits: Wait[];
   agents?: { id: string; status: string; state: string; error?: string }[];
   children: RunSummary[];
+  past_sleeps: { step_key: string; started_at: string; ended_at: string }[];
   last_seq: number;
 }
 

@@ -111,5 +111,7 @@ function Content({ file, route, kind }: { file: AskFile; route: string; kind: Ki
 
 function Picture({ blob, name, kind }: { blob: Blob; name: string; kind: Kind }): JSX.Element {
   const url = useBlobUrl(blob);
-  return kind === "pdf" ? <iframe src={url} title={name} /> : <img src={url} alt={name} />;
+  return kind === "pdf"
+    ? <iframe src={`${url}#navpanes=0&view=FitH`} title={name} />
+    : <img src={url} alt={name} />;
 }

@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
-import { useEffect, useId, useRef } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { may } from "../api/client.ts";
 import { link } from "../api/live.ts";
 import { recall, remember } from "../api/storage.ts";
@@ -77,7 +77,7 @@ export function Search({ label, param = "q" }: { label: string; param?: string }
   const inUrl = place.value.params[param] ?? "";
   const typed = useSignal(inUrl);
   const pause = useRef<ReturnType<typeof setTimeout> | undefined>(undefined);
-  useEffect(() => void (typed.value = inUrl), [inUrl]);
+  useLayoutEffect(() => void (typed.value = inUrl), [inUrl]);
   useEffect(() => () => clearTimeout(pause.current), []);
   const type = (text: string) => {
     typed.value = text;

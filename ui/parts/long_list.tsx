@@ -63,7 +63,7 @@ export function LongList(props: LongListProps): JSX.Element {
     }
     const rowTopPx = selected.index * rowPx;
     scrollTo(Math.min(rowTopPx, Math.max(topPx, rowTopPx + rowPx - box.current!.clientHeight)));
-  }, [selected.key]);
+  }, [selected.key, selected.isPassive && selected.index]);
   useEffect(() => props.onShown?.(first, end), [first, end, props.onShown]);
 
   const press = (event: KeyboardEvent) => {

@@ -22,7 +22,8 @@ export function CancelButton({ run }: { run: Run }): JSX.Element {
         title={obstacle}
         onClick={() => isOpen.value = true}
       >
-        <Icon name="stopped" />Cancel
+        <Icon name="stopped" />
+        <span>Cancel</span>
       </button>
       {isOpen.value && (
         <Dialog title="Cancel this run?" onClose={close}>

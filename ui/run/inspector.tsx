@@ -33,16 +33,14 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
       return <DistantStep overview={overview} stepKey={stepKey} />;
     case "attempt":
       return <AttemptInspector run={run} attempt={subject.attempt} />;
-    case "sleep":
-      return panel(
-        "sleeping",
-        <Facts
-          of={{
-            Wakes: <When at={subject.timer.due_at} />,
-            At: <ExactTime at={subject.timer.due_at} />,
-          }}
-        />,
-      );
+    case "sleep": {
+      const { wakesAt, isOver } = subject;
+      const facts = {
+        [isOver ? "Woke" : "Wakes"]: <When at={wakesAt} />,
+        At: <ExactTime at={wakesAt} />,
+      };
+      return panel(isOver ? "succeeded" : "sleeping", <Facts of={facts} />);
+    }
     case "wait": {
       const { event, key, prompt, created_at: since, expires_at: deadline } = subject.wait;
       return panel(

@@ -7,7 +7,7 @@ import { headline } from "../text/plain.ts";
 const UNTIL_WORDS: Record<string, string> = { retrying: "next try", sleeping: "wakes" };
 
 /** The daemon's sentence on what a run is doing, for a place beside its status. */
-export function Present({ run }: { run: RunSummary }): JSX.Element {
+export function Present({ run, brief }: { run: RunSummary; brief?: boolean }): JSX.Element {
   const { activity, sentence, until } = run.present;
   if (activity === "ended") {
     const isFault = run.error && run.status !== "cancelled";
@@ -15,7 +15,7 @@ export function Present({ run }: { run: RunSummary }): JSX.Element {
   }
   return (
     <>
-      {headline(sentence.replace(/: #+ /, ": "))}
+      {headline(sentence.replace(/(Waiting for an answer: )(#+ )?/, brief ? "" : "$1"))}
       {until && (
         <span class="muted">
           {` · ${UNTIL_WORDS[activity] ?? "times out"} `}

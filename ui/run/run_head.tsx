@@ -28,7 +28,8 @@ export function RunHead({ overview: { run, agents } }: { overview: Overview }): 
         <Status of={standingOf(run)} />
         <span class="push row actions">
           <a class="button" href={href(["traces", run.trace_id])}>
-            <Icon name="traces" />Trace
+            <Icon name="traces" />
+            <span>Trace</span>
           </a>
           {isStuck && (isLive || !run.parent_run_id) && <RetryButton run={run} />}
           {isLive && <CancelButton run={run} />}

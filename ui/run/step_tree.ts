@@ -1,6 +1,6 @@
 // Arranges a run's attempts, waits, sleeps and child runs as the rows of its timeline.
 
-import type { Attempt, Overview, RunSummary, Timer, Wait } from "../api/types.ts";
+import type { Attempt, Overview, RunSummary, Wait } from "../api/types.ts";
 import { type Standing, standingOf } from "../parts/status.tsx";
 import type { Bar, Branch } from "../parts/waterfall.tsx";
 import { count, plural } from "../text/format.ts";
@@ -10,7 +10,7 @@ import { headline } from "../text/plain.ts";
 export type Subject =
   | { kind: "attempt"; attempt: Attempt }
   | { kind: "wait"; wait: Wait }
-  | { kind: "sleep"; timer: Timer }
+  | { kind: "sleep"; wakesAt: string; isOver: boolean }
   | { kind: "child"; run: RunSummary }
   | { kind: "group"; branch: Branch };
 
@@ -73,7 +73,7 @@ class TreeBuilder {
 
   /** What has no attempt to stand for it. */
   openRows(): Branch[] {
-    const { run, waits, timers, children } = this.#overview;
+    const { run, waits, timers, children, past_sleeps: pastSleeps } = this.#overview;
     const sleeps = timers.filter(({ kind, step_key: key }) => kind === "sleep" && key);
     return [
       ...waits.map((wait) =>
@@ -89,10 +89,23 @@ class TreeBuilder {
         )
       ),
       ...sleeps.map((timer) =>
-        this.#row(`${timer.step_key}#sleep`, { kind: "sleep", timer }, "", {
+        this.#row(
+          `${timer.step_key}#sleep`,
+          { kind: "sleep", wakesAt: timer.due_at, isOver: false },
+          "",
+          {
+            kind: "wait",
+            standing: "sleeping",
+            fromMs: Date.parse(run.updated_at),
+          },
+        )
+      ),
+      ...pastSleeps.map(({ step_key: key, started_at: from, ended_at: to }) =>
+        this.#row(`${key}#sleep`, { kind: "sleep", wakesAt: to, isOver: true }, "sleep", {
           kind: "wait",
-          standing: "sleeping",
-          fromMs: Date.parse(run.updated_at),
+          standing: "succeeded",
+          fromMs: Date.parse(from),
+          toMs: Date.parse(to),
         })
       ),
       ...children.map((child) => ({

@@ -41,7 +41,7 @@ function RunRow({ run }: { run: RunSummary }): JSX.Element {
         </a>
       </td>
       <td class="cell-text">
-        <Present run={run} />
+        <Present run={run} brief />
       </td>
       <td class="cell-figure">{run.cost_usd > 0 && money(run.cost_usd)}</td>
       <td class="cell-figure wide-only">

@@ -3,11 +3,11 @@
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { Code } from "./code.tsx";
+import { Code, MAX_SHOWN_CHARS } from "./code.tsx";
 import { plain } from "./plain.ts";
 
-/** The parser's time can grow faster than its input, so a longer text is shown as it is. */
-const MAX_MARKDOWN_CHARS = 32 * 1024;
+/** The parser's time grows with the square of a block's marks. Past this, text is shown as it is. */
+const MAX_MARKS = 1500;
 
 const ENTITIES: Record<string, string> = {
   "&amp;": "&",
@@ -20,7 +20,7 @@ const ENTITIES: Record<string, string> = {
 
 export function Markdown({ text }: { text: string }): JSX.Element {
   return useMemo(() => {
-    if (text.length > MAX_MARKDOWN_CHARS) return <Code text={text} />;
+    if (text.length > MAX_SHOWN_CHARS || isSlowToParse(plain(text))) return <Code text={text} />;
     try {
       return <div class="prose">{all(Lexer.lex(plain(text), { gfm: true, breaks: true }))}</div>;
     } catch {
@@ -28,6 +28,11 @@ export function Markdown({ text }: { text: string }): JSX.Element {
       return <Code text={text} />;
     }
   }, [text]);
+}
+
+function isSlowToParse(text: string): boolean {
+  const marks = text.split("\n\n").map((block) => block.match(/[*_~]|[-+] /g)?.length ?? 0);
+  return marks.reduce((sum, amount) => sum + amount ** 2, 0) > MAX_MARKS ** 2;
 }
 
 function all(tokens: Token[] = []): ComponentChildren[] {

@@ -7,7 +7,7 @@ import { plain } from "../text/plain.ts";
 const rounded = (value: number): number => Number(value.toFixed(2));
 
 export function standingOfTrace({ status, is_complete: isComplete }: Trace): Standing {
-  return isComplete || status === "error" ? status : "running";
+  return isComplete ? status : "running";
 }
 
 export function ScoreTags({ summary = {} }: { summary?: Record<string, number> }): JSX.Element {

@@ -50,6 +50,11 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
   const chosenId = place.value.params.span;
   const span = spans.find(({ span_id: id }) => id === (chosenId ?? roots[0]?.key));
   const runId = trace.correlation.run_id;
+  const costUsd = trace.cost?.total_cost ??
+    spans.filter(({ attributes }) => attributes?.attempt !== undefined).reduce(
+      (sum, step) => sum + (spendOf(step).costUsd ?? 0),
+      0,
+    );
   const ownScores = scores.filter(({ span_id: id = roots[0]?.key }) => id === span?.span_id);
   return (
     <div class="screen">
@@ -58,10 +63,11 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
           <a class="crumb" href={href(["traces"])}>Traces</a>
           <h1 class="title clip">{plain(trace.name)}</h1>
           <Status of={standingOfTrace(trace)} />
-          <span class="push row">
+          <span class="push row actions">
             {!trace.is_complete && (
               <button type="button" class="button" onClick={onRefresh}>
-                <Icon name="retry" />Refresh
+                <Icon name="retry" />
+                <span>Refresh</span>
               </button>
             )}
             {runId && (
@@ -76,7 +82,7 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
           of={{
             Started: <When at={trace.start_time} />,
             Duration: trace.end_time && <Elapsed from={trace.start_time} to={trace.end_time} />,
-            Cost: trace.cost && money(trace.cost.total_cost),
+            Cost: costUsd && money(costUsd),
             Tokens: describeTokens(trace.usage),
             Spans: count(trace.span_count),
             Scores: trace.score_summary && <ScoreTags summary={trace.score_summary} />,

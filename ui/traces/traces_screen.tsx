@@ -18,16 +18,16 @@ import { ScoreTags, standingOfTrace } from "./scores.tsx";
 const HOUR_MS = 3_600_000;
 
 const FILTERS = {
-  status: ["Status", [["", "Any status"], ["ok", "OK"], ["error", "Error"], [
+  status: ["Status", [["", "Status"], ["ok", "OK"], ["error", "Error"], [
     "cancelled",
     "Cancelled",
   ]]],
-  hours: ["Time", [["", "Any time"], ["1", "Last hour"], ["24", "Last day"], ["168", "Last week"]]],
-  min_cost: ["Cost", [["", "Any cost"], ["0.01", "From $0.01"], ["0.1", "From $0.10"], [
+  hours: ["Time", [["", "Time"], ["1", "Last hour"], ["24", "Last day"], ["168", "Last week"]]],
+  min_cost: ["Cost", [["", "Cost"], ["0.01", "From $0.01"], ["0.1", "From $0.10"], [
     "1",
     "From $1",
   ]]],
-  score_below: ["Score", [["", "Any score"], ["1", "Score below 1"], ["0.5", "Score below 0.5"]]],
+  score_below: ["Score", [["", "Score"], ["1", "Score below 1"], ["0.5", "Score below 0.5"]]],
   sort: ["Order", [["", "Newest"], ["duration", "Slowest"], ["cost", "Costliest"], [
     "tokens",
     "Most tokens",

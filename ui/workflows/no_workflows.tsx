@@ -13,8 +13,7 @@ export function NoWorkflows(
   return (
     <Blank icon="workflows" title={title}>
       <p>
-        The daemon has no workflow. Stop it and run this for a first one, or start a worker that
-        registers its own.
+        Start a worker that registers its workflows, or stop the daemon and try this:
       </p>
       <Code text={FIRST_WORKFLOW} />
       {children}

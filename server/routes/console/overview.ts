@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
+import { pastSleeps } from "../../../core/console/past_sleeps.ts";
 import { conversationOf, loadAgents } from "../../../core/states/agent.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
@@ -82,6 +83,11 @@ export const overviewRoutes = [
         children: store.console.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
           summaryToWire(daemon, child)
         ),
+        past_sleeps: pastSleeps(store, run).slice(-MAX_LISTED).map(({ stepKey, fromMs, toMs }) => ({
+          step_key: stepKey,
+          started_at: rfc3339(fromMs),
+          ended_at: rfc3339(toMs),
+        })),
         last_seq: store.journal.last.one(ofRun).seq,
       };
     },
