@@ -76,7 +76,11 @@ function drawStepRun(store: Store, run: Run): Drawing {
   const results = allResults(store, run.id);
   const statusOf = (id: string, index: number): NodeStatus | undefined => {
     if (index >= at) {
-      return index > at ? undefined : run.status === "timed_out" ? "failed" : run.status;
+      return index > at
+        ? undefined
+        : run.status === "running" || run.status === "succeeded"
+        ? run.status
+        : "failed";
     }
     const status = follow(results, [id, "status"]) ?? "succeeded";
     return status === "succeeded" || status === "skipped" ? status : "failed";
@@ -96,9 +100,14 @@ function drawStateRun(store: Store, run: Run): Drawing {
       { from, to, count },
     ) => [`${from}/${to}`, count]),
   );
-  const timesTaken = ({ from, to, label }: Drawing["edges"][number]) =>
-    taken.get(`${from}/${to.startsWith("end/") ? "" : to}`) ??
-      // A worker's attempts tell where it began, and not which state forked it.
-      (label.startsWith("fork") ? taken.get(`/${to}`) ?? 0 : 0);
+  // A worker's attempts tell where it began, and not which state forked it.
+  const forks = new Set(
+    drawing.edges.filter(({ label }) => /^fork(?!.*next)/.test(label)).map(({ from, to }) =>
+      `${from}/${to}`
+    ),
+  );
+  const timesTaken = ({ from, to }: Drawing["edges"][number]) =>
+    (taken.get(`${from}/${to.startsWith("end/") ? "" : to}`) ?? 0) +
+    (forks.has(`${from}/${to}`) ? taken.get(`/${to}`) ?? 0 : 0);
   return { ...drawing, edges: drawing.edges.map((edge) => ({ ...edge, taken: timesTaken(edge) })) };
 }

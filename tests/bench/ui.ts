@@ -79,10 +79,11 @@ export async function uiManyRuns() {
   await steps.define("nothing", []);
   await using browser = await launchBrowser();
   const lines = [];
-  for (const [added, total] of [[100, "100"], [99_900, "100,000"]]) {
+  for (const [added, total] of [[99, "100"], [99_899, "100,000"]]) {
     await repeat(added, () => steps.start("nothing"));
-    // This waits for the traces of those runs to be written.
-    await daemon.get("/v1/api/traces?limit=1");
+    // Traces are written behind the runs, and that work is not the page's.
+    const { trace_id: lastTraceId } = (await steps.start("nothing")).first;
+    while ((await steps.get(`/traces/${lastTraceId}`)).status !== 200) await pause(100);
     lines.push(
       `A store of ${total} runs: the list ${await measure(
         browser,

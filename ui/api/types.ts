@@ -53,6 +53,7 @@ export interface RunSummary {
 export interface Run extends RunSummary {
   input?: unknown;
   output?: unknown;
+  cursor: { index: number };
   state: object;
   correlation: object;
 }

@@ -80,7 +80,7 @@ class TreeBuilder {
         this.#row(
           wait.step_key,
           { kind: "wait", wait },
-          wait.prompt ?? wait.event,
+          wait.prompt ?? `waits for "${wait.event}"`,
           {
             kind: "wait",
             standing: wait.prompt === undefined ? "waiting" : "asking",

@@ -142,11 +142,13 @@ function RunGraph(
   );
 }
 
-/** Where a run stands still, its node says why. */
-function withPresent(graph: Graph, run: Run): Graph {
-  const { activity, step_key: stepKey } = run.present;
-  if (!stepKey || activity === "ended") return graph;
-  const id = nodeOf(run.form, stepKey);
-  const nodes = graph.nodes.map((node) => node.id === id ? { ...node, status: activity } : node);
-  return { ...graph, nodes };
+/** The node at which a run stands, or was stopped, says why. */
+function withPresent(graph: Graph, { form, status, present, cursor }: Run): Graph {
+  const say = (id: string | undefined, status: GraphNode["status"]): Graph => ({
+    ...graph,
+    nodes: graph.nodes.map((node) => node.id === id ? { ...node, status } : node),
+  });
+  if (status === "cancelled" && form === "step") return say(graph.nodes[cursor.index]?.id, status);
+  if (!present.step_key || present.activity === "ended") return graph;
+  return say(nodeOf(form, present.step_key), present.activity);
 }
