@@ -1,0 +1,47 @@
+// What the engine has told the outside world. It is kept apart from the store, to be held against it.
+
+export class Broken extends Error {}
+
+export function demand(holds, promise, evidence) {
+  if (!holds) throw new Broken(`${promise}: ${JSON.stringify(evidence)}`);
+}
+
+export function createLedger() {
+  const bodies = new Map();
+  const keyOf = ({ runId, stepKey }) => `${runId} ${stepKey}`;
+  const ledger = {
+    /** Errors that no refusal explains. */
+    faults: [],
+    journal: [],
+    rootIds: [],
+    /** By attempt id. */
+    outputs: new Map(),
+    costs: new Map(),
+    /** By ask id. */
+    answers: new Map(),
+    /** By event id, which is its payload too. */
+    events: new Map(),
+
+    bodyStarted(attempt, rootId) {
+      const last = bodies.get(keyOf(attempt));
+      demand(last?.outcome !== "done", "a finished step does not run again", keyOf(attempt));
+      demand(
+        attempt.effect !== "at_most_once" || last?.outcome !== "unknown",
+        "an at_most_once body starts once unless forced",
+        keyOf(attempt),
+      );
+      bodies.set(keyOf(attempt), { rootId, outcome: "unknown" });
+    },
+    /** The body itself said that it failed, which allows another attempt. */
+    bodyFailed: (attempt) => bodies.delete(keyOf(attempt)),
+    bodyDone(attempt, output) {
+      demand(bodies.get(keyOf(attempt))?.outcome !== "done", "a step ends once", keyOf(attempt));
+      bodies.set(keyOf(attempt), { outcome: "done" });
+      ledger.outputs.set(attempt.id, output);
+    },
+    forced(rootId) {
+      for (const [key, body] of bodies) if (body.rootId === rootId) bodies.delete(key);
+    },
+  };
+  return ledger;
+}

@@ -1,0 +1,134 @@
+// People and their systems: they start, answer, send events, cancel and retry.
+
+import { publish, signal } from "../../core/engine/events.ts";
+import { cancelRun, getRun, reopenRun } from "../../core/engine/runs.ts";
+import { DAY_MS } from "../../core/limits.ts";
+import { hasAgent } from "../../core/states/agent.ts";
+import { answerAsk } from "../../core/states/asks.ts";
+import { pinScope } from "../../core/states/pins.ts";
+import { launchServed } from "../../core/states/served_launch.ts";
+import { childPins, startStepRun } from "../../core/steps/start.ts";
+import { demand } from "./ledger.ts";
+import { LAUNCH_DEFAULTS } from "./machine.ts";
+import { EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
+
+const MAX_ROOTS = 6;
+const NO_CEILINGS = { maxSteps: 1e6, maxCostUsd: 1e6, timeoutMs: 300 * DAY_MS };
+
+export function createPeople({ dice, clock, ledger, command, unique, rows, scope }) {
+  const asksSeen = [];
+  const openAsks = () => rows("SELECT run_id, event FROM waits WHERE key IS NULL ORDER BY id");
+  const openWaits = () =>
+    rows("SELECT run_id, event, key FROM waits WHERE key IS NOT NULL ORDER BY id");
+  const unfinishedRoots = () =>
+    rows("SELECT id FROM runs WHERE parent_id IS NULL AND status != 'succeeded' ORDER BY ordinal");
+
+  function startSteps(tx, id) {
+    const key = { project: PROJECT, id, version: 1 };
+    const versions = childPins(
+      tx.store,
+      key,
+      (id) => id === STATE_FLOW ? scope.location : undefined,
+    );
+    const input = { items: Array(dice.below(5)).fill("item") };
+    const onCreated = (run) => pinScope(tx.store, run.id, scope);
+    return startStepRun(tx, key, { project: PROJECT }, input, { versions, onCreated });
+  }
+
+  async function start() {
+    if (ledger.rootIds.length >= MAX_ROOTS) return;
+    const id = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
+    const request = { budgetUsd: dice.pick([undefined, 0.25, 2]) };
+    const { value: run } = await command(
+      `start ${id}`,
+      (tx) =>
+        id === STATE_FLOW
+          ? launchServed(tx, id, scope, request, LAUNCH_DEFAULTS)
+          : startSteps(tx, id),
+    );
+    if (run) ledger.rootIds.push(run.id);
+  }
+
+  async function answer(ask) {
+    const { run_id: runId, event: askId } = ask;
+    const text = unique("answer");
+    asksSeen.push(ask);
+    const reply = await command(`answer ${askId}`, (tx) => answerAsk(tx, runId, askId, text));
+    if (!reply.isAcknowledged) return;
+    demand(!ledger.answers.has(askId), "an ask is answered once", askId);
+    ledger.answers.set(askId, text);
+  }
+
+  /** To one run, or with no `run_id` to whoever waits. */
+  async function send({ run_id: runId, event, key, eventId = unique("event") }) {
+    const sent = { event, eventId, payload: eventId };
+    const { value: receipt } = await command(
+      `send ${eventId} (${event} ${runId ?? key})`,
+      (tx) => runId ? signal(tx, getRun(tx.store, runId), sent) : publish(tx, PROJECT, key, sent),
+    );
+    if (!receipt) return;
+    const isRepeat = ledger.events.has(eventId);
+    demand(isRepeat === (receipt.outcome === "duplicate"), "an event is taken once", receipt);
+    if (isRepeat) return;
+    ledger.events.set(eventId, { ...receipt, event, key, expiresMs: clock.nowMs() + DAY_MS });
+  }
+
+  function sendAgain() {
+    // A command beside this one may move the clock by minutes.
+    const stillMs = clock.nowMs() + DAY_MS / 2;
+    const sent = dice.pick([...ledger.events.values()].filter((one) => one.expiresMs > stillMs));
+    return sent && send(sent);
+  }
+
+  function cancel() {
+    const run = dice.pick(rows("SELECT id FROM runs ORDER BY ordinal"));
+    return run && command(`cancel ${run.id}`, (tx) => {
+      cancelRun(tx, run.id);
+      demand(getRun(tx.store, run.id).status !== "running", "a cancel ends its run", run.id);
+    });
+  }
+
+  async function retry(rootId, unknownOutcome, ceilings) {
+    const { value: wasReopened } = await command(`retry ${rootId} (${unknownOutcome})`, (tx) => {
+      const run = toReopen(tx.store, getRun(tx.store, rootId));
+      if (run) reopenRun(tx, run.id, { unknownOutcome, ceilings });
+      return run !== undefined;
+    });
+    if (wasReopened && unknownOutcome === "repeat") ledger.forced(rootId);
+  }
+
+  function retryAny() {
+    const root = dice.pick(unfinishedRoots());
+    const unknownOutcome = dice.pick(["refuse", "refuse", "hold", "repeat"]);
+    return root && retry(root.id, unknownOutcome, dice.chance(0.4) ? NO_CEILINGS : undefined);
+  }
+
+  const withAny = (act, items) => items.length > 0 && act(dice.pick(items));
+  return {
+    start,
+    unfinishedRoots,
+    actions: [
+      [3, start],
+      [3, () => withAny(answer, openAsks())],
+      [1, () => withAny(answer, asksSeen)],
+      [2, () => send({ event: dice.pick(EVENTS), key: dice.pick(KEYS) })],
+      [1, () => withAny(send, openWaits())],
+      [1, sendAgain],
+      [1, cancel],
+      [6, retryAny],
+    ],
+    chores: () => [
+      ...openAsks().map((ask) => () => answer(ask)),
+      ...openWaits().map((wait) => () => send(wait)),
+      ...unfinishedRoots().map(({ id }) => () => retry(id, "repeat", NO_CEILINGS)),
+    ],
+  };
+}
+
+/** A root that has ended, or else the state run that it stands at, if an agent there is paused. */
+function toReopen(store, run) {
+  if (run.status !== "running") return run.parentId === undefined ? run : undefined;
+  if (run.form === "state") return hasAgent(store, run.id, "paused") ? run : undefined;
+  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor.stepKey });
+  return child && toReopen(store, child);
+}

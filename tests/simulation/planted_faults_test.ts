@@ -1,0 +1,114 @@
+import { expect } from "expect";
+import { simulate } from "./simulate.ts";
+
+const MAX_SEEDS = 100;
+
+function wrap(owner, name, change) {
+  const real = owner[name];
+  owner[name] = (...args) => change(real, ...args);
+}
+const skip = (query) => wrap(query, "run", () => 0);
+
+/** Each fault, the promise that it breaks, and how it is planted. */
+const FAULTS = [
+  [
+    "a failed commit is acknowledged",
+    /nothing acknowledged is lost/,
+    ({ store }) =>
+      wrap(store, "transact", (real, work) => {
+        let value;
+        return real(() => value = work()).catch((error) => value ?? Promise.reject(error));
+      }),
+  ],
+  [
+    "a step's output is not saved",
+    /nothing acknowledged is lost/,
+    ({ store }) =>
+      wrap(store.attempts.end, "run", (real, end) => real({ ...end, output: undefined })),
+  ],
+  [
+    "a journal row is dropped",
+    /nothing acknowledged is lost/,
+    ({ store }) =>
+      wrap(store.journal.append, "run", (real, row) => row.kind === "step_leased" || real(row)),
+  ],
+  [
+    "upkeep takes a row from a live journal",
+    /a journal has no gaps/,
+    ({ store, forms }) =>
+      wrap(forms.step, "workDone", (real, tx, run, ...rest) => {
+        store.upkeep.deleteRowsOfRun(run.id, 1);
+        real(tx, run, ...rest);
+      }),
+  ],
+  [
+    "an answered ask stays open",
+    /one thing will move an agent|ended run holds/,
+    ({ store }) => skip(store.waits.delete),
+  ],
+  [
+    "an event's id is forgotten",
+    /an event is taken once/,
+    ({ store }) => wrap(store.events.seen, "get", () => undefined),
+  ],
+  [
+    "a wait overlooks parked events",
+    /came before its wait/,
+    ({ store }) => wrap(store.events.oldestParked, "get", () => undefined),
+  ],
+  [
+    "a step run's retry always forces",
+    /at_most_once body starts once/,
+    ({ forms }) =>
+      wrap(forms.step, "reopened", (real, tx, run) => real(tx, run, { unknownOutcome: "repeat" })),
+  ],
+  ["an agent forgets that it may have acted", /at_most_once body starts once/, ({ store }) =>
+    wrap(
+      store.agents.save,
+      "run",
+      (real, row) => real({ ...row, body: { ...row.body, mayHaveActed: false } }),
+    )],
+  [
+    "spend is not added to the run",
+    /costs add up/,
+    ({ store }) =>
+      wrap(store.runs.charge, "run", (real, charge) => real({ ...charge, costUsd: 0 })),
+  ],
+  [
+    "an ended run keeps its timers",
+    /an ended run holds nothing/,
+    ({ store }) => skip(store.timers.deleteOfRun),
+  ],
+  [
+    "a cancel spares the children",
+    /an ended run holds nothing/,
+    ({ store }) => wrap(store.runs.runningDescendants, "all", () => []),
+  ],
+  [
+    "a parent is not told of its child's end",
+    /something will move/,
+    ({ forms }) => wrap(forms.step, "childEnded", () => {}),
+  ],
+  [
+    "a join does not wait",
+    /goes where its move said/,
+    ({ store }) => wrap(store.agents.anyUnendedOfJoin, "get", () => undefined),
+  ],
+  [
+    "a restart overlooks interrupted states",
+    /every run can finish/,
+    ({ store }) => wrap(store.attempts.leftovers, "all", () => []),
+  ],
+];
+
+for (const [fault, promise, plant] of FAULTS) {
+  Deno.test(`the simulation notices that ${fault}, and names the seed`, async () => {
+    let failure;
+    let seed = 0;
+    while (!failure && seed < MAX_SEEDS) {
+      await simulate(++seed, { plant }).catch((error) => failure = error);
+    }
+    expect(failure?.message).toMatch(promise);
+    expect(failure.message).toContain(`deno task simulate --seed ${seed}`);
+  });
+}

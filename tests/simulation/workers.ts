@@ -1,0 +1,100 @@
+// Workers of step runs. They keep every lease they ever held, so they stall, repeat and vanish.
+
+import { claimLeases } from "../../core/engine/claims.ts";
+import {
+  attemptOfLease,
+  chargeOverrun,
+  completeLease,
+  failLease,
+  renewLease,
+} from "../../core/engine/leases.ts";
+import { demand } from "./ledger.ts";
+import { PROJECT } from "./workflows.ts";
+
+export function createWorkers({ dice, ledger, command, unique, randomCostUsd }) {
+  const held = new Set();
+  const past = [];
+  const anyLease = () => dice.pick(past.length > 0 && dice.chance(0.15) ? past : [...held]);
+  const letGo = (lease) => held.delete(lease) && past.push(lease);
+  const onLease = (name, lease, decide) =>
+    command(
+      `${name} ${lease.attempt.stepKey}#${lease.attempt.attempt} of ${lease.run.id}`,
+      (tx) => decide(tx, attemptOfLease(tx.store, lease.id)),
+    );
+
+  function begin(lease) {
+    if (!lease.hasBegun) ledger.bodyStarted(lease.attempt, lease.run.rootId);
+    lease.hasBegun = true;
+  }
+
+  async function claim(max = 1 + dice.below(3)) {
+    const wanted = { project: PROJECT, workerId: "w", max, start: dice.chance(0.5) };
+    const { value = [] } = await command("claim", (tx) => [...claimLeases(tx, wanted)]);
+    for (const lease of value) {
+      held.add(lease);
+      if (lease.isStarted) begin(lease);
+    }
+  }
+
+  async function renew(lease, starts) {
+    const name = starts ? "start" : "heartbeat";
+    const reply = await onLease(name, lease, (tx, attempt) => renewLease(tx, attempt, starts));
+    if (reply.isAcknowledged && starts) begin(lease);
+    if (reply.refusal) letGo(lease);
+  }
+
+  async function report(lease, error) {
+    const output = unique("output");
+    const spend = { costUsd: randomCostUsd(), usage: { input_tokens: 1 } };
+    const { isAcknowledged, refusal } = await onLease(
+      error ? `fail (${error.class})` : "complete",
+      lease,
+      (tx, attempt) =>
+        error
+          ? failLease(tx, attempt, error, spend)
+          : completeLease(tx, attempt, { output, spend }),
+    );
+    if (isAcknowledged) {
+      demand(!ledger.costs.has(lease.attempt.id), "a lease ends its attempt once", lease.id);
+      ledger.costs.set(lease.attempt.id, spend.costUsd);
+      if (error) ledger.bodyFailed(lease.attempt);
+      else ledger.bodyDone(lease.attempt, output);
+    }
+    if (isAcknowledged || (refusal && refusal.details?.reason !== "not_started")) letGo(lease);
+  }
+
+  /** What the server does with the spend of a report that came too late. */
+  async function reportOverrun(lease) {
+    const spend = { costUsd: randomCostUsd(), usage: { input_tokens: 1 } };
+    const { value: costUsd } = await onLease("overrun", lease, (tx, attempt) => {
+      chargeOverrun(tx, attempt, spend);
+      return attemptOfLease(tx.store, lease.id).costUsd;
+    });
+    const { id } = lease.attempt;
+    if (costUsd !== undefined && !ledger.costs.has(id)) ledger.costs.set(id, spend.costUsd);
+  }
+
+  function work(lease) {
+    if (!lease.hasBegun && dice.chance(0.8)) return renew(lease, true);
+    const kind = dice.pick(["retryable", "retryable", "fatal", "unservable"]);
+    return dice.weighted([
+      [8, () => report(lease)],
+      [3, () => report(lease, { class: kind, message: "boom" })],
+      [1, () => renew(lease, dice.chance(0.3))],
+      [1, () => letGo(lease)],
+    ])();
+  }
+
+  const withLease = (act, lease) => lease && act(lease);
+  return {
+    actions: [
+      [8, () => claim()],
+      [18, () => withLease(work, anyLease())],
+      [1, () => withLease(reportOverrun, dice.pick(past))],
+    ],
+    chores: () => [
+      ...[...held].map((lease) => () => lease.hasBegun ? report(lease) : renew(lease, true)),
+      () => claim(100),
+    ],
+  };
+}
