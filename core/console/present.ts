@@ -81,7 +81,7 @@ function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
 function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present {
   return {
     activity: "waiting",
-    sentence: `Waiting for the event "${brief(event)}" with the key "${brief(key)}"`,
+    sentence: `Waiting for the event "${brief(event)}"${key && ` with the key "${brief(key)}"`}`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
     command: `ray runs signal ${runId} ${shellWord(event)}`,

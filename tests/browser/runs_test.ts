@@ -76,7 +76,7 @@ test("a new run waits behind a button; then its wait is signalled and it is canc
   await page.push("Cancel run");
   await page.hasStatus("Cancelled");
   await page.visit("/runs?status=cancelled");
-  await page.sees(run.id.slice(-6));
+  await page.sees(run.id.slice(-6), "tbody");
   expect(await page.locator("tbody tr").count()).toBe(1);
   await page.visit("/runs?status=failed");
   await page.sees("No runs match");
@@ -176,4 +176,43 @@ test("a broken workflow shows its error until it is mended and rescanned", async
 
   await page.sees("Mended", ".title");
   await page.sees("START", ".graph .node-name");
+});
+
+test("a choice is picked, a failure retried, and a state's wait signalled", async (serve) => {
+  const { project, daemon, page } = await serve(flow("ship", {
+    "START.sh": `echo '<ask choices="ship:SHIP,hold:START">Ready?</ask>'`,
+    "SHIP.sh":
+      `echo "$RAYMOND_INPUT" > answer; [ -e mended ] || exit 3; echo '<wait event="live">DONE</wait>'`,
+    "DONE.sh": "echo '<result>shipped</result>'",
+  }));
+  const run = await daemon.start("ship");
+  await page.visit(`/runs/${run.id}`);
+  await page.getByLabel("Comment").fill("but gently");
+  await page.push("ship");
+  await page.sees("exit code 3", ".attention");
+  expect(project.read("answer")).toContain("but gently");
+
+  project.write({ mended: "" });
+  await page.push("Retry");
+  await page.push("Retry run");
+  await page.push("Signal");
+
+  await page.sees("shipped", ".attention");
+  await page.getByRole("treeitem", { name: "Succeeded SHIP.sh 2 attempts" }).waitFor();
+});
+
+test("retrying a step that may have had its effect takes a second consent", async (serve) => {
+  const { page, steps } = await serve();
+  const run = await steps.begin([task("charge", { effect: "at_most_once" })]);
+  await (await steps.lease()).start();
+  await run.cancel();
+  await page.visit(`/runs/${run.id}`);
+
+  await page.push("Retry");
+  await page.push("Retry run");
+  await page.sees("charge", "dialog [role=alert]");
+  expect((await run.read()).status).toBe("cancelled");
+  await page.push("Run that step again");
+
+  await page.hasStatus("Queued");
 });

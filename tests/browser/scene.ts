@@ -21,13 +21,14 @@ Tax is now rounded **once per invoice**, not once per line. All 214 tests pass.
 | Three lines | 119.99 | 120.00 |`;
 
 export const SCENE_FILES = {
+  ".raymond/config.toml": '[[schedule]]\nworkflow = "review-change"\ncron = "0 9 29 2 *"\n',
   ...flow(
     "review-change",
     {
       "START.sh": `cp review-change/fix.diff "$RAYMOND_TASK_FOLDER"; echo '<goto>TEST</goto>'`,
       "TEST.sh": `echo 'ok | 214 passed'; echo '<goto>REVIEW</goto>'`,
       "REVIEW.sh": `cat <<'END'
-<ask next="MERGE" timeout="2d" timeout_next="TEST" display_files="fix.diff">${QUESTION}</ask>
+<ask choices="Merge:MERGE,Rework:TEST" timeout="2d" timeout_next="TEST" display_files="fix.diff">${QUESTION}</ask>
 END`,
       "MERGE.sh": `echo '<result>Merged</result>'`,
       "fix.diff": DIFF,

@@ -1,7 +1,9 @@
 // The daemon's replies: the fields that the page reads.
 
+import type { AttemptStatus, RunStatus } from "../../sdk/mod.ts";
+
 export type Scope = "read" | "execute" | "admin";
-export type RunStatus = "running" | "succeeded" | "failed" | "timed_out" | "cancelled";
+export type { RunStatus };
 export type Activity =
   | "running"
   | "queued"
@@ -96,15 +98,7 @@ export interface Attempt {
   step_key: string;
   attempt: number;
   kind: "task" | "agent" | "wait";
-  status:
-    | "pending"
-    | "leased"
-    | "started"
-    | "orphaned"
-    | "succeeded"
-    | "failed"
-    | "timed_out"
-    | "skipped";
+  status: AttemptStatus;
   error?: { class: string; message: string; details?: unknown };
   usage?: Usage;
   cost_usd?: number;
@@ -136,7 +130,7 @@ export interface Cause {
     consumed_by: string;
     value_kind?: string;
     value_empty?: boolean;
-    status: Attempt["status"];
+    status: AttemptStatus;
   }[];
 }
 
@@ -218,7 +212,7 @@ export interface Schedule {
   workflow: string;
   cron: string;
   timezone: string;
-  next_at: string;
+  next_at?: string;
   last_at?: string;
   last_run_id?: string;
 }

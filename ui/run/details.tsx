@@ -26,7 +26,7 @@ export function Details(
           {waits.map((wait) => (
             <p key={wait.step_key}>
               <code>{plain(wait.step_key)}</code> waits for {wait.prompt === undefined
-                ? plain(`"${wait.event}" with the key "${wait.key}"`)
+                ? plain(`"${wait.event}"${wait.key && ` with the key "${wait.key}"`}`)
                 : "an answer"}
             </p>
           ))}

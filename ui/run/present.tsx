@@ -15,7 +15,7 @@ export function Present({ run, brief }: { run: RunSummary; brief?: boolean }): J
   }
   return (
     <>
-      {headline(sentence.replace(/(Waiting for an answer: )(#+ )?/, brief ? "" : "$1"))}
+      {headline(sentence.replace(/(Waiting for an answer[^:]*: )(#+ )?/, brief ? "" : "$1"))}
       {until && (
         <span class="muted">
           {` · ${UNTIL_WORDS[activity] ?? "times out"} `}

@@ -16,7 +16,7 @@ const NEARLY_SPENT = 0.8;
 export function RunHead({ overview: { run, agents } }: { overview: Overview }): JSX.Element {
   const isLive = run.status === "running";
   const isStuck = isLive
-    ? agents?.some(({ status }) => status === "paused")
+    ? run.present.activity === "paused" || agents?.some(({ status }) => status === "paused")
     : run.status !== "succeeded";
   return (
     <div class="head">
@@ -31,7 +31,7 @@ export function RunHead({ overview: { run, agents } }: { overview: Overview }): 
             <Icon name="traces" />
             <span>Trace</span>
           </a>
-          {isStuck && (isLive || !run.parent_run_id) && <RetryButton run={run} />}
+          {isStuck && !run.parent_run_id && <RetryButton run={run} />}
           {isLive && <CancelButton run={run} />}
         </span>
       </div>

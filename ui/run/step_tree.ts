@@ -24,7 +24,7 @@ const FAULTS: Standing[] = ["failed", "timed_out"];
 
 export function stepTree(overview: Overview, attempts: Attempt[], isFiltered: boolean): StepTree {
   const builder = new TreeBuilder(overview);
-  const rows = [...builder.stepsOf(attempts), ...isFiltered ? [] : builder.openRows()];
+  const rows = [...builder.stepsOf(attempts), ...isFiltered ? [] : builder.openRows(attempts)];
   rows.sort((a, b) => a.fromMs - b.fromMs);
   return { roots: builder.grouped(rows, isFiltered), subjects: builder.subjects };
 }
@@ -72,7 +72,7 @@ class TreeBuilder {
   }
 
   /** What has no attempt to stand for it. */
-  openRows(): Branch[] {
+  openRows(attempts: Attempt[]): Branch[] {
     const { run, waits, timers, children, past_sleeps: pastSleeps } = this.#overview;
     const sleeps = timers.filter(({ kind, step_key: key }) => kind === "sleep" && key);
     return [
@@ -92,11 +92,14 @@ class TreeBuilder {
         this.#row(
           `${timer.step_key}#sleep`,
           { kind: "sleep", wakesAt: timer.due_at, isOver: false },
-          "",
+          "sleep",
           {
             kind: "wait",
             standing: "sleeping",
-            fromMs: Date.parse(run.updated_at),
+            fromMs: Date.parse(
+              attempts.findLast((one) => one.step_key === timer.step_key)?.ended_at ??
+                run.updated_at,
+            ),
           },
         )
       ),
@@ -134,7 +137,7 @@ class TreeBuilder {
       }
       const failed = members.filter((row) => FAULTS.includes(row.standing));
       const live = members.find((row) => row.toMs === undefined || row.standing === "retrying");
-      const standing =
+      const standing = this.#restOf(owner) ??
         (live ?? (this.#isStateRun ? undefined : failed[0]) ?? members.at(-1)!).standing;
       const totals = totalsOf(members);
       const branch: Branch = {
@@ -154,6 +157,13 @@ class TreeBuilder {
       this.subjects.set(owner, { kind: "group", branch });
       return branch;
     });
+  }
+
+  /** An agent that is paused, or waits for its workers, has no open row to say so. */
+  #restOf(agentId: string): Standing | undefined {
+    const { run, agents } = this.#overview;
+    const status = run.status === "running" && agents?.find(({ id }) => id === agentId)?.status;
+    return status === "paused" ? status : status === "joining" ? "waiting" : undefined;
   }
 
   #attemptRow(key: string, attempt: Attempt): Branch {

@@ -28,7 +28,7 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
   const schedulesOf = (id?: string) =>
     schedules.data.value?.filter((one) => one.workflow === id) ?? [];
   useLive("runs", ({ runs }) => {
-    const isDue = (schedule: Schedule) => Date.parse(schedule.next_at) <= Date.now();
+    const isDue = (schedule: Schedule) => Date.parse(schedule.next_at ?? "") <= Date.now();
     if (runs.some((run) => schedulesOf(run.definition_id).some(isDue))) schedules.refresh();
   });
   const rescan = useAction(async () => {
