@@ -1,8 +1,99 @@
 // Bundles the program into dist/ray.js, beside the SDK.
+//
+// Deno and V8 each keep the whole source in memory, and read it at every start. So Deno's bundle
+// passes through esbuild, which drops whitespace and long names, and packs heavy libraries as data.
 
 import "./build_sdk.ts";
 import "./build_ui.ts";
+import { Buffer } from "node:buffer";
+import { fileURLToPath } from "node:url";
+import { deflateSync } from "node:zlib";
+import * as esbuild from "esbuild";
 import { run } from "./run.ts";
 
-// Not minified: the minifier inlines a `using` variable that is read once, and never disposes of it.
-await run(Deno.execPath(), ["bundle", "-q", "-o", "dist/ray.js", "main.ts"]);
+/** These are reached only through `import()`, and are unpacked then. */
+const PACKED_UNTIL_IMPORTED = [
+  "@dagrejs/dagre",
+  "@pydantic/genai-prices",
+  "@zip.js/zip.js/lib/zip-core-custom.js",
+  "protobufjs",
+];
+
+/** Transactions need these classes and cannot await them, so a stand-in unpacks each on first use. */
+const PACKED_UNTIL_USED = new Map([["ajv/dist/2020.js", "Ajv2020"], ["re2js", "RE2JS"]]);
+
+const PACKED = [...PACKED_UNTIL_IMPORTED, ...PACKED_UNTIL_USED.keys()];
+
+// Never minifySyntax: it inlines a `using` variable that is read once, and never disposes of it.
+const SHRINK = { minifyWhitespace: true, minifyIdentifiers: true } as const;
+
+const fileOf = (library: string): string => fileURLToPath(import.meta.resolve(library));
+
+async function denoBundle(entry: string, ...flags: string[]): Promise<string> {
+  const draft = await Deno.makeTempFile({ suffix: ".js" });
+  try {
+    await run(Deno.execPath(), ["bundle", "-q", "-o", draft, entry, ...flags]);
+    return await Deno.readTextFile(draft);
+  } finally {
+    await Deno.remove(draft);
+  }
+}
+
+/** The source of a module that holds `library` compressed, and exports what it does. */
+async function packed(library: string): Promise<string> {
+  const { code } = await esbuild.transform(
+    await denoBundle(fileOf(library)),
+    {
+      ...SHRINK,
+      format: "cjs",
+      define: { "import.meta.url": '"file:///ray.js"' },
+    },
+  );
+  const unpack = `function unpack() {
+    const data = Buffer.from("${Buffer.from(deflateSync(code)).toString("base64")}", "base64");
+    const source = process.getBuiltinModule("node:zlib").inflateSync(data).toString();
+    const module = { exports: {} };
+    new Function("module", "require", source)(module, process.getBuiltinModule);
+    const { default: whole, ...named } = module.exports;
+    return Object.keys(named).length > 0 ? named : whole;
+  }`;
+  const name = PACKED_UNTIL_USED.get(library);
+  if (!name) return `${unpack} module.exports = unpack();`;
+  return `${unpack}
+    let unpacked;
+    const real = () => unpacked ??= unpack().${name};
+    export const ${name} = new Proxy(class {}, {
+      get: (_, key) => real()[key],
+      construct: (_, args) => new (real())(...args),
+    });`;
+}
+
+const libraries: esbuild.Plugin = {
+  name: "libraries",
+  setup(build: esbuild.PluginBuild): void {
+    build.onResolve({ filter: /^[^.]/ }, ({ path }) => {
+      if (PACKED.includes(path)) return { path, namespace: "packed" };
+      return path === "zod" ? { path: fileOf(path) } : undefined;
+    });
+    build.onLoad(
+      { filter: /./, namespace: "packed" },
+      async ({ path }) => ({ contents: await packed(path) }),
+    );
+    build.onLoad(
+      { filter: /zod\/.*\/locales\/index\.js$/ },
+      () => ({ contents: 'export { default as en } from "./en.js";' }),
+    );
+  },
+};
+
+const externals = ["zod", ...PACKED].map((library) => `--external=${library}`);
+await esbuild.build({
+  ...SHRINK,
+  stdin: { contents: await denoBundle("main.ts", ...externals) },
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  plugins: [libraries],
+  outfile: "dist/ray.js",
+});
+await esbuild.stop();
