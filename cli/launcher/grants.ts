@@ -8,7 +8,7 @@ import { type Config, loadConfig } from "../project/config.ts";
 import { daemonPool, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { taskFolderPattern } from "../project/run_defaults.ts";
-import { shellWord } from "../terminal/output.ts";
+import { shellWord } from "../../core/shell_word.ts";
 import { permissionFlags } from "./permissions.ts";
 
 export const GRANTS_QUESTION = "--print-grants";

@@ -1,3 +1,6 @@
+import { fstatSync } from "node:fs";
+import type { Socket } from "node:net";
+import process from "node:process";
 import { stripVTControlCharacters } from "node:util";
 import { explain } from "../../core/errors.ts";
 
@@ -10,6 +13,7 @@ type Stream = typeof Deno.stdout;
 
 class Output {
   readonly #stream: Stream;
+  #pipe: Socket | false | undefined;
   readonly isTerminal: boolean;
 
   constructor(stream: Stream) {
@@ -25,21 +29,31 @@ class Output {
 
   /** For our own escapes, around text that has been made `plain`. */
   raw(text: string): void {
-    for (let bytes = new TextEncoder().encode(text); bytes.length > 0;) {
-      try {
+    if (this === stdout) this.#pipe ??= makeBlocking(1);
+    try {
+      for (let bytes = new TextEncoder().encode(text); bytes.length > 0;) {
         bytes = bytes.subarray(this.#stream.writeSync(bytes));
-      } catch (error) {
-        // A parent such as Node may have made the pipe non-blocking.
-        if (error instanceof Deno.errors.WouldBlock) {
-          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
-        } // A reader that went away, as `head` does, is no reason to stop a run. Nor is lost progress.
-        else if (error instanceof Deno.errors.BrokenPipe || this !== stdout) return;
-        else {throw new Error(
-            `Cannot write to stdout: ${explain(error)}. ray --status ID shows a run's result`,
-          );}
       }
+    } catch (error) {
+      // A reader that went away, as `head` does, is no reason to stop a run. Nor is lost progress.
+      if (error instanceof Deno.errors.BrokenPipe || this !== stdout) return;
+      throw new Error(
+        `Cannot write to stdout: ${explain(error)}. ray --status ID shows a run's result`,
+      );
     }
   }
+}
+
+/**
+ * A parent such as Node may have made the pipe non-blocking, and when such a pipe fills, Deno does
+ * not say how much it wrote.
+ */
+function makeBlocking(fd: number): Socket | false {
+  const stats = fstatSync(fd);
+  if (!stats.isFIFO() && !stats.isSocket()) return false;
+  const pipe = new (process.getBuiltinModule("node:net").Socket)({ fd, readable: false });
+  (pipe as Socket & { _handle: { setBlocking(on: boolean): void } })._handle.setBlocking(true);
+  return pipe.unref();
 }
 
 export const stdout: Output = new Output(Deno.stdout);
@@ -71,5 +85,3 @@ export function elapsed(durationMs: number): string {
     ? `${minutes}m${seconds % 60}s`
     : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
-
-export { shellWord } from "../../core/shell_word.ts";
