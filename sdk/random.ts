@@ -9,5 +9,6 @@ export function randomHex(byteCount: number): string {
 
 /** The daemon takes a blank key for none, and a retry without a key would act twice. */
 export function givenOrRandomKey(given: string | undefined): string {
-  return given?.trim() ? given : randomHex(16);
+  // The time comes first, so that new keys fall side by side in the daemon's index.
+  return given?.trim() ? given : `${Date.now().toString(36)}-${randomHex(12)}`;
 }

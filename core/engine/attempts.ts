@@ -31,11 +31,10 @@ export interface Spend {
 /** Writes the step's next attempt as a pending row, for its executor to take. */
 export function queueAttempt(tx: Tx, fields: NewAttempt): AttemptRef {
   const { runId, stepKey, executor, deadlineMs } = fields;
-  const { id, attempt, project } = tx.store.attempts.insert.one({
-    ...fields,
-    spanId: tx.random.hex(16),
-    nowMs: tx.nowMs,
-  });
+  const place = tx.store.attempts.nextPlace.one(fields);
+  const { attempt, project } = place;
+  const spanId = tx.random.hex(16);
+  const id = tx.store.attempts.add.insert({ spanId, nowMs: tx.nowMs, ...fields, ...place });
   if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
   return { id, attempt, runId, stepKey, project };
@@ -65,7 +64,7 @@ export function completeAttempt(
   const { store, nowMs } = tx;
   store.attempts.end.run({ id: attempt.id, status: "succeeded", output, isEndedByLease, nowMs });
   store.timers.deleteOfStep.run(attempt);
-  store.runs.charge.run({ id: attempt.runId, steps: 1, costUsd: 0 });
+  chargeRun(store, attempt.runId, { steps: 1, costUsd: 0 });
   timeStep(tx, attempt);
   recordStep(tx, attempt, "step_finished");
 }
@@ -103,7 +102,18 @@ export function chargeAttempt(
     });
   }
   tx.store.attempts.charge.run({ id: attempt.id, costUsd, usage });
-  tx.store.runs.charge.run({ id: attempt.runId, steps: 0, costUsd: costUsd ?? 0, unpricedModel });
+  chargeRun(tx.store, attempt.runId, { steps: 0, costUsd: costUsd ?? 0, unpricedModel });
+}
+
+/** A run's root pays too. */
+function chargeRun(
+  { runs }: Store,
+  id: string,
+  charge: { steps: number; costUsd: number; unpricedModel?: string },
+): void {
+  const { rootId } = runs.statusOf.one({ id });
+  runs.charge.run({ id, ...charge });
+  if (rootId !== id) runs.charge.run({ id: rootId, ...charge });
 }
 
 function timeStep({ stepTimes, nowMs }: Tx, { leasedMs, startedMs = leasedMs }: AttemptRef): void {

@@ -4,7 +4,7 @@ import type { Attempt } from "../store/attempts.ts";
 import type { Offer, Queue } from "../store/leases.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { recordStep, startAttempt } from "./attempts.ts";
+import { recordStep } from "./attempts.ts";
 import { enforceCeilings } from "./ceilings.ts";
 import type { Tx } from "./engine.ts";
 import { getRun } from "./runs.ts";
@@ -77,12 +77,13 @@ function grant(tx: Tx, run: Run, attempt: Attempt, claim: Claim): Lease {
   const untilMs = nowMs + tx.tuning.leaseTtlMs;
   // An item of a fan-out may queue behind the others, so its time counts only from here.
   const deadlineMs = attempt.deadlineMs ?? (timeoutMs && nowMs + timeoutMs);
-  tx.store.leases.grant.run({ id, token, owner: claim.workerId, untilMs, deadlineMs, nowMs });
+  // The answer may be lost, so only its worker can say that an at_most_once step has begun.
+  const isStarted = claim.start === true && attempt.effect === "at_least_once";
+  const owner = claim.workerId;
+  tx.store.leases.grant.run({ id, token, owner, untilMs, deadlineMs, isStarted, nowMs });
   setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
   if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   recordStep(tx, attempt, "step_leased", { worker_id: claim.workerId });
-  // The answer may be lost, so only its worker can say that an at_most_once step has begun.
-  const isStarted = claim.start === true && attempt.effect === "at_least_once";
-  if (isStarted) startAttempt(tx, attempt);
+  if (isStarted) recordStep(tx, attempt, "step_started");
   return { id: `lse_${id}_${token}`, run, attempt, expiresMs: untilMs, isStarted };
 }

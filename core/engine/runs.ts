@@ -45,7 +45,7 @@ export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json 
     deadlineMs,
     spanId: tx.random.hex(16),
   };
-  const { ordinal } = store.runs.insert.one({ ...fields, nowMs });
+  const ordinal = store.runs.add.insert({ ...fields, nowMs });
   const runId = own.id;
   if (input !== undefined) store.runValues.set.run({ runId, name: "input", value: input });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });

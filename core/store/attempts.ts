@@ -1,5 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { Json, JsonObject } from "../json.ts";
+import type { Queue } from "./leases.ts";
 import { query } from "./query.ts";
 
 export type LiveStatus = "pending" | "leased" | "started" | "orphaned";
@@ -61,6 +62,8 @@ export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
 
 type StepKey = { runId: string; stepKey: string };
 
+type Place = Pick<Attempt, "project" | "attempt" | "firstSeq"> & Queue & { runOrdinal: number };
+
 export type Leftover = Pick<Required<Attempt>, "id" | "runId" | "processGroup" | "startedMs">;
 
 type Queued = { id: number; kind: "task" | "agent"; runOrdinal: number };
@@ -69,23 +72,24 @@ export function attemptQueries(db: DatabaseSync) {
   const queued = `SELECT id, kind, run_ordinal FROM attempts INDEXED BY attempts_queued_locally
     WHERE status = 'pending' AND executor = 'local' AND is_held = 0 AND kind = :kind`;
   return {
-    insert: query<
-      NewAttempt & { spanId: string; nowMs: number },
-      Pick<Attempt, "id" | "attempt" | "project">
-    >(
+    /** What the step's next attempt takes from its run and from the attempts before it. */
+    nextPlace: query<StepKey, Place>(
+      db,
+      `SELECT project, definition_id, definition_version, ordinal AS run_ordinal,
+         coalesce((SELECT max(attempt) + 1 FROM attempts
+                   WHERE run_id = :runId AND step_key = :stepKey), 0) AS attempt,
+         (SELECT max(seq) + 1 FROM journal WHERE run_id = :runId) AS first_seq
+       FROM runs WHERE id = :runId`,
+    ),
+    add: query<NewAttempt & Place & { spanId: string; nowMs: number }>(
       db,
       `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
          definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
          deadline_ms, span_id, takes_run_input, input_json, created_ms, first_seq)
-       SELECT :runId, :stepKey,
-         coalesce((SELECT max(attempt) + 1 FROM attempts
-                   WHERE run_id = :runId AND step_key = :stepKey), 0),
-         :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', project, definition_id,
-         definition_version, ordinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
-         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs,
-         (SELECT max(seq) + 1 FROM journal WHERE run_id = :runId)
-       FROM runs WHERE id = :runId
-       RETURNING id, attempt, project`,
+       VALUES (:runId, :stepKey, :attempt, :kind, coalesce(:effect, 'at_least_once'), :executor,
+         'pending', :project, :definitionId, :definitionVersion, :runOrdinal, coalesce(:rank, 0),
+         :isHeld, coalesce(:failures, 0), :timeoutMs, :deadlineMs, :spanId, :takesRunInput,
+         :inputJson, :nowMs, :firstSeq)`,
     ),
     latestOfStep: query<StepKey, Attempt>(
       db,

@@ -49,12 +49,14 @@ export function leaseQueries(db: DatabaseSync) {
         owner: string;
         untilMs: number;
         deadlineMs?: number;
+        isStarted: boolean;
         nowMs: number;
       }
     >(
       db,
-      `UPDATE attempts SET status = 'leased', lease_token = :token, lease_owner = :owner,
-         leased_ms = :nowMs, lease_until_ms = :untilMs, deadline_ms = :deadlineMs
+      `UPDATE attempts SET status = iif(:isStarted, 'started', 'leased'), lease_token = :token,
+         lease_owner = :owner, leased_ms = :nowMs, started_ms = iif(:isStarted, :nowMs, NULL),
+         lease_until_ms = :untilMs, deadline_ms = :deadlineMs
        WHERE id = :id`,
     ),
     renew: query<{ id: number; untilMs: number }>(

@@ -6,9 +6,11 @@ export interface Query<Params, Row> {
   sql: string;
   /** Returns the number of rows changed. */
   run(params: Params): number;
+  /** Returns the new row's id, without the temporary table that RETURNING costs. */
+  insert(params: Params): number;
   get(params: Params): Row | undefined;
   all(params: Params): Row[];
-  /** For a statement that always gives a row, such as a count or an insert. */
+  /** For a statement that always gives a row, such as a count. */
   one(params: Params): Row;
 }
 
@@ -45,17 +47,19 @@ export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query
 
   function toRow(cells: unknown): Row {
     const row: Record<string, unknown> = {};
-    columns.forEach(({ name, isJson, isFlag }, index) => {
+    for (let index = 0; index < columns.length; index++) {
       const cell = (cells as unknown[])[index];
-      if (cell === null) return;
+      if (cell === null) continue;
+      const { name, isJson, isFlag } = columns[index]!;
       row[name] = isJson ? parseJson(cell as string) : isFlag ? cell === 1 : cell;
-    });
+    }
     return row as Row;
   }
 
   return {
     sql,
     run: (params) => Number(statement().run(...bind(params)).changes),
+    insert: (params) => Number(statement().run(...bind(params)).lastInsertRowid),
     get(params) {
       const cells = statement().get(...bind(params));
       return cells && toRow(cells);

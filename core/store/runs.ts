@@ -65,20 +65,19 @@ export function runQueries(db: DatabaseSync) {
   const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)
     ORDER BY updated_ms DESC, id DESC LIMIT :limit`;
   return {
-    insert: query<NewRun & { nowMs: number }, Pick<Run, "ordinal">>(
+    add: query<NewRun & { nowMs: number }>(
       db,
       `INSERT INTO runs (id, form, project, definition_id, definition_version, status, max_steps,
          max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json, trace_id,
          span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms)
        VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :maxSteps,
          :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson, :traceId,
-         :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs)
-       RETURNING ordinal`,
+         :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs)`,
     ),
     byId: query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
-    statusOf: query<{ id: string }, Pick<Run, "status">>(
+    statusOf: query<{ id: string }, Pick<Run, "status" | "rootId">>(
       db,
-      "SELECT status FROM runs WHERE id = :id",
+      "SELECT status, root_id FROM runs WHERE id = :id",
     ),
     byKey: query<{ project: string; idempotencyKey: string }, Run>(
       db,
@@ -115,12 +114,11 @@ export function runQueries(db: DatabaseSync) {
       `SELECT * FROM runs WHERE parent_id = :runId AND parent_step_key = :stepKey
        ORDER BY ordinal DESC LIMIT 1`,
     ),
-    /** A run's root pays too. */
     charge: query<{ id: string; steps: number; costUsd: number; unpricedModel?: string }>(
       db,
       `UPDATE runs SET steps_used = steps_used + :steps, cost_usd = round(cost_usd + :costUsd, 10),
          unpriced_model = coalesce(unpriced_model, :unpricedModel)
-       WHERE id IN (:id, (SELECT root_id FROM runs WHERE id = :id))`,
+       WHERE id = :id`,
     ),
     move: query<{ id: string; cursor: Cursor; nowMs: number }>(
       db,

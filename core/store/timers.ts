@@ -29,11 +29,11 @@ export function timerQueries(db: DatabaseSync) {
     ),
     earliest: query<{ limit: number }, Due>(
       db,
-      "SELECT id, due_ms FROM timers ORDER BY due_ms LIMIT :limit",
+      "SELECT id, due_ms FROM timers ORDER BY due_ms LIMIT +:limit",
     ),
     earliestOfRun: query<{ runId: string; limit: number }, Due>(
       db,
-      "SELECT id, due_ms FROM timers WHERE run_id = :runId ORDER BY +due_ms LIMIT :limit",
+      "SELECT id, due_ms FROM timers WHERE run_id = :runId ORDER BY +due_ms LIMIT +:limit",
     ),
     ofRun: query<{ runId: string }, RunTimer>(
       db,

@@ -13,7 +13,7 @@ const RUN = {
   correlation: {},
 };
 const insertRun = (store, id) =>
-  store.runs.insert.one({ ...RUN, id, rootId: id, depth: 0, traceId: "", spanId: "", nowMs: 1 }) &&
+  store.runs.add.insert({ ...RUN, id, rootId: id, depth: 0, traceId: "", spanId: "", nowMs: 1 }) &&
   { id };
 const ids = (store) => store.runs.stateRunIds.all({ statuses: ["running"] }).map(({ id }) => id);
 

@@ -1,5 +1,6 @@
 -- The run store. Both forms of workflow share runs, attempts, waits, timers and the journal.
 -- A column that ends in _json holds JSON; one that ends in _ms holds Unix milliseconds.
+-- A check spells out OR, because SQLite builds a table for a longer IN list on every write.
 
 CREATE TABLE runs (
   ordinal            INTEGER PRIMARY KEY,
@@ -8,8 +9,7 @@ CREATE TABLE runs (
   project            TEXT NOT NULL,
   definition_id      TEXT NOT NULL,
   definition_version INTEGER NOT NULL,
-  status             TEXT NOT NULL
-    CHECK (status IN ('running', 'succeeded', 'failed', 'timed_out', 'cancelled')),
+  status             TEXT NOT NULL,
   cursor_json        TEXT,
   steps_used         INTEGER NOT NULL DEFAULT 0,
   max_steps          INTEGER,
@@ -33,7 +33,8 @@ CREATE TABLE runs (
   ended_ms           INTEGER,
   correlation_json   TEXT NOT NULL,
   error_json         TEXT,
-  CHECK ((status = 'running') = (ended_ms IS NULL)),
+  CHECK (iif(ended_ms IS NULL, status = 'running',
+    status = 'succeeded' OR status = 'failed' OR status = 'timed_out' OR status = 'cancelled')),
   CHECK ((parent_id IS NULL) = (root_id = id))
 ) STRICT;
 CREATE INDEX runs_by_status ON runs (project, status, updated_ms, id);
@@ -86,11 +87,10 @@ CREATE TABLE attempts (
   run_id             TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
   step_key           TEXT NOT NULL,
   attempt            INTEGER NOT NULL,
-  kind               TEXT NOT NULL CHECK (kind IN ('task', 'agent', 'wait')),
+  kind               TEXT NOT NULL CHECK (kind = 'task' OR kind = 'agent' OR kind = 'wait'),
   effect             TEXT NOT NULL CHECK (effect IN ('at_least_once', 'at_most_once')),
   executor           TEXT CHECK (executor IN ('local', 'worker')),
-  status             TEXT NOT NULL CHECK (status IN (
-    'pending', 'leased', 'started', 'orphaned', 'succeeded', 'failed', 'timed_out', 'skipped')),
+  status             TEXT NOT NULL,
   -- Copied from the run, so that one index is the workers' whole queue.
   project            TEXT NOT NULL,
   definition_id      TEXT NOT NULL,
@@ -129,7 +129,9 @@ CREATE TABLE attempts (
   input_json         TEXT,
   output_json        TEXT,
   UNIQUE (run_id, step_key, attempt),
-  CHECK ((status IN ('pending', 'leased', 'started', 'orphaned')) = (ended_ms IS NULL))
+  CHECK (iif(ended_ms IS NULL,
+    status = 'pending' OR status = 'leased' OR status = 'started' OR status = 'orphaned',
+    status = 'succeeded' OR status = 'failed' OR status = 'timed_out' OR status = 'skipped'))
 ) STRICT;
 CREATE INDEX attempts_in_order ON attempts (run_id);
 CREATE INDEX attempts_live ON attempts (run_id, status, is_held, rank) WHERE ended_ms IS NULL;
@@ -250,7 +252,8 @@ CREATE TABLE agents (
   ordinal   INTEGER PRIMARY KEY,
   run_id    TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
   id        TEXT NOT NULL,
-  status    TEXT NOT NULL CHECK (status IN ('working', 'asking', 'waiting', 'joining', 'paused', 'ended')),
+  status    TEXT NOT NULL CHECK (status = 'working' OR status = 'asking' OR status = 'waiting'
+    OR status = 'joining' OR status = 'paused' OR status = 'ended'),
   -- Names the join that will collect this worker: its parent, and how many that has made before.
   join_key  TEXT,
   body_json TEXT NOT NULL,

@@ -8,7 +8,6 @@ import {
   failLease,
   renewLease,
 } from "../../../core/engine/leases.ts";
-import { getRun } from "../../../core/engine/runs.ts";
 import { RaylineError } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MAX_DURATION_MS } from "../../../core/limits.ts";
@@ -96,7 +95,7 @@ export async function prepareReport(
       if ("error" in report) failLease(tx, attempt, report.error, spend);
       else completeLease(tx, attempt, { ...report, spend });
       tx.catchUp();
-      const { status, rootId } = getRun(tx.store, attempt.runId);
+      const { status, rootId } = tx.store.runs.statusOf.one({ id: attempt.runId });
       const failed = "error" in report
         ? tx.recorded.find(({ kind }) => kind === "step_failed")
         : undefined;

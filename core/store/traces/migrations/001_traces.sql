@@ -19,7 +19,8 @@ CREATE TABLE traces (
   duration_us  INTEGER NOT NULL,
   cost_usd     REAL NOT NULL,
   tokens       REAL NOT NULL,
-  status       TEXT NOT NULL CHECK (status IN ('unset', 'ok', 'error', 'cancelled')),
+  status       TEXT NOT NULL
+    CHECK (status = 'unset' OR status = 'ok' OR status = 'error' OR status = 'cancelled'),
   name         TEXT NOT NULL,
   kind         TEXT NOT NULL,
   user_id      TEXT,
