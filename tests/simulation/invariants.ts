@@ -45,8 +45,8 @@ const BREACHES = {
     SELECT run_id, step_key FROM attempts WHERE ended_ms IS NULL OR status = 'succeeded'
     GROUP BY run_id, step_key HAVING count(*) > 1`,
   "an ask or event is taken once": `
-    SELECT output_json FROM attempts WHERE kind = 'wait' AND status = 'succeeded'
-      AND output_json IS NOT NULL GROUP BY output_json HAVING count(*) > 1`,
+    SELECT payload_json ->> 'event_id' AS id FROM journal WHERE kind = 'run_resumed'
+    GROUP BY id, iif(id GLOB 'ask_*', run_id, '') HAVING count(*) > 1`,
   "costs add up": `
     SELECT id, cost_usd FROM runs WHERE 1e-9 < abs(cost_usd - (
       SELECT total(attempts.cost_usd) FROM attempts JOIN runs AS payer ON payer.id = run_id

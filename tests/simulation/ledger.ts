@@ -1,9 +1,7 @@
 // What the engine has told the outside world. It is kept apart from the store, to be held against it.
 
-export class Broken extends Error {}
-
 export function demand(holds, promise, evidence) {
-  if (!holds) throw new Broken(`${promise}: ${JSON.stringify(evidence)}`);
+  if (!holds) throw new Error(`${promise}: ${JSON.stringify(evidence)}`);
 }
 
 export function createLedger() {
