@@ -1,10 +1,24 @@
 // Measures the built executable. `deno task bench NAME...` runs only those.
 
-import { ingest, traceReads, tracingCost } from "./traces.ts";
+import * as daemon from "./daemon.ts";
+import { fullStore } from "./full_store.ts";
+import * as peers from "./peers.ts";
 import * as states from "./states.ts";
 import { foreach, throughput, waiting } from "./steps.ts";
+import * as traces from "./traces.ts";
+import * as ui from "./ui.ts";
 
-const BENCHMARKS = { ...states, throughput, waiting, foreach, tracingCost, ingest, traceReads };
+const BENCHMARKS = {
+  ...states,
+  throughput,
+  waiting,
+  foreach,
+  ...daemon,
+  ...traces,
+  ...ui,
+  fullStore,
+  ...peers,
+};
 
 for (const name of Deno.args.length > 0 ? Deno.args : Object.keys(BENCHMARKS)) {
   if (!BENCHMARKS[name]) {

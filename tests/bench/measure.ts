@@ -14,12 +14,23 @@ export function memoryMb(pid, field = "VmRSS") {
   return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) * 1024 / 1e6;
 }
 
+/** A process and its children, with the pages that they share counted once. */
+export function familyMemoryMb(pid) {
+  const children = Deno.readTextFileSync(`/proc/${pid}/task/${pid}/children`).match(/\d+/g);
+  return [pid, ...children]
+    .map((member) => /Pss:\s+(\d+)/.exec(Deno.readTextFileSync(`/proc/${member}/smaps_rollup`)))
+    .reduce((totalMb, [, kib]) => totalMb + kib * 1024 / 1e6, 0);
+}
+
 export function cpuMs(pid) {
   const fields = Deno.readTextFileSync(`/proc/${pid}/stat`).split(") ")[1].split(" ");
   return (Number(fields[11]) + Number(fields[12])) * 10;
 }
 
 export const pause = (durationMs) => new Promise((resolve) => setTimeout(resolve, durationMs));
+
+/** Lets a server finish what it does in the background, and give back the memory that it took. */
+export const settle = () => pause(15_000);
 
 /** Memory and CPU time over ten idle seconds, after the process has had some to settle. */
 export async function idleFigures(pid) {

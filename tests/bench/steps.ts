@@ -1,24 +1,20 @@
 import { equal } from "node:assert/strict";
-import { createProject, inRepository } from "../support/ray.ts";
+import { createProject } from "../support/ray.ts";
 import { stepsClient, task, waitFor } from "../support/steps.ts";
-import { until } from "../support/until.ts";
 import { idleFigures, inParallel, median, timeMs } from "./measure.ts";
-
-const program = (name) => inRepository(`tests/bench/programs/${name}.mjs`);
+import { nodePrograms } from "./programs.ts";
 
 /** Daemon, Node worker and Node client are three processes. The client checks every answer. */
-export async function throughputOf(serveArgs = [], project = undefined) {
+export async function throughputOf(serveArgs = [], project = undefined, tools = undefined) {
   await using own = project ? undefined : createProject();
   project ??= own;
   const daemon = await project.serve(serveArgs);
-  const worker = project.spawn([program("ray_worker"), daemon.url], { program: "node" });
-  await until(() => worker.stdout);
-  const client = await project.spawn([program("ray_client"), daemon.url], { program: "node" })
-    .ended;
-  equal(client.code, 0, client.stderr);
+  const programs = nodePrograms(project, tools);
+  const worker = await programs.worker("ray_worker", daemon.url);
+  const figures = await programs.client("ray_client", daemon.url);
   await worker.kill("SIGTERM");
   await daemon.process.kill("SIGTERM");
-  return JSON.parse(client.stdout);
+  return figures;
 }
 
 export async function throughput() {
