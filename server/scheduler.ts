@@ -3,18 +3,18 @@
 // Starting a run reads files, which no transaction can wait for. So the timer only notes that a run
 // is owed, and the start follows under an idempotency key: a crash between the two loses nothing.
 
-import type { Tx } from "../core/engine/engine.ts";
-import { mayClear } from "../core/engine/engine.ts";
+import { rfc3339, sleep } from "../core/clock.ts";
+import { mayClear, type Tx } from "../core/engine/engine.ts";
 import { setTimer } from "../core/engine/timers.ts";
 import { explain } from "../core/errors.ts";
 import { sha256 } from "../core/hash.ts";
 import { canonicalJson } from "../core/json.ts";
 import { nextDueMs, type Schedule } from "../core/schedule.ts";
 import { STATE_PROJECT } from "../core/states/launch.ts";
+import { findVersion } from "../core/steps/definitions.ts";
 import type { ChoreTimer } from "../core/store/timers.ts";
 import type { Daemon } from "./daemon.ts";
 import { startRun } from "./start_run.ts";
-import { rfc3339, sleep } from "../core/clock.ts";
 
 /** A timer that fires later than this was slept through, as by a closed laptop. */
 const MISSED_AFTER_MS = 5 * 60_000;
@@ -44,6 +44,7 @@ export async function startScheduler(daemon: Daemon): Promise<void> {
     }
   });
   for (const [key, schedule] of schedules) {
+    warnIfUnknown(daemon, schedule);
     // One start at a time, so that each sees whether the last is still running.
     let starting = startOwed(daemon, schedule);
     engine.topics.listen(
@@ -51,6 +52,14 @@ export async function startScheduler(daemon: Daemon): Promise<void> {
       () => starting = starting.then(() => startOwed(daemon, schedule)),
     );
   }
+}
+
+/** Only a warning, since a worker may yet register it. */
+function warnIfUnknown({ registry, runtime, log }: Daemon, schedule: Schedule): void {
+  const { workflow: id, project = STATE_PROJECT } = schedule;
+  if (registry.has(id) || findVersion(runtime.engine.store, project, id, undefined)) return;
+  const message = `A schedule names "${id}", which no root holds and no worker has registered`;
+  log({ level: "warn", event: "schedule_unknown", message, fields: { workflow_id: id } });
 }
 
 function setNext(tx: Tx, schedule: Schedule): void {
@@ -68,7 +77,7 @@ function fallDue(
   const isMissed = dueMs < startedMs || tx.nowMs - dueMs > MISSED_AFTER_MS;
   if (isMissed && !schedule.catch_up) return;
   const row = tx.store.schedules.byKey.one({ key });
-  tx.store.schedules.save.run({ ...row, owedMs: row.owedMs ?? dueMs });
+  tx.store.schedules.save.run({ ...row, owedMs: dueMs });
   tx.announce(`schedule:${key}`);
 }
 
@@ -80,9 +89,11 @@ async function startOwed(daemon: Daemon, schedule: Schedule): Promise<void> {
       if (row.owedMs === undefined) return;
       const runId = await startOrSkip(daemon, schedule, row.owedMs, row.lastRunId);
       const last = runId ? { lastMs: row.owedMs, lastRunId: runId } : {};
-      return void await engine.command((tx) =>
-        tx.store.schedules.save.run({ ...row, ...last, owedMs: undefined })
-      );
+      return await engine.command(({ store: { schedules } }) => {
+        // Another time may have fallen due meanwhile.
+        const { owedMs } = schedules.byKey.one(row);
+        schedules.save.run({ ...row, ...last, owedMs: owedMs === row.owedMs ? undefined : owedMs });
+      });
     } catch (error) {
       if (!mayClear(error)) return engine.report(error);
       await sleep(engine.clock, STORE_RETRY_MS);

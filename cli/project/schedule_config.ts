@@ -13,7 +13,7 @@ function isDue(cron: string, timezone: string): boolean {
 }
 
 export const Schedules = z.array(
-  z.object({
+  z.strictObject({
     workflow: z.string("must be the id of a workflow, in quotes").min(1, "must not be empty"),
     cron: z.string('must be a cron line, such as "0 9 * * 1-5"')
       .refine(

@@ -126,7 +126,7 @@ export function reopenRun(
   runId: string,
   reopening: Reopening = { unknownOutcome: "hold" },
 ): void {
-  const { store, nowMs } = tx;
+  const { store } = tx;
   const before = getRun(store, runId);
   if (before.status === "succeeded") {
     throw new RaylineError({
@@ -141,13 +141,19 @@ export function reopenRun(
       message: `Run "${runId}" is being deleted, so it cannot go on`,
     });
   }
-  const ceilings = newCeilings(before, reopening.ceilings ?? {});
-  const deadlineMs = ceilings.timeoutMs && nowMs + ceilings.timeoutMs;
-  store.runs.reopen.run({ id: runId, ...ceilings, deadlineMs, nowMs });
-  if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
+  renewRun(tx, before, reopening.ceilings ?? {});
   record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
   const run = getRun(store, runId);
   formOf(tx, run).reopened(tx, run, reopening);
+}
+
+/** The run is running, under the ceilings that are given, and its time counts from now. */
+export function renewRun(tx: Tx, run: Run, given: Ceilings): void {
+  const { id: runId } = run;
+  const ceilings = newCeilings(run, given);
+  const deadlineMs = ceilings.timeoutMs && tx.nowMs + ceilings.timeoutMs;
+  tx.store.runs.reopen.run({ id: runId, ...ceilings, deadlineMs, nowMs: tx.nowMs });
+  if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
 }
 
 function newCeilings(run: Run, given: Ceilings): Ceilings {

@@ -27,6 +27,9 @@ const ISOLATION = [
   ...["--new-session", "--cap-drop", "ALL"],
 ];
 
+/** These would act on bubblewrap itself, before it has confined anything. */
+const LOADER_VARIABLE = /^(LD_\w+|GCONV_PATH|GLIBC_TUNABLES|LOCPATH|MALLOC_\w+)$/;
+
 const OPTIONS: Record<Mount["access"], (path: string) => string[]> = {
   hidden: (path) => ["--tmpfs", path],
   hidden_file: (path) => ["--ro-bind", "/dev/null", path],
@@ -68,21 +71,17 @@ export function confine(
   return {
     group: slot.group,
     release: () => slot.release(),
-    run: (spec) =>
-      slot.run({
+    run(spec) {
+      const held = Object.entries(spec.env).filter(([name]) => LOADER_VARIABLE.test(name));
+      const given = held.flatMap(([name, value]) => value ? ["--setenv", name, value] : []);
+      const wrapper = [bwrap, ...ISOLATION, ...network, ...options, ...given];
+      const unset = Object.fromEntries(held.map(([name]) => [name, undefined]));
+      return slot.run({
         ...spec,
-        argv: [
-          bwrap,
-          ...ISOLATION,
-          ...network,
-          ...options,
-          "--chdir",
-          spec.cwd,
-          "--",
-          ...spec.argv,
-        ],
-        env: { ...spec.env, TMPDIR: undefined },
-      }),
+        argv: [...wrapper, "--chdir", spec.cwd, "--", ...spec.argv],
+        env: { ...spec.env, ...unset, TMPDIR: undefined },
+      });
+    },
   };
 }
 

@@ -10,7 +10,13 @@ export interface DatabaseOptions {
 }
 
 export class Database extends DatabaseSync {
+  readonly #inode: number | null;
   #file: Deno.FsFile | undefined;
+
+  constructor(path: string, options: { readOnly: boolean }) {
+    super(path, options);
+    this.#inode = Deno.statSync(path).ino;
+  }
 
   get path(): string {
     return String(this.prepare("PRAGMA database_list").get()?.file);
@@ -18,7 +24,9 @@ export class Database extends DatabaseSync {
 
   /** It stays open until the connection closes: closing any handle drops SQLite's POSIX locks. */
   get file(): Deno.FsFile {
-    return this.#file ??= Deno.openSync(this.path, { read: true, write: true });
+    this.#file ??= Deno.openSync(this.path, { read: true, write: true });
+    if (this.#file.statSync().ino === this.#inode) return this.#file;
+    throw new RaylineError({ ...DAMAGED, message: `${this.path} was replaced while in use` });
   }
 
   override close(): void {

@@ -11,6 +11,8 @@ const LOOK_PAST_CHARS = 16 * KiB;
 const CUT_NOTE = "…[truncated]";
 const MASK = "[redacted]";
 
+const JSON_MEMBER = /("([^"\\]{1,64})"\s{0,8}:\s{0,8})"((?:[^"\\]|\\.)*)"/g;
+
 const [MASKED, PARTIAL, HASHED] = [1, 2, 4];
 
 const MASKED_NAMES = ("api_key apikey api-key secret password passwd access_token refresh_token " +
@@ -61,9 +63,18 @@ export function createRedactor(hashKey: string, moreMaskedNames: string[] = []):
     if (value === null || value === undefined) return value;
     if (Array.isArray(value)) return value.map((item) => walk(item, rules) ?? null);
     if (isJsonObject(value)) return walkObject(value, rules);
-    if (rules === 0) return typeof value === "string" ? text(value) : value;
+    if (rules === 0) return typeof value === "string" ? withinJson(text(value)) : value;
     if (rules === HASHED) return userId(textOf(value));
     return rules === PARTIAL ? partOf(textOf(value)) : MASK;
+  }
+
+  /** Many libraries send a value as JSON text, which may be cut short and so not parse. */
+  function withinJson(whole: string): string {
+    if (!/^\s*[{[]/.test(whole)) return whole;
+    return whole.replace(JSON_MEMBER, (member, head: string, key: string, value: string) => {
+      const { rules } = readKey(key);
+      return rules === 0 ? member : head + JSON.stringify(walk(value, rules));
+    });
   }
 
   function walkObject(object: JsonObject, rules: number): JsonObject {

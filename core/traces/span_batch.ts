@@ -124,10 +124,12 @@ export class SpanBatch {
 
   #redacted(span: NewSpan): SpanRow & { model?: string; userId?: string } {
     const { redactor, nowMs } = this.#intake;
-    const { name, correlation, tags, attributes, metadata, error } = span.head;
+    const { name, model, provider, correlation, tags, attributes, metadata, error } = span.head;
     const head: SpanHead = {
       ...span.head,
       name: redactor.text(name),
+      model: model && redactor.text(model),
+      provider: provider && redactor.text(provider),
       correlation: redactor.correlation(correlation),
       tags: tags?.map(redactor.text),
       attributes: attributes && this.#fields(attributes),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { getRun, reopenRun } from "../../core/engine/runs.ts";
+import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import { MAX_DURATION_MS } from "../../core/limits.ts";
 import { hasAgent } from "../../core/states/agent.ts";
@@ -83,6 +83,7 @@ async function retry(
     const reopened = now.status === "running"
       ? stateRuns.filter((one) => isPaused(tx.store, one))
       : [now];
+    if (!reopened.some(({ id }) => id === now.id)) renewRun(tx, now, ceilings);
     for (const { id } of reopened) {
       reopenRun(tx, id, { ceilings, unknownOutcome: body.force ? "repeat" : "refuse" });
     }

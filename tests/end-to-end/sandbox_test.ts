@@ -133,3 +133,30 @@ Deno.test(
     expect((await (await project.serve(["--sandbox"])).get("/runs")).status).toBe(401);
   },
 );
+
+Deno.test("neither a manifest nor a planted file widens the sandbox", { ignore }, async () => {
+  using outside = createFolder({ keep: "" });
+  await using project = createProject({
+    ".raymond/config.toml": "[raymond]\nsandbox = true",
+    "flows/loader/workflow.yaml": `environment: { LD_DEBUG: libs, LD_DEBUG_OUTPUT: "${
+      outside.path("log")
+    }" }`,
+    "flows/loader/START.sh": 'echo "<result>$LD_DEBUG</result>"',
+    "flows/plant/START.sh": `eval "$RAYMOND_INPUT"; echo '<result></result>'`,
+    "sub/keep": "",
+  });
+  const daemon = await project.serve(["--root", "flows"], {
+    env: { RAY_ADMIN_KEY: "key" },
+    headers: { "x-mcpd-key": "key" },
+  });
+  expect((await (await daemon.start("loader")).ended()).result).toBe("libs");
+  expect([...Deno.readDirSync(outside.dir)]).toHaveLength(1);
+
+  for (const [cwd, command] of [[".", "echo .. > .git/commondir"], ["sub", "mkdir .raymond"]]) {
+    const args = [project.path("flows/plant"), "--input", command];
+    expect((await project.spawn(args, { cwd }).ended).stderr).toContain(
+      "may not create",
+    );
+  }
+  expect([project.has(".git/commondir"), project.has("sub/.raymond")]).toEqual([false, false]);
+});

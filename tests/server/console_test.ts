@@ -51,7 +51,7 @@ Deno.test("a run's present says what it waits for, until when, and what moves it
     .toMatchObject({ runs: [{ run_id: run.id }], counts: { cancelled: 1, running: 0 } });
   const { nodes, edges } = (await world.steps.get(`${run.path}/graph`)).body;
   expect([nodes.map(({ status }) => status), nodes[0].attempts, edges.map(({ taken }) => taken)])
-    .toEqual([["succeeded", "succeeded", "cancelled", undefined], 2, [1, 1, 0]]);
+    .toEqual([["succeeded", "succeeded", "failed", undefined], 2, [1, 1, 0]]);
 });
 
 Deno.test("the inbox pages through all asks, nearest deadline first", async () => {

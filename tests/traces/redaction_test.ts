@@ -29,6 +29,7 @@ Deno.test("P2 P4 a key's rule covers all beneath it, and two rules mask", () => 
     emails: { user_id: "u" },
     card_pin: 1234,
     input_tokens: 7,
+    text: '{"name":"a","password": "b\\"c","email":"ayse@example.com","cut',
   })).toEqual({
     list: [{ "X-Api-Key": MASK, Secrets: { deep: [MASK, MASK, null] } }],
     email: ["ay…om", MASK, "😀😀…😀😀"],
@@ -37,6 +38,7 @@ Deno.test("P2 P4 a key's rule covers all beneath it, and two rules mask", () => 
     emails: { user_id: MASK },
     card_pin: MASK,
     input_tokens: 7,
+    text: '{"name":"a","password": "[redacted]","email":"ay…om","cut',
   });
   expect(JSON.stringify(redactor.value(JSON.parse('{"__proto__":{"passwd":1}}'))))
     .toBe('{"__proto__":{"passwd":"[redacted]"}}');

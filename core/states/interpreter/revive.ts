@@ -17,8 +17,9 @@ export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void 
   recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
   // The person may have changed their plan or their account.
   forgetUsageLimits(tx.store, runId, loadSettings(tx.store, runId));
+  const backOffs = tx.store.timers.ofRun.all({ runId }).filter(({ kind }) => kind === "retry");
   const stillWaiting = new Set(
-    tx.store.waits.ofRun.all({ runId }).map(({ stepKey }) => agentIdOf(stepKey)),
+    [...tx.store.waits.ofRun.all({ runId }), ...backOffs].map(({ stepKey }) => agentIdOf(stepKey)),
   );
   for (const agent of loadAgents(tx.store, runId)) {
     const step = { runId, stepKey: stepKeyOf(agent) };

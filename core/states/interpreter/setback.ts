@@ -13,7 +13,11 @@ export const USAGE_LIMIT_MARGIN_MS = 5 * 60_000;
 
 /** `message` names the cause and the fix, but not the state. */
 export type Setback =
-  & { message: string }
+  & {
+    message: string;
+    /** The step stopped in the middle of its work, so what it did is unknown. */
+    isCutOff?: boolean;
+  }
   & (
     /** Only one with a `reason` is worth another attempt. */
     | { kind: "script_failed"; reason?: "exit" | "timeout" }
@@ -27,11 +31,11 @@ export type Setback =
 
 export function recoverFrom(agent: Agent, setback: Setback, situation: Situation): Change {
   const { message } = setback;
-  const isCutOff = setback.kind === "interrupted" ||
-    ("reason" in setback && setback.reason === "timeout");
+  const isCutOff = setback.isCutOff || setback.kind === "interrupted" ||
+    setback.kind === "turn_failed" || ("reason" in setback && setback.reason === "timeout");
   if (isCutOff && agent.mayHaveActed) return inDoubt(agent, message);
-  // A failure that the step itself reported has a known outcome, as a worker's has.
-  const failed = { ...agent, mayHaveActed: false };
+  // A script that reported its own failure has a known outcome, as has a turn that never began.
+  const failed = { ...agent, mayHaveActed: agent.mayHaveActed && hasHadTurn(agent) };
   switch (setback.kind) {
     case "script_failed":
       return (setback.reason && retry(failed, setback.kind, message, situation)) ??
@@ -53,10 +57,15 @@ export function recoverFrom(agent: Agent, setback: Setback, situation: Situation
     case "usage_limit":
       return waitForReset(failed, setback.resetsAtMs, message, situation);
     case "cut_short":
-      return again(failed, { cutShort: true }, []);
+      return again(agent, { cutShort: true }, []);
     case "interrupted":
       return again(agent, {}, []);
   }
+}
+
+/** Whether the state's work is under way, from a turn before this one. */
+export function hasHadTurn({ progress }: Agent): boolean {
+  return Boolean(progress?.cutShort || progress?.reminder);
 }
 
 export function inDoubt(agent: Agent, why: string): Change {

@@ -48,11 +48,21 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
     ? splitChoices(tag.attributes.get("choices") ?? "")
     : undefined;
   if (tag.name === "ask" && !choicesAgree(choices, attributes, scope)) return false;
+  if ((attributes.choices || tag.name === "wait") && !keepsGate(tag, attributes)) return false;
   return STATE_ATTRIBUTES.every((name) => {
     if (name === "next" && choices) return true;
     const listed = attributes[name];
     return listed === undefined || isSameState(listed, tag.attributes.get(name) ?? "", scope);
   });
+}
+
+/** A model must not get past an approval or an event by a deadline or an event of its own. */
+function keepsGate({ attributes: emitted }: Tag, listed: Record<string, string>): boolean {
+  if (emitted.has("timeout_next") && listed.timeout_next === undefined) return false;
+  return ["timeout", "event"].every((name) =>
+    listed[name] === undefined || listed[name].includes("{{") ||
+    listed[name].trim() === emitted.get(name)?.trim()
+  );
 }
 
 /** Choices decide where an agent goes, so they must be the entry's, or all lead to its `next`. */

@@ -1,22 +1,21 @@
-import { join } from "node:path";
 import type { LiveOutput } from "../../console/live_output.ts";
 import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
 import type { Backend } from "../../executors/backend.ts";
-import { confine, type Sandbox } from "../../executors/confinement.ts";
+import type { Sandbox } from "../../executors/confinement.ts";
 import type { Slot, StepContext } from "../../executors/process.ts";
-import { removeIfThere } from "../../files.ts";
 import { debugFileOf, type Pool } from "../../pool.ts";
 import type { Store } from "../../store/store.ts";
 import { recordEvent, type StateEvent } from "../events.ts";
 import { readMove } from "../language/reading.ts";
-import { pinnedScope, pinnedScopes } from "../pins.ts";
+import { pinnedScope } from "../pins.ts";
 import { loadScope } from "../scopes/load.ts";
 import { resolveState, type Scope, type State, stateOf } from "../scopes/scope.ts";
 import { executePrompt } from "./execute_prompt.ts";
 import { executeScript } from "./execute_script.ts";
 import type { Execution, Step, StepReport } from "./step.ts";
-import { mountsFor, type Scene } from "./mounts.ts";
+import type { Scene } from "./mounts.ts";
+import { roomFor } from "./room.ts";
 import { withStagedFiles } from "./stage.ts";
 import { launchVariables, stepVariables, templateVariables } from "./variables.ts";
 
@@ -65,13 +64,7 @@ function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSign
   const pinned = (location: string) => pinnedScope(engine.store, runId, location);
   const context = contextOf(around, step, state, signal);
   const { name, options } = scope.manifest.backend ?? { name: "claude", options: {} };
-  const { scratchDir, ...room } = roomFor(
-    around,
-    step,
-    slot,
-    context,
-    state.type === "prompt" ? name : undefined,
-  );
+  const room = roomFor(around, step, slot, state.type === "prompt" ? name : undefined);
   const execution: Execution = {
     step,
     slot: room.slot,
@@ -115,43 +108,11 @@ function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSign
     },
   };
   if (state.type === "script") {
-    return () => executeScript(execution, state, scratchDir).finally(room.leave);
+    return () => room.leaveAfter(executeScript(execution, state, room.scratchDir));
   }
   const backend = around.backends[name];
   if (!backend) throw new Error(`This ray has no "${name}" backend. Remove it from the manifest`);
-  return () => executePrompt(execution, state, backend, options).finally(room.leave);
-}
-
-/** Where the step runs: in the open, or confined with a scratch folder that no other step shares. */
-function roomFor(
-  around: Surroundings,
-  step: Step,
-  slot: Slot,
-  context: StepContext,
-  backend: string | undefined,
-) {
-  const sandbox = around.sandbox ?? step.settings.sandbox;
-  if (!sandbox) return { slot, scratchDir: around.scratchDir, leave: () => {} };
-  const { pool, engine } = around;
-  const scratchDir = join(around.scratchDir, String(step.attempt.id));
-  Deno.mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
-  const { workflows = [], secrets = [] } = around.guarded?.() ?? {};
-  const mounts = mountsFor({
-    step,
-    sandbox,
-    env: { ...around.env, ...context.env, HOME: around.env.HOME },
-    backend,
-    scratchDir,
-    scopes: pinnedScopes(engine.store, step.attempt.runId),
-    workflows,
-    secrets: [pool.poolDir, ...secrets],
-  });
-  const hasNetwork = backend !== undefined || sandbox.network;
-  return {
-    slot: confine(slot, sandbox, mounts, hasNetwork),
-    scratchDir,
-    leave: () => removeIfThere(scratchDir),
-  };
+  return () => room.leaveAfter(executePrompt(execution, state, backend, options));
 }
 
 function scopeOf(store: Store, { attempt, agent }: Step): Scope {

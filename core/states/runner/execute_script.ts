@@ -14,6 +14,7 @@ import {
 import { forkAttributes, stepVariables } from "./variables.ts";
 
 const MAX_INPUT_SHOWN_CHARS = 64 * 1024;
+const KILLED_BY_SIGNAL = 128;
 
 export async function executeScript(
   execution: Execution,
@@ -52,7 +53,8 @@ function setbackOf(result: ScriptResult, { context }: Execution): Setback | unde
   if (end.kind === "timed_out") return failed(silenceMessage(context), "timeout");
   if (end.code !== 0) {
     const stderr = result.stderrHead.trimEnd();
-    return failed(`script failed with exit code ${end.code}${stderr && `: ${stderr}`}`, "exit");
+    const message = `script failed with exit code ${end.code}${stderr && `: ${stderr}`}`;
+    return { ...failed(message, "exit"), isCutOff: end.code > KILLED_BY_SIGNAL };
   }
   return problem === undefined ? undefined : failed(problem);
 }

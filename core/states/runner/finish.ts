@@ -7,7 +7,7 @@ import { recordEvent } from "../events.ts";
 import { applyAndSettle, situationOf } from "../interpreter/apply.ts";
 import type { Change } from "../interpreter/change.ts";
 import { adoptConversation, goOnIn, startOver } from "../interpreter/conversation.ts";
-import { attemptsLeft, recoverFrom, type Setback } from "../interpreter/setback.ts";
+import { attemptsLeft, hasHadTurn, recoverFrom, type Setback } from "../interpreter/setback.ts";
 import { transition } from "../interpreter/transition.ts";
 import type { Move } from "../language/move.ts";
 import { backendAt, pinEntered } from "../pins.ts";
@@ -56,11 +56,9 @@ export function finishStep(
     for (const scope of outcome.entered) pinEntered(store, runId, scope);
     return applyAndSettle(tx, runId, move(tx, step, agent, outcome.move, turn));
   }
-  applyAndSettle(
-    tx,
-    runId,
-    fail(tx, step, startsOver(outcome) ? startOver(agent) : agent, outcome),
-  );
+  if (!startsOver(outcome)) return applyAndSettle(tx, runId, fail(tx, step, agent, outcome));
+  const isCutOff = outcome.isCutOff || (turn?.costUsd ?? 0) > 0 || hasHadTurn(agent);
+  applyAndSettle(tx, runId, fail(tx, step, startOver(agent), { ...outcome, isCutOff }));
 }
 
 /** A killed turn never reports its cost, which only going on in its conversation brings to light. */

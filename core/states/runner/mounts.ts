@@ -17,9 +17,12 @@ const AGENT_FILES: Record<string, Partial<Record<"read" | "write", string[]>>> =
   pi: { write: [".pi"], read: [".pi/agent/settings.json", ".pi/agent/extensions"] },
 };
 
+const GIT_SETTINGS = ["config", "config.worktree", "commondir", "modules"];
+
 export interface Scene {
   step: Step;
   sandbox: Sandbox;
+  /** Ours, and not the step's: a manifest must not choose its own mounts. */
   env: Record<string, string | undefined>;
   /** Set for a prompt. */
   backend?: string;
@@ -81,10 +84,24 @@ function gitMounts(folder: string): Mount[] {
   if (info === null) return [];
   if (info?.isFile) return [{ path: git, access: "read" }];
   const hooks = join(git, "hooks");
-  return [{ path: hooks, access: peek(hooks) === null ? "frozen_empty" : "read" }, {
-    path: join(git, "config"),
-    access: "read",
-  }];
+  return [
+    { path: hooks, access: peek(hooks) === null ? "frozen_empty" : "read" },
+    ...GIT_SETTINGS.map((name): Mount => ({ path: join(git, name), access: "read" })),
+  ];
+}
+
+/**
+ * What is not there cannot be made read-only, yet would steer the user's next git or `ray`: to
+ * another config, or to another project that has no sandbox.
+ */
+export function pathsToKeepAbsent({ step: { settings }, sandbox }: Scene): string[] {
+  const { launchDir } = settings;
+  const marks = [".raymond", ".git"].map((name) => join(launchDir, name));
+  return [
+    ...marks.some(peek) ? [] : marks,
+    ...[launchDir, ...sandbox.write].filter((dir) => peek(join(dir, ".git"))?.isDirectory)
+      .flatMap((dir) => ["commondir", "config.worktree"].map((name) => join(dir, ".git", name))),
+  ].filter((path) => peek(path) === null);
 }
 
 function agentMounts({ backend, env }: Scene): Mount[] {

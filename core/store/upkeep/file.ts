@@ -68,7 +68,8 @@ export function fileUpkeep(db: Database) {
         await setImmediate();
         signal.throwIfAborted();
       }
-      await db.file.syncData();
+      // Not in the background: a handle that closed late would drop a new connection's locks.
+      db.file.syncDataSync();
       return true;
     },
   };

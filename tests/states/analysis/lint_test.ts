@@ -35,6 +35,10 @@ const FLAWS = {
     "A.sh": DONE,
   }],
   "force-implicit-invalid": ["START.md:2", { "START.md": prompt("force_implicit: true") }],
+  "invalid-attribute": ["START.md:1", {
+    "START.md": '<ask next="A" choices="yes:A,no">?</ask>',
+    "A.md": DONE,
+  }],
   "invalid-task-value": ["START.md:1", { "START.md": '<reset task="old">START</reset>' }],
   "unsupported-task-attribute": ["START.md:1", {
     "START.md": '<reset task="inherit">START</reset>',

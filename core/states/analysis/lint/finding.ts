@@ -13,6 +13,7 @@ export const CHECKS = {
   "missing-ask-next": "error",
   "ambiguous-state-resolution": "error",
   "force-implicit-invalid": "error",
+  "invalid-attribute": "error",
   "invalid-task-value": "error",
   "unsupported-task-attribute": "error",
   "unsupported-cd-attribute": "error",

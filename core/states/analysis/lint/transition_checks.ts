@@ -1,5 +1,7 @@
 // Checks of one state's transitions.
 
+import { parseDuration, parseInstant } from "../../../duration.ts";
+import { splitChoices } from "../../language/choices.ts";
 import { didYouMean } from "../../scopes/nearest_name.ts";
 import { quote } from "../../scopes/problems.ts";
 import { stemOf } from "../../scopes/scope.ts";
@@ -7,6 +9,13 @@ import type { Outline, Reference, Transition } from "../outline.ts";
 import { TASK_VALUES } from "../tag_shapes.ts";
 import { isComputed } from "../written_tags.ts";
 import type { Remarks } from "./finding.ts";
+
+const SPELLINGS = [
+  { tags: ["sleep"], name: "for", read: parseDuration, example: "10m" },
+  { tags: ["sleep"], name: "until", read: parseInstant, example: "2030-01-31T09:00:00Z" },
+  { tags: ["wait"], name: "timeout", read: parseDuration, example: "2h" },
+  { tags: ["ask"], name: "choices", read: splitChoices, example: "approve:SHIP,reject:FIX" },
+];
 
 export function* checkTransitions(transitions: Transition[], outline: Outline): Remarks {
   for (const transition of transitions) {
@@ -16,6 +25,7 @@ export function* checkTransitions(transitions: Transition[], outline: Outline): 
     }
     yield* checkRequiredAttributes(transition);
     yield* checkPlaceAttributes(transition);
+    yield* checkWaitingAttributes(transition);
   }
   yield* checkForks(transitions);
 }
@@ -50,6 +60,21 @@ function* checkRequiredAttributes(transition: Transition): Remarks {
   ) {
     const text = `${culprit} has no next. Name the state that goes on afterwards`;
     yield { check: "missing-ask-next", line, text };
+  }
+}
+
+function* checkWaitingAttributes(transition: Transition): Remarks {
+  const { tag, attributes, line, isInPolicy } = transition;
+  const check = "invalid-attribute";
+  for (const { tags, name, read, example } of SPELLINGS) {
+    const value = attributes.get(name);
+    if (!tags.includes(tag) || value === undefined || isComputed(value)) continue;
+    if (read(value) !== undefined) continue;
+    const text = `${name} of <${tag}> cannot be ${quote(value)}. Write it like ${example}`;
+    yield { check, line, text };
+  }
+  if (tag === "wait" && !isInPolicy && !has("event", transition)) {
+    yield { check, line, text: "<wait> has no event. Name the one that it waits for" };
   }
 }
 
