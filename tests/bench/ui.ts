@@ -7,6 +7,7 @@ import { until } from "../support/until.ts";
 import { median, pause, timeMs } from "./measure.ts";
 
 const IDLE_MS = 20_000;
+const ROUNDS = 9;
 
 export async function uiSize() {
   await using project = createProject();
@@ -49,52 +50,33 @@ export async function uiLongRun() {
     await daemon.start("count", { input: "8400" }),
   ];
   await Promise.all(runs.map((run) => run.ended()));
-  await using browser = await launchBrowser();
-  const lines = [];
-  for (const { id } of runs) {
-    const events = (await daemon.get(`/v1/api/runs/${id}/overview`)).body.last_seq + 1;
-    const timeline = await measure(
-      browser,
+  const overviews = await Promise.all(
+    runs.map(({ id }) => daemon.get(`/v1/api/runs/${id}/overview`)),
+  );
+  const views = (tab) =>
+    runs.map(({ id }, index) => ({
+      name: `The ${tab} of a run of ${overviews[index].body.last_seq + 1} events`,
       daemon,
-      `/runs/${id}`,
-      ".fall-name .name",
-      ".long-list",
-    );
-    const journal = await measure(
-      browser,
-      daemon,
-      `/runs/${id}?tab=journal`,
-      ".event time",
-      ".long-list",
-    );
-    lines.push(`A run of ${events} events: its timeline ${timeline}; its journal ${journal}`);
-  }
-  return lines.join("\n");
+      route: `/runs/${id}?tab=${tab}`,
+    }));
+  return `${await compare(views("timeline"), ".fall-name .name", ".long-list")}\n` +
+    await compare(views("journal"), ".event time", ".long-list");
 }
 
 export async function uiManyRuns() {
-  await using project = createProject();
-  const daemon = await project.serve();
-  const steps = stepsClient(daemon);
-  await steps.define("nothing", []);
-  await using browser = await launchBrowser();
-  const lines = [];
-  for (const [added, total] of [[99, "100"], [99_899, "100,000"]]) {
-    await repeat(added, () => steps.start("nothing"));
+  await using projects = new AsyncDisposableStack();
+  const views = [];
+  for (const total of [100, 100_000]) {
+    const daemon = await projects.use(createProject()).serve();
+    const steps = stepsClient(daemon);
+    await steps.define("nothing", []);
+    await repeat(total - 1, () => steps.start("nothing"));
     // Traces are written behind the runs, and that work is not the page's.
     const { trace_id: lastTraceId } = (await steps.start("nothing")).first;
     while ((await steps.get(`/traces/${lastTraceId}`)).status !== 200) await pause(100);
-    lines.push(
-      `A store of ${total} runs: the list ${await measure(
-        browser,
-        daemon,
-        "/runs",
-        "tbody tr",
-        ".scroller",
-      )}`,
-    );
+    views.push({ name: `The list of ${total} runs`, daemon, route: "/runs" });
   }
-  return lines.join("\n");
+  return await compare(views, "tbody tr", ".scroller");
 }
 
 async function repeat(times, work) {
@@ -103,24 +85,28 @@ async function repeat(times, work) {
   }));
 }
 
-/** The median of five loads in a new tab, and the frames of scrolling through it by 300 px each. */
-async function measure(browser, daemon, route, row, scroller) {
-  const opensMs = [];
-  let framesMs;
-  for (let round = 0; round < 5; round++) {
-    const page = await openTab(browser, daemon.url);
-    opensMs.push(
-      await timeMs(async () => {
-        await page.visit(route);
-        await page.waitForFunction((selector) => document.querySelector(selector), row);
-      }),
-    );
-    if (round === 4) framesMs = await page.locator(scroller).evaluate(scrollThrough);
-    await page.context().close();
+/** Loads each view in a new tab, by turns so that a busy machine slows all alike, then scrolls it. */
+async function compare(views, row, scroller) {
+  await using browser = await launchBrowser();
+  const results = views.map((view) => ({ ...view, opensMs: [], framesMs: [] }));
+  for (let round = 1; round <= ROUNDS; round++) {
+    for (const { daemon, route, opensMs, framesMs } of results) {
+      const page = await openTab(browser, daemon.url);
+      opensMs.push(
+        await timeMs(async () => {
+          await page.visit(route);
+          await page.waitForFunction((selector) => document.querySelector(selector), row);
+        }),
+      );
+      if (round === ROUNDS) framesMs.push(...await page.locator(scroller).evaluate(scrollThrough));
+      await page.context().close();
+    }
   }
-  const slowMs = framesMs.toSorted((a, b) => a - b)[Math.floor(framesMs.length * 0.95)];
-  return `opens in ${median(opensMs).toFixed(0)} ms, and scrolls at ` +
-    `${median(framesMs).toFixed(0)} ms a frame (p95 ${slowMs.toFixed(0)})`;
+  return results.map(({ name, opensMs, framesMs }) => {
+    const slowMs = framesMs.toSorted((a, b) => a - b)[Math.floor(framesMs.length * 0.95)];
+    return `${name} opens in ${median(opensMs).toFixed(0)} ms, and scrolls at ` +
+      `${median(framesMs).toFixed(0)} ms a frame (p95 ${slowMs.toFixed(0)})`;
+  }).join("\n");
 }
 
 async function scrollThrough(box) {
