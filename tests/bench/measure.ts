@@ -17,9 +17,17 @@ export function memoryMb(pid, field = "VmRSS") {
 /** A process and its children, with the pages that they share counted once. */
 export function familyMemoryMb(pid) {
   const children = Deno.readTextFileSync(`/proc/${pid}/task/${pid}/children`).match(/\d+/g);
-  return [pid, ...children]
-    .map((member) => /Pss:\s+(\d+)/.exec(Deno.readTextFileSync(`/proc/${member}/smaps_rollup`)))
-    .reduce((totalMb, [, kib]) => totalMb + kib * 1024 / 1e6, 0);
+  return [pid, ...children].reduce((totalMb, member) => totalMb + shareMb(member), 0);
+}
+
+function shareMb(pid) {
+  try {
+    return /Pss:\s+(\d+)/.exec(Deno.readTextFileSync(`/proc/${pid}/smaps_rollup`))[1] * 1024 / 1e6;
+  } catch (error) {
+    // It has ended since it was listed.
+    if (/os error [23]\b/.test(error.message)) return 0;
+    throw error;
+  }
 }
 
 export function cpuMs(pid) {

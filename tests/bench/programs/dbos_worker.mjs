@@ -16,12 +16,14 @@ const three = DBOS.registerWorkflow(async (input) => {
 const waiting = DBOS.registerWorkflow(() => DBOS.recv("go", 86_400), { name: "waiting" });
 
 const ROUTES = {
-  "/three": three,
+  "/three": (input) => three(input),
   "/waiting": async () => (await DBOS.startWorkflow(waiting)()).workflowID,
 };
 
 DBOS.setConfig({ name: "bench", systemDatabaseUrl: argv[3], enableOTLP: false, logLevel: "warn" });
 await DBOS.launch();
-createServer(async (request, response) =>
-  response.end(JSON.stringify(await ROUTES[request.url](JSON.parse(await text(request)))))
+createServer(
+  { keepAliveTimeout: 0 },
+  async (request, response) =>
+    response.end(JSON.stringify(await ROUTES[request.url](JSON.parse(await text(request))))),
 ).listen(Number(argv[2]), "127.0.0.1", () => console.log("ready"));
