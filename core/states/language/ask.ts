@@ -2,7 +2,7 @@ import { flawInName } from "../../asks/constraints.ts";
 import { MAX_DURATION_DAYS, parseDuration } from "../../duration.ts";
 import { quote } from "../scopes/problems.ts";
 import { readAskFiles } from "./ask_files.ts";
-import { type Choice, splitChoices } from "./choices.ts";
+import { type Choice, choicesOf, splitChoices } from "./choices.ts";
 import type { Ask, Deadline } from "./move.ts";
 import { badOutput } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
@@ -27,10 +27,9 @@ export function readAsk(tag: Tag, question: string, resolver: Resolver): Ask {
 }
 
 function readChoices({ attributes }: Tag, resolver: Resolver): Choice[] | undefined {
-  const text = attributes.get("choices");
-  const choices = text === undefined ? undefined : splitChoices(text);
-  // Beside a `next`, what names no states is just an attribute that Raymond would ignore.
-  if (text === undefined || (attributes.has("next") && !text.includes(":"))) return undefined;
+  const text = choicesOf(attributes);
+  if (text === undefined) return undefined;
+  const choices = splitChoices(text);
   if (!choices) {
     throw badOutput(
       `The <ask> cannot have ${quote(text)} as its choices`,

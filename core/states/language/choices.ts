@@ -2,6 +2,12 @@
 
 export type Choice = { label: string; next: string };
 
+/** Beside a `next`, what names no states is just an attribute that Raymond would ignore. */
+export function choicesOf(attributes: ReadonlyMap<string, string>): string | undefined {
+  const text = attributes.get("choices");
+  return attributes.has("next") && !text?.includes(":") ? undefined : text;
+}
+
 /** Unset unless every item is `label:STATE` and no label is repeated. */
 export function splitChoices(text: string): Choice[] | undefined {
   const choices = text.split(",").map((item) => {

@@ -1,7 +1,7 @@
 // Checks of one state's transitions.
 
 import { parseDuration, parseInstant } from "../../../duration.ts";
-import { splitChoices } from "../../language/choices.ts";
+import { choicesOf, splitChoices } from "../../language/choices.ts";
 import { didYouMean } from "../../scopes/nearest_name.ts";
 import { quote } from "../../scopes/problems.ts";
 import { stemOf } from "../../scopes/scope.ts";
@@ -67,7 +67,7 @@ function* checkWaitingAttributes(transition: Transition): Remarks {
   const { tag, attributes, line, isInPolicy } = transition;
   const check = "invalid-attribute";
   for (const { tags, name, read, example } of SPELLINGS) {
-    const value = attributes.get(name);
+    const value = name === "choices" ? choicesOf(attributes) : attributes.get(name);
     if (!tags.includes(tag) || value === undefined || isComputed(value)) continue;
     if (read(value) !== undefined) continue;
     const text = `${name} of <${tag}> cannot be ${quote(value)}. Write it like ${example}`;
