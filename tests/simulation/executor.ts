@@ -8,6 +8,7 @@ import { createItineraries } from "./itineraries.ts";
 import { randomMove } from "./workflows.ts";
 
 const MAX_MOVES_PER_RUN = 25;
+const STOPS_MIDWAY = ["bad_output", "cut_short", "usage_limit"];
 
 export function createExecutor(world) {
   const { dice, clock, ledger, command, unique, randomCostUsd } = world;
@@ -23,7 +24,8 @@ export function createExecutor(world) {
     });
     if (!step) return;
     inFlight.add(step);
-    ledger.bodyStarted(step.attempt, step.rootId);
+    const { reminder, cutShort } = step.agent.progress ?? {};
+    ledger.bodyStarted(step.attempt, step.rootId, Boolean(reminder || cutShort));
     itineraries.arrived(step);
   }
 
@@ -47,12 +49,12 @@ export function createExecutor(world) {
       ? { kind: "result", payload: unique("result") }
       : randomMove(dice, unique("text"));
     const conversation = { id: unique("conversation"), reportedCostUsd: 0, contextTokens: 1 };
-    return {
-      outcome: wantsToEnd || dice.chance(0.75)
-        ? { kind: "moved", move, entered: [] }
-        : setback(step),
-      turn: kind === "agent" ? { costUsd: randomCostUsd(), conversation } : undefined,
-    };
+    const outcome = wantsToEnd || dice.chance(0.75)
+      ? { kind: "moved", move, entered: [] }
+      : setback(step);
+    const wasTurnedAway = outcome.kind === "usage_limit" && dice.chance(0.5);
+    const turn = { costUsd: wasTurnedAway ? 0 : randomCostUsd(), conversation };
+    return { outcome, turn: kind === "agent" ? turn : undefined };
   }
 
   async function finish(step, wantsToEnd) {
@@ -76,6 +78,8 @@ export function createExecutor(world) {
     if (outcome.move) {
       ledger.bodyDone(attempt, outcome.move.payload);
       itineraries.left(step, outcome.move);
+    } else if (STOPS_MIDWAY.includes(outcome.kind) && turn.costUsd > 0) {
+      ledger.bodyUnfinished(attempt);
     } else if (outcome.kind !== "interrupted" && outcome.reason !== "timeout") {
       ledger.bodyFailed(attempt);
     }

@@ -20,18 +20,25 @@ export function createLedger() {
     /** By event id, which is its payload too. */
     events: new Map(),
 
-    bodyStarted(attempt, rootId) {
+    /** With `goesOn` it is a turn that takes up where an earlier one stopped. */
+    bodyStarted(attempt, rootId, goesOn = false) {
       const last = bodies.get(keyOf(attempt));
       demand(last?.outcome !== "done", "a finished step does not run again", keyOf(attempt));
       demand(
-        attempt.effect !== "at_most_once" || last?.outcome !== "unknown",
+        attempt.effect !== "at_most_once" || !last || (goesOn && last.outcome === "unfinished"),
         "an at_most_once body starts once unless forced",
         keyOf(attempt),
       );
-      bodies.set(keyOf(attempt), { rootId, outcome: "unknown" });
+      bodies.set(keyOf(attempt), { rootId, outcome: "unknown", wentOn: goesOn && !!last });
     },
     /** The body itself said that it failed, which allows another attempt. */
-    bodyFailed: (attempt) => bodies.delete(keyOf(attempt)),
+    bodyFailed(attempt) {
+      if (bodies.get(keyOf(attempt))?.wentOn) ledger.bodyUnfinished(attempt);
+      else bodies.delete(keyOf(attempt));
+    },
+    /** A turn did some or all of its work, and gave no move. */
+    bodyUnfinished: (attempt) =>
+      Object.assign(bodies.get(keyOf(attempt)) ?? {}, { outcome: "unfinished" }),
     bodyDone(attempt, output) {
       demand(bodies.get(keyOf(attempt))?.outcome !== "done", "a step ends once", keyOf(attempt));
       bodies.set(keyOf(attempt), { outcome: "done" });
