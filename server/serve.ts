@@ -5,32 +5,30 @@ import { abandonActiveRuns } from "../core/abandon.ts";
 import { type Caps, DEFAULT_CAPS } from "../core/asks/constraints.ts";
 import { sleep, systemClock } from "../core/clock.ts";
 import { Sightings } from "../core/console/sightings.ts";
-import { explain, RaylineError } from "../core/errors.ts";
+import { explain } from "../core/errors.ts";
 import { removeIfThere } from "../core/files.ts";
 import { addressFileOf, type DaemonPool, storeFilesOf } from "../core/pool.ts";
+import { lockAsDaemon } from "../core/records/daemon_lock.ts";
 import { openRecords, type RecordsOptions } from "../core/records/records.ts";
 import { createRuntime, type RuntimeOptions } from "../core/runtime.ts";
 import type { Schedule } from "../core/schedule.ts";
 import { Registry } from "../core/states/registry.ts";
 import { type LaunchDefaults, servedStateForm } from "../core/states/served_launch.ts";
-import { launchVariables } from "../core/states/runner/variables.ts";
-import { loadSettings } from "../core/states/settings.ts";
 import { undoInterruptedUploads } from "../core/states/uploads.ts";
-import { tryLock } from "../core/store/lock.ts";
 import { openStore } from "../core/store/store.ts";
 import { stepForm } from "../core/steps/form.ts";
 import type { PriceBook } from "../core/traces/price_book.ts";
 import { Prices } from "../core/traces/prices.ts";
-import { withoutSecrets } from "../core/traces/secret_patterns.ts";
 import { openTracing, type TracingOptions } from "../core/traces/tracing.ts";
 import { Keyring } from "./access/keys.ts";
 import type { ApiKey } from "./access/scopes.ts";
-import { createApp } from "./app.ts";
 import type { Daemon } from "./daemon.ts";
 import { JournalStreams } from "./journal_streams.ts";
+import { listen, LOOPBACK, urlOf } from "./listen.ts";
 import { lineFor, type Log } from "./log.ts";
 import { type NotifyOptions, startNotifier } from "./notify/notifier.ts";
 import { scan } from "./routes/workflows.ts";
+import { isStateRun, redactor } from "./run_secrets.ts";
 import { startScheduler } from "./scheduler.ts";
 import { Shutdown } from "./shutdown.ts";
 import { launchStateRun } from "./start_run.ts";
@@ -40,8 +38,6 @@ import { Streams } from "./streams.ts";
 const BUSY_TIMEOUT_MS = 250;
 const LAST_REPLIES_MS = 1000;
 const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
-const SHORTEST_SECRET_CHARS = 4;
-const LOOPBACK = "127.0.0.1";
 
 export interface ServeOptions
   extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning" | "sandbox"> {
@@ -78,11 +74,9 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   await using held = new AsyncDisposableStack();
   const registry = new Registry(options.roots, pool);
   await scan({ registry, log });
-  held.use(lockPool(join(pool.poolDir, "daemon.lock"), pool.poolDir));
+  held.use(lockAsDaemon(pool));
   const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
-  // Another project's daemon may have been pointed at the same file.
-  if (pool.hasRuns) held.use(lockPool(`${storeFile}.lock`, storeFile));
-  else held.defer(() => removeIfThere(dirname(storeFile)));
+  if (!pool.hasRuns) held.defer(() => removeIfThere(dirname(storeFile)));
   const store = held.use(openStore(storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
@@ -173,64 +167,6 @@ async function tidy({ runtime, pool, log }: Daemon, clean: boolean): Promise<voi
       fields: { run_id: id },
     });
   }
-}
-
-const isStateRun = (runId: string) => runId.startsWith("workflow_");
-
-/** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
-function redactor(
-  { runtime: { engine, env } }: Daemon,
-  keys: ApiKey[],
-): (runId: string, text: string) => string {
-  return (runId, text) => {
-    const given = isStateRun(runId)
-      ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
-      : [];
-    const secrets = [...keys.map(({ key }) => key), ...given].filter((secret) =>
-      secret.length >= SHORTEST_SECRET_CHARS
-    );
-    return withoutSecrets(
-      secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text),
-    );
-  };
-}
-
-function lockPool(lockFile: string, locked: string): Disposable {
-  const lock = tryLock(lockFile);
-  if (lock) return lock;
-  throw new RaylineError({
-    code: "conflict",
-    message: `Another ray serve is already running on ${locked}`,
-    hint: "Stop that one first, or start this one in another project",
-  });
-}
-
-function listen(
-  daemon: Daemon,
-  hostname: string,
-  port: number,
-  tidied: Promise<void>,
-): Deno.HttpServer<Deno.NetAddr> {
-  const app = createApp(daemon);
-  try {
-    return Deno.serve(
-      { hostname, port, onListen() {} },
-      (request) => tidied.then(() => app.fetch(request)),
-    );
-  } catch (error) {
-    throw new RaylineError({
-      code: "unavailable",
-      message: `Cannot listen on ${hostname}, port ${port}: ${explain(error)}`,
-      hint: "Choose another with --port",
-    });
-  }
-}
-
-function urlOf({ hostname, port }: Deno.NetAddr): string {
-  const isLocal = [LOOPBACK, "0.0.0.0", "::"].includes(hostname);
-  return `http://${
-    isLocal ? "localhost" : hostname.includes(":") ? `[${hostname}]` : hostname
-  }:${port}`;
 }
 
 function greeting(url: string, { registry: { roots, workflows }, access }: Daemon): string {

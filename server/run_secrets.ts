@@ -1,0 +1,27 @@
+import { launchVariables } from "../core/states/runner/variables.ts";
+import { loadSettings } from "../core/states/settings.ts";
+import { withoutSecrets } from "../core/traces/secret_patterns.ts";
+import type { ApiKey } from "./access/scopes.ts";
+import type { Daemon } from "./daemon.ts";
+
+const SHORTEST_SECRET_CHARS = 4;
+
+export const isStateRun = (runId: string) => runId.startsWith("workflow_");
+
+/** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
+export function redactor(
+  { runtime: { engine, env } }: Daemon,
+  keys: ApiKey[],
+): (runId: string, text: string) => string {
+  return (runId, text) => {
+    const given = isStateRun(runId)
+      ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
+      : [];
+    const secrets = [...keys.map(({ key }) => key), ...given].filter((secret) =>
+      secret.length >= SHORTEST_SECRET_CHARS
+    );
+    return withoutSecrets(
+      secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text),
+    );
+  };
+}
