@@ -67,11 +67,12 @@ export function failLease(
   formOf(tx, run).workFailed?.(tx, run, attempt, { cause: "reported", error });
 }
 
-/** A worker reports a step that overran only after it has been fenced. What it spent counts, once. */
-export function chargeOverrun(tx: Tx, attempt: Attempt, spend: Spend): void {
-  const hasOverrun = !attempt.isEndedByLease &&
-    (attempt.deadlineMs ?? Infinity) <= (attempt.endedMs ?? tx.nowMs);
-  if (hasOverrun && attempt.usage === undefined) chargeAttempt(tx, attempt, spend);
+/** A report that comes after a timeout, a lapse or a cancel is refused. What it spent counts, once. */
+export function chargeLate(tx: Tx, attempt: Attempt, spend: Spend): void {
+  const isOver = attempt.endedMs !== undefined || (attempt.deadlineMs ?? Infinity) <= tx.nowMs;
+  if (isOver && !attempt.isEndedByLease && attempt.usage === undefined) {
+    chargeAttempt(tx, attempt, spend);
+  }
 }
 
 export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): void {

@@ -3,7 +3,7 @@
 import { claimLeases } from "../../core/engine/claims.ts";
 import {
   attemptOfLease,
-  chargeOverrun,
+  chargeLate,
   completeLease,
   failLease,
   renewLease,
@@ -64,10 +64,10 @@ export function createWorkers({ dice, ledger, command, unique, randomCostUsd }) 
   }
 
   /** What the server does with the spend of a report that came too late. */
-  async function reportOverrun(lease) {
+  async function reportLate(lease) {
     const spend = { costUsd: randomCostUsd(), usage: { input_tokens: 1 } };
-    const { value: costUsd } = await onLease("overrun", lease, (tx, attempt) => {
-      chargeOverrun(tx, attempt, spend);
+    const { value: costUsd } = await onLease("late report", lease, (tx, attempt) => {
+      chargeLate(tx, attempt, spend);
       return attemptOfLease(tx.store, lease.id).costUsd;
     });
     const { id } = lease.attempt;
@@ -90,7 +90,7 @@ export function createWorkers({ dice, ledger, command, unique, randomCostUsd }) 
     actions: [
       [8, () => claim()],
       [18, () => withLease(work, anyLease())],
-      [1, () => withLease(reportOverrun, dice.pick(past))],
+      [1, () => withLease(reportLate, dice.pick(past))],
     ],
     chores: () => [
       ...[...held].map((lease) => () => lease.hasBegun ? report(lease) : renew(lease, true)),

@@ -269,3 +269,15 @@ Deno.test("a claim hands in results, each on its own, and takes the steps that t
     prior: { a: { output: 1 } },
   }]);
 });
+
+Deno.test("what a step of a cancelled run spent counts, once, though its report is refused", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin([task("a")]);
+  const { lease_id: leaseId } = await world.steps.lease();
+  await run.cancel();
+  const usage = { model: "claude-sonnet-4-5", input_tokens: 1000 };
+  for (let report = 0; report < 2; report++) {
+    expect((await world.steps.post(`/steps/${leaseId}/complete`, { usage })).status).toBe(409);
+    expect((await run.read()).cost_usd).toBe(0.003);
+  }
+});

@@ -3,7 +3,7 @@ import { rfc3339 } from "../../../core/clock.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
 import {
   attemptOfLease,
-  chargeOverrun,
+  chargeLate,
   completeLease,
   failLease,
   renewLease,
@@ -107,7 +107,7 @@ export async function prepareReport(
     }).catch(async (error: unknown) => {
       const isConflict = error instanceof RaylineError && error.code === "conflict";
       if (spend && isConflict) {
-        await engine.command((tx) => chargeOverrun(tx, leased(worker, tx, leaseId), spend));
+        await engine.command((tx) => chargeLate(tx, leased(worker, tx, leaseId), spend));
       }
       throw error;
     });
