@@ -2,7 +2,7 @@ import { equal } from "node:assert/strict";
 import { flow } from "../browser/stories.ts";
 import { createProject } from "../support/ray.ts";
 import { until } from "../support/until.ts";
-import { idleFigures, inParallel, median, memoryMb, timeMs } from "./measure.ts";
+import { idleFigures, inParallel, median, memoryMb, pause, timeMs } from "./measure.ts";
 
 const UPLOAD_BYTES = 500_000_000;
 const STREAMS = 500;
@@ -40,12 +40,8 @@ async function asking(project, count) {
   project.write(flow("ask", { "START.sh": `echo '<ask next="START" timeout="2d">Go on?</ask>'` }));
   const daemon = await project.serve(["--root", "."]);
   const runs = [];
-  await inParallel(count, 16, async () => {
-    const run = await daemon.start("ask");
-    await run.event("agent_ask_started");
-    runs.push(run);
-  });
-  equal((await daemon.get("/v1/api/asks?limit=1")).body.total, count);
+  await inParallel(count, 16, async () => void runs.push(await daemon.start("ask")));
+  while ((await daemon.get("/v1/api/asks?limit=1")).body.total < count) await pause(500);
   return { daemon, runs };
 }
 
