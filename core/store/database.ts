@@ -69,14 +69,16 @@ function createPrivately(path: string): void {
 }
 
 function migrate(db: DatabaseSync, migrations: readonly string[], version: number): void {
-  // Only a new file takes auto_vacuum, and VACUUM itself is refused under our permissions.
-  if (version === 0) db.exec("PRAGMA auto_vacuum = INCREMENTAL");
+  // Only a new file takes these, and VACUUM itself is refused under our permissions. A commit
+  // changes a little of many pages and writes each whole, so small ones make it quicker.
+  if (version === 0) db.exec("PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL");
   db.exec(`
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = 2000;
     PRAGMA journal_size_limit = 16777216`);
   migrations.forEach((sql, index) => {
     if (index < version) return;

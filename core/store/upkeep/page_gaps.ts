@@ -25,7 +25,7 @@ export function wipeGaps(file: Deno.FsFile, slice: number): boolean {
   const usableBytes = pageBytes - header.readUint8(20);
   const hasPointerMaps = header.readUint32BE(52) !== 0;
   // With smaller pages, a map may be moved aside by the lock page.
-  if (!hasPointerMaps || pageBytes < 4096) return false;
+  if (!hasPointerMaps || pageBytes < 2048) return false;
   const sliceBytes = (Math.floor(usableBytes / MAP_ENTRY_BYTES) + 1) * pageBytes;
   const sliceAt = (FIRST_MAP_PAGE - 1) * pageBytes + slice * sliceBytes;
   const pages = readAt(file, sliceAt, sliceBytes);
