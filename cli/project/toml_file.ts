@@ -20,8 +20,16 @@ export function readToml<T>(
 ): T {
   const text = statIfThere(file) ? new TextDecoder().decode(Deno.readFileSync(file)) : "";
   const document = parseToml(file, text);
-  for (const { path, known } of unknownKeys(document, schema, [])) {
-    onUnknown({ place: placeOf(file, text, path), key: String(path.at(-1)), known });
+  for (const { path, known, isRefused } of unknownKeys(document, schema, [])) {
+    const [place, key] = [placeOf(file, text, path), String(path.at(-1))];
+    if (isRefused) {
+      throw new RaylineError({
+        code: "bad_config",
+        message: `${place}: unknown key ${JSON.stringify(key)}`,
+        hint: `Use one of ${known.join(", ")}`,
+      });
+    }
+    onUnknown({ place, key, known });
   }
   const parsed = schema.safeParse(document);
   if (parsed.success) return parsed.data;
@@ -52,7 +60,7 @@ function* unknownKeys(
   value: unknown,
   schema: z.core.$ZodType,
   path: PropertyKey[],
-): Generator<{ path: PropertyKey[]; known: string[] }> {
+): Generator<{ path: PropertyKey[]; known: string[]; isRefused: boolean }> {
   if (schema instanceof z.ZodOptional) return yield* unknownKeys(value, schema.unwrap(), path);
   if (schema instanceof z.ZodArray && Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
@@ -65,7 +73,10 @@ function* unknownKeys(
     else if (!(schema instanceof z.ZodObject)) return;
     else if (Object.hasOwn(schema.shape, key)) {
       yield* unknownKeys(member, schema.shape[key], [...path, key]);
-    } else yield { path: [...path, key], known: Object.keys(schema.shape) };
+    } else {
+      const isRefused = schema.def.catchall instanceof z.ZodNever;
+      yield { path: [...path, key], known: Object.keys(schema.shape), isRefused };
+    }
   }
 }
 

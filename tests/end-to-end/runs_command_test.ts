@@ -90,7 +90,7 @@ Deno.test("a bad schedule stops start-up with its line and the fix", async () =>
     const [rest, cause] of [['cron = "daily"', "6: cron must be"], [
       'cron = "* * * * *"\ntimezone = "Paris"',
       '7: timezone must be a time zone, such as "Europe/Paris"',
-    ]]
+    ], ['cron = "* * * * *"\ntime_zone = "UTC"', '7: unknown key "time_zone". Use one of']]
   ) {
     project.write({ ".raymond/config.toml": `${good}[[schedule]]\nworkflow = "b"\n${rest}` });
     expect((await project.ray("serve")).stderr).toContain(`config.toml:${cause}`);
