@@ -26,7 +26,7 @@ Deno.test("copies that rebalancing leaves behind are wiped, while others write",
   while (isWiped === undefined) await new Promise((go) => setImmediate(go, add(added++, "late")));
 
   expect(isWiped).toBe(true);
-  expect(added).toBeGreaterThan(1);
+  expect(added).toBeGreaterThan(2);
   expect(db.prepare("PRAGMA integrity_check").get().integrity_check).toBe("ok");
   expect(JSON.stringify(everything()) === before).toBe(true);
   db.close();

@@ -17,7 +17,7 @@ Deno.test("a busy daemon gets three tries, all with the same made-up key", async
 
   const keys = daemon.requests.map(({ body }) => body.idempotency_key ?? body.event_id);
   expect(keys).toEqual([...Array(3).fill(keys[0]), ...Array(3).fill(keys[3])]);
-  expect(keys[0]).toMatch(/^\w+-\w{24}$/);
+  expect(keys[0]).toMatch(/^[0-9a-z]{8}-[0-9a-f]{24}$/);
   expect(daemon.requests[0]).toMatchObject({
     path: "/v1/api/runs",
     headers: { authorization: "Bearer k1" },
