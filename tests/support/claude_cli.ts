@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import type { MockModel } from "./mock_model.ts";
-import { cachedPackage } from "./npm_cache.ts";
+import { cachedPackage, PLATFORM } from "./npm_cache.ts";
 
 const VERSION = "2.1.358";
-const ARCHITECTURE = Deno.build.arch === "aarch64" ? "arm64" : "x64";
-const PACKAGE = `@anthropic-ai/claude-code-${Deno.build.os}-${ARCHITECTURE}@${VERSION}`;
+const PACKAGE = `@anthropic-ai/claude-code-${PLATFORM}@${VERSION}`;
 
 export interface ClaudeSetup {
   /** Only a `subscription` meets usage limits. */

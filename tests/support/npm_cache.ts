@@ -31,3 +31,11 @@ async function run(cwd: string, program: string, ...args: string[]): Promise<str
   if (success) return new TextDecoder().decode(stdout);
   throw new Error(`${program} ${args.join(" ")} failed: ${new TextDecoder().decode(stderr)}`);
 }
+
+export const PLATFORM = `${Deno.build.os}-${Deno.build.arch === "aarch64" ? "arm64" : "x64"}`;
+
+/** The path of Node 22. pi and Restate's SDK need a newer one than the rest of the project does. */
+export async function cachedNode(): Promise<string> {
+  const name = `node-${PLATFORM === "darwin-arm64" ? "bin-" : ""}${PLATFORM}@22.22.0`;
+  return join(await cachedPackage(name, "bin/node"), "bin/node");
+}

@@ -1,13 +1,9 @@
 import { join } from "node:path";
 import type { MockModel } from "./mock_model.ts";
-import { cachedPackage } from "./npm_cache.ts";
+import { cachedNode, cachedPackage } from "./npm_cache.ts";
 
 const PI_PACKAGE = "@earendil-works/pi-coding-agent@1.11.0";
 const PI_SCRIPT = "dist/bundle/cli.js";
-
-const PLATFORM = `${Deno.build.os}-${Deno.build.arch === "aarch64" ? "arm64" : "x64"}`;
-/** pi needs a newer Node than the rest of the project does. */
-const NODE_PACKAGE = `node-${PLATFORM === "darwin-arm64" ? "bin-" : ""}${PLATFORM}@22.22.0`;
 
 /** The model that pi takes when none is named. It is priced so that a request costs the usual. */
 export const PI_MODEL = "mock-model";
@@ -17,15 +13,15 @@ export async function piEnv(
   model: Pick<MockModel, "url">,
   homeDir: string,
 ): Promise<Record<string, string>> {
-  const [nodeDir, piDir] = await Promise.all([
-    cachedPackage(NODE_PACKAGE, "bin/node"),
+  const [node, piDir] = await Promise.all([
+    cachedNode(),
     cachedPackage(PI_PACKAGE, PI_SCRIPT),
   ]);
   const [binDir, agentDir] = [join(homeDir, "bin"), join(homeDir, ".pi", "agent")];
   for (const dir of [binDir, agentDir]) await Deno.mkdir(dir, { recursive: true });
   await Deno.writeTextFile(
     join(binDir, "pi"),
-    `#!/bin/sh\nexec "${nodeDir}/bin/node" "${piDir}/${PI_SCRIPT}" "$@"\n`,
+    `#!/bin/sh\nexec "${node}" "${piDir}/${PI_SCRIPT}" "$@"\n`,
     { mode: 0o700 },
   );
   const provider = {

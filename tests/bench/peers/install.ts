@@ -2,9 +2,8 @@ import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { run } from "../../../scripts/run.ts";
-import { cachedPackage } from "../../support/npm_cache.ts";
+import { cachedNode, PLATFORM } from "../../support/npm_cache.ts";
 
-const PLATFORM = `linux-${Deno.build.arch === "aarch64" ? "arm64" : "x64"}`;
 const PACKAGES = {
   [`@restatedev/restate-server-${PLATFORM}`]: "1.8.1",
   "@restatedev/restate-sdk": "1.17.2",
@@ -30,7 +29,7 @@ export async function installPeers() {
   return {
     peersDir,
     // Restate's SDK needs Node 22, so all three systems get it.
-    node: join(await cachedPackage(`node-${PLATFORM}@22.22.0`, "bin/node"), "bin/node"),
+    node: await cachedNode(),
     restateServer:
       `${peersDir}/node_modules/@restatedev/restate-server-${PLATFORM}/bin/restate-server`,
     postgresDir: `${POSTGRES_DIR}/${postgres}/bin`,
