@@ -2,6 +2,7 @@
 
 import { basename, dirname, join, relative } from "node:path";
 import { RaylineError } from "../errors.ts";
+import { isInside } from "../files.ts";
 
 export type AskFile = { name: string; size: number; contentType: string };
 
@@ -19,7 +20,7 @@ export function makeAskFolder(folder: string): void {
 /** Where `path` really is, which must be inside where `root` really is. */
 export function realPathWithin(root: string, path: string): string {
   const real = Deno.realPathSync(join(root, path));
-  if (relative(Deno.realPathSync(root), real).split("/")[0] === "..") throw leadsOutside(path);
+  if (!isInside(real, Deno.realPathSync(root))) throw leadsOutside(path);
   return real;
 }
 

@@ -1,6 +1,6 @@
 // Runs a step under bubblewrap: the machine is read-only to it, and most of what is private hidden.
 
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { RaylineError } from "../errors.ts";
 import type { Slot } from "./process.ts";
 
@@ -83,10 +83,6 @@ export function confine(
       });
     },
   };
-}
-
-export function isInside(path: string, folder: string): boolean {
-  return relative(folder, path).split("/")[0] !== "..";
 }
 
 /**

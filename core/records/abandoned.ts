@@ -2,9 +2,9 @@
 
 import { basename, dirname, join } from "node:path";
 import * as z from "zod";
-import { removeIfThere } from "../files.ts";
+import { isAbsent, removeIfThere } from "../files.ts";
 import type { Pool } from "../pool.ts";
-import { isAbsent, namesIn } from "./paths.ts";
+import { namesIn } from "./paths.ts";
 import type { Tally } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";

@@ -2,11 +2,12 @@
 
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { isAbsent } from "../files.ts";
 import { DAY_MS } from "../limits.ts";
 import { debugDirOf, type Pool } from "../pool.ts";
 import { type ListMark, RUN_STATUSES } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { isAbsent, namesIn } from "./paths.ts";
+import { namesIn } from "./paths.ts";
 import { TREES_AT_ONCE } from "./removal.ts";
 
 export const DEBUG_OUTPUT_MS = 14 * DAY_MS;

@@ -1,18 +1,11 @@
 import { join, relative, sep } from "node:path";
-
-export function isWithin(dir: string, path: string): boolean {
-  return relative(dir, path).split(sep)[0] !== "..";
-}
+import { isAbsent, isInside } from "../files.ts";
 
 /** `path` as it would be if `fromDir` were at `toDir`. One outside `fromDir` stays. */
 export function moved(path: string, fromDir: string, toDir: string): string {
-  return path.startsWith(sep) && isWithin(fromDir, path)
+  return path.startsWith(sep) && isInside(path, fromDir)
     ? join(toDir, relative(fromDir, path))
     : path;
-}
-
-export function isAbsent(error: unknown): boolean {
-  return error instanceof Deno.errors.NotFound || error instanceof Deno.errors.NotADirectory;
 }
 
 /** The names in a folder, or none if it is not there. */

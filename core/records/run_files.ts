@@ -1,10 +1,10 @@
 // Deleting what a state run keeps outside the store.
 
 import { dirname, join, relative } from "node:path";
+import { isAbsent, isInside } from "../files.ts";
 import { askFolderOf } from "../asks/folder.ts";
 import { debugDirOf, type Pool } from "../pool.ts";
 import { fileNameOf } from "../runtime.ts";
-import { isAbsent, isWithin } from "./paths.ts";
 import type { TaskFolders } from "./task_folders.ts";
 
 const GENERATED_ID = /^workflow_\d{4}-\d\d-\d\d_[\d_-]+$/;
@@ -36,8 +36,8 @@ export async function removeRunFiles(pool: Pool, run: RunFiles): Promise<string[
 
 /** With a pattern such as `../{{workflow_id}}`, a chosen id may name a folder that is no task's. */
 function otherUseOf(pool: Pool, { runId, createdMs }: RunFiles, folder: string) {
-  if (isWithin(folder, pool.storeFile)) return "it holds the store";
-  if (GENERATED_ID.test(runId) || isWithin(join(pool.homeDir, "tasks"), folder)) return;
+  if (isInside(pool.storeFile, folder)) return "it holds the store";
+  if (GENERATED_ID.test(runId) || isInside(folder, join(pool.homeDir, "tasks"))) return;
   try {
     const bornMs = Deno.lstatSync(folder).birthtime?.getTime() ?? 0;
     if (bornMs < createdMs - BIRTH_SLACK_MS) return "it was there before the run";

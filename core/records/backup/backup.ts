@@ -1,14 +1,14 @@
 import { join, relative } from "node:path";
 import { rfc3339 } from "../../clock.ts";
 import { RaylineError } from "../../errors.ts";
-import { removeIfThere, statIfThere } from "../../files.ts";
+import { isInside, removeIfThere, statIfThere } from "../../files.ts";
 import type { DaemonPool } from "../../pool.ts";
 import { loadAgents } from "../../states/agent.ts";
 import { loadSettings } from "../../states/settings.ts";
 import { openStore } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
-import { isWithin, namesIn } from "../paths.ts";
+import { namesIn } from "../paths.ts";
 import { taskFoldersOf } from "../task_folders.ts";
 import { type Contents, RUN_STORE, stateRunPages, TRACE_STORE, writeContents } from "./contents.ts";
 import { copyFolders } from "./copy_folders.ts";
@@ -65,7 +65,7 @@ async function copyTaskFolders(
   for (const [from, folders] of taskFoldersByBase(join(dir, RUN_STORE))) {
     const names: string[] = [];
     for (const folder of folders) {
-      if (isWithin(folder, homeDir) || isWithin(folder, dir)) done.skipped.push(folder);
+      if (isInside(homeDir, folder) || isInside(dir, folder)) done.skipped.push(folder);
       else if (statIfThere(folder)) names.push(relative(from, folder));
     }
     const name = taskDirs.length === 0 ? "tasks" : `tasks-${taskDirs.length + 1}`;

@@ -1,13 +1,13 @@
 import { dirname, join } from "node:path";
 import { RaylineError } from "../../errors.ts";
-import { removeIfThere, statIfThere } from "../../files.ts";
+import { isInside, removeIfThere, statIfThere } from "../../files.ts";
 import type { DaemonPool } from "../../pool.ts";
 import { openStore } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
 import { keepDaemonOut } from "../daemon_lock.ts";
-import { isWithin, moved, namesIn } from "../paths.ts";
+import { moved, namesIn } from "../paths.ts";
 import { baseDirOf } from "../task_folders.ts";
 import { type Contents, RUN_STORE, TRACE_STORE } from "./contents.ts";
 import { copyFolders } from "./copy_folders.ts";
@@ -31,7 +31,7 @@ export async function restore(
   const taskDirs = contents.task_dirs.map(({ name, from }) => ({
     name,
     from,
-    to: isWithin(contents.project_dir, from)
+    to: isInside(from, contents.project_dir)
       ? ofProject(from)
       : join(pool.homeDir, "restored", name),
   }));

@@ -1,4 +1,5 @@
 import { runScript, type ScriptResult } from "../../executors/script.ts";
+import { KiB } from "../../limits.ts";
 import type { StateEvent } from "../events.ts";
 import type { Setback } from "../interpreter/setback.ts";
 import { PrintScanner } from "../language/print_scanner.ts";
@@ -13,7 +14,7 @@ import {
 } from "./step.ts";
 import { forkAttributes, stepVariables } from "./variables.ts";
 
-const MAX_INPUT_SHOWN_CHARS = 64 * 1024;
+const MAX_INPUT_SHOWN_CHARS = 64 * KiB;
 const KILLED_BY_SIGNAL = 128;
 
 export async function executeScript(

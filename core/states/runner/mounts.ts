@@ -1,8 +1,8 @@
 // What a confined step sees of the file system.
 
 import { dirname, join } from "node:path";
-import { isInside, type Mount, type Sandbox } from "../../executors/confinement.ts";
-import { statIfThere } from "../../files.ts";
+import type { Mount, Sandbox } from "../../executors/confinement.ts";
+import { isInside, statIfThere } from "../../files.ts";
 import type { Scope } from "../scopes/scope.ts";
 import { MANIFEST_FILE } from "../scopes/manifest.ts";
 import type { Step } from "./step.ts";
