@@ -4,6 +4,7 @@ import * as z from "zod";
 import { Effect, RetryPolicy } from "../../engine/retry.ts";
 import { isStorable, type Json } from "../../json.ts";
 import { MAX_DURATION_MS } from "../../limits.ts";
+import type { Path } from "./path.ts";
 import { Predicate } from "./predicate.ts";
 
 const MAX_NODES = 10_000;
@@ -100,7 +101,7 @@ export function isTask(node: Node): node is Task {
 }
 
 /** The tasks inside a node, with the keys that lead to each. */
-export function membersOf(node: Node): [Task, (string | number)[]][] {
+export function membersOf(node: Node): [Task, Path][] {
   if (node.kind === "parallel") {
     return node.branches.map((branch, index) => [branch, ["branches", index]]);
   }

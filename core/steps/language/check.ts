@@ -4,8 +4,8 @@ import { MiB } from "../../limits.ts";
 import { badField, parseOrRefuse } from "../../validation.ts";
 import { Body, membersOf, type Node } from "./body.ts";
 import { schemaFlaw } from "./input_schema.ts";
-import { parsePath } from "./path.ts";
-import { type Read, readsIn, readsOf } from "./reads.ts";
+import { parsePath, type Path } from "./path.ts";
+import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
 
 const MAX_DEFINITION_BYTES = 2 * MiB;
 const ROOTS = ["input", "steps", "run"];
@@ -14,10 +14,8 @@ const MEMBER_ROOTS: Partial<Record<Node["kind"], string[]>> = {
   loop: ["iter"],
 };
 
-type At = (string | number)[];
-
 /** Throws the first thing wrong with a definition's body, naming its field under `at`. */
-export function checkBody(id: string, written: Json, at: At): void {
+export function checkBody(id: string, written: Json, at: Path): void {
   if (JSON.stringify(written).length > MAX_DEFINITION_BYTES) {
     throw refusal(
       at,
@@ -30,31 +28,26 @@ export function checkBody(id: string, written: Json, at: At): void {
     const here = [...at, "steps", index];
     const inner = [...ROOTS, ...MEMBER_ROOTS[node.kind] ?? []];
     for (const [part, within] of [[node, []] as const, ...membersOf(node)]) {
-      if (ids.has(part.id)) throw refusal([...here, ...within, "id"], `"${part.id}" is used twice`);
+      const partAt = [...here, ...within];
+      if (ids.has(part.id)) throw refusal([...partAt, "id"], `"${part.id}" is used twice`);
       if (part.id === "status" && within[0] === "branches") {
-        throw refusal(
-          [...here, ...within, "id"],
-          "must not be status, which is the parallel's own",
-        );
+        throw refusal([...partAt, "id"], "must not be status, which is the parallel's own");
       }
       ids.add(part.id);
       for (const read of readsOf(part)) {
-        checkRead(read, part !== node || read.at[0] === "until" ? inner : ROOTS, [
-          ...here,
-          ...within,
-        ]);
+        checkRead(read, part !== node || read.at[0] === "until" ? inner : ROOTS, partAt);
       }
     }
     if (node.kind === "subworkflow" && node.definition === id) {
       throw refusal([...here, "definition"], "names its own definition. Use a loop instead");
     }
   }
-  for (const read of readsIn(body.output, "output")) checkRead(read, ROOTS, at);
+  for (const read of readsOfTemplate(body.output, ["output"])) checkRead(read, ROOTS, at);
   const flaw = body.input_schema === undefined ? undefined : schemaFlaw(body.input_schema);
   if (flaw) throw refusal([...at, "input_schema"], `is no JSON Schema: ${flaw}`);
 }
 
-function checkRead({ path, at }: Read, roots: string[], within: At): void {
+function checkRead({ path, at }: Read, roots: string[], within: Path): void {
   const field = [...within, ...at];
   if (path === undefined) throw refusal(field, "has a ${ that is never closed");
   if (path.includes("${")) {
@@ -70,6 +63,6 @@ function checkRead({ path, at }: Read, roots: string[], within: At): void {
   }
 }
 
-function refusal(at: At, problem: string): RaylineError {
+function refusal(at: Path, problem: string): RaylineError {
   return badField(at, problem, "bad_request");
 }

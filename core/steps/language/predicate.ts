@@ -5,8 +5,8 @@ import { BoundedCache } from "../../bounded_cache.ts";
 import { explain } from "../../errors.ts";
 import { canonicalJson, type Json, numberOf } from "../../json.ts";
 import { TIME_LIMIT_MS, withinTimeLimit } from "../../time_limit.ts";
-import { Unworkable } from "./unworkable.ts";
 import { parsePath, type Reader } from "./path.ts";
+import { Unworkable } from "./unworkable.ts";
 
 const MAX_PATTERN_CHARS = 4096;
 const OPS = ["eq", "ne", "lt", "lte", "gt", "gte", "in", "exists", "matches"] as const;
@@ -83,16 +83,14 @@ export function holds(
       return setOf(value as Json[]).has(canonicalJson(found));
     case "matches":
       return typeof found === "string" && matches(value as string, found);
-    default: {
-      const order = compare(found, value);
-      return op === "lt"
-        ? order < 0
-        : op === "lte"
-        ? order <= 0
-        : op === "gt"
-        ? order > 0
-        : order >= 0;
-    }
+    case "lt":
+      return compare(found, value) < 0;
+    case "lte":
+      return compare(found, value) <= 0;
+    case "gt":
+      return compare(found, value) > 0;
+    default:
+      return compare(found, value) >= 0;
   }
 }
 
@@ -132,18 +130,4 @@ function matches(pattern: string, text: string): boolean {
   throw new Unworkable(
     `matches took over ${TIME_LIMIT_MS} ms on ${text.length} characters. Match a shorter text`,
   );
-}
-
-export function* pathsOf(
-  predicate: Predicate | undefined,
-  at: (string | number)[],
-): Generator<[string, (string | number)[]]> {
-  if (!predicate) return;
-  if (predicate.path !== undefined) yield [predicate.path, [...at, "path"]];
-  for (const name of ["all", "any"] as const) {
-    for (const [index, part] of predicate[name]?.entries() ?? []) {
-      yield* pathsOf(part, [...at, name, index]);
-    }
-  }
-  yield* pathsOf(predicate.not, [...at, "not"]);
 }

@@ -1,30 +1,46 @@
-import type { Json } from "../../json.ts";
+// The paths that a definition reads, each with where it is written.
+
+import { isJsonObject, type Json } from "../../json.ts";
 import type { Node } from "./body.ts";
-import { pathsOf } from "./predicate.ts";
-import { splitTemplate, stringsOf } from "./template.ts";
+import type { Path } from "./path.ts";
+import type { Predicate } from "./predicate.ts";
+import { splitTemplate } from "./template.ts";
 
 export interface Read {
   /** As written. Unset for a `${` that never closes. */
   path: string | undefined;
   /** The keys that lead to it from its node. */
-  at: (string | number)[];
+  at: Path;
 }
 
 /** Every path that a node reads itself, leaving out its members'. */
 export function* readsOf(node: Node): Generator<Read> {
-  for (const [path, at] of pathsOf(node.when, ["when"])) yield { path, at };
-  if ("input" in node) yield* readsIn(node.input, "input");
+  yield* readsOfPredicate(node.when, ["when"]);
+  if ("input" in node) yield* readsOfTemplate(node.input, ["input"]);
   if (node.kind === "foreach") yield { path: node.over, at: ["over"] };
-  if (node.kind === "wait_event") yield* readsIn(node.key, "key");
-  if (node.kind === "sleep_until") yield* readsIn(node.at, "at");
-  if (node.kind === "loop") {
-    for (const [path, at] of pathsOf(node.until, ["until"])) yield { path, at };
+  if (node.kind === "wait_event") yield* readsOfTemplate(node.key, ["key"]);
+  if (node.kind === "sleep_until") yield* readsOfTemplate(node.at, ["at"]);
+  if (node.kind === "loop") yield* readsOfPredicate(node.until, ["until"]);
+}
+
+export function* readsOfTemplate(template: Json | undefined, at: Path): Generator<Read> {
+  if (typeof template === "string") {
+    const paths = splitTemplate(template)?.filter((_, index) => index % 2 === 1) ?? [undefined];
+    for (const path of paths) yield { path, at };
+  } else if (Array.isArray(template)) {
+    for (const [index, item] of template.entries()) yield* readsOfTemplate(item, [...at, index]);
+  } else if (isJsonObject(template)) {
+    for (const [key, item] of Object.entries(template)) yield* readsOfTemplate(item, [...at, key]);
   }
 }
 
-export function* readsIn(template: Json | undefined, field: string): Generator<Read> {
-  for (const [text, at] of stringsOf(template, [field])) {
-    const paths = splitTemplate(text)?.filter((_, index) => index % 2 === 1) ?? [undefined];
-    for (const path of paths) yield { path, at };
+function* readsOfPredicate(predicate: Predicate | undefined, at: Path): Generator<Read> {
+  if (!predicate) return;
+  if (predicate.path !== undefined) yield { path: predicate.path, at: [...at, "path"] };
+  for (const name of ["all", "any"] as const) {
+    for (const [index, part] of predicate[name]?.entries() ?? []) {
+      yield* readsOfPredicate(part, [...at, name, index]);
+    }
   }
+  yield* readsOfPredicate(predicate.not, [...at, "not"]);
 }

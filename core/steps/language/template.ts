@@ -28,16 +28,3 @@ export function render(template: Json, read: Reader): Json {
   const isOnePath = parts.length === 3 && parts[0] === "" && parts[2] === "";
   return isOnePath ? parts[1] ?? null : parts.map(textOf).join("");
 }
-
-/** Every string in a template, with the keys that lead to it. */
-export function* stringsOf(
-  template: Json | undefined,
-  at: (string | number)[],
-): Generator<[string, (string | number)[]]> {
-  if (typeof template === "string") yield [template, at];
-  else if (Array.isArray(template)) {
-    for (const [index, item] of template.entries()) yield* stringsOf(item, [...at, index]);
-  } else if (isJsonObject(template)) {
-    for (const [key, value] of Object.entries(template)) yield* stringsOf(value, [...at, key]);
-  }
-}
