@@ -5,12 +5,14 @@ export type { Definitions } from "./client/definitions.ts";
 export type { Events, PublishOptions } from "./client/events.ts";
 export type {
   ListRunsOptions,
+  RetryOptions,
   Runs,
   SignalOptions,
   StartOptions,
   WaitOptions,
   WatchOptions,
 } from "./client/runs.ts";
+export type { Schedule, Schedules } from "./client/schedules.ts";
 export type { ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";
@@ -39,5 +41,3 @@ export type * from "./types/definitions.ts";
 export type * from "./types/handlers.ts";
 export type * from "./types/runs.ts";
 export type * from "./types/traces.ts";
-export type { RetryOptions } from "./client/runs.ts";
-export type { Schedule } from "./client/schedules.ts";

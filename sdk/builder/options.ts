@@ -27,7 +27,7 @@ export interface NodeOptions {
   onError?: "fail_run" | "continue";
 }
 
-export interface RetryOptions {
+export interface StepRetry {
   maxAttempts?: number;
   backoff?: "exponential" | "fixed";
   initialMs?: number;
@@ -40,7 +40,7 @@ export interface StepOptions extends NodeOptions {
   /** If a worker dies in an `at_most_once` step, the run fails rather than repeat it. */
   effect?: Effect;
   stepTimeoutMs?: number;
-  retry?: RetryOptions;
+  retry?: StepRetry;
 }
 
 export interface SleepOptions extends NodeOptions {

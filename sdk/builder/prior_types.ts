@@ -17,12 +17,15 @@ export type With<Prior, Id extends string, Entry> = string extends Id ? Prior
 /** The options as given, so that their literals can be read, but with no unknown name. */
 export type Only<Given, Known> = Given & Record<Exclude<keyof Given, keyof Known>, never>;
 
-export type InputOf<Options, Scope extends { input: unknown }> = Options extends
-  { input: infer Template } ? Rendered<Template, Scope>
-  : Scope["input"];
+/** The daemon leaves out an input or an output that is null. Within one, null stays. */
+type AbsentIfNull<Value> = Value extends null ? undefined : Value;
+
+export type InputOf<Options, Scope extends { input: unknown }> = AbsentIfNull<
+  Options extends { input: infer Template } ? Rendered<Template, Scope> : Scope["input"]
+>;
 
 /** A handler's return value, once it has been through JSON. */
-export type AsJson<Value> = Value extends { toJSON(): infer Json } ? Json
+type AsJson<Value> = Value extends { toJSON(): infer Json } ? Json
   : Value extends void ? undefined
   : Value extends readonly (infer Item)[]
     ? number extends Value["length"] ? AsJson<Item>[] : { [Key in keyof Value]: AsJson<Value[Key]> }
@@ -50,8 +53,8 @@ type MaySkip<Options> = "when" extends keyof Options ? true : never;
 /** `output` is sure to be there unless the options let the run go on without it. */
 export type StepEntry<Output, Options> = true extends
   MaySkip<Options> | MayBe<Options, "onError" | "onTimeout", "continue">
-  ? Succeeded<Output> | NotSucceeded
-  : Succeeded<Output>;
+  ? Succeeded<AbsentIfNull<Output>> | NotSucceeded
+  : Succeeded<AbsentIfNull<Output>>;
 
 export type ReturnEntry<Returned, Options> = StepEntry<AsJson<Awaited<Returned>>, Options>;
 

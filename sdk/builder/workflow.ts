@@ -40,7 +40,17 @@ import type { AtPath, ItemOf, Rendered } from "./template_types.ts";
 export function workflow<Input = unknown>(
   options: WorkflowOptions & { inputSchema?: StandardSchema<Input> | JsonSchema },
 ): Workflow<Input> {
-  const { id, version, inputSchema, limits } = options;
+  if (typeof options?.id !== "string") {
+    throw new TypeError('A workflow needs an id, as in workflow({ id: "greet" })');
+  }
+  const { id, version, inputSchema, limits, ...unknown } = options;
+  // The daemon never sees these names, so a misspelt `limits` would leave the run without any.
+  const [name] = Object.keys(unknown);
+  if (name) {
+    throw new TypeError(
+      `Workflow "${id}" has no option ${name}. It takes version, inputSchema and limits`,
+    );
+  }
   const settings = { input_schema: jsonSchemaOf(inputSchema), limits: limits && toWire(limits) };
   return new Workflow({ id, version, settings, nodes: [] });
 }

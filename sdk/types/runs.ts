@@ -33,6 +33,7 @@ export interface Correlation {
 
 export interface Run {
   runId: string;
+  form: "state" | "step";
   project: string;
   definitionId: string;
   definitionVersion: number;
@@ -134,9 +135,13 @@ export interface Timer {
 export interface Wait {
   runId: string;
   stepKey: string;
+  /** For an ask, its id. */
   event: string;
   key: string;
-  expiresAt: string;
+  /** An ask may have no deadline. */
+  expiresAt?: string;
+  /** Only an ask has one: its question. */
+  prompt?: string;
 }
 
 /** A row of a run's journal. */

@@ -91,6 +91,8 @@ Deno.test("what cannot become a definition is refused where it is written", () =
   const twoSteps = (body) => body.step("c", nothing).step("d", nothing);
   expect(() => flow.step("b", { retry: {} })).toThrow('Step "b" needs a handler');
   expect(() => flow.foreach("b", { over: "input" }, twoSteps)).toThrow("exactly one step");
+  expect(() => workflow("a")).toThrow("needs an id");
+  expect(() => workflow({ id: "a", limit: { maxCostUsd: 1 } })).toThrow("has no option limit");
   expect(() => flow.parallel("b", nothing)).toThrow("must return its steps");
   expect(() => workflow({ id: "a", inputSchema: { "~standard": {} } })).toThrow("JSON Schema");
 });

@@ -126,9 +126,10 @@ Deno.test("the same calls start, answer and await a state workflow", async () =>
   });
   const { runs } = studio.ray;
   const { runId } = await runs.start({ definitionId: "refund" });
-  const ask = await studio.world.run(runId).nextAsk();
+  const ask = await until(async () => (await runs.get(runId)).waits[0]);
+  expect(ask.prompt).toBe("Refund?");
 
-  await runs.signal(runId, { event: ask.ask_id, payload: "yes" });
+  await runs.signal(runId, { event: ask.event, payload: "yes" });
 
   expect(await runs.wait(runId)).toMatchObject({ status: "succeeded", output: "refunded" });
 });

@@ -1,7 +1,7 @@
 // Only type-checked, never run. Each `is<T>(value)` states a type that the builder must infer.
 
 import { z } from "zod";
-import { Rayline, typed, Worker, workflow } from "../../dist/sdk.js";
+import { Rayline, type StepRetry, typed, Worker, workflow } from "../../dist/sdk.js";
 
 declare function is<Expected>(value: Expected): void;
 
@@ -14,7 +14,9 @@ const Order = z.object({ id: z.string(), lines: z.array(z.object({ sku: z.string
 const order = workflow({ id: "order", inputSchema: Order })
   .step("check", (_ctx, input) => Promise.resolve({ id: input.id, at: new Date(), tags: ["a"] }))
   .step("maybe", () => 1, { when: { path: "input.id", op: "exists" } })
-  .step("risky", () => 1, { onError: "continue", retry: { maxAttempts: 2 } })
+  .step("risky", () => 1, { onError: "continue", retry: { maxAttempts: 2 } satisfies StepRetry })
+  .step("found", (): string | null => null)
+  .step("use", (_ctx, found) => is<string | undefined>(found), { input: "${steps.found.output}" })
   .sleep("rest", { ms: 1 })
   .parallel("quotes", (branches) =>
     branches
@@ -42,6 +44,7 @@ const order = workflow({ id: "order", inputSchema: Order })
   .step("close", (_ctx, _input, prior) => {
     is<string>(prior.check.output.at);
     is<number | undefined>(prior.maybe.output);
+    is<string | undefined>(prior.found.output);
     if (prior.risky.status === "succeeded") is<number>(prior.risky.output);
     is<string>(prior.quotes.air.output);
     is<number | undefined>(prior.quotes.sea.output);
@@ -56,3 +59,4 @@ const order = workflow({ id: "order", inputSchema: Order })
 const ray = new Rayline({ endpoint: "http://localhost:8080" });
 new Worker(ray).register(order, weigh);
 is<number>((await ray.runs.startAndWait<number>({ definitionId: order.id })).output);
+is<string | undefined>((await ray.runs.get("run")).waits[0]?.prompt);

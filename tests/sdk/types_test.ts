@@ -33,16 +33,13 @@ async function check(source) {
   return { success, report: new TextDecoder().decode(stderr) };
 }
 
-Deno.test("the built types carry every construct's result into prior", async () => {
-  expect(await check(GOOD)).toMatchObject({ success: true });
-});
-
-Deno.test("a misspelt step id, field or option fails the type check, each on its own line", async () => {
+Deno.test("the built types carry each result into prior, and fault the mistakes and nothing else", async () => {
   const bad = GOOD.replace("// Mistakes go here.", MISTAKES.join("\n"));
   const { success, report } = await check(bad);
 
   const lines = bad.split("\n");
   const faulted = [...report.matchAll(/flow\.ts:(\d+):/g)].map(([, n]) => lines[n - 1].trim());
   expect(success).toBe(false);
+  expect(report).toContain(`Found ${MISTAKES.length} errors`);
   expect(faulted).toEqual(MISTAKES);
 });
