@@ -9,8 +9,8 @@ import { forgetUsageLimits } from "../usage_limits.ts";
 import { apply, situationOf } from "./apply.ts";
 import { openAsk } from "./ask.ts";
 import type { Change } from "./change.ts";
+import { inDoubt } from "./doubt.ts";
 import { beginRest } from "./rest.ts";
-import { inDoubt } from "./setback.ts";
 import { settle } from "./settle.ts";
 
 export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void {

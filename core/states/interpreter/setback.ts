@@ -6,6 +6,7 @@ import { type Agent, isAtScript, type Progress } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";
 import type { StateOptions } from "../scopes/scope.ts";
 import { type Change, type Effect, errorEvent, fatal, pause, type Situation } from "./change.ts";
+import { inDoubt, reachOf } from "./doubt.ts";
 
 const RETRY_DELAYS_MS = [1000, 4000];
 const MAX_REMINDERS = 2;
@@ -13,14 +14,10 @@ export const USAGE_LIMIT_MARGIN_MS = 5 * 60_000;
 
 /** `message` names the cause and the fix, but not the state. */
 export type Setback =
-  & {
-    message: string;
-    /** The step stopped in the middle of its work, so what it did is unknown. */
-    isCutOff?: boolean;
-  }
+  & { message: string }
   & (
     /** Only one with a `reason` is worth another attempt. */
-    | { kind: "script_failed"; reason?: "exit" | "timeout" }
+    | { kind: "script_failed"; reason?: "exit" | "signal" | "timeout" }
     | { kind: "bad_output"; mayRemind: boolean }
     | { kind: "turn_failed"; reason: PauseReason }
     | { kind: "blocked"; reason: PauseReason }
@@ -29,49 +26,36 @@ export type Setback =
     | { kind: "interrupted" }
   );
 
-export function recoverFrom(agent: Agent, setback: Setback, situation: Situation): Change {
+export function recoverFrom(
+  before: Agent,
+  setback: Setback,
+  spentUsd: number,
+  situation: Situation,
+): Change {
   const { message } = setback;
-  const isCutOff = setback.isCutOff || setback.kind === "interrupted" ||
-    setback.kind === "turn_failed" || ("reason" in setback && setback.reason === "timeout");
-  if (isCutOff && agent.mayHaveActed) return inDoubt(agent, message);
-  // A script that reported its own failure has a known outcome, as has a turn that never began.
-  const failed = { ...agent, mayHaveActed: agent.mayHaveActed && hasHadTurn(agent) };
+  const reach = before.mayHaveActed ? reachOf(before, setback, spentUsd) : "nothing";
+  if (reach === "cut_off") return inDoubt(before, message);
+  const agent = { ...before, mayHaveActed: reach === "acted" };
   switch (setback.kind) {
     case "script_failed":
-      return (setback.reason && retry(failed, setback.kind, message, situation)) ??
-        fatal(failed, setback.kind, message);
+      return (setback.reason && retry(agent, setback.kind, message, situation)) ??
+        fatal(agent, setback.kind, message);
     case "bad_output":
       return remind(agent, message, setback.mayRemind);
     case "turn_failed": {
       const count = (agent.progress?.failures ?? 0) + 1;
       const why = count > 1 ? `failed ${count} times in a row: ${message}` : message;
-      return retry(failed, setback.reason, message, situation) ??
-        pause(failed, setback.reason, why);
+      return retry(agent, setback.reason, message, situation) ?? pause(agent, setback.reason, why);
     }
     case "blocked":
-      return pause(
-        setback.reason === "claude_error" || setback.reason === "prompt_error" ? failed : agent,
-        setback.reason,
-        message,
-      );
+      return pause(agent, setback.reason, message);
     case "usage_limit":
-      return waitForReset(failed, setback.resetsAtMs, message, situation);
+      return waitForReset(agent, setback.resetsAtMs, message, situation);
     case "cut_short":
       return again(agent, { cutShort: true }, []);
     case "interrupted":
       return again(agent, {}, []);
   }
-}
-
-/** Whether the state's work is under way, from a turn before this one. */
-export function hasHadTurn({ progress }: Agent): boolean {
-  return Boolean(progress?.cutShort || progress?.reminder);
-}
-
-export function inDoubt(agent: Agent, why: string): Change {
-  const error = `${why}. It is at_most_once, so its outcome is unknown. ` +
-    "Check whether it had its effect; to run it again, resume or retry with --force";
-  return pause(agent, "outcome_unknown", error);
 }
 
 /** The waits between a state's attempts. With no policy, only a prompt that may repeat has any. */

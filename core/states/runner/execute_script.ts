@@ -44,20 +44,20 @@ export async function executeScript(
 
 function setbackOf(result: ScriptResult, { context }: Execution): Setback | undefined {
   const { end, problem } = result;
-  const failed = (message: string, reason?: "exit" | "timeout"): Setback => ({
-    kind: "script_failed",
-    message,
-    reason,
-  });
+  const kind = "script_failed";
   if (end.kind === "stopped") return INTERRUPTED;
-  if (end.kind === "not_started") return failed(end.reason);
-  if (end.kind === "timed_out") return failed(silenceMessage(context), "timeout");
+  if (end.kind === "not_started") return { kind, message: end.reason };
+  if (end.kind === "timed_out") {
+    return { kind, message: silenceMessage(context), reason: "timeout" };
+  }
   if (end.code !== 0) {
     const stderr = result.stderrHead.trimEnd();
     const message = `script failed with exit code ${end.code}${stderr && `: ${stderr}`}`;
-    return { ...failed(message, "exit"), isCutOff: end.code > KILLED_BY_SIGNAL };
+    return { kind, message, reason: end.code > KILLED_BY_SIGNAL ? "signal" : "exit" };
   }
-  return problem === undefined ? undefined : failed(problem);
+  return problem === undefined
+    ? undefined
+    : { kind: "bad_output", message: problem, mayRemind: false };
 }
 
 function outputEvent({ step, nowMs }: Execution, result: ScriptResult): StateEvent {

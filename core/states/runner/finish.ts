@@ -7,7 +7,7 @@ import { recordEvent } from "../events.ts";
 import { applyAndSettle, situationOf } from "../interpreter/apply.ts";
 import type { Change } from "../interpreter/change.ts";
 import { adoptConversation, goOnIn, startOver } from "../interpreter/conversation.ts";
-import { attemptsLeft, hasHadTurn, recoverFrom, type Setback } from "../interpreter/setback.ts";
+import { attemptsLeft, recoverFrom, type Setback } from "../interpreter/setback.ts";
 import { transition } from "../interpreter/transition.ts";
 import type { Move } from "../language/move.ts";
 import { backendAt, pinEntered } from "../pins.ts";
@@ -56,12 +56,11 @@ export function finishStep(
     for (const scope of outcome.entered) pinEntered(store, runId, scope);
     return applyAndSettle(tx, runId, move(tx, step, agent, outcome.move, turn));
   }
-  if (!startsOver(outcome)) return applyAndSettle(tx, runId, fail(tx, step, agent, outcome));
-  const isCutOff = outcome.isCutOff || (turn?.costUsd ?? 0) > 0 || hasHadTurn(agent);
-  applyAndSettle(tx, runId, fail(tx, step, startOver(agent), { ...outcome, isCutOff }));
+  if (startsOver(outcome)) agent = startOver(agent);
+  applyAndSettle(tx, runId, fail(tx, step, agent, outcome, turn?.costUsd));
 }
 
-/** A killed turn never reports its cost, which only going on in its conversation brings to light. */
+/** A killed turn's whole cost comes to light only by going on in its conversation. */
 function startsOver(setback: Setback): boolean {
   return setback.kind === "usage_limit" || ("reason" in setback && setback.reason !== "timeout");
 }
@@ -97,9 +96,10 @@ export function fail(
   { attempt }: Pick<Step, "attempt">,
   agent: Agent,
   setback: Setback,
+  spentUsd = 0,
 ): Change {
   const situation = situationOf(tx, attempt.runId, agent.id);
-  const change = recoverFrom(agent, setback, situation);
+  const change = recoverFrom(agent, setback, spentUsd, situation);
   const goesOn = change.effects.some(({ kind }) => kind === "queue" || kind === "set_timer");
   failAttempt(tx, attempt, {
     status: "reason" in setback && setback.reason === "timeout" ? "timed_out" : "failed",
