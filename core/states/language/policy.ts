@@ -48,7 +48,7 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
     ? splitChoices(tag.attributes.get("choices") ?? "")
     : undefined;
   if (tag.name === "ask" && !choicesAgree(choices, attributes, scope)) return false;
-  if ((attributes.choices || tag.name === "wait") && !keepsGate(tag, attributes)) return false;
+  if ((tag.name === "ask" || tag.name === "wait") && !keepsGate(tag, attributes)) return false;
   return STATE_ATTRIBUTES.every((name) => {
     if (name === "next" && choices) return true;
     const listed = attributes[name];
@@ -73,6 +73,8 @@ function choicesAgree(
 ): boolean {
   const listed = splitChoices(entry.choices ?? "");
   if (!listed) {
+    // Choices that name states and do not parse must not open every state.
+    if (entry.choices?.includes(":")) return false;
     return entry.next === undefined ||
       (emitted ?? []).every(({ next }) => isSameState(entry.next!, next, scope));
   }

@@ -137,7 +137,9 @@ function checkTarget({ name, content }: Tag): void {
 
 function checkAllowed(tag: Tag, policy: PolicyEntry[], scope: Scope): void {
   if (isAllowed(tag, policy, scope)) return;
-  const compared = STATE_ATTRIBUTES.filter((name) => tag.attributes.has(name))
+  const compared = [...STATE_ATTRIBUTES, "choices", "timeout", "event"].filter((name) =>
+    tag.attributes.has(name)
+  )
     .map((name) => ` ${name}=${quote(tag.attributes.get(name)!)}`);
   throw badOutput(
     `<${tag.name}${compared.join("")}> with ${

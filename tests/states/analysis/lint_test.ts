@@ -124,3 +124,9 @@ states:
   expect(findings[0].message).toMatch(/^kiln.yaml:8: START.sh: .*"GLASE".*Did you mean GLAZE\?$/);
   expect(others).toEqual([expect.stringContaining('"author"')]);
 });
+
+Deno.test("an ask's timeout must be a duration", async () => {
+  const { brief } = await review({ "START.md": '<ask next="START" timeout="2 days">?</ask>' });
+
+  expect(brief).toEqual(["invalid-attribute START.md:1"]);
+});

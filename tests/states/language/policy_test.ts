@@ -78,3 +78,34 @@ Deno.test("tags are still checked under an implicit policy, unless it is forced"
     expect((await move(text, allowing(entry, "force_implicit: true"))).to.state).toBe("BAKE.md");
   }
 });
+
+Deno.test("a model cannot time its own way past a person", async () => {
+  const late = 'timeout="1ms" timeout_next="KNEAD"';
+  for (
+    const [entry, onward] of [
+      ["{tag: ask}", 'next="BAKE"'],
+      ["{tag: ask, next: BAKE}", 'next="BAKE"'],
+      ["{tag: ask, next: KNEAD}", 'next="KNEAD"'],
+      ['{tag: ask, choices: "yes:KNEAD,no:BAKE"}', 'choices="yes:KNEAD,no:BAKE"'],
+    ]
+  ) {
+    await move(`<ask ${onward} timeout="1h">?</ask>`, allowing(entry));
+    await expectRejected("bad_output", {
+      [`<ask ${onward} ${late}>?</ask>`]: 'timeout_next="KNEAD"',
+    }, allowing(entry));
+  }
+  const timed = allowing("{tag: ask, next: BAKE, timeout: 2d, timeout_next: KNEAD}");
+  await move('<ask next="BAKE" timeout="2d" timeout_next="KNEAD">?</ask>', timed);
+  await expectRejected(
+    "bad_output",
+    { [`<ask next="BAKE" ${late}>?</ask>`]: 'timeout="1ms"' },
+    timed,
+  );
+});
+
+Deno.test("an entry whose choices do not parse allows no ask", async () => {
+  await expectRejected("bad_output", {
+    '<ask next="KNEAD">?</ask>': "not allowed",
+    '<ask choices="yes:KNEAD">?</ask>': "not allowed",
+  }, allowing('{tag: ask, choices: "yes:BAKE,no"}'));
+});

@@ -13,7 +13,7 @@ import type { Remarks } from "./finding.ts";
 const SPELLINGS = [
   { tags: ["sleep"], name: "for", read: parseDuration, example: "10m" },
   { tags: ["sleep"], name: "until", read: parseInstant, example: "2030-01-31T09:00:00Z" },
-  { tags: ["wait"], name: "timeout", read: parseDuration, example: "2h" },
+  { tags: ["ask", "wait"], name: "timeout", read: parseDuration, example: "2h" },
   { tags: ["ask"], name: "choices", read: splitChoices, example: "approve:SHIP,reject:FIX" },
 ];
 
