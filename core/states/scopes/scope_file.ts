@@ -53,12 +53,14 @@ const validText = new TextDecoder("utf-8", { fatal: true });
 
 /** A stray byte, say in a comment, does not trouble bash. */
 export function scriptText(bytes: Uint8Array): string {
-  return anyText.decode(bytes).replaceAll("\r\n", "\n");
+  const text = anyText.decode(bytes);
+  // Among real lines, a lone CR is the script's own data.
+  return text.replace(text.includes("\n") ? /\r\n/g : /\r/g, "\n");
 }
 
 export function documentText(bytes: Uint8Array, file: string): string {
   try {
-    return validText.decode(bytes).replaceAll("\r\n", "\n");
+    return validText.decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
     throw problemAt({ file }, "is not UTF-8 text", "Save it as UTF-8");
   }

@@ -42,7 +42,7 @@ Deno.test("a scope survives being stored, whatever its names", async () => {
   expect(stateOf(scope, "constructor")).toBeUndefined();
 });
 
-Deno.test("files saved on Windows load exactly as clean ones", async () => {
+Deno.test("files with a byte-order mark and any line ends load exactly as clean ones", async () => {
   const files = {
     "w/START.sh": "one\ntwo\n",
     "w/A.md": "---\nmodel: opus\n---\nHi\n",
@@ -52,10 +52,17 @@ Deno.test("files saved on Windows load exactly as clean ones", async () => {
   using shop = workshop(files);
   const stored = async () => JSON.stringify([await shop.load("w"), await shop.load("s.yaml")]);
   const clean = await stored();
-  for (const [name, text] of Object.entries(files)) {
-    shop.write({ [name]: `\uFEFF${text.replaceAll("\n", "\r\n")}` });
+  for (const lineEnd of ["\r\n", "\r"]) {
+    for (const [name, text] of Object.entries(files)) {
+      shop.write({ [name]: `\uFEFF${text.replaceAll("\n", lineEnd)}` });
+    }
+    expect(await stored()).toBe(clean);
   }
-  expect(await stored()).toBe(clean);
+});
+
+Deno.test("a CR within a script's line is kept", async () => {
+  using shop = workshop({ "START.sh": "tr -d '\r'\r\n" });
+  expect(stateOf(await shop.load("."), "START.sh")).toMatchObject({ body: "tr -d '\r'\n" });
 });
 
 Deno.test("a file that cannot run is a broken state and a warning, not a failed load", async () => {
