@@ -3,6 +3,7 @@ import type { Conversation, History } from "../executors/backend.ts";
 import type { AgentStatus } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import type { Ask, Rest } from "./language/move.ts";
+import { isScriptFile } from "./scopes/state_name.ts";
 
 export const MAIN_AGENT = "main";
 
@@ -100,7 +101,7 @@ export function agentIdOf(stepKey: string): string {
 }
 
 export function isAtScript({ place }: Agent): boolean {
-  return /\.sh$/i.test(place.state);
+  return isScriptFile(place.state);
 }
 
 /** What the agent's next turn starts from. */

@@ -185,3 +185,12 @@ Deno.test("workers that start one by one cannot together spend past the budget",
   const { cost_usd } = await (await world.start("flow", { budget: 10 })).ended();
   expect([world.turns.length, cost_usd < 10.001]).toEqual([12, true]);
 });
+
+Deno.test("a file that runs as a prompt is held to the budget, whatever it is called", async () => {
+  await using world = await createWorld({
+    "flow/START.sh": "echo '<goto>LOUD.SH</goto>'",
+    "flow/LOUD.SH": `say ${END}`,
+  }, { model: parrot });
+  await (await world.start("flow", { budget: 3 })).ended();
+  expect(world.turns.map(({ maxCostUsd }) => maxCostUsd)).toEqual([3]);
+});
