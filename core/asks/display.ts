@@ -1,8 +1,7 @@
 import { join } from "node:path";
 import { explain } from "../errors.ts";
 import { removeIfThere } from "../files.ts";
-import { type AskFile, makeAskFolder, realPathWithin, syncFolder } from "./folder.ts";
-import { sniff, SNIFFED_BYTES } from "./sniff.ts";
+import { type AskFile, describeFile, makeAskFolder, realPathWithin, syncFolder } from "./folder.ts";
 
 /** Copies the files that an ask shows, so that what the person sees cannot change under them. */
 export async function stageDisplayFiles(
@@ -14,10 +13,9 @@ export async function stageDisplayFiles(
   const staged: AskFile[] = [];
   for (const { path, label } of shown) {
     try {
-      staged.push({
-        name: label,
-        ...await copy(realPathWithin(taskFolder, path), join(folder, label)),
-      });
+      const target = join(folder, label);
+      await copy(realPathWithin(taskFolder, path), target);
+      staged.push(describeFile(label, target));
     } catch (error) {
       removeIfThere(folder);
       const cause = error instanceof Deno.errors.NotFound ? "it does not exist" : explain(error);
@@ -30,13 +28,10 @@ export async function stageDisplayFiles(
   return staged;
 }
 
-async function copy(source: string, target: string): Promise<Omit<AskFile, "name">> {
+async function copy(source: string, target: string): Promise<void> {
   if (!Deno.statSync(source).isFile) throw new Error("it is not a file");
   await Deno.copyFile(source, target);
   await Deno.chmod(target, 0o600);
   using file = await Deno.open(target);
   await file.sync();
-  const head = new Uint8Array(SNIFFED_BYTES);
-  const length = await file.read(head) ?? 0;
-  return { size: (await file.stat()).size, contentType: sniff(head.subarray(0, length)) };
 }

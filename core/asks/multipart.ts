@@ -12,7 +12,7 @@ import { essenceOf, sniff, SNIFFED_BYTES } from "./sniff.ts";
 /** However small they are, each costs time. */
 const MAX_PARTS = 10_000;
 
-export interface Form {
+export interface MultipartForm {
   contentType: string;
   body: AsyncIterable<Uint8Array>;
 }
@@ -24,7 +24,7 @@ export interface Submission {
 
 /** Streams a form's files into `stagingDir`, and throws the first constraint that they break. */
 export async function receive(
-  form: Form,
+  form: MultipartForm,
   rules: UploadRules,
   stagingDir: string,
 ): Promise<Submission> {

@@ -1,8 +1,11 @@
 import { basename, join } from "node:path";
 import { explain, RaylineError } from "../errors.ts";
+import { isWorkflow } from "./scopes/discovery.ts";
 import { kindOf } from "./scopes/kind.ts";
-import { isWorkflow, loadScope, type ScopeSource } from "./scopes/load.ts";
+import { loadScope, type ScopeSource } from "./scopes/load.ts";
+import { badWorkflow, problemAt } from "./scopes/problems.ts";
 import { entryState, type Manifest } from "./scopes/scope.ts";
+import { README_FILE } from "./scopes/state_name.ts";
 
 export interface Workflow {
   /** Its file or folder name. */
@@ -72,7 +75,7 @@ export class Registry {
         const scope = await loadScope(location, this.#source);
         workflows.set(id, { id, location, manifest: scope.manifest });
         for (const state of Object.values(scope.states)) {
-          if (state.type === "broken" && state.name !== "README.md") {
+          if (state.type === "broken" && state.name !== README_FILE) {
             problems.push({ id, location, message: state.problem });
           }
         }
@@ -90,18 +93,17 @@ function entriesOf(root: string): string[] {
   try {
     return [...Deno.readDirSync(root)].map(({ name }) => join(root, name)).sort();
   } catch (error) {
-    throw new RaylineError({
-      code: "bad_workflow",
-      message: `Cannot read the root ${root}: ${explain(error)}`,
-      hint: "A root is a folder that holds workflows",
-    });
+    throw badWorkflow(
+      `Cannot read the root ${root}: ${explain(error)}`,
+      "A root is a folder that holds workflows",
+    );
   }
 }
 
-function badName(location: string): RaylineError {
-  return new RaylineError({
-    code: "bad_workflow",
-    message: `${location}: its name cannot be a workflow's id`,
-    hint: "Rename it with only A-Z, a-z, 0-9, _, . and -",
-  });
+function badName(file: string): RaylineError {
+  return problemAt(
+    { file },
+    "its name cannot be a workflow's id",
+    "Rename it with only A-Z, a-z, 0-9, _, . and -",
+  );
 }

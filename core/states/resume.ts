@@ -1,10 +1,11 @@
 import type { Tx } from "../engine/engine.ts";
 import { reopenRun } from "../engine/runs.ts";
-import { explain, RaylineError } from "../errors.ts";
+import { explain } from "../errors.ts";
 import type { Store } from "../store/store.ts";
 import { loadAgents } from "./agent.ts";
 import { pinnedScopes, pinScope } from "./pins.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
+import { badWorkflow } from "./scopes/problems.ts";
 import { resolveState, type Scope, stateNames, stateOf } from "./scopes/scope.ts";
 
 export interface FreshPins {
@@ -47,11 +48,10 @@ function checkStillThere(scope: Scope, state: string): void {
   try {
     resolveState(scope, state);
   } catch (error) {
-    throw new RaylineError({
-      code: "bad_workflow",
-      message: `The run stopped at ${state}, which is gone: ${explain(error)}`,
-      hint: "Put the state back, then resume",
-    });
+    throw badWorkflow(
+      `The run stopped at ${state}, which is gone: ${explain(error)}`,
+      "Put the state back, then resume",
+    );
   }
 }
 

@@ -6,7 +6,7 @@
 import { dirname, join } from "node:path";
 import { broken, type Caps, type UploadRules } from "../asks/constraints.ts";
 import { makeAskFolder, syncFolder } from "../asks/folder.ts";
-import type { Form } from "../asks/multipart.ts";
+import type { MultipartForm } from "../asks/multipart.ts";
 import type { Engine } from "../engine/engine.ts";
 import { removeIfThere, statIfThere } from "../files.ts";
 import type { Upload } from "../store/uploads.ts";
@@ -27,7 +27,7 @@ export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): Uplo
 export async function answerWithFiles(
   engine: Engine,
   ask: OpenAsk,
-  form: Form & { declaredBytes: number },
+  form: MultipartForm & { declaredBytes: number },
   caps: Caps,
 ): Promise<void> {
   const { receive, tooLargeInAll } = await import("../asks/multipart.ts");

@@ -3,11 +3,9 @@
 import { splitChoices } from "../language/choices.ts";
 import { TAG_CONTENT } from "../language/tags.ts";
 import { ENTRY_NAMES, type Scope, type State, stateOf, statesCalled } from "../scopes/scope.ts";
-import { type Platform, runsOn } from "../scopes/state_name.ts";
+import { type Platform, README_FILE, runsOn } from "../scopes/state_name.ts";
 import { TAG_SHAPES, type TagShape } from "./tag_shapes.ts";
 import { isComputed, type WrittenTag, writtenTags } from "./written_tags.ts";
-
-export const README_FILE = "README.md";
 
 export interface Outline {
   scope: Scope;

@@ -49,7 +49,7 @@ export function openAsk(agent: Agent, asked: Ask & Partial<PutAsk>, situation: S
     effects: [{
       kind: "open_ask",
       askId,
-      expiresMs: timeout && nowMs + Math.ceil(timeout.durationMs),
+      expiresMs: timeout && nowMs + timeout.durationMs,
     }],
   };
 }

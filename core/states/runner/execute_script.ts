@@ -12,7 +12,7 @@ import {
   silenceMessage,
   type StepReport,
 } from "./step.ts";
-import { forkAttributes, stepVariables } from "./variables.ts";
+import { givenAttributes, stepVariables } from "./variables.ts";
 
 const MAX_INPUT_SHOWN_CHARS = 64 * KiB;
 const KILLED_BY_SIGNAL = 128;
@@ -27,7 +27,7 @@ export async function executeScript(
   const prints = { stdout: new PrintScanner(), stderr: new PrintScanner() };
   const result = await runScript(slot, script, {
     ...context,
-    env: { ...context.env, ...forkAttributes(step.agent) },
+    env: { ...context.env, ...givenAttributes(step.agent) },
     input: step.agent.given.input,
     scratchDir,
     onOutput(stream, text) {
@@ -73,7 +73,7 @@ function outputEvent({ step, nowMs }: Execution, result: ScriptResult): StateEve
     exit_code: result.end.kind === "exited" ? result.end.code : -1,
     execution_time_ms: nowMs() - step.startedMs,
     env_vars: {
-      ...forkAttributes(agent),
+      ...givenAttributes(agent),
       ...stepVariables(step),
       ...input !== undefined && { RAYMOND_INPUT: input },
     },

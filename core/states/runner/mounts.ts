@@ -3,8 +3,9 @@
 import { dirname, join } from "node:path";
 import type { Mount, Sandbox } from "../../executors/confinement.ts";
 import { isInside, statIfThere } from "../../files.ts";
-import type { Scope } from "../scopes/scope.ts";
 import { MANIFEST_FILE } from "../scopes/manifest.ts";
+import type { Scope } from "../scopes/scope.ts";
+import { README_FILE } from "../scopes/state_name.ts";
 import type { Step } from "./step.ts";
 
 /** Under the home folder: where each agent CLI keeps its login and conversations, and is installed. */
@@ -66,7 +67,7 @@ function workflowFiles({ scopes, workflows }: Scene, workDir: string): string[] 
   const holdsWork = (location: string) => isInside(workDir, realPathOf(location));
   const entered = scopes.filter(({ kind }) => kind !== "url").flatMap(({ location, states }) =>
     holdsWork(location)
-      ? [MANIFEST_FILE, ...Object.keys(states)].filter((name) => name !== "README.md").map((name) =>
+      ? [MANIFEST_FILE, ...Object.keys(states)].filter((name) => name !== README_FILE).map((name) =>
         join(location, name)
       )
       : location

@@ -9,7 +9,7 @@ const OWN_NAME =
 /** What `{{name}}` stands for. */
 export function templateVariables({ attempt, agent }: Step): Map<string, string> {
   const variables = new Map([
-    ...Object.entries(forkAttributes(agent)),
+    ...Object.entries(givenAttributes(agent)),
     ["workflow_id", attempt.runId],
     ["agent_id", agent.id],
     ["task_folder", agent.place.taskFolder],
@@ -34,7 +34,7 @@ export function stepVariables({ attempt, agent }: Step): Record<string, string> 
   };
 }
 
-export function forkAttributes({ given }: Agent): Record<string, string> {
+export function givenAttributes({ given }: Agent): Record<string, string> {
   return Object.fromEntries(
     Object.entries(given.attributes ?? {}).filter(([name]) => !OWN_NAME.test(name)),
   );

@@ -6,7 +6,7 @@ import { isManifest, MANIFEST_FILE, readManifest } from "./manifest.ts";
 import { readPrompt } from "./prompt_file.ts";
 import type { Scope, State } from "./scope.ts";
 import { documentText, type ScopeFile, scriptText } from "./scope_file.ts";
-import { isScriptFile } from "./state_name.ts";
+import { isScriptFile, README_FILE } from "./state_name.ts";
 import { parseYaml, type YamlValue } from "./yaml_tree.ts";
 
 /** The scope before any state is added. */
@@ -27,9 +27,9 @@ export function manifestAmong(files: ScopeFile[], location: string): YamlValue |
 
 export function addStates(scope: Scope, files: ScopeFile[]): Scope {
   const warnings = [...scope.warnings];
-  // A README is a state only by its extension, so what is odd about it is nobody's concern.
+  // What is odd about a README is nobody's concern.
   const added = byName(files)
-    .map((file) => readState(scope, file, file.name === "README.md" ? [] : warnings));
+    .map((file) => readState(scope, file, file.name === README_FILE ? [] : warnings));
   const states = byName([...Object.values(scope.states), ...added]);
   return { ...scope, warnings, states: Object.fromEntries(states.map((one) => [one.name, one])) };
 }

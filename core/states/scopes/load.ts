@@ -13,8 +13,6 @@ import { withStateOptions } from "./state_options.ts";
 import { readYamlScope } from "./yaml_scope.ts";
 import { checkHash, promisedHash } from "./zip_hash.ts";
 
-export { isWorkflow } from "./discovery.ts";
-
 export interface ScopeSource {
   /** Where downloaded zips are kept. */
   registryDir: string;

@@ -4,7 +4,7 @@ import { type ScopeSource, withStates } from "./load.ts";
 import { badWorkflow, quote } from "./problems.ts";
 import { entryState, resolveState, type Scope, stateNames } from "./scope.ts";
 import { inspect, noWorkflowAt } from "./scope_file.ts";
-import { PROMPT_EXTENSION, UNIX_SCRIPT_EXTENSION } from "./state_name.ts";
+import { PROMPT_EXTENSION, README_FILE, UNIX_SCRIPT_EXTENSION } from "./state_name.ts";
 import { hashInUrl, hasScheme, lastSegment, parseWebUrl } from "./url.ts";
 
 const MAX_LOCATOR_CHARS = 4096;
@@ -54,7 +54,7 @@ export async function openLocator(
   if (state === undefined) return { scope: opened, state: entryState(opened) };
   const scope = await withStates(opened, [state], source);
   // In a folder of workflows, `flows/typo` was meant as one of them and not as a state.
-  if (stateNames(scope).every((name) => name === "README.md")) {
+  if (stateNames(scope).every((name) => name === README_FILE)) {
     throw noWorkflowAt(`${location}/${state}`);
   }
   return { scope, state: resolveState(scope, state) };

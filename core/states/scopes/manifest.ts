@@ -38,7 +38,7 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
     const cause = `a manifest cannot set "id": the name of the file or folder is the id`;
     throw problemAt(id, cause, "Delete that line");
   }
-  for (const warning of fields.unknownKeys(KEYS)) warnings.push(warning);
+  fields.warnOfUnknownKeys(KEYS, warnings);
   const budgetUsd = fields.parsed("default_budget", z.number(), "a number of US dollars");
   const human = fields.parsed("requires_human_input", HumanInput, "auto, true or false") ?? "auto";
   const workingDirectory = fields.text("working_directory");
@@ -49,16 +49,14 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
     input: readInput(new Fields(fields.get("input"), "input"), warnings),
     defaultBudgetUsd: Math.max(0, budgetUsd ?? 0),
     ...workingDirectory && { workingDirectory },
-    environment: readEnvironment(new Fields(fields.get("environment"), "environment")),
+    environment: readEnvironment(fields.get("environment")),
     requiresHumanInput: human === "auto" ? human : String(human) === "true",
     ...backend && { backend },
   };
 }
 
 function readInput(fields: Fields, warnings: string[]): Manifest["input"] {
-  for (const warning of fields.unknownKeys(["mode", "label", "description"])) {
-    warnings.push(warning);
-  }
+  fields.warnOfUnknownKeys(["mode", "label", "description"], warnings);
   return {
     mode: fields.parsed("mode", InputMode, "optional, required or none") ?? "optional",
     label: fields.text("label") ?? "",
@@ -66,7 +64,8 @@ function readInput(fields: Fields, warnings: string[]): Manifest["input"] {
   };
 }
 
-function readEnvironment(fields: Fields): Record<string, string> {
+export function readEnvironment(mapping: YamlValue | undefined): Record<string, string> {
+  const fields = new Fields(mapping, "environment");
   return Object.fromEntries([...fields.members].map(([name, value]) => {
     if (name === "" || name.includes("=") || (name + value.text).includes("\0")) {
       const cause = `no process can have the variable ${quote(name)}`;
@@ -83,7 +82,7 @@ function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] 
     return name && { name, options: {} };
   }
   const fields = new Fields(backend, "backend");
-  for (const warning of fields.unknownKeys(["name", "options"])) warnings.push(warning);
+  fields.warnOfUnknownKeys(["name", "options"], warnings);
   const name = fields.parsed("name", BackendName, "claude or pi");
   if (!name) throw problemAt(backend, "backend has no name", "Add name: claude or name: pi");
   const options = fields.get("options");
@@ -97,7 +96,7 @@ function readOptions(
   known: Record<string, z.ZodType<Json>>,
   warnings: string[],
 ): JsonObject {
-  for (const warning of fields.unknownKeys(Object.keys(known))) warnings.push(warning);
+  fields.warnOfUnknownKeys(Object.keys(known), warnings);
   return Object.fromEntries(
     Object.entries(known).filter(([key]) => fields.get(key))
       .map(([key, schema]) => [key, fields.parsed(key, schema, schema.description ?? "valid")]),

@@ -15,7 +15,7 @@ export function readPrompt(
   const mapping = frontmatter === undefined ? undefined : parseYaml(frontmatter, { file, line: 2 });
   const fields = new Fields(mapping, "the frontmatter");
   const settings = readPromptSettings(fields, warnings);
-  for (const warning of fields.unknownKeys(PROMPT_KEYS)) warnings.push(warning);
+  fields.warnOfUnknownKeys(PROMPT_KEYS, warnings);
   const bodyLine = text.slice(0, text.length - body.length).split("\n").length;
   return { type: "prompt", name, line: 1, bodyLine, keyLine: fields.lines(), body, ...settings };
 }

@@ -49,13 +49,15 @@ export class Fields {
     return Object.fromEntries([...this.members].map(([key, { line }]) => [key, line]));
   }
 
-  /** A warning for each key that is not among `known`. */
-  unknownKeys(known: readonly string[]): string[] {
-    return [...this.members].filter(([key]) => !known.includes(key)).map(([key, value]) => {
+  warnOfUnknownKeys(known: readonly string[], warnings: string[]): void {
+    for (const [key, value] of this.members) {
+      if (known.includes(key)) continue;
       const hint = didYouMean(key, known);
       const guess = hint === undefined ? "" : `. ${hint}`;
-      return noteAt(value, `unknown key ${quote(key)} in ${this.#owner} is ignored${guess}`);
-    });
+      warnings.push(
+        noteAt(value, `unknown key ${quote(key)} in ${this.#owner} is ignored${guess}`),
+      );
+    }
   }
 }
 

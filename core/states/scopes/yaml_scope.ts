@@ -45,7 +45,7 @@ function readState(name: string, value: YamlValue, warnings: string[]): State[] 
     throw problemAt(value, `${owner} has an invalid name`, "Give it a name without / or \\");
   }
   const fields = new Fields(value, owner);
-  for (const warning of fields.unknownKeys(STATE_KEYS)) warnings.push(warning);
+  fields.warnOfUnknownKeys(STATE_KEYS, warnings);
   const options = readStateOptions(fields);
   const withBody = (key: string, body: string): Omit<ScriptState, "type" | "name"> => {
     const bodyLine = fields.get(key)?.literalLine;

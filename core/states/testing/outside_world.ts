@@ -1,10 +1,9 @@
 // The people and the events that a run waits for, played from the test.
 
-import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import { DEFAULT_CAPS, UploadCheck } from "../../asks/constraints.ts";
-import { type AskFile, makeAskFolder } from "../../asks/folder.ts";
-import { essenceOf, sniff, SNIFFED_BYTES } from "../../asks/sniff.ts";
+import { type AskFile, describeFile, makeAskFolder } from "../../asks/folder.ts";
+import { essenceOf } from "../../asks/sniff.ts";
 import { explain } from "../../errors.ts";
 import type { Json } from "../../json.ts";
 import type { Wait } from "../../store/waits.ts";
@@ -49,7 +48,8 @@ function upload(ask: OpenAsk, files: Answer["files"], at: Position): AskFile[] |
   }
   const rules = uploadRules(ask, DEFAULT_CAPS);
   const check = new UploadCheck(rules);
-  const uploaded = [...files].map(([name, path]) => describe(name, path));
+  const uploaded = [...files].map(([name, path]) => describeFile(name, path))
+    .map((file) => ({ ...file, contentType: essenceOf(file.contentType) }));
   try {
     for (const file of uploaded) {
       check.grew(check.begin(file.name, file.name), file.size);
@@ -67,11 +67,4 @@ function upload(ask: OpenAsk, files: Answer["files"], at: Position): AskFile[] |
   makeAskFolder(ask.folder);
   for (const [name, path] of files) Deno.copyFileSync(path, join(ask.folder, name));
   return uploaded;
-}
-
-function describe(name: string, path: string): AskFile {
-  using file = Deno.openSync(path);
-  const head = Buffer.alloc(SNIFFED_BYTES);
-  const contentType = essenceOf(sniff(head.subarray(0, file.readSync(head) ?? 0)));
-  return { name, size: file.statSync().size, contentType };
 }

@@ -6,7 +6,7 @@ import type { Pool } from "../../pool.ts";
 import { loadWholeScope } from "../analysis/whole_scope.ts";
 import type { ScopeSource } from "../scopes/load.ts";
 import { type Scope, stateNames, stemOf } from "../scopes/scope.ts";
-import { runsOn } from "../scopes/state_name.ts";
+import { README_FILE, runsOn } from "../scopes/state_name.ts";
 import type { Suite } from "./discovery.ts";
 import { type RunDefaults, setStage } from "./stage.ts";
 import { readTest } from "./test_file.ts";
@@ -98,6 +98,6 @@ function remove(dir: string, { warn }: SuiteOptions): void {
 function unreached(scope: Scope, visits: Visit[]): string[] {
   const reached = new Set(visits.filter((v) => v.scope === scope.location).map((v) => v.state));
   return stateNames(scope)
-    .filter((name) => runsOn("unix", name) && name !== "README.md" && !reached.has(name))
+    .filter((name) => runsOn("unix", name) && name !== README_FILE && !reached.has(name))
     .map(stemOf).sort();
 }

@@ -7,6 +7,7 @@ import { MAIN_AGENT } from "../agent.ts";
 import { loadWholeScope } from "../analysis/whole_scope.ts";
 import type { ScopeSource } from "../scopes/load.ts";
 import { openLocator } from "../scopes/locator.ts";
+import { readEnvironment } from "../scopes/manifest.ts";
 import { problemAt, quote } from "../scopes/problems.ts";
 import { entryState, resolveState, type Scope, stateOf } from "../scopes/scope.ts";
 import { documentText, inspect, readBytes } from "../scopes/scope_file.ts";
@@ -75,11 +76,6 @@ async function readStart(scope: Scope, value: YamlValue, find: FindState): Promi
   const start = await find(value.text, value);
   if (start.scope.location === scope.location) return start.state;
   throw problemAt(value, "start names another workflow", "Name a state of this one");
-}
-
-function readEnvironment(value: YamlValue | undefined): Record<string, string> {
-  const fields = new Fields(value, "environment");
-  return Object.fromEntries([...fields.members.keys()].map((key) => [key, fields.text(key) ?? ""]));
 }
 
 function readWorkingDirectory(test: StrictFields, file: string): string | undefined {

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { isWorkflow } from "../../../core/states/scopes/load.ts";
+import { isWorkflow } from "../../../core/states/scopes/discovery.ts";
 import { findSuites } from "../../../core/states/testing/discovery.ts";
 import { createFolder } from "../../support/folder.ts";
 import { verdict } from "./trial.ts";
@@ -24,6 +24,7 @@ Deno.test("a mistake in a test gives its line, its cause and its fix", async () 
     ["asks: { START: { files: [gone.pdf] } }", "there is no file"],
     ["asks: { START: { files: [it.yaml, ./it.yaml] } }", "two uploads are named"],
     ["waits: { START: { timeout: true, payload: 1 } }", "cannot both be given"],
+    ["environment: { A=B: c }", 'no process can have the variable "A=B"'],
     ["time_limit: 30", "a duration such as 90s"],
     ["working_directory: gone", "a folder that exists"],
   ];

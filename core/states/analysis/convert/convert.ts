@@ -13,8 +13,8 @@ import {
   stateOf,
   stemOf,
 } from "../../scopes/scope.ts";
-import { isStateFile } from "../../scopes/state_name.ts";
-import { type Outline, outlineOf, README_FILE } from "../outline.ts";
+import { isStateFile, README_FILE } from "../../scopes/state_name.ts";
+import { type Outline, outlineOf } from "../outline.ts";
 import { distancesFrom } from "../paths.ts";
 import { fieldsOf } from "./manifest_fields.ts";
 import { settingsOf } from "./state_settings.ts";
