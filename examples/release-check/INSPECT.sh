@@ -30,7 +30,5 @@ files() {
   done
 }
 
-# The rename makes the finding appear whole.
-"$topic" >"$RAYMOND_TASK_FOLDER/$topic.draft"
-mv "$RAYMOND_TASK_FOLDER/$topic.draft" "$RAYMOND_TASK_FOLDER/$topic.md"
+"$topic" >"$RAYMOND_TASK_FOLDER/$topic.md"
 echo '<result>inspected</result>'

@@ -1,9 +1,8 @@
-# Waits for the workers' findings, then asks a person. A worker that fails stops the whole run.
+# The join has waited for every worker, so their findings are there to show a person.
 set -euo pipefail
 cd "$RAYMOND_TASK_FOLDER"
 
 for topic in tree commits files; do
-  until [ -e "$topic.md" ]; do sleep 0.1; done
   cat "$topic.md"
   echo
 done >findings

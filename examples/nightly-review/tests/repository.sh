@@ -1,4 +1,5 @@
 git init --quiet
 echo one >one.txt
 git add --all
-git -c user.name=Test -c user.email=test@example.com commit --quiet --message First
+git -c user.name=Test -c user.email=test@example.com -c commit.gpgsign=false \
+  commit --quiet --message First
