@@ -17,6 +17,8 @@ type OfRun = { workflow_id: string };
 type Totals = OfRun & { total_cost_usd: number };
 type OfAgent = { agent_id: string };
 type OfState = OfAgent & { state_name: string };
+/** `call_id` is unique in the run. */
+export type ToolCall = OfAgent & { call_id: string; tool_name: string; detail: string };
 
 /** What a state run journals beside the engine's own kinds. The names are Raymond's. */
 type Payloads = {
@@ -79,7 +81,9 @@ type Payloads = {
     reminder_attempt: number;
   };
   claude_stream_output: OfState & { step_number: number; json_object: JsonObject };
-  tool_invocation: OfAgent & { tool_name: string; detail: string };
+  tool_invocation: ToolCall;
+  /** It repeats its call, so that a reader needs no other row. A killed call has none. */
+  tool_result: ToolCall & { output: string; is_error: boolean; duration_ms: number };
   progress_message: OfAgent & { message: string };
   error_occurred: OfAgent & {
     error_type: string;

@@ -16,6 +16,7 @@ import {
   type Step,
   type StepReport,
 } from "./step.ts";
+import { ToolCalls, type ToolResult } from "./tool_calls.ts";
 import { templateVariables } from "./variables.ts";
 
 /** A larger message, such as a tool's result with an image, is whole only in the debug file. */
@@ -32,6 +33,7 @@ export async function executePrompt(
 ): Promise<StepReport> {
   const { step, slot, context } = execution;
   const prints = new PrintScanner();
+  const tools = new ToolCalls(execution);
   const result = await backend.runTurn(slot, {
     ...context,
     prompt: promptFor(step, state),
@@ -41,7 +43,7 @@ export async function executePrompt(
     skipPermissions: step.settings.skipPermissions,
     maxCostUsd: step.maxCostUsd,
     options,
-  }, (event) => observe(execution, prints, event));
+  }, (event) => observe(execution, prints, tools, event));
   const { costUsd, usage, conversation } = result;
   return { outcome: await outcomeOf(execution, result), turn: { costUsd, usage, conversation } };
 }
@@ -53,7 +55,12 @@ function promptFor(step: Step, state: PromptState): string {
   return cutShort ? CUT_SHORT_NOTE + prompt : prompt;
 }
 
-function observe(execution: Execution, prints: PrintScanner, event: TurnEvent) {
+function observe(
+  execution: Execution,
+  prints: PrintScanner,
+  tools: ToolCalls,
+  event: TurnEvent | ToolResult,
+) {
   const { step, journal } = execution;
   const { agent, attempt } = step;
   const from = { agent_id: agent.id };
@@ -64,12 +71,9 @@ function observe(execution: Execution, prints: PrintScanner, event: TurnEvent) {
     case "progress":
       return journal([{ kind: "progress_message", ...from, message: event.text }]);
     case "tool_call":
-      return journal([{
-        kind: "tool_invocation",
-        ...from,
-        tool_name: event.name,
-        detail: event.detail,
-      }]);
+      return journal(tools.begin(event));
+    case "tool_result":
+      return journal(tools.end(event));
     case "message": {
       const fits = JSON.stringify(event.message).length <= MAX_JOURNALLED_MESSAGE_CHARS;
       return journal([{
