@@ -47,7 +47,7 @@ test("a run is started from its form, followed live, and read in its graph and j
 });
 
 test("a new run waits behind a button; then its wait is signalled and it is cancelled", async (serve) => {
-  const { page, steps } = await serve();
+  const { daemon, page, steps } = await serve();
   await page.visit("/runs");
   await page.sees("No runs yet");
   await steps.define("order", [
@@ -67,10 +67,11 @@ test("a new run waits behind a button; then its wait is signalled and it is canc
   await page.getByLabel("Payload").fill("{amount");
   await page.push("Signal");
   await page.sees("This is not JSON");
-  await page.getByLabel("Payload").fill('{"amount": 12}');
+  await page.getByLabel("Payload").fill('{"amount": 1.5, "id": 1234567890123456789}');
   await page.push("Signal");
   await page.hasStatus("No worker");
-  expect((await run.detail()).attempts[0].output).toEqual({ amount: 12 });
+  expect(await (await daemon.send(`/v1/api${run.path}`)).text())
+    .toContain('"output":{"amount":1.5,"id":1234567890123456789}');
 
   await page.push("Cancel");
   await page.push("Cancel run");

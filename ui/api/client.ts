@@ -6,7 +6,7 @@ import { rememberedSignal } from "./storage.ts";
 import type { Scope, Session } from "./types.ts";
 
 /** With the page's own path, so that it also works under a proxy's prefix. */
-const ENDPOINT = new URL(".", location.href).href.replace(/\/$/, "");
+export const ENDPOINT = new URL(".", location.href).href.replace(/\/$/, "");
 
 export const apiKey = rememberedSignal("key");
 export const session = signal<Session | undefined>(undefined);
@@ -35,6 +35,12 @@ export function path(fixed: TemplateStringsArray, ...parts: (string | number)[])
 
 export function get<Reply>(route: string, query?: Record<string, unknown>): Promise<Reply> {
   return client.peek().request<Reply>("GET", route, { query });
+}
+
+/** Null for what is not there. */
+export function find<Reply>(route: string, query?: Record<string, unknown>): Promise<Reply | null> {
+  return get<Reply>(route, query)
+    .catch((error: unknown) => isRefusal(error, 404) ? null : Promise.reject(error));
 }
 
 export function post<Reply>(route: string, body: object = {}): Promise<Reply> {

@@ -3,10 +3,10 @@
 import { batch, effect, signal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
 import { Backoff } from "../../sdk/http/retry.ts";
-import { apiKey, client, get, isRefusal, project, session } from "./client.ts";
+import { apiKey, chosenProject, client, get, isRefusal, project, session } from "./client.ts";
 import type { Changes, Counts, Output, Session } from "./types.ts";
 
-export type Link =
+type Link =
   | { state: "connecting" | "live" | "signed_out" }
   | { state: "lost"; sinceMs: number; error: unknown };
 
@@ -38,7 +38,7 @@ export function useLive<Name extends keyof Events>(
   }, [name]);
 }
 
-export function useRunChange(runId: string | undefined, listener: () => void): void {
+export function useRunChange(runId: string, listener: () => void): void {
   useLive("runs", ({ runs, overflow }) => {
     if (overflow || runs.some((run) => run.run_id === runId)) listener();
   });
@@ -48,29 +48,26 @@ export function followDaemon(): void {
   // A browser allows six connections to a host, so a hidden tab gives its own up.
   const isVisible = signal(!document.hidden);
   document.addEventListener("visibilitychange", () => isVisible.value = !document.hidden);
-  let sessionKey: string | undefined;
   effect(() => {
     const query = { project: project.value, run: watchedRun.value };
-    const key = apiKey.value;
+    // Each of these starts over, since the session may then list other projects.
+    apiKey.value, chosenProject.value;
     if (!isVisible.value) return;
     const stop = new AbortController();
-    keepConnected(stop.signal, async (isRetry) => {
-      if (isRetry || key !== sessionKey) {
-        const current = await get<Session>("/v1/api/session");
-        if (stop.signal.aborted) return;
-        sessionKey = key;
-        session.value = current;
-      }
+    keepConnected(stop.signal, async () => {
+      const current = await get<Session>("/v1/api/session");
+      if (stop.signal.aborted) return;
+      session.value = current;
       await relay(query, stop.signal);
     });
     return () => stop.abort();
   });
 }
 
-async function keepConnected(stop: AbortSignal, connect: (isRetry: boolean) => Promise<void>) {
+async function keepConnected(stop: AbortSignal, connect: () => Promise<void>) {
   const backoff = new Backoff();
-  for (let isRetry = false; !stop.aborted; isRetry = true) {
-    const error = await connect(isRetry).catch((error: unknown) => error);
+  while (!stop.aborted) {
+    const error = await connect().catch((error: unknown) => error);
     if (stop.aborted) return;
     if (isRefusal(error, 401)) return void (link.value = { state: "signed_out" });
     const before = link.peek();

@@ -1,5 +1,5 @@
-import { type Signal, signal, useSignal } from "@preact/signals";
-import { useEffect, useMemo } from "preact/hooks";
+import { type Signal, signal } from "@preact/signals";
+import { useMemo } from "preact/hooks";
 import { useLive } from "./live.ts";
 
 /** Something read from the daemon. A refresh keeps what is shown until it has the new. */
@@ -49,38 +49,4 @@ export function useResource<Data>(
   }, inputs);
   useLive("resumed", resource.refresh);
   return resource;
-}
-
-export interface Action<Args extends unknown[]> {
-  run(...args: Args): Promise<void>;
-  isBusy: boolean;
-  error: unknown;
-  clearError(): void;
-}
-
-/** Something that the user sets off, once at a time. */
-export function useAction<Args extends unknown[]>(
-  act: (...args: Args) => Promise<unknown>,
-): Action<Args> {
-  const isBusy = useSignal(false);
-  const error = useSignal<unknown>(undefined);
-  return {
-    isBusy: isBusy.value,
-    error: error.value,
-    clearError: () => error.value = undefined,
-    async run(...args) {
-      if (isBusy.peek()) return;
-      isBusy.value = true;
-      error.value = undefined;
-      await act(...args).catch((thrown: unknown) => error.value = thrown);
-      isBusy.value = false;
-    },
-  };
-}
-
-/** A URL for `blob` that lasts as long as the component shows it. */
-export function useBlobUrl(blob: Blob): string {
-  const url = useMemo(() => URL.createObjectURL(blob), [blob]);
-  useEffect(() => () => URL.revokeObjectURL(url), [url]);
-  return url;
 }

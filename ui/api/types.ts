@@ -4,7 +4,7 @@ import type { AttemptStatus, RunStatus } from "../../sdk/mod.ts";
 
 export type Scope = "read" | "execute" | "admin";
 export type { RunStatus };
-export type Activity =
+type Activity =
   | "running"
   | "queued"
   | "no_worker"
@@ -19,7 +19,6 @@ export type Page = { has_more: boolean; next_cursor?: string };
 
 export interface Session {
   version: string;
-
   scopes: string[];
   projects: string[];
 }
@@ -63,7 +62,7 @@ export interface Run extends RunSummary {
 export type RunPage = { runs: RunSummary[]; page: Page; counts: Counts };
 export type Changes = { runs: RunSummary[]; counts: Counts; open_asks: number; overflow?: true };
 export type Output = { attempt_id: number; text: string; end: number };
-export type Timer = { step_key?: string; kind: string; due_at: string };
+type Timer = { step_key?: string; kind: string; due_at: string };
 
 export interface Wait {
   step_key: string;

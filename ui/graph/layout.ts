@@ -1,8 +1,8 @@
 import dagre from "@dagrejs/dagre";
 import type { Graph, GraphEdge, GraphNode } from "../api/types.ts";
 
-export type Point = { x: number; y: number };
-export type Size = { width: number; height: number };
+type Point = { x: number; y: number };
+type Size = { width: number; height: number };
 
 export interface Layout extends Size {
   /** In the order of the graph's nodes, each by its centre. */

@@ -1,7 +1,7 @@
 import { type Signal, useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import { useAction } from "../api/action.ts";
 import { detailOf, path, post, upload } from "../api/client.ts";
-import { useAction } from "../api/resource.ts";
 import type { Ask } from "../api/types.ts";
 import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
 import { When } from "../parts/time.tsx";

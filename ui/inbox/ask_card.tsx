@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { get, isRefusal, path } from "../api/client.ts";
+import { find, path } from "../api/client.ts";
 import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Ask } from "../api/types.ts";
@@ -28,13 +28,8 @@ interface AskCardProps {
 
 export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX.Element {
   const reading = useResource<{ ask?: Ask; isOpen: boolean }>(async (shown) => {
-    try {
-      const ask = await get<Ask>(path`/v1/api/runs/${runId}/asks/${askId}`);
-      return { ask: shown?.ask ?? ask, isOpen: true };
-    } catch (error) {
-      if (isRefusal(error, 404)) return { ask: shown?.ask, isOpen: false };
-      throw error;
-    }
+    const ask = await find<Ask>(path`/v1/api/runs/${runId}/asks/${askId}`);
+    return { ask: shown?.ask ?? ask ?? undefined, isOpen: ask !== null };
   }, [runId, askId]);
   useRunChange(runId, () => reading.data.value?.isOpen && reading.refresh());
   const [draft, setDraft] = useDraft(askId);

@@ -20,7 +20,7 @@ export function EarlierRounds(
   const rounds = resolved.data.value?.filter((round) => round.ask_id !== askId) ?? [];
   if (rounds.length === 0) return null;
   return (
-    <details class="rounds">
+    <details>
       <summary>
         {plural(rounds.length, "earlier round")}
         {rounds.length > MAX_ROUNDS_SHOWN && `, the last ${MAX_ROUNDS_SHOWN} shown`}

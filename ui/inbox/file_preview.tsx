@@ -1,7 +1,8 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import { useEffect, useMemo } from "preact/hooks";
 import { getBlob, path } from "../api/client.ts";
-import { useBlobUrl, useResource } from "../api/resource.ts";
+import { useResource } from "../api/resource.ts";
 import type { AskFile } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -110,7 +111,8 @@ function Content({ file, route, kind }: { file: AskFile; route: string; kind: Ki
 }
 
 function Picture({ blob, name, kind }: { blob: Blob; name: string; kind: Kind }): JSX.Element {
-  const url = useBlobUrl(blob);
+  const url = useMemo(() => URL.createObjectURL(blob), [blob]);
+  useEffect(() => () => URL.revokeObjectURL(url), [url]);
   return kind === "pdf"
     ? <iframe src={`${url}#navpanes=0&view=FitH`} title={name} />
     : <img src={url} alt={name} />;

@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
-import { useAction } from "../api/resource.ts";
+import { useAction } from "../api/action.ts";
 import { messageOf } from "../text/plain.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
@@ -13,7 +13,7 @@ export function IconButton(
   return (
     <button
       type="button"
-      class={`button quiet square ${icon}-button`}
+      class="button quiet square"
       aria-label={label}
       title={label}
       onClick={onClick}

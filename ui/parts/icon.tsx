@@ -14,7 +14,6 @@ const PATHS = {
   right: "M6 4l4 4l-4 4",
   left: "M10 4L6 8l4 4",
   up: "M8 13V3M4 7l4-4l4 4",
-  down: "M8 3v10M4 9l4 4l4-4",
   close: "M4 4l8 8M12 4l-8 8",
   check: "M3 8.5l3.25 3.25L13 4.5",
   copy: "M5.5 5.5h8v8h-8zM10.5 3V2.5h-8v8H3",

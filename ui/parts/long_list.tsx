@@ -21,7 +21,7 @@ interface LongListProps {
   onShown?(first: number, end: number): void;
 }
 
-export interface RowAttributes {
+interface RowAttributes {
   id: string | undefined;
   "aria-selected": boolean;
   onClick(): void;

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { RunSummary } from "../api/types.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
-export type Tone = "blue" | "green" | "red" | "amber" | "violet" | "grey";
+type Tone = "blue" | "green" | "red" | "amber" | "violet" | "grey";
 
 /** Of runs, attempts and spans alike. */
 const LOOKS = {

@@ -111,7 +111,7 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
                   {hasChildren && <Icon name="right" />}
                 </span>
                 <Status of={branch.standing} brief />
-                <span class="clip name">{plain(branch.name)}</span>
+                <span class="clip">{plain(branch.name)}</span>
                 {branch.note && <span class="clip muted note">{plain(branch.note)}</span>}
               </span>
               {hasCosts && <span class="number">{branch.costUsd ? money(branch.costUsd) : ""}

@@ -3,7 +3,7 @@ import { get, getBlob, path } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
 import type { Attempt, AttemptDetail, Cause, Run } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
-import { describeTokens, Facts, Section, ValueSection } from "../parts/facts.tsx";
+import { Facts, Section, ValueSection } from "../parts/facts.tsx";
 import { Inspection } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
@@ -13,6 +13,7 @@ import { MAX_SHOWN_CHARS } from "../text/code.tsx";
 import { money } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
+import { describeTokens } from "../text/tokens.ts";
 import { ownerOf, standingOfAttempt } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 

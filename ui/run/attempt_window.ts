@@ -17,7 +17,7 @@ export interface AttemptWindow {
   maxRows: number;
 }
 
-export interface AttemptFilter {
+interface AttemptFilter {
   failed?: string;
   q?: string;
 }

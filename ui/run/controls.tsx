@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
-import { useAction } from "../api/resource.ts";
 import type { Run } from "../api/types.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";

@@ -4,7 +4,7 @@ import { useResource } from "../api/resource.ts";
 import type { Overview, RunEvent } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Facts } from "../parts/facts.tsx";
-import { Search } from "../parts/form.tsx";
+import { Search } from "../parts/filters.tsx";
 import { LongList } from "../parts/long_list.tsx";
 import { Inspection, Split } from "../parts/split.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import { chosenProject, get, isRefusal, path } from "../api/client.ts";
+import { chosenProject, find, path } from "../api/client.ts";
 import { useRunChange, watchedRun } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Overview } from "../api/types.ts";
@@ -14,12 +14,9 @@ import { Steps } from "./steps.tsx";
 import { AgentTranscripts } from "./transcript.tsx";
 
 export function RunScreen({ runId }: { runId: string }): JSX.Element {
-  const overview = useResource(() =>
-    get<Overview>(path`/v1/api/runs/${runId}/overview`)
-      .catch((error: unknown) => isRefusal(error, 404) ? null : Promise.reject(error)), [runId]);
+  const overview = useResource(() => find<Overview>(path`/v1/api/runs/${runId}/overview`), [runId]);
   useRunChange(runId, overview.refresh);
-  const { run, children = [] } = overview.data.value ?? {};
-  useRunChange(children.findLast(({ status }) => status === "running")?.run_id, overview.refresh);
+  const run = overview.data.value?.run;
   // Only a state run prints through the daemon, and only while it runs.
   const prints = run?.form === "state" && run.status === "running";
   useEffect(() => {

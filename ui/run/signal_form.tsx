@@ -1,9 +1,10 @@
 import type { JSX } from "preact";
+import { useAction } from "../api/action.ts";
 import { path, post } from "../api/client.ts";
-import { useAction } from "../api/resource.ts";
 import type { Wait } from "../api/types.ts";
-import { Field, Form, obstacleTo, parseJson, useDraft } from "../parts/form.tsx";
+import { Field, Form, obstacleTo, useDraft } from "../parts/form.tsx";
 import { plain } from "../text/plain.ts";
+import { parseJson } from "../text/typed_json.ts";
 
 export function SignalForm({ runId, wait }: { runId: string; wait: Wait }): JSX.Element {
   const [draft, setDraft] = useDraft(`signal.${runId}.${wait.step_key}`);

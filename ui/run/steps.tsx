@@ -2,12 +2,14 @@
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { useAction } from "../api/action.ts";
 import { get, path } from "../api/client.ts";
 import { useRunChange } from "../api/live.ts";
-import { useAction, useResource } from "../api/resource.ts";
+import { useResource } from "../api/resource.ts";
 import type { Graph, GraphNode, Overview, Run } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
-import { FieldError, Search } from "../parts/form.tsx";
+import { Search } from "../parts/filters.tsx";
+import { FieldError } from "../parts/form.tsx";
 import { Split } from "../parts/split.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
 import { Waterfall } from "../parts/waterfall.tsx";

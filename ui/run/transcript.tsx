@@ -6,7 +6,7 @@ import { get, path } from "../api/client.ts";
 import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { AttemptDetail, EventPage, Overview, Run, RunEvent } from "../api/types.ts";
-import { Filter } from "../parts/form.tsx";
+import { Filter } from "../parts/filters.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { place } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";

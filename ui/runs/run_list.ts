@@ -4,21 +4,19 @@ import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
 import type { RunPage, RunSummary } from "../api/types.ts";
+import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
 import { listedRunIds } from "../shell/shortcuts.ts";
 
-/** Past this many, the button no longer counts them. */
-export const MAX_ARRIVALS = 100;
-
-export interface RunQuery {
+interface RunQuery {
   status?: string;
   definition_id?: string;
   cursor?: string;
   limit: number;
 }
 
-export interface RunList {
+interface RunList {
   page: Resource<RunPage>;
-  /** Runs that belong in the list, and wait outside it so that no row moves under the pointer. */
+  /** Runs that belong in the list, and are not shown yet. */
   arrivals: Signal<Set<string>>;
 }
 

@@ -1,13 +1,11 @@
 import type { JSX } from "preact";
 import type { RunSummary } from "../api/types.ts";
-import { Icon } from "../parts/icon.tsx";
 import { standingOf, Status } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
 import { Present } from "../run/present.tsx";
 import { href } from "../shell/router.ts";
-import { money, plural, shortId } from "../text/format.ts";
+import { money, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { MAX_ARRIVALS, type RunList } from "./run_list.ts";
 
 export function RunTable({ runs }: { runs: RunSummary[] }): JSX.Element {
   return (
@@ -51,16 +49,5 @@ function RunRow({ run }: { run: RunSummary }): JSX.Element {
         <When at={run.created_at} />
       </td>
     </tr>
-  );
-}
-
-export function Arrivals({ list }: { list: RunList }): JSX.Element | null {
-  const { size } = list.arrivals.value;
-  if (size === 0) return null;
-  return (
-    <button type="button" class="button primary arrivals" onClick={list.page.refresh}>
-      <Icon name="up" />
-      {size < MAX_ARRIVALS ? plural(size, "new run") : `${MAX_ARRIVALS}+ new runs`}
-    </button>
   );
 }

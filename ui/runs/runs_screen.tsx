@@ -1,7 +1,10 @@
 import type { JSX } from "preact";
-import { counts, openAsks } from "../api/live.ts";
-import type { Counts, RunStatus } from "../api/types.ts";
-import { Filter } from "../parts/form.tsx";
+import { ENDPOINT, get, project } from "../api/client.ts";
+import { counts, openAsks, useLive } from "../api/live.ts";
+import { useResource } from "../api/resource.ts";
+import type { Counts, RunPage, RunStatus } from "../api/types.ts";
+import { Arrivals } from "../parts/arrivals.tsx";
+import { Filter } from "../parts/filters.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
@@ -12,7 +15,7 @@ import { plain } from "../text/plain.ts";
 import { type Entry, useCatalog } from "../workflows/catalog.ts";
 import { NoWorkflows } from "../workflows/no_workflows.tsx";
 import { useRunList } from "./run_list.ts";
-import { Arrivals, RunTable } from "./run_table.tsx";
+import { RunTable } from "./run_table.tsx";
 
 const STATUSES: RunStatus[] = ["running", "succeeded", "failed", "timed_out", "cancelled"];
 
@@ -25,9 +28,9 @@ export function RunsScreen(): JSX.Element {
     <div class="screen">
       <div class="toolbar">
         <h1>Runs</h1>
-        <StatusFilter tally={workflow ? list.page.data.value?.counts : counts.value} />
+        <StatusFilter />
         <span class="push" />
-        <Arrivals list={list} />
+        <Arrivals amount={list.arrivals.value.size} noun="run" onShow={list.page.refresh} />
         <Filter
           label="Workflow"
           param="workflow"
@@ -53,8 +56,22 @@ export function RunsScreen(): JSX.Element {
   );
 }
 
-function StatusFilter({ tally }: { tally?: Counts }): JSX.Element {
+/** The stream counts the whole project's runs, so one workflow's are read when any of them moves. */
+function useCounts(workflow: string | undefined): Counts | undefined {
+  const query = { project: project.value, definition_id: workflow, limit: 1 };
+  const own = useResource(
+    async () => workflow ? (await get<RunPage>("/v1/api/run-summaries", query)).counts : undefined,
+    [workflow],
+  );
+  useLive("runs", ({ runs, overflow }) => {
+    if (overflow || runs.some((run) => run.definition_id === workflow)) own.refresh();
+  });
+  return workflow ? own.data.value : counts.value;
+}
+
+function StatusFilter(): JSX.Element {
   const { status: chosen, workflow } = place.value.params;
+  const tally = useCounts(workflow);
   const amountOf = (status: RunStatus) => tally?.[status] ?? 0;
   const total = STATUSES.reduce((sum, status) => sum + amountOf(status), 0);
   return (
@@ -82,11 +99,14 @@ function StatusFilter({ tally }: { tally?: Counts }): JSX.Element {
 
 function FirstRun({ workflow }: { workflow?: Entry }): JSX.Element {
   if (!workflow) return <NoWorkflows title="No runs yet" />;
-  const body = JSON.stringify({ definition_id: workflow.id }).replaceAll("'", "'\\''");
+  const body = JSON.stringify({ project: project.value, definition_id: workflow.id }).replaceAll(
+    "'",
+    "'\\''",
+  );
   return (
     <Blank icon="runs" title="No runs yet">
       <p>Start one here, or from a terminal.</p>
-      <Code text={`curl ${location.origin}/v1/api/runs \\\n  -d '${body}'`} />
+      <Code text={`curl ${ENDPOINT}/v1/api/runs \\\n  -d '${body}'`} />
       <a class="button primary" href={href(["workflows"])}>Start a workflow</a>
     </Blank>
   );

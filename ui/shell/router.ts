@@ -4,7 +4,7 @@ import { signal } from "@preact/signals";
 
 type Params = Record<string, string | number | undefined>;
 
-export interface Place {
+interface Place {
   segments: string[];
   params: Record<string, string | undefined>;
 }

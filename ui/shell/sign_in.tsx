@@ -1,8 +1,8 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import { useAction } from "../api/action.ts";
 import { apiKey, clientWith, isRefusal, session } from "../api/client.ts";
 import { link } from "../api/live.ts";
-import { useAction } from "../api/resource.ts";
 import { Field, Form } from "../parts/form.tsx";
 
 export function SignIn(): JSX.Element {

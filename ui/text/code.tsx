@@ -57,7 +57,7 @@ function jsonTokens(text: string): ComponentChildren[] {
   const pieces: ComponentChildren[] = [];
   let end = 0;
   for (const { 0: token, 1: name, 2: string, index } of text.matchAll(JSON_TOKEN)) {
-    const kind = name ? "json-name" : string ? "json-string" : "json-literal";
+    const kind = name ? "json-name" : string ? undefined : "json-literal";
     pieces.push(text.slice(end, index), <span class={kind}>{token}</span>);
     end = index + token.length;
   }

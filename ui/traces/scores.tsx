@@ -1,14 +1,9 @@
 import type { JSX } from "preact";
-import type { Score, Trace } from "../api/trace_types.ts";
+import type { Score } from "../api/trace_types.ts";
 import { Section } from "../parts/facts.tsx";
-import type { Standing } from "../parts/status.tsx";
 import { plain } from "../text/plain.ts";
 
 const rounded = (value: number): number => Number(value.toFixed(2));
-
-export function standingOfTrace({ status, is_complete: isComplete }: Trace): Standing {
-  return isComplete ? status : "running";
-}
 
 export function ScoreTags({ summary = {} }: { summary?: Record<string, number> }): JSX.Element {
   return (

@@ -1,9 +1,9 @@
-import type { Span } from "../api/trace_types.ts";
+import type { Span, Trace } from "../api/trace_types.ts";
 import type { Usage } from "../api/types.ts";
-import { tokensOf } from "../parts/facts.tsx";
 import type { Standing } from "../parts/status.tsx";
 import type { Branch } from "../parts/waterfall.tsx";
 import { compact } from "../text/format.ts";
+import { tokensOf } from "../text/tokens.ts";
 
 const WAIT_KIND = /^workflow_(wait|sleep)/;
 
@@ -34,6 +34,10 @@ export function spendOf({ usage, cost, attributes }: Span): { usage?: Usage; cos
     usage: usage ?? reported.usage as Usage | undefined,
     costUsd: cost?.total_cost ?? (Number(reported.cost_usd) || undefined),
   };
+}
+
+export function standingOfTrace({ status, is_complete: isComplete }: Trace): Standing {
+  return isComplete ? status : "running";
 }
 
 export function standingOfSpan(span: Span): Standing {

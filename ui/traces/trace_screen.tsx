@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { get, isRefusal, path, project } from "../api/client.ts";
+import { find, path, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Score, Span, TraceDetail } from "../api/trace_types.ts";
 import { CopyButton } from "../parts/buttons.tsx";
-import { describeTokens, Facts, ValueSection } from "../parts/facts.tsx";
+import { Facts, ValueSection } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Inspection, Split } from "../parts/split.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
@@ -15,20 +15,19 @@ import { Waterfall } from "../parts/waterfall.tsx";
 import { href, hrefWith, place, replace } from "../shell/router.ts";
 import { count, money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { Scores, ScoreTags, standingOfTrace } from "./scores.tsx";
-import { spanTree, spendOf, standingOfSpan } from "./span_tree.ts";
+import { describeTokens } from "../text/tokens.ts";
+import { Scores, ScoreTags } from "./scores.tsx";
+import { spanTree, spendOf, standingOfSpan, standingOfTrace } from "./span_tree.ts";
 
 export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
-  const detail = useResource(
-    () =>
-      get<TraceDetail>(path`/v1/api/traces/${traceId}`, {
-        include: "scores",
-        project: project.value,
-      })
-        .catch((error: unknown) => isRefusal(error, 404) ? null : Promise.reject(error)),
-    [traceId],
-  );
-  useLive("runs", ({ runs }) => runs.some((run) => run.trace_id === traceId) && detail.refresh());
+  const query = { include: "scores", project: project.value };
+  const detail = useResource(() => find<TraceDetail>(path`/v1/api/traces/${traceId}`, query), [
+    traceId,
+  ]);
+  useLive("runs", ({ runs, overflow }) => {
+    const mayBeAmongThem = overflow && !detail.data.value?.trace.is_complete;
+    if (mayBeAmongThem || runs.some((run) => run.trace_id === traceId)) detail.refresh();
+  });
   return (
     <Loaded from={detail}>
       {(found) =>
@@ -64,12 +63,10 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
           <h1 class="title clip">{plain(trace.name)}</h1>
           <Status of={standingOfTrace(trace)} />
           <span class="push row actions">
-            {!trace.is_complete && (
-              <button type="button" class="button" onClick={onRefresh}>
-                <Icon name="retry" />
-                <span>Refresh</span>
-              </button>
-            )}
+            <button type="button" class="button" onClick={onRefresh}>
+              <Icon name="retry" />
+              <span>Refresh</span>
+            </button>
             {runId && (
               <a class="button" href={href(["runs", runId])}>
                 <Icon name="runs" />Run

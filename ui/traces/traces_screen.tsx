@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
-import { get, project } from "../api/client.ts";
-import { useResource } from "../api/resource.ts";
-import type { Trace, TracePage } from "../api/trace_types.ts";
-import { tokensOf } from "../parts/facts.tsx";
-import { Filter, Search } from "../parts/form.tsx";
+import { ENDPOINT } from "../api/client.ts";
+import type { Trace } from "../api/trace_types.ts";
+import { Arrivals } from "../parts/arrivals.tsx";
+import { Filter, Search } from "../parts/filters.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
@@ -13,46 +12,39 @@ import { href, place } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
 import { compact, money, plural, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { ScoreTags, standingOfTrace } from "./scores.tsx";
+import { tokensOf } from "../text/tokens.ts";
+import { ScoreTags } from "./scores.tsx";
+import { standingOfTrace } from "./span_tree.ts";
+import { useTraceList } from "./trace_list.ts";
 
-const HOUR_MS = 3_600_000;
-
-const FILTERS = {
-  status: ["Status", [["", "Status"], ["ok", "OK"], ["error", "Error"], [
-    "cancelled",
-    "Cancelled",
-  ]]],
-  hours: ["Time", [["", "Time"], ["1", "Last hour"], ["24", "Last day"], ["168", "Last week"]]],
-  min_cost: ["Cost", [["", "Cost"], ["0.01", "From $0.01"], ["0.1", "From $0.10"], [
-    "1",
-    "From $1",
-  ]]],
-  score_below: ["Score", [["", "Score"], ["1", "Score below 1"], ["0.5", "Score below 0.5"]]],
-  sort: ["Order", [["", "Newest"], ["duration", "Slowest"], ["cost", "Costliest"], [
-    "tokens",
-    "Most tokens",
-  ]]],
-} as const;
+/** By parameter: its label, then its choices. */
+const FILTERS: Record<string, [string, ...[value: string, name: string][]]> = {
+  status: ["Status", ["", "Status"], ["ok", "OK"], ["error", "Error"], ["cancelled", "Cancelled"]],
+  hours: ["Time", ["", "Time"], ["1", "Last hour"], ["24", "Last day"], ["168", "Last week"]],
+  min_cost: ["Cost", ["", "Cost"], ["0.01", "From $0.01"], ["0.1", "From $0.10"], ["1", "From $1"]],
+  score_below: ["Score", ["", "Score"], ["1", "Score below 1"], ["0.5", "Score below 0.5"]],
+  sort: [
+    "Order",
+    ["", "Newest"],
+    ["duration", "Slowest"],
+    ["cost", "Costliest"],
+    ["tokens", "Most tokens"],
+  ],
+};
 
 export function TracesScreen(): JSX.Element {
-  // Every parameter of the URL goes to the API, so its other filters can be linked to.
-  const { hours, ...filters } = place.value.params;
-  const list = useResource(() =>
-    get<TracePage>("/v1/api/traces", {
-      ...filters,
-      project: project.value,
-      from: Number(hours) ? new Date(Date.now() - Number(hours) * HOUR_MS) : undefined,
-    }), [JSON.stringify(place.value.params)]);
+  const { list, showArrivals } = useTraceList(place.value.params);
   return (
     <div class="screen">
       <div class="toolbar">
         <h1>Traces</h1>
         <Search label="Search traces" />
+        <Arrivals amount={list.data.value?.arrivalCount ?? 0} noun="trace" onShow={showArrivals} />
         <div class="chips push">
-          {Object.entries(FILTERS).map(([param, [label, options]]) => (
-            <Filter key={param} label={label} param={param} options={[...options]} />
+          {Object.entries(FILTERS).map(([param, [label, ...options]]) => (
+            <Filter key={param} label={label} param={param} options={options} />
           ))}
-          <button type="button" class="button" onClick={list.refresh}>
+          <button type="button" class="button" onClick={showArrivals}>
             <Icon name="retry" />Refresh
           </button>
         </div>
@@ -72,7 +64,7 @@ export function TracesScreen(): JSX.Element {
               : (
                 <Blank icon="traces" title="No traces yet">
                   <p>Every run writes one. Other programs can send theirs by OpenTelemetry.</p>
-                  <Code text={`export OTEL_EXPORTER_OTLP_ENDPOINT=${location.origin}`} />
+                  <Code text={`export OTEL_EXPORTER_OTLP_ENDPOINT=${ENDPOINT}`} />
                 </Blank>
               )}
         </Loaded>

@@ -1,12 +1,13 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
+import { useAction } from "../api/action.ts";
 import { post, project } from "../api/client.ts";
-import { useAction } from "../api/resource.ts";
 import type { Definition, StateWorkflow } from "../api/types.ts";
-import { Field, FieldError, Form, obstacleTo, parseJson, useDraft } from "../parts/form.tsx";
+import { Field, FieldError, Form, obstacleTo, useDraft } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { go, href } from "../shell/router.ts";
 import { plain } from "../text/plain.ts";
+import { parseJson } from "../text/typed_json.ts";
 import type { Entry } from "./catalog.ts";
 
 const BLANKS: Record<string, unknown> = {

@@ -3,12 +3,13 @@ import { get, path, project } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
 import type { Graph, Schedule } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
+import { Arrivals } from "../parts/arrivals.tsx";
 import { Facts, Section } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { When } from "../parts/time.tsx";
 import { useRunList } from "../runs/run_list.ts";
-import { Arrivals, RunTable } from "../runs/run_table.tsx";
+import { RunTable } from "../runs/run_table.tsx";
 import { href } from "../shell/router.ts";
 import { money } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
@@ -46,7 +47,7 @@ export function WorkflowDetail(
         title="Recent runs"
         action={
           <span class="row">
-            <Arrivals list={recent} />
+            <Arrivals amount={recent.arrivals.value.size} noun="run" onShow={recent.page.refresh} />
             <a class="button quiet" href={href(["runs"], { workflow: entry.id })}>
               All runs<Icon name="right" />
             </a>

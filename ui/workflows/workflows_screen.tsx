@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import { useAction } from "../api/action.ts";
 import { get, may, post, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
-import { useAction, useResource } from "../api/resource.ts";
+import { useResource } from "../api/resource.ts";
 import type { Schedule, WorkflowProblem } from "../api/types.ts";
 import { FieldError } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";

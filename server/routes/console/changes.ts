@@ -4,6 +4,7 @@ import type { LiveText, Tail } from "../../../core/console/live_output.ts";
 import type { Recorded } from "../../../core/engine/engine.ts";
 import { KiB } from "../../../core/limits.ts";
 import { STATE_PROJECT } from "../../../core/states/launch.ts";
+import type { Run } from "../../../core/store/runs.ts";
 import type { Daemon } from "../../daemon.ts";
 import { route } from "../../route.ts";
 import { frame } from "../../streams.ts";
@@ -97,9 +98,15 @@ function runsFrame(
   overflow: boolean,
 ): string | undefined {
   const { store } = daemon.runtime.engine;
-  const runs = ids.flatMap((id) => store.runs.byId.get({ id }) ?? []).filter((run) =>
-    run.project === project
-  );
+  const runs: Run[] = [];
+  // A run's present and cost follow its children's, so ancestors join the set as it is walked.
+  const wanted = new Set(ids);
+  for (const id of wanted) {
+    const run = store.runs.byId.get({ id });
+    if (run?.project !== project) continue;
+    runs.push(run);
+    if (run.parentId) wanted.add(run.parentId);
+  }
   if (ids.length > 0 && runs.length === 0 && !overflow) return undefined;
   return frame(
     {

@@ -1,0 +1,44 @@
+import { expect } from "expect";
+import { task } from "../support/steps.ts";
+import { browserTests } from "./stories.ts";
+
+const test = browserTests();
+
+test("the list of traces follows runs, and a new trace waits behind a button", async (serve) => {
+  const { page, steps } = await serve();
+  await page.visit("/traces");
+  await page.sees("No traces yet");
+  await page.sees("Live");
+
+  await steps.begin([task("a")]);
+  await page.sees("Running", "tbody");
+  await (await steps.lease()).fail("fatal");
+  await steps.begin([]);
+  await page.sees("1 new trace");
+  await page.sees("Error", "tbody");
+  expect(await page.locator("tbody tr").count()).toBe(1);
+
+  await page.push("1 new trace");
+  await page.sees("OK", "tbody");
+});
+
+test("a parent's row, a workflow's counts and a run of a new project are all live", async (serve) => {
+  const { page, steps } = await serve();
+  await steps.define("kid", [task("first"), task("second")]);
+  await steps.begin([{ id: "call", kind: "subworkflow", definition: "kid" }]);
+  await page.visit("/runs?workflow=flow");
+  await page.sees("Live");
+  await page.sees(/In kid: .*first/);
+
+  await (await steps.lease()).complete();
+  await page.sees(/In kid: .*second/);
+  await (await steps.lease()).complete();
+  await page.sees("Succeeded", "nav.chips");
+
+  await steps.post("/definitions?project=shop", { id: "restock", body: { steps: [task("a")] } });
+  const run = await steps.start("restock", { project: "shop" });
+  await page.visit(`/runs/${run.id}`);
+  await page.getByLabel("Project").waitFor();
+  await run.cancel();
+  await page.hasStatus("Cancelled");
+});

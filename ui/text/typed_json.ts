@@ -1,0 +1,17 @@
+import { messageOf } from "./plain.ts";
+
+type RawJson = { rawJSON(text: string): unknown };
+
+/** An integer past 2^53, such as an id, keeps the digits that were typed. */
+function unrounded(_key: string, value: unknown, context?: { source: string }): unknown {
+  const isRounded = typeof value === "number" && !Number.isSafeInteger(Math.trunc(value));
+  return isRounded ? (JSON as JSON & RawJson).rawJSON(context!.source) : value;
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return text.trim() === "" ? undefined : JSON.parse(text, unrounded);
+  } catch (error) {
+    throw new Error(`This is not JSON; plain text needs double quotes. ${messageOf(error)}`);
+  }
+}
