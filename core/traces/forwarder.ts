@@ -74,7 +74,7 @@ export class Forwarder implements AsyncDisposable {
       this.#cancelAlarm = undefined;
     } catch (error) {
       if (this.#isStopped) return;
-      if (this.#failures === 0) this.#report(`${explain(error)}. They are queued meanwhile`);
+      if (this.#failures === 0) this.#report(`${reasonFor(error)}. They are queued meanwhile`);
       this.#cancelAlarm = undefined;
       this.#sendIn(Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS));
     }
@@ -110,6 +110,15 @@ export class Forwarder implements AsyncDisposable {
     const { origin } = new URL(this.#options.url);
     this.#engine.report(new Error(`Cannot forward spans to ${origin}: ${problem}`));
   }
+}
+
+/** `fetch` gives its reason as a cause, after the whole URL, which may hold a key. */
+function reasonFor(error: unknown): string {
+  return explain(error instanceof TypeError ? error.cause ?? error : error)
+    .replace(/^error sending request.*? for url \(\S*\): /, "").replace(
+      /https?:\/\/\S+/g,
+      "its URL",
+    );
 }
 
 /** With the id of the last one's place in the queue. */

@@ -5,6 +5,7 @@ import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { expect } from "expect";
 import { tracingOptions } from "../../cli/commands/serve_traces.ts";
+import { toKeyValues } from "../../core/traces/otlp/attributes.ts";
 import { createFolder } from "../support/folder.ts";
 import { task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -76,7 +77,9 @@ Deno.test("I2 a bad span is rejected alone, and a bad body is answered in kind",
   const { body } = await lab.post("/v1/traces", { resourceSpans: [{ scopeSpans: [{ spans }] }] });
   expect(body.partialSuccess)
     .toEqual({ rejectedSpans: "3", errorMessage: "span 1: span_id: must be 16 hex digits" });
-  expect((await lab.post("/v1/traces", { resourceSpans: 1 })).status).toBe(400);
+  const others = [{ resourceSpans: 1 }, { resource_spans: [] }, { spans: [span(1, 1)] }, {}];
+  const replies = await Promise.all(others.map((other) => lab.post("/v1/traces", other)));
+  expect(replies.map(({ status }) => status)).toEqual([400, 400, 400, 200]);
 
   const headers = { "content-type": "application/x-protobuf" };
   const refused = await lab.post("/v1/traces", new Uint8Array([10, 99, 1]), headers);
@@ -86,6 +89,53 @@ Deno.test("I2 a bad span is rejected alone, and a bad body is answered in kind",
   ]);
   const emptyGroups = new Uint8Array(4_100_000).map((_, index) => index % 2 ? 0 : 10);
   expect((await lab.post("/v1/traces", emptyGroups, headers)).status).toBe(413);
+});
+
+Deno.test("I2 the newer and the older names of tokens and payloads are read", async () => {
+  await using lab = await createLab();
+  const sent = (number, attributes) => ({
+    traceId: traceId(1),
+    spanId: spanId(number),
+    name: "chat",
+    startTimeUnixNano: `${number}000`,
+    attributes: toKeyValues({ "gen_ai.request.model": "gpt-4o", ...attributes }),
+  });
+  const spans = [
+    sent(1, {
+      "gen_ai.usage.input_tokens": 2_000_000,
+      "gen_ai.usage.cache_read.input_tokens": 1_000_000,
+      "gen_ai.input.messages": '[{"role":"user"}]',
+      "gen_ai.tool.call.result": "found",
+    }),
+    sent(2, {
+      "gen_ai.usage.prompt_tokens": 1_000_000,
+      "gen_ai.usage.completion_tokens": 1_000_000,
+      "input.value": "first",
+      "gen_ai.prompt": "second",
+      "user.id": "planted",
+      "enduser.id": "planted too",
+    }),
+  ];
+  await lab.post("/v1/traces", { resourceSpans: [{ scopeSpans: [{ spans }] }] });
+  const detail = await lab.trace(1);
+  expect(detail.spans).toMatchObject([
+    { cost: { total_cost: 3.75 }, input: [{ role: "user" }], output: "found" },
+    { cost: { total_cost: 12.5 }, input: "first", attributes: { "gen_ai.prompt": "second" } },
+  ]);
+  expect(JSON.stringify(detail)).not.toContain("planted");
+});
+
+Deno.test("P8 the log says why a collector cannot be reached, and keeps its URL's key", async () => {
+  await using collector = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    () => new Response(),
+  );
+  const url = `https://127.0.0.1:${collector.addr.port}/hush/v1/traces`;
+  await using lab = await createLab({ tracing: { forward: { url, headers: [] } } });
+  await lab.ingest(span(1, 1));
+  const { message } = await until(() => lab.logged.find(({ level }) => level === "error"));
+  expect(message).toMatch(/^Cannot forward spans to https:.*Connect/);
+  expect(message).not.toContain("hush");
 });
 
 Deno.test("P8 what one daemon forwards, a second reads back", async () => {

@@ -33,7 +33,7 @@ function fromAnyValue(any: unknown, depth: number): Json {
 
 export function toKeyValues(fields: JsonObject, depth = 0): object[] {
   return Object.entries(fields).filter(([, value]) => value !== undefined)
-    .map(([key, value]) => ({ key, value: toAnyValue(value ?? null, depth) }));
+    .map(([key, value]) => ({ key: key.toWellFormed(), value: toAnyValue(value ?? null, depth) }));
 }
 
 function toAnyValue(value: Json, depth: number): object {

@@ -17,6 +17,19 @@ const KINDS = new Map<unknown, string>([
   ["invoke_agent", "agent_run"],
 ]);
 
+const INPUTS = [
+  "input.value",
+  "gen_ai.prompt",
+  "gen_ai.input.messages",
+  "gen_ai.tool.call.arguments",
+];
+const OUTPUTS = [
+  "output.value",
+  "gen_ai.completion",
+  "gen_ai.output.messages",
+  "gen_ai.tool.call.result",
+];
+
 export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise<JsonObject[]> {
   const groups = listOf(objectOf(request).resourceSpans).map(objectOf).map((group) => ({
     resource: objectOf(group.resource),
@@ -26,7 +39,8 @@ export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise
   if (count > MAX_INGEST_ITEMS) throw tooMany(count);
   const native: JsonObject[] = [];
   for (const { resource, spans } of groups) {
-    const shared = fromKeyValues(resource.attributes);
+    const attributes = fromKeyValues(resource.attributes);
+    const shared = correlationOf((...names) => names.map((name) => attributes[name]).find(Boolean));
     for (const span of spans) {
       if (native.push(nativeOf(objectOf(span), shared, ids)) % SLICE_SPANS === 0) await breathe();
     }
@@ -34,16 +48,21 @@ export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise
   return native;
 }
 
-/** Gives the first of some attributes, and removes them all: a plain user id must not stay behind. */
+/** Gives the first of some attributes. */
 type Take = (...names: string[]) => Json | undefined;
 
-function nativeOf(span: JsonObject, resource: JsonObject, ids: "hex" | "base64"): JsonObject {
+function nativeOf(span: JsonObject, ofResource: JsonObject, ids: "hex" | "base64"): JsonObject {
   const all = fromKeyValues(span.attributes);
   const taken = new Set<string>();
   const take: Take = (...names) => {
-    for (const name of names) taken.add(name);
-    return names.map((name) => all[name] ?? undefined).find((value) => value !== undefined);
+    const name = names.find((name) => (all[name] ?? undefined) !== undefined);
+    if (name === undefined) return undefined;
+    taken.add(name);
+    return all[name];
   };
+  // A plain user id must not stay behind under its other name.
+  const takeAll: Take = (...names) =>
+    names.map((name) => take(name)).find((id) => id !== undefined);
   const idOf = (id: Json | undefined) =>
     ids === "base64" && typeof id === "string" ? Buffer.from(id, "base64").toString("hex") : id;
   const startNs = integerOf(span.startTimeUnixNano) || undefined;
@@ -67,14 +86,18 @@ function nativeOf(span: JsonObject, resource: JsonObject, ids: "hex" | "base64")
     model: all["gen_ai.request.model"] ?? all["gen_ai.response.model"] ?? all["llm.model_name"],
     provider: all["gen_ai.system"] ?? all["gen_ai.provider.name"] ?? all["llm.provider"],
     usage: usageOf(all),
-    input: structuredIfJson(take("input.value", "gen_ai.prompt")),
-    output: structuredIfJson(take("output.value", "gen_ai.completion")),
+    input: structuredIfJson(take(...INPUTS)),
+    output: structuredIfJson(take(...OUTPUTS)),
     error: errorOf(objectOf(span.status), events),
     metadata: events.length > 0 ? { events } : undefined,
     // What OTLP has no field for, as another daemon forwards it.
     ...objectOf(structuredIfJson(take("mcpd.span"))),
   };
-  native.correlation = { ...objectOf(native.correlation), ...correlationOf(take, resource) };
+  native.correlation = {
+    ...objectOf(native.correlation),
+    ...ofResource,
+    ...correlationOf(takeAll),
+  };
   const rest = Object.entries(all).filter(([name]) => !taken.has(name));
   if (rest.length > 0) {
     native.attributes = Object.fromEntries(
@@ -89,14 +112,29 @@ function timeOfNs(atNs: bigint | undefined): string | undefined {
 }
 
 function usageOf(all: JsonObject): JsonObject | undefined {
+  // OpenTelemetry has renamed these, and instrumentations of every age are in use.
   const tokens = (...names: string[]) => {
     const count = names.map((name) => integerOf(all[name])).find((one) => one !== undefined);
     return count === undefined ? undefined : Number(count);
   };
-  const input = tokens("gen_ai.usage.input_tokens", "llm.token_count.prompt");
-  const output = tokens("gen_ai.usage.output_tokens", "llm.token_count.completion");
-  const read = tokens("gen_ai.usage.cache_read_input_tokens");
-  const write = tokens("gen_ai.usage.cache_creation_input_tokens");
+  const input = tokens(
+    "gen_ai.usage.input_tokens",
+    "gen_ai.usage.prompt_tokens",
+    "llm.token_count.prompt",
+  );
+  const output = tokens(
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "llm.token_count.completion",
+  );
+  const read = tokens(
+    "gen_ai.usage.cache_read.input_tokens",
+    "gen_ai.usage.cache_read_input_tokens",
+  );
+  const write = tokens(
+    "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+  );
   if ((input ?? output ?? read ?? write) === undefined) return undefined;
   const details = (read ?? write) === undefined
     ? undefined
@@ -126,10 +164,9 @@ const CORRELATION_ATTRIBUTES = {
   environment: ["deployment.environment.name", "deployment.environment"],
 };
 
-function correlationOf(take: Take, resource: JsonObject): JsonObject {
+function correlationOf(take: Take): JsonObject {
   return Object.fromEntries(
-    Object.entries(CORRELATION_ATTRIBUTES).map(([field, names]) => {
-      return [field, textOf(take(...names) ?? names.map((name) => resource[name]).find(Boolean))];
-    }).filter(([, id]) => id !== ""),
+    Object.entries(CORRELATION_ATTRIBUTES).map(([field, names]) => [field, textOf(take(...names))])
+      .filter(([, id]) => id !== ""),
   );
 }

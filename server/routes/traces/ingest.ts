@@ -38,6 +38,7 @@ export const ingestRoutes = [
     path: "/v1/traces",
     summary: "Store spans that OpenTelemetry exports, as OTLP in JSON or protobuf",
     scope: "ingest",
+    readsItself: { "application/json": z.object({ resourceSpans: Items }), [PROTOBUF]: z.file() },
     reply: "OtlpReceipt",
     handle(call) {
       const isProtobuf = /protobuf/i.test(call.request.headers.get("content-type") ?? "");
@@ -48,8 +49,13 @@ export const ingestRoutes = [
 
 async function takeJson(call: Call<"/v1/traces">): Promise<object> {
   const request = await readJson(call.request, call.daemon.patience);
-  if (!isJsonObject(request) || !Array.isArray(request.resourceSpans ?? [])) {
-    throw badField(["resourceSpans"], "must be a list, as in an OTLP trace request", "bad_request");
+  // Any other shape would be answered with a success, and nothing of it stored.
+  if (
+    !isJsonObject(request) ||
+    !(Array.isArray(request.resourceSpans) || Object.keys(request).length === 0)
+  ) {
+    const problem = "must be a list, as in an OTLP trace request. Native spans go to /v1/ingest";
+    throw badField(["resourceSpans"], problem, "bad_request");
   }
   return await take(call, await readOtlp(request, "hex"));
 }
