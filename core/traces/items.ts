@@ -1,7 +1,7 @@
 // Spans and scores as clients send them.
 
 import * as z from "zod";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { isJsonObject, isStorable, type Json, type JsonObject } from "../json.ts";
 import { SCORE_SOURCES } from "../store/traces/scores.ts";
 import { SPAN_STATUSES } from "../store/traces/spans.ts";
 import { microsecondsOf } from "./span.ts";
@@ -19,7 +19,8 @@ export const TraceId = hexId(32);
 const SpanId = hexId(16);
 const Label = z.string().max(4096);
 const Name = Label.regex(/\S/, "must not be blank");
-const Blankable = Label.nullish().transform((text) => text?.trim() ? text : undefined).optional();
+const Blankable = Label.refine(isStorable, "must be whole Unicode text, with no NUL")
+  .nullish().transform((text) => text?.trim() ? text : undefined).optional();
 const Fields = z.custom<JsonObject>(isJsonObject, "must be an object").meta({ type: "object" });
 const Anything = z.custom<Json>().optional();
 const Usd = z.number().min(0).max(1e12);
@@ -31,7 +32,7 @@ export const TimeUs = z.iso
 const inRange = (atUs: number) => atUs >= 0 && Number.isSafeInteger(atUs);
 const StoredTimeUs = TimeUs.refine(inRange, "must be between the years 1970 and 2255");
 
-const Correlation = z.object({
+export const SentCorrelation = z.object({
   project: Blankable,
   run_id: Blankable,
   user_id: Blankable,
@@ -77,7 +78,7 @@ export const SentSpan = z.object({
   error: maybe(
     z.object({ message: z.string(), kind: Blankable, stack: maybe(z.string()), details: Anything }),
   ),
-  correlation: maybe(Correlation),
+  correlation: maybe(SentCorrelation),
   is_root: maybe(z.boolean()),
   is_event: maybe(z.boolean()),
   duration_ns: maybe(z.number().min(0).max(Number.MAX_SAFE_INTEGER)),
@@ -100,7 +101,7 @@ export const SentScore = z.object({
   reason: maybe(z.string()),
   metadata: maybe(Fields),
   timestamp: maybe(StoredTimeUs),
-  correlation: maybe(Correlation),
+  correlation: maybe(SentCorrelation),
 }).refine(({ value, min = 0, max = 1 }) => value >= min && value <= max, {
   path: ["value"],
   error: "must be from min to max, which are 0 and 1 unless they are sent",

@@ -1,17 +1,16 @@
 import * as z from "zod";
 import { SCORE_SOURCES } from "../../core/store/traces/scores.ts";
 import { SPAN_STATUSES } from "../../core/store/traces/spans.ts";
+import { SentCorrelation } from "../../core/traces/items.ts";
 import { Usage } from "../../core/traces/usage.ts";
-import { Correlation as SentCorrelation, PayloadObject } from "../wire/fields.ts";
+import { PayloadObject } from "../wire/fields.ts";
+import { Page, Time } from "./v1.ts";
 
-const Time = z.iso.datetime();
 const Text = z.string().optional();
-const Page = z.object({ has_more: z.boolean(), next_cursor: Text });
 
 const Correlation = z.object({
-  project: z.string(),
-  run_id: Text,
   ...Object.fromEntries(Object.keys(SentCorrelation.shape).map((name) => [name, Text])),
+  project: z.string(),
 });
 
 const Cost = z.object({

@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { SentCorrelation } from "../../core/traces/items.ts";
 import { optional, OptionalName } from "../route.ts";
 
 /** Users' own data, which passes through untouched. */
@@ -12,17 +13,7 @@ export const PayloadObject = z.custom<JsonObject>(isJsonObject, "must be an obje
 
 export const InProject = { project: OptionalName };
 
-export const Correlation = z.object({
-  user_id: OptionalName,
-  session_id: OptionalName,
-  thread_id: OptionalName,
-  request_id: OptionalName,
-  resource_id: OptionalName,
-  environment: OptionalName,
-  service_name: OptionalName,
-  service_version: OptionalName,
-  experiment_id: OptionalName,
-  release: OptionalName,
-}).meta({ id: "Correlation" });
+export const Correlation = SentCorrelation.omit({ project: true, run_id: true })
+  .meta({ id: "Correlation" });
 
 export const WaitMs = z.int().min(0).max(60_000);

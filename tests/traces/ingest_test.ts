@@ -37,6 +37,16 @@ Deno.test("I1 a bad item is rejected alone, and what is unknown fails nothing", 
   expect((await lab.post("/v1/ingest", { spans: Array(10_001).fill(0) })).status).toBe(413);
 });
 
+Deno.test("I1 a project that the store would give back changed is rejected", async () => {
+  await using lab = await createLab();
+  for (const project of ["a\0b", "a\ud800"]) {
+    const score = { project, trace_id: traceId(1), scorer_id: "s", value: 1 };
+    const batch = { spans: [span(1, 1, { correlation: { project } })], scores: [score] };
+    expect((await lab.post("/v1/ingest", batch)).body).toMatchObject({ accepted: 0, rejected: 2 });
+  }
+  expect(lab.daemon.tracing.projects()).toEqual([]);
+});
+
 Deno.test("I1 a repeated ingest_key stores nothing, also after a restart", async () => {
   await using lab = await createLab();
   const send = async (spans, project) =>

@@ -77,6 +77,7 @@ Deno.test("P2 P3 P4 no secret that a run handled is in the trace store's bytes",
   await (await lab.steps.lease()).fail("fatal", { message: text, details: data });
   await lab.ingest(
     span(1, 1, { name: text, tags: [SECRETS.jwt], attributes: data, metadata: data }),
+    span(1, 2, { model: "https://u:planted@host/m", provider: SECRETS["api key"] }),
   );
 
   expect((await lab.traceOf(run)).trace.span_count).toBe(3);

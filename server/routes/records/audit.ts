@@ -1,13 +1,11 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
 import { AUDIT_ACTIONS } from "../../../core/store/traces/audit.ts";
+import { TimeUs } from "../../../core/traces/items.ts";
 import { pageLimit, route } from "../../route.ts";
 import { InProject } from "../../wire/fields.ts";
 
-const TimeMs = z.iso.datetime({
-  offset: true,
-  error: "must be a time such as 2027-01-31T09:00:00Z",
-}).transform((text) => Date.parse(text));
+const TimeMs = TimeUs.transform((atUs) => Math.floor(atUs / 1000));
 
 export const auditRoute = route({
   method: "GET",
