@@ -28,6 +28,9 @@ const PriceBook = z.object({
   currency: z.literal("USD", "must be USD").default("USD"),
   models: byLowerCaseName(Rates).optional(),
   providers: byLowerCaseName(byLowerCaseName(Rates)).optional(),
+  // Other keys are notes, but under these a table of rates would go unused.
+  model: z.never("must be named models").optional(),
+  provider: z.never("must be named providers").optional(),
 }).refine((book) => book.models ?? book.providers, { path: ["models"], error: "is required" });
 
 export type PriceBook = z.infer<typeof PriceBook>;

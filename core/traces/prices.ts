@@ -1,10 +1,13 @@
 import type { ModelPrice } from "@pydantic/genai-prices";
 import { BoundedCache } from "../bounded_cache.ts";
+import { type Clock, systemClock } from "../clock.ts";
 import type { Spend } from "../engine/attempts.ts";
 import type { PriceBook, Rates } from "./price_book.ts";
 import { hasTokens, type Usage } from "./usage.ts";
 
 const BUILT_IN_BOOK = "genai-prices";
+/** Some listed prices change on a date, and some with the time of day. */
+const LOOKUP_LIFE_MS = 60_000;
 
 export type Cost = {
   currency: "USD";
@@ -18,10 +21,12 @@ export type Cost = {
 /** Prices usage by the operator's book, and failing that by the built-in one. */
 export class Prices {
   readonly #book: PriceBook | undefined;
+  readonly #clock: Clock;
   readonly #builtIn = new BoundedCache<ModelPrice | undefined>(1000);
 
-  constructor(book?: PriceBook) {
+  constructor(book?: PriceBook, clock: Clock = systemClock) {
     this.#book = book;
+    this.#clock = clock;
   }
 
   /** Unset, never 0, for a model that has no price. */
@@ -38,15 +43,19 @@ export class Prices {
     if (book && own) return priced(usage, own, book.id);
     // The library takes 18 MB, so a daemon that prices nothing never loads it.
     const { calcPrice } = await import("@pydantic/genai-prices");
-    const listed = this.#builtIn.get(`${provider} ${usage.model}`, () => {
+    const nowMs = this.#clock.nowMs();
+    const key = `${Math.floor(nowMs / LOOKUP_LIFE_MS)} ${provider} ${usage.model}`;
+    const listed = this.#builtIn.get(key, () => {
+      const timestamp = new Date(nowMs);
       for (const name of names) {
-        const found = calcPrice({}, name, { providerId: provider }) ?? calcPrice({}, name);
+        const found = calcPrice({}, name, { providerId: provider, timestamp }) ??
+          calcPrice({}, name, { timestamp });
         if (found) return found.model_price;
       }
     });
     // Some listed models bill by the minute or the image.
     if (listed?.input_mtok === undefined) return undefined;
-    return priced(usage, ratesOf(listed, usage.input_tokens ?? 0), BUILT_IN_BOOK);
+    return priced(usage, ratesOf(listed, promptTokensOf(usage)), BUILT_IN_BOOK);
   }
 
   /** What a step's usage charges its run. */
@@ -65,6 +74,11 @@ function spellingsOf(model: string): string[] {
   return [...new Set([name, bare, undated(name), undated(bare)])];
 }
 
+/** A long prompt may bill at higher rates, and what was cached is part of its length. */
+function promptTokensOf(usage: Usage): number {
+  return tokensOf(inputParts(usage, { input: 0, output: 0 }));
+}
+
 function ratesOf(listed: ModelPrice, inputTokens: number): Rates {
   const rate = (name: string) => {
     const price = listed[`${name}_mtok`];
@@ -77,43 +91,18 @@ function ratesOf(listed: ModelPrice, inputTokens: number): Rates {
     cache_read: rate("cache_read"),
     cache_write: rate("cache_write"),
     cache_write_1h: rate("cache_write_1h"),
+    reasoning: rate("output_reasoning"),
   };
 }
 
 function priced(usage: Usage, rates: Rates, bookId: string): Cost {
-  const {
-    cache_read: read,
-    cache_write: write,
-    cache_write_5m: short,
-    cache_write_1h: long,
-    text,
-  } = usage.input_details ?? {};
-  const writeRate = rates.cache_write ?? rates.input;
-  const cached: Part[] = [
-    [read ?? 0, rates.cache_read ?? rates.input],
-    // The two lifetimes break cache_write down, so only what they leave of it is billed as such.
-    [Math.max(0, (write ?? 0) - (short ?? 0) - (long ?? 0)), writeRate],
-    [short ?? 0, rates.cache_write_5m ?? writeRate],
-    [long ?? 0, rates.cache_write_1h ?? writeRate],
-  ];
-  const input = bill(usage.input_tokens ?? 0, text, rates.input, cached);
-  const details = usage.output_details;
-  const output = rates.reasoning === undefined
-    ? bill(
-      usage.output_tokens ?? (details?.text ?? 0) + (details?.reasoning ?? 0),
-      undefined,
-      rates.output,
-      [],
-    )
-    : bill(usage.output_tokens ?? 0, details?.text, rates.output, [[
-      details?.reasoning ?? 0,
-      rates.reasoning,
-    ]]);
+  const inputUsd = usdOf(inputParts(usage, rates));
+  const outputUsd = usdOf(outputParts(usage, rates));
   return {
     currency: "USD",
-    input_cost: rounded(input),
-    output_cost: rounded(output),
-    total_cost: rounded(input + output),
+    input_cost: rounded(inputUsd),
+    output_cost: rounded(outputUsd),
+    total_cost: rounded(inputUsd + outputUsd),
     price_book: bookId,
     is_estimated: true,
   };
@@ -121,16 +110,45 @@ function priced(usage: Usage, rates: Rates, bookId: string): Cost {
 
 type Part = [tokens: number, rate: number];
 
-/** Some providers count the special `parts` within `total`, and others beside it. */
-function bill(
-  total: number,
-  plain: number | null | undefined,
-  plainRate: number,
-  parts: Part[],
-): number {
-  const special = parts.reduce((sum, [tokens]) => sum + tokens, 0);
-  const plainTokens = plain ?? (total >= special ? total - special : total);
-  return parts.reduce((sum, [tokens, rate]) => sum + tokens * rate, plainTokens * plainRate) / 1e6;
+function inputParts({ input_tokens: total, input_details: details }: Usage, rates: Rates): Part[] {
+  const short = details?.cache_write_5m ?? 0;
+  const long = details?.cache_write_1h ?? 0;
+  const writeRate = rates.cache_write ?? rates.input;
+  const cached: Part[] = [
+    [details?.cache_read ?? 0, rates.cache_read ?? rates.input],
+    // The two lifetimes break cache_write down, so only what they leave of it is billed as such.
+    [Math.max(0, (details?.cache_write ?? 0) - short - long), writeRate],
+    [short, rates.cache_write_5m ?? writeRate],
+    [long, rates.cache_write_1h ?? writeRate],
+  ];
+  return [[details?.text ?? plainTokens(total ?? 0, tokensOf(cached)), rates.input], ...cached];
+}
+
+function outputParts(
+  { output_tokens: total, output_details: details }: Usage,
+  rates: Rates,
+): Part[] {
+  const reasoning = details?.reasoning ?? 0;
+  if (rates.reasoning === undefined) {
+    return [[total ?? (details?.text ?? 0) + reasoning, rates.output]];
+  }
+  return [[details?.text ?? plainTokens(total ?? 0, reasoning), rates.output], [
+    reasoning,
+    rates.reasoning,
+  ]];
+}
+
+/** Some providers count the `special` tokens within `total`, and others beside it. */
+function plainTokens(total: number, special: number): number {
+  return total >= special ? total - special : total;
+}
+
+function tokensOf(parts: Part[]): number {
+  return parts.reduce((sum, [tokens]) => sum + tokens, 0);
+}
+
+function usdOf(parts: Part[]): number {
+  return parts.reduce((sum, [tokens, rate]) => sum + tokens * rate, 0) / 1e6;
 }
 
 function rounded(usd: number): number {

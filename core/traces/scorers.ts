@@ -73,9 +73,9 @@ export const SCORERS = new Map<string, Scorer>(Object.entries({
   exact_match: configured(
     "The answer equals config.expected",
     "expected",
-    z.custom<Json>(),
+    z.custom<Json>().transform(canonicalJson),
     ({ answer }, expected) =>
-      verdict(canonicalJson(answer) === canonicalJson(expected), "it is equal", "it differs"),
+      verdict(canonicalJson(answer) === expected, "it is equal", "it differs"),
   ),
   latency_budget: configured(
     "The trace took at most config.max_ms",

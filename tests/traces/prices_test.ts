@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { loadPriceBook } from "../../core/traces/price_book.ts";
 import { Prices } from "../../core/traces/prices.ts";
+import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";
 
 const M = 1_000_000;
@@ -37,6 +38,9 @@ Deno.test("P5: the book goes before the built-in prices, and names match loosely
   expect(() => pricesWith('{"id":"x","models":{"m":{"input":"1","output":1}}}')).toThrow(
     "models.m.input",
   );
+  expect(() => pricesWith('{"id":"x","models":{},"provider":{"acme":{}}}')).toThrow(
+    "provider: must be named providers",
+  );
 });
 
 Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async () => {
@@ -64,4 +68,24 @@ Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async 
   }
   const thinking = { output_tokens: 3 * M, output_details: { reasoning: M } };
   expect([await usd("gpt-4o", thinking), await usd("thinker", thinking)]).toEqual([30, 14]);
+});
+
+Deno.test("P5: a built-in price follows the time of day", async () => {
+  const clock = fakeClock(Date.UTC(2027, 0, 4, 9));
+  const prices = new Prices(undefined, clock);
+  const usd = async () =>
+    (await prices.costOf({ model: "deepseek-chat", input_tokens: M })).total_cost;
+  const atPeak = await usd();
+  clock.advance(12 * 3_600_000);
+  expect(await usd()).toBeLessThan(atPeak);
+});
+
+Deno.test("P6: cached tokens count towards the rates of a long prompt", async () => {
+  const outputUsd = async (usage) =>
+    (await new Prices().costOf({ model: "gemini-2.5-pro", output_tokens: M, ...usage }))
+      .output_cost;
+  const input_details = { cache_read: 300_000 };
+  expect(await outputUsd({ input_tokens: 10 })).toBe(10);
+  expect(await outputUsd({ input_tokens: 300_010, input_details })).toBe(15);
+  expect(await outputUsd({ input_tokens: 10, input_details })).toBe(15);
 });
