@@ -32,8 +32,11 @@ export async function fileResponse(
   }
   if (range) headers.set("content-range", `bytes ${start}-${end - 1}/${size}`);
   headers.set("content-length", String(end - start));
+  const init = { status: range ? 206 : 200, headers };
+  // A body that nobody reads would keep the file open for good.
+  if (request.method === "HEAD") return file.close(), new Response(null, init);
   await file.seek(start, Deno.SeekMode.Start);
-  return new Response(bytesOf(file, end - start), { status: range ? 206 : 200, headers });
+  return new Response(bytesOf(file, end - start), init);
 }
 
 /** From the first byte to past the last. Anything but one plain range gets the whole file. */

@@ -78,18 +78,19 @@ export class Streams {
     const encoder = new TextEncoder();
     let stream: OpenStream;
     const body = new ReadableStream<Uint8Array>({
-      start: (controller) => {
-        stream = {
-          send: (text) =>
-            controller.enqueue(typeof text === "string" ? encoder.encode(text) : text),
-          closing,
-          hearsNotices,
-        };
-        stream.send(": connected\n\n");
-        this.#open.add(stream);
-        this.#keepAlive();
-      },
       pull: async (controller) => {
+        // Not before it is read: the body of an answer to HEAD is dropped, and never cancelled.
+        if (!stream) {
+          stream = {
+            send: (text) =>
+              controller.enqueue(typeof text === "string" ? encoder.encode(text) : text),
+            closing,
+            hearsNotices,
+          };
+          this.#open.add(stream);
+          this.#keepAlive();
+          return stream.send(": connected\n\n");
+        }
         const next = await texts.next().catch((error: unknown) => {
           this.#open.delete(stream);
           throw error;
