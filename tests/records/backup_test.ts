@@ -88,6 +88,9 @@ Deno.test("task folders from outside the project are restored inside the new one
   old.write({ "copy/ray.db": traces });
   expect((await restore()).code).toBe(0);
   expect((await restore()).stderr).toContain("replaces no store");
+  fresh.remove(".raymond/serve-state/ray.db");
+  expect((await fresh.ray("restore", old.path("copy"), "--runs-data", "off")).code).toBe(0);
+  expect(fresh.has(".raymond/serve-state/ray.db")).toBe(true);
 
   fresh.write({ "review/.keep": "" });
   const copy = await fresh.serve();

@@ -24,7 +24,7 @@ export async function restore(
   const targets = { [TRACE_STORE]: pool.traceFile, [RUN_STORE]: pool.storeFile };
   const stores = contents.stores.filter((name) => name === TRACE_STORE || pool.hasRuns);
   // SQLite would replay a stray log into the restored file.
-  const taken = Object.values(targets).flatMap((file) => [file, `${file}-wal`]).find(statIfThere);
+  const taken = stores.flatMap((name) => [targets[name], `${targets[name]}-wal`]).find(statIfThere);
   if (taken) throw inTheWay(taken);
 
   const ofProject = (path: string) => moved(path, contents.project_dir, projectDir);

@@ -8,7 +8,11 @@ import type { FileUpkeep } from "../../store/upkeep/file.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
 
-export const STORE_FIX = "Move it away, then bring back a backup with ray restore DIR";
+export const STORE_FIX =
+  "Move both stores away with their -wal and -shm files, then run ray restore DIR on a backup";
+const TRACES_FIX = "Move it away with its -wal and -shm files. Runs are unharmed, and " +
+  "ray restore DIR --runs-data off brings back only a backup's traces";
+const UNSAVED_FIX = "Move it away with its -wal and -shm files. No backup holds its runs";
 
 const LOOK = { readOnly: true, busyTimeoutMs: 2000 };
 /** A healthy daemon notes its progress through the outbox a few seconds late. */
@@ -17,7 +21,9 @@ const OUTBOX_LATE_MS = 15_000;
 export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<Finding> {
   if (!pool.hasRuns) return yield { status: "skipped", message: "--runs-data is off" };
   using store = statIfThere(pool.storeFile) && openStore(pool.storeFile, LOOK);
-  yield store ? soundness(pool.storeFile, store.upkeep.file) : notMadeYet(pool.storeFile);
+  yield store
+    ? soundness(pool.storeFile, store.upkeep.file, STORE_FIX)
+    : notMadeYet(pool.storeFile);
   const { definitionVersions = 0, runningRuns = 0 } = store?.upkeep.counts.one() ?? {};
   yield {
     status: "ok",
@@ -42,7 +48,7 @@ export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<F
 export function* checkTraces({ traceFile }: DaemonPool): Generator<Finding> {
   if (!statIfThere(traceFile)) return yield notMadeYet(traceFile);
   using store = openTraceStore(traceFile, LOOK);
-  yield soundness(traceFile, store.queries(traceFileUpkeep));
+  yield soundness(traceFile, store.queries(traceFileUpkeep), TRACES_FIX);
 }
 
 export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding> {
@@ -67,12 +73,12 @@ export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding
 export function* checkCommandLinePool({ storeFile }: Pool): Generator<Finding> {
   if (!statIfThere(storeFile)) return yield { status: "skipped", message: "No run was made yet" };
   using store = openStore(storeFile, LOOK);
-  yield soundness(storeFile, store.upkeep.file);
+  yield soundness(storeFile, store.upkeep.file, UNSAVED_FIX);
 }
 
-function soundness(path: string, file: FileUpkeep): Finding {
+function soundness(path: string, file: FileUpkeep, fix: string): Finding {
   const damage = file.damage().join("; ").replaceAll("\n", " ");
-  if (damage) return { status: "fault", message: `${path} is damaged: ${damage}`, fix: STORE_FIX };
+  if (damage) return { status: "fault", message: `${path} is damaged: ${damage}`, fix };
   const megabytes = (Deno.statSync(path).size / 1e6).toFixed(1);
   const message = `${path} is sound: format ${file.formatVersion()}, ${megabytes} MB`;
   return { status: "ok", message };
