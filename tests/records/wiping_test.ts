@@ -1,3 +1,4 @@
+import { readFileSync, renameSync } from "node:fs";
 import { expect } from "expect";
 import { openDatabase } from "../../core/store/database.ts";
 import { fileUpkeep } from "../../core/store/upkeep/file.ts";
@@ -31,4 +32,28 @@ Deno.test("copies that rebalancing leaves behind are wiped, while others write",
   expect(JSON.stringify(everything()) === before).toBe(true);
   db.close();
   expect(filesHolding(folder.dir, "owner-3.")).toEqual([]);
+});
+
+Deno.test("a file that takes a store's place is not wiped as that store", async () => {
+  using folder = createFolder();
+  openDatabase(folder.path("other.db"), [SCHEMA], {}).close();
+  const db = openDatabase(folder.path("notes.db"), [SCHEMA], {});
+  const bytes = readFileSync(folder.path("other.db"));
+  const compacting = fileUpkeep(db).compact(new AbortController().signal);
+  renameSync(folder.path("other.db"), folder.path("notes.db"));
+  await expect(compacting).rejects.toThrow("was replaced while in use");
+  db.close();
+  expect(readFileSync(folder.path("notes.db")).equals(bytes)).toBe(true);
+});
+
+// A handle in use closes late, and closing it drops the locks of the store's next connection.
+Deno.test("wiping has no call on the file in flight when the store may be closed", async () => {
+  using folder = createFolder();
+  const db = openDatabase(folder.path("notes.db"), [SCHEMA], {});
+  let isWiped;
+  fileUpkeep(db).compact(new AbortController().signal).then((done) => isWiped = done);
+  // So small a file takes one slice. No call in the background can come back between microtasks.
+  for (let turn = 0; turn < 100; turn++) await undefined;
+  expect(isWiped).toBe(true);
+  db.close();
 });

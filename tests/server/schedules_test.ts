@@ -78,6 +78,22 @@ Deno.test("a crash on either side of a start gives that due time one run", async
   }
 });
 
+Deno.test("a time that falls due during a slow start gets its own run", async () => {
+  const schedule = hourly("quick", { overlap: "allow" });
+  await using world = await createStepsWorld({ schedules: [schedule] }, FLOW);
+  const { engine } = world.daemon.runtime;
+  // The next hour comes while the first run is being committed.
+  const passAnHour = ({ kind }) => {
+    if (kind !== "run_started") return;
+    engine.observers.delete(passAnHour);
+    world.clock.advance(HOUR);
+  };
+  engine.observers.add(passAnHour);
+  world.clock.advance(HOUR);
+  await until(() => engine.store.schedules.byKey.one({ key: keyOf(schedule) }).lastMs);
+  expect(await countsOf(world, "quick")).toEqual([2]);
+});
+
 Deno.test("a daily time comes once on the days that clocks change", () => {
   const dues = (cron, from) => {
     const times = [Date.parse(from)];
