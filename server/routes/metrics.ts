@@ -4,6 +4,7 @@ import { STATE_PROJECT } from "../../core/states/launch.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
 import { countsToWire } from "../wire/summary.ts";
+import { projectsOf } from "./console/session.ts";
 
 type Sample = [labels: Record<string, string>, value: number, suffix?: string];
 
@@ -15,13 +16,7 @@ export const metricRoutes = [
     scope: "read",
     reply: "text/plain",
     handle({ daemon, caller }) {
-      const known = daemon.runtime.engine.store.console.projects.all().map(({ project }) =>
-        project
-      );
-      const text = metrics(daemon, caller.projects ?? [...new Set([STATE_PROJECT, ...known])]).join(
-        "",
-      );
-      return new Response(text, {
+      return new Response(metrics(daemon, projectsOf(daemon, caller)).join(""), {
         headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" },
       });
     },

@@ -19,7 +19,9 @@ export const inboxRoutes = [
     query: z.object({
       ...InProject,
       limit: pageLimit(50, 200),
-      cursor: z.string().regex(/^\d{1,16}\.\d{1,15}$/).default("0.0"),
+      cursor: z.string().regex(/^\d{1,16}\.\d{1,15}$/, "is not one that a page gave").default(
+        "0.0",
+      ),
     }),
     reply: "AskPage",
     handle({ daemon, caller, query: { project, limit, cursor } }) {

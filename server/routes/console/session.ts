@@ -1,5 +1,7 @@
 import { STATE_PROJECT } from "../../../core/states/launch.ts";
 import { VERSION } from "../../../core/version.ts";
+import type { Caller } from "../../access/keys.ts";
+import type { Daemon } from "../../daemon.ts";
 import { route } from "../../route.ts";
 
 export const sessionRoutes = [
@@ -10,15 +12,18 @@ export const sessionRoutes = [
     scope: "read",
     reply: "Session",
     handle({ daemon, request, caller }) {
-      const known = daemon.runtime.engine.store.console.projects.all().map(({ project }) =>
-        project
-      );
       return {
         version: VERSION,
         has_key: caller.hasKey,
         scopes: daemon.access.keyring.identify(request.headers).scopes,
-        projects: caller.projects ?? [...new Set([STATE_PROJECT, ...known])],
+        projects: projectsOf(daemon, caller),
       };
     },
   }),
 ];
+
+/** Those that the key names, or else all that have workflows. */
+export function projectsOf({ runtime }: Daemon, caller: Caller): string[] {
+  const known = runtime.engine.store.console.projects.all().map(({ project }) => project);
+  return caller.projects ?? [...new Set([STATE_PROJECT, ...known])];
+}
