@@ -1,31 +1,14 @@
 // The runs that `--clean` set aside, each as abandoned/<timestamp>/<run id>.json.
 
 import { basename, dirname, join } from "node:path";
-import * as z from "zod";
 import { isAbsent, removeIfThere } from "../files.ts";
 import type { Pool } from "../pool.ts";
+import type { Store } from "../store/store.ts";
+import { type Leavings, readLeavings, type RunHead } from "./abandoned_file.ts";
 import { namesIn } from "./paths.ts";
-import type { Tally } from "./removal.ts";
+import type { Remover, Tally } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
-
-const Counts = z.object({ tasks: z.int() });
-
-const Named = z.object({
-  ask_id: z.string().regex(/^[^/]+$/).optional(),
-  session_id: z.string().optional(),
-}).catch({});
-
-const SetAside = z.object({
-  run: z.object({
-    project: z.string(),
-    correlation: z.object({ user_id: z.string().optional() }).optional(),
-  }),
-  // Only a state run has settings, and files.
-  values: z.object({ settings: z.object({ taskFolderPattern: z.string() }).optional() }).optional(),
-  agents: z.array(z.object({ id: z.string(), counts: Counts })).default([]),
-  journal: z.array(z.object({ payload: Named })).default([]),
-});
 
 export interface Abandoned {
   file: string;
@@ -45,33 +28,45 @@ export function abandonedRuns({ poolDir }: Pool): Abandoned[] {
   );
 }
 
+/** A crash in the middle of `--clean` leaves a file beside the run itself, which then goes on. */
+export function isStillPooled(store: Store, { runId }: Abandoned): boolean {
+  return store.runs.statusOf.get({ id: runId }) !== undefined;
+}
+
 /** Deletes the run if `isMeant` says so. Its file goes last, since it is what names the others. */
 export async function removeAbandoned(
-  pool: Pool,
-  { file, runId }: Abandoned,
-  isMeant: (run: z.infer<typeof SetAside>["run"]) => boolean,
+  { pool, store }: Remover,
+  setAside: Abandoned,
+  isMeant: (run: RunHead) => boolean,
   tally: Tally,
 ): Promise<void> {
-  const saved = await Deno.readTextFile(file).then((text) => SetAside.parse(JSON.parse(text)))
-    .catch((error: unknown) => {
-      if (!isAbsent(error)) tally.left.add(`${file} (it cannot be read as a run)`);
-    });
-  if (!saved || !isMeant(saved.run)) return;
-  const pattern = saved.values?.settings?.taskFolderPattern;
-  if (pattern !== undefined) {
-    const journalled = (
-      field: "ask_id" | "session_id",
-    ) => [...new Set(saved.journal.flatMap(({ payload }) => payload[field] || []))];
-    const left = await removeRunFiles(pool, {
-      runId,
-      createdMs: Infinity,
-      tasks: taskFoldersOf(runId, pattern, () => saved.agents),
-      askIds: () => journalled("ask_id"),
-    });
-    for (const path of left) tally.left.add(path);
-    for (const id of journalled("session_id")) tally.conversationIds?.add(id);
+  const { file, runId } = setAside;
+  const leavings = await readLeavings(file, isMeant).catch((error: unknown) => {
+    if (!isAbsent(error)) tally.left.add(`${file} (it cannot be read as a run)`);
+  });
+  if (!leavings) return;
+  if (!isStillPooled(store, setAside)) {
+    await removeFiles(pool, runId, leavings, tally);
+    tally.runs++;
   }
   removeIfThere(file);
   if (namesIn(dirname(file)).length === 0) removeIfThere(dirname(file));
-  tally.runs++;
+}
+
+async function removeFiles(
+  pool: Pool,
+  runId: string,
+  leavings: Leavings,
+  tally: Tally,
+): Promise<void> {
+  const { taskFolderPattern, agents, askIds, conversationIds } = leavings;
+  if (taskFolderPattern === undefined) return;
+  const left = await removeRunFiles(pool, {
+    runId,
+    createdMs: Infinity,
+    tasks: taskFoldersOf(runId, taskFolderPattern, () => agents),
+    askIds: () => [...askIds],
+  });
+  for (const path of left) tally.left.add(path);
+  for (const id of conversationIds) tally.conversationIds?.add(id);
 }

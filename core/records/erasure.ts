@@ -26,7 +26,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
   }
   for (const setAside of pool.hasRuns ? abandonedRuns(pool) : []) {
     await removeAbandoned(
-      pool,
+      keeper,
       setAside,
       (run) => run.project === project && run.correlation?.user_id === userId,
       tally,

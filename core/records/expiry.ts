@@ -13,9 +13,10 @@ import { TREES_AT_ONCE } from "./removal.ts";
 export const DEBUG_OUTPUT_MS = 14 * DAY_MS;
 const FOLDERS_CHECKED_AT_ONCE = 200;
 
-export function* projectsOf(store: Store): Generator<string> {
+/** `projectAfter` is that query of either store. */
+export function* projectsBy(projectAfter: Store["upkeep"]["projectAfter"]): Generator<string> {
   for (let after = "";;) {
-    const { project } = store.upkeep.projectAfter.one({ project: after });
+    const { project } = projectAfter.one({ project: after });
     if (project === undefined) return;
     yield after = project;
   }

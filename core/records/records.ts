@@ -6,9 +6,9 @@ import { RaylineError } from "../errors.ts";
 import type { DaemonPool } from "../pool.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Run } from "../store/runs.ts";
-import { traceFileUpkeep } from "../store/traces/upkeep.ts";
 import type { Tracing } from "../traces/tracing.ts";
 import { AuditLog } from "./audit_log.ts";
+import { compactStores } from "./compaction.ts";
 import { eraseUser, type Erasure } from "./erasure.ts";
 import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
 import { newTally, removeTrees } from "./removal.ts";
@@ -45,7 +45,7 @@ export function openRecords(
     tracing,
     signal,
     stepsEnded: (runId) => runner.stepsEnded(runId),
-    compact: inTurns(() => compactStores(keeper)),
+    compact: inTurns(() => compactStores(store, tracing, signal)),
   };
   const sweepInTurn = inTurns(() => sweep(keeper, retention));
 
@@ -89,16 +89,6 @@ function inTurns<T>(work: () => Promise<T>): () => Promise<T> {
     last = next.catch(() => {});
     return next;
   };
-}
-
-async function compactStores({ store, tracing, signal }: Keeper): Promise<boolean> {
-  const unwiped = store.upkeep.unwiped.get();
-  const areWiped = [
-    await store.upkeep.file.compact(signal),
-    await tracing.read((traces) => traces.queries(traceFileUpkeep)).compact(signal),
-  ].every(Boolean);
-  if (areWiped && unwiped) await store.transact(() => store.upkeep.noteWiped.run(unwiped));
-  return areWiped;
 }
 
 /** The next sweep wipes the files, since that reads them whole. */

@@ -5,12 +5,12 @@ import { statIfThere } from "../files.ts";
 import { DAY_MS } from "../limits.ts";
 import { poolAt } from "../pool.ts";
 import { openStore } from "../store/store.ts";
-import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
+import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import {
   DEBUG_OUTPUT_MS,
   endedRoots,
   expireDebugOutput,
-  projectsOf,
+  projectsBy,
   removeDebugOutput,
 } from "./expiry.ts";
 import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
@@ -57,7 +57,7 @@ export async function sweep(keeper: Keeper, { days, daysByProject }: Retention):
 }
 
 async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Promise<void> {
-  for (const project of projectsOf(keeper.store)) {
+  for (const project of projectsBy(keeper.store.upkeep.projectAfter)) {
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
     for (const rootIds of endedRoots(keeper.store, project, cutoffMs)) {
@@ -86,10 +86,12 @@ async function expireAbandoned(
   for (const setAside of abandonedRuns(keeper.pool)) {
     const { runId, setAsideMs } = setAside;
     const ageMs = keeper.engine.clock.nowMs() - setAsideMs;
-    if (ageMs >= DEBUG_OUTPUT_MS) await removeDebugOutput(keeper.pool, runId);
+    if (ageMs >= DEBUG_OUTPUT_MS && !isStillPooled(keeper.store, setAside)) {
+      await removeDebugOutput(keeper.pool, runId);
+    }
     if (ageMs > shortestDays * DAY_MS) {
       const isExpired = (run: { project: string }) => setAsideMs < (cutoffOf(run.project) ?? 0);
-      await removeAbandoned(keeper.pool, setAside, isExpired, tally);
+      await removeAbandoned(keeper, setAside, isExpired, tally);
     }
   }
 }

@@ -16,6 +16,8 @@ export interface Forgotten {
   scores: number;
 }
 
+type Kept = Pick<Pipeline, "keeper">;
+
 export function forgetTraces(pipeline: Pipeline, project: string, traceIds: string[]) {
   for (const traceId of traceIds) pipeline.bar(project, traceId);
   return forgetting(pipeline, project, (eraser) => eraser.traces(traceIds));
@@ -34,7 +36,13 @@ export function forgetUser(pipeline: Pipeline, project: string, plainUserId: str
   });
 }
 
-export function forgetOlder(pipeline: Pipeline, runs: Store, project: string, cutoffMs: number) {
+/** Spares the traces of the live runs in `runs`. */
+export function forgetOlder(
+  pipeline: Kept,
+  runs: Store | undefined,
+  project: string,
+  cutoffMs: number,
+) {
   const cutoffUs = cutoffMs * 1000;
   return forgetting(pipeline, project, async (eraser) => {
     let after: { startUs: number; id: number } | undefined = { startUs: -1, id: 0 };
@@ -42,7 +50,7 @@ export function forgetOlder(pipeline: Pipeline, runs: Store, project: string, cu
       const request = { ...after, project, cutoffUs, limit: PAGE_ROWS };
       const page = pipeline.keeper.read(({ traces }) => traces.startedBefore.all(request));
       const expired = page.filter(({ latestUs, traceId }) =>
-        latestUs < cutoffUs && !runs.outbox.liveRunOfTrace.get({ traceId })
+        latestUs < cutoffUs && !runs?.outbox.liveRunOfTrace.get({ traceId })
       );
       await eraser.traces(expired.map(({ traceId }) => traceId));
       await breathe();
@@ -55,7 +63,7 @@ export function forgetOlder(pipeline: Pipeline, runs: Store, project: string, cu
 }
 
 async function forgetting(
-  pipeline: Pipeline,
+  pipeline: Kept,
   project: string,
   work: (eraser: Eraser) => Promise<void>,
 ): Promise<Forgotten> {
@@ -70,11 +78,11 @@ async function forgetting(
 
 class Eraser {
   readonly counts: Forgotten = { traces: 0, spans: 0, scores: 0 };
-  readonly #pipeline: Pipeline;
+  readonly #pipeline: Kept;
   readonly #project: string;
   #charsLeft = 0;
 
-  constructor(pipeline: Pipeline, project: string) {
+  constructor(pipeline: Kept, project: string) {
     this.#pipeline = pipeline;
     this.#project = project;
   }

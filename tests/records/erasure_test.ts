@@ -1,12 +1,14 @@
-import { statSync } from "node:fs";
+import { statSync, truncateSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { abandonActiveRuns } from "../../core/abandon.ts";
 import { createStepsWorld, task, waitFor } from "../support/steps.ts";
 import {
   ASK,
   endedStateRun,
   endedStepRun,
   filesHolding,
+  filesUnder,
   HOUR,
   NOTE,
   statusOf,
@@ -67,6 +69,41 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   expect((await other.read()).result).toBe("kept");
   expect(folder.read(`.raymond/tasks/${other.id}/main/note`)).toBe("kept\n");
   expect((await world.get("/v1/api/audit?action=erase_subject")).body).toHaveLength(1);
+});
+
+Deno.test("G4 a set-aside run is read in parts, and another user's only as far as its id", async () => {
+  const model = () => '<ask next="START">Go\u2028on?</ask>';
+  await using world = await createStepsWorld({ model }, { "talk/START.md": "Hello" });
+  const input = `${MARKER}\n  "run": {\n  },`;
+  const own = await world.start("talk", { input, correlation });
+  await own.nextAsk();
+  const other = await world.start("talk", { correlation: { user_id: "b" } });
+  await other.nextAsk();
+  await world.restart({ clean: true });
+  const setAside = () => filesUnder(`${world.pool.poolDir}/abandoned`);
+  // Longer than any string can be, though it takes no room on disk.
+  const othersFile = setAside().find((file) => file.includes(other.id));
+  truncateSync(othersFile, 2 ** 30);
+
+  const { body } = await erase(world);
+  expect(body).toMatchObject({ runs_erased: 1, note: expect.stringMatching(/there: c1\.$/) });
+  expect(setAside()).toEqual([othersFile]);
+  expect([own, other].map(({ id }) => world.folder.has(`.raymond/tasks/${id}`))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+Deno.test("G5 a run that a crash left both set aside and live keeps its files", async () => {
+  await using world = await createStepsWorld({}, ASK);
+  const run = await world.start("ask", { correlation });
+  await run.nextAsk();
+  const { engine } = world.daemon.runtime;
+  await abandonActiveRuns({ ...engine, command() {} }, world.pool);
+
+  expect((await erase(world)).body).toMatchObject({ runs_erased: 0, runs_in_flight: 1 });
+  expect(filesUnder(`${world.pool.poolDir}/abandoned`)).toEqual([]);
+  expect(world.folder.has(`.raymond/tasks/${run.id}`)).toBe(true);
 });
 
 Deno.test("G4 no queued span of an erased run lands afterwards", async () => {

@@ -13,7 +13,7 @@ function shift(project, id, byMs) {
   db.close();
 }
 
-Deno.test("prune takes old ended runs from both pools, once no daemon runs", async () => {
+Deno.test("prune takes old runs and their traces from both pools, once no daemon runs", async () => {
   await using project = createProject({ ...NOTE, ...ASK });
   await project.ray("note", "--workflow-id", "old", "--input", "zebrafinch");
   await project.ray("note", "--workflow-id", "recent");
@@ -33,10 +33,18 @@ Deno.test("prune takes old ended runs from both pools, once no daemon runs", asy
   expect(folders.filter((name) => project.has(`.raymond/${name}`)))
     .toEqual(["tasks/recent", "debug/asking"]);
 
+  const setAside = await daemon.start("ask", { input: "zebrafinch" });
+  await setAside.nextAsk();
   await daemon.process.kill("SIGTERM");
+  const cleaned = await project.serve(["--root", ".", "--clean"]);
+  await (await cleaned.start("ask", { input: "nightjar" })).nextAsk();
+  await cleaned.process.kill("SIGTERM");
+  expect((await project.ray("prune", "--older-than", "0", "--dry-run")).stdout)
+    .toContain(setAside.id);
   expect((await project.ray("prune", "--older-than", "0")).stdout)
-    .toBe("Deleted 1 of the command line's runs\nDeleted 1 of the daemon's runs\n");
-  expect(filesHolding(project.path(".raymond"), "zebrafinch")).toEqual(["serve-state/ray.db"]);
+    .toMatch(/^Deleted 1 of the command line's runs\nDeleted 2 of the daemon's runs/);
+  expect(filesHolding(project.path(".raymond"), "zebrafinch")).toEqual([]);
+  expect(filesHolding(project.path(".raymond"), "nightjar")).toContain("serve-state/ray.db");
   expect((await project.ray("--list")).stdout).toBe("asking\n");
 });
 

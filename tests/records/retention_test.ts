@@ -33,7 +33,9 @@ Deno.test("G3 the sweep deletes what is past its project's days, and nothing liv
   const ask = await live.nextAsk();
   await traceLanded(world, oldStep.first.trace_id);
   const aside = ".raymond/serve-state/abandoned/2027-01-04T09-00-00.123456789Z";
-  world.folder.write({ [`${aside}/w.json`]: JSON.stringify({ run: { project: "default" } }) });
+  world.folder.write({
+    [`${aside}/w.json`]: JSON.stringify({ run: { project: "default" } }, null, 2),
+  });
 
   await sweepAfter(world, 6 * DAY);
   const young = await endedStepRun(world);
