@@ -1,26 +1,45 @@
-// The local executor of state runs, with no processes. It knows where each agent must turn up next.
+// The local executor of state runs. Only the process and the model are stand-ins: what they say goes
+// through the real scanner and policy, and must come out as the move that they meant.
 
 import { getRun } from "../../core/engine/runs.ts";
 import { beginNextStep } from "../../core/states/runner/begin.ts";
+import { execute } from "../../core/states/runner/execute.ts";
 import { finishStep } from "../../core/states/runner/finish.ts";
-import { INTERRUPTED } from "../../core/states/runner/step.ts";
 import { createItineraries } from "./itineraries.ts";
-import { randomMove } from "./workflows.ts";
+import { demand } from "./ledger.ts";
+import { implicitMove, inChunks, isAllowed, randomMove, spell } from "./moves.ts";
 
 const MAX_MOVES_PER_RUN = 25;
 const STOPS_MIDWAY = ["bad_output", "cut_short", "usage_limit"];
+const NO_MOVES = [
+  "<result>a</result> <result>b</result>",
+  "<goto>NOWHERE</goto>",
+  "<fork>A</fork><goto>A</goto><goto>B</goto>",
+];
+const SCRIPT_ENDS = [
+  ...[1, 1, 137].map((code) => ({ kind: "exited", code })),
+  { kind: "timed_out" },
+  { kind: "stopped" },
+  { kind: "not_started", reason: "boom" },
+];
+const TURN_ENDS = [
+  ...[false, true].map((permanent) => ({ kind: "failed", message: "boom", permanent })),
+  ...["timed_out", "stopped", "out_of_budget", "out_of_budget"].map((kind) => ({ kind })),
+  ...[false, true].map((isFree) => ({ kind: "usage_limit", message: "boom", isFree })),
+];
 
 export function createExecutor(world) {
-  const { dice, clock, ledger, command, unique, randomCostUsd } = world;
+  const { dice, clock, ledger, policies, command, unique, randomCostUsd } = world;
   const itineraries = createItineraries(ledger);
   const inFlight = new Set();
   const movesByRun = new Map();
-  let processGroup = 1;
+  let processGroups = 1;
 
   async function begin() {
+    const group = ++processGroups;
     const { value: step } = await command("begin a state", (tx) => {
-      const step = beginNextStep(tx, world.machine.engine, ++processGroup);
-      return step && { ...step, rootId: getRun(tx.store, step.attempt.runId).rootId };
+      const step = beginNextStep(tx, world.machine.engine, group);
+      return step && { ...step, group, rootId: getRun(tx.store, step.attempt.runId).rootId };
     });
     if (!step) return;
     inFlight.add(step);
@@ -29,68 +48,88 @@ export function createExecutor(world) {
     itineraries.arrived(step);
   }
 
-  function setback({ attempt }) {
-    const reason = dice.pick(["exit", "exit", "timeout", undefined]);
-    const setbacks = attempt.kind === "task" ? [{ kind: "script_failed", reason }] : [
-      { kind: "turn_failed", reason: dice.pick(["timeout", "claude_error"]) },
-      { kind: "bad_output", mayRemind: dice.chance(0.8) },
-      { kind: "usage_limit", resetsAtMs: clock.nowMs() + 1000 },
-      { kind: "cut_short" },
-    ];
-    const blocked = { kind: "blocked", reason: "validation_error" };
-    return { message: "boom", ...dice.pick([...setbacks, ...setbacks, blocked, INTERRUPTED]) };
-  }
-
-  function reportOn(step, wantsToEnd) {
-    const { runId, kind } = step.attempt;
-    const moves = (movesByRun.get(runId) ?? 0) + 1;
-    movesByRun.set(runId, moves);
-    const move = wantsToEnd || moves > MAX_MOVES_PER_RUN
-      ? { kind: "result", payload: unique("result") }
+  /** What the state says, the move that this should come to if any, and an `end` that goes wrong. */
+  function planFor({ attempt, agent }, isCalm) {
+    const policy = policies[agent.place.state];
+    const moves = (movesByRun.get(attempt.runId) ?? 0) + 1;
+    movesByRun.set(attempt.runId, moves);
+    const silence = { text: "No tag", move: implicitMove(policy) };
+    if (!isCalm && dice.chance(0.06)) return dice.pick([silence, { text: dice.pick(NO_MOVES) }]);
+    if (silence.move && (isCalm || dice.chance(0.7))) return silence;
+    const move = isCalm || moves > MAX_MOVES_PER_RUN
+      ? { tag: "result", text: unique("result") }
       : randomMove(dice, unique("text"));
-    const conversation = { id: unique("conversation"), reportedCostUsd: 0, contextTokens: 1 };
-    const outcome = wantsToEnd || dice.chance(0.75)
-      ? { kind: "moved", move, entered: [] }
-      : setback(step);
-    const wasTurnedAway = outcome.kind === "usage_limit" && dice.chance(0.5);
-    const turn = { costUsd: wasTurnedAway ? 0 : randomCostUsd(), conversation };
-    return { outcome, turn: kind === "agent" ? turn : undefined };
+    const text = spell(dice, move);
+    if (!isCalm && dice.chance(0.18)) {
+      return { text, end: dice.pick(policy ? TURN_ENDS : SCRIPT_ENDS) };
+    }
+    if (isAllowed(move, policy)) return { text, move };
+    // A rest that the policy does not list is no tag at all.
+    return { text, move: ["join", "sleep", "wait"].includes(move.tag) ? silence.move : undefined };
   }
 
-  async function finish(step, wantsToEnd) {
-    const { attempt } = step;
-    // A result that was paid for is offered until the store takes it.
-    const { outcome, turn } = step.report ??= reportOn(step, wantsToEnd);
-    const name = outcome.move?.rest?.kind ?? outcome.move?.kind ?? outcome.kind;
+  async function run(step, isCalm) {
+    const { text, move, end } = planFor(step, isCalm);
+    const chunks = inChunks(dice, text);
+    const slot = {
+      group: step.group,
+      release() {},
+      async run({ onOutput }) {
+        for (const chunk of chunks) await onOutput("stdout", chunk);
+        return end ?? { kind: "exited", code: 0 };
+      },
+    };
+    async function runTurn(_slot, _turn, observe) {
+      for (const text of chunks) await observe({ kind: "text", text });
+      return {
+        ...end ?? { kind: "answered", text },
+        resetsAtMs: clock.nowMs() + 1000,
+        costUsd: end?.isFree ? 0 : randomCostUsd(),
+        conversation: { id: unique("conversation"), reportedCostUsd: 0, contextTokens: 1 },
+      };
+    }
+    const around = { ...world.machine.around, backends: { claude: { runTurn } } };
+    const report = await execute(around, step, slot, new AbortController().signal);
+    const isAsMeant = (report.outcome.kind === "moved") === (move !== undefined);
+    demand(isAsMeant, "a state moves if its policy allows", [step.agent.place.state, text, report]);
+    Object.assign(step, { report, move, end });
+  }
+
+  async function finish(step) {
+    const { attempt, report, move, end } = step;
+    const { outcome, turn } = report;
     inFlight.delete(step);
     const { isAcknowledged, value: wasLive } = await command(
-      `finish ${attempt.stepKey} of ${attempt.runId}: ${name} ${outcome.reason ?? ""}`,
+      `finish ${attempt.stepKey} of ${attempt.runId}: ${move?.tag ?? outcome.kind} ${
+        outcome.reason ?? ""
+      }`,
       (tx) => {
         const wasLive = getRun(tx.store, attempt.runId).status === "running" &&
           tx.store.attempts.statusOf.one(attempt).status === "started";
-        finishStep(tx, step, step.report);
+        finishStep(tx, step, report);
         return wasLive;
       },
     );
+    // A result that was paid for is offered until the store takes it.
     if (!isAcknowledged) return inFlight.add(step);
     if (turn) ledger.costs.set(attempt.id, turn.costUsd);
     if (!wasLive) return;
-    if (outcome.move) {
-      ledger.bodyDone(attempt, outcome.move.payload);
-      itineraries.left(step, outcome.move);
-    } else if (STOPS_MIDWAY.includes(outcome.kind) && turn.costUsd > 0) {
+    const wasKilled = end?.kind === "stopped" || end?.kind === "timed_out" || end?.code > 128;
+    if (move) {
+      ledger.bodyDone(attempt, move.text);
+      itineraries.left(step, move);
+    } else if (STOPS_MIDWAY.includes(outcome.kind) && turn?.costUsd > 0) {
       ledger.bodyUnfinished(attempt);
-    } else if (outcome.kind !== "interrupted" && outcome.reason !== "timeout") {
-      ledger.bodyFailed(attempt);
-    }
+    } else if (!wasKilled) ledger.bodyFailed(attempt);
   }
 
+  const reported = () => [...inFlight].filter(({ report }) => report);
   return {
-    inFlight,
-    actions: [
-      [12, begin],
-      [12, () => inFlight.size > 0 && finish(dice.pick([...inFlight]), false)],
-    ],
-    chores: () => [...[...inFlight].map((step) => () => finish(step, true)), begin, begin, begin],
+    async prepare(isCalm) {
+      for (const step of inFlight) if (!step.report) await run(step, isCalm);
+    },
+    forget: () => inFlight.clear(),
+    actions: [[12, begin], [12, () => reported().length > 0 && finish(dice.pick(reported()))]],
+    chores: () => [...reported().map((step) => () => finish(step)), begin, begin, begin],
   };
 }

@@ -23,7 +23,7 @@ export function createItineraries(ledger) {
   const afterWait = (wait) => (state, given) => {
     const sent = ledger.events.get(given.input);
     if (!sent) return timedOut(wait)(state, given);
-    return state === wait.next && !takenEvents.has(sent) && takenEvents.add(sent);
+    return state === wait.state && !takenEvents.has(sent) && takenEvents.add(sent);
   };
 
   function afterJoin(model, next) {
@@ -41,19 +41,22 @@ export function createItineraries(ledger) {
 
   function after(model, move) {
     if (move.returnState) model.stack.push(move.returnState);
-    if (move.to) return exactly(move.to);
-    if (move.ask) return afterAsk(move.ask);
-    if (move.kind === "fork") {
-      model.forks += move.workers.length;
-      return move.joins ? afterJoin(model, move.next.state) : exactly(move.next);
+    switch (move.tag) {
+      case "fork":
+        model.forks += move.workers.length;
+        return after(model, move.then);
+      case "result":
+        if (model.stack.length === 0) model.result = move.text;
+        return exactly({ state: model.stack.pop(), input: move.text });
+      case "ask":
+        return afterAsk(move);
+      case "wait":
+        return afterWait(move);
+      case "join":
+        return afterJoin(model, move.state);
+      default:
+        return exactly(move);
     }
-    if (move.kind === "result") {
-      if (model.stack.length === 0) model.result = move.payload;
-      return exactly({ state: model.stack.pop(), input: move.payload });
-    }
-    const { rest } = move;
-    if (rest.kind === "join") return afterJoin(model, rest.next);
-    return rest.kind === "wait" ? afterWait(rest) : exactly({ ...rest, state: rest.next });
   }
 
   return {

@@ -4,7 +4,8 @@ export function demand(holds, promise, evidence) {
   if (!holds) throw new Error(`${promise}: ${JSON.stringify(evidence)}`);
 }
 
-export function createLedger() {
+/** `log` is told each journal row as it commits. */
+export function createLedger(log) {
   const bodies = new Map();
   const keyOf = ({ runId, stepKey }) => `${runId} ${stepKey}`;
   const ledger = {
@@ -19,6 +20,13 @@ export function createLedger() {
     answers: new Map(),
     /** By event id, which is its payload too. */
     events: new Map(),
+    /** By run id, the state that its workers last saved. */
+    states: new Map(),
+
+    journalled(entry) {
+      ledger.journal.push(entry);
+      log(`  ${entry.runId} ${entry.kind} ${JSON.stringify(entry.payload)}`);
+    },
 
     /** With `goesOn` it is a turn that takes up where an earlier one stopped. */
     bodyStarted(attempt, rootId, goesOn = false) {

@@ -1,36 +1,34 @@
-// People and their systems: they start, answer, send events, cancel and retry.
+// People and their systems: they start, answer, send events and cancel.
 
 import { publish, signal } from "../../core/engine/events.ts";
-import { cancelRun, getRun, reopenRun } from "../../core/engine/runs.ts";
+import { cancelRun, getRun } from "../../core/engine/runs.ts";
 import { DAY_MS } from "../../core/limits.ts";
-import { hasAgent } from "../../core/states/agent.ts";
 import { answerAsk } from "../../core/states/asks.ts";
 import { pinScope } from "../../core/states/pins.ts";
 import { launchServed } from "../../core/states/served_launch.ts";
 import { childPins, startStepRun } from "../../core/steps/start.ts";
 import { demand } from "./ledger.ts";
-import { LAUNCH_DEFAULTS } from "./machine.ts";
 import { EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
 
 const MAX_ROOTS = 6;
-const NO_CEILINGS = { maxSteps: 1e6, maxCostUsd: 1e6, timeoutMs: 300 * DAY_MS };
 
-export function createPeople({ dice, clock, ledger, command, unique, rows, scope }) {
+export function createPeople(world) {
+  const { dice, clock, ledger, command, unique, rows, scope } = world;
   const asksSeen = [];
   const openAsks = () => rows("SELECT run_id, event FROM waits WHERE key IS NULL ORDER BY id");
   const openWaits = () =>
     rows("SELECT run_id, event, key FROM waits WHERE key IS NOT NULL ORDER BY id");
-  const unfinishedRoots = () =>
-    rows("SELECT id FROM runs WHERE parent_id IS NULL AND status != 'succeeded' ORDER BY ordinal");
+  const parents = () =>
+    rows(`SELECT parent_id AS id FROM runs WHERE parent_id NOTNULL AND status = 'running'
+      ORDER BY ordinal`);
 
-  function startSteps(tx, id) {
+  function startSteps(tx, id, input) {
     const key = { project: PROJECT, id, version: 1 };
     const versions = childPins(
       tx.store,
       key,
       (id) => id === STATE_FLOW ? scope.location : undefined,
     );
-    const input = { items: Array(dice.below(5)).fill("item") };
     const onCreated = (run) => pinScope(tx.store, run.id, scope);
     return startStepRun(tx, key, { project: PROJECT }, input, { versions, onCreated });
   }
@@ -38,13 +36,14 @@ export function createPeople({ dice, clock, ledger, command, unique, rows, scope
   async function start() {
     if (ledger.rootIds.length >= MAX_ROOTS) return;
     const id = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
+    const input = { items: Array(dice.below(5)).fill("item") };
     const request = { budgetUsd: dice.pick([undefined, 0.25, 2]) };
     const { value: run } = await command(
       `start ${id}`,
       (tx) =>
         id === STATE_FLOW
-          ? launchServed(tx, id, scope, request, LAUNCH_DEFAULTS)
-          : startSteps(tx, id),
+          ? launchServed(tx, id, scope, request, world.machine.launchDefaults)
+          : startSteps(tx, id, input),
     );
     if (run) ledger.rootIds.push(run.id);
   }
@@ -81,32 +80,18 @@ export function createPeople({ dice, clock, ledger, command, unique, rows, scope
   }
 
   function cancel() {
-    const run = dice.pick(rows("SELECT id FROM runs ORDER BY ordinal"));
+    const run = dice.pick(
+      dice.chance(0.5) ? rows("SELECT id FROM runs ORDER BY ordinal") : parents(),
+    );
     return run && command(`cancel ${run.id}`, (tx) => {
       cancelRun(tx, run.id);
       demand(getRun(tx.store, run.id).status !== "running", "a cancel ends its run", run.id);
     });
   }
 
-  async function retry(rootId, unknownOutcome, ceilings) {
-    const { value: wasReopened } = await command(`retry ${rootId} (${unknownOutcome})`, (tx) => {
-      const run = toReopen(tx.store, getRun(tx.store, rootId));
-      if (run) reopenRun(tx, run.id, { unknownOutcome, ceilings });
-      return run !== undefined;
-    });
-    if (wasReopened && unknownOutcome === "repeat") ledger.forced(rootId);
-  }
-
-  function retryAny() {
-    const root = dice.pick(unfinishedRoots());
-    const unknownOutcome = dice.pick(["refuse", "refuse", "hold", "repeat"]);
-    return root && retry(root.id, unknownOutcome, dice.chance(0.4) ? NO_CEILINGS : undefined);
-  }
-
   const withAny = (act, items) => items.length > 0 && act(dice.pick(items));
   return {
     start,
-    unfinishedRoots,
     actions: [
       [3, start],
       [3, () => withAny(answer, openAsks())],
@@ -114,21 +99,11 @@ export function createPeople({ dice, clock, ledger, command, unique, rows, scope
       [2, () => send({ event: dice.pick(EVENTS), key: dice.pick(KEYS) })],
       [1, () => withAny(send, openWaits())],
       [1, sendAgain],
-      [1, cancel],
-      [6, retryAny],
+      [2, cancel],
     ],
     chores: () => [
       ...openAsks().map((ask) => () => answer(ask)),
       ...openWaits().map((wait) => () => send(wait)),
-      ...unfinishedRoots().map(({ id }) => () => retry(id, "repeat", NO_CEILINGS)),
     ],
   };
-}
-
-/** A root that has ended, or else the state run that it stands at, if an agent there is paused. */
-function toReopen(store, run) {
-  if (run.status !== "running") return run.parentId === undefined ? run : undefined;
-  if (run.form === "state") return hasAgent(store, run.id, "paused") ? run : undefined;
-  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor.stepKey });
-  return child && toReopen(store, child);
 }

@@ -1,5 +1,6 @@
 import { expect } from "expect";
 import { simulate } from "./simulate.ts";
+import { NO_TRACE } from "./story.ts";
 
 const MAX_SEEDS = 100;
 
@@ -99,6 +100,30 @@ const FAULTS = [
     /every run can finish/,
     ({ store }) => wrap(store.attempts.leftovers, "all", () => []),
   ],
+  [
+    "a write is spared because its cache has outlived a rollback",
+    /a lease brings what came before it/,
+    ({ store }) => {
+      const written = new Set();
+      wrap(store.runValues.set, "run", (real, row) => {
+        const text = JSON.stringify(row);
+        if (row.name !== "state" || !written.has(text)) real(row);
+        written.add(text);
+      });
+    },
+  ],
+  [
+    "a count in memory outlives its rollback",
+    /undone leaves no trace/,
+    ({ store }) => {
+      let count = 0;
+      wrap(
+        store.timers.set,
+        "run",
+        (real, timer) => real({ ...timer, dueMs: timer.dueMs + count++ }),
+      );
+    },
+  ],
 ];
 
 for (const [fault, promise, plant] of FAULTS) {
@@ -106,7 +131,9 @@ for (const [fault, promise, plant] of FAULTS) {
     let failure;
     let seed = 0;
     while (!failure && seed < MAX_SEEDS) {
-      await simulate(++seed, { plant }).catch((error) => failure = error);
+      await simulate(++seed, { plant, hasTwin: promise.test(NO_TRACE) }).catch((error) =>
+        failure = error
+      );
     }
     expect(failure?.message).toMatch(promise);
     expect(failure.message).toContain(`deno task simulate --seed ${seed}`);

@@ -4,37 +4,64 @@
 
 import { mayClear } from "../../core/engine/engine.ts";
 import { RaylineError } from "../../core/errors.ts";
+import { DAY_MS } from "../../core/limits.ts";
 import { loadLaunchable } from "../../core/states/served_launch.ts";
 import { storeDefinition } from "../../core/steps/definitions.ts";
 import { createFolder } from "../support/folder.ts";
+import { manualClock } from "./clock.ts";
 import { seededDice } from "./dice.ts";
 import { createExecutor } from "./executor.ts";
 import { checkJournal, checkLedger, checkStore } from "./invariants.ts";
 import { createLedger, demand } from "./ledger.ts";
-import { boot, manualClock } from "./machine.ts";
+import { boot } from "./machine.ts";
+import { createOperator } from "./operator.ts";
 import { createPeople } from "./people.ts";
 import { openReader } from "./store_reader.ts";
+import { checkTwins, createStory } from "./story.ts";
 import { createWorkers } from "./workers.ts";
-import { PROJECT, randomStateFiles, randomStepBody, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
+import {
+  PROJECT,
+  randomPolicies,
+  randomStateFiles,
+  randomStepBody,
+  STATE_FLOW,
+  STEP_FLOWS,
+} from "./workflows.ts";
 
 const WILD_ROUNDS = 250;
 const MAX_CALM_ROUNDS = 500;
+const ROUNDS_BETWEEN_TABLES = 20;
 
-/** `plant` may tamper with each boot's store and forms. `log` is told every command. */
-export async function simulate(seed, { plant, log = () => {} } = {}) {
-  const dice = seededDice(seed);
-  using folder = createFolder(randomStateFiles(dice));
-  const world = createWorld({ dice, folder, plant, log });
+/**
+ * Gives the lines of its story. `log` is told each as it happens, and `plant` may tamper with each
+ * boot's store and forms. The twin is a second go at the seed, in which the commands that get undone
+ * never run.
+ */
+export async function simulate(seed, { log, plant, hasTwin = true } = {}) {
+  try {
+    const story = await tell(seed, { plant }, log);
+    if (hasTwin) checkTwins(story, await tell(seed, { plant, skipsUndone: true }));
+    return story.lines;
+  } catch (cause) {
+    const replay = `Replay it with: deno task simulate --seed ${seed}`;
+    throw new Error(`Seed ${seed} failed: ${cause.message}\n${replay}`, { cause });
+  }
+}
+
+async function tell(seed, options, onLine) {
+  const [dice, ids, spareIds, fate] = [0, 1, 2, 3].map((nth) => seededDice(4 * seed + nth));
+  const policies = randomPolicies(dice);
+  using folder = createFolder(randomStateFiles(dice, policies));
+  const story = createStory(folder, onLine);
+  const { log } = story;
+  const world = createWorld({ ...options, dice, ids, spareIds, fate, policies, folder, log });
   world.machine = await boot(world);
   try {
     using reader = openReader(folder.path("runs.db"));
     world.rows = reader.rows;
     world.scope = await loadLaunchable(folder.path(STATE_FLOW), {});
-    await play(world);
-    return { commands: world.commands, journal: world.ledger.journal };
-  } catch (cause) {
-    const replay = `Replay it with: deno task simulate --seed ${seed}`;
-    throw new Error(`Seed ${seed} failed: ${cause.message}\n${replay}`, { cause });
+    await play(world, story);
+    return story;
   } finally {
     await world.machine.stop();
   }
@@ -45,21 +72,19 @@ function createWorld(parts) {
   const world = {
     ...parts,
     clock: manualClock(),
-    ledger: createLedger(),
-    commands: 0,
+    ledger: createLedger(parts.log),
     unique: (kind) => `${kind}-${++texts}`,
     // Sixty-fourths add up exactly.
     randomCostUsd: () => (1 + parts.dice.below(16)) / 64,
     /** Resolves with what its caller would hear: a value, a refusal, or neither. */
     async command(name, decide) {
-      world.commands++;
       try {
         const value = await world.machine.engine.command(decide);
         parts.log(name);
         return { isAcknowledged: true, value };
       } catch (error) {
         if (!(error instanceof RaylineError)) throw error;
-        parts.log(`${name}: ${mayClear(error) ? "the commit failed" : error.message}`);
+        parts.log(`${name}: ${error.message}`);
         return mayClear(error) ? {} : { refusal: error };
       }
     },
@@ -67,33 +92,38 @@ function createWorld(parts) {
   return world;
 }
 
-async function play(world) {
+async function play(world, story) {
   const { dice, clock, ledger, log } = world;
   for (const id of STEP_FLOWS) {
     const body = randomStepBody(dice, id);
     const name = `define ${id} as ${JSON.stringify(body)}`;
     await world.command(name, (tx) => storeDefinition(tx, PROJECT, { id, body }));
   }
-  const [people, executor, workers] = [createPeople, createExecutor, createWorkers]
+  const actors = [createPeople, createOperator, createExecutor, createWorkers]
     .map((create) => create(world));
-  const actors = [people, executor, workers];
+  const [people, operator] = actors;
   const actions = [...actors.flatMap(({ actions }) => actions), [8, clock.ring]];
 
-  async function round(acts, isCommitLost = false) {
-    const acting = Promise.allSettled(acts.map((act) => act()));
-    if (isCommitLost) world.machine.failCommit();
-    await world.machine.settle();
-    for (const { reason } of await acting) if (reason) throw reason;
+  async function round(acts, trouble) {
+    const act = () => Promise.allSettled(acts.map((act) => act()));
+    for (const { reason } of await world.machine.commit(act, trouble)) if (reason) throw reason;
     if (ledger.faults.length > 0) throw ledger.faults[0];
+    // A twin is held against the first go, which has passed these.
+    if (world.skipsUndone) return;
     checkStore(world.rows);
     checkLedger(world);
+  }
+
+  /** Work that takes real time is done between rounds, one piece after another. */
+  async function prepare(isCalm) {
+    for (const actor of actors) await actor.prepare?.(isCalm);
   }
 
   async function restart() {
     log("restart");
     await world.machine.stop();
-    executor.inFlight.clear();
-    clock.pass(dice.pick([0, 40_000, 2 * 86_400_000]));
+    for (const actor of actors) actor.forget?.();
+    clock.pass(dice.pick([0, 40_000, 2 * DAY_MS]));
     world.machine = await boot(world);
     await round([]);
     checkJournal(world);
@@ -103,14 +133,19 @@ async function play(world) {
   for (let count = 0; count < WILD_ROUNDS; count++) {
     if (dice.chance(0.1)) clock.pass(dice.pick([1, 1000, 1000, 5000, 31_000, 400_000]));
     if (dice.chance(0.015)) await restart();
-    await round(dice.some(3, () => dice.weighted(actions)), dice.chance(0.06));
+    await prepare(false);
+    const trouble = { isRough: true, isLosingCommit: dice.chance(0.06) };
+    await round(dice.some(3, () => dice.weighted(actions)), trouble);
+    if (count % ROUNDS_BETWEEN_TABLES === 0) story.noteTables(world.rows);
   }
 
-  for (let count = 0; people.unfinishedRoots().length > 0; count++) {
-    demand(count < MAX_CALM_ROUNDS, "every run can finish", people.unfinishedRoots());
+  for (let count = 0; operator.unfinishedRoots().length > 0; count++) {
+    demand(count < MAX_CALM_ROUNDS, "every run can finish", operator.unfinishedRoots());
     const rowsBefore = ledger.journal.length;
+    await prepare(true);
     await round([clock.ring, ...actors.flatMap(({ chores }) => chores())]);
     if (ledger.journal.length === rowsBefore) clock.passToNextAlarm();
   }
   await restart();
+  story.noteTables(world.rows);
 }

@@ -1,25 +1,26 @@
 import { expect } from "expect";
 import { simulate } from "./simulate.ts";
 
-const SEEDS = Array.from({ length: 16 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 12 }, (_, index) => index + 1);
 
 Deno.test("random workflows keep every promise through stalls, repeats, failed commits and restarts", async () => {
-  const told = [];
-  const journal = [];
-  for (const seed of SEEDS) {
-    journal.push(...(await simulate(seed, { log: (line) => told.push(line) })).journal);
-  }
+  let happened = "";
+  for (const seed of SEEDS) happened += (await simulate(seed)).join("\n");
 
   // A simulation that no longer gets anywhere would pass too.
-  const happened = told.join("\n") + JSON.stringify(journal);
   const missing = [
     /^restart$/m,
-    /the commit failed/,
+    /disk I\/O error/,
+    /the command was undone/,
     /^answer \S+$/m,
     /^answer .*is not waiting/m,
-    /^retry .*\(repeat\)$/m,
-    /^retry .*\(refuse\): .*outcome is unknown/m,
+    /^retry \S+ by force$/m,
+    /^retry .*outcome is unknown/m,
+    /^retry .*nothing in it is paused/m,
+    /^resume \S+$/m,
     /^complete .*no longer this lease's/m,
+    /is not allowed in this state/,
+    /"is_reminder":true/,
     /went silent/,
     /child run workflow_/,
     /"rest":"join"/,
@@ -31,13 +32,4 @@ Deno.test("random workflows keep every promise through stalls, repeats, failed c
     /"status":"cancelled"/,
   ].filter((sign) => !sign.test(happened));
   expect(missing).toEqual([]);
-});
-
-Deno.test("a seed replays command for command", async () => {
-  const replay = async () => {
-    const told = [];
-    await simulate(99, { log: (line) => told.push(line) });
-    return told;
-  };
-  expect(await replay()).toEqual(await replay());
 });

@@ -1,5 +1,6 @@
 // Workers of step runs. They keep every lease they ever held, so they stall, repeat and vanish.
 
+import { isDeepStrictEqual } from "node:util";
 import { claimLeases } from "../../core/engine/claims.ts";
 import {
   attemptOfLease,
@@ -8,10 +9,11 @@ import {
   failLease,
   renewLease,
 } from "../../core/engine/leases.ts";
+import { leaseToWire } from "../../server/wire/run.ts";
 import { demand } from "./ledger.ts";
 import { PROJECT } from "./workflows.ts";
 
-export function createWorkers({ dice, ledger, command, unique, randomCostUsd }) {
+export function createWorkers({ dice, ledger, log, command, unique, randomCostUsd }) {
   const held = new Set();
   const past = [];
   const anyLease = () => dice.pick(past.length > 0 && dice.chance(0.15) ? past : [...held]);
@@ -27,10 +29,26 @@ export function createWorkers({ dice, ledger, command, unique, randomCostUsd }) 
     lease.hasBegun = true;
   }
 
+  function checkData(lease) {
+    const { run_id: runId, input = {}, prior, state } = lease;
+    const isCurrent = state.last === ledger.states.get(runId) &&
+      Object.entries(input).every(([id, result]) => isDeepStrictEqual(result, prior[id] ?? null));
+    demand(isCurrent, "a lease brings what came before it", lease);
+  }
+
   async function claim(max = 1 + dice.below(3)) {
     const wanted = { project: PROJECT, workerId: "w", max, start: dice.chance(0.5) };
-    const { value = [] } = await command("claim", (tx) => [...claimLeases(tx, wanted)]);
+    const { value = [] } = await command(
+      "claim",
+      (tx) =>
+        Array.from(claimLeases(tx, wanted), (lease) => ({
+          ...lease,
+          json: JSON.stringify(leaseToWire(tx.store, lease)),
+        })),
+    );
     for (const lease of value) {
+      log(`  ${lease.json}`);
+      checkData(JSON.parse(lease.json));
       held.add(lease);
       if (lease.isStarted) begin(lease);
     }
@@ -52,13 +70,16 @@ export function createWorkers({ dice, ledger, command, unique, randomCostUsd }) 
       (tx, attempt) =>
         error
           ? failLease(tx, attempt, error, spend)
-          : completeLease(tx, attempt, { output, spend }),
+          : completeLease(tx, attempt, { output, spend, state: { last: output } }),
     );
     if (isAcknowledged) {
       demand(!ledger.costs.has(lease.attempt.id), "a lease ends its attempt once", lease.id);
       ledger.costs.set(lease.attempt.id, spend.costUsd);
       if (error) ledger.bodyFailed(lease.attempt);
-      else ledger.bodyDone(lease.attempt, output);
+      else {
+        ledger.bodyDone(lease.attempt, output);
+        ledger.states.set(lease.run.id, output);
+      }
     }
     if (isAcknowledged || (refusal && refusal.details?.reason !== "not_started")) letGo(lease);
   }

@@ -10,9 +10,13 @@ export const KEYS = ["k1", "k2"];
 export const FRESH_EVENT = "fresh";
 export const EVENTS = ["go", FRESH_EVENT];
 
-const durationMs = (dice) => dice.pick([1, 2000, 45_000, 600_000]);
+export const durationMs = (dice) => dice.pick([1, 2000, 45_000, 600_000]);
 const effect = (dice) => dice.pick(["at_least_once", "at_most_once"]);
 const retry = (dice) => ({ max_attempts: 1 + dice.below(3), initial_ms: dice.pick([0, 1000]) });
+
+/** A template that reads the result of every node before that of the task, whose id is `n2_...`. */
+const resultsBefore = (id) =>
+  Object.fromEntries(Array.from({ length: id[1] }, (_, at) => [`n${at}`, `\${steps.n${at}}`]));
 
 export function randomStepBody(dice, id) {
   const children = [STATE_FLOW, ...STEP_FLOWS.slice(0, STEP_FLOWS.indexOf(id))];
@@ -25,6 +29,7 @@ export function randomStepBody(dice, id) {
     ...common(id),
     kind: dice.pick(["task", "agent"]),
     effect: effect(dice),
+    input: resultsBefore(id),
     retry: retry(dice),
     ...dice.chance(0.3) && { step_timeout_ms: dice.pick([20_000, 90_000]) },
   });
@@ -61,43 +66,33 @@ export function randomStepBody(dice, id) {
   };
 }
 
-/** The states hold nothing: what each does is chosen when it runs, by `randomMove`. */
-export function randomStateFiles(dice) {
+const TAGS = ["goto", "reset", "call", "function", "fork", "join", "sleep", "wait", "ask"];
+
+/** By prompt, its allowed transitions. Each leaves a way to the end. */
+export function randomPolicies(dice) {
+  const entry = (tag) =>
+    tag === "goto" && dice.chance(0.5) ? { tag, target: dice.pick(STATES) } : { tag };
+  const policy = () =>
+    dice.weighted([
+      [1, []],
+      [1, [{ tag: "goto", target: STATES[0] }]],
+      [5, [...TAGS.filter(() => dice.chance(0.8)), "result"].map(entry)],
+    ]);
+  return Object.fromEntries(
+    STATES.filter((name) => name.endsWith(".md")).map((name) => [name, policy()]),
+  );
+}
+
+/** What a state says is chosen when it runs, by `randomMove`. */
+export function randomStateFiles(dice, policies) {
   const options = STATES.map((name) => [
     name,
     { effect: effect(dice), ...dice.chance(0.5) && { retry: retry(dice) } },
   ]);
+  const textOf = (policy) =>
+    policy ? `---\nallowed_transitions: ${JSON.stringify(policy)}\n---\nDo {{input}}` : "true";
   return Object.fromEntries([
-    ...STATES.map((name) => [`${STATE_FLOW}/${name}`, "true"]),
+    ...STATES.map((name) => [`${STATE_FLOW}/${name}`, textOf(policies[name])]),
     [`${STATE_FLOW}/workflow.yaml`, JSON.stringify({ state_options: Object.fromEntries(options) })],
   ]);
-}
-
-export function randomMove(dice, text) {
-  const state = () => dice.pick(STATES);
-  const to = () => ({ state: state(), input: text });
-  const deadline = () =>
-    dice.chance(0.6) && {
-      timeout: { text: "a while", durationMs: durationMs(dice) },
-      ...dice.chance(0.6) && { timeoutNext: state() },
-    };
-  const rest = (fields) => ({ kind: "rest", rest: { next: state(), ...fields } });
-  const worker = () => ({ to: to(), name: "w", inheritTask: false, attributes: {} });
-  return dice.weighted([
-    [2, () => ({ kind: "goto", to: to() })],
-    [1, () => ({ kind: "reset", to: to(), newTask: dice.chance(0.5) })],
-    [2, () => ({ kind: dice.pick(["call", "function"]), to: to(), returnState: state() })],
-    [3, () => ({
-      kind: "fork",
-      workers: dice.some(3, worker),
-      next: to(),
-      multi: true,
-      joins: dice.chance(0.5),
-    })],
-    [1, () => rest({ kind: "join" })],
-    [1, () => rest({ kind: "sleep", durationMs: durationMs(dice), input: text })],
-    [2, () => rest({ kind: "wait", event: "go", key: dice.pick(KEYS), ...deadline() })],
-    [3, () => ({ kind: "ask", ask: { question: text, next: state(), ...deadline() } })],
-    [6, () => ({ kind: "result", payload: text })],
-  ])();
 }

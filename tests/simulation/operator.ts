@@ -1,0 +1,77 @@
+// Retries runs through the retry route, and resumes them as the command line does. Both read the
+// run and its files first and commit later, so anything may happen to the run in between.
+
+import { RaylineError } from "../../core/errors.ts";
+import { DAY_MS } from "../../core/limits.ts";
+import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
+import { retryRoutes } from "../../server/routes/retry.ts";
+
+const NO_CEILINGS = { max_steps: 1e6, max_cost_usd: 1e6, run_timeout_ms: 300 * DAY_MS };
+const RETRY_ROUTE = retryRoutes.find(({ path }) => path.startsWith("/v1/"));
+
+export function createOperator(world) {
+  const { dice, ledger, log, command, rows } = world;
+  /** What has been read and waits to commit. */
+  const ready = [];
+
+  const unfinishedRoots = () =>
+    rows(`SELECT id, form FROM runs WHERE parent_id IS NULL AND status != 'succeeded'
+      ORDER BY ordinal`);
+
+  /** Resolves when `operation` has given its command, or was refused before that. */
+  async function holdBack(name, operation, onAcknowledged) {
+    const given = Promise.withResolvers();
+    const heldCommand = (decide) =>
+      new Promise((resolve) => {
+        ready.push(async () => {
+          const { isAcknowledged, value } = await command(name, decide);
+          if (!isAcknowledged) return;
+          onAcknowledged?.();
+          resolve(value);
+          await done;
+        });
+        given.resolve();
+      });
+    const done = operation({ ...world.machine.engine, command: heldCommand });
+    await Promise.race([given.promise, done]).catch((error) => {
+      if (!(error instanceof RaylineError)) throw error;
+      log(`${name}: ${error.message}`);
+    });
+  }
+
+  function retry(id, body) {
+    const { runner, around: { pool } } = world.machine;
+    const request = (engine) =>
+      RETRY_ROUTE.handle({
+        daemon: { runtime: { engine, runner, pool }, shutdown: { refuseNewWork() {} } },
+        caller: { project: (project) => project },
+        params: { run: id },
+        body,
+      });
+    const name = `retry ${id}${body.force ? " by force" : ""}`;
+    return holdBack(name, request, () => body.force && ledger.forced(id));
+  }
+
+  const resume = (id) =>
+    holdBack(`resume ${id}`, async (engine) => {
+      const pins = await reloadScopes(engine.store, id, world.machine.around.pool);
+      await engine.command((tx) => resumeRun(tx, id, pins));
+    });
+
+  return {
+    unfinishedRoots,
+    async prepare(isCalm) {
+      if (isCalm) {
+        for (const { id } of unfinishedRoots()) await retry(id, { force: true, ...NO_CEILINGS });
+        return;
+      }
+      const root = dice.chance(0.2) && dice.pick(unfinishedRoots());
+      if (!root) return;
+      if (root.form === "state" && dice.chance(0.2)) return await resume(root.id);
+      await retry(root.id, { force: dice.chance(0.3), ...dice.chance(0.4) && NO_CEILINGS });
+    },
+    forget: () => ready.splice(0),
+    actions: [[7, () => ready.shift()?.()]],
+    chores: () => ready.splice(0),
+  };
+}
