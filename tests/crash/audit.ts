@@ -4,11 +4,12 @@ import { expect } from "expect";
 import { checkStore } from "../simulation/invariants.ts";
 import { openReader } from "../simulation/store_reader.ts";
 import { treeOf } from "../support/forms.ts";
+import { REQUEST_COST_USD } from "../support/mock_model.ts";
 import { until } from "../support/until.ts";
 import { FILE_BYTES } from "./customer.ts";
 import { PACKED } from "./workflows.ts";
 
-export async function audit({ daemon, project, stories, outputs }) {
+export async function audit({ daemon, project, agents, stories, outputs }) {
   const get = (path) => daemon.insist((api) => api.get(`/v1/api${path}`));
   const starts = Map.groupBy(project.lines("bodies"), (step) => step);
 
@@ -39,6 +40,11 @@ export async function audit({ daemon, project, stories, outputs }) {
     expect(run.status).toBe(story.isCancelled ? "cancelled" : "succeeded");
     expect(events.slice(0, story.journal.length)).toEqual(story.journal);
     await until(async () => (await get(`/traces/${run.trace_id}`)).status === 200);
+    const requests = agents.requestsOf(story.id);
+    if (requests > 0) {
+      checkSpend(story, requests, { run, attempts, events });
+      continue;
+    }
     if (story.isCancelled) continue;
     if (story.definition === "batch") {
       expect(attempts.find(({ kind }) => kind === "wait").output).toBe(story.name);
@@ -60,4 +66,19 @@ export async function audit({ daemon, project, stories, outputs }) {
   for (const { rows } of [runs, traces]) {
     expect(rows("PRAGMA integrity_check")[0].integrity_check).toBe("ok");
   }
+}
+
+/** A request is charged at most once. Only one that ray never heard the end of may go uncharged. */
+function checkSpend(story, requests, { run, attempts, events }) {
+  const charged = story.requestsCharged = Number((run.cost_usd / REQUEST_COST_USD).toFixed(6));
+  const costs = attempts.map(({ step_key, status, cost_usd }) => [step_key, status, cost_usd]);
+  const heard = events.filter(({ kind }) => ["tool_invocation", "state_completed"].includes(kind));
+  const wasCutOff = attempts.some(({ status }) => status !== "succeeded");
+  // A cancelled run's cost lacks its last turn.
+  const least = story.isCancelled ? 0 : wasCutOff ? heard.length : requests;
+  if (charged < least || charged > requests) {
+    const evidence = JSON.stringify({ backend: story.definition, charged, least, requests, costs });
+    throw new Error(`The spend of ${story.id} is wrong: ${evidence}`);
+  }
+  if (!story.isCancelled) expect(run.output).toBe("sent");
 }

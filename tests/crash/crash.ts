@@ -1,6 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { createProject } from "../support/ray.ts";
 import { until } from "../support/until.ts";
+import { hireAgents } from "./agents.ts";
 import { audit } from "./audit.ts";
 import { order } from "./customer.ts";
 import { mortalDaemon } from "./daemon.ts";
@@ -9,26 +10,46 @@ import { DEFINITIONS, STATE_FILES } from "./workflows.ts";
 
 const CUSTOMERS = ["order", "order", "order", "parent", "parent", "batch", "batch", "batch"];
 const LONGEST_LIFE_MS = 900;
+const LONGEST_WAIT_FOR_TURN_MS = 5000;
 
 /** Kills the built daemon under load, lets every run finish, and checks that nothing was lost. */
-export async function crash(kills, onKill = () => {}) {
+export async function crash(kills, backends, onKill = () => {}) {
   await using project = createProject(STATE_FILES);
-  using daemon = await mortalDaemon(project);
+  await using agents = await hireAgents(project, backends);
+  using daemon = await mortalDaemon(project, agents.env);
   for (const [id, steps] of Object.entries(DEFINITIONS)) {
     await daemon.insist((api) => api.post("/v1/api/definitions", { id, body: { steps } }));
   }
-  const load = { daemon, project, stories: [], outputs: new Map(), isCalm: false, isOver: false };
+  const load = {
+    daemon,
+    project,
+    agents,
+    stories: [],
+    outputs: new Map(),
+    isCalm: false,
+    isOver: false,
+  };
   const failures = [];
   const watch = (task) => task.catch((error) => void failures.push(error));
-  let busy = CUSTOMERS.length;
-  for (const definition of CUSTOMERS) watch(order(load, definition)).then(() => busy--);
+  const customers = [...CUSTOMERS, ...backends];
+  let busy = customers.length;
+  for (const definition of customers) watch(order(load, definition)).then(() => busy--);
   const workers = [watch(work(load)), watch(work(load))];
 
-  const tally = { kills, whileStarting: 0, amidSteps: 0 };
+  const tally = { kills, whileStarting: 0, amidSteps: 0, amidTurns: 0 };
   const deaths = [];
   for (let count = 1; count <= kills && failures.length === 0; count++) {
+    // An agent CLI takes longer to start than most lives last.
+    if (count % 3 === 1) {
+      await Promise.race([
+        agents.nextRequest(),
+        pause(LONGEST_WAIT_FOR_TURN_MS, 0, { ref: false }),
+      ]);
+    }
     await pause(Math.random() * LONGEST_LIFE_MS);
-    if (await daemon.kill() > 0) tally.amidSteps++;
+    const orphans = await daemon.kill();
+    if (orphans.length > 0) tally.amidSteps++;
+    if (orphans.some(({ isAgent }) => isAgent)) tally.amidTurns++;
     deaths.push(watch(daemon.outliveOrphans()));
     if (count < kills && Math.random() < 0.15) {
       await daemon.killWhileStarting();
@@ -61,6 +82,8 @@ export async function crash(kills, onKill = () => {}) {
     forced: sum((story) => story.forces),
     bodies: project.lines("bodies").length,
     completions,
+    modelRequests: sum((story) => agents.requestsOf(story.id)),
+    modelRequestsCharged: sum((story) => story.requestsCharged ?? 0),
     uploads: sum((story) => story.uploads.length),
     uploadsCut: sum((story) => story.uploads.length - (story.answered ? 1 : 0)),
   };

@@ -1,25 +1,23 @@
 import { expect } from "expect";
-import { basename } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { freePort } from "../support/ray.ts";
 import { until } from "../support/until.ts";
+import { watchProcesses } from "./processes.ts";
 
-const FLAGS = ["--root", ".", "--lease-ttl-ms", "700", "--max-step-repeats", "0"];
+const FLAGS = [
+  "--root=.",
+  "--lease-ttl-ms=700",
+  "--max-step-repeats=0",
+  "--dangerously-skip-permissions=false",
+];
 
 /** A daemon that is killed and started again, as its clients see it. */
-export async function mortalDaemon(project) {
-  let life = await project.serve(FLAGS);
+export async function mortalDaemon(project, env) {
+  let life = await project.serve(FLAGS, { env });
   let isOver = false;
   let startMs = 500;
   const dying = [];
-
-  // `ps` may mangle the rest of the folder's name.
-  const mark = `${basename(project.dir).split(" ").at(-1)}/order/`;
-  async function stepProcesses() {
-    const { stdout } = await new Deno.Command("ps", { args: ["-Aww", "-o", "pid=,args="] })
-      .output();
-    return new TextDecoder().decode(stdout).split("\n").filter((line) => line.includes(mark));
-  }
+  const stepProcesses = watchProcesses(project);
 
   /** Unset if the daemon died before its whole reply had come. */
   async function once(request) {
@@ -42,34 +40,34 @@ export async function mortalDaemon(project) {
       }
     },
 
-    /** Gives how many step processes the kill found at work. */
+    /** Gives the step processes that the kill found at work. */
     async kill() {
       const { process } = life;
       const orphans = await stepProcesses();
       life = undefined;
       expect(await process.kill("SIGKILL")).toMatchObject({ code: 137 });
       expect(process.stderr).not.toMatch(/error/i);
-      dying.push(...orphans);
-      return orphans.length;
+      dying.push(...orphans.map(({ pid }) => pid));
+      return orphans;
     },
 
     /** While it opens its stores and recovers. */
     async killWhileStarting() {
-      const process = project.spawn(["serve", "--port", String(freePort()), ...FLAGS]);
+      const process = project.spawn(["serve", "--port", String(freePort()), ...FLAGS], { env });
       await pause(startMs * (0.5 + Math.random() / 2));
       await process.kill("SIGKILL");
     },
 
     async start() {
       const beganMs = performance.now();
-      life = await project.serve(FLAGS);
+      life = await project.serve(FLAGS, { env });
       startMs = performance.now() - beganMs;
     },
 
     /** Resolves when the steps of every earlier life are dead. */
     async outliveOrphans() {
       const orphans = dying.splice(0);
-      await until(async () => !(await stepProcesses()).some((line) => orphans.includes(line)));
+      await until(async () => !(await stepProcesses()).some(({ pid }) => orphans.includes(pid)));
     },
 
     [Symbol.dispose]: () => void (isOver = true),
