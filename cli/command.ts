@@ -14,6 +14,16 @@ export interface Invocation {
   needs?(): Needs;
 }
 
+/** What goes wrong here goes wrong again in the real run, which explains it. */
+export function needsOf(parse: () => Invocation): Needs {
+  const none = { read: [], write: [] };
+  try {
+    return parse().needs?.() ?? none;
+  } catch {
+    return none;
+  }
+}
+
 export interface CommandSpec<Table extends FlagTable = FlagTable> {
   /** The name, then any arguments: `lint <scope>`. */
   usage: string;

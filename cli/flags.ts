@@ -9,7 +9,6 @@ export interface Flag<Value> {
   help: string;
   /** What the help calls its value. A switch has none. */
   placeholder?: string;
-  repeats?: boolean;
   hidden?: boolean;
   /** Takes every value that was given, in order. */
   schema: z.ZodType<Value, string[]>;
@@ -24,10 +23,13 @@ export type FlagValues<Table extends FlagTable> = {
 
 const Given = z.array(z.string());
 
+/** An unset shell variable must not name the current folder, or quietly stand for the default. */
+const Named: z.ZodType<string, string> = Text.min(1, "must have a value");
+
 export function textFlag<Value = string>(
   placeholder: string,
   help: string,
-  schema: z.ZodType<Value, string> = Text as z.ZodType<string, string> as z.ZodType<Value, string>,
+  schema: z.ZodType<Value, string> = Named as z.ZodType<Value, string>,
 ): Flag<Value> {
   return { placeholder, help, schema: Given.transform((given) => given.at(-1) ?? "").pipe(schema) };
 }
@@ -38,8 +40,8 @@ export function numberFlag(placeholder: string, help: string, schema: z.ZodNumbe
   return textFlag(placeholder, help, decimal.pipe(schema));
 }
 
-export function listFlag(placeholder: string, help: string): Flag<string[]> {
-  return { placeholder, help: `${help} (repeatable)`, repeats: true, schema: Given };
+export function listFlag(placeholder: string, help: string, item = Named): Flag<string[]> {
+  return { placeholder, help: `${help} (repeatable)`, schema: z.array(item) };
 }
 
 export function switchFlag(help: string): Flag<boolean> {
@@ -87,9 +89,10 @@ export function readFlags<Table extends FlagTable>(
   const values = Object.entries(given).map(([name, texts]) => {
     const parsed = table[name]?.schema.safeParse(texts);
     if (parsed?.success !== false) return [name, parsed?.data];
+    const [{ message, path: [index = -1] }] = parsed.error.issues as [z.core.$ZodIssue];
     throw new RaylineError({
       code: "bad_request",
-      message: `--${name} ${parsed.error.issues[0]?.message}, not ${JSON.stringify(texts.at(-1))}`,
+      message: `--${name} ${message}, not ${JSON.stringify(texts.at(Number(index)))}`,
     });
   });
   return Object.fromEntries(values);

@@ -2,26 +2,38 @@ import { Command, CommanderError } from "commander";
 import { explain, RaylineError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
 import { allFlags, type CommandSpec, type Invocation, register } from "./command.ts";
-import { AUTHORING_COMMANDS } from "./commands/authoring.ts";
+import { backupCommand, restoreCommand } from "./commands/backup.ts";
 import { completionCommand } from "./commands/completion.ts";
+import { convertCommand } from "./commands/convert.ts";
+import { diagramCommand } from "./commands/diagram.ts";
+import { doctorCommand } from "./commands/doctor.ts";
+import { initCommand } from "./commands/init.ts";
+import { lintCommand } from "./commands/lint.ts";
+import { pruneCommand } from "./commands/prune.ts";
 import { rootCommand } from "./commands/root.ts";
+import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
 import { serveCommand } from "./commands/serve.ts";
-import { STARTER_COMMANDS } from "./commands/starter.ts";
-import { UPKEEP_COMMANDS } from "./commands/upkeep.ts";
 import { spellOutSwitches } from "./flags.ts";
 import { GRANTS_QUESTION, grantsFor } from "./launcher/grants.ts";
 import { withAccess } from "./launcher/standalone.ts";
 import { stderr, stdout } from "./terminal/output.ts";
 
+// A command imports what is heavy only when it runs, since every start loads this list.
 const RAY: CommandSpec = {
   ...rootCommand,
   subcommands: [
     serveCommand,
     runsCommand,
-    ...STARTER_COMMANDS,
-    ...AUTHORING_COMMANDS,
-    ...UPKEEP_COMMANDS,
+    initCommand,
+    testCommand,
+    lintCommand,
+    diagramCommand,
+    convertCommand,
+    doctorCommand,
+    backupCommand,
+    restoreCommand,
+    pruneCommand,
     completionCommand(() => RAY),
   ],
 };
@@ -30,7 +42,7 @@ const RAY: CommandSpec = {
 export async function main(args: string[]): Promise<number> {
   try {
     if (args[0] !== GRANTS_QUESTION) return await withAccess(() => parse(args)).run();
-    stdout.line(grantsFor(() => parse(args.slice(1)).needs?.()));
+    stdout.line(grantsFor(() => parse(args.slice(1))));
     return 0;
   } catch (error) {
     stderr.line(`Error: ${explain(error)}`);

@@ -1,7 +1,7 @@
 // The values that flags and config share. Each message finishes the sentence "<name> ...".
 
-import { parseDuration } from "../core/duration.ts";
 import * as z from "zod";
+import { parseDuration } from "../core/duration.ts";
 import { MAX_DURATION_MS } from "../core/limits.ts";
 
 const expecting = (what: string) => ({ error: `must be ${what}` });
@@ -54,8 +54,11 @@ export const LogFormat = oneOf(["text", "json"]);
 export const Duration = z.string().transform(parseDuration).pipe(
   z.number(expecting("a duration such as 90s, 15m or 1h30m")),
 );
-export const WebAddress = z.string(expecting("a URL, in quotes"))
-  .refine(
-    (url) => /^https?:$/.test(URL.parse(url)?.protocol ?? ""),
-    expecting("an http or https URL"),
-  );
+export const WebAddress = z.string(expecting("a URL, in quotes")).refine(
+  (url) => /^https?:$/.test(URL.parse(url)?.protocol ?? ""),
+  expecting("a URL that starts with http:// or https://"),
+);
+export const Sample = number("a number from 0 to 1", (share) => share >= 0 && share <= 1);
+
+// An empty one is part of every name, and would mask all.
+export const MaskedName = Text.trim().min(1, "must not be empty");

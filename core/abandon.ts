@@ -3,6 +3,7 @@
 import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { syncFolder } from "./asks/folder.ts";
+import { rfc3339 } from "./clock.ts";
 import type { Engine } from "./engine/engine.ts";
 import { readJournal } from "./engine/journal.ts";
 import { getRun } from "./engine/runs.ts";
@@ -21,10 +22,8 @@ export async function abandonActiveRuns(
   const { store, clock, random } = engine;
   const runIds = store.runs.idsInActiveTrees.all().map(({ id }) => id);
   if (runIds.length === 0) return undefined;
-  const stamp = new Date(clock.nowMs()).toISOString().replaceAll(":", "-").replace(
-    "Z",
-    `${decimalDigits(random, 6)}Z`,
-  );
+  const time = rfc3339(clock.nowMs()).replaceAll(":", "-");
+  const stamp = time.replace("Z", `${decimalDigits(random, 6)}Z`);
   const dir = join(pool.poolDir, "abandoned", stamp);
   Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
   for (const id of runIds) {
@@ -66,12 +65,10 @@ function* wholeRun(store: Store, runId: string): Generator<string> {
 /** A row a line, read a page at a time. */
 function* list<Row>(name: string, pageAfter: (last: Row) => Row[], start: Row): Generator<string> {
   yield `,\n  "${name}": [`;
-  for (
-    let last = start, comma = "", page;
-    (page = pageAfter(last)).length > 0;
-    last = page.at(-1)!, comma = ","
-  ) {
+  let comma = "";
+  for (let page = pageAfter(start); page.length > 0; page = pageAfter(page.at(-1)!)) {
     yield comma + page.map((row) => `\n    ${JSON.stringify(row)}`).join(",");
+    comma = ",";
   }
   yield "\n  ]";
 }

@@ -69,9 +69,8 @@ export function completionCommand(root: () => CommandSpec): CommandSpec {
             message: `The shell must be one of ${shells}, not "${shell}"`,
           });
         }
-        const after: Words["after"] = (root().subcommands ?? []).map((
-          sub,
-        ) => [nameOf(sub), wordsOf(sub)]);
+        const { subcommands = [] } = root();
+        const after: Words["after"] = subcommands.map((sub) => [nameOf(sub), wordsOf(sub)]);
         stdout.line(script({ top: [...wordsOf(root()), "help", "--version"], after }).join("\n"));
         return 0;
       },

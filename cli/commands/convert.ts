@@ -2,14 +2,15 @@ import { RaylineError } from "../../core/errors.ts";
 import { kindOf } from "../../core/states/scopes/kind.ts";
 import { listFiles } from "../../core/states/scopes/load.ts";
 import { defineCommand } from "../command.ts";
+import { textFlag } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
-import { outputFlag, writeOutput } from "./output_file.ts";
+import { writeOutput } from "./output_file.ts";
 import { type ScopeArgument, scopeArgument } from "./scope_argument.ts";
 
 export const convertCommand = defineCommand({
   usage: "convert <folder-or-zip>",
   summary: "rewrite a workflow as one YAML file",
-  flags: { output: outputFlag("write it there instead of to stdout") },
+  flags: { output: textFlag("FILE", "write it there instead of to stdout") },
   invoke([argument = ""], { output }) {
     const workflow = scopeArgument(argument);
     return { run: () => convert(workflow, output), needs: () => workflow.needs(output) };

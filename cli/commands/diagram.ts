@@ -1,9 +1,9 @@
 import { RaylineError } from "../../core/errors.ts";
 import { quote } from "../../core/states/scopes/problems.ts";
 import { defineCommand } from "../command.ts";
-import { switchFlag } from "../flags.ts";
+import { switchFlag, textFlag } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
-import { outputFlag, writeOutput } from "./output_file.ts";
+import { writeOutput } from "./output_file.ts";
 import { type ScopeArgument, scopeArgument, WIN_FLAG } from "./scope_argument.ts";
 
 const DEFAULT_PAGE = "diagram.html";
@@ -13,7 +13,7 @@ export const diagramCommand = defineCommand({
   summary: "draw a workflow, as Mermaid or as a web page",
   flags: {
     html: switchFlag("write a page that shows each state's source"),
-    output: outputFlag(`where --html writes (default: ${DEFAULT_PAGE})`),
+    output: textFlag("FILE", `where --html writes (default: ${DEFAULT_PAGE})`),
     win: WIN_FLAG,
   },
   invoke([argument = ""], { html, output, win = false }) {

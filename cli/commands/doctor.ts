@@ -1,10 +1,10 @@
-import { resolve } from "node:path";
 import type { Group } from "../../core/records/doctor/finding.ts";
 import { defineCommand } from "../command.ts";
 import { type FlagValues, switchFlag } from "../flags.ts";
-import { quietConfig } from "../launcher/grants.ts";
+import { quietConfig } from "../project/config.ts";
 import { stdout } from "../terminal/output.ts";
-import { SERVE_FLAGS } from "./serve_flags.ts";
+import { table } from "../terminal/table.ts";
+import { rootsOf, SERVE_FLAGS } from "./serve_flags.ts";
 import { TARGET_FLAGS, targetOf } from "./upkeep_target.ts";
 
 const FAULT_STATUS = 2;
@@ -23,11 +23,7 @@ export const doctorCommand = defineCommand({
   invoke(_, flags: FlagValues<typeof DOCTOR_FLAGS>) {
     const target = targetOf(flags);
     const { project } = target;
-    const roots = () => {
-      const configured = quietConfig(project).serve?.root;
-      const inConfig = configured ? [resolve(project.rootDir, configured)] : [];
-      return [...new Set([...inConfig, ...(flags.root ?? []).map((root) => resolve(root))])];
-    };
+    const roots = () => rootsOf(project, quietConfig(project), flags);
     // All that the daemon would be granted, since that is among the things to check.
     const needs = () => target.needs({ read: roots() });
     return {
@@ -35,21 +31,20 @@ export const doctorCommand = defineCommand({
       async run() {
         const { examineProject } = await import("./doctor_checks.ts");
         const report = await examineProject(project, roots(), needs(), flags);
-        stdout.line(flags.json ? JSON.stringify(report, null, 2) : table(report.groups));
+        stdout.line(flags.json ? JSON.stringify(report, null, 2) : describe(report.groups));
         return report.status === "fault" ? FAULT_STATUS : 0;
       },
     };
   },
 });
 
-function table(groups: Group[]): string {
-  const width = Math.max(...groups.map(({ name }) => name.length));
-  const line = (name: string, status: string, text: string) =>
-    `${name.padEnd(width)}  ${status.padEnd(7)}  ${text}`;
-  return groups.flatMap(({ name, findings }) =>
-    findings.flatMap(({ status, message, fix }) => [
-      line(name, status, message),
-      ...fix ? [line("", "", `Fix: ${fix}`)] : [],
-    ])
-  ).join("\n");
+function describe(groups: Group[]): string {
+  return table(
+    groups.flatMap(({ name, findings }) =>
+      findings.flatMap(({ status, message, fix }) => [
+        [name, status, message],
+        ...fix ? [["", "", `Fix: ${fix}`]] : [],
+      ])
+    ),
+  );
 }

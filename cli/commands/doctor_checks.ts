@@ -19,8 +19,7 @@ import {
 import { checkWorkflows, type Survey } from "../../core/records/doctor/workflows.ts";
 import type { Needs } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
-import { quietConfig } from "../launcher/grants.ts";
-import { configFileOf, loadConfig } from "../project/config.ts";
+import { configFileOf, loadConfig, quietConfig } from "../project/config.ts";
 import { daemonPool, type DATA_FLAGS } from "../project/daemon_pool.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { commandLinePool, type Project } from "../project/project.ts";

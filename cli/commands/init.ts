@@ -4,7 +4,7 @@ import { statIfThere } from "../../core/files.ts";
 import { defineCommand } from "../command.ts";
 import { configFileOf } from "../project/config.ts";
 import template from "../project/config_template.toml" with { type: "text" };
-import { prepareHome } from "../project/project.ts";
+import { prepareHome, type Project } from "../project/project.ts";
 import { stdout } from "../terminal/output.ts";
 import start from "./first_workflow/START.sh" with { type: "text" };
 import write from "./first_workflow/WRITE.md" with { type: "text" };
@@ -69,4 +69,20 @@ function refuseFile(folder: string): void {
     message: `${folder} is a file, and ray init needs a folder of that name`,
     hint: "Move it away, or run ray init in another folder",
   });
+}
+
+/** `ray --init-config`. */
+export function initConfig(project: Project): number {
+  const file = configFileOf(project);
+  if (statIfThere(file)) {
+    throw new RaylineError({
+      code: "conflict",
+      message: `${file} already exists`,
+      hint: "Edit it, or remove it first",
+    });
+  }
+  prepareHome(project);
+  Deno.writeTextFileSync(file, template, { createNew: true });
+  stdout.line(`Created ${file}`);
+  return 0;
 }

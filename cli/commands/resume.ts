@@ -1,4 +1,3 @@
-import { quietConfig } from "../launcher/grants.ts";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import type { Pool } from "../../core/pool.ts";
@@ -7,7 +6,7 @@ import { answerAsk, openAsks } from "../../core/states/asks.ts";
 import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
 import { loadSettings, saveSettings, type Settings } from "../../core/states/settings.ts";
 import { openStore } from "../../core/store/store.ts";
-import { loadConfig } from "../project/config.ts";
+import { loadConfig, quietConfig } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import type { Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";

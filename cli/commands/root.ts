@@ -8,7 +8,7 @@ import { switchFlag, textFlag } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
 import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
-import { initConfig } from "./init_config.ts";
+import { initConfig } from "./init.ts";
 import { listRecoverable, listUnfinished } from "./list.ts";
 import { resume, scopesOfRun } from "./resume.ts";
 import { run } from "./run.ts";

@@ -2,12 +2,12 @@ import * as z from "zod";
 import { GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import { Budget, Duration, Effort, EFFORTS, oneOf, Positive, Timeout } from "../values.ts";
+import { Budget, Duration, Effort, EFFORTS, oneOf, Positive, Text, Timeout } from "../values.ts";
 
 const RunId = z.string().regex(/^[\w-]{1,255}$/, "must be 1 to 255 letters, digits, _ or -");
 
 export const RUN_FLAGS = {
-  "input": textFlag("TEXT", "the first state's input; with --resume, an answer"),
+  "input": textFlag("TEXT", "the first state's input; with --resume, an answer", Text),
   "resume": textFlag("ID", "continue a run"),
   "force": switchFlag("with --resume, also repeat an at_most_once state whose outcome is unknown"),
   "workflow-id": textFlag("ID", "the new run's id", RunId),
@@ -19,7 +19,7 @@ export const RUN_FLAGS = {
   "max-time": textFlag("DURATION", "stop, resumably, after this long", Duration),
   "budget": numberFlag("USD", "what the run may spend (default: 0, unlimited)", Budget),
   "timeout": numberFlag("SECONDS", "how long a step may be silent (default: 600)", Timeout),
-  "model": textFlag("MODEL", "the model of prompts that name none"),
+  "model": textFlag("MODEL", "the model of prompts that name none", Text),
   "effort": textFlag("EFFORT", EFFORTS.join(", "), Effort),
   "dangerously-skip-permissions": switchFlag("let the agent use tools unasked (default: true)"),
   "sandbox": switchFlag("confine every step with bubblewrap"),
@@ -29,7 +29,7 @@ export const RUN_FLAGS = {
   "no-debug": switchFlag("keep no raw output under .raymond/debug"),
   "quiet": switchFlag("hide the model's chatter and tool calls"),
   "verbose": switchFlag("show more diagnostics"),
-  "name": textFlag("TEXT", "what the terminal's title starts with"),
+  "name": textFlag("TEXT", "what the terminal's title starts with", Text),
   "state-dir": { ...textFlag("DIR", "where runs are saved"), hidden: true },
   ...GRANT_FLAGS,
 };

@@ -1,6 +1,4 @@
 import { dirname, join, relative, resolve } from "node:path";
-import * as z from "zod";
-import { RaylineError } from "../../core/errors.ts";
 import { findSuites, folderNeededFor } from "../../core/states/testing/discovery.ts";
 import type { SuiteReport, TestReport } from "../../core/states/testing/suite.ts";
 import { defineCommand, GRANT_FLAGS } from "../command.ts";
@@ -11,9 +9,10 @@ import { commandLinePool, findProject, prepareHome, type Project } from "../proj
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { elapsed, plain, stdout, warn } from "../terminal/output.ts";
+import { explainingFailure } from "./output_file.ts";
 
 const TEST_FLAGS = {
-  junit: textFlag("FILE", "write the results as JUnit XML", z.string().min(1, "must name a file")),
+  junit: textFlag("FILE", "write the results as JUnit XML"),
   keep: switchFlag("keep each failed test's folder, with its steps' output"),
   ...GRANT_FLAGS,
 };
@@ -87,15 +86,8 @@ function shown(path: string): string {
 
 async function writeJunit(file: string, reports: SuiteReport[]): Promise<void> {
   const { toJunit } = await import("../../core/states/testing/junit.ts");
-  try {
+  explainingFailure(file, () => {
     Deno.mkdirSync(dirname(file), { recursive: true });
     Deno.writeTextFileSync(file, toJunit(reports));
-  } catch (error) {
-    if (error instanceof Deno.errors.NotCapable || !(error instanceof Error)) throw error;
-    throw new RaylineError({
-      code: "bad_request",
-      message: `Cannot write ${file}: ${error.message.split(":", 1)[0]}`,
-      hint: "Give --junit a file that you may write to",
-    });
-  }
+  });
 }

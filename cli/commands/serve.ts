@@ -6,8 +6,8 @@ import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import { loadPriceBook } from "../../core/traces/price_book.ts";
 import type { Shutdown } from "../../server/shutdown.ts";
 import { defineCommand } from "../command.ts";
-import { projectNeeds, quietConfig } from "../launcher/grants.ts";
-import { type Config, loadConfig } from "../project/config.ts";
+import { projectNeeds } from "../launcher/grants.ts";
+import { type Config, loadConfig, quietConfig } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
@@ -17,7 +17,7 @@ import { daemonLog } from "../terminal/daemon_log.ts";
 import { listUnfinished } from "./list.ts";
 import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
-import { DEFAULT_PORT, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
+import { DEFAULT_PORT, rootsOf, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
 import { notifyOptions } from "./serve_notify.ts";
 import { recordsOptions } from "./serve_records.ts";
 import { tracingOptions } from "./serve_traces.ts";
@@ -135,11 +135,6 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   started.resolve(shutdown);
   await Promise.race([shutdown.completed, runtime.failure.then((error) => Promise.reject(error))]);
   return 0;
-}
-
-function rootsOf({ rootDir }: Project, { serve }: Config, flags: ServeFlags): string[] {
-  const fromConfig = serve?.root ? [resolve(rootDir, serve.root)] : [];
-  return [...new Set([...fromConfig, ...(flags.root ?? []).map((root) => resolve(root))])];
 }
 
 function workDirOf(project: Project, { serve }: Config, flags: ServeFlags): string {

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { KEY_SCOPES, type KeyScope } from "../../server/access/scopes.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import {
@@ -8,16 +9,21 @@ import {
   switchFlag,
   textFlag,
 } from "../flags.ts";
+import type { Config } from "../project/config.ts";
 import { DATA_FLAGS } from "../project/daemon_pool.ts";
-import { Count, DurationMs, LogFormat, Port, Seconds } from "../values.ts";
+import type { Project } from "../project/project.ts";
+import { Count, DurationMs, LogFormat, Port, Seconds, Text } from "../values.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
 import { RECORD_FLAGS } from "./serve_records.ts";
 import { TRACE_FLAGS } from "./serve_traces.ts";
 
 export const DEFAULT_PORT = 8080;
 
+// These are checked later, by a message that does not quote them.
 const KEY_FLAGS = Object.fromEntries(
-  KEY_SCOPES.map((scope) => [`${scope}-key`, listFlag("KEY", `a key with the ${scope} scope`)]),
+  KEY_SCOPES.map((
+    scope,
+  ) => [`${scope}-key`, listFlag("KEY", `a key with the ${scope} scope`, Text)]),
 ) as Record<`${KeyScope}-key`, Flag<string[]>>;
 
 export const SERVE_FLAGS = {
@@ -63,3 +69,8 @@ export const SERVE_FLAGS = {
 };
 
 export type ServeFlags = FlagValues<typeof SERVE_FLAGS>;
+
+export function rootsOf({ rootDir }: Project, { serve }: Config, flags: ServeFlags): string[] {
+  const fromConfig = serve?.root ? [resolve(rootDir, serve.root)] : [];
+  return [...new Set([...fromConfig, ...(flags.root ?? []).map((root) => resolve(root))])];
+}

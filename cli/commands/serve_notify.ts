@@ -3,6 +3,7 @@ import type { NotifyOptions } from "../../server/notify/notifier.ts";
 import type { Config } from "../project/config.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";
+import { WebAddress } from "../values.ts";
 
 /** No message here quotes a value, since both are secrets. */
 export function notifyOptions(project: Project, { serve }: Config): NotifyOptions | undefined {
@@ -15,7 +16,7 @@ export function notifyOptions(project: Project, { serve }: Config): NotifyOption
       code: "bad_config",
       message: `RAY_${key.toUpperCase()}, or ${key} in ${keysFileOf(project)}, must be ${wanted}`,
     });
-  if (!/^https?:$/.test(URL.parse(url)?.protocol ?? "")) {
+  if (!WebAddress.safeParse(url).success) {
     throw refusal("notify_url", "an http or https URL");
   }
   if (secret && !/^(whsec_)?[A-Za-z0-9+/]{4,}={0,2}$/.test(secret)) {

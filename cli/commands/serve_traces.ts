@@ -1,4 +1,3 @@
-import * as z from "zod";
 import { RaylineError } from "../../core/errors.ts";
 import type { ForwardOptions } from "../../core/traces/forwarder.ts";
 import type { TracingOptions } from "../../core/traces/tracing.ts";
@@ -6,8 +5,7 @@ import { type FlagValues, listFlag, numberFlag, switchFlag, textFlag } from "../
 import type { Config } from "../project/config.ts";
 import { loadSecrets } from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";
-import { ForwardEndpoint, MaskedName, Sample } from "../project/traces_config.ts";
-import { Text } from "../values.ts";
+import { MaskedName, Sample, WebAddress } from "../values.ts";
 
 export const TRACE_FLAGS = {
   "sample": numberFlag("SHARE", "the share of traces to keep, from 0 to 1 (default: 1)", Sample),
@@ -15,13 +13,13 @@ export const TRACE_FLAGS = {
   "redact-key": textFlag(
     "KEY",
     "what user ids are hashed with (default: a random one, kept in the store)",
-    Text.min(1, "must not be empty"),
   ),
-  "redact-key-contains": {
-    ...listFlag("TEXT", "mask the value of any key whose name holds this"),
-    schema: z.array(MaskedName),
-  },
-  "forward-endpoint": textFlag("URL", "an OTLP collector to copy spans to", ForwardEndpoint),
+  "redact-key-contains": listFlag(
+    "TEXT",
+    "mask the value of any key whose name holds this",
+    MaskedName,
+  ),
+  "forward-endpoint": textFlag("URL", "an OTLP collector to copy spans to", WebAddress),
   "forward-header": listFlag("HEADER", 'a header to send it, as "Name: value"'),
 };
 

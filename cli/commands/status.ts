@@ -1,4 +1,3 @@
-import { quietConfig } from "../launcher/grants.ts";
 import { runValue } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import { textOf } from "../../core/json.ts";
@@ -8,6 +7,7 @@ import { pausedIds } from "../../core/states/interpreter/settle.ts";
 import { loadSettings } from "../../core/states/settings.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
+import { quietConfig } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import type { Project } from "../project/project.ts";
 import { dollars, stdout } from "../terminal/output.ts";

@@ -2,24 +2,23 @@
 
 import { dirname, resolve } from "node:path";
 import type { Pool } from "../../core/pool.ts";
-import type { GRANT_FLAGS, Needs } from "../command.ts";
+import { shellWord } from "../../core/shell_word.ts";
+import { type GRANT_FLAGS, type Invocation, type Needs, needsOf } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
-import { type Config, loadConfig } from "../project/config.ts";
+import { quietConfig } from "../project/config.ts";
 import { daemonPool, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { taskFolderPattern } from "../project/run_defaults.ts";
-import { shellWord } from "../../core/shell_word.ts";
 import { permissionFlags } from "./permissions.ts";
 
 export const GRANTS_QUESTION = "--print-grants";
 
 /** Deno's flags, as shell words. */
-export function grantsFor(needsOf: () => Needs | undefined): string {
+export function grantsFor(parse: () => Invocation): string {
   const { rootDir } = findProject(Deno.cwd());
-  const { read, write } = orElse(needsOf) ?? { read: [], write: [] };
-  return permissionFlags([rootDir, ...write, ...read], [rootDir, ...write]).map(shellWord).join(
-    " ",
-  );
+  const { read, write } = needsOf(parse);
+  const flags = permissionFlags([rootDir, ...write, ...read], [rootDir, ...write]);
+  return flags.map(shellWord).join(" ");
 }
 
 /** What every command that works in a project needs. */
@@ -44,17 +43,4 @@ export function projectNeeds(
       ...named(config.allow_write, flags["allow-write"]),
     ],
   };
-}
-
-export function quietConfig(project: Project): Config {
-  return orElse(() => loadConfig(project, () => {})) ?? {};
-}
-
-/** What goes wrong here goes wrong again in the real run, which explains it. */
-function orElse<T>(attempt: () => T): T | undefined {
-  try {
-    return attempt();
-  } catch {
-    return undefined;
-  }
 }

@@ -3,7 +3,7 @@
 
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Invocation } from "../command.ts";
+import { type Invocation, needsOf } from "../command.ts";
 
 type Access = "read" | "write";
 
@@ -73,16 +73,11 @@ export function withAccess(parse: () => Invocation): Invocation {
 }
 
 function wantsOf(invocation: Invocation): Wanted[] {
-  try {
-    const { read = [], write = [] } = invocation.needs?.() ?? {};
-    return [
-      ...[...write, ...read].map((path) => wantedBy("read", path)),
-      ...write.map((path) => wantedBy("write", path)),
-    ];
-  } catch {
-    // It goes wrong again in the command itself, which explains it.
-    return [];
-  }
+  const { read, write } = needsOf(() => invocation);
+  return [
+    ...[...write, ...read].map((path) => wantedBy("read", path)),
+    ...write.map((path) => wantedBy("write", path)),
+  ];
 }
 
 function wantedBy(name: Access, path: unknown): Wanted {

@@ -7,9 +7,11 @@ import {
   DurationMs,
   Effort,
   LogFormat,
+  MaskedName,
   Port,
   Positive,
   RetentionDays,
+  Sample,
   Seconds,
   Switch,
   Text,
@@ -18,9 +20,7 @@ import {
   WebAddress,
 } from "../values.ts";
 import type { Project } from "./project.ts";
-import { RECORD_CONFIG } from "./records_config.ts";
 import { Schedules } from "./schedule_config.ts";
-import { TRACE_CONFIG } from "./traces_config.ts";
 import { readToml } from "./toml_file.ts";
 
 const table = <Shape extends z.ZodRawShape>(shape: Shape) =>
@@ -46,8 +46,11 @@ const Serve = table({
   max_total_size: Positive,
   max_file_count: Positive,
   log_format: LogFormat,
-  ...TRACE_CONFIG,
-  ...RECORD_CONFIG,
+  sample: Sample,
+  no_redact: Switch,
+  redact_key_contains: z.array(MaskedName, 'must be a list of texts, such as ["pin"]'),
+  forward_endpoint: WebAddress,
+  retention_days: RetentionDays,
 });
 
 const Raymond = table({
@@ -96,6 +99,15 @@ export function loadConfig(project: Project, warn: (message: string) => void): C
       warn(`${place}: unknown key "${key}" is ignored. ${adviceFor(key, known)}`),
   );
   return { ...raymond, ...others };
+}
+
+/** For a look ahead, such as the launcher's. A broken config reads as an empty one. */
+export function quietConfig(project: Project): Config {
+  try {
+    return loadConfig(project, () => {});
+  } catch {
+    return {};
+  }
 }
 
 function adviceFor(key: string, known: string[]): string {

@@ -1,6 +1,6 @@
 // Runs a step under bubblewrap: the machine is read-only to it, and most of what is private hidden.
 
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { RaylineError } from "../errors.ts";
 import type { Slot } from "./process.ts";
 
@@ -49,11 +49,10 @@ export async function findBubblewrap(): Promise<string> {
     env: { PATH: Deno.env.get("PATH") ?? "" },
   }).output();
   if (success) return new TextDecoder().decode(stdout).trim();
+  const cause = new TextDecoder().decode(stderr).trim();
   throw new RaylineError({
     code: "unavailable",
-    message: `--sandbox needs bubblewrap, which cannot start: ${
-      new TextDecoder().decode(stderr).trim()
-    }`,
+    message: `--sandbox needs bubblewrap, which cannot start: ${cause}`,
     hint: "Install it (apt install bubblewrap; Linux only), and allow user namespaces",
   });
 }
@@ -95,8 +94,8 @@ function withAnchors(mounts: Mount[]): Mount[] {
   for (const { path } of mounts.filter(({ access }) => access !== "write")) {
     const between: string[] = [];
     let dir = dirname(path);
-    for (; !accessAt.has(dir) && dir !== "/"; dir = join(dir, "..")) between.push(dir);
-    if (accessAt.get(dir) === "write") { for (const folder of between) anchors.add(folder); }
+    for (; !accessAt.has(dir) && dir !== "/"; dir = dirname(dir)) between.push(dir);
+    if (accessAt.get(dir) === "write") between.forEach((folder) => anchors.add(folder));
   }
   return [...[...anchors].map((path): Mount => ({ path, access: "write" })), ...mounts];
 }

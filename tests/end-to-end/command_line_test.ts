@@ -29,6 +29,8 @@ Deno.test("a bad command line gives one message and starts nothing", async () =>
       '--budget must be a number of US dollars, 0 or more (0 is unlimited), not "-1"',
     ],
     [["flow", "--budget", ""], "--budget must be"],
+    [["flow", "--state-dir", ""], "--state-dir must have a value"],
+    [["serve", "--root", "", "--root", "flow"], '--root must have a value, not ""'],
     [["flow", "--budgit", "1"], "Did you mean --budget?"],
     [["flow", "--effort", "huge"], "low, medium, high, xhigh, max"],
     [["flow", "--quiet=perhaps"], "--quiet must be true or false"],

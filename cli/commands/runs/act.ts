@@ -4,7 +4,7 @@ import { type Json, parseJson, textOf } from "../../../core/json.ts";
 import { systemRandom } from "../../../core/random.ts";
 import { numberFlag, switchFlag, textFlag } from "../../flags.ts";
 import { stderr } from "../../terminal/output.ts";
-import { Budget, Duration, Positive } from "../../values.ts";
+import { Budget, Duration, Positive, Text } from "../../values.ts";
 import { remoteCommand } from "./connect.ts";
 import { overviewOf, pathOf, type RunView } from "./read.ts";
 
@@ -21,7 +21,7 @@ export const startCommand = remoteCommand({
   usage: "start <workflow>",
   summary: "start a workflow of either form, and print the run's id",
   flags: {
-    "input": textFlag("TEXT", "the input, as a string"),
+    "input": textFlag("TEXT", "the input, as a string", Text),
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
     "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
@@ -49,9 +49,8 @@ export const answerCommand = remoteCommand({
   summary: "answer a run's open ask",
   flags: { ask: textFlag("ID", "which one, if the run has several") },
   async run(remote, [runId = "", text], flags) {
-    const open = (await overviewOf(remote, runId)).waits.filter(({ prompt }) =>
-      prompt !== undefined
-    ).map(({ event }) => event);
+    const { waits } = await overviewOf(remote, runId);
+    const open = waits.filter(({ prompt }) => prompt !== undefined).map(({ event }) => event);
     const event = flags.ask ?? open[0];
     if (event === undefined || (!flags.ask && open.length > 1)) {
       const hint = event
@@ -72,7 +71,7 @@ export const signalCommand = remoteCommand({
   usage: "signal <run> <event>",
   summary: "deliver the event that a run waits for",
   flags: {
-    "payload": textFlag("TEXT", "its payload, as a string"),
+    "payload": textFlag("TEXT", "its payload, as a string", Text),
     "payload-json": textFlag("JSON", "its payload, as any JSON value", JsonText),
   },
   async run(remote, [runId = "", event], flags) {
@@ -114,15 +113,9 @@ export const retryCommand = remoteCommand({
       max_steps: flags["max-steps"],
       run_timeout_ms: flags["run-timeout"],
     };
-    const run = await remote.call<{ changed_states: string[] }>("POST", `${pathOf(runId)}/retry`, {
-      body,
-    });
-    remote.print(
-      run,
-      () =>
-        run.changed_states.length > 0
-          ? `Retrying, with changes to ${run.changed_states.join(", ")}`
-          : "Retrying",
-    );
+    const path = `${pathOf(runId)}/retry`;
+    const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
+    const changed = run.changed_states.join(", ");
+    remote.print(run, () => changed ? `Retrying, with changes to ${changed}` : "Retrying");
   },
 });

@@ -3,6 +3,7 @@ import { RUN_STATUSES } from "../../../core/store/runs.ts";
 import { type Json, textOf } from "../../../core/json.ts";
 import { numberFlag, textFlag } from "../../flags.ts";
 import { dollars } from "../../terminal/output.ts";
+import { table } from "../../terminal/table.ts";
 import { oneOf, Positive } from "../../values.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
 
@@ -19,7 +20,7 @@ export interface RunView {
   present: Present;
 }
 
-export interface Overview {
+interface Overview {
   run: RunView;
   waits: { event: string; prompt?: string }[];
 }
@@ -35,22 +36,13 @@ export const listCommand = remoteCommand({
   summary: "list runs, most recently updated first",
   flags: {
     status: textFlag("STATUS", RUN_STATUSES.join(", "), oneOf(RUN_STATUSES)),
-    workflow: textFlag<string>("ID", "only this workflow's"),
+    workflow: textFlag("ID", "only this workflow's"),
     limit: numberFlag("N", "how many (default: 50, at most 500)", Positive),
   },
   async run(remote, _, { status, workflow, limit }) {
     const query = { project: remote.project, status, definition_id: workflow, limit };
     const reply = await remote.call<{ runs: RunView[] }>("GET", "/run-summaries", { query });
-    const rows = reply.runs.map((
-      run,
-    ) => [run.run_id, run.definition_id, run.status, dollars(run.cost_usd), run.present.sentence]);
-    remote.print(
-      reply,
-      () =>
-        rows.length > 0
-          ? table([["RUN", "WORKFLOW", "STATUS", "COST", "NOW"], ...rows])
-          : "No runs found.",
-    );
+    remote.print(reply, () => listing(reply.runs));
   },
 });
 
@@ -79,6 +71,14 @@ export const watchCommand = remoteCommand({
   },
 });
 
+function listing(runs: RunView[]): string {
+  if (runs.length === 0) return "No runs found.";
+  const rows = runs.map(({ run_id, definition_id, status, cost_usd, present }) => {
+    return [run_id, definition_id, status, dollars(cost_usd), present.sentence];
+  });
+  return table([["RUN", "WORKFLOW", "STATUS", "COST", "NOW"], ...rows]);
+}
+
 function describe({ run, waits }: Overview): string {
   const { sentence, until, command } = run.present;
   const facts = [
@@ -100,12 +100,4 @@ function describe({ run, waits }: Overview): string {
   const opening = [sentence, until && `Until ${until}`, command && `To move it on: ${command}`]
     .filter(Boolean).join("\n");
   return [opening, table(facts), ...texts].filter(Boolean).join("\n\n");
-}
-
-function table(rows: string[][]): string {
-  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  const widths = rows[0]?.map((_, column) => widthOf(column)) ?? [];
-  return rows.map((row) =>
-    row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ").trimEnd()
-  ).join("\n");
 }

@@ -1,6 +1,6 @@
 // The parts of Claude Code's stream-json that we read.
 
-import { z } from "zod";
+import * as z from "zod";
 import { amount, lenient, text } from "../agents/lenient.ts";
 
 const Usage = z.object({

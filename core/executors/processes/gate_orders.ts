@@ -90,11 +90,9 @@ export function readRefusal(text: string, { argv, cwd }: ProcessSpec): string | 
   if (text === "\0no_folder") {
     return `Cannot enter the working directory ${cwd}. Create it, or check its permissions`;
   }
-  if (text === "\0no_program") return noProgram(argv[0] ?? "");
-}
-
-export function noProgram(name: string): string {
-  return `Cannot find the program "${name}". Install it, or add its folder to PATH`;
+  if (text === "\0no_program") {
+    return `Cannot find the program "${argv[0]}". Install it, or add its folder to PATH`;
+  }
 }
 
 function isDelicate(name: string): boolean {
