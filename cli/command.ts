@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { RaylineError } from "../core/errors.ts";
+import { nearestName } from "../core/states/scopes/nearest_name.ts";
 import { addFlags, type FlagTable, type FlagValues, listFlag, readFlags } from "./flags.ts";
 
 /** The paths that a command line names, which the launcher grants before it runs it. */
@@ -49,9 +51,48 @@ export function register(
 ): void {
   const [, ...args] = spec.usage.split(" ");
   for (const arg of args) command.argument(arg);
-  addFlags(command.description(spec.summary), spec.flags)
-    .action(() => take(spec.invoke(command.args, readFlags(command, spec.flags))));
-  for (const sub of spec.subcommands ?? []) register(command.command(nameOf(sub)), sub, take);
+  const { flags, subcommands = [] } = spec;
+  addFlags(command.description(spec.summary), flags)
+    .allowExcessArguments(subcommands.length > 0)
+    .hook("preSubcommand", refuseEarlyFlags)
+    .action(() => {
+      if (subcommands.length > 0 && command.args.length > args.length) {
+        throw strayWords(command.args, subcommands.map(nameOf), args.length > 0);
+      }
+      take(spec.invoke(command.args, readFlags(command, flags)));
+    });
+  for (const sub of subcommands) register(command.command(nameOf(sub)), sub, take);
+}
+
+/** The subcommand would never see them, and `ray --sandbox serve` would confine nothing. */
+function refuseEarlyFlags(parent: Command, sub: Command): void {
+  const [flag] = Object.keys(parent.opts());
+  if (flag === undefined) return;
+  throw new RaylineError({
+    code: "bad_request",
+    message: `--${flag} comes before the command "${sub.name()}"`,
+    hint: "Put a command's flags after its name",
+  });
+}
+
+function strayWords(
+  [first = "", second]: string[],
+  names: string[],
+  takesWorkflow: boolean,
+): RaylineError {
+  const meant = nearestName(first, names);
+  if (takesWorkflow && !meant) {
+    return new RaylineError({
+      code: "bad_request",
+      message: `"${first}" is no command, and a workflow takes no word such as "${second}"`,
+      hint: "Give its input with --input TEXT, or see ray --help",
+    });
+  }
+  return new RaylineError({
+    code: "bad_request",
+    message: `unknown command "${first}"`,
+    hint: meant ? `Did you mean ${meant}?` : `Use one of ${names.join(", ")}`,
+  });
 }
 
 export function nameOf({ usage }: CommandSpec): string {

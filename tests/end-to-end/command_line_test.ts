@@ -40,6 +40,10 @@ Deno.test("a bad command line gives one message and starts nothing", async () =>
     [["flow", "--resume", "job"], "cannot be given together"],
     [["--resume", "job"], 'workflow "job" not found'],
     [["absent"], "absent"],
+    [["--sandbox", "serve"], "--sandbox comes before the command"],
+    [["serve", "--data", "x.db", "list"], "--data comes before the command"],
+    [["lnit", "flow"], "Did you mean lint?"],
+    [["flow", "the tide"], "--input TEXT"],
   ];
   for (const [args, cause] of mistakes) {
     const { code, stderr } = await project.ray(...args);

@@ -1,7 +1,7 @@
 import { RaylineError } from "../../../core/errors.ts";
 import { statIfThere } from "../../../core/files.ts";
 import { addressFileOf } from "../../../core/pool.ts";
-import { ApiError, ConnectionError, Rayline } from "../../../sdk/mod.ts";
+import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
 import { type FlagTable, type FlagValues, switchFlag, textFlag } from "../../flags.ts";
 import { daemonPool } from "../../project/daemon_pool.ts";
@@ -84,9 +84,6 @@ function ownDaemon(): { url: string; key?: string } {
 }
 
 function reword(error: unknown): never {
-  if (error instanceof ConnectionError) {
-    throw new Error(`${error.message}. Check that ray serve is running`);
-  }
   if (!(error instanceof ApiError)) throw error;
   const { message = error.message } = error.body as { message?: string } ?? {};
   throw new Error(error.status === 401 ? `${message}. Or set RAY_KEY` : message);
