@@ -31,13 +31,14 @@ export function readToml<T>(
     }
     onUnknown({ place, key, known });
   }
-  const parsed = schema.safeParse(document);
+  const parsed = schema.safeParse(document, { reportInput: true });
   if (parsed.success) return parsed.data;
-  const [{ path, message }] = parsed.error.issues as [z.core.$ZodIssue];
+  const [{ path, message, input }] = parsed.error.issues as [z.core.$ZodIssue];
   const key = path.findLast((part) => typeof part === "string");
+  const problem = input === undefined ? `is missing. It ${message}` : message;
   throw new RaylineError({
     code: "bad_config",
-    message: `${placeOf(file, text, path)}: ${key} ${message}`,
+    message: `${placeOf(file, text, path)}: ${key} ${problem}`,
   });
 }
 
@@ -50,10 +51,18 @@ function parseToml(file: string, text: string): unknown {
     throw new RaylineError({
       code: "bad_config",
       message: `${file}:${error.line}: ${error.message.split("\n")[0]}`,
-      hint:
-        'Save it as UTF-8, and write a setting as key = value, with text in straight quotes: name = "text"',
+      hint: syntaxAdvice(text.split(/\r?\n/)[error.line - 1] ?? ""),
     });
   }
+}
+
+/** Names what an editor does not show. */
+function syntaxAdvice(line: string): string {
+  if (line.includes("\r") && !line.includes("\0")) {
+    return "A line ends in CR alone. Save the file with LF or CRLF line ends";
+  }
+  if (line.includes("\u00a0")) return "The line holds a no-break space. Type a plain one instead";
+  return 'Save it as UTF-8, and write a setting as key = value, with text in straight quotes: name = "text"';
 }
 
 function* unknownKeys(
@@ -69,14 +78,12 @@ function* unknownKeys(
   }
   if (!isJsonObject(value)) return;
   for (const [key, member] of Object.entries(value)) {
-    if (schema instanceof z.ZodRecord) yield* unknownKeys(member, schema.valueType, [...path, key]);
-    else if (!(schema instanceof z.ZodObject)) return;
-    else if (Object.hasOwn(schema.shape, key)) {
-      yield* unknownKeys(member, schema.shape[key], [...path, key]);
-    } else {
-      const isRefused = schema.def.catchall instanceof z.ZodNever;
-      yield { path: [...path, key], known: Object.keys(schema.shape), isRefused };
-    }
+    const here = [...path, key];
+    if (schema instanceof z.ZodRecord) yield* unknownKeys(member, schema.valueType, here);
+    if (!(schema instanceof z.ZodObject)) continue;
+    const known = Object.keys(schema.shape);
+    if (known.includes(key)) yield* unknownKeys(member, schema.shape[key], here);
+    else yield { path: here, known, isRefused: schema.def.catchall instanceof z.ZodNever };
   }
 }
 
@@ -90,10 +97,11 @@ function placeOf(file: string, text: string, path: PropertyKey[]): string {
     );
   let at = -1;
   for (const [index, part] of path.entries()) {
-    if (typeof part !== "number") at = Math.max(at, lineOf(part, Math.max(at, 0), false));
-    else {for (let nth = 0; nth < part; nth++) {
-        at = Math.max(at, lineOf(path[index - 1], at + 1, true));
-      }}
+    if (typeof part === "string") at = Math.max(at, lineOf(part, Math.max(at, 0), false));
+    // An index passes that many [[tables]] of the same name.
+    for (let left = typeof part === "number" ? part : 0; left > 0; left--) {
+      at = Math.max(at, lineOf(path[index - 1], at + 1, true));
+    }
   }
   return at < 0 ? file : `${file}:${at + 1}`;
 }

@@ -11,6 +11,9 @@ Deno.test("a bad config stops the launch with its file, line and key", async () 
     ["[raymond]\nmodel = opus", "config.toml:2: "],
     ['[raymond]\neffort = "huge"', "config.toml:2: effort must be one of"],
     ["[raymond.serve]\nport = 0", "config.toml:2: port must be a whole number"],
+    ["# Mine\r[raymond]\rbudget = 1\r", "A line ends in CR alone"],
+    ["[raymond]\r\nbudget =\u00a01\r\n", "no-break space"],
+    ['[[schedule]]\ncron = "0 9 * * *"', "config.toml:1: workflow is missing"],
   ];
   for (const [config, cause] of mistakes) {
     project.write({ ".raymond/config.toml": config });
