@@ -1,7 +1,8 @@
+import type { Tx } from "../../core/engine/engine.ts";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
+import { statIfThere } from "../../core/files.ts";
 import type { Pool } from "../../core/pool.ts";
-import type { Tx } from "../../core/engine/engine.ts";
 import { answerAsk, openAsks } from "../../core/states/asks.ts";
 import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
 import { loadSettings, saveSettings, type Settings } from "../../core/states/settings.ts";
@@ -12,10 +13,11 @@ import type { Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { sandboxOf } from "../project/sandbox.ts";
 import { paint, plain, stderr, warn } from "../terminal/output.ts";
-import { askMode, drive, reportAsking, takeRun } from "./drive.ts";
+import { drive } from "./drive.ts";
 import { inspect } from "./list.ts";
+import { askMode, reportAsking } from "./run_asks.ts";
 import { type RunFlags, withFlags } from "./run_flags.ts";
-import { statIfThere } from "../../core/files.ts";
+import { takeRun } from "./take_run.ts";
 
 export async function resume(
   project: Project,
@@ -58,7 +60,10 @@ export async function resume(
     const pins = await reloadScopes(store, runId, pool);
     // What a killed process left must be known to be over before --force can repeat it.
     await runtime.runner.recover();
-    await engine.command((tx) => (adjust(tx), resumeRun(tx, runId, pins, flags.force)));
+    await engine.command((tx) => {
+      adjust(tx);
+      resumeRun(tx, runId, pins, flags.force);
+    });
     pins.warnings.forEach(warn);
     if (pins.changed.length > 0) {
       stderr.line(`Changed since the last run: ${plain(pins.changed.join(", "))}`);

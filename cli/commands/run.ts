@@ -1,6 +1,8 @@
 import { basename } from "node:path";
+import { systemClock } from "../../core/clock.ts";
 import { RaylineError } from "../../core/errors.ts";
 import type { Pool } from "../../core/pool.ts";
+import { systemRandom } from "../../core/random.ts";
 import { expireDebugOutput } from "../../core/records/expiry.ts";
 import { ASK_ADVICE } from "../../core/states/interpreter/ask.ts";
 import { checkEntry, launchRun, newRunId } from "../../core/states/launch.ts";
@@ -8,16 +10,16 @@ import { findDeclaredAsk } from "../../core/states/scopes/declared_asks.ts";
 import { loadScope } from "../../core/states/scopes/load.ts";
 import { openLocator } from "../../core/states/scopes/locator.ts";
 import type { Scope } from "../../core/states/scopes/scope.ts";
-import { systemClock } from "../../core/clock.ts";
-import { systemRandom } from "../../core/random.ts";
 import { openStore } from "../../core/store/store.ts";
 import { loadConfig } from "../project/config.ts";
 import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { sandboxOf } from "../project/sandbox.ts";
 import { paint, stderr, warn } from "../terminal/output.ts";
-import { askMode, drive, takeRun } from "./drive.ts";
+import { drive } from "./drive.ts";
+import { askMode } from "./run_asks.ts";
 import { type RunFlags, withFlags } from "./run_flags.ts";
+import { takeRun } from "./take_run.ts";
 
 export async function run(
   project: Project,

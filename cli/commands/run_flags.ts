@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { shellWord } from "../../core/shell_word.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
@@ -53,4 +54,9 @@ export function withFlags(config: Config, flags: RunFlags): Config {
     verbose: flags.verbose ?? config.verbose,
     name: flags.name ?? config.name,
   };
+}
+
+export function resumeCommand(runId: string, { "state-dir": stateDir }: RunFlags): string {
+  const command = `ray --resume ${runId}`;
+  return stateDir === undefined ? command : `${command} --state-dir ${shellWord(stateDir)}`;
 }

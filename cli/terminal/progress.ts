@@ -17,21 +17,15 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
   switch (event.kind) {
     case "state_started":
       return paint("bold", event.state_name);
-    case "state_completed":
+    case "state_completed": {
       if (event.cost_usd === 0 && !verbose) return undefined;
-      return paint(
-        "dim",
-        `  ${elapsed(event.duration_ms)}, ${dollars(event.cost_usd)} (run: ${
-          dollars(event.total_cost_usd)
-        })`,
-      );
-    case "transition_occurred":
-      return paint(
-        "dim",
-        `  ${event.transition_type} → ${
-          event.to_state || (event.transition_type === "ask" ? "a choice" : "done")
-        }`,
-      );
+      const costs = `${dollars(event.cost_usd)} (run: ${dollars(event.total_cost_usd)})`;
+      return paint("dim", `  ${elapsed(event.duration_ms)}, ${costs}`);
+    }
+    case "transition_occurred": {
+      const target = event.to_state || (event.transition_type === "ask" ? "a choice" : "done");
+      return paint("dim", `  ${event.transition_type} → ${target}`);
+    }
     case "agent_spawned":
       return paint("dim", `[${event.new_agent_id}] forked by ${event.parent_agent_id}`);
     case "agent_resting":

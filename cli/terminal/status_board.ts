@@ -17,7 +17,7 @@ interface Row {
 }
 
 /** The rows under the progress lines, on a terminal: each agent's state, time and cost. */
-export class StatusBoard implements Disposable {
+export class StatusBoard {
   readonly #clock: Clock;
   readonly #name: string;
   readonly #startedMs: number;
@@ -64,10 +64,6 @@ export class StatusBoard implements Disposable {
     stderr.raw(this.#erasing());
   }
 
-  [Symbol.dispose](): void {
-    this.hide();
-  }
-
   #erasing(): string {
     this.#cancelFrame?.();
     const rows = this.#rowsShown;
@@ -79,16 +75,12 @@ export class StatusBoard implements Disposable {
     const nowMs = this.#clock.nowMs();
     const spinner = paint("cyan", SPINNER.charAt(Math.floor(nowMs / FRAME_MS) % SPINNER.length));
     const room = Math.max(0, Math.min(MAX_ROWS, Deno.consoleSize().rows - 3));
-    const lines = [...this.#rows.entries().take(room)].map(
-      ([id, { state, sinceMs, note = "" }]) => {
-        const figures = `${elapsed(nowMs - sinceMs)}  ${
-          dollars(this.#costsUsd.get(id) ?? 0)
-        }  ${note}`;
-        return `${spinner} ${paint("bold", oneLine(id))}  ${oneLine(state)}  ${
-          paint("dim", oneLine(figures))
-        }`;
-      },
-    );
+    const lines = [...this.#rows.entries().take(room)].map(([id, row]) => {
+      const cost = dollars(this.#costsUsd.get(id) ?? 0);
+      const figures = oneLine(`${elapsed(nowMs - row.sinceMs)}  ${cost}  ${row.note ?? ""}`);
+      const agent = paint("bold", oneLine(id));
+      return `${spinner} ${agent}  ${oneLine(row.state)}  ${paint("dim", figures)}`;
+    });
     const hidden = this.#rows.size - lines.length;
     const totals = `${elapsed(nowMs - this.#startedMs)}, ${dollars(this.#totalUsd())} so far`;
     return [...lines, paint("dim", `  ${hidden > 0 ? `${hidden} more agents, ` : ""}${totals}`)];

@@ -69,3 +69,27 @@ Deno.test(
     expect((await project.ray("--resume", "job", "--input", "red")).stdout).toBe("painted red\n");
   },
 );
+
+Deno.test(
+  "prints wait behind a question, and none is lost when it is left",
+  { ignore },
+  async () => {
+    await using project = createProject({
+      "flow/START.sh": `echo '<fork next="ASK">TALK</fork>'`,
+      "flow/ASK.sh": `echo '<ask next="ASK">Well?</ask>'`,
+      "flow/TALK.sh": `until [ -e go ]; do sleep 0.01; done
+      printf '<print>%s</print>' {1..1000}; echo '<result></result>'`,
+    });
+    using terminal = openTerminal(project, "flow --workflow-id job > prints");
+    await terminal.shows(/\n>/);
+    project.write({ go: "" });
+    await until(() => project.read(".raymond/debug/job/transitions.log").includes(" result"));
+    expect(project.read("prints")).toBe("");
+
+    terminal.type("C-c");
+    await terminal.shows(/exit 1/);
+    expect(project.lines("prints").map(Number)).toEqual(
+      Array.from({ length: 1000 }, (_, n) => n + 1),
+    );
+  },
+);
