@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { RaylineError } from "../core/errors.ts";
-import { nearestName } from "../core/states/scopes/nearest_name.ts";
+import { didYouMean } from "../core/states/scopes/nearest_name.ts";
 import { addFlags, type FlagTable, type FlagValues, listFlag, readFlags } from "./flags.ts";
 
 /** The paths that a command line names, which the launcher grants before it runs it. */
@@ -80,7 +80,7 @@ function strayWords(
   names: string[],
   takesWorkflow: boolean,
 ): RaylineError {
-  const meant = nearestName(first, names);
+  const meant = didYouMean(first, names);
   if (takesWorkflow && !meant) {
     return new RaylineError({
       code: "bad_request",
@@ -91,7 +91,7 @@ function strayWords(
   return new RaylineError({
     code: "bad_request",
     message: `unknown command "${first}"`,
-    hint: meant ? `Did you mean ${meant}?` : `Use one of ${names.join(", ")}`,
+    hint: meant ?? `Use one of ${names.join(", ")}`,
   });
 }
 

@@ -30,7 +30,7 @@ export function textFlag<Value = string>(
   placeholder: string,
   help: string,
   schema: z.ZodType<Value, string> = Named as z.ZodType<Value, string>,
-): Flag<Value> {
+): Flag<NoInfer<Value>> {
   return { placeholder, help, schema: Given.transform((given) => given.at(-1) ?? "").pipe(schema) };
 }
 

@@ -42,7 +42,7 @@ Deno.test("a bad command line gives one message and starts nothing", async () =>
     [["absent"], "absent"],
     [["--sandbox", "serve"], "--sandbox comes before the command"],
     [["serve", "--data", "x.db", "list"], "--data comes before the command"],
-    [["lnit", "flow"], "Did you mean lint?"],
+    [["diagarm", "flow"], "Did you mean diagram?"],
     [["flow", "the tide"], "--input TEXT"],
   ];
   for (const [args, cause] of mistakes) {
