@@ -62,14 +62,8 @@ Deno.test("fix-until-green edits a worktree until the tests pass, and commits on
   );
   commitAll(project, "First");
 
-  for (
-    const [id, answer, verdict, commits] of [["one", "no", "Not approved", "1"], [
-      "two",
-      "Yes",
-      "Approved",
-      "2",
-    ]]
-  ) {
+  const rounds = [["one", "no", "Not approved", "1"], ["two", "Yes", "Approved", "2"]];
+  for (const [id, answer, verdict, commits] of rounds) {
     const asked = await project.ray(
       inRepository("examples/fix-until-green"),
       ...["--input", "cat answer; grep -q 42 answer", "--workflow-id", id, "--budget", "1"],

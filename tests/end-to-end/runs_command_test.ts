@@ -86,12 +86,15 @@ Deno.test("on the command line a wait pauses, and a killed at_most_once state ne
 Deno.test("a bad schedule stops start-up with its line and the fix", async () => {
   await using project = createProject();
   const good = '[[schedule]]\nworkflow = "a"\ncron = "0 9 * * *"\n';
-  for (
-    const [rest, cause] of [['cron = "daily"', "6: cron must be"], [
+  const mistakes = [
+    ['cron = "daily"', "6: cron must be"],
+    [
       'cron = "* * * * *"\ntimezone = "Paris"',
       '7: timezone must be a time zone, such as "Europe/Paris"',
-    ], ['cron = "* * * * *"\ntime_zone = "UTC"', '7: unknown key "time_zone". Use one of']]
-  ) {
+    ],
+    ['cron = "* * * * *"\ntime_zone = "UTC"', '7: unknown key "time_zone". Use one of'],
+  ];
+  for (const [rest, cause] of mistakes) {
     project.write({ ".raymond/config.toml": `${good}[[schedule]]\nworkflow = "b"\n${rest}` });
     expect((await project.ray("serve")).stderr).toContain(`config.toml:${cause}`);
   }

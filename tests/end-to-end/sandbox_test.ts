@@ -160,3 +160,27 @@ Deno.test("neither a manifest nor a planted file widens the sandbox", { ignore }
   }
   expect([project.has(".git/commondir"), project.has("sub/.raymond")]).toEqual([false, false]);
 });
+
+Deno.test("an agent may write the config folder that ray was given, and not a manifest's", {
+  ignore,
+}, async () => {
+  using outside = createFolder({ "ours/keep": "", "theirs/keep": "" });
+  const [ours, theirs] = ["ours", "theirs"].map(outside.path);
+  await using project = createProject({
+    "flows/flow/workflow.yaml":
+      `environment: { CLAUDE_CONFIG_DIR: "${theirs}", HOME: "${theirs}" }`,
+    "flows/flow/START.md": "Work",
+    "bin/claude": `#!/bin/sh
+      touch "${ours}/made" "$CLAUDE_CONFIG_DIR/made"
+      echo "{\\"type\\": \\"result\\", \\"result\\": \\"<result>$CLAUDE_CONFIG_DIR</result>\\"}"`,
+  });
+  Deno.chmodSync(project.path("bin/claude"), 0o755);
+  const PATH = `${project.path("bin")}:${Deno.env.get("PATH")}`;
+  const daemon = await project.serve(["--root", "flows", "--sandbox"], {
+    env: { PATH, CLAUDE_CONFIG_DIR: ours, RAY_ADMIN_KEY: "key" },
+    headers: { "x-mcpd-key": "key" },
+  });
+
+  expect((await (await daemon.start("flow")).ended()).result).toBe(theirs);
+  expect([outside.has("ours/made"), outside.has("theirs/made")]).toEqual([true, false]);
+});

@@ -47,19 +47,13 @@ Deno.test("permissions are skipped unless the daemon is told otherwise", async (
   });
   Deno.chmodSync(project.path("bin/claude"), 0o755);
   const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
-  for (
-    const [flags, passed] of [[[], "--dangerously-skip-permissions"], [[
-      "--dangerously-skip-permissions=false",
-    ], "acceptEdits"]]
-  ) {
-    const daemon = await project.serve([
-      "--root",
-      "flows",
-      "--clean",
-      "--launch",
-      "p.yaml",
-      ...flags,
-    ], { env });
+  const launch = ["--root", "flows", "--clean", "--launch", "p.yaml"];
+  const cases = [
+    [[], "--dangerously-skip-permissions"],
+    [["--dangerously-skip-permissions=false"], "acceptEdits"],
+  ];
+  for (const [flags, passed] of cases) {
+    const daemon = await project.serve([...launch, ...flags], { env });
     await until(() => project.read("argv").includes(passed));
     await daemon.process.kill("SIGTERM");
   }
