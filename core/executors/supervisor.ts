@@ -35,6 +35,9 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
     try {
       return await followProcess(gate, spec, clock, stopGroup);
     } finally {
+      // Now, the new gate starts up while the commit waits for the disk. Opened as a step starts,
+      // it would compete with that step, and keep this thread from reading it.
+      spares.replenish();
       await gate.close();
     }
   }
@@ -49,8 +52,6 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       await stdin.write(writeOrders(spec, base));
       if (spec.stdin) stdin.write(encoder.encode(spec.stdin)).catch(() => {});
       stdin.close().catch(() => {});
-      // Spawning blocks this thread, so it is done while the step runs.
-      spares.replenish();
     } catch {
       // A step need not read its input, and its exit status tells the rest.
     }
