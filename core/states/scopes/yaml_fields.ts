@@ -35,8 +35,9 @@ export class Fields {
     const value = this.get(key);
     if (!value) return undefined;
     const result = schema.safeParse(toJson(value));
-    if (!result.success) throw this.invalid(key, expected);
-    return result.data;
+    if (result.success) return result.data;
+    const isQuoted = typeof value.scalar === "string" && /^([\d.]+|true|false)$/.test(value.scalar);
+    throw this.invalid(key, isQuoted ? `${expected}, without quotes` : expected);
   }
 
   invalid(key: string, expected: string): RaylineError {

@@ -66,7 +66,8 @@ class TreeBuilder {
     if (error) {
       const { col } = this.#lines.linePos(error.pos[0]);
       const cause = `invalid YAML at column ${col}: ${error.message.slice(0, 200)}`;
-      throw this.#problem(error.pos[0], cause, "Check the indentation, brackets and quotes there");
+      const [line = ""] = this.#text.slice(error.pos[0] - col + 1).split("\n", 1);
+      throw this.#problem(error.pos[0], cause, syntaxHint(line));
     }
     if (second && !(isScalar(second.contents) && second.contents.value === null)) {
       throw this.#problem(second.range[0], "a second YAML document begins", "Keep only one");
@@ -169,6 +170,13 @@ class TreeBuilder {
     const cause = "the YAML holds too much, counting what its aliases repeat";
     return this.#problem(offset, cause, "Use fewer aliases, or split the workflow");
   }
+}
+
+/** Text pasted from a page or a chat brings faults that the parser's words do not point at. */
+function syntaxHint(line: string): string {
+  if (line.startsWith("```")) return "Remove the Markdown fence around it";
+  if (line.includes("\u00a0")) return "Retype that line's spaces: it has a no-break space";
+  return "Check the indentation, brackets and quotes there";
 }
 
 function offsetOf(node: unknown): number {

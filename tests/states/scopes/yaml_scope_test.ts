@@ -77,3 +77,10 @@ Deno.test("alias bombs, cycles and deep nesting are refused", async () => {
     expect(await problemOf(() => load(deep))).toContain("levels deep");
   }
 });
+
+Deno.test("a fault that pasting brings is named", async () => {
+  const states = "states: { START: { sh: x } }";
+  expect(await problemOf(() => load("```yaml", states, "```"))).toContain("Markdown fence");
+  expect(await problemOf(() => load("name:\u00a0Kiln", states))).toContain("no-break space");
+  expect(await problemOf(() => load('default_budget: "2.5"', states))).toContain("without quotes");
+});
