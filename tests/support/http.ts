@@ -71,7 +71,10 @@ export function httpClient(urlOf, defaultHeaders = {}) {
 export async function* framesOf(response) {
   let rest = "";
   for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
-    const blocks = (rest + text).split("\n\n");
+    rest += text;
+    // Going over a long frame again at each of its pieces would take quadratic time.
+    if (!text.includes("\n")) continue;
+    const blocks = rest.split("\n\n");
     rest = blocks.pop();
     for (const block of blocks.filter((block) => !block.startsWith(":"))) {
       const fields = Object.fromEntries(block.split("\n").map((line) => line.split(/: (.*)/s, 2)));

@@ -11,7 +11,6 @@ export interface ModelRequest {
   /** One text for each user message that has any. The CLI adds words around a prompt. */
   userTexts: string[];
   lastUserText: string;
-  assistantTexts: string[];
   /** The results of all tool calls in the conversation, oldest first. */
   toolResults: string[];
   /** Whether the newest message brings a tool's result, and not a prompt. */
@@ -90,7 +89,6 @@ function readRequest(body: RequestBody): ModelRequest {
     effort: body.output_config?.effort,
     userTexts,
     lastUserText: userTexts.at(-1) ?? "",
-    assistantTexts: contentsOf("assistant").map(textOf).filter(Boolean),
     toolResults: contentsOf("user").flatMap(toolResultsOf),
     followsToolCall: toolResultsOf(contentsOf("user").at(-1) ?? "").length > 0,
     body,

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 
-export const TURN_COST_USD = 0.01;
+const TURN_COST_USD = 0.01;
 
 /**
  * A backend whose model is the function `reply`. That gives the answer's text, a whole result, or
