@@ -15,6 +15,17 @@ Deno.test("a duration is the sum of its parts, if that is above 0 and within ten
   });
 });
 
+Deno.test("a fraction counts as its share of the unit", () =>
+  holds(
+    fc.integer({ min: 1, max: 999_999 }),
+    fc.constantFrom("s", "m", "h", "d"),
+    (thousandths, unit) => {
+      expect(parseDuration(`${thousandths / 1000}${unit}`)).toBe(
+        thousandths * UNIT_MS[unit] / 1000,
+      );
+    },
+  ));
+
 Deno.test("any text is a whole number of milliseconds that a timer can take, or is refused", () =>
   holds(textOf("1", "0", ".", "1s", ".5m", "2ms", "d", "-", "e", " "), (text) => {
     const durationMs = parseDuration(text);

@@ -3,6 +3,8 @@
 
 import { parseDuration, parseInstant } from "../../core/duration.ts";
 import { pickChoice, splitChoices } from "../../core/states/language/choices.ts";
+import { PrintScanner } from "../../core/states/language/print_scanner.ts";
+import { TagScanner } from "../../core/states/language/tag_scanner.ts";
 import { render as renderPrompt } from "../../core/states/language/template.ts";
 import { parsePath } from "../../core/steps/language/path.ts";
 import { render, splitTemplate } from "../../core/steps/language/template.ts";
@@ -10,7 +12,18 @@ import { render, splitTemplate } from "../../core/steps/language/template.ts";
 const FLOOD_CHARS = 4_000_000;
 const YES = [{ label: "yes", next: "A" }];
 
+/** Inside an opening that never closes, and a few characters at a time as a model streams them. */
+const trickled = (Scanner, opening) => (text) => {
+  const scanner = new Scanner();
+  scanner.push(opening);
+  for (let at = 0; at < text.length; at += 16) scanner.push(text.slice(at, at + 16));
+  scanner.end?.();
+};
+
 const FLOODS = {
+  tags: [trickled(TagScanner, "<result>"), "</resul<"],
+  attributes: [trickled(TagScanner, "<goto "), `a="`],
+  prints: [trickled(PrintScanner, "<print>"), "</prin<"],
   duration: [parseDuration, "1", "1ms", "1."],
   instant: [(text) => parseInstant(`2030-01-01T00:00:00.${text}`), "0", " "],
   path: [parsePath, "a.", "[0]"],

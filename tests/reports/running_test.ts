@@ -56,13 +56,13 @@ Deno.test("a model's words reach a script as data, by input and by fork attribut
   const model = () => `<fork next="USE" input="${words}" item="${words}">USE</fork>`;
   await using world = await createWorld({
     "flow/START.md": "Name it",
-    "flow/USE.sh": `echo {{input}} {{item}} "\${item:-$RAYMOND_INPUT}" >> log
+    "flow/USE.sh": `echo {{input}} {{item}} "$item" "$RAYMOND_INPUT" >> log
       echo '<result></result>'`,
   }, { model });
 
   expect((await (await world.start("flow")).ended()).status).toBe("completed");
 
-  expect(world.folder.lines("log")).toContain(`{{input}} {{item}} ${words}`);
+  expect(world.folder.lines("log")).toContain(`{{input}} {{item}} ${words} ${words}`);
   expect(world.folder.has("ran")).toBe(false);
 });
 
