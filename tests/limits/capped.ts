@@ -1,6 +1,5 @@
+import { expect } from "expect";
 import { createProject, RAY } from "../support/ray.ts";
-
-export const MiB = 1024 * 1024;
 
 const MEMORY_KIB = 1024 * 1024;
 const CPU_SECONDS = 30;
@@ -20,3 +19,24 @@ export function createCappedProject(files) {
     serve: (args) => project.serve(args, { program }),
   };
 }
+
+/** Whether to try the limits that take seconds to reach as well. */
+export const TRIES_ALL = Deno.env.get("LIMITS") === "all";
+
+/** A step of test `t`. One whose name ends in "(slow)" needs `LIMITS=all`. */
+export const step = (t, name, fn) =>
+  t.step({ name, fn, ignore: name.endsWith("(slow)") && !TRIES_ALL });
+
+/** Gives a function that makes a step of test `t` for a request that must be refused. */
+export const refusals = (t) => (name, status, wording, send) =>
+  step(t, name, async () => {
+    const reply = await send();
+    const said = JSON.stringify(reply.body);
+    expect(said.slice(0, 1000)).toMatch(wording);
+    expect({ status: reply.status, isShort: said.length < 1000 }).toEqual({
+      status,
+      isShort: true,
+    });
+  });
+
+export const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));

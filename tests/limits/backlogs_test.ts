@@ -1,0 +1,108 @@
+// Limits that take a day, or millions of rows, to reach. The clock or a counter is moved up to them.
+
+import { DatabaseSync } from "node:sqlite";
+import { expect } from "expect";
+import { DAY_MS } from "../../core/limits.ts";
+import { SpanSender } from "../../sdk/worker/span_sender.ts";
+import { loopbackServer } from "../states/scopes/workshop.ts";
+import { createStepsWorld, task } from "../support/steps.ts";
+import { until } from "../support/until.ts";
+import { createLab, span } from "../traces/lab.ts";
+import { times } from "./capped.ts";
+
+function runSql(file, sql) {
+  using db = new DatabaseSync(file, { timeout: 10_000 });
+  return db.prepare(sql).all();
+}
+
+Deno.test("a body that does not arrive in 30 s is given up", async () => {
+  await using world = await createStepsWorld();
+  let body, reply;
+  const sent = world.steps.post(
+    "/runs",
+    new ReadableStream({ start: (out) => (body = out).enqueue(new Uint8Array(1)) }),
+  )
+    .then((answer) => reply = answer);
+  await until(() => (world.clock.advance(30_000), reply));
+  body.close();
+  expect(await sent).toMatchObject({ status: 503 });
+  expect(JSON.stringify(reply.body)).toContain("within 30 s");
+});
+
+Deno.test("an event's id and an ingest_key are remembered for a day", async () => {
+  await using lab = await createLab();
+  const repeat = async () => [
+    await lab.steps.publish({ event_id: "e" }),
+    (await lab.post("/v1/ingest", { spans: [span(1, 1)], ingest_key: "k" })).body.duplicate,
+  ];
+  await repeat();
+  lab.clock.advance(DAY_MS - 1);
+  expect(await repeat()).toEqual(["duplicate", 1]);
+  lab.clock.advance(2);
+  expect(await repeat()).toEqual(["parked", 0]);
+});
+
+Deno.test("a full trace takes no further span", async () => {
+  await using lab = await createLab();
+  await lab.ingest(span(1, 1));
+  runSql(
+    lab.pool.traceFile,
+    `UPDATE traces SET summary_json = json_set(summary_json, '$.spanCount', ${2 ** 22 - 1})`,
+  );
+  await lab.ingest(span(1, 2), span(1, 3));
+  expect((await lab.trace(1)).spans.map(({ name }) => name)).toEqual(["span 1", "span 2"]);
+});
+
+Deno.test("a span that 100,000 newer ones wait behind is not forwarded", async () => {
+  await using collector = loopbackServer(() => new Response(null, { status: 503 }));
+  await using lab = await createLab({
+    tracing: { forward: { url: collector.origin, headers: [] } },
+  });
+  const queued = () =>
+    runSql(lab.pool.traceFile, "SELECT id FROM forward_queue").map(({ id }) => id);
+  await lab.ingest(span(1, 1), span(1, 2));
+  runSql(
+    lab.pool.traceFile,
+    "UPDATE sqlite_sequence SET seq = 100000 WHERE name = 'forward_queue'",
+  );
+  await lab.ingest(span(1, 3));
+  expect(queued().sort((a, b) => a - b)).toEqual([2, 100_001]);
+});
+
+Deno.test("a notification is cut, and is dropped behind 10,000 others or after a day", async () => {
+  await using webhook = loopbackServer(() => new Response(null, { status: 500 }));
+  await using world = await createStepsWorld({ notify: { url: webhook.origin } });
+  const unsent = () => runSql(world.pool.storeFile, "SELECT * FROM notifications ORDER BY id");
+  async function failRun() {
+    await world.steps.begin([task("a")]);
+    await (await world.steps.lease()).fail("fatal", { message: "x ".repeat(5000) });
+  }
+  for (let count = 0; count < 3; count++) await failRun();
+  await until(() => unsent()[0].tries === 1);
+  expect(JSON.parse(unsent()[0].body).text.length).toBeLessThan(1200);
+
+  runSql(world.pool.storeFile, "UPDATE notifications SET id = 10000 WHERE id = 3");
+  await failRun();
+  expect(unsent().map(({ id }) => id)).toEqual([2, 10_000, 10_001]);
+
+  world.clock.advance(DAY_MS + 1);
+  await until(() => unsent().length === 0);
+});
+
+Deno.test("a worker drops new spans past 10,000, or past 8 million characters, and says so", async () => {
+  async function sentOf(spans) {
+    const [sent, reports] = [[], []];
+    const sendRepeatably = (_method, _path, { json }) => sent.push(...JSON.parse(json).spans);
+    const sender = new SpanSender({ sendRepeatably }, (error) => reports.push(error.message));
+    for (const span of spans) sender.add(span);
+    await sender.close(60_000);
+    expect(reports).toEqual([expect.stringContaining("dropped")]);
+    return sent.map(({ name }) => name);
+  }
+  const huge = { name: "huge", input: "x".repeat(9_000_000) };
+  expect(await sentOf([huge, ...times(10_000, () => ({}))])).toContain("huge");
+  expect(await sentOf(times(10_001, (name) => ({ name })))).toEqual(times(10_000, Number));
+  expect(await sentOf(times(9, (name) => ({ name, input: "x".repeat(990_000) })))).toEqual(
+    times(8, Number),
+  );
+});

@@ -1,0 +1,29 @@
+import { expect } from "expect";
+import { KiB, MiB } from "../../core/limits.ts";
+import { browserTests, flow } from "../browser/stories.ts";
+import { task } from "../support/steps.ts";
+import { times, TRIES_ALL } from "./capped.ts";
+
+const test = TRIES_ALL ? browserTests() : Deno.test.ignore;
+
+test(
+  "what is too large for the page is offered as a download, or not drawn (slow)",
+  async (serve) => {
+    const { daemon, page, steps } = await serve(flow("shows", {
+      "START.sh": `cd "$RAYMOND_TASK_FOLDER"; seq 100000 > long.txt
+      { printf '\\x89PNG\\r\\n\\x1a\\n'; head -c ${25 * MiB} /dev/zero; } > huge.png
+      echo '<ask next="START" display_files="long.txt,huge.png">Look</ask>'`,
+    }));
+
+    const run = await daemon.start("shows");
+    await page.visit(`/inbox/${run.id}/${(await run.nextAsk()).ask_id}`);
+    await page.sees("The download has it all");
+    await page.sees("huge.png");
+    expect((await page.locator("pre").innerText()).length).toBeLessThanOrEqual(64 * KiB);
+    expect(page.requested.filter((url) => url.includes("huge.png"))).toEqual([]);
+
+    await steps.define("long", times(601, (at) => task(`t${at}`)));
+    await page.visit("/workflows/long");
+    await page.sees("too many to draw");
+  },
+);
