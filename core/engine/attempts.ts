@@ -3,7 +3,7 @@ import type { Attempt, AttemptEnd, NewAttempt, StepError } from "../store/attemp
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
 import { record } from "./journal.ts";
-import { runValue } from "./runs.ts";
+import { getRun, runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
 /** Enough of an attempt to move it on. */
@@ -28,21 +28,21 @@ export interface Spend {
   unpricedModel?: string;
 }
 
-/** Writes the step's next attempt as a pending row, for its executor to take. */
-export function queueAttempt(tx: Tx, fields: NewAttempt): AttemptRef {
+/** Writes the step's next attempt as a pending row, for its executor to take. Gives its id. */
+export function queueAttempt(tx: Tx, fields: NewAttempt): number {
+  const { store, nowMs } = tx;
   const { runId, stepKey, executor, deadlineMs } = fields;
-  const place = tx.store.attempts.nextPlace.one(fields);
-  const { attempt, project } = place;
+  const { project, definitionId, definitionVersion, ordinal: runOrdinal } = getRun(store, runId);
   const spanId = tx.random.hex(16);
-  const id = tx.store.attempts.add.insert({ spanId, nowMs: tx.nowMs, ...fields, ...place });
+  const id = store.attempts.add
+    .insert({ project, definitionId, definitionVersion, runOrdinal, spanId, nowMs, ...fields });
   if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
-  return { id, attempt, runId, stepKey, project };
+  return id;
 }
 
 export function skipStep(tx: Tx, step: NewAttempt): void {
-  const { id } = queueAttempt(tx, step);
-  tx.store.attempts.end.run({ id, status: "skipped", nowMs: tx.nowMs });
+  tx.store.attempts.end.run({ id: queueAttempt(tx, step), status: "skipped", nowMs: tx.nowMs });
   record(tx, step.runId, { kind: "step_skipped", payload: { step_key: step.stepKey } });
 }
 
@@ -64,7 +64,7 @@ export function completeAttempt(
   const { store, nowMs } = tx;
   store.attempts.end.run({ id: attempt.id, status: "succeeded", output, isEndedByLease, nowMs });
   store.timers.deleteOfStep.run(attempt);
-  chargeRun(store, attempt.runId, { steps: 1, costUsd: 0 });
+  for (const id of payersOf(store, attempt.runId)) store.runs.countStep.run({ id });
   timeStep(tx, attempt);
   recordStep(tx, attempt, "step_finished");
 }
@@ -102,18 +102,15 @@ export function chargeAttempt(
     });
   }
   tx.store.attempts.charge.run({ id: attempt.id, costUsd, usage });
-  chargeRun(tx.store, attempt.runId, { steps: 0, costUsd: costUsd ?? 0, unpricedModel });
+  for (const id of payersOf(tx.store, attempt.runId)) {
+    tx.store.runs.charge.run({ id, costUsd: costUsd ?? 0, unpricedModel });
+  }
 }
 
 /** A run's root pays too. */
-function chargeRun(
-  { runs }: Store,
-  id: string,
-  charge: { steps: number; costUsd: number; unpricedModel?: string },
-): void {
-  const { rootId } = runs.statusOf.one({ id });
-  runs.charge.run({ id, ...charge });
-  if (rootId !== id) runs.charge.run({ id: rootId, ...charge });
+function payersOf(store: Store, runId: string): string[] {
+  const { rootId } = getRun(store, runId);
+  return rootId === runId ? [runId] : [runId, rootId];
 }
 
 function timeStep({ stepTimes, nowMs }: Tx, { leasedMs, startedMs = leasedMs }: AttemptRef): void {

@@ -1,6 +1,5 @@
 // How a worker comes by its leases.
 
-import type { Attempt } from "../store/attempts.ts";
 import type { Offer, Queue } from "../store/leases.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -24,7 +23,7 @@ export interface Claim {
 export interface Lease {
   id: string;
   run: Run;
-  attempt: Attempt;
+  attempt: Offer;
   expiresMs: number;
   isStarted: boolean;
 }
@@ -36,11 +35,10 @@ export function* claimLeases(tx: Tx, claim: Claim): Generator<Lease> {
     left > 0 && (offers = offersFor(tx.store, claim, left)).length > 0;
   ) {
     let isRetryWorthIt = false;
-    for (const { id } of offers) {
-      const attempt = tx.store.attempts.byId.one({ id });
+    for (const attempt of offers) {
       const run = getRun(tx.store, attempt.runId);
       // A ceiling ends a run, which makes room for the steps of others.
-      if (attempt.status !== "pending" || enforceCeilings(tx, run)) isRetryWorthIt = true;
+      if (run.status !== "running" || enforceCeilings(tx, run)) isRetryWorthIt = true;
       else {
         left--;
         yield grant(tx, run, attempt, claim);
@@ -70,7 +68,7 @@ export function offersFor(store: Store, claim: Claim, limit: number): Offer[] {
   return offers.sort((a, b) => a.runOrdinal - b.runOrdinal || a.rank - b.rank).slice(0, limit);
 }
 
-function grant(tx: Tx, run: Run, attempt: Attempt, claim: Claim): Lease {
+function grant(tx: Tx, run: Run, attempt: Offer, claim: Claim): Lease {
   const { nowMs } = tx;
   const { id, runId, stepKey, timeoutMs } = attempt;
   const token = tx.random.hex(24);

@@ -81,7 +81,7 @@ export function awaitEvent(
 
 export function sweepEvents(tx: Tx): void {
   const isFull =
-    tx.store.events.deleteExpired.run({ nowMs: tx.nowMs, limit: SWEEP_ROWS }) === SWEEP_ROWS;
+    tx.store.events.deleteExpired.count({ nowMs: tx.nowMs, limit: SWEEP_ROWS }) === SWEEP_ROWS;
   const { atMs } = tx.store.events.nextExpiry.one();
   // A steady flow of events is swept once a minute, not once an event.
   if (atMs) setTimer(tx, { ...SWEEP, dueMs: isFull ? atMs : Math.max(atMs, tx.nowMs + 60_000) });

@@ -1,6 +1,7 @@
 import { RaylineError } from "../errors.ts";
 import type { Json } from "../json.ts";
-import type { Attempt, StepError } from "../store/attempts.ts";
+import type { StepError } from "../store/attempts.ts";
+import type { LeasedAttempt } from "../store/leases.ts";
 import type { Ceilings, EndStatus, FormName, Run } from "../store/runs.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
@@ -20,9 +21,9 @@ export interface Form {
   /** For a form that starts children. */
   childEnded?(tx: Tx, run: Run, child: Run): void;
   /** For a form whose steps go to workers. The attempt has been completed. */
-  workDone?(tx: Tx, run: Run, attempt: Attempt, output: Json | undefined): void;
+  workDone?(tx: Tx, run: Run, attempt: LeasedAttempt, output: Json | undefined): void;
   /** The form fails the attempt, since it knows how many more the step has. */
-  workFailed?(tx: Tx, run: Run, attempt: Attempt, failure: WorkFailure): void;
+  workFailed?(tx: Tx, run: Run, attempt: LeasedAttempt, failure: WorkFailure): void;
 }
 
 export interface Reopening {

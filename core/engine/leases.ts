@@ -3,7 +3,8 @@
 import { RaylineError } from "../errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import { MAX_BODY_BYTES, MiB } from "../limits.ts";
-import type { Attempt, StepError } from "../store/attempts.ts";
+import type { StepError } from "../store/attempts.ts";
+import type { LeasedAttempt } from "../store/leases.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
@@ -20,17 +21,17 @@ const CONFLICTS = {
   not_started: "An at_most_once step must be started before it is completed or failed",
 };
 
-export function attemptOfLease(store: Store, leaseId: string): Attempt {
+export function attemptOfLease(store: Store, leaseId: string): LeasedAttempt {
   const [, id, token] = /^lse_(\d{1,15})_(\w+)$/.exec(leaseId) ?? [];
-  const attempt = id && store.attempts.byId.get({ id: Number(id) });
-  if (attempt && attempt.leaseToken === token) return attempt;
+  const attempt = token && store.leases.byToken.get({ id: Number(id), token });
+  if (attempt) return attempt;
   throw new RaylineError({ code: "not_found", message: `lease "${leaseId}" not found` });
 }
 
 /** A heartbeat, or with `starts` the worker's word that the body is about to run. */
 export function renewLease(
   tx: Tx,
-  attempt: Attempt,
+  attempt: LeasedAttempt,
   starts: boolean,
 ): { expiresMs: number; reclaimed: boolean } {
   checkHeld(tx, attempt, false);
@@ -46,7 +47,7 @@ export function renewLease(
 
 export function completeLease(
   tx: Tx,
-  attempt: Attempt,
+  attempt: LeasedAttempt,
   done: { output?: Json; state?: JsonObject; spend?: Spend },
 ): void {
   const run = checkHeld(tx, attempt, true);
@@ -58,7 +59,7 @@ export function completeLease(
 
 export function failLease(
   tx: Tx,
-  attempt: Attempt,
+  attempt: LeasedAttempt,
   error: StepError,
   spend: Spend | undefined,
 ): void {
@@ -68,7 +69,7 @@ export function failLease(
 }
 
 /** A report that comes after a timeout, a lapse or a cancel is refused. What it spent counts, once. */
-export function chargeLate(tx: Tx, attempt: Attempt, spend: Spend): void {
+export function chargeLate(tx: Tx, attempt: LeasedAttempt, spend: Spend): void {
   const isOver = attempt.endedMs !== undefined || (attempt.deadlineMs ?? Infinity) <= tx.nowMs;
   if (isOver && !attempt.isEndedByLease && attempt.usage === undefined) {
     chargeAttempt(tx, attempt, spend);
@@ -99,7 +100,7 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
   formOf(tx, run).workFailed?.(tx, run, attempt, failure);
 }
 
-function checkHeld(tx: Tx, attempt: Attempt, isEnding: boolean): Run {
+function checkHeld(tx: Tx, attempt: LeasedAttempt, isEnding: boolean): Run {
   const run = getRun(tx.store, attempt.runId);
   const reason = conflictOf(tx, run, attempt, isEnding);
   if (!reason) return run;
@@ -115,7 +116,7 @@ function checkHeld(tx: Tx, attempt: Attempt, isEnding: boolean): Run {
   });
 }
 
-function conflictOf({ store, nowMs }: Tx, run: Run, attempt: Attempt, isEnding: boolean) {
+function conflictOf({ store, nowMs }: Tx, run: Run, attempt: LeasedAttempt, isEnding: boolean) {
   if (run.status !== "running") return "run_terminal";
   if (attempt.endedMs !== undefined) {
     const isLatest = store.attempts.latestOfStep.one(attempt).id === attempt.id;

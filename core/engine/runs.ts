@@ -34,7 +34,9 @@ export type Lineage =
   }
   | { parent: Run; stepKey: string };
 
-type RunFields = Ceilings & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion">;
+type RunFields =
+  & Ceilings
+  & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion" | "cursor">;
 
 export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json | undefined): Run {
   const { store, nowMs } = tx;
@@ -45,21 +47,13 @@ export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json 
     deadlineMs,
     spanId: tx.random.hex(16),
   };
-  const ordinal = store.runs.add.insert({ ...fields, nowMs });
+  const run = store.runs.add(fields, nowMs);
   const runId = own.id;
   if (input !== undefined) store.runValues.set.run({ runId, name: "input", value: input });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
   const payload = { definition_id: own.definitionId, definition_version: own.definitionVersion };
   record(tx, runId, { kind: "run_started", payload });
-  return {
-    ...fields,
-    ordinal,
-    status: "running",
-    stepsUsed: 0,
-    costUsd: 0,
-    createdMs: nowMs,
-    updatedMs: nowMs,
-  };
+  return run;
 }
 
 function inherited({ random, nowMs }: Tx, id: string, lineage: Lineage) {

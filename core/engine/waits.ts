@@ -40,5 +40,6 @@ export function expire(tx: Tx, wait: Wait): void {
 function close(tx: Tx, { id, runId, stepKey, detail }: Wait): AttemptRef {
   tx.store.waits.delete.run({ id });
   tx.store.timers.deleteOfStep.run({ runId, stepKey });
-  return queueAttempt(tx, { runId, stepKey, kind: "wait", input: detail });
+  const attemptId = queueAttempt(tx, { runId, stepKey, kind: "wait", input: detail });
+  return tx.store.attempts.byId.one({ id: attemptId });
 }

@@ -61,7 +61,7 @@ export async function removeTrees(
       }
       if ((store.runs.byId.get({ id: rootId })?.endedMs ?? Infinity) >= endedBeforeMs) return [];
       store.upkeep.beginRemoval.run({ rootId });
-      store.upkeep.freeKey.run({ rootId });
+      store.runs.freeKey.run({ id: rootId });
       return tree;
     })
   );

@@ -9,7 +9,7 @@ import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { bodyOf, definitionNotFound, findVersion } from "./definitions.ts";
 import { enter } from "./interpreter/enter.ts";
-import { walk } from "./interpreter/walk.ts";
+import { firstCursor, walk } from "./interpreter/walk.ts";
 import { inputFlaw } from "./language/input_schema.ts";
 
 /** Starts a run, and with `versions` pins the children of its whole tree. */
@@ -20,7 +20,8 @@ export function startStepRun(
   input: Json | undefined,
   { versions = {}, onCreated }: { versions?: ChildPins; onCreated?: (run: Run) => void } = {},
 ): Run {
-  const { limits = {}, input_schema: schema } = bodyOf(tx.store, key);
+  const body = bodyOf(tx.store, key);
+  const { limits = {}, input_schema: schema } = body;
   const flaw = schema === undefined ? undefined : inputFlaw(schema, input ?? null);
   if (flaw) {
     throw new RaylineError({ code: "bad_request", message: flaw, details: { field: "input" } });
@@ -32,6 +33,7 @@ export function startStepRun(
       form: "step",
       definitionId: key.id,
       definitionVersion: key.version,
+      cursor: firstCursor(body),
       maxSteps: limits.max_steps,
       maxCostUsd: limits.max_cost_usd,
       timeoutMs: limits.run_timeout_ms,

@@ -62,7 +62,8 @@ export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
 
 type StepKey = { runId: string; stepKey: string };
 
-type Place = Pick<Attempt, "project" | "attempt" | "firstSeq"> & Queue & { runOrdinal: number };
+/** What an attempt copies from its run. */
+type Place = Queue & { project: string; runOrdinal: number };
 
 export type Leftover = Pick<Required<Attempt>, "id" | "runId" | "processGroup" | "startedMs">;
 
@@ -72,24 +73,18 @@ export function attemptQueries(db: DatabaseSync) {
   const queued = `SELECT id, kind, run_ordinal FROM attempts INDEXED BY attempts_queued_locally
     WHERE status = 'pending' AND executor = 'local' AND is_held = 0 AND kind = :kind`;
   return {
-    /** What the step's next attempt takes from its run and from the attempts before it. */
-    nextPlace: query<StepKey, Place>(
-      db,
-      `SELECT project, definition_id, definition_version, ordinal AS run_ordinal,
-         coalesce((SELECT max(attempt) + 1 FROM attempts
-                   WHERE run_id = :runId AND step_key = :stepKey), 0) AS attempt,
-         (SELECT max(seq) + 1 FROM journal WHERE run_id = :runId) AS first_seq
-       FROM runs WHERE id = :runId`,
-    ),
     add: query<NewAttempt & Place & { spanId: string; nowMs: number }>(
       db,
       `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
          definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
          deadline_ms, span_id, takes_run_input, input_json, created_ms, first_seq)
-       VALUES (:runId, :stepKey, :attempt, :kind, coalesce(:effect, 'at_least_once'), :executor,
-         'pending', :project, :definitionId, :definitionVersion, :runOrdinal, coalesce(:rank, 0),
-         :isHeld, coalesce(:failures, 0), :timeoutMs, :deadlineMs, :spanId, :takesRunInput,
-         :inputJson, :nowMs, :firstSeq)`,
+       VALUES (:runId, :stepKey,
+         coalesce((SELECT max(attempt) + 1 FROM attempts
+                   WHERE run_id = :runId AND step_key = :stepKey), 0),
+         :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', :project, :definitionId,
+         :definitionVersion, :runOrdinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
+         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs,
+         (SELECT max(seq) + 1 FROM journal WHERE run_id = :runId))`,
     ),
     latestOfStep: query<StepKey, Attempt>(
       db,
@@ -130,6 +125,10 @@ export function attemptQueries(db: DatabaseSync) {
          AND input_json IS (SELECT input_json FROM attempts WHERE id = :id)`,
     ),
     byId: query<{ id: number }, Attempt>(db, "SELECT * FROM attempts WHERE id = :id"),
+    inputOf: query<{ id: number }, Pick<Attempt, "input">>(
+      db,
+      "SELECT input_json FROM attempts WHERE id = :id",
+    ),
     statusOf: query<{ id: number }, Pick<Attempt, "status">>(
       db,
       "SELECT status FROM attempts WHERE id = :id",

@@ -1,6 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../json.ts";
 import { query } from "./query.ts";
+import type { Recall } from "./recall.ts";
 
 type DefinitionKey = { project: string; id: string };
 export type VersionKey = DefinitionKey & { version: number };
@@ -11,7 +12,7 @@ export interface StoredDefinition extends VersionKey {
   createdMs: number;
 }
 
-export function definitionQueries(db: DatabaseSync) {
+export function definitionQueries(db: DatabaseSync, recall: Recall) {
   const ofId = "FROM definitions WHERE project = :project AND id = :id";
   return {
     insert: query<StoredDefinition>(
@@ -20,7 +21,11 @@ export function definitionQueries(db: DatabaseSync) {
        VALUES (:project, :id, :version, :hash, :bodyJson, :createdMs)`,
     ),
     byVersion: query<VersionKey, StoredDefinition>(db, `SELECT * ${ofId} AND version = :version`),
-    hashOf: query<VersionKey, { hash: string }>(db, `SELECT hash ${ofId} AND version = :version`),
+    // A stored version is never changed or deleted, so no write concerns this shelf.
+    hashOf: recall.shelf<{ hash: string }>().serving(
+      query<VersionKey, { hash: string }>(db, `SELECT hash ${ofId} AND version = :version`),
+      ({ project, id, version }) => `${version}\0${id}\0${project}`,
+    ),
     highest: query<DefinitionKey, { version?: number }>(
       db,
       `SELECT max(version) AS version ${ofId}`,

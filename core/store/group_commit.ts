@@ -4,6 +4,7 @@ import { RaylineError } from "../errors.ts";
 import { Histogram } from "../histogram.ts";
 import { storeProblem } from "./database.ts";
 import { query } from "./query.ts";
+import type { Recall } from "./recall.ts";
 
 // Bounds how long one commit can keep the event loop.
 const MAX_BATCH = 512;
@@ -23,7 +24,7 @@ export interface GroupCommit {
 }
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
-export function groupCommit(db: DatabaseSync, path: string): GroupCommit {
+export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): GroupCommit {
   const begin = query<void>(db, "BEGIN IMMEDIATE");
   const commit = query<void>(db, "COMMIT");
   const rollback = query<void>(db, "ROLLBACK");
@@ -45,6 +46,7 @@ export function groupCommit(db: DatabaseSync, path: string): GroupCommit {
     } catch (error) {
       // On such trouble SQLite may already have undone the whole transaction.
       if (storeProblem(error, path)) throw error;
+      recall?.forget();
       undo.run();
       release.run();
       return () => job.reject(error);
@@ -69,14 +71,18 @@ export function groupCommit(db: DatabaseSync, path: string): GroupCommit {
     try {
       const startedMs = performance.now();
       begin.run();
+      recall?.begin();
       const replies = batch.map(attempt);
       commit.run();
       commitTimes.observe(performance.now() - startedMs);
       checkFileIsThere();
       for (const reply of replies) reply();
     } catch (error) {
+      recall?.forget();
       if (db.isOpen && db.isTransaction) rollback.run();
       for (const job of batch) job.reject(storeProblem(error, path) ?? error);
+    } finally {
+      recall?.end();
     }
   }
 

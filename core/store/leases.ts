@@ -1,10 +1,34 @@
 import type { DatabaseSync } from "node:sqlite";
+import type { Attempt } from "./attempts.ts";
 import { query } from "./query.ts";
 
 /** The attempts on offer stand in one queue for each version of each definition. */
 export type Queue = { definitionId: string; definitionVersion: number };
 
-export type Offer = { id: number; runOrdinal: number; rank: number };
+type Step = "id" | "runId" | "stepKey" | "attempt" | "effect" | "rank" | "deadlineMs";
+
+/** What granting a lease needs of an attempt. Its input may be large, and is read apart. */
+export type Offer =
+  & Pick<Attempt, Step | "kind" | "timeoutMs" | "spanId" | "takesRunInput">
+  & { runOrdinal: number };
+
+/** What a worker's heartbeat or report needs of an attempt. */
+export type LeasedAttempt = Pick<
+  Attempt,
+  | Step
+  | "project"
+  | "status"
+  | "failures"
+  | "leasedMs"
+  | "startedMs"
+  | "endedMs"
+  | "isEndedByLease"
+  | "costUsd"
+  | "usage"
+>;
+
+const STEP = "id, run_id, step_key, attempt, effect, rank, deadline_ms";
+const OFFER = `${STEP}, kind, timeout_ms, span_id, takes_run_input, run_ordinal`;
 
 const ON_OFFER = "status = 'pending' AND executor = 'worker' AND is_held = 0";
 const OF_RUN = "INDEXED BY attempts_live";
@@ -22,15 +46,26 @@ export function leaseQueries(db: DatabaseSync) {
     ),
     offersIn: query<Queue & { project: string; limit: number }, Offer>(
       db,
-      `SELECT id, run_ordinal, rank FROM attempts INDEXED BY attempts_on_offer
+      `SELECT ${OFFER} FROM attempts INDEXED BY attempts_on_offer
        WHERE ${ON_OFFER} AND project = :project AND definition_id = :definitionId
          AND definition_version = :definitionVersion
        ORDER BY run_ordinal, rank LIMIT +:limit`,
     ),
     offersOfRun: query<{ runId: string; limit: number }, Offer>(
       db,
-      `SELECT id, run_ordinal, rank FROM attempts ${OF_RUN}
+      `SELECT ${OFFER} FROM attempts ${OF_RUN}
        WHERE ${PENDING_IN_RUN} AND executor = 'worker' AND is_held = 0 ORDER BY rank LIMIT +:limit`,
+    ),
+    byToken: query<{ id: number; token: string }, LeasedAttempt>(
+      db,
+      `SELECT ${STEP}, project, status, failures, leased_ms, started_ms, ended_ms,
+         is_ended_by_lease, cost_usd, usage_json
+       FROM attempts WHERE id = :id AND lease_token = :token`,
+    ),
+    anyOfferOfRun: query<{ runId: string }, { id: number }>(
+      db,
+      `SELECT id FROM attempts ${OF_RUN}
+       WHERE ${PENDING_IN_RUN} AND executor = 'worker' AND is_held = 0 LIMIT 1`,
     ),
     release: query<{ runId: string; limit: number }>(
       db,

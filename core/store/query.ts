@@ -4,8 +4,9 @@ import { parseJson } from "../json.ts";
 /** A statement that is prepared once, at its first use. */
 export interface Query<Params, Row> {
   sql: string;
-  /** Returns the number of rows changed. */
-  run(params: Params): number;
+  run(params: Params): void;
+  /** Runs it, and returns the number of rows changed. */
+  count(params: Params): number;
   /** Returns the new row's id, without the temporary table that RETURNING costs. */
   insert(params: Params): number;
   get(params: Params): Row | undefined;
@@ -58,7 +59,9 @@ export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query
 
   return {
     sql,
-    run: (params) => Number(statement().run(...bind(params)).changes),
+    // The driver's own `run` builds a report, which takes a sixth of a small write's time.
+    run: (params) => void statement().get(...bind(params)),
+    count: (params) => Number(statement().run(...bind(params)).changes),
     insert: (params) => Number(statement().run(...bind(params)).lastInsertRowid),
     get(params) {
       const cells = statement().get(...bind(params));

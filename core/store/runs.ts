@@ -1,6 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { Json } from "../json.ts";
 import { query } from "./query.ts";
+import type { Recall } from "./recall.ts";
 
 export type FormName = "state" | "step";
 export type EndStatus = "succeeded" | "failed" | "timed_out" | "cancelled";
@@ -29,14 +30,14 @@ export interface NewRun extends Ceilings {
   parentId?: string;
   parentStepKey?: string;
   depth: number;
+  /** Where a step run is, or was when it ended. */
+  cursor?: Cursor;
 }
 
 export interface Run extends NewRun {
   /** Rises with each run that is created. */
   ordinal: number;
   status: RunStatus;
-  /** Where a step run is, or was when it ended. */
-  cursor?: Cursor;
   error?: string;
   stepsUsed: number;
   costUsd: number;
@@ -61,20 +62,50 @@ export type ListMark = Pick<Run, "updatedMs" | "id">;
 
 type ListPage = ListMark & { project: string; status: RunStatus; limit: number };
 
-export function runQueries(db: DatabaseSync) {
+export function runQueries(db: DatabaseSync, recall: Recall) {
   const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)
     ORDER BY updated_ms DESC, id DESC LIMIT :limit`;
+  const recent = recall.shelf<Run>();
+
+  /** Every write to a run's row is one of these. With no `change`, the row is read again. */
+  function write<Params>(sql: string, change?: (run: Run, params: Params) => Run) {
+    const statement = query<Params>(db, sql);
+    return {
+      sql,
+      run(params: Params & { id: string }): void {
+        statement.run(params);
+        recent.update(params.id, (run) => change?.(run, params));
+      },
+    };
+  }
+
+  const add = query<NewRun & { nowMs: number }>(
+    db,
+    `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
+       max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
+       trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms)
+     VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :cursorJson,
+       :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson,
+       :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs)`,
+  );
   return {
-    add: query<NewRun & { nowMs: number }>(
-      db,
-      `INSERT INTO runs (id, form, project, definition_id, definition_version, status, max_steps,
-         max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json, trace_id,
-         span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms)
-       VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :maxSteps,
-         :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson, :traceId,
-         :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs)`,
+    add(fields: NewRun, nowMs: number): Run {
+      const run: Run = {
+        ...fields,
+        ordinal: add.insert({ ...fields, nowMs }),
+        status: "running",
+        stepsUsed: 0,
+        costUsd: 0,
+        createdMs: nowMs,
+        updatedMs: nowMs,
+      };
+      recent.put(run.id, run);
+      return run;
+    },
+    byId: recent.serving(
+      query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
+      ({ id }) => id,
     ),
-    byId: query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
     statusOf: query<{ id: string }, Pick<Run, "status" | "rootId">>(
       db,
       "SELECT status, root_id FROM runs WHERE id = :id",
@@ -114,46 +145,62 @@ export function runQueries(db: DatabaseSync) {
       `SELECT * FROM runs WHERE parent_id = :runId AND parent_step_key = :stepKey
        ORDER BY ordinal DESC LIMIT 1`,
     ),
-    charge: query<{ id: string; steps: number; costUsd: number; unpricedModel?: string }>(
-      db,
-      `UPDATE runs SET steps_used = steps_used + :steps, cost_usd = round(cost_usd + :costUsd, 10),
+    countStep: write<object>(
+      "UPDATE runs SET steps_used = steps_used + 1 WHERE id = :id",
+      (run) => ({ ...run, stepsUsed: run.stepsUsed + 1 }),
+    ),
+    charge: write<{ costUsd: number; unpricedModel?: string }>(
+      `UPDATE runs SET cost_usd = round(cost_usd + :costUsd, 10),
          unpriced_model = coalesce(unpriced_model, :unpricedModel)
        WHERE id = :id`,
     ),
-    move: query<{ id: string; cursor: Cursor; nowMs: number }>(
-      db,
+    move: write<{ cursor: Cursor; nowMs: number }>(
       "UPDATE runs SET cursor_json = :cursorJson, updated_ms = :nowMs WHERE id = :id",
+      (run, { cursor, nowMs }) => ({ ...run, cursor, updatedMs: nowMs }),
     ),
-    setCursor: query<{ id: string; cursor: Cursor }>(
-      db,
+    /** Touches no index. */
+    setCursor: write<{ cursor: Cursor }>(
       "UPDATE runs SET cursor_json = :cursorJson WHERE id = :id",
+      (run, { cursor }) => ({ ...run, cursor }),
     ),
-    setMaxCost: query<{ id: string; maxCostUsd?: number }>(
-      db,
+    setMaxCost: write<{ maxCostUsd?: number }>(
       "UPDATE runs SET max_cost_usd = :maxCostUsd WHERE id = :id",
     ),
-    end: query<{ id: string; status: EndStatus; error?: string; nowMs: number }>(
-      db,
+    end: write<{ status: EndStatus; error?: string; nowMs: number }>(
       `UPDATE runs SET status = :status, error_json = :errorJson, ended_ms = :nowMs,
          updated_ms = :nowMs
        WHERE id = :id`,
+      (run, { status, error, nowMs }) => ({
+        ...run,
+        status,
+        error,
+        endedMs: nowMs,
+        updatedMs: nowMs,
+      }),
     ),
-    reopen: query<Ceilings & { id: string; deadlineMs?: number; nowMs: number }>(
-      db,
+    reopen: write<Ceilings & { deadlineMs?: number; nowMs: number }>(
       `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs,
          max_steps = :maxSteps, max_cost_usd = :maxCostUsd, timeout_ms = :timeoutMs,
          deadline_ms = :deadlineMs, unpriced_model = NULL,
          reopened_seq = (SELECT max(seq) FROM journal WHERE run_id = :id)
        WHERE id = :id`,
     ),
+    /** So that a repeated start makes a new run, and is not handed half of one being deleted. */
+    freeKey: write<object>(
+      "UPDATE runs SET idempotency_key = NULL WHERE id = :id AND idempotency_key IS NOT NULL",
+    ),
     /** Takes every row of the run with it. */
-    delete: query<{ id: string }>(db, "DELETE FROM runs WHERE id = :id"),
+    delete: write<object>("DELETE FROM runs WHERE id = :id"),
   };
 }
 
 type ValueKey = { runId: string; name: "input" | "output" | "state" | "versions" | "settings" };
 
+type Payloads = { input?: Json; output?: Json; state?: Json };
+
 export function runValueQueries(db: DatabaseSync) {
+  const valueOf = (name: ValueKey["name"]) =>
+    `(SELECT value_json FROM run_values WHERE run_id = :runId AND name = '${name}')`;
   return {
     set: query<ValueKey & { value: Json }>(
       db,
@@ -162,6 +209,13 @@ export function runValueQueries(db: DatabaseSync) {
     ofRun: query<{ runId: string }, { name: string; value: Json }>(
       db,
       "SELECT name, value_json FROM run_values WHERE run_id = :runId",
+    ),
+    /** Several small reads in one, for a reply. */
+    payloads: query<{ runId: string; takesInput?: boolean; takesOutput?: boolean }, Payloads>(
+      db,
+      `SELECT iif(:takesInput, ${valueOf("input")}, NULL) AS input_json,
+         iif(:takesOutput, ${valueOf("output")}, NULL) AS output_json,
+         ${valueOf("state")} AS state_json`,
     ),
     byName: query<ValueKey, { value: Json }>(
       db,

@@ -8,10 +8,11 @@ import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import { markQueries } from "./marks.ts";
-import runs from "./migrations/001_runs.sql" with { type: "text" };
+import firstMigration from "./migrations/001_runs.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
+import { Recall } from "./recall.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
 import { timerQueries } from "./timers.ts";
@@ -20,21 +21,23 @@ import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs];
+const MIGRATIONS = [firstMigration];
 
 export type Store = ReturnType<typeof openStore>;
 
 /** The run store: named queries by table. Read at any time; write only inside `transact`. */
 export function openStore(path: string, options: DatabaseOptions = {}) {
   const db = openDatabase(path, MIGRATIONS, options);
+  const recall = new Recall(db);
+  const runs = runQueries(db, recall);
   return {
-    ...groupCommit(db, path),
-    runs: runQueries(db),
+    ...groupCommit(db, path, recall),
+    runs,
     runValues: runValueQueries(db),
     attempts: attemptQueries(db),
     leases: leaseQueries(db),
     events: eventQueries(db),
-    definitions: definitionQueries(db),
+    definitions: definitionQueries(db, recall),
     results: resultQueries(db),
     waits: waitQueries(db),
     timers: timerQueries(db),
@@ -48,7 +51,7 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     notifications: notificationQueries(db),
     uploads: uploadQueries(db),
     outbox: outboxQueries(db),
-    upkeep: upkeepQueries(db),
+    upkeep: upkeepQueries(db, runs.delete),
     [Symbol.dispose]: () => db.close(),
   };
 }

@@ -3,7 +3,7 @@ import { query } from "./query.ts";
 import type { EndStatus, ListMark, Run } from "./runs.ts";
 import { fileUpkeep } from "./upkeep/file.ts";
 import { relocationQueries } from "./upkeep/relocation.ts";
-import { runRowDeleter } from "./upkeep/run_rows.ts";
+import { type DeleteRun, runRowDeleter } from "./upkeep/run_rows.ts";
 
 export type TreeMember = Pick<Run, "id" | "rootId" | "form" | "status" | "traceId" | "createdMs">;
 
@@ -11,11 +11,11 @@ type EndedPage = ListMark & { project: string; status: EndStatus; beforeMs: numb
 
 const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 
-export function upkeepQueries(db: Database) {
+export function upkeepQueries(db: Database, deleteRun: DeleteRun) {
   return {
     file: fileUpkeep(db),
     relocation: relocationQueries(db),
-    deleteRowsOfRun: runRowDeleter(db),
+    deleteRowsOfRun: runRowDeleter(db, deleteRun),
     projectAfter: query<{ project: string }, { project?: string }>(
       db,
       "SELECT min(project) AS project FROM runs WHERE project > :project",
@@ -47,11 +47,6 @@ export function upkeepQueries(db: Database) {
     beginRemoval: query<{ rootId: string }>(
       db,
       "INSERT INTO removals (root_id) VALUES (:rootId) ON CONFLICT DO NOTHING",
-    ),
-    /** So that a repeated start makes a new run, and is not handed half of this one. */
-    freeKey: query<{ rootId: string }>(
-      db,
-      "UPDATE runs SET idempotency_key = NULL WHERE id = :rootId AND idempotency_key IS NOT NULL",
     ),
     removal: query<{ rootId: string }, { rootId: string }>(
       db,

@@ -31,7 +31,7 @@ export function forgetUser(pipeline: Pipeline, project: string, plainUserId: str
       for (let page; (page = keeper.read(({ traces }) => traces.ofUser.all(user))).length > 0;) {
         await eraser.traces(page.map(({ traceId }) => traceId));
       }
-      await eraser.scores(({ scores }) => scores.deleteOfUser.run(user));
+      await eraser.scores(({ scores }) => scores.deleteOfUser.count(user));
     }
   });
 }
@@ -57,7 +57,7 @@ export function forgetOlder(
       after = page.at(-1) as typeof after;
     }
     await eraser.scores(({ scores }) =>
-      scores.deleteOrphansBefore.run({ project, cutoffMs, limit: PAGE_ROWS })
+      scores.deleteOrphansBefore.count({ project, cutoffMs, limit: PAGE_ROWS })
     );
   });
 }
@@ -111,7 +111,7 @@ class Eraser {
 
   /** Tells whether the trace is gone. Its own row goes last, so an erasure cut short can go on. */
   #eraseSome(store: TraceStore, key: TraceKey): boolean {
-    const scores = store.scores.deleteOfTrace.run({ ...key, limit: PAGE_ROWS });
+    const scores = store.scores.deleteOfTrace.count({ ...key, limit: PAGE_ROWS });
     this.counts.scores += scores;
     this.#charsLeft -= (scores + 1) * CHARS_PER_ROW;
     if (scores === PAGE_ROWS) return false;
@@ -124,9 +124,9 @@ class Eraser {
         this.#charsLeft -= text.length + CHARS_PER_ROW;
       }
       store.forwardQueue.deleteOfSpan.run({ span: span.id });
-      this.counts.spans += store.spans.delete.run(span);
+      this.counts.spans += store.spans.delete.count(span);
     }
-    this.counts.traces += store.traces.delete.run(trace);
+    this.counts.traces += store.traces.delete.count(trace);
     return true;
   }
 }

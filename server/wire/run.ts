@@ -3,7 +3,6 @@
 import { rfc3339 } from "../../core/clock.ts";
 import { inputOf } from "../../core/engine/attempts.ts";
 import type { Lease } from "../../core/engine/claims.ts";
-import { runValue } from "../../core/engine/runs.ts";
 import { sha256 } from "../../core/hash.ts";
 import { allResults } from "../../core/steps/results.ts";
 import type { Attempt } from "../../core/store/attempts.ts";
@@ -14,12 +13,9 @@ import type { RunTimer } from "../../core/store/timers.ts";
 import type { Wait } from "../../core/store/waits.ts";
 
 export function runToWire(store: Store, run: Run) {
-  return {
-    ...runHeadToWire(run),
-    input: runValue(store, run.id, "input") ?? undefined,
-    output: run.status === "succeeded" ? runValue(store, run.id, "output") : undefined,
-    state: runValue(store, run.id, "state") ?? {},
-  };
+  const { input, output, state = {} } = store.runValues.payloads
+    .one({ runId: run.id, takesInput: true, takesOutput: run.status === "succeeded" });
+  return { ...runHeadToWire(run), input: input ?? undefined, output, state };
 }
 
 /** All but its payloads. */
@@ -98,6 +94,9 @@ export function entryToWire(runId: string, { seq, kind, payload, atMs }: Entry) 
 }
 
 export function leaseToWire(store: Store, { id, run, attempt, expiresMs, isStarted }: Lease) {
+  const { takesRunInput: takesInput } = attempt;
+  const ofRun = store.runValues.payloads.one({ runId: run.id, takesInput });
+  const { input } = takesInput ? ofRun : store.attempts.inputOf.one(attempt);
   return {
     lease_id: id,
     run_id: run.id,
@@ -112,9 +111,9 @@ export function leaseToWire(store: Store, { id, run, attempt, expiresMs, isStart
     expires_at: rfc3339(expiresMs),
     deadline_ms: attempt.timeoutMs,
     idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
-    input: inputOf(store, attempt) ?? undefined,
+    input: input ?? undefined,
     prior: allResults(store, run.id),
-    state: runValue(store, run.id, "state") ?? {},
+    state: ofRun.state ?? {},
     correlation: run.correlation,
     trace_id: run.traceId,
     span_id: attempt.spanId,

@@ -13,8 +13,7 @@ const RUN = {
   correlation: {},
 };
 const insertRun = (store, id) =>
-  store.runs.add.insert({ ...RUN, id, rootId: id, depth: 0, traceId: "", spanId: "", nowMs: 1 }) &&
-  { id };
+  store.runs.add({ ...RUN, id, rootId: id, depth: 0, traceId: "", spanId: "" }, 1);
 const ids = (store) => store.runs.stateRunIds.all({ statuses: ["running"] }).map(({ id }) => id);
 
 Deno.test("commands that arrive together share a commit, and one that fails undoes only itself", async () => {

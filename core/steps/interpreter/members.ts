@@ -37,19 +37,21 @@ function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
 export function openMembers(at: Position, indexes: Iterable<number>): Next {
   const { tx, run, node, data } = at;
   let last: Result | undefined;
+  let hasQueued = false;
   for (const index of indexes) {
     const member = memberAt(node, index);
     const { task, stepKey } = member;
     // A task on its own has been through its guard already.
     if (task === node || !task.when || data.holds(task.when, localsOf(at, index))) {
       queueMember(at, member, 0);
+      hasQueued = true;
       continue;
     }
     skipStep(tx, { runId: run.id, stepKey, kind: task.kind, effect: task.effect, rank: index });
     noteResult(at, member, last = resultOf("skipped"));
   }
   releaseItems(at, 0);
-  return join(at, last);
+  return hasQueued ? STAY : join(at, last);
 }
 
 export function queueMember(
@@ -80,7 +82,7 @@ export function queueMember(
 export function releaseItems({ tx, run, node, cursor }: Position, freed: number): void {
   if (node.kind !== "foreach") return;
   const kept = (cursor.released ?? 0) - freed;
-  const more = tx.store.leases.release.run({ runId: run.id, limit: node.concurrency - kept });
+  const more = tx.store.leases.release.count({ runId: run.id, limit: node.concurrency - kept });
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
   if (more > 0) tx.announce(`work:${run.project}`);
 }
@@ -92,10 +94,9 @@ export function noteResult(
   result: Result,
 ): void {
   if (isTask(node)) data.setResult(node.id, result);
-  else if (node.kind === "parallel") {
-    data.setResult(member.stepKey, result);
-  } // A skipped iteration is gathered with the next, so that skipping many stays linear.
-  else if (node.kind === "loop" && result.status !== "skipped") {
+  if (node.kind === "parallel") data.setResult(member.stepKey, result);
+  // A skipped iteration is gathered with the next, so that skipping many stays linear.
+  if (node.kind === "loop" && result.status !== "skipped") {
     data.setResult(node.id, gatherItems(tx.store, run.id, node.id));
   }
 }
@@ -103,6 +104,7 @@ export function noteResult(
 /** Moves on if no member is live or awaits a retry. `last` is the result of the one just ended. */
 export function join(at: Position, last: Result | undefined): Next {
   const { tx: { store }, run: { id: runId }, node, cursor, data } = at;
+  if (isTask(node)) return ONWARD;
   if (
     store.attempts.anyLive.get({ runId }) || store.timers.anyOfKind.get({ runId, kind: "retry" })
   ) return STAY;

@@ -1,7 +1,7 @@
 import type { Tuning } from "../../engine/engine.ts";
 import type { WorkFailure } from "../../engine/form.ts";
 import { retryDelayMs } from "../../engine/retry.ts";
-import type { Attempt } from "../../store/attempts.ts";
+import type { LeasedAttempt } from "../../store/leases.ts";
 import type { Task } from "../language/body.ts";
 
 export type Verdict =
@@ -16,7 +16,7 @@ export type Verdict =
 /** What follows a failed attempt. Only the step's own failures count against its retries. */
 export function verdictOn(
   task: Task,
-  attempt: Attempt,
+  attempt: LeasedAttempt,
   { cause, error }: WorkFailure,
   tuning: Tuning,
 ): Verdict {

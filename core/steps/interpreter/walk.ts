@@ -24,7 +24,7 @@ const REPEATED_MOVE_WEIGHT = 50;
 export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
   const body = bodyOfRun(tx.store, run);
   const data = new RunData(tx.store, run);
-  let cursor = run.cursor ?? moveTo(tx, run, body, 0, 0);
+  let cursor = run.cursor ?? firstCursor(body);
   try {
     for (let step = decide;; step = enter) {
       const node = body.steps[cursor.index];
@@ -54,8 +54,15 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
 
 function moveTo(tx: Tx, run: Run, body: Body, index: number, iteration: number): Cursor {
   const cursor = cursorAt(body.steps[index], index, iteration);
-  tx.store.runs.move.run({ id: run.id, cursor, nowMs: tx.nowMs });
+  const { move, setCursor } = tx.store.runs;
+  // The run's end, which follows at once, sets the time.
+  if (cursor.construct === "end") setCursor.run({ id: run.id, cursor });
+  else move.run({ id: run.id, cursor, nowMs: tx.nowMs });
   return cursor;
+}
+
+export function firstCursor(body: Body): Cursor {
+  return cursorAt(body.steps[0], 0, 0);
 }
 
 function cursorAt(node: Node | undefined, index: number, iteration: number): Cursor {

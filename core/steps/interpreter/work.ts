@@ -4,21 +4,21 @@ import { failAttempt } from "../../engine/attempts.ts";
 import type { WorkFailure } from "../../engine/form.ts";
 import { setTimer } from "../../engine/timers.ts";
 import type { Json } from "../../json.ts";
-import type { Attempt } from "../../store/attempts.ts";
+import type { LeasedAttempt } from "../../store/leases.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
 import { join, noteResult, queueMember, releaseItems } from "./members.ts";
 import { failRun, type Next, type Position, STAY } from "./position.ts";
 import { verdictOn } from "./verdict.ts";
 
-export function workDone(at: Position, attempt: Attempt, output: Json | undefined): Next {
+export function workDone(at: Position, attempt: LeasedAttempt, output: Json | undefined): Next {
   const result = resultOf("succeeded", output);
   noteResult(at, memberAt(at.node, attempt.rank), result);
   releaseItems(at, 1);
   return join(at, result);
 }
 
-export function workFailed(at: Position, attempt: Attempt, failure: WorkFailure): Next {
+export function workFailed(at: Position, attempt: LeasedAttempt, failure: WorkFailure): Next {
   const { tx, run, node } = at;
   const { cause, error } = failure;
   const member = memberAt(node, attempt.rank);
@@ -62,12 +62,12 @@ export function workFailed(at: Position, attempt: Attempt, failure: WorkFailure)
 }
 
 /** Writes the attempt after `last`. `freed` counts the foreach's places that have just come free. */
-export function tryAgain(at: Position, last: Attempt, freed: number): Next {
+export function tryAgain(at: Position, last: LeasedAttempt, freed: number): Next {
   const { tx, run, node } = at;
   queueMember(at, memberAt(node, last.rank), last.failures);
   // This item goes before any later one that is on offer and not yet taken.
   if (node.kind === "foreach") {
-    releaseItems(at, freed + tx.store.leases.holdBack.run({ runId: run.id }));
+    releaseItems(at, freed + tx.store.leases.holdBack.count({ runId: run.id }));
   }
   return STAY;
 }

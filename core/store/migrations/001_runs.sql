@@ -188,14 +188,22 @@ CREATE UNIQUE INDEX timers_of_no_run ON timers (kind, step_key) WHERE run_id IS 
 
 -- `ordinal` orders all runs' rows and is never reused, so the rows past a mark are an outbox.
 CREATE TABLE journal (
-  ordinal      INTEGER PRIMARY KEY AUTOINCREMENT,
-  run_id       TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  ordinal      INTEGER PRIMARY KEY,
+  run_id       TEXT REFERENCES runs (id) ON DELETE CASCADE,
   seq          INTEGER NOT NULL,
   kind         TEXT NOT NULL,
   at_ms        INTEGER NOT NULL,
   payload_json TEXT NOT NULL,
   UNIQUE (run_id, seq)
 ) STRICT;
+
+-- A row of no run holds the place of a deleted last row. AUTOINCREMENT would slow every insert.
+CREATE TRIGGER hold_last_ordinal AFTER DELETE ON journal
+WHEN OLD.ordinal > coalesce((SELECT max(ordinal) FROM journal), 0)
+BEGIN
+  INSERT INTO journal VALUES (OLD.ordinal, NULL, 0, 'placeholder', OLD.at_ms, '{}');
+  DELETE FROM journal WHERE run_id IS NULL AND ordinal < OLD.ordinal;
+END;
 
 -- Named numbers, such as how far the traces have read the journal.
 CREATE TABLE marks (

@@ -17,10 +17,12 @@ const TABLES = {
   agents: ["body_json"],
 };
 
+export type DeleteRun = { run(key: { id: string }): void };
+
 type Row = { rowId: number; bytes: number; eventId?: string };
 
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
-export function runRowDeleter(db: DatabaseSync) {
+export function runRowDeleter(db: DatabaseSync, deleteRun: DeleteRun) {
   const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
   const tables = Object.entries(TABLES).map(([table, columns]) => ({
     next: query<{ runId: string }, Row>(
@@ -40,7 +42,6 @@ export function runRowDeleter(db: DatabaseSync) {
     db,
     "SELECT total(octet_length(value_json)) AS bytes FROM run_values WHERE run_id = :runId",
   );
-  const deleteRun = query<{ runId: string }>(db, "DELETE FROM runs WHERE id = :runId");
 
   return (runId: string, budgetBytes: number): { spentBytes: number; isGone: boolean } => {
     let spentBytes = 0;
@@ -57,7 +58,7 @@ export function runRowDeleter(db: DatabaseSync) {
       } while (rows.length === ROWS_READ_AT_ONCE);
     }
     spentBytes += ROW_COST_BYTES + valueBytes.one({ runId }).bytes;
-    deleteRun.run({ runId });
+    deleteRun.run({ id: runId });
     return { spentBytes, isGone: true };
   };
 }

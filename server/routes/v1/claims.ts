@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { type Claim, claimLeases, offersFor } from "../../../core/engine/claims.ts";
+import type { Tx } from "../../../core/engine/engine.ts";
+import type { JsonObject } from "../../../core/json.ts";
 import { MiB } from "../../../core/limits.ts";
 import { badField, parseOrRefuse } from "../../../core/validation.ts";
 import { longPoll } from "../../long_poll.ts";
@@ -7,7 +9,7 @@ import { refusalOf } from "../../refusal.ts";
 import { type Call, Name, optional, OptionalName, route } from "../../route.ts";
 import { InProject, WaitMs } from "../../wire/fields.ts";
 import { leaseToWire } from "../../wire/run.ts";
-import { Completion, Failure, prepareReport } from "./leases.ts";
+import { commitReport, Completion, Failure, price, takeReport } from "./leases.ts";
 
 const MAX_BATCH = 100;
 /** A reply takes no further lease once it is this large. */
@@ -43,6 +45,7 @@ export const claimRoutes = [
     reply: "Claimed",
     async handle(call) {
       const { daemon, caller, body } = call;
+      const { engine } = daemon.runtime;
       const { worker_id: workerId, run_id: runId, max, definitions, start, results } = body;
       const claim = {
         project: caller.project(body.project),
@@ -52,50 +55,62 @@ export const claimRoutes = [
         definitions,
         start,
       };
-      daemon.sightings.note(claim, daemon.runtime.engine.clock.nowMs());
+      daemon.sightings.note(claim, engine.clock.nowMs());
       if (results) return await exchange(call, claim, results);
       if (max === 0) throw badField(["max"], `must be from 1 to ${MAX_BATCH}`);
       daemon.shutdown.refuseNewWork();
       const leases = await longPoll(call, `work:${claim.project}`, body.wait_ms, async () => {
-        const hasOffer = offersFor(daemon.runtime.engine.store, claim, 1).length > 0;
-        return hasOffer && await lease(call, claim) || undefined;
+        const hasOffer = offersFor(engine.store, claim, 1).length > 0;
+        return hasOffer && await engine.command((tx) => lease(call, tx, claim)) || undefined;
       });
       return reply(`"leases":[${leases ?? ""}]`);
     },
   }),
 ];
 
-/** The results and the claim are queued together, so they share a commit. */
+/** The results and the claim share a commit. */
 async function exchange(
   call: Call,
   claim: Claim,
   results: z.infer<typeof Result>[],
 ): Promise<Response> {
-  const prepared = await Promise.allSettled(
-    results.map(async ({ lease_id: leaseId, complete, fail }) => {
-      const report = fail ? parseOrRefuse(Failure, fail) : parseOrRefuse(Completion, complete);
-      return await prepareReport(call, leaseId, report);
-    }),
-  );
-  const acks = prepared.map((report) =>
-    (report.status === "fulfilled" ? report.value() : Promise.reject(report.reason))
-      .then((body) => ({ status: 200, body }), (error: unknown) => refusalOf(error, "v1"))
-  );
-  const [leases, ...answers] = await Promise.all([lease(call, claim), ...acks]);
+  const { engine } = call.daemon.runtime;
+  const reports = results.map(async ({ lease_id: leaseId, complete, fail }) => {
+    const report = fail ? parseOrRefuse(Failure, fail) : parseOrRefuse(Completion, complete);
+    return await price(call, leaseId, report);
+  });
+  const taken = (body: JsonObject) => ({ status: 200, body });
+
+  async function asOneCommand() {
+    const priced = await Promise.all(reports);
+    return await engine.command((tx) => {
+      const answers = priced.map((report) => taken(takeReport(call, tx, report)));
+      return [lease(call, tx, claim), ...answers];
+    });
+  }
+
+  /** Slower, but a result that is refused then undoes only itself. */
+  async function asACommandEach() {
+    const answers = (await Promise.allSettled(reports)).map((one) =>
+      (one.status === "fulfilled" ? commitReport(call, one.value) : Promise.reject(one.reason))
+        .then(taken, (error: unknown) => refusalOf(error, "v1"))
+    );
+    return await Promise.all([engine.command((tx) => lease(call, tx, claim)), ...answers]);
+  }
+
+  const [leases, ...answers] = await asOneCommand().catch(asACommandEach);
   return reply(`"leases":[${leases}],"results":${JSON.stringify(answers)}`);
 }
 
 /** The leases as JSON, joined by commas. */
-function lease({ daemon, request }: Call, claim: Claim): Promise<string> {
-  return daemon.runtime.engine.command((tx) => {
-    if (request.signal.aborted || daemon.shutdown.hasBegun) return "";
-    let leases = "";
-    for (const granted of claimLeases(tx, claim)) {
-      leases += `${leases && ","}${JSON.stringify(leaseToWire(tx.store, granted))}`;
-      if (leases.length > FULL_REPLY_CHARS) break;
-    }
-    return leases;
-  });
+function lease({ daemon, request }: Call, tx: Tx, claim: Claim): string {
+  if (request.signal.aborted || daemon.shutdown.hasBegun) return "";
+  let leases = "";
+  for (const granted of claimLeases(tx, claim)) {
+    leases += `${leases && ","}${JSON.stringify(leaseToWire(tx.store, granted))}`;
+    if (leases.length > FULL_REPLY_CHARS) break;
+  }
+  return leases;
 }
 
 function reply(members: string): Response {

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
+import type { Spend } from "../../../core/engine/attempts.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
 import {
   attemptOfLease,
@@ -8,10 +9,11 @@ import {
   failLease,
   renewLease,
 } from "../../../core/engine/leases.ts";
+import { getRun } from "../../../core/engine/runs.ts";
 import { RaylineError } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MAX_DURATION_MS } from "../../../core/limits.ts";
-import type { Attempt } from "../../../core/store/attempts.ts";
+import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { Usage } from "../../../core/traces/usage.ts";
 import { type Call, optional, route } from "../../route.ts";
@@ -68,7 +70,7 @@ export const leaseRoutes = [
     scope: "worker",
     body: Completion,
     reply: "Ack",
-    handle: async (call) => (await prepareReport(call, call.params.lease, call.body))(),
+    handle: async (call) => commitReport(call, await price(call, call.params.lease, call.body)),
   }),
   route({
     method: "POST",
@@ -77,50 +79,59 @@ export const leaseRoutes = [
     scope: "worker",
     body: Failure,
     reply: "Ack",
-    handle: async (call) => (await prepareReport(call, call.params.lease, call.body))(),
+    handle: async (call) => commitReport(call, await price(call, call.params.lease, call.body)),
   }),
 ];
 
-/** Prices the report, and gives the function that commits it. */
-export async function prepareReport(
-  worker: Worker,
-  leaseId: string,
-  report: Report,
-): Promise<() => Promise<JsonObject>> {
-  const { runtime: { engine }, prices } = worker.daemon;
-  const spend = report.usage && await prices.spendOf(report.usage);
-  return () =>
-    engine.command((tx) => {
-      const attempt = leased(worker, tx, leaseId);
-      if ("error" in report) failLease(tx, attempt, report.error, spend);
-      else completeLease(tx, attempt, { ...report, spend });
-      tx.catchUp();
-      const { status, rootId } = tx.store.runs.statusOf.one({ id: attempt.runId });
-      const failed = "error" in report
-        ? tx.recorded.find(({ kind }) => kind === "step_failed")
-        : undefined;
-      return {
-        run_status: status,
-        next: hasWork(tx.store, rootId) ? "claim" : "idle",
-        attempts_left: failed?.payload.attempts_left,
-      };
-    }).catch(async (error: unknown) => {
-      const isConflict = error instanceof RaylineError && error.code === "conflict";
-      if (spend && isConflict) {
-        await engine.command((tx) => chargeLate(tx, leased(worker, tx, leaseId), spend));
-      }
-      throw error;
-    });
+/** A report with its price, which cannot be looked up inside a command. */
+export interface Priced {
+  leaseId: string;
+  report: Report;
+  spend?: Spend;
 }
 
-function leased({ caller }: Worker, { store }: Tx, leaseId: string): Attempt {
+export async function price({ daemon }: Worker, leaseId: string, report: Report): Promise<Priced> {
+  return { leaseId, report, spend: report.usage && await daemon.prices.spendOf(report.usage) };
+}
+
+/** Ends the lease's attempt, and gives the acknowledgement. */
+export function takeReport(worker: Worker, tx: Tx, { leaseId, report, spend }: Priced): JsonObject {
+  const attempt = leased(worker, tx, leaseId);
+  const rowsBefore = tx.recorded.length;
+  if ("error" in report) failLease(tx, attempt, report.error, spend);
+  else completeLease(tx, attempt, { output: report.output, state: report.state, spend });
+  tx.catchUp();
+  const { status, rootId } = getRun(tx.store, attempt.runId);
+  const failed = tx.recorded.slice(rowsBefore).find(({ kind }) => kind === "step_failed");
+  return {
+    run_status: status,
+    next: hasWork(tx.store, rootId) ? "claim" : "idle",
+    attempts_left: "error" in report ? failed?.payload.attempts_left : undefined,
+  };
+}
+
+export async function commitReport(worker: Worker, priced: Priced): Promise<JsonObject> {
+  const { engine } = worker.daemon.runtime;
+  const { leaseId, spend } = priced;
+  try {
+    return await engine.command((tx) => takeReport(worker, tx, priced));
+  } catch (error) {
+    if (spend && error instanceof RaylineError && error.code === "conflict") {
+      await engine.command((tx) => chargeLate(tx, leased(worker, tx, leaseId), spend));
+    }
+    throw error;
+  }
+}
+
+function leased({ caller }: Worker, { store }: Tx, leaseId: string): LeasedAttempt {
   const attempt = attemptOfLease(store, leaseId);
   caller.project(attempt.project);
   return attempt;
 }
 
 function hasWork(store: Store, rootId: string): boolean {
-  const offers = (runId: string) => store.leases.offersOfRun.get({ runId, limit: 1 }) !== undefined;
+  if (getRun(store, rootId).status !== "running") return false;
+  const offers = (runId: string) => store.leases.anyOfferOfRun.get({ runId }) !== undefined;
   return offers(rootId) ||
     store.runs.runningDescendants.all({ rootId }).some(({ id }) => offers(id));
 }
