@@ -77,7 +77,9 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   held.use(lockAsDaemon(pool));
   const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
   if (!pool.hasRuns) held.defer(() => removeIfThere(dirname(storeFile)));
-  const store = held.use(openStore(storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS }));
+  const store = held.use(
+    openStore(storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS, isSoleWriter: true }),
+  );
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
   const runtime = createRuntime({

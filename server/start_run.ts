@@ -25,9 +25,9 @@ export interface Start {
 /** A repeat of an idempotency key gives the earlier run, whatever else it says. */
 export async function startRun(daemon: Daemon, start: Start): Promise<Run> {
   const { engine } = daemon.runtime;
-  const earlier = earlierRun(engine.store, start);
-  if (earlier) return earlier;
-  const begin = await prepareStart(daemon, start);
+  const begin = await prepareStart(daemon, start).catch((error: unknown) => () => {
+    throw error;
+  });
   return await engine.command((tx) => {
     const { id } = earlierRun(tx.store, start) ?? begin(tx);
     tx.catchUp();

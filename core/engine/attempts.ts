@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../json.ts";
 import type { Attempt, AttemptEnd, NewAttempt, StepError } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
-import { record } from "./journal.ts";
+import { nextSeq, record } from "./journal.ts";
 import { getRun, runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
@@ -33,16 +33,32 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
   const { store, nowMs } = tx;
   const { runId, stepKey, executor, deadlineMs } = fields;
   const { project, definitionId, definitionVersion, ordinal: runOrdinal } = getRun(store, runId);
-  const spanId = tx.random.hex(16);
-  const id = store.attempts.add
-    .insert({ project, definitionId, definitionVersion, runOrdinal, spanId, nowMs, ...fields });
+  const id = store.attempts.add.insert({
+    project,
+    definitionId,
+    definitionVersion,
+    runOrdinal,
+    spanId: tx.random.hex(16),
+    firstSeq: nextSeq(store, runId),
+    nowMs,
+    ...fields,
+  });
   if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
   return id;
 }
 
+/** The caller journals the ending, as the run's next row. */
+export function endAttempt(
+  { store, nowMs }: Tx,
+  { id, runId }: Pick<Attempt, "id" | "runId">,
+  end: AttemptEnd,
+): void {
+  store.attempts.end.run({ id, lastSeq: nextSeq(store, runId), nowMs, ...end });
+}
+
 export function skipStep(tx: Tx, step: NewAttempt): void {
-  tx.store.attempts.end.run({ id: queueAttempt(tx, step), status: "skipped", nowMs: tx.nowMs });
+  endAttempt(tx, { id: queueAttempt(tx, step), runId: step.runId }, { status: "skipped" });
   record(tx, step.runId, { kind: "step_skipped", payload: { step_key: step.stepKey } });
 }
 
@@ -61,8 +77,8 @@ export function completeAttempt(
   output: Json | undefined,
   isEndedByLease = false,
 ): void {
-  const { store, nowMs } = tx;
-  store.attempts.end.run({ id: attempt.id, status: "succeeded", output, isEndedByLease, nowMs });
+  const { store } = tx;
+  endAttempt(tx, attempt, { status: "succeeded", output, isEndedByLease });
   store.timers.deleteOfStep.run(attempt);
   for (const id of payersOf(store, attempt.runId)) store.runs.countStep.run({ id });
   timeStep(tx, attempt);
@@ -70,7 +86,7 @@ export function completeAttempt(
 }
 
 export function failAttempt(tx: Tx, attempt: AttemptRef, { attemptsLeft, ...end }: Failure): void {
-  tx.store.attempts.end.run({ ...end, id: attempt.id, nowMs: tx.nowMs });
+  endAttempt(tx, attempt, end);
   tx.store.timers.deleteOfStep.run(attempt);
   timeStep(tx, attempt);
   recordFailure(tx, attempt, end.error, attemptsLeft);

@@ -11,6 +11,11 @@ export function record(tx: Tx, runId: string, { kind, payload }: NewEntry): void
   tx.announce(`journal:${runId}`);
 }
 
+/** What the run's next row will have. */
+export function nextSeq(store: Store, runId: string): number {
+  return store.journal.last.one({ runId }).seq + 1;
+}
+
 export function readJournal(
   store: Store,
   runId: string,

@@ -1,7 +1,7 @@
 import { rfc3339 } from "../clock.ts";
 import type { Json } from "../json.ts";
 import type { NewWait, Wait } from "../store/waits.ts";
-import { type AttemptRef, failAttempt, queueAttempt } from "./attempts.ts";
+import { type AttemptRef, endAttempt, failAttempt, queueAttempt } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
 import { formOf } from "./form.ts";
 import { record } from "./journal.ts";
@@ -21,8 +21,7 @@ export function openWait(tx: Tx, wait: NewWait): Wait {
 
 /** Closes the wait with what it waited for. The run has moved on when this returns. */
 export function deliver(tx: Tx, wait: Wait, eventId: string, payload: Json | undefined): void {
-  const { id } = close(tx, wait);
-  tx.store.attempts.end.run({ id, status: "succeeded", output: payload, nowMs: tx.nowMs });
+  endAttempt(tx, close(tx, wait), { status: "succeeded", output: payload });
   const resumed = { step_key: wait.stepKey, event_id: eventId };
   record(tx, wait.runId, { kind: "run_resumed", payload: resumed });
   const run = getRun(tx.store, wait.runId);

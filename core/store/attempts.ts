@@ -73,7 +73,7 @@ export function attemptQueries(db: DatabaseSync) {
   const queued = `SELECT id, kind, run_ordinal FROM attempts INDEXED BY attempts_queued_locally
     WHERE status = 'pending' AND executor = 'local' AND is_held = 0 AND kind = :kind`;
   return {
-    add: query<NewAttempt & Place & { spanId: string; nowMs: number }>(
+    add: query<NewAttempt & Place & { spanId: string; firstSeq: number; nowMs: number }>(
       db,
       `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
          definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
@@ -83,8 +83,7 @@ export function attemptQueries(db: DatabaseSync) {
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', :project, :definitionId,
          :definitionVersion, :runOrdinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
-         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs,
-         (SELECT max(seq) + 1 FROM journal WHERE run_id = :runId))`,
+         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq)`,
     ),
     latestOfStep: query<StepKey, Attempt>(
       db,
@@ -172,11 +171,11 @@ export function attemptQueries(db: DatabaseSync) {
       `UPDATE attempts SET status = 'started', started_ms = :nowMs, process_group = :processGroup
        WHERE id = :id`,
     ),
-    end: query<AttemptEnd & { id: number; nowMs: number }>(
+    end: query<AttemptEnd & { id: number; lastSeq: number; nowMs: number }>(
       db,
       `UPDATE attempts SET status = :status, output_json = :outputJson, error_json = :errorJson,
          failures = coalesce(:failures, failures), is_ended_by_lease = :isEndedByLease,
-         ended_ms = :nowMs, last_seq = (SELECT max(seq) + 1 FROM journal WHERE run_id = attempts.run_id)
+         ended_ms = :nowMs, last_seq = :lastSeq
        WHERE id = :id`,
     ),
     failAllLive: query<{ runId: string; error: StepError; nowMs: number }>(

@@ -15,21 +15,20 @@ export interface StoredDefinition extends VersionKey {
 export function definitionQueries(db: DatabaseSync, recall: Recall) {
   const ofId = "FROM definitions WHERE project = :project AND id = :id";
   return {
-    insert: query<StoredDefinition>(
+    insert: recall.forgetting(query<StoredDefinition>(
       db,
       `INSERT INTO definitions (project, id, version, hash, body_json, created_ms)
        VALUES (:project, :id, :version, :hash, :bodyJson, :createdMs)`,
-    ),
+    )),
     byVersion: query<VersionKey, StoredDefinition>(db, `SELECT * ${ofId} AND version = :version`),
-    // A stored version is never changed or deleted, so no write concerns this shelf.
-    hashOf: recall.shelf<{ hash: string }>().serving(
+    hashOf: recall.shelf(
       query<VersionKey, { hash: string }>(db, `SELECT hash ${ofId} AND version = :version`),
-      ({ project, id, version }) => `${version}\0${id}\0${project}`,
-    ),
-    highest: query<DefinitionKey, { version?: number }>(
-      db,
-      `SELECT max(version) AS version ${ofId}`,
-    ),
+      ({ project, id, version }) => `${project}\0${id}\0${version}`,
+    ).read,
+    highest: recall.shelf(
+      query<DefinitionKey, { version?: number }>(db, `SELECT max(version) AS version ${ofId}`),
+      ({ project, id }) => `${project}\0${id}`,
+    ).read,
     lowestWithHash: query<DefinitionKey & { hash: string }, { version?: number }>(
       db,
       `SELECT min(version) AS version ${ofId} AND hash = :hash`,

@@ -1,6 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../json.ts";
 import { query } from "./query.ts";
+import type { Recall } from "./recall.ts";
 
 export interface NewEntry {
   kind: string;
@@ -12,15 +13,31 @@ export interface Entry extends NewEntry {
   atMs: number;
 }
 
-export function journalQueries(db: DatabaseSync) {
-  return {
-    /** Readers rely on seq having no gaps, so it is counted inside the run's transaction. */
-    append: query<NewEntry & { runId: string; nowMs: number }>(
+type Appended = NewEntry & { runId: string; nowMs: number };
+
+export function journalQueries(db: DatabaseSync, recall: Recall) {
+  const last = recall.shelf(
+    query<{ runId: string }, { seq: number }>(
       db,
-      `INSERT INTO journal (run_id, seq, kind, at_ms, payload_json)
-       VALUES (:runId, coalesce((SELECT max(seq) + 1 FROM journal WHERE run_id = :runId), 0),
-         :kind, :nowMs, :payloadJson)`,
+      "SELECT coalesce(max(seq), -1) AS seq FROM journal WHERE run_id = :runId",
     ),
+    ({ runId }) => runId,
+  );
+  const insert = query<Appended & { seq: number }>(
+    db,
+    `INSERT INTO journal (run_id, seq, kind, at_ms, payload_json)
+     VALUES (:runId, :seq, :kind, :nowMs, :payloadJson)`,
+  );
+  return {
+    append: {
+      /** Readers rely on seq having no gaps, so it is counted inside the run's transaction. */
+      run(entry: Appended): void {
+        const { runId, kind, payload, nowMs } = entry;
+        const seq = last.read.one(entry).seq + 1;
+        insert.run({ runId, seq, kind, payload, nowMs });
+        last.put(entry, { seq });
+      },
+    },
     /** Stops after the row that passes `maxBytes`, so that large rows cannot fill memory. */
     page: query<{ runId: string; after: number; limit: number; maxBytes: number }, Entry>(
       db,
@@ -34,9 +51,6 @@ export function journalQueries(db: DatabaseSync) {
        SELECT seq, kind, at_ms, payload_json FROM journal
        WHERE run_id = :runId AND seq > :after AND seq <= (SELECT max(seq) FROM page) ORDER BY seq`,
     ),
-    last: query<{ runId: string }, { seq: number }>(
-      db,
-      "SELECT coalesce(max(seq), -1) AS seq FROM journal WHERE run_id = :runId",
-    ),
+    last: last.read,
   };
 }

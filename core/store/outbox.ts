@@ -59,6 +59,8 @@ export function outboxQueries(db: DatabaseSync) {
       `SELECT ordinal, run_id, ${ENTRY} FROM journal AS row
        WHERE ordinal BETWEEN :first AND :last AND CASE
          WHEN kind IN ('step_leased', 'step_started') THEN EXISTS (
+           SELECT 1 FROM attempts INDEXED BY attempts_live
+           WHERE run_id = row.run_id AND ended_ms IS NULL) AND EXISTS (
            SELECT 1 FROM attempts
            WHERE run_id = row.run_id AND step_key = row.payload_json ->> 'step_key'
              AND attempt = row.payload_json ->> 'attempt' AND +ended_ms IS NULL)

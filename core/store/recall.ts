@@ -1,30 +1,32 @@
 // The rows that this connection has lately read or written, so that a step need not read back what
-// the step before it wrote. Only a transaction is served from here, and only while the rows are
-// known to be the file's: an undo, a failed commit or another process's write drops them all.
+// the step before it wrote. They are kept only while they are known to be the file's: an undo, a
+// failed commit or another process's write drops them all.
 
 import type { DatabaseSync } from "node:sqlite";
 import { type Query, query } from "./query.ts";
 
-/** Of one table. When it is full it starts again, which needs no bookkeeping. */
+/** Of one shelf. When it is full it starts again, which needs no bookkeeping. */
 const MAX_ROWS = 512;
 
-/** Whoever writes to the table must tell the shelf. Its rows are shared, and never changed. */
-export interface Shelf<Row> {
-  /** The query, answered from the shelf where it can be. */
-  serving<Params>(read: Query<Params, Row>, keyOf: (params: Params) => string): Query<Params, Row>;
-  put(key: string, row: Row): void;
+/** One query's answers. Whoever changes them must say so. A row is shared, and is never altered. */
+export interface Shelf<Params, Row> {
+  read: Pick<Query<Params, Row>, "sql" | "get" | "one">;
+  put(params: Params, row: Row): void;
   /** If the row is on the shelf, `change` gives what it is now, or nothing to have it read again. */
-  update(key: string, change: (row: Row) => Row | undefined): void;
+  update(params: Params, change: (row: Row) => Row | undefined): void;
 }
 
 export class Recall {
   readonly #dataVersion: Query<void, { dataVersion: number }>;
   readonly #shelves: Map<string, unknown>[] = [];
+  readonly #isSoleWriter: boolean;
   #knownVersion: number | undefined;
   #isInTransaction = false;
 
-  constructor(db: DatabaseSync) {
+  /** Where others write too, only a transaction can know that they have not. */
+  constructor(db: DatabaseSync, isSoleWriter: boolean) {
     this.#dataVersion = query(db, "PRAGMA data_version");
+    this.#isSoleWriter = isSoleWriter;
   }
 
   /** Call once the transaction holds the write lock. */
@@ -43,31 +45,35 @@ export class Recall {
     for (const rows of this.#shelves) rows.clear();
   }
 
-  shelf<Row>(): Shelf<Row> {
+  /** For a rare write, which need not work out what it has changed. */
+  forgetting<Params>(write: Query<Params, never>): Pick<Query<Params, never>, "sql" | "run"> {
+    return { sql: write.sql, run: (params) => (this.forget(), write.run(params)) };
+  }
+
+  shelf<Params, Row>(
+    source: Query<Params, Row>,
+    keyOf: (params: Params) => string,
+  ): Shelf<Params, Row> {
     const rows = new Map<string, Row>();
     this.#shelves.push(rows);
-    const isInTransaction = (): boolean => this.#isInTransaction;
-    const put = (key: string, row: Row): void => {
-      if (rows.size >= MAX_ROWS) rows.clear();
-      rows.set(key, row);
+    const put = (params: Params, row: Row): void => {
+      if (rows.set(keyOf(params), row).size > MAX_ROWS) rows.clear();
+    };
+    const get = (params: Params): Row | undefined => {
+      if (!this.#isInTransaction && !this.#isSoleWriter) return source.get(params);
+      let row = rows.get(keyOf(params));
+      if (!row && (row = source.get(params))) put(params, row);
+      return row;
     };
     return {
+      read: { sql: source.sql, get, one: (params: Params) => get(params) ?? source.one(params) },
       put,
-      update(key, change) {
+      update(params: Params, change: (row: Row) => Row | undefined): void {
+        const key = keyOf(params);
         const before = rows.get(key);
         const row = before && change(before);
         if (row) rows.set(key, row);
         else rows.delete(key);
-      },
-      serving<Params>(read: Query<Params, Row>, keyOf: (params: Params) => string) {
-        const get = (params: Params): Row | undefined => {
-          if (!isInTransaction()) return read.get(params);
-          const key = keyOf(params);
-          let row = rows.get(key);
-          if (!row && (row = read.get(params))) put(key, row);
-          return row;
-        };
-        return { ...read, get, one: (params: Params) => get(params) ?? read.one(params) };
       },
     };
   }

@@ -65,16 +65,19 @@ type ListPage = ListMark & { project: string; status: RunStatus; limit: number }
 export function runQueries(db: DatabaseSync, recall: Recall) {
   const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)
     ORDER BY updated_ms DESC, id DESC LIMIT :limit`;
-  const recent = recall.shelf<Run>();
+  const recent = recall.shelf(
+    query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
+    ({ id }) => id,
+  );
 
-  /** Every write to a run's row is one of these. With no `change`, the row is read again. */
+  /** Every update of a run's row is one of these. With no `change`, the row is read again. */
   function write<Params>(sql: string, change?: (run: Run, params: Params) => Run) {
     const statement = query<Params>(db, sql);
     return {
       sql,
       run(params: Params & { id: string }): void {
         statement.run(params);
-        recent.update(params.id, (run) => change?.(run, params));
+        recent.update(params, (run) => change?.(run, params));
       },
     };
   }
@@ -99,17 +102,11 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
         createdMs: nowMs,
         updatedMs: nowMs,
       };
-      recent.put(run.id, run);
+      recent.put(run, run);
       return run;
     },
-    byId: recent.serving(
-      query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
-      ({ id }) => id,
-    ),
-    statusOf: query<{ id: string }, Pick<Run, "status" | "rootId">>(
-      db,
-      "SELECT status, root_id FROM runs WHERE id = :id",
-    ),
+    byId: recent.read,
+    statusOf: recent.read,
     byKey: query<{ project: string; idempotencyKey: string }, Run>(
       db,
       "SELECT * FROM runs WHERE project = :project AND idempotency_key = :idempotencyKey",
@@ -190,7 +187,7 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
       "UPDATE runs SET idempotency_key = NULL WHERE id = :id AND idempotency_key IS NOT NULL",
     ),
     /** Takes every row of the run with it. */
-    delete: write<object>("DELETE FROM runs WHERE id = :id"),
+    delete: recall.forgetting(query<{ id: string }>(db, "DELETE FROM runs WHERE id = :id")),
   };
 }
 
@@ -204,7 +201,8 @@ export function runValueQueries(db: DatabaseSync) {
   return {
     set: query<ValueKey & { value: Json }>(
       db,
-      "REPLACE INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)",
+      `INSERT INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)
+       ON CONFLICT DO UPDATE SET value_json = excluded.value_json`,
     ),
     ofRun: query<{ runId: string }, { name: string; value: Json }>(
       db,

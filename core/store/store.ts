@@ -8,7 +8,7 @@ import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import { markQueries } from "./marks.ts";
-import firstMigration from "./migrations/001_runs.sql" with { type: "text" };
+import runs from "./migrations/001_runs.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -21,18 +21,22 @@ import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [firstMigration];
+const MIGRATIONS = [runs];
+
+export interface StoreOptions extends DatabaseOptions {
+  /** Whether a lock keeps every other process from writing. */
+  isSoleWriter?: boolean;
+}
 
 export type Store = ReturnType<typeof openStore>;
 
 /** The run store: named queries by table. Read at any time; write only inside `transact`. */
-export function openStore(path: string, options: DatabaseOptions = {}) {
+export function openStore(path: string, options: StoreOptions = {}) {
   const db = openDatabase(path, MIGRATIONS, options);
-  const recall = new Recall(db);
-  const runs = runQueries(db, recall);
+  const recall = new Recall(db, options.isSoleWriter ?? false);
   return {
     ...groupCommit(db, path, recall),
-    runs,
+    runs: runQueries(db, recall),
     runValues: runValueQueries(db),
     attempts: attemptQueries(db),
     leases: leaseQueries(db),
@@ -41,7 +45,7 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     results: resultQueries(db),
     waits: waitQueries(db),
     timers: timerQueries(db),
-    journal: journalQueries(db),
+    journal: journalQueries(db, recall),
     agents: agentQueries(db),
     frames: frameQueries(db),
     pins: pinQueries(db),
@@ -51,7 +55,16 @@ export function openStore(path: string, options: DatabaseOptions = {}) {
     notifications: notificationQueries(db),
     uploads: uploadQueries(db),
     outbox: outboxQueries(db),
-    upkeep: upkeepQueries(db, runs.delete),
+    upkeep: upkeepQueries(db, recall),
+    /** For many reads at once, which then take the file's lock only once. */
+    reading<T>(read: () => T): T {
+      db.exec("BEGIN");
+      try {
+        return read();
+      } finally {
+        if (db.isTransaction) db.exec("COMMIT");
+      }
+    },
     [Symbol.dispose]: () => db.close(),
   };
 }

@@ -1,9 +1,10 @@
 import type { Database } from "./database.ts";
 import { query } from "./query.ts";
+import type { Recall } from "./recall.ts";
 import type { EndStatus, ListMark, Run } from "./runs.ts";
 import { fileUpkeep } from "./upkeep/file.ts";
 import { relocationQueries } from "./upkeep/relocation.ts";
-import { type DeleteRun, runRowDeleter } from "./upkeep/run_rows.ts";
+import { runRowDeleter } from "./upkeep/run_rows.ts";
 
 export type TreeMember = Pick<Run, "id" | "rootId" | "form" | "status" | "traceId" | "createdMs">;
 
@@ -11,11 +12,11 @@ type EndedPage = ListMark & { project: string; status: EndStatus; beforeMs: numb
 
 const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 
-export function upkeepQueries(db: Database, deleteRun: DeleteRun) {
+export function upkeepQueries(db: Database, recall: Recall) {
   return {
     file: fileUpkeep(db),
     relocation: relocationQueries(db),
-    deleteRowsOfRun: runRowDeleter(db, deleteRun),
+    deleteRowsOfRun: runRowDeleter(db, recall),
     projectAfter: query<{ project: string }, { project?: string }>(
       db,
       "SELECT min(project) AS project FROM runs WHERE project > :project",

@@ -1,5 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
 import { query } from "../query.ts";
+import type { Recall } from "../recall.ts";
 
 /** What deleting a row costs beside its bytes, which are overwritten. */
 const ROW_COST_BYTES = 2048;
@@ -17,12 +18,10 @@ const TABLES = {
   agents: ["body_json"],
 };
 
-export type DeleteRun = { run(key: { id: string }): void };
-
 type Row = { rowId: number; bytes: number; eventId?: string };
 
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
-export function runRowDeleter(db: DatabaseSync, deleteRun: DeleteRun) {
+export function runRowDeleter(db: DatabaseSync, recall: Recall) {
   const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
   const tables = Object.entries(TABLES).map(([table, columns]) => ({
     next: query<{ runId: string }, Row>(
@@ -42,8 +41,10 @@ export function runRowDeleter(db: DatabaseSync, deleteRun: DeleteRun) {
     db,
     "SELECT total(octet_length(value_json)) AS bytes FROM run_values WHERE run_id = :runId",
   );
+  const deleteRun = query<{ runId: string }>(db, "DELETE FROM runs WHERE id = :runId");
 
   return (runId: string, budgetBytes: number): { spentBytes: number; isGone: boolean } => {
+    recall.forget();
     let spentBytes = 0;
     for (const table of tables) {
       let rows: Row[];
@@ -58,7 +59,7 @@ export function runRowDeleter(db: DatabaseSync, deleteRun: DeleteRun) {
       } while (rows.length === ROWS_READ_AT_ONCE);
     }
     spentBytes += ROW_COST_BYTES + valueBytes.one({ runId }).bytes;
-    deleteRun.run({ id: runId });
+    deleteRun.run({ runId });
     return { spentBytes, isGone: true };
   };
 }

@@ -91,13 +91,15 @@ export class Outbox implements AsyncDisposable {
 
   #landSlice(first: number, last: number): void {
     const views = new Map<string, RunView>();
-    this.#advanceTo(this.#pipeline.write((batch) => {
-      for (const row of this.#engine.store.outbox.rows.all({ first, last })) {
+    const { store } = this.#engine;
+    const fill = (batch: SpanBatch): number => {
+      for (const row of store.outbox.rows.all({ first, last })) {
         if (batch.isFull) return row.ordinal - 1;
         this.#land(batch, row, views);
       }
       return last;
-    }));
+    };
+    this.#advanceTo(store.reading(() => this.#pipeline.write(fill)));
   }
 
   #land(batch: SpanBatch, row: OutboxRow, views: Map<string, RunView>): void {

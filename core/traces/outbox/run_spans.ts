@@ -49,7 +49,9 @@ export function* runSpans(view: RunView): Generator<NewSpan> {
     name: run.definitionId,
     kind: "workflow_run",
     attributes,
-    input: runValue(store, run.id, "input"),
+    input: view.inputForSteps.isLarger
+      ? runValue(store, run.id, "input")
+      : view.inputForSteps.value,
     output: isEnded ? runValue(store, run.id, "output") : undefined,
   });
 }
