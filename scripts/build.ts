@@ -86,14 +86,20 @@ const libraries: esbuild.Plugin = {
   },
 };
 
-const externals = ["zod", ...PACKED].map((library) => `--external=${library}`);
-await esbuild.build({
-  ...SHRINK,
-  stdin: { contents: await denoBundle("main.ts", ...externals) },
-  bundle: true,
-  format: "esm",
-  platform: "node",
-  plugins: [libraries],
-  outfile: "dist/ray.js",
-});
+async function bundle(entry: string, outfile: string): Promise<void> {
+  const externals = ["zod", ...PACKED].map((library) => `--external=${library}`);
+  await esbuild.build({
+    ...SHRINK,
+    stdin: { contents: await denoBundle(entry, ...externals) },
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    plugins: [libraries],
+    outfile,
+  });
+}
+
+// The program holds the first as text.
+await bundle("core/traces/outbox/thread_main.ts", "dist/trace_thread.js");
+await bundle("main.ts", "dist/ray.js");
 await esbuild.stop();

@@ -35,6 +35,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
   const db = openDatabase(path, MIGRATIONS, options);
   const recall = new Recall(db, options.isSoleWriter ?? false);
   return {
+    path,
     ...groupCommit(db, path, recall),
     runs: runQueries(db, recall),
     runValues: runValueQueries(db),

@@ -8,7 +8,6 @@ import type { TraceStore } from "../store/traces/store.ts";
 import { type StoredSpan, writeOtlp } from "./otlp/write.ts";
 import type { StoreKeeper } from "./store_keeper.ts";
 
-const MAX_QUEUED_SPANS = 100_000;
 const MAX_REQUEST_SPANS = 256;
 const MAX_REQUEST_CHARS = MiB;
 const REQUEST_TIMEOUT_MS = 10_000;
@@ -38,11 +37,6 @@ export class Forwarder implements AsyncDisposable {
     this.#engine = engine;
     this.#options = options;
     this.wake();
-  }
-
-  /** A full queue loses its oldest. */
-  trim(store: TraceStore): void {
-    store.forwardQueue.keepNewest.run({ count: MAX_QUEUED_SPANS });
   }
 
   wake(): void {

@@ -2,12 +2,14 @@
 
 import type { Clock } from "../clock.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import type { Forwarder } from "./forwarder.ts";
+import type { TraceKey } from "../store/traces/traces.ts";
 import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";
 import { SpanBatch } from "./span_batch.ts";
 import type { StoreKeeper } from "./store_keeper.ts";
 
 const MAX_BARRED_TRACES = 20_000;
+/** A full queue loses its oldest. */
+const MAX_SPANS_TO_FORWARD = 100_000;
 
 export interface PipelineOptions {
   /** The share of traces that are kept, from 0 to 1. */
@@ -16,22 +18,25 @@ export interface PipelineOptions {
   redactKey?: string;
   /** More parts of key names whose values are masked. */
   maskedNames?: string[];
+  /** Whether stored spans are queued for another collector. */
+  isForwarded?: boolean;
 }
 
 export class Pipeline {
   readonly keeper: StoreKeeper;
   readonly clock: Clock;
-  readonly #options: PipelineOptions;
-  readonly #forwarder: Forwarder | undefined;
+  readonly options: PipelineOptions;
+  /** Called after each commit of spans. */
+  readonly onWritten: (() => void) | undefined;
   readonly #sampleBelow: bigint | undefined;
   readonly #redactors = new WeakMap<TraceStore, Redactor>();
-  readonly #barred = new Set<string>();
+  readonly #barred = new Map<string, TraceKey>();
 
-  constructor(keeper: StoreKeeper, clock: Clock, options: PipelineOptions, forwarder?: Forwarder) {
+  constructor(keeper: StoreKeeper, clock: Clock, options: PipelineOptions, onWritten?: () => void) {
     this.keeper = keeper;
     this.clock = clock;
-    this.#options = options;
-    this.#forwarder = forwarder;
+    this.options = options;
+    this.onWritten = onWritten;
     const { sample = 1 } = options;
     this.#sampleBelow = sample < 1 ? BigInt(Math.ceil(sample * 2 ** 64)) : undefined;
   }
@@ -44,20 +49,24 @@ export class Pipeline {
     (this.#sampleBelow === undefined || BigInt(`0x${traceId.slice(16)}`) < this.#sampleBelow) &&
     !this.isBarred(project, traceId);
 
+  get barred(): TraceKey[] {
+    return [...this.#barred.values()];
+  }
+
   isBarred(project: string, traceId: string): boolean {
     return this.#barred.size > 0 && this.#barred.has(traceId + project);
   }
 
   /** Drops what still comes for a forgotten trace. That is only ever seconds, so memory will do. */
   bar(project: string, traceId: string): void {
-    this.#barred.add(traceId + project);
+    this.#barred.set(traceId + project, { project, traceId });
     if (this.#barred.size > MAX_BARRED_TRACES) {
-      this.#barred.delete(this.#barred.values().next().value!);
+      this.#barred.delete(this.#barred.keys().next().value!);
     }
   }
 
   redactorOf(store: TraceStore): Redactor {
-    return this.#options.noRedact ? NO_REDACTION : this.#fullRedactorOf(store);
+    return this.options.noRedact ? NO_REDACTION : this.#fullRedactorOf(store);
   }
 
   /** Both ways that a user's id may have been stored, since `--no-redact` can come and go. */
@@ -67,26 +76,26 @@ export class Pipeline {
 
   /** Commits, without an fsync, the spans that `fill` adds. It should stop once the batch is full. */
   write<T>(fill: (batch: SpanBatch) => T): T {
-    const forwarder = this.#forwarder;
+    const { isForwarded = false } = this.options;
     const value = this.keeper.writeUnsynced((store) => {
       const batch = new SpanBatch({
         store,
         redactor: this.redactorOf(store),
         nowMs: this.clock.nowMs(),
-        isForwarded: forwarder !== undefined,
+        isForwarded,
         keeps: this.keeps,
       });
       const filled = fill(batch);
       batch.finish();
-      forwarder?.trim(store);
+      if (isForwarded) store.forwardQueue.keepNewest.run({ count: MAX_SPANS_TO_FORWARD });
       return filled;
     });
-    forwarder?.wake();
+    this.onWritten?.();
     return value;
   }
 
   #fullRedactorOf(store: TraceStore): Redactor {
-    const { redactKey, maskedNames } = this.#options;
+    const { redactKey, maskedNames } = this.options;
     const redactor = this.#redactors.get(store) ??
       createRedactor(redactKey ?? store.settings.redactKey.one().value, maskedNames);
     this.#redactors.set(store, redactor);

@@ -50,7 +50,14 @@ export function openTracing(
   const held = new AsyncDisposableStack();
   const keeper = held.use(new StoreKeeper(pool.traceFile));
   const forwarder = options.forward && held.use(new Forwarder(keeper, engine, options.forward));
-  const pipeline = new Pipeline(keeper, engine.clock, options, forwarder);
+  const { sample, noRedact, redactKey, maskedNames } = options;
+  const pipeline = new Pipeline(keeper, engine.clock, {
+    sample,
+    noRedact,
+    redactKey,
+    maskedNames,
+    isForwarded: forwarder !== undefined,
+  }, () => forwarder?.wake());
   const outbox = held.use(new Outbox(engine, pipeline));
   const check = () => Promise.try(() => void keeper.read(({ traces }) => traces.lastId.one()));
   check().catch(engine.report);

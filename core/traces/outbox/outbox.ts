@@ -5,12 +5,10 @@
 
 import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
-import type { OutboxRow } from "../../store/outbox.ts";
 import { breathe } from "../breathe.ts";
 import type { Pipeline } from "../pipeline.ts";
-import type { SpanBatch } from "../span_batch.ts";
-import { spansOfRow } from "./row_spans.ts";
-import { RunView } from "./run_view.ts";
+import { hasProcess, type Landed, landSlice, type Slice } from "./slice.ts";
+import { SliceThread } from "./thread.ts";
 
 /** Long enough that most steps are over, and so are written once. */
 const GATHER_MS = 500;
@@ -23,8 +21,10 @@ const MAX_SLICES_WAITED_FOR = 8;
 export class Outbox implements AsyncDisposable {
   readonly #engine: Engine;
   readonly #pipeline: Pipeline;
-  /** The endings of runs that still have a process, whose turn is charged when that has gone. */
-  readonly #unsettled = new Set<OutboxRow>();
+  readonly #thread: SliceThread;
+  readonly #unsettled = new Set<Landed["unsettled"][number]>();
+  /** The slice that the thread has. */
+  #away: Promise<unknown> | undefined;
   #ordinal: number;
   #savedOrdinal: number;
   #cancelDrain: (() => void) | undefined;
@@ -35,6 +35,7 @@ export class Outbox implements AsyncDisposable {
   constructor(engine: Engine, pipeline: Pipeline) {
     this.#engine = engine;
     this.#pipeline = pipeline;
+    this.#thread = new SliceThread(engine, pipeline);
     this.#savedOrdinal = this.#ordinal = engine.store.outbox.mark.one().ordinal;
     engine.observers.add(this.#wake);
     if (engine.store.outbox.range.one({ after: this.#ordinal }).first) this.#wake();
@@ -49,6 +50,7 @@ export class Outbox implements AsyncDisposable {
     this.#engine.observers.delete(this.#wake);
     await this.catchUp();
     this.#isStopped = true;
+    await this.#thread[Symbol.asyncDispose]();
     this.#cancelDrain?.();
     this.#cancelSave?.();
     await this.#saveMark();
@@ -73,14 +75,16 @@ export class Outbox implements AsyncDisposable {
     const range = () => this.#engine.store.outbox.range.one({ after: this.#ordinal });
     try {
       this.#settle();
-      let { first, last: goal = 0 } = range();
-      if (this.#pipeline.keepsNothing && first) this.#advanceTo(goal);
-      for (let slices = 0; first && this.#ordinal < goal && slices < maxSlices; slices++) {
-        this.#landSlice(first, Math.min(first + SLICE_ROWS - 1, goal));
-        await breathe();
-        if (this.#isStopped) return true;
-        first = range().first;
+      const { last: goal = 0 } = range();
+      if (this.#pipeline.keepsNothing && goal > 0) this.#advanceTo(goal);
+      if (goal - this.#ordinal > SLICE_ROWS) this.#thread.want();
+      for (let slices = 0; this.#ordinal < goal && slices < maxSlices; slices++) {
+        while (this.#away) await this.#away;
+        const { first } = range();
+        if (this.#isStopped || first === undefined || first > goal) break;
+        await this.#land({ first, last: Math.min(first + SLICE_ROWS - 1, goal) });
       }
+      if (this.#isStopped) return true;
       this.#isTroubled = false;
       return range().first === undefined && this.#unsettled.size === 0;
     } catch (error) {
@@ -89,50 +93,28 @@ export class Outbox implements AsyncDisposable {
     }
   }
 
-  #landSlice(first: number, last: number): void {
-    const views = new Map<string, RunView>();
-    const { store } = this.#engine;
-    const fill = (batch: SpanBatch): number => {
-      for (const row of store.outbox.rows.all({ first, last })) {
-        if (batch.isFull) return row.ordinal - 1;
-        this.#land(batch, row, views);
-      }
-      return last;
+  async #land(slice: Slice): Promise<void> {
+    const advance = (landed: Landed): void => {
+      this.#note(landed);
+      this.#advanceTo(landed.ordinal);
     };
-    this.#advanceTo(store.reading(() => this.#pipeline.write(fill)));
+    const away = this.#thread.land(slice)?.then(advance).finally(() => this.#away = undefined);
+    this.#away = away?.catch(() => {});
+    if (!away) advance(landSlice(this.#engine.store, this.#pipeline, slice));
+    await (away ?? breathe());
   }
 
-  #land(batch: SpanBatch, row: OutboxRow, views: Map<string, RunView>): void {
-    const { store } = this.#engine;
-    let view = views.get(row.runId);
-    if (!view) {
-      const run = store.outbox.run.get({ id: row.runId });
-      if (!run) return;
-      views.set(row.runId, view = new RunView(store, run));
-    }
-    const { project, traceId, form } = view.run;
-    if (!this.#pipeline.keeps(project, traceId)) return;
-    try {
-      for (const span of spansOfRow(view, row)) batch.add(span);
-    } catch (error) {
-      // A value can nest too deeply to be walked, and its row must not hold up all that follow.
-      if (!(error instanceof RangeError)) throw error;
-      this.#engine.report(new Error(`A span of run ${row.runId} is left out: ${explain(error)}`));
-    }
-    if (form === "state" && row.kind === "run_ended" && this.#hasProcess(row)) {
-      this.#unsettled.add(row);
-    }
-  }
-
-  #hasProcess({ runId }: OutboxRow): boolean {
-    return this.#engine.store.outbox.processOfEndedAttempt.get({ runId }) !== undefined;
+  #note({ unsettled, problems }: Landed): void {
+    for (const ending of unsettled) this.#unsettled.add(ending);
+    for (const problem of problems) this.#engine.report(new Error(problem));
   }
 
   #settle(): void {
-    for (const row of this.#unsettled) {
-      if (this.#hasProcess(row)) continue;
-      this.#pipeline.write((batch) => this.#land(batch, row, new Map()));
-      this.#unsettled.delete(row);
+    const { store } = this.#engine;
+    for (const ending of [...this.#unsettled]) {
+      if (hasProcess(store, ending.runId)) continue;
+      this.#note(landSlice(store, this.#pipeline, { first: ending.ordinal, last: ending.ordinal }));
+      this.#unsettled.delete(ending);
     }
   }
 

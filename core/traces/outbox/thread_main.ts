@@ -1,0 +1,38 @@
+// The program of the thread that `thread.ts` starts. The build bundles it on its own.
+
+import { explain } from "../../errors.ts";
+import { openStore, type Store } from "../../store/store.ts";
+import { Pipeline } from "../pipeline.ts";
+import { endLoan, StoreKeeper } from "../store_keeper.ts";
+import { systemClock } from "../../clock.ts";
+import { landSlice } from "./slice.ts";
+import type { Order, Reply } from "./thread.ts";
+
+const port = self as unknown as MessagePort;
+let store: Store | undefined;
+let keeper: StoreKeeper | undefined;
+let pipeline: Pipeline | undefined;
+let nowMs = 0;
+
+function carryOut(order: Order): Reply {
+  try {
+    nowMs = order.nowMs;
+    store ??= openStore(order.storeFile, { readOnly: true });
+    keeper ??= new StoreKeeper(order.traceFile);
+    pipeline ??= new Pipeline(keeper, { ...systemClock, nowMs: () => nowMs }, order.options);
+    for (const key of order.barred) pipeline.bar(key.project, key.traceId);
+    return { landed: landSlice(store, pipeline, order.slice) };
+  } catch (error) {
+    return { problem: explain(error) };
+  } finally {
+    endLoan(order.loan);
+  }
+}
+
+port.onmessage = ({ data: order }: MessageEvent<Order | "stop">) => {
+  if (order !== "stop") return port.postMessage(carryOut(order));
+  keeper?.[Symbol.dispose]();
+  store?.[Symbol.dispose]();
+  port.postMessage({});
+};
+port.postMessage({});
