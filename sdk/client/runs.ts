@@ -15,11 +15,8 @@ import type {
   RunStatus,
   StepCause,
 } from "../types/runs.ts";
+import { HeldStarts, LONGEST_HOLD_MS, RUNS_PATH } from "./held_starts.ts";
 import { endedRun, watchRun } from "./watch.ts";
-
-const PATH = "/v1/api/runs";
-/** Under the time that the daemon and most proxies allow a request. */
-const LONGEST_HELD_START_MS = 20_000;
 
 export interface StartOptions {
   /** A step workflow's id or a state workflow's. */
@@ -68,14 +65,16 @@ export interface SignalOptions {
 
 export class Runs {
   readonly #connection: Connection;
+  readonly #heldStarts: HeldStarts;
 
   constructor(connection: Connection) {
     this.#connection = connection;
+    this.#heldStarts = new HeldStarts(connection);
   }
 
   /** Starts a run and gives it as it was stored. */
   start(options: StartOptions): Promise<Run> {
-    return this.#connection.call("POST", PATH, { body: this.#startBody(options) });
+    return this.#connection.call("POST", RUNS_PATH, { body: this.#startBody(options) });
   }
 
   /** The run with its attempts, timers and open waits. */
@@ -86,7 +85,7 @@ export class Runs {
   /** One page of the project's runs, the latest to move first. */
   list(options: ListRunsOptions = {}): Promise<{ runs: Run[]; page: Page }> {
     const { project } = this.#connection;
-    return this.#connection.call("GET", PATH, { query: { project, ...options } });
+    return this.#connection.call("GET", RUNS_PATH, { query: { project, ...options } });
   }
 
   /** Ends the run and its children. A run that has ended stays as it is. */
@@ -155,7 +154,7 @@ export class Runs {
     // So it is kept for a daemon that is known to exist, and a wrong address still fails at once.
     const run = this.#connection.hasBeenAnswered
       ? await this.#heldStart(body, deadlineMs, signal)
-      : await this.#connection.call<Run>("POST", PATH, { body, signal });
+      : await this.#connection.call<Run>("POST", RUNS_PATH, { body, signal });
     if (run.status !== "running") return resultOf(run);
     return await this.wait(run.runId, { timeoutMs: deadlineMs - performance.now(), signal });
   }
@@ -168,18 +167,16 @@ export class Runs {
   /** The daemon answers when the run has ended, or when the time asked for is up. */
   async #heldStart(body: object, deadlineMs: number, signal?: AbortSignal): Promise<Run> {
     const leftMs = (): number => Math.max(0, Math.ceil(deadlineMs - performance.now()));
-    const send = (): Promise<unknown> => {
-      const waitMs = Math.min(leftMs(), LONGEST_HELD_START_MS);
-      const json = JSON.stringify(toWire({ ...body, waitMs }));
-      return this.#connection.send("POST", PATH, { json, waitMs, signal });
-    };
+    const json = JSON.stringify(toWire(body));
+    const send = (): Promise<unknown> =>
+      this.#heldStarts.send(json, Math.min(leftMs(), LONGEST_HOLD_MS), signal);
     const shouldRetry = (error: unknown): boolean => isOutage(error) && leftMs() > 0;
     return fromWire(await retrying(send, { shouldRetry, signal }));
   }
 }
 
 function pathOf(runId: string): string {
-  return `${PATH}/${encodeURIComponent(runId)}`;
+  return `${RUNS_PATH}/${encodeURIComponent(runId)}`;
 }
 
 function resultOf<Output>(run: Run): RunResult<Output> {

@@ -106,12 +106,20 @@ export class Connection {
     return text === "" ? undefined : jsonOrText(text);
   }
 
-  /** One connection's frames. It ends if the daemon closes the stream, and throws if it breaks. */
-  async *stream(path: string, options: StreamOptions = {}): AsyncGenerator<Frame, void> {
+  /**
+   * One connection's frames, which with `json` answer a POST. It ends if the daemon closes the
+   * stream, and throws if it breaks.
+   */
+  async *stream(
+    path: string,
+    options: StreamOptions = {},
+    json?: string,
+  ): AsyncGenerator<Frame, void> {
     const { lastEventId, query, signal } = options;
     const url = this.#url(path, query);
     const headers: Record<string, string> = { ...this.#headers, accept: "text/event-stream" };
     if (lastEventId !== undefined) headers["last-event-id"] = String(lastEventId);
+    if (json) headers["content-type"] = "application/json";
     const exchange = new AbortController();
     const stopListening = onAbort(signal, () => exchange.abort());
     const heard = <Value>(pending: Promise<Value>): Promise<Value> =>
@@ -119,7 +127,13 @@ export class Connection {
         .finally(after(STREAM_SILENCE_MS, () => exchange.abort(timedOut(STREAM_SILENCE_MS))))
         .catch((error) => this.#unanswered(error, signal));
     try {
-      const request = { method: "GET", url, headers, signal: exchange.signal };
+      const request = {
+        method: json ? "POST" : "GET",
+        url,
+        headers,
+        body: json,
+        signal: exchange.signal,
+      };
       const response = await heard(this.#transport.open(request));
       if (!response.ok) {
         throw new ApiError(response.status, jsonOrText(await heard(response.text())));
@@ -142,9 +156,7 @@ export class Connection {
     const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
     if (given.length === 0) return this.#endpoint + path;
     const search = new URLSearchParams(
-      given.map((
-        [name, value],
-      ) => [name, value instanceof Date ? value.toISOString() : `${value}`]),
+      given.map(([name, value]) => [name, textOf(value)]),
     );
     return `${this.#endpoint}${path}${path.includes("?") ? "&" : "?"}${search}`;
   }
@@ -153,4 +165,8 @@ export class Connection {
     signal?.throwIfAborted();
     throw new ConnectionError(this.#endpoint, cause);
   }
+}
+
+function textOf(value: unknown): string {
+  return value instanceof Date ? value.toISOString() : `${value}`;
 }

@@ -18,6 +18,7 @@ import { journalRoutes } from "./v1/journal.ts";
 import { leaseRoutes } from "./v1/leases.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
 import { scheduleRoutes } from "./v1/schedules.ts";
+import { startRoutes } from "./v1/starts.ts";
 import { workflowRoutes } from "./workflows.ts";
 
 const RUN_ROUTES = [
@@ -26,6 +27,7 @@ const RUN_ROUTES = [
   ...askRoutes,
   ...askFileRoutes,
   ...definitionRoutes,
+  ...startRoutes,
   ...v1RunRoutes,
   ...journalRoutes,
   ...eventRoutes,

@@ -4,7 +4,7 @@ import type { Tx } from "../../../core/engine/engine.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MiB } from "../../../core/limits.ts";
 import { badField, parseOrRefuse } from "../../../core/validation.ts";
-import { longPoll } from "../../long_poll.ts";
+import { longPoll, type Poll } from "../../long_poll.ts";
 import { refusalOf } from "../../refusal.ts";
 import { type Call, Name, optional, OptionalName, route } from "../../route.ts";
 import { InProject, WaitMs } from "../../wire/fields.ts";
@@ -59,7 +59,12 @@ export const claimRoutes = [
       if (results) return await exchange(call, claim, results);
       if (max === 0) throw badField(["max"], `must be from 1 to ${MAX_BATCH}`);
       daemon.shutdown.refuseNewWork();
-      const leases = await longPoll(call, `work:${claim.project}`, body.wait_ms, async () => {
+      const poll: Poll = {
+        topics: [`work:${claim.project}`],
+        waitMs: body.wait_ms,
+        signal: call.request.signal,
+      };
+      const leases = await longPoll(daemon, poll, async () => {
         const hasOffer = offersFor(engine.store, claim, 1).length > 0;
         return hasOffer && await engine.command((tx) => lease(call, tx, claim)) || undefined;
       });

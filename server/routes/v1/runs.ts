@@ -2,14 +2,11 @@ import * as z from "zod";
 import { listRuns } from "../../../core/engine/listing.ts";
 import { cancelRun, getRun } from "../../../core/engine/runs.ts";
 import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/steps/cause.ts";
-import { Version } from "../../../core/steps/language/body.ts";
 import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { longPoll } from "../../long_poll.ts";
-import { type Call, Name, optional, OptionalName, pageLimit, route } from "../../route.ts";
-import { startRun } from "../../start_run.ts";
+import { type Call, Name, pageLimit, route } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
-import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";
+import { InProject } from "../../wire/fields.ts";
 import { attemptToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";
 
 const ATTEMPTS_READ_AT_ONCE = 16;
@@ -30,42 +27,6 @@ export const RunQuery = z.object({
 });
 
 export const v1RunRoutes = [
-  route({
-    method: "POST",
-    path: "/v1/api/runs",
-    summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
-    scope: "execute",
-    body: z.object({
-      ...InProject,
-      definition_id: Name,
-      version: optional(Version),
-      input: Payload,
-      correlation: optional(Correlation),
-      idempotency_key: OptionalName,
-      wait_ms: optional(WaitMs),
-    }),
-    reply: "Run",
-    async handle(call) {
-      const { daemon, caller, body } = call;
-      const { store } = daemon.runtime.engine;
-      const run = await startRun(daemon, {
-        project: caller.project(body.project),
-        definitionId: body.definition_id,
-        version: body.version,
-        input: body.input,
-        idempotencyKey: body.idempotency_key,
-        correlation: body.correlation,
-      });
-      if (!body.wait_ms) return runToWire(store, run);
-      await longPoll(
-        call,
-        `ended:${run.id}`,
-        body.wait_ms,
-        () => store.runs.statusOf.get(run)?.status !== "running" || undefined,
-      );
-      return runToWire(store, getRun(store, run.id));
-    },
-  }),
   route({
     method: "GET",
     path: "/v1/api/runs",
@@ -117,9 +78,10 @@ export const v1RunRoutes = [
     async handle(call) {
       const { engine, runner } = call.daemon.runtime;
       const { id } = runOf(call);
-      const ended = await engine.command((
-        tx,
-      ) => (cancelRun(tx, id), new Set(tx.recorded.map(({ runId }) => runId))));
+      const ended = await engine.command((tx) => {
+        cancelRun(tx, id);
+        return new Set(tx.recorded.map(({ runId }) => runId));
+      });
       await Promise.all([...ended].map((runId) => runner.stepsEnded(runId)));
       return runToWire(engine.store, getRun(engine.store, id));
     },

@@ -1,0 +1,121 @@
+import * as z from "zod";
+import { getRun, runNotFound } from "../../../core/engine/runs.ts";
+import { KiB } from "../../../core/limits.ts";
+import { Version } from "../../../core/steps/language/body.ts";
+import type { Run } from "../../../core/store/runs.ts";
+import { parseOrRefuse } from "../../../core/validation.ts";
+import type { Daemon } from "../../daemon.ts";
+import { longPoll, type Poll } from "../../long_poll.ts";
+import { refusalOf } from "../../refusal.ts";
+import { type Call, Name, optional, OptionalName, route } from "../../route.ts";
+import { startRun } from "../../start_run.ts";
+import { frame } from "../../streams.ts";
+import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";
+import { runToWire } from "../../wire/run.ts";
+
+const MAX_STARTS = 100;
+const CHUNK_CHARS = 256 * KiB;
+
+const Start = z.object({
+  ...InProject,
+  definition_id: Name,
+  version: optional(Version),
+  input: Payload,
+  correlation: optional(Correlation),
+  idempotency_key: OptionalName,
+});
+
+/** One of a batch, by its place there. */
+type Started = { index: number; id: string };
+
+export const startRoutes = [
+  route({
+    method: "POST",
+    path: "/v1/api/runs",
+    summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
+    scope: "execute",
+    body: Start.extend({ wait_ms: optional(WaitMs) }),
+    reply: "Run",
+    async handle(call) {
+      const { daemon, request, body } = call;
+      const { store } = daemon.runtime.engine;
+      const run = await start(call, body);
+      if (!body.wait_ms) return runToWire(store, run);
+      await firstToEnd(daemon, [run], { waitMs: body.wait_ms, signal: request.signal });
+      return runToWire(store, getRun(store, run.id));
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/batch",
+    summary: "Start several runs, and answer for each as it ends or when wait_ms is over",
+    scope: "execute",
+    // Each is checked on its own, so that a bad one does not sink the others.
+    body: z.object({ runs: z.array(z.unknown()).max(MAX_STARTS), wait_ms: optional(WaitMs) }),
+    reply: "text/event-stream",
+    async handle(call) {
+      const { daemon, body: { runs, wait_ms: waitMs = 0 } } = call;
+      const untilMs = daemon.runtime.engine.clock.nowMs() + waitMs;
+      const outcomes = await Promise.allSettled(
+        runs.map(async (sent) => await start(call, parseOrRefuse(Start, sent))),
+      );
+      const source = (closing: AbortSignal) => answers(daemon, outcomes, untilMs, closing);
+      return daemon.streams.open(source, { hearsNotices: false });
+    },
+  }),
+];
+
+function start({ daemon, caller }: Call, body: z.infer<typeof Start>): Promise<Run> {
+  return startRun(daemon, {
+    project: caller.project(body.project),
+    definitionId: body.definition_id,
+    version: body.version,
+    input: body.input,
+    idempotencyKey: body.idempotency_key,
+    correlation: body.correlation,
+  });
+}
+
+/** Those of the runs that have ended, as soon as any has. */
+function firstToEnd<Item extends { id: string }>(
+  daemon: Daemon,
+  runs: Item[],
+  poll: Omit<Poll, "topics">,
+): Promise<Item[] | undefined> {
+  const { store } = daemon.runtime.engine;
+  return longPoll(daemon, { ...poll, topics: runs.map(({ id }) => `ended:${id}` as const) }, () => {
+    const ended = runs.filter((run) => store.runs.byId.get(run)?.status !== "running");
+    return ended.length > 0 ? ended : undefined;
+  });
+}
+
+/** One frame for each start, whose id is its place in the batch. */
+async function* answers(
+  daemon: Daemon,
+  outcomes: PromiseSettledResult<Run>[],
+  untilMs: number,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const left = new Set<Started>();
+  for (const [index, outcome] of outcomes.entries()) {
+    if (outcome.status === "fulfilled") left.add({ index, id: outcome.value.id });
+    else yield frame(refusalOf(outcome.reason, "v1"), index);
+  }
+  while (left.size > 0) {
+    const waitMs = untilMs - daemon.runtime.engine.clock.nowMs();
+    let chunk = "";
+    for (const started of await firstToEnd(daemon, [...left], { waitMs, signal }) ?? left) {
+      left.delete(started);
+      chunk += frame(answerFor(daemon, started.id), started.index);
+      if (chunk.length < CHUNK_CHARS) continue;
+      yield chunk;
+      chunk = "";
+    }
+    if (chunk) yield chunk;
+  }
+}
+
+function answerFor({ runtime: { engine: { store } } }: Daemon, id: string): unknown {
+  const run = store.runs.byId.get({ id });
+  return run ? { status: 200, body: runToWire(store, run) } : refusalOf(runNotFound(id), "v1");
+}
