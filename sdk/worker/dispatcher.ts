@@ -18,6 +18,7 @@ import type { SpanSender } from "./span_sender.ts";
 
 /** A daemon that is stopping answers polls at once, which must not make a busy loop. */
 const SHORTEST_EMPTY_POLL_MS = 100;
+const FEWEST_WORTH_SPLITTING = 16;
 const BAD_RESULT_STATUSES = [400, 413];
 const LOST_LEASE_STATUSES = [404, 409];
 
@@ -88,8 +89,15 @@ export class Dispatcher {
     const isDraining = this.#draining.signal.aborted;
     if (isDraining && this.#jobs.size === 0 && this.#promisedSlots === 0) return this.end();
     if (!this.#link.isUp) return;
-    while (!this.#outbox.isEmpty) this.#exchange(this.#outbox.takeBatch());
+    if (!this.#outbox.isEmpty) this.#exchange(this.#outbox.takeBatch(this.#resultsPerClaim));
+    if (!this.#outbox.isEmpty) return this.#wake();
     if (!this.#isPolling && this.#slotsToFill(0) > 0) this.#poll();
+  }
+
+  /** Half its slots, so that the daemon can commit one half while this worker runs the other. */
+  get #resultsPerClaim(): number {
+    const half = Math.ceil(this.#options.concurrency / 2);
+    return Math.min(Math.max(half, FEWEST_WORTH_SPLITTING), MAX_PER_CLAIM);
   }
 
   #slotsToFill(freedSlots: number): number {

@@ -1,4 +1,3 @@
-import { MAX_PER_CLAIM } from "./lease.ts";
 import type { Result } from "./result.ts";
 
 /** At most 12 MiB as UTF-8. A single result may be larger. */
@@ -17,12 +16,12 @@ export class Outbox {
   }
 
   /** Takes out as many as one request may carry. */
-  takeBatch(): Result[] {
+  takeBatch(most: number): Result[] {
     let count = 0;
     let chars = 0;
     for (const { json, goesAlone } of this.#results) {
       chars += goesAlone ? Infinity : json.length;
-      if (chars > MAX_BATCH_CHARS || count === MAX_PER_CLAIM) break;
+      if (chars > MAX_BATCH_CHARS || count === most) break;
       count++;
     }
     return this.#results.splice(0, Math.max(1, count));
