@@ -3,6 +3,8 @@ export type Topic =
   | "timers"
   | "shutdown"
   | "notify"
+  | "workflows"
+  | "traces"
   | `schedule:${string}`
   | "local_queue"
   | `work:${string}`

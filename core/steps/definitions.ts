@@ -22,7 +22,7 @@ export type Stored = { id: string; version: number; assigned: boolean };
 const parsed = new BoundedCache<Body>(8 * MiB);
 
 export function storeDefinition(
-  { store, nowMs }: Tx,
+  { store, nowMs, announce }: Tx,
   project: string,
   { id, version, body }: Document,
 ): Stored {
@@ -40,7 +40,10 @@ export function storeDefinition(
       details: { field: "version" },
     });
   }
-  if (!held) definitions.insert.run({ ...key, hash, body, createdMs: nowMs });
+  if (!held) {
+    definitions.insert.run({ ...key, hash, body, createdMs: nowMs });
+    announce("workflows");
+  }
   return { id, version: chosen, assigned: !held && version === undefined };
 }
 

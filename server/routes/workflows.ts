@@ -19,6 +19,7 @@ export const workflowRoutes = [
     reply: "Workflow[]",
     async handle({ daemon }) {
       await scan(daemon);
+      daemon.runtime.engine.topics.publish("workflows");
       return daemon.registry.workflows.map(toWire);
     },
   }),

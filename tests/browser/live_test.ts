@@ -1,16 +1,16 @@
 import { expect } from "expect";
 import { task } from "../support/steps.ts";
-import { browserTests } from "./stories.ts";
+import { browserTests, flow } from "./stories.ts";
 
 const test = browserTests();
 
-test("the list of traces follows runs, and a new trace waits behind a button", async (serve) => {
+test("the list of traces follows runs and scores, and a new trace waits behind a button", async (serve) => {
   const { page, steps } = await serve();
   await page.visit("/traces");
   await page.sees("No traces yet");
   await page.sees("Live");
 
-  await steps.begin([task("a")]);
+  const run = await steps.begin([task("a")]);
   await page.sees("Running", "tbody");
   await (await steps.lease()).fail("fatal");
   await steps.begin([]);
@@ -20,6 +20,8 @@ test("the list of traces follows runs, and a new trace waits behind a button", a
 
   await page.push("1 new trace");
   await page.sees("OK", "tbody");
+  await steps.post("/scores", { trace_id: run.first.trace_id, scorer_id: "tact", value: 1 });
+  await page.sees("tact", "tbody");
 });
 
 test("a parent's row, a workflow's counts and a run of a new project are all live", async (serve) => {
@@ -41,4 +43,21 @@ test("a parent's row, a workflow's counts and a run of a new project are all liv
   await page.getByLabel("Project").waitFor();
   await run.cancel();
   await page.hasStatus("Cancelled");
+});
+
+test("the list of workflows follows what others register and rescan", async (serve) => {
+  const { project, daemon, page, steps } = await serve();
+  await page.visit("/workflows");
+  await page.sees("No workflows yet");
+  await page.sees("Live");
+
+  await steps.define("order", [task("pack")]);
+  await page.sees("pack", ".graph");
+  await steps.define("order", [task("ship")]);
+  await page.sees("ship", ".graph");
+  project.write(flow("typo", { "START.sh": "" }, "name: [Typo"));
+  await daemon.post("/workflows/rescan");
+  await page.sees("Broken");
+  await steps.post("/definitions?project=shop", { id: "restock", body: { steps: [] } });
+  await page.getByLabel("Project").waitFor();
 });

@@ -13,6 +13,10 @@ type Link =
 interface Events {
   runs: Changes;
   output: Output;
+  /** A definition was stored, or the roots were scanned again. */
+  workflows: unknown;
+  /** Spans or scores were sent in. Those that runs make come with `runs`. */
+  traces: unknown;
   /** The stream has begun anew, so anything may have changed unheard. */
   resumed: undefined;
 }
@@ -97,5 +101,7 @@ async function relay(query: Record<string, unknown>, stop: AbortSignal): Promise
       bus.dispatchEvent(new CustomEvent(event, { detail: data }));
     });
     isFirst = false;
+    // A project begins with its first definition.
+    if (event === "workflows") session.value = await get<Session>("/v1/api/session");
   }
 }

@@ -1,14 +1,12 @@
-import { useEffect, useRef } from "preact/hooks";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
 import type { TracePage } from "../api/trace_types.ts";
 import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
+import { useGathered } from "./gathered.ts";
 
 const PAGE_ROWS = 50;
 const HOUR_MS = 3_600_000;
-/** A read makes the daemon land its spans early, and may be a search, so news is gathered first. */
-const GATHER_MS = 1000;
 
 interface TraceList extends TracePage {
   /** How many traces belong among these, and are not shown yet. */
@@ -34,6 +32,7 @@ export function useTraceList(
   }, [JSON.stringify(params)]);
   const refreshSoon = useGathered(list.refresh);
   useLive("runs", ({ runs, overflow }) => (overflow || runs.length > 0) && refreshSoon());
+  useLive("traces", refreshSoon);
   return { list, showArrivals: () => list.update(readAfresh) };
 }
 
@@ -51,12 +50,4 @@ function merged(shown: TraceList, fresh: TracePage): TraceList {
     ),
     arrivalCount: inReach.filter((trace) => !listed.has(trace.trace_id)).length,
   };
-}
-
-/** Gives a function whose calls, however many, lead to one call of `act` a moment later. */
-function useGathered(act: () => void): () => void {
-  const timer = useRef<ReturnType<typeof setTimeout> | undefined>(undefined);
-  const callOff = () => timer.current = void clearTimeout(timer.current);
-  useEffect(() => callOff, [act]);
-  return () => timer.current ??= setTimeout(() => (callOff(), act()), GATHER_MS);
 }

@@ -16,6 +16,7 @@ import { href, hrefWith, place, replace } from "../shell/router.ts";
 import { count, money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { describeTokens } from "../text/tokens.ts";
+import { useGathered } from "./gathered.ts";
 import { Scores, ScoreTags } from "./scores.tsx";
 import { spanTree, spendOf, standingOfSpan, standingOfTrace } from "./span_tree.ts";
 
@@ -28,6 +29,9 @@ export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
     const mayBeAmongThem = overflow && !detail.data.value?.trace.is_complete;
     if (mayBeAmongThem || runs.some((run) => run.trace_id === traceId)) detail.refresh();
   });
+  // The news names no trace, and each read is audited, so a finished trace is left alone.
+  const refreshSoon = useGathered(detail.refresh);
+  useLive("traces", () => detail.data.value?.trace.is_complete || refreshSoon());
   return (
     <Loaded from={detail}>
       {(found) =>
@@ -36,7 +40,6 @@ export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
           : (
             <Blank icon="traces" title="This trace is not here">
               <p>No span of it has arrived yet, or it was left out by sampling, or deleted.</p>
-              <button type="button" class="button" onClick={detail.refresh}>Look again</button>
             </Blank>
           )}
     </Loaded>

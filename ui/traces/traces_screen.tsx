@@ -3,7 +3,6 @@ import { ENDPOINT } from "../api/client.ts";
 import type { Trace } from "../api/trace_types.ts";
 import { Arrivals } from "../parts/arrivals.tsx";
 import { Filter, Search } from "../parts/filters.tsx";
-import { Icon } from "../parts/icon.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
@@ -44,9 +43,6 @@ export function TracesScreen(): JSX.Element {
           {Object.entries(FILTERS).map(([param, [label, ...options]]) => (
             <Filter key={param} label={label} param={param} options={options} />
           ))}
-          <button type="button" class="button" onClick={showArrivals}>
-            <Icon name="retry" />Refresh
-          </button>
         </div>
       </div>
       <div class="scroller">

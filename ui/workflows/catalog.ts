@@ -1,4 +1,5 @@
 import { get, project } from "../api/client.ts";
+import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
 import type { Definition, StateWorkflow } from "../api/types.ts";
 
@@ -13,7 +14,7 @@ export function hasStateWorkflows(): boolean {
 
 /** The workflows of both forms, by name. */
 export function useCatalog(): Resource<{ entries: Entry[] }> {
-  return useResource(async () => {
+  const catalog = useResource(async () => {
     const [workflows, definitions] = await Promise.all([
       hasStateWorkflows() ? get<StateWorkflow[]>("/workflows") : [],
       get<Definition[]>("/v1/api/definitions", { project: project.value }),
@@ -22,6 +23,8 @@ export function useCatalog(): Resource<{ entries: Entry[] }> {
     const entries = [...workflows.map(stateEntry), ...latest.map(stepEntry)];
     return { entries: entries.sort((a, b) => a.name.localeCompare(b.name)) };
   }, []);
+  useLive("workflows", catalog.refresh);
+  return catalog;
 }
 
 function stateEntry(workflow: StateWorkflow): Entry {

@@ -32,10 +32,8 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
     const isDue = (schedule: Schedule) => Date.parse(schedule.next_at ?? "") <= Date.now();
     if (runs.some((run) => schedulesOf(run.definition_id).some(isDue))) schedules.refresh();
   });
-  const rescan = useAction(async () => {
-    await post("/workflows/rescan");
-    for (const resource of [catalog, problems, schedules]) resource.refresh();
-  });
+  useLive("workflows", problems.refresh);
+  const rescan = useAction(() => post("/workflows/rescan"));
   const entries = catalog.data.value?.entries;
   const broken = problems.data.value ?? [];
   useEffect(() => {

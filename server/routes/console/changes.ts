@@ -14,12 +14,14 @@ import { countsToWire, summaryToWire } from "../../wire/summary.ts";
 const FRAME_GAP_MS = 200;
 const MAX_RUNS_PER_FRAME = 100;
 const MAX_OUTPUT_CHARS = 64 * KiB;
+/** Each is sent as an empty event of its name, when that list is worth reading again. */
+const LISTS = ["workflows", "traces"] as const;
 
 export const changeRoutes = [
   route({
     method: "GET",
     path: "/v1/api/changes",
-    summary: "Stream the runs that change, and what one run's steps print",
+    summary: "Stream the runs and lists that change, and what one run's steps print",
     scope: "read",
     query: z.object({ ...InProject, run: z.string().optional() }),
     reply: "text/event-stream",
@@ -42,9 +44,10 @@ async function* changes(
   watchedId: string | undefined,
   closing: AbortSignal,
 ): AsyncGenerator<string> {
-  const { engine: { observers }, liveOutput } = daemon.runtime;
+  const { engine: { observers, topics }, liveOutput } = daemon.runtime;
   const changedIds = new Set<string>();
   const printed = new Map<number, LiveText & Tail>();
+  const staleLists = new Set<string>();
   let overflow = false;
   let news = Promise.withResolvers<void>();
   const onEntry = ({ runId }: Recorded) => {
@@ -61,6 +64,9 @@ async function* changes(
     printed.set(live.attemptId, { ...live, text });
     news.resolve();
   };
+  const listenings = LISTS.map((list) =>
+    topics.listen(list, () => (staleLists.add(list), news.resolve()))
+  );
   observers.add(onEntry);
   liveOutput.listeners.add(onText);
   closing.addEventListener("abort", () => news.resolve());
@@ -79,6 +85,8 @@ async function* changes(
       if (changedIds.size > 0) {
         frames.push(runsFrame(daemon, project, [...changedIds], overflow) ?? "");
       }
+      for (const list of staleLists) frames.push(frame({}, undefined, list));
+      staleLists.clear();
       changedIds.clear();
       printed.clear();
       overflow = false;
@@ -86,6 +94,7 @@ async function* changes(
       await sleep(systemClock, FRAME_GAP_MS);
     }
   } finally {
+    for (const stopListening of listenings) stopListening();
     observers.delete(onEntry);
     liveOutput.listeners.delete(onText);
   }
