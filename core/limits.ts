@@ -11,3 +11,6 @@ export const MAX_BODY_BYTES = 32 * MiB;
 
 export const DAY_MS = 24 * 60 * 60 * 1000;
 export const MAX_DURATION_MS = 3650 * DAY_MS;
+
+/** Of an id, an event's name, a key and the like. */
+export const MAX_NAME_CHARS = 4096;

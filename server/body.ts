@@ -71,7 +71,12 @@ function bounded(request: Request): Body {
   if (Number(declaredBytes) > MAX_BODY_BYTES) {
     throw tooLarge(`is larger than ${MAX_BODY_BYTES / MiB} MiB`);
   }
-  const isZipped = request.headers.get("content-encoding")?.toLowerCase() === "gzip";
+  const encoding = request.headers.get("content-encoding")?.toLowerCase() || "identity";
+  const isZipped = encoding === "gzip";
+  if (!isZipped && encoding !== "identity") {
+    const message = `The body's Content-Encoding is ${JSON.stringify(encoding)}`;
+    throw new RaylineError({ code: "bad_request", message, hint: "Send it plain, or as gzip" });
+  }
   if (declaredBytes !== null && !isZipped) return request;
   const sent = request.body?.pipeThrough(limit());
   return new Response(

@@ -1,7 +1,9 @@
 import type { Recorded } from "../core/engine/engine.ts";
 import type { JsonObject } from "../core/json.ts";
 import { shellWord } from "../core/shell_word.ts";
+import { findAsk } from "../core/states/asks.ts";
 import { stateEventOf } from "../core/states/events.ts";
+import type { Store } from "../core/store/store.ts";
 
 export interface LogLine {
   level: "info" | "warn" | "error";
@@ -16,7 +18,7 @@ export type Log = (line: LogLine) => void;
 export interface LogContext {
   url: string;
   needsKey: boolean;
-  isStateRun(runId: string): boolean;
+  store: Store;
   /** A run's own words, without the secrets that it was given. */
   redact(runId: string, text: string): string;
 }
@@ -35,8 +37,9 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
     { level, event, message: `${runId} ${message}`, fields: { run_id: runId, ...fields } }
   );
   const quote = (text: string) => quoted(context.redact(runId, text));
+  const isStateRun = () => context.store.runs.byId.get({ id: runId })?.form === "state";
   // Step runs come by the thousand, so their starts and successes are not notable.
-  if (kind === "run_started" && context.isStateRun(runId)) {
+  if (kind === "run_started" && isStateRun()) {
     return line("info", kind, `started ${payload.definition_id}`, {
       workflow_id: payload.definition_id,
     });
@@ -44,7 +47,7 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
   if (kind === "run_reopened") return line("info", kind, "is retried");
   if (kind === "run_ended") {
     const { status, error } = payload;
-    if (status === "succeeded" && !context.isStateRun(runId)) return undefined;
+    if (status === "succeeded" && !isStateRun()) return undefined;
     if (status === "succeeded" || status === "cancelled") {
       return line("info", kind, status, { status });
     }
@@ -70,17 +73,20 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
 }
 
 function answerCommand(
-  { url, needsKey }: LogContext,
+  { url, needsKey, store }: LogContext,
   runId: string,
   askId: string,
   response: string,
 ): string {
-  const path = `/runs/${runId}/asks/${
-    encodeURIComponent(askId).replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16)}`)
-  }`;
-  return `curl ${url}${path}${needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : ""} -d ${
-    shellWord(JSON.stringify({ response }))
-  }`;
+  const escaped = encodeURIComponent(askId)
+    .replace(/[!'()*]/g, (char) => `%${char.charCodeAt(0).toString(16)}`);
+  const key = needsKey ? ' -H "Authorization: Bearer $RAY_KEY"' : "";
+  const slots = findAsk(store, runId, askId)?.files?.slots ?? [];
+  const files = slots.map(({ name }) => ` -F ${shellWord(`${name}=@FILE`)}`).join("");
+  const body = files
+    ? `--form-string ${shellWord(`response=${response}`)}${files}`
+    : `-d ${shellWord(JSON.stringify({ response }))}`;
+  return `curl ${url}/runs/${runId}/asks/${escaped}${key} ${body}`;
 }
 
 function quoted(text: string): string {

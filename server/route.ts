@@ -1,4 +1,3 @@
-import { isStorable } from "../core/json.ts";
 import * as z from "zod";
 import type { Caller } from "./access/keys.ts";
 import type { KeyScope } from "./access/scopes.ts";
@@ -52,22 +51,6 @@ export function route<Path extends string, Body, Query>(
 export function apiOf(path: string): "v1" | "raymond" {
   return /^\/(v1\/|healthz|readyz|metrics|openapi)/.test(path) ? "v1" : "raymond";
 }
-
-/** A field that may be left out, or be null as some clients send it. */
-export function optional<T>(schema: z.ZodType<T>) {
-  return schema.nullish().transform((value) => value ?? undefined).optional();
-}
-
-export const Label = z.string().max(4096).refine(
-  isStorable,
-  "must be whole Unicode text, with no NUL",
-);
-
-export const Name = Label.refine((text) => text.trim() !== "", "must not be blank");
-
-/** A blank one is none. */
-export const OptionalName = Label.nullish()
-  .transform((text) => text?.trim() ? text : undefined).optional();
 
 export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");
 

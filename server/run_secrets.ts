@@ -6,15 +6,13 @@ import type { Daemon } from "./daemon.ts";
 
 const SHORTEST_SECRET_CHARS = 4;
 
-export const isStateRun = (runId: string) => runId.startsWith("workflow_");
-
 /** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
 export function redactor(
   { runtime: { engine, env } }: Daemon,
   keys: ApiKey[],
 ): (runId: string, text: string) => string {
   return (runId, text) => {
-    const given = isStateRun(runId)
+    const given = engine.store.runs.byId.get({ id: runId })?.form === "state"
       ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
       : [];
     const secrets = [...keys.map(({ key }) => key), ...given].filter((secret) =>

@@ -117,7 +117,7 @@ async function startOrSkip(
     });
   if (
     overlap !== "allow" &&
-    daemon.runtime.engine.store.runs.statusOf.get({ id: lastRunId })?.status === "running"
+    daemon.runtime.engine.store.runs.byId.get({ id: lastRunId })?.status === "running"
   ) {
     return tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
   }

@@ -28,7 +28,7 @@ import { listen, LOOPBACK, urlOf } from "./listen.ts";
 import { lineFor, type Log } from "./log.ts";
 import { type NotifyOptions, startNotifier } from "./notify/notifier.ts";
 import { scan } from "./routes/workflows.ts";
-import { isStateRun, redactor } from "./run_secrets.ts";
+import { redactor } from "./run_secrets.ts";
 import { startScheduler } from "./scheduler.ts";
 import { Shutdown } from "./shutdown.ts";
 import { launchStateRun } from "./start_run.ts";
@@ -96,8 +96,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const streams = new Streams(clock);
   const shutdown = new Shutdown({ runtime, streams, log });
   const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
-  const prices = new Prices(options.priceBook);
-  const tracing = held.use(openTracing({ engine: runtime.engine, pool, prices }, options.tracing));
+  const tracing = held.use(openTracing({ engine: runtime.engine, pool }, options.tracing));
   const daemon: Daemon = {
     runtime,
     pool,
@@ -108,7 +107,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     schedules: options.schedules ?? [],
     access: { keyring: new Keyring(keys), allowHosts, allowOrigins },
     patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
-    prices,
+    prices: new Prices(options.priceBook, clock),
     startedMs: clock.nowMs(),
     uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
     streams,
@@ -130,7 +129,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   held.use(runtime);
   const redact = redactor(daemon, keys);
   runtime.engine.observers.add((entry) => {
-    const line = lineFor(entry, { url, needsKey: keys.length > 0, isStateRun, redact });
+    const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
     if (line) log(line);
   });
   if (options.notify) {

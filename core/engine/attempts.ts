@@ -66,6 +66,13 @@ export function inputOf(store: Store, attempt: Attempt): Json | undefined {
   return attempt.takesRunInput ? runValue(store, attempt.runId, "input") : attempt.input;
 }
 
+/** Whether running it again could have its effect twice, unless it says that it had none. */
+export function mayHaveActed(
+  { effect, startedMs }: Pick<Attempt, "effect" | "startedMs">,
+): boolean {
+  return effect === "at_most_once" && startedMs !== undefined;
+}
+
 export function startAttempt(tx: Tx, attempt: AttemptRef, processGroup?: number): void {
   tx.store.attempts.start.run({ id: attempt.id, processGroup, nowMs: tx.nowMs });
   recordStep(tx, attempt, "step_started");

@@ -16,7 +16,7 @@ import type { Forms } from "./form.ts";
 import { LocalQueue } from "./local_queue.ts";
 import { type Topic, Topics } from "./topics.ts";
 
-const STORE_RETRY_MS = 1000;
+export const STORE_RETRY_MS = 1000;
 
 export interface Tuning {
   leaseTtlMs: number;

@@ -2,8 +2,8 @@
 
 import { RaylineError } from "../errors.ts";
 import { sha256 } from "../hash.ts";
-import { canonicalJson, type Json } from "../json.ts";
-import { DAY_MS } from "../limits.ts";
+import { canonicalJson, isStorable, type Json } from "../json.ts";
+import { DAY_MS, MAX_NAME_CHARS } from "../limits.ts";
 import type { Run } from "../store/runs.ts";
 import type { NewWait } from "../store/waits.ts";
 import type { Tx } from "./engine.ts";
@@ -23,6 +23,11 @@ export interface Signal {
 export interface Receipt {
   outcome: "delivered" | "parked" | "duplicate";
   eventId: string;
+}
+
+/** For an event's name or key that a workflow has worked out. */
+export function isAwaitable(text: string): boolean {
+  return text.length <= MAX_NAME_CHARS && isStorable(text);
 }
 
 export function publish(tx: Tx, project: string, key: string, sent: Signal): Receipt {

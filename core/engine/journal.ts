@@ -63,7 +63,7 @@ export async function* follow<Page extends { lastSeq: number }>(
     const { seq: endSeq } = store.journal.last.one({ runId });
     for (let page; after < endSeq && (page = read(after)); after = page.lastSeq) yield page;
     if (after >= store.journal.last.one({ runId }).seq) {
-      if (signal.aborted || store.runs.statusOf.get({ id: runId })?.status !== "running") return;
+      if (signal.aborted || store.runs.byId.get({ id: runId })?.status !== "running") return;
       await topics.next(`journal:${runId}`, signal);
     }
     await pace?.();

@@ -1,4 +1,4 @@
-import { type Engine, mayClear, type Tx } from "./engine.ts";
+import { type Engine, mayClear, STORE_RETRY_MS, type Tx } from "./engine.ts";
 import { sweepEvents } from "./events.ts";
 import { formOf } from "./form.ts";
 import { leaseTimerFired } from "./leases.ts";
@@ -7,7 +7,6 @@ import { expire } from "./waits.ts";
 
 const SWEEP_SIZE = 256;
 const POSTPONE_MS = 30_000;
-const STORE_RETRY_MS = 1000;
 
 /** The one timer loop. It sleeps until the earliest timer is due, or a commit sets another. */
 export function startTimerLoop(engine: Engine): AsyncDisposable {

@@ -30,7 +30,7 @@ export function abandonedRuns({ poolDir }: Pool): Abandoned[] {
 
 /** A crash in the middle of `--clean` leaves a file beside the run itself, which then goes on. */
 export function isStillPooled(store: Store, { runId }: Abandoned): boolean {
-  return store.runs.statusOf.get({ id: runId }) !== undefined;
+  return store.runs.byId.get({ id: runId }) !== undefined;
 }
 
 /** Deletes the run if `isMeant` says so. Its file goes last, since it is what names the others. */

@@ -13,15 +13,6 @@ import { TREES_AT_ONCE } from "./removal.ts";
 export const DEBUG_OUTPUT_MS = 14 * DAY_MS;
 const FOLDERS_CHECKED_AT_ONCE = 200;
 
-/** `projectAfter` is that query of either store. */
-export function* projectsBy(projectAfter: Store["upkeep"]["projectAfter"]): Generator<string> {
-  for (let after = "";;) {
-    const { project } = projectAfter.one({ project: after });
-    if (project === undefined) return;
-    yield after = project;
-  }
-}
-
 /** The roots that ended before `beforeMs`, in batches that are each read when asked for. */
 export function* endedRoots(store: Store, project: string, beforeMs: number): Generator<string[]> {
   for (const status of RUN_STATUSES) {

@@ -2,12 +2,13 @@ import { join } from "node:path";
 import { statIfThere } from "../files.ts";
 import type { DaemonPool, Pool } from "../pool.ts";
 import { fileNameOf } from "../runtime.ts";
+import { projectsBy } from "../store/projects.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { forgetOlder } from "../traces/forget.ts";
 import { StoreKeeper } from "../traces/store_keeper.ts";
 import { type Abandoned, abandonedRuns, removeAbandoned } from "./abandoned.ts";
 import { compactStores } from "./compaction.ts";
-import { endedRoots, expireDebugOutput, projectsBy } from "./expiry.ts";
+import { endedRoots, expireDebugOutput } from "./expiry.ts";
 import { isLocked } from "./paths.ts";
 import { finishRemovals, newTally, type Remover, removeTrees, type Tally } from "./removal.ts";
 

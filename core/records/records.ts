@@ -45,7 +45,11 @@ export function openRecords(
     tracing,
     signal,
     stepsEnded: (runId) => runner.stepsEnded(runId),
-    compact: inTurns(() => compactStores(store, tracing, signal)),
+    compact: inTurns(async () => {
+      // The traces' own thread must neither write to the one file nor read the other.
+      using _held = tracing.pipeline.keeper.hold();
+      return await compactStores(store, tracing, signal);
+    }),
   };
   const sweepInTurn = inTurns(() => sweep(keeper, retention));
 

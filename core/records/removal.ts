@@ -87,7 +87,7 @@ export async function finishRemovals(remover: Remover, tally: Tally): Promise<vo
 
 async function removeFiles({ store, pool }: Remover, run: TreeMember, tally: Tally): Promise<void> {
   const runId = run.id;
-  if (!store.runs.statusOf.get(run)) return;
+  if (!store.runs.byId.get(run)) return;
   const agents = () => loadAgents(store, runId);
   const journalled = (field: string, ...kinds: string[]) =>
     store.upkeep.journalled.all({ runId, field, kinds }).flatMap(({ text }) => text || []);

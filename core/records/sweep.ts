@@ -4,15 +4,10 @@ import { join } from "node:path";
 import { statIfThere } from "../files.ts";
 import { DAY_MS } from "../limits.ts";
 import { poolAt } from "../pool.ts";
+import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
-import {
-  DEBUG_OUTPUT_MS,
-  endedRoots,
-  expireDebugOutput,
-  projectsBy,
-  removeDebugOutput,
-} from "./expiry.ts";
+import { DEBUG_OUTPUT_MS, endedRoots, expireDebugOutput, removeDebugOutput } from "./expiry.ts";
 import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
 import { finishRemovals, newTally, removeTrees, type Tally } from "./removal.ts";
 

@@ -65,11 +65,10 @@ export function definitionNotFound(
   id: string,
   version: number | undefined,
 ): RaylineError {
+  const which = version ? ` version ${version}` : "";
   return new RaylineError({
     code: "not_found",
-    message: `definition "${id}"${
-      version ? ` version ${version}` : ""
-    } not found in project "${project}"`,
+    message: `definition "${id}"${which} not found in project "${project}"`,
     hint: "Start a worker that registers it, or POST it to /v1/api/definitions",
   });
 }

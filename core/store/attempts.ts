@@ -1,6 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { Json, JsonObject } from "../json.ts";
-import type { Queue } from "./leases.ts";
 import { query } from "./query.ts";
 
 export type LiveStatus = "pending" | "leased" | "started" | "orphaned";
@@ -63,11 +62,19 @@ export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
 type StepKey = { runId: string; stepKey: string };
 
 /** What an attempt copies from its run. */
-type Place = Queue & { project: string; runOrdinal: number };
+type Place = {
+  project: string;
+  definitionId: string;
+  definitionVersion: number;
+  runOrdinal: number;
+};
 
 export type Leftover = Pick<Required<Attempt>, "id" | "runId" | "processGroup" | "startedMs">;
 
 type Queued = { id: number; kind: "task" | "agent"; runOrdinal: number };
+
+export const OF_RUN = "INDEXED BY attempts_live";
+export const PENDING_IN_RUN = "run_id = :runId AND ended_ms IS NULL AND status = 'pending'";
 
 export function attemptQueries(db: DatabaseSync) {
   const queued = `SELECT id, kind, run_ordinal FROM attempts INDEXED BY attempts_queued_locally
@@ -166,6 +173,16 @@ export function attemptQueries(db: DatabaseSync) {
       "UPDATE attempts SET max_cost_usd = :maxCostUsd WHERE id = :id",
     ),
     hold: query<{ id: number }>(db, "UPDATE attempts SET is_held = 1 WHERE id = :id"),
+    release: query<{ runId: string; limit: number }>(
+      db,
+      `UPDATE attempts SET is_held = 0 WHERE id IN (
+         SELECT id FROM attempts ${OF_RUN} WHERE ${PENDING_IN_RUN} AND is_held = 1
+         ORDER BY rank LIMIT +:limit)`,
+    ),
+    holdBack: query<{ runId: string }>(
+      db,
+      `UPDATE attempts ${OF_RUN} SET is_held = 1 WHERE ${PENDING_IN_RUN} AND is_held = 0`,
+    ),
     start: query<{ id: number; processGroup?: number; nowMs: number }>(
       db,
       `UPDATE attempts SET status = 'started', started_ms = :nowMs, process_group = :processGroup

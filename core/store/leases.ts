@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Attempt } from "./attempts.ts";
+import { type Attempt, OF_RUN, PENDING_IN_RUN } from "./attempts.ts";
 import { query } from "./query.ts";
 
 /** The attempts on offer stand in one queue for each version of each definition. */
@@ -31,8 +31,6 @@ const STEP = "id, run_id, step_key, attempt, effect, rank, deadline_ms";
 const OFFER = `${STEP}, kind, timeout_ms, span_id, takes_run_input, run_ordinal`;
 
 const ON_OFFER = "status = 'pending' AND executor = 'worker' AND is_held = 0";
-const OF_RUN = "INDEXED BY attempts_live";
-const PENDING_IN_RUN = "run_id = :runId AND ended_ms IS NULL AND status = 'pending'";
 
 /** The workers' side of the attempts table. */
 export function leaseQueries(db: DatabaseSync) {
@@ -66,16 +64,6 @@ export function leaseQueries(db: DatabaseSync) {
       db,
       `SELECT id FROM attempts ${OF_RUN}
        WHERE ${PENDING_IN_RUN} AND executor = 'worker' AND is_held = 0 LIMIT 1`,
-    ),
-    release: query<{ runId: string; limit: number }>(
-      db,
-      `UPDATE attempts SET is_held = 0 WHERE id IN (
-         SELECT id FROM attempts ${OF_RUN} WHERE ${PENDING_IN_RUN} AND is_held = 1
-         ORDER BY rank LIMIT +:limit)`,
-    ),
-    holdBack: query<{ runId: string }>(
-      db,
-      `UPDATE attempts ${OF_RUN} SET is_held = 1 WHERE ${PENDING_IN_RUN} AND is_held = 0`,
     ),
     grant: query<
       {

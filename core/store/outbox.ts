@@ -42,7 +42,8 @@ export function outboxQueries(db: DatabaseSync) {
      */
     backlog: query<void, { count: number; oldestMs?: number }>(
       db,
-      `SELECT count(*) AS count, min(at_ms) AS oldest_ms FROM journal WHERE ordinal > ${MARK}`,
+      `SELECT count(*) AS count, min(at_ms) AS oldest_ms FROM journal
+       WHERE ordinal > ${MARK} AND +run_id IS NOT NULL`,
     ),
     /** Both are unset when nothing is past `after`. */
     range: query<{ after: number }, { first?: number; last?: number }>(
@@ -69,7 +70,7 @@ export function outboxQueries(db: DatabaseSync) {
            WHERE run_id = row.run_id AND seq = row.seq - 1)
          WHEN kind = 'run_started' THEN (SELECT ended_ms IS NULL FROM runs WHERE id = row.run_id)
          ELSE kind IN ('step_finished', 'run_ended', 'step_failed', 'step_skipped', 'run_waiting',
-           'run_resumed', 'run_reopened', 'tool_invocation') END
+           'run_resumed', 'run_reopened', 'tool_invocation', 'tool_result') END
        ORDER BY ordinal`,
     ),
     run: query<{ id: string }, TracedRun>(

@@ -106,7 +106,6 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
       return run;
     },
     byId: recent.read,
-    statusOf: recent.read,
     byKey: query<{ project: string; idempotencyKey: string }, Run>(
       db,
       "SELECT * FROM runs WHERE project = :project AND idempotency_key = :idempotencyKey",

@@ -124,12 +124,29 @@ export class SpanBatch {
 
   #redacted(span: NewSpan): SpanRow & { model?: string; userId?: string } {
     const { redactor, nowMs } = this.#intake;
-    const { name, model, provider, correlation, tags, attributes, metadata, error } = span.head;
+    const {
+      name,
+      kind,
+      model,
+      provider,
+      usage,
+      cost,
+      correlation,
+      tags,
+      attributes,
+      metadata,
+      error,
+    } = span.head;
+    const text = (given?: string | null) => given ? redactor.text(given) : undefined;
     const head: SpanHead = {
       ...span.head,
       name: redactor.text(name),
-      model: model && redactor.text(model),
-      provider: provider && redactor.text(provider),
+      kind: redactor.text(kind),
+      usage: usage && { ...usage, model: text(usage.model), provider: text(usage.provider) },
+      cost: cost &&
+        { ...cost, currency: redactor.text(cost.currency), price_book: text(cost.price_book) },
+      model: text(model),
+      provider: text(provider),
       correlation: redactor.correlation(correlation),
       tags: tags?.map(redactor.text),
       attributes: attributes && this.#fields(attributes),

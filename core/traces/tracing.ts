@@ -1,11 +1,11 @@
 import type { Engine } from "../engine/engine.ts";
 import type { DaemonPool } from "../pool.ts";
+import { projectsBy } from "../store/projects.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { forgetOlder, forgetTraces, forgetUser, type Forgotten } from "./forget.ts";
 import { Forwarder, type ForwardOptions } from "./forwarder.ts";
 import { Outbox } from "./outbox/outbox.ts";
 import { Pipeline, type PipelineOptions } from "./pipeline.ts";
-import type { Prices } from "./prices.ts";
 import { StoreKeeper } from "./store_keeper.ts";
 
 export type { Forgotten };
@@ -44,7 +44,7 @@ export interface Tracing extends AsyncDisposable {
 }
 
 export function openTracing(
-  { engine, pool }: { engine: Engine; pool: DaemonPool; prices?: Prices },
+  { engine, pool }: { engine: Engine; pool: DaemonPool },
   options: TracingOptions = {},
 ): Tracing {
   const held = new AsyncDisposableStack();
@@ -70,12 +70,7 @@ export function openTracing(
     forgetTraces: (project, traceIds) => forgetTraces(pipeline, project, traceIds),
     forgetUser: (project, plainUserId) => forgetUser(pipeline, project, plainUserId),
     forgetOlder: (project, cutoffMs) => forgetOlder(pipeline, engine.store, project, cutoffMs),
-    projects: () => keeper.read((store) => [...projectsOf(store)]),
+    projects: () => keeper.read(({ traces }) => [...projectsBy(traces.projectAfter)]),
     [Symbol.asyncDispose]: () => held.disposeAsync(),
   };
-}
-
-function* projectsOf({ traces }: TraceStore): Generator<string> {
-  let project: string | undefined = "";
-  while ((project = traces.projectAfter.one({ project }).project)) yield project;
 }

@@ -56,7 +56,8 @@ export class Connection {
   readonly #timeoutMs: number;
   readonly #transport: Transport;
 
-  constructor({ endpoint, apiKey, project, timeoutMs, transport }: ConnectionOptions) {
+  constructor(options: ConnectionOptions) {
+    const { endpoint = "", apiKey, project, timeoutMs, transport } = { ...options };
     if (!/^https?:\/\/[^/]/.test(endpoint)) {
       throw new TypeError(`The endpoint "${endpoint}" is not a URL like http://localhost:8080`);
     }

@@ -2,7 +2,7 @@ import { ApiError, ConnectionError } from "../errors.ts";
 import { pause } from "../timers.ts";
 
 const FIRST_DELAY_MS = 100;
-const LONGEST_DELAY_MS = 2000;
+export const LONGEST_DELAY_MS = 2000;
 const BUSY_STATUSES = [429, 502, 503, 504];
 
 /** Delays that double, with jitter so that a fleet does not come back all at once. */

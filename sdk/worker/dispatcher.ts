@@ -22,7 +22,7 @@ const FEWEST_WORTH_SPLITTING = 16;
 const BAD_RESULT_STATUSES = [400, 413];
 const LOST_LEASE_STATUSES = [404, 409];
 
-export interface DispatcherOptions {
+interface DispatcherOptions {
   desk: Desk;
   catalog: Catalog;
   spans: SpanSender;

@@ -1,10 +1,8 @@
 import { messageOf } from "../errors.ts";
-import { Backoff, isOutage } from "../http/retry.ts";
+import { Backoff, isOutage, LONGEST_DELAY_MS } from "../http/retry.ts";
 import type { Desk } from "./desk.ts";
 
-const LONGEST_RETRY_MS = 2000;
-
-export interface LinkListener {
+interface LinkListener {
   onUp(): void;
   onHeartbeatDue(): void;
   /** The daemon will not have this worker, and waiting will not change that. */
@@ -19,7 +17,7 @@ export interface LinkListener {
 export class Link {
   isUp = false;
   /** Short enough to reach a restarted daemon before it gives the leases away. */
-  retryMs: number = LONGEST_RETRY_MS;
+  retryMs: number = LONGEST_DELAY_MS;
   readonly #desk: Desk;
   readonly #listener: LinkListener;
   readonly #backoff = new Backoff();
@@ -80,7 +78,7 @@ export class Link {
   #beatEvery(heartbeatMs: number): void {
     if (heartbeatMs === this.#heartbeatMs) return;
     this.#heartbeatMs = heartbeatMs;
-    this.retryMs = Math.min(heartbeatMs, LONGEST_RETRY_MS);
+    this.retryMs = Math.min(heartbeatMs, LONGEST_DELAY_MS);
     clearInterval(this.#heartbeats);
     this.#heartbeats = setInterval(() => this.#listener.onHeartbeatDue(), heartbeatMs);
   }

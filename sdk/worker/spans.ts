@@ -6,7 +6,7 @@ import type { Usage } from "../types/runs.ts";
 import type { Lease } from "./lease.ts";
 
 /** What the spans of one step share. */
-export interface SpanScope {
+interface SpanScope {
   lease: Lease;
   /** By the id of the span that used it. */
   usages: Map<string, Usage>;

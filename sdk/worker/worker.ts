@@ -41,6 +41,7 @@ export class Worker {
   readonly #catalog = new Catalog();
   #service: Service | undefined;
   #isServed = false;
+  #isStopped = false;
 
   constructor(client: Rayline, options: WorkerOptions = {}) {
     const { workerId, concurrency = 4, waitMs = 20_000, onError = warn } = options;
@@ -67,12 +68,12 @@ export class Worker {
   /** Works until `stop()`. It rejects if the daemon refuses the worker's key or a definition. */
   async serve(): Promise<void> {
     this.#isServed = true;
-    await (this.#service ??= this.#begin()).ended;
+    await this.#running().ended;
   }
 
   /** Works in the background, and resolves once runs of its workflows can be started. */
   async start(): Promise<void> {
-    const { registered, ended } = this.#service ??= this.#begin();
+    const { registered, ended } = this.#running();
     await Promise.race([registered, ended]);
   }
 
@@ -82,11 +83,17 @@ export class Worker {
    */
   async stop({ timeoutMs = Infinity }: { timeoutMs?: number } = {}): Promise<void> {
     if (!this.#service) return;
+    this.#isStopped = true;
     const { dispatcher, ended } = this.#service;
     dispatcher.drain();
     const cancelTimer = after(timeoutMs, () => dispatcher.end());
     await ended.catch(() => {});
     cancelTimer();
+  }
+
+  #running(): Service {
+    if (this.#isStopped) throw new Error("This worker has been stopped. Make a new one");
+    return this.#service ??= this.#begin();
   }
 
   #begin(): Service {

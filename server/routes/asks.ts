@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { optional } from "../../core/fields.ts";
 import { answerAsk, askOf, openAsks, pendingAsk, settledAsks } from "../../core/states/asks.ts";
 import { answerWithFiles } from "../../core/states/uploads.ts";
 import { parseOrRefuse } from "../../core/validation.ts";
 import { readChunks, readJson } from "../body.ts";
-import { optional, route } from "../route.ts";
+import { route } from "../route.ts";
 import { askToWire, settledAskToWire } from "../wire/ask.ts";
 import { getStateRun } from "../wire/state_run.ts";
 

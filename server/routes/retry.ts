@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
+import { optional } from "../../core/fields.ts";
 import { MAX_DURATION_MS } from "../../core/limits.ts";
 import { hasAgent } from "../../core/states/agent.ts";
 import { pinScope } from "../../core/states/pins.ts";
@@ -8,7 +9,7 @@ import { reloadScopes } from "../../core/states/resume.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import type { Daemon } from "../daemon.ts";
-import { optional, route } from "../route.ts";
+import { route } from "../route.ts";
 import { runToWire } from "../wire/run.ts";
 import { getStateRun, statusOf } from "../wire/state_run.ts";
 import { runOf } from "./v1/runs.ts";

@@ -1,9 +1,9 @@
 // The request fields that several routes share.
 
 import * as z from "zod";
+import { optional, OptionalName } from "../../core/fields.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import { SentCorrelation } from "../../core/traces/items.ts";
-import { optional, OptionalName } from "../route.ts";
 
 /** Users' own data, which passes through untouched. */
 export const Payload = optional(z.custom<Json>());

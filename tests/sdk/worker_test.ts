@@ -190,3 +190,10 @@ Deno.test("a worker that is set up wrongly says so at once", async () => {
   const worker = await studio.work(flow);
   expect(() => worker.register(workflow({ id: "late" }))).toThrow("before the worker starts");
 });
+
+Deno.test("a worker that was stopped says so when it is started again", async () => {
+  await using studio = await createStudio();
+  const worker = await studio.work(gated().flow);
+  await worker.stop();
+  await expect(worker.start()).rejects.toThrow("has been stopped");
+});

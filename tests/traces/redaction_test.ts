@@ -78,6 +78,11 @@ Deno.test("P2 P3 P4 no secret that a run handled is in the trace store's bytes",
   await lab.ingest(
     span(1, 1, { name: text, tags: [SECRETS.jwt], attributes: data, metadata: data }),
     span(1, 2, { model: "https://u:planted@host/m", provider: SECRETS["api key"] }),
+    span(1, 3, {
+      kind: SECRETS["api key"],
+      usage: { input_tokens: 1, model: "https://u:planted@host/m", provider: SECRETS["api key"] },
+      cost: { currency: "USD", total_cost: 1, price_book: "https://u:planted@host/book" },
+    }),
   );
 
   expect((await lab.traceOf(run)).trace.span_count).toBe(3);

@@ -185,7 +185,9 @@ Deno.test("O4 a state run is a trace of its scripts, turns, tool calls and asks"
   const claude = {
     async runTurn(slot, _turn, observe) {
       slot.release();
-      await observe({ kind: "tool_call", name: "Bash", detail: "ls" });
+      await observe({ kind: "tool_call", id: "1", name: "Bash", detail: "ls" });
+      lab.clock.advance(40);
+      await observe({ kind: "tool_result", id: "1", output: "no such folder", isError: true });
       await observe({ kind: "tool_call", name: "Read", detail: "a.txt" });
       return { kind: "answered", text: '<ask next="END">Ship it?</ask>', costUsd: 0.25, usage };
     },
@@ -211,7 +213,9 @@ Deno.test("O4 a state run is a trace of its scripts, turns, tool calls and asks"
   const prompt = detail.spans.find(({ kind }) => kind === "agent_run");
   const children = detail.spans.filter((one) => one.parent_span_id === prompt.span_id);
   expect(outline({ spans: children }).sort())
-    .toEqual(["model_generation m ok", "tool_call Bash ok", "tool_call Read ok"]);
+    .toEqual(["model_generation m ok", "tool_call Bash error", "tool_call Read ok"]);
+  expect(named(detail, "Bash"))
+    .toMatchObject({ input: "ls", output: "no such folder", duration_ns: 40e6 });
   expect(waitIn(detail)).toMatchObject({ status: "ok", input: "Ship it?", output: "yes" });
   expect(detail.trace).toMatchObject({
     status: "ok",

@@ -32,7 +32,7 @@ export async function relocate(store: Store, move: Move): Promise<void> {
 function relocateUploads(store: Store, { ofTasks }: Move): void {
   for (const upload of store.uploads.all.all()) {
     store.uploads.delete.run(upload);
-    if (!store.runs.statusOf.get({ id: upload.runId })) continue;
+    if (!store.runs.byId.get({ id: upload.runId })) continue;
     const pattern = loadSettings(store, upload.runId).taskFolderPattern;
     store.uploads.save.run({ ...upload, stagingDir: ofTasks(upload.stagingDir, pattern) });
   }

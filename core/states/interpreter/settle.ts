@@ -11,7 +11,7 @@ export function settle(tx: Tx, runId: string): void {
   if (
     (["working", "asking", "waiting"] as const).some((status) => hasAgent(store, runId, status))
   ) return;
-  if (store.runs.statusOf.one({ id: runId }).status !== "running") return;
+  if (store.runs.byId.one({ id: runId }).status !== "running") return;
   if (!hasAgent(store, runId, "paused")) {
     return endRun(tx, runId, {
       status: "succeeded",

@@ -1,15 +1,14 @@
 // The tags that let an agent rest: until its workers end, until a time, or until an event.
 
 import { parseInstant } from "../../duration.ts";
-import { isStorable } from "../../json.ts";
+import { isAwaitable } from "../../engine/events.ts";
+import { MAX_NAME_CHARS } from "../../limits.ts";
 import { quote } from "../scopes/problems.ts";
 import { readDeadline, readDuration } from "./ask.ts";
 import type { Rest } from "./move.ts";
 import { badOutput } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
 import type { Tag } from "./tags.ts";
-
-const MAX_NAME_CHARS = 4096;
 
 /** `carried` is the tag's input, or what the script wrote to RAY_OUTPUT. */
 export function readRest(tag: Tag, carried: string, resolver: Resolver): Rest {
@@ -21,7 +20,7 @@ export function readRest(tag: Tag, carried: string, resolver: Resolver): Rest {
   const event = tag.attributes.get("event")?.trim();
   // A key is often data, such as a commit's id, so RAY_OUTPUT may bring it.
   const key = tag.attributes.get("key") ?? carried.trim();
-  if (!event || Math.max(event.length, key.length) > MAX_NAME_CHARS || !isStorable(event + key)) {
+  if (!event || ![event, key].every(isAwaitable)) {
     throw badOutput(
       `The <wait> tag needs an event, and it and its key may have ${MAX_NAME_CHARS} characters`,
       'Write it like <wait event="ci_done" key="abc">NEXT</wait>',

@@ -30,7 +30,7 @@ export function shareOf(store: Store, run: Run): number | "later" | undefined {
 
 /** A turn has ended, so those that waited for its share may ask again. */
 export function releaseHeldTurns(tx: Tx, runId: string): void {
-  if (tx.store.leases.release.count({ runId, limit: Number.MAX_SAFE_INTEGER }) > 0) {
+  if (tx.store.attempts.release.count({ runId, limit: Number.MAX_SAFE_INTEGER }) > 0) {
     tx.announce("local_queue");
   }
 }

@@ -2,11 +2,12 @@ import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import { RaylineError } from "../../errors.ts";
 import { removeIfThere } from "../../files.ts";
+import { sha256 } from "../../hash.ts";
 import { MAX_SCOPE_BYTES } from "./limits.ts";
 import { problemAt } from "./problems.ts";
 import { inspect, readBytes, tooLarge } from "./scope_file.ts";
 import { hashInUrl } from "./url.ts";
-import { checkHash, sha256 } from "./zip_hash.ts";
+import { checkHash } from "./zip_hash.ts";
 
 const DOWNLOAD_TIMEOUT_MS = 120_000;
 

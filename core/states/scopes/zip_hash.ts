@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../../hash.ts";
 import { problemAt } from "./problems.ts";
 
 const HASH_DIGITS = 64;
@@ -13,10 +13,6 @@ export function promisedHash(fileName: string, zip: string): string | undefined 
     "the SHA-256 hash in its name is ambiguous",
     `Keep one run of exactly ${HASH_DIGITS} hex digits in the name, set off by - or _`,
   );
-}
-
-export function sha256(bytes: Uint8Array): string {
-  return createHash("sha256").update(bytes).digest("hex");
 }
 
 export function checkHash(bytes: Uint8Array, promised: string, zip: string): void {

@@ -2,17 +2,16 @@
 
 import { parseInstant } from "../../duration.ts";
 import { skipStep } from "../../engine/attempts.ts";
-import { awaitEvent } from "../../engine/events.ts";
+import { awaitEvent, isAwaitable } from "../../engine/events.ts";
 import { setTimer } from "../../engine/timers.ts";
-import { isStorable, textOf } from "../../json.ts";
+import { textOf } from "../../json.ts";
+import { MAX_NAME_CHARS } from "../../limits.ts";
 import type { NodeOf } from "../language/body.ts";
 import { Unworkable } from "../language/unworkable.ts";
 import { resultOf } from "../results.ts";
 import { startChild } from "./child.ts";
 import { memberIndexes, openMembers } from "./members.ts";
 import { type Next, ONWARD, type Position, STAY } from "./position.ts";
-
-const MAX_KEY_CHARS = 4096;
 
 export function enter(at: Position): Next {
   const { tx, run, node, cursor, data } = at;
@@ -53,17 +52,14 @@ function sleepUntil({ tx, run, node }: Position, dueMs: number): Next {
 function instantOf(text: string): number {
   const dueMs = parseInstant(text);
   if (dueMs !== undefined) return dueMs;
-  throw new Unworkable(
-    `at is ${
-      JSON.stringify(text.slice(0, 100))
-    }, not an RFC 3339 time such as 2030-01-31T09:00:00Z`,
-  );
+  const quoted = JSON.stringify(text.slice(0, 100));
+  throw new Unworkable(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
 }
 
 function wait({ tx, run, node, data }: Position<NodeOf<"wait_event">>): Next {
   const key = textOf(data.render(node.key));
-  if (key.length > MAX_KEY_CHARS || !isStorable(key)) {
-    throw new Unworkable(`key is longer than ${MAX_KEY_CHARS} characters, or holds a NUL`);
+  if (!isAwaitable(key)) {
+    throw new Unworkable(`key is longer than ${MAX_NAME_CHARS} characters, or holds a NUL`);
   }
   const { id: runId, project } = run;
   const expiresMs = tx.nowMs + node.timeout_ms;

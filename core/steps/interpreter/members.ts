@@ -82,7 +82,7 @@ export function queueMember(
 export function releaseItems({ tx, run, node, cursor }: Position, freed: number): void {
   if (node.kind !== "foreach") return;
   const kept = (cursor.released ?? 0) - freed;
-  const more = tx.store.leases.release.count({ runId: run.id, limit: node.concurrency - kept });
+  const more = tx.store.attempts.release.count({ runId: run.id, limit: node.concurrency - kept });
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
   if (more > 0) tx.announce(`work:${run.project}`);
 }

@@ -1,5 +1,6 @@
 // What a person's retry does at the node where a step run ended.
 
+import { mayHaveActed } from "../../engine/attempts.ts";
 import { outcomeUnknown, type Reopening } from "../../engine/form.ts";
 import { reopenRun } from "../../engine/runs.ts";
 import type { Attempt } from "../../store/attempts.ts";
@@ -17,9 +18,9 @@ export function reopen(ended: Position, reopening: Reopening): Next {
   const child = node.kind === "subworkflow" &&
     tx.store.runs.childOfStep.get({ runId, stepKey: node.id });
   if (child) {
-    return child.status === "succeeded"
-      ? childEnded(at, child)
-      : (reopenRun(tx, child.id, reopening), STAY);
+    if (child.status === "succeeded") return childEnded(at, child);
+    reopenRun(tx, child.id, reopening);
+    return STAY;
   }
 
   const hasBegun = tx.store.attempts.latestOfStep.get({ runId, stepKey: node.id }) ??
@@ -31,8 +32,7 @@ export function reopen(ended: Position, reopening: Reopening): Next {
     const { task, stepKey } = memberAt(node, index);
     const last = tx.store.attempts.latestOfStep.get({ runId, stepKey });
     if (last && isFinished(at, task, last)) return false;
-    const isUnknown = last?.effect === "at_most_once" && last.startedMs !== undefined &&
-      !last.isEndedByLease;
+    const isUnknown = last && mayHaveActed(last) && !last.isEndedByLease;
     if (isUnknown && reopening.unknownOutcome !== "repeat") throw outcomeUnknown(stepKey);
     return true;
   });

@@ -95,11 +95,9 @@ export class RunData {
     if (before + chars <= MAX_BODY_BYTES && this.#renderedChars <= MAX_RENDERED_CHARS) {
       return before + chars;
     }
+    const most = `${MAX_BODY_BYTES / MiB} MiB each or ${MAX_RENDERED_CHARS / MiB} MiB in all`;
     throw new Unworkable(
-      `its templates render to more than ${MAX_BODY_BYTES / MiB} MiB each or ${
-        MAX_RENDERED_CHARS / MiB
-      } MiB ` +
-        "in all. Pass less, or pass an address",
+      `its templates render to more than ${most}. Pass less, or pass an address`,
     );
   }
 

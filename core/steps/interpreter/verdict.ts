@@ -1,3 +1,4 @@
+import { mayHaveActed } from "../../engine/attempts.ts";
 import type { Tuning } from "../../engine/engine.ts";
 import type { WorkFailure } from "../../engine/form.ts";
 import { retryDelayMs } from "../../engine/retry.ts";
@@ -20,10 +21,9 @@ export function verdictOn(
   { cause, error }: WorkFailure,
   tuning: Tuning,
 ): Verdict {
-  const mayHaveActed = attempt.effect === "at_most_once" && attempt.startedMs !== undefined;
   const uncounted = { failures: attempt.failures };
   if (cause === "abandoned") {
-    return mayHaveActed
+    return mayHaveActed(attempt)
       ? { ...uncounted, kind: "unknown" }
       : { ...uncounted, kind: "again", delayMs: 0 };
   }
@@ -31,7 +31,7 @@ export function verdictOn(
     return { ...uncounted, kind: "again", delayMs: tuning.leaseTtlMs };
   }
   const failures = attempt.failures + 1;
-  const mayRetry = error.class === "retryable" && !(cause === "timed_out" && mayHaveActed);
+  const mayRetry = error.class === "retryable" && !(cause === "timed_out" && mayHaveActed(attempt));
   if (!mayRetry || failures >= task.retry.max_attempts) return { failures, kind: "final" };
   const delayMs = Math.max(retryDelayMs(task.retry, failures), error.retry_after_ms ?? 0);
   return { failures, kind: "again", delayMs };

@@ -67,7 +67,7 @@ export function tryAgain(at: Position, last: LeasedAttempt, freed: number): Next
   queueMember(at, memberAt(node, last.rank), last.failures);
   // This item goes before any later one that is on offer and not yet taken.
   if (node.kind === "foreach") {
-    releaseItems(at, freed + tx.store.leases.holdBack.count({ runId: run.id }));
+    releaseItems(at, freed + tx.store.attempts.holdBack.count({ runId: run.id }));
   }
   return STAY;
 }

@@ -65,8 +65,8 @@ function statusOf({ endedMs, status, error, isEndedByLease }: TracedAttempt): Sp
   return error?.class === "cancelled" && !isEndedByLease ? "cancelled" : "error";
 }
 
-/** The journal tells when a tool was called and with what, and not how the call ended. */
-export function* toolSpans(view: RunView, { seq, atMs, payload }: Entry): Generator<NewSpan> {
+/** A call is an instant until its result comes, which for one that was killed is never. */
+export function* toolSpans(view: RunView, { kind, seq, atMs, payload }: Entry): Generator<NewSpan> {
   const agentId = payload.agent_id as string;
   const known = view.turns.get(agentId);
   const started = view.store.outbox.stepStartedBetween.get({
@@ -79,14 +79,15 @@ export function* toolSpans(view: RunView, { seq, atMs, payload }: Entry): Genera
   if (parentId === undefined) return;
   view.turns.set(agentId, { seq, spanId: parentId });
   yield view.span({
-    spanId: view.spanIdFor(seq),
+    spanId: view.spanIdFor(`tool ${payload.call_id}`),
     parent_span_id: parentId,
     name: payload.tool_name as string,
     kind: "tool_call",
-    status: "ok",
-    startMs: atMs,
+    status: payload.is_error ? "error" : "ok",
+    startMs: atMs - Number(payload.duration_ms ?? 0),
     endMs: atMs,
-    is_event: true,
+    is_event: kind === "tool_invocation",
     input: payload.detail || undefined,
+    output: payload.output || undefined,
   });
 }

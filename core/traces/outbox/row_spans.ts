@@ -31,6 +31,7 @@ export function spansOfRow(view: RunView, row: Entry): Iterable<NewSpan> {
     case "step_skipped":
       return [skipSpan(view, row)];
     case "tool_invocation":
+    case "tool_result":
       return toolSpans(view, row);
     default:
       return stepSpans(view, row);

@@ -1,12 +1,13 @@
 import * as z from "zod";
 import { RaylineError } from "../../../core/errors.ts";
+import { optional, OptionalName } from "../../../core/fields.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { ingest } from "../../../core/traces/ingest.ts";
 import { readOtlp } from "../../../core/traces/otlp/read.ts";
 import { badField } from "../../../core/validation.ts";
 import { readBytes, readJson } from "../../body.ts";
 import { refusalOf } from "../../refusal.ts";
-import { type Call, optional, OptionalName, route } from "../../route.ts";
+import { type Call, route } from "../../route.ts";
 import { InProject } from "../../wire/fields.ts";
 import { partsOf } from "./shared.ts";
 

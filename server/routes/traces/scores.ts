@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { optional } from "../../../core/fields.ts";
 import { SentScore, TraceId } from "../../../core/traces/items.ts";
 import { scoreTraces } from "../../../core/traces/score_traces.ts";
 import { SCORERS } from "../../../core/traces/scorers.ts";
 import { putScore, scoreOf, scorePage } from "../../../core/traces/scores.ts";
-import { optional, pageLimit, route } from "../../route.ts";
+import { pageLimit, route } from "../../route.ts";
 import { InProject, PayloadObject } from "../../wire/fields.ts";
 import { Cursor, pageOf, partsOf } from "./shared.ts";
 

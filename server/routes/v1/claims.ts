@@ -1,12 +1,13 @@
 import * as z from "zod";
 import { type Claim, claimLeases, offersFor } from "../../../core/engine/claims.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
+import { Name, optional, OptionalName } from "../../../core/fields.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MiB } from "../../../core/limits.ts";
 import { badField, parseOrRefuse } from "../../../core/validation.ts";
 import { longPoll, type Poll } from "../../long_poll.ts";
 import { refusalOf } from "../../refusal.ts";
-import { type Call, Name, optional, OptionalName, route } from "../../route.ts";
+import { type Call, route } from "../../route.ts";
 import { InProject, WaitMs } from "../../wire/fields.ts";
 import { leaseToWire } from "../../wire/run.ts";
 import { commitReport, Completion, Failure, price, takeReport } from "./leases.ts";

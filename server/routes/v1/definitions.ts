@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
+import { Name, optional } from "../../../core/fields.ts";
 import {
   definitionNotFound,
   findVersion,
@@ -10,7 +11,7 @@ import { Id, Version } from "../../../core/steps/language/body.ts";
 import type { VersionKey } from "../../../core/store/definitions.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { checkBody } from "../../../core/steps/language/check.ts";
-import { Name, optional, route, WholeNumber } from "../../route.ts";
+import { route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
 import { InProject, PayloadObject } from "../../wire/fields.ts";
 

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
-import { Label, Name, OptionalName, route } from "../../route.ts";
+import { Label, Name, OptionalName } from "../../../core/fields.ts";
+import { route } from "../../route.ts";
 import { InProject, Payload } from "../../wire/fields.ts";
 import { runOf } from "./runs.ts";
 

@@ -11,12 +11,13 @@ import {
 } from "../../../core/engine/leases.ts";
 import { getRun } from "../../../core/engine/runs.ts";
 import { RaylineError } from "../../../core/errors.ts";
+import { optional } from "../../../core/fields.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MAX_DURATION_MS } from "../../../core/limits.ts";
 import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { Usage } from "../../../core/traces/usage.ts";
-import { type Call, optional, route } from "../../route.ts";
+import { type Call, route } from "../../route.ts";
 import { Payload, PayloadObject } from "../../wire/fields.ts";
 
 const MAX_MESSAGE_CHARS = 16_384;

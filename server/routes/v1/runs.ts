@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { listRuns } from "../../../core/engine/listing.ts";
 import { cancelRun, getRun } from "../../../core/engine/runs.ts";
+import { Name } from "../../../core/fields.ts";
 import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/steps/cause.ts";
 import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { type Call, Name, pageLimit, route } from "../../route.ts";
+import { type Call, pageLimit, route } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
 import { InProject } from "../../wire/fields.ts";
 import { attemptToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";

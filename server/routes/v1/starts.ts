@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { getRun, runNotFound } from "../../../core/engine/runs.ts";
+import { Name, optional, OptionalName } from "../../../core/fields.ts";
 import { KiB } from "../../../core/limits.ts";
 import { Version } from "../../../core/steps/language/body.ts";
 import type { Run } from "../../../core/store/runs.ts";
@@ -7,7 +8,7 @@ import { parseOrRefuse } from "../../../core/validation.ts";
 import type { Daemon } from "../../daemon.ts";
 import { longPoll, type Poll } from "../../long_poll.ts";
 import { refusalOf } from "../../refusal.ts";
-import { type Call, Name, optional, OptionalName, route } from "../../route.ts";
+import { type Call, route } from "../../route.ts";
 import { startRun } from "../../start_run.ts";
 import { frame } from "../../streams.ts";
 import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";

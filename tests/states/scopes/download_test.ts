@@ -3,7 +3,7 @@ import { expect } from "expect";
 import { statIfThere } from "../../../core/files.ts";
 import { fetchZip } from "../../../core/states/scopes/download.ts";
 import { MAX_SCOPE_BYTES } from "../../../core/states/scopes/limits.ts";
-import { sha256 } from "../../../core/states/scopes/zip_hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import { loopbackServer, problemOf, workshop, zipOf } from "./workshop.ts";
 
 const zip = zipOf({ "START.sh": "sail" });

@@ -6,7 +6,7 @@ import {
 } from "../../../core/states/scopes/limits.ts";
 import { withStates } from "../../../core/states/scopes/load.ts";
 import { stateNames, stateOf } from "../../../core/states/scopes/scope.ts";
-import { sha256 } from "../../../core/states/scopes/zip_hash.ts";
+import { sha256 } from "../../../core/hash.ts";
 import { type Files, problemOf, workshop, zipOf } from "./workshop.ts";
 
 async function load(zip: Uint8Array, name = "loom.ZIP") {
