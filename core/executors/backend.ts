@@ -48,7 +48,9 @@ export type TurnEvent =
   | { kind: "message"; message: JsonObject }
   /** A whole block of the model's text, or a notice such as an API retry. */
   | { kind: "progress"; text: string }
-  | { kind: "tool_call"; name: string; detail: string }
+  | { kind: "tool_call"; id?: string; name: string; detail: string }
+  /** `id` is its call's. */
+  | { kind: "tool_result"; id?: string; output: string; isError: boolean }
   /**
    * Should `ray` die during the turn, only this conversation will hold what it spent. Claude Code
    * sends it when a new conversation first costs money, and pi after every request.

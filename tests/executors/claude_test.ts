@@ -54,7 +54,16 @@ Deno.test("a turn streams its text, runs a tool and reports what it cost", async
   });
   expect(claude.eventsOf("text").map(({ text }) => text).join("")).toBe("Looking.Done.");
   expect(claude.eventsOf("progress").map(({ text }) => text)).toEqual(["Looking.", "Done."]);
-  expect(claude.eventsOf("tool_call")).toMatchObject([{ name: "Bash", detail: "echo found" }]);
+  expect(claude.eventsOf("tool_call")).toMatchObject([{
+    id: expect.any(String),
+    name: "Bash",
+    detail: "echo found",
+  }]);
+  expect(claude.eventsOf("tool_result")).toMatchObject([{
+    id: claude.eventsOf("tool_call")[0].id,
+    output: "found",
+    isError: false,
+  }]);
   expect(claude.eventsOf("spending")).toHaveLength(1);
   expect(claude.eventsOf("message").map(({ message }) => message.type))
     .not.toContain("stream_event");

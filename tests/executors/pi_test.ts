@@ -59,7 +59,16 @@ Deno.test("a turn streams its text, runs a tool, outlasts an overload and adds u
   });
   expect(pi.model.requests[0].lastUserText).toBe(prompt);
   expect(pi.eventsOf("text").map(({ text }) => text)).toEqual(["Look", "ing.", "Do", "ne."]);
-  expect(pi.eventsOf("tool_call")).toMatchObject([{ name: "bash", detail: "echo jammed; exit 3" }]);
+  expect(pi.eventsOf("tool_call")).toMatchObject([{
+    id: expect.any(String),
+    name: "bash",
+    detail: "echo jammed; exit 3",
+  }]);
+  expect(pi.eventsOf("tool_result")).toMatchObject([{
+    id: pi.eventsOf("tool_call")[0].id,
+    output: expect.stringContaining("jammed"),
+    isError: true,
+  }]);
   expect(pi.eventsOf("progress").map(({ text }) => text)).toEqual([
     "Looking.",
     expect.stringContaining("bash failed: jammed"),

@@ -43,10 +43,24 @@ const AssistantMessage = z.object({
   message: z.object({
     id: text,
     usage: lenient(Usage),
-    content: z.array(z.object({ type: text, text, name: text, input: z.unknown().optional() })),
+    content: z.array(
+      z.object({ type: text, text, id: text, name: text, input: z.unknown().optional() }),
+    ),
   }),
 });
 export type AssistantMessage = z.infer<typeof AssistantMessage>;
+
+const ToolOutput = z.union([z.string(), z.array(z.object({ text }))]).catch("");
+
+const UserMessage = z.object({
+  type: z.literal("user"),
+  message: z.object({
+    content: z.array(
+      z.object({ tool_use_id: text, content: ToolOutput, is_error: lenient(z.boolean()) }),
+    ),
+  }),
+});
+export type UserMessage = z.infer<typeof UserMessage>;
 
 const RateLimitMessage = z.object({
   type: z.literal("rate_limit_event"),
@@ -79,6 +93,7 @@ export const ClaudeMessage = z.discriminatedUnion("type", [
   SystemMessage,
   StreamMessage,
   AssistantMessage,
+  UserMessage,
   RateLimitMessage,
   ResultMessage,
 ]);

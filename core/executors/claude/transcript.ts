@@ -8,6 +8,7 @@ import {
   type StreamMessage,
   type SystemMessage,
   type Usage,
+  type UserMessage,
 } from "./messages.ts";
 import { Meter } from "./meter.ts";
 
@@ -57,6 +58,8 @@ export class Transcript {
         return message.parent_tool_use_id ? [] : this.#readStream(message);
       case "assistant":
         return message.parent_tool_use_id ? toolCalls(message) : this.#readAssistant(message);
+      case "user":
+        return toolResults(message);
       case "rate_limit_event": {
         const { status, resetsAt } = message.rate_limit_info;
         this.#clues.limitResetsAtMs = status === "rejected" && resetsAt
@@ -141,5 +144,20 @@ export class Transcript {
 
 function toolCalls({ message }: AssistantMessage): TurnEvent[] {
   return message.content.filter(({ type }) => type === "tool_use")
-    .map(({ name = "", input }) => ({ kind: "tool_call", name, detail: toolDetail(input) }));
+    .map(({ id, name = "", input }) => ({
+      kind: "tool_call",
+      id,
+      name,
+      detail: toolDetail(input),
+    }));
+}
+
+function toolResults({ message }: UserMessage): TurnEvent[] {
+  return message.content.filter(({ tool_use_id }) => tool_use_id)
+    .map(({ tool_use_id: id, content, is_error: isError = false }) => {
+      const output = typeof content === "string"
+        ? content
+        : content.flatMap(({ text }) => text ?? []).join("\n");
+      return { kind: "tool_result", id, output, isError };
+    });
 }

@@ -36,11 +36,13 @@ export const PiMessage = z.discriminatedUnion("type", [
   z.object({ type: z.literal("message_end"), message: Reply }),
   z.object({
     type: z.literal("tool_execution_start"),
+    toolCallId: text,
     toolName: text,
     args: z.unknown().optional(),
   }),
   z.object({
     type: z.literal("tool_execution_end"),
+    toolCallId: text,
     toolName: text,
     isError: lenient(z.boolean()),
     result: lenient(z.object({ content: Content })),

@@ -57,12 +57,17 @@ export class Transcript {
       case "tool_execution_start":
         return [{
           kind: "tool_call",
+          id: message.toolCallId,
           name: message.toolName ?? "",
           detail: toolDetail(message.args),
         }];
       case "tool_execution_end": {
         const said = textsOf(message.result?.content ?? []).join("\n");
-        return message.isError ? [notice(`The tool ${message.toolName} failed: ${said}`)] : [];
+        const { toolCallId: id, toolName, isError = false } = message;
+        return [
+          { kind: "tool_result", id, output: said, isError },
+          ...isError ? [notice(`The tool ${toolName} failed: ${said}`)] : [],
+        ];
       }
       case "turn_end":
         if (this.lastReply?.stopReason === "toolUse" && this.meter.spentUsd > this.#maxCostUsd) {

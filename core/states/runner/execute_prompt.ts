@@ -16,7 +16,7 @@ import {
   type Step,
   type StepReport,
 } from "./step.ts";
-import { ToolCalls, type ToolResult } from "./tool_calls.ts";
+import { ToolCalls } from "./tool_calls.ts";
 import { templateVariables } from "./variables.ts";
 
 /** A larger message, such as a tool's result with an image, is whole only in the debug file. */
@@ -59,7 +59,7 @@ function observe(
   execution: Execution,
   prints: PrintScanner,
   tools: ToolCalls,
-  event: TurnEvent | ToolResult,
+  event: TurnEvent,
 ) {
   const { step, journal } = execution;
   const { agent, attempt } = step;

@@ -1,11 +1,10 @@
+import type { TurnEvent } from "../../executors/backend.ts";
 import { KiB } from "../../limits.ts";
 import type { StateEvent, ToolCall } from "../events.ts";
 import type { Execution } from "./step.ts";
 
 /** The backend's own message, which is journalled too, holds more. */
 const MAX_OUTPUT_CHARS = 16 * KiB;
-
-export type ToolResult = { kind: "tool_result"; id?: string; output: string; isError: boolean };
 
 /** Pairs one turn's tool calls with their results. */
 export class ToolCalls {
@@ -18,7 +17,7 @@ export class ToolCalls {
     this.#execution = execution;
   }
 
-  begin({ id, name, detail }: { id?: string; name: string; detail: string }): StateEvent[] {
+  begin({ id, name, detail }: TurnEvent & { kind: "tool_call" }): StateEvent[] {
     const { step: { agent, attempt }, nowMs } = this.#execution;
     const callId = `${attempt.spanId}-${++this.#count}`;
     const call = { agent_id: agent.id, call_id: callId, tool_name: name, detail };
@@ -26,7 +25,7 @@ export class ToolCalls {
     return [{ kind: "tool_invocation", ...call }];
   }
 
-  end({ id, output, isError }: ToolResult): StateEvent[] {
+  end({ id, output, isError }: TurnEvent & { kind: "tool_result" }): StateEvent[] {
     const open = this.#open.get(id);
     if (!open) return [];
     this.#open.delete(id);
