@@ -32,6 +32,8 @@ export interface StepContext {
 export interface ProcessSpec extends StepContext {
   argv: string[];
   stdin?: string;
+  /** A stop begins with SIGINT, and a second for the process to act on it. */
+  isInterruptedFirst?: boolean;
   /** Reading waits for the promise, so a slow reader slows the process and fills no memory. */
   onOutput(stream: OutputStream, text: string): void | Promise<void>;
 }

@@ -33,7 +33,7 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
     }
     void send(gate, spec);
     try {
-      return await followProcess(gate, spec, clock, stopGroup);
+      return await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
     } finally {
       // Now, the new gate starts up while the commit waits for the disk. Opened as a step starts,
       // it would compete with that step, and keep this thread from reading it.
@@ -42,9 +42,9 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
     }
   }
 
-  function stopGroup(group: number): Promise<void> {
+  function stopGroup(group: number, { isInterruptedFirst }: ProcessSpec): Promise<void> {
     // A runaway step may have left no room for another process.
-    return endGroup(group, searchPath).catch(() => reaper.kill(group));
+    return endGroup(group, searchPath, isInterruptedFirst).catch(() => reaper.kill(group));
   }
 
   async function send({ stdin }: Gate, spec: ProcessSpec): Promise<void> {

@@ -4,7 +4,7 @@ import { expect } from "expect";
 import { createClaudeBackend } from "../../core/executors/claude/claude.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { REQUEST_COST_USD, REQUEST_TOKENS, startMockModel } from "../support/mock_model.ts";
-import { until } from "../support/until.ts";
+import { isAlive, until } from "../support/until.ts";
 import { openWorkshop } from "./workshop.ts";
 
 const CONTEXT_TOKENS = REQUEST_TOKENS.input + REQUEST_TOKENS.output;
@@ -83,7 +83,7 @@ Deno.test("a continued or branched conversation pays for its own turn only", asy
   expect(claude.model.requests[2].userTexts.join()).not.toContain("aside");
 });
 
-Deno.test("what a stopped turn spent is counted by the turn that continues it", async () => {
+Deno.test("what a stopped turn spent is counted at once, and only once", async () => {
   await using claude = await openClaude((request) => {
     if (request.lastUserText.includes("carry on")) return "ok";
     return request.followsToolCall ? { hang: true } : shell("echo hi");
@@ -92,11 +92,34 @@ Deno.test("what a stopped turn spent is counted by the turn that continues it", 
   const first = claude.turn("begin", { signal: stopper.signal });
   await claude.model.request(1);
   stopper.abort();
-  expect(await first).toMatchObject({ kind: "stopped", costUsd: 0 });
+  const stopped = await first;
+  expect(stopped).toMatchObject({ kind: "stopped", costUsd: costOf(1) });
 
+  const branch = { kind: "branch", conversation: stopped.conversation };
+  expect((await claude.turn("carry on", { history: branch })).costUsd).toEqual(costOf(1));
+
+  // Had ray died, this is all that it would know, and nothing would have been charged.
   const [{ conversation }] = claude.eventsOf("spending");
   const second = await claude.turn("carry on", { history: { kind: "continue", conversation } });
   expect(second).toMatchObject({ kind: "answered", costUsd: costOf(2) });
+});
+
+Deno.test("a turn that times out in a tool reports its cost, and leaves no tool running", async () => {
+  await using claude = await openClaude(
+    ({ followsToolCall }) => shell("bash nap.sh", { run_in_background: !followsToolCall }),
+    { allow: ["Bash(bash nap.sh)"] },
+  );
+  const file = claude.shop.path("pids");
+  await Deno.writeTextFile(file, "");
+  await Deno.writeTextFile(claude.shop.path("nap.sh"), "echo $$ >>pids; exec sleep 600");
+  const pids = () => Deno.readTextFileSync(file).split("\n").filter(Boolean).map(Number);
+  let result;
+  claude.turn("nap", { idleTimeoutMs: 60_000 }).then((ended) => result = ended);
+  await until(() => pids().length === 2);
+  await until(() => result ?? void claude.shop.clock.advance(60_000));
+
+  expect(result).toMatchObject({ kind: "timed_out", costUsd: costOf(2) });
+  await until(() => !pids().some(isAlive));
 });
 
 Deno.test("the budget cuts a turn short, but takes no finished answer away", async () => {

@@ -15,7 +15,8 @@ export function createClaudeBackend(clock: Clock): Backend {
         return { kind: "out_of_budget", costUsd: 0 };
       }
       const transcript = new Transcript(turn.history);
-      const spec = { ...turn, ...claudeCommand(turn) };
+      // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
+      const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
       const { end, complaint } = await followCli(clock, slot, spec, transcript, observer);
       const outcome = decideOutcome(transcript.conclusion, end, complaint);
       return { ...outcome, ...transcript.meter.reading() };

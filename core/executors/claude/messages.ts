@@ -82,6 +82,7 @@ const ResultMessage = z.object({
   result: text,
   errors: lenient(z.array(z.string())),
   stop_reason: text,
+  terminal_reason: text,
   session_id: text,
   total_cost_usd: amount,
   usage: lenient(Usage),

@@ -73,6 +73,8 @@ export class Transcript {
           this.meter.conversationId = message.session_id ?? this.meter.conversationId;
         }
         this.meter.addResult(message);
+        // Our own stop brought this one, and it says only what was spent.
+        if (message.terminal_reason?.startsWith("aborted")) return [];
         this.conclusion = {
           ...this.#clues,
           result: message,

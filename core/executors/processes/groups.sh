@@ -74,3 +74,8 @@ end_groups() {
   # Not even SIGKILL ends another user's process, or one that is stuck in the kernel.
   wait_until_gone 10 "$@"
 }
+
+interrupt_groups() {
+  signal_groups INT "$@" && wait_until_gone 1 "$@"
+  end_groups "$@"
+}

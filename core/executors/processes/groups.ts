@@ -13,8 +13,15 @@ export interface ListedProcess {
 }
 
 /** SIGTERM, then SIGKILL after two seconds. Resolves when the group is gone. */
-export async function endGroup(group: number, searchPath: string): Promise<void> {
-  await callGroupFunction(["end_groups", String(group)], searchPath);
+export async function endGroup(
+  group: number,
+  searchPath: string,
+  isInterruptedFirst = false,
+): Promise<void> {
+  await callGroupFunction(
+    [isInterruptedFirst ? "interrupt_groups" : "end_groups", String(group)],
+    searchPath,
+  );
 }
 
 export async function listProcesses(nowMs: number, searchPath: string): Promise<ListedProcess[]> {
