@@ -16,7 +16,7 @@ const AgeMs = z.string().transform((text) => /^0[smhd]?$/.test(text) ? 0 : parse
 
 export const pruneCommand = defineCommand({
   usage: "prune",
-  summary: "delete ended runs with their task folders and debug output",
+  summary: "delete ended runs with their files, and old traces",
   flags: {
     "older-than": textFlag("AGE", "how long ago a run must have ended, such as 30d", AgeMs),
     "dry-run": switchFlag("list the runs, and delete nothing"),
@@ -54,13 +54,14 @@ async function prunePools(ownPool: Pool, daemonPool: DaemonPool, ageMs: number):
 
   async function pruneAndTell(pool: Pool, owner: string): Promise<void> {
     const tally = await prune(pool, nowMs - ageMs, nowMs);
-    stdout.line(`Deleted ${tally.runs} of ${owner} runs`);
+    const traces = "traceFile" in pool ? ` and ${tally.traces} of its traces` : "";
+    stdout.line(`Deleted ${tally.runs} of ${owner} runs${traces}`);
     const left = leftOnDisk(tally);
     if (left) warn(left);
   }
 
   await pruneAndTell(ownPool, "the command line's");
-  if (!daemonPool.hasRuns || !statIfThere(daemonPool.storeFile)) return 0;
+  if (![daemonPool.storeFile, daemonPool.traceFile].some(statIfThere)) return 0;
   const hint = "Stop it first, or give it --retention-days";
   using _ = keepDaemonOut(daemonPool, "its runs were not pruned", hint);
   await pruneAndTell(daemonPool, "the daemon's");

@@ -10,6 +10,11 @@ export const RECORD_FLAGS = {
     "delete ended runs and traces after this long (default: keep them)",
     RetentionDays,
   ),
+  "audit-retention-days": numberFlag(
+    "DAYS",
+    "delete the audit log's rows after this long (default: keep them)",
+    RetentionDays,
+  ),
 };
 
 export function recordsOptions(
@@ -22,6 +27,7 @@ export function recordsOptions(
   return {
     retention: {
       days: flags["retention-days"] ?? config.serve?.retention_days,
+      auditDays: flags["audit-retention-days"] ?? config.serve?.audit_retention_days,
       daysByProject: new Map(ofProjects),
     },
   };

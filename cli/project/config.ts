@@ -51,6 +51,7 @@ const Serve = table({
   redact_key_contains: z.array(MaskedName, 'must be a list of texts, such as ["pin"]'),
   forward_endpoint: WebAddress,
   retention_days: RetentionDays,
+  audit_retention_days: RetentionDays,
 });
 
 const Raymond = table({

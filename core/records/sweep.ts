@@ -6,6 +6,7 @@ import { DAY_MS } from "../limits.ts";
 import { poolAt } from "../pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
+import { auditQueries } from "../store/traces/audit.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import { DEBUG_OUTPUT_MS, endedRoots, expireDebugOutput, removeDebugOutput } from "./expiry.ts";
 import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
@@ -15,13 +16,18 @@ export interface Retention {
   /** For the projects that set none. Unset keeps everything. */
   days?: number;
   daysByProject?: ReadonlyMap<string, number>;
+  /** The audit log has its own, since it is often wanted long after the data. */
+  auditDays?: number;
 }
+
+const AUDIT_ROWS_AT_ONCE = 500;
 
 type CutoffOf = (project: string) => number | undefined;
 
 /** One part that fails, as with a broken trace store, does not keep the others from their work. */
-export async function sweep(keeper: Keeper, { days, daysByProject }: Retention): Promise<void> {
+export async function sweep(keeper: Keeper, retention: Retention): Promise<void> {
   const { engine: { clock, report }, store, pool, signal } = keeper;
+  const { days, daysByProject, auditDays } = retention;
   const nowMs = clock.nowMs();
   const tally = newTally();
   const cutoffOf: CutoffOf = (project) => {
@@ -35,6 +41,7 @@ export async function sweep(keeper: Keeper, { days, daysByProject }: Retention):
     () => expires && expireRuns(keeper, cutoffOf, tally),
     () => expires && expireTraces(keeper, cutoffOf),
     () => pool.hasRuns && expireAbandoned(keeper, cutoffOf, shortestDays, tally),
+    () => auditDays && expireAudit(keeper, nowMs - auditDays * DAY_MS),
     () => expireDebugOutput(pool, store, nowMs),
     () => expireCommandLineOutput(keeper, nowMs),
     () => store.upkeep.unwiped.get() && keeper.compact(),
@@ -68,6 +75,15 @@ async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
     if (cutoffMs === undefined) continue;
     const { traces, scores } = await unlessStopped(keeper, tracing.forgetOlder(project, cutoffMs));
     if (traces + scores > 0) await store.transact(() => store.upkeep.noteDeletion.run());
+  }
+}
+
+async function expireAudit({ tracing, signal }: Keeper, cutoffMs: number): Promise<void> {
+  const slice = { cutoffMs, limit: AUDIT_ROWS_AT_ONCE };
+  while (
+    await tracing.transact(({ queries }) => queries(auditQueries).deleteSomeBefore.run(slice))
+  ) {
+    signal.throwIfAborted();
   }
 }
 

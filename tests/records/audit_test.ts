@@ -1,11 +1,12 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { recordsOptions } from "../../cli/commands/serve_records.ts";
 import { sha256 } from "../../core/hash.ts";
 import { MAX_STRANGER_ROWS } from "../../core/records/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
 import { httpClient } from "../support/http.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
-import { ASK, endedStepRun, HOUR, rowsOf } from "./support.ts";
+import { ASK, DAY, endedStepRun, HOUR, rowsOf, sweepAfter } from "./support.ts";
 
 const auditOf = async (api, query = "") => (await api.get(`/v1/api/audit${query}`)).body;
 const actionsOf = async (api, query) => (await auditOf(api, query)).map(({ action }) => action);
@@ -143,4 +144,20 @@ Deno.test("G2 an audit log that cannot be written fails no request", async () =>
   expect(world.logged.filter(({ message }) => message.includes("unaudited"))).toHaveLength(1);
   await world.steps.get("/runs");
   expect(await auditOf(world)).toHaveLength(2);
+});
+
+Deno.test("the audit log loses its old rows when it has a retention of its own", async () => {
+  const records = recordsOptions({}, {}, { "audit-retention-days": 30 });
+  await using world = await createStepsWorld({ records });
+  const row = { principal: "anonymous", action: "get_run", project: "default" };
+  await Promise.all(Array.from(
+    { length: 1200 },
+    (_, index) =>
+      world.daemon.records.audit.write({ ...row, result: index % 9 ? "allowed" : "refused" }),
+  ));
+  await sweepAfter(world, 20 * DAY);
+  await world.steps.get("/runs");
+  expect(await auditOf(world)).toHaveLength(100);
+  await sweepAfter(world, 20 * DAY);
+  expect(await actionsOf(world)).toEqual(["list_runs"]);
 });

@@ -42,7 +42,9 @@ Deno.test("prune takes old runs and their traces from both pools, once no daemon
   expect((await project.ray("prune", "--older-than", "0", "--dry-run")).stdout)
     .toContain(setAside.id);
   expect((await project.ray("prune", "--older-than", "0")).stdout)
-    .toMatch(/^Deleted 1 of the command line's runs\nDeleted 2 of the daemon's runs/);
+    .toMatch(
+      /^Deleted 1 of the command line's runs\nDeleted 2 of the daemon's runs and 2 of its traces/,
+    );
   expect(filesHolding(project.path(".raymond"), "zebrafinch")).toEqual([]);
   expect(filesHolding(project.path(".raymond"), "nightjar")).toContain("serve-state/ray.db");
   expect((await project.ray("--list")).stdout).toBe("asking\n");

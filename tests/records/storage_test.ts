@@ -40,6 +40,11 @@ Deno.test("G6 with --runs-data off, runs are 503 and traces still work", async (
   const { body } = await daemon.call("DELETE", "/v1/api/subjects/user-4417");
   expect(body).toMatchObject({ traces: 1, spans: 1, deleted: 2 });
   expect(Object.keys(body).filter((name) => name.startsWith("runs_"))).toEqual([]);
+
+  await daemon.post("/v1/ingest", { spans: [{ ...span, start_time: "2020-01-01T00:00:00Z" }] });
+  await daemon.process.kill("SIGTERM");
+  expect((await project.ray("prune", "--older-than", "1d", "--runs-data", "off")).stdout)
+    .toContain("1 of its traces");
   expect(project.has(".raymond/serve-state/ray.runs.db")).toBe(false);
 });
 

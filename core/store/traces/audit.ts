@@ -45,6 +45,13 @@ export function auditQueries(db: DatabaseSync) {
       db,
       "DELETE FROM audit WHERE id < 0 AND id >= (SELECT min(id) FROM audit) + :kept",
     ),
+    /** Ids follow time, so only the first are looked at. Strangers' rows are few. */
+    deleteSomeBefore: query<{ cutoffMs: number; limit: number }>(
+      db,
+      `DELETE FROM audit WHERE timestamp_ms < :cutoffMs AND id <= (
+         SELECT coalesce(max(id), 0) FROM (
+           SELECT id FROM audit WHERE id > 0 ORDER BY id LIMIT :limit))`,
+    ),
     page: query<AuditPage, AuditRow>(db, `SELECT * FROM audit WHERE ${page}`),
     pageOfAction: query<AuditPage & { action: AuditAction }, AuditRow>(
       db,
