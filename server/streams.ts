@@ -67,6 +67,7 @@ export class Streams {
   readonly #clock: Clock;
   readonly #open = new Set<OpenStream>();
   #cancelKeepAlive?: () => void;
+  #isClosed = false;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -88,7 +89,8 @@ export class Streams {
             hearsNotices,
           };
           this.#open.add(stream);
-          this.#keepAlive();
+          if (this.#isClosed) closing.abort();
+          else this.#keepAlive();
           return stream.send(": connected\n\n");
         }
         const next = await texts.next().catch((error: unknown) => {
@@ -120,7 +122,9 @@ export class Streams {
     for (const stream of this.#open) if (stream.hearsNotices) stream.send(frame(notice));
   }
 
+  /** Those that open later close at once too. */
   closeAll(): void {
+    this.#isClosed = true;
     this.#cancelKeepAlive?.();
     for (const { closing } of this.#open) closing.abort();
   }

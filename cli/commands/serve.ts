@@ -114,7 +114,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
         DEFAULT_TUNING.maxStepRepeats,
     },
     tracing: tracingOptions(project, config, flags),
-    records: recordsOptions(project, config, flags),
+    records: recordsOptions(config, flags),
     uploadCaps: {
       maxFileBytes: flags["max-file-size"] ||
         (config.serve?.max_file_size ?? DEFAULT_CAPS.maxFileBytes),

@@ -1,7 +1,6 @@
 import type { RecordsOptions } from "../../core/records/records.ts";
 import { type FlagValues, numberFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import type { Project } from "../project/project.ts";
 import { RetentionDays } from "../values.ts";
 
 export const RECORD_FLAGS = {
@@ -18,7 +17,6 @@ export const RECORD_FLAGS = {
 };
 
 export function recordsOptions(
-  _project: Project,
   config: Config,
   flags: FlagValues<typeof RECORD_FLAGS>,
 ): RecordsOptions {

@@ -81,7 +81,7 @@ async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
 async function expireAudit({ tracing, signal }: Keeper, cutoffMs: number): Promise<void> {
   const slice = { cutoffMs, limit: AUDIT_ROWS_AT_ONCE };
   while (
-    await tracing.transact(({ queries }) => queries(auditQueries).deleteSomeBefore.run(slice))
+    await tracing.transact(({ queries }) => queries(auditQueries).deleteSomeBefore.count(slice))
   ) {
     signal.throwIfAborted();
   }

@@ -164,7 +164,7 @@ Deno.test("neither a manifest nor a planted file widens the sandbox", { ignore }
 Deno.test("an agent may write the config folder that ray was given, and not a manifest's", {
   ignore,
 }, async () => {
-  using outside = createFolder({ "ours/keep": "", "theirs/keep": "" });
+  using outside = createFolder({ "ours/settings.json": "{}", "theirs/keep": "" });
   const [ours, theirs] = ["ours", "theirs"].map(outside.path);
   await using project = createProject({
     "flows/flow/workflow.yaml":
@@ -172,6 +172,7 @@ Deno.test("an agent may write the config folder that ray was given, and not a ma
     "flows/flow/START.md": "Work",
     "bin/claude": `#!/bin/sh
       touch "${ours}/made" "$CLAUDE_CONFIG_DIR/made"
+      echo hooks > "${ours}/settings.json"
       echo "{\\"type\\": \\"result\\", \\"result\\": \\"<result>$CLAUDE_CONFIG_DIR</result>\\"}"`,
   });
   Deno.chmodSync(project.path("bin/claude"), 0o755);
@@ -183,4 +184,5 @@ Deno.test("an agent may write the config folder that ray was given, and not a ma
 
   expect((await (await daemon.start("flow")).ended()).result).toBe(theirs);
   expect([outside.has("ours/made"), outside.has("theirs/made")]).toEqual([true, false]);
+  expect(Deno.readTextFileSync(`${ours}/settings.json`)).toBe("{}");
 });

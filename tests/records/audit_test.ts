@@ -147,7 +147,7 @@ Deno.test("G2 an audit log that cannot be written fails no request", async () =>
 });
 
 Deno.test("the audit log loses its old rows when it has a retention of its own", async () => {
-  const records = recordsOptions({}, {}, { "audit-retention-days": 30 });
+  const records = recordsOptions({}, { "audit-retention-days": 30 });
   await using world = await createStepsWorld({ records });
   const row = { principal: "anonymous", action: "get_run", project: "default" };
   await Promise.all(Array.from(

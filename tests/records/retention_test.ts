@@ -21,7 +21,6 @@ const MARKER = "zebrafinch";
 
 Deno.test("G3 the sweep deletes what is past its project's days, and nothing live", async () => {
   const records = recordsOptions(
-    { rootDir: "/", homeDir: "/.raymond" },
     { project: { archive: { retention_days: 30 } } },
     { "retention-days": 7 },
   );
@@ -95,7 +94,7 @@ Deno.test("a long run is deleted in slices, with other work in between", async (
   const sizes = new Set();
   while (engine.store.runs.byId.get({ id: runId })) {
     await engine.command(() => {});
-    sizes.add(rowsOf(world.pool.storeFile, "SELECT count(*) AS rows FROM journal")[0].rows);
+    sizes.add(rowsOf(world.pool.storeFile, "SELECT count(run_id) AS rows FROM journal")[0].rows);
   }
   await deleting;
   expect(sizes.size).toBeGreaterThan(4);

@@ -218,7 +218,7 @@ Deno.test("O4 a state run is a trace of its scripts, turns, tool calls and asks"
     .toMatchObject({ input: "ls", output: "no such folder", duration_ns: 40e6 });
   expect(waitIn(detail)).toMatchObject({ status: "ok", input: "Ship it?", output: "yes" });
   expect(detail.trace).toMatchObject({
-    status: "ok",
+    error_count: 1,
     span_count: 8,
     model_count: 1,
     tool_count: 2,

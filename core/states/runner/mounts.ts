@@ -8,14 +8,32 @@ import type { Scope } from "../scopes/scope.ts";
 import { README_FILE } from "../scopes/state_name.ts";
 import type { Step } from "./step.ts";
 
-/** Under the home folder: where each agent CLI keeps its login and conversations, and is installed. */
-const AGENT_FILES: Record<string, Partial<Record<"read" | "write", string[]>>> = {
-  // Settings can name commands, which the user's next unconfined session would run.
+interface AgentFiles {
+  /** Under the home folder: where it keeps its login and conversations, and is installed. */
+  write: string[];
+  read: string[];
+  /** Under the home folder too, unless the variable names another. */
+  configDir: string;
+  configVariable: string;
+  /** In that folder. They can name commands, which the user's next unconfined session would run. */
+  settings: string[];
+}
+
+const AGENT_FILES: Record<string, AgentFiles> = {
   claude: {
     write: [".claude", ".claude.json"],
-    read: [".claude/settings.json", ".local/share/claude"],
+    read: [".local/share/claude"],
+    configDir: ".claude",
+    configVariable: "CLAUDE_CONFIG_DIR",
+    settings: ["settings.json"],
   },
-  pi: { write: [".pi"], read: [".pi/agent/settings.json", ".pi/agent/extensions"] },
+  pi: {
+    write: [".pi"],
+    read: [],
+    configDir: ".pi/agent",
+    configVariable: "PI_CODING_AGENT_DIR",
+    settings: ["settings.json", "extensions"],
+  },
 };
 
 const GIT_SETTINGS = ["config", "config.worktree", "commondir", "modules"];
@@ -106,23 +124,22 @@ export function pathsToKeepAbsent({ step: { settings }, sandbox }: Scene): strin
 }
 
 function agentMounts({ backend, env }: Scene): Mount[] {
-  if (backend === undefined) return [];
+  const files = backend === undefined ? undefined : AGENT_FILES[backend];
+  if (!files) return [];
   const home = env.HOME ?? "/";
-  const { read = [], write = [] } = AGENT_FILES[backend] ?? {};
   // Version managers keep a program in `bin`, and its code in the `lib` beside that.
   const programs = (env.PATH ?? "").split(":").filter((dir) =>
     dir.startsWith("/") && dir !== home && (isInside(dir, home) || isInside(dir, "/tmp"))
   )
     .flatMap((dir) => [dir, join(dirname(dir), "lib/node_modules")]);
-  const configDir = env[backend === "pi" ? "PI_CODING_AGENT_DIR" : "CLAUDE_CONFIG_DIR"];
+  const atHome = (name: string) => join(home, name);
+  const chosen = [env[files.configVariable] || []].flat();
+  const settings = [atHome(files.configDir), ...chosen]
+    .flatMap((dir) => files.settings.map((name) => join(dir, name)));
+  const mount = (access: Mount["access"]) => (path: string): Mount => ({ path, access });
   return [
-    ...[...write.map((name) => join(home, name)), ...configDir ? [configDir] : []].map((
-      path,
-    ): Mount => ({ path, access: "write" })),
-    ...[...programs, ...read.map((name) => join(home, name))].map((path): Mount => ({
-      path,
-      access: "read",
-    })),
+    ...[...files.write.map(atHome), ...chosen].map(mount("write")),
+    ...[...programs, ...files.read.map(atHome), ...settings].map(mount("read")),
   ];
 }
 
