@@ -2,7 +2,6 @@
 
 import type { Clock } from "../clock.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import type { TraceKey } from "../store/traces/traces.ts";
 import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";
 import { SpanBatch } from "./span_batch.ts";
 import type { StoreKeeper } from "./store_keeper.ts";
@@ -30,7 +29,7 @@ export class Pipeline {
   readonly onWritten: (() => void) | undefined;
   readonly #sampleBelow: bigint | undefined;
   readonly #redactors = new WeakMap<TraceStore, Redactor>();
-  readonly #barred = new Map<string, TraceKey>();
+  readonly #barred = new Set<string>();
 
   constructor(keeper: StoreKeeper, clock: Clock, options: PipelineOptions, onWritten?: () => void) {
     this.keeper = keeper;
@@ -49,19 +48,15 @@ export class Pipeline {
     (this.#sampleBelow === undefined || BigInt(`0x${traceId.slice(16)}`) < this.#sampleBelow) &&
     !this.isBarred(project, traceId);
 
-  get barred(): TraceKey[] {
-    return [...this.#barred.values()];
-  }
-
   isBarred(project: string, traceId: string): boolean {
     return this.#barred.size > 0 && this.#barred.has(traceId + project);
   }
 
   /** Drops what still comes for a forgotten trace. That is only ever seconds, so memory will do. */
   bar(project: string, traceId: string): void {
-    this.#barred.set(traceId + project, { project, traceId });
+    this.#barred.add(traceId + project);
     if (this.#barred.size > MAX_BARRED_TRACES) {
-      this.#barred.delete(this.#barred.keys().next().value!);
+      this.#barred.delete(this.#barred.values().next().value!);
     }
   }
 

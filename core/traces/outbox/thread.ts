@@ -5,7 +5,6 @@
 
 import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
-import type { TraceKey } from "../../store/traces/traces.ts";
 import type { Pipeline, PipelineOptions } from "../pipeline.ts";
 import type { Loan } from "../store_keeper.ts";
 import type { Landed, Slice } from "./slice.ts";
@@ -16,7 +15,6 @@ export interface Order {
   storeFile: string;
   traceFile: string;
   options: PipelineOptions;
-  barred: TraceKey[];
   loan: Loan;
   nowMs: number;
   slice: Slice;
@@ -51,14 +49,14 @@ export class SliceThread implements AsyncDisposable {
 
   /** Gives nothing if the thread is not ready, or if the trace store is in use. */
   land(slice: Slice): Promise<Landed> | undefined {
-    const { keeper, options, barred } = this.#pipeline;
+    const { keeper, options } = this.#pipeline;
     const worker = this.#idle;
     const loan = worker && keeper.lend();
     if (!loan) return undefined;
     const { store, clock } = this.#engine;
     const files = { storeFile: store.path, traceFile: keeper.path };
     return this.#occupy(async () => {
-      const order = { ...files, options, barred, loan, nowMs: clock.nowMs(), slice };
+      const order = { ...files, options, loan, nowMs: clock.nowMs(), slice };
       const { landed, problem } = await replyTo(worker, order);
       this.#idle = worker;
       if (!landed) throw new Error(problem);

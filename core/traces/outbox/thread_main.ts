@@ -1,10 +1,10 @@
 // The program of the thread that `thread.ts` starts. The build bundles it on its own.
 
+import { systemClock } from "../../clock.ts";
 import { explain } from "../../errors.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { Pipeline } from "../pipeline.ts";
 import { endLoan, StoreKeeper } from "../store_keeper.ts";
-import { systemClock } from "../../clock.ts";
 import { landSlice } from "./slice.ts";
 import type { Order, Reply } from "./thread.ts";
 
@@ -20,7 +20,6 @@ function carryOut(order: Order): Reply {
     store ??= openStore(order.storeFile, { readOnly: true });
     keeper ??= new StoreKeeper(order.traceFile);
     pipeline ??= new Pipeline(keeper, { ...systemClock, nowMs: () => nowMs }, order.options);
-    for (const key of order.barred) pipeline.bar(key.project, key.traceId);
     return { landed: landSlice(store, pipeline, order.slice) };
   } catch (error) {
     return { problem: explain(error) };
