@@ -2,6 +2,12 @@
 # flags.sh comes first.
 export DENO_NO_UPDATE_CHECK=1 RAY_LAUNCHED=1
 
+# Left to itself, glibc keeps up to 60 MB that V8's compiler threads have freed. Steps do not get this.
+if [ -z "${GLIBC_TUNABLES+set}" ]; then
+  export GLIBC_TUNABLES=glibc.malloc.trim_threshold=1048576:glibc.malloc.mmap_threshold=1048576
+  RAY_LAUNCHED=tuned
+fi
+
 # Asking the bundle costs a second start of Deno. It is skipped where "." is sure to be the answer.
 stays_here() {
   [ -e .git ] || [ -d .raymond ] || return

@@ -33,6 +33,7 @@ const FILE_CALLS: Record<string, Access[]> = {
 
 const hasLauncher = Deno.env.has("RAY_LAUNCHED");
 // A step may start a ray of the other kind.
+if (Deno.env.get("RAY_LAUNCHED") === "tuned") Deno.env.delete("GLIBC_TUNABLES");
 Deno.env.delete("RAY_LAUNCHED");
 
 /**

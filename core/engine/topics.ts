@@ -5,6 +5,7 @@ export type Topic =
   | "notify"
   | "workflows"
   | "traces"
+  | "deleted"
   | `schedule:${string}`
   | "local_queue"
   | `work:${string}`

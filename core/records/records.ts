@@ -45,6 +45,7 @@ export function openRecords(
     tracing,
     signal,
     stepsEnded: (runId) => runner.stepsEnded(runId),
+    onRemoved: () => engine.topics.publish("deleted"),
     compact: inTurns(async () => {
       // The traces' own thread must neither write to the one file nor read the other.
       using _held = tracing.pipeline.keeper.hold();

@@ -23,6 +23,7 @@ export interface Remover {
   signal: AbortSignal;
   /** A run that has just been cancelled may have steps that are still dying, and writing. */
   stepsEnded?(runId: string): Promise<void>;
+  onRemoved?(): void;
 }
 
 export interface Tally {
@@ -76,6 +77,7 @@ export async function removeTrees(
     next = await store.transact(() => deleteSlice(store, runs, next));
   }
   tally.runs += runs.length;
+  if (runs.length > 0) remover.onRemoved?.();
   return [...new Set(runs.map(({ traceId }) => traceId))];
 }
 

@@ -17,6 +17,8 @@ interface Events {
   workflows: unknown;
   /** Spans or scores were sent in. Those that runs make come with `runs`. */
   traces: unknown;
+  /** Some runs were deleted. */
+  deleted: unknown;
   /** The stream has begun anew, so anything may have changed unheard. */
   resumed: undefined;
 }

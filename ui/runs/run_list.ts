@@ -46,6 +46,7 @@ export function useRunList(query: RunQuery): RunList {
       return { ...shown, runs: shown.runs.map((run) => byId.get(run.run_id) ?? run) };
     });
   });
+  useLive("deleted", page.refresh);
   const shown = page.data.value;
   useEffect(() => void (listedRunIds.value = shown?.runs.map((run) => run.run_id) ?? []), [shown]);
   return { page, arrivals };

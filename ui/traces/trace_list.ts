@@ -33,6 +33,7 @@ export function useTraceList(
   const refreshSoon = useGathered(list.refresh);
   useLive("runs", ({ runs, overflow }) => (overflow || runs.length > 0) && refreshSoon());
   useLive("traces", refreshSoon);
+  useLive("deleted", refreshSoon);
   return { list, showArrivals: () => list.update(readAfresh) };
 }
 

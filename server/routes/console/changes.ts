@@ -14,8 +14,8 @@ import { countsToWire, summaryToWire } from "../../wire/summary.ts";
 const FRAME_GAP_MS = 200;
 const MAX_RUNS_PER_FRAME = 100;
 const MAX_OUTPUT_CHARS = 64 * KiB;
-/** Each is sent as an empty event of its name, when that list is worth reading again. */
-const LISTS = ["workflows", "traces"] as const;
+/** Each is sent as an empty event of its name, when some list is worth reading again. */
+const LISTS = ["workflows", "traces", "deleted"] as const;
 
 export const changeRoutes = [
   route({
@@ -72,7 +72,9 @@ async function* changes(
   closing.addEventListener("abort", () => news.resolve());
   try {
     yield runsFrame(daemon, project, [], false) ?? "";
-    while (await news.promise, !closing.aborted) {
+    while (!closing.aborted) {
+      await news.promise;
+      if (closing.aborted) return;
       news = Promise.withResolvers();
       const frames = [...printed.values()]
         .map(({ attemptId, agentId, text, endChars }) =>
@@ -82,7 +84,7 @@ async function* changes(
             "output",
           )
         );
-      if (changedIds.size > 0) {
+      if (changedIds.size > 0 || staleLists.has("deleted")) {
         frames.push(runsFrame(daemon, project, [...changedIds], overflow) ?? "");
       }
       for (const list of staleLists) frames.push(frame({}, undefined, list));
