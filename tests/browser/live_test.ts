@@ -61,3 +61,17 @@ test("the list of workflows follows what others register and rescan", async (ser
   await steps.post("/definitions?project=shop", { id: "restock", body: { steps: [] } });
   await page.getByLabel("Project").waitFor();
 });
+
+test("a run that is deleted elsewhere leaves the list", async (serve) => {
+  const { project, daemon, page } = await serve();
+  project.write(flow("brief", { "START.sh": "echo '<result>ok</result>'" }));
+  await daemon.post("/workflows/rescan");
+  const run = await daemon.start("brief");
+  await run.ended();
+  await page.visit("/runs");
+  await page.sees("Live");
+  await page.sees("brief", "tbody");
+
+  await daemon.send(run.path, { method: "DELETE" });
+  await page.sees("No runs yet");
+});

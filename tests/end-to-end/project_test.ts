@@ -97,3 +97,14 @@ Deno.test("a second daemon, or a busy port, ends start-up and harms nothing", as
   expect((await project.ray("--resume", run.id)).stderr).toContain("belongs to the daemon");
   expect((await daemon.process.kill("SIGTERM")).code).toBe(0);
 });
+
+Deno.test("a step gets the user's malloc settings, and never the launcher's", async () => {
+  await using project = createProject({
+    "flow/START.sh": 'echo "<result>${GLIBC_TUNABLES-none}</result>"',
+  });
+  const own = { GLIBC_TUNABLES: "glibc.malloc.arena_max=2" };
+  expect((await project.ray("flow")).stdout).toBe("none\n");
+  expect((await project.spawn(["flow"], { env: own }).ended).stdout).toBe(
+    `${own.GLIBC_TUNABLES}\n`,
+  );
+});
