@@ -36,6 +36,7 @@ const BAD_POSTS = {
     400,
     /definitions.*1000/,
   ],
+  "many starts": ["/runs/batch", () => ({ runs: Array(101).fill({}) }), 400, /runs.*100/],
   "many traces to score": [
     "/score",
     () => ({ trace_ids: times(1001, traceId), scorers: ["a"] }),

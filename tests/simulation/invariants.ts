@@ -1,5 +1,6 @@
 // The promises, checked through a connection of their own, which sees only what was committed.
 
+import { isDeepStrictEqual } from "node:util";
 import { demand } from "./ledger.ts";
 import { FRESH_EVENT } from "./workflows.ts";
 
@@ -114,4 +115,21 @@ export function checkJournal({ rows, ledger }) {
       row.payload_json === JSON.stringify(payload);
     demand(isSame, KEPT, row);
   });
+}
+
+/** `uncached` is a second store on the file, which outside a transaction always reads from it. */
+export function checkCaches({ rows, machine, uncached }) {
+  // Only SQL reads `reopened_seq`, so a run that was never read back may lack it.
+  const read = ({ runs, journal }, id) =>
+    JSON.parse(
+      JSON.stringify({
+        ...runs.byId.get({ id }),
+        ...journal.last.get({ runId: id }),
+        reopenedSeq: 0,
+      }),
+    );
+  for (const { id } of rows("SELECT id FROM runs ORDER BY updated_ms DESC, ordinal DESC LIMIT 8")) {
+    const both = [read(machine.engine.store, id), read(uncached, id)];
+    demand(isDeepStrictEqual(...both), "the store recalls only what is in its file", both);
+  }
 }

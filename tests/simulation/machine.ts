@@ -11,8 +11,9 @@ import { unreliableDisk } from "./disk.ts";
 const TUNING = { ...DEFAULT_TUNING, maxPrompts: 3, maxStepRepeats: 4 };
 
 /** One life of a daemon: the real store, engine, forms and timer loop, on a disk that can fail. */
-export async function boot({ folder, clock, ids, spareIds, fate, ledger, plant, skipsUndone }) {
-  const store = openStore(folder.path("runs.db"));
+export async function boot(world) {
+  const { folder, clock, ids, spareIds, fate, ledger, plant, skipsUndone, isSoleWriter } = world;
+  const store = openStore(folder.path("runs.db"), { isSoleWriter });
   const launchDefaults = {
     workDir: folder.dir,
     settingsFor: () => ({

@@ -124,6 +124,12 @@ const FAULTS = [
       );
     },
   ],
+  [
+    "a run is recalled without its last move",
+    /recalls only what is in its file/,
+    ({ store }) =>
+      wrap(store.runs.byId, "get", (real, key) => real(key) && { ...real(key), updatedMs: 0 }),
+  ],
 ];
 
 for (const [fault, promise, plant] of FAULTS) {

@@ -7,11 +7,12 @@ import { RaylineError } from "../../core/errors.ts";
 import { DAY_MS } from "../../core/limits.ts";
 import { loadLaunchable } from "../../core/states/served_launch.ts";
 import { storeDefinition } from "../../core/steps/definitions.ts";
+import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
 import { manualClock } from "./clock.ts";
 import { seededDice } from "./dice.ts";
 import { createExecutor } from "./executor.ts";
-import { checkJournal, checkLedger, checkStore } from "./invariants.ts";
+import { checkCaches, checkJournal, checkLedger, checkStore } from "./invariants.ts";
 import { createLedger, demand } from "./ledger.ts";
 import { boot } from "./machine.ts";
 import { createOperator } from "./operator.ts";
@@ -55,10 +56,13 @@ async function tell(seed, options, onLine) {
   const story = createStory(folder, onLine);
   const { log } = story;
   const world = createWorld({ ...options, dice, ids, spareIds, fate, policies, folder, log });
+  // As the daemon's store, or as the command line's, which trusts its caches less.
+  world.isSoleWriter = seed % 4 !== 0;
   world.machine = await boot(world);
   try {
+    using uncached = openStore(folder.path("runs.db"));
     using reader = openReader(folder.path("runs.db"));
-    world.rows = reader.rows;
+    Object.assign(world, { uncached, rows: reader.rows });
     world.scope = await loadLaunchable(folder.path(STATE_FLOW), {});
     await play(world, story);
     return story;
@@ -112,6 +116,7 @@ async function play(world, story) {
     if (world.skipsUndone) return;
     checkStore(world.rows);
     checkLedger(world);
+    checkCaches(world);
   }
 
   /** Work that takes real time is done between rounds, one piece after another. */
