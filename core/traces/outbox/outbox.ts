@@ -16,7 +16,7 @@ const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
 const SLICE_ROWS = 1000;
 /** How much of a backlog a reader, or a daemon that is stopping, waits for. */
-const MAX_SLICES_WAITED_FOR = 8;
+const MAX_SLICES_WAITED_FOR = 32;
 
 export class Outbox implements AsyncDisposable {
   readonly #engine: Engine;
