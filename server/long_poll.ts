@@ -9,8 +9,8 @@ export interface Poll {
 }
 
 /**
- * Tries `look` now and after each commit on a topic, until it finds something. Gives up when the
- * time is over, the caller hangs up or the daemon stops.
+ * Tries `look` now, and at once whenever a topic is published, until it finds something. Gives up
+ * when the time is over, the caller hangs up or the daemon stops.
  */
 export async function longPoll<T>(
   { runtime: { engine }, patience }: Daemon,
@@ -19,10 +19,32 @@ export async function longPoll<T>(
 ): Promise<T | undefined> {
   if (waitMs <= 0 || signal.aborted) return await look();
   const { clock } = engine;
+  const { promise: outcome, resolve, reject } = Promise.withResolvers<T | undefined>();
+  let isLooking = false;
+  let hasNews = false;
   let isOver = false;
-  let changed = Promise.withResolvers<void>();
-  const wake = () => changed.resolve();
-  const end = () => (isOver = true, wake());
+
+  async function lookAgain(): Promise<void> {
+    hasNews = true;
+    if (isLooking || isOver) return;
+    isLooking = true;
+    let found: T | undefined;
+    while (found === undefined && hasNews && !isOver) {
+      hasNews = false;
+      const looked = look();
+      found = looked instanceof Promise ? await looked : looked;
+    }
+    isLooking = false;
+    if ((isOver ||= found !== undefined)) resolve(found);
+  }
+
+  /** A look that is under way may be taking something, so its answer is awaited. */
+  function end(): void {
+    isOver = true;
+    if (!isLooking) resolve(undefined);
+  }
+
+  const wake = () => void lookAgain().catch(reject);
   using held = new DisposableStack();
   // The answer must come before a proxy or the client gives up on the request.
   held.defer(clock.alarm(clock.nowMs() + Math.min(waitMs, patience.requestTimeoutMs * 0.8), end));
@@ -30,11 +52,6 @@ export async function longPoll<T>(
   held.defer(engine.topics.listen("shutdown", end));
   signal.addEventListener("abort", end);
   held.defer(() => signal.removeEventListener("abort", end));
-  while (!isOver) {
-    const found = await look();
-    if (found !== undefined) return found;
-    await changed.promise;
-    changed = Promise.withResolvers();
-  }
-  return undefined;
+  wake();
+  return await outcome;
 }

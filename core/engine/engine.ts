@@ -14,7 +14,7 @@ import type { Store } from "../store/store.ts";
 import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
 import { LocalQueue } from "./local_queue.ts";
-import { type Topic, Topics } from "./topics.ts";
+import { comesEarly, type Topic, Topics } from "./topics.ts";
 
 export const STORE_RETRY_MS = 1000;
 
@@ -57,7 +57,7 @@ export interface Tx {
   /** How many positions this command has walked through. */
   moves: number;
   stepTimes: Histogram;
-  /** Wakes the topic's listeners once this command is on disk. */
+  /** Wakes the topic's listeners once this command is on disk, unless it `comesEarly`. */
   announce(topic: Topic): void;
   /** What this command has journalled. */
   recorded: Recorded[];
@@ -114,9 +114,10 @@ export function createEngine(parts: EngineParts): Engine {
       const decided = decide(tx);
       catchUp();
       for (const recorder of recorders) for (const entry of recorded) recorder(tx, entry);
+      for (const topic of announced) if (comesEarly(topic)) topics.publish(topic);
       return decided;
     });
-    for (const topic of announced) topics.publish(topic);
+    for (const topic of announced) if (!comesEarly(topic)) topics.publish(topic);
     for (const observe of observers) recorded.forEach(observe);
     return value;
   }

@@ -12,6 +12,14 @@ export type Topic =
   | `journal:${string}`
   | `ended:${string}`;
 
+/**
+ * Work is published inside its transaction. A waiting claim only queues a command on hearing it,
+ * which then shares that commit, and saves the step an fsync.
+ */
+export function comesEarly(topic: Topic): boolean {
+  return topic.startsWith("work:");
+}
+
 export class Topics {
   readonly #listeners = new Map<Topic, Set<() => void>>();
 

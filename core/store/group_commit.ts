@@ -67,12 +67,17 @@ export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): Gr
 
   function flush(): void {
     const batch = queue.splice(0, MAX_BATCH);
+    if (batch.length === 0) return;
     if (queue.length > 0) setImmediate(flush);
     try {
       const startedMs = performance.now();
       begin.run();
       recall?.begin();
       const replies = batch.map(attempt);
+      // What those jobs have queued, such as a claim on the step that one of them made.
+      const followers = queue.splice(0, MAX_BATCH - batch.length);
+      batch.push(...followers);
+      replies.push(...followers.map(attempt));
       commit.run();
       commitTimes.observe(performance.now() - startedMs);
       checkFileIsThere();

@@ -1,5 +1,6 @@
 import { expect } from "expect";
 import { sha256 } from "../../core/hash.ts";
+import { openStore } from "../../core/store/store.ts";
 import { createStepsWorld, task, TTL } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 
@@ -280,4 +281,24 @@ Deno.test("what a step of a cancelled run spent counts, once, though its report 
     expect((await world.steps.post(`/steps/${leaseId}/complete`, { usage })).status).toBe(409);
     expect((await run.read()).cost_usd).toBe(0.003);
   }
+});
+
+Deno.test("a waiting claim is granted in the commit that starts the run", async () => {
+  await using world = await createStepsWorld();
+  const { steps } = world;
+  const { store, topics } = world.daemon.runtime.engine;
+  await steps.define("flow", [task("a")]);
+  const waiting = steps.claim({ wait_ms: 20_000 });
+  await until(() => topics.isHeard("work:default"));
+  using outsider = openStore(world.pool.storeFile, { readOnly: true });
+  const committedAtGrant = [];
+  const grant = store.leases.grant.run;
+  store.leases.grant.run = (lease) => {
+    committedAtGrant.push(outsider.attempts.byId.get(lease));
+    grant(lease);
+  };
+
+  const run = await steps.start("flow");
+  expect(await waiting).toMatchObject([{ run_id: run.id }]);
+  expect(committedAtGrant).toEqual([undefined]);
 });

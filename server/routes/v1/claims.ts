@@ -65,9 +65,9 @@ export const claimRoutes = [
         waitMs: body.wait_ms,
         signal: call.request.signal,
       };
-      const leases = await longPoll(daemon, poll, async () => {
-        const hasOffer = offersFor(engine.store, claim, 1).length > 0;
-        return hasOffer && await engine.command((tx) => lease(call, tx, claim)) || undefined;
+      const leases = await longPoll(daemon, poll, () => {
+        if (offersFor(engine.store, claim, 1).length === 0) return undefined;
+        return engine.command((tx) => lease(call, tx, claim) || undefined);
       });
       return reply(`"leases":[${leases ?? ""}]`);
     },
