@@ -40,7 +40,7 @@ function row(rounds, figure, unit, digits, better) {
 }
 
 export async function peers() {
-  const rounds = await inTurns(3, (system, project, tools) => system.speed(project, tools));
+  const rounds = await inTurns(5, (system, project, tools) => system.speed(project, tools));
   return `1,000 runs of three steps, 64 in flight: ${
     row(rounds, "stepsPerSecond", "steps/s", 0, Math.max)
   }\nOne alone: ${row(rounds, "aloneMs", "ms", 1, Math.min)}`;
