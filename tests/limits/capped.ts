@@ -1,7 +1,8 @@
 import { expect } from "expect";
 import { createProject, RAY } from "../support/ray.ts";
 
-const MEMORY_KIB = 1024 * 1024;
+/** V8 reserves 512 MiB of this for the code of each thread, and a busy daemon has two. */
+const MEMORY_KIB = 1536 * 1024;
 const CPU_SECONDS = 30;
 
 /** A project whose `ray` the kernel ends once it has taken too much memory or processor time. */
