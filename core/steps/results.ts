@@ -18,7 +18,7 @@ export function resultOf(status: EndedStatus, output?: Json, error?: StepError):
   };
 }
 
-export function hasFailed(result: unknown): boolean {
+function hasFailed(result: unknown): boolean {
   return isJsonObject(result) && (result.status === "failed" || result.status === "timed_out");
 }
 

@@ -72,6 +72,7 @@ function migrate(db: DatabaseSync, migrations: readonly string[], version: numbe
   // Only a new file takes these, and VACUUM itself is refused under our permissions. A commit
   // changes a little of many pages and writes each whole, so small ones make it quicker.
   if (version === 0) db.exec("PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL");
+  // With secure_delete, what is replaced or erased does not linger in the file's free space.
   db.exec(`
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;

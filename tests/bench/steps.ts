@@ -5,26 +5,32 @@ import { idleFigures, inParallel, median, timeMs } from "./measure.ts";
 import { nodePrograms } from "./programs.ts";
 
 /** Daemon, Node worker and Node client are three processes. The client checks every answer. */
-export async function throughputOf(serveArgs = [], project = undefined, tools = undefined) {
+export async function throughputOf(
+  serveArgs = [],
+  project = undefined,
+  tools = undefined,
+  clientArgs = [],
+) {
   await using own = project ? undefined : createProject();
   project ??= own;
   const daemon = await project.serve(serveArgs);
   const programs = nodePrograms(project, tools);
   const worker = await programs.worker("ray_worker", daemon.url);
-  const figures = await programs.client("ray_client", daemon.url);
+  const figures = await programs.client("ray_client", daemon.url, ...clientArgs);
   await worker.kill("SIGTERM");
   await daemon.process.kill("SIGTERM");
   return figures;
 }
 
 export async function throughput() {
-  const rounds = [];
-  for (let round = 0; round < 3; round++) rounds.push(await throughputOf());
-  const middle = (name) => median(rounds.map((figures) => figures[name]));
-  return `1,000 runs of three steps, 64 in flight: ${
-    middle("stepsPerSecond").toFixed(0)
-  } steps/s. ` +
-    `One alone: ${middle("aloneMs").toFixed(1)} ms`;
+  const [shared, unshared] = [[], []];
+  for (let round = 0; round < 5; round++) {
+    shared.push((await throughputOf()).stepsPerSecond);
+    unshared.push((await throughputOf([], undefined, undefined, ["unshared"])).stepsPerSecond);
+  }
+  const share = 100 * median(unshared) / median(shared);
+  return `1,000 runs of three steps, 64 in flight: ${median(shared).toFixed(0)} steps/s, ` +
+    `and ${share.toFixed(0)}% of that with a request for each run`;
 }
 
 export async function waiting() {

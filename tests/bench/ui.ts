@@ -4,7 +4,7 @@ import { flow } from "../browser/stories.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
-import { median, pause, timeMs } from "./measure.ts";
+import { inParallel, median, pause, timeMs } from "./measure.ts";
 
 const IDLE_MS = 20_000;
 const ROUNDS = 9;
@@ -25,7 +25,7 @@ export async function uiIdle() {
     "START.sh": `echo '<ask next="START" timeout="2d">Go on?</ask>'`,
   }));
   const daemon = await project.serve(["--root", "."]);
-  await repeat(1000, () => daemon.start("ask"));
+  await inParallel(1000, 50, () => daemon.start("ask"));
   await until(async () => (await daemon.get("/v1/api/asks?limit=1")).body.total === 1000);
   await using browser = await launchBrowser();
   const page = await openTab(browser, daemon.url);
@@ -70,19 +70,13 @@ export async function uiManyRuns() {
     const daemon = await projects.use(createProject()).serve();
     const steps = stepsClient(daemon);
     await steps.define("nothing", []);
-    await repeat(total - 1, () => steps.start("nothing"));
+    await inParallel(total - 1, 50, () => steps.start("nothing"));
     // Traces are written behind the runs, and that work is not the page's.
     const { trace_id: lastTraceId } = (await steps.start("nothing")).first;
     while ((await steps.get(`/traces/${lastTraceId}`)).status !== 200) await pause(100);
     views.push({ name: `The list of ${total} runs`, daemon, route: "/runs" });
   }
   return await compare(views, "tbody tr", ".scroller");
-}
-
-async function repeat(times, work) {
-  await Promise.all(Array.from({ length: 50 }, async () => {
-    while (times-- > 0) await work();
-  }));
 }
 
 /** Loads each view in a new tab, by turns so that a busy machine slows all alike, then scrolls it. */

@@ -11,15 +11,13 @@ import { traceQueries } from "./traces.ts";
 import { wordQueries } from "./words.ts";
 
 /** A store's format version is the number of these that it has been through. */
-export const TRACE_MIGRATIONS = [traces];
+const MIGRATIONS = [traces];
 
 export type TraceStore = ReturnType<typeof openTraceStore>;
 
 /** Read at any time; write only inside `transact` or `writeUnsynced`. */
 export function openTraceStore(path: string, options: DatabaseOptions = {}) {
-  const db = openDatabase(path, TRACE_MIGRATIONS, options);
-  // What is replaced or erased must not linger in the file's free space.
-  db.exec("PRAGMA secure_delete = ON");
+  const db = openDatabase(path, MIGRATIONS, options);
   const inode = Deno.statSync(path).ino;
   const defined = new Map<unknown, unknown>();
   return {

@@ -77,9 +77,8 @@ function sqlFor(request: PageRequest): string {
   // A partial index is used only by a query that repeats its condition.
   if (status !== undefined && status !== "ok") conditions.push("status <> 'ok'");
   if (after) conditions.push(`(${column}, id) ${order === "asc" ? ">" : "<"} (:key, :id)`);
-  return `SELECT id, trace_id, summary_json, ${column} AS key FROM traces ${
-    ids ? "NOT INDEXED" : ""
-  }
+  const table = ids ? "traces NOT INDEXED" : "traces";
+  return `SELECT id, trace_id, summary_json, ${column} AS key FROM ${table}
     WHERE ${["project = :project", ...conditions].join(" AND ")}
     ORDER BY ${column} ${order}, id ${order} LIMIT +:limit`;
 }

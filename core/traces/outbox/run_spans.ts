@@ -4,7 +4,7 @@ import type { SpanStatus } from "../../store/traces/spans.ts";
 import type { NewSpan } from "../span.ts";
 import { RunView } from "./run_view.ts";
 
-export const STATUS_OF_RUN: Record<RunStatus, SpanStatus> = {
+const STATUS_OF_RUN: Record<RunStatus, SpanStatus> = {
   running: "unset",
   succeeded: "ok",
   failed: "error",
