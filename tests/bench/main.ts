@@ -1,5 +1,6 @@
 // Measures the built executable. `deno task bench NAME...` runs only those.
 
+import { growth } from "../limits/growth.ts";
 import * as daemon from "./daemon.ts";
 import { fullStore } from "./full_store.ts";
 import * as peers from "./peers.ts";
@@ -17,6 +18,7 @@ const BENCHMARKS = {
   ...traces,
   ...ui,
   fullStore,
+  growth,
   ...peers,
 };
 

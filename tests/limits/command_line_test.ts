@@ -37,7 +37,7 @@ Deno.test("a workflow past a limit is refused by that limit, and never held whol
     [`${endless.origin}/${"0".repeat(64)}.zip`]: /64 MiB/,
     "deep.yaml": /deep\.yaml.* 64 /,
     "aliases.yaml": /aliases\.yaml.*alias/,
-    "wide.yaml": /wide\.yaml.*alias/,
+    "wide.yaml": /wide\.yaml.*200000 values/,
   };
   for (const [name, wording] of Object.entries(wordings)) {
     expectRefusal(await project.ray(name), wording);

@@ -1,7 +1,5 @@
 // Does ten times the job take more than ten times the processor time or memory? Each size gets a
 // daemon of its own, and what that took to start is not counted. Linux only.
-//
-// deno run -A tests/limits/growth.ts [JOB...]
 
 import { equal } from "node:assert/strict";
 import { Buffer } from "node:buffer";
@@ -138,9 +136,9 @@ async function measure({ files, work }, size) {
   return { ms: cpuMs(pid) - idleMs, mb: memoryMb(pid, "VmHWM") - idleMb };
 }
 
-export async function growth(names = Object.keys(JOBS)) {
+export async function growth() {
   const lines = [];
-  for (const name of names) {
+  for (const name of Object.keys(JOBS)) {
     const [size, job] = JOBS[name];
     const [usual, large] = [await measure(job, size), await measure(job, 10 * size)];
     const compare = (unit) =>
@@ -153,5 +151,3 @@ export async function growth(names = Object.keys(JOBS)) {
   }
   return lines.join("\n");
 }
-
-if (import.meta.main) console.log(await growth(Deno.args.length > 0 ? Deno.args : undefined));

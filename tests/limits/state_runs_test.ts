@@ -18,7 +18,7 @@ const FAILURES = {
   key: [`echo "<wait event='e' key='$(${xs(4097)})'>START</wait>"`, /4096 characters/],
   slots: [asks("upload_slots", "seq -s, 1001"), /at most 1000/],
   slot_name: [asks("upload_slots", xs(256)), /255 bytes/],
-  locator: [`echo "<reset-workflow>$(${xs(4097)})</reset-workflow>"`, /cannot name a workflow/],
+  locator: [`echo "<reset-workflow>$(${xs(4097)})</reset-workflow>"`, /at most 4096 characters/],
   calls: [`echo '<call-workflow return="START">../calls</call-workflow>'`, /more than 4 deep/],
   data: [
     `dd of="$RAY_OUTPUT" bs=${MiB} seek=4096 count=0; echo '<result></result>'`,

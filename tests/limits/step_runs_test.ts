@@ -13,7 +13,10 @@ const BAD_DEFINITIONS = {
   "a large definition": [[task("a", { input: "x".repeat(2 * MiB) })], /2 MiB/],
   "many nodes": [times(10_001, (at) => task(`a${at}`)), /10000/],
   "a long id": [[task("a".repeat(256))], /255/],
-  "a long path": [[task("a", { input: `\${input.${"a".repeat(1024)}}` })], /is no path/],
+  "a long path": [
+    [task("a", { input: `\${input.${"a".repeat(1024)}}` })],
+    /at most 1024 characters/,
+  ],
   "a long pattern": [[task("a", { when: matches("input", "a".repeat(4097)) })], /4096/],
   "a long sleep": [[{ id: "a", kind: "sleep", ms: TOO_LONG_MS }], /315360000000/],
   "a long timeout": [[task("a", { step_timeout_ms: TOO_LONG_MS })], /315360000000/],

@@ -22,8 +22,14 @@ export interface Located {
 }
 
 export function locate(locator: string, from: Origin): Located {
-  if (locator === "" || locator.length > MAX_LOCATOR_CHARS || locator.includes("\0")) {
+  if (locator === "" || locator.includes("\0")) {
     throw badWorkflow(`${quote(locator)} cannot name a workflow`, "Give the path of one");
+  }
+  if (locator.length > MAX_LOCATOR_CHARS) {
+    throw badWorkflow(
+      `${quote(locator)} cannot name a workflow`,
+      `Give a path of at most ${MAX_LOCATOR_CHARS} characters`,
+    );
   }
   if ("cwd" in from) {
     return hasScheme(locator)

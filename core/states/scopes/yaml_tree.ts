@@ -84,7 +84,10 @@ class TreeBuilder {
     for (const lexeme of new Lexer().lex(this.#text)) {
       yield* parser.next(lexeme);
       if (parser.stack.length > MAX_DEPTH) throw this.#tooDeep(parser.offset);
-      if (++count > MAX_TOKENS) throw this.#tooLarge(parser.offset);
+      if (++count > MAX_TOKENS) {
+        const cause = `the YAML has more than ${MAX_TOKENS} tokens`;
+        throw this.#problem(parser.offset, cause, "Split the workflow, or move data to a file");
+      }
     }
     yield* parser.end();
   }
@@ -167,8 +170,10 @@ class TreeBuilder {
   }
 
   #tooLarge(offset: number): RaylineError {
-    const cause = "the YAML holds too much, counting what its aliases repeat";
-    return this.#problem(offset, cause, "Use fewer aliases, or split the workflow");
+    const most = `${MAX_EXPANDED_VALUES} values or ${MAX_EXPANDED_CHARS} characters`;
+    const counting = this.#aliased.size > 0 ? ", counting what its aliases repeat" : "";
+    const cause = `the YAML holds too much${counting}: more than ${most}`;
+    return this.#problem(offset, cause, "Split the workflow, or move data to a file");
   }
 }
 

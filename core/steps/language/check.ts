@@ -4,7 +4,7 @@ import { MiB } from "../../limits.ts";
 import { badField, parseOrRefuse } from "../../validation.ts";
 import { Body, membersOf, type Node } from "./body.ts";
 import { schemaFlaw } from "./input_schema.ts";
-import { parsePath, type Path } from "./path.ts";
+import { MAX_PATH_CHARS, parsePath, type Path } from "./path.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
 
 const MAX_DEFINITION_BYTES = 2 * MiB;
@@ -52,6 +52,9 @@ function checkRead({ path, at }: Read, roots: string[], within: Path): void {
   if (path === undefined) throw refusal(field, "has a ${ that is never closed");
   if (path.includes("${")) {
     throw refusal(field, "takes a bare path, such as input.items, with no ${}");
+  }
+  if (path.length > MAX_PATH_CHARS) {
+    throw refusal(field, `a path may have at most ${MAX_PATH_CHARS} characters`);
   }
   const [root] = parsePath(path) ?? [];
   const shown = JSON.stringify(path.slice(0, 100));

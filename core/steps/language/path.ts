@@ -6,7 +6,7 @@ export type Path = (string | number)[];
 /** What a path reads. Whatever is missing is null. */
 export type Reader = (path: Path) => Json;
 
-const MAX_PATH_CHARS = 1024;
+export const MAX_PATH_CHARS = 1024;
 const PART = /^([^.[\]{}$\s]+)((?:\[\d{1,9}\])*)$/;
 
 export function parsePath(text: string): Path | undefined {
