@@ -43,7 +43,7 @@ Deno.test("a workflow past a limit is refused by that limit, and never held whol
     expectRefusal(await project.ray(name), wording);
   }
   await step(t, "many tokens, and many files (slow)", async () => {
-    expectRefusal(await project.ray("long.yaml"), /long\.yaml.*holds too much/);
+    expectRefusal(await project.ray("long.yaml"), /long\.yaml.*500000 tokens/);
     for (const name of times(10_000, (at) => `many/S${at}.md`)) {
       Deno.linkSync(project.path("many/START.md"), project.path(name));
     }
