@@ -1,7 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { explain, RaylineError } from "../core/errors.ts";
 import { VERSION } from "../core/version.ts";
-import { allFlags, type CommandSpec, type Invocation, register } from "./command.ts";
+import { allFlags, type CommandSpec, type Invocation, nameOf, register } from "./command.ts";
 import { backupCommand, restoreCommand } from "./commands/backup.ts";
 import { completionCommand } from "./commands/completion.ts";
 import { convertCommand } from "./commands/convert.ts";
@@ -69,18 +69,23 @@ function parse(args: string[]): Invocation {
     });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) throw badUsage(error);
+    if (error.exitCode !== 0) throw badUsage(error, args);
   }
   return chosen;
 }
 
-function badUsage({ code, message }: CommanderError): RaylineError {
+function badUsage({ code, message }: CommanderError, args: string[]): RaylineError {
   const cause = code === "commander.help"
     ? "unknown command"
     : message.replace(/^error: |\.$/g, "");
   return new RaylineError({
     code: "bad_request",
     message: cause.replace("\n", " "),
-    hint: "See ray --help",
+    hint: `See ${["ray", ...commandsIn(args, RAY)].join(" ")} --help`,
   });
+}
+
+function commandsIn([first, ...rest]: string[], { subcommands = [] }: CommandSpec): string[] {
+  const named = subcommands.find((command) => nameOf(command) === first);
+  return named ? [nameOf(named), ...commandsIn(rest, named)] : [];
 }

@@ -70,7 +70,7 @@ export function completionCommand(root: () => CommandSpec): CommandSpec {
           });
         }
         const { subcommands = [] } = root();
-        const after: Words["after"] = subcommands.map((sub) => [nameOf(sub), wordsOf(sub)]);
+        const after: Words["after"] = subcommands.map((sub) => [nameOf(sub), wordsWithin(sub)]);
         stdout.line(script({ top: [...wordsOf(root()), "help", "--version"], after }).join("\n"));
         return 0;
       },
@@ -81,6 +81,11 @@ export function completionCommand(root: () => CommandSpec): CommandSpec {
 function wordsOf({ flags, subcommands = [] }: CommandSpec): string[] {
   const shown = Object.keys(flags).filter((name) => !flags[name]?.hidden);
   return [...subcommands.map(nameOf), ...shown.map((name) => `--${name}`), "--help"];
+}
+
+/** With the flags of its own subcommands. */
+function wordsWithin(command: CommandSpec): string[] {
+  return [...new Set([command, ...command.subcommands ?? []].flatMap(wordsOf))];
 }
 
 function isFlag(word: string): boolean {

@@ -66,7 +66,8 @@ function ended(run: Run): Present {
 }
 
 function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
-  const labels = (detail as PutAsk).choices?.map(({ label }) => label).join(", ");
+  const { choices, files } = detail as PutAsk;
+  const labels = choices?.map(({ label }) => label).join(", ");
   return {
     activity: "asking",
     sentence: `Waiting for an answer${labels ? ` (${brief(labels)})` : ""}: ${
@@ -74,7 +75,10 @@ function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
     }`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
-    command: `ray runs answer ${runId} ${labels ? "CHOICE" : "TEXT"}`,
+    // That command sends no files.
+    command: files?.slots.length
+      ? undefined
+      : `ray runs answer ${runId} ${labels ? "CHOICE" : "TEXT"}`,
   };
 }
 

@@ -69,7 +69,8 @@ export function definitionNotFound(
   return new RaylineError({
     code: "not_found",
     message: `definition "${id}"${which} not found in project "${project}"`,
-    hint: "Start a worker that registers it, or POST it to /v1/api/definitions",
+    hint: "Start a worker that registers it, or POST it to /v1/api/definitions. " +
+      "GET /workflows lists the ids of state workflows",
   });
 }
 

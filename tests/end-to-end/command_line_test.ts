@@ -215,6 +215,9 @@ Deno.test("version, help and completion", async () => {
   expect((await project.spawn(["-c", completing], { program: "bash" }).ended).stdout).toBe(
     "--launch\n",
   );
+  const deeper = completing.replace("serve --la); COMP_CWORD=2", "runs start --wa); COMP_CWORD=3");
+  expect((await project.spawn(["-c", deeper], { program: "bash" }).ended).stdout).toMatch(/^--wa/);
+  expect((await project.ray("runs", "retry")).stderr).toContain("See ray runs retry --help");
 });
 
 Deno.test("a result reaches a slow, non-blocking pipe whole, and a full disk is an error", async () => {

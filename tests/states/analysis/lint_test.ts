@@ -28,6 +28,13 @@ const FLAWS = {
   "missing-target": ["START.md:5", { "START.md": prompt("model: fable", "\n<goto>GONE</goto>") }],
   "missing-return": ["START.md:1", { "START.md": "<call>A</call>", "A.md": DONE }],
   "missing-fork-next": ["START.md:1", { "START.md": "<fork>A</fork>", "A.md": DONE }],
+  "ignored-join": ["START.md:4", {
+    "START.md": prompt(
+      allowing("tag: fork, target: A, next: A", "tag: join, target: A"),
+      "Go to A",
+    ),
+    "A.md": DONE,
+  }],
   "missing-ask-next": ["START.md:3", { "START.md": prompt(allowing("tag: ask")) }],
   "ambiguous-state-resolution": ["START.md:1", {
     "START.md": "<goto>A</goto>",

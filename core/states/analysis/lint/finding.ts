@@ -19,6 +19,7 @@ export const CHECKS = {
   "unsupported-cd-attribute": "error",
   "invalid-model": "warning",
   "fork-next-mismatch": "warning",
+  "ignored-join": "warning",
   "unused-allowed-transition": "warning",
   "unknown-field": "warning",
   "unreachable-state": "warning",

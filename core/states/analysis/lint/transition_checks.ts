@@ -116,6 +116,14 @@ function* checkForks(transitions: Transition[]): Remarks {
       "Forks that are emitted together must name one state";
     yield { check: "fork-next-mismatch", line, text };
   }
+  // A join to another state is most likely on another branch, such as the end of a forking loop.
+  const join = transitions.find(({ tag, to }) =>
+    tag === "join" && to && nexts.has(to.files[0] ?? to.name)
+  );
+  if (join) {
+    const text = "a <join> beside a fork with next is ignored, so nothing waits. Remove the next";
+    yield { check: "ignored-join", line: join.line, text };
+  }
 }
 
 function has(attribute: string, { attributes }: Transition): boolean {
