@@ -100,6 +100,19 @@ Deno.test("a request past a limit is refused or cut, and the daemon goes on", as
     for (const text of [input, output]) expect(Math.round(text.length / KiB)).toBe(128);
   });
 
+  await step(t, "of a trace, only so much is explained, searched and sent along", async () => {
+    const filler = Array(2).fill(" ".repeat(100 * KiB));
+    const { body } = await daemon.post("/v1/ingest", {
+      spans: [span(9000, 1, { input: ["early", ...filler, "belated"] }), ...Array(150).fill({})],
+      scores: times(1001, (at) => ({ trace_id: traceId(9000), scorer_id: `s${at}`, value: 1 })),
+    });
+    expect([body.rejected, body.errors.length]).toEqual([150, 100]);
+    const found = async (word) => (await steps.get(`/traces?q=${word}`)).body.traces.length;
+    expect([await found("early"), await found("belated")]).toEqual([1, 0]);
+    const { scores } = (await steps.get(`/traces/${traceId(9000)}?include=scores`)).body;
+    expect(scores).toHaveLength(1000);
+  });
+
   await step(t, "an OTLP attribute is kept 32 levels deep", async () => {
     const value = times(38, () => 0).reduce((inner) => ({ arrayValue: { values: [inner] } }), {
       intValue: 1,
@@ -161,6 +174,11 @@ Deno.test("a request past a limit is refused or cut, and the daemon goes on", as
     /max_count/,
     () => upload(times(11, (at) => ["file", `${at}.txt`])),
   );
+  await refuses("many parts", 400, /10000 parts/, () => {
+    const form = new FormData();
+    for (let at = 0; at <= 10_000; at++) form.append(`field${at}`, "");
+    return daemon.post(ask.path, form);
+  });
   await refuses(
     "a large upload (slow)",
     413,
