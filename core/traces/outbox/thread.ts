@@ -69,7 +69,11 @@ export class SliceThread implements AsyncDisposable {
     this.#cancelStop?.();
     while (this.#busy) await this.#busy;
     const worker = this.#idle;
-    if (worker) await this.#occupy(() => replyTo(worker, "stop").finally(() => worker.terminate()));
+    if (!worker) return;
+    await this.#occupy(async () => {
+      await replyTo(worker, "stop").catch(this.#engine.report);
+      worker.terminate();
+    });
   }
 
   #occupy<T>(work: () => Promise<T>): Promise<T> {
