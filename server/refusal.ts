@@ -1,3 +1,4 @@
+import type { Engine } from "../core/engine/engine.ts";
 import { type ErrorCode, explain, RaylineError } from "../core/errors.ts";
 import type { JsonObject } from "../core/json.ts";
 
@@ -34,6 +35,12 @@ export function refusalOf(
     ? "unavailable"
     : known?.code;
   return { status, body: { error: code, message, ...known?.details } };
+}
+
+/** For one item of a `/v1` request, whose error never reaches the app's own handler. */
+export function refusalOfItem(engine: Engine, error: unknown): ReturnType<typeof refusalOf> {
+  if (!(error instanceof RaylineError)) engine.report(error);
+  return refusalOf(error, "v1");
 }
 
 function diskProblem(error: unknown): RaylineError | undefined {

@@ -25,9 +25,14 @@ export interface Start {
 /** A repeat of an idempotency key gives the earlier run, whatever else it says. */
 export async function startRun(daemon: Daemon, start: Start): Promise<Run> {
   const { engine } = daemon.runtime;
-  const begin = await prepareStart(daemon, start).catch((error: unknown) => () => {
+  let begin: (tx: Tx) => Run;
+  try {
+    begin = await prepareStart(daemon, start);
+  } catch (error) {
+    const earlier = earlierRun(engine.store, start);
+    if (earlier) return earlier;
     throw error;
-  });
+  }
   return await engine.command((tx) => {
     const { id } = earlierRun(tx.store, start) ?? begin(tx);
     tx.catchUp();

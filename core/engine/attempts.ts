@@ -136,8 +136,11 @@ function payersOf(store: Store, runId: string): string[] {
   return rootId === runId ? [runId] : [runId, rootId];
 }
 
-function timeStep({ stepTimes, nowMs }: Tx, { leasedMs, startedMs = leasedMs }: AttemptRef): void {
-  if (startedMs !== undefined) stepTimes.observe(nowMs - startedMs);
+function timeStep(
+  { stepTimesMs, nowMs }: Tx,
+  { leasedMs, startedMs = leasedMs }: AttemptRef,
+): void {
+  if (startedMs !== undefined) stepTimesMs.push(nowMs - startedMs);
 }
 
 export function recordStep(

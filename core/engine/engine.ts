@@ -3,7 +3,8 @@
 // Every change is a command: a synchronous function of a transaction (`Tx`), which holds the store
 // and the time. The files beside this one are what commands are made of: runs, attempts, waits,
 // timers and the journal. They hand over to a workflow's interpreter through `Form`. Whoever acts
-// on a change (the timer loop, a stream, an executor) learns of it by a topic, after the commit.
+// on a change (the timer loop, a stream, an executor) learns of it by a topic, and acts only after
+// the commit.
 
 import { type Clock, sleep } from "../clock.ts";
 import { RaylineError } from "../errors.ts";
@@ -56,7 +57,8 @@ export interface Tx {
   catchUp(): void;
   /** How many positions this command has walked through. */
   moves: number;
-  stepTimes: Histogram;
+  /** How long the steps that it has ended took. They are counted once it is on disk. */
+  stepTimesMs: number[];
   /** Wakes the topic's listeners once this command is on disk, unless it `comesEarly`. */
   announce(topic: Topic): void;
   /** What this command has journalled. */
@@ -91,6 +93,7 @@ export function createEngine(parts: EngineParts): Engine {
     const announced = new Set<Topic>();
     const announce = (topic: Topic) => void announced.add(topic);
     const recorded: Recorded[] = [];
+    const stepTimesMs: number[] = [];
     const value = await store.transact(() => {
       const nowMs = clock.nowMs();
       const afterwards: Tx["afterwards"] = [];
@@ -107,7 +110,7 @@ export function createEngine(parts: EngineParts): Engine {
         afterwards,
         catchUp,
         moves: 0,
-        stepTimes,
+        stepTimesMs,
         announce,
         recorded,
       };
@@ -118,6 +121,7 @@ export function createEngine(parts: EngineParts): Engine {
       return decided;
     });
     for (const topic of announced) if (!comesEarly(topic)) topics.publish(topic);
+    for (const tookMs of stepTimesMs) stepTimes.observe(tookMs);
     for (const observe of observers) recorded.forEach(observe);
     return value;
   }

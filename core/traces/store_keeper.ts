@@ -52,6 +52,8 @@ export class StoreKeeper implements Disposable {
   /** Gives the store to another thread, unless it is held. Any use of it here waits for `endLoan`. */
   lend(): Loan | undefined {
     if (this.#holds > 0) return undefined;
+    // So that both threads have the same file open, even if it was replaced.
+    this.#open();
     Atomics.store(this.#loan, 0, 1);
     return this.#loan;
   }

@@ -41,11 +41,13 @@ export class HeldStarts {
   }
 
   async #sendShared(starts: Waiting[]): Promise<void> {
+    const untilMs = performance.now() + LONGEST_HOLD_MS;
     const unanswered = new Map(starts.map((start, index) => [String(index), start]));
     // Whatever goes wrong with the shared request, each start then meets it, or not, on its own.
     if (starts.length > 1) await this.#readAnswers(starts, unanswered).catch(() => {});
+    const leftMs = Math.max(0, Math.ceil(untilMs - performance.now()));
     for (const { json, resolve, reject } of unanswered.values()) {
-      this.#sendAlone(json, LONGEST_HOLD_MS).then(resolve, reject);
+      this.#sendAlone(json, leftMs).then(resolve, reject);
     }
   }
 

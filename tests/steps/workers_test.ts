@@ -302,3 +302,16 @@ Deno.test("a waiting claim is granted in the commit that starts the run", async 
   expect(await waiting).toMatchObject([{ run_id: run.id }]);
   expect(committedAtGrant).toEqual([undefined]);
 });
+
+Deno.test("a refused result undoes none of its neighbours, and they are timed once", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin([task("a")]);
+  const { lease_id } = await world.steps.lease();
+  const results = [lease_id, "lse_9_unknown"].map((lease_id) => ({ lease_id, complete: {} }));
+  const claim = { worker_id: "w", max: 0, wait_ms: 0, results };
+
+  const { body } = await world.steps.post("/steps/claim", claim);
+  expect(body.results.map(({ status }) => status)).toEqual([200, 404]);
+  expect((await run.read()).status).toBe("succeeded");
+  expect((await world.get("/metrics")).body).toContain("ray_step_duration_seconds_count 1\n");
+});

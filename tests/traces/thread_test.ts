@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { task } from "../support/steps.ts";
@@ -49,13 +50,26 @@ Deno.test("the traces' thread lands whole, redacted traces, and goes when the ru
 
 Deno.test("an erasure that meets a slice on the other thread leaves nothing of the user", async () => {
   await using lab = await createBusyLab();
-  await lab.steps.start("flow", { input: "planted", correlation: { user_id: "leaver" } });
+  const { first } = await lab.steps.start("flow", {
+    input: "planted",
+    correlation: { user_id: "leaver" },
+  });
   const loansBefore = lab.loans;
 
   const landing = lab.daemon.tracing.catchUp();
   expect(lab.loans).toBe(loansBefore + 1);
+  const key = { project: "default", traceId: first.trace_id };
+  expect(lab.daemon.tracing.read(({ traces }) => traces.find.get(key))).toBeDefined();
+  const { file } = lab.daemon.runtime.engine.store.upkeep;
+  const { compact } = file;
+  const loansWhileWiping = [];
+  file.compact = (signal) => {
+    loansWhileWiping.push(lab.daemon.tracing.pipeline.keeper.lend());
+    return compact(signal);
+  };
   await Promise.all([landing, lab.daemon.records.erase("default", "leaver")]);
 
+  expect(new Set(loansWhileWiping)).toEqual(new Set([undefined]));
   expect((await lab.list({ user_id: "leaver" })).traces).toEqual([]);
   expect(lab.storedBytes()).not.toContain("planted");
 });
@@ -72,4 +86,11 @@ Deno.test("spans that the thread could not write are held back, and land later",
   expect(lab.loans).toBe(loansBefore + 1);
   expect(lab.logged.at(-1).message).toMatch(/Traces are held back.*locked/);
   expect((await lab.traceOf(run)).trace.span_count).toBe(SKIPPED + 1);
+});
+
+Deno.test("the thread keeps no connection to the trace store between slices", async () => {
+  await using lab = await createBusyLab();
+  // SQLite deletes the log when the last connection closes.
+  lab.daemon.tracing.pipeline.keeper[Symbol.dispose]();
+  expect(existsSync(`${lab.pool.traceFile}-wal`)).toBe(false);
 });

@@ -77,11 +77,11 @@ export class Outbox implements AsyncDisposable {
       this.#settle();
       const { last: goal = 0 } = range();
       if (this.#pipeline.keepsNothing && goal > 0) this.#advanceTo(goal);
-      if (goal - this.#ordinal > SLICE_ROWS) this.#thread.want();
       for (let slices = 0; this.#ordinal < goal && slices < maxSlices; slices++) {
         while (this.#away) await this.#away;
         const { first } = range();
         if (this.#isStopped || first === undefined || first > goal) break;
+        if (goal - this.#ordinal > SLICE_ROWS) this.#thread.want();
         await this.#land({ first, last: Math.min(first + SLICE_ROWS - 1, goal) });
       }
       if (this.#isStopped) return true;

@@ -10,16 +10,18 @@ import type { Order, Reply } from "./thread.ts";
 
 const port = self as unknown as MessagePort;
 let store: Store | undefined;
-let keeper: StoreKeeper | undefined;
-let pipeline: Pipeline | undefined;
-let nowMs = 0;
 
 function carryOut(order: Order): Reply {
   try {
-    nowMs = order.nowMs;
     store ??= openStore(order.storeFile, { readOnly: true });
-    keeper ??= new StoreKeeper(order.traceFile);
-    pipeline ??= new Pipeline(keeper, { ...systemClock, nowMs: () => nowMs }, order.options);
+    // Never kept between loans. Were the file replaced meanwhile, closing this connection would
+    // drop the locks that the main thread's new one holds.
+    using keeper = new StoreKeeper(order.traceFile);
+    const pipeline = new Pipeline(
+      keeper,
+      { ...systemClock, nowMs: () => order.nowMs },
+      order.options,
+    );
     return { landed: landSlice(store, pipeline, order.slice) };
   } catch (error) {
     return { problem: explain(error) };
@@ -30,7 +32,6 @@ function carryOut(order: Order): Reply {
 
 port.onmessage = ({ data: order }: MessageEvent<Order | "stop">) => {
   if (order !== "stop") return port.postMessage(carryOut(order));
-  keeper?.[Symbol.dispose]();
   store?.[Symbol.dispose]();
   port.postMessage({});
 };

@@ -6,7 +6,7 @@ import type { JsonObject } from "../../../core/json.ts";
 import { MiB } from "../../../core/limits.ts";
 import { badField, parseOrRefuse } from "../../../core/validation.ts";
 import { longPoll, type Poll } from "../../long_poll.ts";
-import { refusalOf } from "../../refusal.ts";
+import { refusalOfItem } from "../../refusal.ts";
 import { type Call, route } from "../../route.ts";
 import { InProject, WaitMs } from "../../wire/fields.ts";
 import { leaseToWire } from "../../wire/run.ts";
@@ -99,7 +99,7 @@ async function exchange(
   async function asACommandEach() {
     const answers = (await Promise.allSettled(reports)).map((one) =>
       (one.status === "fulfilled" ? commitReport(call, one.value) : Promise.reject(one.reason))
-        .then(taken, (error: unknown) => refusalOf(error, "v1"))
+        .then(taken, (error: unknown) => refusalOfItem(engine, error))
     );
     return await Promise.all([engine.command((tx) => lease(call, tx, claim)), ...answers]);
   }

@@ -7,7 +7,7 @@ import type { Run } from "../../../core/store/runs.ts";
 import { parseOrRefuse } from "../../../core/validation.ts";
 import type { Daemon } from "../../daemon.ts";
 import { longPoll, type Poll } from "../../long_poll.ts";
-import { refusalOf } from "../../refusal.ts";
+import { refusalOf, refusalOfItem } from "../../refusal.ts";
 import { type Call, route } from "../../route.ts";
 import { startRun } from "../../start_run.ts";
 import { frame } from "../../streams.ts";
@@ -100,7 +100,7 @@ async function* answers(
   const left = new Set<Started>();
   for (const [index, outcome] of outcomes.entries()) {
     if (outcome.status === "fulfilled") left.add({ index, id: outcome.value.id });
-    else yield frame(refusalOf(outcome.reason, "v1"), index);
+    else yield frame(refusalOfItem(daemon.runtime.engine, outcome.reason), index);
   }
   while (left.size > 0) {
     const waitMs = untilMs - daemon.runtime.engine.clock.nowMs();
