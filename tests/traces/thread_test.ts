@@ -8,7 +8,7 @@ import { createLab, named } from "./lab.ts";
 const SKIPPED = 600;
 const never = { path: "input.never", op: "exists" };
 
-/** One run of "flow" journals more than a slice, so it wakes the traces' own thread. */
+/** One run of "flow" journals a long backlog, so it wakes the traces' own thread. */
 async function createBusyLab() {
   const lab = await createLab();
   const steps = Array.from({ length: SKIPPED }, (_, n) => task(`s${n}`, { when: never }));

@@ -14,7 +14,9 @@ import { SliceThread } from "./thread.ts";
 const GATHER_MS = 500;
 const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
-const SLICE_ROWS = 1000;
+const SLICE_ROWS = 1600;
+/** A smaller backlog is not worth a thread. */
+const LONG_BACKLOG_ROWS = 1000;
 /** How much of a backlog a reader, or a daemon that is stopping, waits for. */
 const MAX_SLICES_WAITED_FOR = 32;
 
@@ -81,7 +83,7 @@ export class Outbox implements AsyncDisposable {
         while (this.#away) await this.#away;
         const { first } = range();
         if (this.#isStopped || first === undefined || first > goal) break;
-        if (goal - this.#ordinal > SLICE_ROWS) this.#thread.want();
+        if (goal - this.#ordinal > LONG_BACKLOG_ROWS) this.#thread.want();
         await this.#land({ first, last: Math.min(first + SLICE_ROWS - 1, goal) });
       }
       if (this.#isStopped) return true;
