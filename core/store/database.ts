@@ -1,10 +1,13 @@
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { RaylineError } from "../errors.ts";
+import { checkUnused, copyAside, formatOf, migrate, type Migration } from "./migrate.ts";
 
 export interface DatabaseOptions {
-  /** For a look at a store that another process owns: it is neither made nor migrated. */
+  /** For a look at a store that another process owns. One in an older format is still upgraded. */
   readOnly?: boolean;
+  /** The file is a copy of a backup, so it need not be copied aside before an upgrade. */
+  isCopy?: boolean;
   /** How long a write waits, blocking, for another process's. */
   busyTimeoutMs?: number;
 }
@@ -38,24 +41,37 @@ export class Database extends DatabaseSync {
 /** Opens a private, durable SQLite file and brings it to the last of `migrations`. */
 export function openDatabase(
   path: string,
-  migrations: readonly string[],
-  { readOnly = false, busyTimeoutMs = 30_000 }: DatabaseOptions,
+  migrations: readonly Migration[],
+  { readOnly = false, isCopy = false, busyTimeoutMs = 30_000 }: DatabaseOptions,
 ): Database {
   if (!readOnly) Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  // Processes that start together take turns: SQLite does not queue a switch to WAL.
+  // Processes that start together take turns: SQLite does not queue a switch to WAL, and nobody
+  // may open a store in the middle of its upgrade.
   using folder = Deno.openSync(dirname(path));
   folder.lockSync(true);
   if (!readOnly) createPrivately(path);
-  const db = new Database(path, { readOnly });
-  try {
+
+  const connect = (readOnly: boolean): Database => {
+    const db = new Database(path, { readOnly });
     db.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
-    const version = Number(db.prepare("PRAGMA user_version").get()?.user_version);
-    if (version > migrations.length) throw fromNewerVersion(path, version, migrations.length);
-    if (readOnly && version < migrations.length) throw notMigrated(path);
-    if (!readOnly) migrate(db, migrations, version);
+    return db;
+  };
+  let db = connect(readOnly);
+  try {
+    const format = formatOf(db);
+    if (format > migrations.length) throw fromNewerVersion(path, format, migrations.length);
+    if (format === 0 && readOnly) throw notSetUp(path);
+    if (format > 0 && format < migrations.length) {
+      db.close();
+      checkUnused(path);
+      if (!isCopy) copyAside(path);
+      db = connect(false);
+    } else if (readOnly) return db;
+    configure(db);
+    migrate(db, migrations);
     return db;
   } catch (error) {
-    db.close();
+    if (db.isOpen) db.close();
     throw storeProblem(error, path) ?? error;
   }
 }
@@ -68,23 +84,21 @@ function createPrivately(path: string): void {
   }
 }
 
-function migrate(db: DatabaseSync, migrations: readonly string[], version: number): void {
+function configure(db: DatabaseSync): void {
   // Only a new file takes these, and VACUUM itself is refused under our permissions. A commit
   // changes a little of many pages and writes each whole, so small ones make it quicker.
-  if (version === 0) db.exec("PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL");
+  if (formatOf(db) === 0) db.exec("PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL");
   // With secure_delete, what is replaced or erased does not linger in the file's free space.
+  // On macOS, only fullfsync makes the drive write out its own cache.
   db.exec(`
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
     PRAGMA wal_autocheckpoint = 2000;
     PRAGMA journal_size_limit = 16777216`);
-  migrations.forEach((sql, index) => {
-    if (index < version) return;
-    db.exec(`BEGIN IMMEDIATE; ${sql}; PRAGMA user_version = ${index + 1}; COMMIT`);
-  });
 }
 
 const LOCKED = { code: "store_busy", hint: "Close the program that holds it open" } as const;
@@ -114,10 +128,10 @@ function fromNewerVersion(path: string, found: number, known: number): RaylineEr
   });
 }
 
-function notMigrated(path: string): RaylineError {
+function notSetUp(path: string): RaylineError {
   return new RaylineError({
     code: "unavailable",
-    message: `${path} is in an older format`,
-    hint: "Start this version's ray serve once to upgrade it",
+    message: `${path} holds no tables`,
+    hint: "Restore it from a backup, or move it away",
   });
 }

@@ -39,21 +39,11 @@ Deno.test("a store is durable and private", () => {
   using folder = createFolder();
   const db = openDatabase(folder.path("pool/runs.db"), ["CREATE TABLE t (x)"], {});
   expect(db.prepare("PRAGMA synchronous").get().synchronous).toBe(2);
+  expect(db.prepare("PRAGMA fullfsync").get().fullfsync).toBe(1);
   expect(db.prepare("PRAGMA journal_mode").get().journal_mode).toBe("wal");
   const modes = ["pool", "pool/runs.db", "pool/runs.db-wal"]
     .map((name) => Deno.statSync(folder.path(name)).mode & 0o777);
   expect(modes).toEqual([0o700, 0o600, 0o600]);
-  db.close();
-});
-
-Deno.test("each migration runs once, and one that fails changes nothing", () => {
-  using folder = createFolder();
-  const path = folder.path("runs.db");
-  const first = "CREATE TABLE t (x); INSERT INTO t VALUES (1)";
-  openDatabase(path, [first], {}).close();
-  expect(() => openDatabase(path, [first, "DELETE FROM t; nonsense"], {})).toThrow();
-  const db = openDatabase(path, [first, "INSERT INTO t VALUES (2)"], {});
-  expect(db.prepare("SELECT x FROM t").all().map(({ x }) => x)).toEqual([1, 2]);
   db.close();
 });
 

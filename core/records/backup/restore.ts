@@ -75,10 +75,10 @@ async function copyStore(from: string, to: string, name: string, move: Move): Pr
     copy.syncSync();
   }
   if (name === TRACE_STORE) {
-    using store = openTraceStore(to);
+    using store = openTraceStore(to, { isCopy: true });
     return check(store.queries(traceFileUpkeep));
   }
-  using store = openStore(to);
+  using store = openStore(to, { isCopy: true });
   check(store.upkeep.file);
   await relocate(store, move);
 }

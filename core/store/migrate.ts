@@ -1,0 +1,88 @@
+// Bringing a store to the newest format. Its format is the number of migrations it has been through.
+
+import { DatabaseSync } from "node:sqlite";
+import { RaylineError } from "../errors.ts";
+import { removeIfThere } from "../files.ts";
+
+/**
+ * SQL, or a function for what SQL cannot do. It runs with foreign keys off, so that it can rebuild
+ * a table. Nothing cascades: it deletes the children of a row that it deletes.
+ */
+export type Migration = string | ((db: DatabaseSync) => void);
+
+export function formatOf(db: DatabaseSync): number {
+  return Number(db.prepare("PRAGMA user_version").get()?.user_version);
+}
+
+/** Runs the migrations that `db` lacks in one transaction, so a failure or a crash changes nothing. */
+export function migrate(db: DatabaseSync, migrations: readonly Migration[]): void {
+  const pending = migrations.slice(formatOf(db));
+  if (pending.length === 0) return;
+  // With the keys on, dropping a table deletes its children's rows. SQLite ignores this pragma
+  // inside a transaction.
+  db.exec("PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE");
+  try {
+    for (const migration of pending) {
+      if (typeof migration === "string") db.exec(migration);
+      else migration(db);
+    }
+    checkForeignKeys(db);
+    db.exec(`PRAGMA user_version = ${migrations.length}; COMMIT`);
+  } finally {
+    if (db.isTransaction) db.exec("ROLLBACK");
+    db.exec("PRAGMA foreign_keys = ON");
+  }
+}
+
+function checkForeignKeys(db: DatabaseSync): void {
+  const orphan = db.prepare("SELECT * FROM pragma_foreign_key_check LIMIT 1").get();
+  if (!orphan) return;
+  throw new RaylineError({
+    code: "unavailable",
+    message: `Cannot upgrade the store: a row of ${orphan.table} has no row in ${orphan.parent}`,
+    hint: "The store was left as it was. Go on with the ray that wrote it, and report this",
+  });
+}
+
+/**
+ * Throws if another process has the store open, since an older ray would go on writing the old
+ * format. Otherwise leaves the whole database in its one file, ready to be copied.
+ */
+export function checkUnused(path: string): void {
+  const db = new DatabaseSync(path);
+  try {
+    // Every connection to a WAL database holds a shared lock for as long as it is open.
+    db.exec("PRAGMA busy_timeout = 1000; PRAGMA locking_mode = EXCLUSIVE; BEGIN IMMEDIATE; COMMIT");
+    db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  } catch (error) {
+    if (!(error instanceof Error && error.message.startsWith("database is locked"))) throw error;
+    throw new RaylineError({
+      code: "store_busy",
+      message: `Cannot upgrade ${path} while another program has it open`,
+      hint: "Stop the older ray that uses it, and try again",
+    });
+  } finally {
+    db.close();
+  }
+}
+
+/** The ending of the copy of a store that is made before an upgrade. */
+export const UPGRADE_COPY = ".before-upgrade";
+
+/** The copy takes its name last, so that one which a crash cut short never looks whole. */
+export function copyAside(path: string): void {
+  const draft = `${path}${UPGRADE_COPY}.draft`;
+  try {
+    Deno.copyFileSync(path, draft);
+    using copy = Deno.openSync(draft, { write: true });
+    copy.syncSync();
+    Deno.renameSync(draft, path + UPGRADE_COPY);
+  } catch (error) {
+    removeIfThere(draft);
+    throw new RaylineError({
+      code: "unavailable",
+      message: `Cannot copy ${path} aside before upgrading it: ${(error as Error).message}`,
+      hint: "Make room for a copy of it. The store was left as it was",
+    });
+  }
+}
