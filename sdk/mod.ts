@@ -6,6 +6,7 @@ export type { Events, PublishOptions } from "./client/events.ts";
 export type {
   ListRunsOptions,
   RetryOptions,
+  RunLimits,
   Runs,
   SignalOptions,
   StartOptions,

@@ -9,7 +9,7 @@ import { pinScope } from "../core/states/pins.ts";
 import { type LaunchRequest, launchServed, loadLaunchable } from "../core/states/served_launch.ts";
 import { definitionNotFound, findVersion } from "../core/steps/definitions.ts";
 import { childPins, startStepRun } from "../core/steps/start.ts";
-import type { Run } from "../core/store/runs.ts";
+import type { Ceilings, Run } from "../core/store/runs.ts";
 import type { Store } from "../core/store/store.ts";
 import type { Daemon } from "./daemon.ts";
 
@@ -20,6 +20,8 @@ export interface Start {
   input?: Json;
   idempotencyKey?: string;
   correlation?: Run["correlation"];
+  /** Each that is given replaces the workflow's own. */
+  ceilings?: Ceilings;
 }
 
 /** A repeat of an idempotency key gives the earlier run, whatever else it says. */
@@ -55,13 +57,14 @@ function earlierRun(store: Store, { project, idempotencyKey }: Start): Run | und
 }
 
 async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => Run> {
-  const { project, definitionId: id, version, input, idempotencyKey, correlation } = start;
+  const { project, definitionId: id, version, input, idempotencyKey, correlation, ceilings } =
+    start;
   const { store } = daemon.runtime.engine;
   const lineage = { project, idempotencyKey, correlation };
   const locate = (id: string) => locateStateWorkflow(daemon, project, id);
   if (locate(id) !== undefined) {
     if (version !== undefined && version !== 1) throw definitionNotFound(project, id, version);
-    return await prepareStateRun(daemon, id, { lineage, input: textOf(input) });
+    return await prepareStateRun(daemon, id, { lineage, input: textOf(input), ceilings });
   }
   daemon.shutdown.refuseNewWork();
   const key = findVersion(store, project, id, version);
@@ -73,7 +76,7 @@ async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => R
     locations.map((location) => loadLaunchable(location, daemon.pool)),
   );
   const onCreated = (run: Run) => scopes.forEach((scope) => pinScope(store, run.id, scope));
-  return (tx) => startStepRun(tx, key, lineage, input, { versions, onCreated });
+  return (tx) => startStepRun(tx, key, lineage, input, { versions, ceilings, onCreated });
 }
 
 function locateStateWorkflow(

@@ -4,11 +4,7 @@ import { endRun, getRun } from "./runs.ts";
 
 /** Asked before a step begins. Fails the run or root that has reached a ceiling, and says if so. */
 export function enforceCeilings(tx: Tx, run: Run): boolean {
-  // A state run's own budget pauses its agents instead, so that a higher one can go on.
-  const owners = [
-    ...run.rootId === run.id ? [] : [getRun(tx.store, run.rootId)],
-    ...run.form === "step" ? [run] : [],
-  ];
+  const owners = run.rootId === run.id ? [run] : [getRun(tx.store, run.rootId), run];
   return owners.some((owner) => {
     const error = ceilingReached(owner);
     if (error) endRun(tx, owner.id, { status: "failed", error });
@@ -17,10 +13,11 @@ export function enforceCeilings(tx: Tx, run: Run): boolean {
 }
 
 function ceilingReached(
-  { stepsUsed, maxSteps, costUsd, maxCostUsd, unpricedModel }: Run,
+  { form, stepsUsed, maxSteps, costUsd, maxCostUsd, unpricedModel }: Run,
 ): string | undefined {
   if (maxSteps !== undefined && stepsUsed >= maxSteps) return `max_steps (${maxSteps}) was reached`;
-  if (maxCostUsd === undefined) return undefined;
+  // A state run's own budget pauses its agents instead, so that a higher one can go on.
+  if (maxCostUsd === undefined || form === "state") return undefined;
   if (costUsd >= maxCostUsd) {
     return `max_cost_usd (${maxCostUsd}) was reached: $${costUsd} is spent`;
   }

@@ -2,7 +2,7 @@ import type { Tx } from "../engine/engine.ts";
 import { createRun, type Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
 import { decimalDigits } from "../random.ts";
-import type { Run } from "../store/runs.ts";
+import type { Ceilings, Run } from "../store/runs.ts";
 import { MAIN_AGENT, newAgent, type Place } from "./agent.ts";
 import { apply } from "./interpreter/apply.ts";
 import { taskFolderOf } from "./interpreter/task_folder.ts";
@@ -13,7 +13,7 @@ import { saveSettings, type Settings } from "./settings.ts";
 /** State workflows are the daemon's own, so their runs are in the project that needs no name. */
 export const STATE_PROJECT = "default";
 
-export interface Launch {
+export interface Launch extends Pick<Ceilings, "maxSteps" | "timeoutMs"> {
   lineage?: Lineage;
   runId: string;
   workflowId: string;
@@ -43,6 +43,8 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     definitionId: launch.workflowId,
     definitionVersion: 1,
     maxCostUsd: launch.budgetUsd,
+    maxSteps: launch.maxSteps,
+    timeoutMs: launch.timeoutMs,
   } as const;
   const run = createRun(tx, fields, launch.lineage ?? { project: STATE_PROJECT }, input);
   const settings = {

@@ -6,7 +6,7 @@ import type { Form } from "../engine/form.ts";
 import type { Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
 import { textOf } from "../json.ts";
-import type { Run } from "../store/runs.ts";
+import type { Ceilings, Run } from "../store/runs.ts";
 import { stateForm } from "./form.ts";
 import { checkEntry, launchRun, newRunId } from "./launch.ts";
 import { pinnedScope } from "./pins.ts";
@@ -17,7 +17,7 @@ import type { Settings } from "./settings.ts";
 export interface LaunchRequest {
   lineage?: Lineage;
   input?: string;
-  budgetUsd?: number;
+  ceilings?: Ceilings;
   model?: string;
   workingDirectory?: string;
   environment?: Record<string, string>;
@@ -44,6 +44,7 @@ export function launchServed(
   defaults: LaunchDefaults,
 ): Run {
   const { manifest } = scope;
+  const { maxCostUsd, maxSteps, timeoutMs } = request.ceilings ?? {};
   checkInput(workflowId, scope, request.input);
   const runId = newRunId(tx);
   const settings = defaults.settingsFor(runId);
@@ -54,9 +55,11 @@ export function launchServed(
     scope,
     state: entryState(scope),
     input: request.input || undefined,
-    budgetUsd: [request.budgetUsd, manifest.defaultBudgetUsd, defaults.budgetUsd].find((usd) =>
+    budgetUsd: [maxCostUsd, manifest.defaultBudgetUsd, defaults.budgetUsd].find((usd) =>
       usd !== undefined && usd > 0
     ),
+    maxSteps,
+    timeoutMs,
     settings: {
       ...settings,
       model: request.model || settings.model,

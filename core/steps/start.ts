@@ -5,20 +5,27 @@ import { RaylineError } from "../errors.ts";
 import type { Json } from "../json.ts";
 import { timeOrderedHex } from "../random.ts";
 import type { VersionKey } from "../store/definitions.ts";
-import type { Run } from "../store/runs.ts";
+import type { Ceilings, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { bodyOf, definitionNotFound, findVersion } from "./definitions.ts";
 import { enter } from "./interpreter/enter.ts";
 import { firstCursor, walk } from "./interpreter/walk.ts";
 import { inputFlaw } from "./language/input_schema.ts";
 
-/** Starts a run, and with `versions` pins the children of its whole tree. */
+interface StartOptions {
+  /** Pins the children of the run's whole tree. */
+  versions?: ChildPins;
+  /** Each that is given replaces the definition's own. */
+  ceilings?: Ceilings;
+  onCreated?(run: Run): void;
+}
+
 export function startStepRun(
   tx: Tx,
   key: VersionKey,
   lineage: Lineage,
   input: Json | undefined,
-  { versions = {}, onCreated }: { versions?: ChildPins; onCreated?: (run: Run) => void } = {},
+  { versions = {}, ceilings = {}, onCreated }: StartOptions = {},
 ): Run {
   const body = bodyOf(tx.store, key);
   const { limits = {}, input_schema: schema } = body;
@@ -34,9 +41,9 @@ export function startStepRun(
       definitionId: key.id,
       definitionVersion: key.version,
       cursor: firstCursor(body),
-      maxSteps: limits.max_steps,
-      maxCostUsd: limits.max_cost_usd,
-      timeoutMs: limits.run_timeout_ms,
+      maxSteps: ceilings.maxSteps ?? limits.max_steps,
+      maxCostUsd: ceilings.maxCostUsd ?? limits.max_cost_usd,
+      timeoutMs: ceilings.timeoutMs ?? limits.run_timeout_ms,
     },
     lineage,
     input,

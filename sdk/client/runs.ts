@@ -18,7 +18,14 @@ import type {
 import { HeldStarts, LONGEST_HOLD_MS, RUNS_PATH } from "./held_starts.ts";
 import { endedRun, watchRun } from "./watch.ts";
 
-export interface StartOptions {
+/** Each that is given replaces the workflow's own, for this run. */
+export interface RunLimits {
+  maxCostUsd?: number;
+  maxSteps?: number;
+  runTimeoutMs?: number;
+}
+
+export interface StartOptions extends RunLimits {
   /** A step workflow's id or a state workflow's. */
   definitionId: string;
   version?: number;
@@ -47,12 +54,9 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-export interface RetryOptions {
+export interface RetryOptions extends RunLimits {
   /** Also repeats an `at_most_once` step whose outcome is unknown. */
   force?: boolean;
-  maxCostUsd?: number;
-  maxSteps?: number;
-  runTimeoutMs?: number;
 }
 
 export interface SignalOptions {

@@ -2,7 +2,6 @@ import * as z from "zod";
 import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import { optional } from "../../core/fields.ts";
-import { MAX_DURATION_MS } from "../../core/limits.ts";
 import { hasAgent } from "../../core/states/agent.ts";
 import { pinScope } from "../../core/states/pins.ts";
 import { reloadScopes } from "../../core/states/resume.ts";
@@ -10,17 +9,15 @@ import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
+import { CeilingFields, ceilingsOf } from "../wire/ceilings.ts";
 import { runToWire } from "../wire/run.ts";
 import { getStateRun, statusOf } from "../wire/state_run.ts";
 import { runOf } from "./v1/runs.ts";
 
-const Retry = z.object({
+const Retry = CeilingFields.extend({
   force: optional(z.boolean()),
-  max_cost_usd: optional(z.number().positive()),
   /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number().positive()),
-  max_steps: optional(z.int().min(1)),
-  run_timeout_ms: optional(z.int().min(1).max(MAX_DURATION_MS)),
 });
 
 const SUMMARY = "Go on with a run that failed or was cancelled, or with its paused agents";
@@ -72,11 +69,7 @@ async function retry(
   const pins = await Promise.all(
     stateRuns.map(async ({ id }) => ({ id, ...await reloadScopes(engine.store, id, pool) })),
   );
-  const ceilings = {
-    maxCostUsd: body.max_cost_usd ?? body.budget,
-    maxSteps: body.max_steps,
-    timeoutMs: body.run_timeout_ms,
-  };
+  const ceilings = ceilingsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget });
   await engine.command((tx) => {
     const now = getRun(tx.store, run.id);
     checkRetryable(tx.store, now, stateRuns);

@@ -10,6 +10,7 @@ import { badField } from "../../core/validation.ts";
 import { route } from "../route.ts";
 import { launchStateRun } from "../start_run.ts";
 import { jsonArray, jsonStream } from "../streams.ts";
+import { CeilingFields, ceilingsOf } from "../wire/ceilings.ts";
 import { Correlation } from "../wire/fields.ts";
 import { getStateRun, stateRunToWire, statusOf } from "../wire/state_run.ts";
 
@@ -18,6 +19,8 @@ const LIST_PAGE_ROWS = 200;
 const StartBody = z.object({
   workflow_id: Name,
   input: optional(z.string()),
+  ...CeilingFields.shape,
+  /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number()),
   model: optional(z.string()),
   working_directory: optional(z.string()),
@@ -50,7 +53,7 @@ export const runRoutes = [
       }
       const run = await launchStateRun(daemon, body.workflow_id, {
         input: body.input,
-        budgetUsd: body.budget,
+        ceilings: ceilingsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
         model: body.model,
         workingDirectory,
         environment,

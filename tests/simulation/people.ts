@@ -37,7 +37,7 @@ export function createPeople(world) {
     if (ledger.rootIds.length >= MAX_ROOTS) return;
     const id = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
     const input = { items: Array(dice.below(5)).fill("item") };
-    const request = { budgetUsd: dice.pick([undefined, 0.25, 2]) };
+    const request = { ceilings: { maxCostUsd: dice.pick([undefined, 0.25, 2]) } };
     const { value: run } = await command(
       `start ${id}`,
       (tx) =>

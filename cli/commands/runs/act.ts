@@ -2,7 +2,7 @@ import * as z from "zod";
 import { RaylineError } from "../../../core/errors.ts";
 import { type Json, parseJson, textOf } from "../../../core/json.ts";
 import { systemRandom } from "../../../core/random.ts";
-import { numberFlag, switchFlag, textFlag } from "../../flags.ts";
+import { type FlagValues, numberFlag, switchFlag, textFlag } from "../../flags.ts";
 import { stderr } from "../../terminal/output.ts";
 import { Budget, Duration, Positive, Text } from "../../values.ts";
 import { remoteCommand } from "./connect.ts";
@@ -17,6 +17,20 @@ const JsonText = z.string().transform((text, context): Json => {
   }
 });
 
+const CEILING_FLAGS = {
+  "budget": numberFlag("USD", "set the run's max_cost_usd", Budget),
+  "max-steps": numberFlag("N", "set the run's max_steps", Positive),
+  "run-timeout": textFlag("DURATION", "set the run's run_timeout_ms, such as 2h", Duration),
+};
+
+function ceilingFields(flags: FlagValues<typeof CEILING_FLAGS>) {
+  return {
+    max_cost_usd: flags.budget,
+    max_steps: flags["max-steps"],
+    run_timeout_ms: flags["run-timeout"],
+  };
+}
+
 export const startCommand = remoteCommand({
   usage: "start <workflow>",
   summary: "start a workflow of either form, and print the run's id",
@@ -24,6 +38,7 @@ export const startCommand = remoteCommand({
     "input": textFlag("TEXT", "the input, as a string", Text),
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
+    ...CEILING_FLAGS,
     "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
   },
   async run(remote, [workflow], flags) {
@@ -33,6 +48,7 @@ export const startCommand = remoteCommand({
       definition_id: workflow,
       input,
       idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
+      ...ceilingFields(flags),
     };
     const started = await remote.call<RunView>("POST", "/runs", { body });
     if (!flags.wait) return remote.print(started, () => started.run_id);
@@ -102,17 +118,10 @@ export const retryCommand = remoteCommand({
   summary: "go on with a run that failed or was cancelled, or with its paused agents",
   flags: {
     "force": switchFlag("also repeat an at_most_once step whose outcome is unknown"),
-    "budget": numberFlag("USD", "a new max_cost_usd", Budget),
-    "max-steps": numberFlag("N", "a new max_steps", Positive),
-    "run-timeout": textFlag("DURATION", "a new run_timeout_ms, such as 2h", Duration),
+    ...CEILING_FLAGS,
   },
   async run(remote, [runId = ""], flags) {
-    const body = {
-      force: flags.force,
-      max_cost_usd: flags.budget,
-      max_steps: flags["max-steps"],
-      run_timeout_ms: flags["run-timeout"],
-    };
+    const body = { force: flags.force, ...ceilingFields(flags) };
     const path = `${pathOf(runId)}/retry`;
     const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
     const changed = run.changed_states.join(", ");

@@ -11,6 +11,7 @@ import { refusalOf, refusalOfItem } from "../../refusal.ts";
 import { type Call, route } from "../../route.ts";
 import { startRun } from "../../start_run.ts";
 import { frame } from "../../streams.ts";
+import { CeilingFields, ceilingsOf } from "../../wire/ceilings.ts";
 import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";
 import { runToWire } from "../../wire/run.ts";
 
@@ -24,7 +25,17 @@ const Start = z.object({
   input: Payload,
   correlation: optional(Correlation),
   idempotency_key: OptionalName,
+  ...CeilingFields.shape,
+  budget: misnamed("max_cost_usd"),
+  limits: misnamed("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
 });
+
+/** Other unknown fields are ignored, but ignoring this one would leave a run with no ceiling. */
+function misnamed(rightName: string) {
+  const problem = `is not a field of a start. Use ${rightName}`;
+  return z.unknown().refine((value) => value === null, problem).optional()
+    .meta({ type: "null", description: `Refused. Use ${rightName}` });
+}
 
 /** One of a batch, by its place there. */
 type Started = { index: number; id: string };
@@ -74,6 +85,7 @@ function start({ daemon, caller }: Call, body: z.infer<typeof Start>): Promise<R
     input: body.input,
     idempotencyKey: body.idempotency_key,
     correlation: body.correlation,
+    ceilings: ceilingsOf(body),
   });
 }
 
