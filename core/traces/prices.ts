@@ -2,6 +2,7 @@ import type { ModelPrice } from "@pydantic/genai-prices";
 import { BoundedCache } from "../bounded_cache.ts";
 import { type Clock, systemClock } from "../clock.ts";
 import type { Spend } from "../engine/attempts.ts";
+import { newestOfFamily } from "./model_family.ts";
 import type { PriceBook, Rates } from "./price_book.ts";
 import { hasTokens, type Usage } from "./usage.ts";
 
@@ -16,6 +17,8 @@ export type Cost = {
   total_cost: number;
   price_book: string;
   is_estimated: boolean;
+  /** Set when no book has the model: the newest of its family, whose rates were used. */
+  priced_as?: string;
 };
 
 /** Prices usage by the operator's book, and failing that by the built-in one. */
@@ -23,28 +26,44 @@ export class Prices {
   readonly #book: PriceBook | undefined;
   readonly #clock: Clock;
   readonly #builtIn = new BoundedCache<ModelPrice | undefined>(1000);
+  readonly #relatives = new BoundedCache<string | undefined>(1000);
 
   constructor(book?: PriceBook, clock: Clock = systemClock) {
     this.#book = book;
     this.#clock = clock;
   }
 
-  /** Unset, never 0, for a model that has no price. */
+  /** Unset, never 0, for a model that has no price and no relative with one. */
   async costOf(usage: Usage): Promise<Cost | undefined> {
     // A total alone does not say at which rates it bills.
     if (!usage.model || (usage.total_tokens && !hasTokens({ ...usage, total_tokens: 0 }))) {
       return undefined;
     }
+    const listed = await this.#costAs(usage.model, usage);
+    if (listed) return listed;
+    const relative = await this.#newestRelative(usage.model, usage.provider?.toLowerCase());
+    const guessed = relative === undefined ? undefined : await this.#costAs(relative, usage);
+    return guessed && { ...guessed, priced_as: relative };
+  }
+
+  /** What a step's usage charges its run. */
+  async spendOf(usage: Usage): Promise<Spend> {
+    const costUsd = (await this.costOf(usage))?.total_cost;
+    const isUnpriced = costUsd === undefined && hasTokens(usage);
+    return { usage, costUsd, unpricedModel: isUnpriced ? usage.model ?? "" : undefined };
+  }
+
+  async #costAs(model: string, usage: Usage): Promise<Cost | undefined> {
     const provider = usage.provider?.toLowerCase();
-    const names = spellingsOf(usage.model);
+    const names = spellingsOf(model);
     const book = this.#book;
-    const tables = [book?.providers?.get(provider ?? ""), book?.models];
-    const own = names.flatMap((name) => tables.map((table) => table?.get(name))).find(Boolean);
+    const tables = this.#ownTables(provider);
+    const own = names.flatMap((name) => tables.map((table) => table.get(name))).find(Boolean);
     if (book && own) return priced(usage, own, book.id);
     // The library takes 18 MB, so a daemon that prices nothing never loads it.
     const { calcPrice } = await import("@pydantic/genai-prices");
     const nowMs = this.#clock.nowMs();
-    const key = `${Math.floor(nowMs / LOOKUP_LIFE_MS)} ${provider} ${usage.model}`;
+    const key = `${Math.floor(nowMs / LOOKUP_LIFE_MS)} ${provider} ${model}`;
     const listed = this.#builtIn.get(key, () => {
       const timestamp = new Date(nowMs);
       for (const name of names) {
@@ -58,20 +77,38 @@ export class Prices {
     return priced(usage, ratesOf(listed, promptTokensOf(usage)), BUILT_IN_BOOK);
   }
 
-  /** What a step's usage charges its run. */
-  async spendOf(usage: Usage): Promise<Spend> {
-    const costUsd = (await this.costOf(usage))?.total_cost;
-    const isUnpriced = costUsd === undefined && hasTokens(usage);
-    return { usage, costUsd, unpricedModel: isUnpriced ? usage.model ?? "" : undefined };
+  async #newestRelative(model: string, provider: string | undefined): Promise<string | undefined> {
+    const { findProvider } = await import("@pydantic/genai-prices");
+    return this.#relatives.get(`${provider} ${model}`, () => {
+      const name = plainNameOf(model);
+      const own = this.#ownTables(provider).flatMap((table) => [...table.keys()]);
+      const builtIn = findProvider({ modelId: name })?.models.map(({ id }) => id) ?? [];
+      return newestOfFamily(name, [...own, ...builtIn]);
+    });
+  }
+
+  #ownTables(provider = ""): Map<string, Rates>[] {
+    return [this.#book?.providers?.get(provider), this.#book?.models].filter((table) => !!table);
   }
 }
 
-/** The name, then without its vendor and its date. */
+/** The name as given, then with less and less around it. */
 function spellingsOf(model: string): string[] {
   const name = model.trim().toLowerCase();
   const bare = name.slice(name.lastIndexOf("/") + 1);
-  const undated = (text: string) => text.replace(/[-@](\d{8}|\d{4}-\d\d-\d\d)$/, "");
-  return [...new Set([name, bare, undated(name), undated(bare)])];
+  return [...new Set([name, bare, undated(name), undated(bare), plainNameOf(name)])];
+}
+
+/** Without a vendor, a date, Claude Code's `[1m]`, or Bedrock's `us.anthropic.` and `-v1:0`. */
+function plainNameOf(model: string): string {
+  const name = model.trim().toLowerCase();
+  return undated(
+    name.slice(name.lastIndexOf("/") + 1).replace(/^([a-z]+\.)+|(-v\d+:\d+)?(\[1m\])?$/g, ""),
+  );
+}
+
+function undated(name: string): string {
+  return name.replace(/[-@](\d{8}|\d{4}-\d\d-\d\d)$/, "");
 }
 
 /** A long prompt may bill at higher rates, and what was cached is part of its length. */

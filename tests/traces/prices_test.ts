@@ -89,3 +89,23 @@ Deno.test("P6: cached tokens count towards the rates of a long prompt", async ()
   expect(await outputUsd({ input_tokens: 300_010, input_details })).toBe(15);
   expect(await outputUsd({ input_tokens: 10, input_details })).toBe(15);
 });
+
+Deno.test("a model that no book has is priced as the newest of its family, and says so", async () => {
+  const prices = pricesWith(
+    '{"id":"x","models":{"acme-9":{"input":9,"output":9},"acme-10":{"input":7,"output":7}}}',
+  );
+  const cases = [
+    ["claude-sonnet-5-6", "claude-sonnet-5-5", 2],
+    ["claude-sonnet-5-6[1m]", "claude-sonnet-5-5", 2],
+    ["us.anthropic.claude-sonnet-7-20280101-v1:0", "claude-sonnet-5-5", 2],
+    ["openai/gpt-5.9-mini", "gpt-5.4-mini", 0.75],
+    ["acme-11", "acme-10", 7],
+    ["claude-sonnet-4-6[1m]", undefined, 3],
+    ["claude-limerick-6", undefined, undefined],
+    ["acme", undefined, undefined],
+  ];
+  for (const [model, pricedAs, usd] of cases) {
+    const cost = await prices.costOf({ model, input_tokens: M });
+    expect([model, cost?.priced_as, cost?.total_cost]).toEqual([model, pricedAs, usd]);
+  }
+});
