@@ -55,6 +55,17 @@ export interface Cursor {
   iteration?: number;
   /** How many items of a foreach are on offer or with a worker. */
   released?: number;
+  /** Set while a large foreach is still writing its items. */
+  opening?: Opening;
+}
+
+/** How far a foreach has come in writing its items, and how much of its limits they have used. */
+export interface Opening {
+  nextIndex: number;
+  /** Whether a person retried the run, so that some items may have finished already. */
+  isRetry: boolean;
+  renderedChars: number;
+  guardMs: number;
 }
 
 /** Runs are listed by `updatedMs` and then `id`, downwards from just below this. */

@@ -10,12 +10,12 @@ import type { NodeOf } from "../language/body.ts";
 import { Unworkable } from "../language/unworkable.ts";
 import { resultOf } from "../results.ts";
 import { startChild } from "./child.ts";
-import { memberIndexes, openMembers } from "./members.ts";
+import { openMembers } from "./members.ts";
 import { type Next, ONWARD, type Position, STAY } from "./position.ts";
 
 export function enter(at: Position): Next {
   const { tx, run, node, cursor, data } = at;
-  if (!cursor.iteration && node.when && !data.holds(node.when)) {
+  if (!cursor.iteration && !cursor.opening && node.when && !data.holds(node.when)) {
     const kind = node.kind === "agent" ? "agent" : node.kind === "wait_event" ? "wait" : "task";
     skipStep(tx, {
       runId: run.id,
@@ -32,7 +32,7 @@ export function enter(at: Position): Next {
     case "parallel":
     case "foreach":
     case "loop":
-      return openMembers(at, memberIndexes(at));
+      return openMembers(at);
     case "sleep":
       return sleepUntil(at, tx.nowMs + node.ms);
     case "sleep_until":

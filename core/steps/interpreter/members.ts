@@ -2,7 +2,9 @@
 // workers to run, and a join once the last has ended.
 
 import { queueAttempt, skipStep } from "../../engine/attempts.ts";
+import { setTimer } from "../../engine/timers.ts";
 import type { Json, JsonObject } from "../../json.ts";
+import { MiB } from "../../limits.ts";
 import { isTask, type NodeOf } from "../language/body.ts";
 import { parsePath } from "../language/path.ts";
 import { kindOf } from "../language/predicate.ts";
@@ -10,16 +12,22 @@ import { Unworkable } from "../language/unworkable.ts";
 import { gatherItems, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY } from "./position.ts";
+import { isFinished } from "./verdict.ts";
 
-/** A foreach writes all its attempts in one transaction, whatever its `max_items` says. */
+/** Of a foreach, whatever its `max_items` says. */
 const MAX_ITEMS = 100_000;
+/** What one command writes of a foreach. The rest follow in later ones, so that requests go on. */
+const ITEMS_PER_COMMAND = 500;
+const CHARS_PER_COMMAND = 2 * MiB;
 /** No ceiling counts a skip, so nothing else would end such a loop. */
 const MAX_SKIPPED_ITERATIONS = 10_000;
 
-export function memberIndexes(at: Position): Iterable<number> {
-  const { node, cursor } = at;
-  if (node.kind === "foreach") return itemsOf({ ...at, node }).keys();
-  return node.kind === "parallel" ? node.branches.keys() : [cursor.iteration ?? 0];
+/** The indexes of the node's members, from `first` up to but not including `end`. */
+export function memberRange(at: Position): { first: number; end: number } {
+  const { node, cursor: { iteration = 0 } } = at;
+  if (node.kind === "foreach") return { first: 0, end: itemsOf({ ...at, node }).length };
+  if (node.kind === "parallel") return { first: 0, end: node.branches.length };
+  return { first: iteration, end: iteration + 1 };
 }
 
 function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
@@ -34,13 +42,27 @@ function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
   return items;
 }
 
-export function openMembers(at: Position, indexes: Iterable<number>): Next {
-  const { tx, run, node, data } = at;
+/**
+ * Writes an attempt for each member that has not finished. No item of a foreach is offered until
+ * all are written, so one that cannot be rendered fails the run before any has had an effect.
+ */
+export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?? false): Next {
+  const { tx, run, node, data, cursor: { opening, ...cursor } } = at;
+  if (opening) data.resume(opening);
+  const { first, end } = memberRange(at);
+  const from = opening?.nextIndex ?? first;
+  const charsBefore = data.renderedChars;
+  const isSliceFull = (index: number) =>
+    index - from >= ITEMS_PER_COMMAND || data.renderedChars - charsBefore >= CHARS_PER_COMMAND;
   let last: Result | undefined;
   let hasQueued = false;
-  for (const index of indexes) {
+  for (let index = from; index < end; index++) {
+    if (node.kind === "foreach" && isSliceFull(index)) return openLater(at, index, isRetry);
     const member = memberAt(node, index);
     const { task, stepKey } = member;
+    const earlier = isRetry &&
+      tx.store.attempts.latestOfStep.get({ runId: run.id, stepKey });
+    if (earlier && isFinished(task, earlier, tx.tuning)) continue;
     // A task on its own has been through its guard already.
     if (task === node || !task.when || data.holds(task.when, localsOf(at, index))) {
       queueMember(at, member, 0);
@@ -50,8 +72,15 @@ export function openMembers(at: Position, indexes: Iterable<number>): Next {
     skipStep(tx, { runId: run.id, stepKey, kind: task.kind, effect: task.effect, rank: index });
     noteResult(at, member, last = resultOf("skipped"));
   }
-  releaseItems(at, 0);
+  releaseItems({ ...at, cursor }, 0);
   return hasQueued ? STAY : join(at, last);
+}
+
+function openLater({ tx, run, cursor, data }: Position, nextIndex: number, isRetry: boolean): Next {
+  const opening = { nextIndex, isRetry, ...data.suspend() };
+  tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, opening } });
+  setTimer(tx, { runId: run.id, stepKey: "", kind: "retry", dueMs: tx.nowMs });
+  return STAY;
 }
 
 export function queueMember(

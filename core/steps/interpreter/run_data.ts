@@ -1,7 +1,8 @@
+import { BoundedCache } from "../../bounded_cache.ts";
 import { runValue } from "../../engine/runs.ts";
 import type { Json, JsonObject } from "../../json.ts";
 import { MAX_BODY_BYTES, MiB } from "../../limits.ts";
-import type { Run } from "../../store/runs.ts";
+import type { Opening, Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { follow, type Path, type Reader } from "../language/path.ts";
 import { holds, type Predicate } from "../language/predicate.ts";
@@ -10,17 +11,24 @@ import { Unworkable } from "../language/unworkable.ts";
 import { allResults, resultOfNode } from "../results.ts";
 import { nodeIdOf } from "../step_key.ts";
 
-/** What one command may render for a run, such as the inputs of all a foreach's items. */
+/** What one command may render for a run, or a foreach for all its items. */
 const MAX_RENDERED_CHARS = 4 * MAX_BODY_BYTES;
 const MAX_GUARD_MS = 1000;
 /** Children can wrap each other's values without end, and all that walks a value recurses. */
 const MAX_DEPTH = 512;
 
+/**
+ * By run, what a foreach had loaded when it last wrote a slice of its items, so that its
+ * list is not parsed again for each. It is held weakly, since the run may end before the next one.
+ */
+const suspended = new WeakMap<Store, BoundedCache<WeakRef<RunData>>>();
+const MAX_SUSPENDED = 1000;
+
 /** What a run's paths read, during one command. Only what a path names is loaded, and once. */
 export class RunData {
   readonly #store: Store;
   readonly #run: Run;
-  readonly #results = new Map<string, JsonObject | undefined>();
+  #results = new Map<string, JsonObject | undefined>();
   #input?: { value: Json | undefined };
   #renderedChars = 0;
   #guardMs = 0;
@@ -32,6 +40,26 @@ export class RunData {
 
   get input(): Json | undefined {
     return (this.#input ??= { value: runValue(this.#store, this.#run.id, "input") }).value;
+  }
+
+  get renderedChars(): number {
+    return this.#renderedChars;
+  }
+
+  /** Keeps what was loaded for the command that will `resume`, and gives the totals so far. */
+  suspend(): Pick<Opening, "renderedChars" | "guardMs"> {
+    const kept = suspended.get(this.#store) ?? new BoundedCache(MAX_SUSPENDED);
+    suspended.set(this.#store, kept);
+    kept.forget(this.#run.id);
+    kept.get(this.#run.id, () => new WeakRef(this));
+    return { renderedChars: this.#renderedChars, guardMs: this.#guardMs };
+  }
+
+  resume({ renderedChars, guardMs }: Opening): void {
+    const earlier = suspended.get(this.#store)?.get(this.#run.id, () => new WeakRef(this)).deref();
+    if (earlier) [this.#input, this.#results] = [earlier.#input, earlier.#results];
+    this.#renderedChars = renderedChars;
+    this.#guardMs = guardMs;
   }
 
   result(nodeId: string): JsonObject | undefined {

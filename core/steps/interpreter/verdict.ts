@@ -2,6 +2,7 @@ import { mayHaveActed } from "../../engine/attempts.ts";
 import type { Tuning } from "../../engine/engine.ts";
 import type { WorkFailure } from "../../engine/form.ts";
 import { retryDelayMs } from "../../engine/retry.ts";
+import type { Attempt } from "../../store/attempts.ts";
 import type { LeasedAttempt } from "../../store/leases.ts";
 import type { Task } from "../language/body.ts";
 
@@ -35,4 +36,15 @@ export function verdictOn(
   if (!mayRetry || failures >= task.retry.max_attempts) return { failures, kind: "final" };
   const delayMs = Math.max(retryDelayMs(task.retry, failures), error.retry_after_ms ?? 0);
   return { failures, kind: "again", delayMs };
+}
+
+/** Whether a retry of the run leaves the step alone. A failure that was passed over counts. */
+export function isFinished(task: Task, last: Attempt, tuning: Tuning): boolean {
+  if (!last.error) return true;
+  if (task.on_error === "fail_run" || !(last.isEndedByLease || last.status === "timed_out")) {
+    return false;
+  }
+  const cause = last.isEndedByLease ? "reported" : "timed_out";
+  const before = { ...last, failures: last.failures - 1 };
+  return verdictOn(task, before, { cause, error: last.error }, tuning).kind === "final";
 }
