@@ -38,15 +38,18 @@ Deno.test("max_steps stops a state run that loops, on either API, and a retry ca
   expect((await world.steps.run({ run_id: id }).ended()).steps_used).toBe(1);
 });
 
-Deno.test("a state run pauses at its start's max_cost_usd, and ends at its run_timeout_ms", async () => {
+Deno.test("a state run stops at its start's max_cost_usd, and ends at its run_timeout_ms", async () => {
   await using world = await createStepsWorld({ model: () => "<goto>START</goto>" }, {
     "loop/START.md": "Go on",
+    "nap/START.sh": `echo '<sleep for="9d">START</sleep>'`,
   });
-  const run = await world.steps.start("loop", { max_cost_usd: 0.025, run_timeout_ms: 60_000 });
-  expect(JSON.stringify(await world.run(run.id).event("agent_paused"))).toContain("budget");
+  const spender = await world.steps.start("loop", { max_cost_usd: 0.025 });
+  expect((await spender.ended()).error).toContain("budget exceeded");
   expect(world.turns).toHaveLength(3);
+
+  const sleeper = await world.steps.start("nap", { run_timeout_ms: 60_000 });
   world.clock.advance(60_000);
-  expect((await run.ended()).status).toBe("timed_out");
+  expect((await sleeper.ended()).status).toBe("timed_out");
 });
 
 Deno.test("a ceiling that is misnamed or out of range starts nothing", async () => {
