@@ -3,13 +3,46 @@ export interface Clock {
   nowMs(): number;
   /** Calls `wake` once, no sooner than `atMs`. Returns the function that calls it off. */
   alarm(atMs: number, wake: () => void): () => void;
+  /**
+   * Reports each stretch in which this process did not run, as after Ctrl-Z or a laptop's sleep,
+   * before `nowMs` gives any later time. Listening keeps a timer ticking, so listen only while a
+   * step is being timed. Returns the function that stops it. A clock that is set by hand lacks it.
+   */
+  onSuspension?(listener: (durationMs: number) => void): () => void;
 }
 
 // setTimeout overflows past 24 days, and does not count the time that a laptop is asleep.
 const LONGEST_NAP_MS = 60_000;
 
-export const systemClock: Clock = {
-  nowMs: () => Date.now(),
+// No system tells a process that it was suspended. It shows as a gap between two ticks.
+const TICK_MS = 200;
+const SHORTEST_SUSPENSION_MS = 500;
+
+const suspensionListeners = new Set<(durationMs: number) => void>();
+let ticker: ReturnType<typeof setInterval> | undefined;
+let lastReadMs = 0;
+
+function readTime(): number {
+  const nowMs = Date.now();
+  const gapMs = nowMs - lastReadMs;
+  lastReadMs = nowMs;
+  if (gapMs >= SHORTEST_SUSPENSION_MS) suspensionListeners.forEach((listener) => listener(gapMs));
+  return nowMs;
+}
+
+export const systemClock: Required<Clock> = {
+  nowMs: readTime,
+  onSuspension(listener) {
+    readTime();
+    suspensionListeners.add(listener);
+    ticker ??= setInterval(readTime, TICK_MS);
+    return () => {
+      suspensionListeners.delete(listener);
+      if (suspensionListeners.size > 0) return;
+      clearInterval(ticker);
+      ticker = undefined;
+    };
+  },
   alarm(atMs, wake) {
     const nap = () => setTimeout(check, Math.max(0, Math.min(atMs - Date.now(), LONGEST_NAP_MS)));
     const check = () => {

@@ -11,7 +11,7 @@ export interface Supervisor {
 /** Takes either one `run` or one `release`. */
 export interface Slot {
   readonly group: number;
-  /** Resolves when the process has exited and closed its output, or its stopped group is gone. */
+  /** Resolves when the process has exited and its output is read, or its stopped group is gone. */
   run(spec: ProcessSpec): Promise<ProcessEnd>;
   release(): void;
 }
@@ -34,6 +34,11 @@ export interface ProcessSpec extends StepContext {
   stdin?: string;
   /** A stop begins with SIGINT, and a second for the process to act on it. */
   isInterruptedFirst?: boolean;
+  /**
+   * Whether the output so far is all that is needed. Until it is, a process that exited 0 is
+   * followed for as long as a child of it holds that output open.
+   */
+  hasAnswered?(): boolean;
   /** Reading waits for the promise, so a slow reader slows the process and fills no memory. */
   onOutput(stream: OutputStream, text: string): void | Promise<void>;
 }

@@ -14,7 +14,7 @@ export interface Script {
   path?: string;
 }
 
-export interface ScriptStep extends StepContext, Pick<ProcessSpec, "onOutput"> {
+export interface ScriptStep extends StepContext, Pick<ProcessSpec, "onOutput" | "hasAnswered"> {
   input?: string;
   /** An existing private folder, for files that last as long as the step. */
   scratchDir: string;
@@ -26,7 +26,6 @@ export interface ScriptResult {
   stderrTail: string;
   /** Whether either tail lacks its stream's beginning. */
   truncated: boolean;
-  stderrHead: string;
   /** What the script wrote to RAY_OUTPUT, if it made that file. */
   data?: string;
   /** Why RAY_OUTPUT cannot be used. */
@@ -54,7 +53,6 @@ export async function runScript(
     stdoutTail: output.stdout.tail,
     stderrTail: output.stderr.tail,
     truncated: output.stdout.truncated || output.stderr.truncated,
-    stderrHead: output.stderr.head,
   });
 
   using scratch = new ScratchFiles(resolve(step.scratchDir, String(slot.group)));

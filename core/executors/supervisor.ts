@@ -3,7 +3,7 @@
 
 import type { Clock } from "../clock.ts";
 import type { ProcessEnd, ProcessSpec, Slot, Supervisor } from "./process.ts";
-import { followProcess } from "./processes/follow_process.ts";
+import { type Followed, followProcess } from "./processes/follow_process.ts";
 import { type Gate, openGate } from "./processes/gate.ts";
 import { findObstacle, splitEnvironment, writeOrders } from "./processes/gate_orders.ts";
 import { endGroup, isReservedGroup, listProcesses } from "./processes/groups.ts";
@@ -16,6 +16,9 @@ export interface SupervisorOptions {
   env: Record<string, string>;
 }
 
+/** Each takes two file descriptors. */
+const MAX_HELD_GATES = 64;
+
 const encoder = new TextEncoder();
 
 export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor {
@@ -23,6 +26,8 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   const searchPath = env.PATH ?? "/usr/bin:/bin";
   const reaper = createReaper(searchPath);
   const spares = createSpareGates(() => openGate({ ...base.inherited, PATH: searchPath }, reaper));
+  /** The gates of ended steps whose output a background child still holds, oldest first. */
+  const held = new Set<Gate>();
 
   async function run(gate: Gate, spec: ProcessSpec): Promise<ProcessEnd> {
     const obstacle = findObstacle(spec);
@@ -32,14 +37,29 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       return { kind: "not_started", reason: obstacle ?? "Its shell was killed. Try it again" };
     }
     void send(gate, spec);
+    let followed: Followed | undefined;
     try {
-      return await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
+      followed = await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
+      return followed.end;
     } finally {
       // Now, the new gate starts up while the commit waits for the disk. Opened as a step starts,
       // it would compete with that step, and keep this thread from reading it.
       spares.replenish();
-      await gate.close();
+      if (followed?.outputClosed) hold(gate, followed.outputClosed);
+      else await gate.close();
     }
+  }
+
+  function hold(gate: Gate, outputClosed: Promise<unknown>): void {
+    gate.disown();
+    held.add(gate);
+    outputClosed.catch(() => {}).then(() => letGo(gate));
+    const [oldest = gate] = held;
+    if (held.size > MAX_HELD_GATES) void letGo(oldest);
+  }
+
+  async function letGo(gate: Gate): Promise<void> {
+    if (held.delete(gate)) await gate.close();
   }
 
   function stopGroup(group: number, { isInterruptedFirst }: ProcessSpec): Promise<void> {
@@ -81,6 +101,7 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       if (isReservedGroup(processes, group, reservedAtMs)) await endGroup(group, searchPath);
     },
     async close() {
+      await Promise.all([...held].map(letGo));
       await spares.close();
       await reaper.close();
     },

@@ -27,7 +27,7 @@ export function messageFor(
   const run = getRun(tx.store, entry.runId);
   // A child's failure is its parent's to handle.
   if (type === "run.failed" && run.parentId) return undefined;
-  const detail = redact(occasion.detail).trim().slice(0, MAX_DETAIL_CHARS).toWellFormed();
+  const detail = shorten(redact(occasion.detail).trim());
   const url = `${publicUrl.replace(/\/$/, "")}/#/${page}`;
   return {
     type,
@@ -80,4 +80,11 @@ function occasionOf(entry: Recorded): Occasion | undefined {
 /** In Slack, `<!channel>` pings everyone and `<url|label>` disguises a link. */
 function asSlackText(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+/** Keeps both ends: an error names its step first and its reason last. */
+function shorten(text: string): string {
+  if (text.length <= MAX_DETAIL_CHARS) return text;
+  const half = MAX_DETAIL_CHARS / 2;
+  return `${text.slice(0, half)}…${text.slice(1 - half)}`.toWellFormed();
 }

@@ -96,6 +96,15 @@ Deno.test("a crash is reported with its stderr, and may be tried again", async (
   });
 });
 
+Deno.test("a crash is explained by the end of stderr, or else by stdout's plain text", async () => {
+  await using shop = await openWorkshop();
+  const noisy = await startTurn(shop, [INIT], "seq 9000 >&2; echo Segfault >&2; exit 9");
+  expect((await noisy.ended).message).toMatch(/\n9000\nSegfault$/);
+
+  const onStdout = await startTurn(shop, [INIT, "Bad config\n"], "exit 9");
+  expect((await onStdout.ended).message).toMatch(/status 9: Bad config$/);
+});
+
 Deno.test("an outer Claude Code's variables are dropped", async () => {
   const outer = { CLAUDECODE: "1", CLAUDE_CODE_SESSION_ID: "s0", CLAUDE_CODE_EFFORT_LEVEL: "max" };
   await using shop = await openWorkshop(() => outer);

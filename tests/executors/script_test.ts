@@ -60,14 +60,12 @@ Deno.test("a RAY_OUTPUT that is too large or no plain file is a problem", async 
   }
 });
 
-Deno.test("of long output, the ends are kept", async () => {
+Deno.test("of long output, the end is kept", async () => {
   await using shop = await openWorkshop();
   const result = await run(shop, "printf '€%.0s' {1..50000}; seq 1 99999 >&2; exit 2");
 
   expect(result).toMatchObject({ end: { kind: "exited", code: 2 }, truncated: true });
   expect(result.stdoutTail).toBe("€".repeat(Math.floor(64 * KiB / 3)));
-  expect(result.stderrHead).toHaveLength(4 * KiB);
-  expect(result.stderrHead).toMatch(/^1\n2\n/);
   expect(result.stderrTail).toMatch(/\n99999\n$/);
   expect((await run(shop, "echo short")).truncated).toBe(false);
 });

@@ -2,6 +2,7 @@
 export function fakeClock(startMs = Date.UTC(2027, 0, 4, 9)) {
   let nowMs = startMs;
   const alarms = new Set();
+  const suspensionListeners = new Set();
 
   function ring() {
     for (const alarm of [...alarms].sort((a, b) => a.atMs - b.atMs)) {
@@ -16,6 +17,16 @@ export function fakeClock(startMs = Date.UTC(2027, 0, 4, 9)) {
       alarms.add(alarm);
       if (atMs <= nowMs) setImmediate(ring);
       return () => void alarms.delete(alarm);
+    },
+    onSuspension(listener) {
+      suspensionListeners.add(listener);
+      return () => void suspensionListeners.delete(listener);
+    },
+    /** Time passes while the process does not run. */
+    suspend(durationMs) {
+      nowMs += durationMs;
+      for (const listener of suspensionListeners) listener(durationMs);
+      ring();
     },
     hasAlarms: () => alarms.size > 0,
     advance(durationMs) {

@@ -1,7 +1,7 @@
 import type { Clock } from "../../clock.ts";
 import type { JsonObject } from "../../json.ts";
 import type { TurnEvent, TurnObserver } from "../backend.ts";
-import { Excerpt } from "../excerpt.ts";
+import { Excerpt, failureReason } from "../excerpt.ts";
 import type { ProcessEnd, ProcessSpec, Slot } from "../process.ts";
 import { ExitGrace } from "./exit_grace.ts";
 import { JsonLines, MAX_LINE_CHARS } from "./json_lines.ts";
@@ -50,7 +50,7 @@ export async function followCli(
     await take(lines.endLine());
     const complaint = lines.overlongCount > 0
       ? `it sent a line of more than ${MAX_LINE_CHARS} characters. Ask for large output in a file`
-      : stderr.head.trim();
+      : failureReason(stderr.tail, lines.plainText.tail);
     return { end: grace.expired.aborted ? { kind: "timed_out" } : end, complaint };
   } finally {
     isOver = true;

@@ -1,3 +1,4 @@
+import { Excerpt } from "../excerpt.ts";
 import { isJsonObject, type JsonObject } from "../../json.ts";
 import { MAX_PAYLOAD_BYTES } from "../../limits.ts";
 
@@ -10,6 +11,8 @@ export class JsonLines {
   #unfinished: string | undefined = "";
   /** How many lines were skipped for their length. */
   overlongCount = 0;
+  /** The lines that were not JSON, such as a crash's report. */
+  readonly plainText = new Excerpt();
 
   constructor(maxChars: number = MAX_LINE_CHARS) {
     this.#maxChars = maxChars;
@@ -35,6 +38,7 @@ export class JsonLines {
       const value: unknown = JSON.parse(line);
       return isJsonObject(value) ? [value] : [];
     } catch {
+      if (line !== "") this.plainText.add(`${line}\n`);
       return [];
     }
   }

@@ -13,6 +13,8 @@ export interface Gate {
   /** The step's exit status as `code`. A `signal` means that the gate itself was killed. */
   readonly status: Promise<Deno.CommandStatus>;
   hasExited(): boolean;
+  /** Lets go of the group but not of its output, so that what is left in it may outlive ray. */
+  disown(): void;
   /** Lets go of the pipes and the group. A leader that got no orders then exits. */
   close(): Promise<void>;
 }
@@ -39,10 +41,16 @@ async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<G
 
   const report = await Promise.race([stdout.read(), status.then(() => undefined)]);
   const group = Number(new TextDecoder().decode(report));
-  const close = async (): Promise<void> => {
-    reaper.forget(group);
+  let isOwned = true;
+  const disown = (): void => {
+    // By a second call, the number may be another step's.
+    if (isOwned) reaper.forget(group);
+    isOwned = false;
     // Not awaited: it waits for a write in progress, which a process that escaped may never read.
     stdin.abort().catch(() => {});
+  };
+  const close = async (): Promise<void> => {
+    disown();
     await Promise.allSettled([stdout.cancel(), stderr.cancel(), status]);
   };
 
@@ -53,5 +61,5 @@ async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<G
     await close();
     throw error;
   }
-  return { group, stdin, stdout, stderr, status, hasExited: () => exited, close };
+  return { group, stdin, stdout, stderr, status, hasExited: () => exited, disown, close };
 }

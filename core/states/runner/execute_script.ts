@@ -1,9 +1,11 @@
+import { failureReason } from "../../executors/excerpt.ts";
 import { runScript, type ScriptResult } from "../../executors/script.ts";
 import { KiB } from "../../limits.ts";
 import type { StateEvent } from "../events.ts";
 import type { Setback } from "../interpreter/setback.ts";
 import { PrintScanner } from "../language/print_scanner.ts";
 import { TagScanner } from "../language/tag_scanner.ts";
+import { TAG_CONTENT } from "../language/tags.ts";
 import type { ScriptState } from "../scopes/scope.ts";
 import {
   type Execution,
@@ -17,6 +19,9 @@ import { givenAttributes, stepVariables } from "./variables.ts";
 const MAX_INPUT_SHOWN_CHARS = 64 * KiB;
 const KILLED_BY_SIGNAL = 128;
 
+const CLOSING_TAG = new RegExp(`</(${Object.keys(TAG_CONTENT).join("|")})>`);
+const LONGEST_CLOSING_CHARS = Math.max(...Object.keys(TAG_CONTENT).map((name) => name.length + 3));
+
 export async function executeScript(
   execution: Execution,
   script: ScriptState,
@@ -24,15 +29,20 @@ export async function executeScript(
 ): Promise<StepReport> {
   const { step, slot, context } = execution;
   const tags = new TagScanner();
+  const closing = watchForClosingTag();
   const prints = { stdout: new PrintScanner(), stderr: new PrintScanner() };
   const result = await runScript(slot, script, {
     ...context,
     env: { ...context.env, ...givenAttributes(step.agent) },
     input: step.agent.given.input,
     scratchDir,
+    hasAnswered: closing.isSeen,
     onOutput(stream, text) {
       execution.showLive(text);
-      if (stream === "stdout") tags.push(text);
+      if (stream === "stdout") {
+        tags.push(text);
+        closing.push(text);
+      }
       return execution.journal(printEvents(step, prints[stream].push(text)));
     },
   });
@@ -40,6 +50,21 @@ export async function executeScript(
     await execution.read({ tags: tags.end(), data: result.data });
   const hasRun = result.end.kind === "exited" || result.end.kind === "timed_out";
   return { outcome, events: hasRun ? [outputEvent(execution, result)] : [] };
+}
+
+/** The tag scanner gives its tags only once the output has ended. */
+function watchForClosingTag(): { push(text: string): void; isSeen(): boolean } {
+  let isSeen = false;
+  let lastChars = "";
+  return {
+    push(text) {
+      if (isSeen) return;
+      const recent = lastChars + text;
+      isSeen = CLOSING_TAG.test(recent);
+      lastChars = recent.slice(-LONGEST_CLOSING_CHARS);
+    },
+    isSeen: () => isSeen,
+  };
 }
 
 function setbackOf(result: ScriptResult, { context }: Execution): Setback | undefined {
@@ -51,8 +76,8 @@ function setbackOf(result: ScriptResult, { context }: Execution): Setback | unde
     return { kind, message: silenceMessage(context), reason: "timeout" };
   }
   if (end.code !== 0) {
-    const stderr = result.stderrHead.trimEnd();
-    const message = `script failed with exit code ${end.code}${stderr && `: ${stderr}`}`;
+    const said = failureReason(result.stderrTail, result.stdoutTail);
+    const message = `script failed with exit code ${end.code}${said && `: ${said}`}`;
     return { kind, message, reason: end.code > KILLED_BY_SIGNAL ? "signal" : "exit" };
   }
   return problem === undefined

@@ -11,6 +11,7 @@ export function jumpingClock(): JumpingClock {
   const nowMs = () => systemClock.nowMs() + aheadMs;
   return {
     nowMs,
+    onSuspension: systemClock.onSuspension,
     alarm(atMs, wake) {
       const set = () =>
         systemClock.alarm(atMs - aheadMs, () => {

@@ -1,3 +1,4 @@
+import { failureReason } from "../../executors/excerpt.ts";
 import type { Slot } from "../../executors/process.ts";
 import { runScript, type ScriptStep } from "../../executors/script.ts";
 import { problemAt } from "../scopes/problems.ts";
@@ -18,9 +19,10 @@ export async function runSnippet(
     ...context,
     idleTimeoutMs: 0,
     onOutput() {},
+    hasAnswered: () => true,
   });
   if (end.kind === "not_started") throw problemAt(at, `${key} cannot start`, end.reason);
   if (end.kind !== "exited" || end.code === 0) return;
-  const said = (stderrTail || stdoutTail).trimEnd();
+  const said = failureReason(stderrTail, stdoutTail);
   throw difference(at, `${key} failed with exit code ${end.code}${said && `: ${said}`}`);
 }
