@@ -1,10 +1,16 @@
+import { refuseLostChecks } from "./zod_checks.ts";
+
 export type JsonSchema = boolean | { readonly [keyword: string]: unknown };
 
 /** A Standard Schema that can give its JSON Schema, as those of zod 4 can. */
 export interface StandardSchema<Input = unknown> {
   readonly "~standard": {
     readonly types?: { readonly input: Input };
-    readonly jsonSchema: { input(options: { target: "draft-2020-12" }): Record<string, unknown> };
+    readonly jsonSchema: {
+      input(
+        options: { target: "draft-2020-12"; libraryOptions?: Record<string, unknown> },
+      ): Record<string, unknown>;
+    };
   };
 }
 
@@ -27,5 +33,7 @@ export function jsonSchemaOf(schema: JsonSchema | StandardSchema | undefined): u
       "This inputSchema cannot give its JSON Schema. Pass the JSON Schema itself",
     );
   }
-  return standard.jsonSchema.input({ target: "draft-2020-12" });
+  // What z.toJSONSchema() gives has no `_zod`: its author has chosen what JSON Schema can check.
+  const libraryOptions = "_zod" in (schema as object) ? { override: refuseLostChecks } : undefined;
+  return standard.jsonSchema.input({ target: "draft-2020-12", libraryOptions });
 }

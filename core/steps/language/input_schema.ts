@@ -14,6 +14,8 @@ const OPTIONS = {
   multipleOfPrecision: 9,
   logger: false,
 } as const;
+/** The one format that zod checks without giving a pattern for it, checked as zod does. */
+const FORMATS = { uri: (text: string) => URL.canParse(text.trim()) };
 const TOO_SLOW = `takes over ${TIME_LIMIT_MS} ms to check`;
 
 const validators = new BoundedCache<Validate>(200);
@@ -48,10 +50,27 @@ export function inputFlaw(schema: Json, input: Json): string | undefined {
 
 /** Each schema has an Ajv of its own, so that two may use the same `$id`. */
 function compile(schema: Json): Validate {
-  const ajv = new Ajv2020({ ...OPTIONS, meta: false, validateSchema: false, inlineRefs: false });
+  const ajv = new Ajv2020({
+    ...OPTIONS,
+    meta: false,
+    validateSchema: false,
+    inlineRefs: false,
+    validateFormats: true,
+    formats: FORMATS,
+    code: { regExp: Object.assign(compilePattern, { code: "compilePattern" }) },
+  });
   const validate = ajv.compile(rounded(schema) as object);
   if ("$async" in validate) throw new Error("$async is not JSON Schema");
   return validate;
+}
+
+/** A pattern that is only valid without the u flag, such as one with `\-`, was written without it. */
+function compilePattern(pattern: string): RegExp {
+  try {
+    return new RegExp(pattern, "u");
+  } catch {
+    return new RegExp(pattern);
+  }
 }
 
 function firstError(validate: Validate, value: unknown, name: string): string | undefined {
