@@ -14,7 +14,22 @@ export function buildNode(kind: NodeKind, id: string, options: object = {}): Bui
   const fields = Object.entries(options)
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => [snakeCase(name), name === "retry" ? toWire(value) : value]);
+  for (const [name, value] of Object.entries(options)) {
+    refuseFunctions(value, `The option ${name} of "${id}"`);
+  }
   return { node: { id, kind, ...Object.fromEntries(fields) }, handlers: [] };
+}
+
+/** JSON drops a function without a word, and a step would then run with no guard or no input. */
+export function refuseFunctions(setting: unknown, name: string): void {
+  JSON.stringify(setting, (_key, value: unknown) => {
+    if (typeof value !== "function") return value;
+    throw new TypeError(
+      `${name} holds a function, which the daemon cannot run. Write a guard as data, such as ` +
+        '{ path: "steps.score.output", op: "lt", value: 0.6 }, and a value as a template, ' +
+        'such as "${steps.score.output}"',
+    );
+  });
 }
 
 export function buildStep(

@@ -2,7 +2,14 @@ import { toWire } from "../casing.ts";
 import type { DefinitionBody, DefinitionDocument } from "../types/definitions.ts";
 import type { Handler } from "../types/handlers.ts";
 import { type BuildMembers, membersOf } from "./members.ts";
-import { buildNode, buildParallel, buildRepeat, buildStep, type BuiltNode } from "./nodes.ts";
+import {
+  buildNode,
+  buildParallel,
+  buildRepeat,
+  buildStep,
+  type BuiltNode,
+  refuseFunctions,
+} from "./nodes.ts";
 import type {
   ForeachOptions,
   LoopOptions,
@@ -51,6 +58,7 @@ export function workflow<Input = unknown>(
       `Workflow "${id}" has no option ${name}. It takes version, inputSchema and limits`,
     );
   }
+  refuseFunctions(limits, `The option limits of "${id}"`);
   const settings = { input_schema: jsonSchemaOf(inputSchema), limits: limits && toWire(limits) };
   return new Workflow({ id, version, settings, nodes: [] });
 }
@@ -162,6 +170,7 @@ export class Workflow<Input = unknown, Prior = unknown, Output = unknown> {
   output<const Template>(
     template: Template,
   ): Workflow<Input, Prior, Rendered<Template, Roots<Input, Prior>>> {
+    refuseFunctions(template, `The output of "${this.id}"`);
     const settings = { ...this.#parts.settings, output: template };
     return new Workflow({ ...this.#parts, settings });
   }

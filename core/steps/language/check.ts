@@ -3,6 +3,7 @@ import type { Json } from "../../json.ts";
 import { MiB } from "../../limits.ts";
 import { badField, parseOrRefuse } from "../../validation.ts";
 import { Body, membersOf, type Node } from "./body.ts";
+import { guardPathFlaw } from "./guards.ts";
 import { schemaFlaw } from "./input_schema.ts";
 import { MAX_PATH_CHARS, parsePath, type Path } from "./path.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
@@ -24,6 +25,7 @@ export function checkBody(id: string, written: Json, at: Path): void {
   }
   const body = parseOrRefuse(Body, written, { at, code: "bad_request" });
   const ids = new Set<string>();
+  const earlier = new Map<string, Node>();
   for (const [index, node] of body.steps.entries()) {
     const here = [...at, "steps", index];
     const inner = [...ROOTS, ...MEMBER_ROOTS[node.kind] ?? []];
@@ -35,19 +37,33 @@ export function checkBody(id: string, written: Json, at: Path): void {
       }
       ids.add(part.id);
       for (const read of readsOf(part)) {
-        checkRead(read, part !== node || read.at[0] === "until" ? inner : ROOTS, partAt);
+        const isInside = part !== node || read.at[0] === "until";
+        const path = checkRead(read, isInside ? inner : ROOTS, partAt);
+        if (read.at[0] !== "when" && read.at[0] !== "until") continue;
+        const own = isInside ? readableInside(node, read) : [];
+        const find = (id: string) => earlier.get(id) ?? own.find((one) => one.id === id);
+        const flaw = guardPathFlaw(path, { find, steps: body.steps });
+        if (flaw) throw refusal([...partAt, ...read.at], `${quoted(read.path!)} ${flaw}`);
       }
     }
     if (node.kind === "subworkflow" && node.definition === id) {
       throw refusal([...here, "definition"], "names its own definition. Use a loop instead");
     }
+    earlier.set(node.id, node);
   }
   for (const read of readsOfTemplate(body.output, ["output"])) checkRead(read, ROOTS, at);
   const flaw = body.input_schema === undefined ? undefined : schemaFlaw(body.input_schema);
   if (flaw) throw refusal([...at, "input_schema"], `is no JSON Schema: ${flaw}`);
 }
 
-function checkRead({ path, at }: Read, roots: string[], within: Path): void {
+/** A loop's body may read the iterations so far, and its `until` also the one just ended. */
+function readableInside(node: Node, read: Read): Node[] {
+  if (node.kind !== "loop") return [];
+  return read.at[0] === "until" ? [node, node.body] : [node];
+}
+
+/** Gives the path in its parts. */
+function checkRead({ path, at }: Read, roots: string[], within: Path): Path {
   const field = [...within, ...at];
   if (path === undefined) throw refusal(field, "has a ${ that is never closed");
   if (path.includes("${")) {
@@ -56,14 +72,19 @@ function checkRead({ path, at }: Read, roots: string[], within: Path): void {
   if (path.length > MAX_PATH_CHARS) {
     throw refusal(field, `a path may have at most ${MAX_PATH_CHARS} characters`);
   }
-  const [root] = parsePath(path) ?? [];
-  const shown = JSON.stringify(path.slice(0, 100));
-  if (root === undefined) {
+  const parts = parsePath(path);
+  const shown = quoted(path);
+  if (!parts) {
     throw refusal(field, `${shown} is no path such as steps.draft.output.items[0]`);
   }
-  if (!roots.includes(String(root))) {
+  if (!roots.includes(String(parts[0]))) {
     throw refusal(field, `${shown} must start with one of ${roots.join(", ")} here`);
   }
+  return parts;
+}
+
+function quoted(path: string): string {
+  return JSON.stringify(path.slice(0, 100));
 }
 
 function refusal(at: Path, problem: string): RaylineError {

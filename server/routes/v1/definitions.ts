@@ -3,14 +3,15 @@ import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
 import { Name, optional } from "../../../core/fields.ts";
 import {
+  checkDocument,
   definitionNotFound,
+  deployDefinitions,
   findVersion,
   storeDefinition,
 } from "../../../core/steps/definitions.ts";
 import { Id, Version } from "../../../core/steps/language/body.ts";
 import type { VersionKey } from "../../../core/store/definitions.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { checkBody } from "../../../core/steps/language/check.ts";
 import { route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
 import { InProject, PayloadObject } from "../../wire/fields.ts";
@@ -37,7 +38,7 @@ export const definitionRoutes = [
     reply: "Stored",
     handle({ daemon, caller, query, body }) {
       const project = caller.project(query.project);
-      checkBody(body.id, body.body, ["body"]);
+      checkDocument(daemon.runtime.engine.store, project, body, ["body"]);
       return daemon.runtime.engine.command((tx) => storeDefinition(tx, project, body));
     },
   }),
@@ -50,18 +51,24 @@ export const definitionRoutes = [
       ...InProject,
       worker_id: Name,
       definitions: z.array(Document).max(MAX_REGISTERED).default([]),
+      deploy: optional(z.boolean()).meta({
+        description: "Set when the worker starts, and not when it reconnects: " +
+          "each body with no version becomes the highest version",
+      }),
     }),
     bodyErrors: "bad_request",
     reply: "Registered",
     async handle({ daemon: { runtime: { engine } }, caller, body }) {
       const project = caller.project(body.project);
       for (const [index, document] of body.definitions.entries()) {
-        checkBody(document.id, document.body, ["definitions", index, "body"]);
+        checkDocument(engine.store, project, document, ["definitions", index, "body"]);
         // Checking may be slow, and other requests must not wait for all of it.
         await setImmediate();
       }
       const registered = await engine.command((tx) =>
-        body.definitions.map((document) => storeDefinition(tx, project, document))
+        body.deploy
+          ? deployDefinitions(tx, project, body.definitions)
+          : body.definitions.map((document) => storeDefinition(tx, project, document))
       );
       const ttlMs = engine.tuning.leaseTtlMs;
       return {

@@ -1,0 +1,81 @@
+import { expect } from "expect";
+import { storeDefinition } from "../../core/steps/definitions.ts";
+import { workflow } from "../../sdk/mod.ts";
+import { createStepsWorld, task } from "../support/steps.ts";
+
+const has = (path) => ({ path, op: "exists" });
+const guarded = (path) => task("g", { when: has(path) });
+const loop = (body, until) => ({ id: "again", kind: "loop", max_iterations: 2, body, until });
+const BEFORE = [
+  task("score"),
+  { id: "nap", kind: "sleep", ms: 1 },
+  { id: "both", kind: "parallel", branches: [task("left")] },
+  { id: "each", kind: "foreach", over: "input", body: task("one") },
+];
+
+Deno.test("a guard is refused if nothing can ever fill its path", async () => {
+  await using world = await createStepsWorld();
+  const define = (node) =>
+    world.steps.post("/definitions", { id: "f", body: { steps: [...BEFORE, node, task("last")] } });
+  for (
+    const [node, field, cause] of [
+      [guarded("steps.scroe.output"), "when.path", "does not exist"],
+      [guarded("steps.last.output"), "when.path", "has not ended"],
+      [guarded("steps.g.status"), "when.path", "has not ended"],
+      [guarded("steps.nap.status"), "when.path", "no result"],
+      [guarded("steps.left.output"), "when.path", "steps.both.left"],
+      [guarded("steps.both.right"), "when.path", "status, left"],
+      [guarded("steps.each.output"), "when.path", "status, outputs"],
+      [guarded("steps.score.value"), "when.path", "status, output, error"],
+      [guarded("run.id"), "when.path", "run_id"],
+      [task("g", { when: { not: { any: [has("steps.x")] } } }), "when.not.any[0].path", "exist"],
+      [loop(task("g"), has("steps.last")), "until.path", "has not ended"],
+      [loop(guarded("steps.g.output")), "body.when.path", "steps.again.outputs"],
+      [
+        { id: "p", kind: "parallel", branches: [task("a"), guarded("steps.p.a.output")] },
+        "branches[1].when.path",
+        "has not ended",
+      ],
+    ]
+  ) {
+    expect(await define(node)).toMatchObject({
+      status: 400,
+      body: { field: `body.steps[4].${field}`, message: expect.stringContaining(cause) },
+    });
+  }
+  for (
+    const node of [
+      guarded("steps.score.output.anything[0]"),
+      guarded("steps.both.left.error.class"),
+      guarded("steps.each.outputs[3]"),
+      guarded("input.anything"),
+      loop(guarded("steps.again.outputs[0]"), { all: [has("steps.g.output"), has("iter.index")] }),
+    ]
+  ) expect((await define(node)).status).toBe(200);
+});
+
+Deno.test("a definition that was stored with such a guard still registers, and its runs finish", async () => {
+  await using world = await createStepsWorld();
+  const document = { id: "old", body: { steps: [guarded("steps.gone.output"), task("a")] } };
+  await world.daemon.runtime.engine.command((tx) => storeDefinition(tx, "default", document));
+  const run = await world.steps.start("old");
+  const registration = { worker_id: "w", definitions: [document] };
+  expect((await world.steps.post("/workers/register", registration)).status).toBe(200);
+  await (await world.steps.lease()).complete();
+  expect((await run.read()).status).toBe("succeeded");
+});
+
+Deno.test("the builder refuses a function wherever the daemon needs data", () => {
+  const flow = workflow({ id: "flow" });
+  const code = () => false;
+  for (
+    const [build, name] of [
+      [() => flow.step("a", code, { when: code }), 'when of "a"'],
+      [() => flow.step("a", code, { when: { not: code } }), 'when of "a"'],
+      [() => flow.step("a", code, { input: { to: code } }), 'input of "a"'],
+      [() => flow.parallel("p", (b) => b.agent("a", code, { when: code })), 'when of "a"'],
+      [() => flow.loop("l", { maxIterations: 2, until: code }, (b) => b.step("a", code)), "until"],
+      [() => flow.output(code), 'output of "flow"'],
+    ]
+  ) expect(build).toThrow(new RegExp(`${name}.* holds a function`));
+});
