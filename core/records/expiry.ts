@@ -1,7 +1,7 @@
 // Finding the runs and the debug output that are older than a cutoff.
 
 import { join } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { yieldToEventLoop } from "../event_loop.ts";
 import { isAbsent } from "../files.ts";
 import { DAY_MS } from "../limits.ts";
 import { debugDirOf, type Pool } from "../pool.ts";
@@ -29,7 +29,7 @@ export function* endedRoots(store: Store, project: string, beforeMs: number): Ge
 /** Both pools keep their debug output in one folder, so what is of no run here stays. */
 export async function expireDebugOutput(pool: Pool, store: Store, nowMs: number): Promise<void> {
   for (const [index, id] of namesIn(join(pool.homeDir, "debug")).entries()) {
-    if (index % FOLDERS_CHECKED_AT_ONCE === 0) await setImmediate();
+    if (index % FOLDERS_CHECKED_AT_ONCE === 0) await yieldToEventLoop();
     const endedMs = store.runs.byId.get({ id })?.endedMs;
     if (endedMs !== undefined && endedMs <= nowMs - DEBUG_OUTPUT_MS) {
       await removeDebugOutput(pool, id);

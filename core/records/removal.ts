@@ -4,7 +4,7 @@
 // still say where they are; then its rows, in slices, and the root with its mark last of all. So
 // after a crash the mark is still there, and `finishRemovals` goes through the same steps again.
 
-import { setImmediate } from "node:timers/promises";
+import { yieldToEventLoop } from "../event_loop.ts";
 import { KiB } from "../limits.ts";
 import type { Pool } from "../pool.ts";
 import { conversationOf, loadAgents } from "../states/agent.ts";
@@ -68,7 +68,7 @@ export async function removeTrees(
   );
   for (const run of runs.filter(({ form }) => form === "state")) {
     await remover.stepsEnded?.(run.id);
-    await setImmediate();
+    await yieldToEventLoop();
     signal.throwIfAborted();
     if (store.upkeep.removal.get(run)) await removeFiles(remover, run, tally);
   }

@@ -1,7 +1,7 @@
+import { yieldToEventLoop } from "../event_loop.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
-import { breathe } from "./breathe.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { wordsOf } from "./span_words.ts";
 
@@ -53,7 +53,7 @@ export function forgetOlder(
         latestUs < cutoffUs && !runs?.outbox.liveRunOfTrace.get({ traceId })
       );
       await eraser.traces(expired.map(({ traceId }) => traceId));
-      await breathe();
+      await yieldToEventLoop();
       after = page.at(-1) as typeof after;
     }
     await eraser.scores(({ scores }) =>
@@ -89,7 +89,7 @@ class Eraser {
 
   async traces(traceIds: string[]): Promise<void> {
     const project = this.#project;
-    for (let next = 0; next < traceIds.length; await breathe()) {
+    for (let next = 0; next < traceIds.length; await yieldToEventLoop()) {
       this.#charsLeft = SLICE_CHARS;
       this.#pipeline.keeper.writeUnsynced((store) => {
         while (next < traceIds.length && this.#charsLeft > 0) {
@@ -103,7 +103,7 @@ class Eraser {
     for (
       let count;
       (count = this.#pipeline.keeper.writeUnsynced(deleteSome)) > 0;
-      await breathe()
+      await yieldToEventLoop()
     ) {
       this.counts.scores += count;
     }

@@ -1,10 +1,10 @@
 import { explain, RaylineError } from "../errors.ts";
+import { yieldToEventLoop } from "../event_loop.ts";
 import { sha256 } from "../hash.ts";
 import { DAY_MS } from "../limits.ts";
 import type { Random } from "../random.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { parseOrRefuse } from "../validation.ts";
-import { breathe } from "./breathe.ts";
 import { SentScore, SentSpan } from "./items.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Prices } from "./prices.ts";
@@ -109,7 +109,7 @@ async function checkEach<Checked>(
       if (!(error instanceof RaylineError)) throw error;
       errors.push({ signal, index, message: explain(error) });
     }
-    if ((index + 1) % SLICE_ITEMS === 0) await breathe();
+    if ((index + 1) % SLICE_ITEMS === 0) await yieldToEventLoop();
   }
   return checked;
 }
@@ -120,10 +120,10 @@ async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]):
     if (usage && !head.cost && hasTokens(usage) && pipeline.keeps(correlation.project, traceId)) {
       head.cost = await prices.costOf({ ...usage, model, provider });
     }
-    if ((index + 1) % SLICE_ITEMS === 0) await breathe();
+    if ((index + 1) % SLICE_ITEMS === 0) await yieldToEventLoop();
   }
   for (let next = 0; next < spans.length;) {
-    if (next > 0) await breathe();
+    if (next > 0) await yieldToEventLoop();
     pipeline.write((batch) => {
       while (next < spans.length && !batch.isFull) batch.add(spans[next++]!);
     });

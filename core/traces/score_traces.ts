@@ -1,9 +1,9 @@
+import { yieldToEventLoop } from "../event_loop.ts";
 import type { JsonObject } from "../json.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
 import { badField } from "../validation.ts";
-import { breathe } from "./breathe.ts";
 import type { IngestParts } from "./ingest.ts";
 import { type Scored, SCORERS } from "./scorers.ts";
 import { putScore, scoreOf } from "./scores.ts";
@@ -48,7 +48,7 @@ export async function scoreTraces(parts: IngestParts, request: ScoringRequest): 
         }
       }
     });
-    await breathe();
+    await yieldToEventLoop();
   }
   const written = isDryRun ? [] : await pipeline.keeper.transact((store) => {
     // A trace may have been erased meanwhile.

@@ -4,9 +4,9 @@
 // soon suffices, and for rare words it soon ends. Otherwise the words are common, so it is quicker
 // to walk the list in its own order and ask the index about each trace.
 
+import { yieldToEventLoop } from "../event_loop.ts";
 import type { ListedTrace, PageRequest } from "../store/traces/trace_page.ts";
 import { badField } from "../validation.ts";
-import { breathe } from "./breathe.ts";
 import type { StoreKeeper } from "./store_keeper.ts";
 
 const MAX_WORDS = 16;
@@ -63,7 +63,7 @@ async function* matches(
     const cursor = cursors[turn % cursors.length]!;
     while (cursor.ahead.length > 0 && cursor.ahead.at(-1)! > trace) cursor.ahead.pop();
     if (cursor.ahead.length === 0) {
-      if (++lookups % LOOKUPS_PER_SLICE === 0) await breathe();
+      if (++lookups % LOOKUPS_PER_SLICE === 0) await yieldToEventLoop();
       const { traces } = keeper.read(({ words }) => words.tracesFrom.one({ ...cursor, trace }));
       cursor.ahead = traces.sort((a, b) => a - b);
     }
@@ -83,7 +83,7 @@ async function walkList(keeper: StoreKeeper, phrases: string[], request: PageReq
   const found: ListedTrace[] = [];
   let { after } = request;
   do {
-    await breathe();
+    await yieldToEventLoop();
     after = keeper.read(({ tracePage, words }) => {
       const page = tracePage({ ...request, after, limit: LOOKUPS_PER_SLICE });
       const holdsAll = ({ id: trace }: ListedTrace) =>

@@ -1,7 +1,7 @@
 // A store as a file: checking it, copying it, and ridding it of what was deleted.
 
 import { backup } from "node:sqlite";
-import { setImmediate } from "node:timers/promises";
+import { yieldToEventLoop } from "../../event_loop.ts";
 import { statIfThere } from "../../files.ts";
 import type { Database } from "../database.ts";
 import { wipeGaps } from "./page_gaps.ts";
@@ -38,7 +38,7 @@ export function fileUpkeep(db: Database) {
   async function shrink(signal: AbortSignal): Promise<void> {
     for (let free = Number(pragma("freelist_count")); free > 0; free -= PAGES_FREED_AT_ONCE) {
       pragma(`incremental_vacuum(${PAGES_FREED_AT_ONCE})`);
-      await setImmediate();
+      await yieldToEventLoop();
       signal.throwIfAborted();
     }
   }
@@ -65,7 +65,7 @@ export function fileUpkeep(db: Database) {
         const hasMore = holdingStill(() => wipeGaps(db.file, slice));
         if (hasMore === undefined) return false;
         if (!hasMore) break;
-        await setImmediate();
+        await yieldToEventLoop();
         signal.throwIfAborted();
       }
       // Not in the background: a handle that closed late would drop a new connection's locks.

@@ -1,8 +1,8 @@
 // OTLP's spans as native ones, which are then checked like any other.
 
 import { Buffer } from "node:buffer";
+import { yieldToEventLoop } from "../../event_loop.ts";
 import { type Json, type JsonObject, textOf } from "../../json.ts";
-import { breathe } from "../breathe.ts";
 import { MAX_INGEST_ITEMS, tooMany } from "../ingest.ts";
 import { timeOf } from "../span.ts";
 import { fromKeyValues, integerOf, listOf, objectOf, structuredIfJson } from "./attributes.ts";
@@ -42,7 +42,7 @@ export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise
     const attributes = fromKeyValues(resource.attributes);
     const shared = correlationOf((...names) => names.map((name) => attributes[name]).find(Boolean));
     for (const span of spans) {
-      if (native.push(nativeOf(objectOf(span), shared, ids)) % SLICE_SPANS === 0) await breathe();
+      if (native.push(nativeOf(objectOf(span), shared, ids)) % SLICE_SPANS === 0) await yieldToEventLoop();
     }
   }
   return native;

@@ -5,7 +5,7 @@
 
 import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
-import { breathe } from "../breathe.ts";
+import { yieldToEventLoop } from "../../event_loop.ts";
 import type { Pipeline } from "../pipeline.ts";
 import { hasProcess, type Landed, landSlice, type Slice } from "./slice.ts";
 import { SliceThread } from "./thread.ts";
@@ -103,7 +103,7 @@ export class Outbox implements AsyncDisposable {
     const away = this.#thread.land(slice)?.then(advance).finally(() => this.#away = undefined);
     this.#away = away?.catch(() => {});
     if (!away) advance(landSlice(this.#engine.store, this.#pipeline, slice));
-    await (away ?? breathe());
+    await (away ?? yieldToEventLoop());
   }
 
   #note({ unsettled, problems }: Landed): void {
