@@ -16,6 +16,7 @@ const PACKED_UNTIL_IMPORTED = [
   "@dagrejs/dagre",
   "@pydantic/genai-prices",
   "@zip.js/zip.js/lib/zip-core-custom.js",
+  "file-type",
   "protobufjs",
 ];
 

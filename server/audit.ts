@@ -1,4 +1,5 @@
 import { RaylineError } from "../core/errors.ts";
+import { findAsk, openAsks } from "../core/states/asks.ts";
 import { STATE_PROJECT } from "../core/states/launch.ts";
 import type { AuditAction } from "../core/store/traces/audit.ts";
 import { refusalOf } from "./refusal.ts";
@@ -49,11 +50,10 @@ async function answerAndRecord(
   const resource = params[param];
   // Before the answer, which may delete it.
   const run = kind === "runs" ? runtime.engine.store.runs.byId.get({ id: resource! }) : undefined;
-  // A state run waits only on asks, and any other signal is a plain event.
-  if (path.endsWith("/signal") && run?.form !== "state") return await answer();
 
   async function record(status: number): Promise<void> {
     if (UNRECORDED.includes(status)) return;
+    if (path.endsWith("/signal") && !isAnswer(call, resource!)) return;
     const takesProject = kind !== "runs" && path.startsWith("/v1/");
     await records.audit.write({
       principal: call.caller.principal,
@@ -70,6 +70,15 @@ async function answerAndRecord(
   });
   await record(response.status);
   return response;
+}
+
+/** Whether a signal is for an ask. One that was refused before its body was read may have been. */
+function isAnswer({ daemon, body }: Call, runId: string): boolean {
+  const { store } = daemon.runtime.engine;
+  const { event } = body as { event?: string } ?? {};
+  return event === undefined
+    ? openAsks(store, runId).length > 0
+    : findAsk(store, runId, event) !== undefined;
 }
 
 function projectMeant({ request, caller }: Call): string {

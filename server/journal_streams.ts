@@ -35,7 +35,22 @@ export class JournalStreams {
   }
 
   open(runId: string, after: number, format: JournalFormat): Response {
+    // A browser's EventSource connects again after every close, until it gets a 204.
+    if (after >= 0 && this.#isFinished(runId, after, format)) {
+      return new Response(null, { status: 204 });
+    }
     return this.#streams.open((closing) => this.#follow(runId, after, format, closing), format);
+  }
+
+  /** Whether the run has ended, and nothing past `after` has a frame in this format. */
+  #isFinished(runId: string, after: number, format: JournalFormat): boolean {
+    if (this.#engine.store.runs.byId.get({ id: runId })?.status === "running") return false;
+    const { seq: endSeq } = this.#engine.store.journal.last.one({ runId });
+    for (let page; after < endSeq && (page = this.#page(runId, after, format));) {
+      if (page.bytes.length > 0) return false;
+      after = page.lastSeq;
+    }
+    return true;
   }
 
   async *#follow(

@@ -11,7 +11,7 @@ const STATUSES: Record<ErrorCode, number> = {
   conflict: 409,
   version_taken: 409,
   payload_too_large: 413,
-  bad_workflow: 500,
+  bad_workflow: 422,
   bad_config: 500,
   not_granted: 500,
   unavailable: 503,

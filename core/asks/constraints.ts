@@ -3,8 +3,8 @@
 import { Buffer } from "node:buffer";
 import { type ErrorCode, RaylineError } from "../errors.ts";
 import { MiB } from "../limits.ts";
+import { mayBeOneOf } from "./file_type.ts";
 import type { AskFile } from "./folder.ts";
-import { essenceOf } from "./sniff.ts";
 
 /** In the order in which they are reported. */
 const CONSTRAINTS = {
@@ -46,12 +46,17 @@ export function broken(constraint: Constraint, message: string, field?: string):
   });
 }
 
+export function tooLargeInAll(maxTotalBytes: number): RaylineError {
+  return broken("max_total_size", `The files are larger than ${maxTotalBytes} bytes in all`);
+}
+
 /** Follows an upload file by file, and keeps the first breach of each constraint. */
 export class UploadCheck {
   readonly #rules: UploadRules;
   readonly #breaches = new Map<Constraint, RaylineError>();
   readonly #names = new Set<string>();
   #count = 0;
+  #totalBytes = 0;
 
   constructor(rules: UploadRules) {
     this.#rules = rules;
@@ -98,16 +103,18 @@ export class UploadCheck {
     return name;
   }
 
-  grew(name: string, size: number): void {
-    const { maxFileBytes } = this.#rules;
+  /** The file has gained `bytes`, and now holds `size`. Throws once all of them are too large. */
+  grew(name: string, bytes: number, size: number): void {
+    const { maxFileBytes, maxTotalBytes } = this.#rules;
+    if ((this.#totalBytes += bytes) > maxTotalBytes) throw tooLargeInAll(maxTotalBytes);
     if (size > maxFileBytes) {
       this.#note("max_file_size", name, `is larger than ${maxFileBytes} bytes`);
     }
   }
 
-  end({ name, contentType }: AskFile): void {
+  async end({ name, contentType }: AskFile): Promise<void> {
     const allowed = this.#rules.slots.find((slot) => slot.name === name)?.mime ?? this.#rules.mime;
-    if (allowed.length === 0 || allowed.map(essenceOf).includes(contentType)) return;
+    if (allowed.length === 0 || await mayBeOneOf(contentType, allowed)) return;
     this.#note(
       "mime_not_allowed",
       name,

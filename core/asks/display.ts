@@ -15,7 +15,9 @@ export async function stageDisplayFiles(
     try {
       const target = join(folder, label);
       await copy(realPathWithin(taskFolder, path), target);
-      staged.push(describeFile(label, target));
+      const file = await describeFile(label, target, path);
+      const charset = file.contentType.startsWith("text/") ? "; charset=utf-8" : "";
+      staged.push({ ...file, contentType: file.contentType + charset });
     } catch (error) {
       removeIfThere(folder);
       const cause = error instanceof Deno.errors.NotFound ? "it does not exist" : explain(error);

@@ -3,15 +3,17 @@
 import { basename, dirname, join, relative } from "node:path";
 import { RaylineError } from "../errors.ts";
 import { isInside } from "../files.ts";
-import { sniff, SNIFFED_BYTES } from "./sniff.ts";
+import { typeOfFile } from "./file_type.ts";
 
 export type AskFile = { name: string; size: number; contentType: string };
 
-export function describeFile(name: string, path: string): AskFile {
-  using file = Deno.openSync(path);
-  const head = new Uint8Array(SNIFFED_BYTES);
-  const contentType = sniff(head.subarray(0, file.readSync(head) ?? 0));
-  return { name, size: file.statSync().size, contentType };
+/** `sourceName` is what the file was called where it came from. */
+export async function describeFile(
+  name: string,
+  path: string,
+  sourceName: string,
+): Promise<AskFile> {
+  return { name, size: Deno.statSync(path).size, contentType: await typeOfFile(path, sourceName) };
 }
 
 export function askFolderOf(taskFolder: string, askId: string): string {

@@ -5,20 +5,23 @@ import { pipeline } from "node:stream/promises";
 import { Busboy } from "@fastify/busboy";
 import { explain, RaylineError } from "../errors.ts";
 import { MAX_PAYLOAD_BYTES, MiB } from "../limits.ts";
-import { broken, UploadCheck, type UploadRules } from "./constraints.ts";
-import type { AskFile } from "./folder.ts";
-import { essenceOf, sniff, SNIFFED_BYTES } from "./sniff.ts";
+import { broken, tooLargeInAll, UploadCheck, type UploadRules } from "./constraints.ts";
+import { type AskFile, describeFile } from "./folder.ts";
 
 /** However small they are, each costs time. */
 const MAX_PARTS = 10_000;
+/** Room for the answer's text, and for each part's boundary and headers. */
+const MAX_BYTES_BESIDE_FILES = MAX_PAYLOAD_BYTES + MAX_PARTS * 1024;
 
 export interface MultipartForm {
   contentType: string;
+  declaredBytes: number;
   body: AsyncIterable<Uint8Array>;
 }
 
 export interface Submission {
-  response: string;
+  /** The form's text fields. */
+  fields: { response?: string; choice?: string };
   files: AskFile[];
 }
 
@@ -29,7 +32,7 @@ export async function receive(
   stagingDir: string,
 ): Promise<Submission> {
   const check = new UploadCheck(rules);
-  const submission: Submission = { response: "", files: [] };
+  const submission: Submission = { fields: {}, files: [] };
   let saved = Promise.resolve();
   let trouble: unknown;
   try {
@@ -48,31 +51,25 @@ export async function receive(
       () => stop(broken("max_count", `The form has more than ${MAX_PARTS} parts`)),
     );
     parser.on("field", (name, value, _nameIsCut, isCut) => {
-      if (name !== "response") return;
+      if (name !== "response" && name !== "choice") return;
       if (isCut) {
         stop(
           broken("max_total_size", `The response is longer than ${MAX_PAYLOAD_BYTES / MiB} MiB`),
         );
       }
-      submission.response = value;
+      submission.fields[name] = value;
     });
     const parts = new Set<Readable>();
     parser.on("close", () => parser.errored && parts.forEach((part) => part.destroy()));
     parser.on("file", (field, part, fileName: string | undefined) => {
       parts.add(part.on("error", () => {}));
       saved = saved.then(async () => {
-        const file = await save(
-          part,
-          () => check.begin(field, fileName ?? ""),
-          fileName === "",
-          check,
-          stagingDir,
-        );
-        if (file && check.mayPass) submission.files.push(file);
+        const file = await save(part, field, fileName, check, stagingDir);
+        if (file) submission.files.push(file);
         parts.delete(part);
-      }).catch((error: unknown) => void (isDiskError(error) && stop(error)));
+      }).catch((error: unknown) => void (isOurs(error) && stop(error)));
     });
-    await pipeline(capped(form.body, rules.maxTotalBytes), parser);
+    await pipeline(capped(form, rules.maxTotalBytes), parser);
   } catch (error) {
     trouble ??= error instanceof RaylineError
       ? error
@@ -84,52 +81,51 @@ export async function receive(
   return submission;
 }
 
-export function tooLargeInAll(maxTotalBytes: number): RaylineError {
-  return broken("max_total_size", `The upload is larger than ${maxTotalBytes} bytes in all`);
-}
-
 async function* capped(
-  body: AsyncIterable<Uint8Array>,
+  { body, declaredBytes }: MultipartForm,
   maxTotalBytes: number,
 ): AsyncGenerator<Buffer> {
+  const maxBytes = maxTotalBytes + MAX_BYTES_BESIDE_FILES;
   let bytes = 0;
+  if (declaredBytes > maxBytes) throw tooLargeInAll(maxTotalBytes);
   for await (const chunk of body) {
-    if ((bytes += chunk.length) > maxTotalBytes) throw tooLargeInAll(maxTotalBytes);
+    if ((bytes += chunk.length) > maxBytes) throw tooLargeInAll(maxTotalBytes);
     yield Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length);
   }
 }
 
+/** Gives the file, unless the upload has already failed or the part is no file after all. */
 async function save(
   part: Readable,
-  begin: () => string,
-  isNameless: boolean,
+  field: string,
+  fileName: string | undefined,
   check: UploadCheck,
   dir: string,
 ): Promise<AskFile | undefined> {
   const chunks: AsyncIterator<Buffer> = part[Symbol.asyncIterator]();
   let next = await chunks.next();
   // This is how a browser sends a file field that was left empty.
-  if (next.done && isNameless) return undefined;
-  const name = begin();
+  if (next.done && fileName === "") return undefined;
+  const name = check.begin(field, fileName ?? "");
+  const path = join(dir, name);
   using file = check.mayPass
-    ? await Deno.open(join(dir, name), { createNew: true, write: true, mode: 0o600 })
+    ? await Deno.open(path, { createNew: true, write: true, mode: 0o600 })
     : undefined;
-  let head = Buffer.alloc(0);
-  let size = 0;
-  for (; !next.done; next = await chunks.next()) {
-    if (size < SNIFFED_BYTES) head = Buffer.concat([head, next.value.subarray(0, SNIFFED_BYTES)]);
-    check.grew(name, size += next.value.length);
+  for (let size = 0; !next.done; next = await chunks.next()) {
+    check.grew(name, next.value.length, size += next.value.length);
     for (let rest = next.value; file && check.mayPass && rest.length > 0;) {
       rest = rest.subarray(await file.write(rest));
     }
   }
-  const received = { name, size, contentType: essenceOf(sniff(head)) };
-  check.end(received);
-  if (check.mayPass) await file?.sync();
+  if (!file || !check.mayPass) return undefined;
+  await file.sync();
+  const received = await describeFile(name, path, fileName ?? name);
+  await check.end(received);
   return received;
 }
 
 /** A part that breaks off is the parser's to report. */
-function isDiskError(error: unknown): boolean {
-  return error instanceof Error && /os error/.test(error.message);
+function isOurs(error: unknown): boolean {
+  return error instanceof RaylineError ||
+    (error instanceof Error && /os error/.test(error.message));
 }

@@ -27,6 +27,8 @@ export type Present = {
   until?: string;
   step_key?: string;
   command?: string;
+  /** An agent that is paused while another asks, and so needs a person too. */
+  paused?: Pick<Present, "sentence" | "command">;
 };
 
 const MAX_QUOTED_CHARS = 160;
@@ -36,16 +38,9 @@ export function presentOf(store: Store, run: Run, hasWorker: (run: Run) => boole
   if (run.status !== "running") return ended(run);
   const ofRun = { runId: run.id };
   const wait = store.console.firstWait.get(ofRun);
-  if (wait && wait.key === undefined) return asking(wait);
-  const pausedId = store.agents.anyWithStatus.get({ ...ofRun, status: "paused" })?.id;
-  if (pausedId !== undefined) {
-    const { place, error = "" } = loadAgent(store, run.id, pausedId);
-    return {
-      activity: "paused",
-      sentence: `${pausedId} is paused at ${place.state}: ${brief(error)}`,
-      command: retryCommand(run),
-    };
-  }
+  const paused = pausedAgent(store, run);
+  if (wait && wait.key === undefined) return { ...asking(wait), paused };
+  if (paused) return { activity: "paused", ...paused };
   const attempt = store.console.liveAttempt.get(ofRun);
   if (attempt) return working(attempt, () => hasWorker(run));
   if (wait) return waiting(wait);
@@ -56,6 +51,16 @@ export function presentOf(store: Store, run: Run, hasWorker: (run: Run) => boole
   if (child?.status !== "running") return { activity: "running", sentence: "Running" };
   const inner = presentOf(store, child, hasWorker);
   return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
+}
+
+function pausedAgent(store: Store, run: Run): Present["paused"] {
+  const id = store.agents.anyWithStatus.get({ runId: run.id, status: "paused" })?.id;
+  if (id === undefined) return undefined;
+  const { place, error = "" } = loadAgent(store, run.id, id);
+  return {
+    sentence: `${id} is paused at ${place.state}: ${brief(error)}`,
+    command: retryCommand(run),
+  };
 }
 
 function ended(run: Run): Present {
@@ -78,7 +83,7 @@ function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
     // That command sends no files.
     command: files?.slots.length
       ? undefined
-      : `ray runs answer ${runId} ${labels ? "CHOICE" : "TEXT"}`,
+      : `ray runs answer ${runId} ${labels ? "--choice CHOICE" : "TEXT"}`,
   };
 }
 
@@ -88,7 +93,7 @@ function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present 
     sentence: `Waiting for the event "${brief(event)}"${key && ` with the key "${brief(key)}"`}`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
-    command: `ray runs signal ${runId} ${shellWord(event)}`,
+    command: `ray runs signal ${runId} ${shellWord(event)}${key && ` --key ${shellWord(key)}`}`,
   };
 }
 

@@ -5,7 +5,7 @@ import { sha256 } from "../hash.ts";
 import { canonicalJson, isStorable, type Json } from "../json.ts";
 import { DAY_MS, MAX_NAME_CHARS } from "../limits.ts";
 import type { Run } from "../store/runs.ts";
-import type { NewWait } from "../store/waits.ts";
+import type { NewWait, Wait } from "../store/waits.ts";
 import type { Tx } from "./engine.ts";
 import { setTimer } from "./timers.ts";
 import { deliver, openWait } from "./waits.ts";
@@ -43,23 +43,43 @@ export function publish(tx: Tx, project: string, key: string, sent: Signal): Rec
   return { outcome: wait ? "delivered" : "parked", eventId };
 }
 
-export function signal(tx: Tx, { id: runId, project }: Run, sent: Signal): Receipt {
-  const { event, payload } = sent;
-  const eventId = sent.eventId ?? sha256(canonicalJson([runId, event, payload ?? null]));
-  const wait = tx.store.waits.openOn.get({ runId, event, nowMs: tx.nowMs });
+/** `key` and `stepKey` say which wait is meant, where the run has several on the event. */
+export function signal(
+  tx: Tx,
+  { id: runId, project }: Run,
+  sent: Signal & { key?: string; stepKey?: string },
+): Receipt {
+  const { event, payload, key, stepKey } = sent;
+  const eventId = sent.eventId ??
+    sha256(canonicalJson([runId, event, payload ?? null, { key, stepKey }]));
+  const waits = tx.store.waits.fitting.all({ runId, event, key, stepKey, nowMs: tx.nowMs });
+  const [wait] = waits;
   if ((sent.eventId || !wait) && isSeen(tx, project, eventId)) {
     return { outcome: "duplicate", eventId };
   }
+  if (waits.length > 1) throw ambiguousSignal(runId, event, waits);
   if (!wait) {
+    const withKey = key === undefined ? "" : ` with the key "${key}"`;
+    const atStep = stepKey === undefined ? "" : ` at ${stepKey}`;
     throw new RaylineError({
       code: "not_found",
-      message: `Run "${runId}" is not waiting on "${event}"`,
+      message: `Run "${runId}" is not waiting on "${event}"${withKey}${atStep}`,
       hint: "Read the run to see its open waits",
     });
   }
   remember(tx, { project, id: eventId });
   deliver(tx, wait, eventId, payload);
   return { outcome: "delivered", eventId };
+}
+
+function ambiguousSignal(runId: string, event: string, waits: Wait[]): RaylineError {
+  const named = waits.map(({ key, stepKey }) => `${JSON.stringify(key)} at ${stepKey}`);
+  return new RaylineError({
+    code: "conflict",
+    message: `Run "${runId}" waits on "${event}" more than once`,
+    hint: `Name one by its key or its step key: ${named.join(", ")}`,
+    details: { waits: waits.map(({ key, stepKey }) => ({ key, step_key: stepKey })) },
+  });
 }
 
 /** Opens a wait, which the oldest parked event that fits closes before this command ends. */

@@ -10,6 +10,7 @@ import type { MultipartForm } from "../asks/multipart.ts";
 import type { Engine } from "../engine/engine.ts";
 import { removeIfThere, statIfThere } from "../files.ts";
 import type { Upload } from "../store/uploads.ts";
+import { answerText } from "./language/choices.ts";
 import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
 
 /** The ask's own limits, then the daemon's. */
@@ -27,12 +28,11 @@ export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): Uplo
 export async function answerWithFiles(
   engine: Engine,
   ask: OpenAsk,
-  form: MultipartForm & { declaredBytes: number },
+  form: MultipartForm,
   caps: Caps,
 ): Promise<void> {
-  const { receive, tooLargeInAll } = await import("../asks/multipart.ts");
+  const { receive } = await import("../asks/multipart.ts");
   const rules = uploadRules(ask, caps);
-  if (form.declaredBytes > rules.maxTotalBytes) throw tooLargeInAll(rules.maxTotalBytes);
   const { runId, id: askId, folder } = ask;
   const upload: Upload = {
     runId,
@@ -44,7 +44,8 @@ export async function answerWithFiles(
   try {
     makeAskFolder(folder);
     Deno.mkdirSync(upload.stagingDir, { mode: 0o700 });
-    const { response, files } = await receive(form, rules, upload.stagingDir);
+    const { fields, files } = await receive(form, rules, upload.stagingDir);
+    const answer = answerText(ask, fields);
     const names = files.map(({ name }) => name);
     // While the ask is open, whatever is in its folder is the workflow's own.
     pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
@@ -58,7 +59,7 @@ export async function answerWithFiles(
     }
     await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
     await engine.command((tx) => {
-      answerAsk(tx, runId, askId, response, files);
+      answerAsk(tx, runId, askId, answer, files);
       makeAskFolder(folder);
       for (const name of names) {
         Deno.renameSync(join(upload.stagingDir, name), join(folder, name));

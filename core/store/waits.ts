@@ -42,6 +42,17 @@ export function waitQueries(db: DatabaseSync) {
        WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
        ORDER BY id LIMIT 1`,
     ),
+    /** Those that a signal could mean. A few are enough to say that it is ambiguous. */
+    fitting: query<
+      { runId: string; event: string; key?: string; stepKey?: string; nowMs: number },
+      Wait
+    >(
+      db,
+      `SELECT * FROM waits
+       WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
+         AND (:key IS NULL OR key = :key) AND (:stepKey IS NULL OR step_key = :stepKey)
+       ORDER BY id LIMIT 10`,
+    ),
     firstToExpire: query<{ project: string; event: string; key: string; nowMs: number }, Wait>(
       db,
       `SELECT * FROM waits

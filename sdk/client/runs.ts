@@ -63,6 +63,12 @@ export interface SignalOptions {
   /** The name of the event that the run waits for, or a state workflow's ask id. */
   event: string;
   payload?: unknown;
+  /** The wait's key, where the run waits on the event more than once. */
+  key?: string;
+  /** The wait's step, where their keys are the same too. */
+  stepKey?: string;
+  /** One of an ask's choices. `payload` is then the comment. */
+  choice?: string;
   /** A repeat of it within a day is a `duplicate`. By default each call has its own. */
   eventId?: string;
 }

@@ -87,6 +87,7 @@ export const RAYMOND_REPLIES = {
     agent_id: string(),
     prompt: string().optional(),
     next_state: string().optional(),
+    choice: string().optional(),
     response_text: string().optional(),
     timed_out: boolean().optional(),
     staged_files: array(File).optional(),

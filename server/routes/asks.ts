@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { optional } from "../../core/fields.ts";
 import { answerAsk, askOf, openAsks, pendingAsk, settledAsks } from "../../core/states/asks.ts";
+import { answerText } from "../../core/states/language/choices.ts";
 import { answerWithFiles } from "../../core/states/uploads.ts";
 import { parseOrRefuse } from "../../core/validation.ts";
 import { readChunks, readJson } from "../body.ts";
@@ -8,7 +9,7 @@ import { route } from "../route.ts";
 import { askToWire, settledAskToWire } from "../wire/ask.ts";
 import { getStateRun } from "../wire/state_run.ts";
 
-const Answer = z.object({ response: optional(z.string()) });
+const Answer = z.object({ choice: optional(z.string()), response: optional(z.string()) });
 
 export const askRoutes = [
   route({
@@ -53,8 +54,8 @@ export const askRoutes = [
           body: readChunks(request, patience),
         }, uploadCaps);
       } else {
-        const { response = "" } = parseOrRefuse(Answer, await readJson(request, patience));
-        await engine.command((tx) => answerAsk(tx, id, askId, response));
+        const answer = answerText(ask, parseOrRefuse(Answer, await readJson(request, patience)));
+        await engine.command((tx) => answerAsk(tx, id, askId, answer));
       }
       return { run_id: id, ask_id: askId, status: "resumed" };
     },

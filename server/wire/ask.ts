@@ -27,13 +27,13 @@ export function askToWire(ask: OpenAsk, caps: Caps) {
 }
 
 export function settledAskToWire(ask: SettledAsk) {
+  const picked = pickChoice(ask.choices ?? [], ask.answer ?? "");
   return {
     ask_id: ask.id,
     agent_id: ask.agentId,
     prompt: ask.question || undefined,
-    next_state: ask.answer === undefined
-      ? ask.timeoutNext
-      : pickChoice(ask.choices ?? [], ask.answer)?.next ?? ask.next,
+    next_state: ask.answer === undefined ? ask.timeoutNext : picked?.next ?? ask.next,
+    choice: picked?.label,
     response_text: ask.answer || undefined,
     timed_out: ask.answer === undefined || undefined,
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),

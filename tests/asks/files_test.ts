@@ -1,10 +1,8 @@
-import { Buffer } from "node:buffer";
 import { expect } from "expect";
-import { FORM_HEADERS, formBytes, startUpload, treeOf } from "../support/forms.ts";
+import { FORM_HEADERS, formBytes, PNG, startUpload, treeOf } from "../support/forms.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
 
-const PNG = Buffer.from("\x89PNG\r\n\x1A\nrest", "latin1");
 const SHOWN = 'display_files="out/page.html:Page,scan.png"';
 
 /** A world with one open ask that has these attributes. Its next state lists the ask's folder. */
@@ -31,7 +29,7 @@ Deno.test("an ask shows its files and slots, and keeps them with its answer for 
   const { ask, started } = world;
   const shown = [
     { name: "Page", size: 13, content_type: "text/html; charset=utf-8", source: "display" },
-    { name: "scan.png", size: 12, content_type: "image/png", source: "display" },
+    { name: "scan.png", size: PNG.length, content_type: "image/png", source: "display" },
   ];
   expect([ask.staged_files, ask.file_affordance]).toEqual([shown, {
     mode: "slot",
@@ -49,7 +47,7 @@ Deno.test("an ask shows its files and slots, and keeps them with its answer for 
   await world.restart();
   const uploaded = [
     { name: "notes", size: 4, content_type: "text/plain", source: "upload" },
-    { name: "photo", size: 12, content_type: "image/png", source: "upload" },
+    { name: "photo", size: PNG.length, content_type: "image/png", source: "upload" },
   ];
   expect((await world.get(`${ask.path}/files`)).body).toEqual([...shown, ...uploaded]);
   expect((await world.get(`${started.path}/resolved-inputs`)).body).toEqual([{
@@ -141,13 +139,13 @@ Deno.test("a bucket refuses by the first constraint that is broken, and changes 
     "é".repeat(128),
   ];
   const refusals = [
-    [[file("a", "x".repeat(2000))], 413, "max_total_size"],
+    [[file("a", "x".repeat(2001))], 413, "max_total_size"],
     [[file(".a"), big, file("c")], 400, "max_count"],
     ...badNames.map((name) => [[big, file(name)], 400, "filename"]),
     [[big, big], 409, "duplicate_filename"],
     [[big, file("Page")], 409, "collision_with_staged"],
-    [[file("a.txt", PNG), big], 400, "max_file_size"],
-    [[file("fine"), file("a.txt", PNG)], 400, "mime_not_allowed"],
+    [[file("a.txt", "\0"), big], 400, "max_file_size"],
+    [[file("fine"), file("a.txt", "\0")], 400, "mime_not_allowed"],
   ];
   for (const [parts, status, constraint] of refusals) {
     const reply = await world.upload(parts);
@@ -169,7 +167,7 @@ Deno.test("a bucket refuses by the first constraint that is broken, and changes 
       body: { constraint: "multipart" },
     });
   }
-  const unannounced = ReadableStream.from([formBytes([file("a", "x".repeat(2000))])]);
+  const unannounced = ReadableStream.from([formBytes([file("a", "x".repeat(2001))])]);
   expect((await world.post(world.ask.path, unannounced, FORM_HEADERS)).status).toBe(413);
   expect(treeOf(world.dir)).toEqual(["Page", "scan.png"]);
   expect((await world.upload([file("exact", "x".repeat(12)), file("", "")])).status).toBe(200);

@@ -11,16 +11,16 @@ test(
   async (serve) => {
     const { daemon, page, steps } = await serve(flow("shows", {
       "START.sh": `cd "$RAYMOND_TASK_FOLDER"; seq 100000 > long.txt
-      { printf '\\x89PNG\\r\\n\\x1a\\n'; head -c ${25 * MiB} /dev/zero; } > huge.png
-      echo '<ask next="START" display_files="long.txt,huge.png">Look</ask>'`,
+      { printf '\\xff\\xd8\\xff\\xe0'; head -c ${25 * MiB} /dev/zero; } > huge.jpg
+      echo '<ask next="START" display_files="long.txt,huge.jpg">Look</ask>'`,
     }));
 
     const run = await daemon.start("shows");
     await page.visit(`/inbox/${run.id}/${(await run.nextAsk()).ask_id}`);
     await page.sees("The download has it all");
-    await page.sees("huge.png");
+    await page.sees("huge.jpg");
     expect((await page.locator("pre").innerText()).length).toBeLessThanOrEqual(64 * KiB);
-    expect(page.requested.filter((url) => url.includes("huge.png"))).toEqual([]);
+    expect(page.requested.filter((url) => url.includes("huge.jpg"))).toEqual([]);
 
     await steps.define("long", times(601, (at) => task(`t${at}`)));
     await page.visit("/workflows/long");

@@ -1,6 +1,12 @@
 import { Buffer } from "node:buffer";
 import { readdirSync } from "node:fs";
 
+/** One black pixel. */
+export const PNG = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==",
+  "base64",
+);
+
 export const FORM_HEADERS = { "content-type": "multipart/form-data; boundary=edge" };
 
 /** A form of `[field, file name, content]` parts, with names that FormData would rewrite. */

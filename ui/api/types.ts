@@ -48,6 +48,7 @@ export interface RunSummary {
     until?: string;
     step_key?: string;
     command?: string;
+    paused?: { sentence: string; command: string };
   };
 }
 

@@ -27,13 +27,13 @@ export function AnswerForm({ ask, draft, onDraft, sending }: AnswerFormProps): J
   const answer = useAction(async (choice?: string) => {
     wasTried.value = true;
     if (obstacle || zones.some((zone) => problemWith(zone, filesIn(zone.field)))) return;
-    const response = choice === undefined ? draft : `${choice} ${draft}`.trim();
+    const fields = { choice, response: draft };
     const route = path`/runs/${ask.run_id}/asks/${ask.ask_id}`;
     progress.value = 0;
     sending.value = "under_way";
     try {
-      if (zones.length === 0) await post(route, { response });
-      else await upload(route, formOf(response, chosen.value), (done) => progress.value = done);
+      if (zones.length === 0) await post(route, fields);
+      else await upload(route, formOf(fields, chosen.value), (done) => progress.value = done);
     } catch (error) {
       sending.value = "no";
       throw error;

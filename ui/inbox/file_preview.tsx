@@ -76,7 +76,7 @@ function FilePreview(
 
 /** HTML and SVG count as text, and so are shown as their source. */
 function kindOf({ content_type: type, size }: AskFile): Kind | undefined {
-  if (type.startsWith("text/")) return size > 0 ? "text" : undefined;
+  if (/^text\/|^image\/svg/.test(type)) return size > 0 ? "text" : undefined;
   if (size > MAX_PICTURE_BYTES) return undefined;
   if (/^image\/(png|jpeg|gif|webp)$/.test(type)) return "image";
   return type === "application/pdf" && navigator.pdfViewerEnabled ? "pdf" : undefined;

@@ -58,8 +58,12 @@ export function zoneAtFault(zones: Zone[], refusal: unknown): Zone | undefined {
   return zones.find(({ field }) => field === detailOf(refusal, "field"));
 }
 
-export function formOf(response: string, chosen: Chosen): FormData {
+export function formOf(
+  { choice, response }: { choice?: string; response: string },
+  chosen: Chosen,
+): FormData {
   const form = new FormData();
+  if (choice !== undefined) form.append("choice", choice);
   form.append("response", response);
   for (const [field, files] of chosen) for (const file of files) form.append(field, file);
   return form;

@@ -13,6 +13,7 @@ export function SignalForm({ runId, wait }: { runId: string; wait: Wait }): JSX.
     if (obstacle) return;
     await post(path`/v1/api/runs/${runId}/signal`, {
       event: wait.event,
+      step_key: wait.step_key,
       payload: parseJson(draft),
     });
     setDraft("");

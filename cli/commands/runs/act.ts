@@ -61,10 +61,19 @@ export const startCommand = remoteCommand({
 });
 
 export const answerCommand = remoteCommand({
-  usage: "answer <run> <text>",
+  usage: "answer <run> [text]",
   summary: "answer a run's open ask",
-  flags: { ask: textFlag("ID", "which one, if the run has several") },
+  flags: {
+    choice: textFlag("LABEL", "one of the ask's choices; the text is then a comment"),
+    ask: textFlag("ID", "which ask, if the run has several"),
+  },
   async run(remote, [runId = "", text], flags) {
+    if (text === undefined && flags.choice === undefined) {
+      throw new RaylineError({
+        code: "bad_request",
+        message: "ray runs answer needs the answer's text, or --choice",
+      });
+    }
     const { waits } = await overviewOf(remote, runId);
     const open = waits.filter(({ prompt }) => prompt !== undefined).map(({ event }) => event);
     const event = flags.ask ?? open[0];
@@ -78,7 +87,7 @@ export const answerCommand = remoteCommand({
         hint,
       });
     }
-    const body = { event, payload: text, event_id: systemRandom.hex(32) };
+    const body = { event, choice: flags.choice, payload: text, event_id: systemRandom.hex(32) };
     remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Answered");
   },
 });
@@ -89,10 +98,14 @@ export const signalCommand = remoteCommand({
   flags: {
     "payload": textFlag("TEXT", "its payload, as a string", Text),
     "payload-json": textFlag("JSON", "its payload, as any JSON value", JsonText),
+    "key": textFlag("KEY", "the wait's key, if the run waits on the event more than once", Text),
+    "step-key": textFlag("STEP", "the wait's step, if their keys are the same too"),
   },
   async run(remote, [runId = "", event], flags) {
     const body = {
       event,
+      key: flags.key,
+      step_key: flags["step-key"],
       payload: flags["payload-json"] ?? flags.payload,
       event_id: systemRandom.hex(32),
     };

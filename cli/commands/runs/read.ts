@@ -80,7 +80,7 @@ function listing(runs: RunView[]): string {
 }
 
 function describe({ run, waits }: Overview): string {
-  const { sentence, until, command } = run.present;
+  const { sentence, until, command, paused } = run.present;
   const facts = [
     ["Run:", run.run_id],
     ["Workflow:", run.definition_id],
@@ -99,5 +99,6 @@ function describe({ run, waits }: Overview): string {
   ];
   const opening = [sentence, until && `Until ${until}`, command && `To move it on: ${command}`]
     .filter(Boolean).join("\n");
-  return [opening, table(facts), ...texts].filter(Boolean).join("\n\n");
+  const besides = paused && `${paused.sentence}\nTo move it on: ${paused.command}`;
+  return [opening, besides, table(facts), ...texts].filter(Boolean).join("\n\n");
 }

@@ -1,5 +1,7 @@
 // An ask's `choices="approve:SHIP,reject:FIX"`, and the answers that pick one.
 
+import { RaylineError } from "../../errors.ts";
+
 export type Choice = { label: string; next: string };
 
 /** Beside a `next`, what names no states is just an attribute that Raymond would ignore. */
@@ -30,4 +32,25 @@ export function pickChoice(
     const [separator] = /^(?:[:,]\s*|[.!]?(?:\s+|$))/.exec(rest) ?? [];
     if (separator !== undefined) return { ...choice, comment: rest.slice(separator.length) };
   }
+}
+
+/**
+ * An answer as one text, as a person could have typed it. No label holds a colon, so the one after
+ * `choice` keeps the comment from being read as more of a label.
+ */
+export function answerText(
+  { choices = [] }: { choices?: Choice[] },
+  { choice, response = "" }: { choice?: string; response?: string },
+): string {
+  if (choice === undefined) return response;
+  const picked = choices.find(({ label }) => label.toLowerCase() === choice.trim().toLowerCase());
+  if (picked) return response.trim() ? `${picked.label}: ${response}` : picked.label;
+  const labels = choices.map(({ label }) => label);
+  throw new RaylineError({
+    code: "bad_request",
+    message: labels.length > 0
+      ? `The choice must be one of: ${labels.join(", ")}`
+      : "This takes no choice. Send the answer alone",
+    details: { constraint: "choice", choices: labels },
+  });
 }

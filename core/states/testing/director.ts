@@ -119,17 +119,17 @@ export class Director {
     const { signal } = this.#stage;
     const store = this.#store;
     while (!signal.aborted && getRun(store, runId).status === "running") {
-      const deliveries = store.waits.ofRun.all({ runId }).flatMap((wait) => {
-        const response = this.#respondTo(wait);
-        return response ? [{ wait, ...response }] : [];
-      });
-      if (deliveries.length > 0) {
-        await engine.command((tx) => {
-          for (const { wait, payload, uploaded } of deliveries) {
-            if (!tx.store.waits.byStep.get(wait)) continue;
+      const waits = store.waits.ofRun.all({ runId }).filter((one) => !this.#met.has(one.stepKey));
+      if (waits.length > 0) {
+        const responses = await Promise.all(waits.map((wait) => this.#respondTo(wait)));
+        await engine.command((tx) =>
+          waits.forEach((wait, index) => {
+            const response = responses[index];
+            if (!response || !tx.store.waits.byStep.get(wait)) return;
+            const { payload, uploaded } = response;
             deliver(tx, { ...wait, detail: { ...wait.detail, uploaded } }, wait.event, payload);
-          }
-        });
+          })
+        );
         continue;
       }
       const [timer] = store.timers.earliestOfRun.all({ runId, limit: 1 });
@@ -139,12 +139,11 @@ export class Director {
     signal.throwIfAborted();
   }
 
-  #respondTo(wait: Wait): Response {
-    if (this.#met.has(wait.stepKey)) return undefined;
+  async #respondTo(wait: Wait): Promise<Response> {
     this.#met.add(wait.stepKey);
     const agent = this.#agent(agentIdOf(wait.stepKey));
     if (wait.key !== undefined) return respondToWait(this.#waits, agent, wait);
-    return agent.ask && respondToAsk(this.#asks, agent, wait);
+    return agent.ask && await respondToAsk(this.#asks, agent, wait);
   }
 
   #checkEnd(): void {

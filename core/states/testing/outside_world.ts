@@ -3,7 +3,6 @@
 import { join } from "node:path";
 import { DEFAULT_CAPS, UploadCheck } from "../../asks/constraints.ts";
 import { type AskFile, describeFile, makeAskFolder } from "../../asks/folder.ts";
-import { essenceOf } from "../../asks/sniff.ts";
 import { explain } from "../../errors.ts";
 import type { Json } from "../../json.ts";
 import type { Wait } from "../../store/waits.ts";
@@ -18,12 +17,16 @@ import type { Answer, Delivery } from "./test_case.ts";
 /** What to deliver to a wait, or nothing if it is left to time out. */
 export type Response = { payload: Json | undefined; uploaded?: AskFile[] } | undefined;
 
-export function respondToAsk(asks: CueSheet<Answer>, agent: Agent, wait: Wait): Response {
+export async function respondToAsk(
+  asks: CueSheet<Answer>,
+  agent: Agent,
+  wait: Wait,
+): Promise<Response> {
   const ask = askOf(wait);
   const answer = asks.take(agent, `asks ${quote(ask.question.trim())} and needs an answer`);
   checkContains("the question", ask.question, answer.questionContains);
   if (answer.timesOut) return letTimeOut(wait, answer.at);
-  return { payload: answer.text, uploaded: upload(ask, answer.files, answer.at) };
+  return { payload: answer.text, uploaded: await upload(ask, answer.files, answer.at) };
 }
 
 export function respondToWait(waits: CueSheet<Delivery>, agent: Agent, wait: Wait): Response {
@@ -41,23 +44,24 @@ function letTimeOut({ expiresMs }: Wait, at: Position): Response {
 }
 
 /** The files must pass what the daemon would check. */
-function upload(ask: OpenAsk, files: Answer["files"], at: Position): AskFile[] | undefined {
+async function upload(
+  ask: OpenAsk,
+  files: Answer["files"],
+  at: Position,
+): Promise<AskFile[] | undefined> {
   if (!ask.files || ask.files.mode === "display_only") {
     if (files.size === 0) return undefined;
     throw problemAt(at, "the ask takes no uploads", "Remove files, or give the ask upload_slots");
   }
   const rules = uploadRules(ask, DEFAULT_CAPS);
   const check = new UploadCheck(rules);
-  const uploaded = [...files].map(([name, path]) => describeFile(name, path))
-    .map((file) => ({ ...file, contentType: essenceOf(file.contentType) }));
+  const uploaded = await Promise.all(
+    [...files].map(([name, path]) => describeFile(name, path, path)),
+  );
   try {
     for (const file of uploaded) {
-      check.grew(check.begin(file.name, file.name), file.size);
-      check.end(file);
-    }
-    const totalBytes = uploaded.reduce((sum, { size }) => sum + size, 0);
-    if (totalBytes > rules.maxTotalBytes) {
-      throw new Error(`it is larger than ${rules.maxTotalBytes} bytes in all`);
+      check.grew(check.begin(file.name, file.name), file.size, file.size);
+      await check.end(file);
     }
     check.finish();
   } catch (error) {

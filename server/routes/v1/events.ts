@@ -1,6 +1,9 @@
 import * as z from "zod";
 import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
-import { Label, Name, OptionalName } from "../../../core/fields.ts";
+import { Label, Name, optional, OptionalName } from "../../../core/fields.ts";
+import { textOf } from "../../../core/json.ts";
+import { findAsk } from "../../../core/states/asks.ts";
+import { answerText } from "../../../core/states/language/choices.ts";
 import { route } from "../../route.ts";
 import { InProject, Payload } from "../../wire/fields.ts";
 import { runOf } from "./runs.ts";
@@ -27,13 +30,23 @@ export const eventRoutes = [
     path: "/v1/api/runs/:run/signal",
     summary: "Deliver an event to one run's open wait, or answer its ask by naming the ask's id",
     scope: "execute",
-    body: z.object(Sent),
+    body: z.object({
+      ...Sent,
+      key: optional(z.string()),
+      step_key: optional(z.string()),
+      choice: optional(z.string()),
+    }),
     reply: "Receipt",
     handle(call) {
-      const { event, payload, event_id: eventId } = call.body;
-      return call.daemon.runtime.engine.command((tx) =>
-        toWire(signal(tx, runOf(call), { event, payload, eventId }))
-      );
+      const { event, choice, key, step_key: stepKey, event_id: eventId } = call.body;
+      return call.daemon.runtime.engine.command((tx) => {
+        const run = runOf(call);
+        const payload = choice === undefined ? call.body.payload : answerText(
+          findAsk(tx.store, run.id, event) ?? {},
+          { choice, response: textOf(call.body.payload) },
+        );
+        return toWire(signal(tx, run, { event, payload, eventId, key, stepKey }));
+      });
     },
   }),
 ];
