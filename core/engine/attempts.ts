@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../json.ts";
-import type { Attempt, AttemptEnd, NewAttempt, StepError } from "../store/attempts.ts";
+import type { Attempt, AttemptEnd, Charge, NewAttempt, StepError } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
 import { nextSeq, record } from "./journal.ts";
@@ -13,7 +13,9 @@ export type AttemptRef = Pick<
 >;
 
 /** With a project's name, the mark that holds all it has spent, in billionths of a dollar. */
-export const SPENT_MARK = "spent/";
+const SPENT_MARK = "spent/";
+/** The same, as it was before an estimate was last corrected downwards. */
+const PEAK_SPENT_MARK = "peak_spent/";
 
 export interface Failure extends Pick<AttemptEnd, "failures" | "isEndedByLease"> {
   status: "failed" | "timed_out";
@@ -21,10 +23,7 @@ export interface Failure extends Pick<AttemptEnd, "failures" | "isEndedByLease">
   attemptsLeft: number;
 }
 
-export interface Spend {
-  /** Unset when the usage has no price. */
-  costUsd?: number;
-  usage?: JsonObject;
+export interface Spend extends Charge {
   unpricedModel?: string;
 }
 
@@ -112,22 +111,35 @@ export function recordFailure(
   });
 }
 
-/** What was spent counts whether or not the attempt succeeded, and after its run has ended too. */
+/**
+ * Sets all that the attempt has spent, in place of any earlier figure. It counts whether or not the
+ * attempt succeeded, and after its run has ended too.
+ */
 export function chargeAttempt(
-  tx: Tx,
+  { store }: Tx,
   attempt: AttemptRef,
-  { costUsd, usage, unpricedModel }: Spend,
+  { unpricedModel, ...charge }: Spend,
 ): void {
-  if (costUsd) {
-    tx.store.marks.add.run({
-      name: SPENT_MARK + attempt.project,
-      value: Math.round(Math.min(costUsd, 1e6) * 1e9),
-    });
+  const addedUsd = (charge.costUsd ?? 0) - (store.attempts.costOf.get(attempt)?.costUsd ?? 0);
+  if (addedUsd !== 0) countSpend(store, attempt.project, addedUsd);
+  store.attempts.charge.run({ id: attempt.id, ...charge });
+  for (const id of payersOf(store, attempt.runId)) {
+    store.runs.charge.run({ id, costUsd: addedUsd, unpricedModel });
   }
-  tx.store.attempts.charge.run({ id: attempt.id, costUsd, usage });
-  for (const id of payersOf(tx.store, attempt.runId)) {
-    tx.store.runs.charge.run({ id, costUsd: costUsd ?? 0, unpricedModel });
+}
+
+function countSpend(store: Store, project: string, addedUsd: number): void {
+  if (addedUsd < 0) {
+    store.marks.set.run({ name: PEAK_SPENT_MARK + project, value: peakSpend(store, project) });
   }
+  const value = Math.round(Math.min(addedUsd, 1e6) * 1e9);
+  store.marks.add.run({ name: SPENT_MARK + project, value });
+}
+
+/** In billionths of a dollar. It never falls, since Prometheus would take that for a restart. */
+export function peakSpend(store: Store, project: string): number {
+  const valueOf = (mark: string) => store.marks.byName.get({ name: mark + project })?.value ?? 0;
+  return Math.max(valueOf(SPENT_MARK), valueOf(PEAK_SPENT_MARK));
 }
 
 /** A run's root pays too. */

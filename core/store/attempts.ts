@@ -33,7 +33,17 @@ export interface AttemptEnd {
   isEndedByLease?: boolean;
 }
 
-export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
+export interface Charge {
+  /** Unset when the usage has no price. */
+  costUsd?: number;
+  usage?: JsonObject;
+  /** Its model had no price, or its agent CLI has not reported a total. */
+  isCostEstimated?: boolean;
+  /** The model whose rates were used in place of its own. */
+  pricedAs?: string;
+}
+
+export interface Attempt extends NewAttempt, Charge, Omit<AttemptEnd, "status"> {
   id: number;
   /** Counts the step's attempts from 0. */
   attempt: number;
@@ -50,8 +60,6 @@ export interface Attempt extends NewAttempt, Omit<AttemptEnd, "status"> {
   orphanedMs?: number;
   reclaimUntilMs?: number;
   processGroup?: number;
-  costUsd?: number;
-  usage?: JsonObject;
   firstSeq: number;
   lastSeq?: number;
   createdMs: number;
@@ -162,9 +170,11 @@ export function attemptQueries(db: DatabaseSync) {
       `SELECT count(*) AS count FROM attempts INDEXED BY attempts_with_processes
        WHERE process_group IS NOT NULL AND kind = 'agent' AND (:runId IS NULL OR run_id = :runId)`,
     ),
+    /** What the turns in flight may still spend. */
     handedOut: query<{ runId: string }, { turns: number; usd: number }>(
       db,
-      `SELECT count(max_cost_usd) AS turns, total(max_cost_usd) AS usd
+      `SELECT count(max_cost_usd) AS turns,
+         total(max(max_cost_usd - coalesce(cost_usd, 0), 0)) AS usd
        FROM attempts INDEXED BY attempts_with_processes
        WHERE process_group IS NOT NULL AND run_id = :runId`,
     ),
@@ -202,9 +212,15 @@ export function attemptQueries(db: DatabaseSync) {
          last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
        WHERE run_id = :runId AND ended_ms IS NULL`,
     ),
-    charge: query<{ id: number; costUsd?: number; usage?: JsonObject }>(
+    charge: query<{ id: number } & Charge>(
       db,
-      "UPDATE attempts SET cost_usd = :costUsd, usage_json = :usageJson WHERE id = :id",
+      `UPDATE attempts SET cost_usd = :costUsd, usage_json = :usageJson,
+         is_cost_estimated = :isCostEstimated, priced_as = :pricedAs
+       WHERE id = :id`,
+    ),
+    costOf: query<{ id: number }, Pick<Charge, "costUsd">>(
+      db,
+      "SELECT cost_usd FROM attempts WHERE id = :id",
     ),
     leftovers: query<{ runId?: string }, Leftover>(
       db,

@@ -1,6 +1,7 @@
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
 import { consoleQueries } from "./console.ts";
+import { conversationQueries } from "./conversations.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
 import { eventQueries } from "./events.ts";
@@ -9,6 +10,9 @@ import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import { markQueries } from "./marks.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
+import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql" with {
+  type: "text",
+};
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -21,7 +25,7 @@ import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs];
+const MIGRATIONS = [runs, conversationsAndSpend];
 
 export interface StoreOptions extends DatabaseOptions {
   /** Whether a lock keeps every other process from writing. */
@@ -49,6 +53,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     journal: journalQueries(db, recall),
     agents: agentQueries(db),
     frames: frameQueries(db),
+    conversations: conversationQueries(db),
     pins: pinQueries(db),
     console: consoleQueries(db),
     marks: markQueries(db),

@@ -48,9 +48,15 @@ export class Prices {
 
   /** What a step's usage charges its run. */
   async spendOf(usage: Usage): Promise<Spend> {
-    const costUsd = (await this.costOf(usage))?.total_cost;
+    const { total_cost: costUsd, priced_as: pricedAs } = await this.costOf(usage) ?? {};
     const isUnpriced = costUsd === undefined && hasTokens(usage);
-    return { usage, costUsd, unpricedModel: isUnpriced ? usage.model ?? "" : undefined };
+    return {
+      usage,
+      costUsd,
+      pricedAs,
+      isCostEstimated: pricedAs !== undefined,
+      unpricedModel: isUnpriced ? usage.model ?? "" : undefined,
+    };
   }
 
   async #costAs(model: string, usage: Usage): Promise<Cost | undefined> {

@@ -86,6 +86,8 @@ export const Attempt = object({
   error: StepError.optional(),
   usage: Usage.optional(),
   cost_usd: number().optional(),
+  cost_is_estimated: boolean().optional(),
+  priced_as: string().optional(),
   span_id: string(),
   lease_owner: string().optional(),
   lease_until: Time.optional(),

@@ -1,4 +1,4 @@
-import { SPENT_MARK } from "../../core/engine/attempts.ts";
+import { peakSpend } from "../../core/engine/attempts.ts";
 import type { Histogram } from "../../core/histogram.ts";
 import { STATE_PROJECT } from "../../core/states/launch.ts";
 import type { Daemon } from "../daemon.ts";
@@ -66,9 +66,7 @@ function metrics(
       "ray_cost_usd_total",
       "counter",
       "What steps have spent",
-      byProject((project) =>
-        (store.marks.byName.get({ name: SPENT_MARK + project })?.value ?? 0) / 1e9
-      ),
+      byProject((project) => peakSpend(store, project) / 1e9),
     ),
     family(
       "ray_outbox_backlog",

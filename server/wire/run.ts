@@ -63,6 +63,8 @@ export function attemptToWire(store: Store, attempt: Attempt) {
     error: attempt.error,
     usage: attempt.usage,
     cost_usd: attempt.costUsd,
+    cost_is_estimated: attempt.isCostEstimated || undefined,
+    priced_as: attempt.pricedAs,
     span_id: attempt.spanId,
     lease_owner: attempt.leaseOwner,
     lease_until: rfc3339(attempt.leaseUntilMs),

@@ -14,6 +14,8 @@ const TABLES = {
   journal: ["payload_json"],
   attempts: ["input_json", "output_json", "error_json"],
   results: ["value_json"],
+  conversation_snapshots: ["stamps_json"],
+  conversation_parts: ["body"],
   frames: ["body_json"],
   agents: ["body_json"],
 };
