@@ -1,15 +1,19 @@
 // Copies stored spans to another collector. The queue is rows in the trace store, so it holds no
 // memory, outlives a restart, and loses an erased span in the same transaction as the store does.
 
+import { Buffer } from "node:buffer";
 import type { Engine } from "../engine/engine.ts";
 import { explain } from "../errors.ts";
-import { MiB } from "../limits.ts";
+import { KiB } from "../limits.ts";
+import { retryAfterMs } from "../retry_after.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { type StoredSpan, writeOtlp } from "./otlp/write.ts";
 import type { StoreKeeper } from "./store_keeper.ts";
 
 const MAX_REQUEST_SPANS = 256;
-const MAX_REQUEST_CHARS = MiB;
+/** Under the 1 MiB that nginx takes by default. */
+const MAX_REQUEST_BYTES = 1_000_000;
+const MAX_REPLY_BYTES = 64 * KiB;
 const REQUEST_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
@@ -22,6 +26,8 @@ export interface ForwardOptions {
   headers: [name: string, value: string][];
 }
 
+type Reply = Pick<Response, "ok" | "status" | "headers"> & { body: Uint8Array };
+
 export class Forwarder implements AsyncDisposable {
   readonly #keeper: StoreKeeper;
   readonly #engine: Pick<Engine, "clock" | "report">;
@@ -29,6 +35,8 @@ export class Forwarder implements AsyncDisposable {
   #working: Promise<void> | undefined;
   #request: AbortController | undefined;
   #cancelAlarm: (() => void) | undefined;
+  /** Halved whenever the collector finds a batch too large. */
+  #maxBytes = MAX_REQUEST_BYTES;
   #failures = 0;
   #isStopped = false;
 
@@ -57,11 +65,29 @@ export class Forwarder implements AsyncDisposable {
   }
 
   async #sendAll(): Promise<void> {
+    let waitMs = 0;
     try {
-      const { encode } = await import("./otlp/protobuf.ts");
-      for (let next; !this.#isStopped && (next = this.#keeper.read(oldestQueued));) {
+      const { encode, rejectionIn } = await import("./otlp/protobuf.ts");
+      const bodyOf = (spans: StoredSpan[]) => encode("Request", writeOtlp(spans));
+      const nextBatch = (store: TraceStore) =>
+        oldestQueued(store, this.#maxBytes, (span) => bodyOf([span]).length);
+      for (let next; !this.#isStopped && (next = this.#keeper.read(nextBatch));) {
         const { spans, id } = next;
-        await this.#post(encode("Request", writeOtlp(spans)), spans.length);
+        const body = bodyOf(spans);
+        const reply = await this.#post(body);
+        if (reply.status === 413 && spans.length > 1) {
+          this.#maxBytes = body.length / 2;
+          continue;
+        }
+        if (reply.ok) {
+          const rejection = rejectionIn(reply.body);
+          if (rejection) this.#report(`it rejected ${rejection}`);
+        } else if (REFUSED_FOR_GOOD.includes(reply.status)) {
+          this.#report(`it answered ${reply.status}, so ${spans.length} spans were left out`);
+        } else {
+          waitMs = retryAfterMs(reply.headers, this.#engine.clock.nowMs());
+          throw new Error(`it answered ${reply.status}`);
+        }
         this.#keeper.writeUnsynced(({ forwardQueue }) => forwardQueue.deleteThrough.run({ id }));
         this.#failures = 0;
       }
@@ -70,11 +96,12 @@ export class Forwarder implements AsyncDisposable {
       if (this.#isStopped) return;
       if (this.#failures === 0) this.#report(`${reasonFor(error)}. They are queued meanwhile`);
       this.#cancelAlarm = undefined;
-      this.#sendIn(Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS));
+      const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
+      this.#sendIn(Math.max(backoffMs, waitMs));
     }
   }
 
-  async #post(body: Uint8Array<ArrayBuffer>, count: number): Promise<void> {
+  async #post(body: Uint8Array<ArrayBuffer>): Promise<Reply> {
     const { clock } = this.#engine;
     const request = this.#request = new AbortController();
     const late = new Error(`no answer within ${REQUEST_TIMEOUT_MS / 1000} s`);
@@ -90,11 +117,8 @@ export class Forwarder implements AsyncDisposable {
         redirect: "manual",
         signal: request.signal,
       });
-      await response.body?.cancel();
-      if (response.ok) return;
-      const problem = `it answered ${response.status}`;
-      if (!REFUSED_FOR_GOOD.includes(response.status)) throw new Error(problem);
-      this.#report(`${problem}, so ${count} spans were left out`);
+      const { ok, status } = response;
+      return { ok, status, headers: response.headers, body: await startOf(response) };
     } finally {
       callOff();
     }
@@ -115,16 +139,29 @@ function reasonFor(error: unknown): string {
     );
 }
 
-/** With the id of the last one's place in the queue. */
-function oldestQueued(store: TraceStore): { spans: StoredSpan[]; id: number } | undefined {
+async function startOf({ body }: Response): Promise<Uint8Array> {
+  let start = Buffer.alloc(0);
+  for await (const chunk of body ?? []) {
+    start = Buffer.concat([start, chunk]);
+    if (start.length > MAX_REPLY_BYTES) break;
+  }
+  return start;
+}
+
+/** As many as fit in `maxBytes`, but at least one, with the last one's place in the queue. */
+function oldestQueued(
+  store: TraceStore,
+  maxBytes: number,
+  bytesOf: (span: StoredSpan) => number,
+): { spans: StoredSpan[]; id: number } | undefined {
   const spans: StoredSpan[] = [];
   let id: number | undefined;
-  let chars = 0;
+  let bytes = 0;
   for (const queued of store.forwardQueue.oldest.all({ limit: MAX_REQUEST_SPANS })) {
     const span = { ...store.spans.byId.one({ id: queued.span }), traceId: queued.traceId };
+    if ((bytes += bytesOf(span)) > maxBytes && spans.length > 0) break;
     spans.push(span);
     id = queued.id;
-    if ((chars += JSON.stringify(span).length) > MAX_REQUEST_CHARS) break;
   }
   return id === undefined ? undefined : { spans, id };
 }

@@ -6,6 +6,7 @@ import { createHmac } from "node:crypto";
 import type { Tx } from "../../core/engine/engine.ts";
 import { setTimer } from "../../core/engine/timers.ts";
 import { DAY_MS } from "../../core/limits.ts";
+import { retryAfterMs } from "../../core/retry_after.ts";
 import type { Notification } from "../../core/store/notifications.ts";
 import type { Daemon } from "../daemon.ts";
 import { messageFor } from "./message.ts";
@@ -17,6 +18,9 @@ const RETRY_DELAYS_MS = [1000, 5000, 30_000, 120_000, 600_000];
 /** These say that the message itself will never do. */
 const REFUSALS = [400, 413, 422];
 const TIMER = { kind: "notify", stepKey: "" } as const;
+
+/** The status is 0 if no reply came. */
+type Reply = { status: number; retryAfterMs: number };
 
 export interface NotifyOptions {
   url: string;
@@ -58,15 +62,15 @@ export function startNotifier(
       (next = store.notifications.oldest.get());
     ) {
       const message = next;
-      const status = await send(message);
+      const reply = await send(message);
       if (!stopped.signal.aborted) {
-        await engine.insist((tx) => settle(tx, message, status), stopped.signal);
+        await engine.insist((tx) => settle(tx, message, reply), stopped.signal);
       }
     }
   }
 
-  /** Gives the reply's status, or 0 if none came. The error would name the URL, which is a secret. */
-  async function send({ messageId, body }: Notification): Promise<number> {
+  /** Never throws: the error would name the URL, which is a secret. */
+  async function send({ messageId, body }: Notification): Promise<Reply> {
     const timestamp = String(Math.floor(clock.nowMs() / 1000));
     const headers = new Headers({
       "content-type": "application/json",
@@ -80,10 +84,13 @@ export function startNotifier(
     const reply = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" })
       .catch(() => undefined);
     await reply?.body?.cancel().catch(() => {});
-    return reply?.status ?? 0;
+    return reply
+      ? { status: reply.status, retryAfterMs: retryAfterMs(reply.headers, clock.nowMs()) }
+      : { status: 0, retryAfterMs: 0 };
   }
 
-  function settle(tx: Tx, message: Notification, status: number): void {
+  function settle(tx: Tx, message: Notification, reply: Reply): void {
+    const { status } = reply;
     const isSent = status >= 200 && status < 300;
     const isHopeless = REFUSALS.includes(status) || tx.nowMs - message.createdMs > GIVE_UP_AFTER_MS;
     if (!isSent && (isHopeless || message.tries === 0)) {
@@ -96,10 +103,8 @@ export function startNotifier(
     }
     if (isSent || isHopeless) return void store.notifications.deleteUpTo.run(message);
     store.notifications.countTry.run(message);
-    setTimer(tx, {
-      ...TIMER,
-      dueMs: tx.nowMs + RETRY_DELAYS_MS[Math.min(message.tries, RETRY_DELAYS_MS.length - 1)]!,
-    });
+    const backoffMs = RETRY_DELAYS_MS[Math.min(message.tries, RETRY_DELAYS_MS.length - 1)]!;
+    setTimer(tx, { ...TIMER, dueMs: tx.nowMs + Math.max(backoffMs, reply.retryAfterMs) });
   }
 
   const wake = () => void (sending = sending.then(sendAll).catch(engine.report));

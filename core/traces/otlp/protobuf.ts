@@ -37,6 +37,20 @@ export function decodeRequest(bytes: Uint8Array): unknown {
   }
 }
 
+/** What a collector's 200 says that it did not take, such as `2 spans: "too old"`. */
+export function rejectionIn(reply: Uint8Array): string | undefined {
+  const type = root.lookupType("Response");
+  try {
+    const { partialSuccess } = type.toObject(type.decode(reply), { longs: Number });
+    const { rejectedSpans = 0, errorMessage = "" } = partialSuccess ?? {};
+    if (rejectedSpans === 0) return undefined;
+    return `${rejectedSpans} spans: ${JSON.stringify(errorMessage.slice(0, 300))}`;
+  } catch {
+    // Many collectors answer with `{}` or `OK`, which rejects nothing.
+    return undefined;
+  }
+}
+
 export function encode(
   name: "Request" | "Response" | "Refusal",
   fields: object,
