@@ -6,6 +6,9 @@ export const MiB = 1024 * KiB;
 /** A tag's content, a print, or what a script writes to RAY_OUTPUT. */
 export const MAX_PAYLOAD_BYTES = 16 * MiB;
 
+/** What Claude Code takes, which is more than any model's context holds. */
+export const MAX_PROMPT_BYTES = 10 * MiB;
+
 /** A request's body, and so any one value of a step run. */
 export const MAX_BODY_BYTES = 32 * MiB;
 

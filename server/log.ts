@@ -60,7 +60,11 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
         agent_id: event.agent_id,
       });
     case "workflow_waiting":
-      return line("warn", "usage_limit", `met a usage limit that resets at ${event.reset_time}`);
+      return line(
+        "warn",
+        "usage_limit",
+        `met a usage limit${event.reset_time ? ` that resets at ${event.reset_time}` : ""}`,
+      );
     case "agent_ask_resumed":
       return line("info", "ask_closed", `is past ${event.ask_id}`, { ask_id: event.ask_id });
     case "agent_ask_started": {

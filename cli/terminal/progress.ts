@@ -40,12 +40,12 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
         "yellow",
         `  trying again (${event.retry_count} of ${event.max_retries}): ${event.error_message}`,
       );
-    case "workflow_waiting":
-      return paint(
-        "yellow",
-        `Usage limit reached. It resets at ${new Date(event.reset_time).toLocaleString()}; ` +
-          `going on in ${elapsed(event.wait_seconds * 1000)}`,
-      );
+    case "workflow_waiting": {
+      const reset = event.reset_time &&
+        `. It resets at ${new Date(event.reset_time).toLocaleString()}`;
+      const wait = elapsed(event.wait_seconds * 1000);
+      return paint("yellow", `Usage limit reached${reset ?? ""}; trying again in ${wait}`);
+    }
     case "progress_message":
       return quiet ? undefined : `  ${plain(event.message).trim().replaceAll("\n", "\n    ")}`;
     case "tool_invocation":

@@ -9,6 +9,10 @@ export interface Backend {
 
 export interface Turn extends StepContext {
   prompt: string;
+  /** The stretches of the prompt that its author did not write, in order. They must stay text. */
+  substituted?: { from: number; to: number }[];
+  /** Whether a reply says where the agent goes next. */
+  holdsTag?(reply: string): boolean;
   history: History;
   /** Unset leaves the choice to the backend. */
   model?: string;
@@ -67,7 +71,8 @@ export type TurnResult = TurnOutcome & {
 export type TurnOutcome =
   | { kind: "answered"; text: string }
   | { kind: "out_of_budget" }
-  | { kind: "usage_limit"; resetsAtMs: number; message: string }
+  /** With no `modelKey` it holds every model of the account. Not every limit says when it resets. */
+  | { kind: "usage_limit"; resetsAtMs?: number; modelKey?: string; message: string }
   | { kind: "timed_out" }
   | { kind: "stopped" }
   /** `message` names the cause and the fix. A `permanent` failure cannot heal by itself. */

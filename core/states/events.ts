@@ -29,7 +29,8 @@ type Payloads = {
   workflow_paused: Totals & { paused_agent_count: number };
   workflow_waiting: Totals & {
     paused_agent_count: number;
-    reset_time: string;
+    /** Unset if the provider did not say. */
+    reset_time?: string;
     wait_seconds: number;
   };
   workflow_resuming: OfRun;

@@ -2,7 +2,13 @@ import { BoundedCache } from "../bounded_cache.ts";
 import { sha256 } from "../hash.ts";
 import { MiB } from "../limits.ts";
 import type { Store } from "../store/store.ts";
-import { type Scope, stateOf, type StateOptions, statesCalled } from "./scopes/scope.ts";
+import {
+  type Scope,
+  type State,
+  stateOf,
+  type StateOptions,
+  statesCalled,
+} from "./scopes/scope.ts";
 
 const MAX_CACHED_CHARS = 16 * MiB;
 
@@ -34,14 +40,22 @@ export function pinnedScope(store: Store, runId: string, location: string): Scop
   return pin && scopeByHash(store, pin.hash);
 }
 
+export function stateAt(
+  store: Store,
+  runId: string,
+  place: { scope: string; state: string },
+): State | undefined {
+  const scope = pinnedScope(store, runId, place.scope);
+  const [name = ""] = scope ? statesCalled(scope, place.state) : [];
+  return scope && stateOf(scope, name);
+}
+
 export function optionsAt(
   store: Store,
   runId: string,
   place: { scope: string; state: string },
 ): StateOptions {
-  const scope = pinnedScope(store, runId, place.scope);
-  const [name = ""] = scope ? statesCalled(scope, place.state) : [];
-  return (scope && stateOf(scope, name)) ?? {};
+  return stateAt(store, runId, place) ?? {};
 }
 
 export function backendAt(store: Store, runId: string, place: { scope: string }): string {

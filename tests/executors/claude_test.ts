@@ -134,7 +134,7 @@ Deno.test("the budget cuts a turn short, but takes no finished answer away", asy
     .toMatchObject({ kind: "answered", text: "42", costUsd: costOf(1) });
 });
 
-Deno.test("background work is waited for, and the last result is the answer", async () => {
+Deno.test("background work is waited for, while the answer holds no tag", async () => {
   await using claude = await openClaude((request) => {
     if (request.lastUserText.includes("task-notification")) return "Built.";
     if (request.followsToolCall) return "Waiting.";
@@ -146,7 +146,11 @@ Deno.test("background work is waited for, and the last result is the answer", as
   claude.shop.clock.advance(3_600_000);
   await Deno.writeTextFile(claude.shop.path("go"), "");
 
-  expect(await result).toMatchObject({ kind: "answered", text: "Built.", costUsd: costOf(3) });
+  expect(await result).toMatchObject({
+    kind: "answered",
+    text: "Waiting.\n\nBuilt.",
+    costUsd: costOf(3),
+  });
 });
 
 Deno.test("a subagent is paid for, but its words are not the turn's", async () => {
@@ -157,7 +161,10 @@ Deno.test("a subagent is paid for, but its words are not the turn's", async () =
   });
   const result = await claude.turn("delegate");
 
-  expect(result).toMatchObject({ text: "Done.", costUsd: costOf(claude.model.requests.length) });
+  expect(result).toMatchObject({
+    text: expect.stringMatching(/^(Done\.\s*)+$/),
+    costUsd: costOf(claude.model.requests.length),
+  });
   expect(JSON.stringify(claude.eventsOf("message"))).toContain("secret");
   expect(claude.eventsOf("text").map(({ text }) => text).join("")).not.toContain("secret");
 });

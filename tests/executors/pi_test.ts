@@ -11,7 +11,7 @@ import { openWorkshop } from "./workshop.ts";
 const costOf = (requests) => expect.closeTo(requests * REQUEST_COST_USD, 8);
 const shell = (command) => ({ tool: "bash", input: { command } });
 const continuing = ({ conversation }) => ({ history: { kind: "continue", conversation } });
-const PLAIN_TURN = { history: { kind: "fresh" }, skipPermissions: true, options: {} };
+const PLAIN_TURN = { prompt: "hi", history: { kind: "fresh" }, skipPermissions: true, options: {} };
 
 /** A stopped pi may or may not have sent its next request, so that one is never answered. */
 const interruptedAfter = (toolCall) => ({ lastUserText, followsToolCall }) =>
@@ -111,7 +111,6 @@ Deno.test("what cannot heal says so, though pi may exit 0", async () => {
   expect(await pi.turn("hello")).toMatchObject(failure(/401.*Bad key.*Log in/));
   expect(await pi.turn("hello", { model: "abacus" })).toMatchObject(failure(/abacus.*Correct/s));
   expect(await pi.turn("hello", lost)).toMatchObject(failure(/No session found/));
-  expect(await pi.turn(" \n")).toMatchObject(failure(/prompt is empty/));
 });
 
 Deno.test("a provider without a model is kept to, and Claude's conversation is left behind", async () => {

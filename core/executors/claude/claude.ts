@@ -14,11 +14,11 @@ export function createClaudeBackend(clock: Clock): Backend {
         slot.release();
         return { kind: "out_of_budget", costUsd: 0 };
       }
-      const transcript = new Transcript(turn.history);
+      const transcript = new Transcript(turn);
       // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
       const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
       const { end, complaint } = await followCli(clock, slot, spec, transcript, observer);
-      const outcome = decideOutcome(transcript.conclusion, end, complaint);
+      const outcome = decideOutcome(transcript.ending, end, complaint);
       return { ...outcome, ...transcript.meter.reading() };
     },
   };

@@ -1,7 +1,7 @@
 import type { History, Turn } from "../backend.ts";
 import type { ProcessSpec } from "../process.ts";
-
-const DEFAULT_MODEL = "sonnet";
+import { DEFAULT_MODEL } from "./models.ts";
+import { promptInput } from "./prompt.ts";
 
 /** What a Claude Code that started `ray` left behind, which would tie the new one to it. */
 const NESTING_VARIABLES = [
@@ -16,6 +16,7 @@ const NESTING_VARIABLES = [
 export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "stdin"> {
   // This variable would win over --effort.
   const dropped = [...NESTING_VARIABLES, ...(turn.effort ? ["CLAUDE_CODE_EFFORT_LEVEL"] : [])];
+  const { flags: inputFlags, stdin } = promptInput(turn);
   return {
     argv: [
       "claude",
@@ -23,6 +24,8 @@ export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "s
       ...flag("--output-format", "stream-json"),
       "--verbose",
       "--include-partial-messages",
+      "--include-hook-events",
+      ...inputFlags,
       ...flag("--model", turn.model || DEFAULT_MODEL),
       ...flag("--effort", turn.effort),
       ...turn.skipPermissions
@@ -32,8 +35,7 @@ export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "s
       ...historyFlags(turn.history),
     ],
     env: { ...turn.env, ...Object.fromEntries(dropped.map((name) => [name, undefined])) },
-    // The CLI would take a slash at the very start for one of its own commands.
-    stdin: turn.prompt.startsWith("/") ? `\n${turn.prompt}` : turn.prompt,
+    stdin,
   };
 }
 

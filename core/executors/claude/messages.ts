@@ -16,7 +16,9 @@ const SystemMessage = z.object({
   subtype: text,
   session_id: text,
   model: text,
-  tasks: lenient(z.array(z.unknown())),
+  tasks: lenient(z.array(z.object({ task_type: text }))),
+  /** What a hook printed. */
+  stdout: text,
   attempt: amount,
   max_retries: amount,
   error: text,
@@ -29,7 +31,7 @@ const StreamMessage = z.object({
   event: z.object({
     type: z.string(),
     message: lenient(z.object({ id: text, usage: lenient(Usage) })),
-    delta: lenient(z.object({ text })),
+    delta: lenient(z.object({ text, stop_reason: text })),
     usage: lenient(Usage),
   }),
 });
@@ -43,6 +45,7 @@ const AssistantMessage = z.object({
   message: z.object({
     id: text,
     usage: lenient(Usage),
+    stop_reason: text,
     content: z.array(
       z.object({ type: text, text, id: text, name: text, input: z.unknown().optional() }),
     ),
@@ -64,7 +67,12 @@ export type UserMessage = z.infer<typeof UserMessage>;
 
 const RateLimitMessage = z.object({
   type: z.literal("rate_limit_event"),
-  rate_limit_info: z.object({ status: text, resetsAt: amount }),
+  rate_limit_info: z.object({
+    status: text,
+    resetsAt: amount,
+    rateLimitType: text,
+    isUsingOverage: lenient(z.boolean()),
+  }),
 });
 
 const ModelUsage = z.object({
@@ -83,6 +91,12 @@ const ResultMessage = z.object({
   errors: lenient(z.array(z.string())),
   stop_reason: text,
   terminal_reason: text,
+  num_turns: amount,
+  /** Set when the prompt never reached the model. */
+  prompt_ending: z.unknown().optional(),
+  origin: lenient(z.object({ kind: text })),
+  api_error: text,
+  api_error_status: amount,
   session_id: text,
   total_cost_usd: amount,
   usage: lenient(Usage),

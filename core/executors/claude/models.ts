@@ -1,3 +1,5 @@
+export const DEFAULT_MODEL = "sonnet";
+
 export const MODEL_ALIASES: readonly string[] = [
   "sonnet",
   "opus",
@@ -10,4 +12,24 @@ export const MODEL_ALIASES: readonly string[] = [
 /** A guess from the name, since only the API knows its models. */
 export function isClaudeModel(name: string): boolean {
   return MODEL_ALIASES.includes(name) || name.includes("claude");
+}
+
+const FAMILY = /opus|sonnet|haiku|fable/;
+const LIMITS_OF_THE_ACCOUNT = ["five_hour", "seven_day", "overage"];
+
+/** Usage limits go by family, whether a model is named by its alias or in full. */
+export function claudeModelKey(model: string | undefined): string {
+  // `opusplan` is Opus only in plan mode, which a turn does not start in.
+  const name = model === "opusplan" ? "sonnet" : model || DEFAULT_MODEL;
+  return FAMILY.exec(name)?.[0] ?? name;
+}
+
+/** The family that a limit holds, or nothing for all. A limit that we do not know holds `model`. */
+export function modelKeyOfLimit(
+  limitType: string | undefined,
+  model: string | undefined,
+): string | undefined {
+  if (limitType === undefined || LIMITS_OF_THE_ACCOUNT.includes(limitType)) return undefined;
+  if (limitType === "seven_day_overage_included") return "fable";
+  return FAMILY.exec(limitType)?.[0] ?? claudeModelKey(model);
 }

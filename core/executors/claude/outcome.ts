@@ -1,7 +1,7 @@
-import { failureOf, type KnownFailure } from "../agents/failure.ts";
+import { failureOf, type KnownFailure, unfinishedTurn } from "../agents/failure.ts";
 import type { TurnOutcome } from "../backend.ts";
 import type { ProcessEnd } from "../process.ts";
-import type { Conclusion } from "./transcript.ts";
+import type { Conclusion, Ending } from "./transcript.ts";
 
 const KNOWN_FAILURES: KnownFailure[] = [
   {
@@ -30,8 +30,8 @@ const KNOWN_FAILURES: KnownFailure[] = [
     permanent: true,
   },
   {
-    sign: /Input contained only whitespace|Input must be provided/,
-    fix: "The state's prompt is empty: give it some text",
+    sign: /stdin input exceeds/,
+    fix: "Shorten the prompt or its input",
     permanent: true,
   },
   {
@@ -48,13 +48,15 @@ const KNOWN_FAILURES: KnownFailure[] = [
 
 /** `complaint` explains an exit that came with no result. */
 export function decideOutcome(
-  conclusion: Conclusion | undefined,
+  { conclusion, answer, isSettled, unfinished, aborted }: Ending,
   end: ProcessEnd,
   complaint: string,
 ): TurnOutcome {
   // What was concluded is paid for, and stands however the process ended. But a stop that cut
   // background work short leaves the turn to be taken again.
-  const outcome = conclusion && readConclusion(conclusion, complaint);
+  if (isSettled) return { kind: "answered", text: answer };
+  if (unfinished !== undefined) return unfinishedTurn("Claude Code", unfinished);
+  const outcome = conclusion && readConclusion(conclusion, answer, complaint);
   if (end.kind === "stopped") {
     return outcome?.kind === "answered" && !conclusion?.provisional ? outcome : end;
   }
@@ -63,23 +65,26 @@ export function decideOutcome(
   if (end.kind === "not_started") {
     return { kind: "failed", message: `Cannot start Claude Code. ${end.reason}`, permanent: true };
   }
+  if (aborted || end.code === 0) {
+    const why = aborted ? `it was interrupted (${aborted})` : complaint;
+    return unfinishedTurn("Claude Code", why || "it exited with no answer from the model");
+  }
   const exit = `it exited with status ${end.code} and no result`;
   return failure(complaint ? `${exit}: ${complaint}` : exit);
 }
 
-function readConclusion(conclusion: Conclusion, complaint: string): TurnOutcome {
-  const { result, closingText, errorCode, limitResetsAtMs, provisional } = conclusion;
+function readConclusion(conclusion: Conclusion, text: string, complaint: string): TurnOutcome {
+  const { result, errorCode, limit, provisional } = conclusion;
   if (result.subtype === "error_max_budget_usd") {
     // The budget is checked after each request, the one that finishes the answer too.
-    const finished = result.stop_reason === "end_turn" && closingText && !provisional;
-    return finished ? { kind: "answered", text: closingText } : { kind: "out_of_budget" };
+    const finished = result.stop_reason === "end_turn" && text && !provisional;
+    return finished ? { kind: "answered", text } : { kind: "out_of_budget" };
   }
-  if (!result.is_error) return { kind: "answered", text: result.result ?? "" };
+  if (!result.is_error) return { kind: "answered", text };
 
   const cause = result.result || result.errors?.join("; ") || complaint || result.subtype ||
     "it gave no reason";
-  if (limitResetsAtMs === undefined) return failure(cause, errorCode);
-  return { kind: "usage_limit", resetsAtMs: limitResetsAtMs, message: cause };
+  return limit ? { kind: "usage_limit", ...limit, message: cause } : failure(cause, errorCode);
 }
 
 function failure(cause: string, errorCode = ""): TurnOutcome {

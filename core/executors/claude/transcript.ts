@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../json.ts";
+import { Answer } from "../agents/answer.ts";
 import { toolDetail } from "../agents/tool_detail.ts";
-import type { History, TurnEvent } from "../backend.ts";
+import type { Turn, TurnEvent } from "../backend.ts";
 import {
   type AssistantMessage,
   ClaudeMessage,
@@ -11,42 +12,74 @@ import {
   type UserMessage,
 } from "./messages.ts";
 import { Meter } from "./meter.ts";
+import { modelKeyOfLimit } from "./models.ts";
+import { isEndOfReply, isNoticeOnly, stopReasonOfHook, whyUnfinished } from "./unfinished.ts";
+
+/** What the turn's outcome depends on. */
+export interface Ending {
+  /** Unset again when finished background work wakes the model. */
+  conclusion?: Conclusion;
+  answer: string;
+  /** The answer holds a tag, and neither a sub-agent nor a tool call has put it in doubt. */
+  isSettled: boolean;
+  /** Why the CLI stopped the model. No later reply to a background task makes up for that. */
+  unfinished?: string;
+  /** How a signal ended the turn. */
+  aborted?: string;
+}
 
 /** A `result`, with what the messages before it add to it. */
 export interface Conclusion {
   result: ResultMessage;
-  /** The model's last text, unless it went on to call a tool. */
-  closingText?: string;
   errorCode?: string;
-  limitResetsAtMs?: number;
+  limit?: { resetsAtMs: number; modelKey?: string };
   /** Background work was running, so the model may have meant to say more. */
   provisional: boolean;
 }
 
+const CUT_BY_TOKEN_LIMIT: readonly unknown[] = ["max_tokens", "model_context_window_exceeded"];
+
 /** Turns the CLI's messages into events, and keeps what the turn's outcome depends on. */
 export class Transcript {
   readonly meter: Meter;
-  /** Unset again when finished background work wakes the model. */
-  conclusion: Conclusion | undefined;
 
-  #clues: Omit<Conclusion, "result" | "provisional"> = {};
-  #backgroundTasks = 0;
+  readonly #answer: Answer;
+  readonly #model: string | undefined;
+  readonly #ending: Omit<Ending, "answer"> = { isSettled: false };
+  #lastConclusion: Conclusion | undefined;
+  #errorCode: string | undefined;
+  #limit: Conclusion["limit"];
+  #hookReason: string | undefined;
+  #background = { shells: 0, agents: 0 };
   #request: { id?: string; textWasStreamed: boolean } | undefined;
+  /** Why the latest message ended. A stream that broke never says. */
+  #stopReason: string | undefined;
   readonly #isNewConversation: boolean;
 
-  constructor(history: History) {
-    this.meter = new Meter(history);
-    this.#isNewConversation = history.kind !== "continue";
+  constructor(turn: Turn) {
+    this.meter = new Meter(turn.history);
+    this.#answer = new Answer(turn);
+    this.#model = turn.model;
+    this.#isNewConversation = turn.history.kind !== "continue";
   }
 
-  /** Whether the CLI has nothing left to do but exit. */
+  get ending(): Ending {
+    return { ...this.#ending, answer: this.#answer.text };
+  }
+
+  /** Whether the CLI has nothing left to do but exit, or to wait for shells that nobody needs. */
   get isComplete(): boolean {
-    return this.conclusion !== undefined && this.#backgroundTasks === 0;
+    const { conclusion, isSettled, unfinished } = this.#ending;
+    const { shells, agents } = this.#background;
+    if (unfinished !== undefined || (isSettled && shells > 0)) return true;
+    if (!conclusion || agents > 0) return false;
+    return shells === 0 || conclusion.result.is_error === true;
   }
 
   read(message: JsonObject): TurnEvent[] {
     const events = this.#interpret(message);
-    return message.type === "stream_event" ? events : [{ kind: "message", message }, ...events];
+    const isPassedOn = message.type !== "stream_event" && !("hook_id" in message);
+    return isPassedOn ? [{ kind: "message", message }, ...events] : events;
   }
 
   #interpret(raw: JsonObject): TurnEvent[] {
@@ -61,9 +94,10 @@ export class Transcript {
       case "user":
         return toolResults(message);
       case "rate_limit_event": {
-        const { status, resetsAt } = message.rate_limit_info;
-        this.#clues.limitResetsAtMs = status === "rejected" && resetsAt
-          ? resetsAt * 1000
+        const { status, resetsAt, rateLimitType, isUsingOverage } = message.rate_limit_info;
+        // On extra usage the plan's limit reads as rejected, and requests are served all the same.
+        this.#limit = status === "rejected" && resetsAt && !isUsingOverage
+          ? { resetsAtMs: resetsAt * 1000, modelKey: modelKeyOfLimit(rateLimitType, this.#model) }
           : undefined;
         return [];
       }
@@ -73,27 +107,53 @@ export class Transcript {
           this.meter.conversationId = message.session_id ?? this.meter.conversationId;
         }
         this.meter.addResult(message);
-        // Our own stop brought this one, and it says only what was spent.
-        if (message.terminal_reason?.startsWith("aborted")) return [];
-        this.conclusion = {
-          ...this.#clues,
-          result: message,
-          provisional: this.#backgroundTasks > 0,
-        };
+        this.#conclude(message);
         return [];
       default:
         return [];
     }
   }
 
+  #conclude(result: ResultMessage): void {
+    const ending = this.#ending;
+    if (result.terminal_reason?.startsWith("aborted")) {
+      ending.aborted = result.terminal_reason;
+      return;
+    }
+    if (isNoticeOnly(result)) {
+      ending.conclusion = this.#lastConclusion;
+      return;
+    }
+    const { shells, agents } = this.#background;
+    const unfinished = whyUnfinished(result, this.#hookReason);
+    ending.unfinished ??= unfinished;
+    if (isEndOfReply(this.#stopReason)) this.#answer.finishReply();
+    if (!result.is_error && ending.unfinished === undefined) {
+      this.#answer.finishWith(result.result ?? "");
+      // While a sub-agent runs the CLI holds results back, so a later request may have failed.
+      ending.isSettled = this.#answer.holdsTag && agents === 0 && this.#errorCode === undefined;
+    }
+    const isLimited = this.#errorCode === "rate_limit" || result.api_error_status === 429;
+    ending.conclusion = this.#lastConclusion = {
+      result,
+      errorCode: this.#errorCode,
+      limit: isLimited ? this.#limit : undefined,
+      provisional: agents > 0 || (shells > 0 && !this.#answer.holdsTag),
+    };
+  }
+
   #readSystem(message: SystemMessage): TurnEvent[] {
     if (message.subtype === "init") {
       this.meter.conversationId = message.session_id;
       this.meter.model = message.model;
-      this.conclusion = undefined;
-      this.#clues = {};
+      this.#ending.conclusion = undefined;
+      this.#errorCode = undefined;
     } else if (message.subtype === "background_tasks_changed") {
-      this.#backgroundTasks = message.tasks?.length ?? 0;
+      const { tasks = [] } = message;
+      const shells = tasks.filter(({ task_type }) => task_type === "local_bash").length;
+      this.#background = { shells, agents: tasks.length - shells };
+    } else if (message.subtype === "hook_response") {
+      this.#hookReason = stopReasonOfHook(message.stdout) ?? this.#hookReason;
     } else if (message.subtype === "api_retry") {
       const { error = "unknown cause", attempt = "?", max_retries = "?" } = message;
       const text = `The API request failed (${error}); retry ${attempt} of ${max_retries}`;
@@ -106,6 +166,7 @@ export class Transcript {
     if (event.type === "message_start") {
       return this.#beginRequest(event.message?.id, event.message?.usage);
     }
+    this.#stopReason = event.delta?.stop_reason ?? this.#stopReason;
     if (event.usage) this.meter.correctRequest(event.usage);
     if (!event.delta?.text) return [];
     this.#request = { ...this.#request, textWasStreamed: true };
@@ -114,19 +175,23 @@ export class Transcript {
 
   #readAssistant(assistant: AssistantMessage): TurnEvent[] {
     if (assistant.error) {
-      this.#clues.errorCode = assistant.error;
+      this.#errorCode = assistant.error;
       return [];
     }
-    const { id, usage, content } = assistant.message;
+    const { id, usage, content, stop_reason } = assistant.message;
     // A message has not been streamed if partial messages are off, or if its stream broke.
     const wasStreamed = this.#request?.id === undefined || id === undefined
       ? this.#request?.textWasStreamed
       : this.#request.id === id;
     const events = wasStreamed ? [] : this.#beginRequest(id, usage);
+    this.#stopReason = stop_reason ?? this.#stopReason;
     for (const { type, text } of content) {
-      if (type === "tool_use") this.#clues.closingText = undefined;
+      if (type === "tool_use") {
+        this.#answer.discardDraft();
+        this.#ending.isSettled = false;
+      }
       if (type !== "text" || !text) continue;
-      this.#clues.closingText = text;
+      this.#answer.write(text);
       if (!this.#request?.textWasStreamed) events.push({ kind: "text", text });
       events.push({ kind: "progress", text });
     }
@@ -137,8 +202,11 @@ export class Transcript {
     const opensConversation = this.#isNewConversation && !this.meter.hasRequests;
     this.meter.beginRequest(usage);
     this.#request = { id, textWasStreamed: false };
-    this.conclusion = undefined;
-    this.#clues = {};
+    this.#ending.conclusion = undefined;
+    this.#errorCode = undefined;
+    if (isEndOfReply(this.#stopReason)) this.#answer.finishReply();
+    else if (!CUT_BY_TOKEN_LIMIT.includes(this.#stopReason)) this.#answer.discardDraft();
+    this.#stopReason = undefined;
     const conversation = opensConversation && this.meter.conversation();
     return conversation ? [{ kind: "spending", conversation }] : [];
   }

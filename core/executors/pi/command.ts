@@ -32,8 +32,17 @@ export function piCommand(turn: Turn): Pick<ProcessSpec, "argv" | "stdin"> {
       ...flag("--session-dir", options.session_dir),
       ...historyFlags(turn),
     ],
-    stdin: turn.prompt,
+    stdin: opensWithSubstitutedSlash(turn) ? `\u200b\n${turn.prompt}` : turn.prompt,
   };
+}
+
+/**
+ * pi takes a slash at the start for a command, a skill or a template, which only the author may
+ * name. It trims the prompt first, so what goes in front is a zero-width space.
+ */
+function opensWithSubstitutedSlash({ prompt, substituted = [] }: Turn): boolean {
+  const at = prompt.search(/\S/);
+  return prompt[at] === "/" && substituted.some(({ from, to }) => from <= at && at < to);
 }
 
 function flag(name: string, value: string | undefined): string[] {

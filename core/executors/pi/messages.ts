@@ -20,6 +20,8 @@ const Reply = z.object({
   content: Content,
   model: text,
   stopReason: text,
+  /** The provider's own word. */
+  rawStopReason: text,
   errorMessage: text,
   usage: lenient(Usage),
 });

@@ -1,7 +1,9 @@
-import { failureOf, type KnownFailure } from "../agents/failure.ts";
+import { failureOf, type KnownFailure, unfinishedTurn } from "../agents/failure.ts";
 import type { CliEnd } from "../agents/follow_cli.ts";
-import type { TurnOutcome } from "../backend.ts";
-import { type Reply, textsOf } from "./messages.ts";
+import type { Turn, TurnOutcome } from "../backend.ts";
+import type { Reply } from "./messages.ts";
+import type { Transcript } from "./transcript.ts";
+import { usageLimitIn } from "./usage_limit.ts";
 
 const KNOWN_FAILURES: KnownFailure[] = [
   {
@@ -43,19 +45,45 @@ const KNOWN_FAILURES: KnownFailure[] = [
 ];
 
 /** pi exits 0 after most failures, so its last reply decides and its status only explains. */
-export function decideOutcome(reply: Reply | undefined, { end, complaint }: CliEnd): TurnOutcome {
-  // An answer is paid for, and stands however the process ended. A tool may end the turn too.
-  const isAnswer = reply?.stopReason === "stop" || reply?.stopReason === "length" ||
-    (reply?.stopReason === "toolUse" && end.kind === "exited" && end.code === 0);
-  if (isAnswer) return { kind: "answered", text: textsOf(reply.content).join("") };
+export function decideOutcome(
+  { lastReply: reply, answer }: Transcript,
+  { end, complaint }: CliEnd,
+  turn: Turn,
+  nowMs: number,
+): TurnOutcome {
+  const unfinished = reply && whyUnfinished(reply);
+  // An answer is paid for, and stands however the process ended.
+  if (reply?.stopReason === "stop" && !unfinished) return { kind: "answered", text: answer.text };
   if (end.kind === "stopped") return end;
-  if (reply?.stopReason === "error") return failure(reply.errorMessage || "it gave no reason");
+  // When pi is ended for its silence, it calls the request aborted.
+  if (unfinished && (end.kind === "exited" || reply.stopReason !== "aborted")) {
+    return unfinishedTurn("pi", unfinished);
+  }
+  if (reply?.stopReason === "error") {
+    const cause = reply.errorMessage || "it gave no reason";
+    const isKnown = KNOWN_FAILURES.some(({ sign }) => sign.test(cause));
+    return (!isKnown && usageLimitIn(cause, turn, nowMs)) || failure(cause);
+  }
   if (end.kind === "timed_out") return end;
   if (end.kind === "not_started") {
     return { kind: "failed", message: `Cannot start pi. ${end.reason}`, permanent: true };
   }
+  if (end.code === 0 && !KNOWN_FAILURES.some(({ sign }) => sign.test(complaint))) {
+    const why = reply
+      ? "a tool or an extension ended it before the model answered"
+      : "the model gave no answer, as when an extension or a command takes the prompt";
+    return unfinishedTurn("pi", complaint ? `${why}: ${complaint}` : why);
+  }
   const exit = `it exited with status ${end.code} and no answer`;
   return failure(complaint ? `${exit}: ${complaint}` : exit);
+}
+
+function whyUnfinished({ stopReason, rawStopReason, errorMessage }: Reply): string | undefined {
+  if (stopReason === "length") return "the model reached its limit of output tokens (length)";
+  if (stopReason === "aborted") return `it was aborted (${errorMessage || "no reason given"})`;
+  if (rawStopReason === "pause_turn") return "the model stopped on pause_turn";
+  const isRefusal = /^(refusal|sensitive|content_filter|safety)$/i.test(rawStopReason ?? "");
+  return isRefusal ? errorMessage || rawStopReason : undefined;
 }
 
 function failure(cause: string): TurnOutcome {

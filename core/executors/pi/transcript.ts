@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../json.ts";
+import { Answer } from "../agents/answer.ts";
 import { toolDetail } from "../agents/tool_detail.ts";
 import type { Turn, TurnEvent } from "../backend.ts";
 import { PiMessage, type Reply, textsOf, type Usage } from "./messages.ts";
@@ -14,6 +15,7 @@ export class Transcript {
   readonly meter: Meter;
   /** The model's last message, unless another request has begun since. */
   lastReply: Reply | undefined;
+  readonly answer: Answer;
   isComplete = false;
 
   readonly #maxCostUsd: number;
@@ -24,6 +26,7 @@ export class Transcript {
 
   constructor(turn: Turn) {
     this.meter = new Meter(turn);
+    this.answer = new Answer(turn);
     this.#maxCostUsd = turn.maxCostUsd ?? Infinity;
   }
 
@@ -55,6 +58,7 @@ export class Transcript {
       case "message_end":
         return this.#readReply(message.message);
       case "tool_execution_start":
+        this.answer.discardDraft();
         return [{
           kind: "tool_call",
           id: message.toolCallId,
@@ -80,6 +84,8 @@ export class Transcript {
         return [notice(`Retry ${attempt} of ${maxAttempts} of the API request: ${errorMessage}`)];
       }
       case "compaction_end":
+        // After making room, pi asks again for a reply that was cut off.
+        this.answer.discardDraft();
         return message.result?.usage ? this.#charge(message.result.usage) : [];
       case "agent_settled":
         this.isComplete = true;
@@ -94,6 +100,9 @@ export class Transcript {
     const unstreamed = this.#textWasStreamed ? [] : texts;
     this.#textWasStreamed = false;
     this.lastReply = reply;
+    this.answer.write(texts.join(""));
+    if (reply.stopReason === "stop") this.answer.finishReply();
+    else if (reply.stopReason !== "length") this.answer.discardDraft();
     this.meter.model = reply.model ?? this.meter.model;
     return [
       ...this.#charge(reply.usage),

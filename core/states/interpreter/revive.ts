@@ -5,8 +5,8 @@ import { outcomeUnknown, type Reopening } from "../../engine/form.ts";
 import { type Agent, agentIdOf, loadAgents, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import { loadSettings } from "../settings.ts";
-import { forgetUsageLimits } from "../usage_limits.ts";
-import { apply, situationOf } from "./apply.ts";
+import { forgetUsageLimits, usageLimitSleepers } from "../usage_limits.ts";
+import { apply, queueState, situationOf } from "./apply.ts";
 import { openAsk } from "./ask.ts";
 import type { Change } from "./change.ts";
 import { inDoubt } from "./doubt.ts";
@@ -21,6 +21,7 @@ export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void 
   const stillWaiting = new Set(
     [...tx.store.waits.ofRun.all({ runId }), ...backOffs].map(({ stepKey }) => agentIdOf(stepKey)),
   );
+  const sleepers = new Set(usageLimitSleepers(tx.store, runId));
   for (const agent of loadAgents(tx.store, runId)) {
     const step = { runId, stepKey: stepKeyOf(agent) };
     if (
@@ -28,7 +29,9 @@ export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void 
       tx.store.attempts.liveOfStep.get(step)
     ) continue;
     tx.store.timers.deleteOfStep.run(step);
-    apply(tx, runId, revived(tx, runId, agent, reopening));
+    // A sleeper has not failed, so it goes on just as if its timer had fired.
+    if (sleepers.has(agent.id)) queueState(tx, runId, agent);
+    else apply(tx, runId, revived(tx, runId, agent, reopening));
   }
   settle(tx, runId);
 }

@@ -5,12 +5,12 @@ import { retryDelayMs } from "../../engine/retry.ts";
 import { type Agent, isAtScript, type Progress } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";
 import type { StateOptions } from "../scopes/scope.ts";
+import { nextTryMs, type UsageLimit } from "../usage_limits.ts";
 import { type Change, type Effect, errorEvent, fatal, pause, type Situation } from "./change.ts";
 import { inDoubt, reachOf } from "./doubt.ts";
 
 const RETRY_DELAYS_MS = [1000, 4000];
 const MAX_REMINDERS = 2;
-export const USAGE_LIMIT_MARGIN_MS = 5 * 60_000;
 
 /** `message` names the cause and the fix, but not the state. */
 export type Setback =
@@ -21,7 +21,7 @@ export type Setback =
     | { kind: "bad_output"; mayRemind: boolean }
     | { kind: "turn_failed"; reason: PauseReason }
     | { kind: "blocked"; reason: PauseReason }
-    | { kind: "usage_limit"; resetsAtMs: number }
+    | ({ kind: "usage_limit" } & UsageLimit)
     | { kind: "cut_short" }
     | { kind: "interrupted" }
   );
@@ -50,7 +50,7 @@ export function recoverFrom(
     case "blocked":
       return pause(agent, setback.reason, message);
     case "usage_limit":
-      return waitForReset(agent, setback.resetsAtMs, message, situation);
+      return waitForReset(agent, setback, message, situation);
     case "cut_short":
       return again(agent, { cutShort: true }, []);
     case "interrupted":
@@ -103,27 +103,23 @@ function retry(
 
 function waitForReset(
   agent: Agent,
-  resetsAtMs: number,
+  limit: UsageLimit,
   message: string,
   { run, settings, nowMs }: Situation,
 ): Change {
+  const resetTime = rfc3339(limit.resetsAtMs);
   if (!settings.waitForUsageLimit) {
-    return pause(
-      agent,
-      "usage limit",
-      `usage limit: ${message}. Resume after ${rfc3339(resetsAtMs)}`,
-    );
+    const when = resetTime ? `after ${resetTime}` : "later";
+    return pause(agent, "usage limit", `usage limit: ${message}. Resume ${when}`);
   }
   const limitWaits = agent.progress?.limitWaits ?? 0;
-  // A reset time that has already passed must not turn into a busy loop.
-  const leastMs = Math.min(1000 * 2 ** limitWaits, USAGE_LIMIT_MARGIN_MS);
-  const dueMs = Math.max(resetsAtMs + USAGE_LIMIT_MARGIN_MS, nowMs + leastMs);
+  const dueMs = nextTryMs(limit, limitWaits, nowMs);
   const event: StateEvent = {
     kind: "workflow_waiting",
     workflow_id: run.id,
     total_cost_usd: run.costUsd,
     paused_agent_count: 1,
-    reset_time: rfc3339(resetsAtMs),
+    reset_time: resetTime,
     wait_seconds: (dueMs - nowMs) / 1000,
   };
   const timer = { kind: "set_timer", timer: "sleep", dueMs } as const;

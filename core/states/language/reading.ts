@@ -3,6 +3,7 @@
 
 import { quote } from "../scopes/problems.ts";
 import type { PolicyEntry, Scope } from "../scopes/scope.ts";
+import { scanAnswer } from "./mentions.ts";
 import type { Fork, Move } from "./move.ts";
 import { agreeOnNext, checkMultiForkShape, isMultiFork } from "./multi_fork.ts";
 import { implicitTag, isAllowed } from "./policy.ts";
@@ -16,6 +17,8 @@ const MAX_TAGS_NAMED = 5;
 
 export interface Output {
   tags: Scan;
+  /** The tags that a model spoke of without emitting them. */
+  mentions?: Tag[];
   /** What a script wrote to RAY_OUTPUT. */
   data?: string;
 }
@@ -39,7 +42,7 @@ export async function readMove(output: Output, context: ReadingContext): Promise
 }
 
 async function chooseMove(
-  { tags: { tags: found, problem }, data }: Output,
+  { tags: { tags: found, problem }, mentions = [], data }: Output,
   state: ReadingContext["state"],
   resolver: Resolver,
 ): Promise<Move> {
@@ -47,6 +50,15 @@ async function chooseMove(
   const policy = isPrompt ? state.policy : [];
   const tags = tagsThatCount(found, isPrompt ? policy : undefined);
   const isSilent = tags.length === 0 && problem === undefined;
+  const [mention] = isSilent && isPrompt && !state.forceImplicit
+    ? tagsThatCount(mentions, policy)
+    : [];
+  if (mention) {
+    throw badOutput(
+      `The answer only mentions <${mention.name}>, in a code span inside a sentence`,
+      "Write the tag that you mean on a line of its own",
+    );
+  }
   const implicit = isPrompt && (isSilent || state.forceImplicit) ? implicitTag(policy) : undefined;
   if (!implicit) {
     if (problem !== undefined) throw new Rejection("bad_output", problem);
@@ -58,6 +70,12 @@ async function chooseMove(
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
   const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
   return await moveOf(tag, carried, resolver);
+}
+
+/** Whether a model's reply emits a tag, be it a good one or not. */
+export function holdsTag(reply: string, policy: PolicyEntry[]): boolean {
+  const { tags, problem } = scanAnswer(reply).tags;
+  return problem !== undefined || tagsThatCount(tags, policy).length > 0;
 }
 
 /** A prompt's `policy` must list a rest tag for it to count at all. */
@@ -124,7 +142,7 @@ function onlyTag(tags: Tag[]): Tag {
   if (tags.length > MAX_TAGS_NAMED) named.push("…");
   throw badOutput(
     `The output holds ${tags.length} transition tags (${named.join(", ")})`,
-    "Emit exactly one; a tag that is only quoted counts too",
+    "Emit exactly one, and quote no other",
   );
 }
 

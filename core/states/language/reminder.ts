@@ -7,12 +7,16 @@ export function reminderPrompt(
   policy: readonly PolicyEntry[],
   problem: string,
 ): string {
+  const listed = policy.map((entry, index) => `${index + 1}. ${spellEntry(entry)}`);
+  const which = listed.length > 0
+    ? "from this list, filling in any ... yourself"
+    : "as the task says";
   return [
     renderedPrompt,
     "---",
     `Your last answer could not be used: ${problem}`,
-    "Answer again with exactly one transition tag from this list, filling in any ... yourself. " +
+    `Answer again with exactly one transition tag ${which}. ` +
     "Quote no other tag, not even as an example.",
-    policy.map((entry, index) => `${index + 1}. ${spellEntry(entry)}`).join("\n"),
+    ...listed.length > 0 ? [listed.join("\n")] : [],
   ].join("\n\n");
 }

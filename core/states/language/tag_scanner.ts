@@ -34,8 +34,11 @@ export interface Scan {
   problem?: string;
 }
 
-export function scanTags(text: string): Scan {
-  const scanner = new TagScanner();
+/** Whether an opening is read at all, by its position in bytes. */
+type OpeningFilter = (at: number) => boolean;
+
+export function scanTags(text: string, isRead?: OpeningFilter): Scan {
+  const scanner = new TagScanner(isRead);
   scanner.push(text);
   return scanner.end();
 }
@@ -55,6 +58,11 @@ export class TagScanner {
   #totalBytes = 0;
   #attributeCount = 0;
   #restTagBytes = 0;
+  readonly #isRead: OpeningFilter | undefined;
+
+  constructor(isRead?: OpeningFilter) {
+    this.#isRead = isRead;
+  }
 
   push(text: string): void {
     if (this.#problem === undefined) this.#window.feed(text, () => this.#advance(false));
@@ -88,6 +96,7 @@ export class TagScanner {
   }
 
   #openingAt(at: number): Spelling | undefined {
+    if (this.#isRead?.(at) === false) return undefined;
     return SPELLINGS.find(({ opening }) =>
       this.#window.holds(opening, at) && endsName(this.#window.byteAt(at + opening.length))
     );

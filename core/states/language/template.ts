@@ -14,3 +14,18 @@ export function insertedChars(text: string, variables: ReadonlyMap<string, strin
   for (const [, name] of text.matchAll(PLACEHOLDER)) total += variables.get(name!)?.length ?? 0;
   return total;
 }
+
+/** Where what `render` inserts lies in its result. */
+export function substitutedRanges(
+  text: string,
+  variables: ReadonlyMap<string, string>,
+): { from: number; to: number }[] {
+  let growth = 0;
+  return [...text.matchAll(PLACEHOLDER)].flatMap(({ 0: written, 1: name, index }) => {
+    const value = variables.get(name!);
+    if (value === undefined) return [];
+    const from = index + growth;
+    growth += value.length - written.length;
+    return [{ from, to: from + value.length }];
+  });
+}

@@ -16,10 +16,9 @@ import {
 } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import { applyAndSettle } from "../interpreter/apply.ts";
-import { type Setback, USAGE_LIMIT_MARGIN_MS } from "../interpreter/setback.ts";
-import { backendAt } from "../pins.ts";
+import type { Setback } from "../interpreter/setback.ts";
 import { loadSettings, type Settings } from "../settings.ts";
-import { usageLimitOf } from "../usage_limits.ts";
+import { usageLimitAt } from "../usage_limits.ts";
 import { shareOf } from "./budget.ts";
 import { fail } from "./finish.ts";
 import type { Step } from "./step.ts";
@@ -63,7 +62,7 @@ function begin(tx: Tx, attempt: Attempt, processGroup: number | undefined): Step
 }
 
 function obstacleToTurn(
-  { store, nowMs }: Tx,
+  tx: Tx,
   run: Run,
   agent: Agent,
   settings: Settings,
@@ -75,13 +74,10 @@ function obstacleToTurn(
     } spent of $${maxCostUsd}. Resume with a higher --budget`;
     return { kind: "blocked", reason: "budget", message };
   }
-  const resetsAtMs = usageLimitOf(store, run.id, settings, backendAt(store, run.id, agent.place));
-  if (resetsAtMs === undefined || resetsAtMs + USAGE_LIMIT_MARGIN_MS <= nowMs) return undefined;
-  return {
-    kind: "usage_limit",
-    resetsAtMs,
-    message: `another turn met a limit that resets at ${rfc3339(resetsAtMs)}`,
-  };
+  const limit = usageLimitAt(tx, run.id, settings, agent.place);
+  if (!limit) return undefined;
+  const reset = limit.resetsAtMs ? ` that resets at ${rfc3339(limit.resetsAtMs)}` : "";
+  return { kind: "usage_limit", ...limit, message: `another turn met a limit${reset}` };
 }
 
 function announceStart(tx: Tx, runId: string, agent: Agent): void {

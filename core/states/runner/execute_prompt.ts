@@ -1,29 +1,25 @@
+import { explain } from "../../errors.ts";
 import type { Backend, TurnEvent, TurnResult } from "../../executors/backend.ts";
 import type { JsonObject } from "../../json.ts";
 import { KiB } from "../../limits.ts";
 import { historyOf, saveAgent } from "../agent.ts";
 import { goOnIn } from "../interpreter/conversation.ts";
 import { PrintScanner } from "../language/print_scanner.ts";
-import { reminderPrompt } from "../language/reminder.ts";
-import { scanTags } from "../language/tag_scanner.ts";
-import { render } from "../language/template.ts";
+import { scanAnswer } from "../language/mentions.ts";
+import { holdsTag } from "../language/reading.ts";
 import type { PromptState } from "../scopes/scope.ts";
+import { type Prompt, promptFor } from "./prompt.ts";
 import {
   type Execution,
   INTERRUPTED,
   printEvents,
   silenceMessage,
-  type Step,
   type StepReport,
 } from "./step.ts";
 import { ToolCalls } from "./tool_calls.ts";
-import { templateVariables } from "./variables.ts";
 
 /** A larger message, such as a tool's result with an image, is whole only in the debug file. */
 const MAX_JOURNALLED_MESSAGE_CHARS = 1024 * KiB;
-
-const CUT_SHORT_NOTE = "Your last turn was interrupted before it finished. " +
-  "Go on from where you were, without redoing what is done. The task again:\n\n";
 
 export async function executePrompt(
   execution: Execution,
@@ -32,27 +28,35 @@ export async function executePrompt(
   options: JsonObject,
 ): Promise<StepReport> {
   const { step, slot, context } = execution;
+  let prompt: Prompt;
+  try {
+    prompt = promptFor(step, state);
+  } catch (error) {
+    slot.release();
+    return { outcome: { kind: "blocked", reason: "prompt_error", message: explain(error) } };
+  }
+  let hasWrittenTag = false;
   const prints = new PrintScanner();
   const tools = new ToolCalls(execution);
   const result = await backend.runTurn(slot, {
     ...context,
-    prompt: promptFor(step, state),
+    ...prompt,
+    holdsTag: (reply) => holdsTag(reply, state.policy),
     history: historyOf(step.agent),
     model: state.model ?? step.settings.model,
     effort: state.effort ?? step.settings.effort,
     skipPermissions: step.settings.skipPermissions,
     maxCostUsd: step.maxCostUsd,
     options,
-  }, (event) => observe(execution, prints, tools, event));
+  }, (event) => {
+    if (event.kind === "progress") hasWrittenTag ||= holdsTag(event.text, state.policy);
+    return observe(execution, prints, tools, event);
+  });
   const { costUsd, usage, conversation } = result;
-  return { outcome: await outcomeOf(execution, result), turn: { costUsd, usage, conversation } };
-}
-
-function promptFor(step: Step, state: PromptState): string {
-  const { reminder, cutShort } = step.agent.progress ?? {};
-  const rendered = render(state.body, templateVariables(step));
-  const prompt = reminder ? reminderPrompt(rendered, state.policy, reminder.problem) : rendered;
-  return cutShort ? CUT_SHORT_NOTE + prompt : prompt;
+  return {
+    outcome: await outcomeOf(execution, result, hasWrittenTag),
+    turn: { costUsd, usage, conversation },
+  };
 }
 
 function observe(
@@ -92,16 +96,41 @@ function observe(
   }
 }
 
-async function outcomeOf(execution: Execution, turn: TurnResult): Promise<StepReport["outcome"]> {
+/**
+ * Without a policy bad output fails the run. But a model that only mentioned a tag, or wrote one
+ * and then went on to call a tool, may well mean it, and so is asked again.
+ */
+async function readAnswer(
+  execution: Execution,
+  text: string,
+  hasWrittenTag: boolean,
+): Promise<StepReport["outcome"]> {
+  const answer = scanAnswer(text);
+  const outcome = await execution.read(answer);
+  if (outcome.kind !== "bad_output") return outcome;
+  const { tags, problem } = answer.tags;
+  const isUnclear = tags.length === 0 && problem === undefined &&
+    (answer.mentions.length > 0 || hasWrittenTag);
+  const wasReminded = execution.step.agent.progress?.reminder !== undefined;
+  return { ...outcome, mayRemind: outcome.mayRemind || isUnclear || wasReminded };
+}
+
+async function outcomeOf(
+  execution: Execution,
+  turn: TurnResult,
+  hasWrittenTag: boolean,
+): Promise<StepReport["outcome"]> {
   switch (turn.kind) {
     case "answered":
-      return await execution.read({ tags: scanTags(turn.text) });
+      return await readAnswer(execution, turn.text, hasWrittenTag);
     case "stopped":
       return INTERRUPTED;
     case "timed_out":
       return { kind: "turn_failed", reason: "timeout", message: silenceMessage(execution.context) };
-    case "usage_limit":
-      return { kind: "usage_limit", resetsAtMs: turn.resetsAtMs, message: turn.message };
+    case "usage_limit": {
+      const { kind, resetsAtMs, modelKey, message } = turn;
+      return { kind, resetsAtMs, modelKey, message };
+    }
     case "out_of_budget": {
       const message = "the turn used up its share of the budget";
       // Without spend the budget would never end the loop.

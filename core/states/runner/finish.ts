@@ -10,7 +10,7 @@ import { adoptConversation, goOnIn, startOver } from "../interpreter/conversatio
 import { attemptsLeft, recoverFrom, type Setback } from "../interpreter/setback.ts";
 import { transition } from "../interpreter/transition.ts";
 import type { Move } from "../language/move.ts";
-import { backendAt, pinEntered } from "../pins.ts";
+import { pinEntered } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
 import { noteUsageLimit } from "../usage_limits.ts";
 import { releaseHeldTurns } from "./budget.ts";
@@ -39,13 +39,7 @@ export function finishStep(
     });
   }
   if (outcome.kind === "usage_limit") {
-    noteUsageLimit(
-      store,
-      runId,
-      loadSettings(store, runId),
-      backendAt(store, runId, agent.place),
-      outcome.resetsAtMs,
-    );
+    noteUsageLimit(tx, runId, loadSettings(store, runId), agent.place, outcome);
   }
   if (turn?.conversation) agent = goOnIn(agent, turn.conversation);
   // The run ended under the step. Only what it spent still counts.
