@@ -11,6 +11,7 @@ import { createSupervisor } from "./executors/supervisor.ts";
 import { sha256 } from "./hash.ts";
 import type { Pool } from "./pool.ts";
 import { type Random, systemRandom } from "./random.ts";
+import { importConversations } from "./states/conversations/import.ts";
 import { stateForm } from "./states/form.ts";
 import type { Surroundings } from "./states/runner/execute.ts";
 import { Runner } from "./states/runner/runner.ts";
@@ -90,6 +91,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     async start() {
       timerLoop = startTimerLoop(engine);
       await runner.recover();
+      await importConversations(store, env, report);
       runner.start();
     },
     async [Symbol.asyncDispose]() {

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { systemClock } from "../../core/clock.ts";
-import { RaylineError } from "../../core/errors.ts";
+import { explain, RaylineError } from "../../core/errors.ts";
+import { importConversationsOf } from "../../core/states/conversations/import.ts";
 import { defineCommand } from "../command.ts";
 import { prepareHome } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
@@ -17,6 +18,8 @@ export const backupCommand = defineCommand({
       needs: () => needs({ write: [dir] }),
       async run() {
         const { backUp } = await import("../../core/records/backup/backup.ts");
+        const { hasRuns, storeFile } = pool();
+        if (hasRuns) await importConversationsOf(storeFile, (error) => warn(explain(error)));
         const done = await backUp(pool(), project.rootDir, dir, systemClock.nowMs());
         for (const folder of done.skipped) {
           warn(`The task folder ${folder} was not copied: it holds the project or this backup`);

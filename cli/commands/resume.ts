@@ -4,6 +4,7 @@ import { RaylineError } from "../../core/errors.ts";
 import { statIfThere } from "../../core/files.ts";
 import type { Pool } from "../../core/pool.ts";
 import { answerAsk, openAsks } from "../../core/states/asks.ts";
+import { leaveConversations } from "../../core/states/conversations/fresh.ts";
 import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
 import { loadSettings, saveSettings, type Settings } from "../../core/states/settings.ts";
 import { openStore } from "../../core/store/store.ts";
@@ -36,8 +37,10 @@ export async function resume(
   const isConfined = flags.sandbox ??
     (loadSettings(store, runId).sandbox !== undefined || config.sandbox);
   const sandbox = await sandboxOf(project, { ...config, sandbox: isConfined });
-  const adjust = (tx: Tx) =>
+  const adjust = (tx: Tx) => {
     adjustSettings(tx, runId, { ...runDefaults(config, pool, runId), sandbox }, flags);
+    if (flags.fresh) leaveConversations(tx.store, runId);
+  };
   const [ask] = openAsks(store, runId);
   const isDue = ask?.expiresMs !== undefined && ask.expiresMs <= engine.clock.nowMs();
   const mayPrompt = askMode(flags["on-ask"], loadSettings(store, runId).onAsk) === "wait";

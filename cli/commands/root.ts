@@ -1,12 +1,14 @@
 // `ray` with no subcommand: it runs a workflow, or does what one of its action flags names.
 
 import { dirname, resolve } from "node:path";
-import { RaylineError } from "../../core/errors.ts";
+import { explain, RaylineError } from "../../core/errors.ts";
+import { importConversationsOf } from "../../core/states/conversations/import.ts";
 import { locate } from "../../core/states/scopes/locator.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
 import { switchFlag, textFlag } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
+import { warn } from "../terminal/output.ts";
 import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
 import { initConfig } from "./init.ts";
 import { listRecoverable, listUnfinished } from "./list.ts";
@@ -38,6 +40,11 @@ export const rootCommand = defineCommand({
       },
     });
     const simple = (run: Invocation["run"]) => needing(() => [], run);
+    // Looking at a store upgrades it, and its waiting runs may not be touched again for months.
+    const upgraded = (run: Invocation["run"]) => async () => {
+      await importConversationsOf(pool.storeFile, (error) => warn(explain(error)));
+      return await run();
+    };
     const { resume: runId, status, claude_context_for_session: sessionId } = flags;
     return theOne({
       "a workflow": locator !== undefined &&
@@ -45,11 +52,12 @@ export const rootCommand = defineCommand({
       "--resume": runId !== undefined &&
         needing(
           () => holdersOf(scopesOfRun(pool, runId)),
-          () => resume(project, pool, runId, checked(flags)),
+          upgraded(() => resume(project, pool, runId, checked(flags))),
         ),
-      "--list": flags.list && simple(() => listUnfinished(pool)),
-      "--recover": flags.recover && simple(() => listRecoverable(pool)),
-      "--status": status !== undefined && simple(() => printStatus(project, pool, status)),
+      "--list": flags.list && simple(upgraded(() => listUnfinished(pool))),
+      "--recover": flags.recover && simple(upgraded(() => listRecoverable(pool))),
+      "--status": status !== undefined &&
+        simple(upgraded(() => printStatus(project, pool, status))),
       "--init-config": flags["init-config"] && simple(() => initConfig(project)),
       "--claude_context_for_session": sessionId !== undefined &&
         needing(() => [claudeProjectsDir()], () => printClaudeContext(sessionId)),

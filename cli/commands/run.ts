@@ -52,7 +52,7 @@ export async function run(
       scope,
       state,
       input: flags.input,
-      budgetUsd: config.budget || undefined,
+      budgetUsd: config.budget ?? (scope.manifest.defaultBudgetUsd || undefined),
       continueSession: flags["continue-session"],
       settings: { ...runDefaults(config, pool, runId), launchDir: Deno.cwd(), onAsk, sandbox },
     });

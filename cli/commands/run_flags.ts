@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { shellWord } from "../../core/shell_word.ts";
+import { DEFAULT_BUDGET_USD } from "../../core/states/launch.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
@@ -11,6 +12,7 @@ export const RUN_FLAGS = {
   "input": textFlag("TEXT", "the first state's input; with --resume, an answer", Text),
   "resume": textFlag("ID", "continue a run"),
   "force": switchFlag("with --resume, also repeat an at_most_once state whose outcome is unknown"),
+  "fresh": switchFlag("with --resume, go on in a new conversation"),
   "workflow-id": textFlag("ID", "the new run's id", RunId),
   "on-ask": textFlag(
     "MODE",
@@ -18,7 +20,11 @@ export const RUN_FLAGS = {
     oneOf(["prompt", "pause", "reject"]),
   ),
   "max-time": textFlag("DURATION", "stop, resumably, after this long", Duration),
-  "budget": numberFlag("USD", "what the run may spend (default: 0, unlimited)", Budget),
+  "budget": numberFlag(
+    "USD",
+    `what the run may spend; 0 is unlimited (default: ${DEFAULT_BUDGET_USD})`,
+    Budget,
+  ),
   "timeout": numberFlag("SECONDS", "how long a step may be silent (default: 600)", Timeout),
   "model": textFlag("MODEL", "the model of prompts that name none", Text),
   "effort": textFlag("EFFORT", EFFORTS.join(", "), Effort),

@@ -18,6 +18,8 @@ export type Sandbox = {
 export interface Mount {
   path: string;
   access: "hidden" | "hidden_file" | "read" | "write" | "frozen_empty";
+  /** For `write`: a folder to put there if the path does not exist. */
+  fallback?: string;
 }
 
 const ISOLATION = [
@@ -65,7 +67,10 @@ export function confine(
 ): Slot {
   const options = withAnchors(mounts)
     .toSorted((a, b) => a.path.split("/").length - b.path.split("/").length)
-    .flatMap(({ path, access }) => OPTIONS[access](path));
+    .flatMap(({ path, access, fallback }) => [
+      ...fallback ? ["--bind", fallback, path] : [],
+      ...OPTIONS[access](path),
+    ]);
   const network = hasNetwork ? [] : ["--unshare-net"];
   return {
     group: slot.group,

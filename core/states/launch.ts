@@ -1,5 +1,5 @@
 import type { Tx } from "../engine/engine.ts";
-import { createRun, type Lineage } from "../engine/runs.ts";
+import { createRun, getRun, type Lineage } from "../engine/runs.ts";
 import { RaylineError } from "../errors.ts";
 import { decimalDigits } from "../random.ts";
 import type { Ceilings, Run } from "../store/runs.ts";
@@ -13,6 +13,9 @@ import { saveSettings, type Settings } from "./settings.ts";
 /** State workflows are the daemon's own, so their runs are in the project that needs no name. */
 export const STATE_PROJECT = "default";
 
+/** So that a loop which nobody watches stops by itself. */
+export const DEFAULT_BUDGET_USD = 20;
+
 export interface Launch extends Pick<Ceilings, "maxSteps" | "timeoutMs"> {
   lineage?: Lineage;
   runId: string;
@@ -20,7 +23,7 @@ export interface Launch extends Pick<Ceilings, "maxSteps" | "timeoutMs"> {
   scope: Scope;
   state: string;
   input?: string;
-  /** Unset is unlimited. */
+  /** 0 is unlimited, and unset is the default. */
   budgetUsd?: number;
   /** Whether the first prompt branches from the backend's latest conversation in the folder. */
   continueSession?: boolean;
@@ -42,7 +45,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     form: "state",
     definitionId: launch.workflowId,
     definitionVersion: 1,
-    maxCostUsd: launch.budgetUsd,
+    maxCostUsd: budgetOf(tx, launch),
     maxSteps: launch.maxSteps,
     timeoutMs: launch.timeoutMs,
   } as const;
@@ -73,6 +76,12 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     effects: [{ kind: "queue" }],
   });
   return run;
+}
+
+function budgetOf({ store }: Tx, { budgetUsd, lineage }: Launch): number | undefined {
+  if (budgetUsd !== undefined) return budgetUsd || undefined;
+  const root = lineage?.parent && getRun(store, lineage.parent.rootId);
+  return root?.maxCostUsd === undefined ? DEFAULT_BUDGET_USD : undefined;
 }
 
 /** Such as `workflow_2026-03-01_14-05-09-123456`, in local time. */

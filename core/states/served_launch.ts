@@ -55,9 +55,8 @@ export function launchServed(
     scope,
     state: entryState(scope),
     input: request.input || undefined,
-    budgetUsd: [maxCostUsd, manifest.defaultBudgetUsd, defaults.budgetUsd].find((usd) =>
-      usd !== undefined && usd > 0
-    ),
+    budgetUsd: [maxCostUsd ?? 0, manifest.defaultBudgetUsd].find((usd) => usd > 0) ??
+      defaults.budgetUsd,
     maxSteps,
     timeoutMs,
     settings: {

@@ -31,6 +31,7 @@ const ASK_DEADLINE = "coalesce(expires_ms, 9007199254740991)";
 
 const ATTEMPT_HEAD =
   `id, run_id, step_key, attempt, kind, effect, status, span_id, lease_owner, cost_usd,
+   is_cost_estimated, priced_as,
   failures, created_ms, leased_ms, started_ms, ended_ms, first_seq, last_seq, usage_json, error_json`;
 
 const MATCHING_ATTEMPTS = `FROM attempts INDEXED BY attempts_in_order

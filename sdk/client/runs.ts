@@ -57,6 +57,8 @@ export interface WaitOptions {
 export interface RetryOptions extends RunLimits {
   /** Also repeats an `at_most_once` step whose outcome is unknown. */
   force?: boolean;
+  /** The agents that it sets going begin new conversations, as when theirs is gone. */
+  fresh?: boolean;
 }
 
 export interface SignalOptions {

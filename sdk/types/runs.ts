@@ -90,6 +90,10 @@ export interface Attempt {
   error?: StepError;
   usage?: Usage;
   costUsd?: number;
+  /** Its model had no price, or its agent CLI has not reported a total. */
+  costIsEstimated?: boolean;
+  /** The model whose rates were used in place of its own. */
+  pricedAs?: string;
   spanId: string;
   leaseOwner?: string;
   leaseUntil?: string;

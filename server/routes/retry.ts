@@ -3,6 +3,7 @@ import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/errors.ts";
 import { optional } from "../../core/fields.ts";
 import { hasAgent } from "../../core/states/agent.ts";
+import { leaveConversations } from "../../core/states/conversations/fresh.ts";
 import { pinScope } from "../../core/states/pins.ts";
 import { reloadScopes } from "../../core/states/resume.ts";
 import type { Run } from "../../core/store/runs.ts";
@@ -16,6 +17,7 @@ import { runOf } from "./v1/runs.ts";
 
 const Retry = CeilingFields.extend({
   force: optional(z.boolean()),
+  fresh: optional(z.boolean()),
   /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number().positive()),
 });
@@ -77,6 +79,10 @@ async function retry(
     const reopened = now.status === "running"
       ? stateRuns.filter((one) => isPaused(tx.store, one))
       : [now];
+    if (body.fresh) {
+      const stopped = now.status === "running" ? reopened : stateRuns;
+      for (const { id } of stopped) leaveConversations(tx.store, id);
+    }
     if (!reopened.some(({ id }) => id === now.id)) renewRun(tx, now, ceilings);
     for (const { id } of reopened) {
       reopenRun(tx, id, { ceilings, unknownOutcome: body.force ? "repeat" : "refuse" });

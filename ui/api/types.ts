@@ -102,6 +102,8 @@ export interface Attempt {
   error?: { class: string; message: string; details?: unknown };
   usage?: Usage;
   cost_usd?: number;
+  cost_is_estimated?: boolean;
+  priced_as?: string;
   lease_owner?: string;
   created_at: string;
   opened_at?: string;

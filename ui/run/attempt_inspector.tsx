@@ -41,7 +41,7 @@ export function AttemptInspector({ run, attempt }: { run: Run; attempt: Attempt 
           Worker: attempt.lease_owner && plain(attempt.lease_owner),
           Model: usage?.model && plain(usage.model),
           Tokens: describeTokens(usage),
-          Cost: costUsd && money(costUsd),
+          Cost: costUsd && money(costUsd) + estimateNote(attempt),
         }}
       />
       {isFault && run.form === "step" && (
@@ -53,6 +53,11 @@ export function AttemptInspector({ run, attempt }: { run: Run; attempt: Attempt 
       </Loaded>
     </Inspection>
   );
+}
+
+function estimateNote({ cost_is_estimated: isEstimated, priced_as: pricedAs }: Attempt): string {
+  if (!isEstimated) return "";
+  return pricedAs ? ` · estimated as ${plain(pricedAs)}` : " · estimated";
 }
 
 function Payloads(

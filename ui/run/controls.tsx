@@ -70,8 +70,13 @@ export function RetryButton({ run }: { run: Run }): JSX.Element {
 
 function RetryDialog({ run, onClose }: { run: Run; onClose(): void }): JSX.Element {
   const limits = useSignal<Record<string, number | undefined>>({});
+  const isFresh = useSignal(false);
   const retry = useAction(async (force: boolean) => {
-    await post(path`/v1/api/runs/${run.run_id}/retry`, { ...limits.value, force });
+    await post(path`/v1/api/runs/${run.run_id}/retry`, {
+      ...limits.value,
+      force,
+      fresh: isFresh.value,
+    });
     onClose();
   });
   const isRisky = detailOf(retry.error, "reason") === "outcome_unknown";
@@ -97,6 +102,16 @@ function RetryDialog({ run, onClose }: { run: Run; onClose(): void }): JSX.Eleme
         <p>It goes on from its unfinished steps. Those that finished are not repeated.</p>
         {limitField("max_cost_usd", "New budget in USD (optional)", "any")}
         {limitField("max_steps", "New step limit (optional)", "1")}
+        {(run.form === "state" || run.error?.includes("--fresh")) && (
+          <label class="row check">
+            <input
+              type="checkbox"
+              checked={isFresh.value}
+              onChange={({ currentTarget }) => isFresh.value = currentTarget.checked}
+            />
+            Go on in a new conversation
+          </label>
+        )}
         {isRisky
           ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
           : <FieldError error={retry.error} />}

@@ -131,10 +131,11 @@ export const retryCommand = remoteCommand({
   summary: "go on with a run that failed or was cancelled, or with its paused agents",
   flags: {
     "force": switchFlag("also repeat an at_most_once step whose outcome is unknown"),
+    "fresh": switchFlag("let its stopped agents go on in new conversations"),
     ...CEILING_FLAGS,
   },
   async run(remote, [runId = ""], flags) {
-    const body = { force: flags.force, ...ceilingFields(flags) };
+    const body = { force: flags.force, fresh: flags.fresh, ...ceilingFields(flags) };
     const path = `${pathOf(runId)}/retry`;
     const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
     const changed = run.changed_states.join(", ");

@@ -10,6 +10,7 @@ import type { Step } from "./step.ts";
 
 interface AgentFiles {
   /** Under the home folder: where it keeps its login and conversations, and is installed. */
+  folder: string;
   write: string[];
   read: string[];
   /** Under the home folder too, unless the variable names another. */
@@ -21,14 +22,16 @@ interface AgentFiles {
 
 const AGENT_FILES: Record<string, AgentFiles> = {
   claude: {
-    write: [".claude", ".claude.json"],
+    folder: ".claude",
+    write: [".claude.json"],
     read: [".local/share/claude"],
     configDir: ".claude",
     configVariable: "CLAUDE_CONFIG_DIR",
     settings: ["settings.json"],
   },
   pi: {
-    write: [".pi"],
+    folder: ".pi",
+    write: [],
     read: [],
     configDir: ".pi/agent",
     configVariable: "PI_CODING_AGENT_DIR",
@@ -46,6 +49,8 @@ export interface Scene {
   /** Set for a prompt. */
   backend?: string;
   scratchDir: string;
+  /** Stands in for an agent CLI's folder that does not exist, so that its conversation can be saved. */
+  agentDir: string;
   /** Those that the run has entered. */
   scopes: Scope[];
   /** The daemon's other workflows. */
@@ -123,7 +128,7 @@ export function pathsToKeepAbsent({ step: { settings }, sandbox }: Scene): strin
   ].filter((path) => peek(path) === null);
 }
 
-function agentMounts({ backend, env }: Scene): Mount[] {
+function agentMounts({ backend, env, agentDir }: Scene): Mount[] {
   const files = backend === undefined ? undefined : AGENT_FILES[backend];
   if (!files) return [];
   const home = env.HOME ?? "/";
@@ -138,6 +143,7 @@ function agentMounts({ backend, env }: Scene): Mount[] {
     .flatMap((dir) => files.settings.map((name) => join(dir, name)));
   const mount = (access: Mount["access"]) => (path: string): Mount => ({ path, access });
   return [
+    { path: atHome(files.folder), access: "write", fallback: home === "/" ? undefined : agentDir },
     ...[...files.write.map(atHome), ...chosen].map(mount("write")),
     ...[...programs, ...files.read.map(atHome), ...settings].map(mount("read")),
   ];

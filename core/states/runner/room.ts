@@ -11,6 +11,8 @@ import type { Step, StepReport } from "./step.ts";
 
 export interface Room {
   slot: Slot;
+  /** Puts another process under the step's confinement, with no network. */
+  admit(slot: Slot): Slot;
   scratchDir: string;
   /** Clears up once the step is over. */
   leaveAfter(running: Promise<StepReport>): Promise<StepReport>;
@@ -19,10 +21,20 @@ export interface Room {
 /** `backend` is set for a prompt. */
 export function roomFor(around: Surroundings, step: Step, slot: Slot, backend?: string): Room {
   const sandbox = around.sandbox ?? step.settings.sandbox;
-  if (!sandbox) return { slot, scratchDir: around.scratchDir, leaveAfter: (running) => running };
+  if (!sandbox) {
+    return {
+      slot,
+      admit: (other) => other,
+      scratchDir: around.scratchDir,
+      leaveAfter: (running) => running,
+    };
+  }
   const { pool, engine, env } = around;
   const scratchDir = join(around.scratchDir, String(step.attempt.id));
-  Deno.mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
+  // Not inside the scratch folder, where the step could swap it for a link.
+  const agentDir = `${scratchDir}.agent`;
+  const folders = backend === undefined ? [scratchDir] : [scratchDir, agentDir];
+  for (const folder of folders) Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
   const { workflows = [], secrets = [] } = around.guarded?.() ?? {};
   const scene: Scene = {
     step,
@@ -30,19 +42,22 @@ export function roomFor(around: Surroundings, step: Step, slot: Slot, backend?: 
     env,
     backend,
     scratchDir,
+    agentDir,
     scopes: pinnedScopes(engine.store, step.attempt.runId),
     workflows,
     secrets: [pool.poolDir, ...secrets],
   };
   const absent = pathsToKeepAbsent(scene);
+  const mounts = mountsFor(scene);
   return {
-    slot: confine(slot, sandbox, mountsFor(scene), backend !== undefined || sandbox.network),
+    slot: confine(slot, sandbox, mounts, backend !== undefined || sandbox.network),
+    admit: (other) => confine(other, sandbox, mounts, false),
     scratchDir,
     async leaveAfter(running) {
       let planted: string | undefined;
       const report = await running.finally(() => {
         [planted] = absent.filter((path) => setAside(path, `${path}.refused-${step.startedMs}`));
-        removeIfThere(scratchDir);
+        for (const folder of folders) removeIfThere(folder);
       });
       if (!planted) return report;
       const message = `a confined step may not create ${planted}, so it was renamed. ` +
