@@ -20,10 +20,12 @@ export interface ModelRequest {
 
 export type ModelReply =
   | string
-  | { text?: string; tool: string; input: Record<string, unknown> }
+  | { text: string; stopReason: string }
+  /** `onExtraUsage` says, in the headers, that the plan is used up and the request is paid for. */
+  | { text?: string; tool: string; input: Record<string, unknown>; onExtraUsage?: boolean }
   | { status: number; message: string }
   /** Only a CLI with a subscription login takes this for a usage limit. */
-  | { usageLimitResetsAtMs: number }
+  | { usageLimitResetsAtMs: number; limitType?: string }
   | { hang: true };
 
 export interface MockModel extends AsyncDisposable {
@@ -53,9 +55,24 @@ export function startMockModel(
     if (typeof answer === "string") return streamAnswer(request, [textBlock(answer)], "end_turn");
     if ("hang" in answer) return respond(request, await closing.promise);
     if ("status" in answer) return apiError(answer.status, answer.message);
-    if ("usageLimitResetsAtMs" in answer) return usageLimit(answer.usageLimitResetsAtMs);
+    if ("usageLimitResetsAtMs" in answer) {
+      const headers = limitHeaders(answer.usageLimitResetsAtMs, answer.limitType);
+      return apiError(429, "Usage limit reached", headers);
+    }
     const blocks = answer.text ? [textBlock(answer.text)] : [];
-    return streamAnswer(request, [...blocks, toolBlock(answer.tool, answer.input)], "tool_use");
+    if ("stopReason" in answer) return streamAnswer(request, blocks, answer.stopReason);
+    const response = streamAnswer(
+      request,
+      [...blocks, toolBlock(answer.tool, answer.input)],
+      "tool_use",
+    );
+    if (!answer.onExtraUsage) return response;
+    const headers = {
+      ...Object.fromEntries(response.headers),
+      ...limitHeaders(Date.now() + 3_600_000),
+      "anthropic-ratelimit-unified-overage-status": "allowed",
+    };
+    return new Response(response.body, { headers });
   }
 
   return {
@@ -162,12 +179,12 @@ function apiError(status: number, message: string, headers?: HeadersInit): Respo
   return Response.json({ type: "error", error }, { status, headers });
 }
 
-function usageLimit(resetsAtMs: number): Response {
-  return apiError(429, "Usage limit reached", {
+function limitHeaders(resetsAtMs: number, type = "five_hour"): Record<string, string> {
+  return {
     "anthropic-ratelimit-unified-status": "rejected",
     "anthropic-ratelimit-unified-reset": String(Math.floor(resetsAtMs / 1000)),
-    "anthropic-ratelimit-unified-representative-claim": "five_hour",
-  });
+    "anthropic-ratelimit-unified-representative-claim": type,
+  };
 }
 
 function newId(prefix: string): string {
