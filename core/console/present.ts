@@ -8,6 +8,7 @@ import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
+import { noWorkerCause, noWorkerFix } from "./no_worker.ts";
 
 export const ACTIVITIES = [
   "running",
@@ -34,7 +35,11 @@ export type Present = {
 const MAX_QUOTED_CHARS = 160;
 
 /** What needs a person comes first, then work under way, then what only time will move. */
-export function presentOf(store: Store, run: Run, hasWorker: (run: Run) => boolean): Present {
+export function presentOf(
+  store: Store,
+  run: Run,
+  hasWorker: (run: Run, stepKey: string) => boolean,
+): Present {
   if (run.status !== "running") return ended(run);
   const ofRun = { runId: run.id };
   const wait = store.console.firstWait.get(ofRun);
@@ -42,10 +47,10 @@ export function presentOf(store: Store, run: Run, hasWorker: (run: Run) => boole
   if (wait && wait.key === undefined) return { ...asking(wait), paused };
   if (paused) return { activity: "paused", ...paused };
   const attempt = store.console.liveAttempt.get(ofRun);
-  if (attempt) return working(attempt, () => hasWorker(run));
+  if (attempt) return working(run, attempt, () => hasWorker(run, attempt.stepKey));
   if (wait) return waiting(wait);
   const timer = store.timers.nextToMove.get(ofRun);
-  if (timer) return resting(store, timer);
+  if (timer) return resting(store, run, timer);
   const stepKey = run.cursor?.stepKey ?? "";
   const child = store.runs.childOfStep.get({ ...ofRun, stepKey });
   if (child?.status !== "running") return { activity: "running", sentence: "Running" };
@@ -98,6 +103,7 @@ function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present 
 }
 
 function working(
+  run: Run,
   { stepKey, status, executor, kind, leaseOwner, attempt }: Attempt,
   hasWorker: () => boolean,
 ): Present {
@@ -119,17 +125,20 @@ function working(
       `${step} is queued for ${kind === "agent" ? "a turn with the model" : "a free process"}`,
     );
   }
-  return hasWorker() ? is("queued", `${step} is queued for a worker`) : is(
-    "no_worker",
-    `${step} is ready, but no worker has asked for this workflow's steps lately. Start one`,
-  );
+  return hasWorker() ? is("queued", `${step} is queued for a worker`) : noWorker(run, stepKey);
 }
 
-function resting(store: Store, timer: RunTimer): Present {
+function noWorker(run: Run, stepKey: string): Present {
+  const sentence = `${noWorkerCause(run, stepKey)}. ${noWorkerFix(run)}`;
+  return { activity: "no_worker", sentence, step_key: stepKey };
+}
+
+function resting(store: Store, run: Run, timer: RunTimer): Present {
   const { stepKey, kind, dueMs } = timer;
   const at = { until: rfc3339(dueMs), step_key: stepKey };
   const last = store.attempts.latestOfStep.get(timer);
   if (!last?.error) return { ...at, activity: "sleeping", sentence: `Sleeping at ${stepKey}` };
+  if (last.error.class === "unservable") return noWorker(run, stepKey);
   const why = brief(last.error.message);
   return kind === "sleep"
     ? { ...at, activity: "sleeping", sentence: `${stepKey} is waiting out a usage limit: ${why}` }

@@ -4,7 +4,6 @@ import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
 import { nextSeq, record } from "./journal.ts";
 import { getRun, runValue } from "./runs.ts";
-import { setTimer } from "./timers.ts";
 
 /** Enough of an attempt to move it on. */
 export type AttemptRef = Pick<
@@ -30,7 +29,7 @@ export interface Spend extends Charge {
 /** Writes the step's next attempt as a pending row, for its executor to take. Gives its id. */
 export function queueAttempt(tx: Tx, fields: NewAttempt): number {
   const { store, nowMs } = tx;
-  const { runId, stepKey, executor, deadlineMs } = fields;
+  const { runId, executor } = fields;
   const { project, definitionId, definitionVersion, ordinal: runOrdinal } = getRun(store, runId);
   const id = store.attempts.add.insert({
     project,
@@ -42,7 +41,6 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
     nowMs,
     ...fields,
   });
-  if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
   return id;
 }

@@ -1,6 +1,6 @@
 // How a worker comes by its leases.
 
-import type { Offer, Queue } from "../store/leases.ts";
+import type { NodeHead, Offer, ProjectQueue, Queue } from "../store/leases.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { recordStep } from "./attempts.ts";
@@ -9,13 +9,26 @@ import type { Tx } from "./engine.ts";
 import { getRun } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
+/** Which steps of a version are meant. All the steps of one node get the same answer. */
+export type StepFilter = "all" | ((stepKey: string) => boolean);
+
+export interface WantedDefinition {
+  id: string;
+  /** Unset takes every version. */
+  version?: number;
+  /** The version that the worker's code was written as. */
+  codeVersion?: number;
+  /** Set with `codeVersion`: what that code can serve of each version. */
+  stepsServed?(version: number): StepFilter;
+}
+
 export interface Claim {
   project: string;
   workerId: string;
   max: number;
   runId?: string;
   /** Unset takes the steps of any definition. */
-  definitions?: { id: string; version?: number }[];
+  definitions?: WantedDefinition[];
   /** Whether `at_least_once` attempts are started as they are leased. */
   start?: boolean;
 }
@@ -49,23 +62,54 @@ export function* claimLeases(tx: Tx, claim: Claim): Generator<Lease> {
 }
 
 export function offersFor(store: Store, claim: Claim, limit: number): Offer[] {
-  const { project, runId, definitions } = claim;
-  const isWanted = ({ definitionId, definitionVersion }: Queue) =>
-    definitions?.some(({ id, version = definitionVersion }) =>
-      id === definitionId && version === definitionVersion
-    ) ?? true;
+  const { project, runId } = claim;
   if (runId !== undefined) {
     const run = store.runs.byId.get({ id: runId });
-    return run?.project === project && isWanted(run)
-      ? store.leases.offersOfRun.all({ runId, limit })
-      : [];
+    const wanted = run?.project === project && stepsWanted(claim, run);
+    if (!wanted) return [];
+    return store.leases.offersOfRun.all({ runId, limit })
+      .filter(({ stepKey }) => wanted === "all" || wanted(stepKey));
   }
   const offers: Offer[] = [];
   let queue: Queue | undefined = { definitionId: "", definitionVersion: 0 };
   while ((queue = store.leases.queueAfter.get({ project, ...queue }))) {
-    if (isWanted(queue)) offers.push(...store.leases.offersIn.all({ project, ...queue, limit }));
+    offers.push(...offersIn(store, claim, { project, ...queue }, limit));
   }
   return offers.sort((a, b) => a.runOrdinal - b.runOrdinal || a.rank - b.rank).slice(0, limit);
+}
+
+function offersIn(store: Store, claim: Claim, queue: ProjectQueue, limit: number): Offer[] {
+  const wanted = stepsWanted(claim, queue);
+  if (!wanted) return [];
+  if (wanted === "all") return store.leases.offersIn.all({ ...queue, limit });
+  return nodesOnOffer(store, queue).filter(({ stepKey }) => wanted(stepKey))
+    .flatMap(({ nodeId }) => store.leases.offersAtNode.all({ ...queue, nodeId, limit })).toArray();
+}
+
+/** Unset if the claim does not ask for this version at all. */
+export function stepsWanted(
+  { definitions }: Pick<Claim, "definitions">,
+  { definitionId, definitionVersion }: Queue,
+): StepFilter | undefined {
+  if (!definitions) return "all";
+  const filters: ((stepKey: string) => boolean)[] = [];
+  for (const { id, version = definitionVersion, stepsServed } of definitions) {
+    if (id !== definitionId || version !== definitionVersion) continue;
+    const filter = stepsServed?.(version) ?? "all";
+    if (filter === "all") return "all";
+    filters.push(filter);
+  }
+  return filters.length > 0 ? (stepKey) => filters.some((filter) => filter(stepKey)) : undefined;
+}
+
+/** One offer of each node that has any, at the cost of one index lookup each. */
+export function* nodesOnOffer(store: Store, queue: ProjectQueue): Generator<NodeHead> {
+  for (
+    let head: NodeHead | undefined;
+    (head = store.leases.nodeAfter.get({ ...queue, nodeId: head?.nodeId ?? "" }));
+  ) {
+    yield head;
+  }
 }
 
 function grant(tx: Tx, run: Run, attempt: Offer, claim: Claim): Lease {
@@ -73,8 +117,8 @@ function grant(tx: Tx, run: Run, attempt: Offer, claim: Claim): Lease {
   const { id, runId, stepKey, timeoutMs } = attempt;
   const token = tx.random.hex(24);
   const untilMs = nowMs + tx.tuning.leaseTtlMs;
-  // An item of a fan-out may queue behind the others, so its time counts only from here.
-  const deadlineMs = attempt.deadlineMs ?? (timeoutMs && nowMs + timeoutMs);
+  // Time in the queue is not the step's, so its timeout counts only from here.
+  const deadlineMs = timeoutMs && nowMs + timeoutMs;
   // The answer may be lost, so only its worker can say that an at_most_once step has begun.
   const isStarted = claim.start === true && attempt.effect === "at_least_once";
   const owner = claim.workerId;

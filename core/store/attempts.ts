@@ -22,7 +22,6 @@ export interface NewAttempt {
   isHeld?: boolean;
   failures?: number;
   timeoutMs?: number;
-  deadlineMs?: number;
 }
 
 export interface AttemptEnd {
@@ -56,6 +55,8 @@ export interface Attempt extends NewAttempt, Charge, Omit<AttemptEnd, "status"> 
   leaseToken?: string;
   leaseOwner?: string;
   leasedMs?: number;
+  /** Its `timeoutMs` after it was leased. */
+  deadlineMs?: number;
   leaseUntilMs?: number;
   orphanedMs?: number;
   reclaimUntilMs?: number;
@@ -92,13 +93,13 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
          definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
-         deadline_ms, span_id, takes_run_input, input_json, created_ms, first_seq)
+         span_id, takes_run_input, input_json, created_ms, first_seq)
        VALUES (:runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', :project, :definitionId,
          :definitionVersion, :runOrdinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
-         :timeoutMs, :deadlineMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq)`,
+         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq)`,
     ),
     latestOfStep: query<StepKey, Attempt>(
       db,
@@ -131,11 +132,12 @@ export function attemptQueries(db: DatabaseSync) {
        WHERE run_id = :runId AND kind = 'wait' AND input_json ->> 'id' = :askId
        ORDER BY id DESC LIMIT 1`,
     ),
-    failuresOnSameInput: query<StepKey & { id: number }, { count: number }>(
+    /** The attempts whose worker went silent, since the run was last retried. */
+    lapsesOnSameInput: query<StepKey & { id: number }, { count: number }>(
       db,
       `SELECT count(*) AS count FROM attempts
-       WHERE run_id = :runId AND step_key = :stepKey AND status IN ('failed', 'timed_out')
-         AND first_seq > (SELECT reopened_seq FROM runs WHERE id = :runId)
+       WHERE run_id = :runId AND step_key = :stepKey AND status = 'failed'
+         AND is_ended_by_lease = 0 AND first_seq > (SELECT reopened_seq FROM runs WHERE id = :runId)
          AND input_json IS (SELECT input_json FROM attempts WHERE id = :id)`,
     ),
     byId: query<{ id: number }, Attempt>(db, "SELECT * FROM attempts WHERE id = :id"),

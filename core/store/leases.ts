@@ -4,6 +4,10 @@ import { query } from "./query.ts";
 
 /** The attempts on offer stand in one queue for each version of each definition. */
 export type Queue = { definitionId: string; definitionVersion: number };
+export type ProjectQueue = Queue & { project: string };
+
+/** The oldest run's offer among those of one node of a definition. */
+export type NodeHead = Pick<Attempt, "runId" | "stepKey" | "createdMs"> & { nodeId: string };
 
 type Step = "id" | "runId" | "stepKey" | "attempt" | "effect" | "rank" | "deadlineMs";
 
@@ -19,6 +23,7 @@ export type LeasedAttempt = Pick<
   | "project"
   | "status"
   | "failures"
+  | "leaseOwner"
   | "leasedMs"
   | "startedMs"
   | "endedMs"
@@ -31,6 +36,12 @@ const STEP = "id, run_id, step_key, attempt, effect, rank, deadline_ms";
 const OFFER = `${STEP}, kind, timeout_ms, span_id, takes_run_input, run_ordinal`;
 
 const ON_OFFER = "status = 'pending' AND executor = 'worker' AND is_held = 0";
+
+/** Word for word as in the index, or SQLite would not use it. */
+const NODE_ID = "substr(step_key, 1, instr(replace(step_key, '[', '/') || '/', '/') - 1)";
+const BY_NODE = `FROM attempts INDEXED BY attempts_on_offer_by_node
+  WHERE ${ON_OFFER} AND project = :project AND definition_id = :definitionId
+    AND definition_version = :definitionVersion`;
 
 /** The workers' side of the attempts table. */
 export function leaseQueries(db: DatabaseSync) {
@@ -49,6 +60,24 @@ export function leaseQueries(db: DatabaseSync) {
          AND definition_version = :definitionVersion
        ORDER BY run_ordinal, rank LIMIT +:limit`,
     ),
+    /** The first queue of any project that comes after this one. Begin with empty names. */
+    anyQueueAfter: query<ProjectQueue, ProjectQueue>(
+      db,
+      `SELECT project, definition_id, definition_version FROM attempts INDEXED BY attempts_on_offer
+       WHERE ${ON_OFFER} AND (project, definition_id, definition_version)
+         >= (:project, :definitionId, :definitionVersion + 1)
+       ORDER BY project, definition_id, definition_version LIMIT 1`,
+    ),
+    nodeAfter: query<ProjectQueue & { nodeId: string }, NodeHead>(
+      db,
+      `SELECT ${NODE_ID} AS node_id, run_id, step_key, created_ms ${BY_NODE}
+         AND ${NODE_ID} > :nodeId ORDER BY ${NODE_ID}, run_ordinal, rank LIMIT 1`,
+    ),
+    offersAtNode: query<ProjectQueue & { nodeId: string; limit: number }, Offer>(
+      db,
+      `SELECT ${OFFER} ${BY_NODE} AND ${NODE_ID} = :nodeId
+       ORDER BY run_ordinal, rank LIMIT +:limit`,
+    ),
     offersOfRun: query<{ runId: string; limit: number }, Offer>(
       db,
       `SELECT ${OFFER} FROM attempts ${OF_RUN}
@@ -56,7 +85,7 @@ export function leaseQueries(db: DatabaseSync) {
     ),
     byToken: query<{ id: number; token: string }, LeasedAttempt>(
       db,
-      `SELECT ${STEP}, project, status, failures, leased_ms, started_ms, ended_ms,
+      `SELECT ${STEP}, project, status, failures, lease_owner, leased_ms, started_ms, ended_ms,
          is_ended_by_lease, cost_usd, usage_json
        FROM attempts WHERE id = :id AND lease_token = :token`,
     ),

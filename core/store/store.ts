@@ -13,6 +13,7 @@ import runs from "./migrations/001_runs.sql" with { type: "text" };
 import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql" with {
   type: "text",
 };
+import deploys from "./migrations/003_deploys.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -20,12 +21,13 @@ import { Recall } from "./recall.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
 import { timerQueries } from "./timers.ts";
+import { unservedVersionQueries } from "./unserved_versions.ts";
 import { upkeepQueries } from "./upkeep.ts";
 import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs, conversationsAndSpend];
+const MIGRATIONS = [runs, conversationsAndSpend, deploys];
 
 export interface StoreOptions extends DatabaseOptions {
   /** Whether a lock keeps every other process from writing. */
@@ -47,6 +49,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     leases: leaseQueries(db),
     events: eventQueries(db),
     definitions: definitionQueries(db, recall),
+    unservedVersions: unservedVersionQueries(db),
     results: resultQueries(db),
     waits: waitQueries(db),
     timers: timerQueries(db),

@@ -16,7 +16,10 @@ export type Predicate =
 
 export interface WorkflowOptions {
   id: string;
-  /** Without one, the daemon numbers the versions and a worker serves runs of all of them. */
+  /**
+   * Without one, the daemon numbers the versions, and a worker also serves those steps of other
+   * versions that have every step before them that its own code has.
+   */
   version?: number;
   limits?: { maxSteps?: number; runTimeoutMs?: number; maxCostUsd?: number };
 }

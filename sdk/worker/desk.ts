@@ -3,26 +3,40 @@ import type { DefinitionDocument } from "../types/definitions.ts";
 import type { ClaimAnswer } from "./lease.ts";
 import type { Result } from "./result.ts";
 
+interface Registered {
+  registered: { version: number }[];
+  heartbeat_ms: number;
+}
+
 /** The daemon's routes for workers. Each call is one try. */
 export class Desk {
   readonly #connection: Connection;
-  readonly #registrationJson: string;
-  /** The fields that every claim has, written once, without their braces. */
-  readonly #claimFieldsJson: string;
+  readonly #identity: { project: string | undefined; worker_id: string };
+  readonly #documents: DefinitionDocument[];
+  /** The fields that every claim has, without their braces. Registration writes them. */
+  #claimFieldsJson: string | undefined;
 
   constructor(connection: Connection, workerId: string, documents: DefinitionDocument[]) {
-    const identity = { project: connection.project, worker_id: workerId };
-    const definitions = documents.map(({ id, version }) => ({ id, version }));
     this.#connection = connection;
-    this.#registrationJson = JSON.stringify({ ...identity, definitions: documents });
-    this.#claimFieldsJson = JSON.stringify({ ...identity, definitions, start: true }).slice(1, -1);
+    this.#identity = { project: connection.project, worker_id: workerId };
+    this.#documents = documents;
   }
 
   /** Stores the definitions, and gives the time between heartbeats. */
   async register(signal: AbortSignal): Promise<number> {
-    const options = { json: this.#registrationJson, signal };
-    const answer = await this.#connection.send("POST", "/v1/api/workers/register", options);
-    return (answer as { heartbeat_ms: number }).heartbeat_ms;
+    // Only a start is a deploy. An old worker that reconnects must not undo a newer one's.
+    const deploy = this.#claimFieldsJson === undefined;
+    const json = JSON.stringify({ ...this.#identity, definitions: this.#documents, deploy });
+    const path = "/v1/api/workers/register";
+    const answer = await this.#connection.send("POST", path, { json, signal }) as Registered;
+    const definitions = this.#documents.map(({ id, version }, index) =>
+      version === undefined
+        ? { id, code_version: answer.registered[index]?.version }
+        : { id, version }
+    );
+    const claimFields = { ...this.#identity, definitions, start: true };
+    this.#claimFieldsJson = JSON.stringify(claimFields).slice(1, -1);
+    return answer.heartbeat_ms;
   }
 
   poll(max: number, waitMs: number, signal: AbortSignal): Promise<ClaimAnswer> {

@@ -11,7 +11,11 @@ export function summaryToWire(
 ) {
   return {
     ...runHeadToWire(run),
-    present: presentOf(store, run, (run) => sightings.hasWorker(run, clock.nowMs())),
+    present: presentOf(
+      store,
+      run,
+      (run, stepKey) => sightings.hasWorker(run, stepKey, clock.nowMs()),
+    ),
   };
 }
 

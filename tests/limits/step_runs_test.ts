@@ -110,12 +110,12 @@ Deno.test("a step workflow past a limit is refused or fails, and the daemon goes
     await expectFailure(await steps.start("level9"), /depth 8/);
   });
 
-  await step(t, "a step fails sixteen times on one input, and its words are cut", async () => {
-    const run = await steps.begin([task("a", { retry: { max_attempts: 99, initial_ms: 0 } })]);
-    for (let count = 0; count < 16; count++) {
+  await step(t, "a step fails as often as max_attempts says, and its words are cut", async () => {
+    const run = await steps.begin([task("a", { retry: { max_attempts: 17, initial_ms: 0 } })]);
+    for (let count = 0; count < 17; count++) {
       await (await steps.lease()).fail("retryable", { message: "x".repeat(20_000) });
     }
-    await expectFailure(run, /max_step_repeats \(16\)/);
+    await expectFailure(run, /failed: x+/);
     expect((await run.detail()).attempts[0].error.message).toHaveLength(16_384);
   });
 });

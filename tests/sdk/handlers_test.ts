@@ -161,20 +161,6 @@ Deno.test("a lease goes to its exact version, else to the unversioned workflow",
   expect(await outputOf(3)).toEqual(["later", "any"]);
   expect(studio.sentTo("/claim")[0].body.definitions).toEqual([{ id: "say", version: 1 }, {
     id: "say",
+    code_version: 2,
   }]);
-});
-
-Deno.test("W10: a step that the worker's code lacks is unservable", async () => {
-  await using studio = await createStudio();
-  const growing = workflow({ id: "growing" }).step("old", () => {});
-  await studio.work(growing);
-  await studio.ray.definitions.create(growing.step("added", () => {}, { effect: "at_most_once" }));
-
-  const { runId } = await studio.start(growing);
-
-  const error = await until(async () => (await studio.ray.runs.get(runId)).attempts[1]?.error);
-  expect(error).toMatchObject({
-    class: "unservable",
-    message: expect.stringContaining("added of growing v2"),
-  });
 });

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { createStepsWorld, task } from "../support/steps.ts";
+import { createStepsWorld, task, TTL } from "../support/steps.ts";
 
 const DOLLAR = { model: "gpt-4o", output_tokens: 100_000 };
 
@@ -61,6 +61,8 @@ Deno.test("L4, corner 9: each attempt has its own timeout, heartbeats or not", a
   await using world = await createStepsWorld();
   const timed = { step_timeout_ms: 1000, retry: { max_attempts: 3, initial_ms: 0 } };
   const run = await world.steps.begin([task("a", { ...timed, effect: "at_most_once" })]);
+  world.clock.advance(5000);
+  await world.steps.lease();
   world.clock.advance(1000);
   const second = await world.steps.lease({ run_id: (await run.hasAttempt("a#1 pending"), run.id) });
   world.clock.advance(999);
@@ -70,6 +72,45 @@ Deno.test("L4, corner 9: each attempt has its own timeout, heartbeats or not", a
   world.clock.advance(0);
   expect((await run.ended()).error).toContain("step_timeout_ms");
   expect(await run.attempts()).toEqual(["a#0 timed_out", "a#1 timed_out"]);
+});
+
+Deno.test("L4: time in the queue is no part of a task's, a branch's or an iteration's timeout", async () => {
+  await using world = await createStepsWorld();
+  const timed = (id) => task(id, { step_timeout_ms: 1000 });
+  const run = await world.steps.begin([
+    timed("a"),
+    { id: "p", kind: "parallel", branches: [timed("b")] },
+    { id: "l", kind: "loop", max_iterations: 1, body: timed("c") },
+  ]);
+  for (let step = 0; step < 3; step++) {
+    expect((await run.detail()).timers).toEqual([]);
+    world.clock.advance(60_000);
+    const lease = await world.steps.lease();
+    world.clock.advance(999);
+    expect((await lease.complete()).status).toBe(200);
+  }
+  expect((await run.read()).status).toBe("succeeded");
+});
+
+Deno.test("L5: max_step_repeats stops a step that keeps losing its worker, but never before max_attempts", async () => {
+  await using world = await createStepsWorld({ tuning: { maxStepRepeats: 2 } });
+  const { begin, lease } = world.steps;
+  const patient = await begin([task("a", { retry: { max_attempts: 5, initial_ms: 0 } })]);
+  for (let count = 0; count < 4; count++) await (await lease()).fail();
+  await (await lease()).complete();
+  expect((await patient.read()).status).toBe("succeeded");
+
+  for (const [maxAttempts, lapses] of [[1, 2], [3, 3]]) {
+    const run = await begin([task("a", { retry: { max_attempts: maxAttempts } })]);
+    for (let attempt = 0; attempt < lapses; attempt++) {
+      await lease();
+      world.clock.advance(TTL);
+      await run.hasAttempt(`a#${attempt} orphaned`);
+      world.clock.advance(TTL);
+    }
+    expect((await run.ended()).error).toContain("max_step_repeats");
+    expect(await run.attempts()).toHaveLength(lapses);
+  }
 });
 
 Deno.test("L4: a foreach item's timeout counts from its lease", async () => {

@@ -194,7 +194,7 @@ Deno.test("W8 W9, corner 1: retries back off, and a worker may ask for longer", 
   expect((await lease.fail()).body).toMatchObject({ run_status: "failed", attempts_left: 0 });
 });
 
-Deno.test("W10 L5: an unservable step comes back uncounted, until it has repeated too often", async () => {
+Deno.test("W10 L5: an unservable step comes back uncounted, however often", async () => {
   await using world = await createStepsWorld({ tuning: { maxStepRepeats: 3 } });
   const run = await world.steps.begin([task("a", { on_error: "continue" })]);
   for (const attempt of [0, 1, 2]) {
@@ -207,7 +207,8 @@ Deno.test("W10 L5: an unservable step comes back uncounted, until it has repeate
     expect(await world.steps.claim()).toEqual([]);
     world.clock.advance(1);
   }
-  expect((await run.read()).error).toContain("max_step_repeats");
+  await (await world.steps.lease()).complete();
+  expect((await run.read()).status).toBe("succeeded");
 });
 
 Deno.test("W11 W12, corner 5: a lapsed lease can be reclaimed, also after downtime, and else is requeued", async () => {

@@ -89,8 +89,6 @@ export function queueMember(
   failures: number,
 ): void {
   const { tx, run, node, data } = at;
-  const isItem = node.kind === "foreach";
-  const timeoutMs = task.step_timeout_ms;
   queueAttempt(tx, {
     runId: run.id,
     stepKey,
@@ -100,10 +98,9 @@ export function queueMember(
     input: task.input === undefined ? undefined : data.render(task.input, localsOf(at, index)),
     takesRunInput: task.input === undefined,
     rank: index,
-    isHeld: isItem,
+    isHeld: node.kind === "foreach",
     failures,
-    timeoutMs,
-    deadlineMs: isItem ? undefined : timeoutMs && tx.nowMs + timeoutMs,
+    timeoutMs: task.step_timeout_ms,
   });
 }
 

@@ -6,6 +6,10 @@ import type { Attempt } from "../../store/attempts.ts";
 import type { LeasedAttempt } from "../../store/leases.ts";
 import type { Task } from "../language/body.ts";
 
+/** A step that stays unservable is offered less often after this many tries, as each costs a row. */
+const PROMPT_OFFERS = 100;
+const LEASES_BETWEEN_LATE_OFFERS = 20;
+
 export type Verdict =
   & { failures: number }
   & (
@@ -29,7 +33,8 @@ export function verdictOn(
       : { ...uncounted, kind: "again", delayMs: 0 };
   }
   if (error.class === "unservable") {
-    return { ...uncounted, kind: "again", delayMs: tuning.leaseTtlMs };
+    const leases = attempt.attempt < PROMPT_OFFERS ? 1 : LEASES_BETWEEN_LATE_OFFERS;
+    return { ...uncounted, kind: "again", delayMs: leases * tuning.leaseTtlMs };
   }
   const failures = attempt.failures + 1;
   const mayRetry = error.class === "retryable" && !(cause === "timed_out" && mayHaveActed(attempt));

@@ -5,6 +5,7 @@ import type { WorkFailure } from "../../engine/form.ts";
 import { setTimer } from "../../engine/timers.ts";
 import type { Json } from "../../json.ts";
 import type { LeasedAttempt } from "../../store/leases.ts";
+import type { Task } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
 import { join, noteResult, queueMember, releaseItems } from "./members.ts";
@@ -47,18 +48,25 @@ export function workFailed(at: Position, attempt: LeasedAttempt, failure: WorkFa
     releaseItems(at, 1);
     return join(at, result);
   }
-  const { maxStepRepeats } = tx.tuning;
-  if (
-    maxStepRepeats > 0 && tx.store.attempts.failuresOnSameInput.one(attempt).count >= maxStepRepeats
-  ) {
-    return failRun(stepKey, {
-      message: `max_step_repeats (${maxStepRepeats}) was reached on one input: ${error.message}`,
-    });
+  if (cause === "abandoned") {
+    if (!hasLapsedTooOften(at, task, attempt)) return tryAgain(at, { ...attempt, failures }, 1);
+    const limit = `max_step_repeats (${tx.tuning.maxStepRepeats})`;
+    return failRun(stepKey, { message: `${limit} was reached on one input: ${error.message}` });
   }
-  if (cause === "abandoned") return tryAgain(at, { ...attempt, failures }, 1);
   setTimer(tx, { runId: run.id, stepKey, kind: "retry", dueMs: tx.nowMs + verdict.delayMs });
   releaseItems(at, 1);
   return STAY;
+}
+
+/**
+ * A lapsed lease costs no attempt, so only this stops a step that kills every worker it meets.
+ * Other failures are bounded by `max_attempts`, and a step that no worker can serve only waits.
+ */
+function hasLapsedTooOften({ tx }: Position, task: Task, attempt: LeasedAttempt): boolean {
+  const { maxStepRepeats } = tx.tuning;
+  if (maxStepRepeats === 0) return false;
+  const { count } = tx.store.attempts.lapsesOnSameInput.one(attempt);
+  return count >= Math.max(maxStepRepeats, task.retry.max_attempts);
 }
 
 /** Writes the attempt after `last`. `freed` counts the foreach's places that have just come free. */

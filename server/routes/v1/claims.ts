@@ -1,9 +1,16 @@
 import * as z from "zod";
-import { type Claim, claimLeases, offersFor } from "../../../core/engine/claims.ts";
+import {
+  type Claim,
+  claimLeases,
+  offersFor,
+  type WantedDefinition,
+} from "../../../core/engine/claims.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
 import { Name, optional, OptionalName } from "../../../core/fields.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { MiB } from "../../../core/limits.ts";
+import { stepsServedBy } from "../../../core/steps/compatibility.ts";
+import type { Store } from "../../../core/store/store.ts";
 import { badField, parseOrRefuse } from "../../../core/validation.ts";
 import { longPoll, type Poll } from "../../long_poll.ts";
 import { refusalOfItem } from "../../refusal.ts";
@@ -23,15 +30,22 @@ const Result = z.object({
   fail: z.unknown().optional(),
 });
 
+const Wanted = z.object({
+  id: z.string(),
+  version: optional(z.int()),
+  code_version: optional(z.int()).meta({
+    description: "The version that registration gave the worker's body. " +
+      "Of other versions it is then offered only the steps that its code can serve",
+  }),
+});
+
 const ClaimBody = z.object({
   ...InProject,
   worker_id: Name,
   max: z.int().min(0).max(MAX_BATCH),
   wait_ms: WaitMs,
   run_id: OptionalName,
-  definitions: optional(
-    z.array(z.object({ id: z.string(), version: optional(z.int()) })).max(1000),
-  ),
+  definitions: optional(z.array(Wanted).max(1000)),
   start: optional(z.boolean()),
   results: optional(z.array(Result).max(MAX_BATCH)),
 });
@@ -48,15 +62,16 @@ export const claimRoutes = [
       const { daemon, caller, body } = call;
       const { engine } = daemon.runtime;
       const { worker_id: workerId, run_id: runId, max, definitions, start, results } = body;
+      const project = caller.project(body.project);
       const claim = {
-        project: caller.project(body.project),
+        project,
         workerId,
         runId,
         max,
-        definitions,
+        definitions: definitions?.map((sent) => wantedOf(engine.store, project, sent)),
         start,
       };
-      daemon.sightings.note(claim, engine.clock.nowMs());
+      if (max > 0) daemon.sightings.note(claim, engine.clock.nowMs());
       if (results) return await exchange(call, claim, results);
       if (max === 0) throw badField(["max"], `must be from 1 to ${MAX_BATCH}`);
       daemon.shutdown.refuseNewWork();
@@ -69,10 +84,18 @@ export const claimRoutes = [
         if (offersFor(engine.store, claim, 1).length === 0) return undefined;
         return engine.command((tx) => lease(call, tx, claim) || undefined);
       });
+      if (call.request.signal.aborted) daemon.sightings.forget(claim);
       return reply(`"leases":[${leases ?? ""}]`);
     },
   }),
 ];
+
+function wantedOf(store: Store, project: string, sent: z.infer<typeof Wanted>): WantedDefinition {
+  const { id, version, code_version: codeVersion } = sent;
+  if (codeVersion === undefined) return { id, version };
+  const code = { project, id, version: codeVersion };
+  return { id, version, codeVersion, stepsServed: (other) => stepsServedBy(store, code, other) };
+}
 
 /** The results and the claim share a commit. */
 async function exchange(

@@ -55,11 +55,10 @@ export const leaseRoutes = [
       reply: "Renewal",
       handle: (call) =>
         call.daemon.runtime.engine.command((tx) => {
-          const { expiresMs, reclaimed } = renewLease(
-            tx,
-            leased(call, tx, call.params.lease),
-            name === "started",
-          );
+          const attempt = leased(call, tx, call.params.lease);
+          const { expiresMs, reclaimed } = renewLease(tx, attempt, name === "started");
+          const run = getRun(tx.store, attempt.runId);
+          call.daemon.sightings.noteHeartbeat(attempt.leaseOwner ?? "", run, tx.nowMs);
           return { expires_at: rfc3339(expiresMs), reclaimed };
         }),
     })
