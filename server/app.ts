@@ -4,6 +4,7 @@ import { STATE_PROJECT } from "../core/states/launch.ts";
 import { parseOrRefuse } from "../core/validation.ts";
 import { checkSource, corsHeaders } from "./access/guard.ts";
 import { NOBODY } from "./access/keys.ts";
+import { type Peer, TOKEN_HEADER } from "./access/owner.ts";
 import { audited } from "./audit.ts";
 import { readJson } from "./body.ts";
 import type { Daemon } from "./daemon.ts";
@@ -11,8 +12,10 @@ import { refusalOf } from "./refusal.ts";
 import { apiOf, type Call, type Route } from "./route.ts";
 import { ROUTES } from "./routes/all.ts";
 
-export function createApp(daemon: Daemon): Hono {
-  const app = new Hono();
+type Env = { Bindings: Peer };
+
+export function createApp(daemon: Daemon): Hono<Env> {
+  const app = new Hono<Env>();
   app.use(async (c, next) => {
     const origin = checkSource(daemon.access, c.req.raw);
     if (origin === undefined) return await next();
@@ -32,7 +35,7 @@ export function createApp(daemon: Daemon): Hono {
   return app;
 }
 
-function answer(daemon: Daemon, route: Route, c: Context): Promise<Response> {
+function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response> {
   const call: Call = {
     daemon,
     request: c.req.raw,
@@ -42,6 +45,9 @@ function answer(daemon: Daemon, route: Route, c: Context): Promise<Response> {
     body: undefined,
   };
   return audited(route, call, async () => {
+    const { owner } = daemon.access;
+    const needsToken = owner && route.scope !== "public" && !owner.hasToken(call.request.headers);
+    if (needsToken) await owner.admit(c.env, call.request);
     admit(route, call, apiOf(c.req.path));
     if (route.query) {
       const given = Object.entries(c.req.query()).filter(([, value]) => value !== "");
@@ -53,7 +59,11 @@ function answer(daemon: Daemon, route: Route, c: Context): Promise<Response> {
       });
     }
     const reply = await route.handle(call);
-    return reply instanceof Response ? reply : Response.json(reply, { status: route.status });
+    const response = reply instanceof Response
+      ? reply
+      : Response.json(reply, { status: route.status });
+    if (needsToken) response.headers.set(TOKEN_HEADER, owner.token);
+    return response;
   });
 }
 

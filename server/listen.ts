@@ -1,8 +1,33 @@
+// Accepts connections itself, and hands each to Deno's HTTP server. `Deno.serve` does not tell which
+// requests share a connection, so the owner check would have to ask the system about every one.
+
+import { sleep, systemClock } from "../core/clock.ts";
 import { explain, RaylineError } from "../core/errors.ts";
+import type { Peer } from "./access/owner.ts";
 import { createApp } from "./app.ts";
 import type { Daemon } from "./daemon.ts";
 
 export const LOOPBACK = "127.0.0.1";
+
+const ACCEPT_RETRY_MS = 50;
+
+/** What `Deno.serve` is built on. It is not public, so it is one reason that Deno is pinned. */
+type ServeConnection = (
+  connection: Deno.TcpConn,
+  signal: undefined,
+  handler: (request: Request) => Promise<Response>,
+  onError: (error: unknown) => Response,
+  onListen: () => void,
+) => Deno.HttpServer;
+
+const serveConnection: ServeConnection =
+  Reflect.get(Deno, Reflect.get(Deno, "internal")).serveHttpOnConnection;
+
+export interface Server {
+  addr: Deno.NetAddr;
+  /** Frees the port, and resolves when the requests in flight are answered. */
+  shutdown(): Promise<void>;
+}
 
 /** Takes the port at once, and holds requests back until `tidied`. */
 export function listen(
@@ -10,13 +35,53 @@ export function listen(
   hostname: string,
   port: number,
   tidied: Promise<void>,
-): Deno.HttpServer<Deno.NetAddr> {
+): Server {
   const app = createApp(daemon);
+  const listener = takePort(hostname, port);
+  const connections = new Set<Deno.HttpServer>();
+  let isClosed = false;
+
+  function onError(error: unknown): Response {
+    daemon.runtime.engine.report(error);
+    return new Response(null, { status: 500 });
+  }
+
+  async function acceptOne(): Promise<void> {
+    const socket = await listener.accept();
+    const peer: Peer = { remoteAddr: socket.remoteAddr, localAddr: socket.localAddr };
+    const handler = (request: Request) => tidied.then(() => app.fetch(request, peer));
+    socket.setNoDelay(true);
+    const connection = serveConnection(socket, undefined, handler, onError, () => {});
+    connections.add(connection);
+    // It rejects when the caller breaks the connection, and must then be shut down to be freed.
+    connection.finished.catch(() => close(connection)).then(() => connections.delete(connection));
+  }
+
+  const accepting = (async () => {
+    // Accepting fails while there is no file descriptor to spare, which passes.
+    while (!isClosed) {
+      await acceptOne().catch(() => isClosed ? undefined : sleep(systemClock, ACCEPT_RETRY_MS));
+    }
+  })();
+
+  return {
+    addr: listener.addr,
+    async shutdown() {
+      isClosed = true;
+      listener.close();
+      await accepting;
+      await Promise.all([...connections].map(close));
+    },
+  };
+}
+
+function close(connection: Deno.HttpServer): Promise<void> {
+  return connection.shutdown().catch(() => {});
+}
+
+function takePort(hostname: string, port: number): Deno.TcpListener {
   try {
-    return Deno.serve(
-      { hostname, port, onListen() {} },
-      (request) => tidied.then(() => app.fetch(request)),
-    );
+    return Deno.listen({ hostname, port });
   } catch (error) {
     throw new RaylineError({
       code: "unavailable",

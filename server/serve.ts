@@ -21,7 +21,9 @@ import type { PriceBook } from "../core/traces/price_book.ts";
 import { Prices } from "../core/traces/prices.ts";
 import { openTracing, type TracingOptions } from "../core/traces/tracing.ts";
 import { Keyring } from "./access/keys.ts";
+import { OwnerCheck } from "./access/owner.ts";
 import type { ApiKey } from "./access/scopes.ts";
+import { SignInLink } from "./access/sign_in_link.ts";
 import type { Daemon } from "./daemon.ts";
 import { JournalStreams } from "./journal_streams.ts";
 import { listen, LOOPBACK, urlOf } from "./listen.ts";
@@ -48,6 +50,10 @@ export interface ServeOptions
   host?: string;
   port: number;
   keys?: ApiKey[];
+  /** Whether a daemon with no key lets in every user of the machine, and not only its own. */
+  isOpenToAll?: boolean;
+  /** If set, start-up logs a link that gives this key to a browser. */
+  signInKey?: string;
   allowHosts?: string[];
   allowOrigins?: string[];
   requestTimeoutMs?: number;
@@ -105,7 +111,13 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     registry,
     launchDefaults,
     schedules: options.schedules ?? [],
-    access: { keyring: new Keyring(keys), allowHosts, allowOrigins },
+    access: {
+      keyring: new Keyring(keys),
+      owner: keys.length === 0 && !options.isOpenToAll ? new OwnerCheck() : undefined,
+      signInLink: options.signInKey === undefined ? undefined : new SignInLink(options.signInKey),
+      allowHosts,
+      allowOrigins,
+    },
     patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
     prices: new Prices(options.priceBook, clock),
     startedMs: clock.nowMs(),
@@ -147,6 +159,12 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   await startScheduler(daemon);
   tidied.resolve();
   log({ level: "info", event: "listening", message: greeting(url, daemon), fields: { url } });
+  const link = daemon.access.signInLink?.at(url);
+  if (link) {
+    const message = "This system does not tell which user is calling, so a key is needed. " +
+      `This link signs one browser in: ${link}`;
+    log({ level: "info", event: "sign_in_link", message, fields: { url: link } });
+  }
   await runtime.start();
   await Promise.all(options.launchIds.map((id) => launchOrLog(daemon, id)));
 
@@ -174,7 +192,9 @@ function greeting(url: string, { registry: { roots, workflows }, access }: Daemo
   const found = roots.length === 0
     ? "step workflows only (no --root was given)"
     : `${workflows.length} workflow${workflows.length === 1 ? "" : "s"}`;
-  const who = access.keyring.isOpen
+  const who = access.owner
+    ? "to this user alone (--auth asks for a key)"
+    : access.keyring.isOpen
     ? "open to everyone on this machine (--auth asks for a key)"
     : "to those with a key";
   return `Serving ${found} on ${url}, ${who}`;

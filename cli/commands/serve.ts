@@ -95,7 +95,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     pool,
     roots: rootsOf(project, config, flags),
     port: flags.port ?? config.serve?.port ?? DEFAULT_PORT,
-    ...accessOf(
+    ...await accessOf(
       project,
       config,
       flags,

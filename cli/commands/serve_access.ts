@@ -1,6 +1,7 @@
 // Who may call the daemon, from its flags, its environment and its files.
 
 import { RaylineError } from "../../core/errors.ts";
+import { canTellOwners } from "../../server/access/own_sockets.ts";
 import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
 import type { ServeOptions } from "../../server/serve.ts";
 import type { Config } from "../project/config.ts";
@@ -10,24 +11,32 @@ import type { ServeFlags } from "./serve_flags.ts";
 
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|::1)$/;
 
-type AccessOptions = Pick<ServeOptions, "host" | "keys" | "allowHosts" | "allowOrigins">;
+type AccessOptions = Pick<
+  ServeOptions,
+  "host" | "keys" | "isOpenToAll" | "signInKey" | "allowHosts" | "allowOrigins"
+>;
 
-export function accessOf(
+export async function accessOf(
   project: Project,
   { serve = {}, sandbox }: Config,
   flags: ServeFlags,
   tell: (message: string) => void,
-): AccessOptions {
+): Promise<AccessOptions> {
   const host = flags.host ?? serve.host;
   const allowHosts = [...serve.allow_hosts ?? [], ...flags["allow-host"] ?? []].map(hostOf);
   const allowOrigins = [...serve.allow_origins ?? [], ...flags["allow-origin"] ?? []].map(originOf);
   const keys = [...namedKeys(flags), ...loadSecrets(project).key ?? []];
   const isExposed = (host !== undefined && !LOOPBACK.test(host)) || allowHosts.length > 0;
-  if (keys.length === 0 && ((flags.auth ?? serve.auth) || isExposed || sandbox)) {
+  const auth = flags.auth ?? serve.auth;
+  const needsKey = auth || isExposed || sandbox;
+  const isOwnerUnknown = !needsKey && auth === undefined && !await canTellOwners();
+  if (keys.length === 0 && (needsKey || isOwnerUnknown)) {
     keys.push(addAdminKey(project));
     tell(`Made an admin key. It is in ${keysFileOf(project)}`);
   }
-  return { host, keys, allowHosts, allowOrigins };
+  const admin = keys.find(({ scopes }) => scopes.includes("admin"));
+  const signInKey = isOwnerUnknown ? admin?.key : undefined;
+  return { host, keys, isOpenToAll: auth === false, signInKey, allowHosts, allowOrigins };
 }
 
 function namedKeys(flags: ServeFlags): ApiKey[] {

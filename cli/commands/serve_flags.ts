@@ -42,7 +42,7 @@ export const SERVE_FLAGS = {
   ),
   "allow-host": listFlag("NAME", "a host name to answer to; implies --auth"),
   "allow-origin": listFlag("ORIGIN", "a site whose pages may call the daemon"),
-  "auth": switchFlag("require a key, and make one if none is set"),
+  "auth": switchFlag("require a key, and make one if none is set; =false lets in every local user"),
   ...KEY_FLAGS,
   "lease-ttl-ms": numberFlag(
     "MS",

@@ -5,7 +5,7 @@ import { fetchTransport } from "./fetch_transport.ts";
 import { type Frame, FrameParser, jsonOrText } from "./frames.ts";
 import { nodeTransport } from "./node_transport.ts";
 import { isHiccup, retrying } from "./retry.ts";
-import { timedOut, type Transport } from "./transport.ts";
+import { timedOut, TOKEN_HEADER, type Transport } from "./transport.ts";
 
 const TRIES = 3;
 /** A little over the daemon's own limit, so that its answer comes first. */
@@ -52,7 +52,7 @@ export class Connection {
   /** Tells a daemon that is away from an address that never had one. */
   hasBeenAnswered = false;
   readonly #endpoint: string;
-  readonly #headers: Record<string, string>;
+  #headers: Record<string, string>;
   readonly #timeoutMs: number;
   readonly #transport: Transport;
 
@@ -66,6 +66,11 @@ export class Connection {
     this.#headers = apiKey?.trim() ? { authorization: `Bearer ${apiKey.trim()}` } : {};
     this.#timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#transport = transport ?? nodeTransport(this.#endpoint) ?? fetchTransport();
+  }
+
+  /** What tells the daemon who is calling: the key, or the token that it gave. */
+  get credentials(): Record<string, string> {
+    return this.#headers;
   }
 
   /** A request, by default repeatable, whose fields, and those of its answer, are camelCase. */
@@ -99,9 +104,10 @@ export class Connection {
     const { json, query, signal, waitMs = 0 } = options;
     const url = this.#url(path, query);
     const headers = json ? { ...this.#headers, "content-type": "application/json" } : this.#headers;
-    const { status, text } = await this.#transport
+    const { status, text, token } = await this.#transport
       .send({ method, url, headers, body: json, signal }, this.#timeoutMs + waitMs)
       .catch((error) => this.#unanswered(error, signal));
+    this.#keep(token);
     if (status >= 300) throw new ApiError(status, jsonOrText(text));
     this.hasBeenAnswered = true;
     return text === "" ? undefined : jsonOrText(text);
@@ -136,6 +142,7 @@ export class Connection {
         signal: exchange.signal,
       };
       const response = await heard(this.#transport.open(request));
+      this.#keep(response.headers.get(TOKEN_HEADER));
       if (!response.ok) {
         throw new ApiError(response.status, jsonOrText(await heard(response.text())));
       }
@@ -150,6 +157,10 @@ export class Connection {
       stopListening();
       exchange.abort();
     }
+  }
+
+  #keep(token: string | null | undefined): void {
+    if (token) this.#headers = { ...this.#headers, [TOKEN_HEADER]: token };
   }
 
   #url(path: string, query: Record<string, unknown> | undefined): string {

@@ -1,5 +1,5 @@
 import { after, onAbort } from "../timers.ts";
-import { type HttpRequest, timedOut, type Transport } from "./transport.ts";
+import { type HttpRequest, timedOut, TOKEN_HEADER, type Transport } from "./transport.ts";
 
 /** A transport on the global `fetch`, or on one of your own. */
 export function fetchTransport(ownFetch?: typeof fetch): Transport {
@@ -12,7 +12,8 @@ export function fetchTransport(ownFetch?: typeof fetch): Transport {
       const stopListening = onAbort(request.signal, () => exchange.abort());
       try {
         const response = await open({ ...request, signal: exchange.signal });
-        return { status: response.status, text: await response.text() };
+        const token = response.headers.get(TOKEN_HEADER);
+        return { status: response.status, text: await response.text(), token };
       } finally {
         cancelTimer();
         stopListening();

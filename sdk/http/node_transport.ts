@@ -2,7 +2,7 @@
 
 import type * as Http from "node:http";
 import { fetchTransport } from "./fetch_transport.ts";
-import { timedOut, type Transport } from "./transport.ts";
+import { timedOut, TOKEN_HEADER, type Transport } from "./transport.ts";
 
 interface Globals {
   Deno?: unknown;
@@ -23,10 +23,11 @@ export function nodeTransport(endpoint: string): Transport | undefined {
     send: ({ url, body, ...options }, timeoutMs) =>
       new Promise((resolve, reject) => {
         const request = http.request(url, { ...options, agent, timeout: timeoutMs }, (response) => {
+          const token = response.headers[TOKEN_HEADER] as string | undefined;
           let text = "";
           response.setEncoding("utf8")
             .on("data", (chunk: string) => text += chunk)
-            .on("end", () => resolve({ status: response.statusCode ?? 0, text }))
+            .on("end", () => resolve({ status: response.statusCode ?? 0, text, token }))
             .on("error", reject);
         });
         request.on("timeout", () => request.destroy(timedOut(timeoutMs))).on("error", reject);

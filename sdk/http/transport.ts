@@ -1,3 +1,6 @@
+/** A daemon with no key sends a token in this header, and is quicker when it is sent back. */
+export const TOKEN_HEADER = "x-rayline-token";
+
 export interface HttpRequest {
   method: string;
   url: string;
@@ -9,6 +12,8 @@ export interface HttpRequest {
 export interface HttpReply {
   status: number;
   text: string;
+  /** The `x-rayline-token` header, if the answer has one. */
+  token?: string | null;
 }
 
 /** How requests reach the daemon. Both calls reject only when no answer comes. */

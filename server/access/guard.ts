@@ -3,9 +3,14 @@
 import { isIP } from "node:net";
 import { RaylineError } from "../../core/errors.ts";
 import type { Keyring } from "./keys.ts";
+import { type OwnerCheck, TOKEN_HEADER } from "./owner.ts";
+import type { SignInLink } from "./sign_in_link.ts";
 
 export interface Access {
   keyring: Keyring;
+  /** Set while there is no key, unless the daemon was opened to the whole machine. */
+  owner?: OwnerCheck;
+  signInLink?: SignInLink;
   allowHosts: string[];
   allowOrigins: string[];
 }
@@ -38,7 +43,8 @@ export function corsHeaders(origin: string): Record<string, string> {
     "access-control-allow-origin": origin,
     "access-control-allow-methods": "GET, POST, DELETE",
     "access-control-allow-headers":
-      "authorization, content-encoding, content-type, last-event-id, range, x-mcpd-key",
+      `authorization, content-encoding, content-type, last-event-id, range, x-mcpd-key, ${TOKEN_HEADER}`,
+    "access-control-expose-headers": TOKEN_HEADER,
     "access-control-max-age": "600",
     "vary": "origin",
   };

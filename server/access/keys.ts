@@ -65,7 +65,13 @@ const ANYONE = new Caller(undefined, [{ scopes: ["admin"] }]);
 /** The caller of a public route. */
 export const NOBODY = new Caller(undefined, []);
 
-/** The daemon's keys. With none, whoever passes the guard may do anything. */
+/** Takes as long wherever the two differ. The length of `known` is no secret. */
+export function isSameSecret(given: string, known: string): boolean {
+  const [a, b] = [Buffer.from(given), Buffer.from(known)];
+  return a.length === b.length && timingSafeEqual(a, b);
+}
+
+/** The daemon's keys. With none, whoever passes the guard and the owner check may do anything. */
 export class Keyring {
   readonly #keys: (Omit<ApiKey, "key"> & { digest: Buffer })[];
 

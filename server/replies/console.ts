@@ -30,6 +30,7 @@ export const CONSOLE_REPLIES = {
     scopes: array(string()),
     projects: array(string()),
   }),
+  SignIn: object({ key: string() }),
   InboxAsk,
   AskPage: object({ asks: array(InboxAsk), total: int(), page: Page }),
   SummaryPage: object({ runs: array(Summary), page: Page, counts: z.record(string(), int()) }),

@@ -57,7 +57,7 @@ export function detailOf(error: unknown, field: string): unknown {
 }
 
 export async function getBlob(route: string, headers: Record<string, string> = {}): Promise<Blob> {
-  const response = await fetch(ENDPOINT + route, { headers: { ...headers, ...keyHeader() } });
+  const response = await fetch(ENDPOINT + route, { headers: { ...headers, ...credentials() } });
   if (!response.ok) throw new ApiError(response.status, await response.json());
   return await response.blob();
 }
@@ -71,7 +71,7 @@ export function upload(
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open("POST", ENDPOINT + route);
-    for (const header of Object.entries(keyHeader())) request.setRequestHeader(...header);
+    for (const header of Object.entries(credentials())) request.setRequestHeader(...header);
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     request.onload = () =>
@@ -81,6 +81,12 @@ export function upload(
   });
 }
 
-function keyHeader(): Record<string, string> {
-  return apiKey.peek() ? { authorization: `Bearer ${apiKey.peek()}` } : {};
+/** Takes the key that a link from the daemon's start-up stands for. A spent link gives none. */
+export async function signInByLink(code: string): Promise<void> {
+  const reply = await post<{ key: string }>("/v1/api/sign-in", { code }).catch(() => undefined);
+  if (reply) apiKey.value = reply.key;
+}
+
+function credentials(): Record<string, string> {
+  return client.peek().connection.credentials;
 }

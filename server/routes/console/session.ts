@@ -1,3 +1,5 @@
+import * as z from "zod";
+import { RaylineError } from "../../../core/errors.ts";
 import { STATE_PROJECT } from "../../../core/states/launch.ts";
 import { VERSION } from "../../../core/version.ts";
 import type { Caller } from "../../access/keys.ts";
@@ -18,6 +20,23 @@ export const sessionRoutes = [
         scopes: daemon.access.keyring.identify(request.headers).scopes,
         projects: projectsOf(daemon, caller),
       };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/sign-in",
+    summary: "Trade the code in start-up's sign-in link for a key, once",
+    scope: "public",
+    body: z.object({ code: z.string() }),
+    reply: "SignIn",
+    handle({ daemon, body }) {
+      const key = daemon.access.signInLink?.redeem(body.code);
+      if (key) return { key };
+      throw new RaylineError({
+        code: "unauthorized",
+        message: "This sign-in link has been used, or is from an earlier start",
+        hint: "Sign in with a key from .raymond/keys.toml",
+      });
     },
   }),
 ];
