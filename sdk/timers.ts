@@ -1,12 +1,19 @@
 /** Past this, `setTimeout` fires at once. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
-/** `setTimeout` for a delay of any length. Returns the function that calls it off. */
-export function after(delayMs: number, act: () => void): () => void {
+/**
+ * `setTimeout` for a delay of any length. Returns the function that calls it off. It waits in naps
+ * and counts each as `napMs` however late it ends, so a suspension uses up one nap at most.
+ */
+export function after(
+  delayMs: number,
+  act: () => void,
+  napMs: number = LONGEST_TIMEOUT_MS,
+): () => void {
   let timer: ReturnType<typeof setTimeout>;
   const arm = (leftMs: number): void => {
-    timer = leftMs > LONGEST_TIMEOUT_MS
-      ? setTimeout(() => arm(leftMs - LONGEST_TIMEOUT_MS), LONGEST_TIMEOUT_MS)
+    timer = leftMs > napMs
+      ? setTimeout(() => arm(leftMs - napMs), napMs)
       : setTimeout(act, Math.max(0, leftMs));
   };
   arm(delayMs);

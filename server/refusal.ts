@@ -1,5 +1,6 @@
 import type { Engine } from "../core/engine/engine.ts";
 import { type ErrorCode, explain, RaylineError } from "../core/errors.ts";
+import { isDiskFull } from "../core/full_disk.ts";
 import type { JsonObject } from "../core/json.ts";
 
 const STATUSES: Record<ErrorCode, number> = {
@@ -44,8 +45,7 @@ export function refusalOfItem(engine: Engine, error: unknown): ReturnType<typeof
 }
 
 function diskProblem(error: unknown): RaylineError | undefined {
-  const isFull = error instanceof Error && /No space left|quota exceeded/i.test(error.message);
-  return isFull
+  return isDiskFull(error)
     ? new RaylineError({
       code: "unavailable",
       message: "The disk is full",

@@ -23,6 +23,7 @@ export async function stageDisplayFiles(
       const cause = error instanceof Deno.errors.NotFound ? "it does not exist" : explain(error);
       throw new Error(
         `cannot show "${path}": ${cause}. display_files names files inside ${taskFolder}`,
+        { cause: error },
       );
     }
   }

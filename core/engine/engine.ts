@@ -15,6 +15,7 @@ import type { Store } from "../store/store.ts";
 import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
 import { LocalQueue } from "./local_queue.ts";
+import { Outages } from "./outages.ts";
 import { comesEarly, type Topic, Topics } from "./topics.ts";
 
 export const STORE_RETRY_MS = 1000;
@@ -51,6 +52,7 @@ export interface Tx {
   random: Random;
   forms: Forms;
   tuning: Tuning;
+  outages: Outages;
   /** Work for the end of this command, so that runs that move each other never nest. */
   afterwards: (() => void)[];
   /** Does that work now, for a command that is about to read how things stand. */
@@ -70,6 +72,7 @@ export interface Engine extends EngineParts {
   /** What each timer of no run does when it falls due. One with no entry is dropped. */
   chores: Map<ChoreKind, (tx: Tx, timer: ChoreTimer) => void>;
   localQueue: LocalQueue;
+  outages: Outages;
   stepTimes: Histogram;
   /** Each is shown every journal row inside its transaction, and may write there. */
   recorders: Set<(tx: Tx, entry: Recorded) => void>;
@@ -86,6 +89,7 @@ export function createEngine(parts: EngineParts): Engine {
   const topics = new Topics();
   const recorders: Engine["recorders"] = new Set();
   const localQueue = new LocalQueue(store, parts.onlyRunId, tuning.maxPrompts);
+  const outages = new Outages(clock.nowMs(), tuning.leaseTtlMs);
   const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
   const observers: Engine["observers"] = new Set();
 
@@ -94,6 +98,7 @@ export function createEngine(parts: EngineParts): Engine {
     const announce = (topic: Topic) => void announced.add(topic);
     const recorded: Recorded[] = [];
     const stepTimesMs: number[] = [];
+    const cameMs = clock.nowMs();
     const value = await store.transact(() => {
       const nowMs = clock.nowMs();
       const afterwards: Tx["afterwards"] = [];
@@ -107,6 +112,7 @@ export function createEngine(parts: EngineParts): Engine {
         random,
         forms,
         tuning,
+        outages,
         afterwards,
         catchUp,
         moves: 0,
@@ -119,6 +125,9 @@ export function createEngine(parts: EngineParts): Engine {
       for (const recorder of recorders) for (const entry of recorded) recorder(tx, entry);
       for (const topic of announced) if (comesEarly(topic)) topics.publish(topic);
       return decided;
+    }).catch((error: unknown) => {
+      if (mayClear(error)) outages.noteRefusal(cameMs, clock.nowMs());
+      throw error;
     });
     for (const topic of announced) if (!comesEarly(topic)) topics.publish(topic);
     for (const tookMs of stepTimesMs) stepTimes.observe(tookMs);
@@ -143,6 +152,7 @@ export function createEngine(parts: EngineParts): Engine {
     topics,
     chores: new Map(),
     localQueue,
+    outages,
     stepTimes,
     recorders,
     observers,

@@ -70,7 +70,7 @@ export function failLease(
 
 /** A report that comes after a timeout, a lapse or a cancel is refused. What it spent counts, once. */
 export function chargeLate(tx: Tx, attempt: LeasedAttempt, spend: Spend): void {
-  const isOver = attempt.endedMs !== undefined || (attempt.deadlineMs ?? Infinity) <= tx.nowMs;
+  const isOver = attempt.endedMs !== undefined || isPastDeadline(tx, attempt);
   if (isOver && !attempt.isEndedByLease && attempt.usage === undefined) {
     chargeAttempt(tx, attempt, spend);
   }
@@ -84,6 +84,10 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
     tx.store.leases.orphan.run({ id: attempt.id, untilMs, nowMs: tx.nowMs });
     return setTimer(tx, { runId, stepKey, kind: "reclaim", dueMs: untilMs });
   }
+  const dueMs = kind === "reclaim"
+    ? tx.outages.extend(attempt.orphanedMs ?? 0, attempt.reclaimUntilMs ?? 0)
+    : deadlineOf(tx, attempt);
+  if (dueMs > tx.nowMs) return setTimer(tx, { runId, stepKey, kind, dueMs });
   const failure: WorkFailure = kind === "reclaim"
     ? {
       cause: "abandoned",
@@ -116,14 +120,23 @@ function checkHeld(tx: Tx, attempt: LeasedAttempt, isEnding: boolean): Run {
   });
 }
 
-function conflictOf({ store, nowMs }: Tx, run: Run, attempt: LeasedAttempt, isEnding: boolean) {
+/** The step's deadline, put off for the time in which its result could not reach us. */
+function deadlineOf(tx: Tx, { leasedMs = Infinity, deadlineMs = 0 }: LeasedAttempt): number {
+  return tx.outages.extend(leasedMs, deadlineMs);
+}
+
+function isPastDeadline(tx: Tx, attempt: LeasedAttempt): boolean {
+  return (attempt.deadlineMs ?? Infinity) <= tx.nowMs && deadlineOf(tx, attempt) <= tx.nowMs;
+}
+
+function conflictOf(tx: Tx, run: Run, attempt: LeasedAttempt, isEnding: boolean) {
   if (run.status !== "running") return "run_terminal";
   if (attempt.endedMs !== undefined) {
-    const isLatest = store.attempts.latestOfStep.one(attempt).id === attempt.id;
+    const isLatest = tx.store.attempts.latestOfStep.one(attempt).id === attempt.id;
     return isLatest && attempt.isEndedByLease ? "already_applied" : "fenced";
   }
   // Timers fire late. A worker that gives up at the deadline must not earn a retry by being first.
-  if (attempt.deadlineMs !== undefined && attempt.deadlineMs <= nowMs) return "fenced";
+  if (isPastDeadline(tx, attempt)) return "fenced";
   const mustStart = attempt.effect === "at_most_once" && attempt.startedMs === undefined;
   return isEnding && mustStart ? "not_started" : undefined;
 }

@@ -10,11 +10,12 @@ const POSTPONE_MS = 30_000;
 
 /** The one timer loop. It sleeps until the earliest timer is due, or a commit sets another. */
 export function startTimerLoop(engine: Engine): AsyncDisposable {
-  const { store, clock, onlyRunId: runId } = engine;
+  const { store, clock, tuning, outages, onlyRunId: runId } = engine;
   let alarm: { atMs: number; cancel(): void } | undefined;
   let sweeping: Promise<void> | undefined;
   let notBeforeMs = 0;
   let stopped = false;
+  let stopWatching: (() => void) | undefined;
 
   function earliest(limit: number): { id: number; dueMs: number }[] {
     return runId === undefined
@@ -25,10 +26,21 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
   function arm(): void {
     if (stopped || sweeping) return;
     const [next] = earliest(1);
+    // A live lease always has a timer that near, and only leases make allowance for a suspension.
+    watchForSuspension(next !== undefined && next.dueMs <= clock.nowMs() + tuning.leaseTtlMs);
     if (!next || (alarm && alarm.atMs <= next.dueMs)) return;
     alarm?.cancel();
     const atMs = Math.max(next.dueMs, notBeforeMs);
     alarm = { atMs, cancel: clock.alarm(atMs, wake) };
+  }
+
+  function watchForSuspension(isNeeded: boolean): void {
+    if (isNeeded) {
+      stopWatching ??= clock.onSuspension?.((ms) => outages.noteSuspension(ms, clock.nowMs()));
+    } else {
+      stopWatching?.();
+      stopWatching = undefined;
+    }
   }
 
   function wake(): void {
@@ -63,6 +75,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     async [Symbol.asyncDispose]() {
       stopped = true;
       stopListening();
+      watchForSuspension(false);
       alarm?.cancel();
       await sweeping;
     },

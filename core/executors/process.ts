@@ -1,3 +1,5 @@
+import type { RetryWrite } from "../full_disk.ts";
+
 /** How every child of `ray` is started and stopped. */
 export interface Supervisor {
   /** A process group in which nothing runs yet, so that it can be stored before anything does. */
@@ -27,6 +29,8 @@ export interface StepContext {
   signal: AbortSignal;
   /** The file that takes the raw output. Its folder is made when there is some. */
   debugFile?: string;
+  /** Every file that we write for the step goes through this, so that a full disk only delays. */
+  retryWrite?: RetryWrite;
 }
 
 export interface ProcessSpec extends StepContext {

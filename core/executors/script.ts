@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { resolve } from "node:path";
 import { explain } from "../errors.ts";
+import { writeOnce } from "../full_disk.ts";
 import { KiB, MAX_PAYLOAD_BYTES, MiB } from "../limits.ts";
 import { Excerpt } from "./excerpt.ts";
 import type { ProcessEnd, ProcessSpec, Slot, StepContext } from "./process.ts";
@@ -57,10 +58,12 @@ export async function runScript(
 
   using scratch = new ScratchFiles(resolve(step.scratchDir, String(slot.group)));
   let command: Command;
+  const { retryWrite = writeOnce } = step;
   try {
-    command = prepare(script, step.input, scratch);
+    command = await retryWrite(() => prepare(script, step.input, scratch));
   } catch (error) {
     slot.release();
+    if (step.signal.aborted) return resultOf({ kind: "stopped" });
     return resultOf({ kind: "not_started", reason: explain(error) });
   }
 

@@ -6,6 +6,9 @@ import type { Lease } from "./lease.ts";
 import { type Outcome, Result, stepErrorOf } from "./result.ts";
 import type { SpanSender } from "./span_sender.ts";
 
+/** The most of a step's time that a suspension of this process can take. */
+const NAP_MS = 250;
+
 /** One lease in this worker. It gives at most one result, and need not wait for its handler. */
 export class Job {
   readonly lease: Lease;
@@ -25,7 +28,7 @@ export class Job {
   async run(handler: Handler | undefined): Promise<void> {
     if (this.isOver) return;
     const { context, lease: { input, prior, deadline_ms } } = this;
-    if (deadline_ms) this.#cancelDeadline = after(deadline_ms, () => this.#timeOut());
+    if (deadline_ms) this.#cancelDeadline = after(deadline_ms, () => this.#timeOut(), NAP_MS);
     try {
       if (!handler) throw unservable(this.lease);
       const output = await handler(context, input, prior);

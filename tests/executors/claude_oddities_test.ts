@@ -102,7 +102,7 @@ Deno.test("a crash is explained by the end of stderr, or else by stdout's plain 
   expect((await noisy.ended).message).toMatch(/\n9000\nSegfault$/);
 
   const onStdout = await startTurn(shop, [INIT, "Bad config\n"], "exit 9");
-  expect((await onStdout.ended).message).toMatch(/status 9: Bad config$/);
+  expect((await onStdout.ended).message).toMatch(/no result: Bad config$/);
 });
 
 Deno.test("an outer Claude Code's variables are dropped", async () => {

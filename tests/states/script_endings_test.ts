@@ -11,8 +11,8 @@ async function outcomesOf(scripts) {
   await using world = await createWorld({ ...files, "flow/README.md": "" });
   return await Promise.all(scripts.map(async (_, index) => {
     const run = await world.start(`flow${index}`);
-    const [error] = await run.events("error_occurred");
-    return { result: (await run.read()).result, error: error?.error_message };
+    const { result } = await run.ended();
+    return { result, error: (await world.get(`/v1/api${run.path}`)).body.run.error };
   }));
 }
 

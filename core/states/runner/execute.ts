@@ -4,6 +4,7 @@ import { explain } from "../../errors.ts";
 import type { Backend } from "../../executors/backend.ts";
 import type { Sandbox } from "../../executors/confinement.ts";
 import type { Slot, StepContext } from "../../executors/process.ts";
+import { retryWhileDiskIsFull } from "../../full_disk.ts";
 import { debugFileOf, type Pool } from "../../pool.ts";
 import type { Store } from "../../store/store.ts";
 import { recordEvent, type StateEvent } from "../events.ts";
@@ -13,7 +14,7 @@ import { loadScope } from "../scopes/load.ts";
 import { resolveState, type Scope, type State, stateOf } from "../scopes/scope.ts";
 import { executePrompt } from "./execute_prompt.ts";
 import { executeScript } from "./execute_script.ts";
-import type { Execution, Step, StepReport } from "./step.ts";
+import { type Execution, INTERRUPTED, type Step, type StepReport } from "./step.ts";
 import type { Scene } from "./mounts.ts";
 import { roomFor } from "./room.ts";
 import { withStagedFiles } from "./stage.ts";
@@ -35,26 +36,29 @@ export interface Surroundings {
 }
 
 /** Runs the step's state in the slot, and reads what it said. Nothing here changes the agent. */
-export function execute(
+export async function execute(
   around: Surroundings,
   step: Step,
   slot: Slot,
   signal: AbortSignal,
 ): Promise<StepReport> {
+  const retryWrite = retryWhileDiskIsFull(around.engine.clock, signal, around.engine.report);
   let prepared: ReturnType<typeof prepare>;
   try {
-    prepared = prepare(around, step, slot, signal);
+    prepared = await retryWrite(() => prepare(around, step, slot, { signal, retryWrite }));
   } catch (error) {
     slot.release();
-    return Promise.resolve({
-      outcome: { kind: "blocked", reason: "prompt_error", message: explain(error) },
-    });
+    if (signal.aborted) return { outcome: INTERRUPTED };
+    return { outcome: { kind: "blocked", reason: "prompt_error", message: explain(error) } };
   }
-  return prepared().finally(() => around.liveOutput.forget(step.attempt.id));
+  return await prepared().finally(() => around.liveOutput.forget(step.attempt.id));
 }
 
-function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSignal) {
+type Controls = Required<Pick<StepContext, "signal" | "retryWrite">>;
+
+function prepare(around: Surroundings, step: Step, slot: Slot, controls: Controls) {
   const { engine, pool } = around;
+  const { signal, retryWrite } = controls;
   const { runId } = step.attempt;
   const scope = scopeOf(engine.store, step);
   const state = stateOf(scope, resolveState(scope, step.agent.place.state)) as State;
@@ -62,7 +66,7 @@ function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSign
   Deno.mkdirSync(step.agent.place.taskFolder, { recursive: true, mode: 0o700 });
 
   const pinned = (location: string) => pinnedScope(engine.store, runId, location);
-  const context = contextOf(around, step, state, signal);
+  const context = contextOf(around, step, state, controls);
   const { name, options } = scope.manifest.backend ?? { name: "claude", options: {} };
   const room = roomFor(around, step, slot, state.type === "prompt" ? name : undefined);
   const execution: Execution = {
@@ -81,16 +85,19 @@ function prepare(around: Surroundings, step: Step, slot: Slot, signal: AbortSign
         ? undefined
         : execution.whileLive((tx) => events.forEach((event) => recordEvent(tx, runId, event))),
     async read(output) {
-      const reading = await readMove(output, {
-        scope,
-        state,
-        variables: templateVariables(step),
-        source: pool,
-        open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, pool)),
-        isPinned: (location) => pinned(location) !== undefined,
-      });
+      // Entering a workflow by its URL saves a copy of it.
+      const reading = await retryWrite(() =>
+        readMove(output, {
+          scope,
+          state,
+          variables: templateVariables(step),
+          source: pool,
+          open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, pool)),
+          isPinned: (location) => pinned(location) !== undefined,
+        })
+      );
       if (reading.kind === "move") {
-        return await withStagedFiles(engine, step, {
+        return await withStagedFiles(engine, step, retryWrite, {
           kind: "moved",
           move: reading.move,
           entered: reading.scopes,
@@ -125,7 +132,7 @@ function contextOf(
   { env, engine }: Surroundings,
   step: Step,
   state: State,
-  signal: AbortSignal,
+  controls: Controls,
 ): StepContext {
   const { agent, settings, attempt } = step;
   // Only the daemon, which executes every run of its pool, writes traces.
@@ -138,7 +145,7 @@ function contextOf(
       ...isTraced && { TRACEPARENT: step.traceparent },
     },
     idleTimeoutMs: (state.timeoutSeconds ?? settings.timeoutSeconds) * 1000,
-    signal,
+    ...controls,
     debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
   };
 }

@@ -1,0 +1,53 @@
+// The stretches in which this process could not hear its workers. A lease's deadlines make
+// allowance for them as they fall due, so an outage costs no write, which may not be possible.
+
+/** Far more than one lease lives through. */
+const MAX_REMEMBERED = 1000;
+
+interface Outage {
+  fromMs: number;
+  toMs: number;
+  /** How long the workers may have stood still too. */
+  lostMs: number;
+  /** By when a worker that was turned away has tried again. */
+  caughtUpMs: number;
+}
+
+export class Outages {
+  readonly #leaseTtlMs: number;
+  /** Oldest first. */
+  readonly #outages: Outage[] = [];
+
+  /** Before `startedMs` no process was there, for we do not know how long. */
+  constructor(startedMs: number, leaseTtlMs: number) {
+    this.#leaseTtlMs = leaseTtlMs;
+    this.noteRefusal(-Infinity, startedMs);
+  }
+
+  /** A command that came at `fromMs` was not taken. The workers ran on meanwhile. */
+  noteRefusal(fromMs: number, toMs: number): void {
+    const caughtUpMs = toMs + this.#leaseTtlMs;
+    const last = this.#outages.at(-1);
+    const goesOn = last && last.fromMs <= fromMs && fromMs <= last.caughtUpMs;
+    if (goesOn && last.lostMs === 0) Object.assign(last, { toMs, caughtUpMs });
+    else this.#add({ fromMs, toMs, lostMs: 0, caughtUpMs });
+  }
+
+  /** On a laptop, the workers slept as long as we did. */
+  noteSuspension(durationMs: number, toMs: number): void {
+    const caughtUpMs = toMs + Math.min(durationMs, this.#leaseTtlMs);
+    this.#add({ fromMs: toMs - durationMs, toMs, lostMs: durationMs, caughtUpMs });
+  }
+
+  /** When a time limit that began at `sinceMs`, and was to end at `dueMs`, really ends. */
+  extend(sinceMs: number, dueMs: number): number {
+    for (const { fromMs, toMs, lostMs, caughtUpMs } of this.#outages) {
+      if (toMs > sinceMs && fromMs < dueMs) dueMs = Math.max(dueMs + lostMs, caughtUpMs);
+    }
+    return dueMs;
+  }
+
+  #add(outage: Outage): void {
+    if (this.#outages.push(outage) > MAX_REMEMBERED) this.#outages.shift();
+  }
+}
