@@ -17,6 +17,8 @@ import type { Surroundings } from "./states/runner/execute.ts";
 import { Runner } from "./states/runner/runner.ts";
 import { inheritedEnvironment } from "./states/runner/variables.ts";
 import type { Store } from "./store/store.ts";
+import type { PriceBook } from "./traces/price_book.ts";
+import { Prices } from "./traces/prices.ts";
 
 export interface RuntimeOptions extends Pick<Surroundings, "sandbox" | "guarded"> {
   pool: Pool;
@@ -31,6 +33,7 @@ export interface RuntimeOptions extends Pick<Surroundings, "sandbox" | "guarded"
   random?: Random;
   backends?: Record<string, Backend>;
   env?: Record<string, string>;
+  priceBook?: PriceBook;
 }
 
 /** The engine with its forms, its timer loop and its local executor. */
@@ -60,7 +63,10 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   });
   const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
   const backends = options.backends ??
-    { claude: createClaudeBackend(clock), pi: createPiBackend(clock) };
+    {
+      claude: createClaudeBackend(clock, new Prices(options.priceBook, clock)),
+      pi: createPiBackend(clock),
+    };
   const scratchDir = join(
     pool.poolDir,
     "scratch",

@@ -3,6 +3,8 @@ import type { Slot, StepContext } from "./process.ts";
 
 /** An agent CLI. One turn is one process. */
 export interface Backend {
+  /** Whether its conversations are files, which the run store then keeps too. */
+  keepsFiles?: boolean;
   /** A failure is an outcome: this rejects only if the observer does. */
   runTurn(slot: Slot, turn: Turn, observer: TurnObserver): Promise<TurnResult>;
 }
@@ -33,13 +35,13 @@ export interface Conversation {
   id: string;
   /** The CLI's running total when it last reported, which the next turn's cost is measured from. */
   reportedCostUsd: number;
+  /** What has been charged since then by estimate, which the next total may hold again. */
+  estimatedCostUsd?: number;
   contextTokens: number;
   /** Unset is Claude Code. */
   backend?: "pi";
   /** Where it was held, for a CLI that can continue it only there. */
   cwd?: string;
-  /** What a turn that is still running has spent, for a CLI that keeps no running total. */
-  unchargedUsd?: number;
 }
 
 /** The backend waits for each promise, so a slow observer slows the CLI and fills no memory. */
@@ -55,18 +57,22 @@ export type TurnEvent =
   | { kind: "tool_call"; id?: string; name: string; detail: string }
   /** `id` is its call's. */
   | { kind: "tool_result"; id?: string; output: string; isError: boolean }
-  /**
-   * Should `ray` die during the turn, only this conversation will hold what it spent. Claude Code
-   * sends it when a new conversation first costs money, and pi after every request.
-   */
-  | { kind: "spending"; conversation: Conversation };
+  /** Sent whenever the cost changes, so that it is committed before anything can be killed. */
+  | ({ kind: "spending" } & Spending);
 
-export type TurnResult = TurnOutcome & {
+export type TurnResult = TurnOutcome & Spending;
+
+/** All that a turn has spent so far. */
+export interface Spending {
   costUsd: number;
+  /** Some of it was priced from tokens, since the CLI has not reported it. */
+  isCostEstimated?: boolean;
+  /** The model whose rates that took, if the price book lacks the turn's own. */
+  pricedAs?: string;
   /** Where the turn left off. Unset if the CLI never reported. */
   conversation?: Conversation;
   usage?: TurnUsage;
-};
+}
 
 export type TurnOutcome =
   | { kind: "answered"; text: string }

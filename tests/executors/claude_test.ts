@@ -64,7 +64,7 @@ Deno.test("a turn streams its text, runs a tool and reports what it cost", async
     output: "found",
     isError: false,
   }]);
-  expect(claude.eventsOf("spending")).toHaveLength(1);
+  expect(claude.eventsOf("spending").at(-1)).toMatchObject({ costUsd: costOf(2) });
   expect(claude.eventsOf("message").map(({ message }) => message.type))
     .not.toContain("stream_event");
 });
@@ -91,17 +91,22 @@ Deno.test("what a stopped turn spent is counted at once, and only once", async (
   const stopper = new AbortController();
   const first = claude.turn("begin", { signal: stopper.signal });
   await claude.model.request(1);
+  const streamed = await until(() =>
+    claude.eventsOf("spending").find(({ usage }) => usage.outputTokens === REQUEST_TOKENS.output)
+  );
+  expect(streamed).toMatchObject({ costUsd: costOf(1), isCostEstimated: true });
   stopper.abort();
   const stopped = await first;
   expect(stopped).toMatchObject({ kind: "stopped", costUsd: costOf(1) });
+  expect(stopped.isCostEstimated).toBeUndefined();
 
   const branch = { kind: "branch", conversation: stopped.conversation };
   expect((await claude.turn("carry on", { history: branch })).costUsd).toEqual(costOf(1));
 
-  // Had ray died, this is all that it would know, and nothing would have been charged.
-  const [{ conversation }] = claude.eventsOf("spending");
+  // Had ray died, this is all that it would know, and the CLI's total holds that request too.
+  const { conversation } = streamed;
   const second = await claude.turn("carry on", { history: { kind: "continue", conversation } });
-  expect(second).toMatchObject({ kind: "answered", costUsd: costOf(2) });
+  expect(second).toMatchObject({ kind: "answered", costUsd: costOf(1) });
 });
 
 Deno.test("a turn that times out in a tool reports its cost, and leaves no tool running", async () => {

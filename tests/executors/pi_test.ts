@@ -138,18 +138,18 @@ Deno.test("a turn past its budget ends once its tool has, and can go on", async 
   expect(pi.model.requests.at(-1).toolResults).toEqual([expect.stringContaining("kept")]);
 });
 
-Deno.test("a stopped turn reports its cost, and so does the turn after one that could not", async () => {
+Deno.test("a turn's cost is told as it goes, and is not charged again by the next", async () => {
   await using pi = await openPi(interruptedAfter(shell("touch started; sleep 600")));
   const running = pi.turn("work");
-  await until(() => pi.shop.has("started") && pi.eventsOf("spending").length > 0);
-  const [saved] = pi.eventsOf("spending");
+  await until(() => pi.shop.has("started") && pi.eventsOf("spending").at(-1)?.conversation);
+  const saved = pi.eventsOf("spending").at(-1);
+  expect(saved.costUsd).toEqual(costOf(1));
   pi.shop.stop();
   expect(await running).toMatchObject({ kind: "stopped", costUsd: costOf(1) });
 
   const afterCrash = { ...continuing(saved), signal: new AbortController().signal };
   const next = await pi.turn("go on", afterCrash);
-  expect(next).toMatchObject({ kind: "answered", costUsd: costOf(2) });
-  expect(next.conversation).not.toHaveProperty("unchargedUsd");
+  expect(next).toMatchObject({ kind: "answered", costUsd: costOf(1) });
 });
 
 Deno.test("the manifest's options become flags, and the state's effort wins", () => {

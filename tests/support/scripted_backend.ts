@@ -22,7 +22,7 @@ export function scriptedBackend(reply) {
       };
       const answer = await reply(turn, turns.length);
       if (answer.hang) {
-        await observe({ kind: "spending", conversation });
+        await observe({ kind: "spending", costUsd: 0, conversation });
         if (!turn.signal.aborted) await once(turn.signal, "abort");
         return { kind: "stopped", costUsd: 0, conversation };
       }

@@ -1,6 +1,6 @@
 import type { Clock } from "../../clock.ts";
 import type { JsonObject } from "../../json.ts";
-import type { TurnEvent, TurnObserver } from "../backend.ts";
+import type { Spending, TurnEvent, TurnObserver } from "../backend.ts";
 import { Excerpt, failureReason } from "../excerpt.ts";
 import type { ProcessEnd, ProcessSpec, Slot } from "../process.ts";
 import { ExitGrace } from "./exit_grace.ts";
@@ -8,6 +8,7 @@ import { JsonLines, MAX_LINE_CHARS } from "./json_lines.ts";
 
 export interface MessageReader {
   read(message: JsonObject): TurnEvent[];
+  readonly meter: { costUsd(): number | Promise<number>; reading(): Spending | Promise<Spending> };
   /** Whether the CLI has nothing left to do but exit. */
   readonly isComplete: boolean;
 }
@@ -30,11 +31,21 @@ export async function followCli(
   const stderr = new Excerpt();
   const grace = new ExitGrace(clock);
   let isOver = false;
+  let told: Spending = { costUsd: 0 };
+
+  /** The cost when it has changed, and the conversation as soon as there is one. */
+  async function spending(): Promise<TurnEvent[]> {
+    const isSameCost = await reader.meter.costUsd() === told.costUsd;
+    if (isSameCost && told.conversation) return [];
+    told = await reader.meter.reading();
+    return isSameCost && !told.conversation ? [] : [{ kind: "spending", ...told }];
+  }
 
   async function take(messages: JsonObject[]): Promise<void> {
     grace.suspend();
     // All are read before any is passed on, so that a stop never loses a result that has arrived.
-    for (const event of messages.flatMap((message) => reader.read(message))) {
+    const events = messages.flatMap((message) => reader.read(message));
+    for (const event of [...await spending(), ...events]) {
       if (!isOver) await observer(event);
     }
     if (reader.isComplete && !isOver) grace.run();

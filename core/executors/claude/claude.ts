@@ -1,4 +1,5 @@
 import type { Clock } from "../../clock.ts";
+import { Prices } from "../../traces/prices.ts";
 import { followCli } from "../agents/follow_cli.ts";
 import { withOwnHistory } from "../agents/own_history.ts";
 import type { Backend, TurnResult } from "../backend.ts";
@@ -6,20 +7,24 @@ import { claudeCommand } from "./command.ts";
 import { decideOutcome } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
 
-export function createClaudeBackend(clock: Clock): Backend {
+export function createClaudeBackend(
+  clock: Clock,
+  prices: Prices = new Prices(undefined, clock),
+): Backend {
   return {
+    keepsFiles: true,
     async runTurn(slot, given, observer): Promise<TurnResult> {
       const turn = withOwnHistory(given, undefined);
       if (turn.maxCostUsd !== undefined && turn.maxCostUsd <= 0) {
         slot.release();
         return { kind: "out_of_budget", costUsd: 0 };
       }
-      const transcript = new Transcript(turn);
+      const transcript = new Transcript(turn, prices);
       // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
       const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
       const { end, complaint } = await followCli(clock, slot, spec, transcript, observer);
       const outcome = decideOutcome(transcript.ending, end, complaint);
-      return { ...outcome, ...transcript.meter.reading() };
+      return { ...outcome, ...await transcript.meter.reading() };
     },
   };
 }

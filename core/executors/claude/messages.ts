@@ -8,6 +8,7 @@ const Usage = z.object({
   output_tokens: amount,
   cache_read_input_tokens: amount,
   cache_creation_input_tokens: amount,
+  cache_creation: lenient(z.object({ ephemeral_1h_input_tokens: amount })),
 });
 export type Usage = z.infer<typeof Usage>;
 
@@ -30,8 +31,8 @@ const StreamMessage = z.object({
   parent_tool_use_id: text,
   event: z.object({
     type: z.string(),
-    message: lenient(z.object({ id: text, usage: lenient(Usage) })),
-    delta: lenient(z.object({ text, stop_reason: text })),
+    message: lenient(z.object({ id: text, model: text, usage: lenient(Usage) })),
+    delta: lenient(z.object({ text, thinking: text, partial_json: text, stop_reason: text })),
     usage: lenient(Usage),
   }),
 });
@@ -44,6 +45,7 @@ const AssistantMessage = z.object({
   error: text,
   message: z.object({
     id: text,
+    model: text,
     usage: lenient(Usage),
     stop_reason: text,
     content: z.array(
@@ -57,6 +59,7 @@ const ToolOutput = z.union([z.string(), z.array(z.object({ text }))]).catch("");
 
 const UserMessage = z.object({
   type: z.literal("user"),
+  tool_use_result: lenient(z.object({ agentId: text, resolvedModel: text, usage: lenient(Usage) })),
   message: z.object({
     content: z.array(
       z.object({ tool_use_id: text, content: ToolOutput, is_error: lenient(z.boolean()) }),

@@ -21,7 +21,7 @@ const KNOWN_FAILURES: KnownFailure[] = [
   },
   {
     sign: /No conversation found/,
-    fix: "Resume as the user who started the run, with the same ~/.claude, or start a new run",
+    fix: "Put it back in ~/.claude, or resume or retry with --fresh to go on without it",
     permanent: true,
   },
   {

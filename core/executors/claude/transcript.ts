@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../json.ts";
+import type { Prices } from "../../traces/prices.ts";
 import { Answer } from "../agents/answer.ts";
 import { toolDetail } from "../agents/tool_detail.ts";
 import type { Turn, TurnEvent } from "../backend.ts";
@@ -8,10 +9,9 @@ import {
   type ResultMessage,
   type StreamMessage,
   type SystemMessage,
-  type Usage,
   type UserMessage,
 } from "./messages.ts";
-import { Meter } from "./meter.ts";
+import { Meter, type RequestStart } from "./meter.ts";
 import { modelKeyOfLimit } from "./models.ts";
 import { isEndOfReply, isNoticeOnly, stopReasonOfHook, whyUnfinished } from "./unfinished.ts";
 
@@ -54,13 +54,11 @@ export class Transcript {
   #request: { id?: string; textWasStreamed: boolean } | undefined;
   /** Why the latest message ended. A stream that broke never says. */
   #stopReason: string | undefined;
-  readonly #isNewConversation: boolean;
 
-  constructor(turn: Turn) {
-    this.meter = new Meter(turn.history);
+  constructor(turn: Turn, prices: Prices) {
+    this.meter = new Meter(turn.history, prices);
     this.#answer = new Answer(turn);
     this.#model = turn.model;
-    this.#isNewConversation = turn.history.kind !== "continue";
   }
 
   get ending(): Ending {
@@ -90,8 +88,11 @@ export class Transcript {
       case "stream_event":
         return message.parent_tool_use_id ? [] : this.#readStream(message);
       case "assistant":
-        return message.parent_tool_use_id ? toolCalls(message) : this.#readAssistant(message);
+        if (!message.parent_tool_use_id) return this.#readAssistant(message);
+        this.meter.addSubagentMessage(message);
+        return toolCalls(message);
       case "user":
+        this.meter.addToolResult(message);
         return toolResults(message);
       case "rate_limit_event": {
         const { status, resetsAt, rateLimitType, isUsingOverage } = message.rate_limit_info;
@@ -163,11 +164,9 @@ export class Transcript {
   }
 
   #readStream({ event }: StreamMessage): TurnEvent[] {
-    if (event.type === "message_start") {
-      return this.#beginRequest(event.message?.id, event.message?.usage);
-    }
+    if (event.type === "message_start") this.#beginRequest(event.message ?? {});
     this.#stopReason = event.delta?.stop_reason ?? this.#stopReason;
-    if (event.usage) this.meter.correctRequest(event.usage);
+    this.meter.addStreamed(event);
     if (!event.delta?.text) return [];
     this.#request = { ...this.#request, textWasStreamed: true };
     return [{ kind: "text", text: event.delta.text }];
@@ -178,12 +177,13 @@ export class Transcript {
       this.#errorCode = assistant.error;
       return [];
     }
-    const { id, usage, content, stop_reason } = assistant.message;
+    const { id, content, stop_reason } = assistant.message;
     // A message has not been streamed if partial messages are off, or if its stream broke.
     const wasStreamed = this.#request?.id === undefined || id === undefined
       ? this.#request?.textWasStreamed
       : this.#request.id === id;
-    const events = wasStreamed ? [] : this.#beginRequest(id, usage);
+    if (!wasStreamed) this.#beginRequest(assistant.message);
+    const events: TurnEvent[] = [];
     this.#stopReason = stop_reason ?? this.#stopReason;
     for (const { type, text } of content) {
       if (type === "tool_use") {
@@ -198,17 +198,14 @@ export class Transcript {
     return [...events, ...toolCalls(assistant)];
   }
 
-  #beginRequest(id: string | undefined, usage: Usage | undefined): TurnEvent[] {
-    const opensConversation = this.#isNewConversation && !this.meter.hasRequests;
-    this.meter.beginRequest(usage);
-    this.#request = { id, textWasStreamed: false };
+  #beginRequest(request: RequestStart): void {
+    this.meter.beginRequest(request);
+    this.#request = { id: request.id, textWasStreamed: false };
     this.#ending.conclusion = undefined;
     this.#errorCode = undefined;
     if (isEndOfReply(this.#stopReason)) this.#answer.finishReply();
     else if (!CUT_BY_TOKEN_LIMIT.includes(this.#stopReason)) this.#answer.discardDraft();
     this.#stopReason = undefined;
-    const conversation = opensConversation && this.meter.conversation();
-    return conversation ? [{ kind: "spending", conversation }] : [];
   }
 }
 

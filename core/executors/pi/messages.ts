@@ -27,6 +27,9 @@ const Reply = z.object({
 });
 export type Reply = z.infer<typeof Reply>;
 
+/** It has a usage if its tool asked a model, as a sub-agent does. */
+const ToolResult = z.object({ role: z.literal("toolResult"), usage: lenient(Usage) });
+
 export const PiMessage = z.discriminatedUnion("type", [
   z.object({ type: z.literal("session"), id: text }),
   z.object({ type: z.literal(["agent_start", "turn_start", "turn_end", "agent_settled"]) }),
@@ -35,7 +38,8 @@ export const PiMessage = z.discriminatedUnion("type", [
     usage: lenient(Usage),
     assistantMessageEvent: z.object({ type: text, delta: text }),
   }),
-  z.object({ type: z.literal("message_end"), message: Reply }),
+  z.object({ type: z.literal("message_end"), message: z.union([Reply, ToolResult]) }),
+  z.object({ type: z.literal("entry_appended"), entry: z.object({ usage: lenient(Usage) }) }),
   z.object({
     type: z.literal("tool_execution_start"),
     toolCallId: text,

@@ -1,4 +1,4 @@
-import type { Conversation, Turn, TurnResult, TurnUsage } from "../backend.ts";
+import type { Conversation, Spending, Turn, TurnUsage } from "../backend.ts";
 import type { Usage } from "./messages.ts";
 
 /** Counts what one turn spends. pi prices each request, and keeps no total. */
@@ -9,36 +9,41 @@ export class Meter {
   unfinished: Usage | undefined;
 
   readonly #cwd: string;
-  /** What the conversation's last turn had spent when `ray` died. */
-  readonly #inheritedUsd: number;
   readonly #finished: Usage[] = [];
+  #finishedUsd = 0;
+  #hasReplied = false;
 
-  constructor({ history, cwd }: Turn) {
+  constructor({ cwd }: Turn) {
     this.#cwd = cwd;
-    this.#inheritedUsd = history.kind === "continue" ? history.conversation.unchargedUsd ?? 0 : 0;
   }
 
   finishRequest(usage: Usage | undefined): void {
-    this.#finished.push(usage ?? {});
+    this.add(usage ?? {});
     this.unfinished = undefined;
+    this.#hasReplied = true;
   }
 
-  get spentUsd(): number {
-    // The old debt is settled only by a conversation that takes the place of the one that holds it.
-    const inheritedUsd = this.conversation() ? this.#inheritedUsd : 0;
+  /** Also for what is spent beside the replies: on compaction, cache warming and sub-agents. */
+  add(usage: Usage | undefined): void {
+    if (!usage) return;
+    this.#finished.push(usage);
+    this.#finishedUsd += usage.cost?.total ?? 0;
+  }
+
+  costUsd(): number {
     // Rounding takes off the dust that adding leaves.
-    return Number((inheritedUsd + this.#sum((usage) => usage.cost?.total)).toFixed(10));
+    return Number((this.#finishedUsd + (this.unfinished?.cost?.total ?? 0)).toFixed(10));
+  }
+
+  reading(): Spending {
+    return { costUsd: this.costUsd(), conversation: this.#conversation(), usage: this.#tokens() };
   }
 
   /** Until a request has ended, pi may not have saved it. */
-  conversation(): Conversation | undefined {
+  #conversation(): Conversation | undefined {
     const id = this.conversationId;
-    if (id === undefined || this.#finished.length === 0) return undefined;
+    if (id === undefined || !this.#hasReplied) return undefined;
     return { id, backend: "pi", cwd: this.#cwd, reportedCostUsd: 0, contextTokens: 0 };
-  }
-
-  reading(): Pick<TurnResult, "costUsd" | "conversation" | "usage"> {
-    return { costUsd: this.spentUsd, conversation: this.conversation(), usage: this.#tokens() };
   }
 
   #tokens(): TurnUsage | undefined {

@@ -24,7 +24,7 @@ const KNOWN_FAILURES: KnownFailure[] = [
   },
   {
     sign: /No session found|Session found in different project/,
-    fix: "Resume as the user who started the run, with the same ~/.pi, or start a new run",
+    fix: "Put it back in ~/.pi, or resume or retry with --fresh to go on without it",
     permanent: true,
   },
   {

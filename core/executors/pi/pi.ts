@@ -8,6 +8,7 @@ import { Transcript } from "./transcript.ts";
 
 export function createPiBackend(clock: Clock): Backend {
   return {
+    keepsFiles: true,
     async runTurn(slot, given, observer): Promise<TurnResult> {
       const turn = withOwnHistory(given, "pi");
       if (turn.maxCostUsd !== undefined && turn.maxCostUsd <= 0) {

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../json.ts";
 import { Answer } from "../agents/answer.ts";
 import { toolDetail } from "../agents/tool_detail.ts";
 import type { Turn, TurnEvent } from "../backend.ts";
-import { PiMessage, type Reply, textsOf, type Usage } from "./messages.ts";
+import { PiMessage, type Reply, textsOf } from "./messages.ts";
 import { Meter } from "./meter.ts";
 
 const MAX_NOTICE_CHARS = 500;
@@ -56,7 +56,12 @@ export class Transcript {
         return [{ kind: "text", text: delta }];
       }
       case "message_end":
-        return this.#readReply(message.message);
+        if (message.message.role === "assistant") return this.#readReply(message.message);
+        this.meter.add(message.message.usage);
+        return [];
+      case "entry_appended":
+        this.meter.add(message.entry.usage);
+        return [];
       case "tool_execution_start":
         this.answer.discardDraft();
         return [{
@@ -74,7 +79,7 @@ export class Transcript {
         ];
       }
       case "turn_end":
-        if (this.lastReply?.stopReason === "toolUse" && this.meter.spentUsd > this.#maxCostUsd) {
+        if (this.lastReply?.stopReason === "toolUse" && this.meter.costUsd() > this.#maxCostUsd) {
           this.#overspending.abort();
         }
         return [];
@@ -86,7 +91,8 @@ export class Transcript {
       case "compaction_end":
         // After making room, pi asks again for a reply that was cut off.
         this.answer.discardDraft();
-        return message.result?.usage ? this.#charge(message.result.usage) : [];
+        this.meter.add(message.result?.usage);
+        return [];
       case "agent_settled":
         this.isComplete = true;
         return [];
@@ -104,19 +110,11 @@ export class Transcript {
     if (reply.stopReason === "stop") this.answer.finishReply();
     else if (reply.stopReason !== "length") this.answer.discardDraft();
     this.meter.model = reply.model ?? this.meter.model;
+    this.meter.finishRequest(reply.usage);
     return [
-      ...this.#charge(reply.usage),
       ...unstreamed.map((text): TurnEvent => ({ kind: "text", text })),
       ...texts.map((text): TurnEvent => ({ kind: "progress", text })),
     ];
-  }
-
-  #charge(usage: Usage | undefined): TurnEvent[] {
-    this.meter.finishRequest(usage);
-    const conversation = this.meter.conversation();
-    const unchargedUsd = this.meter.spentUsd;
-    if (!conversation || unchargedUsd === 0) return [];
-    return [{ kind: "spending", conversation: { ...conversation, unchargedUsd } }];
   }
 }
 

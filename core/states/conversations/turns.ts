@@ -21,6 +21,7 @@ export function fileOf({ id, backend }: Conversation, site: TurnSite): Conversat
 }
 
 export function withSavedConversations(backend: Backend, archive: TurnArchive): Backend {
+  if (!backend.keepsFiles) return backend;
   return {
     async runTurn(slot, turn, observer) {
       const site = { ...turn, reserve: archive.reserve };

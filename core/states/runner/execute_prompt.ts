@@ -8,6 +8,7 @@ import { PrintScanner } from "../language/print_scanner.ts";
 import { scanAnswer } from "../language/mentions.ts";
 import { holdsTag } from "../language/reading.ts";
 import type { PromptState } from "../scopes/scope.ts";
+import { chargeTurn } from "./finish.ts";
 import { type Prompt, promptFor } from "./prompt.ts";
 import {
   type Execution,
@@ -52,11 +53,7 @@ export async function executePrompt(
     if (event.kind === "progress") hasWrittenTag ||= holdsTag(event.text, state.policy);
     return observe(execution, prints, tools, event);
   });
-  const { costUsd, usage, conversation } = result;
-  return {
-    outcome: await outcomeOf(execution, result, hasWrittenTag),
-    turn: { costUsd, usage, conversation },
-  };
+  return { outcome: await outcomeOf(execution, result, hasWrittenTag), turn: result };
 }
 
 function observe(
@@ -89,10 +86,12 @@ function observe(
       }]);
     }
     case "spending":
-      // If this turn is killed, the next goes on in its conversation, whose total holds its cost.
-      return execution.whileLive((tx) =>
-        saveAgent(tx.store, attempt.runId, goOnIn(agent, event.conversation))
-      );
+      return execution.whileLive((tx) => {
+        chargeTurn(tx, attempt, event);
+        // If this turn is killed, the next goes on in its conversation.
+        const { conversation } = event;
+        if (conversation) saveAgent(tx.store, attempt.runId, goOnIn(agent, conversation));
+      });
   }
 }
 

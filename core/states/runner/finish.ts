@@ -1,6 +1,6 @@
 import { chargeAttempt, completeAttempt, failAttempt } from "../../engine/attempts.ts";
 import type { Tx } from "../../engine/engine.ts";
-import type { TurnUsage } from "../../executors/backend.ts";
+import type { Spending, TurnUsage } from "../../executors/backend.ts";
 import type { JsonObject } from "../../json.ts";
 import { type Agent, agentIdOf, conversationOf, loadAgent, saveAgent } from "../agent.ts";
 import { recordEvent } from "../events.ts";
@@ -32,12 +32,7 @@ export function finishStep(
   store.attempts.forgetProcess.run(attempt);
   if (attempt.kind === "agent") releaseHeldTurns(tx, runId);
   let agent = loadAgent(store, runId, agentIdOf(attempt.stepKey));
-  if (turn) {
-    chargeAttempt(tx, attempt, {
-      costUsd: turn.costUsd,
-      usage: turn.usage && wireUsage(turn.usage),
-    });
-  }
+  if (turn) chargeTurn(tx, attempt, turn);
   if (outcome.kind === "usage_limit") {
     noteUsageLimit(tx, runId, loadSettings(store, runId), agent.place, outcome);
   }
@@ -54,7 +49,17 @@ export function finishStep(
   applyAndSettle(tx, runId, fail(tx, step, agent, outcome, turn?.costUsd));
 }
 
-/** A killed turn's whole cost comes to light only by going on in its conversation. */
+export function chargeTurn(tx: Tx, attempt: Step["attempt"], spending: Spending): void {
+  const { costUsd, isCostEstimated, pricedAs, usage } = spending;
+  chargeAttempt(tx, attempt, {
+    costUsd,
+    isCostEstimated,
+    pricedAs,
+    usage: usage && wireUsage(usage),
+  });
+}
+
+/** A turn that was killed or timed out has done work, which its conversation holds. */
 function startsOver(setback: Setback): boolean {
   return setback.kind === "usage_limit" || ("reason" in setback && setback.reason !== "timeout");
 }

@@ -1,5 +1,5 @@
 import type { Tx } from "../../engine/engine.ts";
-import type { Conversation, TurnUsage } from "../../executors/backend.ts";
+import type { Spending } from "../../executors/backend.ts";
 import type { Slot, StepContext } from "../../executors/process.ts";
 import type { Attempt } from "../../store/attempts.ts";
 import type { Agent } from "../agent.ts";
@@ -41,7 +41,7 @@ export interface StepReport {
   outcome: { kind: "moved"; move: Move; entered: Scope[] } | Setback;
   /** Journalled before the outcome. */
   events?: StateEvent[];
-  turn?: { costUsd: number; usage?: TurnUsage; conversation?: Conversation };
+  turn?: Spending;
 }
 
 export const INTERRUPTED: Setback = {
