@@ -15,7 +15,6 @@ export interface TagShape {
   onward?: Record<string, { label: string; dashed: boolean }>;
   /** The values that its `task` attribute may have. */
   tasks?: readonly string[];
-  refusesCd?: boolean;
 }
 
 export const TASK_VALUES: readonly string[] = ["new", "inherit"];
@@ -41,7 +40,6 @@ export const TAG_SHAPES: Record<TagName, TagShape> = {
       next: { label: "ask", dashed: false },
       timeout_next: { label: "ask timeout", dashed: true },
     },
-    refusesCd: true,
   },
   "call-workflow": CALL,
   "function-workflow": CALL,

@@ -3,11 +3,12 @@
 
 import { quote } from "../scopes/problems.ts";
 import type { PolicyEntry, Scope } from "../scopes/scope.ts";
+import { fixForMisplaced, strayAttributes } from "./attributes.ts";
 import { scanAnswer } from "./mentions.ts";
 import type { Fork, Move } from "./move.ts";
 import { agreeOnNext, checkMultiForkShape, isMultiFork } from "./multi_fork.ts";
 import { implicitTag, isAllowed } from "./policy.ts";
-import { badOutput, Rejection } from "./rejection.ts";
+import { badOutput, refusal, Rejection } from "./rejection.ts";
 import { type ReadingContext, Resolver } from "./resolver.ts";
 import { moveOf, workerOf } from "./tag_moves.ts";
 import type { Scan } from "./tag_scanner.ts";
@@ -66,6 +67,8 @@ async function chooseMove(
   }
   const tag = implicit ?? onlyTag(tags);
   checkTarget(tag);
+  // No reminder can mend a policy.
+  checkAttributes(tag, implicit ? refusal : badOutput);
   await resolver.widenFor([tag]);
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
   const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
@@ -101,6 +104,7 @@ async function readMultiFork(
     );
   }
   tags.forEach(checkTarget);
+  for (const tag of tags) checkAttributes(tag, badOutput);
   await resolver.widenFor(tags);
   const { forks, next, parentInput, join } = agreeOnNext(tags, resolver);
   if (join) checkAllowed(join, policy, resolver.scope);
@@ -151,6 +155,14 @@ function checkTarget({ name, content }: Tag): void {
   if (kind === "payload" || content.trim() !== "") return;
   const wanted = kind === "state" ? "state" : "workflow";
   throw badOutput(`The <${name}> tag has an empty target`, `Name a ${wanted} inside it`);
+}
+
+/** An empty attribute asks for nothing, so nothing is lost by ignoring it. */
+function checkAttributes({ name, attributes }: Tag, reject: typeof badOutput): void {
+  for (const attribute of strayAttributes(name, attributes)) {
+    const fix = attributes.get(attribute) && fixForMisplaced(attribute);
+    if (fix) throw reject(`A <${name}> cannot have ${attribute}`, fix);
+  }
 }
 
 function checkAllowed(tag: Tag, policy: PolicyEntry[], scope: Scope): void {

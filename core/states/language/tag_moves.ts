@@ -7,7 +7,7 @@ import { lastSegment } from "../scopes/url.ts";
 import { readAsk } from "./ask.ts";
 import { forkAttributes } from "./fork_attributes.ts";
 import type { Destination, Fork, Move } from "./move.ts";
-import { badOutput, refusal } from "./rejection.ts";
+import { badOutput } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
 import { readRest } from "./rest.ts";
 import type { Tag } from "./tags.ts";
@@ -61,12 +61,6 @@ export async function workerOf(tag: Tag, input: string, resolver: Resolver): Pro
 
 async function callOf(tag: Tag, input: string, resolver: Resolver): Promise<Move> {
   const returnState = resolver.requiredState(tag, "return");
-  if (tag.name === "call-workflow" && tag.attributes.get("cd")) {
-    throw refusal(
-      "A <call-workflow> cannot have cd, since the conversation it takes along belongs to this folder",
-      "Remove cd, or use <function-workflow>",
-    );
-  }
   return {
     kind: tag.name.startsWith("call") ? "call" : "function",
     to: await destinationOf(tag, input, resolver),

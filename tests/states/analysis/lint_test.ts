@@ -50,6 +50,10 @@ const FLAWS = {
   "unsupported-task-attribute": ["START.md:1", {
     "START.md": '<reset task="inherit">START</reset>',
   }],
+  "unsupported-attribute": ["START.md:1", { "START.md": '<result input="x">ok</result>' }],
+  "unknown-attribute": ["START.md:1", { "START.md": '<reset cwd="x">START</reset>' }],
+  "unset-placeholder": ["START.md:2", { "START.md": `Read\n{{result}} ${DONE}` }],
+  "unset-variable": ["START.md:1", { "START.md": `Run echo $RAYMOND_RESULT ${DONE}` }],
   "unsupported-cd-attribute": ["START.md:1", { "START.md": '<ask next="START" cd="x">?</ask>' }],
   "fork-next-mismatch": ["START.md:1", {
     "START.md": '<fork next="A">A</fork>\n<fork next="START">A</fork>',
@@ -136,4 +140,30 @@ Deno.test("an ask's timeout must be a duration", async () => {
   const { brief } = await review({ "START.md": '<ask next="START" timeout="2 days">?</ask>' });
 
   expect(brief).toEqual(["invalid-attribute START.md:1"]);
+});
+
+Deno.test("names are checked against what forks, the manifest and the script set", async () => {
+  const { findings } = await review({
+    "workflow.yaml": "environment: { RAYMOND_REGION: eu }",
+    "START.sh": [
+      "# Was $RAYMOND_OLD",
+      "RAYMOND_MINE=1; echo $RAYMOND_MINE $RAYMOND_REGION $RAYMOND_INPUT ${RAYMOND_RESULT:-}",
+      "docker ps --format '{{.ID}} {{json}}'; echo {{agent_id}}",
+      `echo '<fork next="NEXT" item="a" timeout="5">WORK</fork>'`,
+      `echo '<call-workflow return="NEXT" input="{{input}} {{item}}">../x</call-workflow>'`,
+    ].join("\n"),
+    "WORK.md": `{{item}} {{timeout}} {{input}} \${{ sha }} {{ input }} ${DONE}`,
+    "NEXT.md": prompt(allowing('tag: goto, target: WORK, cd: wt, input: "{{imput}}"'), "{{item}}"),
+  });
+
+  expect(findings.filter(({ severity }) => severity !== "info").map(({ message }) => message))
+    .toEqual([
+      /^NEXT.md:3: <goto> cannot have cd. .*<reset>/,
+      /^NEXT.md:3: nothing sets {{imput}}.* Did you mean input/,
+      /^NEXT.md:5: nothing sets {{item}}/,
+      /^START.sh:3: {{agent_id}} is not filled in.*RAYMOND_AGENT_ID/,
+      /^START.sh:5: nothing sets {{item}}/,
+      /^START.sh:2: nothing sets RAYMOND_RESULT.*RAYMOND_INPUT/,
+      /^WORK.md:1: nothing sets {{ input }}/,
+    ].map((pattern) => expect.stringMatching(pattern)));
 });

@@ -1,18 +1,18 @@
 import { expect } from "expect";
-import { expectRejected, move, read } from "./reader.ts";
+import { allowing, expectRejected, move, read } from "./reader.ts";
 
-Deno.test("each tag takes its own attributes and ignores the rest", async () => {
-  const all = `input="{{input}}" cd="oven" task="new" return="BAKE"`;
+Deno.test("each tag takes its own attributes and ignores unknown ones", async () => {
+  const all = `input="{{input}}" mood="calm"`;
   const to = { state: "KNEAD.sh", input: "{{input}}" };
   expect(await move(`<goto ${all}> KNEAD\n</goto>`)).toEqual({ kind: "goto", to });
-  expect(await move(`<reset ${all}>KNEAD</reset>`)).toEqual({
+  expect(await move(`<reset ${all} cd="oven" task="new">KNEAD</reset>`)).toEqual({
     kind: "reset",
     to,
     cd: "oven",
     newTask: true,
   });
   for (const kind of ["call", "function"]) {
-    expect(await move(`<${kind} ${all}>KNEAD</${kind}>`)).toEqual({
+    expect(await move(`<${kind} ${all} return="BAKE">KNEAD</${kind}>`)).toEqual({
       kind,
       to,
       returnState: "BAKE.md",
@@ -80,7 +80,6 @@ Deno.test("a workflow that cannot be entered pauses the agent", async () => {
     "<reset-workflow>../Cellar</reset-workflow>": '"../Cellar"',
     "<reset-workflow>../Pantry/GONE</reset-workflow>": '"GONE"',
     "<call-workflow>../Pantry</call-workflow>": "no return",
-    '<call-workflow return="BAKE" cd="x">../Pantry</call-workflow>': "cannot have cd",
   });
 });
 
@@ -103,4 +102,23 @@ Deno.test("RAY_OUTPUT is carried verbatim by the one tag", async () => {
   await expectRejected("bad_output", { "<fork>KNEAD</fork><goto>BAKE</goto>": "RAY_OUTPUT" }, {
     data,
   });
+});
+
+Deno.test("an attribute of ours on a tag that does not take it is bad output", async () => {
+  await expectRejected("bad_output", {
+    '<goto cd="oven">BAKE</goto>': "A <goto> cannot have cd. Remove it, or use a tag that takes it",
+    '<function return="BAKE" task="new">KNEAD</function>': "cannot have task",
+    '<call-workflow return="BAKE" cd="x">../Pantry</call-workflow>': "cannot have cd",
+    '<result input="x">done</result>': "cannot have input",
+    '<sleep for="1m" timeout="2m">BAKE</sleep>': "cannot have timeout",
+    '<fork>KNEAD</fork><goto cd="oven">BAKE</goto>': "cannot have cd",
+  });
+  await expectRejected(
+    "refused",
+    { "No tag": "cannot have cd" },
+    allowing("{tag: goto, target: BAKE, cd: oven}"),
+  );
+  expect((await move('<goto cd="" mood="calm">BAKE</goto>')).kind).toBe("goto");
+  expect((await move('<fork next="BAKE" key="k">KNEAD</fork>')).workers[0].attributes)
+    .toEqual({ key: "k" });
 });

@@ -7,6 +7,7 @@ import { type Check, CHECKS, type Finding, type Remark, SEVERITIES } from "./fin
 import { pathChecker } from "./path_checks.ts";
 import { checkSettings } from "./settings_checks.ts";
 import { checkTransitions } from "./transition_checks.ts";
+import { variableChecker } from "./variable_checks.ts";
 
 export interface LintOptions {
   platform: Platform;
@@ -20,11 +21,13 @@ const LOADER_CHECKS: readonly Check[] = ["unknown-field", "frontmatter-parse-err
 export function lint(scope: Scope, { platform, efforts }: LintOptions): Finding[] {
   const outline = outlineOf(scope, platform);
   const checkPaths = pathChecker(outline);
+  const checkVariables = variableChecker(outline);
   const ofStates = outline.states.values().flatMap((outlined) =>
     [
       ...checkSettings(outlined.state, scope, efforts),
       ...checkTransitions(outlined.transitions, outline),
       ...checkPaths(outlined),
+      ...checkVariables(outlined),
     ].map((remark) => findingOf(remark, outlined.state.name, scope))
   );
   const all = [...checkEntry(outline), ...ofStates];

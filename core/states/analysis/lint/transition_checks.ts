@@ -1,6 +1,7 @@
 // Checks of one state's transitions.
 
 import { parseDuration, parseInstant } from "../../../duration.ts";
+import { fixForMisplaced, strayAttributes, TAG_ATTRIBUTES } from "../../language/attributes.ts";
 import { choicesOf, splitChoices } from "../../language/choices.ts";
 import { didYouMean } from "../../scopes/nearest_name.ts";
 import { quote } from "../../scopes/problems.ts";
@@ -24,7 +25,8 @@ export function* checkTransitions(transitions: Transition[], outline: Outline): 
       yield* checkReference(attribute, reference, transition, outline);
     }
     yield* checkRequiredAttributes(transition);
-    yield* checkPlaceAttributes(transition);
+    yield* checkStrayAttributes(transition);
+    yield* checkTask(transition);
     yield* checkWaitingAttributes(transition);
   }
   yield* checkForks(transitions);
@@ -78,11 +80,22 @@ function* checkWaitingAttributes(transition: Transition): Remarks {
   }
 }
 
-function* checkPlaceAttributes({ tag, shape, attributes, line }: Transition): Remarks {
-  if (shape.refusesCd && attributes.has("cd")) {
-    const text = `<${tag}> cannot have cd. Change folder with a <reset> instead`;
-    yield { check: "unsupported-cd-attribute", line, text };
+function* checkStrayAttributes({ tag, attributes, line }: Transition): Remarks {
+  // `checkTask` says more of that one.
+  for (const name of strayAttributes(tag, attributes).filter((name) => name !== "task")) {
+    const fix = fixForMisplaced(name);
+    if (fix) {
+      const check = name === "cd" ? "unsupported-cd-attribute" : "unsupported-attribute";
+      yield { check, line, text: `<${tag}> cannot have ${name}. ${fix}` };
+    } else {
+      const text = `the attribute ${quote(name)} of <${tag}> is ignored. ` +
+        (didYouMean(name, TAG_ATTRIBUTES[tag]) ?? "Remove it");
+      yield { check: "unknown-attribute", line, text };
+    }
   }
+}
+
+function* checkTask({ tag, shape, attributes, line }: Transition): Remarks {
   const task = attributes.get("task");
   if (task === undefined) return;
   const isKnown = TASK_VALUES.includes(task);
