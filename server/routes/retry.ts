@@ -6,6 +6,7 @@ import { hasAgent } from "../../core/states/agent.ts";
 import { leaveConversations } from "../../core/states/conversations/fresh.ts";
 import { pinScope } from "../../core/states/pins.ts";
 import { reloadScopes } from "../../core/states/resume.ts";
+import { usageLimitSleepers } from "../../core/states/usage_limits.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import type { Daemon } from "../daemon.ts";
@@ -22,7 +23,8 @@ const Retry = CeilingFields.extend({
   budget: optional(z.number().positive()),
 });
 
-const SUMMARY = "Go on with a run that failed or was cancelled, or with its paused agents";
+const SUMMARY =
+  "Go on with a run that failed or was cancelled, or with agents that are paused or wait out a usage limit";
 
 export const retryRoutes = [
   route({
@@ -77,7 +79,7 @@ async function retry(
     checkRetryable(tx.store, now, stateRuns);
     for (const { id, scopes } of pins) for (const scope of scopes) pinScope(tx.store, id, scope);
     const reopened = now.status === "running"
-      ? stateRuns.filter((one) => isPaused(tx.store, one))
+      ? stateRuns.filter((one) => isStalled(tx.store, one))
       : [now];
     if (body.fresh) {
       const stopped = now.status === "running" ? reopened : stateRuns;
@@ -101,8 +103,9 @@ function unfinishedStateRuns(store: Store, run: Run | undefined): Run[] {
   );
 }
 
-function isPaused(store: Store, { id }: Run): boolean {
-  return hasAgent(store, id, "paused");
+/** Whether an agent is paused, or sleeps on a usage limit that may have been lifted. */
+function isStalled(store: Store, { id }: Run): boolean {
+  return hasAgent(store, id, "paused") || usageLimitSleepers(store, id).length > 0;
 }
 
 function checkRetryable(store: Store, { id, rootId, status }: Run, stateRuns: Run[]): void {
@@ -113,7 +116,7 @@ function checkRetryable(store: Store, { id, rootId, status }: Run, stateRuns: Ru
       hint: `Retry its root, ${rootId}`,
     });
   }
-  if (status === "running" && !stateRuns.some((run) => isPaused(store, run))) {
+  if (status === "running" && !stateRuns.some((run) => isStalled(store, run))) {
     throw new RaylineError({
       code: "conflict",
       message: `Run "${id}" is still going, and nothing in it is paused`,

@@ -1,8 +1,11 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { MockModel } from "./mock_model.ts";
 import { cachedNode, cachedPackage } from "./npm_cache.ts";
 
 const PI_PACKAGE = "@earendil-works/pi-coding-agent@1.11.0";
+/** pi loads extensions with this, and its bundle has all else that it needs. */
+const JITI_PACKAGE = "jiti@2.7.0";
 const PI_SCRIPT = "dist/bundle/cli.js";
 
 /** The model that pi takes when none is named. It is priced so that a request costs the usual. */
@@ -13,12 +16,17 @@ export async function piEnv(
   model: Pick<MockModel, "url">,
   homeDir: string,
 ): Promise<Record<string, string>> {
-  const [node, piDir] = await Promise.all([
+  const [node, piDir, jitiDir] = await Promise.all([
     cachedNode(),
     cachedPackage(PI_PACKAGE, PI_SCRIPT),
+    cachedPackage(JITI_PACKAGE, "package.json"),
   ]);
   const [binDir, agentDir] = [join(homeDir, "bin"), join(homeDir, ".pi", "agent")];
-  for (const dir of [binDir, agentDir]) await Deno.mkdir(dir, { recursive: true });
+  // Node looks here for a module that it finds nowhere else.
+  const modulesDir = join(homeDir, ".node_modules");
+  for (const dir of [binDir, agentDir, modulesDir]) await Deno.mkdir(dir, { recursive: true });
+  const jitiLink = join(modulesDir, "jiti");
+  if (!existsSync(jitiLink)) await Deno.symlink(jitiDir, jitiLink);
   await Deno.writeTextFile(
     join(binDir, "pi"),
     `#!/bin/sh\nexec "${node}" "${piDir}/${PI_SCRIPT}" "$@"\n`,

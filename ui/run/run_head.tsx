@@ -15,8 +15,11 @@ const NEARLY_SPENT = 0.8;
 
 export function RunHead({ overview: { run, agents } }: { overview: Overview }): JSX.Element {
   const isLive = run.status === "running";
+  const { activity, command } = run.present;
+  // The only sleep that a command can end is one on a usage limit.
   const isStuck = isLive
-    ? run.present.activity === "paused" || agents?.some(({ status }) => status === "paused")
+    ? activity === "paused" || (activity === "sleeping" && command !== undefined) ||
+      agents?.some(({ status }) => status === "paused")
     : run.status !== "succeeded";
   return (
     <div class="head">
