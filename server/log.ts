@@ -90,7 +90,9 @@ function answerCommand(
   const body = files
     ? `--form-string ${shellWord(`response=${response}`)}${files}`
     : `-d ${shellWord(JSON.stringify({ response }))}`;
-  return `curl ${url}/runs/${runId}/asks/${escaped}${key} ${body}`;
+  // curl would send it, with the key, to http_proxy.
+  const direct = new URL(url).hostname === "localhost" ? " --noproxy localhost" : "";
+  return `curl ${url}/runs/${runId}/asks/${escaped}${direct}${key} ${body}`;
 }
 
 function quoted(text: string): string {

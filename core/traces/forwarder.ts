@@ -5,6 +5,7 @@ import { Buffer } from "node:buffer";
 import type { Engine } from "../engine/engine.ts";
 import { explain } from "../errors.ts";
 import { KiB } from "../limits.ts";
+import { fetchOutgoing } from "../outgoing.ts";
 import { retryAfterMs } from "../retry_after.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { type StoredSpan, writeOtlp } from "./otlp/write.ts";
@@ -110,7 +111,7 @@ export class Forwarder implements AsyncDisposable {
       const headers = new Headers(this.#options.headers);
       headers.set("content-type", "application/x-protobuf");
       // A redirect would take the headers, which hold a key, to wherever it points.
-      const response = await fetch(this.#options.url, {
+      const response = await fetchOutgoing(this.#options.url, {
         method: "POST",
         headers,
         body,

@@ -27,3 +27,8 @@ export interface Transport {
 export function timedOut(timeoutMs: number): Error {
   return new Error(`nothing came for ${timeoutMs} ms`);
 }
+
+/** Requests for this machine never go through a proxy, which would see their key. */
+export function isLoopback({ hostname }: URL): boolean {
+  return /^((.+\.)?localhost|127(\.\d+){3}|\[::1\]|0\.0\.0\.0)$/.test(hostname);
+}

@@ -6,6 +6,7 @@ import { createHmac } from "node:crypto";
 import type { Tx } from "../../core/engine/engine.ts";
 import { setTimer } from "../../core/engine/timers.ts";
 import { DAY_MS } from "../../core/limits.ts";
+import { fetchOutgoing } from "../../core/outgoing.ts";
 import { retryAfterMs } from "../../core/retry_after.ts";
 import type { Notification } from "../../core/store/notifications.ts";
 import type { Daemon } from "../daemon.ts";
@@ -81,8 +82,13 @@ export function startNotifier(
       headers.set("webhook-signature", `v1,${sign(secret, `${messageId}.${timestamp}.${body}`)}`);
     }
     const signal = AbortSignal.any([stopped.signal, AbortSignal.timeout(SEND_TIMEOUT_MS)]);
-    const reply = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" })
-      .catch(() => undefined);
+    const reply = await fetchOutgoing(url, {
+      method: "POST",
+      headers,
+      body,
+      signal,
+      redirect: "manual",
+    }).catch(() => undefined);
     await reply?.body?.cancel().catch(() => {});
     return reply
       ? { status: reply.status, retryAfterMs: retryAfterMs(reply.headers, clock.nowMs()) }

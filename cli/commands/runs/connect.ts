@@ -76,15 +76,27 @@ function ownDaemon(): { url: string; key?: string } {
       hint: "Start one with ray serve, or name another with --url",
     });
   }
-  const admin = loadSecrets(project).key?.find(({ scopes }) => scopes.includes("admin"));
+  const keys = isInsideStep() ? [] : loadSecrets(project).key;
+  const admin = keys?.find(({ scopes }) => scopes.includes("admin"));
   return {
     url: Deno.readTextFileSync(file).trim(),
     key: admin?.key ?? Deno.env.get("RAY_ADMIN_KEY"),
   };
 }
 
+/** A step gets only the key that its workflow gives it, lest an agent approve its own gate. */
+function isInsideStep(): boolean {
+  return Deno.env.has("RAYMOND_WORKFLOW_ID");
+}
+
 function reword(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const { message = error.message } = error.body as { message?: string } ?? {};
-  throw new Error(error.status === 401 ? `${message}. Or set RAY_KEY` : message);
+  if (error.status !== 401) throw new Error(message);
+  throw new Error(
+    isInsideStep() && !Deno.env.get("RAY_KEY")
+      ? "This daemon needs a key, and ray looks for none inside a step. " +
+        "To give the step one, set RAY_KEY in its workflow's environment"
+      : `${message}. Or set RAY_KEY`,
+  );
 }

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { RaylineError } from "../../errors.ts";
 import { removeIfThere } from "../../files.ts";
 import { sha256 } from "../../hash.ts";
+import { fetchOutgoing } from "../../outgoing.ts";
 import { MAX_SCOPE_BYTES } from "./limits.ts";
 import { problemAt } from "./problems.ts";
 import { inspect, readBytes, tooLarge } from "./scope_file.ts";
@@ -33,7 +34,7 @@ async function download(url: string, timeoutMs: number): Promise<Uint8Array> {
   const deadline = new AbortController();
   const timer = setTimeout(() => deadline.abort(), timeoutMs);
   try {
-    const response = await fetch(url, { signal: deadline.signal });
+    const response = await fetchOutgoing(url, { signal: deadline.signal });
     if (response.status !== 200) {
       await response.body?.cancel();
       throw failed(`the server answered ${response.status}`);
