@@ -35,6 +35,7 @@ import { startScheduler } from "./scheduler.ts";
 import { Shutdown } from "./shutdown.ts";
 import { launchStateRun } from "./start_run.ts";
 import { Streams } from "./streams.ts";
+import { watchForMissingWorkers } from "./worker_watch.ts";
 
 // A write blocks every request while it waits, so another program's lock is not waited out.
 const BUSY_TIMEOUT_MS = 250;
@@ -123,7 +124,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     startedMs: clock.nowMs(),
     uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
     streams,
-    sightings: new Sightings(),
+    sightings: new Sightings(runtime.engine.tuning.leaseTtlMs),
     journalStreams: new JournalStreams(runtime.engine, streams),
     shutdown,
     log,
@@ -153,6 +154,7 @@ export async function serve(options: ServeOptions): Promise<Serving> {
       ),
     );
   }
+  held.use(watchForMissingWorkers(daemon));
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
   await tidy(daemon, options.clean ?? false);

@@ -47,7 +47,7 @@ export function presentOf(
   if (wait && wait.key === undefined) return { ...asking(wait), paused };
   if (paused) return { activity: "paused", ...paused };
   const attempt = store.console.liveAttempt.get(ofRun);
-  if (attempt) return working(run, attempt, () => hasWorker(run, attempt.stepKey));
+  if (attempt) return working(store, run, attempt, () => hasWorker(run, attempt.stepKey));
   if (wait) return waiting(wait);
   const timer = store.timers.nextToMove.get(ofRun);
   if (timer) return resting(store, run, timer);
@@ -103,6 +103,7 @@ function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present 
 }
 
 function working(
+  store: Store,
   run: Run,
   { stepKey, status, executor, kind, leaseOwner, attempt }: Attempt,
   hasWorker: () => boolean,
@@ -125,11 +126,13 @@ function working(
       `${step} is queued for ${kind === "agent" ? "a turn with the model" : "a free process"}`,
     );
   }
-  return hasWorker() ? is("queued", `${step} is queued for a worker`) : noWorker(run, stepKey);
+  return hasWorker()
+    ? is("queued", `${step} is queued for a worker`)
+    : noWorker(store, run, stepKey);
 }
 
-function noWorker(run: Run, stepKey: string): Present {
-  const sentence = `${noWorkerCause(run, stepKey)}. ${noWorkerFix(run)}`;
+function noWorker(store: Store, run: Run, stepKey: string): Present {
+  const sentence = `${noWorkerCause(run, stepKey)}. ${noWorkerFix(store, run)}`;
   return { activity: "no_worker", sentence, step_key: stepKey };
 }
 
@@ -138,7 +141,7 @@ function resting(store: Store, run: Run, timer: RunTimer): Present {
   const at = { until: rfc3339(dueMs), step_key: stepKey };
   const last = store.attempts.latestOfStep.get(timer);
   if (!last?.error) return { ...at, activity: "sleeping", sentence: `Sleeping at ${stepKey}` };
-  if (last.error.class === "unservable") return noWorker(run, stepKey);
+  if (last.error.class === "unservable") return noWorker(store, run, stepKey);
   const why = brief(last.error.message);
   return kind === "sleep"
     ? { ...at, activity: "sleeping", sentence: `${stepKey} is waiting out a usage limit: ${why}` }

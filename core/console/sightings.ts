@@ -15,7 +15,7 @@ export class Sightings {
   #count = 0;
 
   /** A worker whose slots are all taken is heard from only once in each lease. */
-  constructor(leaseTtlMs = 0) {
+  constructor(leaseTtlMs: number) {
     this.#recentMs = Math.max(RECENT_MS, leaseTtlMs);
   }
 

@@ -7,6 +7,7 @@ import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
+import { checkWorkers } from "./workers.ts";
 
 export const STORE_FIX =
   "Move both stores away with their -wal and -shm files, then run ray restore DIR on a backup";
@@ -42,7 +43,7 @@ export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<F
   if (runningRuns > 0 && !isDaemonRunning(pool)) {
     const message = "No daemon is running, so these runs stand still";
     yield { status: "warn", message, fix: "Start ray serve" };
-  }
+  } else if (store && runningRuns > 0) yield* checkWorkers(store);
 }
 
 export function* checkTraces({ traceFile }: DaemonPool): Generator<Finding> {
