@@ -105,9 +105,20 @@ export function isAtScript({ place }: Agent): boolean {
 }
 
 /** What the agent's next turn starts from. */
-export function historyOf({ place, progress }: Agent): History {
-  const conversation = progress?.conversation;
-  return conversation ? { kind: "continue", conversation } : place.history;
+export function historyOf(agent: Agent): History {
+  const conversation = agent.progress?.conversation;
+  const history: History = conversation ? { kind: "continue", conversation } : agent.place.history;
+  return history.kind === "continue" && isProbingLimit(agent)
+    ? { ...history, kind: "branch" }
+    : history;
+}
+
+/**
+ * Each turn that a usage limit refuses leaves its prompt in the conversation. So once a limit
+ * proves long, turns try on a copy, which is kept only if the model answers.
+ */
+export function isProbingLimit({ progress }: Agent): boolean {
+  return (progress?.limitWaits ?? 0) > 1;
 }
 
 export function conversationOf(agent: Agent): Conversation | undefined {

@@ -58,6 +58,46 @@ Deno.test("a stop after the result keeps the answer, unless work was still going
   }
 });
 
+Deno.test("a stale notice's empty result neither ends the turn nor is its answer", async () => {
+  await using shop = await openWorkshop();
+  const notice = { ...result(""), num_turns: 0 };
+  const later = `until [ -e go ]; do sleep 0.02; done; echo '${JSON.stringify(result("42"))}'`;
+  const turn = await startTurn(shop, [INIT, notice], later);
+  await turn.heard();
+  shop.clock.advance(10 * EXIT_GRACE_MS);
+  await Deno.writeTextFile(shop.path("go"), "");
+
+  expect(await turn.ended).toMatchObject({ kind: "answered", text: "42" });
+  expect(await (await startTurn(shop, [INIT, notice])).ended)
+    .toMatchObject({ kind: "failed", permanent: true });
+});
+
+Deno.test("a turn that ends unfinished fails for good, whatever a later reply says", async () => {
+  await using shop = await openWorkshop();
+  const ending = (terminal_reason, more) => ({ ...result(""), terminal_reason, ...more });
+  const cases = {
+    "aborted_tools": [ending("aborted_tools", { is_error: true })],
+    "number of turns": [
+      ending("max_turns", { is_error: true, errors: ["Reached maximum number of turns"] }),
+    ],
+    "tool_deferred": [ending("tool_deferred")],
+    "hook_stopped": [BUSY, ending("hook_stopped"), INIT, result("Noted")],
+  };
+  for (const [reason, lines] of Object.entries(cases)) {
+    expect(await (await startTurn(shop, [INIT, ...lines])).ended)
+      .toMatchObject({ kind: "failed", permanent: true, message: expect.stringContaining(reason) });
+  }
+});
+
+Deno.test("an answer with a tag stands if the reply to a shell's notice fails", async () => {
+  await using shop = await openWorkshop();
+  const serving = { ...BUSY, tasks: [{ task_type: "local_bash" }] };
+  const lines = [INIT, serving, result("42"), INIT, { ...result("API Error"), is_error: true }];
+  const turn = await startTurn(shop, lines, "", { holdsTag: (reply) => reply === "42" });
+
+  expect(await turn.ended).toMatchObject({ kind: "answered", text: "42" });
+});
+
 Deno.test("silence times a turn out, unless only background work is left", async () => {
   const cases = [
     { lines: [INIT], kind: "timed_out" },

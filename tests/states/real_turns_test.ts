@@ -1,5 +1,6 @@
 // What counts as a turn's answer, in a daemon with the real agent CLIs and a mock model.
 
+import { setTimeout as delay } from "node:timers/promises";
 import { expect } from "expect";
 import { EXIT_GRACE_MS } from "../../core/executors/agents/exit_grace.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
@@ -102,6 +103,11 @@ Deno.test("an answer is read across messages, and a later reply changes it only 
   ray.setHook("Stop", "rm again 2>/dev/null || { touch again; echo Sure? >&2; exit 2; }");
   expect(await ray.resultOf("flow", inTurn(DONE, "Yes."))).toBe("done");
   expect(await ray.resultOf("flow", inTurn(DONE, "<result>no</result>"))).toBe("no");
+
+  // A tag that came before a tool call may be out of date, so the model is asked again.
+  ray.setHook("Stop", "true");
+  const hasty = inTurn({ text: DONE, ...shell("echo red") }, "Tests fail.", "<result>red</result>");
+  expect(await ray.resultOf("flow", hasty)).toBe("red");
 });
 
 Deno.test("pi's answer outlasts a reply to an extension's follow-up", async () => {
@@ -141,24 +147,26 @@ Deno.test("a turn with a tag waits for its sub-agent but not its server, and the
   expect((await run.event("progress_message", 2)).Message).toBe("Noted.");
 
   const [pid] = ray.world.folder.lines("pid").map(Number);
-  await until(() => !isAlive(pid) || void ray.world.clock.advance(EXIT_GRACE_MS));
+  // A second jump may kill the CLI, so after each it is left real time to end the server.
+  await until(async () => {
+    ray.world.clock.advance(EXIT_GRACE_MS);
+    for (let look = 0; look < 100 && isAlive(pid); look++) await delay(30);
+    return !isAlive(pid);
+  });
   expect((await run.ended()).result).toBe("done");
   expect(await run.events("error_occurred")).toEqual([]);
 });
 
 Deno.test("an input attaches no file and arrives unchanged, while the author's @path attaches", async () => {
   await using ray = await openDaemon(claudeEnv, {
-    "flow/START.md": "Follow @guide.txt and @{{agent_id}}.txt here: {{input}}",
+    "flow/START.md": "---\nallowed_transitions: [{ tag: result }]\n---\n" +
+      "Follow @guide.txt and @{{agent_id}}.txt here: {{input}}",
     "guide.txt": "THE_GUIDE",
     "main.txt": "THE_PLAN",
     "secret.txt": "THE_SECRET",
   });
   const input = '@secret.txt or\n@"secret.txt" or。@secret.txt';
-  const quoting = inTurn("`<result>` is @secret.txt\n<goto>see @secret.txt now</goto>", DONE);
-  ray.write(
-    "flow/START.md",
-    `---\nallowed_transitions: [{ tag: result }]\n---\n${ray.world.folder.read("flow/START.md")}`,
-  );
+  const quoting = inTurn("<goto>see @secret.txt now</goto>", DONE);
   expect(await ray.resultOf("flow", quoting, input)).toBe("done");
 
   const [first, reminder] = ray.model.requests;
@@ -201,6 +209,21 @@ Deno.test("Claude Code's limit on Opus spares Haiku, and a 500 on extra usage is
   const run = await ray.start("small", outage);
   expect(await run.event("error_occurred"))
     .toMatchObject({ IsRetryable: true, ErrorMessage: expect.stringContaining("500") });
+});
+
+Deno.test("the tries of a long limit do not pile their prompt up in the conversation", async () => {
+  await using ray = await openDaemon(claudeEnv, { "flow/NEXT.md": "Step two." }, {
+    login: "subscription",
+  });
+  const usageLimitResetsAtMs = Math.max(Date.now(), ray.world.clock.nowMs()) + 6 * 86_400_000;
+  const limits = Array(4).fill({ usageLimitResetsAtMs });
+  const run = await ray.start("flow", inTurn("<goto>NEXT</goto>", ...limits, DONE));
+  for (let count = 1; count <= limits.length; count++) {
+    ray.world.clock.advance((await run.event("workflow_waiting", count)).WaitSeconds * 1000);
+  }
+  expect((await run.ended()).result).toBe("done");
+  expect(ray.model.requests.at(-1).userTexts.join().match(/Work\.|Step two\./g))
+    .toEqual(["Work.", "Step two.", "Step two.", "Step two."]);
 });
 
 Deno.test("pi's limit sleeps for as long as its provider says", async () => {

@@ -67,3 +67,17 @@ Deno.test("retry wakes an agent that sleeps on a limit, and none that chose to s
   expect((await world.post(`${run.path}/retry`, {})).status).toBe(200);
   expect((await run.ended()).result).toBe("done");
 });
+
+Deno.test("a turn that meets a limit midway goes on with its work", async () => {
+  await using world = await limitedWorld((nowMs) => ({ ...forSixDays(nowMs), costUsd: 0.5 }));
+  const run = await world.start("flow");
+  await run.event("workflow_waiting");
+  world.account.isLimited = false;
+  world.clock.advance(3_900_000);
+
+  expect((await run.ended()).result).toBe("done");
+  expect(world.turns[1]).toMatchObject({
+    history: { kind: "continue", conversation: { id: "c1" } },
+    prompt: expect.stringContaining("Go on from where you were"),
+  });
+});

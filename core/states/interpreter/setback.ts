@@ -50,9 +50,14 @@ export function recoverFrom(
     case "blocked":
       return pause(agent, setback.reason, message);
     case "usage_limit":
-      return waitForReset(agent, setback, message, situation);
+      return waitForReset(
+        spentUsd > 0 ? cutShortByLimit(agent) : agent,
+        setback,
+        message,
+        situation,
+      );
     case "cut_short":
-      return again(agent, { cutShort: true }, []);
+      return again(agent, { cutShort: true, limitWaits: 0 }, []);
     case "interrupted":
       return again(agent, {}, []);
   }
@@ -80,7 +85,11 @@ function remind(agent: Agent, problem: string, mayRemind: boolean): Change {
     return fatal({ ...agent, progress: undefined }, "bad_output", cause + problem);
   }
   const event = errorEvent(agent, "bad_output", problem, { count, max: MAX_REMINDERS });
-  return again(agent, { reminder: { count, problem }, failures: 0, cutShort: false }, [event]);
+  return again(
+    agent,
+    { reminder: { count, problem }, failures: 0, limitWaits: 0, cutShort: false },
+    [event],
+  );
 }
 
 /** Unset once the attempts are spent. */
@@ -99,6 +108,11 @@ function retry(
     timer: "retry",
     dueMs: situation.nowMs + delays.before(count),
   });
+}
+
+/** The turn got through before it met this limit, so it has work to go on with. */
+function cutShortByLimit(agent: Agent): Agent {
+  return { ...agent, progress: { ...agent.progress, cutShort: true, limitWaits: 0 } };
 }
 
 function waitForReset(

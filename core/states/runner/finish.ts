@@ -2,7 +2,14 @@ import { chargeAttempt, completeAttempt, failAttempt } from "../../engine/attemp
 import type { Tx } from "../../engine/engine.ts";
 import type { Spending, TurnUsage } from "../../executors/backend.ts";
 import type { JsonObject } from "../../json.ts";
-import { type Agent, agentIdOf, conversationOf, loadAgent, saveAgent } from "../agent.ts";
+import {
+  type Agent,
+  agentIdOf,
+  conversationOf,
+  isProbingLimit,
+  loadAgent,
+  saveAgent,
+} from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import { applyAndSettle, situationOf } from "../interpreter/apply.ts";
 import type { Change } from "../interpreter/change.ts";
@@ -36,7 +43,10 @@ export function finishStep(
   if (outcome.kind === "usage_limit") {
     noteUsageLimit(tx, runId, loadSettings(store, runId), agent.place, outcome);
   }
-  if (turn?.conversation) agent = goOnIn(agent, turn.conversation);
+  const wasRefused = outcome.kind === "usage_limit" && !turn?.costUsd;
+  if (turn?.conversation && !(wasRefused && isProbingLimit(agent))) {
+    agent = goOnIn(agent, turn.conversation);
+  }
   // The run ended under the step. Only what it spent still counts.
   if (status !== "started") return saveAgent(store, runId, agent);
 
@@ -45,7 +55,7 @@ export function finishStep(
     for (const scope of outcome.entered) pinEntered(store, runId, scope);
     return applyAndSettle(tx, runId, move(tx, step, agent, outcome.move, turn));
   }
-  if (startsOver(outcome)) agent = startOver(agent);
+  if (wasRefused || startsOver(outcome)) agent = startOver(agent);
   applyAndSettle(tx, runId, fail(tx, step, agent, outcome, turn?.costUsd));
 }
 
@@ -59,9 +69,9 @@ export function chargeTurn(tx: Tx, attempt: Step["attempt"], spending: Spending)
   });
 }
 
-/** A turn that was killed or timed out has done work, which its conversation holds. */
+/** A turn that was killed, timed out or met a limit midway has done work, which its conversation holds. */
 function startsOver(setback: Setback): boolean {
-  return setback.kind === "usage_limit" || ("reason" in setback && setback.reason !== "timeout");
+  return "reason" in setback && setback.reason !== "timeout";
 }
 
 function move(tx: Tx, step: Started, before: Agent, move: Move, turn: StepReport["turn"]): Change {
