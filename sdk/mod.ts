@@ -14,7 +14,7 @@ export type {
   WatchOptions,
 } from "./client/runs.ts";
 export type { Schedule, Schedules } from "./client/schedules.ts";
-export type { ListTracesOptions, Traces } from "./client/traces.ts";
+export type { ListScoresOptions, ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";
 export type { Members } from "./builder/members.ts";

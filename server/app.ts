@@ -8,6 +8,7 @@ import { type Peer, TOKEN_HEADER } from "./access/owner.ts";
 import { audited } from "./audit.ts";
 import { readJson } from "./body.ts";
 import type { Daemon } from "./daemon.ts";
+import { readQuery } from "./query.ts";
 import { refusalOf } from "./refusal.ts";
 import { apiOf, type Call, type Route } from "./route.ts";
 import { ROUTES } from "./routes/all.ts";
@@ -49,10 +50,7 @@ function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response
     const needsToken = owner && route.scope !== "public" && !owner.hasToken(call.request.headers);
     if (needsToken) await owner.admit(c.env, call.request);
     admit(route, call, apiOf(c.req.path));
-    if (route.query) {
-      const given = Object.entries(c.req.query()).filter(([, value]) => value !== "");
-      call.query = parseOrRefuse(route.query, Object.fromEntries(given), { code: "bad_parameter" });
-    }
+    call.query = readQuery(route, c.req.queries());
     if (route.body) {
       call.body = parseOrRefuse(route.body, await readJson(call.request, daemon.patience), {
         code: route.bodyErrors,

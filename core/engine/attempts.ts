@@ -114,13 +114,14 @@ export function recordFailure(
  * attempt succeeded, and after its run has ended too.
  */
 export function chargeAttempt(
-  { store }: Tx,
+  { store, announce }: Tx,
   attempt: AttemptRef,
   { unpricedModel, ...charge }: Spend,
 ): void {
   const addedUsd = (charge.costUsd ?? 0) - (store.attempts.costOf.get(attempt)?.costUsd ?? 0);
   if (addedUsd !== 0) countSpend(store, attempt.project, addedUsd);
   store.attempts.charge.run({ id: attempt.id, ...charge });
+  if (store.outbox.addCharge.count(attempt) > 0) announce("charged");
   for (const id of payersOf(store, attempt.runId)) {
     store.runs.charge.run({ id, costUsd: addedUsd, unpricedModel });
   }

@@ -5,6 +5,7 @@ export type Topic =
   | "notify"
   | "workflows"
   | "traces"
+  | "charged"
   | "deleted"
   | `schedule:${string}`
   | "local_queue"

@@ -1,4 +1,5 @@
 // The outbox is the journal past the mark "traces", so a run writes nothing more to be traced.
+// Only a cost that streams in, or that comes after its attempt has ended, has a table of its own.
 
 import type { DatabaseSync } from "node:sqlite";
 import type { Json } from "../json.ts";
@@ -12,6 +13,14 @@ export interface OutboxRow extends Entry {
   runId: string;
 }
 
+/** An attempt whose cost has changed with no journal row to say so. */
+export interface Charged {
+  id: number;
+  runId: string;
+  stepKey: string;
+  attempt: number;
+}
+
 /** The columns that spans are made of. Reading no more is much of what keeps tracing cheap. */
 export type TracedRun = Omit<Run, "ordinal" | "rootId" | "depth" | "stepsUsed" | "updatedMs">;
 export type TracedAttempt = Omit<
@@ -20,7 +29,7 @@ export type TracedAttempt = Omit<
 >;
 
 const ATTEMPT = `id, step_key, attempt, kind, status, span_id, leased_ms, started_ms, ended_ms,
-  is_ended_by_lease, cost_usd, takes_run_input, usage_json, error_json, input_json,
+  is_ended_by_lease, cost_usd, is_cost_estimated, priced_as, takes_run_input, usage_json, error_json, input_json,
   output_json`;
 
 type Before = { runId: string; seq: number };
@@ -85,6 +94,12 @@ export function outboxQueries(db: DatabaseSync) {
          octet_length(value_json) > :maxBytes AS is_larger
        FROM run_values WHERE run_id = :runId AND name = 'input'`,
     ),
+    inputOfTrace: query<{ project: string; traceId: string }, { value?: Json }>(
+      db,
+      `SELECT value_json FROM run_values WHERE name = 'input' AND run_id = (
+         SELECT id FROM runs INDEXED BY runs_by_trace
+         WHERE trace_id = :traceId AND parent_id IS NULL AND project = :project)`,
+    ),
     liveRunOfTrace: query<{ traceId: string }, { id: string }>(
       db,
       `SELECT id FROM runs INDEXED BY runs_by_trace
@@ -126,11 +141,19 @@ export function outboxQueries(db: DatabaseSync) {
          AND instr(payload_json ->> 'step_key', :prefix) = 1
        ORDER BY seq DESC LIMIT 1`,
     ),
-    processOfEndedAttempt: query<{ runId: string }, { id: number }>(
+    /** Does nothing for a worker's report in time, which the journal's row of its end tells of. */
+    addCharge: query<{ id: number }>(
       db,
-      `SELECT id FROM attempts INDEXED BY attempts_with_processes
-       WHERE run_id = :runId AND process_group IS NOT NULL AND ended_ms IS NOT NULL`,
+      `REPLACE INTO charges_to_trace (attempt_id) SELECT id FROM attempts
+       WHERE id = :id AND (ended_ms IS NOT NULL OR process_group IS NOT NULL)`,
     ),
+    charges: query<{ after: number; limit: number }, Charged>(
+      db,
+      `SELECT charge.id, run_id, step_key, attempt
+       FROM charges_to_trace AS charge JOIN attempts ON attempts.id = attempt_id
+       WHERE charge.id > :after ORDER BY charge.id LIMIT :limit`,
+    ),
+    deleteCharges: query<{ upTo: number }>(db, "DELETE FROM charges_to_trace WHERE id <= :upTo"),
     timeOf: query<Before, { atMs: number }>(
       db,
       "SELECT at_ms FROM journal WHERE run_id = :runId AND seq = :seq",

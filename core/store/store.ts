@@ -14,6 +14,7 @@ import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql"
   type: "text",
 };
 import deploys from "./migrations/003_deploys.sql" with { type: "text" };
+import chargesToTrace from "./migrations/004_charges_to_trace.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -27,7 +28,7 @@ import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs, conversationsAndSpend, deploys];
+const MIGRATIONS = [runs, conversationsAndSpend, deploys, chargesToTrace];
 
 export interface StoreOptions extends DatabaseOptions {
   /** Whether a lock keeps every other process from writing. */

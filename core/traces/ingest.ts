@@ -17,9 +17,15 @@ const INGEST_KEY_LIFE_MS = DAY_MS;
 const SLICE_ITEMS = 500;
 const MAX_ERRORS_LISTED = 100;
 
+/** mcpd stores these, and its clients may send them. */
+export const UNKEPT_SIGNALS = ["logs", "metrics", "feedback", "aspect_notes"] as const;
+export const SIGNALS = ["spans", "scores", ...UNKEPT_SIGNALS] as const;
+type Signal = typeof SIGNALS[number];
+
 export interface Delivery {
   spans: unknown[];
   scores: unknown[];
+  unkept?: { signal: Signal; count: number }[];
   ingestKey?: string;
   /** The project that an item goes to. It throws if the sender may not write there. */
   projectOf(named: string | undefined): string;
@@ -29,7 +35,7 @@ export interface Receipt {
   accepted: number;
   rejected: number;
   duplicate: number;
-  errors?: { signal: "spans" | "scores"; index: number; message: string }[];
+  errors?: { signal: Signal; index: number; message: string }[];
 }
 
 export interface IngestParts {
@@ -42,7 +48,7 @@ export interface IngestParts {
 export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Receipt> {
   const { pipeline, prices, random } = parts;
   const { keeper, clock } = pipeline;
-  const { ingestKey, projectOf } = delivery;
+  const { ingestKey, projectOf, unkept = [] } = delivery;
   const total = delivery.spans.length + delivery.scores.length;
   if (total > MAX_INGEST_ITEMS) throw tooMany(total);
 
@@ -56,12 +62,20 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Re
     return { ...sent, project: projectOf(sent.project ?? sent.correlation?.project) };
   });
 
+  const accepted = total - errors.length;
+  const sentCount = unkept.reduce((sum, { count }) => sum + count, total);
+  for (const { signal, count } of unkept) {
+    for (let index = 0; index < count && errors.length < MAX_ERRORS_LISTED; index++) {
+      errors.push({ signal, index, message: `Only spans and scores are stored, not ${signal}` });
+    }
+  }
+
   // Projects share nothing, their keys included.
   const project = spans[0]?.head.correlation.project ?? scores[0]?.project;
   const hash = ingestKey && sha256(JSON.stringify([project, ingestKey]));
   const sinceMs = clock.nowMs() - INGEST_KEY_LIFE_MS;
   const isRepeat = (store: TraceStore) => hash && store.ingestKeys.seenSince.get({ hash, sinceMs });
-  const repeated = { accepted: 0, rejected: 0, duplicate: total };
+  const repeated = { accepted: 0, rejected: 0, duplicate: sentCount };
   if (keeper.read(isRepeat)) return repeated;
 
   await storeSpans(pipeline, prices, spans);
@@ -79,8 +93,8 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Re
     }
     store.settings.touch.run();
     return {
-      accepted: total - errors.length,
-      rejected: errors.length,
+      accepted,
+      rejected: sentCount - accepted,
       duplicate: 0,
       errors: errors.length > 0 ? errors.slice(0, MAX_ERRORS_LISTED) : undefined,
     };
@@ -96,7 +110,7 @@ export function tooMany(count: number): RaylineError {
 }
 
 async function checkEach<Checked>(
-  signal: "spans" | "scores",
+  signal: Signal,
   items: unknown[],
   errors: NonNullable<Receipt["errors"]>,
   check: (item: unknown) => Checked,

@@ -8,6 +8,8 @@ import { SPAN_STATUSES } from "../store/traces/spans.ts";
 import { microsecondsOf } from "./span.ts";
 import { Usage } from "./usage.ts";
 
+export const MAX_LINKS = 1000;
+
 const hexId = (digits: number) =>
   z.string().regex(new RegExp(`^[0-9a-f]{${digits}}$`, "i"), `must be ${digits} hex digits`)
     .toLowerCase();
@@ -47,6 +49,18 @@ export const SentSpan = z.object({
   trace_id: TraceId,
   span_id: SpanId,
   parent_span_id: z.preprocess((id) => id || undefined, SpanId.optional()).optional(),
+  external_parent_span_id: OptionalName,
+  links: optional(
+    z.array(z.object({
+      trace_id: TraceId,
+      span_id: optional(SpanId),
+      kind: OptionalName,
+      attributes: Anything,
+    })).max(MAX_LINKS),
+  ),
+  entity_kind: OptionalName,
+  entity_id: OptionalName,
+  entity_name: OptionalName,
   name: Name,
   kind: OptionalName,
   status: optional(z.enum(SPAN_STATUSES)),
@@ -59,13 +73,15 @@ export const SentSpan = z.object({
   tags: optional(z.array(z.string().max(256)).max(100)),
   model: OptionalName,
   provider: OptionalName,
+  model_parameters: optional(Fields),
   usage: optional(Usage.transform(withoutNulls)),
   cost: optional(z.object({
-    currency: Label.default("USD"),
+    currency: Label.toUpperCase().default("USD"),
     input_cost: optional(Usd),
     output_cost: optional(Usd),
     total_cost: Usd,
     price_book: OptionalName,
+    priced_as: OptionalName,
     is_estimated: z.boolean().default(false),
   })),
   error: optional(

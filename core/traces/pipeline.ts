@@ -1,6 +1,7 @@
 // The one way into the trace store: sample, redact, store, queue for forwarding.
 
 import type { Clock } from "../clock.ts";
+import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";
 import { SpanBatch } from "./span_batch.ts";
@@ -27,11 +28,18 @@ export class Pipeline {
   readonly options: PipelineOptions;
   /** Called after each commit of spans. */
   readonly onWritten: (() => void) | undefined;
+  readonly #runStore: Store;
   readonly #sampleBelow: bigint | undefined;
   readonly #redactors = new WeakMap<TraceStore, Redactor>();
   readonly #barred = new Set<string>();
 
-  constructor(keeper: StoreKeeper, clock: Clock, options: PipelineOptions, onWritten?: () => void) {
+  constructor(
+    keeper: StoreKeeper,
+    { store, clock }: { store: Store; clock: Clock },
+    options: PipelineOptions,
+    onWritten?: () => void,
+  ) {
+    this.#runStore = store;
     this.keeper = keeper;
     this.clock = clock;
     this.options = options;
@@ -79,6 +87,7 @@ export class Pipeline {
         nowMs: this.clock.nowMs(),
         isForwarded,
         keeps: this.keeps,
+        runInputOf: (trace) => this.#runStore.outbox.inputOfTrace.get(trace)?.value,
       });
       const filled = fill(batch);
       batch.finish();

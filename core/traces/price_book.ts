@@ -13,6 +13,10 @@ const Rates = z.strictObject({
   cache_write_5m: Rate.optional(),
   cache_write_1h: Rate.optional(),
   reasoning: Rate.optional(),
+  input_audio: Rate.optional(),
+  input_image: Rate.optional(),
+  output_audio: Rate.optional(),
+  output_image: Rate.optional(),
 });
 
 export type Rates = z.infer<typeof Rates>;

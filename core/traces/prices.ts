@@ -130,11 +130,16 @@ function ratesOf(listed: ModelPrice, inputTokens: number): Rates {
   };
   return {
     input: rate("input") ?? 0,
-    output: rate("output") ?? 0,
+    // A model that only draws or speaks lists no rate for text.
+    output: rate("output") ?? rate("output_image") ?? rate("output_audio") ?? 0,
     cache_read: rate("cache_read"),
     cache_write: rate("cache_write"),
     cache_write_1h: rate("cache_write_1h"),
     reasoning: rate("output_reasoning"),
+    input_audio: rate("input_audio"),
+    input_image: rate("input_image"),
+    output_audio: rate("output_audio"),
+    output_image: rate("output_image"),
   };
 }
 
@@ -164,7 +169,13 @@ function inputParts({ input_tokens: total, input_details: details }: Usage, rate
     [short, rates.cache_write_5m ?? writeRate],
     [long, rates.cache_write_1h ?? writeRate],
   ];
-  return [[details?.text ?? plainTokens(total ?? 0, tokensOf(cached)), rates.input], ...cached];
+  const media: Part[] = [
+    [details?.audio ?? 0, rates.input_audio ?? rates.input],
+    [details?.image ?? 0, rates.input_image ?? rates.input],
+  ];
+  const text = details?.text ??
+    Math.max(0, plainTokens(total ?? 0, tokensOf(cached)) - tokensOf(media));
+  return [[text, rates.input], ...media, ...cached];
 }
 
 function outputParts(
@@ -172,13 +183,16 @@ function outputParts(
   rates: Rates,
 ): Part[] {
   const reasoning = details?.reasoning ?? 0;
+  const media: Part[] = [
+    [details?.audio ?? 0, rates.output_audio ?? rates.output],
+    [details?.image ?? 0, rates.output_image ?? rates.output],
+  ];
+  const words = typeof total === "number" ? Math.max(0, total - tokensOf(media)) : undefined;
   if (rates.reasoning === undefined) {
-    return [[total ?? (details?.text ?? 0) + reasoning, rates.output]];
+    return [[words ?? (details?.text ?? 0) + reasoning, rates.output], ...media];
   }
-  return [[details?.text ?? plainTokens(total ?? 0, reasoning), rates.output], [
-    reasoning,
-    rates.reasoning,
-  ]];
+  const text = details?.text ?? plainTokens(words ?? 0, reasoning);
+  return [[text, rates.output], [reasoning, rates.reasoning], ...media];
 }
 
 /** Some providers count the `special` tokens within `total`, and others beside it. */

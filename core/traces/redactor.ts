@@ -3,52 +3,41 @@ import { sha256 } from "../hash.ts";
 import { isJsonObject, type Json, type JsonObject, textOf } from "../json.ts";
 import { KiB } from "../limits.ts";
 import type { Correlation } from "../store/traces/spans.ts";
-import { withoutSecrets } from "./secret_patterns.ts";
+import { HASHED, KeyRules, MASKED, MASKED_UNLESS_COUNT, PARTIAL } from "./key_rules.ts";
+import type { KnownSecrets } from "./known_secrets.ts";
+import { hideNamedValues } from "./named_values.ts";
+import { MASK, withoutSecrets } from "./secret_patterns.ts";
 
 const MAX_STRING_BYTES = 128 * KiB;
 /** Searched past the cut, so that the cut cannot hide a secret by halving it. */
 const LOOK_PAST_CHARS = 16 * KiB;
 const CUT_NOTE = "…[truncated]";
-const MASK = "[redacted]";
 
-const JSON_MEMBER = /("([^"\\]{1,64})"\s{0,8}:\s{0,8})"((?:[^"\\]|\\.)*)"/g;
+const COUNT = /^[\d.,]{1,15} ?[kKM]?$/;
 
-const [MASKED, PARTIAL, HASHED] = [1, 2, 4];
-
-const MASKED_NAMES = ("api_key apikey api-key secret password passwd access_token refresh_token " +
-  "id_token auth_token session_token bearer authorization private_key credential signature")
-  .split(" ");
-const PARTIAL_NAMES = ["email", "phone", "ssn", "credit_card", "card_number", "iban"];
-const HASHED_NAMES = ["user_id", "userid"];
-
-/** What the trace store may keep of a value. Whatever needs no change is given back itself. */
+/**
+ * What the trace store may keep of a value. Redacting a second time changes nothing more.
+ * With `known`, those secrets are masked too, and it learns each value that is masked.
+ */
 export interface Redactor {
-  value<Value extends Json | undefined>(value: Value): Value;
-  text(text: string): string;
+  value<Value extends Json | undefined>(value: Value, known?: KnownSecrets): Value;
   userId(plain: string): string;
   correlation(correlation: Correlation): Correlation;
 }
 
 export const NO_REDACTION: Redactor = {
   value: (value) => value,
-  text: (text) => text,
   userId: (plain) => plain,
   correlation: (correlation) => correlation,
 };
 
 export function createRedactor(hashKey: string, moreMaskedNames: string[] = []): Redactor {
-  const names: [rule: number, parts: string[]][] = [
-    [MASKED, [...MASKED_NAMES, ...moreMaskedNames.map((name) => name.toLowerCase())]],
-    [PARTIAL, PARTIAL_NAMES],
-    [HASHED, HASHED_NAMES],
-  ];
-  const keys = new BoundedCache<{ rules: number; shown: string }>(64 * KiB);
-  const readKey = (key: string) =>
-    keys.get(key, (weigh) => {
+  const keys = new KeyRules(moreMaskedNames);
+  const shownKeys = new BoundedCache<string>(64 * KiB);
+  const showKey = (key: string) =>
+    shownKeys.get(key, (weigh) => {
       weigh(key.length + 16);
-      const lower = key.toLowerCase();
-      const found = names.filter(([, parts]) => parts.some((part) => lower.includes(part)));
-      return { rules: found.reduce((rules, [rule]) => rules | rule, 0), shown: text(key) };
+      return text(key);
     });
 
   // A hash stays as it is, so that a daemon that is forwarded to keeps one id for one user.
@@ -59,40 +48,60 @@ export function createRedactor(hashKey: string, moreMaskedNames: string[] = []):
   const userId = (plain: string) =>
     (last = last.plain === plain ? last : { plain, hash: hashOf(plain) }).hash;
 
-  function walk(value: Json | undefined, rules: number): Json | undefined {
+  function walk(value: Json | undefined, rules: number, known?: KnownSecrets): Json | undefined {
     if (value === null || value === undefined) return value;
-    if (Array.isArray(value)) return value.map((item) => walk(item, rules) ?? null);
-    if (isJsonObject(value)) return walkObject(value, rules);
-    if (rules === 0) return typeof value === "string" ? withinJson(text(value)) : value;
-    if (rules === HASHED) return userId(textOf(value));
-    return rules === PARTIAL ? partOf(textOf(value)) : MASK;
+    if (Array.isArray(value)) return value.map((item) => walk(item, rules, known) ?? null);
+    if (isJsonObject(value)) return walkObject(value, rules, known);
+    if (rules === 0 && typeof value === "string") return text(value, known);
+    if (rules === 0 && !known?.count) return value;
+    const plain = textOf(value);
+    if (rules === 0) return known?.mask(plain) === MASK ? MASK : value;
+    const hidden = hide(plain, rules, known);
+    return hidden === plain ? value : hidden;
   }
 
-  /** Many libraries send a value as JSON text, which may be cut short and so not parse. */
-  function withinJson(whole: string): string {
-    if (!/^\s*[{[]/.test(whole)) return whole;
-    return whole.replace(JSON_MEMBER, (member, head: string, key: string, value: string) => {
-      const { rules } = readKey(key);
-      return rules === 0 ? member : head + JSON.stringify(walk(value, rules));
-    });
-  }
-
-  function walkObject(object: JsonObject, rules: number): JsonObject {
+  function walkObject(object: JsonObject, rules: number, known?: KnownSecrets): JsonObject {
+    // Lists of headers and variables hold `{name, value}` pairs.
+    const name = object.name ?? object.key;
+    const pairRules = typeof name === "string" && "value" in object ? keys.of(name) & MASKED : 0;
     const entries = Object.entries(object);
     let isChanged = false;
     for (const entry of entries) {
       const [key, member] = entry;
-      const read = readKey(key);
-      entry[0] = read.shown;
-      entry[1] = walk(member, rules | read.rules);
+      const ownRules = keys.of(key) | (key === "value" ? pairRules : 0);
+      entry[0] = ownRules === 0 && known?.mask(key) === MASK ? MASK : showKey(key);
+      entry[1] = walk(member, rules | ownRules, known);
       isChanged ||= entry[0] !== key || entry[1] !== member;
     }
     return isChanged ? Object.fromEntries(entries) : object;
   }
 
+  function hide(plain: string, rules: number, known?: KnownSecrets): string {
+    if (rules === MASKED_UNLESS_COUNT && COUNT.test(plain)) return plain;
+    if (rules === HASHED) return userId(plain);
+    if (rules === PARTIAL) return partOf(plain);
+    // One that is known by its look is found anywhere, and then says what it was.
+    if (known && plain.length <= MAX_STRING_BYTES) {
+      known.learn(withoutSecrets(plain, (secret) => known.learn(secret)));
+    }
+    return MASK;
+  }
+
+  function text(whole: string, known?: KnownSecrets): string {
+    const isLong = whole.length > MAX_STRING_BYTES + LOOK_PAST_CHARS;
+    const searched = isLong ? whole.slice(0, MAX_STRING_BYTES + LOOK_PAST_CHARS) : whole;
+    const shown = hideNamedValues(
+      withoutSecrets(known?.mask(searched) ?? searched, (secret) => known?.learn(secret)),
+      keys,
+      // In "the token: expired", the word is hidden there but is no secret elsewhere.
+      (value, rules, mayBeProse) =>
+        hide(value, rules, mayBeProse && /^[\p{L} ]+$/u.test(value) ? undefined : known),
+    );
+    return cut(isLong ? shown.slice(0, -LOOK_PAST_CHARS) + CUT_NOTE : shown);
+  }
+
   return {
-    value: (value) => walk(value, 0) as typeof value,
-    text,
+    value: (value, known) => walk(value, 0, known) as typeof value,
     userId,
     correlation(correlation) {
       const shown = { ...correlation };
@@ -107,12 +116,6 @@ export function createRedactor(hashKey: string, moreMaskedNames: string[] = []):
   };
 }
 
-function text(whole: string): string {
-  if (whole.length <= MAX_STRING_BYTES + LOOK_PAST_CHARS) return cut(withoutSecrets(whole));
-  const searched = withoutSecrets(whole.slice(0, MAX_STRING_BYTES + LOOK_PAST_CHARS));
-  return cut(searched.slice(0, -LOOK_PAST_CHARS) + CUT_NOTE);
-}
-
 /** At most 128 KiB of UTF-8, the note included. */
 export function cut(whole: string): string {
   if (whole.length * 3 <= MAX_STRING_BYTES) return whole;
@@ -124,6 +127,7 @@ export function cut(whole: string): string {
 }
 
 function partOf(whole: string): string {
+  if (whole === MASK || /^.{2}….{2}$/u.test(whole)) return whole;
   if ([...whole.slice(0, 14)].length <= 6) return MASK;
   const first = [...whole.slice(0, 4)].slice(0, 2);
   const last = [...whole.slice(-4)].slice(-2);

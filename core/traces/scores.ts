@@ -1,18 +1,17 @@
 import { type Random, timeOrderedHex } from "../random.ts";
-import type { Score } from "../store/traces/scores.ts";
+import type { Score, ScoreFilters } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { ListMark } from "../store/traces/trace_page.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
 import type { SentScore } from "./items.ts";
+import { KnownSecrets } from "./known_secrets.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { timeOf } from "./span.ts";
 
 const TOP: ListMark = { key: Number.MAX_SAFE_INTEGER, id: 0 };
 
-export interface ScoreRequest {
+export interface ScoreRequest extends ScoreFilters {
   project: string;
-  traceId?: string;
-  scorerId?: string;
   after?: ListMark;
   limit: number;
 }
@@ -27,6 +26,7 @@ export function scoreOf(
   const redactor = pipeline.redactorOf(store);
   const nowMs = pipeline.clock.nowMs();
   const trace = store.traces.find.get({ project, traceId: sent.trace_id });
+  const known = new KnownSecrets(trace?.summary.secrets);
   const named = Object.entries(redactor.correlation({ ...sent.correlation, project }))
     .filter(([, id]) => id !== undefined);
   return {
@@ -35,9 +35,9 @@ export function scoreOf(
     source: sent.source ?? usual.source,
     min: sent.min ?? 0,
     max: sent.max ?? 1,
-    label: redactor.value(sent.label),
-    reason: redactor.value(sent.reason),
-    metadata: redactor.value(sent.metadata),
+    label: redactor.value(sent.label, known),
+    reason: redactor.value(sent.reason, known),
+    metadata: redactor.value(sent.metadata, known),
     timestamp: timeOf(sent.timestamp ?? nowMs * 1000),
     correlation: { ...trace?.summary.correlation, ...Object.fromEntries(named), project },
   };

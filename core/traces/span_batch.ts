@@ -4,9 +4,11 @@ import { MAX_SPANS_PER_TRACE, type SpanHead, type SpanRow } from "../store/trace
 import type { TraceStore } from "../store/traces/store.ts";
 import type { Summary, TraceFacts, TraceKey } from "../store/traces/traces.ts";
 import type { Words } from "../store/traces/words.ts";
+import { KnownSecrets } from "./known_secrets.ts";
 import { cut, type Redactor } from "./redactor.ts";
-import { isOpen, type NewSpan } from "./span.ts";
+import { isOpen, type NewSpan, spanToWire } from "./span.ts";
 import { wordsOf } from "./span_words.ts";
+import { SpendTree } from "./spend_tree.ts";
 import { addSpan, emptySummary, factsOf } from "./summary.ts";
 
 /** Of one input, output, attributes or metadata. A larger one is kept as the start of its text. */
@@ -16,6 +18,13 @@ const MAX_FIELD_CHARS = MiB;
 const MAX_BATCH_SPANS = 500;
 const MAX_BATCH_CHARS = 512 * KiB;
 
+/** How much of a trace's latest spans is searched for a secret that has just become known. */
+const LOOK_BACK_SPANS = 1000;
+const LOOK_BACK_CHARS = 2 * MiB;
+const USUAL_SPAN_CHARS = 512;
+
+type RedactedRow = SpanRow & { model?: string; userId?: string };
+
 export interface Intake {
   store: TraceStore;
   redactor: Redactor;
@@ -23,6 +32,8 @@ export interface Intake {
   isForwarded: boolean;
   /** False for a trace that is sampled out, or that has been forgotten. */
   keeps(project: string, traceId: string): boolean;
+  /** The input of the run whose trace it is, if it is one's. */
+  runInputOf(trace: TraceKey): Json | undefined;
 }
 
 interface TouchedTrace extends TraceKey {
@@ -32,6 +43,10 @@ interface TouchedTrace extends TraceKey {
   factsBefore?: TraceFacts;
   /** Those that this batch has brought. */
   spanIds: Set<string>;
+  spend: SpendTree;
+  secrets: KnownSecrets;
+  /** Set once a secret is new to spans that are stored: how many secrets they were masked with. */
+  secretsApplied?: number;
 }
 
 /** The spans of one transaction. Each trace that they touch is read once and written once. */
@@ -53,25 +68,57 @@ export class SpanBatch {
   }
 
   add(span: NewSpan): void {
-    const { store, keeps, isForwarded } = this.#intake;
     const { project } = span.head.correlation;
-    if (!keeps(project, span.traceId)) return;
-    const row = this.#redacted(span);
-    this.#spans++;
-    const trace = this.#traceOf({ project, traceId: span.traceId }, row);
-    const { spanCount } = trace.summary;
-    const mayBeStored = trace.factsBefore !== undefined || trace.spanIds.has(span.spanId);
-    trace.spanIds.add(span.spanId);
-    const old = mayBeStored
-      ? store.spans.find.get({ trace: trace.id, spanId: span.spanId })
-      : undefined;
-    if (old ? isOpen(span) && !isOpen(old) && !span.isCurrent : spanCount === MAX_SPANS_PER_TRACE) {
-      return;
+    if (!this.#intake.keeps(project, span.traceId)) return;
+    const trace = this.#traceOf({ project, traceId: span.traceId }, span);
+    const { secrets, summary } = trace;
+    const knownBefore = secrets.count;
+    let row = this.#redacted(span, secrets);
+    if (secrets.count > knownBefore) {
+      // The span may repeat a secret before the place that showed it to be one.
+      row = this.#redacted(span, secrets);
+      if (summary.spanCount > 0 && trace.secretsApplied === undefined) {
+        trace.secretsApplied = knownBefore;
+        this.#chars += Math.min(summary.spanCount, LOOK_BACK_SPANS) * USUAL_SPAN_CHARS;
+      }
     }
+    this.#traces.set(trace.traceId + project, trace);
+    this.#put(trace, row, span.isCurrent);
+  }
+
+  finish(): void {
+    const { traces, words } = this.#intake.store;
+    for (const trace of this.#traces.values()) {
+      const { id, project, traceId, summary, factsBefore } = trace;
+      if (trace.secretsApplied !== undefined) this.#maskEarlierSpans(trace, trace.secretsApplied);
+      summary.secrets = trace.secrets.toStored();
+      const facts = factsOf(summary);
+      const kept = { id, summary, latestUs: summary.latestUs };
+      if (!factsBefore) traces.insert.run({ project, traceId, ...facts, ...kept });
+      else if (areSame(facts, factsBefore)) traces.setSummary.run(kept);
+      else traces.update.run({ ...facts, ...kept });
+      for (const [spanId, spend] of trace.spend.changedBelow()) {
+        this.#intake.store.spans.setSpendBelow.run({ trace: id, spanId, spend });
+      }
+    }
+    for (const [, added] of [...this.#words].sort(([a], [b]) => a - b)) words.add.run(added);
+  }
+
+  #put(trace: TouchedTrace, row: RedactedRow, mayReopen = false): void {
+    const { store, isForwarded } = this.#intake;
+    const { spanId } = row;
+    const { summary } = trace;
+    const { spanCount } = summary;
+    this.#spans++;
+    const mayBeStored = trace.factsBefore !== undefined || trace.spanIds.has(spanId);
+    trace.spanIds.add(spanId);
+    const old = mayBeStored ? store.spans.find.get({ trace: trace.id, spanId }) : undefined;
+    if (old ? isOpen(row) && !isOpen(old) && !mayReopen : spanCount === MAX_SPANS_PER_TRACE) return;
     row.id = old?.id ?? trace.id * MAX_SPANS_PER_TRACE + spanCount;
+    trace.spend.put(spanId, row.head, old?.head);
     if (old) store.spans.delete.run(old);
     store.spans.insert.run(row);
-    addSpan(trace.summary, row, old);
+    addSpan(summary, row, old);
     this.#index(row, old);
     if (!isForwarded) return;
     // OTLP knows no open span.
@@ -79,34 +126,56 @@ export class SpanBatch {
     else store.forwardQueue.add.run({ span: row.id });
   }
 
-  finish(): void {
-    const { traces, words } = this.#intake.store;
-    for (const { id, project, traceId, summary, factsBefore } of this.#traces.values()) {
-      const facts = factsOf(summary);
-      const kept = { id, summary, latestUs: summary.latestUs };
-      if (!factsBefore) traces.insert.run({ project, traceId, ...facts, ...kept });
-      else if (areSame(facts, factsBefore)) traces.setSummary.run(kept);
-      else traces.update.run({ ...facts, ...kept });
-    }
-    for (const [, added] of [...this.#words].sort(([a], [b]) => a - b)) words.add.run(added);
+  #traceOf(key: TraceKey, first: NewSpan): TouchedTrace {
+    const touched = this.#traces.get(key.traceId + key.project);
+    if (touched) return touched;
+    const { store: { traces, spans }, nowMs } = this.#intake;
+    const stored = traces.find.get(key);
+    const id = stored?.id ??
+      (this.#lastTraceId = (this.#lastTraceId ?? traces.lastId.one().id) + 1);
+    const summary = stored?.summary ?? emptySummary({ ...first, receivedMs: nowMs });
+    const secrets = new KnownSecrets(summary.secrets);
+    // A step's spans can arrive before the run's own, whose input would have shown its secrets.
+    if (!summary.secrets && (stored || !first.head.is_root)) this.#learnRunInput(key, secrets);
+    return {
+      ...key,
+      id,
+      summary,
+      factsBefore: stored && factsOf(summary),
+      spanIds: new Set(),
+      secrets,
+      spend: new SpendTree(summary.totals, {
+        headOf: (spanId) => spans.head.get({ trace: id, spanId })?.head,
+        spendBelow: (spanId) => stored && spans.spendBelow.get({ trace: id, spanId })?.spend,
+      }),
+    };
   }
 
-  #traceOf(key: TraceKey, first: SpanRow): TouchedTrace {
-    const name = key.traceId + key.project;
-    let trace = this.#traces.get(name);
-    if (trace) return trace;
-    const { traces } = this.#intake.store;
-    const stored = traces.find.get(key);
-    trace = {
-      project: key.project,
-      traceId: key.traceId,
-      id: stored?.id ?? (this.#lastTraceId = (this.#lastTraceId ?? traces.lastId.one().id) + 1),
-      summary: stored?.summary ?? emptySummary(first),
-      factsBefore: stored && factsOf(stored.summary),
-      spanIds: new Set(),
-    };
-    this.#traces.set(name, trace);
-    return trace;
+  #learnRunInput(key: TraceKey, secrets: KnownSecrets): void {
+    try {
+      this.#intake.redactor.value(this.#intake.runInputOf(key), secrets);
+    } catch (error) {
+      // An input that nests too deeply to be walked must not cost the run its other spans.
+      if (!(error instanceof RangeError)) throw error;
+    }
+  }
+
+  /** A value may be shown to be a secret only after some spans have held it, as a step's output. */
+  #maskEarlierSpans(trace: TouchedTrace, secretsApplied: number): void {
+    const { spans } = this.#intake.store;
+    const fresh = trace.secrets.since(secretsApplied);
+    const firstId = trace.id * MAX_SPANS_PER_TRACE;
+    const lastId = firstId + trace.summary.spanCount - 1;
+    let charsLeft = LOOK_BACK_CHARS;
+    for (let id = lastId; id >= firstId && id > lastId - LOOK_BACK_SPANS && charsLeft > 0; id--) {
+      const text = spans.text.get({ id })?.text ?? "";
+      charsLeft -= text.length;
+      if (fresh.mask(text) === text) continue;
+      const old = spans.byId.one({ id });
+      const { input, output } = spanToWire(trace.traceId, old);
+      const row = this.#redacted({ ...old, traceId: trace.traceId, input, output }, trace.secrets);
+      this.#put(trace, { ...row, receivedMs: old.receivedMs });
+    }
   }
 
   #index(row: SpanRow, old: SpanRow | undefined): void {
@@ -122,38 +191,45 @@ export class SpanBatch {
     });
   }
 
-  #redacted(span: NewSpan): SpanRow & { model?: string; userId?: string } {
+  #redacted(span: NewSpan, secrets: KnownSecrets): RedactedRow {
     const { redactor, nowMs } = this.#intake;
-    const {
-      name,
-      kind,
-      model,
-      provider,
-      usage,
-      cost,
-      correlation,
-      tags,
-      attributes,
-      metadata,
-      error,
-    } = span.head;
-    const text = (given?: string | null) => given ? redactor.text(given) : undefined;
+    const sent = span.head;
+    const { usage, cost, error, links } = sent;
+    const text = (given?: string) => given && redactor.value(given, secrets);
+    // What lists filter by is not searched for the trace's secrets, which may be plain words.
+    const label = (given?: string | null) => given ? redactor.value(given) : undefined;
+    const fields = (given?: JsonObject) => given && this.#fields(given, secrets);
     const head: SpanHead = {
-      ...span.head,
-      name: redactor.text(name),
-      kind: redactor.text(kind),
-      usage: usage && { ...usage, model: text(usage.model), provider: text(usage.provider) },
+      ...sent,
+      name: redactor.value(sent.name, secrets),
+      kind: redactor.value(sent.kind),
+      external_parent_span_id: text(sent.external_parent_span_id),
+      links: links?.map((link) => ({
+        ...link,
+        kind: text(link.kind),
+        ...fields({ attributes: link.attributes }),
+      })),
+      entity_kind: label(sent.entity_kind),
+      entity_id: text(sent.entity_id),
+      entity_name: text(sent.entity_name),
+      usage: usage && { ...usage, model: label(usage.model), provider: label(usage.provider) },
       cost: cost &&
-        { ...cost, currency: redactor.text(cost.currency), price_book: text(cost.price_book) },
-      model: text(model),
-      provider: text(provider),
-      correlation: redactor.correlation(correlation),
-      tags: tags?.map(redactor.text),
-      attributes: attributes && this.#fields(attributes),
-      metadata: metadata && this.#fields(metadata),
+        {
+          ...cost,
+          currency: redactor.value(cost.currency),
+          price_book: label(cost.price_book),
+          priced_as: label(cost.priced_as),
+        },
+      model: label(sent.model),
+      provider: label(sent.provider),
+      model_parameters: fields(sent.model_parameters),
+      correlation: redactor.correlation(sent.correlation),
+      tags: redactor.value(sent.tags, secrets),
+      attributes: fields(sent.attributes),
+      metadata: fields(sent.metadata),
       error: error && {
-        ...redactor.value({ ...error, details: undefined }),
-        ...error.details !== undefined && this.#fields({ details: error.details }),
+        ...redactor.value({ ...error, details: undefined }, secrets),
+        ...error.details !== undefined && fields({ details: error.details }),
       },
     };
     return {
@@ -165,20 +241,20 @@ export class SpanBatch {
       model: head.model,
       userId: head.correlation.user_id,
       head,
-      inputText: this.#payload(span.input),
-      outputText: this.#payload(span.output),
+      inputText: this.#payload(span.input, secrets),
+      outputText: this.#payload(span.output, secrets),
     };
   }
 
-  #payload(value: Json | undefined): string | undefined {
+  #payload(value: Json | undefined, secrets: KnownSecrets): string | undefined {
     if (value === undefined || value === null) return undefined;
-    const text = JSON.stringify(this.#intake.redactor.value(value));
+    const text = JSON.stringify(this.#intake.redactor.value(value, secrets));
     this.#chars += text.length;
     return text.length > MAX_FIELD_CHARS ? JSON.stringify(cut(text)) : text;
   }
 
-  #fields(fields: JsonObject): JsonObject {
-    const shown = this.#intake.redactor.value(fields);
+  #fields(fields: JsonObject, secrets: KnownSecrets): JsonObject {
+    const shown = this.#intake.redactor.value(fields, secrets);
     const text = JSON.stringify(shown);
     this.#chars += text.length;
     return text.length > MAX_FIELD_CHARS ? { details: cut(text) } : shown;

@@ -1,4 +1,4 @@
-// A trace is the sum of its spans.
+// A trace is the sum of its spans. `spend_tree.ts` adds up their tokens and costs.
 
 import { rfc3339 } from "../clock.ts";
 import type {
@@ -8,11 +8,13 @@ import type {
   SpanRow,
   SpanStatus,
 } from "../store/traces/spans.ts";
-import type { Summary, TraceFacts, TraceRow } from "../store/traces/traces.ts";
+import type { Summary, Totals, TraceFacts, TraceRow } from "../store/traces/traces.ts";
 import { isOpen, timeOf } from "./span.ts";
-import type { Usage } from "./usage.ts";
+import { addTotals } from "./spend_tree.ts";
+import { type Usage, USAGE_DETAILS } from "./usage.ts";
 
-const USAGE_DETAILS = ["input_details", "output_details"] as const;
+/** OpenTelemetry often names these on one inner span only. */
+const SHARED_IDS = ["user_id", "session_id", "thread_id", "environment"];
 
 export interface Trace {
   trace_id: string;
@@ -38,8 +40,10 @@ export interface Trace {
 
 type Landing = Omit<SpanRow, "id">;
 
+/** Pass `first` to `addSpan` next, which takes it as the lead. */
 export function emptySummary(first: Landing): Summary {
-  const { startUs, receivedMs, head: { correlation } } = first;
+  const { startUs, receivedMs } = first;
+  const correlation = { project: first.head.correlation.project };
   const lead = leadOf(first);
   return { lead, correlation, startUs, latestUs: startUs, receivedMs, spanCount: 0, totals: {} };
 }
@@ -55,11 +59,9 @@ export function addSpan(summary: Summary, span: Landing, replaced: SpanRow | und
   const leads = span.spanId === lead.spanId ||
     (head.is_root === lead.isRoot ? startUs < lead.startUs : head.is_root);
   if (leads) summary.lead = leadOf(span);
-  // OpenTelemetry often names the user and the session on one inner span only.
-  const { user_id, session_id } = leads ? summary.correlation : head.correlation;
-  const known = summary.correlation = leads ? { ...head.correlation } : summary.correlation;
-  known.user_id ??= user_id;
-  known.session_id ??= session_id;
+  const other = leads ? summary.correlation : head.correlation;
+  if (leads) summary.correlation = { ...head.correlation };
+  for (const name of SHARED_IDS) summary.correlation[name] ??= other[name];
 }
 
 function leadOf(span: Landing): Summary["lead"] {
@@ -67,38 +69,12 @@ function leadOf(span: Landing): Summary["lead"] {
   return { spanId, startUs, name, kind, status, tags, isRoot, isOpen: isOpen(span) };
 }
 
-function count(totals: Summary["totals"], head: SpanHead, sign: number): void {
-  const add = (name: string, amount: number | null | undefined) => {
-    if (!amount) return;
-    const sum = (totals[name] ?? 0) + sign * amount;
-    // Rounding takes off the dust that subtracting leaves.
-    totals[name] = Number.isInteger(sum) ? sum : Math.round(sum * 1e10) / 1e10;
-  };
-  const { kind, usage, cost } = head;
-  if (head.status === "error") add("errors", 1);
-  if (kind === "model_generation") add("models", 1);
-  if (kind === "tool_call" || kind === "mcp_tool_call") add("tools", 1);
-  if (usage) {
-    add("usages", 1);
-    add("input_tokens", usage.input_tokens);
-    add("output_tokens", usage.output_tokens);
-    add(
-      "total_tokens",
-      usage.total_tokens ?? (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0),
-    );
-    for (const side of USAGE_DETAILS) {
-      for (const [name, tokens] of Object.entries(usage[side] ?? {})) {
-        add(`${side}.${name}`, tokens);
-      }
-    }
-  }
-  if (cost?.currency === "USD") {
-    add("costs", 1);
-    add("estimates", Number(cost.is_estimated));
-    add("input_cost", cost.input_cost);
-    add("output_cost", cost.output_cost);
-    add("total_cost", cost.total_cost);
-  }
+function count(totals: Totals, { status, kind }: SpanHead, sign: number): void {
+  addTotals(totals, {
+    errors: Number(status === "error"),
+    models: Number(kind === "model_generation"),
+    tools: Number(kind === "tool_call" || kind === "mcp_tool_call"),
+  }, sign);
 }
 
 function isComplete({ lead }: Summary): boolean {
@@ -117,6 +93,9 @@ export function factsOf(summary: Summary): TraceFacts {
     kind: lead.kind,
     userId: correlation.user_id,
     sessionId: correlation.session_id,
+    threadId: correlation.thread_id,
+    environment: correlation.environment,
+    tagsText: lead.tags && JSON.stringify(lead.tags),
   };
 }
 
@@ -145,7 +124,7 @@ export function traceToWire({ traceId, summary }: TraceRow): Trace {
   };
 }
 
-function usageOf(totals: Summary["totals"]): Usage {
+function usageOf(totals: Totals): Usage {
   const { input_tokens = 0, output_tokens = 0, total_tokens = 0 } = totals;
   const usage: Usage = { input_tokens, output_tokens, total_tokens };
   for (const side of USAGE_DETAILS) {
@@ -157,7 +136,7 @@ function usageOf(totals: Summary["totals"]): Usage {
 }
 
 function costOf(
-  { input_cost, output_cost, total_cost = 0, estimates }: Summary["totals"],
+  { input_cost, output_cost, total_cost = 0, estimates }: Totals,
 ): SpanCost {
   return { currency: "USD", input_cost, output_cost, total_cost, is_estimated: Boolean(estimates) };
 }

@@ -51,7 +51,7 @@ export function openTracing(
   const keeper = held.use(new StoreKeeper(pool.traceFile));
   const forwarder = options.forward && held.use(new Forwarder(keeper, engine, options.forward));
   const { sample, noRedact, redactKey, maskedNames } = options;
-  const pipeline = new Pipeline(keeper, engine.clock, {
+  const pipeline = new Pipeline(keeper, engine, {
     sample,
     noRedact,
     redactKey,

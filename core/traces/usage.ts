@@ -31,3 +31,5 @@ export function hasTokens(usage: Usage): boolean {
   );
   return [usage.input_tokens, usage.output_tokens, usage.total_tokens, ...details].some(Boolean);
 }
+
+export const USAGE_DETAILS = ["input_details", "output_details"] as const;

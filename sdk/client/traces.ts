@@ -1,6 +1,6 @@
 import type { Connection } from "../http/connection.ts";
 import type { Page } from "../types/runs.ts";
-import type { SpanStatus, Trace, TraceDetail } from "../types/traces.ts";
+import type { Score, SpanStatus, Trace, TraceDetail } from "../types/traces.ts";
 
 const PATH = "/v1/api/traces";
 
@@ -13,13 +13,35 @@ export interface ListTracesOptions {
   model?: string;
   sessionId?: string;
   userId?: string;
+  threadId?: string;
+  environment?: string;
+  /** The trace has every one of them. */
+  tags?: string[];
   from?: string | Date;
   to?: string | Date;
+  minDurationMs?: number;
+  maxDurationMs?: number;
   minCost?: number;
+  maxCost?: number;
+  minTokens?: number;
   hasScore?: boolean | string;
   scoreBelow?: number;
+  scoreAbove?: number;
   sort?: "start_time" | "duration" | "cost" | "tokens";
   order?: "asc" | "desc";
+  limit?: number;
+  cursor?: string;
+}
+
+export interface ListScoresOptions {
+  traceId?: string;
+  scorerId?: string;
+  source?: Score["source"];
+  experimentId?: string;
+  minValue?: number;
+  maxValue?: number;
+  from?: string | Date;
+  to?: string | Date;
   limit?: number;
   cursor?: string;
 }
@@ -32,7 +54,7 @@ export class Traces {
   }
 
   /** A trace with its spans. Spans land a moment after their step, and until one has it is a 404. */
-  get(traceId: string, options: { include?: "scores" } = {}): Promise<TraceDetail> {
+  get(traceId: string, options: { include?: "scores" | "all" } = {}): Promise<TraceDetail> {
     const query = { project: this.#connection.project, ...options };
     return this.#connection.call("GET", `${PATH}/${encodeURIComponent(traceId)}`, { query });
   }
@@ -41,5 +63,11 @@ export class Traces {
   list(options: ListTracesOptions = {}): Promise<{ traces: Trace[]; page: Page }> {
     const { project } = this.#connection;
     return this.#connection.call("GET", PATH, { query: { project, ...options } });
+  }
+
+  /** One page of scores, the newest first. */
+  scores(options: ListScoresOptions = {}): Promise<{ scores: Score[]; page: Page }> {
+    const { project } = this.#connection;
+    return this.#connection.call("GET", "/v1/api/scores", { query: { project, ...options } });
   }
 }

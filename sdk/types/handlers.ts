@@ -40,6 +40,8 @@ export interface SpanOptions {
   input?: unknown;
   model?: string;
   provider?: string;
+  /** Such as `temperature` and `maxTokens`. */
+  modelParameters?: Record<string, unknown>;
   attributes?: Record<string, unknown>;
   metadata?: Record<string, unknown>;
   tags?: string[];

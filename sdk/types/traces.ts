@@ -8,6 +8,8 @@ export interface Cost {
   outputCost?: number;
   totalCost: number;
   priceBook?: string;
+  /** The model whose rates were used, when no price book has this one. */
+  pricedAs?: string;
   isEstimated: boolean;
 }
 
@@ -30,12 +32,20 @@ interface Timed {
 export interface Span extends Timed {
   spanId: string;
   parentSpanId?: string;
+  /** A parent that is kept in another system. */
+  externalParentSpanId?: string;
+  links?: { traceId: string; spanId?: string; kind?: string; attributes?: unknown }[];
+  entityKind?: string;
+  entityId?: string;
+  entityName?: string;
   input?: unknown;
   output?: unknown;
   attributes?: Record<string, unknown>;
   metadata?: Record<string, unknown>;
   model?: string;
   provider?: string;
+  /** Such as `temperature` and `maxTokens`. */
+  modelParameters?: Record<string, unknown>;
   error?: { message: string; kind?: string; stack?: string; details?: unknown };
   isRoot: boolean;
   isEvent: boolean;

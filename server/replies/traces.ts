@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { SCORE_SOURCES } from "../../core/store/traces/scores.ts";
 import { SPAN_STATUSES } from "../../core/store/traces/spans.ts";
+import { SIGNALS } from "../../core/traces/ingest.ts";
 import { SentCorrelation } from "../../core/traces/items.ts";
 import { Usage } from "../../core/traces/usage.ts";
 import { PayloadObject } from "../wire/fields.ts";
@@ -19,6 +20,7 @@ const Cost = z.object({
   output_cost: z.number().optional(),
   total_cost: z.number(),
   price_book: Text,
+  priced_as: Text,
   is_estimated: z.boolean(),
 });
 
@@ -41,6 +43,19 @@ const Span = z.object({
   ...timed,
   span_id: z.string(),
   parent_span_id: Text,
+  external_parent_span_id: Text,
+  links: z.array(
+    z.object({
+      trace_id: z.string(),
+      span_id: Text,
+      kind: Text,
+      attributes: z.unknown().optional(),
+    }),
+  ).optional(),
+  entity_kind: Text,
+  entity_id: Text,
+  entity_name: Text,
+  model_parameters: PayloadObject.optional(),
   input: z.unknown().optional(),
   output: z.unknown().optional(),
   attributes: PayloadObject.optional(),
@@ -105,7 +120,7 @@ export const TRACES_REPLIES = {
     rejected: z.int(),
     duplicate: z.int(),
     errors: z.array(
-      z.object({ signal: z.enum(["spans", "scores"]), index: z.int(), message: z.string() }),
+      z.object({ signal: z.enum(SIGNALS), index: z.int(), message: z.string() }),
     ).optional(),
   }),
   OtlpReceipt: z.object({

@@ -28,6 +28,9 @@ export type ModelReply =
   | { usageLimitResetsAtMs: number; limitType?: string }
   | { hang: true };
 
+/** What every request reports of the prompt cache, beside `REQUEST_TOKENS`. */
+type CacheTokens = { cache_read_input_tokens?: number; cache_creation_input_tokens?: number };
+
 export interface MockModel extends AsyncDisposable {
   url: string;
   requests: ModelRequest[];
@@ -37,6 +40,7 @@ export interface MockModel extends AsyncDisposable {
 
 export function startMockModel(
   reply: (request: ModelRequest) => ModelReply | Promise<ModelReply>,
+  cache: CacheTokens = {},
 ): MockModel {
   const requests: ModelRequest[] = [];
   const closing = Promise.withResolvers<ModelReply>();
@@ -52,7 +56,9 @@ export function startMockModel(
   });
 
   async function respond(request: ModelRequest, answer: ModelReply): Promise<Response> {
-    if (typeof answer === "string") return streamAnswer(request, [textBlock(answer)], "end_turn");
+    if (typeof answer === "string") {
+      return streamAnswer(request, cache, [textBlock(answer)], "end_turn");
+    }
     if ("hang" in answer) return respond(request, await closing.promise);
     if ("status" in answer) return apiError(answer.status, answer.message);
     if ("usageLimitResetsAtMs" in answer) {
@@ -60,9 +66,10 @@ export function startMockModel(
       return apiError(429, "Usage limit reached", headers);
     }
     const blocks = answer.text ? [textBlock(answer.text)] : [];
-    if ("stopReason" in answer) return streamAnswer(request, blocks, answer.stopReason);
+    if ("stopReason" in answer) return streamAnswer(request, cache, blocks, answer.stopReason);
     const response = streamAnswer(
       request,
+      cache,
       [...blocks, toolBlock(answer.tool, answer.input)],
       "tool_use",
     );
@@ -145,8 +152,13 @@ function toolBlock(name: string, input: object): Block {
   };
 }
 
-function streamAnswer({ model }: ModelRequest, blocks: Block[], stopReason: string): Response {
-  const usage = { input_tokens: REQUEST_TOKENS.input, output_tokens: 1 };
+function streamAnswer(
+  { model }: ModelRequest,
+  cache: CacheTokens,
+  blocks: Block[],
+  stopReason: string,
+): Response {
+  const usage = { input_tokens: REQUEST_TOKENS.input, output_tokens: 1, ...cache };
   const message = { id: newId("msg"), type: "message", role: "assistant", model, content: [] };
   const events = [
     { type: "message_start", message: { ...message, usage } },

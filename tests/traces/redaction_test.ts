@@ -46,19 +46,21 @@ Deno.test("P2 P4 a key's rule covers all beneath it, and two rules mask", () => 
 
 Deno.test("P3 secrets are found by their look, and prose stays", () => {
   for (const [what, secret] of Object.entries(SECRETS)) {
-    expect(redactor.text(`use ${secret} now`)).toBe(`use [redacted ${what}] now`);
-    expect(redactor.text(String.raw`a\n${secret}`)).toBe(String.raw`a\n[redacted ${what}]`);
+    expect(redactor.value(`use ${secret} now`)).toBe(`use [redacted ${what}] now`);
+    expect(redactor.value(String.raw`a\n${secret}`)).toBe(String.raw`a\n[redacted ${what}]`);
   }
-  expect(redactor.text("postgres://app:p@ss@db/x")).toBe("postgres://app:[redacted password]@db/x");
+  expect(redactor.value("postgres://app:p@ss@db/x")).toBe(
+    "postgres://app:[redacted password]@db/x",
+  );
   const prose = "Mail a@b.com the bearer instruments of task-force-number-twenty-one, " +
     "at http://host:8080/a@b";
-  expect(redactor.text(prose)).toBe(prose);
+  expect(redactor.value(prose)).toBe(prose);
 });
 
 Deno.test("P3 a string is cut at 128 KiB, never through a secret or a character", () => {
-  const shown = redactor.text("é".repeat(100_000));
+  const shown = redactor.value("é".repeat(100_000));
   expect(new TextEncoder().encode(shown).length).toBe(128 * 1024);
-  expect(redactor.text(`${" ".repeat(128 * 1024 - 30)}${SECRETS["google key"]}`.padEnd(1e6)))
+  expect(redactor.value(`${" ".repeat(128 * 1024 - 30)}${SECRETS["google key"]}`.padEnd(1e6)))
     .not.toContain("planted");
   // Were any pattern quadratic, these would take many minutes.
   for (const unit of ["eyJ-", "eyJaaaa.", "://a:", "a", "Bearer ", "sk-", "-----BEGIN ", "xox"]) {

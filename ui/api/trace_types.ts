@@ -10,7 +10,7 @@ interface Timed {
   start_time: string;
   end_time?: string;
   usage?: Usage;
-  cost?: { total_cost: number };
+  cost?: { total_cost: number; currency: string };
   correlation: { run_id?: string };
 }
 
@@ -18,6 +18,11 @@ export interface Span extends Timed {
   span_id: string;
   parent_span_id?: string;
   model?: string;
+  model_parameters?: object;
+  entity_kind?: string;
+  entity_name?: string;
+  entity_id?: string;
+  links?: object[];
   input?: unknown;
   output?: unknown;
   is_event: boolean;

@@ -27,6 +27,8 @@ export interface Branch {
   fromMs: number;
   toMs?: number;
   costUsd?: number;
+  /** In place of `costUsd`, for a cost that may be in another currency. */
+  costText?: string;
   bars: Bar[];
   children: Branch[];
   startsFolded?: boolean;
@@ -66,7 +68,7 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
   const nowMs = all.some(({ branch }) => branch.toMs === undefined) ? tickingNowMs() : 0;
   const scale = useMemo(() => scaleOf(all, nowMs), [all, nowMs]);
   const index = rows.findIndex(({ branch }) => branch.key === selectedKey);
-  const hasCosts = all.some(({ branch }) => branch.costUsd);
+  const hasCosts = all.some(({ branch }) => branch.costUsd || branch.costText);
 
   const setOpen = ({ key }: Branch, isOpen: boolean) =>
     opened.value = new Map(opened.value).set(key, isOpen);
@@ -114,8 +116,11 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
                 <span class="clip">{plain(branch.name)}</span>
                 {branch.note && <span class="clip muted note">{plain(branch.note)}</span>}
               </span>
-              {hasCosts && <span class="number">{branch.costUsd ? money(branch.costUsd) : ""}
-              </span>}
+              {hasCosts && (
+                <span class="number">
+                  {branch.costUsd ? money(branch.costUsd) : branch.costText}
+                </span>
+              )}
               <span class="number">
                 <Elapsed from={branch.fromMs} to={branch.toMs} />
               </span>

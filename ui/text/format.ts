@@ -1,6 +1,7 @@
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const CENTS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const SIGNIFICANT = new Intl.NumberFormat("en", { maximumSignificantDigits: 6 });
 
 const UNITS = [["d", 86_400_000], ["h", 3_600_000], ["m", 60_000], ["s", 1000]] as const;
 
@@ -15,6 +16,11 @@ export function plural(amount: number, one: string, many = `${one}s`): string {
 export function money(costUsd: number): string {
   if (costUsd === 0 || costUsd >= 0.1) return CENTS.format(costUsd);
   return costUsd < 0.0001 ? "<$0.0001" : `$${costUsd.toFixed(costUsd < 0.01 ? 4 : 3)}`;
+}
+
+/** A span's sender may name any currency, so the others are shown by their code. */
+export function moneyIn(currency: string, amount: number): string {
+  return currency === "USD" ? money(amount) : `${SIGNIFICANT.format(amount)} ${currency}`;
 }
 
 /** Such as `340ms`, `4.2s` or `3m 20s`. */

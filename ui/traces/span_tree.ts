@@ -2,7 +2,8 @@ import type { Span, Trace } from "../api/trace_types.ts";
 import type { Usage } from "../api/types.ts";
 import type { Standing } from "../parts/status.tsx";
 import type { Branch } from "../parts/waterfall.tsx";
-import { compact } from "../text/format.ts";
+import { compact, moneyIn } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
 import { tokensOf } from "../text/tokens.ts";
 
 const WAIT_KIND = /^workflow_(wait|sleep)/;
@@ -27,12 +28,13 @@ export function spanTree(spans: Span[]): Branch[] {
   return roots;
 }
 
-/** What a worker reports for a whole step is among its attributes, apart from the trace's sums. */
-export function spendOf({ usage, cost, attributes }: Span): { usage?: Usage; costUsd?: number } {
+/** What a step was charged is among its attributes, in dollars. `cost` is ready to show. */
+export function spendOf({ usage, cost, attributes }: Span): { usage?: Usage; cost?: string } {
   const reported = typeof attributes?.step_key === "string" ? attributes : {};
+  const amount = cost?.total_cost ?? Number(reported.cost_usd);
   return {
     usage: usage ?? reported.usage as Usage | undefined,
-    costUsd: cost?.total_cost ?? (Number(reported.cost_usd) || undefined),
+    cost: amount ? plain(moneyIn(cost?.currency ?? "USD", amount)) : undefined,
   };
 }
 
@@ -49,7 +51,7 @@ function branchOf(span: Span, parentIds: Set<string | undefined>): Branch {
   const standing = standingOfSpan(span);
   const fromMs = Date.parse(span.start_time);
   const toMs = standing === span.status ? Date.parse(span.end_time ?? span.start_time) : undefined;
-  const { usage, costUsd } = spendOf(span);
+  const { usage, cost } = spendOf(span);
   const tokens = tokensOf(usage) > 0 && `${compact(tokensOf(usage))} tokens`;
   const isGroup = parentIds.has(span.span_id) && span.kind !== "model_generation";
   const kind = WAIT_KIND.test(span.kind) ? "wait" : isGroup ? "group" : "work";
@@ -60,7 +62,7 @@ function branchOf(span: Span, parentIds: Set<string | undefined>): Branch {
     standing,
     fromMs,
     toMs,
-    costUsd,
+    costText: cost,
     bars: [{ kind, standing, fromMs, toMs }],
     children: [],
   };

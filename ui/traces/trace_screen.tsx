@@ -52,11 +52,7 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
   const chosenId = place.value.params.span;
   const span = spans.find(({ span_id: id }) => id === (chosenId ?? roots[0]?.key));
   const runId = trace.correlation.run_id;
-  const costUsd = trace.cost?.total_cost ??
-    spans.filter(({ attributes }) => attributes?.attempt !== undefined).reduce(
-      (sum, step) => sum + (spendOf(step).costUsd ?? 0),
-      0,
-    );
+  const costUsd = trace.cost?.total_cost;
   const ownScores = scores.filter(({ span_id: id = roots[0]?.key }) => id === span?.span_id);
   return (
     <div class="screen">
@@ -113,24 +109,27 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
 
 function SpanInspector({ span, scores }: { span: Span; scores: Score[] }): JSX.Element {
   const { error, attributes = {}, metadata = {} } = span;
-  const { usage, costUsd } = spendOf(span);
+  const { usage, cost } = spendOf(span);
   return (
     <Inspection title={span.name} standing={standingOfSpan(span)}>
       {error && <p class="notice red verbatim">{plain(error.message)}</p>}
       <Facts
         of={{
           Kind: plain(span.kind),
+          Entity: plain([span.entity_kind, span.entity_name ?? span.entity_id].join(" ").trim()),
           Model: span.model && plain(span.model),
           Started: <ExactTime at={span.start_time} />,
           Duration: span.end_time && <Elapsed from={span.start_time} to={span.end_time} />,
           Tokens: describeTokens(usage),
-          Cost: costUsd && money(costUsd),
+          Cost: cost,
         }}
       />
       <Scores scores={scores} />
       <ValueSection title="Stack" value={error?.stack} />
       <ValueSection title="Input" value={span.input} />
       <ValueSection title="Output" value={span.output} />
+      <ValueSection title="Model parameters" value={span.model_parameters} />
+      <ValueSection title="Links" value={span.links} />
       {Object.keys(attributes).length > 0 && <ValueSection title="Attributes" value={attributes} />}
       {Object.keys(metadata).length > 0 && <ValueSection title="Metadata" value={metadata} />}
     </Inspection>

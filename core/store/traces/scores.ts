@@ -23,7 +23,18 @@ export interface Score {
   correlation: Correlation;
 }
 
-type Page = ListMark & { project: string; traceId?: string; scorerId?: string; limit: number };
+export interface ScoreFilters {
+  traceId?: string;
+  scorerId?: string;
+  source?: Score["source"];
+  experimentId?: string;
+  minValue?: number;
+  maxValue?: number;
+  fromMs?: number;
+  toMs?: number;
+}
+
+type Page = ListMark & ScoreFilters & { project: string; limit: number };
 
 export function scoreQueries(db: DatabaseSync) {
   const page = (index: string, condition: string) =>
@@ -31,6 +42,10 @@ export function scoreQueries(db: DatabaseSync) {
       db,
       `SELECT id, timestamp_ms AS key, body_json FROM scores INDEXED BY ${index}
        WHERE project = :project AND ${condition} AND (timestamp_ms, id) < (:key, :id)
+         AND timestamp_ms BETWEEN coalesce(:fromMs, 0) AND coalesce(:toMs, 1 << 53)
+         AND value BETWEEN coalesce(:minValue, value) AND coalesce(:maxValue, value)
+         AND (:source IS NULL OR body_json ->> 'source' = :source)
+         AND (:experimentId IS NULL OR body_json ->> '$.correlation.experiment_id' = :experimentId)
        ORDER BY timestamp_ms DESC, id DESC LIMIT :limit`,
     );
   const deleteSome = <Params>(condition: string) =>

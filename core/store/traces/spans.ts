@@ -2,6 +2,7 @@ import type { DatabaseSync } from "node:sqlite";
 import type { Json, JsonObject } from "../../json.ts";
 import type { Usage } from "../../traces/usage.ts";
 import { query } from "../query.ts";
+import type { Totals } from "./traces.ts";
 
 export const MAX_SPANS_PER_TRACE = 2 ** 22;
 
@@ -17,13 +18,27 @@ export type SpanCost = {
   total_cost: number;
   price_book?: string;
   is_estimated: boolean;
+  priced_as?: string;
 };
 
 export type SpanError = { message: string; kind?: string; stack?: string; details?: Json };
 
+export type SpanLink = {
+  trace_id: string;
+  span_id?: string;
+  kind?: string;
+  attributes?: Json;
+};
+
 /** All of a span but its ids, times and payloads, by the names that the wire has. */
 export interface SpanHead {
   parent_span_id?: string;
+  /** A parent that is kept in another system. */
+  external_parent_span_id?: string;
+  links?: SpanLink[];
+  entity_kind?: string;
+  entity_id?: string;
+  entity_name?: string;
   name: string;
   kind: string;
   status: SpanStatus;
@@ -32,6 +47,7 @@ export interface SpanHead {
   tags?: string[];
   model?: string;
   provider?: string;
+  model_parameters?: JsonObject;
   usage?: Usage;
   cost?: SpanCost;
   error?: SpanError;
@@ -77,6 +93,15 @@ export function spanQueries(db: DatabaseSync) {
       db,
       `SELECT ${ROW} FROM spans WHERE id >> 22 = :trace AND span_id = :spanId`,
     ),
+    head: query<{ trace: number; spanId: string }, { head: SpanHead }>(
+      db,
+      "SELECT head_json FROM spans WHERE id >> 22 = :trace AND span_id = :spanId",
+    ),
+    /** All that a span holds, as JSON text to search. */
+    text: query<{ id: number }, { text: string }>(
+      db,
+      "SELECT concat_ws(' ', head_json, input_json, output_json) AS text FROM spans WHERE id = :id",
+    ),
     first: query<{ trace: number }, SpanRow>(
       db,
       `SELECT ${ROW} FROM spans WHERE ${inTrace(":trace")} ORDER BY id LIMIT 1`,
@@ -92,6 +117,15 @@ export function spanQueries(db: DatabaseSync) {
       `SELECT DISTINCT head_json ->> 'status' AS status FROM spans
        WHERE ${inTrace(":trace")} AND head_json ->> 'name' = :name
          AND head_json ->> 'kind' IN ('tool_call', 'mcp_tool_call')`,
+    ),
+    /** What the spans under a span have spent. That span itself may not have arrived. */
+    spendBelow: query<{ trace: number; spanId: string }, { spend: Totals }>(
+      db,
+      "SELECT spend_json FROM spend_below WHERE trace = :trace AND span_id = :spanId",
+    ),
+    setSpendBelow: query<{ trace: number; spanId: string; spend: Totals }>(
+      db,
+      "REPLACE INTO spend_below (trace, span_id, spend_json) VALUES (:trace, :spanId, :spendJson)",
     ),
     delete: query<{ id: number }>(db, "DELETE FROM spans WHERE id = :id"),
   };

@@ -3,6 +3,7 @@ import { type DatabaseOptions, openDatabase, storeProblem } from "../database.ts
 import { groupCommit } from "../group_commit.ts";
 import { query } from "../query.ts";
 import traces from "./migrations/001_traces.sql" with { type: "text" };
+import { addFiltersAndSpend } from "./migrations/002_filters_and_spend.ts";
 import { forwardQueueQueries, ingestKeyQueries } from "./queues.ts";
 import { scoreQueries } from "./scores.ts";
 import { spanQueries } from "./spans.ts";
@@ -11,7 +12,7 @@ import { traceQueries } from "./traces.ts";
 import { wordQueries } from "./words.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [traces];
+const MIGRATIONS = [traces, addFiltersAndSpend];
 
 export type TraceStore = ReturnType<typeof openTraceStore>;
 

@@ -18,13 +18,22 @@ export interface TraceFilters {
   model?: string;
   sessionId?: string;
   userId?: string;
+  threadId?: string;
+  environment?: string;
+  /** The trace has every one of them. */
+  tags?: string[];
   fromUs?: number;
   toUs?: number;
+  minDurationMs?: number;
+  maxDurationMs?: number;
   minCostUsd?: number;
+  maxCostUsd?: number;
+  minTokens?: number;
   isScored?: boolean;
-  /** Narrows `isScored` and `scoreBelow` to one scorer. */
+  /** Narrows `isScored`, `scoreBelow` and `scoreAbove` to one scorer. */
   scorerId?: string;
   scoreBelow?: number;
+  scoreAbove?: number;
   ids?: number[];
 }
 
@@ -52,11 +61,22 @@ const CONDITIONS: { [Name in keyof TraceFilters]?: string } = {
   model: `EXISTS (SELECT 1 FROM spans WHERE ${inTrace("traces.id")} AND model = :model)`,
   sessionId: "session_id = :sessionId",
   userId: "user_id = :userId",
+  threadId: "thread_id = :threadId",
+  environment: "environment = :environment",
+  tags: `tags_json IS NOT NULL AND NOT EXISTS (SELECT 1 FROM json_each(:tagsJson)
+    WHERE value NOT IN (SELECT value FROM json_each(traces.tags_json)))`,
   fromUs: "start_us >= :fromUs",
   toUs: "start_us <= :toUs",
+  minDurationMs: "duration_us >= :minDurationMs * 1000",
+  // A trace that has not ended has no duration, which its column holds as 0.
+  maxDurationMs: `duration_us <= :maxDurationMs * 1000
+    AND summary_json ->> '$.lead.isRoot' AND NOT summary_json ->> '$.lead.isOpen'`,
   minCostUsd: "cost_usd >= :minCostUsd",
+  maxCostUsd: "cost_usd <= :maxCostUsd",
+  minTokens: "tokens >= :minTokens",
   isScored: `EXISTS (${SCORES}) = :isScored`,
   scoreBelow: `EXISTS (${SCORES} AND value < :scoreBelow)`,
+  scoreAbove: `EXISTS (${SCORES} AND value > :scoreAbove)`,
   ids: "id IN (SELECT value FROM json_each(:idsJson))",
 };
 

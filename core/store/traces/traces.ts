@@ -1,4 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
+import type { Fingerprint } from "../../traces/known_secrets.ts";
 import { query } from "../query.ts";
 import type { Correlation, SpanStatus } from "./spans.ts";
 
@@ -13,7 +14,14 @@ export interface TraceFacts {
   kind: string;
   userId?: string;
   sessionId?: string;
+  threadId?: string;
+  environment?: string;
+  /** A list in JSON. */
+  tagsText?: string;
 }
+
+/** Counts, tokens and dollars by name. */
+export type Totals = Record<string, number>;
 
 /** Kept up as spans arrive, so that a trace's millionth span costs what its first did. */
 export interface Summary {
@@ -33,8 +41,10 @@ export interface Summary {
   latestUs: number;
   receivedMs: number;
   spanCount: number;
-  /** Counts, tokens and dollars by name. A span that is replaced takes its share out again. */
-  totals: Record<string, number>;
+  /** A span that is replaced takes its share out again. */
+  totals: Totals;
+  /** Unset in a trace that no span has touched since format 1. */
+  secrets?: Fingerprint[];
 }
 
 export interface TraceRow {
@@ -52,11 +62,12 @@ export function traceQueries(db: DatabaseSync) {
     insert: query<TraceKey & TraceFacts & Kept & { id: number }>(
       db,
       `INSERT OR FAIL INTO traces (id, project, trace_id, start_us, horizon_us, latest_us,
-         duration_us, cost_usd, tokens, status, name, kind, user_id, session_id, summary_json)
+         duration_us, cost_usd, tokens, status, name, kind, user_id, session_id, thread_id,
+         environment, tags_json, summary_json)
        VALUES (:id, :project, :traceId, :startUs,
          max(:startUs, coalesce((SELECT max(start_us) FROM traces WHERE project = :project), 0)),
          :latestUs, :durationUs, :costUsd, :tokens, :status, :name, :kind, :userId, :sessionId,
-         :summaryJson)`,
+         :threadId, :environment, :tagsText, :summaryJson)`,
     ),
     lastId: query<void, { id: number }>(
       db,
@@ -72,6 +83,7 @@ export function traceQueries(db: DatabaseSync) {
       `UPDATE OR FAIL traces SET start_us = :startUs, latest_us = :latestUs,
          duration_us = :durationUs, cost_usd = :costUsd, tokens = :tokens, status = :status,
          name = :name, kind = :kind, user_id = :userId, session_id = :sessionId,
+         thread_id = :threadId, environment = :environment, tags_json = :tagsText,
          summary_json = :summaryJson
        WHERE id = :id`,
     ),

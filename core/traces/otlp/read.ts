@@ -4,8 +4,10 @@ import { Buffer } from "node:buffer";
 import { yieldToEventLoop } from "../../event_loop.ts";
 import { type Json, type JsonObject, textOf } from "../../json.ts";
 import { MAX_INGEST_ITEMS, tooMany } from "../ingest.ts";
+import { MAX_LINKS } from "../items.ts";
 import { timeOf } from "../span.ts";
 import { fromKeyValues, integerOf, listOf, objectOf, structuredIfJson } from "./attributes.ts";
+import { spendOf } from "./spend.ts";
 
 const SLICE_SPANS = 250;
 
@@ -15,7 +17,17 @@ const KINDS = new Map<unknown, string>([
   ["generate_content", "model_generation"],
   ["execute_tool", "tool_call"],
   ["invoke_agent", "agent_run"],
+  ["invoke_workflow", "agent_run"],
+  // OpenInference
+  ["LLM", "model_generation"],
+  ["TOOL", "tool_call"],
+  ["AGENT", "agent_run"],
+  ["RETRIEVER", "retrieval"],
+  // The Vercel AI SDK's legacy spans
+  ["ai.toolCall", "tool_call"],
 ]);
+
+const MODEL_PARAMETERS = ["temperature", "top_p", "top_k", "max_tokens", "seed", "stop_sequences"];
 
 const INPUTS = [
   "input.value",
@@ -33,7 +45,9 @@ const OUTPUTS = [
 export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise<JsonObject[]> {
   const groups = listOf(objectOf(request).resourceSpans).map(objectOf).map((group) => ({
     resource: objectOf(group.resource),
-    spans: listOf(group.scopeSpans).flatMap((scope) => listOf(objectOf(scope).spans)),
+    spans: listOf(group.scopeSpans).map(objectOf).flatMap(({ scope, spans }) =>
+      listOf(spans).map((span) => ({ sender: textOf(objectOf(scope).name), span: objectOf(span) }))
+    ),
   }));
   const count = groups.reduce((sum, { spans }) => sum + spans.length, 0);
   if (count > MAX_INGEST_ITEMS) throw tooMany(count);
@@ -41,8 +55,8 @@ export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise
   for (const { resource, spans } of groups) {
     const attributes = fromKeyValues(resource.attributes);
     const shared = correlationOf((...names) => names.map((name) => attributes[name]).find(Boolean));
-    for (const span of spans) {
-      if (native.push(nativeOf(objectOf(span), shared, ids)) % SLICE_SPANS === 0) await yieldToEventLoop();
+    for (const sent of spans) {
+      if (native.push(nativeOf(sent, shared, ids)) % SLICE_SPANS === 0) await yieldToEventLoop();
     }
   }
   return native;
@@ -51,7 +65,12 @@ export async function readOtlp(request: unknown, ids: "hex" | "base64"): Promise
 /** Gives the first of some attributes. */
 type Take = (...names: string[]) => Json | undefined;
 
-function nativeOf(span: JsonObject, ofResource: JsonObject, ids: "hex" | "base64"): JsonObject {
+/** `sender` is the name of the instrumentation that made the span. */
+function nativeOf(
+  { span, sender }: { span: JsonObject; sender: string },
+  ofResource: JsonObject,
+  ids: "hex" | "base64",
+): JsonObject {
   const all = fromKeyValues(span.attributes);
   const taken = new Set<string>();
   const take: Take = (...names) => {
@@ -76,16 +95,20 @@ function nativeOf(span: JsonObject, ofResource: JsonObject, ids: "hex" | "base64
     trace_id: idOf(span.traceId),
     span_id: idOf(span.spanId),
     parent_span_id: idOf(span.parentSpanId),
+    links: linksOf(span.links, idOf),
     name: span.name,
-    kind: take("mcpd.span.kind") ?? KINDS.get(all["gen_ai.operation.name"]),
+    kind: take("mcpd.span.kind") ?? kindOf(all),
     start_time: timeOfNs(startNs),
     end_time: timeOfNs(endNs),
     duration_ns: startNs && endNs && endNs >= startNs && endNs - startNs < 2n ** 53n
       ? Number(endNs - startNs)
       : undefined,
-    model: all["gen_ai.request.model"] ?? all["gen_ai.response.model"] ?? all["llm.model_name"],
-    provider: all["gen_ai.system"] ?? all["gen_ai.provider.name"] ?? all["llm.provider"],
-    usage: usageOf(all),
+    model: all["gen_ai.request.model"] ?? all["gen_ai.response.model"] ?? all["llm.model_name"] ??
+      all["embedding.model_name"] ?? all["ai.model.id"],
+    provider: all["gen_ai.system"] ?? all["gen_ai.provider.name"] ?? all["llm.provider"] ??
+      all["ai.model.provider"],
+    model_parameters: parametersOf(all),
+    ...spendOf(all, sender),
     input: structuredIfJson(take(...INPUTS)),
     output: structuredIfJson(take(...OUTPUTS)),
     error: errorOf(objectOf(span.status), events),
@@ -107,39 +130,30 @@ function nativeOf(span: JsonObject, ofResource: JsonObject, ids: "hex" | "base64
   return native;
 }
 
+function kindOf(all: JsonObject): string | undefined {
+  const operation = all["gen_ai.operation.name"] ?? all["openinference.span.kind"] ??
+    all["ai.operationId"];
+  const vercel = /^ai\.(?:generate|stream)\w+(\.do\w+)?$/.exec(textOf(operation));
+  return vercel ? vercel[1] ? "model_generation" : "agent_run" : KINDS.get(operation);
+}
+
 function timeOfNs(atNs: bigint | undefined): string | undefined {
   return atNs === undefined || atNs < 0n ? undefined : timeOf(Number(atNs / 1000n));
 }
 
-function usageOf(all: JsonObject): JsonObject | undefined {
-  // OpenTelemetry has renamed these, and instrumentations of every age are in use.
-  const tokens = (...names: string[]) => {
-    const count = names.map((name) => integerOf(all[name])).find((one) => one !== undefined);
-    return count === undefined ? undefined : Number(count);
-  };
-  const input = tokens(
-    "gen_ai.usage.input_tokens",
-    "gen_ai.usage.prompt_tokens",
-    "llm.token_count.prompt",
-  );
-  const output = tokens(
-    "gen_ai.usage.output_tokens",
-    "gen_ai.usage.completion_tokens",
-    "llm.token_count.completion",
-  );
-  const read = tokens(
-    "gen_ai.usage.cache_read.input_tokens",
-    "gen_ai.usage.cache_read_input_tokens",
-  );
-  const write = tokens(
-    "gen_ai.usage.cache_creation.input_tokens",
-    "gen_ai.usage.cache_creation_input_tokens",
-  );
-  if ((input ?? output ?? read ?? write) === undefined) return undefined;
-  const details = (read ?? write) === undefined
-    ? undefined
-    : { cache_read: read, cache_write: write };
-  return { input_tokens: input, output_tokens: output, input_details: details };
+function linksOf(links: unknown, idOf: (id: Json | undefined) => Json | undefined) {
+  const native = listOf(links).slice(0, MAX_LINKS).map(objectOf).map((link) => ({
+    trace_id: idOf(link.traceId),
+    span_id: idOf(link.spanId),
+    attributes: link.attributes && fromKeyValues(link.attributes),
+  })).filter((link) => link.trace_id && link.span_id);
+  return native.length > 0 ? native : undefined;
+}
+
+function parametersOf(all: JsonObject): JsonObject | undefined {
+  const given = MODEL_PARAMETERS.map((name) => [name, all[`gen_ai.request.${name}`]])
+    .filter(([, value]) => value !== undefined);
+  return given.length > 0 ? Object.fromEntries(given) : undefined;
 }
 
 function errorOf(

@@ -36,6 +36,7 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
       attempt: attempt.attempt,
       usage: attempt.usage,
       cost_usd: costUsd,
+      priced_as: attempt.pricedAs,
       input_from: runInput?.isLarger ? "run" : undefined,
     },
     input: runInput ? runInput.value : attempt.input,
@@ -54,7 +55,12 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
     endMs,
     model: usage?.model ?? undefined,
     usage,
-    cost: { currency: "USD", total_cost: costUsd, is_estimated: false },
+    cost: {
+      currency: "USD",
+      total_cost: costUsd,
+      is_estimated: Boolean(attempt.isCostEstimated),
+      priced_as: attempt.pricedAs,
+    },
   });
 }
 

@@ -7,7 +7,7 @@ import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../errors.ts";
 import { yieldToEventLoop } from "../../event_loop.ts";
 import type { Pipeline } from "../pipeline.ts";
-import { hasProcess, type Landed, landSlice, type Slice } from "./slice.ts";
+import { landCharges, type Landed, landSlice, type Slice } from "./slice.ts";
 import { SliceThread } from "./thread.ts";
 
 /** Long enough that most steps are over, and so are written once. */
@@ -15,6 +15,7 @@ const GATHER_MS = 500;
 const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
 const SLICE_ROWS = 1600;
+const SLICE_CHARGES = 200;
 /** A smaller backlog is not worth a thread. */
 const LONG_BACKLOG_ROWS = 1000;
 /** How much of a backlog a reader, or a daemon that is stopping, waits for. */
@@ -24,11 +25,14 @@ export class Outbox implements AsyncDisposable {
   readonly #engine: Engine;
   readonly #pipeline: Pipeline;
   readonly #thread: SliceThread;
-  readonly #unsettled = new Set<Landed["unsettled"][number]>();
+  readonly #stopListening: () => void;
   /** The slice that the thread has. */
   #away: Promise<unknown> | undefined;
   #ordinal: number;
   #savedOrdinal: number;
+  /** How far it has come through the charges that have no journal row. */
+  #chargeId = 0;
+  #savedChargeId = 0;
   #cancelDrain: (() => void) | undefined;
   #cancelSave: (() => void) | undefined;
   #isTroubled = false;
@@ -40,7 +44,11 @@ export class Outbox implements AsyncDisposable {
     this.#thread = new SliceThread(engine, pipeline);
     this.#savedOrdinal = this.#ordinal = engine.store.outbox.mark.one().ordinal;
     engine.observers.add(this.#wake);
-    if (engine.store.outbox.range.one({ after: this.#ordinal }).first) this.#wake();
+    this.#stopListening = engine.topics.listen("charged", this.#wake);
+    const { range, charges } = engine.store.outbox;
+    if (range.one({ after: this.#ordinal }).first || charges.get({ after: 0, limit: 1 })) {
+      this.#wake();
+    }
   }
 
   /** Lands what is waiting, so that a reader sees what a run has just done. It never throws. */
@@ -50,6 +58,7 @@ export class Outbox implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#engine.observers.delete(this.#wake);
+    this.#stopListening();
     await this.catchUp();
     this.#isStopped = true;
     await this.#thread[Symbol.asyncDispose]();
@@ -76,7 +85,6 @@ export class Outbox implements AsyncDisposable {
     if (this.#isStopped) return true;
     const range = () => this.#engine.store.outbox.range.one({ after: this.#ordinal });
     try {
-      this.#settle();
       const { last: goal = 0 } = range();
       if (this.#pipeline.keepsNothing && goal > 0) this.#advanceTo(goal);
       for (let slices = 0; this.#ordinal < goal && slices < maxSlices; slices++) {
@@ -86,9 +94,11 @@ export class Outbox implements AsyncDisposable {
         if (goal - this.#ordinal > LONG_BACKLOG_ROWS) this.#thread.want();
         await this.#land({ first, last: Math.min(first + SLICE_ROWS - 1, goal) });
       }
+      while (this.#away) await this.#away;
       if (this.#isStopped) return true;
+      const tookAllCharges = this.#landCharges();
       this.#isTroubled = false;
-      return range().first === undefined && this.#unsettled.size === 0;
+      return range().first === undefined && tookAllCharges;
     } catch (error) {
       this.#noteTrouble(error);
       return false;
@@ -97,7 +107,7 @@ export class Outbox implements AsyncDisposable {
 
   async #land(slice: Slice): Promise<void> {
     const advance = (landed: Landed): void => {
-      this.#note(landed);
+      for (const problem of landed.problems) this.#engine.report(new Error(problem));
       this.#advanceTo(landed.ordinal);
     };
     const away = this.#thread.land(slice)?.then(advance).finally(() => this.#away = undefined);
@@ -106,18 +116,16 @@ export class Outbox implements AsyncDisposable {
     await (away ?? yieldToEventLoop());
   }
 
-  #note({ unsettled, problems }: Landed): void {
-    for (const ending of unsettled) this.#unsettled.add(ending);
-    for (const problem of problems) this.#engine.report(new Error(problem));
-  }
-
-  #settle(): void {
+  /** Tells whether it took them all. */
+  #landCharges(): boolean {
     const { store } = this.#engine;
-    for (const ending of [...this.#unsettled]) {
-      if (hasProcess(store, ending.runId)) continue;
-      this.#note(landSlice(store, this.#pipeline, { first: ending.ordinal, last: ending.ordinal }));
-      this.#unsettled.delete(ending);
-    }
+    const charges = store.outbox.charges.all({ after: this.#chargeId, limit: SLICE_CHARGES });
+    if (charges.length === 0) return true;
+    const lastId = charges.at(-1)!.id;
+    const pipeline = this.#pipeline;
+    this.#chargeId = pipeline.keepsNothing ? lastId : landCharges(store, pipeline, charges);
+    this.#advanceTo(this.#ordinal);
+    return charges.length < SLICE_CHARGES && this.#chargeId === lastId;
   }
 
   #advanceTo(ordinal: number): void {
@@ -131,13 +139,18 @@ export class Outbox implements AsyncDisposable {
 
   async #saveMark(): Promise<void> {
     const ordinal = this.#ordinal;
-    if (ordinal === this.#savedOrdinal) return;
+    const chargeId = this.#chargeId;
+    if (ordinal === this.#savedOrdinal && chargeId === this.#savedChargeId) return;
     const { store } = this.#engine;
     const { keeper, keepsNothing } = this.#pipeline;
     try {
       // The spans must be on disk before the mark says that they are.
       if (!keepsNothing) await keeper.transact(({ settings }) => settings.touch.run());
-      await store.transact(() => store.outbox.setMark.run({ ordinal }));
+      await store.transact(() => {
+        store.outbox.setMark.run({ ordinal });
+        store.outbox.deleteCharges.run({ upTo: chargeId });
+      });
+      this.#savedChargeId = chargeId;
       this.#savedOrdinal = ordinal;
     } catch {
       // A late mark costs only a replay, and the next drain or command reports the trouble.

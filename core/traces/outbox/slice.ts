@@ -1,9 +1,12 @@
 import { explain } from "../../errors.ts";
-import type { OutboxRow } from "../../store/outbox.ts";
+import type { Charged, OutboxRow } from "../../store/outbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Pipeline } from "../pipeline.ts";
+import type { NewSpan } from "../span.ts";
 import type { SpanBatch } from "../span_batch.ts";
+import { attemptSpans } from "./attempt_spans.ts";
 import { spansOfRow } from "./row_spans.ts";
+import { runSpans } from "./run_spans.ts";
 import { RunView } from "./run_view.ts";
 
 /** A stretch of the journal, by ordinals. */
@@ -15,14 +18,12 @@ export interface Slice {
 export interface Landed {
   /** How far it came, which is short of the slice's end if the batch filled up. */
   ordinal: number;
-  /** The endings of runs that still have a process, whose turn is charged when that has gone. */
-  unsettled: Pick<OutboxRow, "ordinal" | "runId">[];
   problems: string[];
 }
 
 /** Writes the spans of a slice in one transaction. Either thread may be the one to do it. */
 export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Landed {
-  const landed: Landed = { ordinal: slice.last, unsettled: [], problems: [] };
+  const landed: Landed = { ordinal: slice.last, problems: [] };
   const views = new Map<string, RunView>();
 
   function viewOf(runId: string): RunView | undefined {
@@ -32,7 +33,7 @@ export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Lande
   }
 
   function land(batch: SpanBatch, row: OutboxRow): void {
-    const { ordinal, runId, kind } = row;
+    const { runId } = row;
     const view = viewOf(runId);
     if (!view || !pipeline.keeps(view.run.project, view.run.traceId)) return;
     try {
@@ -41,9 +42,6 @@ export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Lande
       // A value can nest too deeply to be walked, and its row must not hold up all that follow.
       if (!(error instanceof RangeError)) throw error;
       landed.problems.push(`A span of run ${runId} is left out: ${explain(error)}`);
-    }
-    if (kind === "run_ended" && view.run.form === "state" && hasProcess(store, runId)) {
-      landed.unsettled.push({ ordinal, runId });
     }
   }
 
@@ -58,6 +56,28 @@ export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Lande
   return landed;
 }
 
-export function hasProcess(store: Store, runId: string): boolean {
-  return store.outbox.processOfEndedAttempt.get({ runId }) !== undefined;
+/** Writes the spans of attempts that were charged with no journal row, and tells the last it took. */
+export function landCharges(store: Store, pipeline: Pipeline, charges: Charged[]): number {
+  let lastId = 0;
+  pipeline.write((batch) => {
+    for (const { id, runId, stepKey, attempt } of charges) {
+      if (batch.isFull) return;
+      lastId = id;
+      const view = new RunView(store, store.outbox.run.one({ id: runId }));
+      const spans = [...attemptSpans(view, store.outbox.attempt.one({ runId, stepKey, attempt }))];
+      // An ended run's span has its cost too.
+      if (view.run.endedMs !== undefined) spans.push(...runSpans(view));
+      for (const span of spans) addUnlessTooDeep(batch, span);
+    }
+  });
+  return lastId;
+}
+
+/** The journal's own row for such a span has already reported it. */
+function addUnlessTooDeep(batch: SpanBatch, span: NewSpan): void {
+  try {
+    batch.add(span);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+  }
 }

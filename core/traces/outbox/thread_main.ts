@@ -19,7 +19,7 @@ function carryOut(order: Order): Reply {
     using keeper = new StoreKeeper(order.traceFile);
     const pipeline = new Pipeline(
       keeper,
-      { ...systemClock, nowMs: () => order.nowMs },
+      { store, clock: { ...systemClock, nowMs: () => order.nowMs } },
       order.options,
     );
     return { landed: landSlice(store, pipeline, order.slice) };

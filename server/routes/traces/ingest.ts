@@ -2,7 +2,8 @@ import * as z from "zod";
 import { RaylineError } from "../../../core/errors.ts";
 import { optional, OptionalName } from "../../../core/fields.ts";
 import { isJsonObject } from "../../../core/json.ts";
-import { ingest } from "../../../core/traces/ingest.ts";
+import { ingest, UNKEPT_SIGNALS } from "../../../core/traces/ingest.ts";
+import { listOf } from "../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../core/traces/otlp/read.ts";
 import { badField } from "../../../core/validation.ts";
 import { readBytes, readJson } from "../../body.ts";
@@ -22,13 +23,14 @@ export const ingestRoutes = [
     path: "/v1/ingest",
     summary: "Store spans and scores; a bad one is rejected alone",
     scope: "ingest",
-    body: z.object({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
+    body: z.looseObject({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
     reply: "IngestReceipt",
     handle({ daemon, caller, body }) {
       const project = body.project && caller.project(body.project);
       return ingest(partsOf(daemon), {
         spans: body.spans ?? [],
         scores: body.scores ?? [],
+        unkept: UNKEPT_SIGNALS.map((signal) => ({ signal, count: listOf(body[signal]).length })),
         ingestKey: body.ingest_key,
         projectOf: (named) => caller.project(named ?? project),
       });

@@ -1,12 +1,13 @@
 import * as z from "zod";
 import { optional } from "../../../core/fields.ts";
-import { SentScore, TraceId } from "../../../core/traces/items.ts";
+import { SCORE_SOURCES } from "../../../core/store/traces/scores.ts";
+import { SentScore, TimeUs, TraceId } from "../../../core/traces/items.ts";
 import { scoreTraces } from "../../../core/traces/score_traces.ts";
 import { SCORERS } from "../../../core/traces/scorers.ts";
 import { putScore, scoreOf, scorePage } from "../../../core/traces/scores.ts";
 import { pageLimit, route } from "../../route.ts";
 import { InProject, PayloadObject } from "../../wire/fields.ts";
-import { Cursor, pageOf, partsOf } from "./shared.ts";
+import { Amount, Cursor, pageOf, partsOf } from "./shared.ts";
 
 const MAX_TRACES_SCORED = 1000;
 
@@ -38,6 +39,12 @@ export const scoreRoutes = [
       ...InProject,
       trace_id: TraceId.optional(),
       scorer_id: z.string().optional(),
+      source: z.enum(SCORE_SOURCES).optional(),
+      experiment_id: z.string().optional(),
+      min_value: Amount,
+      max_value: Amount,
+      from: TimeUs.optional(),
+      to: TimeUs.optional(),
       limit: pageLimit(50, 500),
       cursor: Cursor.optional(),
     }),
@@ -45,7 +52,15 @@ export const scoreRoutes = [
     handle({ daemon, caller, query }) {
       const { trace_id: traceId, scorer_id: scorerId, cursor: after, limit } = query;
       const project = caller.project(query.project);
-      const request = { project, traceId, scorerId, after, limit: limit + 1 };
+      const request = {
+        ...{ project, traceId, scorerId, after, limit: limit + 1 },
+        source: query.source,
+        experimentId: query.experiment_id,
+        minValue: query.min_value,
+        maxValue: query.max_value,
+        fromMs: query.from && Math.floor(query.from / 1000),
+        toMs: query.to && Math.floor(query.to / 1000),
+      };
       const { items, page } = pageOf(
         daemon.tracing.read((store) => scorePage(store, request)),
         limit,

@@ -3,6 +3,8 @@ import type { ListMark } from "../../../core/store/traces/trace_page.ts";
 import type { IngestParts } from "../../../core/traces/ingest.ts";
 import type { Daemon } from "../../daemon.ts";
 
+export const Amount = z.coerce.number("must be a number").optional();
+
 export const Cursor = z.string().transform((text): ListMark => {
   const [, key, id] = /^([\d.e+-]{1,30})_(\d{1,15})$/.exec(text) ?? [];
   return { key: Number(key), id: Number(id) };

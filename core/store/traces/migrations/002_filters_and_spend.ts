@@ -1,0 +1,66 @@
+import type { DatabaseSync } from "node:sqlite";
+import { SpendTree } from "../../../traces/spend_tree.ts";
+import { query } from "../../query.ts";
+import type { SpanHead } from "../spans.ts";
+import type { Summary, Totals } from "../traces.ts";
+
+const SCHEMA = `
+ALTER TABLE traces ADD COLUMN thread_id TEXT;
+ALTER TABLE traces ADD COLUMN environment TEXT;
+ALTER TABLE traces ADD COLUMN tags_json TEXT;
+UPDATE traces SET thread_id = summary_json ->> '$.correlation.thread_id',
+  environment = summary_json ->> '$.correlation.environment',
+  tags_json = summary_json ->> '$.lead.tags'
+WHERE coalesce(summary_json ->> '$.correlation.thread_id',
+  summary_json ->> '$.correlation.environment', summary_json ->> '$.lead.tags') IS NOT NULL;
+CREATE INDEX traces_by_thread ON traces (project, thread_id, start_us) WHERE thread_id IS NOT NULL;
+CREATE INDEX traces_by_environment ON traces (project, environment, start_us)
+  WHERE environment IS NOT NULL;
+
+-- The tokens and costs of the spans under a span, which may itself not have arrived yet.
+CREATE TABLE spend_below (
+  trace      INTEGER NOT NULL REFERENCES traces (id) ON DELETE CASCADE,
+  span_id    TEXT NOT NULL,
+  spend_json TEXT NOT NULL,
+  PRIMARY KEY (trace, span_id)
+) STRICT, WITHOUT ROWID;
+`;
+
+/** Adds what the list's newer filters read, and counts each trace's tokens and costs again. */
+export function addFiltersAndSpend(db: DatabaseSync): void {
+  db.exec(SCHEMA);
+  const spenders = query<void, { id: number }>(
+    db,
+    `SELECT DISTINCT id >> 22 AS id FROM spans
+     WHERE instr(head_json, '"usage":') OR instr(head_json, '"cost')`,
+  );
+  const summaryOf = query<{ id: number }, { summary: Summary }>(
+    db,
+    "SELECT summary_json FROM traces WHERE id = :id",
+  );
+  const spansOf = query<{ id: number }, { spanId: string; head: SpanHead }>(
+    db,
+    "SELECT span_id, head_json FROM spans WHERE id >> 22 = :id",
+  );
+  const setBelow = query<{ id: number; spanId: string; spend: Totals }>(
+    db,
+    "INSERT INTO spend_below (trace, span_id, spend_json) VALUES (:id, :spanId, :spendJson)",
+  );
+  const setTotals = query<{ id: number; summary: Summary }>(
+    db,
+    `UPDATE traces SET summary_json = :summaryJson,
+       cost_usd = coalesce(:summaryJson ->> '$.totals.total_cost', 0),
+       tokens = coalesce(:summaryJson ->> '$.totals.total_tokens', 0)
+     WHERE id = :id`,
+  );
+  for (const { id } of spenders.all()) {
+    const { summary } = summaryOf.one({ id });
+    const { errors = 0, models = 0, tools = 0 } = summary.totals;
+    summary.totals = { errors, models, tools };
+    const nothing = () => undefined;
+    const tree = new SpendTree(summary.totals, { headOf: nothing, spendBelow: nothing });
+    for (const { spanId, head } of spansOf.all({ id })) tree.put(spanId, head);
+    for (const [spanId, spend] of tree.changedBelow()) setBelow.run({ id, spanId, spend });
+    setTotals.run({ id, summary });
+  }
+}
