@@ -73,19 +73,18 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     onlyRunId === undefined ? "" : fileNameOf(onlyRunId),
   );
   const liveOutput = new LiveOutput();
-  const runner = new Runner(
-    {
-      engine,
-      pool,
-      backends,
-      env,
-      scratchDir,
-      liveOutput,
-      sandbox: options.sandbox,
-      guarded: options.guarded,
-    },
-    createSupervisor({ clock, env }),
-  );
+  const supervisor = createSupervisor({ clock, env });
+  const runner = new Runner({
+    engine,
+    pool,
+    reserve: supervisor.reserve,
+    backends,
+    env,
+    scratchDir,
+    liveOutput,
+    sandbox: options.sandbox,
+    guarded: options.guarded,
+  }, supervisor);
   let timerLoop: AsyncDisposable | undefined;
   return {
     engine,

@@ -109,6 +109,9 @@ export class ConversationFile {
     });
     if (end.kind === "exited" && [0, NOT_FOUND_STATUS].includes(end.code)) return end.code === 0;
     const cause = end.kind === "not_started" ? end.reason : stderr.tail.trim() || end.kind;
-    throw new Error(`Cannot ${verb} the file of conversation ${this.id}: ${cause}`);
+    throw new Error(`Cannot ${verb} the file of conversation ${this.id}: ${cause}`, {
+      // The system's own words come last, and tell a full disk from other trouble.
+      cause: new Error(cause.split(": ").at(-1)),
+    });
   }
 }

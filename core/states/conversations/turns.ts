@@ -1,10 +1,12 @@
 // Around each turn: the CLI is given back a conversation that it has lost, and what the turn
 // leaves is saved.
 
+import { explain } from "../../errors.ts";
 import { ConversationFile, type TurnSite } from "../../executors/agents/conversation_file.ts";
 import type { Backend, Conversation, History, Turn } from "../../executors/backend.ts";
 import { CLAUDE_CONVERSATIONS } from "../../executors/claude/conversation_format.ts";
 import { PI_CONVERSATIONS } from "../../executors/pi/conversation_format.ts";
+import { writeOnce } from "../../full_disk.ts";
 import type { Agent } from "../agent.ts";
 import { startOver } from "../interpreter/conversation.ts";
 import { loadSnapshot, type RunArchive, saveSnapshot } from "./snapshots.ts";
@@ -25,10 +27,15 @@ export function withSavedConversations(backend: Backend, archive: TurnArchive): 
   return {
     async runTurn(slot, turn, observer) {
       const site = { ...turn, reserve: archive.reserve };
-      const history = await historyToUse(archive, turn, site).catch((error: unknown) => {
+      const { retryWrite = writeOnce } = turn;
+      let history: History;
+      try {
+        history = await retryWrite(() => historyToUse(archive, turn, site));
+      } catch (error) {
         slot.release();
-        throw error;
-      });
+        if (turn.signal.aborted) return { kind: "stopped", costUsd: 0 };
+        return { kind: "failed", message: explain(error), permanent: true, costUsd: 0 };
+      }
       const result = await backend.runTurn(slot, { ...turn, history }, observer);
       // The turn is paid for and stands. If this fails, the next one saves it too.
       if (result.conversation) {

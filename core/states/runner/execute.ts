@@ -7,6 +7,7 @@ import type { Slot, StepContext } from "../../executors/process.ts";
 import { retryWhileDiskIsFull } from "../../full_disk.ts";
 import { debugFileOf, type Pool } from "../../pool.ts";
 import type { Store } from "../../store/store.ts";
+import { withSavedConversations } from "../conversations/turns.ts";
 import { recordEvent, type StateEvent } from "../events.ts";
 import { readMove } from "../language/reading.ts";
 import { pinnedScope } from "../pins.ts";
@@ -23,6 +24,8 @@ import { launchVariables, stepVariables, templateVariables } from "./variables.t
 export interface Surroundings {
   engine: Engine;
   pool: Pool;
+  /** For the processes that save and restore a turn's conversation. */
+  reserve(): Promise<Slot>;
   backends: Partial<Record<string, Backend>>;
   /** What steps inherit, and so what a manifest's `${NAME}` can see. */
   env: Record<string, string>;
@@ -119,7 +122,16 @@ function prepare(around: Surroundings, step: Step, slot: Slot, controls: Control
   }
   const backend = around.backends[name];
   if (!backend) throw new Error(`This ray has no "${name}" backend. Remove it from the manifest`);
-  return () => room.leaveAfter(executePrompt(execution, state, backend, options));
+  const saving = withSavedConversations(backend, {
+    store: engine.store,
+    runId,
+    attemptId: step.attempt.id,
+    agent: step.agent,
+    commit: (write) => engine.insist(write, signal),
+    reserve: async () => room.admit(await around.reserve()),
+    report: engine.report,
+  });
+  return () => room.leaveAfter(executePrompt(execution, state, saving, options));
 }
 
 function scopeOf(store: Store, { attempt, agent }: Step): Scope {
