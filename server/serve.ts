@@ -145,16 +145,14 @@ export async function serve(options: ServeOptions): Promise<Serving> {
     const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
     if (line) log(line);
   });
-  if (options.notify) {
-    held.use(
-      startNotifier(
-        daemon,
-        { ...options.notify, publicUrl: options.notify.publicUrl ?? url },
-        redact,
-      ),
-    );
-  }
-  held.use(watchForMissingWorkers(daemon));
+  const notifier = options.notify && held.use(
+    startNotifier(
+      daemon,
+      { ...options.notify, publicUrl: options.notify.publicUrl ?? url },
+      redact,
+    ),
+  );
+  held.use(watchForMissingWorkers(daemon, notifier));
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
   await tidy(daemon, options.clean ?? false);

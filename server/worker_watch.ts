@@ -10,6 +10,7 @@ import { mayClear, type Recorded, type Tx } from "../core/engine/engine.ts";
 import type { ProjectQueue } from "../core/store/leases.ts";
 import type { Store } from "../core/store/store.ts";
 import type { Daemon } from "./daemon.ts";
+import type { Notifier } from "./notify/notifier.ts";
 
 /** Also the shortest time between two looks, so that a busy daemon looks once a second. */
 const LOOK_DELAY_MS = 1000;
@@ -24,7 +25,7 @@ interface Waiting extends ProjectQueue {
   reportAtMs: number;
 }
 
-export function watchForMissingWorkers(daemon: Daemon): AsyncDisposable {
+export function watchForMissingWorkers(daemon: Daemon, notifier?: Notifier): AsyncDisposable {
   const { runtime: { engine }, sightings, log } = daemon;
   const { store, clock, tuning } = engine;
   /** By version, the latest step that workers were leased and called `unservable`. */
@@ -98,6 +99,13 @@ export function watchForMissingWorkers(daemon: Daemon): AsyncDisposable {
 
   function record(tx: Tx, step: Waiting): void {
     tx.store.unservedVersions.insert.run({ ...step, sinceMs: tx.nowMs });
+    notifier?.notify(tx, step.runId, {
+      type: "worker.missing",
+      says: "is waiting",
+      detail: describe(step),
+      page: `runs/${step.runId}`,
+      fields: factsOf(step),
+    });
   }
 
   function describe(step: Waiting): string {

@@ -1,32 +1,30 @@
 import { rfc3339 } from "../../core/clock.ts";
 import type { Recorded, Tx } from "../../core/engine/engine.ts";
-import { getRun } from "../../core/engine/runs.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { stateEventOf } from "../../core/states/events.ts";
 
 const MAX_DETAIL_CHARS = 1000;
 
-interface Occasion {
-  type: "ask.opened" | "agent.paused" | "run.failed";
+export interface Occasion {
+  type: "ask.opened" | "agent.paused" | "run.failed" | "worker.missing";
   says: string;
   detail: string;
   page: string;
   fields: JsonObject;
 }
 
-/** The webhook's body for a journal row that a person should hear of. */
+/** The webhook's body for something about a run that a person should hear of. */
 export function messageFor(
   tx: Tx,
-  entry: Recorded,
+  runId: string,
+  occasion: Occasion,
   publicUrl: string,
   redact: (text: string) => string,
 ): JsonObject | undefined {
-  const occasion = occasionOf(entry);
-  if (!occasion) return undefined;
   const { type, says, page, fields } = occasion;
-  const run = getRun(tx.store, entry.runId);
+  const run = tx.store.runs.byId.get({ id: runId });
   // A child's failure is its parent's to handle.
-  if (type === "run.failed" && run.parentId) return undefined;
+  if (!run || (type === "run.failed" && run.parentId)) return undefined;
   const detail = shorten(redact(occasion.detail).trim());
   const url = `${publicUrl.replace(/\/$/, "")}/#/${page}`;
   return {
@@ -45,7 +43,7 @@ export function messageFor(
   };
 }
 
-function occasionOf(entry: Recorded): Occasion | undefined {
+export function occasionOf(entry: Recorded): Occasion | undefined {
   const { runId, kind, payload } = entry;
   if (kind === "run_ended" && (payload.status === "failed" || payload.status === "timed_out")) {
     return {

@@ -10,7 +10,7 @@ import { fetchOutgoing } from "../../core/outgoing.ts";
 import { retryAfterMs } from "../../core/retry_after.ts";
 import type { Notification } from "../../core/store/notifications.ts";
 import type { Daemon } from "../daemon.ts";
-import { messageFor } from "./message.ts";
+import { messageFor, type Occasion, occasionOf } from "./message.ts";
 
 const MAX_BACKLOG = 10_000;
 const GIVE_UP_AFTER_MS = DAY_MS;
@@ -31,27 +31,33 @@ export interface NotifyOptions {
   publicUrl?: string;
 }
 
+export interface Notifier extends AsyncDisposable {
+  /** For what is no journal row. Those are picked up as they are written. */
+  notify(tx: Tx, runId: string, occasion: Occasion): void;
+}
+
 /** Call before the timer loop starts. `redact` is given a run's id and its own words. */
 export function startNotifier(
   { runtime: { engine }, log }: Daemon,
   { url, secret, publicUrl }: Required<Pick<NotifyOptions, "url" | "publicUrl">> & NotifyOptions,
   redact: (runId: string, text: string) => string,
-): AsyncDisposable {
+): Notifier {
   const { store, clock } = engine;
   const stopped = new AbortController();
   let sending = Promise.resolve();
 
-  engine.recorders.add((tx, entry) => {
-    const message = messageFor(tx, entry, publicUrl, (text) => redact(entry.runId, text));
+  function notify(tx: Tx, runId: string, occasion: Occasion): void {
+    const message = messageFor(tx, runId, occasion, publicUrl, (text) => redact(runId, text));
     if (!message) return;
-    const fields = {
-      runId: entry.runId,
-      messageId: `msg_${tx.random.hex(24)}`,
-      createdMs: tx.nowMs,
-    };
+    const fields = { runId, messageId: `msg_${tx.random.hex(24)}`, createdMs: tx.nowMs };
     const { id } = store.notifications.insert.one({ ...fields, body: JSON.stringify(message) });
     store.notifications.deleteUpTo.run({ id: id - MAX_BACKLOG });
     tx.announce("notify");
+  }
+
+  engine.recorders.add((tx, entry) => {
+    const occasion = occasionOf(entry);
+    if (occasion) notify(tx, entry.runId, occasion);
   });
   engine.chores.set("notify", (tx) => tx.announce("notify"));
 
@@ -117,6 +123,7 @@ export function startNotifier(
   engine.topics.listen("notify", wake);
   wake();
   return {
+    notify,
     async [Symbol.asyncDispose]() {
       stopped.abort();
       await sending;

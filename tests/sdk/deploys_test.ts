@@ -120,7 +120,7 @@ Deno.test("after a deploy old runs wait uncounted, people are told once, and old
   );
   for (const { runId } of runs) await ray.runs.signal(runId, { event: "go" });
 
-  await soon(world, () => world.logged.some(({ event }) => event === "worker_missing"));
+  await soon(world, () => webhook.posts.length > 0);
   const cause = "No worker serves the step pay of pay version 1";
   expect(await presentOf(world, runs[1].runId)).toMatchObject({
     activity: "no_worker",
@@ -137,6 +137,11 @@ Deno.test("after a deploy old runs wait uncounted, people are told once, and old
     expect(attempts.map(({ status }) => status)).toEqual(["succeeded", "succeeded"]);
   }
   await soon(world, () => warningsOf(world).length === 0);
+  expect(webhook.posts).toMatchObject([{
+    type: "worker.missing",
+    text: expect.stringContaining(cause),
+    data: { run_id: runs[0].runId, workflow_id: "pay", version: 1, step_key: "pay" },
+  }]);
 });
 
 Deno.test("a busy worker is not missing, but one that never came or keeps refusing is", async () => {
