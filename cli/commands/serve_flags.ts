@@ -56,7 +56,7 @@ export const SERVE_FLAGS = {
   ),
   "max-step-repeats": numberFlag(
     "N",
-    "failures of a step on one input that end its run (default: 16; 0 is no limit)",
+    "how often a step may lose its worker on one input (default: 16; 0 is no limit)",
     Count,
   ),
   "price-book": textFlag("FILE", "prices that go before the built-in ones"),
