@@ -2,11 +2,13 @@ import { RaylineError } from "../../errors.ts";
 import { spawnBash } from "../../executors/processes/bash.ts";
 
 // Our permissions refuse to make links, so tar copies. It keeps links as links, and modes too.
-// Its status 1 says only that a live step changed a file meanwhile.
+// GNU tar's status 1 says only that a live step changed a file meanwhile. From any other, such as
+// the bsdtar of macOS, it says that a file was missed.
 const COPY = `
+case $(tar --version 2>/dev/null) in *"GNU tar"*) tolerated=1 ;; *) tolerated=0 ;; esac
 tar -C "$1" -cf - --null -T - | tar -C "$2" -xpf -
 statuses=("\${PIPESTATUS[@]}")
-[ "\${statuses[0]}" -le 1 ] && [ "\${statuses[1]}" = 0 ]`;
+[ "\${statuses[0]}" -le $tolerated ] && [ "\${statuses[1]}" = 0 ]`;
 
 /** Copies the paths `names`, which start from `fromDir`, to the same places under `toDir`. */
 export async function copyFolders(fromDir: string, names: string[], toDir: string): Promise<void> {
