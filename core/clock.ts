@@ -9,6 +9,8 @@ export interface Clock {
    * step is being timed. Returns the function that stops it. A clock that is set by hand lacks it.
    */
   onSuspension?(listener: (durationMs: number) => void): () => void;
+  /** Reports, within a minute while any alarm is set, that the clock was put back. */
+  onSetBack?(listener: () => void): () => void;
 }
 
 // setTimeout overflows past 24 days, and does not count the time that a laptop is asleep.
@@ -17,8 +19,10 @@ const LONGEST_NAP_MS = 60_000;
 // No system tells a process that it was suspended. It shows as a gap between two ticks.
 const TICK_MS = 200;
 const SHORTEST_SUSPENSION_MS = 500;
+const SHORTEST_SET_BACK_MS = 1000;
 
 const suspensionListeners = new Set<(durationMs: number) => void>();
+const setBackListeners = new Set<() => void>();
 let ticker: ReturnType<typeof setInterval> | undefined;
 let lastReadMs = 0;
 
@@ -27,6 +31,9 @@ function readTime(): number {
   const gapMs = nowMs - lastReadMs;
   lastReadMs = nowMs;
   if (gapMs >= SHORTEST_SUSPENSION_MS) suspensionListeners.forEach((listener) => listener(gapMs));
+  if (gapMs <= -SHORTEST_SET_BACK_MS) {
+    setBackListeners.forEach((listener) => queueMicrotask(listener));
+  }
   return nowMs;
 }
 
@@ -43,10 +50,14 @@ export const systemClock: Required<Clock> = {
       ticker = undefined;
     };
   },
+  onSetBack(listener) {
+    setBackListeners.add(listener);
+    return () => void setBackListeners.delete(listener);
+  },
   alarm(atMs, wake) {
     const nap = () => setTimeout(check, Math.max(0, Math.min(atMs - Date.now(), LONGEST_NAP_MS)));
     const check = () => {
-      if (Date.now() >= atMs) wake();
+      if (readTime() >= atMs) wake();
       else handle = nap();
     };
     let handle = nap();

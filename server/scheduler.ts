@@ -19,6 +19,10 @@ import { startRun } from "./start_run.ts";
 /** A timer that fires later than this was slept through, as by a closed laptop. */
 const MISSED_AFTER_MS = 5 * 60_000;
 const STORE_RETRY_MS = 1000;
+/** As in cron, a clock that goes back by this much was wrong, so the times it passed come again. */
+const CORRECTION_MS = 3 * 60 * 60_000;
+/** Counts such corrections. It is part of a start's key, so that an earlier start does not answer. */
+const CORRECTIONS_MARK = "clock_corrections";
 
 /** Changing when or what a schedule starts makes it a new one, with nothing to catch up on. */
 export function keyOf({ workflow, cron, timezone, project, input }: Schedule): string {
@@ -42,6 +46,15 @@ export async function startScheduler(daemon: Daemon): Promise<void> {
       tx.store.schedules.save.run({ key });
       setNext(tx, schedule);
     }
+    followClockBack(tx, schedules);
+  });
+  const stopping = new AbortController();
+  const stopWatchingClock = engine.clock.onSetBack?.(() =>
+    engine.insist((tx) => followClockBack(tx, schedules), stopping.signal).catch(engine.report)
+  );
+  engine.topics.listen("shutdown", () => {
+    stopping.abort();
+    stopWatchingClock?.();
   });
   for (const [key, schedule] of schedules) {
     warnIfUnknown(daemon, schedule);
@@ -65,6 +78,19 @@ function warnIfUnknown({ registry, runtime, log }: Daemon, schedule: Schedule): 
 function setNext(tx: Tx, schedule: Schedule): void {
   const dueMs = nextDueMs(schedule, tx.nowMs);
   if (dueMs !== undefined) setTimer(tx, { kind: "schedule", stepKey: keyOf(schedule), dueMs });
+}
+
+/** A timer that was set while the clock was ahead would skip every due time until then. */
+function followClockBack(tx: Tx, schedules: Map<string, Schedule>): void {
+  const { store, nowMs } = tx;
+  for (const [key, schedule] of schedules) {
+    const setMs = store.timers.chore.get({ kind: "schedule", stepKey: key })?.dueMs ?? Infinity;
+    if ((nextDueMs(schedule, nowMs) ?? Infinity) < setMs) setNext(tx, schedule);
+    const row = store.schedules.byKey.one({ key });
+    if ((row.lastMs ?? 0) < nowMs + CORRECTION_MS) continue;
+    store.marks.add.run({ name: CORRECTIONS_MARK, value: 1 });
+    store.schedules.save.run({ key, lastRunId: row.lastRunId });
+  }
 }
 
 function fallDue(
@@ -122,7 +148,9 @@ async function startOrSkip(
     return tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
   }
   try {
-    const idempotencyKey = `schedule:${keyOf(schedule)}:${rfc3339(dueMs)}`;
+    const corrections = daemon.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
+    const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections?.value]
+      .filter(Boolean).join(":");
     return (await startRun(daemon, { project, definitionId: workflow, input, idempotencyKey })).id;
   } catch (error) {
     if (mayClear(error)) throw error;

@@ -30,7 +30,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     watchForSuspension(next !== undefined && next.dueMs <= clock.nowMs() + tuning.leaseTtlMs);
     if (!next || (alarm && alarm.atMs <= next.dueMs)) return;
     alarm?.cancel();
-    const atMs = Math.max(next.dueMs, notBeforeMs);
+    const atMs = Math.max(next.dueMs, Math.min(notBeforeMs, clock.nowMs() + STORE_RETRY_MS));
     alarm = { atMs, cancel: clock.alarm(atMs, wake) };
   }
 

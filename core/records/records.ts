@@ -65,8 +65,10 @@ export function openRecords(
     sweepAt(tx, tx.nowMs + SWEEP_EVERY_MS);
     track(sweepInTurn());
   });
+  const sweepNow = () => track(engine.insist((tx) => sweepAt(tx, tx.nowMs), signal));
   // At once, for what a crash left half deleted and for a daemon that is never up for an hour.
-  track(engine.insist((tx) => sweepAt(tx, tx.nowMs), signal));
+  sweepNow();
+  const stopWatchingClock = engine.clock.onSetBack?.(sweepNow);
 
   const settled = async () => void await Promise.all(underWay);
   return {
@@ -75,6 +77,7 @@ export function openRecords(
     deleteRun: (run) => track(deleteRun(keeper, run)),
     settled,
     [Symbol.asyncDispose]() {
+      stopWatchingClock?.();
       stopping.abort(new RaylineError({ code: "unavailable", message: "The daemon is stopping" }));
       return settled();
     },

@@ -113,3 +113,37 @@ Deno.test("a daily time comes once on the days that clocks change", () => {
     "03-15T06:30",
   ]);
 });
+
+for (const when of ["while the daemon runs", "while it is down"]) {
+  Deno.test(`a schedule goes on when a clock that was a day ahead is put right ${when}`, async () => {
+    await using world = await createStepsWorld({ schedules: [hourly("quick")] });
+    await world.steps.define("quick", []);
+    const { timers } = world.daemon.runtime.engine.store;
+    await until(() =>
+      timers.chore.get({ kind: "upkeep", stepKey: "" }).dueMs > world.clock.nowMs()
+    );
+    const listed = async () => (await world.steps.get("/schedules")).body[0];
+    const passAnHour = async (at) => {
+      await until(async () => (await listed()).next_at === `2027-01-${at}:00:00.000Z`);
+      world.clock.advance(HOUR);
+      await until(async () => (await listed()).last_at === `2027-01-${at}:00:00.000Z`);
+    };
+    world.clock.advance(24 * HOUR);
+    await passAnHour("05T10");
+
+    if (when === "while it is down") await world.restart({ downMs: -24 * HOUR });
+    else world.clock.setBack(24 * HOUR);
+    await passAnHour("04T11");
+    expect(await countsOf(world, "quick")).toEqual([2]);
+    const sweepDueMs =
+      world.daemon.runtime.engine.store.timers.chore.get({ kind: "upkeep", stepKey: "" }).dueMs;
+    expect(sweepDueMs).toBeLessThanOrEqual(world.clock.nowMs() + HOUR);
+
+    // The time that the wrong clock had passed comes for real.
+    world.clock.advance(22 * HOUR);
+    await until(async () => (await listed()).next_at === "2027-01-05T10:00:00.000Z");
+    const [before] = await countsOf(world, "quick");
+    await passAnHour("05T10");
+    expect(await countsOf(world, "quick")).toEqual([before + 1]);
+  });
+}

@@ -3,6 +3,7 @@ export function fakeClock(startMs = Date.UTC(2027, 0, 4, 9)) {
   let nowMs = startMs;
   const alarms = new Set();
   const suspensionListeners = new Set();
+  const setBackListeners = new Set();
 
   function ring() {
     for (const alarm of [...alarms].sort((a, b) => a.atMs - b.atMs)) {
@@ -27,6 +28,14 @@ export function fakeClock(startMs = Date.UTC(2027, 0, 4, 9)) {
       nowMs += durationMs;
       for (const listener of suspensionListeners) listener(durationMs);
       ring();
+    },
+    onSetBack(listener) {
+      setBackListeners.add(listener);
+      return () => void setBackListeners.delete(listener);
+    },
+    setBack(durationMs) {
+      nowMs -= durationMs;
+      for (const listener of setBackListeners) listener();
     },
     hasAlarms: () => alarms.size > 0,
     advance(durationMs) {
