@@ -13,6 +13,6 @@ export async function compactStores(
     await store?.upkeep.file.compact(signal),
     await traces?.read(({ queries }) => queries(traceFileUpkeep)).compact(signal),
   ].includes(false);
-  if (areWiped && unwiped) await store?.transact(() => store.upkeep.noteWiped.run(unwiped));
+  if (areWiped && unwiped) store?.commitDeletion(() => store.upkeep.noteWiped.run(unwiped));
   return areWiped;
 }

@@ -16,7 +16,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
   const { store, pool, tracing } = keeper;
   const tally: Tally = { ...newTally(), conversationIds: new Set() };
   const forgotten: Forgotten[] = [];
-  await store.transact(() => store.upkeep.noteDeletion.run());
+  store.commitDeletion(() => store.upkeep.noteDeletion.run());
   for (let after = 0;;) {
     const roots = store.upkeep.rootsOfUser.all({ project, userId, after, limit: TREES_AT_ONCE });
     if (roots.length === 0) break;

@@ -23,14 +23,16 @@ export async function prune(
   const { storeFile, traceFile, hasRuns = true } = pool;
   const { signal } = new AbortController();
   const tally = { ...newTally(), traces: 0 };
-  using store = hasRuns && statIfThere(storeFile) ? openStore(storeFile) : undefined;
+  // The daemon's pool is under its lock. Runs may be going on in the command line's.
+  const options = { isSoleWriter: traceFile !== undefined };
+  using store = hasRuns && statIfThere(storeFile) ? openStore(storeFile, options) : undefined;
   using keeper = traceFile && statIfThere(traceFile) ? new StoreKeeper(traceFile) : undefined;
   if (store) {
     await pruneRuns({ store, pool, signal }, cutoffMs, tally);
     await expireDebugOutput(pool, store, nowMs);
   }
   const hasForgotten = keeper && await pruneTraces(keeper, store, cutoffMs, tally);
-  if (hasForgotten) await store?.transact(() => store.upkeep.noteDeletion.run());
+  if (hasForgotten) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
   const isUnwiped = hasForgotten || store?.upkeep.unwiped.get();
   if (isUnwiped && !await compactStores(store, keeper, signal)) {
     tally.left.add("deleted bytes in the stores' files (they are in use: prune again later)");

@@ -52,12 +52,14 @@ export async function removeTrees(
   endedBeforeMs = Infinity,
 ): Promise<string[]> {
   const { store, signal } = remover;
+  await yieldToEventLoop();
   signal.throwIfAborted();
-  const runs = await store.transact(() =>
+  const liveRootIds = new Set<string>();
+  const runs = store.commitDeletion(() =>
     rootIds.flatMap((rootId) => {
       const tree = store.upkeep.tree.all({ rootId });
       if (tree.some(({ status }) => status === "running")) {
-        tally.liveRootIds.push(rootId);
+        liveRootIds.add(rootId);
         return [];
       }
       if ((store.runs.byId.get({ id: rootId })?.endedMs ?? Infinity) >= endedBeforeMs) return [];
@@ -66,6 +68,7 @@ export async function removeTrees(
       return tree;
     })
   );
+  tally.liveRootIds.push(...liveRootIds);
   for (const run of runs.filter(({ form }) => form === "state")) {
     await remover.stepsEnded?.(run.id);
     await yieldToEventLoop();
@@ -73,8 +76,9 @@ export async function removeTrees(
     if (store.upkeep.removal.get(run)) await removeFiles(remover, run, tally);
   }
   for (let next = 0; next < runs.length;) {
+    await yieldToEventLoop();
     signal.throwIfAborted();
-    next = await store.transact(() => deleteSlice(store, runs, next));
+    next = store.commitDeletion(() => deleteSlice(store, runs, next));
   }
   tally.runs += runs.length;
   if (runs.length > 0) remover.onRemoved?.();

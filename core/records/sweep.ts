@@ -1,12 +1,14 @@
 // The daemon's hourly work.
 
 import { join } from "node:path";
+import { yieldToEventLoop } from "../event_loop.ts";
 import { statIfThere } from "../files.ts";
 import { DAY_MS } from "../limits.ts";
 import { poolAt } from "../pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { auditQueries } from "../store/traces/audit.ts";
+import { traceFileUpkeep } from "../store/traces/upkeep.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import { DEBUG_OUTPUT_MS, endedRoots, expireDebugOutput, removeDebugOutput } from "./expiry.ts";
 import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
@@ -44,7 +46,7 @@ export async function sweep(keeper: Keeper, retention: Retention): Promise<void>
     () => auditDays && expireAudit(keeper, nowMs - auditDays * DAY_MS),
     () => expireDebugOutput(pool, store, nowMs),
     () => expireCommandLineOutput(keeper, nowMs),
-    () => store.upkeep.unwiped.get() && keeper.compact(),
+    () => needsCompacting(keeper) && keeper.compact(),
   ];
   for (const part of parts) {
     try {
@@ -56,6 +58,12 @@ export async function sweep(keeper: Keeper, retention: Retention): Promise<void>
   }
   const left = leftOnDisk(tally);
   if (left) report(new Error(`Retention could not delete everything. ${left}`));
+}
+
+/** A file that must be read whole is read now, and not when an erasure is waiting for it. */
+function needsCompacting({ store, tracing }: Keeper): boolean {
+  return store.upkeep.unwiped.get() !== undefined || !store.upkeep.file.isAllWiped() ||
+    !tracing.read(({ queries }) => queries(traceFileUpkeep).isAllWiped());
 }
 
 async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Promise<void> {
@@ -74,15 +82,17 @@ async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
     const { traces, scores } = await unlessStopped(keeper, tracing.forgetOlder(project, cutoffMs));
-    if (traces + scores > 0) await store.transact(() => store.upkeep.noteDeletion.run());
+    if (traces + scores > 0) store.commitDeletion(() => store.upkeep.noteDeletion.run());
   }
 }
 
 async function expireAudit({ tracing, signal }: Keeper, cutoffMs: number): Promise<void> {
   const slice = { cutoffMs, limit: AUDIT_ROWS_AT_ONCE };
+  const { keeper } = tracing.pipeline;
   while (
-    await tracing.transact(({ queries }) => queries(auditQueries).deleteSomeBefore.count(slice))
+    keeper.commitDeletion(({ queries }) => queries(auditQueries).deleteSomeBefore.count(slice))
   ) {
+    await yieldToEventLoop();
     signal.throwIfAborted();
   }
 }
@@ -95,6 +105,7 @@ async function expireAbandoned(
   tally: Tally,
 ): Promise<void> {
   for (const setAside of abandonedRuns(keeper.pool)) {
+    await yieldToEventLoop();
     const { runId, setAsideMs } = setAside;
     const ageMs = keeper.engine.clock.nowMs() - setAsideMs;
     if (ageMs >= DEBUG_OUTPUT_MS && !isStillPooled(keeper.store, setAside)) {

@@ -1,28 +1,102 @@
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { RaylineError } from "../errors.ts";
+import { removeIfThere, statIfThere } from "../files.ts";
+import { DISK_HINT, DiskReserve } from "./disk_reserve.ts";
 import { checkUnused, copyAside, formatOf, migrate, type Migration } from "./migrate.ts";
+import { query } from "./query.ts";
+import { Wiper } from "./upkeep/wiper.ts";
 
 export interface DatabaseOptions {
   /** For a look at a store that another process owns. One in an older format is still upgraded. */
   readOnly?: boolean;
   /** The file is a copy of a backup, so it need not be copied aside before an upgrade. */
   isCopy?: boolean;
+  /** Whether a lock keeps every other process from writing. */
+  isSoleWriter?: boolean;
   /** How long a write waits, blocking, for another process's. */
   busyTimeoutMs?: number;
 }
 
+/** Write between `beginWrite` and `commitWrite`, which keep the file ready for a deletion. */
 export class Database extends DatabaseSync {
+  readonly path: string;
+  readonly wiper: Wiper = new Wiper(this);
+  /** Whether pages are wiped as they reach the file. Only a store's sole writer can see to that. */
+  keepsWiped = false;
+  /** Unset for a reader, and for a copy. */
+  reserve: DiskReserve | undefined;
   readonly #inode: number | null;
+  readonly #begin = query<void>(this, "BEGIN IMMEDIATE");
+  readonly #commit = query<void>(this, "COMMIT");
+  readonly #pageCount = query<void, { pageCount: number }>(this, "PRAGMA page_count");
+  #pageBytes: number | undefined;
+  #committedPages: number | undefined;
   #file: Deno.FsFile | undefined;
 
   constructor(path: string, options: { readOnly: boolean }) {
     super(path, options);
+    // SQLite follows a link, and keeps its log beside the real file.
+    this.path = Deno.realPathSync(path);
     this.#inode = Deno.statSync(path).ino;
   }
 
-  get path(): string {
-    return String(this.prepare("PRAGMA database_list").get()?.file);
+  pragma(text: string): unknown[] {
+    return this.prepare(`PRAGMA ${text}`).all().map((row) => Object.values(row)[0]);
+  }
+
+  /** For a write that does not go through `beginWrite`. */
+  prepareToWrite(): void {
+    if (this.keepsWiped) this.wiper.wipeCheckpointed();
+  }
+
+  beginWrite(): void {
+    this.prepareToWrite();
+    this.#begin.run();
+    this.#committedPages ??= this.#pageCount.one().pageCount;
+  }
+
+  /** Refuses to grow the store past what its reserve covers, unless that is to delete something. */
+  commitWrite({ isDeletion = false } = {}): void {
+    const { pageCount } = this.#pageCount.one();
+    if (!isDeletion && pageCount > this.#committedPages!) {
+      this.reserve?.cover(pageCount * (this.#pageBytes ??= Number(this.pragma("page_size"))));
+    }
+    this.#commit.run();
+    this.#committedPages = pageCount;
+  }
+
+  /** For a step of deleting. If the disk is full, `work` runs again with the reserve's space. */
+  usingReserve<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      if (!this.reserve || !isDiskProblem(error)) throw error;
+    }
+    return this.reserve.lend(() => {
+      this.emptyLog();
+      const value = work();
+      this.emptyLog();
+      return value;
+    });
+  }
+
+  /** Gives false at once while another connection is in the middle of a read. */
+  emptyLog(): boolean {
+    const [timeoutMs] = this.pragma("busy_timeout");
+    this.pragma("busy_timeout = 0");
+    try {
+      this.pragma("wal_checkpoint(PASSIVE)");
+      this.reserve?.recount();
+      this.#committedPages = undefined;
+      const state = this.prepare("PRAGMA wal_checkpoint(NOOP)").get();
+      // Were the reader to finish just now, the rest would be checkpointed without being wiped.
+      if (state?.checkpointed !== state?.log) return false;
+      this.prepareToWrite();
+      return this.pragma("wal_checkpoint(TRUNCATE)")[0] === 0;
+    } finally {
+      this.pragma(`busy_timeout = ${timeoutMs}`);
+    }
   }
 
   /** It stays open until the connection closes: closing any handle drops SQLite's POSIX locks. */
@@ -33,6 +107,12 @@ export class Database extends DatabaseSync {
   }
 
   override close(): void {
+    try {
+      // Closing checkpoints the log and deletes it, so its pages are wiped first.
+      if (this.keepsWiped && statIfThere(this.path)?.ino === this.#inode) this.emptyLog();
+    } catch {
+      // A log that cannot be checkpointed stays, for the next connection.
+    }
     super.close();
     this.#file?.close();
   }
@@ -42,15 +122,35 @@ export class Database extends DatabaseSync {
 export function openDatabase(
   path: string,
   migrations: readonly Migration[],
-  { readOnly = false, isCopy = false, busyTimeoutMs = 30_000 }: DatabaseOptions,
+  options: DatabaseOptions,
 ): Database {
+  const { readOnly = false, isCopy = false } = options;
   if (!readOnly) Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   // Processes that start together take turns: SQLite does not queue a switch to WAL, and nobody
   // may open a store in the middle of its upgrade.
   using folder = Deno.openSync(dirname(path));
   folder.lockSync(true);
   if (!readOnly) createPrivately(path);
+  refuseIfEmptied(path);
+  const reserve = readOnly || isCopy ? undefined : new DiskReserve(path);
+  const open = () => Object.assign(connectAndMigrate(path, migrations, options), { reserve });
+  try {
+    const db = open();
+    reserve?.refill();
+    return db;
+  } catch (error) {
+    // Even a reader needs SQLite's index of the log, which is a file.
+    if (isCopy || !isDiskProblem(error)) throw error;
+    return new DiskReserve(path).lend(open);
+  }
+}
 
+function connectAndMigrate(
+  path: string,
+  migrations: readonly Migration[],
+  options: DatabaseOptions,
+): Database {
+  const { readOnly = false, isCopy, isSoleWriter = false, busyTimeoutMs = 30_000 } = options;
   const connect = (readOnly: boolean): Database => {
     const db = new Database(path, { readOnly });
     db.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
@@ -68,7 +168,11 @@ export function openDatabase(
       db = connect(false);
     } else if (readOnly) return db;
     configure(db);
+    // A new store has held nothing yet. An upgrade or a backup moves pages unseen.
+    if (format < migrations.length || isCopy) db.wiper.isAllWiped = format === 0 && isSoleWriter;
     migrate(db, migrations);
+    removeIfThere(path + BEING_MADE);
+    db.keepsWiped = isSoleWriter;
     return db;
   } catch (error) {
     if (db.isOpen) db.close();
@@ -76,12 +180,23 @@ export function openDatabase(
   }
 }
 
+/** The ending of a file that stands beside a new store until that has its tables. */
+const BEING_MADE = ".new";
+
 function createPrivately(path: string): void {
-  try {
-    Deno.openSync(path, { createNew: true, write: true, mode: 0o600 }).close();
-  } catch (error) {
-    if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
+  if (statIfThere(path)) return;
+  for (const name of [path + BEING_MADE, path]) {
+    Deno.openSync(name, { create: true, write: true, mode: 0o600 }).close();
   }
+}
+
+/** SQLite would take an empty file for a new database, and delete the log that lies beside it. */
+function refuseIfEmptied(path: string): void {
+  if (statIfThere(path)?.size === 0 && !statIfThere(path + BEING_MADE)) throw storeEmptied(path);
+}
+
+export function storeEmptied(path: string): RaylineError {
+  return new RaylineError({ ...DAMAGED, message: `The store ${path} was cut to zero bytes` });
 }
 
 function configure(db: DatabaseSync): void {
@@ -102,7 +217,7 @@ function configure(db: DatabaseSync): void {
 }
 
 const LOCKED = { code: "store_busy", hint: "Close the program that holds it open" } as const;
-const DISK = { code: "unavailable", hint: "Check the disk's free space and permissions" } as const;
+const DISK = { code: "unavailable", hint: DISK_HINT } as const;
 const DAMAGED = { code: "unavailable", hint: "Restore it from a backup, or move it away" } as const;
 
 // By SQLite's own wording, since Deno leaves the result code off some errors.
@@ -118,6 +233,11 @@ export function storeProblem(error: unknown, path: string): RaylineError | undef
   const [, problem] = PROBLEMS.find(([wording]) => wording.test(error.message)) ?? [];
   const message = `Cannot use the store ${path}: ${error.message}`;
   return problem && new RaylineError({ ...problem, message });
+}
+
+function isDiskProblem(error: unknown): boolean {
+  const problem = storeProblem(error, "") ?? error;
+  return problem instanceof RaylineError && problem.hint === DISK_HINT;
 }
 
 function fromNewerVersion(path: string, found: number, known: number): RaylineError {

@@ -1,13 +1,16 @@
-import type { DatabaseSync } from "node:sqlite";
 import { setImmediate } from "node:timers";
 import { RaylineError } from "../errors.ts";
+import { statIfThere } from "../files.ts";
 import { Histogram } from "../histogram.ts";
-import { storeProblem } from "./database.ts";
+import { KiB } from "../limits.ts";
+import { type Database, storeEmptied, storeProblem } from "./database.ts";
 import { query } from "./query.ts";
 import type { Recall } from "./recall.ts";
 
 // Bounds how long one commit can keep the event loop.
 const MAX_BATCH = 512;
+/** More than the start of a run writes, unless its input is large. */
+const PROBE_BYTES = 256 * KiB;
 
 interface Job {
   work(): unknown;
@@ -18,15 +21,20 @@ interface Job {
 export interface GroupCommit {
   /** Resolves once `work` is on disk. If it throws, its changes alone are undone. */
   transact<T>(work: () => T): Promise<T>;
-  /** Resolves if the file is deleted under us. Nothing is acknowledged from then on. */
+  /**
+   * Commits one slice of a deletion at once and alone. That works on a full disk too, where `work`
+   * runs twice. The caller yields between slices.
+   */
+  commitDeletion<T>(work: () => T): T;
+  /** Throws if a write would fail now, as on a full disk or under another program's lock. */
+  checkWritable(): Promise<void>;
+  /** Resolves if the file is deleted or emptied under us. Nothing is acknowledged from then on. */
   lost: Promise<RaylineError>;
   commitTimes: Histogram;
 }
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
-export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): GroupCommit {
-  const begin = query<void>(db, "BEGIN IMMEDIATE");
-  const commit = query<void>(db, "COMMIT");
+export function groupCommit(db: Database, path: string, recall?: Recall): GroupCommit {
   const rollback = query<void>(db, "ROLLBACK");
   const savepoint = query<void>(db, "SAVEPOINT job");
   const release = query<void>(db, "RELEASE job");
@@ -34,6 +42,7 @@ export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): Gr
   const inode = Deno.statSync(path).ino;
   const lost = Promise.withResolvers<RaylineError>();
   const queue: Job[] = [];
+  let hasFailed = false;
   const commitTimes = new Histogram([0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2]);
 
   /** Returns what tells the job's caller, to be called after the commit. */
@@ -55,12 +64,9 @@ export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): Gr
 
   // SQLite goes on writing to a deleted file without complaint.
   function checkFileIsThere(): void {
-    try {
-      if (Deno.statSync(path).ino === inode) return;
-    } catch (error) {
-      if (!(error instanceof Deno.errors.NotFound)) throw error;
-    }
-    const error = storeDeleted(path);
+    const file = statIfThere(path);
+    if (file?.ino === inode && file.size > 0) return;
+    const error = file?.ino === inode ? storeEmptied(path) : storeDeleted(path);
     lost.resolve(error);
     throw error;
   }
@@ -71,18 +77,19 @@ export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): Gr
     if (queue.length > 0) setImmediate(flush);
     try {
       const startedMs = performance.now();
-      begin.run();
+      db.beginWrite();
       recall?.begin();
       const replies = batch.map(attempt);
       // What those jobs have queued, such as a claim on the step that one of them made.
       const followers = queue.splice(0, MAX_BATCH - batch.length);
       batch.push(...followers);
       replies.push(...followers.map(attempt));
-      commit.run();
+      db.commitWrite();
       commitTimes.observe(performance.now() - startedMs);
       checkFileIsThere();
       for (const reply of replies) reply();
     } catch (error) {
+      hasFailed = true;
       recall?.forget();
       if (db.isOpen && db.isTransaction) rollback.run();
       for (const job of batch) job.reject(storeProblem(error, path) ?? error);
@@ -91,14 +98,47 @@ export function groupCommit(db: DatabaseSync, path: string, recall?: Recall): Gr
     }
   }
 
-  return {
-    lost: lost.promise,
-    commitTimes,
-    transact: <T>(work: () => T) =>
-      new Promise<T>((resolve, reject) => {
-        if (queue.push({ work, resolve, reject }) === 1) setImmediate(flush);
-      }),
-  };
+  function transact<T>(work: () => T): Promise<T> {
+    return new Promise<T>((resolve, reject) => {
+      if (queue.push({ work, resolve, reject }) === 1) setImmediate(flush);
+    });
+  }
+
+  function commitDeletion<T>(work: () => T): T {
+    const commitAlone = () => {
+      try {
+        db.beginWrite();
+        recall?.forget();
+        const value = work();
+        db.commitWrite({ isDeletion: true });
+        return value;
+      } finally {
+        recall?.forget();
+        if (db.isTransaction) rollback.run();
+      }
+    };
+    try {
+      const value = db.usingReserve(commitAlone);
+      checkFileIsThere();
+      return value;
+    } catch (error) {
+      throw storeProblem(error, path) ?? error;
+    }
+  }
+
+  async function checkWritable(): Promise<void> {
+    db.reserve?.checkRoom(PROBE_BYTES);
+    // A commit that changes nothing takes the lock and costs no fsync. But once one has failed,
+    // only a real write shows that the trouble is over.
+    const mustWrite = hasFailed;
+    await transact(() => {
+      if (!mustWrite) return;
+      db.exec(`CREATE TABLE probe AS SELECT zeroblob(${PROBE_BYTES}); DROP TABLE probe`);
+    });
+    if (mustWrite) hasFailed = false;
+  }
+
+  return { lost: lost.promise, commitTimes, transact, commitDeletion, checkWritable };
 }
 
 function storeDeleted(path: string): RaylineError {

@@ -69,15 +69,11 @@ async function forgetting(
 ): Promise<Forgotten> {
   const eraser = new Eraser(pipeline, project);
   await work(eraser);
-  const { counts } = eraser;
-  if (counts.traces + counts.scores > 0) {
-    await pipeline.keeper.transact(({ settings }) => settings.touch.run());
-  }
-  return counts;
+  return eraser.counts;
 }
 
 class Eraser {
-  readonly counts: Forgotten = { traces: 0, spans: 0, scores: 0 };
+  counts: Forgotten = { traces: 0, spans: 0, scores: 0 };
   readonly #pipeline: Kept;
   readonly #project: string;
   #charsLeft = 0;
@@ -90,8 +86,12 @@ class Eraser {
   async traces(traceIds: string[]): Promise<void> {
     const project = this.#project;
     for (let next = 0; next < traceIds.length; await yieldToEventLoop()) {
-      this.#charsLeft = SLICE_CHARS;
-      this.#pipeline.keeper.writeUnsynced((store) => {
+      const before = { next, counts: this.counts };
+      this.#pipeline.keeper.commitDeletion((store) => {
+        // On a full disk this is undone, and runs again.
+        next = before.next;
+        this.counts = { ...before.counts };
+        this.#charsLeft = SLICE_CHARS;
         while (next < traceIds.length && this.#charsLeft > 0) {
           if (this.#eraseSome(store, { project, traceId: traceIds[next]! })) next++;
         }
@@ -102,7 +102,7 @@ class Eraser {
   async scores(deleteSome: (store: TraceStore) => number): Promise<void> {
     for (
       let count;
-      (count = this.#pipeline.keeper.writeUnsynced(deleteSome)) > 0;
+      (count = this.#pipeline.keeper.commitDeletion(deleteSome)) > 0;
       await yieldToEventLoop()
     ) {
       this.counts.scores += count;

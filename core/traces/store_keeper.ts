@@ -11,13 +11,16 @@ export type Loan = Int32Array;
 /** Opens the trace store when it is needed, and afresh after it was broken, moved or deleted. */
 export class StoreKeeper implements Disposable {
   readonly path: string;
+  readonly #isBorrower: boolean;
   #store: TraceStore | undefined;
   #isClosed = false;
   #holds = 0;
   readonly #loan: Loan = new Int32Array(new SharedArrayBuffer(4));
 
-  constructor(path: string) {
+  /** A borrower, on another thread, leaves the wiping of pages to the keeper that lent the store. */
+  constructor(path: string, { isBorrower = false } = {}) {
     this.path = path;
+    this.#isBorrower = isBorrower;
   }
 
   read<T>(work: (store: TraceStore) => T): T {
@@ -30,6 +33,11 @@ export class StoreKeeper implements Disposable {
 
   writeUnsynced<T>(work: (store: TraceStore) => T): T {
     return this.read((store) => store.writeUnsynced(() => work(store)));
+  }
+
+  /** One slice of a deletion, which works on a full disk too. `work` may then run twice. */
+  commitDeletion<T>(work: (store: TraceStore) => T): T {
+    return this.read((store) => store.commitDeletion(() => work(store)));
   }
 
   async transact<T>(work: (store: TraceStore) => T): Promise<T> {
@@ -53,7 +61,7 @@ export class StoreKeeper implements Disposable {
   lend(): Loan | undefined {
     if (this.#holds > 0) return undefined;
     // So that both threads have the same file open, even if it was replaced.
-    this.#open();
+    this.read((store) => store.prepareToWrite());
     Atomics.store(this.#loan, 0, 1);
     return this.#loan;
   }
@@ -76,7 +84,10 @@ export class StoreKeeper implements Disposable {
     if (this.#store && statIfThere(this.path)?.ino !== this.#store.inode) this.#drop();
     try {
       // Waiting for a lock would block the event loop, and so every run.
-      return this.#store ??= openTraceStore(this.path, { busyTimeoutMs: 0 });
+      return this.#store ??= openTraceStore(this.path, {
+        busyTimeoutMs: 0,
+        isSoleWriter: !this.#isBorrower,
+      });
     } catch (error) {
       throw error instanceof RaylineError ? error : this.#unavailable(explain(error));
     }

@@ -14,12 +14,12 @@ export const healthRoutes = [
   route({
     method: "GET",
     path: "/readyz",
-    summary: "Tell that the daemon takes work and can read its stores",
+    summary: "Tell that the daemon takes work: it can write runs, and read traces",
     scope: "public",
     reply: "Health",
     async handle({ daemon }) {
       daemon.shutdown.refuseNewWork();
-      daemon.runtime.engine.store.timers.earliest.all({ limit: 1 });
+      await daemon.runtime.engine.store.checkWritable();
       await daemon.tracing.check();
       return health(daemon);
     },

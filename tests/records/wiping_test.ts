@@ -49,10 +49,10 @@ Deno.test("a file that takes a store's place is not wiped as that store", async 
 // A handle in use closes late, and closing it drops the locks of the store's next connection.
 Deno.test("wiping has no call on the file in flight when the store may be closed", async () => {
   using folder = createFolder();
-  const db = openDatabase(folder.path("notes.db"), [SCHEMA], {});
+  const db = openDatabase(folder.path("notes.db"), [SCHEMA], { isSoleWriter: true });
   let isWiped;
   fileUpkeep(db).compact(new AbortController().signal).then((done) => isWiped = done);
-  // So small a file takes one slice. No call in the background can come back between microtasks.
+  // A new store takes one slice. No call in the background can come back between microtasks.
   for (let turn = 0; turn < 100; turn++) await undefined;
   expect(isWiped).toBe(true);
   db.close();

@@ -77,7 +77,7 @@ async function copyTaskFolders(
 }
 
 function taskFoldersByBase(storeFile: string): Map<string, Set<string>> {
-  using store = openStore(storeFile);
+  using store = openStore(storeFile, { isCopy: true });
   const byBase = new Map<string, Set<string>>();
   for (const { id } of stateRunPages(store).flatMap((page) => page)) {
     const pattern = loadSettings(store, id).taskFolderPattern;

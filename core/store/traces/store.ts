@@ -24,6 +24,7 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
   return {
     ...groupCommit(db, path),
     inode,
+    prepareToWrite: () => db.prepareToWrite(),
     traces: traceQueries(db),
     tracePage: tracePageQuery(db),
     spans: spanQueries(db),
@@ -44,9 +45,10 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
      */
     writeUnsynced<T>(work: () => T): T {
       try {
-        db.exec("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
+        db.exec("PRAGMA synchronous = NORMAL");
+        db.beginWrite();
         const value = work();
-        db.exec("COMMIT");
+        db.commitWrite();
         return value;
       } catch (error) {
         if (db.isTransaction) db.exec("ROLLBACK");

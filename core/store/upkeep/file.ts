@@ -1,46 +1,60 @@
 // A store as a file: checking it, copying it, and ridding it of what was deleted.
 
 import { backup } from "node:sqlite";
+import { sleep, systemClock } from "../../clock.ts";
 import { yieldToEventLoop } from "../../event_loop.ts";
-import { statIfThere } from "../../files.ts";
 import type { Database } from "../database.ts";
-import { wipeGaps } from "./page_gaps.ts";
 
 const PAGES_FREED_AT_ONCE = 256;
+const PAGES_WIPED_AT_ONCE = 512;
 const MAX_PROBLEMS = 3;
-const MAX_LOCK_RACES = 20;
+/** How long another connection's read is waited for, with the event loop left free. */
+const READER_WAITS = 25;
+const READER_WAIT_MS = 10;
 
 export type FileUpkeep = ReturnType<typeof fileUpkeep>;
 
 export function fileUpkeep(db: Database) {
-  const pragma = (text: string): unknown[] =>
-    db.prepare(`PRAGMA ${text}`).all().map((row) => Object.values(row)[0]);
+  const pragma = (text: string) => db.pragma(text);
 
-  /** Fails while another process is in the middle of a read. */
-  function emptyLog(): boolean {
-    return pragma("wal_checkpoint(TRUNCATE)")[0] === 0;
+  /** Empties the log and does `work`, as soon as both succeed in one turn of the event loop. */
+  async function withEmptyLog(signal: AbortSignal, work = () => true): Promise<boolean> {
+    for (let waits = 0; waits < READER_WAITS; waits++) {
+      const isDone = db.usingReserve(() => db.emptyLog()) && work();
+      // A cached page would bring back what was wiped.
+      pragma("shrink_memory");
+      if (isDone) return true;
+      await sleep(systemClock, READER_WAIT_MS);
+      signal.throwIfAborted();
+    }
+    return false;
   }
 
-  /** With an empty log and the write lock, the file is the whole database and nobody changes it. */
-  function holdingStill<T>(work: () => T): T | undefined {
-    for (let races = 0; races < MAX_LOCK_RACES && emptyLog(); races++) {
-      db.exec("BEGIN IMMEDIATE");
-      try {
-        if (!statIfThere(`${db.path}-wal`)?.size) return work();
-      } finally {
-        db.exec("ROLLBACK");
-        // A cached page would bring back what was wiped.
-        pragma("shrink_memory");
-      }
-    }
+  function write(work: () => unknown): void {
+    db.usingReserve(() => {
+      db.prepareToWrite();
+      work();
+    });
   }
 
   async function shrink(signal: AbortSignal): Promise<void> {
     for (let free = Number(pragma("freelist_count")); free > 0; free -= PAGES_FREED_AT_ONCE) {
-      pragma(`incremental_vacuum(${PAGES_FREED_AT_ONCE})`);
+      write(() => pragma(`incremental_vacuum(${PAGES_FREED_AT_ONCE})`));
       await yieldToEventLoop();
       signal.throwIfAborted();
     }
+  }
+
+  /** For a file whose pages have not all been wiped on their way into it. */
+  async function wipeWholeFile(signal: AbortSignal): Promise<boolean> {
+    for (let first = 1; first <= Number(pragma("page_count")); first += PAGES_WIPED_AT_ONCE) {
+      const pages = Array.from({ length: PAGES_WIPED_AT_ONCE }, (_, index) => first + index);
+      if (!await withEmptyLog(signal, () => db.wiper.wipe(pages, { syncs: true }))) return false;
+      await yieldToEventLoop();
+      signal.throwIfAborted();
+    }
+    write(() => db.wiper.isAllWiped = db.keepsWiped);
+    return true;
   }
 
   return {
@@ -55,19 +69,17 @@ export function fileUpkeep(db: Database) {
       await backup(db, path, { rate: -1 });
     },
 
+    /** False for a file that `compact` has to read whole, as it must once after an upgrade. */
+    isAllWiped: (): boolean => db.wiper.isAllWiped,
+
     /**
      * Gives the free pages back and wipes what is left of deleted rows, a slice in each turn of the
      * event loop. Resolves with false if a reader in another process kept it from finishing.
      */
     async compact(signal: AbortSignal): Promise<boolean> {
       await shrink(signal);
-      for (let slice = 0;; slice++) {
-        const hasMore = holdingStill(() => wipeGaps(db.file, slice));
-        if (hasMore === undefined) return false;
-        if (!hasMore) break;
-        await yieldToEventLoop();
-        signal.throwIfAborted();
-      }
+      if (!await withEmptyLog(signal)) return false;
+      if (!(db.keepsWiped && db.wiper.isAllWiped) && !await wipeWholeFile(signal)) return false;
       // Not in the background: a handle that closed late would drop a new connection's locks.
       db.file.syncDataSync();
       return true;

@@ -16,7 +16,7 @@ function carryOut(order: Order): Reply {
     store ??= openStore(order.storeFile, { readOnly: true });
     // Never kept between loans. Were the file replaced meanwhile, closing this connection would
     // drop the locks that the main thread's new one holds.
-    using keeper = new StoreKeeper(order.traceFile);
+    using keeper = new StoreKeeper(order.traceFile, { isBorrower: true });
     const pipeline = new Pipeline(
       keeper,
       { store, clock: { ...systemClock, nowMs: () => order.nowMs } },
