@@ -6,18 +6,20 @@ import { filesHolding } from "./support.ts";
 
 const run = (program, ...args) => new Deno.Command(program, { args }).outputSync().success;
 
-/** Puts the project's `.raymond` on a disk of its own, or gives nothing where that is not allowed. */
+const DISK_BYTES = 14 * 1024 * 1024;
+const mount = (dir) => run("mount", "-t", "tmpfs", "-o", `size=${DISK_BYTES}`, "none", dir);
+
+/** Puts a folder on a disk of its own. If that fails, the test must not go on to fill the real one. */
 function mountSmallDisk(dir) {
-  if (!run("mount", "-t", "tmpfs", "-o", "size=14m", "none", dir)) return undefined;
+  expect(mount(dir)).toBe(true);
   return { [Symbol.dispose]: () => void run("umount", "-l", dir) };
 }
 
 const mayMount = (() => {
   const dir = Deno.makeTempDirSync();
-  const disk = mountSmallDisk(dir);
-  disk?.[Symbol.dispose]();
+  const mounted = mount(dir) && run("umount", dir);
   Deno.removeSync(dir);
-  return disk !== undefined;
+  return mounted;
 })();
 
 /** Starts runs that end at once, of ever smaller inputs, until even the smallest is refused. */
@@ -41,7 +43,7 @@ async function fillWithRuns(daemon) {
 
 /** What the stores have left goes too, as to a log on the same disk. */
 const takeTheRest = (project) =>
-  run("bash", "-c", 'cat /dev/zero >>"$0"', project.path(".raymond/filler"));
+  run("bash", "-c", `head -c ${DISK_BYTES} /dev/zero >>"$0"`, project.path(".raymond/filler"));
 
 Deno.test("erasure works on a disk that the stores have filled, and /readyz tells of it", {
   ignore: !mayMount,
