@@ -2,7 +2,7 @@ import { fromWire, toWire } from "../casing.ts";
 import { ApiError, ConnectionError } from "../errors.ts";
 import { after, onAbort } from "../timers.ts";
 import { fetchTransport } from "./fetch_transport.ts";
-import { type Frame, FrameParser, jsonOrText } from "./frames.ts";
+import { type Frame, FrameParser, jsonOrText, type ParseJson } from "./frames.ts";
 import { nodeTransport } from "./node_transport.ts";
 import { isHiccup, retrying } from "./retry.ts";
 import { timedOut, TOKEN_HEADER, type Transport } from "./transport.ts";
@@ -23,6 +23,8 @@ export interface ConnectionOptions {
   timeoutMs?: number;
   /** By default `node:http` under Node, and `fetch` elsewhere. */
   transport?: Transport;
+  /** Reads each answer. The default, `JSON.parse`, rounds integers past 2^53. */
+  parseJson?: ParseJson;
 }
 
 export interface RequestOptions {
@@ -55,9 +57,10 @@ export class Connection {
   #headers: Record<string, string>;
   readonly #timeoutMs: number;
   readonly #transport: Transport;
+  readonly #parseJson: ParseJson | undefined;
 
   constructor(options: ConnectionOptions) {
-    const { endpoint = "", apiKey, project, timeoutMs, transport } = { ...options };
+    const { endpoint = "", apiKey, project, timeoutMs, transport, parseJson } = { ...options };
     if (!/^https?:\/\/[^/]/.test(endpoint)) {
       throw new TypeError(`The endpoint "${endpoint}" is not a URL like http://localhost:8080`);
     }
@@ -66,6 +69,7 @@ export class Connection {
     this.#headers = apiKey?.trim() ? { authorization: `Bearer ${apiKey.trim()}` } : {};
     this.#timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#transport = transport ?? nodeTransport(this.#endpoint) ?? fetchTransport();
+    this.#parseJson = parseJson;
   }
 
   /** What tells the daemon who is calling: the key, or the token that it gave. */
@@ -110,7 +114,7 @@ export class Connection {
     this.#keep(token);
     if (status >= 300) throw new ApiError(status, jsonOrText(text));
     this.hasBeenAnswered = true;
-    return text === "" ? undefined : jsonOrText(text);
+    return text === "" ? undefined : jsonOrText(text, this.#parseJson);
   }
 
   /**
@@ -147,7 +151,7 @@ export class Connection {
         throw new ApiError(response.status, jsonOrText(await heard(response.text())));
       }
       const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-      const parser = new FrameParser();
+      const parser = new FrameParser(this.#parseJson);
       while (reader) {
         const { done, value } = await heard(reader.read());
         if (done) return;

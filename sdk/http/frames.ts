@@ -8,9 +8,14 @@ export interface Frame<Data = unknown> {
 
 /** Takes a stream's text in pieces of any size, and gives the frames that each one completes. */
 export class FrameParser {
+  readonly #parseJson: ParseJson | undefined;
   #partialLine = "";
   #fields: Omit<Frame, "data"> = {};
   #dataLines: string[] = [];
+
+  constructor(parseJson?: ParseJson) {
+    this.#parseJson = parseJson;
+  }
 
   push(text: string): Frame[] {
     const lines = text.split("\n");
@@ -31,13 +36,16 @@ export class FrameParser {
     const fields = this.#fields;
     const dataLines = this.#dataLines.splice(0);
     this.#fields = {};
-    return dataLines.length === 0 ? [] : [{ ...fields, data: jsonOrText(dataLines.join("\n")) }];
+    if (dataLines.length === 0) return [];
+    return [{ ...fields, data: jsonOrText(dataLines.join("\n"), this.#parseJson) }];
   }
 }
 
-export function jsonOrText(text: string): unknown {
+export type ParseJson = (text: string) => unknown;
+
+export function jsonOrText(text: string, parseJson: ParseJson = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch {
     return text;
   }

@@ -4,13 +4,14 @@ import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { createProject, inRepository } from "../support/ray.ts";
+import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 
 Deno.test("ray runs takes a run from its start to its end, with the project's own key", async () => {
   await using project = createProject({
     "flow/workflow.yaml": "",
     "flow/START.sh": `echo '<ask choices="go:WAIT,stop:START">Go on?</ask>'`,
-    "flow/WAIT.sh": `echo '<wait event="ready">LAST</wait>'`,
+    "flow/WAIT.sh": `echo '<wait event="ready" key="k1">LAST</wait>'`,
     "flow/LAST.sh": 'echo "<result>$RAYMOND_INPUT</result>"',
   });
   const runs = (...args) => project.ray("runs", ...args);
@@ -44,19 +45,32 @@ Deno.test("ray runs takes a run from its start to its end, with the project's ow
   });
 
   expect(JSON.parse((await runs("retry", id, "--json")).stdout).status).toBe("running");
-  await runs("answer", id, "go");
+  await runs("answer", id, "--choice", "go", "stop would be wrong");
   await waitsFor(3);
   await client.runs.cancel(id);
   expect((await client.runs.retry(id)).changedStates).toEqual([]);
   expect((await runs("list", "--status", "running")).stdout).toMatch(
     /flow +running .*Waiting for the event "ready"/,
   );
-  await runs("signal", id, "ready", "--payload-json", '{"n": 1}');
+  expect((await runs("signal", id, "ready", "--key", "k2")).code).toBe(1);
+  await runs("signal", id, "ready", "--key", "k1", "--payload-json", '{"n": 1}');
   const watched = await runs("watch", id, "--json");
   expect([watched.code, JSON.parse(watched.stdout.trim().split("\n").at(-1)).payload]).toEqual([0, {
     status: "succeeded",
   }]);
   expect((await client.runs.get(id)).run.output).toBe('{"n":1}');
+});
+
+Deno.test("ray runs prints integers past 2^53 exactly", async () => {
+  await using project = createProject();
+  const daemon = await project.serve();
+  await stepsClient(daemon).define("echo", { steps: [], output: "${input}" });
+  const input = '{"id":7000000000000000123}';
+
+  const started = await project.ray("runs", "start", "echo", "--input-json", input, "--wait");
+  expect(started.stdout).toContain(input);
+  const [, id] = /Run (\S+)/.exec(started.stderr);
+  expect((await project.ray("runs", "show", id, "--json")).stdout).toContain(`"output":${input}`);
 });
 
 Deno.test("on the command line a wait pauses, and a killed at_most_once state needs --force", async () => {

@@ -1,5 +1,6 @@
 import { RaylineError } from "../../../core/errors.ts";
 import { statIfThere } from "../../../core/files.ts";
+import { parseJson } from "../../../core/json.ts";
 import { addressFileOf } from "../../../core/pool.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
@@ -57,6 +58,7 @@ function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remot
     endpoint: url ?? own?.url ?? "",
     apiKey: Deno.env.get("RAY_KEY") || own?.key,
     project,
+    parseJson,
   });
   return {
     client,
