@@ -5,11 +5,13 @@ import { sleep, systemClock } from "../core/clock.ts";
 import { explain, RaylineError } from "../core/errors.ts";
 import type { Peer } from "./access/owner.ts";
 import { createApp } from "./app.ts";
+import { maxConnections } from "./connection_limit.ts";
 import type { Daemon } from "./daemon.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
 const ACCEPT_RETRY_MS = 50;
+const WARN_EVERY_MS = 60_000;
 
 /** What `Deno.serve` is built on. It is not public, so it is one reason that Deno is pinned. */
 type ServeConnection = (
@@ -40,14 +42,24 @@ export function listen(
   const listener = takePort(hostname, port);
   const connections = new Set<Deno.HttpServer>();
   let isClosed = false;
+  let nextWarningMs = 0;
 
   function onError(error: unknown): Response {
     daemon.runtime.engine.report(error);
     return new Response(null, { status: 500 });
   }
 
-  async function acceptOne(): Promise<void> {
+  function refuse(socket: Deno.TcpConn): void {
+    socket.close();
+    const { clock, report } = daemon.runtime.engine;
+    if (clock.nowMs() < nextWarningMs) return;
+    nextWarningMs = clock.nowMs() + WARN_EVERY_MS;
+    report(tooManyConnections(connections.size));
+  }
+
+  async function acceptOne(limit: number): Promise<void> {
     const socket = await listener.accept();
+    if (connections.size >= limit) return refuse(socket);
     const peer: Peer = { remoteAddr: socket.remoteAddr, localAddr: socket.localAddr };
     const handler = (request: Request) => tidied.then(() => app.fetch(request, peer));
     socket.setNoDelay(true);
@@ -58,9 +70,12 @@ export function listen(
   }
 
   const accepting = (async () => {
+    const limit = await maxConnections();
     // Accepting fails while there is no file descriptor to spare, which passes.
     while (!isClosed) {
-      await acceptOne().catch(() => isClosed ? undefined : sleep(systemClock, ACCEPT_RETRY_MS));
+      await acceptOne(limit).catch(() =>
+        isClosed ? undefined : sleep(systemClock, ACCEPT_RETRY_MS)
+      );
     }
   })();
 
@@ -77,6 +92,14 @@ export function listen(
 
 function close(connection: Deno.HttpServer): Promise<void> {
   return connection.shutdown().catch(() => {});
+}
+
+function tooManyConnections(count: number): RaylineError {
+  return new RaylineError({
+    code: "unavailable",
+    message: `Refusing connections, since ${count} are open`,
+    hint: "To take more, raise the limit on open files (ulimit -n, or LimitNOFILE under systemd)",
+  });
 }
 
 function takePort(hostname: string, port: number): Deno.TcpListener {
