@@ -1,6 +1,12 @@
 // `secure_delete` overwrites a row where it lies when it is deleted. But when SQLite rebalances a
 // tree it leaves old copies of the rows that it moved in the unused middle of their former pages,
-// and only VACUUM, which our permissions refuse, would drop those. So they are zeroed here.
+// where an erased user's data would stay readable. So they are zeroed here.
+//
+// SQLite has no cheap way to do it. With SQLite 3.53 and the rows of tests/records/wiping_test.ts,
+// the same copies were left after a checkpoint, incremental or full auto-vacuum, a rollback
+// journal, overwriting the rows before deleting them, REINDEX, and a backup to a new file. Only
+// VACUUM and copying every table drop them. Both rewrite the whole store to erase one run, and
+// Deno refuses VACUUM under our permissions.
 //
 // The layout is that of sqlite.org/fileformat.html. No byte that SQLite reads is changed, so a
 // crash or a torn write harms nothing.
