@@ -41,7 +41,23 @@ export function addressFileOf({ poolDir }: Pool): string {
   return join(poolDir, "url");
 }
 
-/** The stores with SQLite's files beside them. */
+/** The command line's pool, unless `--state-dir` names another. */
+export function defaultCommandLinePool(homeDir: string): Pool {
+  return poolAt(homeDir, join(homeDir, "state"));
+}
+
+export function upgradeCopyOf(storeFile: string): string {
+  return `${storeFile}.before-upgrade`;
+}
+
+/** The daemon's stores, and the command line's. */
+export function storesOfProject({ storeFile, traceFile, homeDir }: DaemonPool): string[] {
+  return [storeFile, traceFile, defaultCommandLinePool(homeDir).storeFile];
+}
+
+/** The stores, with the files beside them that hold their data. */
 export function storeFilesOf({ storeFile, traceFile }: DaemonPool): string[] {
-  return [storeFile, traceFile].flatMap((file) => [file, `${file}-wal`, `${file}-shm`]);
+  return [storeFile, traceFile].flatMap((
+    file,
+  ) => [file, `${file}-wal`, `${file}-shm`, upgradeCopyOf(file)]);
 }

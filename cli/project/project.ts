@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path";
 import { statIfThere } from "../../core/files.ts";
-import { type Pool, poolAt } from "../../core/pool.ts";
+import { defaultCommandLinePool, type Pool, poolAt } from "../../core/pool.ts";
 
 export interface Project {
   rootDir: string;
@@ -21,7 +21,7 @@ function findRoot(dir: string): string | undefined {
 }
 
 export function commandLinePool(project: Project, stateDir: string | undefined): Pool {
-  const poolDir = resolve(stateDir ?? join(project.homeDir, "state"));
+  const poolDir = resolve(stateDir ?? defaultCommandLinePool(project.homeDir).poolDir);
   return poolAt(dirname(poolDir), poolDir);
 }
 

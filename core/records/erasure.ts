@@ -1,8 +1,10 @@
 import { explain } from "../errors.ts";
+import { storesOfProject } from "../pool.ts";
 import type { Forgotten } from "../traces/tracing.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
 import { type Keeper, leftOnDisk, listOf, unlessStopped } from "./keeper.ts";
 import { newTally, removeTrees, type Tally, TREES_AT_ONCE } from "./removal.ts";
+import { removeUpgradeCopies } from "./upgrade_copies.ts";
 
 export interface Erasure extends Forgotten {
   runsErased: number;
@@ -33,6 +35,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
     );
   }
   forgotten.push(await unlessStopped(keeper, tracing.forgetUser(project, userId)));
+  await removeUpgradeCopies(storesOfProject(pool), tally);
   const notes = [...unreached(tally), await compactOrExplain(keeper)];
   const total = (name: keyof Forgotten) => forgotten.reduce((sum, some) => sum + some[name], 0);
   return {

@@ -11,6 +11,7 @@ import { compactStores } from "./compaction.ts";
 import { endedRoots, expireDebugOutput } from "./expiry.ts";
 import { isLocked } from "./paths.ts";
 import { finishRemovals, newTally, type Remover, removeTrees, type Tally } from "./removal.ts";
+import { removeUpgradeCopies } from "./upgrade_copies.ts";
 
 export type Pruned = Tally & { traces: number };
 
@@ -33,6 +34,7 @@ export async function prune(
   }
   const hasForgotten = keeper && await pruneTraces(keeper, store, cutoffMs, tally);
   if (hasForgotten) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
+  await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], tally);
   const isUnwiped = hasForgotten || store?.upkeep.unwiped.get();
   if (isUnwiped && !await compactStores(store, keeper, signal)) {
     tally.left.add("deleted bytes in the stores' files (they are in use: prune again later)");

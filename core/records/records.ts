@@ -99,7 +99,7 @@ function inTurns<T>(work: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** The next sweep wipes the files, since that reads them whole. */
+/** The next sweep shrinks and wipes the files, once for all such deletions. */
 async function deleteRun(keeper: Keeper, run: Run): Promise<string | undefined> {
   if (run.parentId !== undefined) {
     const message = `run "${run.id}" is a step of "${run.rootId}", and goes only with that run`;

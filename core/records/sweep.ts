@@ -1,10 +1,9 @@
 // The daemon's hourly work.
 
-import { join } from "node:path";
 import { yieldToEventLoop } from "../event_loop.ts";
 import { statIfThere } from "../files.ts";
 import { DAY_MS } from "../limits.ts";
-import { poolAt } from "../pool.ts";
+import { defaultCommandLinePool, storesOfProject } from "../pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { auditQueries } from "../store/traces/audit.ts";
@@ -13,6 +12,7 @@ import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import { DEBUG_OUTPUT_MS, endedRoots, expireDebugOutput, removeDebugOutput } from "./expiry.ts";
 import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
 import { finishRemovals, newTally, removeTrees, type Tally } from "./removal.ts";
+import { removeUpgradeCopies, UPGRADE_COPY_LIFE_MS } from "./upgrade_copies.ts";
 
 export interface Retention {
   /** For the projects that set none. Unset keeps everything. */
@@ -46,6 +46,7 @@ export async function sweep(keeper: Keeper, retention: Retention): Promise<void>
     () => auditDays && expireAudit(keeper, nowMs - auditDays * DAY_MS),
     () => expireDebugOutput(pool, store, nowMs),
     () => expireCommandLineOutput(keeper, nowMs),
+    () => removeUpgradeCopies(storesOfProject(pool), tally, nowMs - UPGRADE_COPY_LIFE_MS),
     () => needsCompacting(keeper) && keeper.compact(),
   ];
   for (const part of parts) {
@@ -119,7 +120,7 @@ async function expireAbandoned(
 }
 
 async function expireCommandLineOutput({ pool: { homeDir } }: Keeper, nowMs: number) {
-  const pool = poolAt(homeDir, join(homeDir, "state"));
+  const pool = defaultCommandLinePool(homeDir);
   if (!statIfThere(pool.storeFile)) return;
   using store = openStore(pool.storeFile, { readOnly: true, busyTimeoutMs: 250 });
   await expireDebugOutput(pool, store, nowMs);

@@ -3,6 +3,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { RaylineError } from "../errors.ts";
 import { removeIfThere } from "../files.ts";
+import { upgradeCopyOf } from "../pool.ts";
 
 /**
  * SQL, or a function for what SQL cannot do. It runs with foreign keys off, so that it can rebuild
@@ -66,17 +67,16 @@ export function checkUnused(path: string): void {
   }
 }
 
-/** The ending of the copy of a store that is made before an upgrade. */
-export const UPGRADE_COPY = ".before-upgrade";
-
 /** The copy takes its name last, so that one which a crash cut short never looks whole. */
 export function copyAside(path: string): void {
-  const draft = `${path}${UPGRADE_COPY}.draft`;
+  const draft = `${upgradeCopyOf(path)}.draft`;
   try {
     Deno.copyFileSync(path, draft);
     using copy = Deno.openSync(draft, { write: true });
+    // Its age decides when it is removed, and on macOS a copy keeps the time of its original.
+    copy.utimeSync(new Date(), new Date());
     copy.syncSync();
-    Deno.renameSync(draft, path + UPGRADE_COPY);
+    Deno.renameSync(draft, upgradeCopyOf(path));
   } catch (error) {
     removeIfThere(draft);
     throw new RaylineError({
