@@ -12,7 +12,7 @@ export interface LiveText {
 /** `endChars` counts all that the step has printed, so that a reader can join pieces that overlap. */
 export type Tail = { text: string; endChars: number };
 
-/** What running steps have printed lately. It is never stored, and goes when the step ends. */
+/** What running steps have printed lately. It goes when the step ends. */
 export class LiveOutput {
   readonly listeners = new Set<(live: LiveText & Tail) => void>();
   readonly #tails = new Map<number, Tail>();

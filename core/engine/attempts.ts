@@ -121,7 +121,10 @@ export function chargeAttempt(
   const addedUsd = (charge.costUsd ?? 0) - (store.attempts.costOf.get(attempt)?.costUsd ?? 0);
   if (addedUsd !== 0) countSpend(store, attempt.project, addedUsd);
   store.attempts.charge.run({ id: attempt.id, ...charge });
-  if (store.outbox.addCharge.count(attempt) > 0) announce("charged");
+  if (store.outbox.addCharge.count(attempt) > 0) {
+    announce("charged");
+    announce(`amended:${attempt.runId}`);
+  }
   for (const id of payersOf(store, attempt.runId)) {
     store.runs.charge.run({ id, costUsd: addedUsd, unpricedModel });
   }

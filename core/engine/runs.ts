@@ -12,6 +12,7 @@ export interface Ending {
   status: EndStatus;
   output?: Json;
   error?: string;
+  failedStepKey?: string;
 }
 
 export function getRun(store: Store, id: string): Run {
@@ -83,7 +84,8 @@ export function runValue(
 }
 
 /** An ended run holds nothing: no timer, no wait, no live attempt and no running child. */
-export function endRun(tx: Tx, runId: string, { status, output, error }: Ending): void {
+export function endRun(tx: Tx, runId: string, ending: Ending): void {
+  const { status, output, error, failedStepKey } = ending;
   const { store, nowMs } = tx;
   const run = getRun(store, runId);
   if (run.status !== "running") return;
@@ -92,7 +94,7 @@ export function endRun(tx: Tx, runId: string, { status, output, error }: Ending)
   store.attempts.failAllLive.run({ runId, error: cancelled, nowMs });
   store.waits.deleteOfRun.run({ runId });
   store.timers.deleteOfRun.run({ runId });
-  store.runs.end.run({ id: runId, status, error, nowMs });
+  store.runs.end.run({ id: runId, status, error, failedStepKey, nowMs });
   if (output !== undefined) store.runValues.set.run({ runId, name: "output", value: output });
   record(tx, runId, { kind: "run_ended", payload: { status, error } });
   tx.announce(`ended:${runId}`);

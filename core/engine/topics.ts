@@ -11,6 +11,8 @@ export type Topic =
   | "local_queue"
   | `work:${string}`
   | `journal:${string}`
+  /** An attempt of the run has changed, with no journal row to say so. */
+  | `amended:${string}`
   | `ended:${string}`;
 
 /**
@@ -22,6 +24,8 @@ export function comesEarly(topic: Topic): boolean {
 }
 
 export class Topics {
+  /** Each is told of every topic, for a listener that cannot name the runs it wants. */
+  readonly observers = new Set<(topic: Topic) => void>();
   readonly #listeners = new Map<Topic, Set<() => void>>();
 
   /** Returns the function that stops listening. */
@@ -53,5 +57,6 @@ export class Topics {
 
   publish(topic: Topic): void {
     for (const listener of [...this.#listeners.get(topic) ?? []]) listener();
+    for (const observe of this.observers) observe(topic);
   }
 }

@@ -2,7 +2,7 @@ import type { AskFile } from "../asks/folder.ts";
 import type { Conversation, History } from "../executors/backend.ts";
 import type { AgentStatus } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
-import type { Ask, Rest } from "./language/move.ts";
+import type { Ask, Destination, Rest } from "./language/move.ts";
 import { isScriptFile } from "./scopes/state_name.ts";
 
 export const MAIN_AGENT = "main";
@@ -16,6 +16,8 @@ export type Place = {
   taskFolder: string;
   /** How many workflows deep. */
   depth: number;
+  /** Set outside the run's own workflow: the locator by which that one was left. */
+  calledWorkflow?: string;
 };
 
 /** What one state is given, and the next is not. */
@@ -91,9 +93,28 @@ export function enter({ id, counts, forkedBy }: Agent, place: Place, given: Give
   };
 }
 
+/** The part of a place that a move's destination decides. `origin` is the run's own scope. */
+export function placeAt(
+  { scope, locator, state }: Destination,
+  from: Place,
+  origin: string,
+): Pick<Place, "scope" | "state" | "calledWorkflow"> {
+  scope ??= from.scope;
+  return {
+    scope,
+    state,
+    calledWorkflow: scope === origin ? undefined : from.calledWorkflow ?? locator,
+  };
+}
+
 /** Such as `main/REVIEW.md[2]`, for the third visit. */
 export function stepKeyOf({ id, place, counts }: Agent): string {
   return `${id}/${place.state}[${(counts.visits[place.state] ?? 1) - 1}]`;
+}
+
+/** The same, or the key of the ask or the wait that follows that state, if the agent is at one. */
+export function currentKeyOf(agent: Agent): string {
+  return stepKeyOf(agent) + (agent.ask ? "/ask" : agent.rest?.kind === "wait" ? "/wait" : "");
 }
 
 export function agentIdOf(stepKey: string): string {

@@ -22,6 +22,8 @@ export interface NewAttempt {
   isHeld?: boolean;
   failures?: number;
   timeoutMs?: number;
+  /** For a state of another workflow: the locator by which the run's own entered that one. */
+  calledWorkflow?: string;
 }
 
 export interface AttemptEnd {
@@ -61,6 +63,8 @@ export interface Attempt extends NewAttempt, Charge, Omit<AttemptEnd, "status"> 
   orphanedMs?: number;
   reclaimUntilMs?: number;
   processGroup?: number;
+  /** The end of what it had printed, if it was cut off. */
+  lastOutput?: string;
   firstSeq: number;
   lastSeq?: number;
   createdMs: number;
@@ -93,13 +97,13 @@ export function attemptQueries(db: DatabaseSync) {
       db,
       `INSERT INTO attempts (run_id, step_key, attempt, kind, effect, executor, status, project,
          definition_id, definition_version, run_ordinal, rank, is_held, failures, timeout_ms,
-         span_id, takes_run_input, input_json, created_ms, first_seq)
+         span_id, takes_run_input, input_json, created_ms, first_seq, called_workflow)
        VALUES (:runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :kind, coalesce(:effect, 'at_least_once'), :executor, 'pending', :project, :definitionId,
          :definitionVersion, :runOrdinal, coalesce(:rank, 0), :isHeld, coalesce(:failures, 0),
-         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq)`,
+         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow)`,
     ),
     latestOfStep: query<StepKey, Attempt>(
       db,
@@ -219,6 +223,10 @@ export function attemptQueries(db: DatabaseSync) {
       `UPDATE attempts SET cost_usd = :costUsd, usage_json = :usageJson,
          is_cost_estimated = :isCostEstimated, priced_as = :pricedAs
        WHERE id = :id`,
+    ),
+    keepLastOutput: query<{ id: number; lastOutput: string }>(
+      db,
+      "UPDATE attempts SET last_output = :lastOutput WHERE id = :id",
     ),
     costOf: query<{ id: number }, Pick<Charge, "costUsd">>(
       db,

@@ -39,6 +39,8 @@ export interface Run extends NewRun {
   ordinal: number;
   status: RunStatus;
   error?: string;
+  /** The step that it failed of, if any did. */
+  failedStepKey?: string;
   stepsUsed: number;
   costUsd: number;
   unpricedModel?: string;
@@ -173,14 +175,15 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
     setMaxCost: write<{ maxCostUsd?: number }>(
       "UPDATE runs SET max_cost_usd = :maxCostUsd WHERE id = :id",
     ),
-    end: write<{ status: EndStatus; error?: string; nowMs: number }>(
+    end: write<{ status: EndStatus; error?: string; failedStepKey?: string; nowMs: number }>(
       `UPDATE runs SET status = :status, error_json = :errorJson, ended_ms = :nowMs,
-         updated_ms = :nowMs
+         failed_step_key = :failedStepKey, updated_ms = :nowMs
        WHERE id = :id`,
-      (run, { status, error, nowMs }) => ({
+      (run, { status, error, failedStepKey, nowMs }) => ({
         ...run,
         status,
         error,
+        failedStepKey,
         endedMs: nowMs,
         updatedMs: nowMs,
       }),
@@ -188,7 +191,7 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
     reopen: write<Ceilings & { deadlineMs?: number; nowMs: number }>(
       `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs,
          max_steps = :maxSteps, max_cost_usd = :maxCostUsd, timeout_ms = :timeoutMs,
-         deadline_ms = :deadlineMs, unpriced_model = NULL,
+         deadline_ms = :deadlineMs, unpriced_model = NULL, failed_step_key = NULL,
          reopened_seq = (SELECT max(seq) FROM journal WHERE run_id = :id)
        WHERE id = :id`,
     ),

@@ -8,6 +8,7 @@ import { setTimer } from "../../engine/timers.ts";
 import { openWait } from "../../engine/waits.ts";
 import {
   type Agent,
+  currentKeyOf,
   hasAgent,
   isAtScript,
   joinKeyOf,
@@ -98,7 +99,11 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
         dueMs: effect.dueMs,
       });
     case "fail_run":
-      return endRun(tx, runId, { status: "failed", error: effect.error });
+      return endRun(tx, runId, {
+        status: "failed",
+        error: effect.error,
+        failedStepKey: currentKeyOf(agent),
+      });
   }
 }
 
@@ -120,6 +125,7 @@ export function queueState(tx: Tx, runId: string, agent: Agent): void {
     effect: optionsAt(tx.store, runId, agent.place).effect,
     executor: "local",
     input: agent.given.input,
+    calledWorkflow: agent.place.calledWorkflow,
   });
 }
 

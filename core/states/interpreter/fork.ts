@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { type Agent, newAgent, type Place } from "../agent.ts";
+import { type Agent, newAgent, type Place, placeAt } from "../agent.ts";
 import type { Fork } from "../language/move.ts";
 import type { Situation } from "./change.ts";
 import { taskFolderOf } from "./task_folder.ts";
@@ -39,8 +39,7 @@ function placeOf(id: string, fork: Fork, parent: Place, situation: Situation): P
   const entersWorkflow = fork.to.scope !== undefined;
   const usualCwd = entersWorkflow ? parent.cwd : situation.settings.launchDir;
   return {
-    scope: fork.to.scope ?? parent.scope,
-    state: fork.to.state,
+    ...placeAt(fork.to, parent, situation.settings.origin),
     history: { kind: "fresh" },
     cwd: fork.cd === undefined ? usualCwd : resolve(parent.cwd, fork.cd),
     taskFolder: fork.inheritTask ? parent.taskFolder : taskFolderOf(situation, id),

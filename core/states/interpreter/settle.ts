@@ -1,6 +1,14 @@
 import type { Tx } from "../../engine/engine.ts";
 import { endRun, getRun } from "../../engine/runs.ts";
-import { type Agent, hasAgent, joinKeyOf, loadAgent, loadAgents, MAIN_AGENT } from "../agent.ts";
+import {
+  type Agent,
+  hasAgent,
+  joinKeyOf,
+  loadAgent,
+  loadAgents,
+  MAIN_AGENT,
+  stepKeyOf,
+} from "../agent.ts";
 import { recordEvent } from "../events.ts";
 
 const MAX_ERRORS_LISTED = 20;
@@ -26,7 +34,11 @@ export function settle(tx: Tx, runId: string): void {
     total_cost_usd: getRun(store, runId).costUsd,
     paused_agent_count: pausedIds(agents).size,
   });
-  endRun(tx, runId, { status: "failed", error: listErrors(paused) });
+  endRun(tx, runId, {
+    status: "failed",
+    error: listErrors(paused),
+    failedStepKey: stepKeyOf(paused[0]!),
+  });
 }
 
 /** The paused agents, and those whose join is held only by such. `agents` is in order of creation. */

@@ -3,7 +3,7 @@
 import { resolve } from "node:path";
 import type { History } from "../../executors/backend.ts";
 import type { JsonObject } from "../../json.ts";
-import { type Agent, enter, isAtScript, type Place } from "../agent.ts";
+import { type Agent, enter, isAtScript, type Place, placeAt } from "../agent.ts";
 import type { StateEvent } from "../events.ts";
 import type { Destination, Move } from "../language/move.ts";
 import { openAsk } from "./ask.ts";
@@ -19,12 +19,12 @@ type MoveOf<Kind> = Move & { kind: Kind };
 export function transition(agent: Agent, move: Move, situation: Situation): Change {
   switch (move.kind) {
     case "goto":
-      return go(agent, "goto", move.to, {});
+      return go(agent, "goto", move.to, situation, {});
     case "reset":
       return reset(agent, move, situation);
     case "call":
     case "function":
-      return call(agent, move);
+      return call(agent, move, situation);
     case "fork":
       return fork(agent, move, situation);
     case "result":
@@ -58,12 +58,17 @@ function reset(agent: Agent, move: MoveOf<"reset">, situation: Situation): Chang
     counted,
     tagOf("reset", to),
     to,
+    situation,
     place,
     leavesWorkflow ? [{ kind: "clear_stack" }] : [],
   );
 }
 
-function call(agent: Agent, { kind, to, returnState, cd }: MoveOf<"call" | "function">): Change {
+function call(
+  agent: Agent,
+  { kind, to, returnState, cd }: MoveOf<"call" | "function">,
+  situation: Situation,
+): Change {
   const depth = agent.place.depth + (to.scope === undefined ? 0 : 1);
   if (depth > MAX_DEPTH) {
     const error = `<${tagOf(kind, to)}> would nest workflows more than ${MAX_DEPTH} deep. ` +
@@ -73,7 +78,7 @@ function call(agent: Agent, { kind, to, returnState, cd }: MoveOf<"call" | "func
   const history: History = kind === "call" ? branchOf(agent.place.history) : { kind: "fresh" };
   const place = { history, depth, cwd: resolve(agent.place.cwd, cd ?? ".") };
   const frame = { ...agent.place, state: returnState };
-  return go(agent, tagOf(kind, to), to, place, [{ kind: "push", frame }]);
+  return go(agent, tagOf(kind, to), to, situation, place, [{ kind: "push", frame }]);
 }
 
 function branchOf(history: History): History {
@@ -127,15 +132,11 @@ function go(
   agent: Agent,
   tag: string,
   to: Destination,
+  { settings }: Situation,
   changed: Partial<Place>,
   effects: Effect[] = [],
 ): Change {
-  const place = {
-    ...agent.place,
-    ...changed,
-    scope: to.scope ?? agent.place.scope,
-    state: to.state,
-  };
+  const place = { ...agent.place, ...changed, ...placeAt(to, agent.place, settings.origin) };
   return {
     agent: enter(agent, place, { input: to.input }),
     events: [moved(agent, tag, to.state)],

@@ -14,6 +14,8 @@ export type Move =
 export interface Destination {
   /** The location of the scope that a `-workflow` tag enters. Unset on every other tag. */
   scope?: string;
+  /** That scope, as the tag names it. */
+  locator?: string;
   state: string;
   input?: string;
 }

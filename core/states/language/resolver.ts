@@ -102,7 +102,7 @@ export class Resolver {
       const isKnown = scope === await open(location) &&
         (this.#toPin.has(location) || isPinned(location));
       if (!isKnown) this.#toPin.set(location, scope);
-      return { scope: location, state };
+      return { scope: location, locator, state };
     } catch (error) {
       if (!(error instanceof RaylineError || error instanceof Deno.errors.NotCapable)) throw error;
       throw refusal(`The <${tag.name}> tag cannot enter ${quote(locator)}`, explain(error));

@@ -54,7 +54,11 @@ export async function execute(
     if (signal.aborted) return { outcome: INTERRUPTED };
     return { outcome: { kind: "blocked", reason: "prompt_error", message: explain(error) } };
   }
-  return await prepared().finally(() => around.liveOutput.forget(step.attempt.id));
+  try {
+    return { ...await prepared(), lastOutput: around.liveOutput.tailOf(step.attempt.id)?.text };
+  } finally {
+    around.liveOutput.forget(step.attempt.id);
+  }
 }
 
 type Controls = Required<Pick<StepContext, "signal" | "retryWrite">>;

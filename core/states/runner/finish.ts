@@ -29,7 +29,7 @@ type Started = Pick<Step, "attempt" | "startedMs">;
 export function finishStep(
   tx: Tx,
   step: Started,
-  { outcome, events = [], turn }: StepReport,
+  { outcome, events = [], turn, lastOutput }: StepReport,
 ): void {
   const { attempt } = step;
   const { store } = tx;
@@ -37,6 +37,10 @@ export function finishStep(
   const status = store.attempts.statusOf.get(attempt)?.status;
   if (status === undefined) return;
   store.attempts.forgetProcess.run(attempt);
+  if (lastOutput && (status !== "started" || outcome.kind === "interrupted")) {
+    store.attempts.keepLastOutput.run({ id: attempt.id, lastOutput: lastOutput.toWellFormed() });
+    tx.announce(`amended:${runId}`);
+  }
   if (attempt.kind === "agent") releaseHeldTurns(tx, runId);
   let agent = loadAgent(store, runId, agentIdOf(attempt.stepKey));
   if (turn) chargeTurn(tx, attempt, turn);

@@ -28,7 +28,7 @@ export interface Execution {
   slot: Slot;
   context: StepContext;
   nowMs(): number;
-  /** For whoever is watching now. It is not stored. */
+  /** For whoever is watching now. */
   showLive(text: string): void;
   /** Commits a change, unless the run has ended under the step. */
   whileLive(change: (tx: Tx) => void): Promise<void>;
@@ -42,6 +42,8 @@ export interface StepReport {
   /** Journalled before the outcome. */
   events?: StateEvent[];
   turn?: Spending;
+  /** The end of what it printed. It is stored only if the step was cut off. */
+  lastOutput?: string;
 }
 
 export const INTERRUPTED: Setback = {

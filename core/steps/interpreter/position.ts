@@ -13,14 +13,18 @@ export interface Position<At extends Node = Node> {
   data: RunData;
 }
 
-export type Next = { kind: "stay" | "onward" | "iterate" } | { kind: "fail"; error: string };
+export type Next = { kind: "stay" | "onward" | "iterate" } | {
+  kind: "fail";
+  stepKey: string;
+  error: string;
+};
 
 export const STAY: Next = { kind: "stay" };
 export const ONWARD: Next = { kind: "onward" };
 export const ITERATE: Next = { kind: "iterate" };
 
 export function failRun(stepKey: string, { message }: Pick<StepError, "message">): Next {
-  return { kind: "fail", error: `step "${stepKey}" failed: ${message}` };
+  return { kind: "fail", stepKey, error: `step "${stepKey}" failed: ${message}` };
 }
 
 /** For a node that has failed for good. */

@@ -34,7 +34,13 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
       }
       const next = step({ tx, run, node, cursor, data });
       if (next.kind === "stay") return;
-      if (next.kind === "fail") return endRun(tx, run.id, { status: "failed", error: next.error });
+      if (next.kind === "fail") {
+        return endRun(tx, run.id, {
+          status: "failed",
+          error: next.error,
+          failedStepKey: next.stepKey,
+        });
+      }
       cursor = next === ONWARD
         ? moveTo(tx, run, body, cursor.index + 1, 0)
         : moveTo(tx, run, body, cursor.index, (cursor.iteration ?? 0) + 1);
@@ -48,7 +54,11 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
   } catch (error) {
     if (!(error instanceof Unworkable)) throw error;
     const culprit = cursor.stepKey === undefined ? "output" : `step "${cursor.stepKey}"`;
-    endRun(tx, run.id, { status: "failed", error: `${culprit}: ${error.message}` });
+    endRun(tx, run.id, {
+      status: "failed",
+      error: `${culprit}: ${error.message}`,
+      failedStepKey: cursor.stepKey,
+    });
   }
 }
 

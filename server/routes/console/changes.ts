@@ -2,6 +2,7 @@ import * as z from "zod";
 import { sleep, systemClock } from "../../../core/clock.ts";
 import type { LiveText, Tail } from "../../../core/console/live_output.ts";
 import type { Recorded } from "../../../core/engine/engine.ts";
+import type { Topic } from "../../../core/engine/topics.ts";
 import { KiB } from "../../../core/limits.ts";
 import { STATE_PROJECT } from "../../../core/states/launch.ts";
 import type { Run } from "../../../core/store/runs.ts";
@@ -50,10 +51,13 @@ async function* changes(
   const staleLists = new Set<string>();
   let overflow = false;
   let news = Promise.withResolvers<void>();
-  const onEntry = ({ runId }: Recorded) => {
+  const onEntry = ({ runId }: Pick<Recorded, "runId">) => {
     if (changedIds.size < MAX_RUNS_PER_FRAME || runId === watchedId) changedIds.add(runId);
     else overflow ||= !changedIds.has(runId);
     news.resolve();
+  };
+  const onTopic = (topic: Topic) => {
+    if (topic.startsWith("amended:")) onEntry({ runId: topic.slice("amended:".length) });
   };
   const onText = (live: LiveText & Tail) => {
     if (
@@ -68,6 +72,7 @@ async function* changes(
     topics.listen(list, () => (staleLists.add(list), news.resolve()))
   );
   observers.add(onEntry);
+  topics.observers.add(onTopic);
   liveOutput.listeners.add(onText);
   closing.addEventListener("abort", () => news.resolve());
   try {
@@ -98,6 +103,7 @@ async function* changes(
   } finally {
     for (const stopListening of listenings) stopListening();
     observers.delete(onEntry);
+    topics.observers.delete(onTopic);
     liveOutput.listeners.delete(onText);
   }
 }

@@ -58,7 +58,7 @@ Deno.test("entering a workflow renders the input and hands over the scope to pin
   const reading = await read(tag);
   expect(reading.move).toEqual({
     kind: "function",
-    to: { scope: "Pantry", state: "START.sh", input: "rye!" },
+    to: { scope: "Pantry", locator: "../Pantry", state: "START.sh", input: "rye!" },
     returnState: "BAKE.md",
     cd: "x",
   });
