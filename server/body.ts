@@ -1,5 +1,6 @@
 import type { Clock } from "../core/clock.ts";
 import { explain, RaylineError } from "../core/errors.ts";
+import { yieldToEventLoop } from "../core/event_loop.ts";
 import { type Json, parseJson } from "../core/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../core/limits.ts";
 
@@ -15,9 +16,14 @@ export interface Patience {
 /** The body as JSON, whatever its Content-Type says. An empty one is `{}`. */
 export async function readJson(request: Request, patience: Patience): Promise<Json> {
   const bytes = await readBytes(request, patience);
+  // Each pass over a large body takes tens of milliseconds, so other requests go between them.
+  const isLarge = bytes.length > MiB;
   try {
+    if (isLarge) await yieldToEventLoop();
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    if (isLarge) await yieldToEventLoop();
     checkShape(bytes);
+    if (isLarge) await yieldToEventLoop();
     return text.trim() === "" ? {} : parseJson(text);
   } catch (error) {
     if (error instanceof RaylineError) throw error;

@@ -3,6 +3,7 @@ import { yieldToEventLoop } from "../event_loop.ts";
 import { sha256 } from "../hash.ts";
 import { DAY_MS } from "../limits.ts";
 import type { Random } from "../random.ts";
+import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { parseOrRefuse } from "../validation.ts";
 import { SentScore, SentSpan } from "./items.ts";
@@ -46,7 +47,7 @@ export interface IngestParts {
 
 /** What is accepted is on disk when this resolves. A batch that failed may be sent again. */
 export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Receipt> {
-  const { pipeline, prices, random } = parts;
+  const { pipeline, prices } = parts;
   const { keeper, clock } = pipeline;
   const { ingestKey, projectOf, unkept = [] } = delivery;
   const total = delivery.spans.length + delivery.scores.length;
@@ -79,14 +80,12 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Re
   if (keeper.read(isRepeat)) return repeated;
 
   await storeSpans(pipeline, prices, spans);
+  const redacted = await redactScores(parts, scores);
+  // In one transaction: a score may have no id, so sending a half-stored batch again would repeat it.
   return await keeper.transact((store) => {
     if (isRepeat(store)) return repeated;
     const nowMs = clock.nowMs();
-    for (
-      const sent of scores.filter(({ project, trace_id }) => pipeline.keeps(project, trace_id))
-    ) {
-      putScore(pipeline, store, scoreOf({ pipeline, random }, store, { source: "live" }, sent));
-    }
+    for (const score of redacted) putScore(pipeline, store, score);
     if (hash) {
       store.ingestKeys.put.run({ hash, nowMs });
       store.ingestKeys.expire.run({ sinceMs });
@@ -142,6 +141,23 @@ async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]):
       while (next < spans.length && !batch.isFull) batch.add(spans[next++]!);
     });
   }
+}
+
+async function redactScores(
+  parts: IngestParts,
+  scores: (SentScore & { project: string })[],
+): Promise<Score[]> {
+  const { keeper, keeps } = parts.pipeline;
+  const kept = scores.filter(({ project, trace_id }) => keeps(project, trace_id));
+  const redacted: Score[] = [];
+  while (redacted.length < kept.length) {
+    const slice = kept.slice(redacted.length, redacted.length + SLICE_ITEMS);
+    keeper.read((store) =>
+      redacted.push(...slice.map((sent) => scoreOf(parts, store, { source: "live" }, sent)))
+    );
+    if (slice.length === SLICE_ITEMS) await yieldToEventLoop();
+  }
+  return redacted;
 }
 
 function spanOf(sent: SentSpan, project: string): NewSpan {
