@@ -4,9 +4,10 @@ import { growth } from "../limits/growth.ts";
 import * as daemon from "./daemon.ts";
 import { fullStore } from "./full_store.ts";
 import * as peers from "./peers.ts";
+import { stalls } from "./stalls.ts";
 import * as states from "./states.ts";
 import { foreach, throughput, waiting } from "./steps.ts";
-import * as traces from "./traces.ts";
+import { ingest, traceReads, tracingCost } from "./traces.ts";
 import * as ui from "./ui.ts";
 
 const BENCHMARKS = {
@@ -15,7 +16,10 @@ const BENCHMARKS = {
   waiting,
   foreach,
   ...daemon,
-  ...traces,
+  tracingCost,
+  ingest,
+  traceReads,
+  stalls,
   ...ui,
   fullStore,
   growth,

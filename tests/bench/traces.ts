@@ -8,9 +8,9 @@ const BATCH_SPANS = 1000;
 const TRACE_SPANS = 10;
 
 /** Traces of a root, three model calls and six tool calls, numbered from `firstTrace`. */
-function batchOf(firstTrace) {
+export function batchOf(firstTrace, count = BATCH_SPANS) {
   const spans = [];
-  for (let trace = firstTrace; spans.length < BATCH_SPANS; trace++) {
+  for (let trace = firstTrace; spans.length < count; trace++) {
     const traceId = randomBytes(16).toString("hex");
     const ids = Array.from({ length: TRACE_SPANS }, () => randomBytes(8).toString("hex"));
     const at = (offsetMs) => new Date(Date.UTC(2026, 0) + trace * 1000 + offsetMs).toISOString();
