@@ -3,45 +3,18 @@ import type { Attempt } from "./attempts.ts";
 import type { Entry } from "./journal.ts";
 import { query } from "./query.ts";
 import type { Run, RunStatus } from "./runs.ts";
+import { ATTEMPT_HEAD, type Range, timelineQueries } from "./timeline.ts";
 import type { Wait } from "./waits.ts";
 
 type OfRun = { runId: string };
-export type AttemptFilter = OfRun & { isFailedOnly?: boolean; prefix?: string; text?: string };
-/** A wait becomes an attempt only as it closes, so when it opened is read from the journal. */
-export type ListedAttempt = Attempt & { openedMs?: number };
-type Range = { after: number; before: number; limit: number };
-type JournalFilter = OfRun & Range & {
+export type JournalFilter = OfRun & {
   agentId?: string;
   text?: string;
   kinds?: string[];
   maxBytes?: number;
 };
 
-export type StepTally = {
-  name: string;
-  attempts: number;
-  failed: number;
-  live: number;
-  costUsd: number;
-  /** How its last attempt ended. */
-  latest: "succeeded" | "failed" | "cancelled";
-};
-
 const ASK_DEADLINE = "coalesce(expires_ms, 9007199254740991)";
-
-const ATTEMPT_HEAD =
-  `id, run_id, step_key, attempt, kind, effect, status, span_id, lease_owner, cost_usd,
-   is_cost_estimated, priced_as,
-  failures, created_ms, leased_ms, started_ms, ended_ms, first_seq, last_seq, usage_json, error_json`;
-
-const MATCHING_ATTEMPTS = `FROM attempts INDEXED BY attempts_in_order
-  WHERE run_id = :runId AND (NOT :isFailedOnly OR status IN ('failed', 'timed_out'))
-    AND (:prefix IS NULL OR substr(step_key, 1, length(:prefix)) = :prefix)
-    AND (:text IS NULL OR instr(lower(step_key), lower(:text)))`;
-
-const WAIT_OPENED = `iif(kind = 'wait', (SELECT at_ms FROM journal
-  WHERE run_id = :runId AND seq <= first_seq AND journal.kind = 'run_waiting'
-    AND payload_json ->> 'step_key' = step_key ORDER BY seq DESC LIMIT 1), NULL) AS opened_ms`;
 
 const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
     iif(octet_length(payload_json) > :maxBytes,
@@ -54,14 +27,8 @@ const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
 
 /** What people look at: the web UI, `ray runs` and the metrics. */
 export function consoleQueries(db: DatabaseSync) {
-  const attempts = (order: string) =>
-    query<AttemptFilter & Range & { ids?: number[] }, ListedAttempt>(
-      db,
-      `SELECT ${ATTEMPT_HEAD}, ${WAIT_OPENED} ${MATCHING_ATTEMPTS} AND id > :after AND id < :before
-         AND (:idsJson IS NULL OR +id IN (SELECT value FROM json_each(:idsJson)))
-       ORDER BY id ${order} LIMIT :limit`,
-    );
   return {
+    ...timelineQueries(db),
     counts: query<{ project: string; definitionId?: string }, { status: RunStatus; count: number }>(
       db,
       `SELECT status, sum(count) AS count FROM run_counts
@@ -106,46 +73,19 @@ export function consoleQueries(db: DatabaseSync) {
       db,
       "SELECT * FROM waits WHERE id = (SELECT id FROM waits WHERE run_id = :runId ORDER BY key IS NOT NULL, id LIMIT 1)",
     ),
+    /** The latest, since only the last can be running or be what the run failed of. */
     children: query<OfRun & { limit: number }, Run>(
       db,
-      "SELECT * FROM runs WHERE parent_id = :runId ORDER BY ordinal LIMIT :limit",
+      `SELECT * FROM (SELECT * FROM runs WHERE parent_id = :runId ORDER BY ordinal DESC LIMIT :limit)
+       ORDER BY ordinal`,
     ),
-    firstAttempts: attempts("ASC"),
-    lastAttempts: attempts("DESC"),
-    attemptCount: query<AttemptFilter, { count: number }>(
+    firstEntries: query<JournalFilter & Range, Entry>(
       db,
-      `SELECT count(*) AS count ${MATCHING_ATTEMPTS}`,
+      `${MATCHING_ENTRIES} ORDER BY seq LIMIT :limit`,
     ),
-    firstEntries: query<JournalFilter, Entry>(db, `${MATCHING_ENTRIES} ORDER BY seq LIMIT :limit`),
-    lastEntries: query<JournalFilter, Entry>(
+    lastEntries: query<JournalFilter & Range, Entry>(
       db,
       `${MATCHING_ENTRIES} ORDER BY seq DESC LIMIT :limit`,
-    ),
-    /** By a step run's node, or by a state run's state. */
-    tallies: query<OfRun & { isStateRun: boolean }, StepTally>(
-      db,
-      `SELECT substr(rest, 1, min(instr(rest || '[', '['), instr(rest || '/', '/')) - 1) AS name,
-         sum(kind != 'wait' OR NOT :isStateRun) AS attempts, sum(ending = 'failed') AS failed,
-         sum(ended_ms IS NULL) AS live, total(cost_usd) AS cost_usd, max(id), ending AS latest
-       FROM (SELECT iif(:isStateRun, substr(step_key, instr(step_key, '/') + 1), step_key) AS rest,
-               id, kind, ended_ms, cost_usd,
-               CASE WHEN error_json ->> 'class' = 'cancelled' THEN 'cancelled'
-                 WHEN status IN ('failed', 'timed_out') THEN 'failed' ELSE 'succeeded' END AS ending
-             FROM attempts WHERE run_id = :runId)
-       GROUP BY name`,
-    ),
-    /** `from` is empty where an agent began, and `to` where one ended. */
-    transitions: query<OfRun, { from: string; to: string; count: number }>(
-      db,
-      `SELECT "from", "to", count(*) AS count FROM (
-         SELECT lag(state, 1, '') OVER (PARTITION BY agent ORDER BY id) AS "from", state AS "to"
-         FROM (SELECT id, substr(step_key, 1, instr(step_key, '/')) AS agent,
-                 rtrim(rtrim(substr(step_key, instr(step_key, '/') + 1), '0123456789]'), '[') AS state
-               FROM attempts WHERE run_id = :runId AND attempt = 0 AND kind != 'wait')
-         UNION ALL
-         SELECT payload_json ->> 'from_state', '' FROM journal
-         WHERE run_id = :runId AND kind = 'transition_occurred' AND payload_json ->> 'to_state' = '')
-       GROUP BY 1, 2`,
     ),
     /** When a step run first reached each of its nodes. */
     arrivals: query<OfRun, { place: number; atMs: number }>(

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { ACTIVITIES } from "../../core/console/present.ts";
+import { TALLY_STATUSES } from "../../core/console/tally.ts";
 import { Ask } from "./raymond.ts";
 import { Attempt, Page, Run, Time, Timer, Wait } from "./v1.ts";
 
@@ -11,12 +12,25 @@ const present = object({
   until: Time.optional(),
   step_key: string().optional(),
   command: string().optional(),
+  paused: object({ sentence: string(), command: string() }).optional(),
+});
+
+const Totals = object({
+  status: z.enum(TALLY_STATUSES),
+  step_key: string().optional(),
+  attempts: int(),
+  steps: int(),
+  unfinished: int(),
+  failed: int(),
+  cancelled: int(),
+  cost_usd: number(),
 });
 
 const Summary = Run.omit({ input: true, output: true, state: true }).extend({ present });
 const InboxAsk = Ask.extend({ workflow_id: string() });
 const ListedAttempt = Attempt.extend({
   id: int(),
+  called_workflow: string().optional(),
   opened_at: Time.optional(),
   leased_at: Time.optional(),
   first_seq: int(),
@@ -43,32 +57,42 @@ export const CONSOLE_REPLIES = {
         id: string(),
         status: string(),
         state: string(),
+        step_key: string(),
         error: string().optional(),
         session_id: string().optional(),
       }),
     ).optional(),
     children: array(Summary),
     past_sleeps: array(object({ step_key: string(), started_at: Time, ended_at: Time })),
+    failed_steps: array(object({
+      run_id: string(),
+      definition_id: string(),
+      form: z.enum(["state", "step"]),
+      step_key: string(),
+    })),
     last_seq: int(),
+  }),
+  GroupPage: object({
+    groups: array(Totals.extend({ id: string(), started_at: Time, ended_at: Time.optional() })),
+    total: int(),
   }),
   AttemptPage: object({ attempts: array(ListedAttempt), has_more: boolean(), total: int() }),
   AttemptDetail: ListedAttempt.extend({
     live_output: string().optional(),
     live_output_end: int().optional(),
+    last_output: string().optional(),
     has_output_file: boolean(),
   }),
   Drawing: object({
     entry: string().optional(),
-    nodes: array(object({
-      id: string(),
-      name: string(),
-      kind: string(),
-      members: array(string()).optional(),
-      status: z.enum(["running", "succeeded", "failed", "skipped", "cancelled"]).optional(),
-      attempts: int().optional(),
-      failed: int().optional(),
-      cost_usd: number().optional(),
-    })),
+    nodes: array(
+      Totals.partial().extend({
+        id: string(),
+        name: string(),
+        kind: string(),
+        members: array(string()).optional(),
+      }),
+    ),
     edges: array(
       object({
         from: string(),

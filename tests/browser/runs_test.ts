@@ -139,7 +139,8 @@ test("a long run draws a screenful, and pages and filters on the daemon", async 
   await page.sees("each[1]");
   expect(await page.getByRole("treeitem").count()).toBeLessThan(60);
   await page.getByLabel("Errors only").check();
-  await page.sees("1 step, 1 failed");
+  await page.sees("each[0]", "[role=tree]");
+  expect(await page.getByRole("treeitem").count()).toBe(2);
 });
 
 test("a prompt's transcript shows what the model says and does, as it happens", async (serve) => {

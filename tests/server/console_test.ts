@@ -45,13 +45,13 @@ Deno.test("a run's present says what it waits for, until when, and what moves it
   });
   expect(seen[5]).toMatchObject({
     sentence: expect.stringMatching(/^In kid: .*"go"/),
-    command: expect.stringMatching(/^ray runs signal run_\w+ go$/),
+    command: expect.stringMatching(/^ray runs signal run_\w+ go --key k$/),
   });
   expect((await world.steps.get("/run-summaries?definition_id=flow")).body)
     .toMatchObject({ runs: [{ run_id: run.id }], counts: { cancelled: 1, running: 0 } });
   const { nodes, edges } = (await world.steps.get(`${run.path}/graph`)).body;
   expect([nodes.map(({ status }) => status), nodes[0].attempts, edges.map(({ taken }) => taken)])
-    .toEqual([["succeeded", "succeeded", "failed", undefined], 2, [1, 1, 0]]);
+    .toEqual([["succeeded", "succeeded", "cancelled", undefined], 2, [1, 1, 0]]);
 });
 
 Deno.test("the inbox pages through all asks, nearest deadline first", async () => {
@@ -103,4 +103,50 @@ Deno.test("a step's output is live while it runs, and a download afterwards", as
     });
   expect((await world.steps.get(`${run.path}/graph`)).body.edges.every(({ taken }) => taken === 2))
     .toBe(true);
+});
+
+Deno.test("totals, searches and the journal reach across the slices that they are read in", async () => {
+  await using world = await createStepsWorld();
+  const body = task("item", {
+    retry: { max_attempts: 2 },
+    when: { path: "index", op: "lt", value: 2 },
+  });
+  const each = { id: "each", kind: "foreach", over: "input", max_items: 2500, body };
+  const run = await world.steps.begin([each], Array(2500).fill(0));
+  const read = async (path) => (await world.steps.get(run.path + path)).body;
+  await (await world.steps.lease()).fail();
+  const last = await world.steps.lease();
+  expect((await read("/groups")).groups).toMatchObject([{
+    status: "running",
+    unfinished: 2,
+    failed: 0,
+  }]);
+
+  await last.fail("fatal");
+  expect((await read("/groups")).groups)
+    .toMatchObject([{ id: "each", status: "failed", step_key: "each[1]", steps: 2500 }]);
+  expect(await read("/attempts?q=99]&before=999999&limit=2")).toMatchObject({
+    total: 25,
+    has_more: true,
+    attempts: [{ step_key: "each[2399]" }, { step_key: "each[2499]" }],
+  });
+  for (const latest of [true, false]) {
+    const { events } = await read(`/journal?kinds=step_skipped&q=9]&limit=1000&latest=${latest}`);
+    expect(events.map(({ payload }) => payload.step_key))
+      .toEqual(Array.from({ length: 250 }, (_, index) => `each[${index * 10 + 9}]`));
+  }
+});
+
+Deno.test("a charge that no journal row tells of is streamed as a change of its run", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin([task("a")]);
+  const lease = await world.steps.lease();
+  await run.cancel();
+  const changes = await world.frames("/v1/api/changes");
+  await changes.next();
+
+  await lease.complete(1, { usage: { model: "gpt-4o", input_tokens: 100_000 } });
+
+  expect((await changes.next()).value.data.runs).toMatchObject([{ cost_usd: 0.25 }]);
+  await changes.return();
 });

@@ -79,9 +79,11 @@ export interface Overview {
   run: Run;
   timers: Timer[];
   waits: Wait[];
-  agents?: { id: string; status: string; state: string; error?: string }[];
+  agents?: { id: string; status: string; state: string; step_key: string; error?: string }[];
   children: RunSummary[];
   past_sleeps: { step_key: string; started_at: string; ended_at: string }[];
+  /** What it failed of. Each but the last stands for the child run that holds the next. */
+  failed_steps: { run_id: string; definition_id: string; form: Run["form"]; step_key: string }[];
   last_seq: number;
 }
 
@@ -105,6 +107,7 @@ export interface Attempt {
   cost_is_estimated?: boolean;
   priced_as?: string;
   lease_owner?: string;
+  called_workflow?: string;
   created_at: string;
   opened_at?: string;
   leased_at?: string;
@@ -119,6 +122,7 @@ export interface AttemptDetail extends Attempt {
   output?: unknown;
   live_output?: string;
   live_output_end?: number;
+  last_output?: string;
   has_output_file: boolean;
 }
 
@@ -139,14 +143,23 @@ export interface Cause {
 export type RunEvent = { seq: number; kind: string; at: string; payload: Record<string, unknown> };
 export type EventPage = { events: RunEvent[]; has_more: boolean };
 
-export interface GraphNode {
-  id: string;
-  name: string;
-  kind: string;
-  status?: Exclude<Activity, "ended"> | RunStatus | "skipped";
-  attempts?: number;
-  failed?: number;
+/** Over all the steps of a group or of a graph's node. */
+export interface Totals {
+  status: Exclude<Activity, "ended"> | RunStatus | "skipped";
+  /** The step that best explains the status. */
+  step_key?: string;
+  attempts: number;
+  steps: number;
+  unfinished: number;
+  failed: number;
+  cancelled: number;
+  cost_usd: number;
 }
+
+/** An agent or a fan-out. */
+export type Group = Totals & { id: string; started_at: string; ended_at?: string };
+export type GroupPage = { groups: Group[]; total: number };
+export type GraphNode = { id: string; name: string; kind: string } & Partial<Totals>;
 
 export type GraphEdge = {
   from: string;

@@ -129,7 +129,7 @@ interface NodeProps {
 function Node(
   { node, box: { x, y, width, height }, isSelected, onSelect }: NodeProps,
 ): JSX.Element {
-  const { kind, status, attempts: visits = 0, failed = 0 } = node;
+  const { kind, status } = node;
   const name = plain(node.name);
   const tone = status ? toneOf(status) : kind === "missing" ? "red" : "";
   return (
@@ -155,15 +155,25 @@ function Node(
             {name.length > MAX_NAME_CHARS ? `${name.slice(0, MAX_NAME_CHARS - 1)}…` : name}
           </text>
           <text class="node-note" x={37} y={32}>
-            {!status
-              ? kind.replace("_", " ")
-              : failed > 0 && status !== "failed"
-              ? `${count(failed)} failed of ${count(visits)}`
-              : wordFor(status)}
-            {visits > 1 && (failed === 0 || status === "failed") && ` ×${count(visits)}`}
+            {noteOf(node)}
           </text>
         </>
       )}
     </g>
   );
+}
+
+/** A status stands beside a count only if it is true of all that are counted. */
+function noteOf(node: GraphNode): string {
+  const { kind, status, attempts = 0, steps = 0, unfinished = 0, failed = 0, cancelled = 0 } = node;
+  if (!status) return kind.replace("_", " ");
+  const word = wordFor(status);
+  if (steps <= 1) return attempts > 1 ? `${word}, ${count(attempts)} attempts` : word;
+  const share = (some: number, what: string) => `${count(some)} of ${count(steps)} ${what}`;
+  if (failed > 0) return share(failed, "failed");
+  if (cancelled > 0) return share(cancelled, "cancelled");
+  if (unfinished > 1) return share(steps - unfinished, "done");
+  return status === "succeeded" && kind !== "workflow"
+    ? `${word} ×${count(steps)}`
+    : `${word}, ${count(steps)} steps`;
 }

@@ -50,7 +50,7 @@ export function layOut({ nodes, edges }: Graph): Layout {
 
 function sizeOf({ name, kind }: GraphNode): Size {
   if (kind === "end") return { width: 52, height: 26 };
-  return { width: Math.max(148, Math.min(name.length, MAX_NAME_CHARS) * CHAR_PX + 64), height: 46 };
+  return { width: Math.max(180, Math.min(name.length, MAX_NAME_CHARS) * CHAR_PX + 64), height: 46 };
 }
 
 function loopAt({ x, y, width }: Point & Size): Layout["routes"][number] {

@@ -1,5 +1,7 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
+import { groupOf } from "../../core/console/step_names.ts";
 import { get, getBlob, path } from "../api/client.ts";
+import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Attempt, AttemptDetail, Cause, Run } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
@@ -8,24 +10,32 @@ import { Inspection } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { Elapsed, ExactTime } from "../parts/time.tsx";
-import { hrefWith } from "../shell/router.ts";
+import { href } from "../shell/router.ts";
 import { MAX_SHOWN_CHARS } from "../text/code.tsx";
 import { money } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
 import { describeTokens } from "../text/tokens.ts";
-import { ownerOf, standingOfAttempt } from "./step_tree.ts";
+import { mayChange } from "./attempt_window.ts";
+import { standingOfAttempt } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 
-export function AttemptInspector({ run, attempt }: { run: Run; attempt: Attempt }): JSX.Element {
+/** The run that an attempt is in, which may be a child of the one on the page. */
+export type OwningRun = Pick<Run, "run_id" | "form">;
+
+export function AttemptInspector(
+  { run, attempt, children }: { run: OwningRun; attempt: Attempt; children?: ComponentChildren },
+): JSX.Element {
   const route = path`/v1/api/runs/${run.run_id}/attempts/${attempt.id}`;
   const detail = useResource(() => get<AttemptDetail>(route), [route, attempt.status]);
+  useRunChange(run.run_id, () => attempt.ended_at && mayChange(attempt) && detail.refresh());
   const { error, usage, kind, cost_usd: costUsd } = attempt;
   const startedAt = attempt.opened_at ?? attempt.leased_at ?? attempt.started_at;
   const standing = standingOfAttempt(attempt);
   const isFault = error && standing !== "cancelled";
   return (
     <Inspection title={attempt.step_key} standing={standing}>
+      {children}
       {isFault && (
         <p class="notice red verbatim">{plain(error.message.slice(0, MAX_SHOWN_CHARS))}</p>
       )}
@@ -33,6 +43,7 @@ export function AttemptInspector({ run, attempt }: { run: Run; attempt: Attempt 
         of={{
           Attempt: kind !== "wait" && (attempt.attempt > 0 || isFault) &&
             `${attempt.attempt + 1}${error ? ` · ${error.class}` : ""}`,
+          Workflow: attempt.called_workflow && plain(attempt.called_workflow),
           Started: startedAt && <ExactTime at={startedAt} />,
           Duration: startedAt && <Elapsed from={startedAt} to={attempt.ended_at} />,
           Queued: kind !== "wait" && (
@@ -61,7 +72,7 @@ function estimateNote({ cost_is_estimated: isEstimated, priced_as: pricedAs }: A
 }
 
 function Payloads(
-  { run, attempt, route }: { run: Run; attempt: AttemptDetail; route: string },
+  { run, attempt, route }: { run: OwningRun; attempt: AttemptDetail; route: string },
 ): JSX.Element {
   const { input, output, kind } = attempt;
   const { question }: { question?: unknown } = Object(input);
@@ -88,7 +99,7 @@ function Payloads(
       <ValueSection title="Input" value={input} />
       {run.form === "state" && kind !== "wait" && attempt.status !== "pending" && (
         <Section title={kind === "agent" ? "Transcript" : "Printed"} action={download}>
-          <Transcript run={run} agentId={ownerOf(attempt.step_key)} attempt={attempt} />
+          <Transcript runId={run.run_id} agentId={groupOf(attempt.step_key)} attempt={attempt} />
         </Section>
       )}
       <ValueSection title="Output" value={output} />
@@ -110,7 +121,7 @@ function CauseChain({ runId, stepKey }: { runId: string; stepKey: string }): JSX
         {chain.map((link, index) => (
           <li key={index} class="row wrap">
             <Status of={link.status} brief />
-            <a href={hrefWith({ step: link.step_key })}>{link.step_key}</a>
+            <a href={href(["runs", runId], { step: link.step_key })}>{link.step_key}</a>
             <code>{plain(link.template_path)}</code>
             <span class={link.value_empty ? "status amber" : "muted"}>
               {link.value_empty ? `empty ${link.value_kind}` : link.value_kind}

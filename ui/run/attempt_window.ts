@@ -1,9 +1,9 @@
 // The latest of a run's attempts. A change costs the new ones and the live ones, whatever the run's size.
 
 import { get, path } from "../api/client.ts";
-import { useRunChange } from "../api/live.ts";
-import { type Resource, useResource } from "../api/resource.ts";
-import type { Attempt, AttemptPage } from "../api/types.ts";
+import type { Resource } from "../api/resource.ts";
+import type { Attempt, AttemptPage, GroupPage } from "../api/types.ts";
+import { useRunResource } from "./run_resource.ts";
 
 const PAGE_ROWS = 600;
 /** A window that has grown by itself to this size lets its oldest rows go. */
@@ -17,7 +17,7 @@ export interface AttemptWindow {
   maxRows: number;
 }
 
-interface AttemptFilter {
+export interface AttemptFilter {
   failed?: string;
   q?: string;
 }
@@ -26,29 +26,35 @@ export function readAttempts(runId: string, query: object): Promise<AttemptPage>
   return get(path`/v1/api/runs/${runId}/attempts`, { limit: PAGE_ROWS, ...query });
 }
 
+export function readGroups(
+  runId: string,
+  query: { q?: string; limit: number },
+): Promise<GroupPage> {
+  return get(path`/v1/api/runs/${runId}/groups`, query);
+}
+
+/** A step that was cut off at work reports its cost and its output only after its end. */
+export function mayChange(attempt: Attempt): boolean {
+  const wasCutOff = attempt.status === "timed_out" || attempt.error?.class === "cancelled";
+  return !attempt.ended_at || (wasCutOff && Boolean(attempt.leased_at ?? attempt.started_at));
+}
+
 export function useAttemptWindow(
   runId: string,
   filter: AttemptFilter,
 ): { window: Resource<AttemptWindow>; showEarlier(): void } {
   const read = (range: object) => readAttempts(runId, { ...filter, ...range });
-  const window = useResource<AttemptWindow>(async (shown) => {
+  const window = useRunResource<AttemptWindow>(runId, async (shown) => {
     // An earlier attempt may fail late, so a list of failures is read whole.
     const last = filter.failed ? undefined : shown?.attempts.at(-1);
     const newer = last && await read({ after: last.id });
     if (!shown || !newer || newer.has_more) {
       return { ...await read({ before: LATEST }), maxRows: MAX_FOLLOWED_ROWS };
     }
-    const liveIds = shown.attempts.filter((one) => !one.ended_at).slice(0, PAGE_ROWS).map((
-      { id },
-    ) => id);
-    const reread = liveIds[0]
-      ? await read({ ids: liveIds.join(), after: liveIds[0] - 1 })
-      : undefined;
-    const byId = new Map(reread?.attempts.map((one) => [one.id, one]));
+    const byId = await readAgain(runId, shown.attempts.filter(mayChange));
     const attempts = [...shown.attempts.map((one) => byId.get(one.id) ?? one), ...newer.attempts];
     return { ...shown, attempts: attempts.slice(-shown.maxRows), total: newer.total };
-  }, [runId, filter.failed, filter.q]);
-  useRunChange(runId, window.refresh);
+  }, [filter.failed, filter.q]);
   const showEarlier = () =>
     window.update(async (shown) => {
       if (!shown) return shown;
@@ -60,4 +66,13 @@ export function useAttemptWindow(
       };
     });
   return { window, showEarlier };
+}
+
+async function readAgain(runId: string, attempts: Attempt[]): Promise<Map<number, Attempt>> {
+  const byId = new Map<number, Attempt>();
+  for (let first = 0; first < attempts.length; first += PAGE_ROWS) {
+    const ids = attempts.slice(first, first + PAGE_ROWS).map(({ id }) => id).join();
+    for (const one of (await readAttempts(runId, { ids })).attempts) byId.set(one.id, one);
+  }
+  return byId;
 }

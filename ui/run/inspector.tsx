@@ -1,6 +1,4 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useRunChange } from "../api/live.ts";
-import { useResource } from "../api/resource.ts";
 import type { Overview } from "../api/types.ts";
 import { Facts } from "../parts/facts.tsx";
 import { Inspection } from "../parts/split.tsx";
@@ -10,9 +8,10 @@ import { Elapsed, ExactTime, When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
 import { money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { AttemptInspector } from "./attempt_inspector.tsx";
+import { AttemptInspector, type OwningRun } from "./attempt_inspector.tsx";
 import { LATEST, readAttempts } from "./attempt_window.ts";
 import { Present } from "./present.tsx";
+import { useRunResource } from "./run_resource.ts";
 import type { Subject } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 
@@ -24,13 +23,13 @@ interface InspectorProps {
 }
 
 export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.Element {
-  const { run } = overview;
+  const { run, failed_steps: failedSteps } = overview;
   const panel = (standing: Standing, content: ComponentChildren) => (
     <Inspection title={stepKey.split("#")[0]!} standing={standing}>{content}</Inspection>
   );
   switch (subject?.kind) {
     case undefined:
-      return <DistantStep overview={overview} stepKey={stepKey} />;
+      return <DistantStep run={run} stepKey={stepKey} />;
     case "attempt":
       return <AttemptInspector run={run} attempt={subject.attempt} />;
     case "sleep": {
@@ -60,6 +59,19 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
     }
     case "child": {
       const child = subject.run;
+      const cause = failedSteps[1]?.run_id === child.run_id && failedSteps.at(-1);
+      if (cause) {
+        return (
+          <DistantStep run={cause} stepKey={cause.step_key}>
+            <p>
+              In the child run{" "}
+              <a href={href(["runs", cause.run_id], { step: cause.step_key })}>
+                {plain(cause.definition_id)}
+              </a>
+            </p>
+          </DistantStep>
+        );
+      }
       return panel(
         standingOf(child),
         <>
@@ -88,29 +100,32 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
               Cost: costUsd > 0 && money(costUsd),
             }}
           />
-          {run.form === "state" && <Transcript run={run} agentId={stepKey} />}
+          {run.form === "state" && <Transcript runId={run.run_id} agentId={stepKey} />}
         </>,
       );
     }
   }
 }
 
-function DistantStep({ overview: { run }, stepKey }: InspectorProps): JSX.Element {
-  const found = useResource(async () => {
-    const [prefix, number] = stepKey.split("#");
-    const { attempts } = await readAttempts(run.run_id, { prefix, before: LATEST });
-    const ofStep = attempts.filter((one) => one.step_key === prefix);
-    return ofStep.find((one) => `${one.attempt}` === number) ?? ofStep.at(-1) ?? null;
+function DistantStep(
+  { run, stepKey, children }: { run: OwningRun; stepKey: string; children?: ComponentChildren },
+): JSX.Element {
+  const found = useRunResource(run.run_id, async () => {
+    const [step, number] = stepKey.split("#");
+    const { attempts } = await readAttempts(run.run_id, { step, before: LATEST });
+    return attempts.find((one) => `${one.attempt}` === number) ?? attempts.at(-1) ?? null;
   }, [stepKey]);
-  useRunChange(run.run_id, found.refresh);
   return (
     <Loaded from={found}>
       {(attempt) =>
-        attempt ? <AttemptInspector run={run} attempt={attempt} /> : (
-          <Inspection title={stepKey}>
-            <p class="muted">This step has left no attempt.</p>
-          </Inspection>
-        )}
+        attempt
+          ? <AttemptInspector run={run} attempt={attempt}>{children}</AttemptInspector>
+          : (
+            <Inspection title={stepKey}>
+              {children}
+              <p class="muted">This step has left no attempt.</p>
+            </Inspection>
+          )}
     </Loaded>
   );
 }

@@ -8,7 +8,7 @@ const KEPT_CHARS = 32 * 1024;
 /** `end` counts all that the step had printed by the end of `text`. */
 type Piece = { text: string; end: number };
 
-/** The tail of what an attempt prints, while it runs. */
+/** The tail of what an attempt prints, while it runs, or had printed when it was cut off. */
 export function useLiveText(attempt: AttemptDetail | undefined): string {
   const liveId = attempt?.ended_at ? undefined : attempt?.id;
   const known = useSignal<Piece & { id?: number }>({ text: "", end: 0 });
@@ -20,7 +20,7 @@ export function useLiveText(attempt: AttemptDetail | undefined): string {
   useLive("output", (output) => output.attempt_id === liveId && add(output));
   return liveId !== undefined && known.value.id === liveId
     ? known.value.text.slice(-KEPT_CHARS)
-    : "";
+    : attempt?.last_output ?? "";
 }
 
 /** Pieces come by two roads, so they may overlap or be out of order. Past a gap the later stands. */

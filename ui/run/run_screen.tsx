@@ -1,21 +1,22 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { chosenProject, find, path } from "../api/client.ts";
-import { useRunChange, watchedRun } from "../api/live.ts";
+import { useLive, useRunChange, watchedRun } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Overview } from "../api/types.ts";
 import { Blank, Loaded } from "../parts/states.tsx";
 import { href, hrefWith, place } from "../shell/router.ts";
+import { AgentTranscripts } from "./agent_transcripts.tsx";
 import { Attention } from "./attention.tsx";
 import { Details } from "./details.tsx";
 import { Journal } from "./journal.tsx";
 import { RunHead } from "./run_head.tsx";
 import { Steps } from "./steps.tsx";
-import { AgentTranscripts } from "./transcript.tsx";
 
 export function RunScreen({ runId }: { runId: string }): JSX.Element {
   const overview = useResource(() => find<Overview>(path`/v1/api/runs/${runId}/overview`), [runId]);
   useRunChange(runId, overview.refresh);
+  useLive("deleted", overview.refresh);
   const run = overview.data.value?.run;
   // Only a state run prints through the daemon, and only while it runs.
   const prints = run?.form === "state" && run.status === "running";

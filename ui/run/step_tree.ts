@@ -1,10 +1,12 @@
 // Arranges a run's attempts, waits, sleeps and child runs as the rows of its timeline.
 
-import type { Attempt, Overview, RunSummary, Wait } from "../api/types.ts";
+import { groupOf, matchesSearch, stepName } from "../../core/console/step_names.ts";
+import type { Attempt, Group, Overview, RunSummary, Wait } from "../api/types.ts";
 import { type Standing, standingOf } from "../parts/status.tsx";
 import type { Bar, Branch } from "../parts/waterfall.tsx";
 import { count, plural } from "../text/format.ts";
 import { headline } from "../text/plain.ts";
+import type { AttemptFilter } from "./attempt_window.ts";
 
 /** What a row is about. */
 export type Subject =
@@ -22,21 +24,24 @@ export interface StepTree {
 const MAX_UNFOLDED_ROWS = 12;
 const FAULTS: Standing[] = ["failed", "timed_out"];
 
-export function stepTree(overview: Overview, attempts: Attempt[], isFiltered: boolean): StepTree {
+export function stepTree(
+  overview: Overview,
+  attempts: Attempt[],
+  groups: Group[],
+  { q = "", failed }: AttemptFilter,
+): StepTree {
   const builder = new TreeBuilder(overview);
-  const rows = [...builder.stepsOf(attempts), ...isFiltered ? [] : builder.openRows(attempts)];
-  rows.sort((a, b) => a.fromMs - b.fromMs);
-  return { roots: builder.grouped(rows, isFiltered), subjects: builder.subjects };
+  // The daemon has filtered the attempts in the same way.
+  const openRows = builder.openRows(attempts).filter(({ key, name, note, standing }) =>
+    matchesSearch(q, stepKeyOf(key), name, note) && (!failed || FAULTS.includes(standing))
+  );
+  const rows = [...builder.stepsOf(attempts), ...openRows].sort((a, b) => a.fromMs - b.fromMs);
+  return { roots: builder.grouped(rows, groups, Boolean(q || failed)), subjects: builder.subjects };
 }
 
-/** A state run's agent, or a step run's node. */
-export function ownerOf(key: string): string {
-  return key.split(/[[/#]/, 1)[0]!;
-}
-
-/** The node of the graph that a row belongs to. */
-export function nodeOf(form: "state" | "step", key: string): string {
-  return ownerOf(form === "state" ? key.slice(key.indexOf("/") + 1) : key);
+/** A row's key is its step's, and after a `#` which of that step's rows it is. */
+export function stepKeyOf(rowKey: string): string {
+  return rowKey.split("#")[0]!;
 }
 
 /** A step that a run's end cut off is stored as failed, though nothing in it went wrong. */
@@ -61,6 +66,7 @@ class TreeBuilder {
       const attempt = tries.at(-1)!;
       this.subjects.set(key, { kind: "attempt", attempt });
       const step = { ...rows.at(-1)!, key, name: this.#nameOf(key) };
+      if (attempt.called_workflow) step.name += ` in ${attempt.called_workflow}`;
       const isRetrying = this.#overview.timers
         .some((timer) => timer.kind === "retry" && timer.step_key === key);
       if (isRetrying) step.standing = "retrying";
@@ -128,42 +134,27 @@ class TreeBuilder {
     ];
   }
 
-  grouped(rows: Branch[], isFiltered: boolean): Branch[] {
-    const byOwner = Map.groupBy(rows, (row) => ownerOf(row.key));
+  grouped(rows: Branch[], groups: Group[], isFiltered: boolean): Branch[] {
     if (this.#isStateRun && this.#overview.agents?.length === 1) return rows;
-    return [...byOwner].flatMap(([owner, members]) => {
-      if (!this.#isStateRun && members.every(({ key }) => key.split("#")[0] === owner)) {
-        return members;
-      }
-      const failed = members.filter((row) => FAULTS.includes(row.standing));
-      const live = members.find((row) => row.toMs === undefined || row.standing === "retrying");
-      const standing = this.#restOf(owner) ??
-        (live ?? (this.#isStateRun ? undefined : failed[0]) ?? members.at(-1)!).standing;
-      const totals = totalsOf(members);
+    const byGroup = Map.groupBy(rows, (row) => groupOf(stepKeyOf(row.key)));
+    const counted = new Map(groups.map((group) => [group.id, countedRow(group)]));
+    for (const [id, branch] of counted) this.subjects.set(id, { kind: "group", branch });
+    return [...byGroup].flatMap(([id, members]) => {
+      if (members.every(({ key }) => stepKeyOf(key) === id)) return members;
+      const head = counted.get(id) ?? uncountedRow(id, members);
+      const { fromMs, toMs, standing } = head;
       const branch: Branch = {
-        ...totals,
-        key: owner,
-        name: owner,
-        note: plural(members.length, "step") +
-          (failed[0] ? `, ${count(failed.length)} failed` : ""),
-        standing,
-        bars: [{ ...totals, kind: "group", standing }],
+        ...head,
+        bars: [{ kind: "group", standing, fromMs, toMs }],
         children: members,
         startsFolded: !isFiltered &&
           (this.#isStateRun
-            ? byOwner.size > MAX_UNFOLDED_ROWS && owner !== "main"
+            ? byGroup.size > MAX_UNFOLDED_ROWS && id !== "main"
             : members.length > MAX_UNFOLDED_ROWS),
       };
-      this.subjects.set(owner, { kind: "group", branch });
+      this.subjects.set(id, { kind: "group", branch });
       return branch;
     });
-  }
-
-  /** An agent that is paused, or waits for its workers, has no open row to say so. */
-  #restOf(agentId: string): Standing | undefined {
-    const { run, agents } = this.#overview;
-    const status = run.status === "running" && agents?.find(({ id }) => id === agentId)?.status;
-    return status === "paused" ? status : status === "joining" ? "waiting" : undefined;
   }
 
   #attemptRow(key: string, attempt: Attempt): Branch {
@@ -207,13 +198,33 @@ class TreeBuilder {
     };
   }
 
-  /** Such as `REVIEW.md (3) ask`, for the key `main/REVIEW.md[2]/ask`. */
   #nameOf(key: string): string {
-    const [stepKey = ""] = key.split("#");
-    if (!this.#isStateRun) return stepKey.replace(/^\w+\//, "");
-    const [, state = stepKey, visit, part = ""] = /\/(.*)\[(\d+)\]\/?(.*)$/.exec(stepKey) ?? [];
-    return `${state}${Number(visit) ? ` (${Number(visit) + 1})` : ""} ${part}`.trimEnd();
+    return stepName(this.#overview.run.form, stepKeyOf(key));
   }
+}
+
+function countedRow(group: Group): Branch {
+  const { id, steps, unfinished, failed, cancelled } = group;
+  const shares = Object.entries({ failed, cancelled, unfinished: steps > 1 ? unfinished : 0 })
+    .flatMap(([word, some]) => some > 0 ? `${count(some)} ${word}` : []);
+  return {
+    key: id,
+    name: id,
+    note: [plural(steps, "step"), ...shares].join(", "),
+    standing: group.status,
+    fromMs: Date.parse(group.started_at),
+    toMs: msOf(group.ended_at),
+    costUsd: group.cost_usd,
+    bars: [],
+    children: [],
+  };
+}
+
+/** For a group that the daemon has not listed. Its rows may not be all, so it has no totals. */
+function uncountedRow(id: string, members: Branch[]): Branch {
+  const { fromMs, toMs } = totalsOf(members);
+  const { standing } = members.find((row) => row.toMs === undefined) ?? members.at(-1)!;
+  return { key: id, name: id, standing, fromMs, toMs, bars: [], children: [] };
 }
 
 function totalsOf(rows: Branch[]): Pick<Branch, "fromMs" | "toMs" | "costUsd"> {

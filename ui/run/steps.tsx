@@ -2,26 +2,25 @@
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { useAction } from "../api/action.ts";
+import { nodeOf } from "../../core/console/step_names.ts";
 import { get, path } from "../api/client.ts";
-import { useRunChange } from "../api/live.ts";
-import { useResource } from "../api/resource.ts";
-import type { Graph, GraphNode, Overview, Run } from "../api/types.ts";
+import type { Attempt, Graph, GraphNode, Group, Overview } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import { Search } from "../parts/filters.tsx";
-import { FieldError } from "../parts/form.tsx";
 import { Split } from "../parts/split.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
 import { Waterfall } from "../parts/waterfall.tsx";
 import { hrefWith, place, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { count } from "../text/format.ts";
-import { type AttemptWindow, LATEST, readAttempts, useAttemptWindow } from "./attempt_window.ts";
+import { type AttemptWindow, readGroups, useAttemptWindow } from "./attempt_window.ts";
 import { Inspector } from "./inspector.tsx";
-import { nodeOf, standingOfAttempt, type StepTree, stepTree } from "./step_tree.ts";
+import { useRunResource } from "./run_resource.ts";
+import { stepKeyOf, type StepTree, stepTree } from "./step_tree.ts";
 
 /** A shorter timeline is taken in at a glance, and needs no filters. */
 const FEW_ATTEMPTS = 15;
+const MAX_GROUPS = 1000;
 
 const select = (key: string | undefined) => replace(hrefWith({ step: key }));
 
@@ -33,11 +32,20 @@ export function Steps(
   const { window, showEarlier } = useAttemptWindow(run.run_id, { q, failed });
   const loaded = window.data.value;
   const isFiltered = Boolean(q || failed);
-  const tree = useMemo(() => stepTree(overview, loaded?.attempts ?? [], isFiltered), [
+  const isOneAgent = overview.agents?.length === 1;
+  const counted = useRunResource<Group[]>(
+    run.run_id,
+    async () => isOneAgent ? [] : (await readGroups(run.run_id, { limit: MAX_GROUPS })).groups,
+    [isOneAgent],
+  );
+  const groups = counted.data.value;
+  const attempts = loaded?.attempts ?? [];
+  const tree = useMemo(() => stepTree(overview, attempts, groups ?? [], { q, failed }), [
     overview,
     loaded,
+    groups,
   ]);
-  const key = chosenKey ?? (loaded && mostTelling(overview, tree, loaded));
+  const key = chosenKey ?? (loaded && mostTelling(overview, tree, attempts, groups ?? []));
   return (
     <Split
       inspector={key && (
@@ -45,46 +53,58 @@ export function Steps(
       )}
       onDismiss={chosenKey ? () => select(undefined) : undefined}
     >
-      {asGraph ? <RunGraph overview={overview} tree={tree} selectedKey={key} /> : (
-        <>
-          {(isFiltered || (loaded?.total ?? 0) > FEW_ATTEMPTS) && (
-            <Filters window={loaded} onEarlier={showEarlier} />
-          )}
-          <Loaded from={window}>
-            {({ attempts, total }) =>
-              tree.roots.length === 0
-                ? <Blank icon="search" title={isFiltered ? "No steps match" : "No step has run"} />
-                : (
-                  <Waterfall
-                    label="Steps"
-                    roots={tree.roots}
-                    originMs={attempts.length < total
-                      ? tree.roots[0]!.fromMs
-                      : Date.parse(run.created_at)}
-                    selectedKey={isNarrow.value ? chosenKey : key}
-                    isSelectionPassive={!chosenKey}
-                    onSelect={select}
-                  />
-                )}
-          </Loaded>
-        </>
-      )}
+      {asGraph
+        ? <RunGraph overview={overview} tree={tree} attempts={attempts} selectedKey={key} />
+        : (
+          <>
+            {(isFiltered || (loaded?.total ?? 0) > FEW_ATTEMPTS) && (
+              <Filters window={loaded} onEarlier={showEarlier} />
+            )}
+            <Loaded from={window}>
+              {({ total }) =>
+                tree.roots.length === 0
+                  ? (
+                    <Blank
+                      icon="search"
+                      title={isFiltered ? "No steps match" : "No step has run"}
+                    />
+                  )
+                  : (
+                    <Waterfall
+                      label="Steps"
+                      roots={tree.roots}
+                      originMs={attempts.length < total
+                        ? tree.roots[0]!.fromMs
+                        : Date.parse(run.created_at)}
+                      selectedKey={isNarrow.value ? chosenKey : key}
+                      isSelectionPassive={!chosenKey}
+                      onSelect={select}
+                    />
+                  )}
+            </Loaded>
+          </>
+        )}
     </Split>
   );
 }
 
-/** Until the user chooses: what the run is doing, what it failed at, or its last step. */
+/** Until the user chooses: what the run failed of, is doing or was stopped at, or its last step. */
 function mostTelling(
-  { run }: Overview,
+  { run, failed_steps: [failed] }: Overview,
   tree: StepTree,
-  { attempts }: AttemptWindow,
+  attempts: Attempt[],
+  groups: Group[],
 ): string | undefined {
-  const isFault = run.status === "failed" || run.status === "timed_out";
-  const failure = attempts.findLast((one) =>
-    isFault && one.error && standingOfAttempt(one) !== "cancelled"
-  );
-  const stepKey = run.present.step_key ?? (failure ?? attempts.at(-1))?.step_key;
-  return [stepKey, tree.roots.at(-1)?.key].find((key) => key && tree.subjects.has(key));
+  const stepKey = failed?.step_key ?? run.present.step_key ??
+    groups.find(({ cancelled }) => cancelled > 0 && run.ended_at)?.step_key ??
+    attempts.at(-1)?.step_key;
+  return stepKey ? rowKeyOf(tree, stepKey) : tree.roots.at(-1)?.key;
+}
+
+/** A sleep and a child run have no attempt, and so no row under the step's own key. */
+function rowKeyOf({ subjects }: StepTree, stepKey: string): string {
+  if (subjects.has(stepKey)) return stepKey;
+  return [...subjects.keys()].findLast((key) => stepKeyOf(key) === stepKey) ?? stepKey;
 }
 
 function Filters(
@@ -112,45 +132,47 @@ function Filters(
   );
 }
 
-function RunGraph(
-  { overview: { run }, tree, selectedKey }: {
-    overview: Overview;
-    tree: StepTree;
-    selectedKey?: string;
-  },
-): JSX.Element {
-  const graph = useResource(() => get<Graph>(path`/v1/api/runs/${run.run_id}/graph`), [run.run_id]);
-  useRunChange(run.run_id, graph.refresh);
-  const choose = useAction(async ({ id }: GraphNode) => {
-    const keys = [...tree.subjects.keys()].filter((key) => nodeOf(run.form, key) === id);
-    if (keys.length > 0) return select(keys.at(-1));
-    const filter = run.form === "state" ? { q: `/${id}[` } : { prefix: id };
-    const { attempts } = await readAttempts(run.run_id, { ...filter, before: LATEST });
-    select(attempts.findLast((one) => nodeOf(run.form, one.step_key) === id)?.step_key ?? id);
-  });
+interface RunGraphProps {
+  overview: Overview;
+  tree: StepTree;
+  attempts: Attempt[];
+  selectedKey?: string;
+}
+
+function RunGraph({ overview: { run }, tree, attempts, selectedKey }: RunGraphProps): JSX.Element {
+  const graph = useRunResource(
+    run.run_id,
+    () => get<Graph>(path`/v1/api/runs/${run.run_id}/graph`),
+  );
+  // A key alone does not tell a called workflow's state from the caller's of the same name.
+  const nodeAt = ({ nodes }: Graph, rowKey: string) => {
+    const isAt = ({ step_key: key }: { step_key?: string }) =>
+      `${stepKeyOf(rowKey)}/`.startsWith(`${key}/`);
+    return nodes.find(isAt)?.id ??
+      nodeOf(run.form, stepKeyOf(rowKey), attempts.find(isAt)?.called_workflow);
+  };
+  /** The node at which the run stands says why. */
+  const withPresent = (graph: Graph): Graph => {
+    const { step_key: key, activity: status } = run.present;
+    if (!key || status === "ended") return graph;
+    const id = nodeAt(graph, key);
+    return { ...graph, nodes: graph.nodes.map((one) => one.id === id ? { ...one, status } : one) };
+  };
+  const choose = (graph: Graph, { id, step_key: key = id }: GraphNode) => {
+    const { step_key: now } = run.present;
+    select(rowKeyOf(tree, now && nodeAt(graph, now) === id ? now : key));
+  };
   return (
     <div class="fill">
       <Loaded from={graph}>
         {(loaded) => (
           <GraphView
-            graph={withPresent(loaded, run)}
-            selectedId={selectedKey && nodeOf(run.form, selectedKey)}
-            onSelect={choose.run}
+            graph={withPresent(loaded)}
+            selectedId={selectedKey && nodeAt(loaded, selectedKey)}
+            onSelect={(node) => choose(loaded, node)}
           />
         )}
       </Loaded>
-      <FieldError error={choose.error} />
     </div>
   );
-}
-
-/** The node at which a run stands, or was stopped, says why. */
-function withPresent(graph: Graph, { form, status, present, cursor }: Run): Graph {
-  const say = (id: string | undefined, status: GraphNode["status"]): Graph => ({
-    ...graph,
-    nodes: graph.nodes.map((node) => node.id === id ? { ...node, status } : node),
-  });
-  if (status === "cancelled" && form === "step") return say(graph.nodes[cursor.index]?.id, status);
-  if (!present.step_key || present.activity === "ended") return graph;
-  return say(nodeOf(form, present.step_key), present.activity);
 }

@@ -3,66 +3,43 @@
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { get, path } from "../api/client.ts";
-import { useRunChange } from "../api/live.ts";
-import { useResource } from "../api/resource.ts";
-import type { AttemptDetail, EventPage, Overview, Run, RunEvent } from "../api/types.ts";
-import { Filter } from "../parts/filters.tsx";
+import type { AttemptDetail, EventPage, RunEvent } from "../api/types.ts";
 import { Loaded } from "../parts/states.tsx";
-import { place } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
 import { plain } from "../text/plain.ts";
 import { LATEST, readAttempts } from "./attempt_window.ts";
 import { useLiveText } from "./live_text.ts";
-import { OF_AGENT, OF_ATTEMPT, TranscriptLine } from "./transcript_line.tsx";
+import { useRunResource } from "./run_resource.ts";
+import { OF_AGENT, OF_ATTEMPT, TranscriptLine, withResults } from "./transcript_line.tsx";
 
 const PAGE_ROWS = 100;
 const MAX_FOLLOWED_ROWS = 500;
 const AT_TAIL_PX = 40;
 
-export function AgentTranscripts(
-  { overview: { run, agents = [] } }: { overview: Overview },
-): JSX.Element {
-  const agentId = place.value.params.agent ?? "main";
-  return (
-    <div class="split">
-      <div class="split-view">
-        {agents.length > 1 && (
-          <div class="strip">
-            <span class="muted">Agent</span>
-            <Filter label="Agent" param="agent" options={agents.map(({ id }) => [id, id])} />
-          </div>
-        )}
-        <div class="fill">
-          <div class="transcript-page" tabIndex={0} key={agentId}>
-            <Transcript run={run} agentId={agentId} startsAtTail />
-          </div>
-        </div>
-      </div>
-    </div>
-  );
-}
-
 interface TranscriptProps {
-  run: Run;
+  runId: string;
   agentId: string;
   /** Narrows it to this attempt. */
   attempt?: AttemptDetail;
   startsAtTail?: boolean;
 }
 
-export function Transcript({ run, agentId, attempt, startsAtTail }: TranscriptProps): JSX.Element {
+export function Transcript(
+  { runId, agentId, attempt, startsAtTail }: TranscriptProps,
+): JSX.Element {
   const firstSeq = attempt?.first_seq ?? 0;
   const endSeq = attempt?.last_seq === undefined ? LATEST : attempt.last_seq + 1;
   const kinds = (attempt ? OF_ATTEMPT : OF_AGENT).join();
   const read = (range: object) =>
-    get<EventPage>(path`/v1/api/runs/${run.run_id}/journal`, {
+    get<EventPage>(path`/v1/api/runs/${runId}/journal`, {
       agent: agentId,
       kinds,
       limit: PAGE_ROWS,
       ...range,
     });
   const readBefore = (before: number) => read({ after: firstSeq - 1, before, latest: true });
-  const lines = useResource<EventPage>(async (shown) => {
+  const lines = useRunResource<EventPage>(runId, async (shown) => {
+    if (shown && endSeq !== LATEST) return shown;
     const last = shown?.events.at(-1);
     const newer = last && await read({ after: last.seq, before: endSeq });
     if (!shown || !newer || newer.has_more) return await readBefore(endSeq);
@@ -76,13 +53,11 @@ export function Transcript({ run, agentId, attempt, startsAtTail }: TranscriptPr
       const earlier = await readBefore(shown!.events[0]!.seq);
       return { ...earlier, events: [...earlier.events, ...shown!.events] };
     });
-  const working = useResource(async () => attempt ?? await attemptAtWork(run.run_id, agentId), [
-    attempt,
-  ]);
-  useRunChange(run.run_id, () => {
-    if (endSeq === LATEST) lines.refresh();
-    if (!attempt) working.refresh();
-  });
+  const working = useRunResource(
+    runId,
+    async () => attempt ? undefined : await unfinishedAttempt(runId, agentId),
+    [agentId],
+  );
   const atWork = attempt ?? working.data.value;
   const liveText = useLiveText(atWork);
   const box = useTail(startsAtTail || (attempt !== undefined && !attempt.ended_at));
@@ -96,13 +71,14 @@ export function Transcript({ run, agentId, attempt, startsAtTail }: TranscriptPr
             {hasEarlier && (
               <button type="button" class="button" onClick={showEarlier}>Show earlier</button>
             )}
-            {events.map((event) => <TranscriptLine key={event.seq} event={event} />)}
+            {withResults(events).map((event) => <TranscriptLine key={event.seq} event={event} />)}
             {atWork?.kind === "task" && liveText && <Code text={liveText} />}
             {unsaid && (
               <div class="prose">
                 <p class="verbatim">{unsaid}</p>
               </div>
             )}
+            {atWork?.last_output && <p class="hint">It was cut off here.</p>}
             {events.length === 0 && !liveText && (
               <p class="muted">Nothing{!attempt?.ended_at && " yet"}.</p>
             )}
@@ -113,13 +89,10 @@ export function Transcript({ run, agentId, attempt, startsAtTail }: TranscriptPr
   );
 }
 
-async function attemptAtWork(runId: string, agentId: string): Promise<AttemptDetail | undefined> {
-  const { attempts: [last] } = await readAttempts(runId, {
-    prefix: `${agentId}/`,
-    before: LATEST,
-    limit: 1,
-  });
-  return last && !last.ended_at
+/** The agent's last attempt, if it runs or did not come to a good end. */
+async function unfinishedAttempt(runId: string, agent: string): Promise<AttemptDetail | undefined> {
+  const { attempts: [last] } = await readAttempts(runId, { agent, before: LATEST, limit: 1 });
+  return last && last.status !== "succeeded"
     ? await get(path`/v1/api/runs/${runId}/attempts/${last.id}`)
     : undefined;
 }

@@ -1,15 +1,17 @@
 import { basename } from "node:path";
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
+import { listAttempts } from "../../../core/console/attempts.ts";
+import { listGroups } from "../../../core/console/groups.ts";
 import { RaylineError } from "../../../core/errors.ts";
 import { statIfThere } from "../../../core/files.ts";
 import { debugFileOf } from "../../../core/pool.ts";
 import { loadSettings } from "../../../core/states/settings.ts";
 import type { Attempt } from "../../../core/store/attempts.ts";
-import type { ListedAttempt } from "../../../core/store/console.ts";
 import type { Store } from "../../../core/store/store.ts";
+import type { ListedAttempt } from "../../../core/store/timeline.ts";
 import { fileResponse } from "../../file_response.ts";
-import { type Call, route } from "../../route.ts";
+import { type Call, pageLimit, route } from "../../route.ts";
 import { attemptToWire } from "../../wire/run.ts";
 import { runOf } from "../v1/runs.ts";
 import { RangeQuery, readRange } from "./overview.ts";
@@ -22,33 +24,47 @@ export const attemptRoutes = [
     scope: "read",
     query: z.object({
       ...RangeQuery,
-      failed: z.stringbool().optional(),
+      failed: z.stringbool().describe("Leaves out those that were only cut off").optional(),
       prefix: z.string().optional(),
-      q: z.string().max(4096).optional(),
+      q: z.string().max(200).describe("Words of a step's key or of its name").optional(),
+      step: z.string().describe("A step's key, in place of a search").optional(),
+      agent: z.string().describe("The step that this agent is at, in place of a search").optional(),
       ids: z.string().regex(/^\d{1,15}(,\d{1,15})*$/, "must be ids with commas between").optional(),
     }),
     reply: "AttemptPage",
-    handle(call) {
+    async handle(call) {
       const { store } = call.daemon.runtime.engine;
-      const filter = {
-        runId: runOf(call).id,
-        isFailedOnly: call.query.failed,
-        prefix: call.query.prefix,
-        text: call.query.q,
-        ids: call.query.ids?.split(",").map(Number),
-      };
-      const { rows, hasMore } = readRange(call.query, {
-        first: (range) => store.console.firstAttempts.all({ ...filter, ...range }),
-        last: (range) => store.console.lastAttempts.all({ ...filter, ...range }),
+      const { query } = call;
+      const list = await listAttempts(store, runOf(call), {
+        ids: query.ids?.split(",").map(Number),
+        stepKey: query.step,
+        agentId: query.agent,
+        isErrorsOnly: query.failed,
+        prefix: query.prefix,
+        search: query.q,
       });
-      const total = store.console.attemptCount.one(filter).count;
-      return { attempts: rows.map((attempt) => toWire(store, attempt)), has_more: hasMore, total };
+      const { rows, hasMore } = await readRange(query, list);
+      const attempts = rows.map((attempt) => toWire(store, attempt));
+      return { attempts, has_more: hasMore, total: list.total };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/groups",
+    summary:
+      "List a run's agents or fan-outs with their status, counts and cost, failed ones first",
+    scope: "read",
+    query: z.object({ q: z.string().max(200).optional(), limit: pageLimit(200, 1000) }),
+    reply: "GroupPage",
+    handle(call) {
+      const { q: search, limit } = call.query;
+      return listGroups(call.daemon.runtime.engine.store, runOf(call), { search, limit });
     },
   }),
   route({
     method: "GET",
     path: "/v1/api/runs/:run/attempts/:id",
-    summary: "Read an attempt, with the tail of its output while it runs",
+    summary: "Read an attempt, with the tail of its output while it runs or if it was cut off",
     scope: "read",
     reply: "AttemptDetail",
     handle(call) {
@@ -60,6 +76,7 @@ export const attemptRoutes = [
         ...toWire(engine.store, attempt),
         live_output: live?.text,
         live_output_end: live?.endChars,
+        last_output: attempt.lastOutput,
         has_output_file: hasOutputFile,
       };
     },
@@ -106,6 +123,7 @@ function toWire(store: Store, attempt: ListedAttempt) {
   return {
     id,
     ...attemptToWire(store, attempt),
+    called_workflow: attempt.calledWorkflow,
     opened_at: rfc3339(openedMs),
     leased_at: rfc3339(leasedMs),
     first_seq: firstSeq,

@@ -1,7 +1,9 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
+import { failedSteps } from "../../../core/console/failure.ts";
+import { searchJournal } from "../../../core/console/journal.ts";
 import { pastSleeps } from "../../../core/console/past_sleeps.ts";
-import { conversationOf, loadAgents } from "../../../core/states/agent.ts";
+import { type Agent, conversationOf, stepKeyOf } from "../../../core/states/agent.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
 import { entryToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";
@@ -18,7 +20,7 @@ export const RangeQuery = {
   limit: pageLimit(200, 1000),
 };
 
-export function readRange<Row>(
+export async function readRange<Row>(
   { after, before, latest, limit }: {
     after?: number;
     before?: number;
@@ -27,11 +29,11 @@ export function readRange<Row>(
   },
   read: Record<
     "first" | "last",
-    (range: { after: number; before: number; limit: number }) => Row[]
+    (range: { after: number; before: number; limit: number }) => Row[] | Promise<Row[]>
   >,
-): { rows: Row[]; hasMore: boolean } {
+): Promise<{ rows: Row[]; hasMore: boolean }> {
   const isBackwards = latest ?? (after === undefined && before !== undefined);
-  const found = read[isBackwards ? "last" : "first"]({
+  const found = await read[isBackwards ? "last" : "first"]({
     after: after ?? -1,
     before: before ?? Number.MAX_SAFE_INTEGER,
     limit: limit + 1,
@@ -67,7 +69,9 @@ export const overviewRoutes = [
       const run = runOf(call);
       const ofRun = { runId: run.id };
       const agents = run.form === "state"
-        ? loadAgents(store, run.id).slice(0, MAX_LISTED)
+        ? store.console.someAgents.all({ ...ofRun, limit: MAX_LISTED }).map(({ body }) =>
+          body as Agent
+        )
         : undefined;
       return {
         run: { ...runToWire(store, run), ...summaryToWire(daemon, run) },
@@ -78,7 +82,14 @@ export const overviewRoutes = [
         })),
         agents: agents?.map((agent) => {
           const { id, status, place, error } = agent;
-          return { id, status, state: place.state, error, session_id: conversationOf(agent)?.id };
+          return {
+            id,
+            status,
+            state: place.state,
+            step_key: stepKeyOf(agent),
+            error,
+            session_id: conversationOf(agent)?.id,
+          };
         }),
         children: store.console.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
           summaryToWire(daemon, child)
@@ -88,6 +99,7 @@ export const overviewRoutes = [
           started_at: rfc3339(fromMs),
           ended_at: rfc3339(toMs),
         })),
+        failed_steps: failedSteps(store, run),
         last_seq: store.journal.last.one(ofRun).seq,
       };
     },
@@ -106,13 +118,13 @@ export const overviewRoutes = [
         .optional(),
     }),
     reply: "RunEventPage",
-    handle(call) {
-      const { console } = call.daemon.runtime.engine.store;
+    async handle(call) {
+      const { store } = call.daemon.runtime.engine;
       const { agent: agentId, q: text, kinds, preview_bytes: maxBytes } = call.query;
       const filter = { runId: runOf(call).id, agentId, text, kinds: kinds?.split(","), maxBytes };
-      const { rows, hasMore } = readRange(call.query, {
-        first: (range) => console.firstEntries.all({ ...filter, ...range }),
-        last: (range) => console.lastEntries.all({ ...filter, ...range }),
+      const { rows, hasMore } = await readRange(call.query, {
+        first: (range) => searchJournal(store, filter, range, "first"),
+        last: (range) => searchJournal(store, filter, range, "last"),
       });
       return jsonStream(
         jsonArray(
