@@ -37,6 +37,8 @@ export class RaylineError extends Error {
 
 /** The cause and, where one is known, the fix. */
 export function explain(error: unknown): string {
+  // A clean-up failed too, and the first error is the one to tell.
+  if (error instanceof SuppressedError) return explain(error.suppressed);
   if (error instanceof Deno.errors.NotCapable) return explain(notGranted(error));
   if (error instanceof RaylineError && error.hint) return `${error.message}. ${error.hint}`;
   return error instanceof Error ? error.message : String(error);

@@ -85,7 +85,11 @@ export async function serve(options: ServeOptions): Promise<Serving> {
   const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
   if (!pool.hasRuns) held.defer(() => removeIfThere(dirname(storeFile)));
   const store = held.use(
-    openStore(storeFile, { busyTimeoutMs: BUSY_TIMEOUT_MS, isSoleWriter: true }),
+    openStore(storeFile, {
+      busyTimeoutMs: BUSY_TIMEOUT_MS,
+      isSoleWriter: true,
+      homeDir: pool.homeDir,
+    }),
   );
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });

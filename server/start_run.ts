@@ -69,11 +69,14 @@ async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => R
   daemon.shutdown.refuseNewWork();
   const key = findVersion(store, project, id, version);
   if (!key) throw definitionNotFound(project, id, version);
-  const versions = childPins(store, key, locate);
+  const versions = childPins(store, key, (childId) => {
+    const location = locate(childId);
+    return location && store.paths.toStored(location);
+  });
   // A child starts inside a transaction, so the root holds its files for it.
   const locations = Object.values(versions).filter((pin) => typeof pin === "string");
   const scopes = await Promise.all(
-    locations.map((location) => loadLaunchable(location, daemon.pool)),
+    locations.map((location) => loadLaunchable(store.paths.toAbsolute(location), daemon.pool)),
   );
   const onCreated = (run: Run) => scopes.forEach((scope) => pinScope(store, run.id, scope));
   return (tx) => startStepRun(tx, key, lineage, input, { versions, ceilings, onCreated });

@@ -18,8 +18,7 @@ export const backupCommand = defineCommand({
       needs: () => needs({ write: [dir] }),
       async run() {
         const { backUp } = await import("../../core/records/backup/backup.ts");
-        const { hasRuns, storeFile } = pool();
-        if (hasRuns) await importConversationsOf(storeFile, (error) => warn(explain(error)));
+        if (pool().hasRuns) await importConversationsOf(pool(), (error) => warn(explain(error)));
         const done = await backUp(pool(), project.rootDir, dir, systemClock.nowMs());
         for (const folder of done.skipped) {
           warn(`The task folder ${folder} was not copied: it holds the project or this backup`);
@@ -47,7 +46,7 @@ export const restoreCommand = defineCommand({
         const { restore } = await import("../../core/records/backup/restore.ts");
         const contents = readContents(dir);
         prepareHome(project);
-        await restore(pool(), project.rootDir, dir, contents);
+        await restore(pool(), dir, contents);
         stdout.line(
           `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +
             "Its runs go on when ray serve starts",

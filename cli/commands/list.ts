@@ -9,7 +9,7 @@ const NOT_COMPLETED: RunStatus[] = ["running", "failed", "timed_out", "cancelled
 /** Looks into a pool without making or changing anything. */
 export function inspect<T>(pool: Pool, look: (store: Store) => T): T | undefined {
   if (!statIfThere(pool.storeFile)) return undefined;
-  using store = openStore(pool.storeFile, { readOnly: true });
+  using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
   return look(store);
 }
 

@@ -103,7 +103,8 @@ function adjustSettings(
 export function scopesOfRun(pool: Pool, runId: string): string[] {
   return inspect(
     pool,
-    (store) => store.pins.ofRun.all({ runId }).map(({ location }) => location),
+    (store) =>
+      store.pins.ofRun.all({ runId }).map(({ location }) => store.paths.toAbsolute(location)),
   ) ?? [];
 }
 

@@ -42,7 +42,7 @@ export const rootCommand = defineCommand({
     const simple = (run: Invocation["run"]) => needing(() => [], run);
     // Looking at a store upgrades it, and its waiting runs may not be touched again for months.
     const upgraded = (run: Invocation["run"]) => async () => {
-      await importConversationsOf(pool.storeFile, (error) => warn(explain(error)));
+      await importConversationsOf(pool, (error) => warn(explain(error)));
       return await run();
     };
     const { resume: runId, status, claude_context_for_session: sessionId } = flags;

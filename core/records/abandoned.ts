@@ -46,7 +46,7 @@ export async function removeAbandoned(
   });
   if (!leavings) return;
   if (!isStillPooled(store, setAside)) {
-    await removeFiles(pool, runId, leavings, tally);
+    await removeFiles({ pool, store }, runId, leavings, tally);
     tally.runs++;
   }
   removeIfThere(file);
@@ -54,7 +54,7 @@ export async function removeAbandoned(
 }
 
 async function removeFiles(
-  pool: Pool,
+  { pool, store }: Pick<Remover, "pool" | "store">,
   runId: string,
   leavings: Leavings,
   tally: Tally,
@@ -64,7 +64,7 @@ async function removeFiles(
   const left = await removeRunFiles(pool, {
     runId,
     createdMs: Infinity,
-    tasks: taskFoldersOf(runId, taskFolderPattern, () => agents),
+    tasks: taskFoldersOf(runId, store.paths.toAbsolute(taskFolderPattern), () => agents),
     askIds: () => [...askIds],
   });
   for (const path of left) tally.left.add(path);

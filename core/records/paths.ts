@@ -1,12 +1,4 @@
-import { join, relative, sep } from "node:path";
-import { isAbsent, isInside } from "../files.ts";
-
-/** `path` as it would be if `fromDir` were at `toDir`. One outside `fromDir` stays. */
-export function moved(path: string, fromDir: string, toDir: string): string {
-  return path.startsWith(sep) && isInside(path, fromDir)
-    ? join(toDir, relative(fromDir, path))
-    : path;
-}
+import { isAbsent } from "../files.ts";
 
 /** The names in a folder, or none if it is not there. */
 export function namesIn(dir: string): string[] {

@@ -25,7 +25,7 @@ export async function prune(
   const { signal } = new AbortController();
   const tally = { ...newTally(), traces: 0 };
   // The daemon's pool is under its lock. Runs may be going on in the command line's.
-  const options = { isSoleWriter: traceFile !== undefined };
+  const options = { isSoleWriter: traceFile !== undefined, homeDir: pool.homeDir };
   using store = hasRuns && statIfThere(storeFile) ? openStore(storeFile, options) : undefined;
   using keeper = traceFile && statIfThere(traceFile) ? new StoreKeeper(traceFile) : undefined;
   if (store) {
@@ -45,7 +45,7 @@ export async function prune(
 /** The ids of the runs that `prune` would delete. */
 export function prunable(pool: Pool, cutoffMs: number): string[] {
   if (!statIfThere(pool.storeFile)) return [];
-  using store = openStore(pool.storeFile, { readOnly: true });
+  using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
   return [...dueRoots(pool, store, cutoffMs)].flat()
     .map((rootId) => store.upkeep.tree.all({ rootId }))
     .filter((tree) => tree.every(({ status }) => status !== "running"))

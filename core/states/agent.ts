@@ -4,6 +4,7 @@ import type { AgentStatus } from "../store/agents.ts";
 import type { Store } from "../store/store.ts";
 import type { Ask, Destination, Rest } from "./language/move.ts";
 import { isScriptFile } from "./scopes/state_name.ts";
+import { convertAgent, convertPlace } from "./stored_paths.ts";
 
 export const MAIN_AGENT = "main";
 
@@ -148,11 +149,19 @@ export function conversationOf(agent: Agent): Conversation | undefined {
 }
 
 export function loadAgent(store: Store, runId: string, agentId: string): Agent {
-  return store.agents.byId.one({ runId, agentId }).body as Agent;
+  return agentOf(store, store.agents.byId.one({ runId, agentId }));
 }
 
 export function loadAgents(store: Store, runId: string): Agent[] {
-  return store.agents.ofRun.all({ runId }).map(({ body }) => body as Agent);
+  return store.agents.ofRun.all({ runId }).map((row) => agentOf(store, row));
+}
+
+export function agentOf({ paths }: Store, { body }: { body: object }): Agent {
+  return convertAgent(body as Agent, paths.toAbsolute);
+}
+
+export function frameOf({ paths }: Store, { body }: { body: object }): Place {
+  return convertPlace(body as Place, paths.toAbsolute);
 }
 
 export function saveAgent(store: Store, runId: string, agent: Agent): void {
@@ -161,7 +170,7 @@ export function saveAgent(store: Store, runId: string, agent: Agent): void {
     agentId: agent.id,
     status: agent.status,
     joinKey: agent.forkedBy && joinKeyOf(agent.forkedBy),
-    body: agent,
+    body: convertAgent(agent, store.paths.toStored),
   });
 }
 

@@ -7,6 +7,7 @@ import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
 import { agentIdOf, type PutAsk } from "./agent.ts";
+import { convertAsk } from "./stored_paths.ts";
 
 export interface OpenAsk extends PutAsk {
   runId: string;
@@ -22,13 +23,17 @@ export interface SettledAsk extends OpenAsk {
 
 /** Oldest first. */
 export function openAsks(store: Store, runId: string): OpenAsk[] {
-  return store.waits.ofRun.all({ runId }).filter(({ key }) => key === undefined).map(askOf);
+  return store.waits.ofRun.all({ runId }).filter(({ key }) => key === undefined).map((wait) =>
+    askOf(store, wait)
+  );
 }
 
 export function askOf(
+  store: Store,
   { detail, runId, stepKey, expiresMs }: Pick<Wait, "detail" | "runId" | "stepKey" | "expiresMs">,
 ): OpenAsk {
-  return { ...detail as PutAsk, runId, agentId: agentIdOf(stepKey), expiresMs };
+  const ask = convertAsk(detail as PutAsk, store.paths.toAbsolute);
+  return { ...ask, runId, agentId: agentIdOf(stepKey), expiresMs };
 }
 
 export function pendingAsk(store: Store, runId: string, askId: string, nowMs: number): Wait {
@@ -52,19 +57,22 @@ export function answerAsk(
 
 /** Oldest first. */
 export function settledAsks(store: Store, runId: string): SettledAsk[] {
-  return store.attempts.settledAsks.all({ runId }).map(settledAskOf);
+  return store.attempts.settledAsks.all({ runId }).map((attempt) => settledAskOf(store, attempt));
 }
 
 /** Open or settled. */
 export function findAsk(store: Store, runId: string, askId: string): OpenAsk | undefined {
   const wait = store.waits.openOn.get({ runId, event: askId, nowMs: 0 });
-  if (wait && wait.key === undefined) return askOf(wait);
+  if (wait && wait.key === undefined) return askOf(store, wait);
   const attempt = store.attempts.settledAsk.get({ runId, askId });
-  return attempt && settledAskOf(attempt);
+  return attempt && settledAskOf(store, attempt);
 }
 
-function settledAskOf({ input, output, runId, stepKey, createdMs }: Attempt): SettledAsk {
-  const ask = askOf({ detail: input as PutAsk, runId, stepKey });
+function settledAskOf(
+  store: Store,
+  { input, output, runId, stepKey, createdMs }: Attempt,
+): SettledAsk {
+  const ask = askOf(store, { detail: input as PutAsk, runId, stepKey });
   return {
     ...ask,
     answer: output === undefined ? undefined : textOf(output),

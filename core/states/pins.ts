@@ -9,17 +9,19 @@ import {
   type StateOptions,
   statesCalled,
 } from "./scopes/scope.ts";
+import { convertScope } from "./stored_paths.ts";
 
 const MAX_CACHED_CHARS = 16 * MiB;
 
-// A hash always names the same scope, so every store may share this and it is never stale.
+// In one project a hash always names the same scope, so every store may share this and it is never stale.
 const parsed = new BoundedCache<Scope>(MAX_CACHED_CHARS);
 
 /** From now on the run reads this scope from the store, whatever becomes of its files. */
 export function pinScope(store: Store, runId: string, scope: Scope): void {
-  const body = JSON.stringify(scope);
+  const stored = convertScope(scope, store.paths.toStored);
+  const body = JSON.stringify(stored);
   const hash = sha256(body);
-  const key = { runId, location: scope.location };
+  const key = { runId, location: stored.location };
   store.pins.delete.run(key);
   store.pins.saveScope.run({ hash, body });
   store.pins.insert.run({ ...key, hash });
@@ -36,7 +38,7 @@ export function pinEntered(store: Store, runId: string, scope: Scope): void {
 }
 
 export function pinnedScope(store: Store, runId: string, location: string): Scope | undefined {
-  const pin = store.pins.byLocation.get({ runId, location });
+  const pin = store.pins.byLocation.get({ runId, location: store.paths.toStored(location) });
   return pin && scopeByHash(store, pin.hash);
 }
 
@@ -67,9 +69,9 @@ export function pinnedScopes(store: Store, runId: string): Scope[] {
 }
 
 function scopeByHash(store: Store, hash: string): Scope {
-  return parsed.get(hash, (weigh) => {
+  return parsed.get(hash + store.paths.projectDir, (weigh) => {
     const { body } = store.pins.scope.one({ hash });
     weigh(body.length);
-    return JSON.parse(body) as Scope;
+    return convertScope(JSON.parse(body) as Scope, store.paths.toAbsolute);
   });
 }

@@ -1,5 +1,6 @@
 import type { Sandbox } from "../executors/confinement.ts";
 import type { Store } from "../store/store.ts";
+import { convertSettings } from "./stored_paths.ts";
 
 /** What a state run was launched with. Its budget is the run's `maxCostUsd`. */
 export type Settings = {
@@ -29,9 +30,11 @@ export type Settings = {
 };
 
 export function loadSettings(store: Store, runId: string): Settings {
-  return store.runValues.byName.one({ runId, name: "settings" }).value as Settings;
+  const { value } = store.runValues.byName.one({ runId, name: "settings" });
+  return convertSettings(value as Settings, store.paths.toAbsolute);
 }
 
 export function saveSettings(store: Store, runId: string, settings: Settings): void {
-  store.runValues.set.run({ runId, name: "settings", value: settings });
+  const value = convertSettings(settings, store.paths.toStored);
+  store.runValues.set.run({ runId, name: "settings", value });
 }

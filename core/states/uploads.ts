@@ -34,17 +34,16 @@ export async function answerWithFiles(
   const { receive } = await import("../asks/multipart.ts");
   const rules = uploadRules(ask, caps);
   const { runId, id: askId, folder } = ask;
-  const upload: Upload = {
-    runId,
-    askId,
-    stagingDir: join(folder, `.staging-${engine.random.hex(16)}`),
-  };
+  const { paths } = engine.store;
+  const stagingDir = join(folder, `.staging-${engine.random.hex(16)}`);
+  const upload: Upload = { runId, askId, stagingDir: paths.toStored(stagingDir) };
   await engine.command((tx) => tx.store.uploads.save.run(upload));
   const landed: string[] = [];
   try {
+    paths.checkNotMoved();
     makeAskFolder(folder);
-    Deno.mkdirSync(upload.stagingDir, { mode: 0o700 });
-    const { fields, files } = await receive(form, rules, upload.stagingDir);
+    Deno.mkdirSync(stagingDir, { mode: 0o700 });
+    const { fields, files } = await receive(form, rules, stagingDir);
     const answer = answerText(ask, fields);
     const names = files.map(({ name }) => name);
     // While the ask is open, whatever is in its folder is the workflow's own.
@@ -60,17 +59,18 @@ export async function answerWithFiles(
     await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
     await engine.command((tx) => {
       answerAsk(tx, runId, askId, answer, files);
+      paths.checkNotMoved();
       makeAskFolder(folder);
       for (const name of names) {
-        Deno.renameSync(join(upload.stagingDir, name), join(folder, name));
+        Deno.renameSync(join(stagingDir, name), join(folder, name));
         landed.push(name);
       }
-      Deno.removeSync(upload.stagingDir, { recursive: true });
+      Deno.removeSync(stagingDir, { recursive: true });
       syncFolder(folder);
       tx.store.uploads.delete.run(upload);
     });
   } catch (error) {
-    undo({ ...upload, names: landed }, !ask.files);
+    undo(stagingDir, landed, !ask.files);
     // If the store refuses this too, the next start finds the row.
     await engine.command((tx) => tx.store.uploads.delete.run(upload)).catch(() => {});
     throw error;
@@ -86,12 +86,12 @@ export async function undoInterruptedUploads(engine: Engine): Promise<void> {
       event: upload.askId,
       nowMs: 0,
     });
-    undo({ ...upload, names: isUnanswered ? upload.names : [] }, false);
+    undo(store.paths.toAbsolute(upload.stagingDir), isUnanswered && upload.names || [], false);
     await engine.command((tx) => tx.store.uploads.delete.run(upload));
   }
 }
 
-function undo({ stagingDir, names = [] }: Upload, isFolderOurs: boolean): void {
+function undo(stagingDir: string, names: string[], isFolderOurs: boolean): void {
   const folder = dirname(stagingDir);
   for (const path of [stagingDir, ...names.map((name) => join(folder, name))]) removeIfThere(path);
   if (!isFolderOurs) return;

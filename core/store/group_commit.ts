@@ -144,7 +144,8 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
 function storeDeleted(path: string): RaylineError {
   return new RaylineError({
     code: "store_deleted",
-    message: `The store ${path} was deleted while in use, so nothing more can be saved`,
-    hint: "If a step runs git clean -fdx, add -e .raymond to it",
+    message: `The store ${path} was deleted or moved while in use, so nothing more can be saved`,
+    hint: "If the project was moved, go on from its new folder. " +
+      "If a step runs git clean -fdx, add -e .raymond to it",
   });
 }

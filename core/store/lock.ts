@@ -1,4 +1,5 @@
 import { dirname } from "node:path";
+import { removeIfThere } from "../files.ts";
 
 /**
  * Takes the lock unless a live process holds it. The kernel frees it when its holder dies, so a
@@ -18,7 +19,8 @@ export function tryLock(path: string): Disposable | undefined {
   }
   return {
     [Symbol.dispose]() {
-      if (file.statSync().nlink !== 0) Deno.removeSync(path);
+      // Its folder may have been moved.
+      if (file.statSync().nlink !== 0) removeIfThere(path);
       file.close();
     },
   };

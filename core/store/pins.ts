@@ -25,11 +25,6 @@ export function pinQueries(db: DatabaseSync) {
       db,
       "SELECT location, hash FROM pins WHERE run_id = :runId",
     ),
-    stepRuns: query<void, { runId: string }>(
-      db,
-      `SELECT DISTINCT run_id FROM pins INDEXED BY pins_by_hash
-       WHERE (SELECT form FROM runs WHERE id = run_id) = 'step'`,
-    ),
     /** A scope goes with its last pin. */
     delete: query<PinKey>(db, "DELETE FROM pins WHERE run_id = :runId AND location = :location"),
   };

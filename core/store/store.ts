@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
 import { consoleQueries } from "./console.ts";
@@ -9,15 +10,18 @@ import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import { markQueries } from "./marks.ts";
+import type { Migration } from "./migrate.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
 import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql" with {
   type: "text",
 };
 import deploys from "./migrations/003_deploys.sql" with { type: "text" };
 import chargesToTrace from "./migrations/004_charges_to_trace.sql" with { type: "text" };
+import { makePathsRelative } from "./migrations/005_relative_paths.ts";
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
+import { projectPaths } from "./project_paths.ts";
 import { Recall } from "./recall.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
@@ -28,21 +32,31 @@ import { uploadQueries } from "./uploads.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [runs, conversationsAndSpend, deploys, chargesToTrace];
+const migrationsFor = (homeDir: string): Migration[] => [
+  runs,
+  conversationsAndSpend,
+  deploys,
+  chargesToTrace,
+  (db) => makePathsRelative(db, homeDir),
+];
 
 export interface StoreOptions extends DatabaseOptions {
   /** Whether a lock keeps every other process from writing. */
   isSoleWriter?: boolean;
+  /** The pool's. Needed for a store that may lie outside its pool's folder, as the daemon's may. */
+  homeDir?: string;
 }
 
 export type Store = ReturnType<typeof openStore>;
 
 /** The run store: named queries by table. Read at any time; write only inside `transact`. */
 export function openStore(path: string, options: StoreOptions = {}) {
-  const db = openDatabase(path, MIGRATIONS, options);
+  const { homeDir = dirname(dirname(path)) } = options;
+  const db = openDatabase(path, migrationsFor(homeDir), options);
   const recall = new Recall(db, options.isSoleWriter ?? false);
   return {
     path,
+    paths: projectPaths(homeDir),
     ...groupCommit(db, path, recall),
     runs: runQueries(db, recall),
     runValues: runValueQueries(db),

@@ -3,7 +3,7 @@ import { query } from "./query.ts";
 import type { Recall } from "./recall.ts";
 import type { EndStatus, ListMark, Run } from "./runs.ts";
 import { fileUpkeep } from "./upkeep/file.ts";
-import { relocationQueries } from "./upkeep/relocation.ts";
+import { restoreQueries } from "./upkeep/restore.ts";
 import { runRowDeleter } from "./upkeep/run_rows.ts";
 
 export type TreeMember = Pick<Run, "id" | "rootId" | "form" | "status" | "traceId" | "createdMs">;
@@ -15,7 +15,7 @@ const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 export function upkeepQueries(db: Database, recall: Recall) {
   return {
     file: fileUpkeep(db),
-    relocation: relocationQueries(db),
+    restore: restoreQueries(db),
     deleteRowsOfRun: runRowDeleter(db, recall),
     projectAfter: query<{ project: string }, { project?: string }>(
       db,

@@ -44,7 +44,7 @@ export const askRoutes = [
     async handle({ daemon, request, params: { id, askId } }) {
       const { runtime: { engine }, patience, uploadCaps } = daemon;
       const { store, clock } = engine;
-      const ask = askOf(pendingAsk(store, getStateRun(store, id).id, askId, clock.nowMs()));
+      const ask = askOf(store, pendingAsk(store, getStateRun(store, id).id, askId, clock.nowMs()));
       const contentType = request.headers.get("content-type") ?? "";
       if (/^multipart\//i.test(contentType)) {
         const declaredBytes = Number(request.headers.get("content-length"));

@@ -1,39 +1,59 @@
 import { dirname } from "node:path";
+import { statIfThere } from "../../files.ts";
+import { isDiskFull, type RetryWrite, writeOnce } from "../../full_disk.ts";
 import { KiB, MiB } from "../../limits.ts";
 
 /** Of output longer than two halves, the first half and the last are kept. */
 const HALF_BYTES = 32 * MiB;
 const COPY_BUFFER_BYTES = 256 * KiB;
+/** The step runs on meanwhile, since it may be the one that will free the disk. */
+const MAX_UNWRITTEN_BYTES = 1 * MiB;
 
-/** A step's raw output. It is only an aid, so it gives up quietly when it cannot be written. */
+/** A step's raw output. It waits out a full disk, and gives up quietly on any other trouble. */
 export interface DebugLog {
-  write(bytes: Uint8Array): void;
+  /** Gives a promise to wait for only when much is held back for want of room. */
+  write(bytes: Uint8Array): void | Promise<void>;
   close(): Promise<void>;
 }
 
 /** The file's second half is a ring, which `close` puts in order, so no tail is held in memory. */
-export function openDebugLog(path: string): DebugLog {
+export function openDebugLog(path: string, retryWrite: RetryWrite = writeOnce): DebugLog {
   let file: Deno.FsFile | undefined;
   let totalBytes = 0;
   let failed = false;
+  const unwritten: Uint8Array[] = [];
+  let unwrittenBytes = 0;
+
+  function flush(): void {
+    for (let bytes; !failed && (bytes = unwritten[0]);) {
+      file ??= createPrivateFile(path);
+      const roomBytes = HALF_BYTES - totalBytes % HALF_BYTES;
+      const writtenBytes = file.writeSync(bytes.subarray(0, roomBytes));
+      if (writtenBytes === bytes.length) unwritten.shift();
+      else unwritten[0] = bytes.subarray(writtenBytes);
+      unwrittenBytes -= writtenBytes;
+      totalBytes += writtenBytes;
+      if (writtenBytes === roomBytes) file.seekSync(HALF_BYTES, Deno.SeekMode.Start);
+    }
+  }
+  const flushWhenThereIsRoom = () => retryWrite(flush).catch(() => void (failed = true));
 
   return {
     write(bytes) {
       if (failed) return;
+      unwritten.push(bytes);
+      unwrittenBytes += bytes.length;
       try {
-        file ??= createPrivateFile(path);
-        while (bytes.length > 0) {
-          const roomBytes = HALF_BYTES - totalBytes % HALF_BYTES;
-          const writtenBytes = file.writeSync(bytes.subarray(0, roomBytes));
-          bytes = bytes.subarray(writtenBytes);
-          totalBytes += writtenBytes;
-          if (writtenBytes === roomBytes) file.seekSync(HALF_BYTES, Deno.SeekMode.Start);
-        }
-      } catch {
-        failed = true;
+        flush();
+      } catch (error) {
+        if (!isDiskFull(error)) return void (failed = true);
+        // The pipe's reader uses its buffer again.
+        unwritten.push(Uint8Array.from(unwritten.pop()!));
+        if (unwrittenBytes > MAX_UNWRITTEN_BYTES) return flushWhenThereIsRoom();
       }
     },
     async close() {
+      if (unwrittenBytes > 0) await flushWhenThereIsRoom();
       using written = file;
       if (!written || totalBytes <= 2 * HALF_BYTES) return;
       await unwindRing(written, totalBytes).catch(() => {});
@@ -41,8 +61,13 @@ export function openDebugLog(path: string): DebugLog {
   };
 }
 
+/** Makes `debug/RUN`, but no folder above that: the project may have been moved from there. */
+export function makeDebugDir(dir: string): void {
+  if (statIfThere(dirname(dirname(dir)))) Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
+}
+
 function createPrivateFile(path: string): Deno.FsFile {
-  Deno.mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  makeDebugDir(dirname(path));
   return Deno.openSync(path, {
     read: true,
     write: true,

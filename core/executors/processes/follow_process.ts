@@ -26,7 +26,9 @@ export async function followProcess(
   const stop = (): void => interruption.resolve({ kind: "stopped" });
   const timeOut = (): void => interruption.resolve({ kind: "timed_out" });
   const silence = watchSilence(clock, spec.idleTimeoutMs, timeOut);
-  const debugLog = spec.debugFile === undefined ? undefined : openDebugLog(spec.debugFile);
+  const debugLog = spec.debugFile === undefined
+    ? undefined
+    : openDebugLog(spec.debugFile, spec.retryWrite);
   const progress: Record<OutputStream, ReadProgress> = {
     stdout: { bytes: 0, isBusy: false },
     stderr: { bytes: 0, isBusy: false },
@@ -43,8 +45,9 @@ export async function followProcess(
       const text = decoder.decode(bytes, { stream: bytes !== undefined });
       if (isFirst && stream === "stderr") refusal = readRefusal(text, spec);
       if (stream === "stderr" && refusal) return;
-      if (bytes) debugLog?.write(bytes);
       progress[stream].isBusy = true;
+      const logging = bytes && debugLog?.write(bytes);
+      if (logging) await silence.interrupt(logging);
       if (text !== "") await silence.interrupt(spec.onOutput(stream, text));
       progress[stream].isBusy = false;
       if (!bytes) return;

@@ -88,7 +88,7 @@ export function writeOrders(spec: ProcessSpec, base: BaseEnvironment): Uint8Arra
 /** The reason, if this first piece of stderr is the gate's refusal and not the step's output. */
 export function readRefusal(text: string, { argv, cwd }: ProcessSpec): string | undefined {
   if (text === "\0no_folder") {
-    return `Cannot enter the working directory ${cwd}. Create it, or check its permissions`;
+    return `Cannot enter the working directory ${cwd}. If it was moved, link its old path to the new one. Otherwise check its permissions`;
   }
   if (text === "\0no_program") {
     return `Cannot find the program "${argv[0]}". Install it, or add its folder to PATH`;

@@ -36,7 +36,7 @@ export async function backUp(
     const stores: Contents["stores"] = [];
     // In this order the copy may repeat a span, which is harmless, but cannot miss one.
     if (hasRuns) {
-      using store = openStore(pool.storeFile, { readOnly: true });
+      using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
       await store.upkeep.file.copyTo(join(dir, RUN_STORE));
       stores.push(RUN_STORE);
     }
@@ -62,7 +62,7 @@ async function copyTaskFolders(
   done: BackedUp,
 ): Promise<Contents["task_dirs"]> {
   const taskDirs: Contents["task_dirs"] = [];
-  for (const [from, folders] of taskFoldersByBase(join(dir, RUN_STORE))) {
+  for (const [from, folders] of taskFoldersByBase(join(dir, RUN_STORE), homeDir)) {
     const names: string[] = [];
     for (const folder of folders) {
       if (isInside(homeDir, folder) || isInside(dir, folder)) done.skipped.push(folder);
@@ -76,8 +76,8 @@ async function copyTaskFolders(
   return taskDirs;
 }
 
-function taskFoldersByBase(storeFile: string): Map<string, Set<string>> {
-  using store = openStore(storeFile, { isCopy: true });
+function taskFoldersByBase(storeFile: string, homeDir: string): Map<string, Set<string>> {
+  using store = openStore(storeFile, { isCopy: true, homeDir });
   const byBase = new Map<string, Set<string>>();
   for (const { id } of stateRunPages(store).flatMap((page) => page)) {
     const pattern = loadSettings(store, id).taskFolderPattern;

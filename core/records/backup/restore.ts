@@ -1,22 +1,22 @@
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { RaylineError } from "../../errors.ts";
 import { isInside, removeIfThere, statIfThere } from "../../files.ts";
 import type { DaemonPool } from "../../pool.ts";
-import { openStore } from "../../store/store.ts";
+import { loadSettings } from "../../states/settings.ts";
+import { projectPaths } from "../../store/project_paths.ts";
+import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
 import { keepDaemonOut } from "../daemon_lock.ts";
-import { moved, namesIn } from "../paths.ts";
+import { namesIn } from "../paths.ts";
 import { baseDirOf } from "../task_folders.ts";
-import { type Contents, RUN_STORE, TRACE_STORE } from "./contents.ts";
+import { type Contents, RUN_STORE, stateRunPages, TRACE_STORE } from "./contents.ts";
 import { copyFolders } from "./copy_folders.ts";
-import { type Move, relocate } from "./relocate.ts";
 
 /** The stores take their names last, so a restore that was cut short can be run again. */
 export async function restore(
   pool: DaemonPool,
-  projectDir: string,
   dir: string,
   contents: Contents,
 ): Promise<void> {
@@ -27,21 +27,20 @@ export async function restore(
   const taken = stores.flatMap((name) => [targets[name], `${targets[name]}-wal`]).find(statIfThere);
   if (taken) throw inTheWay(taken);
 
-  const ofProject = (path: string) => moved(path, contents.project_dir, projectDir);
+  const oldHomeDir = join(contents.project_dir, basename(pool.homeDir));
+  const [oldPaths, paths] = [projectPaths(oldHomeDir), projectPaths(pool.homeDir)];
   const taskDirs = contents.task_dirs.map(({ name, from }) => ({
     name,
     from,
     to: isInside(from, contents.project_dir)
-      ? ofProject(from)
+      ? paths.toAbsolute(oldPaths.toStored(from))
       : join(pool.homeDir, "restored", name),
   }));
-  const move: Move = {
-    ofProject,
-    ofTasks(path, pattern) {
-      const base = taskDirs.find(({ from }) => from === baseDirOf(pattern));
-      return base ? moved(path, base.from, base.to) : ofProject(path);
-    },
-  };
+  // Only the task folders that were outside the project are now at another stored path.
+  const moves = new Map(
+    taskDirs.filter(({ from }) => !isInside(from, contents.project_dir))
+      .map(({ from, to }) => [from, paths.toStored(to)]),
+  );
 
   const draftOf = (name: keyof typeof targets) => `${targets[name]}.restoring`;
   const dropDrafts = () => {
@@ -51,7 +50,18 @@ export async function restore(
   };
   dropDrafts();
   try {
-    for (const name of stores) await copyStore(join(dir, name), draftOf(name), name, move);
+    for (const name of stores) {
+      const from = join(dir, name);
+      copyStore(from, draftOf(name));
+      if (name === TRACE_STORE) {
+        using store = openTraceStore(draftOf(name), { isCopy: true });
+        checkSound(store.queries(traceFileUpkeep), from);
+      } else {
+        using store = openStore(draftOf(name), { isCopy: true, homeDir: oldHomeDir });
+        checkSound(store.upkeep.file, from);
+        await adoptRuns(store, moves);
+      }
+    }
     for (const { name, to } of pool.hasRuns ? taskDirs : []) {
       await copyFolders(join(dir, name), namesIn(join(dir, name)), to);
     }
@@ -61,26 +71,34 @@ export async function restore(
   }
 }
 
-async function copyStore(from: string, to: string, name: string, move: Move): Promise<void> {
+function copyStore(from: string, to: string): void {
   if (!statIfThere(from)?.size) throw damaged(from, "it is missing or empty");
-  const check = (file: FileUpkeep) => {
-    const [damage] = file.damage();
-    if (damage) throw damaged(from, damage);
-  };
   Deno.mkdirSync(dirname(to), { recursive: true, mode: 0o700 });
   Deno.copyFileSync(from, to);
   Deno.chmodSync(to, 0o600);
-  {
-    using copy = Deno.openSync(to, { write: true });
-    copy.syncSync();
+  using copy = Deno.openSync(to, { write: true });
+  copy.syncSync();
+}
+
+function checkSound(copy: FileUpkeep, original: string): void {
+  const [damage] = copy.damage();
+  if (damage) throw damaged(original, damage);
+}
+
+/** Ended runs are told of `moves` too: deleting one must not reach the old project's tasks. */
+async function adoptRuns(store: Store, moves: Map<string, string>): Promise<void> {
+  const { disownProcesses, moveTaskFolders } = store.upkeep.restore;
+  // Their steps may be alive still, under the daemon that was backed up.
+  await store.transact(() => disownProcesses.run());
+  for (const page of moves.size > 0 ? stateRunPages(store) : []) {
+    await store.transact(() => {
+      for (const { id: runId } of page) {
+        const from = baseDirOf(loadSettings(store, runId).taskFolderPattern);
+        const to = moves.get(from);
+        if (to) moveTaskFolders({ runId, from, to });
+      }
+    });
   }
-  if (name === TRACE_STORE) {
-    using store = openTraceStore(to, { isCopy: true });
-    return check(store.queries(traceFileUpkeep));
-  }
-  using store = openStore(to, { isCopy: true });
-  check(store.upkeep.file);
-  await relocate(store, move);
 }
 
 function inTheWay(file: string): RaylineError {

@@ -21,7 +21,8 @@ const OUTBOX_LATE_MS = 15_000;
 
 export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<Finding> {
   if (!pool.hasRuns) return yield { status: "skipped", message: "--runs-data is off" };
-  using store = statIfThere(pool.storeFile) && openStore(pool.storeFile, LOOK);
+  using store = statIfThere(pool.storeFile) &&
+    openStore(pool.storeFile, { ...LOOK, homeDir: pool.homeDir });
   yield store
     ? soundness(pool.storeFile, store.upkeep.file, STORE_FIX)
     : notMadeYet(pool.storeFile);
@@ -56,7 +57,7 @@ export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding
   if (!pool.hasRuns || !statIfThere(pool.storeFile)) {
     return yield { status: "skipped", message: "There is no run store" };
   }
-  using store = openStore(pool.storeFile, LOOK);
+  using store = openStore(pool.storeFile, { ...LOOK, homeDir: pool.homeDir });
   const { count, oldestMs = nowMs } = store.outbox.backlog.one();
   const message = `${counted(count, "journal row")} not yet in the trace store`;
   if (nowMs - oldestMs < OUTBOX_LATE_MS) {

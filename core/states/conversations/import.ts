@@ -5,8 +5,9 @@ import type { Conversation } from "../../executors/backend.ts";
 import type { Supervisor } from "../../executors/process.ts";
 import { createSupervisor } from "../../executors/supervisor.ts";
 import { statIfThere } from "../../files.ts";
+import type { Pool } from "../../pool.ts";
 import { openStore, type Store } from "../../store/store.ts";
-import { loadAgents, type Place } from "../agent.ts";
+import { frameOf, loadAgents, type Place } from "../agent.ts";
 import { pinnedScope } from "../pins.ts";
 import { inheritedEnvironment, launchVariables } from "../runner/variables.ts";
 import { loadSettings } from "../settings.ts";
@@ -35,13 +36,16 @@ export async function importConversations(
 }
 
 /** For a command that upgrades a store, and starts no runtime. */
-export async function importConversationsOf(storeFile: string, report: Report): Promise<void> {
+export async function importConversationsOf(
+  { storeFile, homeDir }: Pool,
+  report: Report,
+): Promise<void> {
   if (!statIfThere(storeFile)) return;
   {
-    using store = openStore(storeFile, { readOnly: true });
+    using store = openStore(storeFile, { readOnly: true, homeDir });
     if (!store.conversations.nextImport.get({ afterRunId: "" })) return;
   }
-  using store = openStore(storeFile);
+  using store = openStore(storeFile, { homeDir });
   await importConversations(store, inheritedEnvironment(Deno.env.toObject()), report);
 }
 
@@ -67,7 +71,7 @@ async function importRun(
 /** Those that the run's agents are in, and those that they will return to. */
 function* conversationsOf(store: Store, runId: string): Generator<[Place, Conversation]> {
   const agents = loadAgents(store, runId).filter(({ status }) => status !== "ended");
-  const frames = store.frames.ofRun.all({ runId }).map(({ body }) => body as Place);
+  const frames = store.frames.ofRun.all({ runId }).map((row) => frameOf(store, row));
   for (const place of [...agents.map(({ place }) => place), ...frames]) {
     if ("conversation" in place.history) yield [place, place.history.conversation];
   }

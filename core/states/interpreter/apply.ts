@@ -8,19 +8,21 @@ import { setTimer } from "../../engine/timers.ts";
 import { openWait } from "../../engine/waits.ts";
 import {
   type Agent,
+  agentOf,
   currentKeyOf,
+  frameOf,
   hasAgent,
   isAtScript,
   joinKeyOf,
   loadAgent,
   MAIN_AGENT,
-  type Place,
   saveAgent,
   stepKeyOf,
 } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import { optionsAt } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
+import { convertAsk, convertPlace } from "../stored_paths.ts";
 import type { Change, Effect, Situation } from "./change.ts";
 import { joined } from "./rest.ts";
 import { settle } from "./settle.ts";
@@ -33,7 +35,10 @@ export function situationOf(tx: Tx, runId: string, agentId: string): Situation {
     nowMs,
     random,
     options: () => optionsAt(store, runId, loadAgent(store, runId, agentId).place),
-    topFrame: () => store.frames.top.get({ runId, agentId })?.body as Place | undefined,
+    topFrame() {
+      const row = store.frames.top.get({ runId, agentId });
+      return row && frameOf(store, row);
+    },
     isAgentIdTaken: (id) => store.agents.byId.get({ runId, agentId: id }) !== undefined,
   };
 }
@@ -57,7 +62,10 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
     case "queue":
       return queueState(tx, runId, agent);
     case "push":
-      return void store.frames.push.run({ ...stack, body: effect.frame });
+      return void store.frames.push.run({
+        ...stack,
+        body: convertPlace(effect.frame, store.paths.toStored),
+      });
     case "pop":
       return void store.frames.pop.run(stack);
     case "clear_stack":
@@ -74,7 +82,7 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
         stepKey,
         event,
         expiresMs,
-        detail: agent.ask,
+        detail: agent.ask && convertAsk(agent.ask, store.paths.toStored),
       });
     }
     case "await_event": {
@@ -144,7 +152,7 @@ function tryJoin(tx: Tx, runId: string, agent: Agent): void {
     joined(
       joiner,
       joiner.rest.next,
-      store.agents.ofJoin.all(join).map(({ body }) => body as Agent),
+      store.agents.ofJoin.all(join).map((row) => agentOf(store, row)),
     ),
   );
 }

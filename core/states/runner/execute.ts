@@ -70,6 +70,7 @@ function prepare(around: Surroundings, step: Step, slot: Slot, controls: Control
   const scope = scopeOf(engine.store, step);
   const state = stateOf(scope, resolveState(scope, step.agent.place.state)) as State;
   if (state.type === "broken") throw new Error(state.problem);
+  engine.store.paths.checkNotMoved();
   Deno.mkdirSync(step.agent.place.taskFolder, { recursive: true, mode: 0o700 });
 
   const pinned = (location: string) => pinnedScope(engine.store, runId, location);

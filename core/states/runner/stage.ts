@@ -10,7 +10,7 @@ type Outcome = StepReport["outcome"];
 
 /** An ask's files are copied before it opens, since no transaction can wait for that. */
 export async function withStagedFiles(
-  { clock, random }: Engine,
+  { clock, random, store }: Engine,
   { agent, settings }: Step,
   retryWrite: RetryWrite,
   moved: Outcome & { kind: "moved" },
@@ -21,6 +21,7 @@ export async function withStagedFiles(
   const id = newAskId(agent, { nowMs: clock.nowMs(), random });
   const { display } = move.ask.files;
   try {
+    store.paths.checkNotMoved();
     const displayed = await retryWrite(() =>
       stageDisplayFiles(taskFolder, askFolderOf(taskFolder, id), display)
     );

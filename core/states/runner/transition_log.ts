@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { rfc3339 } from "../../clock.ts";
+import { makeDebugDir } from "../../executors/processes/debug_log.ts";
 import type { Step, StepReport } from "./step.ts";
 
 /** One line a step, beside the steps' raw output, for reading with ordinary tools. */
@@ -11,7 +12,7 @@ export function logTransition(
   if (settings.debugDir === undefined) return;
   const line = `${rfc3339(nowMs)} ${attempt.stepKey} ${summary(report)}\n`;
   try {
-    Deno.mkdirSync(settings.debugDir, { recursive: true, mode: 0o700 });
+    makeDebugDir(settings.debugDir);
     const file = join(settings.debugDir, "transitions.log");
     Deno.writeTextFileSync(file, line, { append: true, mode: 0o600 });
   } catch {

@@ -11,6 +11,7 @@ import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
 import { type Agent, agentIdOf, isAtScript, loadAgent } from "../agent.ts";
 import { stateEventOf } from "../events.ts";
+import { askOf } from "../asks.ts";
 import { checkEntry, launchRun } from "../launch.ts";
 import { pinScope } from "../pins.ts";
 import { CueSheet } from "./cue_sheet.ts";
@@ -143,7 +144,7 @@ export class Director {
     this.#met.add(wait.stepKey);
     const agent = this.#agent(agentIdOf(wait.stepKey));
     if (wait.key !== undefined) return respondToWait(this.#waits, agent, wait);
-    return agent.ask && await respondToAsk(this.#asks, agent, wait);
+    return agent.ask && await respondToAsk(this.#asks, agent, wait, askOf(this.#store, wait));
   }
 
   #checkEnd(): void {

@@ -7,7 +7,7 @@ import { explain } from "../../errors.ts";
 import type { Json } from "../../json.ts";
 import type { Wait } from "../../store/waits.ts";
 import type { Agent } from "../agent.ts";
-import { askOf, type OpenAsk } from "../asks.ts";
+import type { OpenAsk } from "../asks.ts";
 import { type Position, problemAt, quote } from "../scopes/problems.ts";
 import { uploadRules } from "../uploads.ts";
 import type { CueSheet } from "./cue_sheet.ts";
@@ -21,8 +21,8 @@ export async function respondToAsk(
   asks: CueSheet<Answer>,
   agent: Agent,
   wait: Wait,
+  ask: OpenAsk,
 ): Promise<Response> {
-  const ask = askOf(wait);
   const answer = asks.take(agent, `asks ${quote(ask.question.trim())} and needs an answer`);
   checkContains("the question", ask.question, answer.questionContains);
   if (answer.timesOut) return letTimeOut(wait, answer.at);

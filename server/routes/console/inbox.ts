@@ -59,7 +59,7 @@ export const inboxRoutes = [
 
 function toWire({ runtime, uploadCaps }: Daemon, wait: Wait) {
   return {
-    ...askToWire(askOf(wait), uploadCaps),
+    ...askToWire(askOf(runtime.engine.store, wait), uploadCaps),
     workflow_id: getRun(runtime.engine.store, wait.runId).definitionId,
   };
 }

@@ -1,0 +1,48 @@
+// Which fields of a state run hold paths. They are converted as they enter and leave the store.
+
+import type { Agent, Place, PutAsk } from "./agent.ts";
+import type { Scope } from "./scopes/scope.ts";
+import type { Settings } from "./settings.ts";
+
+/** `store.paths.toStored` or `store.paths.toAbsolute`. */
+type Convert = (path: string) => string;
+
+/** A conversation's `cwd` is left alone: it is where the agent's CLI last saw it. */
+export function convertPlace(place: Place, convert: Convert): Place {
+  return {
+    ...place,
+    scope: convert(place.scope),
+    cwd: convert(place.cwd),
+    taskFolder: convert(place.taskFolder),
+  };
+}
+
+export function convertAsk(ask: PutAsk, convert: Convert): PutAsk {
+  return { ...ask, folder: convert(ask.folder) };
+}
+
+export function convertAgent(agent: Agent, convert: Convert): Agent {
+  const { place, ask } = agent;
+  return { ...agent, place: convertPlace(place, convert), ask: ask && convertAsk(ask, convert) };
+}
+
+export function convertSettings(settings: Settings, convert: Convert): Settings {
+  const { origin, launchDir, taskFolderPattern, debugDir, sandbox } = settings;
+  return {
+    ...settings,
+    origin: convert(origin),
+    launchDir: convert(launchDir),
+    taskFolderPattern: convert(taskFolderPattern),
+    debugDir: debugDir && convert(debugDir),
+    sandbox: sandbox &&
+      { ...sandbox, read: sandbox.read.map(convert), write: sandbox.write.map(convert) },
+  };
+}
+
+export function convertScope(scope: Scope, convert: Convert): Scope {
+  const states = Object.entries(scope.states).map(([name, state]) => [
+    name,
+    state.type === "script" && state.path ? { ...state, path: convert(state.path) } : state,
+  ]);
+  return { ...scope, location: convert(scope.location), states: Object.fromEntries(states) };
+}

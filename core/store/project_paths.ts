@@ -1,0 +1,34 @@
+// The store names what is under the project relative to it, so that the project can be moved.
+
+import { basename, dirname, isAbsolute, join, relative } from "node:path";
+import { RaylineError } from "../errors.ts";
+import { isInside, statIfThere } from "../files.ts";
+
+/** Both conversions leave a URL, and a path that is converted already, as it is. */
+export interface ProjectPaths {
+  projectDir: string;
+  /** `/work/shop/flow` becomes `./flow`. A path outside the project stays absolute. */
+  toStored(path: string): string;
+  toAbsolute(stored: string): string;
+  /** Call before making a folder, which would otherwise make the project's old one again. */
+  checkNotMoved(): void;
+}
+
+/** `homeDir` is the pool's. One that `--state-dir` chose stands in for the project itself. */
+export function projectPaths(homeDir: string): ProjectPaths {
+  const projectDir = basename(homeDir) === ".raymond" ? dirname(homeDir) : homeDir;
+  return {
+    projectDir,
+    toStored: (path) =>
+      isAbsolute(path) && isInside(path, projectDir) ? `./${relative(projectDir, path)}` : path,
+    toAbsolute: (stored) => stored.startsWith("./") ? join(projectDir, stored.slice(2)) : stored,
+    checkNotMoved() {
+      if (statIfThere(homeDir)) return;
+      throw new RaylineError({
+        code: "unavailable",
+        message: `${homeDir} was moved or deleted while in use`,
+        hint: "Start ray again in the project's new folder",
+      });
+    },
+  };
+}
