@@ -52,3 +52,14 @@ Deno.test("an error ends with the end of stderr, or of stdout if stderr is empty
   expect(noisy.error.length).toBeLessThan(4200);
   expect(onStdout.error).toMatch(/\n5000\nno compiler$/);
 });
+
+Deno.test("a script that exits 0 with no tag is quoted too", async () => {
+  await using world = await createWorld({
+    "flow/START.sh": "echo noise; echo 'no such branch' >&2",
+  });
+  const run = await world.start("flow");
+  await run.ended();
+
+  expect((await world.get(`/v1/api${run.path}`)).body.run.error)
+    .toMatch(/no transition tag.*ended: no such branch$/);
+});

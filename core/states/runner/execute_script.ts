@@ -49,7 +49,21 @@ export async function executeScript(
   const outcome = setbackOf(result, execution) ??
     await execution.read({ tags: tags.end(), data: result.data });
   const hasRun = result.end.kind === "exited" || result.end.kind === "timed_out";
-  return { outcome, events: hasRun ? [outputEvent(execution, result)] : [] };
+  return {
+    outcome: withLastOutput(outcome, result),
+    events: hasRun ? [outputEvent(execution, result)] : [],
+  };
+}
+
+/** A script that hung, or left without a good tag, has often said why. */
+function withLastOutput(
+  outcome: StepReport["outcome"],
+  result: ScriptResult,
+): StepReport["outcome"] {
+  const isUnexplained = outcome.kind === "bad_output" ||
+    (outcome.kind === "script_failed" && outcome.reason === "timeout");
+  const said = isUnexplained && failureReason(result.stderrTail, result.stdoutTail);
+  return said ? { ...outcome, message: `${outcome.message}. Its output ended: ${said}` } : outcome;
 }
 
 /** The tag scanner gives its tags only once the output has ended. */
