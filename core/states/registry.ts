@@ -1,9 +1,8 @@
 import { basename, join } from "node:path";
 import { explain, RaylineError } from "../errors.ts";
-import { isWorkflow } from "./scopes/discovery.ts";
-import { kindOf } from "./scopes/kind.ts";
+import { isWorkflow, whySkipped } from "./scopes/discovery.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
-import { badWorkflow, problemAt } from "./scopes/problems.ts";
+import { badWorkflow, noteAt, problemAt, readNote } from "./scopes/problems.ts";
 import { entryState, type Manifest } from "./scopes/scope.ts";
 import { README_FILE } from "./scopes/state_name.ts";
 
@@ -17,7 +16,11 @@ export interface Workflow {
 export interface WorkflowProblem {
   id: string;
   location: string;
+  /** The whole sentence, which names the file and the line. */
   message: string;
+  file: string;
+  line?: number;
+  cause: string;
 }
 
 const ID = /^\w[\w.-]*$/;
@@ -28,6 +31,7 @@ export class Registry {
   readonly #source: ScopeSource;
   #workflows = new Map<string, Workflow>();
   #problems: WorkflowProblem[] = [];
+  #skipped: WorkflowProblem[] = [];
 
   constructor(roots: string[], source: ScopeSource) {
     this.roots = roots;
@@ -41,6 +45,11 @@ export class Registry {
 
   get problems(): WorkflowProblem[] {
     return this.#problems;
+  }
+
+  /** The folders and zips that were not taken for workflows. */
+  get skipped(): WorkflowProblem[] {
+    return this.#skipped;
   }
 
   has(id: string): boolean {
@@ -61,32 +70,46 @@ export class Registry {
   /** If a root cannot be read this throws, and the old list stays. */
   async scan(): Promise<void> {
     const workflows = new Map<string, Workflow>();
-    const problems: WorkflowProblem[] = [];
+    let problems: WorkflowProblem[] = [];
+    const skipped: WorkflowProblem[] = [];
     for (const location of this.roots.flatMap(entriesOf)) {
       const id = basename(location);
       try {
-        const hasUsableName = ID.test(id);
         // A folder such as .git is not worth a word.
-        if (!hasUsableName && (id.startsWith(".") || kindOf(location) === "directory")) continue;
-        if (!await isWorkflow(location)) continue;
-        if (!hasUsableName) throw badName(location);
+        if (id.startsWith(".")) continue;
+        if (!await isWorkflow(location)) {
+          const cause = whySkipped(location);
+          if (cause) skipped.push(problemOf(location, noteAt({ file: location }, cause)));
+          continue;
+        }
+        if (!ID.test(id)) throw badName(location);
         // A later root wins even when broken, so that the wrong workflow never runs in its place.
         workflows.delete(id);
+        problems = problems.filter((problem) => problem.id !== id);
         const scope = await loadScope(location, this.#source);
         workflows.set(id, { id, location, manifest: scope.manifest });
         for (const state of Object.values(scope.states)) {
           if (state.type === "broken" && state.name !== README_FILE) {
-            problems.push({ id, location, message: state.problem });
+            problems.push(problemOf(location, state.problem));
           }
         }
         entryState(scope);
       } catch (error) {
-        problems.push({ id, location, message: explain(error) });
+        problems.push(problemOf(location, explain(error)));
       }
     }
     this.#workflows = workflows;
     this.#problems = problems;
+    this.#skipped = skipped;
   }
+}
+
+function problemOf(location: string, message: string): WorkflowProblem {
+  const within = message.startsWith(location) &&
+    /^\/[^:]+(?=:)/.exec(message.slice(location.length));
+  const file = within ? location + within[0] : location;
+  const { line, text: cause } = readNote(message, file);
+  return { id: basename(location), location, message, file, line, cause };
 }
 
 function entriesOf(root: string): string[] {

@@ -119,7 +119,7 @@ class Eraser {
     if (!trace) return true;
     for (let span; (span = store.spans.first.get({ trace: trace.id }));) {
       if (this.#charsLeft <= 0) return false;
-      for (const [part, text] of wordsOf(span).entries()) {
+      for (const [part, text] of wordsOf(key.traceId, span).entries()) {
         if (text !== "") store.words.remove.run({ span: span.id, part, text });
         this.#charsLeft -= text.length + CHARS_PER_ROW;
       }

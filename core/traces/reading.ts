@@ -1,4 +1,5 @@
 import { RaylineError } from "../errors.ts";
+import { pacer } from "../event_loop.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { ListMark, PageRequest } from "../store/traces/trace_page.ts";
 import type { TraceKey, TraceRow } from "../store/traces/traces.ts";
@@ -33,13 +34,14 @@ export function readTrace(
 export async function listTraces(
   pipeline: Pipeline,
   { words, ...asked }: PageRequest & { words?: string },
+  signal?: AbortSignal,
 ): Promise<(ListMark & { body: Trace })[]> {
   const { keeper } = pipeline;
   const plain = asked.userId;
   const userId = plain && keeper.read((store) => pipeline.redactorOf(store).userId(plain));
   const request = { ...asked, userId };
   const rows = words?.trim()
-    ? await searchTraces(keeper, words, request)
+    ? await searchTraces({ keeper, pace: pacer(signal) }, words, request)
     : keeper.read((store) => store.tracePage(request));
   return keeper.read((store) =>
     rows.map((row) => ({ key: row.key, id: row.id, body: scoredTrace(store, asked.project, row) }))

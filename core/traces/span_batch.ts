@@ -119,7 +119,7 @@ export class SpanBatch {
     if (old) store.spans.delete.run(old);
     store.spans.insert.run(row);
     addSpan(summary, row, old);
-    this.#index(row, old);
+    this.#index(trace, row, old);
     if (!isForwarded) return;
     // OTLP knows no open span.
     if (isOpen(row)) store.forwardQueue.deleteOfSpan.run({ span: row.id });
@@ -178,9 +178,9 @@ export class SpanBatch {
     }
   }
 
-  #index(row: SpanRow, old: SpanRow | undefined): void {
-    const before = old && wordsOf(old);
-    wordsOf(row).forEach((text, part) => {
+  #index({ traceId }: TraceKey, row: SpanRow, old: SpanRow | undefined): void {
+    const before = old && wordsOf(traceId, old);
+    wordsOf(traceId, row).forEach((text, part) => {
       const oldText = before?.[part] ?? "";
       if (text === oldText) return;
       const key = row.id * 2 + part;

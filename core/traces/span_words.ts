@@ -1,15 +1,53 @@
+// The text that the search index holds for a span.
+//
+// It must never change for a stored span, because the index is told it again to remove it. So a
+// change here needs a migration that builds the index anew.
+
 import { KiB } from "../limits.ts";
-import type { SpanRow } from "../store/traces/spans.ts";
+import { shortId } from "../short_id.ts";
+import { MAX_SPANS_PER_TRACE, type SpanRow } from "../store/traces/spans.ts";
 
 /** Bounds how long erasing one span can keep the event loop. */
 const MAX_INDEXED_CHARS = 128 * KiB;
 
-// These texts must never change for a stored span: the index is told them again to remove it.
-// JSON's escapes would otherwise join the word that follows.
-const unescaped = (json: string) =>
-  json.slice(0, MAX_INDEXED_CHARS).replace(/\\(?:u[0-9a-f]{4}|.)/g, " ");
+/**
+ * Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words. These are
+ * fixed ranges, since `\p{Script=Han}` grows with each version of Unicode.
+ */
+const UNSPACED =
+  "[\u0e01-\u0edf\u1000-\u109f\u1780-\u17d3\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\u{20000}-\u{3ffff}]";
+const UNSPACED_RUN = new RegExp(`${UNSPACED}+`, "gu");
+const ENDS_UNSPACED = new RegExp(`${UNSPACED}$`, "u");
 
-/** What a search finds a span by: its name with its input, and its output. */
-export function wordsOf({ head, inputText = "", outputText = "" }: SpanRow): string[] {
-  return [unescaped(`${JSON.stringify(head.name)} ${inputText}`), unescaped(outputText)];
+/**
+ * What a search finds a span by, in two parts: what is known when it starts, and what may come
+ * only as it ends. The trace's own id goes with its first span.
+ */
+export function wordsOf(traceId: string, row: SpanRow): string[] {
+  const { name, correlation: { project: _, ...ids }, model, usage, error } = row.head;
+  const isFirst = row.id % MAX_SPANS_PER_TRACE === 0;
+  const shownIds = isFirst ? [traceId, shortId(traceId), shortId(ids.run_id ?? "")] : [];
+  return [
+    indexText([name, row.spanId, ...shownIds, ...Object.values(ids)], row.inputText),
+    indexText([model ?? usage?.model, error?.kind, error?.message], row.outputText),
+  ];
+}
+
+function indexText(labels: (string | null | undefined)[], payloadJson = ""): string {
+  const json = [...labels.filter(Boolean).map((label) => JSON.stringify(label)), payloadJson];
+  // JSON's escapes would otherwise join the word that follows.
+  const text = json.join(" ").slice(0, MAX_INDEXED_CHARS).replace(/\\(?:u[0-9a-f]{4}|.)/g, " ");
+  return inPairs(text).slice(0, MAX_INDEXED_CHARS);
+}
+
+/** Makes each character of unspaced text a word with the next: 退款单 is indexed as 退款 款单 单. */
+export function inPairs(text: string): string {
+  return text.replace(UNSPACED_RUN, (run) => {
+    const pairs = [...run].map((char, index, chars) => char + (chars[index + 1] ?? ""));
+    return ` ${pairs.join(" ")} `;
+  });
+}
+
+export function endsUnspaced(text: string): boolean {
+  return ENDS_UNSPACED.test(text);
 }

@@ -1,13 +1,7 @@
 // A trace is the sum of its spans. `spend_tree.ts` adds up their tokens and costs.
 
 import { rfc3339 } from "../clock.ts";
-import type {
-  Correlation,
-  SpanCost,
-  SpanHead,
-  SpanRow,
-  SpanStatus,
-} from "../store/traces/spans.ts";
+import type { Correlation, SpanCost, SpanRow, SpanStatus } from "../store/traces/spans.ts";
 import type { Summary, Totals, TraceFacts, TraceRow } from "../store/traces/traces.ts";
 import { isOpen, timeOf } from "./span.ts";
 import { addTotals } from "./spend_tree.ts";
@@ -26,6 +20,7 @@ export interface Trace {
   end_time?: string;
   duration_ns?: number;
   span_count: number;
+  open_span_count: number;
   error_count: number;
   model_count: number;
   tool_count: number;
@@ -50,9 +45,9 @@ export function emptySummary(first: Landing): Summary {
 
 export function addSpan(summary: Summary, span: Landing, replaced: SpanRow | undefined): void {
   const { head, startUs, endUs = startUs } = span;
-  if (replaced) count(summary.totals, replaced.head, -1);
+  if (replaced) count(summary.totals, replaced, -1);
   else summary.spanCount++;
-  count(summary.totals, head, 1);
+  count(summary.totals, span, 1);
   summary.startUs = Math.min(summary.startUs, startUs);
   summary.latestUs = Math.max(summary.latestUs, endUs);
   const { lead } = summary;
@@ -69,8 +64,10 @@ function leadOf(span: Landing): Summary["lead"] {
   return { spanId, startUs, name, kind, status, tags, isRoot, isOpen: isOpen(span) };
 }
 
-function count(totals: Totals, { status, kind }: SpanHead, sign: number): void {
+function count(totals: Totals, span: Landing, sign: number): void {
+  const { status, kind } = span.head;
   addTotals(totals, {
+    open: Number(isOpen(span)),
     errors: Number(status === "error"),
     models: Number(kind === "model_generation"),
     tools: Number(kind === "tool_call" || kind === "mcp_tool_call"),
@@ -112,6 +109,7 @@ export function traceToWire({ traceId, summary }: TraceRow): Trace {
     ...isComplete(summary) &&
       { end_time: timeOf(summary.latestUs), duration_ns: durationUs * 1000 },
     span_count: summary.spanCount,
+    open_span_count: totals.open ?? 0,
     error_count: totals.errors ?? 0,
     model_count: totals.models ?? 0,
     tool_count: totals.tools ?? 0,

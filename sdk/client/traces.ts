@@ -5,7 +5,7 @@ import type { Score, SpanStatus, Trace, TraceDetail } from "../types/traces.ts";
 const PATH = "/v1/api/traces";
 
 export interface ListTracesOptions {
-  /** Words to find in span names, inputs and outputs. */
+  /** Words, or their beginnings, to find in spans' names, ids, models, errors, inputs and outputs. */
   q?: string;
   status?: SpanStatus;
   kind?: string;

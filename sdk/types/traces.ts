@@ -54,6 +54,8 @@ export interface Span extends Timed {
 export interface Trace extends Timed {
   rootSpanId?: string;
   spanCount: number;
+  /** With none open, a trace that is not complete lacks its root. */
+  openSpanCount: number;
   errorCount: number;
   modelCount: number;
   toolCount: number;

@@ -58,6 +58,8 @@ export const RAYMOND_REPLIES = {
     path: string(),
     file: string(),
     line: z.int().optional(),
+    kind: z.enum(["broken", "skipped"]),
+    cause: string(),
     error: string(),
   }),
   Launched: object({ run_id: string(), status: Status, started_at: Time }),

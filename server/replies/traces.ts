@@ -76,6 +76,7 @@ const Trace = z.object({
   model_count: z.int(),
   tool_count: z.int(),
   score_summary: z.record(z.string(), z.number()).optional(),
+  open_span_count: z.int(),
   is_complete: z.boolean(),
 });
 

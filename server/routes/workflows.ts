@@ -1,3 +1,4 @@
+import * as z from "zod";
 import type { Workflow, WorkflowProblem } from "../../core/states/registry.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
@@ -28,8 +29,14 @@ export const workflowRoutes = [
     path: "/workflows/problems",
     summary: "List what is wrong with the workflows that were found",
     scope: "read",
+    query: z.object({
+      include: z.literal("skipped").describe("Adds the folders that are no workflows").optional(),
+    }),
     reply: "WorkflowProblem[]",
-    handle: ({ daemon }) => daemon.registry.problems.map(problemToWire),
+    handle: ({ daemon: { registry }, query }) => [
+      ...registry.problems.map((problem) => problemToWire(problem, "broken")),
+      ...query.include ? registry.skipped.map((folder) => problemToWire(folder, "skipped")) : [],
+    ],
   }),
   route({
     method: "GET",
@@ -60,14 +67,7 @@ function toWire({ id, manifest }: Workflow) {
   };
 }
 
-function problemToWire({ id, location, message }: WorkflowProblem) {
-  const [, within = "", line] =
-    message.startsWith(location) && /^([^:]*):(\d+):/.exec(message.slice(location.length)) || [];
-  return {
-    id,
-    path: location,
-    file: location + within,
-    line: line ? Number(line) : undefined,
-    error: message,
-  };
+function problemToWire(problem: WorkflowProblem, kind: "broken" | "skipped") {
+  const { id, location: path, file, line, cause, message: error } = problem;
+  return { id, kind, path, file, line, cause, error };
 }

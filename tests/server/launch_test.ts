@@ -86,7 +86,12 @@ Deno.test("a rescan finds every kind of scope in every root, and the later root 
       { file, line },
     ) => [file.replace(second.dir, ""), line]),
   )
-    .toEqual([["/bad name.yaml", undefined], ["/named/workflow.yaml", 2], ["/prompts/BAD.md", 3]]);
+    .toEqual([
+      ["/bad name", undefined],
+      ["/bad name.yaml", undefined],
+      ["/named/workflow.yaml", 2],
+      ["/prompts/BAD.md", 3],
+    ]);
   expect((await (await world.start("packed.zip")).ended()).result).toBe("done");
 
   Deno.renameSync(first.dir, `${first.dir}-gone`);

@@ -15,18 +15,20 @@ Deno.test("a forgotten user leaves no word in the file, and others' traces stay"
     spans: [
       ...many(1, "zzmarker\nshared"),
       span(1, 999, { correlation, output: { zzmarker: 1e20 } }),
+      span(1, 998, { model: "zzmarker-1", error: { message: "zzmarker 退款" } }),
       ...many(2, "shared"),
       span(1, 1, { correlation: { ...correlation, project: "other" } }),
     ],
     scores: [score(1, { reason: "zzmarker" }), score(2), score(7, { correlation })],
   });
   expect(await lab.daemon.tracing.forgetUser("default", "u"))
-    .toEqual({ traces: 1, spans: 301, scores: 2 });
+    .toEqual({ traces: 1, spans: 302, scores: 2 });
   expect(await lab.found({ q: "shared" })).toEqual([2]);
   expect(await lab.found({ project: "other" })).toEqual([1]);
 
   const db = new DatabaseSync(lab.pool.traceFile);
   expect(db.prepare("PRAGMA integrity_check").get().integrity_check).toBe("ok");
+  expect(db.prepare("SELECT term FROM terms WHERE doc >> 23 = 1").all()).toEqual([]);
   db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
   db.close();
   expect(lab.storedBytes().includes("zzmarker")).toBe(false);

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { at, createLab, span, traceId } from "./lab.ts";
+import { at, createLab, span, spanId, traceId } from "./lab.ts";
 
 async function everyPage(lab, query) {
   const numbers = [];
@@ -73,7 +73,7 @@ Deno.test("I4 search takes words, in any span of a trace, and never syntax", asy
       ["refund NOT", [1]],
       ['"refund', [2, 1]],
       ["(refund)\0", [2, 1]],
-      ["ref*", []],
+      ["re*", []],
       ["text:refund", []],
       ['" * ^', []],
       ["hunter2", []],
@@ -82,14 +82,47 @@ Deno.test("I4 search takes words, in any span of a trace, and never syntax", asy
   ) expect([q, await lab.found({ q })]).toEqual([q, numbers]);
 });
 
+Deno.test("search finds errors, models, ids, beginnings, and text without spaces", async () => {
+  await using lab = await createLab();
+  const failure = { status: "error", error: { kind: "RateLimit", message: "quota\nexhausted" } };
+  await lab.ingest(
+    span(0xabcdef1, 1, { input: "请处理这个订单17的退款申请。", ...failure }),
+    span(2, 0xfeed, { model: "claude-sonnet-4", correlation: { session_id: "chat-881" } }),
+    span(3, 1, { input: "Élégant 款退", output: "注文をキャンセルしました" }),
+  );
+  for (
+    const [numbers, ...searches] of [
+      [[0xabcdef1], "exhausted", "ratelimit", "exhau QUO", traceId(0xabcdef1), "bcdef1"],
+      [[0xabcdef1], "退款", "退款申请", "订单17", "17的退", "请", "申请。"],
+      [[2], "sonnet", "claude-son", "claude-sonnet-4", "chat-881", spanId(0xfeed)],
+      [[3], "ELEG", "キャンセル", "注文"],
+      [[0xabcdef1, 3], "款"],
+      [[], "退申", "hausted", "claude-sonnet-5", "sonnet-claude", "ex", "default"],
+    ]
+  ) for (const q of searches) expect([q, await lab.found({ q })]).toEqual([q, numbers]);
+});
+
+Deno.test("a trace counts its open spans, so that one with no root is seen to have ended", async () => {
+  await using lab = await createLab();
+  await lab.ingest(span(1, 2), span(1, 3, { status: "unset", end_time: null }));
+  expect((await lab.trace(1)).trace).toMatchObject({ open_span_count: 1, is_complete: false });
+  await lab.ingest(span(1, 3));
+  expect((await lab.trace(1)).trace).toMatchObject({ open_span_count: 0, is_complete: false });
+});
+
 Deno.test("I4 search finds the same in any order, however common the word", async () => {
   await using lab = await createLab();
   const all = Array.from({ length: 2600 }, (_, index) => index + 1);
   // They arrive roughly by time, and a few of the newest arrive first.
   const arriving = all.toSorted((a, b) => (a % 1300) - (b % 1300));
-  const wordsOf = (n) => `every ${n % 3 ? "" : "third"} ${n % 100 ? "" : "hundredth"}`;
+  const wordsOf = (n) => `every item${n} ${n % 3 ? "" : "third"} ${n % 100 ? "" : "hundredth"}`;
   await lab.ingest(...arriving.map((n) => span(n, 1, { input: wordsOf(n) })));
-  for (const [q, step] of [["every", 1], ["third", 3], ["hundredth third every", 300]]) {
+  for (
+    const [q, step] of [["every", 1], ["item", 1], ["item thi", 3], ["third", 3], [
+      "hundredth third every",
+      300,
+    ]]
+  ) {
     const numbers = all.filter((n) => n % step === 0);
     expect(await everyPage(lab, { q, limit: 500, order: "asc" })).toEqual(numbers);
     expect(await everyPage(lab, { q, limit: 500 })).toEqual(numbers.toReversed());

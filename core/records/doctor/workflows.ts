@@ -29,6 +29,9 @@ export async function* checkWorkflows(
     message: `${counted(survey.workflowCount, "workflow")} in ${roots.join(", ")}`,
     counts: { workflows: survey.workflowCount },
   };
+  for (const [cause, folders] of Map.groupBy(registry.skipped, ({ cause }) => cause)) {
+    yield { status: "skipped", message: `${folders.map(({ id }) => id).join(", ")}: ${cause}` };
+  }
   const broken = (id: string, location: string, problem: string): Finding => ({
     status: "warn",
     message: `${id} is broken: ${problem}`,

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { RaylineError } from "../../errors.ts";
 import { readDirectory } from "./directory.ts";
 import { manifestAmong } from "./file_scope.ts";
@@ -28,6 +29,17 @@ export async function isWorkflow(path: string): Promise<boolean> {
     if (error instanceof RaylineError) return true;
     throw error;
   }
+}
+
+/** Why a folder or a zip is no workflow. Other files are not mistaken for one, so they get no reason. */
+export function whySkipped(path: string): string | undefined {
+  const kind = kindOf(path);
+  if (kind === "zip") return `It has no manifest. Add a ${MANIFEST_FILE} that defines no states`;
+  if (!inspect(path)?.isDirectory) return undefined;
+  if (kind === "yaml") return "It is a folder with the name of a YAML file. Rename it";
+  return inspect(join(path, MANIFEST_FILE))?.isFile
+    ? `Its ${MANIFEST_FILE} defines states, so it is no manifest. Move it up into the root`
+    : `It has no ${MANIFEST_FILE}. To serve it, add one, which may be empty`;
 }
 
 function definesStates(file: string): boolean {

@@ -4,6 +4,7 @@ import { groupCommit } from "../group_commit.ts";
 import { query } from "../query.ts";
 import traces from "./migrations/001_traces.sql" with { type: "text" };
 import { addFiltersAndSpend } from "./migrations/002_filters_and_spend.ts";
+import { widenSearch } from "./migrations/003_search.ts";
 import { forwardQueueQueries, ingestKeyQueries } from "./queues.ts";
 import { scoreQueries } from "./scores.ts";
 import { spanQueries } from "./spans.ts";
@@ -12,7 +13,7 @@ import { traceQueries } from "./traces.ts";
 import { wordQueries } from "./words.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [traces, addFiltersAndSpend];
+const MIGRATIONS = [traces, addFiltersAndSpend, widenSearch];
 
 export type TraceStore = ReturnType<typeof openTraceStore>;
 

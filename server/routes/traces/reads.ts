@@ -53,7 +53,7 @@ export const readRoutes = [
       cursor: Cursor.optional(),
     }),
     reply: "TracePage",
-    async handle({ daemon: { tracing }, caller, query }) {
+    async handle({ daemon: { tracing }, caller, query, request }) {
       const project = caller.project(query.project);
       const {
         status,
@@ -87,7 +87,7 @@ export const readRoutes = [
         scoreAbove: query.score_above,
         after: query.cursor,
         limit: limit + 1,
-      });
+      }, request.signal);
       const { items, page } = pageOf(rows, limit);
       return { traces: items, page };
     },

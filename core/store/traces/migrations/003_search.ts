@@ -1,0 +1,36 @@
+import type { DatabaseSync } from "node:sqlite";
+import { wordsOf } from "../../../traces/span_words.ts";
+import { query } from "../../query.ts";
+import { MAX_SPANS_PER_TRACE, type SpanRow } from "../spans.ts";
+import { wordQueries } from "../words.ts";
+
+const SCHEMA = `
+-- The index's terms in order, to find those that begin with some letters. It stores nothing.
+CREATE VIRTUAL TABLE terms USING fts5vocab(words, instance);
+INSERT INTO words (words) VALUES ('delete-all');
+
+UPDATE traces SET summary_json = json_set(summary_json, '$.totals.open', open.count)
+FROM (
+  SELECT id >> 22 AS trace, count(*) AS count FROM spans
+  WHERE end_us IS NULL AND head_json ->> 'status' = 'unset' AND NOT head_json ->> 'is_event'
+  GROUP BY 1
+) AS open WHERE id = open.trace;
+`;
+
+/** Indexes every span again, now with its ids, model and error, and counts the open ones. */
+export function widenSearch(db: DatabaseSync): void {
+  db.exec(SCHEMA);
+  const { add } = wordQueries(db);
+  const spanAfter = query<{ id: number }, SpanRow & { traceId: string }>(
+    db,
+    `SELECT spans.id, trace_id, span_id, head_json, input_json AS input_text,
+       output_json AS output_text
+     FROM spans CROSS JOIN traces ON traces.id = spans.id / ${MAX_SPANS_PER_TRACE}
+     WHERE spans.id > :id ORDER BY spans.id LIMIT 1`,
+  );
+  for (let row = spanAfter.get({ id: -1 }); row; row = spanAfter.get(row)) {
+    for (const [part, text] of wordsOf(row.traceId, row).entries()) {
+      if (text !== "") add.run({ span: row.id, part, text });
+    }
+  }
+}
