@@ -95,7 +95,7 @@ Deno.test("a rescan finds every kind of scope in every root, and the later root 
   expect((await (await world.start("packed.zip")).ended()).result).toBe("done");
 
   Deno.renameSync(first.dir, `${first.dir}-gone`);
-  expect((await world.post("/workflows/rescan")).status).toBe(500);
+  expect((await world.post("/workflows/rescan")).status).toBe(422);
   Deno.renameSync(`${first.dir}-gone`, first.dir);
   expect((await world.get("/workflows")).body).toEqual(listed);
 });
