@@ -2,19 +2,21 @@
 /// <reference lib="dom.iterable" />
 
 import { render } from "preact";
-import { signInByLink } from "./api/client.ts";
+import { keyOfLink } from "./api/client.ts";
 import { followDaemon } from "./api/live.ts";
 import { App } from "./shell/app.tsx";
 import { href, place, replace } from "./shell/router.ts";
 import { listenForShortcuts } from "./shell/shortcuts.ts";
+import { changeKey, followOtherTabs } from "./shell/sign_out.ts";
 import { applyTheme } from "./shell/theme.ts";
 
 applyTheme();
 followDaemon();
+followOtherTabs();
 place.subscribe(({ segments: [screen, code] }) => {
   if (screen !== "sign-in" || !code) return;
   replace(href([]));
-  signInByLink(code);
+  keyOfLink(code).then((key) => key && changeKey(key));
 });
 listenForShortcuts();
 document.addEventListener(

@@ -52,7 +52,7 @@ test("an ask that is answered elsewhere says so, and keeps the draft", async (se
 
   await (await run.nextAsk()).answer("south");
 
-  await page.sees("no longer open");
+  await page.sees(/already answered.*south/);
   await page.sees("The northern one, because", "pre");
 });
 
@@ -150,7 +150,9 @@ test("markup, script links, images and terminal escapes in an ask are only text"
 
   const prose = page.locator(".prose");
   expect(await prose.textContent())
-    .toBe(`<img src="${picture}" onerror="alert(1)">click [image: chart] red end`);
+    .toBe(
+      `<img src="${picture}" onerror="alert(1)">[click](javascript:alert(2)) ![chart](${picture}) red end`,
+    );
   expect(await prose.locator("a").evaluateAll((links) => links.map(({ href }) => href))).toEqual([
     picture,
   ]);

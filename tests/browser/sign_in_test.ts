@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import { countLookUps } from "../support/socket_look_ups.ts";
 import { until } from "../support/until.ts";
-import { browserTests } from "./stories.ts";
+import { browserTests, flow } from "./stories.ts";
 
 const test = browserTests();
 
@@ -30,3 +30,42 @@ if (Deno.build.os === "linux") {
     await page.sees("Live");
   });
 }
+
+test("signing out, even with the daemon down, empties every tab and leaves nothing", async (serve) => {
+  const key = "a-key-for-this-test";
+  const args = ["--admin-key", key];
+  const { project, daemon, page } = await serve(
+    flow("ask", { "START.sh": `echo '<ask next="START">A private matter</ask>'` }),
+    { args, headers: { authorization: `Bearer ${key}` } },
+  );
+  await (await daemon.start("ask")).nextAsk();
+  const other = await page.context().newPage();
+  const signIn = async () => {
+    await page.getByLabel("API key").fill(key);
+    await page.push("Sign in");
+  };
+  await page.visit("/inbox");
+  await other.goto(page.url());
+  await other.getByLabel("API key").waitFor();
+  await signIn();
+  await other.getByLabel("Your answer").fill("A private draft");
+
+  await daemon.process.kill("SIGKILL");
+  await page.sees("The daemon is not answering");
+  await page.push("Settings and keys");
+  await page.push("Sign out");
+
+  for (const tab of [page, other]) {
+    await tab.waitForFunction(() => document.title === "Rayline");
+    await tab.waitForEvent("requestfailed");
+    await tab.getByText("Sign in to Rayline").waitFor();
+    expect(await tab.locator("body").innerText()).not.toContain("private");
+    expect(tab.url()).toBe(`${daemon.url}/#/`);
+    expect(await tab.evaluate(() => Object.keys(localStorage))).toEqual([]);
+  }
+  await project.serve(["--root", ".", ...args], { port: daemon.port });
+  await signIn();
+  for (const tab of [page, other]) {
+    expect(await tab.getByLabel("Your answer").inputValue()).toBe("");
+  }
+});

@@ -6,6 +6,7 @@ import { chromiumPath, launchBrowser, NO_BROWSER, openTab } from "./browser.ts";
 /**
  * Gives a file's `test`, whose tests share one browser. Each gets `serve`, which starts the built
  * daemon on some files with a tab aimed at it, and fails if that tab crashes or breaks its policy.
+ * It also gets `step`, for cases that share one daemon.
  */
 export function browserTests() {
   const isSkipped = !chromiumPath && Deno.env.get("CI") !== "true";
@@ -18,7 +19,7 @@ export function browserTests() {
       ignore: isSkipped,
       sanitizeOps: false,
       sanitizeResources: false,
-      async fn() {
+      async fn(context) {
         const browser = await (launching ??= launchBrowser());
         await using started = new AsyncDisposableStack();
         const pages = [];
@@ -29,7 +30,7 @@ export function browserTests() {
           started.defer(() => page.context().close());
           pages.push(page);
           return { project, daemon, page, steps: stepsClient(daemon) };
-        });
+        }, (name, fn) => context.step(name, fn));
         expect(pages.flatMap((page) => page.faults)).toEqual([]);
       },
     });

@@ -1,7 +1,7 @@
 // Every request of the page. The key travels in a header, so files go by way of memory.
 
 import { computed, signal } from "@preact/signals";
-import { ApiError, Rayline } from "../../sdk/mod.ts";
+import { ApiError, ConnectionError, Rayline } from "../../sdk/mod.ts";
 import { rememberedSignal } from "./storage.ts";
 import type { Scope, Session } from "./types.ts";
 
@@ -43,8 +43,24 @@ export function find<Reply>(route: string, query?: Record<string, unknown>): Pro
     .catch((error: unknown) => isRefusal(error, 404) ? null : Promise.reject(error));
 }
 
-export function post<Reply>(route: string, body: object = {}): Promise<Reply> {
-  return client.peek().request<Reply>("POST", route, { body });
+/** `repeatable` is for a body with an idempotency key: it is sent again if no reply comes. */
+export function post<Reply>(
+  route: string,
+  body: object = {},
+  { repeatable = false } = {},
+): Promise<Reply> {
+  return client.peek().request<Reply>("POST", route, { body, repeatable });
+}
+
+/** `crypto.randomUUID` is missing from a page on plain HTTP. */
+export function newIdempotencyKey(): string {
+  const words = crypto.getRandomValues(new Uint32Array(4));
+  return `ui-${[...words].map((word) => word.toString(16).padStart(8, "0")).join("")}`;
+}
+
+/** Whether the request may have had its effect all the same. A proxy's 502 and 504 say no more. */
+export function isReplyLost(error: unknown): boolean {
+  return error instanceof ConnectionError || isRefusal(error, 502) || isRefusal(error, 504);
 }
 
 export function isRefusal(error: unknown, status: number): error is ApiError {
@@ -76,15 +92,15 @@ export function upload(
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     request.onload = () =>
       request.status < 300 ? resolve() : reject(new ApiError(request.status, request.response));
-    request.onerror = () => reject(new Error("The upload was cut off. Send it again."));
+    request.onerror = () => reject(new ConnectionError(ENDPOINT, "the upload was cut off"));
     request.send(form);
   });
 }
 
-/** Takes the key that a link from the daemon's start-up stands for. A spent link gives none. */
-export async function signInByLink(code: string): Promise<void> {
+/** The key that a link from the daemon's start-up stands for. A spent link gives none. */
+export async function keyOfLink(code: string): Promise<string | undefined> {
   const reply = await post<{ key: string }>("/v1/api/sign-in", { code }).catch(() => undefined);
-  if (reply) apiKey.value = reply.key;
+  return reply?.key;
 }
 
 function credentials(): Record<string, string> {

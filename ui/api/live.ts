@@ -50,6 +50,16 @@ export function useRunChange(runId: string, listener: () => void): void {
   });
 }
 
+/** Drops all that the daemon has told this tab. */
+export function endSession(state: "signed_out" | "connecting"): void {
+  batch(() => {
+    link.value = { state };
+    session.value = undefined;
+    counts.value = undefined;
+    openAsks.value = 0;
+  });
+}
+
 export function followDaemon(): void {
   // A browser allows six connections to a host, so a hidden tab gives its own up.
   const isVisible = signal(!document.hidden);
@@ -61,9 +71,7 @@ export function followDaemon(): void {
     if (!isVisible.value) return;
     const stop = new AbortController();
     keepConnected(stop.signal, async () => {
-      const current = await get<Session>("/v1/api/session");
-      if (stop.signal.aborted) return;
-      session.value = current;
+      await readSession(stop.signal);
       await relay(query, stop.signal);
     });
     return () => stop.abort();
@@ -75,14 +83,11 @@ async function keepConnected(stop: AbortSignal, connect: () => Promise<void>) {
   while (!stop.aborted) {
     const error = await connect().catch((error: unknown) => error);
     if (stop.aborted) return;
-    if (isRefusal(error, 401)) return void (link.value = { state: "signed_out" });
+    if (isRefusal(error, 401)) return endSession("signed_out");
     const before = link.peek();
     if (before.state === "live") backoff.reset();
-    link.value = {
-      state: "lost",
-      error,
-      sinceMs: "sinceMs" in before ? before.sinceMs : Date.now(),
-    };
+    const sinceMs = "sinceMs" in before ? before.sinceMs : Date.now();
+    if (before.state !== "signed_out") link.value = { state: "lost", error, sinceMs };
     await backoff.pause(stop).catch(() => {});
   }
 }
@@ -91,6 +96,7 @@ async function relay(query: Record<string, unknown>, stop: AbortSignal): Promise
   let isFirst = true;
   const frames = client.peek().stream("/v1/api/changes", { query, signal: stop });
   for await (const { event = "", data } of frames) {
+    stop.throwIfAborted();
     batch(() => {
       if (event === "runs") {
         counts.value = (data as Changes).counts;
@@ -104,6 +110,12 @@ async function relay(query: Record<string, unknown>, stop: AbortSignal): Promise
     });
     isFirst = false;
     // A project begins with its first definition.
-    if (event === "workflows") session.value = await get<Session>("/v1/api/session");
+    if (event === "workflows") await readSession(stop);
   }
+}
+
+async function readSession(stop: AbortSignal): Promise<void> {
+  const current = await get<Session>("/v1/api/session");
+  stop.throwIfAborted();
+  session.value = current;
 }

@@ -12,12 +12,21 @@ export function recall(name: string): string {
   }
 }
 
-export function remember(name: string, text: string): void {
+function remember(name: string, text: string): void {
   try {
     if (text === "") localStorage.removeItem(PREFIX + name);
     else localStorage.setItem(PREFIX + name, text);
   } catch {
     // It then lasts as long as the page.
+  }
+}
+
+export function forgetAll(prefix: string): void {
+  try {
+    const names = Object.keys(localStorage).filter((name) => name.startsWith(PREFIX + prefix));
+    for (const name of names) localStorage.removeItem(name);
+  } catch {
+    // Then nothing was stored.
   }
 }
 

@@ -1,51 +1,56 @@
-import { type Signal, useSignal } from "@preact/signals";
+import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useAction } from "../api/action.ts";
-import { detailOf, path, post, upload } from "../api/client.ts";
+import { detailOf } from "../api/client.ts";
+import type { Draft } from "../api/drafts.ts";
 import type { Ask } from "../api/types.ts";
 import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
+import { SendButton } from "../parts/send_button.tsx";
 import { When } from "../parts/time.tsx";
 import { plain } from "../text/plain.ts";
+import type { Answer } from "./answer.ts";
 import { DropZone } from "./drop_zone.tsx";
-import { type Chosen, formOf, problemWith, zoneAtFault, zonesOf } from "./uploads.ts";
+import { chooseFiles, lostFiles, problemWith, zoneAtFault, zonesOf } from "./uploads.ts";
 
 interface AnswerFormProps {
   ask: Ask;
-  draft: string;
-  onDraft(text: string): void;
-  sending: Signal<"no" | "under_way" | "done">;
+  draft: Draft;
+  send(answer: Answer, onProgress: (fraction: number) => void): Promise<void>;
 }
 
-export function AnswerForm({ ask, draft, onDraft, sending }: AnswerFormProps): JSX.Element {
+export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
   const zones = zonesOf(ask);
-  const chosen = useSignal<Chosen>(new Map());
   const progress = useSignal(0);
   const wasTried = useSignal(false);
   const obstacle = obstacleTo("execute");
-  const filesIn = (field: string) => chosen.value.get(field) ?? [];
+  const filesIn = (field: string) => draft.files.value.get(field) ?? [];
+  const hasProblem = zones.some((zone) => problemWith(zone, filesIn(zone.field)));
+  const hasFiles = zones.some(({ field }) => filesIn(field).length > 0);
+  const isEmpty = !ask.choices && !hasFiles && draft.text.value.trim() === "";
 
   const answer = useAction(async (choice?: string) => {
     wasTried.value = true;
-    if (obstacle || zones.some((zone) => problemWith(zone, filesIn(zone.field)))) return;
-    const fields = { choice, response: draft };
-    const route = path`/runs/${ask.run_id}/asks/${ask.ask_id}`;
+    if (obstacle || hasProblem) return;
     progress.value = 0;
-    sending.value = "under_way";
-    try {
-      if (zones.length === 0) await post(route, fields);
-      else await upload(route, formOf(fields, chosen.value), (done) => progress.value = done);
-    } catch (error) {
-      sending.value = "no";
-      throw error;
-    }
-    onDraft("");
-    sending.value = "done";
+    const sent = { choice, response: draft.text.value, files: draft.files.value };
+    await send(sent, (fraction) => progress.value = fraction);
   });
+  const submit = () => {
+    // With choices, Ctrl+Enter has no way to know which one is meant.
+    if (ask.choices) return;
+    if (isEmpty) wasTried.value = true;
+    else answer.run();
+  };
   const faulty = detailOf(answer.error, "constraint") && zoneAtFault(zones, answer.error);
   const isBlocked = answer.isBusy || obstacle !== undefined;
+  const lost = lostFiles(draft);
   return (
-    // With choices, Ctrl+Enter has no way to know which one is meant.
-    <Form class="answer stack" onSubmit={() => ask.choices || answer.run()}>
+    <Form class="answer stack" onSubmit={submit}>
+      {lost && (
+        <p class="notice amber" role="status">
+          A browser does not keep files over a reload. Choose again: {plain(lost)}
+        </p>
+      )}
       {zones.map((zone) => (
         <DropZone
           key={zone.field}
@@ -57,7 +62,7 @@ export function AnswerForm({ ask, draft, onDraft, sending }: AnswerFormProps): J
             ? problemWith(zone, filesIn(zone.field))
             : undefined}
           onChange={(files) => {
-            chosen.value = new Map(chosen.value).set(zone.field, files);
+            chooseFiles(draft, zone, files);
             answer.clearError();
           }}
         />
@@ -67,27 +72,34 @@ export function AnswerForm({ ask, draft, onDraft, sending }: AnswerFormProps): J
           <textarea
             {...control}
             rows={2}
-            value={draft}
-            onInput={(event) => onDraft(event.currentTarget.value)}
+            value={draft.text.value}
+            onInput={(event) => draft.text.value = event.currentTarget.value}
           />
         )}
       </Field>
       {!faulty && <FieldError error={answer.error} />}
-      {answer.isBusy && zones.length > 0 && <progress aria-label="Upload" value={progress.value} />}
+      {answer.isBusy && hasFiles && <progress aria-label="Upload" value={progress.value} />}
       <div class="row wrap send">
         {ask.choices?.map((choice) => (
-          <button
+          <SendButton
             key={choice}
-            type="button"
             class="button choice"
             disabled={isBlocked}
             onClick={() => answer.run(choice)}
           >
             {plain(choice)}
-          </button>
-        )) ?? <button type="submit" class="button primary" disabled={isBlocked}>Send</button>}
+          </SendButton>
+        )) ?? <SendButton class="button primary" disabled={isBlocked}>Send</SendButton>}
         <p class="hint">{obstacle ?? <Deadline ask={ask} />}</p>
       </div>
+      {wasTried.value && isEmpty && !hasProblem && (
+        <div class="notice amber wrap" role="alert">
+          <p>Your answer is empty.</p>
+          <SendButton class="button" disabled={isBlocked} onClick={() => answer.run()}>
+            Send it empty
+          </SendButton>
+        </div>
+      )}
     </Form>
   );
 }

@@ -1,23 +1,21 @@
-import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { find, path } from "../api/client.ts";
-import { useRunChange } from "../api/live.ts";
-import { useResource } from "../api/resource.ts";
-import type { Ask } from "../api/types.ts";
-import { useDraft } from "../parts/form.tsx";
+import type { Ask, Resolved } from "../api/types.ts";
+import { ClosedForm } from "../parts/closed_form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
-import { Code } from "../text/code.tsx";
 import { shortId } from "../text/format.ts";
-import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
 import { AnswerForm } from "./answer_form.tsx";
 import { EarlierRounds } from "./earlier_rounds.tsx";
 import { FilePreviews } from "./file_preview.tsx";
+import { Question } from "./question.tsx";
+import { useAsk } from "./use_ask.ts";
+
+const MAX_QUOTED_CHARS = 1000;
 
 interface AskCardProps {
   runId: string;
@@ -27,35 +25,37 @@ interface AskCardProps {
 }
 
 export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX.Element {
-  const reading = useResource<{ ask?: Ask; isOpen: boolean }>(async (shown) => {
-    const ask = await find<Ask>(path`/v1/api/runs/${runId}/asks/${askId}`);
-    return { ask: shown?.ask ?? ask ?? undefined, isOpen: ask !== null };
-  }, [runId, askId]);
-  useRunChange(runId, () => reading.data.value?.isOpen && reading.refresh());
-  const [draft, setDraft] = useDraft(askId);
-  const sending = useSignal<"no" | "under_way" | "done">("no");
+  const { reading, draft, sending, send } = useAsk(runId, askId);
   return (
     <Loaded from={reading}>
-      {({ ask, isOpen }) => (
-        <article class="ask stack">
-          <div class="question stack" tabIndex={showsRun ? undefined : 0}>
-            {ask && <AskHeader ask={ask} isOpen={isOpen} showsRun={showsRun} />}
-            {ask && showsRun && <EarlierRounds runId={runId} askId={askId} />}
-            {ask && <Markdown text={ask.prompt} />}
-            <FilePreviews
-              runId={runId}
-              askId={askId}
-              files={ask?.staged_files}
-              folded={!showsRun}
-            />
-          </div>
-          {sending.value === "done"
-            ? <Sent runId={showsRun ? runId : undefined} nextHref={nextHref} />
-            : ask && (isOpen || sending.value === "under_way")
-            ? <AnswerForm ask={ask} draft={draft} onDraft={setDraft} sending={sending} />
-            : <Closed runId={runId} draft={draft} />}
-        </article>
-      )}
+      {({ ask, isOpen, outcome }) => {
+        const prompt = ask?.prompt ?? outcome?.prompt;
+        return (
+          <article class="ask stack">
+            <div class="question stack" tabIndex={showsRun ? undefined : 0}>
+              {ask && <AskHeader ask={ask} isOpen={isOpen} showsRun={showsRun} />}
+              {ask && showsRun && <EarlierRounds runId={runId} askId={askId} />}
+              {prompt && <Question text={prompt} />}
+              <FilePreviews
+                runId={runId}
+                askId={askId}
+                files={ask?.staged_files}
+                folded={!showsRun}
+              />
+            </div>
+            {sending === "done"
+              ? <Sent runId={showsRun ? runId : undefined} nextHref={nextHref} />
+              : ask && (isOpen || sending === "under_way")
+              ? <AnswerForm ask={ask} draft={draft} send={send} />
+              : (
+                <ClosedForm draft={draft}>
+                  <Outcome outcome={outcome} />
+                  {showsRun && <a class="button" href={href(["runs", runId])}>See the run</a>}
+                </ClosedForm>
+              )}
+          </article>
+        );
+      }}
     </Loaded>
   );
 }
@@ -97,18 +97,16 @@ function Sent({ runId, nextHref }: { runId?: string; nextHref?: string }): JSX.E
   );
 }
 
-function Closed({ runId, draft }: { runId: string; draft: string }): JSX.Element {
+function Outcome({ outcome }: { outcome?: Resolved }): JSX.Element {
+  if (!outcome) return <p>This ask is no longer open, and was not answered.</p>;
+  const when = <When at={outcome.resolved_at} />;
+  if (outcome.timed_out) return <p>This ask timed out {when}, with no answer.</p>;
+  const { response_text: text = "", uploaded_files: files = [] } = outcome;
+  const given = [text.slice(0, MAX_QUOTED_CHARS), ...files.map(({ name }) => name)].filter(Boolean);
   return (
-    <div class="stack">
-      <div class="notice amber wrap" role="status">
-        <Icon name="warning" />
-        <p>
-          This ask is no longer open: it was answered elsewhere, timed out, or its run ended.
-          {draft && " Your draft is below."}
-        </p>
-        <a class="button" href={href(["runs", runId])}>See the run</a>
-      </div>
-      {draft && <Code text={draft} />}
-    </div>
+    <p class="verbatim">
+      This ask was already answered {when}: <b>{plain(given.join(", ")) || "an empty answer"}</b>
+      {text.length > MAX_QUOTED_CHARS && "…"}
+    </p>
   );
 }

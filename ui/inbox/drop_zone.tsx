@@ -5,7 +5,7 @@ import { Field } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { bytes } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { describeLimits, type Zone } from "./uploads.ts";
+import { describeLimits, withFreeName, type Zone } from "./uploads.ts";
 
 interface DropZoneProps {
   zone: Zone;
@@ -17,7 +17,7 @@ interface DropZoneProps {
 export function DropZone({ zone, files, error, onChange }: DropZoneProps): JSX.Element {
   const isHovered = useSignal(false);
   const take = (list: FileList | null | undefined) => {
-    const added = [...list ?? []];
+    const added = [...list ?? []].map((file) => withFreeName(file, zone));
     if (added.length === 0) return;
     const kept = files.filter(({ name }) => !added.some((file) => file.name === name));
     onChange(zone.isSlot ? added : [...kept, ...added]);

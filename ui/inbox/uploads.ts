@@ -1,6 +1,7 @@
 // What an ask takes. Sizes and counts are checked before anything is sent; types only the daemon knows.
 
 import { detailOf } from "../api/client.ts";
+import type { Draft } from "../api/drafts.ts";
 import type { Ask } from "../api/types.ts";
 import { bytes, plural } from "../text/format.ts";
 
@@ -12,22 +13,30 @@ export interface Zone {
   maxCount: number;
   maxFileBytes: number;
   maxTotalBytes: number;
+  /** In lower case, as some file systems compare them. */
+  takenNames: string[];
 }
 
-/** By the field of their zone. */
-export type Chosen = Map<string, File[]>;
-
-export function zonesOf({ file_affordance: files, upload_limits: limits }: Ask): Zone[] {
+export function zonesOf(
+  { file_affordance: files, upload_limits: limits, staged_files: shown = [] }: Ask,
+): Zone[] {
   const caps = {
     maxCount: limits?.max_count ?? Infinity,
     maxFileBytes: limits?.max_size_per_file ?? Infinity,
     maxTotalBytes: limits?.max_total_size ?? Infinity,
   };
   if (files?.mode === "bucket") {
-    return [{ ...caps, field: "files", isSlot: false, types: files.bucket?.mime ?? [] }];
+    const takenNames = shown.map(({ name }) => name.toLowerCase());
+    return [{
+      ...caps,
+      field: "files",
+      isSlot: false,
+      types: files.bucket?.mime ?? [],
+      takenNames,
+    }];
   }
   return (files?.slots ?? []).map(({ name, mime = [] }) => (
-    { ...caps, field: name, isSlot: true, types: mime, maxCount: 1 }
+    { ...caps, field: name, isSlot: true, types: mime, maxCount: 1, takenNames: [] }
   ));
 }
 
@@ -58,13 +67,20 @@ export function zoneAtFault(zones: Zone[], refusal: unknown): Zone | undefined {
   return zones.find(({ field }) => field === detailOf(refusal, "field"));
 }
 
-export function formOf(
-  { choice, response }: { choice?: string; response: string },
-  chosen: Chosen,
-): FormData {
-  const form = new FormData();
-  if (choice !== undefined) form.append("choice", choice);
-  form.append("response", response);
-  for (const [field, files] of chosen) for (const file of files) form.append(field, file);
-  return form;
+/** A corrected copy of a file that the ask shows gets a name of its own, since both are kept. */
+export function withFreeName(file: File, { takenNames }: Zone): File {
+  if (!takenNames.includes(file.name.toLowerCase())) return file;
+  const name = file.name.replace(/(\.[^.]*)?$/, "-edited$1");
+  return new File([file], name, { type: file.type });
+}
+
+export function chooseFiles(draft: Draft, zone: Zone, files: File[]): void {
+  draft.files.value = new Map(draft.files.value).set(zone.field, files);
+  const names = [...draft.files.value.values()].flat().map(({ name }) => name);
+  draft.field("files").value = names.join(", ");
+}
+
+/** The names of the files that were chosen before the page was loaded anew. */
+export function lostFiles(draft: Draft): string {
+  return draft.files.value.size === 0 ? draft.field("files").value : "";
 }

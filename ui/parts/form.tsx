@@ -1,11 +1,11 @@
-import { useSignal } from "@preact/signals";
+import type { Signal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useId } from "preact/hooks";
-import { may } from "../api/client.ts";
+import { detailOf, may } from "../api/client.ts";
 import { link } from "../api/live.ts";
-import { recall, remember } from "../api/storage.ts";
 import type { Scope } from "../api/types.ts";
 import { messageOf } from "../text/plain.ts";
+import { TypingError } from "../text/typed_number.ts";
 
 interface FormProps {
   class?: string;
@@ -48,14 +48,38 @@ export function FieldError({ error }: { error: unknown }): JSX.Element | null {
   return error === undefined ? null : <p class="field-error" role="alert">{messageOf(error)}</p>;
 }
 
+/** The field that the page or the daemon found fault with. */
+export function fieldAtFault(error: unknown): unknown {
+  return error instanceof TypingError ? error.field : detailOf(error, "field");
+}
+
 /** Why nothing can be sent just now, if that is so. */
 export function obstacleTo(scope: Scope): string | undefined {
   if (!may(scope)) return `Your key lacks the ${scope} scope.`;
   return link.value.state === "lost" ? "You can send once the daemon is back." : undefined;
 }
 
-/** Text that outlasts a reload until it is set to nothing. */
-export function useDraft(name: string): [string, (text: string) => void] {
-  const draft = useSignal(recall(`draft.${name}`));
-  return [draft.value, (text) => remember(`draft.${name}`, draft.value = text)];
+interface TextFieldProps {
+  label: string;
+  text: Signal<string>;
+  inputMode?: "decimal" | "numeric";
+  placeholder?: string;
+  error?: unknown;
+}
+
+export function TextField(
+  { label, text, error, ...rest }: TextFieldProps,
+): JSX.Element {
+  return (
+    <Field label={label} error={error}>
+      {(control) => (
+        <input
+          {...control}
+          {...rest}
+          value={text.value}
+          onInput={(event) => text.value = event.currentTarget.value}
+        />
+      )}
+    </Field>
+  );
 }

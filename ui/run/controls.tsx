@@ -4,9 +4,10 @@ import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
 import type { Run } from "../api/types.ts";
 import { Dialog } from "../parts/dialog.tsx";
-import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
+import { fieldAtFault, FieldError, Form, obstacleTo, TextField } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { messageOf } from "../text/plain.ts";
+import { parseAmount, parseCount } from "../text/typed_number.ts";
 
 export function CancelButton({ run }: { run: Run }): JSX.Element {
   const isOpen = useSignal(false);
@@ -69,39 +70,42 @@ export function RetryButton({ run }: { run: Run }): JSX.Element {
 }
 
 function RetryDialog({ run, onClose }: { run: Run; onClose(): void }): JSX.Element {
-  const limits = useSignal<Record<string, number | undefined>>({});
+  const budget = useSignal("");
+  const stepLimit = useSignal("");
   const isFresh = useSignal(false);
   const retry = useAction(async (force: boolean) => {
     await post(path`/v1/api/runs/${run.run_id}/retry`, {
-      ...limits.value,
+      max_cost_usd: parseAmount("max_cost_usd", budget.value),
+      max_steps: parseCount("max_steps", stepLimit.value),
       force,
       fresh: isFresh.value,
     });
     onClose();
   });
   const isRisky = detailOf(retry.error, "reason") === "outcome_unknown";
-  const limitField = (name: "max_cost_usd" | "max_steps", label: string, step: string) =>
-    run[name] !== undefined && (
-      <Field label={label}>
-        {(control) => (
-          <input
-            {...control}
-            type="number"
-            min={0}
-            step={step}
-            placeholder={`${run[name]}`}
-            onInput={({ currentTarget: { valueAsNumber } }) =>
-              limits.value = { ...limits.value, [name]: valueAsNumber || undefined }}
-          />
-        )}
-      </Field>
-    );
+  const errorAt = (field?: string) => fieldAtFault(retry.error) === field ? retry.error : undefined;
   return (
     <Dialog title="Retry this run?" onClose={onClose}>
       <Form class="stack" onSubmit={() => retry.run(isRisky)}>
         <p>It goes on from its unfinished steps. Those that finished are not repeated.</p>
-        {limitField("max_cost_usd", "New budget in USD (optional)", "any")}
-        {limitField("max_steps", "New step limit (optional)", "1")}
+        {run.max_cost_usd !== undefined && (
+          <TextField
+            label="New budget in USD (optional)"
+            text={budget}
+            inputMode="decimal"
+            placeholder={`${run.max_cost_usd}`}
+            error={errorAt("max_cost_usd")}
+          />
+        )}
+        {run.max_steps !== undefined && (
+          <TextField
+            label="New step limit (optional)"
+            text={stepLimit}
+            inputMode="numeric"
+            placeholder={`${run.max_steps}`}
+            error={errorAt("max_steps")}
+          />
+        )}
         {(run.form === "state" || run.error?.includes("--fresh")) && (
           <label class="row check">
             <input
@@ -114,7 +118,7 @@ function RetryDialog({ run, onClose }: { run: Run; onClose(): void }): JSX.Eleme
         )}
         {isRisky
           ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
-          : <FieldError error={retry.error} />}
+          : <FieldError error={errorAt()} />}
         <div class="row">
           {/* A double click must not give the consent that the first click was refused for. */}
           <button

@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import type { RunSummary } from "../api/types.ts";
 import { When } from "../parts/time.tsx";
+import { withPageAdvice } from "../text/advice.ts";
 import { plural } from "../text/format.ts";
 import { headline } from "../text/plain.ts";
 
@@ -11,11 +12,13 @@ export function Present({ run, brief }: { run: RunSummary; brief?: boolean }): J
   const { activity, sentence, until } = run.present;
   if (activity === "ended") {
     const isFault = run.error && run.status !== "cancelled";
-    return <>{isFault ? headline(run.error!) : plural(run.steps_used, "step")}</>;
+    return <>{isFault ? headline(withPageAdvice(run.error!)) : plural(run.steps_used, "step")}</>;
   }
   return (
     <>
-      {headline(sentence.replace(/(Waiting for an answer[^:]*: )(#+ )?/, brief ? "" : "$1"))}
+      {headline(
+        withPageAdvice(sentence).replace(/(Waiting for an answer[^:]*: )(#+ )?/, brief ? "" : "$1"),
+      )}
       {until && (
         <span class="muted">
           {` · ${UNTIL_WORDS[activity] ?? "times out"} `}

@@ -1,28 +1,55 @@
 import type { JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import { useAction } from "../api/action.ts";
-import { path, post } from "../api/client.ts";
-import type { Wait } from "../api/types.ts";
-import { Field, Form, obstacleTo, useDraft } from "../parts/form.tsx";
+import { isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
+import { type Draft, draftOf } from "../api/drafts.ts";
+import type { Wait as ListedWait } from "../api/types.ts";
+import { ClosedForm } from "../parts/closed_form.tsx";
+import { Field, Form, obstacleTo } from "../parts/form.tsx";
+import { SendButton } from "../parts/send_button.tsx";
+import { href } from "../shell/router.ts";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
 
-export function SignalForm({ runId, wait }: { runId: string; wait: Wait }): JSX.Element {
-  const [draft, setDraft] = useDraft(`signal.${runId}.${wait.step_key}`);
+export type Wait = ListedWait & { run_id: string };
+
+export function signalDraft({ run_id: runId, step_key: stepKey }: Wait): Draft {
+  return draftOf(`signal.${runId}.${stepKey}`);
+}
+
+export function SignalForm({ wait, isOpen }: { wait: Wait; isOpen: boolean }): JSX.Element {
+  const draft = signalDraft(wait);
   const obstacle = obstacleTo("execute");
+  // With it, sending again after a lost reply tells whether the first one arrived.
+  const eventId = useMemo(newIdempotencyKey, [wait.created_at]);
   const send = useAction(async () => {
     if (obstacle) return;
-    await post(path`/v1/api/runs/${runId}/signal`, {
-      event: wait.event,
-      step_key: wait.step_key,
-      payload: parseJson(draft),
-    });
-    setDraft("");
+    const payload = parseJson(draft.text.value);
+    const signal = { event: wait.event, step_key: wait.step_key, event_id: eventId, payload };
+    draft.wasSent.value = true;
+    await post(path`/v1/api/runs/${wait.run_id}/signal`, signal, { repeatable: true });
+    draft.discard();
   });
+  const name = `"${plain(wait.event)}"${wait.key && ` with the key "${plain(wait.key)}"`}`;
+  if (!isOpen && !send.isBusy) {
+    return (
+      <ClosedForm draft={draft}>
+        <p>
+          The wait for {name} is over. {isReplyLost(send.error)
+            ? "No reply came to your signal: the step shows what it got."
+            : "It did not get your signal."}
+        </p>
+        <a class="button" href={href(["runs", wait.run_id], { step: wait.step_key })}>
+          See the step
+        </a>
+      </ClosedForm>
+    );
+  }
   return (
     <Form class="signal" onSubmit={send.run}>
       <Field
-        label={`Payload for "${plain(wait.event)}" (JSON, optional)`}
-        hint={obstacle}
+        label={`Payload for ${name}`}
+        hint={obstacle ?? `JSON, optional. It goes to ${plain(wait.step_key)}.`}
         error={send.error}
       >
         {(control) => (
@@ -33,12 +60,12 @@ export function SignalForm({ runId, wait }: { runId: string; wait: Wait }): JSX.
               rows={1}
               spellcheck={false}
               placeholder="{ }"
-              value={draft}
-              onInput={(event) => setDraft(event.currentTarget.value)}
+              value={draft.text.value}
+              onInput={(event) => draft.text.value = event.currentTarget.value}
             />
-            <button type="submit" class="button primary" disabled={send.isBusy || !!obstacle}>
+            <SendButton class="button primary" disabled={send.isBusy || !!obstacle}>
               Signal
-            </button>
+            </SendButton>
           </div>
         )}
       </Field>

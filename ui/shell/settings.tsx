@@ -2,6 +2,7 @@ import type { JSX } from "preact";
 import { apiKey, session } from "../api/client.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { isSettingsOpen, letterKeys, SHORTCUTS } from "./shortcuts.ts";
+import { changeKey } from "./sign_out.ts";
 import { theme } from "./theme.ts";
 
 const THEMES = [["", "System"], ["light", "Light"], ["dark", "Dark"]] as const;
@@ -48,10 +49,7 @@ export function Settings(): JSX.Element | null {
           <button
             type="button"
             class="button"
-            onClick={() => {
-              close();
-              apiKey.value = "";
-            }}
+            onClick={() => changeKey("")}
           >
             Sign out
           </button>

@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useAction } from "../api/action.ts";
-import { apiKey, clientWith, isRefusal, session } from "../api/client.ts";
-import { link } from "../api/live.ts";
+import { apiKey, clientWith, isRefusal } from "../api/client.ts";
 import { Field, Form } from "../parts/form.tsx";
+import { changeKey } from "./sign_out.ts";
 
 export function SignIn(): JSX.Element {
   const typed = useSignal("");
@@ -14,9 +14,7 @@ export function SignIn(): JSX.Element {
       throw isRefusal(error, 401) ? new Error("This daemon does not know that key.") : error;
     });
     if (key === apiKey.value) return location.reload();
-    session.value = undefined;
-    link.value = { state: "connecting" };
-    apiKey.value = key;
+    changeKey(key);
   });
   return (
     <main class="sign-in">

@@ -1,22 +1,15 @@
 // Markdown becomes elements, never HTML: a tag in it is shown as written, and no image is fetched.
+// People approve what they read here, so a mark that may be part of a name, a glob, a sum or a path
+// stays as it was typed, and nothing that Markdown would hide is hidden.
 
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { Code, MAX_SHOWN_CHARS } from "./code.tsx";
-import { plain } from "./plain.ts";
+import { BOLD, plain } from "./plain.ts";
 
 /** The parser's time grows with the square of a block's marks. Past this, text is shown as it is. */
 const MAX_MARKS = 1500;
-
-const ENTITIES: Record<string, string> = {
-  "&amp;": "&",
-  "&lt;": "<",
-  "&gt;": ">",
-  "&quot;": '"',
-  "&#39;": "'",
-  "&nbsp;": "\u00a0",
-};
 
 export function Markdown({ text }: { text: string }): JSX.Element {
   return useMemo(() => {
@@ -36,7 +29,17 @@ function isSlowToParse(text: string): boolean {
 }
 
 function all(tokens: Token[] = []): ComponentChildren[] {
-  return tokens.map((token) => element(token as MarkedToken));
+  return tokens.map((token, index) =>
+    token.type === "strong" && isBold(tokens, index)
+      ? <strong key={index}>{all(token.tokens)}</strong>
+      : element(token as MarkedToken)
+  );
+}
+
+function isBold(tokens: Token[], index: number): boolean {
+  const before = tokens[index - 1]?.raw.slice(-1) ?? "";
+  const after = tokens[index + 1]?.raw.slice(0, 4) ?? "";
+  return (before + tokens[index]!.raw + after).search(BOLD) === before.length;
 }
 
 function element(token: MarkedToken): ComponentChildren {
@@ -48,49 +51,55 @@ function element(token: MarkedToken): ComponentChildren {
     case "blockquote":
       return <blockquote>{all(token.tokens)}</blockquote>;
     case "list":
-      return token.ordered
-        ? <ol start={Number(token.start)}>{all(token.items)}</ol>
-        : <ul>{all(token.items)}</ul>;
+      return token.ordered ? <ol>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
     case "list_item":
-      return <li>{all(token.tokens)}</li>;
+      // Its own mark, since it may be a line of a diff, or be numbered out of turn.
+      return <li style={{ listStyleType: `"${/\S+/.exec(token.raw)} "` }}>{all(token.tokens)}</li>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";
     case "table":
-      return table(token);
+      return hasSpareCells(token) ? verbatim(token) : table(token);
     case "code":
-      return <Code text={token.text} language={token.lang} />;
+      return /\s/.test(token.lang ?? "")
+        ? verbatim(token)
+        : <Code text={token.text} language={token.lang} />;
     case "codespan":
       return <code>{token.text}</code>;
-    case "strong":
-      return <strong>{all(token.tokens)}</strong>;
-    case "em":
-      return <em>{all(token.tokens)}</em>;
-    case "del":
-      return <del>{all(token.tokens)}</del>;
     case "link":
-      return link(token.href, all(token.tokens));
     case "image":
-      return link(token.href, `[image: ${token.text || token.href}]`);
+      return link(token);
     case "html":
-      return token.block ? <p class="verbatim">{token.text.trimEnd()}</p> : token.text;
+      return token.block ? verbatim(token) : token.raw;
+    case "def":
+      return verbatim(token);
     case "text":
-      return token.tokens
-        ? all(token.tokens)
-        : token.text.replace(/&#?\w+;/g, (entity) => ENTITIES[entity] ?? entity);
-    case "escape":
-      return token.text;
+      return token.tokens ? all(token.tokens) : token.raw;
     case "br":
-      return <br />;
+      return token.raw.startsWith("\\") ? ["\\", <br key="break" />] : <br />;
     case "hr":
       return <hr />;
-    default:
+    case "space":
       return null;
+    default:
+      return token.raw;
   }
 }
 
-function link(target: string, label: ComponentChildren): ComponentChildren {
-  if (!/^(https?:\/\/|mailto:)/i.test(target)) return label;
-  return <a href={target} title={target} target="_blank" rel="noopener noreferrer">{label}</a>;
+function verbatim({ raw }: Token): JSX.Element {
+  return <p class="verbatim">{raw.trimEnd()}</p>;
+}
+
+function link({ raw, href, text, tokens }: Tokens.Link | Tokens.Image): ComponentChildren {
+  if (!/^(https?:\/\/|mailto:)/i.test(href)) return raw;
+  const to = (label: string) => <a href={href} target="_blank" rel="noopener noreferrer">{label}
+  </a>;
+  return raw === `[${text}](${href})` ? <>{all(tokens)} ({to(href)})</> : to(raw);
+}
+
+/** Markdown drops the cells of a row that is longer than the header. */
+function hasSpareCells({ raw, header }: Tokens.Table): boolean {
+  const cellsOf = (row: string) => row.trim().replace(/^\||\|$/g, "").split(/(?<!\\)\|/);
+  return raw.split("\n").some((row) => cellsOf(row).length > header.length);
 }
 
 function table({ header, rows }: Tokens.Table): JSX.Element {

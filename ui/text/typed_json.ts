@@ -1,5 +1,3 @@
-import { messageOf } from "./plain.ts";
-
 type RawJson = { rawJSON(text: string): unknown };
 
 /** An integer past 2^53, such as an id, keeps the digits that were typed. */
@@ -12,6 +10,9 @@ export function parseJson(text: string): unknown {
   try {
     return text.trim() === "" ? undefined : JSON.parse(text, unrounded);
   } catch (error) {
-    throw new Error(`This is not JSON; plain text needs double quotes. ${messageOf(error)}`);
+    // Each browser words the rest of its message in a way of its own.
+    const [, line, column] = /line (\d+) column (\d+)/.exec(String(error)) ?? [];
+    const where = line ? ` at line ${line}, column ${column}` : "";
+    throw new Error(`This is not JSON${where}. Names and text need double quotes: {"size": "L"}`);
   }
 }

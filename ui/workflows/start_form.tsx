@@ -2,8 +2,9 @@ import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
 import { useAction } from "../api/action.ts";
 import { post, project } from "../api/client.ts";
+import { draftOf } from "../api/drafts.ts";
 import type { Definition, StateWorkflow } from "../api/types.ts";
-import { Field, FieldError, Form, obstacleTo, useDraft } from "../parts/form.tsx";
+import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { go, href } from "../shell/router.ts";
 import { plain } from "../text/plain.ts";
@@ -21,7 +22,8 @@ const BLANKS: Record<string, unknown> = {
 type Started = { run_id: string };
 
 export function StartForm({ entry }: { entry: Entry }): JSX.Element {
-  const [draft, setDraft] = useDraft(`start.${project.value}.${entry.id}`);
+  const { text } = draftOf(`start.${project.value}.${entry.id}`);
+  const [draft, setDraft] = [text.value, (typed: string) => text.value = typed];
   const options = useRef<HTMLFieldSetElement>(null);
   const obstacle = obstacleTo("execute");
   const input = entry.form === "state" ? entry.workflow.input : undefined;

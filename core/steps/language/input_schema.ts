@@ -17,6 +17,15 @@ const OPTIONS = {
 /** The one format that zod checks without giving a pattern for it, checked as zod does. */
 const FORMATS = { uri: (text: string) => URL.canParse(text.trim()) };
 const TOO_SLOW = `takes over ${TIME_LIMIT_MS} ms to check`;
+const MAX_LISTED_CHARS = 500;
+const TYPE_WORDS: Record<string, string> = {
+  string: "a string",
+  number: "a number",
+  integer: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "an object",
+};
 
 const validators = new BoundedCache<Validate>(200);
 let checkSchema: Validate | undefined;
@@ -75,11 +84,21 @@ function compilePattern(pattern: string): RegExp {
 
 function firstError(validate: Validate, value: unknown, name: string): string | undefined {
   const error = validate(value) ? undefined : validate.errors?.[0];
-  const extra = error?.params.additionalProperty;
-  return error &&
-    `${name}${error.instancePath.replaceAll("/", ".")} ${error.message}${
-      extra ? `: ${extra}` : ""
-    }`;
+  if (!error) return undefined;
+  const at = name + error.instancePath.replaceAll("/", ".");
+  const { missingProperty, additionalProperty, allowedValues, type } = error.params;
+  switch (error.keyword) {
+    case "required":
+      return `${at}.${missingProperty} is required`;
+    case "additionalProperties":
+      return `${at}.${additionalProperty} is an unknown field`;
+    case "enum":
+      return `${at} must be one of ${JSON.stringify(allowedValues).slice(0, MAX_LISTED_CHARS)}`;
+    case "type":
+      return `${at} must be ${[type].flat().map((name) => TYPE_WORDS[name] ?? name).join(" or ")}`;
+    default:
+      return `${at} ${error.message?.replace("NOT", "not")}`;
+  }
 }
 
 /** Ajv knows no integers past 2^53. */

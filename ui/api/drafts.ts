@@ -1,0 +1,60 @@
+// What a person has put into forms and not yet sent. Text outlasts a reload; files last as long as
+// the page, since a browser gives no way to open them again.
+
+import { type Signal, signal } from "@preact/signals";
+import { forgetAll, rememberedSignal } from "./storage.ts";
+
+const PREFIX = "draft.";
+
+/** By the form field that takes them. */
+export type ChosenFiles = ReadonlyMap<string, File[]>;
+
+export class Draft {
+  readonly files: Signal<ChosenFiles> = signal(new Map());
+  /** Set from the moment that it is sent, until the daemon is known to have taken it. */
+  readonly wasSent: Signal<boolean> = signal(false);
+  readonly #name: string;
+  readonly #fields = new Map<string, Signal<string>>();
+
+  constructor(name: string) {
+    this.#name = PREFIX + name;
+  }
+
+  /** The form's main field. */
+  get text(): Signal<string> {
+    return this.#stored(this.#name);
+  }
+
+  /** Whether the person would miss it, if its form went away. */
+  get isInUse(): boolean {
+    return this.text.value !== "" || this.wasSent.value ||
+      [...this.files.value.values()].some((files) => files.length > 0);
+  }
+
+  field(name: string): Signal<string> {
+    return this.#stored(`${this.#name}#${name}`);
+  }
+
+  discard(): void {
+    for (const field of this.#fields.values()) field.value = "";
+    this.files.value = new Map();
+    this.wasSent.value = false;
+  }
+
+  #stored(name: string): Signal<string> {
+    if (!this.#fields.has(name)) this.#fields.set(name, rememberedSignal(name));
+    return this.#fields.get(name)!;
+  }
+}
+
+const drafts = new Map<string, Draft>();
+
+export function draftOf(name: string): Draft {
+  if (!drafts.has(name)) drafts.set(name, new Draft(name));
+  return drafts.get(name)!;
+}
+
+export function discardAllDrafts(): void {
+  drafts.clear();
+  forgetAll(PREFIX);
+}
