@@ -18,8 +18,8 @@ export type Sandbox = {
 export interface Mount {
   path: string;
   access: "hidden" | "hidden_file" | "read" | "write" | "frozen_empty";
-  /** For `write`: a folder to put there if the path does not exist. */
-  fallback?: string;
+  /** For `write`: another folder to put there. */
+  source?: string;
 }
 
 const ISOLATION = [
@@ -32,11 +32,11 @@ const ISOLATION = [
 /** These would act on bubblewrap itself, before it has confined anything. */
 const LOADER_VARIABLE = /^(LD_\w+|GCONV_PATH|GLIBC_TUNABLES|LOCPATH|MALLOC_\w+)$/;
 
-const OPTIONS: Record<Mount["access"], (path: string) => string[]> = {
+const OPTIONS: Record<Mount["access"], (path: string, source?: string) => string[]> = {
   hidden: (path) => ["--tmpfs", path],
   hidden_file: (path) => ["--ro-bind", "/dev/null", path],
   read: (path) => ["--ro-bind-try", path, path],
-  write: (path) => ["--bind-try", path, path],
+  write: (path, source = path) => ["--bind-try", source, path],
   frozen_empty: (path) => ["--tmpfs", path, "--remount-ro", path],
 };
 
@@ -55,22 +55,22 @@ export async function findBubblewrap(): Promise<string> {
   throw new RaylineError({
     code: "unavailable",
     message: `--sandbox needs bubblewrap, which cannot start: ${cause}`,
-    hint: "Install it (apt install bubblewrap; Linux only), and allow user namespaces",
+    hint: "Install it (apt install bubblewrap; Linux only), and allow user namespaces. " +
+      "Ubuntu 24.04 forbids them by AppArmor (kernel.apparmor_restrict_unprivileged_userns): " +
+      "there, install apparmor-profiles, copy bwrap-userns-restrict from " +
+      "/usr/share/apparmor/extra-profiles to /etc/apparmor.d, and run systemctl reload apparmor",
   });
 }
 
 export function confine(
   slot: Slot,
   { bwrap }: Sandbox,
-  mounts: Mount[],
+  { mounts, variables }: { mounts: Mount[]; variables: Record<string, string> },
   hasNetwork: boolean,
 ): Slot {
   const options = withAnchors(mounts)
     .toSorted((a, b) => a.path.split("/").length - b.path.split("/").length)
-    .flatMap(({ path, access, fallback }) => [
-      ...fallback ? ["--bind", fallback, path] : [],
-      ...OPTIONS[access](path),
-    ]);
+    .flatMap(({ path, access, source }) => OPTIONS[access](path, source));
   const network = hasNetwork ? [] : ["--unshare-net"];
   return {
     group: slot.group,
@@ -83,7 +83,7 @@ export function confine(
       return slot.run({
         ...spec,
         argv: [...wrapper, "--chdir", spec.cwd, "--", ...spec.argv],
-        env: { ...spec.env, ...unset, TMPDIR: undefined },
+        env: { ...variables, ...spec.env, ...unset, TMPDIR: undefined },
       });
     },
   };

@@ -82,7 +82,9 @@ Deno.test(
     for (const args of [["flow", "--sandbox"], ["serve", "--sandbox"], ["--resume", "job"]]) {
       expect(await project.spawn(args, { env }).ended).toMatchObject({
         code: 1,
-        stderr: expect.stringMatching(/^Error: --sandbox needs bubblewrap.*no namespaces/),
+        stderr: expect.stringMatching(
+          /^Error: --sandbox needs bubblewrap.*no namespaces.*Ubuntu 24.04.*AppArmor.*bwrap-userns-restrict/s,
+        ),
       });
     }
     expect(await project.ray("--resume", "job")).toMatchObject({ code: 0, stdout: "" });

@@ -11,6 +11,8 @@ const PI_SCRIPT = "dist/bundle/cli.js";
 /** The model that pi takes when none is named. It is priced so that a request costs the usual. */
 export const PI_MODEL = "mock-model";
 
+export const piPackageDir = () => cachedPackage(PI_PACKAGE, PI_SCRIPT);
+
 /** The whole environment for the real pi, with nothing of this machine's but PATH. */
 export async function piEnv(
   model: Pick<MockModel, "url">,
@@ -18,7 +20,7 @@ export async function piEnv(
 ): Promise<Record<string, string>> {
   const [node, piDir, jitiDir] = await Promise.all([
     cachedNode(),
-    cachedPackage(PI_PACKAGE, PI_SCRIPT),
+    piPackageDir(),
     cachedPackage(JITI_PACKAGE, "package.json"),
   ]);
   const [binDir, agentDir] = [join(homeDir, "bin"), join(homeDir, ".pi", "agent")];

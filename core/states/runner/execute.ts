@@ -46,7 +46,7 @@ export async function execute(
   signal: AbortSignal,
 ): Promise<StepReport> {
   const retryWrite = retryWhileDiskIsFull(around.engine.clock, signal, around.engine.report);
-  let prepared: ReturnType<typeof prepare>;
+  let prepared: Awaited<ReturnType<typeof prepare>>;
   try {
     prepared = await retryWrite(() => prepare(around, step, slot, { signal, retryWrite }));
   } catch (error) {
@@ -63,7 +63,7 @@ export async function execute(
 
 type Controls = Required<Pick<StepContext, "signal" | "retryWrite">>;
 
-function prepare(around: Surroundings, step: Step, slot: Slot, controls: Controls) {
+async function prepare(around: Surroundings, step: Step, slot: Slot, controls: Controls) {
   const { engine, pool } = around;
   const { signal, retryWrite } = controls;
   const { runId } = step.attempt;
@@ -76,7 +76,7 @@ function prepare(around: Surroundings, step: Step, slot: Slot, controls: Control
   const pinned = (location: string) => pinnedScope(engine.store, runId, location);
   const context = contextOf(around, step, state, controls);
   const { name, options } = scope.manifest.backend ?? { name: "claude", options: {} };
-  const room = roomFor(around, step, slot, state.type === "prompt" ? name : undefined);
+  const room = await roomFor(around, step, slot, state.type === "prompt" ? name : undefined);
   const execution: Execution = {
     step,
     slot: room.slot,

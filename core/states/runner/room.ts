@@ -3,10 +3,11 @@
 import { join } from "node:path";
 import { confine } from "../../executors/confinement.ts";
 import type { Slot } from "../../executors/process.ts";
+import { survey } from "../../executors/sandbox/survey.ts";
 import { removeIfThere } from "../../files.ts";
 import { pinnedScopes } from "../pins.ts";
 import type { Surroundings } from "./execute.ts";
-import { mountsFor, pathsToKeepAbsent, type Scene } from "./mounts.ts";
+import { mountsFor, realPathOf, type Scene } from "./mounts.ts";
 import type { Step, StepReport } from "./step.ts";
 
 export interface Room {
@@ -19,7 +20,12 @@ export interface Room {
 }
 
 /** `backend` is set for a prompt. */
-export function roomFor(around: Surroundings, step: Step, slot: Slot, backend?: string): Room {
+export async function roomFor(
+  around: Surroundings,
+  step: Step,
+  slot: Slot,
+  backend?: string,
+): Promise<Room> {
   const sandbox = around.sandbox ?? step.settings.sandbox;
   if (!sandbox) {
     return {
@@ -33,46 +39,41 @@ export function roomFor(around: Surroundings, step: Step, slot: Slot, backend?: 
   const scratchDir = join(around.scratchDir, String(step.attempt.id));
   // Not inside the scratch folder, where the step could swap it for a link.
   const agentDir = `${scratchDir}.agent`;
-  const folders = backend === undefined ? [scratchDir] : [scratchDir, agentDir];
+  const givenDir = `${scratchDir}.given`;
+  const folders = [scratchDir, givenDir, ...backend === undefined ? [] : [agentDir]];
   for (const folder of folders) Deno.mkdirSync(folder, { recursive: true, mode: 0o700 });
   const { workflows = [], secrets = [] } = around.guarded?.() ?? {};
   const scene: Scene = {
     step,
     sandbox,
     env,
-    backend,
     scratchDir,
-    agentDir,
+    givenDir,
     scopes: pinnedScopes(engine.store, step.attempt.runId),
     workflows,
     secrets: [pool.poolDir, ...secrets],
   };
-  const absent = pathsToKeepAbsent(scene);
-  const mounts = mountsFor(scene);
+  const found = await survey({
+    ...{ env, backend, agentDir, givenDir },
+    workDir: realPathOf(step.settings.launchDir),
+    writable: sandbox.write.map(realPathOf),
+    cwd: step.agent.place.cwd,
+  });
+  const layout = { mounts: mountsFor(scene, found.mounts), variables: found.variables };
   return {
-    slot: confine(slot, sandbox, mounts, backend !== undefined || sandbox.network),
-    admit: (other) => confine(other, sandbox, mounts, false),
+    slot: confine(slot, sandbox, layout, backend !== undefined || sandbox.network),
+    admit: (other) => confine(other, sandbox, layout, false),
     scratchDir,
     async leaveAfter(running) {
       let planted: string | undefined;
-      const report = await running.finally(() => {
-        [planted] = absent.filter((path) => setAside(path, `${path}.refused-${step.startedMs}`));
+      const report = await running.finally(async () => {
+        [planted] = await found.undoChanges(`.refused-${step.startedMs}`);
         for (const folder of folders) removeIfThere(folder);
       });
       if (!planted) return report;
-      const message = `a confined step may not create ${planted}, so it was renamed. ` +
+      const message = `a confined step may not create or replace ${planted}, so it was renamed. ` +
         "Create it yourself if it is wanted";
       return { ...report, outcome: { kind: "blocked", reason: "validation_error", message } };
     },
   };
-}
-
-function setAside(path: string, to: string): boolean {
-  try {
-    Deno.renameSync(path, to);
-    return true;
-  } catch (error) {
-    if (error instanceof Deno.errors.NotFound) return false;
-    throw error;
-  }
 }
