@@ -53,8 +53,9 @@ export async function createWorld(files = {}, { model, config = {}, env, ...opti
     get url() {
       return serving.url;
     },
-    async restart({ downMs = 0, ...more } = {}) {
+    async restart({ downMs = 0, whileDown, ...more } = {}) {
       await serving[Symbol.asyncDispose]();
+      whileDown?.();
       clock.advance(downMs);
       serving = await start(more);
     },

@@ -1,0 +1,243 @@
+// All that the promises know about each form of workflow. To add a form, add an entry to FORMS.
+//
+// `connect(world)` gives the form's adapter:
+//
+//   define(id, nodes)       stores the nodes of nodes.ts as a workflow. Each gets the output of the
+//                           one before as its input, and the last one's is the run's
+//   isKeyOf(stepKey, id)    whether attempts with that key belong to that node
+//   poll()                  the jobs that have begun since the last call
+//   loseExecutor()          whatever executes the jobs in flight is gone, and the engine has noticed
+//   afterRestart()          the same, once the daemon has been restarted too
+//   model(turn)             answers prompts, if the form has any
+//
+// A job is one attempt as its executor sees it:
+//
+//   runId, step, input
+//   succeed(output, costUsd), fail(costUsd)    report, and are refused in silence if that is too late
+//   isStopped()                                whether it was killed, or has been told to give up
+//   ignoreStop()                               it will report even if it is told to give up
+
+import { renameSync } from "node:fs";
+import { stepsClient, TTL } from "../support/steps.ts";
+import { isAlive, until } from "../support/until.ts";
+
+/** Every difference between the forms that is by design. The promises name no form. */
+export const FORMS = {
+  state: {
+    connect: connectState,
+    kinds: {
+      task: { finalFailure: "fails the run", isFailureConclusive: true },
+      // A paused agent leaves the others at work, and the run fails after them. A turn that fails
+      // may have called tools first, and cannot say.
+      agent: { finalFailure: "pauses the agent", isFailureConclusive: false },
+    },
+    /** Raymond lets a turn begin when the total only equals the budget. */
+    stopsAtExactBudget: false,
+    budgetError: "budget exceeded",
+    /** After a cancel and a retry. */
+    sleepKeepsDeadline: true,
+  },
+  step: {
+    connect: connectStep,
+    // A worker executes an agent just as it does a task.
+    kinds: { task: { finalFailure: "fails the run", isFailureConclusive: true } },
+    stopsAtExactBudget: true,
+    budgetError: "max_cost_usd",
+    sleepKeepsDeadline: false,
+  },
+};
+
+/** Only this form starts child runs, which may be of any form. */
+export const PARENT_FORM = FORMS.step;
+
+/** A task is a real script, which waits for its reply in a file. An agent is a prompt. */
+function connectState(world) {
+  const states = new Map();
+  const turns = [];
+  let scriptsSeen = 0;
+
+  const tagFor = (step, output) => {
+    const { next } = states.get(step);
+    return next ? `<goto input="${output}">${next}</goto>` : `<result>${output}</result>`;
+  };
+
+  function filesOf(node, name, next) {
+    states.set(node.id, { name, next, node });
+    const emit = (tags) => ({ [`${name}.sh`]: `echo '${tags}'` });
+    switch (node.kind) {
+      case "task":
+        return {
+          [`${name}.sh`]: `echo "$$ $RAYMOND_WORKFLOW_ID ${node.id} $RAYMOND_INPUT" >> jobs
+            until [ -e reply.$$ ]; do sleep 0.01; done; . ./reply.$$`,
+        };
+      case "agent":
+        return { [`${name}.md`]: `{{workflow_id}} ${node.id} {{input}}` };
+      case "sleep":
+        return emit(`<sleep for="${node.ms / 1000}s">${next}</sleep>`);
+      case "wait": {
+        const onTimeout = node.onTimeout === "continue" ? `timeout_next="${next}"` : "";
+        const timeout = `timeout="${node.timeoutMs / 1000}s" ${onTimeout}`;
+        return emit(`<wait event="go" key="k" ${timeout}>${next}</wait>`);
+      }
+      case "parallel":
+        return Object.assign(
+          emit(
+            `${node.branches.map(({ id }) => `<fork>${id}</fork>`).join("")}<join>${next}</join>`,
+          ),
+          ...node.branches.map((branch) => filesOf(branch, branch.id)),
+        );
+    }
+  }
+
+  function scriptJob(line) {
+    const [pid, runId, step, input] = line.split(" ");
+    const reply = (script) => {
+      world.folder.write({ draft: script });
+      renameSync(world.folder.path("draft"), world.folder.path(`reply.${pid}`));
+    };
+    return {
+      runId,
+      step,
+      input,
+      succeed: (output) => reply(`echo '${tagFor(step, output)}'`),
+      fail: () => reply("echo boom >&2; exit 1"),
+      isStopped: () => !isAlive(pid),
+      ignoreStop() {},
+    };
+  }
+
+  return {
+    async define(id, nodes) {
+      const names = nodes.map((node, index) => index === 0 ? "START" : node.id);
+      const files = Object.assign(
+        {},
+        ...nodes.map((node, index) => filesOf(node, names[index], names[index + 1])),
+      );
+      const options = nodes.flatMap((node) => node.branches ?? node)
+        .filter(({ kind }) => kind === "task" || kind === "agent")
+        .map(({ id, retry = { max_attempts: 1 }, effect, timeoutMs = 0 }) => [
+          states.get(id).name,
+          { retry, effect, timeout: timeoutMs / 1000 },
+        ]);
+      files["workflow.yaml"] = JSON.stringify({ state_options: Object.fromEntries(options) });
+      for (const [name, text] of Object.entries(files)) {
+        world.folder.write({ [`${id}/${name}`]: text });
+      }
+      await world.post("/workflows/rescan");
+    },
+
+    isKeyOf: (stepKey, id) => stepKey.includes(`/${states.get(id).name}.`),
+
+    poll() {
+      const lines = world.folder.lines("jobs").slice(scriptsSeen);
+      scriptsSeen += lines.length;
+      return [...lines.map(scriptJob), ...turns.splice(0)];
+    },
+
+    /** The daemon is this form's executor. */
+    loseExecutor: () => world.restart(),
+    afterRestart() {},
+
+    model({ prompt, signal, idleTimeoutMs }) {
+      const [runId, step, input] = prompt.trim().split(" ");
+      const { promise, resolve } = Promise.withResolvers();
+      const stop = () => resolve({ kind: "stopped" });
+      let hasTimedOut = false;
+      if (signal.aborted) stop();
+      signal.addEventListener("abort", stop);
+      // It is the backend that times a turn out, after the silence that its job allows.
+      if (idleTimeoutMs > 0) {
+        world.clock.alarm(world.clock.nowMs() + idleTimeoutMs, () => {
+          hasTimedOut = true;
+          resolve({ kind: "timed_out" });
+        });
+      }
+      turns.push({
+        runId,
+        step,
+        input,
+        succeed: (output, costUsd) =>
+          resolve({ kind: "answered", text: tagFor(step, output), costUsd }),
+        fail: (costUsd) => resolve({ kind: "failed", message: "boom", permanent: false, costUsd }),
+        isStopped: () => signal.aborted || hasTimedOut,
+        ignoreStop: () => signal.removeEventListener("abort", stop),
+      });
+      return promise;
+    },
+  };
+}
+
+/** The test is the worker, and claims only when it is polled. */
+function connectStep(world) {
+  const steps = stepsClient(world);
+  const leases = [];
+  const usageOf = (costUsd) =>
+    costUsd ? { model: "gpt-4o", output_tokens: costUsd * 100_000 } : undefined;
+  const outputOf = (node) =>
+    !node || node.kind === "sleep" || node.kind === "parallel"
+      ? undefined
+      : `\${steps.${node.id}.output}`;
+
+  function nodeOf({ id, kind, ...node }, before) {
+    const input = outputOf(before);
+    switch (kind) {
+      case "task":
+      case "agent": {
+        const { retry, effect, timeoutMs } = node;
+        return { id, kind, input, retry, effect, step_timeout_ms: timeoutMs };
+      }
+      case "sleep":
+        return { id, kind, ms: node.ms };
+      case "wait": {
+        const timeout = { timeout_ms: node.timeoutMs, on_timeout: node.onTimeout };
+        return { id, kind: "wait_event", event: "go", key: "k", ...timeout };
+      }
+      case "parallel":
+        return { id, kind, branches: node.branches.map((branch) => nodeOf(branch)) };
+      case "child":
+        return { id, kind: "subworkflow", definition: node.workflow, input };
+    }
+  }
+
+  async function jobOf(lease) {
+    await lease.start();
+    leases.push(lease);
+    return {
+      runId: lease.run_id,
+      step: lease.step_key.split("/").at(-1),
+      input: lease.input,
+      succeed: (output, costUsd) => lease.complete(output, { usage: usageOf(costUsd) }),
+      fail: (costUsd) => lease.fail("retryable", {}, usageOf(costUsd)),
+      isStopped: async () => (await lease.heartbeat()).status === 409,
+      ignoreStop() {},
+    };
+  }
+
+  /** A lease expires, and then its worker has as long again to come back. */
+  async function letLeasesLapse() {
+    const held = leases.splice(0);
+    const allAre = (isWanted) =>
+      Promise.all(held.map((lease) =>
+        until(async () =>
+          (await steps.run(lease).detail()).attempts
+            .some((one) => one.span_id === lease.span_id && isWanted(one))
+        )
+      ));
+    world.clock.advance(TTL);
+    await allAre((attempt) => attempt.ended_at || attempt.status === "orphaned");
+    world.clock.advance(TTL);
+    await allAre((attempt) => attempt.ended_at);
+  }
+
+  return {
+    define: (id, nodes) =>
+      steps.define(id, {
+        steps: nodes.map((node, index) => nodeOf(node, nodes[index - 1])),
+        output: outputOf(nodes.at(-1)),
+      }),
+    isKeyOf: (stepKey, id) => stepKey.split("/").at(-1) === id,
+    poll: async () => await Promise.all((await steps.claim()).map(jobOf)),
+    loseExecutor: letLeasesLapse,
+    afterRestart: letLeasesLapse,
+  };
+}

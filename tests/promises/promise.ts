@@ -1,0 +1,167 @@
+// Runs a promise once for each form. A promise sees the daemon through HTTP and through the jobs
+// that it hands out, so the engine can be rebuilt under it.
+
+import { expect } from "expect";
+import { cpSync, renameSync, rmSync } from "node:fs";
+import { stepsClient } from "../support/steps.ts";
+import { until } from "../support/until.ts";
+import { createWorld } from "../support/world.ts";
+import { FORMS, PARENT_FORM } from "./forms.ts";
+import { agent, task } from "./nodes.ts";
+
+/** `options` are the daemon's. */
+export function promise(name, check, options) {
+  for (const form of Object.keys(FORMS)) test(form, name, check, options);
+}
+
+/** Once for each kind of node that the form executes by means of its own. */
+export function promiseForEachKind(name, check) {
+  for (const [form, { kinds }] of Object.entries(FORMS)) {
+    for (const [kind, traits] of Object.entries(kinds)) {
+      test(form, `${name} (${kind})`, (world) => check(world, { task, agent }[kind], traits));
+    }
+  }
+}
+
+function test(formName, name, check, options) {
+  Deno.test(`${formName}: ${name}`, async () => {
+    const form = FORMS[formName];
+    await using daemon = await createWorld({}, {
+      model: (turn) => adapter.model(turn),
+      ...options,
+    });
+    const adapter = form.connect(daemon);
+    await check(worldOf(daemon, form, adapter));
+  });
+}
+
+function worldOf(daemon, form, adapter) {
+  const api = stepsClient(daemon);
+  const untaken = [];
+  const begun = [];
+
+  async function poll() {
+    const jobs = await adapter.poll();
+    untaken.push(...jobs);
+    begun.push(...jobs.map(({ step }) => step));
+  }
+
+  function runOf(id) {
+    const { path, detail, read, journal, cancel, signal } = api.run({ run_id: id });
+    const attemptsOf = async (step) =>
+      (await detail()).attempts.filter(({ step_key }) => adapter.isKeyOf(step_key, step));
+    const run = {
+      id,
+      read,
+      journal,
+      cancel,
+      signal,
+      attemptsOf,
+      statuses: async (step) => (await attemptsOf(step)).map(({ status }) => status),
+      /** What the journal said after each of the step's failures. */
+      attemptsLeft: async (step) =>
+        (await journal())
+          .filter(({ kind, payload }) =>
+            kind === "step_failed" && adapter.isKeyOf(payload.step_key, step)
+          ).map(({ payload }) => payload.attempts_left),
+      retry: (body = {}) => api.post(`${path}/retry`, body),
+      /** A retry that must be accepted. */
+      reopen: async (body) => expect(await run.retry(body)).toMatchObject({ status: 200 }),
+      /** Waits for a timer of that kind, and gives the time until it is due. */
+      async dueInMs(kind) {
+        const timer = await until(async () =>
+          (await detail()).timers.find((one) => one.kind === kind)
+        );
+        return Date.parse(timer.due_at) - daemon.clock.nowMs();
+      },
+      waiting: () => until(async () => (await detail()).waits.length > 0),
+      /** Waits for the end, with an executor asking for work, and checks that nothing is left. */
+      async ended() {
+        await until(async () => {
+          await poll();
+          if (untaken.some(({ runId }) => runId === id)) {
+            throw new Error(`The run went on instead of ending: it has begun ${begun}`);
+          }
+          return (await read()).ended_at;
+        });
+        const { run, timers, waits, attempts } = await detail();
+        expect({ timers, waits, live: attempts.filter(({ ended_at }) => !ended_at) })
+          .toEqual({ timers: [], waits: [], live: [] });
+        return run;
+      },
+    };
+    return run;
+  }
+
+  const world = {
+    form,
+    /** The step of each job that has begun, in order. */
+    begun,
+    publish: api.publish,
+    loseExecutor: adapter.loseExecutor,
+    afterRestart: adapter.afterRestart,
+    restart: daemon.restart,
+
+    /** Restarts from the store as it is on disk now, so that the daemon gets no last word. */
+    async crash(options) {
+      const { poolDir } = daemon.pool;
+      const copy = daemon.folder.path(".crashed");
+      cpSync(poolDir, copy, { recursive: true });
+      await daemon.restart({
+        ...options,
+        whileDown() {
+          rmSync(poolDir, { recursive: true });
+          renameSync(copy, poolDir);
+        },
+      });
+    },
+
+    /** `fields` are the start's: its input and its ceilings. */
+    async start(nodes, fields) {
+      await adapter.define("flow", nodes);
+      return await world.startAgain(fields);
+    },
+    startAgain: async (fields) => runOf((await api.start("flow", fields)).id),
+
+    /** Starts a parent of `parentNodes`, in which the workflow "flow" is `nodes`. */
+    async startParent(parentNodes, nodes, fields) {
+      await adapter.define("flow", nodes);
+      await PARENT_FORM.connect(daemon).define("parent", parentNodes);
+      return runOf((await api.start("parent", fields)).id);
+    },
+
+    /** Moves the clock, and waits for a write that queues behind the timers that fall due. */
+    async advance(durationMs) {
+      daemon.clock.advance(durationMs);
+      await api.publish({ event: "tick" });
+      await poll();
+    },
+
+    /** The step's next job. Its `succeed` and `fail` return once the attempt has ended. */
+    async job(step) {
+      await until(async () => (await poll(), untaken.some((job) => job.step === step)));
+      const [job] = untaken.splice(untaken.findIndex((job) => job.step === step), 1);
+      const run = runOf(job.runId);
+      const index = (await run.attemptsOf(step)).length - 1;
+      const ended = () => until(async () => (await run.attemptsOf(step))[index].ended_at);
+      return {
+        ...job,
+        run,
+        ended,
+        async succeed(output = "done", costUsd = 0) {
+          await job.succeed(output, costUsd);
+          await ended();
+        },
+        async fail(costUsd = 0) {
+          await job.fail(costUsd);
+          await ended();
+        },
+      };
+    },
+    succeed: async (step, output, costUsd) => (await world.job(step)).succeed(output, costUsd),
+    fail: async (step, costUsd) => (await world.job(step)).fail(costUsd),
+  };
+  return world;
+}
+
+export const failedWith = (text) => ({ status: "failed", error: expect.stringContaining(text) });
