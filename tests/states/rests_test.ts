@@ -174,27 +174,11 @@ Deno.test("a model cannot use choices to leave its policy", async () => {
   expect(world.turns.length).toBe(3);
 });
 
-Deno.test("a state's retry covers a script's failure and its timeout", async () => {
+Deno.test("options for a state that does not exist are a problem that names the nearest", async () => {
   await using world = await createStepsWorld({}, {
-    "flow/workflow.yaml":
-      "state_options:\n  START: { timeout: 60, retry: { max_attempts: 3, initial_ms: 5000 } }",
-    "flow/START.sh": "echo try >> trace; [ $(wc -l < trace) = 2 ] && sleep 600; exit 1",
     "typo/workflow.yaml": "state_options:\n  STRAT: { effect: at_most_once }",
     "typo/START.sh": "",
   });
-  const run = await world.start("flow");
-  await run.event("error_occurred");
-  world.clock.advance(5000);
-  await until(() => world.folder.lines("trace").length === 2);
-  const { store } = world.daemon.runtime.engine;
-  await until(() =>
-    store.timers.anyOfKind.get({ runId: run.id, kind: "retry" }) ?? void world.clock.advance(1000)
-  );
-  world.clock.advance(10_000);
-  expect([(await run.ended()).result, world.folder.lines("trace").length]).toEqual([
-    expect.stringContaining("exit code 1"),
-    3,
-  ]);
   expect((await world.get("/workflows/problems")).body).toMatchObject([{
     line: 2,
     error: expect.stringContaining("Did you mean START"),

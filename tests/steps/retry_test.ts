@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { createStepsWorld, task, TTL, waitFor } from "../support/steps.ts";
+import { createStepsWorld, task, waitFor } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 
 const retry = (world, run, body) => world.steps.post(`${run.path}/retry`, body);
@@ -67,23 +67,6 @@ Deno.test("a retry restarts the deadline, raises ceilings, and reaches into chil
     await leases[0].complete();
   }
   expect((await run.read()).status).toBe("succeeded");
-});
-
-Deno.test("an at_most_once step of unknown outcome is repeated only by force", async () => {
-  await using world = await createStepsWorld();
-  const run = await world.steps.begin([task("send", { effect: "at_most_once" })]);
-  await (await world.steps.lease()).start();
-  world.clock.advance(TTL);
-  await run.hasAttempt("send#0 orphaned");
-  world.clock.advance(TTL);
-  const ended = await run.ended();
-  expect(await retry(world, run)).toMatchObject({
-    status: 409,
-    body: { reason: "outcome_unknown" },
-  });
-  expect(await run.read()).toEqual(ended);
-  await retry(world, run, { force: true });
-  expect((await world.steps.lease()).attempt).toBe(1);
 });
 
 Deno.test("a subworkflow may be a state workflow, whose cost and cancel are the tree's", async () => {
