@@ -17,7 +17,7 @@
 //   isStopped()                                whether it was killed, or has been told to give up
 //   ignoreStop()                               it will report even if it is told to give up
 
-import { renameSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { stepsClient, TTL } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 
@@ -50,7 +50,7 @@ export const FORMS = {
 /** Only this form starts child runs, which may be of any form. */
 export const PARENT_FORM = FORMS.step;
 
-/** A task is a real script, which waits for its reply in a file. An agent is a prompt. */
+/** A task is a real script, which waits for its reply on a named pipe. An agent is a prompt. */
 function connectState(world) {
   const states = new Map();
   const turns = [];
@@ -67,8 +67,9 @@ function connectState(world) {
     switch (node.kind) {
       case "task":
         return {
-          [`${name}.sh`]: `echo "$$ $RAYMOND_WORKFLOW_ID ${node.id} $RAYMOND_INPUT" >> jobs
-            until [ -e reply.$$ ]; do sleep 0.01; done; . ./reply.$$`,
+          [`${name}.sh`]: `mkfifo reply.$$; exec 3<> reply.$$
+            echo "$$ $RAYMOND_WORKFLOW_ID ${node.id} $RAYMOND_INPUT" >> jobs
+            read -r reply <&3; eval "$reply"`,
         };
       case "agent":
         return { [`${name}.md`]: `{{workflow_id}} ${node.id} {{input}}` };
@@ -91,10 +92,9 @@ function connectState(world) {
 
   function scriptJob(line) {
     const [pid, runId, step, input] = line.split(" ");
-    const reply = (script) => {
-      world.folder.write({ draft: script });
-      renameSync(world.folder.path("draft"), world.folder.path(`reply.${pid}`));
-    };
+    // Opened for reading too, so that the write does not block if the script is dead.
+    const reply = (script) =>
+      writeFileSync(world.folder.path(`reply.${pid}`), `${script}\n`, { flag: "r+" });
     return {
       runId,
       step,
