@@ -12,6 +12,9 @@ export const MAX_PROMPT_BYTES = 10 * MiB;
 /** A request's body, and so any one value of a step run. */
 export const MAX_BODY_BYTES = 32 * MiB;
 
+/** All the results of a step run. A lease may carry them, and V8's longest string is 512 Mi. */
+export const MAX_RESULTS_BYTES = 256 * MiB;
+
 export const DAY_MS = 24 * 60 * 60 * 1000;
 export const MAX_DURATION_MS = 3650 * DAY_MS;
 

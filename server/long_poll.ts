@@ -1,20 +1,20 @@
-import type { Topic } from "../core/engine/topics.ts";
 import type { Daemon } from "./daemon.ts";
 
 export interface Poll {
-  topics: Topic[];
+  /** Calls `wake` whenever there may be news. Returns the function that stops it. */
+  listen(wake: () => void): () => void;
   waitMs: number;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
 }
 
 /**
- * Tries `look` now, and at once whenever a topic is published, until it finds something. Gives up
+ * Tries `look` now, and at once whenever it is woken, until it finds something. Gives up
  * when the time is over, the caller hangs up or the daemon stops.
  */
 export async function longPoll<T>(
   { runtime: { engine }, patience }: Daemon,
-  { topics, waitMs, signal }: Poll,
+  { listen, waitMs, signal }: Poll,
   look: () => T | undefined | Promise<T | undefined>,
 ): Promise<T | undefined> {
   if (waitMs <= 0 || signal.aborted) return await look();
@@ -48,7 +48,7 @@ export async function longPoll<T>(
   using held = new DisposableStack();
   // The answer must come before a proxy or the client gives up on the request.
   held.defer(clock.alarm(clock.nowMs() + Math.min(waitMs, patience.requestTimeoutMs * 0.8), end));
-  for (const topic of topics) held.defer(engine.topics.listen(topic, wake));
+  held.defer(listen(wake));
   held.defer(engine.topics.listen("shutdown", end));
   signal.addEventListener("abort", end);
   held.defer(() => signal.removeEventListener("abort", end));

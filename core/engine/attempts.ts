@@ -30,7 +30,8 @@ export interface Spend extends Charge {
 export function queueAttempt(tx: Tx, fields: NewAttempt): number {
   const { store, nowMs } = tx;
   const { runId, executor } = fields;
-  const { project, definitionId, definitionVersion, ordinal: runOrdinal } = getRun(store, runId);
+  const run = getRun(store, runId);
+  const { project, definitionId, definitionVersion, ordinal: runOrdinal } = run;
   const id = store.attempts.add.insert({
     project,
     definitionId,
@@ -41,7 +42,8 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
     nowMs,
     ...fields,
   });
-  if (executor) tx.announce(executor === "local" ? "local_queue" : `work:${project}`);
+  if (executor === "local") tx.announce("local_queue");
+  if (executor === "worker") tx.waitingClaims.noteWork(run);
   return id;
 }
 

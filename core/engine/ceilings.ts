@@ -1,4 +1,6 @@
+import { MAX_RESULTS_BYTES, MiB } from "../limits.ts";
 import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
 import { endRun, getRun } from "./runs.ts";
 
@@ -6,10 +8,18 @@ import { endRun, getRun } from "./runs.ts";
 export function enforceCeilings(tx: Tx, run: Run): boolean {
   const owners = run.rootId === run.id ? [run] : [getRun(tx.store, run.rootId), run];
   return owners.some((owner) => {
-    const error = ceilingReached(owner);
+    const error = ceilingReached(owner) ?? resultsExcess(tx.store, owner.id);
     if (error) endRun(tx, owner.id, { status: "failed", error });
     return error !== undefined;
   });
+}
+
+/** Why no lease could carry the run's results once `moreBytes` are added, if so. */
+export function resultsExcess(store: Store, runId: string, moreBytes = 0): string | undefined {
+  const { totalBytes = 0 } = store.results.newest.get({ runId }) ?? {};
+  if (totalBytes + moreBytes <= MAX_RESULTS_BYTES) return undefined;
+  return `the run's results come to more than ${MAX_RESULTS_BYTES / MiB} MiB together. ` +
+    "Keep large data elsewhere, and return its address";
 }
 
 function ceilingReached(

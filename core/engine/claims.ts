@@ -70,12 +70,21 @@ export function offersFor(store: Store, claim: Claim, limit: number): Offer[] {
     return store.leases.offersOfRun.all({ runId, limit })
       .filter(({ stepKey }) => wanted === "all" || wanted(stepKey));
   }
-  const offers: Offer[] = [];
-  let queue: Queue | undefined = { definitionId: "", definitionVersion: 0 };
-  while ((queue = store.leases.queueAfter.get({ project, ...queue }))) {
-    offers.push(...offersIn(store, claim, { project, ...queue }, limit));
+  return [...queuesFor(store, claim)].flatMap((queue) => offersIn(store, claim, queue, limit))
+    .sort((a, b) => a.runOrdinal - b.runOrdinal || a.rank - b.rank).slice(0, limit);
+}
+
+/** The queues with offers, of the claim's definitions. It skips over other definitions' queues. */
+function* queuesFor(store: Store, { project, definitions }: Claim): Generator<ProjectQueue> {
+  const ids = definitions?.map(({ id }) => id).sort();
+  let after: Queue = { definitionId: ids?.[0] ?? "", definitionVersion: 0 };
+  for (let queue; (queue = store.leases.queueAfter.get({ project, ...after }));) {
+    const found = queue.definitionId;
+    const wanted = ids ? ids.find((id) => id >= found) : found;
+    if (wanted === undefined) return;
+    if (wanted === found) yield { project, ...queue };
+    after = wanted === found ? queue : { definitionId: wanted, definitionVersion: 0 };
   }
-  return offers.sort((a, b) => a.runOrdinal - b.runOrdinal || a.rank - b.rank).slice(0, limit);
 }
 
 function offersIn(store: Store, claim: Claim, queue: ProjectQueue, limit: number): Offer[] {

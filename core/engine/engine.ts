@@ -16,7 +16,8 @@ import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
 import { LocalQueue } from "./local_queue.ts";
 import { Outages } from "./outages.ts";
-import { comesEarly, type Topic, Topics } from "./topics.ts";
+import { type Topic, Topics } from "./topics.ts";
+import { WaitingClaims } from "./waiting_claims.ts";
 
 export const STORE_RETRY_MS = 1000;
 
@@ -53,6 +54,7 @@ export interface Tx {
   forms: Forms;
   tuning: Tuning;
   outages: Outages;
+  waitingClaims: WaitingClaims;
   /** Work for the end of this command, so that runs that move each other never nest. */
   afterwards: (() => void)[];
   /** Does that work now, for a command that is about to read how things stand. */
@@ -61,7 +63,7 @@ export interface Tx {
   moves: number;
   /** How long the steps that it has ended took. They are counted once it is on disk. */
   stepTimesMs: number[];
-  /** Wakes the topic's listeners once this command is on disk, unless it `comesEarly`. */
+  /** Wakes the topic's listeners once this command is on disk. */
   announce(topic: Topic): void;
   /** What this command has journalled. */
   recorded: Recorded[];
@@ -72,6 +74,7 @@ export interface Engine extends EngineParts {
   /** What each timer of no run does when it falls due. One with no entry is dropped. */
   chores: Map<ChoreKind, (tx: Tx, timer: ChoreTimer) => void>;
   localQueue: LocalQueue;
+  waitingClaims: WaitingClaims;
   outages: Outages;
   stepTimes: Histogram;
   /** Each is shown every journal row inside its transaction, and may write there. */
@@ -89,6 +92,9 @@ export function createEngine(parts: EngineParts): Engine {
   const topics = new Topics();
   const recorders: Engine["recorders"] = new Set();
   const localQueue = new LocalQueue(store, parts.onlyRunId, tuning.maxPrompts);
+  const waitingClaims = new WaitingClaims(store);
+  // A claim that shares the commit which queued its step saves that step an fsync.
+  store.beforeCommit.add((runQueued) => waitingClaims.wake(runQueued));
   const outages = new Outages(clock.nowMs(), tuning.leaseTtlMs);
   const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
   const observers: Engine["observers"] = new Set();
@@ -113,6 +119,7 @@ export function createEngine(parts: EngineParts): Engine {
         forms,
         tuning,
         outages,
+        waitingClaims,
         afterwards,
         catchUp,
         moves: 0,
@@ -123,13 +130,12 @@ export function createEngine(parts: EngineParts): Engine {
       const decided = decide(tx);
       catchUp();
       for (const recorder of recorders) for (const entry of recorded) recorder(tx, entry);
-      for (const topic of announced) if (comesEarly(topic)) topics.publish(topic);
       return decided;
     }).catch((error: unknown) => {
       if (mayClear(error)) outages.noteRefusal(cameMs, clock.nowMs());
       throw error;
     });
-    for (const topic of announced) if (!comesEarly(topic)) topics.publish(topic);
+    for (const topic of announced) topics.publish(topic);
     for (const tookMs of stepTimesMs) stepTimes.observe(tookMs);
     for (const observe of observers) recorded.forEach(observe);
     return value;
@@ -152,6 +158,7 @@ export function createEngine(parts: EngineParts): Engine {
     topics,
     chores: new Map(),
     localQueue,
+    waitingClaims,
     outages,
     stepTimes,
     recorders,

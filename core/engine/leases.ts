@@ -76,6 +76,25 @@ export function chargeLate(tx: Tx, attempt: LeasedAttempt, spend: Spend): void {
   }
 }
 
+/**
+ * A completion is refused too once its run has failed, as when another item of a fan-out failed
+ * first. But the work is done, so it is kept for a retry of the run.
+ */
+export function keepLateResult(
+  tx: Tx,
+  attempt: LeasedAttempt,
+  { output, state }: { output?: Json; state?: JsonObject },
+): void {
+  const { store } = tx;
+  const { status } = getRun(store, getRun(store, attempt.runId).rootId);
+  if (status !== "failed" && status !== "timed_out") return;
+  const { id, error, isEndedByLease, lateResult } = store.attempts.latestOfStep.one(attempt);
+  const wasEndedByRun = id === attempt.id && error?.class === "cancelled" && !isEndedByLease;
+  if (!wasEndedByRun || lateResult || isPastDeadline(tx, attempt) || mustStart(attempt)) return;
+  if (state) mergeState(store, attempt.runId, state);
+  store.attempts.keepLateResult.run({ id, lateResult: { output } });
+}
+
 export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): void {
   const attempt = tx.store.attempts.latestOfStep.one({ runId, stepKey });
   if (kind === "lease_expiry") {
@@ -137,8 +156,11 @@ function conflictOf(tx: Tx, run: Run, attempt: LeasedAttempt, isEnding: boolean)
   }
   // Timers fire late. A worker that gives up at the deadline must not earn a retry by being first.
   if (isPastDeadline(tx, attempt)) return "fenced";
-  const mustStart = attempt.effect === "at_most_once" && attempt.startedMs === undefined;
-  return isEnding && mustStart ? "not_started" : undefined;
+  return isEnding && mustStart(attempt) ? "not_started" : undefined;
+}
+
+function mustStart({ effect, startedMs }: LeasedAttempt): boolean {
+  return effect === "at_most_once" && startedMs === undefined;
 }
 
 function mergeState(store: Store, runId: string, changes: JsonObject): void {

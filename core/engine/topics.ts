@@ -9,19 +9,10 @@ export type Topic =
   | "deleted"
   | `schedule:${string}`
   | "local_queue"
-  | `work:${string}`
   | `journal:${string}`
   /** An attempt of the run has changed, with no journal row to say so. */
   | `amended:${string}`
   | `ended:${string}`;
-
-/**
- * Work is published inside its transaction. A waiting claim only queues a command on hearing it,
- * which then shares that commit, and saves the step an fsync.
- */
-export function comesEarly(topic: Topic): boolean {
-  return topic.startsWith("work:");
-}
 
 export class Topics {
   /** Each is told of every topic, for a listener that cannot name the runs it wants. */

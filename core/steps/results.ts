@@ -1,8 +1,11 @@
 // How each node of a run came out, as templates and leases read it.
 
+import { resultsExcess } from "../engine/ceilings.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json.ts";
 import type { EndedStatus, StepError } from "../store/attempts.ts";
+import type { ResultRow } from "../store/definitions.ts";
 import type { Store } from "../store/store.ts";
+import { Unworkable } from "./language/unworkable.ts";
 
 export type Result = {
   status: EndedStatus;
@@ -30,24 +33,51 @@ export function resultOfNode(store: Store, runId: string, nodeId: string): JsonO
   return Object.values(byNode(store.results.ofNode.all({ runId, nodeId })))[0];
 }
 
-/** A parallel's branches have a row each, so that ending one does not rewrite the others. */
-function byNode(rows: { nodeId: string; value: JsonObject }[]): Record<string, JsonObject> {
+/** Branches and iterations have a row each, so that ending one does not rewrite the others. */
+function byNode(rows: ResultRow[]): Record<string, JsonObject> {
   const results = new Map<string, JsonObject>();
-  for (const { nodeId: key, value } of rows) {
-    const [nodeId = key, branchId] = key.split("/");
-    const whole = branchId === undefined ? value : results.get(nodeId) ?? { status: "succeeded" };
-    if (branchId !== undefined) {
-      Object.assign(whole, { [branchId]: value }, hasFailed(value) && { status: "failed" });
+  for (const { key, value } of rows) {
+    const { nodeId, branchId, iteration } = parseKey(key);
+    const whole = nodeId === key ? value : results.get(nodeId) ?? { status: "succeeded" };
+    if (branchId !== undefined) whole[branchId] = value;
+    if (iteration !== undefined) {
+      // An iteration that was skipped may have no row.
+      const outputs = (whole.outputs ??= []) as Json[];
+      while (outputs.length < iteration) outputs.push(null);
+      outputs[iteration] = value.output ?? null;
     }
+    if (nodeId !== key && hasFailed(value)) whole.status = "failed";
     results.set(nodeId, whole);
   }
   return Object.fromEntries(results);
 }
 
-/** A foreach's or a loop's, from the latest attempt of each item. */
+function parseKey(key: string): { nodeId: string; branchId?: string; iteration?: number } {
+  const [, nodeId = key, branchId, index] = /^(\w+)(?:\/(\w+)|\[(\d+)\])$/.exec(key) ?? [];
+  return { nodeId, branchId, iteration: index === undefined ? undefined : Number(index) };
+}
+
+export function iterationKey(loopId: string, iteration: number): string {
+  return `${loopId}[${iteration}]`;
+}
+
+/** The length of the `outputs` of the loop that the run is in. */
+export function iterationsStored(store: Store, runId: string, loopId: string): number {
+  const { nodeId, iteration = -1 } = parseKey(store.results.newest.get({ runId })?.key ?? "");
+  return nodeId === loopId ? iteration + 1 : 0;
+}
+
+/** Throws if the run's results, with `moreBytes` added, are too large for a lease. */
+export function checkResultsFit(store: Store, runId: string, moreBytes = 0): void {
+  const excess = resultsExcess(store, runId, moreBytes);
+  if (excess) throw new Unworkable(excess);
+}
+
+/** A foreach's, from the latest attempt of each item. */
 export function gatherItems(store: Store, runId: string, nodeId: string): JsonObject {
-  const items = store.attempts.latestOfSteps.all({ runId, prefix: `${nodeId}[` })
-    .sort((a, b) => a.rank - b.rank);
+  const ofItems = { runId, prefix: `${nodeId}[` };
+  checkResultsFit(store, runId, store.attempts.outputBytesOfSteps.one(ofItems).bytes);
+  const items = store.attempts.latestOfSteps.all(ofItems).sort((a, b) => a.rank - b.rank);
   return {
     status: items.some(hasFailed) ? "failed" : "succeeded",
     outputs: items.map(({ output }) => output ?? null),

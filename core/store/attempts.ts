@@ -65,6 +65,8 @@ export interface Attempt extends NewAttempt, Charge, Omit<AttemptEnd, "status"> 
   processGroup?: number;
   /** The end of what it had printed, if it was cut off. */
   lastOutput?: string;
+  /** What its worker completed it with after the run's failure had ended it. A retry takes this. */
+  lateResult?: { output?: Json };
   firstSeq: number;
   lastSeq?: number;
   createdMs: number;
@@ -119,6 +121,11 @@ export function attemptQueries(db: DatabaseSync) {
       `SELECT step_key, rank, status, output_json, max(attempt) AS attempt FROM attempts
        WHERE run_id = :runId AND step_key >= :prefix AND step_key < :prefix || char(1114111)
        GROUP BY step_key`,
+    ),
+    outputBytesOfSteps: query<{ runId: string; prefix: string }, { bytes: number }>(
+      db,
+      `SELECT total(octet_length(output_json)) AS bytes FROM attempts
+       WHERE run_id = :runId AND step_key >= :prefix AND step_key < :prefix || char(1114111)`,
     ),
     pageOfRun: query<{ runId: string; afterId: number; limit: number }, Attempt>(
       db,
@@ -217,6 +224,10 @@ export function attemptQueries(db: DatabaseSync) {
        SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
          last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
        WHERE run_id = :runId AND ended_ms IS NULL`,
+    ),
+    keepLateResult: query<Pick<Attempt, "id" | "lateResult">>(
+      db,
+      "UPDATE attempts SET late_result_json = :lateResultJson WHERE id = :id",
     ),
     charge: query<{ id: number } & Charge>(
       db,

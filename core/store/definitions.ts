@@ -43,23 +43,37 @@ export function definitionQueries(db: DatabaseSync, recall: Recall) {
 
 type NodeKey = { runId: string; nodeId: string };
 
+/** Its key is a node's id, `node/branch` for a branch, or `node[3]` for a loop's iteration. */
+export type ResultRow = { key: string; value: JsonObject };
+
 /** What `steps.<id>` reads in a template, and what a lease's `prior` is made of. */
 export function resultQueries(db: DatabaseSync) {
+  const rows = "SELECT node_id AS key, value_json FROM results WHERE run_id = :runId";
+  const newest = "FROM results WHERE run_id = :runId ORDER BY revision DESC LIMIT 1";
   return {
-    set: query<NodeKey & { value: JsonObject }>(
+    set: query<ResultRow & { runId: string }>(
       db,
-      `INSERT INTO results (run_id, node_id, value_json) VALUES (:runId, :nodeId, :valueJson)
-       ON CONFLICT DO UPDATE SET value_json = excluded.value_json`,
+      `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
+       VALUES (:runId, :key, :valueJson, coalesce((SELECT revision ${newest}), 0) + 1,
+         coalesce((SELECT total_bytes ${newest}), 0) + octet_length(:valueJson))
+       ON CONFLICT DO UPDATE SET value_json = excluded.value_json, revision = excluded.revision,
+         total_bytes = excluded.total_bytes - octet_length(value_json)`,
     ),
-    /** The node's own row, or those of its branches. "0" is the character after "/". */
-    ofNode: query<NodeKey, { nodeId: string; value: JsonObject }>(
+    newest: query<{ runId: string }, { key: string; totalBytes: number }>(
       db,
-      `SELECT node_id, value_json FROM results
-       WHERE run_id = :runId AND node_id >= :nodeId AND node_id < :nodeId || '0'`,
+      `SELECT node_id AS key, total_bytes ${newest}`,
     ),
-    ofRun: query<{ runId: string }, { nodeId: string; value: JsonObject }>(
+    /** The node's own row, or its members'. "0" comes after "/", and "]" after "[". */
+    ofNode: query<NodeKey, ResultRow>(
       db,
-      "SELECT node_id, value_json FROM results WHERE run_id = :runId",
+      `${rows} AND node_id >= :nodeId AND node_id < :nodeId || '0'
+       UNION ALL ${rows} AND node_id > :nodeId || '[' AND node_id < :nodeId || ']'`,
+    ),
+    ofRun: query<{ runId: string }, ResultRow>(db, `${rows} ORDER BY node_id`),
+    after: query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
+      db,
+      `SELECT node_id AS key, revision, value_json FROM results
+       WHERE run_id = :runId AND revision > :revision ORDER BY revision`,
     ),
   };
 }

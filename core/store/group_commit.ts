@@ -31,6 +31,8 @@ export interface GroupCommit {
   /** Resolves if the file is deleted or emptied under us. Nothing is acknowledged from then on. */
   lost: Promise<RaylineError>;
   commitTimes: Histogram;
+  /** Each is called once a batch, after its jobs. `runQueued` adds the jobs queued since to it. */
+  beforeCommit: Set<(runQueued: () => void) => void>;
 }
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
@@ -42,6 +44,7 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
   const inode = Deno.statSync(path).ino;
   const lost = Promise.withResolvers<RaylineError>();
   const queue: Job[] = [];
+  const beforeCommit: GroupCommit["beforeCommit"] = new Set();
   let hasFailed = false;
   const commitTimes = new Histogram([0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2]);
 
@@ -80,10 +83,12 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
       db.beginWrite();
       recall?.begin();
       const replies = batch.map(attempt);
-      // What those jobs have queued, such as a claim on the step that one of them made.
-      const followers = queue.splice(0, MAX_BATCH - batch.length);
-      batch.push(...followers);
-      replies.push(...followers.map(attempt));
+      const runQueued = () => {
+        const followers = queue.splice(0, MAX_BATCH - batch.length);
+        batch.push(...followers);
+        replies.push(...followers.map(attempt));
+      };
+      for (const hook of beforeCommit) hook(runQueued);
       db.commitWrite();
       commitTimes.observe(performance.now() - startedMs);
       checkFileIsThere();
@@ -138,7 +143,7 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
     if (mustWrite) hasFailed = false;
   }
 
-  return { lost: lost.promise, commitTimes, transact, commitDeletion, checkWritable };
+  return { lost: lost.promise, commitTimes, beforeCommit, transact, commitDeletion, checkWritable };
 }
 
 function storeDeleted(path: string): RaylineError {

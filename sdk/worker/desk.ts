@@ -1,6 +1,7 @@
 import type { Connection } from "../http/connection.ts";
 import type { DefinitionDocument } from "../types/definitions.ts";
 import type { ClaimAnswer } from "./lease.ts";
+import { ResultCache } from "./prior.ts";
 import type { Result } from "./result.ts";
 
 interface Registered {
@@ -10,6 +11,7 @@ interface Registered {
 
 /** The daemon's routes for workers. Each call is one try. */
 export class Desk {
+  readonly resultCache: ResultCache = new ResultCache();
   readonly #connection: Connection;
   readonly #identity: { project: string | undefined; worker_id: string };
   readonly #documents: DefinitionDocument[];
@@ -29,6 +31,8 @@ export class Desk {
     const json = JSON.stringify({ ...this.#identity, definitions: this.#documents, deploy });
     const path = "/v1/api/workers/register";
     const answer = await this.#connection.send("POST", path, { json, signal }) as Registered;
+    // A daemon that comes back may have another store.
+    this.resultCache.clear();
     const definitions = this.#documents.map(({ id, version }, index) =>
       version === undefined
         ? { id, code_version: answer.registered[index]?.version }
@@ -53,11 +57,19 @@ export class Desk {
     return this.#connection.send("POST", `/v1/api/steps/${leaseId}/${call}`, { json: "{}" });
   }
 
-  #claim(
+  async #claim(
     fieldsJson: string,
     options?: { waitMs: number; signal: AbortSignal },
   ): Promise<ClaimAnswer> {
-    const sent = { ...options, json: `{${this.#claimFieldsJson},${fieldsJson}}` };
-    return this.#connection.send("POST", "/v1/api/steps/claim", sent) as Promise<ClaimAnswer>;
+    const known = this.resultCache.known();
+    const knownJson = JSON.stringify(
+      [...known].map(([run_id, { revision }]) => ({ run_id, revision })),
+    );
+    const json = `{${this.#claimFieldsJson},${fieldsJson},"known_results":${knownJson}}`;
+    const path = "/v1/api/steps/claim";
+    const answer = await this.#connection.send("POST", path, { ...options, json }) as ClaimAnswer;
+    // A daemon that does not know `known_results` sends `prior` whole.
+    for (const lease of answer.leases) lease.prior ??= this.resultCache.priorOf(lease, known);
+    return answer;
   }
 }

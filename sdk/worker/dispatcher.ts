@@ -165,6 +165,10 @@ export class Dispatcher {
       this.#options.report(new Error(message, { cause: refusal }));
       if (isOutage(refusal)) return void pause(this.#link.retryMs).then(() => this.#send(result));
     }
+    const job = this.#jobs.get(result.leaseId);
+    if (job && (status !== 200 || (body as { run_status?: string }).run_status !== "running")) {
+      this.#options.desk.resultCache.forget(job.lease.run_id);
+    }
     this.#jobs.delete(result.leaseId);
   }
 

@@ -15,6 +15,9 @@ export interface Lease {
   deadline_ms?: number;
   idempotency_key: string;
   input?: unknown;
+  /** The run's results that neither its claim named nor an earlier lease of the reply carried. */
+  new_results: { key: string; revision: number; value: unknown }[];
+  /** Made from those by this worker. */
   prior: unknown;
   state: Record<string, unknown>;
   correlation: Record<string, string>;

@@ -95,7 +95,12 @@ export function entryToWire(runId: string, { seq, kind, payload, atMs }: Entry) 
   return { run_id: runId, seq, kind, payload, at: rfc3339(atMs) };
 }
 
-export function leaseToWire(store: Store, { id, run, attempt, expiresMs, isStarted }: Lease) {
+/** With the revision of the run's results that its worker has, it carries only the later ones. */
+export function leaseToWire(
+  store: Store,
+  { id, run, attempt, expiresMs, isStarted }: Lease,
+  revision?: number,
+) {
   const { takesRunInput: takesInput } = attempt;
   const ofRun = store.runValues.payloads.one({ runId: run.id, takesInput });
   const { input } = takesInput ? ofRun : store.attempts.inputOf.one(attempt);
@@ -114,7 +119,10 @@ export function leaseToWire(store: Store, { id, run, attempt, expiresMs, isStart
     deadline_ms: attempt.timeoutMs,
     idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
     input: input ?? undefined,
-    prior: allResults(store, run.id),
+    prior: revision === undefined ? allResults(store, run.id) : undefined,
+    new_results: revision === undefined
+      ? undefined
+      : store.results.after.all({ runId: run.id, revision }),
     state: ofRun.state ?? {},
     correlation: run.correlation,
     trace_id: run.traceId,

@@ -4,6 +4,7 @@
 import { equal } from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { MiB } from "../../core/limits.ts";
+import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { cpuMs, inParallel, memoryMb } from "../bench/measure.ts";
 import { FORM_HEADERS, formBytes } from "../support/forms.ts";
 import { createProject } from "../support/ray.ts";
@@ -25,14 +26,34 @@ const states = (filesOf, meanwhile) => ({
   },
 });
 
-const nodes = (nodesOf) => ({
+const nodes = (nodesOf, output = 1) => ({
   async work(daemon, size) {
     const steps = stepsClient(daemon);
-    await steps.begin(nodesOf(size), times(size, Number));
-    for (let leases; (leases = await steps.claim()).length > 0;) {
-      await Promise.all(leases.map((lease) => lease.complete(1)));
+    const { id: run_id } = await steps.begin(nodesOf(size), times(size, Number));
+    const known = { run_id, revision: 0 };
+    for (let leases; (leases = await steps.claim({ known_results: [known] })).length > 0;) {
+      known.revision = leases[0].new_results.at(-1)?.revision ?? known.revision;
+      await Promise.all(leases.map((lease) => lease.complete(output)));
     }
     equal((await steps.get("/runs?limit=1")).body.runs[0].status, "succeeded");
+  },
+});
+
+/** 300 runs in a row, beside `size` workers that wait for the same workflow or for another. */
+const besideIdleWorkers = (idleId, backlogs) => ({
+  async work(daemon, size) {
+    const steps = stepsClient(daemon);
+    for (const id of times(backlogs, (at) => `backlog${at}`)) {
+      await steps.define(id, [idle("a")]);
+      await steps.start(id);
+    }
+    const ray = new Rayline({ endpoint: daemon.url });
+    const flowOf = (id) => workflow({ id }).step("a", () => 1).step("b", () => 2);
+    const workers = ["flow", ...times(size, () => idleId)]
+      .map((id) => new Worker(ray).register(flowOf(id)));
+    await Promise.all(workers.map((worker) => worker.start()));
+    for (let count = 0; count < 300; count++) await ray.runs.startAndWait({ definitionId: "flow" });
+    await Promise.all(workers.map((worker) => worker.stop()));
   },
 });
 
@@ -52,6 +73,35 @@ const JOBS = {
       echo "<call return='END' input='$((RAYMOND_INPUT + 1))'>START</call>"`,
       "flow/END.sh": END,
     })),
+  ],
+  "asks in a row": [
+    200,
+    states(
+      (size) => ({
+        "flow/START.sh": `((RAYMOND_INPUT < ${size})) || { ${END}; exit; }
+        echo '<ask next="START">?</ask>'`,
+      }),
+      async (daemon, run) => {
+        let count = 0;
+        for await (const { data } of await daemon.frames(`${run.path}/output`)) {
+          if (data.type !== "agent_ask_started") continue;
+          await daemon.post(`${run.path}/asks/${data.AskID}`, { response: String(++count) });
+        }
+      },
+    ),
+  ],
+  "asks at once": [
+    200,
+    states((size) => ({
+      "flow/START.sh": `yes '<fork>ASK</fork>' | head -n ${size}; echo '<join>END</join>'`,
+      "flow/ASK.sh": `echo '<ask next="END">?</ask>'`,
+      "flow/END.sh": END,
+    }), async (daemon, run, size) => {
+      await run.event("agent_ask_started", size);
+      for (const { ask_id } of await run.asks()) {
+        await daemon.post(`${run.path}/asks/${ask_id}`, { response: "yes" });
+      }
+    }),
   ],
   "states": [
     900,
@@ -99,6 +149,21 @@ const JOBS = {
       size,
     ) => [{ id: "a", kind: "foreach", over: "input", max_items: size, body: idle("b") }]),
   ],
+  "items of a step's list": [200, {
+    async work(daemon, size) {
+      const ray = new Rayline({ endpoint: daemon.url });
+      const flow = workflow({ id: "flow" }).step("list", () => times(size, () => "t".repeat(200)))
+        .foreach(
+          "each",
+          { over: "steps.list.output", maxItems: size },
+          (body) => body.step("a", (_ctx, item) => item.length, { input: "${item}" }),
+        );
+      const worker = new Worker(ray).register(flow);
+      await worker.start();
+      await ray.runs.startAndWait({ definitionId: "flow" });
+      await worker.stop();
+    },
+  }],
   "branches": [
     200,
     nodes((size) => [{ id: "a", kind: "parallel", branches: times(size, (at) => idle(`b${at}`)) }]),
@@ -107,6 +172,15 @@ const JOBS = {
     200,
     nodes((size) => [{ id: "a", kind: "loop", max_iterations: size, body: idle("b") }]),
   ],
+  "iterations of 10 KB": [
+    30,
+    nodes(
+      (size) => [{ id: "a", kind: "loop", max_iterations: size, body: idle("b") }],
+      "t".repeat(10_000),
+    ),
+  ],
+  "idle workers": [20, besideIdleWorkers("flow", 0)],
+  "idle workers beside 30 backlogs": [20, besideIdleWorkers("other", 30)],
   "steps in a row": [100, nodes((size) => times(size, (at) => idle(`a${at}`)))],
   "runs woken by events": [500, {
     async work(daemon, size) {
@@ -136,9 +210,12 @@ async function measure({ files, work }, size) {
   return { ms: cpuMs(pid) - idleMs, mb: memoryMb(pid, "VmHWM") - idleMb };
 }
 
+/** `JOBS=items,forks` measures only the jobs whose names hold one of those words. */
 export async function growth() {
+  const words = Deno.env.get("JOBS")?.split(",") ?? [""];
   const lines = [];
   for (const name of Object.keys(JOBS)) {
+    if (!words.some((word) => name.includes(word))) continue;
     const [size, job] = JOBS[name];
     const [usual, large] = [await measure(job, size), await measure(job, 10 * size)];
     const compare = (unit) =>

@@ -13,7 +13,7 @@ async function openClaim(world, init) {
   const reply = world.send("/v1/api/steps/claim", { method: "POST", body, ...init }).then((
     response,
   ) => response.json());
-  await until(() => world.daemon.runtime.engine.topics.isHeard("work:default"));
+  await until(() => !world.daemon.runtime.engine.waitingClaims.isEmpty);
   return { reply };
 }
 
@@ -79,7 +79,7 @@ Deno.test("W3, corners 2 and 3: a claim waits for work, its time, a hang-up or s
   const abandoned = await openClaim(world, { signal: gone.signal });
   gone.abort();
   await abandoned.reply.catch(() => {});
-  await until(() => !world.daemon.runtime.engine.topics.isHeard("work:default"));
+  await until(() => world.daemon.runtime.engine.waitingClaims.isEmpty);
 
   const timed = await openClaim(world);
   world.clock.advance(24_000);
@@ -99,9 +99,9 @@ Deno.test("corner 2: empty claims and heartbeats wake no claim and no stream", a
   const run = await world.steps.begin([task("a"), task("b")]);
   const lease = await world.steps.lease();
   let wakes = 0;
-  for (const topic of ["work:default", `journal:${run.id}`]) {
-    world.daemon.runtime.engine.topics.listen(topic, () => wakes++);
-  }
+  const { topics, waitingClaims } = world.daemon.runtime.engine;
+  topics.listen(`journal:${run.id}`, () => wakes++);
+  waitingClaims.add({ project: "default" }, () => wakes++);
   await Promise.all([lease.heartbeat(), world.steps.claim()]);
   expect(wakes).toBe(0);
   await lease.complete();
@@ -287,10 +287,10 @@ Deno.test("what a step of a cancelled run spent counts, once, though its report 
 Deno.test("a waiting claim is granted in the commit that starts the run", async () => {
   await using world = await createStepsWorld();
   const { steps } = world;
-  const { store, topics } = world.daemon.runtime.engine;
+  const { store, waitingClaims } = world.daemon.runtime.engine;
   await steps.define("flow", [task("a")]);
   const waiting = steps.claim({ wait_ms: 20_000 });
-  await until(() => topics.isHeard("work:default"));
+  await until(() => !waitingClaims.isEmpty);
   using outsider = openStore(world.pool.storeFile, { readOnly: true });
   const committedAtGrant = [];
   const grant = store.leases.grant.run;

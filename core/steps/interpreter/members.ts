@@ -1,7 +1,7 @@
 // A task, a parallel, a foreach and a loop's iteration are all one thing: some members for
 // workers to run, and a join once the last has ended.
 
-import { queueAttempt, skipStep } from "../../engine/attempts.ts";
+import { completeAttempt, queueAttempt, skipStep } from "../../engine/attempts.ts";
 import { setTimer } from "../../engine/timers.ts";
 import type { Json, JsonObject } from "../../json.ts";
 import { MiB } from "../../limits.ts";
@@ -9,7 +9,7 @@ import { isTask, type NodeOf } from "../language/body.ts";
 import { parsePath } from "../language/path.ts";
 import { kindOf } from "../language/predicate.ts";
 import { Unworkable } from "../language/unworkable.ts";
-import { gatherItems, type Result, resultOf } from "../results.ts";
+import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY } from "./position.ts";
 import { isFinished } from "./verdict.ts";
@@ -63,14 +63,24 @@ export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?
     const earlier = isRetry &&
       tx.store.attempts.latestOfStep.get({ runId: run.id, stepKey });
     if (earlier && isFinished(task, earlier, tx.tuning)) continue;
+    const step = { runId: run.id, stepKey, kind: task.kind, effect: task.effect, rank: index };
+    if (earlier && earlier.lateResult) {
+      const { input, takesRunInput, lateResult: { output } } = earlier;
+      const id = queueAttempt(tx, { ...step, input, takesRunInput });
+      completeAttempt(tx, tx.store.attempts.byId.one({ id }), output);
+      noteResult(at, member, last = resultOf("succeeded", output));
+      continue;
+    }
     // A task on its own has been through its guard already.
     if (task === node || !task.when || data.holds(task.when, localsOf(at, index))) {
       queueMember(at, member, 0);
       hasQueued = true;
       continue;
     }
-    skipStep(tx, { runId: run.id, stepKey, kind: task.kind, effect: task.effect, rank: index });
-    noteResult(at, member, last = resultOf("skipped"));
+    skipStep(tx, step);
+    last = resultOf("skipped");
+    // A skipped iteration shows in `outputs` with the next, unless it replaces one that failed.
+    if (node.kind !== "loop" || earlier) noteResult(at, member, last);
   }
   releaseItems({ ...at, cursor }, 0);
   return hasQueued ? STAY : join(at, last);
@@ -87,15 +97,16 @@ export function queueMember(
   at: Position,
   { task, stepKey, index }: Member,
   failures: number,
+  input = task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index)),
 ): void {
-  const { tx, run, node, data } = at;
+  const { tx, run, node } = at;
   queueAttempt(tx, {
     runId: run.id,
     stepKey,
     kind: task.kind,
     effect: task.effect,
     executor: "worker",
-    input: task.input === undefined ? undefined : data.render(task.input, localsOf(at, index)),
+    input,
     takesRunInput: task.input === undefined,
     rank: index,
     isHeld: node.kind === "foreach",
@@ -110,21 +121,18 @@ export function releaseItems({ tx, run, node, cursor }: Position, freed: number)
   const kept = (cursor.released ?? 0) - freed;
   const more = tx.store.attempts.release.count({ runId: run.id, limit: node.concurrency - kept });
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
-  if (more > 0) tx.announce(`work:${run.project}`);
+  if (more > 0) tx.waitingClaims.noteWork(run);
 }
 
 /** Lets later attempts read how this one came out. A foreach shows nothing until it has ended. */
 export function noteResult(
-  { tx, run, node, data }: Position,
+  { node, data }: Position,
   member: Member,
   result: Result,
 ): void {
   if (isTask(node)) data.setResult(node.id, result);
   if (node.kind === "parallel") data.setResult(member.stepKey, result);
-  // A skipped iteration is gathered with the next, so that skipping many stays linear.
-  if (node.kind === "loop" && result.status !== "skipped") {
-    data.setResult(node.id, gatherItems(tx.store, run.id, node.id));
-  }
+  if (node.kind === "loop") data.setResult(iterationKey(node.id, member.index), result);
 }
 
 /** Moves on if no member is live or awaits a retry. `last` is the result of the one just ended. */
@@ -136,8 +144,8 @@ export function join(at: Position, last: Result | undefined): Next {
   ) return STAY;
   if (node.kind === "loop") {
     const iteration = cursor.iteration ?? 0;
-    const { outputs = [] } = data.result(node.id) as { outputs?: Json[] } ?? {};
-    if (iteration - outputs.length >= MAX_SKIPPED_ITERATIONS) {
+    const stored = iterationsStored(store, runId, node.id);
+    if (iteration - stored >= MAX_SKIPPED_ITERATIONS) {
       throw new Unworkable(
         `${MAX_SKIPPED_ITERATIONS} iterations in a row were skipped. Put the guard on the loop itself`,
       );
@@ -147,8 +155,9 @@ export function join(at: Position, last: Result | undefined): Next {
       data.holds(node.until, localsOf(at, iteration));
     data.showResult(node.body.id, undefined);
     if (!isDone && iteration + 1 < node.max_iterations) return ITERATE;
+    if (stored <= iteration) noteResult(at, memberAt(node, iteration), resultOf("skipped"));
   }
-  if ("body" in node) data.setResult(node.id, gatherItems(store, runId, node.id));
+  if (node.kind === "foreach") data.setResult(node.id, gatherItems(store, runId, node.id));
   return ONWARD;
 }
 

@@ -38,8 +38,7 @@ function refuseUnknownOutcomes(at: Position): void {
     const { task, stepKey } = memberAt(node, index);
     if (task.effect !== "at_most_once") continue;
     const last = tx.store.attempts.latestOfStep.get({ runId, stepKey });
-    if (last && !isFinished(task, last, tx.tuning) && mayHaveActed(last) && !last.isEndedByLease) {
-      throw outcomeUnknown(stepKey);
-    }
+    if (!last || last.lateResult || isFinished(task, last, tx.tuning)) continue;
+    if (mayHaveActed(last) && !last.isEndedByLease) throw outcomeUnknown(stepKey);
   }
 }

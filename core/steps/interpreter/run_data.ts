@@ -8,7 +8,7 @@ import { follow, type Path, type Reader } from "../language/path.ts";
 import { holds, type Predicate } from "../language/predicate.ts";
 import { render } from "../language/template.ts";
 import { Unworkable } from "../language/unworkable.ts";
-import { allResults, resultOfNode } from "../results.ts";
+import { allResults, checkResultsFit, resultOfNode } from "../results.ts";
 import { nodeIdOf } from "../step_key.ts";
 
 /** What one command may render for a run, or a foreach for all its items. */
@@ -69,9 +69,10 @@ export class RunData {
     return this.#results.get(nodeId);
   }
 
-  /** Of a node, or by its step key of a branch. */
+  /** Of a node, a branch or an iteration. */
   setResult(key: string, value: JsonObject): void {
-    this.#store.results.set.run({ runId: this.#run.id, nodeId: key, value });
+    this.#store.results.set.run({ runId: this.#run.id, key, value });
+    checkResultsFit(this.#store, this.#run.id);
     this.#results.delete(nodeIdOf(key));
   }
 

@@ -72,7 +72,9 @@ function hasLapsedTooOften({ tx }: Position, task: Task, attempt: LeasedAttempt)
 /** Writes the attempt after `last`. `freed` counts the foreach's places that have just come free. */
 export function tryAgain(at: Position, last: LeasedAttempt, freed: number): Next {
   const { tx, run, node } = at;
-  queueMember(at, memberAt(node, last.rank), last.failures);
+  // An item's input cannot have changed, and rendering it again would read the whole list.
+  const { input } = node.kind === "foreach" ? tx.store.attempts.inputOf.one(last) : {};
+  queueMember(at, memberAt(node, last.rank), last.failures, input);
   // This item goes before any later one that is on offer and not yet taken.
   if (node.kind === "foreach") {
     releaseItems(at, freed + tx.store.attempts.holdBack.count({ runId: run.id }));

@@ -12,7 +12,7 @@ const ROWS_READ_AT_ONCE = 128;
  */
 const TABLES = {
   journal: ["payload_json"],
-  attempts: ["input_json", "output_json", "error_json"],
+  attempts: ["input_json", "output_json", "error_json", "late_result_json"],
   results: ["value_json"],
   conversation_snapshots: ["stamps_json"],
   conversation_parts: ["body"],

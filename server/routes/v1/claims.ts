@@ -47,8 +47,17 @@ const ClaimBody = z.object({
   run_id: OptionalName,
   definitions: optional(z.array(Wanted).max(1000)),
   start: optional(z.boolean()),
+  known_results: optional(
+    z.array(z.object({ run_id: z.string(), revision: z.int().min(0) })).max(1000),
+  )
+    .meta({
+      description: "The last revision that the worker has of each run's results. " +
+        "Leases then carry new_results in place of prior",
+    }),
   results: optional(z.array(Result).max(MAX_BATCH)),
 });
+
+type ClaimCall = Call & { body: z.infer<typeof ClaimBody> };
 
 export const claimRoutes = [
   route({
@@ -76,7 +85,7 @@ export const claimRoutes = [
       if (max === 0) throw badField(["max"], `must be from 1 to ${MAX_BATCH}`);
       daemon.shutdown.refuseNewWork();
       const poll: Poll = {
-        topics: [`work:${claim.project}`],
+        listen: (wake) => engine.waitingClaims.add(claim, wake),
         waitMs: body.wait_ms,
         signal: call.request.signal,
       };
@@ -99,7 +108,7 @@ function wantedOf(store: Store, project: string, sent: z.infer<typeof Wanted>): 
 
 /** The results and the claim share a commit. */
 async function exchange(
-  call: Call,
+  call: ClaimCall,
   claim: Claim,
   results: z.infer<typeof Result>[],
 ): Promise<Response> {
@@ -132,11 +141,17 @@ async function exchange(
 }
 
 /** The leases as JSON, joined by commas. */
-function lease({ daemon, request }: Call, tx: Tx, claim: Claim): string {
+function lease({ daemon, request, body }: ClaimCall, tx: Tx, claim: Claim): string {
   if (request.signal.aborted || daemon.shutdown.hasBegun) return "";
   let leases = "";
+  const revisions = body.known_results &&
+    new Map(body.known_results.map(({ run_id, revision }) => [run_id, revision]));
   for (const granted of claimLeases(tx, claim)) {
-    leases += `${leases && ","}${JSON.stringify(leaseToWire(tx.store, granted))}`;
+    const wire = leaseToWire(tx.store, granted, revisions && (revisions.get(granted.run.id) ?? 0));
+    // The run's next lease in this reply need not repeat what this one carries.
+    const newest = wire.new_results?.at(-1);
+    if (newest) revisions?.set(granted.run.id, newest.revision);
+    leases += `${leases && ","}${JSON.stringify(wire)}`;
     if (leases.length > FULL_REPLY_CHARS) break;
   }
   return leases;

@@ -7,6 +7,7 @@ import {
   chargeLate,
   completeLease,
   failLease,
+  keepLateResult,
   renewLease,
 } from "../../../core/engine/leases.ts";
 import { getRun } from "../../../core/engine/runs.ts";
@@ -112,12 +113,16 @@ export function takeReport(worker: Worker, tx: Tx, { leaseId, report, spend }: P
 
 export async function commitReport(worker: Worker, priced: Priced): Promise<JsonObject> {
   const { engine } = worker.daemon.runtime;
-  const { leaseId, spend } = priced;
+  const { leaseId, report, spend } = priced;
   try {
     return await engine.command((tx) => takeReport(worker, tx, priced));
   } catch (error) {
-    if (spend && error instanceof RaylineError && error.code === "conflict") {
-      await engine.command((tx) => chargeLate(tx, leased(worker, tx, leaseId), spend));
+    if (error instanceof RaylineError && error.code === "conflict") {
+      await engine.command((tx) => {
+        const attempt = leased(worker, tx, leaseId);
+        if (spend) chargeLate(tx, attempt, spend);
+        if (!("error" in report)) keepLateResult(tx, attempt, report);
+      });
     }
     throw error;
   }

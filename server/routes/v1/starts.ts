@@ -93,10 +93,14 @@ function start({ daemon, caller }: Call, body: z.infer<typeof Start>): Promise<R
 function firstToEnd<Item extends { id: string }>(
   daemon: Daemon,
   runs: Item[],
-  poll: Omit<Poll, "topics">,
+  poll: Omit<Poll, "listen">,
 ): Promise<Item[] | undefined> {
-  const { store } = daemon.runtime.engine;
-  return longPoll(daemon, { ...poll, topics: runs.map(({ id }) => `ended:${id}` as const) }, () => {
+  const { store, topics } = daemon.runtime.engine;
+  const listen: Poll["listen"] = (wake) => {
+    const stops = runs.map(({ id }) => topics.listen(`ended:${id}`, wake));
+    return () => stops.forEach((stop) => stop());
+  };
+  return longPoll(daemon, { ...poll, listen }, () => {
     const ended = runs.filter((run) => store.runs.byId.get(run)?.status !== "running");
     return ended.length > 0 ? ended : undefined;
   });
