@@ -1,5 +1,6 @@
 import { Cron } from "croner";
-import type { Json } from "./json.ts";
+import { sha256 } from "./hash.ts";
+import { canonicalJson, type Json } from "./json.ts";
 
 /** A `[[schedule]]` table of the config. */
 export interface Schedule {
@@ -11,6 +12,11 @@ export interface Schedule {
   input?: Json;
   overlap?: "skip" | "allow";
   catch_up?: boolean;
+}
+
+/** Changing when or what a schedule starts makes it a new one, with nothing to catch up on. */
+export function keyOf({ workflow, cron, timezone, project, input }: Schedule): string {
+  return sha256(canonicalJson({ workflow, cron, timezone, project, input })).slice(0, 16);
 }
 
 /** The first due time after `afterMs`. Throws for a bad line or zone. */

@@ -7,11 +7,10 @@ import { rfc3339, sleep } from "../core/clock.ts";
 import { mayClear, type Tx } from "../core/engine/engine.ts";
 import { setTimer } from "../core/engine/timers.ts";
 import { explain } from "../core/errors.ts";
-import { sha256 } from "../core/hash.ts";
-import { canonicalJson } from "../core/json.ts";
-import { nextDueMs, type Schedule } from "../core/schedule.ts";
+import { keyOf, nextDueMs, type Schedule } from "../core/schedule.ts";
 import { STATE_PROJECT } from "../core/states/launch.ts";
 import { findVersion } from "../core/steps/definitions.ts";
+import type { Tick } from "../core/store/schedules.ts";
 import type { ChoreTimer } from "../core/store/timers.ts";
 import type { Daemon } from "./daemon.ts";
 import { startRun } from "./start_run.ts";
@@ -23,11 +22,6 @@ const STORE_RETRY_MS = 1000;
 const CORRECTION_MS = 3 * 60 * 60_000;
 /** Counts such corrections. It is part of a start's key, so that an earlier start does not answer. */
 const CORRECTIONS_MARK = "clock_corrections";
-
-/** Changing when or what a schedule starts makes it a new one, with nothing to catch up on. */
-export function keyOf({ workflow, cron, timezone, project, input }: Schedule): string {
-  return sha256(canonicalJson({ workflow, cron, timezone, project, input })).slice(0, 16);
-}
 
 /** Call before the timer loop starts. */
 export async function startScheduler(daemon: Daemon): Promise<void> {
@@ -78,6 +72,12 @@ function warnIfUnknown({ registry, runtime, log }: Daemon, schedule: Schedule): 
 function setNext(tx: Tx, schedule: Schedule): void {
   const dueMs = nextDueMs(schedule, tx.nowMs);
   if (dueMs !== undefined) setTimer(tx, { kind: "schedule", stepKey: keyOf(schedule), dueMs });
+  tx.announce("schedules");
+}
+
+function recordTick(tx: Tx, key: string, tick: Tick): void {
+  tx.store.schedules.recordTick.run({ ...tick, key });
+  tx.announce("schedules");
 }
 
 /** A timer that was set while the clock was ahead would skip every due time until then. */
@@ -101,7 +101,7 @@ function fallDue(
 ): void {
   setNext(tx, schedule);
   const isMissed = dueMs < startedMs || tx.nowMs - dueMs > MISSED_AFTER_MS;
-  if (isMissed && !schedule.catch_up) return;
+  if (isMissed && !schedule.catch_up) return recordTick(tx, key, { dueMs, outcome: "missed" });
   const row = tx.store.schedules.byKey.one({ key });
   tx.store.schedules.save.run({ ...row, owedMs: dueMs });
   tx.announce(`schedule:${key}`);
@@ -113,9 +113,11 @@ async function startOwed(daemon: Daemon, schedule: Schedule): Promise<void> {
     try {
       const row = engine.store.schedules.byKey.one({ key: keyOf(schedule) });
       if (row.owedMs === undefined) return;
-      const runId = await startOrSkip(daemon, schedule, row.owedMs, row.lastRunId);
+      const { runId, ...tick } = await startOrSkip(daemon, schedule, row.owedMs, row.lastRunId);
       const last = runId ? { lastMs: row.owedMs, lastRunId: runId } : {};
-      return await engine.command(({ store: { schedules } }) => {
+      return await engine.command((tx) => {
+        const { schedules } = tx.store;
+        recordTick(tx, row.key, tick);
         // Another time may have fallen due meanwhile.
         const { owedMs } = schedules.byKey.one(row);
         schedules.save.run({ ...row, ...last, owedMs: owedMs === row.owedMs ? undefined : owedMs });
@@ -132,10 +134,10 @@ async function startOrSkip(
   schedule: Schedule,
   dueMs: number,
   lastRunId = "",
-): Promise<string | undefined> {
+): Promise<Tick & { runId?: string }> {
   const { workflow, project = STATE_PROJECT, input, overlap } = schedule;
   const tell = (level: "warn" | "error", event: string, why: string) =>
-    void daemon.log({
+    daemon.log({
       level,
       event,
       message: `${workflow}, due at ${rfc3339(dueMs)}, ${why}`,
@@ -145,15 +147,18 @@ async function startOrSkip(
     overlap !== "allow" &&
     daemon.runtime.engine.store.runs.byId.get({ id: lastRunId })?.status === "running"
   ) {
-    return tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
+    tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
+    return { dueMs, outcome: "skipped" };
   }
   try {
     const corrections = daemon.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
     const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections?.value]
       .filter(Boolean).join(":");
-    return (await startRun(daemon, { project, definitionId: workflow, input, idempotencyKey })).id;
+    const run = await startRun(daemon, { project, definitionId: workflow, input, idempotencyKey });
+    return { dueMs, outcome: "started", runId: run.id };
   } catch (error) {
     if (mayClear(error)) throw error;
-    return tell("error", "schedule_failed", `cannot start: ${explain(error)}`);
+    tell("error", "schedule_failed", `cannot start: ${explain(error)}`);
+    return { dueMs, outcome: "failed", error: explain(error) };
   }
 }

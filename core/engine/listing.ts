@@ -1,4 +1,10 @@
-import { type ListMark, type Run, RUN_STATUSES, type RunStatus } from "../store/runs.ts";
+import {
+  byListOrder,
+  type ListMark,
+  type Run,
+  RUN_STATUSES,
+  type RunStatus,
+} from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
 export interface RunFilter {
@@ -20,6 +26,6 @@ export function listRuns(store: Store, filter: RunFilter): Run[] {
         ? store.runs.page.all(page)
         : store.runs.pageOfDefinition.all({ ...page, definitionId });
     })
-    .sort((a, b) => b.updatedMs - a.updatedMs || (a.id < b.id ? 1 : -1))
+    .sort(byListOrder)
     .slice(0, limit);
 }

@@ -7,6 +7,7 @@ export type Topic =
   | "traces"
   | "charged"
   | "deleted"
+  | "schedules"
   | `schedule:${string}`
   | "local_queue"
   | `journal:${string}`

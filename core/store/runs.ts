@@ -2,6 +2,7 @@ import type { DatabaseSync } from "node:sqlite";
 import type { Json } from "../json.ts";
 import { query } from "./query.ts";
 import type { Recall } from "./recall.ts";
+import { runSearchQueries } from "./run_search.ts";
 
 export type FormName = "state" | "step";
 export type EndStatus = "succeeded" | "failed" | "timed_out" | "cancelled";
@@ -73,6 +74,10 @@ export interface Opening {
 /** Runs are listed by `updatedMs` and then `id`, downwards from just below this. */
 export type ListMark = Pick<Run, "updatedMs" | "id">;
 
+export function byListOrder(a: ListMark, b: ListMark): number {
+  return b.updatedMs - a.updatedMs || (a.id < b.id ? 1 : -1);
+}
+
 type ListPage = ListMark & { project: string; status: RunStatus; limit: number };
 
 export function runQueries(db: DatabaseSync, recall: Recall) {
@@ -127,6 +132,11 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
     pageOfDefinition: query<ListPage & { definitionId: string }, Run>(
       db,
       `SELECT * FROM runs WHERE project = :project AND definition_id = :definitionId AND ${page}`,
+    ),
+    search: runSearchQueries(db, "project = :project"),
+    searchOfDefinition: runSearchQueries(
+      db,
+      "project = :project AND definition_id = :definitionId",
     ),
     newestStateRuns: query<{ before: number; limit: number }, Run>(
       db,

@@ -9,12 +9,35 @@ export interface ScheduleRow {
   lastRunId?: string;
 }
 
+/** What came of a due time. */
+export interface Tick {
+  dueMs: number;
+  outcome: "started" | "skipped" | "failed" | "missed";
+  error?: string;
+}
+
 export function scheduleQueries(db: DatabaseSync) {
   return {
     byKey: query<{ key: string }, ScheduleRow>(db, "SELECT * FROM schedules WHERE key = :key"),
     save: query<ScheduleRow>(
       db,
-      `REPLACE INTO schedules (key, owed_ms, last_ms, last_run_id) VALUES (:key, :owedMs, :lastMs, :lastRunId)`,
+      `INSERT INTO schedules (key, owed_ms, last_ms, last_run_id)
+       VALUES (:key, :owedMs, :lastMs, :lastRunId)
+       ON CONFLICT DO UPDATE SET owed_ms = :owedMs, last_ms = :lastMs, last_run_id = :lastRunId`,
+    ),
+    /** A time that comes again, after the clock was put back, was not missed. */
+    recordTick: query<Tick & { key: string }>(
+      db,
+      `INSERT INTO schedule_ticks (key, due_ms, outcome, error, count)
+       VALUES (:key, :dueMs, :outcome, :error, 1)
+       ON CONFLICT DO UPDATE SET due_ms = :dueMs, outcome = :outcome, error = :error,
+         count = iif(outcome = :outcome, count + 1, 1)
+       WHERE :dueMs > due_ms OR :outcome <> 'missed'`,
+    ),
+    /** `count` is how many ticks in a row have had this outcome. */
+    lastTick: query<{ key: string }, Tick & { count: number }>(
+      db,
+      "SELECT * FROM schedule_ticks WHERE key = :key",
     ),
     keys: query<void, { key: string }>(db, "SELECT key FROM schedules ORDER BY key"),
     delete: query<{ key: string }>(db, "DELETE FROM schedules WHERE key = :key"),

@@ -36,6 +36,10 @@ export interface StartOptions extends RunLimits {
 }
 
 export interface ListRunsOptions {
+  /** Words to find in a run's ids, workflow, idempotency key, input and error. */
+  q?: string;
+  /** The last six characters of a run's id, as the web UI shows them. */
+  shortId?: string;
   status?: RunStatus;
   definitionId?: string;
   limit?: number;

@@ -9,6 +9,13 @@ export interface Schedule {
   nextAt?: string;
   lastAt?: string;
   lastRunId?: string;
+  /** What came of the last due time. `count` is how many in a row had that outcome. */
+  lastTick?: {
+    dueAt: string;
+    outcome: "started" | "skipped" | "failed" | "missed";
+    error?: string;
+    count: number;
+  };
 }
 
 export class Schedules {

@@ -181,6 +181,12 @@ export const V1_REPLIES = {
     next_at: Time.optional(),
     last_at: Time.optional(),
     last_run_id: string().optional(),
+    last_tick: object({
+      due_at: Time,
+      outcome: z.enum(["started", "skipped", "failed", "missed"]),
+      error: string().optional(),
+      count: z.int(),
+    }).optional(),
   }),
   RunPage: object({ runs: array(Run), page: Page }),
   RunDetail: object({

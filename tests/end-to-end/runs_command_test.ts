@@ -31,7 +31,8 @@ Deno.test("ray runs takes a run from its start to its end, with the project's ow
         count
     );
   await waitsFor(1);
-  expect((await runs("show", id)).stdout).toMatch(
+  expect((await runs("list", "--search", "nothing")).stdout).toBe("No runs found.\n");
+  expect((await runs("show", id.slice(-6))).stdout).toMatch(
     /^Waiting for an answer \(go, stop\): Go on\?\nTo move it on: ray runs answer /,
   );
   expect(await runs("answer", id, "no")).toMatchObject({

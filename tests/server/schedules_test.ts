@@ -1,6 +1,5 @@
 import { expect } from "expect";
-import { nextDueMs } from "../../core/schedule.ts";
-import { keyOf } from "../../server/scheduler.ts";
+import { keyOf, nextDueMs } from "../../core/schedule.ts";
 import { createStepsWorld, waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 
@@ -55,6 +54,13 @@ Deno.test("a schedule starts one run per due time, and skips while the last stil
   expect(world.logged.map(({ event }) => event)).toEqual(
     expect.arrayContaining(["schedule_skipped", "schedule_failed"]),
   );
+  const due_at = "2027-01-04T11:00:00.000Z";
+  expect((await world.steps.get("/schedules")).body.map((one) => one.last_tick)).toEqual([
+    { due_at, outcome: "started", count: 2 },
+    { due_at, outcome: "skipped", count: 1 },
+    { due_at, outcome: "started", count: 2 },
+    { due_at, outcome: "failed", count: 2, error: expect.stringContaining('"absent"') },
+  ]);
 });
 
 Deno.test("what was missed is dropped, or with catch_up made up by one run", async () => {
@@ -64,6 +70,8 @@ Deno.test("what was missed is dropped, or with catch_up made up by one run", asy
   for (const id of ["drops", "catches"]) await world.steps.define(id, []);
   await world.restart({ downMs: 5.5 * HOUR });
   expect(await countsOf(world, "drops", "catches")).toEqual([0, 1]);
+  expect((await world.steps.get("/schedules")).body.map((one) => one.last_tick.outcome))
+    .toEqual(["missed", "started"]);
 });
 
 Deno.test("a crash on either side of a start gives that due time one run", async () => {

@@ -15,6 +15,8 @@ interface Events {
   output: Output;
   /** A definition was stored, or the roots were scanned again. */
   workflows: unknown;
+  /** A schedule fell due. */
+  schedules: unknown;
   /** Spans or scores were sent in. Those that runs make come with `runs`. */
   traces: unknown;
   /** Some runs were deleted. */

@@ -32,7 +32,9 @@ export interface Span extends Timed {
 }
 
 export interface Trace extends Timed {
+  root_span_id?: string;
   span_count: number;
+  open_span_count: number;
   error_count: number;
   model_count: number;
   score_summary?: Record<string, number>;

@@ -211,7 +211,14 @@ export interface StateWorkflow {
   backend?: string;
 }
 
-export type WorkflowProblem = { id: string; path: string; error: string };
+export interface WorkflowProblem {
+  id: string;
+  kind: "broken" | "skipped";
+  path: string;
+  file: string;
+  line?: number;
+  cause: string;
+}
 
 export interface Definition {
   id: string;
@@ -230,4 +237,10 @@ export interface Schedule {
   next_at?: string;
   last_at?: string;
   last_run_id?: string;
+  last_tick?: {
+    due_at: string;
+    outcome: "started" | "skipped" | "failed" | "missed";
+    error?: string;
+    count: number;
+  };
 }

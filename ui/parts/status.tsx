@@ -25,6 +25,7 @@ const LOOKS = {
   skipped: ["Skipped", "skipped", "grey"],
   ok: ["OK", "done", "green"],
   error: ["Error", "failed", "red"],
+  rootless: ["Partial", "ring", "grey"],
   unset: ["No status", "ring", "grey"],
 } satisfies Record<string, [word: string, icon: IconName, tone: Tone]>;
 

@@ -5,6 +5,7 @@ import { Facts } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { standingOf, Status } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
+import { listHref } from "../shell/places.ts";
 import { href } from "../shell/router.ts";
 import { count, money, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
@@ -24,7 +25,7 @@ export function RunHead({ overview: { run, agents } }: { overview: Overview }): 
   return (
     <div class="head">
       <div class="row wrap">
-        <a class="crumb" href={href(["runs"])}>Runs</a>
+        <a class="crumb" href={listHref("runs")}>Runs</a>
         <h1 class="title clip">
           <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>
         </h1>

@@ -8,6 +8,7 @@ import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
 import { listedRunIds } from "../shell/shortcuts.ts";
 
 interface RunQuery {
+  q?: string;
   status?: string;
   definition_id?: string;
   cursor?: string;
@@ -31,15 +32,17 @@ export function useRunList(query: RunQuery): RunList {
   useLive("runs", ({ runs, overflow }) => {
     if (runs.length === 0 && !overflow) return;
     page.update(async (shown) => {
-      if (!shown?.runs.length) return await read();
-      const changed = overflow ? [...(await read()).runs, ...runs] : runs;
+      // Only the daemon can tell what a search finds, so its rows are kept up and none is added.
+      if (!shown?.runs.length) return query.q ? shown : await read();
+      const changed = overflow && !query.q ? [...(await read()).runs, ...runs] : runs;
       const byId = new Map(changed.map((run) => [run.run_id, run]));
       const listed = new Set(shown.runs.map((run) => run.run_id));
       const oldest = shown.page.has_more && !query.status
         ? shown.runs.map((run) => run.created_at).sort()[0]!
         : "";
       const arrived = changed.filter((run) =>
-        !query.cursor && !listed.has(run.run_id) && run.created_at >= oldest && matches(run, query)
+        !query.cursor && !query.q && !listed.has(run.run_id) && run.created_at >= oldest &&
+        matches(run, query)
       );
       const ids = [...arrivals.value, ...arrived.map((run) => run.run_id)];
       arrivals.value = new Set([...new Set(ids)].slice(0, MAX_ARRIVALS));

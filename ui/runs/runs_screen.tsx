@@ -4,7 +4,7 @@ import { counts, openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import type { Counts, RunPage, RunStatus } from "../api/types.ts";
 import { Arrivals } from "../parts/arrivals.tsx";
-import { Filter } from "../parts/filters.tsx";
+import { Filter, Search } from "../parts/filters.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
@@ -20,14 +20,15 @@ import { RunTable } from "./run_table.tsx";
 const STATUSES: RunStatus[] = ["running", "succeeded", "failed", "timed_out", "cancelled"];
 
 export function RunsScreen(): JSX.Element {
-  const { status, workflow, cursor } = place.value.params;
-  const list = useRunList({ status, definition_id: workflow, cursor, limit: 50 });
+  const { q, status, workflow, cursor } = place.value.params;
+  const list = useRunList({ q, status, definition_id: workflow, cursor, limit: 50 });
   const workflows = useCatalog().data.value?.entries;
   const ids = new Set([...workflows?.map(({ id }) => id) ?? [], ...workflow ? [workflow] : []]);
   return (
     <div class="screen">
       <div class="toolbar">
         <h1>Runs</h1>
+        <Search label="Search runs" />
         <StatusFilter />
         <span class="push" />
         <Arrivals amount={list.arrivals.value.size} noun="run" onShow={list.page.refresh} />
@@ -47,7 +48,7 @@ export function RunsScreen(): JSX.Element {
                   <Pager page={page} />
                 </>
               )
-              : status || workflow || cursor
+              : q || status || workflow || cursor
               ? <NoMatches what="runs" />
               : workflows && <FirstRun workflow={workflows[0]} />}
         </Loaded>
@@ -70,14 +71,16 @@ function useCounts(workflow: string | undefined): Counts | undefined {
 }
 
 function StatusFilter(): JSX.Element {
-  const { status: chosen, workflow } = place.value.params;
+  const { q, status: chosen, workflow } = place.value.params;
   const tally = useCounts(workflow);
   const amountOf = (status: RunStatus) => tally?.[status] ?? 0;
   const total = STATUSES.reduce((sum, status) => sum + amountOf(status), 0);
+  // The counts are of all runs, so they would misstate what a search found.
+  const figure = (amount: number) => !q && <b>{count(amount)}</b>;
   return (
     <nav class="chips" aria-label="Status">
       <a href={hrefWith({ status: undefined, cursor: undefined })} aria-current={!chosen}>
-        All <b>{count(total)}</b>
+        All {figure(total)}
       </a>
       {STATUSES.filter((status) => amountOf(status) > 0 || status === chosen).map((status) => (
         <a
@@ -85,10 +88,10 @@ function StatusFilter(): JSX.Element {
           href={hrefWith({ status, cursor: undefined })}
           aria-current={status === chosen}
         >
-          <Status of={status} /> <b>{count(amountOf(status))}</b>
+          <Status of={status} /> {figure(amountOf(status))}
         </a>
       ))}
-      {openAsks.value > 0 && !workflow && (
+      {openAsks.value > 0 && !workflow && !q && (
         <a href={href(["inbox"])}>
           <Status of="asking" /> <b>{count(openAsks.value)}</b>
         </a>

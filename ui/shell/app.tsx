@@ -1,16 +1,19 @@
 import type { JSX } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
+import { SHORT_ID_CHARS } from "../../core/short_id.ts";
 import { project, session } from "../api/client.ts";
 import { link, openAsks } from "../api/live.ts";
 import { Inbox } from "../inbox/inbox.tsx";
 import { Blank, Problem, Skeleton } from "../parts/states.tsx";
 import { RunScreen } from "../run/run_screen.tsx";
 import { RunsScreen } from "../runs/runs_screen.tsx";
+import { ShortIdLookup } from "../runs/short_id_lookup.tsx";
 import { TraceScreen } from "../traces/trace_screen.tsx";
 import { TracesScreen } from "../traces/traces_screen.tsx";
 import { WorkflowsScreen } from "../workflows/workflows_screen.tsx";
 import { Announcer } from "./announcer.tsx";
 import { Bar, Outage } from "./bar.tsx";
+import { RememberedPlaces } from "./places.ts";
 import { href, place, replace } from "./router.ts";
 import { Settings } from "./settings.tsx";
 import { SignIn } from "./sign_in.tsx";
@@ -36,6 +39,7 @@ export function App(): JSX.Element {
       </main>
       <Settings />
       <Announcer />
+      <RememberedPlaces key={project.value} />
     </>
   );
 }
@@ -56,6 +60,7 @@ function Screen(): JSX.Element {
     case "inbox":
       return <Inbox runId={id} askId={askId} />;
     case "runs":
+      if (id?.length === SHORT_ID_CHARS) return <ShortIdLookup shortId={id} />;
       return id ? <RunScreen runId={id} /> : <RunsScreen />;
     case "workflows":
       return <WorkflowsScreen workflowId={id} />;

@@ -4,14 +4,36 @@ import { signal } from "@preact/signals";
 
 type Params = Record<string, string | number | undefined>;
 
-interface Place {
+export interface Place {
   segments: string[];
   params: Record<string, string | undefined>;
 }
 
 export const place = signal(readPlace());
 
-addEventListener("hashchange", () => place.value = readPlace());
+interface Move {
+  from: Place;
+  to: Place;
+  /** Whether it was made by Back or Forward. */
+  isRevisit: boolean;
+}
+
+const moveListeners = new Set<(move: Move) => void>();
+
+// Only an entry of the history that was shown before has this state.
+history.replaceState("visited", "");
+addEventListener("hashchange", () => {
+  const move = { from: place.value, to: readPlace(), isRevisit: history.state === "visited" };
+  history.replaceState("visited", "");
+  for (const listener of moveListeners) listener(move);
+  place.value = move.to;
+});
+
+/** `listener` is called while the old place is still on the page. Gives the function that stops it. */
+export function onMove(listener: (move: Move) => void): () => void {
+  moveListeners.add(listener);
+  return () => void moveListeners.delete(listener);
+}
 
 export function href(segments: string[], params: Params = {}): string {
   const given = Object.entries(params).filter(([, value]) => value !== undefined && value !== "");
@@ -30,7 +52,7 @@ export function go(target: string): void {
 
 /** Moves without adding to the history, as a selection or a search does. */
 export function replace(target: string): void {
-  history.replaceState(null, "", target);
+  history.replaceState("visited", "", target);
   place.value = readPlace();
 }
 

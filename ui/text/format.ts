@@ -1,3 +1,5 @@
+export { shortId } from "../../core/short_id.ts";
+
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const CENTS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
@@ -44,9 +46,4 @@ export function roughly(spanMs: number, unitCount: number): string {
 export function bytes(size: number): string {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(size, 1)) / 10));
   return `${Number((size / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
-}
-
-/** The end of an id, which is where two of them differ. */
-export function shortId(id: string): string {
-  return id.slice(-6);
 }

@@ -38,8 +38,10 @@ export function spendOf({ usage, cost, attributes }: Span): { usage?: Usage; cos
   };
 }
 
-export function standingOfTrace({ status, is_complete: isComplete }: Trace): Standing {
-  return isComplete ? status : "running";
+export function standingOfTrace(trace: Trace): Standing {
+  if (trace.is_complete) return trace.status;
+  if (trace.open_span_count > 0) return "running";
+  return trace.status === "error" ? "error" : "rootless";
 }
 
 export function standingOfSpan(span: Span): Standing {

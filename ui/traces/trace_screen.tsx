@@ -12,6 +12,7 @@ import { Blank, Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { Elapsed, ExactTime, When } from "../parts/time.tsx";
 import { Waterfall } from "../parts/waterfall.tsx";
+import { listHref } from "../shell/places.ts";
 import { href, hrefWith, place, replace } from "../shell/router.ts";
 import { count, money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
@@ -58,7 +59,7 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
     <div class="screen">
       <div class="head">
         <div class="row wrap">
-          <a class="crumb" href={href(["traces"])}>Traces</a>
+          <a class="crumb" href={listHref("traces")}>Traces</a>
           <h1 class="title clip">{plain(trace.name)}</h1>
           <Status of={standingOfTrace(trace)} />
           <span class="push row actions">
@@ -90,6 +91,12 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
             ),
           }}
         />
+        {!trace.root_span_id && trace.open_span_count === 0 && (
+          <p class="muted">
+            These spans have ended, but their root has not arrived. Its sender may still be at work,
+            or may never send it.
+          </p>
+        )}
       </div>
       <Split
         inspector={span && <SpanInspector key={span.span_id} span={span} scores={ownScores} />}

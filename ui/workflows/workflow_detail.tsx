@@ -1,13 +1,12 @@
 import type { JSX } from "preact";
 import { get, path, project } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
-import type { Graph, Schedule } from "../api/types.ts";
+import type { Graph } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import { Arrivals } from "../parts/arrivals.tsx";
 import { Facts, Section } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
-import { When } from "../parts/time.tsx";
 import { useRunList } from "../runs/run_list.ts";
 import { RunTable } from "../runs/run_table.tsx";
 import { href } from "../shell/router.ts";
@@ -15,11 +14,48 @@ import { money } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
 import type { Entry } from "./catalog.ts";
+import { type Listing, positionOf } from "./listing.ts";
+import { ScheduleFacts } from "./schedule_facts.tsx";
 import { StartForm } from "./start_form.tsx";
 
-export function WorkflowDetail(
-  { entry, schedules }: { entry: Entry; schedules: Schedule[] },
-): JSX.Element {
+export function WorkflowDetail({ listing }: { listing: Listing }): JSX.Element {
+  const { name, entry, problems, schedules } = listing;
+  return (
+    <>
+      <div class="stack tight">
+        <h2 class="title">{plain(name)}</h2>
+        {entry?.form === "state" && entry.description && <Markdown text={entry.description} />}
+        {entry && <Facts inline of={factsOf(entry)} />}
+        {problems.length > 0 && <Problems listing={listing} />}
+        {!entry && problems.length === 0 && (
+          <p>
+            A schedule names this workflow, but no root holds it and no worker has registered it.
+          </p>
+        )}
+        {schedules.map((schedule, index) => <ScheduleFacts key={index} schedule={schedule} />)}
+      </div>
+      {entry && <Runnable entry={entry} />}
+    </>
+  );
+}
+
+function Problems({ listing: { entry, problems } }: { listing: Listing }): JSX.Element {
+  return (
+    <div class="notice red verbatim">
+      <div class="stack tight">
+        <b>This workflow {entry ? "is broken" : "cannot be loaded"}. Mend it, then rescan.</b>
+        {problems.map((problem, index) => (
+          <p key={index}>
+            <code title={plain(problem.file)}>{plain(positionOf(problem))}</code>{" "}
+            {plain(problem.cause)}
+          </p>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function Runnable({ entry }: { entry: Entry }): JSX.Element {
   const graph = useResource(
     () => get<Graph>(path`/v1/api/workflows/${entry.id}/graph`, { project: project.value }),
     [entry],
@@ -27,12 +63,6 @@ export function WorkflowDetail(
   const recent = useRunList({ definition_id: entry.id, limit: 8 });
   return (
     <>
-      <div class="stack tight">
-        <h2 class="title">{plain(entry.name)}</h2>
-        {entry.form === "state" && entry.description && <Markdown text={entry.description} />}
-        <Facts inline of={factsOf(entry)} />
-        {schedules.map((schedule, index) => <ScheduleLine key={index} schedule={schedule} />)}
-      </div>
       <div class="workflow-columns">
         <Section title="Start a run">
           <StartForm entry={entry} />
@@ -62,7 +92,7 @@ export function WorkflowDetail(
                   <RunTable runs={runs} />
                 </div>
               )
-              : <p class="muted">It has not run yet.</p>}
+              : <p class="muted">It has no runs.</p>}
         </Loaded>
       </Section>
     </>
@@ -81,28 +111,4 @@ function factsOf(entry: Entry): Record<string, string | false | undefined> {
   }
   const { id, backend, default_budget: budgetUsd } = entry.workflow;
   return { Form: "State workflow", Id: plain(id), Backend: backend, Budget: budget(budgetUsd) };
-}
-
-function ScheduleLine({ schedule }: { schedule: Schedule }): JSX.Element {
-  const { cron, timezone, next_at: nextAt, last_at: lastAt, last_run_id: lastRunId } = schedule;
-  return (
-    <p class="row wrap muted">
-      <Icon name="clock" />
-      <code>{cron}</code>
-      <span>{timezone}</span>
-      {nextAt && (
-        <span>
-          · next <When at={nextAt} />
-        </span>
-      )}
-      {lastAt && lastRunId && (
-        <span>
-          ·{" "}
-          <a href={href(["runs", lastRunId])}>
-            last ran <When at={lastAt} />
-          </a>
-        </span>
-      )}
-    </p>
-  );
 }

@@ -10,32 +10,34 @@ import { Icon } from "../parts/icon.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
 import { href, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
-import { Code } from "../text/code.tsx";
+import { plural } from "../text/format.ts";
 import { headline, plain } from "../text/plain.ts";
 import { hasStateWorkflows, useCatalog } from "./catalog.ts";
+import { type Listing, listingsOf, positionOf, troubleOf } from "./listing.ts";
 import { NoWorkflows } from "./no_workflows.tsx";
 import { WorkflowDetail } from "./workflow_detail.tsx";
 
 export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.Element {
   const catalog = useCatalog();
   const problems = useResource(
-    async () => hasStateWorkflows() ? await get<WorkflowProblem[]>("/workflows/problems") : [],
+    async () =>
+      hasStateWorkflows()
+        ? await get<WorkflowProblem[]>("/workflows/problems", { include: "skipped" })
+        : [],
     [],
   );
   const schedules = useResource(
     () => get<Schedule[]>("/v1/api/schedules", { project: project.value }),
     [],
   );
-  const schedulesOf = (id?: string) =>
-    schedules.data.value?.filter((one) => one.workflow === id) ?? [];
-  useLive("runs", ({ runs }) => {
-    const isDue = (schedule: Schedule) => Date.parse(schedule.next_at ?? "") <= Date.now();
-    if (runs.some((run) => schedulesOf(run.definition_id).some(isDue))) schedules.refresh();
-  });
+  useLive("schedules", schedules.refresh);
   useLive("workflows", problems.refresh);
   const rescan = useAction(() => post("/workflows/rescan"));
   const entries = catalog.data.value?.entries;
-  const broken = problems.data.value ?? [];
+  const ofKind = (wanted: string) =>
+    problems.data.value?.filter(({ kind }) => kind === wanted) ?? [];
+  const listings = listingsOf(entries ?? [], ofKind("broken"), schedules.data.value ?? []);
+  const skipped = <SkippedFolders folders={ofKind("skipped")} />;
   useEffect(() => {
     if (!workflowId && entries?.[0] && !isNarrow.value) replace(href(["workflows", entries[0].id]));
   }, [workflowId, entries]);
@@ -50,25 +52,17 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
       <Icon name="retry" />Rescan
     </button>
   );
-  if (entries?.length === 0 && broken.length === 0) {
+  if (entries?.length === 0 && listings.length === 0) {
     return (
       <NoWorkflows title="No workflows yet">
         <h1 class="unseen">Workflows</h1>
         {rescanButton}
         <FieldError error={rescan.error} />
+        {skipped}
       </NoWorkflows>
     );
   }
-  const entry = entries?.find(({ id }) => id === workflowId);
-  const problem = broken.find(({ id }) => id === workflowId);
-  const item = (id: string, title: JSX.Element, text: string) => (
-    <li key={`${id}/${text}`}>
-      <a class="item" href={href(["workflows", id])} aria-current={id === workflowId} data-walk>
-        <span class="row">{title}</span>
-        <span class="clip muted">{headline(text) || plain(id)}</span>
-      </a>
-    </li>
-  );
+  const chosen = listings.find(({ id }) => id === workflowId);
   return (
     <div class={workflowId ? "panes has-detail" : "panes"}>
       <div class="pane-list">
@@ -78,34 +72,13 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
           <FieldError error={rescan.error} />
         </div>
         <Loaded from={catalog}>
-          {({ entries }) => (
+          {() => (
             <ul>
-              {broken.map(({ id, path, error }) =>
-                item(
-                  id,
-                  <>
-                    <span class="clip item-title">{plain(id)}</span>
-                    <span class="status red push">
-                      <Icon name="warning" />Broken
-                    </span>
-                  </>,
-                  error.replace(`${path}/`, ""),
-                )
-              )}
-              {entries.map(({ id, name, form, description }) =>
-                item(
-                  id,
-                  <>
-                    <span class="clip item-title">{plain(name)}</span>
-                    {schedulesOf(id).length > 0 && <Icon name="clock" />}
-                    <span class="tag push">{form}</span>
-                  </>,
-                  description,
-                )
-              )}
+              {listings.map((one) => <Item key={one.id} listing={one} isChosen={one === chosen} />)}
             </ul>
           )}
         </Loaded>
+        {skipped}
       </div>
       {workflowId && entries && (
         <div class="pane-detail" key={workflowId}>
@@ -113,10 +86,8 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
             <a class="back" href={href(["workflows"])}>
               <Icon name="left" />Workflows
             </a>
-            {entry
-              ? <WorkflowDetail entry={entry} schedules={schedulesOf(entry.id)} />
-              : problem
-              ? <Broken problem={problem} />
+            {chosen
+              ? <WorkflowDetail listing={chosen} />
               : <Blank icon="search" title="There is no such workflow" />}
           </div>
         </div>
@@ -125,15 +96,44 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
   );
 }
 
-function Broken({ problem }: { problem: WorkflowProblem }): JSX.Element {
+function Item({ listing, isChosen }: { listing: Listing; isChosen: boolean }): JSX.Element {
+  const { id, name, entry, problems: [problem], schedules } = listing;
+  const trouble = troubleOf(listing);
+  const text = problem ? `${positionOf(problem)} ${problem.cause}` : entry?.description ?? "";
   return (
-    <div class="stack">
-      <h2 class="title">{plain(problem.id)}</h2>
-      <div class="notice red">
-        <Icon name="warning" />
-        <p>This workflow cannot be loaded. Mend it, then rescan.</p>
-      </div>
-      <Code text={problem.error} />
-    </div>
+    <li>
+      <a class="item" href={href(["workflows", id])} aria-current={isChosen} data-walk>
+        <span class="row">
+          <span class="clip item-title">{plain(name)}</span>
+          {schedules.length > 0 && <Icon name="clock" />}
+          {trouble
+            ? (
+              <span class="status red push">
+                <Icon name="warning" />
+                {trouble}
+              </span>
+            )
+            : <span class="tag push">{entry?.form}</span>}
+        </span>
+        <span class="clip muted">{headline(text) || plain(id)}</span>
+      </a>
+    </li>
+  );
+}
+
+function SkippedFolders({ folders }: { folders: WorkflowProblem[] }): JSX.Element | null {
+  if (folders.length === 0) return null;
+  return (
+    <details class="skipped-folders">
+      <summary>{plural(folders.length, "folder")} skipped</summary>
+      <ul class="stack tight">
+        {folders.map(({ id, path, cause }) => (
+          <li key={path}>
+            <b title={plain(path)}>{plain(id)}</b>
+            <p class="muted">{plain(cause)}.</p>
+          </li>
+        ))}
+      </ul>
+    </details>
   );
 }

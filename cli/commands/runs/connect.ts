@@ -2,6 +2,7 @@ import { RaylineError } from "../../../core/errors.ts";
 import { statIfThere } from "../../../core/files.ts";
 import { parseJson } from "../../../core/json.ts";
 import { addressFileOf } from "../../../core/pool.ts";
+import { SHORT_ID_CHARS } from "../../../core/short_id.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
 import { type FlagTable, type FlagValues, switchFlag, textFlag } from "../../flags.ts";
@@ -41,13 +42,34 @@ export function remoteCommand<Table extends FlagTable>(spec: {
     ...spec,
     flags: { ...spec.flags, ...REMOTE_FLAGS },
     invoke: (args, flags) => ({
-      run: async () =>
-        await spec.run(
-          connect(flags as FlagValues<typeof REMOTE_FLAGS>),
-          args,
-          flags as FlagValues<Table>,
-        ).catch(reword) ?? 0,
+      async run() {
+        const remote = connect(flags as FlagValues<typeof REMOTE_FLAGS>);
+        try {
+          const given = spec.usage.includes("<run>")
+            ? args.with(0, await wholeRunId(remote, args[0]!))
+            : args;
+          return await spec.run(remote, given, flags as FlagValues<Table>) ?? 0;
+        } catch (error) {
+          return reword(error);
+        }
+      },
     }),
+  });
+}
+
+/** A run may be named by the short id that the web UI shows, unless several have it. */
+async function wholeRunId(remote: Remote, given: string): Promise<string> {
+  if (given.length !== SHORT_ID_CHARS) return given;
+  const query = { project: remote.project, short_id: given, limit: 5 };
+  const { runs } = await remote.call<{ runs: { run_id: string }[] }>("GET", "/run-summaries", {
+    query,
+  });
+  const ids = runs.map((run) => run.run_id);
+  if (ids.length <= 1) return ids[0] ?? given;
+  throw new RaylineError({
+    code: "bad_parameter",
+    message: `Several runs' ids end in ${given}: ${ids.join(", ")}`,
+    hint: "Give the whole id",
   });
 }
 

@@ -37,10 +37,11 @@ export const listCommand = remoteCommand({
   flags: {
     status: textFlag("STATUS", RUN_STATUSES.join(", "), oneOf(RUN_STATUSES)),
     workflow: textFlag("ID", "only this workflow's"),
+    search: textFlag("WORDS", "only those with these words in an id, the input or the error"),
     limit: numberFlag("N", "how many (default: 50, at most 500)", Positive),
   },
-  async run(remote, _, { status, workflow, limit }) {
-    const query = { project: remote.project, status, definition_id: workflow, limit };
+  async run(remote, _, { status, workflow, search, limit }) {
+    const query = { project: remote.project, status, definition_id: workflow, q: search, limit };
     const reply = await remote.call<{ runs: RunView[] }>("GET", "/run-summaries", { query });
     remote.print(reply, () => listing(reply.runs));
   },

@@ -20,3 +20,12 @@ WHERE status = 'failed';
 ALTER TABLE attempts ADD COLUMN called_workflow TEXT;
 -- The end of what a step had printed when it was cut off, which no journal row holds.
 ALTER TABLE attempts ADD COLUMN last_output TEXT;
+
+-- What came of each schedule's last due time, and of how many in a row.
+CREATE TABLE schedule_ticks (
+  key     TEXT PRIMARY KEY REFERENCES schedules (key) ON DELETE CASCADE,
+  due_ms  INTEGER NOT NULL,
+  outcome TEXT NOT NULL CHECK (outcome IN ('started', 'skipped', 'failed', 'missed')),
+  error   TEXT CHECK ((error IS NOT NULL) = (outcome = 'failed')),
+  count   INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;

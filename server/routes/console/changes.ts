@@ -16,7 +16,7 @@ const FRAME_GAP_MS = 200;
 const MAX_RUNS_PER_FRAME = 100;
 const MAX_OUTPUT_CHARS = 64 * KiB;
 /** Each is sent as an empty event of its name, when some list is worth reading again. */
-const LISTS = ["workflows", "traces", "deleted"] as const;
+const LISTS = ["workflows", "schedules", "traces", "deleted"] as const;
 
 export const changeRoutes = [
   route({

@@ -50,9 +50,9 @@ export const overviewRoutes = [
     scope: "read",
     query: RunQuery,
     reply: "SummaryPage",
-    handle(call) {
+    async handle(call) {
       const { daemon, query } = call;
-      const { runs, page, project } = pageOfRuns(call);
+      const { runs, page, project } = await pageOfRuns(call);
       const counts = countsToWire(daemon.runtime.engine.store, project, query.definition_id);
       return { runs: runs.map((run) => summaryToWire(daemon, run)), page, counts };
     },

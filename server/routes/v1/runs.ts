@@ -1,7 +1,8 @@
 import * as z from "zod";
-import { listRuns } from "../../../core/engine/listing.ts";
+import { findRuns } from "../../../core/console/run_search.ts";
 import { cancelRun, getRun } from "../../../core/engine/runs.ts";
 import { Name } from "../../../core/fields.ts";
+import { SHORT_ID_CHARS } from "../../../core/short_id.ts";
 import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/steps/cause.ts";
 import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";
 import type { Store } from "../../../core/store/store.ts";
@@ -23,6 +24,13 @@ export const RunQuery = z.object({
   ...InProject,
   status: z.enum(RUN_STATUSES).optional(),
   definition_id: z.string().optional(),
+  q: z.string().max(200).describe("Words that a run's ids, workflow, input or error must hold")
+    .optional(),
+  short_id: z.string().length(
+    SHORT_ID_CHARS,
+    `must be the last ${SHORT_ID_CHARS} characters of an id`,
+  )
+    .optional(),
   limit: pageLimit(50, 500),
   cursor: Cursor.optional(),
 });
@@ -35,8 +43,8 @@ export const v1RunRoutes = [
     scope: "read",
     query: RunQuery,
     reply: "RunPage",
-    handle(call) {
-      const { runs, page } = pageOfRuns(call);
+    async handle(call) {
+      const { runs, page } = await pageOfRuns(call);
       const whole = runs.values().map((run) => runToWire(call.daemon.runtime.engine.store, run));
       return jsonStream(jsonArray(whole, `{"page":${JSON.stringify(page)},"runs":`, "}"));
     },
@@ -96,18 +104,20 @@ export function runOf({ daemon, caller, params }: Call<":run">): Run {
   return run;
 }
 
-export function pageOfRuns(
-  { daemon, caller, query }: Call<string, unknown, z.infer<typeof RunQuery>>,
+export async function pageOfRuns(
+  { daemon, caller, query, request }: Call<string, unknown, z.infer<typeof RunQuery>>,
 ) {
   const { status, definition_id: definitionId, limit, cursor: after } = query;
   const project = caller.project(query.project);
-  const found = listRuns(daemon.runtime.engine.store, {
+  const found = await findRuns(daemon.runtime.engine.store, {
     project,
     status,
     definitionId,
     after,
+    text: query.q,
+    shortId: query.short_id,
     limit: limit + 1,
-  });
+  }, request.signal);
   const last = found.length > limit ? found[limit - 1] : undefined;
   const page = {
     has_more: last !== undefined,
