@@ -129,7 +129,8 @@ export function outboxQueries(db: DatabaseSync) {
     ),
     waitOpenedBefore: query<Before & { stepKey: string }, Entry>(
       db,
-      `SELECT ${ENTRY} FROM journal WHERE run_id = :runId AND seq < :seq AND kind = 'run_waiting'
+      `SELECT ${ENTRY} FROM journal INDEXED BY journal_waits
+       WHERE run_id = :runId AND seq < :seq AND kind = 'run_waiting'
          AND payload_json ->> 'step_key' = :stepKey
        ORDER BY seq DESC LIMIT 1`,
     ),

@@ -51,3 +51,7 @@ FROM (
   WINDOW so_far AS (PARTITION BY run_id ORDER BY id)
 ) AS counted WHERE results.rowid = counted.id;
 CREATE INDEX results_by_revision ON results (run_id, revision, total_bytes);
+
+-- Finds where a wait began, without reading back past all that other agents have journalled since.
+CREATE INDEX journal_waits ON journal (run_id, payload_json ->> 'step_key', seq)
+  WHERE kind = 'run_waiting';
