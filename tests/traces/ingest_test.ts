@@ -18,7 +18,7 @@ Deno.test("I1 a bad item is rejected alone, and what is unknown fails nothing", 
   const { body } = await lab.post("/v1/ingest", zipped, { "content-encoding": "gzip" });
   expect(body).toMatchObject({ accepted: 2, rejected: 5, duplicate: 0 });
   expect(body.errors.map(({ signal, index }) => `${signal} ${index}`))
-    .toEqual(["spans 1", "spans 2", "spans 3", "scores 1"]);
+    .toEqual(["spans 1", "spans 2", "spans 3", "scores 1", "logs 0"]);
   expect(body.errors[0].message).toBe("trace_id: must be 32 hex digits");
   expect((await lab.trace(1)).spans).toEqual([{
     trace_id: traceId(1),
