@@ -2,6 +2,7 @@ import { yieldToEventLoop } from "../event_loop.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
+import type { Words } from "../store/traces/words.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { wordsOf } from "./span_words.ts";
 
@@ -117,16 +118,30 @@ class Eraser {
     if (scores === PAGE_ROWS) return false;
     const trace = store.traces.find.get(key);
     if (!trace) return true;
-    for (let span; (span = store.spans.first.get({ trace: trace.id }));) {
-      if (this.#charsLeft <= 0) return false;
+    while (this.#charsLeft > 0) {
+      const queued = store.words.takeQueued.get();
+      if (queued) {
+        this.#removeWords(store, queued);
+        continue;
+      }
+      const span = store.spans.first.get({ trace: trace.id });
+      if (!span) {
+        this.counts.traces += store.traces.delete.count(trace);
+        return true;
+      }
       for (const [part, text] of wordsOf(key.traceId, span).entries()) {
-        if (text !== "") store.words.remove.run({ span: span.id, part, text });
-        this.#charsLeft -= text.length + CHARS_PER_ROW;
+        const words = { span: span.id, part, text };
+        if (this.#charsLeft > 0) this.#removeWords(store, words);
+        else if (text !== "") store.words.queueRemoval.run(words);
       }
       store.forwardQueue.deleteOfSpan.run({ span: span.id });
       this.counts.spans += store.spans.delete.count(span);
     }
-    this.counts.traces += store.traces.delete.count(trace);
-    return true;
+    return false;
+  }
+
+  #removeWords(store: TraceStore, words: Words): void {
+    if (words.text !== "") store.words.remove.run(words);
+    this.#charsLeft -= words.text.length + CHARS_PER_ROW;
   }
 }

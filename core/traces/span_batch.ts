@@ -16,7 +16,7 @@ const MAX_FIELD_CHARS = MiB;
 
 /** A batch keeps the event loop, so it is small. */
 const MAX_BATCH_SPANS = 500;
-const MAX_BATCH_CHARS = 512 * KiB;
+const MAX_BATCH_CHARS = 128 * KiB;
 
 /** How much of a trace's latest spans is searched for a secret that has just become known. */
 const LOOK_BACK_SPANS = 1000;
@@ -53,8 +53,8 @@ interface TouchedTrace extends TraceKey {
 export class SpanBatch {
   readonly #intake: Intake;
   readonly #traces = new Map<string, TouchedTrace>();
-  /** By the row that they take in the index. */
-  readonly #words = new Map<number, Words>();
+  /** By span and part. */
+  readonly #words = new Map<string, Words>();
   #lastTraceId: number | undefined;
   #spans = 0;
   #chars = 0;
@@ -101,7 +101,8 @@ export class SpanBatch {
         this.#intake.store.spans.setSpendBelow.run({ trace: id, spanId, spend });
       }
     }
-    for (const [, added] of [...this.#words].sort(([a], [b]) => a - b)) words.add.run(added);
+    const rising = [...this.#words.values()].sort((a, b) => a.span - b.span || a.part - b.part);
+    for (const added of rising) words.add.run(added);
   }
 
   #put(trace: TouchedTrace, row: RedactedRow, mayReopen = false): void {
@@ -179,16 +180,16 @@ export class SpanBatch {
   }
 
   #index({ traceId }: TraceKey, row: SpanRow, old: SpanRow | undefined): void {
-    const before = old && wordsOf(traceId, old);
-    wordsOf(traceId, row).forEach((text, part) => {
-      const oldText = before?.[part] ?? "";
-      if (text === oldText) return;
-      const key = row.id * 2 + part;
+    const [before, after] = [old ? wordsOf(traceId, old) : [], wordsOf(traceId, row)];
+    for (let part = 0; part < Math.max(before.length, after.length); part++) {
+      const [oldText = "", text = ""] = [before[part], after[part]];
+      if (text === oldText) continue;
+      const key = `${row.id} ${part}`;
       if (!this.#words.delete(key) && oldText !== "") {
         this.#intake.store.words.remove.run({ span: row.id, part, text: oldText });
       }
       if (text !== "") this.#words.set(key, { span: row.id, part, text });
-    });
+    }
   }
 
   #redacted(span: NewSpan, secrets: KnownSecrets): RedactedRow {

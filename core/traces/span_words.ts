@@ -7,8 +7,16 @@ import { KiB } from "../limits.ts";
 import { shortId } from "../short_id.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "../store/traces/spans.ts";
 
-/** Bounds how long erasing one span can keep the event loop. */
 const MAX_INDEXED_CHARS = 128 * KiB;
+
+/**
+ * Erasing a row of the index keeps the event loop for each of its words, so a long text takes
+ * several rows. A piece ends between words, and repeats the start of the next so that a phrase
+ * across the cut is found.
+ */
+const PIECE_CHARS = 4 * KiB;
+const REST_OF_WORD = "[a-zA-Z0-9\\x80-\\uffff]*";
+const PIECE = new RegExp(`.{1,${PIECE_CHARS}}${REST_OF_WORD}(?=(.{0,256}${REST_OF_WORD}))`, "gs");
 
 /**
  * Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words. These are
@@ -20,17 +28,26 @@ const UNSPACED_RUN = new RegExp(`${UNSPACED}+`, "gu");
 const ENDS_UNSPACED = new RegExp(`${UNSPACED}$`, "u");
 
 /**
- * What a search finds a span by, in two parts: what is known when it starts, and what may come
- * only as it ends. The trace's own id goes with its first span.
+ * What a search finds a span by. The even parts hold what is known when it starts, and the odd
+ * ones what may come only as it ends. A part may be empty. The trace's own id goes with its first
+ * span.
  */
 export function wordsOf(traceId: string, row: SpanRow): string[] {
   const { name, correlation: { project: _, ...ids }, model, usage, error } = row.head;
   const isFirst = row.id % MAX_SPANS_PER_TRACE === 0;
   const shownIds = isFirst ? [traceId, shortId(traceId), shortId(ids.run_id ?? "")] : [];
-  return [
+  const texts = [
     indexText([name, row.spanId, ...shownIds, ...Object.values(ids)], row.inputText),
     indexText([model ?? usage?.model, error?.kind, error?.message], row.outputText),
   ];
+  if (texts.every((text) => text.length <= PIECE_CHARS)) return texts;
+  const [starting = [], ending = []] = texts.map(piecesOf);
+  const count = Math.max(starting.length, ending.length);
+  return Array.from({ length: count }, (_, at) => [starting[at] ?? "", ending[at] ?? ""]).flat();
+}
+
+function piecesOf(text: string): string[] {
+  return [...text.matchAll(PIECE)].map(([piece, overlap]) => piece + overlap);
 }
 
 function indexText(labels: (string | null | undefined)[], payloadJson = ""): string {

@@ -28,10 +28,41 @@ Deno.test("a forgotten user leaves no word in the file, and others' traces stay"
 
   const db = new DatabaseSync(lab.pool.traceFile);
   expect(db.prepare("PRAGMA integrity_check").get().integrity_check).toBe("ok");
-  expect(db.prepare("SELECT term FROM terms WHERE doc >> 23 = 1").all()).toEqual([]);
+  expect(db.prepare("SELECT term FROM terms WHERE doc >> 28 = 1").all()).toEqual([]);
   db.exec("PRAGMA wal_checkpoint(TRUNCATE)");
   db.close();
   expect(lab.storedBytes().includes("zzmarker")).toBe(false);
+});
+
+Deno.test("a long span is found across its pieces, and is erased in small commits", async () => {
+  await using lab = await createLab();
+  const text = (count) => Array.from({ length: count }, (_, n) => `zz${n}`).join("-");
+  const long = { input: text(4000), output: text(3000) };
+  await lab.ingest(span(1, 1, { input: text(5000), output: text(5000) }), span(2, 1));
+  await lab.ingest(span(1, 1, long));
+  expect(await lab.found({ q: "zz4999" })).toEqual([]);
+  // The first cut falls among these.
+  for (let n = 640; n < 740; n += 4) {
+    expect(await lab.found({ q: [0, 1, 2, 3, 4].map((at) => `zz${n + at}`).join("-") })).toEqual([
+      1,
+    ]);
+  }
+
+  const { keeper } = lab.daemon.tracing.pipeline;
+  const { commitDeletion } = keeper;
+  const { remove } = keeper.read(({ words }) => words);
+  const { run } = remove;
+  const charsByCommit = [];
+  keeper.commitDeletion = (work) => (charsByCommit.unshift(0), commitDeletion.call(keeper, work));
+  remove.run = (words) => (charsByCommit[0] += words.text.length, run(words));
+  expect(await lab.daemon.tracing.forgetTraces("default", [traceId(1)]))
+    .toEqual({ traces: 1, spans: 1, scores: 0 });
+  expect(charsByCommit.length).toBeGreaterThan(4);
+  expect(Math.max(...charsByCommit)).toBeLessThan(13_000);
+
+  using db = new DatabaseSync(lab.pool.traceFile);
+  expect(db.prepare("SELECT DISTINCT doc >> 28 AS trace FROM terms").all()).toEqual([{ trace: 2 }]);
+  expect(db.prepare("SELECT * FROM words_to_remove").all()).toEqual([]);
 });
 
 Deno.test("a span that comes late for a forgotten trace is dropped", async () => {

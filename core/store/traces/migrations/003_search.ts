@@ -9,6 +9,9 @@ const SCHEMA = `
 CREATE VIRTUAL TABLE terms USING fts5vocab(words, instance);
 INSERT INTO words (words) VALUES ('delete-all');
 
+-- The index's rows of a deleted span that one slice of an erasure had no time to remove.
+CREATE TABLE words_to_remove (span INTEGER NOT NULL, part INTEGER NOT NULL, text TEXT NOT NULL) STRICT;
+
 UPDATE traces SET summary_json = json_set(summary_json, '$.totals.open', open.count)
 FROM (
   SELECT id >> 22 AS trace, count(*) AS count FROM spans
