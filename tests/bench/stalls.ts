@@ -105,6 +105,11 @@ export async function stalls() {
   await during("the start of a foreach of 100,000 items", async () => {
     foreach = await startForeach(steps, "erased");
   });
+  await during("reading its totals, its graph and a search of its steps", async () => {
+    for (const view of ["overview", "groups", "graph", "attempts?q=137", "journal?q=nowhere"]) {
+      equal((await steps.get(`${foreach.path}/${view}`)).status, 200);
+    }
+  });
   await during(
     "cancelling it, and ending 2,000 small runs",
     () => endRuns(daemon, foreach, "erased"),

@@ -147,11 +147,11 @@ function Node(
       <rect width={width} height={height} rx={kind === "end" ? height / 2 : 8} />
       {kind === "end" ? <text class="node-end" x={width / 2} y={height / 2}>end</text> : (
         <>
-          <title>{name}</title>
           <g transform="translate(12 15)">
             <Icon name={status ? iconFor(status) : KIND_ICONS[kind] ?? "workflows"} />
           </g>
           <text class="node-name" x={37} y={16}>
+            {name.length > MAX_NAME_CHARS && <title>{name}</title>}
             {name.length > MAX_NAME_CHARS ? `${name.slice(0, MAX_NAME_CHARS - 1)}…` : name}
           </text>
           <text class="node-note" x={37} y={32}>

@@ -17,6 +17,8 @@ export interface Bar {
   fromMs: number;
   /** Unset while it lasts. */
   toMs?: number;
+  /** It covers work that has no row, so it must not be folded up as a wait. */
+  hidesWork?: boolean;
 }
 
 export interface Branch {
@@ -177,10 +179,10 @@ function scaleOf(rows: Row[], nowMs: number): TimeScale {
   const whole = { fromMs: Infinity, toMs: 0 };
   const work: Interval[] = [];
   for (const { branch } of rows) {
-    for (const { kind, fromMs, toMs = nowMs } of branch.bars) {
+    for (const { kind, fromMs, toMs = nowMs, hidesWork } of branch.bars) {
       whole.fromMs = Math.min(whole.fromMs, fromMs);
       whole.toMs = Math.max(whole.toMs, toMs);
-      if (kind === "work") work.push({ fromMs, toMs });
+      if (kind === "work" || hidesWork) work.push({ fromMs, toMs });
     }
   }
   return timeScale(whole, work);

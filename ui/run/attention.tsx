@@ -3,34 +3,15 @@
 import type { JSX } from "preact";
 import type { Overview } from "../api/types.ts";
 import { ValueSection } from "../parts/facts.tsx";
-import { Icon } from "../parts/icon.tsx";
-import { withPageAdvice } from "../text/advice.ts";
-import { MAX_SHOWN_CHARS } from "../text/code.tsx";
-import { plain } from "../text/plain.ts";
+import { Faults } from "./faults.tsx";
 import { WaitForms } from "./wait_forms.tsx";
 
-const MAX_SHOWN = 3;
-
 export function Attention({ overview }: { overview: Overview }): JSX.Element {
-  const { run, agents = [] } = overview;
-  const paused = run.status === "running" ? agents.filter(({ status }) => status === "paused") : [];
   return (
     <div class="attention">
       <WaitForms overview={overview} />
-      {paused.slice(0, MAX_SHOWN).map(({ id, state, error }) => (
-        <Fault key={id} tone="amber" text={`${id} is paused at ${state}: ${error}`} />
-      ))}
-      {run.error && run.status !== "cancelled" && <Fault tone="red" text={run.error} />}
-      <ValueSection title="Result" value={run.output} />
-    </div>
-  );
-}
-
-function Fault({ tone, text }: { tone: "red" | "amber"; text: string }): JSX.Element {
-  return (
-    <div class={`notice fault ${tone}`}>
-      <Icon name="warning" />
-      <p class="verbatim" tabIndex={0}>{withPageAdvice(plain(text.slice(0, MAX_SHOWN_CHARS)))}</p>
+      <Faults overview={overview} />
+      <ValueSection title="Result" value={overview.run.output} />
     </div>
   );
 }

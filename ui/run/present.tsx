@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import type { RunSummary } from "../api/types.ts";
+import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";
 import { withPageAdvice } from "../text/advice.ts";
 import { plural } from "../text/format.ts";
@@ -9,13 +10,21 @@ const UNTIL_WORDS: Record<string, string> = { retrying: "next try", sleeping: "w
 
 /** The daemon's sentence on what a run is doing, for a place beside its status. */
 export function Present({ run, brief }: { run: RunSummary; brief?: boolean }): JSX.Element {
-  const { activity, sentence, until } = run.present;
+  const { activity, sentence, until, paused } = run.present;
   if (activity === "ended") {
     const isFault = run.error && run.status !== "cancelled";
     return <>{isFault ? headline(withPageAdvice(run.error!)) : plural(run.steps_used, "step")}</>;
   }
+  const pause = paused && headline(withPageAdvice(paused.sentence));
   return (
     <>
+      {/* First, since a list cuts off the end of a long question. */}
+      {pause && (
+        <span class="also-paused clip" title={pause}>
+          <Status of="paused" brief />
+          {brief ? "An agent is paused" : pause}
+        </span>
+      )}
       {headline(
         withPageAdvice(sentence).replace(/(Waiting for an answer[^:]*: )(#+ )?/, brief ? "" : "$1"),
       )}

@@ -138,14 +138,17 @@ class TreeBuilder {
     if (this.#isStateRun && this.#overview.agents?.length === 1) return rows;
     const byGroup = Map.groupBy(rows, (row) => groupOf(stepKeyOf(row.key)));
     const counted = new Map(groups.map((group) => [group.id, countedRow(group)]));
+    const stepCounts = new Map(groups.map(({ id, steps }) => [id, steps]));
     for (const [id, branch] of counted) this.subjects.set(id, { kind: "group", branch });
     return [...byGroup].flatMap(([id, members]) => {
       if (members.every(({ key }) => stepKeyOf(key) === id)) return members;
       const head = counted.get(id) ?? uncountedRow(id, members);
       const { fromMs, toMs, standing } = head;
+      // An agent may wait for weeks, but a fan-out is at work for as long as it lasts.
+      const hidesWork = !this.#isStateRun && members.length < (stepCounts.get(id) ?? 0);
       const branch: Branch = {
         ...head,
-        bars: [{ kind: "group", standing, fromMs, toMs }],
+        bars: [{ kind: "group", standing, fromMs, toMs, hidesWork }],
         children: members,
         startsFolded: !isFiltered &&
           (this.#isStateRun

@@ -1,0 +1,54 @@
+// Why a run failed, or which of its agents are paused, each with a link to the step at fault.
+
+import type { ComponentChildren, JSX } from "preact";
+import { stepName } from "../../core/console/step_names.ts";
+import type { Overview } from "../api/types.ts";
+import { Icon } from "../parts/icon.tsx";
+import { href } from "../shell/router.ts";
+import { withPageAdvice } from "../text/advice.ts";
+import { MAX_SHOWN_CHARS } from "../text/code.tsx";
+import { plain } from "../text/plain.ts";
+
+const MAX_SHOWN = 3;
+
+export function Faults({ overview }: { overview: Overview }): JSX.Element {
+  const { run, agents = [], failed_steps: failedSteps } = overview;
+  const paused = run.status === "running" ? agents.filter(({ status }) => status === "paused") : [];
+  const cause = failedSteps.at(-1);
+  return (
+    <>
+      {paused.slice(0, MAX_SHOWN).map(({ id, state, error, step_key: step }) => (
+        <Fault key={id} tone="amber" text={`${id} is paused at ${state}: ${error}`}>
+          <a href={href(["runs", run.run_id], { step })}>Show {plain(stepName("state", step))}</a>
+        </Fault>
+      ))}
+      {paused.length > MAX_SHOWN && (
+        <a href={href(["runs", run.run_id], { failed: "true" })}>More of its agents are paused</a>
+      )}
+      {run.error && run.status !== "cancelled" && (
+        <Fault tone="red" text={run.error}>
+          {cause && (
+            <a href={href(["runs", cause.run_id], { step: cause.step_key })}>
+              Show {plain(stepName(cause.form, cause.step_key))}
+              {cause.run_id !== run.run_id && ` in ${plain(cause.definition_id)}`}
+            </a>
+          )}
+        </Fault>
+      )}
+    </>
+  );
+}
+
+function Fault(
+  { tone, text, children }: { tone: "red" | "amber"; text: string; children: ComponentChildren },
+): JSX.Element {
+  return (
+    <div class={`notice fault ${tone}`}>
+      <Icon name="warning" />
+      <div>
+        <p class="verbatim" tabIndex={0}>{withPageAdvice(plain(text.slice(0, MAX_SHOWN_CHARS)))}</p>
+        {children}
+      </div>
+    </div>
+  );
+}
