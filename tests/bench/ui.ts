@@ -59,7 +59,7 @@ export async function uiLongRun() {
       daemon,
       route: `/runs/${id}?tab=${tab}`,
     }));
-  return `${await compare(views("timeline"), ".fall-name .name", ".long-list")}\n` +
+  return `${await compare(views("timeline"), "[role=treeitem]", ".long-list")}\n` +
     await compare(views("journal"), ".event time", ".long-list");
 }
 

@@ -138,6 +138,7 @@ test("a state run's page names the right state, agent and output", async (serve,
     await page.sees(/An agent is paused.*Go on\?/, "tbody");
     await page.visit(`/runs/${torn.id}`);
     await page.sees("main_stuck1 is paused at STUCK.sh", ".present");
+    await page.sees("Retry", ".head");
     await page.follow("Show STUCK.sh");
     await page.sees("cannot enter", ".inspector");
   });

@@ -14,13 +14,13 @@ import { Present } from "./present.tsx";
 
 const NEARLY_SPENT = 0.8;
 
-export function RunHead({ overview: { run, agents } }: { overview: Overview }): JSX.Element {
+export function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
   const isLive = run.status === "running";
-  const { activity, command } = run.present;
+  const { activity, command, paused } = run.present;
   // The only sleep that a command can end is one on a usage limit.
   const isStuck = isLive
     ? activity === "paused" || (activity === "sleeping" && command !== undefined) ||
-      agents?.some(({ status }) => status === "paused")
+      paused !== undefined
     : run.status !== "succeeded";
   return (
     <div class="head">
