@@ -154,7 +154,12 @@ async function startOrSkip(
     const corrections = daemon.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
     const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections?.value]
       .filter(Boolean).join(":");
-    const run = await startRun(daemon, { project, definitionId: workflow, input, idempotencyKey });
+    const { run } = await startRun(daemon, {
+      project,
+      definitionId: workflow,
+      input,
+      idempotencyKey,
+    });
     return { dueMs, outcome: "started", runId: run.id };
   } catch (error) {
     if (mayClear(error)) throw error;

@@ -22,23 +22,32 @@ export interface Start {
   correlation?: Run["correlation"];
   /** Each that is given replaces the workflow's own. */
   ceilings?: Ceilings;
+  /** For a state workflow's prompts. */
+  model?: string;
+}
+
+export interface Started {
+  run: Run;
+  /** Whether an earlier start with the same idempotency key made the run. */
+  isRepeat: boolean;
 }
 
 /** A repeat of an idempotency key gives the earlier run, whatever else it says. */
-export async function startRun(daemon: Daemon, start: Start): Promise<Run> {
+export async function startRun(daemon: Daemon, start: Start): Promise<Started> {
   const { engine } = daemon.runtime;
   let begin: (tx: Tx) => Run;
   try {
     begin = await prepareStart(daemon, start);
   } catch (error) {
     const earlier = earlierRun(engine.store, start);
-    if (earlier) return earlier;
+    if (earlier) return { run: earlier, isRepeat: true };
     throw error;
   }
   return await engine.command((tx) => {
-    const { id } = earlierRun(tx.store, start) ?? begin(tx);
+    const earlier = earlierRun(tx.store, start);
+    const { id } = earlier ?? begin(tx);
     tx.catchUp();
-    return getRun(tx.store, id);
+    return { run: getRun(tx.store, id), isRepeat: earlier !== undefined };
   });
 }
 
@@ -64,7 +73,12 @@ async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => R
   const locate = (id: string) => locateStateWorkflow(daemon, project, id);
   if (locate(id) !== undefined) {
     if (version !== undefined && version !== 1) throw definitionNotFound(project, id, version);
-    return await prepareStateRun(daemon, id, { lineage, input: textOf(input), ceilings });
+    return await prepareStateRun(daemon, id, {
+      lineage,
+      input: textOf(input),
+      ceilings,
+      model: start.model,
+    });
   }
   daemon.shutdown.refuseNewWork();
   const key = findVersion(store, project, id, version);

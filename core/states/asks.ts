@@ -2,6 +2,7 @@ import { broken } from "../asks/constraints.ts";
 import type { AskFile } from "../asks/folder.ts";
 import type { Tx } from "../engine/engine.ts";
 import { deliver } from "../engine/waits.ts";
+import { RaylineError } from "../errors.ts";
 import { textOf } from "../json.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
@@ -58,6 +59,14 @@ export function answerAsk(
 /** Oldest first. */
 export function settledAsks(store: Store, runId: string): SettledAsk[] {
   return store.attempts.settledAsks.all({ runId }).map((attempt) => settledAskOf(store, attempt));
+}
+
+/** How it last closed, since a retry puts an ask that timed out again. */
+export function settledAsk(store: Store, runId: string, askId: string): SettledAsk {
+  const attempt = store.attempts.settledAsk.get({ runId, askId });
+  if (attempt) return settledAskOf(store, attempt);
+  const message = `Run "${runId}" has no ask "${askId}" that was answered or timed out`;
+  throw new RaylineError({ code: "not_found", message });
 }
 
 /** Open or settled. */

@@ -31,6 +31,8 @@ export interface StartOptions extends RunLimits {
   version?: number;
   input?: unknown;
   correlation?: Omit<Correlation, "project" | "runId">;
+  /** For the prompts of a state workflow. */
+  model?: string;
   /** A second start with it gives the first one's run. By default each call has its own. */
   idempotencyKey?: string;
 }

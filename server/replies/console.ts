@@ -27,6 +27,7 @@ const Totals = object({
 });
 
 const Summary = Run.omit({ input: true, output: true, state: true }).extend({ present });
+const OpenWait = Wait.extend({ created_at: Time });
 const InboxAsk = Ask.extend({ workflow_id: string() });
 const ListedAttempt = Attempt.extend({
   id: int(),
@@ -51,7 +52,8 @@ export const CONSOLE_REPLIES = {
   Overview: object({
     run: Run.extend({ present }),
     timers: array(Timer),
-    waits: array(Wait.extend({ created_at: Time })),
+    waits: array(OpenWait),
+    child_waits: array(OpenWait.extend({ workflow_id: string() })),
     agents: array(
       object({
         id: string(),

@@ -171,6 +171,7 @@ export const V1_REPLIES = {
     heartbeat_ms: int(),
   }),
   Run,
+  StartedRun: Run.extend({ already_started: z.literal(true).optional() }),
   RetriedRun: Run.extend({ changed_states: array(string()) }),
   Schedule: object({
     workflow: string(),

@@ -32,10 +32,13 @@ Deno.test("the request goes before the manifest, and that before the daemon", as
     .toBe("other m-hush-hush request daemon");
   expect(await resultOf("set", { budget: 0 })).toBe("sub m-hush-hush manifest daemon");
   expect(await resultOf("bare", { budget: -1 })).toMatch(/^ray tëst \w+ {2}daemon daemon$/);
+  const { body } = await world.post("/v1/api/runs", { definition_id: "bare", model: "sonnet" });
+  await world.run(body.run_id).ended();
   expect(world.turns.map(({ maxCostUsd, model }) => `${maxCostUsd} ${model}`)).toEqual([
     "3 opus",
     "2 haiku",
     "1 haiku",
+    "1 sonnet",
   ]);
 });
 

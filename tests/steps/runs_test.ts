@@ -87,6 +87,7 @@ Deno.test("R3: an idempotency key gives one run, however it is repeated", async 
   const again = await world.steps.start("absent", { idempotency_key: "k" });
   expect(new Set([...runs, again].map(({ id }) => id)).size).toBe(1);
   expect(again.first.status).toBe("cancelled");
+  expect([...runs, again].filter(({ first }) => first.already_started)).toHaveLength(3);
   for (const _ of [1, 2]) await world.steps.start("flow", { idempotency_key: " " });
   expect((await world.steps.get("/runs")).body.runs.length).toBe(3);
 });

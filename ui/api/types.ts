@@ -66,6 +66,9 @@ export type Output = { attempt_id: number; text: string; end: number };
 type Timer = { step_key?: string; kind: string; due_at: string };
 
 export interface Wait {
+  run_id: string;
+  /** Only a child run's wait has one. */
+  workflow_id?: string;
   step_key: string;
   event: string;
   key: string;
@@ -79,6 +82,7 @@ export interface Overview {
   run: Run;
   timers: Timer[];
   waits: Wait[];
+  child_waits: Wait[];
   agents?: { id: string; status: string; state: string; step_key: string; error?: string }[];
   children: RunSummary[];
   past_sleeps: { step_key: string; started_at: string; ended_at: string }[];

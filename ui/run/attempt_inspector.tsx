@@ -11,6 +11,7 @@ import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { Elapsed, ExactTime } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
+import { withPageAdvice } from "../text/advice.ts";
 import { MAX_SHOWN_CHARS } from "../text/code.tsx";
 import { money } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
@@ -37,7 +38,9 @@ export function AttemptInspector(
     <Inspection title={attempt.step_key} standing={standing}>
       {children}
       {isFault && (
-        <p class="notice red verbatim">{plain(error.message.slice(0, MAX_SHOWN_CHARS))}</p>
+        <p class="notice red verbatim">
+          {withPageAdvice(plain(error.message.slice(0, MAX_SHOWN_CHARS)))}
+        </p>
       )}
       <Facts
         of={{

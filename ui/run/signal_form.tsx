@@ -3,15 +3,13 @@ import { useMemo } from "preact/hooks";
 import { useAction } from "../api/action.ts";
 import { isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
-import type { Wait as ListedWait } from "../api/types.ts";
+import type { Wait } from "../api/types.ts";
 import { ClosedForm } from "../parts/closed_form.tsx";
 import { Field, Form, obstacleTo } from "../parts/form.tsx";
 import { SendButton } from "../parts/send_button.tsx";
 import { href } from "../shell/router.ts";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
-
-export type Wait = ListedWait & { run_id: string };
 
 export function signalDraft({ run_id: runId, step_key: stepKey }: Wait): Draft {
   return draftOf(`signal.${runId}.${stepKey}`);

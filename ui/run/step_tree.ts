@@ -4,6 +4,7 @@ import { groupOf, matchesSearch, stepName } from "../../core/console/step_names.
 import type { Attempt, Group, Overview, RunSummary, Wait } from "../api/types.ts";
 import { type Standing, standingOf } from "../parts/status.tsx";
 import type { Bar, Branch } from "../parts/waterfall.tsx";
+import { withPageAdvice } from "../text/advice.ts";
 import { count, plural } from "../text/format.ts";
 import { headline } from "../text/plain.ts";
 import type { AttemptFilter } from "./attempt_window.ts";
@@ -176,7 +177,7 @@ class TreeBuilder {
     return {
       key,
       name: `Attempt ${attempt.attempt + 1}`,
-      note: standing === "cancelled" ? "" : headline(attempt.error?.message ?? ""),
+      note: standing === "cancelled" ? "" : headline(withPageAdvice(attempt.error?.message ?? "")),
       standing,
       fromMs,
       toMs,

@@ -3,6 +3,7 @@ import type { RunEvent } from "../api/types.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";
+import { withPageAdvice } from "../text/advice.ts";
 import { Code } from "../text/code.tsx";
 import { duration } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
@@ -75,7 +76,7 @@ export function TranscriptLine({ event: { kind, payload, at } }: { event: RunEve
         </div>
       );
     case "error_occurred":
-      return <p class="notice red verbatim">{plain(text("error_message"))}</p>;
+      return <p class="notice red verbatim">{withPageAdvice(plain(text("error_message")))}</p>;
     default:
       return <Markdown text={text("message")} />;
   }

@@ -4,17 +4,18 @@ import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
 import { type Draft, draftOf } from "../api/drafts.ts";
-import type { Overview } from "../api/types.ts";
+import type { Overview, Wait } from "../api/types.ts";
 import { AskCard } from "../inbox/ask_card.tsx";
 import { href } from "../shell/router.ts";
-import { count } from "../text/format.ts";
-import { signalDraft, SignalForm, type Wait } from "./signal_form.tsx";
+import { count, shortId } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
+import { signalDraft, SignalForm } from "./signal_form.tsx";
 
 const MAX_ASKS = 3;
 const SIGNALS_AT_FIRST = 6;
 
 export function WaitForms({ overview }: { overview: Overview }): JSX.Element {
-  const waits = overview.waits.map((wait) => ({ ...wait, run_id: overview.run.run_id }));
+  const waits = [...overview.waits, ...overview.child_waits];
   const asks = waits.filter(isAsk);
   const signals = waits.filter((wait) => !isAsk(wait));
   const maxSignals = useSignal(SIGNALS_AT_FIRST);
@@ -24,6 +25,7 @@ export function WaitForms({ overview }: { overview: Overview }): JSX.Element {
     <>
       {shown.filter(isAsk).map((wait) => (
         <div key={idOf(wait)} class="card">
+          <ChildLink wait={wait} />
           <AskCard runId={wait.run_id} askId={wait.event} />
         </div>
       ))}
@@ -31,6 +33,7 @@ export function WaitForms({ overview }: { overview: Overview }): JSX.Element {
       <div class="signals">
         {shown.filter((wait) => !isAsk(wait)).map((wait) => (
           <div key={idOf(wait)}>
+            <ChildLink wait={wait} />
             <SignalForm wait={wait} isOpen={openIds.has(idOf(wait))} />
           </div>
         ))}
@@ -57,6 +60,16 @@ function useShown(open: Wait[]): Wait[] {
   }
   for (const wait of open) shown.current.set(idOf(wait), wait);
   return [...shown.current.values()];
+}
+
+function ChildLink({ wait }: { wait: Wait }): JSX.Element | null {
+  if (wait.workflow_id === undefined) return null;
+  return (
+    <p class="muted child-link">
+      In the child run{" "}
+      <a href={href(["runs", wait.run_id])}>{plain(wait.workflow_id)} {shortId(wait.run_id)}</a>
+    </p>
+  );
 }
 
 function isAsk(wait: Wait): boolean {

@@ -1,14 +1,17 @@
+import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
-import { useRef } from "preact/hooks";
 import { useAction } from "../api/action.ts";
-import { post, project } from "../api/client.ts";
-import { draftOf } from "../api/drafts.ts";
-import type { Definition, StateWorkflow } from "../api/types.ts";
-import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
+import { newIdempotencyKey, post, project } from "../api/client.ts";
+import { type Draft, draftOf } from "../api/drafts.ts";
+import type { Definition, RunSummary } from "../api/types.ts";
+import { Field, fieldAtFault, FieldError, Form, obstacleTo, TextField } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { When } from "../parts/time.tsx";
 import { go, href } from "../shell/router.ts";
+import { shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
+import { parseAmount, parseCount } from "../text/typed_number.ts";
 import type { Entry } from "./catalog.ts";
 
 const BLANKS: Record<string, unknown> = {
@@ -19,45 +22,55 @@ const BLANKS: Record<string, unknown> = {
   object: {},
 };
 
-type Started = { run_id: string };
+/** `name` is the field's in the request. */
+type Option = {
+  name: string;
+  label: string;
+  inputMode?: "decimal" | "numeric";
+  placeholder?: string;
+};
+type Started = RunSummary & { already_started?: true };
 
 export function StartForm({ entry }: { entry: Entry }): JSX.Element {
-  const { text } = draftOf(`start.${project.value}.${entry.id}`);
-  const [draft, setDraft] = [text.value, (typed: string) => text.value = typed];
-  const options = useRef<HTMLFieldSetElement>(null);
+  const draft = draftOf(`start.${project.value}.${entry.id}`);
+  const options = optionsOf(entry);
+  const showsOptions = useSignal(options.some(({ name }) => draft.field(name).value));
+  const earlierRun = useSignal<RunSummary | undefined>(undefined);
   const obstacle = obstacleTo("execute");
   const input = entry.form === "state" ? entry.workflow.input : undefined;
   const example = entry.form === "step" ? exampleInput(entry.definition) : "";
+  const optionAtFault = (error: unknown) =>
+    options.find(({ name }) => name === fieldAtFault(error));
+
   const start = useAction(async () => {
     if (obstacle) return;
-    const option = (name: string) =>
-      (options.current?.elements.namedItem(name) as HTMLInputElement).value.trim() || undefined;
-    const { run_id: runId } = entry.form === "state"
-      ? await startStates(entry.workflow, draft, option)
-      : await post<Started>("/v1/api/runs", {
-        project: project.value,
-        definition_id: entry.id,
-        input: parseJson(draft || example),
-        version: Number(option("version")) || undefined,
-        idempotency_key: option("key"),
-      });
-    setDraft("");
-    go(href(["runs", runId]));
+    earlierRun.value = undefined;
+    try {
+      const { run, isNew } = await startRun(entry, draft);
+      if (!isNew) return void (earlierRun.value = run);
+      draft.discard();
+      go(href(["runs", run.run_id]));
+    } catch (error) {
+      if (optionAtFault(error)) showsOptions.value = true;
+      throw error;
+    }
   });
+  const errorAt = (option?: Option) =>
+    optionAtFault(start.error) === option ? start.error : undefined;
   return (
     <Form class="card stack" onSubmit={start.run}>
       {input?.mode === "none"
         ? (
           <>
             <p class="muted">This workflow takes no input.</p>
-            <FieldError error={start.error} />
+            <FieldError error={errorAt()} />
           </>
         )
         : (
           <Field
             label={input ? plain(input.label) || "Input" : "Input (JSON)"}
             hint={input && plain(input.description)}
-            error={start.error}
+            error={errorAt()}
           >
             {(control) => (
               <textarea
@@ -67,38 +80,30 @@ export function StartForm({ entry }: { entry: Entry }): JSX.Element {
                 spellcheck={input !== undefined}
                 required={input?.mode === "required"}
                 placeholder={input?.mode === "required" ? "Required" : "Optional"}
-                value={draft || example}
-                onInput={(event) => setDraft(event.currentTarget.value || (example && " "))}
+                value={draft.text.value || example}
+                onInput={(event) =>
+                  draft.text.value = event.currentTarget.value || (example && " ")}
               />
             )}
           </Field>
         )}
-      <details>
+      <details
+        open={showsOptions.value}
+        onToggle={(event) => showsOptions.value = event.currentTarget.open}
+      >
         <summary>Options</summary>
-        <fieldset class="options" ref={options}>
-          {entry.form === "state"
-            ? (
-              <>
-                <Field label="Budget in USD">
-                  {(control) => (
-                    <input {...control} name="budget" type="number" min={0} step="any" />
-                  )}
-                </Field>
-                <Field label="Model">{(control) => <input {...control} name="model" />}</Field>
-              </>
-            )
-            : (
-              <>
-                <Field label="Version">
-                  {(control) => <input {...control} name="version" type="number" min={1} />}
-                </Field>
-                <Field label="Idempotency key">
-                  {(control) => <input {...control} name="key" />}
-                </Field>
-              </>
-            )}
-        </fieldset>
+        <div class="options">
+          {options.map((option) => (
+            <TextField
+              key={option.name}
+              {...option}
+              text={draft.field(option.name)}
+              error={errorAt(option)}
+            />
+          ))}
+        </div>
       </details>
+      {earlierRun.value && <NothingStarted run={earlierRun.value} />}
       <div class="row wrap">
         <button type="submit" class="button primary" disabled={start.isBusy || !!obstacle}>
           <Icon name="runs" />Start run
@@ -109,17 +114,64 @@ export function StartForm({ entry }: { entry: Entry }): JSX.Element {
   );
 }
 
-function startStates(
-  { id, input }: StateWorkflow,
-  text: string,
-  option: (name: string) => string | undefined,
-): Promise<Started> {
-  return post("/runs", {
-    workflow_id: id,
-    input: input.mode === "none" ? undefined : text || undefined,
-    budget: Number(option("budget")) || undefined,
-    model: option("model"),
-  });
+function NothingStarted({ run }: { run: RunSummary }): JSX.Element {
+  return (
+    <div class="notice amber" role="alert">
+      <Icon name="warning" />
+      <p>
+        Nothing new was started. A start with the same idempotency key made{" "}
+        <a href={href(["runs", run.run_id])}>{plain(run.definition_id)} {shortId(run.run_id)}</a>
+        {" "}
+        <When at={run.created_at} />.
+      </p>
+    </div>
+  );
+}
+
+function optionsOf(entry: Entry): Option[] {
+  const budgetUsd = entry.form === "state"
+    ? entry.workflow.default_budget
+    : entry.definition.body.limits?.max_cost_usd;
+  return [
+    {
+      name: "max_cost_usd",
+      label: "Budget in USD",
+      inputMode: "decimal",
+      placeholder: budgetUsd ? `${budgetUsd}` : undefined,
+    },
+    entry.form === "state"
+      ? { name: "model", label: "Model" }
+      : { name: "version", label: "Version", inputMode: "numeric" },
+    { name: "idempotency_key", label: "Idempotency key" },
+  ];
+}
+
+/**
+ * Every start has an idempotency key. The page's own is kept in the draft until a reply comes, so
+ * that Start after a lost reply finds the first run and makes no second.
+ */
+async function startRun(entry: Entry, draft: Draft): Promise<{ run: RunSummary; isNew: boolean }> {
+  const typed = (name: string) => draft.field(name).value.trim();
+  const request = {
+    project: project.value,
+    definition_id: entry.id,
+    input: inputOf(entry, draft.text.value),
+    max_cost_usd: parseAmount("max_cost_usd", typed("max_cost_usd")),
+    version: parseCount("version", typed("version")),
+    model: typed("model") || undefined,
+  };
+  const [ownKey, keyedRequest] = [draft.field("own_key"), draft.field("keyed_request")];
+  if (keyedRequest.value !== JSON.stringify(request)) ownKey.value = newIdempotencyKey();
+  keyedRequest.value = JSON.stringify(request);
+  const typedKey = typed("idempotency_key");
+  const body = { ...request, idempotency_key: typedKey || ownKey.value };
+  const run = await post<Started>("/v1/api/runs", body, { repeatable: true });
+  return { run, isNew: !typedKey || !run.already_started };
+}
+
+function inputOf(entry: Entry, text: string): unknown {
+  if (entry.form === "step") return parseJson(text || exampleInput(entry.definition));
+  return entry.workflow.input.mode === "none" ? undefined : text || undefined;
 }
 
 /** The fields that the input's schema demands, left blank. */

@@ -37,6 +37,7 @@ export const startCommand = remoteCommand({
   flags: {
     "input": textFlag("TEXT", "the input, as a string", Text),
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
+    "model": textFlag("NAME", "the model for a state workflow's prompts"),
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
     ...CEILING_FLAGS,
     "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
@@ -47,6 +48,7 @@ export const startCommand = remoteCommand({
       project: remote.project,
       definition_id: workflow,
       input,
+      model: flags.model,
       idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
       ...ceilingFields(flags),
     };

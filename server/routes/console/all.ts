@@ -1,5 +1,4 @@
 import type { Route } from "../../route.ts";
-import { askOutcomeRoute } from "./ask_outcome.ts";
 import { attemptRoutes } from "./attempts.ts";
 import { changeRoutes } from "./changes.ts";
 import { graphRoutes } from "./graphs.ts";
@@ -9,13 +8,6 @@ import { sessionRoutes } from "./session.ts";
 
 export const consoleRoutes: Route[] = [
   ...sessionRoutes,
-  ...[
-    ...inboxRoutes,
-    askOutcomeRoute,
-    ...overviewRoutes,
-    ...attemptRoutes,
-    ...graphRoutes,
-    ...changeRoutes,
-  ]
+  ...[...inboxRoutes, ...overviewRoutes, ...attemptRoutes, ...graphRoutes, ...changeRoutes]
     .map((route) => ({ ...route, needsRuns: true })),
 ];

@@ -1,12 +1,12 @@
 import * as z from "zod";
 import { getRun } from "../../../core/engine/runs.ts";
-import { askOf, pendingAsk } from "../../../core/states/asks.ts";
+import { askOf, pendingAsk, settledAsk } from "../../../core/states/asks.ts";
 import { STATE_PROJECT } from "../../../core/states/launch.ts";
 import type { Wait } from "../../../core/store/waits.ts";
 import type { Daemon } from "../../daemon.ts";
 import { pageLimit, route } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
-import { askToWire } from "../../wire/ask.ts";
+import { askToWire, settledAskToWire } from "../../wire/ask.ts";
 import { InProject } from "../../wire/fields.ts";
 import { runOf } from "../v1/runs.ts";
 
@@ -53,6 +53,17 @@ export const inboxRoutes = [
     handle(call) {
       const { store, clock } = call.daemon.runtime.engine;
       return toWire(call.daemon, pendingAsk(store, runOf(call).id, call.params.ask, clock.nowMs()));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/asks/:ask/outcome",
+    summary: "Read the answer that an ask got, or that it timed out",
+    scope: "read",
+    reply: "Resolved",
+    handle(call) {
+      const { store } = call.daemon.runtime.engine;
+      return settledAskToWire(settledAsk(store, runOf(call).id, call.params.ask));
     },
   }),
 ];

@@ -1,9 +1,11 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/clock.ts";
+import { childWaits } from "../../../core/console/child_waits.ts";
 import { failedSteps } from "../../../core/console/failure.ts";
 import { searchJournal } from "../../../core/console/journal.ts";
 import { pastSleeps } from "../../../core/console/past_sleeps.ts";
 import { type Agent, conversationOf, stepKeyOf } from "../../../core/states/agent.ts";
+import type { Wait } from "../../../core/store/waits.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";
 import { entryToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";
@@ -76,9 +78,10 @@ export const overviewRoutes = [
       return {
         run: { ...runToWire(store, run), ...summaryToWire(daemon, run) },
         timers: store.timers.ofRun.all(ofRun).slice(0, MAX_LISTED).map(timerToWire),
-        waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map((wait) => ({
-          ...waitToWire(wait),
-          created_at: rfc3339(wait.createdMs),
+        waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map(openWaitToWire),
+        child_waits: childWaits(store, run).slice(0, MAX_LISTED).map(({ child, wait }) => ({
+          ...openWaitToWire(wait),
+          workflow_id: child.definitionId,
         })),
         agents: agents?.map((agent) => {
           const { id, status, place, error } = agent;
@@ -136,3 +139,7 @@ export const overviewRoutes = [
     },
   }),
 ];
+
+function openWaitToWire(wait: Wait) {
+  return { ...waitToWire(wait), created_at: rfc3339(wait.createdMs) };
+}

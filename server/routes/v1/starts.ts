@@ -25,6 +25,7 @@ const Start = z.object({
   input: Payload,
   correlation: optional(Correlation),
   idempotency_key: OptionalName,
+  model: OptionalName.describe("For the prompts of a state workflow"),
   ...CeilingFields.shape,
   budget: misnamed("max_cost_usd"),
   limits: misnamed("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
@@ -47,14 +48,16 @@ export const startRoutes = [
     summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
     scope: "execute",
     body: Start.extend({ wait_ms: optional(WaitMs) }),
-    reply: "Run",
+    reply: "StartedRun",
     async handle(call) {
       const { daemon, request, body } = call;
       const { store } = daemon.runtime.engine;
-      const run = await start(call, body);
-      if (!body.wait_ms) return runToWire(store, run);
-      await firstToEnd(daemon, [run], { waitMs: body.wait_ms, signal: request.signal });
-      return runToWire(store, getRun(store, run.id));
+      const { run, isRepeat } = await start(call, body);
+      if (body.wait_ms) {
+        await firstToEnd(daemon, [run], { waitMs: body.wait_ms, signal: request.signal });
+      }
+      const latest = body.wait_ms ? getRun(store, run.id) : run;
+      return { ...runToWire(store, latest), already_started: isRepeat || undefined };
     },
   }),
   route({
@@ -69,7 +72,7 @@ export const startRoutes = [
       const { daemon, body: { runs, wait_ms: waitMs = 0 } } = call;
       const untilMs = daemon.runtime.engine.clock.nowMs() + waitMs;
       const outcomes = await Promise.allSettled(
-        runs.map(async (sent) => await start(call, parseOrRefuse(Start, sent))),
+        runs.map(async (sent) => (await start(call, parseOrRefuse(Start, sent))).run),
       );
       const source = (closing: AbortSignal) => answers(daemon, outcomes, untilMs, closing);
       return daemon.streams.open(source, { hearsNotices: false });
@@ -77,7 +80,7 @@ export const startRoutes = [
   }),
 ];
 
-function start({ daemon, caller }: Call, body: z.infer<typeof Start>): Promise<Run> {
+function start({ daemon, caller }: Call, body: z.infer<typeof Start>): ReturnType<typeof startRun> {
   return startRun(daemon, {
     project: caller.project(body.project),
     definitionId: body.definition_id,
@@ -86,6 +89,7 @@ function start({ daemon, caller }: Call, body: z.infer<typeof Start>): Promise<R
     idempotencyKey: body.idempotency_key,
     correlation: body.correlation,
     ceilings: ceilingsOf(body),
+    model: body.model,
   });
 }
 
