@@ -31,7 +31,9 @@ const nodes = (nodesOf, output = 1) => ({
     const steps = stepsClient(daemon);
     const { id: run_id } = await steps.begin(nodesOf(size), times(size, Number));
     const known = { run_id, revision: 0 };
-    for (let leases; (leases = await steps.claim({ known_results: [known] })).length > 0;) {
+    for (let left = size; left > 0;) {
+      const leases = await steps.claim({ known_results: [known], wait_ms: 20_000 });
+      left -= leases.length;
       known.revision = leases[0].new_results.at(-1)?.revision ?? known.revision;
       await Promise.all(leases.map((lease) => lease.complete(output)));
     }
