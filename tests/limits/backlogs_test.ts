@@ -17,15 +17,15 @@ function runSql(file, sql) {
 
 Deno.test("a body that does not arrive in 30 s is given up", async () => {
   await using world = await createStepsWorld();
-  let body, reply;
+  let reply;
   const sent = world.steps.post(
     "/runs",
-    new ReadableStream({ start: (out) => (body = out).enqueue(new Uint8Array(1)) }),
+    new ReadableStream({ start: (out) => out.enqueue(new Uint8Array(1)) }),
   )
     .then((answer) => reply = answer);
   await until(() => (world.clock.advance(30_000), reply));
-  body.close();
   expect(await sent).toMatchObject({ status: 503 });
+  expect(reply.headers.get("connection")).toBe("close");
   expect(JSON.stringify(reply.body)).toContain("within 30 s");
 });
 

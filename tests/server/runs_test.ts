@@ -42,7 +42,7 @@ Deno.test("a bad start is refused with its cause, and starts nothing", async () 
     [{ workflow_id: "needs", input: "x", environment: { BASH_ENV: "x" } }, 400, "BASH_ENV"],
     [{ workflow_id: "needs" }, 400, "requires input"],
     [{ workflow_id: "absent" }, 404, "absent"],
-    [{ workflow_id: "headless" }, 500, "START"],
+    [{ workflow_id: "headless" }, 422, "START"],
   ];
   for (const [request, status, cause] of refusals) {
     expect(await world.post("/runs", request))

@@ -69,6 +69,8 @@ export function httpClient(urlOf, defaultHeaders = {}) {
 }
 
 export async function* framesOf(response) {
+  // An ended run that has nothing more to send answers with no body.
+  if (response.status === 204) return;
   let rest = "";
   for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
     rest += text;
