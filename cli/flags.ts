@@ -2,7 +2,7 @@
 
 import { type Command, Option } from "commander";
 import * as z from "zod";
-import { RaylineError } from "../core/errors.ts";
+import { RaylineError } from "../core/base/errors.ts";
 import { Switch, Text } from "./values.ts";
 
 export interface Flag<Value> {

@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
-import { explain, RaylineError } from "../core/errors.ts";
-import { VERSION } from "../core/version.ts";
+import { explain, RaylineError } from "../core/base/errors.ts";
+import { VERSION } from "../core/base/version.ts";
 import { allFlags, type CommandSpec, type Invocation, nameOf, register } from "./command.ts";
 import { backupCommand, restoreCommand } from "./commands/backup.ts";
 import { completionCommand } from "./commands/completion.ts";

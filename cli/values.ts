@@ -1,8 +1,8 @@
 // The values that flags and config share. Each message finishes the sentence "<name> ...".
 
 import * as z from "zod";
-import { parseDuration } from "../core/duration.ts";
-import { MAX_DURATION_MS } from "../core/limits.ts";
+import { parseDuration } from "../core/base/duration.ts";
+import { MAX_DURATION_MS } from "../core/base/limits.ts";
 
 const expecting = (what: string) => ({ error: `must be ${what}` });
 

@@ -7,7 +7,7 @@ import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import flags from "../cli/launcher/flags.sh" with { type: "text" };
 import launcher from "../cli/launcher/launcher.sh" with { type: "text" };
-import { statIfThere } from "../core/files.ts";
+import { statIfThere } from "../core/base/files.ts";
 
 const HEADER_BYTES = 8192;
 

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
-import { RaylineError } from "../core/errors.ts";
-import { STATE_PROJECT } from "../core/states/launch.ts";
-import { parseOrRefuse } from "../core/validation.ts";
+import { RaylineError } from "../core/base/errors.ts";
+import { STATE_PROJECT } from "../core/forms/state/launch.ts";
+import { parseOrRefuse } from "../core/base/validation.ts";
 import { checkSource, corsHeaders } from "./access/guard.ts";
 import { NOBODY } from "./access/keys.ts";
 import { type Peer, TOKEN_HEADER } from "./access/owner.ts";

@@ -1,6 +1,6 @@
-import { RaylineError } from "../core/errors.ts";
-import { findAsk, openAsks } from "../core/states/asks.ts";
-import { STATE_PROJECT } from "../core/states/launch.ts";
+import { RaylineError } from "../core/base/errors.ts";
+import { findAsk, openAsks } from "../core/engine/asks/asks.ts";
+import { STATE_PROJECT } from "../core/forms/state/launch.ts";
 import type { AuditAction } from "../core/store/traces/audit.ts";
 import { refusalOf } from "./refusal.ts";
 import type { Call, Route } from "./route.ts";

@@ -1,8 +1,8 @@
-import type { Clock } from "../core/clock.ts";
-import { explain, RaylineError } from "../core/errors.ts";
-import { yieldToEventLoop } from "../core/event_loop.ts";
-import { type Json, parseJson } from "../core/json.ts";
-import { MAX_BODY_BYTES, MiB } from "../core/limits.ts";
+import type { Clock } from "../core/base/clock.ts";
+import { explain, RaylineError } from "../core/base/errors.ts";
+import { yieldToEventLoop } from "../core/base/event_loop.ts";
+import { type Json, parseJson } from "../core/base/json.ts";
+import { MAX_BODY_BYTES, MiB } from "../core/base/limits.ts";
 
 const MAX_DEPTH = 128;
 /** Objects and arrays. Each costs far more memory than its two bytes. */

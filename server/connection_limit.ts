@@ -1,4 +1,4 @@
-import { spawnBash } from "../core/executors/processes/bash.ts";
+import { spawnBash } from "../core/worker/processes/bash.ts";
 
 /** Enough for the stores, and for the pipes and files of as many steps as run at once. */
 const KEPT_DESCRIPTORS = 1024;

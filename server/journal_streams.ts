@@ -1,10 +1,10 @@
 // Streams of a run's journal. However many there are, each page is read and rendered once.
 
-import { BoundedCache } from "../core/bounded_cache.ts";
-import { sleep, systemClock } from "../core/clock.ts";
+import { BoundedCache } from "../core/base/bounded_cache.ts";
+import { sleep, systemClock } from "../core/base/clock.ts";
 import type { Engine } from "../core/engine/engine.ts";
 import { follow, nextPage } from "../core/engine/journal.ts";
-import { MiB } from "../core/limits.ts";
+import { MiB } from "../core/base/limits.ts";
 import type { Entry } from "../core/store/journal.ts";
 import type { Streams } from "./streams.ts";
 

@@ -1,8 +1,8 @@
 // Accepts connections itself, and hands each to Deno's HTTP server. `Deno.serve` does not tell which
 // requests share a connection, so the owner check would have to ask the system about every one.
 
-import { sleep, systemClock } from "../core/clock.ts";
-import { explain, RaylineError } from "../core/errors.ts";
+import { sleep, systemClock } from "../core/base/clock.ts";
+import { explain, RaylineError } from "../core/base/errors.ts";
 import type { Peer } from "./access/owner.ts";
 import { createApp } from "./app.ts";
 import { maxConnections } from "./connection_limit.ts";

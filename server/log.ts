@@ -1,8 +1,8 @@
 import type { Recorded } from "../core/engine/engine.ts";
-import type { JsonObject } from "../core/json.ts";
-import { shellWord } from "../core/shell_word.ts";
-import { findAsk } from "../core/states/asks.ts";
-import { stateEventOf } from "../core/states/events.ts";
+import type { JsonObject } from "../core/base/json.ts";
+import { shellWord } from "../core/base/shell_word.ts";
+import { findAsk } from "../core/engine/asks/asks.ts";
+import { stateEventOf } from "../core/forms/state/events.ts";
 import type { Store } from "../core/store/store.ts";
 
 export interface LogLine {

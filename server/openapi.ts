@@ -1,8 +1,8 @@
 // The OpenAPI document, made from the routes and the schemas that check their requests.
 
 import * as z from "zod";
-import type { JsonObject } from "../core/json.ts";
-import { VERSION } from "../core/version.ts";
+import type { JsonObject } from "../core/base/json.ts";
+import { VERSION } from "../core/base/version.ts";
 import { CONSOLE_REPLIES } from "./replies/console.ts";
 import { RAYMOND_REPLIES } from "./replies/raymond.ts";
 import { RECORDS_REPLIES } from "./replies/records.ts";

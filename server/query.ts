@@ -2,7 +2,7 @@
 // to answer with rows that were not asked for.
 
 import * as z from "zod";
-import { badField, parseOrRefuse } from "../core/validation.ts";
+import { badField, parseOrRefuse } from "../core/base/validation.ts";
 import { apiOf, type Route } from "./route.ts";
 
 /** Written `name=a,b` or `name=a&name=b`. It is the only field that may be repeated. */

@@ -1,7 +1,7 @@
 import type { Engine } from "../core/engine/engine.ts";
-import { type ErrorCode, explain, RaylineError } from "../core/errors.ts";
-import { isDiskFull } from "../core/full_disk.ts";
-import type { JsonObject } from "../core/json.ts";
+import { type ErrorCode, explain, RaylineError } from "../core/base/errors.ts";
+import { isDiskFull } from "../core/base/full_disk.ts";
+import type { JsonObject } from "../core/base/json.ts";
 
 const STATUSES: Record<ErrorCode, number> = {
   bad_request: 400,

@@ -1,5 +1,5 @@
-import { launchVariables } from "../core/states/runner/variables.ts";
-import { loadSettings } from "../core/states/settings.ts";
+import { launchVariables } from "../core/forms/state/runner/variables.ts";
+import { loadSettings } from "../core/forms/state/settings.ts";
 import { withoutSecrets } from "../core/traces/secret_patterns.ts";
 import type { ApiKey } from "./access/scopes.ts";
 import type { Daemon } from "./daemon.ts";

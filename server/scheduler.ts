@@ -3,13 +3,13 @@
 // Starting a run reads files, which no transaction can wait for. So the timer only notes that a run
 // is owed, and the start follows under an idempotency key: a crash between the two loses nothing.
 
-import { rfc3339, sleep } from "../core/clock.ts";
+import { rfc3339, sleep } from "../core/base/clock.ts";
 import { mayClear, type Tx } from "../core/engine/engine.ts";
 import { setTimer } from "../core/engine/timers.ts";
-import { explain } from "../core/errors.ts";
-import { keyOf, nextDueMs, type Schedule } from "../core/schedule.ts";
-import { STATE_PROJECT } from "../core/states/launch.ts";
-import { findVersion } from "../core/steps/definitions.ts";
+import { explain } from "../core/base/errors.ts";
+import { keyOf, nextDueMs, type Schedule } from "../core/services/schedule.ts";
+import { STATE_PROJECT } from "../core/forms/state/launch.ts";
+import { findVersion } from "../core/forms/step/definitions.ts";
 import type { Tick } from "../core/store/schedules.ts";
 import type { ChoreTimer } from "../core/store/timers.ts";
 import type { Daemon } from "./daemon.ts";

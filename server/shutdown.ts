@@ -1,6 +1,6 @@
-import { rfc3339 } from "../core/clock.ts";
+import { rfc3339 } from "../core/base/clock.ts";
 import { getRun } from "../core/engine/runs.ts";
-import { RaylineError } from "../core/errors.ts";
+import { RaylineError } from "../core/base/errors.ts";
 import type { Daemon } from "./daemon.ts";
 import { statusOf } from "./wire/state_run.ts";
 

@@ -2,13 +2,17 @@
 
 import type { Tx } from "../core/engine/engine.ts";
 import { getRun } from "../core/engine/runs.ts";
-import { RaylineError } from "../core/errors.ts";
-import { type Json, textOf } from "../core/json.ts";
-import { STATE_PROJECT } from "../core/states/launch.ts";
-import { pinScope } from "../core/states/pins.ts";
-import { type LaunchRequest, launchServed, loadLaunchable } from "../core/states/served_launch.ts";
-import { definitionNotFound, findVersion } from "../core/steps/definitions.ts";
-import { childPins, startStepRun } from "../core/steps/start.ts";
+import { RaylineError } from "../core/base/errors.ts";
+import { type Json, textOf } from "../core/base/json.ts";
+import { STATE_PROJECT } from "../core/forms/state/launch.ts";
+import { pinScope } from "../core/forms/state/pins.ts";
+import {
+  type LaunchRequest,
+  launchServed,
+  loadLaunchable,
+} from "../core/forms/state/served_launch.ts";
+import { definitionNotFound, findVersion } from "../core/forms/step/definitions.ts";
+import { childPins, startStepRun } from "../core/forms/step/start.ts";
 import type { Ceilings, Run } from "../core/store/runs.ts";
 import type { Store } from "../core/store/store.ts";
 import type { Daemon } from "./daemon.ts";

@@ -4,7 +4,7 @@
 // It looks shortly after runs move or a timer fires, and once in each lease's time while any step
 // is on offer. An idle daemon is not woken for it.
 
-import { noWorkerCause, noWorkerFix } from "../core/console/no_worker.ts";
+import { noWorkerCause, noWorkerFix } from "../core/views/no_worker.ts";
 import { nodesOnOffer } from "../core/engine/claims.ts";
 import { mayClear, type Recorded, type Tx } from "../core/engine/engine.ts";
 import type { ProjectQueue } from "../core/store/leases.ts";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
-import { systemClock } from "../../core/clock.ts";
-import { explain, RaylineError } from "../../core/errors.ts";
-import { importConversationsOf } from "../../core/states/conversations/import.ts";
+import { systemClock } from "../../core/base/clock.ts";
+import { explain, RaylineError } from "../../core/base/errors.ts";
+import { importConversationsOf } from "../../core/forms/state/conversations/import.ts";
 import { defineCommand } from "../command.ts";
 import { prepareHome } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
@@ -17,7 +17,7 @@ export const backupCommand = defineCommand({
     return {
       needs: () => needs({ write: [dir] }),
       async run() {
-        const { backUp } = await import("../../core/records/backup/backup.ts");
+        const { backUp } = await import("../../core/maintenance/backup/backup.ts");
         if (pool().hasRuns) await importConversationsOf(pool(), (error) => warn(explain(error)));
         const done = await backUp(pool(), project.rootDir, dir, systemClock.nowMs());
         for (const folder of done.skipped) {
@@ -42,8 +42,8 @@ export const restoreCommand = defineCommand({
     return {
       needs: () => needs({ read: [dir] }),
       async run() {
-        const { readContents } = await import("../../core/records/backup/contents.ts");
-        const { restore } = await import("../../core/records/backup/restore.ts");
+        const { readContents } = await import("../../core/maintenance/backup/contents.ts");
+        const { restore } = await import("../../core/maintenance/backup/restore.ts");
         const contents = readContents(dir);
         prepareHome(project);
         await restore(pool(), dir, contents);

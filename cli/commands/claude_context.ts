@@ -2,8 +2,8 @@ import { createReadStream } from "node:fs";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import * as z from "zod";
-import { RaylineError } from "../../core/errors.ts";
-import { statIfThere } from "../../core/files.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { statIfThere } from "../../core/base/files.ts";
 import { stdout } from "../terminal/output.ts";
 
 const Tokens = z.number().catch(0);

@@ -1,4 +1,4 @@
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 import { type CommandSpec, defineCommand, nameOf } from "../command.ts";
 import { stdout } from "../terminal/output.ts";
 

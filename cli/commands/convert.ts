@@ -1,6 +1,6 @@
-import { RaylineError } from "../../core/errors.ts";
-import { kindOf } from "../../core/states/scopes/kind.ts";
-import { listFiles } from "../../core/states/scopes/load.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { kindOf } from "../../core/forms/state/scopes/kind.ts";
+import { listFiles } from "../../core/forms/state/scopes/load.ts";
 import { defineCommand } from "../command.ts";
 import { textFlag } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
@@ -23,7 +23,7 @@ async function convert(workflow: ScopeArgument, output: string | undefined): Pro
     const hint = "Give a folder or a .zip file";
     throw new RaylineError({ code: "bad_request", message: `${location} is YAML already`, hint });
   }
-  const { leftBehind, toYamlScope } = await import("../../core/states/analysis/convert/convert.ts");
+  const { leftBehind, toYamlScope } = await import("../../core/authoring/convert/convert.ts");
   const scope = await workflow.load();
   const yaml = toYamlScope(scope);
   scope.warnings.forEach(warn);

@@ -1,5 +1,5 @@
-import { RaylineError } from "../../core/errors.ts";
-import { quote } from "../../core/states/scopes/problems.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { quote } from "../../core/forms/state/scopes/problems.ts";
 import { defineCommand } from "../command.ts";
 import { switchFlag, textFlag } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
@@ -31,7 +31,7 @@ export const diagramCommand = defineCommand({
 });
 
 async function draw(workflow: ScopeArgument, windows: boolean, page?: string): Promise<number> {
-  const { graphOf } = await import("../../core/states/analysis/graph.ts");
+  const { graphOf } = await import("../../core/authoring/analysis/graph.ts");
   const scope = await workflow.load();
   const graph = graphOf(scope, { windows });
   scope.warnings.forEach(warn);
@@ -42,10 +42,10 @@ async function draw(workflow: ScopeArgument, windows: boolean, page?: string): P
     if (kind === "missing") warn(`State ${quote(name)} does not exist. ray lint says who names it`);
   }
   if (page === undefined) {
-    const { toMermaid } = await import("../../core/states/analysis/diagram/mermaid.ts");
+    const { toMermaid } = await import("../../core/authoring/diagram/mermaid.ts");
     stdout.line(toMermaid(graph));
   } else {
-    const { toPage } = await import("../../core/states/analysis/diagram/page.ts");
+    const { toPage } = await import("../../core/authoring/diagram/page.ts");
     writeOutput(page, toPage(scope, graph));
   }
   return 0;

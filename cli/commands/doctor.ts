@@ -1,4 +1,4 @@
-import type { Group } from "../../core/records/doctor/finding.ts";
+import type { Group } from "../../core/maintenance/doctor/finding.ts";
 import { defineCommand } from "../command.ts";
 import { type FlagValues, switchFlag } from "../flags.ts";
 import { quietConfig } from "../project/config.ts";

@@ -1,22 +1,22 @@
-import { systemClock } from "../../core/clock.ts";
-import { statIfThere } from "../../core/files.ts";
-import { checkAccess } from "../../core/records/doctor/access.ts";
+import { systemClock } from "../../core/base/clock.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import { checkAccess } from "../../core/maintenance/doctor/access.ts";
 import {
   examine,
   type Finding,
   type Grade,
   type Group,
   worstOf,
-} from "../../core/records/doctor/finding.ts";
-import { checkAgents, checkBash } from "../../core/records/doctor/programs.ts";
+} from "../../core/maintenance/doctor/finding.ts";
+import { checkAgents, checkBash } from "../../core/maintenance/doctor/programs.ts";
 import {
   checkCommandLinePool,
   checkOutbox,
   checkRuns,
   checkTraces,
   STORE_FIX,
-} from "../../core/records/doctor/stores.ts";
-import { checkWorkflows, type Survey } from "../../core/records/doctor/workflows.ts";
+} from "../../core/maintenance/doctor/stores.ts";
+import { checkWorkflows, type Survey } from "../../core/maintenance/doctor/workflows.ts";
 import type { Needs } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
 import { configFileOf, loadConfig, quietConfig } from "../project/config.ts";

@@ -1,6 +1,6 @@
 import { dirname, join, relative } from "node:path";
-import { RaylineError } from "../../core/errors.ts";
-import { statIfThere } from "../../core/files.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { statIfThere } from "../../core/base/files.ts";
 import { defineCommand } from "../command.ts";
 import { configFileOf } from "../project/config.ts";
 import template from "../project/config_template.toml" with { type: "text" };

@@ -1,8 +1,4 @@
-import {
-  type Finding,
-  SEVERITIES,
-  type Severity,
-} from "../../core/states/analysis/lint/finding.ts";
+import { type Finding, SEVERITIES, type Severity } from "../../core/authoring/lint/finding.ts";
 import { defineCommand } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
@@ -33,7 +29,7 @@ async function printFindings(
   workflow: ScopeArgument,
   { json, level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
 ): Promise<number> {
-  const { lint, otherWarnings } = await import("../../core/states/analysis/lint/lint.ts");
+  const { lint, otherWarnings } = await import("../../core/authoring/lint/lint.ts");
   const scope = await workflow.load();
   const findings = lint(scope, { platform: win ? "windows" : "unix", efforts: EFFORTS });
   otherWarnings(scope, findings).forEach(warn);

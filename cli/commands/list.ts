@@ -1,5 +1,5 @@
-import { statIfThere } from "../../core/files.ts";
-import type { Pool } from "../../core/pool.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import type { Pool } from "../../core/base/pool.ts";
 import type { RunStatus } from "../../core/store/runs.ts";
 import { openStore, type Store } from "../../core/store/store.ts";
 import { stdout } from "../terminal/output.ts";

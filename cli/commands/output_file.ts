@@ -1,4 +1,4 @@
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 import { stderr } from "../terminal/output.ts";
 
 export function writeOutput(file: string, text: string): void {

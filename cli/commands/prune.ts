@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { systemClock } from "../../core/clock.ts";
-import { parseDuration } from "../../core/duration.ts";
-import { RaylineError } from "../../core/errors.ts";
-import { statIfThere } from "../../core/files.ts";
-import type { DaemonPool, Pool } from "../../core/pool.ts";
+import { systemClock } from "../../core/base/clock.ts";
+import { parseDuration } from "../../core/base/duration.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import type { DaemonPool, Pool } from "../../core/base/pool.ts";
 import { defineCommand } from "../command.ts";
 import { switchFlag, textFlag } from "../flags.ts";
 import { commandLinePool } from "../project/project.ts";
@@ -39,7 +39,7 @@ export const pruneCommand = defineCommand({
 });
 
 async function listDue(ownPool: Pool, daemonPool: DaemonPool, ageMs: number): Promise<number> {
-  const { prunable } = await import("../../core/records/prune.ts");
+  const { prunable } = await import("../../core/maintenance/prune.ts");
   const ids = [ownPool, ...daemonPool.hasRuns ? [daemonPool] : []]
     .flatMap((pool) => prunable(pool, systemClock.nowMs() - ageMs));
   if (ids.length > 0) stdout.line(ids.join("\n"));
@@ -47,9 +47,9 @@ async function listDue(ownPool: Pool, daemonPool: DaemonPool, ageMs: number): Pr
 }
 
 async function prunePools(ownPool: Pool, daemonPool: DaemonPool, ageMs: number): Promise<number> {
-  const { prune } = await import("../../core/records/prune.ts");
-  const { keepDaemonOut } = await import("../../core/records/daemon_lock.ts");
-  const { leftOnDisk } = await import("../../core/records/keeper.ts");
+  const { prune } = await import("../../core/maintenance/prune.ts");
+  const { keepDaemonOut } = await import("../../core/maintenance/daemon_lock.ts");
+  const { leftOnDisk } = await import("../../core/maintenance/keeper.ts");
   const nowMs = systemClock.nowMs();
 
   async function pruneAndTell(pool: Pool, owner: string): Promise<void> {

@@ -1,9 +1,9 @@
 // `ray` with no subcommand: it runs a workflow, or does what one of its action flags names.
 
 import { dirname, resolve } from "node:path";
-import { explain, RaylineError } from "../../core/errors.ts";
-import { importConversationsOf } from "../../core/states/conversations/import.ts";
-import { locate } from "../../core/states/scopes/locator.ts";
+import { explain, RaylineError } from "../../core/base/errors.ts";
+import { importConversationsOf } from "../../core/forms/state/conversations/import.ts";
+import { locate } from "../../core/forms/state/scopes/locator.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
 import { switchFlag, textFlag } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";

@@ -2,10 +2,10 @@
 
 import { basename } from "node:path";
 import type { Engine } from "../../core/engine/engine.ts";
-import { RaylineError } from "../../core/errors.ts";
-import { answerAsk, type OpenAsk, openAsks } from "../../core/states/asks.ts";
-import { pickChoice } from "../../core/states/language/choices.ts";
-import { loadSettings, type Settings } from "../../core/states/settings.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { answerAsk, type OpenAsk, openAsks } from "../../core/engine/asks/asks.ts";
+import { pickChoice } from "../../core/engine/asks/choices.ts";
+import { loadSettings, type Settings } from "../../core/forms/state/settings.ts";
 import type { Store } from "../../core/store/store.ts";
 import { stderr, stdout, warn } from "../terminal/output.ts";
 import { askOnTerminal, type Reply } from "../terminal/question.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { shellWord } from "../../core/shell_word.ts";
-import { DEFAULT_BUDGET_USD } from "../../core/states/launch.ts";
+import { shellWord } from "../../core/base/shell_word.ts";
+import { DEFAULT_BUDGET_USD } from "../../core/forms/state/launch.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";

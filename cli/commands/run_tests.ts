@@ -1,6 +1,6 @@
 import { dirname, join, relative, resolve } from "node:path";
-import { findSuites, folderNeededFor } from "../../core/states/testing/discovery.ts";
-import type { SuiteReport, TestReport } from "../../core/states/testing/suite.ts";
+import { findSuites, folderNeededFor } from "../../core/authoring/test/discovery.ts";
+import type { SuiteReport, TestReport } from "../../core/authoring/test/suite.ts";
 import { defineCommand, GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
@@ -41,7 +41,7 @@ export const testCommand = defineCommand({
 
 async function runTests(project: Project, paths: string[], flags: TestFlags): Promise<number> {
   const suites = await findSuites(paths);
-  const { runSuite } = await import("../../core/states/testing/suite.ts");
+  const { runSuite } = await import("../../core/authoring/test/suite.ts");
   const { timeout } = loadConfig(project, warn);
   const stopping = new AbortController();
   using _ = onSignals(["SIGINT", "SIGTERM", "SIGHUP"], (signal) => stopping.abort(signal));
@@ -85,7 +85,7 @@ function shown(path: string): string {
 }
 
 async function writeJunit(file: string, reports: SuiteReport[]): Promise<void> {
-  const { toJunit } = await import("../../core/states/testing/junit.ts");
+  const { toJunit } = await import("../../core/authoring/test/junit.ts");
   explainingFailure(file, () => {
     Deno.mkdirSync(dirname(file), { recursive: true });
     Deno.writeTextFileSync(file, toJunit(reports));

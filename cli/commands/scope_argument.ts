@@ -1,10 +1,10 @@
 // The workflow that an authoring command is pointed at.
 
 import { resolve } from "node:path";
-import { RaylineError } from "../../core/errors.ts";
-import type { ScopeSource } from "../../core/states/scopes/load.ts";
-import type { Scope } from "../../core/states/scopes/scope.ts";
-import { hasScheme } from "../../core/states/scopes/url.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import type { ScopeSource } from "../../core/forms/state/scopes/load.ts";
+import type { Scope } from "../../core/forms/state/scopes/scope.ts";
+import { hasScheme } from "../../core/forms/state/scopes/url.ts";
 import type { Needs } from "../command.ts";
 import { switchFlag } from "../flags.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
@@ -30,7 +30,7 @@ export function scopeArgument(argument: string): ScopeArgument {
     location,
     source,
     async load() {
-      const { loadWholeScope } = await import("../../core/states/analysis/whole_scope.ts");
+      const { loadWholeScope } = await import("../../core/authoring/analysis/whole_scope.ts");
       return await loadWholeScope(location, source);
     },
     needs: (outputFile) => ({

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
-import { RaylineError } from "../../core/errors.ts";
-import { statIfThere } from "../../core/files.ts";
-import { DEFAULT_CAPS } from "../../core/asks/constraints.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import { DEFAULT_CAPS } from "../../core/engine/asks/constraints.ts";
 import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
-import { loadPriceBook } from "../../core/traces/price_book.ts";
+import { loadPriceBook } from "../../core/base/prices/price_book.ts";
 import type { Shutdown } from "../../server/shutdown.ts";
 import { defineCommand } from "../command.ts";
 import { projectNeeds } from "../launcher/grants.ts";

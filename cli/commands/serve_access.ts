@@ -1,6 +1,6 @@
 // Who may call the daemon, from its flags, its environment and its files.
 
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 import { canTellOwners } from "../../server/access/own_sockets.ts";
 import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
 import type { ServeOptions } from "../../server/serve.ts";

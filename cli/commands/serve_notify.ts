@@ -1,4 +1,4 @@
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 import type { NotifyOptions } from "../../server/notify/notifier.ts";
 import type { Config } from "../project/config.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";

@@ -1,4 +1,4 @@
-import type { RecordsOptions } from "../../core/records/records.ts";
+import type { RecordsOptions } from "../../core/maintenance/records.ts";
 import { type FlagValues, numberFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
 import { RetentionDays } from "../values.ts";

@@ -1,4 +1,4 @@
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 import type { ForwardOptions } from "../../core/traces/forwarder.ts";
 import type { TracingOptions } from "../../core/traces/tracing.ts";
 import { type FlagValues, listFlag, numberFlag, switchFlag, textFlag } from "../flags.ts";

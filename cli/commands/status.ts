@@ -1,10 +1,10 @@
 import { runValue } from "../../core/engine/runs.ts";
-import { RaylineError } from "../../core/errors.ts";
-import { textOf } from "../../core/json.ts";
-import type { Pool } from "../../core/pool.ts";
-import { type Agent, loadAgents } from "../../core/states/agent.ts";
-import { pausedIds } from "../../core/states/interpreter/settle.ts";
-import { loadSettings } from "../../core/states/settings.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { textOf } from "../../core/base/json.ts";
+import type { Pool } from "../../core/base/pool.ts";
+import { type Agent, loadAgents } from "../../core/forms/state/agent.ts";
+import { pausedIds } from "../../core/forms/state/interpreter/settle.ts";
+import { loadSettings } from "../../core/forms/state/settings.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import { quietConfig } from "../project/config.ts";

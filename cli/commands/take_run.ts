@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { explain, RaylineError } from "../../core/errors.ts";
-import { type Pool, storeFilesOf } from "../../core/pool.ts";
+import { explain, RaylineError } from "../../core/base/errors.ts";
+import { type Pool, storeFilesOf } from "../../core/base/pool.ts";
 import { createRuntime, fileNameOf, type Runtime } from "../../core/runtime.ts";
 import { tryLock } from "../../core/store/lock.ts";
 import type { Store } from "../../core/store/store.ts";

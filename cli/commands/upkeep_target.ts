@@ -1,7 +1,7 @@
 // The project and the stores that an upkeep command is pointed at.
 
 import { resolve } from "node:path";
-import type { DaemonPool } from "../../core/pool.ts";
+import type { DaemonPool } from "../../core/base/pool.ts";
 import { GRANT_FLAGS, type Needs } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";

@@ -1,8 +1,8 @@
 // The launcher's question to the bundle: which paths does this command line need?
 
 import { dirname, resolve } from "node:path";
-import type { Pool } from "../../core/pool.ts";
-import { shellWord } from "../../core/shell_word.ts";
+import type { Pool } from "../../core/base/pool.ts";
+import { shellWord } from "../../core/base/shell_word.ts";
 import { type GRANT_FLAGS, type Invocation, type Needs, needsOf } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
 import { quietConfig } from "../project/config.ts";

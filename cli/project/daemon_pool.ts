@@ -1,5 +1,5 @@
 import { dirname, format, join, parse } from "node:path";
-import { type DaemonPool, poolAt } from "../../core/pool.ts";
+import { type DaemonPool, poolAt } from "../../core/base/pool.ts";
 import { type FlagValues, textFlag } from "../flags.ts";
 import type { Config } from "./config.ts";
 import { pathOf, type Project } from "./project.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import * as z from "zod";
-import { RaylineError } from "../../core/errors.ts";
-import { statIfThere } from "../../core/files.ts";
-import { systemRandom } from "../../core/random.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import { systemRandom } from "../../core/base/random.ts";
 import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
 import { oneOf, Text, Texts } from "../values.ts";
 import type { Project } from "./project.ts";

@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from "node:path";
-import { statIfThere } from "../../core/files.ts";
-import { defaultCommandLinePool, type Pool, poolAt } from "../../core/pool.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import { defaultCommandLinePool, type Pool, poolAt } from "../../core/base/pool.ts";
 
 export interface Project {
   rootDir: string;

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { debugDirOf, type Pool } from "../../core/pool.ts";
+import { debugDirOf, type Pool } from "../../core/base/pool.ts";
 import type { Config } from "./config.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 600;

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { findBubblewrap, type Sandbox } from "../../core/executors/confinement.ts";
+import { findBubblewrap, type Sandbox } from "../../core/worker/sandbox/confinement.ts";
 import type { Config } from "./config.ts";
 import type { Project } from "./project.ts";
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Json } from "../../core/json.ts";
-import { nextDueMs } from "../../core/schedule.ts";
+import type { Json } from "../../core/base/json.ts";
+import { nextDueMs } from "../../core/services/schedule.ts";
 import { oneOf, Switch, Text } from "../values.ts";
 
 function isDue(cron: string, timezone: string): boolean {

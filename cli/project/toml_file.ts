@@ -1,8 +1,8 @@
 import { parse, TomlError } from "smol-toml";
 import * as z from "zod";
-import { RaylineError } from "../../core/errors.ts";
-import { statIfThere } from "../../core/files.ts";
-import { isJsonObject } from "../../core/json.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import { isJsonObject } from "../../core/base/json.ts";
 
 export interface UnknownKey {
   /** The file and the line. */

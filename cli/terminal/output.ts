@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import type { Socket } from "node:net";
 import process from "node:process";
 import { stripVTControlCharacters } from "node:util";
-import { explain } from "../../core/errors.ts";
+import { explain } from "../../core/base/errors.ts";
 
 /** Text with nothing in it that a terminal would obey. */
 export function plain(text: string): string {

@@ -1,4 +1,4 @@
-import type { StateEvent } from "../../core/states/events.ts";
+import type { StateEvent } from "../../core/forms/state/events.ts";
 import { dollars, elapsed, paint, plain } from "./output.ts";
 
 export interface Detail {

@@ -1,7 +1,7 @@
 import type { Engine } from "../../core/engine/engine.ts";
 import { nextPage } from "../../core/engine/journal.ts";
 import { getRun } from "../../core/engine/runs.ts";
-import { stateEventOf } from "../../core/states/events.ts";
+import { stateEventOf } from "../../core/forms/state/events.ts";
 import type { Entry } from "../../core/store/journal.ts";
 import type { Store } from "../../core/store/store.ts";
 import { stderr, stdout } from "./output.ts";

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 import type { Attempt, AttemptEnd, Charge, NewAttempt, StepError } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";

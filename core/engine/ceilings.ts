@@ -1,4 +1,4 @@
-import { MAX_RESULTS_BYTES, MiB } from "../limits.ts";
+import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";

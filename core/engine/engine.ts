@@ -6,10 +6,10 @@
 // on a change (the timer loop, a stream, an executor) learns of it by a topic, and acts only after
 // the commit.
 
-import { type Clock, sleep } from "../clock.ts";
-import { RaylineError } from "../errors.ts";
-import { Histogram } from "../histogram.ts";
-import type { Random } from "../random.ts";
+import { type Clock, sleep } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
+import { Histogram } from "../base/histogram.ts";
+import type { Random } from "../base/random.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { ChoreKind, ChoreTimer } from "../store/timers.ts";

@@ -1,9 +1,9 @@
 // Events from outside: delivered to a wait, parked for one, or dropped as a repeat.
 
-import { RaylineError } from "../errors.ts";
-import { sha256 } from "../hash.ts";
-import { canonicalJson, isStorable, type Json } from "../json.ts";
-import { DAY_MS, MAX_NAME_CHARS } from "../limits.ts";
+import { RaylineError } from "../base/errors.ts";
+import { sha256 } from "../base/hash.ts";
+import { canonicalJson, isStorable, type Json } from "../base/json.ts";
+import { DAY_MS, MAX_NAME_CHARS } from "../base/limits.ts";
 import type { Run } from "../store/runs.ts";
 import type { NewWait, Wait } from "../store/waits.ts";
 import type { Tx } from "./engine.ts";

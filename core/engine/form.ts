@@ -1,5 +1,5 @@
-import { RaylineError } from "../errors.ts";
-import type { Json } from "../json.ts";
+import { RaylineError } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 import type { StepError } from "../store/attempts.ts";
 import type { LeasedAttempt } from "../store/leases.ts";
 import type { Ceilings, EndStatus, FormName, Run } from "../store/runs.ts";

@@ -1,4 +1,4 @@
-import { MiB } from "../limits.ts";
+import { MiB } from "../base/limits.ts";
 import type { Entry, NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { Engine, Tx } from "./engine.ts";

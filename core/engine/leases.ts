@@ -1,8 +1,8 @@
 // What a worker can do with a lease, and what becomes of one that it lets lapse.
 
-import { RaylineError } from "../errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
-import { MAX_BODY_BYTES, MiB } from "../limits.ts";
+import { RaylineError } from "../base/errors.ts";
+import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
+import { MAX_BODY_BYTES, MiB } from "../base/limits.ts";
 import type { StepError } from "../store/attempts.ts";
 import type { LeasedAttempt } from "../store/leases.ts";
 import type { Run } from "../store/runs.ts";

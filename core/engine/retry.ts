@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MAX_DURATION_MS } from "../limits.ts";
+import { MAX_DURATION_MS } from "../base/limits.ts";
 
 const DelayMs = z.int().min(0).max(MAX_DURATION_MS);
 

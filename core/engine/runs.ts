@@ -1,6 +1,6 @@
-import { RaylineError } from "../errors.ts";
-import type { Json } from "../json.ts";
-import { timeOrderedHex } from "../random.ts";
+import { RaylineError } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
+import { timeOrderedHex } from "../base/random.ts";
 import type { Ceilings, EndStatus, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";

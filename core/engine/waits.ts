@@ -1,5 +1,5 @@
-import { rfc3339 } from "../clock.ts";
-import type { Json } from "../json.ts";
+import { rfc3339 } from "../base/clock.ts";
+import type { Json } from "../base/json.ts";
 import type { NewWait, Wait } from "../store/waits.ts";
 import { type AttemptRef, endAttempt, failAttempt, queueAttempt } from "./attempts.ts";
 import type { Tx } from "./engine.ts";

@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Json, JsonObject } from "../json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
 
 export type LiveStatus = "pending" | "leased" | "started" | "orphaned";

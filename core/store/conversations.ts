@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
 
 /** A transcript as one turn left it: the root of a tree of parts. */

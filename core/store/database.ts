@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { RaylineError } from "../errors.ts";
-import { removeIfThere, statIfThere } from "../files.ts";
+import { RaylineError } from "../base/errors.ts";
+import { removeIfThere, statIfThere } from "../base/files.ts";
 import { DISK_HINT, DiskReserve } from "./disk_reserve.ts";
 import { checkUnused, copyAside, formatOf, migrate, type Migration } from "./migrate.ts";
 import { query } from "./query.ts";

@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Json } from "../json.ts";
+import type { Json } from "../base/json.ts";
 import { query } from "./query.ts";
 
 type EventKey = { project: string; id: string };

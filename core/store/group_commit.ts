@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers";
-import { RaylineError } from "../errors.ts";
-import { statIfThere } from "../files.ts";
-import { Histogram } from "../histogram.ts";
-import { KiB } from "../limits.ts";
+import { RaylineError } from "../base/errors.ts";
+import { statIfThere } from "../base/files.ts";
+import { Histogram } from "../base/histogram.ts";
+import { KiB } from "../base/limits.ts";
 import { type Database, storeEmptied, storeProblem } from "./database.ts";
 import { query } from "./query.ts";
 import type { Recall } from "./recall.ts";

@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { removeIfThere } from "../files.ts";
+import { removeIfThere } from "../base/files.ts";
 
 /**
  * Takes the lock unless a live process holds it. The kernel frees it when its holder dies, so a

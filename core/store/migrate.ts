@@ -1,9 +1,9 @@
 // Bringing a store to the newest format. Its format is the number of migrations it has been through.
 
 import { DatabaseSync } from "node:sqlite";
-import { RaylineError } from "../errors.ts";
-import { removeIfThere } from "../files.ts";
-import { upgradeCopyOf } from "../pool.ts";
+import { RaylineError } from "../base/errors.ts";
+import { removeIfThere } from "../base/files.ts";
+import { upgradeCopyOf } from "../base/pool.ts";
 
 /**
  * SQL, or a function for what SQL cannot do. It runs with foreign keys off, so that it can rebuild

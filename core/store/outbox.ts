@@ -2,7 +2,7 @@
 // Only a cost that streams in, or that comes after its attempt has ended, has a table of its own.
 
 import type { DatabaseSync } from "node:sqlite";
-import type { Json } from "../json.ts";
+import type { Json } from "../base/json.ts";
 import type { Attempt } from "./attempts.ts";
 import type { Entry } from "./journal.ts";
 import { query } from "./query.ts";

@@ -1,8 +1,8 @@
 // The store names what is under the project relative to it, so that the project can be moved.
 
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
-import { RaylineError } from "../errors.ts";
-import { isInside, statIfThere } from "../files.ts";
+import { RaylineError } from "../base/errors.ts";
+import { isInside, statIfThere } from "../base/files.ts";
 
 /** Both conversions leave a URL, and a path that is converted already, as it is. */
 export interface ProjectPaths {

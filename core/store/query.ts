@@ -1,5 +1,5 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
-import { parseJson } from "../json.ts";
+import { parseJson } from "../base/json.ts";
 
 /** A statement that is prepared once, at its first use. */
 export interface Query<Params, Row> {

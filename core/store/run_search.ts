@@ -1,6 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
-import { KiB } from "../limits.ts";
-import { SHORT_ID_CHARS } from "../short_id.ts";
+import { KiB } from "../base/limits.ts";
+import { SHORT_ID_CHARS } from "../base/short_id.ts";
 import { query } from "./query.ts";
 import type { ListMark, RunStatus } from "./runs.ts";
 

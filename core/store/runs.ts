@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Json } from "../json.ts";
+import type { Json } from "../base/json.ts";
 import { query } from "./query.ts";
 import type { Recall } from "./recall.ts";
 import { runSearchQueries } from "./run_search.ts";

@@ -1,4 +1,4 @@
-import { yieldToEventLoop } from "../event_loop.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";

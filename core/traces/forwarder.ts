@@ -3,10 +3,10 @@
 
 import { Buffer } from "node:buffer";
 import type { Engine } from "../engine/engine.ts";
-import { explain } from "../errors.ts";
-import { KiB } from "../limits.ts";
-import { fetchOutgoing } from "../outgoing.ts";
-import { retryAfterMs } from "../retry_after.ts";
+import { explain } from "../base/errors.ts";
+import { KiB } from "../base/limits.ts";
+import { fetchOutgoing } from "../base/outgoing.ts";
+import { retryAfterMs } from "../base/retry_after.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { type StoredSpan, writeOtlp } from "./otlp/write.ts";
 import type { StoreKeeper } from "./store_keeper.ts";

@@ -1,17 +1,17 @@
-import { explain, RaylineError } from "../errors.ts";
-import { yieldToEventLoop } from "../event_loop.ts";
-import { sha256 } from "../hash.ts";
-import { DAY_MS } from "../limits.ts";
-import type { Random } from "../random.ts";
+import { explain, RaylineError } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
+import { sha256 } from "../base/hash.ts";
+import { DAY_MS } from "../base/limits.ts";
+import type { Random } from "../base/random.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import { parseOrRefuse } from "../validation.ts";
+import { parseOrRefuse } from "../base/validation.ts";
 import { SentScore, SentSpan } from "./items.ts";
 import type { Pipeline } from "./pipeline.ts";
-import type { Prices } from "./prices.ts";
+import type { Prices } from "../base/prices/prices.ts";
 import { putScore, scoreOf } from "./scores.ts";
 import type { NewSpan } from "./span.ts";
-import { hasTokens } from "./usage.ts";
+import { hasTokens } from "../base/prices/usage.ts";
 
 export const MAX_INGEST_ITEMS = 10_000;
 const INGEST_KEY_LIFE_MS = DAY_MS;

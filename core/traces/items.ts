@@ -1,12 +1,12 @@
 // Spans and scores as clients send them.
 
 import * as z from "zod";
-import { Label, Name, optional, OptionalName } from "../fields.ts";
-import { isJsonObject, type Json, type JsonObject } from "../json.ts";
+import { Label, Name, optional, OptionalName } from "../base/fields.ts";
+import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
 import { SCORE_SOURCES } from "../store/traces/scores.ts";
 import { SPAN_STATUSES } from "../store/traces/spans.ts";
 import { microsecondsOf } from "./span.ts";
-import { Usage } from "./usage.ts";
+import { Usage } from "../base/prices/usage.ts";
 
 export const MAX_LINKS = 1000;
 

@@ -1,6 +1,6 @@
 // The one way into the trace store: sample, redact, store, queue for forwarding.
 
-import type { Clock } from "../clock.ts";
+import type { Clock } from "../base/clock.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";

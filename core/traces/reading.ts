@@ -1,5 +1,5 @@
-import { RaylineError } from "../errors.ts";
-import { pacer } from "../event_loop.ts";
+import { RaylineError } from "../base/errors.ts";
+import { pacer } from "../base/event_loop.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { ListMark, PageRequest } from "../store/traces/trace_page.ts";
 import type { TraceKey, TraceRow } from "../store/traces/traces.ts";

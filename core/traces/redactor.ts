@@ -1,7 +1,7 @@
-import { BoundedCache } from "../bounded_cache.ts";
-import { sha256 } from "../hash.ts";
-import { isJsonObject, type Json, type JsonObject, textOf } from "../json.ts";
-import { KiB } from "../limits.ts";
+import { BoundedCache } from "../base/bounded_cache.ts";
+import { sha256 } from "../base/hash.ts";
+import { isJsonObject, type Json, type JsonObject, textOf } from "../base/json.ts";
+import { KiB } from "../base/limits.ts";
 import type { Correlation } from "../store/traces/spans.ts";
 import { HASHED, KeyRules, MASKED, MASKED_UNLESS_COUNT, PARTIAL } from "./key_rules.ts";
 import type { KnownSecrets } from "./known_secrets.ts";

@@ -1,9 +1,9 @@
-import { yieldToEventLoop } from "../event_loop.ts";
-import type { JsonObject } from "../json.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
+import type { JsonObject } from "../base/json.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
-import { badField } from "../validation.ts";
+import { badField } from "../base/validation.ts";
 import type { IngestParts } from "./ingest.ts";
 import { type Scored, SCORERS } from "./scorers.ts";
 import { putScore, scoreOf } from "./scores.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { canonicalJson, isJsonObject, type Json, type JsonObject, textOf } from "../json.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, textOf } from "../base/json.ts";
 import type { SpanStatus } from "../store/traces/spans.ts";
-import { parseOrRefuse } from "../validation.ts";
+import { parseOrRefuse } from "../base/validation.ts";
 import type { Trace } from "./summary.ts";
 
 /** What a scorer is shown of a stored trace. */

@@ -5,7 +5,7 @@
 // to walk the list in its own order and ask the index about each trace.
 
 import type { ListedTrace, PageRequest } from "../store/traces/trace_page.ts";
-import { badField } from "../validation.ts";
+import { badField } from "../base/validation.ts";
 import { LAST_TRACE, type SearchContext, WordMatches } from "./word_matches.ts";
 
 const MAX_WORDS = 16;

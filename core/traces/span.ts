@@ -1,5 +1,5 @@
-import { rfc3339 } from "../clock.ts";
-import { type Json, parseJson } from "../json.ts";
+import { rfc3339 } from "../base/clock.ts";
+import { type Json, parseJson } from "../base/json.ts";
 import type { SpanHead, SpanRow } from "../store/traces/spans.ts";
 
 /** A span on its way in. `head.correlation` names its project. */

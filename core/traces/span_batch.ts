@@ -1,5 +1,5 @@
-import type { Json, JsonObject } from "../json.ts";
-import { KiB, MiB } from "../limits.ts";
+import type { Json, JsonObject } from "../base/json.ts";
+import { KiB, MiB } from "../base/limits.ts";
 import { MAX_SPANS_PER_TRACE, type SpanHead, type SpanRow } from "../store/traces/spans.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { Summary, TraceFacts, TraceKey } from "../store/traces/traces.ts";

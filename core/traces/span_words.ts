@@ -3,8 +3,8 @@
 // It must never change for a stored span, because the index is told it again to remove it. So a
 // change here needs a migration that builds the index anew.
 
-import { KiB } from "../limits.ts";
-import { shortId } from "../short_id.ts";
+import { KiB } from "../base/limits.ts";
+import { shortId } from "../base/short_id.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "../store/traces/spans.ts";
 
 const MAX_INDEXED_CHARS = 128 * KiB;

@@ -8,7 +8,7 @@
 
 import type { SpanHead } from "../store/traces/spans.ts";
 import type { Totals } from "../store/traces/traces.ts";
-import { Usage, USAGE_DETAILS } from "./usage.ts";
+import { Usage, USAGE_DETAILS } from "../base/prices/usage.ts";
 
 /** Bounds one span's work, and ends a circle of parents. Higher ancestors are not told of it. */
 const MAX_DEPTH = 64;

@@ -1,5 +1,5 @@
-import { explain, RaylineError } from "../errors.ts";
-import { statIfThere } from "../files.ts";
+import { explain, RaylineError } from "../base/errors.ts";
+import { statIfThere } from "../base/files.ts";
 import { storeProblem } from "../store/database.ts";
 import { openTraceStore, type TraceStore } from "../store/traces/store.ts";
 

@@ -1,5 +1,5 @@
 import type { Engine } from "../engine/engine.ts";
-import type { DaemonPool } from "../pool.ts";
+import type { DaemonPool } from "../base/pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { forgetOlder, forgetTraces, forgetUser, type Forgotten } from "./forget.ts";

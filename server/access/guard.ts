@@ -1,7 +1,7 @@
 // The daemon runs shell commands, so a web page must not be able to reach it through a browser.
 
 import { isIP } from "node:net";
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 import type { Keyring } from "./keys.ts";
 import { type OwnerCheck, TOKEN_HEADER } from "./owner.ts";
 import type { SignInLink } from "./sign_in_link.ts";

@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
-import { RaylineError } from "../../core/errors.ts";
-import { sha256 } from "../../core/hash.ts";
-import { badField } from "../../core/validation.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { sha256 } from "../../core/base/hash.ts";
+import { badField } from "../../core/base/validation.ts";
 import type { ApiKey, KeyScope } from "./scopes.ts";
 
 const DEFAULT_PROJECT = "default";

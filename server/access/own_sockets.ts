@@ -1,7 +1,7 @@
 // Asks the operating system whether the caller's end of a connection belongs to our own user.
 
 import { Buffer } from "node:buffer";
-import { spawnBash } from "../../core/executors/processes/bash.ts";
+import { spawnBash } from "../../core/worker/processes/bash.ts";
 import script from "./own_sockets.sh" with { type: "text" };
 
 type Address = Pick<Deno.NetAddr, "hostname" | "port">;

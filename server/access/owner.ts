@@ -2,8 +2,8 @@
 // takes milliseconds, so the reply carries a token that spares later requests the question. It is
 // never a cookie, which a browser would also send to another user's server on another port.
 
-import { RaylineError } from "../../core/errors.ts";
-import { systemRandom } from "../../core/random.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { systemRandom } from "../../core/base/random.ts";
 import { isSameSecret } from "./keys.ts";
 import { OwnSockets } from "./own_sockets.ts";
 

@@ -1,7 +1,7 @@
-import { rfc3339 } from "../../core/clock.ts";
+import { rfc3339 } from "../../core/base/clock.ts";
 import type { Recorded, Tx } from "../../core/engine/engine.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { stateEventOf } from "../../core/states/events.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import { stateEventOf } from "../../core/forms/state/events.ts";
 
 const MAX_DETAIL_CHARS = 1000;
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { ACTIVITIES } from "../../core/console/present.ts";
-import { TALLY_STATUSES } from "../../core/console/tally.ts";
+import { ACTIVITIES } from "../../core/views/present.ts";
+import { TALLY_STATUSES } from "../../core/views/tally.ts";
 import { Ask } from "./raymond.ts";
 import { Attempt, Page, Run, Time, Timer, Wait } from "./v1.ts";
 

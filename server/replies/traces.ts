@@ -3,7 +3,7 @@ import { SCORE_SOURCES } from "../../core/store/traces/scores.ts";
 import { SPAN_STATUSES } from "../../core/store/traces/spans.ts";
 import { SIGNALS } from "../../core/traces/ingest.ts";
 import { SentCorrelation } from "../../core/traces/items.ts";
-import { Usage } from "../../core/traces/usage.ts";
+import { Usage } from "../../core/base/prices/usage.ts";
 import { PayloadObject } from "../wire/fields.ts";
 import { Page, Time } from "./v1.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { Body } from "../../core/steps/language/body.ts";
+import { Body } from "../../core/forms/step/language/body.ts";
 import { RUN_STATUSES } from "../../core/store/runs.ts";
-import { Usage } from "../../core/traces/usage.ts";
+import { Usage } from "../../core/base/prices/usage.ts";
 
 const { object, string, number, boolean, array, int } = z;
 

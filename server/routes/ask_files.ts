@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { leadsOutside, openAskFile } from "../../core/asks/folder.ts";
-import { RaylineError } from "../../core/errors.ts";
-import { findAsk, type OpenAsk } from "../../core/states/asks.ts";
+import { leadsOutside, openAskFile } from "../../core/engine/asks/folder.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { findAsk, type OpenAsk } from "../../core/engine/asks/asks.ts";
 import { fileResponse } from "../file_response.ts";
 import { type Call, route } from "../route.ts";
 import { filesToWire } from "../wire/ask.ts";

@@ -1,9 +1,15 @@
 import * as z from "zod";
-import { optional } from "../../core/fields.ts";
-import { answerAsk, askOf, openAsks, pendingAsk, settledAsks } from "../../core/states/asks.ts";
-import { answerText } from "../../core/states/language/choices.ts";
-import { answerWithFiles } from "../../core/states/uploads.ts";
-import { parseOrRefuse } from "../../core/validation.ts";
+import { optional } from "../../core/base/fields.ts";
+import {
+  answerAsk,
+  askOf,
+  openAsks,
+  pendingAsk,
+  settledAsks,
+} from "../../core/engine/asks/asks.ts";
+import { answerText } from "../../core/engine/asks/choices.ts";
+import { answerWithFiles } from "../../core/engine/asks/uploads.ts";
+import { parseOrRefuse } from "../../core/base/validation.ts";
 import { readChunks, readJson } from "../body.ts";
 import { route } from "../route.ts";
 import { askToWire, settledAskToWire } from "../wire/ask.ts";

@@ -1,4 +1,4 @@
-import { VERSION } from "../../core/version.ts";
+import { VERSION } from "../../core/base/version.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
 

@@ -1,6 +1,6 @@
 import { peakSpend } from "../../core/engine/attempts.ts";
-import type { Histogram } from "../../core/histogram.ts";
-import { STATE_PROJECT } from "../../core/states/launch.ts";
+import type { Histogram } from "../../core/base/histogram.ts";
+import { STATE_PROJECT } from "../../core/forms/state/launch.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
 import { countsToWire } from "../wire/summary.ts";

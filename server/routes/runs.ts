@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { rfc3339 } from "../../core/clock.ts";
+import { rfc3339 } from "../../core/base/clock.ts";
 import type { Engine } from "../../core/engine/engine.ts";
 import { cancelRun } from "../../core/engine/runs.ts";
-import { RaylineError } from "../../core/errors.ts";
-import { Name, optional } from "../../core/fields.ts";
-import { isReservedVariable } from "../../core/states/language/fork_attributes.ts";
-import { STATE_PROJECT } from "../../core/states/launch.ts";
-import { badField } from "../../core/validation.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { Name, optional } from "../../core/base/fields.ts";
+import { isReservedVariable } from "../../core/forms/state/language/fork_attributes.ts";
+import { STATE_PROJECT } from "../../core/forms/state/launch.ts";
+import { badField } from "../../core/base/validation.ts";
 import { route } from "../route.ts";
 import { launchStateRun } from "../start_run.ts";
 import { jsonArray, jsonStream } from "../streams.ts";

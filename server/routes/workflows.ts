@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Workflow, WorkflowProblem } from "../../core/states/registry.ts";
+import type { Workflow, WorkflowProblem } from "../../core/forms/state/registry.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../route.ts";
 

@@ -1,10 +1,10 @@
-import type { Caps } from "../../core/asks/constraints.ts";
-import type { AskFile } from "../../core/asks/folder.ts";
-import { rfc3339 } from "../../core/clock.ts";
-import type { OpenAsk, SettledAsk } from "../../core/states/asks.ts";
-import { pickChoice } from "../../core/states/language/choices.ts";
-import type { AskFiles } from "../../core/states/language/move.ts";
-import { uploadRules } from "../../core/states/uploads.ts";
+import type { Caps } from "../../core/engine/asks/constraints.ts";
+import type { AskFile } from "../../core/engine/asks/folder.ts";
+import { rfc3339 } from "../../core/base/clock.ts";
+import type { OpenAsk, SettledAsk } from "../../core/engine/asks/asks.ts";
+import { pickChoice } from "../../core/engine/asks/choices.ts";
+import type { AskFiles } from "../../core/forms/state/language/move.ts";
+import { uploadRules } from "../../core/engine/asks/uploads.ts";
 
 export function askToWire(ask: OpenAsk, caps: Caps) {
   const { maxCount, maxFileBytes, maxTotalBytes } = uploadRules(ask, caps);

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { optional } from "../../core/fields.ts";
-import { MAX_DURATION_MS } from "../../core/limits.ts";
+import { optional } from "../../core/base/fields.ts";
+import { MAX_DURATION_MS } from "../../core/base/limits.ts";
 import type { Ceilings } from "../../core/store/runs.ts";
 
 /** The ceilings that a start or a retry may give a run of any form. */

@@ -1,8 +1,8 @@
 // The request fields that several routes share.
 
 import * as z from "zod";
-import { optional, OptionalName } from "../../core/fields.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
+import { optional, OptionalName } from "../../core/base/fields.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { SentCorrelation } from "../../core/traces/items.ts";
 
 /** Users' own data, which passes through untouched. */

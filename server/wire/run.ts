@@ -1,10 +1,10 @@
 // A run of either form, as `/v1/api` shows it. What has no value is left out, and is never null.
 
-import { rfc3339 } from "../../core/clock.ts";
+import { rfc3339 } from "../../core/base/clock.ts";
 import { inputOf } from "../../core/engine/attempts.ts";
 import type { Lease } from "../../core/engine/claims.ts";
-import { sha256 } from "../../core/hash.ts";
-import { allResults } from "../../core/steps/results.ts";
+import { sha256 } from "../../core/base/hash.ts";
+import { allResults } from "../../core/forms/step/results.ts";
 import type { Attempt } from "../../core/store/attempts.ts";
 import type { Entry } from "../../core/store/journal.ts";
 import type { Run } from "../../core/store/runs.ts";

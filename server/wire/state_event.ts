@@ -1,6 +1,6 @@
-import { rfc3339 } from "../../core/clock.ts";
-import type { JsonObject } from "../../core/json.ts";
-import { stateEventOf } from "../../core/states/events.ts";
+import { rfc3339 } from "../../core/base/clock.ts";
+import type { JsonObject } from "../../core/base/json.ts";
+import { stateEventOf } from "../../core/forms/state/events.ts";
 import type { Entry } from "../../core/store/journal.ts";
 
 const INITIALISMS = new Set(["id", "usd", "ms", "json"]);

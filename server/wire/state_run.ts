@@ -1,11 +1,11 @@
 // A state run as Raymond's clients know it.
 
-import { rfc3339 } from "../../core/clock.ts";
+import { rfc3339 } from "../../core/base/clock.ts";
 import type { Engine } from "../../core/engine/engine.ts";
 import { getRun, runNotFound } from "../../core/engine/runs.ts";
-import { type Agent, conversationOf, loadAgents } from "../../core/states/agent.ts";
-import { pausedIds } from "../../core/states/interpreter/settle.ts";
-import { loadSettings } from "../../core/states/settings.ts";
+import { type Agent, conversationOf, loadAgents } from "../../core/forms/state/agent.ts";
+import { pausedIds } from "../../core/forms/state/interpreter/settle.ts";
+import { loadSettings } from "../../core/forms/state/settings.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 

@@ -1,4 +1,4 @@
-import { presentOf } from "../../core/console/present.ts";
+import { presentOf } from "../../core/views/present.ts";
 import { type Run, RUN_STATUSES } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import type { Daemon } from "../daemon.ts";

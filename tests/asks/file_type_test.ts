@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { gzipSync } from "node:zlib";
 import { TextReader, Uint8ArrayWriter, ZipWriter } from "@zip.js/zip.js";
 import { expect } from "expect";
-import { mayBeOneOf, typeOfFile } from "../../core/asks/file_type.ts";
+import { mayBeOneOf, typeOfFile } from "../../core/engine/asks/file_type.ts";
 import { createFolder } from "../support/folder.ts";
 import { PNG } from "../support/forms.ts";
 

@@ -1,9 +1,9 @@
 // The backend against a script named `claude`, for what the real one does not do on demand.
 
 import { expect } from "expect";
-import { JsonLines } from "../../core/executors/agents/json_lines.ts";
-import { EXIT_GRACE_MS } from "../../core/executors/agents/exit_grace.ts";
-import { createClaudeBackend } from "../../core/executors/claude/claude.ts";
+import { JsonLines } from "../../core/worker/agents/json_lines.ts";
+import { EXIT_GRACE_MS } from "../../core/worker/agents/exit_grace.ts";
+import { createClaudeBackend } from "../../core/worker/agents/claude/claude.ts";
 import { until } from "../support/until.ts";
 import { openWorkshop, PATH } from "./workshop.ts";
 

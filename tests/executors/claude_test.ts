@@ -1,7 +1,7 @@
 // The backend against the real Claude Code and a mock model.
 
 import { expect } from "expect";
-import { createClaudeBackend } from "../../core/executors/claude/claude.ts";
+import { createClaudeBackend } from "../../core/worker/agents/claude/claude.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { REQUEST_COST_USD, REQUEST_TOKENS, startMockModel } from "../support/mock_model.ts";
 import { isAlive, until } from "../support/until.ts";

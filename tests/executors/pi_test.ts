@@ -1,8 +1,8 @@
 // The backend against the real pi and a mock model.
 
 import { expect } from "expect";
-import { piCommand } from "../../core/executors/pi/command.ts";
-import { createPiBackend } from "../../core/executors/pi/pi.ts";
+import { piCommand } from "../../core/worker/agents/pi/command.ts";
+import { createPiBackend } from "../../core/worker/agents/pi/pi.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { PI_MODEL, piEnv } from "../support/pi_cli.ts";
 import { until } from "../support/until.ts";

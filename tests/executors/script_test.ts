@@ -1,6 +1,6 @@
 import { expect } from "expect";
-import { runScript } from "../../core/executors/script.ts";
-import { KiB, MAX_PAYLOAD_BYTES } from "../../core/limits.ts";
+import { runScript } from "../../core/worker/script.ts";
+import { KiB, MAX_PAYLOAD_BYTES } from "../../core/base/limits.ts";
 import { openWorkshop } from "./workshop.ts";
 
 async function run(shop, body, { path, ...step } = {}) {

@@ -1,9 +1,9 @@
 // What a turn is charged while its CLI has reported nothing, and once it has.
 
 import { expect } from "expect";
-import { Transcript } from "../../core/executors/claude/transcript.ts";
-import { createPiBackend } from "../../core/executors/pi/pi.ts";
-import { Prices } from "../../core/traces/prices.ts";
+import { Transcript } from "../../core/worker/agents/claude/transcript.ts";
+import { createPiBackend } from "../../core/worker/agents/pi/pi.ts";
+import { Prices } from "../../core/base/prices/prices.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { openWorkshop } from "./workshop.ts";

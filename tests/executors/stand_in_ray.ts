@@ -1,7 +1,7 @@
 // A process for tests to kill. It runs the script in its argument and prints what comes of it.
 
-import { systemClock } from "../../core/clock.ts";
-import { createSupervisor } from "../../core/executors/supervisor.ts";
+import { systemClock } from "../../core/base/clock.ts";
+import { createSupervisor } from "../../core/worker/processes/supervisor.ts";
 
 const supervisor = createSupervisor({ clock: systemClock, env: Deno.env.toObject() });
 for (const signal of ["SIGINT", "SIGTERM"] as const) {

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { MiB } from "../../core/limits.ts";
+import { MiB } from "../../core/base/limits.ts";
 import { until } from "../support/until.ts";
 import { bash, isGone, membersOf, openWorkshop, PATH } from "./workshop.ts";
 

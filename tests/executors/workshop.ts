@@ -1,4 +1,4 @@
-import { createSupervisor } from "../../core/executors/supervisor.ts";
+import { createSupervisor } from "../../core/worker/processes/supervisor.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";
 import { until } from "../support/until.ts";

@@ -2,7 +2,7 @@
 
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { DAY_MS } from "../../core/limits.ts";
+import { DAY_MS } from "../../core/base/limits.ts";
 import { SpanSender } from "../../sdk/worker/span_sender.ts";
 import { loopbackServer } from "../states/scopes/workshop.ts";
 import { createStepsWorld, task } from "../support/steps.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { MiB } from "../../core/limits.ts";
+import { MiB } from "../../core/base/limits.ts";
 import { loopbackServer, zipOf } from "../states/scopes/workshop.ts";
 import { createCappedProject, step, times } from "./capped.ts";
 

@@ -3,7 +3,7 @@
 
 import { equal } from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { MiB } from "../../core/limits.ts";
+import { MiB } from "../../core/base/limits.ts";
 import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { cpuMs, inParallel, memoryMb } from "../bench/measure.ts";
 import { FORM_HEADERS, formBytes } from "../support/forms.ts";

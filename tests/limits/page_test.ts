@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { KiB, MiB } from "../../core/limits.ts";
+import { KiB, MiB } from "../../core/base/limits.ts";
 import { browserTests, flow } from "../browser/stories.ts";
 import { task } from "../support/steps.ts";
 import { times, TRIES_ALL } from "./capped.ts";

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { gzipSync } from "node:zlib";
 import { expect } from "expect";
-import { KiB, MiB } from "../../core/limits.ts";
+import { KiB, MiB } from "../../core/base/limits.ts";
 import { FORM_HEADERS, formBytes } from "../support/forms.ts";
 import { stepsClient, task } from "../support/steps.ts";
 import { span, spanId, traceId } from "../traces/lab.ts";

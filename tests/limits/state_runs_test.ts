@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { KiB, MiB } from "../../core/limits.ts";
+import { KiB, MiB } from "../../core/base/limits.ts";
 import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createCappedProject, step } from "./capped.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { DAY_MS, MiB } from "../../core/limits.ts";
+import { DAY_MS, MiB } from "../../core/base/limits.ts";
 import { stepsClient, task, waitFor } from "../support/steps.ts";
 import { createCappedProject, refusals, step, times } from "./capped.ts";
 

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
-import { pickChoice, splitChoices } from "../../core/states/language/choices.ts";
+import { pickChoice, splitChoices } from "../../core/engine/asks/choices.ts";
 import { holds, textOf } from "./support.ts";
 
 // So few letters that one label often begins another.

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
-import { parseDuration, parseInstant } from "../../core/duration.ts";
+import { parseDuration, parseInstant } from "../../core/base/duration.ts";
 import { holds, textOf } from "./support.ts";
 
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };

@@ -1,13 +1,13 @@
 // Gives each parser its worst texts, at a size that only a linear parser gets through: going over
 // such a text again at each of its pieces would take some 10^12 steps.
 
-import { parseDuration, parseInstant } from "../../core/duration.ts";
-import { pickChoice, splitChoices } from "../../core/states/language/choices.ts";
-import { PrintScanner } from "../../core/states/language/print_scanner.ts";
-import { TagScanner } from "../../core/states/language/tag_scanner.ts";
-import { render as renderPrompt } from "../../core/states/language/template.ts";
-import { parsePath } from "../../core/steps/language/path.ts";
-import { render, splitTemplate } from "../../core/steps/language/template.ts";
+import { parseDuration, parseInstant } from "../../core/base/duration.ts";
+import { pickChoice, splitChoices } from "../../core/engine/asks/choices.ts";
+import { PrintScanner } from "../../core/base/tags/print_scanner.ts";
+import { TagScanner } from "../../core/base/tags/tag_scanner.ts";
+import { render as renderPrompt } from "../../core/forms/state/language/template.ts";
+import { parsePath } from "../../core/forms/step/language/path.ts";
+import { render, splitTemplate } from "../../core/forms/step/language/template.ts";
 
 const FLOOD_CHARS = 4_000_000;
 const YES = [{ label: "yes", next: "A" }];

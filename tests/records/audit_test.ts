@@ -1,8 +1,8 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { recordsOptions } from "../../cli/commands/serve_records.ts";
-import { sha256 } from "../../core/hash.ts";
-import { MAX_STRANGER_ROWS } from "../../core/records/audit_log.ts";
+import { sha256 } from "../../core/base/hash.ts";
+import { MAX_STRANGER_ROWS } from "../../core/maintenance/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
 import { httpClient } from "../support/http.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";

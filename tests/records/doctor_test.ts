@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync, symlinkSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { checkOutbox } from "../../core/records/doctor/stores.ts";
+import { checkOutbox } from "../../core/maintenance/doctor/stores.ts";
 import { createFolder } from "../support/folder.ts";
 import { createProject } from "../support/ray.ts";
 import { createStepsWorld, stepsClient, task } from "../support/steps.ts";

@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { checkRuns } from "../../core/records/doctor/stores.ts";
+import { checkRuns } from "../../core/maintenance/doctor/stores.ts";
 import { workflow } from "../../sdk/mod.ts";
 import { createStepsWorld, task, TTL } from "../support/steps.ts";
 import { until } from "../support/until.ts";

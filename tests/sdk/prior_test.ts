@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import { expect } from "expect";
 import { RetryableError, workflow } from "../../sdk/mod.ts";
 import { ResultCache } from "../../sdk/worker/prior.ts";
-import { allResults } from "../../core/steps/results.ts";
+import { allResults } from "../../core/forms/step/results.ts";
 import { createStudio } from "./studio.ts";
 
 const TEXT = "t".repeat(2000);

@@ -3,7 +3,7 @@
 // What was undone must leave no trace, also not in a cache. So with `skipsUndone` such commands
 // never run at all, and the simulation must tell the same story.
 
-import { RaylineError } from "../../core/errors.ts";
+import { RaylineError } from "../../core/base/errors.ts";
 
 const REHEARSED_ODDS = 0.2;
 const UNDONE_ODDS = 0.03;

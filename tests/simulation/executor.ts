@@ -2,9 +2,9 @@
 // through the real scanner and policy, and must come out as the move that they meant.
 
 import { getRun } from "../../core/engine/runs.ts";
-import { beginNextStep } from "../../core/states/runner/begin.ts";
-import { execute } from "../../core/states/runner/execute.ts";
-import { finishStep } from "../../core/states/runner/finish.ts";
+import { beginNextStep } from "../../core/forms/state/runner/begin.ts";
+import { execute } from "../../core/forms/state/runner/execute.ts";
+import { finishStep } from "../../core/forms/state/runner/finish.ts";
 import { createItineraries } from "./itineraries.ts";
 import { demand } from "./ledger.ts";
 import { implicitMove, inChunks, isAllowed, randomMove, spell } from "./moves.ts";

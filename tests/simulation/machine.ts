@@ -1,10 +1,10 @@
-import { LiveOutput } from "../../core/console/live_output.ts";
+import { LiveOutput } from "../../core/engine/live_output.ts";
 import { createEngine, DEFAULT_TUNING, mayClear } from "../../core/engine/engine.ts";
 import { LocalQueue } from "../../core/engine/local_queue.ts";
 import { startTimerLoop } from "../../core/engine/timer_loop.ts";
-import { Runner } from "../../core/states/runner/runner.ts";
-import { servedStateForm } from "../../core/states/served_launch.ts";
-import { stepForm } from "../../core/steps/form.ts";
+import { Runner } from "../../core/forms/state/runner/runner.ts";
+import { servedStateForm } from "../../core/forms/state/served_launch.ts";
+import { stepForm } from "../../core/forms/step/form.ts";
 import { openStore } from "../../core/store/store.ts";
 import { unreliableDisk } from "./disk.ts";
 

@@ -1,9 +1,9 @@
 // Retries runs through the retry route, and resumes them as the command line does. Both read the
 // run and its files first and commit later, so anything may happen to the run in between.
 
-import { RaylineError } from "../../core/errors.ts";
-import { DAY_MS } from "../../core/limits.ts";
-import { reloadScopes, resumeRun } from "../../core/states/resume.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { DAY_MS } from "../../core/base/limits.ts";
+import { reloadScopes, resumeRun } from "../../core/forms/state/resume.ts";
 import { retryRoutes } from "../../server/routes/retry.ts";
 
 const NO_CEILINGS = { max_steps: 1e6, max_cost_usd: 1e6, run_timeout_ms: 300 * DAY_MS };

@@ -2,11 +2,11 @@
 
 import { publish, signal } from "../../core/engine/events.ts";
 import { cancelRun, getRun } from "../../core/engine/runs.ts";
-import { DAY_MS } from "../../core/limits.ts";
-import { answerAsk } from "../../core/states/asks.ts";
-import { pinScope } from "../../core/states/pins.ts";
-import { launchServed } from "../../core/states/served_launch.ts";
-import { childPins, startStepRun } from "../../core/steps/start.ts";
+import { DAY_MS } from "../../core/base/limits.ts";
+import { answerAsk } from "../../core/engine/asks/asks.ts";
+import { pinScope } from "../../core/forms/state/pins.ts";
+import { launchServed } from "../../core/forms/state/served_launch.ts";
+import { childPins, startStepRun } from "../../core/forms/step/start.ts";
 import { demand } from "./ledger.ts";
 import { EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
 

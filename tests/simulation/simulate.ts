@@ -3,10 +3,10 @@
 // everybody behaves, and every run must succeed. The seed decides all of it.
 
 import { mayClear } from "../../core/engine/engine.ts";
-import { RaylineError } from "../../core/errors.ts";
-import { DAY_MS } from "../../core/limits.ts";
-import { loadLaunchable } from "../../core/states/served_launch.ts";
-import { storeDefinition } from "../../core/steps/definitions.ts";
+import { RaylineError } from "../../core/base/errors.ts";
+import { DAY_MS } from "../../core/base/limits.ts";
+import { loadLaunchable } from "../../core/forms/state/served_launch.ts";
+import { storeDefinition } from "../../core/forms/step/definitions.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
 import { manualClock } from "./clock.ts";

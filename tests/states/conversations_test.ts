@@ -1,9 +1,9 @@
 import { expect } from "expect";
-import { ConversationFile } from "../../core/executors/agents/conversation_file.ts";
-import { CLAUDE_CONVERSATIONS } from "../../core/executors/claude/conversation_format.ts";
-import { sha256 } from "../../core/hash.ts";
-import { loadSnapshot, saveSnapshot } from "../../core/states/conversations/snapshots.ts";
-import { withSavedConversations } from "../../core/states/conversations/turns.ts";
+import { ConversationFile } from "../../core/worker/agents/conversation_file.ts";
+import { CLAUDE_CONVERSATIONS } from "../../core/worker/agents/claude/conversation_format.ts";
+import { sha256 } from "../../core/base/hash.ts";
+import { loadSnapshot, saveSnapshot } from "../../core/forms/state/conversations/snapshots.ts";
+import { withSavedConversations } from "../../core/forms/state/conversations/turns.ts";
 import { openWorkshop } from "../executors/workshop.ts";
 import { createWorld } from "../support/world.ts";
 

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { scanAnswer } from "../../core/states/language/mentions.ts";
+import { scanAnswer } from "../../core/base/tags/mentions.ts";
 import { createFolder } from "../support/folder.ts";
 import { createWorld } from "../support/world.ts";
 import { verdict } from "./testing/trial.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { MAX_PROMPT_BYTES } from "../../core/limits.ts";
+import { MAX_PROMPT_BYTES } from "../../core/base/limits.ts";
 import { createWorld } from "../support/world.ts";
 
 Deno.test("an empty prompt pauses its agent at once, in a continued conversation too", async () => {

@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { MiB } from "../../core/limits.ts";
+import { MiB } from "../../core/base/limits.ts";
 import { RetryableError, workflow } from "../../sdk/mod.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { createStepsWorld, task } from "../support/steps.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { KiB } from "../../core/limits.ts";
+import { KiB } from "../../core/base/limits.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { allResults, iterationsStored } from "../../core/steps/results.ts";
+import { allResults, iterationsStored } from "../../core/forms/step/results.ts";
 import { openDatabase } from "../../core/store/database.ts";
 import firstFormat from "../../core/store/migrations/001_runs.sql" with { type: "text" };
 import { openStore } from "../../core/store/store.ts";

@@ -1,6 +1,6 @@
 import { expect } from "expect";
-import { loadPriceBook } from "../../core/traces/price_book.ts";
-import { Prices } from "../../core/traces/prices.ts";
+import { loadPriceBook } from "../../core/base/prices/price_book.ts";
+import { Prices } from "../../core/base/prices/prices.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";
 

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
-import { groupOf } from "../../core/console/step_names.ts";
+import { groupOf } from "../../core/views/step_names.ts";
 import type { Overview } from "../api/types.ts";
 import { Search } from "../parts/filters.tsx";
 import { wordFor } from "../parts/status.tsx";

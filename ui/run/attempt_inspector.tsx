@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { groupOf } from "../../core/console/step_names.ts";
+import { groupOf } from "../../core/views/step_names.ts";
 import { get, getBlob, path } from "../api/client.ts";
 import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";

@@ -1,7 +1,7 @@
 // Why a run failed, or which of its agents are paused, each with a link to the step at fault.
 
 import type { ComponentChildren, JSX } from "preact";
-import { stepName } from "../../core/console/step_names.ts";
+import { stepName } from "../../core/views/step_names.ts";
 import type { Overview } from "../api/types.ts";
 import { Icon } from "../parts/icon.tsx";
 import { href } from "../shell/router.ts";

@@ -1,6 +1,6 @@
 // Arranges a run's attempts, waits, sleeps and child runs as the rows of its timeline.
 
-import { groupOf, matchesSearch, stepName } from "../../core/console/step_names.ts";
+import { groupOf, matchesSearch, stepName } from "../../core/views/step_names.ts";
 import type { Attempt, Group, Overview, RunSummary, Wait } from "../api/types.ts";
 import { type Standing, standingOf } from "../parts/status.tsx";
 import type { Bar, Branch } from "../parts/waterfall.tsx";

@@ -2,7 +2,7 @@
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { nodeOf } from "../../core/console/step_names.ts";
+import { nodeOf } from "../../core/views/step_names.ts";
 import { get, path } from "../api/client.ts";
 import type { Attempt, Graph, GraphNode, Group, Overview } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
-import { SHORT_ID_CHARS } from "../../core/short_id.ts";
+import { SHORT_ID_CHARS } from "../../core/base/short_id.ts";
 import { project, session } from "../api/client.ts";
 import { link, openAsks } from "../api/live.ts";
 import { Inbox } from "../inbox/inbox.tsx";

@@ -1,4 +1,4 @@
-export { shortId } from "../../core/short_id.ts";
+export { shortId } from "../../core/base/short_id.ts";
 
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });

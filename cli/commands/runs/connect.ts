@@ -1,8 +1,8 @@
-import { RaylineError } from "../../../core/errors.ts";
-import { statIfThere } from "../../../core/files.ts";
-import { parseJson } from "../../../core/json.ts";
-import { addressFileOf } from "../../../core/pool.ts";
-import { SHORT_ID_CHARS } from "../../../core/short_id.ts";
+import { RaylineError } from "../../../core/base/errors.ts";
+import { statIfThere } from "../../../core/base/files.ts";
+import { parseJson } from "../../../core/base/json.ts";
+import { addressFileOf } from "../../../core/base/pool.ts";
+import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
 import { type FlagTable, type FlagValues, switchFlag, textFlag } from "../../flags.ts";

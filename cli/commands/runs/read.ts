@@ -1,6 +1,6 @@
-import type { Present } from "../../../core/console/present.ts";
+import type { Present } from "../../../core/views/present.ts";
 import { RUN_STATUSES } from "../../../core/store/runs.ts";
-import { type Json, textOf } from "../../../core/json.ts";
+import { type Json, textOf } from "../../../core/base/json.ts";
 import { numberFlag, textFlag } from "../../flags.ts";
 import { dollars } from "../../terminal/output.ts";
 import { table } from "../../terminal/table.ts";

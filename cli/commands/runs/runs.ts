@@ -1,4 +1,4 @@
-import { RaylineError } from "../../../core/errors.ts";
+import { RaylineError } from "../../../core/base/errors.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { answerCommand, cancelCommand, retryCommand, signalCommand, startCommand } from "./act.ts";
 import { listCommand, showCommand, watchCommand } from "./read.ts";

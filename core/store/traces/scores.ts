@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { query } from "../query.ts";
 import type { Correlation } from "./spans.ts";
 import type { ListMark } from "./trace_page.ts";

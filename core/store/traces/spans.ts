@@ -1,6 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Json, JsonObject } from "../../json.ts";
-import type { Usage } from "../../traces/usage.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
+import type { Usage } from "../../base/prices/usage.ts";
 import { query } from "../query.ts";
 import type { Totals } from "./traces.ts";
 

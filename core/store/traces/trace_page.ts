@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import { BoundedCache } from "../../bounded_cache.ts";
+import { BoundedCache } from "../../base/bounded_cache.ts";
 import { type Query, query } from "../query.ts";
 import { inTrace, type SpanStatus } from "./spans.ts";
 import type { TraceRow } from "./traces.ts";

@@ -1,8 +1,8 @@
 // A store as a file: checking it, copying it, and ridding it of what was deleted.
 
 import { backup } from "node:sqlite";
-import { sleep, systemClock } from "../../clock.ts";
-import { yieldToEventLoop } from "../../event_loop.ts";
+import { sleep, systemClock } from "../../base/clock.ts";
+import { yieldToEventLoop } from "../../base/event_loop.ts";
 import type { Database } from "../database.ts";
 
 const PAGES_FREED_AT_ONCE = 256;

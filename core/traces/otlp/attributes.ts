@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, numberOf, parseJson } from "../../json.ts";
+import { isJsonObject, type Json, type JsonObject, numberOf, parseJson } from "../../base/json.ts";
 
 /** Deeper values are dropped, since all that later walks them does so by recursion. */
 const MAX_DEPTH = 32;

@@ -1,7 +1,7 @@
 // Loaded by dynamic import, so that a daemon that speaks no protobuf does not pay for it.
 
 import protobuf from "protobufjs";
-import { explain, RaylineError } from "../../errors.ts";
+import { explain, RaylineError } from "../../base/errors.ts";
 import schema from "./trace.proto" with { type: "text" };
 
 /** A field of two bytes becomes an object, so their number is bounded as well as their size. */

@@ -1,8 +1,8 @@
 // OTLP's spans as native ones, which are then checked like any other.
 
 import { Buffer } from "node:buffer";
-import { yieldToEventLoop } from "../../event_loop.ts";
-import { type Json, type JsonObject, textOf } from "../../json.ts";
+import { yieldToEventLoop } from "../../base/event_loop.ts";
+import { type Json, type JsonObject, textOf } from "../../base/json.ts";
 import { MAX_INGEST_ITEMS, tooMany } from "../ingest.ts";
 import { MAX_LINKS } from "../items.ts";
 import { timeOf } from "../span.ts";

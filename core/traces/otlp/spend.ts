@@ -1,6 +1,6 @@
 // A span's tokens and cost, from the attributes of the instrumentations that are in use.
 
-import { type JsonObject, numberOf } from "../../json.ts";
+import { type JsonObject, numberOf } from "../../base/json.ts";
 import { integerOf } from "./attributes.ts";
 
 /** Of each count's names, the first that a span has is read. */

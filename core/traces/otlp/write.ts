@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { type Json, parseJson, textOf } from "../../json.ts";
+import { type Json, parseJson, textOf } from "../../base/json.ts";
 import type { SpanRow } from "../../store/traces/spans.ts";
 import { durationNsOf } from "../span.ts";
 import { toKeyValues } from "./attributes.ts";

@@ -1,10 +1,10 @@
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../base/json.ts";
 import type { StepError } from "../../store/attempts.ts";
 import type { Entry } from "../../store/journal.ts";
 import type { TracedAttempt } from "../../store/outbox.ts";
 import type { SpanError, SpanStatus } from "../../store/traces/spans.ts";
 import type { NewSpan } from "../span.ts";
-import type { Usage } from "../usage.ts";
+import type { Usage } from "../../base/prices/usage.ts";
 import type { RunView } from "./run_view.ts";
 
 /** The attempt that a journal row names. A subworkflow's step has none. */

@@ -4,8 +4,8 @@
 // some rows are read twice, which writes the same spans again.
 
 import type { Engine } from "../../engine/engine.ts";
-import { explain } from "../../errors.ts";
-import { yieldToEventLoop } from "../../event_loop.ts";
+import { explain } from "../../base/errors.ts";
+import { yieldToEventLoop } from "../../base/event_loop.ts";
 import type { Pipeline } from "../pipeline.ts";
 import { landCharges, type Landed, landSlice, type Slice } from "./slice.ts";
 import { SliceThread } from "./thread.ts";

@@ -1,7 +1,7 @@
 // The spans of what the engine does itself: waits, sleeps and skips.
 
-import type { Json, JsonObject } from "../../json.ts";
-import { bodyOfRun } from "../../steps/definitions.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
+import { bodyOfRun } from "../../forms/step/definitions.ts";
 import type { StepError } from "../../store/attempts.ts";
 import type { Entry } from "../../store/journal.ts";
 import type { Run } from "../../store/runs.ts";

@@ -1,6 +1,6 @@
-import { sha256 } from "../../hash.ts";
-import type { Json } from "../../json.ts";
-import { KiB } from "../../limits.ts";
+import { sha256 } from "../../base/hash.ts";
+import type { Json } from "../../base/json.ts";
+import { KiB } from "../../base/limits.ts";
 import type { TracedRun } from "../../store/outbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Correlation, SpanHead } from "../../store/traces/spans.ts";

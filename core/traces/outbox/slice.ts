@@ -1,4 +1,4 @@
-import { explain } from "../../errors.ts";
+import { explain } from "../../base/errors.ts";
 import type { Charged, OutboxRow } from "../../store/outbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Pipeline } from "../pipeline.ts";

@@ -4,7 +4,7 @@
 // the whole trace store: to everything else, a slice is still one step that happens at once.
 
 import type { Engine } from "../../engine/engine.ts";
-import { explain } from "../../errors.ts";
+import { explain } from "../../base/errors.ts";
 import type { Pipeline, PipelineOptions } from "../pipeline.ts";
 import type { Loan } from "../store_keeper.ts";
 import type { Landed, Slice } from "./slice.ts";

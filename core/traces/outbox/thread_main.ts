@@ -1,7 +1,7 @@
 // The program of the thread that `thread.ts` starts. The build bundles it on its own.
 
-import { systemClock } from "../../clock.ts";
-import { explain } from "../../errors.ts";
+import { systemClock } from "../../base/clock.ts";
+import { explain } from "../../base/errors.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { Pipeline } from "../pipeline.ts";
 import { endLoan, StoreKeeper } from "../store_keeper.ts";

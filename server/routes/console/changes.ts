@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { sleep, systemClock } from "../../../core/clock.ts";
-import type { LiveText, Tail } from "../../../core/console/live_output.ts";
+import { sleep, systemClock } from "../../../core/base/clock.ts";
+import type { LiveText, Tail } from "../../../core/engine/live_output.ts";
 import type { Recorded } from "../../../core/engine/engine.ts";
 import type { Topic } from "../../../core/engine/topics.ts";
-import { KiB } from "../../../core/limits.ts";
-import { STATE_PROJECT } from "../../../core/states/launch.ts";
+import { KiB } from "../../../core/base/limits.ts";
+import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import type { Run } from "../../../core/store/runs.ts";
 import type { Daemon } from "../../daemon.ts";
 import { route } from "../../route.ts";

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { STATE_PROJECT } from "../../../core/states/launch.ts";
-import { loadScope } from "../../../core/states/scopes/load.ts";
-import { bodyOf, definitionNotFound, findVersion } from "../../../core/steps/definitions.ts";
+import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
+import { loadScope } from "../../../core/forms/state/scopes/load.ts";
+import { bodyOf, definitionNotFound, findVersion } from "../../../core/forms/step/definitions.ts";
 import { route, WholeNumber } from "../../route.ts";
 import { InProject } from "../../wire/fields.ts";
 import { runOf } from "../v1/runs.ts";
 
-const graphs = () => import("../../../core/console/graphs.ts");
+const graphs = () => import("../../../core/views/graphs.ts");
 
 export const graphRoutes = [
   route({

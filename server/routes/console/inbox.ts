@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { getRun } from "../../../core/engine/runs.ts";
-import { askOf, pendingAsk, settledAsk } from "../../../core/states/asks.ts";
-import { STATE_PROJECT } from "../../../core/states/launch.ts";
+import { askOf, pendingAsk, settledAsk } from "../../../core/engine/asks/asks.ts";
+import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import type { Wait } from "../../../core/store/waits.ts";
 import type { Daemon } from "../../daemon.ts";
 import { pageLimit, route } from "../../route.ts";

@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { rfc3339 } from "../../../core/clock.ts";
-import { childWaits } from "../../../core/console/child_waits.ts";
-import { failedSteps } from "../../../core/console/failure.ts";
-import { searchJournal } from "../../../core/console/journal.ts";
-import { pastSleeps } from "../../../core/console/past_sleeps.ts";
-import { type Agent, conversationOf, stepKeyOf } from "../../../core/states/agent.ts";
+import { rfc3339 } from "../../../core/base/clock.ts";
+import { childWaits } from "../../../core/views/child_waits.ts";
+import { failedSteps } from "../../../core/views/failure.ts";
+import { searchJournal } from "../../../core/views/journal.ts";
+import { pastSleeps } from "../../../core/views/past_sleeps.ts";
+import { type Agent, conversationOf, stepKeyOf } from "../../../core/forms/state/agent.ts";
 import type { Wait } from "../../../core/store/waits.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { jsonArray, jsonStream } from "../../streams.ts";

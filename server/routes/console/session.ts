@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { RaylineError } from "../../../core/errors.ts";
-import { STATE_PROJECT } from "../../../core/states/launch.ts";
-import { VERSION } from "../../../core/version.ts";
+import { RaylineError } from "../../../core/base/errors.ts";
+import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
+import { VERSION } from "../../../core/base/version.ts";
 import type { Caller } from "../../access/keys.ts";
 import type { Daemon } from "../../daemon.ts";
 import { route } from "../../route.ts";

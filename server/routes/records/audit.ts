@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { rfc3339 } from "../../../core/clock.ts";
+import { rfc3339 } from "../../../core/base/clock.ts";
 import { AUDIT_ACTIONS } from "../../../core/store/traces/audit.ts";
 import { TimeUs } from "../../../core/traces/items.ts";
 import { pageLimit, route } from "../../route.ts";

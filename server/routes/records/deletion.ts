@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { badField } from "../../../core/validation.ts";
+import { badField } from "../../../core/base/validation.ts";
 import { route } from "../../route.ts";
 import { InProject } from "../../wire/fields.ts";
 import { getStateRun } from "../../wire/state_run.ts";

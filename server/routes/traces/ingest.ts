@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { RaylineError } from "../../../core/errors.ts";
-import { optional, OptionalName } from "../../../core/fields.ts";
-import { isJsonObject } from "../../../core/json.ts";
+import { RaylineError } from "../../../core/base/errors.ts";
+import { optional, OptionalName } from "../../../core/base/fields.ts";
+import { isJsonObject } from "../../../core/base/json.ts";
 import { ingest, UNKEPT_SIGNALS } from "../../../core/traces/ingest.ts";
 import { listOf } from "../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../core/traces/otlp/read.ts";
-import { badField } from "../../../core/validation.ts";
+import { badField } from "../../../core/base/validation.ts";
 import { readBytes, readJson } from "../../body.ts";
 import { refusalOf } from "../../refusal.ts";
 import { type Call, route } from "../../route.ts";

@@ -1,15 +1,15 @@
 import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
-import { rfc3339 } from "../../../core/clock.ts";
-import { Name, optional } from "../../../core/fields.ts";
+import { rfc3339 } from "../../../core/base/clock.ts";
+import { Name, optional } from "../../../core/base/fields.ts";
 import {
   checkDocument,
   definitionNotFound,
   deployDefinitions,
   findVersion,
   storeDefinition,
-} from "../../../core/steps/definitions.ts";
-import { Id, Version } from "../../../core/steps/language/body.ts";
+} from "../../../core/forms/step/definitions.ts";
+import { Id, Version } from "../../../core/forms/step/language/body.ts";
 import type { VersionKey } from "../../../core/store/definitions.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { route, WholeNumber } from "../../route.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
-import { Label, Name, optional, OptionalName } from "../../../core/fields.ts";
-import { textOf } from "../../../core/json.ts";
-import { findAsk } from "../../../core/states/asks.ts";
-import { answerText } from "../../../core/states/language/choices.ts";
+import { Label, Name, optional, OptionalName } from "../../../core/base/fields.ts";
+import { textOf } from "../../../core/base/json.ts";
+import { findAsk } from "../../../core/engine/asks/asks.ts";
+import { answerText } from "../../../core/engine/asks/choices.ts";
 import { route } from "../../route.ts";
 import { InProject, Payload } from "../../wire/fields.ts";
 import { runOf } from "./runs.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { readJournal } from "../../../core/engine/journal.ts";
-import { MAX_BODY_BYTES } from "../../../core/limits.ts";
+import { MAX_BODY_BYTES } from "../../../core/base/limits.ts";
 import type { JournalFormat } from "../../journal_streams.ts";
 import { pageLimit, route, WholeNumber } from "../../route.ts";
 import { frame, lastEventId } from "../../streams.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { rfc3339 } from "../../../core/clock.ts";
+import { rfc3339 } from "../../../core/base/clock.ts";
 import type { Spend } from "../../../core/engine/attempts.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
 import {
@@ -11,13 +11,13 @@ import {
   renewLease,
 } from "../../../core/engine/leases.ts";
 import { getRun } from "../../../core/engine/runs.ts";
-import { RaylineError } from "../../../core/errors.ts";
-import { optional } from "../../../core/fields.ts";
-import type { JsonObject } from "../../../core/json.ts";
-import { MAX_DURATION_MS } from "../../../core/limits.ts";
+import { RaylineError } from "../../../core/base/errors.ts";
+import { optional } from "../../../core/base/fields.ts";
+import type { JsonObject } from "../../../core/base/json.ts";
+import { MAX_DURATION_MS } from "../../../core/base/limits.ts";
 import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { Usage } from "../../../core/traces/usage.ts";
+import { Usage } from "../../../core/base/prices/usage.ts";
 import { type Call, route } from "../../route.ts";
 import { Payload, PayloadObject } from "../../wire/fields.ts";
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { findRuns } from "../../../core/console/run_search.ts";
+import { findRuns } from "../../../core/views/run_search.ts";
 import { cancelRun, getRun } from "../../../core/engine/runs.ts";
-import { Name } from "../../../core/fields.ts";
-import { SHORT_ID_CHARS } from "../../../core/short_id.ts";
-import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/steps/cause.ts";
+import { Name } from "../../../core/base/fields.ts";
+import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
+import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/forms/step/cause.ts";
 import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { type Call, pageLimit, route } from "../../route.ts";

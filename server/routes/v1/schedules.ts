@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { describeSchedule } from "../../../core/console/schedules.ts";
-import { STATE_PROJECT } from "../../../core/states/launch.ts";
+import { describeSchedule } from "../../../core/views/schedules.ts";
+import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import { route } from "../../route.ts";
 import { InProject } from "../../wire/fields.ts";
 

@@ -1,8 +1,8 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
-import { toYamlScope } from "../../../core/states/analysis/convert/convert.ts";
-import { addStates, emptyScope } from "../../../core/states/scopes/file_scope.ts";
-import { readYamlScope } from "../../../core/states/scopes/yaml_scope.ts";
+import { toYamlScope } from "../../../core/authoring/convert/convert.ts";
+import { addStates, emptyScope } from "../../../core/forms/state/scopes/file_scope.ts";
+import { readYamlScope } from "../../../core/forms/state/scopes/yaml_scope.ts";
 import { problemOf } from "../scopes/workshop.ts";
 
 function convert(texts) {

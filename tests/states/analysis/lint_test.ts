@@ -1,8 +1,8 @@
 import { expect } from "expect";
 import { EFFORTS } from "../../../cli/values.ts";
-import { CHECKS } from "../../../core/states/analysis/lint/finding.ts";
-import { lint, otherWarnings } from "../../../core/states/analysis/lint/lint.ts";
-import { loadWholeScope } from "../../../core/states/analysis/whole_scope.ts";
+import { CHECKS } from "../../../core/authoring/lint/finding.ts";
+import { lint, otherWarnings } from "../../../core/authoring/lint/lint.ts";
+import { loadWholeScope } from "../../../core/authoring/analysis/whole_scope.ts";
 import { workshop } from "../scopes/workshop.ts";
 
 const DONE = "<result>done</result>";

@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
-import { MAX_PAYLOAD_BYTES } from "../../../core/limits.ts";
-import { PrintScanner } from "../../../core/states/language/print_scanner.ts";
+import { MAX_PAYLOAD_BYTES } from "../../../core/base/limits.ts";
+import { PrintScanner } from "../../../core/base/tags/print_scanner.ts";
 import { chunkedText } from "./chunks.ts";
 
 Deno.test("a print is given with the chunk that completes it", () => {

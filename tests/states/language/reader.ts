@@ -1,7 +1,7 @@
 import { expect } from "expect";
-import { readMove } from "../../../core/states/language/reading.ts";
-import { scanTags } from "../../../core/states/language/tag_scanner.ts";
-import { type PromptState, type Scope, stateOf } from "../../../core/states/scopes/scope.ts";
+import { readMove } from "../../../core/forms/state/language/reading.ts";
+import { scanTags } from "../../../core/base/tags/tag_scanner.ts";
+import { type PromptState, type Scope, stateOf } from "../../../core/forms/state/scopes/scope.ts";
 import { workshop } from "../scopes/workshop.ts";
 
 interface Emitter {

@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
-import { MAX_PAYLOAD_BYTES, MiB } from "../../../core/limits.ts";
-import { scanTags, TagScanner } from "../../../core/states/language/tag_scanner.ts";
+import { MAX_PAYLOAD_BYTES, MiB } from "../../../core/base/limits.ts";
+import { scanTags, TagScanner } from "../../../core/base/tags/tag_scanner.ts";
 import { chunkedText } from "./chunks.ts";
 
 const found = (text: string) =>

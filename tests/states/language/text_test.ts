@@ -1,7 +1,7 @@
 import { expect } from "expect";
-import { parseDuration } from "../../../core/duration.ts";
-import { reminderPrompt } from "../../../core/states/language/reminder.ts";
-import { render } from "../../../core/states/language/template.ts";
+import { parseDuration } from "../../../core/base/duration.ts";
+import { reminderPrompt } from "../../../core/forms/state/language/reminder.ts";
+import { render } from "../../../core/forms/state/language/template.ts";
 
 Deno.test("rendering fills exact placeholders that have a value, in one pass", () => {
   const variables = new Map([["a", "{{b}} $&"], ["b", ""]]);

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { findDeclaredAsk } from "../../../core/states/scopes/declared_asks.ts";
+import { findDeclaredAsk } from "../../../core/forms/state/scopes/declared_asks.ts";
 import { type Files, workshop } from "./workshop.ts";
 
 const allowing = (entries: string) => `---\nallowed_transitions: [${entries}]\n---\n`;

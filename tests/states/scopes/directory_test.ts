@@ -1,12 +1,12 @@
 import { expect } from "expect";
-import { MAX_FILE_BYTES } from "../../../core/states/scopes/limits.ts";
-import { loadScope, withStates } from "../../../core/states/scopes/load.ts";
+import { MAX_FILE_BYTES } from "../../../core/forms/state/scopes/limits.ts";
+import { loadScope, withStates } from "../../../core/forms/state/scopes/load.ts";
 import {
   entryState,
   resolveState,
   stateNames,
   stateOf,
-} from "../../../core/states/scopes/scope.ts";
+} from "../../../core/forms/state/scopes/scope.ts";
 import { problemOf, workshop } from "./workshop.ts";
 
 Deno.test("a folder's states are its own prompts and scripts, and nothing else", async () => {

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { isWorkflow } from "../../../core/states/scopes/discovery.ts";
+import { isWorkflow } from "../../../core/forms/state/scopes/discovery.ts";
 import { type Files, workshop, zipOf } from "./workshop.ts";
 
 async function workflowsAmong(files: Files) {

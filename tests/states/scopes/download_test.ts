@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import { expect } from "expect";
-import { statIfThere } from "../../../core/files.ts";
-import { fetchZip } from "../../../core/states/scopes/download.ts";
-import { MAX_SCOPE_BYTES } from "../../../core/states/scopes/limits.ts";
-import { sha256 } from "../../../core/hash.ts";
+import { statIfThere } from "../../../core/base/files.ts";
+import { fetchZip } from "../../../core/forms/state/scopes/download.ts";
+import { MAX_SCOPE_BYTES } from "../../../core/forms/state/scopes/limits.ts";
+import { sha256 } from "../../../core/base/hash.ts";
 import { loopbackServer, problemOf, workshop, zipOf } from "./workshop.ts";
 
 const zip = zipOf({ "START.sh": "sail" });

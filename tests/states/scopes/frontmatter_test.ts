@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { stateOf } from "../../../core/states/scopes/scope.ts";
+import { stateOf } from "../../../core/forms/state/scopes/scope.ts";
 import { workshop } from "./workshop.ts";
 
 async function prompt(...lines: string[]) {

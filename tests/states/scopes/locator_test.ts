@@ -1,6 +1,6 @@
 import { relative } from "node:path";
 import { expect } from "expect";
-import { locate, openLocator, type Origin } from "../../../core/states/scopes/locator.ts";
+import { locate, openLocator, type Origin } from "../../../core/forms/state/scopes/locator.ts";
 import { problemOf, workshop, zipOf } from "./workshop.ts";
 
 const FILES = {

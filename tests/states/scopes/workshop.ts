@@ -2,8 +2,8 @@ import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import { crc32, deflateRawSync } from "node:zlib";
 import { expect } from "expect";
-import { explain, RaylineError } from "../../../core/errors.ts";
-import { loadScope } from "../../../core/states/scopes/load.ts";
+import { explain, RaylineError } from "../../../core/base/errors.ts";
+import { loadScope } from "../../../core/forms/state/scopes/load.ts";
 
 export type Files = Record<string, string | Uint8Array>;
 

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { entryState, resolveState, stateOf } from "../../../core/states/scopes/scope.ts";
+import { entryState, resolveState, stateOf } from "../../../core/forms/state/scopes/scope.ts";
 import { problemOf, workshop } from "./workshop.ts";
 
 async function load(...lines: string[]) {

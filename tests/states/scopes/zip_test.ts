@@ -3,10 +3,10 @@ import {
   MAX_FILE_BYTES,
   MAX_SCOPE_BYTES,
   MAX_SCOPE_FILES,
-} from "../../../core/states/scopes/limits.ts";
-import { withStates } from "../../../core/states/scopes/load.ts";
-import { stateNames, stateOf } from "../../../core/states/scopes/scope.ts";
-import { sha256 } from "../../../core/hash.ts";
+} from "../../../core/forms/state/scopes/limits.ts";
+import { withStates } from "../../../core/forms/state/scopes/load.ts";
+import { stateNames, stateOf } from "../../../core/forms/state/scopes/scope.ts";
+import { sha256 } from "../../../core/base/hash.ts";
 import { type Files, problemOf, workshop, zipOf } from "./workshop.ts";
 
 async function load(zip: Uint8Array, name = "loom.ZIP") {

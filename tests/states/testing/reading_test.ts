@@ -1,6 +1,6 @@
 import { expect } from "expect";
-import { isWorkflow } from "../../../core/states/scopes/discovery.ts";
-import { findSuites } from "../../../core/states/testing/discovery.ts";
+import { isWorkflow } from "../../../core/forms/state/scopes/discovery.ts";
+import { findSuites } from "../../../core/authoring/test/discovery.ts";
 import { createFolder } from "../../support/folder.ts";
 import { verdict } from "./trial.ts";
 

@@ -1,6 +1,6 @@
 import { runDefaults } from "../../../cli/project/run_defaults.ts";
-import { findSuites } from "../../../core/states/testing/discovery.ts";
-import { runSuite } from "../../../core/states/testing/suite.ts";
+import { findSuites } from "../../../core/authoring/test/discovery.ts";
+import { runSuite } from "../../../core/authoring/test/suite.ts";
 
 /** Runs `text` as the one test of the folder's workflow `flow`, and gives its report. */
 export async function tryTest(folder, text) {

@@ -1,0 +1,145 @@
+// A workflow as nodes and edges, in plain JSON, for whatever draws it.
+
+import type { TagName } from "../../base/tags/tags.ts";
+import { type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
+import { isScriptFile } from "../../forms/state/scopes/state_name.ts";
+import { type Outline, outlineOf, type Reference, type Transition } from "./outline.ts";
+import { hasResult, resultStatesFrom } from "./paths.ts";
+
+export type Graph = {
+  /** Unset unless there is exactly one entry state. */
+  entry?: string;
+  nodes: GraphNode[];
+  edges: GraphEdge[];
+};
+
+export type GraphNode = {
+  /** A state's file name. Any other node's id holds a `/`, which no state's can. */
+  id: string;
+  /** What to show: a state's name without its extension, or a locator. */
+  name: string;
+  kind: "prompt" | "script" | "workflow" | "missing" | "end";
+};
+
+export type GraphEdge = {
+  from: string;
+  to: string;
+  /** The tag that takes this edge, so `result` for the way back from a call. */
+  tag: TagName;
+  dashed: boolean;
+  hasInput: boolean;
+  label: string;
+};
+
+export function graphOf(scope: Scope, { windows = false }: { windows?: boolean } = {}): Graph {
+  return new GraphBuilder(outlineOf(scope, windows ? "windows" : "unix")).build();
+}
+
+class GraphBuilder {
+  readonly #outline: Outline;
+  readonly #nodes = new Map<string, GraphNode>();
+  /** Keyed by content, since a script often spells one transition several times. */
+  readonly #edges = new Map<string, GraphEdge>();
+  readonly #resultsInCalls = new Set<string>();
+  readonly #workerStarts: string[] = [];
+
+  constructor(outline: Outline) {
+    this.#outline = outline;
+  }
+
+  build(): Graph {
+    const { entries, states } = this.#outline;
+    this.#addStates();
+    for (const [file, { transitions }] of states) {
+      for (const transition of transitions) this.#addTransition(file, transition);
+    }
+    this.#addEnds();
+    return {
+      ...entries.length === 1 && { entry: entries[0] },
+      nodes: [...this.#nodes.values()],
+      edges: [...this.#edges.values()],
+    };
+  }
+
+  #addStates(): void {
+    const files = [...this.#outline.states.keys()];
+    const byStem = Map.groupBy(files, stemOf);
+    for (const id of files) {
+      const name = byStem.get(stemOf(id))!.length > 1 ? id : stemOf(id);
+      this.#nodes.set(id, { id, name, kind: isScriptFile(id) ? "script" : "prompt" });
+    }
+  }
+
+  #addTransition(file: string, transition: Transition): void {
+    const { tag, shape, attributes, onward } = transition;
+    const hasInput = Boolean(attributes.get("input"));
+    const label = hasInput ? `${tag} [input]` : tag;
+    const targets = this.#targetsOf(transition);
+    this.#connect([file], targets, { tag, dashed: shape.dashed ?? false, hasInput, label });
+    if (shape.flow === "forks") this.#workerStarts.push(...targets);
+
+    const returners = shape.flow === "calls" ? this.#returnersOf(transition, targets) : [];
+    for (const [attribute, reference] of onward) {
+      const next = this.#nodesOf(reference);
+      const look = {
+        tag,
+        ...shape.onward?.[attribute] ?? { label: attribute, dashed: false },
+        hasInput: false,
+      };
+      if (returners.length === 0) this.#connect([file], next, look);
+      const caller = this.#nodes.get(file)!.name;
+      this.#connect(returners, next, { ...look, tag: "result", label: `return (${caller})` });
+    }
+  }
+
+  /** The nodes that hand control back to the caller. Another workflow does so as a whole. */
+  #returnersOf({ locator }: Transition, callees: string[]): string[] {
+    if (locator !== undefined) return callees;
+    const results = resultStatesFrom(this.#outline, callees);
+    for (const file of results) this.#resultsInCalls.add(file);
+    return results;
+  }
+
+  #addEnds(): void {
+    const outline = this.#outline;
+    const outermost = new Set(
+      resultStatesFrom(outline, [...outline.entries, ...this.#workerStarts]),
+    );
+    const ending = [...outline.states.keys()].filter((file) =>
+      outermost.has(file) || (hasResult(outline, file) && !this.#resultsInCalls.has(file))
+    );
+    for (const [index, file] of ending.entries()) {
+      const id = `end/${index + 1}`;
+      this.#nodes.set(id, { id, name: "end", kind: "end" });
+      this.#connect([file], [id], {
+        tag: "result",
+        dashed: false,
+        hasInput: false,
+        label: "result",
+      });
+    }
+  }
+
+  #targetsOf({ to, locator }: Transition): string[] {
+    if (locator !== undefined) return [this.#addOutsider("workflow", locator)];
+    return to ? this.#nodesOf(to) : [];
+  }
+
+  #nodesOf({ name, files }: Reference): string[] {
+    return files.length > 0 ? files : [this.#addOutsider("missing", name)];
+  }
+
+  #addOutsider(kind: "workflow" | "missing", name: string): string {
+    const id = `${kind}/${name}`;
+    this.#nodes.set(id, { id, name, kind });
+    return id;
+  }
+
+  #connect(sources: string[], targets: string[], look: Omit<GraphEdge, "from" | "to">): void {
+    for (const from of sources) {
+      for (const to of targets) {
+        this.#edges.set(JSON.stringify([from, to, look.label]), { from, to, ...look });
+      }
+    }
+  }
+}

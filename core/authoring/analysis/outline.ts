@@ -1,0 +1,93 @@
+// A scope's states with their transitions resolved: what the graph, lint and convert all read.
+
+import { splitChoices } from "../../engine/asks/choices.ts";
+import { TAG_CONTENT } from "../../base/tags/tags.ts";
+import {
+  ENTRY_NAMES,
+  type Scope,
+  type State,
+  stateOf,
+  statesCalled,
+} from "../../forms/state/scopes/scope.ts";
+import { type Platform, README_FILE, runsOn } from "../../forms/state/scopes/state_name.ts";
+import { TAG_SHAPES, type TagShape } from "./tag_shapes.ts";
+import { isComputed, type WrittenTag, writtenTags } from "./written_tags.ts";
+
+export interface Outline {
+  scope: Scope;
+  /** The files that could be the entry state. A sound workflow has one. */
+  entries: string[];
+  /** By file name. */
+  states: Map<string, OutlinedState>;
+}
+
+export interface OutlinedState {
+  state: State;
+  transitions: Transition[];
+}
+
+export interface Transition extends WrittenTag {
+  shape: TagShape;
+  /** Set if the target is a state of this scope, and is known before the run. */
+  to?: Reference;
+  /** Likewise, if it is another workflow. */
+  locator?: string;
+  /** By attribute, or by `choice LABEL`, those that are given and known before the run. */
+  onward: Map<string, Reference>;
+}
+
+export interface Reference {
+  name: string;
+  /** None if it is missing, several if it is ambiguous. */
+  files: string[];
+}
+
+export function outlineOf(scope: Scope, platform: Platform): Outline {
+  const refer = (name: string): Reference => {
+    const files = statesCalled(scope, name, platform);
+    // A YAML state is one state, however many scripts it has.
+    return { name, files: scope.kind === "yaml" ? files.slice(0, 1) : files };
+  };
+  const isListed = (file: string): boolean =>
+    scope.kind === "yaml"
+      ? refer(file).files.includes(file)
+      : runsOn(platform, file) && file !== README_FILE;
+  const states = new Map<string, OutlinedState>();
+  const files = new Set(Object.keys(scope.states).filter(isListed));
+  for (const file of files) {
+    const state = stateOf(scope, file)!;
+    const transitions = writtenTags(state).map((written) => resolve(written, refer));
+    states.set(file, { state, transitions });
+    // Even a README runs if a tag names it.
+    for (const named of transitions.flatMap(filesNamedBy)) files.add(named);
+  }
+  return { scope, entries: ENTRY_NAMES.flatMap((name) => refer(name).files), states };
+}
+
+export function referencesOf({ to, onward }: Transition): Reference[] {
+  return [...to ? [to] : [], ...onward.values()];
+}
+
+export function filesNamedBy(transition: Transition): string[] {
+  return referencesOf(transition).flatMap(({ files }) => files);
+}
+
+function resolve(written: WrittenTag, refer: (name: string) => Reference): Transition {
+  const { tag, target, attributes } = written;
+  const shape = TAG_SHAPES[tag];
+  const onward = new Map<string, Reference>();
+  for (const attribute of Object.keys(shape.onward ?? {})) {
+    const name = attributes.get(attribute)?.trim();
+    if (name && !isComputed(name)) onward.set(attribute, refer(name));
+  }
+  for (
+    const { label, next } of tag === "ask" && splitChoices(attributes.get("choices") ?? "") || []
+  ) {
+    if (!isComputed(next)) onward.set(`choice ${label}`, refer(next));
+  }
+  const transition = { ...written, shape, onward };
+  if (target === undefined || isComputed(target)) return transition;
+  return TAG_CONTENT[tag] === "state"
+    ? { ...transition, to: refer(target) }
+    : { ...transition, locator: target };
+}

@@ -1,0 +1,71 @@
+// The transitions that a state declares or spells out, found without running it.
+
+import { scanTags } from "../../base/tags/tag_scanner.ts";
+import { isRestTag, isTagName, type Tag, TAG_CONTENT, type TagName } from "../../base/tags/tags.ts";
+import type {
+  PolicyEntry,
+  PromptState,
+  ScriptState,
+  State,
+} from "../../forms/state/scopes/scope.ts";
+
+export interface WrittenTag {
+  tag: TagName;
+  /** A state's name or a locator, trimmed. Unset if the tag takes none or a policy leaves it open. */
+  target?: string;
+  attributes: ReadonlyMap<string, string>;
+  line: number;
+  isInPolicy: boolean;
+}
+
+export function writtenTags(state: State): WrittenTag[] {
+  if (state.type === "broken") return [];
+  return state.type === "prompt" && state.policy.length > 0
+    ? state.policy.flatMap(fromEntry)
+    : fromBody(state);
+}
+
+/** Whether a shell, `printf` or a template fills in this text only when the state runs. */
+export function isComputed(text: string): boolean {
+  return /\$|\{\{|%s/.test(text);
+}
+
+function fromEntry({ tag, target, attributes, line }: PolicyEntry): WrittenTag[] {
+  if (!isTagName(tag)) return [];
+  return [{
+    tag,
+    target: TAG_CONTENT[tag] === "payload" ? undefined : target?.trim(),
+    attributes: new Map(Object.entries(attributes)),
+    line,
+    isInPolicy: true,
+  }];
+}
+
+function fromBody(state: PromptState | ScriptState): WrittenTag[] {
+  const text = state.type === "script" ? state.body.replace(/[\\`]"/g, '"') : state.body;
+  const linesAbove = lineCounter(text);
+  return scanTags(text).tags.flatMap((tag) => {
+    const above = linesAbove(tag);
+    const target = TAG_CONTENT[tag.name] === "payload" ? undefined : tag.content.trim();
+    // Only a policy makes these count in a prompt, and in a script XML may hold them.
+    if (isRestTag(tag) && (state.type === "prompt" || !/^[^\s<>]+$/.test(target ?? ""))) return [];
+    // Prose that mentions a tag opens one, which runs on to the end of the next real one.
+    if (target?.includes("\n") || target?.includes(`<${tag.name}`)) return [];
+    const line = state.bodyLine === undefined ? state.line : state.bodyLine + above;
+    return [{ tag: tag.name, target, attributes: tag.attributes, line, isInPolicy: false }];
+  });
+}
+
+/** The scanner keeps no positions, but gives tags in order. Ask about each in that order. */
+function lineCounter(text: string): (tag: Tag) => number {
+  let cursor = 0;
+  let lines = 0;
+  return ({ name }) => {
+    const opening = new RegExp(`<${name}[\\s>]`, "g");
+    opening.lastIndex = cursor;
+    const after = (opening.exec(text)?.index ?? cursor) + 1;
+    lines += text.slice(cursor, after).split("\n").length - 1;
+    cursor = after;
+    return lines;
+  };
+}

@@ -1,0 +1,102 @@
+// Writes a scope of files as one YAML scope.
+
+import { extname } from "node:path";
+import { Scalar, stringify } from "yaml";
+import { RaylineError } from "../../base/errors.ts";
+import { MANIFEST_FILE } from "../../forms/state/scopes/manifest.ts";
+import { badWorkflow, quote } from "../../forms/state/scopes/problems.ts";
+import {
+  ENTRY_NAMES,
+  type PromptState,
+  type Scope,
+  type ScriptState,
+  stateOf,
+  stemOf,
+} from "../../forms/state/scopes/scope.ts";
+import { isStateFile, README_FILE } from "../../forms/state/scopes/state_name.ts";
+import { type Outline, outlineOf } from "../analysis/outline.ts";
+import { distancesFrom } from "../analysis/paths.ts";
+import { fieldsOf } from "./manifest_fields.ts";
+import { settingsOf } from "./state_settings.ts";
+
+/** The files of one name: a prompt, or a script for each platform. */
+type Variants = (PromptState | ScriptState)[];
+
+export function toYamlScope(scope: Scope): string {
+  const outlines = [outlineOf(scope, "unix"), outlineOf(scope, "windows")];
+  const variants = variantsByName(scope, outlines);
+  const entries = ENTRY_NAMES.filter((name) => variants.has(name));
+  if (entries.length !== 1) {
+    throw entries.length === 0
+      ? badWorkflow(`${scope.location} has no entry state`, "Add START or 1_START")
+      : badWorkflow(`${scope.location} has both entry states, START and 1_START`, "Keep one");
+  }
+  const states = new Map(
+    inReadingOrder([...variants.keys()], outlines)
+      .map((name) => [name, mappingOf(variants.get(name)!)]),
+  );
+  // Folding would move the line breaks of a policy's input, and aliases only puzzle a reader.
+  return stringify({ ...fieldsOf(scope.manifest), states }, {
+    lineWidth: 0,
+    aliasDuplicateObjects: false,
+  });
+}
+
+/** Those of the scope's files that a YAML scope has no place for, and that someone may miss. */
+export function leftBehind(scope: Scope, fileNames: string[]): string[] {
+  const isCarriedOver = (name: string): boolean =>
+    stateOf(scope, name) !== undefined || (name === MANIFEST_FILE && scope.hasManifest);
+  return fileNames.filter((name) => name !== README_FILE && !isCarriedOver(name)).sort();
+}
+
+function variantsByName(scope: Scope, outlines: Outline[]): Map<string, Variants> {
+  const files = new Set(outlines.flatMap(({ states }) => [...states.keys()]));
+  const states = [...files].map((file) => {
+    const state = stateOf(scope, file)!;
+    if (state.type !== "broken") return state;
+    throw new RaylineError({ code: "bad_workflow", message: state.problem });
+  });
+  const byName = Map.groupBy(states, ({ name }) => stemOf(name));
+  for (const [name, variants] of byName) {
+    if (variants.length === 1 || variants.every(({ type }) => type === "script")) continue;
+    const files = variants.map((state) => state.name).join(" and ");
+    throw badWorkflow(
+      `State ${quote(name)} is both a prompt and a script in ${scope.location}: ${files}`,
+      "Rename one, since a YAML state is one or the other",
+    );
+  }
+  return byName;
+}
+
+function inReadingOrder(names: string[], outlines: Outline[]): string[] {
+  const distances = new Map<string, number>();
+  const distanceOf = (name: string): number => distances.get(name) ?? names.length;
+  for (const outline of outlines) {
+    for (const [file, distance] of distancesFrom(outline, outline.entries)) {
+      distances.set(stemOf(file), Math.min(distance, distanceOf(stemOf(file))));
+    }
+  }
+  return names.toSorted((a, b) => distanceOf(a) - distanceOf(b) || (a < b ? -1 : 1));
+}
+
+function mappingOf(variants: Variants): object {
+  const bodies = variants.map(({ type, name, body }) => [
+    type === "prompt" ? "prompt" : extname(name).slice(1),
+    literalBlock(body),
+  ]);
+  return { ...settingsOf(variants[0]!, bareName), ...Object.fromEntries(bodies) };
+}
+
+/** `A.md.sh` keeps its extension, since a YAML scope would take `A.md` for `A`. */
+function bareName(stateName: string): string {
+  const stem = stemOf(stateName.trim());
+  return isStateFile(stem) ? stateName : stem;
+}
+
+function literalBlock(body: string): Scalar<string> {
+  // An empty body would count as absent, and the whole file would be refused.
+  const scalar = new Scalar(body || "\n");
+  // A block cannot tell blank lines from indentation when it holds nothing else.
+  scalar.type = body.trim() === "" ? Scalar.QUOTE_DOUBLE : Scalar.BLOCK_LITERAL;
+  return scalar;
+}

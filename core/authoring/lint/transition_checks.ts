@@ -1,0 +1,148 @@
+// Checks of one state's transitions.
+
+import { parseDuration, parseInstant } from "../../base/duration.ts";
+import {
+  fixForMisplaced,
+  strayAttributes,
+  TAG_ATTRIBUTES,
+} from "../../forms/state/language/attributes.ts";
+import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
+import { didYouMean } from "../../forms/state/scopes/nearest_name.ts";
+import { quote } from "../../forms/state/scopes/problems.ts";
+import { stemOf } from "../../forms/state/scopes/scope.ts";
+import type { Outline, Reference, Transition } from "../analysis/outline.ts";
+import { TASK_VALUES } from "../analysis/tag_shapes.ts";
+import { isComputed } from "../analysis/written_tags.ts";
+import type { Remarks } from "./finding.ts";
+
+const SPELLINGS = [
+  { tags: ["sleep"], name: "for", read: parseDuration, example: "10m" },
+  { tags: ["sleep"], name: "until", read: parseInstant, example: "2030-01-31T09:00:00Z" },
+  { tags: ["ask", "wait"], name: "timeout", read: parseDuration, example: "2h" },
+  { tags: ["ask"], name: "choices", read: splitChoices, example: "approve:SHIP,reject:FIX" },
+];
+
+export function* checkTransitions(transitions: Transition[], outline: Outline): Remarks {
+  for (const transition of transitions) {
+    if (transition.to) yield* checkReference("target", transition.to, transition, outline);
+    for (const [attribute, reference] of transition.onward) {
+      yield* checkReference(attribute, reference, transition, outline);
+    }
+    yield* checkRequiredAttributes(transition);
+    yield* checkStrayAttributes(transition);
+    yield* checkTask(transition);
+    yield* checkWaitingAttributes(transition);
+  }
+  yield* checkForks(transitions);
+}
+
+function* checkReference(
+  role: string,
+  { name, files }: Reference,
+  { tag, line }: Transition,
+  { states }: Outline,
+): Remarks {
+  const culprit = `the ${role} ${quote(name)} of <${tag}>`;
+  if (files.length === 0) {
+    const fix = didYouMean(stemOf(name), states.keys().map(stemOf)) ??
+      "Correct the name, or add the state";
+    const check = role === "return" ? "missing-return" : "missing-target";
+    yield { check, line, text: `${culprit} does not exist. ${fix}` };
+  } else if (files.length > 1) {
+    const text = `${culprit} fits ${files.join(" and ")}. Add the extension, or rename one`;
+    yield { check: "ambiguous-state-resolution", line, text };
+  }
+}
+
+function* checkRequiredAttributes(transition: Transition): Remarks {
+  const { tag, shape, line, target, isInPolicy } = transition;
+  const culprit = target === undefined ? `<${tag}>` : `<${tag}> of ${quote(target)}`;
+  if (shape.flow === "calls" && !has("return", transition)) {
+    const text = `${culprit} has no return. Name the state that gets its result`;
+    yield { check: "missing-return", line, text };
+  }
+  if (
+    shape.flow === "waits" && isInPolicy && !has("next", transition) && !has("choices", transition)
+  ) {
+    const text = `${culprit} has no next. Name the state that goes on afterwards`;
+    yield { check: "missing-ask-next", line, text };
+  }
+}
+
+function* checkWaitingAttributes(transition: Transition): Remarks {
+  const { tag, attributes, line, isInPolicy } = transition;
+  const check = "invalid-attribute";
+  for (const { tags, name, read, example } of SPELLINGS) {
+    const value = name === "choices" ? choicesOf(attributes) : attributes.get(name);
+    if (!tags.includes(tag) || value === undefined || isComputed(value)) continue;
+    if (read(value) !== undefined) continue;
+    const text = `${name} of <${tag}> cannot be ${quote(value)}. Write it like ${example}`;
+    yield { check, line, text };
+  }
+  if (tag === "wait" && !isInPolicy && !has("event", transition)) {
+    yield { check, line, text: "<wait> has no event. Name the one that it waits for" };
+  }
+}
+
+function* checkStrayAttributes({ tag, attributes, line }: Transition): Remarks {
+  // `checkTask` says more of that one.
+  for (const name of strayAttributes(tag, attributes).filter((name) => name !== "task")) {
+    const fix = fixForMisplaced(name);
+    if (fix) {
+      const check = name === "cd" ? "unsupported-cd-attribute" : "unsupported-attribute";
+      yield { check, line, text: `<${tag}> cannot have ${name}. ${fix}` };
+    } else {
+      const text = `the attribute ${quote(name)} of <${tag}> is ignored. ` +
+        (didYouMean(name, TAG_ATTRIBUTES[tag]) ?? "Remove it");
+      yield { check: "unknown-attribute", line, text };
+    }
+  }
+}
+
+function* checkTask({ tag, shape, attributes, line }: Transition): Remarks {
+  const task = attributes.get("task");
+  if (task === undefined) return;
+  const isKnown = TASK_VALUES.includes(task);
+  if (!isKnown && !isComputed(task)) {
+    const text = `task of <${tag}> cannot be ${quote(task)}. Use ${TASK_VALUES.join(" or ")}`;
+    yield { check: "invalid-task-value", line, text };
+  }
+  if (!shape.tasks || (isKnown && !shape.tasks.includes(task))) {
+    const text = `task=${quote(task)} has no effect on <${tag}>. Remove it`;
+    yield { check: "unsupported-task-attribute", line, text };
+  }
+}
+
+function* checkForks(transitions: Transition[]): Remarks {
+  const forks = transitions.filter(({ shape }) => shape.flow === "forks");
+  if (!forks[0]) return;
+  const { tag, line } = forks[0];
+  if (
+    !forks.some((fork) => has("next", fork)) &&
+    !transitions.some(({ tag }) => tag === "goto" || tag === "join")
+  ) {
+    const text = `<${tag}> leaves its parent nowhere to go. Add a next, or a <goto>`;
+    yield { check: "missing-fork-next", line, text };
+  }
+  const nexts = new Set(
+    forks.flatMap(({ onward }) => onward.get("next") ?? [])
+      .map(({ name, files }) => files[0] ?? name),
+  );
+  if (nexts.size > 1) {
+    const text = `the forks disagree on next: ${[...nexts].map(quote).join(", ")}. ` +
+      "Forks that are emitted together must name one state";
+    yield { check: "fork-next-mismatch", line, text };
+  }
+  // A join to another state is most likely on another branch, such as the end of a forking loop.
+  const join = transitions.find(({ tag, to }) =>
+    tag === "join" && to && nexts.has(to.files[0] ?? to.name)
+  );
+  if (join) {
+    const text = "a <join> beside a fork with next is ignored, so nothing waits. Remove the next";
+    yield { check: "ignored-join", line: join.line, text };
+  }
+}
+
+function has(attribute: string, { attributes }: Transition): boolean {
+  return Boolean(attributes.get(attribute)?.trim());
+}

@@ -1,0 +1,124 @@
+// Checks that something sets each `{{placeholder}}` and `RAYMOND_*` variable that a state reads.
+
+import { forkVariableNames } from "../../forms/state/language/fork_attributes.ts";
+import { scanTags } from "../../base/tags/tag_scanner.ts";
+import { TAG_CONTENT } from "../../base/tags/tags.ts";
+import { didYouMean } from "../../forms/state/scopes/nearest_name.ts";
+import {
+  type PromptState,
+  type ScriptState,
+  statesCalled,
+} from "../../forms/state/scopes/scope.ts";
+import type { Outline, OutlinedState } from "../analysis/outline.ts";
+import { isComputed } from "../analysis/written_tags.ts";
+import type { Remarks } from "./finding.ts";
+
+const PLACEHOLDERS = [
+  "input",
+  "workflow_id",
+  "agent_id",
+  "task_folder",
+  "context_tokens",
+  "ask_id",
+];
+const VARIABLES = [...PLACEHOLDERS, "session_id"].map((name) => `RAYMOND_${name.toUpperCase()}`);
+
+// Other templates' syntax, such as `${{ github.sha }}` or `{{.Name}}`, is left alone.
+const PLACEHOLDER = /(?<!\$)\{\{( ?\w+ ?)\}\}/g;
+const VARIABLE = /\bRAYMOND_[A-Z0-9_]*[A-Z0-9]\b/g;
+const ASSIGNMENT = /\b(RAYMOND_[A-Z0-9_]+)=/g;
+
+/** Stands for the target of a fork that is known only when it runs. */
+const ANY_STATE = "";
+
+export function variableChecker(outline: Outline): (outlined: OutlinedState) => Remarks {
+  const forked = forkedNames(outline);
+  const fromManifest = Object.keys(outline.scope.manifest.environment);
+
+  return function* ({ state, transitions }): Remarks {
+    if (state.type === "broken") return;
+    const names = [
+      ...PLACEHOLDERS,
+      ...forked.get(state.name) ?? [],
+      ...forked.get(ANY_STATE) ?? [],
+    ];
+    const filled = transitions.filter(({ tag, isInPolicy }) =>
+      isInPolicy || (state.type === "script" && TAG_CONTENT[tag] === "locator")
+    ).map(({ attributes, line }) => ({ text: attributes.get("input") ?? "", line }));
+    const lines = linesOf(state);
+    yield* checkPlaceholders(state.type === "prompt" ? [...lines, ...filled] : filled, names);
+    if (state.type === "script") yield* checkUnfilled(lines, filled);
+    const assigned = [...state.body.matchAll(ASSIGNMENT)].map(([, name]) => name!);
+    yield* checkVariables(lines, [...VARIABLES, ...fromManifest, ...assigned]);
+  };
+}
+
+interface Line {
+  text: string;
+  line: number;
+}
+
+function* checkPlaceholders(lines: Line[], known: string[]): Remarks {
+  for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
+    if (known.includes(name)) continue;
+    const fix = (name === "result" ? "Did you mean input?" : didYouMean(name, known)) ??
+      "Correct the name, or pass it as an attribute of a <fork>";
+    const text = `nothing sets ${written}, so it stays as it is written. ${fix}`;
+    yield { check: "unset-placeholder", line, text };
+  }
+}
+
+/** Of a script's text, only the input of a `-workflow` tag is filled in. */
+function* checkUnfilled(lines: Line[], filled: Line[]): Remarks {
+  const inputs = new Set(matchesIn(filled, PLACEHOLDER).map(({ name }) => name));
+  for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
+    if (!PLACEHOLDERS.includes(name) || inputs.has(name)) continue;
+    const text = `${written} is not filled in in a script. Use $RAYMOND_${name.toUpperCase()}`;
+    yield { check: "unset-placeholder", line, text };
+  }
+}
+
+function* checkVariables(lines: Line[], known: string[]): Remarks {
+  const isKnown = new Set(known);
+  for (const { written, line } of matchesIn(lines, VARIABLE)) {
+    if (isKnown.has(written)) continue;
+    const fix = written === "RAYMOND_RESULT"
+      ? "Did you mean RAYMOND_INPUT?"
+      : `Use one of ${VARIABLES.join(", ")}`;
+    yield { check: "unset-variable", line, text: `nothing sets ${written}. ${fix}` };
+  }
+}
+
+/** By state, the names that the workflow's forks hand to it. */
+function forkedNames({ scope, states }: Outline): Map<string, Set<string>> {
+  const byState = new Map<string, Set<string>>();
+  for (const { state, transitions } of states.values()) {
+    // A policy need not list the attributes that its prompt asks the model for.
+    const spelled = state.type === "prompt" ? scanTags(state.body).tags : [];
+    const tags = [
+      ...transitions,
+      ...spelled.map((tag) => ({ ...tag, tag: tag.name, target: tag.content.trim() })),
+    ];
+    for (const { target, attributes } of tags.filter(({ tag }) => tag === "fork")) {
+      const isOpen = target === undefined || isComputed(target);
+      for (const file of isOpen ? [ANY_STATE] : statesCalled(scope, target)) {
+        const names = byState.get(file) ?? new Set();
+        for (const name of forkVariableNames(attributes)) names.add(name);
+        byState.set(file, names);
+      }
+    }
+  }
+  return byState;
+}
+
+function linesOf({ type, body, line, bodyLine }: PromptState | ScriptState): Line[] {
+  return body.split("\n")
+    .map((text, above) => ({ text, line: bodyLine === undefined ? line : bodyLine + above }))
+    .filter(({ text }) => type === "prompt" || !text.trimStart().startsWith("#"));
+}
+
+function* matchesIn(lines: Line[], pattern: RegExp) {
+  for (const { text, line } of lines) {
+    for (const [written, name = ""] of text.matchAll(pattern)) yield { written, name, line };
+  }
+}

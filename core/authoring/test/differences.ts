@@ -1,0 +1,41 @@
+import type { Run } from "../../store/runs.ts";
+import { noteAt, type Position, quote } from "../../forms/state/scopes/problems.ts";
+import type { Expectation, Written } from "./test_case.ts";
+
+/** The workflow and its test disagree. Only their author knows which of them to fix. */
+export function difference(at: Position, cause: string): Error {
+  return new Error(noteAt(at, cause));
+}
+
+export function checkContains(what: string, text: string, expected: Written | undefined): void {
+  if (!expected || text.includes(expected.text.trim())) return;
+  const cause = `expected ${what} to contain ${quote(expected.text.trim())}, got ${quote(text)}`;
+  throw difference(expected.at, cause);
+}
+
+export function checkEnding(
+  expect: Expectation,
+  { status, error = "" }: Run,
+  result: string,
+): void {
+  const { at, failure } = expect;
+  if (status !== "succeeded") {
+    if (!failure) throw difference(at, `expected the run to complete, but it failed: ${error}`);
+    return checkContains("the failure", error, failure);
+  }
+  if (failure) {
+    throw difference(failure.at, `expected the run to fail, but it gave ${quote(result)}`);
+  }
+}
+
+/** A YAML block ends in a newline that nobody means, so white space at the ends does not count. */
+export function checkResult({ result, resultContains }: Expectation, actual: string): void {
+  checkContains("the result", actual, resultContains);
+  const [wanted, got] = [result?.text.trim() ?? "", actual.trim()];
+  if (!result || wanted === got) return;
+  // A long text is cut when it is quoted, so both are shown from near where they part.
+  let same = 0;
+  while (wanted[same] === got[same]) same++;
+  const shown = (text: string) => quote(same > 100 ? `…${text.slice(same - 40)}` : text);
+  throw difference(result.at, `expected the result ${shown(wanted)}, got ${shown(got)}`);
+}

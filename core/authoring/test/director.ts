@@ -1,0 +1,164 @@
+// Takes one test's run from its launch to its end, on the real engine. It stops the run at the
+// first difference, and moves the clock only while no step is queued or running.
+
+import { basename, join } from "node:path";
+import type { Recorded } from "../../engine/engine.ts";
+import { getRun, runValue } from "../../engine/runs.ts";
+import { deliver } from "../../engine/waits.ts";
+import { textOf } from "../../base/json.ts";
+import { createRuntime, type Runtime } from "../../runtime.ts";
+import type { Store } from "../../store/store.ts";
+import type { Wait } from "../../store/waits.ts";
+import { type Agent, agentIdOf, isAtScript, loadAgent } from "../../forms/state/agent.ts";
+import { stateEventOf } from "../../forms/state/events.ts";
+import { askOf } from "../../engine/asks/asks.ts";
+import { checkEntry, launchRun } from "../../forms/state/launch.ts";
+import { pinScope } from "../../forms/state/pins.ts";
+import { CueSheet } from "./cue_sheet.ts";
+import { checkEnding, checkResult } from "./differences.ts";
+import { jumpingClock } from "./jumping_clock.ts";
+import { respondToAsk, respondToWait, type Response } from "./outside_world.ts";
+import { scriptedModel } from "./scripted_model.ts";
+import { RUN_ID, type Stage } from "./stage.ts";
+import { layOut, scopesWithStandIns, STAND_INS_VARIABLE } from "./stand_ins.ts";
+import type { Answer, Delivery, Reply, StandIn, TestCase } from "./test_case.ts";
+import type { Trail } from "./trail.ts";
+
+const runId = RUN_ID;
+
+export class Director {
+  readonly #test: TestCase;
+  readonly #stage: Stage;
+  readonly #store: Store;
+  readonly #trail: Trail;
+  readonly #clock = jumpingClock();
+  readonly #replies: CueSheet<Reply>;
+  readonly #scripts: CueSheet<StandIn>;
+  readonly #asks: CueSheet<Answer>;
+  readonly #waits: CueSheet<Delivery>;
+  /** The waits that have had their turn. SQLite gives a deleted row's id out again. */
+  readonly #met = new Set<string>();
+  readonly #standInsDir: string;
+
+  constructor(test: TestCase, stage: Stage, store: Store, trail: Trail) {
+    this.#test = test;
+    this.#stage = stage;
+    this.#store = store;
+    this.#trail = trail;
+    this.#replies = new CueSheet(test, "replies", test.replies);
+    this.#scripts = new CueSheet(test, "scripts", test.scripts);
+    this.#asks = new CueSheet(test, "asks", test.asks);
+    this.#waits = new CueSheet(test, "waits", test.waits);
+    this.#standInsDir = join(stage.scratchDir, "stand-ins");
+  }
+
+  /** Throws the first difference. */
+  async play(): Promise<void> {
+    const { pool, env, scratchDir, fail } = this.#stage;
+    const agentOf = (id: string) => this.#agent(id);
+    const model = scriptedModel({ replies: this.#replies, agentOf, scratchDir, fail });
+    await using runtime = createRuntime({
+      pool,
+      store: this.#store,
+      onlyRunId: runId,
+      clock: this.#clock,
+      backends: { claude: model, pi: model },
+      env,
+      report: fail,
+    });
+    runtime.failure.then(fail);
+    runtime.engine.observers.add((entry) => this.#observe(entry, runtime));
+    await this.#launch(runtime);
+    await runtime.start();
+    await this.#follow(runtime);
+    this.#checkEnd();
+  }
+
+  async #launch({ engine }: Runtime): Promise<void> {
+    const { scope, start, input } = this.#test;
+    checkEntry(scope, start);
+    await engine.command((tx) => {
+      launchRun(tx, {
+        runId,
+        workflowId: basename(scope.location),
+        scope,
+        state: start,
+        input,
+        settings: {
+          ...this.#stage.settings,
+          launchDir: this.#stage.workDir,
+          onAsk: "wait",
+          isServed: true,
+          manifestEnvironment: scope.manifest.environment,
+          environment: { ...this.#test.environment, [STAND_INS_VARIABLE]: this.#standInsDir },
+        },
+      });
+      for (const altered of scopesWithStandIns(this.#test)) pinScope(tx.store, runId, altered);
+    });
+  }
+
+  /** Observers hear of a state's start before its process starts. */
+  #observe(entry: Recorded, { runner }: Runtime): void {
+    const event = stateEventOf(entry);
+    if (event?.kind !== "state_started") return;
+    try {
+      const agent = this.#agent(event.agent_id);
+      this.#trail.note(agent);
+      if (!isAtScript(agent) || this.#test.scripts.length === 0) return;
+      const standIn = this.#scripts.serves(agent)
+        ? this.#scripts.take(agent, "needs a stand-in")
+        : undefined;
+      layOut(this.#standInsDir, agent.id, standIn);
+    } catch (difference) {
+      this.#stage.fail(difference);
+      // At once, so that a script which the test did not mean to run never starts.
+      runner.stop().catch(this.#stage.fail);
+    }
+  }
+
+  async #follow({ engine }: Runtime): Promise<void> {
+    const { signal } = this.#stage;
+    const store = this.#store;
+    while (!signal.aborted && getRun(store, runId).status === "running") {
+      const waits = store.waits.ofRun.all({ runId }).filter((one) => !this.#met.has(one.stepKey));
+      if (waits.length > 0) {
+        const responses = await Promise.all(waits.map((wait) => this.#respondTo(wait)));
+        await engine.command((tx) =>
+          waits.forEach((wait, index) => {
+            const response = responses[index];
+            if (!response || !tx.store.waits.byStep.get(wait)) return;
+            const { payload, uploaded } = response;
+            deliver(tx, { ...wait, detail: { ...wait.detail, uploaded } }, wait.event, payload);
+          })
+        );
+        continue;
+      }
+      const [timer] = store.timers.earliestOfRun.all({ runId, limit: 1 });
+      if (timer && !store.attempts.anyLive.get({ runId })) this.#clock.jumpTo(timer.dueMs);
+      await engine.topics.next(`journal:${runId}`, signal);
+    }
+    signal.throwIfAborted();
+  }
+
+  async #respondTo(wait: Wait): Promise<Response> {
+    this.#met.add(wait.stepKey);
+    const agent = this.#agent(agentIdOf(wait.stepKey));
+    if (wait.key !== undefined) return respondToWait(this.#waits, agent, wait);
+    return agent.ask && await respondToAsk(this.#asks, agent, wait, askOf(this.#store, wait));
+  }
+
+  #checkEnd(): void {
+    const { expect } = this.#test;
+    const result = textOf(runValue(this.#store, runId, "output") ?? "");
+    checkEnding(expect, getRun(this.#store, runId), result);
+    this.#trail.checkComplete();
+    checkResult(expect, result);
+    for (const sheet of [this.#replies, this.#scripts, this.#asks, this.#waits]) {
+      sheet.checkUsedUp();
+    }
+  }
+
+  #agent(id: string): Agent {
+    return loadAgent(this.#store, runId, id);
+  }
+}

@@ -1,0 +1,38 @@
+import { Buffer } from "node:buffer";
+import { KiB } from "./limits.ts";
+
+const TAIL_BYTES = 64 * KiB;
+const REASON_BYTES = 4 * KiB;
+
+/** The end of a stream of text, however long it grows. */
+export class Excerpt {
+  // No character is shorter than a byte, so as many characters are always enough.
+  #tail = "";
+  #totalBytes = 0;
+
+  add(text: string): void {
+    this.#tail = text.length >= TAIL_BYTES ? text : this.#tail + text;
+    if (this.#tail.length > 2 * TAIL_BYTES) this.#tail = this.#tail.slice(-TAIL_BYTES);
+    this.#totalBytes += Buffer.byteLength(text);
+  }
+
+  get tail(): string {
+    return this.truncated ? lastBytes(this.#tail, TAIL_BYTES) : this.#tail;
+  }
+
+  /** Whether `tail` lacks the beginning. */
+  get truncated(): boolean {
+    return this.#totalBytes > TAIL_BYTES;
+  }
+}
+
+/** What an error quotes of a failed process. Warnings come first and the reason last. */
+export function failureReason(stderr: string, stdout: string): string {
+  const text = stderr.trim() || stdout.trim();
+  if (Buffer.byteLength(text) <= REASON_BYTES) return text;
+  return `…${lastBytes(text, REASON_BYTES)}`;
+}
+
+function lastBytes(text: string, count: number): string {
+  return Buffer.from(text).subarray(-count).toString().replace(/^\uFFFD{1,3}/, "");
+}

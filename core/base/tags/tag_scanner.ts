@@ -1,0 +1,200 @@
+// Finds the transition tags in an output of any size.
+//
+// A cursor visits each `<`. At an opening it waits until the longest allowed tag could have gone
+// by, or the output has ended, and judges from just that stretch. So the answer cannot depend on
+// how the output was cut up, and no more than that stretch is ever held.
+
+import { MAX_PAYLOAD_BYTES, MiB } from "../limits.ts";
+import { ByteWindow, ForwardSearch, toBytes, toText } from "./byte_window.ts";
+import { PRINT_CLOSING, PRINT_OPENING } from "./print_scanner.ts";
+import { endsName, measureTag, readAttributes, type Spelling, SPELLINGS } from "./tag_syntax.ts";
+import { isRestTag, type Tag } from "./tags.ts";
+
+const MAX_TAGS = 10_000;
+/** Of each of join, sleep and wait. More would make no difference to a run. */
+const MAX_REST_TAGS = 100;
+const MAX_ATTRIBUTES = 100_000;
+/** One tag, attributes included. */
+const MAX_TAG_BYTES = MAX_PAYLOAD_BYTES + MiB;
+/** All tags together. Tags may overlap, so this is also what keeps the time linear. */
+const MAX_TOTAL_BYTES = 2 * MAX_TAG_BYTES;
+
+const LESS_THAN = toBytes("<");
+const [SLASH] = toBytes("/");
+const LONGEST_CLOSING_BYTES = Math.max(...SPELLINGS.map(({ closing }) => closing.length));
+const FIRST_LETTERS = new Set(
+  [PRINT_OPENING, ...SPELLINGS.map(({ opening }) => opening)].map((text) => text[1]),
+);
+const PASS_A_PATH = "Put bulky data in a file and pass its path";
+
+export interface Scan {
+  /** In the order of their openings. */
+  tags: Tag[];
+  /** Set, with no tags, when the output broke a limit. */
+  problem?: string;
+}
+
+/** Whether an opening is read at all, by its position in bytes. */
+type OpeningFilter = (at: number) => boolean;
+
+export function scanTags(text: string, isRead?: OpeningFilter): Scan {
+  const scanner = new TagScanner(isRead);
+  scanner.push(text);
+  return scanner.end();
+}
+
+export class TagScanner {
+  readonly #window = new ByteWindow(MAX_TAG_BYTES);
+  readonly #closings = new Map<Spelling, ForwardSearch>();
+  /** For each name, the position by which the first opening that was given up had to close. */
+  readonly #dueBy = new Map<Spelling, number>();
+  readonly #tags: Tag[] = [];
+  #problem: string | undefined;
+  #cursor = 0;
+  #insideTagUntil = 0;
+  /** How many tags came before the print that is open. */
+  #tagsBeforePrint: number | undefined;
+  readonly #restTagCounts = new Map<Spelling, number>();
+  #totalBytes = 0;
+  #attributeCount = 0;
+  #restTagBytes = 0;
+  readonly #isRead: OpeningFilter | undefined;
+
+  constructor(isRead?: OpeningFilter) {
+    this.#isRead = isRead;
+  }
+
+  push(text: string): void {
+    if (this.#problem === undefined) this.#window.feed(text, () => this.#advance(false));
+  }
+
+  end(): Scan {
+    this.#advance(true);
+    return this.#problem === undefined
+      ? { tags: this.#tags }
+      : { tags: [], problem: this.#problem };
+  }
+
+  #advance(hasEnded: boolean): number {
+    const window = this.#window;
+    while (this.#problem === undefined) {
+      const at = window.find(LESS_THAN, this.#cursor);
+      if (at === undefined) break;
+      const bytesAhead = hasEnded ? Infinity : window.end - at;
+      if (bytesAhead < LONGEST_CLOSING_BYTES) return this.#cursor = at;
+      const second = window.byteAt(at + 1);
+      if (second === SLASH) this.#passClosing(at);
+      else if (FIRST_LETTERS.has(second)) {
+        const spelling = this.#openingAt(at);
+        if (spelling && bytesAhead < MAX_TAG_BYTES) return this.#cursor = at;
+        if (spelling) this.#judge(spelling, at);
+        else if (window.holds(PRINT_OPENING, at)) this.#tagsBeforePrint ??= this.#tags.length;
+      }
+      this.#cursor = at + 1;
+    }
+    return this.#cursor = window.end;
+  }
+
+  #openingAt(at: number): Spelling | undefined {
+    if (this.#isRead?.(at) === false) return undefined;
+    return SPELLINGS.find(({ opening }) =>
+      this.#window.holds(opening, at) && endsName(this.#window.byteAt(at + opening.length))
+    );
+  }
+
+  #passClosing(at: number): void {
+    if (this.#tagsBeforePrint !== undefined && this.#window.holds(PRINT_CLOSING, at)) {
+      for (const tag of this.#tags.slice(this.#tagsBeforePrint)) tag.nested = true;
+      this.#tagsBeforePrint = undefined;
+    }
+    for (const [spelling, dueBy] of this.#dueBy) {
+      const isLate = at + spelling.closing.length > dueBy &&
+        this.#window.holds(spelling.closing, at);
+      if (isLate) this.#problem = tooLarge(spelling);
+    }
+  }
+
+  #judge(spelling: Spelling, at: number): void {
+    const dueBy = at + MAX_TAG_BYTES;
+    // Millions of openings that never close must each cost next to nothing.
+    const mayClose = this.#nextClosing(spelling, at) + spelling.closing.length <= dueBy;
+    if (isRestTag(spelling)) return void (mayClose && this.#takeRestTag(spelling, at));
+    if (mayClose && this.#take(spelling, at)) return;
+    if (!this.#dueBy.has(spelling)) this.#dueBy.set(spelling, dueBy);
+  }
+
+  #nextClosing(spelling: Spelling, from: number): number {
+    let search = this.#closings.get(spelling);
+    if (!search) {
+      this.#closings.set(spelling, search = new ForwardSearch(this.#window, spelling.closing));
+    }
+    return search.next(from) ?? Infinity;
+  }
+
+  /** Whether the opening turned out to be a tag. */
+  #take(spelling: Spelling, at: number): boolean {
+    const bytes = this.#window.view(at, at + MAX_TAG_BYTES);
+    const { content, quotedValues, reachBytes } = measureTag(bytes, spelling);
+    this.#totalBytes += reachBytes;
+    this.#attributeCount += quotedValues;
+    const isTooLarge = content && content.to - content.from > MAX_PAYLOAD_BYTES;
+    this.#problem = isTooLarge ? tooLarge(spelling) : this.#brokenTotal();
+    if (!content || this.#problem !== undefined) return false;
+    this.#tags.push(this.#tagOf(spelling, at, bytes, content));
+    this.#insideTagUntil = Math.max(
+      this.#insideTagUntil,
+      at + content.to + spelling.closing.length,
+    );
+    return true;
+  }
+
+  /** To Raymond these are plain text, such as an XML file's, so they break no limit and nest nothing. */
+  #takeRestTag(spelling: Spelling, at: number): void {
+    const count = this.#restTagCounts.get(spelling) ?? 0;
+    if (count === MAX_REST_TAGS || this.#restTagBytes > MAX_TOTAL_BYTES) return;
+    const bytes = this.#window.view(at, at + MAX_TAG_BYTES);
+    const { content, quotedValues, reachBytes } = measureTag(bytes, spelling);
+    this.#restTagBytes += reachBytes;
+    if (!content || quotedValues > MAX_REST_TAGS) return;
+    this.#restTagCounts.set(spelling, count + 1);
+    this.#tags.push(this.#tagOf(spelling, at, bytes, content));
+  }
+
+  #tagOf(
+    { name }: Spelling,
+    at: number,
+    bytes: Uint8Array,
+    { from, to }: { from: number; to: number },
+  ): Tag {
+    const attributes = readAttributes(toText(bytes.subarray(0, from)));
+    return {
+      name,
+      attributes,
+      content: toText(bytes.subarray(from, to)),
+      nested: at < this.#insideTagUntil,
+    };
+  }
+
+  #brokenTotal(): string | undefined {
+    if (
+      this.#tags.length -
+          [...this.#restTagCounts.values()].reduce((sum, count) => sum + count, 0) === MAX_TAGS
+    ) {
+      return `The output holds more than ${MAX_TAGS} transition tags. Emit one, or fewer forks`;
+    }
+    if (this.#attributeCount > MAX_ATTRIBUTES) {
+      return `The output's tags have more than ${MAX_ATTRIBUTES} attributes. ${PASS_A_PATH}`;
+    }
+    if (this.#totalBytes > MAX_TOTAL_BYTES) {
+      return `The output's tags span more than ${MAX_TOTAL_BYTES / MiB} MiB in all. ` +
+        "Emit one tag, and keep bulky data in a file";
+    }
+    return undefined;
+  }
+}
+
+function tooLarge({ name }: Spelling): string {
+  return `The <${name}> tag is larger than the limit of ${
+    MAX_PAYLOAD_BYTES / MiB
+  } MiB. ${PASS_A_PATH}`;
+}

@@ -1,0 +1,60 @@
+// An ask's folder, `<task folder>/asks/<ask id>`. Steps can write there too, so links are checked.
+
+import { basename, dirname, join, relative } from "node:path";
+import { RaylineError } from "../../base/errors.ts";
+import { isInside } from "../../base/files.ts";
+import { typeOfFile } from "./file_type.ts";
+
+export type AskFile = { name: string; size: number; contentType: string };
+
+/** `sourceName` is what the file was called where it came from. */
+export async function describeFile(
+  name: string,
+  path: string,
+  sourceName: string,
+): Promise<AskFile> {
+  return { name, size: Deno.statSync(path).size, contentType: await typeOfFile(path, sourceName) };
+}
+
+export function askFolderOf(taskFolder: string, askId: string): string {
+  return join(taskFolder, "asks", askId);
+}
+
+export function makeAskFolder(folder: string): void {
+  for (const dir of [dirname(folder), folder]) {
+    Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
+    if (Deno.lstatSync(dir).isSymlink) throw leadsOutside(basename(dir));
+  }
+}
+
+/** Where `path` really is, which must be inside where `root` really is. */
+export function realPathWithin(root: string, path: string): string {
+  const real = Deno.realPathSync(join(root, path));
+  if (!isInside(real, Deno.realPathSync(root))) throw leadsOutside(path);
+  return real;
+}
+
+export async function openAskFile(folder: string, name: string): Promise<Deno.FsFile> {
+  try {
+    const taskFolder = dirname(dirname(folder));
+    const real = realPathWithin(realPathWithin(taskFolder, relative(taskFolder, folder)), name);
+    if (Deno.statSync(real).isFile) return await Deno.open(real);
+  } catch (error) {
+    if (error instanceof Deno.errors.NotCapable) throw leadsOutside(name);
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+  }
+  throw new RaylineError({
+    code: "not_found",
+    message: `The file "${name}" is no longer in the ask's folder`,
+  });
+}
+
+export function leadsOutside(path: string): RaylineError {
+  return new RaylineError({ code: "bad_request", message: `"${path}" leads outside its folder` });
+}
+
+/** Makes the folder's entries, such as a file just renamed into it, survive a loss of power. */
+export function syncFolder(folder: string): void {
+  using handle = Deno.openSync(folder);
+  handle.syncSync();
+}

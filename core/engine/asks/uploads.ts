@@ -1,0 +1,103 @@
+// Answering an ask with files: all of them land with the answer, or none does.
+//
+// They are staged in a hidden folder, and renamed inside the transaction that takes the answer, so
+// the loser of a race never moves one. A row in `uploads` says what to undo if that never commits.
+
+import { dirname, join } from "node:path";
+import { broken, type Caps, type UploadRules } from "./constraints.ts";
+import { makeAskFolder, syncFolder } from "./folder.ts";
+import type { MultipartForm } from "./multipart.ts";
+import type { Engine } from "../engine.ts";
+import { removeIfThere, statIfThere } from "../../base/files.ts";
+import type { Upload } from "../../store/uploads.ts";
+import { answerText } from "./choices.ts";
+import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
+
+/** The ask's own limits, then the daemon's. */
+export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): UploadRules {
+  return {
+    maxCount: files?.bucket?.maxCount ?? caps.maxCount,
+    maxFileBytes: files?.bucket?.maxFileBytes ?? caps.maxFileBytes,
+    maxTotalBytes: files?.bucket?.maxTotalBytes ?? caps.maxTotalBytes,
+    slots: files?.slots ?? [],
+    mime: files?.bucket?.mime ?? [],
+    displayNames: files?.display.map(({ label }) => label) ?? [],
+  };
+}
+
+export async function answerWithFiles(
+  engine: Engine,
+  ask: OpenAsk,
+  form: MultipartForm,
+  caps: Caps,
+): Promise<void> {
+  const { receive } = await import("./multipart.ts");
+  const rules = uploadRules(ask, caps);
+  const { runId, id: askId, folder } = ask;
+  const { paths } = engine.store;
+  const stagingDir = join(folder, `.staging-${engine.random.hex(16)}`);
+  const upload: Upload = { runId, askId, stagingDir: paths.toStored(stagingDir) };
+  await engine.command((tx) => tx.store.uploads.save.run(upload));
+  const landed: string[] = [];
+  try {
+    paths.checkNotMoved();
+    makeAskFolder(folder);
+    Deno.mkdirSync(stagingDir, { mode: 0o700 });
+    const { fields, files } = await receive(form, rules, stagingDir);
+    const answer = answerText(ask, fields);
+    const names = files.map(({ name }) => name);
+    // While the ask is open, whatever is in its folder is the workflow's own.
+    pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
+    const taken = names.find((name) => statIfThere(join(folder, name)));
+    if (taken) {
+      throw broken(
+        "collision_with_staged",
+        `"${taken}" is in the ask's folder already. Rename it`,
+        taken,
+      );
+    }
+    await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
+    await engine.command((tx) => {
+      answerAsk(tx, runId, askId, answer, files);
+      paths.checkNotMoved();
+      makeAskFolder(folder);
+      for (const name of names) {
+        Deno.renameSync(join(stagingDir, name), join(folder, name));
+        landed.push(name);
+      }
+      Deno.removeSync(stagingDir, { recursive: true });
+      syncFolder(folder);
+      tx.store.uploads.delete.run(upload);
+    });
+  } catch (error) {
+    undo(stagingDir, landed, !ask.files);
+    // If the store refuses this too, the next start finds the row.
+    await engine.command((tx) => tx.store.uploads.delete.run(upload)).catch(() => {});
+    throw error;
+  }
+}
+
+/** For start-up, before any ask can time out or be answered. */
+export async function undoInterruptedUploads(engine: Engine): Promise<void> {
+  const { store } = engine;
+  for (const upload of store.uploads.all.all()) {
+    const isUnanswered = store.waits.openOn.get({
+      runId: upload.runId,
+      event: upload.askId,
+      nowMs: 0,
+    });
+    undo(store.paths.toAbsolute(upload.stagingDir), isUnanswered && upload.names || [], false);
+    await engine.command((tx) => tx.store.uploads.delete.run(upload));
+  }
+}
+
+function undo(stagingDir: string, names: string[], isFolderOurs: boolean): void {
+  const folder = dirname(stagingDir);
+  for (const path of [stagingDir, ...names.map((name) => join(folder, name))]) removeIfThere(path);
+  if (!isFolderOurs) return;
+  try {
+    Deno.removeSync(folder);
+  } catch {
+    // Another submission is using it.
+  }
+}

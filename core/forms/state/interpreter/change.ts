@@ -1,0 +1,74 @@
+import type { Random } from "../../../base/random.ts";
+import type { Run } from "../../../store/runs.ts";
+import type { Agent, Place } from "../agent.ts";
+import type { PauseReason, StateEvent } from "../events.ts";
+import type { StateOptions } from "../scopes/scope.ts";
+import type { Settings } from "../settings.ts";
+
+/** All that a decision may know beside its agent. */
+export interface Situation {
+  run: Run;
+  settings: Settings;
+  nowMs: number;
+  random: Random;
+  /** Of the state that the agent is at. */
+  options(): StateOptions;
+  topFrame(): Place | undefined;
+  isAgentIdTaken(id: string): boolean;
+}
+
+/** What a decision comes to. `apply.ts` turns it into rows. */
+export interface Change {
+  agent: Agent;
+  events: StateEvent[];
+  effects: Effect[];
+}
+
+export type Effect =
+  | { kind: "queue" }
+  | { kind: "push"; frame: Place }
+  | { kind: "pop" }
+  | { kind: "clear_stack" }
+  | { kind: "spawn"; worker: Agent }
+  | { kind: "open_ask"; askId: string; expiresMs?: number }
+  | { kind: "await_event"; event: string; key: string; expiresMs?: number }
+  | { kind: "try_join" }
+  | { kind: "set_timer"; timer: "retry" | "sleep"; dueMs: number }
+  | { kind: "fail_run"; error: string };
+
+/** Stops one agent, at its state and with its input. The others go on. */
+export function pause(agent: Agent, reason: PauseReason, error: string): Change {
+  return {
+    agent: { ...agent, status: "paused", error },
+    events: [{ kind: "agent_paused", agent_id: agent.id, reason, error }],
+    effects: [],
+  };
+}
+
+/** Stops the whole run. */
+export function fatal(agent: Agent, type: string, cause: string): Change {
+  const error = `${agent.place.state}: ${cause}`;
+  return {
+    agent,
+    events: [errorEvent(agent, type, error)],
+    effects: [{ kind: "fail_run", error }],
+  };
+}
+
+export function errorEvent(
+  agent: Agent,
+  type: string,
+  message: string,
+  retry?: { count: number; max: number },
+): StateEvent {
+  return {
+    kind: "error_occurred",
+    agent_id: agent.id,
+    error_type: type,
+    error_message: message,
+    current_state: agent.place.state,
+    is_retryable: retry !== undefined,
+    retry_count: retry?.count ?? 0,
+    max_retries: retry?.max ?? 0,
+  };
+}

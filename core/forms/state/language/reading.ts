@@ -1,0 +1,186 @@
+// From a state's output to the move it asks for. Nothing is changed here, so an output that is
+// wrong in any part has no effect at all.
+
+import { quote } from "../scopes/problems.ts";
+import type { PolicyEntry, Scope } from "../scopes/scope.ts";
+import { fixForMisplaced, strayAttributes } from "./attributes.ts";
+import { scanAnswer } from "../../../base/tags/mentions.ts";
+import type { Fork, Move } from "./move.ts";
+import { agreeOnNext, checkMultiForkShape, isMultiFork } from "./multi_fork.ts";
+import { implicitTag, isAllowed } from "./policy.ts";
+import { badOutput, refusal, Rejection } from "./rejection.ts";
+import { type ReadingContext, Resolver } from "./resolver.ts";
+import { moveOf, workerOf } from "./tag_moves.ts";
+import type { Scan } from "../../../base/tags/tag_scanner.ts";
+import {
+  isFork,
+  isRestTag,
+  STATE_ATTRIBUTES,
+  type Tag,
+  TAG_CONTENT,
+} from "../../../base/tags/tags.ts";
+
+const MAX_TAGS_NAMED = 5;
+
+export interface Output {
+  tags: Scan;
+  /** The tags that a model spoke of without emitting them. */
+  mentions?: Tag[];
+  /** What a script wrote to RAY_OUTPUT. */
+  data?: string;
+}
+
+export type Reading =
+  /** `scopes` are those that the run must pin before it makes the move. */
+  | { kind: "move"; move: Move; scopes: Scope[] }
+  | { kind: "bad_output"; problem: string }
+  /** The agent pauses. */
+  | { kind: "refused"; problem: string };
+
+export async function readMove(output: Output, context: ReadingContext): Promise<Reading> {
+  const resolver = new Resolver(context);
+  try {
+    const move = await chooseMove(output, context.state, resolver);
+    return { kind: "move", move, scopes: resolver.scopesToPin };
+  } catch (error) {
+    if (error instanceof Rejection) return { kind: error.kind, problem: error.message };
+    throw error;
+  }
+}
+
+async function chooseMove(
+  { tags: { tags: found, problem }, mentions = [], data }: Output,
+  state: ReadingContext["state"],
+  resolver: Resolver,
+): Promise<Move> {
+  const isPrompt = state.type === "prompt";
+  const policy = isPrompt ? state.policy : [];
+  const tags = tagsThatCount(found, isPrompt ? policy : undefined);
+  const isSilent = tags.length === 0 && problem === undefined;
+  const [mention] = isSilent && isPrompt && !state.forceImplicit
+    ? tagsThatCount(mentions, policy)
+    : [];
+  if (mention) {
+    throw badOutput(
+      `The answer only mentions <${mention.name}>, in a code span inside a sentence`,
+      "Write the tag that you mean on a line of its own",
+    );
+  }
+  const implicit = isPrompt && (isSilent || state.forceImplicit) ? implicitTag(policy) : undefined;
+  if (!implicit) {
+    if (problem !== undefined) throw new Rejection("bad_output", problem);
+    if (isMultiFork(tags)) return await readMultiFork(tags, data, policy, resolver);
+  }
+  const tag = implicit ?? onlyTag(tags);
+  checkTarget(tag);
+  // No reminder can mend a policy.
+  checkAttributes(tag, implicit ? refusal : badOutput);
+  await resolver.widenFor([tag]);
+  if (!implicit) checkAllowed(tag, policy, resolver.scope);
+  const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
+  return await moveOf(tag, carried, resolver);
+}
+
+/** Whether a model's reply emits a tag, be it a good one or not. */
+export function holdsTag(reply: string, policy: PolicyEntry[]): boolean {
+  const { tags, problem } = scanAnswer(reply).tags;
+  return problem !== undefined || tagsThatCount(tags, policy).length > 0;
+}
+
+/** A prompt's `policy` must list a rest tag for it to count at all. */
+function tagsThatCount(found: Tag[], policy: PolicyEntry[] | undefined): Tag[] {
+  const usual = found.filter((tag) => !isRestTag(tag));
+  if (usual.some((tag) => !isFork(tag) || tag.attributes.get("next")?.trim())) return usual;
+  const mayCount = ({ name }: Tag) =>
+    (usual.length === 0 || name === "join") && (policy?.some(({ tag }) => tag === name) ?? true);
+  return found.filter((tag) => !isRestTag(tag) || mayCount(tag));
+}
+
+async function readMultiFork(
+  tags: Tag[],
+  data: string | undefined,
+  policy: PolicyEntry[],
+  resolver: Resolver,
+): Promise<Move> {
+  checkMultiForkShape(tags);
+  if (data !== undefined) {
+    throw badOutput(
+      "The script wrote to RAY_OUTPUT and emitted a multi-fork, so it is unclear who gets the data",
+      "Give each fork an input attribute, or emit one tag",
+    );
+  }
+  tags.forEach(checkTarget);
+  for (const tag of tags) checkAttributes(tag, badOutput);
+  await resolver.widenFor(tags);
+  const { forks, next, parentInput, join } = agreeOnNext(tags, resolver);
+  if (join) checkAllowed(join, policy, resolver.scope);
+  for (const fork of forks) checkAllowed(fork, policy, resolver.scope);
+  const workers: Fork[] = [];
+  for (const fork of forks) {
+    workers.push(await workerOf(fork, carriedBy(fork, {}, resolver), resolver));
+  }
+  return {
+    kind: "fork",
+    workers,
+    next: { state: next, ...parentInput && { input: parentInput } },
+    multi: true,
+    ...join && { joins: true },
+  };
+}
+
+/** The payload, question or input that is written in the tag. */
+function carriedBy(
+  tag: Tag,
+  { isPrompt, isImplicit }: { isPrompt?: boolean; isImplicit?: boolean },
+  resolver: Resolver,
+): string {
+  const kind = TAG_CONTENT[tag.name];
+  if (kind === "payload") {
+    return tag.name === "result" && isPrompt ? tag.content.trim() : tag.content;
+  }
+  const input = tag.attributes.get("input") ?? "";
+  return isImplicit || kind === "locator" ? resolver.render(input) : input;
+}
+
+function onlyTag(tags: Tag[]): Tag {
+  if (tags.length === 1) return tags[0]!;
+  if (tags.length === 0) {
+    const fix = "End with one, such as <goto>STATE</goto> or <result>text</result>";
+    throw badOutput("The output holds no transition tag", fix);
+  }
+  const named = tags.slice(0, MAX_TAGS_NAMED).map(({ name }) => `<${name}>`);
+  if (tags.length > MAX_TAGS_NAMED) named.push("…");
+  throw badOutput(
+    `The output holds ${tags.length} transition tags (${named.join(", ")})`,
+    "Emit exactly one, and quote no other",
+  );
+}
+
+function checkTarget({ name, content }: Tag): void {
+  const kind = TAG_CONTENT[name];
+  if (kind === "payload" || content.trim() !== "") return;
+  const wanted = kind === "state" ? "state" : "workflow";
+  throw badOutput(`The <${name}> tag has an empty target`, `Name a ${wanted} inside it`);
+}
+
+/** An empty attribute asks for nothing, so nothing is lost by ignoring it. */
+function checkAttributes({ name, attributes }: Tag, reject: typeof badOutput): void {
+  for (const attribute of strayAttributes(name, attributes)) {
+    const fix = attributes.get(attribute) && fixForMisplaced(attribute);
+    if (fix) throw reject(`A <${name}> cannot have ${attribute}`, fix);
+  }
+}
+
+function checkAllowed(tag: Tag, policy: PolicyEntry[], scope: Scope): void {
+  if (isAllowed(tag, policy, scope)) return;
+  const compared = [...STATE_ATTRIBUTES, "choices", "timeout", "event"].filter((name) =>
+    tag.attributes.has(name)
+  )
+    .map((name) => ` ${name}=${quote(tag.attributes.get(name)!)}`);
+  throw badOutput(
+    `<${tag.name}${compared.join("")}> with ${
+      quote(tag.content.trim())
+    } is not allowed in this state`,
+    "Emit one of its allowed_transitions",
+  );
+}

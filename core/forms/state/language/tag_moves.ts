@@ -1,0 +1,92 @@
+// What each tag means, once it is known to be allowed.
+
+import { basename } from "node:path";
+import { kindOf } from "../scopes/kind.ts";
+import { PROMPT_EXTENSION, withoutExtension } from "../scopes/state_name.ts";
+import { lastSegment } from "../scopes/url.ts";
+import { readAsk } from "./ask.ts";
+import { forkAttributes } from "./fork_attributes.ts";
+import type { Destination, Fork, Move } from "./move.ts";
+import { badOutput } from "./rejection.ts";
+import type { Resolver } from "./resolver.ts";
+import { readRest } from "./rest.ts";
+import type { Tag } from "../../../base/tags/tags.ts";
+
+/** `carried` is the tag's payload, question or input, in its final form. */
+export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Promise<Move> {
+  switch (tag.name) {
+    case "result":
+      return { kind: "result", payload: carried };
+    case "ask":
+      return { kind: "ask", ask: readAsk(tag, carried, resolver) };
+    case "join":
+    case "sleep":
+    case "wait":
+      return { kind: "rest", rest: readRest(tag, carried, resolver) };
+    case "goto":
+      return { kind: "goto", to: await destinationOf(tag, carried, resolver) };
+    case "reset":
+    case "reset-workflow": {
+      const to = await destinationOf(tag, carried, resolver);
+      return { kind: "reset", to, ...cdOf(tag), newTask: tag.attributes.get("task") === "new" };
+    }
+    case "call":
+    case "call-workflow":
+    case "function":
+    case "function-workflow":
+      return await callOf(tag, carried, resolver);
+    case "fork":
+    case "fork-workflow": {
+      const next = { state: resolver.requiredState(tag, "next") };
+      return {
+        kind: "fork",
+        workers: [await workerOf(tag, carried, resolver)],
+        next,
+        multi: false,
+      };
+    }
+  }
+}
+
+export async function workerOf(tag: Tag, input: string, resolver: Resolver): Promise<Fork> {
+  const to = await destinationOf(tag, input, resolver);
+  return {
+    to,
+    name: workerName(tag, to),
+    ...cdOf(tag),
+    inheritTask: tag.attributes.get("task") === "inherit",
+    attributes: tag.name === "fork" ? forkAttributes(tag) : {},
+  };
+}
+
+async function callOf(tag: Tag, input: string, resolver: Resolver): Promise<Move> {
+  const returnState = resolver.requiredState(tag, "return");
+  return {
+    kind: tag.name.startsWith("call") ? "call" : "function",
+    to: await destinationOf(tag, input, resolver),
+    returnState,
+    ...tag.name === "function-workflow" && cdOf(tag),
+  };
+}
+
+async function destinationOf(tag: Tag, input: string, resolver: Resolver): Promise<Destination> {
+  return { ...await resolver.target(tag), ...input && { input } };
+}
+
+function cdOf(tag: Tag): { cd?: string } {
+  const cd = tag.attributes.get("cd");
+  if (cd?.includes("\0")) {
+    throw badOutput(`The cd of <${tag.name}> holds a NUL character`, "Remove it");
+  }
+  return cd ? { cd } : {};
+}
+
+function workerName(tag: Tag, { scope, state }: Destination): string {
+  if (scope === undefined || tag.content.trim().endsWith(PROMPT_EXTENSION)) {
+    return withoutExtension(state);
+  }
+  const kind = kindOf(scope);
+  if (kind === "directory") return basename(scope);
+  // An agent's id goes into paths, and a decoded segment could hold a slash.
+  return withoutExtension(basename(kind === "url" ? lastSegment(new URL(scope)) : scope));
+}

@@ -1,0 +1,96 @@
+import type { Tx } from "../../engine/engine.ts";
+import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
+import { RaylineError } from "../../base/errors.ts";
+import { decimalDigits } from "../../base/random.ts";
+import type { Ceilings, Run } from "../../store/runs.ts";
+import { MAIN_AGENT, newAgent, type Place } from "./agent.ts";
+import { apply } from "./interpreter/apply.ts";
+import { taskFolderOf } from "./interpreter/task_folder.ts";
+import { pinScope } from "./pins.ts";
+import { type Scope, stateOf } from "./scopes/scope.ts";
+import { saveSettings, type Settings } from "./settings.ts";
+
+/** State workflows are the daemon's own, so their runs are in the project that needs no name. */
+export const STATE_PROJECT = "default";
+
+/** So that a loop which nobody watches stops by itself. */
+export const DEFAULT_BUDGET_USD = 20;
+
+export interface Launch extends Pick<Ceilings, "maxSteps" | "timeoutMs"> {
+  lineage?: Lineage;
+  runId: string;
+  workflowId: string;
+  scope: Scope;
+  state: string;
+  input?: string;
+  /** 0 is unlimited, and unset is the default. */
+  budgetUsd?: number;
+  /** Whether the first prompt branches from the backend's latest conversation in the folder. */
+  continueSession?: boolean;
+  settings: Omit<Settings, "origin">;
+}
+
+/** Another state that is broken pauses the agent that reaches it. This one would start nothing. */
+export function checkEntry(scope: Scope, state: string): void {
+  const entry = stateOf(scope, state);
+  if (entry?.type === "broken") {
+    throw new RaylineError({ code: "bad_workflow", message: entry.problem });
+  }
+}
+
+export function launchRun(tx: Tx, launch: Launch): Run {
+  const { runId, scope, state, input } = launch;
+  const fields = {
+    id: runId,
+    form: "state",
+    definitionId: launch.workflowId,
+    definitionVersion: 1,
+    maxCostUsd: budgetOf(tx, launch),
+    maxSteps: launch.maxSteps,
+    timeoutMs: launch.timeoutMs,
+  } as const;
+  const run = createRun(tx, fields, launch.lineage ?? { project: STATE_PROJECT }, input);
+  const settings = {
+    ...launch.settings,
+    origin: scope.location,
+    backend: scope.manifest.backend?.name,
+  };
+  saveSettings(tx.store, runId, settings);
+  pinScope(tx.store, runId, scope);
+  const place: Place = {
+    scope: scope.location,
+    state,
+    history: { kind: launch.continueSession ? "branch_latest" : "fresh" },
+    cwd: settings.launchDir,
+    taskFolder: taskFolderOf({ run, settings }, MAIN_AGENT),
+    depth: 0,
+  };
+  apply(tx, runId, {
+    agent: newAgent(MAIN_AGENT, place, { input }),
+    events: [{
+      kind: "workflow_started",
+      workflow_id: runId,
+      scope_dir: scope.location,
+      debug_dir: settings.debugDir ?? "",
+    }],
+    effects: [{ kind: "queue" }],
+  });
+  return run;
+}
+
+function budgetOf({ store }: Tx, { budgetUsd, lineage }: Launch): number | undefined {
+  if (budgetUsd !== undefined) return budgetUsd || undefined;
+  const root = lineage?.parent && getRun(store, lineage.parent.rootId);
+  return root?.maxCostUsd === undefined ? DEFAULT_BUDGET_USD : undefined;
+}
+
+/** Such as `workflow_2026-03-01_14-05-09-123456`, in local time. */
+export function newRunId({ store, nowMs, random }: Pick<Tx, "store" | "nowMs" | "random">): string {
+  const local = new Date(nowMs - new Date(nowMs).getTimezoneOffset() * 60_000).toISOString();
+  const stamp = local.slice(0, -1).replace("T", "_").replace(/[:.]/g, "-");
+  const base = `workflow_${stamp}${decimalDigits(random, 3)}`;
+  for (let clashes = 0;; clashes++) {
+    const id = clashes === 0 ? base : `${base}_${clashes}`;
+    if (!store.runs.byId.get({ id })) return id;
+  }
+}

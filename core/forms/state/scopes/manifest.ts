@@ -1,0 +1,104 @@
+import * as z from "zod";
+import { PI_OPTIONS } from "../../../worker/agents/pi/options.ts";
+import type { Json, JsonObject } from "../../../base/json.ts";
+import { problemAt, quote } from "./problems.ts";
+import type { Manifest } from "./scope.ts";
+import { Fields } from "./yaml_fields.ts";
+import type { YamlValue } from "./yaml_tree.ts";
+
+export const MANIFEST_FILE = "workflow.yaml";
+
+const KEYS = [
+  "name",
+  "description",
+  "input",
+  "default_budget",
+  "working_directory",
+  "environment",
+  "requires_human_input",
+  "backend",
+  "states",
+  "state_options",
+];
+
+const InputMode = z.enum(["optional", "required", "none"]);
+const BackendName = z.enum(["claude", "pi"]);
+const HumanInput = z.literal(["auto", "true", "false", true, false]);
+
+/** A `workflow.yaml` that defines states is a workflow of its own, not its folder's manifest. */
+export function isManifest({ members }: YamlValue): boolean {
+  return !members?.has("states") && !members?.has("initial_state");
+}
+
+/** Without a document, this gives the defaults. */
+export function readManifest(document: YamlValue | undefined, warnings: string[]): Manifest {
+  const fields = new Fields(document, "the manifest");
+  const id = fields.members.get("id");
+  if (id) {
+    const cause = `a manifest cannot set "id": the name of the file or folder is the id`;
+    throw problemAt(id, cause, "Delete that line");
+  }
+  fields.warnOfUnknownKeys(KEYS, warnings);
+  const budgetUsd = fields.parsed("default_budget", z.number(), "a number of US dollars");
+  const human = fields.parsed("requires_human_input", HumanInput, "auto, true or false") ?? "auto";
+  const workingDirectory = fields.text("working_directory");
+  const backend = readBackend(fields, warnings);
+  return {
+    name: fields.text("name") ?? "",
+    description: fields.text("description") ?? "",
+    input: readInput(new Fields(fields.get("input"), "input"), warnings),
+    defaultBudgetUsd: Math.max(0, budgetUsd ?? 0),
+    ...workingDirectory && { workingDirectory },
+    environment: readEnvironment(fields.get("environment")),
+    requiresHumanInput: human === "auto" ? human : String(human) === "true",
+    ...backend && { backend },
+  };
+}
+
+function readInput(fields: Fields, warnings: string[]): Manifest["input"] {
+  fields.warnOfUnknownKeys(["mode", "label", "description"], warnings);
+  return {
+    mode: fields.parsed("mode", InputMode, "optional, required or none") ?? "optional",
+    label: fields.text("label") ?? "",
+    description: fields.text("description") ?? "",
+  };
+}
+
+export function readEnvironment(mapping: YamlValue | undefined): Record<string, string> {
+  const fields = new Fields(mapping, "environment");
+  return Object.fromEntries([...fields.members].map(([name, value]) => {
+    if (name === "" || name.includes("=") || (name + value.text).includes("\0")) {
+      const cause = `no process can have the variable ${quote(name)}`;
+      throw problemAt(value, cause, "Give it a name without =, and remove any NUL character");
+    }
+    return [name, fields.text(name) ?? ""];
+  }));
+}
+
+function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] {
+  const backend = manifest.get("backend");
+  if (!backend?.members) {
+    const name = manifest.parsed("backend", BackendName, "claude or pi");
+    return name && { name, options: {} };
+  }
+  const fields = new Fields(backend, "backend");
+  fields.warnOfUnknownKeys(["name", "options"], warnings);
+  const name = fields.parsed("name", BackendName, "claude or pi");
+  if (!name) throw problemAt(backend, "backend has no name", "Add name: claude or name: pi");
+  const options = fields.get("options");
+  if (options && !options.members) throw fields.invalid("options", "a mapping");
+  const known: Record<string, z.ZodType<Json>> = name === "pi" ? PI_OPTIONS : {};
+  return { name, options: readOptions(new Fields(options, "backend.options"), known, warnings) };
+}
+
+function readOptions(
+  fields: Fields,
+  known: Record<string, z.ZodType<Json>>,
+  warnings: string[],
+): JsonObject {
+  fields.warnOfUnknownKeys(Object.keys(known), warnings);
+  return Object.fromEntries(
+    Object.entries(known).filter(([key]) => fields.get(key))
+      .map(([key, schema]) => [key, fields.parsed(key, schema, schema.description ?? "valid")]),
+  );
+}

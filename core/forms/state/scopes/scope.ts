@@ -1,0 +1,163 @@
+// A loaded workflow, and how a name finds a state in it. A run stores the whole value as its pin,
+// so it is plain JSON with no undefined members, and the same files always give the same value.
+
+import { extname } from "node:path";
+import type { RetryPolicy } from "../../../engine/retry.ts";
+import type { RaylineError } from "../../../base/errors.ts";
+import type { JsonObject } from "../../../base/json.ts";
+import type { StepEffect } from "../../../store/attempts.ts";
+import { nearestName } from "./nearest_name.ts";
+import { badWorkflow, quote } from "./problems.ts";
+import {
+  holdsSeparator,
+  isStateFile,
+  type Platform,
+  PROMPT_EXTENSION,
+  runsOn,
+  SCRIPT_EXTENSIONS,
+  WINDOWS_SCRIPT_EXTENSIONS,
+  withoutExtension,
+} from "./state_name.ts";
+
+export type Scope = {
+  /** An absolute path or a URL. */
+  location: string;
+  kind: "directory" | "zip" | "yaml" | "url";
+  manifest: Manifest;
+  /** Always true of a YAML scope, which is its own manifest. */
+  hasManifest: boolean;
+  warnings: string[];
+  /** By file name. Read it through `stateOf`, which does not mistake `constructor` for a state. */
+  states: Record<string, State>;
+};
+
+export type Manifest = {
+  name: string;
+  description: string;
+  input: { mode: "optional" | "required" | "none"; label: string; description: string };
+  /** 0 when it names none. */
+  defaultBudgetUsd: number;
+  workingDirectory?: string;
+  /** With every `${NAME}` as written. */
+  environment: Record<string, string>;
+  requiresHumanInput: "auto" | boolean;
+  backend?: { name: "claude" | "pi"; options: JsonObject };
+};
+
+export type State = ScriptState | PromptState | BrokenState;
+
+export type StateOptions = { timeoutSeconds?: number; retry?: RetryPolicy; effect?: StepEffect };
+
+type StateBase = StateOptions & {
+  /** With its extension. */
+  name: string;
+  /** Where it begins in its file. */
+  line: number;
+  /** Where its body begins. Unset if YAML folds the body, whose lines are then not the file's. */
+  bodyLine?: number;
+  /** The line of each key of its frontmatter or YAML mapping, unknown keys too. */
+  keyLine?: Record<string, number>;
+};
+
+export type ScriptState = StateBase & {
+  type: "script";
+  body: string;
+  /** Only a directory's scripts are files of their own. */
+  path?: string;
+};
+
+export type PromptState = StateBase & {
+  type: "prompt";
+  body: string;
+  /** Empty allows every transition. */
+  policy: PolicyEntry[];
+  model?: string;
+  effort?: string;
+  forceImplicit: boolean;
+};
+
+/** A file that cannot run. It troubles only the agent that reaches it. */
+export type BrokenState = StateBase & { type: "broken"; problem: string };
+
+export type PolicyEntry = {
+  tag: string;
+  target?: string;
+  payload?: string;
+  /** Every other key. */
+  attributes: Record<string, string>;
+  line: number;
+};
+
+export const ENTRY_NAMES: readonly string[] = ["1_START", "START"];
+
+export function stateOf(scope: Scope, fileName: string): State | undefined {
+  return Object.hasOwn(scope.states, fileName) ? scope.states[fileName] : undefined;
+}
+
+export function stateNames(scope: Scope): string[] {
+  return Object.keys(scope.states);
+}
+
+/** The file names that `name` can stand for. It resolves when there is exactly one. */
+export function statesCalled(scope: Scope, name: string, platform: Platform = "unix"): string[] {
+  const isThere = (fileName: string): boolean => stateOf(scope, fileName) !== undefined;
+  if (scope.kind !== "yaml" && extname(name) !== "") {
+    return isThere(name) && runsOn(platform, name) ? [name] : [];
+  }
+  return [PROMPT_EXTENSION, ...SCRIPT_EXTENSIONS[platform]]
+    .map((extension) => stemOf(name) + extension).filter(isThere);
+}
+
+export function resolveState(scope: Scope, name: string): string {
+  const [found, rival] = statesCalled(scope, name);
+  if (found === undefined) throw noSuchState(scope, name);
+  if (rival === undefined) return found;
+  throw badWorkflow(
+    `State ${quote(name)} is ambiguous: ${scope.location} has both ${found} and ${rival}`,
+    "Write the name with its extension, or rename one of the two",
+  );
+}
+
+export function entryState(scope: Scope): string {
+  const found = ENTRY_NAMES.flatMap((name) => statesCalled(scope, name));
+  if (found.length === 1) return found[0]!;
+  const nameOne = `name the state to begin at, as in ${scope.location}/STATE`;
+  throw found.length === 0
+    ? badWorkflow(`${scope.location} has no entry state`, `Add START or 1_START, or ${nameOne}`)
+    : badWorkflow(
+      `${scope.location} has more than one entry state: ${found.join(", ")}`,
+      `Keep one of them, or ${nameOne}`,
+    );
+}
+
+export function stemOf(name: string): string {
+  return isStateFile(name) ? withoutExtension(name) : name;
+}
+
+function noSuchState(scope: Scope, name: string): RaylineError {
+  if (holdsSeparator(name)) {
+    return badWorkflow(
+      `State ${quote(name)} is a path, not a name`,
+      "Name a state of this workflow, or enter another with a tag such as <call-workflow>",
+    );
+  }
+  const asked = (extension: string): boolean =>
+    scope.kind === "yaml" || name === stemOf(name) || name.endsWith(extension);
+  const isForWindows = WINDOWS_SCRIPT_EXTENSIONS
+    .some((extension) => asked(extension) && stateOf(scope, stemOf(name) + extension));
+  if (isForWindows) {
+    return badWorkflow(
+      `State ${quote(name)} in ${scope.location} is a Windows script, which cannot run here`,
+      "Use a bash version of it",
+    );
+  }
+  const runnable = stateNames(scope).filter((file) => statesCalled(scope, file).length > 0);
+  const byStem = new Map(runnable.map((file) => [withoutExtension(file), file]));
+  const nearest = nearestName(stemOf(name), byStem.keys());
+  return badWorkflow(
+    `State ${quote(name)} does not exist in ${scope.location}`,
+    nearest === undefined
+      ? "Correct the name, or add the state"
+      : `Did you mean ${byStem.get(nearest)}?`,
+  );
+}

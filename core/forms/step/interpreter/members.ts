@@ -1,0 +1,168 @@
+// A task, a parallel, a foreach and a loop's iteration are all one thing: some members for
+// workers to run, and a join once the last has ended.
+
+import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempts.ts";
+import { setTimer } from "../../../engine/timers.ts";
+import type { Json, JsonObject } from "../../../base/json.ts";
+import { MiB } from "../../../base/limits.ts";
+import { isTask, type NodeOf } from "../language/body.ts";
+import { parsePath } from "../language/path.ts";
+import { kindOf } from "../language/predicate.ts";
+import { Unworkable } from "../language/unworkable.ts";
+import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
+import { type Member, memberAt } from "../step_key.ts";
+import { ITERATE, type Next, ONWARD, type Position, STAY } from "./position.ts";
+import { isFinished } from "./verdict.ts";
+
+/** Of a foreach, whatever its `max_items` says. */
+const MAX_ITEMS = 100_000;
+/** What one command writes of a foreach. The rest follow in later ones, so that requests go on. */
+const ITEMS_PER_COMMAND = 500;
+const CHARS_PER_COMMAND = 2 * MiB;
+/** No ceiling counts a skip, so nothing else would end such a loop. */
+const MAX_SKIPPED_ITERATIONS = 10_000;
+
+/** The indexes of the node's members, from `first` up to but not including `end`. */
+export function memberRange(at: Position): { first: number; end: number } {
+  const { node, cursor: { iteration = 0 } } = at;
+  if (node.kind === "foreach") return { first: 0, end: itemsOf({ ...at, node }).length };
+  if (node.kind === "parallel") return { first: 0, end: node.branches.length };
+  return { first: iteration, end: iteration + 1 };
+}
+
+function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
+  const items = data.reader()(parsePath(node.over) ?? []);
+  if (!Array.isArray(items)) {
+    throw new Unworkable(`over (${node.over}) is ${kindOf(items)}, not an array`);
+  }
+  const most = Math.min(node.max_items, MAX_ITEMS);
+  if (items.length > most) {
+    throw new Unworkable(`${items.length} items are more than max_items allows (${most})`);
+  }
+  return items;
+}
+
+/**
+ * Writes an attempt for each member that has not finished. No item of a foreach is offered until
+ * all are written, so one that cannot be rendered fails the run before any has had an effect.
+ */
+export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?? false): Next {
+  const { tx, run, node, data, cursor: { opening, ...cursor } } = at;
+  if (opening) data.resume(opening);
+  const { first, end } = memberRange(at);
+  const from = opening?.nextIndex ?? first;
+  const charsBefore = data.renderedChars;
+  const isSliceFull = (index: number) =>
+    index - from >= ITEMS_PER_COMMAND || data.renderedChars - charsBefore >= CHARS_PER_COMMAND;
+  let last: Result | undefined;
+  let hasQueued = false;
+  for (let index = from; index < end; index++) {
+    if (node.kind === "foreach" && isSliceFull(index)) return openLater(at, index, isRetry);
+    const member = memberAt(node, index);
+    const { task, stepKey } = member;
+    const earlier = isRetry &&
+      tx.store.attempts.latestOfStep.get({ runId: run.id, stepKey });
+    if (earlier && isFinished(task, earlier, tx.tuning)) continue;
+    const step = { runId: run.id, stepKey, kind: task.kind, effect: task.effect, rank: index };
+    if (earlier && earlier.lateResult) {
+      const { input, takesRunInput, lateResult: { output } } = earlier;
+      const id = queueAttempt(tx, { ...step, input, takesRunInput });
+      completeAttempt(tx, tx.store.attempts.byId.one({ id }), output);
+      noteResult(at, member, last = resultOf("succeeded", output));
+      continue;
+    }
+    // A task on its own has been through its guard already.
+    if (task === node || !task.when || data.holds(task.when, localsOf(at, index))) {
+      queueMember(at, member, 0);
+      hasQueued = true;
+      continue;
+    }
+    skipStep(tx, step);
+    last = resultOf("skipped");
+    // A skipped iteration shows in `outputs` with the next, unless it replaces one that failed.
+    if (node.kind !== "loop" || earlier) noteResult(at, member, last);
+  }
+  releaseItems({ ...at, cursor }, 0);
+  return hasQueued ? STAY : join(at, last);
+}
+
+function openLater({ tx, run, cursor, data }: Position, nextIndex: number, isRetry: boolean): Next {
+  const opening = { nextIndex, isRetry, ...data.suspend() };
+  tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, opening } });
+  setTimer(tx, { runId: run.id, stepKey: "", kind: "retry", dueMs: tx.nowMs });
+  return STAY;
+}
+
+export function queueMember(
+  at: Position,
+  { task, stepKey, index }: Member,
+  failures: number,
+  input = task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index)),
+): void {
+  const { tx, run, node } = at;
+  queueAttempt(tx, {
+    runId: run.id,
+    stepKey,
+    kind: task.kind,
+    effect: task.effect,
+    executor: "worker",
+    input,
+    takesRunInput: task.input === undefined,
+    rank: index,
+    isHeld: node.kind === "foreach",
+    failures,
+    timeoutMs: task.step_timeout_ms,
+  });
+}
+
+/** Keeps a foreach's lowest `concurrency` items on offer, after `freed` have left their places. */
+export function releaseItems({ tx, run, node, cursor }: Position, freed: number): void {
+  if (node.kind !== "foreach") return;
+  const kept = (cursor.released ?? 0) - freed;
+  const more = tx.store.attempts.release.count({ runId: run.id, limit: node.concurrency - kept });
+  tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
+  if (more > 0) tx.waitingClaims.noteWork(run);
+}
+
+/** Lets later attempts read how this one came out. A foreach shows nothing until it has ended. */
+export function noteResult(
+  { node, data }: Position,
+  member: Member,
+  result: Result,
+): void {
+  if (isTask(node)) data.setResult(node.id, result);
+  if (node.kind === "parallel") data.setResult(member.stepKey, result);
+  if (node.kind === "loop") data.setResult(iterationKey(node.id, member.index), result);
+}
+
+/** Moves on if no member is live or awaits a retry. `last` is the result of the one just ended. */
+export function join(at: Position, last: Result | undefined): Next {
+  const { tx: { store }, run: { id: runId }, node, cursor, data } = at;
+  if (isTask(node)) return ONWARD;
+  if (
+    store.attempts.anyLive.get({ runId }) || store.timers.anyOfKind.get({ runId, kind: "retry" })
+  ) return STAY;
+  if (node.kind === "loop") {
+    const iteration = cursor.iteration ?? 0;
+    const stored = iterationsStored(store, runId, node.id);
+    if (iteration - stored >= MAX_SKIPPED_ITERATIONS) {
+      throw new Unworkable(
+        `${MAX_SKIPPED_ITERATIONS} iterations in a row were skipped. Put the guard on the loop itself`,
+      );
+    }
+    data.showResult(node.body.id, last);
+    const isDone = node.until !== undefined &&
+      data.holds(node.until, localsOf(at, iteration));
+    data.showResult(node.body.id, undefined);
+    if (!isDone && iteration + 1 < node.max_iterations) return ITERATE;
+    if (stored <= iteration) noteResult(at, memberAt(node, iteration), resultOf("skipped"));
+  }
+  if (node.kind === "foreach") data.setResult(node.id, gatherItems(store, runId, node.id));
+  return ONWARD;
+}
+
+function localsOf(at: Position, index: number): JsonObject {
+  const { node } = at;
+  if (node.kind === "foreach") return { item: itemsOf({ ...at, node })[index], index };
+  return node.kind === "loop" ? { iter: { index } } : {};
+}

@@ -1,0 +1,86 @@
+// The walker: it moves a step run's cursor from node to node until one has to wait.
+//
+// `enter.ts` knows what each kind of node writes on arrival, and `members.ts` what follows when a
+// worker's attempt ends. Both answer with a `Next`, and only this file moves the cursor.
+
+import type { Tx } from "../../../engine/engine.ts";
+import { record } from "../../../engine/journal.ts";
+import { endRun } from "../../../engine/runs.ts";
+import { setTimer } from "../../../engine/timers.ts";
+import type { Cursor, Run } from "../../../store/runs.ts";
+import { bodyOfRun } from "../definitions.ts";
+import type { Body, Node } from "../language/body.ts";
+import { Unworkable } from "../language/unworkable.ts";
+import { memberAt } from "../step_key.ts";
+import { enter } from "./enter.ts";
+import { type Next, ONWARD, type Position } from "./position.ts";
+import { RunData } from "./run_data.ts";
+
+/** Past this, a walk through nodes that never wait goes on in a later command. */
+const MAX_MOVES_PER_COMMAND = 10_000;
+const REPEATED_MOVE_WEIGHT = 50;
+
+/** Lets `decide` say what follows at the run's position, and walks on from there. */
+export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
+  const body = bodyOfRun(tx.store, run);
+  const data = new RunData(tx.store, run);
+  let cursor = run.cursor ?? firstCursor(body);
+  try {
+    for (let step = decide;; step = enter) {
+      const node = body.steps[cursor.index];
+      if (!node) {
+        const output = body.output === undefined ? undefined : data.render(body.output);
+        return endRun(tx, run.id, { status: "succeeded", output });
+      }
+      const next = step({ tx, run, node, cursor, data });
+      if (next.kind === "stay") return;
+      if (next.kind === "fail") {
+        return endRun(tx, run.id, {
+          status: "failed",
+          error: next.error,
+          failedStepKey: next.stepKey,
+        });
+      }
+      cursor = next === ONWARD
+        ? moveTo(tx, run, body, cursor.index + 1, 0)
+        : moveTo(tx, run, body, cursor.index, (cursor.iteration ?? 0) + 1);
+      recordCursor(tx, run.id, cursor);
+      // A definition bounds its nodes, but not how often loops and children multiply them.
+      tx.moves += cursor.iteration || run.parentId ? REPEATED_MOVE_WEIGHT : 1;
+      if (tx.moves > MAX_MOVES_PER_COMMAND && cursor.construct !== "end") {
+        return setTimer(tx, { runId: run.id, stepKey: "", kind: "retry", dueMs: tx.nowMs });
+      }
+    }
+  } catch (error) {
+    if (!(error instanceof Unworkable)) throw error;
+    const culprit = cursor.stepKey === undefined ? "output" : `step "${cursor.stepKey}"`;
+    endRun(tx, run.id, {
+      status: "failed",
+      error: `${culprit}: ${error.message}`,
+      failedStepKey: cursor.stepKey,
+    });
+  }
+}
+
+function moveTo(tx: Tx, run: Run, body: Body, index: number, iteration: number): Cursor {
+  const cursor = cursorAt(body.steps[index], index, iteration);
+  const { move, setCursor } = tx.store.runs;
+  // The run's end, which follows at once, sets the time.
+  if (cursor.construct === "end") setCursor.run({ id: run.id, cursor });
+  else move.run({ id: run.id, cursor, nowMs: tx.nowMs });
+  return cursor;
+}
+
+export function firstCursor(body: Body): Cursor {
+  return cursorAt(body.steps[0], 0, 0);
+}
+
+function cursorAt(node: Node | undefined, index: number, iteration: number): Cursor {
+  if (!node) return { index, construct: "end" };
+  if (node.kind !== "loop") return { index, construct: node.kind, stepKey: node.id };
+  return { index, construct: node.kind, stepKey: memberAt(node, iteration).stepKey, iteration };
+}
+
+export function recordCursor(tx: Tx, runId: string, { index, construct, stepKey }: Cursor): void {
+  record(tx, runId, { kind: "run_cursor", payload: { index, construct, step_key: stepKey } });
+}

@@ -1,0 +1,109 @@
+// The shape of a definition's body. What its paths may read is checked in `check.ts`.
+
+import * as z from "zod";
+import { Effect, RetryPolicy } from "../../../engine/retry.ts";
+import { isStorable, type Json } from "../../../base/json.ts";
+import { MAX_DURATION_MS } from "../../../base/limits.ts";
+import type { Path } from "./path.ts";
+import { Predicate } from "./predicate.ts";
+
+const MAX_NODES = 10_000;
+
+export const Id = z.string().max(255).regex(
+  /^[a-z][a-z0-9_]*$/,
+  "must be lower-case letters, digits and _, and start with a letter",
+);
+export const Version = z.int().min(1).max(2 ** 31);
+
+const Count = z.int().min(1);
+const TimeoutMs = Count.max(MAX_DURATION_MS);
+const Template = z.custom<Json>();
+const Text = z.string().min(1, "must not be empty").refine(
+  isStorable,
+  "must be whole Unicode text, with no NUL",
+);
+
+const common = {
+  id: Id,
+  when: Predicate.optional(),
+  on_error: z.enum(["fail_run", "continue"]).default("fail_run"),
+};
+
+const Task = z.strictObject({
+  ...common,
+  kind: z.enum(["task", "agent"]),
+  input: Template.optional(),
+  effect: Effect.default("at_least_once"),
+  step_timeout_ms: TimeoutMs.optional(),
+  retry: RetryPolicy.prefault({}),
+}).meta({ id: "Task" });
+
+const Node = z.discriminatedUnion("kind", [
+  Task,
+  z.strictObject({ ...common, kind: z.literal("sleep"), ms: z.int().min(0).max(MAX_DURATION_MS) }),
+  z.strictObject({ ...common, kind: z.literal("sleep_until"), at: Text }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("wait_event"),
+    event: Text,
+    key: Text,
+    timeout_ms: TimeoutMs,
+    accept_parked: z.boolean().default(true),
+    on_timeout: z.enum(["fail", "continue"]).default("fail"),
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("parallel"),
+    branches: z.array(Task).min(1).max(MAX_NODES),
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("foreach"),
+    over: Text,
+    body: Task,
+    concurrency: Count.default(8),
+    max_items: Count.default(500),
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("loop"),
+    body: Task,
+    max_iterations: Count,
+    until: Predicate.optional(),
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("subworkflow"),
+    definition: Text,
+    version: Version.optional(),
+    input: Template.optional(),
+  }),
+]);
+
+export const Body = z.strictObject({
+  steps: z.array(Node).max(MAX_NODES),
+  input_schema: Template.optional(),
+  limits: z.strictObject({
+    max_steps: Count.optional(),
+    run_timeout_ms: TimeoutMs.optional(),
+    max_cost_usd: z.number().min(0).optional(),
+  }).optional(),
+  output: Template.optional(),
+});
+
+export type Body = z.infer<typeof Body>;
+export type Node = z.infer<typeof Node>;
+export type Task = z.infer<typeof Task>;
+export type NodeOf<Kind> = Node & { kind: Kind };
+
+export function isTask(node: Node): node is Task {
+  return node.kind === "task" || node.kind === "agent";
+}
+
+/** The tasks inside a node, with the keys that lead to each. */
+export function membersOf(node: Node): [Task, Path][] {
+  if (node.kind === "parallel") {
+    return node.branches.map((branch, index) => [branch, ["branches", index]]);
+  }
+  return "body" in node ? [[node.body, ["body"]]] : [];
+}

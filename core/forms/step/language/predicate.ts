@@ -1,0 +1,133 @@
+import { Buffer } from "node:buffer";
+import { RE2JS } from "re2js";
+import * as z from "zod";
+import { BoundedCache } from "../../../base/bounded_cache.ts";
+import { explain } from "../../../base/errors.ts";
+import { canonicalJson, type Json, numberOf } from "../../../base/json.ts";
+import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/time_limit.ts";
+import { parsePath, type Reader } from "./path.ts";
+import { Unworkable } from "./unworkable.ts";
+
+const MAX_PATTERN_CHARS = 4096;
+const OPS = ["eq", "ne", "lt", "lte", "gt", "gte", "in", "exists", "matches"] as const;
+
+/** Exactly one of a comparison (`path`, `op`, `value`), `all`, `any` and `not`. */
+export interface Predicate {
+  path?: string;
+  op?: typeof OPS[number];
+  value?: Json;
+  all?: Predicate[];
+  any?: Predicate[];
+  not?: Predicate;
+}
+
+export const Predicate: z.ZodType<Predicate> = z.strictObject({
+  path: z.string().optional(),
+  op: z.enum(OPS).optional(),
+  value: z.custom<Json>().optional(),
+  all: z.lazy(() => z.array(Predicate).min(1).optional()),
+  any: z.lazy(() => z.array(Predicate).min(1).optional()),
+  not: z.lazy(() => Predicate.optional()),
+}).superRefine((predicate, context) => {
+  const [field, message] = flawOf(predicate) ?? [];
+  if (message) context.addIssue({ code: "custom", path: field ? [field] : [], message });
+}).meta({ id: "Predicate" });
+
+function flawOf({ path, op, value, all, any, not }: Predicate): [string, string] | undefined {
+  const isComparison = path !== undefined || op !== undefined || value !== undefined;
+  if ([isComparison, all, any, not].filter(Boolean).length !== 1) {
+    return ["", "must be one of {path, op, value}, {all}, {any} and {not}"];
+  }
+  if (!isComparison) return undefined;
+  if (path === undefined || op === undefined) return [op ? "path" : "op", "is required"];
+  if (op === "exists") {
+    return value === undefined ? undefined : ["value", "must be left out for exists"];
+  }
+  if (value === undefined) return ["value", "is required"];
+  if (op === "in") return Array.isArray(value) ? undefined : ["value", "must be an array for in"];
+  if (op === "matches") return patternFlaw(value);
+  const isOrdered = op === "eq" || op === "ne" || typeof value === "string" ||
+    numberOf(value) !== undefined;
+  return isOrdered ? undefined : ["value", `must be a number or a string for ${op}`];
+}
+
+function patternFlaw(pattern: Json): [string, string] | undefined {
+  if (typeof pattern !== "string" || pattern.length > MAX_PATTERN_CHARS) {
+    return ["value", `must be a regex of at most ${MAX_PATTERN_CHARS} characters`];
+  }
+  try {
+    return withinTimeLimit(() => RE2JS.compile(pattern))
+      ? undefined
+      : ["value", "is too large a regex"];
+  } catch (error) {
+    return ["value", `is no regex in RE2's syntax: ${explain(error)}`];
+  }
+}
+
+export function holds(
+  { path = "", op, value = null, all, any, not }: Predicate,
+  read: Reader,
+): boolean {
+  if (all) return all.every((part) => holds(part, read));
+  if (any) return any.some((part) => holds(part, read));
+  if (not) return !holds(not, read);
+  const found = read(parsePath(path) ?? []);
+  switch (op) {
+    case "exists":
+      return found !== null;
+    case "eq":
+      return canonicalJson(found) === canonicalJson(value);
+    case "ne":
+      return kindOf(found) === kindOf(value) && canonicalJson(found) !== canonicalJson(value);
+    case "in":
+      return setOf(value as Json[]).has(canonicalJson(found));
+    case "matches":
+      return typeof found === "string" && matches(value as string, found);
+    case "lt":
+      return compare(found, value) < 0;
+    case "lte":
+      return compare(found, value) <= 0;
+    case "gt":
+      return compare(found, value) > 0;
+    default:
+      return compare(found, value) >= 0;
+  }
+}
+
+export function kindOf(value: Json): string {
+  if (value === null) return "null";
+  if (numberOf(value) !== undefined) return "number";
+  return Array.isArray(value) ? "array" : typeof value;
+}
+
+/** NaN for values that have no order, so that every comparison of them is false. */
+function compare(a: Json, b: Json): number {
+  // UTF-8 sorts by code point, which JavaScript's own strings do not.
+  if (typeof a === "string" && typeof b === "string") {
+    return Buffer.compare(Buffer.from(a), Buffer.from(b));
+  }
+  const [left, right] = [numberOf(a), numberOf(b)];
+  if (left === undefined || right === undefined) return NaN;
+  return left < right ? -1 : left > right ? 1 : 0;
+}
+
+const sets = new WeakMap<Json[], Set<string>>();
+
+function setOf(members: Json[]): Set<string> {
+  if (!sets.has(members)) sets.set(members, new Set(members.map(canonicalJson)));
+  return sets.get(members)!;
+}
+
+const compiled = new BoundedCache<RE2JS>(100);
+
+function matches(pattern: string, text: string): boolean {
+  // RE2 takes linear time, but that is still long for a large pattern on a large text.
+  const regex = compiled.get(pattern, () => RE2JS.compile(pattern));
+  const found = withinTimeLimit(() => regex.matcher(text).find());
+  if (found) return found.value;
+  // It was cut off in the middle of its work, so it cannot be used again.
+  compiled.forget(pattern);
+  throw new Unworkable(
+    `matches took over ${TIME_LIMIT_MS} ms on ${text.length} characters. Match a shorter text`,
+  );
+}

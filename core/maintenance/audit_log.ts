@@ -1,0 +1,57 @@
+import type { Engine } from "../engine/engine.ts";
+import { explain } from "../base/errors.ts";
+import {
+  type AuditAction,
+  type AuditPage,
+  auditQueries,
+  type AuditRow,
+} from "../store/traces/audit.ts";
+import type { Tracing } from "../traces/tracing.ts";
+
+/** Anyone who reaches the port can cause these rows, so only the newest are kept. */
+export const MAX_STRANGER_ROWS = 10_000;
+const MAX_RESOURCE_CHARS = 256;
+
+export class AuditLog {
+  readonly #engine: Engine;
+  readonly #tracing: Tracing;
+  #written = 0;
+  #isFailing = false;
+
+  constructor(engine: Engine, tracing: Tracing) {
+    this.#engine = engine;
+    this.#tracing = tracing;
+  }
+
+  /** Resolves once the row is on disk, or could not be written. It never rejects. */
+  async write(entry: Omit<AuditRow, "auditId" | "timestampMs">): Promise<void> {
+    const { clock, random, report } = this.#engine;
+    const row = {
+      ...entry,
+      // The count orders the rows of one millisecond.
+      auditId: `aud_${(this.#written++).toString(16).padStart(10, "0")}${random.hex(16)}`,
+      timestampMs: clock.nowMs(),
+      resource: entry.resource?.slice(0, MAX_RESOURCE_CHARS),
+    };
+    try {
+      await this.#tracing.transact((store) => {
+        const audit = store.queries(auditQueries);
+        if (row.principal !== "anonymous" || row.result !== "refused") return audit.insert.run(row);
+        audit.insertOfStranger.run({ ...row, project: row.project.slice(0, MAX_RESOURCE_CHARS) });
+        audit.trimStrangers.run({ kept: MAX_STRANGER_ROWS });
+      });
+      this.#isFailing = false;
+    } catch (error) {
+      if (!this.#isFailing) report(new Error(`Requests are going unaudited: ${explain(error)}`));
+      this.#isFailing = true;
+    }
+  }
+
+  /** Newest first. */
+  read({ action, ...page }: AuditPage & { action?: AuditAction }): AuditRow[] {
+    return this.#tracing.read((store) => {
+      const audit = store.queries(auditQueries);
+      return action ? audit.pageOfAction.all({ ...page, action }) : audit.page.all(page);
+    });
+  }
+}

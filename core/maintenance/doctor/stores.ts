@@ -1,0 +1,91 @@
+import { rfc3339 } from "../../base/clock.ts";
+import { statIfThere } from "../../base/files.ts";
+import type { DaemonPool, Pool } from "../../base/pool.ts";
+import { openStore } from "../../store/store.ts";
+import { openTraceStore } from "../../store/traces/store.ts";
+import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
+import type { FileUpkeep } from "../../store/upkeep/file.ts";
+import { isDaemonRunning } from "../daemon_lock.ts";
+import { counted, type Finding } from "./finding.ts";
+import { checkWorkers } from "./workers.ts";
+
+export const STORE_FIX =
+  "Move both stores away with their -wal and -shm files, then run ray restore DIR on a backup";
+const TRACES_FIX = "Move it away with its -wal and -shm files. Runs are unharmed, and " +
+  "ray restore DIR --runs-data off brings back only a backup's traces";
+const UNSAVED_FIX = "Move it away with its -wal and -shm files. No backup holds its runs";
+
+const LOOK = { readOnly: true, busyTimeoutMs: 2000 };
+/** A healthy daemon notes its progress through the outbox a few seconds late. */
+const OUTBOX_LATE_MS = 15_000;
+
+export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<Finding> {
+  if (!pool.hasRuns) return yield { status: "skipped", message: "--runs-data is off" };
+  using store = statIfThere(pool.storeFile) &&
+    openStore(pool.storeFile, { ...LOOK, homeDir: pool.homeDir });
+  yield store
+    ? soundness(pool.storeFile, store.upkeep.file, STORE_FIX)
+    : notMadeYet(pool.storeFile);
+  const { definitionVersions = 0, runningRuns = 0 } = store?.upkeep.counts.one() ?? {};
+  yield {
+    status: "ok",
+    message: `${counted(definitionVersions, "definition version")}, ${
+      counted(runningRuns, "running run")
+    }`,
+    counts: { definition_versions: definitionVersions, running_runs: runningRuns },
+  };
+  if (definitionVersions + workflowCount === 0) {
+    yield {
+      status: "warn",
+      message: "No definition is stored and no workflow was found, so nothing can be started",
+      fix: "Name a folder of workflows with --root DIR, or register a definition with the SDK",
+    };
+  }
+  if (runningRuns > 0 && !isDaemonRunning(pool)) {
+    const message = "No daemon is running, so these runs stand still";
+    yield { status: "warn", message, fix: "Start ray serve" };
+  } else if (store && runningRuns > 0) yield* checkWorkers(store);
+}
+
+export function* checkTraces({ traceFile }: DaemonPool): Generator<Finding> {
+  if (!statIfThere(traceFile)) return yield notMadeYet(traceFile);
+  using store = openTraceStore(traceFile, LOOK);
+  yield soundness(traceFile, store.queries(traceFileUpkeep), TRACES_FIX);
+}
+
+export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding> {
+  if (!pool.hasRuns || !statIfThere(pool.storeFile)) {
+    return yield { status: "skipped", message: "There is no run store" };
+  }
+  using store = openStore(pool.storeFile, { ...LOOK, homeDir: pool.homeDir });
+  const { count, oldestMs = nowMs } = store.outbox.backlog.one();
+  const message = `${counted(count, "journal row")} not yet in the trace store`;
+  if (nowMs - oldestMs < OUTBOX_LATE_MS) {
+    return yield { status: "ok", message, counts: { waiting_rows: count } };
+  }
+  yield {
+    status: "warn",
+    message: `${message}, since ${rfc3339(oldestMs)}`,
+    fix: isDaemonRunning(pool)
+      ? `Runs are unharmed. Check that ${pool.traceFile} is sound, not locked, and has room`
+      : "Start ray serve, which writes them",
+  };
+}
+
+export function* checkCommandLinePool({ storeFile }: Pool): Generator<Finding> {
+  if (!statIfThere(storeFile)) return yield { status: "skipped", message: "No run was made yet" };
+  using store = openStore(storeFile, LOOK);
+  yield soundness(storeFile, store.upkeep.file, UNSAVED_FIX);
+}
+
+function soundness(path: string, file: FileUpkeep, fix: string): Finding {
+  const damage = file.damage().join("; ").replaceAll("\n", " ");
+  if (damage) return { status: "fault", message: `${path} is damaged: ${damage}`, fix };
+  const megabytes = (Deno.statSync(path).size / 1e6).toFixed(1);
+  const message = `${path} is sound: format ${file.formatVersion()}, ${megabytes} MB`;
+  return { status: "ok", message };
+}
+
+function notMadeYet(path: string): Finding {
+  return { status: "ok", message: `${path} will be made by ray serve` };
+}

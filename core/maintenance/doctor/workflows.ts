@@ -1,0 +1,57 @@
+import { explain } from "../../base/errors.ts";
+import { lint } from "../../authoring/lint/lint.ts";
+import { loadWholeScope } from "../../authoring/analysis/whole_scope.ts";
+import { Registry } from "../../forms/state/registry.ts";
+import type { ScopeSource } from "../../forms/state/scopes/load.ts";
+import { counted, type Finding } from "./finding.ts";
+
+/** The ids of the workflows that have a prompt, by the program that runs their prompts. */
+export type AgentNeeds = Map<string, string[]>;
+
+export interface Survey {
+  workflowCount: number;
+  agentNeeds: AgentNeeds;
+}
+
+/** Fills in `survey`, which other checks build on. */
+export async function* checkWorkflows(
+  roots: string[],
+  source: ScopeSource,
+  efforts: readonly string[],
+  survey: Survey,
+): AsyncGenerator<Finding> {
+  if (roots.length === 0) return yield { status: "skipped", message: "No --root is set" };
+  const registry = new Registry(roots, source);
+  await registry.scan();
+  survey.workflowCount = registry.workflows.length;
+  yield {
+    status: "ok",
+    message: `${counted(survey.workflowCount, "workflow")} in ${roots.join(", ")}`,
+    counts: { workflows: survey.workflowCount },
+  };
+  for (const [cause, folders] of Map.groupBy(registry.skipped, ({ cause }) => cause)) {
+    yield { status: "skipped", message: `${folders.map(({ id }) => id).join(", ")}: ${cause}` };
+  }
+  const broken = (id: string, location: string, problem: string): Finding => ({
+    status: "warn",
+    message: `${id} is broken: ${problem}`,
+    fix: `Correct it, and check it with ray lint ${location}`,
+  });
+  for (const { id, location, message } of registry.problems) yield broken(id, location, message);
+  for (const { id, location, manifest } of registry.workflows) {
+    try {
+      const scope = await loadWholeScope(location, source);
+      const isPrompt = ({ type, name }: { type: string; name: string }) =>
+        type === "prompt" && name !== "README.md";
+      if (Object.values(scope.states).some(isPrompt)) {
+        const program = manifest.backend?.name ?? "claude";
+        survey.agentNeeds.set(program, [...survey.agentNeeds.get(program) ?? [], id]);
+      }
+      const error = lint(scope, { platform: "unix", efforts })
+        .find(({ severity }) => severity === "error");
+      if (error) yield broken(id, location, error.message);
+    } catch (error) {
+      yield broken(id, location, explain(error));
+    }
+  }
+}

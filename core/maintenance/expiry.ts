@@ -1,0 +1,44 @@
+// Finding the runs and the debug output that are older than a cutoff.
+
+import { join } from "node:path";
+import { yieldToEventLoop } from "../base/event_loop.ts";
+import { isAbsent } from "../base/files.ts";
+import { DAY_MS } from "../base/limits.ts";
+import { debugDirOf, type Pool } from "../base/pool.ts";
+import { type ListMark, RUN_STATUSES } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { namesIn } from "./paths.ts";
+import { TREES_AT_ONCE } from "./removal.ts";
+
+export const DEBUG_OUTPUT_MS = 14 * DAY_MS;
+const FOLDERS_CHECKED_AT_ONCE = 200;
+
+/** The roots that ended before `beforeMs`, in batches that are each read when asked for. */
+export function* endedRoots(store: Store, project: string, beforeMs: number): Generator<string[]> {
+  for (const status of RUN_STATUSES) {
+    if (status === "running") continue;
+    const filter = { project, status, beforeMs, limit: TREES_AT_ONCE };
+    for (let mark: ListMark | undefined = { updatedMs: 0, id: "" }; mark;) {
+      const page: ListMark[] = store.upkeep.endedRoots.all({ ...filter, ...mark });
+      if (page.length > 0) yield page.map(({ id }) => id);
+      mark = page.at(-1);
+    }
+  }
+}
+
+/** Both pools keep their debug output in one folder, so what is of no run here stays. */
+export async function expireDebugOutput(pool: Pool, store: Store, nowMs: number): Promise<void> {
+  for (const [index, id] of namesIn(join(pool.homeDir, "debug")).entries()) {
+    if (index % FOLDERS_CHECKED_AT_ONCE === 0) await yieldToEventLoop();
+    const endedMs = store.runs.byId.get({ id })?.endedMs;
+    if (endedMs !== undefined && endedMs <= nowMs - DEBUG_OUTPUT_MS) {
+      await removeDebugOutput(pool, id);
+    }
+  }
+}
+
+export async function removeDebugOutput(pool: Pool, runId: string): Promise<void> {
+  await Deno.remove(debugDirOf(pool, runId), { recursive: true }).catch((error: unknown) => {
+    if (!isAbsent(error)) throw error;
+  });
+}

@@ -1,0 +1,35 @@
+import type { Engine } from "../engine/engine.ts";
+import type { DaemonPool } from "../base/pool.ts";
+import type { Tracing } from "../traces/tracing.ts";
+import type { Remover, Tally } from "./removal.ts";
+
+/** What the daemon's deletions work with. */
+export interface Keeper extends Remover {
+  pool: DaemonPool;
+  engine: Engine;
+  tracing: Tracing;
+  /** Shrinks both files and wipes them. Resolves with false if that must be done again. */
+  compact(): Promise<boolean>;
+}
+
+/** Forgetting traces ends only when their store closes, which waits for us to stop. */
+export function unlessStopped<T>({ signal }: Keeper, forgetting: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = () => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener("abort", stop);
+    forgetting.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
+  });
+}
+
+const MAX_NAMED = 20;
+
+export function listOf(names: Iterable<string>): string {
+  const all = [...names];
+  const more = all.length > MAX_NAMED ? ` and ${all.length - MAX_NAMED} more` : "";
+  return all.slice(0, MAX_NAMED).join(", ") + more;
+}
+
+export function leftOnDisk({ left }: Tally): string | undefined {
+  return left.size > 0 ? `Left on disk: ${listOf(left)}.` : undefined;
+}

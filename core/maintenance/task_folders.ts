@@ -1,0 +1,47 @@
+// Which folders a state run's agents worked in, and which of them are that run's alone.
+
+import { dirname, sep } from "node:path";
+import type { Agent } from "../forms/state/agent.ts";
+import { render } from "../forms/state/language/template.ts";
+
+const RUN = "{{workflow_id}}";
+const AGENT = "{{agent_id}}";
+
+type Owner = { id: string; counts: Pick<Agent["counts"], "tasks"> };
+
+export interface TaskFolders {
+  /** The part of the pattern that the operator wrote out. All the folders are at or under it. */
+  baseDir: string;
+  folders: string[];
+  /** True if the pattern does not name the run, so that other runs work there too. */
+  areShared: boolean;
+}
+
+/** `agents` is asked only where one folder does not hold them all. */
+export function taskFoldersOf(
+  runId: string,
+  pattern: string,
+  agents: () => Owner[],
+): TaskFolders {
+  const parts = pattern.split(sep);
+  const runAt = parts.findIndex((part) => part.includes(RUN));
+  const outermost = runAt < 0 ? pattern : parts.slice(0, runAt + 1).join(sep);
+  const owners = outermost.includes(AGENT) ? agents().flatMap(ownersOf) : [""];
+  return {
+    baseDir: baseDirOf(pattern),
+    folders: owners.map((owner) =>
+      render(outermost, new Map([["workflow_id", runId], ["agent_id", owner]]))
+    ),
+    areShared: runAt < 0,
+  };
+}
+
+export function baseDirOf(pattern: string): string {
+  const placeholderAt = pattern.search(/\{\{(workflow|agent)_id\}\}/);
+  return placeholderAt < 0 ? pattern : dirname(`${pattern.slice(0, placeholderAt)}x`);
+}
+
+/** An agent has a folder of its own, and one more for each new task that it began. */
+function ownersOf({ id, counts }: Owner): string[] {
+  return [id, ...Array.from({ length: counts.tasks }, (_, index) => `${id}_task${index + 1}`)];
+}

@@ -1,0 +1,162 @@
+// A run's present in one sentence: what it is doing or waiting for, and what would move it on.
+
+import { rfc3339 } from "../base/clock.ts";
+import { shellWord } from "../base/shell_word.ts";
+import { loadAgent, type PutAsk } from "../forms/state/agent.ts";
+import type { Attempt } from "../store/attempts.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { RunTimer } from "../store/timers.ts";
+import type { Wait } from "../store/waits.ts";
+import { noWorkerCause, noWorkerFix } from "./no_worker.ts";
+
+export const ACTIVITIES = [
+  "running",
+  "queued",
+  "no_worker",
+  "retrying",
+  "sleeping",
+  "waiting",
+  "asking",
+  "paused",
+  "ended",
+] as const;
+
+export type Present = {
+  activity: typeof ACTIVITIES[number];
+  sentence: string;
+  until?: string;
+  step_key?: string;
+  command?: string;
+  /** An agent that is paused while another asks, and so needs a person too. */
+  paused?: Pick<Present, "sentence" | "command">;
+};
+
+const MAX_QUOTED_CHARS = 160;
+
+/** What needs a person comes first, then work under way, then what only time will move. */
+export function presentOf(
+  store: Store,
+  run: Run,
+  hasWorker: (run: Run, stepKey: string) => boolean,
+): Present {
+  if (run.status !== "running") return ended(run);
+  const ofRun = { runId: run.id };
+  const wait = store.console.firstWait.get(ofRun);
+  const paused = pausedAgent(store, run);
+  if (wait && wait.key === undefined) return { ...asking(wait), paused };
+  if (paused) return { activity: "paused", ...paused };
+  const attempt = store.console.liveAttempt.get(ofRun);
+  if (attempt) return working(store, run, attempt, () => hasWorker(run, attempt.stepKey));
+  if (wait) return waiting(wait);
+  const timer = store.timers.nextToMove.get(ofRun);
+  if (timer) return resting(store, run, timer);
+  const stepKey = run.cursor?.stepKey ?? "";
+  const child = store.runs.childOfStep.get({ ...ofRun, stepKey });
+  if (child?.status !== "running") return { activity: "running", sentence: "Running" };
+  const inner = presentOf(store, child, hasWorker);
+  return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
+}
+
+function pausedAgent(store: Store, run: Run): Present["paused"] {
+  const id = store.agents.anyWithStatus.get({ runId: run.id, status: "paused" })?.id;
+  if (id === undefined) return undefined;
+  const { place, error = "" } = loadAgent(store, run.id, id);
+  return {
+    sentence: `${id} is paused at ${place.state}: ${brief(error)}`,
+    command: retryCommand(run),
+  };
+}
+
+function ended(run: Run): Present {
+  if (run.status === "succeeded") return { activity: "ended", sentence: "Succeeded" };
+  const word = run.status === "failed" ? "Failed" : "Timed out";
+  const sentence = run.status === "cancelled" ? "Cancelled" : `${word}: ${brief(run.error ?? "")}`;
+  return { activity: "ended", sentence, command: retryCommand(run) };
+}
+
+function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
+  const { choices, files } = detail as PutAsk;
+  const labels = choices?.map(({ label }) => label).join(", ");
+  return {
+    activity: "asking",
+    sentence: `Waiting for an answer${labels ? ` (${brief(labels)})` : ""}: ${
+      brief(String(detail?.question))
+    }`,
+    until: rfc3339(expiresMs),
+    step_key: stepKey,
+    // That command sends no files.
+    command: files?.slots.length
+      ? undefined
+      : `ray runs answer ${runId} ${labels ? "--choice CHOICE" : "TEXT"}`,
+  };
+}
+
+function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present {
+  return {
+    activity: "waiting",
+    sentence: `Waiting for the event "${brief(event)}"${key && ` with the key "${brief(key)}"`}`,
+    until: rfc3339(expiresMs),
+    step_key: stepKey,
+    command: `ray runs signal ${runId} ${shellWord(event)}${key && ` --key ${shellWord(key)}`}`,
+  };
+}
+
+function working(
+  store: Store,
+  run: Run,
+  { stepKey, status, executor, kind, leaseOwner, attempt }: Attempt,
+  hasWorker: () => boolean,
+): Present {
+  const step = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
+  const is = (activity: Present["activity"], sentence: string) => ({
+    activity,
+    sentence,
+    step_key: stepKey,
+  });
+  if (status === "orphaned") {
+    return is("retrying", `The worker ${brief(leaseOwner ?? "")} went silent during ${step}`);
+  }
+  if (status !== "pending") {
+    return is("running", `Running ${step}${leaseOwner ? ` on ${brief(leaseOwner)}` : ""}`);
+  }
+  if (executor === "local") {
+    return is(
+      "queued",
+      `${step} is queued for ${kind === "agent" ? "a turn with the model" : "a free process"}`,
+    );
+  }
+  return hasWorker()
+    ? is("queued", `${step} is queued for a worker`)
+    : noWorker(store, run, stepKey);
+}
+
+function noWorker(store: Store, run: Run, stepKey: string): Present {
+  const sentence = `${noWorkerCause(run, stepKey)}. ${noWorkerFix(store, run)}`;
+  return { activity: "no_worker", sentence, step_key: stepKey };
+}
+
+function resting(store: Store, run: Run, timer: RunTimer): Present {
+  const { stepKey, kind, dueMs } = timer;
+  const at = { until: rfc3339(dueMs), step_key: stepKey };
+  const last = store.attempts.latestOfStep.get(timer);
+  if (!last?.error) return { ...at, activity: "sleeping", sentence: `Sleeping at ${stepKey}` };
+  if (last.error.class === "unservable") return noWorker(store, run, stepKey);
+  const why = brief(last.error.message);
+  return kind === "sleep"
+    ? { ...at, activity: "sleeping", sentence: `${stepKey} is waiting out a usage limit: ${why}` }
+    : {
+      ...at,
+      activity: "retrying",
+      sentence: `Retrying ${stepKey} as attempt ${last.attempt + 2}: ${why}`,
+    };
+}
+
+function retryCommand({ rootId }: Run): string {
+  return `ray runs retry ${rootId}`;
+}
+
+function brief(text: string): string {
+  const [line = ""] = text.trimStart().slice(0, MAX_QUOTED_CHARS + 1).split("\n");
+  return line.length > MAX_QUOTED_CHARS ? `${line.slice(0, MAX_QUOTED_CHARS)}…` : line;
+}

@@ -1,0 +1,93 @@
+import type { JsonObject } from "../../base/json.ts";
+import type { Slot, StepContext } from "../processes/process.ts";
+
+/** An agent CLI. One turn is one process. */
+export interface Backend {
+  /** Whether its conversations are files, which the run store then keeps too. */
+  keepsFiles?: boolean;
+  /** A failure is an outcome: this rejects only if the observer does. */
+  runTurn(slot: Slot, turn: Turn, observer: TurnObserver): Promise<TurnResult>;
+}
+
+export interface Turn extends StepContext {
+  prompt: string;
+  /** The stretches of the prompt that its author did not write, in order. They must stay text. */
+  substituted?: { from: number; to: number }[];
+  /** Whether a reply says where the agent goes next. */
+  holdsTag?(reply: string): boolean;
+  history: History;
+  /** Unset leaves the choice to the backend. */
+  model?: string;
+  effort?: string;
+  skipPermissions: boolean;
+  maxCostUsd?: number;
+  /** The manifest's `backend.options`. */
+  options: JsonObject;
+}
+
+/** What a turn starts from. A branch is a copy, which leaves its original untouched. */
+export type History =
+  | { kind: "fresh" }
+  | { kind: "continue" | "branch"; conversation: Conversation }
+  | { kind: "branch_latest" };
+
+export interface Conversation {
+  id: string;
+  /** The CLI's running total when it last reported, which the next turn's cost is measured from. */
+  reportedCostUsd: number;
+  /** What has been charged since then by estimate, which the next total may hold again. */
+  estimatedCostUsd?: number;
+  contextTokens: number;
+  /** Unset is Claude Code. */
+  backend?: "pi";
+  /** Where it was held, for a CLI that can continue it only there. */
+  cwd?: string;
+}
+
+/** The backend waits for each promise, so a slow observer slows the CLI and fills no memory. */
+export type TurnObserver = (event: TurnEvent) => void | Promise<void>;
+
+export type TurnEvent =
+  /** The model's text as it streams, each piece once. */
+  | { kind: "text"; text: string }
+  /** One whole message of the backend, as it sent it. */
+  | { kind: "message"; message: JsonObject }
+  /** A whole block of the model's text, or a notice such as an API retry. */
+  | { kind: "progress"; text: string }
+  | { kind: "tool_call"; id?: string; name: string; detail: string }
+  /** `id` is its call's. */
+  | { kind: "tool_result"; id?: string; output: string; isError: boolean }
+  /** Sent whenever the cost changes, so that it is committed before anything can be killed. */
+  | ({ kind: "spending" } & Spending);
+
+export type TurnResult = TurnOutcome & Spending;
+
+/** All that a turn has spent so far. */
+export interface Spending {
+  costUsd: number;
+  /** Some of it was priced from tokens, since the CLI has not reported it. */
+  isCostEstimated?: boolean;
+  /** The model whose rates that took, if the price book lacks the turn's own. */
+  pricedAs?: string;
+  /** Where the turn left off. Unset if the CLI never reported. */
+  conversation?: Conversation;
+  usage?: TurnUsage;
+}
+
+export type TurnOutcome =
+  | { kind: "answered"; text: string }
+  | { kind: "out_of_budget" }
+  /** With no `modelKey` it holds every model of the account. Not every limit says when it resets. */
+  | { kind: "usage_limit"; resetsAtMs?: number; modelKey?: string; message: string }
+  | { kind: "timed_out" }
+  | { kind: "stopped" }
+  /** `message` names the cause and the fix. A `permanent` failure cannot heal by itself. */
+  | { kind: "failed"; message: string; permanent: boolean };
+
+export interface TurnUsage {
+  model?: string;
+  inputTokens: number;
+  outputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
+}

@@ -1,0 +1,117 @@
+// The file in which an agent CLI keeps a conversation, one JSON entry a line. It is outside the
+// folders that `ray` may open, so bash reads and writes it.
+
+import { Buffer } from "node:buffer";
+import type { JsonObject } from "../../base/json.ts";
+import { Excerpt } from "../../base/excerpt.ts";
+import type { ProcessSpec, Slot } from "../processes/process.ts";
+
+/** How one CLI keeps its conversations. */
+export interface ConversationFormat {
+  /**
+   * Bash that is given `$id` and `$session_dir`, in the turn's folder. It sets `candidates` to the
+   * files that may hold the conversation, and `usual` to one in which the CLI would find it.
+   */
+  locate: string;
+  /** The field that tells an entry from every other. */
+  idField: string;
+  /** Fields that the CLI rewrites in every entry when it copies a conversation for a branch. */
+  stampedFields: string[];
+  /** The types of entry that a conversation can go on without. */
+  skippedTypes: unknown[];
+}
+
+/** Where a turn runs. The file is handled with the same variables and the same confinement. */
+export interface TurnSite extends Pick<ProcessSpec, "cwd" | "env"> {
+  /** The manifest's `backend.options`. */
+  options: JsonObject;
+  reserve(): Promise<Slot>;
+}
+
+const NOT_FOUND_STATUS = 3;
+const IDLE_TIMEOUT_MS = 60_000;
+
+// A link is not followed, since a confined step may have planted it.
+const CHOOSE_NEWEST = `
+file=
+for candidate in "\${candidates[@]}"; do
+  [[ -f $candidate && ! -L $candidate && $candidate -nt $file ]] && file=$candidate
+done`;
+
+const READ = `[ -n "$file" ] || exit ${NOT_FOUND_STATUS}; exec cat -- "$file"`;
+
+// Claude Code deletes old files as it starts, so one that is about to be used is made new.
+const HOLDS = `
+[ -n "$file" ] && grep -qF -e "$1" -- "$file" || exit ${NOT_FOUND_STATUS}
+touch -- "$file"`;
+
+// The size is checked because the input also ends when ray dies.
+const WRITE = `
+file=\${file:-$usual}
+umask 077
+mkdir -p -- "\${file%/*}" && draft=$(mktemp "$file.XXXXXX") || exit
+cat >"$draft" && (($(wc -c <"$draft") == $1)) && mv -f -- "$draft" "$file" && exit
+rm -f -- "$draft"
+exit 1`;
+
+export class ConversationFile {
+  readonly format: ConversationFormat;
+  readonly id: string;
+  readonly #site: TurnSite;
+
+  constructor(format: ConversationFormat, id: string, site: TurnSite) {
+    this.format = format;
+    this.id = id;
+    this.#site = site;
+  }
+
+  /** Passes on its text in pieces. False if there is no such file. */
+  read(onText: (text: string) => void | Promise<void>): Promise<boolean> {
+    return this.#run("read", READ, { onText });
+  }
+
+  /** Whether it is there, with that entry if one is named. */
+  holds(entryId?: string): Promise<boolean> {
+    const field = JSON.stringify({ [this.format.idField]: entryId }).slice(1, -1);
+    return this.#run("look for", HOLDS, { argument: field });
+  }
+
+  async write(text: string): Promise<void> {
+    await this.#run("write", WRITE, { argument: String(Buffer.byteLength(text)), stdin: text });
+  }
+
+  async #run(
+    verb: string,
+    action: string,
+    { argument = "", stdin, onText }: {
+      argument?: string;
+      stdin?: string;
+      onText?: (text: string) => void | Promise<void>;
+    },
+  ): Promise<boolean> {
+    const { cwd, env, options, reserve } = this.#site;
+    // The id becomes part of a path.
+    if (!/^[\w.-]+$/.test(this.id)) return false;
+    // The turn may have removed its own folder.
+    const opening = 'id=$1 session_dir=$2; cd -- "$3" 2>/dev/null; shift 3';
+    const script = [opening, this.format.locate, CHOOSE_NEWEST, action].join("\n");
+    const words = [this.id, String(options.session_dir ?? ""), cwd, argument];
+    const stderr = new Excerpt();
+    const end = await (await reserve()).run({
+      argv: ["bash", "--norc", "-c", script, "ray", ...words],
+      cwd: "/",
+      env,
+      stdin,
+      idleTimeoutMs: IDLE_TIMEOUT_MS,
+      // A turn that was stopped is saved too.
+      signal: new AbortController().signal,
+      onOutput: (stream, text) => stream === "stdout" ? onText?.(text) : stderr.add(text),
+    });
+    if (end.kind === "exited" && [0, NOT_FOUND_STATUS].includes(end.code)) return end.code === 0;
+    const cause = end.kind === "not_started" ? end.reason : stderr.tail.trim() || end.kind;
+    throw new Error(`Cannot ${verb} the file of conversation ${this.id}: ${cause}`, {
+      // The system's own words come last, and tell a full disk from other trouble.
+      cause: new Error(cause.split(": ").at(-1)),
+    });
+  }
+}

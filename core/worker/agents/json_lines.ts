@@ -1,0 +1,53 @@
+import { Excerpt } from "../../base/excerpt.ts";
+import { isJsonObject, type JsonObject } from "../../base/json.ts";
+import { MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
+
+/** Room for the largest payload, escaped. */
+export const MAX_LINE_CHARS = 4 * MAX_PAYLOAD_BYTES;
+
+/** Reads one JSON object from each line, and skips the lines that hold anything else. */
+export class JsonLines {
+  readonly #maxChars: number;
+  #unfinished: string | undefined = "";
+  /** How many lines were skipped for their length. */
+  overlongCount = 0;
+  /** The lines that were not JSON, such as a crash's report. */
+  readonly plainText = new Excerpt();
+
+  constructor(maxChars: number = MAX_LINE_CHARS) {
+    this.#maxChars = maxChars;
+  }
+
+  /** Returns the objects that this piece of text completes. */
+  add(text: string): JsonObject[] {
+    const pieces = text.split("\n");
+    const rest = pieces.pop() ?? "";
+    const objects = pieces.flatMap((piece) => {
+      this.#extend(piece);
+      return this.endLine();
+    });
+    this.#extend(rest);
+    return objects;
+  }
+
+  /** Call at the end of the stream, whose last line may lack its newline. */
+  endLine(): JsonObject[] {
+    const line = this.#unfinished ?? "";
+    this.#unfinished = "";
+    try {
+      const value: unknown = JSON.parse(line);
+      return isJsonObject(value) ? [value] : [];
+    } catch {
+      if (line !== "") this.plainText.add(`${line}\n`);
+      return [];
+    }
+  }
+
+  #extend(piece: string): void {
+    if (this.#unfinished === undefined) return;
+    this.#unfinished += piece;
+    if (this.#unfinished.length <= this.#maxChars) return;
+    this.#unfinished = undefined;
+    this.overlongCount++;
+  }
+}

@@ -1,0 +1,70 @@
+import type { Turn } from "../backend.ts";
+import type { ProcessSpec } from "../../processes/process.ts";
+import { PiOptions } from "./options.ts";
+
+/** pi never asks before it uses a tool, so keeping permissions means taking its shell away. */
+const TOOLS_WITHOUT_SHELL = ["read", "edit", "write", "grep", "find", "ls"];
+
+/**
+ * pi can continue the folder's latest conversation, but not fork it. Given no prompt it only
+ * prints the id that it would continue, and where there is none it makes up another each time.
+ */
+const BRANCH_LATEST = `
+latest() { pi "$@" --continue </dev/null | sed -n '1s/.*"id":"\\([^"]*\\)".*/\\1/p'; }
+id=$(latest "$@")
+if [ -n "$id" ] && [ "$id" = "$(latest "$@")" ]; then set -- "$@" --fork "$id"; fi
+exec pi "$@"`;
+
+export function piCommand(turn: Turn): Pick<ProcessSpec, "argv" | "stdin"> {
+  const options = PiOptions.parse(turn.options);
+  const isLatest = turn.history.kind === "branch_latest";
+  return {
+    argv: [
+      ...isLatest ? ["bash", "--norc", "-c", BRANCH_LATEST, "pi"] : ["pi"],
+      ...flag("--mode", "json"),
+      ...modelFlags(turn.model, options.provider),
+      ...flag("--thinking", turn.effort || options.thinking),
+      ...toolFlags(options, turn.skipPermissions),
+      ...options.no_extensions ? ["--no-extensions"] : [],
+      ...options.no_skills ? ["--no-skills"] : [],
+      ...(options.extensions ?? []).flatMap((path) => flag("--extension", path)),
+      ...(options.skills ?? []).flatMap((path) => flag("--skill", path)),
+      ...flag("--session-dir", options.session_dir),
+      ...historyFlags(turn),
+    ],
+    stdin: opensWithSubstitutedSlash(turn) ? `\u200b\n${turn.prompt}` : turn.prompt,
+  };
+}
+
+/**
+ * pi takes a slash at the start for a command, a skill or a template, which only the author may
+ * name. It trims the prompt first, so what goes in front is a zero-width space.
+ */
+function opensWithSubstitutedSlash({ prompt, substituted = [] }: Turn): boolean {
+  const at = prompt.search(/\S/);
+  return prompt[at] === "/" && substituted.some(({ from, to }) => from <= at && at < to);
+}
+
+function flag(name: string, value: string | undefined): string[] {
+  return value ? [name, value] : [];
+}
+
+function modelFlags(model: string | undefined, provider: string | undefined): string[] {
+  if (model) return [...flag("--provider", provider), ...flag("--model", model)];
+  // pi refuses --provider alone, and dropping it could send the prompt to another company.
+  return flag("--models", provider && `${provider}/**`);
+}
+
+function toolFlags(options: PiOptions, skipPermissions: boolean): string[] {
+  if (options.no_tools) return ["--no-tools"];
+  if (options.no_builtin_tools) return ["--no-builtin-tools"];
+  if (options.tools?.length) return flag("--tools", options.tools.join(","));
+  return skipPermissions ? [] : flag("--tools", TOOLS_WITHOUT_SHELL.join(","));
+}
+
+function historyFlags({ history, cwd }: Turn): string[] {
+  if (!("conversation" in history)) return [];
+  // From another folder --session asks whether to fork, and takes the prompt for the answer.
+  const staysPut = history.kind === "continue" && history.conversation.cwd === cwd;
+  return flag(staysPut ? "--session" : "--fork", history.conversation.id);
+}

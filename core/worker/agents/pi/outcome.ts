@@ -1,0 +1,91 @@
+import { failureOf, type KnownFailure, unfinishedTurn } from "../failure.ts";
+import type { CliEnd } from "../follow_cli.ts";
+import type { Turn, TurnOutcome } from "../backend.ts";
+import type { Reply } from "./messages.ts";
+import type { Transcript } from "./transcript.ts";
+import { usageLimitIn } from "./usage_limit.ts";
+
+const KNOWN_FAILURES: KnownFailure[] = [
+  {
+    sign: /^401\b|No API key|No models available/,
+    fix: "Log in with /login inside `pi`, or set the provider's API key",
+    permanent: true,
+  },
+  {
+    sign: /^402\b|credit balance is too low|insufficient_quota/i,
+    fix: "Add credit to the account, or use another provider",
+    permanent: true,
+  },
+  {
+    sign: /^404\b|Model ".*" not found|Unknown provider/,
+    fix: "Correct the state's `model`, ray's --model or the manifest's provider. " +
+      "`pi --list-models` shows the choices",
+    permanent: true,
+  },
+  {
+    sign: /No session found|Session found in different project/,
+    fix: "Put it back in ~/.pi, or resume or retry with --fresh to go on without it",
+    permanent: true,
+  },
+  {
+    sign: /Failed to load extension/,
+    fix: "Correct the extension, or its path in the manifest",
+    permanent: true,
+  },
+  {
+    sign: /pi: (command )?not found|Unknown option|does not provide an export named/,
+    fix: "Install the current @earendil-works/pi-coding-agent, under Node 22.19 or later",
+    permanent: true,
+  },
+  {
+    sign: /prompt is too long|context.(length|window)/i,
+    fix: "Shorten the prompt or its input, or start a new conversation with <reset>",
+    permanent: false,
+  },
+];
+
+/** pi exits 0 after most failures, so its last reply decides and its status only explains. */
+export function decideOutcome(
+  { lastReply: reply, answer }: Transcript,
+  { end, complaint }: CliEnd,
+  turn: Turn,
+  nowMs: number,
+): TurnOutcome {
+  const unfinished = reply && whyUnfinished(reply);
+  // An answer is paid for, and stands however the process ended.
+  if (reply?.stopReason === "stop" && !unfinished) return { kind: "answered", text: answer.text };
+  if (end.kind === "stopped") return end;
+  // When pi is ended for its silence, it calls the request aborted.
+  if (unfinished && (end.kind === "exited" || reply.stopReason !== "aborted")) {
+    return unfinishedTurn("pi", unfinished);
+  }
+  if (reply?.stopReason === "error") {
+    const cause = reply.errorMessage || "it gave no reason";
+    const isKnown = KNOWN_FAILURES.some(({ sign }) => sign.test(cause));
+    return (!isKnown && usageLimitIn(cause, turn, nowMs)) || failure(cause);
+  }
+  if (end.kind === "timed_out") return end;
+  if (end.kind === "not_started") {
+    return { kind: "failed", message: `Cannot start pi. ${end.reason}`, permanent: true };
+  }
+  if (end.code === 0 && !KNOWN_FAILURES.some(({ sign }) => sign.test(complaint))) {
+    const why = reply
+      ? "a tool or an extension ended it before the model answered"
+      : "the model gave no answer, as when an extension or a command takes the prompt";
+    return unfinishedTurn("pi", complaint ? `${why}: ${complaint}` : why);
+  }
+  const exit = `it exited with status ${end.code} and no answer`;
+  return failure(complaint ? `${exit}: ${complaint}` : exit);
+}
+
+function whyUnfinished({ stopReason, rawStopReason, errorMessage }: Reply): string | undefined {
+  if (stopReason === "length") return "the model reached its limit of output tokens (length)";
+  if (stopReason === "aborted") return `it was aborted (${errorMessage || "no reason given"})`;
+  if (rawStopReason === "pause_turn") return "the model stopped on pause_turn";
+  const isRefusal = /^(refusal|sensitive|content_filter|safety)$/i.test(rawStopReason ?? "");
+  return isRefusal ? errorMessage || rawStopReason : undefined;
+}
+
+function failure(cause: string): TurnOutcome {
+  return failureOf("pi", cause, KNOWN_FAILURES.find(({ sign }) => sign.test(cause)));
+}

@@ -1,0 +1,109 @@
+// Each step gets a gate (processes/gate.sh): a bash that makes a process group, waits for its
+// orders and becomes the step. One reaper (processes/reaper.sh) ends those groups if ray dies.
+
+import type { Clock } from "../../base/clock.ts";
+import type { ProcessEnd, ProcessSpec, Slot, Supervisor } from "./process.ts";
+import { type Followed, followProcess } from "./follow_process.ts";
+import { type Gate, openGate } from "./gate.ts";
+import { findObstacle, splitEnvironment, writeOrders } from "./gate_orders.ts";
+import { endGroup, isReservedGroup, listProcesses } from "./groups.ts";
+import { createReaper } from "./reaper.ts";
+import { createSpareGates } from "./spare_gates.ts";
+
+export interface SupervisorOptions {
+  clock: Clock;
+  /** The whole environment that steps start from. */
+  env: Record<string, string>;
+}
+
+/** Each takes two file descriptors. */
+const MAX_HELD_GATES = 64;
+
+const encoder = new TextEncoder();
+
+export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor {
+  const base = splitEnvironment(env);
+  const searchPath = env.PATH ?? "/usr/bin:/bin";
+  const reaper = createReaper(searchPath);
+  const spares = createSpareGates(() => openGate({ ...base.inherited, PATH: searchPath }, reaper));
+  /** The gates of ended steps whose output a background child still holds, oldest first. */
+  const held = new Set<Gate>();
+
+  async function run(gate: Gate, spec: ProcessSpec): Promise<ProcessEnd> {
+    const obstacle = findObstacle(spec);
+    if (spec.signal.aborted || obstacle || gate.hasExited()) {
+      spares.giveBack(gate);
+      if (spec.signal.aborted) return { kind: "stopped" };
+      return { kind: "not_started", reason: obstacle ?? "Its shell was killed. Try it again" };
+    }
+    void send(gate, spec);
+    let followed: Followed | undefined;
+    try {
+      followed = await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
+      return followed.end;
+    } finally {
+      // Now, the new gate starts up while the commit waits for the disk. Opened as a step starts,
+      // it would compete with that step, and keep this thread from reading it.
+      spares.replenish();
+      if (followed?.outputClosed) hold(gate, followed.outputClosed);
+      else await gate.close();
+    }
+  }
+
+  function hold(gate: Gate, outputClosed: Promise<unknown>): void {
+    gate.disown();
+    held.add(gate);
+    outputClosed.catch(() => {}).then(() => letGo(gate));
+    const [oldest = gate] = held;
+    if (held.size > MAX_HELD_GATES) void letGo(oldest);
+  }
+
+  async function letGo(gate: Gate): Promise<void> {
+    if (held.delete(gate)) await gate.close();
+  }
+
+  function stopGroup(group: number, { isInterruptedFirst }: ProcessSpec): Promise<void> {
+    // A runaway step may have left no room for another process.
+    return endGroup(group, searchPath, isInterruptedFirst).catch(() => reaper.kill(group));
+  }
+
+  async function send({ stdin }: Gate, spec: ProcessSpec): Promise<void> {
+    try {
+      await stdin.write(writeOrders(spec, base));
+      if (spec.stdin) stdin.write(encoder.encode(spec.stdin)).catch(() => {});
+      stdin.close().catch(() => {});
+    } catch {
+      // A step need not read its input, and its exit status tells the rest.
+    }
+  }
+
+  return {
+    async reserve(): Promise<Slot> {
+      const gate = await spares.take();
+      let used = false;
+      return {
+        group: gate.group,
+        run(spec) {
+          if (used) throw new Error(`The slot of group ${gate.group} was already used`);
+          used = true;
+          return run(gate, spec);
+        },
+        release() {
+          if (!used) spares.giveBack(gate);
+          used = true;
+        },
+      };
+    },
+    async endLeftover(group, reservedAtMs) {
+      // To `kill`, groups 0 and 1 mean this group and every process.
+      if (group <= 1) return;
+      const processes = await listProcesses(clock.nowMs(), searchPath);
+      if (isReservedGroup(processes, group, reservedAtMs)) await endGroup(group, searchPath);
+    },
+    async close() {
+      await Promise.all([...held].map(letGo));
+      await spares.close();
+      await reaper.close();
+    },
+  };
+}
