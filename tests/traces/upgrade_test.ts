@@ -14,7 +14,7 @@ Deno.test("traces that 0.1.0 stored are found by their ids, and erased from the 
   const contents = readContents(backupDir);
   const pool = poolOf(project.dir);
   cpSync(`${backupDir}/../project`, project.dir, { recursive: true });
-  await restore(pool, project.dir, backupDir, contents);
+  await restore(pool, backupDir, contents);
   await using world = await serveProject(project.dir, fakeClock(Date.parse(contents.taken_at)));
 
   const { traces } = (await world.steps.get("/traces")).body;
