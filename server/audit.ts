@@ -2,8 +2,8 @@ import { RaylineError } from "../core/base/errors.ts";
 import { findAsk, openAsks } from "../core/engine/asks/asks.ts";
 import { STATE_PROJECT } from "../core/forms/state/launch.ts";
 import type { AuditAction } from "../core/store/traces/audit.ts";
-import { refusalOf } from "./refusal.ts";
-import type { Call, Route } from "./route.ts";
+import { refusalOf } from "./http/refusal.ts";
+import type { Call, Route } from "./http/route.ts";
 
 const RUN = String.raw`(/v1/api)?/runs/:\w+`;
 

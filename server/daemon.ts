@@ -8,12 +8,12 @@ import type { Registry } from "../core/forms/state/registry.ts";
 import type { LaunchDefaults } from "../core/forms/state/served_launch.ts";
 import type { Prices } from "../core/base/prices/prices.ts";
 import type { Tracing } from "../core/traces/tracing.ts";
-import type { Access } from "./access/guard.ts";
-import type { Patience } from "./body.ts";
-import type { JournalStreams } from "./journal_streams.ts";
+import type { Access } from "./http/access/guard.ts";
+import type { Patience } from "./http/body.ts";
+import type { JournalStreams } from "./http/journal_streams.ts";
 import type { Log } from "./log.ts";
 import type { Shutdown } from "./shutdown.ts";
-import type { Streams } from "./streams.ts";
+import type { Streams } from "./http/streams.ts";
 
 /** What the routes work with. */
 export interface Daemon {

@@ -2,7 +2,7 @@ import { rfc3339 } from "../core/base/clock.ts";
 import { getRun } from "../core/engine/runs.ts";
 import { RaylineError } from "../core/base/errors.ts";
 import type { Daemon } from "./daemon.ts";
-import { statusOf } from "./wire/state_run.ts";
+import { statusOf } from "./api/raymond/wire/state_run.ts";
 
 type Parts = Pick<Daemon, "runtime" | "streams" | "log">;
 type Outcomes = Record<string, "quiesced" | "cancelled">;

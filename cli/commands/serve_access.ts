@@ -1,8 +1,8 @@
 // Who may call the daemon, from its flags, its environment and its files.
 
 import { RaylineError } from "../../core/base/errors.ts";
-import { canTellOwners } from "../../server/access/own_sockets.ts";
-import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
+import { canTellOwners } from "../../server/http/access/own_sockets.ts";
+import { type ApiKey, KEY_SCOPES } from "../../server/http/access/scopes.ts";
 import type { ServeOptions } from "../../server/serve.ts";
 import type { Config } from "../project/config.ts";
 import { addAdminKey, keysFileOf, KeyText, loadSecrets } from "../project/keys_file.ts";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { KEY_SCOPES, type KeyScope } from "../../server/access/scopes.ts";
+import { KEY_SCOPES, type KeyScope } from "../../server/http/access/scopes.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import {
   type Flag,

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { systemRandom } from "../../core/base/random.ts";
-import { type ApiKey, KEY_SCOPES } from "../../server/access/scopes.ts";
+import { type ApiKey, KEY_SCOPES } from "../../server/http/access/scopes.ts";
 import { oneOf, Text, Texts } from "../values.ts";
 import type { Project } from "./project.ts";
 import { readToml } from "./toml_file.ts";

@@ -1,8 +1,8 @@
 // The answer to HEAD is made as for GET, and its body is then dropped unread.
 
 import { expect } from "expect";
-import { fileResponse } from "../../server/file_response.ts";
-import { Streams } from "../../server/streams.ts";
+import { fileResponse } from "../../server/http/file_response.ts";
+import { Streams } from "../../server/http/streams.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";
 

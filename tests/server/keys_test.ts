@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect } from "expect";
-import { ROUTES } from "../../server/routes/all.ts";
+import { ROUTES } from "../../server/api/all.ts";
 import { createProject } from "../support/ray.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";

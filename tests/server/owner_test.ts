@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { Rayline } from "../../sdk/mod.ts";
-import { readSockets } from "../../server/access/own_sockets.ts";
+import { readSockets } from "../../server/http/access/own_sockets.ts";
 import { createProject } from "../support/ray.ts";
 import { countLookUps } from "../support/socket_look_ups.ts";
 import { until } from "../support/until.ts";

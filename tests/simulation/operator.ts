@@ -4,7 +4,7 @@
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { reloadScopes, resumeRun } from "../../core/forms/state/resume.ts";
-import { retryRoutes } from "../../server/routes/retry.ts";
+import { retryRoutes } from "../../server/api/retry.ts";
 
 const NO_CEILINGS = { max_steps: 1e6, max_cost_usd: 1e6, run_timeout_ms: 300 * DAY_MS };
 const RETRY_ROUTE = retryRoutes.find(({ path }) => path.startsWith("/v1/"));

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { ROUTES } from "../../server/routes/all.ts";
+import { ROUTES } from "../../server/api/all.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { at, createLab, span, spanId, traceId } from "./lab.ts";
 

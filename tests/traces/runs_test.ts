@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { workflow } from "../../sdk/mod.ts";
-import { TRACES_REPLIES } from "../../server/replies/traces.ts";
+import { TRACES_REPLIES } from "../../protocol/traces.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { task, waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";

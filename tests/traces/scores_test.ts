@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { TRACES_REPLIES } from "../../server/replies/traces.ts";
+import { TRACES_REPLIES } from "../../protocol/traces.ts";
 import { createLab, span, traceId } from "./lab.ts";
 
 Deno.test("I5 a score is filled in, listed and averaged", async () => {

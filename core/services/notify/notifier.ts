@@ -1,0 +1,137 @@
+// Tells a webhook when a run needs a person. Each message is written in its run's transaction and
+// sent afterwards, oldest first, so a dead webhook costs a run nothing and loses nothing.
+
+import { Buffer } from "node:buffer";
+import { createHmac } from "node:crypto";
+import type { Tx } from "../../engine/engine.ts";
+import { setTimer } from "../../engine/timers.ts";
+import { DAY_MS } from "../../base/limits.ts";
+import { fetchOutgoing } from "../../base/outgoing.ts";
+import { retryAfterMs } from "../../base/retry_after.ts";
+import type { Notification } from "../../store/notifications.ts";
+import type { Daemon } from "../../../server/daemon.ts";
+import { messageFor, type Occasion, occasionOf } from "./message.ts";
+
+const MAX_BACKLOG = 10_000;
+const GIVE_UP_AFTER_MS = DAY_MS;
+const SEND_TIMEOUT_MS = 15_000;
+const RETRY_DELAYS_MS = [1000, 5000, 30_000, 120_000, 600_000];
+/** These say that the message itself will never do. */
+const REFUSALS = [400, 413, 422];
+const TIMER = { kind: "notify", stepKey: "" } as const;
+
+/** The status is 0 if no reply came. */
+type Reply = { status: number; retryAfterMs: number };
+
+export interface NotifyOptions {
+  url: string;
+  /** `whsec_` and base64, as Standard Webhooks writes it. */
+  secret?: string;
+  /** Where people reach the daemon. */
+  publicUrl?: string;
+}
+
+export interface Notifier extends AsyncDisposable {
+  /** For what is no journal row. Those are picked up as they are written. */
+  notify(tx: Tx, runId: string, occasion: Occasion): void;
+}
+
+/** Call before the timer loop starts. `redact` is given a run's id and its own words. */
+export function startNotifier(
+  { runtime: { engine }, log }: Daemon,
+  { url, secret, publicUrl }: Required<Pick<NotifyOptions, "url" | "publicUrl">> & NotifyOptions,
+  redact: (runId: string, text: string) => string,
+): Notifier {
+  const { store, clock } = engine;
+  const stopped = new AbortController();
+  let sending = Promise.resolve();
+
+  function notify(tx: Tx, runId: string, occasion: Occasion): void {
+    const message = messageFor(tx, runId, occasion, publicUrl, (text) => redact(runId, text));
+    if (!message) return;
+    const fields = { runId, messageId: `msg_${tx.random.hex(24)}`, createdMs: tx.nowMs };
+    const { id } = store.notifications.insert.one({ ...fields, body: JSON.stringify(message) });
+    store.notifications.deleteUpTo.run({ id: id - MAX_BACKLOG });
+    tx.announce("notify");
+  }
+
+  engine.recorders.add((tx, entry) => {
+    const occasion = occasionOf(entry);
+    if (occasion) notify(tx, entry.runId, occasion);
+  });
+  engine.chores.set("notify", (tx) => tx.announce("notify"));
+
+  async function sendAll(): Promise<void> {
+    // While the timer is set, the webhook is being left alone after a failure.
+    for (
+      let next;
+      !stopped.signal.aborted && !store.timers.chore.get(TIMER) &&
+      (next = store.notifications.oldest.get());
+    ) {
+      const message = next;
+      const reply = await send(message);
+      if (!stopped.signal.aborted) {
+        await engine.insist((tx) => settle(tx, message, reply), stopped.signal);
+      }
+    }
+  }
+
+  /** Never throws: the error would name the URL, which is a secret. */
+  async function send({ messageId, body }: Notification): Promise<Reply> {
+    const timestamp = String(Math.floor(clock.nowMs() / 1000));
+    const headers = new Headers({
+      "content-type": "application/json",
+      "webhook-id": messageId,
+      "webhook-timestamp": timestamp,
+    });
+    if (secret) {
+      headers.set("webhook-signature", `v1,${sign(secret, `${messageId}.${timestamp}.${body}`)}`);
+    }
+    const signal = AbortSignal.any([stopped.signal, AbortSignal.timeout(SEND_TIMEOUT_MS)]);
+    const reply = await fetchOutgoing(url, {
+      method: "POST",
+      headers,
+      body,
+      signal,
+      redirect: "manual",
+    }).catch(() => undefined);
+    await reply?.body?.cancel().catch(() => {});
+    return reply
+      ? { status: reply.status, retryAfterMs: retryAfterMs(reply.headers, clock.nowMs()) }
+      : { status: 0, retryAfterMs: 0 };
+  }
+
+  function settle(tx: Tx, message: Notification, reply: Reply): void {
+    const { status } = reply;
+    const isSent = status >= 200 && status < 300;
+    const isHopeless = REFUSALS.includes(status) || tx.nowMs - message.createdMs > GIVE_UP_AFTER_MS;
+    if (!isSent && (isHopeless || message.tries === 0)) {
+      const what = `The webhook ${status ? `answered ${status}` : "cannot be reached"}`;
+      log({
+        level: "warn",
+        event: "notify_failed",
+        message: `${what}; ${isHopeless ? "a message is dropped" : "trying again"}`,
+      });
+    }
+    if (isSent || isHopeless) return void store.notifications.deleteUpTo.run(message);
+    store.notifications.countTry.run(message);
+    const backoffMs = RETRY_DELAYS_MS[Math.min(message.tries, RETRY_DELAYS_MS.length - 1)]!;
+    setTimer(tx, { ...TIMER, dueMs: tx.nowMs + Math.max(backoffMs, reply.retryAfterMs) });
+  }
+
+  const wake = () => void (sending = sending.then(sendAll).catch(engine.report));
+  engine.topics.listen("notify", wake);
+  wake();
+  return {
+    notify,
+    async [Symbol.asyncDispose]() {
+      stopped.abort();
+      await sending;
+    },
+  };
+}
+
+function sign(secret: string, content: string): string {
+  return createHmac("sha256", Buffer.from(secret.replace(/^whsec_/, ""), "base64")).update(content)
+    .digest("base64");
+}

@@ -1,0 +1,25 @@
+import { launchVariables } from "../forms/state/runner/variables.ts";
+import { loadSettings } from "../forms/state/settings.ts";
+import { withoutSecrets } from "../traces/secret_patterns.ts";
+import type { ApiKey } from "../../server/http/access/scopes.ts";
+import type { Daemon } from "../../server/daemon.ts";
+
+const SHORTEST_SECRET_CHARS = 4;
+
+/** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
+export function redactor(
+  { runtime: { engine, env } }: Daemon,
+  keys: ApiKey[],
+): (runId: string, text: string) => string {
+  return (runId, text) => {
+    const given = engine.store.runs.byId.get({ id: runId })?.form === "state"
+      ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
+      : [];
+    const secrets = [...keys.map(({ key }) => key), ...given].filter((secret) =>
+      secret.length >= SHORTEST_SECRET_CHARS
+    );
+    return withoutSecrets(
+      secrets.reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text),
+    );
+  };
+}

@@ -1,0 +1,169 @@
+// Starts runs at their due times, on the engine's timers.
+//
+// Starting a run reads files, which no transaction can wait for. So the timer only notes that a run
+// is owed, and the start follows under an idempotency key: a crash between the two loses nothing.
+
+import { rfc3339, sleep } from "../base/clock.ts";
+import { mayClear, type Tx } from "../engine/engine.ts";
+import { setTimer } from "../engine/timers.ts";
+import { explain } from "../base/errors.ts";
+import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
+import { STATE_PROJECT } from "../forms/state/launch.ts";
+import { findVersion } from "../forms/step/definitions.ts";
+import type { Tick } from "../store/schedules.ts";
+import type { ChoreTimer } from "../store/timers.ts";
+import type { Daemon } from "../../server/daemon.ts";
+import { startRun } from "../commands/start.ts";
+
+/** A timer that fires later than this was slept through, as by a closed laptop. */
+const MISSED_AFTER_MS = 5 * 60_000;
+const STORE_RETRY_MS = 1000;
+/** As in cron, a clock that goes back by this much was wrong, so the times it passed come again. */
+const CORRECTION_MS = 3 * 60 * 60_000;
+/** Counts such corrections. It is part of a start's key, so that an earlier start does not answer. */
+const CORRECTIONS_MARK = "clock_corrections";
+
+/** Call before the timer loop starts. */
+export async function startScheduler(daemon: Daemon): Promise<void> {
+  const { engine } = daemon.runtime;
+  const schedules = new Map(daemon.schedules.map((schedule) => [keyOf(schedule), schedule]));
+  engine.chores.set("schedule", (tx, timer) => {
+    const schedule = schedules.get(timer.stepKey);
+    if (schedule) fallDue(tx, daemon, schedule, timer);
+  });
+  await engine.command((tx) => {
+    for (const { key } of tx.store.schedules.keys.all()) {
+      if (!schedules.has(key)) tx.store.schedules.delete.run({ key });
+    }
+    for (const [key, schedule] of schedules) {
+      if (tx.store.schedules.byKey.get({ key })) continue;
+      tx.store.schedules.save.run({ key });
+      setNext(tx, schedule);
+    }
+    followClockBack(tx, schedules);
+  });
+  const stopping = new AbortController();
+  const stopWatchingClock = engine.clock.onSetBack?.(() =>
+    engine.insist((tx) => followClockBack(tx, schedules), stopping.signal).catch(engine.report)
+  );
+  engine.topics.listen("shutdown", () => {
+    stopping.abort();
+    stopWatchingClock?.();
+  });
+  for (const [key, schedule] of schedules) {
+    warnIfUnknown(daemon, schedule);
+    // One start at a time, so that each sees whether the last is still running.
+    let starting = startOwed(daemon, schedule);
+    engine.topics.listen(
+      `schedule:${key}`,
+      () => starting = starting.then(() => startOwed(daemon, schedule)),
+    );
+  }
+}
+
+/** Only a warning, since a worker may yet register it. */
+function warnIfUnknown({ registry, runtime, log }: Daemon, schedule: Schedule): void {
+  const { workflow: id, project = STATE_PROJECT } = schedule;
+  if (registry.has(id) || findVersion(runtime.engine.store, project, id, undefined)) return;
+  const message = `A schedule names "${id}", which no root holds and no worker has registered`;
+  log({ level: "warn", event: "schedule_unknown", message, fields: { workflow_id: id } });
+}
+
+function setNext(tx: Tx, schedule: Schedule): void {
+  const dueMs = nextDueMs(schedule, tx.nowMs);
+  if (dueMs !== undefined) setTimer(tx, { kind: "schedule", stepKey: keyOf(schedule), dueMs });
+  tx.announce("schedules");
+}
+
+function recordTick(tx: Tx, key: string, tick: Tick): void {
+  tx.store.schedules.recordTick.run({ ...tick, key });
+  tx.announce("schedules");
+}
+
+/** A timer that was set while the clock was ahead would skip every due time until then. */
+function followClockBack(tx: Tx, schedules: Map<string, Schedule>): void {
+  const { store, nowMs } = tx;
+  for (const [key, schedule] of schedules) {
+    const setMs = store.timers.chore.get({ kind: "schedule", stepKey: key })?.dueMs ?? Infinity;
+    if ((nextDueMs(schedule, nowMs) ?? Infinity) < setMs) setNext(tx, schedule);
+    const row = store.schedules.byKey.one({ key });
+    if ((row.lastMs ?? 0) < nowMs + CORRECTION_MS) continue;
+    store.marks.add.run({ name: CORRECTIONS_MARK, value: 1 });
+    store.schedules.save.run({ key, lastRunId: row.lastRunId });
+  }
+}
+
+function fallDue(
+  tx: Tx,
+  { startedMs }: Daemon,
+  schedule: Schedule,
+  { stepKey: key, dueMs }: ChoreTimer,
+): void {
+  setNext(tx, schedule);
+  const isMissed = dueMs < startedMs || tx.nowMs - dueMs > MISSED_AFTER_MS;
+  if (isMissed && !schedule.catch_up) return recordTick(tx, key, { dueMs, outcome: "missed" });
+  const row = tx.store.schedules.byKey.one({ key });
+  tx.store.schedules.save.run({ ...row, owedMs: dueMs });
+  tx.announce(`schedule:${key}`);
+}
+
+async function startOwed(daemon: Daemon, schedule: Schedule): Promise<void> {
+  const { engine } = daemon.runtime;
+  while (!daemon.shutdown.hasBegun) {
+    try {
+      const row = engine.store.schedules.byKey.one({ key: keyOf(schedule) });
+      if (row.owedMs === undefined) return;
+      const { runId, ...tick } = await startOrSkip(daemon, schedule, row.owedMs, row.lastRunId);
+      const last = runId ? { lastMs: row.owedMs, lastRunId: runId } : {};
+      return await engine.command((tx) => {
+        const { schedules } = tx.store;
+        recordTick(tx, row.key, tick);
+        // Another time may have fallen due meanwhile.
+        const { owedMs } = schedules.byKey.one(row);
+        schedules.save.run({ ...row, ...last, owedMs: owedMs === row.owedMs ? undefined : owedMs });
+      });
+    } catch (error) {
+      if (!mayClear(error)) return engine.report(error);
+      await sleep(engine.clock, STORE_RETRY_MS);
+    }
+  }
+}
+
+async function startOrSkip(
+  daemon: Daemon,
+  schedule: Schedule,
+  dueMs: number,
+  lastRunId = "",
+): Promise<Tick & { runId?: string }> {
+  const { workflow, project = STATE_PROJECT, input, overlap } = schedule;
+  const tell = (level: "warn" | "error", event: string, why: string) =>
+    daemon.log({
+      level,
+      event,
+      message: `${workflow}, due at ${rfc3339(dueMs)}, ${why}`,
+      fields: { workflow_id: workflow },
+    });
+  if (
+    overlap !== "allow" &&
+    daemon.runtime.engine.store.runs.byId.get({ id: lastRunId })?.status === "running"
+  ) {
+    tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
+    return { dueMs, outcome: "skipped" };
+  }
+  try {
+    const corrections = daemon.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
+    const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections?.value]
+      .filter(Boolean).join(":");
+    const { run } = await startRun(daemon, {
+      project,
+      definitionId: workflow,
+      input,
+      idempotencyKey,
+    });
+    return { dueMs, outcome: "started", runId: run.id };
+  } catch (error) {
+    if (mayClear(error)) throw error;
+    tell("error", "schedule_failed", `cannot start: ${explain(error)}`);
+    return { dueMs, outcome: "failed", error: explain(error) };
+  }
+}

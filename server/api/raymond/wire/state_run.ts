@@ -1,0 +1,52 @@
+// A state run as Raymond's clients know it.
+
+import { rfc3339 } from "../../../../core/base/clock.ts";
+import type { Engine } from "../../../../core/engine/engine.ts";
+import { getRun, runNotFound } from "../../../../core/engine/runs.ts";
+import { type Agent, conversationOf, loadAgents } from "../../../../core/forms/state/agent.ts";
+import { pausedIds } from "../../../../core/forms/state/interpreter/settle.ts";
+import { loadSettings } from "../../../../core/forms/state/settings.ts";
+import type { Run } from "../../../../core/store/runs.ts";
+import type { Store } from "../../../../core/store/store.ts";
+
+export function getStateRun(store: Store, id: string): Run {
+  const run = getRun(store, id);
+  if (run.form !== "state") throw runNotFound(id);
+  return run;
+}
+
+export function statusOf(store: Store, { id, status }: Run) {
+  if (status === "succeeded") return "completed";
+  if (status === "timed_out") return "failed";
+  const isAsking = status === "running" &&
+    store.agents.anyWithStatus.get({ runId: id, status: "asking" });
+  return isAsking ? "asking" : status;
+}
+
+export function stateRunToWire({ store, clock }: Engine, run: Run) {
+  const agents = loadAgents(store, run.id);
+  const paused = pausedIds(agents);
+  const output = store.runValues.byName.get({ runId: run.id, name: "output" })?.value;
+  return {
+    run_id: run.id,
+    workflow_id: run.definitionId,
+    status: statusOf(store, run),
+    current_state: agents[0]?.place.state,
+    agents: agents.map((agent) => ({
+      id: agent.id,
+      current_state: agent.place.state,
+      status: paused.has(agent.id) ? "paused" : agentStatusOf(agent, run),
+      session_id: conversationOf(agent)?.id,
+    })),
+    cost_usd: run.costUsd,
+    started_at: rfc3339(run.createdMs),
+    elapsed_seconds: ((run.endedMs ?? clock.nowMs()) - run.createdMs) / 1000,
+    result: (run.status === "cancelled" ? undefined : run.error ?? output) || undefined,
+    backend: loadSettings(store, run.id).backend,
+  };
+}
+
+function agentStatusOf({ status }: Agent, run: Run) {
+  if (status === "ended" || run.status !== "running") return "terminated";
+  return status === "asking" ? status : "";
+}

@@ -1,0 +1,37 @@
+import * as z from "zod";
+import { rfc3339 } from "../../../../core/base/clock.ts";
+import { AUDIT_ACTIONS } from "../../../../core/store/traces/audit.ts";
+import { TimeUs } from "../../../../core/traces/items.ts";
+import { pageLimit, route } from "../../../http/route.ts";
+import { InProject } from "../../../wire/fields.ts";
+
+const TimeMs = TimeUs.transform((atUs) => Math.floor(atUs / 1000));
+
+export const auditRoute = route({
+  method: "GET",
+  path: "/v1/api/audit",
+  summary: "List who read, changed or erased what, newest first",
+  scope: "admin",
+  query: z.object({
+    ...InProject,
+    action: z.enum(AUDIT_ACTIONS).optional(),
+    from: TimeMs.optional(),
+    to: TimeMs.optional(),
+    limit: pageLimit(100, 1000),
+  }),
+  reply: "AuditEntry[]",
+  handle({ daemon, caller, query }) {
+    const { action, limit, from: fromMs = 0, to: toMs = Number.MAX_SAFE_INTEGER } = query;
+    const project = caller.project(query.project);
+    return daemon.records.audit.read({ project, action, fromMs, toMs, limit }).map((row) => ({
+      audit_id: row.auditId,
+      timestamp: rfc3339(row.timestampMs),
+      principal: row.principal,
+      subject: "",
+      action: row.action,
+      project: row.project,
+      resource: row.resource,
+      result: row.result,
+    }));
+  },
+});

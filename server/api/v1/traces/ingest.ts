@@ -1,0 +1,86 @@
+import * as z from "zod";
+import { RaylineError } from "../../../../core/base/errors.ts";
+import { optional, OptionalName } from "../../../../core/base/fields.ts";
+import { isJsonObject } from "../../../../core/base/json.ts";
+import { ingest, UNKEPT_SIGNALS } from "../../../../core/traces/ingest.ts";
+import { listOf } from "../../../../core/traces/otlp/attributes.ts";
+import { readOtlp } from "../../../../core/traces/otlp/read.ts";
+import { badField } from "../../../../core/base/validation.ts";
+import { readBytes, readJson } from "../../../http/body.ts";
+import { refusalOf } from "../../../http/refusal.ts";
+import { type Call, route } from "../../../http/route.ts";
+import { InProject } from "../../../wire/fields.ts";
+import { partsOf } from "./shared.ts";
+
+const PROTOBUF = "application/x-protobuf";
+
+// Each is checked apart, so that a bad one is rejected alone.
+const Items = optional(z.array(z.unknown()));
+
+export const ingestRoutes = [
+  route({
+    method: "POST",
+    path: "/v1/ingest",
+    summary: "Store spans and scores; a bad one is rejected alone",
+    scope: "ingest",
+    body: z.looseObject({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
+    reply: "IngestReceipt",
+    handle({ daemon, caller, body }) {
+      const project = body.project && caller.project(body.project);
+      return ingest(partsOf(daemon), {
+        spans: body.spans ?? [],
+        scores: body.scores ?? [],
+        unkept: UNKEPT_SIGNALS.map((signal) => ({ signal, count: listOf(body[signal]).length })),
+        ingestKey: body.ingest_key,
+        projectOf: (named) => caller.project(named ?? project),
+      });
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/traces",
+    summary: "Store spans that OpenTelemetry exports, as OTLP in JSON or protobuf",
+    scope: "ingest",
+    readsItself: { "application/json": z.object({ resourceSpans: Items }), [PROTOBUF]: z.file() },
+    reply: "OtlpReceipt",
+    handle(call) {
+      const isProtobuf = /protobuf/i.test(call.request.headers.get("content-type") ?? "");
+      return isProtobuf ? takeProtobuf(call) : takeJson(call);
+    },
+  }),
+];
+
+async function takeJson(call: Call<"/v1/traces">): Promise<object> {
+  const request = await readJson(call.request, call.daemon.patience);
+  // Any other shape would be answered with a success, and nothing of it stored.
+  if (
+    !isJsonObject(request) ||
+    !(Array.isArray(request.resourceSpans) || Object.keys(request).length === 0)
+  ) {
+    const problem = "must be a list, as in an OTLP trace request. Native spans go to /v1/ingest";
+    throw badField(["resourceSpans"], problem, "bad_request");
+  }
+  return await take(call, await readOtlp(request, "hex"));
+}
+
+async function takeProtobuf(call: Call<"/v1/traces">): Promise<Response> {
+  const { decodeRequest, encode } = await import("../../../../core/traces/otlp/protobuf.ts");
+  const headers = { "content-type": PROTOBUF };
+  try {
+    const request = decodeRequest(await readBytes(call.request, call.daemon.patience));
+    const receipt = await take(call, await readOtlp(request, "base64"));
+    return new Response(encode("Response", receipt), { headers });
+  } catch (error) {
+    if (!(error instanceof RaylineError)) throw error;
+    const { status, body } = refusalOf(error, "v1");
+    return new Response(encode("Refusal", body), { status, headers });
+  }
+}
+
+async function take({ daemon, caller }: Call<"/v1/traces">, spans: unknown[]): Promise<object> {
+  const projectOf = (named: string | undefined) => caller.project(named);
+  const { rejected, errors } = await ingest(partsOf(daemon), { spans, scores: [], projectOf });
+  const [first] = errors ?? [];
+  const errorMessage = `span ${first?.index}: ${first?.message}`;
+  return first ? { partialSuccess: { rejectedSpans: String(rejected), errorMessage } } : {};
+}

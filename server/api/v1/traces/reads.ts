@@ -1,0 +1,113 @@
+import * as z from "zod";
+import { SPAN_STATUSES } from "../../../../core/store/traces/spans.ts";
+import { TimeUs } from "../../../../core/traces/items.ts";
+import { listTraces, readTrace } from "../../../../core/traces/reading.ts";
+import { scorePage } from "../../../../core/traces/scores.ts";
+import { CommaList } from "../../../http/query.ts";
+import { pageLimit, route } from "../../../http/route.ts";
+import { jsonArray, jsonStream } from "../../../http/streams.ts";
+import { InProject } from "../../../wire/fields.ts";
+import { Amount, Cursor, pageOf } from "./shared.ts";
+
+const MAX_SCORES_INCLUDED = 1000;
+
+const Text = z.string().optional();
+/** Of these, only scores are ever stored. The others are mcpd's. */
+const EXTRAS = ["all", "scores", "logs", "metrics", "feedback"];
+const Include = CommaList.refine(
+  (names = []) => names.every((name) => EXTRAS.includes(name)),
+  "must be scores or all",
+);
+
+export const readRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/api/traces",
+    summary: "List traces, by default the newest first",
+    scope: "read",
+    query: z.object({
+      ...InProject,
+      q: z.string().max(1024).optional(),
+      status: z.enum(SPAN_STATUSES).optional(),
+      kind: Text,
+      name: Text,
+      model: Text,
+      session_id: Text,
+      user_id: Text,
+      thread_id: Text,
+      environment: Text,
+      tags: CommaList,
+      from: TimeUs.optional(),
+      to: TimeUs.optional(),
+      min_duration_ms: Amount,
+      max_duration_ms: Amount,
+      min_cost: Amount,
+      max_cost: Amount,
+      min_tokens: Amount,
+      has_score: Text.meta({ description: "true, false, or the id of a scorer" }),
+      score_below: Amount,
+      score_above: Amount,
+      sort: z.enum(["start_time", "duration", "cost", "tokens"]).default("start_time"),
+      order: z.enum(["asc", "desc"]).default("desc"),
+      limit: pageLimit(50, 500),
+      cursor: Cursor.optional(),
+    }),
+    reply: "TracePage",
+    async handle({ daemon: { tracing }, caller, query, request }) {
+      const project = caller.project(query.project);
+      const {
+        status,
+        kind,
+        name,
+        model,
+        environment,
+        tags,
+        sort,
+        order,
+        limit,
+        has_score: scored,
+      } = query;
+      await tracing.catchUp();
+      const rows = await listTraces(tracing.pipeline, {
+        ...{ project, status, kind, name, model, environment, tags, sort, order },
+        words: query.q,
+        sessionId: query.session_id,
+        userId: query.user_id,
+        threadId: query.thread_id,
+        fromUs: query.from,
+        toUs: query.to,
+        minDurationMs: query.min_duration_ms,
+        maxDurationMs: query.max_duration_ms,
+        minCostUsd: query.min_cost,
+        maxCostUsd: query.max_cost,
+        minTokens: query.min_tokens,
+        isScored: scored === undefined ? undefined : scored !== "false",
+        scorerId: scored === "true" || scored === "false" ? undefined : scored,
+        scoreBelow: query.score_below,
+        scoreAbove: query.score_above,
+        after: query.cursor,
+        limit: limit + 1,
+      }, request.signal);
+      const { items, page } = pageOf(rows, limit);
+      return { traces: items, page };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/traces/:traceId",
+    summary: "Read a trace with its spans, and with include=scores its scores",
+    scope: "read",
+    query: z.object({ ...InProject, include: Include }),
+    reply: "TraceDetail",
+    async handle({ daemon: { tracing }, caller, query, params }) {
+      const key = { project: caller.project(query.project), traceId: params.traceId.toLowerCase() };
+      await tracing.catchUp();
+      const { trace, spans } = readTrace(tracing.pipeline, key);
+      const scores = query.include?.some((name) => name === "scores" || name === "all")
+        ? tracing.read((store) => scorePage(store, { ...key, limit: MAX_SCORES_INCLUDED }))
+        : undefined;
+      const head = JSON.stringify({ trace, scores: scores?.map(({ body }) => body) });
+      return jsonStream(jsonArray(spans, `${head.slice(0, -1)},"spans":`, "}"));
+    },
+  }),
+];

@@ -1,0 +1,107 @@
+import * as z from "zod";
+import { optional } from "../../../../core/base/fields.ts";
+import { SCORE_SOURCES } from "../../../../core/store/traces/scores.ts";
+import { SentScore, TimeUs, TraceId } from "../../../../core/traces/items.ts";
+import { scoreTraces } from "../../../../core/traces/score_traces.ts";
+import { SCORERS } from "../../../../core/traces/scorers.ts";
+import { putScore, scoreOf, scorePage } from "../../../../core/traces/scores.ts";
+import { pageLimit, route } from "../../../http/route.ts";
+import { InProject, PayloadObject } from "../../../wire/fields.ts";
+import { Amount, Cursor, pageOf, partsOf } from "./shared.ts";
+
+const MAX_TRACES_SCORED = 1000;
+
+export const scoreRoutes = [
+  route({
+    method: "POST",
+    path: "/v1/api/scores",
+    summary: "Give a trace a score",
+    scope: "write",
+    body: SentScore,
+    reply: "Score",
+    async handle({ daemon, caller, body }) {
+      const project = caller.project(body.project ?? body.correlation?.project);
+      const parts = partsOf(daemon);
+      await daemon.tracing.catchUp();
+      return await daemon.tracing.transact((store) => {
+        const score = scoreOf(parts, store, { source: "manual" }, { ...body, project });
+        putScore(parts.pipeline, store, score);
+        return score;
+      });
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/scores",
+    summary: "List scores, newest first",
+    scope: "read",
+    query: z.object({
+      ...InProject,
+      trace_id: TraceId.optional(),
+      scorer_id: z.string().optional(),
+      source: z.enum(SCORE_SOURCES).optional(),
+      experiment_id: z.string().optional(),
+      min_value: Amount,
+      max_value: Amount,
+      from: TimeUs.optional(),
+      to: TimeUs.optional(),
+      limit: pageLimit(50, 500),
+      cursor: Cursor.optional(),
+    }),
+    reply: "ScorePage",
+    handle({ daemon, caller, query }) {
+      const { trace_id: traceId, scorer_id: scorerId, cursor: after, limit } = query;
+      const project = caller.project(query.project);
+      const request = {
+        ...{ project, traceId, scorerId, after, limit: limit + 1 },
+        source: query.source,
+        experimentId: query.experiment_id,
+        minValue: query.min_value,
+        maxValue: query.max_value,
+        fromMs: query.from && Math.floor(query.from / 1000),
+        toMs: query.to && Math.floor(query.to / 1000),
+      };
+      const { items, page } = pageOf(
+        daemon.tracing.read((store) => scorePage(store, request)),
+        limit,
+      );
+      return { scores: items, page };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/score",
+    summary: "Run built-in scorers over stored traces",
+    scope: "write",
+    body: z.object({
+      ...InProject,
+      trace_ids: z.array(TraceId).min(1, "must not be empty").max(MAX_TRACES_SCORED),
+      scorers: z.array(z.string()).min(1, "must not be empty"),
+      config: optional(PayloadObject),
+      dry_run: optional(z.boolean()),
+    }),
+    reply: "Scoring",
+    async handle({ daemon, caller, body }) {
+      const project = caller.project(body.project);
+      await daemon.tracing.catchUp();
+      return await scoreTraces(partsOf(daemon), {
+        project,
+        traceIds: body.trace_ids,
+        scorerIds: body.scorers,
+        config: body.config ?? {},
+        isDryRun: body.dry_run ?? false,
+      });
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/scorers",
+    summary: "List the built-in scorers",
+    scope: "read",
+    reply: "Scorer[]",
+    handle: () =>
+      [...SCORERS].map(([id, { description, configKey }]) => (
+        { id, description, needs_config: configKey !== undefined, config_key: configKey }
+      )),
+  }),
+];

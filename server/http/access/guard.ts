@@ -1,0 +1,55 @@
+// The daemon runs shell commands, so a web page must not be able to reach it through a browser.
+
+import { isIP } from "node:net";
+import { RaylineError } from "../../../core/base/errors.ts";
+import type { Keyring } from "./keys.ts";
+import { type OwnerCheck, TOKEN_HEADER } from "./owner.ts";
+import type { SignInLink } from "./sign_in_link.ts";
+
+export interface Access {
+  keyring: Keyring;
+  /** Set while there is no key, unless the daemon was opened to the whole machine. */
+  owner?: OwnerCheck;
+  signInLink?: SignInLink;
+  allowHosts: string[];
+  allowOrigins: string[];
+}
+
+/** Refuses a foreign `Host` or `Origin`. Gives the origin, if that is another site that is allowed. */
+export function checkSource(access: Access, { headers, url }: Request): string | undefined {
+  const { host, hostname } = URL.parse(url) ?? { host: "", hostname: "" };
+  // A name that an attacker's DNS points at this machine would count as the page's own origin.
+  const isOwnName = hostname === "localhost" || isIP(hostname.replace(/^\[|\]$/g, "")) !== 0;
+  if (!isOwnName && !access.allowHosts.includes(hostname) && !access.allowHosts.includes(host)) {
+    throw forbidden(
+      `This daemon does not answer to the host "${hostname}"`,
+      "Start it with --allow-host",
+    );
+  }
+  if (access.keyring.isOpen && (headers.has("forwarded") || headers.has("x-forwarded-for"))) {
+    throw forbidden(
+      "This daemon has no key, so it does not answer through a proxy",
+      "Start it with --auth",
+    );
+  }
+  const origin = headers.get("origin");
+  if (origin === null || URL.parse(origin)?.host === host) return undefined;
+  if (access.allowOrigins.includes(origin)) return origin;
+  throw forbidden(`Pages from ${origin} may not call this daemon`, "Start it with --allow-origin");
+}
+
+export function corsHeaders(origin: string): Record<string, string> {
+  return {
+    "access-control-allow-origin": origin,
+    "access-control-allow-methods": "GET, POST, DELETE",
+    "access-control-allow-headers":
+      `authorization, content-encoding, content-type, last-event-id, range, x-mcpd-key, ${TOKEN_HEADER}`,
+    "access-control-expose-headers": TOKEN_HEADER,
+    "access-control-max-age": "600",
+    "vary": "origin",
+  };
+}
+
+function forbidden(message: string, hint: string): RaylineError {
+  return new RaylineError({ code: "forbidden", message, hint });
+}

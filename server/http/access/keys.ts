@@ -1,0 +1,100 @@
+import { Buffer } from "node:buffer";
+import { timingSafeEqual } from "node:crypto";
+import { RaylineError } from "../../../core/base/errors.ts";
+import { sha256 } from "../../../core/base/hash.ts";
+import { badField } from "../../../core/base/validation.ts";
+import type { ApiKey, KeyScope } from "./scopes.ts";
+
+const DEFAULT_PROJECT = "default";
+const PRINCIPAL_DIGITS = 12;
+
+/** Who is calling, and what they may do. */
+export class Caller {
+  /** Names the key in the audit log without giving it away. */
+  readonly principal: string;
+  /** False on a daemon that has no keys. */
+  readonly hasKey: boolean;
+  readonly #grants: Omit<ApiKey, "key">[];
+
+  constructor(digest: string | undefined, grants: Omit<ApiKey, "key">[]) {
+    this.principal = digest?.slice(0, PRINCIPAL_DIGITS) ?? "anonymous";
+    this.hasKey = digest !== undefined;
+    this.#grants = grants;
+  }
+
+  get scopes(): KeyScope[] {
+    return [...new Set(this.#grants.flatMap(({ scopes }) => scopes))];
+  }
+
+  /** Unset when the caller reaches every project. */
+  get projects(): string[] | undefined {
+    const reachesAll = this.#grants.some(({ projects }) => projects === undefined);
+    return reachesAll
+      ? undefined
+      : [...new Set(this.#grants.flatMap(({ projects = [] }) => projects))];
+  }
+
+  /** The caller as far as they have `scope`: a key may reach other projects in another scope. */
+  within(scope: KeyScope): Caller {
+    const grants = this.#grants.filter(({ scopes }) =>
+      scopes.includes(scope) || scopes.includes("admin")
+    );
+    if (grants.length === this.#grants.length) return this;
+    if (grants.length > 0) return new Caller(this.principal, grants);
+    throw new RaylineError({
+      code: "forbidden",
+      message: `This key does not have the ${scope} scope`,
+      hint: `Use one that was set with --${scope}-key, or an admin key`,
+    });
+  }
+
+  /** The project that a request means, which the caller must reach. */
+  project(named: string | undefined): string {
+    const { projects } = this;
+    if (named === undefined && projects && projects.length > 1) {
+      throw badField(["project"], `is required, since this key reaches ${projects.join(", ")}`);
+    }
+    const project = named ?? projects?.[0] ?? DEFAULT_PROJECT;
+    if (!projects || projects.includes(project)) return project;
+    throw new RaylineError({ code: "forbidden", message: "This key does not reach that project" });
+  }
+}
+
+const ANYONE = new Caller(undefined, [{ scopes: ["admin"] }]);
+
+/** The caller of a public route. */
+export const NOBODY = new Caller(undefined, []);
+
+/** Takes as long wherever the two differ. The length of `known` is no secret. */
+export function isSameSecret(given: string, known: string): boolean {
+  const [a, b] = [Buffer.from(given), Buffer.from(known)];
+  return a.length === b.length && timingSafeEqual(a, b);
+}
+
+/** The daemon's keys. With none, whoever passes the guard and the owner check may do anything. */
+export class Keyring {
+  readonly #keys: (Omit<ApiKey, "key"> & { digest: Buffer })[];
+
+  constructor(keys: ApiKey[]) {
+    this.#keys = keys.map(({ key, ...grant }) => ({ ...grant, digest: Buffer.from(sha256(key)) }));
+  }
+
+  get isOpen(): boolean {
+    return this.#keys.length === 0;
+  }
+
+  identify(headers: Headers): Caller {
+    if (this.isOpen) return ANYONE;
+    const key = /^bearer\s+(.+)$/i.exec(headers.get("authorization") ?? "")?.[1] ??
+      headers.get("x-mcpd-key");
+    const digest = sha256(key ?? "");
+    const presented = Buffer.from(digest);
+    const grants = this.#keys.filter((known) => timingSafeEqual(known.digest, presented));
+    if (key && grants.length > 0) return new Caller(digest, grants);
+    throw new RaylineError({
+      code: "unauthorized",
+      message: key ? "This key is not known" : "This daemon needs a key",
+      hint: "Send one as Authorization: Bearer KEY. They are kept in .raymond/keys.toml",
+    });
+  }
+}

@@ -1,0 +1,41 @@
+// While no key is set, only the user who runs the daemon gets in. Asking the system who is calling
+// takes milliseconds, so the reply carries a token that spares later requests the question. It is
+// never a cookie, which a browser would also send to another user's server on another port.
+
+import { RaylineError } from "../../../core/base/errors.ts";
+import { systemRandom } from "../../../core/base/random.ts";
+import { isSameSecret } from "./keys.ts";
+import { OwnSockets } from "./own_sockets.ts";
+
+export const TOKEN_HEADER = "x-rayline-token";
+
+/** One connection, shared by all of its requests. */
+export interface Peer {
+  readonly remoteAddr: Deno.NetAddr;
+  readonly localAddr: Deno.NetAddr;
+  /** Set once the system has said so. It holds for this connection, and never for its port. */
+  isOwner?: boolean;
+}
+
+export class OwnerCheck {
+  /** Lasts as long as this process, so it is worth nothing to whoever has the port next. */
+  readonly token = systemRandom.hex(48);
+  #sockets?: OwnSockets;
+
+  hasToken(headers: Headers): boolean {
+    return isSameSecret(headers.get(TOKEN_HEADER) ?? "", this.token);
+  }
+
+  async admit(peer: Peer, request: Request): Promise<void> {
+    if (peer.isOwner) return;
+    this.#sockets ??= new OwnSockets(peer.localAddr);
+    // If the caller has hung up, the socket that was found may be a later one on the same port.
+    peer.isOwner = await this.#sockets.has(peer.remoteAddr) && !request.signal.aborted;
+    if (peer.isOwner) return;
+    throw new RaylineError({
+      code: "unauthorized",
+      message: "This daemon has no key, so it lets in only the user who runs it",
+      hint: "Call it as that user, or start it with --auth and send a key",
+    });
+  }
+}

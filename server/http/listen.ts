@@ -1,0 +1,122 @@
+// Accepts connections itself, and hands each to Deno's HTTP server. `Deno.serve` does not tell which
+// requests share a connection, so the owner check would have to ask the system about every one.
+
+import { sleep, systemClock } from "../../core/base/clock.ts";
+import { explain, RaylineError } from "../../core/base/errors.ts";
+import type { Peer } from "./access/owner.ts";
+import { createApp } from "./app.ts";
+import { maxConnections } from "./connection_limit.ts";
+import type { Daemon } from "../daemon.ts";
+
+export const LOOPBACK = "127.0.0.1";
+
+const ACCEPT_RETRY_MS = 50;
+const WARN_EVERY_MS = 60_000;
+
+/** What `Deno.serve` is built on. It is not public, so it is one reason that Deno is pinned. */
+type ServeConnection = (
+  connection: Deno.TcpConn,
+  signal: undefined,
+  handler: (request: Request) => Promise<Response>,
+  onError: (error: unknown) => Response,
+  onListen: () => void,
+) => Deno.HttpServer;
+
+const serveConnection: ServeConnection =
+  Reflect.get(Deno, Reflect.get(Deno, "internal")).serveHttpOnConnection;
+
+export interface Server {
+  addr: Deno.NetAddr;
+  /** Frees the port, and resolves when the requests in flight are answered. */
+  shutdown(): Promise<void>;
+}
+
+/** Takes the port at once, and holds requests back until `tidied`. */
+export function listen(
+  daemon: Daemon,
+  hostname: string,
+  port: number,
+  tidied: Promise<void>,
+): Server {
+  const app = createApp(daemon);
+  const listener = takePort(hostname, port);
+  const connections = new Set<Deno.HttpServer>();
+  let isClosed = false;
+  let nextWarningMs = 0;
+
+  function onError(error: unknown): Response {
+    daemon.runtime.engine.report(error);
+    return new Response(null, { status: 500 });
+  }
+
+  function refuse(socket: Deno.TcpConn): void {
+    socket.close();
+    const { clock, report } = daemon.runtime.engine;
+    if (clock.nowMs() < nextWarningMs) return;
+    nextWarningMs = clock.nowMs() + WARN_EVERY_MS;
+    report(tooManyConnections(connections.size));
+  }
+
+  async function acceptOne(limit: number): Promise<void> {
+    const socket = await listener.accept();
+    if (connections.size >= limit) return refuse(socket);
+    const peer: Peer = { remoteAddr: socket.remoteAddr, localAddr: socket.localAddr };
+    const handler = (request: Request) => tidied.then(() => app.fetch(request, peer));
+    socket.setNoDelay(true);
+    const connection = serveConnection(socket, undefined, handler, onError, () => {});
+    connections.add(connection);
+    // It rejects when the caller breaks the connection, and must then be shut down to be freed.
+    connection.finished.catch(() => close(connection)).then(() => connections.delete(connection));
+  }
+
+  const accepting = (async () => {
+    const limit = await maxConnections();
+    // Accepting fails while there is no file descriptor to spare, which passes.
+    while (!isClosed) {
+      await acceptOne(limit).catch(() =>
+        isClosed ? undefined : sleep(systemClock, ACCEPT_RETRY_MS)
+      );
+    }
+  })();
+
+  return {
+    addr: listener.addr,
+    async shutdown() {
+      isClosed = true;
+      listener.close();
+      await accepting;
+      await Promise.all([...connections].map(close));
+    },
+  };
+}
+
+function close(connection: Deno.HttpServer): Promise<void> {
+  return connection.shutdown().catch(() => {});
+}
+
+function tooManyConnections(count: number): RaylineError {
+  return new RaylineError({
+    code: "unavailable",
+    message: `Refusing connections, since ${count} are open`,
+    hint: "To take more, raise the limit on open files (ulimit -n, or LimitNOFILE under systemd)",
+  });
+}
+
+function takePort(hostname: string, port: number): Deno.TcpListener {
+  try {
+    return Deno.listen({ hostname, port });
+  } catch (error) {
+    throw new RaylineError({
+      code: "unavailable",
+      message: `Cannot listen on ${hostname}, port ${port}: ${explain(error)}`,
+      hint: "Choose another with --port",
+    });
+  }
+}
+
+export function urlOf({ hostname, port }: Deno.NetAddr): string {
+  const isLocal = [LOOPBACK, "0.0.0.0", "::"].includes(hostname);
+  return `http://${
+    isLocal ? "localhost" : hostname.includes(":") ? `[${hostname}]` : hostname
+  }:${port}`;
+}

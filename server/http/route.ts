@@ -1,0 +1,60 @@
+import * as z from "zod";
+import type { Caller } from "./access/keys.ts";
+import type { KeyScope } from "./access/scopes.ts";
+import type { Daemon } from "../daemon.ts";
+
+type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
+  ? Name | ParamsOf<Rest>
+  : Path extends `${string}:${infer Name}{${string}` ? Name
+  : Path extends `${string}:${infer Name}` ? Name
+  : never;
+
+export interface Call<Path extends string = string, Body = unknown, Query = unknown> {
+  daemon: Daemon;
+  caller: Caller;
+  request: Request;
+  params: Record<ParamsOf<Path>, string>;
+  query: Query;
+  body: Body;
+}
+
+/** One route, with all that guards it, checks it and describes it in OpenAPI. */
+export interface Route<Path extends string = string, Body = unknown, Query = unknown> {
+  method: "GET" | "POST" | "DELETE";
+  path: Path;
+  summary: string;
+  /** What the caller's key needs. A `public` route needs none. */
+  scope: KeyScope | "public";
+  /** Whether it is refused by a daemon that has no run store. */
+  needsRuns?: boolean;
+  query?: z.ZodType<Query>;
+  body?: z.ZodType<Body>;
+  /** By media type, for a handler that reads the body itself. */
+  readsItself?: Record<string, z.ZodType>;
+  /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
+  bodyErrors?: "bad_request";
+  /** The name of a schema in `protocol`, with `[]` for a list of them, or a media type. */
+  reply?: string;
+  /** Of a success. The default is 200. */
+  status?: number;
+  /** Gives a Response, or a value to send as JSON. */
+  handle(call: Call<Path, Body, Query>): unknown;
+}
+
+export function route<Path extends string, Body, Query>(
+  definition: Route<Path, Body, Query>,
+): Route {
+  return definition as unknown as Route;
+}
+
+/** The two APIs word their errors differently, and only one knows projects. */
+export function apiOf(path: string): "v1" | "raymond" {
+  return /^\/(v1\/|healthz|readyz|metrics|openapi)/.test(path) ? "v1" : "raymond";
+}
+
+export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");
+
+/** A page's size in a query. One out of range is clamped. */
+export function pageLimit(usual: number, most: number) {
+  return WholeNumber.default(usual).transform((limit) => Math.min(Math.max(limit, 1), most));
+}

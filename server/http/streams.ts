@@ -1,0 +1,141 @@
+import type { Clock } from "../../core/base/clock.ts";
+
+const KEEP_ALIVE_MS = 15_000;
+
+/** Gives text to send, as it is asked for, and ends soon after `closing` aborts. */
+export type Source = (closing: AbortSignal) => AsyncIterator<string | Uint8Array>;
+
+interface OpenStream {
+  send(text: string | Uint8Array): void;
+  closing: AbortController;
+  hearsNotices: boolean;
+}
+
+export function frame(data: unknown, id?: number, event?: string): string {
+  const head = `${id === undefined ? "" : `id: ${id}\n`}${event ? `event: ${event}\n` : ""}`;
+  return `${head}data: ${JSON.stringify(data)}\n\n`;
+}
+
+/** The id that a stream resumes after, or -1 for its start. */
+export function lastEventId({ headers }: Request): number {
+  const id = headers.get("last-event-id") ?? "";
+  return /^\d{1,15}$/.test(id) ? Number(id) : -1;
+}
+
+/** A response whose body is produced only as fast as it is read. */
+export function textStream(
+  source: AsyncIterable<string> | Iterable<string>,
+  contentType: string,
+): Response {
+  const body = ReadableStream.from(source).pipeThrough(new TextEncoderStream());
+  return new Response(body, { headers: { "content-type": contentType } });
+}
+
+const JSON_CHUNK_CHARS = 256 * 1024;
+
+/** `items` as a JSON array between `before` and `after`, in chunks, so that no size fills memory. */
+export function* jsonArray(items: Iterable<unknown>, before = "", after = ""): Generator<string> {
+  let chunk = `${before}[`;
+  let comma = "";
+  for (const item of items) {
+    chunk += comma + JSON.stringify(item);
+    comma = ",";
+    if (chunk.length < JSON_CHUNK_CHARS) continue;
+    yield chunk;
+    chunk = "";
+  }
+  yield `${chunk}]${after}`;
+}
+
+/** The first chunk is read at once, so a reply of ordinary size is of one moment. */
+export function jsonStream(chunks: Generator<string>): Response {
+  const first = [chunks.next().value, chunks.next().value];
+  if (first[1] === undefined) {
+    return new Response(first[0], { headers: { "content-type": "application/json" } });
+  }
+  return textStream(
+    (function* () {
+      yield* first;
+      yield* chunks;
+    })(),
+    "application/json",
+  );
+}
+
+/** The daemon's open event streams. */
+export class Streams {
+  readonly #clock: Clock;
+  readonly #open = new Set<OpenStream>();
+  #cancelKeepAlive?: () => void;
+  #isClosed = false;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  open(source: Source, { hearsNotices }: { hearsNotices: boolean }): Response {
+    const closing = new AbortController();
+    const texts = source(closing.signal);
+    const encoder = new TextEncoder();
+    let stream: OpenStream;
+    const body = new ReadableStream<Uint8Array>({
+      pull: async (controller) => {
+        // Not before it is read: the body of an answer to HEAD is dropped, and never cancelled.
+        if (!stream) {
+          stream = {
+            send: (text) =>
+              controller.enqueue(typeof text === "string" ? encoder.encode(text) : text),
+            closing,
+            hearsNotices,
+          };
+          this.#open.add(stream);
+          if (this.#isClosed) closing.abort();
+          else this.#keepAlive();
+          return stream.send(": connected\n\n");
+        }
+        const next = await texts.next().catch((error: unknown) => {
+          this.#open.delete(stream);
+          throw error;
+        });
+        if (!this.#open.has(stream)) return;
+        if (!next.done) return stream.send(next.value);
+        this.#open.delete(stream);
+        controller.close();
+      },
+      cancel: () => {
+        this.#open.delete(stream);
+        closing.abort();
+        texts.return?.().catch(() => {});
+      },
+    }, { highWaterMark: 0 });
+    return new Response(body, {
+      headers: {
+        "content-type": "text/event-stream",
+        "cache-control": "no-cache",
+        "x-accel-buffering": "no",
+      },
+    });
+  }
+
+  /** Sends a daemon-wide event, which has no id and is never replayed. */
+  notify(notice: unknown): void {
+    for (const stream of this.#open) if (stream.hearsNotices) stream.send(frame(notice));
+  }
+
+  /** Those that open later close at once too. */
+  closeAll(): void {
+    this.#isClosed = true;
+    this.#cancelKeepAlive?.();
+    for (const { closing } of this.#open) closing.abort();
+  }
+
+  // One alarm serves every stream, and none is set while there is no stream.
+  #keepAlive(): void {
+    if (this.#cancelKeepAlive || this.#open.size === 0) return;
+    this.#cancelKeepAlive = this.#clock.alarm(this.#clock.nowMs() + KEEP_ALIVE_MS, () => {
+      this.#cancelKeepAlive = undefined;
+      for (const stream of this.#open) stream.send(": keep-alive\n\n");
+      this.#keepAlive();
+    });
+  }
+}
