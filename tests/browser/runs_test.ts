@@ -171,7 +171,7 @@ test("a broken workflow shows its error until it is mended and rescanned", async
     flow("typo", { "START.sh": "echo '<result/>'" }, "name: [Typo"),
   );
   await page.visit("/workflows/typo");
-  await page.sees("workflow.yaml", "pre");
+  await page.sees("workflow.yaml", ".notice code");
 
   project.write({ "typo/workflow.yaml": "name: Mended" });
   await page.push("Rescan");
