@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
+import { loadPriceBook } from "../../core/base/prices/price_book.ts";
 import { DEFAULT_CAPS } from "../../core/engine/asks/constraints.ts";
 import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
-import { loadPriceBook } from "../../core/base/prices/price_book.ts";
-import type { Shutdown } from "../../server/shutdown.ts";
+import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { type Config, loadConfig, quietConfig } from "../project/config.ts";
@@ -131,7 +131,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     },
     log,
   });
-  const { shutdown, runtime } = serving.daemon;
+  const { shutdown, runtime } = serving.core;
   started.resolve(shutdown);
   await Promise.race([shutdown.completed, runtime.failure.then((error) => Promise.reject(error))]);
   return 0;

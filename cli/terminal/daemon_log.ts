@@ -1,4 +1,4 @@
-import type { Log } from "../../server/log.ts";
+import type { Log } from "../../core/base/log.ts";
 import { paint, plain, stderr } from "./output.ts";
 
 /** One line an event, on stderr. */

@@ -11,7 +11,7 @@ import { definitionNotFound, findVersion } from "../forms/step/definitions.ts";
 import { childPins, startStepRun } from "../forms/step/start.ts";
 import type { Ceilings, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { Daemon } from "../../server/daemon.ts";
+import type { Core } from "../core.ts";
 
 export interface Start {
   project: string;
@@ -33,7 +33,7 @@ export interface Started {
 }
 
 /** A repeat of an idempotency key gives the earlier run, whatever else it says. */
-export async function startRun(daemon: Daemon, start: Start): Promise<Started> {
+export async function startRun(daemon: Core, start: Start): Promise<Started> {
   const { engine } = daemon.runtime;
   let begin: (tx: Tx) => Run;
   try {
@@ -52,7 +52,7 @@ export async function startRun(daemon: Daemon, start: Start): Promise<Started> {
 }
 
 export async function launchStateRun(
-  daemon: Daemon,
+  daemon: Core,
   workflowId: string,
   request: LaunchRequest,
 ): Promise<Run> {
@@ -65,7 +65,7 @@ function earlierRun(store: Store, { project, idempotencyKey }: Start): Run | und
     : store.runs.byKey.get({ project, idempotencyKey });
 }
 
-async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => Run> {
+async function prepareStart(daemon: Core, start: Start): Promise<(tx: Tx) => Run> {
   const { project, definitionId: id, version, input, idempotencyKey, correlation, ceilings } =
     start;
   const { store } = daemon.runtime.engine;
@@ -97,7 +97,7 @@ async function prepareStart(daemon: Daemon, start: Start): Promise<(tx: Tx) => R
 }
 
 function locateStateWorkflow(
-  { registry, runtime }: Daemon,
+  { registry, runtime }: Core,
   project: string,
   id: string,
 ): string | undefined {
@@ -110,7 +110,7 @@ function locateStateWorkflow(
 }
 
 async function prepareStateRun(
-  daemon: Daemon,
+  daemon: Core,
   id: string,
   request: LaunchRequest,
 ): Promise<(tx: Tx) => Run> {

@@ -1,15 +1,14 @@
+import type { Core } from "../core.ts";
 import { launchVariables } from "../forms/state/runner/variables.ts";
 import { loadSettings } from "../forms/state/settings.ts";
 import { withoutSecrets } from "../traces/secret_patterns.ts";
-import type { ApiKey } from "../../server/http/access/scopes.ts";
-import type { Daemon } from "../../server/daemon.ts";
 
 const SHORTEST_SECRET_CHARS = 4;
 
 /** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
 export function redactor(
-  { runtime: { engine, env } }: Daemon,
-  keys: ApiKey[],
+  { runtime: { engine, env } }: Core,
+  keys: { key: string }[],
 ): (runId: string, text: string) => string {
   return (runId, text) => {
     const given = engine.store.runs.byId.get({ id: runId })?.form === "state"

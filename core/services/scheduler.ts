@@ -4,16 +4,16 @@
 // is owed, and the start follows under an idempotency key: a crash between the two loses nothing.
 
 import { rfc3339, sleep } from "../base/clock.ts";
+import { explain } from "../base/errors.ts";
+import { startRun } from "../commands/start.ts";
+import type { Core } from "../core.ts";
 import { mayClear, type Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
-import { explain } from "../base/errors.ts";
-import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
 import { STATE_PROJECT } from "../forms/state/launch.ts";
 import { findVersion } from "../forms/step/definitions.ts";
 import type { Tick } from "../store/schedules.ts";
 import type { ChoreTimer } from "../store/timers.ts";
-import type { Daemon } from "../../server/daemon.ts";
-import { startRun } from "../commands/start.ts";
+import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
 
 /** A timer that fires later than this was slept through, as by a closed laptop. */
 const MISSED_AFTER_MS = 5 * 60_000;
@@ -24,12 +24,12 @@ const CORRECTION_MS = 3 * 60 * 60_000;
 const CORRECTIONS_MARK = "clock_corrections";
 
 /** Call before the timer loop starts. */
-export async function startScheduler(daemon: Daemon): Promise<void> {
-  const { engine } = daemon.runtime;
-  const schedules = new Map(daemon.schedules.map((schedule) => [keyOf(schedule), schedule]));
+export async function startScheduler(core: Core): Promise<void> {
+  const { engine } = core.runtime;
+  const schedules = new Map(core.schedules.map((schedule) => [keyOf(schedule), schedule]));
   engine.chores.set("schedule", (tx, timer) => {
     const schedule = schedules.get(timer.stepKey);
-    if (schedule) fallDue(tx, daemon, schedule, timer);
+    if (schedule) fallDue(tx, core, schedule, timer);
   });
   await engine.command((tx) => {
     for (const { key } of tx.store.schedules.keys.all()) {
@@ -51,18 +51,18 @@ export async function startScheduler(daemon: Daemon): Promise<void> {
     stopWatchingClock?.();
   });
   for (const [key, schedule] of schedules) {
-    warnIfUnknown(daemon, schedule);
+    warnIfUnknown(core, schedule);
     // One start at a time, so that each sees whether the last is still running.
-    let starting = startOwed(daemon, schedule);
+    let starting = startOwed(core, schedule);
     engine.topics.listen(
       `schedule:${key}`,
-      () => starting = starting.then(() => startOwed(daemon, schedule)),
+      () => starting = starting.then(() => startOwed(core, schedule)),
     );
   }
 }
 
 /** Only a warning, since a worker may yet register it. */
-function warnIfUnknown({ registry, runtime, log }: Daemon, schedule: Schedule): void {
+function warnIfUnknown({ registry, runtime, log }: Core, schedule: Schedule): void {
   const { workflow: id, project = STATE_PROJECT } = schedule;
   if (registry.has(id) || findVersion(runtime.engine.store, project, id, undefined)) return;
   const message = `A schedule names "${id}", which no root holds and no worker has registered`;
@@ -95,7 +95,7 @@ function followClockBack(tx: Tx, schedules: Map<string, Schedule>): void {
 
 function fallDue(
   tx: Tx,
-  { startedMs }: Daemon,
+  { startedMs }: Core,
   schedule: Schedule,
   { stepKey: key, dueMs }: ChoreTimer,
 ): void {
@@ -107,13 +107,13 @@ function fallDue(
   tx.announce(`schedule:${key}`);
 }
 
-async function startOwed(daemon: Daemon, schedule: Schedule): Promise<void> {
-  const { engine } = daemon.runtime;
-  while (!daemon.shutdown.hasBegun) {
+async function startOwed(core: Core, schedule: Schedule): Promise<void> {
+  const { engine } = core.runtime;
+  while (!core.shutdown.hasBegun) {
     try {
       const row = engine.store.schedules.byKey.one({ key: keyOf(schedule) });
       if (row.owedMs === undefined) return;
-      const { runId, ...tick } = await startOrSkip(daemon, schedule, row.owedMs, row.lastRunId);
+      const { runId, ...tick } = await startOrSkip(core, schedule, row.owedMs, row.lastRunId);
       const last = runId ? { lastMs: row.owedMs, lastRunId: runId } : {};
       return await engine.command((tx) => {
         const { schedules } = tx.store;
@@ -130,14 +130,14 @@ async function startOwed(daemon: Daemon, schedule: Schedule): Promise<void> {
 }
 
 async function startOrSkip(
-  daemon: Daemon,
+  core: Core,
   schedule: Schedule,
   dueMs: number,
   lastRunId = "",
 ): Promise<Tick & { runId?: string }> {
   const { workflow, project = STATE_PROJECT, input, overlap } = schedule;
   const tell = (level: "warn" | "error", event: string, why: string) =>
-    daemon.log({
+    core.log({
       level,
       event,
       message: `${workflow}, due at ${rfc3339(dueMs)}, ${why}`,
@@ -145,16 +145,16 @@ async function startOrSkip(
     });
   if (
     overlap !== "allow" &&
-    daemon.runtime.engine.store.runs.byId.get({ id: lastRunId })?.status === "running"
+    core.runtime.engine.store.runs.byId.get({ id: lastRunId })?.status === "running"
   ) {
     tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
     return { dueMs, outcome: "skipped" };
   }
   try {
-    const corrections = daemon.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
+    const corrections = core.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
     const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections?.value]
       .filter(Boolean).join(":");
-    const { run } = await startRun(daemon, {
+    const { run } = await startRun(core, {
       project,
       definitionId: workflow,
       input,

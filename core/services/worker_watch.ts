@@ -4,12 +4,12 @@
 // It looks shortly after runs move or a timer fires, and once in each lease's time while any step
 // is on offer. An idle daemon is not woken for it.
 
-import { noWorkerCause, noWorkerFix } from "../views/no_worker.ts";
+import type { Core } from "../core.ts";
 import { nodesOnOffer } from "../engine/claims.ts";
 import { mayClear, type Recorded, type Tx } from "../engine/engine.ts";
 import type { ProjectQueue } from "../store/leases.ts";
 import type { Store } from "../store/store.ts";
-import type { Daemon } from "../../server/daemon.ts";
+import { noWorkerCause, noWorkerFix } from "../views/no_worker.ts";
 import type { Notifier } from "./notify/notifier.ts";
 
 /** Also the shortest time between two looks, so that a busy daemon looks once a second. */
@@ -25,8 +25,8 @@ interface Waiting extends ProjectQueue {
   reportAtMs: number;
 }
 
-export function watchForMissingWorkers(daemon: Daemon, notifier?: Notifier): AsyncDisposable {
-  const { runtime: { engine }, sightings, log } = daemon;
+export function watchForMissingWorkers(core: Core, notifier?: Notifier): AsyncDisposable {
+  const { runtime: { engine }, sightings, log } = core;
   const { store, clock, tuning } = engine;
   /** By version, the latest step that workers were leased and called `unservable`. */
   const refused = new Map<string, Waiting>();
@@ -70,13 +70,13 @@ export function watchForMissingWorkers(daemon: Daemon, notifier?: Notifier): Asy
     if (!step) return undefined;
     const { runId, stepKey, createdMs } = step;
     // New code that is up and cannot serve the step is a finished deploy, with nothing to wait for.
-    const isAfterDeploy = createdMs >= daemon.startedMs && sightings.isNamed(queue, nowMs);
+    const isAfterDeploy = createdMs >= core.startedMs && sightings.isNamed(queue, nowMs);
     const graceMs = isAfterDeploy ? 0 : tuning.leaseTtlMs;
     return {
       ...queue,
       runId,
       stepKey,
-      reportAtMs: Math.max(createdMs, daemon.startedMs) + graceMs,
+      reportAtMs: Math.max(createdMs, core.startedMs) + graceMs,
     };
   }
 

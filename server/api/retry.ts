@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { RaylineError } from "../../core/base/errors.ts";
 import { optional } from "../../core/base/fields.ts";
+import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { hasAgent } from "../../core/forms/state/agent.ts";
 import { leaveConversations } from "../../core/forms/state/conversations/fresh.ts";
 import { pinScope } from "../../core/forms/state/pins.ts";
@@ -9,11 +9,11 @@ import { reloadScopes } from "../../core/forms/state/resume.ts";
 import { usageLimitSleepers } from "../../core/forms/state/usage_limits.ts";
 import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
+import { getStateRun, statusOf } from "../../core/views/state_run.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../http/route.ts";
 import { CeilingFields, ceilingsOf } from "../wire/ceilings.ts";
 import { runToWire } from "../wire/run.ts";
-import { getStateRun, statusOf } from "./raymond/wire/state_run.ts";
 import { runOf } from "./v1/runs.ts";
 
 const Retry = CeilingFields.extend({

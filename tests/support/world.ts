@@ -48,7 +48,7 @@ export async function createWorld(files = {}, { model, config = {}, env, ...opti
     logged,
     turns: backend.turns,
     get daemon() {
-      return serving.daemon;
+      return serving.core;
     },
     get url() {
       return serving.url;

@@ -3,13 +3,13 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
-import type { Tx } from "../../engine/engine.ts";
-import { setTimer } from "../../engine/timers.ts";
 import { DAY_MS } from "../../base/limits.ts";
 import { fetchOutgoing } from "../../base/outgoing.ts";
 import { retryAfterMs } from "../../base/retry_after.ts";
+import type { Core } from "../../core.ts";
+import type { Tx } from "../../engine/engine.ts";
+import { setTimer } from "../../engine/timers.ts";
 import type { Notification } from "../../store/notifications.ts";
-import type { Daemon } from "../../../server/daemon.ts";
 import { messageFor, type Occasion, occasionOf } from "./message.ts";
 
 const MAX_BACKLOG = 10_000;
@@ -38,7 +38,7 @@ export interface Notifier extends AsyncDisposable {
 
 /** Call before the timer loop starts. `redact` is given a run's id and its own words. */
 export function startNotifier(
-  { runtime: { engine }, log }: Daemon,
+  { runtime: { engine }, log }: Core,
   { url, secret, publicUrl }: Required<Pick<NotifyOptions, "url" | "publicUrl">> & NotifyOptions,
   redact: (runId: string, text: string) => string,
 ): Notifier {

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { leadsOutside, openAskFile } from "../../../core/engine/asks/folder.ts";
 import { RaylineError } from "../../../core/base/errors.ts";
 import { findAsk, type OpenAsk } from "../../../core/engine/asks/asks.ts";
+import { leadsOutside, openAskFile } from "../../../core/engine/asks/folder.ts";
+import { getStateRun } from "../../../core/views/state_run.ts";
 import { fileResponse } from "../../http/file_response.ts";
 import { type Call, route } from "../../http/route.ts";
 import { filesToWire } from "./wire/ask.ts";
-import { getStateRun } from "./wire/state_run.ts";
 
 /** No type that can carry a script is ever shown in the daemon's origin. */
 const SAFE_INLINE = ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];

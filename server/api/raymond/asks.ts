@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { optional } from "../../../core/base/fields.ts";
+import { parseOrRefuse } from "../../../core/base/validation.ts";
 import {
   answerAsk,
   askOf,
@@ -9,11 +10,10 @@ import {
 } from "../../../core/engine/asks/asks.ts";
 import { answerText } from "../../../core/engine/asks/choices.ts";
 import { answerWithFiles } from "../../../core/engine/asks/uploads.ts";
-import { parseOrRefuse } from "../../../core/base/validation.ts";
+import { getStateRun } from "../../../core/views/state_run.ts";
 import { readChunks, readJson } from "../../http/body.ts";
 import { route } from "../../http/route.ts";
 import { askToWire, settledAskToWire } from "./wire/ask.ts";
-import { getStateRun } from "./wire/state_run.ts";
 
 const Answer = z.object({ choice: optional(z.string()), response: optional(z.string()) });
 

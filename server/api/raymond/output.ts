@@ -1,8 +1,8 @@
+import { getStateRun } from "../../../core/views/state_run.ts";
 import type { JournalFormat } from "../../http/journal_streams.ts";
 import { route } from "../../http/route.ts";
 import { frame, lastEventId } from "../../http/streams.ts";
 import { stateEventToWire } from "./wire/state_event.ts";
-import { getStateRun } from "./wire/state_run.ts";
 
 const RAYMOND_EVENTS: JournalFormat = {
   name: "raymond",

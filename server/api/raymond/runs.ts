@@ -1,18 +1,18 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
-import type { Engine } from "../../../core/engine/engine.ts";
-import { cancelRun } from "../../../core/engine/runs.ts";
 import { RaylineError } from "../../../core/base/errors.ts";
 import { Name, optional } from "../../../core/base/fields.ts";
+import { badField } from "../../../core/base/validation.ts";
+import { launchStateRun } from "../../../core/commands/start.ts";
+import type { Engine } from "../../../core/engine/engine.ts";
+import { cancelRun } from "../../../core/engine/runs.ts";
 import { isReservedVariable } from "../../../core/forms/state/language/fork_attributes.ts";
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
-import { badField } from "../../../core/base/validation.ts";
+import { getStateRun, stateRunToWire, statusOf } from "../../../core/views/state_run.ts";
 import { route } from "../../http/route.ts";
-import { launchStateRun } from "../../../core/commands/start.ts";
 import { jsonArray, jsonStream } from "../../http/streams.ts";
 import { CeilingFields, ceilingsOf } from "../../wire/ceilings.ts";
 import { Correlation } from "../../wire/fields.ts";
-import { getStateRun, stateRunToWire, statusOf } from "./wire/state_run.ts";
 
 const LIST_PAGE_ROWS = 200;
 

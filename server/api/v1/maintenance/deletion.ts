@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { badField } from "../../../../core/base/validation.ts";
+import { getStateRun } from "../../../../core/views/state_run.ts";
 import { route } from "../../../http/route.ts";
 import { InProject } from "../../../wire/fields.ts";
-import { getStateRun } from "../../raymond/wire/state_run.ts";
 
 const blankUser = () => badField(["user_id"], "must not be blank");
 

@@ -1,13 +1,13 @@
 // A state run as Raymond's clients know it.
 
-import { rfc3339 } from "../../../../core/base/clock.ts";
-import type { Engine } from "../../../../core/engine/engine.ts";
-import { getRun, runNotFound } from "../../../../core/engine/runs.ts";
-import { type Agent, conversationOf, loadAgents } from "../../../../core/forms/state/agent.ts";
-import { pausedIds } from "../../../../core/forms/state/interpreter/settle.ts";
-import { loadSettings } from "../../../../core/forms/state/settings.ts";
-import type { Run } from "../../../../core/store/runs.ts";
-import type { Store } from "../../../../core/store/store.ts";
+import { rfc3339 } from "../base/clock.ts";
+import type { Engine } from "../engine/engine.ts";
+import { getRun, runNotFound } from "../engine/runs.ts";
+import { type Agent, conversationOf, loadAgents } from "../forms/state/agent.ts";
+import { pausedIds } from "../forms/state/interpreter/settle.ts";
+import { loadSettings } from "../forms/state/settings.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
 
 export function getStateRun(store: Store, id: string): Run {
   const run = getRun(store, id);

@@ -1,10 +1,10 @@
-import { rfc3339 } from "../core/base/clock.ts";
-import { getRun } from "../core/engine/runs.ts";
-import { RaylineError } from "../core/base/errors.ts";
-import type { Daemon } from "./daemon.ts";
-import { statusOf } from "./api/raymond/wire/state_run.ts";
+import { rfc3339 } from "./base/clock.ts";
+import { RaylineError } from "./base/errors.ts";
+import type { Core } from "./core.ts";
+import { getRun } from "./engine/runs.ts";
+import { statusOf } from "./views/state_run.ts";
 
-type Parts = Pick<Daemon, "runtime" | "streams" | "log">;
+type Parts = Pick<Core, "runtime" | "log">;
 type Outcomes = Record<string, "quiesced" | "cancelled">;
 
 /**
@@ -12,6 +12,8 @@ type Outcomes = Record<string, "quiesced" | "cancelled">;
  * them. Either way their runs stay active, for the next start.
  */
 export class Shutdown {
+  /** Each is told when the shutdown begins, and when it is complete. */
+  readonly listeners = new Set<(notice: unknown) => void>();
   readonly #parts: Parts;
   readonly #cancelling = Promise.withResolvers<void>();
   readonly #completed = Promise.withResolvers<Outcomes>();
@@ -66,12 +68,16 @@ export class Shutdown {
     yield `complete\n${outcomes.map(([id, outcome]) => `${id}: ${outcome}\n`).join("")}`;
   }
 
+  #notify(notice: unknown): void {
+    for (const listener of this.listeners) listener(notice);
+  }
+
   async #quiesce(): Promise<Outcomes> {
-    const { runtime: { engine: { store, clock }, runner }, streams, log } = this.#parts;
+    const { runtime: { engine: { store, clock }, runner }, log } = this.#parts;
     const active = store.runs.stateRunIds.all({ statuses: ["running"] })
       .map(({ id }) => getRun(store, id))
       .map((run) => ({ id: run.id, workflow: run.definitionId, status: statusOf(store, run) }));
-    streams.notify({
+    this.#notify({
       type: "shutdown_requested",
       active_runs: active,
       requested_at: rfc3339(clock.nowMs()),
@@ -85,7 +91,7 @@ export class Shutdown {
     for (const { id } of active) {
       outcomes[id] = this.#killedRunIds.has(id) ? "cancelled" : "quiesced";
     }
-    streams.notify({ type: "shutdown_complete", outcomes });
+    this.#notify({ type: "shutdown_complete", outcomes });
     return outcomes;
   }
 }

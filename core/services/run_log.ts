@@ -1,19 +1,10 @@
-import type { Recorded } from "../core/engine/engine.ts";
-import type { JsonObject } from "../core/base/json.ts";
-import { shellWord } from "../core/base/shell_word.ts";
-import { findAsk } from "../core/engine/asks/asks.ts";
-import { stateEventOf } from "../core/forms/state/events.ts";
-import type { Store } from "../core/store/store.ts";
-
-export interface LogLine {
-  level: "info" | "warn" | "error";
-  /** What happened, for programs. */
-  event: string;
-  message: string;
-  fields?: JsonObject;
-}
-
-export type Log = (line: LogLine) => void;
+import type { JsonObject } from "../base/json.ts";
+import type { LogLine } from "../base/log.ts";
+import { shellWord } from "../base/shell_word.ts";
+import { findAsk } from "../engine/asks/asks.ts";
+import type { Recorded } from "../engine/engine.ts";
+import { stateEventOf } from "../forms/state/events.ts";
+import type { Store } from "../store/store.ts";
 
 export interface LogContext {
   url: string;

@@ -1,0 +1,186 @@
+// Everything of the daemon that is not HTTP: take the pool, recover, run, and stop.
+
+import { dirname, join } from "node:path";
+import type { Clock } from "./base/clock.ts";
+import { explain } from "./base/errors.ts";
+import { removeIfThere } from "./base/files.ts";
+import type { Log } from "./base/log.ts";
+import { addressFileOf, type DaemonPool, storeFilesOf } from "./base/pool.ts";
+import type { PriceBook } from "./base/prices/price_book.ts";
+import { Prices } from "./base/prices/prices.ts";
+import { launchStateRun } from "./commands/start.ts";
+import { scanWorkflows } from "./commands/workflows.ts";
+import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
+import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
+import { Sightings } from "./engine/worker_presence.ts";
+import { Registry } from "./forms/state/registry.ts";
+import { type LaunchDefaults, servedStateForm } from "./forms/state/served_launch.ts";
+import { stepForm } from "./forms/step/form.ts";
+import { abandonActiveRuns } from "./maintenance/abandon.ts";
+import { lockAsDaemon } from "./maintenance/daemon_lock.ts";
+import { openRecords, type Records, type RecordsOptions } from "./maintenance/records.ts";
+import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
+import { type NotifyOptions, startNotifier } from "./services/notify/notifier.ts";
+import { lineFor } from "./services/run_log.ts";
+import { redactor } from "./services/run_secrets.ts";
+import type { Schedule } from "./services/schedule.ts";
+import { startScheduler } from "./services/scheduler.ts";
+import { watchForMissingWorkers } from "./services/worker_watch.ts";
+import { Shutdown } from "./shutdown.ts";
+import { openStore } from "./store/store.ts";
+import { openTracing, type Tracing, type TracingOptions } from "./traces/tracing.ts";
+
+// A write blocks every request while it waits, so another program's lock is not waited out.
+const BUSY_TIMEOUT_MS = 250;
+
+export interface CoreOptions
+  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning" | "sandbox"> {
+  pool: DaemonPool;
+  tracing?: TracingOptions;
+  records?: RecordsOptions;
+  roots: string[];
+  /** The API keys, which are kept out of log lines and notifications. */
+  keys?: { key: string }[];
+  priceBook?: PriceBook;
+  uploadCaps?: Caps;
+  schedules?: Schedule[];
+  notify?: NotifyOptions;
+  /** Whether to set the active runs aside instead of recovering them. */
+  clean?: boolean;
+  /** The workflows to start once the daemon is up. */
+  launchIds: string[];
+  launchDefaults: LaunchDefaults;
+  log: Log;
+}
+
+/** The first argument of commands and views. The server passes it on, and does not look inside. */
+export interface Core {
+  runtime: Runtime;
+  pool: DaemonPool;
+  tracing: Tracing;
+  records: Records;
+  registry: Registry;
+  launchDefaults: LaunchDefaults;
+  schedules: Schedule[];
+  prices: Prices;
+  startedMs: number;
+  uploadCaps: Caps;
+  sightings: Sightings;
+  shutdown: Shutdown;
+  clock: Clock;
+  log: Log;
+  /** Logs a failure that has no caller to go to. */
+  report(error: unknown): void;
+}
+
+/** The server, as far as start-up needs to know it. It is closed before the stores are. */
+export interface Listener extends AsyncDisposable {
+  url: string;
+  /** Lets requests in. Until then they wait. */
+  open(): void;
+}
+
+/** Disposing of the result kills the steps in flight, closes the listener and frees the pool. */
+export async function startCore(
+  options: CoreOptions,
+  listen: (core: Core) => Listener,
+): Promise<AsyncDisposable & { core: Core; url: string }> {
+  const { pool, log, launchDefaults, keys = [] } = options;
+  await using held = new AsyncDisposableStack();
+  const registry = new Registry(options.roots, pool);
+  await scanWorkflows({ registry, log });
+  held.use(lockAsDaemon(pool));
+  const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
+  if (!pool.hasRuns) held.defer(() => removeIfThere(dirname(storeFile)));
+  const store = held.use(
+    openStore(storeFile, {
+      busyTimeoutMs: BUSY_TIMEOUT_MS,
+      isSoleWriter: true,
+      homeDir: pool.homeDir,
+    }),
+  );
+  const report = (error: unknown) =>
+    log({ level: "error", event: "error", message: explain(error) });
+  const runtime = createRuntime({
+    ...options,
+    store,
+    report,
+    forms: { state: servedStateForm(launchDefaults), step: stepForm },
+    guarded: () => ({
+      workflows: registry.workflows.map(({ location }) => location),
+      secrets: [pool.homeDir, ...storeFilesOf(pool)],
+    }),
+  });
+  const { clock } = runtime.engine;
+  const tracing = held.use(openTracing({ engine: runtime.engine, pool }, options.tracing));
+  const core: Core = {
+    runtime,
+    pool,
+    tracing,
+    records: held.use(openRecords({ runtime, pool, tracing }, options.records)),
+    registry,
+    launchDefaults,
+    schedules: options.schedules ?? [],
+    prices: new Prices(options.priceBook, clock),
+    startedMs: clock.nowMs(),
+    uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
+    sightings: new Sightings(runtime.engine.tuning.leaseTtlMs),
+    shutdown: new Shutdown({ runtime, log }),
+    clock,
+    log,
+    report,
+  };
+
+  const listener = held.use(listen(core));
+  const { url } = listener;
+  held.defer(() => runtime.engine.topics.publish("shutdown"));
+  held.use(runtime);
+  const redact = redactor(core, keys);
+  runtime.engine.observers.add((entry) => {
+    const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
+    if (line) log(line);
+  });
+  const notifier = options.notify && held.use(
+    startNotifier(
+      core,
+      { ...options.notify, publicUrl: options.notify.publicUrl ?? url },
+      redact,
+    ),
+  );
+  held.use(watchForMissingWorkers(core, notifier));
+  Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
+  held.defer(() => removeIfThere(addressFileOf(pool)));
+  await tidy(core, options.clean ?? false);
+  await startScheduler(core);
+  listener.open();
+  await runtime.start();
+  await Promise.all(options.launchIds.map((id) => launchOrLog(core, id)));
+
+  const kept = held.move();
+  return { core, url, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+}
+
+/** What must be done before a request or a timer touches any run. */
+async function tidy({ runtime, pool, log }: Core, clean: boolean): Promise<void> {
+  await undoInterruptedUploads(runtime.engine);
+  if (!clean) return;
+  await runtime.runner.recover();
+  const { dir, runIds = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};
+  for (const id of runIds) {
+    log({
+      level: "info",
+      event: "run_abandoned",
+      message: `${id} was set aside in ${dir}`,
+      fields: { run_id: id },
+    });
+  }
+}
+
+async function launchOrLog(core: Core, id: string): Promise<void> {
+  try {
+    await launchStateRun(core, id, {});
+  } catch (error) {
+    const message = `Cannot launch ${id}: ${explain(error)}`;
+    core.log({ level: "error", event: "launch_failed", message, fields: { workflow_id: id } });
+  }
+}
