@@ -3,6 +3,7 @@
 import * as z from "zod";
 import { parseDuration } from "../core/base/duration.ts";
 import { MAX_DURATION_MS } from "../core/base/limits.ts";
+import { EFFORTS } from "../core/worker/agents/registry.ts";
 
 const expecting = (what: string) => ({ error: `must be ${what}` });
 
@@ -26,7 +27,6 @@ export const Port = number(
   (port) => Number.isInteger(port) && port >= 1 && port <= 65535,
 );
 
-export const EFFORTS = ["low", "medium", "high", "xhigh", "max"] as const;
 export const Effort = oneOf(EFFORTS);
 
 export function oneOf<const Word extends string>(words: readonly Word[]) {

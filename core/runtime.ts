@@ -5,8 +5,7 @@ import { createEngine, DEFAULT_TUNING, type Engine, type Tuning } from "./engine
 import type { Forms } from "./engine/form.ts";
 import { startTimerLoop } from "./engine/timer_loop.ts";
 import type { Backend } from "./worker/agents/backend.ts";
-import { createClaudeBackend } from "./worker/agents/claude/claude.ts";
-import { createPiBackend } from "./worker/agents/pi/pi.ts";
+import { createBackends } from "./worker/agents/registry.ts";
 import { createSupervisor } from "./worker/processes/supervisor.ts";
 import { sha256 } from "./base/hash.ts";
 import type { Pool } from "./base/pool.ts";
@@ -63,10 +62,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   });
   const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
   const backends = options.backends ??
-    {
-      claude: createClaudeBackend(clock, new Prices(options.priceBook, clock)),
-      pi: createPiBackend(clock),
-    };
+    createBackends(({ create }) => create(clock, new Prices(options.priceBook, clock)));
   const scratchDir = join(
     pool.poolDir,
     "scratch",

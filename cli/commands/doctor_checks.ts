@@ -23,7 +23,6 @@ import { configFileOf, loadConfig, quietConfig } from "../project/config.ts";
 import { daemonPool, type DATA_FLAGS } from "../project/daemon_pool.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { commandLinePool, type Project } from "../project/project.ts";
-import { EFFORTS } from "../values.ts";
 
 export async function examineProject(
   project: Project,
@@ -42,7 +41,7 @@ export async function examineProject(
     await examine("config", "Correct the file", () => checkConfig(project)),
     await examine("permissions", "Check who owns it", () => checkAccess({ read, write, secret })),
     await examine("bash", "Put bash on PATH", checkBash),
-    await examine("workflows", "Check --root", () => checkWorkflows(roots, pool, EFFORTS, survey)),
+    await examine("workflows", "Check --root", () => checkWorkflows(roots, pool, survey)),
     await examine(
       "agents",
       "Put bash on PATH",

@@ -2,7 +2,7 @@ import { type Finding, SEVERITIES, type Severity } from "../../core/authoring/li
 import { defineCommand } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
-import { EFFORTS, oneOf } from "../values.ts";
+import { oneOf } from "../values.ts";
 import { type ScopeArgument, scopeArgument, WIN_FLAG } from "./scope_argument.ts";
 
 const LINT_FLAGS = {
@@ -31,7 +31,7 @@ async function printFindings(
 ): Promise<number> {
   const { lint, otherWarnings } = await import("../../core/authoring/lint/lint.ts");
   const scope = await workflow.load();
-  const findings = lint(scope, { platform: win ? "windows" : "unix", efforts: EFFORTS });
+  const findings = lint(scope, win ? "windows" : "unix");
   otherWarnings(scope, findings).forEach(warn);
   const shown = findings
     .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));

@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { shellWord } from "../../core/base/shell_word.ts";
 import { DEFAULT_BUDGET_USD } from "../../core/forms/state/launch.ts";
+import { EFFORTS } from "../../core/worker/agents/registry.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import { Budget, Duration, Effort, EFFORTS, oneOf, Positive, Text, Timeout } from "../values.ts";
+import { Budget, Duration, Effort, oneOf, Positive, Text, Timeout } from "../values.ts";
 
 const RunId = z.string().regex(/^[\w-]{1,255}$/, "must be 1 to 255 letters, digits, _ or -");
 

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { ConversationFile } from "../../core/worker/agents/conversation_file.ts";
-import { CLAUDE_CONVERSATIONS } from "../../core/worker/agents/claude/conversation_format.ts";
+import { CLAUDE } from "../../core/worker/agents/claude/claude.ts";
 import { sha256 } from "../../core/base/hash.ts";
 import { loadSnapshot, saveSnapshot } from "../../core/forms/state/conversations/snapshots.ts";
 import { withSavedConversations } from "../../core/forms/state/conversations/turns.ts";
@@ -36,7 +36,7 @@ Deno.test("a conversation that is branched at every turn is stored in linear spa
   let storedBytes = 0;
   conversations.addPart = { run: (part) => (storedBytes += part.body.length, addPart.run(part)) };
   const save = (id, text) =>
-    saveSnapshot(archive, { id, format: CLAUDE_CONVERSATIONS, read: (take) => take(text) });
+    saveSnapshot(archive, { id, format: CLAUDE.conversations, read: (take) => take(text) });
   const branchText = (turn) => {
     const own = (uuid) => ({ uuid: `${uuid} ${turn}`, sessionId: `branch${turn}` });
     return textOf([own("opening"), ...turnsOf(turn, `branch${turn}`), own("aside")]);
@@ -63,7 +63,7 @@ Deno.test("the CLI's copy is replaced when it is behind the store's or a link, a
   const { reserve } = shop.supervisor;
   const turn = { ...shop.context, options: {} };
   const archive = { ...await archiveOf(world), reserve, agent: {} };
-  const file = new ConversationFile(CLAUDE_CONVERSATIONS, "c1", { ...turn, reserve });
+  const file = new ConversationFile(CLAUDE.conversations, "c1", { ...turn, reserve });
   const upTo = (count) => textOf(turnsOf(count, "c1"));
   await file.write(`${upTo(2)}{"type":"api-request"}\n{"torn`);
   await saveSnapshot(archive, file);

@@ -9,22 +9,16 @@ import { checkSettings } from "./settings_checks.ts";
 import { checkTransitions } from "./transition_checks.ts";
 import { variableChecker } from "./variable_checks.ts";
 
-export interface LintOptions {
-  platform: Platform;
-  /** The values that `--effort` takes. */
-  efforts: readonly string[];
-}
-
 /** The checks that repeat what loading the scope warns of. */
 const LOADER_CHECKS: readonly Check[] = ["unknown-field", "frontmatter-parse-error"];
 
-export function lint(scope: Scope, { platform, efforts }: LintOptions): Finding[] {
+export function lint(scope: Scope, platform: Platform): Finding[] {
   const outline = outlineOf(scope, platform);
   const checkPaths = pathChecker(outline);
   const checkVariables = variableChecker(outline);
   const ofStates = outline.states.values().flatMap((outlined) =>
     [
-      ...checkSettings(outlined.state, scope, efforts),
+      ...checkSettings(outlined.state, scope),
       ...checkTransitions(outlined.transitions, outline),
       ...checkPaths(outlined),
       ...checkVariables(outlined),

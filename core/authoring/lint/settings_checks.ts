@@ -1,6 +1,6 @@
 // Checks of what a state is and how it is set up.
 
-import { isClaudeModel, MODEL_ALIASES } from "../../worker/agents/claude/models.ts";
+import { backendNamed } from "../../worker/agents/registry.ts";
 import { implicitTag } from "../../forms/state/language/policy.ts";
 import { didYouMean } from "../../forms/state/scopes/nearest_name.ts";
 import { quote, readNote } from "../../forms/state/scopes/problems.ts";
@@ -14,7 +14,7 @@ import {
 import { STATE_KEYS } from "../../forms/state/scopes/yaml_scope.ts";
 import type { Remarks } from "./finding.ts";
 
-export function* checkSettings(state: State, scope: Scope, efforts: readonly string[]): Remarks {
+export function* checkSettings(state: State, scope: Scope): Remarks {
   yield* checkKeys(state, scope.kind === "yaml" ? STATE_KEYS : PROMPT_KEYS);
   if (state.type === "broken") {
     const { line = state.line, text } = readNote(state.problem, `${scope.location}/${state.name}`);
@@ -23,7 +23,7 @@ export function* checkSettings(state: State, scope: Scope, efforts: readonly str
     const text = "a script is not run, so only the tags spelled out in it are checked";
     yield { check: "script-state-no-static-analysis", line: state.line, text };
   } else {
-    if (scope.manifest.backend?.name !== "pi") yield* checkClaudeSettings(state, efforts);
+    yield* checkModelSettings(state, scope);
     yield* checkImplicit(state);
     yield* checkEntriesAreUsed(state);
   }
@@ -37,15 +37,16 @@ function* checkKeys({ keyLine = {} }: State, known: readonly string[]): Remarks 
   }
 }
 
-function* checkClaudeSettings(state: PromptState, efforts: readonly string[]): Remarks {
+function* checkModelSettings(state: PromptState, { manifest }: Scope): Remarks {
+  const { efforts, modelProblem } = backendNamed(manifest.backend?.name);
   const { effort, model } = state;
-  if (effort !== undefined && !efforts.includes(effort)) {
+  if (effort !== undefined && efforts && !efforts.includes(effort)) {
     const text = `effort cannot be ${quote(effort)}. Use one of ${efforts.join(", ")}`;
     yield { check: "invalid-effort", line: lineOf("effort", state), text };
   }
-  if (model !== undefined && !isClaudeModel(model)) {
-    const text = `the model ${quote(model)} does not look like one of Claude's. ` +
-      `Use a full name, or one of ${MODEL_ALIASES.join(", ")}`;
+  const problem = model === undefined ? undefined : modelProblem?.(model);
+  if (problem) {
+    const text = `the model ${quote(model!)} ${problem}`;
     yield { check: "invalid-model", line: lineOf("model", state), text };
   }
 }

@@ -6,6 +6,7 @@ import type { Recorded } from "../../engine/engine.ts";
 import { getRun, runValue } from "../../engine/runs.ts";
 import { deliver } from "../../engine/waits.ts";
 import { textOf } from "../../base/json.ts";
+import { createBackends } from "../../worker/agents/registry.ts";
 import { createRuntime, type Runtime } from "../../runtime.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
@@ -62,7 +63,7 @@ export class Director {
       store: this.#store,
       onlyRunId: runId,
       clock: this.#clock,
-      backends: { claude: model, pi: model },
+      backends: createBackends(() => model),
       env,
       report: fail,
     });

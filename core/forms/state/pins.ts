@@ -1,6 +1,7 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
 import { sha256 } from "../../base/hash.ts";
 import { MiB } from "../../base/limits.ts";
+import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
 import type { Store } from "../../store/store.ts";
 import {
   type Scope,
@@ -61,7 +62,7 @@ export function optionsAt(
 }
 
 export function backendAt(store: Store, runId: string, place: { scope: string }): string {
-  return pinnedScope(store, runId, place.scope)?.manifest.backend?.name ?? "claude";
+  return pinnedScope(store, runId, place.scope)?.manifest.backend?.name ?? DEFAULT_BACKEND;
 }
 
 export function pinnedScopes(store: Store, runId: string): Scope[] {

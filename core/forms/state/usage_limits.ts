@@ -2,8 +2,7 @@
 // holds need not try. It may be lifted early, so no hold lasts much more than an hour.
 
 import type { Tx } from "../../engine/engine.ts";
-import { claudeModelKey } from "../../worker/agents/claude/models.ts";
-import { piModelKey } from "../../worker/agents/pi/usage_limit.ts";
+import { backendNamed } from "../../worker/agents/registry.ts";
 import type { Store } from "../../store/store.ts";
 import { agentIdOf, loadAgent, type Place } from "./agent.ts";
 import { backendAt, pinnedScope, stateAt } from "./pins.ts";
@@ -58,7 +57,7 @@ export function usageLimitAt(
   const options = pinnedScope(store, runId, place.scope)?.manifest.backend?.options ?? {};
   const state = stateAt(store, runId, place);
   const model = (state?.type === "prompt" ? state.model : undefined) ?? settings.model;
-  const ownKey = backend === "pi" ? piModelKey({ model, options }) : claudeModelKey(model);
+  const ownKey = backendNamed(backend).modelKey({ model, options });
   for (const modelKey of [ownKey, undefined]) {
     const name = markName(runId, settings, backend, modelKey);
     const heldUntilMs = store.marks.byName.get({ name: `${name}/until` })?.value ?? 0;

@@ -1,14 +1,10 @@
 // What steps are run with. We may look neither along PATH nor at our user id, so bash is asked.
 
+import { backendNamed } from "../../worker/agents/registry.ts";
 import { spawnBash } from "../../worker/processes/bash.ts";
 import { listOf } from "../keeper.ts";
 import type { Finding } from "./finding.ts";
 import type { AgentNeeds } from "./workflows.ts";
-
-const PACKAGES: Record<string, string> = {
-  claude: "@anthropic-ai/claude-code",
-  pi: "@earendil-works/pi-coding-agent",
-};
 
 async function askBash(script: string, ...args: string[]): Promise<string> {
   const env = { PATH: Deno.env.get("PATH") ?? "" };
@@ -27,18 +23,20 @@ export async function* checkAgents(
   if (needs.size === 0) {
     yield { status: "skipped", message: "No workflow that was found has a prompt" };
   }
-  for (const [program, ids] of needs) {
+  for (const [name, ids] of needs) {
+    const { program, npmPackage } = backendNamed(name);
     const path = await askBash('type -P -- "$1"', program);
     yield path ? { status: "ok", message: `${program} is ${path}` } : {
       status: "warn",
       message: `${program} is not on PATH, and the prompts of ${listOf(ids)} need it`,
-      fix: `Install it with npm install -g ${PACKAGES[program]}, and log in`,
+      fix: `Install it with npm install -g ${npmPackage}, and log in`,
     };
   }
-  if (needs.has("claude") && skipsPermissions && await askBash('echo "$EUID"') === "0") {
+  const strict = [...needs.keys()].map(backendNamed).find(({ refusesRoot }) => refusesRoot);
+  if (strict && skipsPermissions && await askBash('echo "$EUID"') === "0") {
     yield {
       status: "warn",
-      message: "This user is root, for whom Claude Code refuses to skip its permission prompts",
+      message: `This user is root, for whom ${strict.title} refuses to skip its permission prompts`,
       fix: "Run ray as another user, or with --dangerously-skip-permissions=false",
     };
   }

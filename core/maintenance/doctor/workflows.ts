@@ -3,9 +3,10 @@ import { lint } from "../../authoring/lint/lint.ts";
 import { loadWholeScope } from "../../authoring/analysis/whole_scope.ts";
 import { Registry } from "../../forms/state/registry.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
+import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
 import { counted, type Finding } from "./finding.ts";
 
-/** The ids of the workflows that have a prompt, by the program that runs their prompts. */
+/** The ids of the workflows that have a prompt, by the backend that runs their prompts. */
 export type AgentNeeds = Map<string, string[]>;
 
 export interface Survey {
@@ -17,7 +18,6 @@ export interface Survey {
 export async function* checkWorkflows(
   roots: string[],
   source: ScopeSource,
-  efforts: readonly string[],
   survey: Survey,
 ): AsyncGenerator<Finding> {
   if (roots.length === 0) return yield { status: "skipped", message: "No --root is set" };
@@ -44,11 +44,10 @@ export async function* checkWorkflows(
       const isPrompt = ({ type, name }: { type: string; name: string }) =>
         type === "prompt" && name !== "README.md";
       if (Object.values(scope.states).some(isPrompt)) {
-        const program = manifest.backend?.name ?? "claude";
-        survey.agentNeeds.set(program, [...survey.agentNeeds.get(program) ?? [], id]);
+        const backend = manifest.backend?.name ?? DEFAULT_BACKEND;
+        survey.agentNeeds.set(backend, [...survey.agentNeeds.get(backend) ?? [], id]);
       }
-      const error = lint(scope, { platform: "unix", efforts })
-        .find(({ severity }) => severity === "error");
+      const error = lint(scope, "unix").find(({ severity }) => severity === "error");
       if (error) yield broken(id, location, error.message);
     } catch (error) {
       yield broken(id, location, explain(error));

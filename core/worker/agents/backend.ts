@@ -1,5 +1,32 @@
-import type { JsonObject } from "../../base/json.ts";
+import type * as z from "zod";
+import type { Clock } from "../../base/clock.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
+import type { Prices } from "../../base/prices/prices.ts";
+import type { AgentFiles } from "../sandbox/survey.ts";
+import type { ConversationFormat } from "./conversation_file.ts";
 import type { Slot, StepContext } from "../processes/process.ts";
+
+/** All that the rest of Rayline knows about one backend. `registry.ts` lists them. */
+export interface BackendDefinition {
+  create(clock: Clock, prices: Prices): Backend;
+  /** The name that people know it by. */
+  title: string;
+  /** The executable that it needs on PATH, and the npm package that installs it. */
+  program: string;
+  npmPackage: string;
+  /** Whether the program refuses to skip its permission prompts when root runs it. */
+  refusesRoot: boolean;
+  /** Its `backend.options` in a manifest. Each description finishes the sentence "Make it ...". */
+  options: Record<string, z.ZodType<Json>>;
+  /** The efforts that lint accepts. Unset accepts any. */
+  efforts?: readonly string[];
+  /** For lint: what is wrong with a model's name, as the end of "the model X ...". */
+  modelProblem?(model: string): string | undefined;
+  /** Turns with the same key are held by the same usage limits. */
+  modelKey(turn: Pick<Turn, "model" | "options">): string;
+  conversations: ConversationFormat;
+  files: AgentFiles;
+}
 
 /** An agent CLI. One turn is one process. */
 export interface Backend {
@@ -39,7 +66,7 @@ export interface Conversation {
   estimatedCostUsd?: number;
   contextTokens: number;
   /** Unset is Claude Code. */
-  backend?: "pi";
+  backend?: string;
   /** Where it was held, for a CLI that can continue it only there. */
   cwd?: string;
 }

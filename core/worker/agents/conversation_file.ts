@@ -13,6 +13,8 @@ export interface ConversationFormat {
    * files that may hold the conversation, and `usual` to one in which the CLI would find it.
    */
   locate: string;
+  /** The environment variables that `locate` reads, other than HOME. */
+  folderVariables: string[];
   /** The field that tells an entry from every other. */
   idField: string;
   /** Fields that the CLI rewrites in every entry when it copies a conversation for a branch. */

@@ -5,8 +5,35 @@ import { isInside } from "../../base/files.ts";
 import { isDiskFull } from "../../base/full_disk.ts";
 import type { Mount } from "./confinement.ts";
 import { spawnBash } from "../processes/bash.ts";
-import { AGENT_FILES, PROJECT_MEMORY, PROJECT_SETTINGS } from "./agent_files.ts";
+import { backendNamed, BACKENDS } from "../agents/registry.ts";
 import functions from "./survey.sh" with { type: "text" };
+
+/**
+ * Where an agent CLI keeps its settings and its memory. They name commands and give instructions
+ * that the user's next unconfined session would follow, so a confined step may not write them.
+ */
+export interface AgentFiles {
+  /** Under the home folder, unless `configVariable` moves it. */
+  configDir: string;
+  configVariable: string;
+  /** Under the home folder, and read-only. */
+  read: string[];
+  /** In the config folder, and read-only. A missing one is created with this harmless content. */
+  reservedFiles: Record<string, string>;
+  /** More of those, which are in the config folder only when it has been moved. */
+  reservedIfMoved?: Record<string, string>;
+  reservedFolders: string[];
+  /** In the config folder too, but never created, since even an empty one would have an effect. */
+  protected: string[];
+  /** Folders there with scripts that the CLI writes for itself. A step gets empty ones. */
+  hidden: string[];
+  /** One more function of survey.sh to call, with the step's cwd. */
+  extraRule?: string;
+  /** In the working folder. No step may write these, whichever backend it uses. */
+  projectSettings: string[];
+  /** In the working folder. A step may edit one that exists, but may not create one. */
+  projectMemory: string[];
+}
 
 export interface SurveyInputs {
   /** Ours, and not the step's: a manifest must not choose its own mounts. */
@@ -42,10 +69,11 @@ export async function survey(inputs: SurveyInputs): Promise<Survey> {
   const writable = [workDir, ...inputs.writable];
   const run = (calls: Call[]) => runCalls([["begin", ...writable], ...calls], env);
   const agent = agentNeeds(inputs);
+  const allFiles = Object.values(BACKENDS).map(({ files }) => files);
   const findings = await run([
     ["keep_out_of_projects", workDir],
-    ["guard_in_working_folder", workDir, "protect", ...PROJECT_SETTINGS],
-    ["guard_in_working_folder", workDir, "watch", ...PROJECT_MEMORY],
+    ["guard_in_working_folder", workDir, "protect", ...allFiles.flatMap((f) => f.projectSettings)],
+    ["guard_in_working_folder", workDir, "watch", ...allFiles.flatMap((f) => f.projectMemory)],
     ...writable.map((folder) => ["allow_git", folder]),
     ["write_git_config", workDir, givenDir],
     ...agent.calls,
@@ -67,10 +95,10 @@ export async function survey(inputs: SurveyInputs): Promise<Survey> {
 }
 
 function agentNeeds(
-  { backend = "", env, cwd, agentDir, givenDir }: SurveyInputs,
+  { backend, env, cwd, agentDir, givenDir }: SurveyInputs,
 ): { calls: Call[]; read: string[] } {
-  const files = AGENT_FILES[backend];
-  if (!files) return { calls: [], read: [] };
+  if (!backend) return { calls: [], read: [] };
+  const { files, program } = backendNamed(backend);
   const home = env.HOME ?? "/";
   // Version managers keep a program in `bin`, and its code in the `lib` beside that.
   const programs = (env.PATH ?? "").split(":").filter((dir) =>
@@ -78,19 +106,18 @@ function agentNeeds(
   )
     .flatMap((dir) => [dir, join(dirname(dir), "lib/node_modules")]);
   const chosen = env[files.configVariable] ?? "";
-  const isClaude = backend === "claude";
-  // It lists MCP servers, and moves into a config folder that was chosen.
-  const reserved = { ...files.reserved, ...isClaude && chosen && { ".claude.json": "{}\n" } };
+  const reserved = { ...files.reservedFiles, ...chosen && files.reservedIfMoved };
   return {
     read: [...programs, ...files.read.map((name) => join(home, name))],
     calls: [
-      ...[backend, "node"].map((program) => ["allow_program", program, givenDir]),
+      ...[program, "node"].map((name) => ["allow_program", name, givenDir]),
       ["allow_config_folder", join(chosen || join(home, files.configDir), "."), chosen, agentDir],
       ...Object.entries(reserved).map((setting) => ["reserve_setting", ...setting]),
+      ...files.reservedFolders.map((name) => ["reserve_setting", `${name}/`]),
       ...files.protected.map((name) => ["protect_setting", name]),
       ...files.hidden.map((name) => ["hide_folder", name]),
       ["protect_loose_files"],
-      ...isClaude ? [["allow_claude_project", cwd]] : [],
+      ...files.extraRule ? [[files.extraRule, cwd]] : [],
     ],
   };
 }

@@ -1,5 +1,4 @@
 import { expect } from "expect";
-import { EFFORTS } from "../../../cli/values.ts";
 import { CHECKS } from "../../../core/authoring/lint/finding.ts";
 import { lint, otherWarnings } from "../../../core/authoring/lint/lint.ts";
 import { loadWholeScope } from "../../../core/authoring/analysis/whole_scope.ts";
@@ -13,7 +12,7 @@ const allowing = (...entries) =>
 async function review(files, { path = ".", platform = "unix" } = {}) {
   using shop = workshop(files);
   const scope = await loadWholeScope(shop.path(path), shop.source);
-  const findings = lint(scope, { platform, efforts: EFFORTS });
+  const findings = lint(scope, platform);
   const brief = findings.map(({ check, file, line }) => `${check} ${file}:${line}`);
   return { findings, brief, others: otherWarnings(scope, findings) };
 }

@@ -7,6 +7,7 @@ import { createSupervisor } from "../../../worker/processes/supervisor.ts";
 import { statIfThere } from "../../../base/files.ts";
 import type { Pool } from "../../../base/pool.ts";
 import { openStore, type Store } from "../../../store/store.ts";
+import { BACKENDS } from "../../../worker/agents/registry.ts";
 import { frameOf, loadAgents, type Place } from "../agent.ts";
 import { pinnedScope } from "../pins.ts";
 import { inheritedEnvironment, launchVariables } from "../runner/variables.ts";
@@ -15,7 +16,8 @@ import { saveSnapshot } from "./snapshots.ts";
 import { fileOf } from "./turns.ts";
 
 /** The files are read outside any sandbox, so a run's own variables may only say where they are. */
-const FOLDER_VARIABLE = /^(HOME|CLAUDE_CONFIG_DIR|PI_CODING_AGENT_(SESSION_)?DIR)$/;
+const FOLDER_VARIABLES = Object.values(BACKENDS)
+  .flatMap(({ conversations }) => conversations.folderVariables).concat("HOME");
 
 type Report = (error: unknown) => void;
 
@@ -56,7 +58,7 @@ async function importRun(
   inherited: Record<string, string>,
 ): Promise<void> {
   const variables = Object.entries(launchVariables(loadSettings(store, runId), inherited));
-  const env = Object.fromEntries(variables.filter(([name]) => FOLDER_VARIABLE.test(name)));
+  const env = Object.fromEntries(variables.filter(([name]) => FOLDER_VARIABLES.includes(name)));
   const archive = { store, runId, commit: (write: () => void) => store.transact(write) };
   for (const [{ cwd, scope }, conversation] of conversationsOf(store, runId)) {
     if (store.conversations.latestSnapshot.get({ runId, conversationId: conversation.id })) {

@@ -4,8 +4,7 @@
 import { explain } from "../../../base/errors.ts";
 import { ConversationFile, type TurnSite } from "../../../worker/agents/conversation_file.ts";
 import type { Backend, Conversation, History, Turn } from "../../../worker/agents/backend.ts";
-import { CLAUDE_CONVERSATIONS } from "../../../worker/agents/claude/conversation_format.ts";
-import { PI_CONVERSATIONS } from "../../../worker/agents/pi/conversation_format.ts";
+import { backendNamed } from "../../../worker/agents/registry.ts";
 import { writeOnce } from "../../../base/full_disk.ts";
 import type { Agent } from "../agent.ts";
 import { startOver } from "../interpreter/conversation.ts";
@@ -18,8 +17,7 @@ export interface TurnArchive extends RunArchive, Pick<TurnSite, "reserve"> {
 }
 
 export function fileOf({ id, backend }: Conversation, site: TurnSite): ConversationFile {
-  const format = backend === "pi" ? PI_CONVERSATIONS : CLAUDE_CONVERSATIONS;
-  return new ConversationFile(format, id, site);
+  return new ConversationFile(backendNamed(backend).conversations, id, site);
 }
 
 export function withSavedConversations(backend: Backend, archive: TurnArchive): Backend {

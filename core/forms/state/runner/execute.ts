@@ -2,6 +2,7 @@ import type { LiveOutput } from "../../../engine/live_output.ts";
 import type { Engine } from "../../../engine/engine.ts";
 import { explain } from "../../../base/errors.ts";
 import type { Backend } from "../../../worker/agents/backend.ts";
+import { DEFAULT_BACKEND } from "../../../worker/agents/registry.ts";
 import type { Sandbox } from "../../../worker/sandbox/confinement.ts";
 import type { Slot, StepContext } from "../../../worker/processes/process.ts";
 import { retryWhileDiskIsFull } from "../../../base/full_disk.ts";
@@ -75,7 +76,7 @@ async function prepare(around: Surroundings, step: Step, slot: Slot, controls: C
 
   const pinned = (location: string) => pinnedScope(engine.store, runId, location);
   const context = contextOf(around, step, state, controls);
-  const { name, options } = scope.manifest.backend ?? { name: "claude", options: {} };
+  const { name, options } = scope.manifest.backend ?? { name: DEFAULT_BACKEND, options: {} };
   const room = await roomFor(around, step, slot, state.type === "prompt" ? name : undefined);
   const execution: Execution = {
     step,

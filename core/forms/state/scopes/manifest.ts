@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { PI_OPTIONS } from "../../../worker/agents/pi/options.ts";
+import { BACKEND_NAMES, BACKENDS } from "../../../worker/agents/registry.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { problemAt, quote } from "./problems.ts";
 import type { Manifest } from "./scope.ts";
@@ -22,7 +22,7 @@ const KEYS = [
 ];
 
 const InputMode = z.enum(["optional", "required", "none"]);
-const BackendName = z.enum(["claude", "pi"]);
+const BackendName = z.enum(BACKEND_NAMES);
 const HumanInput = z.literal(["auto", "true", "false", true, false]);
 
 /** A `workflow.yaml` that defines states is a workflow of its own, not its folder's manifest. */
@@ -78,16 +78,22 @@ export function readEnvironment(mapping: YamlValue | undefined): Record<string, 
 function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] {
   const backend = manifest.get("backend");
   if (!backend?.members) {
-    const name = manifest.parsed("backend", BackendName, "claude or pi");
+    const name = manifest.parsed("backend", BackendName, BACKEND_NAMES.join(" or "));
     return name && { name, options: {} };
   }
   const fields = new Fields(backend, "backend");
   fields.warnOfUnknownKeys(["name", "options"], warnings);
-  const name = fields.parsed("name", BackendName, "claude or pi");
-  if (!name) throw problemAt(backend, "backend has no name", "Add name: claude or name: pi");
+  const name = fields.parsed("name", BackendName, BACKEND_NAMES.join(" or "));
+  if (!name) {
+    throw problemAt(
+      backend,
+      "backend has no name",
+      `Add name: ${BACKEND_NAMES.join(" or name: ")}`,
+    );
+  }
   const options = fields.get("options");
   if (options && !options.members) throw fields.invalid("options", "a mapping");
-  const known: Record<string, z.ZodType<Json>> = name === "pi" ? PI_OPTIONS : {};
+  const known = BACKENDS[name].options;
   return { name, options: readOptions(new Fields(options, "backend.options"), known, warnings) };
 }
 

@@ -6,6 +6,7 @@ import type { RetryPolicy } from "../../../engine/retry.ts";
 import type { RaylineError } from "../../../base/errors.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import type { StepEffect } from "../../../store/attempts.ts";
+import type { BackendName } from "../../../worker/agents/registry.ts";
 import { nearestName } from "./nearest_name.ts";
 import { badWorkflow, quote } from "./problems.ts";
 import {
@@ -41,7 +42,7 @@ export type Manifest = {
   /** With every `${NAME}` as written. */
   environment: Record<string, string>;
   requiresHumanInput: "auto" | boolean;
-  backend?: { name: "claude" | "pi"; options: JsonObject };
+  backend?: { name: BackendName; options: JsonObject };
 };
 
 export type State = ScriptState | PromptState | BrokenState;

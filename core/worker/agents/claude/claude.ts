@@ -2,10 +2,53 @@ import type { Clock } from "../../../base/clock.ts";
 import { Prices } from "../../../base/prices/prices.ts";
 import { followCli } from "../follow_cli.ts";
 import { withOwnHistory } from "../own_history.ts";
-import type { Backend, TurnResult } from "../backend.ts";
+import type { Backend, BackendDefinition, TurnResult } from "../backend.ts";
 import { claudeCommand } from "./command.ts";
+import { claudeModelKey, modelProblem } from "./models.ts";
 import { decideOutcome } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
+
+export const CLAUDE: BackendDefinition = {
+  create: createClaudeBackend,
+  title: "Claude Code",
+  program: "claude",
+  npmPackage: "@anthropic-ai/claude-code",
+  refusesRoot: true,
+  options: {},
+  efforts: ["low", "medium", "high", "xhigh", "max"],
+  modelProblem,
+  modelKey: ({ model }) => claudeModelKey(model),
+  conversations: {
+    // It names a folder after the conversation's first cwd, and looks in all of them.
+    locate: `
+projects=\${CLAUDE_CONFIG_DIR:-$HOME/.claude}/projects
+candidates=("$projects"/*/"$id.jsonl")
+folder=$(pwd -P)
+folder=\${folder//[^a-zA-Z0-9]/-}
+usual=$projects/\${folder:0:200}/$id.jsonl`,
+    folderVariables: ["CLAUDE_CONFIG_DIR"],
+    idField: "uuid",
+    stampedFields: ["sessionId", "promptId", "cwd", "gitBranch", "version", "slug"],
+    // A log of its requests, which its own branches leave behind too.
+    skippedTypes: ["api-request", "api-request-blob", "api-request-shape"],
+  },
+  files: {
+    configDir: ".claude",
+    configVariable: "CLAUDE_CONFIG_DIR",
+    read: [".claude.json", ".local/share/claude"],
+    reservedFiles: { "settings.json": "{}\n", "settings.local.json": "{}\n", "CLAUDE.md": "" },
+    // It lists MCP servers.
+    reservedIfMoved: { ".claude.json": "{}\n" },
+    reservedFolders: "agents agent-memory commands hooks output-styles plugins rules skills".split(
+      " ",
+    ),
+    protected: [".config.json", "local"],
+    hidden: ["session-env", "shell-snapshots"],
+    extraRule: "allow_claude_project",
+    projectSettings: [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
+    projectMemory: ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"],
+  },
+};
 
 export function createClaudeBackend(
   clock: Clock,

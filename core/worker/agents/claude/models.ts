@@ -1,17 +1,11 @@
 export const DEFAULT_MODEL = "sonnet";
 
-export const MODEL_ALIASES: readonly string[] = [
-  "sonnet",
-  "opus",
-  "haiku",
-  "fable",
-  "opusplan",
-  "sonnet[1m]",
-];
+const ALIASES = ["sonnet", "opus", "haiku", "fable", "opusplan", "sonnet[1m]"];
 
 /** A guess from the name, since only the API knows its models. */
-export function isClaudeModel(name: string): boolean {
-  return MODEL_ALIASES.includes(name) || name.includes("claude");
+export function modelProblem(name: string): string | undefined {
+  if (ALIASES.includes(name) || name.includes("claude")) return undefined;
+  return `does not look like one of Claude's. Use a full name, or one of ${ALIASES.join(", ")}`;
 }
 
 const FAMILY = /opus|sonnet|haiku|fable/;

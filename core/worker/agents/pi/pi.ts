@@ -1,10 +1,59 @@
 import type { Clock } from "../../../base/clock.ts";
 import { followCli } from "../follow_cli.ts";
 import { withOwnHistory } from "../own_history.ts";
-import type { Backend, TurnResult } from "../backend.ts";
+import type { Backend, BackendDefinition, TurnResult } from "../backend.ts";
 import { piCommand } from "./command.ts";
+import { PI_OPTIONS } from "./options.ts";
+import { piModelKey } from "./usage_limit.ts";
 import { decideOutcome } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
+
+export const PI: BackendDefinition = {
+  create: createPiBackend,
+  title: "pi",
+  program: "pi",
+  npmPackage: "@earendil-works/pi-coding-agent",
+  refusesRoot: false,
+  options: PI_OPTIONS,
+  modelKey: piModelKey,
+  conversations: {
+    // A chosen folder holds the files themselves, and the default one has a folder for each cwd.
+    locate: `
+agent=\${PI_CODING_AGENT_DIR:-$HOME/.pi/agent}
+agent=\${agent/#\\~/$HOME}
+chosen=\${session_dir:-$PI_CODING_AGENT_SESSION_DIR}
+[ -n "$chosen" ] || chosen=$(cat .pi/settings.json "$agent/settings.json" 2>/dev/null |
+  sed -n 's/.*"sessionDir" *: *"\\([^"]*\\)".*/\\1/p' | head -n 1)
+chosen=\${chosen/#\\~/$HOME}
+folder=$(pwd -P)
+folder=\${folder#/}
+folder=\${chosen:-$agent/sessions/--\${folder//[\\/\\\\:]/-}--}
+candidates=("$folder"/*_"$id.jsonl" "$agent"/sessions/*/*_"$id.jsonl")
+usual=$folder/restored_$id.jsonl`,
+    folderVariables: ["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
+    idField: "id",
+    stampedFields: [],
+    skippedTypes: [],
+  },
+  files: {
+    configDir: ".pi/agent",
+    configVariable: "PI_CODING_AGENT_DIR",
+    read: [],
+    reservedFiles: {
+      "settings.json": "{}\n",
+      "models.json": '{ "providers": {} }\n',
+      "mcp.json": '{ "mcpServers": {} }\n',
+    },
+    reservedFolders: ["bin", "extensions", "git", "npm", "prompts", "skills"],
+    protected: [
+      ...["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"],
+      ...["SYSTEM.md", "APPEND_SYSTEM.md", "trust.json"],
+    ],
+    hidden: [],
+    projectSettings: [".pi/settings.json", ".pi/mcp.json", ".pi/extensions"],
+    projectMemory: ["AGENTS.md", "AGENTS.override.md", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md"],
+  },
+};
 
 export function createPiBackend(clock: Clock): Backend {
   return {
