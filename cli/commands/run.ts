@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { systemClock } from "../../core/base/clock.ts";
 import { RaylineError } from "../../core/base/errors.ts";
 import type { Pool } from "../../core/base/pool.ts";
-import { systemRandom } from "../../core/base/random.ts";
+import { systemRandom } from "../../core/base/ids.ts";
 import { expireDebugOutput } from "../../core/maintenance/expiry.ts";
 import { ASK_ADVICE } from "../../core/forms/state/interpreter/ask.ts";
 import { checkEntry, launchRun, newRunId } from "../../core/forms/state/launch.ts";

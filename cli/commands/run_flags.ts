@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { shellWord } from "../../core/base/shell_word.ts";
+import { shellWord } from "../../core/base/text.ts";
 import { DEFAULT_BUDGET_USD } from "../../core/forms/state/launch.ts";
 import { EFFORTS } from "../../core/worker/agents/registry.ts";
 import { GRANT_FLAGS } from "../command.ts";

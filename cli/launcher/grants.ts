@@ -2,7 +2,7 @@
 
 import { dirname, resolve } from "node:path";
 import type { Pool } from "../../core/base/pool.ts";
-import { shellWord } from "../../core/base/shell_word.ts";
+import { shellWord } from "../../core/base/text.ts";
 import { type GRANT_FLAGS, type Invocation, type Needs, needsOf } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
 import { quietConfig } from "../project/config.ts";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
-import { systemRandom } from "../../core/base/random.ts";
+import { systemRandom } from "../../core/base/ids.ts";
 import { type ApiKey, KEY_SCOPES } from "../../server/http/access/scopes.ts";
 import { oneOf, Text, Texts } from "../values.ts";
 import type { Project } from "./project.ts";

@@ -1,5 +1,7 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { RaylineError } from "./errors.ts";
+import { isStorable } from "./json.ts";
+import { MAX_NAME_CHARS } from "./limits.ts";
 
 type Code = "bad_request" | "bad_parameter";
 
@@ -39,3 +41,21 @@ export function parseOrRefuse<T>(
   const problem = issue.message.endsWith("received undefined") ? "is required" : issue.message;
   throw badField(path, problem, code ?? "bad_request");
 }
+
+// Schemas for the fields that requests, spans and scores have in common.
+
+/** A field that may be left out, or be null as some clients send it. */
+export function optional<T>(schema: z.ZodType<T>) {
+  return schema.nullish().transform((value) => value ?? undefined).optional();
+}
+
+export const Label = z.string().max(MAX_NAME_CHARS).refine(
+  isStorable,
+  "must be whole Unicode text, with no NUL",
+);
+
+export const Name = Label.refine((text) => text.trim() !== "", "must not be blank");
+
+/** A blank one is none. */
+export const OptionalName = Label.nullish()
+  .transform((text) => text?.trim() ? text : undefined).optional();

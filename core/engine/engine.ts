@@ -9,7 +9,7 @@
 import { type Clock, sleep } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { Histogram } from "../base/histogram.ts";
-import type { Random } from "../base/random.ts";
+import type { Random } from "../base/ids.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { ChoreKind, ChoreTimer } from "../store/timers.ts";

@@ -1,7 +1,7 @@
 // Events from outside: delivered to a wait, parked for one, or dropped as a repeat.
 
 import { RaylineError } from "../base/errors.ts";
-import { sha256 } from "../base/hash.ts";
+import { sha256 } from "../base/ids.ts";
 import { canonicalJson, isStorable, type Json } from "../base/json.ts";
 import { DAY_MS, MAX_NAME_CHARS } from "../base/limits.ts";
 import type { Run } from "../store/runs.ts";

@@ -1,6 +1,6 @@
 import { RaylineError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
-import { timeOrderedHex } from "../base/random.ts";
+import { timeOrderedHex } from "../base/ids.ts";
 import type { Ceilings, EndStatus, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";

@@ -8,7 +8,7 @@ import type { Engine } from "../engine/engine.ts";
 import { readJournal } from "../engine/journal.ts";
 import { getRun } from "../engine/runs.ts";
 import type { Pool } from "../base/pool.ts";
-import { decimalDigits } from "../base/random.ts";
+import { decimalDigits } from "../base/ids.ts";
 import { pinnedScopes } from "../forms/state/pins.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../base/json.ts";
 import type { LogLine } from "../base/log.ts";
-import { shellWord } from "../base/shell_word.ts";
+import { shellWord } from "../base/text.ts";
 import { findAsk } from "../engine/asks/asks.ts";
 import type { Recorded } from "../engine/engine.ts";
 import { stateEventOf } from "../forms/state/events.ts";

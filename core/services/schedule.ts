@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { sha256 } from "../base/hash.ts";
+import { sha256 } from "../base/ids.ts";
 import { canonicalJson, type Json } from "../base/json.ts";
 
 /** A `[[schedule]]` table of the config. */

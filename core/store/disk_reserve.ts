@@ -3,8 +3,7 @@
 // the store holds that much space back, and gives it up while a deletion on a full disk needs it.
 
 import { explain, RaylineError } from "../base/errors.ts";
-import { removeIfThere, statIfThere } from "../base/files.ts";
-import { isDiskFull } from "../base/full_disk.ts";
+import { isDiskFull, removeIfThere, statIfThere } from "../base/files.ts";
 import { KiB, MiB } from "../base/limits.ts";
 
 export const DISK_HINT = "Check the disk's free space and permissions";

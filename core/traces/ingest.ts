@@ -1,8 +1,7 @@
 import { explain, RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
-import { sha256 } from "../base/hash.ts";
+import { type Random, sha256 } from "../base/ids.ts";
 import { DAY_MS } from "../base/limits.ts";
-import type { Random } from "../base/random.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { parseOrRefuse } from "../base/validation.ts";

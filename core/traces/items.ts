@@ -1,7 +1,7 @@
 // Spans and scores as clients send them.
 
 import * as z from "zod";
-import { Label, Name, optional, OptionalName } from "../base/fields.ts";
+import { Label, Name, optional, OptionalName } from "../base/validation.ts";
 import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
 import { SCORE_SOURCES } from "../store/traces/scores.ts";
 import { SPAN_STATUSES } from "../store/traces/spans.ts";

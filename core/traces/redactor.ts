@@ -1,5 +1,5 @@
 import { BoundedCache } from "../base/bounded_cache.ts";
-import { sha256 } from "../base/hash.ts";
+import { sha256 } from "../base/ids.ts";
 import { isJsonObject, type Json, type JsonObject, textOf } from "../base/json.ts";
 import { KiB } from "../base/limits.ts";
 import type { Correlation } from "../store/traces/spans.ts";

@@ -1,4 +1,4 @@
-import { type Random, timeOrderedHex } from "../base/random.ts";
+import { type Random, timeOrderedHex } from "../base/ids.ts";
 import type { Score, ScoreFilters } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { ListMark } from "../store/traces/trace_page.ts";

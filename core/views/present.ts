@@ -1,7 +1,7 @@
 // A run's present in one sentence: what it is doing or waiting for, and what would move it on.
 
 import { rfc3339 } from "../base/clock.ts";
-import { shellWord } from "../base/shell_word.ts";
+import { shellWord } from "../base/text.ts";
 import { loadAgent, type PutAsk } from "../forms/state/agent.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";

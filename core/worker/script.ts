@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
 import { resolve } from "node:path";
 import { explain } from "../base/errors.ts";
-import { writeOnce } from "../base/full_disk.ts";
+import { writeOnce } from "../base/files.ts";
 import { KiB, MAX_PAYLOAD_BYTES, MiB } from "../base/limits.ts";
-import { Excerpt } from "../base/excerpt.ts";
+import { Excerpt } from "../base/text.ts";
 import type { ProcessEnd, ProcessSpec, Slot, StepContext } from "./processes/process.ts";
 import { fitsInEnvironment, MAX_VARIABLE_BYTES } from "./processes/gate_orders.ts";
 

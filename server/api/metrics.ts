@@ -1,5 +1,5 @@
-import { peakSpend } from "../../core/engine/attempts.ts";
 import type { Histogram } from "../../core/base/histogram.ts";
+import { peakSpend } from "../../core/engine/attempts.ts";
 import { STATE_PROJECT } from "../../core/forms/state/launch.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../http/route.ts";

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { RaylineError } from "../../core/base/errors.ts";
-import { optional } from "../../core/base/fields.ts";
+import { optional } from "../../core/base/validation.ts";
 import { getRun, renewRun, reopenRun } from "../../core/engine/runs.ts";
 import { hasAgent } from "../../core/forms/state/agent.ts";
 import { leaveConversations } from "../../core/forms/state/conversations/fresh.ts";

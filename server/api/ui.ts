@@ -1,7 +1,7 @@
 // The web UI. Its files hold no data, so they need no key: the page asks for one.
 
 import { RaylineError } from "../../core/base/errors.ts";
-import { sha256 } from "../../core/base/hash.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { type Route, route } from "../http/route.ts";
 
 const POLICY = [

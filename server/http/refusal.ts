@@ -1,6 +1,6 @@
 import type { Engine } from "../../core/engine/engine.ts";
 import { type ErrorCode, explain, RaylineError } from "../../core/base/errors.ts";
-import { isDiskFull } from "../../core/base/full_disk.ts";
+import { isDiskFull } from "../../core/base/files.ts";
 import type { JsonObject } from "../../core/base/json.ts";
 
 const STATUSES: Record<ErrorCode, number> = {

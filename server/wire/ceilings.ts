@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { optional } from "../../core/base/fields.ts";
+import { optional } from "../../core/base/validation.ts";
 import { MAX_DURATION_MS } from "../../core/base/limits.ts";
 import type { Ceilings } from "../../core/store/runs.ts";
 

@@ -1,7 +1,7 @@
 // The request fields that several routes share.
 
 import * as z from "zod";
-import { optional, OptionalName } from "../../core/base/fields.ts";
+import { optional, OptionalName } from "../../core/base/validation.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { SentCorrelation } from "../../core/traces/items.ts";
 

@@ -3,7 +3,7 @@
 import { rfc3339 } from "../../core/base/clock.ts";
 import { inputOf } from "../../core/engine/attempts.ts";
 import type { Lease } from "../../core/engine/claims.ts";
-import { sha256 } from "../../core/base/hash.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { allResults } from "../../core/forms/step/results.ts";
 import type { Attempt } from "../../core/store/attempts.ts";
 import type { Entry } from "../../core/store/journal.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { sha256 } from "../../core/base/hash.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { zipOf } from "../states/scopes/workshop.ts";
 import { cachedNode } from "../support/npm_cache.ts";
 import { createProject, inRepository, RAY } from "../support/ray.ts";

@@ -3,7 +3,7 @@ import { createEngine, DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import { cancelRun, createRun } from "../../core/engine/runs.ts";
 import { startTimerLoop } from "../../core/engine/timer_loop.ts";
 import { setTimer } from "../../core/engine/timers.ts";
-import { systemRandom } from "../../core/base/random.ts";
+import { systemRandom } from "../../core/base/ids.ts";
 import { openStore } from "../../core/store/store.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";

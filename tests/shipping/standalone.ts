@@ -1,5 +1,5 @@
 import { executableFlags } from "../../cli/launcher/permissions.ts";
-import { shellWord } from "../../core/base/shell_word.ts";
+import { shellWord } from "../../core/base/text.ts";
 import { BASE_ENV, inRepository } from "../support/ray.ts";
 import { until } from "../support/until.ts";
 

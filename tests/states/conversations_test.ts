@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import { ConversationFile } from "../../core/worker/agents/conversation_file.ts";
 import { CLAUDE } from "../../core/worker/agents/claude/claude.ts";
-import { sha256 } from "../../core/base/hash.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { loadSnapshot, saveSnapshot } from "../../core/forms/state/conversations/snapshots.ts";
 import { withSavedConversations } from "../../core/forms/state/conversations/turns.ts";
 import { openWorkshop } from "../executors/workshop.ts";

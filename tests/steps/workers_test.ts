@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { sha256 } from "../../core/base/hash.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createStepsWorld, task, TTL } from "../support/steps.ts";
 import { until } from "../support/until.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { retryAfterMs } from "../../core/base/retry_after.ts";
+import { retryAfterMs } from "../../core/base/outgoing.ts";
 import { decodeRequest, encode } from "../../core/traces/otlp/protobuf.ts";
 import { task } from "../support/steps.ts";
 import { until } from "../support/until.ts";

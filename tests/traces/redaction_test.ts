@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { sha256 } from "../../core/base/hash.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { createRedactor } from "../../core/traces/redactor.ts";
 import { task } from "../support/steps.ts";
 import { createLab, span } from "./lab.ts";

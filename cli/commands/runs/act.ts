@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { RaylineError } from "../../../core/base/errors.ts";
 import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
-import { systemRandom } from "../../../core/base/random.ts";
+import { systemRandom } from "../../../core/base/ids.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag } from "../../flags.ts";
 import { stderr } from "../../terminal/output.ts";
 import { Budget, Duration, Positive, Text } from "../../values.ts";

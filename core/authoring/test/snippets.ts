@@ -1,4 +1,4 @@
-import { failureReason } from "../../base/excerpt.ts";
+import { failureReason } from "../../base/text.ts";
 import type { Slot } from "../../worker/processes/process.ts";
 import { runScript, type ScriptStep } from "../../worker/script.ts";
 import { problemAt } from "../../forms/state/scopes/problems.ts";

@@ -1,10 +1,8 @@
 import type { ModelPrice } from "@pydantic/genai-prices";
 import { BoundedCache } from "../bounded_cache.ts";
 import { type Clock, systemClock } from "../clock.ts";
-import type { Spend } from "../../engine/attempts.ts";
-import { newestOfFamily } from "./model_family.ts";
 import type { PriceBook, Rates } from "./price_book.ts";
-import { hasTokens, type Usage } from "./usage.ts";
+import { hasTokens, type Spend, type Usage } from "./usage.ts";
 
 const BUILT_IN_BOOK = "genai-prices";
 /** Some listed prices change on a date, and some with the time of day. */
@@ -210,4 +208,28 @@ function usdOf(parts: Part[]): number {
 
 function rounded(usd: number): number {
   return Number(usd.toFixed(10));
+}
+
+/** Words that say how a version was released, and not which model it is. */
+const RELEASE_WORDS = ["latest", "preview"];
+
+/**
+ * The one of `names` that has the model's family and the highest version. The first wins a tie.
+ * A family is a name without its version: `claude-sonnet-5-6` is a `claude sonnet`.
+ */
+function newestOfFamily(model: string, names: string[]): string | undefined {
+  const { family, version } = partsOf(model);
+  if (version.length === 0) return undefined;
+  return names.map((name) => ({ name, ...partsOf(name) }))
+    .filter((other) => other.family === family)
+    .toSorted((a, b) => b.version.localeCompare(a.version, "en", { numeric: true }))[0]?.name;
+}
+
+function partsOf(model: string): { family: string; version: string } {
+  const words = model.split(/[-.]/).filter((word) => !RELEASE_WORDS.includes(word));
+  return {
+    family: words.filter((word) => !/^\d+$/.test(word)).join(" "),
+    // A longer number is a date.
+    version: words.filter((word) => /^\d{1,2}$/.test(word)).join("."),
+  };
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { JsonObject } from "../json.ts";
 
 const Tokens = z.number().min(0).max(Number.MAX_SAFE_INTEGER).nullish();
 const Name = z.string().max(1024).nullish();
@@ -24,6 +25,22 @@ export const Usage = z.object({
 }).meta({ id: "Usage" });
 
 export type Usage = z.infer<typeof Usage>;
+
+/** What one attempt cost. */
+export interface Charge {
+  /** Unset when the usage has no price. */
+  costUsd?: number;
+  usage?: JsonObject;
+  /** Its model had no price, or its agent CLI has not reported a total. */
+  isCostEstimated?: boolean;
+  /** The model whose rates were used in place of its own. */
+  pricedAs?: string;
+}
+
+export interface Spend extends Charge {
+  /** Set when tokens were used and no price was found for their model. */
+  unpricedModel?: string;
+}
 
 export function hasTokens(usage: Usage): boolean {
   const details = Object.values({ ...usage.input_details }).concat(

@@ -1,7 +1,7 @@
 import type { Tx } from "../../engine/engine.ts";
 import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
 import { RaylineError } from "../../base/errors.ts";
-import { decimalDigits } from "../../base/random.ts";
+import { decimalDigits } from "../../base/ids.ts";
 import type { Ceilings, Run } from "../../store/runs.ts";
 import { MAIN_AGENT, newAgent, type Place } from "./agent.ts";
 import { apply } from "./interpreter/apply.ts";

@@ -1,5 +1,5 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
-import { sha256 } from "../../base/hash.ts";
+import { sha256 } from "../../base/ids.ts";
 import { MiB } from "../../base/limits.ts";
 import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
 import type { Store } from "../../store/store.ts";

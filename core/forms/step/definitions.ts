@@ -1,7 +1,7 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
 import type { Tx } from "../../engine/engine.ts";
 import { RaylineError } from "../../base/errors.ts";
-import { sha256 } from "../../base/hash.ts";
+import { sha256 } from "../../base/ids.ts";
 import { canonicalJson, type JsonObject } from "../../base/json.ts";
 import { MiB } from "../../base/limits.ts";
 import type { VersionKey } from "../../store/definitions.ts";

@@ -3,7 +3,7 @@ import type { ChildPins } from "../../engine/form.ts";
 import { createRun, type Lineage } from "../../engine/runs.ts";
 import { RaylineError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import { timeOrderedHex } from "../../base/random.ts";
+import { timeOrderedHex } from "../../base/ids.ts";
 import type { VersionKey } from "../../store/definitions.ts";
 import type { Ceilings, Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";

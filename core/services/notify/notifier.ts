@@ -4,8 +4,7 @@
 import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
 import { DAY_MS } from "../../base/limits.ts";
-import { fetchOutgoing } from "../../base/outgoing.ts";
-import { retryAfterMs } from "../../base/retry_after.ts";
+import { fetchOutgoing, retryAfterMs } from "../../base/outgoing.ts";
 import type { Core } from "../../core.ts";
 import type { Tx } from "../../engine/engine.ts";
 import { setTimer } from "../../engine/timers.ts";

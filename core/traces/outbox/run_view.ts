@@ -1,4 +1,4 @@
-import { sha256 } from "../../base/hash.ts";
+import { sha256 } from "../../base/ids.ts";
 import type { Json } from "../../base/json.ts";
 import { KiB } from "../../base/limits.ts";
 import type { TracedRun } from "../../store/outbox.ts";

@@ -3,7 +3,7 @@
 
 import { Buffer } from "node:buffer";
 import type { JsonObject } from "../../base/json.ts";
-import { Excerpt } from "../../base/excerpt.ts";
+import { Excerpt } from "../../base/text.ts";
 import type { ProcessSpec, Slot } from "../processes/process.ts";
 
 /** How one CLI keeps its conversations. */

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.ts";
 import type { JsonObject } from "../../base/json.ts";
 import type { Spending, TurnEvent, TurnObserver } from "./backend.ts";
-import { Excerpt, failureReason } from "../../base/excerpt.ts";
+import { Excerpt, failureReason } from "../../base/text.ts";
 import type { ProcessEnd, ProcessSpec, Slot } from "../processes/process.ts";
 import { ExitGrace } from "./exit_grace.ts";
 import { JsonLines, MAX_LINE_CHARS } from "./json_lines.ts";

@@ -1,4 +1,4 @@
-import { Excerpt } from "../../base/excerpt.ts";
+import { Excerpt } from "../../base/text.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
 

@@ -1,6 +1,5 @@
 import { dirname } from "node:path";
-import { statIfThere } from "../../base/files.ts";
-import { isDiskFull, type RetryWrite, writeOnce } from "../../base/full_disk.ts";
+import { isDiskFull, type RetryWrite, statIfThere, writeOnce } from "../../base/files.ts";
 import { KiB, MiB } from "../../base/limits.ts";
 
 /** Of output longer than two halves, the first half and the last are kept. */

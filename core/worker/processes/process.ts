@@ -1,4 +1,4 @@
-import type { RetryWrite } from "../../base/full_disk.ts";
+import type { RetryWrite } from "../../base/files.ts";
 
 /** How every child of `ray` is started and stopped. */
 export interface Supervisor {

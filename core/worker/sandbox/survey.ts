@@ -1,8 +1,7 @@
 // Finds what a confined step needs of git and of its agent CLI, and what it must leave alone.
 
 import { dirname, join } from "node:path";
-import { isInside } from "../../base/files.ts";
-import { isDiskFull } from "../../base/full_disk.ts";
+import { isDiskFull, isInside } from "../../base/files.ts";
 import type { Mount } from "./confinement.ts";
 import { spawnBash } from "../processes/bash.ts";
 import { backendNamed, BACKENDS } from "../agents/registry.ts";

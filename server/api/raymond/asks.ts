@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { optional } from "../../../core/base/fields.ts";
-import { parseOrRefuse } from "../../../core/base/validation.ts";
+import { optional, parseOrRefuse } from "../../../core/base/validation.ts";
 import {
   answerAsk,
   askOf,

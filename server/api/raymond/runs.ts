@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
 import { RaylineError } from "../../../core/base/errors.ts";
-import { Name, optional } from "../../../core/base/fields.ts";
-import { badField } from "../../../core/base/validation.ts";
+import { badField, Name, optional } from "../../../core/base/validation.ts";
 import { launchStateRun } from "../../../core/commands/start.ts";
 import type { Engine } from "../../../core/engine/engine.ts";
 import { cancelRun } from "../../../core/engine/runs.ts";

@@ -6,12 +6,17 @@ import {
   type WantedDefinition,
 } from "../../../core/engine/claims.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
-import { Name, optional, OptionalName } from "../../../core/base/fields.ts";
+import {
+  badField,
+  Name,
+  optional,
+  OptionalName,
+  parseOrRefuse,
+} from "../../../core/base/validation.ts";
 import type { JsonObject } from "../../../core/base/json.ts";
 import { MiB } from "../../../core/base/limits.ts";
 import { stepsServedBy } from "../../../core/forms/step/compatibility.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { badField, parseOrRefuse } from "../../../core/base/validation.ts";
 import { longPoll, type Poll } from "../../http/long_poll.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";

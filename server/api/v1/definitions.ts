@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
-import { Name, optional } from "../../../core/base/fields.ts";
+import { Name, optional } from "../../../core/base/validation.ts";
 import {
   checkDocument,
   definitionNotFound,

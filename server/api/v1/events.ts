@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
-import { Label, Name, optional, OptionalName } from "../../../core/base/fields.ts";
+import { Label, Name, optional, OptionalName } from "../../../core/base/validation.ts";
 import { textOf } from "../../../core/base/json.ts";
 import { findAsk } from "../../../core/engine/asks/asks.ts";
 import { answerText } from "../../../core/engine/asks/choices.ts";

@@ -1,5 +1,10 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
+import { RaylineError } from "../../../core/base/errors.ts";
+import type { JsonObject } from "../../../core/base/json.ts";
+import { MAX_DURATION_MS } from "../../../core/base/limits.ts";
+import { Usage } from "../../../core/base/prices/usage.ts";
+import { optional } from "../../../core/base/validation.ts";
 import type { Spend } from "../../../core/engine/attempts.ts";
 import type { Tx } from "../../../core/engine/engine.ts";
 import {
@@ -11,13 +16,8 @@ import {
   renewLease,
 } from "../../../core/engine/leases.ts";
 import { getRun } from "../../../core/engine/runs.ts";
-import { RaylineError } from "../../../core/base/errors.ts";
-import { optional } from "../../../core/base/fields.ts";
-import type { JsonObject } from "../../../core/base/json.ts";
-import { MAX_DURATION_MS } from "../../../core/base/limits.ts";
 import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { Usage } from "../../../core/base/prices/usage.ts";
 import { type Call, route } from "../../http/route.ts";
 import { Payload, PayloadObject } from "../../wire/fields.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { findRuns } from "../../../core/views/run_search.ts";
 import { cancelRun, getRun } from "../../../core/engine/runs.ts";
-import { Name } from "../../../core/base/fields.ts";
+import { Name } from "../../../core/base/validation.ts";
 import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/forms/step/cause.ts";
 import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";

@@ -1,10 +1,9 @@
 import * as z from "zod";
 import { getRun, runNotFound } from "../../../core/engine/runs.ts";
-import { Name, optional, OptionalName } from "../../../core/base/fields.ts";
+import { Name, optional, OptionalName, parseOrRefuse } from "../../../core/base/validation.ts";
 import { KiB } from "../../../core/base/limits.ts";
 import { Version } from "../../../core/forms/step/language/body.ts";
 import type { Run } from "../../../core/store/runs.ts";
-import { parseOrRefuse } from "../../../core/base/validation.ts";
 import type { Daemon } from "../../daemon.ts";
 import { longPoll, type Poll } from "../../http/long_poll.ts";
 import { refusalOf, refusalOfItem } from "../../http/refusal.ts";

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
 import { RaylineError } from "../../../core/base/errors.ts";
-import { sha256 } from "../../../core/base/hash.ts";
+import { sha256 } from "../../../core/base/ids.ts";
 import { badField } from "../../../core/base/validation.ts";
 import type { ApiKey, KeyScope } from "./scopes.ts";
 

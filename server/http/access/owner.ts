@@ -3,7 +3,7 @@
 // never a cookie, which a browser would also send to another user's server on another port.
 
 import { RaylineError } from "../../../core/base/errors.ts";
-import { systemRandom } from "../../../core/base/random.ts";
+import { systemRandom } from "../../../core/base/ids.ts";
 import { isSameSecret } from "./keys.ts";
 import { OwnSockets } from "./own_sockets.ts";
 

@@ -1,4 +1,4 @@
-import { systemRandom } from "../../../core/base/random.ts";
+import { systemRandom } from "../../../core/base/ids.ts";
 import { isSameSecret } from "./keys.ts";
 
 /** A link stays in logs and in a browser's history, so it holds a one-time code and not the key. */

@@ -3,7 +3,7 @@ import { expect } from "expect";
 import { statIfThere } from "../../../core/base/files.ts";
 import { fetchZip } from "../../../core/forms/state/scopes/download.ts";
 import { MAX_SCOPE_BYTES } from "../../../core/forms/state/scopes/limits.ts";
-import { sha256 } from "../../../core/base/hash.ts";
+import { sha256 } from "../../../core/base/ids.ts";
 import { loopbackServer, problemOf, workshop, zipOf } from "./workshop.ts";
 
 const zip = zipOf({ "START.sh": "sail" });

@@ -6,7 +6,7 @@ import {
 } from "../../../core/forms/state/scopes/limits.ts";
 import { withStates } from "../../../core/forms/state/scopes/load.ts";
 import { stateNames, stateOf } from "../../../core/forms/state/scopes/scope.ts";
-import { sha256 } from "../../../core/base/hash.ts";
+import { sha256 } from "../../../core/base/ids.ts";
 import { type Files, problemOf, workshop, zipOf } from "./workshop.ts";
 
 async function load(zip: Uint8Array, name = "loom.ZIP") {

@@ -7,7 +7,7 @@
 import { yieldToEventLoop } from "../../../base/event_loop.ts";
 import type { ConversationFile } from "../../../worker/agents/conversation_file.ts";
 import { JsonLines } from "../../../worker/agents/json_lines.ts";
-import { sha256 } from "../../../base/hash.ts";
+import { sha256 } from "../../../base/ids.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import { KiB } from "../../../base/limits.ts";
 import type { Snapshot } from "../../../store/conversations.ts";

@@ -5,7 +5,7 @@ import { explain } from "../../../base/errors.ts";
 import { ConversationFile, type TurnSite } from "../../../worker/agents/conversation_file.ts";
 import type { Backend, Conversation, History, Turn } from "../../../worker/agents/backend.ts";
 import { backendNamed } from "../../../worker/agents/registry.ts";
-import { writeOnce } from "../../../base/full_disk.ts";
+import { writeOnce } from "../../../base/files.ts";
 import type { Agent } from "../agent.ts";
 import { startOver } from "../interpreter/conversation.ts";
 import { loadSnapshot, type RunArchive, saveSnapshot } from "./snapshots.ts";

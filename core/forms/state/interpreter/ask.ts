@@ -1,6 +1,6 @@
 import { askFolderOf } from "../../../engine/asks/folder.ts";
 import { RaylineError } from "../../../base/errors.ts";
-import { decimalDigits } from "../../../base/random.ts";
+import { decimalDigits } from "../../../base/ids.ts";
 import { type Agent, enter, type PutAsk } from "../agent.ts";
 import { pickChoice } from "../../../engine/asks/choices.ts";
 import type { Ask } from "../language/move.ts";

@@ -1,4 +1,4 @@
-import type { Random } from "../../../base/random.ts";
+import type { Random } from "../../../base/ids.ts";
 import type { Run } from "../../../store/runs.ts";
 import type { Agent, Place } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";

@@ -5,7 +5,7 @@ import type { Backend } from "../../../worker/agents/backend.ts";
 import { DEFAULT_BACKEND } from "../../../worker/agents/registry.ts";
 import type { Sandbox } from "../../../worker/sandbox/confinement.ts";
 import type { Slot, StepContext } from "../../../worker/processes/process.ts";
-import { retryWhileDiskIsFull } from "../../../base/full_disk.ts";
+import { retryWhileDiskIsFull } from "../../../base/files.ts";
 import { debugFileOf, type Pool } from "../../../base/pool.ts";
 import type { Store } from "../../../store/store.ts";
 import { withSavedConversations } from "../conversations/turns.ts";

@@ -1,4 +1,4 @@
-import { failureReason } from "../../../base/excerpt.ts";
+import { failureReason } from "../../../base/text.ts";
 import { runScript, type ScriptResult } from "../../../worker/script.ts";
 import { KiB } from "../../../base/limits.ts";
 import type { StateEvent } from "../events.ts";

@@ -2,7 +2,7 @@ import { stageDisplayFiles } from "../../../engine/asks/display.ts";
 import { askFolderOf } from "../../../engine/asks/folder.ts";
 import type { Engine } from "../../../engine/engine.ts";
 import { explain } from "../../../base/errors.ts";
-import { isDiskFull, type RetryWrite } from "../../../base/full_disk.ts";
+import { isDiskFull, type RetryWrite } from "../../../base/files.ts";
 import { newAskId } from "../interpreter/ask.ts";
 import type { Step, StepReport } from "./step.ts";
 

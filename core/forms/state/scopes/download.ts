@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import { RaylineError } from "../../../base/errors.ts";
 import { removeIfThere } from "../../../base/files.ts";
-import { sha256 } from "../../../base/hash.ts";
+import { sha256 } from "../../../base/ids.ts";
 import { fetchOutgoing } from "../../../base/outgoing.ts";
 import { MAX_SCOPE_BYTES } from "./limits.ts";
 import { problemAt } from "./problems.ts";

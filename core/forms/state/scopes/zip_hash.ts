@@ -1,4 +1,4 @@
-import { sha256 } from "../../../base/hash.ts";
+import { sha256 } from "../../../base/ids.ts";
 import { problemAt } from "./problems.ts";
 
 const HASH_DIGITS = 64;

@@ -2,7 +2,7 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import { BoundedCache } from "../../../base/bounded_cache.ts";
 import { explain } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
-import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/time_limit.ts";
+import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/event_loop.ts";
 
 type Validate = ReturnType<Ajv2020["compile"]>;
 

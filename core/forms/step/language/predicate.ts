@@ -4,7 +4,7 @@ import * as z from "zod";
 import { BoundedCache } from "../../../base/bounded_cache.ts";
 import { explain } from "../../../base/errors.ts";
 import { canonicalJson, type Json, numberOf } from "../../../base/json.ts";
-import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/time_limit.ts";
+import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/event_loop.ts";
 import { parsePath, type Reader } from "./path.ts";
 import { Unworkable } from "./unworkable.ts";
 

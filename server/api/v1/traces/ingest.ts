@@ -1,11 +1,10 @@
 import * as z from "zod";
 import { RaylineError } from "../../../../core/base/errors.ts";
-import { optional, OptionalName } from "../../../../core/base/fields.ts";
+import { badField, optional, OptionalName } from "../../../../core/base/validation.ts";
 import { isJsonObject } from "../../../../core/base/json.ts";
 import { ingest, UNKEPT_SIGNALS } from "../../../../core/traces/ingest.ts";
 import { listOf } from "../../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../../core/traces/otlp/read.ts";
-import { badField } from "../../../../core/base/validation.ts";
 import { readBytes, readJson } from "../../../http/body.ts";
 import { refusalOf } from "../../../http/refusal.ts";
 import { type Call, route } from "../../../http/route.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { optional } from "../../../../core/base/fields.ts";
+import { optional } from "../../../../core/base/validation.ts";
 import { SCORE_SOURCES } from "../../../../core/store/traces/scores.ts";
 import { SentScore, TimeUs, TraceId } from "../../../../core/traces/items.ts";
 import { scoreTraces } from "../../../../core/traces/score_traces.ts";

@@ -36,3 +36,8 @@ export function failureReason(stderr: string, stdout: string): string {
 function lastBytes(text: string, count: number): string {
   return Buffer.from(text).subarray(-count).toString().replace(/^\uFFFD{1,3}/, "");
 }
+
+/** A word that a shell reads back as exactly `text`. */
+export function shellWord(text: string): string {
+  return /^[\w./=:,@+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,4 +1,6 @@
-import { randomBytes } from "node:crypto";
+// What ids are made from: random digits, or a hash of the content.
+
+import { hash, randomBytes } from "node:crypto";
 
 /** The one source of randomness, so that tests can seed it. */
 export interface Random {
@@ -24,4 +26,8 @@ export function decimalDigits(random: Random, count: number): string {
 /** Ids that sort by time go to the end of an index, however large it has grown. */
 export function timeOrderedHex(random: Random, nowMs: number, digits: number): string {
   return nowMs.toString(16).padStart(12, "0") + random.hex(digits - 12);
+}
+
+export function sha256(data: string | Uint8Array): string {
+  return hash("sha256", data);
 }
