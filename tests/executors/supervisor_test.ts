@@ -21,6 +21,51 @@ Deno.test("a step leads the reserved group, and its output and status come throu
   expect(step.output).toEqual({ stdout: `${step.group}\n`, stderr: "oops\n" });
 });
 
+async function startWithOpenInput(shop, argv) {
+  const { readable, writable } = new TextEncoderStream();
+  return { ...await shop.start(argv, { stdin: readable }), input: writable.getWriter() };
+}
+
+Deno.test("a process can be written to while it runs, until its input is closed", async () => {
+  await using shop = await openWorkshop();
+  const step = await startWithOpenInput(shop, bash('while read -r; do echo "got $REPLY"; done'));
+
+  await step.input.write("one\n");
+  await step.printed("got one");
+  await step.input.write("twö\n");
+  await step.printed("got twö");
+  await step.input.close();
+
+  expect(await step.ended).toEqual(OK);
+  expect(step.output.stdout).toBe("got one\ngot twö\n");
+});
+
+Deno.test("an open input holds up no end of its process, and its writer is told", async () => {
+  await using shop = await openWorkshop();
+  const exiting = await startWithOpenInput(shop, bash("exit 3"));
+  const missing = await startWithOpenInput(shop, ["no-such-program"]);
+  const deaf = await startWithOpenInput(shop, bash("echo ready; sleep 60"));
+  await deaf.input.write("x".repeat(MiB));
+  await deaf.printed("ready");
+
+  expect(await exiting.ended).toEqual({ kind: "exited", code: 3 });
+  expect((await missing.ended).kind).toBe("not_started");
+  shop.stop();
+  expect(await deaf.ended).toEqual({ kind: "stopped" });
+  for (const { input } of [exiting, missing, deaf]) {
+    await expect(input.write("late")).rejects.toThrow();
+  }
+});
+
+Deno.test("an input whose writer fails is closed", async () => {
+  await using shop = await openWorkshop();
+  const step = await startWithOpenInput(shop, ["cat"]);
+
+  await step.input.abort(new Error("gone"));
+
+  expect(await step.ended).toEqual(OK);
+});
+
 Deno.test("the folder and the arguments arrive as data", async () => {
   await using shop = await openWorkshop();
   const cwd = shop.path("-it's $(touch ran) *\n");

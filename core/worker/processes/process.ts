@@ -35,7 +35,11 @@ export interface StepContext {
 
 export interface ProcessSpec extends StepContext {
   argv: string[];
-  stdin?: string;
+  /**
+   * A string is the whole input. With a stream, stdin stays open until the stream closes, so its
+   * writer can talk to the running process. Its writes reject once the process has ended.
+   */
+  stdin?: string | ReadableStream<Uint8Array>;
   /** A stop begins with SIGINT, and a second for the process to act on it. */
   isInterruptedFirst?: boolean;
   /**

@@ -19,6 +19,8 @@ export interface SupervisorOptions {
 /** Each takes two file descriptors. */
 const MAX_HELD_GATES = 64;
 
+type InputReader = ReadableStreamDefaultReader<Uint8Array>;
+
 const encoder = new TextEncoder();
 
 export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor {
@@ -29,14 +31,14 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   /** The gates of ended steps whose output a background child still holds, oldest first. */
   const held = new Set<Gate>();
 
-  async function run(gate: Gate, spec: ProcessSpec): Promise<ProcessEnd> {
+  async function run(gate: Gate, spec: ProcessSpec, input?: InputReader): Promise<ProcessEnd> {
     const obstacle = findObstacle(spec);
     if (spec.signal.aborted || obstacle || gate.hasExited()) {
       spares.giveBack(gate);
       if (spec.signal.aborted) return { kind: "stopped" };
       return { kind: "not_started", reason: obstacle ?? "Its shell was killed. Try it again" };
     }
-    void send(gate, spec);
+    void send(gate, spec, input);
     let followed: Followed | undefined;
     try {
       followed = await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
@@ -67,13 +69,18 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
     return endGroup(group, searchPath, isInterruptedFirst).catch(() => reaper.kill(group));
   }
 
-  async function send({ stdin }: Gate, spec: ProcessSpec): Promise<void> {
+  async function send({ stdin }: Gate, spec: ProcessSpec, input?: InputReader): Promise<void> {
     try {
       await stdin.write(writeOrders(spec, base));
-      if (spec.stdin) stdin.write(encoder.encode(spec.stdin)).catch(() => {});
-      stdin.close().catch(() => {});
-    } catch {
-      // A step need not read its input, and its exit status tells the rest.
+      if (spec.stdin && typeof spec.stdin === "string") {
+        await stdin.write(encoder.encode(spec.stdin));
+      }
+      for (let chunk; (chunk = (await input?.read())?.value);) await stdin.write(chunk);
+      await stdin.close();
+    } catch (error) {
+      // A step need not read its input, and its exit status tells the rest. Whichever end of the
+      // input failed, the other must not wait for it.
+      await Promise.allSettled([stdin.abort(), input?.cancel(error)]);
     }
   }
 
@@ -86,7 +93,9 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
         run(spec) {
           if (used) throw new Error(`The slot of group ${gate.group} was already used`);
           used = true;
-          return run(gate, spec);
+          const input = typeof spec.stdin === "object" ? spec.stdin.getReader() : undefined;
+          return run(gate, spec, input)
+            .finally(() => input?.cancel(new Error("The process has ended")).catch(() => {}));
         },
         release() {
           if (!used) spares.giveBack(gate);
