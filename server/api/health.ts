@@ -8,7 +8,7 @@ export const healthRoutes = [
     path: "/healthz",
     summary: "Tell that the daemon is up",
     scope: "public",
-    reply: "Health",
+    reply: (replies) => replies.Health,
     handle: ({ daemon }) => health(daemon),
   }),
   route({
@@ -16,7 +16,7 @@ export const healthRoutes = [
     path: "/readyz",
     summary: "Tell that the daemon takes work: it can write runs, and read traces",
     scope: "public",
-    reply: "Health",
+    reply: (replies) => replies.Health,
     async handle({ daemon }) {
       daemon.shutdown.refuseNewWork();
       await daemon.runtime.engine.store.checkWritable();

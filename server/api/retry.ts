@@ -33,7 +33,7 @@ export const retryRoutes = [
     summary: SUMMARY,
     scope: "execute",
     body: Retry,
-    reply: "Retried",
+    reply: (replies) => replies.Retried,
     async handle({ daemon, params: { id }, body }) {
       const { store } = daemon.runtime.engine;
       const changed = await retry(daemon, getStateRun(store, id), body);
@@ -46,7 +46,7 @@ export const retryRoutes = [
     summary: SUMMARY,
     scope: "execute",
     body: Retry,
-    reply: "RetriedRun",
+    reply: (replies) => replies.RetriedRun,
     async handle(call) {
       const { store } = call.daemon.runtime.engine;
       const run = runOf(call);

@@ -49,7 +49,11 @@ export const uiRoutes: Route[] = [
   ),
 ];
 
-function file(path: string, mediaType: string, load: () => Promise<{ default: string }>): Route {
+function file(
+  path: string,
+  mediaType: `${string}/${string}`,
+  load: () => Promise<{ default: string }>,
+): Route {
   let etag: string | undefined;
   return route({
     method: "GET",

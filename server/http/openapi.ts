@@ -3,22 +3,13 @@
 import * as z from "zod";
 import type { JsonObject } from "../../core/base/json.ts";
 import { VERSION } from "../../core/base/version.ts";
-import { CONSOLE_REPLIES } from "../../protocol/console.ts";
-import { RAYMOND_REPLIES } from "../../protocol/raymond.ts";
-import { RECORDS_REPLIES } from "../../protocol/records.ts";
-import { TRACES_REPLIES } from "../../protocol/traces.ts";
-import { V1_REPLIES } from "../../protocol/v1.ts";
+import { Body } from "../../core/forms/step/language/body.ts";
+import * as replies from "../../protocol/replies/mod.ts";
 import { apiOf, type Route } from "./route.ts";
 
 const SCHEMAS = "#/components/schemas/";
 
-const REPLIES: Record<string, z.ZodType> = {
-  ...RAYMOND_REPLIES,
-  ...V1_REPLIES,
-  ...TRACES_REPLIES,
-  ...RECORDS_REPLIES,
-  ...CONSOLE_REPLIES,
-};
+const COMPONENTS: [string, z.ZodType][] = Object.entries({ ...replies, DefinitionBody: Body });
 
 export function openApiDocument(routes: Route[]): JsonObject {
   const schemas: JsonObject = {};
@@ -30,7 +21,7 @@ export function openApiDocument(routes: Route[]): JsonObject {
     Object.assign(schemas, $defs);
     return described;
   };
-  for (const [name, schema] of Object.entries(REPLIES)) {
+  for (const [name, schema] of COMPONENTS) {
     const described = describe(schema);
     schemas[name] ??= described;
   }
@@ -94,16 +85,19 @@ function operationOf(
       [status]: { description: "Success", content: reply && contentOf(reply) },
       default: {
         description: "A refusal",
-        content: contentOf(apiOf(path) === "v1" ? "Error" : "Refusal"),
+        content: contentOf(() => apiOf(path) === "v1" ? replies.Error : replies.Refusal),
       },
     },
   };
 }
 
-function contentOf(reply: string): JsonObject {
-  if (reply.includes("/")) return { [reply]: {} };
-  const one = { $ref: SCHEMAS + reply.replace("[]", "") };
-  return {
-    "application/json": { schema: reply.endsWith("[]") ? { type: "array", items: one } : one },
-  };
+function contentOf(reply: NonNullable<Route["reply"]>): JsonObject {
+  if (typeof reply === "string") return { [reply]: {} };
+  return { "application/json": { schema: referenceTo(reply(replies)) } };
+}
+
+function referenceTo(schema: z.core.$ZodType): JsonObject {
+  if (schema instanceof z.ZodArray) return { type: "array", items: referenceTo(schema.element) };
+  const [name] = COMPONENTS.find(([, component]) => component === schema)!;
+  return { $ref: SCHEMAS + name };
 }

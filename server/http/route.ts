@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type * as Replies from "../../protocol/replies/mod.ts";
 import type { Caller } from "./access/keys.ts";
 import type { KeyScope } from "./access/scopes.ts";
 import type { Daemon } from "../daemon.ts";
@@ -18,8 +19,15 @@ export interface Call<Path extends string = string, Body = unknown, Query = unkn
   body: Body;
 }
 
+type Answer<Reply> = z.output<Reply> | Response;
+
 /** One route, with all that guards it, checks it and describes it in OpenAPI. */
-export interface Route<Path extends string = string, Body = unknown, Query = unknown> {
+export interface Route<
+  Path extends string = string,
+  Body = unknown,
+  Query = unknown,
+  Reply extends z.ZodType = z.ZodType,
+> {
   method: "GET" | "POST" | "DELETE";
   path: Path;
   summary: string;
@@ -33,16 +41,16 @@ export interface Route<Path extends string = string, Body = unknown, Query = unk
   readsItself?: Record<string, z.ZodType>;
   /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
   bodyErrors?: "bad_request";
-  /** The name of a schema in `protocol`, with `[]` for a list of them, or a media type. */
-  reply?: string;
+  /** Picks the reply's schema, which is loaded only for OpenAPI. Or gives its media type. */
+  reply?: ((replies: typeof Replies) => Reply) | `${string}/${string}`;
   /** Of a success. The default is 200. */
   status?: number;
   /** Gives a Response, or a value to send as JSON. */
-  handle(call: Call<Path, Body, Query>): unknown;
+  handle(call: Call<Path, Body, Query>): Answer<Reply> | Promise<Answer<Reply>>;
 }
 
-export function route<Path extends string, Body, Query>(
-  definition: Route<Path, Body, Query>,
+export function route<Path extends string, Body, Query, Reply extends z.ZodType>(
+  definition: Route<Path, Body, Query, Reply>,
 ): Route {
   return definition as unknown as Route;
 }

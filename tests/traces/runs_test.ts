@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { workflow } from "../../sdk/mod.ts";
-import { TRACES_REPLIES } from "../../protocol/traces.ts";
+import { TraceDetail } from "../../protocol/replies/traces.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { task, waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -41,7 +41,7 @@ Deno.test("O1 O3 a run is a trace of its attempts, waits, sleeps and skips", asy
   await run.ended();
 
   const detail = await lab.traceOf(run);
-  expect(TRACES_REPLIES.TraceDetail.parse(detail)).toEqual(detail);
+  expect(TraceDetail.parse(detail)).toEqual(detail);
   expect(outline(detail)).toEqual([
     "workflow_run flow ok",
     "workflow_sleep first ok",

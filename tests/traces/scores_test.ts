@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { TRACES_REPLIES } from "../../protocol/traces.ts";
+import { Score } from "../../protocol/replies/traces.ts";
 import { createLab, span, traceId } from "./lab.ts";
 
 Deno.test("I5 a score is filled in, listed and averaged", async () => {
@@ -8,7 +8,7 @@ Deno.test("I5 a score is filled in, listed and averaged", async () => {
   const score = (scorer_id, value, more) =>
     lab.post("/v1/api/scores", { trace_id: traceId(1), scorer_id, value, ...more });
   const { body } = await score("tone", 1, { metadata: { api_key: "k" } });
-  expect(TRACES_REPLIES.Score.parse(body)).toEqual(body);
+  expect(Score.parse(body)).toEqual(body);
   expect(body).toMatchObject({
     source: "manual",
     min: 0,

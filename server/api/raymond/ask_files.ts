@@ -16,7 +16,7 @@ export const askFileRoutes = [
     path: "/runs/:id/asks/:askId/files",
     summary: "List the files that an ask shows, then those that came with its answer",
     scope: "read",
-    reply: "File[]",
+    reply: (replies) => replies.File.array(),
     handle(call) {
       const { displayed, uploaded } = namedAsk(call);
       return [...filesToWire(displayed, "display"), ...filesToWire(uploaded, "upload")];

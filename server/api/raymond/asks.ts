@@ -22,7 +22,7 @@ export const askRoutes = [
     path: "/runs/:id/pending-asks",
     summary: "List a run's open asks, oldest first",
     scope: "read",
-    reply: "Ask[]",
+    reply: (replies) => replies.Ask.array(),
     handle({ daemon: { runtime: { engine: { store } }, uploadCaps }, params }) {
       return openAsks(store, getStateRun(store, params.id).id).map((ask) =>
         askToWire(ask, uploadCaps)
@@ -34,7 +34,7 @@ export const askRoutes = [
     path: "/runs/:id/resolved-inputs",
     summary: "List a run's asks that were answered or timed out, oldest first",
     scope: "read",
-    reply: "Resolved[]",
+    reply: (replies) => replies.Resolved.array(),
     handle({ daemon: { runtime: { engine: { store } } }, params }) {
       return settledAsks(store, getStateRun(store, params.id).id).map(settledAskToWire);
     },
@@ -45,7 +45,7 @@ export const askRoutes = [
     summary: "Answer an ask, as JSON or as a multipart form with files",
     scope: "execute",
     readsItself: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
-    reply: "Answered",
+    reply: (replies) => replies.Answered,
     async handle({ daemon, request, params: { id, askId } }) {
       const { runtime: { engine }, patience, uploadCaps } = daemon;
       const { store, clock } = engine;

@@ -35,7 +35,7 @@ export const runRoutes = [
     path: "/runs",
     summary: "Start a state workflow",
     scope: "execute",
-    reply: "Launched",
+    reply: (replies) => replies.Launched,
     body: StartBody,
     status: 201,
     async handle({ daemon, caller, body }) {
@@ -66,7 +66,7 @@ export const runRoutes = [
     path: "/runs",
     summary: "List the state runs, newest first",
     scope: "read",
-    reply: "StateRun[]",
+    reply: (replies) => replies.StateRun.array(),
     handle: ({ daemon }) => jsonStream(jsonArray(allStateRuns(daemon.runtime.engine))),
   }),
   route({
@@ -74,7 +74,7 @@ export const runRoutes = [
     path: "/runs/:id",
     summary: "Read a state run",
     scope: "read",
-    reply: "StateRun",
+    reply: (replies) => replies.StateRun,
     handle({ daemon: { runtime: { engine } }, params }) {
       return stateRunToWire(engine, getStateRun(engine.store, params.id));
     },
@@ -84,7 +84,7 @@ export const runRoutes = [
     path: "/runs/:id/cancel",
     summary: "Cancel a state run, and wait for its steps to die",
     scope: "execute",
-    reply: "RunStatus",
+    reply: (replies) => replies.RunStatus,
     async handle({ daemon: { runtime }, params: { id } }) {
       await runtime.engine.command((tx) => {
         const run = getStateRun(tx.store, id);

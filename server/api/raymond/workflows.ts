@@ -9,7 +9,7 @@ export const workflowRoutes = [
     path: "/workflows",
     summary: "List the state workflows that were found",
     scope: "read",
-    reply: "Workflow[]",
+    reply: (replies) => replies.Workflow.array(),
     handle: ({ daemon }) => daemon.registry.workflows.map(toWire),
   }),
   route({
@@ -17,7 +17,7 @@ export const workflowRoutes = [
     path: "/workflows/rescan",
     summary: "Look through the roots again",
     scope: "admin",
-    reply: "Workflow[]",
+    reply: (replies) => replies.Workflow.array(),
     async handle({ daemon }) {
       await scan(daemon);
       daemon.runtime.engine.topics.publish("workflows");
@@ -32,7 +32,7 @@ export const workflowRoutes = [
     query: z.object({
       include: z.literal("skipped").describe("Adds the folders that are no workflows").optional(),
     }),
-    reply: "WorkflowProblem[]",
+    reply: (replies) => replies.WorkflowProblem.array(),
     handle: ({ daemon: { registry }, query }) => [
       ...registry.problems.map((problem) => problemToWire(problem, "broken")),
       ...query.include ? registry.skipped.map((folder) => problemToWire(folder, "skipped")) : [],
@@ -43,7 +43,7 @@ export const workflowRoutes = [
     path: "/workflows/:id",
     summary: "Read a state workflow",
     scope: "read",
-    reply: "Workflow",
+    reply: (replies) => replies.Workflow,
     handle: ({ daemon, params }) => toWire(daemon.registry.get(params.id)),
   }),
 ];

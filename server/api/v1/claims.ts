@@ -71,7 +71,7 @@ export const claimRoutes = [
     summary: "Lease pending steps, after handing in the results of earlier ones",
     scope: "worker",
     body: ClaimBody,
-    reply: "Claimed",
+    reply: (replies) => replies.Claimed,
     async handle(call) {
       const { daemon, caller, body } = call;
       const { engine } = daemon.runtime;

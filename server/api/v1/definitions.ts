@@ -35,7 +35,7 @@ export const definitionRoutes = [
     query: z.object(InProject),
     body: Document,
     bodyErrors: "bad_request",
-    reply: "Stored",
+    reply: (replies) => replies.Stored,
     handle({ daemon, caller, query, body }) {
       const project = caller.project(query.project);
       checkDocument(daemon.runtime.engine.store, project, body, ["body"]);
@@ -57,7 +57,7 @@ export const definitionRoutes = [
       }),
     }),
     bodyErrors: "bad_request",
-    reply: "Registered",
+    reply: (replies) => replies.Registered,
     async handle({ daemon: { runtime: { engine } }, caller, body }) {
       const project = caller.project(body.project);
       for (const [index, document] of body.definitions.entries()) {
@@ -85,7 +85,7 @@ export const definitionRoutes = [
     summary: "List definitions by id, highest version first",
     scope: "read",
     query: z.object({ ...InProject, id: z.string().optional() }),
-    reply: "Definition[]",
+    reply: (replies) => replies.Definition.array(),
     handle({ daemon: { runtime: { engine: { store } } }, caller, query }) {
       const keys = store.definitions.versions.all({
         project: caller.project(query.project),
@@ -100,7 +100,7 @@ export const definitionRoutes = [
     summary: "Read a definition, by default its highest version",
     scope: "read",
     query: z.object({ ...InProject, version: WholeNumber.optional() }),
-    reply: "Definition",
+    reply: (replies) => replies.Definition,
     handle({ daemon: { runtime: { engine: { store } } }, caller, params, query }) {
       const project = caller.project(query.project);
       const key = findVersion(store, project, params.id, query.version);

@@ -17,7 +17,7 @@ export const eventRoutes = [
     summary: "Deliver an event to a run that waits for it, or park it for one",
     scope: "execute",
     body: z.object({ ...InProject, ...Sent, key: Label }),
-    reply: "Receipt",
+    reply: (replies) => replies.Receipt,
     handle({ daemon, caller, body: { project: named, key, event, payload, event_id: eventId } }) {
       const project = caller.project(named);
       return daemon.runtime.engine.command((tx) =>
@@ -36,7 +36,7 @@ export const eventRoutes = [
       step_key: optional(z.string()),
       choice: optional(z.string()),
     }),
-    reply: "Receipt",
+    reply: (replies) => replies.Receipt,
     handle(call) {
       const { event, choice, key, step_key: stepKey, event_id: eventId } = call.body;
       return call.daemon.runtime.engine.command((tx) => {

@@ -20,7 +20,7 @@ export const journalRoutes = [
     summary: "Read a run's journal by pages, or with Accept: text/event-stream as a stream",
     scope: "read",
     query: z.object({ after: WholeNumber.optional(), limit: pageLimit(500, 1000) }),
-    reply: "RunEventPage",
+    reply: (replies) => replies.RunEventPage,
     handle(call) {
       const { daemon: { runtime: { engine }, journalStreams }, request, query } = call;
       const { id: runId } = runOf(call);

@@ -53,7 +53,7 @@ export const leaseRoutes = [
         ? "Say that a leased step's body is about to run"
         : "Keep a lease",
       scope: "worker",
-      reply: "Renewal",
+      reply: (replies) => replies.Renewal,
       handle: (call) =>
         call.daemon.runtime.engine.command((tx) => {
           const attempt = leased(call, tx, call.params.lease);
@@ -70,7 +70,7 @@ export const leaseRoutes = [
     summary: "End a leased step with its output",
     scope: "worker",
     body: Completion,
-    reply: "Ack",
+    reply: (replies) => replies.Ack,
     handle: async (call) => commitReport(call, await price(call, call.params.lease, call.body)),
   }),
   route({
@@ -79,7 +79,7 @@ export const leaseRoutes = [
     summary: "End a leased step with an error",
     scope: "worker",
     body: Failure,
-    reply: "Ack",
+    reply: (replies) => replies.Ack,
     handle: async (call) => commitReport(call, await price(call, call.params.lease, call.body)),
   }),
 ];

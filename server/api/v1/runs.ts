@@ -42,7 +42,7 @@ export const v1RunRoutes = [
     summary: "List runs, most recently updated first",
     scope: "read",
     query: RunQuery,
-    reply: "RunPage",
+    reply: (replies) => replies.RunPage,
     async handle(call) {
       const { runs, page } = await pageOfRuns(call);
       const whole = runs.values().map((run) => runToWire(call.daemon.runtime.engine.store, run));
@@ -54,7 +54,7 @@ export const v1RunRoutes = [
     path: "/v1/api/runs/:run",
     summary: "Read a run with its attempts, timers and waits",
     scope: "read",
-    reply: "RunDetail",
+    reply: (replies) => replies.RunDetail,
     handle(call) {
       const { store } = call.daemon.runtime.engine;
       const run = runOf(call);
@@ -74,7 +74,7 @@ export const v1RunRoutes = [
     summary: "Trace a step's input back through the steps that it came from",
     scope: "read",
     query: z.object({ step: Name, max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH) }),
-    reply: "StepCause",
+    reply: (replies) => replies.StepCause,
     handle: (call) =>
       causeOf(call.daemon.runtime.engine.store, runOf(call), call.query.step, call.query.max_depth),
   }),
@@ -83,7 +83,7 @@ export const v1RunRoutes = [
     path: "/v1/api/runs/:run/cancel",
     summary: "Cancel a run and its descendants",
     scope: "execute",
-    reply: "Run",
+    reply: (replies) => replies.Run,
     async handle(call) {
       const { engine, runner } = call.daemon.runtime;
       const { id } = runOf(call);

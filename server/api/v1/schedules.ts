@@ -11,7 +11,7 @@ export const scheduleRoutes = [
     summary: "List the schedules, each with its next due time and what came of the last",
     scope: "read",
     query: z.object(InProject),
-    reply: "Schedule[]",
+    reply: (replies) => replies.Schedule.array(),
     handle({ daemon: { schedules, runtime: { engine: { store } } }, caller, query }) {
       const wanted = caller.project(query.project);
       return schedules.filter(({ project = STATE_PROJECT }) => project === wanted)

@@ -47,7 +47,7 @@ export const startRoutes = [
     summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
     scope: "execute",
     body: Start.extend({ wait_ms: optional(WaitMs) }),
-    reply: "StartedRun",
+    reply: (replies) => replies.StartedRun,
     async handle(call) {
       const { daemon, request, body } = call;
       const { store } = daemon.runtime.engine;

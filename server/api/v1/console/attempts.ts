@@ -31,7 +31,7 @@ export const attemptRoutes = [
       agent: z.string().describe("The step that this agent is at, in place of a search").optional(),
       ids: z.string().regex(/^\d{1,15}(,\d{1,15})*$/, "must be ids with commas between").optional(),
     }),
-    reply: "AttemptPage",
+    reply: (replies) => replies.AttemptPage,
     async handle(call) {
       const { store } = call.daemon.runtime.engine;
       const { query } = call;
@@ -55,7 +55,7 @@ export const attemptRoutes = [
       "List a run's agents or fan-outs with their status, counts and cost, failed ones first",
     scope: "read",
     query: z.object({ q: z.string().max(200).optional(), limit: pageLimit(200, 1000) }),
-    reply: "GroupPage",
+    reply: (replies) => replies.GroupPage,
     handle(call) {
       const { q: search, limit } = call.query;
       return listGroups(call.daemon.runtime.engine.store, runOf(call), { search, limit });
@@ -66,7 +66,7 @@ export const attemptRoutes = [
     path: "/v1/api/runs/:run/attempts/:id",
     summary: "Read an attempt, with the tail of its output while it runs or if it was cut off",
     scope: "read",
-    reply: "AttemptDetail",
+    reply: (replies) => replies.AttemptDetail,
     handle(call) {
       const { engine, liveOutput } = call.daemon.runtime;
       const attempt = attemptOf(call);

@@ -19,7 +19,7 @@ export const graphRoutes = [
     summary: "Read a workflow of either form as nodes and edges",
     scope: "read",
     query: z.object({ ...InProject, version: WholeNumber.optional() }),
-    reply: "Drawing",
+    reply: (replies) => replies.Drawing,
     async handle(
       { daemon: { runtime: { engine: { store }, pool }, registry }, caller, params: { id }, query },
     ) {
@@ -37,7 +37,7 @@ export const graphRoutes = [
     path: "/v1/api/runs/:run/graph",
     summary: "Read a run's workflow as nodes and edges, with the path that it took",
     scope: "read",
-    reply: "Drawing",
+    reply: (replies) => replies.Drawing,
     handle: async (call) => (await graphs()).drawRun(call.daemon.runtime.engine.store, runOf(call)),
   }),
 ];

@@ -23,7 +23,7 @@ export const inboxRoutes = [
         "0.0",
       ),
     }),
-    reply: "AskPage",
+    reply: (replies) => replies.AskPage,
     handle({ daemon, caller, query: { project, limit, cursor } }) {
       if (caller.project(project) !== STATE_PROJECT) {
         return { asks: [], total: 0, page: { has_more: false } };
@@ -49,7 +49,7 @@ export const inboxRoutes = [
     path: "/v1/api/runs/:run/asks/:ask",
     summary: "Read an open ask",
     scope: "read",
-    reply: "InboxAsk",
+    reply: (replies) => replies.InboxAsk,
     handle(call) {
       const { store, clock } = call.daemon.runtime.engine;
       return toWire(call.daemon, pendingAsk(store, runOf(call).id, call.params.ask, clock.nowMs()));
@@ -60,7 +60,7 @@ export const inboxRoutes = [
     path: "/v1/api/runs/:run/asks/:ask/outcome",
     summary: "Read the answer that an ask got, or that it timed out",
     scope: "read",
-    reply: "Resolved",
+    reply: (replies) => replies.Resolved,
     handle(call) {
       const { store } = call.daemon.runtime.engine;
       return settledAskToWire(settledAsk(store, runOf(call).id, call.params.ask));

@@ -51,7 +51,7 @@ export const overviewRoutes = [
     summary: "List runs without their payloads, each with its present, and count them by status",
     scope: "read",
     query: RunQuery,
-    reply: "SummaryPage",
+    reply: (replies) => replies.SummaryPage,
     async handle(call) {
       const { daemon, query } = call;
       const { runs, page, project } = await pageOfRuns(call);
@@ -64,7 +64,7 @@ export const overviewRoutes = [
     path: "/v1/api/runs/:run/overview",
     summary: "Read a run with its present, and the first of its timers, waits, agents and children",
     scope: "read",
-    reply: "Overview",
+    reply: (replies) => replies.Overview,
     handle(call) {
       const { daemon } = call;
       const { store } = daemon.runtime.engine;
@@ -120,7 +120,7 @@ export const overviewRoutes = [
       preview_bytes: WholeNumber.min(1).describe("A larger payload is sent as {preview}")
         .optional(),
     }),
-    reply: "RunEventPage",
+    reply: (replies) => replies.RunEventPage,
     async handle(call) {
       const { store } = call.daemon.runtime.engine;
       const { agent: agentId, q: text, kinds, preview_bytes: maxBytes } = call.query;

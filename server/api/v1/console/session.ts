@@ -12,7 +12,7 @@ export const sessionRoutes = [
     path: "/v1/api/session",
     summary: "Tell what the caller's key may do, and in which projects",
     scope: "read",
-    reply: "Session",
+    reply: (replies) => replies.Session,
     handle({ daemon, request, caller }) {
       return {
         version: VERSION,
@@ -28,7 +28,7 @@ export const sessionRoutes = [
     summary: "Trade the code in start-up's sign-in link for a key, once",
     scope: "public",
     body: z.object({ code: z.string() }),
-    reply: "SignIn",
+    reply: (replies) => replies.SignIn,
     handle({ daemon, body }) {
       const key = daemon.access.signInLink?.redeem(body.code);
       if (key) return { key };

@@ -19,7 +19,7 @@ export const auditRoute = route({
     to: TimeMs.optional(),
     limit: pageLimit(100, 1000),
   }),
-  reply: "AuditEntry[]",
+  reply: (replies) => replies.AuditEntry.array(),
   handle({ daemon, caller, query }) {
     const { action, limit, from: fromMs = 0, to: toMs = Number.MAX_SAFE_INTEGER } = query;
     const project = caller.project(query.project);

@@ -31,7 +31,7 @@ export const deletionRoutes = [
     summary: "Erase a user's ended runs, traces and scores",
     scope: "admin",
     query: z.object(InProject),
-    reply: "Erasure",
+    reply: (replies) => replies.Erasure,
     async handle({ daemon, caller, params, query }) {
       const project = caller.project(query.project);
       if (params.user_id.trim() === "") throw blankUser();

@@ -23,7 +23,7 @@ export const ingestRoutes = [
     summary: "Store spans and scores; a bad one is rejected alone",
     scope: "ingest",
     body: z.looseObject({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
-    reply: "IngestReceipt",
+    reply: (replies) => replies.IngestReceipt,
     handle({ daemon, caller, body }) {
       const project = body.project && caller.project(body.project);
       return ingest(partsOf(daemon), {
@@ -41,7 +41,7 @@ export const ingestRoutes = [
     summary: "Store spans that OpenTelemetry exports, as OTLP in JSON or protobuf",
     scope: "ingest",
     readsItself: { "application/json": z.object({ resourceSpans: Items }), [PROTOBUF]: z.file() },
-    reply: "OtlpReceipt",
+    reply: (replies) => replies.OtlpReceipt,
     handle(call) {
       const isProtobuf = /protobuf/i.test(call.request.headers.get("content-type") ?? "");
       return isProtobuf ? takeProtobuf(call) : takeJson(call);

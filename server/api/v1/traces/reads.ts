@@ -52,7 +52,7 @@ export const readRoutes = [
       limit: pageLimit(50, 500),
       cursor: Cursor.optional(),
     }),
-    reply: "TracePage",
+    reply: (replies) => replies.TracePage,
     async handle({ daemon: { tracing }, caller, query, request }) {
       const project = caller.project(query.project);
       const {
@@ -98,7 +98,7 @@ export const readRoutes = [
     summary: "Read a trace with its spans, and with include=scores its scores",
     scope: "read",
     query: z.object({ ...InProject, include: Include }),
-    reply: "TraceDetail",
+    reply: (replies) => replies.TraceDetail,
     async handle({ daemon: { tracing }, caller, query, params }) {
       const key = { project: caller.project(query.project), traceId: params.traceId.toLowerCase() };
       await tracing.catchUp();

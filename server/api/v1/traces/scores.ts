@@ -18,7 +18,7 @@ export const scoreRoutes = [
     summary: "Give a trace a score",
     scope: "write",
     body: SentScore,
-    reply: "Score",
+    reply: (replies) => replies.Score,
     async handle({ daemon, caller, body }) {
       const project = caller.project(body.project ?? body.correlation?.project);
       const parts = partsOf(daemon);
@@ -48,7 +48,7 @@ export const scoreRoutes = [
       limit: pageLimit(50, 500),
       cursor: Cursor.optional(),
     }),
-    reply: "ScorePage",
+    reply: (replies) => replies.ScorePage,
     handle({ daemon, caller, query }) {
       const { trace_id: traceId, scorer_id: scorerId, cursor: after, limit } = query;
       const project = caller.project(query.project);
@@ -80,7 +80,7 @@ export const scoreRoutes = [
       config: optional(PayloadObject),
       dry_run: optional(z.boolean()),
     }),
-    reply: "Scoring",
+    reply: (replies) => replies.Scoring,
     async handle({ daemon, caller, body }) {
       const project = caller.project(body.project);
       await daemon.tracing.catchUp();
@@ -98,7 +98,7 @@ export const scoreRoutes = [
     path: "/v1/api/scorers",
     summary: "List the built-in scorers",
     scope: "read",
-    reply: "Scorer[]",
+    reply: (replies) => replies.Scorer.array(),
     handle: () =>
       [...SCORERS].map(([id, { description, configKey }]) => (
         { id, description, needs_config: configKey !== undefined, config_key: configKey }

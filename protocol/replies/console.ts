@@ -1,0 +1,142 @@
+import * as z from "zod";
+import { Page, Time } from "./fields.ts";
+import { Attempt, Run, Timer, Wait } from "./runs.ts";
+
+export const RunActivity = z.object({
+  activity: z.enum([
+    "running",
+    "queued",
+    "no_worker",
+    "retrying",
+    "sleeping",
+    "waiting",
+    "asking",
+    "paused",
+    "ended",
+  ]),
+  sentence: z.string(),
+  until: Time.optional(),
+  step_key: z.string().optional(),
+  command: z.string().optional(),
+  paused: z.object({ sentence: z.string(), command: z.string() }).optional(),
+});
+export type RunActivity = z.infer<typeof RunActivity>;
+
+export const Totals = z.object({
+  status: z.enum([
+    "running",
+    "retrying",
+    "queued",
+    "failed",
+    "cancelled",
+    "succeeded",
+    "skipped",
+    "asking",
+    "waiting",
+    "paused",
+    "timed_out",
+  ]),
+  step_key: z.string().optional(),
+  attempts: z.int(),
+  steps: z.int(),
+  unfinished: z.int(),
+  failed: z.int(),
+  cancelled: z.int(),
+  cost_usd: z.number(),
+});
+export type Totals = z.infer<typeof Totals>;
+
+export const Summary = Run.omit({ input: true, output: true, state: true }).extend({
+  present: RunActivity,
+});
+export type Summary = z.infer<typeof Summary>;
+
+export const SummaryPage = z.object({
+  runs: z.array(Summary),
+  page: Page,
+  counts: z.record(z.string(), z.int()),
+});
+export type SummaryPage = z.infer<typeof SummaryPage>;
+
+export const OpenWait = Wait.extend({ created_at: Time });
+export type OpenWait = z.infer<typeof OpenWait>;
+
+export const Overview = z.object({
+  run: Run.extend({ present: RunActivity }),
+  timers: z.array(Timer),
+  waits: z.array(OpenWait),
+  child_waits: z.array(OpenWait.extend({ workflow_id: z.string() })),
+  agents: z.array(
+    z.object({
+      id: z.string(),
+      status: z.string(),
+      state: z.string(),
+      step_key: z.string(),
+      error: z.string().optional(),
+      session_id: z.string().optional(),
+    }),
+  ).optional(),
+  children: z.array(Summary),
+  past_sleeps: z.array(z.object({ step_key: z.string(), started_at: Time, ended_at: Time })),
+  failed_steps: z.array(z.object({
+    run_id: z.string(),
+    definition_id: z.string(),
+    form: z.enum(["state", "step"]),
+    step_key: z.string(),
+  })),
+  last_seq: z.int(),
+});
+export type Overview = z.infer<typeof Overview>;
+
+export const GroupPage = z.object({
+  groups: z.array(Totals.extend({ id: z.string(), started_at: Time, ended_at: Time.optional() })),
+  total: z.int(),
+});
+export type GroupPage = z.infer<typeof GroupPage>;
+
+export const ListedAttempt = Attempt.extend({
+  id: z.int(),
+  called_workflow: z.string().optional(),
+  opened_at: Time.optional(),
+  leased_at: Time.optional(),
+  first_seq: z.int(),
+  last_seq: z.int().optional(),
+});
+export type ListedAttempt = z.infer<typeof ListedAttempt>;
+
+export const AttemptPage = z.object({
+  attempts: z.array(ListedAttempt),
+  has_more: z.boolean(),
+  total: z.int(),
+});
+export type AttemptPage = z.infer<typeof AttemptPage>;
+
+export const AttemptDetail = ListedAttempt.extend({
+  live_output: z.string().optional(),
+  live_output_end: z.int().optional(),
+  last_output: z.string().optional(),
+  has_output_file: z.boolean(),
+});
+export type AttemptDetail = z.infer<typeof AttemptDetail>;
+
+export const Drawing = z.object({
+  entry: z.string().optional(),
+  nodes: z.array(
+    Totals.partial().extend({
+      id: z.string(),
+      name: z.string(),
+      kind: z.string(),
+      members: z.array(z.string()).optional(),
+    }),
+  ),
+  edges: z.array(
+    z.object({
+      from: z.string(),
+      to: z.string(),
+      label: z.string(),
+      dashed: z.boolean(),
+      taken: z.int().optional(),
+    }),
+  ),
+});
+export type Drawing = z.infer<typeof Drawing>;

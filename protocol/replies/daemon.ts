@@ -1,0 +1,20 @@
+import * as z from "zod";
+
+export const Health = z.object({
+  status: z.literal("ok"),
+  version: z.string(),
+  spec_version: z.string(),
+  uptime_seconds: z.int(),
+});
+export type Health = z.infer<typeof Health>;
+
+export const Session = z.object({
+  version: z.string(),
+  has_key: z.boolean(),
+  scopes: z.array(z.string()),
+  projects: z.array(z.string()),
+});
+export type Session = z.infer<typeof Session>;
+
+export const SignIn = z.object({ key: z.string() });
+export type SignIn = z.infer<typeof SignIn>;

@@ -1,0 +1,18 @@
+import * as z from "zod";
+import type { Json } from "../../core/base/json.ts";
+
+export const Time = z.iso.datetime();
+
+export const Text = z.string().optional();
+
+export const Data = z.custom<Json>().optional();
+
+export const Members = z.record(z.string(), Data);
+
+export const Page = z.object({ has_more: z.boolean(), next_cursor: z.string().optional() });
+export type Page = z.infer<typeof Page>;
+
+export const Correlation = z.record(z.string(), z.string());
+
+export const Status = z.enum(["running", "succeeded", "failed", "timed_out", "cancelled"]);
+export type Status = z.infer<typeof Status>;

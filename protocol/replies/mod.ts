@@ -1,0 +1,49 @@
+// The replies that routes may name, and that OpenAPI lists as its components.
+//
+// Building these schemas costs start-up time and memory, and only OpenAPI needs them. So all other
+// code imports from this folder with `import type`.
+
+export { Answered, Ask, AskPage, File, InboxAsk, Resolved } from "./asks.ts";
+export {
+  AttemptDetail,
+  AttemptPage,
+  Drawing,
+  GroupPage,
+  Overview,
+  SummaryPage,
+} from "./console.ts";
+export { Health, Session, SignIn } from "./daemon.ts";
+export {
+  Definition,
+  Registered,
+  Schedule,
+  Stored,
+  Workflow,
+  WorkflowProblem,
+} from "./definitions.ts";
+export { Error, Refusal } from "./errors.ts";
+export { Ack, Claimed, Renewal } from "./leases.ts";
+export { AuditEntry, Erasure } from "./maintenance.ts";
+export {
+  Receipt,
+  RetriedRun,
+  Run,
+  RunDetail,
+  RunEventPage,
+  RunPage,
+  StartedRun,
+  StepCause,
+} from "./runs.ts";
+export { Launched, Retried, RunStatus, StateRun } from "./state_runs.ts";
+export {
+  IngestReceipt,
+  OtlpReceipt,
+  Score,
+  ScorePage,
+  Scorer,
+  Scoring,
+  Span,
+  Trace,
+  TraceDetail,
+  TracePage,
+} from "./traces.ts";

@@ -1,0 +1,151 @@
+import * as z from "zod";
+import { Usage } from "../../core/base/prices/usage.ts";
+import { Correlation, Data, Members, Page, Status, Time } from "./fields.ts";
+
+export const Effect = z.enum(["at_least_once", "at_most_once"]);
+
+export const StepError = z.object({
+  class: z.string(),
+  message: z.string(),
+  details: Data,
+  retry_after_ms: z.int().optional(),
+});
+export type StepError = z.infer<typeof StepError>;
+
+export const Run = z.object({
+  run_id: z.string(),
+  form: z.enum(["state", "step"]),
+  project: z.string(),
+  definition_id: z.string(),
+  definition_version: z.int(),
+  status: Status,
+  cursor: z.object({ index: z.int(), construct: z.string(), step_key: z.string().optional() }),
+  input: Data,
+  output: Data,
+  state: Members,
+  error: z.string().optional(),
+  correlation: Correlation,
+  trace_id: z.string(),
+  steps_used: z.int(),
+  max_steps: z.int().optional(),
+  cost_usd: z.number(),
+  max_cost_usd: z.number().optional(),
+  deadline_at: Time.optional(),
+  idempotency_key: z.string().optional(),
+  root_run_id: z.string(),
+  parent_run_id: z.string().optional(),
+  parent_step_key: z.string().optional(),
+  depth: z.int(),
+  created_at: Time,
+  updated_at: Time,
+  ended_at: Time.optional(),
+});
+export type Run = z.infer<typeof Run>;
+
+export const StartedRun = Run.extend({ already_started: z.literal(true).optional() });
+export type StartedRun = z.infer<typeof StartedRun>;
+
+export const RetriedRun = Run.extend({ changed_states: z.array(z.string()) });
+export type RetriedRun = z.infer<typeof RetriedRun>;
+
+export const Attempt = z.object({
+  run_id: z.string(),
+  step_key: z.string(),
+  attempt: z.int(),
+  kind: z.enum(["task", "agent", "wait"]),
+  effect: Effect,
+  status: z.enum([
+    "pending",
+    "leased",
+    "started",
+    "orphaned",
+    "succeeded",
+    "failed",
+    "timed_out",
+    "skipped",
+  ]),
+  input: Data,
+  output: Data,
+  error: StepError.optional(),
+  usage: Usage.optional(),
+  cost_usd: z.number().optional(),
+  cost_is_estimated: z.boolean().optional(),
+  priced_as: z.string().optional(),
+  span_id: z.string(),
+  lease_owner: z.string().optional(),
+  lease_until: Time.optional(),
+  started_at: Time.optional(),
+  orphaned_at: Time.optional(),
+  reclaim_until: Time.optional(),
+  ended_at: Time.optional(),
+  created_at: Time,
+});
+export type Attempt = z.infer<typeof Attempt>;
+
+export const Timer = z.object({
+  run_id: z.string(),
+  step_key: z.string().optional(),
+  kind: z.string(),
+  due_at: Time,
+});
+export type Timer = z.infer<typeof Timer>;
+
+export const Wait = z.object({
+  run_id: z.string(),
+  step_key: z.string(),
+  event: z.string(),
+  key: z.string(),
+  expires_at: Time.optional(),
+  prompt: z.string().optional(),
+});
+export type Wait = z.infer<typeof Wait>;
+
+export const RunEvent = z.object({
+  run_id: z.string(),
+  seq: z.int(),
+  kind: z.string(),
+  payload: Members,
+  at: Time,
+});
+export type RunEvent = z.infer<typeof RunEvent>;
+
+export const RunPage = z.object({ runs: z.array(Run), page: Page });
+export type RunPage = z.infer<typeof RunPage>;
+
+export const RunDetail = z.object({
+  run: Run,
+  attempts: z.array(Attempt),
+  timers: z.array(Timer),
+  waits: z.array(Wait),
+});
+export type RunDetail = z.infer<typeof RunDetail>;
+
+export const RunEventPage = z.object({ events: z.array(RunEvent), has_more: z.boolean() });
+export type RunEventPage = z.infer<typeof RunEventPage>;
+
+export const StepCause = z.object({
+  run_id: z.string(),
+  step_key: z.string(),
+  status: z.string(),
+  attempts: z.int(),
+  error: StepError.optional(),
+  truncated: z.boolean(),
+  chain: z.array(z.object({
+    step_key: z.string(),
+    status: z.string(),
+    attempts: z.int(),
+    template_path: z.string(),
+    consumed_by: z.string(),
+    depth: z.int(),
+    silent_producer: z.boolean(),
+    value_kind: z.string().optional(),
+    value_empty: z.boolean().optional(),
+  })),
+});
+export type StepCause = z.infer<typeof StepCause>;
+
+export const Receipt = z.object({
+  outcome: z.enum(["delivered", "parked", "duplicate"]),
+  event_id: z.string(),
+});
+export type Receipt = z.infer<typeof Receipt>;
