@@ -1,5 +1,5 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Json } from "../base/json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
 import type { Recall } from "./recall.ts";
 import { runSearchQueries } from "./run_search.ts";
@@ -216,7 +216,7 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
 
 type ValueKey = { runId: string; name: "input" | "output" | "state" | "versions" | "settings" };
 
-type Payloads = { input?: Json; output?: Json; state?: Json };
+type Payloads = { input?: Json; output?: Json; state?: JsonObject };
 
 export function runValueQueries(db: DatabaseSync) {
   const valueOf = (name: ValueKey["name"]) =>

@@ -9,7 +9,7 @@ import { type Tally, tallyFor, type TallyStatus, type Totals } from "./tally.ts"
 
 export interface Group extends Totals {
   id: string;
-  started_at?: string;
+  started_at: string;
   ended_at?: string;
 }
 

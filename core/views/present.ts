@@ -29,7 +29,7 @@ export type Present = {
   step_key?: string;
   command?: string;
   /** An agent that is paused while another asks, and so needs a person too. */
-  paused?: Pick<Present, "sentence" | "command">;
+  paused?: { sentence: string; command: string };
 };
 
 const MAX_QUOTED_CHARS = 160;

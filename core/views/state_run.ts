@@ -1,6 +1,8 @@
 // A state run as Raymond's clients know it.
 
+import type { StateRun, StateStatus } from "../../protocol/replies/state_runs.ts";
 import { rfc3339 } from "../base/clock.ts";
+import { textOf } from "../base/json.ts";
 import type { Engine } from "../engine/engine.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
 import { type Agent, conversationOf, loadAgents } from "../forms/state/agent.ts";
@@ -15,7 +17,7 @@ export function getStateRun(store: Store, id: string): Run {
   return run;
 }
 
-export function statusOf(store: Store, { id, status }: Run) {
+export function statusOf(store: Store, { id, status }: Run): StateStatus {
   if (status === "succeeded") return "completed";
   if (status === "timed_out") return "failed";
   const isAsking = status === "running" &&
@@ -23,7 +25,7 @@ export function statusOf(store: Store, { id, status }: Run) {
   return isAsking ? "asking" : status;
 }
 
-export function stateRunToWire({ store, clock }: Engine, run: Run) {
+export function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
   const agents = loadAgents(store, run.id);
   const paused = pausedIds(agents);
   const output = store.runValues.byName.get({ runId: run.id, name: "output" })?.value;
@@ -41,7 +43,7 @@ export function stateRunToWire({ store, clock }: Engine, run: Run) {
     cost_usd: run.costUsd,
     started_at: rfc3339(run.createdMs),
     elapsed_seconds: ((run.endedMs ?? clock.nowMs()) - run.createdMs) / 1000,
-    result: (run.status === "cancelled" ? undefined : run.error ?? output) || undefined,
+    result: (run.status === "cancelled" ? undefined : run.error ?? textOf(output)) || undefined,
     backend: loadSettings(store, run.id).backend,
   };
 }

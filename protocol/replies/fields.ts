@@ -12,7 +12,7 @@ export const Members = z.record(z.string(), Data);
 export const Page = z.object({ has_more: z.boolean(), next_cursor: z.string().optional() });
 export type Page = z.infer<typeof Page>;
 
-export const Correlation = z.record(z.string(), z.string());
+export const Correlation = z.record(z.string(), Text);
 
 export const Status = z.enum(["running", "succeeded", "failed", "timed_out", "cancelled"]);
 export type Status = z.infer<typeof Status>;

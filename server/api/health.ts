@@ -1,4 +1,5 @@
 import { VERSION } from "../../core/base/version.ts";
+import type { Health } from "../../protocol/replies/daemon.ts";
 import type { Daemon } from "../daemon.ts";
 import { route } from "../http/route.ts";
 
@@ -26,7 +27,7 @@ export const healthRoutes = [
   }),
 ];
 
-function health({ runtime, startedMs }: Daemon) {
+function health({ runtime, startedMs }: Daemon): Health {
   const uptimeSeconds = Math.floor((runtime.engine.clock.nowMs() - startedMs) / 1000);
   return { status: "ok", version: VERSION, spec_version: "1.0.0", uptime_seconds: uptimeSeconds };
 }

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type * as Replies from "../../protocol/replies/mod.ts";
+import type { Daemon } from "../daemon.ts";
 import type { Caller } from "./access/keys.ts";
 import type { KeyScope } from "./access/scopes.ts";
-import type { Daemon } from "../daemon.ts";
 
 type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamsOf<Rest>
@@ -19,14 +19,12 @@ export interface Call<Path extends string = string, Body = unknown, Query = unkn
   body: Body;
 }
 
-type Answer<Reply> = z.output<Reply> | Response;
-
 /** One route, with all that guards it, checks it and describes it in OpenAPI. */
 export interface Route<
   Path extends string = string,
   Body = unknown,
   Query = unknown,
-  Reply extends z.ZodType = z.ZodType,
+  Reply = unknown,
 > {
   method: "GET" | "POST" | "DELETE";
   path: Path;
@@ -42,14 +40,14 @@ export interface Route<
   /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
   bodyErrors?: "bad_request";
   /** Picks the reply's schema, which is loaded only for OpenAPI. Or gives its media type. */
-  reply?: ((replies: typeof Replies) => Reply) | `${string}/${string}`;
+  reply?: ((replies: typeof Replies) => z.ZodType<Reply>) | `${string}/${string}`;
   /** Of a success. The default is 200. */
   status?: number;
   /** Gives a Response, or a value to send as JSON. */
-  handle(call: Call<Path, Body, Query>): Answer<Reply> | Promise<Answer<Reply>>;
+  handle(call: Call<Path, Body, Query>): NoInfer<Reply | Response | Promise<Reply | Response>>;
 }
 
-export function route<Path extends string, Body, Query, Reply extends z.ZodType>(
+export function route<Path extends string, Body, Query, Reply>(
   definition: Route<Path, Body, Query, Reply>,
 ): Route {
   return definition as unknown as Route;

@@ -87,7 +87,7 @@ export function waitToWire({ runId, stepKey, event, key = "", expiresMs, detail 
     event,
     key,
     expires_at: rfc3339(expiresMs),
-    prompt: detail?.question,
+    prompt: detail?.question as string | undefined,
   };
 }
 

@@ -1,8 +1,9 @@
 // Why did a step get what it got? This walks back through the paths that it read.
 
+import type { StepCause, StepError } from "../../../protocol/replies/runs.ts";
 import { BoundedCache } from "../../base/bounded_cache.ts";
 import { RaylineError } from "../../base/errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../base/json.ts";
+import { isJsonObject } from "../../base/json.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { bodyOfRun } from "./definitions.ts";
@@ -24,7 +25,7 @@ interface Step {
   order: number;
   status: string;
   attempts: number;
-  error?: Json;
+  error?: StepError;
   hasOutput: boolean;
 }
 
@@ -36,7 +37,7 @@ interface Link {
   isSilent: boolean;
 }
 
-export function causeOf(store: Store, run: Run, stepKey: string, maxDepth: number): JsonObject {
+export function causeOf(store: Store, run: Run, stepKey: string, maxDepth: number): StepCause {
   const data = new RunData(store, run);
   const lookUp = stepFinder(store, run, data);
   const known = new BoundedCache<Step | undefined>(Infinity);
@@ -48,7 +49,7 @@ export function causeOf(store: Store, run: Run, stepKey: string, maxDepth: numbe
       message: `Run "${run.id}" has not reached a step "${stepKey}"`,
     });
   }
-  const chain: JsonObject[] = [];
+  const chain: StepCause["chain"] = [];
   const linked = new Set<string>();
   const visited = new Set([origin.key]);
   let frontier = [{ step: origin, isSilent: true }];
@@ -99,7 +100,7 @@ function linkToWire(
   { ancestor, consumer, text, path, isSilent }: Link,
   depth: number,
   data: RunData,
-): JsonObject {
+) {
   const value = data.reader()(path);
   const isEmpty = value === null || value === "" ||
     (kindOf(value) !== "number" && typeof value === "object" && Object.keys(value).length === 0);
@@ -148,6 +149,14 @@ function stepFinder(store: Store, run: Run, data: RunData): (key: string) => Ste
     const attempts = members.reduce((sum, { attempt }) => sum + attempt + 1, 0);
     const hasOutput = isJsonObject(result) &&
       (node.kind !== "subworkflow" || result.output !== undefined);
-    return { key, node, order, status: String(status), error: result?.error, attempts, hasOutput };
+    return {
+      key,
+      node,
+      order,
+      status: String(status),
+      error: result?.error as StepError,
+      attempts,
+      hasOutput,
+    };
   };
 }

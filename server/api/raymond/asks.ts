@@ -62,7 +62,7 @@ export const askRoutes = [
         const answer = answerText(ask, parseOrRefuse(Answer, await readJson(request, patience)));
         await engine.command((tx) => answerAsk(tx, id, askId, answer));
       }
-      return { run_id: id, ask_id: askId, status: "resumed" };
+      return { run_id: id, ask_id: askId, status: "resumed" as const };
     },
   }),
 ];

@@ -58,7 +58,7 @@ export const runRoutes = [
         environment,
         lineage: { project: STATE_PROJECT, correlation: body.correlation },
       });
-      return { run_id: run.id, status: "running", started_at: rfc3339(run.createdMs) };
+      return { run_id: run.id, status: "running" as const, started_at: rfc3339(run.createdMs) };
     },
   }),
   route({
@@ -93,7 +93,7 @@ export const runRoutes = [
         throw new RaylineError({ code: "conflict", message });
       });
       await runtime.runner.stepsEnded(id);
-      return { run_id: id, status: "cancelled" };
+      return { run_id: id, status: "cancelled" as const };
     },
   }),
 ];

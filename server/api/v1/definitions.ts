@@ -12,6 +12,7 @@ import {
 import { Id, Version } from "../../../core/forms/step/language/body.ts";
 import type { VersionKey } from "../../../core/store/definitions.ts";
 import type { Store } from "../../../core/store/store.ts";
+import type { Definition } from "../../../protocol/replies/definitions.ts";
 import { route, WholeNumber } from "../../http/route.ts";
 import { jsonArray, jsonStream } from "../../http/streams.ts";
 import { InProject, PayloadObject } from "../../wire/fields.ts";
@@ -110,7 +111,7 @@ export const definitionRoutes = [
   }),
 ];
 
-function toWire(store: Store, key: VersionKey) {
+function toWire(store: Store, key: VersionKey): Definition {
   const { body, createdMs } = store.definitions.byVersion.one(key);
   return { ...key, kind: "workflow", body, created_at: rfc3339(createdMs) };
 }

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
 import { RaylineError } from "../../../core/base/errors.ts";
-import type { JsonObject } from "../../../core/base/json.ts";
 import { MAX_DURATION_MS } from "../../../core/base/limits.ts";
 import { Usage } from "../../../core/base/prices/usage.ts";
 import { optional } from "../../../core/base/validation.ts";
@@ -18,6 +17,7 @@ import {
 import { getRun } from "../../../core/engine/runs.ts";
 import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
+import type { Ack } from "../../../protocol/replies/leases.ts";
 import { type Call, route } from "../../http/route.ts";
 import { Payload, PayloadObject } from "../../wire/fields.ts";
 
@@ -96,7 +96,7 @@ export async function price({ daemon }: Worker, leaseId: string, report: Report)
 }
 
 /** Ends the lease's attempt, and gives the acknowledgement. */
-export function takeReport(worker: Worker, tx: Tx, { leaseId, report, spend }: Priced): JsonObject {
+export function takeReport(worker: Worker, tx: Tx, { leaseId, report, spend }: Priced): Ack {
   const attempt = leased(worker, tx, leaseId);
   const rowsBefore = tx.recorded.length;
   if ("error" in report) failLease(tx, attempt, report.error, spend);
@@ -107,11 +107,11 @@ export function takeReport(worker: Worker, tx: Tx, { leaseId, report, spend }: P
   return {
     run_status: status,
     next: hasWork(tx.store, rootId) ? "claim" : "idle",
-    attempts_left: "error" in report ? failed?.payload.attempts_left : undefined,
+    attempts_left: "error" in report ? failed?.payload.attempts_left as number : undefined,
   };
 }
 
-export async function commitReport(worker: Worker, priced: Priced): Promise<JsonObject> {
+export async function commitReport(worker: Worker, priced: Priced): Promise<Ack> {
   const { engine } = worker.daemon.runtime;
   const { leaseId, report, spend } = priced;
   try {

@@ -27,7 +27,7 @@ export const auditRoute = route({
       audit_id: row.auditId,
       timestamp: rfc3339(row.timestampMs),
       principal: row.principal,
-      subject: "",
+      subject: "" as const,
       action: row.action,
       project: row.project,
       resource: row.resource,

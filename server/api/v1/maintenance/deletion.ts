@@ -40,9 +40,7 @@ export const deletionRoutes = [
       return {
         project,
         ...counts,
-        logs: 0,
-        metrics: 0,
-        feedback: 0,
+        ...{ logs: 0, metrics: 0, feedback: 0 } as const,
         datasets: [],
         deleted: counts.traces + counts.spans + counts.scores,
         ...daemon.pool.hasRuns && { runs_erased: runsErased, runs_in_flight: runsInFlight },
