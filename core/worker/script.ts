@@ -5,7 +5,7 @@ import { writeOnce } from "../base/files.ts";
 import { KiB, MAX_PAYLOAD_BYTES, MiB } from "../base/limits.ts";
 import { Excerpt } from "../base/text.ts";
 import type { ProcessEnd, ProcessSpec, Slot, StepContext } from "./processes/process.ts";
-import { fitsInEnvironment, MAX_VARIABLE_BYTES } from "./processes/gate_orders.ts";
+import { fitsInEnvironment, MAX_VARIABLE_BYTES } from "./processes/launch_request.ts";
 
 export interface Script {
   name: string;

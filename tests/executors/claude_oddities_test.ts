@@ -2,7 +2,7 @@
 
 import { expect } from "expect";
 import { JsonLines } from "../../core/worker/agents/json_lines.ts";
-import { EXIT_GRACE_MS } from "../../core/worker/agents/exit_grace.ts";
+import { EXIT_GRACE_MS } from "../../core/worker/agents/follow_cli.ts";
 import { createClaudeBackend } from "../../core/worker/agents/claude/claude.ts";
 import { until } from "../support/until.ts";
 import { openWorkshop, PATH } from "./workshop.ts";

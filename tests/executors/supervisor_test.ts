@@ -82,7 +82,7 @@ Deno.test("a variable of any name reaches the step and steers nothing", async ()
   const shellNames = (await shop.run(bash("compgen -v"))).stdout.trim().split("\n");
   const names = [
     ...shellNames,
-    ...["1st", "go", "REPLY", "_ray_path", "_ray_delicate", "_ray_exactly", "LC_ALL", "LANG"],
+    ...["1st", "go", "REPLY", "_ray_path", "_ray_special", "_ray_exactly", "LC_ALL", "LANG"],
     ...["POSIXLY_CORRECT", "TMOUT", "CDPATH", "EXECIGNORE", "BASH_ENV", "OLDPWD"],
   ];
   const env = Object.fromEntries(names.map((name) => [name, `x[$(touch ran)] é\n${name}`]));

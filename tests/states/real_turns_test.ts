@@ -2,7 +2,7 @@
 
 import { setTimeout as delay } from "node:timers/promises";
 import { expect } from "expect";
-import { EXIT_GRACE_MS } from "../../core/worker/agents/exit_grace.ts";
+import { EXIT_GRACE_MS } from "../../core/worker/agents/follow_cli.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";

@@ -2,7 +2,7 @@ import type { Turn } from "./backend.ts";
 
 /**
  * The model's answer in one turn. A reply is what it writes after its last tool call, and spans
- * several messages if a token limit cuts it. A hook or a background task may draw more replies.
+ * several messages if a token limit cuts it. A hook or a background task may cause more replies.
  */
 export class Answer {
   readonly #holdsTag: Turn["holdsTag"];
@@ -27,7 +27,7 @@ export class Answer {
     this.#draft += text;
   }
 
-  /** What was written is no reply: a tool call followed it, or its request failed. */
+  /** Drops the text so far. It is not a reply if a tool call followed it or its request failed. */
   discardDraft(): void {
     this.#draft = "";
   }
@@ -40,7 +40,9 @@ export class Answer {
     if (this.#holdsTag?.(reply)) this.#lastWithTag = reply;
   }
 
-  /** `lastText` is the CLI's own copy of a reply's end, which stands in for one that we missed. */
+  /**
+   * `lastText` is the CLI's own copy of the last reply's end. It is used if we missed that reply.
+   */
   finishWith(lastText: string): void {
     const endsSo = (reply: string) => reply.trimEnd().endsWith(lastText.trim());
     if (!endsSo(this.#draft)) this.#draft = this.#replies.some(endsSo) ? "" : lastText;

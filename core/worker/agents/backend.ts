@@ -22,7 +22,7 @@ export interface BackendDefinition {
   efforts?: readonly string[];
   /** For lint: what is wrong with a model's name, as the end of "the model X ...". */
   modelProblem?(model: string): string | undefined;
-  /** Turns with the same key are held by the same usage limits. */
+  /** Turns with the same key share their usage limits. */
   modelKey(turn: Pick<Turn, "model" | "options">): string;
   conversations: ConversationFormat;
   files: AgentFiles;
@@ -30,7 +30,7 @@ export interface BackendDefinition {
 
 /** An agent CLI. One turn is one process. */
 export interface Backend {
-  /** Whether its conversations are files, which the run store then keeps too. */
+  /** Whether the CLI saves its conversations as files. If so, the run store keeps a copy. */
   keepsFiles?: boolean;
   /** A failure is an outcome: this rejects only if the observer does. */
   runTurn(slot: Slot, turn: Turn, observer: TurnObserver): Promise<TurnResult>;
@@ -38,7 +38,7 @@ export interface Backend {
 
 export interface Turn extends StepContext {
   prompt: string;
-  /** The stretches of the prompt that its author did not write, in order. They must stay text. */
+  /** Where values were substituted into the prompt, in order. The CLI must not act on those. */
   substituted?: { from: number; to: number }[];
   /** Whether a reply says where the agent goes next. */
   holdsTag?(reply: string): boolean;
@@ -62,12 +62,14 @@ export interface Conversation {
   id: string;
   /** The CLI's running total when it last reported, which the next turn's cost is measured from. */
   reportedCostUsd: number;
-  /** What has been charged since then by estimate, which the next total may hold again. */
+  /**
+   * Estimated cost charged since then. The next total may include it, and it is charged only once.
+   */
   estimatedCostUsd?: number;
   contextTokens: number;
   /** Unset is Claude Code. */
   backend?: string;
-  /** Where it was held, for a CLI that can continue it only there. */
+  /** The folder that it ran in, for a CLI that can continue it only there. */
   cwd?: string;
 }
 
@@ -94,7 +96,7 @@ export interface Spending {
   costUsd: number;
   /** Some of it was priced from tokens, since the CLI has not reported it. */
   isCostEstimated?: boolean;
-  /** The model whose rates that took, if the price book lacks the turn's own. */
+  /** The model whose rates were used, if the price book lacks the turn's own. */
   pricedAs?: string;
   /** Where the turn left off. Unset if the CLI never reported. */
   conversation?: Conversation;
@@ -104,11 +106,11 @@ export interface Spending {
 export type TurnOutcome =
   | { kind: "answered"; text: string }
   | { kind: "out_of_budget" }
-  /** With no `modelKey` it holds every model of the account. Not every limit says when it resets. */
+  /** With no `modelKey` it applies to the whole account. Not every limit says when it resets. */
   | { kind: "usage_limit"; resetsAtMs?: number; modelKey?: string; message: string }
   | { kind: "timed_out" }
   | { kind: "stopped" }
-  /** `message` names the cause and the fix. A `permanent` failure cannot heal by itself. */
+  /** `message` names the cause and the fix. A retry cannot fix a `permanent` failure. */
   | { kind: "failed"; message: string; permanent: boolean };
 
 export interface TurnUsage {

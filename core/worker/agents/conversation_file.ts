@@ -15,7 +15,7 @@ export interface ConversationFormat {
   locate: string;
   /** The environment variables that `locate` reads, other than HOME. */
   folderVariables: string[];
-  /** The field that tells an entry from every other. */
+  /** The field that holds an entry's unique id. */
   idField: string;
   /** Fields that the CLI rewrites in every entry when it copies a conversation for a branch. */
   stampedFields: string[];
@@ -42,7 +42,7 @@ done`;
 
 const READ = `[ -n "$file" ] || exit ${NOT_FOUND_STATUS}; exec cat -- "$file"`;
 
-// Claude Code deletes old files as it starts, so one that is about to be used is made new.
+// Claude Code deletes old files as it starts, so we touch one that is about to be used.
 const HOLDS = `
 [ -n "$file" ] && grep -qF -e "$1" -- "$file" || exit ${NOT_FOUND_STATUS}
 touch -- "$file"`;
@@ -72,7 +72,7 @@ export class ConversationFile {
     return this.#run("read", READ, { onText });
   }
 
-  /** Whether it is there, with that entry if one is named. */
+  /** Whether the file exists and, if `entryId` is given, contains that entry. */
   holds(entryId?: string): Promise<boolean> {
     const field = JSON.stringify({ [this.format.idField]: entryId }).slice(1, -1);
     return this.#run("look for", HOLDS, { argument: field });
@@ -112,7 +112,7 @@ export class ConversationFile {
     if (end.kind === "exited" && [0, NOT_FOUND_STATUS].includes(end.code)) return end.code === 0;
     const cause = end.kind === "not_started" ? end.reason : stderr.tail.trim() || end.kind;
     throw new Error(`Cannot ${verb} the file of conversation ${this.id}: ${cause}`, {
-      // The system's own words come last, and tell a full disk from other trouble.
+      // The OS's error text comes last. `isDiskFull` looks for it in the cause.
       cause: new Error(cause.split(": ").at(-1)),
     });
   }

@@ -2,12 +2,12 @@ import type { TurnOutcome } from "./backend.ts";
 
 export interface KnownFailure {
   /** Looked for in what the CLI says went wrong. */
-  sign: RegExp;
+  pattern: RegExp;
   fix: string;
   permanent: boolean;
 }
 
-/** A failure that is not known may heal by itself. */
+/** An unknown failure is assumed to be transient. */
 export function failureOf(cli: string, cause: string, known?: KnownFailure): TurnOutcome {
   const message = `${cli} failed: ${cause.replace(/\.$/, "")}`;
   if (!known) return { kind: "failed", message, permanent: false };

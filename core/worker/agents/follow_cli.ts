@@ -1,9 +1,10 @@
+// Running one turn of an agent CLI that prints JSON lines.
+
 import type { Clock } from "../../base/clock.ts";
 import type { JsonObject } from "../../base/json.ts";
-import type { Spending, TurnEvent, TurnObserver } from "./backend.ts";
 import { Excerpt, failureReason } from "../../base/text.ts";
 import type { ProcessEnd, ProcessSpec, Slot } from "../processes/process.ts";
-import { ExitGrace } from "./exit_grace.ts";
+import type { Conversation, Spending, Turn, TurnEvent, TurnObserver } from "./backend.ts";
 import { JsonLines, MAX_LINE_CHARS } from "./json_lines.ts";
 
 export interface MessageReader {
@@ -15,8 +16,8 @@ export interface MessageReader {
 
 export interface CliEnd {
   end: ProcessEnd;
-  /** What may explain an exit that came with no answer. */
-  complaint: string;
+  /** The end of its error output, which may explain an exit with no answer. */
+  errorOutput: string;
 }
 
 /** Runs a CLI that prints one JSON message a line, and passes on what `reader` makes of them. */
@@ -31,14 +32,14 @@ export async function followCli(
   const stderr = new Excerpt();
   const grace = new ExitGrace(clock);
   let isOver = false;
-  let told: Spending = { costUsd: 0 };
+  let reported: Spending = { costUsd: 0 };
 
-  /** The cost when it has changed, and the conversation as soon as there is one. */
+  /** A `spending` event, if the cost has changed or the conversation has just become known. */
   async function spending(): Promise<TurnEvent[]> {
-    const isSameCost = await reader.meter.costUsd() === told.costUsd;
-    if (isSameCost && told.conversation) return [];
-    told = await reader.meter.reading();
-    return isSameCost && !told.conversation ? [] : [{ kind: "spending", ...told }];
+    const isSameCost = await reader.meter.costUsd() === reported.costUsd;
+    if (isSameCost && reported.conversation) return [];
+    reported = await reader.meter.reading();
+    return isSameCost && !reported.conversation ? [] : [{ kind: "spending", ...reported }];
   }
 
   async function take(messages: JsonObject[]): Promise<void> {
@@ -59,12 +60,49 @@ export async function followCli(
       onOutput: (stream, text) => stream === "stdout" ? take(lines.add(text)) : stderr.add(text),
     });
     await take(lines.endLine());
-    const complaint = lines.overlongCount > 0
+    const errorOutput = lines.overlongCount > 0
       ? `it sent a line of more than ${MAX_LINE_CHARS} characters. Ask for large output in a file`
       : failureReason(stderr.tail, lines.plainText.tail);
-    return { end: grace.expired.aborted ? { kind: "timed_out" } : end, complaint };
+    return { end: grace.expired.aborted ? { kind: "timed_out" } : end, errorOutput };
   } finally {
     isOver = true;
     grace.reset();
   }
+}
+
+/** How long a CLI that has nothing left to do is given to exit. */
+export const EXIT_GRACE_MS = 3000;
+
+/** The deadline for exiting. More output does not extend it, but is handled before it fires. */
+class ExitGrace {
+  readonly #clock: Clock;
+  readonly #expiry = new AbortController();
+  readonly expired: AbortSignal = this.#expiry.signal;
+  #deadlineMs: number | undefined;
+  #cancelAlarm: (() => void) | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  run(): void {
+    this.suspend();
+    this.#deadlineMs ??= this.#clock.nowMs() + EXIT_GRACE_MS;
+    this.#cancelAlarm = this.#clock.alarm(this.#deadlineMs, () => this.#expiry.abort());
+  }
+
+  suspend(): void {
+    this.#cancelAlarm?.();
+  }
+
+  reset(): void {
+    this.suspend();
+    this.#deadlineMs = undefined;
+  }
+}
+
+/** Starts fresh if the conversation is another backend's, as after a call between workflows. */
+export function withOwnHistory(turn: Turn, backend: Conversation["backend"]): Turn {
+  const isForeign = "conversation" in turn.history && turn.history.conversation.backend !== backend;
+  return isForeign ? { ...turn, history: { kind: "fresh" } } : turn;
 }

@@ -2,7 +2,7 @@ import { Excerpt } from "../../base/text.ts";
 import { isJsonObject, type JsonObject } from "../../base/json.ts";
 import { MAX_PAYLOAD_BYTES } from "../../base/limits.ts";
 
-/** Room for the largest payload, escaped. */
+/** Enough for the largest payload once it is escaped. */
 export const MAX_LINE_CHARS = 4 * MAX_PAYLOAD_BYTES;
 
 /** Reads one JSON object from each line, and skips the lines that hold anything else. */

@@ -5,17 +5,17 @@ import { KiB, MiB } from "../../base/limits.ts";
 /** Of output longer than two halves, the first half and the last are kept. */
 const HALF_BYTES = 32 * MiB;
 const COPY_BUFFER_BYTES = 256 * KiB;
-/** The step runs on meanwhile, since it may be the one that will free the disk. */
+/** Buffered while the disk is full. The step keeps running, since it may free some space. */
 const MAX_UNWRITTEN_BYTES = 1 * MiB;
 
 /** A step's raw output. It waits out a full disk, and gives up quietly on any other trouble. */
 export interface DebugLog {
-  /** Gives a promise to wait for only when much is held back for want of room. */
+  /** Returns a promise to wait for only when the disk is full and much output is buffered. */
   write(bytes: Uint8Array): void | Promise<void>;
   close(): Promise<void>;
 }
 
-/** The file's second half is a ring, which `close` puts in order, so no tail is held in memory. */
+/** The file's second half is a ring buffer, which `close` puts in order. No tail is in memory. */
 export function openDebugLog(path: string, retryWrite: RetryWrite = writeOnce): DebugLog {
   let file: Deno.FsFile | undefined;
   let totalBytes = 0;
@@ -26,16 +26,16 @@ export function openDebugLog(path: string, retryWrite: RetryWrite = writeOnce): 
   function flush(): void {
     for (let bytes; !failed && (bytes = unwritten[0]);) {
       file ??= createPrivateFile(path);
-      const roomBytes = HALF_BYTES - totalBytes % HALF_BYTES;
-      const writtenBytes = file.writeSync(bytes.subarray(0, roomBytes));
+      const spaceBytes = HALF_BYTES - totalBytes % HALF_BYTES;
+      const writtenBytes = file.writeSync(bytes.subarray(0, spaceBytes));
       if (writtenBytes === bytes.length) unwritten.shift();
       else unwritten[0] = bytes.subarray(writtenBytes);
       unwrittenBytes -= writtenBytes;
       totalBytes += writtenBytes;
-      if (writtenBytes === roomBytes) file.seekSync(HALF_BYTES, Deno.SeekMode.Start);
+      if (writtenBytes === spaceBytes) file.seekSync(HALF_BYTES, Deno.SeekMode.Start);
     }
   }
-  const flushWhenThereIsRoom = () => retryWrite(flush).catch(() => void (failed = true));
+  const flushWithRetry = () => retryWrite(flush).catch(() => void (failed = true));
 
   return {
     write(bytes) {
@@ -48,11 +48,11 @@ export function openDebugLog(path: string, retryWrite: RetryWrite = writeOnce): 
         if (!isDiskFull(error)) return void (failed = true);
         // The pipe's reader uses its buffer again.
         unwritten.push(Uint8Array.from(unwritten.pop()!));
-        if (unwrittenBytes > MAX_UNWRITTEN_BYTES) return flushWhenThereIsRoom();
+        if (unwrittenBytes > MAX_UNWRITTEN_BYTES) return flushWithRetry();
       }
     },
     async close() {
-      if (unwrittenBytes > 0) await flushWhenThereIsRoom();
+      if (unwrittenBytes > 0) await flushWithRetry();
       using written = file;
       if (!written || totalBytes <= 2 * HALF_BYTES) return;
       await unwindRing(written, totalBytes).catch(() => {});

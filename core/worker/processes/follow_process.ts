@@ -1,12 +1,12 @@
 import type { Clock } from "../../base/clock.ts";
 import type { OutputStream, ProcessEnd, ProcessSpec } from "./process.ts";
 import { openDebugLog } from "./debug_log.ts";
-import { discard, drained, type ReadProgress } from "./drain.ts";
+import { discard, drained, type ReadProgress } from "./pipes.ts";
 import type { Gate } from "./gate.ts";
-import { readRefusal } from "./gate_orders.ts";
+import { readStartFailure } from "./launch_request.ts";
 import { watchSilence } from "./silence.ts";
 
-/** How long a stopped step's last words are waited for. An escaped child may hold its pipes. */
+/** How long to wait for a stopped step's last output. An escaped child may hold its pipes. */
 const DRAIN_MS = 250;
 
 export interface Followed {
@@ -15,7 +15,7 @@ export interface Followed {
   outputClosed?: Promise<unknown>;
 }
 
-/** Follows the step in a gate that has its orders, until it ends or has been stopped. */
+/** Follows the step that a gate has launched, until it ends or has been stopped. */
 export async function followProcess(
   gate: Gate,
   spec: ProcessSpec,
@@ -34,7 +34,7 @@ export async function followProcess(
     stderr: { bytes: 0, isBusy: false },
   };
   const answered = Promise.withResolvers<void>();
-  let refusal: string | undefined;
+  let startFailure: string | undefined;
   let listening = true;
 
   async function relay(stream: OutputStream): Promise<void> {
@@ -43,8 +43,8 @@ export async function followProcess(
       const bytes = await gate[stream].read();
       if (!listening) return bytes && discard(gate[stream]);
       const text = decoder.decode(bytes, { stream: bytes !== undefined });
-      if (isFirst && stream === "stderr") refusal = readRefusal(text, spec);
-      if (stream === "stderr" && refusal) return;
+      if (isFirst && stream === "stderr") startFailure = readStartFailure(text, spec);
+      if (stream === "stderr" && startFailure) return;
       progress[stream].isBusy = true;
       const logging = bytes && debugLog?.write(bytes);
       if (logging) await silence.interrupt(logging);
@@ -69,7 +69,7 @@ export async function followProcess(
     await drained(Object.values(progress), () => listening);
   }
 
-  async function ownEnd(): Promise<ProcessEnd> {
+  async function naturalEnd(): Promise<ProcessEnd> {
     // A failure to handle the output must end the step at once, and not when it exits.
     const { code, signal } = await Promise.race([
       gate.status,
@@ -79,11 +79,11 @@ export async function followProcess(
     if (signal) return { kind: "exited", code };
     await Promise.race([outputClosed, outputDrained(code)]);
     endedByItself = true;
-    return refusal ? { kind: "not_started", reason: refusal } : { kind: "exited", code };
+    return startFailure ? { kind: "not_started", reason: startFailure } : { kind: "exited", code };
   }
 
   try {
-    const end = await Promise.race([interruption.promise, ownEnd()]);
+    const end = await Promise.race([interruption.promise, naturalEnd()]);
     return endedByItself && isOutputOpen ? { end, outputClosed } : { end };
   } finally {
     spec.signal.removeEventListener("abort", stop);

@@ -1,10 +1,10 @@
 import { RaylineError } from "../../base/errors.ts";
 import { MAX_START_TRIES, spawnBash } from "./bash.ts";
 import gateScript from "./gate.sh" with { type: "text" };
-import { type PipeReader, readPipe } from "./pipe_reader.ts";
+import { type PipeReader, readPipe } from "./pipes.ts";
 import type { Reaper } from "./reaper.ts";
 
-/** A running gate.sh: a process group, known to the reaper, whose leader waits for orders. */
+/** A running gate.sh: a process group, known to the reaper, whose leader waits to launch. */
 export interface Gate {
   readonly group: number;
   readonly stdin: WritableStreamDefaultWriter<Uint8Array>;
@@ -13,9 +13,9 @@ export interface Gate {
   /** The step's exit status as `code`. A `signal` means that the gate itself was killed. */
   readonly status: Promise<Deno.CommandStatus>;
   hasExited(): boolean;
-  /** Lets go of the group but not of its output, so that what is left in it may outlive ray. */
+  /** Lets what is left in the group outlive ray. Its output can still be read. */
   disown(): void;
-  /** Lets go of the pipes and the group. A leader that got no orders then exits. */
+  /** Disowns the group and closes the pipes. A leader that has launched nothing then exits. */
   close(): Promise<void>;
 }
 
@@ -43,7 +43,7 @@ async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<G
   const group = Number(new TextDecoder().decode(report));
   let isOwned = true;
   const disown = (): void => {
-    // By a second call, the number may be another step's.
+    // Only once, since the OS may have reused the number by a second call.
     if (isOwned) reaper.forget(group);
     isOwned = false;
     // Not awaited: it waits for a write in progress, which a process that escaped may never read.
@@ -62,4 +62,44 @@ async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<G
     throw error;
   }
   return { group, stdin, stdout, stderr, status, hasExited: () => exited, disown, close };
+}
+
+/** A gate takes about as long to open as a short step to run, so one spare would often be late. */
+const SPARES = 2;
+
+/** Gates opened ahead of need, which takes one start of bash off each step's path. */
+export interface SpareGates {
+  take(): Promise<Gate>;
+  /** Takes back a gate that has launched nothing. */
+  giveBack(gate: Gate): void;
+  replenish(): void;
+  close(): Promise<void>;
+}
+
+export function createSpareGates(open: () => Promise<Gate>): SpareGates {
+  const spares: Promise<Gate | undefined>[] = [];
+  let closed = false;
+
+  return {
+    async take() {
+      while (spares.length > 0) {
+        const gate = await spares.shift();
+        if (gate && !gate.hasExited()) return gate;
+        await gate?.close();
+      }
+      return open();
+    },
+    giveBack(gate) {
+      if (closed || spares.length > SPARES) void gate.close();
+      else spares.unshift(Promise.resolve(gate));
+    },
+    replenish() {
+      // If it cannot be opened, `take` tries again and reports why.
+      while (!closed && spares.length < SPARES) spares.push(open().catch(() => undefined));
+    },
+    async close() {
+      closed = true;
+      await Promise.all(spares.splice(0).map(async (spare) => (await spare)?.close()));
+    },
+  };
 }

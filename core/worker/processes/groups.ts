@@ -33,7 +33,7 @@ export async function listProcesses(nowMs: number, searchPath: string): Promise<
   });
 }
 
-/** Whether `group` is still the one reserved then, and not a stranger that got its number. */
+/** Whether `group` is still the one reserved then, and not another that has reused its number. */
 export function isReservedGroup(
   processes: ListedProcess[],
   group: number,
@@ -43,9 +43,9 @@ export function isReservedGroup(
   // A gate's group never has a session to itself, as a daemon's has.
   if (!member || member.session === group) return false;
   // The leader may have ended, but none of these can be younger than the reservation.
-  const elders = [group, member.session, 1];
+  const ancestors = [group, member.session, 1];
   return processes.every(({ pid, startedAtMs }) =>
-    !elders.includes(pid) || startedAtMs <= reservedAtMs + START_TIME_SLACK_MS
+    !ancestors.includes(pid) || startedAtMs <= reservedAtMs + START_TIME_SLACK_MS
   );
 }
 

@@ -10,7 +10,7 @@ export interface Supervisor {
   close(): Promise<void>;
 }
 
-/** Takes either one `run` or one `release`. */
+/** A reserved process group. Call either `run` or `release`, once. */
 export interface Slot {
   readonly group: number;
   /** Resolves when the process has exited and its output is read, or its stopped group is gone. */
@@ -40,7 +40,7 @@ export interface ProcessSpec extends StepContext {
    * writer can talk to the running process. Its writes reject once the process has ended.
    */
   stdin?: string | ReadableStream<Uint8Array>;
-  /** A stop begins with SIGINT, and a second for the process to act on it. */
+  /** To stop it, send SIGINT and wait one second before SIGTERM. */
   isInterruptedFirst?: boolean;
   /**
    * Whether the output so far is all that is needed. Until it is, a process that exited 0 is

@@ -1,7 +1,7 @@
 # Follows groups.sh. Only ray holds the other end of stdin, so it closes however ray ends.
 
-while read -r order group; do
-  case $order in
+while read -r command group; do
+  case $command in
     watch) watched[group]=$group ;;
     forget) unset "watched[group]" ;;
     kill) signal_groups KILL "$group" ;;

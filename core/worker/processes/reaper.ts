@@ -13,7 +13,7 @@ export interface Reaper {
 }
 
 interface ReaperProcess {
-  orders: WritableStreamDefaultWriter<Uint8Array>;
+  commands: WritableStreamDefaultWriter<Uint8Array>;
   exited: Promise<void>;
 }
 
@@ -32,14 +32,14 @@ export function createReaper(searchPath: string): Reaper {
       stdout: "null",
       stderr: "null",
     });
-    const orders = child.stdin.getWriter();
+    const commands = child.stdin.getWriter();
     const exited = child.status.then(async ({ signal }) => {
-      if (current?.orders !== orders) return;
+      if (current?.commands !== commands) return;
       current = undefined;
-      await orders.abort();
+      await commands.abort();
       if (signal !== null && watched.size > 0) await watchAll();
     }).catch(() => {/* The next `watch` tries again, and has someone to tell. */});
-    return { orders, exited };
+    return { commands, exited };
   }
 
   function watchAll(): Promise<void> {
@@ -49,7 +49,7 @@ export function createReaper(searchPath: string): Reaper {
 
   async function send(lines: string): Promise<void> {
     // A write fails only if the reaper died, and its successor is told of every group.
-    await current?.orders.write(encoder.encode(lines)).catch(() => {});
+    await current?.commands.write(encoder.encode(lines)).catch(() => {});
   }
 
   return {
@@ -64,7 +64,7 @@ export function createReaper(searchPath: string): Reaper {
     async close() {
       const last = current;
       current = undefined;
-      await last?.orders.close().catch(() => {});
+      await last?.commands.close().catch(() => {});
       await last?.exited;
     },
   };

@@ -15,7 +15,7 @@ export function watchSilence(clock: Clock, limitMs: number, onTimeout: () => voi
   let beingHandled = 0;
   const restart = (): void => void (deadlineMs = clock.nowMs() + limitMs);
 
-  // One alarm that moves on when it rings costs less than a new one for each chunk of output.
+  // Setting the alarm again when it fires is cheaper than resetting it for each chunk of output.
   function check(): void {
     // Reading the clock may report a suspension, which moves the deadline.
     const nowMs = clock.nowMs();
@@ -23,11 +23,11 @@ export function watchSilence(clock: Clock, limitMs: number, onTimeout: () => voi
     if (deadlineMs <= nowMs) onTimeout();
     else cancelAlarm = clock.alarm(deadlineMs, check);
   }
-  function excuse(durationMs: number): void {
+  function extendDeadline(durationMs: number): void {
     deadlineMs = Math.max(deadlineMs + durationMs, clock.nowMs() + Math.min(limitMs, CATCH_UP_MS));
   }
   let cancelAlarm = limitMs > 0 ? clock.alarm(deadlineMs, check) : undefined;
-  const stopListening = limitMs > 0 ? clock.onSuspension?.(excuse) : undefined;
+  const stopListening = limitMs > 0 ? clock.onSuspension?.(extendDeadline) : undefined;
 
   return {
     async interrupt(handling) {

@@ -1,14 +1,13 @@
-// Each step gets a gate (processes/gate.sh): a bash that makes a process group, waits for its
-// orders and becomes the step. One reaper (processes/reaper.sh) ends those groups if ray dies.
+// Each step gets a gate (processes/gate.sh): a bash that makes a process group, waits for a launch
+// request and execs the step. One reaper (processes/reaper.sh) ends those groups if ray dies.
 
 import type { Clock } from "../../base/clock.ts";
 import type { ProcessEnd, ProcessSpec, Slot, Supervisor } from "./process.ts";
 import { type Followed, followProcess } from "./follow_process.ts";
-import { type Gate, openGate } from "./gate.ts";
-import { findObstacle, splitEnvironment, writeOrders } from "./gate_orders.ts";
+import { createSpareGates, type Gate, openGate } from "./gate.ts";
+import { encodeLaunchRequest, splitEnvironment, whyCannotStart } from "./launch_request.ts";
 import { endGroup, isReservedGroup, listProcesses } from "./groups.ts";
 import { createReaper } from "./reaper.ts";
-import { createSpareGates } from "./spare_gates.ts";
 
 export interface SupervisorOptions {
   clock: Clock;
@@ -32,11 +31,11 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   const held = new Set<Gate>();
 
   async function run(gate: Gate, spec: ProcessSpec, input?: InputReader): Promise<ProcessEnd> {
-    const obstacle = findObstacle(spec);
-    if (spec.signal.aborted || obstacle || gate.hasExited()) {
+    const problem = whyCannotStart(spec);
+    if (spec.signal.aborted || problem || gate.hasExited()) {
       spares.giveBack(gate);
       if (spec.signal.aborted) return { kind: "stopped" };
-      return { kind: "not_started", reason: obstacle ?? "Its shell was killed. Try it again" };
+      return { kind: "not_started", reason: problem ?? "Its shell was killed. Try it again" };
     }
     void send(gate, spec, input);
     let followed: Followed | undefined;
@@ -44,8 +43,8 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       followed = await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
       return followed.end;
     } finally {
-      // Now, the new gate starts up while the commit waits for the disk. Opened as a step starts,
-      // it would compete with that step, and keep this thread from reading it.
+      // A spare is opened as a step ends, while its commit waits for the disk. Opened as a step
+      // starts, it would compete with that step for the CPU.
       spares.replenish();
       if (followed?.outputClosed) hold(gate, followed.outputClosed);
       else await gate.close();
@@ -55,23 +54,23 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   function hold(gate: Gate, outputClosed: Promise<unknown>): void {
     gate.disown();
     held.add(gate);
-    outputClosed.catch(() => {}).then(() => letGo(gate));
+    outputClosed.catch(() => {}).then(() => closeHeld(gate));
     const [oldest = gate] = held;
-    if (held.size > MAX_HELD_GATES) void letGo(oldest);
+    if (held.size > MAX_HELD_GATES) void closeHeld(oldest);
   }
 
-  async function letGo(gate: Gate): Promise<void> {
+  async function closeHeld(gate: Gate): Promise<void> {
     if (held.delete(gate)) await gate.close();
   }
 
   function stopGroup(group: number, { isInterruptedFirst }: ProcessSpec): Promise<void> {
-    // A runaway step may have left no room for another process.
+    // `endGroup` starts a process, which fails if a runaway step has reached the process limit.
     return endGroup(group, searchPath, isInterruptedFirst).catch(() => reaper.kill(group));
   }
 
   async function send({ stdin }: Gate, spec: ProcessSpec, input?: InputReader): Promise<void> {
     try {
-      await stdin.write(writeOrders(spec, base));
+      await stdin.write(encodeLaunchRequest(spec, base));
       if (spec.stdin && typeof spec.stdin === "string") {
         await stdin.write(encoder.encode(spec.stdin));
       }
@@ -110,7 +109,7 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       if (isReservedGroup(processes, group, reservedAtMs)) await endGroup(group, searchPath);
     },
     async close() {
-      await Promise.all([...held].map(letGo));
+      await Promise.all([...held].map(closeHeld));
       await spares.close();
       await reaper.close();
     },

@@ -68,7 +68,7 @@ export function confine(
   { mounts, variables }: { mounts: Mount[]; variables: Record<string, string> },
   hasNetwork: boolean,
 ): Slot {
-  const options = withAnchors(mounts)
+  const options = withParentMounts(mounts)
     .toSorted((a, b) => a.path.split("/").length - b.path.split("/").length)
     .flatMap(({ path, access, source }) => OPTIONS[access](path, source));
   const network = hasNetwork ? [] : ["--unshare-net"];
@@ -93,14 +93,14 @@ export function confine(
  * A step could rename a writable folder above a protected path and put its own files in that
  * path's place. A mount point cannot be renamed, so each such folder becomes one.
  */
-function withAnchors(mounts: Mount[]): Mount[] {
+function withParentMounts(mounts: Mount[]): Mount[] {
   const accessAt = new Map(mounts.map(({ path, access }) => [path, access]));
-  const anchors = new Set<string>();
+  const parents = new Set<string>();
   for (const { path } of mounts.filter(({ access }) => access !== "write")) {
     const between: string[] = [];
     let dir = dirname(path);
     for (; !accessAt.has(dir) && dir !== "/"; dir = dirname(dir)) between.push(dir);
-    if (accessAt.get(dir) === "write") between.forEach((folder) => anchors.add(folder));
+    if (accessAt.get(dir) === "write") between.forEach((folder) => parents.add(folder));
   }
-  return [...[...anchors].map((path): Mount => ({ path, access: "write" })), ...mounts];
+  return [...[...parents].map((path): Mount => ({ path, access: "write" })), ...mounts];
 }

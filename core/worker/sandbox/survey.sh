@@ -18,7 +18,7 @@ is_writable_by_steps() {
   return 1
 }
 
-# Takes the folders that steps can write, and leaves no program of theirs on PATH.
+# Takes the folders that steps can write, and removes those from PATH.
 begin() {
   local entries entry kept=
   writable=("$@") given_path=$PATH
@@ -29,7 +29,7 @@ begin() {
   PATH=${kept#:}:/usr/bin:/bin
 }
 
-# What is not there cannot be mounted, and neither can a link. Both are checked after the step.
+# A missing path or a link cannot be protected by a mount, so it is checked after the step.
 watch() {
   if [[ -L $1 ]]; then
     emit link "$1" "$(readlink -- "$1")"
@@ -145,13 +145,13 @@ allow_program() {
 }
 
 # The CLI renews its login with locks and renames in this folder, so that must be the real one, and
-# writable. Where the CLI has none yet, `stand_in` takes its place, and the rest is skipped.
+# writable. Where the CLI has none yet, `fallback` takes its place, and the rest is skipped.
 allow_config_folder() {
   local is_chosen=$2
-  config=$1 stand_in=$3
+  config=$1 fallback=$3
   [[ $is_chosen ]] && mkdir -p -- "$config"
   [[ -d $config ]] && emit write "$config" && return
-  [[ ${HOME%/} ]] && emit write "$config" "$stand_in"
+  [[ ${HOME%/} ]] && emit write "$config" "$fallback"
   config=
 }
 
@@ -197,7 +197,7 @@ allow_claude_project() {
   name=${name//[^a-zA-Z0-9]/-}
   local own=$config/projects/${name:0:200}
   mkdir -p -- "$own/memory"
-  emit write "$config/projects" "$stand_in"
+  emit write "$config/projects" "$fallback"
   [[ -L $own || -L $own/memory ]] && return
   emit write "$own"
   entries=("$own"/memory/*)

@@ -35,7 +35,7 @@ export interface AgentFiles {
 }
 
 export interface SurveyInputs {
-  /** Ours, and not the step's: a manifest must not choose its own mounts. */
+  /** The environment of `ray`, not of the step: a manifest must not choose its own mounts. */
   env: Record<string, string | undefined>;
   workDir: string;
   /** The other folders that the step can write. */
@@ -43,9 +43,9 @@ export interface SurveyInputs {
   cwd: string;
   /** Set for a prompt. */
   backend?: string;
-  /** Stands in for an agent CLI's folder, so that its conversation can be saved. */
+  /** Mounted in place of an agent CLI's missing folder, so that its conversation can be saved. */
   agentDir: string;
-  /** Takes the files that are made for the step, which it can only read. */
+  /** Where files are generated for the step, which it can only read. */
   givenDir: string;
 }
 
@@ -133,11 +133,11 @@ async function runCalls(calls: Call[], env: SurveyInputs["env"]): Promise<Findin
     stdout: "piped",
     stderr: "piped",
   }).output();
-  const complaint = new TextDecoder().decode(stderr).trim();
-  // The system's own words come last, and tell a full disk from other trouble.
-  const cause = new Error(complaint.split(": ").at(-1));
+  const errorOutput = new TextDecoder().decode(stderr).trim();
+  // The OS's error text comes last. `isDiskFull` looks for it in the cause.
+  const cause = new Error(errorOutput.split(": ").at(-1));
   if (!success || isDiskFull(cause)) {
-    throw new Error(`Cannot prepare the sandbox: ${complaint}`, { cause });
+    throw new Error(`Cannot prepare the sandbox: ${errorOutput}`, { cause });
   }
   const fields = new TextDecoder().decode(stdout).matchAll(/([^\0]*)\0([^\0]*)\0([^\0]*)\0/g);
   return [...fields].map((match) => match.slice(1) as Finding);

@@ -1,7 +1,6 @@
 import type { Clock } from "../../../base/clock.ts";
 import { Prices } from "../../../base/prices/prices.ts";
-import { followCli } from "../follow_cli.ts";
-import { withOwnHistory } from "../own_history.ts";
+import { followCli, withOwnHistory } from "../follow_cli.ts";
 import type { Backend, BackendDefinition, TurnResult } from "../backend.ts";
 import { claudeCommand } from "./command.ts";
 import { claudeModelKey, modelProblem } from "./models.ts";
@@ -65,8 +64,8 @@ export function createClaudeBackend(
       const transcript = new Transcript(turn, prices);
       // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
       const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
-      const { end, complaint } = await followCli(clock, slot, spec, transcript, observer);
-      const outcome = decideOutcome(transcript.ending, end, complaint);
+      const { end, errorOutput } = await followCli(clock, slot, spec, transcript, observer);
+      const outcome = decideOutcome(transcript.ending, end, errorOutput);
       return { ...outcome, ...await transcript.meter.reading() };
     },
   };

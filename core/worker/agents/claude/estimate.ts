@@ -16,7 +16,7 @@ interface Request {
   costUsd: number;
 }
 
-/** What some requests cost by the price book, for as long as the CLI has not said. */
+/** The cost of some requests by the price book, used until the CLI reports their real cost. */
 export class Estimate {
   /** The model whose rates were used in place of a request's own. */
   pricedAs: string | undefined;

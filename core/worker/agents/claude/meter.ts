@@ -1,8 +1,8 @@
 // What one turn of Claude Code spends.
 //
 // The CLI says so only in a `result`, as its conversation's running total. Until one comes, each
-// request is priced from its tokens. If none ever does, that estimate stands and the conversation
-// remembers it, because the next total holds the same requests unless the CLI was killed outright.
+// request is priced from its tokens. If none comes, the estimate is charged and saved with the
+// conversation, because the next total includes the same requests unless the CLI got SIGKILL.
 
 import type { Prices } from "../../../base/prices/prices.ts";
 import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
@@ -29,7 +29,7 @@ export class Meter {
   readonly #reportedUsages: Usage[] = [];
   /** The requests since the last result. */
   #unreported: Estimate;
-  /** Those before a result that did not itemise them. */
+  /** Earlier requests whose result gave no cost for each model. */
   readonly #unitemised: Estimate[] = [];
   /** The main agent's. */
   #lastRequest: { id: string; usage: Usage } | undefined;
@@ -38,9 +38,9 @@ export class Meter {
   constructor(history: History, prices: Prices) {
     this.#prices = prices;
     this.#unreported = new Estimate(prices);
-    // Nothing is known of somebody's latest conversation.
-    const ofNone = history.kind === "fresh" ? { reportedCostUsd: 0 } : {};
-    this.#before = "conversation" in history ? history.conversation : ofNone;
+    // With `branch_latest`, the conversation's earlier total is unknown.
+    const initial = history.kind === "fresh" ? { reportedCostUsd: 0 } : {};
+    this.#before = "conversation" in history ? history.conversation : initial;
   }
 
   beginRequest({ id, model, usage = {} }: RequestStart): void {
@@ -67,7 +67,7 @@ export class Meter {
     this.#unreported.write(id, JSON.stringify(content).length);
   }
 
-  /** A sub-agent's last request is told of only in its tool's result. */
+  /** A sub-agent's last request is reported only in its tool's result. */
   addToolResult({ tool_use_result: result }: UserMessage): void {
     if (result?.agentId === undefined || !result.usage) return;
     this.#unreported.begin(this.#newId(), result.resolvedModel ?? this.model, result.usage);
@@ -95,7 +95,7 @@ export class Meter {
   }
 
   async costUsd(): Promise<number> {
-    // Rounding takes off the dust that subtracting leaves.
+    // Rounding removes floating-point error.
     return Number((await this.#reportedUsd() + await this.#unreported.costUsd()).toFixed(10));
   }
 
@@ -113,7 +113,8 @@ export class Meter {
   async #reportedUsd(): Promise<number> {
     if (this.#totalUsd === undefined) return 0;
     const { reportedCostUsd = Infinity, estimatedCostUsd = 0 } = this.#before;
-    // Only the total holds what an estimate missed; only the items survive a total that was lost.
+    // Take the larger of two measures. The total's growth includes what an estimate missed, and the
+    // itemised cost is still right if the CLI has lost its total.
     const growthUsd = this.#totalUsd - reportedCostUsd - estimatedCostUsd;
     let ownUsd = this.#itemisedUsd;
     if (estimatedCostUsd > 0 || growthUsd < 0) {

@@ -18,7 +18,9 @@ export function claudeModelKey(model: string | undefined): string {
   return FAMILY.exec(name)?.[0] ?? name;
 }
 
-/** The family that a limit holds, or nothing for all. A limit that we do not know holds `model`. */
+/**
+ * The family that a limit applies to, or undefined for all. An unknown limit applies to `model`.
+ */
 export function modelKeyOfLimit(
   limitType: string | undefined,
   model: string | undefined,

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../base/json.ts";
 import type { Prices } from "../../../base/prices/prices.ts";
 import { Answer } from "../answer.ts";
-import { toolDetail } from "../tool_detail.ts";
+import { toolDetail } from "../messages.ts";
 import type { Turn, TurnEvent } from "../backend.ts";
 import {
   type AssistantMessage,
@@ -13,16 +13,16 @@ import {
 } from "./messages.ts";
 import { Meter, type RequestStart } from "./meter.ts";
 import { modelKeyOfLimit } from "./models.ts";
-import { isEndOfReply, isNoticeOnly, stopReasonOfHook, whyUnfinished } from "./unfinished.ts";
+import { isEndOfReply, isNoticeOnly, stopReasonOfHook, whyUnfinished } from "./outcome.ts";
 
 /** What the turn's outcome depends on. */
 export interface Ending {
   /** Unset again when finished background work wakes the model. */
   conclusion?: Conclusion;
   answer: string;
-  /** The answer holds a tag, and neither a sub-agent nor a tool call has put it in doubt. */
-  isSettled: boolean;
-  /** Why the CLI stopped the model. No later reply to a background task makes up for that. */
+  /** The answer has a tag, no sub-agent is running, and no tool call has followed it. */
+  isAnswerFinal: boolean;
+  /** Why the CLI cut the model short. A later reply to a background task does not clear it. */
   unfinished?: string;
   /** How a signal ended the turn. */
   aborted?: string;
@@ -45,7 +45,7 @@ export class Transcript {
 
   readonly #answer: Answer;
   readonly #model: string | undefined;
-  readonly #ending: Omit<Ending, "answer"> = { isSettled: false };
+  readonly #ending: Omit<Ending, "answer"> = { isAnswerFinal: false };
   #lastConclusion: Conclusion | undefined;
   #errorCode: string | undefined;
   #limit: Conclusion["limit"];
@@ -67,9 +67,9 @@ export class Transcript {
 
   /** Whether the CLI has nothing left to do but exit, or to wait for shells that nobody needs. */
   get isComplete(): boolean {
-    const { conclusion, isSettled, unfinished } = this.#ending;
+    const { conclusion, isAnswerFinal, unfinished } = this.#ending;
     const { shells, agents } = this.#background;
-    if (unfinished !== undefined || (isSettled && shells > 0)) return true;
+    if (unfinished !== undefined || (isAnswerFinal && shells > 0)) return true;
     if (!conclusion || agents > 0) return false;
     return shells === 0 || conclusion.result.is_error === true;
   }
@@ -132,7 +132,7 @@ export class Transcript {
     if (!result.is_error && ending.unfinished === undefined) {
       this.#answer.finishWith(result.result ?? "");
       // While a sub-agent runs the CLI holds results back, so a later request may have failed.
-      ending.isSettled = this.#answer.holdsTag && agents === 0 && this.#errorCode === undefined;
+      ending.isAnswerFinal = this.#answer.holdsTag && agents === 0 && this.#errorCode === undefined;
     }
     const isLimited = this.#errorCode === "rate_limit" || result.api_error_status === 429;
     ending.conclusion = this.#lastConclusion = {
@@ -188,7 +188,7 @@ export class Transcript {
     for (const { type, text } of content) {
       if (type === "tool_use") {
         this.#answer.discardDraft();
-        this.#ending.isSettled = false;
+        this.#ending.isAnswerFinal = false;
       }
       if (type !== "text" || !text) continue;
       this.#answer.write(text);

@@ -1,6 +1,6 @@
+import * as z from "zod";
 import type { Turn } from "../backend.ts";
 import type { ProcessSpec } from "../../processes/process.ts";
-import { PiOptions } from "./options.ts";
 
 /** pi never asks before it uses a tool, so keeping permissions means taking its shell away. */
 const TOOLS_WITHOUT_SHELL = ["read", "edit", "write", "grep", "find", "ls"];
@@ -65,6 +65,28 @@ function toolFlags(options: PiOptions, skipPermissions: boolean): string[] {
 function historyFlags({ history, cwd }: Turn): string[] {
   if (!("conversation" in history)) return [];
   // From another folder --session asks whether to fork, and takes the prompt for the answer.
-  const staysPut = history.kind === "continue" && history.conversation.cwd === cwd;
-  return flag(staysPut ? "--session" : "--fork", history.conversation.id);
+  const isSameFolder = history.kind === "continue" && history.conversation.cwd === cwd;
+  return flag(isSameFolder ? "--session" : "--fork", history.conversation.id);
 }
+
+const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+
+const Word = z.string().regex(/^[^\0]+$/);
+const Switch = z.boolean().describe("true or false");
+const Paths = z.array(Word).describe("a list of paths, such as [./one, ./two]");
+
+export const PI_OPTIONS = {
+  provider: Word.describe("a provider's name, such as anthropic"),
+  thinking: z.enum(THINKING_LEVELS).describe(`one of ${THINKING_LEVELS.join(", ")}`),
+  no_tools: Switch,
+  no_builtin_tools: Switch,
+  tools: z.array(Word).describe("a list of tool names, such as [read, grep]"),
+  extensions: Paths,
+  skills: Paths,
+  no_extensions: Switch,
+  no_skills: Switch,
+  session_dir: Word.describe("the path of a folder"),
+};
+
+const PiOptions = z.object(PI_OPTIONS).partial();
+type PiOptions = z.infer<typeof PiOptions>;

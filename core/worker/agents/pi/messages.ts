@@ -1,7 +1,7 @@
 // The parts of pi's JSON events that we read.
 
 import * as z from "zod";
-import { amount, lenient, text } from "../lenient.ts";
+import { amount, lenient, text } from "../messages.ts";
 
 const Usage = z.object({
   input: amount,

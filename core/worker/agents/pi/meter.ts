@@ -5,7 +5,7 @@ import type { Usage } from "./messages.ts";
 export class Meter {
   conversationId: string | undefined;
   model: string | undefined;
-  /** The latest figures of the request in flight, which are all that a stop leaves of it. */
+  /** The latest usage of the request in flight. It is charged if the turn is stopped. */
   unfinished: Usage | undefined;
 
   readonly #cwd: string;
@@ -31,7 +31,7 @@ export class Meter {
   }
 
   costUsd(): number {
-    // Rounding takes off the dust that adding leaves.
+    // Rounding removes floating-point error.
     return Number((this.#finishedUsd + (this.unfinished?.cost?.total ?? 0)).toFixed(10));
   }
 

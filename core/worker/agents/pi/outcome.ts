@@ -3,42 +3,41 @@ import type { CliEnd } from "../follow_cli.ts";
 import type { Turn, TurnOutcome } from "../backend.ts";
 import type { Reply } from "./messages.ts";
 import type { Transcript } from "./transcript.ts";
-import { usageLimitIn } from "./usage_limit.ts";
 
 const KNOWN_FAILURES: KnownFailure[] = [
   {
-    sign: /^401\b|No API key|No models available/,
+    pattern: /^401\b|No API key|No models available/,
     fix: "Log in with /login inside `pi`, or set the provider's API key",
     permanent: true,
   },
   {
-    sign: /^402\b|credit balance is too low|insufficient_quota/i,
+    pattern: /^402\b|credit balance is too low|insufficient_quota/i,
     fix: "Add credit to the account, or use another provider",
     permanent: true,
   },
   {
-    sign: /^404\b|Model ".*" not found|Unknown provider/,
+    pattern: /^404\b|Model ".*" not found|Unknown provider/,
     fix: "Correct the state's `model`, ray's --model or the manifest's provider. " +
       "`pi --list-models` shows the choices",
     permanent: true,
   },
   {
-    sign: /No session found|Session found in different project/,
+    pattern: /No session found|Session found in different project/,
     fix: "Put it back in ~/.pi, or resume or retry with --fresh to go on without it",
     permanent: true,
   },
   {
-    sign: /Failed to load extension/,
+    pattern: /Failed to load extension/,
     fix: "Correct the extension, or its path in the manifest",
     permanent: true,
   },
   {
-    sign: /pi: (command )?not found|Unknown option|does not provide an export named/,
+    pattern: /pi: (command )?not found|Unknown option|does not provide an export named/,
     fix: "Install the current @earendil-works/pi-coding-agent, under Node 22.19 or later",
     permanent: true,
   },
   {
-    sign: /prompt is too long|context.(length|window)/i,
+    pattern: /prompt is too long|context.(length|window)/i,
     fix: "Shorten the prompt or its input, or start a new conversation with <reset>",
     permanent: false,
   },
@@ -47,35 +46,35 @@ const KNOWN_FAILURES: KnownFailure[] = [
 /** pi exits 0 after most failures, so its last reply decides and its status only explains. */
 export function decideOutcome(
   { lastReply: reply, answer }: Transcript,
-  { end, complaint }: CliEnd,
+  { end, errorOutput }: CliEnd,
   turn: Turn,
   nowMs: number,
 ): TurnOutcome {
   const unfinished = reply && whyUnfinished(reply);
-  // An answer is paid for, and stands however the process ended.
+  // An answer is paid for, so it counts however the process ended.
   if (reply?.stopReason === "stop" && !unfinished) return { kind: "answered", text: answer.text };
   if (end.kind === "stopped") return end;
-  // When pi is ended for its silence, it calls the request aborted.
+  // When we stop pi for a timeout, it reports the request as aborted.
   if (unfinished && (end.kind === "exited" || reply.stopReason !== "aborted")) {
     return unfinishedTurn("pi", unfinished);
   }
   if (reply?.stopReason === "error") {
     const cause = reply.errorMessage || "it gave no reason";
-    const isKnown = KNOWN_FAILURES.some(({ sign }) => sign.test(cause));
+    const isKnown = KNOWN_FAILURES.some(({ pattern }) => pattern.test(cause));
     return (!isKnown && usageLimitIn(cause, turn, nowMs)) || failure(cause);
   }
   if (end.kind === "timed_out") return end;
   if (end.kind === "not_started") {
     return { kind: "failed", message: `Cannot start pi. ${end.reason}`, permanent: true };
   }
-  if (end.code === 0 && !KNOWN_FAILURES.some(({ sign }) => sign.test(complaint))) {
+  if (end.code === 0 && !KNOWN_FAILURES.some(({ pattern }) => pattern.test(errorOutput))) {
     const why = reply
       ? "a tool or an extension ended it before the model answered"
       : "the model gave no answer, as when an extension or a command takes the prompt";
-    return unfinishedTurn("pi", complaint ? `${why}: ${complaint}` : why);
+    return unfinishedTurn("pi", errorOutput ? `${why}: ${errorOutput}` : why);
   }
   const exit = `it exited with status ${end.code} and no answer`;
-  return failure(complaint ? `${exit}: ${complaint}` : exit);
+  return failure(errorOutput ? `${exit}: ${errorOutput}` : exit);
 }
 
 function whyUnfinished({ stopReason, rawStopReason, errorMessage }: Reply): string | undefined {
@@ -87,5 +86,32 @@ function whyUnfinished({ stopReason, rawStopReason, errorMessage }: Reply): stri
 }
 
 function failure(cause: string): TurnOutcome {
-  return failureOf("pi", cause, KNOWN_FAILURES.find(({ sign }) => sign.test(cause)));
+  return failureOf("pi", cause, KNOWN_FAILURES.find(({ pattern }) => pattern.test(cause)));
+}
+
+// Usage limits. pi passes on the provider's error text, but none of the headers.
+
+const LIMIT =
+  /^429\b|\b429 status|"code":\s*429|usage.?limit|rate.?limit|too many requests|RESOURCE_EXHAUSTED|allowance reached/i;
+/** OpenAI answers 429 to a request that is larger than a whole minute's allowance. */
+const NEVER_RESETS = /request too large/i;
+
+const DELAYS = [
+  { pattern: /(?:try again|retry) in ~?([\d.]+) ?min/i, unitMs: 60_000 },
+  { pattern: /(?:(?:try again|retry) in|Server requested) ([\d.]+) ?s/i, unitMs: 1000 },
+  { pattern: /"resets_in_seconds":\s*(\d+)/, unitMs: 1000 },
+];
+const MAX_DELAY_MS = 366 * 24 * 3_600_000;
+
+/** The error does not say which models are limited, so we assume only the one that was used. */
+export function piModelKey({ model = "", options }: Pick<Turn, "model" | "options">): string {
+  return `${options.provider ?? ""}/${model}`;
+}
+
+function usageLimitIn(message: string, turn: Turn, nowMs: number): TurnOutcome | undefined {
+  if (!LIMIT.test(message) || NEVER_RESETS.test(message)) return undefined;
+  const delayMs = DELAYS.map(({ pattern, unitMs }) => Number(pattern.exec(message)?.[1]) * unitMs)
+    .find((ms) => ms <= MAX_DELAY_MS);
+  const resetsAtMs = delayMs === undefined ? undefined : nowMs + Math.ceil(delayMs);
+  return { kind: "usage_limit", message, resetsAtMs, modelKey: piModelKey(turn) };
 }

@@ -1,11 +1,8 @@
 import type { Clock } from "../../../base/clock.ts";
-import { followCli } from "../follow_cli.ts";
-import { withOwnHistory } from "../own_history.ts";
+import { followCli, withOwnHistory } from "../follow_cli.ts";
 import type { Backend, BackendDefinition, TurnResult } from "../backend.ts";
-import { piCommand } from "./command.ts";
-import { PI_OPTIONS } from "./options.ts";
-import { piModelKey } from "./usage_limit.ts";
-import { decideOutcome } from "./outcome.ts";
+import { PI_OPTIONS, piCommand } from "./command.ts";
+import { decideOutcome, piModelKey } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
 
 export const PI: BackendDefinition = {

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../base/json.ts";
 import { Answer } from "../answer.ts";
-import { toolDetail } from "../tool_detail.ts";
+import { toolDetail } from "../messages.ts";
 import type { Turn, TurnEvent } from "../backend.ts";
 import { PiMessage, type Reply, textsOf } from "./messages.ts";
 import { Meter } from "./meter.ts";
@@ -89,7 +89,7 @@ export class Transcript {
         return [notice(`Retry ${attempt} of ${maxAttempts} of the API request: ${errorMessage}`)];
       }
       case "compaction_end":
-        // After making room, pi asks again for a reply that was cut off.
+        // After compacting, pi asks again for a reply that was cut off.
         this.answer.discardDraft();
         this.meter.add(message.result?.usage);
         return [];

@@ -1,9 +1,34 @@
-// A child that was started with `&` inherits a step's pipes, and may hold them open for ever. So the
-// end of a step's output cannot always be told by the pipes closing.
+// Reading a process's output.
 
 import { setTimeout as delay } from "node:timers/promises";
-import { MiB } from "../../base/limits.ts";
-import type { PipeReader } from "./pipe_reader.ts";
+import { KiB, MiB } from "../../base/limits.ts";
+
+const FIRST_BUFFER_BYTES = 2 * KiB;
+const PIPE_BYTES = 64 * KiB;
+
+export interface PipeReader {
+  /** Resolves with `undefined` at the end. The bytes are valid until the next `read`. */
+  read(): Promise<Uint8Array | undefined>;
+  cancel(): Promise<void>;
+}
+
+/** Reuses one buffer: a default reader allocates 64 KiB for each read, even of an empty pipe. */
+export function readPipe(pipe: ReadableStream<Uint8Array>): PipeReader {
+  const reader = pipe.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(FIRST_BUFFER_BYTES);
+  return {
+    async read() {
+      const { done, value } = await reader.read(new Uint8Array(buffer));
+      if (done) return undefined;
+      buffer = value.length === FIRST_BUFFER_BYTES ? new ArrayBuffer(PIPE_BYTES) : value.buffer;
+      return value;
+    },
+    cancel: () => reader.cancel(),
+  };
+}
+
+// A child that was started with `&` inherits a step's pipes, and may hold them open for ever. So the
+// end of a step's output cannot always be told by the pipes closing.
 
 /** Together, the time that a filter such as `exec > >(tee log)` has to pass on the last lines. */
 const CHECKS = 5;

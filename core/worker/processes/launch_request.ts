@@ -1,5 +1,5 @@
-// What a gate is told. Most variables it simply inherits; the rest come with the orders, each by
-// a route on which it cannot steer the gate's shell.
+// The message that tells a gate what to run. A gate inherits most variables. The rest are sent in
+// this request, in ways that keep them from affecting the gate's own shell.
 
 import { Buffer } from "node:buffer";
 import { resolve } from "node:path";
@@ -10,7 +10,7 @@ import type { ProcessSpec } from "./process.ts";
 export const MAX_VARIABLE_BYTES = 128 * KiB;
 
 /** Names that bash acts on, refuses or rewrites, and the gate's own. `env` sets these. */
-const DELICATE_NAME = new RegExp(
+const BASH_SPECIAL_NAME = new RegExp(
   "^(_|_ray_.*|BASH.*|COMP_.*|EPOCH.*|HIST.*|histchars|MAIL(CHECK|PATH)|OPT(ARG|ERR|IND)|" +
     "POSIX(LY_CORRECT|_PEDANTIC)|PS[0-4]|CDPATH|DIRSTACK|E?UID|(EXEC|GLOB)IGNORE|FUNCN(AME|EST)|" +
     "GROUPS|IFS|LINENO|PIPESTATUS|PPID|PWD|S?RANDOM|REPLY|SECONDS|SHELLOPTS|SHLVL|TMOUT)$",
@@ -21,11 +21,11 @@ const SHELL_NAME = /^[A-Za-z_]\w*$/;
  * Safe to export but not to inherit: Deno refuses to spawn with the loader's variables, loading a
  * locale would slow the gate, and `cd` overwrites OLDPWD.
  */
-const LATE_NAME = /^(LD_.*|DYLD_.*|LC_.*|LANG|OLDPWD)$/;
+const UNINHERITED_NAME = /^(LD_.*|DYLD_.*|LC_.*|LANG|OLDPWD)$/;
 
 export interface BaseEnvironment {
   inherited: Record<string, string>;
-  /** Sent with each step's orders; `undefined` removes a name that only the gate has. */
+  /** Sent with each request; `undefined` removes a name that only the gate has. */
   withheld: ProcessSpec["env"];
 }
 
@@ -33,7 +33,8 @@ export function splitEnvironment(env: Record<string, string>): BaseEnvironment {
   // These three describe the shell that sets them, and the gate keeps them true for the step.
   const { _, PWD: _folder, SHLVL, ...rest } = env;
   const variables = Object.entries(rest);
-  const isWithheld = ([name]: [string, string]) => isDelicate(name) || LATE_NAME.test(name);
+  const isWithheld = ([name]: [string, string]) =>
+    isSpecialToBash(name) || UNINHERITED_NAME.test(name);
   const inherited = Object.fromEntries(variables.filter((variable) => !isWithheld(variable)));
   return {
     // Without SHELL, each gate would look its user up as it starts.
@@ -51,7 +52,7 @@ export function fitsInEnvironment(name: string, value: string): boolean {
 }
 
 /** Why no process can be started with this, if so. */
-export function findObstacle({ argv, cwd, env }: ProcessSpec): string | undefined {
+export function whyCannotStart({ argv, cwd, env }: ProcessSpec): string | undefined {
   if ([cwd, ...argv].some((word) => word.includes("\0"))) {
     return "The working directory or an argument holds a NUL character. Remove it";
   }
@@ -66,27 +67,27 @@ export function findObstacle({ argv, cwd, env }: ProcessSpec): string | undefine
   }
 }
 
-/** A line with their size, then the orders. Each begins with a mark that tells gate.sh its kind. */
-export function writeOrders(spec: ProcessSpec, base: BaseEnvironment): Uint8Array {
+/** A line with the size, then the fields. A field's first character tells gate.sh its kind. */
+export function encodeLaunchRequest(spec: ProcessSpec, base: BaseEnvironment): Uint8Array {
   const { LC_ALL, ...variables } = { ...base.withheld, ...spec.env };
-  const orders = [
+  const fields = [
     `@${resolve(spec.cwd)}`,
     ...spec.argv.map((word) => `+${word}`),
     ...Object.entries(variables).flatMap(([name, value]) => {
-      if (isDelicate(name)) return value === undefined ? [] : [`:${name}=${value}`];
+      if (isSpecialToBash(name)) return value === undefined ? [] : [`:${name}=${value}`];
       return [value === undefined ? `-${name}` : `=${name}=${value}`];
     }),
     // A locale changes how bash cuts text, so it comes last.
     ...(LC_ALL === undefined ? [] : [`=LC_ALL=${LC_ALL}`]),
   ].join("\0");
-  // A bash variable cannot hold a NUL, so the orders are parted by a byte that UTF-8 never uses.
-  const bytes = Buffer.from(`${Buffer.byteLength(orders)}\n${orders}`);
+  // A bash variable cannot hold a NUL, so fields are separated by a byte that UTF-8 never uses.
+  const bytes = Buffer.from(`${Buffer.byteLength(fields)}\n${fields}`);
   for (let at = 0; (at = bytes.indexOf(0, at)) !== -1;) bytes[at] = 0xff;
   return bytes;
 }
 
-/** The reason, if this first piece of stderr is the gate's refusal and not the step's output. */
-export function readRefusal(text: string, { argv, cwd }: ProcessSpec): string | undefined {
+/** The reason, if this first piece of stderr is the gate's report that it could not start. */
+export function readStartFailure(text: string, { argv, cwd }: ProcessSpec): string | undefined {
   if (text === "\0no_folder") {
     return `Cannot enter the working directory ${cwd}. If it was moved, link its old path to the new one. Otherwise check its permissions`;
   }
@@ -95,6 +96,6 @@ export function readRefusal(text: string, { argv, cwd }: ProcessSpec): string | 
   }
 }
 
-function isDelicate(name: string): boolean {
-  return !SHELL_NAME.test(name) || DELICATE_NAME.test(name);
+function isSpecialToBash(name: string): boolean {
+  return !SHELL_NAME.test(name) || BASH_SPECIAL_NAME.test(name);
 }
