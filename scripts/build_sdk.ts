@@ -14,6 +14,8 @@ import { basename, dirname, join } from "node:path";
 import { run } from "./run.ts";
 
 const ENTRY = "sdk/mod.ts";
+/** The SDK's types are derived from the last two. */
+const SOURCE_DIRS = ["sdk", "protocol", "core/base"];
 const TYPES_DIR = "sdk-types";
 const STAMP_FILE = `dist/${TYPES_DIR}/sources.sha256`;
 
@@ -36,7 +38,9 @@ function typedBy(declarations: string): string {
 
 function hashOfSources(): string {
   const hash = createHash("sha256").update(Deno.version.deno);
-  const sources = filesUnder("sdk", ".ts").map((name) => join("sdk", name));
+  const sources = SOURCE_DIRS.flatMap((dir) =>
+    filesUnder(dir, ".ts").map((name) => join(dir, name))
+  );
   for (const path of [...sources, import.meta.filename!]) {
     hash.update(path).update(readFileSync(path));
   }
@@ -51,10 +55,19 @@ async function buildBundle(draftDir: string): Promise<void> {
 
 async function buildTypes(draftDir: string): Promise<void> {
   await run(Deno.execPath(), ["transpile", "-q", "--declaration", "--outdir", draftDir, ENTRY]);
-  for (const name of filesUnder(join(draftDir, "sdk"), ".d.ts")) {
+  // Only what the entry reaches is published. Users have no zod, so it must import no package.
+  const reached = new Set(["mod.d.ts"]);
+  for (const name of reached) {
     const text = readFileSync(join(draftDir, "sdk", name), "utf8")
       .replace(/^\/\/\/ <amd-module .*\n/, "")
       .replace(/("\.[^"]+)\.ts"/g, '$1.js"');
+    for (const [, target = ""] of text.matchAll(/(?:from |import\()"([^"]+)"/g)) {
+      const imported = join(dirname(name), target).replace(/js$/, "d.ts");
+      if (!target.startsWith(".") || imported.startsWith("..")) {
+        throw new Error(`The SDK's public types import ${target}, in ${name}`);
+      }
+      reached.add(imported);
+    }
     const path = join("dist", TYPES_DIR, name);
     writeWhole(path, text);
     writeWhole(path.replace(/d\.ts$/, "js"), typedBy(basename(name)));

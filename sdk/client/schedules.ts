@@ -1,22 +1,8 @@
 import type { Connection } from "../http/connection.ts";
+import type { Replies } from "../types/replies.ts";
 
-export interface Schedule {
-  workflow: string;
-  cron: string;
-  timezone: string;
-  overlap: "skip" | "allow";
-  catchUp: boolean;
-  nextAt?: string;
-  lastAt?: string;
-  lastRunId?: string;
-  /** What came of the last due time. `count` is how many in a row had that outcome. */
-  lastTick?: {
-    dueAt: string;
-    outcome: "started" | "skipped" | "failed" | "missed";
-    error?: string;
-    count: number;
-  };
-}
+/** `lastTick` is the outcome of the last due time, with a `count` of how many in a row had it. */
+export type Schedule = Replies["Schedule"];
 
 export class Schedules {
   readonly #connection: Connection;

@@ -1,3 +1,5 @@
+import type { Replies } from "./replies.ts";
+
 export type NodeKind =
   | "task"
   | "agent"
@@ -9,7 +11,7 @@ export type NodeKind =
   | "loop"
   | "subworkflow";
 
-export type Effect = "at_least_once" | "at_most_once";
+export type Effect = Replies["RunDetail"]["attempts"][number]["effect"];
 
 /** A node as the daemon stores it, so in snake_case. */
 export interface DefinitionNode {
@@ -33,14 +35,9 @@ export interface DefinitionDocument {
   body: DefinitionBody;
 }
 
-export interface StoredDefinition {
-  id: string;
-  version: number;
-  /** Whether the daemon gave it a new version number. */
-  assigned: boolean;
-}
+/** `assigned` says whether the daemon gave it a new version number. */
+export type StoredDefinition = Replies["Stored"];
 
-export interface Definition extends Required<DefinitionDocument> {
-  project: string;
-  createdAt: string;
+export interface Definition extends Omit<Replies["Definition"], "body"> {
+  body: DefinitionBody;
 }

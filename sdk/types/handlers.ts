@@ -1,3 +1,4 @@
+import type { DefinitionDocument } from "./definitions.ts";
 import type { Correlation, Usage } from "./runs.ts";
 
 /** A step's code. `prior` holds the results of the steps before it, by id. */
@@ -6,6 +7,12 @@ export type Handler<Input = unknown, Prior = unknown, Output = unknown> = (
   input: Input,
   prior: Prior,
 ) => Output;
+
+/** A built workflow, whatever its types. */
+export interface Servable {
+  document(): DefinitionDocument;
+  handlers(): Map<string, Handler>;
+}
 
 export interface StepContext {
   readonly runId: string;

@@ -1,70 +1,38 @@
 // Runs as the daemon reports them. Times are RFC 3339 text in UTC.
+// An interface here only narrows a field that the wire's schema leaves as any text.
 
-import type { Effect, NodeKind } from "./definitions.ts";
+import type { NodeKind } from "./definitions.ts";
+import type { Replies } from "./replies.ts";
 
-export type RunStatus = "running" | "succeeded" | "failed" | "timed_out" | "cancelled";
+type Detail = Replies["RunDetail"];
+type WireRun = Detail["run"];
+type WireAttempt = Detail["attempts"][number];
+type WireCause = Replies["StepCause"];
+type WireCauseLink = WireCause["chain"][number];
 
-export type AttemptStatus =
-  | "pending"
-  | "leased"
-  | "started"
-  | "orphaned"
-  | "succeeded"
-  | "failed"
-  | "timed_out"
-  | "skipped";
-
+export type RunStatus = WireRun["status"];
+export type AttemptStatus = WireAttempt["status"];
 export type ErrorClass = "retryable" | "fatal" | "invalid_input" | "cancelled" | "unservable";
+export type Correlation = Replies["Score"]["correlation"];
+export type Usage = NonNullable<WireAttempt["usage"]>;
+export type Timer = Detail["timers"][number];
+export type Receipt = Replies["Receipt"];
+export type Page = Replies["Page"];
 
-export interface Correlation {
-  project: string;
-  runId?: string;
-  userId?: string;
-  sessionId?: string;
-  threadId?: string;
-  requestId?: string;
-  resourceId?: string;
-  environment?: string;
-  serviceName?: string;
-  serviceVersion?: string;
-  experimentId?: string;
-  release?: string;
-}
+/** For an ask, `event` is its id and `prompt` its question, and it may have no `expiresAt`. */
+export type Wait = Detail["waits"][number];
 
-export interface Run {
-  runId: string;
-  form: "state" | "step";
-  project: string;
-  definitionId: string;
-  definitionVersion: number;
-  status: RunStatus;
-  cursor: { index: number; construct: NodeKind | "end"; stepKey?: string };
-  input?: unknown;
-  output?: unknown;
-  state: Record<string, unknown>;
-  error?: string;
+/** A row of a run's journal. Its `payload` is as on the wire, so in snake_case: `step_key`. */
+export type RunEvent = Replies["RunEventPage"]["events"][number];
+
+export interface Run extends WireRun {
+  cursor: WireRun["cursor"] & { construct: NodeKind | "end" };
   correlation: Correlation;
-  traceId: string;
-  stepsUsed: number;
-  maxSteps?: number;
-  costUsd: number;
-  maxCostUsd?: number;
-  deadlineAt?: string;
-  idempotencyKey?: string;
-  rootRunId: string;
-  parentRunId?: string;
-  parentStepKey?: string;
-  depth: number;
-  createdAt: string;
-  updatedAt: string;
-  endedAt?: string;
 }
 
-export interface RunDetail {
+export interface RunDetail extends Detail {
   run: Run;
   attempts: Attempt[];
-  timers: Timer[];
-  waits: Wait[];
 }
 
 /** A run that succeeded. */
@@ -77,115 +45,25 @@ export interface RunResult<Output = unknown> {
   run: Run;
 }
 
-export interface Attempt {
-  runId: string;
-  stepKey: string;
-  /** Counts from 0. */
-  attempt: number;
-  kind: "task" | "agent" | "wait";
-  effect: Effect;
-  status: AttemptStatus;
-  input?: unknown;
-  output?: unknown;
+/**
+ * `attempt` counts from 0. `costIsEstimated` means that the model had no price, or that the agent
+ * CLI has not reported a total. `pricedAs` is the model whose rates were used instead of its own.
+ */
+export interface Attempt extends WireAttempt {
   error?: StepError;
-  usage?: Usage;
-  costUsd?: number;
-  /** Its model had no price, or its agent CLI has not reported a total. */
-  costIsEstimated?: boolean;
-  /** The model whose rates were used in place of its own. */
-  pricedAs?: string;
-  spanId: string;
-  leaseOwner?: string;
-  leaseUntil?: string;
-  startedAt?: string;
-  orphanedAt?: string;
-  reclaimUntil?: string;
-  endedAt?: string;
-  createdAt: string;
 }
 
-export interface StepError {
+export interface StepError extends NonNullable<WireAttempt["error"]> {
   class: ErrorClass;
-  message: string;
-  details?: unknown;
-  retryAfterMs?: number;
 }
 
-export interface Usage {
-  inputTokens?: number;
-  outputTokens?: number;
-  totalTokens?: number;
-  model?: string;
-  provider?: string;
-  inputDetails?: {
-    text?: number;
-    cacheRead?: number;
-    cacheWrite?: number;
-    cacheWrite5m?: number;
-    cacheWrite1h?: number;
-    audio?: number;
-    image?: number;
-  };
-  outputDetails?: { text?: number; reasoning?: number; audio?: number; image?: number };
-}
-
-export interface Timer {
-  runId: string;
-  stepKey?: string;
-  kind: string;
-  dueAt: string;
-}
-
-export interface Wait {
-  runId: string;
-  stepKey: string;
-  /** For an ask, its id. */
-  event: string;
-  key: string;
-  /** An ask may have no deadline. */
-  expiresAt?: string;
-  /** Only an ask has one: its question. */
-  prompt?: string;
-}
-
-/** A row of a run's journal. */
-export interface RunEvent {
-  runId: string;
-  seq: number;
-  kind: string;
-  /** As on the wire, so in snake_case: `step_key`. */
-  payload: Record<string, unknown>;
-  at: string;
-}
-
-export interface Receipt {
-  outcome: "delivered" | "parked" | "duplicate";
-  eventId: string;
-}
-
-export interface Page {
-  hasMore: boolean;
-  nextCursor?: string;
-}
-
-export interface StepCause {
-  runId: string;
-  stepKey: string;
+export interface StepCause extends WireCause {
   status: AttemptStatus;
-  attempts: number;
   error?: StepError;
-  truncated: boolean;
   chain: CauseLink[];
 }
 
-export interface CauseLink {
-  stepKey: string;
+export interface CauseLink extends WireCauseLink {
   status: AttemptStatus;
-  attempts: number;
-  templatePath: string;
-  consumedBy: string;
-  depth: number;
-  silentProducer: boolean;
   valueKind?: "null" | "boolean" | "number" | "string" | "array" | "object";
-  valueEmpty?: boolean;
 }

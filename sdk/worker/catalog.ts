@@ -1,12 +1,6 @@
 import type { DefinitionDocument } from "../types/definitions.ts";
-import type { Handler } from "../types/handlers.ts";
+import type { Handler, Servable } from "../types/handlers.ts";
 import type { Lease } from "./lease.ts";
-
-/** A built workflow, whatever its types. */
-export interface Servable {
-  document(): DefinitionDocument;
-  handlers(): Map<string, Handler>;
-}
 
 /** The workflows that one worker serves. */
 export class Catalog {

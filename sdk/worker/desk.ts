@@ -1,13 +1,9 @@
+import type { Registered } from "../../protocol/replies/definitions.ts";
 import type { Connection } from "../http/connection.ts";
 import type { DefinitionDocument } from "../types/definitions.ts";
-import type { ClaimAnswer } from "./lease.ts";
+import type { Claimed } from "./lease.ts";
 import { ResultCache } from "./prior.ts";
 import type { Result } from "./result.ts";
-
-interface Registered {
-  registered: { version: number }[];
-  heartbeat_ms: number;
-}
 
 /** The daemon's routes for workers. Each call is one try. */
 export class Desk {
@@ -43,12 +39,12 @@ export class Desk {
     return answer.heartbeat_ms;
   }
 
-  poll(max: number, waitMs: number, signal: AbortSignal): Promise<ClaimAnswer> {
+  poll(max: number, waitMs: number, signal: AbortSignal): Promise<Claimed> {
     return this.#claim(`"max":${max},"wait_ms":${waitMs}`, { waitMs, signal });
   }
 
   /** Hands in results and takes up to `max` new leases, in one commit. */
-  exchange(results: Result[], max: number): Promise<ClaimAnswer> {
+  exchange(results: Result[], max: number): Promise<Claimed> {
     const resultsJson = results.map(({ json }) => json).join();
     return this.#claim(`"max":${max},"wait_ms":0,"results":[${resultsJson}]`);
   }
@@ -60,14 +56,14 @@ export class Desk {
   async #claim(
     fieldsJson: string,
     options?: { waitMs: number; signal: AbortSignal },
-  ): Promise<ClaimAnswer> {
+  ): Promise<Claimed> {
     const known = this.resultCache.known();
     const knownJson = JSON.stringify(
       [...known].map(([run_id, { revision }]) => ({ run_id, revision })),
     );
     const json = `{${this.#claimFieldsJson},${fieldsJson},"known_results":${knownJson}}`;
     const path = "/v1/api/steps/claim";
-    const answer = await this.#connection.send("POST", path, { ...options, json }) as ClaimAnswer;
+    const answer = await this.#connection.send("POST", path, { ...options, json }) as Claimed;
     // A daemon that does not know `known_results` sends `prior` whole.
     for (const lease of answer.leases) lease.prior ??= this.resultCache.priorOf(lease, known);
     return answer;

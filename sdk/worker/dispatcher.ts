@@ -10,7 +10,7 @@ import { nextTurn, pause } from "../timers.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Desk } from "./desk.ts";
 import { Job } from "./job.ts";
-import { type Lease, MAX_PER_CLAIM, type Verdict } from "./lease.ts";
+import { type Lease, MAX_PER_CLAIM } from "./lease.ts";
 import { Link } from "./link.ts";
 import { Outbox } from "./outbox.ts";
 import type { Result } from "./result.ts";
@@ -135,7 +135,7 @@ export class Dispatcher {
       if (answer.results?.length !== results.length) {
         throw new Error("This daemon takes no results with a claim. Is it a Rayline daemon?");
       }
-      answer.results.forEach((verdict, index) => this.#settle(results[index]!, verdict));
+      answer.results.forEach((reply, index) => this.#settle(results[index]!, reply));
       this.#accept(answer.leases);
     } catch (error) {
       this.#takeBack(results, error);
@@ -155,7 +155,7 @@ export class Dispatcher {
     }
   }
 
-  #settle(result: Result, { status, body }: Verdict): void {
+  #settle(result: Result, { status, body }: { status: number; body: unknown }): void {
     if (status !== 200 && !LOST_LEASE_STATUSES.includes(status)) {
       const refusal = new ApiError(status, body);
       if (BAD_RESULT_STATUSES.includes(status) && result.replaceWithFailure(refusal.message)) {

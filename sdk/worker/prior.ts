@@ -1,6 +1,7 @@
 // A worker keeps the results that it has been sent, and names them in its claims, so that a lease
 // carries only what is new. Without that, each item of a foreach would bring the whole list again.
 
+import type { JsonObject } from "../../core/base/json.ts";
 import type { Lease } from "./lease.ts";
 
 const MAX_RUNS = 256;
@@ -25,7 +26,7 @@ class RunResults {
   chars = 0;
   readonly #rowsByNode = new Map<string, Row[]>();
 
-  add(changes: Lease["new_results"]): void {
+  add(changes: Lease["new_results"] = []): void {
     for (const { key, revision, value } of changes) {
       if (revision <= this.revision) continue;
       const [, nodeId = key, branchId, iteration] = /^(\w+)(?:\/(\w+)|\[(\d+)\])$/.exec(key) ?? [];
@@ -39,7 +40,7 @@ class RunResults {
   }
 
   /** A handler may change its `prior`, so each gets its own copy of a node when it first reads it. */
-  prior(): object {
+  prior(): JsonObject {
     const { revision } = this;
     const prior = {};
     for (const [nodeId, rows] of this.#rowsByNode) {
@@ -89,7 +90,7 @@ export class ResultCache {
   }
 
   /** Call for each lease of a reply in turn, with what its claim named. */
-  priorOf({ run_id: runId, new_results }: Lease, known: KnownResults): object {
+  priorOf({ run_id: runId, new_results }: Lease, known: KnownResults): JsonObject {
     const results = known.get(runId) ?? new RunResults();
     known.set(runId, results);
     results.add(new_results);
