@@ -112,7 +112,8 @@ export async function startCore(
     }),
   });
   const { clock } = runtime.engine;
-  const tracing = held.use(openTracing({ engine: runtime.engine, pool }, options.tracing));
+  const prices = new Prices(options.priceBook, clock);
+  const tracing = held.use(openTracing({ engine: runtime.engine, pool, prices }, options.tracing));
   const core: Core = {
     runtime,
     pool,
@@ -121,7 +122,7 @@ export async function startCore(
     registry,
     launchDefaults,
     schedules: options.schedules ?? [],
-    prices: new Prices(options.priceBook, clock),
+    prices,
     startedMs: clock.nowMs(),
     uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
     sightings: new Sightings(runtime.engine.tuning.leaseTtlMs),

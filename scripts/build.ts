@@ -87,20 +87,21 @@ const libraries: esbuild.Plugin = {
   },
 };
 
-async function bundle(entry: string, outfile: string): Promise<void> {
+async function bundle(entry: string, define: Record<string, string> = {}): Promise<string> {
   const externals = ["zod", ...PACKED].map((library) => `--external=${library}`);
-  await esbuild.build({
+  const { outputFiles } = await esbuild.build({
     ...SHRINK,
     stdin: { contents: await denoBundle(entry, ...externals) },
     bundle: true,
     format: "esm",
     platform: "node",
     plugins: [libraries],
-    outfile,
+    define,
+    write: false,
   });
+  return outputFiles[0]!.text;
 }
 
-// The program holds the first as text.
-await bundle("core/traces/outbox/thread_main.ts", "dist/trace_thread.js");
-await bundle("main.ts", "dist/ray.js");
+const BUNDLED_THREAD = JSON.stringify(await bundle("core/traces/outbox/thread_main.ts"));
+await Deno.writeTextFile("dist/ray.js", await bundle("main.ts", { BUNDLED_THREAD }));
 await esbuild.stop();

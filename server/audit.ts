@@ -44,7 +44,7 @@ async function answerAndRecord(
   call: Call,
   answer: () => Promise<Response>,
 ): Promise<Response> {
-  const { runtime, records } = call.daemon;
+  const { runtime, tracing } = call.daemon;
   const params: Record<string, string | undefined> = call.params;
   const [, kind, param = ""] = /\/(runs|traces)\/:(\w+)/.exec(path) ?? [];
   const resource = params[param];
@@ -55,7 +55,7 @@ async function answerAndRecord(
     if (UNRECORDED.includes(status)) return;
     if (path.endsWith("/signal") && !isAnswer(call, resource!)) return;
     const takesProject = kind !== "runs" && path.startsWith("/v1/");
-    await records.audit.write({
+    await tracing.audit.write({
       principal: call.caller.principal,
       action,
       project: takesProject ? projectMeant(call) : run?.project ?? STATE_PROJECT,

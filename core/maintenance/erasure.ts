@@ -1,8 +1,8 @@
 import { explain } from "../base/errors.ts";
 import { storesOfProject } from "../base/pool.ts";
-import type { Forgotten } from "../traces/tracing.ts";
+import type { Forgotten } from "../traces/forget.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
-import { type Keeper, leftOnDisk, listOf, unlessStopped } from "./keeper.ts";
+import { type Keeper, leftOnDisk, listOf } from "./keeper.ts";
 import { newTally, removeTrees, type Tally, TREES_AT_ONCE } from "./removal.ts";
 import { removeUpgradeCopies } from "./upgrade_copies.ts";
 
@@ -15,7 +15,7 @@ export interface Erasure extends Forgotten {
 
 /** Runs go before traces, so that none of their queued spans can land afterwards. */
 export async function eraseUser(keeper: Keeper, project: string, userId: string): Promise<Erasure> {
-  const { store, pool, tracing } = keeper;
+  const { store, pool, tracing, signal } = keeper;
   const tally: Tally = { ...newTally(), conversationIds: new Set() };
   const forgotten: Forgotten[] = [];
   store.commitDeletion(() => store.upkeep.noteDeletion.run());
@@ -24,7 +24,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
     if (roots.length === 0) break;
     after = roots.at(-1)!.ordinal;
     const traceIds = await removeTrees(keeper, roots.map(({ id }) => id), tally);
-    forgotten.push(await unlessStopped(keeper, tracing.forgetTraces(project, traceIds)));
+    forgotten.push(await tracing.forgetTraces({ project, signal }, traceIds));
   }
   for (const setAside of pool.hasRuns ? abandonedRuns(pool) : []) {
     await removeAbandoned(
@@ -34,7 +34,7 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
       tally,
     );
   }
-  forgotten.push(await unlessStopped(keeper, tracing.forgetUser(project, userId)));
+  forgotten.push(await tracing.forgetUser({ project, signal }, userId));
   await removeUpgradeCopies(storesOfProject(pool), tally);
   const notes = [...unreached(tally), await compactOrExplain(keeper)];
   const total = (name: keyof Forgotten) => forgotten.reduce((sum, some) => sum + some[name], 0);

@@ -1,5 +1,5 @@
-import type { Engine } from "../engine/engine.ts";
 import type { DaemonPool } from "../base/pool.ts";
+import type { Engine } from "../engine/engine.ts";
 import type { Tracing } from "../traces/tracing.ts";
 import type { Remover, Tally } from "./removal.ts";
 
@@ -10,16 +10,6 @@ export interface Keeper extends Remover {
   tracing: Tracing;
   /** Shrinks both files and wipes them. Resolves with false if that must be done again. */
   compact(): Promise<boolean>;
-}
-
-/** Forgetting traces ends only when their store closes, which waits for us to stop. */
-export function unlessStopped<T>({ signal }: Keeper, forgetting: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const stop = () => reject(signal.reason);
-    if (signal.aborted) stop();
-    signal.addEventListener("abort", stop);
-    forgetting.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-  });
 }
 
 const MAX_NAMED = 20;

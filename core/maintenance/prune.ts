@@ -5,7 +5,7 @@ import { fileNameOf } from "../runtime.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { forgetOlder } from "../traces/forget.ts";
-import { StoreKeeper } from "../traces/store_keeper.ts";
+import { TraceDatabase } from "../traces/trace_database.ts";
 import { type Abandoned, abandonedRuns, removeAbandoned } from "./abandoned.ts";
 import { compactStores } from "./compaction.ts";
 import { endedRoots, expireDebugOutput } from "./expiry.ts";
@@ -27,16 +27,16 @@ export async function prune(
   // The daemon's pool is under its lock. Runs may be going on in the command line's.
   const options = { isSoleWriter: traceFile !== undefined, homeDir: pool.homeDir };
   using store = hasRuns && statIfThere(storeFile) ? openStore(storeFile, options) : undefined;
-  using keeper = traceFile && statIfThere(traceFile) ? new StoreKeeper(traceFile) : undefined;
+  using db = traceFile && statIfThere(traceFile) ? new TraceDatabase(traceFile) : undefined;
   if (store) {
     await pruneRuns({ store, pool, signal }, cutoffMs, tally);
     await expireDebugOutput(pool, store, nowMs);
   }
-  const hasForgotten = keeper && await pruneTraces(keeper, store, cutoffMs, tally);
+  const hasForgotten = db && await pruneTraces(db, store, cutoffMs, tally);
   if (hasForgotten) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
   await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], tally);
   const isUnwiped = hasForgotten || store?.upkeep.unwiped.get();
-  if (isUnwiped && !await compactStores(store, keeper, signal)) {
+  if (isUnwiped && !await compactStores(store, db, signal)) {
     tally.left.add("deleted bytes in the stores' files (they are in use: prune again later)");
   }
   return tally;
@@ -66,14 +66,14 @@ async function pruneRuns(remover: Remover, cutoffMs: number, tally: Tally): Prom
 
 /** Tells whether anything went. */
 async function pruneTraces(
-  keeper: StoreKeeper,
+  db: TraceDatabase,
   store: Store | undefined,
   cutoffMs: number,
   tally: Pruned,
 ): Promise<boolean> {
   let scores = 0;
-  for (const project of keeper.read(({ traces }) => [...projectsBy(traces.projectAfter)])) {
-    const forgotten = await forgetOlder({ keeper }, store, project, cutoffMs);
+  for (const project of await db.projects()) {
+    const forgotten = await forgetOlder(db, store, { project }, cutoffMs);
     tally.traces += forgotten.traces;
     scores += forgotten.scores;
   }

@@ -1,16 +1,15 @@
 // What the daemon keeps account of, and what it forgets: audit, retention, erasure and deletion.
 
-import type { Tx } from "../engine/engine.ts";
-import { setTimer } from "../engine/timers.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { DaemonPool } from "../base/pool.ts";
+import type { Tx } from "../engine/engine.ts";
+import { setTimer } from "../engine/timers.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Run } from "../store/runs.ts";
 import type { Tracing } from "../traces/tracing.ts";
-import { AuditLog } from "./audit_log.ts";
 import { compactStores } from "./compaction.ts";
 import { eraseUser, type Erasure } from "./erasure.ts";
-import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
+import { type Keeper, leftOnDisk } from "./keeper.ts";
 import { newTally, removeTrees } from "./removal.ts";
 import { type Retention, sweep } from "./sweep.ts";
 
@@ -21,7 +20,6 @@ export interface RecordsOptions {
 }
 
 export interface Records extends AsyncDisposable {
-  audit: AuditLog;
   erase(project: string, userId: string): Promise<Erasure>;
   /** Deletes an ended run with its children, files and trace. Resolves with what was left. */
   deleteRun(run: Run): Promise<string | undefined>;
@@ -46,11 +44,8 @@ export function openRecords(
     signal,
     stepsEnded: (runId) => runner.stepsEnded(runId),
     onRemoved: () => engine.topics.publish("deleted"),
-    compact: inTurns(async () => {
-      // The traces' own thread must neither write to the one file nor read the other.
-      using _held = tracing.pipeline.keeper.hold();
-      return await compactStores(store, tracing, signal);
-    }),
+    // The outbox's thread reads the run store, which would keep its log from being emptied.
+    compact: inTurns(() => tracing.withoutThread(() => compactStores(store, tracing, signal))),
   };
   const sweepInTurn = inTurns(() => sweep(keeper, retention));
 
@@ -72,7 +67,6 @@ export function openRecords(
 
   const settled = async () => void await Promise.all(underWay);
   return {
-    audit: new AuditLog(engine, tracing),
     erase: (project, userId) => track(eraseUser(keeper, project, userId)),
     deleteRun: (run) => track(deleteRun(keeper, run)),
     settled,
@@ -111,8 +105,7 @@ async function deleteRun(keeper: Keeper, run: Run): Promise<string | undefined> 
     const message = `run "${run.id}" is still active`;
     throw new RaylineError({ code: "conflict", message, hint: "Cancel it first" });
   }
-  await unlessStopped(keeper, keeper.tracing.forgetTraces(run.project, traceIds)).catch(
-    keeper.engine.report,
-  );
+  const { tracing, signal, engine } = keeper;
+  await tracing.forgetTraces({ project: run.project, signal }, traceIds).catch(engine.report);
   return leftOnDisk(tally);
 }

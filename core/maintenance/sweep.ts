@@ -6,11 +6,9 @@ import { DAY_MS } from "../base/limits.ts";
 import { defaultCommandLinePool, storesOfProject } from "../base/pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
-import { auditQueries } from "../store/traces/audit.ts";
-import { traceFileUpkeep } from "../store/traces/upkeep.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import { DEBUG_OUTPUT_MS, endedRoots, expireDebugOutput, removeDebugOutput } from "./expiry.ts";
-import { type Keeper, leftOnDisk, unlessStopped } from "./keeper.ts";
+import { type Keeper, leftOnDisk } from "./keeper.ts";
 import { finishRemovals, newTally, removeTrees, type Tally } from "./removal.ts";
 import { removeUpgradeCopies, UPGRADE_COPY_LIFE_MS } from "./upgrade_copies.ts";
 
@@ -22,13 +20,11 @@ export interface Retention {
   auditDays?: number;
 }
 
-const AUDIT_ROWS_AT_ONCE = 500;
-
 type CutoffOf = (project: string) => number | undefined;
 
 /** One part that fails, as with a broken trace store, does not keep the others from their work. */
 export async function sweep(keeper: Keeper, retention: Retention): Promise<void> {
-  const { engine: { clock, report }, store, pool, signal } = keeper;
+  const { engine: { clock, report }, store, pool, tracing, signal } = keeper;
   const { days, daysByProject, auditDays } = retention;
   const nowMs = clock.nowMs();
   const tally = newTally();
@@ -43,11 +39,11 @@ export async function sweep(keeper: Keeper, retention: Retention): Promise<void>
     () => expires && expireRuns(keeper, cutoffOf, tally),
     () => expires && expireTraces(keeper, cutoffOf),
     () => pool.hasRuns && expireAbandoned(keeper, cutoffOf, shortestDays, tally),
-    () => auditDays && expireAudit(keeper, nowMs - auditDays * DAY_MS),
+    () => auditDays && tracing.audit.deleteBefore(nowMs - auditDays * DAY_MS, signal),
     () => expireDebugOutput(pool, store, nowMs),
     () => expireCommandLineOutput(keeper, nowMs),
     () => removeUpgradeCopies(storesOfProject(pool), tally, nowMs - UPGRADE_COPY_LIFE_MS),
-    () => needsCompacting(keeper) && keeper.compact(),
+    async () => await needsCompacting(keeper) && keeper.compact(),
   ];
   for (const part of parts) {
     try {
@@ -62,9 +58,9 @@ export async function sweep(keeper: Keeper, retention: Retention): Promise<void>
 }
 
 /** A file that must be read whole is read now, and not when an erasure is waiting for it. */
-function needsCompacting({ store, tracing }: Keeper): boolean {
+async function needsCompacting({ store, tracing }: Keeper): Promise<boolean> {
   return store.upkeep.unwiped.get() !== undefined || !store.upkeep.file.isAllWiped() ||
-    !tracing.read(({ queries }) => queries(traceFileUpkeep).isAllWiped());
+    !await tracing.isAllWiped();
 }
 
 async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Promise<void> {
@@ -78,23 +74,12 @@ async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Pro
 }
 
 async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
-  const { store, tracing } = keeper;
-  for (const project of tracing.projects()) {
+  const { store, tracing, signal } = keeper;
+  for (const project of await tracing.projects()) {
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
-    const { traces, scores } = await unlessStopped(keeper, tracing.forgetOlder(project, cutoffMs));
+    const { traces, scores } = await tracing.forgetOlder({ project, signal }, cutoffMs);
     if (traces + scores > 0) store.commitDeletion(() => store.upkeep.noteDeletion.run());
-  }
-}
-
-async function expireAudit({ tracing, signal }: Keeper, cutoffMs: number): Promise<void> {
-  const slice = { cutoffMs, limit: AUDIT_ROWS_AT_ONCE };
-  const { keeper } = tracing.pipeline;
-  while (
-    keeper.commitDeletion(({ queries }) => queries(auditQueries).deleteSomeBefore.count(slice))
-  ) {
-    await yieldToEventLoop();
-    signal.throwIfAborted();
   }
 }
 

@@ -1,10 +1,14 @@
+// Deletes traces in slices, with their spans, scores, indexed words and place in the forward queue.
+// Delete a trace's runs first: their journal is the outbox, which would write the spans again.
+
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { Store } from "../store/store.ts";
+import { wordsOf } from "../store/traces/span_words.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
 import type { Words } from "../store/traces/words.ts";
 import type { Pipeline } from "./pipeline.ts";
-import { wordsOf } from "./span_words.ts";
+import type { TraceDatabase } from "./trace_database.ts";
 
 const PAGE_ROWS = 200;
 /** Taking words out of the index for good is slow, so a slice is measured in their characters. */
@@ -17,78 +21,82 @@ export interface Forgotten {
   scores: number;
 }
 
-type Kept = Pick<Pipeline, "keeper">;
-
-export function forgetTraces(pipeline: Pipeline, project: string, traceIds: string[]) {
-  for (const traceId of traceIds) pipeline.bar(project, traceId);
-  return forgetting(pipeline, project, (eraser) => eraser.traces(traceIds));
+export interface ForgetScope {
+  project: string;
+  /** Stops the work between two slices. */
+  signal?: AbortSignal;
 }
 
-export function forgetUser(pipeline: Pipeline, project: string, plainUserId: string) {
-  const { keeper } = pipeline;
-  return forgetting(pipeline, project, async (eraser) => {
-    for (const userId of keeper.read((store) => pipeline.spellingsOfUser(store, plainUserId))) {
-      const user = { project, userId, limit: PAGE_ROWS };
-      for (let page; (page = keeper.read(({ traces }) => traces.ofUser.all(user))).length > 0;) {
-        await eraser.traces(page.map(({ traceId }) => traceId));
-      }
-      await eraser.scores(({ scores }) => scores.deleteOfUser.count(user));
+/** For the traces of deleted runs. Spans that a worker still sends for them are dropped. */
+export async function forgetTraces(pipeline: Pipeline, scope: ForgetScope, traceIds: string[]) {
+  for (const traceId of traceIds) pipeline.bar(scope.project, traceId);
+  const eraser = new Eraser(pipeline.db, scope);
+  await eraser.traces(traceIds);
+  return eraser.counts;
+}
+
+/** Every trace that has a span of this user, and the user's other scores. */
+export async function forgetUser(pipeline: Pipeline, scope: ForgetScope, plainUserId: string) {
+  const { db } = pipeline;
+  const eraser = new Eraser(db, scope);
+  for (const userId of await db.read((store) => pipeline.spellingsOfUser(store, plainUserId))) {
+    const user = { project: scope.project, userId, limit: PAGE_ROWS };
+    for (let page; (page = await db.read(({ traces }) => traces.ofUser.all(user))).length > 0;) {
+      await eraser.traces(page.map(({ traceId }) => traceId));
     }
-  });
+    await eraser.scores(({ scores }) => scores.deleteOfUser.count(user));
+  }
+  return eraser.counts;
 }
 
-/** Spares the traces of the live runs in `runs`. */
-export function forgetOlder(
-  pipeline: Kept,
+/** Traces whose last span is older than the cutoff, except those of the live runs in `runs`. */
+export async function forgetOlder(
+  db: TraceDatabase,
   runs: Store | undefined,
-  project: string,
+  scope: ForgetScope,
   cutoffMs: number,
 ) {
+  const { project } = scope;
   const cutoffUs = cutoffMs * 1000;
-  return forgetting(pipeline, project, async (eraser) => {
-    let after: { startUs: number; id: number } | undefined = { startUs: -1, id: 0 };
-    while (after) {
-      const request = { ...after, project, cutoffUs, limit: PAGE_ROWS };
-      const page = pipeline.keeper.read(({ traces }) => traces.startedBefore.all(request));
-      const expired = page.filter(({ latestUs, traceId }) =>
-        latestUs < cutoffUs && !runs?.outbox.liveRunOfTrace.get({ traceId })
-      );
-      await eraser.traces(expired.map(({ traceId }) => traceId));
-      await yieldToEventLoop();
-      after = page.at(-1) as typeof after;
-    }
-    await eraser.scores(({ scores }) =>
-      scores.deleteOrphansBefore.count({ project, cutoffMs, limit: PAGE_ROWS })
+  const eraser = new Eraser(db, scope);
+  let after: { startUs: number; id: number } | undefined = { startUs: -1, id: 0 };
+  while (after) {
+    const request = { ...after, project, cutoffUs, limit: PAGE_ROWS };
+    const page = await db.read(({ traces }) => traces.startedBefore.all(request));
+    const expired = page.filter(({ latestUs, traceId }) =>
+      latestUs < cutoffUs && !runs?.outbox.liveRunOfTrace.get({ traceId })
     );
-  });
-}
-
-async function forgetting(
-  pipeline: Kept,
-  project: string,
-  work: (eraser: Eraser) => Promise<void>,
-): Promise<Forgotten> {
-  const eraser = new Eraser(pipeline, project);
-  await work(eraser);
+    await eraser.traces(expired.map(({ traceId }) => traceId));
+    await eraser.yield();
+    after = page.at(-1) as typeof after;
+  }
+  await eraser.scores(({ scores }) =>
+    scores.deleteOrphansBefore.count({ project, cutoffMs, limit: PAGE_ROWS })
+  );
   return eraser.counts;
 }
 
 class Eraser {
   counts: Forgotten = { traces: 0, spans: 0, scores: 0 };
-  readonly #pipeline: Kept;
-  readonly #project: string;
+  readonly #db: TraceDatabase;
+  readonly #scope: ForgetScope;
   #charsLeft = 0;
 
-  constructor(pipeline: Kept, project: string) {
-    this.#pipeline = pipeline;
-    this.#project = project;
+  constructor(db: TraceDatabase, scope: ForgetScope) {
+    this.#db = db;
+    this.#scope = scope;
+  }
+
+  async yield(): Promise<void> {
+    await yieldToEventLoop();
+    this.#scope.signal?.throwIfAborted();
   }
 
   async traces(traceIds: string[]): Promise<void> {
-    const project = this.#project;
-    for (let next = 0; next < traceIds.length; await yieldToEventLoop()) {
+    const { project } = this.#scope;
+    for (let next = 0; next < traceIds.length; await this.yield()) {
       const before = { next, counts: this.counts };
-      this.#pipeline.keeper.commitDeletion((store) => {
+      await this.#db.commitDeletion((store) => {
         // On a full disk this is undone, and runs again.
         next = before.next;
         this.counts = { ...before.counts };
@@ -101,11 +109,7 @@ class Eraser {
   }
 
   async scores(deleteSome: (store: TraceStore) => number): Promise<void> {
-    for (
-      let count;
-      (count = this.#pipeline.keeper.commitDeletion(deleteSome)) > 0;
-      await yieldToEventLoop()
-    ) {
+    for (let count; (count = await this.#db.commitDeletion(deleteSome)) > 0; await this.yield()) {
       this.counts.scores += count;
     }
   }

@@ -2,13 +2,13 @@
 // memory, outlives a restart, and loses an erased span in the same transaction as the store does.
 
 import { Buffer } from "node:buffer";
-import type { Engine } from "../engine/engine.ts";
 import { explain } from "../base/errors.ts";
 import { KiB } from "../base/limits.ts";
 import { fetchOutgoing, retryAfterMs } from "../base/outgoing.ts";
+import type { Engine } from "../engine/engine.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { type StoredSpan, writeOtlp } from "./otlp/write.ts";
-import type { StoreKeeper } from "./store_keeper.ts";
+import type { TraceDatabase } from "./trace_database.ts";
 
 const MAX_REQUEST_SPANS = 256;
 /** Under the 1 MiB that nginx takes by default. */
@@ -29,7 +29,7 @@ export interface ForwardOptions {
 type Reply = Pick<Response, "ok" | "status" | "headers"> & { body: Uint8Array };
 
 export class Forwarder implements AsyncDisposable {
-  readonly #keeper: StoreKeeper;
+  readonly #db: TraceDatabase;
   readonly #engine: Pick<Engine, "clock" | "report">;
   readonly #options: ForwardOptions;
   #working: Promise<void> | undefined;
@@ -40,8 +40,8 @@ export class Forwarder implements AsyncDisposable {
   #failures = 0;
   #isStopped = false;
 
-  constructor(keeper: StoreKeeper, engine: Engine, options: ForwardOptions) {
-    this.#keeper = keeper;
+  constructor(db: TraceDatabase, engine: Engine, options: ForwardOptions) {
+    this.#db = db;
     this.#engine = engine;
     this.#options = options;
     this.wake();
@@ -69,9 +69,13 @@ export class Forwarder implements AsyncDisposable {
     try {
       const { encode, rejectionIn } = await import("./otlp/protobuf.ts");
       const bodyOf = (spans: StoredSpan[]) => encode("Request", writeOtlp(spans));
-      const nextBatch = (store: TraceStore) =>
-        oldestQueued(store, this.#maxBytes, (span) => bodyOf([span]).length);
-      for (let next; !this.#isStopped && (next = this.#keeper.read(nextBatch));) {
+      const nextBatch = (store: TraceStore) => {
+        const batch = oldestQueued(store, this.#maxBytes, (span) => bodyOf([span]).length);
+        // Cleared within the read, so that the very next write wakes the forwarder again.
+        if (!batch) this.#cancelAlarm = undefined;
+        return batch;
+      };
+      for (let next; !this.#isStopped && (next = await this.#db.read(nextBatch));) {
         const { spans, id } = next;
         const body = bodyOf(spans);
         const reply = await this.#post(body);
@@ -88,10 +92,9 @@ export class Forwarder implements AsyncDisposable {
           waitMs = retryAfterMs(reply.headers, this.#engine.clock.nowMs());
           throw new Error(`it answered ${reply.status}`);
         }
-        this.#keeper.writeUnsynced(({ forwardQueue }) => forwardQueue.deleteThrough.run({ id }));
+        await this.#db.writeUnsynced(({ forwardQueue }) => forwardQueue.deleteThrough.run({ id }));
         this.#failures = 0;
       }
-      this.#cancelAlarm = undefined;
     } catch (error) {
       if (this.#isStopped) return;
       if (this.#failures === 0) this.#report(`${reasonFor(error)}. They are queued meanwhile`);

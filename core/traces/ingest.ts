@@ -2,15 +2,16 @@ import { explain, RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { type Random, sha256 } from "../base/ids.ts";
 import { DAY_MS } from "../base/limits.ts";
+import type { Prices } from "../base/prices/prices.ts";
+import { hasTokens } from "../base/prices/usage.ts";
+import { chooseProject } from "../base/projects.ts";
+import { parseOrRefuse } from "../base/validation.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import { parseOrRefuse } from "../base/validation.ts";
 import { SentScore, SentSpan } from "./items.ts";
 import type { Pipeline } from "./pipeline.ts";
-import type { Prices } from "../base/prices/prices.ts";
 import { putScore, scoreOf } from "./scores.ts";
 import type { NewSpan } from "./span.ts";
-import { hasTokens } from "../base/prices/usage.ts";
 
 export const MAX_INGEST_ITEMS = 10_000;
 const INGEST_KEY_LIFE_MS = DAY_MS;
@@ -27,8 +28,10 @@ export interface Delivery {
   scores: unknown[];
   unkept?: { signal: Signal; count: number }[];
   ingestKey?: string;
-  /** The project that an item goes to. It throws if the sender may not write there. */
-  projectOf(named: string | undefined): string;
+  /** For the items that name none. */
+  project?: string;
+  /** The projects that the sender may write to. Unset for all. */
+  reachable: string[] | undefined;
 }
 
 export interface Receipt {
@@ -47,8 +50,9 @@ export interface IngestParts {
 /** What is accepted is on disk when this resolves. A batch that failed may be sent again. */
 export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Receipt> {
   const { pipeline, prices } = parts;
-  const { keeper, clock } = pipeline;
-  const { ingestKey, projectOf, unkept = [] } = delivery;
+  const { db, clock } = pipeline;
+  const { ingestKey, reachable, unkept = [] } = delivery;
+  const projectOf = (named = delivery.project) => chooseProject(reachable, named);
   const total = delivery.spans.length + delivery.scores.length;
   if (total > MAX_INGEST_ITEMS) throw tooMany(total);
 
@@ -76,12 +80,12 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Re
   const sinceMs = clock.nowMs() - INGEST_KEY_LIFE_MS;
   const isRepeat = (store: TraceStore) => hash && store.ingestKeys.seenSince.get({ hash, sinceMs });
   const repeated = { accepted: 0, rejected: 0, duplicate: sentCount };
-  if (keeper.read(isRepeat)) return repeated;
+  if (await db.read(isRepeat)) return repeated;
 
   await storeSpans(pipeline, prices, spans);
   const redacted = await redactScores(parts, scores);
   // In one transaction: a score may have no id, so sending a half-stored batch again would repeat it.
-  return await keeper.transact((store) => {
+  return await db.transact((store) => {
     if (isRepeat(store)) return repeated;
     const nowMs = clock.nowMs();
     for (const score of redacted) putScore(pipeline, store, score);
@@ -136,7 +140,7 @@ async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]):
   }
   for (let next = 0; next < spans.length;) {
     if (next > 0) await yieldToEventLoop();
-    pipeline.write((batch) => {
+    await pipeline.write((batch) => {
       while (next < spans.length && !batch.isFull) batch.add(spans[next++]!);
     });
   }
@@ -146,12 +150,12 @@ async function redactScores(
   parts: IngestParts,
   scores: (SentScore & { project: string })[],
 ): Promise<Score[]> {
-  const { keeper, keeps } = parts.pipeline;
+  const { db, keeps } = parts.pipeline;
   const kept = scores.filter(({ project, trace_id }) => keeps(project, trace_id));
   const redacted: Score[] = [];
   while (redacted.length < kept.length) {
     const slice = kept.slice(redacted.length, redacted.length + SLICE_ITEMS);
-    keeper.read((store) =>
+    await db.read((store) =>
       redacted.push(...slice.map((sent) => scoreOf(parts, store, { source: "live" }, sent)))
     );
     if (slice.length === SLICE_ITEMS) await yieldToEventLoop();

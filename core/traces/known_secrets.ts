@@ -3,6 +3,7 @@
 // A trace lasts for weeks and across restarts, so they are stored with it: as checksums, never as
 // text. A rolling hash finds them all in one pass over a text.
 
+import type { Fingerprint } from "../store/traces/traces.ts";
 import { MASK } from "./secret_patterns.ts";
 
 /** A shorter value would match ordinary text. It is also the length of a secret's `start`. */
@@ -14,9 +15,6 @@ const MAX_STORED = 1000;
 const MAX_LENGTHS_PER_START = 32;
 
 const BASE = 0x01000193;
-
-/** `start` is a 16-bit hash of the first characters, and `checksum` a 32-bit hash of all. */
-export type Fingerprint = [start: number, length: number, checksum: number];
 
 const POWERS = new Int32Array(MAX_CHARS + 1).fill(1);
 for (let n = 1; n <= MAX_CHARS; n++) POWERS[n] = Math.imul(POWERS[n - 1]!, BASE);

@@ -5,7 +5,7 @@ import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";
 import { SpanBatch } from "./span_batch.ts";
-import type { StoreKeeper } from "./store_keeper.ts";
+import type { TraceDatabase } from "./trace_database.ts";
 
 const MAX_BARRED_TRACES = 20_000;
 /** A full queue loses its oldest. */
@@ -23,7 +23,7 @@ export interface PipelineOptions {
 }
 
 export class Pipeline {
-  readonly keeper: StoreKeeper;
+  readonly db: TraceDatabase;
   readonly clock: Clock;
   readonly options: PipelineOptions;
   /** Called after each commit of spans. */
@@ -34,13 +34,13 @@ export class Pipeline {
   readonly #barred = new Set<string>();
 
   constructor(
-    keeper: StoreKeeper,
+    db: TraceDatabase,
     { store, clock }: { store: Store; clock: Clock },
     options: PipelineOptions,
     onWritten?: () => void,
   ) {
     this.#runStore = store;
-    this.keeper = keeper;
+    this.db = db;
     this.clock = clock;
     this.options = options;
     this.onWritten = onWritten;
@@ -78,9 +78,9 @@ export class Pipeline {
   }
 
   /** Commits, without an fsync, the spans that `fill` adds. It should stop once the batch is full. */
-  write<T>(fill: (batch: SpanBatch) => T): T {
+  async write<T>(fill: (batch: SpanBatch) => T): Promise<T> {
     const { isForwarded = false } = this.options;
-    const value = this.keeper.writeUnsynced((store) => {
+    const value = await this.db.writeUnsynced((store) => {
       const batch = new SpanBatch({
         store,
         redactor: this.redactorOf(store),

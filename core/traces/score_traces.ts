@@ -1,9 +1,9 @@
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { JsonObject } from "../base/json.ts";
+import { badField } from "../base/validation.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
-import { badField } from "../base/validation.ts";
 import type { IngestParts } from "./ingest.ts";
 import { type Scored, SCORERS } from "./scorers.ts";
 import { putScore, scoreOf } from "./scores.ts";
@@ -36,7 +36,7 @@ export async function scoreTraces(parts: IngestParts, request: ScoringRequest): 
   const scores: Score[] = [];
   const skipped: Scoring["skipped"] = [];
   for (const traceId of new Set(request.traceIds)) {
-    pipeline.keeper.read((store) => {
+    await pipeline.db.read((store) => {
       const scored = scoredOf(store, { project, traceId });
       for (const [scorerId, judge] of judges) {
         const verdict = scored ? judge(scored) : { skipped: "there is no such trace" };
@@ -50,7 +50,7 @@ export async function scoreTraces(parts: IngestParts, request: ScoringRequest): 
     });
     await yieldToEventLoop();
   }
-  const written = isDryRun ? [] : await pipeline.keeper.transact((store) => {
+  const written = isDryRun ? [] : await pipeline.db.transact((store) => {
     // A trace may have been erased meanwhile.
     const kept = scores.filter(({ trace_id: traceId }) =>
       store.traces.find.get({ project, traceId })

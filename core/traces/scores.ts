@@ -7,6 +7,7 @@ import type { SentScore } from "./items.ts";
 import { KnownSecrets } from "./known_secrets.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { timeOf } from "./span.ts";
+import type { TraceDatabase } from "./trace_database.ts";
 
 const TOP: ListMark = { key: Number.MAX_SAFE_INTEGER, id: 0 };
 
@@ -47,6 +48,21 @@ export function scoreOf(
 export function putScore(pipeline: Pipeline, store: TraceStore, score: Score): void {
   if (pipeline.isBarred(score.correlation.project, score.trace_id)) return;
   store.scores.put.run({ body: score, timestampMs: Date.parse(score.timestamp) });
+}
+
+export function addScore(
+  deps: { pipeline: Pipeline; random: Random },
+  sent: SentScore & { project: string },
+): Promise<Score> {
+  return deps.pipeline.db.transact((store) => {
+    const score = scoreOf(deps, store, { source: "manual" }, sent);
+    putScore(deps.pipeline, store, score);
+    return score;
+  });
+}
+
+export function listScores(db: TraceDatabase, request: ScoreRequest) {
+  return db.read((store) => scorePage(store, request));
 }
 
 /** Newest first. */

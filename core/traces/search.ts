@@ -4,8 +4,8 @@
 // soon suffices, and for rare words it soon ends. Otherwise the words are common, so it is quicker
 // to walk the list in its own order and ask the index about each trace.
 
-import type { ListedTrace, PageRequest } from "../store/traces/trace_page.ts";
 import { badField } from "../base/validation.ts";
+import type { ListedTrace, PageRequest } from "../store/traces/trace_page.ts";
 import { LAST_TRACE, type SearchContext, WordMatches } from "./word_matches.ts";
 
 const MAX_WORDS = 16;
@@ -28,20 +28,20 @@ export async function searchTraces(
 }
 
 /** Unset when there are too many matches to sort. */
-async function sortMatches({ keeper }: SearchContext, words: WordMatches[], request: PageRequest) {
+async function sortMatches({ db }: SearchContext, words: WordMatches[], request: PageRequest) {
   const { project, limit, sort, order } = request;
   const sign = order === "asc" ? 1 : -1;
   let best: ListedTrace[] = [];
   let seen = 0;
   for await (const ids of matches(words, limit)) {
-    const found = keeper.read((store) => store.tracePage({ ...request, ids }));
+    const found = await db.read((store) => store.tracePage({ ...request, ids }));
     best = [...best, ...found].sort((a, b) => sign * (a.key - b.key || a.id - b.id)).slice(
       0,
       limit,
     );
     const last = best[limit - 1];
     if (last && sort === "start_time" && order === "desc") {
-      const { horizonUs } = keeper.read(({ traces }) => traces.horizon.one({ project, ids }));
+      const { horizonUs } = await db.read(({ traces }) => traces.horizon.one({ project, ids }));
       if (horizonUs !== undefined && horizonUs <= last.key) return best;
     }
     if ((seen += ids.length) > MAX_MATCHES_SORTED) return undefined;
@@ -66,11 +66,11 @@ async function* matches(words: WordMatches[], count: number): AsyncGenerator<num
   }
 }
 
-async function walkList({ keeper }: SearchContext, words: WordMatches[], request: PageRequest) {
+async function walkList({ db }: SearchContext, words: WordMatches[], request: PageRequest) {
   const found: ListedTrace[] = [];
   let { after } = request;
   do {
-    const page = keeper.read((store) =>
+    const page = await db.read((store) =>
       store.tracePage({ ...request, after, limit: TRACES_READ_AT_ONCE })
     );
     for (const trace of page) {

@@ -1,14 +1,14 @@
 import type { Json, JsonObject } from "../base/json.ts";
 import { KiB, MiB } from "../base/limits.ts";
+import { wordsOf } from "../store/traces/span_words.ts";
 import { MAX_SPANS_PER_TRACE, type SpanHead, type SpanRow } from "../store/traces/spans.ts";
+import { SpendTree } from "../store/traces/spend_tree.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { Summary, TraceFacts, TraceKey } from "../store/traces/traces.ts";
 import type { Words } from "../store/traces/words.ts";
 import { KnownSecrets } from "./known_secrets.ts";
 import { cut, type Redactor } from "./redactor.ts";
 import { isOpen, type NewSpan, spanToWire } from "./span.ts";
-import { wordsOf } from "./span_words.ts";
-import { SpendTree } from "./spend_tree.ts";
 import { addSpan, emptySummary, factsOf } from "./summary.ts";
 
 /** Of one input, output, attributes or metadata. A larger one is kept as the start of its text. */

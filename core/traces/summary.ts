@@ -1,11 +1,11 @@
 // A trace is the sum of its spans. `spend_tree.ts` adds up their tokens and costs.
 
 import { rfc3339 } from "../base/clock.ts";
+import { type Usage, USAGE_DETAILS } from "../base/prices/usage.ts";
 import type { Correlation, SpanCost, SpanRow, SpanStatus } from "../store/traces/spans.ts";
+import { addTotals } from "../store/traces/spend_tree.ts";
 import type { Summary, Totals, TraceFacts, TraceRow } from "../store/traces/traces.ts";
 import { isOpen, timeOf } from "./span.ts";
-import { addTotals } from "./spend_tree.ts";
-import { type Usage, USAGE_DETAILS } from "../base/prices/usage.ts";
 
 /** OpenTelemetry often names these on one inner span only. */
 const SHARED_IDS = ["user_id", "session_id", "thread_id", "environment"];

@@ -3,9 +3,9 @@
 // SQLite answers `word*` by reading every match first, which would stall the daemon in a large
 // store. So the terms that begin with the word are listed here, and asked for a few at a time.
 
+import { endsUnspaced, inPairs } from "../store/traces/span_words.ts";
 import { termsOf, TRACE_LOOKUP_ROWS } from "../store/traces/words.ts";
-import { endsUnspaced, inPairs } from "./span_words.ts";
-import type { StoreKeeper } from "./store_keeper.ts";
+import type { TraceDatabase } from "./trace_database.ts";
 
 /** Fewer characters begin too many words to be of use, so they must be a whole word. */
 const MIN_PREFIX_CHARS = 3;
@@ -14,7 +14,7 @@ const PHRASES_PER_LOOKUP = 16;
 export const LAST_TRACE = 2 ** 31;
 
 export interface SearchContext {
-  keeper: StoreKeeper;
+  db: TraceDatabase;
   pace(): Promise<void>;
 }
 
@@ -67,7 +67,7 @@ export class WordMatches {
       if (hasMore) this.#unread.set(phrases, ahead[0]! - 1);
       else this.#unread.delete(phrases);
       if (!hasMore || trace >= ahead[0]!) continue;
-      if (this.#context.keeper.read(({ words }) => words.inTrace.get({ phrases, trace }))) {
+      if (await this.#context.db.read(({ words }) => words.inTrace.get({ phrases, trace }))) {
         return true;
       }
     }
@@ -75,15 +75,15 @@ export class WordMatches {
   }
 
   async #readFrom(trace: number, phrases: Phrases) {
-    const { keeper, pace } = this.#context;
+    const { db, pace } = this.#context;
     await pace();
-    const { traces, rows } = keeper.read(({ words }) => words.tracesFrom.one({ phrases, trace }));
+    const { traces, rows } = await db.read(({ words }) => words.tracesFrom.one({ phrases, trace }));
     return { ahead: traces.sort((a, b) => a - b), hasMore: rows === TRACE_LOOKUP_ROWS };
   }
 }
 
 /** A word such as "order-17" is several terms to the index, which must then come in a row. */
-async function phrasesOf({ keeper, pace }: SearchContext, word: string): Promise<string[]> {
+async function phrasesOf({ db, pace }: SearchContext, word: string): Promise<string[]> {
   const terms = termsOf(inPairs(word));
   const last = terms.pop();
   if (last === undefined) return [];
@@ -93,7 +93,7 @@ async function phrasesOf({ keeper, pace }: SearchContext, word: string): Promise
   if (!isUnspaced && last.length < MIN_PREFIX_CHARS) return [[...terms, last].join(" ")];
   const phrases: string[] = [];
   for (let from = last;; await pace()) {
-    const term = keeper.read(({ words }) => words.termFrom.get({ from }))?.term;
+    const term = await db.read(({ words }) => words.termFrom.get({ from })?.term);
     if (!term?.startsWith(last)) return phrases;
     phrases.push([...terms, term].join(" "));
     // The least text after this term. Asking for "greater than" would read all of its matches.

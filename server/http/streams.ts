@@ -34,10 +34,14 @@ export function textStream(
 const JSON_CHUNK_CHARS = 256 * 1024;
 
 /** `items` as a JSON array between `before` and `after`, in chunks, so that no size fills memory. */
-export function* jsonArray(items: Iterable<unknown>, before = "", after = ""): Generator<string> {
+export async function* jsonArray(
+  items: Iterable<unknown> | AsyncIterable<unknown>,
+  before = "",
+  after = "",
+): AsyncGenerator<string> {
   let chunk = `${before}[`;
   let comma = "";
-  for (const item of items) {
+  for await (const item of items) {
     chunk += comma + JSON.stringify(item);
     comma = ",";
     if (chunk.length < JSON_CHUNK_CHARS) continue;
@@ -48,13 +52,13 @@ export function* jsonArray(items: Iterable<unknown>, before = "", after = ""): G
 }
 
 /** The first chunk is read at once, so a reply of ordinary size is of one moment. */
-export function jsonStream(chunks: Generator<string>): Response {
-  const first = [chunks.next().value, chunks.next().value];
+export async function jsonStream(chunks: AsyncGenerator<string>): Promise<Response> {
+  const first = [(await chunks.next()).value, (await chunks.next()).value];
   if (first[1] === undefined) {
     return new Response(first[0], { headers: { "content-type": "application/json" } });
   }
   return textStream(
-    (function* () {
+    (async function* () {
       yield* first;
       yield* chunks;
     })(),

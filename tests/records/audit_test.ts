@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { recordsOptions } from "../../cli/commands/serve_records.ts";
 import { sha256 } from "../../core/base/ids.ts";
-import { MAX_STRANGER_ROWS } from "../../core/maintenance/audit_log.ts";
+import { MAX_STRANGER_ROWS } from "../../core/traces/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
 import { httpClient } from "../support/http.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
@@ -125,7 +125,7 @@ Deno.test("strangers' refusals push out only each other", async () => {
   const refusal = { principal: "anonymous", action: "get_run", project: "x", result: "refused" };
   await Promise.all(Array.from(
     { length: MAX_STRANGER_ROWS + 5 },
-    (_, index) => world.daemon.records.audit.write({ ...refusal, resource: `run${index}` }),
+    (_, index) => world.daemon.tracing.audit.write({ ...refusal, resource: `run${index}` }),
   ));
 
   const kept = rowsOf(world.pool.traceFile, "SELECT resource FROM audit ORDER BY audit_id");
@@ -153,7 +153,7 @@ Deno.test("the audit log loses its old rows when it has a retention of its own",
   await Promise.all(Array.from(
     { length: 1200 },
     (_, index) =>
-      world.daemon.records.audit.write({ ...row, result: index % 9 ? "allowed" : "refused" }),
+      world.daemon.tracing.audit.write({ ...row, result: index % 9 ? "allowed" : "refused" }),
   ));
   await sweepAfter(world, 20 * DAY);
   await world.steps.get("/runs");

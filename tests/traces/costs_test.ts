@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
 import { Prices } from "../../core/base/prices/prices.ts";
-import { SpendTree } from "../../core/traces/spend_tree.ts";
+import { SpendTree } from "../../core/store/traces/spend_tree.ts";
 import { moneyIn } from "../../ui/text/format.ts";
 import { task } from "../support/steps.ts";
 import { createLab, named, span, spanId } from "./lab.ts";

@@ -1,5 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { TraceDatabase } from "../../core/traces/trace_database.ts";
 import { task } from "../support/steps.ts";
 import { at, createLab, span, traceId } from "./lab.ts";
 
@@ -21,7 +22,7 @@ Deno.test("a forgotten user leaves no word in the file, and others' traces stay"
     ],
     scores: [score(1, { reason: "zzmarker" }), score(2), score(7, { correlation })],
   });
-  expect(await lab.daemon.tracing.forgetUser("default", "u"))
+  expect(await lab.daemon.tracing.forgetUser({ project: "default" }, "u"))
     .toEqual({ traces: 1, spans: 302, scores: 2 });
   expect(await lab.found({ q: "shared" })).toEqual([2]);
   expect(await lab.found({ project: "other" })).toEqual([1]);
@@ -48,14 +49,19 @@ Deno.test("a long span is found across its pieces, and is erased in small commit
     ]);
   }
 
-  const { keeper } = lab.daemon.tracing.pipeline;
-  const { commitDeletion } = keeper;
-  const { remove } = keeper.read(({ words }) => words);
-  const { run } = remove;
+  const { commitDeletion } = TraceDatabase.prototype;
+  using _restore = {
+    [Symbol.dispose]: () => TraceDatabase.prototype.commitDeletion = commitDeletion,
+  };
   const charsByCommit = [];
-  keeper.commitDeletion = (work) => (charsByCommit.unshift(0), commitDeletion.call(keeper, work));
-  remove.run = (words) => (charsByCommit[0] += words.text.length, run(words));
-  expect(await lab.daemon.tracing.forgetTraces("default", [traceId(1)]))
+  TraceDatabase.prototype.commitDeletion = function (work) {
+    return commitDeletion.call(this, (store) => {
+      charsByCommit.unshift(0);
+      const run = (words) => (charsByCommit[0] += words.text.length, store.words.remove.run(words));
+      return work({ ...store, words: { ...store.words, remove: { run } } });
+    });
+  };
+  expect(await lab.daemon.tracing.forgetTraces({ project: "default" }, [traceId(1)]))
     .toEqual({ traces: 1, spans: 1, scores: 0 });
   expect(charsByCommit.length).toBeGreaterThan(4);
   expect(Math.max(...charsByCommit)).toBeLessThan(13_000);
@@ -68,7 +74,7 @@ Deno.test("a long span is found across its pieces, and is erased in small commit
 Deno.test("a span that comes late for a forgotten trace is dropped", async () => {
   await using lab = await createLab();
   await lab.ingest(span(1, 1));
-  expect(await lab.daemon.tracing.forgetTraces("default", [traceId(1), traceId(2)]))
+  expect(await lab.daemon.tracing.forgetTraces({ project: "default" }, [traceId(1), traceId(2)]))
     .toEqual({ traces: 1, spans: 1, scores: 0 });
   await lab.ingest(span(1, 2), span(2, 1), span(3, 1));
   expect(await lab.found()).toEqual([3]);
@@ -82,7 +88,7 @@ Deno.test("old traces go, but not one that went on past the cutoff or whose run 
     scores: [score(1), score(2), score(9)],
   });
   await lab.traceOf(run);
-  expect(await lab.daemon.tracing.forgetOlder("default", lab.clock.nowMs() + 1))
+  expect(await lab.daemon.tracing.forgetOlder({ project: "default" }, lab.clock.nowMs() + 1))
     .toEqual({ traces: 1, spans: 1, scores: 2 });
   expect((await lab.list()).traces.map(({ name }) => name)).toEqual(["flow", "span 1"]);
 });

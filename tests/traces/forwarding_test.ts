@@ -10,7 +10,7 @@ function startCollector(answer) {
   const posts = [];
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
     const bytes = await request.bytes();
-    const response = answer(bytes, posts.length);
+    const response = await answer(bytes, posts.length);
     posts.push({ bytes, status: response.status });
     return response;
   });
@@ -28,11 +28,15 @@ const upTo = (maxBytes) => (bytes) =>
 const large = Array.from({ length: 40 }, (_, n) => span(1, n + 1, { input: "語 ".repeat(8000) }));
 
 Deno.test("a forwarded batch stays under 1 MiB", async () => {
-  await using collector = startCollector(upTo(2 ** 20));
+  // The first post is answered only once all the large spans are queued behind it.
+  await using collector = startCollector(async (bytes, count) => {
+    if (count === 0) await lab.ingest(...large);
+    return upTo(2 ** 20)(bytes);
+  });
   await using lab = await createLab({ tracing: collector.tracing });
-  await lab.ingest(...large);
-  await until(() => collector.taken().length === large.length);
-  expect(collector.posts.map(({ status }) => status)).toEqual([200, 200]);
+  await lab.ingest(span(2, 1));
+  await until(() => collector.taken().length === large.length + 1);
+  expect(collector.posts.map(({ status }) => status)).toEqual([200, 200, 200]);
 });
 
 Deno.test("a batch that is too large is halved, until only a span too large alone is left out", async () => {

@@ -44,7 +44,7 @@ Deno.test("I1 a project that the store would give back changed is rejected", asy
     const batch = { spans: [span(1, 1, { correlation: { project } })], scores: [score] };
     expect((await lab.post("/v1/ingest", batch)).body).toMatchObject({ accepted: 0, rejected: 2 });
   }
-  expect(lab.daemon.tracing.projects()).toEqual([]);
+  expect(await lab.daemon.tracing.projects()).toEqual([]);
 });
 
 Deno.test("I1 a repeated ingest_key stores nothing, also after a restart", async () => {
@@ -68,7 +68,7 @@ Deno.test("A4 a key writes and reads only its projects' traces", async () => {
   expect((await lab.post("/v1/ingest", { spans, project: "two" }, key)).status).toBe(403);
   expect((await lab.get("/v1/api/traces?project=two", key)).status).toBe(403);
   expect((await lab.post("/v1/api/scores", {}, key)).status).toBe(403);
-  expect(lab.daemon.tracing.projects()).toEqual(["one"]);
+  expect(await lab.daemon.tracing.projects()).toEqual(["one"]);
 });
 
 Deno.test("O2 a span replaces its earlier self, but an open one never a closed one", async () => {

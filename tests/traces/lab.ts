@@ -1,3 +1,4 @@
+import { Database } from "../../core/store/database.ts";
 import { createStepsWorld } from "../support/steps.ts";
 
 export const traceId = (number) => number.toString(16).padStart(32, "0");
@@ -40,3 +41,16 @@ export async function createLab(options, files) {
 
 export const outline = ({ spans }) => spans.map((one) => `${one.kind} ${one.name} ${one.status}`);
 export const named = ({ spans }, name) => spans.find((one) => one.name === name);
+
+/** The daemon's own connection to the trace store, caught as it begins a write. */
+export async function openConnection(lab) {
+  const { beginWrite } = Database.prototype;
+  let caught;
+  Database.prototype.beginWrite = function () {
+    if (this.path === Deno.realPathSync(lab.pool.traceFile)) caught = this;
+    beginWrite.call(this);
+  };
+  await lab.ingest();
+  Database.prototype.beginWrite = beginWrite;
+  return caught;
+}

@@ -6,7 +6,7 @@ import { TraceDetail } from "../../protocol/replies/traces.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { task, waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";
-import { createLab, named, outline } from "./lab.ts";
+import { createLab, named, openConnection, outline } from "./lab.ts";
 
 const nap = (id) => ({ id, kind: "sleep", ms: 5000 });
 const NEVER = { path: "input.no", op: "exists" };
@@ -131,7 +131,7 @@ Deno.test("O2 spans land unasked within 2 s, and a replay writes the same again"
   await (await lab.steps.lease()).complete("out");
   await lab.steps.publish();
   lab.clock.advance(2000);
-  await until(() => lab.daemon.tracing.projects().length > 0);
+  await until(async () => (await lab.daemon.tracing.projects()).length > 0);
   const { store } = lab.daemon.runtime.engine;
   lab.clock.advance(2000);
   await until(() => store.outbox.backlog.one().count === 0);
@@ -158,7 +158,9 @@ Deno.test("a locked trace store fails no run, and its spans land when it clears"
   expect(lab.daemon.runtime.engine.store.outbox.backlog.one().count).toBeGreaterThan(0);
   expect((await lab.post("/v1/ingest", { spans: [] })).body.error).toBe("store_busy");
   other.close();
-  await until(() => (lab.clock.advance(1000), lab.daemon.tracing.projects().length > 0));
+  await until(
+    async () => (lab.clock.advance(1000), (await lab.daemon.tracing.projects()).length > 0),
+  );
   expect((await lab.traceOf(run)).trace.span_count).toBe(2);
 });
 
@@ -264,12 +266,11 @@ Deno.test("O3 the SDK's spans nest under their step, and each token counts once"
 
 Deno.test("a full trace store fails no run, and loses no span", async () => {
   await using lab = await createLab();
-  const capped = (db) => db.exec("PRAGMA max_page_count = 1");
-  lab.daemon.tracing.read((store) => store.queries(capped));
+  (await openConnection(lab)).exec("PRAGMA max_page_count = 1");
   const input = "word ".repeat(10_000);
   const run = await lab.steps.begin([task("a")], input);
   await (await lab.steps.lease()).complete();
-  await lab.daemon.tracing.catchUp();
+  await lab.daemon.tracing.flush();
   expect(lab.logged.at(-1).message).toContain("disk is full");
   // The cap went with the connection, which the trouble closed.
   const [root, step] = (await lab.traceOf(run)).spans;

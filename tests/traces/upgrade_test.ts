@@ -27,7 +27,10 @@ Deno.test("traces that 0.1.0 stored are found by their ids, and erased from the 
       }]);
     }
   }
-  await world.daemon.tracing.forgetTraces("default", traces.map(({ trace_id: id }) => id));
+  await world.daemon.tracing.forgetTraces(
+    { project: "default" },
+    traces.map(({ trace_id: id }) => id),
+  );
   using store = openReader(pool.traceFile);
   expect(store.rows("SELECT term FROM terms")).toEqual([]);
 });

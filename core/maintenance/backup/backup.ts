@@ -7,7 +7,6 @@ import { loadAgents } from "../../forms/state/agent.ts";
 import { loadSettings } from "../../forms/state/settings.ts";
 import { openStore } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
-import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
 import { namesIn } from "../paths.ts";
 import { taskFoldersOf } from "../task_folders.ts";
 import { type Contents, RUN_STORE, stateRunPages, TRACE_STORE, writeContents } from "./contents.ts";
@@ -42,7 +41,7 @@ export async function backUp(
     }
     if (hasTraces) {
       using store = openTraceStore(pool.traceFile, { readOnly: true });
-      await store.queries(traceFileUpkeep).copyTo(join(dir, TRACE_STORE));
+      await store.file.copyTo(join(dir, TRACE_STORE));
       stores.push(TRACE_STORE);
     }
     const done: BackedUp = { stores, taskFolders: 0, skipped: [] };

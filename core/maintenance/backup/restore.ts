@@ -6,7 +6,6 @@ import { loadSettings } from "../../forms/state/settings.ts";
 import { projectPaths } from "../../store/project_paths.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
-import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
 import { keepDaemonOut } from "../daemon_lock.ts";
 import { namesIn } from "../paths.ts";
@@ -55,7 +54,7 @@ export async function restore(
       copyStore(from, draftOf(name));
       if (name === TRACE_STORE) {
         using store = openTraceStore(draftOf(name), { isCopy: true });
-        checkSound(store.queries(traceFileUpkeep), from);
+        checkSound(store.file, from);
       } else {
         using store = openStore(draftOf(name), { isCopy: true, homeDir: oldHomeDir });
         checkSound(store.upkeep.file, from);

@@ -3,7 +3,6 @@ import { statIfThere } from "../../base/files.ts";
 import type { DaemonPool, Pool } from "../../base/pool.ts";
 import { openStore } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
-import { traceFileUpkeep } from "../../store/traces/upkeep.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
@@ -50,7 +49,7 @@ export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<F
 export function* checkTraces({ traceFile }: DaemonPool): Generator<Finding> {
   if (!statIfThere(traceFile)) return yield notMadeYet(traceFile);
   using store = openTraceStore(traceFile, LOOK);
-  yield soundness(traceFile, store.queries(traceFileUpkeep), TRACES_FIX);
+  yield soundness(traceFile, store.file, TRACES_FIX);
 }
 
 export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding> {

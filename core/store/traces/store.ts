@@ -1,7 +1,8 @@
-import type { DatabaseSync } from "node:sqlite";
 import { type DatabaseOptions, openDatabase, storeProblem } from "../database.ts";
 import { groupCommit } from "../group_commit.ts";
 import { query } from "../query.ts";
+import { fileUpkeep } from "../upkeep/file.ts";
+import { auditQueries } from "./audit.ts";
 import traces from "./migrations/001_traces.sql" with { type: "text" };
 import { addFiltersAndSpend } from "./migrations/002_filters_and_spend.ts";
 import { widenSearch } from "./migrations/003_search.ts";
@@ -21,7 +22,6 @@ export type TraceStore = ReturnType<typeof openTraceStore>;
 export function openTraceStore(path: string, options: DatabaseOptions = {}) {
   const db = openDatabase(path, MIGRATIONS, options);
   const inode = Deno.statSync(path).ino;
-  const defined = new Map<unknown, unknown>();
   return {
     ...groupCommit(db, path),
     inode,
@@ -33,12 +33,8 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
     scores: scoreQueries(db),
     ingestKeys: ingestKeyQueries(db),
     forwardQueue: forwardQueueQueries(db),
-
-    /** The named queries that `define` makes, such as `auditQueries`, made once per connection. */
-    queries<Queries>(define: (db: DatabaseSync) => Queries): Queries {
-      if (!defined.has(define)) defined.set(define, define(db));
-      return defined.get(define) as Queries;
-    },
+    audit: auditQueries(db),
+    file: fileUpkeep(db),
 
     /**
      * Commits at once and without an fsync. It survives `kill -9`, and a power cut too once a later

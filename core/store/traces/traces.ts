@@ -1,5 +1,4 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { Fingerprint } from "../../traces/known_secrets.ts";
 import { query } from "../query.ts";
 import type { Correlation, SpanStatus } from "./spans.ts";
 
@@ -46,6 +45,9 @@ export interface Summary {
   /** Unset in a trace that no span has touched since format 1. */
   secrets?: Fingerprint[];
 }
+
+/** Identifies a secret. `start` is a 16-bit hash of its first characters, `checksum` 32 bits of all. */
+export type Fingerprint = [start: number, length: number, checksum: number];
 
 export interface TraceRow {
   id: number;

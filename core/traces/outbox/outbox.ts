@@ -3,19 +3,18 @@
 // How far it has come is kept in memory and saved late, as a mark in the run store: after a crash
 // some rows are read twice, which writes the same spans again.
 
-import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../base/errors.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
+import type { Engine } from "../../engine/engine.ts";
 import type { Pipeline } from "../pipeline.ts";
-import { landCharges, type Landed, landSlice, type Slice } from "./slice.ts";
-import { SliceThread } from "./thread.ts";
+import { SLICE_CHARGES, writeCharges, writeSlice } from "./slice.ts";
+import { OutboxThread } from "./thread.ts";
 
 /** Long enough that most steps are over, and so are written once. */
 const GATHER_MS = 500;
 const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
 const SLICE_ROWS = 1600;
-const SLICE_CHARGES = 200;
 /** A smaller backlog is not worth a thread. */
 const LONG_BACKLOG_ROWS = 1000;
 /** How much of a backlog a reader, or a daemon that is stopping, waits for. */
@@ -24,10 +23,10 @@ const MAX_SLICES_WAITED_FOR = 32;
 export class Outbox implements AsyncDisposable {
   readonly #engine: Engine;
   readonly #pipeline: Pipeline;
-  readonly #thread: SliceThread;
+  readonly #thread: OutboxThread;
   readonly #stopListening: () => void;
-  /** The slice that the thread has. */
-  #away: Promise<unknown> | undefined;
+  /** The last write that was queued. Writes take turns, since each goes on from the one before. */
+  #lastWrite: Promise<unknown> = Promise.resolve();
   #ordinal: number;
   #savedOrdinal: number;
   /** How far it has come through the charges that have no journal row. */
@@ -41,26 +40,24 @@ export class Outbox implements AsyncDisposable {
   constructor(engine: Engine, pipeline: Pipeline) {
     this.#engine = engine;
     this.#pipeline = pipeline;
-    this.#thread = new SliceThread(engine, pipeline);
+    this.#thread = new OutboxThread(engine, pipeline);
     this.#savedOrdinal = this.#ordinal = engine.store.outbox.mark.one().ordinal;
     engine.observers.add(this.#wake);
     this.#stopListening = engine.topics.listen("charged", this.#wake);
-    const { range, charges } = engine.store.outbox;
-    if (range.one({ after: this.#ordinal }).first || charges.get({ after: 0, limit: 1 })) {
-      this.#wake();
-    }
+    if (this.#unwritten().first || this.#hasCharges()) this.#wake();
   }
 
-  /** Lands what is waiting, so that a reader sees what a run has just done. It never throws. */
-  async catchUp(): Promise<void> {
+  /** Writes what is waiting, so that a reader sees what a run has just done. It never throws. */
+  async flush(): Promise<void> {
     await this.#drain(MAX_SLICES_WAITED_FOR);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#engine.observers.delete(this.#wake);
     this.#stopListening();
-    await this.catchUp();
+    await this.flush();
     this.#isStopped = true;
+    await this.#lastWrite;
     await this.#thread[Symbol.asyncDispose]();
     this.#cancelDrain?.();
     this.#cancelSave?.();
@@ -80,52 +77,61 @@ export class Outbox implements AsyncDisposable {
     });
   }
 
-  /** Takes what was there when it began, and tells whether nothing is left. */
+  /** Writes the rows that were there when it began. Resolves with whether nothing is left. */
   async #drain(maxSlices: number): Promise<boolean> {
     if (this.#isStopped) return true;
-    const range = () => this.#engine.store.outbox.range.one({ after: this.#ordinal });
     try {
-      const { last: goal = 0 } = range();
+      const { last: goal = 0 } = this.#unwritten();
       if (this.#pipeline.keepsNothing && goal > 0) this.#advanceTo(goal);
       for (let slices = 0; this.#ordinal < goal && slices < maxSlices; slices++) {
-        while (this.#away) await this.#away;
-        const { first } = range();
-        if (this.#isStopped || first === undefined || first > goal) break;
-        if (goal - this.#ordinal > LONG_BACKLOG_ROWS) this.#thread.want();
-        await this.#land({ first, last: Math.min(first + SLICE_ROWS - 1, goal) });
+        if (!await this.#inTurn(() => this.#writeSlice(goal))) break;
       }
-      while (this.#away) await this.#away;
       if (this.#isStopped) return true;
-      const tookAllCharges = this.#landCharges();
+      if (this.#hasCharges()) await this.#inTurn(() => this.#writeCharges());
       this.#isTroubled = false;
-      return range().first === undefined && tookAllCharges;
+      return this.#unwritten().first === undefined && !this.#hasCharges();
     } catch (error) {
       this.#noteTrouble(error);
       return false;
     }
   }
 
-  async #land(slice: Slice): Promise<void> {
-    const advance = (landed: Landed): void => {
-      for (const problem of landed.problems) this.#engine.report(new Error(problem));
-      this.#advanceTo(landed.ordinal);
-    };
-    const away = this.#thread.land(slice)?.then(advance).finally(() => this.#away = undefined);
-    this.#away = away?.catch(() => {});
-    if (!away) advance(landSlice(this.#engine.store, this.#pipeline, slice));
-    await (away ?? yieldToEventLoop());
+  #inTurn<T>(write: () => Promise<T>): Promise<T | undefined> {
+    const written = this.#lastWrite.then(() => this.#isStopped ? undefined : write());
+    this.#lastWrite = written.catch(() => {});
+    return written;
   }
 
-  /** Tells whether it took them all. */
-  #landCharges(): boolean {
+  /** Resolves with false if no row up to `goal` was left. */
+  async #writeSlice(goal: number): Promise<boolean> {
+    const { first } = this.#unwritten();
+    if (first === undefined || first > goal) return false;
+    if (goal - this.#ordinal > LONG_BACKLOG_ROWS) this.#thread.keepAlive();
+    const slice = { first, last: Math.min(first + SLICE_ROWS - 1, goal) };
+    const { ordinal, problems } = await (this.#thread.write(slice) ??
+      writeSlice(this.#engine.store, this.#pipeline, slice));
+    for (const problem of problems) this.#engine.report(new Error(problem));
+    this.#advanceTo(ordinal);
+    // Requests that waited for this slice go before the next one.
+    await yieldToEventLoop();
+    return true;
+  }
+
+  async #writeCharges(): Promise<void> {
+    if (!this.#hasCharges()) return;
     const { store } = this.#engine;
-    const charges = store.outbox.charges.all({ after: this.#chargeId, limit: SLICE_CHARGES });
-    if (charges.length === 0) return true;
-    const lastId = charges.at(-1)!.id;
-    const pipeline = this.#pipeline;
-    this.#chargeId = pipeline.keepsNothing ? lastId : landCharges(store, pipeline, charges);
+    this.#chargeId = this.#pipeline.keepsNothing
+      ? store.outbox.charges.all({ after: this.#chargeId, limit: SLICE_CHARGES }).at(-1)!.id
+      : await writeCharges(store, this.#pipeline, this.#chargeId);
     this.#advanceTo(this.#ordinal);
-    return charges.length < SLICE_CHARGES && this.#chargeId === lastId;
+  }
+
+  #unwritten(): { first?: number; last?: number } {
+    return this.#engine.store.outbox.range.one({ after: this.#ordinal });
+  }
+
+  #hasCharges(): boolean {
+    return !!this.#engine.store.outbox.charges.get({ after: this.#chargeId, limit: 1 });
   }
 
   #advanceTo(ordinal: number): void {
@@ -142,10 +148,10 @@ export class Outbox implements AsyncDisposable {
     const chargeId = this.#chargeId;
     if (ordinal === this.#savedOrdinal && chargeId === this.#savedChargeId) return;
     const { store } = this.#engine;
-    const { keeper, keepsNothing } = this.#pipeline;
+    const { db, keepsNothing } = this.#pipeline;
     try {
       // The spans must be on disk before the mark says that they are.
-      if (!keepsNothing) await keeper.transact(({ settings }) => settings.touch.run());
+      if (!keepsNothing) await db.transact(({ settings }) => settings.touch.run());
       await store.transact(() => {
         store.outbox.setMark.run({ ordinal });
         store.outbox.deleteCharges.run({ upTo: chargeId });

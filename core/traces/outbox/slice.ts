@@ -1,5 +1,5 @@
 import { explain } from "../../base/errors.ts";
-import type { Charged, OutboxRow } from "../../store/outbox.ts";
+import type { OutboxRow } from "../../store/outbox.ts";
 import type { Store } from "../../store/store.ts";
 import type { Pipeline } from "../pipeline.ts";
 import type { NewSpan } from "../span.ts";
@@ -9,21 +9,27 @@ import { spansOfRow } from "./row_spans.ts";
 import { runSpans } from "./run_spans.ts";
 import { RunView } from "./run_view.ts";
 
-/** A stretch of the journal, by ordinals. */
+export const SLICE_CHARGES = 200;
+
+/** A range of the journal, by ordinals. */
 export interface Slice {
   first: number;
   last: number;
 }
 
-export interface Landed {
-  /** How far it came, which is short of the slice's end if the batch filled up. */
+export interface SliceResult {
+  /** The last row that was written. It is before the slice's end if the batch filled up. */
   ordinal: number;
   problems: string[];
 }
 
-/** Writes the spans of a slice in one transaction. Either thread may be the one to do it. */
-export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Landed {
-  const landed: Landed = { ordinal: slice.last, problems: [] };
+/** Writes the spans of a slice in one transaction, on either thread. */
+export async function writeSlice(
+  store: Store,
+  pipeline: Pipeline,
+  slice: Slice,
+): Promise<SliceResult> {
+  const result: SliceResult = { ordinal: slice.last, problems: [] };
   const views = new Map<string, RunView>();
 
   function viewOf(runId: string): RunView | undefined {
@@ -32,7 +38,7 @@ export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Lande
     return views.get(runId);
   }
 
-  function land(batch: SpanBatch, row: OutboxRow): void {
+  function addSpans(batch: SpanBatch, row: OutboxRow): void {
     const { runId } = row;
     const view = viewOf(runId);
     if (!view || !pipeline.keeps(view.run.project, view.run.traceId)) return;
@@ -41,27 +47,28 @@ export function landSlice(store: Store, pipeline: Pipeline, slice: Slice): Lande
     } catch (error) {
       // A value can nest too deeply to be walked, and its row must not hold up all that follow.
       if (!(error instanceof RangeError)) throw error;
-      landed.problems.push(`A span of run ${runId} is left out: ${explain(error)}`);
+      result.problems.push(`A span of run ${runId} is left out: ${explain(error)}`);
     }
   }
 
-  pipeline.write((batch) =>
+  await pipeline.write((batch) =>
     store.reading(() => {
       for (const row of store.outbox.rows.all(slice)) {
-        if (batch.isFull) return void (landed.ordinal = row.ordinal - 1);
-        land(batch, row);
+        if (batch.isFull) return void (result.ordinal = row.ordinal - 1);
+        addSpans(batch, row);
       }
     })
   );
-  return landed;
+  return result;
 }
 
-/** Writes the spans of attempts that were charged with no journal row, and tells the last it took. */
-export function landCharges(store: Store, pipeline: Pipeline, charges: Charged[]): number {
-  let lastId = 0;
-  pipeline.write((batch) => {
+/** Writes the spans of attempts whose charge has no journal row. Resolves with the last one's id. */
+export function writeCharges(store: Store, pipeline: Pipeline, after: number): Promise<number> {
+  return pipeline.write((batch) => {
+    let lastId = after;
+    const charges = store.outbox.charges.all({ after, limit: SLICE_CHARGES });
     for (const { id, runId, stepKey, attempt } of charges) {
-      if (batch.isFull) return;
+      if (batch.isFull) break;
       lastId = id;
       const view = new RunView(store, store.outbox.run.one({ id: runId }));
       const spans = [...attemptSpans(view, store.outbox.attempt.one({ runId, stepKey, attempt }))];
@@ -69,8 +76,8 @@ export function landCharges(store: Store, pipeline: Pipeline, charges: Charged[]
       if (view.run.endedMs !== undefined) spans.push(...runSpans(view));
       for (const span of spans) addUnlessTooDeep(batch, span);
     }
+    return lastId;
   });
-  return lastId;
 }
 
 /** The journal's own row for such a span has already reported it. */

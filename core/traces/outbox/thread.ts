@@ -1,34 +1,33 @@
-// A second thread lands the slices while runs are busy, so that tracing does not slow them.
-//
-// It has a heap of its own, so it lives only as long as the backlogs do. For each slice it borrows
-// the whole trace store: to everything else, a slice is still one step that happens at once.
+// A second thread writes the outbox's spans while runs are busy, so that tracing does not slow them.
+// Its heap costs memory, so it stops soon after the last long backlog.
 
-import type { Engine } from "../../engine/engine.ts";
 import { explain } from "../../base/errors.ts";
+import type { Engine } from "../../engine/engine.ts";
 import type { Pipeline, PipelineOptions } from "../pipeline.ts";
-import type { Loan } from "../store_keeper.ts";
-import type { Landed, Slice } from "./slice.ts";
+import type { Slice, SliceResult } from "./slice.ts";
 
-const LINGER_MS = 2000;
+/** The build sets this to the bundle of `thread_main.ts`. It is unset when run from source. */
+declare const BUNDLED_THREAD: string | undefined;
 
-export interface Order {
+const IDLE_TIMEOUT_MS = 2000;
+
+export interface ThreadRequest {
   storeFile: string;
   traceFile: string;
   options: PipelineOptions;
-  loan: Loan;
   nowMs: number;
   slice: Slice;
 }
 
-/** With neither, it says that the thread is ready, or has closed its stores. */
-export type Reply = { landed?: Landed; problem?: string };
+/** An empty reply says that the thread is ready, or has closed its stores. */
+export type ThreadReply = { result?: SliceResult; problem?: string };
 
-export class SliceThread implements AsyncDisposable {
+export class OutboxThread implements AsyncDisposable {
   readonly #engine: Engine;
   readonly #pipeline: Pipeline;
-  /** Set while it is ready for an order. */
+  /** Set while it is ready for a request. */
   #idle: Worker | undefined;
-  /** What it is doing: starting, a slice or stopping. It never rejects. */
+  /** Set while it starts, writes or stops. It never rejects. */
   #busy: Promise<unknown> | undefined;
   #cancelStop: (() => void) | undefined;
   #cannotStart = false;
@@ -38,31 +37,29 @@ export class SliceThread implements AsyncDisposable {
     this.#pipeline = pipeline;
   }
 
-  /** Starts it, or keeps it a while longer. */
-  want(): void {
+  /** Starts the thread, or puts off its stop. */
+  keepAlive(): void {
     if (this.#cannotStart) return;
     const { clock } = this.#engine;
+    const stopMs = clock.nowMs() + IDLE_TIMEOUT_MS;
     this.#cancelStop?.();
-    this.#cancelStop = clock.alarm(clock.nowMs() + LINGER_MS, () => this[Symbol.asyncDispose]());
-    if (!this.#idle && !this.#busy) this.#occupy(() => this.#start());
+    this.#cancelStop = clock.alarm(stopMs, () => this[Symbol.asyncDispose]());
+    if (!this.#idle && !this.#busy) this.#whileBusy(this.#start());
   }
 
-  /** Gives nothing if the thread is not ready, or if the trace store is in use. */
-  land(slice: Slice): Promise<Landed> | undefined {
-    const { keeper, options } = this.#pipeline;
-    const worker = this.#idle;
-    const loan = worker && keeper.lend();
-    if (!loan) return undefined;
+  /** Returns undefined if the thread is not ready, or if the trace store is in use. */
+  write(slice: Slice): Promise<SliceResult> | undefined {
+    const { db, options, onWritten } = this.#pipeline;
     const { store, clock } = this.#engine;
-    const files = { storeFile: store.path, traceFile: keeper.path };
-    return this.#occupy(async () => {
-      const order = { ...files, options, loan, nowMs: clock.nowMs(), slice };
-      const { landed, problem } = await replyTo(worker, order);
-      this.#idle = worker;
-      if (!landed) throw new Error(problem);
-      this.#pipeline.onWritten?.();
-      return landed;
+    const worker = this.#idle;
+    const files = { storeFile: store.path, traceFile: db.path };
+    const written = worker && db.writeOnThread(async () => {
+      const reply = await send(worker, { ...files, options, nowMs: clock.nowMs(), slice });
+      if (!reply.result) throw new Error(reply.problem);
+      onWritten?.();
+      return reply.result;
     });
+    return written && this.#whileBusy(written, worker);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -70,24 +67,27 @@ export class SliceThread implements AsyncDisposable {
     while (this.#busy) await this.#busy;
     const worker = this.#idle;
     if (!worker) return;
-    await this.#occupy(async () => {
-      await replyTo(worker, "stop").catch(this.#engine.report);
-      worker.terminate();
-    });
+    await this.#whileBusy(send(worker, "stop").catch(this.#engine.report));
+    worker.terminate();
   }
 
-  #occupy<T>(work: () => Promise<T>): Promise<T> {
+  /** `idleAfter` is ready for requests again once `work` has settled. */
+  #whileBusy<T>(work: Promise<T>, idleAfter?: Worker): Promise<T> {
     this.#idle = undefined;
-    const done = work().finally(() => this.#busy = undefined);
+    const done = work.finally(() => {
+      this.#busy = undefined;
+      this.#idle ??= idleAfter;
+    });
     this.#busy = done.catch(() => {});
     return done;
   }
 
   async #start(): Promise<void> {
+    // The executable may not load a module from outside the project, but it may load a blob.
+    const url = typeof BUNDLED_THREAD === "string"
+      ? URL.createObjectURL(new Blob([BUNDLED_THREAD], { type: "text/javascript" }))
+      : import.meta.resolve("./thread_main.ts");
     try {
-      // @ts-ignore: the build writes it, and the daemon must load from source without it.
-      const source = await import("../../../dist/trace_thread.js", { with: { type: "text" } });
-      const url = URL.createObjectURL(new Blob([source.default], { type: "text/javascript" }));
       const worker = new Worker(url, { type: "module" });
       await nextReply(worker).finally(() => URL.revokeObjectURL(url));
       this.#idle = worker;
@@ -98,14 +98,14 @@ export class SliceThread implements AsyncDisposable {
   }
 }
 
-function replyTo(worker: Worker, order: Order | "stop"): Promise<Reply> {
-  worker.postMessage(order);
+function send(worker: Worker, request: ThreadRequest | "stop"): Promise<ThreadReply> {
+  worker.postMessage(request);
   return nextReply(worker);
 }
 
-function nextReply(worker: Worker): Promise<Reply> {
+function nextReply(worker: Worker): Promise<ThreadReply> {
   return new Promise((resolve, reject) => {
-    worker.onmessage = ({ data }: MessageEvent<Reply>) => resolve(data);
+    worker.onmessage = ({ data }: MessageEvent<ThreadReply>) => resolve(data);
     worker.onerror = (event) => (event.preventDefault(), reject(new Error(event.message)));
   });
 }

@@ -4,35 +4,29 @@ import { systemClock } from "../../base/clock.ts";
 import { explain } from "../../base/errors.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { Pipeline } from "../pipeline.ts";
-import { endLoan, StoreKeeper } from "../store_keeper.ts";
-import { landSlice } from "./slice.ts";
-import type { Order, Reply } from "./thread.ts";
+import { TraceDatabase } from "../trace_database.ts";
+import { writeSlice } from "./slice.ts";
+import type { ThreadReply, ThreadRequest } from "./thread.ts";
 
 const port = self as unknown as MessagePort;
 let store: Store | undefined;
 
-function carryOut(order: Order): Reply {
+async function handle(request: ThreadRequest): Promise<ThreadReply> {
   try {
-    store ??= openStore(order.storeFile, { readOnly: true });
-    // Never kept between loans. Were the file replaced meanwhile, closing this connection would
-    // drop the locks that the main thread's new one holds.
-    using keeper = new StoreKeeper(order.traceFile, { isBorrower: true });
-    const pipeline = new Pipeline(
-      keeper,
-      { store, clock: { ...systemClock, nowMs: () => order.nowMs } },
-      order.options,
-    );
-    return { landed: landSlice(store, pipeline, order.slice) };
+    store ??= openStore(request.storeFile, { readOnly: true });
+    // It is closed after each slice. If it stayed open while the file was replaced, closing it later
+    // would release the locks of the main thread's new connection.
+    using db = new TraceDatabase(request.traceFile, { isSoleWriter: false });
+    const clock = { ...systemClock, nowMs: () => request.nowMs };
+    const pipeline = new Pipeline(db, { store, clock }, request.options);
+    return { result: await writeSlice(store, pipeline, request.slice) };
   } catch (error) {
     return { problem: explain(error) };
-  } finally {
-    endLoan(order.loan);
   }
 }
 
-port.onmessage = ({ data: order }: MessageEvent<Order | "stop">) => {
-  if (order !== "stop") return port.postMessage(carryOut(order));
-  store?.[Symbol.dispose]();
-  port.postMessage({});
+port.onmessage = async ({ data: request }: MessageEvent<ThreadRequest | "stop">) => {
+  if (request === "stop") store?.[Symbol.dispose]();
+  port.postMessage(request === "stop" ? {} : await handle(request));
 };
 port.postMessage({});

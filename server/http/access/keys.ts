@@ -2,10 +2,9 @@ import { Buffer } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
 import { RaylineError } from "../../../core/base/errors.ts";
 import { sha256 } from "../../../core/base/ids.ts";
-import { badField } from "../../../core/base/validation.ts";
+import { chooseProject } from "../../../core/base/projects.ts";
 import type { ApiKey, KeyScope } from "./scopes.ts";
 
-const DEFAULT_PROJECT = "default";
 const PRINCIPAL_DIGITS = 12;
 
 /** Who is calling, and what they may do. */
@@ -50,13 +49,7 @@ export class Caller {
 
   /** The project that a request means, which the caller must reach. */
   project(named: string | undefined): string {
-    const { projects } = this;
-    if (named === undefined && projects && projects.length > 1) {
-      throw badField(["project"], `is required, since this key reaches ${projects.join(", ")}`);
-    }
-    const project = named ?? projects?.[0] ?? DEFAULT_PROJECT;
-    if (!projects || projects.includes(project)) return project;
-    throw new RaylineError({ code: "forbidden", message: "This key does not reach that project" });
+    return chooseProject(this.projects, named);
   }
 }
 

@@ -1,7 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
-import { SpendTree } from "../../../traces/spend_tree.ts";
 import { query } from "../../query.ts";
 import type { SpanHead } from "../spans.ts";
+import { SpendTree } from "../spend_tree.ts";
 import type { Summary, Totals } from "../traces.ts";
 
 const SCHEMA = `

@@ -1,6 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
-import { wordsOf } from "../../../traces/span_words.ts";
 import { query } from "../../query.ts";
+import { wordsOf } from "../span_words.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "../spans.ts";
 import { wordQueries } from "../words.ts";
 

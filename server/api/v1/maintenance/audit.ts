@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { rfc3339 } from "../../../../core/base/clock.ts";
 import { AUDIT_ACTIONS } from "../../../../core/store/traces/audit.ts";
 import { TimeUs } from "../../../../core/traces/items.ts";
+import { listAudit } from "../../../../core/views/traces.ts";
 import { pageLimit, route } from "../../../http/route.ts";
 import { InProject } from "../../../wire/fields.ts";
 
@@ -23,15 +23,6 @@ export const auditRoute = route({
   handle({ daemon, caller, query }) {
     const { action, limit, from: fromMs = 0, to: toMs = Number.MAX_SAFE_INTEGER } = query;
     const project = caller.project(query.project);
-    return daemon.records.audit.read({ project, action, fromMs, toMs, limit }).map((row) => ({
-      audit_id: row.auditId,
-      timestamp: rfc3339(row.timestampMs),
-      principal: row.principal,
-      subject: "" as const,
-      action: row.action,
-      project: row.project,
-      resource: row.resource,
-      result: row.result,
-    }));
+    return listAudit(daemon.core, { project, action, fromMs, toMs, limit });
   },
 });

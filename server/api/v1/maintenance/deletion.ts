@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { badField } from "../../../../core/base/validation.ts";
-import { getStateRun } from "../../../../core/views/state_run.ts";
+import { deleteStateRun, eraseUser } from "../../../../core/commands/delete.ts";
 import { route } from "../../../http/route.ts";
 import { InProject } from "../../../wire/fields.ts";
 
@@ -14,14 +14,8 @@ export const deletionRoutes = [
     scope: "admin",
     needsRuns: true,
     status: 204,
-    async handle({ daemon: { runtime, records, log }, params: { id } }) {
-      const left = await records.deleteRun(getStateRun(runtime.engine.store, id));
-      const line = { event: "run_deleted", fields: { run_id: id } };
-      log({
-        ...line,
-        level: left ? "warn" : "info",
-        message: `${id} deleted. ${left ?? ""}`.trim(),
-      });
+    async handle({ daemon, params }) {
+      await deleteStateRun(daemon.core, params.id);
       return new Response(null, { status: 204 });
     },
   }),
@@ -32,20 +26,10 @@ export const deletionRoutes = [
     scope: "admin",
     query: z.object(InProject),
     reply: (replies) => replies.Erasure,
-    async handle({ daemon, caller, params, query }) {
+    handle({ daemon, caller, params, query }) {
       const project = caller.project(query.project);
       if (params.user_id.trim() === "") throw blankUser();
-      const { runsErased, runsInFlight, note, ...counts } = await daemon.records
-        .erase(project, params.user_id);
-      return {
-        project,
-        ...counts,
-        ...{ logs: 0, metrics: 0, feedback: 0 } as const,
-        datasets: [],
-        deleted: counts.traces + counts.spans + counts.scores,
-        ...daemon.pool.hasRuns && { runs_erased: runsErased, runs_in_flight: runsInFlight },
-        note,
-      };
+      return eraseUser(daemon.core, project, params.user_id);
     },
   }),
   route({

@@ -1,15 +1,15 @@
 import * as z from "zod";
 import { RaylineError } from "../../../../core/base/errors.ts";
-import { badField, optional, OptionalName } from "../../../../core/base/validation.ts";
 import { isJsonObject } from "../../../../core/base/json.ts";
-import { ingest, UNKEPT_SIGNALS } from "../../../../core/traces/ingest.ts";
+import { badField, optional, OptionalName } from "../../../../core/base/validation.ts";
+import { ingest } from "../../../../core/commands/traces.ts";
+import { UNKEPT_SIGNALS } from "../../../../core/traces/ingest.ts";
 import { listOf } from "../../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../../core/traces/otlp/read.ts";
 import { readBytes, readJson } from "../../../http/body.ts";
 import { refusalOf } from "../../../http/refusal.ts";
 import { type Call, route } from "../../../http/route.ts";
 import { InProject } from "../../../wire/fields.ts";
-import { partsOf } from "./shared.ts";
 
 const PROTOBUF = "application/x-protobuf";
 
@@ -25,13 +25,13 @@ export const ingestRoutes = [
     body: z.looseObject({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
     reply: (replies) => replies.IngestReceipt,
     handle({ daemon, caller, body }) {
-      const project = body.project && caller.project(body.project);
-      return ingest(partsOf(daemon), {
+      return ingest(daemon.core, {
         spans: body.spans ?? [],
         scores: body.scores ?? [],
         unkept: UNKEPT_SIGNALS.map((signal) => ({ signal, count: listOf(body[signal]).length })),
         ingestKey: body.ingest_key,
-        projectOf: (named) => caller.project(named ?? project),
+        project: body.project && caller.project(body.project),
+        reachable: caller.projects,
       });
     },
   }),
@@ -77,8 +77,8 @@ async function takeProtobuf(call: Call<"/v1/traces">): Promise<Response> {
 }
 
 async function take({ daemon, caller }: Call<"/v1/traces">, spans: unknown[]): Promise<object> {
-  const projectOf = (named: string | undefined) => caller.project(named);
-  const { rejected, errors } = await ingest(partsOf(daemon), { spans, scores: [], projectOf });
+  const delivery = { spans, scores: [], reachable: caller.projects };
+  const { rejected, errors } = await ingest(daemon.core, delivery);
   const [first] = errors ?? [];
   const errorMessage = `span ${first?.index}: ${first?.message}`;
   return first ? { partialSuccess: { rejectedSpans: String(rejected), errorMessage } } : {};

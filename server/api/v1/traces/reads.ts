@@ -1,15 +1,12 @@
 import * as z from "zod";
 import { SPAN_STATUSES } from "../../../../core/store/traces/spans.ts";
 import { TimeUs } from "../../../../core/traces/items.ts";
-import { listTraces, readTrace } from "../../../../core/traces/reading.ts";
-import { scorePage } from "../../../../core/traces/scores.ts";
+import { listTraces, readTrace } from "../../../../core/views/traces.ts";
 import { CommaList } from "../../../http/query.ts";
 import { pageLimit, route } from "../../../http/route.ts";
 import { jsonArray, jsonStream } from "../../../http/streams.ts";
 import { InProject } from "../../../wire/fields.ts";
-import { Amount, Cursor, pageOf } from "./shared.ts";
-
-const MAX_SCORES_INCLUDED = 1000;
+import { Amount, Cursor } from "./shared.ts";
 
 const Text = z.string().optional();
 /** Of these, only scores are ever stored. The others are mcpd's. */
@@ -19,7 +16,7 @@ const Include = CommaList.refine(
   "must be scores or all",
 );
 
-export const readRoutes = [
+export const traceRoutes = [
   route({
     method: "GET",
     path: "/v1/api/traces",
@@ -53,23 +50,12 @@ export const readRoutes = [
       cursor: Cursor.optional(),
     }),
     reply: (replies) => replies.TracePage,
-    async handle({ daemon: { tracing }, caller, query, request }) {
-      const project = caller.project(query.project);
-      const {
-        status,
-        kind,
-        name,
-        model,
-        environment,
-        tags,
-        sort,
-        order,
-        limit,
-        has_score: scored,
-      } = query;
-      await tracing.catchUp();
-      const rows = await listTraces(tracing.pipeline, {
-        ...{ project, status, kind, name, model, environment, tags, sort, order },
+    handle({ daemon, caller, query, request }) {
+      const { status, kind, name, model, environment, tags, sort, order, limit } = query;
+      const scored = query.has_score;
+      return listTraces(daemon.core, {
+        ...{ status, kind, name, model, environment, tags, sort, order, limit },
+        project: caller.project(query.project),
         words: query.q,
         sessionId: query.session_id,
         userId: query.user_id,
@@ -86,10 +72,7 @@ export const readRoutes = [
         scoreBelow: query.score_below,
         scoreAbove: query.score_above,
         after: query.cursor,
-        limit: limit + 1,
       }, request.signal);
-      const { items, page } = pageOf(rows, limit);
-      return { traces: items, page };
     },
   }),
   route({
@@ -99,14 +82,11 @@ export const readRoutes = [
     scope: "read",
     query: z.object({ ...InProject, include: Include }),
     reply: (replies) => replies.TraceDetail,
-    async handle({ daemon: { tracing }, caller, query, params }) {
+    async handle({ daemon, caller, query, params }) {
       const key = { project: caller.project(query.project), traceId: params.traceId.toLowerCase() };
-      await tracing.catchUp();
-      const { trace, spans } = readTrace(tracing.pipeline, key);
-      const scores = query.include?.some((name) => name === "scores" || name === "all")
-        ? tracing.read((store) => scorePage(store, { ...key, limit: MAX_SCORES_INCLUDED }))
-        : undefined;
-      const head = JSON.stringify({ trace, scores: scores?.map(({ body }) => body) });
+      const withScores = query.include?.some((name) => name === "scores" || name === "all");
+      const { spans, ...rest } = await readTrace(daemon.core, key, withScores ?? false);
+      const head = JSON.stringify(rest);
       return jsonStream(jsonArray(spans, `${head.slice(0, -1)},"spans":`, "}"));
     },
   }),

@@ -1,13 +1,12 @@
 import * as z from "zod";
 import { optional } from "../../../../core/base/validation.ts";
+import { addScore, scoreTraces } from "../../../../core/commands/traces.ts";
 import { SCORE_SOURCES } from "../../../../core/store/traces/scores.ts";
 import { SentScore, TimeUs, TraceId } from "../../../../core/traces/items.ts";
-import { scoreTraces } from "../../../../core/traces/score_traces.ts";
-import { SCORERS } from "../../../../core/traces/scorers.ts";
-import { putScore, scoreOf, scorePage } from "../../../../core/traces/scores.ts";
+import { listScorers, listScores } from "../../../../core/views/traces.ts";
 import { pageLimit, route } from "../../../http/route.ts";
 import { InProject, PayloadObject } from "../../../wire/fields.ts";
-import { Amount, Cursor, pageOf, partsOf } from "./shared.ts";
+import { Amount, Cursor } from "./shared.ts";
 
 const MAX_TRACES_SCORED = 1000;
 
@@ -19,15 +18,9 @@ export const scoreRoutes = [
     scope: "write",
     body: SentScore,
     reply: (replies) => replies.Score,
-    async handle({ daemon, caller, body }) {
+    handle({ daemon, caller, body }) {
       const project = caller.project(body.project ?? body.correlation?.project);
-      const parts = partsOf(daemon);
-      await daemon.tracing.catchUp();
-      return await daemon.tracing.transact((store) => {
-        const score = scoreOf(parts, store, { source: "manual" }, { ...body, project });
-        putScore(parts.pipeline, store, score);
-        return score;
-      });
+      return addScore(daemon.core, { ...body, project });
     },
   }),
   route({
@@ -52,20 +45,15 @@ export const scoreRoutes = [
     handle({ daemon, caller, query }) {
       const { trace_id: traceId, scorer_id: scorerId, cursor: after, limit } = query;
       const project = caller.project(query.project);
-      const request = {
-        ...{ project, traceId, scorerId, after, limit: limit + 1 },
+      return listScores(daemon.core, {
+        ...{ project, traceId, scorerId, after, limit },
         source: query.source,
         experimentId: query.experiment_id,
         minValue: query.min_value,
         maxValue: query.max_value,
         fromMs: query.from && Math.floor(query.from / 1000),
         toMs: query.to && Math.floor(query.to / 1000),
-      };
-      const { items, page } = pageOf(
-        daemon.tracing.read((store) => scorePage(store, request)),
-        limit,
-      );
-      return { scores: items, page };
+      });
     },
   }),
   route({
@@ -81,10 +69,9 @@ export const scoreRoutes = [
       dry_run: optional(z.boolean()),
     }),
     reply: (replies) => replies.Scoring,
-    async handle({ daemon, caller, body }) {
+    handle({ daemon, caller, body }) {
       const project = caller.project(body.project);
-      await daemon.tracing.catchUp();
-      return await scoreTraces(partsOf(daemon), {
+      return scoreTraces(daemon.core, {
         project,
         traceIds: body.trace_ids,
         scorerIds: body.scorers,
@@ -99,9 +86,6 @@ export const scoreRoutes = [
     summary: "List the built-in scorers",
     scope: "read",
     reply: (replies) => replies.Scorer.array(),
-    handle: () =>
-      [...SCORERS].map(([id, { description, configKey }]) => (
-        { id, description, needs_config: configKey !== undefined, config_key: configKey }
-      )),
+    handle: listScorers,
   }),
 ];

@@ -1,26 +1,23 @@
-import type { Engine } from "../engine/engine.ts";
 import { explain } from "../base/errors.ts";
-import {
-  type AuditAction,
-  type AuditPage,
-  auditQueries,
-  type AuditRow,
-} from "../store/traces/audit.ts";
-import type { Tracing } from "../traces/tracing.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
+import type { Engine } from "../engine/engine.ts";
+import type { AuditAction, AuditPage, AuditRow } from "../store/traces/audit.ts";
+import type { TraceDatabase } from "./trace_database.ts";
 
 /** Anyone who reaches the port can cause these rows, so only the newest are kept. */
 export const MAX_STRANGER_ROWS = 10_000;
 const MAX_RESOURCE_CHARS = 256;
+const ROWS_DELETED_AT_ONCE = 500;
 
 export class AuditLog {
   readonly #engine: Engine;
-  readonly #tracing: Tracing;
+  readonly #db: TraceDatabase;
   #written = 0;
   #isFailing = false;
 
-  constructor(engine: Engine, tracing: Tracing) {
+  constructor(db: TraceDatabase, engine: Engine) {
     this.#engine = engine;
-    this.#tracing = tracing;
+    this.#db = db;
   }
 
   /** Resolves once the row is on disk, or could not be written. It never rejects. */
@@ -34,8 +31,7 @@ export class AuditLog {
       resource: entry.resource?.slice(0, MAX_RESOURCE_CHARS),
     };
     try {
-      await this.#tracing.transact((store) => {
-        const audit = store.queries(auditQueries);
+      await this.#db.transact(({ audit }) => {
         if (row.principal !== "anonymous" || row.result !== "refused") return audit.insert.run(row);
         audit.insertOfStranger.run({ ...row, project: row.project.slice(0, MAX_RESOURCE_CHARS) });
         audit.trimStrangers.run({ kept: MAX_STRANGER_ROWS });
@@ -48,10 +44,17 @@ export class AuditLog {
   }
 
   /** Newest first. */
-  read({ action, ...page }: AuditPage & { action?: AuditAction }): AuditRow[] {
-    return this.#tracing.read((store) => {
-      const audit = store.queries(auditQueries);
-      return action ? audit.pageOfAction.all({ ...page, action }) : audit.page.all(page);
-    });
+  read({ action, ...page }: AuditPage & { action?: AuditAction }): Promise<AuditRow[]> {
+    return this.#db.read(({ audit }) =>
+      action ? audit.pageOfAction.all({ ...page, action }) : audit.page.all(page)
+    );
+  }
+
+  async deleteBefore(cutoffMs: number, signal: AbortSignal): Promise<void> {
+    const slice = { cutoffMs, limit: ROWS_DELETED_AT_ONCE };
+    while (await this.#db.commitDeletion(({ audit }) => audit.deleteSomeBefore.count(slice))) {
+      await yieldToEventLoop();
+      signal.throwIfAborted();
+    }
   }
 }

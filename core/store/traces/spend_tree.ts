@@ -6,9 +6,9 @@
 //
 // Each span with spending below it has that sum stored, and a change is passed up its ancestors.
 
-import type { SpanHead } from "../store/traces/spans.ts";
-import type { Totals } from "../store/traces/traces.ts";
-import { Usage, USAGE_DETAILS } from "../base/prices/usage.ts";
+import { Usage, USAGE_DETAILS } from "../../base/prices/usage.ts";
+import type { SpanHead } from "./spans.ts";
+import type { Totals } from "./traces.ts";
 
 /** Bounds one span's work, and ends a circle of parents. Higher ancestors are not told of it. */
 const MAX_DEPTH = 64;

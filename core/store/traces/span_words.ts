@@ -3,9 +3,9 @@
 // It must never change for a stored span, because the index is told it again to remove it. So a
 // change here needs a migration that builds the index anew.
 
-import { KiB } from "../base/limits.ts";
-import { shortId } from "../base/short_id.ts";
-import { MAX_SPANS_PER_TRACE, type SpanRow } from "../store/traces/spans.ts";
+import { KiB } from "../../base/limits.ts";
+import { shortId } from "../../base/short_id.ts";
+import { MAX_SPANS_PER_TRACE, type SpanRow } from "./spans.ts";
 
 const MAX_INDEXED_CHARS = 128 * KiB;
 
