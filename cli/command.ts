@@ -13,14 +13,14 @@ export interface Needs {
 export interface Invocation {
   /** Resolves with the exit status. */
   run(): number | Promise<number>;
-  needs?(): Needs;
+  needs?(): Needs | Promise<Needs>;
 }
 
 /** What goes wrong here goes wrong again in the real run, which explains it. */
-export function needsOf(parse: () => Invocation): Needs {
+export async function needsOf(parse: () => Invocation): Promise<Needs> {
   const none = { read: [], write: [] };
   try {
-    return parse().needs?.() ?? none;
+    return await parse().needs?.() ?? none;
   } catch {
     return none;
   }

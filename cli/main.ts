@@ -41,8 +41,8 @@ const RAY: CommandSpec = {
 /** Resolves with the exit status. */
 export async function main(args: string[]): Promise<number> {
   try {
-    if (args[0] !== GRANTS_QUESTION) return await withAccess(() => parse(args)).run();
-    stdout.line(grantsFor(() => parse(args.slice(1))));
+    if (args[0] !== GRANTS_QUESTION) return await (await withAccess(() => parse(args))).run();
+    stdout.line(await grantsFor(() => parse(args.slice(1))));
     return 0;
   } catch (error) {
     stderr.line(`Error: ${explain(error)}`);

@@ -1,7 +1,5 @@
 import { resolve } from "node:path";
-import { systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
-import { importConversationsOf } from "../../core/forms/state/conversations/import.ts";
 import { defineCommand } from "../command.ts";
 import { prepareHome } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
@@ -17,9 +15,13 @@ export const backupCommand = defineCommand({
     return {
       needs: () => needs({ write: [dir] }),
       async run() {
-        const { backUp } = await import("../../core/maintenance/backup/backup.ts");
-        if (pool().hasRuns) await importConversationsOf(pool(), (error) => warn(explain(error)));
-        const done = await backUp(pool(), project.rootDir, dir, systemClock.nowMs());
+        const { backUpPool } = await import("../../core/commands/pool_maintenance.ts");
+        const done = await backUpPool(
+          pool(),
+          project.rootDir,
+          dir,
+          (error) => warn(explain(error)),
+        );
         for (const folder of done.skipped) {
           warn(`The task folder ${folder} was not copied: it holds the project or this backup`);
         }
@@ -42,11 +44,10 @@ export const restoreCommand = defineCommand({
     return {
       needs: () => needs({ read: [dir] }),
       async run() {
-        const { readContents } = await import("../../core/maintenance/backup/contents.ts");
-        const { restore } = await import("../../core/maintenance/backup/restore.ts");
-        const contents = readContents(dir);
+        const { readBackup, restorePool } = await import("../../core/commands/pool_maintenance.ts");
+        const contents = readBackup(dir);
         prepareHome(project);
-        await restore(pool(), dir, contents);
+        await restorePool(pool(), dir, contents);
         stdout.line(
           `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +
             "Its runs go on when ray serve starts",

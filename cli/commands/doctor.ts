@@ -1,7 +1,11 @@
-import type { Group } from "../../core/maintenance/doctor/finding.ts";
+import { statIfThere } from "../../core/base/files.ts";
+import type { Finding, Group } from "../../core/views/doctor.ts";
 import { defineCommand } from "../command.ts";
 import { type FlagValues, switchFlag } from "../flags.ts";
-import { quietConfig } from "../project/config.ts";
+import { configFileOf, loadConfig, quietConfig } from "../project/config.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
+import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
+import { commandLinePool, type Project } from "../project/project.ts";
 import { stdout } from "../terminal/output.ts";
 import { table } from "../terminal/table.ts";
 import { rootsOf, SERVE_FLAGS } from "./serve_flags.ts";
@@ -29,14 +33,36 @@ export const doctorCommand = defineCommand({
     return {
       needs,
       async run() {
-        const { examineProject } = await import("./doctor_checks.ts");
-        const report = await examineProject(project, roots(), needs(), flags);
+        const { checkProject } = await import("../../core/views/doctor.ts");
+        const config = quietConfig(project);
+        const report = await checkProject({
+          pool: daemonPool(project, config, flags),
+          commandLinePool: commandLinePool(project, undefined),
+          roots: roots(),
+          access: needs(),
+          keysFile: keysFileOf(project),
+          skipsPermissions: flags["dangerously-skip-permissions"] ??
+            config.dangerously_skip_permissions ?? true,
+          checkConfig: () => checkConfig(project),
+        });
         stdout.line(flags.json ? JSON.stringify(report, null, 2) : describe(report.groups));
         return report.status === "fault" ? FAULT_STATUS : 0;
       },
     };
   },
 });
+
+function* checkConfig(project: Project): Generator<Finding> {
+  const warnings: string[] = [];
+  loadConfig(project, (warning) => warnings.push(warning));
+  loadSecrets(project);
+  for (const message of warnings) {
+    yield { status: "warn", message, fix: "Correct or remove the key" };
+  }
+  const file = configFileOf(project);
+  const message = statIfThere(file) ? `${file} is valid` : "There is none, so the defaults apply";
+  if (warnings.length === 0) yield { status: "ok", message };
+}
 
 function describe(groups: Group[]): string {
   return table(

@@ -1,32 +1,29 @@
-import { statIfThere } from "../../core/base/files.ts";
+// `ray --list`, `--recover` and `--status`.
+
+import { RaylineError } from "../../core/base/errors.ts";
 import type { Pool } from "../../core/base/pool.ts";
-import type { RunStatus } from "../../core/store/runs.ts";
-import { openStore, type Store } from "../../core/store/store.ts";
-import { stdout } from "../terminal/output.ts";
+import { findRunSummary, unfinishedRunIds } from "../../core/views/local_runs.ts";
+import { quietConfig } from "../project/config.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
+import type { Project } from "../project/project.ts";
+import { dollars, stdout } from "../terminal/output.ts";
 
-const NOT_COMPLETED: RunStatus[] = ["running", "failed", "timed_out", "cancelled"];
-
-/** Looks into a pool without making or changing anything. */
-export function inspect<T>(pool: Pool, look: (store: Store) => T): T | undefined {
-  if (!statIfThere(pool.storeFile)) return undefined;
-  using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
-  return look(store);
+export async function listUnfinished(pool: Pool, ifNone = "No workflows found."): Promise<number> {
+  stdout.line((await unfinishedRunIds(pool)).join("\n") || ifNone);
+  return 0;
 }
 
-export function listUnfinished(pool: Pool): number {
-  return list(pool, "No workflows found.");
-}
-
-/** A run that has not completed always has an agent left, so every one can be resumed. */
-export function listRecoverable(pool: Pool): number {
-  return list(pool, "No recoverable workflows found.");
-}
-
-function list(pool: Pool, none: string): number {
-  const runs = inspect(
-    pool,
-    (store) => store.runs.stateRunIds.all({ statuses: NOT_COMPLETED }),
-  );
-  stdout.line(runs?.map(({ id }) => id).join("\n") || none);
+export async function printStatus(project: Project, pool: Pool, runId: string): Promise<number> {
+  const run = await findRunSummary(pool, runId) ??
+    await findRunSummary(daemonPool(project, quietConfig(project)), runId);
+  if (!run) throw new RaylineError({ code: "not_found", message: `workflow "${runId}" not found` });
+  const budget = run.maxCostUsd === undefined ? "unlimited" : `$${run.maxCostUsd.toFixed(2)}`;
+  stdout.line([
+    `Workflow: ${runId}`,
+    `Scope:    ${run.settings.origin}`,
+    `Budget:   ${budget} (used: ${dollars(run.costUsd)})`,
+    run.agents.length > 0 ? "Agents:" : `Result:   ${run.result}`,
+    ...run.agents.map(({ id, state, label }) => `  ${id} at ${state} [${label}]`),
+  ].join("\n"));
   return 0;
 }

@@ -1,9 +1,6 @@
 import * as z from "zod";
-import { systemClock } from "../../core/base/clock.ts";
 import { parseDuration } from "../../core/base/duration.ts";
 import { RaylineError } from "../../core/base/errors.ts";
-import { statIfThere } from "../../core/base/files.ts";
-import type { DaemonPool, Pool } from "../../core/base/pool.ts";
 import { defineCommand } from "../command.ts";
 import { switchFlag, textFlag } from "../flags.ts";
 import { commandLinePool } from "../project/project.ts";
@@ -33,37 +30,25 @@ export const pruneCommand = defineCommand({
     }
     return {
       needs: () => needs({ write: [ownPool.homeDir] }),
-      run: () => (flags["dry-run"] ? listDue : prunePools)(ownPool, pool(), ageMs),
+      async run() {
+        const { prunableRunIds, prunePools } = await import(
+          "../../core/commands/pool_maintenance.ts"
+        );
+        const pools = { commandLine: ownPool, daemon: pool() };
+        if (flags["dry-run"]) {
+          for (const id of await prunableRunIds(pools, ageMs)) stdout.line(id);
+          return 0;
+        }
+        for await (const { pool, runs, traces, warning } of prunePools(pools, ageMs)) {
+          stdout.line(
+            pool === "daemon"
+              ? `Deleted ${runs} of the daemon's runs and ${traces} of its traces`
+              : `Deleted ${runs} of the command line's runs`,
+          );
+          if (warning) warn(warning);
+        }
+        return 0;
+      },
     };
   },
 });
-
-async function listDue(ownPool: Pool, daemonPool: DaemonPool, ageMs: number): Promise<number> {
-  const { prunable } = await import("../../core/maintenance/prune.ts");
-  const ids = [ownPool, ...daemonPool.hasRuns ? [daemonPool] : []]
-    .flatMap((pool) => prunable(pool, systemClock.nowMs() - ageMs));
-  if (ids.length > 0) stdout.line(ids.join("\n"));
-  return 0;
-}
-
-async function prunePools(ownPool: Pool, daemonPool: DaemonPool, ageMs: number): Promise<number> {
-  const { prune } = await import("../../core/maintenance/prune.ts");
-  const { keepDaemonOut } = await import("../../core/maintenance/daemon_lock.ts");
-  const { leftOnDisk } = await import("../../core/maintenance/keeper.ts");
-  const nowMs = systemClock.nowMs();
-
-  async function pruneAndTell(pool: Pool, owner: string): Promise<void> {
-    const tally = await prune(pool, nowMs - ageMs, nowMs);
-    const traces = "traceFile" in pool ? ` and ${tally.traces} of its traces` : "";
-    stdout.line(`Deleted ${tally.runs} of ${owner} runs${traces}`);
-    const left = leftOnDisk(tally);
-    if (left) warn(left);
-  }
-
-  await pruneAndTell(ownPool, "the command line's");
-  if (![daemonPool.storeFile, daemonPool.traceFile].some(statIfThere)) return 0;
-  const hint = "Stop it first, or give it --retention-days";
-  using _ = keepDaemonOut(daemonPool, "its runs were not pruned", hint);
-  await pruneAndTell(daemonPool, "the daemon's");
-  return 0;
-}

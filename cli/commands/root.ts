@@ -2,8 +2,9 @@
 
 import { dirname, resolve } from "node:path";
 import { explain, RaylineError } from "../../core/base/errors.ts";
-import { importConversationsOf } from "../../core/forms/state/conversations/import.ts";
+import { importConversationsOf } from "../../core/commands/local_run.ts";
 import { locate } from "../../core/forms/state/scopes/locator.ts";
+import { pinnedLocations } from "../../core/views/local_runs.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
 import { switchFlag, textFlag } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
@@ -11,11 +12,9 @@ import { commandLinePool, findProject } from "../project/project.ts";
 import { warn } from "../terminal/output.ts";
 import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
 import { initConfig } from "./init.ts";
-import { listRecoverable, listUnfinished } from "./list.ts";
-import { resume, scopesOfRun } from "./resume.ts";
-import { run } from "./run.ts";
+import { listUnfinished, printStatus } from "./list.ts";
+import { resume, run } from "./run.ts";
 import { RUN_FLAGS, type RunFlags } from "./run_flags.ts";
-import { printStatus } from "./status.ts";
 
 const ACTION_FLAGS = {
   "list": switchFlag("list the runs that have not completed"),
@@ -32,11 +31,14 @@ export const rootCommand = defineCommand({
   invoke([locator], flags) {
     const project = findProject(Deno.cwd());
     const pool = commandLinePool(project, flags["state-dir"]);
-    const needing = (read: () => string[], run: Invocation["run"]): Invocation => ({
+    const needing = (
+      read: () => string[] | Promise<string[]>,
+      run: Invocation["run"],
+    ): Invocation => ({
       run,
-      needs: (): Needs => {
+      needs: async (): Promise<Needs> => {
         const base = projectNeeds(project, pool, flags);
-        return { ...base, read: [...base.read, ...read()] };
+        return { ...base, read: [...base.read, ...await read()] };
       },
     });
     const simple = (run: Invocation["run"]) => needing(() => [], run);
@@ -51,11 +53,12 @@ export const rootCommand = defineCommand({
         needing(() => holdersOf([locationOf(locator)]), () => run(project, pool, locator, flags)),
       "--resume": runId !== undefined &&
         needing(
-          () => holdersOf(scopesOfRun(pool, runId)),
+          async () => holdersOf(await pinnedLocations(pool, runId)),
           upgraded(() => resume(project, pool, runId, checked(flags))),
         ),
       "--list": flags.list && simple(upgraded(() => listUnfinished(pool))),
-      "--recover": flags.recover && simple(upgraded(() => listRecoverable(pool))),
+      "--recover": flags.recover &&
+        simple(upgraded(() => listUnfinished(pool, "No recoverable workflows found."))),
       "--status": status !== undefined &&
         simple(upgraded(() => printStatus(project, pool, status))),
       "--init-config": flags["init-config"] && simple(() => initConfig(project)),

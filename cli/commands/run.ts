@@ -1,25 +1,25 @@
-import { basename } from "node:path";
-import { systemClock } from "../../core/base/clock.ts";
-import { RaylineError } from "../../core/base/errors.ts";
-import type { Pool } from "../../core/base/pool.ts";
-import { systemRandom } from "../../core/base/ids.ts";
-import { expireDebugOutput } from "../../core/maintenance/expiry.ts";
-import { ASK_ADVICE } from "../../core/forms/state/interpreter/ask.ts";
-import { checkEntry, launchRun, newRunId } from "../../core/forms/state/launch.ts";
-import { findDeclaredAsk } from "../../core/forms/state/scopes/declared_asks.ts";
-import { loadScope } from "../../core/forms/state/scopes/load.ts";
-import { openLocator } from "../../core/forms/state/scopes/locator.ts";
-import type { Scope } from "../../core/forms/state/scopes/scope.ts";
-import { openStore } from "../../core/store/store.ts";
-import { loadConfig } from "../project/config.ts";
+// `ray WORKFLOW` and `ray --resume ID`: turn the flags and the config into a run's settings.
+
+import { explain, RaylineError } from "../../core/base/errors.ts";
+import { type Pool, storeFilesOf } from "../../core/base/pool.ts";
+import {
+  launchLocalRun,
+  loadWorkflow,
+  type LocalRun,
+  lockLocalRun,
+  resumeLocalRun,
+  summarizeLocalRun,
+} from "../../core/commands/local_run.ts";
+import { hasRun } from "../../core/views/local_runs.ts";
+import { type Config, loadConfig, quietConfig } from "../project/config.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
 import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { sandboxOf } from "../project/sandbox.ts";
-import { paint, stderr, warn } from "../terminal/output.ts";
-import { drive } from "./drive.ts";
-import { askMode } from "./run_asks.ts";
+import { paint, plain, stderr, warn } from "../terminal/output.ts";
+import { runInForeground } from "./foreground.ts";
+import { askMode, reportAsking } from "./run_asks.ts";
 import { type RunFlags, withFlags } from "./run_flags.ts";
-import { takeRun } from "./take_run.ts";
 
 export async function run(
   project: Project,
@@ -29,52 +29,79 @@ export async function run(
 ): Promise<number> {
   const config = withFlags(loadConfig(project, warn), flags);
   const onAsk = askMode(flags["on-ask"], undefined);
-  const open = (location: string) => loadScope(location, pool);
-  const { scope, state } = await openLocator(locator, { cwd: Deno.cwd() }, open, pool);
-  checkEntry(scope, state);
-  if (onAsk === "reject") await refuseDeclaredAsk(scope, pool);
+  const { scope, state } = await loadWorkflow(pool, locator, onAsk);
   const sandbox = await sandboxOf(project, config);
   scope.warnings.forEach(warn);
 
   if (flags["state-dir"] === undefined) prepareHome(project);
-  using store = openStore(pool.storeFile);
-  const runId = flags["workflow-id"] ??
-    newRunId({ store, nowMs: systemClock.nowMs(), random: systemRandom });
-  await expireDebugOutput(pool, store, systemClock.nowMs());
-  await using runtime = takeRun({ project, pool, store, config }, runId);
-  await runtime.engine.command((tx) => {
-    const earlier = tx.store.runs.byId.get({ id: runId });
-    if (earlier && earlier.status !== "succeeded") throw idInUse(runId);
-    tx.store.runs.delete.run({ id: runId });
-    launchRun(tx, {
-      runId,
-      workflowId: basename(scope.location),
-      scope,
-      state,
-      input: flags.input,
-      budgetUsd: config.budget ?? (scope.manifest.defaultBudgetUsd || undefined),
-      continueSession: flags["continue-session"],
-      settings: { ...runDefaults(config, pool, runId), launchDir: Deno.cwd(), onAsk, sandbox },
-    });
+  await using local = await lockRun(project, pool, config, flags["workflow-id"]);
+  await launchLocalRun(local, {
+    scope,
+    state,
+    input: flags.input,
+    budgetUsd: config.budget,
+    continueSession: flags["continue-session"],
+    settings: { ...runDefaults(config, pool, local.runId), launchDir: Deno.cwd(), onAsk, sandbox },
   });
-  stderr.raw(`Run ${paint("bold", runId)}\n`);
-  return await drive(runtime, { runId, afterSeq: -1, config, flags });
+  stderr.raw(`Run ${paint("bold", local.runId)}\n`);
+  return await runInForeground(local, { afterSeq: -1, onAsk, config, flags });
 }
 
-async function refuseDeclaredAsk(scope: Scope, pool: Pool): Promise<void> {
-  const declared = await findDeclaredAsk(scope, pool);
-  if (declared === undefined) return;
-  throw new RaylineError({
-    code: "bad_request",
-    message: `This workflow asks for a person (${declared}), and nobody can answer`,
-    hint: ASK_ADVICE,
+export async function resume(
+  project: Project,
+  pool: Pool,
+  runId: string,
+  flags: RunFlags,
+): Promise<number> {
+  const config = withFlags(loadConfig(project, warn), flags);
+  if (!await hasRun(pool, runId)) throw await unknownRun(project, runId);
+  await using local = await lockRun(project, pool, config, runId);
+  const { settings: saved } = await summarizeLocalRun(local);
+  const defaults = runDefaults(config, pool, runId);
+  // A run that began in a sandbox stays in one, unless the flag says otherwise.
+  const isSandboxed = flags.sandbox ?? (saved.sandbox !== undefined || config.sandbox);
+  // A flag wins over the saved setting, and the saved setting over the config.
+  const settings = {
+    ...saved,
+    sandbox: await sandboxOf(project, { ...config, sandbox: isSandboxed }),
+    debugDir: defaults.debugDir,
+    waitForUsageLimit: defaults.waitForUsageLimit,
+    timeoutSeconds: flags.timeout ?? saved.timeoutSeconds,
+    model: flags.model || saved.model || defaults.model,
+    effort: flags.effort ?? saved.effort ?? defaults.effort,
+    skipPermissions: flags["dangerously-skip-permissions"] ?? saved.skipPermissions,
+    onAsk: askMode(flags["on-ask"], saved.onAsk),
+  };
+  const { afterSeq, needsAnswer, changed, warnings } = await resumeLocalRun(local, {
+    settings,
+    budgetUsd: flags.budget,
+    answer: flags.input,
+    isFresh: flags.fresh,
+    isForced: flags.force,
   });
+  if (needsAnswer) return reportAsking(await summarizeLocalRun(local), flags);
+  warnings.forEach(warn);
+  if (changed.length > 0) stderr.line(`Changed since the last run: ${plain(changed.join(", "))}`);
+  stderr.raw(`Resuming ${paint("bold", runId)}\n`);
+  return await runInForeground(local, { afterSeq, onAsk: settings.onAsk, config, flags });
 }
 
-function idInUse(runId: string): RaylineError {
+function lockRun(project: Project, pool: Pool, config: Config, runId?: string): Promise<LocalRun> {
+  return lockLocalRun({
+    pool,
+    tuning: config.max_prompts ? { maxPrompts: config.max_prompts } : {},
+    secrets: [project.homeDir, ...storeFilesOf(daemonPool(project, config))],
+    report: (error) => warn(explain(error)),
+  }, runId);
+}
+
+async function unknownRun(project: Project, runId: string): Promise<RaylineError> {
+  const isDaemons = await hasRun(daemonPool(project, quietConfig(project)), runId);
   return new RaylineError({
-    code: "conflict",
-    message: `Run "${runId}" already exists and has not completed`,
-    hint: `Continue it with ray --resume ${runId}, or choose another --workflow-id`,
+    code: "not_found",
+    message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,
+    hint: isDaemons
+      ? "Answer or retry it through the daemon: see ray runs --help"
+      : "See the runs that can be resumed with ray --recover",
   });
 }

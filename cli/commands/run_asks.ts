@@ -1,20 +1,18 @@
-// What the command line does with an ask: it puts it on the terminal, or prints it as JSON.
+// What the command line does with an ask: it prompts on the terminal, or prints it as JSON.
 
 import { basename } from "node:path";
-import type { Engine } from "../../core/engine/engine.ts";
 import { RaylineError } from "../../core/base/errors.ts";
-import { answerAsk, type OpenAsk, openAsks } from "../../core/engine/asks/asks.ts";
+import { answerLocalAsk, type LocalRun, untilAskCloses } from "../../core/commands/local_run.ts";
+import type { OpenAsk } from "../../core/engine/asks/asks.ts";
 import { pickChoice } from "../../core/engine/asks/choices.ts";
-import { loadSettings, type Settings } from "../../core/forms/state/settings.ts";
-import type { Store } from "../../core/store/store.ts";
+import type { RunSummary } from "../../core/views/local_runs.ts";
 import { stderr, stdout, warn } from "../terminal/output.ts";
 import { askOnTerminal, type Reply } from "../terminal/question.ts";
 import { resumeCommand, type RunFlags } from "./run_flags.ts";
 
-export function askMode(
-  flag: RunFlags["on-ask"],
-  saved: Settings["onAsk"] | undefined,
-): Settings["onAsk"] {
+export type AskMode = RunSummary["settings"]["onAsk"];
+
+export function askMode(flag: RunFlags["on-ask"], saved: AskMode | undefined): AskMode {
   const hasTerminal = Deno.stdin.isTerminal() && stderr.isTerminal;
   if (flag === "prompt" && !hasTerminal) {
     throw new RaylineError({
@@ -28,33 +26,33 @@ export function askMode(
   return saved === "wait" && !hasTerminal ? "pause" : saved;
 }
 
-export async function putQuestion(
-  engine: Engine,
+export async function promptForAnswer(
+  local: LocalRun,
   ask: OpenAsk,
   signal: AbortSignal,
 ): Promise<Reply["kind"]> {
-  const { runId, id } = ask;
-  const isOpen = () =>
-    engine.store.waits.openOn.get({ runId, event: id, nowMs: engine.clock.nowMs() });
   const closed = new AbortController();
-  const stopListening = engine.topics.listen(`journal:${runId}`, () => isOpen() || closed.abort());
-  const reply = await askOnTerminal(ask, AbortSignal.any([closed.signal, signal]));
-  stopListening();
+  const close = () => closed.abort();
+  untilAskCloses(local, ask.id, AbortSignal.any([closed.signal, signal]))
+    .then(close, close);
+  const reply = await askOnTerminal(ask, closed.signal);
+  close();
   if (reply.kind !== "answer") return reply.kind;
   if (ask.choices && !pickChoice(ask.choices, reply.text)) {
     warn("That is none of the choices");
-    return await putQuestion(engine, ask, signal);
+    return await promptForAnswer(local, ask, signal);
   }
-  await engine.insist((tx) => isOpen() && answerAsk(tx, runId, id, reply.text), signal);
+  await answerLocalAsk(local, ask.id, reply.text, signal);
   return reply.kind;
 }
 
-export function reportAsking(store: Store, runId: string, flags: RunFlags): number {
-  const [ask, ...others] = openAsks(store, runId);
+/** Prints the oldest open ask as JSON, and returns the exit status that means "asking". */
+export function reportAsking({ id: runId, settings, asks }: RunSummary, flags: RunFlags): number {
+  const [ask, ...others] = asks;
   const report = {
     status: "asking",
     run_id: runId,
-    workflow: basename(loadSettings(store, runId).origin),
+    workflow: basename(settings.origin),
     asking: {
       ask_id: ask?.id,
       agent_id: ask?.agentId,

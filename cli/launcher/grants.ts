@@ -14,9 +14,9 @@ import { permissionFlags } from "./permissions.ts";
 export const GRANTS_QUESTION = "--print-grants";
 
 /** Deno's flags, as shell words. */
-export function grantsFor(parse: () => Invocation): string {
+export async function grantsFor(parse: () => Invocation): Promise<string> {
   const { rootDir } = findProject(Deno.cwd());
-  const { read, write } = needsOf(parse);
+  const { read, write } = await needsOf(parse);
   const flags = permissionFlags([rootDir, ...write, ...read], [rootDir, ...write]);
   return flags.map(shellWord).join(" ");
 }

@@ -58,13 +58,13 @@ export function refuseWithoutPrompting(): void {
 }
 
 /** Gives the command line once the paths that it names are granted, asking for those that are not. */
-export function withAccess(parse: () => Invocation): Invocation {
+export async function withAccess(parse: () => Invocation): Promise<Invocation> {
   const asked = new Set<string>();
   while (true) {
     // A granted folder may hold a config, which may name more.
     const invocation = parse();
     if (hasLauncher) return invocation;
-    const wanted = wantsOf(invocation).filter(isLacking)
+    const wanted = (await wantsOf(invocation)).filter(isLacking)
       .find(({ name, path }) => !asked.has(name + path));
     if (!wanted) return invocation;
     asked.add(wanted.name + wanted.path);
@@ -73,8 +73,8 @@ export function withAccess(parse: () => Invocation): Invocation {
   }
 }
 
-function wantsOf(invocation: Invocation): Wanted[] {
-  const { read, write } = needsOf(() => invocation);
+async function wantsOf(invocation: Invocation): Promise<Wanted[]> {
+  const { read, write } = await needsOf(() => invocation);
   return [
     ...[...write, ...read].map((path) => wantedBy("read", path)),
     ...write.map((path) => wantedBy("write", path)),

@@ -17,25 +17,27 @@ interface Row {
 }
 
 /** The rows under the progress lines, on a terminal: each agent's state, time and cost. */
-export class StatusBoard {
+export class StatusBoard implements Disposable {
   readonly #clock: Clock;
   readonly #name: string;
   readonly #startedMs: number;
-  readonly #totalUsd: () => number;
+  readonly #readTotalUsd: () => Promise<number>;
   readonly #rows = new Map<string, Row>();
   readonly #costsUsd = new Map<string, number>();
+  #totalUsd = 0;
   #rowsShown = 0;
   #title = "";
   #cancelFrame?: () => void;
 
-  constructor(clock: Clock, name: string, totalUsd: () => number) {
+  constructor(clock: Clock, name: string, readTotalUsd: () => Promise<number>) {
     this.#clock = clock;
     this.#name = name;
-    this.#totalUsd = totalUsd;
+    this.#readTotalUsd = readTotalUsd;
     this.#startedMs = clock.nowMs();
+    this.#refreshTotal();
   }
 
-  note(event: StateEvent, atMs: number): void {
+  update(event: StateEvent, atMs: number): void {
     if (!("agent_id" in event)) return;
     const id = event.agent_id;
     const row = this.#rows.get(id);
@@ -53,6 +55,7 @@ export class StatusBoard {
 
   show(): void {
     if (!stderr.isTerminal) return;
+    this.#refreshTotal();
     const lines = this.#lines();
     const title = this.#title && `\x1b]2;${oneLine(this.#title)}\x07`;
     stderr.raw(`${this.#erasing()}${title}${NO_WRAP}${lines.join("\n")}\n${WRAP}`);
@@ -62,6 +65,15 @@ export class StatusBoard {
 
   hide(): void {
     stderr.raw(this.#erasing());
+  }
+
+  [Symbol.dispose](): void {
+    this.hide();
+  }
+
+  /** For the next frame. If the store fails, the run reports that, and the old total stays. */
+  #refreshTotal(): void {
+    this.#readTotalUsd().then((usd) => this.#totalUsd = usd, () => {});
   }
 
   #erasing(): string {
@@ -74,15 +86,15 @@ export class StatusBoard {
   #lines(): string[] {
     const nowMs = this.#clock.nowMs();
     const spinner = paint("cyan", SPINNER.charAt(Math.floor(nowMs / FRAME_MS) % SPINNER.length));
-    const room = Math.max(0, Math.min(MAX_ROWS, Deno.consoleSize().rows - 3));
-    const lines = [...this.#rows.entries().take(room)].map(([id, row]) => {
+    const maxRows = Math.max(0, Math.min(MAX_ROWS, Deno.consoleSize().rows - 3));
+    const lines = [...this.#rows.entries().take(maxRows)].map(([id, row]) => {
       const cost = dollars(this.#costsUsd.get(id) ?? 0);
       const figures = oneLine(`${elapsed(nowMs - row.sinceMs)}  ${cost}  ${row.note ?? ""}`);
       const agent = paint("bold", oneLine(id));
       return `${spinner} ${agent}  ${oneLine(row.state)}  ${paint("dim", figures)}`;
     });
     const hidden = this.#rows.size - lines.length;
-    const totals = `${elapsed(nowMs - this.#startedMs)}, ${dollars(this.#totalUsd())} so far`;
+    const totals = `${elapsed(nowMs - this.#startedMs)}, ${dollars(this.#totalUsd)} so far`;
     return [...lines, paint("dim", `  ${hidden > 0 ? `${hidden} more agents, ` : ""}${totals}`)];
   }
 }

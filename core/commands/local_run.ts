@@ -1,0 +1,269 @@
+// One state run, executed by the command line's own process with no daemon.
+//
+// The order is `lockLocalRun`, then `launchLocalRun` or `resumeLocalRun`, then `executeLocalRun`.
+// Other processes may be executing other runs in the same store.
+
+import { basename, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { systemClock } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
+import { systemRandom } from "../base/ids.ts";
+import type { Pool } from "../base/pool.ts";
+import { answerAsk, type OpenAsk, openAsks } from "../engine/asks/asks.ts";
+import type { Engine } from "../engine/engine.ts";
+import { followJournal, nextSeq } from "../engine/journal.ts";
+import { getRun, reopenRun } from "../engine/runs.ts";
+import { leaveConversations } from "../forms/state/conversations/fresh.ts";
+import { type StateEvent, stateEventOf } from "../forms/state/events.ts";
+import { ASK_ADVICE } from "../forms/state/interpreter/ask.ts";
+import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
+import { type FreshPins, reloadScopes, resumeRun } from "../forms/state/resume.ts";
+import { findDeclaredAsk } from "../forms/state/scopes/declared_asks.ts";
+import { loadScope } from "../forms/state/scopes/load.ts";
+import { openLocator } from "../forms/state/scopes/locator.ts";
+import type { Scope } from "../forms/state/scopes/scope.ts";
+import { saveSettings, type Settings } from "../forms/state/settings.ts";
+import { expireDebugOutput } from "../maintenance/expiry.ts";
+import { createRuntime, fileNameOf, type Runtime, type RuntimeOptions } from "../runtime.ts";
+import type { Entry } from "../store/journal.ts";
+import { tryLock } from "../store/lock.ts";
+import { openStore } from "../store/store.ts";
+import { type RunSummary, summarize } from "../views/local_runs.ts";
+
+export { importConversationsOf } from "../forms/state/conversations/import.ts";
+
+export interface LocalOptions extends Pick<RuntimeOptions, "pool" | "report" | "tuning"> {
+  /** Paths that a sandboxed step must not read. */
+  secrets: string[];
+}
+
+/** Disposing of it kills the steps in flight and unlocks the run. */
+export interface LocalRun extends AsyncDisposable {
+  runId: string;
+  runtime: Runtime;
+  /** Aborts with the error after which this process must stop. */
+  failed: AbortSignal;
+}
+
+export interface LocalResume {
+  /** These replace the run's own. */
+  settings: Settings;
+  /** 0 is unlimited, and unset keeps the run's own. */
+  budgetUsd?: number;
+  /** For the oldest open ask. */
+  answer?: string;
+  /** Whether the agents go on in new conversations. */
+  isFresh?: boolean;
+  /** Whether to repeat an `at_most_once` state whose outcome is unknown. */
+  isForced?: boolean;
+}
+
+export interface Resumed extends Pick<FreshPins, "changed" | "warnings"> {
+  /** The journal's last row from before this resume. */
+  afterSeq: number;
+  /** Whether the run cannot go on until a later resume answers an ask. */
+  needsAnswer: boolean;
+}
+
+export interface RunUpdate {
+  events: { event: StateEvent; atMs: number }[];
+  /** The oldest open ask. It is set only once every event before it has been given. */
+  ask?: OpenAsk;
+  /** Whether there is an ask, and no step is queued or running. */
+  isOnlyAsking?: boolean;
+}
+
+/** Loads the workflow that `locator` names, and refuses one that could not start or finish. */
+export async function loadWorkflow(
+  pool: Pool,
+  locator: string,
+  onAsk: Settings["onAsk"],
+): Promise<{ scope: Scope; state: string }> {
+  const open = (location: string) => loadScope(location, pool);
+  const { scope, state } = await openLocator(locator, { cwd: Deno.cwd() }, open, pool);
+  checkEntry(scope, state);
+  const declared = onAsk === "reject" ? await findDeclaredAsk(scope, pool) : undefined;
+  if (declared === undefined) return { scope, state };
+  const message = `This workflow asks for a person (${declared}), and nobody can answer`;
+  throw new RaylineError({ code: "bad_request", message, hint: ASK_ADVICE });
+}
+
+/** Locks a run for this process. With no `id`, that is a new run, which is yet to be launched. */
+export async function lockLocalRun(options: LocalOptions, id?: string): Promise<LocalRun> {
+  const { pool, secrets } = options;
+  await using held = new AsyncDisposableStack();
+  const store = held.use(openStore(pool.storeFile));
+  const runId = id ?? newRunId({ store, nowMs: systemClock.nowMs(), random: systemRandom });
+  if (!held.use(tryLock(join(pool.poolDir, "locks", fileNameOf(runId))))) {
+    const message = `Run "${runId}" is being executed by another ray process`;
+    throw new RaylineError({
+      code: "conflict",
+      message,
+      hint: "Wait for that one, or stop it first",
+    });
+  }
+  const guarded = () => ({ workflows: [], secrets });
+  const runtime = held.use(createRuntime({ ...options, store, onlyRunId: runId, guarded }));
+  const failure = new AbortController();
+  runtime.failure.then((error) => failure.abort(error));
+  const kept = held.move();
+  return {
+    runId,
+    runtime,
+    failed: failure.signal,
+    [Symbol.asyncDispose]: () => kept.disposeAsync(),
+  };
+}
+
+/** A completed run with the same id is replaced. */
+export async function launchLocalRun(
+  { runId, runtime: { engine, pool } }: LocalRun,
+  launch: Omit<Launch, "runId" | "workflowId">,
+): Promise<void> {
+  const { location, manifest } = launch.scope;
+  const budgetUsd = launch.budgetUsd ?? (manifest.defaultBudgetUsd || undefined);
+  await expireDebugOutput(pool, engine.store, engine.clock.nowMs());
+  await engine.command((tx) => {
+    const earlier = tx.store.runs.byId.get({ id: runId });
+    if (earlier && earlier.status !== "succeeded") {
+      const message = `Run "${runId}" already exists and has not completed`;
+      const hint = `Continue it with ray --resume ${runId}, or choose another --workflow-id`;
+      throw new RaylineError({ code: "conflict", message, hint });
+    }
+    tx.store.runs.delete.run({ id: runId });
+    launchRun(tx, { ...launch, runId, workflowId: basename(location), budgetUsd });
+  });
+}
+
+export async function resumeLocalRun(
+  { runId, runtime: { engine, pool, runner } }: LocalRun,
+  { settings, budgetUsd, answer, isFresh, isForced }: LocalResume,
+): Promise<Resumed> {
+  const { store, clock } = engine;
+  if (getRun(store, runId).status === "succeeded") {
+    throw new RaylineError({
+      code: "conflict",
+      message: `workflow "${runId}" has already completed`,
+    });
+  }
+  const afterSeq = nextSeq(store, runId) - 1;
+  const applyChanges = () => {
+    saveSettings(store, runId, settings);
+    if (budgetUsd !== undefined) {
+      store.runs.setMaxCost.run({ id: runId, maxCostUsd: budgetUsd || undefined });
+    }
+    if (isFresh) leaveConversations(store, runId);
+  };
+  const [ask] = openAsks(store, runId);
+  if (ask) {
+    const needsAnswer = await engine.command((tx) => {
+      applyChanges();
+      if (answer !== undefined) answerAsk(tx, runId, ask.id, answer);
+      const canGoOn = settings.onAsk === "wait" ||
+        (answer === undefined
+          ? isExpired(ask, clock.nowMs())
+          : openAsks(store, runId).length === 0);
+      if (canGoOn) reopenRun(tx, runId);
+      return !canGoOn;
+    });
+    return { afterSeq, needsAnswer, changed: [], warnings: [] };
+  }
+  if (answer !== undefined) {
+    const message = `Run "${runId}" is not asking anything, so --input has nothing to answer`;
+    throw new RaylineError({ code: "bad_request", message, hint: "Resume it without --input" });
+  }
+  const pins = await reloadScopes(store, runId, pool);
+  // A forced resume repeats a step, so any process left over from a crash must be gone first.
+  await runner.recover();
+  await engine.command((tx) => {
+    applyChanges();
+    resumeRun(tx, runId, pins, isForced);
+  });
+  return { afterSeq, needsAnswer: false, changed: pins.changed, warnings: pins.warnings };
+}
+
+/**
+ * Runs the steps until the run ends or `signal` aborts, and yields each event after `afterSeq` once.
+ * The run does not wait for the caller: events that are not yet read stay in the journal.
+ */
+export async function* executeLocalRun(
+  { runId, runtime, failed }: LocalRun,
+  afterSeq: number,
+  signal: AbortSignal,
+): AsyncGenerator<RunUpdate> {
+  const { engine } = runtime;
+  const { store, clock } = engine;
+  const stopped = AbortSignal.any([signal, failed]);
+  await runtime.start();
+  for await (const page of followJournal(engine, runId, afterSeq, stopped)) {
+    // The commit that wrote this page may have queued a step. Starting it comes before printing.
+    await setImmediate();
+    if (stopped.aborted) break;
+    afterSeq += page.length;
+    const isAsking = store.agents.anyWithStatus.get({ runId, status: "asking" }) &&
+      nextSeq(store, runId) === afterSeq + 1;
+    const ask = (isAsking ? openAsks(store, runId) : []).find((ask) =>
+      !isExpired(ask, clock.nowMs())
+    );
+    const isOnlyAsking = ask && !store.attempts.anyLive.get({ runId });
+    yield { events: eventsOf(page), ask, isOnlyAsking };
+  }
+  await runtime.runner.stop();
+  failed.throwIfAborted();
+  for await (const page of followJournal(engine, runId, afterSeq, AbortSignal.abort())) {
+    yield { events: eventsOf(page) };
+  }
+}
+
+/** Starts no more steps, and resolves once those in flight have finished. */
+export function drainLocalRun({ runtime }: LocalRun): Promise<void> {
+  return runtime.runner.quiesce();
+}
+
+export function summarizeLocalRun({ runId, runtime: { engine } }: LocalRun): Promise<RunSummary> {
+  return Promise.try(() => summarize(engine.store, getRun(engine.store, runId)));
+}
+
+export function costOfLocalRun({ runId, runtime: { engine } }: LocalRun): Promise<number> {
+  return Promise.try(() => getRun(engine.store, runId).costUsd);
+}
+
+/** Resolves once the ask is answered or has timed out, or `signal` aborts. */
+export async function untilAskCloses(
+  { runId, runtime: { engine }, failed }: LocalRun,
+  askId: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const stopped = AbortSignal.any([signal, failed]);
+  while (!stopped.aborted && isOpen(engine, runId, askId)) {
+    await engine.topics.next(`journal:${runId}`, stopped);
+  }
+}
+
+/** Does nothing if the ask has just closed. It retries a busy store, so typed text is not lost. */
+export async function answerLocalAsk(
+  { runId, runtime: { engine } }: LocalRun,
+  askId: string,
+  text: string,
+  signal: AbortSignal,
+): Promise<void> {
+  await engine.insist(
+    (tx) => isOpen(engine, runId, askId) && answerAsk(tx, runId, askId, text),
+    signal,
+  );
+}
+
+function isOpen({ store, clock }: Engine, runId: string, askId: string): boolean {
+  return store.waits.openOn.get({ runId, event: askId, nowMs: clock.nowMs() }) !== undefined;
+}
+
+function isExpired({ expiresMs = Infinity }: OpenAsk, nowMs: number): boolean {
+  return expiresMs <= nowMs;
+}
+
+function eventsOf(page: Entry[]): RunUpdate["events"] {
+  return page.flatMap((entry) => {
+    const event = stateEventOf(entry);
+    return event ? [{ event, atMs: entry.atMs }] : [];
+  });
+}

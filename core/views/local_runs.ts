@@ -1,0 +1,80 @@
+// What the command line reads of state runs. It opens a pool's store itself, so no daemon is needed.
+
+import { statIfThere } from "../base/files.ts";
+import { textOf } from "../base/json.ts";
+import type { Pool } from "../base/pool.ts";
+import { type OpenAsk, openAsks } from "../engine/asks/asks.ts";
+import { runValue } from "../engine/runs.ts";
+import { type Agent, loadAgents } from "../forms/state/agent.ts";
+import { pausedIds } from "../forms/state/interpreter/settle.ts";
+import { loadSettings, type Settings } from "../forms/state/settings.ts";
+import type { Run, RunStatus } from "../store/runs.ts";
+import { openStore, type Store } from "../store/store.ts";
+
+const NOT_COMPLETED: RunStatus[] = ["running", "failed", "timed_out", "cancelled"];
+
+export interface RunSummary
+  extends Pick<Run, "id" | "status" | "error" | "costUsd" | "maxCostUsd"> {
+  settings: Settings;
+  result: string;
+  /** The agents that have not ended. */
+  agents: { id: string; state: string; label: string }[];
+  /** The open asks, oldest first. */
+  asks: OpenAsk[];
+}
+
+/** Resolves with `undefined` if the pool has no store, and does not create one. */
+async function readPool<T>(pool: Pool, read: (store: Store) => T): Promise<T | undefined> {
+  if (!statIfThere(pool.storeFile)) return undefined;
+  using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
+  return await read(store);
+}
+
+/** A run that has not completed always has an agent left, so each of these can be resumed. */
+export async function unfinishedRunIds(pool: Pool): Promise<string[]> {
+  const rows = await readPool(
+    pool,
+    ({ runs }) => runs.stateRunIds.all({ statuses: NOT_COMPLETED }),
+  );
+  return rows?.map(({ id }) => id) ?? [];
+}
+
+export async function hasRun(pool: Pool, id: string): Promise<boolean> {
+  return await readPool(pool, ({ runs }) => runs.byId.get({ id })) !== undefined;
+}
+
+/** Where the workflows that the run has pinned were loaded from. */
+export async function pinnedLocations(pool: Pool, runId: string): Promise<string[]> {
+  return await readPool(
+    pool,
+    ({ pins, paths }) =>
+      pins.ofRun.all({ runId }).map(({ location }) => paths.toAbsolute(location)),
+  ) ?? [];
+}
+
+export function findRunSummary(pool: Pool, id: string): Promise<RunSummary | undefined> {
+  return readPool(pool, (store) => {
+    const run = store.runs.byId.get({ id });
+    return run?.form === "state" ? summarize(store, run) : undefined;
+  });
+}
+
+export function summarize(store: Store, run: Run): RunSummary {
+  const agents = loadAgents(store, run.id);
+  const paused = pausedIds(agents);
+  return {
+    ...run,
+    settings: loadSettings(store, run.id),
+    result: textOf(runValue(store, run.id, "output")),
+    agents: agents.filter(({ status }) => status !== "ended").map((agent) => (
+      { id: agent.id, state: agent.place.state, label: labelOf(agent, run, paused) }
+    )),
+    asks: openAsks(store, run.id),
+  };
+}
+
+function labelOf({ id, status, error, rest }: Agent, run: Run, paused: Set<string>): string {
+  if (paused.has(id)) return `paused: ${error ?? "its join waits for a paused worker"}`;
+  if (rest) return `${rest.kind}ing`;
+  return status === "asking" && run.status === "running" ? "asking" : "active";
+}
