@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { RaylineError } from "../core/base/errors.ts";
-import { didYouMean } from "../core/forms/state/scopes/nearest_name.ts";
+import { didYouMean } from "../core/base/text.ts";
 import { addFlags, type FlagTable, type FlagValues, listFlag, readFlags } from "./flags.ts";
 
 /** The paths that a command line names, which the launcher grants before it runs it. */

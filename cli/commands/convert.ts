@@ -1,5 +1,5 @@
 import { RaylineError } from "../../core/base/errors.ts";
-import { kindOf } from "../../core/forms/state/scopes/kind.ts";
+import { kindOf } from "../../core/forms/state/scopes/location.ts";
 import { listFiles } from "../../core/forms/state/scopes/load.ts";
 import { defineCommand } from "../command.ts";
 import { textFlag } from "../flags.ts";

@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import { RaylineError } from "../../core/base/errors.ts";
 import type { ScopeSource } from "../../core/forms/state/scopes/load.ts";
 import type { Scope } from "../../core/forms/state/scopes/scope.ts";
-import { hasScheme } from "../../core/forms/state/scopes/url.ts";
+import { hasScheme } from "../../core/forms/state/scopes/location.ts";
 import type { Needs } from "../command.ts";
 import { switchFlag } from "../flags.ts";
 import { commandLinePool, findProject } from "../project/project.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import * as z from "zod";
-import { nearestName } from "../../core/forms/state/scopes/nearest_name.ts";
+import { nearestName } from "../../core/base/text.ts";
 import {
   Budget,
   Count,

@@ -1,4 +1,4 @@
-/** Remembers what is costly to make. When it is full it starts again, which needs no bookkeeping. */
+/** A cache that empties itself when it is full, which needs no eviction bookkeeping. */
 export class BoundedCache<Value> {
   readonly #values = new Map<string, Value>();
   readonly #capacity: number;

@@ -1,7 +1,7 @@
 /** The one source of time, so that tests set it and never sleep. */
 export interface Clock {
   nowMs(): number;
-  /** Calls `wake` once, no sooner than `atMs`. Returns the function that calls it off. */
+  /** Calls `wake` once, no sooner than `atMs`. Returns the function that cancels it. */
   alarm(atMs: number, wake: () => void): () => void;
   /**
    * Reports each stretch in which this process did not run, as after Ctrl-Z or a laptop's sleep,
@@ -14,7 +14,7 @@ export interface Clock {
 }
 
 // setTimeout overflows past 24 days, and does not count the time that a laptop is asleep.
-const LONGEST_NAP_MS = 60_000;
+const MAX_TIMEOUT_MS = 60_000;
 
 // No system tells a process that it was suspended. It shows as a gap between two ticks.
 const TICK_MS = 200;
@@ -55,12 +55,13 @@ export const systemClock: Required<Clock> = {
     return () => void setBackListeners.delete(listener);
   },
   alarm(atMs, wake) {
-    const nap = () => setTimeout(check, Math.max(0, Math.min(atMs - Date.now(), LONGEST_NAP_MS)));
+    const setNextTimeout = () =>
+      setTimeout(check, Math.max(0, Math.min(atMs - Date.now(), MAX_TIMEOUT_MS)));
     const check = () => {
       if (readTime() >= atMs) wake();
-      else handle = nap();
+      else handle = setNextTimeout();
     };
-    let handle = nap();
+    let handle = setNextTimeout();
     return () => clearTimeout(handle);
   },
 };

@@ -37,7 +37,7 @@ export class RaylineError extends Error {
 
 /** The cause and, where one is known, the fix. */
 export function explain(error: unknown): string {
-  // A clean-up failed too, and the first error is the one to tell.
+  // A clean-up failed too, but the original error is the one to report.
   if (error instanceof SuppressedError) return explain(error.suppressed);
   if (error instanceof Deno.errors.NotCapable) return explain(notGranted(error));
   if (error instanceof RaylineError && error.hint) return `${error.message}. ${error.hint}`;

@@ -30,7 +30,7 @@ export function removeIfThere(path: string): void {
 
 const RETRY_MS = 1000;
 
-/** Whether `error`, or what caused it, is a write that found no room. */
+/** Whether `error`, or what caused it, is a write to a full disk. */
 export function isDiskFull(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   // Deno gives no code for a quota, whose number differs between systems.
@@ -38,13 +38,13 @@ export function isDiskFull(error: unknown): boolean {
     isDiskFull(error.cause);
 }
 
-/** Does `write`, again and again while the disk is full. So it must be safe to repeat. */
+/** Calls `write`, and retries while the disk is full. So `write` must be idempotent. */
 export type RetryWrite = <T>(write: () => T | Promise<T>) => Promise<T>;
 
 /** For a caller that would rather fail than wait. */
 export const writeOnce: RetryWrite = async (write) => await write();
 
-/** `report` is told as a wait begins. Once `signal` aborts, the disk's error is thrown. */
+/** `report` is called when a wait begins. Once `signal` aborts, the disk's error is thrown. */
 export function retryWhileDiskIsFull(
   clock: Clock,
   signal: AbortSignal,

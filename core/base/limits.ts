@@ -6,7 +6,7 @@ export const MiB = 1024 * KiB;
 /** A tag's content, a print, or what a script writes to RAY_OUTPUT. */
 export const MAX_PAYLOAD_BYTES = 16 * MiB;
 
-/** What Claude Code takes, which is more than any model's context holds. */
+/** The most that Claude Code accepts, which is more than any model's context holds. */
 export const MAX_PROMPT_BYTES = 10 * MiB;
 
 /** A request's body, and so any one value of a step run. */
@@ -18,5 +18,5 @@ export const MAX_RESULTS_BYTES = 256 * MiB;
 export const DAY_MS = 24 * 60 * 60 * 1000;
 export const MAX_DURATION_MS = 3650 * DAY_MS;
 
-/** Of an id, an event's name, a key and the like. */
+/** The length of an id, an event's name, a key and the like. */
 export const MAX_NAME_CHARS = 4096;

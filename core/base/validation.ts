@@ -56,6 +56,6 @@ export const Label = z.string().max(MAX_NAME_CHARS).refine(
 
 export const Name = Label.refine((text) => text.trim() !== "", "must not be blank");
 
-/** A blank one is none. */
+/** A blank name counts as missing. */
 export const OptionalName = Label.nullish()
   .transform((text) => text?.trim() ? text : undefined).optional();

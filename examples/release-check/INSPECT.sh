@@ -1,4 +1,4 @@
-# One check. $topic is an attribute of the <fork> that started this worker.
+# One check. $topic is an attribute of the <fork> that started this child agent.
 set -euo pipefail
 
 tree() {

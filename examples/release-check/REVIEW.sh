@@ -1,4 +1,4 @@
-# The join has waited for every worker, so their findings are there to show a person.
+# The join has waited for every child agent, so their findings are there to show a person.
 set -euo pipefail
 cd "$RAYMOND_TASK_FOLDER"
 

@@ -1,4 +1,4 @@
-# Forks a worker for each check. They share this agent's task folder and leave their findings in it.
+# Forks a child agent for each check. They share this agent's task folder and leave their findings in it.
 set -euo pipefail
 
 if ! git rev-parse --verify --quiet HEAD >/dev/null; then

@@ -41,7 +41,7 @@ class GraphBuilder {
   /** Keyed by content, since a script often spells one transition several times. */
   readonly #edges = new Map<string, GraphEdge>();
   readonly #resultsInCalls = new Set<string>();
-  readonly #workerStarts: string[] = [];
+  readonly #childStarts: string[] = [];
 
   constructor(outline: Outline) {
     this.#outline = outline;
@@ -76,19 +76,19 @@ class GraphBuilder {
     const label = hasInput ? `${tag} [input]` : tag;
     const targets = this.#targetsOf(transition);
     this.#connect([file], targets, { tag, dashed: shape.dashed ?? false, hasInput, label });
-    if (shape.flow === "forks") this.#workerStarts.push(...targets);
+    if (shape.flow === "forks") this.#childStarts.push(...targets);
 
     const returners = shape.flow === "calls" ? this.#returnersOf(transition, targets) : [];
     for (const [attribute, reference] of onward) {
       const next = this.#nodesOf(reference);
-      const look = {
+      const style = {
         tag,
         ...shape.onward?.[attribute] ?? { label: attribute, dashed: false },
         hasInput: false,
       };
-      if (returners.length === 0) this.#connect([file], next, look);
+      if (returners.length === 0) this.#connect([file], next, style);
       const caller = this.#nodes.get(file)!.name;
-      this.#connect(returners, next, { ...look, tag: "result", label: `return (${caller})` });
+      this.#connect(returners, next, { ...style, tag: "result", label: `return (${caller})` });
     }
   }
 
@@ -103,7 +103,7 @@ class GraphBuilder {
   #addEnds(): void {
     const outline = this.#outline;
     const outermost = new Set(
-      resultStatesFrom(outline, [...outline.entries, ...this.#workerStarts]),
+      resultStatesFrom(outline, [...outline.entries, ...this.#childStarts]),
     );
     const ending = [...outline.states.keys()].filter((file) =>
       outermost.has(file) || (hasResult(outline, file) && !this.#resultsInCalls.has(file))
@@ -121,24 +121,24 @@ class GraphBuilder {
   }
 
   #targetsOf({ to, locator }: Transition): string[] {
-    if (locator !== undefined) return [this.#addOutsider("workflow", locator)];
+    if (locator !== undefined) return [this.#addExternalNode("workflow", locator)];
     return to ? this.#nodesOf(to) : [];
   }
 
   #nodesOf({ name, files }: Reference): string[] {
-    return files.length > 0 ? files : [this.#addOutsider("missing", name)];
+    return files.length > 0 ? files : [this.#addExternalNode("missing", name)];
   }
 
-  #addOutsider(kind: "workflow" | "missing", name: string): string {
+  #addExternalNode(kind: "workflow" | "missing", name: string): string {
     const id = `${kind}/${name}`;
     this.#nodes.set(id, { id, name, kind });
     return id;
   }
 
-  #connect(sources: string[], targets: string[], look: Omit<GraphEdge, "from" | "to">): void {
+  #connect(sources: string[], targets: string[], style: Omit<GraphEdge, "from" | "to">): void {
     for (const from of sources) {
       for (const to of targets) {
-        this.#edges.set(JSON.stringify([from, to, look.label]), { from, to, ...look });
+        this.#edges.set(JSON.stringify([from, to, style.label]), { from, to, ...style });
       }
     }
   }

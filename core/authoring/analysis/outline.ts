@@ -15,7 +15,7 @@ import { isComputed, type WrittenTag, writtenTags } from "./written_tags.ts";
 
 export interface Outline {
   scope: Scope;
-  /** The files that could be the entry state. A sound workflow has one. */
+  /** The files that could be the entry state. A valid workflow has one. */
   entries: string[];
   /** By file name. */
   states: Map<string, OutlinedState>;
@@ -32,7 +32,9 @@ export interface Transition extends WrittenTag {
   to?: Reference;
   /** Likewise, if it is another workflow. */
   locator?: string;
-  /** By attribute, or by `choice LABEL`, those that are given and known before the run. */
+  /**
+   * The other states that it names, if known before the run. Keyed by attribute or `choice LABEL`.
+   */
   onward: Map<string, Reference>;
 }
 

@@ -2,7 +2,7 @@
 
 import { filesNamedBy, type Outline, type Transition } from "./outline.ts";
 
-/** How many transitions each state that can be reached at all is from `starts`. */
+/** For each reachable state, the fewest transitions that lead to it from `starts`. */
 export function distancesFrom(outline: Outline, starts: string[]): Map<string, number> {
   return walk(outline, starts, filesNamedBy);
 }

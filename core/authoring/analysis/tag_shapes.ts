@@ -5,8 +5,8 @@ import type { TagName } from "../../base/tags/tags.ts";
 export interface TagShape {
   /**
    * What becomes of the agent. It `moves` to the target with its stack, `calls` the target and is
-   * returned to, `forks` a worker there, `waits` to go on, `returns` to its caller, or `leaves`
-   * the workflow and its stack for good.
+   * returned to, `forks` a child agent there, `waits` to go on, `returns` to its caller, or
+   * `leaves` the workflow and its stack for good.
    */
   flow: "moves" | "calls" | "forks" | "waits" | "returns" | "leaves";
   /** How the edge to its target is drawn. */

@@ -1,7 +1,13 @@
 // The transitions that a state declares or spells out, found without running it.
 
 import { scanTags } from "../../base/tags/tag_scanner.ts";
-import { isRestTag, isTagName, type Tag, TAG_CONTENT, type TagName } from "../../base/tags/tags.ts";
+import {
+  isSuspensionTag,
+  isTagName,
+  type Tag,
+  TAG_CONTENT,
+  type TagName,
+} from "../../base/tags/tags.ts";
 import type {
   PolicyEntry,
   PromptState,
@@ -48,7 +54,9 @@ function fromBody(state: PromptState | ScriptState): WrittenTag[] {
     const above = linesAbove(tag);
     const target = TAG_CONTENT[tag.name] === "payload" ? undefined : tag.content.trim();
     // Only a policy makes these count in a prompt, and in a script XML may hold them.
-    if (isRestTag(tag) && (state.type === "prompt" || !/^[^\s<>]+$/.test(target ?? ""))) return [];
+    if (isSuspensionTag(tag) && (state.type === "prompt" || !/^[^\s<>]+$/.test(target ?? ""))) {
+      return [];
+    }
     // Prose that mentions a tag opens one, which runs on to the end of the next real one.
     if (target?.includes("\n") || target?.includes(`<${tag.name}`)) return [];
     const line = state.bodyLine === undefined ? state.line : state.bodyLine + above;

@@ -16,8 +16,7 @@ import {
 import { isStateFile, README_FILE } from "../../forms/state/scopes/state_name.ts";
 import { type Outline, outlineOf } from "../analysis/outline.ts";
 import { distancesFrom } from "../analysis/paths.ts";
-import { fieldsOf } from "./manifest_fields.ts";
-import { settingsOf } from "./state_settings.ts";
+import { fieldsOf, settingsOf } from "./settings.ts";
 
 /** The files of one name: a prompt, or a script for each platform. */
 type Variants = (PromptState | ScriptState)[];
@@ -42,7 +41,7 @@ export function toYamlScope(scope: Scope): string {
   });
 }
 
-/** Those of the scope's files that a YAML scope has no place for, and that someone may miss. */
+/** The scope's files that are not carried over into the YAML scope. */
 export function leftBehind(scope: Scope, fileNames: string[]): string[] {
   const isCarriedOver = (name: string): boolean =>
     stateOf(scope, name) !== undefined || (name === MANIFEST_FILE && scope.hasManifest);

@@ -29,7 +29,7 @@ export function toMermaid({ entry, nodes, edges }: Graph): string {
   return `flowchart TD\n${statements.map((statement) => `    ${statement}\n`).join("")}`;
 }
 
-/** Each is the node's name where Mermaid allows that and no other node has it. */
+/** A node's id is its name, changed only if Mermaid forbids it or another node has it. */
 function mermaidIds(nodes: GraphNode[]): Map<string, string> {
   const taken = new Set([START_ID]);
   let ends = 0;

@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import { stringify } from "yaml";
 import { type Scope, type State, stateOf } from "../../forms/state/scopes/scope.ts";
-import { settingsOf } from "../convert/state_settings.ts";
+import { settingsOf } from "../convert/settings.ts";
 import type { Graph, GraphNode } from "../analysis/graph.ts";
 import { layOut } from "./layout.ts";
 import { type Markup, markup } from "./markup.ts";

@@ -46,10 +46,10 @@ export type Finding = {
 };
 
 /** What a check says of one state. `text` is the cause, then the fix. */
-export interface Remark {
+export interface StateFinding {
   check: Check;
   line: number;
   text: string;
 }
 
-export type Remarks = Generator<Remark>;
+export type StateFindings = Generator<StateFinding>;

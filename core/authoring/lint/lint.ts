@@ -3,7 +3,7 @@ import { noteAt } from "../../forms/state/scopes/problems.ts";
 import type { Scope } from "../../forms/state/scopes/scope.ts";
 import type { Platform } from "../../forms/state/scopes/state_name.ts";
 import { type Outline, outlineOf } from "../analysis/outline.ts";
-import { type Check, CHECKS, type Finding, type Remark, SEVERITIES } from "./finding.ts";
+import { type Check, CHECKS, type Finding, SEVERITIES, type StateFinding } from "./finding.ts";
 import { pathChecker } from "./path_checks.ts";
 import { checkSettings } from "./settings_checks.ts";
 import { checkTransitions } from "./transition_checks.ts";
@@ -22,7 +22,7 @@ export function lint(scope: Scope, platform: Platform): Finding[] {
       ...checkTransitions(outlined.transitions, outline),
       ...checkPaths(outlined),
       ...checkVariables(outlined),
-    ].map((remark) => findingOf(remark, outlined.state.name, scope))
+    ].map((found) => findingOf(found, outlined.state.name, scope))
   );
   const all = [...checkEntry(outline), ...ofStates];
   return [...new Map(all.map((finding) => [finding.message, finding])).values()].sort(inOrder);
@@ -48,7 +48,7 @@ function checkEntry({ entries }: Outline): Finding[] {
   return [{ severity: CHECKS[check], file: "", message, check, line: 0 }];
 }
 
-function findingOf({ check, line, text }: Remark, file: string, scope: Scope): Finding {
+function findingOf({ check, line, text }: StateFinding, file: string, scope: Scope): Finding {
   const message = scope.kind === "yaml"
     ? noteAt({ file: basename(scope.location), line }, `${file}: ${text}`)
     : noteAt({ file, line }, text);

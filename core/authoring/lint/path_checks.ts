@@ -2,16 +2,16 @@
 
 import type { Outline, OutlinedState } from "../analysis/outline.ts";
 import { distancesFrom, resultStatesFrom } from "../analysis/paths.ts";
-import type { Remarks } from "./finding.ts";
+import type { StateFindings } from "./finding.ts";
 
-export function pathChecker(outline: Outline): (outlined: OutlinedState) => Remarks {
+export function pathChecker(outline: Outline): (outlined: OutlinedState) => StateFindings {
   const reached = distancesFrom(outline, outline.entries);
-  // Where the transitions of a file are unknown, its own error says enough.
+  // A broken file's transitions are unknown, and it is reported already.
   const neverReturns = (file: string): boolean =>
     outline.states.get(file)?.state.type !== "broken" &&
     resultStatesFrom(outline, [file]).length === 0;
 
-  return function* ({ state, transitions }): Remarks {
+  return function* ({ state, transitions }): StateFindings {
     if (outline.entries.length > 0 && !reached.has(state.name)) {
       const text = "no path leads here from the entry state. Add a transition, or delete it";
       yield { check: "unreachable-state", line: state.line, text };

@@ -2,9 +2,9 @@
 
 import { backendNamed } from "../../worker/agents/registry.ts";
 import { implicitTag } from "../../forms/state/language/policy.ts";
-import { didYouMean } from "../../forms/state/scopes/nearest_name.ts";
+import { didYouMean } from "../../base/text.ts";
 import { quote, readNote } from "../../forms/state/scopes/problems.ts";
-import { PROMPT_KEYS } from "../../forms/state/scopes/prompt_settings.ts";
+import { PROMPT_KEYS } from "../../forms/state/scopes/prompt.ts";
 import {
   type PromptState,
   type Scope,
@@ -12,9 +12,9 @@ import {
   stemOf,
 } from "../../forms/state/scopes/scope.ts";
 import { STATE_KEYS } from "../../forms/state/scopes/yaml_scope.ts";
-import type { Remarks } from "./finding.ts";
+import type { StateFindings } from "./finding.ts";
 
-export function* checkSettings(state: State, scope: Scope): Remarks {
+export function* checkSettings(state: State, scope: Scope): StateFindings {
   yield* checkKeys(state, scope.kind === "yaml" ? STATE_KEYS : PROMPT_KEYS);
   if (state.type === "broken") {
     const { line = state.line, text } = readNote(state.problem, `${scope.location}/${state.name}`);
@@ -29,7 +29,7 @@ export function* checkSettings(state: State, scope: Scope): Remarks {
   }
 }
 
-function* checkKeys({ keyLine = {} }: State, known: readonly string[]): Remarks {
+function* checkKeys({ keyLine = {} }: State, known: readonly string[]): StateFindings {
   for (const [key, line] of Object.entries(keyLine)) {
     if (known.includes(key)) continue;
     const text = `the key ${quote(key)} is ignored. ${didYouMean(key, known) ?? "Remove it"}`;
@@ -37,7 +37,7 @@ function* checkKeys({ keyLine = {} }: State, known: readonly string[]): Remarks 
   }
 }
 
-function* checkModelSettings(state: PromptState, { manifest }: Scope): Remarks {
+function* checkModelSettings(state: PromptState, { manifest }: Scope): StateFindings {
   const { efforts, modelProblem } = backendNamed(manifest.backend?.name);
   const { effort, model } = state;
   if (effort !== undefined && efforts && !efforts.includes(effort)) {
@@ -51,7 +51,7 @@ function* checkModelSettings(state: PromptState, { manifest }: Scope): Remarks {
   }
 }
 
-function* checkImplicit(state: PromptState): Remarks {
+function* checkImplicit(state: PromptState): StateFindings {
   const implicit = implicitTag(state.policy);
   if (state.forceImplicit && !implicit) {
     const text = "force_implicit has no single transition to take. " +
@@ -63,7 +63,7 @@ function* checkImplicit(state: PromptState): Remarks {
   }
 }
 
-function* checkEntriesAreUsed({ policy, body }: PromptState): Remarks {
+function* checkEntriesAreUsed({ policy, body }: PromptState): StateFindings {
   if (policy.length < 2) return;
   for (const { target, line } of policy) {
     if (target === undefined || body.includes(stemOf(target.trim()))) continue;

@@ -7,22 +7,22 @@ import {
   TAG_ATTRIBUTES,
 } from "../../forms/state/language/attributes.ts";
 import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
-import { didYouMean } from "../../forms/state/scopes/nearest_name.ts";
+import { didYouMean } from "../../base/text.ts";
 import { quote } from "../../forms/state/scopes/problems.ts";
 import { stemOf } from "../../forms/state/scopes/scope.ts";
 import type { Outline, Reference, Transition } from "../analysis/outline.ts";
 import { TASK_VALUES } from "../analysis/tag_shapes.ts";
 import { isComputed } from "../analysis/written_tags.ts";
-import type { Remarks } from "./finding.ts";
+import type { StateFindings } from "./finding.ts";
 
-const SPELLINGS = [
+const ATTRIBUTE_FORMATS = [
   { tags: ["sleep"], name: "for", read: parseDuration, example: "10m" },
   { tags: ["sleep"], name: "until", read: parseInstant, example: "2030-01-31T09:00:00Z" },
   { tags: ["ask", "wait"], name: "timeout", read: parseDuration, example: "2h" },
   { tags: ["ask"], name: "choices", read: splitChoices, example: "approve:SHIP,reject:FIX" },
 ];
 
-export function* checkTransitions(transitions: Transition[], outline: Outline): Remarks {
+export function* checkTransitions(transitions: Transition[], outline: Outline): StateFindings {
   for (const transition of transitions) {
     if (transition.to) yield* checkReference("target", transition.to, transition, outline);
     for (const [attribute, reference] of transition.onward) {
@@ -41,38 +41,38 @@ function* checkReference(
   { name, files }: Reference,
   { tag, line }: Transition,
   { states }: Outline,
-): Remarks {
-  const culprit = `the ${role} ${quote(name)} of <${tag}>`;
+): StateFindings {
+  const subject = `the ${role} ${quote(name)} of <${tag}>`;
   if (files.length === 0) {
     const fix = didYouMean(stemOf(name), states.keys().map(stemOf)) ??
       "Correct the name, or add the state";
     const check = role === "return" ? "missing-return" : "missing-target";
-    yield { check, line, text: `${culprit} does not exist. ${fix}` };
+    yield { check, line, text: `${subject} does not exist. ${fix}` };
   } else if (files.length > 1) {
-    const text = `${culprit} fits ${files.join(" and ")}. Add the extension, or rename one`;
+    const text = `${subject} fits ${files.join(" and ")}. Add the extension, or rename one`;
     yield { check: "ambiguous-state-resolution", line, text };
   }
 }
 
-function* checkRequiredAttributes(transition: Transition): Remarks {
+function* checkRequiredAttributes(transition: Transition): StateFindings {
   const { tag, shape, line, target, isInPolicy } = transition;
-  const culprit = target === undefined ? `<${tag}>` : `<${tag}> of ${quote(target)}`;
+  const subject = target === undefined ? `<${tag}>` : `<${tag}> of ${quote(target)}`;
   if (shape.flow === "calls" && !has("return", transition)) {
-    const text = `${culprit} has no return. Name the state that gets its result`;
+    const text = `${subject} has no return. Name the state that gets its result`;
     yield { check: "missing-return", line, text };
   }
   if (
     shape.flow === "waits" && isInPolicy && !has("next", transition) && !has("choices", transition)
   ) {
-    const text = `${culprit} has no next. Name the state that goes on afterwards`;
+    const text = `${subject} has no next. Name the state that goes on afterwards`;
     yield { check: "missing-ask-next", line, text };
   }
 }
 
-function* checkWaitingAttributes(transition: Transition): Remarks {
+function* checkWaitingAttributes(transition: Transition): StateFindings {
   const { tag, attributes, line, isInPolicy } = transition;
   const check = "invalid-attribute";
-  for (const { tags, name, read, example } of SPELLINGS) {
+  for (const { tags, name, read, example } of ATTRIBUTE_FORMATS) {
     const value = name === "choices" ? choicesOf(attributes) : attributes.get(name);
     if (!tags.includes(tag) || value === undefined || isComputed(value)) continue;
     if (read(value) !== undefined) continue;
@@ -84,8 +84,8 @@ function* checkWaitingAttributes(transition: Transition): Remarks {
   }
 }
 
-function* checkStrayAttributes({ tag, attributes, line }: Transition): Remarks {
-  // `checkTask` says more of that one.
+function* checkStrayAttributes({ tag, attributes, line }: Transition): StateFindings {
+  // `checkTask` reports a misplaced `task`.
   for (const name of strayAttributes(tag, attributes).filter((name) => name !== "task")) {
     const fix = fixForMisplaced(name);
     if (fix) {
@@ -99,7 +99,7 @@ function* checkStrayAttributes({ tag, attributes, line }: Transition): Remarks {
   }
 }
 
-function* checkTask({ tag, shape, attributes, line }: Transition): Remarks {
+function* checkTask({ tag, shape, attributes, line }: Transition): StateFindings {
   const task = attributes.get("task");
   if (task === undefined) return;
   const isKnown = TASK_VALUES.includes(task);
@@ -113,7 +113,7 @@ function* checkTask({ tag, shape, attributes, line }: Transition): Remarks {
   }
 }
 
-function* checkForks(transitions: Transition[]): Remarks {
+function* checkForks(transitions: Transition[]): StateFindings {
   const forks = transitions.filter(({ shape }) => shape.flow === "forks");
   if (!forks[0]) return;
   const { tag, line } = forks[0];

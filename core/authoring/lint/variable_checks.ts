@@ -1,9 +1,9 @@
 // Checks that something sets each `{{placeholder}}` and `RAYMOND_*` variable that a state reads.
 
-import { forkVariableNames } from "../../forms/state/language/fork_attributes.ts";
+import { forkVariableNames } from "../../forms/state/language/attributes.ts";
 import { scanTags } from "../../base/tags/tag_scanner.ts";
 import { TAG_CONTENT } from "../../base/tags/tags.ts";
-import { didYouMean } from "../../forms/state/scopes/nearest_name.ts";
+import { didYouMean } from "../../base/text.ts";
 import {
   type PromptState,
   type ScriptState,
@@ -11,7 +11,7 @@ import {
 } from "../../forms/state/scopes/scope.ts";
 import type { Outline, OutlinedState } from "../analysis/outline.ts";
 import { isComputed } from "../analysis/written_tags.ts";
-import type { Remarks } from "./finding.ts";
+import type { StateFindings } from "./finding.ts";
 
 const PLACEHOLDERS = [
   "input",
@@ -31,11 +31,11 @@ const ASSIGNMENT = /\b(RAYMOND_[A-Z0-9_]+)=/g;
 /** Stands for the target of a fork that is known only when it runs. */
 const ANY_STATE = "";
 
-export function variableChecker(outline: Outline): (outlined: OutlinedState) => Remarks {
+export function variableChecker(outline: Outline): (outlined: OutlinedState) => StateFindings {
   const forked = forkedNames(outline);
   const fromManifest = Object.keys(outline.scope.manifest.environment);
 
-  return function* ({ state, transitions }): Remarks {
+  return function* ({ state, transitions }): StateFindings {
     if (state.type === "broken") return;
     const names = [
       ...PLACEHOLDERS,
@@ -58,7 +58,7 @@ interface Line {
   line: number;
 }
 
-function* checkPlaceholders(lines: Line[], known: string[]): Remarks {
+function* checkPlaceholders(lines: Line[], known: string[]): StateFindings {
   for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
     if (known.includes(name)) continue;
     const fix = (name === "result" ? "Did you mean input?" : didYouMean(name, known)) ??
@@ -69,7 +69,7 @@ function* checkPlaceholders(lines: Line[], known: string[]): Remarks {
 }
 
 /** Of a script's text, only the input of a `-workflow` tag is filled in. */
-function* checkUnfilled(lines: Line[], filled: Line[]): Remarks {
+function* checkUnfilled(lines: Line[], filled: Line[]): StateFindings {
   const inputs = new Set(matchesIn(filled, PLACEHOLDER).map(({ name }) => name));
   for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
     if (!PLACEHOLDERS.includes(name) || inputs.has(name)) continue;
@@ -78,7 +78,7 @@ function* checkUnfilled(lines: Line[], filled: Line[]): Remarks {
   }
 }
 
-function* checkVariables(lines: Line[], known: string[]): Remarks {
+function* checkVariables(lines: Line[], known: string[]): StateFindings {
   const isKnown = new Set(known);
   for (const { written, line } of matchesIn(lines, VARIABLE)) {
     if (isKnown.has(written)) continue;
@@ -94,10 +94,10 @@ function forkedNames({ scope, states }: Outline): Map<string, Set<string>> {
   const byState = new Map<string, Set<string>>();
   for (const { state, transitions } of states.values()) {
     // A policy need not list the attributes that its prompt asks the model for.
-    const spelled = state.type === "prompt" ? scanTags(state.body).tags : [];
+    const written = state.type === "prompt" ? scanTags(state.body).tags : [];
     const tags = [
       ...transitions,
-      ...spelled.map((tag) => ({ ...tag, tag: tag.name, target: tag.content.trim() })),
+      ...written.map((tag) => ({ ...tag, tag: tag.name, target: tag.content.trim() })),
     ];
     for (const { target, attributes } of tags.filter(({ tag }) => tag === "fork")) {
       const isOpen = target === undefined || isComputed(target);

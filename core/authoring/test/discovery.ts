@@ -4,7 +4,7 @@
 import { basename, dirname, extname, join } from "node:path";
 import { RaylineError } from "../../base/errors.ts";
 import { isWorkflow, TEST_SUFFIX } from "../../forms/state/scopes/discovery.ts";
-import { kindOf } from "../../forms/state/scopes/kind.ts";
+import { kindOf } from "../../forms/state/scopes/location.ts";
 import { MANIFEST_FILE } from "../../forms/state/scopes/manifest.ts";
 import { unreadable } from "../../forms/state/scopes/problems.ts";
 import { ENTRY_NAMES } from "../../forms/state/scopes/scope.ts";
@@ -14,7 +14,7 @@ const TESTS_FOLDER = "tests";
 const WORKFLOW_MARKS = [MANIFEST_FILE, ...ENTRY_NAMES.flatMap((n) => [`${n}.sh`, `${n}.md`])];
 
 export interface Suite {
-  /** The workflow's. */
+  /** The workflow's location. */
   location: string;
   files: string[];
   /** Whether these are all of its tests. */

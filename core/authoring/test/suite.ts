@@ -8,10 +8,10 @@ import type { ScopeSource } from "../../forms/state/scopes/load.ts";
 import { type Scope, stateNames, stemOf } from "../../forms/state/scopes/scope.ts";
 import { README_FILE, runsOn } from "../../forms/state/scopes/state_name.ts";
 import type { Suite } from "./discovery.ts";
-import { type RunDefaults, setStage } from "./stage.ts";
+import { createTestProject, type RunDefaults } from "./test_project.ts";
 import { readTest } from "./test_file.ts";
 import { runTest } from "./test_run.ts";
-import { Trail, type Visit } from "./trail.ts";
+import { type Visit, VisitLog } from "./visit_log.ts";
 
 export interface SuiteOptions {
   /** Where each test gets a folder of its own. */
@@ -27,9 +27,9 @@ export interface TestReport {
   file: string;
   name: string;
   durationMs: number;
-  /** The first difference, or why the test could not run. */
+  /** The first mismatch, or why the test could not run. */
   failure?: string;
-  /** Those that the main agent went through. */
+  /** The states that the main agent went through. */
   states?: string;
   keptDir?: string;
 }
@@ -50,11 +50,11 @@ export async function runSuite(suite: Suite, options: SuiteOptions): Promise<Sui
   const tests: TestReport[] = [];
   const visits: Visit[] = [];
   for (const file of suite.files) {
-    const { report, trail } = await tryTest(file, loading, source, options);
+    const { report, visitLog } = await tryTest(file, loading, source, options);
     if (options.signal.aborted) break;
     options.onTest(report);
     tests.push(report);
-    visits.push(...trail?.visits ?? []);
+    visits.push(...visitLog?.visits ?? []);
   }
   return { location, tests, unreached: scope && suite.isWhole ? unreached(scope, visits) : [] };
 }
@@ -64,27 +64,31 @@ async function tryTest(
   scope: Promise<Scope>,
   source: ScopeSource,
   options: SuiteOptions,
-): Promise<{ report: TestReport; trail?: Trail }> {
+): Promise<{ report: TestReport; visitLog?: VisitLog }> {
   const startedMs = systemClock.nowMs();
   const report: TestReport = { file, name: basename(file), durationMs: 0 };
-  let trail: Trail | undefined;
+  let visitLog: VisitLog | undefined;
   let dir: string | undefined;
   try {
     const test = await readTest(file, await scope, source);
     report.name = test.name || report.name;
-    trail = new Trail(test);
+    visitLog = new VisitLog(test);
     Deno.mkdirSync(options.scratchDir, { recursive: true, mode: 0o700 });
     dir = Deno.makeTempDirSync({ dir: options.scratchDir });
-    await runTest(test, setStage(dir, test, options.settingsFor, options.signal), trail);
+    await runTest(
+      test,
+      createTestProject(dir, test, options.settingsFor, options.signal),
+      visitLog,
+    );
   } catch (error) {
     report.failure = explain(error);
   }
   report.durationMs = systemClock.nowMs() - startedMs;
-  report.states = trail?.toString();
+  report.states = visitLog?.toString();
   const keeps = options.keepsFailed && report.failure !== undefined && !options.signal.aborted;
   if (keeps) report.keptDir = dir;
   else if (dir) remove(dir, options);
-  return { report, trail };
+  return { report, visitLog };
 }
 
 function remove(dir: string, { warn }: SuiteOptions): void {

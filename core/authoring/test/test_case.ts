@@ -1,4 +1,4 @@
-// A test, read and checked against its workflow. Whatever can turn out wrong keeps its position.
+// A test, read and checked against its workflow. Values keep their position, for error messages.
 
 import type { Json } from "../../base/json.ts";
 import type { Position } from "../../forms/state/scopes/problems.ts";
@@ -13,16 +13,16 @@ export interface TestCase {
   environment: Record<string, string>;
   /** Unset is a fresh folder. */
   workingDirectory?: string;
-  setup?: Written;
+  setup?: SourceText;
   timeLimitMs: number;
-  replies: Cue<Reply>[];
-  scripts: Cue<StandIn>[];
-  asks: Cue<Answer>[];
-  waits: Cue<Delivery>[];
+  replies: StateEntries<Reply>[];
+  scripts: StateEntries<ScriptStub>[];
+  asks: StateEntries<Answer>[];
+  waits: StateEntries<Delivery>[];
   expect: Expectation;
 }
 
-export interface Written {
+export interface SourceText {
   at: Position;
   text: string;
 }
@@ -35,11 +35,11 @@ export interface StateRef {
 }
 
 /** What the test supplies at one state. */
-export interface Cue<Entry> extends StateRef {
-  /** Unset serves every agent that has no cue of its own. */
+export interface StateEntries<Entry> extends StateRef {
+  /** Unset applies to every agent that has no entries of its own. */
   agentId?: string;
   entries: (Entry & { at: Position })[];
-  /** A lone entry serves every turn. A list is used in order, and must be used up. */
+  /** A single entry is used for every turn. A list is used in order, and must be used up. */
   repeats: boolean;
 }
 
@@ -48,11 +48,11 @@ export interface Reply {
   /** The turn fails with this instead. */
   error?: string;
   /** Bash that stands in for what the agent does with its tools. */
-  run?: Written;
-  promptContains?: Written;
+  run?: SourceText;
+  promptContains?: SourceText;
 }
 
-export interface StandIn {
+export interface ScriptStub {
   stdout: string;
   stderr: string;
   exitCode: number;
@@ -65,21 +65,21 @@ export interface Answer {
   text: string;
   /** Each upload's path, by the name that it gets. */
   files: Map<string, string>;
-  questionContains?: Written;
+  questionContains?: SourceText;
 }
 
 export interface Delivery {
   timesOut: boolean;
   payload?: Json;
-  key?: Written;
+  key?: SourceText;
 }
 
 export interface Expectation {
   at: Position;
   /** By agent id. */
   states: Map<string, { at: Position; states: StateRef[] }>;
-  result?: Written;
-  resultContains?: Written;
-  failure?: Written;
-  check?: Written;
+  result?: SourceText;
+  resultContains?: SourceText;
+  failure?: SourceText;
+  check?: SourceText;
 }

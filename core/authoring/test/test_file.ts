@@ -1,4 +1,6 @@
-import { dirname, resolve } from "node:path";
+// Reads a test's YAML file, and checks it against its workflow.
+
+import { basename, dirname, resolve } from "node:path";
 import * as z from "zod";
 import { parseDuration } from "../../base/duration.ts";
 import { RaylineError } from "../../base/errors.ts";
@@ -13,9 +15,19 @@ import { entryState, resolveState, type Scope, stateOf } from "../../forms/state
 import { documentText, inspect, readBytes } from "../../forms/state/scopes/scope_file.ts";
 import { Fields } from "../../forms/state/scopes/yaml_fields.ts";
 import { parseYaml, type YamlValue } from "../../forms/state/scopes/yaml_tree.ts";
-import { readAnswer, readDelivery, readReply, readStandIn } from "./entries.ts";
-import { StrictFields } from "./strict_fields.ts";
-import type { Cue, Expectation, StateRef, TestCase } from "./test_case.ts";
+import type { Json } from "../../base/json.ts";
+import { didYouMean } from "../../base/text.ts";
+import type {
+  Answer,
+  Delivery,
+  Expectation,
+  Reply,
+  ScriptStub,
+  SourceText,
+  StateEntries,
+  StateRef,
+  TestCase,
+} from "./test_case.ts";
 
 const MAX_TEST_BYTES = MiB;
 const DEFAULT_TIME_LIMIT_MS = 60_000;
@@ -46,10 +58,10 @@ export async function readTest(file: string, scope: Scope, source: ScopeSource):
     setup: test.written("setup"),
     timeLimitMs: test.parsed("time_limit", Duration, "a duration such as 90s or 5m") ??
       DEFAULT_TIME_LIMIT_MS,
-    replies: allOfType("prompt", await readCues(test, "replies", readReply, find)),
-    scripts: allOfType("script", await readCues(test, "scripts", readStandIn, find)),
-    asks: await readCues(test, "asks", readAnswer, find),
-    waits: await readCues(test, "waits", readDelivery, find),
+    replies: allOfType("prompt", await readSection(test, "replies", readReply, find)),
+    scripts: allOfType("script", await readSection(test, "scripts", readStub, find)),
+    asks: await readSection(test, "asks", readAnswer, find),
+    waits: await readSection(test, "waits", readDelivery, find),
     expect: await readExpectation(test.get("expect"), file, find),
   };
 }
@@ -86,30 +98,33 @@ function readWorkingDirectory(test: StrictFields, file: string): string | undefi
   throw test.invalid("working_directory", "a folder that exists, starting from this test's");
 }
 
-async function readCues<Entry>(
+async function readSection<Entry>(
   test: StrictFields,
   section: string,
   readEntry: (value: YamlValue) => Entry,
   find: FindState,
-): Promise<Cue<Entry>[]> {
-  const cues = new Map<string, Cue<Entry>>();
+): Promise<StateEntries<Entry>[]> {
+  const byState = new Map<string, StateEntries<Entry>>();
   for (const [key, value] of new Fields(test.get(section), section).members) {
     const [, name = key, agentId] = /^(.+)@(main(?:_.*)?)$/.exec(key) ?? [];
     const found = await find(name, value);
     const identity = JSON.stringify([found.scope.location, found.state, agentId]);
-    if (cues.has(identity)) {
+    if (byState.has(identity)) {
       throw problemAt(value, `${found.state} is given twice`, "List its turns under one name");
     }
     const entries = (value.items ?? [value]).map((item) => ({ ...readEntry(item), at: item }));
-    cues.set(identity, { ...found, agentId, entries, repeats: !value.items });
+    byState.set(identity, { ...found, agentId, entries, repeats: !value.items });
   }
-  return [...cues.values()];
+  return [...byState.values()];
 }
 
-function allOfType<Entry>(type: "prompt" | "script", cues: Cue<Entry>[]): Cue<Entry>[] {
+function allOfType<Entry>(
+  type: "prompt" | "script",
+  byState: StateEntries<Entry>[],
+): StateEntries<Entry>[] {
   const [other, section] = type === "prompt" ? ["script", "scripts"] : ["prompt", "replies"];
-  const stray = cues.find(({ scope, state }) => stateOf(scope, state)?.type === other);
-  if (!stray) return cues;
+  const stray = byState.find(({ scope, state }) => stateOf(scope, state)?.type === other);
+  if (!stray) return byState;
   throw problemAt(stray.at, `${quote(stray.state)} is a ${other}`, `Move it under ${section}`);
 }
 
@@ -140,4 +155,112 @@ async function readExpectation(
     failure: expect.written("failure"),
     check: expect.written("check"),
   };
+}
+
+// What a test gives at one turn: a reply, a script stub, an answer or an event. Each is a mapping,
+// or just its main text.
+
+function readReply(value: YamlValue): Reply {
+  const fields = fieldsOf(value, "a reply", ["text", "error", "run", "prompt_contains"]);
+  fields.excludes("error", "text");
+  return {
+    text: fields.text("text") ?? "",
+    error: fields.text("error"),
+    run: fields.written("run"),
+    promptContains: fields.written("prompt_contains"),
+  };
+}
+
+function readStub(value: YamlValue): ScriptStub {
+  const fields = fieldsOf(value, "a stand-in", ["stdout", "stderr", "exit", "output"]);
+  return {
+    stdout: fields.text("stdout") ?? "",
+    stderr: fields.text("stderr") ?? "",
+    exitCode: fields.parsed("exit", z.int().min(0).max(255), "a whole number from 0 to 255") ?? 0,
+    output: fields.text("output"),
+  };
+}
+
+function readAnswer(value: YamlValue): Answer {
+  const fields = fieldsOf(value, "an ask", ["answer", "timeout", "files", "question_contains"]);
+  fields.excludes("timeout", "answer", "files");
+  return {
+    timesOut: timesOut(fields),
+    text: fields.text("answer") ?? "",
+    files: readUploads(fields.get("files")),
+    questionContains: fields.written("question_contains"),
+  };
+}
+
+function readDelivery(value: YamlValue): Delivery {
+  const fields = fieldsOf(value, "a wait", ["payload", "timeout", "key"]);
+  fields.excludes("timeout", "payload");
+  const payload = fields.get("payload");
+  return {
+    timesOut: timesOut(fields),
+    // A lone value reaches the next state as it was written: 007, not 7.
+    payload: payload?.scalar === undefined
+      ? fields.parsed("payload", z.json(), "JSON") as Json | undefined
+      : payload.text,
+    key: fields.written("key"),
+  };
+}
+
+/** A lone text is the value of the first key. */
+function fieldsOf(value: YamlValue, owner: string, keys: [string, ...string[]]): StrictFields {
+  const members = value.scalar === undefined ? value.members : new Map([[keys[0], value]]);
+  return new StrictFields({ ...value, members }, owner, keys);
+}
+
+function timesOut(fields: StrictFields): boolean {
+  return fields.parsed("timeout", z.literal(true), "true, or leave it out") ?? false;
+}
+
+/** A path, a list of paths, or paths by slot name. */
+function readUploads(files: YamlValue | undefined): Map<string, string> {
+  const named = files?.members ??
+    (files ? files.items ?? [files] : []).map((item) => [basename(item.text), item] as const);
+  const uploads = new Map<string, string>();
+  for (const [name, value] of named) {
+    if (uploads.has(name)) {
+      throw problemAt(value, `two uploads are named ${quote(name)}`, "Give files as NAME: PATH");
+    }
+    const path = resolve(dirname(value.file), value.text);
+    if (!inspect(path)?.isFile) {
+      throw problemAt(value, `there is no file ${quote(path)}`, "Give its path from this test");
+    }
+    uploads.set(name, path);
+  }
+  return uploads;
+}
+
+/** Refuses a key that is unknown or has no value: ignoring one would let a test check nothing. */
+class StrictFields extends Fields {
+  constructor(mapping: YamlValue | undefined, owner: string, known: readonly string[]) {
+    super(mapping, owner);
+    for (const [key, value] of this.members) {
+      if (!known.includes(key)) {
+        const hint = didYouMean(key, known) ?? `The keys here are ${known.join(", ")}`;
+        throw problemAt(value, `unknown key ${quote(key)} in ${owner}`, hint);
+      }
+      if (value.scalar === null) {
+        const hint = 'Indent its value under it, write "" for an empty text, or remove it';
+        throw problemAt(value, `${key} of ${owner} has no value`, hint);
+      }
+    }
+  }
+
+  written(key: string): SourceText | undefined {
+    const text = this.text(key);
+    return text === undefined ? undefined : { at: this.get(key)!, text };
+  }
+
+  /** Refuses `key` beside any of `others`. */
+  excludes(key: string, ...others: string[]): void {
+    const value = this.get(key);
+    const other = others.find((name) => this.get(name));
+    if (value && other) {
+      throw problemAt(value, `${key} and ${other} cannot both be given`, "Keep one of them");
+    }
+  }
 }

@@ -45,7 +45,7 @@ export class ByteWindow {
   #neededFrom = 0;
   #halfCharacter = "";
 
-  /** Its user promises to need no more than about `keptBytes` at a time. */
+  /** The caller must need no more than about `keptBytes` at a time. */
   constructor(keptBytes: number) {
     this.#capacityBytes = keptBytes + SLACK_BYTES;
   }

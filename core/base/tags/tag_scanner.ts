@@ -1,18 +1,24 @@
 // Finds the transition tags in an output of any size.
 //
 // A cursor visits each `<`. At an opening it waits until the longest allowed tag could have gone
-// by, or the output has ended, and judges from just that stretch. So the answer cannot depend on
-// how the output was cut up, and no more than that stretch is ever held.
+// by, or the output has ended, and reads the tag from just that stretch. So the answer cannot
+// depend on how the output was cut up, and no more than that stretch is ever held.
 
 import { MAX_PAYLOAD_BYTES, MiB } from "../limits.ts";
 import { ByteWindow, ForwardSearch, toBytes, toText } from "./byte_window.ts";
 import { PRINT_CLOSING, PRINT_OPENING } from "./print_scanner.ts";
-import { endsName, measureTag, readAttributes, type Spelling, SPELLINGS } from "./tag_syntax.ts";
-import { isRestTag, type Tag } from "./tags.ts";
+import {
+  endsName,
+  measureTag,
+  readAttributes,
+  TAG_SYNTAXES,
+  type TagSyntax,
+} from "./tag_syntax.ts";
+import { isSuspensionTag, type Tag } from "./tags.ts";
 
 const MAX_TAGS = 10_000;
 /** Of each of join, sleep and wait. More would make no difference to a run. */
-const MAX_REST_TAGS = 100;
+const MAX_SUSPENSION_TAGS = 100;
 const MAX_ATTRIBUTES = 100_000;
 /** One tag, attributes included. */
 const MAX_TAG_BYTES = MAX_PAYLOAD_BYTES + MiB;
@@ -21,9 +27,9 @@ const MAX_TOTAL_BYTES = 2 * MAX_TAG_BYTES;
 
 const LESS_THAN = toBytes("<");
 const [SLASH] = toBytes("/");
-const LONGEST_CLOSING_BYTES = Math.max(...SPELLINGS.map(({ closing }) => closing.length));
+const LONGEST_CLOSING_BYTES = Math.max(...TAG_SYNTAXES.map(({ closing }) => closing.length));
 const FIRST_LETTERS = new Set(
-  [PRINT_OPENING, ...SPELLINGS.map(({ opening }) => opening)].map((text) => text[1]),
+  [PRINT_OPENING, ...TAG_SYNTAXES.map(({ opening }) => opening)].map((text) => text[1]),
 );
 const PASS_A_PATH = "Put bulky data in a file and pass its path";
 
@@ -45,19 +51,21 @@ export function scanTags(text: string, isRead?: OpeningFilter): Scan {
 
 export class TagScanner {
   readonly #window = new ByteWindow(MAX_TAG_BYTES);
-  readonly #closings = new Map<Spelling, ForwardSearch>();
-  /** For each name, the position by which the first opening that was given up had to close. */
-  readonly #dueBy = new Map<Spelling, number>();
+  readonly #closings = new Map<TagSyntax, ForwardSearch>();
+  /**
+   * For each name, where its first unclosed tag reaches the size limit. Closing later is an error.
+   */
+  readonly #dueBy = new Map<TagSyntax, number>();
   readonly #tags: Tag[] = [];
   #problem: string | undefined;
   #cursor = 0;
   #insideTagUntil = 0;
   /** How many tags came before the print that is open. */
   #tagsBeforePrint: number | undefined;
-  readonly #restTagCounts = new Map<Spelling, number>();
+  readonly #suspensionCounts = new Map<TagSyntax, number>();
   #totalBytes = 0;
   #attributeCount = 0;
-  #restTagBytes = 0;
+  #suspensionBytes = 0;
   readonly #isRead: OpeningFilter | undefined;
 
   constructor(isRead?: OpeningFilter) {
@@ -85,9 +93,9 @@ export class TagScanner {
       const second = window.byteAt(at + 1);
       if (second === SLASH) this.#passClosing(at);
       else if (FIRST_LETTERS.has(second)) {
-        const spelling = this.#openingAt(at);
-        if (spelling && bytesAhead < MAX_TAG_BYTES) return this.#cursor = at;
-        if (spelling) this.#judge(spelling, at);
+        const syntax = this.#openingAt(at);
+        if (syntax && bytesAhead < MAX_TAG_BYTES) return this.#cursor = at;
+        if (syntax) this.#readOpening(syntax, at);
         else if (window.holds(PRINT_OPENING, at)) this.#tagsBeforePrint ??= this.#tags.length;
       }
       this.#cursor = at + 1;
@@ -95,9 +103,9 @@ export class TagScanner {
     return this.#cursor = window.end;
   }
 
-  #openingAt(at: number): Spelling | undefined {
+  #openingAt(at: number): TagSyntax | undefined {
     if (this.#isRead?.(at) === false) return undefined;
-    return SPELLINGS.find(({ opening }) =>
+    return TAG_SYNTAXES.find(({ opening }) =>
       this.#window.holds(opening, at) && endsName(this.#window.byteAt(at + opening.length))
     );
   }
@@ -107,61 +115,61 @@ export class TagScanner {
       for (const tag of this.#tags.slice(this.#tagsBeforePrint)) tag.nested = true;
       this.#tagsBeforePrint = undefined;
     }
-    for (const [spelling, dueBy] of this.#dueBy) {
-      const isLate = at + spelling.closing.length > dueBy &&
-        this.#window.holds(spelling.closing, at);
-      if (isLate) this.#problem = tooLarge(spelling);
+    for (const [syntax, dueBy] of this.#dueBy) {
+      const isLate = at + syntax.closing.length > dueBy &&
+        this.#window.holds(syntax.closing, at);
+      if (isLate) this.#problem = tooLarge(syntax);
     }
   }
 
-  #judge(spelling: Spelling, at: number): void {
+  #readOpening(syntax: TagSyntax, at: number): void {
     const dueBy = at + MAX_TAG_BYTES;
     // Millions of openings that never close must each cost next to nothing.
-    const mayClose = this.#nextClosing(spelling, at) + spelling.closing.length <= dueBy;
-    if (isRestTag(spelling)) return void (mayClose && this.#takeRestTag(spelling, at));
-    if (mayClose && this.#take(spelling, at)) return;
-    if (!this.#dueBy.has(spelling)) this.#dueBy.set(spelling, dueBy);
+    const mayClose = this.#nextClosing(syntax, at) + syntax.closing.length <= dueBy;
+    if (isSuspensionTag(syntax)) return void (mayClose && this.#takeSuspensionTag(syntax, at));
+    if (mayClose && this.#take(syntax, at)) return;
+    if (!this.#dueBy.has(syntax)) this.#dueBy.set(syntax, dueBy);
   }
 
-  #nextClosing(spelling: Spelling, from: number): number {
-    let search = this.#closings.get(spelling);
+  #nextClosing(syntax: TagSyntax, from: number): number {
+    let search = this.#closings.get(syntax);
     if (!search) {
-      this.#closings.set(spelling, search = new ForwardSearch(this.#window, spelling.closing));
+      this.#closings.set(syntax, search = new ForwardSearch(this.#window, syntax.closing));
     }
     return search.next(from) ?? Infinity;
   }
 
   /** Whether the opening turned out to be a tag. */
-  #take(spelling: Spelling, at: number): boolean {
+  #take(syntax: TagSyntax, at: number): boolean {
     const bytes = this.#window.view(at, at + MAX_TAG_BYTES);
-    const { content, quotedValues, reachBytes } = measureTag(bytes, spelling);
+    const { content, quotedValues, reachBytes } = measureTag(bytes, syntax);
     this.#totalBytes += reachBytes;
     this.#attributeCount += quotedValues;
     const isTooLarge = content && content.to - content.from > MAX_PAYLOAD_BYTES;
-    this.#problem = isTooLarge ? tooLarge(spelling) : this.#brokenTotal();
+    this.#problem = isTooLarge ? tooLarge(syntax) : this.#exceededLimit();
     if (!content || this.#problem !== undefined) return false;
-    this.#tags.push(this.#tagOf(spelling, at, bytes, content));
+    this.#tags.push(this.#tagOf(syntax, at, bytes, content));
     this.#insideTagUntil = Math.max(
       this.#insideTagUntil,
-      at + content.to + spelling.closing.length,
+      at + content.to + syntax.closing.length,
     );
     return true;
   }
 
   /** To Raymond these are plain text, such as an XML file's, so they break no limit and nest nothing. */
-  #takeRestTag(spelling: Spelling, at: number): void {
-    const count = this.#restTagCounts.get(spelling) ?? 0;
-    if (count === MAX_REST_TAGS || this.#restTagBytes > MAX_TOTAL_BYTES) return;
+  #takeSuspensionTag(syntax: TagSyntax, at: number): void {
+    const count = this.#suspensionCounts.get(syntax) ?? 0;
+    if (count === MAX_SUSPENSION_TAGS || this.#suspensionBytes > MAX_TOTAL_BYTES) return;
     const bytes = this.#window.view(at, at + MAX_TAG_BYTES);
-    const { content, quotedValues, reachBytes } = measureTag(bytes, spelling);
-    this.#restTagBytes += reachBytes;
-    if (!content || quotedValues > MAX_REST_TAGS) return;
-    this.#restTagCounts.set(spelling, count + 1);
-    this.#tags.push(this.#tagOf(spelling, at, bytes, content));
+    const { content, quotedValues, reachBytes } = measureTag(bytes, syntax);
+    this.#suspensionBytes += reachBytes;
+    if (!content || quotedValues > MAX_SUSPENSION_TAGS) return;
+    this.#suspensionCounts.set(syntax, count + 1);
+    this.#tags.push(this.#tagOf(syntax, at, bytes, content));
   }
 
   #tagOf(
-    { name }: Spelling,
+    { name }: TagSyntax,
     at: number,
     bytes: Uint8Array,
     { from, to }: { from: number; to: number },
@@ -175,10 +183,10 @@ export class TagScanner {
     };
   }
 
-  #brokenTotal(): string | undefined {
+  #exceededLimit(): string | undefined {
     if (
       this.#tags.length -
-          [...this.#restTagCounts.values()].reduce((sum, count) => sum + count, 0) === MAX_TAGS
+          [...this.#suspensionCounts.values()].reduce((sum, count) => sum + count, 0) === MAX_TAGS
     ) {
       return `The output holds more than ${MAX_TAGS} transition tags. Emit one, or fewer forks`;
     }
@@ -193,7 +201,7 @@ export class TagScanner {
   }
 }
 
-function tooLarge({ name }: Spelling): string {
+function tooLarge({ name }: TagSyntax): string {
   return `The <${name}> tag is larger than the limit of ${
     MAX_PAYLOAD_BYTES / MiB
   } MiB. ${PASS_A_PATH}`;

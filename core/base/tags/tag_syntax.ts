@@ -1,4 +1,4 @@
-// The grammar of a single tag. Which openings get to be read is the scanner's business.
+// The grammar of a single tag. The scanner decides which openings to read.
 
 import { findBytes, toBytes } from "./byte_window.ts";
 import { TAG_CONTENT, type TagName } from "./tags.ts";
@@ -6,13 +6,13 @@ import { TAG_CONTENT, type TagName } from "./tags.ts";
 const [GREATER_THAN, EQUALS, DOUBLE_QUOTE, SINGLE_QUOTE] = toBytes(`>="'`);
 const NAME_ENDINGS = new Set<number | undefined>(toBytes("> \t\n\v\f\r"));
 
-export interface Spelling {
+export interface TagSyntax {
   name: TagName;
   opening: Uint8Array;
   closing: Uint8Array;
 }
 
-export const SPELLINGS: readonly Spelling[] = (Object.keys(TAG_CONTENT) as TagName[])
+export const TAG_SYNTAXES: readonly TagSyntax[] = (Object.keys(TAG_CONTENT) as TagName[])
   .map((name) => ({ name, opening: toBytes(`<${name}`), closing: toBytes(`</${name}>`) }));
 
 export function endsName(byte: number | undefined): boolean {
@@ -28,7 +28,7 @@ export interface Measurement {
 }
 
 /** Finds the parts of the tag whose opening is at the start of `bytes`. */
-export function measureTag(bytes: Uint8Array, { opening, closing }: Spelling): Measurement {
+export function measureTag(bytes: Uint8Array, { opening, closing }: TagSyntax): Measurement {
   let quotedValues = 0;
   let hasLoneQuote = false;
   let at = opening.length;

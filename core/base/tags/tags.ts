@@ -35,7 +35,7 @@ export function isTagName(name: string): name is TagName {
 }
 
 /** Raymond lacks these, so they count only in an output that names no successor otherwise. */
-export function isRestTag({ name }: Pick<Tag, "name">): boolean {
+export function isSuspensionTag({ name }: Pick<Tag, "name">): boolean {
   return name === "join" || name === "sleep" || name === "wait";
 }
 

@@ -5,7 +5,7 @@ import { badField, Name, optional } from "../../../core/base/validation.ts";
 import { launchStateRun } from "../../../core/commands/start.ts";
 import type { Engine } from "../../../core/engine/engine.ts";
 import { cancelRun } from "../../../core/engine/runs.ts";
-import { isReservedVariable } from "../../../core/forms/state/language/fork_attributes.ts";
+import { isReservedVariable } from "../../../core/forms/state/language/attributes.ts";
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import { getStateRun, stateRunToWire, statusOf } from "../../../core/views/state_run.ts";
 import { route } from "../../http/route.ts";

@@ -17,7 +17,7 @@ Deno.test("a fork gives the worker its input and every other attribute", async (
     });
 });
 
-Deno.test("an attribute that would take over the worker's process is bad output", async () => {
+Deno.test("an attribute that would take over the child agent's process is bad output", async () => {
   const fork = (name: string, value = "x") => `<fork next="BAKE" ${name}="${value}">KNEAD</fork>`;
   for (
     const name of "BASH_ENV ENV PATH HOME IFS SHELLOPTS LD_PRELOAD DYLD_X NODE_OPTIONS".split(" ")

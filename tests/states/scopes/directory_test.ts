@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { MAX_FILE_BYTES } from "../../../core/forms/state/scopes/limits.ts";
+import { MAX_FILE_BYTES } from "../../../core/forms/state/scopes/scope_file.ts";
 import { loadScope, withStates } from "../../../core/forms/state/scopes/load.ts";
 import {
   entryState,

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect } from "expect";
 import { statIfThere } from "../../../core/base/files.ts";
 import { fetchZip } from "../../../core/forms/state/scopes/download.ts";
-import { MAX_SCOPE_BYTES } from "../../../core/forms/state/scopes/limits.ts";
+import { MAX_SCOPE_BYTES } from "../../../core/forms/state/scopes/scope_file.ts";
 import { sha256 } from "../../../core/base/ids.ts";
 import { loopbackServer, problemOf, workshop, zipOf } from "./workshop.ts";
 

@@ -3,7 +3,7 @@ import {
   MAX_FILE_BYTES,
   MAX_SCOPE_BYTES,
   MAX_SCOPE_FILES,
-} from "../../../core/forms/state/scopes/limits.ts";
+} from "../../../core/forms/state/scopes/scope_file.ts";
 import { withStates } from "../../../core/forms/state/scopes/load.ts";
 import { stateNames, stateOf } from "../../../core/forms/state/scopes/scope.ts";
 import { sha256 } from "../../../core/base/ids.ts";

@@ -1,6 +1,8 @@
-// Which attributes each tag takes. Runs and lint both judge by this.
+// Which attributes each tag takes. Runs and lint both use this table.
 
-import type { TagName } from "../../../base/tags/tags.ts";
+import type { Tag, TagName } from "../../../base/tags/tags.ts";
+import { quote } from "../scopes/problems.ts";
+import { badOutput } from "./rejection.ts";
 
 const DEADLINE = ["timeout", "timeout_next"];
 const FORK = ["next", "input", "cd", "task"];
@@ -31,7 +33,33 @@ export function strayAttributes(tag: TagName, attributes: ReadonlyMap<string, st
 
 /** What to do about an attribute of ours on the wrong tag. Unset for a name that no tag takes. */
 export function fixForMisplaced(attribute: string): string | undefined {
-  const takers = Object.entries(TAG_ATTRIBUTES).filter(([, names]) => names.includes(attribute));
-  if (takers.length === 0) return undefined;
-  return `Remove it, or use a tag that takes it: ${takers.map(([tag]) => `<${tag}>`).join(", ")}`;
+  const tags = Object.entries(TAG_ATTRIBUTES).filter(([, names]) => names.includes(attribute));
+  if (tags.length === 0) return undefined;
+  return `Remove it, or use a tag that takes it: ${tags.map(([tag]) => `<${tag}>`).join(", ")}`;
+}
+
+/** Whether a variable of this name would decide what code a process runs. */
+export function isReservedVariable(name: string): boolean {
+  return /^(BASH|LD_|DYLD_)|^(ENV|PATH|HOME|IFS|SHELLOPTS|NODE_OPTIONS)$/.test(name);
+}
+
+export function forkVariableNames(attributes: Tag["attributes"]): string[] {
+  return [...attributes.keys()].filter((name) => !TAG_ATTRIBUTES.fork.includes(name));
+}
+
+/** The variables that a `<fork>` passes to its child agent's first state. */
+export function forkAttributes(fork: Tag): Record<string, string> {
+  const passed = forkVariableNames(fork.attributes)
+    .map((name) => [name, fork.attributes.get(name)!] as const);
+  for (const [name, value] of passed) {
+    if (isReservedVariable(name)) {
+      const cause = `The <fork> attribute ${quote(name)} would take over the child agent's process`;
+      throw badOutput(cause, "Give it another name");
+    }
+    if (name.includes("=") || name.includes("\0") || value.includes("\0")) {
+      const cause = `The <fork> attribute ${quote(name)} cannot be an environment variable`;
+      throw badOutput(cause, "Remove any NUL character, and any = from its name");
+    }
+  }
+  return Object.fromEntries(passed);
 }

@@ -5,7 +5,7 @@ export type Move =
   | { kind: "goto"; to: Destination }
   | { kind: "reset"; to: Destination; cd?: string; newTask: boolean }
   | { kind: "call" | "function"; to: Destination; returnState: string; cd?: string }
-  /** `next` is where the parent goes on, with `joins` once its workers have ended. */
+  /** `next` is where the parent goes on, with `joins` once its child agents have ended. */
   | { kind: "fork"; workers: Fork[]; next: Destination; multi: boolean; joins?: boolean }
   | { kind: "rest"; rest: Rest }
   | { kind: "result"; payload: string }
@@ -22,7 +22,7 @@ export interface Destination {
 
 export interface Fork {
   to: Destination;
-  /** What the worker's id is made from, before it is shortened and lower-cased. */
+  /** What the child agent's id is made from, before it is shortened and lower-cased. */
   name: string;
   cd?: string;
   inheritTask: boolean;

@@ -13,20 +13,20 @@ export interface MultiFork {
 
 export function isMultiFork(tags: readonly Tag[]): boolean {
   const forks = tags.filter(isFork).length;
-  return forks > 1 || (forks === 1 && tags.some(leadsOn));
+  return forks > 1 || (forks === 1 && tags.some(movesParent));
 }
 
 /** A `<join>` may stand in place of the `<goto>`. */
-function leadsOn({ name }: Tag): boolean {
+function movesParent({ name }: Tag): boolean {
   return name === "goto" || name === "join";
 }
 
 export function checkMultiForkShape(tags: readonly Tag[]): void {
-  const stranger = tags.find((tag) => !isFork(tag) && !leadsOn(tag));
-  if (stranger) {
-    throw refusal(`A multi-fork cannot hold <${stranger.name}>`, "Emit only forks and one <goto>");
+  const stray = tags.find((tag) => !isFork(tag) && !movesParent(tag));
+  if (stray) {
+    throw refusal(`A multi-fork cannot hold <${stray.name}>`, "Emit only forks and one <goto>");
   }
-  if (tags.filter(leadsOn).length > 1) {
+  if (tags.filter(movesParent).length > 1) {
     throw refusal("A multi-fork cannot hold more than one <goto> or <join>", "Keep one of them");
   }
   const nested = tags.find((tag) => tag.nested);
@@ -36,10 +36,10 @@ export function checkMultiForkShape(tags: readonly Tag[]): void {
   }
 }
 
-/** Settles where the parent goes on. */
+/** Finds the one state that all the tags send the parent to. */
 export function agreeOnNext(tags: readonly Tag[], resolver: Resolver): MultiFork {
   const forks = tags.filter(isFork);
-  const goto = tags.find(leadsOn);
+  const goto = tags.find(movesParent);
   const named = new Set(
     forks.filter((fork) => fork.attributes.get("next")?.trim())
       .map((fork) => resolver.requiredState(fork, "next")),

@@ -18,10 +18,10 @@ export function implicitTag(policy: readonly PolicyEntry[]): Tag | undefined {
 }
 
 /** The entry as a model should write it, with `...` for what is left to the model. */
-export function spellEntry({ tag, target, payload, attributes }: PolicyEntry): string {
-  const spelled = Object.entries({ ...requiredAttributes(tag, attributes), ...attributes })
+export function formatEntry({ tag, target, payload, attributes }: PolicyEntry): string {
+  const formatted = Object.entries({ ...requiredAttributes(tag, attributes), ...attributes })
     .map(([name, value]) => value.includes('"') ? ` ${name}='${value}'` : ` ${name}="${value}"`);
-  return `<${tag}${spelled.join("")}>${target ?? payload ?? "..."}</${tag}>`;
+  return `<${tag}${formatted.join("")}>${target ?? payload ?? "..."}</${tag}>`;
 }
 
 function requiredAttributes(tag: string, given: Record<string, string>): Record<string, string> {
@@ -48,7 +48,9 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
     ? splitChoices(tag.attributes.get("choices") ?? "")
     : undefined;
   if (tag.name === "ask" && !choicesAgree(choices, attributes, scope)) return false;
-  if ((tag.name === "ask" || tag.name === "wait") && !keepsGate(tag, attributes)) return false;
+  if ((tag.name === "ask" || tag.name === "wait") && !keepsListedWait(tag, attributes)) {
+    return false;
+  }
   return STATE_ATTRIBUTES.every((name) => {
     if (name === "next" && choices) return true;
     const listed = attributes[name];
@@ -56,8 +58,8 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
   });
 }
 
-/** A model must not get past an approval or an event by a deadline or an event of its own. */
-function keepsGate({ attributes: emitted }: Tag, listed: Record<string, string>): boolean {
+/** A model must not bypass an ask or a wait by choosing its own timeout or event. */
+function keepsListedWait({ attributes: emitted }: Tag, listed: Record<string, string>): boolean {
   if (emitted.has("timeout_next") && listed.timeout_next === undefined) return false;
   return ["timeout", "event"].every((name) =>
     listed[name] === undefined || listed[name].includes("{{") ||

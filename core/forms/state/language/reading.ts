@@ -10,11 +10,11 @@ import { agreeOnNext, checkMultiForkShape, isMultiFork } from "./multi_fork.ts";
 import { implicitTag, isAllowed } from "./policy.ts";
 import { badOutput, refusal, Rejection } from "./rejection.ts";
 import { type ReadingContext, Resolver } from "./resolver.ts";
-import { moveOf, workerOf } from "./tag_moves.ts";
+import { childAgentOf, moveOf } from "./tag_moves.ts";
 import type { Scan } from "../../../base/tags/tag_scanner.ts";
 import {
   isFork,
-  isRestTag,
+  isSuspensionTag,
   STATE_ATTRIBUTES,
   type Tag,
   TAG_CONTENT,
@@ -73,7 +73,7 @@ async function chooseMove(
   }
   const tag = implicit ?? onlyTag(tags);
   checkTarget(tag);
-  // No reminder can mend a policy.
+  // An implicit tag comes from the policy, so reminding the model would not help.
   checkAttributes(tag, implicit ? refusal : badOutput);
   await resolver.widenFor([tag]);
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
@@ -87,13 +87,13 @@ export function holdsTag(reply: string, policy: PolicyEntry[]): boolean {
   return problem !== undefined || tagsThatCount(tags, policy).length > 0;
 }
 
-/** A prompt's `policy` must list a rest tag for it to count at all. */
+/** A prompt's `policy` must list `join`, `sleep` or `wait` for that tag to count at all. */
 function tagsThatCount(found: Tag[], policy: PolicyEntry[] | undefined): Tag[] {
-  const usual = found.filter((tag) => !isRestTag(tag));
+  const usual = found.filter((tag) => !isSuspensionTag(tag));
   if (usual.some((tag) => !isFork(tag) || tag.attributes.get("next")?.trim())) return usual;
   const mayCount = ({ name }: Tag) =>
     (usual.length === 0 || name === "join") && (policy?.some(({ tag }) => tag === name) ?? true);
-  return found.filter((tag) => !isRestTag(tag) || mayCount(tag));
+  return found.filter((tag) => !isSuspensionTag(tag) || mayCount(tag));
 }
 
 async function readMultiFork(
@@ -117,7 +117,7 @@ async function readMultiFork(
   for (const fork of forks) checkAllowed(fork, policy, resolver.scope);
   const workers: Fork[] = [];
   for (const fork of forks) {
-    workers.push(await workerOf(fork, carriedBy(fork, {}, resolver), resolver));
+    workers.push(await childAgentOf(fork, carriedBy(fork, {}, resolver), resolver));
   }
   return {
     kind: "fork",

@@ -1,4 +1,6 @@
-/** Why an output leads nowhere. It is thrown only within `readMove`, which returns it as data. */
+/**
+ * Why an output gives no transition. It is thrown only within `readMove`, which returns it as data.
+ */
 export class Rejection extends Error {
   readonly kind: "bad_output" | "refused";
 
@@ -8,7 +10,7 @@ export class Rejection extends Error {
   }
 }
 
-/** A mistake that a reminder may put right. */
+/** A mistake that the model may correct after a reminder. */
 export function badOutput(cause: string, fix: string): Rejection {
   return new Rejection("bad_output", `${cause}. ${fix}`);
 }

@@ -1,5 +1,5 @@
 import type { PolicyEntry } from "../scopes/scope.ts";
-import { spellEntry } from "./policy.ts";
+import { formatEntry } from "./policy.ts";
 
 /** The prompt for another turn, after an answer that led nowhere because of `problem`. */
 export function reminderPrompt(
@@ -7,7 +7,7 @@ export function reminderPrompt(
   policy: readonly PolicyEntry[],
   problem: string,
 ): string {
-  const listed = policy.map((entry, index) => `${index + 1}. ${spellEntry(entry)}`);
+  const listed = policy.map((entry, index) => `${index + 1}. ${formatEntry(entry)}`);
   const which = listed.length > 0
     ? "from this list, filling in any ... yourself"
     : "as the task says";

@@ -25,7 +25,7 @@ export interface ReadingContext {
 /** Turns the names in one output into states, and notes the scopes that this brings into the run. */
 export class Resolver {
   readonly #context: ReadingContext;
-  /** Each is opened once, so all workers of a multi-fork see the same version. */
+  /** Each is opened once, so all child agents of a multi-fork see the same version. */
   readonly #opened = new Map<string, Scope>();
   readonly #toPin = new Map<string, Scope>();
   #insertedChars = 0;
@@ -54,7 +54,7 @@ export class Resolver {
     if (widened !== this.scope) this.#toPin.set(widened.location, widened);
   }
 
-  /** `role` says where the name stands, for the message. */
+  /** `role` says which part of the tag holds the name, for the error message. */
   state(name: string, role: string): string {
     try {
       return resolveState(this.scope, name.trim());

@@ -1,15 +1,14 @@
 // What each tag means, once it is known to be allowed.
 
 import { basename } from "node:path";
-import { kindOf } from "../scopes/kind.ts";
+import { kindOf, lastSegment } from "../scopes/location.ts";
 import { PROMPT_EXTENSION, withoutExtension } from "../scopes/state_name.ts";
-import { lastSegment } from "../scopes/url.ts";
 import { readAsk } from "./ask.ts";
-import { forkAttributes } from "./fork_attributes.ts";
+import { forkAttributes } from "./attributes.ts";
 import type { Destination, Fork, Move } from "./move.ts";
 import { badOutput } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
-import { readRest } from "./rest.ts";
+import { readSuspension } from "./suspension.ts";
 import type { Tag } from "../../../base/tags/tags.ts";
 
 /** `carried` is the tag's payload, question or input, in its final form. */
@@ -22,7 +21,7 @@ export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Pro
     case "join":
     case "sleep":
     case "wait":
-      return { kind: "rest", rest: readRest(tag, carried, resolver) };
+      return { kind: "rest", rest: readSuspension(tag, carried, resolver) };
     case "goto":
       return { kind: "goto", to: await destinationOf(tag, carried, resolver) };
     case "reset":
@@ -40,7 +39,7 @@ export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Pro
       const next = { state: resolver.requiredState(tag, "next") };
       return {
         kind: "fork",
-        workers: [await workerOf(tag, carried, resolver)],
+        workers: [await childAgentOf(tag, carried, resolver)],
         next,
         multi: false,
       };
@@ -48,11 +47,11 @@ export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Pro
   }
 }
 
-export async function workerOf(tag: Tag, input: string, resolver: Resolver): Promise<Fork> {
+export async function childAgentOf(tag: Tag, input: string, resolver: Resolver): Promise<Fork> {
   const to = await destinationOf(tag, input, resolver);
   return {
     to,
-    name: workerName(tag, to),
+    name: childAgentName(tag, to),
     ...cdOf(tag),
     inheritTask: tag.attributes.get("task") === "inherit",
     attributes: tag.name === "fork" ? forkAttributes(tag) : {},
@@ -81,7 +80,7 @@ function cdOf(tag: Tag): { cd?: string } {
   return cd ? { cd } : {};
 }
 
-function workerName(tag: Tag, { scope, state }: Destination): string {
+function childAgentName(tag: Tag, { scope, state }: Destination): string {
   if (scope === undefined || tag.content.trim().endsWith(PROMPT_EXTENSION)) {
     return withoutExtension(state);
   }

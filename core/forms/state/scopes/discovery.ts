@@ -1,11 +1,18 @@
 import { join } from "node:path";
 import { RaylineError } from "../../../base/errors.ts";
-import { readDirectory } from "./directory.ts";
+import {
+  inspect,
+  MAX_FILE_BYTES,
+  MAX_SCOPE_BYTES,
+  readBytes,
+  readDirectory,
+  type ScopeFile,
+  scriptText,
+  type Wanted,
+} from "./scope_file.ts";
 import { manifestAmong } from "./file_scope.ts";
-import { kindOf } from "./kind.ts";
-import { MAX_FILE_BYTES, MAX_SCOPE_BYTES } from "./limits.ts";
+import { kindOf } from "./location.ts";
 import { MANIFEST_FILE } from "./manifest.ts";
-import { inspect, readBytes, type ScopeFile, scriptText, type Wanted } from "./scope_file.ts";
 import { parseYaml } from "./yaml_tree.ts";
 
 /** A file named so is a test of the workflow beside it, whatever it holds. */

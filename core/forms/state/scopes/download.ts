@@ -4,11 +4,9 @@ import { RaylineError } from "../../../base/errors.ts";
 import { removeIfThere } from "../../../base/files.ts";
 import { sha256 } from "../../../base/ids.ts";
 import { fetchOutgoing } from "../../../base/outgoing.ts";
-import { MAX_SCOPE_BYTES } from "./limits.ts";
+import { inspect, MAX_SCOPE_BYTES, readBytes, tooLarge } from "./scope_file.ts";
 import { problemAt } from "./problems.ts";
-import { inspect, readBytes, tooLarge } from "./scope_file.ts";
-import { hashInUrl } from "./url.ts";
-import { checkHash } from "./zip_hash.ts";
+import { checkHash, hashInUrl } from "./location.ts";
 
 const DOWNLOAD_TIMEOUT_MS = 120_000;
 

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { explain, RaylineError } from "../../../base/errors.ts";
 import { isManifest, MANIFEST_FILE, readManifest } from "./manifest.ts";
-import { readPrompt } from "./prompt_file.ts";
+import { readPrompt } from "./prompt.ts";
 import type { Scope, State } from "./scope.ts";
 import { documentText, type ScopeFile, scriptText } from "./scope_file.ts";
 import { isScriptFile, README_FILE } from "./state_name.ts";
@@ -27,7 +27,7 @@ export function manifestAmong(files: ScopeFile[], location: string): YamlValue |
 
 export function addStates(scope: Scope, files: ScopeFile[]): Scope {
   const warnings = [...scope.warnings];
-  // What is odd about a README is nobody's concern.
+  // A README is rarely meant as a prompt, so its warnings are dropped.
   const added = byName(files)
     .map((file) => readState(scope, file, file.name === README_FILE ? [] : warnings));
   const states = byName([...Object.values(scope.states), ...added]);

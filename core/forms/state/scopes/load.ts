@@ -1,17 +1,22 @@
 import { basename, extname } from "node:path";
 import { RaylineError } from "../../../base/errors.ts";
-import { readDirectory } from "./directory.ts";
+import {
+  documentText,
+  MAX_FILE_BYTES,
+  MAX_SCOPE_BYTES,
+  readBytes,
+  readDirectory,
+  type ScopeFile,
+  type Wanted,
+} from "./scope_file.ts";
 import { fetchZip } from "./download.ts";
 import { addStates, emptyScope, manifestAmong } from "./file_scope.ts";
-import { kindOf } from "./kind.ts";
-import { MAX_FILE_BYTES, MAX_SCOPE_BYTES } from "./limits.ts";
+import { checkHash, hashInName, kindOf } from "./location.ts";
 import { MANIFEST_FILE } from "./manifest.ts";
 import { type Scope, stateOf } from "./scope.ts";
-import { documentText, readBytes, type ScopeFile, type Wanted } from "./scope_file.ts";
 import { holdsSeparator, isStateFile } from "./state_name.ts";
 import { withStateOptions } from "./state_options.ts";
 import { readYamlScope } from "./yaml_scope.ts";
-import { checkHash, promisedHash } from "./zip_hash.ts";
 
 export interface ScopeSource {
   /** Where downloaded zips are kept. */
@@ -62,7 +67,7 @@ export async function withStates(
     const files = await readFiles(scope.location, source, (name) => missing.has(name));
     return files.length === 0 ? scope : addStates(scope, files);
   } catch (error) {
-    // A pin outlives its files. The name then fails to resolve, which says more than this would.
+    // A pinned scope's files may be gone. The name then fails to resolve, with a clearer error.
     if (error instanceof RaylineError) return scope;
     throw error;
   }
@@ -89,12 +94,12 @@ async function readFiles(
 
 function localZip(path: string): Uint8Array {
   const bytes = readBytes(path, MAX_SCOPE_BYTES);
-  const hash = promisedHash(basename(path), path);
+  const hash = hashInName(basename(path), path);
   if (hash !== undefined) checkHash(bytes, hash, path);
   return bytes;
 }
 
-/** macOS and Emacs leave files beside a state that end as its name does. */
+/** macOS and Emacs leave such files beside a state, with the same extension. */
 function isSidecar(name: string): boolean {
   return name.startsWith("._") || name.startsWith(".#");
 }

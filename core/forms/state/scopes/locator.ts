@@ -1,11 +1,10 @@
 import { basename, dirname, resolve } from "node:path";
-import { kindOf } from "./kind.ts";
+import { hashInUrl, hasScheme, kindOf, lastSegment, parseWebUrl } from "./location.ts";
 import { type ScopeSource, withStates } from "./load.ts";
 import { badWorkflow, quote } from "./problems.ts";
 import { entryState, resolveState, type Scope, stateNames } from "./scope.ts";
 import { inspect, noWorkflowAt } from "./scope_file.ts";
 import { PROMPT_EXTENSION, README_FILE, UNIX_SCRIPT_EXTENSION } from "./state_name.ts";
-import { hashInUrl, hasScheme, lastSegment, parseWebUrl } from "./url.ts";
 
 const MAX_LOCATOR_CHARS = 4096;
 

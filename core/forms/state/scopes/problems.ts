@@ -26,7 +26,7 @@ export function readNote(note: string, file: string): { line?: number; text: str
   return { line: parts[1] === undefined ? undefined : Number(parts[1]), text: parts[2]! };
 }
 
-/** Words a failure of the file system. A missing grant has its own wording, so it stays as it is. */
+/** The error for a file that cannot be read. A denied permission keeps its own message. */
 export function unreadable(file: string, error: unknown): Error {
   if (error instanceof Deno.errors.NotCapable || error instanceof RaylineError) return error;
   const reason = error instanceof Error ? error.message.split(":", 1)[0] : error;

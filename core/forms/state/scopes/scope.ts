@@ -7,7 +7,7 @@ import type { RaylineError } from "../../../base/errors.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import type { StepEffect } from "../../../store/attempts.ts";
 import type { BackendName } from "../../../worker/agents/registry.ts";
-import { nearestName } from "./nearest_name.ts";
+import { nearestName } from "../../../base/text.ts";
 import { badWorkflow, quote } from "./problems.ts";
 import {
   holdsSeparator,
@@ -77,7 +77,7 @@ export type PromptState = StateBase & {
   forceImplicit: boolean;
 };
 
-/** A file that cannot run. It troubles only the agent that reaches it. */
+/** A file that cannot run. It affects only an agent that reaches it. */
 export type BrokenState = StateBase & { type: "broken"; problem: string };
 
 export type PolicyEntry = {

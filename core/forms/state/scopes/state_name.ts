@@ -1,7 +1,7 @@
 import { extname } from "node:path";
 
 export const PROMPT_EXTENSION = ".md";
-/** A state only by its extension, unless a tag names it. */
+/** It has a prompt's extension, but is treated as a state only if a tag names it. */
 export const README_FILE = "README.md";
 export const UNIX_SCRIPT_EXTENSION = ".sh";
 export const WINDOWS_SCRIPT_EXTENSIONS: readonly string[] = [".ps1", ".bat"];

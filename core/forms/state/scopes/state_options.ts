@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
-import { didYouMean } from "./nearest_name.ts";
+import { didYouMean } from "../../../base/text.ts";
 import { problemAt, quote } from "./problems.ts";
 import { type Scope, type StateOptions, stemOf } from "./scope.ts";
 import { Fields } from "./yaml_fields.ts";
@@ -26,7 +26,7 @@ export function readStateOptions(fields: Fields): StateOptions {
 }
 
 /**
- * The scope with a manifest's `state_options` on its states. A slip here would quietly let an
+ * The scope with a manifest's `state_options` on its states. A typo here would quietly let an
  * `at_most_once` state run twice, so an unknown name or key is an error.
  */
 export function withStateOptions(scope: Scope, manifest: YamlValue | undefined): Scope {

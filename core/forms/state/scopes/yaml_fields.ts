@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
-import { didYouMean } from "./nearest_name.ts";
+import { didYouMean } from "../../../base/text.ts";
 import { noteAt, problemAt, quote } from "./problems.ts";
 import type { Members, YamlValue } from "./yaml_tree.ts";
 

@@ -1,6 +1,6 @@
 import { readManifest } from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
-import { PROMPT_KEYS, readPromptSettings } from "./prompt_settings.ts";
+import { PROMPT_KEYS, readPromptSettings } from "./prompt.ts";
 import type { Scope, ScriptState, State } from "./scope.ts";
 import { holdsSeparator, PROMPT_EXTENSION } from "./state_name.ts";
 import { OPTION_KEYS, readStateOptions, withStateOptions } from "./state_options.ts";

@@ -18,7 +18,7 @@ import {
   type YAMLMap,
 } from "yaml";
 import type { RaylineError } from "../../../base/errors.ts";
-import { MAX_FILE_BYTES } from "./limits.ts";
+import { MAX_FILE_BYTES } from "./scope_file.ts";
 import { type Position, problemAt, quote } from "./problems.ts";
 
 const MAX_DEPTH = 64;
@@ -177,7 +177,7 @@ class TreeBuilder {
   }
 }
 
-/** Text pasted from a page or a chat brings faults that the parser's words do not point at. */
+/** Text pasted from a page or a chat has mistakes that the parser's message does not explain. */
 function syntaxHint(line: string): string {
   if (line.startsWith("```")) return "Remove the Markdown fence around it";
   if (line.includes("\u00a0")) return "Retype that line's spaces: it has a no-break space";

@@ -4,10 +4,16 @@
 import { Buffer } from "node:buffer";
 import { type FileEntry, Uint8ArrayReader, ZipReader } from "@zip.js/zip.js/lib/zip-core-custom.js";
 import { RaylineError } from "../../../base/errors.ts";
-import { inMiB, MAX_FILE_BYTES, MAX_SCOPE_BYTES, MAX_SCOPE_FILES } from "./limits.ts";
-import { problemAt } from "./problems.ts";
-import { type ScopeFile, tooLarge, type Wanted } from "./scope_file.ts";
-import { checkStaysInside, flatNames, isFinderLitter, segmentsOf } from "./zip_layout.ts";
+import {
+  inMiB,
+  MAX_FILE_BYTES,
+  MAX_SCOPE_BYTES,
+  MAX_SCOPE_FILES,
+  type ScopeFile,
+  tooLarge,
+  type Wanted,
+} from "./scope_file.ts";
+import { problemAt, quote } from "./problems.ts";
 
 /** `zip` names the archive in messages. */
 export async function readZip(
@@ -67,7 +73,7 @@ async function fileEntries(bytes: Uint8Array, zip: string): Promise<FileEntry[]>
         throw problemAt({ file: zip }, cause, "Pack only the workflow's own files");
       }
       checkStaysInside(entry.filename, zip);
-      if (entry.directory || entry.filename.endsWith("\\") || isFinderLitter(entry.filename)) {
+      if (entry.directory || entry.filename.endsWith("\\") || isFinderMetadata(entry.filename)) {
         continue;
       }
       declaredBytes += entry.uncompressedSize;
@@ -89,4 +95,45 @@ function damaged(zip: string, error: unknown): RaylineError {
   if (error instanceof RaylineError) return error;
   const cause = `is corrupt or not a zip: ${error instanceof Error ? error.message : error}`;
   return problemAt({ file: zip }, cause, "Fetch or pack it again, without a password");
+}
+
+/** An entry's folders and name. Some Windows tools separate them with backslashes. */
+function segmentsOf(entryPath: string): string[] {
+  return entryPath.split(/[/\\]/).filter((segment) => segment !== "" && segment !== ".");
+}
+
+function checkStaysInside(entryPath: string, zip: string): void {
+  if (/^([/\\]|[a-z]:[/\\])/i.test(entryPath) || segmentsOf(entryPath).includes("..")) {
+    const cause = `the entry ${quote(entryPath)} points outside the archive`;
+    throw problemAt({ file: zip }, cause, "Pack it again from inside the workflow's folder");
+  }
+}
+
+/** What the macOS Finder adds to an archive unasked. */
+function isFinderMetadata(entryPath: string): boolean {
+  const segments = segmentsOf(entryPath);
+  const name = segments.at(-1) ?? "";
+  return segments.includes("__MACOSX") || name === ".DS_Store" || name.startsWith("._");
+}
+
+/** The bare name of each file, provided that they all lie side by side. */
+function flatNames(filePaths: string[], zip: string): string[] {
+  const refuse = (cause: string): Error =>
+    problemAt({ file: zip }, cause, "Put every file at the zip's root, or all in one folder");
+  if (filePaths.length === 0) throw refuse("the archive holds no files");
+  const names = new Set<string>();
+  let sharedFolder: string | undefined;
+  for (const path of filePaths) {
+    const segments = segmentsOf(path);
+    const name = segments.pop() ?? "";
+    if (segments.length > 1) throw refuse(`${quote(path)} is nested too deep`);
+    const folder = segments[0] ?? "";
+    sharedFolder ??= folder;
+    if (folder !== sharedFolder) {
+      throw refuse(`${quote(filePaths[0]!)} and ${quote(path)} are in different folders`);
+    }
+    if (names.has(name)) throw refuse(`${quote(path)} is in the archive twice`);
+    names.add(name);
+  }
+  return [...names];
 }

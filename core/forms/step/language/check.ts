@@ -62,7 +62,7 @@ function readableInside(node: Node, read: Read): Node[] {
   return read.at[0] === "until" ? [node, node.body] : [node];
 }
 
-/** Gives the path in its parts. */
+/** Returns the parsed path, or throws if it is malformed or starts outside `roots`. */
 function checkRead({ path, at }: Read, roots: string[], within: Path): Path {
   const field = [...within, ...at];
   if (path === undefined) throw refusal(field, "has a ${ that is never closed");

@@ -43,7 +43,7 @@ export function schemaFlaw(schema: Json): string | undefined {
   }
 }
 
-/** Why the schema, which has no flaw, refuses the input, if it does. */
+/** Why the input does not fit the schema, if so. The schema has passed `schemaFlaw`. */
 export function inputFlaw(schema: Json, input: Json): string | undefined {
   const validate = validators.get(JSON.stringify(schema), () => compile(schema));
   const value = rounded(input);

@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import { type Agent, MAIN_AGENT, type Place } from "../../forms/state/agent.ts";
 import { problemAt } from "../../forms/state/scopes/problems.ts";
 import { type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
-import { difference } from "./differences.ts";
+import { mismatch } from "./mismatches.ts";
 import type { StateRef, TestCase } from "./test_case.ts";
 
 const MAX_VISITS = 1000;
@@ -10,13 +10,13 @@ const MAX_VISITS_SHOWN = 30;
 
 export type Visit = Pick<Place, "scope" | "state">;
 
-/** As a test would write it. */
+/** A state's name, as a test would write it. */
 export function nameOf({ location }: Scope, { scope, state }: Visit): string {
   return scope === location ? stemOf(state) : `${relative(location, scope)}/${stemOf(state)}`;
 }
 
 /** The states that each agent has been in, checked against the test as they come. */
-export class Trail {
+export class VisitLog {
   readonly #test: TestCase;
   readonly #byAgent = new Map<string, Visit[]>();
   readonly #lastStep = new Map<string, number>();
@@ -48,7 +48,7 @@ export class Trail {
     const wanted = next ? this.#nameOfRef(next) : "no more";
     const got = nameOf(this.#test.scope, place);
     const cause = `state ${visits.length} of ${id}: expected ${wanted}, got ${got}`;
-    throw difference(next?.at ?? expected.at, cause);
+    throw mismatch(next?.at ?? expected.at, cause);
   }
 
   checkComplete(): void {
@@ -61,7 +61,7 @@ export class Trail {
       const missed = states[visits.length];
       if (!missed) continue;
       const cause = `state ${visits.length + 1} of ${id}: expected ${this.#nameOfRef(missed)}`;
-      throw difference(missed.at, `${cause}, but it went no further`);
+      throw mismatch(missed.at, `${cause}, but it went no further`);
     }
   }
 

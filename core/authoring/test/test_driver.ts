@@ -1,5 +1,5 @@
 // Takes one test's run from its launch to its end, on the real engine. It stops the run at the
-// first difference, and moves the clock only while no step is queued or running.
+// first mismatch, and moves the clock only while no step is queued or running.
 
 import { basename, join } from "node:path";
 import type { Recorded } from "../../engine/engine.ts";
@@ -15,46 +15,50 @@ import { stateEventOf } from "../../forms/state/events.ts";
 import { askOf } from "../../engine/asks/asks.ts";
 import { checkEntry, launchRun } from "../../forms/state/launch.ts";
 import { pinScope } from "../../forms/state/pins.ts";
-import { CueSheet } from "./cue_sheet.ts";
-import { checkEnding, checkResult } from "./differences.ts";
+import {
+  respondToAsk,
+  respondToWait,
+  type Response,
+  scriptedModel,
+  ScriptedReplies,
+} from "./scripted_replies.ts";
+import { checkEnding, checkResult } from "./mismatches.ts";
 import { jumpingClock } from "./jumping_clock.ts";
-import { respondToAsk, respondToWait, type Response } from "./outside_world.ts";
-import { scriptedModel } from "./scripted_model.ts";
-import { RUN_ID, type Stage } from "./stage.ts";
-import { layOut, scopesWithStandIns, STAND_INS_VARIABLE } from "./stand_ins.ts";
-import type { Answer, Delivery, Reply, StandIn, TestCase } from "./test_case.ts";
-import type { Trail } from "./trail.ts";
+import { RUN_ID, type TestProject } from "./test_project.ts";
+import { scopesWithStubs, STUBS_VARIABLE, writeStub } from "./script_stubs.ts";
+import type { Answer, Delivery, Reply, ScriptStub, TestCase } from "./test_case.ts";
+import type { VisitLog } from "./visit_log.ts";
 
 const runId = RUN_ID;
 
-export class Director {
+export class TestDriver {
   readonly #test: TestCase;
-  readonly #stage: Stage;
+  readonly #stage: TestProject;
   readonly #store: Store;
-  readonly #trail: Trail;
+  readonly #visitLog: VisitLog;
   readonly #clock = jumpingClock();
-  readonly #replies: CueSheet<Reply>;
-  readonly #scripts: CueSheet<StandIn>;
-  readonly #asks: CueSheet<Answer>;
-  readonly #waits: CueSheet<Delivery>;
-  /** The waits that have had their turn. SQLite gives a deleted row's id out again. */
+  readonly #replies: ScriptedReplies<Reply>;
+  readonly #scripts: ScriptedReplies<ScriptStub>;
+  readonly #asks: ScriptedReplies<Answer>;
+  readonly #waits: ScriptedReplies<Delivery>;
+  /** The step keys of the waits already handled. Not their ids, which SQLite reuses. */
   readonly #met = new Set<string>();
-  readonly #standInsDir: string;
+  readonly #stubsDir: string;
 
-  constructor(test: TestCase, stage: Stage, store: Store, trail: Trail) {
+  constructor(test: TestCase, project: TestProject, store: Store, visitLog: VisitLog) {
     this.#test = test;
-    this.#stage = stage;
+    this.#stage = project;
     this.#store = store;
-    this.#trail = trail;
-    this.#replies = new CueSheet(test, "replies", test.replies);
-    this.#scripts = new CueSheet(test, "scripts", test.scripts);
-    this.#asks = new CueSheet(test, "asks", test.asks);
-    this.#waits = new CueSheet(test, "waits", test.waits);
-    this.#standInsDir = join(stage.scratchDir, "stand-ins");
+    this.#visitLog = visitLog;
+    this.#replies = new ScriptedReplies(test, "replies", test.replies);
+    this.#scripts = new ScriptedReplies(test, "scripts", test.scripts);
+    this.#asks = new ScriptedReplies(test, "asks", test.asks);
+    this.#waits = new ScriptedReplies(test, "waits", test.waits);
+    this.#stubsDir = join(project.scratchDir, "stubs");
   }
 
-  /** Throws the first difference. */
-  async play(): Promise<void> {
+  /** Throws the first mismatch. */
+  async run(): Promise<void> {
     const { pool, env, scratchDir, fail } = this.#stage;
     const agentOf = (id: string) => this.#agent(id);
     const model = scriptedModel({ replies: this.#replies, agentOf, scratchDir, fail });
@@ -91,27 +95,27 @@ export class Director {
           onAsk: "wait",
           isServed: true,
           manifestEnvironment: scope.manifest.environment,
-          environment: { ...this.#test.environment, [STAND_INS_VARIABLE]: this.#standInsDir },
+          environment: { ...this.#test.environment, [STUBS_VARIABLE]: this.#stubsDir },
         },
       });
-      for (const altered of scopesWithStandIns(this.#test)) pinScope(tx.store, runId, altered);
+      for (const stubbed of scopesWithStubs(this.#test)) pinScope(tx.store, runId, stubbed);
     });
   }
 
-  /** Observers hear of a state's start before its process starts. */
+  /** Called with a state's start event before its process starts. */
   #observe(entry: Recorded, { runner }: Runtime): void {
     const event = stateEventOf(entry);
     if (event?.kind !== "state_started") return;
     try {
       const agent = this.#agent(event.agent_id);
-      this.#trail.note(agent);
+      this.#visitLog.note(agent);
       if (!isAtScript(agent) || this.#test.scripts.length === 0) return;
-      const standIn = this.#scripts.serves(agent)
+      const stub = this.#scripts.has(agent)
         ? this.#scripts.take(agent, "needs a stand-in")
         : undefined;
-      layOut(this.#standInsDir, agent.id, standIn);
-    } catch (difference) {
-      this.#stage.fail(difference);
+      writeStub(this.#stubsDir, agent.id, stub);
+    } catch (mismatch) {
+      this.#stage.fail(mismatch);
       // At once, so that a script which the test did not mean to run never starts.
       runner.stop().catch(this.#stage.fail);
     }
@@ -152,10 +156,10 @@ export class Director {
     const { expect } = this.#test;
     const result = textOf(runValue(this.#store, runId, "output") ?? "");
     checkEnding(expect, getRun(this.#store, runId), result);
-    this.#trail.checkComplete();
+    this.#visitLog.checkComplete();
     checkResult(expect, result);
-    for (const sheet of [this.#replies, this.#scripts, this.#asks, this.#waits]) {
-      sheet.checkUsedUp();
+    for (const section of [this.#replies, this.#scripts, this.#asks, this.#waits]) {
+      section.checkUsedUp();
     }
   }
 

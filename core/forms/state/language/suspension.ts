@@ -1,21 +1,21 @@
-// The tags that let an agent rest: until its workers end, until a time, or until an event.
+// The tags that suspend an agent: until its child agents end, until a time, or until an event.
 
 import { parseInstant } from "../../../base/duration.ts";
 import { isAwaitable } from "../../../engine/events.ts";
 import { MAX_NAME_CHARS } from "../../../base/limits.ts";
 import { quote } from "../scopes/problems.ts";
+import type { Tag } from "../../../base/tags/tags.ts";
 import { readDeadline, readDuration } from "./ask.ts";
 import type { Rest } from "./move.ts";
 import { badOutput } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
-import type { Tag } from "../../../base/tags/tags.ts";
 
 /** `carried` is the tag's input, or what the script wrote to RAY_OUTPUT. */
-export function readRest(tag: Tag, carried: string, resolver: Resolver): Rest {
+export function readSuspension(tag: Tag, carried: string, resolver: Resolver): Rest {
   const next = resolver.state(tag.content, `target of <${tag.name}>`);
   if (tag.name === "join") return { kind: "join", next };
   if (tag.name === "sleep") {
-    return { kind: "sleep", next, ...readWaking(tag), ...carried && { input: carried } };
+    return { kind: "sleep", next, ...readWakeTime(tag), ...carried && { input: carried } };
   }
   const event = tag.attributes.get("event")?.trim();
   // A key is often data, such as a commit's id, so RAY_OUTPUT may bring it.
@@ -29,7 +29,7 @@ export function readRest(tag: Tag, carried: string, resolver: Resolver): Rest {
   return { kind: "wait", next, event, key, ...readDeadline(tag, resolver) };
 }
 
-function readWaking(tag: Tag): { durationMs: number } | { dueMs: number } {
+function readWakeTime(tag: Tag): { durationMs: number } | { dueMs: number } {
   const [duration, until] = [tag.attributes.get("for"), tag.attributes.get("until")];
   if ((duration === undefined) === (until === undefined)) {
     throw badOutput(

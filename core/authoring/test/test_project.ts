@@ -14,24 +14,24 @@ const GIT_LOCATION = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY
 
 export type RunDefaults = Omit<Settings, "origin" | "launchDir" | "onAsk">;
 
-export interface Stage {
+export interface TestProject {
   pool: Pool;
   workDir: string;
   scratchDir: string;
   env: Record<string, string>;
   settings: RunDefaults;
   /** Ends the test. Only the first call counts. */
-  fail(difference: unknown): void;
+  fail(mismatch: unknown): void;
   /** Its reason is what `fail` was given. */
   signal: AbortSignal;
 }
 
-export function setStage(
+export function createTestProject(
   dir: string,
   test: TestCase,
   settingsFor: (pool: Pool, runId: string) => RunDefaults,
   stopped: AbortSignal,
-): Stage {
+): TestProject {
   // A ray that a script starts takes this for its project, and not the user's.
   const homeDir = join(dir, ".raymond");
   const pool = poolAt(homeDir, join(homeDir, "testing"));
@@ -54,7 +54,7 @@ export function setStage(
       RAY_TEST_DIR: dirname(test.file),
     },
     settings: settingsFor(pool, RUN_ID),
-    fail: (difference) => failing.abort(difference),
+    fail: (mismatch) => failing.abort(mismatch),
     signal: AbortSignal.any([failing.signal, stopped]),
   };
 }

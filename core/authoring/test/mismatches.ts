@@ -1,16 +1,16 @@
 import type { Run } from "../../store/runs.ts";
 import { noteAt, type Position, quote } from "../../forms/state/scopes/problems.ts";
-import type { Expectation, Written } from "./test_case.ts";
+import type { Expectation, SourceText } from "./test_case.ts";
 
 /** The workflow and its test disagree. Only their author knows which of them to fix. */
-export function difference(at: Position, cause: string): Error {
+export function mismatch(at: Position, cause: string): Error {
   return new Error(noteAt(at, cause));
 }
 
-export function checkContains(what: string, text: string, expected: Written | undefined): void {
+export function checkContains(what: string, text: string, expected: SourceText | undefined): void {
   if (!expected || text.includes(expected.text.trim())) return;
   const cause = `expected ${what} to contain ${quote(expected.text.trim())}, got ${quote(text)}`;
-  throw difference(expected.at, cause);
+  throw mismatch(expected.at, cause);
 }
 
 export function checkEnding(
@@ -20,11 +20,11 @@ export function checkEnding(
 ): void {
   const { at, failure } = expect;
   if (status !== "succeeded") {
-    if (!failure) throw difference(at, `expected the run to complete, but it failed: ${error}`);
+    if (!failure) throw mismatch(at, `expected the run to complete, but it failed: ${error}`);
     return checkContains("the failure", error, failure);
   }
   if (failure) {
-    throw difference(failure.at, `expected the run to fail, but it gave ${quote(result)}`);
+    throw mismatch(failure.at, `expected the run to fail, but it gave ${quote(result)}`);
   }
 }
 
@@ -33,9 +33,9 @@ export function checkResult({ result, resultContains }: Expectation, actual: str
   checkContains("the result", actual, resultContains);
   const [wanted, got] = [result?.text.trim() ?? "", actual.trim()];
   if (!result || wanted === got) return;
-  // A long text is cut when it is quoted, so both are shown from near where they part.
+  // A long text is cut when it is quoted, so both are shown from near their first difference.
   let same = 0;
   while (wanted[same] === got[same]) same++;
   const shown = (text: string) => quote(same > 100 ? `…${text.slice(same - 40)}` : text);
-  throw difference(result.at, `expected the result ${shown(wanted)}, got ${shown(got)}`);
+  throw mismatch(result.at, `expected the result ${shown(wanted)}, got ${shown(got)}`);
 }
