@@ -22,6 +22,7 @@ export const RunActivity = z.object({
 });
 export type RunActivity = z.infer<typeof RunActivity>;
 
+/** Over all the steps of a group or of a graph's node. `step_key` best explains the status. */
 export const Totals = z.object({
   status: z.enum([
     "running",
@@ -51,12 +52,30 @@ export const Summary = Run.omit({ input: true, output: true, state: true }).exte
 });
 export type Summary = z.infer<typeof Summary>;
 
+/** How many runs have each status. */
+const Counts = z.record(z.string(), z.int());
+export type Counts = z.infer<typeof Counts>;
+
 export const SummaryPage = z.object({
   runs: z.array(Summary),
   page: Page,
-  counts: z.record(z.string(), z.int()),
+  counts: Counts,
 });
 export type SummaryPage = z.infer<typeof SummaryPage>;
+
+/** The `runs` event of the stream of changes. `overflow` says that more changed than are listed. */
+export const Changes = SummaryPage.omit({ page: true })
+  .extend({ open_asks: z.int(), overflow: z.literal(true).optional() });
+export type Changes = z.infer<typeof Changes>;
+
+/** That stream's `output` event. `end` counts the characters that the attempt has printed. */
+export const LiveOutput = z.object({
+  attempt_id: z.int(),
+  agent_id: z.string(),
+  text: z.string(),
+  end: z.int(),
+});
+export type LiveOutput = z.infer<typeof LiveOutput>;
 
 export const OpenWait = Wait.extend({ created_at: Time });
 export type OpenWait = z.infer<typeof OpenWait>;
@@ -78,6 +97,7 @@ export const Overview = z.object({
   ).optional(),
   children: z.array(Summary),
   past_sleeps: z.array(z.object({ step_key: z.string(), started_at: Time, ended_at: Time })),
+  /** Where the run failed. Each but the last is the step whose child run holds the next. */
   failed_steps: z.array(z.object({
     run_id: z.string(),
     definition_id: z.string(),
@@ -87,12 +107,15 @@ export const Overview = z.object({
   last_seq: z.int(),
 });
 export type Overview = z.infer<typeof Overview>;
+export type OverviewRun = Overview["run"];
 
 export const GroupPage = z.object({
   groups: z.array(Totals.extend({ id: z.string(), started_at: Time, ended_at: Time.optional() })),
   total: z.int(),
 });
 export type GroupPage = z.infer<typeof GroupPage>;
+/** An agent or a fan-out. */
+export type Group = GroupPage["groups"][number];
 
 export const ListedAttempt = Attempt.extend({
   id: z.int(),

@@ -1,9 +1,9 @@
 // Every request of the page. The key travels in a header, so files go by way of memory.
 
 import { computed, signal } from "@preact/signals";
+import type { Session, SignIn } from "../../protocol/replies/daemon.ts";
 import { ApiError, ConnectionError, Rayline } from "../../sdk/mod.ts";
 import { rememberedSignal } from "./storage.ts";
-import type { Scope, Session } from "./types.ts";
 
 /** With the page's own path, so that it also works under a proxy's prefix. */
 export const ENDPOINT = new URL(".", location.href).href.replace(/\/$/, "");
@@ -23,6 +23,8 @@ export const client = computed(() => clientWith(apiKey.value));
 export function clientWith(key: string): Rayline {
   return new Rayline({ endpoint: ENDPOINT, apiKey: key });
 }
+
+export type Scope = "read" | "execute" | "admin";
 
 export function may(scope: Scope): boolean {
   return session.value?.scopes.some((held) => held === scope || held === "admin") ?? false;
@@ -99,7 +101,7 @@ export function upload(
 
 /** The key that a link from the daemon's start-up stands for. A spent link gives none. */
 export async function keyOfLink(code: string): Promise<string | undefined> {
-  const reply = await post<{ key: string }>("/v1/api/sign-in", { code }).catch(() => undefined);
+  const reply = await post<SignIn>("/v1/api/sign-in", { code }).catch(() => undefined);
   return reply?.key;
 }
 

@@ -2,9 +2,10 @@
 
 import { batch, effect, signal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
+import type { Changes, Counts, LiveOutput } from "../../protocol/replies/console.ts";
+import type { Session } from "../../protocol/replies/daemon.ts";
 import { Backoff } from "../../sdk/http/retry.ts";
 import { apiKey, chosenProject, client, get, isRefusal, project, session } from "./client.ts";
-import type { Changes, Counts, Output, Session } from "./types.ts";
 
 type Link =
   | { state: "connecting" | "live" | "signed_out" }
@@ -12,7 +13,7 @@ type Link =
 
 interface Events {
   runs: Changes;
-  output: Output;
+  output: LiveOutput;
   /** A definition was stored, or the roots were scanned again. */
   workflows: unknown;
   /** A schedule fell due. */

@@ -1,14 +1,22 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Graph, GraphEdge, GraphNode } from "../api/types.ts";
 import { IconButton } from "../parts/buttons.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
 import { Blank } from "../parts/states.tsx";
 import { iconFor, toneOf, wordFor } from "../parts/status.tsx";
 import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { captionOf, type Layout, layOut, MAX_NAME_CHARS, shapeOf } from "./layout.ts";
+import {
+  captionOf,
+  type Graph,
+  type GraphEdge,
+  type GraphNode,
+  type Layout,
+  layOut,
+  MAX_NAME_CHARS,
+  shapeOf,
+} from "./layout.ts";
 
 /** Laying out a larger graph would hold up the page for seconds. */
 const MAX_DRAWN = 600;

@@ -1,5 +1,11 @@
 import dagre from "@dagrejs/dagre";
-import type { Graph, GraphEdge, GraphNode } from "../api/types.ts";
+import type { Drawing } from "../../protocol/replies/console.ts";
+import type { Standing } from "../parts/status.tsx";
+
+/** The node that a run is at shows the run's activity, so it can have any status. */
+export type GraphNode = Omit<Drawing["nodes"][number], "status"> & { status?: Standing };
+export type GraphEdge = Drawing["edges"][number];
+export type Graph = { nodes: GraphNode[]; edges: GraphEdge[] };
 
 type Point = { x: number; y: number };
 type Size = { width: number; height: number };

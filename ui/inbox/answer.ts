@@ -1,8 +1,8 @@
 // Sending an answer, and recognising it afterwards if the reply was lost.
 
+import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
 import { path, post, upload } from "../api/client.ts";
 import type { ChosenFiles } from "../api/drafts.ts";
-import type { Ask, Resolved } from "../api/types.ts";
 
 export interface Answer {
   choice?: string;
@@ -11,7 +11,7 @@ export interface Answer {
 }
 
 export async function sendAnswer(
-  ask: Ask,
+  ask: InboxAsk,
   { choice, response, files }: Answer,
   onProgress: (fraction: number) => void,
 ): Promise<void> {

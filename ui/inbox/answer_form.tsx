@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
-import type { Ask } from "../api/types.ts";
 import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
 import { SendButton } from "../parts/send_button.tsx";
 import { When } from "../parts/time.tsx";
@@ -13,7 +13,7 @@ import { DropZone } from "./drop_zone.tsx";
 import { chooseFiles, lostFiles, problemWith, zoneAtFault, zonesOf } from "./uploads.ts";
 
 interface AnswerFormProps {
-  ask: Ask;
+  ask: InboxAsk;
   draft: Draft;
   send(answer: Answer, onProgress: (fraction: number) => void): Promise<void>;
 }
@@ -104,7 +104,7 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
   );
 }
 
-function Deadline({ ask }: { ask: Ask }): JSX.Element {
+function Deadline({ ask }: { ask: InboxAsk }): JSX.Element {
   if (!ask.timeout_at) return <>The run waits for as long as it takes.</>;
   return (
     <>

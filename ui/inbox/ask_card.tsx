@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { Ask, Resolved } from "../api/types.ts";
+import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
 import { ClosedForm } from "../parts/closed_form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
@@ -61,7 +61,7 @@ export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX
 }
 
 function AskHeader(
-  { ask, isOpen, showsRun }: { ask: Ask; isOpen: boolean; showsRun?: boolean },
+  { ask, isOpen, showsRun }: { ask: InboxAsk; isOpen: boolean; showsRun?: boolean },
 ): JSX.Element {
   return (
     <div class="row wrap muted">

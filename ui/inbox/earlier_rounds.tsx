@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
+import type { Resolved } from "../../protocol/replies/asks.ts";
 import { get, path } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
-import type { Resolved } from "../api/types.ts";
 import { When } from "../parts/time.tsx";
 import { Code } from "../text/code.tsx";
 import { plural } from "../text/format.ts";

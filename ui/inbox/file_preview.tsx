@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useMemo } from "preact/hooks";
+import type { File as AskFile } from "../../protocol/replies/asks.ts";
 import { getBlob, path } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
-import type { AskFile } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";

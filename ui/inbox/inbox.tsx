@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import type { AskPage, InboxAsk } from "../../protocol/replies/asks.ts";
 import { get, project } from "../api/client.ts";
 import { openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import type { Ask, AskPage } from "../api/types.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Pager } from "../parts/pager.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
@@ -27,7 +27,7 @@ export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX
     );
     if (overflow || touchesAsks || total !== list.data.value?.total) list.refresh();
   });
-  const hrefOf = (ask: Ask) => href(["inbox", ask.run_id, ask.ask_id], { cursor });
+  const hrefOf = (ask: InboxAsk) => href(["inbox", ask.run_id, ask.ask_id], { cursor });
   // Written into the URL, so that a more urgent ask never takes the place of one being read.
   useEffect(() => {
     if (!askId && asks?.[0] && !isNarrow.value) replace(hrefOf(asks[0]));
@@ -86,7 +86,7 @@ export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX
   );
 }
 
-function AskLine({ ask }: { ask: Ask }): JSX.Element {
+function AskLine({ ask }: { ask: InboxAsk }): JSX.Element {
   return (
     <>
       <span class="clip item-title">{headline(ask.prompt) || "A question with no text"}</span>

@@ -1,8 +1,8 @@
 // What an ask takes. Sizes and counts are checked before anything is sent; types only the daemon knows.
 
+import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { detailOf } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
-import type { Ask } from "../api/types.ts";
 import { bytes, plural } from "../text/format.ts";
 
 /** A slot, or the bucket. */
@@ -18,7 +18,7 @@ export interface Zone {
 }
 
 export function zonesOf(
-  { file_affordance: files, upload_limits: limits, staged_files: shown = [] }: Ask,
+  { file_affordance: files, upload_limits: limits, staged_files: shown = [] }: InboxAsk,
 ): Zone[] {
   const caps = {
     maxCount: limits?.max_count ?? Infinity,

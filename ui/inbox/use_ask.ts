@@ -1,15 +1,15 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
+import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
 import { find, isReplyLost, path } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
 import { useRunChange } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
-import type { Ask, Resolved } from "../api/types.ts";
 import { type Answer, checkReadable, isOutcomeOf, sendAnswer } from "./answer.ts";
 
 interface AskState {
   /** As it was when last seen open. */
-  ask?: Ask;
+  ask?: InboxAsk;
   isOpen: boolean;
   /** Unset while it is open, and if its run ended first. */
   outcome?: Resolved;
@@ -26,7 +26,7 @@ interface LiveAsk {
 export function useAsk(runId: string, askId: string): LiveAsk {
   const route = path`/v1/api/runs/${runId}/asks/${askId}`;
   const reading = useResource<AskState>(async (shown) => {
-    const ask = await find<Ask>(route);
+    const ask = await find<InboxAsk>(route);
     if (ask) return { ask, isOpen: true };
     const outcome = await find<Resolved>(`${route}/outcome`) ?? undefined;
     return { ask: shown?.ask, isOpen: false, outcome };

@@ -1,9 +1,8 @@
 import type { Signal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useId } from "preact/hooks";
-import { detailOf, may } from "../api/client.ts";
+import { detailOf, may, type Scope } from "../api/client.ts";
 import { link } from "../api/live.ts";
-import type { Scope } from "../api/types.ts";
 import { messageOf } from "../text/plain.ts";
 import { TypingError } from "../text/typed_number.ts";
 

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Page } from "../api/types.ts";
+import type { Page } from "../../protocol/replies/fields.ts";
 import { hrefWith, place } from "../shell/router.ts";
 import { Icon } from "./icon.tsx";
 

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { RunSummary } from "../api/types.ts";
+import type { Summary } from "../../protocol/replies/console.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
 type Tone = "blue" | "green" | "red" | "amber" | "violet" | "grey";
@@ -31,7 +31,7 @@ const LOOKS = {
 
 export type Standing = keyof typeof LOOKS;
 
-export function standingOf({ status, present }: RunSummary): Standing {
+export function standingOf({ status, present }: Summary): Standing {
   return present.activity === "ended" ? status : present.activity;
 }
 

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
+import type { Overview } from "../../protocol/replies/console.ts";
 import { groupOf } from "../../core/views/step_names.ts";
-import type { Overview } from "../api/types.ts";
 import { Search } from "../parts/filters.tsx";
 import { wordFor } from "../parts/status.tsx";
 import { hrefWith, place, replace } from "../shell/router.ts";

@@ -1,14 +1,15 @@
 import type { ComponentChildren, JSX } from "preact";
+import type { AttemptDetail, ListedAttempt, OverviewRun } from "../../protocol/replies/console.ts";
+import type { StepCause } from "../../protocol/replies/runs.ts";
 import { groupOf } from "../../core/views/step_names.ts";
 import { get, getBlob, path } from "../api/client.ts";
 import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import type { Attempt, AttemptDetail, Cause, Run } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Facts, Section, ValueSection } from "../parts/facts.tsx";
 import { Inspection } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";
-import { Status } from "../parts/status.tsx";
+import { type Standing, Status } from "../parts/status.tsx";
 import { Elapsed, ExactTime } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
 import { withPageAdvice } from "../text/advice.ts";
@@ -22,10 +23,14 @@ import { standingOfAttempt } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 
 /** The run that an attempt is in, which may be a child of the one on the page. */
-export type OwningRun = Pick<Run, "run_id" | "form">;
+export type OwningRun = Pick<OverviewRun, "run_id" | "form">;
 
 export function AttemptInspector(
-  { run, attempt, children }: { run: OwningRun; attempt: Attempt; children?: ComponentChildren },
+  { run, attempt, children }: {
+    run: OwningRun;
+    attempt: ListedAttempt;
+    children?: ComponentChildren;
+  },
 ): JSX.Element {
   const route = path`/v1/api/runs/${run.run_id}/attempts/${attempt.id}`;
   const detail = useResource(() => get<AttemptDetail>(route), [route, attempt.status]);
@@ -69,7 +74,9 @@ export function AttemptInspector(
   );
 }
 
-function estimateNote({ cost_is_estimated: isEstimated, priced_as: pricedAs }: Attempt): string {
+function estimateNote(
+  { cost_is_estimated: isEstimated, priced_as: pricedAs }: ListedAttempt,
+): string {
   if (!isEstimated) return "";
   return pricedAs ? ` · estimated as ${plain(pricedAs)}` : " · estimated";
 }
@@ -113,7 +120,7 @@ function Payloads(
 /** The earlier steps whose results this one read. An empty value is often the real fault. */
 function CauseChain({ runId, stepKey }: { runId: string; stepKey: string }): JSX.Element | null {
   const cause = useResource(
-    () => get<Cause>(path`/v1/api/runs/${runId}/cause`, { step: stepKey }),
+    () => get<StepCause>(path`/v1/api/runs/${runId}/cause`, { step: stepKey }),
     [stepKey],
   );
   const { chain = [], truncated } = cause.data.value ?? {};
@@ -123,7 +130,7 @@ function CauseChain({ runId, stepKey }: { runId: string; stepKey: string }): JSX
       <ul class="cause">
         {chain.map((link, index) => (
           <li key={index} class="row wrap">
-            <Status of={link.status} brief />
+            <Status of={link.status as Standing} brief />
             <a href={href(["runs", runId], { step: link.step_key })}>{link.step_key}</a>
             <code>{plain(link.template_path)}</code>
             <span class={link.value_empty ? "status amber" : "muted"}>

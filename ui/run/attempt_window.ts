@@ -1,8 +1,8 @@
 // The latest of a run's attempts. A change costs the new ones and the live ones, whatever the run's size.
 
+import type { AttemptPage, GroupPage, ListedAttempt } from "../../protocol/replies/console.ts";
 import { get, path } from "../api/client.ts";
 import type { Resource } from "../api/resource.ts";
-import type { Attempt, AttemptPage, GroupPage } from "../api/types.ts";
 import { useRunResource } from "./run_resource.ts";
 
 const PAGE_ROWS = 600;
@@ -12,7 +12,7 @@ const MAX_FOLLOWED_ROWS = 3000;
 export const LATEST = Number.MAX_SAFE_INTEGER;
 
 export interface AttemptWindow {
-  attempts: Attempt[];
+  attempts: ListedAttempt[];
   total: number;
   maxRows: number;
 }
@@ -34,7 +34,7 @@ export function readGroups(
 }
 
 /** A step that was cut off at work reports its cost and its output only after its end. */
-export function mayChange(attempt: Attempt): boolean {
+export function mayChange(attempt: ListedAttempt): boolean {
   const wasCutOff = attempt.status === "timed_out" || attempt.error?.class === "cancelled";
   return !attempt.ended_at || (wasCutOff && Boolean(attempt.leased_at ?? attempt.started_at));
 }
@@ -68,8 +68,11 @@ export function useAttemptWindow(
   return { window, showEarlier };
 }
 
-async function readAgain(runId: string, attempts: Attempt[]): Promise<Map<number, Attempt>> {
-  const byId = new Map<number, Attempt>();
+async function readAgain(
+  runId: string,
+  attempts: ListedAttempt[],
+): Promise<Map<number, ListedAttempt>> {
+  const byId = new Map<number, ListedAttempt>();
   for (let first = 0; first < attempts.length; first += PAGE_ROWS) {
     const ids = attempts.slice(first, first + PAGE_ROWS).map(({ id }) => id).join();
     for (const one of (await readAttempts(runId, { ids })).attempts) byId.set(one.id, one);

@@ -1,15 +1,15 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import type { OverviewRun } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
-import type { Run } from "../api/types.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { fieldAtFault, FieldError, Form, obstacleTo, TextField } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
 
-export function CancelButton({ run }: { run: Run }): JSX.Element {
+export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
   const isOpen = useSignal(false);
   const close = () => isOpen.value = false;
   const cancel = useAction(() => post(path`/v1/api/runs/${run.run_id}/cancel`).then(close));
@@ -50,7 +50,7 @@ export function CancelButton({ run }: { run: Run }): JSX.Element {
   );
 }
 
-export function RetryButton({ run }: { run: Run }): JSX.Element {
+export function RetryButton({ run }: { run: OverviewRun }): JSX.Element {
   const isOpen = useSignal(false);
   const obstacle = obstacleTo("execute");
   return (
@@ -69,7 +69,7 @@ export function RetryButton({ run }: { run: Run }): JSX.Element {
   );
 }
 
-function RetryDialog({ run, onClose }: { run: Run; onClose(): void }): JSX.Element {
+function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): JSX.Element {
   const budget = useSignal("");
   const stepLimit = useSignal("");
   const isFresh = useSignal(false);

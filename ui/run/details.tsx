@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Overview } from "../api/types.ts";
+import type { Overview } from "../../protocol/replies/console.ts";
 import { Facts, Section, ValueSection } from "../parts/facts.tsx";
 import { ExactTime, When } from "../parts/time.tsx";
 import { RunTable } from "../runs/run_table.tsx";

@@ -1,8 +1,8 @@
 // Why a run failed, or which of its agents are paused, each with a link to the step at fault.
 
 import type { ComponentChildren, JSX } from "preact";
+import type { Overview } from "../../protocol/replies/console.ts";
 import { stepName } from "../../core/views/step_names.ts";
-import type { Overview } from "../api/types.ts";
 import { Icon } from "../parts/icon.tsx";
 import { href } from "../shell/router.ts";
 import { withPageAdvice } from "../text/advice.ts";

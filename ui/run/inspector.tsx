@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import type { Overview } from "../api/types.ts";
+import type { Overview } from "../../protocol/replies/console.ts";
 import { Facts } from "../parts/facts.tsx";
 import { Inspection } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";

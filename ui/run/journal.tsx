@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
 import { useCallback, useRef } from "preact/hooks";
+import type { Overview } from "../../protocol/replies/console.ts";
+import type { RunEvent } from "../../protocol/replies/runs.ts";
 import { useResource } from "../api/resource.ts";
-import type { Overview, RunEvent } from "../api/types.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Search } from "../parts/filters.tsx";

@@ -1,7 +1,7 @@
 // The rows of the journal's list, of which only those that are looked at are fetched.
 
+import type { RunEvent, RunEventPage } from "../../protocol/replies/runs.ts";
 import { get, path } from "../api/client.ts";
-import type { EventPage, RunEvent } from "../api/types.ts";
 
 const PAGE_ROWS = 200;
 const MAX_HELD_ROWS = 5000;
@@ -14,7 +14,7 @@ export interface JournalRows {
   hasMore: boolean;
 }
 
-export function readEvents(runId: string, query: Record<string, unknown>): Promise<EventPage> {
+export function readEvents(runId: string, query: Record<string, unknown>): Promise<RunEventPage> {
   return get(path`/v1/api/runs/${runId}/journal`, query);
 }
 
@@ -64,10 +64,13 @@ export async function findMore(
 export async function wholeJournal(runId: string): Promise<Blob> {
   const parts: Blob[] = [];
   for (let after: number | undefined = -1; after !== undefined;) {
-    const { events, has_more: hasMore }: EventPage = await get(path`/v1/api/runs/${runId}/events`, {
-      after,
-      limit: 1000,
-    });
+    const { events, has_more: hasMore }: RunEventPage = await get(
+      path`/v1/api/runs/${runId}/events`,
+      {
+        after,
+        limit: 1000,
+      },
+    );
     parts.push(new Blob(events.map((event) => `${JSON.stringify(event)}\n`)));
     after = hasMore ? events.at(-1)?.seq : undefined;
   }

@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
+import type { AttemptDetail } from "../../protocol/replies/console.ts";
 import { useLive } from "../api/live.ts";
-import type { AttemptDetail } from "../api/types.ts";
 
 const KEPT_CHARS = 32 * 1024;
 

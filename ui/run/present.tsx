@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { RunSummary } from "../api/types.ts";
+import type { Summary } from "../../protocol/replies/console.ts";
 import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";
 import { withPageAdvice } from "../text/advice.ts";
@@ -9,7 +9,7 @@ import { headline } from "../text/plain.ts";
 const UNTIL_WORDS: Record<string, string> = { retrying: "next try", sleeping: "wakes" };
 
 /** The daemon's sentence on what a run is doing, for a place beside its status. */
-export function Present({ run, brief }: { run: RunSummary; brief?: boolean }): JSX.Element {
+export function Present({ run, brief }: { run: Summary; brief?: boolean }): JSX.Element {
   const { activity, sentence, until, paused } = run.present;
   if (activity === "ended") {
     const isFault = run.error && run.status !== "cancelled";

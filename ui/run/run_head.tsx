@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Overview, Run } from "../api/types.ts";
+import type { Overview, OverviewRun } from "../../protocol/replies/console.ts";
 import { CopyButton } from "../parts/buttons.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -69,7 +69,9 @@ export function RunHead({ overview: { run } }: { overview: Overview }): JSX.Elem
   );
 }
 
-function Spend({ run: { cost_usd: costUsd, max_cost_usd: budgetUsd } }: { run: Run }): JSX.Element {
+function Spend(
+  { run: { cost_usd: costUsd, max_cost_usd: budgetUsd } }: { run: OverviewRun },
+): JSX.Element {
   if (!budgetUsd) return <>{money(costUsd)}</>;
   return (
     <>

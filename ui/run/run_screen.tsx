@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import type { Overview } from "../../protocol/replies/console.ts";
 import { chosenProject, find, path } from "../api/client.ts";
 import { useLive, useRunChange, watchedRun } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import type { Overview } from "../api/types.ts";
 import { Blank, Loaded } from "../parts/states.tsx";
 import { href, hrefWith, place } from "../shell/router.ts";
 import { AgentTranscripts } from "./agent_transcripts.tsx";

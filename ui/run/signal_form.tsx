@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import type { OpenWait } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
-import type { Wait } from "../api/types.ts";
 import { ClosedForm } from "../parts/closed_form.tsx";
 import { Field, Form, obstacleTo } from "../parts/form.tsx";
 import { SendButton } from "../parts/send_button.tsx";
@@ -11,11 +11,11 @@ import { href } from "../shell/router.ts";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
 
-export function signalDraft({ run_id: runId, step_key: stepKey }: Wait): Draft {
+export function signalDraft({ run_id: runId, step_key: stepKey }: OpenWait): Draft {
   return draftOf(`signal.${runId}.${stepKey}`);
 }
 
-export function SignalForm({ wait, isOpen }: { wait: Wait; isOpen: boolean }): JSX.Element {
+export function SignalForm({ wait, isOpen }: { wait: OpenWait; isOpen: boolean }): JSX.Element {
   const draft = signalDraft(wait);
   const obstacle = obstacleTo("execute");
   // With it, sending again after a lost reply tells whether the first one arrived.

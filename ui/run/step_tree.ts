@@ -1,7 +1,13 @@
 // Arranges a run's attempts, waits, sleeps and child runs as the rows of its timeline.
 
+import type {
+  Group,
+  ListedAttempt,
+  OpenWait,
+  Overview,
+  Summary,
+} from "../../protocol/replies/console.ts";
 import { groupOf, matchesSearch, stepName } from "../../core/views/step_names.ts";
-import type { Attempt, Group, Overview, RunSummary, Wait } from "../api/types.ts";
 import { type Standing, standingOf } from "../parts/status.tsx";
 import type { Bar, Branch } from "../parts/waterfall.tsx";
 import { withPageAdvice } from "../text/advice.ts";
@@ -11,10 +17,10 @@ import type { AttemptFilter } from "./attempt_window.ts";
 
 /** What a row is about. */
 export type Subject =
-  | { kind: "attempt"; attempt: Attempt }
-  | { kind: "wait"; wait: Wait }
+  | { kind: "attempt"; attempt: ListedAttempt }
+  | { kind: "wait"; wait: OpenWait }
   | { kind: "sleep"; wakesAt: string; isOver: boolean }
-  | { kind: "child"; run: RunSummary }
+  | { kind: "child"; run: Summary }
   | { kind: "group"; branch: Branch };
 
 export interface StepTree {
@@ -27,7 +33,7 @@ const FAULTS: Standing[] = ["failed", "timed_out"];
 
 export function stepTree(
   overview: Overview,
-  attempts: Attempt[],
+  attempts: ListedAttempt[],
   groups: Group[],
   { q = "", failed }: AttemptFilter,
 ): StepTree {
@@ -46,7 +52,7 @@ export function stepKeyOf(rowKey: string): string {
 }
 
 /** A step that a run's end cut off is stored as failed, though nothing in it went wrong. */
-export function standingOfAttempt({ status, error }: Attempt): Standing {
+export function standingOfAttempt({ status, error }: ListedAttempt): Standing {
   return error?.class === "cancelled" ? "cancelled" : status;
 }
 
@@ -60,7 +66,7 @@ class TreeBuilder {
     this.#isStateRun = overview.run.form === "state";
   }
 
-  stepsOf(attempts: Attempt[]): Branch[] {
+  stepsOf(attempts: ListedAttempt[]): Branch[] {
     const byKey = Map.groupBy(attempts, (one) => one.step_key);
     return [...byKey].map(([key, tries]) => {
       const rows = tries.map((attempt) => this.#attemptRow(`${key}#${attempt.attempt}`, attempt));
@@ -79,7 +85,7 @@ class TreeBuilder {
   }
 
   /** What has no attempt to stand for it. */
-  openRows(attempts: Attempt[]): Branch[] {
+  openRows(attempts: ListedAttempt[]): Branch[] {
     const { run, waits, timers, children, past_sleeps: pastSleeps } = this.#overview;
     const sleeps = timers.filter(({ kind, step_key: key }) => kind === "sleep" && key);
     return [
@@ -161,7 +167,7 @@ class TreeBuilder {
     });
   }
 
-  #attemptRow(key: string, attempt: Attempt): Branch {
+  #attemptRow(key: string, attempt: ListedAttempt): Branch {
     const standing = standingOfAttempt(attempt);
     const fromMs = Date.parse(attempt.opened_at ?? attempt.created_at);
     const toMs = msOf(attempt.ended_at);

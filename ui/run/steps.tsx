@@ -2,10 +2,11 @@
 
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import type { Drawing, Group, ListedAttempt, Overview } from "../../protocol/replies/console.ts";
 import { nodeOf } from "../../core/views/step_names.ts";
 import { get, path } from "../api/client.ts";
-import type { Attempt, Graph, GraphNode, Group, Overview } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
+import type { Graph, GraphNode } from "../graph/layout.ts";
 import { Search } from "../parts/filters.tsx";
 import { Split } from "../parts/split.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
@@ -92,7 +93,7 @@ export function Steps(
 function mostTelling(
   { run, failed_steps: [failed] }: Overview,
   tree: StepTree,
-  attempts: Attempt[],
+  attempts: ListedAttempt[],
   groups: Group[],
 ): string | undefined {
   const stepKey = failed?.step_key ?? run.present.step_key ??
@@ -135,14 +136,14 @@ function Filters(
 interface RunGraphProps {
   overview: Overview;
   tree: StepTree;
-  attempts: Attempt[];
+  attempts: ListedAttempt[];
   selectedKey?: string;
 }
 
 function RunGraph({ overview: { run }, tree, attempts, selectedKey }: RunGraphProps): JSX.Element {
   const graph = useRunResource(
     run.run_id,
-    () => get<Graph>(path`/v1/api/runs/${run.run_id}/graph`),
+    () => get<Drawing>(path`/v1/api/runs/${run.run_id}/graph`),
   );
   // A key alone does not tell a called workflow's state from the caller's of the same name.
   const nodeAt = ({ nodes }: Graph, rowKey: string) => {

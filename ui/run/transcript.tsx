@@ -2,8 +2,9 @@
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import type { AttemptDetail } from "../../protocol/replies/console.ts";
+import type { RunEvent, RunEventPage } from "../../protocol/replies/runs.ts";
 import { get, path } from "../api/client.ts";
-import type { AttemptDetail, EventPage, RunEvent } from "../api/types.ts";
 import { Loaded } from "../parts/states.tsx";
 import { Code } from "../text/code.tsx";
 import { plain } from "../text/plain.ts";
@@ -31,14 +32,14 @@ export function Transcript(
   const endSeq = attempt?.last_seq === undefined ? LATEST : attempt.last_seq + 1;
   const kinds = (attempt ? OF_ATTEMPT : OF_AGENT).join();
   const read = (range: object) =>
-    get<EventPage>(path`/v1/api/runs/${runId}/journal`, {
+    get<RunEventPage>(path`/v1/api/runs/${runId}/journal`, {
       agent: agentId,
       kinds,
       limit: PAGE_ROWS,
       ...range,
     });
   const readBefore = (before: number) => read({ after: firstSeq - 1, before, latest: true });
-  const lines = useRunResource<EventPage>(runId, async (shown) => {
+  const lines = useRunResource<RunEventPage>(runId, async (shown) => {
     if (shown && endSeq !== LATEST) return shown;
     const last = shown?.events.at(-1);
     const newer = last && await read({ after: last.seq, before: endSeq });

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { RunEvent } from "../api/types.ts";
+import type { RunEvent } from "../../protocol/replies/runs.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";

@@ -3,8 +3,8 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
+import type { OpenWait, Overview } from "../../protocol/replies/console.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
-import type { Overview, Wait } from "../api/types.ts";
 import { AskCard } from "../inbox/ask_card.tsx";
 import { href } from "../shell/router.ts";
 import { count, shortId } from "../text/format.ts";
@@ -52,8 +52,8 @@ export function WaitForms({ overview }: { overview: Overview }): JSX.Element {
 }
 
 /** A form that closes while it is in use keeps its place, to say what happened and keep the text. */
-function useShown(open: Wait[]): Wait[] {
-  const shown = useRef(new Map<string, Wait>());
+function useShown(open: OpenWait[]): OpenWait[] {
+  const shown = useRef(new Map<string, OpenWait>());
   const openIds = new Set(open.map(idOf));
   for (const [id, wait] of shown.current) {
     if (!openIds.has(id) && !draftFor(wait).isInUse) shown.current.delete(id);
@@ -62,7 +62,7 @@ function useShown(open: Wait[]): Wait[] {
   return [...shown.current.values()];
 }
 
-function ChildLink({ wait }: { wait: Wait }): JSX.Element | null {
+function ChildLink({ wait }: { wait: OpenWait & { workflow_id?: string } }): JSX.Element | null {
   if (wait.workflow_id === undefined) return null;
   return (
     <p class="muted child-link">
@@ -72,14 +72,14 @@ function ChildLink({ wait }: { wait: Wait }): JSX.Element | null {
   );
 }
 
-function isAsk(wait: Wait): boolean {
+function isAsk(wait: OpenWait): boolean {
   return wait.prompt !== undefined;
 }
 
-function idOf(wait: Wait): string {
+function idOf(wait: OpenWait): string {
   return `${wait.run_id}/${isAsk(wait) ? wait.event : wait.step_key}`;
 }
 
-function draftFor(wait: Wait): Draft {
+function draftFor(wait: OpenWait): Draft {
   return isAsk(wait) ? draftOf(wait.event) : signalDraft(wait);
 }

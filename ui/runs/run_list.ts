@@ -1,9 +1,9 @@
 import { type Signal, useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
+import type { Summary, SummaryPage } from "../../protocol/replies/console.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
-import type { RunPage, RunSummary } from "../api/types.ts";
 import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
 import { listedRunIds } from "../shell/shortcuts.ts";
 
@@ -16,14 +16,15 @@ interface RunQuery {
 }
 
 interface RunList {
-  page: Resource<RunPage>;
+  page: Resource<SummaryPage>;
   /** Runs that belong in the list, and are not shown yet. */
   arrivals: Signal<Set<string>>;
 }
 
 export function useRunList(query: RunQuery): RunList {
   const arrivals = useSignal(new Set<string>());
-  const read = () => get<RunPage>("/v1/api/run-summaries", { ...query, project: project.value });
+  const read = () =>
+    get<SummaryPage>("/v1/api/run-summaries", { ...query, project: project.value });
   const page = useResource(() => {
     arrivals.value = new Set();
     return read();
@@ -55,7 +56,7 @@ export function useRunList(query: RunQuery): RunList {
   return { page, arrivals };
 }
 
-function matches(run: RunSummary, { status, definition_id: definitionId }: RunQuery): boolean {
+function matches(run: Summary, { status, definition_id: definitionId }: RunQuery): boolean {
   return (!status || run.status === status) &&
     (!definitionId || run.definition_id === definitionId);
 }

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { RunSummary } from "../api/types.ts";
+import type { Summary } from "../../protocol/replies/console.ts";
 import { standingOf, Status } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
 import { Present } from "../run/present.tsx";
@@ -7,7 +7,7 @@ import { href } from "../shell/router.ts";
 import { money, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 
-export function RunTable({ runs }: { runs: RunSummary[] }): JSX.Element {
+export function RunTable({ runs }: { runs: Summary[] }): JSX.Element {
   return (
     <table class="grid">
       <thead>
@@ -25,7 +25,7 @@ export function RunTable({ runs }: { runs: RunSummary[] }): JSX.Element {
   );
 }
 
-function RunRow({ run }: { run: RunSummary }): JSX.Element {
+function RunRow({ run }: { run: Summary }): JSX.Element {
   return (
     <tr>
       <td class="cell-status">

@@ -1,8 +1,9 @@
 import type { JSX } from "preact";
+import type { Counts, SummaryPage } from "../../protocol/replies/console.ts";
+import type { Status as RunStatus } from "../../protocol/replies/fields.ts";
 import { ENDPOINT, get, project } from "../api/client.ts";
 import { counts, openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import type { Counts, RunPage, RunStatus } from "../api/types.ts";
 import { Arrivals } from "../parts/arrivals.tsx";
 import { Filter, Search } from "../parts/filters.tsx";
 import { Pager } from "../parts/pager.tsx";
@@ -61,7 +62,8 @@ export function RunsScreen(): JSX.Element {
 function useCounts(workflow: string | undefined): Counts | undefined {
   const query = { project: project.value, definition_id: workflow, limit: 1 };
   const own = useResource(
-    async () => workflow ? (await get<RunPage>("/v1/api/run-summaries", query)).counts : undefined,
+    async () =>
+      workflow ? (await get<SummaryPage>("/v1/api/run-summaries", query)).counts : undefined,
     [workflow],
   );
   useLive("runs", ({ runs, overflow }) => {

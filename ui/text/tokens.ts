@@ -1,4 +1,4 @@
-import type { Usage } from "../api/types.ts";
+import type { Usage } from "../../core/base/prices/usage.ts";
 import { count } from "./format.ts";
 
 export function tokensOf(usage: Usage | undefined): number {
@@ -7,7 +7,8 @@ export function tokensOf(usage: Usage | undefined): number {
 
 export function describeTokens(usage: Usage | undefined): string | undefined {
   if (!usage || tokensOf(usage) === 0) return undefined;
-  const { input_tokens: input = 0, output_tokens: output = 0, input_details: details } = usage;
+  const [input, output] = [usage.input_tokens ?? 0, usage.output_tokens ?? 0];
+  const details = usage.input_details;
   if (input + output === 0) return count(tokensOf(usage));
   const cached = details?.cache_read ? ` (${count(details.cache_read)} cached)` : "";
   return `${count(input)} in${cached}, ${count(output)} out`;

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Score } from "../api/trace_types.ts";
+import type { Score } from "../../protocol/replies/traces.ts";
 import { Section } from "../parts/facts.tsx";
 import { plain } from "../text/plain.ts";
 

@@ -1,5 +1,5 @@
-import type { Span, Trace } from "../api/trace_types.ts";
-import type { Usage } from "../api/types.ts";
+import type { Usage } from "../../core/base/prices/usage.ts";
+import type { Span, Trace } from "../../protocol/replies/traces.ts";
 import type { Standing } from "../parts/status.tsx";
 import type { Branch } from "../parts/waterfall.tsx";
 import { compact, moneyIn } from "../text/format.ts";

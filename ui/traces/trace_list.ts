@@ -1,7 +1,7 @@
+import type { TracePage } from "../../protocol/replies/traces.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
-import type { TracePage } from "../api/trace_types.ts";
 import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
 import { useGathered } from "./gathered.ts";
 

@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import type { Score, Span, TraceDetail } from "../../protocol/replies/traces.ts";
 import { find, path, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import type { Score, Span, TraceDetail } from "../api/trace_types.ts";
 import { CopyButton } from "../parts/buttons.tsx";
 import { Facts, ValueSection } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
+import type { Trace } from "../../protocol/replies/traces.ts";
 import { ENDPOINT } from "../api/client.ts";
-import type { Trace } from "../api/trace_types.ts";
 import { Arrivals } from "../parts/arrivals.tsx";
 import { Filter, Search } from "../parts/filters.tsx";
 import { Pager } from "../parts/pager.tsx";

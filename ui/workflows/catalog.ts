@@ -1,11 +1,20 @@
+import type { Definition as Stored, Workflow } from "../../protocol/replies/definitions.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
-import type { Definition, StateWorkflow } from "../api/types.ts";
+
+/** With the parts of its body that the page reads. */
+export type Definition = Stored & {
+  body: {
+    steps: { id: string }[];
+    limits?: { max_cost_usd?: number };
+    input_schema?: { required?: string[]; properties?: Record<string, { type?: unknown }> };
+  };
+};
 
 export type Entry =
   & { id: string; name: string; description: string }
-  & ({ form: "state"; workflow: StateWorkflow } | { form: "step"; definition: Definition });
+  & ({ form: "state"; workflow: Workflow } | { form: "step"; definition: Definition });
 
 /** State workflows belong to the default project alone. */
 export function hasStateWorkflows(): boolean {
@@ -16,7 +25,7 @@ export function hasStateWorkflows(): boolean {
 export function useCatalog(): Resource<{ entries: Entry[] }> {
   const catalog = useResource(async () => {
     const [workflows, definitions] = await Promise.all([
-      hasStateWorkflows() ? get<StateWorkflow[]>("/workflows") : [],
+      hasStateWorkflows() ? get<Workflow[]>("/workflows") : [],
       get<Definition[]>("/v1/api/definitions", { project: project.value }),
     ]);
     const latest = definitions.filter(({ id }, index) => id !== definitions[index - 1]?.id);
@@ -27,7 +36,7 @@ export function useCatalog(): Resource<{ entries: Entry[] }> {
   return catalog;
 }
 
-function stateEntry(workflow: StateWorkflow): Entry {
+function stateEntry(workflow: Workflow): Entry {
   const { id, name, description } = workflow;
   return { form: "state", id, name: name || id, description, workflow };
 }

@@ -1,4 +1,4 @@
-import type { Schedule, WorkflowProblem } from "../api/types.ts";
+import type { Schedule, WorkflowProblem } from "../../protocol/replies/definitions.ts";
 import type { Entry } from "./catalog.ts";
 
 /** All that the daemon knows under one id. */

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Schedule } from "../api/types.ts";
+import type { Schedule } from "../../protocol/replies/definitions.ts";
 import { Icon } from "../parts/icon.tsx";
 import { When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";

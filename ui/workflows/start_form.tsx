@@ -1,9 +1,9 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import type { StartedRun } from "../../protocol/replies/runs.ts";
 import { useAction } from "../api/action.ts";
 import { newIdempotencyKey, post, project } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
-import type { Definition, RunSummary } from "../api/types.ts";
 import { Field, fieldAtFault, FieldError, Form, obstacleTo, TextField } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { When } from "../parts/time.tsx";
@@ -12,7 +12,7 @@ import { shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
-import type { Entry } from "./catalog.ts";
+import type { Definition, Entry } from "./catalog.ts";
 
 const BLANKS: Record<string, unknown> = {
   number: 0,
@@ -29,13 +29,12 @@ type Option = {
   inputMode?: "decimal" | "numeric";
   placeholder?: string;
 };
-type Started = RunSummary & { already_started?: true };
 
 export function StartForm({ entry }: { entry: Entry }): JSX.Element {
   const draft = draftOf(`start.${project.value}.${entry.id}`);
   const options = optionsOf(entry);
   const showsOptions = useSignal(options.some(({ name }) => draft.field(name).value));
-  const earlierRun = useSignal<RunSummary | undefined>(undefined);
+  const earlierRun = useSignal<StartedRun | undefined>(undefined);
   const obstacle = obstacleTo("execute");
   const input = entry.form === "state" ? entry.workflow.input : undefined;
   const example = entry.form === "step" ? exampleInput(entry.definition) : "";
@@ -114,7 +113,7 @@ export function StartForm({ entry }: { entry: Entry }): JSX.Element {
   );
 }
 
-function NothingStarted({ run }: { run: RunSummary }): JSX.Element {
+function NothingStarted({ run }: { run: StartedRun }): JSX.Element {
   return (
     <div class="notice amber" role="alert">
       <Icon name="warning" />
@@ -150,7 +149,7 @@ function optionsOf(entry: Entry): Option[] {
  * Every start has an idempotency key. The page's own is kept in the draft until a reply comes, so
  * that Start after a lost reply finds the first run and makes no second.
  */
-async function startRun(entry: Entry, draft: Draft): Promise<{ run: RunSummary; isNew: boolean }> {
+async function startRun(entry: Entry, draft: Draft): Promise<{ run: StartedRun; isNew: boolean }> {
   const typed = (name: string) => draft.field(name).value.trim();
   const request = {
     project: project.value,
@@ -165,7 +164,7 @@ async function startRun(entry: Entry, draft: Draft): Promise<{ run: RunSummary; 
   keyedRequest.value = JSON.stringify(request);
   const typedKey = typed("idempotency_key");
   const body = { ...request, idempotency_key: typedKey || ownKey.value };
-  const run = await post<Started>("/v1/api/runs", body, { repeatable: true });
+  const run = await post<StartedRun>("/v1/api/runs", body, { repeatable: true });
   return { run, isNew: !typedKey || !run.already_started };
 }
 

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
+import type { Drawing } from "../../protocol/replies/console.ts";
 import { get, path, project } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
-import type { Graph } from "../api/types.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import { Arrivals } from "../parts/arrivals.tsx";
 import { Facts, Section } from "../parts/facts.tsx";
@@ -57,7 +57,7 @@ function Problems({ listing: { entry, problems } }: { listing: Listing }): JSX.E
 
 function Runnable({ entry }: { entry: Entry }): JSX.Element {
   const graph = useResource(
-    () => get<Graph>(path`/v1/api/workflows/${entry.id}/graph`, { project: project.value }),
+    () => get<Drawing>(path`/v1/api/workflows/${entry.id}/graph`, { project: project.value }),
     [entry],
   );
   const recent = useRunList({ definition_id: entry.id, limit: 8 });

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
+import type { Schedule, WorkflowProblem } from "../../protocol/replies/definitions.ts";
 import { useAction } from "../api/action.ts";
 import { get, may, post, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import type { Schedule, WorkflowProblem } from "../api/types.ts";
 import { FieldError } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Blank, Loaded } from "../parts/states.tsx";
