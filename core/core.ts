@@ -29,6 +29,7 @@ import { watchForMissingWorkers } from "./services/worker_watch.ts";
 import { Shutdown } from "./shutdown.ts";
 import { openStore } from "./store/store.ts";
 import { openTracing, type Tracing, type TracingOptions } from "./traces/tracing.ts";
+import { createFollowers, type JournalFollowers } from "./views/journal.ts";
 
 // A write blocks every request while it waits, so another program's lock is not waited out.
 const BUSY_TIMEOUT_MS = 250;
@@ -50,10 +51,12 @@ export interface CoreOptions
   /** The workflows to start once the daemon is up. */
   launchIds: string[];
   launchDefaults: LaunchDefaults;
+  /** The longest that a long poll waits, whatever its caller asks for. */
+  maxPollMs: number;
   log: Log;
 }
 
-/** The first argument of commands and views. The server passes it on, and does not look inside. */
+/** The first argument of commands and views. Of its parts, only the last four are for the server. */
 export interface Core {
   runtime: Runtime;
   pool: DaemonPool;
@@ -66,6 +69,8 @@ export interface Core {
   startedMs: number;
   uploadCaps: Caps;
   sightings: Sightings;
+  followers: JournalFollowers;
+  maxPollMs: number;
   shutdown: Shutdown;
   clock: Clock;
   log: Log;
@@ -126,6 +131,8 @@ export async function startCore(
     startedMs: clock.nowMs(),
     uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
     sightings: new Sightings(runtime.engine.tuning.leaseTtlMs),
+    followers: createFollowers(),
+    maxPollMs: options.maxPollMs,
     shutdown: new Shutdown({ runtime, log }),
     clock,
     log,

@@ -1,7 +1,8 @@
 import { RaylineError } from "../core/base/errors.ts";
-import { findAsk, openAsks } from "../core/engine/asks/asks.ts";
-import { STATE_PROJECT } from "../core/forms/state/launch.ts";
+import { DEFAULT_PROJECT } from "../core/base/projects.ts";
 import type { AuditAction } from "../core/store/traces/audit.ts";
+import { hasAsk } from "../core/views/asks.ts";
+import { findRun } from "../core/views/runs.ts";
 import { refusalOf } from "./http/refusal.ts";
 import type { Call, Route } from "./http/route.ts";
 
@@ -44,21 +45,20 @@ async function answerAndRecord(
   call: Call,
   answer: () => Promise<Response>,
 ): Promise<Response> {
-  const { runtime, tracing } = call.daemon;
   const params: Record<string, string | undefined> = call.params;
   const [, kind, param = ""] = /\/(runs|traces)\/:(\w+)/.exec(path) ?? [];
   const resource = params[param];
   // Before the answer, which may delete it.
-  const run = kind === "runs" ? runtime.engine.store.runs.byId.get({ id: resource! }) : undefined;
+  const run = kind === "runs" ? await findRun(call.core, resource!) : undefined;
 
   async function record(status: number): Promise<void> {
     if (UNRECORDED.includes(status)) return;
-    if (path.endsWith("/signal") && !isAnswer(call, resource!)) return;
+    if (path.endsWith("/signal") && !await isAnswer(call, resource!)) return;
     const takesProject = kind !== "runs" && path.startsWith("/v1/");
-    await tracing.audit.write({
+    await call.core.tracing.audit.write({
       principal: call.caller.principal,
       action,
-      project: takesProject ? projectMeant(call) : run?.project ?? STATE_PROJECT,
+      project: takesProject ? projectMeant(call) : run?.project ?? DEFAULT_PROJECT,
       resource,
       result: REFUSED.includes(status) ? "refused" : "allowed",
     });
@@ -73,12 +73,8 @@ async function answerAndRecord(
 }
 
 /** Whether a signal is for an ask. One that was refused before its body was read may have been. */
-function isAnswer({ daemon, body }: Call, runId: string): boolean {
-  const { store } = daemon.runtime.engine;
-  const { event } = body as { event?: string } ?? {};
-  return event === undefined
-    ? openAsks(store, runId).length > 0
-    : findAsk(store, runId, event) !== undefined;
+function isAnswer({ core, body }: Call, runId: string): Promise<boolean> {
+  return hasAsk(core, runId, (body as { event?: string } | undefined)?.event);
 }
 
 function projectMeant({ request, caller }: Call): string {
@@ -87,7 +83,7 @@ function projectMeant({ request, caller }: Call): string {
   try {
     return caller.project(undefined);
   } catch (error) {
-    if (error instanceof RaylineError) return STATE_PROJECT;
+    if (error instanceof RaylineError) return DEFAULT_PROJECT;
     throw error;
   }
 }

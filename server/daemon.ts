@@ -1,7 +1,6 @@
 import type { Core } from "../core/core.ts";
 import type { Access } from "./http/access/guard.ts";
 import type { Patience } from "./http/body.ts";
-import type { JournalStreams } from "./http/journal_streams.ts";
 import type { Streams } from "./http/streams.ts";
 
 /** What the routes work with. */
@@ -10,5 +9,4 @@ export interface Daemon extends Core {
   access: Access;
   patience: Patience;
   streams: Streams;
-  journalStreams: JournalStreams;
 }

@@ -7,14 +7,13 @@ import { Keyring } from "./http/access/keys.ts";
 import { OwnerCheck } from "./http/access/owner.ts";
 import type { ApiKey } from "./http/access/scopes.ts";
 import { SignInLink } from "./http/access/sign_in_link.ts";
-import { JournalStreams } from "./http/journal_streams.ts";
 import { listen, LOOPBACK, urlOf } from "./http/listen.ts";
 import { Streams } from "./http/streams.ts";
 
 const LAST_REPLIES_MS = 1000;
 const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
 
-export interface ServeOptions extends CoreOptions {
+export interface ServeOptions extends Omit<CoreOptions, "maxPollMs"> {
   host?: string;
   port: number;
   keys?: ApiKey[];
@@ -29,10 +28,15 @@ export interface ServeOptions extends CoreOptions {
 
 /** Disposing of it kills the steps in flight and frees the pool and the port. */
 export function serve(options: ServeOptions) {
-  return startCore(options, (core) => openListener(core, options));
+  const { requestTimeoutMs = DEFAULT_REQUEST_TIMEOUT_MS } = options;
+  // A long poll must answer before a proxy or the client gives up on the request.
+  return startCore(
+    { ...options, maxPollMs: requestTimeoutMs * 0.8 },
+    (core) => openListener(core, { ...options, requestTimeoutMs }),
+  );
 }
 
-function openListener(core: Core, options: ServeOptions): Listener {
+function openListener(core: Core, options: ServeOptions & { requestTimeoutMs: number }): Listener {
   const { clock, log } = core;
   const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
   const streams = new Streams(clock);
@@ -47,9 +51,8 @@ function openListener(core: Core, options: ServeOptions): Listener {
       allowHosts,
       allowOrigins,
     },
-    patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
+    patience: { clock, requestTimeoutMs: options.requestTimeoutMs },
     streams,
-    journalStreams: new JournalStreams(core.runtime.engine, streams),
   };
   const opened = Promise.withResolvers<void>();
   const server = listen(daemon, host, options.port, opened.promise);

@@ -1,7 +1,7 @@
 import { RaylineError } from "./errors.ts";
 import { badField } from "./validation.ts";
 
-const DEFAULT_PROJECT = "default";
+export const DEFAULT_PROJECT = "default";
 
 /** The project that a request means. `reachable` is unset for a key that reaches every project. */
 export function chooseProject(reachable: string[] | undefined, named: string | undefined): string {

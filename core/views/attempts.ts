@@ -1,11 +1,22 @@
 // Pages and searches of a run's attempts.
 
+import type * as Reply from "../../protocol/replies/mod.ts";
+import { rfc3339 } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
+import { statIfThere } from "../base/files.ts";
+import { debugFileOf } from "../base/pool.ts";
+import type { Core } from "../core.ts";
+import { getRun } from "../engine/runs.ts";
 import { type Agent, stepKeyOf } from "../forms/state/agent.ts";
+import { loadSettings } from "../forms/state/settings.ts";
+import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { BriefAttempt, ListedAttempt, Range } from "../store/timeline.ts";
+import type { BriefAttempt, ListedAttempt } from "../store/timeline.ts";
+import { type RangeQuery, readRange } from "./pages.ts";
 import { matchesSearch, stepName } from "./step_names.ts";
+import { attemptToWire } from "./wire.ts";
 
 export const ROWS_PER_SLICE = 1000;
 
@@ -18,13 +29,6 @@ export interface AttemptFilter {
   isErrorsOnly?: boolean;
   prefix?: string;
   search?: string;
-}
-
-export interface AttemptList {
-  total: number;
-  first(range: Range): ListedAttempt[];
-  /** Newest first. */
-  last(range: Range): ListedAttempt[];
 }
 
 /** Shows `visit` every attempt in order, and lets other work go on between slices. */
@@ -41,28 +45,74 @@ export async function visitAttempts(
   }
 }
 
-export async function listAttempts(
-  store: Store,
-  run: Run,
+export async function readAttemptPage(
+  { runtime: { engine: { store } } }: Core,
+  runId: string,
+  query: RangeQuery,
   filter: AttemptFilter,
-): Promise<AttemptList> {
+): Promise<Reply.AttemptPage> {
   const { attemptById, attemptCount, firstAttempts, lastAttempts } = store.console;
-  const runId = run.id;
-  const ids = await matchingIds(store, run, filter);
-  if (!ids) {
-    return {
-      total: attemptCount.one({ runId }).count,
-      first: (range) => firstAttempts.all({ runId, ...range }),
-      last: (range) => lastAttempts.all({ runId, ...range }),
-    };
-  }
-  const read = (ordered: number[], { after, before, limit }: Range) =>
-    ordered.filter((id) => id > after && id < before).slice(0, limit)
+  const ids = await matchingIds(store, getRun(store, runId), filter);
+  const { rows, hasMore } = await readRange(query, (range, from) => {
+    if (!ids) return (from === "first" ? firstAttempts : lastAttempts).all({ runId, ...range });
+    return (from === "first" ? ids : ids.toReversed())
+      .filter((id) => id > range.after && id < range.before).slice(0, range.limit)
       .flatMap((id) => attemptById.get({ runId, id }) ?? []);
+  });
   return {
-    total: ids.length,
-    first: (range) => read(ids, range),
-    last: (range) => read(ids.toReversed(), range),
+    attempts: rows.map((attempt) => listedToWire(store, attempt)),
+    has_more: hasMore,
+    total: ids?.length ?? attemptCount.one({ runId }).count,
+  };
+}
+
+export async function readAttempt(
+  { runtime }: Core,
+  runId: string,
+  id: string,
+): Promise<Reply.AttemptDetail> {
+  const { engine: { store }, liveOutput } = runtime;
+  const attempt = getAttempt(store, runId, id);
+  const live = liveOutput.tailOf(attempt.id);
+  return {
+    ...listedToWire(store, attempt),
+    live_output: live?.text,
+    live_output_end: live?.endChars,
+    last_output: attempt.lastOutput,
+    has_output_file: outputFileOf(store, attempt) !== undefined,
+  };
+}
+
+/** The path of the file that has all that the attempt printed. */
+export async function getOutputFile({ runtime }: Core, runId: string, id: string): Promise<string> {
+  const { store } = runtime.engine;
+  const path = outputFileOf(store, getAttempt(store, runId, id));
+  if (path) return path;
+  throw new RaylineError({ code: "not_found", message: "No output is kept of this attempt" });
+}
+
+function getAttempt(store: Store, runId: string, id: string): Attempt {
+  const attempt = store.attempts.byId.get({ id: Number(id) || 0 });
+  if (attempt?.runId === runId) return attempt;
+  throw new RaylineError({ code: "not_found", message: `Run "${runId}" has no attempt ${id}` });
+}
+
+function outputFileOf(store: Store, attempt: Attempt): string | undefined {
+  const debugDir = attempt.executor === "local" && loadSettings(store, attempt.runId).debugDir;
+  const path = debugDir && debugFileOf(debugDir, attempt);
+  return path && statIfThere(path) ? path : undefined;
+}
+
+function listedToWire(store: Store, attempt: ListedAttempt) {
+  const { id, openedMs, leasedMs, firstSeq, lastSeq } = attempt;
+  return {
+    id,
+    ...attemptToWire(store, attempt),
+    called_workflow: attempt.calledWorkflow,
+    opened_at: rfc3339(openedMs),
+    leased_at: rfc3339(leasedMs),
+    first_seq: firstSeq,
+    last_seq: lastSeq,
   };
 }
 

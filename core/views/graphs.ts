@@ -1,11 +1,15 @@
 // Workflows of both forms as nodes and edges, and a run's path through them.
 
-import { yieldToEventLoop } from "../base/event_loop.ts";
 import { graphOf } from "../authoring/analysis/graph.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
+import type { Core } from "../core.ts";
+import { getRun } from "../engine/runs.ts";
+import { STATE_PROJECT } from "../forms/state/launch.ts";
 import { pinnedScope } from "../forms/state/pins.ts";
+import { loadScope } from "../forms/state/scopes/load.ts";
 import type { Scope } from "../forms/state/scopes/scope.ts";
 import { loadSettings } from "../forms/state/settings.ts";
-import { bodyOfRun } from "../forms/step/definitions.ts";
+import { bodyOf, bodyOfRun, definitionNotFound, findVersion } from "../forms/step/definitions.ts";
 import { type Body, membersOf } from "../forms/step/language/body.ts";
 import { resultOfNode } from "../forms/step/results.ts";
 import type { Run } from "../store/runs.ts";
@@ -22,7 +26,29 @@ export type Drawing = {
 
 const END = "end/1";
 
-export function drawScope(scope: Scope): Drawing {
+export async function drawWorkflow(
+  { runtime: { engine: { store } }, pool, registry }: Core,
+  project: string,
+  id: string,
+  version?: number,
+): Promise<Drawing> {
+  const key = findVersion(store, project, id, version);
+  if (key) return drawBody(bodyOf(store, key));
+  if (project !== STATE_PROJECT || !registry.has(id)) {
+    throw definitionNotFound(project, id, version);
+  }
+  return drawScope(await loadScope(registry.get(id).location, pool));
+}
+
+export async function drawRun(
+  { runtime: { engine: { store } } }: Core,
+  id: string,
+): Promise<Drawing> {
+  const run = getRun(store, id);
+  return await (run.form === "state" ? drawStateRun(store, run) : drawStepRun(store, run));
+}
+
+function drawScope(scope: Scope): Drawing {
   const { entry, nodes, edges } = graphOf(scope);
   return {
     entry,
@@ -31,7 +57,7 @@ export function drawScope(scope: Scope): Drawing {
   };
 }
 
-export function drawBody({ steps }: Body): Drawing {
+function drawBody({ steps }: Body): Drawing {
   const nodes = steps.map((node) => ({
     id: node.id,
     name: node.id,
@@ -46,10 +72,6 @@ export function drawBody({ steps }: Body): Drawing {
       return { from: id, to: next?.id ?? END, label: next?.when ? "if" : "", dashed: false };
     }),
   };
-}
-
-export function drawRun(store: Store, run: Run): Promise<Drawing> {
-  return run.form === "state" ? drawStateRun(store, run) : drawStepRun(store, run);
 }
 
 async function drawStepRun(store: Store, run: Run): Promise<Drawing> {

@@ -1,26 +1,25 @@
 // A state run's agents and a step run's fan-outs, each with its totals over all of its steps.
 
+import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
+import type { Core } from "../core.ts";
+import { getRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { visitAttempts } from "./attempts.ts";
 import { groupOf, matchesSearch } from "./step_names.ts";
 import { type Tally, tallyFor, type TallyStatus, type Totals } from "./tally.ts";
 
-export interface Group extends Totals {
-  id: string;
-  started_at: string;
-  ended_at?: string;
-}
-
 const ENDED: TallyStatus[] = ["succeeded", "failed", "cancelled", "skipped", "paused"];
 
 /** Those with a failure come first. Past the limit, the rest are the very first and the latest. */
-export async function listGroups(
-  store: Store,
-  run: Run,
-  { search = "", limit }: { search?: string; limit: number },
-): Promise<{ groups: Group[]; total: number }> {
+export async function readGroupPage(
+  { runtime: { engine: { store } } }: Core,
+  runId: string,
+  limit: number,
+  search = "",
+): Promise<Reply.GroupPage> {
+  const run = getRun(store, runId);
   const tallies = new Map<string, Tally>();
   const failing = new Set<string>();
   await visitAttempts(store, run.id, (attempt) => {
@@ -35,7 +34,7 @@ export async function listGroups(
   const room = Math.max(0, limit - chosen.size);
   const others = ids.filter((id) => !chosen.has(id));
   const listed = [...chosen, ...others.slice(Math.max(0, others.length - room))].slice(0, limit);
-  const groups = listed.map((id): Group => {
+  const groups = listed.map((id) => {
     const tally = tallies.get(id)!;
     const totals = tally.totals();
     const status = id === blamed ? "failed" : statusOf(store, run, id, totals);

@@ -2,8 +2,8 @@
 //
 // An index would cost every start a write, so a search reads down the list, a stretch at a time.
 
-import { listRuns, type RunFilter } from "../engine/listing.ts";
 import { pacer } from "../base/event_loop.ts";
+import { listRuns, type RunFilter } from "../engine/listing.ts";
 import { byListOrder, type ListMark, type Run, RUN_STATUSES } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -13,13 +13,11 @@ const STRETCH_RUNS = { byText: 100, byId: 4000 };
 export interface RunSearch extends RunFilter {
   text?: string;
   shortId?: string;
+  /** Stops the search when its caller hangs up. */
+  signal?: AbortSignal;
 }
 
-export async function findRuns(
-  store: Store,
-  search: RunSearch,
-  signal?: AbortSignal,
-): Promise<Run[]> {
+export async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
   const { project, definitionId, shortId, limit } = search;
   // Runs are searched as the JSON that is stored, so a word gets the same escapes.
   const words = (search.text?.match(/\S+/g) ?? [])
@@ -27,7 +25,7 @@ export async function findRuns(
   const takesText = words.length > 0;
   if (!takesText && shortId === undefined) return listRuns(store, search);
 
-  const pace = pacer(signal);
+  const pace = pacer(search.signal);
   const { stretchEnd, stretch } = definitionId === undefined
     ? store.runs.search
     : store.runs.searchOfDefinition;

@@ -1,9 +1,20 @@
+import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
+import type { Core } from "../core.ts";
+import { STATE_PROJECT } from "../forms/state/launch.ts";
 import { keyOf, type Schedule } from "../services/schedule.ts";
 import type { Store } from "../store/store.ts";
 
+export async function listSchedules(
+  { schedules, runtime }: Core,
+  wanted: string,
+): Promise<Reply.Schedule[]> {
+  return schedules.filter(({ project = STATE_PROJECT }) => project === wanted)
+    .map((schedule) => describeSchedule(runtime.engine.store, schedule));
+}
+
 /** A schedule as people read it: when it is due next, and what came of its last due time. */
-export function describeSchedule(store: Store, schedule: Schedule) {
+function describeSchedule(store: Store, schedule: Schedule): Reply.Schedule {
   const key = keyOf(schedule);
   const row = store.schedules.byKey.get({ key });
   const tick = store.schedules.lastTick.get({ key });

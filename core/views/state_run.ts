@@ -1,8 +1,10 @@
 // A state run as Raymond's clients know it.
 
+import type * as Reply from "../../protocol/replies/mod.ts";
 import type { StateRun, StateStatus } from "../../protocol/replies/state_runs.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { textOf } from "../base/json.ts";
+import type { Core } from "../core.ts";
 import type { Engine } from "../engine/engine.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
 import { type Agent, conversationOf, loadAgents } from "../forms/state/agent.ts";
@@ -10,6 +12,31 @@ import { pausedIds } from "../forms/state/interpreter/settle.ts";
 import { loadSettings } from "../forms/state/settings.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+
+const LIST_PAGE_ROWS = 200;
+
+export async function checkStateRun({ runtime }: Core, id: string): Promise<void> {
+  getStateRun(runtime.engine.store, id);
+}
+
+export async function readStateRun(
+  { runtime: { engine } }: Core,
+  id: string,
+): Promise<Reply.StateRun> {
+  return stateRunToWire(engine, getStateRun(engine.store, id));
+}
+
+/** Newest first. */
+export async function* listStateRuns(
+  { runtime: { engine } }: Core,
+): AsyncGenerator<Reply.StateRun> {
+  for (let before = Number.MAX_SAFE_INTEGER;;) {
+    const page = engine.store.runs.newestStateRuns.all({ before, limit: LIST_PAGE_ROWS });
+    for (const run of page) yield stateRunToWire(engine, run);
+    if (page.length < LIST_PAGE_ROWS) return;
+    before = page.at(-1)!.ordinal;
+  }
+}
 
 export function getStateRun(store: Store, id: string): Run {
   const run = getRun(store, id);
@@ -25,7 +52,7 @@ export function statusOf(store: Store, { id, status }: Run): StateStatus {
   return isAsking ? "asking" : status;
 }
 
-export function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
+function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
   const agents = loadAgents(store, run.id);
   const paused = pausedIds(agents);
   const output = store.runValues.byName.get({ runId: run.id, name: "output" })?.value;

@@ -1,7 +1,6 @@
 import { type Route, route } from "../http/route.ts";
 import { healthRoutes } from "./health.ts";
 import { metricRoutes } from "./metrics.ts";
-import { askFileRoutes } from "./raymond/ask_files.ts";
 import { askRoutes } from "./raymond/asks.ts";
 import { operationRoutes } from "./raymond/operations.ts";
 import { outputRoutes } from "./raymond/output.ts";
@@ -28,7 +27,6 @@ const RUN_ROUTES = [
   ...runRoutes,
   ...outputRoutes,
   ...askRoutes,
-  ...askFileRoutes,
   ...definitionRoutes,
   ...startRoutes,
   ...v1RunRoutes,

@@ -1,17 +1,17 @@
 import { type Context, Hono } from "hono";
 import { RaylineError } from "../../core/base/errors.ts";
-import { STATE_PROJECT } from "../../core/forms/state/launch.ts";
+import { DEFAULT_PROJECT } from "../../core/base/projects.ts";
 import { parseOrRefuse } from "../../core/base/validation.ts";
+import { ROUTES } from "../api/all.ts";
+import { audited } from "../audit.ts";
+import type { Daemon } from "../daemon.ts";
 import { checkSource, corsHeaders } from "./access/guard.ts";
 import { NOBODY } from "./access/keys.ts";
 import { type Peer, TOKEN_HEADER } from "./access/owner.ts";
-import { audited } from "../audit.ts";
 import { readJson } from "./body.ts";
-import type { Daemon } from "../daemon.ts";
 import { readQuery } from "./query.ts";
 import { refusalOf } from "./refusal.ts";
 import { apiOf, type Call, type Route } from "./route.ts";
-import { ROUTES } from "../api/all.ts";
 
 type Env = { Bindings: Peer };
 
@@ -30,7 +30,7 @@ export function createApp(daemon: Daemon): Hono<Env> {
     return refuse(c, new RaylineError({ code: "not_found", message, hint: "See /openapi.json" }));
   });
   app.onError((error, c) => {
-    if (!(error instanceof RaylineError)) daemon.runtime.engine.report(error);
+    if (!(error instanceof RaylineError)) daemon.core.report(error);
     return refuse(c, error);
   });
   return app;
@@ -38,6 +38,7 @@ export function createApp(daemon: Daemon): Hono<Env> {
 
 function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response> {
   const call: Call = {
+    core: daemon.core,
     daemon,
     request: c.req.raw,
     params: c.req.param(),
@@ -71,8 +72,8 @@ function admit({ scope, needsRuns }: Route, call: Call, api: "v1" | "raymond"): 
   call.caller = call.daemon.access.keyring.identify(call.request.headers);
   call.caller = call.caller.within(scope);
   // Raymond's routes know no projects: all that they touch is in one.
-  if (api === "raymond") call.caller.project(STATE_PROJECT);
-  if (needsRuns && !call.daemon.pool.hasRuns) {
+  if (api === "raymond") call.caller.project(DEFAULT_PROJECT);
+  if (needsRuns && !call.core.pool.hasRuns) {
     throw new RaylineError({
       code: "unavailable",
       message: "This daemon runs nothing: it was started with --runs-data off",

@@ -3,10 +3,10 @@
 
 import { sleep, systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
+import type { Daemon } from "../daemon.ts";
 import type { Peer } from "./access/owner.ts";
 import { createApp } from "./app.ts";
 import { maxConnections } from "./connection_limit.ts";
-import type { Daemon } from "../daemon.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
@@ -45,13 +45,13 @@ export function listen(
   let nextWarningMs = 0;
 
   function onError(error: unknown): Response {
-    daemon.runtime.engine.report(error);
+    daemon.core.report(error);
     return new Response(null, { status: 500 });
   }
 
   function refuse(socket: Deno.TcpConn): void {
     socket.close();
-    const { clock, report } = daemon.runtime.engine;
+    const { clock, report } = daemon.core;
     if (clock.nowMs() < nextWarningMs) return;
     nextWarningMs = clock.nowMs() + WARN_EVERY_MS;
     report(tooManyConnections(connections.size));

@@ -1,7 +1,7 @@
-import type { Engine } from "../../core/engine/engine.ts";
 import { type ErrorCode, explain, RaylineError } from "../../core/base/errors.ts";
 import { isDiskFull } from "../../core/base/files.ts";
 import type { JsonObject } from "../../core/base/json.ts";
+import type { Core } from "../../core/core.ts";
 
 const STATUSES: Record<ErrorCode, number> = {
   bad_request: 400,
@@ -39,8 +39,11 @@ export function refusalOf(
 }
 
 /** For one item of a `/v1` request, whose error never reaches the app's own handler. */
-export function refusalOfItem(engine: Engine, error: unknown): ReturnType<typeof refusalOf> {
-  if (!(error instanceof RaylineError)) engine.report(error);
+export function refusalOfItem(
+  core: Pick<Core, "report">,
+  error: unknown,
+): ReturnType<typeof refusalOf> {
+  if (!(error instanceof RaylineError)) core.report(error);
   return refusalOf(error, "v1");
 }
 

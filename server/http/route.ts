@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Core } from "../../core/core.ts";
 import type * as Replies from "../../protocol/replies/mod.ts";
 import type { Daemon } from "../daemon.ts";
 import type { Caller } from "./access/keys.ts";
@@ -11,6 +12,7 @@ type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${inf
   : never;
 
 export interface Call<Path extends string = string, Body = unknown, Query = unknown> {
+  core: Core;
   daemon: Daemon;
   caller: Caller;
   request: Request;

@@ -33,12 +33,23 @@ export function textStream(
 
 const JSON_CHUNK_CHARS = 256 * 1024;
 
-/** `items` as a JSON array between `before` and `after`, in chunks, so that no size fills memory. */
-export async function* jsonArray(
-  items: Iterable<unknown> | AsyncIterable<unknown>,
-  before = "",
-  after = "",
-): AsyncGenerator<string> {
+type Items = Iterable<unknown> | AsyncIterable<unknown>;
+
+/** A JSON array that is sent in chunks, so that no size fills memory. */
+export function streamArray(items: Items): Promise<Response> {
+  return jsonStream(jsonArray(items));
+}
+
+/** A JSON object whose `field` is such an array. It has at least one other field. */
+export function streamObject<Field extends string>(
+  value: Record<NoInfer<Field>, Items>,
+  field: Field,
+): Promise<Response> {
+  const others = JSON.stringify({ ...value, [field]: undefined }).slice(0, -1);
+  return jsonStream(jsonArray(value[field], `${others},"${field}":`, "}"));
+}
+
+export async function* jsonArray(items: Items, before = "", after = ""): AsyncGenerator<string> {
   let chunk = `${before}[`;
   let comma = "";
   for await (const item of items) {
@@ -51,19 +62,17 @@ export async function* jsonArray(
   yield `${chunk}]${after}`;
 }
 
-/** The first chunk is read at once, so a reply of ordinary size is of one moment. */
+/** The first chunk is read at once, so a reply of ordinary size is a consistent snapshot. */
 export async function jsonStream(chunks: AsyncGenerator<string>): Promise<Response> {
   const first = [(await chunks.next()).value, (await chunks.next()).value];
   if (first[1] === undefined) {
     return new Response(first[0], { headers: { "content-type": "application/json" } });
   }
-  return textStream(
-    (async function* () {
-      yield* first;
-      yield* chunks;
-    })(),
-    "application/json",
-  );
+  async function* all() {
+    yield* first;
+    yield* chunks;
+  }
+  return textStream(all(), "application/json");
 }
 
 /** The daemon's open event streams. */

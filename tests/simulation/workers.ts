@@ -9,7 +9,7 @@ import {
   failLease,
   renewLease,
 } from "../../core/engine/leases.ts";
-import { leaseToWire } from "../../server/wire/run.ts";
+import { leaseToWire } from "../../core/views/wire.ts";
 import { demand } from "./ledger.ts";
 import { PROJECT } from "./workflows.ts";
 

@@ -1,20 +1,22 @@
 import * as z from "zod";
 import { optional, parseOrRefuse } from "../../../core/base/validation.ts";
+import { answer } from "../../../core/commands/signals.ts";
 import {
-  answerAsk,
-  askOf,
-  openAsks,
-  pendingAsk,
-  settledAsks,
-} from "../../../core/engine/asks/asks.ts";
-import { answerText } from "../../../core/engine/asks/choices.ts";
-import { answerWithFiles } from "../../../core/engine/asks/uploads.ts";
-import { getStateRun } from "../../../core/views/state_run.ts";
+  listAskFiles,
+  listOpenAsks,
+  listResolvedAsks,
+  readAskFile,
+  readOpenAsk,
+} from "../../../core/views/asks.ts";
 import { readChunks, readJson } from "../../http/body.ts";
+import { fileResponse } from "../../http/file_response.ts";
 import { route } from "../../http/route.ts";
-import { askToWire, settledAskToWire } from "./wire/ask.ts";
+import { stateRunIdOf } from "./runs.ts";
 
 const Answer = z.object({ choice: optional(z.string()), response: optional(z.string()) });
+
+/** No type that can carry a script is ever shown in the daemon's origin. */
+const SAFE_INLINE = ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];
 
 export const askRoutes = [
   route({
@@ -23,11 +25,7 @@ export const askRoutes = [
     summary: "List a run's open asks, oldest first",
     scope: "read",
     reply: (replies) => replies.Ask.array(),
-    handle({ daemon: { runtime: { engine: { store } }, uploadCaps }, params }) {
-      return openAsks(store, getStateRun(store, params.id).id).map((ask) =>
-        askToWire(ask, uploadCaps)
-      );
-    },
+    handle: async (call) => listOpenAsks(call.core, await stateRunIdOf(call)),
   }),
   route({
     method: "GET",
@@ -35,9 +33,7 @@ export const askRoutes = [
     summary: "List a run's asks that were answered or timed out, oldest first",
     scope: "read",
     reply: (replies) => replies.Resolved.array(),
-    handle({ daemon: { runtime: { engine: { store } } }, params }) {
-      return settledAsks(store, getStateRun(store, params.id).id).map(settledAskToWire);
-    },
+    handle: async (call) => listResolvedAsks(call.core, await stateRunIdOf(call)),
   }),
   route({
     method: "POST",
@@ -46,23 +42,45 @@ export const askRoutes = [
     scope: "execute",
     readsItself: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
     reply: (replies) => replies.Answered,
-    async handle({ daemon, request, params: { id, askId } }) {
-      const { runtime: { engine }, patience, uploadCaps } = daemon;
-      const { store, clock } = engine;
-      const ask = askOf(store, pendingAsk(store, getStateRun(store, id).id, askId, clock.nowMs()));
+    async handle(call) {
+      const { core, daemon: { patience }, request, params: { askId } } = call;
+      const runId = await stateRunIdOf(call);
       const contentType = request.headers.get("content-type") ?? "";
       if (/^multipart\//i.test(contentType)) {
         const declaredBytes = Number(request.headers.get("content-length"));
-        await answerWithFiles(engine, ask, {
-          contentType,
-          declaredBytes,
-          body: readChunks(request, patience),
-        }, uploadCaps);
-      } else {
-        const answer = answerText(ask, parseOrRefuse(Answer, await readJson(request, patience)));
-        await engine.command((tx) => answerAsk(tx, id, askId, answer));
+        const body = readChunks(request, patience);
+        return answer(core, runId, askId, { contentType, declaredBytes, body });
       }
-      return { run_id: id, ask_id: askId, status: "resumed" as const };
+      // That the ask has closed matters more to the caller than anything wrong with the body.
+      await readOpenAsk(core, runId, askId);
+      return answer(core, runId, askId, parseOrRefuse(Answer, await readJson(request, patience)));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/runs/:id/asks/:askId/files",
+    summary: "List the files that an ask shows, then those that came with its answer",
+    scope: "read",
+    reply: (replies) => replies.File.array(),
+    handle: async (call) => listAskFiles(call.core, await stateRunIdOf(call), call.params.askId),
+  }),
+  route({
+    method: "GET",
+    path: "/runs/:id/asks/:askId/files/:path{.+}",
+    summary: "Download one of an ask's files, or a range of it",
+    scope: "read",
+    query: z.object({ disposition: z.string().optional() }),
+    reply: "application/octet-stream",
+    async handle(call) {
+      const { core, params: { askId, path }, query, request } = call;
+      const { file, name, contentType } = await readAskFile(
+        core,
+        await stateRunIdOf(call),
+        askId,
+        path,
+      );
+      const isInline = query.disposition === "inline" && SAFE_INLINE.includes(contentType);
+      return fileResponse(request, file, { name, contentType, isInline });
     },
   }),
 ];

@@ -23,7 +23,7 @@ export const operationRoutes = [
     summary: "Let the steps in flight finish and stop; a second call kills them",
     scope: "admin",
     reply: "text/plain",
-    handle({ daemon: { shutdown } }) {
+    handle({ core: { shutdown } }) {
       shutdown.advance();
       return textStream(shutdown.report(), "text/plain; charset=utf-8");
     },

@@ -1,19 +1,15 @@
 import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
-import { RaylineError } from "../../../core/base/errors.ts";
 import { badField, Name, optional } from "../../../core/base/validation.ts";
+import { cancel } from "../../../core/commands/cancel.ts";
 import { launchStateRun } from "../../../core/commands/start.ts";
-import type { Engine } from "../../../core/engine/engine.ts";
-import { cancelRun } from "../../../core/engine/runs.ts";
 import { isReservedVariable } from "../../../core/forms/state/language/attributes.ts";
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
-import { getStateRun, stateRunToWire, statusOf } from "../../../core/views/state_run.ts";
-import { route } from "../../http/route.ts";
-import { jsonArray, jsonStream } from "../../http/streams.ts";
+import { checkStateRun, listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
+import { type Call, route } from "../../http/route.ts";
+import { streamArray } from "../../http/streams.ts";
 import { CeilingFields, ceilingsOf } from "../../wire/ceilings.ts";
 import { Correlation } from "../../wire/fields.ts";
-
-const LIST_PAGE_ROWS = 200;
 
 const StartBody = z.object({
   workflow_id: Name,
@@ -38,7 +34,7 @@ export const runRoutes = [
     reply: (replies) => replies.Launched,
     body: StartBody,
     status: 201,
-    async handle({ daemon, caller, body }) {
+    async handle({ core, caller, body }) {
       const { environment, working_directory: workingDirectory } = body;
       const names = Object.keys(environment ?? {});
       // Either amounts to running code of the caller's choosing.
@@ -50,7 +46,7 @@ export const runRoutes = [
           "would take over the step's process, so it needs an admin key",
         );
       }
-      const run = await launchStateRun(daemon, body.workflow_id, {
+      const run = await launchStateRun(core, body.workflow_id, {
         input: body.input,
         ceilings: ceilingsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
         model: body.model,
@@ -67,7 +63,7 @@ export const runRoutes = [
     summary: "List the state runs, newest first",
     scope: "read",
     reply: (replies) => replies.StateRun.array(),
-    handle: ({ daemon }) => jsonStream(jsonArray(allStateRuns(daemon.runtime.engine))),
+    handle: ({ core }) => streamArray(listStateRuns(core)),
   }),
   route({
     method: "GET",
@@ -75,9 +71,7 @@ export const runRoutes = [
     summary: "Read a state run",
     scope: "read",
     reply: (replies) => replies.StateRun,
-    handle({ daemon: { runtime: { engine } }, params }) {
-      return stateRunToWire(engine, getStateRun(engine.store, params.id));
-    },
+    handle: ({ core, params }) => readStateRun(core, params.id),
   }),
   route({
     method: "POST",
@@ -85,24 +79,15 @@ export const runRoutes = [
     summary: "Cancel a state run, and wait for its steps to die",
     scope: "execute",
     reply: (replies) => replies.RunStatus,
-    async handle({ daemon: { runtime }, params: { id } }) {
-      await runtime.engine.command((tx) => {
-        const run = getStateRun(tx.store, id);
-        if (run.status === "running") return cancelRun(tx, id);
-        const message = `run "${id}" has already ended: it is ${statusOf(tx.store, run)}`;
-        throw new RaylineError({ code: "conflict", message });
-      });
-      await runtime.runner.stepsEnded(id);
-      return { run_id: id, status: "cancelled" as const };
+    async handle(call) {
+      await cancel(call.core, await stateRunIdOf(call), "refuse");
+      return { run_id: call.params.id, status: "cancelled" as const };
     },
   }),
 ];
 
-function* allStateRuns(engine: Engine): Generator<unknown> {
-  for (let before = Number.MAX_SAFE_INTEGER;;) {
-    const page = engine.store.runs.newestStateRuns.all({ before, limit: LIST_PAGE_ROWS });
-    for (const run of page) yield stateRunToWire(engine, run);
-    if (page.length < LIST_PAGE_ROWS) return;
-    before = page.at(-1)!.ordinal;
-  }
+/** The id that the path names, if it is a state run's. */
+export async function stateRunIdOf({ core, params }: Call<":id">): Promise<string> {
+  await checkStateRun(core, params.id);
+  return params.id;
 }

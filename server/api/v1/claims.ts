@@ -1,11 +1,6 @@
 import * as z from "zod";
-import {
-  type Claim,
-  claimLeases,
-  offersFor,
-  type WantedDefinition,
-} from "../../../core/engine/claims.ts";
-import type { Tx } from "../../../core/engine/engine.ts";
+import type { JsonObject } from "../../../core/base/json.ts";
+import { MiB } from "../../../core/base/limits.ts";
 import {
   badField,
   Name,
@@ -13,15 +8,20 @@ import {
   OptionalName,
   parseOrRefuse,
 } from "../../../core/base/validation.ts";
-import type { JsonObject } from "../../../core/base/json.ts";
-import { MiB } from "../../../core/base/limits.ts";
+import {
+  type Claim,
+  claimLeases,
+  offersFor,
+  type WantedDefinition,
+} from "../../../core/engine/claims.ts";
+import type { Tx } from "../../../core/engine/engine.ts";
 import { stepsServedBy } from "../../../core/forms/step/compatibility.ts";
 import type { Store } from "../../../core/store/store.ts";
-import { longPoll, type Poll } from "../../http/long_poll.ts";
+import { longPoll, type Poll } from "../../../core/views/long_poll.ts";
+import { leaseToWire } from "../../../core/views/wire.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
 import { InProject, WaitMs } from "../../wire/fields.ts";
-import { leaseToWire } from "../../wire/run.ts";
 import { commitReport, Completion, Failure, price, takeReport } from "./leases.ts";
 
 const MAX_BATCH = 100;

@@ -1,12 +1,9 @@
 import * as z from "zod";
-import { publish, type Receipt, signal } from "../../../core/engine/events.ts";
 import { Label, Name, optional, OptionalName } from "../../../core/base/validation.ts";
-import { textOf } from "../../../core/base/json.ts";
-import { findAsk } from "../../../core/engine/asks/asks.ts";
-import { answerText } from "../../../core/engine/asks/choices.ts";
+import { publishEvent, signalRun } from "../../../core/commands/signals.ts";
 import { route } from "../../http/route.ts";
 import { InProject, Payload } from "../../wire/fields.ts";
-import { runOf } from "./runs.ts";
+import { runIdOf } from "./runs.ts";
 
 const Sent = { event: Name, payload: Payload, event_id: OptionalName };
 
@@ -18,12 +15,8 @@ export const eventRoutes = [
     scope: "execute",
     body: z.object({ ...InProject, ...Sent, key: Label }),
     reply: (replies) => replies.Receipt,
-    handle({ daemon, caller, body: { project: named, key, event, payload, event_id: eventId } }) {
-      const project = caller.project(named);
-      return daemon.runtime.engine.command((tx) =>
-        toWire(publish(tx, project, key, { event, payload, eventId }))
-      );
-    },
+    handle: ({ core, caller, body: { project, key, event, payload, event_id: eventId } }) =>
+      publishEvent(core, caller.project(project), key, { event, payload, eventId }),
   }),
   route({
     method: "POST",
@@ -37,20 +30,9 @@ export const eventRoutes = [
       choice: optional(z.string()),
     }),
     reply: (replies) => replies.Receipt,
-    handle(call) {
-      const { event, choice, key, step_key: stepKey, event_id: eventId } = call.body;
-      return call.daemon.runtime.engine.command((tx) => {
-        const run = runOf(call);
-        const payload = choice === undefined ? call.body.payload : answerText(
-          findAsk(tx.store, run.id, event) ?? {},
-          { choice, response: textOf(call.body.payload) },
-        );
-        return toWire(signal(tx, run, { event, payload, eventId, key, stepKey }));
-      });
+    async handle(call) {
+      const { step_key: stepKey, event_id: eventId, ...sent } = call.body;
+      return signalRun(call.core, await runIdOf(call), { ...sent, stepKey, eventId });
     },
   }),
 ];
-
-function toWire({ outcome, eventId }: Receipt) {
-  return { outcome, event_id: eventId };
-}

@@ -1,17 +1,21 @@
 import * as z from "zod";
-import { findRuns } from "../../../core/views/run_search.ts";
-import { cancelRun, getRun } from "../../../core/engine/runs.ts";
-import { Name } from "../../../core/base/validation.ts";
 import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
-import { causeOf, MAX_CAUSE_DEPTH } from "../../../core/forms/step/cause.ts";
-import { type Run, RUN_STATUSES } from "../../../core/store/runs.ts";
-import type { Store } from "../../../core/store/store.ts";
+import { Name } from "../../../core/base/validation.ts";
+import { cancel } from "../../../core/commands/cancel.ts";
+import type { RunSearch } from "../../../core/views/run_search.ts";
+import {
+  findRun,
+  MAX_CAUSE_DEPTH,
+  readRun,
+  readRunDetail,
+  readRunPage,
+  readStepCause,
+  RUN_STATUSES,
+  runNotFound,
+} from "../../../core/views/runs.ts";
 import { type Call, pageLimit, route } from "../../http/route.ts";
-import { jsonArray, jsonStream } from "../../http/streams.ts";
+import { streamObject } from "../../http/streams.ts";
 import { InProject } from "../../wire/fields.ts";
-import { attemptToWire, runToWire, timerToWire, waitToWire } from "../../wire/run.ts";
-
-const ATTEMPTS_READ_AT_ONCE = 16;
 
 const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave").transform(
   (text) => {
@@ -43,11 +47,7 @@ export const v1RunRoutes = [
     scope: "read",
     query: RunQuery,
     reply: (replies) => replies.RunPage,
-    async handle(call) {
-      const { runs, page } = await pageOfRuns(call);
-      const whole = runs.values().map((run) => runToWire(call.daemon.runtime.engine.store, run));
-      return jsonStream(jsonArray(whole, `{"page":${JSON.stringify(page)},"runs":`, "}"));
-    },
+    handle: async (call) => streamObject(await readRunPage(call.core, searchOf(call)), "runs"),
   }),
   route({
     method: "GET",
@@ -55,18 +55,8 @@ export const v1RunRoutes = [
     summary: "Read a run with its attempts, timers and waits",
     scope: "read",
     reply: (replies) => replies.RunDetail,
-    handle(call) {
-      const { store } = call.daemon.runtime.engine;
-      const run = runOf(call);
-      const head = JSON.stringify({
-        run: runToWire(store, run),
-        timers: store.timers.ofRun.all({ runId: run.id }).map(timerToWire),
-        waits: store.waits.ofRun.all({ runId: run.id }).map(waitToWire),
-      });
-      return jsonStream(
-        jsonArray(attemptsOf(store, run.id), `${head.slice(0, -1)},"attempts":`, "}"),
-      );
-    },
+    handle: async (call) =>
+      streamObject(await readRunDetail(call.core, await runIdOf(call)), "attempts"),
   }),
   route({
     method: "GET",
@@ -75,8 +65,8 @@ export const v1RunRoutes = [
     scope: "read",
     query: z.object({ step: Name, max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH) }),
     reply: (replies) => replies.StepCause,
-    handle: (call) =>
-      causeOf(call.daemon.runtime.engine.store, runOf(call), call.query.step, call.query.max_depth),
+    handle: async (call) =>
+      readStepCause(call.core, await runIdOf(call), call.query.step, call.query.max_depth),
   }),
   route({
     method: "POST",
@@ -85,52 +75,31 @@ export const v1RunRoutes = [
     scope: "execute",
     reply: (replies) => replies.Run,
     async handle(call) {
-      const { engine, runner } = call.daemon.runtime;
-      const { id } = runOf(call);
-      const ended = await engine.command((tx) => {
-        cancelRun(tx, id);
-        return new Set(tx.recorded.map(({ runId }) => runId));
-      });
-      await Promise.all([...ended].map((runId) => runner.stepsEnded(runId)));
-      return runToWire(engine.store, getRun(engine.store, id));
+      await cancel(call.core, await runIdOf(call));
+      return readRun(call.core, call.params.run);
     },
   }),
 ];
 
-/** The run that the path names, if the caller reaches its project. */
-export function runOf({ daemon, caller, params }: Call<":run">): Run {
-  const run = getRun(daemon.runtime.engine.store, params.run);
+/** The id that the path names, if there is such a run and the caller reaches its project. */
+export async function runIdOf({ core, caller, params }: Call<":run">): Promise<string> {
+  const run = await findRun(core, params.run);
+  if (!run) throw runNotFound(params.run);
   caller.project(run.project);
-  return run;
+  return params.run;
 }
 
-export async function pageOfRuns(
-  { daemon, caller, query, request }: Call<string, unknown, z.infer<typeof RunQuery>>,
-) {
-  const { status, definition_id: definitionId, limit, cursor: after } = query;
-  const project = caller.project(query.project);
-  const found = await findRuns(daemon.runtime.engine.store, {
-    project,
-    status,
-    definitionId,
-    after,
+export function searchOf(
+  { caller, query, request }: Call<string, unknown, z.infer<typeof RunQuery>>,
+): RunSearch {
+  return {
+    project: caller.project(query.project),
+    status: query.status,
+    definitionId: query.definition_id,
+    after: query.cursor,
     text: query.q,
     shortId: query.short_id,
-    limit: limit + 1,
-  }, request.signal);
-  const last = found.length > limit ? found[limit - 1] : undefined;
-  const page = {
-    has_more: last !== undefined,
-    next_cursor: last && `${last.updatedMs}.${last.id}`,
+    limit: query.limit,
+    signal: request.signal,
   };
-  return { project, runs: found.slice(0, limit), page };
-}
-
-function* attemptsOf(store: Store, runId: string): Generator<unknown> {
-  for (let afterId = 0;;) {
-    const page = store.attempts.pageOfRun.all({ runId, afterId, limit: ATTEMPTS_READ_AT_ONCE });
-    for (const attempt of page) yield attemptToWire(store, attempt);
-    if (page.length < ATTEMPTS_READ_AT_ONCE) return;
-    afterId = page.at(-1)!.id;
-  }
 }

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { describeSchedule } from "../../../core/views/schedules.ts";
-import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
+import { listSchedules } from "../../../core/views/schedules.ts";
 import { route } from "../../http/route.ts";
 import { InProject } from "../../wire/fields.ts";
 
@@ -12,10 +11,6 @@ export const scheduleRoutes = [
     scope: "read",
     query: z.object(InProject),
     reply: (replies) => replies.Schedule.array(),
-    handle({ daemon: { schedules, runtime: { engine: { store } } }, caller, query }) {
-      const wanted = caller.project(query.project);
-      return schedules.filter(({ project = STATE_PROJECT }) => project === wanted)
-        .map((schedule) => describeSchedule(store, schedule));
-    },
+    handle: ({ core, caller, query }) => listSchedules(core, caller.project(query.project)),
   }),
 ];

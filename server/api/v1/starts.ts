@@ -1,18 +1,15 @@
 import * as z from "zod";
-import { getRun, runNotFound } from "../../../core/engine/runs.ts";
-import { Name, optional, OptionalName, parseOrRefuse } from "../../../core/base/validation.ts";
 import { KiB } from "../../../core/base/limits.ts";
-import { Version } from "../../../core/forms/step/language/body.ts";
-import type { Run } from "../../../core/store/runs.ts";
-import type { Daemon } from "../../daemon.ts";
-import { longPoll, type Poll } from "../../http/long_poll.ts";
-import { refusalOf, refusalOfItem } from "../../http/refusal.ts";
-import { type Call, route } from "../../http/route.ts";
+import { Name, optional, OptionalName, parseOrRefuse } from "../../../core/base/validation.ts";
 import { startRun } from "../../../core/commands/start.ts";
+import { Version } from "../../../core/commands/workflows.ts";
+import type { Core } from "../../../core/core.ts";
+import { readRun, waitForAnyToEnd } from "../../../core/views/runs.ts";
+import { refusalOfItem } from "../../http/refusal.ts";
+import { type Call, route } from "../../http/route.ts";
 import { frame } from "../../http/streams.ts";
 import { CeilingFields, ceilingsOf } from "../../wire/ceilings.ts";
 import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";
-import { runToWire } from "../../wire/run.ts";
 
 const MAX_STARTS = 100;
 const CHUNK_CHARS = 256 * KiB;
@@ -49,14 +46,10 @@ export const startRoutes = [
     body: Start.extend({ wait_ms: optional(WaitMs) }),
     reply: (replies) => replies.StartedRun,
     async handle(call) {
-      const { daemon, request, body } = call;
-      const { store } = daemon.runtime.engine;
-      const { run, isRepeat } = await start(call, body);
-      if (body.wait_ms) {
-        await firstToEnd(daemon, [run], { waitMs: body.wait_ms, signal: request.signal });
-      }
-      const latest = body.wait_ms ? getRun(store, run.id) : run;
-      return { ...runToWire(store, latest), already_started: isRepeat || undefined };
+      const { core, request: { signal }, body: { wait_ms: waitMs } } = call;
+      const { run, isRepeat } = await start(call, call.body);
+      if (waitMs) await waitForAnyToEnd(core, [run], { waitMs, signal });
+      return { ...await readRun(core, run.id), already_started: isRepeat || undefined };
     },
   }),
   route({
@@ -68,19 +61,19 @@ export const startRoutes = [
     body: z.object({ runs: z.array(z.unknown()).max(MAX_STARTS), wait_ms: optional(WaitMs) }),
     reply: "text/event-stream",
     async handle(call) {
-      const { daemon, body: { runs, wait_ms: waitMs = 0 } } = call;
-      const untilMs = daemon.runtime.engine.clock.nowMs() + waitMs;
+      const { core, daemon, body: { runs, wait_ms: waitMs = 0 } } = call;
+      const untilMs = core.clock.nowMs() + waitMs;
       const outcomes = await Promise.allSettled(
         runs.map(async (sent) => (await start(call, parseOrRefuse(Start, sent))).run),
       );
-      const source = (closing: AbortSignal) => answers(daemon, outcomes, untilMs, closing);
+      const source = (closing: AbortSignal) => answers(core, outcomes, untilMs, closing);
       return daemon.streams.open(source, { hearsNotices: false });
     },
   }),
 ];
 
-function start({ daemon, caller }: Call, body: z.infer<typeof Start>): ReturnType<typeof startRun> {
-  return startRun(daemon, {
+function start({ core, caller }: Call, body: z.infer<typeof Start>): ReturnType<typeof startRun> {
+  return startRun(core, {
     project: caller.project(body.project),
     definitionId: body.definition_id,
     version: body.version,
@@ -92,41 +85,24 @@ function start({ daemon, caller }: Call, body: z.infer<typeof Start>): ReturnTyp
   });
 }
 
-/** Those of the runs that have ended, as soon as any has. */
-function firstToEnd<Item extends { id: string }>(
-  daemon: Daemon,
-  runs: Item[],
-  poll: Omit<Poll, "listen">,
-): Promise<Item[] | undefined> {
-  const { store, topics } = daemon.runtime.engine;
-  const listen: Poll["listen"] = (wake) => {
-    const stops = runs.map(({ id }) => topics.listen(`ended:${id}`, wake));
-    return () => stops.forEach((stop) => stop());
-  };
-  return longPoll(daemon, { ...poll, listen }, () => {
-    const ended = runs.filter((run) => store.runs.byId.get(run)?.status !== "running");
-    return ended.length > 0 ? ended : undefined;
-  });
-}
-
 /** One frame for each start, whose id is its place in the batch. */
 async function* answers(
-  daemon: Daemon,
-  outcomes: PromiseSettledResult<Run>[],
+  core: Core,
+  outcomes: PromiseSettledResult<{ id: string }>[],
   untilMs: number,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
   const left = new Set<Started>();
   for (const [index, outcome] of outcomes.entries()) {
     if (outcome.status === "fulfilled") left.add({ index, id: outcome.value.id });
-    else yield frame(refusalOfItem(daemon.runtime.engine, outcome.reason), index);
+    else yield frame(refusalOfItem(core, outcome.reason), index);
   }
   while (left.size > 0) {
-    const waitMs = untilMs - daemon.runtime.engine.clock.nowMs();
+    const waitMs = untilMs - core.clock.nowMs();
     let chunk = "";
-    for (const started of await firstToEnd(daemon, [...left], { waitMs, signal }) ?? left) {
+    for (const started of await waitForAnyToEnd(core, [...left], { waitMs, signal }) ?? left) {
       left.delete(started);
-      chunk += frame(answerFor(daemon, started.id), started.index);
+      chunk += frame(await answerFor(core, started.id), started.index);
       if (chunk.length < CHUNK_CHARS) continue;
       yield chunk;
       chunk = "";
@@ -135,7 +111,9 @@ async function* answers(
   }
 }
 
-function answerFor({ runtime: { engine: { store } } }: Daemon, id: string): unknown {
-  const run = store.runs.byId.get({ id });
-  return run ? { status: 200, body: runToWire(store, run) } : refusalOf(runNotFound(id), "v1");
+function answerFor(core: Core, id: string): Promise<unknown> {
+  return readRun(core, id).then(
+    (body) => ({ status: 200, body }),
+    (error) => refusalOfItem(core, error),
+  );
 }

@@ -1,20 +1,11 @@
 import { basename } from "node:path";
 import * as z from "zod";
-import { rfc3339 } from "../../../../core/base/clock.ts";
-import { listAttempts } from "../../../../core/views/attempts.ts";
-import { listGroups } from "../../../../core/views/groups.ts";
-import { RaylineError } from "../../../../core/base/errors.ts";
-import { statIfThere } from "../../../../core/base/files.ts";
-import { debugFileOf } from "../../../../core/base/pool.ts";
-import { loadSettings } from "../../../../core/forms/state/settings.ts";
-import type { Attempt } from "../../../../core/store/attempts.ts";
-import type { Store } from "../../../../core/store/store.ts";
-import type { ListedAttempt } from "../../../../core/store/timeline.ts";
+import { getOutputFile, readAttempt, readAttemptPage } from "../../../../core/views/attempts.ts";
+import { readGroupPage } from "../../../../core/views/groups.ts";
 import { fileResponse } from "../../../http/file_response.ts";
-import { type Call, pageLimit, route } from "../../../http/route.ts";
-import { attemptToWire } from "../../../wire/run.ts";
-import { runOf } from "../runs.ts";
-import { RangeQuery, readRange } from "./overview.ts";
+import { pageLimit, route } from "../../../http/route.ts";
+import { runIdOf } from "../runs.ts";
+import { RangeQuery } from "./overview.ts";
 
 export const attemptRoutes = [
   route({
@@ -33,9 +24,8 @@ export const attemptRoutes = [
     }),
     reply: (replies) => replies.AttemptPage,
     async handle(call) {
-      const { store } = call.daemon.runtime.engine;
       const { query } = call;
-      const list = await listAttempts(store, runOf(call), {
+      return readAttemptPage(call.core, await runIdOf(call), query, {
         ids: query.ids?.split(",").map(Number),
         stepKey: query.step,
         agentId: query.agent,
@@ -43,9 +33,6 @@ export const attemptRoutes = [
         prefix: query.prefix,
         search: query.q,
       });
-      const { rows, hasMore } = await readRange(query, list);
-      const attempts = rows.map((attempt) => toWire(store, attempt));
-      return { attempts, has_more: hasMore, total: list.total };
     },
   }),
   route({
@@ -56,10 +43,8 @@ export const attemptRoutes = [
     scope: "read",
     query: z.object({ q: z.string().max(200).optional(), limit: pageLimit(200, 1000) }),
     reply: (replies) => replies.GroupPage,
-    handle(call) {
-      const { q: search, limit } = call.query;
-      return listGroups(call.daemon.runtime.engine.store, runOf(call), { search, limit });
-    },
+    handle: async (call) =>
+      readGroupPage(call.core, await runIdOf(call), call.query.limit, call.query.q),
   }),
   route({
     method: "GET",
@@ -67,19 +52,7 @@ export const attemptRoutes = [
     summary: "Read an attempt, with the tail of its output while it runs or if it was cut off",
     scope: "read",
     reply: (replies) => replies.AttemptDetail,
-    handle(call) {
-      const { engine, liveOutput } = call.daemon.runtime;
-      const attempt = attemptOf(call);
-      const live = liveOutput.tailOf(attempt.id);
-      const hasOutputFile = outputFileOf(engine.store, attempt) !== undefined;
-      return {
-        ...toWire(engine.store, attempt),
-        live_output: live?.text,
-        live_output_end: live?.endChars,
-        last_output: attempt.lastOutput,
-        has_output_file: hasOutputFile,
-      };
-    },
+    handle: async (call) => readAttempt(call.core, await runIdOf(call), call.params.id),
   }),
   route({
     method: "GET",
@@ -88,45 +61,11 @@ export const attemptRoutes = [
     scope: "read",
     reply: "text/plain",
     async handle(call) {
-      const path = outputFileOf(call.daemon.runtime.engine.store, attemptOf(call));
-      if (!path) {
-        throw new RaylineError({ code: "not_found", message: "No output is kept of this attempt" });
-      }
-      return await fileResponse(call.request, await Deno.open(path), {
+      const path = await getOutputFile(call.core, await runIdOf(call), call.params.id);
+      return fileResponse(call.request, await Deno.open(path), {
         name: basename(path),
         contentType: "text/plain; charset=utf-8",
       });
     },
   }),
 ];
-
-function attemptOf(call: Call<":run/:id">): Attempt {
-  const { id: runId } = runOf(call);
-  const attempt = call.daemon.runtime.engine.store.attempts.byId.get({
-    id: Number(call.params.id) || 0,
-  });
-  if (attempt?.runId === runId) return attempt;
-  throw new RaylineError({
-    code: "not_found",
-    message: `Run "${runId}" has no attempt ${call.params.id}`,
-  });
-}
-
-function outputFileOf(store: Store, attempt: Attempt): string | undefined {
-  const debugDir = attempt.executor === "local" && loadSettings(store, attempt.runId).debugDir;
-  const path = debugDir && debugFileOf(debugDir, attempt);
-  return path && statIfThere(path) ? path : undefined;
-}
-
-function toWire(store: Store, attempt: ListedAttempt) {
-  const { id, openedMs, leasedMs, firstSeq, lastSeq } = attempt;
-  return {
-    id,
-    ...attemptToWire(store, attempt),
-    called_workflow: attempt.calledWorkflow,
-    opened_at: rfc3339(openedMs),
-    leased_at: rfc3339(leasedMs),
-    first_seq: firstSeq,
-    last_seq: lastSeq,
-  };
-}

@@ -1,14 +1,7 @@
 import * as z from "zod";
-import { STATE_PROJECT } from "../../../../core/forms/state/launch.ts";
-import { loadScope } from "../../../../core/forms/state/scopes/load.ts";
-import {
-  bodyOf,
-  definitionNotFound,
-  findVersion,
-} from "../../../../core/forms/step/definitions.ts";
 import { route, WholeNumber } from "../../../http/route.ts";
 import { InProject } from "../../../wire/fields.ts";
-import { runOf } from "../runs.ts";
+import { runIdOf } from "../runs.ts";
 
 const graphs = () => import("../../../../core/views/graphs.ts");
 
@@ -20,17 +13,8 @@ export const graphRoutes = [
     scope: "read",
     query: z.object({ ...InProject, version: WholeNumber.optional() }),
     reply: (replies) => replies.Drawing,
-    async handle(
-      { daemon: { runtime: { engine: { store }, pool }, registry }, caller, params: { id }, query },
-    ) {
-      const project = caller.project(query.project);
-      const key = findVersion(store, project, id, query.version);
-      if (key) return (await graphs()).drawBody(bodyOf(store, key));
-      if (project !== STATE_PROJECT || !registry.has(id)) {
-        throw definitionNotFound(project, id, query.version);
-      }
-      return (await graphs()).drawScope(await loadScope(registry.get(id).location, pool));
-    },
+    handle: async ({ core, caller, params, query }) =>
+      (await graphs()).drawWorkflow(core, caller.project(query.project), params.id, query.version),
   }),
   route({
     method: "GET",
@@ -38,6 +22,6 @@ export const graphRoutes = [
     summary: "Read a run's workflow as nodes and edges, with the path that it took",
     scope: "read",
     reply: (replies) => replies.Drawing,
-    handle: async (call) => (await graphs()).drawRun(call.daemon.runtime.engine.store, runOf(call)),
+    handle: async (call) => (await graphs()).drawRun(call.core, await runIdOf(call)),
   }),
 ];

@@ -1,9 +1,7 @@
 import * as z from "zod";
 import { RaylineError } from "../../../../core/base/errors.ts";
-import { STATE_PROJECT } from "../../../../core/forms/state/launch.ts";
 import { VERSION } from "../../../../core/base/version.ts";
-import type { Caller } from "../../../http/access/keys.ts";
-import type { Daemon } from "../../../daemon.ts";
+import { listProjects } from "../../../../core/views/daemon.ts";
 import { route } from "../../../http/route.ts";
 
 export const sessionRoutes = [
@@ -13,12 +11,12 @@ export const sessionRoutes = [
     summary: "Tell what the caller's key may do, and in which projects",
     scope: "read",
     reply: (replies) => replies.Session,
-    handle({ daemon, request, caller }) {
+    async handle({ core, daemon, request, caller }) {
       return {
         version: VERSION,
         has_key: caller.hasKey,
         scopes: daemon.access.keyring.identify(request.headers).scopes,
-        projects: projectsOf(daemon, caller),
+        projects: caller.projects ?? await listProjects(core),
       };
     },
   }),
@@ -40,9 +38,3 @@ export const sessionRoutes = [
     },
   }),
 ];
-
-/** Those that the key names, or else all that have workflows. */
-export function projectsOf({ runtime }: Daemon, caller: Caller): string[] {
-  const known = runtime.engine.store.console.projects.all().map(({ project }) => project);
-  return caller.projects ?? [...new Set([STATE_PROJECT, ...known])];
-}

@@ -1,16 +1,19 @@
 // A run of either form, as `/v1/api` shows it. What has no value is left out, and is never null.
 
-import { rfc3339 } from "../../core/base/clock.ts";
-import { inputOf } from "../../core/engine/attempts.ts";
-import type { Lease } from "../../core/engine/claims.ts";
-import { sha256 } from "../../core/base/ids.ts";
-import { allResults } from "../../core/forms/step/results.ts";
-import type { Attempt } from "../../core/store/attempts.ts";
-import type { Entry } from "../../core/store/journal.ts";
-import type { Run } from "../../core/store/runs.ts";
-import type { Store } from "../../core/store/store.ts";
-import type { RunTimer } from "../../core/store/timers.ts";
-import type { Wait } from "../../core/store/waits.ts";
+import { rfc3339 } from "../base/clock.ts";
+import { sha256 } from "../base/ids.ts";
+import type { Core } from "../core.ts";
+import { inputOf } from "../engine/attempts.ts";
+import type { Lease } from "../engine/claims.ts";
+import { allResults } from "../forms/step/results.ts";
+import type { Attempt } from "../store/attempts.ts";
+import type { Entry } from "../store/journal.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { RunTimer } from "../store/timers.ts";
+import type { Wait } from "../store/waits.ts";
+import { presentOf } from "./present.ts";
+import { RUN_STATUSES } from "./runs.ts";
 
 export function runToWire(store: Store, run: Run) {
   const { input, output, state = {} } = store.runValues.payloads
@@ -129,4 +132,30 @@ export function leaseToWire(
     span_id: attempt.spanId,
     parent_span_id: run.spanId,
   };
+}
+
+/** A run without its payloads, and with its present. */
+export function summaryToWire(
+  { runtime: { engine: { store, clock } }, sightings }: Core,
+  run: Run,
+) {
+  return {
+    ...runHeadToWire(run),
+    present: presentOf(
+      store,
+      run,
+      (run, stepKey) => sightings.hasWorker(run, stepKey, clock.nowMs()),
+    ),
+  };
+}
+
+export function countsToWire(
+  store: Store,
+  project: string,
+  definitionId?: string,
+): Record<string, number> {
+  const counts = store.console.counts.all({ project, definitionId });
+  return Object.fromEntries(
+    RUN_STATUSES.map((status) => [status, counts.find((row) => row.status === status)?.count ?? 0]),
+  );
 }

@@ -1,4 +1,4 @@
-import type { Daemon } from "../daemon.ts";
+import type { Core } from "../core.ts";
 
 export interface Poll {
   /** Calls `wake` whenever there may be news. Returns the function that stops it. */
@@ -13,7 +13,7 @@ export interface Poll {
  * when the time is over, the caller hangs up or the daemon stops.
  */
 export async function longPoll<T>(
-  { runtime: { engine }, patience }: Daemon,
+  { runtime: { engine }, maxPollMs }: Core,
   { listen, waitMs, signal }: Poll,
   look: () => T | undefined | Promise<T | undefined>,
 ): Promise<T | undefined> {
@@ -46,8 +46,7 @@ export async function longPoll<T>(
 
   const wake = () => void lookAgain().catch(reject);
   using held = new DisposableStack();
-  // The answer must come before a proxy or the client gives up on the request.
-  held.defer(clock.alarm(clock.nowMs() + Math.min(waitMs, patience.requestTimeoutMs * 0.8), end));
+  held.defer(clock.alarm(clock.nowMs() + Math.min(waitMs, maxPollMs), end));
   held.defer(listen(wake));
   held.defer(engine.topics.listen("shutdown", end));
   signal.addEventListener("abort", end);

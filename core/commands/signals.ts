@@ -1,0 +1,52 @@
+// What reaches a waiting run from outside: events, signals and answers.
+
+import type * as Reply from "../../protocol/replies/mod.ts";
+import { textOf } from "../base/json.ts";
+import type { Core } from "../core.ts";
+import { answerAsk, askOf, findAsk, pendingAsk } from "../engine/asks/asks.ts";
+import { answerText } from "../engine/asks/choices.ts";
+import type { MultipartForm } from "../engine/asks/multipart.ts";
+import { answerWithFiles } from "../engine/asks/uploads.ts";
+import { publish, type Receipt, type Signal, signal } from "../engine/events.ts";
+import { getRun } from "../engine/runs.ts";
+
+/** Delivers an event to a run that waits for it, or parks it for one. */
+export async function publishEvent(
+  { runtime }: Core,
+  project: string,
+  key: string,
+  sent: Signal,
+): Promise<Reply.Receipt> {
+  return receiptToWire(await runtime.engine.command((tx) => publish(tx, project, key, sent)));
+}
+
+/** Delivers an event to one of a run's waits. An event named for an ask answers that ask. */
+export function signalRun(
+  { runtime }: Core,
+  runId: string,
+  { choice, ...sent }: Signal & { key?: string; stepKey?: string; choice?: string },
+): Promise<Reply.Receipt> {
+  return runtime.engine.command((tx) => {
+    const payload = choice === undefined ? sent.payload : answerText(
+      findAsk(tx.store, runId, sent.event) ?? {},
+      { choice, response: textOf(sent.payload) },
+    );
+    return receiptToWire(signal(tx, getRun(tx.store, runId), { ...sent, payload }));
+  });
+}
+
+export async function answer(
+  { runtime: { engine }, uploadCaps }: Core,
+  runId: string,
+  askId: string,
+  sent: { choice?: string; response?: string } | MultipartForm,
+): Promise<Reply.Answered> {
+  const ask = askOf(engine.store, pendingAsk(engine.store, runId, askId, engine.clock.nowMs()));
+  if ("body" in sent) await answerWithFiles(engine, ask, sent, uploadCaps);
+  else await engine.command((tx) => answerAsk(tx, runId, askId, answerText(ask, sent)));
+  return { run_id: runId, ask_id: askId, status: "resumed" };
+}
+
+function receiptToWire({ outcome, eventId }: Receipt): Reply.Receipt {
+  return { outcome, event_id: eventId };
+}

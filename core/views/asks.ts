@@ -1,0 +1,186 @@
+// Asks that are open or have closed, and their files.
+
+import type * as Reply from "../../protocol/replies/mod.ts";
+import { rfc3339 } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
+import type { Core } from "../core.ts";
+import {
+  askOf,
+  findAsk,
+  type OpenAsk,
+  openAsks,
+  pendingAsk,
+  type SettledAsk,
+  settledAsk,
+  settledAsks,
+} from "../engine/asks/asks.ts";
+import { pickChoice } from "../engine/asks/choices.ts";
+import type { Caps } from "../engine/asks/constraints.ts";
+import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
+import { uploadRules } from "../engine/asks/uploads.ts";
+import { getRun } from "../engine/runs.ts";
+import type { AskFiles } from "../forms/state/language/move.ts";
+import { STATE_PROJECT } from "../forms/state/launch.ts";
+import type { Store } from "../store/store.ts";
+import type { Wait } from "../store/waits.ts";
+import { pageOf } from "./pages.ts";
+
+/** The open asks of all runs, nearest deadline first. */
+export async function readAskPage(
+  core: Core,
+  { project, limit, cursor }: { project: string; limit: number; cursor: string },
+): Promise<Reply.AskPage> {
+  const { store } = core.runtime.engine;
+  const [deadlineMs = 0, id = 0] = cursor.split(".").map(Number);
+  const found = project === STATE_PROJECT
+    ? store.console.asksByDeadline.all({ deadlineMs, id, limit: limit + 1 })
+    : [];
+  const { rows, page } = pageOf(
+    found,
+    limit,
+    ({ expiresMs = Number.MAX_SAFE_INTEGER, id }) => `${expiresMs}.${id}`,
+  );
+  const asks = rows.map((wait) => inboxAskToWire(core, wait));
+  return { total: countOpenAsks(store, project), page, asks };
+}
+
+export function countOpenAsks(store: Store, project: string): number {
+  return project === STATE_PROJECT ? store.console.askCount.one().count : 0;
+}
+
+export async function readOpenAsk(
+  core: Core,
+  runId: string,
+  askId: string,
+): Promise<Reply.InboxAsk> {
+  const { store, clock } = core.runtime.engine;
+  return inboxAskToWire(core, pendingAsk(store, runId, askId, clock.nowMs()));
+}
+
+export async function listOpenAsks(
+  { runtime, uploadCaps }: Core,
+  runId: string,
+): Promise<Reply.Ask[]> {
+  return openAsks(runtime.engine.store, runId).map((ask) => askToWire(ask, uploadCaps));
+}
+
+export async function readResolvedAsk(
+  { runtime }: Core,
+  runId: string,
+  askId: string,
+): Promise<Reply.Resolved> {
+  return settledAskToWire(settledAsk(runtime.engine.store, runId, askId));
+}
+
+export async function listResolvedAsks(
+  { runtime }: Core,
+  runId: string,
+): Promise<Reply.Resolved[]> {
+  return settledAsks(runtime.engine.store, runId).map(settledAskToWire);
+}
+
+/** Whether the run has that ask, open or closed. With no id, whether it has any open ask. */
+export async function hasAsk({ runtime }: Core, runId: string, askId?: string): Promise<boolean> {
+  const { store } = runtime.engine;
+  return askId === undefined ? openAsks(store, runId).length > 0 : !!findAsk(store, runId, askId);
+}
+
+export async function listAskFiles(
+  core: Core,
+  runId: string,
+  askId: string,
+): Promise<Reply.File[]> {
+  const { displayed, uploaded } = getAsk(core, runId, askId);
+  return [...filesToWire(displayed, "display"), ...filesToWire(uploaded, "upload")];
+}
+
+/** The caller closes `file`. */
+export async function readAskFile(
+  core: Core,
+  runId: string,
+  askId: string,
+  path: string,
+): Promise<AskFile & { file: Deno.FsFile }> {
+  const { folder, displayed = [], uploaded = [] } = getAsk(core, runId, askId);
+  if (/^[/\\]|(^|[/\\])\.\.([/\\]|$)|\0/.test(path)) throw leadsOutside(path);
+  const found = [...displayed, ...uploaded].find(({ name }) => name === path);
+  if (found) return { ...found, file: await openAskFile(folder, path) };
+  throw new RaylineError({ code: "not_found", message: `The ask has no file "${path}"` });
+}
+
+function getAsk({ runtime }: Core, runId: string, askId: string): OpenAsk {
+  const ask = findAsk(runtime.engine.store, runId, askId);
+  if (ask) return ask;
+  throw new RaylineError({ code: "not_found", message: `Run "${runId}" has no ask "${askId}"` });
+}
+
+function inboxAskToWire({ runtime: { engine: { store } }, uploadCaps }: Core, wait: Wait) {
+  const { definitionId } = getRun(store, wait.runId);
+  return { ...askToWire(askOf(store, wait), uploadCaps), workflow_id: definitionId };
+}
+
+function askToWire(ask: OpenAsk, caps: Caps) {
+  const { maxCount, maxFileBytes, maxTotalBytes } = uploadRules(ask, caps);
+  const takesFiles = ask.files && ask.files.mode !== "display_only";
+  return {
+    run_id: ask.runId,
+    ask_id: ask.id,
+    agent_id: ask.agentId,
+    prompt: ask.question,
+    created_at: rfc3339(ask.putMs),
+    timeout_at: rfc3339(ask.expiresMs),
+    timeout_next: ask.timeoutNext,
+    choices: ask.choices?.map(({ label }) => label),
+    file_affordance: ask.files && affordanceToWire(ask.files),
+    staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
+    upload_limits: takesFiles
+      ? { max_count: maxCount, max_size_per_file: maxFileBytes, max_total_size: maxTotalBytes }
+      : undefined,
+  };
+}
+
+function settledAskToWire(ask: SettledAsk) {
+  const picked = pickChoice(ask.choices ?? [], ask.answer ?? "");
+  return {
+    ask_id: ask.id,
+    agent_id: ask.agentId,
+    prompt: ask.question || undefined,
+    next_state: ask.answer === undefined ? ask.timeoutNext : picked?.next ?? ask.next,
+    choice: picked?.label,
+    response_text: ask.answer || undefined,
+    timed_out: ask.answer === undefined || undefined,
+    staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
+    uploaded_files: unlessEmpty(filesToWire(ask.uploaded, "upload")),
+    entered_at: rfc3339(ask.putMs),
+    resolved_at: rfc3339(ask.settledMs),
+  };
+}
+
+function filesToWire(files: AskFile[] = [], source: "display" | "upload") {
+  return files.map(({ name, size, contentType }) => ({
+    name,
+    size,
+    content_type: contentType,
+    source,
+  }));
+}
+
+function affordanceToWire({ mode, slots, bucket, display }: AskFiles) {
+  return {
+    mode,
+    slots: unlessEmpty(slots.map(({ name, mime }) => ({ name, mime: unlessEmpty(mime) }))),
+    bucket: bucket && {
+      max_count: bucket.maxCount,
+      max_size_per_file: bucket.maxFileBytes,
+      max_total_size: bucket.maxTotalBytes,
+      mime: unlessEmpty(bucket.mime),
+    },
+    display_files: unlessEmpty(
+      display.map(({ path, label }) => ({ source_path: path, display_name: label })),
+    ),
+  };
+}
+
+function unlessEmpty<T>(items: T[]): T[] | undefined {
+  return items.length > 0 ? items : undefined;
+}

@@ -1,0 +1,113 @@
+// What changes in a project, as it changes, for a page that stays open.
+
+import { sleep, systemClock } from "../base/clock.ts";
+import { KiB } from "../base/limits.ts";
+import type { Core } from "../core.ts";
+import type { Recorded } from "../engine/engine.ts";
+import type { LiveText, Tail } from "../engine/live_output.ts";
+import type { Topic } from "../engine/topics.ts";
+import type { Run } from "../store/runs.ts";
+import { countOpenAsks } from "./asks.ts";
+import { countsToWire, summaryToWire } from "./wire.ts";
+
+const BATCH_GAP_MS = 200;
+const MAX_RUNS_PER_BATCH = 100;
+const MAX_OUTPUT_CHARS = 64 * KiB;
+/** Each is sent as an empty event of its name, when some list is worth reading again. */
+const LISTS = ["workflows", "schedules", "traces", "deleted"] as const;
+
+type Change = { event: string; data: unknown };
+
+/** Changes that wait for a slow reader are merged, to bound them. The first batch has the counts. */
+export async function* followChanges(
+  core: Core,
+  project: string,
+  watchedId: string | undefined,
+  closing: AbortSignal,
+): AsyncGenerator<Change[]> {
+  const { engine: { observers, topics }, liveOutput } = core.runtime;
+  const changedIds = new Set<string>();
+  const printed = new Map<number, LiveText & Tail>();
+  const staleLists = new Set<string>();
+  let overflow = false;
+  let news = Promise.withResolvers<void>();
+  const onEntry = ({ runId }: Pick<Recorded, "runId">) => {
+    if (changedIds.size < MAX_RUNS_PER_BATCH || runId === watchedId) changedIds.add(runId);
+    else overflow ||= !changedIds.has(runId);
+    news.resolve();
+  };
+  const onTopic = (topic: Topic) => {
+    if (topic.startsWith("amended:")) onEntry({ runId: topic.slice("amended:".length) });
+  };
+  const onText = (live: LiveText & Tail) => {
+    if (
+      live.runId !== watchedId ||
+      (printed.size >= MAX_RUNS_PER_BATCH && !printed.has(live.attemptId))
+    ) return;
+    const text = ((printed.get(live.attemptId)?.text ?? "") + live.text).slice(-MAX_OUTPUT_CHARS);
+    printed.set(live.attemptId, { ...live, text });
+    news.resolve();
+  };
+  const listenings = LISTS.map((list) =>
+    topics.listen(list, () => (staleLists.add(list), news.resolve()))
+  );
+  observers.add(onEntry);
+  topics.observers.add(onTopic);
+  liveOutput.listeners.add(onText);
+  closing.addEventListener("abort", () => news.resolve());
+  try {
+    yield runChanges(core, project, [], false);
+    while (!closing.aborted) {
+      await news.promise;
+      if (closing.aborted) return;
+      news = Promise.withResolvers();
+      const changes = [...printed.values()].map((
+        { attemptId, agentId, text, endChars },
+      ): Change => ({
+        event: "output",
+        data: { attempt_id: attemptId, agent_id: agentId, text, end: endChars },
+      }));
+      if (changedIds.size > 0 || staleLists.has("deleted")) {
+        changes.push(...runChanges(core, project, [...changedIds], overflow));
+      }
+      for (const list of staleLists) changes.push({ event: list, data: {} });
+      staleLists.clear();
+      changedIds.clear();
+      printed.clear();
+      overflow = false;
+      if (changes.length > 0) yield changes;
+      await sleep(systemClock, BATCH_GAP_MS);
+    }
+  } finally {
+    for (const stopListening of listenings) stopListening();
+    observers.delete(onEntry);
+    topics.observers.delete(onTopic);
+    liveOutput.listeners.delete(onText);
+  }
+}
+
+function runChanges(
+  core: Core,
+  project: string,
+  ids: string[],
+  overflow: boolean,
+): Change[] {
+  const { store } = core.runtime.engine;
+  const runs: Run[] = [];
+  // A run's present and cost follow its children's, so ancestors join the set as it is walked.
+  const wanted = new Set(ids);
+  for (const id of wanted) {
+    const run = store.runs.byId.get({ id });
+    if (run?.project !== project) continue;
+    runs.push(run);
+    if (run.parentId) wanted.add(run.parentId);
+  }
+  if (ids.length > 0 && runs.length === 0 && !overflow) return [];
+  const data = {
+    runs: runs.map((run) => summaryToWire(core, run)),
+    counts: countsToWire(store, project),
+    open_asks: countOpenAsks(store, project),
+    overflow: overflow || undefined,
+  };
+  return [{ event: "runs", data }];
+}

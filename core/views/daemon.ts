@@ -1,0 +1,113 @@
+// The daemon as a whole: its health, its projects and its metrics.
+
+import type * as Reply from "../../protocol/replies/mod.ts";
+import type { Histogram } from "../base/histogram.ts";
+import { VERSION } from "../base/version.ts";
+import type { Core } from "../core.ts";
+import { peakSpend } from "../engine/attempts.ts";
+import { STATE_PROJECT } from "../forms/state/launch.ts";
+import { countOpenAsks } from "./asks.ts";
+import { countsToWire } from "./wire.ts";
+
+export type Sample = [labels: Record<string, string>, value: number, suffix?: string];
+
+export interface Metric {
+  name: string;
+  type: "gauge" | "counter" | "histogram";
+  help: string;
+  samples: Sample[];
+}
+
+export async function readHealth({ clock, startedMs }: Core): Promise<Reply.Health> {
+  const uptimeSeconds = Math.floor((clock.nowMs() - startedMs) / 1000);
+  return { status: "ok", version: VERSION, spec_version: "1.0.0", uptime_seconds: uptimeSeconds };
+}
+
+/** Throws unless the daemon takes work: it can write runs, and read traces. */
+export async function readReadiness(core: Core): Promise<Reply.Health> {
+  core.shutdown.refuseNewWork();
+  await core.runtime.engine.store.checkWritable();
+  await core.tracing.check();
+  return await readHealth(core);
+}
+
+/** Those that have workflows. */
+export async function listProjects({ runtime }: Core): Promise<string[]> {
+  const known = runtime.engine.store.console.projects.all().map(({ project }) => project);
+  return [...new Set([STATE_PROJECT, ...known])];
+}
+
+export async function readMetrics({ runtime }: Core, projects: string[]): Promise<Metric[]> {
+  const { store, clock, stepTimes } = runtime.engine;
+  const metric = (name: string, type: Metric["type"], help: string, samples: Sample[]) => (
+    { name, type, help, samples }
+  );
+  const byProject = (valueOf: (project: string) => number) =>
+    projects.map((project): Sample => [{ project }, valueOf(project)]);
+  const queues = projects.flatMap((project) => [
+    { labels: { project, executor: "worker" }, ...store.console.workerQueue.one({ project }) },
+    ...project === STATE_PROJECT
+      ? [{ labels: { project, executor: "local" }, ...store.console.localQueue.one() }]
+      : [],
+  ]);
+  const runs = projects.flatMap((project) =>
+    Object.entries(countsToWire(store, project)).map((
+      [status, count],
+    ): Sample => [{ project, status }, count])
+  );
+  return [
+    metric("ray_runs", "gauge", "Runs that are kept, by status", runs),
+    metric(
+      "ray_queue_depth",
+      "gauge",
+      "Steps that wait for a worker or a process",
+      queues.map(({ labels, count }) => [labels, count]),
+    ),
+    metric(
+      "ray_queue_age_seconds",
+      "gauge",
+      "How long the oldest of them has waited",
+      queues.map((
+        { labels, oldestMs },
+      ) => [labels, oldestMs ? (clock.nowMs() - oldestMs) / 1000 : 0]),
+    ),
+    metric(
+      "ray_open_asks",
+      "gauge",
+      "Asks that wait for a person",
+      byProject((project) => countOpenAsks(store, project)),
+    ),
+    metric(
+      "ray_cost_usd_total",
+      "counter",
+      "What steps have spent",
+      byProject((project) => peakSpend(store, project) / 1e9),
+    ),
+    metric(
+      "ray_outbox_backlog",
+      "gauge",
+      "Journal rows not yet traced, and notifications not yet sent",
+      [
+        [{ outbox: "traces" }, store.outbox.backlog.one().count],
+        [{ outbox: "notifications" }, store.notifications.backlog.one().count],
+      ],
+    ),
+    metric("ray_step_duration_seconds", "histogram", "How long steps ran", samplesOf(stepTimes)),
+    metric(
+      "ray_commit_duration_seconds",
+      "histogram",
+      "How long transactions took, with their fsync",
+      samplesOf(store.commitTimes),
+    ),
+  ];
+}
+
+function samplesOf({ buckets, sumSeconds }: Histogram): Sample[] {
+  return [
+    ...buckets.map((
+      { upToSeconds, count },
+    ): Sample => [{ le: String(upToSeconds).replace("Infinity", "+Inf") }, count, "_bucket"]),
+    [{}, sumSeconds, "_sum"],
+    [{}, buckets.at(-1)?.count ?? 0, "_count"],
+  ];
+}

@@ -1,0 +1,71 @@
+// The workflows that can be started: state workflows found on disk, and stored definitions.
+
+import type * as Reply from "../../protocol/replies/mod.ts";
+import { rfc3339 } from "../base/clock.ts";
+import type { Core } from "../core.ts";
+import type { Workflow, WorkflowProblem } from "../forms/state/registry.ts";
+import { definitionNotFound, findVersion } from "../forms/step/definitions.ts";
+import type { VersionKey } from "../store/definitions.ts";
+import type { Store } from "../store/store.ts";
+import { streamOf } from "./pages.ts";
+
+export async function listWorkflows({ registry }: Core): Promise<Reply.Workflow[]> {
+  return registry.workflows.map(workflowToWire);
+}
+
+export async function readWorkflow({ registry }: Core, id: string): Promise<Reply.Workflow> {
+  return workflowToWire(registry.get(id));
+}
+
+export async function listWorkflowProblems(
+  { registry }: Core,
+  includesSkipped: boolean,
+): Promise<Reply.WorkflowProblem[]> {
+  return [
+    ...registry.problems.map((problem) => problemToWire(problem, "broken")),
+    ...includesSkipped ? registry.skipped.map((folder) => problemToWire(folder, "skipped")) : [],
+  ];
+}
+
+export function listDefinitions(
+  { runtime: { engine: { store } } }: Core,
+  project: string,
+  id?: string,
+): AsyncIterable<Reply.Definition> {
+  const keys = store.definitions.versions.all({ project, id });
+  return streamOf(keys, (key) => definitionToWire(store, key));
+}
+
+/** By default the highest version. */
+export async function readDefinition(
+  { runtime: { engine: { store } } }: Core,
+  project: string,
+  id: string,
+  version?: number,
+): Promise<Reply.Definition> {
+  const key = findVersion(store, project, id, version);
+  if (!key) throw definitionNotFound(project, id, version);
+  return definitionToWire(store, key);
+}
+
+function definitionToWire(store: Store, key: VersionKey): Reply.Definition {
+  const { body, createdMs } = store.definitions.byVersion.one(key);
+  return { ...key, kind: "workflow", body, created_at: rfc3339(createdMs) };
+}
+
+function workflowToWire({ id, manifest }: Workflow): Reply.Workflow {
+  return {
+    id,
+    name: manifest.name,
+    description: manifest.description,
+    input: manifest.input,
+    default_budget: manifest.defaultBudgetUsd,
+    requires_human_input: manifest.requiresHumanInput === true,
+    backend: manifest.backend?.name,
+  };
+}
+
+function problemToWire(problem: WorkflowProblem, kind: "broken" | "skipped") {
+  const { id, location: path, file, line, cause, message: error } = problem;
+  return { id, kind, path, file, line, cause, error };
+}
