@@ -27,7 +27,7 @@ import type { Schedule } from "./services/schedule.ts";
 import { startScheduler } from "./services/scheduler.ts";
 import { watchForMissingWorkers } from "./services/worker_watch.ts";
 import { Shutdown } from "./shutdown.ts";
-import { openStore } from "./store/store.ts";
+import { openStore, type Store } from "./store/store.ts";
 import { openTracing, type Tracing, type TracingOptions } from "./traces/tracing.ts";
 import { createFollowers, type JournalFollowers } from "./views/journal.ts";
 
@@ -59,6 +59,7 @@ export interface CoreOptions
 /** The first argument of commands and views. Of its parts, only the last four are for the server. */
 export interface Core {
   runtime: Runtime;
+  store: Store;
   pool: DaemonPool;
   tracing: Tracing;
   records: Records;
@@ -121,6 +122,7 @@ export async function startCore(
   const tracing = held.use(openTracing({ engine: runtime.engine, pool, prices }, options.tracing));
   const core: Core = {
     runtime,
+    store,
     pool,
     tracing,
     records: held.use(openRecords({ runtime, pool, tracing }, options.records)),

@@ -2,12 +2,12 @@
 
 import { sleep, systemClock } from "../core/base/clock.ts";
 import { type Core, type CoreOptions, type Listener, startCore } from "../core/core.ts";
-import type { Daemon } from "./daemon.ts";
 import { Keyring } from "./http/access/keys.ts";
 import { OwnerCheck } from "./http/access/owner.ts";
 import type { ApiKey } from "./http/access/scopes.ts";
 import { SignInLink } from "./http/access/sign_in_link.ts";
 import { listen, LOOPBACK, urlOf } from "./http/listen.ts";
+import type { Daemon } from "./http/route.ts";
 import { Streams } from "./http/streams.ts";
 
 const LAST_REPLIES_MS = 1000;

@@ -30,7 +30,7 @@ export async function readAskPage(
   core: Core,
   { project, limit, cursor }: { project: string; limit: number; cursor: string },
 ): Promise<Reply.AskPage> {
-  const { store } = core.runtime.engine;
+  const { store } = core;
   const [deadlineMs = 0, id = 0] = cursor.split(".").map(Number);
   const found = project === STATE_PROJECT
     ? store.console.asksByDeadline.all({ deadlineMs, id, limit: limit + 1 })
@@ -58,30 +58,29 @@ export async function readOpenAsk(
 }
 
 export async function listOpenAsks(
-  { runtime, uploadCaps }: Core,
+  { store, uploadCaps }: Core,
   runId: string,
 ): Promise<Reply.Ask[]> {
-  return openAsks(runtime.engine.store, runId).map((ask) => askToWire(ask, uploadCaps));
+  return openAsks(store, runId).map((ask) => askToWire(ask, uploadCaps));
 }
 
 export async function readResolvedAsk(
-  { runtime }: Core,
+  { store }: Core,
   runId: string,
   askId: string,
 ): Promise<Reply.Resolved> {
-  return settledAskToWire(settledAsk(runtime.engine.store, runId, askId));
+  return settledAskToWire(settledAsk(store, runId, askId));
 }
 
 export async function listResolvedAsks(
-  { runtime }: Core,
+  { store }: Core,
   runId: string,
 ): Promise<Reply.Resolved[]> {
-  return settledAsks(runtime.engine.store, runId).map(settledAskToWire);
+  return settledAsks(store, runId).map(settledAskToWire);
 }
 
 /** Whether the run has that ask, open or closed. With no id, whether it has any open ask. */
-export async function hasAsk({ runtime }: Core, runId: string, askId?: string): Promise<boolean> {
-  const { store } = runtime.engine;
+export async function hasAsk({ store }: Core, runId: string, askId?: string): Promise<boolean> {
   return askId === undefined ? openAsks(store, runId).length > 0 : !!findAsk(store, runId, askId);
 }
 
@@ -108,13 +107,13 @@ export async function readAskFile(
   throw new RaylineError({ code: "not_found", message: `The ask has no file "${path}"` });
 }
 
-function getAsk({ runtime }: Core, runId: string, askId: string): OpenAsk {
-  const ask = findAsk(runtime.engine.store, runId, askId);
+function getAsk({ store }: Core, runId: string, askId: string): OpenAsk {
+  const ask = findAsk(store, runId, askId);
   if (ask) return ask;
   throw new RaylineError({ code: "not_found", message: `Run "${runId}" has no ask "${askId}"` });
 }
 
-function inboxAskToWire({ runtime: { engine: { store } }, uploadCaps }: Core, wait: Wait) {
+function inboxAskToWire({ store, uploadCaps }: Core, wait: Wait) {
   const { definitionId } = getRun(store, wait.runId);
   return { ...askToWire(askOf(store, wait), uploadCaps), workflow_id: definitionId };
 }

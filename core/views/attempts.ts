@@ -46,7 +46,7 @@ export async function visitAttempts(
 }
 
 export async function readAttemptPage(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   runId: string,
   query: RangeQuery,
   filter: AttemptFilter,
@@ -84,8 +84,7 @@ export async function readAttempt(
 }
 
 /** The path of the file that has all that the attempt printed. */
-export async function getOutputFile({ runtime }: Core, runId: string, id: string): Promise<string> {
-  const { store } = runtime.engine;
+export async function getOutputFile({ store }: Core, runId: string, id: string): Promise<string> {
   const path = outputFileOf(store, getAttempt(store, runId, id));
   if (path) return path;
   throw new RaylineError({ code: "not_found", message: "No output is kept of this attempt" });

@@ -92,7 +92,7 @@ function runChanges(
   ids: string[],
   overflow: boolean,
 ): Change[] {
-  const { store } = core.runtime.engine;
+  const { store } = core;
   const runs: Run[] = [];
   // A run's present and cost follow its children's, so ancestors join the set as it is walked.
   const wanted = new Set(ids);

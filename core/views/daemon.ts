@@ -26,14 +26,14 @@ export async function readHealth({ clock, startedMs }: Core): Promise<Reply.Heal
 /** Throws unless the daemon takes work: it can write runs, and read traces. */
 export async function readReadiness(core: Core): Promise<Reply.Health> {
   core.shutdown.refuseNewWork();
-  await core.runtime.engine.store.checkWritable();
+  await core.store.checkWritable();
   await core.tracing.check();
   return await readHealth(core);
 }
 
 /** Those that have workflows. */
-export async function listProjects({ runtime }: Core): Promise<string[]> {
-  const known = runtime.engine.store.console.projects.all().map(({ project }) => project);
+export async function listProjects({ store }: Core): Promise<string[]> {
+  const known = store.console.projects.all().map(({ project }) => project);
   return [...new Set([STATE_PROJECT, ...known])];
 }
 

@@ -27,7 +27,7 @@ export type Drawing = {
 const END = "end/1";
 
 export async function drawWorkflow(
-  { runtime: { engine: { store } }, pool, registry }: Core,
+  { store, pool, registry }: Core,
   project: string,
   id: string,
   version?: number,
@@ -41,7 +41,7 @@ export async function drawWorkflow(
 }
 
 export async function drawRun(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   id: string,
 ): Promise<Drawing> {
   const run = getRun(store, id);

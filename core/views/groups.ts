@@ -14,7 +14,7 @@ const ENDED: TallyStatus[] = ["succeeded", "failed", "cancelled", "skipped", "pa
 
 /** Those with a failure come first. Past the limit, the rest are the very first and the latest. */
 export async function readGroupPage(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   runId: string,
   limit: number,
   search = "",

@@ -61,7 +61,7 @@ function throttle(followers: JournalFollowers): Promise<void> | undefined {
 }
 
 export async function readEventPage(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   runId: string,
   after: number,
   limit: number,
@@ -72,7 +72,7 @@ export async function readEventPage(
 }
 
 export async function searchEvents(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   filter: JournalFilter,
   query: RangeQuery,
 ): Promise<Reply.RunEventPage> {

@@ -14,7 +14,7 @@ import { runToWire, summaryToWire, timerToWire, waitToWire } from "./wire.ts";
 const MAX_LISTED = 200;
 
 export async function readOverview(core: Core, id: string): Promise<Reply.Overview> {
-  const { store } = core.runtime.engine;
+  const { store } = core;
   const run = getRun(store, id);
   const ofRun = { runId: run.id };
   const agents = run.form === "state"

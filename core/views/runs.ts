@@ -1,14 +1,21 @@
 // Runs of any form: one, a list, or those that a caller waits for.
 
 import type * as Reply from "../../protocol/replies/mod.ts";
+import { pacer } from "../base/event_loop.ts";
 import type { Core } from "../core.ts";
-import { getRun, runNotFound } from "../engine/runs.ts";
+import { listRuns, type RunFilter } from "../engine/listing.ts";
+import { getRun } from "../engine/runs.ts";
 import { causeOf, MAX_CAUSE_DEPTH } from "../forms/step/cause.ts";
-import { RUN_STATUSES, type RunStatus } from "../store/runs.ts";
+import {
+  byListOrder,
+  type ListMark,
+  type Run,
+  RUN_STATUSES,
+  type RunStatus,
+} from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { longPoll, type Poll } from "./long_poll.ts";
 import { pageOf, type Streamed, streamOf } from "./pages.ts";
-import { findRuns, type RunSearch } from "./run_search.ts";
 import {
   attemptToWire,
   countsToWire,
@@ -18,28 +25,41 @@ import {
   waitToWire,
 } from "./wire.ts";
 
-export { MAX_CAUSE_DEPTH, RUN_STATUSES, runNotFound };
+export { MAX_CAUSE_DEPTH, RUN_STATUSES };
 
 const ATTEMPTS_READ_AT_ONCE = 16;
+/** Of each status. Ids alone are read from the list's own index, and so far faster. */
+const STRETCH_RUNS = { byText: 100, byId: 4000 };
+
+export interface RunSearch extends RunFilter {
+  text?: string;
+  shortId?: string;
+  /** Stops the search when its caller hangs up. */
+  signal?: AbortSignal;
+}
+
+export async function projectOfRun({ store }: Core, id: string): Promise<string> {
+  return getRun(store, id).project;
+}
 
 /** Unset if there is no such run. */
 export async function findRun(
-  { runtime }: Core,
+  { store }: Core,
   id: string,
 ): Promise<{ project: string; status: RunStatus } | undefined> {
-  const run = runtime.engine.store.runs.byId.get({ id });
+  const run = store.runs.byId.get({ id });
   return run && { project: run.project, status: run.status };
 }
 
 export async function readRun(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   id: string,
 ): Promise<Reply.Run> {
   return runToWire(store, getRun(store, id));
 }
 
 export async function readRunDetail(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   runId: string,
 ): Promise<Streamed<Reply.RunDetail, "attempts">> {
   async function* attempts() {
@@ -59,7 +79,7 @@ export async function readRunDetail(
 }
 
 export async function readStepCause(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   runId: string,
   stepKey: string,
   maxDepth: number,
@@ -68,7 +88,7 @@ export async function readStepCause(
 }
 
 export async function readRunPage(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   query: RunSearch,
 ): Promise<Streamed<Reply.RunPage, "runs">> {
   const { rows, page } = await pageOfRuns(store, query);
@@ -76,7 +96,7 @@ export async function readRunPage(
 }
 
 export async function readSummaryPage(core: Core, query: RunSearch): Promise<Reply.SummaryPage> {
-  const { store } = core.runtime.engine;
+  const { store } = core;
   const { rows, page } = await pageOfRuns(store, query);
   const counts = countsToWire(store, query.project, query.definitionId);
   return { runs: rows.map((run) => summaryToWire(core, run)), page, counts };
@@ -102,4 +122,40 @@ export function waitForAnyToEnd<Item extends { id: string }>(
     const ended = runs.filter((run) => store.runs.byId.get(run)?.status !== "running");
     return ended.length > 0 ? ended : undefined;
   });
+}
+
+/** An index would cost every start a write, so a search reads down the list in batches. */
+async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
+  const { project, definitionId, shortId, limit } = search;
+  // Runs are searched as the JSON that is stored, so a word gets the same escapes.
+  const words = (search.text?.match(/\S+/g) ?? [])
+    .map((word) => JSON.stringify(word).slice(1, -1).toLowerCase());
+  const takesText = words.length > 0;
+  if (!takesText && shortId === undefined) return listRuns(store, search);
+
+  const pace = pacer(search.signal);
+  const { stretchEnd, stretch } = definitionId === undefined
+    ? store.runs.search
+    : store.runs.searchOfDefinition;
+  const lists = (search.status ? [search.status] : RUN_STATUSES)
+    .map((status) => ({ project, definitionId, status }));
+  const count = takesText ? STRETCH_RUNS.byText : STRETCH_RUNS.byId;
+  const found: Run[] = [];
+  let from: ListMark | undefined = search.after ?? { updatedMs: Number.MAX_SAFE_INTEGER, id: "" };
+  for (; from && found.length < limit; await pace()) {
+    const start: ListMark = from;
+    const [end] = lists.flatMap((list) => stretchEnd.all({ ...list, ...start, count }))
+      .sort(byListOrder);
+    const range = { ...start, endMs: end?.updatedMs ?? 0, endId: end?.id ?? "" };
+    const matches = lists.flatMap((list) => stretch.all({ ...list, ...range, shortId, takesText }))
+      .filter(({ text }) => holdsAll(text.toLowerCase(), words))
+      .sort(byListOrder).slice(0, limit - found.length);
+    found.push(...matches.flatMap(({ id }) => store.runs.byId.get({ id }) ?? []));
+    from = end;
+  }
+  return found;
+}
+
+function holdsAll(text: string, words: string[]): boolean {
+  return words.every((word) => text.includes(word));
 }

@@ -6,11 +6,11 @@ import { keyOf, type Schedule } from "../services/schedule.ts";
 import type { Store } from "../store/store.ts";
 
 export async function listSchedules(
-  { schedules, runtime }: Core,
+  { schedules, store }: Core,
   wanted: string,
 ): Promise<Reply.Schedule[]> {
   return schedules.filter(({ project = STATE_PROJECT }) => project === wanted)
-    .map((schedule) => describeSchedule(runtime.engine.store, schedule));
+    .map((schedule) => describeSchedule(store, schedule));
 }
 
 /** A schedule as people read it: when it is due next, and what came of its last due time. */

@@ -15,8 +15,8 @@ import type { Store } from "../store/store.ts";
 
 const LIST_PAGE_ROWS = 200;
 
-export async function checkStateRun({ runtime }: Core, id: string): Promise<void> {
-  getStateRun(runtime.engine.store, id);
+export async function checkStateRun({ store }: Core, id: string): Promise<void> {
+  getStateRun(store, id);
 }
 
 export async function readStateRun(

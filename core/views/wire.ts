@@ -136,7 +136,7 @@ export function leaseToWire(
 
 /** A run without its payloads, and with its present. */
 export function summaryToWire(
-  { runtime: { engine: { store, clock } }, sightings }: Core,
+  { store, clock, sightings }: Core,
   run: Run,
 ) {
   return {

@@ -28,7 +28,7 @@ export async function listWorkflowProblems(
 }
 
 export function listDefinitions(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   project: string,
   id?: string,
 ): AsyncIterable<Reply.Definition> {
@@ -38,7 +38,7 @@ export function listDefinitions(
 
 /** By default the highest version. */
 export async function readDefinition(
-  { runtime: { engine: { store } } }: Core,
+  { store }: Core,
   project: string,
   id: string,
   version?: number,

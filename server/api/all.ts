@@ -1,55 +1,47 @@
 import { type Route, route } from "../http/route.ts";
-import { healthRoutes } from "./health.ts";
-import { metricRoutes } from "./metrics.ts";
+import { daemonRoutes } from "./daemon.ts";
 import { askRoutes } from "./raymond/asks.ts";
-import { operationRoutes } from "./raymond/operations.ts";
-import { outputRoutes } from "./raymond/output.ts";
 import { runRoutes } from "./raymond/runs.ts";
 import { workflowRoutes } from "./raymond/workflows.ts";
 import { retryRoutes } from "./retry.ts";
 import { uiRoutes } from "./ui.ts";
+import { attemptRoutes } from "./v1/attempts.ts";
 import { claimRoutes } from "./v1/claims.ts";
-import { consoleRoutes } from "./v1/console/all.ts";
-import { definitionRoutes } from "./v1/definitions.ts";
-import { eventRoutes } from "./v1/events.ts";
 import { journalRoutes } from "./v1/journal.ts";
 import { leaseRoutes } from "./v1/leases.ts";
 import { auditRoute } from "./v1/maintenance/audit.ts";
 import { deletionRoutes } from "./v1/maintenance/deletion.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
-import { scheduleRoutes } from "./v1/schedules.ts";
 import { startRoutes } from "./v1/starts.ts";
 import { ingestRoutes } from "./v1/traces/ingest.ts";
 import { traceRoutes } from "./v1/traces/reads.ts";
 import { scoreRoutes } from "./v1/traces/scores.ts";
+import { waitRoutes } from "./v1/waits.ts";
+import { v1WorkflowRoutes } from "./v1/workflows.ts";
 
 const RUN_ROUTES = [
   ...runRoutes,
-  ...outputRoutes,
   ...askRoutes,
-  ...definitionRoutes,
+  ...v1WorkflowRoutes,
   ...startRoutes,
   ...v1RunRoutes,
   ...journalRoutes,
-  ...eventRoutes,
+  ...attemptRoutes,
+  ...waitRoutes,
   ...claimRoutes,
   ...leaseRoutes,
   ...retryRoutes,
-  ...scheduleRoutes,
 ];
 
 export const ROUTES: Route[] = [
   ...RUN_ROUTES.map((route) => ({ ...route, needsRuns: true })),
   ...workflowRoutes,
-  ...operationRoutes,
-  ...healthRoutes,
-  ...metricRoutes,
+  ...daemonRoutes,
   ...ingestRoutes,
   ...traceRoutes,
   ...scoreRoutes,
   auditRoute,
   ...deletionRoutes,
-  ...consoleRoutes,
   ...uiRoutes,
   route({
     method: "GET",

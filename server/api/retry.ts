@@ -11,10 +11,8 @@ import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import { getStateRun, statusOf } from "../../core/views/state_run.ts";
 import { runToWire } from "../../core/views/wire.ts";
-import type { Daemon } from "../daemon.ts";
-import { route } from "../http/route.ts";
-import { CeilingFields, ceilingsOf } from "../wire/ceilings.ts";
-import { runIdOf } from "./v1/runs.ts";
+import { type Daemon, route } from "../http/route.ts";
+import { CeilingFields, ceilingsOf } from "./fields.ts";
 
 const Retry = CeilingFields.extend({
   force: optional(z.boolean()),
@@ -49,7 +47,7 @@ export const retryRoutes = [
     reply: (replies) => replies.RetriedRun,
     async handle(call) {
       const { store } = call.daemon.runtime.engine;
-      const run = getRun(store, await runIdOf(call));
+      const run = getRun(store, call.params.run);
       const changed = await retry(call.daemon, run, call.body);
       return { ...runToWire(store, getRun(store, run.id)), changed_states: changed };
     },

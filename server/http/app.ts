@@ -2,16 +2,17 @@ import { type Context, Hono } from "hono";
 import { RaylineError } from "../../core/base/errors.ts";
 import { DEFAULT_PROJECT } from "../../core/base/projects.ts";
 import { parseOrRefuse } from "../../core/base/validation.ts";
+import { projectOfRun } from "../../core/views/runs.ts";
+import { checkStateRun } from "../../core/views/state_run.ts";
 import { ROUTES } from "../api/all.ts";
 import { audited } from "../audit.ts";
-import type { Daemon } from "../daemon.ts";
 import { checkSource, corsHeaders } from "./access/guard.ts";
 import { NOBODY } from "./access/keys.ts";
 import { type Peer, TOKEN_HEADER } from "./access/owner.ts";
 import { readJson } from "./body.ts";
 import { readQuery } from "./query.ts";
 import { refusalOf } from "./refusal.ts";
-import { apiOf, type Call, type Route } from "./route.ts";
+import { apiOf, type Call, type Daemon, type Route } from "./route.ts";
 
 type Env = { Bindings: Peer };
 
@@ -57,6 +58,7 @@ function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response
         code: route.bodyErrors,
       });
     }
+    await checkRun(route, call);
     const reply = await route.handle(call);
     const response = reply instanceof Response
       ? reply
@@ -79,6 +81,13 @@ function admit({ scope, needsRuns }: Route, call: Call, api: "v1" | "raymond"): 
       message: "This daemon runs nothing: it was started with --runs-data off",
     });
   }
+}
+
+/** A run that the path names must exist, and be one that the caller may reach by this API. */
+async function checkRun({ path }: Route, { core, caller, params }: Call): Promise<void> {
+  const { run, id = "" }: Record<string, string | undefined> = params;
+  if (run !== undefined) caller.project(await projectOfRun(core, run));
+  else if (path.startsWith("/runs/:id")) await checkStateRun(core, id);
 }
 
 function refuse(c: Context, error: unknown): Response {

@@ -3,10 +3,10 @@
 
 import { sleep, systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
-import type { Daemon } from "../daemon.ts";
 import type { Peer } from "./access/owner.ts";
 import { createApp } from "./app.ts";
 import { maxConnections } from "./connection_limit.ts";
+import type { Daemon } from "./route.ts";
 
 export const LOOPBACK = "127.0.0.1";
 

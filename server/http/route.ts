@@ -1,15 +1,25 @@
 import * as z from "zod";
 import type { Core } from "../../core/core.ts";
 import type * as Replies from "../../protocol/replies/mod.ts";
-import type { Daemon } from "../daemon.ts";
+import type { Access } from "./access/guard.ts";
 import type { Caller } from "./access/keys.ts";
 import type { KeyScope } from "./access/scopes.ts";
+import type { Patience } from "./body.ts";
+import type { Streams } from "./streams.ts";
 
 type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamsOf<Rest>
   : Path extends `${string}:${infer Name}{${string}` ? Name
   : Path extends `${string}:${infer Name}` ? Name
   : never;
+
+/** What the server keeps beside the core. */
+export interface Daemon extends Core {
+  core: Core;
+  access: Access;
+  patience: Patience;
+  streams: Streams;
+}
 
 export interface Call<Path extends string = string, Body = unknown, Query = unknown> {
   core: Core;

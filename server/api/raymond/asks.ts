@@ -11,7 +11,6 @@ import {
 import { readChunks, readJson } from "../../http/body.ts";
 import { fileResponse } from "../../http/file_response.ts";
 import { route } from "../../http/route.ts";
-import { stateRunIdOf } from "./runs.ts";
 
 const Answer = z.object({ choice: optional(z.string()), response: optional(z.string()) });
 
@@ -25,7 +24,7 @@ export const askRoutes = [
     summary: "List a run's open asks, oldest first",
     scope: "read",
     reply: (replies) => replies.Ask.array(),
-    handle: async (call) => listOpenAsks(call.core, await stateRunIdOf(call)),
+    handle: ({ core, params }) => listOpenAsks(core, params.id),
   }),
   route({
     method: "GET",
@@ -33,7 +32,7 @@ export const askRoutes = [
     summary: "List a run's asks that were answered or timed out, oldest first",
     scope: "read",
     reply: (replies) => replies.Resolved.array(),
-    handle: async (call) => listResolvedAsks(call.core, await stateRunIdOf(call)),
+    handle: ({ core, params }) => listResolvedAsks(core, params.id),
   }),
   route({
     method: "POST",
@@ -42,9 +41,7 @@ export const askRoutes = [
     scope: "execute",
     readsItself: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
     reply: (replies) => replies.Answered,
-    async handle(call) {
-      const { core, daemon: { patience }, request, params: { askId } } = call;
-      const runId = await stateRunIdOf(call);
+    async handle({ core, daemon: { patience }, request, params: { id: runId, askId } }) {
       const contentType = request.headers.get("content-type") ?? "";
       if (/^multipart\//i.test(contentType)) {
         const declaredBytes = Number(request.headers.get("content-length"));
@@ -62,7 +59,7 @@ export const askRoutes = [
     summary: "List the files that an ask shows, then those that came with its answer",
     scope: "read",
     reply: (replies) => replies.File.array(),
-    handle: async (call) => listAskFiles(call.core, await stateRunIdOf(call), call.params.askId),
+    handle: ({ core, params }) => listAskFiles(core, params.id, params.askId),
   }),
   route({
     method: "GET",
@@ -71,11 +68,10 @@ export const askRoutes = [
     scope: "read",
     query: z.object({ disposition: z.string().optional() }),
     reply: "application/octet-stream",
-    async handle(call) {
-      const { core, params: { askId, path }, query, request } = call;
+    async handle({ core, params: { id, askId, path }, query, request }) {
       const { file, name, contentType } = await readAskFile(
         core,
-        await stateRunIdOf(call),
+        id,
         askId,
         path,
       );

@@ -3,13 +3,15 @@ import { rfc3339 } from "../../../core/base/clock.ts";
 import { badField, Name, optional } from "../../../core/base/validation.ts";
 import { cancel } from "../../../core/commands/cancel.ts";
 import { launchStateRun } from "../../../core/commands/start.ts";
+import { stateEventOf } from "../../../core/forms/state/events.ts";
 import { isReservedVariable } from "../../../core/forms/state/language/attributes.ts";
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
-import { checkStateRun, listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
-import { type Call, route } from "../../http/route.ts";
-import { streamArray } from "../../http/streams.ts";
-import { CeilingFields, ceilingsOf } from "../../wire/ceilings.ts";
-import { Correlation } from "../../wire/fields.ts";
+import { listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
+import type { RunEvent } from "../../../protocol/replies/runs.ts";
+import { journalStreamer } from "../../http/journal_streams.ts";
+import { route } from "../../http/route.ts";
+import { frame, lastEventId, streamArray } from "../../http/streams.ts";
+import { CeilingFields, ceilingsOf, Correlation } from "../fields.ts";
 
 const StartBody = z.object({
   workflow_id: Name,
@@ -24,6 +26,10 @@ const StartBody = z.object({
   ),
   correlation: optional(Correlation),
 });
+
+const INITIALISMS = new Set(["id", "usd", "ms", "json"]);
+
+const streamEvents = journalStreamer(render, { hearsNotices: true });
 
 export const runRoutes = [
   route({
@@ -79,15 +85,32 @@ export const runRoutes = [
     summary: "Cancel a state run, and wait for its steps to die",
     scope: "execute",
     reply: (replies) => replies.RunStatus,
-    async handle(call) {
-      await cancel(call.core, await stateRunIdOf(call), "refuse");
-      return { run_id: call.params.id, status: "cancelled" as const };
+    async handle({ core, params: { id } }) {
+      await cancel(core, id, "refuse");
+      return { run_id: id, status: "cancelled" as const };
     },
+  }),
+  route({
+    method: "GET",
+    path: "/runs/:id/output",
+    summary: "Stream a state run's events, from its start or from Last-Event-ID",
+    scope: "read",
+    reply: "text/event-stream",
+    handle: (call) => streamEvents(call, call.params.id, lastEventId(call.request)),
   }),
 ];
 
-/** The id that the path names, if it is a state run's. */
-export async function stateRunIdOf({ core, params }: Call<":id">): Promise<string> {
-  await checkStateRun(core, params.id);
-  return params.id;
+/** The frame of a journal row as Raymond's event. The engine's own rows have none. */
+function render(event: RunEvent): string {
+  if (!stateEventOf(event)) return "";
+  const fields = Object.entries(event.payload).map(([name, value]) => [pascalCase(name), value]);
+  return frame({ type: event.kind, ...Object.fromEntries(fields), Timestamp: event.at }, event.seq);
+}
+
+function pascalCase(name: string): string {
+  return name.split("_")
+    .map((word) =>
+      INITIALISMS.has(word) ? word.toUpperCase() : word.charAt(0).toUpperCase() + word.slice(1)
+    )
+    .join("");
 }

@@ -21,7 +21,7 @@ import { longPoll, type Poll } from "../../../core/views/long_poll.ts";
 import { leaseToWire } from "../../../core/views/wire.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
-import { InProject, WaitMs } from "../../wire/fields.ts";
+import { InProject, WaitMs } from "../fields.ts";
 import { commitReport, Completion, Failure, price, takeReport } from "./leases.ts";
 
 const MAX_BATCH = 100;

@@ -1,9 +1,11 @@
 import * as z from "zod";
-import { readEventPage } from "../../../core/views/journal.ts";
+import { followChanges } from "../../../core/views/changes.ts";
+import { readEventPage, searchEvents } from "../../../core/views/journal.ts";
+import { findRun } from "../../../core/views/runs.ts";
 import { journalStreamer } from "../../http/journal_streams.ts";
 import { pageLimit, route, WholeNumber } from "../../http/route.ts";
-import { frame, lastEventId } from "../../http/streams.ts";
-import { runIdOf } from "./runs.ts";
+import { frame, lastEventId, streamObject } from "../../http/streams.ts";
+import { InProject, RangeQuery } from "../fields.ts";
 
 const streamEvents = journalStreamer((event) => frame(event, event.seq, event.kind), {
   hearsNotices: false,
@@ -17,13 +19,51 @@ export const journalRoutes = [
     scope: "read",
     query: z.object({ after: WholeNumber.optional(), limit: pageLimit(500, 1000) }),
     reply: (replies) => replies.RunEventPage,
-    async handle(call) {
-      const { core, request, query } = call;
-      const runId = await runIdOf(call);
+    handle(call) {
+      const { core, request, query, params: { run: runId } } = call;
       const after = Math.max(query.after ?? lastEventId(request), -1);
       return request.headers.get("accept")?.includes("text/event-stream")
         ? streamEvents(call, runId, after)
         : readEventPage(core, runId, after, query.limit);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/changes",
+    summary: "Stream the runs and lists that change, and what one run's steps print",
+    scope: "read",
+    query: z.object({ ...InProject, run: z.string().optional() }),
+    reply: "text/event-stream",
+    async handle({ core, daemon, caller, query }) {
+      const project = caller.project(query.project);
+      // A run that was deleted under an open page must not cost that page its stream.
+      const run = await findRun(core, query.run ?? "");
+      if (run) caller.project(run.project);
+      return daemon.streams.open(async function* (closing) {
+        for await (const changes of followChanges(core, project, run && query.run, closing)) {
+          yield changes.map(({ event, data }) => frame(data, undefined, event)).join("");
+        }
+      }, { hearsNotices: false });
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/journal",
+    summary: "Page through a run's journal in either direction, by agent, kind or text",
+    scope: "read",
+    query: z.object({
+      ...RangeQuery,
+      agent: z.string().optional(),
+      q: z.string().max(200).optional(),
+      kinds: z.string().optional(),
+      preview_bytes: WholeNumber.min(1).describe("A larger payload is sent as {preview}")
+        .optional(),
+    }),
+    reply: (replies) => replies.RunEventPage,
+    async handle({ core, params: { run: runId }, query }) {
+      const { agent: agentId, q: text, kinds, preview_bytes: maxBytes } = query;
+      const filter = { runId, agentId, text, kinds: kinds?.split(","), maxBytes };
+      return streamObject(await searchEvents(core, filter, query), "events");
     },
   }),
 ];

@@ -19,7 +19,7 @@ import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
 import type { Ack } from "../../../protocol/replies/leases.ts";
 import { type Call, route } from "../../http/route.ts";
-import { Payload, PayloadObject } from "../../wire/fields.ts";
+import { Payload, PayloadObject } from "../fields.ts";
 
 const MAX_MESSAGE_CHARS = 16_384;
 

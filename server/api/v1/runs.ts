@@ -2,20 +2,20 @@ import * as z from "zod";
 import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { Name } from "../../../core/base/validation.ts";
 import { cancel } from "../../../core/commands/cancel.ts";
-import type { RunSearch } from "../../../core/views/run_search.ts";
+import { readOverview } from "../../../core/views/overview.ts";
 import {
-  findRun,
   MAX_CAUSE_DEPTH,
   readRun,
   readRunDetail,
   readRunPage,
   readStepCause,
+  readSummaryPage,
   RUN_STATUSES,
-  runNotFound,
+  type RunSearch,
 } from "../../../core/views/runs.ts";
 import { type Call, pageLimit, route } from "../../http/route.ts";
 import { streamObject } from "../../http/streams.ts";
-import { InProject } from "../../wire/fields.ts";
+import { InProject } from "../fields.ts";
 
 const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave").transform(
   (text) => {
@@ -24,7 +24,7 @@ const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page ga
   },
 );
 
-export const RunQuery = z.object({
+const RunQuery = z.object({
   ...InProject,
   status: z.enum(RUN_STATUSES).optional(),
   definition_id: z.string().optional(),
@@ -55,8 +55,8 @@ export const v1RunRoutes = [
     summary: "Read a run with its attempts, timers and waits",
     scope: "read",
     reply: (replies) => replies.RunDetail,
-    handle: async (call) =>
-      streamObject(await readRunDetail(call.core, await runIdOf(call)), "attempts"),
+    handle: async ({ core, params }) =>
+      streamObject(await readRunDetail(core, params.run), "attempts"),
   }),
   route({
     method: "GET",
@@ -65,8 +65,8 @@ export const v1RunRoutes = [
     scope: "read",
     query: z.object({ step: Name, max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH) }),
     reply: (replies) => replies.StepCause,
-    handle: async (call) =>
-      readStepCause(call.core, await runIdOf(call), call.query.step, call.query.max_depth),
+    handle: ({ core, params, query }) =>
+      readStepCause(core, params.run, query.step, query.max_depth),
   }),
   route({
     method: "POST",
@@ -74,22 +74,31 @@ export const v1RunRoutes = [
     summary: "Cancel a run and its descendants",
     scope: "execute",
     reply: (replies) => replies.Run,
-    async handle(call) {
-      await cancel(call.core, await runIdOf(call));
-      return readRun(call.core, call.params.run);
+    async handle({ core, params }) {
+      await cancel(core, params.run);
+      return readRun(core, params.run);
     },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/run-summaries",
+    summary: "List runs without their payloads, each with its present, and count them by status",
+    scope: "read",
+    query: RunQuery,
+    reply: (replies) => replies.SummaryPage,
+    handle: (call) => readSummaryPage(call.core, searchOf(call)),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/overview",
+    summary: "Read a run with its present, and the first of its timers, waits, agents and children",
+    scope: "read",
+    reply: (replies) => replies.Overview,
+    handle: ({ core, params }) => readOverview(core, params.run),
   }),
 ];
 
-/** The id that the path names, if there is such a run and the caller reaches its project. */
-export async function runIdOf({ core, caller, params }: Call<":run">): Promise<string> {
-  const run = await findRun(core, params.run);
-  if (!run) throw runNotFound(params.run);
-  caller.project(run.project);
-  return params.run;
-}
-
-export function searchOf(
+function searchOf(
   { caller, query, request }: Call<string, unknown, z.infer<typeof RunQuery>>,
 ): RunSearch {
   return {

@@ -8,8 +8,7 @@ import { readRun, waitForAnyToEnd } from "../../../core/views/runs.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
 import { frame } from "../../http/streams.ts";
-import { CeilingFields, ceilingsOf } from "../../wire/ceilings.ts";
-import { Correlation, InProject, Payload, WaitMs } from "../../wire/fields.ts";
+import { CeilingFields, ceilingsOf, Correlation, InProject, Payload, WaitMs } from "../fields.ts";
 
 const MAX_STARTS = 100;
 const CHUNK_CHARS = 256 * KiB;

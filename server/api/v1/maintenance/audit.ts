@@ -3,7 +3,7 @@ import { AUDIT_ACTIONS } from "../../../../core/store/traces/audit.ts";
 import { TimeUs } from "../../../../core/traces/items.ts";
 import { listAudit } from "../../../../core/views/traces.ts";
 import { pageLimit, route } from "../../../http/route.ts";
-import { InProject } from "../../../wire/fields.ts";
+import { InProject } from "../../fields.ts";
 
 const TimeMs = TimeUs.transform((atUs) => Math.floor(atUs / 1000));
 

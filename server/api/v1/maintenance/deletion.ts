@@ -2,7 +2,7 @@ import * as z from "zod";
 import { badField } from "../../../../core/base/validation.ts";
 import { deleteStateRun, eraseUser } from "../../../../core/commands/delete.ts";
 import { route } from "../../../http/route.ts";
-import { InProject } from "../../../wire/fields.ts";
+import { InProject } from "../../fields.ts";
 
 const blankUser = () => badField(["user_id"], "must not be blank");
 

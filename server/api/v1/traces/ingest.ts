@@ -9,7 +9,7 @@ import { readOtlp } from "../../../../core/traces/otlp/read.ts";
 import { readBytes, readJson } from "../../../http/body.ts";
 import { refusalOf } from "../../../http/refusal.ts";
 import { type Call, route } from "../../../http/route.ts";
-import { InProject } from "../../../wire/fields.ts";
+import { InProject } from "../../fields.ts";
 
 const PROTOBUF = "application/x-protobuf";
 

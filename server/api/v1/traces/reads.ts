@@ -5,7 +5,7 @@ import { listTraces, readTrace } from "../../../../core/views/traces.ts";
 import { CommaList } from "../../../http/query.ts";
 import { pageLimit, route } from "../../../http/route.ts";
 import { jsonArray, jsonStream } from "../../../http/streams.ts";
-import { InProject } from "../../../wire/fields.ts";
+import { InProject } from "../../fields.ts";
 import { Amount, Cursor } from "./shared.ts";
 
 const Text = z.string().optional();

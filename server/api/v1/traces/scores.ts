@@ -5,7 +5,7 @@ import { SCORE_SOURCES } from "../../../../core/store/traces/scores.ts";
 import { SentScore, TimeUs, TraceId } from "../../../../core/traces/items.ts";
 import { listScorers, listScores } from "../../../../core/views/traces.ts";
 import { pageLimit, route } from "../../../http/route.ts";
-import { InProject, PayloadObject } from "../../../wire/fields.ts";
+import { InProject, PayloadObject } from "../../fields.ts";
 import { Amount, Cursor } from "./shared.ts";
 
 const MAX_TRACES_SCORED = 1000;

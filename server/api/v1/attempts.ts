@@ -1,11 +1,10 @@
 import { basename } from "node:path";
 import * as z from "zod";
-import { getOutputFile, readAttempt, readAttemptPage } from "../../../../core/views/attempts.ts";
-import { readGroupPage } from "../../../../core/views/groups.ts";
-import { fileResponse } from "../../../http/file_response.ts";
-import { pageLimit, route } from "../../../http/route.ts";
-import { runIdOf } from "../runs.ts";
-import { RangeQuery } from "./overview.ts";
+import { getOutputFile, readAttempt, readAttemptPage } from "../../../core/views/attempts.ts";
+import { readGroupPage } from "../../../core/views/groups.ts";
+import { fileResponse } from "../../http/file_response.ts";
+import { pageLimit, route } from "../../http/route.ts";
+import { RangeQuery } from "../fields.ts";
 
 export const attemptRoutes = [
   route({
@@ -23,9 +22,8 @@ export const attemptRoutes = [
       ids: z.string().regex(/^\d{1,15}(,\d{1,15})*$/, "must be ids with commas between").optional(),
     }),
     reply: (replies) => replies.AttemptPage,
-    async handle(call) {
-      const { query } = call;
-      return readAttemptPage(call.core, await runIdOf(call), query, {
+    handle({ core, params, query }) {
+      return readAttemptPage(core, params.run, query, {
         ids: query.ids?.split(",").map(Number),
         stepKey: query.step,
         agentId: query.agent,
@@ -43,8 +41,7 @@ export const attemptRoutes = [
     scope: "read",
     query: z.object({ q: z.string().max(200).optional(), limit: pageLimit(200, 1000) }),
     reply: (replies) => replies.GroupPage,
-    handle: async (call) =>
-      readGroupPage(call.core, await runIdOf(call), call.query.limit, call.query.q),
+    handle: ({ core, params, query }) => readGroupPage(core, params.run, query.limit, query.q),
   }),
   route({
     method: "GET",
@@ -52,7 +49,7 @@ export const attemptRoutes = [
     summary: "Read an attempt, with the tail of its output while it runs or if it was cut off",
     scope: "read",
     reply: (replies) => replies.AttemptDetail,
-    handle: async (call) => readAttempt(call.core, await runIdOf(call), call.params.id),
+    handle: ({ core, params }) => readAttempt(core, params.run, params.id),
   }),
   route({
     method: "GET",
@@ -60,9 +57,9 @@ export const attemptRoutes = [
     summary: "Download all that a script or an agent CLI printed",
     scope: "read",
     reply: "text/plain",
-    async handle(call) {
-      const path = await getOutputFile(call.core, await runIdOf(call), call.params.id);
-      return fileResponse(call.request, await Deno.open(path), {
+    async handle({ core, params, request }) {
+      const path = await getOutputFile(core, params.run, params.id);
+      return fileResponse(request, await Deno.open(path), {
         name: basename(path),
         contentType: "text/plain; charset=utf-8",
       });

@@ -6,10 +6,11 @@ import {
   registerWorker,
   Version,
 } from "../../../core/commands/workflows.ts";
+import { listSchedules } from "../../../core/views/schedules.ts";
 import { listDefinitions, readDefinition } from "../../../core/views/workflows.ts";
 import { route, WholeNumber } from "../../http/route.ts";
 import { streamArray } from "../../http/streams.ts";
-import { InProject, PayloadObject } from "../../wire/fields.ts";
+import { InProject, PayloadObject } from "../fields.ts";
 
 const MAX_REGISTERED = 1000;
 
@@ -21,7 +22,9 @@ const Document = z.object({
   body: PayloadObject.meta({ $ref: "#/components/schemas/DefinitionBody" }),
 }).meta({ id: "Document" });
 
-export const definitionRoutes = [
+const graphs = () => import("../../../core/views/graphs.ts");
+
+export const v1WorkflowRoutes = [
   route({
     method: "POST",
     path: "/v1/api/definitions",
@@ -71,5 +74,32 @@ export const definitionRoutes = [
     reply: (replies) => replies.Definition,
     handle: ({ core, caller, params, query }) =>
       readDefinition(core, caller.project(query.project), params.id, query.version),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/workflows/:id/graph",
+    summary: "Read a workflow of either form as nodes and edges",
+    scope: "read",
+    query: z.object({ ...InProject, version: WholeNumber.optional() }),
+    reply: (replies) => replies.Drawing,
+    handle: async ({ core, caller, params, query }) =>
+      (await graphs()).drawWorkflow(core, caller.project(query.project), params.id, query.version),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/graph",
+    summary: "Read a run's workflow as nodes and edges, with the path that it took",
+    scope: "read",
+    reply: (replies) => replies.Drawing,
+    handle: async ({ core, params }) => (await graphs()).drawRun(core, params.run),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/schedules",
+    summary: "List the schedules, each with its next due time and what came of the last",
+    scope: "read",
+    query: z.object(InProject),
+    reply: (replies) => replies.Schedule.array(),
+    handle: ({ core, caller, query }) => listSchedules(core, caller.project(query.project)),
   }),
 ];
