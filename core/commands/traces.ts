@@ -1,6 +1,6 @@
+import type { SentScore } from "../../protocol/requests/traces.ts";
 import type { Core } from "../core.ts";
 import type { Delivery } from "../traces/ingest.ts";
-import type { SentScore } from "../traces/items.ts";
 import type { ScoringRequest } from "../traces/score_traces.ts";
 
 export function ingest(core: Core, delivery: Delivery) {

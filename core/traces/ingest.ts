@@ -1,3 +1,5 @@
+import type { IngestReceipt } from "../../protocol/replies/traces.ts";
+import { SentScore, SentSpan } from "../../protocol/requests/traces.ts";
 import { explain, RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { type Random, sha256 } from "../base/ids.ts";
@@ -8,7 +10,6 @@ import { chooseProject } from "../base/projects.ts";
 import { parseOrRefuse } from "../base/validation.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import { SentScore, SentSpan } from "./items.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { putScore, scoreOf } from "./scores.ts";
 import type { NewSpan } from "./span.ts";
@@ -18,27 +19,18 @@ const INGEST_KEY_LIFE_MS = DAY_MS;
 const SLICE_ITEMS = 500;
 const MAX_ERRORS_LISTED = 100;
 
-/** mcpd stores these, and its clients may send them. */
-export const UNKEPT_SIGNALS = ["logs", "metrics", "feedback", "aspect_notes"] as const;
-export const SIGNALS = ["spans", "scores", ...UNKEPT_SIGNALS] as const;
-type Signal = typeof SIGNALS[number];
+type Rejection = NonNullable<IngestReceipt["errors"]>[number];
+type Signal = Rejection["signal"];
 
 export interface Delivery {
   spans: unknown[];
   scores: unknown[];
-  unkept?: { signal: Signal; count: number }[];
+  unsupported?: { signal: Signal; count: number }[];
   ingestKey?: string;
   /** For the items that name none. */
   project?: string;
   /** The projects that the sender may write to. Unset for all. */
   reachable: string[] | undefined;
-}
-
-export interface Receipt {
-  accepted: number;
-  rejected: number;
-  duplicate: number;
-  errors?: { signal: Signal; index: number; message: string }[];
 }
 
 export interface IngestParts {
@@ -48,15 +40,15 @@ export interface IngestParts {
 }
 
 /** What is accepted is on disk when this resolves. A batch that failed may be sent again. */
-export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Receipt> {
+export async function ingest(parts: IngestParts, delivery: Delivery): Promise<IngestReceipt> {
   const { pipeline, prices } = parts;
   const { db, clock } = pipeline;
-  const { ingestKey, reachable, unkept = [] } = delivery;
+  const { ingestKey, reachable, unsupported = [] } = delivery;
   const projectOf = (named = delivery.project) => chooseProject(reachable, named);
   const total = delivery.spans.length + delivery.scores.length;
   if (total > MAX_INGEST_ITEMS) throw tooMany(total);
 
-  const errors: NonNullable<Receipt["errors"]> = [];
+  const errors: Rejection[] = [];
   const spans = await checkEach("spans", delivery.spans, errors, (item) => {
     const sent = parseOrRefuse(SentSpan, item);
     return spanOf(sent, projectOf(sent.correlation?.project));
@@ -67,8 +59,8 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<Re
   });
 
   const accepted = total - errors.length;
-  const sentCount = unkept.reduce((sum, { count }) => sum + count, total);
-  for (const { signal, count } of unkept) {
+  const sentCount = unsupported.reduce((sum, { count }) => sum + count, total);
+  for (const { signal, count } of unsupported) {
     for (let index = 0; index < count && errors.length < MAX_ERRORS_LISTED; index++) {
       errors.push({ signal, index, message: `Only spans and scores are stored, not ${signal}` });
     }
@@ -114,7 +106,7 @@ export function tooMany(count: number): RaylineError {
 async function checkEach<Checked>(
   signal: Signal,
   items: unknown[],
-  errors: NonNullable<Receipt["errors"]>,
+  errors: Rejection[],
   check: (item: unknown) => Checked,
 ): Promise<Checked[]> {
   const checked: Checked[] = [];

@@ -1,3 +1,4 @@
+import type { Span, Trace } from "../../protocol/replies/traces.ts";
 import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import { KiB } from "../base/limits.ts";
@@ -8,8 +9,8 @@ import type { TraceKey, TraceRow } from "../store/traces/traces.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { scorePage, scoreSummaryOf } from "./scores.ts";
 import { searchTraces } from "./search.ts";
-import { type Span, spanToWire } from "./span.ts";
-import { type Trace, traceToWire } from "./summary.ts";
+import { spanToWire } from "./span.ts";
+import { traceToWire } from "./summary.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
 const MAX_SCORES_INCLUDED = 1000;

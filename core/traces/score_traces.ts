@@ -1,3 +1,4 @@
+import type { Scoring } from "../../protocol/replies/traces.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { JsonObject } from "../base/json.ts";
 import { badField } from "../base/validation.ts";
@@ -16,13 +17,6 @@ export interface ScoringRequest {
   scorerIds: string[];
   config: JsonObject;
   isDryRun: boolean;
-}
-
-export interface Scoring {
-  traces_scored: number;
-  scores_written: number;
-  scores: Score[];
-  skipped: { scorer_id: string; trace_id: string; reason: string }[];
 }
 
 export async function scoreTraces(parts: IngestParts, request: ScoringRequest): Promise<Scoring> {

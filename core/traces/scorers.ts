@@ -1,8 +1,8 @@
 import * as z from "zod";
+import type { Trace } from "../../protocol/replies/traces.ts";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, textOf } from "../base/json.ts";
-import type { SpanStatus } from "../store/traces/spans.ts";
 import { parseOrRefuse } from "../base/validation.ts";
-import type { Trace } from "./summary.ts";
+import type { SpanStatus } from "../store/traces/spans.ts";
 
 /** What a scorer is shown of a stored trace. */
 export interface Scored {

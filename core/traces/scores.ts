@@ -1,9 +1,9 @@
+import type { SentScore } from "../../protocol/requests/traces.ts";
 import { type Random, timeOrderedHex } from "../base/ids.ts";
 import type { Score, ScoreFilters } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { ListMark } from "../store/traces/trace_page.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
-import type { SentScore } from "./items.ts";
 import { KnownSecrets } from "./known_secrets.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { timeOf } from "./span.ts";

@@ -1,3 +1,4 @@
+import type { Span } from "../../protocol/replies/traces.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { type Json, parseJson } from "../base/json.ts";
 import type { SpanHead, SpanRow } from "../store/traces/spans.ts";
@@ -13,16 +14,6 @@ export interface NewSpan {
   output?: Json;
   /** Read from a run as it stands now, so it may open a closed span again. */
   isCurrent?: boolean;
-}
-
-export interface Span extends SpanHead {
-  trace_id: string;
-  span_id: string;
-  start_time: string;
-  end_time?: string;
-  input?: Json;
-  output?: Json;
-  received_at: string;
 }
 
 export function isOpen({ endUs, head }: Pick<NewSpan, "endUs" | "head">): boolean {
@@ -52,9 +43,4 @@ export function timeOf(atUs: number): string {
   const text = rfc3339(Math.floor(atUs / 1000));
   const restUs = atUs % 1000;
   return restUs === 0 ? text : `${text.slice(0, -1)}${String(restUs).padStart(3, "0")}Z`;
-}
-
-export function microsecondsOf(time: string): number {
-  const digits = /\.\d{3}(\d{1,3})/.exec(time)?.[1];
-  return Date.parse(time) * 1000 + (digits ? Number(digits.padEnd(3, "0")) : 0);
 }

@@ -1,37 +1,15 @@
 // A trace is the sum of its spans. `spend_tree.ts` adds up their tokens and costs.
 
+import type { Trace } from "../../protocol/replies/traces.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { type Usage, USAGE_DETAILS } from "../base/prices/usage.ts";
-import type { Correlation, SpanCost, SpanRow, SpanStatus } from "../store/traces/spans.ts";
+import type { SpanCost, SpanRow } from "../store/traces/spans.ts";
 import { addTotals } from "../store/traces/spend_tree.ts";
 import type { Summary, Totals, TraceFacts, TraceRow } from "../store/traces/traces.ts";
 import { isOpen, timeOf } from "./span.ts";
 
 /** OpenTelemetry often names these on one inner span only. */
 const SHARED_IDS = ["user_id", "session_id", "thread_id", "environment"];
-
-export interface Trace {
-  trace_id: string;
-  root_span_id?: string;
-  name: string;
-  kind: string;
-  status: SpanStatus;
-  start_time: string;
-  end_time?: string;
-  duration_ns?: number;
-  span_count: number;
-  open_span_count: number;
-  error_count: number;
-  model_count: number;
-  tool_count: number;
-  usage?: Usage;
-  cost?: SpanCost;
-  tags?: string[];
-  correlation: Correlation;
-  score_summary?: Record<string, number>;
-  is_complete: boolean;
-  received_at: string;
-}
 
 type Landing = Omit<SpanRow, "id">;
 

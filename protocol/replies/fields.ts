@@ -1,11 +1,14 @@
 import * as z from "zod";
-import type { Json } from "../../core/base/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 
 export const Time = z.iso.datetime();
 
 export const Text = z.string().optional();
 
 export const Data = z.custom<Json>().optional();
+
+export const PayloadObject = z.custom<JsonObject>(isJsonObject, "must be an object")
+  .meta({ type: "object" });
 
 export const Members = z.record(z.string(), Data);
 

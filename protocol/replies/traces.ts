@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { Usage } from "../../core/base/prices/usage.ts";
-import { PayloadObject } from "../../server/api/fields.ts";
-import { Data, Page, Text, Time } from "./fields.ts";
+import { Data, Page, PayloadObject, Text, Time } from "./fields.ts";
 
 export const SpanCorrelation = z.object({
   project: z.string(),

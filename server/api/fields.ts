@@ -4,7 +4,7 @@ import * as z from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
 import { MAX_DURATION_MS } from "../../core/base/limits.ts";
 import { optional, OptionalName } from "../../core/base/validation.ts";
-import { SentCorrelation } from "../../core/traces/items.ts";
+import { SentCorrelation } from "../../protocol/requests/traces.ts";
 import { pageLimit, WholeNumber } from "../http/route.ts";
 
 /** Users' own data, which passes through untouched. */

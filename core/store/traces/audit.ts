@@ -1,20 +1,17 @@
 import type { DatabaseSync } from "node:sqlite";
 import { query } from "../query.ts";
 
-export const AUDIT_ACTIONS = [
-  "list_runs",
-  "get_run",
-  "list_run_events",
-  "get_step_cause",
-  "cancel_run",
-  "get_trace",
-  "erase_subject",
-  "answer_ask",
-  "retry_run",
-  "delete_run",
-] as const;
-
-export type AuditAction = typeof AUDIT_ACTIONS[number];
+export type AuditAction =
+  | "list_runs"
+  | "get_run"
+  | "list_run_events"
+  | "get_step_cause"
+  | "cancel_run"
+  | "get_trace"
+  | "erase_subject"
+  | "answer_ask"
+  | "retry_run"
+  | "delete_run";
 
 export interface AuditRow {
   auditId: string;

@@ -5,14 +5,12 @@ import type { Correlation } from "./spans.ts";
 import type { ListMark } from "./trace_page.ts";
 import type { TraceKey } from "./traces.ts";
 
-export const SCORE_SOURCES = ["live", "offline", "experiment", "manual"] as const;
-
 export interface Score {
   score_id: string;
   trace_id: string;
   span_id?: string;
   scorer_id: string;
-  source: typeof SCORE_SOURCES[number];
+  source: "live" | "offline" | "experiment" | "manual";
   value: number;
   min: number;
   max: number;

@@ -6,8 +6,7 @@ import type { Totals } from "./traces.ts";
 
 export const MAX_SPANS_PER_TRACE = 2 ** 22;
 
-export const SPAN_STATUSES = ["unset", "ok", "error", "cancelled"] as const;
-export type SpanStatus = typeof SPAN_STATUSES[number];
+export type SpanStatus = "unset" | "ok" | "error" | "cancelled";
 
 export type Correlation = { project: string } & Record<string, string | undefined>;
 

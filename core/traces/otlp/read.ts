@@ -1,10 +1,10 @@
 // OTLP's spans as native ones, which are then checked like any other.
 
 import { Buffer } from "node:buffer";
+import { MAX_LINKS } from "../../../protocol/requests/traces.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
 import { type Json, type JsonObject, textOf } from "../../base/json.ts";
 import { MAX_INGEST_ITEMS, tooMany } from "../ingest.ts";
-import { MAX_LINKS } from "../items.ts";
 import { timeOf } from "../span.ts";
 import { fromKeyValues, integerOf, listOf, objectOf, structuredIfJson } from "./attributes.ts";
 import { spendOf } from "./spend.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { AUDIT_ACTIONS } from "../../../../core/store/traces/audit.ts";
-import { TimeUs } from "../../../../core/traces/items.ts";
 import { listAudit } from "../../../../core/views/traces.ts";
+import { AuditEntry } from "../../../../protocol/replies/maintenance.ts";
+import { TimeUs } from "../../../../protocol/requests/traces.ts";
 import { pageLimit, route } from "../../../http/route.ts";
 import { InProject } from "../../fields.ts";
 
@@ -14,7 +14,7 @@ export const auditRoute = route({
   scope: "admin",
   query: z.object({
     ...InProject,
-    action: z.enum(AUDIT_ACTIONS).optional(),
+    action: AuditEntry.shape.action.optional(),
     from: TimeMs.optional(),
     to: TimeMs.optional(),
     limit: pageLimit(100, 1000),

@@ -3,9 +3,9 @@ import { RaylineError } from "../../../../core/base/errors.ts";
 import { isJsonObject } from "../../../../core/base/json.ts";
 import { badField, optional, OptionalName } from "../../../../core/base/validation.ts";
 import { ingest } from "../../../../core/commands/traces.ts";
-import { UNKEPT_SIGNALS } from "../../../../core/traces/ingest.ts";
 import { listOf } from "../../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../../core/traces/otlp/read.ts";
+import { UNSUPPORTED_SIGNALS } from "../../../../protocol/requests/traces.ts";
 import { readBytes, readJson } from "../../../http/body.ts";
 import { refusalOf } from "../../../http/refusal.ts";
 import { type Call, route } from "../../../http/route.ts";
@@ -28,7 +28,10 @@ export const ingestRoutes = [
       return ingest(daemon.core, {
         spans: body.spans ?? [],
         scores: body.scores ?? [],
-        unkept: UNKEPT_SIGNALS.map((signal) => ({ signal, count: listOf(body[signal]).length })),
+        unsupported: UNSUPPORTED_SIGNALS.map((signal) => ({
+          signal,
+          count: listOf(body[signal]).length,
+        })),
         ingestKey: body.ingest_key,
         project: body.project && caller.project(body.project),
         reachable: caller.projects,

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { SPAN_STATUSES } from "../../../../core/store/traces/spans.ts";
-import { TimeUs } from "../../../../core/traces/items.ts";
 import { listTraces, readTrace } from "../../../../core/views/traces.ts";
+import { Span } from "../../../../protocol/replies/traces.ts";
+import { TimeUs } from "../../../../protocol/requests/traces.ts";
 import { CommaList } from "../../../http/query.ts";
 import { pageLimit, route } from "../../../http/route.ts";
 import { jsonArray, jsonStream } from "../../../http/streams.ts";
 import { InProject } from "../../fields.ts";
-import { Amount, Cursor } from "./shared.ts";
+import { Amount, Cursor } from "./fields.ts";
 
 const Text = z.string().optional();
 /** Of these, only scores are ever stored. The others are mcpd's. */
@@ -25,7 +25,7 @@ export const traceRoutes = [
     query: z.object({
       ...InProject,
       q: z.string().max(1024).optional(),
-      status: z.enum(SPAN_STATUSES).optional(),
+      status: Span.shape.status.optional(),
       kind: Text,
       name: Text,
       model: Text,

@@ -1,12 +1,13 @@
 import * as z from "zod";
 import { optional } from "../../../../core/base/validation.ts";
 import { addScore, scoreTraces } from "../../../../core/commands/traces.ts";
-import { SCORE_SOURCES } from "../../../../core/store/traces/scores.ts";
-import { SentScore, TimeUs, TraceId } from "../../../../core/traces/items.ts";
 import { listScorers, listScores } from "../../../../core/views/traces.ts";
+import { Score } from "../../../../protocol/replies/traces.ts";
+import { SentScore, TimeUs, TraceId } from "../../../../protocol/requests/traces.ts";
 import { pageLimit, route } from "../../../http/route.ts";
-import { InProject, PayloadObject } from "../../fields.ts";
-import { Amount, Cursor } from "./shared.ts";
+import { PayloadObject } from "../../../../protocol/replies/fields.ts";
+import { InProject } from "../../fields.ts";
+import { Amount, Cursor } from "./fields.ts";
 
 const MAX_TRACES_SCORED = 1000;
 
@@ -32,7 +33,7 @@ export const scoreRoutes = [
       ...InProject,
       trace_id: TraceId.optional(),
       scorer_id: z.string().optional(),
-      source: z.enum(SCORE_SOURCES).optional(),
+      source: Score.shape.source.optional(),
       experiment_id: z.string().optional(),
       min_value: Amount,
       max_value: Amount,

@@ -1,9 +1,8 @@
 import * as z from "zod";
-import type { ListMark } from "../../../../core/store/traces/trace_page.ts";
 
 export const Amount = z.coerce.number("must be a number").optional();
 
-export const Cursor = z.string().transform((text): ListMark => {
+export const Cursor = z.string().transform((text) => {
   const [, key, id] = /^([\d.e+-]{1,30})_(\d{1,15})$/.exec(text) ?? [];
   return { key: Number(key), id: Number(id) };
 }).refine(({ key }) => Number.isFinite(key), "is not one that a page gave");

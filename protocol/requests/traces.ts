@@ -1,14 +1,15 @@
 // Spans and scores as clients send them.
 
 import * as z from "zod";
-import { Label, Name, optional, OptionalName } from "../base/validation.ts";
-import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
-import { SCORE_SOURCES } from "../store/traces/scores.ts";
-import { SPAN_STATUSES } from "../store/traces/spans.ts";
-import { microsecondsOf } from "./span.ts";
-import { Usage } from "../base/prices/usage.ts";
+import type { Json } from "../../core/base/json.ts";
+import { Usage } from "../../core/base/prices/usage.ts";
+import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
+import { PayloadObject } from "../replies/fields.ts";
+import { Score, Span } from "../replies/traces.ts";
 
 export const MAX_LINKS = 1000;
+/** mcpd stores these too, so its clients may send them. */
+export const UNSUPPORTED_SIGNALS = ["logs", "metrics", "feedback", "aspect_notes"] as const;
 
 const hexId = (digits: number) =>
   z.string().regex(new RegExp(`^[0-9a-f]{${digits}}$`, "i"), `must be ${digits} hex digits`)
@@ -16,9 +17,13 @@ const hexId = (digits: number) =>
 
 export const TraceId = hexId(32);
 const SpanId = hexId(16);
-const Fields = z.custom<JsonObject>(isJsonObject, "must be an object").meta({ type: "object" });
 const Anything = z.custom<Json>().optional();
 const Usd = z.number().min(0).max(1e12);
+
+function microsecondsOf(time: string): number {
+  const digits = /\.\d{3}(\d{1,3})/.exec(time)?.[1];
+  return Date.parse(time) * 1000 + (digits ? Number(digits.padEnd(3, "0")) : 0);
+}
 
 export const TimeUs = z.iso
   .datetime({ offset: true, error: "must be an RFC 3339 time, such as 2030-01-31T09:00:00Z" })
@@ -63,17 +68,17 @@ export const SentSpan = z.object({
   entity_name: OptionalName,
   name: Name,
   kind: OptionalName,
-  status: optional(z.enum(SPAN_STATUSES)),
+  status: optional(Span.shape.status),
   start_time: StoredTimeUs,
   end_time: optional(StoredTimeUs),
   input: Anything,
   output: Anything,
-  attributes: optional(Fields),
-  metadata: optional(Fields),
+  attributes: optional(PayloadObject),
+  metadata: optional(PayloadObject),
   tags: optional(z.array(z.string().max(256)).max(100)),
   model: OptionalName,
   provider: OptionalName,
-  model_parameters: optional(Fields),
+  model_parameters: optional(PayloadObject),
   usage: optional(Usage.transform(withoutNulls)),
   cost: optional(z.object({
     currency: Label.toUpperCase().default("USD"),
@@ -107,13 +112,13 @@ export const SentScore = z.object({
   trace_id: TraceId,
   span_id: optional(SpanId),
   scorer_id: Name,
-  source: optional(z.enum(SCORE_SOURCES)),
+  source: optional(Score.shape.source),
   value: z.number(),
   min: optional(z.number()),
   max: optional(z.number()),
   label: OptionalName,
   reason: optional(z.string()),
-  metadata: optional(Fields),
+  metadata: optional(PayloadObject),
   timestamp: optional(StoredTimeUs),
   correlation: optional(SentCorrelation),
 }).refine(({ value, min = 0, max = 1 }) => value >= min && value <= max, {
