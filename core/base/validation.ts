@@ -25,7 +25,7 @@ export function parseOrRefuse<T>(
   value: unknown,
   { at = [], code }: { at?: readonly PropertyKey[]; code?: Code } = {},
 ): T {
-  const parsed = schema.safeParse(value);
+  const parsed = schema.safeParse(value, { error: inPlainWords });
   if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   // A misspelt field also leaves the real one missing, and the misspelling is the more useful.
@@ -37,9 +37,31 @@ export function parseOrRefuse<T>(
   if (issue.code === "invalid_key") {
     throw badField(path, issue.issues[0]?.message ?? issue.message, code);
   }
-  if (issue.code !== "invalid_type") throw badField(path, issue.message, code);
-  const problem = issue.message.endsWith("received undefined") ? "is required" : issue.message;
-  throw badField(path, problem, code ?? "bad_request");
+  throw badField(path, issue.message, issue.code === "invalid_type" ? code ?? "bad_request" : code);
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  int: "a whole number",
+  boolean: "true or false",
+  array: "an array",
+  object: "an object",
+  record: "an object",
+};
+
+/** Replaces zod's own wording. A message that a schema gives is kept. */
+function inPlainWords(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_value") return `must be one of ${issue.values.join(", ")}`;
+  if (issue.code === "invalid_type") {
+    if (issue.input === undefined) return "is required";
+    return `must be ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}`;
+  }
+  if (issue.code !== "too_big" && issue.code !== "too_small") return undefined;
+  const bound = issue.code === "too_big"
+    ? `${issue.inclusive ? "at most" : "below"} ${issue.maximum}`
+    : `${issue.inclusive ? "at least" : "above"} ${issue.minimum}`;
+  if (issue.origin === "array") return `must have a length of ${bound}`;
+  if (issue.origin !== "string") return `must be ${bound}`;
+  return issue.minimum === 1 ? "must not be empty" : `must be ${bound} characters long`;
 }
 
 // Schemas for the fields that requests, spans and scores have in common.
