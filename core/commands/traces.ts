@@ -1,10 +1,10 @@
 import type { SentScore } from "../../protocol/requests/traces.ts";
 import type { Core } from "../core.ts";
-import type { Delivery } from "../traces/ingest.ts";
-import type { ScoringRequest } from "../traces/score_traces.ts";
+import type { IngestRequest } from "../traces/ingest.ts";
+import type { ScoringRequest } from "../traces/scores.ts";
 
-export function ingest(core: Core, delivery: Delivery) {
-  return announce(core, core.tracing.ingest(delivery));
+export function ingest(core: Core, request: IngestRequest) {
+  return announce(core, core.tracing.ingest(request));
 }
 
 export async function addScore(core: Core, score: SentScore & { project: string }) {

@@ -1,12 +1,12 @@
 import { explain } from "../base/errors.ts";
 import { storesOfProject } from "../base/pool.ts";
-import type { Forgotten } from "../traces/forget.ts";
+import type { DeletedCounts } from "../traces/deletion.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
 import { type Keeper, leftOnDisk, listOf } from "./keeper.ts";
 import { newTally, removeTrees, type Tally, TREES_AT_ONCE } from "./removal.ts";
 import { removeUpgradeCopies } from "./upgrade_copies.ts";
 
-export interface Erasure extends Forgotten {
+export interface Erasure extends DeletedCounts {
   runsErased: number;
   runsInFlight: number;
   /** What was not reached. It never holds the user's id. */
@@ -17,14 +17,14 @@ export interface Erasure extends Forgotten {
 export async function eraseUser(keeper: Keeper, project: string, userId: string): Promise<Erasure> {
   const { store, pool, tracing, signal } = keeper;
   const tally: Tally = { ...newTally(), conversationIds: new Set() };
-  const forgotten: Forgotten[] = [];
+  const forgotten: DeletedCounts[] = [];
   store.commitDeletion(() => store.upkeep.noteDeletion.run());
   for (let after = 0;;) {
     const roots = store.upkeep.rootsOfUser.all({ project, userId, after, limit: TREES_AT_ONCE });
     if (roots.length === 0) break;
     after = roots.at(-1)!.ordinal;
     const traceIds = await removeTrees(keeper, roots.map(({ id }) => id), tally);
-    forgotten.push(await tracing.forgetTraces({ project, signal }, traceIds));
+    forgotten.push(await tracing.deleteTraces({ project, signal }, traceIds));
   }
   for (const setAside of pool.hasRuns ? abandonedRuns(pool) : []) {
     await removeAbandoned(
@@ -34,10 +34,10 @@ export async function eraseUser(keeper: Keeper, project: string, userId: string)
       tally,
     );
   }
-  forgotten.push(await tracing.forgetUser({ project, signal }, userId));
+  forgotten.push(await tracing.deleteUserTraces({ project, signal }, userId));
   await removeUpgradeCopies(storesOfProject(pool), tally);
   const notes = [...unreached(tally), await compactOrExplain(keeper)];
-  const total = (name: keyof Forgotten) => forgotten.reduce((sum, some) => sum + some[name], 0);
+  const total = (name: keyof DeletedCounts) => forgotten.reduce((sum, some) => sum + some[name], 0);
   return {
     traces: total("traces"),
     spans: total("spans"),

@@ -4,7 +4,7 @@ import type { DaemonPool, Pool } from "../base/pool.ts";
 import { fileNameOf } from "../runtime.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore, type Store } from "../store/store.ts";
-import { forgetOlder } from "../traces/forget.ts";
+import { deleteOldTraces } from "../traces/deletion.ts";
 import { TraceDatabase } from "../traces/trace_database.ts";
 import { type Abandoned, abandonedRuns, removeAbandoned } from "./abandoned.ts";
 import { compactStores } from "./compaction.ts";
@@ -32,10 +32,10 @@ export async function prune(
     await pruneRuns({ store, pool, signal }, cutoffMs, tally);
     await expireDebugOutput(pool, store, nowMs);
   }
-  const hasForgotten = db && await pruneTraces(db, store, cutoffMs, tally);
-  if (hasForgotten) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
+  const hasDeletedTraces = db && await pruneTraces(db, store, cutoffMs, tally);
+  if (hasDeletedTraces) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
   await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], tally);
-  const isUnwiped = hasForgotten || store?.upkeep.unwiped.get();
+  const isUnwiped = hasDeletedTraces || store?.upkeep.unwiped.get();
   if (isUnwiped && !await compactStores(store, db, signal)) {
     tally.left.add("deleted bytes in the stores' files (they are in use: prune again later)");
   }
@@ -73,7 +73,7 @@ async function pruneTraces(
 ): Promise<boolean> {
   let scores = 0;
   for (const project of await db.projects()) {
-    const forgotten = await forgetOlder(db, store, { project }, cutoffMs);
+    const forgotten = await deleteOldTraces(db, store, { project }, cutoffMs);
     tally.traces += forgotten.traces;
     scores += forgotten.scores;
   }

@@ -106,6 +106,6 @@ async function deleteRun(keeper: Keeper, run: Run): Promise<string | undefined> 
     throw new RaylineError({ code: "conflict", message, hint: "Cancel it first" });
   }
   const { tracing, signal, engine } = keeper;
-  await tracing.forgetTraces({ project: run.project, signal }, traceIds).catch(engine.report);
+  await tracing.deleteTraces({ project: run.project, signal }, traceIds).catch(engine.report);
   return leftOnDisk(tally);
 }

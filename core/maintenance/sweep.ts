@@ -78,7 +78,7 @@ async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
   for (const project of await tracing.projects()) {
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
-    const { traces, scores } = await tracing.forgetOlder({ project, signal }, cutoffMs);
+    const { traces, scores } = await tracing.deleteOldTraces({ project, signal }, cutoffMs);
     if (traces + scores > 0) store.commitDeletion(() => store.upkeep.noteDeletion.run());
   }
 }

@@ -4,8 +4,8 @@ import type { Engine } from "../engine/engine.ts";
 import type { AuditAction, AuditPage, AuditRow } from "../store/traces/audit.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
-/** Anyone who reaches the port can cause these rows, so only the newest are kept. */
-export const MAX_STRANGER_ROWS = 10_000;
+/** Anyone who reaches the port can cause a refusal, so only the newest are kept. */
+export const MAX_ANONYMOUS_REFUSALS = 10_000;
 const MAX_RESOURCE_CHARS = 256;
 const ROWS_DELETED_AT_ONCE = 500;
 
@@ -33,8 +33,11 @@ export class AuditLog {
     try {
       await this.#db.transact(({ audit }) => {
         if (row.principal !== "anonymous" || row.result !== "refused") return audit.insert.run(row);
-        audit.insertOfStranger.run({ ...row, project: row.project.slice(0, MAX_RESOURCE_CHARS) });
-        audit.trimStrangers.run({ kept: MAX_STRANGER_ROWS });
+        audit.insertAnonymousRefusal.run({
+          ...row,
+          project: row.project.slice(0, MAX_RESOURCE_CHARS),
+        });
+        audit.trimAnonymousRefusals.run({ kept: MAX_ANONYMOUS_REFUSALS });
       });
       this.#isFailing = false;
     } catch (error) {

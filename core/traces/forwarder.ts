@@ -17,8 +17,8 @@ const MAX_REPLY_BYTES = 64 * KiB;
 const REQUEST_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
-/** These blame the spans themselves, so sending them again would only hold up the rest. */
-const REFUSED_FOR_GOOD = [400, 413, 422];
+/** These mean that the spans are invalid, so a retry would only block the rest of the queue. */
+const NON_RETRYABLE_STATUSES = [400, 413, 422];
 
 export interface ForwardOptions {
   /** Where the spans are posted. */
@@ -86,7 +86,7 @@ export class Forwarder implements AsyncDisposable {
         if (reply.ok) {
           const rejection = rejectionIn(reply.body);
           if (rejection) this.#report(`it rejected ${rejection}`);
-        } else if (REFUSED_FOR_GOOD.includes(reply.status)) {
+        } else if (NON_RETRYABLE_STATUSES.includes(reply.status)) {
           this.#report(`it answered ${reply.status}, so ${spans.length} spans were left out`);
         } else {
           waitMs = retryAfterMs(reply.headers, this.#engine.clock.nowMs());
@@ -108,7 +108,10 @@ export class Forwarder implements AsyncDisposable {
     const { clock } = this.#engine;
     const request = this.#request = new AbortController();
     const late = new Error(`no answer within ${REQUEST_TIMEOUT_MS / 1000} s`);
-    const callOff = clock.alarm(clock.nowMs() + REQUEST_TIMEOUT_MS, () => request.abort(late));
+    const cancelTimeout = clock.alarm(
+      clock.nowMs() + REQUEST_TIMEOUT_MS,
+      () => request.abort(late),
+    );
     try {
       const headers = new Headers(this.#options.headers);
       headers.set("content-type", "application/x-protobuf");
@@ -123,7 +126,7 @@ export class Forwarder implements AsyncDisposable {
       const { ok, status } = response;
       return { ok, status, headers: response.headers, body: await startOf(response) };
     } finally {
-      callOff();
+      cancelTimeout();
     }
   }
 

@@ -22,7 +22,7 @@ const MAX_ERRORS_LISTED = 100;
 type Rejection = NonNullable<IngestReceipt["errors"]>[number];
 type Signal = Rejection["signal"];
 
-export interface Delivery {
+export interface IngestRequest {
   spans: unknown[];
   scores: unknown[];
   unsupported?: { signal: Signal; count: number }[];
@@ -33,27 +33,27 @@ export interface Delivery {
   reachable: string[] | undefined;
 }
 
-export interface IngestParts {
+export interface IngestDeps {
   pipeline: Pipeline;
   prices: Prices;
   random: Random;
 }
 
 /** What is accepted is on disk when this resolves. A batch that failed may be sent again. */
-export async function ingest(parts: IngestParts, delivery: Delivery): Promise<IngestReceipt> {
-  const { pipeline, prices } = parts;
+export async function ingest(deps: IngestDeps, request: IngestRequest): Promise<IngestReceipt> {
+  const { pipeline, prices } = deps;
   const { db, clock } = pipeline;
-  const { ingestKey, reachable, unsupported = [] } = delivery;
-  const projectOf = (named = delivery.project) => chooseProject(reachable, named);
-  const total = delivery.spans.length + delivery.scores.length;
+  const { ingestKey, reachable, unsupported = [] } = request;
+  const projectOf = (named = request.project) => chooseProject(reachable, named);
+  const total = request.spans.length + request.scores.length;
   if (total > MAX_INGEST_ITEMS) throw tooMany(total);
 
   const errors: Rejection[] = [];
-  const spans = await checkEach("spans", delivery.spans, errors, (item) => {
+  const spans = await checkEach("spans", request.spans, errors, (item) => {
     const sent = parseOrRefuse(SentSpan, item);
     return spanOf(sent, projectOf(sent.correlation?.project));
   });
-  const scores = await checkEach("scores", delivery.scores, errors, (item) => {
+  const scores = await checkEach("scores", request.scores, errors, (item) => {
     const sent = parseOrRefuse(SentScore, item);
     return { ...sent, project: projectOf(sent.project ?? sent.correlation?.project) };
   });
@@ -66,7 +66,7 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<In
     }
   }
 
-  // Projects share nothing, their keys included.
+  // An idempotency key is scoped to its project.
   const project = spans[0]?.head.correlation.project ?? scores[0]?.project;
   const hash = ingestKey && sha256(JSON.stringify([project, ingestKey]));
   const sinceMs = clock.nowMs() - INGEST_KEY_LIFE_MS;
@@ -75,7 +75,7 @@ export async function ingest(parts: IngestParts, delivery: Delivery): Promise<In
   if (await db.read(isRepeat)) return repeated;
 
   await storeSpans(pipeline, prices, spans);
-  const redacted = await redactScores(parts, scores);
+  const redacted = await redactScores(deps, scores);
   // In one transaction: a score may have no id, so sending a half-stored batch again would repeat it.
   return await db.transact((store) => {
     if (isRepeat(store)) return repeated;
@@ -139,16 +139,16 @@ async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]):
 }
 
 async function redactScores(
-  parts: IngestParts,
+  deps: IngestDeps,
   scores: (SentScore & { project: string })[],
 ): Promise<Score[]> {
-  const { db, keeps } = parts.pipeline;
+  const { db, keeps } = deps.pipeline;
   const kept = scores.filter(({ project, trace_id }) => keeps(project, trace_id));
   const redacted: Score[] = [];
   while (redacted.length < kept.length) {
     const slice = kept.slice(redacted.length, redacted.length + SLICE_ITEMS);
     await db.read((store) =>
-      redacted.push(...slice.map((sent) => scoreOf(parts, store, { source: "live" }, sent)))
+      redacted.push(...slice.map((sent) => scoreOf(deps, store, { source: "live" }, sent)))
     );
     if (slice.length === SLICE_ITEMS) await yieldToEventLoop();
   }

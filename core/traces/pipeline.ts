@@ -3,12 +3,12 @@
 import type { Clock } from "../base/clock.ts";
 import type { Store } from "../store/store.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import { createRedactor, NO_REDACTION, type Redactor } from "./redactor.ts";
+import { createRedactor, NO_REDACTION, type Redactor } from "./redaction/redactor.ts";
 import { SpanBatch } from "./span_batch.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
-const MAX_BARRED_TRACES = 20_000;
-/** A full queue loses its oldest. */
+const MAX_TOMBSTONES = 20_000;
+/** When the queue is full, its oldest spans are dropped. */
 const MAX_SPANS_TO_FORWARD = 100_000;
 
 export interface PipelineOptions {
@@ -31,7 +31,7 @@ export class Pipeline {
   readonly #runStore: Store;
   readonly #sampleBelow: bigint | undefined;
   readonly #redactors = new WeakMap<TraceStore, Redactor>();
-  readonly #barred = new Set<string>();
+  readonly #tombstones = new Set<string>();
 
   constructor(
     db: TraceDatabase,
@@ -54,17 +54,17 @@ export class Pipeline {
 
   readonly keeps = (project: string, traceId: string): boolean =>
     (this.#sampleBelow === undefined || BigInt(`0x${traceId.slice(16)}`) < this.#sampleBelow) &&
-    !this.isBarred(project, traceId);
+    !this.wasDeleted(project, traceId);
 
-  isBarred(project: string, traceId: string): boolean {
-    return this.#barred.size > 0 && this.#barred.has(traceId + project);
+  wasDeleted(project: string, traceId: string): boolean {
+    return this.#tombstones.size > 0 && this.#tombstones.has(traceId + project);
   }
 
-  /** Drops what still comes for a forgotten trace. That is only ever seconds, so memory will do. */
-  bar(project: string, traceId: string): void {
-    this.#barred.add(traceId + project);
-    if (this.#barred.size > MAX_BARRED_TRACES) {
-      this.#barred.delete(this.#barred.values().next().value!);
+  /** Drops spans that arrive late for a deleted trace. They are seconds late, so this is not stored. */
+  markDeleted(project: string, traceId: string): void {
+    this.#tombstones.add(traceId + project);
+    if (this.#tombstones.size > MAX_TOMBSTONES) {
+      this.#tombstones.delete(this.#tombstones.values().next().value!);
     }
   }
 
@@ -72,8 +72,8 @@ export class Pipeline {
     return this.options.noRedact ? NO_REDACTION : this.#fullRedactorOf(store);
   }
 
-  /** Both ways that a user's id may have been stored, since `--no-redact` can come and go. */
-  spellingsOfUser(store: TraceStore, plainUserId: string): string[] {
+  /** The id both hashed and plain, since `--no-redact` may have been set for some of the time. */
+  storedIdsOfUser(store: TraceStore, plainUserId: string): string[] {
     return [this.#fullRedactorOf(store).userId(plainUserId), plainUserId];
   }
 

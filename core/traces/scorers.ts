@@ -5,46 +5,46 @@ import { parseOrRefuse } from "../base/validation.ts";
 import type { SpanStatus } from "../store/traces/spans.ts";
 
 /** What a scorer is shown of a stored trace. */
-export interface Scored {
+export interface ScorerInput {
   trace: Trace;
   /** The root's output. */
   answer: Json | undefined;
   toolOutcomes(name: string): SpanStatus[];
 }
 
-export type Verdict = { passes: boolean; reason: string } | { skipped: string };
+export type ScorerResult = { passes: boolean; reason: string } | { skipped: string };
 
 export interface Scorer {
   description: string;
   /** The key of `config` that it needs. */
   configKey?: string;
   /** Refuses a setting of the wrong type. */
-  judgeWith(config: JsonObject): (scored: Scored) => Verdict;
+  configure(config: JsonObject): (input: ScorerInput) => ScorerResult;
 }
 
-const verdict = (passes: boolean, yes: string, no: string): Verdict => ({
+const passOrFail = (passes: boolean, yes: string, no: string): ScorerResult => ({
   passes,
   reason: passes ? yes : no,
 });
 
-function plain(description: string, judge: (scored: Scored) => Verdict): Scorer {
-  return { description, judgeWith: () => judge };
+function plain(description: string, evaluate: (input: ScorerInput) => ScorerResult): Scorer {
+  return { description, configure: () => evaluate };
 }
 
 function configured<Setting>(
   description: string,
   configKey: string,
   schema: z.ZodType<Setting>,
-  judge: (scored: Scored, setting: Setting) => Verdict,
+  evaluate: (input: ScorerInput, setting: Setting) => ScorerResult,
 ): Scorer {
   return {
     description,
     configKey,
-    judgeWith(config) {
+    configure(config) {
       if (config[configKey] === undefined) return () => ({ skipped: `needs config.${configKey}` });
       const at = ["config", configKey];
       const setting = parseOrRefuse(schema, config[configKey], { at, code: "bad_parameter" });
-      return (scored) => judge(scored, setting);
+      return (input) => evaluate(input, setting);
     },
   };
 }
@@ -52,30 +52,30 @@ function configured<Setting>(
 export const SCORERS = new Map<string, Scorer>(Object.entries({
   answered: plain(
     "The answer is not empty",
-    ({ answer }) => verdict(!isEmpty(answer), "there is an answer", "the answer is empty"),
+    ({ answer }) => passOrFail(!isEmpty(answer), "there is an answer", "the answer is empty"),
   ),
   no_errors: plain(
     "No span failed",
     ({ trace: { error_count: count } }) =>
-      verdict(count === 0, "no span failed", `failed spans: ${count}`),
+      passOrFail(count === 0, "no span failed", `failed spans: ${count}`),
   ),
   json_valid: plain(
     "The answer is JSON, or text that parses as JSON",
-    ({ answer }) => verdict(isJson(answer), "the answer is JSON", "the answer is not JSON"),
+    ({ answer }) => passOrFail(isJson(answer), "the answer is JSON", "the answer is not JSON"),
   ),
   contains: configured(
     "The answer holds config.needle",
     "needle",
     z.string().min(1, "must not be empty"),
     ({ answer }, needle) =>
-      verdict(textOf(answer).includes(needle), "the answer holds it", "the answer lacks it"),
+      passOrFail(textOf(answer).includes(needle), "the answer holds it", "the answer lacks it"),
   ),
   exact_match: configured(
     "The answer equals config.expected",
     "expected",
     z.custom<Json>().transform(canonicalJson),
     ({ answer }, expected) =>
-      verdict(canonicalJson(answer) === expected, "it is equal", "it differs"),
+      passOrFail(canonicalJson(answer) === expected, "it is equal", "it differs"),
   ),
   latency_budget: configured(
     "The trace took at most config.max_ms",
@@ -102,7 +102,11 @@ export const SCORERS = new Map<string, Scorer>(Object.entries({
     ({ toolOutcomes }, name) => {
       const outcomes = toolOutcomes(name);
       if (outcomes.length === 0) return { passes: false, reason: "it was not called" };
-      return verdict(outcomes.every((status) => status === "ok"), "it succeeded", "a call did not");
+      return passOrFail(
+        outcomes.every((status) => status === "ok"),
+        "it succeeded",
+        "a call did not",
+      );
     },
   ),
 }));

@@ -1,7 +1,7 @@
 // A page of the traces that hold every one of some words, in any of their spans.
 //
-// The index gives matches from the last trace to arrive backwards. For a page of the newest that
-// soon suffices, and for rare words it soon ends. Otherwise the words are common, so it is quicker
+// The index gives matches from the last trace to arrive backwards. That is quick for a page of
+// the newest traces, and for rare words. Otherwise the words are common, so it is quicker
 // to walk the list in its own order and ask the index about each trace.
 
 import { badField } from "../base/validation.ts";
@@ -27,7 +27,7 @@ export async function searchTraces(
   return await sortMatches(context, words, request) ?? await walkList(context, words, request);
 }
 
-/** Unset when there are too many matches to sort. */
+/** Returns undefined when there are too many matches to sort. */
 async function sortMatches({ db }: SearchContext, words: WordMatches[], request: PageRequest) {
   const { project, limit, sort, order } = request;
   const sign = order === "asc" ? 1 : -1;

@@ -12,7 +12,7 @@ export interface NewSpan {
   head: SpanHead;
   input?: Json;
   output?: Json;
-  /** Read from a run as it stands now, so it may open a closed span again. */
+  /** True if it shows the run's current state, and so may reopen a closed span. */
   isCurrent?: boolean;
 }
 

@@ -4,17 +4,17 @@ import { wordsOf } from "../store/traces/span_words.ts";
 import { MAX_SPANS_PER_TRACE, type SpanHead, type SpanRow } from "../store/traces/spans.ts";
 import { SpendTree } from "../store/traces/spend_tree.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import type { Summary, TraceFacts, TraceKey } from "../store/traces/traces.ts";
+import type { Summary, TraceColumns, TraceKey } from "../store/traces/traces.ts";
 import type { Words } from "../store/traces/words.ts";
-import { KnownSecrets } from "./known_secrets.ts";
-import { cut, type Redactor } from "./redactor.ts";
+import { KnownSecrets } from "./redaction/known_secrets.ts";
+import { cut, type Redactor } from "./redaction/redactor.ts";
 import { isOpen, type NewSpan, spanToWire } from "./span.ts";
-import { addSpan, emptySummary, factsOf } from "./summary.ts";
+import { addSpan, columnsOf, emptySummary } from "./summary.ts";
 
-/** Of one input, output, attributes or metadata. A larger one is kept as the start of its text. */
+/** The limit on a span's input, output, attributes or metadata. A larger one is truncated. */
 const MAX_FIELD_CHARS = MiB;
 
-/** A batch keeps the event loop, so it is small. */
+/** A batch blocks its thread while it is written, so it is small. */
 const MAX_BATCH_SPANS = 500;
 const MAX_BATCH_CHARS = 128 * KiB;
 
@@ -25,12 +25,12 @@ const USUAL_SPAN_CHARS = 512;
 
 type RedactedRow = SpanRow & { model?: string; userId?: string };
 
-export interface Intake {
+export interface BatchContext {
   store: TraceStore;
   redactor: Redactor;
   nowMs: number;
   isForwarded: boolean;
-  /** False for a trace that is sampled out, or that has been forgotten. */
+  /** False for a trace that is sampled out, or that has been deleted. */
   keeps(project: string, traceId: string): boolean;
   /** The input of the run whose trace it is, if it is one's. */
   runInputOf(trace: TraceKey): Json | undefined;
@@ -40,18 +40,18 @@ interface TouchedTrace extends TraceKey {
   id: number;
   summary: Summary;
   /** Unset for a new trace. */
-  factsBefore?: TraceFacts;
-  /** Those that this batch has brought. */
+  columnsBefore?: TraceColumns;
+  /** The spans that this batch has added. */
   spanIds: Set<string>;
   spend: SpendTree;
   secrets: KnownSecrets;
-  /** Set once a secret is new to spans that are stored: how many secrets they were masked with. */
+  /** How many secrets the stored spans were masked with. Set only once a new secret is found. */
   secretsApplied?: number;
 }
 
 /** The spans of one transaction. Each trace that they touch is read once and written once. */
 export class SpanBatch {
-  readonly #intake: Intake;
+  readonly #context: BatchContext;
   readonly #traces = new Map<string, TouchedTrace>();
   /** By span and part. */
   readonly #words = new Map<string, Words>();
@@ -59,8 +59,8 @@ export class SpanBatch {
   #spans = 0;
   #chars = 0;
 
-  constructor(intake: Intake) {
-    this.#intake = intake;
+  constructor(context: BatchContext) {
+    this.#context = context;
   }
 
   get isFull(): boolean {
@@ -69,7 +69,7 @@ export class SpanBatch {
 
   add(span: NewSpan): void {
     const { project } = span.head.correlation;
-    if (!this.#intake.keeps(project, span.traceId)) return;
+    if (!this.#context.keeps(project, span.traceId)) return;
     const trace = this.#traceOf({ project, traceId: span.traceId }, span);
     const { secrets, summary } = trace;
     const knownBefore = secrets.count;
@@ -87,18 +87,18 @@ export class SpanBatch {
   }
 
   finish(): void {
-    const { traces, words } = this.#intake.store;
+    const { traces, words } = this.#context.store;
     for (const trace of this.#traces.values()) {
-      const { id, project, traceId, summary, factsBefore } = trace;
+      const { id, project, traceId, summary, columnsBefore } = trace;
       if (trace.secretsApplied !== undefined) this.#maskEarlierSpans(trace, trace.secretsApplied);
       summary.secrets = trace.secrets.toStored();
-      const facts = factsOf(summary);
+      const columns = columnsOf(summary);
       const kept = { id, summary, latestUs: summary.latestUs };
-      if (!factsBefore) traces.insert.run({ project, traceId, ...facts, ...kept });
-      else if (areSame(facts, factsBefore)) traces.setSummary.run(kept);
-      else traces.update.run({ ...facts, ...kept });
+      if (!columnsBefore) traces.insert.run({ project, traceId, ...columns, ...kept });
+      else if (areSame(columns, columnsBefore)) traces.setSummary.run(kept);
+      else traces.update.run({ ...columns, ...kept });
       for (const [spanId, spend] of trace.spend.changedBelow()) {
-        this.#intake.store.spans.setSpendBelow.run({ trace: id, spanId, spend });
+        this.#context.store.spans.setSpendBelow.run({ trace: id, spanId, spend });
       }
     }
     const rising = [...this.#words.values()].sort((a, b) => a.span - b.span || a.part - b.part);
@@ -106,12 +106,12 @@ export class SpanBatch {
   }
 
   #put(trace: TouchedTrace, row: RedactedRow, mayReopen = false): void {
-    const { store, isForwarded } = this.#intake;
+    const { store, isForwarded } = this.#context;
     const { spanId } = row;
     const { summary } = trace;
     const { spanCount } = summary;
     this.#spans++;
-    const mayBeStored = trace.factsBefore !== undefined || trace.spanIds.has(spanId);
+    const mayBeStored = trace.columnsBefore !== undefined || trace.spanIds.has(spanId);
     trace.spanIds.add(spanId);
     const old = mayBeStored ? store.spans.find.get({ trace: trace.id, spanId }) : undefined;
     if (old ? isOpen(row) && !isOpen(old) && !mayReopen : spanCount === MAX_SPANS_PER_TRACE) return;
@@ -130,7 +130,7 @@ export class SpanBatch {
   #traceOf(key: TraceKey, first: NewSpan): TouchedTrace {
     const touched = this.#traces.get(key.traceId + key.project);
     if (touched) return touched;
-    const { store: { traces, spans }, nowMs } = this.#intake;
+    const { store: { traces, spans }, nowMs } = this.#context;
     const stored = traces.find.get(key);
     const id = stored?.id ??
       (this.#lastTraceId = (this.#lastTraceId ?? traces.lastId.one().id) + 1);
@@ -142,7 +142,7 @@ export class SpanBatch {
       ...key,
       id,
       summary,
-      factsBefore: stored && factsOf(summary),
+      columnsBefore: stored && columnsOf(summary),
       spanIds: new Set(),
       secrets,
       spend: new SpendTree(summary.totals, {
@@ -154,16 +154,16 @@ export class SpanBatch {
 
   #learnRunInput(key: TraceKey, secrets: KnownSecrets): void {
     try {
-      this.#intake.redactor.value(this.#intake.runInputOf(key), secrets);
+      this.#context.redactor.value(this.#context.runInputOf(key), secrets);
     } catch (error) {
       // An input that nests too deeply to be walked must not cost the run its other spans.
       if (!(error instanceof RangeError)) throw error;
     }
   }
 
-  /** A value may be shown to be a secret only after some spans have held it, as a step's output. */
+  /** A value may turn out to be a secret only after earlier spans have stored it, say as output. */
   #maskEarlierSpans(trace: TouchedTrace, secretsApplied: number): void {
-    const { spans } = this.#intake.store;
+    const { spans } = this.#context.store;
     const fresh = trace.secrets.since(secretsApplied);
     const firstId = trace.id * MAX_SPANS_PER_TRACE;
     const lastId = firstId + trace.summary.spanCount - 1;
@@ -186,18 +186,18 @@ export class SpanBatch {
       if (text === oldText) continue;
       const key = `${row.id} ${part}`;
       if (!this.#words.delete(key) && oldText !== "") {
-        this.#intake.store.words.remove.run({ span: row.id, part, text: oldText });
+        this.#context.store.words.remove.run({ span: row.id, part, text: oldText });
       }
       if (text !== "") this.#words.set(key, { span: row.id, part, text });
     }
   }
 
   #redacted(span: NewSpan, secrets: KnownSecrets): RedactedRow {
-    const { redactor, nowMs } = this.#intake;
+    const { redactor, nowMs } = this.#context;
     const sent = span.head;
     const { usage, cost, error, links } = sent;
     const text = (given?: string) => given && redactor.value(given, secrets);
-    // What lists filter by is not searched for the trace's secrets, which may be plain words.
+    // A secret may be an ordinary word, so the fields that lists filter by are not searched for it.
     const label = (given?: string | null) => given ? redactor.value(given) : undefined;
     const fields = (given?: JsonObject) => given && this.#fields(given, secrets);
     const head: SpanHead = {
@@ -249,19 +249,19 @@ export class SpanBatch {
 
   #payload(value: Json | undefined, secrets: KnownSecrets): string | undefined {
     if (value === undefined || value === null) return undefined;
-    const text = JSON.stringify(this.#intake.redactor.value(value, secrets));
+    const text = JSON.stringify(this.#context.redactor.value(value, secrets));
     this.#chars += text.length;
     return text.length > MAX_FIELD_CHARS ? JSON.stringify(cut(text)) : text;
   }
 
   #fields(fields: JsonObject, secrets: KnownSecrets): JsonObject {
-    const shown = this.#intake.redactor.value(fields, secrets);
+    const shown = this.#context.redactor.value(fields, secrets);
     const text = JSON.stringify(shown);
     this.#chars += text.length;
     return text.length > MAX_FIELD_CHARS ? { details: cut(text) } : shown;
   }
 }
 
-function areSame(a: TraceFacts, b: TraceFacts): boolean {
-  return (Object.keys(a) as (keyof TraceFacts)[]).every((name) => a[name] === b[name]);
+function areSame(a: TraceColumns, b: TraceColumns): boolean {
+  return (Object.keys(a) as (keyof TraceColumns)[]).every((name) => a[name] === b[name]);
 }

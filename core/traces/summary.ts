@@ -5,23 +5,23 @@ import { rfc3339 } from "../base/clock.ts";
 import { type Usage, USAGE_DETAILS } from "../base/prices/usage.ts";
 import type { SpanCost, SpanRow } from "../store/traces/spans.ts";
 import { addTotals } from "../store/traces/spend_tree.ts";
-import type { Summary, Totals, TraceFacts, TraceRow } from "../store/traces/traces.ts";
+import type { Summary, Totals, TraceColumns, TraceRow } from "../store/traces/traces.ts";
 import { isOpen, timeOf } from "./span.ts";
 
 /** OpenTelemetry often names these on one inner span only. */
 const SHARED_IDS = ["user_id", "session_id", "thread_id", "environment"];
 
-type Landing = Omit<SpanRow, "id">;
+type IncomingSpan = Omit<SpanRow, "id">;
 
-/** Pass `first` to `addSpan` next, which takes it as the lead. */
-export function emptySummary(first: Landing): Summary {
+/** Pass `first` to `addSpan` next. The trace takes its name from it until the root arrives. */
+export function emptySummary(first: IncomingSpan): Summary {
   const { startUs, receivedMs } = first;
   const correlation = { project: first.head.correlation.project };
   const lead = leadOf(first);
   return { lead, correlation, startUs, latestUs: startUs, receivedMs, spanCount: 0, totals: {} };
 }
 
-export function addSpan(summary: Summary, span: Landing, replaced: SpanRow | undefined): void {
+export function addSpan(summary: Summary, span: IncomingSpan, replaced: SpanRow | undefined): void {
   const { head, startUs, endUs = startUs } = span;
   if (replaced) count(summary.totals, replaced, -1);
   else summary.spanCount++;
@@ -37,12 +37,12 @@ export function addSpan(summary: Summary, span: Landing, replaced: SpanRow | und
   for (const name of SHARED_IDS) summary.correlation[name] ??= other[name];
 }
 
-function leadOf(span: Landing): Summary["lead"] {
+function leadOf(span: IncomingSpan): Summary["lead"] {
   const { spanId, startUs, head: { name, kind, status, tags, is_root: isRoot } } = span;
   return { spanId, startUs, name, kind, status, tags, isRoot, isOpen: isOpen(span) };
 }
 
-function count(totals: Totals, span: Landing, sign: number): void {
+function count(totals: Totals, span: IncomingSpan, sign: number): void {
   const { status, kind } = span.head;
   addTotals(totals, {
     open: Number(isOpen(span)),
@@ -56,7 +56,7 @@ function isComplete({ lead }: Summary): boolean {
   return lead.isRoot && !lead.isOpen;
 }
 
-export function factsOf(summary: Summary): TraceFacts {
+export function columnsOf(summary: Summary): TraceColumns {
   const { lead, totals, startUs, correlation } = summary;
   return {
     startUs,
@@ -76,7 +76,7 @@ export function factsOf(summary: Summary): TraceFacts {
 
 export function traceToWire({ traceId, summary }: TraceRow): Trace {
   const { lead, totals } = summary;
-  const { status, durationUs } = factsOf(summary);
+  const { status, durationUs } = columnsOf(summary);
   return {
     trace_id: traceId,
     root_span_id: lead.isRoot ? lead.spanId : undefined,

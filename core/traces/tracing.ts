@@ -7,14 +7,13 @@ import type { DaemonPool } from "../base/pool.ts";
 import type { Prices } from "../base/prices/prices.ts";
 import type { Engine } from "../engine/engine.ts";
 import { AuditLog } from "./audit_log.ts";
-import { forgetOlder, forgetTraces, forgetUser } from "./forget.ts";
+import { deleteOldTraces, deleteTraces, deleteUserTraces } from "./deletion.ts";
 import { Forwarder, type ForwardOptions } from "./forwarder.ts";
 import { ingest } from "./ingest.ts";
 import { Outbox } from "./outbox/outbox.ts";
 import { Pipeline, type PipelineOptions } from "./pipeline.ts";
 import { listTraces, readTrace } from "./reading.ts";
-import { scoreTraces } from "./score_traces.ts";
-import { addScore, listScores } from "./scores.ts";
+import { addScore, listScores, scoreTraces } from "./scores.ts";
 import { TraceDatabase } from "./trace_database.ts";
 
 export interface TracingOptions extends PipelineOptions {
@@ -47,9 +46,9 @@ export function openTracing(
     listTraces: listTraces.bind(null, pipeline),
     readTrace: readTrace.bind(null, db),
     listScores: listScores.bind(null, db),
-    forgetTraces: forgetTraces.bind(null, pipeline),
-    forgetUser: forgetUser.bind(null, pipeline),
-    forgetOlder: forgetOlder.bind(null, db, engine.store),
+    deleteTraces: deleteTraces.bind(null, pipeline),
+    deleteUserTraces: deleteUserTraces.bind(null, pipeline),
+    deleteOldTraces: deleteOldTraces.bind(null, db, engine.store),
     audit: new AuditLog(db, engine),
     projects: () => db.projects(),
     isAllWiped: () => db.read(({ file }) => file.isAllWiped()),

@@ -7,7 +7,7 @@ import { endsUnspaced, inPairs } from "../store/traces/span_words.ts";
 import { termsOf, TRACE_LOOKUP_ROWS } from "../store/traces/words.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
-/** Fewer characters begin too many words to be of use, so they must be a whole word. */
+/** A shorter prefix would match too many words, so it is searched for as a whole word. */
 const MIN_PREFIX_CHARS = 3;
 const PHRASES_PER_LOOKUP = 16;
 /** Above every trace's row id. */

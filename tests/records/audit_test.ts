@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { recordsOptions } from "../../cli/commands/serve_records.ts";
 import { sha256 } from "../../core/base/ids.ts";
-import { MAX_STRANGER_ROWS } from "../../core/traces/audit_log.ts";
+import { MAX_ANONYMOUS_REFUSALS } from "../../core/traces/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
 import { httpClient } from "../support/http.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
@@ -124,12 +124,12 @@ Deno.test("strangers' refusals push out only each other", async () => {
   await world.steps.get("/runs");
   const refusal = { principal: "anonymous", action: "get_run", project: "x", result: "refused" };
   await Promise.all(Array.from(
-    { length: MAX_STRANGER_ROWS + 5 },
+    { length: MAX_ANONYMOUS_REFUSALS + 5 },
     (_, index) => world.daemon.tracing.audit.write({ ...refusal, resource: `run${index}` }),
   ));
 
   const kept = rowsOf(world.pool.traceFile, "SELECT resource FROM audit ORDER BY audit_id");
-  expect(kept).toHaveLength(MAX_STRANGER_ROWS + 1);
+  expect(kept).toHaveLength(MAX_ANONYMOUS_REFUSALS + 1);
   expect(kept.slice(0, 2).map(({ resource }) => resource)).toEqual([null, "run5"]);
 });
 

@@ -178,7 +178,7 @@ Deno.test("P8 a dead endpoint fails nothing, and gets what was not erased when i
   expect((await lab.ingest(span(1, 1, { name: "erased" }), span(2, 1, { name: "kept" }))).accepted)
     .toBe(2);
   await until(() => lab.logged.some(({ message }) => message.includes("answered 503")));
-  await lab.daemon.tracing.forgetTraces({ project: "default" }, [traceId(1)]);
+  await lab.daemon.tracing.deleteTraces({ project: "default" }, [traceId(1)]);
   status = 200;
   lab.clock.advance(1000);
   const { text } = await until(() => received.find((one) => one.status === 200));

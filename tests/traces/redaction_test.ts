@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { sha256 } from "../../core/base/ids.ts";
-import { createRedactor } from "../../core/traces/redactor.ts";
+import { createRedactor } from "../../core/traces/redaction/redactor.ts";
 import { task } from "../support/steps.ts";
 import { createLab, span } from "./lab.ts";
 

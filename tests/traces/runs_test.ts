@@ -125,7 +125,7 @@ Deno.test("O1 a subworkflow's span is the parent of its child's", async () => {
   expect(detail.trace).toMatchObject({ root_span_id: flow.span_id, span_count: 5 });
 });
 
-Deno.test("O2 spans land unasked within 2 s, and a replay writes the same again", async () => {
+Deno.test("O2 spans are written unasked within 2 s, and a replay writes the same again", async () => {
   await using lab = await createLab();
   const run = await lab.steps.begin([task("a"), task("b", { when: NEVER }), waitFor("c")]);
   await (await lab.steps.lease()).complete("out");
@@ -146,7 +146,7 @@ Deno.test("O2 spans land unasked within 2 s, and a replay writes the same again"
   expect(after.spans[0].received_at).not.toBe(before.spans[0].received_at);
 });
 
-Deno.test("a locked trace store fails no run, and its spans land when it clears", async () => {
+Deno.test("a locked trace store fails no run, and its spans are written when it clears", async () => {
   await using lab = await createLab();
   const other = new DatabaseSync(lab.pool.traceFile);
   other.exec("BEGIN IMMEDIATE");

@@ -1,6 +1,6 @@
 import { expect } from "expect";
-import { KnownSecrets } from "../../core/traces/known_secrets.ts";
-import { createRedactor } from "../../core/traces/redactor.ts";
+import { KnownSecrets } from "../../core/traces/redaction/known_secrets.ts";
+import { createRedactor } from "../../core/traces/redaction/redactor.ts";
 import { task } from "../support/steps.ts";
 import { createLab, named, span, traceId } from "./lab.ts";
 

@@ -27,7 +27,7 @@ Deno.test("traces that 0.1.0 stored are found by their ids, and erased from the 
       }]);
     }
   }
-  await world.daemon.tracing.forgetTraces(
+  await world.daemon.tracing.deleteTraces(
     { project: "default" },
     traces.map(({ trace_id: id }) => id),
   );

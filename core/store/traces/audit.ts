@@ -36,13 +36,13 @@ export function auditQueries(db: DatabaseSync) {
     ORDER BY timestamp_ms DESC, audit_id DESC LIMIT :limit`;
   return {
     insert: insert("coalesce((SELECT max(id) FROM audit WHERE id > 0), 0) + 1"),
-    /** Strangers' rows count down from -1, so that the oldest of them are one range. */
-    insertOfStranger: insert("coalesce((SELECT min(id) FROM audit WHERE id < 0), 0) - 1"),
-    trimStrangers: query<{ kept: number }>(
+    /** Their ids count down from -1, so that the oldest of them are one range. */
+    insertAnonymousRefusal: insert("coalesce((SELECT min(id) FROM audit WHERE id < 0), 0) - 1"),
+    trimAnonymousRefusals: query<{ kept: number }>(
       db,
       "DELETE FROM audit WHERE id < 0 AND id >= (SELECT min(id) FROM audit) + :kept",
     ),
-    /** Ids follow time, so only the first are looked at. Strangers' rows are few. */
+    /** Ids follow time, so only the first are looked at. Anonymous refusals are few. */
     deleteSomeBefore: query<{ cutoffMs: number; limit: number }>(
       db,
       `DELETE FROM audit WHERE timestamp_ms < :cutoffMs AND id <= (

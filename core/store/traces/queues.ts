@@ -11,7 +11,7 @@ export function ingestKeyQueries(db: DatabaseSync) {
       db,
       "REPLACE INTO ingest_keys (hash, received_ms) VALUES (:hash, :nowMs)",
     ),
-    /** A few with each new key, which is enough to keep up. */
+    /** Deletes a few expired keys for each new key, which is enough to keep up. */
     expire: query<{ sinceMs: number }>(
       db,
       `DELETE FROM ingest_keys WHERE hash IN (

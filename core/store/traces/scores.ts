@@ -74,7 +74,7 @@ export function scoreQueries(db: DatabaseSync) {
     ),
     deleteOfTrace: deleteSome<{ traceId: string }>("trace_id = :traceId"),
     deleteOfUser: deleteSome<{ userId: string }>("user_id = :userId"),
-    /** Those that have a trace go with it. */
+    /** Only scores without a trace. The others are deleted with their trace. */
     deleteOrphansBefore: deleteSome<{ cutoffMs: number }>(
       `timestamp_ms < :cutoffMs AND NOT EXISTS (
          SELECT 1 FROM traces WHERE project = :project AND trace_id = scores.trace_id)`,

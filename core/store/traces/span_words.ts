@@ -1,7 +1,7 @@
 // The text that the search index holds for a span.
 //
-// It must never change for a stored span, because the index is told it again to remove it. So a
-// change here needs a migration that builds the index anew.
+// It must never change for a stored span, because removing a row from the index takes the same text.
+// So a change here needs a migration that builds the index anew.
 
 import { KiB } from "../../base/limits.ts";
 import { shortId } from "../../base/short_id.ts";
@@ -10,7 +10,7 @@ import { MAX_SPANS_PER_TRACE, type SpanRow } from "./spans.ts";
 const MAX_INDEXED_CHARS = 128 * KiB;
 
 /**
- * Erasing a row of the index keeps the event loop for each of its words, so a long text takes
+ * Erasing a row of the index takes time for each of its words, so a long text takes
  * several rows. A piece ends between words, and repeats the start of the next so that a phrase
  * across the cut is found.
  */

@@ -10,7 +10,7 @@ import { Usage, USAGE_DETAILS } from "../../base/prices/usage.ts";
 import type { SpanHead } from "./spans.ts";
 import type { Totals } from "./traces.ts";
 
-/** Bounds one span's work, and ends a circle of parents. Higher ancestors are not told of it. */
+/** Bounds one span's work, and ends a cycle of parents. Higher ancestors are not updated. */
 const MAX_DEPTH = 64;
 
 const COST_NAMES = new Set(["costs", "estimates", "input_cost", "output_cost", "total_cost"]);
@@ -76,7 +76,7 @@ export function addTotals(totals: Totals, more: Totals, sign = 1): Totals {
   for (const [name, amount] of Object.entries(more)) {
     if (!amount) continue;
     const sum = (totals[name] ?? 0) + sign * amount;
-    // Rounding takes off the dust that subtracting leaves.
+    // Rounding removes the floating-point error that subtraction leaves.
     totals[name] = Number.isInteger(sum) ? sum : Math.round(sum * 1e10) / 1e10;
   }
   return totals;

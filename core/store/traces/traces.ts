@@ -3,7 +3,7 @@ import { query } from "../query.ts";
 import type { Correlation, SpanStatus } from "./spans.ts";
 
 /** What the list sorts and filters by. */
-export interface TraceFacts {
+export interface TraceColumns {
   startUs: number;
   durationUs: number;
   costUsd: number;
@@ -22,9 +22,9 @@ export interface TraceFacts {
 /** Counts, tokens and dollars by name. */
 export type Totals = Record<string, number>;
 
-/** Kept up as spans arrive, so that a trace's millionth span costs what its first did. */
+/** Updated as spans arrive, so that a trace's millionth span costs what its first did. */
 export interface Summary {
-  /** The root, or until one lands the earliest span. */
+  /** The root, or until it arrives the earliest span. */
   lead: {
     spanId: string;
     startUs: number;
@@ -40,7 +40,7 @@ export interface Summary {
   latestUs: number;
   receivedMs: number;
   spanCount: number;
-  /** A span that is replaced takes its share out again. */
+  /** When a span is replaced, its old amounts are subtracted. */
   totals: Totals;
   /** Unset in a trace that no span has touched since format 1. */
   secrets?: Fingerprint[];
@@ -57,11 +57,11 @@ export interface TraceRow {
 
 export type TraceKey = { project: string; traceId: string };
 
-type Kept = { summary: Summary; latestUs: number };
+type SummaryColumns = { summary: Summary; latestUs: number };
 
 export function traceQueries(db: DatabaseSync) {
   return {
-    insert: query<TraceKey & TraceFacts & Kept & { id: number }>(
+    insert: query<TraceKey & TraceColumns & SummaryColumns & { id: number }>(
       db,
       `INSERT OR FAIL INTO traces (id, project, trace_id, start_us, horizon_us, latest_us,
          duration_us, cost_usd, tokens, status, name, kind, user_id, session_id, thread_id,
@@ -76,11 +76,11 @@ export function traceQueries(db: DatabaseSync) {
       "SELECT coalesce(max(seq), 0) AS id FROM sqlite_sequence WHERE name = 'traces'",
     ),
     /** Touches no index. */
-    setSummary: query<Kept & { id: number }>(
+    setSummary: query<SummaryColumns & { id: number }>(
       db,
       "UPDATE traces SET summary_json = :summaryJson, latest_us = :latestUs WHERE id = :id",
     ),
-    update: query<TraceFacts & Kept & { id: number }>(
+    update: query<TraceColumns & SummaryColumns & { id: number }>(
       db,
       `UPDATE OR FAIL traces SET start_us = :startUs, latest_us = :latestUs,
          duration_us = :durationUs, cost_usd = :costUsd, tokens = :tokens, status = :status,

@@ -4,7 +4,7 @@ import protobuf from "protobufjs";
 import { explain, RaylineError } from "../../base/errors.ts";
 import schema from "./trace.proto" with { type: "text" };
 
-/** A field of two bytes becomes an object, so their number is bounded as well as their size. */
+/** Even a two-byte field is decoded into an object, so the number of fields is limited too. */
 const MAX_FIELDS = 2_000_000;
 
 const { root } = protobuf.parse(schema);

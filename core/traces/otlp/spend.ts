@@ -3,7 +3,7 @@
 import { type JsonObject, numberOf } from "../../base/json.ts";
 import { integerOf } from "./attributes.ts";
 
-/** Of each count's names, the first that a span has is read. */
+/** The attribute names for each count. The first that a span has is used. */
 const INPUT = [
   "gen_ai.usage.input_tokens",
   "gen_ai.usage.prompt_tokens",
@@ -50,7 +50,7 @@ const OUTPUT_DETAILS = {
 
 /** OpenLLMetry for JavaScript passes on Anthropic's own count, which leaves the cache out. */
 const INPUT_WITHOUT_CACHE = /^@traceloop\/instrumentation-(anthropic|bedrock)$/;
-/** Its own price knows what its counts do not say, such as how long a cache entry lasts. */
+/** The sender's own price allows for what its counts leave out, such as a cache entry's lifetime. */
 const CLAUDE_CODE = "com.anthropic.claude_code.tracing";
 
 /** `sender` is the name of the instrumentation. In `usage`, the input includes the cached tokens. */

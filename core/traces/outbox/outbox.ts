@@ -1,7 +1,7 @@
-// Turns the journal into spans, a moment after the commit and off the runs' own path.
+// Turns the journal into spans shortly after each commit, so that no run waits for tracing.
 //
-// How far it has come is kept in memory and saved late, as a mark in the run store: after a crash
-// some rows are read twice, which writes the same spans again.
+// Its position in the journal is kept in memory, and saved as a mark in the run store every few
+// seconds. After a crash some rows are read twice, which is harmless: they give the same spans.
 
 import { explain } from "../../base/errors.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
@@ -11,7 +11,7 @@ import { SLICE_CHARGES, writeCharges, writeSlice } from "./slice.ts";
 import { OutboxThread } from "./thread.ts";
 
 /** Long enough that most steps are over, and so are written once. */
-const GATHER_MS = 500;
+const DEBOUNCE_MS = 500;
 const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
 const SLICE_ROWS = 1600;
@@ -29,12 +29,12 @@ export class Outbox implements AsyncDisposable {
   #lastWrite: Promise<unknown> = Promise.resolve();
   #ordinal: number;
   #savedOrdinal: number;
-  /** How far it has come through the charges that have no journal row. */
+  /** Its position among the charges that have no journal row. */
   #chargeId = 0;
   #savedChargeId = 0;
   #cancelDrain: (() => void) | undefined;
   #cancelSave: (() => void) | undefined;
-  #isTroubled = false;
+  #isFailing = false;
   #isStopped = false;
 
   constructor(engine: Engine, pipeline: Pipeline) {
@@ -64,7 +64,7 @@ export class Outbox implements AsyncDisposable {
     await this.#saveMark();
   }
 
-  readonly #wake = (): void => this.#drainIn(GATHER_MS);
+  readonly #wake = (): void => this.#drainIn(DEBOUNCE_MS);
 
   #drainIn(delayMs: number): void {
     if (this.#cancelDrain || this.#isStopped) return;
@@ -72,7 +72,7 @@ export class Outbox implements AsyncDisposable {
     this.#cancelDrain = clock.alarm(clock.nowMs() + delayMs, async () => {
       const isDone = await this.#drain(Infinity);
       this.#cancelDrain = undefined;
-      if (this.#isTroubled) this.#drainIn(RETRY_MS);
+      if (this.#isFailing) this.#drainIn(RETRY_MS);
       else if (!isDone) this.#wake();
     });
   }
@@ -88,10 +88,10 @@ export class Outbox implements AsyncDisposable {
       }
       if (this.#isStopped) return true;
       if (this.#hasCharges()) await this.#inTurn(() => this.#writeCharges());
-      this.#isTroubled = false;
+      this.#isFailing = false;
       return this.#unwritten().first === undefined && !this.#hasCharges();
     } catch (error) {
-      this.#noteTrouble(error);
+      this.#reportFailure(error);
       return false;
     }
   }
@@ -159,14 +159,14 @@ export class Outbox implements AsyncDisposable {
       this.#savedChargeId = chargeId;
       this.#savedOrdinal = ordinal;
     } catch {
-      // A late mark costs only a replay, and the next drain or command reports the trouble.
+      // An unsaved mark only means a replay. The next drain or command reports the error.
       if (!this.#isStopped) this.#advanceTo(this.#ordinal);
     }
   }
 
-  #noteTrouble(error: unknown): void {
+  #reportFailure(error: unknown): void {
     const message = `Traces are held back, and runs go on. ${explain(error)}`;
-    if (!this.#isTroubled) this.#engine.report(new Error(message));
-    this.#isTroubled = true;
+    if (!this.#isFailing) this.#engine.report(new Error(message));
+    this.#isFailing = true;
   }
 }

@@ -23,7 +23,7 @@ export interface SpanFields extends Omit<SpanHead, "correlation" | "is_root" | "
 export class RunView {
   readonly store: Store;
   readonly run: TracedRun;
-  /** By agent: the span of the attempt that it was in at `seq`. */
+  /** For each agent, the span of the attempt that it was running at the journal's `seq`. */
   readonly turns = new Map<string, { seq: number; spanId: string }>();
   #inputForSteps: { value?: Json; isLarger: boolean } | undefined;
 
@@ -42,7 +42,7 @@ export class RunView {
     return sha256(`${this.run.spanId} ${place}`).slice(0, 16);
   }
 
-  /** It hangs off the run's span, unless it is that span or names another parent. */
+  /** Its parent is the run's span, unless it is that span or names another parent. */
   span(fields: SpanFields): NewSpan {
     const { run } = this;
     const { spanId, startMs, endMs } = fields;

@@ -80,7 +80,7 @@ export function writeCharges(store: Store, pipeline: Pipeline, after: number): P
   });
 }
 
-/** The journal's own row for such a span has already reported it. */
+/** A span that nests too deeply was already reported when its journal row was written. */
 function addUnlessTooDeep(batch: SpanBatch, span: NewSpan): void {
   try {
     batch.add(span);

@@ -3,13 +3,13 @@
 // A trace lasts for weeks and across restarts, so they are stored with it: as checksums, never as
 // text. A rolling hash finds them all in one pass over a text.
 
-import type { Fingerprint } from "../store/traces/traces.ts";
+import type { Fingerprint } from "../../store/traces/traces.ts";
 import { MASK } from "./secret_patterns.ts";
 
 /** A shorter value would match ordinary text. It is also the length of a secret's `start`. */
 const MIN_CHARS = 6;
 const MAX_CHARS = 2048;
-/** Past this, the first half stays, since a run's input comes first, and the rest are the latest. */
+/** Over this, the earliest (from the run's input) and the latest are kept, half and half. */
 const MAX_STORED = 1000;
 /** Bounds the work at each place in a text. */
 const MAX_LENGTHS_PER_START = 32;

@@ -6,7 +6,7 @@ import { at, createLab, span, traceId } from "./lab.ts";
 
 const score = (number, more) => ({ trace_id: traceId(number), scorer_id: "s", value: 1, ...more });
 
-Deno.test("a forgotten user leaves no word in the file, and others' traces stay", async () => {
+Deno.test("a deleted user leaves no word in the file, and others' traces stay", async () => {
   await using lab = await createLab();
   const correlation = { user_id: "u" };
   const many = (trace, input) =>
@@ -22,7 +22,7 @@ Deno.test("a forgotten user leaves no word in the file, and others' traces stay"
     ],
     scores: [score(1, { reason: "zzmarker" }), score(2), score(7, { correlation })],
   });
-  expect(await lab.daemon.tracing.forgetUser({ project: "default" }, "u"))
+  expect(await lab.daemon.tracing.deleteUserTraces({ project: "default" }, "u"))
     .toEqual({ traces: 1, spans: 302, scores: 2 });
   expect(await lab.found({ q: "shared" })).toEqual([2]);
   expect(await lab.found({ project: "other" })).toEqual([1]);
@@ -61,7 +61,7 @@ Deno.test("a long span is found across its pieces, and is erased in small commit
       return work({ ...store, words: { ...store.words, remove: { run } } });
     });
   };
-  expect(await lab.daemon.tracing.forgetTraces({ project: "default" }, [traceId(1)]))
+  expect(await lab.daemon.tracing.deleteTraces({ project: "default" }, [traceId(1)]))
     .toEqual({ traces: 1, spans: 1, scores: 0 });
   expect(charsByCommit.length).toBeGreaterThan(4);
   expect(Math.max(...charsByCommit)).toBeLessThan(13_000);
@@ -71,10 +71,10 @@ Deno.test("a long span is found across its pieces, and is erased in small commit
   expect(db.prepare("SELECT * FROM words_to_remove").all()).toEqual([]);
 });
 
-Deno.test("a span that comes late for a forgotten trace is dropped", async () => {
+Deno.test("a span that comes late for a deleted trace is dropped", async () => {
   await using lab = await createLab();
   await lab.ingest(span(1, 1));
-  expect(await lab.daemon.tracing.forgetTraces({ project: "default" }, [traceId(1), traceId(2)]))
+  expect(await lab.daemon.tracing.deleteTraces({ project: "default" }, [traceId(1), traceId(2)]))
     .toEqual({ traces: 1, spans: 1, scores: 0 });
   await lab.ingest(span(1, 2), span(2, 1), span(3, 1));
   expect(await lab.found()).toEqual([3]);
@@ -88,7 +88,7 @@ Deno.test("old traces go, but not one that went on past the cutoff or whose run 
     scores: [score(1), score(2), score(9)],
   });
   await lab.traceOf(run);
-  expect(await lab.daemon.tracing.forgetOlder({ project: "default" }, lab.clock.nowMs() + 1))
+  expect(await lab.daemon.tracing.deleteOldTraces({ project: "default" }, lab.clock.nowMs() + 1))
     .toEqual({ traces: 1, spans: 1, scores: 2 });
   expect((await lab.list()).traces.map(({ name }) => name)).toEqual(["flow", "span 1"]);
 });

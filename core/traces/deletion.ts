@@ -11,54 +11,58 @@ import type { Pipeline } from "./pipeline.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
 const PAGE_ROWS = 200;
-/** Taking words out of the index for good is slow, so a slice is measured in their characters. */
+/** Removing words from the search index is slow, so a slice is measured in their characters. */
 const SLICE_CHARS = 8192;
 const CHARS_PER_ROW = 64;
 
-export interface Forgotten {
+export interface DeletedCounts {
   traces: number;
   spans: number;
   scores: number;
 }
 
-export interface ForgetScope {
+export interface DeletionScope {
   project: string;
   /** Stops the work between two slices. */
   signal?: AbortSignal;
 }
 
 /** For the traces of deleted runs. Spans that a worker still sends for them are dropped. */
-export async function forgetTraces(pipeline: Pipeline, scope: ForgetScope, traceIds: string[]) {
-  for (const traceId of traceIds) pipeline.bar(scope.project, traceId);
-  const eraser = new Eraser(pipeline.db, scope);
-  await eraser.traces(traceIds);
-  return eraser.counts;
+export async function deleteTraces(pipeline: Pipeline, scope: DeletionScope, traceIds: string[]) {
+  for (const traceId of traceIds) pipeline.markDeleted(scope.project, traceId);
+  const deleter = new TraceDeleter(pipeline.db, scope);
+  await deleter.traces(traceIds);
+  return deleter.counts;
 }
 
 /** Every trace that has a span of this user, and the user's other scores. */
-export async function forgetUser(pipeline: Pipeline, scope: ForgetScope, plainUserId: string) {
+export async function deleteUserTraces(
+  pipeline: Pipeline,
+  scope: DeletionScope,
+  plainUserId: string,
+) {
   const { db } = pipeline;
-  const eraser = new Eraser(db, scope);
-  for (const userId of await db.read((store) => pipeline.spellingsOfUser(store, plainUserId))) {
+  const deleter = new TraceDeleter(db, scope);
+  for (const userId of await db.read((store) => pipeline.storedIdsOfUser(store, plainUserId))) {
     const user = { project: scope.project, userId, limit: PAGE_ROWS };
     for (let page; (page = await db.read(({ traces }) => traces.ofUser.all(user))).length > 0;) {
-      await eraser.traces(page.map(({ traceId }) => traceId));
+      await deleter.traces(page.map(({ traceId }) => traceId));
     }
-    await eraser.scores(({ scores }) => scores.deleteOfUser.count(user));
+    await deleter.scores(({ scores }) => scores.deleteOfUser.count(user));
   }
-  return eraser.counts;
+  return deleter.counts;
 }
 
 /** Traces whose last span is older than the cutoff, except those of the live runs in `runs`. */
-export async function forgetOlder(
+export async function deleteOldTraces(
   db: TraceDatabase,
   runs: Store | undefined,
-  scope: ForgetScope,
+  scope: DeletionScope,
   cutoffMs: number,
 ) {
   const { project } = scope;
   const cutoffUs = cutoffMs * 1000;
-  const eraser = new Eraser(db, scope);
+  const deleter = new TraceDeleter(db, scope);
   let after: { startUs: number; id: number } | undefined = { startUs: -1, id: 0 };
   while (after) {
     const request = { ...after, project, cutoffUs, limit: PAGE_ROWS };
@@ -66,23 +70,23 @@ export async function forgetOlder(
     const expired = page.filter(({ latestUs, traceId }) =>
       latestUs < cutoffUs && !runs?.outbox.liveRunOfTrace.get({ traceId })
     );
-    await eraser.traces(expired.map(({ traceId }) => traceId));
-    await eraser.yield();
+    await deleter.traces(expired.map(({ traceId }) => traceId));
+    await deleter.yield();
     after = page.at(-1) as typeof after;
   }
-  await eraser.scores(({ scores }) =>
+  await deleter.scores(({ scores }) =>
     scores.deleteOrphansBefore.count({ project, cutoffMs, limit: PAGE_ROWS })
   );
-  return eraser.counts;
+  return deleter.counts;
 }
 
-class Eraser {
-  counts: Forgotten = { traces: 0, spans: 0, scores: 0 };
+class TraceDeleter {
+  counts: DeletedCounts = { traces: 0, spans: 0, scores: 0 };
   readonly #db: TraceDatabase;
-  readonly #scope: ForgetScope;
+  readonly #scope: DeletionScope;
   #charsLeft = 0;
 
-  constructor(db: TraceDatabase, scope: ForgetScope) {
+  constructor(db: TraceDatabase, scope: DeletionScope) {
     this.#db = db;
     this.#scope = scope;
   }
@@ -102,7 +106,7 @@ class Eraser {
         this.counts = { ...before.counts };
         this.#charsLeft = SLICE_CHARS;
         while (next < traceIds.length && this.#charsLeft > 0) {
-          if (this.#eraseSome(store, { project, traceId: traceIds[next]! })) next++;
+          if (this.#deletePart(store, { project, traceId: traceIds[next]! })) next++;
         }
       });
     }
@@ -114,8 +118,8 @@ class Eraser {
     }
   }
 
-  /** Tells whether the trace is gone. Its own row goes last, so an erasure cut short can go on. */
-  #eraseSome(store: TraceStore, key: TraceKey): boolean {
+  /** Returns true once the trace is gone. Its row goes last, so an interrupted deletion can resume. */
+  #deletePart(store: TraceStore, key: TraceKey): boolean {
     const scores = store.scores.deleteOfTrace.count({ ...key, limit: PAGE_ROWS });
     this.counts.scores += scores;
     this.#charsLeft -= (scores + 1) * CHARS_PER_ROW;

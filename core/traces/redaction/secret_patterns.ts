@@ -1,4 +1,4 @@
-// Secrets that are known by their look. Every pattern is linear in any text: it starts at a fixed
+// Secrets that have a known format. Every pattern is linear in any text: it starts at a fixed
 // prefix, and either cannot fail after its long run or cannot start again inside that run.
 
 import { Buffer } from "node:buffer";
@@ -10,7 +10,7 @@ const startsWord = (wordChars: string) => String.raw`(?:(?<![${wordChars}])|(?<=
 const key = (pattern: RegExp) => new RegExp(`${startsWord("A-Za-z0-9")}(?:${pattern.source})`, "g");
 const pemLine = (word: string) => `-----${word} [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----`;
 
-// These secrets are known only by what stands around them.
+// These secrets are recognised only by the text around them.
 const BEARER = key(
   // A short word in lower case is prose, as in "bearer instruments".
   /(?:[Bb]earer|BEARER)[ \t]{1,8}(?![a-z]{1,15}\.?(?![\w.~+/=-]))([\w.~+/=-]{6,}|\[redacted\])/,
@@ -21,7 +21,7 @@ const URL_KEY = /(?<=[?&](?:key|sig)=)[\w%.~+/=-]{16,}/g;
 
 const PRIVATE_KEY = new RegExp(`${pemLine("BEGIN")}[^]*?(?:${pemLine("END")}|$)`, "g");
 
-const BY_LOOK: [pattern: RegExp, what: string][] = [
+const KEY_FORMATS: [pattern: RegExp, what: string][] = [
   [new RegExp(String.raw`${startsWord("\\w-")}eyJ[\w-]{4,}\.[\w-]{2,}\.[\w-]*`, "g"), "jwt"],
   [key(/sk-[\w-]{20,}|(?:hf|npm|gsk)_[A-Za-z0-9]{30,}/), "api key"],
   [key(/[sr]k_(?:live|test)_\w{6,}|whsec_[\w+/=]{16,}/), "stripe key"],
@@ -51,14 +51,14 @@ export function withoutSecrets(text: string, learn: (secret: string) => void = (
       return password === undefined ? whole : hide("basic credentials", password);
     })
     .replace(URL_PASSWORD, (_, head, password) => `${head}${hide("password", password)}@`);
-  return BY_LOOK.reduce(
+  return KEY_FORMATS.reduce(
     (rest, [pattern, what]) => rest.replace(pattern, `[redacted ${what}]`),
     rest,
   )
     .replace(URL_KEY, (secret) => hide("api key", secret));
 }
 
-/** Unset for a word of prose, as in "Basic training". */
+/** Returns undefined for a word of prose, as in "Basic training". */
 function basicPasswordOf(encoded: string): string | undefined {
   const decoded = Buffer.from(encoded, "base64");
   if (decoded.toString("base64").replace(/=+$/, "") !== encoded.replace(/=+$/, "")) return;

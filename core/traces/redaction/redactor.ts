@@ -1,15 +1,15 @@
-import { BoundedCache } from "../base/bounded_cache.ts";
-import { sha256 } from "../base/ids.ts";
-import { isJsonObject, type Json, type JsonObject, textOf } from "../base/json.ts";
-import { KiB } from "../base/limits.ts";
-import type { Correlation } from "../store/traces/spans.ts";
+import { BoundedCache } from "../../base/bounded_cache.ts";
+import { sha256 } from "../../base/ids.ts";
+import { isJsonObject, type Json, type JsonObject, textOf } from "../../base/json.ts";
+import { KiB } from "../../base/limits.ts";
+import type { Correlation } from "../../store/traces/spans.ts";
 import { HASHED, KeyRules, MASKED, MASKED_UNLESS_COUNT, PARTIAL } from "./key_rules.ts";
 import type { KnownSecrets } from "./known_secrets.ts";
 import { hideNamedValues } from "./named_values.ts";
 import { MASK, withoutSecrets } from "./secret_patterns.ts";
 
 const MAX_STRING_BYTES = 128 * KiB;
-/** Searched past the cut, so that the cut cannot hide a secret by halving it. */
+/** How far past the truncation point to search, so that a secret that spans it is still found. */
 const LOOK_PAST_CHARS = 16 * KiB;
 const CUT_NOTE = "…[truncated]";
 
@@ -80,7 +80,7 @@ export function createRedactor(hashKey: string, moreMaskedNames: string[] = []):
     if (rules === MASKED_UNLESS_COUNT && COUNT.test(plain)) return plain;
     if (rules === HASHED) return userId(plain);
     if (rules === PARTIAL) return partOf(plain);
-    // One that is known by its look is found anywhere, and then says what it was.
+    // A secret in a known format need not be learnt: its pattern finds it anywhere.
     if (known && plain.length <= MAX_STRING_BYTES) {
       known.learn(withoutSecrets(plain, (secret) => known.learn(secret)));
     }
@@ -120,9 +120,9 @@ export function createRedactor(hashKey: string, moreMaskedNames: string[] = []):
 export function cut(whole: string): string {
   if (whole.length * 3 <= MAX_STRING_BYTES) return whole;
   const encoder = new TextEncoder();
-  const room = new Uint8Array(MAX_STRING_BYTES);
-  if (encoder.encodeInto(whole, room).read === whole.length) return whole;
-  const { read } = encoder.encodeInto(whole, room.subarray(encoder.encode(CUT_NOTE).length));
+  const buffer = new Uint8Array(MAX_STRING_BYTES);
+  if (encoder.encodeInto(whole, buffer).read === whole.length) return whole;
+  const { read } = encoder.encodeInto(whole, buffer.subarray(encoder.encode(CUT_NOTE).length));
   return whole.slice(0, read) + CUT_NOTE;
 }
 
