@@ -1,7 +1,6 @@
 // Everything of the daemon that is not HTTP: take the pool, recover, run, and stop.
 
 import { dirname, join } from "node:path";
-import type { Clock } from "./base/clock.ts";
 import { explain } from "./base/errors.ts";
 import { removeIfThere } from "./base/files.ts";
 import type { Log } from "./base/log.ts";
@@ -56,25 +55,27 @@ export interface CoreOptions
   log: Log;
 }
 
-/** The first argument of commands and views. Of its parts, only the last four are for the server. */
-export interface Core {
+type Shared =
+  | "pool"
+  | "launchDefaults"
+  | "schedules"
+  | "uploadCaps"
+  | "maxPollMs"
+  | "clock"
+  | "log";
+
+/** The first argument of commands and views. The server never uses its store or its runtime. */
+export interface Core extends Required<Pick<CoreOptions, Shared>> {
   runtime: Runtime;
   store: Store;
-  pool: DaemonPool;
   tracing: Tracing;
   records: Records;
   registry: Registry;
-  launchDefaults: LaunchDefaults;
-  schedules: Schedule[];
   prices: Prices;
   startedMs: number;
-  uploadCaps: Caps;
   sightings: Sightings;
   followers: JournalFollowers;
-  maxPollMs: number;
   shutdown: Shutdown;
-  clock: Clock;
-  log: Log;
   /** Logs a failure that has no caller to go to. */
   report(error: unknown): void;
 }

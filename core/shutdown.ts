@@ -12,8 +12,8 @@ type Outcomes = Record<string, "quiesced" | "cancelled">;
  * them. Either way their runs stay active, for the next start.
  */
 export class Shutdown {
-  /** Each is told when the shutdown begins, and when it is complete. */
-  readonly listeners = new Set<(notice: unknown) => void>();
+  /** Set by the server, to hear when the shutdown begins and when it is complete. */
+  notify?: (notice: unknown) => void;
   readonly #parts: Parts;
   readonly #cancelling = Promise.withResolvers<void>();
   readonly #completed = Promise.withResolvers<Outcomes>();
@@ -68,16 +68,12 @@ export class Shutdown {
     yield `complete\n${outcomes.map(([id, outcome]) => `${id}: ${outcome}\n`).join("")}`;
   }
 
-  #notify(notice: unknown): void {
-    for (const listener of this.listeners) listener(notice);
-  }
-
   async #quiesce(): Promise<Outcomes> {
     const { runtime: { engine: { store, clock }, runner }, log } = this.#parts;
     const active = store.runs.stateRunIds.all({ statuses: ["running"] })
       .map(({ id }) => getRun(store, id))
       .map((run) => ({ id: run.id, workflow: run.definitionId, status: statusOf(store, run) }));
-    this.#notify({
+    this.notify?.({
       type: "shutdown_requested",
       active_runs: active,
       requested_at: rfc3339(clock.nowMs()),
@@ -91,7 +87,7 @@ export class Shutdown {
     for (const { id } of active) {
       outcomes[id] = this.#killedRunIds.has(id) ? "cancelled" : "quiesced";
     }
-    this.#notify({ type: "shutdown_complete", outcomes });
+    this.notify?.({ type: "shutdown_complete", outcomes });
     return outcomes;
   }
 }

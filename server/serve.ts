@@ -2,10 +2,9 @@
 
 import { sleep, systemClock } from "../core/base/clock.ts";
 import { type Core, type CoreOptions, type Listener, startCore } from "../core/core.ts";
-import { Keyring } from "./http/access/keys.ts";
+import { Keyring, SignInLink } from "./http/access/keys.ts";
 import { OwnerCheck } from "./http/access/owner.ts";
 import type { ApiKey } from "./http/access/scopes.ts";
-import { SignInLink } from "./http/access/sign_in_link.ts";
 import { listen, LOOPBACK, urlOf } from "./http/listen.ts";
 import type { Daemon } from "./http/route.ts";
 import { Streams } from "./http/streams.ts";
@@ -28,19 +27,16 @@ export interface ServeOptions extends Omit<CoreOptions, "maxPollMs"> {
 
 /** Disposing of it kills the steps in flight and frees the pool and the port. */
 export function serve(options: ServeOptions) {
-  const { requestTimeoutMs = DEFAULT_REQUEST_TIMEOUT_MS } = options;
   // A long poll must answer before a proxy or the client gives up on the request.
-  return startCore(
-    { ...options, maxPollMs: requestTimeoutMs * 0.8 },
-    (core) => openListener(core, { ...options, requestTimeoutMs }),
-  );
+  const maxPollMs = (options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS) * 0.8;
+  return startCore({ ...options, maxPollMs }, (core) => openListener(core, options));
 }
 
-function openListener(core: Core, options: ServeOptions & { requestTimeoutMs: number }): Listener {
+function openListener(core: Core, options: ServeOptions): Listener {
   const { clock, log } = core;
   const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
   const streams = new Streams(clock);
-  core.shutdown.listeners.add((notice) => streams.notify(notice));
+  core.shutdown.notify = (notice) => streams.notify(notice);
   const daemon: Daemon = {
     ...core,
     core,
@@ -51,7 +47,7 @@ function openListener(core: Core, options: ServeOptions & { requestTimeoutMs: nu
       allowHosts,
       allowOrigins,
     },
-    patience: { clock, requestTimeoutMs: options.requestTimeoutMs },
+    patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
     streams,
   };
   const opened = Promise.withResolvers<void>();
@@ -77,7 +73,8 @@ function openListener(core: Core, options: ServeOptions & { requestTimeoutMs: nu
   };
 }
 
-function greeting(url: string, { registry: { roots, workflows }, access }: Daemon): string {
+function greeting(url: string, { core, access }: Daemon): string {
+  const { roots, workflows } = core.registry;
   const found = roots.length === 0
     ? "step workflows only (no --root was given)"
     : `${workflows.length} workflow${workflows.length === 1 ? "" : "s"}`;

@@ -11,12 +11,9 @@ import { countsToWire } from "./wire.ts";
 
 export type Sample = [labels: Record<string, string>, value: number, suffix?: string];
 
-export interface Metric {
-  name: string;
-  type: "gauge" | "counter" | "histogram";
-  help: string;
-  samples: Sample[];
-}
+type Kind = "gauge" | "counter" | "histogram";
+
+export type Metric = [name: string, kind: Kind, help: string, samples: Sample[]];
 
 export async function readHealth({ clock, startedMs }: Core): Promise<Reply.Health> {
   const uptimeSeconds = Math.floor((clock.nowMs() - startedMs) / 1000);
@@ -39,9 +36,6 @@ export async function listProjects({ store }: Core): Promise<string[]> {
 
 export async function readMetrics({ runtime }: Core, projects: string[]): Promise<Metric[]> {
   const { store, clock, stepTimes } = runtime.engine;
-  const metric = (name: string, type: Metric["type"], help: string, samples: Sample[]) => (
-    { name, type, help, samples }
-  );
   const byProject = (valueOf: (project: string) => number) =>
     projects.map((project): Sample => [{ project }, valueOf(project)]);
   const queues = projects.flatMap((project) => [
@@ -55,50 +49,28 @@ export async function readMetrics({ runtime }: Core, projects: string[]): Promis
       [status, count],
     ): Sample => [{ project, status }, count])
   );
+  const depths = queues.map(({ labels, count }): Sample => [labels, count]);
+  const ageOf = (oldestMs?: number) => oldestMs ? (clock.nowMs() - oldestMs) / 1000 : 0;
+  const ages = queues.map(({ labels, oldestMs }): Sample => [labels, ageOf(oldestMs)]);
+  const asks = byProject((project) => countOpenAsks(store, project));
+  const costs = byProject((project) => peakSpend(store, project) / 1e9);
   return [
-    metric("ray_runs", "gauge", "Runs that are kept, by status", runs),
-    metric(
-      "ray_queue_depth",
-      "gauge",
-      "Steps that wait for a worker or a process",
-      queues.map(({ labels, count }) => [labels, count]),
-    ),
-    metric(
-      "ray_queue_age_seconds",
-      "gauge",
-      "How long the oldest of them has waited",
-      queues.map((
-        { labels, oldestMs },
-      ) => [labels, oldestMs ? (clock.nowMs() - oldestMs) / 1000 : 0]),
-    ),
-    metric(
-      "ray_open_asks",
-      "gauge",
-      "Asks that wait for a person",
-      byProject((project) => countOpenAsks(store, project)),
-    ),
-    metric(
-      "ray_cost_usd_total",
-      "counter",
-      "What steps have spent",
-      byProject((project) => peakSpend(store, project) / 1e9),
-    ),
-    metric(
-      "ray_outbox_backlog",
-      "gauge",
-      "Journal rows not yet traced, and notifications not yet sent",
-      [
-        [{ outbox: "traces" }, store.outbox.backlog.one().count],
-        [{ outbox: "notifications" }, store.notifications.backlog.one().count],
-      ],
-    ),
-    metric("ray_step_duration_seconds", "histogram", "How long steps ran", samplesOf(stepTimes)),
-    metric(
+    ["ray_runs", "gauge", "Runs that are kept, by status", runs],
+    ["ray_queue_depth", "gauge", "Steps that wait for a worker or a process", depths],
+    ["ray_queue_age_seconds", "gauge", "How long the oldest of them has waited", ages],
+    ["ray_open_asks", "gauge", "Asks that wait for a person", asks],
+    ["ray_cost_usd_total", "counter", "What steps have spent", costs],
+    ["ray_outbox_backlog", "gauge", "Journal rows not yet traced, and notifications not yet sent", [
+      [{ outbox: "traces" }, store.outbox.backlog.one().count],
+      [{ outbox: "notifications" }, store.notifications.backlog.one().count],
+    ]],
+    ["ray_step_duration_seconds", "histogram", "How long steps ran", samplesOf(stepTimes)],
+    [
       "ray_commit_duration_seconds",
       "histogram",
       "How long transactions took, with their fsync",
       samplesOf(store.commitTimes),
-    ),
+    ],
   ];
 }
 

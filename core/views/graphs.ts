@@ -1,5 +1,6 @@
 // Workflows of both forms as nodes and edges, and a run's path through them.
 
+import type { Drawing } from "../../protocol/replies/console.ts";
 import { graphOf } from "../authoring/analysis/graph.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { Core } from "../core.ts";
@@ -15,14 +16,8 @@ import { resultOfNode } from "../forms/step/results.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { ROWS_PER_SLICE, visitAttempts } from "./attempts.ts";
+import { type Tally, tallyFor } from "./groups.ts";
 import { CALLED, groupOf, nodeOf } from "./step_names.ts";
-import { type Tally, tallyFor, type Totals } from "./tally.ts";
-
-export type Drawing = {
-  entry?: string;
-  nodes: ({ id: string; name: string; kind: string; members?: string[] } & Partial<Totals>)[];
-  edges: { from: string; to: string; label: string; dashed: boolean; taken?: number }[];
-};
 
 const END = "end/1";
 

@@ -1,16 +1,28 @@
 // A state run's agents and a step run's fan-outs, each with its totals over all of its steps.
 
+import type { Totals } from "../../protocol/replies/console.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import type { Core } from "../core.ts";
 import { getRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import type { BriefAttempt, StepStatus } from "../store/timeline.ts";
 import { visitAttempts } from "./attempts.ts";
 import { groupOf, matchesSearch } from "./step_names.ts";
-import { type Tally, tallyFor, type TallyStatus, type Totals } from "./tally.ts";
 
-const ENDED: TallyStatus[] = ["succeeded", "failed", "cancelled", "skipped", "paused"];
+/** Some steps together have the first of these that any of them has. */
+const PRECEDENCE: StepStatus[] = [
+  "running",
+  "retrying",
+  "queued",
+  "failed",
+  "cancelled",
+  "succeeded",
+  "skipped",
+];
+
+const ENDED: Totals["status"][] = ["succeeded", "failed", "cancelled", "skipped", "paused"];
 
 /** Those with a failure come first. Past the limit, the rest are the very first and the latest. */
 export async function readGroupPage(
@@ -45,11 +57,72 @@ export async function readGroupPage(
 }
 
 /** An agent outlasts its steps: it asks or waits between them, and goes on past a timeout. */
-function statusOf(store: Store, run: Run, agentId: string, totals: Totals): TallyStatus {
+function statusOf(store: Store, run: Run, agentId: string, totals: Totals): Totals["status"] {
   const status = store.console.agentStatus.get({ runId: run.id, agentId })?.status;
   if (status === undefined) return totals.status;
   if (status === "ended") return "succeeded";
   if (run.status !== "running") return status === "paused" ? "failed" : "cancelled";
   if (status === "working") return totals.unfinished > 0 ? totals.status : "queued";
   return status === "joining" ? "waiting" : status;
+}
+
+/** Adds up the attempts of a fan-out, an agent or a node of the graph. */
+export class Tally {
+  fromMs = Infinity;
+  toMs = 0;
+  readonly #run: Run;
+  readonly #byStatus: Partial<Record<StepStatus, { count: number; stepKey: string }>> = {};
+  #attempts = 0;
+  #costUsd = 0;
+  #holdsFailedStep = false;
+
+  constructor(run: Run) {
+    this.#run = run;
+  }
+
+  add({ stepKey, stepStatus, costUsd = 0, createdMs, endedMs = 0 }: BriefAttempt): void {
+    this.#attempts++;
+    this.#costUsd += costUsd;
+    this.fromMs = Math.min(this.fromMs, createdMs);
+    this.toMs = Math.max(this.toMs, endedMs);
+    if (stepKey === this.#run.failedStepKey) this.noteFailedStep();
+    if (!stepStatus) return;
+    const steps = this.#byStatus[stepStatus] ??= { count: 0, stepKey };
+    steps.count++;
+    // Of steps that went well the latest is of interest, and of any others the earliest.
+    if (stepStatus === "succeeded") steps.stepKey = stepKey;
+  }
+
+  /** The step that the run failed of is among these. */
+  noteFailedStep(): void {
+    this.#holdsFailedStep = true;
+  }
+
+  totals(): Totals {
+    const status = this.#status();
+    return {
+      status,
+      step_key: this.#holdsFailedStep ? this.#run.failedStepKey : this.#byStatus[status]?.stepKey,
+      attempts: this.#attempts,
+      steps: this.#count(...PRECEDENCE),
+      unfinished: this.#count("running", "retrying", "queued"),
+      failed: this.#count("failed"),
+      cancelled: this.#count("cancelled"),
+      cost_usd: Number(this.#costUsd.toFixed(10)),
+    };
+  }
+
+  #count(...statuses: StepStatus[]): number {
+    return statuses.reduce((sum, status) => sum + (this.#byStatus[status]?.count ?? 0), 0);
+  }
+
+  #status(): StepStatus {
+    if (this.#holdsFailedStep) return "failed";
+    if (this.#run.status === "cancelled" && this.#byStatus.cancelled) return "cancelled";
+    return PRECEDENCE.find((status) => this.#byStatus[status]) ?? "running";
+  }
+}
+
+export function tallyFor(tallies: Map<string, Tally>, id: string, run: Run): Tally {
+  return tallies.get(id) ?? tallies.set(id, new Tally(run)).get(id)!;
 }

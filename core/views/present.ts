@@ -1,5 +1,6 @@
 // A run's present in one sentence: what it is doing or waiting for, and what would move it on.
 
+import type { RunActivity } from "../../protocol/replies/console.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { shellWord } from "../base/text.ts";
 import { loadAgent, type PutAsk } from "../forms/state/agent.ts";
@@ -10,28 +11,6 @@ import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
 import { noWorkerCause, noWorkerFix } from "./no_worker.ts";
 
-export const ACTIVITIES = [
-  "running",
-  "queued",
-  "no_worker",
-  "retrying",
-  "sleeping",
-  "waiting",
-  "asking",
-  "paused",
-  "ended",
-] as const;
-
-export type Present = {
-  activity: typeof ACTIVITIES[number];
-  sentence: string;
-  until?: string;
-  step_key?: string;
-  command?: string;
-  /** An agent that is paused while another asks, and so needs a person too. */
-  paused?: { sentence: string; command: string };
-};
-
 const MAX_QUOTED_CHARS = 160;
 
 /** What needs a person comes first, then work under way, then what only time will move. */
@@ -39,7 +18,7 @@ export function presentOf(
   store: Store,
   run: Run,
   hasWorker: (run: Run, stepKey: string) => boolean,
-): Present {
+): RunActivity {
   if (run.status !== "running") return ended(run);
   const ofRun = { runId: run.id };
   const wait = store.console.firstWait.get(ofRun);
@@ -58,7 +37,7 @@ export function presentOf(
   return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
 }
 
-function pausedAgent(store: Store, run: Run): Present["paused"] {
+function pausedAgent(store: Store, run: Run): RunActivity["paused"] {
   const id = store.agents.anyWithStatus.get({ runId: run.id, status: "paused" })?.id;
   if (id === undefined) return undefined;
   const { place, error = "" } = loadAgent(store, run.id, id);
@@ -68,14 +47,14 @@ function pausedAgent(store: Store, run: Run): Present["paused"] {
   };
 }
 
-function ended(run: Run): Present {
+function ended(run: Run): RunActivity {
   if (run.status === "succeeded") return { activity: "ended", sentence: "Succeeded" };
   const word = run.status === "failed" ? "Failed" : "Timed out";
   const sentence = run.status === "cancelled" ? "Cancelled" : `${word}: ${brief(run.error ?? "")}`;
   return { activity: "ended", sentence, command: retryCommand(run) };
 }
 
-function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
+function asking({ runId, stepKey, detail, expiresMs }: Wait): RunActivity {
   const { choices, files } = detail as PutAsk;
   const labels = choices?.map(({ label }) => label).join(", ");
   return {
@@ -92,7 +71,7 @@ function asking({ runId, stepKey, detail, expiresMs }: Wait): Present {
   };
 }
 
-function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): Present {
+function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): RunActivity {
   return {
     activity: "waiting",
     sentence: `Waiting for the event "${brief(event)}"${key && ` with the key "${brief(key)}"`}`,
@@ -107,9 +86,9 @@ function working(
   run: Run,
   { stepKey, status, executor, kind, leaseOwner, attempt }: Attempt,
   hasWorker: () => boolean,
-): Present {
+): RunActivity {
   const step = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
-  const is = (activity: Present["activity"], sentence: string) => ({
+  const is = (activity: RunActivity["activity"], sentence: string) => ({
     activity,
     sentence,
     step_key: stepKey,
@@ -131,12 +110,12 @@ function working(
     : noWorker(store, run, stepKey);
 }
 
-function noWorker(store: Store, run: Run, stepKey: string): Present {
+function noWorker(store: Store, run: Run, stepKey: string): RunActivity {
   const sentence = `${noWorkerCause(run, stepKey)}. ${noWorkerFix(store, run)}`;
   return { activity: "no_worker", sentence, step_key: stepKey };
 }
 
-function resting(store: Store, run: Run, timer: RunTimer): Present {
+function resting(store: Store, run: Run, timer: RunTimer): RunActivity {
   const { stepKey, kind, dueMs } = timer;
   const at = { until: rfc3339(dueMs), step_key: stepKey };
   const last = store.attempts.latestOfStep.get(timer);

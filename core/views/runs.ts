@@ -91,20 +91,19 @@ export async function readRunPage(
   { store }: Core,
   query: RunSearch,
 ): Promise<Streamed<Reply.RunPage, "runs">> {
-  const { rows, page } = await pageOfRuns(store, query);
+  const { rows, page } = pageOf(await findRuns(store, query), query.limit, cursorOf);
   return { page, runs: streamOf(rows, (run) => runToWire(store, run)) };
 }
 
 export async function readSummaryPage(core: Core, query: RunSearch): Promise<Reply.SummaryPage> {
   const { store } = core;
-  const { rows, page } = await pageOfRuns(store, query);
+  const { rows, page } = pageOf(await findRuns(store, query), query.limit, cursorOf);
   const counts = countsToWire(store, query.project, query.definitionId);
   return { runs: rows.map((run) => summaryToWire(core, run)), page, counts };
 }
 
-async function pageOfRuns(store: Store, query: RunSearch) {
-  const found = await findRuns(store, { ...query, limit: query.limit + 1 });
-  return pageOf(found, query.limit, ({ updatedMs, id }) => `${updatedMs}.${id}`);
+function cursorOf({ updatedMs, id }: Run): string {
+  return `${updatedMs}.${id}`;
 }
 
 /** Those of the runs that have ended, as soon as any has. Unset if none does in time. */
@@ -126,12 +125,15 @@ export function waitForAnyToEnd<Item extends { id: string }>(
 
 /** An index would cost every start a write, so a search reads down the list in batches. */
 async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
-  const { project, definitionId, shortId, limit } = search;
+  const { project, definitionId, shortId } = search;
+  // The extra row tells whether there is another page.
+  const limit = search.limit + 1;
   // Runs are searched as the JSON that is stored, so a word gets the same escapes.
   const words = (search.text?.match(/\S+/g) ?? [])
     .map((word) => JSON.stringify(word).slice(1, -1).toLowerCase());
+  const holdsAll = (text: string) => words.every((word) => text.includes(word));
   const takesText = words.length > 0;
-  if (!takesText && shortId === undefined) return listRuns(store, search);
+  if (!takesText && shortId === undefined) return listRuns(store, { ...search, limit });
 
   const pace = pacer(search.signal);
   const { stretchEnd, stretch } = definitionId === undefined
@@ -148,14 +150,10 @@ async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
       .sort(byListOrder);
     const range = { ...start, endMs: end?.updatedMs ?? 0, endId: end?.id ?? "" };
     const matches = lists.flatMap((list) => stretch.all({ ...list, ...range, shortId, takesText }))
-      .filter(({ text }) => holdsAll(text.toLowerCase(), words))
+      .filter(({ text }) => holdsAll(text.toLowerCase()))
       .sort(byListOrder).slice(0, limit - found.length);
     found.push(...matches.flatMap(({ id }) => store.runs.byId.get({ id }) ?? []));
     from = end;
   }
   return found;
-}
-
-function holdsAll(text: string, words: string[]): boolean {
-  return words.every((word) => text.includes(word));
 }

@@ -103,7 +103,7 @@ export const daemonRoutes = [
   }),
 ];
 
-function render({ name, type, help, samples }: Metric): string {
+function render([name, type, help, samples]: Metric): string {
   const lines = samples.map(([labels, value, suffix = ""]) => {
     const pairs = Object.entries(labels).map(([label, text]) =>
       `${label}="${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`

@@ -3,15 +3,17 @@
 
 import { sleep, systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
+import { spawnBash } from "../../core/worker/processes/bash.ts";
 import type { Peer } from "./access/owner.ts";
 import { createApp } from "./app.ts";
-import { maxConnections } from "./connection_limit.ts";
 import type { Daemon } from "./route.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
 const ACCEPT_RETRY_MS = 50;
 const WARN_EVERY_MS = 60_000;
+/** Enough for the stores, and for the pipes and files of as many steps as run at once. */
+const KEPT_DESCRIPTORS = 1024;
 
 /** What `Deno.serve` is built on. It is not public, so it is one reason that Deno is pinned. */
 type ServeConnection = (
@@ -119,4 +121,16 @@ export function urlOf({ hostname, port }: Deno.NetAddr): string {
   return `http://${
     isLocal ? "localhost" : hostname.includes(":") ? `[${hostname}]` : hostname
   }:${port}`;
+}
+
+/** How many connections may be open, so that they never take the file descriptors that runs need. */
+async function maxConnections(): Promise<number> {
+  const limit = await descriptorLimit().catch(() => NaN) || Infinity;
+  return limit - Math.min(limit / 2, KEPT_DESCRIPTORS);
+}
+
+/** Deno has no call for it, and a child inherits it. NaN if there is none. */
+async function descriptorLimit(): Promise<number> {
+  const bash = spawnBash("ulimit -n", { stdin: "null", stdout: "piped", stderr: "null" });
+  return parseInt(new TextDecoder().decode((await bash.output()).stdout));
 }

@@ -13,7 +13,7 @@ type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${inf
   : Path extends `${string}:${infer Name}` ? Name
   : never;
 
-/** What the server keeps beside the core. */
+/** The HTTP side of the daemon. */
 export interface Daemon extends Core {
   core: Core;
   access: Access;

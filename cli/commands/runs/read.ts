@@ -1,6 +1,6 @@
-import type { Present } from "../../../core/views/present.ts";
-import { RUN_STATUSES } from "../../../core/store/runs.ts";
 import { type Json, textOf } from "../../../core/base/json.ts";
+import { RUN_STATUSES } from "../../../core/store/runs.ts";
+import type { RunActivity } from "../../../protocol/replies/console.ts";
 import { numberFlag, textFlag } from "../../flags.ts";
 import { dollars } from "../../terminal/output.ts";
 import { table } from "../../terminal/table.ts";
@@ -17,7 +17,7 @@ export interface RunView {
   created_at: string;
   output?: Json;
   error?: string;
-  present: Present;
+  present: RunActivity;
 }
 
 interface Overview {

@@ -8,9 +8,8 @@ import { isReservedVariable } from "../../../core/forms/state/language/attribute
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import { listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
 import type { RunEvent } from "../../../protocol/replies/runs.ts";
-import { journalStreamer } from "../../http/journal_streams.ts";
 import { route } from "../../http/route.ts";
-import { frame, lastEventId, streamArray } from "../../http/streams.ts";
+import { frame, journalStreamer, lastEventId, streamArray } from "../../http/streams.ts";
 import { CeilingFields, ceilingsOf, Correlation } from "../fields.ts";
 
 const StartBody = z.object({

@@ -2,9 +2,8 @@ import * as z from "zod";
 import { followChanges } from "../../../core/views/changes.ts";
 import { readEventPage, searchEvents } from "../../../core/views/journal.ts";
 import { findRun } from "../../../core/views/runs.ts";
-import { journalStreamer } from "../../http/journal_streams.ts";
 import { pageLimit, route, WholeNumber } from "../../http/route.ts";
-import { frame, lastEventId, streamObject } from "../../http/streams.ts";
+import { frame, journalStreamer, lastEventId, streamObject } from "../../http/streams.ts";
 import { InProject, RangeQuery } from "../fields.ts";
 
 const streamEvents = journalStreamer((event) => frame(event, event.seq, event.kind), {

@@ -6,8 +6,7 @@ import {
   registerWorker,
   Version,
 } from "../../../core/commands/workflows.ts";
-import { listSchedules } from "../../../core/views/schedules.ts";
-import { listDefinitions, readDefinition } from "../../../core/views/workflows.ts";
+import { listDefinitions, listSchedules, readDefinition } from "../../../core/views/workflows.ts";
 import { route, WholeNumber } from "../../http/route.ts";
 import { streamArray } from "../../http/streams.ts";
 import { InProject, PayloadObject } from "../fields.ts";

@@ -2,9 +2,8 @@
 
 import { isIP } from "node:net";
 import { RaylineError } from "../../../core/base/errors.ts";
-import type { Keyring } from "./keys.ts";
+import type { Keyring, SignInLink } from "./keys.ts";
 import { type OwnerCheck, TOKEN_HEADER } from "./owner.ts";
-import type { SignInLink } from "./sign_in_link.ts";
 
 export interface Access {
   keyring: Keyring;

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
 import { RaylineError } from "../../../core/base/errors.ts";
-import { sha256 } from "../../../core/base/ids.ts";
+import { sha256, systemRandom } from "../../../core/base/ids.ts";
 import { chooseProject } from "../../../core/base/projects.ts";
 import type { ApiKey, KeyScope } from "./scopes.ts";
 
@@ -89,5 +89,27 @@ export class Keyring {
       message: key ? "This key is not known" : "This daemon needs a key",
       hint: "Send one as Authorization: Bearer KEY. They are kept in .raymond/keys.toml",
     });
+  }
+}
+
+/** A link stays in logs and in a browser's history, so it holds a one-time code and not the key. */
+export class SignInLink {
+  readonly #code = systemRandom.hex(32);
+  #key: string | undefined;
+
+  constructor(key: string) {
+    this.#key = key;
+  }
+
+  at(url: string): string {
+    return `${url}/#/sign-in/${this.#code}`;
+  }
+
+  /** The key, for the first caller who has the code. */
+  redeem(code: string): string | undefined {
+    if (!isSameSecret(code, this.#code)) return undefined;
+    const key = this.#key;
+    this.#key = undefined;
+    return key;
   }
 }
