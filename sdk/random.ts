@@ -7,7 +7,7 @@ export function randomHex(byteCount: number): string {
   return hex;
 }
 
-/** The daemon takes a blank key for none, and a retry without a key would act twice. */
+/** The daemon treats a blank key as none, and a retry without a key would take effect twice. */
 export function givenOrRandomKey(given: string | undefined): string {
   // The time comes first, so that new keys fall side by side in the daemon's index.
   return given?.trim() ? given : `${Date.now().toString(36)}-${randomHex(12)}`;

@@ -1,30 +1,30 @@
 /** Past this, `setTimeout` fires at once. */
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /**
- * `setTimeout` for a delay of any length. Returns the function that calls it off. It waits in naps
- * and counts each as `napMs` however late it ends, so a suspension uses up one nap at most.
+ * `setTimeout` for a delay of any length. Returns a function that cancels it. It waits in ticks
+ * and counts each as `tickMs` however late it fires, so a suspension uses up one tick at most.
  */
 export function after(
   delayMs: number,
-  act: () => void,
-  napMs: number = LONGEST_TIMEOUT_MS,
+  callback: () => void,
+  tickMs: number = MAX_TIMEOUT_MS,
 ): () => void {
   let timer: ReturnType<typeof setTimeout>;
   const arm = (leftMs: number): void => {
-    timer = leftMs > napMs
-      ? setTimeout(() => arm(leftMs - napMs), napMs)
-      : setTimeout(act, Math.max(0, leftMs));
+    timer = leftMs > tickMs
+      ? setTimeout(() => arm(leftMs - tickMs), tickMs)
+      : setTimeout(callback, Math.max(0, leftMs));
   };
   arm(delayMs);
   return () => clearTimeout(timer);
 }
 
-/** Calls `act` when the signal aborts, or now if it has. Returns the function that calls it off. */
-export function onAbort(signal: AbortSignal | undefined, act: () => void): () => void {
-  if (signal?.aborted) act();
-  else signal?.addEventListener("abort", act, { once: true });
-  return () => signal?.removeEventListener("abort", act);
+/** Calls back when the signal aborts, or now if it has. Returns a function that stops listening. */
+export function onAbort(signal: AbortSignal | undefined, callback: () => void): () => void {
+  if (signal?.aborted) callback();
+  else signal?.addEventListener("abort", callback, { once: true });
+  return () => signal?.removeEventListener("abort", callback);
 }
 
 /** Rejects with the signal's reason as soon as it aborts. */
@@ -39,9 +39,9 @@ export async function pause(delayMs: number, signal?: AbortSignal): Promise<void
   signal?.throwIfAborted();
 }
 
-const { setImmediate } = globalThis as { setImmediate?: (act: () => void) => unknown };
+const { setImmediate } = globalThis as { setImmediate?: (callback: () => void) => unknown };
 
-/** Acts once this turn of the event loop is over. A timeout would cost a millisecond or more. */
-export function nextTurn(act: () => void): void {
-  (setImmediate ?? setTimeout)(act);
+/** Calls back after this turn of the event loop. A timeout would cost a millisecond or more. */
+export function nextTurn(callback: () => void): void {
+  (setImmediate ?? setTimeout)(callback);
 }

@@ -20,7 +20,7 @@ export function buildNode(kind: NodeKind, id: string, options: object = {}): Bui
   return { node: { id, kind, ...Object.fromEntries(fields) }, handlers: [] };
 }
 
-/** JSON drops a function without a word, and a step would then run with no guard or no input. */
+/** JSON silently drops a function, and a step would then run with no guard or no input. */
 export function refuseFunctions(setting: unknown, name: string): void {
   JSON.stringify(setting, (_key, value: unknown) => {
     if (typeof value !== "function") return value;

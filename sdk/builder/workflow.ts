@@ -75,7 +75,7 @@ type PayloadOf<Options> = Options extends { payload: Typed<infer Payload> } ? Pa
 type ChildOutput<Options> = Options extends { definition: { "~output"?: infer Output } } ? Output
   : unknown;
 
-/** A definition and its handlers. Each call gives a new workflow, so a beginning can be shared. */
+/** A definition and its handlers. Each call gives a new workflow, so a prefix can be shared. */
 export class Workflow<Input = unknown, Prior = unknown, Output = unknown> {
   readonly id: string;
   readonly version: number | undefined;

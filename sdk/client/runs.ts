@@ -15,7 +15,7 @@ import type {
   RunStatus,
   StepCause,
 } from "../types/runs.ts";
-import { HeldStarts, LONGEST_HOLD_MS, RUNS_PATH } from "./held_starts.ts";
+import { MAX_HOLD_MS, RUNS_PATH, StartBatcher } from "./start_batcher.ts";
 import { endedRun, watchRun } from "./watch.ts";
 
 /** Each that is given replaces the workflow's own, for this run. */
@@ -63,7 +63,7 @@ export interface WaitOptions {
 export interface RetryOptions extends RunLimits {
   /** Also repeats an `at_most_once` step whose outcome is unknown. */
   force?: boolean;
-  /** The agents that it sets going begin new conversations, as when theirs is gone. */
+  /** The retried agents begin new conversations. Use it when the old ones are lost. */
   fresh?: boolean;
 }
 
@@ -83,11 +83,11 @@ export interface SignalOptions {
 
 export class Runs {
   readonly #connection: Connection;
-  readonly #heldStarts: HeldStarts;
+  readonly #batcher: StartBatcher;
 
   constructor(connection: Connection) {
     this.#connection = connection;
-    this.#heldStarts = new HeldStarts(connection);
+    this.#batcher = new StartBatcher(connection);
   }
 
   /** Starts a run and gives it as it was stored. */
@@ -100,7 +100,7 @@ export class Runs {
     return this.#connection.call("GET", pathOf(runId));
   }
 
-  /** One page of the project's runs, the latest to move first. */
+  /** One page of the project's runs, most recently updated first. */
   list(options: ListRunsOptions = {}): Promise<{ runs: Run[]; page: Page }> {
     const { project } = this.#connection;
     return this.#connection.call("GET", RUNS_PATH, { query: { project, ...options } });
@@ -111,7 +111,7 @@ export class Runs {
     return this.#connection.call("POST", `${pathOf(runId)}/cancel`, { body: {} });
   }
 
-  /** Goes on with a root run that failed or was cancelled, or with its paused agents. */
+  /** Resumes a root run that failed or was cancelled, or its paused agents. */
   retry(runId: string, options: RetryOptions = {}): Promise<Run & { changedStates: string[] }> {
     return this.#connection.call("POST", `${pathOf(runId)}/retry`, {
       body: options,
@@ -169,9 +169,9 @@ export class Runs {
     const deadlineMs = performance.now() + timeoutMs;
     const body = this.#startBody(start);
     // A held start must be retried for as long as a wait, or a restart would lose the run's id.
-    // So it is kept for a daemon that is known to exist, and a wrong address still fails at once.
+    // So it is used only once the daemon has answered, and a wrong address still fails at once.
     const run = this.#connection.hasBeenAnswered
-      ? await this.#heldStart(body, deadlineMs, signal)
+      ? await this.#startAndHold(body, deadlineMs, signal)
       : await this.#connection.call<Run>("POST", RUNS_PATH, { body, signal });
     if (run.status !== "running") return resultOf(run);
     return await this.wait(run.runId, { timeoutMs: deadlineMs - performance.now(), signal });
@@ -183,11 +183,11 @@ export class Runs {
   }
 
   /** The daemon answers when the run has ended, or when the time asked for is up. */
-  async #heldStart(body: object, deadlineMs: number, signal?: AbortSignal): Promise<Run> {
+  async #startAndHold(body: object, deadlineMs: number, signal?: AbortSignal): Promise<Run> {
     const leftMs = (): number => Math.max(0, Math.ceil(deadlineMs - performance.now()));
     const json = JSON.stringify(toWire(body));
     const send = (): Promise<unknown> =>
-      this.#heldStarts.send(json, Math.min(leftMs(), LONGEST_HOLD_MS), signal);
+      this.#batcher.send(json, Math.min(leftMs(), MAX_HOLD_MS), signal);
     const shouldRetry = (error: unknown): boolean => isOutage(error) && leftMs() > 0;
     return fromWire(await retrying(send, { shouldRetry, signal }));
   }

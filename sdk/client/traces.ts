@@ -53,7 +53,7 @@ export class Traces {
     this.#connection = connection;
   }
 
-  /** A trace with its spans. Spans land a moment after their step, and until one has it is a 404. */
+  /** A trace with its spans. Spans are stored a moment after their step; until then it is a 404. */
   get(traceId: string, options: { include?: "scores" | "all" } = {}): Promise<TraceDetail> {
     const query = { project: this.#connection.project, ...options };
     return this.#connection.call("GET", `${PATH}/${encodeURIComponent(traceId)}`, { query });

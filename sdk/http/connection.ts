@@ -4,14 +4,14 @@ import { after, onAbort } from "../timers.ts";
 import { fetchTransport } from "./fetch_transport.ts";
 import { type Frame, FrameParser, jsonOrText, type ParseJson } from "./frames.ts";
 import { nodeTransport } from "./node_transport.ts";
-import { isHiccup, retrying } from "./retry.ts";
+import { isRetryable, retrying } from "./retry.ts";
 import { timedOut, TOKEN_HEADER, type Transport } from "./transport.ts";
 
 const TRIES = 3;
 /** A little over the daemon's own limit, so that its answer comes first. */
 const DEFAULT_TIMEOUT_MS = 35_000;
 /** The daemon sends comments on a quiet stream, so this much silence means a dead connection. */
-const STREAM_SILENCE_MS = 90_000;
+const STREAM_IDLE_TIMEOUT_MS = 90_000;
 
 export interface ConnectionOptions {
   /** The daemon's address, such as `http://localhost:8080`. */
@@ -51,7 +51,7 @@ interface SendOptions extends Pick<RequestOptions, "query" | "signal"> {
 /** HTTP to one daemon: its address and key, timeouts, retries and refusals. */
 export class Connection {
   readonly project: string | undefined;
-  /** Tells a daemon that is away from an address that never had one. */
+  /** Distinguishes a daemon that is down for now from a wrong address. */
   hasBeenAnswered = false;
   readonly #endpoint: string;
   #headers: Record<string, string>;
@@ -72,7 +72,7 @@ export class Connection {
     this.#parseJson = parseJson;
   }
 
-  /** What tells the daemon who is calling: the key, or the token that it gave. */
+  /** The headers that identify the caller: its key, or the token that the daemon gave it. */
   get credentials(): Record<string, string> {
     return this.#headers;
   }
@@ -98,7 +98,7 @@ export class Connection {
 
   sendRepeatably(method: string, path: string, options: SendOptions): Promise<unknown> {
     return retrying(() => this.send(method, path, options), {
-      shouldRetry: (error, triesMade) => triesMade < TRIES && isHiccup(error),
+      shouldRetry: (error, triesMade) => triesMade < TRIES && isRetryable(error),
       signal: options.signal,
     });
   }
@@ -110,8 +110,8 @@ export class Connection {
     const headers = json ? { ...this.#headers, "content-type": "application/json" } : this.#headers;
     const { status, text, token } = await this.#transport
       .send({ method, url, headers, body: json, signal }, this.#timeoutMs + waitMs)
-      .catch((error) => this.#unanswered(error, signal));
-    this.#keep(token);
+      .catch((error) => this.#throwConnectionError(error, signal));
+    this.#keepToken(token);
     if (status >= 300) throw new ApiError(status, jsonOrText(text));
     this.hasBeenAnswered = true;
     return text === "" ? undefined : jsonOrText(text, this.#parseJson);
@@ -133,10 +133,12 @@ export class Connection {
     if (json) headers["content-type"] = "application/json";
     const exchange = new AbortController();
     const stopListening = onAbort(signal, () => exchange.abort());
-    const heard = <Value>(pending: Promise<Value>): Promise<Value> =>
+    const withIdleTimeout = <Value>(pending: Promise<Value>): Promise<Value> =>
       pending
-        .finally(after(STREAM_SILENCE_MS, () => exchange.abort(timedOut(STREAM_SILENCE_MS))))
-        .catch((error) => this.#unanswered(error, signal));
+        .finally(
+          after(STREAM_IDLE_TIMEOUT_MS, () => exchange.abort(timedOut(STREAM_IDLE_TIMEOUT_MS))),
+        )
+        .catch((error) => this.#throwConnectionError(error, signal));
     try {
       const request = {
         method: json ? "POST" : "GET",
@@ -145,15 +147,15 @@ export class Connection {
         body: json,
         signal: exchange.signal,
       };
-      const response = await heard(this.#transport.open(request));
-      this.#keep(response.headers.get(TOKEN_HEADER));
+      const response = await withIdleTimeout(this.#transport.open(request));
+      this.#keepToken(response.headers.get(TOKEN_HEADER));
       if (!response.ok) {
-        throw new ApiError(response.status, jsonOrText(await heard(response.text())));
+        throw new ApiError(response.status, jsonOrText(await withIdleTimeout(response.text())));
       }
       const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
       const parser = new FrameParser(this.#parseJson);
       while (reader) {
-        const { done, value } = await heard(reader.read());
+        const { done, value } = await withIdleTimeout(reader.read());
         if (done) return;
         yield* parser.push(value);
       }
@@ -163,7 +165,7 @@ export class Connection {
     }
   }
 
-  #keep(token: string | null | undefined): void {
+  #keepToken(token: string | null | undefined): void {
     if (token) this.#headers = { ...this.#headers, [TOKEN_HEADER]: token };
   }
 
@@ -177,7 +179,7 @@ export class Connection {
     return `${this.#endpoint}${path}${path.includes("?") ? "&" : "?"}${search}`;
   }
 
-  #unanswered(cause: unknown, signal: AbortSignal | undefined): never {
+  #throwConnectionError(cause: unknown, signal: AbortSignal | undefined): never {
     signal?.throwIfAborted();
     throw new ConnectionError(this.#endpoint, cause);
   }

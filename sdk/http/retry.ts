@@ -2,16 +2,16 @@ import { ApiError, ConnectionError } from "../errors.ts";
 import { pause } from "../timers.ts";
 
 const FIRST_DELAY_MS = 100;
-export const LONGEST_DELAY_MS = 2000;
+export const MAX_DELAY_MS = 2000;
 const BUSY_STATUSES = [429, 502, 503, 504];
 
 /** Delays that double, with jitter so that a fleet does not come back all at once. */
 export class Backoff {
   #delayMs = FIRST_DELAY_MS;
 
-  pause(signal?: AbortSignal, longestMs: number = LONGEST_DELAY_MS): Promise<void> {
-    const delayMs = Math.min(this.#delayMs, longestMs);
-    this.#delayMs = Math.min(this.#delayMs * 2, LONGEST_DELAY_MS);
+  pause(signal?: AbortSignal, maxMs: number = MAX_DELAY_MS): Promise<void> {
+    const delayMs = Math.min(this.#delayMs, maxMs);
+    this.#delayMs = Math.min(this.#delayMs * 2, MAX_DELAY_MS);
     return pause(delayMs * (1 - Math.random() / 2), signal);
   }
 
@@ -20,26 +20,26 @@ export class Backoff {
   }
 }
 
-/** Whether an ordinary call is worth another of its few tries. */
-export function isHiccup(error: unknown): boolean {
+/** Whether a client's call should be retried: no reply came, or the daemon is busy. */
+export function isRetryable(error: unknown): boolean {
   return error instanceof ConnectionError ||
     error instanceof ApiError && BUSY_STATUSES.includes(error.status);
 }
 
-/** Whether the fault is the daemon's or the network's, so that waiting long enough may cure it. */
+/** Whether the daemon or the network is at fault, so that a later retry may succeed. */
 export function isOutage(error: unknown): boolean {
-  return isHiccup(error) || error instanceof ApiError && error.status >= 500;
+  return isRetryable(error) || error instanceof ApiError && error.status >= 500;
 }
 
 export interface RetryPolicy {
   shouldRetry(error: unknown, triesMade: number): boolean;
   signal?: AbortSignal;
-  longestDelayMs?: number;
+  maxDelayMs?: number;
 }
 
 export async function retrying<Result>(
   attempt: () => Promise<Result>,
-  { shouldRetry, signal, longestDelayMs }: RetryPolicy,
+  { shouldRetry, signal, maxDelayMs }: RetryPolicy,
 ): Promise<Result> {
   const backoff = new Backoff();
   for (let triesMade = 1;; triesMade++) {
@@ -48,6 +48,6 @@ export async function retrying<Result>(
     } catch (error) {
       if (!shouldRetry(error, triesMade)) throw error;
     }
-    await backoff.pause(signal, longestDelayMs);
+    await backoff.pause(signal, maxDelayMs);
   }
 }

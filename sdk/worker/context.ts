@@ -6,7 +6,7 @@ import type { SpanSender } from "./span_sender.ts";
 import { spansUnder } from "./spans.ts";
 import { sumUsage } from "./usage.ts";
 
-/** A handler's `ctx`. What few steps use is made only when one asks for it. */
+/** A handler's `ctx`. Members that few steps use are created on first use. */
 export class Context implements StepContext {
   readonly runId: string;
   readonly stepKey: string;
@@ -31,7 +31,7 @@ export class Context implements StepContext {
     this.#spans = spans;
   }
 
-  // These two are fields, so that they still work when taken out of `ctx`.
+  // These two are fields, so that they still work when destructured from `ctx`.
   readonly setState = (changes: Record<string, unknown>): void => {
     this.state = { ...this.state, ...changes };
     this.stateChanges = { ...this.stateChanges, ...changes };

@@ -6,15 +6,15 @@ import type { Lease } from "./lease.ts";
 import { type Outcome, Result, stepErrorOf } from "./result.ts";
 import type { SpanSender } from "./span_sender.ts";
 
-/** The most of a step's time that a suspension of this process can take. */
-const NAP_MS = 250;
+/** Suspending this process uses up at most this much of a step's timeout. */
+const DEADLINE_TICK_MS = 250;
 
-/** One lease in this worker. It gives at most one result, and need not wait for its handler. */
+/** Runs one lease and gives at most one result. On a timeout it does not wait for the handler. */
 export class Job {
   readonly lease: Lease;
   readonly context: Context;
   /** Whether it has given its result, or been dropped. */
-  isOver = false;
+  hasEnded = false;
   readonly #onResult: (result: Result) => void;
   #cancelDeadline: (() => void) | undefined;
 
@@ -26,9 +26,11 @@ export class Job {
 
   /** Call only once the daemon has marked the lease started. */
   async run(handler: Handler | undefined): Promise<void> {
-    if (this.isOver) return;
+    if (this.hasEnded) return;
     const { context, lease: { input, prior, deadline_ms } } = this;
-    if (deadline_ms) this.#cancelDeadline = after(deadline_ms, () => this.#timeOut(), NAP_MS);
+    if (deadline_ms) {
+      this.#cancelDeadline = after(deadline_ms, () => this.#timeOut(), DEADLINE_TICK_MS);
+    }
     try {
       if (!handler) throw unservable(this.lease);
       const output = await handler(context, input, prior);
@@ -38,9 +40,9 @@ export class Job {
     }
   }
 
-  /** Tells the handler to stop, and ignores what it gives. */
+  /** Aborts the handler's signal, and ignores its result. */
   drop(reason: unknown): void {
-    if (this.isOver) return;
+    if (this.hasEnded) return;
     this.#end();
     this.context.abort(reason);
   }
@@ -56,13 +58,13 @@ export class Job {
   }
 
   #finish(outcome: Outcome): void {
-    if (this.isOver) return;
+    if (this.hasEnded) return;
     this.#end();
     this.#onResult(new Result(this.lease.lease_id, outcome, this.context.totalUsage()));
   }
 
   #end(): void {
-    this.isOver = true;
+    this.hasEnded = true;
     this.#cancelDeadline?.();
   }
 }

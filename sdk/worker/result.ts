@@ -2,22 +2,22 @@ import { toWire } from "../casing.ts";
 import { messageOf, StepFailure } from "../errors.ts";
 import type { StepError, Usage } from "../types/runs.ts";
 
-/** The daemon's limit on a request, less room for the rest of a claim. */
+/** The daemon's limit on a request, minus space for the claim's other fields. */
 const MAX_RESULT_BYTES = 32 * 1024 * 1024 - 64 * 1024;
 const MAX_MESSAGE_CHARS = 8192;
 
 export type Outcome = { output: unknown; state: unknown } | { error: StepError };
 
-/** What a step came to, as the text that a claim carries. */
+/** A step's outcome, serialized for a claim request. */
 export class Result {
   readonly leaseId: string;
   json = "";
-  /** Set when a request that carried it with others failed, to find whose fault that was. */
-  goesAlone = false;
+  /** Set after a batch that held it was refused, to find which result was the cause. */
+  mustSendAlone = false;
   #usage: Usage | undefined;
   #hasBeenReplaced = false;
 
-  /** It is written down at once, so what the handler does to its objects later changes nothing. */
+  /** Serializes at once, so that later changes to the handler's objects have no effect. */
   constructor(leaseId: string, outcome: Outcome, usage: Usage | undefined) {
     this.leaseId = leaseId;
     this.#usage = usage;
@@ -26,7 +26,7 @@ export class Result {
 
   /**
    * Turns a result that cannot be sent into a fatal failure. That keeps the usage, unless it cannot
-   * be sent either. Gives false when there is nothing plainer left to try.
+   * be sent either. Gives false if there is nothing left to drop.
    */
   replaceWithFailure(cause: string): boolean {
     if (this.#hasBeenReplaced) {

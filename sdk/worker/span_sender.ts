@@ -6,8 +6,8 @@ import { pause } from "../timers.ts";
 const MAX_SPAN_CHARS = 1_000_000;
 const MAX_QUEUED_CHARS = 8_000_000;
 const MAX_QUEUED_SPANS = 10_000;
-/** Lets a step's result go first, and its spans go together. */
-const GATHER_MS = 10;
+/** Lets a step's result be sent first, and its spans be sent in one batch. */
+const BATCH_DELAY_MS = 10;
 const NO_PAYLOADS = {
   input: undefined,
   output: undefined,
@@ -15,15 +15,15 @@ const NO_PAYLOADS = {
   metadata: undefined,
 };
 
-/** Sends spans beside the steps, never in their way: what cannot be sent is dropped. */
+/** Sends spans in the background. It drops those it cannot send, so it never delays a step. */
 export class SpanSender {
   readonly #connection: Connection;
   readonly #report: (error: Error) => void;
-  readonly #givenUp = new AbortController();
+  readonly #closed = new AbortController();
   #queue: string[] = [];
   #queuedChars = 0;
   #sending: Promise<void> | undefined;
-  #isLosingSpans = false;
+  #isDropping = false;
 
   constructor(connection: Connection, report: (error: Error) => void) {
     this.#connection = connection;
@@ -32,10 +32,10 @@ export class SpanSender {
 
   add(span: Record<string, unknown>): void {
     const json = jsonIfSmall(span) ?? jsonIfSmall({ ...span, ...NO_PAYLOADS });
-    if (!json) return this.#lose("a span is not JSON, or is too large");
+    if (!json) return this.#reportDrop("a span is not JSON, or is too large");
     const isFull = this.#queue.length === MAX_QUEUED_SPANS ||
       this.#queuedChars + json.length > MAX_QUEUED_CHARS;
-    if (isFull) return this.#lose("they come faster than the daemon takes them");
+    if (isFull) return this.#reportDrop("they come faster than the daemon takes them");
     this.#queue.push(json);
     this.#queuedChars += json.length;
     this.#sending ??= this.#sendAll();
@@ -43,31 +43,31 @@ export class SpanSender {
 
   /** Sends what is queued, for at most `graceMs`. */
   async close(graceMs: number): Promise<void> {
-    const timer = setTimeout(() => this.#givenUp.abort(), graceMs);
+    const timer = setTimeout(() => this.#closed.abort(), graceMs);
     await this.#sending;
     clearTimeout(timer);
-    this.#givenUp.abort();
+    this.#closed.abort();
   }
 
   async #sendAll(): Promise<void> {
-    await pause(GATHER_MS);
+    await pause(BATCH_DELAY_MS);
     while (this.#queue.length > 0) {
       const json = `{"ingest_key":"${randomHex(16)}","spans":[${this.#queue.splice(0).join()}]}`;
       this.#queuedChars = 0;
       try {
-        const { signal } = this.#givenUp;
+        const { signal } = this.#closed;
         await this.#connection.sendRepeatably("POST", "/v1/ingest", { json, signal });
-        this.#isLosingSpans = false;
+        this.#isDropping = false;
       } catch (error) {
-        this.#lose(messageOf(error));
+        this.#reportDrop(messageOf(error));
       }
     }
     this.#sending = undefined;
   }
 
-  #lose(reason: string): void {
-    if (!this.#isLosingSpans) this.#report(new Error(`Spans are being dropped: ${reason}`));
-    this.#isLosingSpans = true;
+  #reportDrop(reason: string): void {
+    if (!this.#isDropping) this.#report(new Error(`Spans are being dropped: ${reason}`));
+    this.#isDropping = true;
   }
 }
 

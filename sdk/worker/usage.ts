@@ -1,6 +1,6 @@
 import type { Usage } from "../types/runs.ts";
 
-/** The daemon works these out when they are absent, so a sum of only some parts would mislead it. */
+/** The daemon derives these if they are absent, so they are summed only if every part has them. */
 const DERIVED_COUNTS = ["totalTokens", "text"];
 
 /** A step is priced as one model: where its parts name several, the one that used most tokens. */

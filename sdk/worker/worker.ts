@@ -4,12 +4,12 @@ import { randomHex } from "../random.ts";
 import { after } from "../timers.ts";
 import type { Servable } from "../types/handlers.ts";
 import { Catalog } from "./catalog.ts";
-import { Desk } from "./desk.ts";
+import { WorkerApi } from "./worker_api.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { SpanSender } from "./span_sender.ts";
 
-const LONGEST_WAIT_MS = 60_000;
-const LAST_SPANS_MS = 2000;
+const MAX_WAIT_MS = 60_000;
+const SPAN_FLUSH_MS = 2000;
 
 export interface WorkerOptions {
   /** Shown with each attempt that this worker takes. By default a random one. */
@@ -18,7 +18,7 @@ export interface WorkerOptions {
   concurrency?: number;
   /** How long each poll for work may wait. By default 20000. */
   waitMs?: number;
-  /** Hears of trouble that no run shows, such as an outage. By default `console.warn`. */
+  /** Called for errors that no run shows, such as an outage. By default `console.warn`. */
   onError?: (error: Error) => void;
 }
 
@@ -49,12 +49,12 @@ export class Worker {
     if (!Number.isInteger(concurrency) || concurrency < 1) {
       throw new RangeError(`concurrency must be a whole number from 1, not ${concurrency}`);
     }
-    if (!Number.isInteger(waitMs) || waitMs < 0 || waitMs > LONGEST_WAIT_MS) {
-      throw new RangeError(`waitMs must be a whole number up to ${LONGEST_WAIT_MS}, not ${waitMs}`);
+    if (!Number.isInteger(waitMs) || waitMs < 0 || waitMs > MAX_WAIT_MS) {
+      throw new RangeError(`waitMs must be a whole number up to ${MAX_WAIT_MS}, not ${waitMs}`);
     }
     this.workerId = workerId ?? `worker_${randomHex(6)}`;
     this.#connection = client.connection;
-    // In a task of its own, so that a listener that throws cannot upset the worker's books.
+    // In a task of its own, so that a listener that throws cannot corrupt the worker's state.
     const report = (error: Error): void => queueMicrotask(() => onError(error));
     this.#settings = { concurrency, waitMs, report };
   }
@@ -79,7 +79,7 @@ export class Worker {
   }
 
   /**
-   * Takes no more steps, and resolves when the daemon has the results of those in hand. After
+   * Takes no more steps, and resolves when the daemon has the results of the running ones. After
    * `timeoutMs` it aborts what is left and lets those leases expire.
    */
   async stop({ timeoutMs = Infinity }: { timeoutMs?: number } = {}): Promise<void> {
@@ -106,14 +106,14 @@ export class Worker {
     let onEnded!: (error?: unknown) => void;
     const registered = new Promise<void>((resolve) => onRegistered = resolve);
     const ended = new Promise<unknown>((resolve) => onEnded = resolve).then(async (error) => {
-      await spans.close(LAST_SPANS_MS);
+      await spans.close(SPAN_FLUSH_MS);
       if (error) throw error;
     });
-    // Once `start()` has resolved, a refusal has no caller left to be thrown at.
+    // Once `start()` has resolved, no caller is left to catch an error, so it is reported.
     registered.then(() => ended).catch((error) => this.#isServed || report(error));
 
-    const desk = new Desk(this.#connection, this.workerId, documents);
-    const parts = { desk, catalog: this.#catalog, spans, onRegistered, onEnded };
+    const api = new WorkerApi(this.#connection, this.workerId, documents);
+    const parts = { api, catalog: this.#catalog, spans, onRegistered, onEnded };
     return { dispatcher: new Dispatcher({ ...this.#settings, ...parts }), registered, ended };
   }
 }

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import { expect } from "expect";
 import { RetryableError, workflow } from "../../sdk/mod.ts";
-import { ResultCache } from "../../sdk/worker/prior.ts";
+import { ResultCache } from "../../sdk/worker/result_cache.ts";
 import { allResults } from "../../core/forms/step/results.ts";
 import { createStudio } from "./studio.ts";
 

@@ -1,42 +1,42 @@
 import { messageOf } from "../errors.ts";
-import { Backoff, isOutage, LONGEST_DELAY_MS } from "../http/retry.ts";
-import type { Desk } from "./desk.ts";
+import { Backoff, isOutage, MAX_DELAY_MS } from "../http/retry.ts";
+import type { WorkerApi } from "./worker_api.ts";
 
-interface LinkListener {
+interface RegistrationListener {
   onUp(): void;
   onHeartbeatDue(): void;
-  /** The daemon will not have this worker, and waiting will not change that. */
+  /** The daemon has refused this worker, and a retry would not help. */
   onRefused(error: unknown): void;
   report(error: Error): void;
 }
 
 /**
- * Whether the daemon is there. While it is not, the only request is registration, with backoff: a
+ * Keeps the worker registered. During an outage it sends nothing but registrations, with backoff: a
  * daemon that comes back may have another store, or want another time between heartbeats.
  */
-export class Link {
+export class Registration {
   isUp = false;
   /** Short enough to reach a restarted daemon before it gives the leases away. */
-  retryMs: number = LONGEST_DELAY_MS;
-  readonly #desk: Desk;
-  readonly #listener: LinkListener;
+  retryMs: number = MAX_DELAY_MS;
+  readonly #api: WorkerApi;
+  readonly #listener: RegistrationListener;
   readonly #backoff = new Backoff();
   readonly #closed = new AbortController();
   #heartbeatMs = 0;
   #heartbeats: ReturnType<typeof setInterval> | undefined;
   #hasReportedOutage = false;
 
-  constructor(desk: Desk, listener: LinkListener) {
-    this.#desk = desk;
+  constructor(api: WorkerApi, listener: RegistrationListener) {
+    this.#api = api;
     this.#listener = listener;
   }
 
   async open(): Promise<void> {
     const { signal } = this.#closed;
     try {
-      const heartbeatMs = await this.#desk.register(signal);
+      const heartbeatMs = await this.#api.register(signal);
       if (signal.aborted) return;
-      this.#beatEvery(heartbeatMs);
+      this.#setHeartbeat(heartbeatMs);
       this.isUp = true;
       this.#listener.onUp();
     } catch (error) {
@@ -44,7 +44,7 @@ export class Link {
     }
   }
 
-  claimWorked(): void {
+  claimSucceeded(): void {
     this.#backoff.reset();
     this.#hasReportedOutage = false;
   }
@@ -75,10 +75,10 @@ export class Link {
   }
 
   /** One timer serves every lease, so a short step costs none. */
-  #beatEvery(heartbeatMs: number): void {
+  #setHeartbeat(heartbeatMs: number): void {
     if (heartbeatMs === this.#heartbeatMs) return;
     this.#heartbeatMs = heartbeatMs;
-    this.retryMs = Math.min(heartbeatMs, LONGEST_DELAY_MS);
+    this.retryMs = Math.min(heartbeatMs, MAX_DELAY_MS);
     clearInterval(this.#heartbeats);
     this.#heartbeats = setInterval(() => this.#listener.onHeartbeatDue(), heartbeatMs);
   }

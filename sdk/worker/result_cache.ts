@@ -7,8 +7,8 @@ import type { Lease } from "./lease.ts";
 const MAX_RUNS = 256;
 /** The run that was served last is kept whatever its size. */
 const MAX_CHARS = 64 * 1024 * 1024;
-/** Less than this is cheaper to send again than to name in every claim. */
-const FEWEST_CHARS_KEPT = 1024;
+/** Smaller results are cheaper to receive again than to list in every claim. */
+const MIN_CACHED_CHARS = 1024;
 
 /** A node's result, or that of one of its branches or iterations. */
 interface Row {
@@ -78,7 +78,7 @@ function assemble(rows: Row[], revision: number): NodeResult {
   return whole;
 }
 
-/** By run. A claim holds on to what it has named, since the cache may drop that before the reply. */
+/** By run id. Each claim keeps its own copy, since the cache may evict a run before the reply. */
 export type KnownResults = Map<string, RunResults>;
 
 export class ResultCache {
@@ -94,7 +94,7 @@ export class ResultCache {
     const results = known.get(runId) ?? new RunResults();
     known.set(runId, results);
     results.add(new_results);
-    if (results.chars >= FEWEST_CHARS_KEPT) this.#keep(runId, results);
+    if (results.chars >= MIN_CACHED_CHARS) this.#keep(runId, results);
     return results.prior();
   }
 

@@ -2,11 +2,11 @@ import type { Registered } from "../../protocol/replies/definitions.ts";
 import type { Connection } from "../http/connection.ts";
 import type { DefinitionDocument } from "../types/definitions.ts";
 import type { Claimed } from "./lease.ts";
-import { ResultCache } from "./prior.ts";
+import { ResultCache } from "./result_cache.ts";
 import type { Result } from "./result.ts";
 
 /** The daemon's routes for workers. Each call is one try. */
-export class Desk {
+export class WorkerApi {
   readonly resultCache: ResultCache = new ResultCache();
   readonly #connection: Connection;
   readonly #identity: { project: string | undefined; worker_id: string };
@@ -22,7 +22,7 @@ export class Desk {
 
   /** Stores the definitions, and gives the time between heartbeats. */
   async register(signal: AbortSignal): Promise<number> {
-    // Only a start is a deploy. An old worker that reconnects must not undo a newer one's.
+    // Only the first registration deploys, so an old worker that reconnects undoes no newer deploy.
     const deploy = this.#claimFieldsJson === undefined;
     const json = JSON.stringify({ ...this.#identity, definitions: this.#documents, deploy });
     const path = "/v1/api/workers/register";
@@ -43,7 +43,7 @@ export class Desk {
     return this.#claim(`"max":${max},"wait_ms":${waitMs}`, { waitMs, signal });
   }
 
-  /** Hands in results and takes up to `max` new leases, in one commit. */
+  /** Reports results and takes up to `max` new leases, in one commit. */
   exchange(results: Result[], max: number): Promise<Claimed> {
     const resultsJson = results.map(({ json }) => json).join();
     return this.#claim(`"max":${max},"wait_ms":0,"results":[${resultsJson}]`);

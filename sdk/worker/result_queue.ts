@@ -4,7 +4,7 @@ import type { Result } from "./result.ts";
 const MAX_BATCH_CHARS = 4 * 1024 * 1024;
 
 /** The results that wait for a request, oldest first. */
-export class Outbox {
+export class ResultQueue {
   readonly #results: Result[] = [];
 
   get isEmpty(): boolean {
@@ -19,8 +19,8 @@ export class Outbox {
   takeBatch(most: number): Result[] {
     let count = 0;
     let chars = 0;
-    for (const { json, goesAlone } of this.#results) {
-      chars += goesAlone ? Infinity : json.length;
+    for (const { json, mustSendAlone } of this.#results) {
+      chars += mustSendAlone ? Infinity : json.length;
       if (chars > MAX_BATCH_CHARS || count === most) break;
       count++;
     }
