@@ -5,7 +5,7 @@ import { render } from "preact";
 import { keyOfLink } from "./api/client.ts";
 import { followDaemon } from "./api/live.ts";
 import { App } from "./shell/app.tsx";
-import { href, place, replace } from "./shell/router.ts";
+import { href, pageLocation, replace } from "./shell/router.ts";
 import { listenForShortcuts } from "./shell/shortcuts.ts";
 import { changeKey, followOtherTabs } from "./shell/sign_out.ts";
 import { applyTheme } from "./shell/theme.ts";
@@ -13,7 +13,7 @@ import { applyTheme } from "./shell/theme.ts";
 applyTheme();
 followDaemon();
 followOtherTabs();
-place.subscribe(({ segments: [screen, code] }) => {
+pageLocation.subscribe(({ segments: [screen, code] }) => {
   if (screen !== "sign-in" || !code) return;
   replace(href([]));
   keyOfLink(code).then((key) => key && changeKey(key));

@@ -7,7 +7,7 @@ interface Action<Args extends unknown[]> {
   clearError(): void;
 }
 
-/** Something that the user sets off, once at a time. */
+/** An asynchronous action of the user's, which runs only once at a time. */
 export function useAction<Args extends unknown[]>(
   act: (...args: Args) => Promise<unknown>,
 ): Action<Args> {

@@ -1,16 +1,16 @@
-// Every request of the page. The key travels in a header, so files go by way of memory.
+// Every request of the page. The key travels in a header, so a file is fetched into a Blob.
 
 import { computed, signal } from "@preact/signals";
 import type { Session, SignIn } from "../../protocol/replies/daemon.ts";
 import { ApiError, ConnectionError, Rayline } from "../../sdk/mod.ts";
-import { rememberedSignal } from "./storage.ts";
+import { storedSignal } from "./storage.ts";
 
 /** With the page's own path, so that it also works under a proxy's prefix. */
 export const ENDPOINT = new URL(".", location.href).href.replace(/\/$/, "");
 
-export const apiKey = rememberedSignal("key");
+export const apiKey = storedSignal("key");
 export const session = signal<Session | undefined>(undefined);
-export const chosenProject = rememberedSignal("project");
+export const chosenProject = storedSignal("project");
 
 export const project = computed((): string => {
   const projects = session.value?.projects ?? [];
@@ -60,7 +60,7 @@ export function newIdempotencyKey(): string {
   return `ui-${[...words].map((word) => word.toString(16).padStart(8, "0")).join("")}`;
 }
 
-/** Whether the request may have had its effect all the same. A proxy's 502 and 504 say no more. */
+/** Whether the request may have taken effect anyway. A proxy's 502 or 504 leaves that open. */
 export function isReplyLost(error: unknown): boolean {
   return error instanceof ConnectionError || isRefusal(error, 502) || isRefusal(error, 504);
 }
@@ -99,7 +99,7 @@ export function upload(
   });
 }
 
-/** The key that a link from the daemon's start-up stands for. A spent link gives none. */
+/** Exchanges the code of a sign-in link for its key. A used code gives none. */
 export async function keyOfLink(code: string): Promise<string | undefined> {
   const reply = await post<SignIn>("/v1/api/sign-in", { code }).catch(() => undefined);
   return reply?.key;

@@ -2,7 +2,7 @@
 // the page, since a browser gives no way to open them again.
 
 import { type Signal, signal } from "@preact/signals";
-import { forgetAll, rememberedSignal } from "./storage.ts";
+import { clearStored, storedSignal } from "./storage.ts";
 
 const PREFIX = "draft.";
 
@@ -25,7 +25,7 @@ export class Draft {
     return this.#stored(this.#name);
   }
 
-  /** Whether the person would miss it, if its form went away. */
+  /** Whether it holds input that would be lost if its form were removed. */
   get isInUse(): boolean {
     return this.text.value !== "" || this.wasSent.value ||
       [...this.files.value.values()].some((files) => files.length > 0);
@@ -42,7 +42,7 @@ export class Draft {
   }
 
   #stored(name: string): Signal<string> {
-    if (!this.#fields.has(name)) this.#fields.set(name, rememberedSignal(name));
+    if (!this.#fields.has(name)) this.#fields.set(name, storedSignal(name));
     return this.#fields.get(name)!;
   }
 }
@@ -56,5 +56,5 @@ export function draftOf(name: string): Draft {
 
 export function discardAllDrafts(): void {
   drafts.clear();
-  forgetAll(PREFIX);
+  clearStored(PREFIX);
 }

@@ -1,4 +1,4 @@
-// The tab's one stream. All that is on the page refreshes when this says so, and never by a timer.
+// The tab's one stream. The page refreshes on its events, and never polls.
 
 import { batch, effect, signal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";
@@ -7,7 +7,7 @@ import type { Session } from "../../protocol/replies/daemon.ts";
 import { Backoff } from "../../sdk/http/retry.ts";
 import { apiKey, chosenProject, client, get, isRefusal, project, session } from "./client.ts";
 
-type Link =
+type StreamState =
   | { state: "connecting" | "live" | "signed_out" }
   | { state: "lost"; sinceMs: number; error: unknown };
 
@@ -22,11 +22,11 @@ interface Events {
   traces: unknown;
   /** Some runs were deleted. */
   deleted: unknown;
-  /** The stream has begun anew, so anything may have changed unheard. */
+  /** The stream has reconnected, so any change may have been missed. */
   resumed: undefined;
 }
 
-export const link = signal<Link>({ state: "connecting" });
+export const streamState = signal<StreamState>({ state: "connecting" });
 export const openAsks = signal(0);
 export const counts = signal<Counts | undefined>(undefined);
 /** The run whose raw output the stream carries. */
@@ -41,9 +41,9 @@ export function useLive<Name extends keyof Events>(
   const latest = useRef(listener);
   latest.current = listener;
   useEffect(() => {
-    const hear = (event: Event) => latest.current((event as CustomEvent<Events[Name]>).detail);
-    bus.addEventListener(name, hear);
-    return () => bus.removeEventListener(name, hear);
+    const onEvent = (event: Event) => latest.current((event as CustomEvent<Events[Name]>).detail);
+    bus.addEventListener(name, onEvent);
+    return () => bus.removeEventListener(name, onEvent);
   }, [name]);
 }
 
@@ -53,10 +53,10 @@ export function useRunChange(runId: string, listener: () => void): void {
   });
 }
 
-/** Drops all that the daemon has told this tab. */
+/** Clears the session and the counts that came from the daemon. */
 export function endSession(state: "signed_out" | "connecting"): void {
   batch(() => {
-    link.value = { state };
+    streamState.value = { state };
     session.value = undefined;
     counts.value = undefined;
     openAsks.value = 0;
@@ -64,18 +64,18 @@ export function endSession(state: "signed_out" | "connecting"): void {
 }
 
 export function followDaemon(): void {
-  // A browser allows six connections to a host, so a hidden tab gives its own up.
+  // A browser allows six connections to a host, so a hidden tab closes its stream.
   const isVisible = signal(!document.hidden);
   document.addEventListener("visibilitychange", () => isVisible.value = !document.hidden);
   effect(() => {
     const query = { project: project.value, run: watchedRun.value };
-    // Each of these starts over, since the session may then list other projects.
+    // Read so that a change to either reconnects: the session may then list other projects.
     apiKey.value, chosenProject.value;
     if (!isVisible.value) return;
     const stop = new AbortController();
     keepConnected(stop.signal, async () => {
       await readSession(stop.signal);
-      await relay(query, stop.signal);
+      await dispatchEvents(query, stop.signal);
     });
     return () => stop.abort();
   });
@@ -87,15 +87,15 @@ async function keepConnected(stop: AbortSignal, connect: () => Promise<void>) {
     const error = await connect().catch((error: unknown) => error);
     if (stop.aborted) return;
     if (isRefusal(error, 401)) return endSession("signed_out");
-    const before = link.peek();
+    const before = streamState.peek();
     if (before.state === "live") backoff.reset();
     const sinceMs = "sinceMs" in before ? before.sinceMs : Date.now();
-    if (before.state !== "signed_out") link.value = { state: "lost", error, sinceMs };
+    if (before.state !== "signed_out") streamState.value = { state: "lost", error, sinceMs };
     await backoff.pause(stop).catch(() => {});
   }
 }
 
-async function relay(query: Record<string, unknown>, stop: AbortSignal): Promise<void> {
+async function dispatchEvents(query: Record<string, unknown>, stop: AbortSignal): Promise<void> {
   let isFirst = true;
   const frames = client.peek().stream("/v1/api/changes", { query, signal: stop });
   for await (const { event = "", data } of frames) {
@@ -106,13 +106,13 @@ async function relay(query: Record<string, unknown>, stop: AbortSignal): Promise
         openAsks.value = (data as Changes).open_asks;
       }
       if (isFirst) {
-        link.value = { state: "live" };
+        streamState.value = { state: "live" };
         bus.dispatchEvent(new CustomEvent("resumed"));
       }
       bus.dispatchEvent(new CustomEvent(event, { detail: data }));
     });
     isFirst = false;
-    // A project begins with its first definition.
+    // Storing a definition may have created a project, and the session lists the projects.
     if (event === "workflows") await readSession(stop);
   }
 }

@@ -2,7 +2,7 @@ import { type Signal, signal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { useLive } from "./live.ts";
 
-/** Something read from the daemon. A refresh keeps what is shown until it has the new. */
+/** Something read from the daemon. A refresh keeps the old data until the new arrives. */
 export class Resource<Data> {
   readonly data: Signal<Data | undefined> = signal(undefined);
   readonly error: Signal<unknown> = signal(undefined);
@@ -24,7 +24,7 @@ export class Resource<Data> {
     });
   };
 
-  /** Changes take turns, so a slow reply never overwrites a later one. */
+  /** Updates are queued, so a slow reply never overwrites a later one. */
   update(change: (shown?: Data) => Data | undefined | Promise<Data | undefined>): Promise<void> {
     return this.#queue = this.#queue.then(async () => {
       try {

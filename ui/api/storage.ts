@@ -1,10 +1,10 @@
-// What this browser remembers. Storage may be blocked or full, and the page works on without it.
+// Values in localStorage. Storage may be blocked or full, and the page works on without it.
 
 import { type Signal, signal } from "@preact/signals";
 
 const PREFIX = "rayline.";
 
-export function recall(name: string): string {
+export function readStored(name: string): string {
   try {
     return localStorage.getItem(PREFIX + name) ?? "";
   } catch {
@@ -12,26 +12,26 @@ export function recall(name: string): string {
   }
 }
 
-function remember(name: string, text: string): void {
+function writeStored(name: string, text: string): void {
   try {
     if (text === "") localStorage.removeItem(PREFIX + name);
     else localStorage.setItem(PREFIX + name, text);
   } catch {
-    // It then lasts as long as the page.
+    // Storage is blocked or full, so the value lasts only until a reload.
   }
 }
 
-export function forgetAll(prefix: string): void {
+export function clearStored(prefix: string): void {
   try {
     const names = Object.keys(localStorage).filter((name) => name.startsWith(PREFIX + prefix));
     for (const name of names) localStorage.removeItem(name);
   } catch {
-    // Then nothing was stored.
+    // Storage is blocked, so there is nothing to clear.
   }
 }
 
-export function rememberedSignal(name: string): Signal<string> {
-  const text = signal(recall(name));
-  text.subscribe((value) => remember(name, value));
+export function storedSignal(name: string): Signal<string> {
+  const text = signal(readStored(name));
+  text.subscribe((value) => writeStored(name, value));
   return text;
 }

@@ -3,8 +3,8 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { IconButton } from "../parts/buttons.tsx";
 import { Icon, type IconName } from "../parts/icon.tsx";
-import { Blank } from "../parts/states.tsx";
-import { iconFor, toneOf, wordFor } from "../parts/status.tsx";
+import { EmptyState } from "../parts/states.tsx";
+import { iconFor, labelFor, toneOf } from "../parts/status.tsx";
 import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import {
@@ -37,15 +37,20 @@ const KIND_ICONS: Record<string, IconName> = {
 interface GraphViewProps {
   graph: Graph;
   selectedId?: string;
-  /** Given for a run's graph, whose visited nodes can be chosen. */
+  /** Set for a run's graph, in which visited nodes can be selected. */
   onSelect?(node: GraphNode): void;
 }
 
 export function GraphView(props: GraphViewProps): JSX.Element {
   const { nodes, edges } = props.graph;
-  if (nodes.length === 0) return <Blank icon="workflows" title="There are no steps" />;
+  if (nodes.length === 0) return <EmptyState icon="workflows" title="There are no steps" />;
   if (nodes.length + edges.length <= MAX_DRAWN) return <Drawing {...props} />;
-  return <Blank icon="workflows" title={`${count(nodes.length)} steps are too many to draw`} />;
+  return (
+    <EmptyState
+      icon="workflows"
+      title={`${count(nodes.length)} steps are too many to draw`}
+    />
+  );
 }
 
 function Drawing({ graph, selectedId, onSelect }: GraphViewProps): JSX.Element {
@@ -171,11 +176,11 @@ function Node(
   );
 }
 
-/** A status stands beside a count only if it is true of all that are counted. */
+/** A status is shown beside a count only if every counted step has it. */
 function noteOf(node: GraphNode): string {
   const { kind, status, attempts = 0, steps = 0, unfinished = 0, failed = 0, cancelled = 0 } = node;
   if (!status) return kind.replace("_", " ");
-  const word = wordFor(status);
+  const word = labelFor(status);
   if (steps <= 1) return attempts > 1 ? `${word}, ${count(attempts)} attempts` : word;
   const share = (some: number, what: string) => `${count(some)} of ${count(steps)} ${what}`;
   if (failed > 0) return share(failed, "failed");

@@ -1,9 +1,9 @@
 import dagre from "@dagrejs/dagre";
 import type { Drawing } from "../../protocol/replies/console.ts";
-import type { Standing } from "../parts/status.tsx";
+import type { DisplayStatus } from "../parts/status.tsx";
 
 /** The node that a run is at shows the run's activity, so it can have any status. */
-export type GraphNode = Omit<Drawing["nodes"][number], "status"> & { status?: Standing };
+export type GraphNode = Omit<Drawing["nodes"][number], "status"> & { status?: DisplayStatus };
 export type GraphEdge = Drawing["edges"][number];
 export type Graph = { nodes: GraphNode[]; edges: GraphEdge[] };
 

@@ -4,13 +4,13 @@ import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
-import { Field, FieldError, Form, obstacleTo } from "../parts/form.tsx";
+import { Field, FieldError, Form, whyCannotSend } from "../parts/form.tsx";
 import { SendButton } from "../parts/send_button.tsx";
 import { When } from "../parts/time.tsx";
 import { plain } from "../text/plain.ts";
 import type { Answer } from "./answer.ts";
 import { DropZone } from "./drop_zone.tsx";
-import { chooseFiles, lostFiles, problemWith, zoneAtFault, zonesOf } from "./uploads.ts";
+import { chooseFiles, invalidZone, lostFiles, problemWith, zonesOf } from "./uploads.ts";
 
 interface AnswerFormProps {
   ask: InboxAsk;
@@ -22,7 +22,7 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
   const zones = zonesOf(ask);
   const progress = useSignal(0);
   const wasTried = useSignal(false);
-  const obstacle = obstacleTo("execute");
+  const disabledReason = whyCannotSend("execute");
   const filesIn = (field: string) => draft.files.value.get(field) ?? [];
   const hasProblem = zones.some((zone) => problemWith(zone, filesIn(zone.field)));
   const hasFiles = zones.some(({ field }) => filesIn(field).length > 0);
@@ -30,7 +30,7 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
 
   const answer = useAction(async (choice?: string) => {
     wasTried.value = true;
-    if (obstacle || hasProblem) return;
+    if (disabledReason || hasProblem) return;
     progress.value = 0;
     const sent = { choice, response: draft.text.value, files: draft.files.value };
     await send(sent, (fraction) => progress.value = fraction);
@@ -41,8 +41,8 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
     if (isEmpty) wasTried.value = true;
     else answer.run();
   };
-  const faulty = detailOf(answer.error, "constraint") && zoneAtFault(zones, answer.error);
-  const isBlocked = answer.isBusy || obstacle !== undefined;
+  const faulty = detailOf(answer.error, "constraint") && invalidZone(zones, answer.error);
+  const isBlocked = answer.isBusy || disabledReason !== undefined;
   const lost = lostFiles(draft);
   return (
     <Form class="answer stack" onSubmit={submit}>
@@ -90,7 +90,7 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
             {plain(choice)}
           </SendButton>
         )) ?? <SendButton class="button primary" disabled={isBlocked}>Send</SendButton>}
-        <p class="hint">{obstacle ?? <Deadline ask={ask} />}</p>
+        <p class="hint">{disabledReason ?? <Deadline ask={ask} />}</p>
       </div>
       {wasTried.value && isEmpty && !hasProblem && (
         <div class="notice amber wrap" role="alert">

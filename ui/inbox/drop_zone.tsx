@@ -22,7 +22,7 @@ export function DropZone({ zone, files, error, onChange }: DropZoneProps): JSX.E
     const kept = files.filter(({ name }) => !added.some((file) => file.name === name));
     onChange(zone.isSlot ? added : [...kept, ...added]);
   };
-  // The daemon takes any text as any text type, so a picker's filter would hide files that do.
+  // The daemon takes any text as any text type, so a picker's filter would hide valid files.
   const canFilter = zone.types.every((type) => /^image\/|^application\/pdf$/.test(type));
   return (
     <Field label={zone.isSlot ? plain(zone.field) : "Files"} error={error}>

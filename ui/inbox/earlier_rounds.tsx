@@ -10,7 +10,7 @@ import { FilePreviews } from "./file_preview.tsx";
 
 const MAX_ROUNDS_SHOWN = 20;
 
-/** What this run has asked before, and was told. */
+/** This run's earlier asks, with their answers. */
 export function EarlierRounds(
   { runId, askId }: { runId: string; askId: string },
 ): JSX.Element | null {

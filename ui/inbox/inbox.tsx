@@ -6,16 +6,16 @@ import { openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Pager } from "../parts/pager.tsx";
-import { Blank, Loaded } from "../parts/states.tsx";
+import { EmptyState, Loaded } from "../parts/states.tsx";
 import { When } from "../parts/time.tsx";
-import { href, place, replace } from "../shell/router.ts";
+import { href, pageLocation, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { count } from "../text/format.ts";
 import { headline, plain } from "../text/plain.ts";
 import { AskCard } from "./ask_card.tsx";
 
 export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX.Element {
-  const { cursor } = place.value.params;
+  const { cursor } = pageLocation.value.params;
   const list = useResource(
     () => get<AskPage>("/v1/api/asks", { project: project.value, limit: 50, cursor }),
     [cursor],
@@ -35,11 +35,11 @@ export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX
 
   if (!askId && list.data.value?.total === 0) {
     return (
-      <Blank icon="inbox" title="Nothing needs you">
+      <EmptyState icon="inbox" title="Nothing needs you">
         <h1 class="unseen">Inbox</h1>
         <p>When a run asks a question, it waits here for your answer.</p>
         <a class="button" href={href(["runs"])}>See the runs</a>
-      </Blank>
+      </EmptyState>
     );
   }
   const next = asks?.find((ask) => ask.ask_id !== askId);

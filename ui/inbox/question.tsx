@@ -4,7 +4,7 @@ import { Code } from "../text/code.tsx";
 import { Markdown } from "../text/markdown.tsx";
 import { withControlsShown } from "../text/plain.ts";
 
-/** What a person is asked, with a switch to every character of it. */
+/** What a person is asked, with a switch that shows its exact source text. */
 export function Question({ text }: { text: string }): JSX.Element {
   const isRaw = useSignal(false);
   return (

@@ -1,4 +1,4 @@
-// What an ask takes. Sizes and counts are checked before anything is sent; types only the daemon knows.
+// The files that an ask accepts. The page checks sizes and counts, and the daemon checks types.
 
 import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { detailOf } from "../api/client.ts";
@@ -61,7 +61,7 @@ export function problemWith(zone: Zone, files: File[]): string | undefined {
   }
 }
 
-export function zoneAtFault(zones: Zone[], refusal: unknown): Zone | undefined {
+export function invalidZone(zones: Zone[], refusal: unknown): Zone | undefined {
   if (detailOf(refusal, "constraint") === "input_not_pending") return undefined;
   if (zones.length === 1) return zones[0];
   return zones.find(({ field }) => field === detailOf(refusal, "field"));
@@ -80,7 +80,7 @@ export function chooseFiles(draft: Draft, zone: Zone, files: File[]): void {
   draft.field("files").value = names.join(", ");
 }
 
-/** The names of the files that were chosen before the page was loaded anew. */
+/** The names of the files that were chosen before the page was reloaded. */
 export function lostFiles(draft: Draft): string {
   return draft.files.value.size === 0 ? draft.field("files").value : "";
 }

@@ -32,7 +32,7 @@ export function useAsk(runId: string, askId: string): LiveAsk {
     return { ask: shown?.ask, isOpen: false, outcome };
   }, [route]);
   const outcome = reading.data.value?.outcome;
-  // Only an answer is final: a retry of the run puts any other ask again.
+  // Only an answer is final: a retry of the run reopens an ask that closed in another way.
   useRunChange(runId, () => (!outcome || outcome.timed_out) && reading.refresh());
 
   const draft = draftOf(askId);

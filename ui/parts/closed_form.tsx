@@ -5,7 +5,7 @@ import { Icon } from "./icon.tsx";
 
 interface ClosedFormProps {
   draft: Draft;
-  /** What became of the ask or the wait. */
+  /** How the ask or the wait ended. */
   children: ComponentChildren;
 }
 

@@ -3,14 +3,14 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { hrefWith, place, replace } from "../shell/router.ts";
+import { hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { Icon } from "./icon.tsx";
 
 const SEARCH_PAUSE_MS = 250;
 
 /** Writes `q` once the user pauses. */
 export function Search({ label }: { label: string }): JSX.Element {
-  const inUrl = place.value.params.q ?? "";
+  const inUrl = pageLocation.value.params.q ?? "";
   const typed = useSignal(inUrl);
   const pause = useRef<ReturnType<typeof setTimeout> | undefined>(undefined);
   useLayoutEffect(() => void (typed.value = inUrl), [inUrl]);
@@ -45,7 +45,7 @@ export function Filter({ label, param, options }: FilterProps): JSX.Element {
   return (
     <select
       aria-label={label}
-      value={place.value.params[param] ?? options[0]?.[0]}
+      value={pageLocation.value.params[param] ?? options[0]?.[0]}
       onChange={(event) =>
         replace(hrefWith({ [param]: event.currentTarget.value, cursor: undefined }))}
     >

@@ -2,9 +2,9 @@ import type { Signal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useId } from "preact/hooks";
 import { detailOf, may, type Scope } from "../api/client.ts";
-import { link } from "../api/live.ts";
+import { streamState } from "../api/live.ts";
 import { messageOf } from "../text/plain.ts";
-import { TypingError } from "../text/typed_number.ts";
+import { InvalidFieldError } from "../text/typed_number.ts";
 
 interface FormProps {
   class?: string;
@@ -47,15 +47,15 @@ export function FieldError({ error }: { error: unknown }): JSX.Element | null {
   return error === undefined ? null : <p class="field-error" role="alert">{messageOf(error)}</p>;
 }
 
-/** The field that the page or the daemon found fault with. */
-export function fieldAtFault(error: unknown): unknown {
-  return error instanceof TypingError ? error.field : detailOf(error, "field");
+/** The field that an error names, whether the page or the daemon raised it. */
+export function invalidField(error: unknown): unknown {
+  return error instanceof InvalidFieldError ? error.field : detailOf(error, "field");
 }
 
 /** Why nothing can be sent just now, if that is so. */
-export function obstacleTo(scope: Scope): string | undefined {
+export function whyCannotSend(scope: Scope): string | undefined {
   if (!may(scope)) return `Your key lacks the ${scope} scope.`;
-  return link.value.state === "lost" ? "You can send once the daemon is back." : undefined;
+  return streamState.value.state === "lost" ? "You can send once the daemon is back." : undefined;
 }
 
 interface TextFieldProps {

@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import type { Page } from "../../protocol/replies/fields.ts";
-import { hrefWith, place } from "../shell/router.ts";
+import { hrefWith, pageLocation } from "../shell/router.ts";
 import { Icon } from "./icon.tsx";
 
 /** The cursor is in the URL, so the browser's Back is the way to the page before. */
 export function Pager({ page }: { page: Page }): JSX.Element | null {
-  const isFirst = !place.value.params.cursor;
+  const isFirst = !pageLocation.value.params.cursor;
   if (isFirst && !page.has_more) return null;
   return (
     <nav class="pager" aria-label="Pages">

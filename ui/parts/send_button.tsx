@@ -18,7 +18,7 @@ interface SendButtonProps {
 
 /**
  * For an act that cannot be undone. When one such button comes or goes, another may move under the
- * pointer, so all of them are disabled for a moment: a click lands only on what was there to be read.
+ * pointer, so all of them are disabled for a moment, and no click hits a button that just arrived.
  */
 export function SendButton({ disabled, ...rest }: SendButtonProps): JSX.Element {
   useLayoutEffect(() => {

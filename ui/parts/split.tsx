@@ -1,13 +1,13 @@
 import type { ComponentChildren, JSX } from "preact";
-import { rememberedSignal } from "../api/storage.ts";
+import { storedSignal } from "../api/storage.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { plain } from "../text/plain.ts";
 import { Dialog } from "./dialog.tsx";
-import { type Standing, Status } from "./status.tsx";
+import { type DisplayStatus, Status } from "./status.tsx";
 
 const PERCENT = { least: 20, usual: 38, most: 70, step: 3 };
 
-const chosenPercent = rememberedSignal("inspector_percent");
+const chosenPercent = storedSignal("inspector_percent");
 
 interface SplitProps {
   children: ComponentChildren;
@@ -55,10 +55,10 @@ export function Split({ children, inspector, onDismiss }: SplitProps): JSX.Eleme
 }
 
 /** What an inspector holds. */
-export function Inspection(
-  { title, standing, children }: {
+export function InspectorPanel(
+  { title, status, children }: {
     title: string;
-    standing?: Standing;
+    status?: DisplayStatus;
     children: ComponentChildren;
   },
 ): JSX.Element {
@@ -66,7 +66,7 @@ export function Inspection(
     <div class="inspection" tabIndex={0}>
       <div class="row spread">
         <h2 class="clip">{plain(title)}</h2>
-        {standing && <Status of={standing} />}
+        {status && <Status of={status} />}
       </div>
       {children}
     </div>

@@ -2,9 +2,9 @@
 
 import type { ComponentChildren, JSX } from "preact";
 import { ApiError } from "../../sdk/mod.ts";
-import { link } from "../api/live.ts";
+import { streamState } from "../api/live.ts";
 import type { Resource } from "../api/resource.ts";
-import { href, place } from "../shell/router.ts";
+import { href, pageLocation } from "../shell/router.ts";
 import { messageOf } from "../text/plain.ts";
 import { Icon, type IconName } from "./icon.tsx";
 
@@ -16,7 +16,7 @@ export function Skeleton({ rows = 6 }: { rows?: number }): JSX.Element {
   );
 }
 
-export function Blank(
+export function EmptyState(
   { icon, title, children }: { icon: IconName; title: string; children?: ComponentChildren },
 ): JSX.Element {
   return (
@@ -30,13 +30,13 @@ export function Blank(
 
 export function NoMatches({ what }: { what: string }): JSX.Element {
   return (
-    <Blank icon="search" title={`No ${what} match`}>
-      <a class="button" href={href(place.value.segments)}>Clear filters</a>
-    </Blank>
+    <EmptyState icon="search" title={`No ${what} match`}>
+      <a class="button" href={href(pageLocation.value.segments)}>Clear filters</a>
+    </EmptyState>
   );
 }
 
-export function Problem({ error, onRetry }: { error: unknown; onRetry(): void }): JSX.Element {
+export function ErrorNotice({ error, onRetry }: { error: unknown; onRetry(): void }): JSX.Element {
   return (
     <div class="notice red problem" role="alert">
       <Icon name="warning" />
@@ -52,14 +52,14 @@ interface LoadedProps<Data> {
   children(data: Data): ComponentChildren;
 }
 
-/** A failed refresh stands above the older data, unless the outage banner already says why. */
+/** A refresh's error is shown above the older data, unless the outage banner already says why. */
 export function Loaded<Data>({ from, rows, children }: LoadedProps<Data>): JSX.Element {
   const data = from.data.value;
-  const isOutage = link.value.state === "lost" && !(from.error.value instanceof ApiError);
+  const isOutage = streamState.value.state === "lost" && !(from.error.value instanceof ApiError);
   const error = isOutage ? undefined : from.error.value;
   return (
     <>
-      {error !== undefined && <Problem error={error} onRetry={from.refresh} />}
+      {error !== undefined && <ErrorNotice error={error} onRetry={from.refresh} />}
       {data !== undefined ? children(data) : error === undefined && <Skeleton rows={rows} />}
     </>
   );

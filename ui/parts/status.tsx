@@ -5,7 +5,7 @@ import { Icon, type IconName } from "./icon.tsx";
 type Tone = "blue" | "green" | "red" | "amber" | "violet" | "grey";
 
 /** Of runs, attempts and spans alike. */
-const LOOKS = {
+const STATUS_STYLES = {
   running: ["Running", "spinner", "blue"],
   started: ["Running", "spinner", "blue"],
   leased: ["Starting", "spinner", "blue"],
@@ -29,22 +29,22 @@ const LOOKS = {
   unset: ["No status", "ring", "grey"],
 } satisfies Record<string, [word: string, icon: IconName, tone: Tone]>;
 
-export type Standing = keyof typeof LOOKS;
+export type DisplayStatus = keyof typeof STATUS_STYLES;
 
-export function standingOf({ status, present }: Summary): Standing {
+export function statusOfRun({ status, present }: Summary): DisplayStatus {
   return present.activity === "ended" ? status : present.activity;
 }
 
-export const wordFor = (standing: Standing): string => LOOKS[standing][0];
-export const iconFor = (standing: Standing): IconName => LOOKS[standing][1];
-export const toneOf = (standing: Standing): Tone => LOOKS[standing][2];
+export const labelFor = (status: DisplayStatus): string => STATUS_STYLES[status][0];
+export const iconFor = (status: DisplayStatus): IconName => STATUS_STYLES[status][1];
+export const toneOf = (status: DisplayStatus): Tone => STATUS_STYLES[status][2];
 
 /** Icon, word and colour together. A `brief` one keeps its word for screen readers and hover. */
-export function Status({ of, brief }: { of: Standing; brief?: boolean }): JSX.Element {
+export function Status({ of, brief }: { of: DisplayStatus; brief?: boolean }): JSX.Element {
   return (
-    <span class={`status ${toneOf(of)}`} title={brief ? wordFor(of) : undefined}>
+    <span class={`status ${toneOf(of)}`} title={brief ? labelFor(of) : undefined}>
       <Icon name={iconFor(of)} />
-      <span class={brief ? "unseen" : "word"}>{wordFor(of)}</span>
+      <span class={brief ? "unseen" : "word"}>{labelFor(of)}</span>
     </span>
   );
 }

@@ -29,7 +29,7 @@ export function ExactTime({ at }: { at: string }): JSX.Element {
   return <time dateTime={at}>{EXACT.format(new Date(at))}</time>;
 }
 
-/** It counts on while there is no end. */
+/** Keeps counting up until it is given an end. */
 export function Elapsed(
   { from, to }: { from: string | number; to?: string | number },
 ): JSX.Element {

@@ -5,7 +5,7 @@ export type Interval = { fromMs: number; toMs: number };
 export interface TimeScale {
   /** From 0 to 100. */
   percentAt(atMs: number): number;
-  /** The moment at that place. */
+  /** The time at that position. */
   msAt(percent: number): number;
   folds: Interval[];
 }
@@ -15,7 +15,7 @@ const MAX_FOLDS = 8;
 /** A fold's width, as a share of all that is not folded. */
 const FOLD_SHARE = 0.12;
 
-const TICK_ROOM_PERCENT = 14;
+const MIN_TICK_GAP_PERCENT = 14;
 const ROUND_STRIDES_MS = [1, 1000, 60_000, 3_600_000].flatMap((unitMs) =>
   (unitMs === 1 ? [1, 2, 5, 10, 20, 50, 100, 200, 500] : [1, 2, 5, 10, 20, 30]).map((times) =>
     times * unitMs
@@ -53,11 +53,11 @@ export function timeScale(whole: Interval, work: Interval[]): TimeScale {
 /** Round times from `originMs`, up to the first fold: past it they would all read the same. */
 export function ticksOf({ folds, msAt, percentAt }: TimeScale, originMs: number): number[] {
   const endPercent = folds[0] ? percentAt(folds[0].fromMs) : 100;
-  const roomMs = msAt(TICK_ROOM_PERCENT) - msAt(0);
+  const roomMs = msAt(MIN_TICK_GAP_PERCENT) - msAt(0);
   const strideMs = ROUND_STRIDES_MS.find((roundMs) => roundMs >= roomMs) ?? roomMs;
   const firstMs = originMs + Math.floor((msAt(0) - originMs) / strideMs + 0.99) * strideMs;
   return Array.from({ length: 7 }, (_, index) => firstMs + index * strideMs)
-    .filter((atMs) => percentAt(atMs) < endPercent - TICK_ROOM_PERCENT / 2);
+    .filter((atMs) => percentAt(atMs) < endPercent - MIN_TICK_GAP_PERCENT / 2);
 }
 
 function gapsIn(whole: Interval, work: Interval[]): Interval[] {

@@ -6,14 +6,14 @@ import { useMemo } from "preact/hooks";
 import { duration, money, roughly } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { Icon } from "./icon.tsx";
-import { LongList } from "./long_list.tsx";
-import { type Standing, Status, toneOf } from "./status.tsx";
+import { VirtualList } from "./virtual_list.tsx";
+import { type DisplayStatus, Status, toneOf } from "./status.tsx";
 import { Elapsed, tickingNowMs } from "./time.tsx";
 import { type Interval, lengthMs, ticksOf, type TimeScale, timeScale } from "./time_scale.ts";
 
 export interface Bar {
   kind: "work" | "queued" | "wait" | "group";
-  standing: Standing;
+  status: DisplayStatus;
   fromMs: number;
   /** Unset while it lasts. */
   toMs?: number;
@@ -21,37 +21,37 @@ export interface Bar {
   hidesWork?: boolean;
 }
 
-export interface Branch {
+export interface TreeNode {
   key: string;
   name: string;
   note?: string;
-  standing: Standing;
+  status: DisplayStatus;
   fromMs: number;
   toMs?: number;
   costUsd?: number;
   /** In place of `costUsd`, for a cost that may be in another currency. */
   costText?: string;
   bars: Bar[];
-  children: Branch[];
+  children: TreeNode[];
   startsFolded?: boolean;
 }
 
 interface Row {
-  branch: Branch;
+  branch: TreeNode;
   depth: number;
   isOpen: boolean;
-  parent?: Branch;
+  parent?: TreeNode;
 }
 
 const MAX_INDENT = 10;
 
 interface WaterfallProps {
   label: string;
-  roots: Branch[];
+  roots: TreeNode[];
   /** What the axis counts from. */
   originMs: number;
   selectedKey?: string;
-  /** Whether the page chose the row and not the user, so that it must not fight their scrolling. */
+  /** Whether the page chose the row and not the user, so that it must not interrupt their scrolling. */
   isSelectionPassive?: boolean;
   onSelect(key: string): void;
 }
@@ -72,7 +72,7 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
   const index = rows.findIndex(({ branch }) => branch.key === selectedKey);
   const hasCosts = all.some(({ branch }) => branch.costUsd || branch.costText);
 
-  const setOpen = ({ key }: Branch, isOpen: boolean) =>
+  const setOpen = ({ key }: TreeNode, isOpen: boolean) =>
     opened.value = new Map(opened.value).set(key, isOpen);
   const press = (key: string) => {
     const row = rows[index];
@@ -84,7 +84,7 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
   return (
     <div class={hasCosts ? "waterfall has-costs" : "waterfall"}>
       <Axis scale={scale} originMs={props.originMs} hasCosts={hasCosts} />
-      <LongList
+      <VirtualList
         role="tree"
         label={props.label}
         rowCount={rows.length}
@@ -114,7 +114,7 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
                 >
                   {hasChildren && <Icon name="right" />}
                 </span>
-                <Status of={branch.standing} brief />
+                <Status of={branch.status} brief />
                 <span class="clip">{plain(branch.name)}</span>
                 {branch.note && <span class="clip muted note">{plain(branch.note)}</span>}
               </span>
@@ -130,10 +130,10 @@ export function Waterfall(props: WaterfallProps): JSX.Element {
                 {scale.folds.map((fold) => (
                   <i key={fold.fromMs} class="fold" style={placed(scale, fold)} />
                 ))}
-                {branch.bars.map(({ kind, standing, fromMs, toMs = nowMs }, bar) => (
+                {branch.bars.map(({ kind, status, fromMs, toMs = nowMs }, bar) => (
                   <i
                     key={bar}
-                    class={`${kind} ${toneOf(standing)}`}
+                    class={`${kind} ${toneOf(status)}`}
                     style={placed(scale, { fromMs, toMs })}
                   />
                 ))}
@@ -189,7 +189,7 @@ function scaleOf(rows: Row[], nowMs: number): TimeScale {
 }
 
 /** Without recursion, since a trace may be any number of spans deep. */
-function flatten(roots: Branch[], opens: (branch: Branch) => boolean): Row[] {
+function flatten(roots: TreeNode[], opens: (branch: TreeNode) => boolean): Row[] {
   const rows: Row[] = [];
   const ahead: Omit<Row, "isOpen">[] = roots.toReversed().map((branch) => ({ branch, depth: 0 }));
   for (let next = ahead.pop(); next; next = ahead.pop()) {
@@ -204,8 +204,8 @@ function flatten(roots: Branch[], opens: (branch: Branch) => boolean): Row[] {
   return rows;
 }
 
-function ancestorsOf(rows: Row[], key: string | undefined): Set<Branch> {
-  const ancestors = new Set<Branch>();
+function ancestorsOf(rows: Row[], key: string | undefined): Set<TreeNode> {
+  const ancestors = new Set<TreeNode>();
   let wanted = rows.find(({ branch }) => branch.key === key)?.parent;
   for (const row of wanted ? rows.toReversed() : []) {
     if (row.branch !== wanted) continue;

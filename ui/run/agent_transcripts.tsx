@@ -3,8 +3,8 @@ import { useRef } from "preact/hooks";
 import type { Overview } from "../../protocol/replies/console.ts";
 import { groupOf } from "../../core/views/step_names.ts";
 import { Search } from "../parts/filters.tsx";
-import { wordFor } from "../parts/status.tsx";
-import { hrefWith, place, replace } from "../shell/router.ts";
+import { labelFor } from "../parts/status.tsx";
+import { hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { readGroups } from "./attempt_window.ts";
@@ -13,10 +13,10 @@ import { Transcript } from "./transcript.tsx";
 
 const MAX_OPTIONS = 200;
 
-/** Until the user chooses, it shows the agent that the run failed of. */
+/** By default it shows the agent that made the run fail. */
 export function AgentTranscripts({ overview }: { overview: Overview }): JSX.Element {
   const { run, agents = [], failed_steps: [failed] } = overview;
-  const agentId = place.value.params.agent ?? (failed ? groupOf(failed.step_key) : "main");
+  const agentId = pageLocation.value.params.agent ?? (failed ? groupOf(failed.step_key) : "main");
   return (
     <div class="split">
       <div class="split-view">
@@ -32,11 +32,11 @@ export function AgentTranscripts({ overview }: { overview: Overview }): JSX.Elem
 }
 
 function AgentPicker({ runId, agentId }: { runId: string; agentId: string }): JSX.Element {
-  const { q } = place.value.params;
+  const { q } = pageLocation.value.params;
   const found = useRunResource(runId, () => readGroups(runId, { q, limit: MAX_OPTIONS }), [q]);
   const { groups = [], total = 0 } = found.data.value ?? {};
   const isLoading = found.data.value === undefined;
-  // Once it is there the search stays, so that it keeps the focus while its results load.
+  // Once shown, the search box stays, so that it keeps the focus while its results load.
   const hasSearch = useRef(false);
   hasSearch.current ||= Boolean(q) || groups.length < total;
   return (
@@ -51,7 +51,7 @@ function AgentPicker({ runId, agentId }: { runId: string; agentId: string }): JS
           <option value={agentId}>{plain(agentId)}</option>
         )}
         {groups.map(({ id, status }) => (
-          <option key={id} value={id}>{plain(id)} · {wordFor(status)}</option>
+          <option key={id} value={id}>{plain(id)} · {labelFor(status)}</option>
         ))}
       </select>
       {hasSearch.current && <Search label="Find an agent" />}

@@ -7,9 +7,9 @@ import { useRunChange } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Facts, Section, ValueSection } from "../parts/facts.tsx";
-import { Inspection } from "../parts/split.tsx";
+import { InspectorPanel } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";
-import { type Standing, Status } from "../parts/status.tsx";
+import { type DisplayStatus, Status } from "../parts/status.tsx";
 import { Elapsed, ExactTime } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
 import { withPageAdvice } from "../text/advice.ts";
@@ -19,7 +19,7 @@ import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
 import { describeTokens } from "../text/tokens.ts";
 import { mayChange } from "./attempt_window.ts";
-import { standingOfAttempt } from "./step_tree.ts";
+import { statusOfAttempt } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 
 /** The run that an attempt is in, which may be a child of the one on the page. */
@@ -37,19 +37,19 @@ export function AttemptInspector(
   useRunChange(run.run_id, () => attempt.ended_at && mayChange(attempt) && detail.refresh());
   const { error, usage, kind, cost_usd: costUsd } = attempt;
   const startedAt = attempt.opened_at ?? attempt.leased_at ?? attempt.started_at;
-  const standing = standingOfAttempt(attempt);
-  const isFault = error && standing !== "cancelled";
+  const status = statusOfAttempt(attempt);
+  const isFailure = error && status !== "cancelled";
   return (
-    <Inspection title={attempt.step_key} standing={standing}>
+    <InspectorPanel title={attempt.step_key} status={status}>
       {children}
-      {isFault && (
+      {isFailure && (
         <p class="notice red verbatim">
           {withPageAdvice(plain(error.message.slice(0, MAX_SHOWN_CHARS)))}
         </p>
       )}
       <Facts
         of={{
-          Attempt: kind !== "wait" && (attempt.attempt > 0 || isFault) &&
+          Attempt: kind !== "wait" && (attempt.attempt > 0 || isFailure) &&
             `${attempt.attempt + 1}${error ? ` · ${error.class}` : ""}`,
           Workflow: attempt.called_workflow && plain(attempt.called_workflow),
           Started: startedAt && <ExactTime at={startedAt} />,
@@ -63,14 +63,14 @@ export function AttemptInspector(
           Cost: costUsd && money(costUsd) + estimateNote(attempt),
         }}
       />
-      {isFault && run.form === "step" && (
+      {isFailure && run.form === "step" && (
         <CauseChain runId={run.run_id} stepKey={attempt.step_key} />
       )}
       <ValueSection title="Error details" value={error?.details} />
       <Loaded from={detail} rows={3}>
         {(whole) => <Payloads run={run} attempt={whole} route={route} />}
       </Loaded>
-    </Inspection>
+    </InspectorPanel>
   );
 }
 
@@ -130,7 +130,7 @@ function CauseChain({ runId, stepKey }: { runId: string; stepKey: string }): JSX
       <ul class="cause">
         {chain.map((link, index) => (
           <li key={index} class="row wrap">
-            <Status of={link.status as Standing} brief />
+            <Status of={link.status as DisplayStatus} brief />
             <a href={href(["runs", runId], { step: link.step_key })}>{link.step_key}</a>
             <code>{plain(link.template_path)}</code>
             <span class={link.value_empty ? "status amber" : "muted"}>

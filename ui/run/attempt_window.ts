@@ -1,4 +1,4 @@
-// The latest of a run's attempts. A change costs the new ones and the live ones, whatever the run's size.
+// The latest of a run's attempts. A change refetches only the new and the live ones.
 
 import type { AttemptPage, GroupPage, ListedAttempt } from "../../protocol/replies/console.ts";
 import { get, path } from "../api/client.ts";
@@ -6,7 +6,7 @@ import type { Resource } from "../api/resource.ts";
 import { useRunResource } from "./run_resource.ts";
 
 const PAGE_ROWS = 600;
-/** A window that has grown by itself to this size lets its oldest rows go. */
+/** When live updates grow the window to this size, its oldest rows are dropped. */
 const MAX_FOLLOWED_ROWS = 3000;
 
 export const LATEST = Number.MAX_SAFE_INTEGER;
@@ -33,7 +33,7 @@ export function readGroups(
   return get(path`/v1/api/runs/${runId}/groups`, query);
 }
 
-/** A step that was cut off at work reports its cost and its output only after its end. */
+/** An interrupted step reports its cost and its output only after it has ended. */
 export function mayChange(attempt: ListedAttempt): boolean {
   const wasCutOff = attempt.status === "timed_out" || attempt.error?.class === "cancelled";
   return !attempt.ended_at || (wasCutOff && Boolean(attempt.leased_at ?? attempt.started_at));

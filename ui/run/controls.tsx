@@ -4,7 +4,7 @@ import type { OverviewRun } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
 import { Dialog } from "../parts/dialog.tsx";
-import { fieldAtFault, FieldError, Form, obstacleTo, TextField } from "../parts/form.tsx";
+import { FieldError, Form, invalidField, TextField, whyCannotSend } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
@@ -13,14 +13,14 @@ export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
   const isOpen = useSignal(false);
   const close = () => isOpen.value = false;
   const cancel = useAction(() => post(path`/v1/api/runs/${run.run_id}/cancel`).then(close));
-  const obstacle = obstacleTo("execute");
+  const disabledReason = whyCannotSend("execute");
   return (
     <>
       <button
         type="button"
         class="button"
-        disabled={!!obstacle}
-        title={obstacle}
+        disabled={!!disabledReason}
+        title={disabledReason}
         onClick={() => isOpen.value = true}
       >
         <Icon name="stopped" />
@@ -52,14 +52,14 @@ export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
 
 export function RetryButton({ run }: { run: OverviewRun }): JSX.Element {
   const isOpen = useSignal(false);
-  const obstacle = obstacleTo("execute");
+  const disabledReason = whyCannotSend("execute");
   return (
     <>
       <button
         type="button"
         class="button primary"
-        disabled={!!obstacle}
-        title={obstacle}
+        disabled={!!disabledReason}
+        title={disabledReason}
         onClick={() => isOpen.value = true}
       >
         <Icon name="retry" />Retry
@@ -83,7 +83,7 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
     onClose();
   });
   const isRisky = detailOf(retry.error, "reason") === "outcome_unknown";
-  const errorAt = (field?: string) => fieldAtFault(retry.error) === field ? retry.error : undefined;
+  const errorAt = (field?: string) => invalidField(retry.error) === field ? retry.error : undefined;
   return (
     <Dialog title="Retry this run?" onClose={onClose}>
       <Form class="stack" onSubmit={() => retry.run(isRisky)}>
@@ -120,7 +120,7 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
           ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
           : <FieldError error={errorAt()} />}
         <div class="row">
-          {/* A double click must not give the consent that the first click was refused for. */}
+          {/* The second click of a double click must not confirm what the first was refused. */}
           <button
             type="submit"
             class={isRisky ? "button danger" : "button primary push"}

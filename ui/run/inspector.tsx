@@ -1,16 +1,16 @@
 import type { ComponentChildren, JSX } from "preact";
 import type { Overview } from "../../protocol/replies/console.ts";
 import { Facts } from "../parts/facts.tsx";
-import { Inspection } from "../parts/split.tsx";
+import { InspectorPanel } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";
-import { type Standing, standingOf } from "../parts/status.tsx";
+import { type DisplayStatus, statusOfRun } from "../parts/status.tsx";
 import { Elapsed, ExactTime, When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
 import { money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { AttemptInspector, type OwningRun } from "./attempt_inspector.tsx";
 import { LATEST, readAttempts } from "./attempt_window.ts";
-import { Present } from "./present.tsx";
+import { Activity } from "./activity.tsx";
 import { useRunResource } from "./run_resource.ts";
 import type { Subject } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
@@ -24,12 +24,12 @@ interface InspectorProps {
 
 export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.Element {
   const { run, failed_steps: failedSteps } = overview;
-  const panel = (standing: Standing, content: ComponentChildren) => (
-    <Inspection title={stepKey.split("#")[0]!} standing={standing}>{content}</Inspection>
+  const panel = (status: DisplayStatus, content: ComponentChildren) => (
+    <InspectorPanel title={stepKey.split("#")[0]!} status={status}>{content}</InspectorPanel>
   );
   switch (subject?.kind) {
     case undefined:
-      return <DistantStep run={run} stepKey={stepKey} />;
+      return <UnloadedStep run={run} stepKey={stepKey} />;
     case "attempt":
       return <AttemptInspector run={run} attempt={subject.attempt} />;
     case "sleep": {
@@ -62,21 +62,21 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
       const cause = failedSteps[1]?.run_id === child.run_id && failedSteps.at(-1);
       if (cause) {
         return (
-          <DistantStep run={cause} stepKey={cause.step_key}>
+          <UnloadedStep run={cause} stepKey={cause.step_key}>
             <p>
               In the child run{" "}
               <a href={href(["runs", cause.run_id], { step: cause.step_key })}>
                 {plain(cause.definition_id)}
               </a>
             </p>
-          </DistantStep>
+          </UnloadedStep>
         );
       }
       return panel(
-        standingOf(child),
+        statusOfRun(child),
         <>
           <p>
-            <Present run={child} />
+            <Activity run={child} />
           </p>
           <Facts
             of={{
@@ -89,9 +89,9 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
       );
     }
     case "group": {
-      const { standing, note, fromMs, toMs, costUsd = 0 } = subject.branch;
+      const { status, note, fromMs, toMs, costUsd = 0 } = subject.branch;
       return panel(
-        standing,
+        status,
         <>
           <Facts
             of={{
@@ -107,7 +107,7 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
   }
 }
 
-function DistantStep(
+function UnloadedStep(
   { run, stepKey, children }: { run: OwningRun; stepKey: string; children?: ComponentChildren },
 ): JSX.Element {
   const found = useRunResource(run.run_id, async () => {
@@ -121,10 +121,10 @@ function DistantStep(
         attempt
           ? <AttemptInspector run={run} attempt={attempt}>{children}</AttemptInspector>
           : (
-            <Inspection title={stepKey}>
+            <InspectorPanel title={stepKey}>
               {children}
               <p class="muted">This step has left no attempt.</p>
-            </Inspection>
+            </InspectorPanel>
           )}
     </Loaded>
   );

@@ -6,11 +6,11 @@ import { useResource } from "../api/resource.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Search } from "../parts/filters.tsx";
-import { LongList } from "../parts/long_list.tsx";
-import { Inspection, Split } from "../parts/split.tsx";
-import { Blank, Loaded } from "../parts/states.tsx";
+import { VirtualList } from "../parts/virtual_list.tsx";
+import { InspectorPanel, Split } from "../parts/split.tsx";
+import { EmptyState, Loaded } from "../parts/states.tsx";
 import { ExactTime } from "../parts/time.tsx";
-import { hrefWith, place, replace } from "../shell/router.ts";
+import { hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { Value } from "../text/code.tsx";
 import { plural } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
@@ -29,7 +29,7 @@ export function Journal(
   { overview: { run, last_seq: lastSeq } }: { overview: Overview },
 ): JSX.Element {
   const runId = run.run_id;
-  const { q, seq } = place.value.params;
+  const { q, seq } = pageLocation.value.params;
   const view = useRef({ first: 0, end: 0 });
   const rows = useResource<JournalRows>(async (shown = NO_ROWS) => {
     if (!q) return await fillView(runId, shown, view.current);
@@ -50,7 +50,7 @@ export function Journal(
     <Split
       inspector={seq
         ? <EventInspector runId={runId} seq={Number(seq)} />
-        : <Blank icon="search" title="Choose an event to see all of it" />}
+        : <EmptyState icon="search" title="Choose an event to see all of it" />}
       onDismiss={seq ? () => replace(hrefWith({ seq: undefined })) : undefined}
     >
       <div class="strip">
@@ -66,8 +66,8 @@ export function Journal(
       <div class="fill">
         <Loaded from={rows}>
           {() =>
-            rowCount === 0 ? <Blank icon="search" title="No events match" /> : (
-              <LongList
+            rowCount === 0 ? <EmptyState icon="search" title="No events match" /> : (
+              <VirtualList
                 key={q}
                 role="listbox"
                 label="Events"
@@ -111,10 +111,10 @@ function EventInspector({ runId, seq }: { runId: string; seq: number }): JSX.Ele
     <Loaded from={page}>
       {({ events: [event] }) =>
         event && (
-          <Inspection title={event.kind}>
+          <InspectorPanel title={event.kind}>
             <Facts of={{ Number: `${event.seq}`, At: <ExactTime at={event.at} /> }} />
             <Value value={event.payload} />
-          </Inspection>
+          </InspectorPanel>
         )}
     </Loaded>
   );

@@ -8,7 +8,7 @@ const MAX_HELD_ROWS = 5000;
 const PREVIEW_BYTES = 400;
 
 export interface JournalRows {
-  /** By their place in the list. Without a search that is their `seq`. */
+  /** By their index in the list. Without a search that is their `seq`. */
   byIndex: Map<number, RunEvent>;
   /** Whether a search has matches past these. */
   hasMore: boolean;
@@ -26,7 +26,7 @@ export async function fillView(
   let missing = first;
   while (missing < end && rows.byIndex.has(missing)) missing++;
   if (missing >= end) return rows;
-  // Nothing held just below means that the user is moving up, or has jumped.
+  // If the rows just before are not loaded, the user is scrolling up or has jumped.
   const from = rows.byIndex.has(missing - 1) ? missing : Math.max(0, missing - PAGE_ROWS / 2);
   const limit = Math.max(PAGE_ROWS, end - from);
   const { events } = await readEvents(runId, {

@@ -6,13 +6,13 @@ import { useLive } from "../api/live.ts";
 const KEPT_CHARS = 32 * 1024;
 
 /** `end` counts all that the step had printed by the end of `text`. */
-type Piece = { text: string; end: number };
+type Chunk = { text: string; end: number };
 
 /** The tail of what an attempt prints, while it runs, or had printed when it was cut off. */
 export function useLiveText(attempt: AttemptDetail | undefined): string {
   const liveId = attempt?.ended_at ? undefined : attempt?.id;
-  const known = useSignal<Piece & { id?: number }>({ text: "", end: 0 });
-  const add = (piece: Piece) =>
+  const known = useSignal<Chunk & { id?: number }>({ text: "", end: 0 });
+  const add = (piece: Chunk) =>
     known.value = { id: liveId, ...known.value.id === liveId ? joined(known.value, piece) : piece };
   useEffect(() => {
     add({ text: attempt?.live_output ?? "", end: attempt?.live_output_end ?? 0 });
@@ -23,8 +23,8 @@ export function useLiveText(attempt: AttemptDetail | undefined): string {
     : attempt?.last_output ?? "";
 }
 
-/** Pieces come by two roads, so they may overlap or be out of order. Past a gap the later stands. */
-function joined(one: Piece, other: Piece): Piece {
+/** Chunks come by stream and by fetch, so they may overlap or swap. After a gap the later wins. */
+function joined(one: Chunk, other: Chunk): Chunk {
   const [early, late] = one.end <= other.end ? [one, other] : [other, one];
   const overlap = early.end - (late.end - late.text.length);
   const head = overlap < 0 ? "" : early.text.slice(0, Math.max(0, early.text.length - overlap));

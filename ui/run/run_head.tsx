@@ -3,14 +3,14 @@ import type { Overview, OverviewRun } from "../../protocol/replies/console.ts";
 import { CopyButton } from "../parts/buttons.tsx";
 import { Facts } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { standingOf, Status } from "../parts/status.tsx";
+import { Status, statusOfRun } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
-import { listHref } from "../shell/places.ts";
+import { listHref } from "../shell/scroll_restoration.ts";
 import { href } from "../shell/router.ts";
 import { count, money, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { CancelButton, RetryButton } from "./controls.tsx";
-import { Present } from "./present.tsx";
+import { Activity } from "./activity.tsx";
 
 const NEARLY_SPENT = 0.8;
 
@@ -29,7 +29,7 @@ export function RunHead({ overview: { run } }: { overview: Overview }): JSX.Elem
         <h1 class="title clip">
           <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>
         </h1>
-        <Status of={standingOf(run)} />
+        <Status of={statusOfRun(run)} />
         <span class="push row actions">
           <a class="button" href={href(["traces", run.trace_id])}>
             <Icon name="traces" />
@@ -41,7 +41,7 @@ export function RunHead({ overview: { run } }: { overview: Overview }): JSX.Elem
       </div>
       {isLive && (
         <p class="present">
-          <Present run={run} />
+          <Activity run={run} />
         </p>
       )}
       <Facts

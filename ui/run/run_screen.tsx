@@ -4,10 +4,10 @@ import type { Overview } from "../../protocol/replies/console.ts";
 import { chosenProject, find, path } from "../api/client.ts";
 import { useLive, useRunChange, watchedRun } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import { Blank, Loaded } from "../parts/states.tsx";
-import { href, hrefWith, place } from "../shell/router.ts";
+import { EmptyState, Loaded } from "../parts/states.tsx";
+import { href, hrefWith, pageLocation } from "../shell/router.ts";
 import { AgentTranscripts } from "./agent_transcripts.tsx";
-import { Attention } from "./attention.tsx";
+import { RunNotices } from "./notices.tsx";
 import { Details } from "./details.tsx";
 import { Journal } from "./journal.tsx";
 import { RunHead } from "./run_head.tsx";
@@ -32,15 +32,15 @@ export function RunScreen({ runId }: { runId: string }): JSX.Element {
           ? (
             <div class="screen run">
               <RunHead overview={found} />
-              <Attention overview={found} />
+              <RunNotices overview={found} />
               <Tabs overview={found} />
             </div>
           )
           : (
-            <Blank icon="search" title="There is no such run">
+            <EmptyState icon="search" title="There is no such run">
               <p>It may have been deleted.</p>
               <a class="button" href={href(["runs"])}>See the runs</a>
-            </Blank>
+            </EmptyState>
           )}
     </Loaded>
   );
@@ -54,7 +54,8 @@ function Tabs({ overview }: { overview: Overview }): JSX.Element {
     "Journal",
     "Details",
   ];
-  const chosen = names.find((name) => name.toLowerCase() === place.value.params.tab) ?? "Timeline";
+  const chosen = names.find((name) => name.toLowerCase() === pageLocation.value.params.tab) ??
+    "Timeline";
   return (
     <>
       <nav class="tabs" aria-label="Views of the run">

@@ -5,7 +5,7 @@ import { useAction } from "../api/action.ts";
 import { isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
 import { ClosedForm } from "../parts/closed_form.tsx";
-import { Field, Form, obstacleTo } from "../parts/form.tsx";
+import { Field, Form, whyCannotSend } from "../parts/form.tsx";
 import { SendButton } from "../parts/send_button.tsx";
 import { href } from "../shell/router.ts";
 import { plain } from "../text/plain.ts";
@@ -17,11 +17,11 @@ export function signalDraft({ run_id: runId, step_key: stepKey }: OpenWait): Dra
 
 export function SignalForm({ wait, isOpen }: { wait: OpenWait; isOpen: boolean }): JSX.Element {
   const draft = signalDraft(wait);
-  const obstacle = obstacleTo("execute");
-  // With it, sending again after a lost reply tells whether the first one arrived.
+  const disabledReason = whyCannotSend("execute");
+  // The same event id makes it safe to send again after a lost reply.
   const eventId = useMemo(newIdempotencyKey, [wait.created_at]);
   const send = useAction(async () => {
-    if (obstacle) return;
+    if (disabledReason) return;
     const payload = parseJson(draft.text.value);
     const signal = { event: wait.event, step_key: wait.step_key, event_id: eventId, payload };
     draft.wasSent.value = true;
@@ -47,7 +47,7 @@ export function SignalForm({ wait, isOpen }: { wait: OpenWait; isOpen: boolean }
     <Form class="signal" onSubmit={send.run}>
       <Field
         label={`Payload for ${name}`}
-        hint={obstacle ?? `JSON, optional. It goes to ${plain(wait.step_key)}.`}
+        hint={disabledReason ?? `JSON, optional. It goes to ${plain(wait.step_key)}.`}
         error={send.error}
       >
         {(control) => (
@@ -61,7 +61,7 @@ export function SignalForm({ wait, isOpen }: { wait: OpenWait; isOpen: boolean }
               value={draft.text.value}
               onInput={(event) => draft.text.value = event.currentTarget.value}
             />
-            <SendButton class="button primary" disabled={send.isBusy || !!obstacle}>
+            <SendButton class="button primary" disabled={send.isBusy || !!disabledReason}>
               Signal
             </SendButton>
           </div>

@@ -8,8 +8,8 @@ import type {
   Summary,
 } from "../../protocol/replies/console.ts";
 import { groupOf, matchesSearch, stepName } from "../../core/views/step_names.ts";
-import { type Standing, standingOf } from "../parts/status.tsx";
-import type { Bar, Branch } from "../parts/waterfall.tsx";
+import { type DisplayStatus, statusOfRun } from "../parts/status.tsx";
+import type { Bar, TreeNode } from "../parts/waterfall.tsx";
 import { withPageAdvice } from "../text/advice.ts";
 import { count, plural } from "../text/format.ts";
 import { headline } from "../text/plain.ts";
@@ -21,15 +21,15 @@ export type Subject =
   | { kind: "wait"; wait: OpenWait }
   | { kind: "sleep"; wakesAt: string; isOver: boolean }
   | { kind: "child"; run: Summary }
-  | { kind: "group"; branch: Branch };
+  | { kind: "group"; branch: TreeNode };
 
 export interface StepTree {
-  roots: Branch[];
+  roots: TreeNode[];
   subjects: Map<string, Subject>;
 }
 
 const MAX_UNFOLDED_ROWS = 12;
-const FAULTS: Standing[] = ["failed", "timed_out"];
+const FAILED_STATUSES: DisplayStatus[] = ["failed", "timed_out"];
 
 export function stepTree(
   overview: Overview,
@@ -39,8 +39,8 @@ export function stepTree(
 ): StepTree {
   const builder = new TreeBuilder(overview);
   // The daemon has filtered the attempts in the same way.
-  const openRows = builder.openRows(attempts).filter(({ key, name, note, standing }) =>
-    matchesSearch(q, stepKeyOf(key), name, note) && (!failed || FAULTS.includes(standing))
+  const openRows = builder.openRows(attempts).filter(({ key, name, note, status }) =>
+    matchesSearch(q, stepKeyOf(key), name, note) && (!failed || FAILED_STATUSES.includes(status))
   );
   const rows = [...builder.stepsOf(attempts), ...openRows].sort((a, b) => a.fromMs - b.fromMs);
   return { roots: builder.grouped(rows, groups, Boolean(q || failed)), subjects: builder.subjects };
@@ -51,8 +51,8 @@ export function stepKeyOf(rowKey: string): string {
   return rowKey.split("#")[0]!;
 }
 
-/** A step that a run's end cut off is stored as failed, though nothing in it went wrong. */
-export function standingOfAttempt({ status, error }: ListedAttempt): Standing {
+/** A step interrupted by its run's end is stored as failed, though nothing in it went wrong. */
+export function statusOfAttempt({ status, error }: ListedAttempt): DisplayStatus {
   return error?.class === "cancelled" ? "cancelled" : status;
 }
 
@@ -66,7 +66,7 @@ class TreeBuilder {
     this.#isStateRun = overview.run.form === "state";
   }
 
-  stepsOf(attempts: ListedAttempt[]): Branch[] {
+  stepsOf(attempts: ListedAttempt[]): TreeNode[] {
     const byKey = Map.groupBy(attempts, (one) => one.step_key);
     return [...byKey].map(([key, tries]) => {
       const rows = tries.map((attempt) => this.#attemptRow(`${key}#${attempt.attempt}`, attempt));
@@ -76,7 +76,7 @@ class TreeBuilder {
       if (attempt.called_workflow) step.name += ` in ${attempt.called_workflow}`;
       const isRetrying = this.#overview.timers
         .some((timer) => timer.kind === "retry" && timer.step_key === key);
-      if (isRetrying) step.standing = "retrying";
+      if (isRetrying) step.status = "retrying";
       if (rows.length === 1) return step;
       const bars = rows.flatMap((row) => row.bars);
       const note = plural(rows.length, "attempt");
@@ -84,8 +84,8 @@ class TreeBuilder {
     });
   }
 
-  /** What has no attempt to stand for it. */
-  openRows(attempts: ListedAttempt[]): Branch[] {
+  /** Rows for waits, sleeps and child runs, which have no attempt. */
+  openRows(attempts: ListedAttempt[]): TreeNode[] {
     const { run, waits, timers, children, past_sleeps: pastSleeps } = this.#overview;
     const sleeps = timers.filter(({ kind, step_key: key }) => kind === "sleep" && key);
     return [
@@ -96,7 +96,7 @@ class TreeBuilder {
           wait.prompt ?? `waits for "${wait.event}"`,
           {
             kind: "wait",
-            standing: wait.prompt === undefined ? "waiting" : "asking",
+            status: wait.prompt === undefined ? "waiting" : "asking",
             fromMs: Date.parse(wait.created_at),
           },
         )
@@ -108,7 +108,7 @@ class TreeBuilder {
           "sleep",
           {
             kind: "wait",
-            standing: "sleeping",
+            status: "sleeping",
             fromMs: Date.parse(
               attempts.findLast((one) => one.step_key === timer.step_key)?.ended_at ??
                 run.updated_at,
@@ -119,7 +119,7 @@ class TreeBuilder {
       ...pastSleeps.map(({ step_key: key, started_at: from, ended_at: to }) =>
         this.#row(`${key}#sleep`, { kind: "sleep", wakesAt: to, isOver: true }, "sleep", {
           kind: "wait",
-          standing: "succeeded",
+          status: "succeeded",
           fromMs: Date.parse(from),
           toMs: Date.parse(to),
         })
@@ -131,7 +131,7 @@ class TreeBuilder {
           `↳ ${child.definition_id}`,
           {
             kind: "work",
-            standing: standingOf(child),
+            status: statusOfRun(child),
             fromMs: Date.parse(child.created_at),
             toMs: msOf(child.ended_at),
           },
@@ -141,7 +141,7 @@ class TreeBuilder {
     ];
   }
 
-  grouped(rows: Branch[], groups: Group[], isFiltered: boolean): Branch[] {
+  grouped(rows: TreeNode[], groups: Group[], isFiltered: boolean): TreeNode[] {
     if (this.#isStateRun && this.#overview.agents?.length === 1) return rows;
     const byGroup = Map.groupBy(rows, (row) => groupOf(stepKeyOf(row.key)));
     const counted = new Map(groups.map((group) => [group.id, countedRow(group)]));
@@ -150,12 +150,12 @@ class TreeBuilder {
     return [...byGroup].flatMap(([id, members]) => {
       if (members.every(({ key }) => stepKeyOf(key) === id)) return members;
       const head = counted.get(id) ?? uncountedRow(id, members);
-      const { fromMs, toMs, standing } = head;
+      const { fromMs, toMs, status } = head;
       // An agent may wait for weeks, but a fan-out is at work for as long as it lasts.
       const hidesWork = !this.#isStateRun && members.length < (stepCounts.get(id) ?? 0);
-      const branch: Branch = {
+      const branch: TreeNode = {
         ...head,
-        bars: [{ kind: "group", standing, fromMs, toMs, hidesWork }],
+        bars: [{ kind: "group", status, fromMs, toMs, hidesWork }],
         children: members,
         startsFolded: !isFiltered &&
           (this.#isStateRun
@@ -167,24 +167,24 @@ class TreeBuilder {
     });
   }
 
-  #attemptRow(key: string, attempt: ListedAttempt): Branch {
-    const standing = standingOfAttempt(attempt);
+  #attemptRow(key: string, attempt: ListedAttempt): TreeNode {
+    const status = statusOfAttempt(attempt);
     const fromMs = Date.parse(attempt.opened_at ?? attempt.created_at);
     const toMs = msOf(attempt.ended_at);
     const workMs = msOf(attempt.leased_at ?? attempt.started_at);
     const bars: Bar[] = [{
       kind: attempt.kind === "wait" ? "wait" : "queued",
-      standing,
+      status,
       fromMs,
       toMs: workMs ?? toMs,
     }];
-    if (workMs) bars.push({ kind: "work", standing, fromMs: workMs, toMs });
+    if (workMs) bars.push({ kind: "work", status, fromMs: workMs, toMs });
     this.subjects.set(key, { kind: "attempt", attempt });
     return {
       key,
       name: `Attempt ${attempt.attempt + 1}`,
-      note: standing === "cancelled" ? "" : headline(withPageAdvice(attempt.error?.message ?? "")),
-      standing,
+      note: status === "cancelled" ? "" : headline(withPageAdvice(attempt.error?.message ?? "")),
+      status,
       fromMs,
       toMs,
       costUsd: attempt.cost_usd,
@@ -193,14 +193,14 @@ class TreeBuilder {
     };
   }
 
-  #row(key: string, subject: Subject, note: string, bar: Bar): Branch {
+  #row(key: string, subject: Subject, note: string, bar: Bar): TreeNode {
     this.subjects.set(key, subject);
-    const { standing, fromMs, toMs } = bar;
+    const { status, fromMs, toMs } = bar;
     return {
       key,
       name: this.#nameOf(key),
       note: headline(note),
-      standing,
+      status,
       fromMs,
       toMs,
       bars: [bar],
@@ -213,7 +213,7 @@ class TreeBuilder {
   }
 }
 
-function countedRow(group: Group): Branch {
+function countedRow(group: Group): TreeNode {
   const { id, steps, unfinished, failed, cancelled } = group;
   const shares = Object.entries({ failed, cancelled, unfinished: steps > 1 ? unfinished : 0 })
     .flatMap(([word, some]) => some > 0 ? `${count(some)} ${word}` : []);
@@ -221,7 +221,7 @@ function countedRow(group: Group): Branch {
     key: id,
     name: id,
     note: [plural(steps, "step"), ...shares].join(", "),
-    standing: group.status,
+    status: group.status,
     fromMs: Date.parse(group.started_at),
     toMs: msOf(group.ended_at),
     costUsd: group.cost_usd,
@@ -230,14 +230,14 @@ function countedRow(group: Group): Branch {
   };
 }
 
-/** For a group that the daemon has not listed. Its rows may not be all, so it has no totals. */
-function uncountedRow(id: string, members: Branch[]): Branch {
+/** For a group that the daemon has not listed. Rows may be missing, so it has no totals. */
+function uncountedRow(id: string, members: TreeNode[]): TreeNode {
   const { fromMs, toMs } = totalsOf(members);
-  const { standing } = members.find((row) => row.toMs === undefined) ?? members.at(-1)!;
-  return { key: id, name: id, standing, fromMs, toMs, bars: [], children: [] };
+  const { status } = members.find((row) => row.toMs === undefined) ?? members.at(-1)!;
+  return { key: id, name: id, status, fromMs, toMs, bars: [], children: [] };
 }
 
-function totalsOf(rows: Branch[]): Pick<Branch, "fromMs" | "toMs" | "costUsd"> {
+function totalsOf(rows: TreeNode[]): Pick<TreeNode, "fromMs" | "toMs" | "costUsd"> {
   const toMs = rows.reduce((latestMs, row) => Math.max(latestMs, row.toMs ?? Infinity), 0);
   return {
     fromMs: rows[0]!.fromMs,

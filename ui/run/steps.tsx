@@ -9,9 +9,9 @@ import { GraphView } from "../graph/graph_view.tsx";
 import type { Graph, GraphNode } from "../graph/layout.ts";
 import { Search } from "../parts/filters.tsx";
 import { Split } from "../parts/split.tsx";
-import { Blank, Loaded } from "../parts/states.tsx";
+import { EmptyState, Loaded } from "../parts/states.tsx";
 import { Waterfall } from "../parts/waterfall.tsx";
-import { hrefWith, place, replace } from "../shell/router.ts";
+import { hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { count } from "../text/format.ts";
 import { type AttemptWindow, readGroups, useAttemptWindow } from "./attempt_window.ts";
@@ -29,7 +29,7 @@ export function Steps(
   { overview, asGraph }: { overview: Overview; asGraph: boolean },
 ): JSX.Element {
   const { run } = overview;
-  const { step: chosenKey, q, failed } = place.value.params;
+  const { step: chosenKey, q, failed } = pageLocation.value.params;
   const { window, showEarlier } = useAttemptWindow(run.run_id, { q, failed });
   const loaded = window.data.value;
   const isFiltered = Boolean(q || failed);
@@ -46,7 +46,7 @@ export function Steps(
     loaded,
     groups,
   ]);
-  const key = chosenKey ?? (loaded && mostTelling(overview, tree, attempts, groups ?? []));
+  const key = chosenKey ?? (loaded && defaultSelection(overview, tree, attempts, groups ?? []));
   return (
     <Split
       inspector={key && (
@@ -65,7 +65,7 @@ export function Steps(
               {({ total }) =>
                 tree.roots.length === 0
                   ? (
-                    <Blank
+                    <EmptyState
                       icon="search"
                       title={isFiltered ? "No steps match" : "No step has run"}
                     />
@@ -89,8 +89,8 @@ export function Steps(
   );
 }
 
-/** Until the user chooses: what the run failed of, is doing or was stopped at, or its last step. */
-function mostTelling(
+/** The step at which the run failed, is working or was stopped; otherwise its last step. */
+function defaultSelection(
   { run, failed_steps: [failed] }: Overview,
   tree: StepTree,
   attempts: ListedAttempt[],
@@ -117,7 +117,7 @@ function Filters(
       <label class="row check">
         <input
           type="checkbox"
-          checked={Boolean(place.value.params.failed)}
+          checked={Boolean(pageLocation.value.params.failed)}
           onChange={({ currentTarget }) =>
             replace(hrefWith({ failed: currentTarget.checked ? "true" : undefined }))}
         />
@@ -152,8 +152,8 @@ function RunGraph({ overview: { run }, tree, attempts, selectedKey }: RunGraphPr
     return nodes.find(isAt)?.id ??
       nodeOf(run.form, stepKeyOf(rowKey), attempts.find(isAt)?.called_workflow);
   };
-  /** The node at which the run stands says why. */
-  const withPresent = (graph: Graph): Graph => {
+  /** Gives the run's current node the run's activity as its status. */
+  const withActivity = (graph: Graph): Graph => {
     const { step_key: key, activity: status } = run.present;
     if (!key || status === "ended") return graph;
     const id = nodeAt(graph, key);
@@ -168,7 +168,7 @@ function RunGraph({ overview: { run }, tree, attempts, selectedKey }: RunGraphPr
       <Loaded from={graph}>
         {(loaded) => (
           <GraphView
-            graph={withPresent(loaded)}
+            graph={withActivity(loaded)}
             selectedId={selectedKey && nodeAt(loaded, selectedKey)}
             onSelect={(node) => choose(loaded, node)}
           />

@@ -90,7 +90,7 @@ export function Transcript(
   );
 }
 
-/** The agent's last attempt, if it runs or did not come to a good end. */
+/** The agent's last attempt, if it is running or did not succeed. */
 async function unfinishedAttempt(runId: string, agent: string): Promise<AttemptDetail | undefined> {
   const { attempts: [last] } = await readAttempts(runId, { agent, before: LATEST, limit: 1 });
   return last && last.status !== "succeeded"

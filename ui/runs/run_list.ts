@@ -4,7 +4,7 @@ import type { Summary, SummaryPage } from "../../protocol/replies/console.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
-import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
+import { MAX_NEW_ROWS } from "../parts/new_rows_button.tsx";
 import { listedRunIds } from "../shell/shortcuts.ts";
 
 interface RunQuery {
@@ -18,22 +18,22 @@ interface RunQuery {
 interface RunList {
   page: Resource<SummaryPage>;
   /** Runs that belong in the list, and are not shown yet. */
-  arrivals: Signal<Set<string>>;
+  newRows: Signal<Set<string>>;
 }
 
 export function useRunList(query: RunQuery): RunList {
-  const arrivals = useSignal(new Set<string>());
+  const newRows = useSignal(new Set<string>());
   const read = () =>
     get<SummaryPage>("/v1/api/run-summaries", { ...query, project: project.value });
   const page = useResource(() => {
-    arrivals.value = new Set();
+    newRows.value = new Set();
     return read();
   }, Object.values(query));
 
   useLive("runs", ({ runs, overflow }) => {
     if (runs.length === 0 && !overflow) return;
     page.update(async (shown) => {
-      // Only the daemon can tell what a search finds, so its rows are kept up and none is added.
+      // Only the daemon can tell what a search finds, so rows are updated but none is added.
       if (!shown?.runs.length) return query.q ? shown : await read();
       const changed = overflow && !query.q ? [...(await read()).runs, ...runs] : runs;
       const byId = new Map(changed.map((run) => [run.run_id, run]));
@@ -45,15 +45,15 @@ export function useRunList(query: RunQuery): RunList {
         !query.cursor && !query.q && !listed.has(run.run_id) && run.created_at >= oldest &&
         matches(run, query)
       );
-      const ids = [...arrivals.value, ...arrived.map((run) => run.run_id)];
-      arrivals.value = new Set([...new Set(ids)].slice(0, MAX_ARRIVALS));
+      const ids = [...newRows.value, ...arrived.map((run) => run.run_id)];
+      newRows.value = new Set([...new Set(ids)].slice(0, MAX_NEW_ROWS));
       return { ...shown, runs: shown.runs.map((run) => byId.get(run.run_id) ?? run) };
     });
   });
   useLive("deleted", page.refresh);
   const shown = page.data.value;
   useEffect(() => void (listedRunIds.value = shown?.runs.map((run) => run.run_id) ?? []), [shown]);
-  return { page, arrivals };
+  return { page, newRows };
 }
 
 function matches(run: Summary, { status, definition_id: definitionId }: RunQuery): boolean {

@@ -1,8 +1,8 @@
 import type { JSX } from "preact";
 import type { Summary } from "../../protocol/replies/console.ts";
-import { standingOf, Status } from "../parts/status.tsx";
+import { Status, statusOfRun } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
-import { Present } from "../run/present.tsx";
+import { Activity } from "../run/activity.tsx";
 import { href } from "../shell/router.ts";
 import { money, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
@@ -29,7 +29,7 @@ function RunRow({ run }: { run: Summary }): JSX.Element {
   return (
     <tr>
       <td class="cell-status">
-        <Status of={standingOf(run)} />
+        <Status of={statusOfRun(run)} />
       </td>
       <td class="cell-name">
         <a class="row-link row" href={href(["runs", run.run_id])} data-walk>
@@ -39,7 +39,7 @@ function RunRow({ run }: { run: Summary }): JSX.Element {
         </a>
       </td>
       <td class="cell-text">
-        <Present run={run} brief />
+        <Activity run={run} brief />
       </td>
       <td class="cell-figure">{run.cost_usd > 0 && money(run.cost_usd)}</td>
       <td class="cell-figure wide-only">

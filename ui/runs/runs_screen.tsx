@@ -4,12 +4,12 @@ import type { Status as RunStatus } from "../../protocol/replies/fields.ts";
 import { ENDPOINT, get, project } from "../api/client.ts";
 import { counts, openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import { Arrivals } from "../parts/arrivals.tsx";
+import { NewRowsButton } from "../parts/new_rows_button.tsx";
 import { Filter, Search } from "../parts/filters.tsx";
 import { Pager } from "../parts/pager.tsx";
-import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
+import { EmptyState, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
-import { href, hrefWith, place } from "../shell/router.ts";
+import { href, hrefWith, pageLocation } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
 import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
@@ -21,7 +21,7 @@ import { RunTable } from "./run_table.tsx";
 const STATUSES: RunStatus[] = ["running", "succeeded", "failed", "timed_out", "cancelled"];
 
 export function RunsScreen(): JSX.Element {
-  const { q, status, workflow, cursor } = place.value.params;
+  const { q, status, workflow, cursor } = pageLocation.value.params;
   const list = useRunList({ q, status, definition_id: workflow, cursor, limit: 50 });
   const workflows = useCatalog().data.value?.entries;
   const ids = new Set([...workflows?.map(({ id }) => id) ?? [], ...workflow ? [workflow] : []]);
@@ -32,7 +32,7 @@ export function RunsScreen(): JSX.Element {
         <Search label="Search runs" />
         <StatusFilter />
         <span class="push" />
-        <Arrivals amount={list.arrivals.value.size} noun="run" onShow={list.page.refresh} />
+        <NewRowsButton amount={list.newRows.value.size} noun="run" onShow={list.page.refresh} />
         <Filter
           label="Workflow"
           param="workflow"
@@ -58,7 +58,7 @@ export function RunsScreen(): JSX.Element {
   );
 }
 
-/** The stream counts the whole project's runs, so one workflow's are read when any of them moves. */
+/** The stream counts the whole project's runs, so one workflow's are read on each change. */
 function useCounts(workflow: string | undefined): Counts | undefined {
   const query = { project: project.value, definition_id: workflow, limit: 1 };
   const own = useResource(
@@ -73,7 +73,7 @@ function useCounts(workflow: string | undefined): Counts | undefined {
 }
 
 function StatusFilter(): JSX.Element {
-  const { q, status: chosen, workflow } = place.value.params;
+  const { q, status: chosen, workflow } = pageLocation.value.params;
   const tally = useCounts(workflow);
   const amountOf = (status: RunStatus) => tally?.[status] ?? 0;
   const total = STATUSES.reduce((sum, status) => sum + amountOf(status), 0);
@@ -109,10 +109,10 @@ function FirstRun({ workflow }: { workflow?: Entry }): JSX.Element {
     "'\\''",
   );
   return (
-    <Blank icon="runs" title="No runs yet">
+    <EmptyState icon="runs" title="No runs yet">
       <p>Start one here, or from a terminal.</p>
       <Code text={`curl ${ENDPOINT}/v1/api/runs \\\n  -d '${body}'`} />
       <a class="button primary" href={href(["workflows"])}>Start a workflow</a>
-    </Blank>
+    </EmptyState>
   );
 }

@@ -2,9 +2,9 @@ import type { JSX } from "preact";
 import { useEffect, useErrorBoundary } from "preact/hooks";
 import { SHORT_ID_CHARS } from "../../core/base/short_id.ts";
 import { project, session } from "../api/client.ts";
-import { link, openAsks } from "../api/live.ts";
+import { openAsks, streamState } from "../api/live.ts";
 import { Inbox } from "../inbox/inbox.tsx";
-import { Blank, Problem, Skeleton } from "../parts/states.tsx";
+import { EmptyState, ErrorNotice, Skeleton } from "../parts/states.tsx";
 import { RunScreen } from "../run/run_screen.tsx";
 import { RunsScreen } from "../runs/runs_screen.tsx";
 import { ShortIdLookup } from "../runs/short_id_lookup.tsx";
@@ -13,19 +13,19 @@ import { TracesScreen } from "../traces/traces_screen.tsx";
 import { WorkflowsScreen } from "../workflows/workflows_screen.tsx";
 import { Announcer } from "./announcer.tsx";
 import { Bar, Outage } from "./bar.tsx";
-import { RememberedPlaces } from "./places.ts";
-import { href, place, replace } from "./router.ts";
+import { ScrollRestoration } from "./scroll_restoration.ts";
+import { href, pageLocation, replace } from "./router.ts";
 import { Settings } from "./settings.tsx";
 import { SignIn } from "./sign_in.tsx";
 
 export function App(): JSX.Element {
-  const [screen = "", id] = place.value.segments;
+  const [screen = "", id] = pageLocation.value.segments;
   useEffect(() => {
     const count = openAsks.value > 0 ? `(${openAsks.value}) ` : "";
     const name = screen && `${screen.charAt(0).toUpperCase()}${screen.slice(1)} · `;
     document.title = `${count}${name}Rayline`;
   }, [screen, openAsks.value]);
-  if (link.value.state === "signed_out") return <SignIn />;
+  if (streamState.value.state === "signed_out") return <SignIn />;
   const hasOwnPage = screen === "runs" || screen === "traces";
   return (
     <>
@@ -39,24 +39,24 @@ export function App(): JSX.Element {
       </main>
       <Settings />
       <Announcer />
-      <RememberedPlaces key={project.value} />
+      <ScrollRestoration key={project.value} />
     </>
   );
 }
 
 function Screen(): JSX.Element {
   const [error, reset] = useErrorBoundary();
-  const [screen, id, askId] = place.value.segments;
+  const [screen, id, askId] = pageLocation.value.segments;
   if (error) {
     return (
       <div class="page">
-        <Problem error={error} onRetry={reset} />
+        <ErrorNotice error={error} onRetry={reset} />
       </div>
     );
   }
   switch (screen) {
     case undefined:
-      return <Landing />;
+      return <HomeRedirect />;
     case "inbox":
       return <Inbox runId={id} askId={askId} />;
     case "runs":
@@ -68,16 +68,16 @@ function Screen(): JSX.Element {
       return id ? <TraceScreen traceId={id} /> : <TracesScreen />;
     default:
       return (
-        <Blank icon="search" title="There is no such page">
+        <EmptyState icon="search" title="There is no such page">
           <a class="button" href={href(["runs"])}>See the runs</a>
-        </Blank>
+        </EmptyState>
       );
   }
 }
 
 /** Opens on what needs the user, if anything does. */
-function Landing(): JSX.Element {
-  const isKnown = link.value.state !== "connecting";
+function HomeRedirect(): JSX.Element {
+  const isKnown = streamState.value.state !== "connecting";
   useEffect(() => {
     if (isKnown) replace(href([openAsks.value > 0 ? "inbox" : "runs"]));
   }, [isKnown]);

@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
 import { ApiError } from "../../sdk/mod.ts";
 import { chosenProject, project, session } from "../api/client.ts";
-import { link, openAsks } from "../api/live.ts";
+import { openAsks, streamState } from "../api/live.ts";
 import { Icon } from "../parts/icon.tsx";
 import { When } from "../parts/time.tsx";
 import { count } from "../text/format.ts";
-import { go, href, place } from "./router.ts";
+import { go, href, pageLocation } from "./router.ts";
 import { isSettingsOpen } from "./shortcuts.ts";
 
 const SCREENS = [
@@ -15,10 +15,10 @@ const SCREENS = [
   ["traces", "Traces"],
 ] as const;
 
-const LINK_WORDS = { connecting: "Connecting", live: "Live", lost: "Offline", signed_out: "" };
+const STREAM_LABELS = { connecting: "Connecting", live: "Live", lost: "Offline", signed_out: "" };
 
 export function Bar(): JSX.Element {
-  const [current = "runs"] = place.value.segments;
+  const [current = "runs"] = pageLocation.value.segments;
   const projects = session.value?.projects ?? [];
   return (
     <header class="bar">
@@ -48,7 +48,9 @@ export function Bar(): JSX.Element {
           {projects.map((name) => <option key={name}>{name}</option>)}
         </select>
       )}
-      <span class={`link-state ${link.value.state}`}>{LINK_WORDS[link.value.state]}</span>
+      <span class={`link-state ${streamState.value.state}`}>
+        {STREAM_LABELS[streamState.value.state]}
+      </span>
       <button
         type="button"
         class="button quiet square"
@@ -62,7 +64,7 @@ export function Bar(): JSX.Element {
 }
 
 export function Outage(): JSX.Element {
-  const current = link.value;
+  const current = streamState.value;
   return (
     <div role="status">
       {current.state === "lost" && (

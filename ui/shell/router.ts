@@ -1,38 +1,42 @@
-// Where the user is. It lives after the `#`, since the paths before it belong to the API.
+// The page's location. It is kept after the `#`, since the paths before it belong to the API.
 
 import { signal } from "@preact/signals";
 
 type Params = Record<string, string | number | undefined>;
 
-export interface Place {
+export interface PageLocation {
   segments: string[];
   params: Record<string, string | undefined>;
 }
 
-export const place = signal(readPlace());
+export const pageLocation = signal(readLocation());
 
-interface Move {
-  from: Place;
-  to: Place;
+interface Navigation {
+  from: PageLocation;
+  to: PageLocation;
   /** Whether it was made by Back or Forward. */
   isRevisit: boolean;
 }
 
-const moveListeners = new Set<(move: Move) => void>();
+const navigationListeners = new Set<(navigation: Navigation) => void>();
 
 // Only an entry of the history that was shown before has this state.
 history.replaceState("visited", "");
 addEventListener("hashchange", () => {
-  const move = { from: place.value, to: readPlace(), isRevisit: history.state === "visited" };
+  const navigation = {
+    from: pageLocation.value,
+    to: readLocation(),
+    isRevisit: history.state === "visited",
+  };
   history.replaceState("visited", "");
-  for (const listener of moveListeners) listener(move);
-  place.value = move.to;
+  for (const listener of navigationListeners) listener(navigation);
+  pageLocation.value = navigation.to;
 });
 
-/** `listener` is called while the old place is still on the page. Gives the function that stops it. */
-export function onMove(listener: (move: Move) => void): () => void {
-  moveListeners.add(listener);
-  return () => void moveListeners.delete(listener);
+/** `listener` is called before the old screen is removed. Returns a function that unsubscribes. */
+export function onNavigate(listener: (navigation: Navigation) => void): () => void {
+  navigationListeners.add(listener);
+  return () => void navigationListeners.delete(listener);
 }
 
 export function href(segments: string[], params: Params = {}): string {
@@ -43,20 +47,20 @@ export function href(segments: string[], params: Params = {}): string {
 
 /** This screen, with some parameters changed. */
 export function hrefWith(changes: Params): string {
-  return href(place.value.segments, { ...place.value.params, ...changes });
+  return href(pageLocation.value.segments, { ...pageLocation.value.params, ...changes });
 }
 
 export function go(target: string): void {
   location.hash = target;
 }
 
-/** Moves without adding to the history, as a selection or a search does. */
+/** Navigates without adding to the history, as a selection or a search does. */
 export function replace(target: string): void {
   history.replaceState("visited", "", target);
-  place.value = readPlace();
+  pageLocation.value = readLocation();
 }
 
-function readPlace(): Place {
+function readLocation(): PageLocation {
   const [route = "", query] = location.hash.slice(1).split(/\?(.*)/s);
   return {
     segments: route.split("/").filter(Boolean).map(decoded),

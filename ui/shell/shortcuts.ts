@@ -1,11 +1,11 @@
 import { signal } from "@preact/signals";
-import { rememberedSignal } from "../api/storage.ts";
-import { go, href, place } from "./router.ts";
+import { storedSignal } from "../api/storage.ts";
+import { go, href, pageLocation } from "./router.ts";
 
 export const isSettingsOpen = signal(false);
 /** `off`, or empty. */
-export const letterKeys = rememberedSignal("letter_keys");
-/** The runs of the list last seen, which `j` and `k` walk from inside one of them. */
+export const letterKeys = storedSignal("letter_keys");
+/** The runs of the list last seen, which `j` and `k` step through on a run's page. */
 export const listedRunIds = signal<string[]>([]);
 
 const SCREENS: Record<string, string> = { i: "inbox", r: "runs", w: "workflows", t: "traces" };
@@ -37,15 +37,15 @@ export function listenForShortcuts(): void {
     if (screen) go(href([screen]));
     else if (event.key === "?") isSettingsOpen.value = true;
     else if (event.key === "/") document.querySelector<HTMLElement>("[type=search]")?.focus();
-    else if (event.key === "j") walk(1);
-    else if (event.key === "k") walk(-1);
+    else if (event.key === "j") moveToAdjacent(1);
+    else if (event.key === "k") moveToAdjacent(-1);
     else return;
     event.preventDefault();
   });
 }
 
-function walk(stride: number): void {
-  const [screen, id] = place.value.segments;
+function moveToAdjacent(stride: number): void {
+  const [screen, id] = pageLocation.value.segments;
   if (screen === "runs" && id) {
     const index = listedRunIds.value.indexOf(id);
     const next = index < 0 ? undefined : listedRunIds.value[index + stride];

@@ -1,14 +1,14 @@
-// All tabs hold the same key, and what a person leaves in this browser goes when their key does.
+// All tabs hold the same key, and signing out clears all that the person stored in this browser.
 
 import { batch } from "@preact/signals";
 import { apiKey, chosenProject } from "../api/client.ts";
 import { discardAllDrafts } from "../api/drafts.ts";
 import { endSession } from "../api/live.ts";
-import { recall } from "../api/storage.ts";
+import { readStored } from "../api/storage.ts";
 import { href, replace } from "./router.ts";
 import { isSettingsOpen, listedRunIds } from "./shortcuts.ts";
 
-/** Asks nothing of the daemon, which may be down. An empty key signs out. */
+/** Sends no request, since the daemon may be down. An empty key signs out. */
 export function changeKey(key: string): void {
   const previous = apiKey.value;
   if (key === previous) return;
@@ -25,8 +25,8 @@ export function changeKey(key: string): void {
 }
 
 export function followOtherTabs(): void {
-  const follow = () => changeKey(recall("key"));
+  const follow = () => changeKey(readStored("key"));
   addEventListener("storage", follow);
-  // A page that Back restores from memory has heard nothing in the meantime.
+  // A page that Back restores from memory has missed the storage events.
   addEventListener("pageshow", ({ persisted }) => persisted && follow());
 }

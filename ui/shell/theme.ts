@@ -1,7 +1,7 @@
-import { rememberedSignal } from "../api/storage.ts";
+import { storedSignal } from "../api/storage.ts";
 
 /** `light`, `dark`, or empty to follow the system. */
-export const theme = rememberedSignal("theme");
+export const theme = storedSignal("theme");
 
 export function applyTheme(): void {
   theme.subscribe((name) => document.documentElement.dataset.theme = name);

@@ -10,7 +10,7 @@ const JSON_TOKEN =
 
 interface CodeProps {
   text: string;
-  /** `json` and `diff` are coloured. A diff is also known by its hunks. */
+  /** `json` and `diff` are coloured. A diff is also detected by its hunks. */
   language?: string;
 }
 

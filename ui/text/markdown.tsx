@@ -53,7 +53,7 @@ function element(token: MarkedToken): ComponentChildren {
     case "list":
       return token.ordered ? <ol>{all(token.items)}</ol> : <ul>{all(token.items)}</ul>;
     case "list_item":
-      // Its own mark, since it may be a line of a diff, or be numbered out of turn.
+      // Keep the typed marker: the item may be a line of a diff, or be numbered out of order.
       return <li style={{ listStyleType: `"${/\S+/.exec(token.raw)} "` }}>{all(token.tokens)}</li>;
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";

@@ -1,8 +1,8 @@
 // Numbers are typed into text fields. A number field drops what it cannot read, so that "0,50"
-// becomes 50, and an invalid one that is folded away stops its form without a word.
+// becomes 50, and an invalid one that is folded away blocks its form silently.
 
 /** What is wrong with one field of a form. `field` is its name in the request. */
-export class TypingError extends Error {
+export class InvalidFieldError extends Error {
   constructor(readonly field: string, advice: string) {
     super(advice);
   }
@@ -21,5 +21,5 @@ function parse(field: string, text: string, pattern: RegExp, advice: string): nu
   const typed = text.trim();
   if (typed === "") return undefined;
   if (pattern.test(typed) && Number(typed) > 0) return Number(typed);
-  throw new TypingError(field, advice);
+  throw new InvalidFieldError(field, advice);
 }

@@ -1,16 +1,16 @@
 import type { Usage } from "../../core/base/prices/usage.ts";
 import type { Span, Trace } from "../../protocol/replies/traces.ts";
-import type { Standing } from "../parts/status.tsx";
-import type { Branch } from "../parts/waterfall.tsx";
+import type { DisplayStatus } from "../parts/status.tsx";
+import type { TreeNode } from "../parts/waterfall.tsx";
 import { compact, moneyIn } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { tokensOf } from "../text/tokens.ts";
 
 const WAIT_KIND = /^workflow_(wait|sleep)/;
 
-export function spanTree(spans: Span[]): Branch[] {
+export function spanTree(spans: Span[]): TreeNode[] {
   const parentIds = new Set(spans.map((span) => span.parent_span_id));
-  const branches = new Map(spans.map((span) => [span.span_id, branchOf(span, parentIds)]));
+  const branches = new Map(spans.map((span) => [span.span_id, nodeOfSpan(span, parentIds)]));
   // Each span points at an ancestor, to find the parent that would close a circle.
   const above = new Map<string, string>();
   const topOf = (id: string): string => {
@@ -19,7 +19,7 @@ export function spanTree(spans: Span[]): Branch[] {
     if (top !== id) above.set(id, top);
     return top;
   };
-  const roots: Branch[] = [];
+  const roots: TreeNode[] = [];
   for (const { span_id: id, parent_span_id: parentId = "" } of spans) {
     const parent = topOf(parentId) === id ? undefined : branches.get(parentId);
     (parent?.children ?? roots).push(branches.get(id)!);
@@ -38,21 +38,21 @@ export function spendOf({ usage, cost, attributes }: Span): { usage?: Usage; cos
   };
 }
 
-export function standingOfTrace(trace: Trace): Standing {
+export function statusOfTrace(trace: Trace): DisplayStatus {
   if (trace.is_complete) return trace.status;
   if (trace.open_span_count > 0) return "running";
   return trace.status === "error" ? "error" : "rootless";
 }
 
-export function standingOfSpan(span: Span): Standing {
+export function statusOfSpan(span: Span): DisplayStatus {
   if (span.end_time || span.is_event || span.status !== "unset") return span.status;
   return WAIT_KIND.test(span.kind) ? "waiting" : "running";
 }
 
-function branchOf(span: Span, parentIds: Set<string | undefined>): Branch {
-  const standing = standingOfSpan(span);
+function nodeOfSpan(span: Span, parentIds: Set<string | undefined>): TreeNode {
+  const status = statusOfSpan(span);
   const fromMs = Date.parse(span.start_time);
-  const toMs = standing === span.status ? Date.parse(span.end_time ?? span.start_time) : undefined;
+  const toMs = status === span.status ? Date.parse(span.end_time ?? span.start_time) : undefined;
   const { usage, cost } = spendOf(span);
   const tokens = tokensOf(usage) > 0 && `${compact(tokensOf(usage))} tokens`;
   const isGroup = parentIds.has(span.span_id) && span.kind !== "model_generation";
@@ -61,11 +61,11 @@ function branchOf(span: Span, parentIds: Set<string | undefined>): Branch {
     key: span.span_id,
     name: span.name,
     note: [span.model !== span.name && span.model, tokens].filter(Boolean).join(" · "),
-    standing,
+    status,
     fromMs,
     toMs,
     costText: cost,
-    bars: [{ kind, standing, fromMs, toMs }],
+    bars: [{ kind, status, fromMs, toMs }],
     children: [],
   };
 }

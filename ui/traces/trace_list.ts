@@ -2,8 +2,8 @@ import type { TracePage } from "../../protocol/replies/traces.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
-import { MAX_ARRIVALS } from "../parts/arrivals.tsx";
-import { useGathered } from "./gathered.ts";
+import { MAX_NEW_ROWS } from "../parts/new_rows_button.tsx";
+import { useThrottled } from "./throttle.ts";
 
 const PAGE_ROWS = 50;
 const HOUR_MS = 3_600_000;
@@ -16,7 +16,7 @@ interface TraceList extends TracePage {
 /** `params` go to the API as they are, so that its other filters can be linked to. */
 export function useTraceList(
   params: Record<string, string | undefined>,
-): { list: Resource<TraceList>; showArrivals(): void } {
+): { list: Resource<TraceList>; showNewRows(): void } {
   const { hours, ...filters } = params;
   const read = (limit: number) =>
     get<TracePage>("/v1/api/traces", {
@@ -27,17 +27,17 @@ export function useTraceList(
     });
   const readAfresh = async () => ({ ...await read(PAGE_ROWS), arrivalCount: 0 });
   const list = useResource<TraceList>(async (shown) => {
-    const kept = shown?.traces.length && merged(shown, await read(PAGE_ROWS + MAX_ARRIVALS));
+    const kept = shown?.traces.length && merged(shown, await read(PAGE_ROWS + MAX_NEW_ROWS));
     return kept && kept.traces.length > 0 ? kept : await readAfresh();
   }, [JSON.stringify(params)]);
-  const refreshSoon = useGathered(list.refresh);
+  const refreshSoon = useThrottled(list.refresh);
   useLive("runs", ({ runs, overflow }) => (overflow || runs.length > 0) && refreshSoon());
   useLive("traces", refreshSoon);
   useLive("deleted", refreshSoon);
-  return { list, showArrivals: () => list.update(readAfresh) };
+  return { list, showNewRows: () => list.update(readAfresh) };
 }
 
-/** The rows that are shown keep their places, and take what is new of them. */
+/** Updates the rows that are shown, without reordering them. */
 function merged(shown: TraceList, fresh: TracePage): TraceList {
   const byId = new Map(fresh.traces.map((trace) => [trace.trace_id, trace]));
   const listed = new Set(shown.traces.map((trace) => trace.trace_id));

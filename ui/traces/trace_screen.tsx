@@ -7,19 +7,19 @@ import { useResource } from "../api/resource.ts";
 import { CopyButton } from "../parts/buttons.tsx";
 import { Facts, ValueSection } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { Inspection, Split } from "../parts/split.tsx";
-import { Blank, Loaded } from "../parts/states.tsx";
+import { InspectorPanel, Split } from "../parts/split.tsx";
+import { EmptyState, Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { Elapsed, ExactTime, When } from "../parts/time.tsx";
 import { Waterfall } from "../parts/waterfall.tsx";
-import { listHref } from "../shell/places.ts";
-import { href, hrefWith, place, replace } from "../shell/router.ts";
+import { listHref } from "../shell/scroll_restoration.ts";
+import { href, hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { count, money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { describeTokens } from "../text/tokens.ts";
-import { useGathered } from "./gathered.ts";
+import { useThrottled } from "./throttle.ts";
 import { Scores, ScoreTags } from "./scores.tsx";
-import { spanTree, spendOf, standingOfSpan, standingOfTrace } from "./span_tree.ts";
+import { spanTree, spendOf, statusOfSpan, statusOfTrace } from "./span_tree.ts";
 
 export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
   const query = { include: "scores", project: project.value };
@@ -30,8 +30,8 @@ export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
     const mayBeAmongThem = overflow && !detail.data.value?.trace.is_complete;
     if (mayBeAmongThem || runs.some((run) => run.trace_id === traceId)) detail.refresh();
   });
-  // The news names no trace, and each read is audited, so a finished trace is left alone.
-  const refreshSoon = useGathered(detail.refresh);
+  // The event names no trace, and each read is audited, so a finished trace is left alone.
+  const refreshSoon = useThrottled(detail.refresh);
   useLive("traces", () => detail.data.value?.trace.is_complete || refreshSoon());
   return (
     <Loaded from={detail}>
@@ -39,9 +39,9 @@ export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
         found
           ? <TraceView detail={found} onRefresh={detail.refresh} />
           : (
-            <Blank icon="traces" title="This trace is not here">
+            <EmptyState icon="traces" title="This trace is not here">
               <p>No span of it has arrived yet, or it was left out by sampling, or deleted.</p>
-            </Blank>
+            </EmptyState>
           )}
     </Loaded>
   );
@@ -50,7 +50,7 @@ export function TraceScreen({ traceId }: { traceId: string }): JSX.Element {
 function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): void }): JSX.Element {
   const { trace, spans, scores = [] } = detail;
   const roots = useMemo(() => spanTree(spans), [spans]);
-  const chosenId = place.value.params.span;
+  const chosenId = pageLocation.value.params.span;
   const span = spans.find(({ span_id: id }) => id === (chosenId ?? roots[0]?.key));
   const runId = trace.correlation.run_id;
   const costUsd = trace.cost?.total_cost;
@@ -61,7 +61,7 @@ function TraceView({ detail, onRefresh }: { detail: TraceDetail; onRefresh(): vo
         <div class="row wrap">
           <a class="crumb" href={listHref("traces")}>Traces</a>
           <h1 class="title clip">{plain(trace.name)}</h1>
-          <Status of={standingOfTrace(trace)} />
+          <Status of={statusOfTrace(trace)} />
           <span class="push row actions">
             <button type="button" class="button" onClick={onRefresh}>
               <Icon name="retry" />
@@ -118,7 +118,7 @@ function SpanInspector({ span, scores }: { span: Span; scores: Score[] }): JSX.E
   const { error, attributes = {}, metadata = {} } = span;
   const { usage, cost } = spendOf(span);
   return (
-    <Inspection title={span.name} standing={standingOfSpan(span)}>
+    <InspectorPanel title={span.name} status={statusOfSpan(span)}>
       {error && <p class="notice red verbatim">{plain(error.message)}</p>}
       <Facts
         of={{
@@ -139,6 +139,6 @@ function SpanInspector({ span, scores }: { span: Span; scores: Score[] }): JSX.E
       <ValueSection title="Links" value={span.links} />
       {Object.keys(attributes).length > 0 && <ValueSection title="Attributes" value={attributes} />}
       {Object.keys(metadata).length > 0 && <ValueSection title="Metadata" value={metadata} />}
-    </Inspection>
+    </InspectorPanel>
   );
 }

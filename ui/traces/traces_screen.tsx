@@ -1,19 +1,19 @@
 import type { JSX } from "preact";
 import type { Trace } from "../../protocol/replies/traces.ts";
 import { ENDPOINT } from "../api/client.ts";
-import { Arrivals } from "../parts/arrivals.tsx";
+import { NewRowsButton } from "../parts/new_rows_button.tsx";
 import { Filter, Search } from "../parts/filters.tsx";
 import { Pager } from "../parts/pager.tsx";
-import { Blank, Loaded, NoMatches } from "../parts/states.tsx";
+import { EmptyState, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
-import { href, place } from "../shell/router.ts";
+import { href, pageLocation } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
 import { compact, money, plural, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { tokensOf } from "../text/tokens.ts";
 import { ScoreTags } from "./scores.tsx";
-import { standingOfTrace } from "./span_tree.ts";
+import { statusOfTrace } from "./span_tree.ts";
 import { useTraceList } from "./trace_list.ts";
 
 /** By parameter: its label, then its choices. */
@@ -32,13 +32,17 @@ const FILTERS: Record<string, [string, ...[value: string, name: string][]]> = {
 };
 
 export function TracesScreen(): JSX.Element {
-  const { list, showArrivals } = useTraceList(place.value.params);
+  const { list, showNewRows } = useTraceList(pageLocation.value.params);
   return (
     <div class="screen">
       <div class="toolbar">
         <h1>Traces</h1>
         <Search label="Search traces" />
-        <Arrivals amount={list.data.value?.arrivalCount ?? 0} noun="trace" onShow={showArrivals} />
+        <NewRowsButton
+          amount={list.data.value?.arrivalCount ?? 0}
+          noun="trace"
+          onShow={showNewRows}
+        />
         <div class="chips push">
           {Object.entries(FILTERS).map(([param, [label, ...options]]) => (
             <Filter key={param} label={label} param={param} options={options} />
@@ -55,13 +59,13 @@ export function TracesScreen(): JSX.Element {
                   <Pager page={page} />
                 </>
               )
-              : Object.keys(place.value.params).length > 0
+              : Object.keys(pageLocation.value.params).length > 0
               ? <NoMatches what="traces" />
               : (
-                <Blank icon="traces" title="No traces yet">
+                <EmptyState icon="traces" title="No traces yet">
                   <p>Every run writes one. Other programs can send theirs by OpenTelemetry.</p>
                   <Code text={`export OTEL_EXPORTER_OTLP_ENDPOINT=${ENDPOINT}`} />
-                </Blank>
+                </EmptyState>
               )}
         </Loaded>
       </div>
@@ -87,7 +91,7 @@ function TraceTable({ traces }: { traces: Trace[] }): JSX.Element {
         {traces.map((trace) => (
           <tr key={trace.trace_id}>
             <td class="cell-status">
-              <Status of={standingOfTrace(trace)} />
+              <Status of={statusOfTrace(trace)} />
             </td>
             <td class="cell-name">
               <a class="row-link row" href={href(["traces", trace.trace_id])} data-walk>

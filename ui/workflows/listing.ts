@@ -11,7 +11,7 @@ export interface Listing {
   schedules: Schedule[];
 }
 
-/** One for each id, with those that need mending first. */
+/** One for each id, with the broken ones first. */
 export function listingsOf(
   entries: Entry[],
   problems: WorkflowProblem[],
@@ -28,11 +28,13 @@ export function listingsOf(
   }
   for (const problem of problems) listingOf(problem.id).problems.push(problem);
   for (const schedule of schedules) listingOf(schedule.workflow).schedules.push(schedule);
-  return [...listings.values()].sort((a, b) => Number(!troubleOf(a)) - Number(!troubleOf(b)));
+  return [...listings.values()].sort((a, b) =>
+    Number(!problemLabelOf(a)) - Number(!problemLabelOf(b))
+  );
 }
 
 /** What is wrong, in a word or two. */
-export function troubleOf({ entry, problems, schedules }: Listing): string | undefined {
+export function problemLabelOf({ entry, problems, schedules }: Listing): string | undefined {
   if (problems.length > 0) return "Broken";
   if (!entry) return "Not found";
   const isFailing = schedules.some((schedule) => schedule.last_tick?.outcome === "failed");

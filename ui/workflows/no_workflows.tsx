@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { Blank } from "../parts/states.tsx";
+import { EmptyState } from "../parts/states.tsx";
 import { Code } from "../text/code.tsx";
 
 const FIRST_WORKFLOW = `mkdir -p flows/hello
@@ -11,12 +11,12 @@ export function NoWorkflows(
   { title, children }: { title: string; children?: ComponentChildren },
 ): JSX.Element {
   return (
-    <Blank icon="workflows" title={title}>
+    <EmptyState icon="workflows" title={title}>
       <p>
         Start a worker that registers its workflows, or stop the daemon and try this:
       </p>
       <Code text={FIRST_WORKFLOW} />
       {children}
-    </Blank>
+    </EmptyState>
   );
 }

@@ -4,7 +4,7 @@ import type { StartedRun } from "../../protocol/replies/runs.ts";
 import { useAction } from "../api/action.ts";
 import { newIdempotencyKey, post, project } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
-import { Field, fieldAtFault, FieldError, Form, obstacleTo, TextField } from "../parts/form.tsx";
+import { Field, FieldError, Form, invalidField, TextField, whyCannotSend } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { When } from "../parts/time.tsx";
 import { go, href } from "../shell/router.ts";
@@ -35,14 +35,14 @@ export function StartForm({ entry }: { entry: Entry }): JSX.Element {
   const options = optionsOf(entry);
   const showsOptions = useSignal(options.some(({ name }) => draft.field(name).value));
   const earlierRun = useSignal<StartedRun | undefined>(undefined);
-  const obstacle = obstacleTo("execute");
+  const disabledReason = whyCannotSend("execute");
   const input = entry.form === "state" ? entry.workflow.input : undefined;
   const example = entry.form === "step" ? exampleInput(entry.definition) : "";
   const optionAtFault = (error: unknown) =>
-    options.find(({ name }) => name === fieldAtFault(error));
+    options.find(({ name }) => name === invalidField(error));
 
   const start = useAction(async () => {
-    if (obstacle) return;
+    if (disabledReason) return;
     earlierRun.value = undefined;
     try {
       const { run, isNew } = await startRun(entry, draft);
@@ -104,10 +104,10 @@ export function StartForm({ entry }: { entry: Entry }): JSX.Element {
       </details>
       {earlierRun.value && <NothingStarted run={earlierRun.value} />}
       <div class="row wrap">
-        <button type="submit" class="button primary" disabled={start.isBusy || !!obstacle}>
+        <button type="submit" class="button primary" disabled={start.isBusy || !!disabledReason}>
           <Icon name="runs" />Start run
         </button>
-        <p class="hint">{obstacle}</p>
+        <p class="hint">{disabledReason}</p>
       </div>
     </Form>
   );

@@ -3,7 +3,7 @@ import type { Drawing } from "../../protocol/replies/console.ts";
 import { get, path, project } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
 import { GraphView } from "../graph/graph_view.tsx";
-import { Arrivals } from "../parts/arrivals.tsx";
+import { NewRowsButton } from "../parts/new_rows_button.tsx";
 import { Facts, Section } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
@@ -77,7 +77,11 @@ function Runnable({ entry }: { entry: Entry }): JSX.Element {
         title="Recent runs"
         action={
           <span class="row">
-            <Arrivals amount={recent.arrivals.value.size} noun="run" onShow={recent.page.refresh} />
+            <NewRowsButton
+              amount={recent.newRows.value.size}
+              noun="run"
+              onShow={recent.page.refresh}
+            />
             <a class="button quiet" href={href(["runs"], { workflow: entry.id })}>
               All runs<Icon name="right" />
             </a>

@@ -7,13 +7,13 @@ import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import { FieldError } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { Blank, Loaded } from "../parts/states.tsx";
+import { EmptyState, Loaded } from "../parts/states.tsx";
 import { href, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { plural } from "../text/format.ts";
 import { headline, plain } from "../text/plain.ts";
 import { hasStateWorkflows, useCatalog } from "./catalog.ts";
-import { type Listing, listingsOf, positionOf, troubleOf } from "./listing.ts";
+import { type Listing, listingsOf, positionOf, problemLabelOf } from "./listing.ts";
 import { NoWorkflows } from "./no_workflows.tsx";
 import { WorkflowDetail } from "./workflow_detail.tsx";
 
@@ -88,7 +88,7 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
             </a>
             {chosen
               ? <WorkflowDetail listing={chosen} />
-              : <Blank icon="search" title="There is no such workflow" />}
+              : <EmptyState icon="search" title="There is no such workflow" />}
           </div>
         </div>
       )}
@@ -98,7 +98,7 @@ export function WorkflowsScreen({ workflowId }: { workflowId?: string }): JSX.El
 
 function Item({ listing, isChosen }: { listing: Listing; isChosen: boolean }): JSX.Element {
   const { id, name, entry, problems: [problem], schedules } = listing;
-  const trouble = troubleOf(listing);
+  const trouble = problemLabelOf(listing);
   const text = problem ? `${positionOf(problem)} ${problem.cause}` : entry?.description ?? "";
   return (
     <li>

@@ -11,35 +11,35 @@ import { plain } from "../text/plain.ts";
 
 const MAX_SHOWN = 3;
 
-export function Faults({ overview }: { overview: Overview }): JSX.Element {
+export function Failures({ overview }: { overview: Overview }): JSX.Element {
   const { run, agents = [], failed_steps: failedSteps } = overview;
   const paused = run.status === "running" ? agents.filter(({ status }) => status === "paused") : [];
   const cause = failedSteps.at(-1);
   return (
     <>
       {paused.slice(0, MAX_SHOWN).map(({ id, state, error, step_key: step }) => (
-        <Fault key={id} tone="amber" text={`${id} is paused at ${state}: ${error}`}>
+        <FailureNotice key={id} tone="amber" text={`${id} is paused at ${state}: ${error}`}>
           <a href={href(["runs", run.run_id], { step })}>Show {plain(stepName("state", step))}</a>
-        </Fault>
+        </FailureNotice>
       ))}
       {paused.length > MAX_SHOWN && (
         <a href={href(["runs", run.run_id], { failed: "true" })}>More of its agents are paused</a>
       )}
       {run.error && run.status !== "cancelled" && (
-        <Fault tone="red" text={run.error}>
+        <FailureNotice tone="red" text={run.error}>
           {cause && (
             <a href={href(["runs", cause.run_id], { step: cause.step_key })}>
               Show {plain(stepName(cause.form, cause.step_key))}
               {cause.run_id !== run.run_id && ` in ${plain(cause.definition_id)}`}
             </a>
           )}
-        </Fault>
+        </FailureNotice>
       )}
     </>
   );
 }
 
-function Fault(
+function FailureNotice(
   { tone, text, children }: { tone: "red" | "amber"; text: string; children: ComponentChildren },
 ): JSX.Element {
   return (

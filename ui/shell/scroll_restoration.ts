@@ -1,9 +1,9 @@
 // Coming back to a list finds it as it was left: its filters, its scroll, and the row last opened.
 
 import { useEffect } from "preact/hooks";
-import { href, onMove, type Place, place } from "./router.ts";
+import { href, onNavigate, type PageLocation, pageLocation } from "./router.ts";
 
-/** Which of them scrolls depends on the screen, and on its width. */
+/** Which of these elements scrolls depends on the screen, and on its width. */
 const SCROLLERS = ["main", ".scroller", ".pane-list"];
 const MAX_REMEMBERED = 100;
 
@@ -17,14 +17,14 @@ export function listHref(screen: string): string {
   return lastLists.get(screen) ?? href([screen]);
 }
 
-/** Draws nothing. All is forgotten when it leaves the page, as it does at a sign-out. */
-export function RememberedPlaces(): null {
+/** Renders nothing. Unmounting it, as a sign-out does, clears the saved positions. */
+export function ScrollRestoration(): null {
   useEffect(() => {
     let restoring = new AbortController();
-    const stopNoting = place.subscribe((here) => {
+    const stopNoting = pageLocation.subscribe((here) => {
       if (here.segments.length === 1) lastLists.set(here.segments[0]!, addressOf(here));
     });
-    const stopRestoring = onMove(({ from, to, isRevisit }) => {
+    const stopRestoring = onNavigate(({ from, to, isRevisit }) => {
       restoring.abort();
       saveScroll(from);
       const isUp = from.segments[0] === to.segments[0] && from.segments.length > to.segments.length;
@@ -42,18 +42,18 @@ export function RememberedPlaces(): null {
   return null;
 }
 
-function addressOf({ segments, params }: Place): string {
+function addressOf({ segments, params }: PageLocation): string {
   return href(segments, params);
 }
 
-function saveScroll(left: Place): void {
+function saveScroll(left: PageLocation): void {
   scrolls.delete(addressOf(left));
   scrolls.set(addressOf(left), SCROLLERS.map((one) => document.querySelector(one)?.scrollTop ?? 0));
   if (scrolls.size > MAX_REMEMBERED) scrolls.delete(scrolls.keys().next().value!);
 }
 
-/** The rows come later, so it tries after each change of the page until it is there, or the user acts. */
-function restore(tops: number[], from: Place, stop: AbortController): void {
+/** Rows load later, so this retries on each DOM change until it succeeds or the user acts. */
+function restore(tops: number[], from: PageLocation, stop: AbortController): void {
   const observer = new MutationObserver(() => {
     if (document.querySelector("main .skeleton") || !document.querySelector("[data-walk]")) return;
     SCROLLERS.forEach((one, index) => document.querySelector(one)?.scrollTo(0, tops[index]!));

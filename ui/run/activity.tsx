@@ -8,12 +8,12 @@ import { headline } from "../text/plain.ts";
 
 const UNTIL_WORDS: Record<string, string> = { retrying: "next try", sleeping: "wakes" };
 
-/** The daemon's sentence on what a run is doing, for a place beside its status. */
-export function Present({ run, brief }: { run: Summary; brief?: boolean }): JSX.Element {
+/** The daemon's sentence on what a run is doing, shown beside its status. */
+export function Activity({ run, brief }: { run: Summary; brief?: boolean }): JSX.Element {
   const { activity, sentence, until, paused } = run.present;
   if (activity === "ended") {
-    const isFault = run.error && run.status !== "cancelled";
-    return <>{isFault ? headline(withPageAdvice(run.error!)) : plural(run.steps_used, "step")}</>;
+    const isFailure = run.error && run.status !== "cancelled";
+    return <>{isFailure ? headline(withPageAdvice(run.error!)) : plural(run.steps_used, "step")}</>;
   }
   const pause = paused && headline(withPageAdvice(paused.sentence));
   return (

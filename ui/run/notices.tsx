@@ -1,16 +1,16 @@
-// What stands between a run's header and its steps: whatever needs a person, and how it ended.
+// The notices between a run's header and its steps: what needs a person, and how the run ended.
 
 import type { JSX } from "preact";
 import type { Overview } from "../../protocol/replies/console.ts";
 import { ValueSection } from "../parts/facts.tsx";
-import { Faults } from "./faults.tsx";
+import { Failures } from "./failures.tsx";
 import { WaitForms } from "./wait_forms.tsx";
 
-export function Attention({ overview }: { overview: Overview }): JSX.Element {
+export function RunNotices({ overview }: { overview: Overview }): JSX.Element {
   return (
     <div class="attention">
       <WaitForms overview={overview} />
-      <Faults overview={overview} />
+      <Failures overview={overview} />
       <ValueSection title="Result" value={overview.run.output} />
     </div>
   );

@@ -3,11 +3,11 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { isNarrow } from "../shell/viewport.ts";
 
-const SPARE_ROWS = 12;
+const OVERSCAN_ROWS = 12;
 /** Browsers cut off a taller element, so past it one pixel of scrolling moves more than one. */
 const MAX_HEIGHT_PX = 8_000_000;
 
-interface LongListProps {
+interface VirtualListProps {
   role: "tree" | "listbox";
   label: string;
   rowCount: number;
@@ -28,7 +28,7 @@ interface RowAttributes {
 }
 
 /** Rows of one height, of which only those in view are in the document. */
-export function LongList(props: LongListProps): JSX.Element {
+export function VirtualList(props: VirtualListProps): JSX.Element {
   const { rowCount, selected } = props;
   const rowPx = isNarrow.value ? 44 : 30;
   const box = useRef<HTMLDivElement>(null);
@@ -42,8 +42,8 @@ export function LongList(props: LongListProps): JSX.Element {
     ? 1
     : (rowCount * rowPx - viewPx.value) / (heightPx - viewPx.value);
   const topPx = scrolledPx.value * stretch;
-  const end = Math.min(rowCount, Math.ceil((topPx + viewPx.value) / rowPx) + SPARE_ROWS);
-  const first = Math.min(end, Math.max(0, Math.floor(topPx / rowPx) - SPARE_ROWS));
+  const end = Math.min(rowCount, Math.ceil((topPx + viewPx.value) / rowPx) + OVERSCAN_ROWS);
+  const first = Math.min(end, Math.max(0, Math.floor(topPx / rowPx) - OVERSCAN_ROWS));
 
   const scrollTo = (wantedPx: number) => {
     box.current!.scrollTop = wantedPx / stretch;
