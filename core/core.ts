@@ -30,7 +30,7 @@ import { openStore, type Store } from "./store/store.ts";
 import { openTracing, type Tracing, type TracingOptions } from "./traces/tracing.ts";
 import { createFollowers, type JournalFollowers } from "./views/journal.ts";
 
-// A write blocks every request while it waits, so another program's lock is not waited out.
+// A write blocks every request while it waits, so give up soon on another program's lock.
 const BUSY_TIMEOUT_MS = 250;
 
 export interface CoreOptions
@@ -45,7 +45,7 @@ export interface CoreOptions
   uploadCaps?: Caps;
   schedules?: Schedule[];
   notify?: NotifyOptions;
-  /** Whether to set the active runs aside instead of recovering them. */
+  /** Whether to abandon the active runs instead of recovering them. */
   clean?: boolean;
   /** The workflows to start once the daemon is up. */
   launchIds: string[];
@@ -161,7 +161,7 @@ export async function startCore(
   held.use(watchForMissingWorkers(core, notifier));
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
-  await tidy(core, options.clean ?? false);
+  await cleanUp(core, options.clean ?? false);
   await startScheduler(core);
   listener.open();
   await runtime.start();
@@ -172,7 +172,7 @@ export async function startCore(
 }
 
 /** What must be done before a request or a timer touches any run. */
-async function tidy({ runtime, pool, log }: Core, clean: boolean): Promise<void> {
+async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<void> {
   await undoInterruptedUploads(runtime.engine);
   if (!clean) return;
   await runtime.runner.recover();

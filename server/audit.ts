@@ -48,7 +48,7 @@ async function answerAndRecord(
   const params: Record<string, string | undefined> = call.params;
   const [, kind, param = ""] = /\/(runs|traces)\/:(\w+)/.exec(path) ?? [];
   const resource = params[param];
-  // Before the answer, which may delete it.
+  // Look the run up first, since the request may delete it.
   const run = kind === "runs" ? await findRun(call.core, resource!) : undefined;
 
   async function record(status: number): Promise<void> {

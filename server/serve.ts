@@ -47,7 +47,7 @@ function openListener(core: Core, options: ServeOptions): Listener {
       allowHosts,
       allowOrigins,
     },
-    patience: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
+    timeouts: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
     streams,
   };
   const opened = Promise.withResolvers<void>();

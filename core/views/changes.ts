@@ -13,7 +13,7 @@ import { countsToWire, summaryToWire } from "./wire.ts";
 const BATCH_GAP_MS = 200;
 const MAX_RUNS_PER_BATCH = 100;
 const MAX_OUTPUT_CHARS = 64 * KiB;
-/** Each is sent as an empty event of its name, when some list is worth reading again. */
+/** When one of these lists changes, an empty event of its name tells the page to reload it. */
 const LISTS = ["workflows", "schedules", "traces", "deleted"] as const;
 
 type Change = { event: string; data: unknown };
@@ -30,11 +30,11 @@ export async function* followChanges(
   const printed = new Map<number, LiveText & Tail>();
   const staleLists = new Set<string>();
   let overflow = false;
-  let news = Promise.withResolvers<void>();
+  let changed = Promise.withResolvers<void>();
   const onEntry = ({ runId }: Pick<Recorded, "runId">) => {
     if (changedIds.size < MAX_RUNS_PER_BATCH || runId === watchedId) changedIds.add(runId);
     else overflow ||= !changedIds.has(runId);
-    news.resolve();
+    changed.resolve();
   };
   const onTopic = (topic: Topic) => {
     if (topic.startsWith("amended:")) onEntry({ runId: topic.slice("amended:".length) });
@@ -46,21 +46,21 @@ export async function* followChanges(
     ) return;
     const text = ((printed.get(live.attemptId)?.text ?? "") + live.text).slice(-MAX_OUTPUT_CHARS);
     printed.set(live.attemptId, { ...live, text });
-    news.resolve();
+    changed.resolve();
   };
-  const listenings = LISTS.map((list) =>
-    topics.listen(list, () => (staleLists.add(list), news.resolve()))
+  const unsubscribes = LISTS.map((list) =>
+    topics.listen(list, () => (staleLists.add(list), changed.resolve()))
   );
   observers.add(onEntry);
   topics.observers.add(onTopic);
   liveOutput.listeners.add(onText);
-  closing.addEventListener("abort", () => news.resolve());
+  closing.addEventListener("abort", () => changed.resolve());
   try {
     yield runChanges(core, project, [], false);
     while (!closing.aborted) {
-      await news.promise;
+      await changed.promise;
       if (closing.aborted) return;
-      news = Promise.withResolvers();
+      changed = Promise.withResolvers();
       const changes = [...printed.values()].map((
         { attemptId, agentId, text, endChars },
       ): Change => ({
@@ -79,7 +79,7 @@ export async function* followChanges(
       await sleep(systemClock, BATCH_GAP_MS);
     }
   } finally {
-    for (const stopListening of listenings) stopListening();
+    for (const unsubscribe of unsubscribes) unsubscribe();
     observers.delete(onEntry);
     topics.observers.delete(onTopic);
     liveOutput.listeners.delete(onText);
@@ -94,7 +94,7 @@ function runChanges(
 ): Change[] {
   const { store } = core;
   const runs: Run[] = [];
-  // A run's present and cost follow its children's, so ancestors join the set as it is walked.
+  // A run's activity and cost depend on its children, so its ancestors are sent too.
   const wanted = new Set(ids);
   for (const id of wanted) {
     const run = store.runs.byId.get({ id });

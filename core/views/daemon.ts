@@ -28,7 +28,7 @@ export async function readReadiness(core: Core): Promise<Reply.Health> {
   return await readHealth(core);
 }
 
-/** Those that have workflows. */
+/** The projects that have workflows. */
 export async function listProjects({ store }: Core): Promise<string[]> {
   const known = store.console.projects.all().map(({ project }) => project);
   return [...new Set([STATE_PROJECT, ...known])];

@@ -103,7 +103,7 @@ async function drawStateRun(store: Store, run: Run): Promise<Drawing> {
   const drawn = new Set(drawing.nodes.map(({ id }) => id));
   const found = [...tallies.keys()].filter((id) => id.startsWith(CALLED) && !drawn.has(id))
     .map((id) => ({ id, name: id.slice(CALLED.length), kind: "workflow" }));
-  // A worker's attempts tell where it began, and not which state forked it.
+  // A child agent's attempts show where it began, but not which state forked it.
   const forks = new Set(
     drawing.edges.filter(({ label }) => /^fork(?!.*next)/.test(label))
       .map(({ from, to }) => moveKey(from, to)),
@@ -122,7 +122,7 @@ async function drawStateRun(store: Store, run: Run): Promise<Drawing> {
   };
 }
 
-/** Follows each agent from node to node. It comes from "" as it begins, and goes there as it ends. */
+/** Counts the agents' moves between nodes. The node "" stands for an agent's start and end. */
 async function traceAgents(
   store: Store,
   run: Run,
@@ -136,7 +136,7 @@ async function traceAgents(
     const { stepKey, kind, calledWorkflow } = attempt;
     const agentId = groupOf(stepKey);
     const from = lastNodes.get(agentId) ?? "";
-    // An ask or a wait is no visit of its own, and shows on its state only if the run failed of it.
+    // An ask or a wait is no visit of its own, and shows on its state only if it failed the run.
     if (kind === "wait") {
       if (stepKey === run.failedStepKey) tallies.get(from)?.noteFailedStep();
       return;

@@ -11,7 +11,7 @@ import type { BriefAttempt, StepStatus } from "../store/timeline.ts";
 import { visitAttempts } from "./attempts.ts";
 import { groupOf, matchesSearch } from "./step_names.ts";
 
-/** Some steps together have the first of these that any of them has. */
+/** A group's status is the first of these that any of its steps has. */
 const PRECEDENCE: StepStatus[] = [
   "running",
   "retrying",
@@ -24,7 +24,7 @@ const PRECEDENCE: StepStatus[] = [
 
 const ENDED: Totals["status"][] = ["succeeded", "failed", "cancelled", "skipped", "paused"];
 
-/** Those with a failure come first. Past the limit, the rest are the very first and the latest. */
+/** Groups with a failure come first. The first group and the latest ones fill the page. */
 export async function readGroupPage(
   { store }: Core,
   runId: string,
@@ -40,23 +40,27 @@ export async function readGroupPage(
     tallyFor(tallies, id, run).add(attempt);
     if (attempt.stepStatus === "failed") failing.add(id);
   });
-  const blamed = groupOf(run.failedStepKey ?? "");
+  const failedGroup = groupOf(run.failedStepKey ?? "");
   const ids = [...tallies.keys()];
-  const chosen = new Set([...tallies.has(blamed) ? [blamed] : [], ...failing, ...ids.slice(0, 1)]);
-  const room = Math.max(0, limit - chosen.size);
+  const chosen = new Set([
+    ...tallies.has(failedGroup) ? [failedGroup] : [],
+    ...failing,
+    ...ids.slice(0, 1),
+  ]);
+  const spare = Math.max(0, limit - chosen.size);
   const others = ids.filter((id) => !chosen.has(id));
-  const listed = [...chosen, ...others.slice(Math.max(0, others.length - room))].slice(0, limit);
+  const listed = [...chosen, ...others.slice(Math.max(0, others.length - spare))].slice(0, limit);
   const groups = listed.map((id) => {
     const tally = tallies.get(id)!;
     const totals = tally.totals();
-    const status = id === blamed ? "failed" : statusOf(store, run, id, totals);
+    const status = id === failedGroup ? "failed" : statusOf(store, run, id, totals);
     const endedMs = ENDED.includes(status) ? tally.toMs : undefined;
     return { id, ...totals, status, started_at: rfc3339(tally.fromMs), ended_at: rfc3339(endedMs) };
   });
   return { groups, total: tallies.size };
 }
 
-/** An agent outlasts its steps: it asks or waits between them, and goes on past a timeout. */
+/** An agent's own status wins over its steps', since it also asks and waits between steps. */
 function statusOf(store: Store, run: Run, agentId: string, totals: Totals): Totals["status"] {
   const status = store.console.agentStatus.get({ runId: run.id, agentId })?.status;
   if (status === undefined) return totals.status;
@@ -89,11 +93,11 @@ export class Tally {
     if (!stepStatus) return;
     const steps = this.#byStatus[stepStatus] ??= { count: 0, stepKey };
     steps.count++;
-    // Of steps that went well the latest is of interest, and of any others the earliest.
+    // Show the latest step that succeeded, but the earliest with any other status.
     if (stepStatus === "succeeded") steps.stepKey = stepKey;
   }
 
-  /** The step that the run failed of is among these. */
+  /** Records that the step which failed the run is in this group. */
   noteFailedStep(): void {
     this.#holdsFailedStep = true;
   }

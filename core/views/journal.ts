@@ -53,7 +53,7 @@ export async function* followEvents(
   }
 }
 
-/** All wake together, so they ask for the same pages. This is about load, so it takes real time. */
+/** Followers wake together, so they share pages. This limits load, so it uses the real clock. */
 function throttle(followers: JournalFollowers): Promise<void> | undefined {
   if (followers.count <= UNTHROTTLED_FOLLOWERS) return undefined;
   return followers.pause ??= sleep(systemClock, Math.min(followers.count, LONGEST_PAUSE_MS))

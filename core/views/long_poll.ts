@@ -1,7 +1,7 @@
 import type { Core } from "../core.ts";
 
 export interface Poll {
-  /** Calls `wake` whenever there may be news. Returns the function that stops it. */
+  /** Calls `wake` whenever something may have changed. Returns the function that stops it. */
   listen(wake: () => void): () => void;
   waitMs: number;
   /** Aborts when the caller hangs up. */
@@ -9,42 +9,42 @@ export interface Poll {
 }
 
 /**
- * Tries `look` now, and at once whenever it is woken, until it finds something. Gives up
+ * Tries `check` now, and at once whenever it is woken, until it finds something. Gives up
  * when the time is over, the caller hangs up or the daemon stops.
  */
 export async function longPoll<T>(
   { runtime: { engine }, maxPollMs }: Core,
   { listen, waitMs, signal }: Poll,
-  look: () => T | undefined | Promise<T | undefined>,
+  check: () => T | undefined | Promise<T | undefined>,
 ): Promise<T | undefined> {
-  if (waitMs <= 0 || signal.aborted) return await look();
+  if (waitMs <= 0 || signal.aborted) return await check();
   const { clock } = engine;
   const { promise: outcome, resolve, reject } = Promise.withResolvers<T | undefined>();
-  let isLooking = false;
-  let hasNews = false;
+  let isChecking = false;
+  let wasWoken = false;
   let isOver = false;
 
-  async function lookAgain(): Promise<void> {
-    hasNews = true;
-    if (isLooking || isOver) return;
-    isLooking = true;
+  async function checkAgain(): Promise<void> {
+    wasWoken = true;
+    if (isChecking || isOver) return;
+    isChecking = true;
     let found: T | undefined;
-    while (found === undefined && hasNews && !isOver) {
-      hasNews = false;
-      const looked = look();
-      found = looked instanceof Promise ? await looked : looked;
+    while (found === undefined && wasWoken && !isOver) {
+      wasWoken = false;
+      const checked = check();
+      found = checked instanceof Promise ? await checked : checked;
     }
-    isLooking = false;
+    isChecking = false;
     if ((isOver ||= found !== undefined)) resolve(found);
   }
 
-  /** A look that is under way may be taking something, so its answer is awaited. */
+  /** A check in progress may be taking a lease, so its result is awaited and not dropped. */
   function end(): void {
     isOver = true;
-    if (!isLooking) resolve(undefined);
+    if (!isChecking) resolve(undefined);
   }
 
-  const wake = () => void lookAgain().catch(reject);
+  const wake = () => void checkAgain().catch(reject);
   using held = new DisposableStack();
   held.defer(clock.alarm(clock.nowMs() + Math.min(waitMs, maxPollMs), end));
   held.defer(listen(wake));

@@ -28,8 +28,8 @@ import {
 export { MAX_CAUSE_DEPTH, RUN_STATUSES };
 
 const ATTEMPTS_READ_AT_ONCE = 16;
-/** Of each status. Ids alone are read from the list's own index, and so far faster. */
-const STRETCH_RUNS = { byText: 100, byId: 4000 };
+/** Runs searched at once, per status. A search by id reads only the index, so it can take more. */
+const RUNS_PER_BATCH = { byText: 100, byId: 4000 };
 
 export interface RunSearch extends RunFilter {
   text?: string;
@@ -106,7 +106,7 @@ function cursorOf({ updatedMs, id }: Run): string {
   return `${updatedMs}.${id}`;
 }
 
-/** Those of the runs that have ended, as soon as any has. Unset if none does in time. */
+/** Waits for any of the runs to end, and returns all that have. Unset if none ends in time. */
 export function waitForAnyToEnd<Item extends { id: string }>(
   core: Core,
   runs: Item[],
@@ -128,7 +128,7 @@ async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
   const { project, definitionId, shortId } = search;
   // The extra row tells whether there is another page.
   const limit = search.limit + 1;
-  // Runs are searched as the JSON that is stored, so a word gets the same escapes.
+  // The stored JSON is what is searched, so each word is escaped as JSON too.
   const words = (search.text?.match(/\S+/g) ?? [])
     .map((word) => JSON.stringify(word).slice(1, -1).toLowerCase());
   const holdsAll = (text: string) => words.every((word) => text.includes(word));
@@ -141,7 +141,7 @@ async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
     : store.runs.searchOfDefinition;
   const lists = (search.status ? [search.status] : RUN_STATUSES)
     .map((status) => ({ project, definitionId, status }));
-  const count = takesText ? STRETCH_RUNS.byText : STRETCH_RUNS.byId;
+  const count = takesText ? RUNS_PER_BATCH.byText : RUNS_PER_BATCH.byId;
   const found: Run[] = [];
   let from: ListMark | undefined = search.after ?? { updatedMs: Number.MAX_SAFE_INTEGER, id: "" };
   for (; from && found.length < limit; await pace()) {

@@ -12,7 +12,7 @@ import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
-import { presentOf } from "./present.ts";
+import { activityOf } from "./activity.ts";
 import { RUN_STATUSES } from "./runs.ts";
 
 export function runToWire(store: Store, run: Run) {
@@ -141,7 +141,7 @@ export function summaryToWire(
 ) {
   return {
     ...runHeadToWire(run),
-    present: presentOf(
+    present: activityOf(
       store,
       run,
       (run, stepKey) => sightings.hasWorker(run, stepKey, clock.nowMs()),

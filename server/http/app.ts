@@ -54,8 +54,8 @@ function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response
     admit(route, call, apiOf(c.req.path));
     call.query = readQuery(route, c.req.queries());
     if (route.body) {
-      call.body = parseOrRefuse(route.body, await readJson(call.request, daemon.patience), {
-        code: route.bodyErrors,
+      call.body = parseOrRefuse(route.body, await readJson(call.request, daemon.timeouts), {
+        code: route.bodyErrorCode,
       });
     }
     await checkRun(route, call);

@@ -5,17 +5,17 @@ import { type Json, parseJson } from "../../core/base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../../core/base/limits.ts";
 
 const MAX_DEPTH = 128;
-/** Objects and arrays. Each costs far more memory than its two bytes. */
+/** The most objects and arrays in a body. Parsed, each costs far more than its two bytes. */
 const MAX_CONTAINERS = 1_000_000;
 
-export interface Patience {
+export interface RequestTimeouts {
   clock: Clock;
   requestTimeoutMs: number;
 }
 
 /** The body as JSON, whatever its Content-Type says. An empty one is `{}`. */
-export async function readJson(request: Request, patience: Patience): Promise<Json> {
-  const bytes = await readBytes(request, patience);
+export async function readJson(request: Request, timeouts: RequestTimeouts): Promise<Json> {
+  const bytes = await readBytes(request, timeouts);
   // Each pass over a large body takes tens of milliseconds, so other requests go between them.
   const isLarge = bytes.length > MiB;
   try {
@@ -35,32 +35,32 @@ export async function readJson(request: Request, patience: Patience): Promise<Js
 }
 
 /** The body, unzipped if it says so. */
-export function readBytes(request: Request, patience: Patience): Promise<Uint8Array> {
-  return inTime(patience, () => bounded(request).bytes());
+export function readBytes(request: Request, timeouts: RequestTimeouts): Promise<Uint8Array> {
+  return withTimeout(timeouts, () => bounded(request).bytes());
 }
 
 /** For an upload, which may take any time so long as it does not stall. */
 export async function* readChunks(
   request: Request,
-  patience: Patience,
+  timeouts: RequestTimeouts,
 ): AsyncGenerator<Uint8Array> {
   const reader = request.body?.getReader();
-  for (let next; reader && !(next = await inTime(patience, () => reader.read())).done;) {
+  for (let next; reader && !(next = await withTimeout(timeouts, () => reader.read())).done;) {
     yield next.value;
   }
 }
 
-async function inTime<T>(
-  { clock, requestTimeoutMs }: Patience,
+async function withTimeout<T>(
+  { clock, requestTimeoutMs }: RequestTimeouts,
   read: () => Promise<T>,
 ): Promise<T> {
-  const { promise: late, reject } = Promise.withResolvers<never>();
-  const callOff = clock.alarm(clock.nowMs() + requestTimeoutMs, () => {
+  const { promise: timedOut, reject } = Promise.withResolvers<never>();
+  const cancelAlarm = clock.alarm(clock.nowMs() + requestTimeoutMs, () => {
     const message = `The body did not arrive within ${requestTimeoutMs / 1000} s`;
     reject(new RaylineError({ code: "timeout", message }));
   });
   try {
-    return await Promise.race([read(), late]);
+    return await Promise.race([read(), timedOut]);
   } catch (error) {
     if (error instanceof RaylineError) throw error;
     throw new RaylineError({
@@ -68,7 +68,7 @@ async function inTime<T>(
       message: `Cannot read the body: ${explain(error)}`,
     });
   } finally {
-    callOff();
+    cancelAlarm();
   }
 }
 
@@ -105,7 +105,7 @@ function limit(): TransformStream<Uint8Array<ArrayBuffer>, Uint8Array<ArrayBuffe
 const [QUOTE, BACKSLASH, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = new TextEncoder()
   .encode('"\\[]{}');
 
-/** Done before parsing, since all that later walks a value does so by recursion. */
+/** Limits depth and size before parsing, since later code walks values recursively. */
 function checkShape(bytes: Uint8Array): void {
   let depth = 0;
   let containers = 0;

@@ -39,7 +39,7 @@ export async function fileResponse(
   return new Response(bytesOf(file, end - start), init);
 }
 
-/** From the first byte to past the last. Anything but one plain range gets the whole file. */
+/** Start and exclusive end. Unset, for the whole file, unless the header is one plain range. */
 function rangeOf(header: string | null, size: number): [number, number] | undefined {
   const [, first, last] = /^bytes=(\d*)-(\d*)$/.exec(header ?? "") ?? [];
   if (first) return [Number(first), last ? Math.min(Number(last) + 1, size) : size];

@@ -33,15 +33,15 @@ export interface Server {
   shutdown(): Promise<void>;
 }
 
-/** Takes the port at once, and holds requests back until `tidied`. */
+/** Takes the port at once, and holds requests back until `opened`. */
 export function listen(
   daemon: Daemon,
   hostname: string,
   port: number,
-  tidied: Promise<void>,
+  opened: Promise<void>,
 ): Server {
   const app = createApp(daemon);
-  const listener = takePort(hostname, port);
+  const listener = bindPort(hostname, port);
   const connections = new Set<Deno.HttpServer>();
   let isClosed = false;
   let nextWarningMs = 0;
@@ -63,7 +63,7 @@ export function listen(
     const socket = await listener.accept();
     if (connections.size >= limit) return refuse(socket);
     const peer: Peer = { remoteAddr: socket.remoteAddr, localAddr: socket.localAddr };
-    const handler = (request: Request) => tidied.then(() => app.fetch(request, peer));
+    const handler = (request: Request) => opened.then(() => app.fetch(request, peer));
     socket.setNoDelay(true);
     const connection = serveConnection(socket, undefined, handler, onError, () => {});
     connections.add(connection);
@@ -73,7 +73,7 @@ export function listen(
 
   const accepting = (async () => {
     const limit = await maxConnections();
-    // Accepting fails while there is no file descriptor to spare, which passes.
+    // Accepting fails while file descriptors have run out, so pause and try again.
     while (!isClosed) {
       await acceptOne(limit).catch(() =>
         isClosed ? undefined : sleep(systemClock, ACCEPT_RETRY_MS)
@@ -104,7 +104,7 @@ function tooManyConnections(count: number): RaylineError {
   });
 }
 
-function takePort(hostname: string, port: number): Deno.TcpListener {
+function bindPort(hostname: string, port: number): Deno.TcpListener {
   try {
     return Deno.listen({ hostname, port });
   } catch (error) {
@@ -129,7 +129,7 @@ async function maxConnections(): Promise<number> {
   return limit - Math.min(limit / 2, KEPT_DESCRIPTORS);
 }
 
-/** Deno has no call for it, and a child inherits it. NaN if there is none. */
+/** Deno cannot read this limit, so ask a child process, which inherits it. NaN if unlimited. */
 async function descriptorLimit(): Promise<number> {
   const bash = spawnBash("ulimit -n", { stdin: "null", stdout: "piped", stderr: "null" });
   return parseInt(new TextDecoder().decode((await bash.output()).stdout));

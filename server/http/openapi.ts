@@ -57,7 +57,7 @@ function operationOf(
     properties?: JsonObject;
     required?: string[];
   };
-  const bodies = Object.entries(body ? { "application/json": body } : route.readsItself ?? {});
+  const bodies = Object.entries(body ? { "application/json": body } : route.rawBodies ?? {});
   return {
     operationId: route.method.toLowerCase() + path.replace(/\W+/g, "_").replace(/_$/, ""),
     summary,

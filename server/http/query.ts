@@ -8,12 +8,12 @@ import { apiOf, type Route } from "./route.ts";
 /** Written `name=a,b` or `name=a&name=b`. It is the only field that may be repeated. */
 export const CommaList = z.string().transform((text) => text.split(",").filter(Boolean)).optional();
 
-/** `given` has every value of each parameter. An empty value is none. */
-export function readQuery(route: Route, given: Record<string, string[] | undefined>): unknown {
+/** `params` has every value of each parameter. An empty value is none. */
+export function readQuery(route: Route, params: Record<string, string[] | undefined>): unknown {
   const { method, path, scope, query } = route;
   const fields: Record<string, z.ZodType> = query instanceof z.ZodObject ? query.shape : {};
   const values: Record<string, string> = {};
-  for (const [name, all] of Object.entries(given)) {
+  for (const [name, all] of Object.entries(params)) {
     const distinct = [...new Set(all)].filter((value) => value !== "");
     if (distinct.length === 0) continue;
     if (Object.hasOwn(fields, name)) {

@@ -21,12 +21,12 @@ const STATUSES: Record<ErrorCode, number> = {
   store_deleted: 503,
 };
 
-/** An error as its API words it: `/v1` gives a code and a message, and Raymond's routes a text. */
+/** An error's status and body. `/v1` sends a code and a message, and Raymond's routes only text. */
 export function refusalOf(
   error: unknown,
   api: "v1" | "raymond",
 ): { status: number; body: JsonObject } {
-  const known = error instanceof RaylineError ? error : diskProblem(error);
+  const known = error instanceof RaylineError ? error : diskFullError(error);
   const status = known ? STATUSES[known.code] : 500;
   const message = explain(known ?? error);
   if (api === "raymond") return { status, body: { error: message, ...known?.details } };
@@ -47,7 +47,7 @@ export function refusalOfItem(
   return refusalOf(error, "v1");
 }
 
-function diskProblem(error: unknown): RaylineError | undefined {
+function diskFullError(error: unknown): RaylineError | undefined {
   return isDiskFull(error)
     ? new RaylineError({
       code: "unavailable",

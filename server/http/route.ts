@@ -4,7 +4,7 @@ import type * as Replies from "../../protocol/replies/mod.ts";
 import type { Access } from "./access/guard.ts";
 import type { Caller } from "./access/keys.ts";
 import type { KeyScope } from "./access/scopes.ts";
-import type { Patience } from "./body.ts";
+import type { RequestTimeouts } from "./body.ts";
 import type { Streams } from "./streams.ts";
 
 type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
@@ -17,7 +17,7 @@ type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${inf
 export interface Daemon extends Core {
   core: Core;
   access: Access;
-  patience: Patience;
+  timeouts: RequestTimeouts;
   streams: Streams;
 }
 
@@ -48,12 +48,12 @@ export interface Route<
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   /** By media type, for a handler that reads the body itself. */
-  readsItself?: Record<string, z.ZodType>;
-  /** The one code for all that is wrong with a body that is a document, not a set of parameters. */
-  bodyErrors?: "bad_request";
+  rawBodies?: Record<string, z.ZodType>;
+  /** The error code for any invalid body, where the body is a document and not parameters. */
+  bodyErrorCode?: "bad_request";
   /** Picks the reply's schema, which is loaded only for OpenAPI. Or gives its media type. */
   reply?: ((replies: typeof Replies) => z.ZodType<Reply>) | `${string}/${string}`;
-  /** Of a success. The default is 200. */
+  /** The status of a successful reply. The default is 200. */
   status?: number;
   /** Gives a Response, or a value to send as JSON. */
   handle(call: Call<Path, Body, Query>): NoInfer<Reply | Response | Promise<Reply | Response>>;
@@ -73,6 +73,6 @@ export function apiOf(path: string): "v1" | "raymond" {
 export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");
 
 /** A page's size in a query. One out of range is clamped. */
-export function pageLimit(usual: number, most: number) {
-  return WholeNumber.default(usual).transform((limit) => Math.min(Math.max(limit, 1), most));
+export function pageLimit(byDefault: number, max: number) {
+  return WholeNumber.default(byDefault).transform((limit) => Math.min(Math.max(limit, 1), max));
 }

@@ -7,7 +7,7 @@ import type { Call } from "./route.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 
-/** Gives text to send, as it is asked for, and ends soon after `closing` aborts. */
+/** Produces a stream's text on demand, and ends soon after `closing` aborts. */
 export type Source = (closing: AbortSignal) => AsyncIterator<string | Uint8Array>;
 
 interface OpenStream {
@@ -98,7 +98,7 @@ export class Streams {
     let stream: OpenStream;
     const body = new ReadableStream<Uint8Array>({
       pull: async (controller) => {
-        // Not before it is read: the body of an answer to HEAD is dropped, and never cancelled.
+        // Register on the first read: the body of a HEAD reply is dropped without a cancel.
         if (!stream) {
           stream = {
             send: (text) =>
@@ -140,7 +140,7 @@ export class Streams {
     for (const stream of this.#open) if (stream.hearsNotices) stream.send(frame(notice));
   }
 
-  /** Those that open later close at once too. */
+  /** A stream that opens after this is closed at once. */
   closeAll(): void {
     this.#isClosed = true;
     this.#cancelKeepAlive?.();

@@ -39,18 +39,18 @@ export const askRoutes = [
     path: "/runs/:id/asks/:askId",
     summary: "Answer an ask, as JSON or as a multipart form with files",
     scope: "execute",
-    readsItself: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
+    rawBodies: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
     reply: (replies) => replies.Answered,
-    async handle({ core, daemon: { patience }, request, params: { id: runId, askId } }) {
+    async handle({ core, daemon: { timeouts }, request, params: { id: runId, askId } }) {
       const contentType = request.headers.get("content-type") ?? "";
       if (/^multipart\//i.test(contentType)) {
         const declaredBytes = Number(request.headers.get("content-length"));
-        const body = readChunks(request, patience);
+        const body = readChunks(request, timeouts);
         return answer(core, runId, askId, { contentType, declaredBytes, body });
       }
-      // That the ask has closed matters more to the caller than anything wrong with the body.
+      // Report a closed ask before any error in the body.
       await readOpenAsk(core, runId, askId);
-      return answer(core, runId, askId, parseOrRefuse(Answer, await readJson(request, patience)));
+      return answer(core, runId, askId, parseOrRefuse(Answer, await readJson(request, timeouts)));
     },
   }),
   route({

@@ -35,7 +35,7 @@ export const journalRoutes = [
     reply: "text/event-stream",
     async handle({ core, daemon, caller, query }) {
       const project = caller.project(query.project);
-      // A run that was deleted under an open page must not cost that page its stream.
+      // An unknown run is no error: a page keeps its stream when its run is deleted.
       const run = await findRun(core, query.run ?? "");
       if (run) caller.project(run.project);
       return daemon.streams.open(async function* (closing) {

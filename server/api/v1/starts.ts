@@ -22,18 +22,18 @@ const Start = z.object({
   idempotency_key: OptionalName,
   model: OptionalName.describe("For the prompts of a state workflow"),
   ...CeilingFields.shape,
-  budget: misnamed("max_cost_usd"),
-  limits: misnamed("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
+  budget: refusedField("max_cost_usd"),
+  limits: refusedField("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
 });
 
-/** Other unknown fields are ignored, but ignoring this one would leave a run with no ceiling. */
-function misnamed(rightName: string) {
+/** Other unknown fields are ignored, but ignoring this one would leave a run with no limit. */
+function refusedField(rightName: string) {
   const problem = `is not a field of a start. Use ${rightName}`;
   return z.unknown().refine((value) => value === null, problem).optional()
     .meta({ type: "null", description: `Refused. Use ${rightName}` });
 }
 
-/** One of a batch, by its place there. */
+/** A started run, with its index in the batch. */
 type Started = { index: number; id: string };
 
 export const startRoutes = [
@@ -56,7 +56,7 @@ export const startRoutes = [
     path: "/v1/api/runs/batch",
     summary: "Start several runs, and answer for each as it ends or when wait_ms is over",
     scope: "execute",
-    // Each is checked on its own, so that a bad one does not sink the others.
+    // Each is checked on its own, so that a bad one does not fail the others.
     body: z.object({ runs: z.array(z.unknown()).max(MAX_STARTS), wait_ms: optional(WaitMs) }),
     reply: "text/event-stream",
     async handle(call) {
@@ -65,7 +65,7 @@ export const startRoutes = [
       const outcomes = await Promise.allSettled(
         runs.map(async (sent) => (await start(call, parseOrRefuse(Start, sent))).run),
       );
-      const source = (closing: AbortSignal) => answers(core, outcomes, untilMs, closing);
+      const source = (closing: AbortSignal) => replyFrames(core, outcomes, untilMs, closing);
       return daemon.streams.open(source, { hearsNotices: false });
     },
   }),
@@ -84,24 +84,26 @@ function start({ core, caller }: Call, body: z.infer<typeof Start>): ReturnType<
   });
 }
 
-/** One frame for each start, whose id is its place in the batch. */
-async function* answers(
+/** One frame for each start, whose id is its index in the batch. */
+async function* replyFrames(
   core: Core,
   outcomes: PromiseSettledResult<{ id: string }>[],
   untilMs: number,
   signal: AbortSignal,
 ): AsyncGenerator<string> {
-  const left = new Set<Started>();
+  const pending = new Set<Started>();
   for (const [index, outcome] of outcomes.entries()) {
-    if (outcome.status === "fulfilled") left.add({ index, id: outcome.value.id });
+    if (outcome.status === "fulfilled") pending.add({ index, id: outcome.value.id });
     else yield frame(refusalOfItem(core, outcome.reason), index);
   }
-  while (left.size > 0) {
+  while (pending.size > 0) {
     const waitMs = untilMs - core.clock.nowMs();
     let chunk = "";
-    for (const started of await waitForAnyToEnd(core, [...left], { waitMs, signal }) ?? left) {
-      left.delete(started);
-      chunk += frame(await answerFor(core, started.id), started.index);
+    for (
+      const started of await waitForAnyToEnd(core, [...pending], { waitMs, signal }) ?? pending
+    ) {
+      pending.delete(started);
+      chunk += frame(await replyFor(core, started.id), started.index);
       if (chunk.length < CHUNK_CHARS) continue;
       yield chunk;
       chunk = "";
@@ -110,7 +112,7 @@ async function* answers(
   }
 }
 
-function answerFor(core: Core, id: string): Promise<unknown> {
+function replyFor(core: Core, id: string): Promise<unknown> {
   return readRun(core, id).then(
     (body) => ({ status: 200, body }),
     (error) => refusalOfItem(core, error),

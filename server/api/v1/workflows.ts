@@ -17,7 +17,7 @@ const Document = z.object({
   id: DefinitionId,
   kind: optional(z.literal("workflow")),
   version: optional(Version),
-  // Stored as it was sent, so it is checked apart.
+  // The body is stored as it was sent, so it is validated separately.
   body: PayloadObject.meta({ $ref: "#/components/schemas/DefinitionBody" }),
 }).meta({ id: "Document" });
 
@@ -31,7 +31,7 @@ export const v1WorkflowRoutes = [
     scope: "write",
     query: z.object(InProject),
     body: Document,
-    bodyErrors: "bad_request",
+    bodyErrorCode: "bad_request",
     reply: (replies) => replies.Stored,
     handle: ({ core, caller, query, body }) =>
       addDefinition(core, caller.project(query.project), body),
@@ -50,7 +50,7 @@ export const v1WorkflowRoutes = [
           "each body with no version becomes the highest version",
       }),
     }),
-    bodyErrors: "bad_request",
+    bodyErrorCode: "bad_request",
     reply: (replies) => replies.Registered,
     handle: ({ core, caller, body }) => registerWorker(core, caller.project(body.project), body),
   }),

@@ -33,7 +33,7 @@ export class Caller {
       : [...new Set(this.#grants.flatMap(({ projects = [] }) => projects))];
   }
 
-  /** The caller as far as they have `scope`: a key may reach other projects in another scope. */
+  /** The caller with only the grants that include `scope`, since projects can differ by scope. */
   within(scope: KeyScope): Caller {
     const grants = this.#grants.filter(({ scopes }) =>
       scopes.includes(scope) || scopes.includes("admin")
@@ -58,9 +58,9 @@ const ANYONE = new Caller(undefined, [{ scopes: ["admin"] }]);
 /** The caller of a public route. */
 export const NOBODY = new Caller(undefined, []);
 
-/** Takes as long wherever the two differ. The length of `known` is no secret. */
-export function isSameSecret(given: string, known: string): boolean {
-  const [a, b] = [Buffer.from(given), Buffer.from(known)];
+/** Compares in constant time. The length of `known` is no secret. */
+export function isSameSecret(presented: string, known: string): boolean {
+  const [a, b] = [Buffer.from(presented), Buffer.from(known)];
   return a.length === b.length && timingSafeEqual(a, b);
 }
 

@@ -25,7 +25,7 @@ export class OwnSockets {
     this.#server = server;
   }
 
-  /** True only of this moment: once the socket closes, any user may take its port. */
+  /** The result must not be cached: once the socket closes, any user may take its port. */
   async has(client: Address): Promise<boolean> {
     const name = `${nameOf(client)}->${nameOf(this.#server)}`;
     for (const table of TRIES) {
@@ -35,7 +35,7 @@ export class OwnSockets {
     return false;
   }
 
-  /** One process runs at a time. Callers that come meanwhile share the next, never its result. */
+  /** One process runs at a time. Callers that come meanwhile share the next, never this one. */
   #list(table: Table, port: number): Promise<Sockets> {
     let next = this.#next.get(table);
     if (!next) {

@@ -13,7 +13,7 @@ export const TOKEN_HEADER = "x-rayline-token";
 export interface Peer {
   readonly remoteAddr: Deno.NetAddr;
   readonly localAddr: Deno.NetAddr;
-  /** Set once the system has said so. It holds for this connection, and never for its port. */
+  /** Cached for this connection only, since another user may get the same port later. */
   isOwner?: boolean;
 }
 

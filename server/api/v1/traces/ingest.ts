@@ -43,7 +43,7 @@ export const ingestRoutes = [
     path: "/v1/traces",
     summary: "Store spans that OpenTelemetry exports, as OTLP in JSON or protobuf",
     scope: "ingest",
-    readsItself: { "application/json": z.object({ resourceSpans: Items }), [PROTOBUF]: z.file() },
+    rawBodies: { "application/json": z.object({ resourceSpans: Items }), [PROTOBUF]: z.file() },
     reply: (replies) => replies.OtlpReceipt,
     handle(call) {
       const isProtobuf = /protobuf/i.test(call.request.headers.get("content-type") ?? "");
@@ -53,7 +53,7 @@ export const ingestRoutes = [
 ];
 
 async function takeJson(call: Call<"/v1/traces">): Promise<object> {
-  const request = await readJson(call.request, call.daemon.patience);
+  const request = await readJson(call.request, call.daemon.timeouts);
   // Any other shape would be answered with a success, and nothing of it stored.
   if (
     !isJsonObject(request) ||
@@ -69,7 +69,7 @@ async function takeProtobuf(call: Call<"/v1/traces">): Promise<Response> {
   const { decodeRequest, encode } = await import("../../../../core/traces/otlp/protobuf.ts");
   const headers = { "content-type": PROTOBUF };
   try {
-    const request = decodeRequest(await readBytes(call.request, call.daemon.patience));
+    const request = decodeRequest(await readBytes(call.request, call.daemon.timeouts));
     const receipt = await take(call, await readOtlp(request, "base64"));
     return new Response(encode("Response", receipt), { headers });
   } catch (error) {

@@ -1,4 +1,4 @@
-// A run's present in one sentence: what it is doing or waiting for, and what would move it on.
+// What a run is doing or waiting for, in one sentence, with the command that would unblock it.
 
 import type { RunActivity } from "../../protocol/replies/console.ts";
 import { rfc3339 } from "../base/clock.ts";
@@ -13,8 +13,8 @@ import { noWorkerCause, noWorkerFix } from "./no_worker.ts";
 
 const MAX_QUOTED_CHARS = 160;
 
-/** What needs a person comes first, then work under way, then what only time will move. */
-export function presentOf(
+/** Where several apply, what needs a person wins, then work in progress, then waits and timers. */
+export function activityOf(
   store: Store,
   run: Run,
   hasWorker: (run: Run, stepKey: string) => boolean,
@@ -29,11 +29,11 @@ export function presentOf(
   if (attempt) return working(store, run, attempt, () => hasWorker(run, attempt.stepKey));
   if (wait) return waiting(wait);
   const timer = store.timers.nextToMove.get(ofRun);
-  if (timer) return resting(store, run, timer);
+  if (timer) return waitingForTimer(store, run, timer);
   const stepKey = run.cursor?.stepKey ?? "";
   const child = store.runs.childOfStep.get({ ...ofRun, stepKey });
   if (child?.status !== "running") return { activity: "running", sentence: "Running" };
-  const inner = presentOf(store, child, hasWorker);
+  const inner = activityOf(store, child, hasWorker);
   return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
 }
 
@@ -42,7 +42,7 @@ function pausedAgent(store: Store, run: Run): RunActivity["paused"] {
   if (id === undefined) return undefined;
   const { place, error = "" } = loadAgent(store, run.id, id);
   return {
-    sentence: `${id} is paused at ${place.state}: ${brief(error)}`,
+    sentence: `${id} is paused at ${place.state}: ${firstLine(error)}`,
     command: retryCommand(run),
   };
 }
@@ -50,7 +50,9 @@ function pausedAgent(store: Store, run: Run): RunActivity["paused"] {
 function ended(run: Run): RunActivity {
   if (run.status === "succeeded") return { activity: "ended", sentence: "Succeeded" };
   const word = run.status === "failed" ? "Failed" : "Timed out";
-  const sentence = run.status === "cancelled" ? "Cancelled" : `${word}: ${brief(run.error ?? "")}`;
+  const sentence = run.status === "cancelled"
+    ? "Cancelled"
+    : `${word}: ${firstLine(run.error ?? "")}`;
   return { activity: "ended", sentence, command: retryCommand(run) };
 }
 
@@ -59,12 +61,12 @@ function asking({ runId, stepKey, detail, expiresMs }: Wait): RunActivity {
   const labels = choices?.map(({ label }) => label).join(", ");
   return {
     activity: "asking",
-    sentence: `Waiting for an answer${labels ? ` (${brief(labels)})` : ""}: ${
-      brief(String(detail?.question))
+    sentence: `Waiting for an answer${labels ? ` (${firstLine(labels)})` : ""}: ${
+      firstLine(String(detail?.question))
     }`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
-    // That command sends no files.
+    // `ray runs answer` cannot upload files, so it is not offered where files are needed.
     command: files?.slots.length
       ? undefined
       : `ray runs answer ${runId} ${labels ? "--choice CHOICE" : "TEXT"}`,
@@ -74,7 +76,9 @@ function asking({ runId, stepKey, detail, expiresMs }: Wait): RunActivity {
 function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): RunActivity {
   return {
     activity: "waiting",
-    sentence: `Waiting for the event "${brief(event)}"${key && ` with the key "${brief(key)}"`}`,
+    sentence: `Waiting for the event "${firstLine(event)}"${
+      key && ` with the key "${firstLine(key)}"`
+    }`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
     command: `ray runs signal ${runId} ${shellWord(event)}${key && ` --key ${shellWord(key)}`}`,
@@ -94,10 +98,10 @@ function working(
     step_key: stepKey,
   });
   if (status === "orphaned") {
-    return is("retrying", `The worker ${brief(leaseOwner ?? "")} went silent during ${step}`);
+    return is("retrying", `The worker ${firstLine(leaseOwner ?? "")} went silent during ${step}`);
   }
   if (status !== "pending") {
-    return is("running", `Running ${step}${leaseOwner ? ` on ${brief(leaseOwner)}` : ""}`);
+    return is("running", `Running ${step}${leaseOwner ? ` on ${firstLine(leaseOwner)}` : ""}`);
   }
   if (executor === "local") {
     return is(
@@ -115,13 +119,13 @@ function noWorker(store: Store, run: Run, stepKey: string): RunActivity {
   return { activity: "no_worker", sentence, step_key: stepKey };
 }
 
-function resting(store: Store, run: Run, timer: RunTimer): RunActivity {
+function waitingForTimer(store: Store, run: Run, timer: RunTimer): RunActivity {
   const { stepKey, kind, dueMs } = timer;
   const at = { until: rfc3339(dueMs), step_key: stepKey };
   const last = store.attempts.latestOfStep.get(timer);
   if (!last?.error) return { ...at, activity: "sleeping", sentence: `Sleeping at ${stepKey}` };
   if (last.error.class === "unservable") return noWorker(store, run, stepKey);
-  const why = brief(last.error.message);
+  const why = firstLine(last.error.message);
   return kind === "sleep"
     ? { ...at, activity: "sleeping", sentence: `${stepKey} is waiting out a usage limit: ${why}` }
     : {
@@ -135,7 +139,7 @@ function retryCommand({ rootId }: Run): string {
   return `ray runs retry ${rootId}`;
 }
 
-function brief(text: string): string {
+function firstLine(text: string): string {
   const [line = ""] = text.trimStart().slice(0, MAX_QUOTED_CHARS + 1).split("\n");
   return line.length > MAX_QUOTED_CHARS ? `${line.slice(0, MAX_QUOTED_CHARS)}…` : line;
 }
