@@ -54,7 +54,7 @@ export function streamObject<Field extends string>(
   return jsonStream(jsonArray(value[field], `${others},"${field}":`, "}"));
 }
 
-export async function* jsonArray(items: Items, before = "", after = ""): AsyncGenerator<string> {
+async function* jsonArray(items: Items, before = "", after = ""): AsyncGenerator<string> {
   let chunk = `${before}[`;
   let comma = "";
   for await (const item of items) {
@@ -68,7 +68,7 @@ export async function* jsonArray(items: Items, before = "", after = ""): AsyncGe
 }
 
 /** The first chunk is read at once, so a reply of ordinary size is a consistent snapshot. */
-export async function jsonStream(chunks: AsyncGenerator<string>): Promise<Response> {
+async function jsonStream(chunks: AsyncGenerator<string>): Promise<Response> {
   const first = [(await chunks.next()).value, (await chunks.next()).value];
   if (first[1] === undefined) {
     return new Response(first[0], { headers: { "content-type": "application/json" } });

@@ -20,9 +20,9 @@ export const auditRoute = route({
     limit: pageLimit(100, 1000),
   }),
   reply: (replies) => replies.AuditEntry.array(),
-  handle({ daemon, caller, query }) {
+  handle({ core, caller, query }) {
     const { action, limit, from: fromMs = 0, to: toMs = Number.MAX_SAFE_INTEGER } = query;
     const project = caller.project(query.project);
-    return listAudit(daemon.core, { project, action, fromMs, toMs, limit });
+    return listAudit(core, { project, action, fromMs, toMs, limit });
   },
 });

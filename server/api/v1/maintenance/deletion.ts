@@ -14,8 +14,8 @@ export const deletionRoutes = [
     scope: "admin",
     needsRuns: true,
     status: 204,
-    async handle({ daemon, params }) {
-      await deleteStateRun(daemon.core, params.id);
+    async handle({ core, params }) {
+      await deleteStateRun(core, params.id);
       return new Response(null, { status: 204 });
     },
   }),
@@ -26,10 +26,10 @@ export const deletionRoutes = [
     scope: "admin",
     query: z.object(InProject),
     reply: (replies) => replies.Erasure,
-    handle({ daemon, caller, params, query }) {
+    handle({ core, caller, params, query }) {
       const project = caller.project(query.project);
       if (params.user_id.trim() === "") throw blankUser();
-      return eraseUser(daemon.core, project, params.user_id);
+      return eraseUser(core, project, params.user_id);
     },
   }),
   route({

@@ -24,8 +24,8 @@ export const ingestRoutes = [
     scope: "ingest",
     body: z.looseObject({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
     reply: (replies) => replies.IngestReceipt,
-    handle({ daemon, caller, body }) {
-      return ingest(daemon.core, {
+    handle({ core, caller, body }) {
+      return ingest(core, {
         spans: body.spans ?? [],
         scores: body.scores ?? [],
         unsupported: UNSUPPORTED_SIGNALS.map((signal) => ({
@@ -79,9 +79,9 @@ async function takeProtobuf(call: Call<"/v1/traces">): Promise<Response> {
   }
 }
 
-async function take({ daemon, caller }: Call<"/v1/traces">, spans: unknown[]): Promise<object> {
+async function take({ core, caller }: Call<"/v1/traces">, spans: unknown[]): Promise<object> {
   const delivery = { spans, scores: [], reachable: caller.projects };
-  const { rejected, errors } = await ingest(daemon.core, delivery);
+  const { rejected, errors } = await ingest(core, delivery);
   const [first] = errors ?? [];
   const errorMessage = `span ${first?.index}: ${first?.message}`;
   return first ? { partialSuccess: { rejectedSpans: String(rejected), errorMessage } } : {};

@@ -4,7 +4,7 @@ import { Span } from "../../../../protocol/replies/traces.ts";
 import { TimeUs } from "../../../../protocol/requests/traces.ts";
 import { CommaList } from "../../../http/query.ts";
 import { pageLimit, route } from "../../../http/route.ts";
-import { jsonArray, jsonStream } from "../../../http/streams.ts";
+import { streamObject } from "../../../http/streams.ts";
 import { InProject } from "../../fields.ts";
 import { Amount, Cursor } from "./fields.ts";
 
@@ -50,10 +50,10 @@ export const traceRoutes = [
       cursor: Cursor.optional(),
     }),
     reply: (replies) => replies.TracePage,
-    handle({ daemon, caller, query, request }) {
+    handle({ core, caller, query, request }) {
       const { status, kind, name, model, environment, tags, sort, order, limit } = query;
       const scored = query.has_score;
-      return listTraces(daemon.core, {
+      return listTraces(core, {
         ...{ status, kind, name, model, environment, tags, sort, order, limit },
         project: caller.project(query.project),
         words: query.q,
@@ -82,12 +82,10 @@ export const traceRoutes = [
     scope: "read",
     query: z.object({ ...InProject, include: Include }),
     reply: (replies) => replies.TraceDetail,
-    async handle({ daemon, caller, query, params }) {
+    async handle({ core, caller, query, params }) {
       const key = { project: caller.project(query.project), traceId: params.traceId.toLowerCase() };
       const withScores = query.include?.some((name) => name === "scores" || name === "all");
-      const { spans, ...rest } = await readTrace(daemon.core, key, withScores ?? false);
-      const head = JSON.stringify(rest);
-      return jsonStream(jsonArray(spans, `${head.slice(0, -1)},"spans":`, "}"));
+      return streamObject(await readTrace(core, key, withScores ?? false), "spans");
     },
   }),
 ];

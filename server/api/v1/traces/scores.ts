@@ -19,9 +19,9 @@ export const scoreRoutes = [
     scope: "write",
     body: SentScore,
     reply: (replies) => replies.Score,
-    handle({ daemon, caller, body }) {
+    handle({ core, caller, body }) {
       const project = caller.project(body.project ?? body.correlation?.project);
-      return addScore(daemon.core, { ...body, project });
+      return addScore(core, { ...body, project });
     },
   }),
   route({
@@ -43,10 +43,10 @@ export const scoreRoutes = [
       cursor: Cursor.optional(),
     }),
     reply: (replies) => replies.ScorePage,
-    handle({ daemon, caller, query }) {
+    handle({ core, caller, query }) {
       const { trace_id: traceId, scorer_id: scorerId, cursor: after, limit } = query;
       const project = caller.project(query.project);
-      return listScores(daemon.core, {
+      return listScores(core, {
         ...{ project, traceId, scorerId, after, limit },
         source: query.source,
         experimentId: query.experiment_id,
@@ -70,9 +70,9 @@ export const scoreRoutes = [
       dry_run: optional(z.boolean()),
     }),
     reply: (replies) => replies.Scoring,
-    handle({ daemon, caller, body }) {
+    handle({ core, caller, body }) {
       const project = caller.project(body.project);
-      return scoreTraces(daemon.core, {
+      return scoreTraces(core, {
         project,
         traceIds: body.trace_ids,
         scorerIds: body.scorers,
