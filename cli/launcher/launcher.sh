@@ -2,15 +2,18 @@
 # flags.sh comes first.
 export DENO_NO_UPDATE_CHECK=1 RAY_LAUNCHED=1
 
-# Left to itself, glibc keeps up to 60 MB that V8's compiler threads have freed. Steps do not get this.
+# By default, glibc keeps up to 60 MB that V8's compiler threads have freed. Steps do not inherit this setting.
 if [ -z "${GLIBC_TUNABLES+set}" ]; then
   export GLIBC_TUNABLES=glibc.malloc.trim_threshold=1048576:glibc.malloc.mmap_threshold=1048576
   RAY_LAUNCHED=tuned
 fi
 
-# Asking the bundle costs a second start of Deno. It is skipped where "." is sure to be the answer.
-stays_here() {
+# Asking the bundle which paths to grant costs a second start of Deno, so it is skipped when the
+# current folder is sure to be enough.
+needs_only_cwd() {
   [ -e .git ] || [ -d .raymond ] || return
+  # A config may name any path, and only the bundle can read it.
+  [ ! -e .raymond/config.toml ] || return
   # A workflow in this very folder reaches its siblings through the folder above.
   for name in START.sh START.md 1_START.sh 1_START.md workflow.yaml; do
     [ ! -e "$name" ] || return
@@ -25,16 +28,9 @@ stays_here() {
     case $word in *..* | /* | *.sh | *.md) return 1 ;; *[!./]*) ;; *) return 1 ;; esac
     [ ! -e "$word.sh" ] && [ ! -e "$word.md" ] || return
   done
-  [ -e .raymond/config.toml ] || return 0
-  while read -r line || [ "$line" ]; do
-    case $line in
-      \#*) ;;
-      *..* | *\\* | /* | *[\"\']/* | *[\"\'].*) return 1 ;;
-    esac
-  done <.raymond/config.toml
 }
 
-if ! (stays_here "$@") 2>/dev/null; then
+if ! (needs_only_cwd "$@") 2>/dev/null; then
   grants=$("$deno" run $run_flags --no-prompt --allow-read --allow-env "$bundle" --print-grants "$@" </dev/null) || exit
 fi
 eval "set -- $grants \"\$bundle\" \"\$@\""

@@ -1,5 +1,6 @@
 import { dirname, relative } from "node:path";
 import { parseEnv } from "node:util";
+import { isInside } from "../../core/base/files.ts";
 import flagsFile from "./flags.sh" with { type: "text" };
 
 function flagsNamed(name: "run_flags" | "grants"): string[] {
@@ -11,8 +12,9 @@ export function executableFlags(): string[] {
   return [...flagsNamed("run_flags"), ...flagsNamed("grants")];
 }
 
-/** The same grants, with these paths in place of the current folder. */
+/** The same grants, with these paths in place of the current folder unless it holds them all. */
 export function permissionFlags(read: string[], write: string[]): string[] {
+  if ([...read, ...write].every((path) => isInside(path, Deno.cwd()))) return flagsNamed("grants");
   const list = (paths: string[]) => [...new Set(paths.map(withoutComma))].join(",");
   const widened: Record<string, string> = {
     "--allow-read=.": `--allow-read=${list(read)}`,
