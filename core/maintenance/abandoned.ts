@@ -1,14 +1,31 @@
 // The runs that `--clean` set aside, each as abandoned/<timestamp>/<run id>.json.
 
 import { basename, dirname, join } from "node:path";
+import { JSONParser } from "@streamparser/json";
+import * as z from "zod";
 import { isAbsent, removeIfThere } from "../base/files.ts";
 import type { Pool } from "../base/pool.ts";
 import type { Store } from "../store/store.ts";
-import { type Leavings, readLeavings, type RunHead } from "./abandoned_file.ts";
 import { namesIn } from "./paths.ts";
 import type { Remover, Tally } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
+
+/** The parts of a run's file that say whose run it is, and what it keeps on disk. */
+const PATHS = [
+  "$.run",
+  "$.values.settings",
+  "$.agents.*",
+  "$.journal.*.payload.ask_id",
+  "$.journal.*.payload.session_id",
+];
+const RunHead = z.object({
+  project: z.string(),
+  correlation: z.object({ user_id: z.string().optional() }).optional(),
+});
+type RunHead = z.infer<typeof RunHead>;
+const Settings = z.object({ taskFolderPattern: z.string() });
+const Agent = z.object({ id: z.string(), counts: z.object({ tasks: z.int() }) });
 
 export interface Abandoned {
   file: string;
@@ -41,32 +58,57 @@ export async function removeAbandoned(
   tally: Tally,
 ): Promise<void> {
   const { file, runId } = setAside;
-  const leavings = await readLeavings(file, isMeant).catch((error: unknown) => {
+  const named = await readRunFile(file, isMeant).catch((error: unknown) => {
     if (!isAbsent(error)) tally.left.add(`${file} (it cannot be read as a run)`);
   });
-  if (!leavings) return;
+  if (!named) return;
   if (!isStillPooled(store, setAside)) {
-    await removeFiles({ pool, store }, runId, leavings, tally);
+    if (named.settings) {
+      const pattern = store.paths.toAbsolute(named.settings.taskFolderPattern);
+      const left = await removeRunFiles(pool, {
+        runId,
+        createdMs: Infinity,
+        tasks: taskFoldersOf(runId, pattern, () => named.agents),
+        askIds: () => [...named.askIds],
+      });
+      for (const path of left) tally.left.add(path);
+      for (const id of named.conversationIds) tally.conversationIds?.add(id);
+    }
     tally.runs++;
   }
   removeIfThere(file);
   if (namesIn(dirname(file)).length === 0) removeIfThere(dirname(file));
 }
 
-async function removeFiles(
-  { pool, store }: Pick<Remover, "pool" | "store">,
-  runId: string,
-  leavings: Leavings,
-  tally: Tally,
-): Promise<void> {
-  const { taskFolderPattern, agents, askIds, conversationIds } = leavings;
-  if (taskFolderPattern === undefined) return;
-  const left = await removeRunFiles(pool, {
-    runId,
-    createdMs: Infinity,
-    tasks: taskFoldersOf(runId, store.paths.toAbsolute(taskFolderPattern), () => agents),
-    askIds: () => [...askIds],
-  });
-  for (const path of left) tally.left.add(path);
-  for (const id of conversationIds) tally.conversationIds?.add(id);
+/**
+ * The file holds the run's whole history, so it is parsed as a stream. For a run that is not meant,
+ * reading stops at its head and the result is `undefined`.
+ */
+async function readRunFile(file: string, isMeant: (run: RunHead) => boolean) {
+  const named = {
+    /** Only a state run has settings, and files. */
+    settings: undefined as z.infer<typeof Settings> | undefined,
+    agents: [] as z.infer<typeof Agent>[],
+    askIds: new Set<string>(),
+    conversationIds: new Set<string>(),
+  };
+  let isWanted: boolean | undefined;
+  let failure: Error | undefined;
+  const parser = new JSONParser({ paths: PATHS, keepStack: false, stringBufferSize: 65_536 });
+  parser.onError = (error) => failure = error;
+  parser.onValue = ({ key, value }) => {
+    if (key === "run") isWanted = isMeant(RunHead.parse(value));
+    else if (key === "settings") named.settings = Settings.parse(value);
+    else if (typeof key === "number") named.agents.push(Agent.parse(value));
+    else if (typeof value !== "string" || value === "") return;
+    else if (key === "session_id") named.conversationIds.add(value);
+    else if (!value.includes("/")) named.askIds.add(value);
+  };
+  for await (const chunk of (await Deno.open(file)).readable) {
+    parser.write(chunk);
+    if (isWanted === false) return undefined;
+    if (failure) throw failure;
+  }
+  if (!isWanted) throw new Error(`${file} names no run`);
+  return named;
 }
