@@ -1,7 +1,14 @@
 import type { Command } from "commander";
-import { RaylineError } from "../core/base/errors.ts";
+import type { RaylineError } from "../core/base/errors.ts";
 import { didYouMean } from "../core/base/text.ts";
-import { addFlags, type FlagTable, type FlagValues, listFlag, readFlags } from "./flags.ts";
+import {
+  addFlags,
+  type FlagTable,
+  type FlagValues,
+  listFlag,
+  readFlags,
+  usageError,
+} from "./flags.ts";
 
 /** The paths that a command line names, which the launcher grants before it runs it. */
 export interface Needs {
@@ -68,11 +75,10 @@ export function register(
 function refuseEarlyFlags(parent: Command, sub: Command): void {
   const [flag] = Object.keys(parent.opts());
   if (flag === undefined) return;
-  throw new RaylineError({
-    code: "bad_request",
-    message: `--${flag} comes before the command "${sub.name()}"`,
-    hint: "Put a command's flags after its name",
-  });
+  throw usageError(
+    `--${flag} comes before the command "${sub.name()}"`,
+    "Put a command's flags after its name",
+  );
 }
 
 function strayWords(
@@ -82,17 +88,12 @@ function strayWords(
 ): RaylineError {
   const meant = didYouMean(first, names);
   if (takesWorkflow && !meant) {
-    return new RaylineError({
-      code: "bad_request",
-      message: `"${first}" is no command, and a workflow takes no word such as "${second}"`,
-      hint: "Give its input with --input TEXT, or see ray --help",
-    });
+    return usageError(
+      `"${first}" is no command, and a workflow takes no word such as "${second}"`,
+      "Give its input with --input TEXT, or see ray --help",
+    );
   }
-  return new RaylineError({
-    code: "bad_request",
-    message: `unknown command "${first}"`,
-    hint: meant ?? `Use one of ${names.join(", ")}`,
-  });
+  return usageError(`unknown command "${first}"`, meant ?? `Use one of ${names.join(", ")}`);
 }
 
 export function nameOf({ usage }: CommandSpec): string {

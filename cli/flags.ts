@@ -21,6 +21,11 @@ export type FlagValues<Table extends FlagTable> = {
   [Name in keyof Table]?: Table[Name] extends Flag<infer Value> ? Value : never;
 };
 
+/** For a command line that cannot be carried out as it was typed. */
+export function usageError(message: string, hint?: string): RaylineError {
+  return new RaylineError({ code: "bad_request", message, hint });
+}
+
 const Given = z.array(z.string());
 
 /** An unset shell variable must not name the current folder, or quietly stand for the default. */
@@ -90,10 +95,7 @@ export function readFlags<Table extends FlagTable>(
     const parsed = table[name]?.schema.safeParse(texts);
     if (parsed?.success !== false) return [name, parsed?.data];
     const [{ message, path: [index = -1] }] = parsed.error.issues as [z.core.$ZodIssue];
-    throw new RaylineError({
-      code: "bad_request",
-      message: `--${name} ${message}, not ${JSON.stringify(texts.at(Number(index)))}`,
-    });
+    throw usageError(`--${name} ${message}, not ${JSON.stringify(texts.at(Number(index)))}`);
   });
   return Object.fromEntries(values);
 }

@@ -1,5 +1,5 @@
 import { Command, CommanderError } from "commander";
-import { explain, RaylineError } from "../core/base/errors.ts";
+import { explain, type RaylineError } from "../core/base/errors.ts";
 import { VERSION } from "../core/base/version.ts";
 import { allFlags, type CommandSpec, type Invocation, nameOf, register } from "./command.ts";
 import { backupCommand, restoreCommand } from "./commands/backup.ts";
@@ -14,7 +14,7 @@ import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
 import { serveCommand } from "./commands/serve.ts";
-import { spellOutSwitches } from "./flags.ts";
+import { spellOutSwitches, usageError } from "./flags.ts";
 import { GRANTS_QUESTION, grantsFor } from "./launcher/grants.ts";
 import { withAccess } from "./launcher/standalone.ts";
 import { stderr, stdout } from "./terminal/output.ts";
@@ -78,11 +78,10 @@ function badUsage({ code, message }: CommanderError, args: string[]): RaylineErr
   const cause = code === "commander.help"
     ? "unknown command"
     : message.replace(/^error: |\.$/g, "");
-  return new RaylineError({
-    code: "bad_request",
-    message: cause.replace("\n", " "),
-    hint: `See ${["ray", ...commandsIn(args, RAY)].join(" ")} --help`,
-  });
+  return usageError(
+    cause.replace("\n", " "),
+    `See ${["ray", ...commandsIn(args, RAY)].join(" ")} --help`,
+  );
 }
 
 function commandsIn([first, ...rest]: string[], { subcommands = [] }: CommandSpec): string[] {

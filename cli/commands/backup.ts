@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
-import { explain, RaylineError } from "../../core/base/errors.ts";
+import { explain } from "../../core/base/errors.ts";
 import { defineCommand } from "../command.ts";
+import { usageError } from "../flags.ts";
 import { prepareHome } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
 import { TARGET_FLAGS, targetOf } from "./upkeep_target.ts";
@@ -60,5 +61,5 @@ export const restoreCommand = defineCommand({
 
 function folderNamed(argument: string | undefined): string {
   if (argument) return resolve(argument);
-  throw new RaylineError({ code: "bad_request", message: "The backup's folder has an empty name" });
+  throw usageError("The backup's folder has an empty name");
 }

@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import * as z from "zod";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
+import { usageError } from "../flags.ts";
 import { stdout } from "../terminal/output.ts";
 
 const Tokens = z.number().catch(0);
@@ -39,10 +40,9 @@ export async function printClaudeContext(sessionId: string): Promise<number> {
 
 function findLog(sessionId: string): string {
   if (!/^[^/\\*?[\]]+$/.test(sessionId)) {
-    throw new RaylineError({
-      code: "bad_request",
-      message: `"${sessionId}" is no session id: it must not be empty or hold any of /\\*?[]`,
-    });
+    throw usageError(
+      `"${sessionId}" is no session id: it must not be empty or hold any of /\\*?[]`,
+    );
   }
   const dir = claudeProjectsDir();
   const logs = [...statIfThere(dir) ? Deno.readDirSync(dir) : []]

@@ -1,5 +1,5 @@
-import { RaylineError } from "../../core/base/errors.ts";
 import { type CommandSpec, defineCommand, nameOf } from "../command.ts";
+import { usageError } from "../flags.ts";
 import { stdout } from "../terminal/output.ts";
 
 /** What may follow `ray`, and what may follow each subcommand. */
@@ -64,10 +64,7 @@ export function completionCommand(root: () => CommandSpec): CommandSpec {
       run() {
         const script = Object.hasOwn(SCRIPTS, shell) && SCRIPTS[shell];
         if (!script) {
-          throw new RaylineError({
-            code: "bad_request",
-            message: `The shell must be one of ${shells}, not "${shell}"`,
-          });
+          throw usageError(`The shell must be one of ${shells}, not "${shell}"`);
         }
         const { subcommands = [] } = root();
         const after: Words["after"] = subcommands.map((sub) => [nameOf(sub), wordsWithin(sub)]);

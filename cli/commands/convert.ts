@@ -1,8 +1,7 @@
-import { RaylineError } from "../../core/base/errors.ts";
-import { kindOf } from "../../core/forms/state/scopes/location.ts";
 import { listFiles } from "../../core/forms/state/scopes/load.ts";
+import { kindOf } from "../../core/forms/state/scopes/location.ts";
 import { defineCommand } from "../command.ts";
-import { textFlag } from "../flags.ts";
+import { textFlag, usageError } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
 import { writeOutput } from "./output_file.ts";
 import { type ScopeArgument, scopeArgument } from "./scope_argument.ts";
@@ -21,7 +20,7 @@ async function convert(workflow: ScopeArgument, output: string | undefined): Pro
   const { location, source } = workflow;
   if (kindOf(location) === "yaml") {
     const hint = "Give a folder or a .zip file";
-    throw new RaylineError({ code: "bad_request", message: `${location} is YAML already`, hint });
+    throw usageError(`${location} is YAML already`, hint);
   }
   const { leftBehind, toYamlScope } = await import("../../core/authoring/convert/convert.ts");
   const scope = await workflow.load();

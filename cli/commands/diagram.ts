@@ -1,7 +1,6 @@
-import { RaylineError } from "../../core/base/errors.ts";
 import { quote } from "../../core/forms/state/scopes/problems.ts";
 import { defineCommand } from "../command.ts";
-import { switchFlag, textFlag } from "../flags.ts";
+import { switchFlag, textFlag, usageError } from "../flags.ts";
 import { stdout, warn } from "../terminal/output.ts";
 import { writeOutput } from "./output_file.ts";
 import { type ScopeArgument, scopeArgument, WIN_FLAG } from "./scope_argument.ts";
@@ -18,11 +17,7 @@ export const diagramCommand = defineCommand({
   },
   invoke([argument = ""], { html, output, win = false }) {
     if (output !== undefined && !html) {
-      throw new RaylineError({
-        code: "bad_request",
-        message: "--output needs --html",
-        hint: "Add --html, or save the Mermaid text with > FILE",
-      });
+      throw usageError("--output needs --html", "Add --html, or save the Mermaid text with > FILE");
     }
     const workflow = scopeArgument(argument);
     const page = html ? output ?? DEFAULT_PAGE : undefined;

@@ -1,4 +1,4 @@
-import { RaylineError } from "../../core/base/errors.ts";
+import { usageError } from "../flags.ts";
 import { stderr } from "../terminal/output.ts";
 
 export function writeOutput(file: string, text: string): void {
@@ -11,10 +11,9 @@ export function explainingFailure(file: string, write: () => void): void {
     write();
   } catch (error) {
     if (error instanceof Deno.errors.NotCapable || !(error instanceof Error)) throw error;
-    throw new RaylineError({
-      code: "bad_request",
-      message: `Cannot write ${file}: ${error.message.split(":", 1)[0]}`,
-      hint: "Name a file in a folder that exists and that you may write to",
-    });
+    throw usageError(
+      `Cannot write ${file}: ${error.message.split(":", 1)[0]}`,
+      "Name a file in a folder that exists and that you may write to",
+    );
   }
 }

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { parseDuration } from "../../core/base/duration.ts";
-import { RaylineError } from "../../core/base/errors.ts";
 import { defineCommand } from "../command.ts";
-import { switchFlag, textFlag } from "../flags.ts";
+import { switchFlag, textFlag, usageError } from "../flags.ts";
 import { commandLinePool } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
@@ -26,7 +25,7 @@ export const pruneCommand = defineCommand({
     const ageMs = flags["older-than"];
     if (ageMs === undefined) {
       const hint = "Say how old a run must be, as in ray prune --older-than 30d";
-      throw new RaylineError({ code: "bad_request", message: "--older-than is required", hint });
+      throw usageError("--older-than is required", hint);
     }
     return {
       needs: () => needs({ write: [ownPool.homeDir] }),

@@ -1,12 +1,12 @@
 // `ray` with no subcommand: it runs a workflow, or does what one of its action flags names.
 
 import { dirname, resolve } from "node:path";
-import { explain, RaylineError } from "../../core/base/errors.ts";
+import { explain } from "../../core/base/errors.ts";
 import { importConversationsOf } from "../../core/commands/local_run.ts";
 import { locate } from "../../core/forms/state/scopes/locator.ts";
 import { pinnedLocations } from "../../core/views/local_runs.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
-import { switchFlag, textFlag } from "../flags.ts";
+import { switchFlag, textFlag, usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
 import { warn } from "../terminal/output.ts";
@@ -72,21 +72,16 @@ function theOne(actions: Record<string, Invocation | false | undefined>): Invoca
   const named = Object.keys(actions).filter((name) => actions[name]);
   const chosen = Object.values(actions).find(Boolean);
   if (chosen && named.length === 1) return chosen;
-  throw new RaylineError({
-    code: "bad_request",
-    message: chosen ? `${named.join(" and ")} cannot be given together` : "no workflow was named",
-    hint: chosen ? "Give one of them" : "Run ray WORKFLOW, or see ray --help",
-  });
+  throw usageError(
+    chosen ? `${named.join(" and ")} cannot be given together` : "no workflow was named",
+    chosen ? "Give one of them" : "Run ray WORKFLOW, or see ray --help",
+  );
 }
 
 function checked(flags: RunFlags): RunFlags {
   const stray = (["workflow-id", "continue-session"] as const).find((name) => flags[name]);
   if (!stray) return flags;
-  throw new RaylineError({
-    code: "bad_request",
-    message: `--${stray} applies to a new run, not to --resume`,
-    hint: "Leave it out",
-  });
+  throw usageError(`--${stray} applies to a new run, not to --resume`, "Leave it out");
 }
 
 function locationOf(locator: string): string {

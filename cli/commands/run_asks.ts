@@ -1,11 +1,14 @@
 // What the command line does with an ask: it prompts on the terminal, or prints it as JSON.
 
 import { basename } from "node:path";
-import { RaylineError } from "../../core/base/errors.ts";
-import { answerLocalAsk, type LocalRun, untilAskCloses } from "../../core/commands/local_run.ts";
-import type { OpenAsk } from "../../core/engine/asks/asks.ts";
-import { pickChoice } from "../../core/engine/asks/choices.ts";
+import {
+  answerLocalAsk,
+  type LocalRun,
+  type OpenAsk,
+  untilAskCloses,
+} from "../../core/commands/local_run.ts";
 import type { RunSummary } from "../../core/views/local_runs.ts";
+import { usageError } from "../flags.ts";
 import { stderr, stdout, warn } from "../terminal/output.ts";
 import { askOnTerminal, type Reply } from "../terminal/question.ts";
 import { resumeCommand, type RunFlags } from "./run_flags.ts";
@@ -15,11 +18,10 @@ export type AskMode = RunSummary["settings"]["onAsk"];
 export function askMode(flag: RunFlags["on-ask"], saved: AskMode | undefined): AskMode {
   const hasTerminal = Deno.stdin.isTerminal() && stderr.isTerminal;
   if (flag === "prompt" && !hasTerminal) {
-    throw new RaylineError({
-      code: "bad_request",
-      message: "--on-ask=prompt needs a terminal on stdin and stderr",
-      hint: "Use --on-ask=pause, and answer with ray --resume ID --input TEXT",
-    });
+    throw usageError(
+      "--on-ask=prompt needs a terminal on stdin and stderr",
+      "Use --on-ask=pause, and answer with ray --resume ID --input TEXT",
+    );
   }
   if (flag) return flag === "prompt" ? "wait" : flag;
   if (saved === undefined) return hasTerminal ? "wait" : "reject";
@@ -38,12 +40,9 @@ export async function promptForAnswer(
   const reply = await askOnTerminal(ask, closed.signal);
   close();
   if (reply.kind !== "answer") return reply.kind;
-  if (ask.choices && !pickChoice(ask.choices, reply.text)) {
-    warn("That is none of the choices");
-    return await promptForAnswer(local, ask, signal);
-  }
-  await answerLocalAsk(local, ask.id, reply.text, signal);
-  return reply.kind;
+  if (await answerLocalAsk(local, ask, reply.text, signal)) return reply.kind;
+  warn("That is none of the choices");
+  return await promptForAnswer(local, ask, signal);
 }
 
 /** Prints the oldest open ask as JSON, and returns the exit status that means "asking". */

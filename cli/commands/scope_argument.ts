@@ -1,12 +1,11 @@
 // The workflow that an authoring command is pointed at.
 
 import { resolve } from "node:path";
-import { RaylineError } from "../../core/base/errors.ts";
 import type { ScopeSource } from "../../core/forms/state/scopes/load.ts";
-import type { Scope } from "../../core/forms/state/scopes/scope.ts";
 import { hasScheme } from "../../core/forms/state/scopes/location.ts";
+import type { Scope } from "../../core/forms/state/scopes/scope.ts";
 import type { Needs } from "../command.ts";
-import { switchFlag } from "../flags.ts";
+import { switchFlag, usageError } from "../flags.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
 
 export const WIN_FLAG = switchFlag("read the .ps1 and .bat scripts instead of the .sh ones");
@@ -21,7 +20,7 @@ export interface ScopeArgument {
 export function scopeArgument(argument: string): ScopeArgument {
   if (argument === "") {
     const hint = "Give the path of a folder, a .zip or a .yaml file";
-    throw new RaylineError({ code: "bad_request", message: "No workflow was named", hint });
+    throw usageError("No workflow was named", hint);
   }
   const isUrl = hasScheme(argument);
   const location = isUrl ? argument : resolve(argument);

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
-import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { loadPriceBook } from "../../core/base/prices/price_book.ts";
 import { DEFAULT_CAPS } from "../../core/engine/asks/constraints.ts";
 import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
+import { usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { type Config, loadConfig, quietConfig } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
@@ -73,7 +73,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   const workDir = workDirOf(project, config, flags);
   if (!statIfThere(workDir)?.isDirectory) {
     const message = `The working directory ${workDir} is not a folder`;
-    throw new RaylineError({ code: "bad_request", message, hint: "Create it, or name another" });
+    throw usageError(message, "Create it, or name another");
   }
   // Only the daemon pays for loading the server.
   const { serve } = await import("../../server/serve.ts");

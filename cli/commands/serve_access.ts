@@ -1,9 +1,9 @@
 // Who may call the daemon, from its flags, its environment and its files.
 
-import { RaylineError } from "../../core/base/errors.ts";
 import { canTellOwners } from "../../server/http/access/own_sockets.ts";
 import { type ApiKey, KEY_SCOPES } from "../../server/http/access/scopes.ts";
 import type { ServeOptions } from "../../server/serve.ts";
+import { usageError } from "../flags.ts";
 import type { Config } from "../project/config.ts";
 import { addAdminKey, keysFileOf, KeyText, loadSecrets } from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";
@@ -53,26 +53,17 @@ function namedKeys(flags: ServeFlags): ApiKey[] {
 function checked(source: string, text: string): string {
   const parsed = KeyText.safeParse(text);
   if (parsed.success) return parsed.data;
-  throw new RaylineError({
-    code: "bad_request",
-    message: `${source} ${parsed.error.issues[0]?.message}`,
-  });
+  throw usageError(`${source} ${parsed.error.issues[0]?.message}`);
 }
 
 function hostOf(text: string): string {
   const url = URL.parse(`http://${text}`);
   if (url?.pathname === "/" && !text.includes("*")) return url.host;
-  throw new RaylineError({
-    code: "bad_request",
-    message: `An allowed host is a name such as ray.example.com, not "${text}"`,
-  });
+  throw usageError(`An allowed host is a name such as ray.example.com, not "${text}"`);
 }
 
 function originOf(text: string): string {
   const origin = URL.parse(text)?.origin ?? "null";
   if (origin !== "null" && !origin.includes("*")) return origin;
-  throw new RaylineError({
-    code: "bad_request",
-    message: `An allowed origin is a site such as https://app.example.com, not "${text}"`,
-  });
+  throw usageError(`An allowed origin is a site such as https://app.example.com, not "${text}"`);
 }

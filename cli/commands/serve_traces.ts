@@ -1,7 +1,13 @@
-import { RaylineError } from "../../core/base/errors.ts";
 import type { ForwardOptions } from "../../core/traces/forwarder.ts";
 import type { TracingOptions } from "../../core/traces/tracing.ts";
-import { type FlagValues, listFlag, numberFlag, switchFlag, textFlag } from "../flags.ts";
+import {
+  type FlagValues,
+  listFlag,
+  numberFlag,
+  switchFlag,
+  textFlag,
+  usageError,
+} from "../flags.ts";
 import type { Config } from "../project/config.ts";
 import { loadSecrets } from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";
@@ -50,9 +56,8 @@ function headerOf(text: string, index: number): [name: string, value: string] {
   const [, name, value] = /^([\w!#$%&'*+.^`|~-]+):([ -~]*)$/.exec(text) ?? [];
   if (name && value) return [name, value.trim()];
   // The text itself is likely a key, so it is not shown.
-  throw new RaylineError({
-    code: "bad_request",
-    message: `Forward header ${index + 1} is not "Name: value" in printable ASCII`,
-    hint: "Correct --forward-header, or forward_headers in .raymond/keys.toml",
-  });
+  throw usageError(
+    `Forward header ${index + 1} is not "Name: value" in printable ASCII`,
+    "Correct --forward-header, or forward_headers in .raymond/keys.toml",
+  );
 }

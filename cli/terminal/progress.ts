@@ -1,4 +1,4 @@
-import type { StateEvent } from "../../core/forms/state/events.ts";
+import type { StateEvent } from "../../core/commands/local_run.ts";
 import { dollars, elapsed, paint, plain } from "./output.ts";
 
 export interface Detail {

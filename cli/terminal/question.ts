@@ -1,6 +1,6 @@
 import process from "node:process";
 import { createInterface } from "node:readline";
-import type { OpenAsk } from "../../core/engine/asks/asks.ts";
+import type { OpenAsk } from "../../core/commands/local_run.ts";
 import { paint, plain, stderr } from "./output.ts";
 
 export type Reply =

@@ -1,5 +1,5 @@
 import type { Clock } from "../../core/base/clock.ts";
-import type { StateEvent } from "../../core/forms/state/events.ts";
+import type { StateEvent } from "../../core/commands/local_run.ts";
 import { dollars, elapsed, paint, plain, stderr } from "./output.ts";
 
 const FRAME_MS = 100;

@@ -9,12 +9,13 @@ import { systemClock } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { systemRandom } from "../base/ids.ts";
 import type { Pool } from "../base/pool.ts";
-import { answerAsk, type OpenAsk, openAsks } from "../engine/asks/asks.ts";
+import { answerAsk, OpenAsk, openAsks } from "../engine/asks/asks.ts";
+import { pickChoice } from "../engine/asks/choices.ts";
 import type { Engine } from "../engine/engine.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
 import { getRun, reopenRun } from "../engine/runs.ts";
 import { leaveConversations } from "../forms/state/conversations/fresh.ts";
-import { type StateEvent, stateEventOf } from "../forms/state/events.ts";
+import { StateEvent, stateEventOf } from "../forms/state/events.ts";
 import { ASK_ADVICE } from "../forms/state/interpreter/ask.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
 import { type FreshPins, reloadScopes, resumeRun } from "../forms/state/resume.ts";
@@ -31,6 +32,8 @@ import { openStore } from "../store/store.ts";
 import { type RunSummary, summarize } from "../views/local_runs.ts";
 
 export { importConversationsOf } from "../forms/state/conversations/import.ts";
+
+export type { OpenAsk, StateEvent };
 
 export interface LocalOptions extends Pick<RuntimeOptions, "pool" | "report" | "tuning"> {
   /** Paths that a sandboxed step must not read. */
@@ -240,17 +243,19 @@ export async function untilAskCloses(
   }
 }
 
-/** Does nothing if the ask has just closed. It retries a busy store, so typed text is not lost. */
+/**
+ * Resolves with false if the ask has choices and `text` names none. It does nothing if the ask has
+ * just closed, and retries a busy store so that what was typed is not lost.
+ */
 export async function answerLocalAsk(
   { runId, runtime: { engine } }: LocalRun,
-  askId: string,
+  { id, choices }: OpenAsk,
   text: string,
   signal: AbortSignal,
-): Promise<void> {
-  await engine.insist(
-    (tx) => isOpen(engine, runId, askId) && answerAsk(tx, runId, askId, text),
-    signal,
-  );
+): Promise<boolean> {
+  if (choices && !pickChoice(choices, text)) return false;
+  await engine.insist((tx) => isOpen(engine, runId, id) && answerAsk(tx, runId, id, text), signal);
+  return true;
 }
 
 function isOpen({ store, clock }: Engine, runId: string, askId: string): boolean {

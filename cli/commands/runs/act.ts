@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { RaylineError } from "../../../core/base/errors.ts";
-import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
 import { systemRandom } from "../../../core/base/ids.ts";
-import { type FlagValues, numberFlag, switchFlag, textFlag } from "../../flags.ts";
+import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
+import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { stderr } from "../../terminal/output.ts";
 import { Budget, Duration, Positive, Text } from "../../values.ts";
 import { remoteCommand } from "./connect.ts";
@@ -71,10 +70,7 @@ export const answerCommand = remoteCommand({
   },
   async run(remote, [runId = "", text], flags) {
     if (text === undefined && flags.choice === undefined) {
-      throw new RaylineError({
-        code: "bad_request",
-        message: "ray runs answer needs the answer's text, or --choice",
-      });
+      throw usageError("ray runs answer needs the answer's text, or --choice");
     }
     const { waits } = await overviewOf(remote, runId);
     const open = waits.filter(({ prompt }) => prompt !== undefined).map(({ event }) => event);
@@ -83,11 +79,7 @@ export const answerCommand = remoteCommand({
       const hint = event
         ? `Name one with --ask: ${open.join(", ")}`
         : `See what it waits for with ray runs show ${runId}`;
-      throw new RaylineError({
-        code: "bad_request",
-        message: `Run "${runId}" has ${open.length} open asks`,
-        hint,
-      });
+      throw usageError(`Run "${runId}" has ${open.length} open asks`, hint);
     }
     const body = { event, choice: flags.choice, payload: text, event_id: systemRandom.hex(32) };
     remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Answered");

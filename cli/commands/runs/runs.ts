@@ -1,5 +1,5 @@
-import { RaylineError } from "../../../core/base/errors.ts";
 import { defineCommand, nameOf } from "../../command.ts";
+import { usageError } from "../../flags.ts";
 import { answerCommand, cancelCommand, retryCommand, signalCommand, startCommand } from "./act.ts";
 import { listCommand, showCommand, watchCommand } from "./read.ts";
 
@@ -20,9 +20,6 @@ export const runsCommand = defineCommand({
   flags: {},
   subcommands,
   invoke() {
-    throw new RaylineError({
-      code: "bad_request",
-      message: `ray runs needs one of ${subcommands.map(nameOf).join(", ")}`,
-    });
+    throw usageError(`ray runs needs one of ${subcommands.map(nameOf).join(", ")}`);
   },
 });
