@@ -12,8 +12,6 @@ fi
 # current folder is sure to be enough.
 needs_only_cwd() {
   [ -e .git ] || [ -d .raymond ] || return
-  # A config may name any path, and only the bundle can read it.
-  [ ! -e .raymond/config.toml ] || return
   # A workflow in this very folder reaches its siblings through the folder above.
   for name in START.sh START.md 1_START.sh 1_START.md workflow.yaml; do
     [ ! -e "$name" ] || return
@@ -28,6 +26,8 @@ needs_only_cwd() {
     case $word in *..* | /* | *.sh | *.md) return 1 ;; *[!./]*) ;; *) return 1 ;; esac
     [ ! -e "$word.sh" ] && [ ! -e "$word.md" ] || return
   done
+  # Any string in the config may be a path, and only the bundle can tell. A string needs a quote.
+  [ ! -e .raymond/config.toml ] || [ "$(grep -c "^[^#]*[\"']" .raymond/config.toml)" = 0 ]
 }
 
 if ! (needs_only_cwd "$@") 2>/dev/null; then
