@@ -3,8 +3,14 @@
 import type { TagName } from "../../base/tags/tags.ts";
 import { type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
 import { isScriptFile } from "../../forms/state/scopes/state_name.ts";
-import { type Outline, outlineOf, type Reference, type Transition } from "./outline.ts";
-import { hasResult, resultStatesFrom } from "./paths.ts";
+import {
+  hasResult,
+  type Outline,
+  outlineOf,
+  type Reference,
+  resultStatesFrom,
+  type Transition,
+} from "./outline.ts";
 
 export type Graph = {
   /** Unset unless there is exactly one entry state. */

@@ -14,8 +14,7 @@ import {
   stemOf,
 } from "../../forms/state/scopes/scope.ts";
 import { isStateFile, README_FILE } from "../../forms/state/scopes/state_name.ts";
-import { type Outline, outlineOf } from "../analysis/outline.ts";
-import { distancesFrom } from "../analysis/paths.ts";
+import { distancesFrom, type Outline, outlineOf } from "../analysis/outline.ts";
 import { fieldsOf, settingsOf } from "./settings.ts";
 
 /** The files of one name: a prompt, or a script for each platform. */

@@ -4,9 +4,8 @@ import type { Scope } from "../../forms/state/scopes/scope.ts";
 import type { Platform } from "../../forms/state/scopes/state_name.ts";
 import { type Outline, outlineOf } from "../analysis/outline.ts";
 import { type Check, CHECKS, type Finding, SEVERITIES, type StateFinding } from "./finding.ts";
-import { pathChecker } from "./path_checks.ts";
 import { checkSettings } from "./settings_checks.ts";
-import { checkTransitions } from "./transition_checks.ts";
+import { checkTransitions, pathChecker } from "./transition_checks.ts";
 import { variableChecker } from "./variable_checks.ts";
 
 /** The checks that repeat what loading the scope warns of. */

@@ -1,16 +1,23 @@
-// Checks of one state's transitions.
+// Checks of one state's transitions, and of the paths that they make.
 
 import { parseDuration, parseInstant } from "../../base/duration.ts";
+import { didYouMean } from "../../base/text.ts";
+import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
 import {
   fixForMisplaced,
   strayAttributes,
   TAG_ATTRIBUTES,
 } from "../../forms/state/language/attributes.ts";
-import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
-import { didYouMean } from "../../base/text.ts";
 import { quote } from "../../forms/state/scopes/problems.ts";
 import { stemOf } from "../../forms/state/scopes/scope.ts";
-import type { Outline, Reference, Transition } from "../analysis/outline.ts";
+import {
+  distancesFrom,
+  type Outline,
+  type OutlinedState,
+  type Reference,
+  resultStatesFrom,
+  type Transition,
+} from "../analysis/outline.ts";
 import { TASK_VALUES } from "../analysis/tag_shapes.ts";
 import { isComputed } from "../analysis/written_tags.ts";
 import type { StateFindings } from "./finding.ts";
@@ -145,4 +152,30 @@ function* checkForks(transitions: Transition[]): StateFindings {
 
 function has(attribute: string, { attributes }: Transition): boolean {
   return Boolean(attributes.get(attribute)?.trim());
+}
+
+export function pathChecker(outline: Outline): (outlined: OutlinedState) => StateFindings {
+  const reached = distancesFrom(outline, outline.entries);
+  // A broken file's transitions are unknown, and it is reported already.
+  const neverReturns = (file: string): boolean =>
+    outline.states.get(file)?.state.type !== "broken" &&
+    resultStatesFrom(outline, [file]).length === 0;
+
+  return function* ({ state, transitions }): StateFindings {
+    if (outline.entries.length > 0 && !reached.has(state.name)) {
+      const text = "no path leads here from the entry state. Add a transition, or delete it";
+      yield { check: "unreachable-state", line: state.line, text };
+    }
+    if (state.type === "prompt" && transitions.length === 0) {
+      const text = "the prompt has no transition. Show the model a tag, or add allowed_transitions";
+      yield { check: "dead-end-state", line: state.line, text };
+    }
+    for (const { tag, shape, to, line } of transitions) {
+      if (shape.flow !== "calls") continue;
+      for (const callee of to?.files.filter(neverReturns) ?? []) {
+        const text = `<${tag}> never returns, since ${callee} cannot reach a <result>. Add one`;
+        yield { check: "call-without-result-path", line, text };
+      }
+    }
+  };
 }

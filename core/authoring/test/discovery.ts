@@ -43,11 +43,7 @@ export async function findSuites(paths: string[]): Promise<Suite[]> {
 export function folderNeededFor(path: string): string {
   const folder = kindOf(path) === "directory" ? path : dirname(path);
   if (basename(folder) === TESTS_FOLDER) return dirname(dirname(folder));
-  try {
-    return isWorkflowFolder(folder) ? dirname(folder) : folder;
-  } catch {
-    return folder;
-  }
+  return isReadableWorkflow(folder) ? dirname(folder) : folder;
 }
 
 async function suitesAt(path: string): Promise<Suite[]> {
@@ -78,7 +74,7 @@ async function search(folder: string): Promise<Suite[]> {
     if (name === "node_modules" || (isOne && name === TESTS_FOLDER)) continue;
     if (isDirectory) suites.push(...await search(path).catch(skipUnreadable));
     // A link may lead in a circle, so nothing below it is searched.
-    else if (isSymlink && isLinkToWorkflow(path)) suites.push(folderSuite(path));
+    else if (isSymlink && isReadableWorkflow(path)) suites.push(folderSuite(path));
   }
   return suites;
 }
@@ -88,7 +84,7 @@ function skipUnreadable(error: unknown): Suite[] {
   throw error;
 }
 
-function isLinkToWorkflow(path: string): boolean {
+function isReadableWorkflow(path: string): boolean {
   try {
     return isWorkflowFolder(path);
   } catch {

@@ -4,19 +4,18 @@ import { basename, dirname, resolve } from "node:path";
 import * as z from "zod";
 import { parseDuration } from "../../base/duration.ts";
 import { RaylineError } from "../../base/errors.ts";
+import type { Json } from "../../base/json.ts";
 import { MiB } from "../../base/limits.ts";
+import { didYouMean } from "../../base/text.ts";
 import { MAIN_AGENT } from "../../forms/state/agent.ts";
-import { loadWholeScope } from "../analysis/whole_scope.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
 import { openLocator } from "../../forms/state/scopes/locator.ts";
 import { readEnvironment } from "../../forms/state/scopes/manifest.ts";
 import { problemAt, quote } from "../../forms/state/scopes/problems.ts";
 import { entryState, resolveState, type Scope, stateOf } from "../../forms/state/scopes/scope.ts";
 import { documentText, inspect, readBytes } from "../../forms/state/scopes/scope_file.ts";
-import { Fields } from "../../forms/state/scopes/yaml_fields.ts";
-import { parseYaml, type YamlValue } from "../../forms/state/scopes/yaml_tree.ts";
-import type { Json } from "../../base/json.ts";
-import { didYouMean } from "../../base/text.ts";
+import { Fields, parseYaml, type YamlValue } from "../../forms/state/scopes/yaml.ts";
+import { loadWholeScope } from "../analysis/whole_scope.ts";
 import type {
   Answer,
   Delivery,

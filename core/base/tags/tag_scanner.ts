@@ -5,16 +5,9 @@
 // depend on how the output was cut up, and no more than that stretch is ever held.
 
 import { MAX_PAYLOAD_BYTES, MiB } from "../limits.ts";
-import { ByteWindow, ForwardSearch, toBytes, toText } from "./byte_window.ts";
+import { ByteWindow, findBytes, ForwardSearch, toBytes, toText } from "./byte_window.ts";
 import { PRINT_CLOSING, PRINT_OPENING } from "./print_scanner.ts";
-import {
-  endsName,
-  measureTag,
-  readAttributes,
-  TAG_SYNTAXES,
-  type TagSyntax,
-} from "./tag_syntax.ts";
-import { isSuspensionTag, type Tag } from "./tags.ts";
+import { isSuspensionTag, type Tag, TAG_CONTENT, type TagName } from "./tags.ts";
 
 const MAX_TAGS = 10_000;
 /** Of each of join, sleep and wait. More would make no difference to a run. */
@@ -24,6 +17,18 @@ const MAX_ATTRIBUTES = 100_000;
 const MAX_TAG_BYTES = MAX_PAYLOAD_BYTES + MiB;
 /** All tags together. Tags may overlap, so this is also what keeps the time linear. */
 const MAX_TOTAL_BYTES = 2 * MAX_TAG_BYTES;
+
+const [GREATER_THAN, EQUALS, DOUBLE_QUOTE, SINGLE_QUOTE] = toBytes(`>="'`);
+const NAME_ENDINGS = new Set<number | undefined>(toBytes("> \t\n\v\f\r"));
+
+interface TagSyntax {
+  name: TagName;
+  opening: Uint8Array;
+  closing: Uint8Array;
+}
+
+const TAG_SYNTAXES: readonly TagSyntax[] = (Object.keys(TAG_CONTENT) as TagName[])
+  .map((name) => ({ name, opening: toBytes(`<${name}`), closing: toBytes(`</${name}>`) }));
 
 const LESS_THAN = toBytes("<");
 const [SLASH] = toBytes("/");
@@ -52,9 +57,7 @@ export function scanTags(text: string, isRead?: OpeningFilter): Scan {
 export class TagScanner {
   readonly #window = new ByteWindow(MAX_TAG_BYTES);
   readonly #closings = new Map<TagSyntax, ForwardSearch>();
-  /**
-   * For each name, where its first unclosed tag reaches the size limit. Closing later is an error.
-   */
+  /** By name, where its first unclosed tag reaches the size limit. Closing later is an error. */
   readonly #dueBy = new Map<TagSyntax, number>();
   readonly #tags: Tag[] = [];
   #problem: string | undefined;
@@ -184,10 +187,8 @@ export class TagScanner {
   }
 
   #exceededLimit(): string | undefined {
-    if (
-      this.#tags.length -
-          [...this.#suspensionCounts.values()].reduce((sum, count) => sum + count, 0) === MAX_TAGS
-    ) {
+    const suspensions = this.#suspensionCounts.values().reduce((sum, count) => sum + count, 0);
+    if (this.#tags.length - suspensions === MAX_TAGS) {
       return `The output holds more than ${MAX_TAGS} transition tags. Emit one, or fewer forks`;
     }
     if (this.#attributeCount > MAX_ATTRIBUTES) {
@@ -205,4 +206,44 @@ function tooLarge({ name }: TagSyntax): string {
   return `The <${name}> tag is larger than the limit of ${
     MAX_PAYLOAD_BYTES / MiB
   } MiB. ${PASS_A_PATH}`;
+}
+
+function endsName(byte: number | undefined): boolean {
+  return NAME_ENDINGS.has(byte);
+}
+
+interface Measurement {
+  /** Unset if the tag is not complete. */
+  content?: { from: number; to: number };
+  quotedValues: number;
+  /** How far it was necessary to look. */
+  reachBytes: number;
+}
+
+/** Finds the parts of the tag whose opening is at the start of `bytes`. */
+function measureTag(bytes: Uint8Array, { opening, closing }: TagSyntax): Measurement {
+  let quotedValues = 0;
+  let hasLoneQuote = false;
+  let at = opening.length;
+  for (; at < bytes.length && bytes[at] !== GREATER_THAN; at++) {
+    const byte = bytes[at]!;
+    if ((byte !== DOUBLE_QUOTE && byte !== SINGLE_QUOTE) || bytes[at - 1] !== EQUALS) continue;
+    const valueEnd = bytes.indexOf(byte, at + 1);
+    if (valueEnd < 0) hasLoneQuote = true;
+    else at = valueEnd;
+    quotedValues++;
+  }
+  const to = findBytes(bytes, closing, at + 1);
+  if (to < 0) return { quotedValues, reachBytes: bytes.length };
+  const reachBytes = hasLoneQuote ? bytes.length : to + closing.length;
+  return { content: { from: at + 1, to }, quotedValues, reachBytes };
+}
+
+function readAttributes(openingText: string): Map<string, string> {
+  const attributes = new Map<string, string>();
+  // The look-behind keeps a long word from being tried again at each of its letters.
+  for (const match of openingText.matchAll(/(?<!\w)(\w*)=(?:"([^"]*)"|'([^']*)')/g)) {
+    if (match[1]) attributes.set(match[1], match[2] ?? match[3]!);
+  }
+  return attributes;
 }

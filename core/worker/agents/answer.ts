@@ -40,9 +40,7 @@ export class Answer {
     if (this.#holdsTag?.(reply)) this.#lastWithTag = reply;
   }
 
-  /**
-   * `lastText` is the CLI's own copy of the last reply's end. It is used if we missed that reply.
-   */
+  /** `lastText` is the CLI's own copy of the last reply's end, used if we missed that reply. */
   finishWith(lastText: string): void {
     const endsSo = (reply: string) => reply.trimEnd().endsWith(lastText.trim());
     if (!endsSo(this.#draft)) this.#draft = this.#replies.some(endsSo) ? "" : lastText;

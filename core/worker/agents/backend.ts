@@ -2,9 +2,9 @@ import type * as z from "zod";
 import type { Clock } from "../../base/clock.ts";
 import type { Json, JsonObject } from "../../base/json.ts";
 import type { Prices } from "../../base/prices/prices.ts";
+import type { Slot, StepContext } from "../processes/process.ts";
 import type { AgentFiles } from "../sandbox/survey.ts";
 import type { ConversationFormat } from "./conversation_file.ts";
-import type { Slot, StepContext } from "../processes/process.ts";
 
 /** All that the rest of Rayline knows about one backend. `registry.ts` lists them. */
 export interface BackendDefinition {
@@ -62,9 +62,7 @@ export interface Conversation {
   id: string;
   /** The CLI's running total when it last reported, which the next turn's cost is measured from. */
   reportedCostUsd: number;
-  /**
-   * Estimated cost charged since then. The next total may include it, and it is charged only once.
-   */
+  /** Estimated cost charged since then. If the next total includes it, it is not charged again. */
   estimatedCostUsd?: number;
   contextTokens: number;
   /** Unset is Claude Code. */

@@ -4,14 +4,15 @@ export interface KnownFailure {
   /** Looked for in what the CLI says went wrong. */
   pattern: RegExp;
   fix: string;
-  permanent: boolean;
+  /** Whether a retry may succeed without the fix. */
+  isTransient?: boolean;
 }
 
 /** An unknown failure is assumed to be transient. */
 export function failureOf(cli: string, cause: string, known?: KnownFailure): TurnOutcome {
   const message = `${cli} failed: ${cause.replace(/\.$/, "")}`;
   if (!known) return { kind: "failed", message, permanent: false };
-  return { kind: "failed", message: `${message}. ${known.fix}`, permanent: known.permanent };
+  return { kind: "failed", message: `${message}. ${known.fix}`, permanent: !known.isTransient };
 }
 
 const MAX_REASON_CHARS = 1000;

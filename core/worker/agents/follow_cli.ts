@@ -4,8 +4,11 @@ import type { Clock } from "../../base/clock.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { Excerpt, failureReason } from "../../base/text.ts";
 import type { ProcessEnd, ProcessSpec, Slot } from "../processes/process.ts";
-import type { Conversation, Spending, Turn, TurnEvent, TurnObserver } from "./backend.ts";
+import type { Backend, Conversation, Spending, TurnEvent, TurnObserver } from "./backend.ts";
 import { JsonLines, MAX_LINE_CHARS } from "./json_lines.ts";
+
+/** How long a CLI that has nothing left to do is given to exit. More output does not extend it. */
+export const EXIT_GRACE_MS = 3000;
 
 export interface MessageReader {
   read(message: JsonObject): TurnEvent[];
@@ -20,6 +23,23 @@ export interface CliEnd {
   errorOutput: string;
 }
 
+/** Adds to `runTurn` what every CLI needs. `name` is the `backend` of its own conversations. */
+export function cliBackend(name: Conversation["backend"], runTurn: Backend["runTurn"]): Backend {
+  return {
+    keepsFiles: true,
+    async runTurn(slot, turn, observer) {
+      if (turn.maxCostUsd !== undefined && turn.maxCostUsd <= 0) {
+        slot.release();
+        return { kind: "out_of_budget", costUsd: 0 };
+      }
+      // A call from a workflow with another backend brings a conversation that this cannot read.
+      const { history } = turn;
+      const isOwn = !("conversation" in history) || history.conversation.backend === name;
+      return await runTurn(slot, isOwn ? turn : { ...turn, history: { kind: "fresh" } }, observer);
+    },
+  };
+}
+
 /** Runs a CLI that prints one JSON message a line, and passes on what `reader` makes of them. */
 export async function followCli(
   clock: Clock,
@@ -30,7 +50,9 @@ export async function followCli(
 ): Promise<CliEnd> {
   const lines = new JsonLines();
   const stderr = new Excerpt();
-  const grace = new ExitGrace(clock);
+  const overdue = new AbortController();
+  let exitByMs: number | undefined;
+  let cancelAlarm: (() => void) | undefined;
   let isOver = false;
   let reported: Spending = { costUsd: 0 };
 
@@ -43,66 +65,29 @@ export async function followCli(
   }
 
   async function take(messages: JsonObject[]): Promise<void> {
-    grace.suspend();
+    cancelAlarm?.();
     // All are read before any is passed on, so that a stop never loses a result that has arrived.
     const events = messages.flatMap((message) => reader.read(message));
     for (const event of [...await spending(), ...events]) {
       if (!isOver) await observer(event);
     }
-    if (reader.isComplete && !isOver) grace.run();
-    else grace.reset();
+    if (!reader.isComplete || isOver) return void (exitByMs = undefined);
+    cancelAlarm = clock.alarm(exitByMs ??= clock.nowMs() + EXIT_GRACE_MS, () => overdue.abort());
   }
 
   try {
     const end = await slot.run({
       ...spec,
-      signal: AbortSignal.any([spec.signal, grace.expired]),
+      signal: AbortSignal.any([spec.signal, overdue.signal]),
       onOutput: (stream, text) => stream === "stdout" ? take(lines.add(text)) : stderr.add(text),
     });
     await take(lines.endLine());
     const errorOutput = lines.overlongCount > 0
       ? `it sent a line of more than ${MAX_LINE_CHARS} characters. Ask for large output in a file`
       : failureReason(stderr.tail, lines.plainText.tail);
-    return { end: grace.expired.aborted ? { kind: "timed_out" } : end, errorOutput };
+    return { end: overdue.signal.aborted ? { kind: "timed_out" } : end, errorOutput };
   } finally {
     isOver = true;
-    grace.reset();
+    cancelAlarm?.();
   }
-}
-
-/** How long a CLI that has nothing left to do is given to exit. */
-export const EXIT_GRACE_MS = 3000;
-
-/** The deadline for exiting. More output does not extend it, but is handled before it fires. */
-class ExitGrace {
-  readonly #clock: Clock;
-  readonly #expiry = new AbortController();
-  readonly expired: AbortSignal = this.#expiry.signal;
-  #deadlineMs: number | undefined;
-  #cancelAlarm: (() => void) | undefined;
-
-  constructor(clock: Clock) {
-    this.#clock = clock;
-  }
-
-  run(): void {
-    this.suspend();
-    this.#deadlineMs ??= this.#clock.nowMs() + EXIT_GRACE_MS;
-    this.#cancelAlarm = this.#clock.alarm(this.#deadlineMs, () => this.#expiry.abort());
-  }
-
-  suspend(): void {
-    this.#cancelAlarm?.();
-  }
-
-  reset(): void {
-    this.suspend();
-    this.#deadlineMs = undefined;
-  }
-}
-
-/** Starts fresh if the conversation is another backend's, as after a call between workflows. */
-export function withOwnHistory(turn: Turn, backend: Conversation["backend"]): Turn {
-  const isForeign = "conversation" in turn.history && turn.history.conversation.backend !== backend;
-  return isForeign ? { ...turn, history: { kind: "fresh" } } : turn;
 }

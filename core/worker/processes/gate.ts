@@ -1,8 +1,8 @@
 import { RaylineError } from "../../base/errors.ts";
 import { MAX_START_TRIES, spawnBash } from "./bash.ts";
 import gateScript from "./gate.sh" with { type: "text" };
+import type { Reaper } from "./groups.ts";
 import { type PipeReader, readPipe } from "./pipes.ts";
-import type { Reaper } from "./reaper.ts";
 
 /** A running gate.sh: a process group, known to the reaper, whose leader waits to launch. */
 export interface Gate {

@@ -2,12 +2,11 @@
 // request and execs the step. One reaper (processes/reaper.sh) ends those groups if ray dies.
 
 import type { Clock } from "../../base/clock.ts";
-import type { ProcessEnd, ProcessSpec, Slot, Supervisor } from "./process.ts";
 import { type Followed, followProcess } from "./follow_process.ts";
 import { createSpareGates, type Gate, openGate } from "./gate.ts";
+import { createReaper, endGroup, isReservedGroup, listProcesses } from "./groups.ts";
 import { encodeLaunchRequest, splitEnvironment, whyCannotStart } from "./launch_request.ts";
-import { endGroup, isReservedGroup, listProcesses } from "./groups.ts";
-import { createReaper } from "./reaper.ts";
+import type { ProcessEnd, ProcessSpec, Slot, Supervisor } from "./process.ts";
 
 export interface SupervisorOptions {
   clock: Clock;

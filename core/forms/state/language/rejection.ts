@@ -1,6 +1,4 @@
-/**
- * Why an output gives no transition. It is thrown only within `readMove`, which returns it as data.
- */
+/** Why an output gives no transition. Thrown only within `readMove`, which returns it as data. */
 export class Rejection extends Error {
   readonly kind: "bad_output" | "refused";
 

@@ -1,5 +1,8 @@
 import { join } from "node:path";
 import { RaylineError } from "../../../base/errors.ts";
+import { manifestAmong } from "./load.ts";
+import { kindOf } from "./location.ts";
+import { MANIFEST_FILE } from "./manifest.ts";
 import {
   inspect,
   MAX_FILE_BYTES,
@@ -10,10 +13,7 @@ import {
   scriptText,
   type Wanted,
 } from "./scope_file.ts";
-import { manifestAmong } from "./file_scope.ts";
-import { kindOf } from "./location.ts";
-import { MANIFEST_FILE } from "./manifest.ts";
-import { parseYaml } from "./yaml_tree.ts";
+import { parseYaml } from "./yaml.ts";
 
 /** A file named so is a test of the workflow beside it, whatever it holds. */
 export const TEST_SUFFIX = /\.test\.ya?ml$/i;

@@ -2,8 +2,7 @@ import * as z from "zod";
 import { isTagName } from "../../../base/tags/tags.ts";
 import { noteAt, problemAt, quote } from "./problems.ts";
 import type { PolicyEntry, PromptState } from "./scope.ts";
-import { Fields } from "./yaml_fields.ts";
-import { parseYaml, type YamlValue } from "./yaml_tree.ts";
+import { Fields, parseYaml, type YamlValue } from "./yaml.ts";
 
 /** `file` names it in messages. */
 export function readPrompt(

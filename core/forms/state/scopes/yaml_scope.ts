@@ -1,11 +1,9 @@
-import { readManifest } from "./manifest.ts";
+import { OPTION_KEYS, readManifest, readStateOptions, withStateOptions } from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt.ts";
 import type { Scope, ScriptState, State } from "./scope.ts";
 import { holdsSeparator, PROMPT_EXTENSION } from "./state_name.ts";
-import { OPTION_KEYS, readStateOptions, withStateOptions } from "./state_options.ts";
-import { Fields } from "./yaml_fields.ts";
-import { parseYaml, type YamlValue } from "./yaml_tree.ts";
+import { Fields, parseYaml, type YamlValue } from "./yaml.ts";
 
 const SCRIPT_KEYS = ["sh", "ps1", "bat"];
 export const STATE_KEYS: readonly string[] = [

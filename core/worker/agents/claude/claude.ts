@@ -1,7 +1,7 @@
 import type { Clock } from "../../../base/clock.ts";
 import { Prices } from "../../../base/prices/prices.ts";
-import { followCli, withOwnHistory } from "../follow_cli.ts";
-import type { Backend, BackendDefinition, TurnResult } from "../backend.ts";
+import type { Backend, BackendDefinition } from "../backend.ts";
+import { cliBackend, followCli } from "../follow_cli.ts";
 import { claudeCommand } from "./command.ts";
 import { claudeModelKey, modelProblem } from "./models.ts";
 import { decideOutcome } from "./outcome.ts";
@@ -53,20 +53,12 @@ export function createClaudeBackend(
   clock: Clock,
   prices: Prices = new Prices(undefined, clock),
 ): Backend {
-  return {
-    keepsFiles: true,
-    async runTurn(slot, given, observer): Promise<TurnResult> {
-      const turn = withOwnHistory(given, undefined);
-      if (turn.maxCostUsd !== undefined && turn.maxCostUsd <= 0) {
-        slot.release();
-        return { kind: "out_of_budget", costUsd: 0 };
-      }
-      const transcript = new Transcript(turn, prices);
-      // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
-      const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
-      const { end, errorOutput } = await followCli(clock, slot, spec, transcript, observer);
-      const outcome = decideOutcome(transcript.ending, end, errorOutput);
-      return { ...outcome, ...await transcript.meter.reading() };
-    },
-  };
+  return cliBackend(undefined, async (slot, turn, observer) => {
+    const transcript = new Transcript(turn, prices);
+    // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
+    const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
+    const { end, errorOutput } = await followCli(clock, slot, spec, transcript, observer);
+    const outcome = decideOutcome(transcript.ending, end, errorOutput);
+    return { ...outcome, ...await transcript.meter.reading() };
+  });
 }

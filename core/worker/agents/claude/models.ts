@@ -18,9 +18,7 @@ export function claudeModelKey(model: string | undefined): string {
   return FAMILY.exec(name)?.[0] ?? name;
 }
 
-/**
- * The family that a limit applies to, or undefined for all. An unknown limit applies to `model`.
- */
+/** The family that a limit applies to; undefined is all. An unknown limit applies to `model`. */
 export function modelKeyOfLimit(
   limitType: string | undefined,
   model: string | undefined,

@@ -1,49 +1,33 @@
-import { failureOf, type KnownFailure, unfinishedTurn } from "../failure.ts";
-import type { TurnOutcome } from "../backend.ts";
 import type { ProcessEnd } from "../../processes/process.ts";
-import type { Conclusion, Ending } from "./transcript.ts";
+import type { TurnOutcome } from "../backend.ts";
+import { failureOf, type KnownFailure, unfinishedTurn } from "../failure.ts";
 import type { ResultMessage } from "./messages.ts";
+import type { Conclusion, Ending } from "./transcript.ts";
 
 const KNOWN_FAILURES: KnownFailure[] = [
   {
     pattern: /^authentication_failed|Not logged in/,
     fix: "Log in by running `claude`, or set ANTHROPIC_API_KEY to a valid key",
-    permanent: true,
   },
   {
     pattern: /^billing_error|Credit balance is too low/,
     fix: "Add credit to the account, or log in to another",
-    permanent: true,
   },
   {
     pattern: /cannot be used with root/,
     fix: "Run ray as another user, or with --dangerously-skip-permissions=false",
-    permanent: true,
   },
   {
     pattern: /No conversation found/,
     fix: "Put it back in ~/.claude, or resume or retry with --fresh to go on without it",
-    permanent: true,
   },
-  {
-    pattern: /^model_not_found/,
-    fix: "Correct the state's `model`, or ray's --model",
-    permanent: true,
-  },
-  {
-    pattern: /stdin input exceeds/,
-    fix: "Shorten the prompt or its input",
-    permanent: true,
-  },
-  {
-    pattern: /unknown option/,
-    fix: "Update Claude Code with `claude update`",
-    permanent: true,
-  },
+  { pattern: /^model_not_found/, fix: "Correct the state's `model`, or ray's --model" },
+  { pattern: /stdin input exceeds/, fix: "Shorten the prompt or its input" },
+  { pattern: /unknown option/, fix: "Update Claude Code with `claude update`" },
   {
     pattern: /Prompt is too long/,
     fix: "Shorten the prompt or its input, or start a new conversation with <reset>",
-    permanent: false,
+    isTransient: true,
   },
 ];
 

@@ -1,6 +1,6 @@
+import type { Turn, TurnOutcome } from "../backend.ts";
 import { failureOf, type KnownFailure, unfinishedTurn } from "../failure.ts";
 import type { CliEnd } from "../follow_cli.ts";
-import type { Turn, TurnOutcome } from "../backend.ts";
 import type { Reply } from "./messages.ts";
 import type { Transcript } from "./transcript.ts";
 
@@ -8,38 +8,32 @@ const KNOWN_FAILURES: KnownFailure[] = [
   {
     pattern: /^401\b|No API key|No models available/,
     fix: "Log in with /login inside `pi`, or set the provider's API key",
-    permanent: true,
   },
   {
     pattern: /^402\b|credit balance is too low|insufficient_quota/i,
     fix: "Add credit to the account, or use another provider",
-    permanent: true,
   },
   {
     pattern: /^404\b|Model ".*" not found|Unknown provider/,
     fix: "Correct the state's `model`, ray's --model or the manifest's provider. " +
       "`pi --list-models` shows the choices",
-    permanent: true,
   },
   {
     pattern: /No session found|Session found in different project/,
     fix: "Put it back in ~/.pi, or resume or retry with --fresh to go on without it",
-    permanent: true,
   },
   {
     pattern: /Failed to load extension/,
     fix: "Correct the extension, or its path in the manifest",
-    permanent: true,
   },
   {
     pattern: /pi: (command )?not found|Unknown option|does not provide an export named/,
     fix: "Install the current @earendil-works/pi-coding-agent, under Node 22.19 or later",
-    permanent: true,
   },
   {
     pattern: /prompt is too long|context.(length|window)/i,
     fix: "Shorten the prompt or its input, or start a new conversation with <reset>",
-    permanent: false,
+    isTransient: true,
   },
 ];
 
