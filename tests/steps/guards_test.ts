@@ -5,6 +5,8 @@ import { createStepsWorld, task } from "../support/steps.ts";
 
 const has = (path) => ({ path, op: "exists" });
 const guarded = (path) => task("g", { when: has(path) });
+const compared = (path, op, value) => task("g", { when: { path: `steps.${path}`, op, value } });
+const over = (path) => ({ id: "all", kind: "foreach", over: path, body: task("g") });
 const loop = (body, until) => ({ id: "again", kind: "loop", max_iterations: 2, body, until });
 const BEFORE = [
   task("score"),
@@ -13,7 +15,7 @@ const BEFORE = [
   { id: "each", kind: "foreach", over: "input", body: task("one") },
 ];
 
-Deno.test("a guard is refused if nothing can ever fill its path", async () => {
+Deno.test("a guard or a foreach is refused if it reads what can never be there", async () => {
   await using world = await createStepsWorld();
   const define = (node) =>
     world.steps.post("/definitions", { id: "f", body: { steps: [...BEFORE, node, task("last")] } });
@@ -27,6 +29,16 @@ Deno.test("a guard is refused if nothing can ever fill its path", async () => {
       [guarded("steps.both.right"), "when.path", "status, left"],
       [guarded("steps.each.output"), "when.path", "status, outputs"],
       [guarded("steps.score.value"), "when.path", "status, output, error"],
+      [guarded("steps.both.left.value"), "when.path", "steps.both.left has only status, output"],
+      [guarded("steps.score.error.code"), "when.path", "class, message"],
+      [guarded("steps.score.status.ok"), "when.path", "no fields"],
+      [compared("score.status", "eq", "success"), "when.value", '"success" is no status'],
+      [compared("each.status", "ne", true), "when.value", "one of succeeded, failed"],
+      [compared("both.left.status", "in", ["failed", "error"]), "when.value", '"error" is no'],
+      [compared("both.status", "matches", "^ok$"), "when.value", "matches no status"],
+      [over("steps.scroe.output"), "over", "does not exist"],
+      [over("steps.last.output"), "over", "has not ended"],
+      [over("steps.each.output"), "over", "status, outputs"],
       [guarded("run.id"), "when.path", "run_id"],
       [task("g", { when: { not: { any: [has("steps.x")] } } }), "when.not.any[0].path", "exist"],
       [loop(task("g"), has("steps.last")), "until.path", "has not ended"],
@@ -49,6 +61,10 @@ Deno.test("a guard is refused if nothing can ever fill its path", async () => {
       guarded("steps.both.left.error.class"),
       guarded("steps.each.outputs[3]"),
       guarded("input.anything"),
+      compared("score.status", "in", ["succeeded", "failed", "timed_out", "skipped"]),
+      compared("score.status", "matches", "^succ"),
+      compared("score.output.status", "eq", "success"),
+      over("steps.each.outputs"),
       loop(guarded("steps.again.outputs[0]"), { all: [has("steps.g.output"), has("iter.index")] }),
     ]
   ) expect((await define(node)).status).toBe(200);
@@ -56,7 +72,9 @@ Deno.test("a guard is refused if nothing can ever fill its path", async () => {
 
 Deno.test("a definition that was stored with such a guard still registers, and its runs finish", async () => {
   await using world = await createStepsWorld();
-  const document = { id: "old", body: { steps: [guarded("steps.gone.output"), task("a")] } };
+  const never = { ...over("steps.gone.output"), when: compared("a.status", "eq", "success").when };
+  const steps = [task("b", { when: has("steps.gone.output") }), task("a"), never];
+  const document = { id: "old", body: { steps } };
   await world.daemon.runtime.engine.command((tx) => storeDefinition(tx, "default", document));
   const run = await world.steps.start("old");
   const registration = { worker_id: "w", definitions: [document] };

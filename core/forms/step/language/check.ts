@@ -3,7 +3,7 @@ import type { Json } from "../../../base/json.ts";
 import { MiB } from "../../../base/limits.ts";
 import { badField, parseOrRefuse } from "../../../base/validation.ts";
 import { Body, membersOf, type Node } from "./body.ts";
-import { guardPathFlaw } from "./guards.ts";
+import { guardPathFlaw, statusFlaw } from "./guards.ts";
 import { schemaFlaw } from "./input_schema.ts";
 import { MAX_PATH_CHARS, parsePath, type Path } from "./path.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
@@ -39,11 +39,13 @@ export function checkBody(id: string, written: Json, at: Path): void {
       for (const read of readsOf(part)) {
         const isInside = part !== node || read.at[0] === "until";
         const path = checkRead(read, isInside ? inner : ROOTS, partAt);
-        if (read.at[0] !== "when" && read.at[0] !== "until") continue;
+        if (!read.comparison && read.at[0] !== "over") continue;
         const own = isInside ? readableInside(node, read) : [];
         const find = (id: string) => earlier.get(id) ?? own.find((one) => one.id === id);
         const flaw = guardPathFlaw(path, { find, steps: body.steps });
         if (flaw) throw refusal([...partAt, ...read.at], `${quoted(read.path!)} ${flaw}`);
+        const never = read.comparison && statusFlaw(path, read.comparison, find);
+        if (never) throw refusal([...partAt, ...read.at.with(-1, "value")], never);
       }
     }
     if (node.kind === "subworkflow" && node.definition === id) {

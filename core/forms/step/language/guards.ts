@@ -1,12 +1,22 @@
-// What a guard (`when` or `until`) can read. A path that nothing ever fills reads as null, so a
-// guard on it would give the same answer in every run, and skip or run its step in silence.
+// What a guard (`when` or `until`) and a foreach's `over` can read. A path that nothing ever fills
+// reads as null, so a guard on it would skip or run its step in every run, in silence.
 
+import type { Json } from "../../../base/json.ts";
+import type { Result } from "../results.ts";
 import { membersOf, type Node } from "./body.ts";
 import type { Path } from "./path.ts";
+import { holds, type Predicate } from "./predicate.ts";
 
-const FIELDS_OF_ROOT: Record<string, string[]> = {
-  run: ["run_id", "project", "definition_id", "definition_version"],
-  iter: ["index"],
+/** The fields that a value has. Unset for the user's own data, which may have any. */
+type Shape = { [field: string]: Shape } | undefined;
+
+const STATUSES: Result["status"][] = ["succeeded", "failed", "timed_out", "skipped"];
+const STATUS: Shape = {};
+const RESULT: Shape = { status: STATUS, output: undefined, error: { class: {}, message: {} } };
+const ITERATED_RESULT: Shape = { status: STATUS, outputs: undefined };
+const ROOTS: Record<string, Shape> = {
+  run: { run_id: {}, project: {}, definition_id: {}, definition_version: {} },
+  iter: { index: {} },
 };
 
 export interface GuardScope {
@@ -17,31 +27,58 @@ export interface GuardScope {
 }
 
 /** Why the path can never hold a value, if so. It finishes a sentence that begins with the path. */
-export function guardPathFlaw([root, name, field]: Path, scope: GuardScope): string | undefined {
+export function guardPathFlaw([root, ...path]: Path, scope: GuardScope): string | undefined {
+  const [name, ...fields] = path;
   if (name === undefined) return undefined;
-  if (root !== "steps") return unknownField(String(root), name, FIELDS_OF_ROOT[String(root)]);
+  if (root !== "steps") return unknownField(String(root), path, ROOTS[String(root)]);
   const node = scope.find(String(name));
   if (!node) return whyMissing(String(name), scope.steps);
   // A sleep that was skipped has a status, like any other node.
   if ((node.kind === "sleep" || node.kind === "sleep_until") && !node.when) {
     return `reads the sleep "${name}", which has no result`;
   }
-  return field === undefined ? undefined : unknownField(`steps.${name}`, field, fieldsOf(node));
+  return unknownField(`steps.${name}`, fields, shapeOf(node));
 }
 
-function fieldsOf(node: Node): string[] {
-  if (node.kind === "parallel") return ["status", ...node.branches.map(({ id }) => id)];
-  return "body" in node ? ["status", "outputs"] : ["status", "output", "error"];
+/** Why a comparison with a status gives the same answer in every run, if so. */
+export function statusFlaw(
+  [root, name, ...fields]: Path,
+  comparison: Predicate,
+  find: GuardScope["find"],
+): string | undefined {
+  const node = root === "steps" ? find(String(name)) : undefined;
+  if (!node || fields.reduce((shape, field) => shape?.[field], shapeOf(node)) !== STATUS) {
+    return undefined;
+  }
+  const { op, value } = comparison;
+  const hint = `A status is one of ${STATUSES.join(", ")}`;
+  if (op === "matches") {
+    const fitsOne = STATUSES.some((status) => holds(comparison, () => status));
+    return fitsOne ? undefined : `matches no status. ${hint}`;
+  }
+  if (op !== "eq" && op !== "ne" && op !== "in") return undefined;
+  // A loop has no status until its first iteration has ended.
+  const wrong = (op === "in" ? value as Json[] : [value])
+    .find((one) => one !== null && !STATUSES.some((status) => status === one));
+  if (wrong === undefined) return undefined;
+  return `${JSON.stringify(wrong).slice(0, 100)} is no status. ${hint}`;
 }
 
-function unknownField(owner: string, field: Path[number], fields?: string[]): string | undefined {
-  if (!fields || fields.includes(String(field))) return undefined;
-  return `is never set: ${owner} has only ${fields.slice(0, 20).join(", ")}`;
+function shapeOf(node: Node): Shape {
+  if (node.kind !== "parallel") return "body" in node ? ITERATED_RESULT : RESULT;
+  return { status: STATUS, ...Object.fromEntries(node.branches.map(({ id }) => [id, RESULT])) };
+}
+
+function unknownField(owner: string, [field, ...rest]: Path, shape: Shape): string | undefined {
+  if (!shape || field === undefined) return undefined;
+  if (Object.hasOwn(shape, field)) return unknownField(`${owner}.${field}`, rest, shape[field]);
+  const fields = Object.keys(shape).slice(0, 20).join(", ");
+  return `is never set: ${owner} has ${fields ? `only ${fields}` : "no fields"}`;
 }
 
 function whyMissing(id: string, steps: Node[]): string {
   if (steps.some((node) => node.id === id)) {
-    return `reads the step "${id}", which has not ended when this is tested. Read an earlier step`;
+    return `reads the step "${id}", which has not ended by then. Read an earlier step`;
   }
   const owner = steps.find((node) => membersOf(node).some(([member]) => member.id === id));
   if (!owner) return `reads the step "${id}", which does not exist`;

@@ -11,6 +11,8 @@ export interface Read {
   path: string | undefined;
   /** The keys that lead to it from its node. */
   at: Path;
+  /** The comparison that it is the path of, if any. */
+  comparison?: Predicate;
 }
 
 /** Every path that a node reads itself, leaving out its members'. */
@@ -36,7 +38,8 @@ export function* readsOfTemplate(template: Json | undefined, at: Path): Generato
 
 function* readsOfPredicate(predicate: Predicate | undefined, at: Path): Generator<Read> {
   if (!predicate) return;
-  if (predicate.path !== undefined) yield { path: predicate.path, at: [...at, "path"] };
+  const { path } = predicate;
+  if (path !== undefined) yield { path, at: [...at, "path"], comparison: predicate };
   for (const name of ["all", "any"] as const) {
     for (const [index, part] of predicate[name]?.entries() ?? []) {
       yield* readsOfPredicate(part, [...at, name, index]);
