@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Usage } from "../../core/base/prices/usage.ts";
+import { StoredUsage } from "../../core/base/prices/usage.ts";
 import { Correlation, Data, Members, Page, Status, Time } from "./fields.ts";
 
 export const Effect = z.enum(["at_least_once", "at_most_once"]);
@@ -67,7 +67,7 @@ export const Attempt = z.object({
   input: Data,
   output: Data,
   error: StepError.optional(),
-  usage: Usage.optional(),
+  usage: StoredUsage.optional(),
   cost_usd: z.number().optional(),
   cost_is_estimated: z.boolean().optional(),
   priced_as: z.string().optional(),

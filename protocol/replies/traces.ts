@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Usage } from "../../core/base/prices/usage.ts";
+import { StoredUsage } from "../../core/base/prices/usage.ts";
 import { Data, Page, PayloadObject, Text, Time } from "./fields.ts";
 
 export const SpanCorrelation = z.object({
@@ -37,7 +37,7 @@ const timed = {
   start_time: Time,
   end_time: Time.optional(),
   duration_ns: z.number().optional(),
-  usage: Usage.optional(),
+  usage: StoredUsage.optional(),
   cost: Cost.optional(),
   tags: z.array(z.string()).optional(),
   correlation: SpanCorrelation,

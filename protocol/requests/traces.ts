@@ -47,9 +47,6 @@ export const SentCorrelation = z.object({
   release: OptionalName,
 });
 
-const withoutNulls = (usage: Usage): Usage =>
-  JSON.parse(JSON.stringify(usage, (_, value) => value ?? undefined));
-
 export const SentSpan = z.object({
   trace_id: TraceId,
   span_id: SpanId,
@@ -79,7 +76,7 @@ export const SentSpan = z.object({
   model: OptionalName,
   provider: OptionalName,
   model_parameters: optional(PayloadObject),
-  usage: optional(Usage.transform(withoutNulls)),
+  usage: optional(Usage),
   cost: optional(z.object({
     currency: Label.toUpperCase().default("USD"),
     input_cost: optional(Usd),

@@ -33,10 +33,10 @@ export class Prices {
 
   /** Unset, never 0, for a model that has no price and no relative with one. */
   async costOf(usage: Usage): Promise<Cost | undefined> {
-    // A total alone does not say at which rates it bills.
-    if (!usage.model || (usage.total_tokens && !hasTokens({ ...usage, total_tokens: 0 }))) {
-      return undefined;
-    }
+    // A total alone does not say at which rates it bills, and nor does a count that was not read.
+    const hasOnlyThose = (usage.total_tokens || usage.unread) &&
+      !hasTokens({ ...usage, total_tokens: 0 });
+    if (!usage.model || hasOnlyThose) return undefined;
     const listed = await this.#costAs(usage.model, usage);
     if (listed) return listed;
     const relative = await this.#newestRelative(usage.model, usage.provider?.toLowerCase());
@@ -47,7 +47,7 @@ export class Prices {
   /** What a step's usage charges its run. */
   async spendOf(usage: Usage): Promise<Spend> {
     const { total_cost: costUsd, priced_as: pricedAs } = await this.costOf(usage) ?? {};
-    const isUnpriced = costUsd === undefined && hasTokens(usage);
+    const isUnpriced = usage.unread || (costUsd === undefined && hasTokens(usage));
     return {
       usage,
       costUsd,

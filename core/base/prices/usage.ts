@@ -1,11 +1,12 @@
 import * as z from "zod";
 import type { JsonObject } from "../json.ts";
+import { readUsage } from "./provider_usage.ts";
 
 const Tokens = z.number().min(0).max(Number.MAX_SAFE_INTEGER).nullish();
 const Name = z.string().max(1024).nullish();
 
-/** What a model was asked for and gave, as workers and spans report it. */
-export const Usage = z.object({
+/** What a model was asked for and gave. `input_tokens` includes the cached ones. */
+export const StoredUsage = z.object({
   input_tokens: Tokens,
   output_tokens: Tokens,
   total_tokens: Tokens,
@@ -22,9 +23,16 @@ export const Usage = z.object({
   }).nullish(),
   output_details: z.object({ text: Tokens, reasoning: Tokens, audio: Tokens, image: Tokens })
     .nullish(),
+  unread: z.array(z.string()).optional()
+    .describe(
+      "The fields that were sent with a count which could not be read, and so has no price",
+    ),
 }).meta({ id: "Usage" });
 
-export type Usage = z.infer<typeof Usage>;
+/** As workers and spans report it: in that shape, or in a provider's own. It is never refused. */
+export const Usage = z.preprocess(readUsage, StoredUsage);
+
+export type Usage = z.infer<typeof StoredUsage>;
 
 /** What one attempt cost. */
 export interface Charge {
