@@ -100,7 +100,7 @@ Deno.test("a result that cannot be sent fails its own step and no other", async 
     fatal(/not JSON.*BigInt/),
     fatal(/larger than 32 MiB/),
     fatal(/cannot be sent/),
-    fatal(/input_tokens/),
+    { status: "succeeded", usage: { unread: ["input_tokens"] } },
     fatal(/retry_after_ms/),
     { output: "ok" },
   ]);

@@ -53,6 +53,10 @@ const OUTPUT_DETAILS = {
   image: within(OUTPUT_PARTS, "image_tokens", "image"),
 };
 
+const KNOWN = new Set(
+  [INPUT, OUTPUT, TOTAL, Object.values(INPUT_DETAILS), Object.values(OUTPUT_DETAILS)].flat(2),
+);
+
 const MAX_DEPTH = 3;
 const MAX_FIELDS = 200;
 const MAX_NAME_CHARS = 1024;
@@ -102,7 +106,8 @@ export function readUsage(sent: unknown): Usage {
   if (input === undefined || output === undefined) {
     const hasCounts = (input ?? output ?? inputDetails ?? outputDetails) !== undefined;
     for (const [name, value] of fields) {
-      const mayBeCount = !hasCounts || /token|input|output|prompt|completion/.test(name);
+      const mayBeCount = !hasCounts ||
+        /^(?!.*_details\.).*(token|input|output|prompt|completion)/.test(name);
       if (mayBeCount && !KNOWN.has(name) && countOf(value)) unread.push(name);
     }
   }
@@ -120,13 +125,6 @@ export function readUsage(sent: unknown): Usage {
     unread: allUnread.length > 0 ? allUnread : undefined,
   }) ?? {};
 }
-
-const KNOWN = new Set([
-  ...[INPUT, OUTPUT, TOTAL, Object.values(INPUT_DETAILS), Object.values(OUTPUT_DETAILS)].flat(2),
-  ...within(["input_details"], ...Object.keys(INPUT_DETAILS)),
-  ...within(["output_details"], ...Object.keys(OUTPUT_DETAILS)),
-  ...within([...INPUT_PARTS, ...OUTPUT_PARTS], "text", "text_tokens"),
-]);
 
 function within(objects: string[], ...names: string[]): string[] {
   return objects.flatMap((object) => names.map((name) => `${object}.${name}`));
