@@ -17,7 +17,11 @@ import { type LaunchDefaults, servedStateForm } from "./forms/state/served_launc
 import { stepForm } from "./forms/step/form.ts";
 import { abandonActiveRuns } from "./maintenance/abandon.ts";
 import { lockAsDaemon } from "./maintenance/daemon_lock.ts";
-import { openRecords, type Records, type RecordsOptions } from "./maintenance/records.ts";
+import {
+  type Maintenance,
+  type MaintenanceOptions,
+  startMaintenance,
+} from "./maintenance/maintenance.ts";
 import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
 import { type NotifyOptions, startNotifier } from "./services/notify/notifier.ts";
 import { lineFor } from "./services/run_log.ts";
@@ -37,7 +41,7 @@ export interface CoreOptions
   extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning" | "sandbox"> {
   pool: DaemonPool;
   tracing?: TracingOptions;
-  records?: RecordsOptions;
+  maintenance?: MaintenanceOptions;
   roots: string[];
   /** The API keys, which are kept out of log lines and notifications. */
   keys?: { key: string }[];
@@ -69,7 +73,7 @@ export interface Core extends Required<Pick<CoreOptions, Shared>> {
   runtime: Runtime;
   store: Store;
   tracing: Tracing;
-  records: Records;
+  maintenance: Maintenance;
   registry: Registry;
   prices: Prices;
   startedMs: number;
@@ -126,7 +130,7 @@ export async function startCore(
     store,
     pool,
     tracing,
-    records: held.use(openRecords({ runtime, pool, tracing }, options.records)),
+    maintenance: held.use(startMaintenance({ runtime, pool, tracing }, options.maintenance)),
     registry,
     launchDefaults,
     schedules: options.schedules ?? [],

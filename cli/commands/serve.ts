@@ -19,7 +19,7 @@ import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
 import { DEFAULT_PORT, rootsOf, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
 import { notifyOptions } from "./serve_notify.ts";
-import { recordsOptions } from "./serve_records.ts";
+import { maintenanceOptions } from "./serve_records.ts";
 import { tracingOptions } from "./serve_traces.ts";
 
 const listCommand = defineCommand({
@@ -114,7 +114,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
         DEFAULT_TUNING.maxStepRepeats,
     },
     tracing: tracingOptions(project, config, flags),
-    records: recordsOptions(config, flags),
+    maintenance: maintenanceOptions(config, flags),
     uploadCaps: {
       maxFileBytes: flags["max-file-size"] ||
         (config.serve?.max_file_size ?? DEFAULT_CAPS.maxFileBytes),

@@ -14,7 +14,7 @@ import { DATA_FLAGS } from "../project/daemon_pool.ts";
 import type { Project } from "../project/project.ts";
 import { Count, DurationMs, LogFormat, Port, Seconds, Text } from "../values.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
-import { RECORD_FLAGS } from "./serve_records.ts";
+import { RETENTION_FLAGS } from "./serve_records.ts";
 import { TRACE_FLAGS } from "./serve_traces.ts";
 
 export const DEFAULT_PORT = 8080;
@@ -64,7 +64,7 @@ export const SERVE_FLAGS = {
   "max-total-size": numberFlag("BYTES", "the largest upload in all (default: 100 MiB)", Count),
   "max-file-count": numberFlag("N", "the most files in an upload (default: 10)", Count),
   ...TRACE_FLAGS,
-  ...RECORD_FLAGS,
+  ...RETENTION_FLAGS,
   ...GRANT_FLAGS,
 };
 

@@ -1,9 +1,9 @@
-import type { RecordsOptions } from "../../core/maintenance/records.ts";
+import type { MaintenanceOptions } from "../../core/maintenance/maintenance.ts";
 import { type FlagValues, numberFlag } from "../flags.ts";
 import type { Config } from "../project/config.ts";
 import { RetentionDays } from "../values.ts";
 
-export const RECORD_FLAGS = {
+export const RETENTION_FLAGS = {
   "retention-days": numberFlag(
     "DAYS",
     "delete ended runs and traces after this long (default: keep them)",
@@ -16,10 +16,10 @@ export const RECORD_FLAGS = {
   ),
 };
 
-export function recordsOptions(
+export function maintenanceOptions(
   config: Config,
-  flags: FlagValues<typeof RECORD_FLAGS>,
-): RecordsOptions {
+  flags: FlagValues<typeof RETENTION_FLAGS>,
+): MaintenanceOptions {
   const ofProjects = Object.entries(config.project ?? {})
     .flatMap(([name, { retention_days: days }]) => days ? [[name, days] as const] : []);
   return {

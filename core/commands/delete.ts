@@ -2,14 +2,17 @@ import type { Core } from "../core.ts";
 import { getStateRun } from "../views/state_run.ts";
 
 /** Deletes an ended state run with its children, files and trace, and logs any file that is left. */
-export async function deleteStateRun({ runtime, records, log }: Core, id: string): Promise<void> {
-  const left = await records.deleteRun(getStateRun(runtime.engine.store, id));
+export async function deleteStateRun(
+  { runtime, maintenance, log }: Core,
+  id: string,
+): Promise<void> {
+  const left = await maintenance.deleteRun(getStateRun(runtime.engine.store, id));
   const message = `${id} deleted. ${left ?? ""}`.trim();
   log({ level: left ? "warn" : "info", event: "run_deleted", message, fields: { run_id: id } });
 }
 
-export async function eraseUser({ records, pool }: Core, project: string, userId: string) {
-  const { runsErased, runsInFlight, note, ...counts } = await records.erase(project, userId);
+export async function eraseUser({ maintenance, pool }: Core, project: string, userId: string) {
+  const { runsErased, runsInFlight, note, ...counts } = await maintenance.erase(project, userId);
   return {
     project,
     ...counts,

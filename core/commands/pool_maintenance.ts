@@ -5,8 +5,8 @@ import { statIfThere } from "../base/files.ts";
 import type { DaemonPool, Pool } from "../base/pool.ts";
 import { type BackedUp, backUp } from "../maintenance/backup/backup.ts";
 import { keepDaemonOut } from "../maintenance/daemon_lock.ts";
-import { leftOnDisk } from "../maintenance/keeper.ts";
 import { prunable, prune } from "../maintenance/prune.ts";
+import { leftOnDisk } from "../maintenance/removal.ts";
 import { importConversationsOf } from "./local_run.ts";
 
 export { readContents as readBackup } from "../maintenance/backup/contents.ts";

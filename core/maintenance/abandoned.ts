@@ -7,7 +7,7 @@ import { isAbsent, removeIfThere } from "../base/files.ts";
 import type { Pool } from "../base/pool.ts";
 import type { Store } from "../store/store.ts";
 import { namesIn } from "./paths.ts";
-import type { Remover, Tally } from "./removal.ts";
+import type { RemovalContext, RemovalReport } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
@@ -52,14 +52,14 @@ export function isStillPooled(store: Store, { runId }: Abandoned): boolean {
 
 /** Deletes the run if `isMeant` says so. Its file goes last, since it is what names the others. */
 export async function removeAbandoned(
-  { pool, store }: Remover,
+  { pool, store }: RemovalContext,
   setAside: Abandoned,
   isMeant: (run: RunHead) => boolean,
-  tally: Tally,
+  report: RemovalReport,
 ): Promise<void> {
   const { file, runId } = setAside;
   const named = await readRunFile(file, isMeant).catch((error: unknown) => {
-    if (!isAbsent(error)) tally.left.add(`${file} (it cannot be read as a run)`);
+    if (!isAbsent(error)) report.left.add(`${file} (it cannot be read as a run)`);
   });
   if (!named) return;
   if (!isStillPooled(store, setAside)) {
@@ -71,10 +71,10 @@ export async function removeAbandoned(
         tasks: taskFoldersOf(runId, pattern, () => named.agents),
         askIds: () => [...named.askIds],
       });
-      for (const path of left) tally.left.add(path);
-      for (const id of named.conversationIds) tally.conversationIds?.add(id);
+      for (const path of left) report.left.add(path);
+      for (const id of named.conversationIds) report.conversationIds?.add(id);
     }
-    tally.runs++;
+    report.runs++;
   }
   removeIfThere(file);
   if (namesIn(dirname(file)).length === 0) removeIfThere(dirname(file));

@@ -2,54 +2,65 @@ import { explain } from "../base/errors.ts";
 import { storesOfProject } from "../base/pool.ts";
 import type { DeletedCounts } from "../traces/deletion.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
-import { type Keeper, leftOnDisk, listOf } from "./keeper.ts";
-import { newTally, removeTrees, type Tally, TREES_AT_ONCE } from "./removal.ts";
-import { removeUpgradeCopies } from "./upgrade_copies.ts";
+import { removeUpgradeCopies } from "./expiry.ts";
+import type { MaintenanceContext } from "./maintenance.ts";
+import {
+  leftOnDisk,
+  listOf,
+  newReport,
+  type RemovalReport,
+  removeTrees,
+  TREES_AT_ONCE,
+} from "./removal.ts";
 
 export interface Erasure extends DeletedCounts {
   runsErased: number;
   runsInFlight: number;
-  /** What was not reached. It never holds the user's id. */
+  /** What could not be erased. It never holds the user's id. */
   note?: string;
 }
 
-/** Runs go before traces, so that none of their queued spans can land afterwards. */
-export async function eraseUser(keeper: Keeper, project: string, userId: string): Promise<Erasure> {
-  const { store, pool, tracing, signal } = keeper;
-  const tally: Tally = { ...newTally(), conversationIds: new Set() };
-  const forgotten: DeletedCounts[] = [];
+/** Runs go before traces, so that the outbox cannot write their spans again. */
+export async function eraseUser(
+  context: MaintenanceContext,
+  project: string,
+  userId: string,
+): Promise<Erasure> {
+  const { store, pool, tracing, signal } = context;
+  const report: RemovalReport = { ...newReport(), conversationIds: new Set() };
+  const deleted: DeletedCounts[] = [];
   store.commitDeletion(() => store.upkeep.noteDeletion.run());
   for (let after = 0;;) {
     const roots = store.upkeep.rootsOfUser.all({ project, userId, after, limit: TREES_AT_ONCE });
     if (roots.length === 0) break;
     after = roots.at(-1)!.ordinal;
-    const traceIds = await removeTrees(keeper, roots.map(({ id }) => id), tally);
-    forgotten.push(await tracing.deleteTraces({ project, signal }, traceIds));
+    const traceIds = await removeTrees(context, roots.map(({ id }) => id), report);
+    deleted.push(await tracing.deleteTraces({ project, signal }, traceIds));
   }
   for (const setAside of pool.hasRuns ? abandonedRuns(pool) : []) {
     await removeAbandoned(
-      keeper,
+      context,
       setAside,
       (run) => run.project === project && run.correlation?.user_id === userId,
-      tally,
+      report,
     );
   }
-  forgotten.push(await tracing.deleteUserTraces({ project, signal }, userId));
-  await removeUpgradeCopies(storesOfProject(pool), tally);
-  const notes = [...unreached(tally), await compactOrExplain(keeper)];
-  const total = (name: keyof DeletedCounts) => forgotten.reduce((sum, some) => sum + some[name], 0);
+  deleted.push(await tracing.deleteUserTraces({ project, signal }, userId));
+  await removeUpgradeCopies(storesOfProject(pool), report);
+  const notes = [...notesOnLeftovers(report), await compactOrExplain(context)];
+  const total = (name: keyof DeletedCounts) => deleted.reduce((sum, some) => sum + some[name], 0);
   return {
     traces: total("traces"),
     spans: total("spans"),
     scores: total("scores"),
-    runsErased: tally.runs,
-    runsInFlight: tally.liveRootIds.length,
+    runsErased: report.runs,
+    runsInFlight: report.liveRootIds.length,
     note: notes.filter(Boolean).join(" ") || undefined,
   };
 }
 
-function* unreached(tally: Tally): Generator<string | undefined> {
-  const { liveRootIds, conversationIds } = tally;
+function* notesOnLeftovers(report: RemovalReport): Generator<string | undefined> {
+  const { liveRootIds, conversationIds } = report;
   if (liveRootIds.length > 0) {
     yield `Still running, and left whole: ${listOf(liveRootIds)}.`;
     yield "Cancel them or let them end, then send this request again.";
@@ -60,13 +71,13 @@ function* unreached(tally: Tally): Generator<string | undefined> {
       listOf(conversationIds)
     }.`;
   }
-  yield leftOnDisk(tally);
+  yield leftOnDisk(report);
 }
 
-async function compactOrExplain(keeper: Keeper): Promise<string | undefined> {
+async function compactOrExplain(context: MaintenanceContext): Promise<string | undefined> {
   let cause = "another program is reading them";
   try {
-    if (await keeper.compact()) return undefined;
+    if (await context.compact()) return undefined;
   } catch (error) {
     cause = explain(error);
   }

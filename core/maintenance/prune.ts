@@ -7,13 +7,18 @@ import { openStore, type Store } from "../store/store.ts";
 import { deleteOldTraces } from "../traces/deletion.ts";
 import { TraceDatabase } from "../traces/trace_database.ts";
 import { type Abandoned, abandonedRuns, removeAbandoned } from "./abandoned.ts";
-import { compactStores } from "./compaction.ts";
-import { endedRoots, expireDebugOutput } from "./expiry.ts";
+import { endedRoots, expireDebugOutput, removeUpgradeCopies } from "./expiry.ts";
 import { isLocked } from "./paths.ts";
-import { finishRemovals, newTally, type Remover, removeTrees, type Tally } from "./removal.ts";
-import { removeUpgradeCopies } from "./upgrade_copies.ts";
+import {
+  compactStores,
+  finishRemovals,
+  newReport,
+  type RemovalContext,
+  type RemovalReport,
+  removeTrees,
+} from "./removal.ts";
 
-export type Pruned = Tally & { traces: number };
+export type Pruned = RemovalReport & { traces: number };
 
 /** Deletes what the daemon's sweep would with this cutoff, in a pool that no daemon is serving. */
 export async function prune(
@@ -23,23 +28,23 @@ export async function prune(
 ): Promise<Pruned> {
   const { storeFile, traceFile, hasRuns = true } = pool;
   const { signal } = new AbortController();
-  const tally = { ...newTally(), traces: 0 };
+  const report = { ...newReport(), traces: 0 };
   // The daemon's pool is under its lock. Runs may be going on in the command line's.
   const options = { isSoleWriter: traceFile !== undefined, homeDir: pool.homeDir };
   using store = hasRuns && statIfThere(storeFile) ? openStore(storeFile, options) : undefined;
   using db = traceFile && statIfThere(traceFile) ? new TraceDatabase(traceFile) : undefined;
   if (store) {
-    await pruneRuns({ store, pool, signal }, cutoffMs, tally);
+    await pruneRuns({ store, pool, signal }, cutoffMs, report);
     await expireDebugOutput(pool, store, nowMs);
   }
-  const hasDeletedTraces = db && await pruneTraces(db, store, cutoffMs, tally);
+  const hasDeletedTraces = db && await pruneTraces(db, store, cutoffMs, report);
   if (hasDeletedTraces) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
-  await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], tally);
+  await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], report);
   const isUnwiped = hasDeletedTraces || store?.upkeep.unwiped.get();
   if (isUnwiped && !await compactStores(store, db, signal)) {
-    tally.left.add("deleted bytes in the stores' files (they are in use: prune again later)");
+    report.left.add("deleted bytes in the stores' files (they are in use: prune again later)");
   }
-  return tally;
+  return report;
 }
 
 /** The ids of the runs that `prune` would delete. */
@@ -53,31 +58,35 @@ export function prunable(pool: Pool, cutoffMs: number): string[] {
     .concat(dueAbandoned(pool, cutoffMs).map(({ runId }) => runId));
 }
 
-async function pruneRuns(remover: Remover, cutoffMs: number, tally: Tally): Promise<void> {
-  const { pool, store } = remover;
-  await finishRemovals(remover, tally);
+async function pruneRuns(
+  context: RemovalContext,
+  cutoffMs: number,
+  report: RemovalReport,
+): Promise<void> {
+  const { pool, store } = context;
+  await finishRemovals(context, report);
   for (const rootIds of dueRoots(pool, store, cutoffMs)) {
-    await removeTrees(remover, rootIds, tally, cutoffMs);
+    await removeTrees(context, rootIds, report, cutoffMs);
   }
   for (const setAside of dueAbandoned(pool, cutoffMs)) {
-    await removeAbandoned(remover, setAside, () => true, tally);
+    await removeAbandoned(context, setAside, () => true, report);
   }
 }
 
-/** Tells whether anything went. */
+/** Resolves with whether anything was deleted. */
 async function pruneTraces(
   db: TraceDatabase,
   store: Store | undefined,
   cutoffMs: number,
-  tally: Pruned,
+  report: Pruned,
 ): Promise<boolean> {
   let scores = 0;
   for (const project of await db.projects()) {
-    const forgotten = await deleteOldTraces(db, store, { project }, cutoffMs);
-    tally.traces += forgotten.traces;
-    scores += forgotten.scores;
+    const deleted = await deleteOldTraces(db, store, { project }, cutoffMs);
+    report.traces += deleted.traces;
+    scores += deleted.scores;
   }
-  return tally.traces + scores > 0;
+  return report.traces + scores > 0;
 }
 
 function* dueRoots(pool: Pool, store: Store, cutoffMs: number): Generator<string[]> {

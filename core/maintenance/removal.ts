@@ -11,34 +11,46 @@ import { conversationOf, loadAgents } from "../forms/state/agent.ts";
 import { loadSettings } from "../forms/state/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
+import type { Tracing } from "../traces/tracing.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
 export const TREES_AT_ONCE = 100;
 const SLICE_BYTES = 256 * KiB;
+const MAX_NAMED = 20;
 
-export interface Remover {
+export interface RemovalContext {
   store: Store;
   pool: Pool;
   signal: AbortSignal;
-  /** A run that has just been cancelled may have steps that are still dying, and writing. */
+  /** A run that has just been cancelled may have steps that have not exited, and still write. */
   stepsEnded?(runId: string): Promise<void>;
   onRemoved?(): void;
 }
 
-export interface Tally {
+export interface RemovalReport {
   /** Children included. */
   runs: number;
   /** The roots of the trees that were left whole, since a run of theirs is live. */
   liveRootIds: string[];
   /** The files that were left, each with the reason. */
   left: Set<string>;
-  /** If this is set, it gains the ids of the runs' conversations with an agent CLI. */
+  /** If set, the ids of the runs' conversations with an agent CLI are added to it. */
   conversationIds?: Set<string>;
 }
 
-export function newTally(): Tally {
+export function newReport(): RemovalReport {
   return { runs: 0, liveRootIds: [], left: new Set() };
+}
+
+export function listOf(names: Iterable<string>): string {
+  const all = [...names];
+  const more = all.length > MAX_NAMED ? ` and ${all.length - MAX_NAMED} more` : "";
+  return all.slice(0, MAX_NAMED).join(", ") + more;
+}
+
+export function leftOnDisk({ left }: RemovalReport): string | undefined {
+  return left.size > 0 ? `Left on disk: ${listOf(left)}.` : undefined;
 }
 
 /**
@@ -46,12 +58,12 @@ export function newTally(): Tally {
  * again since `endedBeforeMs`.
  */
 export async function removeTrees(
-  remover: Remover,
+  context: RemovalContext,
   rootIds: string[],
-  tally: Tally,
+  report: RemovalReport,
   endedBeforeMs = Infinity,
 ): Promise<string[]> {
-  const { store, signal } = remover;
+  const { store, signal } = context;
   await yieldToEventLoop();
   signal.throwIfAborted();
   const liveRootIds = new Set<string>();
@@ -68,39 +80,46 @@ export async function removeTrees(
       return tree;
     })
   );
-  tally.liveRootIds.push(...liveRootIds);
+  report.liveRootIds.push(...liveRootIds);
   for (const run of runs.filter(({ form }) => form === "state")) {
-    await remover.stepsEnded?.(run.id);
+    await context.stepsEnded?.(run.id);
     await yieldToEventLoop();
     signal.throwIfAborted();
-    if (store.upkeep.removal.get(run)) await removeFiles(remover, run, tally);
+    if (store.upkeep.removal.get(run)) await removeFiles(context, run, report);
   }
   for (let next = 0; next < runs.length;) {
     await yieldToEventLoop();
     signal.throwIfAborted();
     next = store.commitDeletion(() => deleteSlice(store, runs, next));
   }
-  tally.runs += runs.length;
-  if (runs.length > 0) remover.onRemoved?.();
+  report.runs += runs.length;
+  if (runs.length > 0) context.onRemoved?.();
   return [...new Set(runs.map(({ traceId }) => traceId))];
 }
 
-/** Finishes what an earlier process began. */
-export async function finishRemovals(remover: Remover, tally: Tally): Promise<void> {
-  const rootIds = remover.store.upkeep.removalsAfter.all({ rootId: "" }).map((row) => row.rootId);
-  if (rootIds.length > 0) await removeTrees(remover, rootIds, tally);
+/** Finishes the deletions that a crash interrupted. */
+export async function finishRemovals(
+  context: RemovalContext,
+  report: RemovalReport,
+): Promise<void> {
+  const rootIds = context.store.upkeep.removalsAfter.all({ rootId: "" }).map((row) => row.rootId);
+  if (rootIds.length > 0) await removeTrees(context, rootIds, report);
 }
 
-async function removeFiles({ store, pool }: Remover, run: TreeMember, tally: Tally): Promise<void> {
+async function removeFiles(
+  { store, pool }: RemovalContext,
+  run: TreeMember,
+  report: RemovalReport,
+): Promise<void> {
   const runId = run.id;
   if (!store.runs.byId.get(run)) return;
   const agents = () => loadAgents(store, runId);
   const journalled = (field: string, ...kinds: string[]) =>
     store.upkeep.journalled.all({ runId, field, kinds }).flatMap(({ text }) => text || []);
-  if (tally.conversationIds) {
+  if (report.conversationIds) {
     const ids = journalled("session_id", "state_completed", "claude_invocation_started")
       .concat(agents().flatMap((agent) => conversationOf(agent)?.id ?? []));
-    for (const id of ids) tally.conversationIds.add(id);
+    for (const id of ids) report.conversationIds.add(id);
   }
   const left = await removeRunFiles(pool, {
     runId,
@@ -108,7 +127,7 @@ async function removeFiles({ store, pool }: Remover, run: TreeMember, tally: Tal
     tasks: taskFoldersOf(runId, loadSettings(store, runId).taskFolderPattern, agents),
     askIds: () => journalled("ask_id", "agent_ask_started"),
   });
-  for (const path of left) tally.left.add(path);
+  for (const path of left) report.left.add(path);
 }
 
 /** Returns the index of the first run that is still there. */
@@ -124,4 +143,19 @@ function deleteSlice(store: Store, runs: TreeMember[], from: number): number {
     budgetBytes -= spentBytes;
   }
   return index;
+}
+
+/** Shrinks a pool's files and wipes them. Resolves with false if that must be done again. */
+export async function compactStores(
+  store: Store | undefined,
+  traces: Pick<Tracing, "compact"> | undefined,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const unwiped = store?.upkeep.unwiped.get();
+  const areWiped = ![
+    await store?.upkeep.file.compact(signal),
+    await traces?.compact(signal),
+  ].includes(false);
+  if (areWiped && unwiped) store?.commitDeletion(() => store.upkeep.noteWiped.run(unwiped));
+  return areWiped;
 }

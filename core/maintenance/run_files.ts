@@ -2,8 +2,8 @@
 
 import { dirname, join, relative } from "node:path";
 import { isAbsent, isInside } from "../base/files.ts";
-import { askFolderOf } from "../engine/asks/folder.ts";
 import { debugDirOf, type Pool } from "../base/pool.ts";
+import { askFolderOf } from "../engine/asks/folder.ts";
 import { fileNameOf } from "../runtime.ts";
 import type { TaskFolders } from "./task_folders.ts";
 
@@ -34,7 +34,7 @@ export async function removeRunFiles(pool: Pool, run: RunFiles): Promise<string[
   return left.filter((path) => path !== undefined);
 }
 
-/** With a pattern such as `../{{workflow_id}}`, a chosen id may name a folder that is no task's. */
+/** With a pattern such as `../{{workflow_id}}`, a chosen id may name an unrelated folder. */
 function otherUseOf(pool: Pool, { runId, createdMs }: RunFiles, folder: string) {
   if (isInside(pool.storeFile, folder)) return "it holds the store";
   if (GENERATED_ID.test(runId) || isInside(folder, join(pool.homeDir, "tasks"))) return;
@@ -46,17 +46,19 @@ function otherUseOf(pool: Pool, { runId, createdMs }: RunFiles, folder: string) 
   }
 }
 
-/** The operator may have made `baseDir` a link, but below it a step could have made one. */
+/** `baseDir` may be the operator's link. A link below it may be a step's, and is not followed. */
 async function removeUnder(
   baseDir: string,
   path: string,
-  mindsLinks = true,
+  refusesLinks = true,
 ): Promise<string | undefined> {
   try {
     const { isSymlink } = Deno.lstatSync(path);
     const parent = dirname(path);
     const direct = join(Deno.realPathSync(baseDir), relative(baseDir, parent));
-    if (mindsLinks && Deno.realPathSync(parent) !== direct) return `${path} (it is behind a link)`;
+    if (refusesLinks && Deno.realPathSync(parent) !== direct) {
+      return `${path} (it is behind a link)`;
+    }
     // This removes links, and does not follow them.
     await Deno.remove(path, { recursive: true });
     if (isSymlink) return `what ${path} linked to`;

@@ -7,10 +7,22 @@ import { defaultCommandLinePool, storesOfProject } from "../base/pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
-import { DEBUG_OUTPUT_MS, endedRoots, expireDebugOutput, removeDebugOutput } from "./expiry.ts";
-import { type Keeper, leftOnDisk } from "./keeper.ts";
-import { finishRemovals, newTally, removeTrees, type Tally } from "./removal.ts";
-import { removeUpgradeCopies, UPGRADE_COPY_LIFE_MS } from "./upgrade_copies.ts";
+import {
+  DEBUG_OUTPUT_MS,
+  endedRoots,
+  expireDebugOutput,
+  removeDebugOutput,
+  removeUpgradeCopies,
+  UPGRADE_COPY_LIFE_MS,
+} from "./expiry.ts";
+import type { MaintenanceContext } from "./maintenance.ts";
+import {
+  finishRemovals,
+  leftOnDisk,
+  newReport,
+  type RemovalReport,
+  removeTrees,
+} from "./removal.ts";
 
 export interface Retention {
   /** For the projects that set none. Unset keeps everything. */
@@ -23,11 +35,11 @@ export interface Retention {
 type CutoffOf = (project: string) => number | undefined;
 
 /** One part that fails, as with a broken trace store, does not keep the others from their work. */
-export async function sweep(keeper: Keeper, retention: Retention): Promise<void> {
-  const { engine: { clock, report }, store, pool, tracing, signal } = keeper;
+export async function sweep(context: MaintenanceContext, retention: Retention): Promise<void> {
+  const { engine, store, pool, tracing, signal } = context;
   const { days, daysByProject, auditDays } = retention;
-  const nowMs = clock.nowMs();
-  const tally = newTally();
+  const nowMs = engine.clock.nowMs();
+  const report = newReport();
   const cutoffOf: CutoffOf = (project) => {
     const keptDays = daysByProject?.get(project) ?? days;
     return keptDays && nowMs - keptDays * DAY_MS;
@@ -35,46 +47,50 @@ export async function sweep(keeper: Keeper, retention: Retention): Promise<void>
   const shortestDays = Math.min(days ?? Infinity, ...daysByProject?.values() ?? []);
   const expires = shortestDays < Infinity;
   const parts = [
-    () => finishRemovals(keeper, tally),
-    () => expires && expireRuns(keeper, cutoffOf, tally),
-    () => expires && expireTraces(keeper, cutoffOf),
-    () => pool.hasRuns && expireAbandoned(keeper, cutoffOf, shortestDays, tally),
+    () => finishRemovals(context, report),
+    () => expires && expireRuns(context, cutoffOf, report),
+    () => expires && expireTraces(context, cutoffOf),
+    () => pool.hasRuns && expireAbandoned(context, cutoffOf, shortestDays, report),
     () => auditDays && tracing.audit.deleteBefore(nowMs - auditDays * DAY_MS, signal),
     () => expireDebugOutput(pool, store, nowMs),
-    () => expireCommandLineOutput(keeper, nowMs),
-    () => removeUpgradeCopies(storesOfProject(pool), tally, nowMs - UPGRADE_COPY_LIFE_MS),
-    async () => await needsCompacting(keeper) && keeper.compact(),
+    () => expireCommandLineOutput(context, nowMs),
+    () => removeUpgradeCopies(storesOfProject(pool), report, nowMs - UPGRADE_COPY_LIFE_MS),
+    async () => await needsCompacting(context) && context.compact(),
   ];
   for (const part of parts) {
     try {
       await part();
     } catch (error) {
       if (signal.aborted) return;
-      report(error);
+      engine.report(error);
     }
   }
-  const left = leftOnDisk(tally);
-  if (left) report(new Error(`Retention could not delete everything. ${left}`));
+  const left = leftOnDisk(report);
+  if (left) engine.report(new Error(`Retention could not delete everything. ${left}`));
 }
 
-/** A file that must be read whole is read now, and not when an erasure is waiting for it. */
-async function needsCompacting({ store, tracing }: Keeper): Promise<boolean> {
+/** A file that needs a full wipe gets it now, so that no erasure has to wait for one. */
+async function needsCompacting({ store, tracing }: MaintenanceContext): Promise<boolean> {
   return store.upkeep.unwiped.get() !== undefined || !store.upkeep.file.isAllWiped() ||
     !await tracing.isAllWiped();
 }
 
-async function expireRuns(keeper: Keeper, cutoffOf: CutoffOf, tally: Tally): Promise<void> {
-  for (const project of projectsBy(keeper.store.upkeep.projectAfter)) {
+async function expireRuns(
+  context: MaintenanceContext,
+  cutoffOf: CutoffOf,
+  report: RemovalReport,
+): Promise<void> {
+  for (const project of projectsBy(context.store.upkeep.projectAfter)) {
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
-    for (const rootIds of endedRoots(keeper.store, project, cutoffMs)) {
-      await removeTrees(keeper, rootIds, tally, cutoffMs);
+    for (const rootIds of endedRoots(context.store, project, cutoffMs)) {
+      await removeTrees(context, rootIds, report, cutoffMs);
     }
   }
 }
 
-async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
-  const { store, tracing, signal } = keeper;
+async function expireTraces(context: MaintenanceContext, cutoffOf: CutoffOf): Promise<void> {
+  const { store, tracing, signal } = context;
   for (const project of await tracing.projects()) {
     const cutoffMs = cutoffOf(project);
     if (cutoffMs === undefined) continue;
@@ -85,26 +101,26 @@ async function expireTraces(keeper: Keeper, cutoffOf: CutoffOf): Promise<void> {
 
 /** A run that was set aside counts as having ended then. */
 async function expireAbandoned(
-  keeper: Keeper,
+  context: MaintenanceContext,
   cutoffOf: CutoffOf,
   shortestDays: number,
-  tally: Tally,
+  report: RemovalReport,
 ): Promise<void> {
-  for (const setAside of abandonedRuns(keeper.pool)) {
+  for (const setAside of abandonedRuns(context.pool)) {
     await yieldToEventLoop();
     const { runId, setAsideMs } = setAside;
-    const ageMs = keeper.engine.clock.nowMs() - setAsideMs;
-    if (ageMs >= DEBUG_OUTPUT_MS && !isStillPooled(keeper.store, setAside)) {
-      await removeDebugOutput(keeper.pool, runId);
+    const ageMs = context.engine.clock.nowMs() - setAsideMs;
+    if (ageMs >= DEBUG_OUTPUT_MS && !isStillPooled(context.store, setAside)) {
+      await removeDebugOutput(context.pool, runId);
     }
     if (ageMs > shortestDays * DAY_MS) {
       const isExpired = (run: { project: string }) => setAsideMs < (cutoffOf(run.project) ?? 0);
-      await removeAbandoned(keeper, setAside, isExpired, tally);
+      await removeAbandoned(context, setAside, isExpired, report);
     }
   }
 }
 
-async function expireCommandLineOutput({ pool: { homeDir } }: Keeper, nowMs: number) {
+async function expireCommandLineOutput({ pool: { homeDir } }: MaintenanceContext, nowMs: number) {
   const pool = defaultCommandLinePool(homeDir);
   if (!statIfThere(pool.storeFile)) return;
   using store = openStore(pool.storeFile, { readOnly: true, busyTimeoutMs: 250 });

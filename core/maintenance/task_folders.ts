@@ -17,7 +17,7 @@ export interface TaskFolders {
   areShared: boolean;
 }
 
-/** `agents` is asked only where one folder does not hold them all. */
+/** `agents` is called only if each agent has a separate top-level folder. */
 export function taskFoldersOf(
   runId: string,
   pattern: string,

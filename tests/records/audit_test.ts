@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { recordsOptions } from "../../cli/commands/serve_records.ts";
+import { maintenanceOptions } from "../../cli/commands/serve_records.ts";
 import { sha256 } from "../../core/base/ids.ts";
 import { MAX_ANONYMOUS_REFUSALS } from "../../core/traces/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
@@ -147,8 +147,8 @@ Deno.test("G2 an audit log that cannot be written fails no request", async () =>
 });
 
 Deno.test("the audit log loses its old rows when it has a retention of its own", async () => {
-  const records = recordsOptions({}, { "audit-retention-days": 30 });
-  await using world = await createStepsWorld({ records });
+  const maintenance = maintenanceOptions({}, { "audit-retention-days": 30 });
+  await using world = await createStepsWorld({ maintenance });
   const row = { principal: "anonymous", action: "get_run", project: "default" };
   await Promise.all(Array.from(
     { length: 1200 },

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { recordsOptions } from "../../cli/commands/serve_records.ts";
+import { maintenanceOptions } from "../../cli/commands/serve_records.ts";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { record } from "../../core/engine/journal.ts";
 import { createStepsWorld } from "../support/steps.ts";
@@ -20,11 +20,11 @@ import {
 const MARKER = "zebrafinch";
 
 Deno.test("G3 the sweep deletes what is past its project's days, and nothing live", async () => {
-  const records = recordsOptions(
+  const maintenance = maintenanceOptions(
     { project: { archive: { retention_days: 30 } } },
     { "retention-days": 7 },
   );
-  await using world = await createStepsWorld({ records }, { ...NOTE, ...ASK });
+  await using world = await createStepsWorld({ maintenance }, { ...NOTE, ...ASK });
   const old = await endedStateRun(world, "note", { input: MARKER });
   const archived = await endedStepRun(world, { project: "archive" });
   const oldStep = await endedStepRun(world, { input: MARKER });
@@ -90,7 +90,7 @@ Deno.test("a long run is deleted in slices, with other work in between", async (
   const print = { kind: "print_output", payload: { agent_id: "main", content: "" } };
   await engine.command((tx) => Array.from({ length: 3000 }, () => record(tx, runId, print)));
 
-  const deleting = world.daemon.records.deleteRun(engine.store.runs.byId.get({ id: runId }));
+  const deleting = world.daemon.maintenance.deleteRun(engine.store.runs.byId.get({ id: runId }));
   const sizes = new Set();
   while (engine.store.runs.byId.get({ id: runId })) {
     await engine.command(() => {});

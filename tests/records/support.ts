@@ -60,10 +60,10 @@ export async function sweepAfter(world, durationMs) {
   const isAhead = () =>
     timers.chore.get({ kind: "upkeep", stepKey: "" })?.dueMs > world.clock.nowMs();
   await until(isAhead);
-  await world.daemon.records.settled();
+  await world.daemon.maintenance.settled();
   world.clock.advance(durationMs);
   await until(isAhead);
-  await world.daemon.records.settled();
+  await world.daemon.maintenance.settled();
 }
 
 export function traceLanded(world, traceId) {

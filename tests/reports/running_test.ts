@@ -84,7 +84,7 @@ Deno.test("a daemon starts and works beside a command line's run, and the revers
 });
 
 Deno.test("under retention, the stores shrink back after each week's work", async () => {
-  await using world = await createStepsWorld({ records: { retention: { days: 1 } } });
+  await using world = await createStepsWorld({ maintenance: { retention: { days: 1 } } });
   const { steps, pool } = world;
   const storedBytes = () =>
     [pool.storeFile, pool.traceFile].flatMap((file) => [file, `${file}-wal`])
@@ -102,7 +102,7 @@ Deno.test("under retention, the stores shrink back after each week's work", asyn
 
     world.clock.advance(7 * DAY_MS);
     await until(async () => (await steps.get(tracePath)).status === 404);
-    await world.daemon.records.settled();
+    await world.daemon.maintenance.settled();
     expect(storedBytes()).toBeLessThan(MiB);
   }
 });

@@ -64,7 +64,7 @@ Deno.test("an erasure waits for the thread's slice, and other requests are answe
 
   let hasRead = false;
   const reading = lab.daemon.tracing.projects().then(() => hasRead = true);
-  const erasing = lab.daemon.records.erase("default", "leaver");
+  const erasing = lab.daemon.maintenance.erase("default", "leaver");
   expect((await lab.get("/v1/api/scorers")).status).toBe(200);
   expect(hasRead).toBe(false);
   released.resolve();
@@ -85,7 +85,7 @@ Deno.test("the thread gets no slice while the stores are being wiped", async () 
     await lab.daemon.tracing.flush();
     return compact(signal);
   };
-  await lab.daemon.records.erase("default", "nobody");
+  await lab.daemon.maintenance.erase("default", "nobody");
 
   expect((await lab.traceOf(run)).trace.span_count).toBe(SKIPPED + 1);
   expect(lab.slicesSent).toBe(slicesBefore);

@@ -13,7 +13,7 @@ import { baseDirOf } from "../task_folders.ts";
 import { type Contents, RUN_STORE, stateRunPages, TRACE_STORE } from "./contents.ts";
 import { copyFolders } from "./copy_folders.ts";
 
-/** The stores take their names last, so a restore that was cut short can be run again. */
+/** The stores are renamed into place last, so a restore that was cut short can be run again. */
 export async function restore(
   pool: DaemonPool,
   dir: string,
@@ -84,7 +84,7 @@ function checkSound(copy: FileUpkeep, original: string): void {
   if (damage) throw damaged(original, damage);
 }
 
-/** Ended runs are told of `moves` too: deleting one must not reach the old project's tasks. */
+/** `moves` apply to ended runs too, or deleting one would delete the old project's tasks. */
 async function adoptRuns(store: Store, moves: Map<string, string>): Promise<void> {
   const { disownProcesses, moveTaskFolders } = store.upkeep.restore;
   // Their steps may be alive still, under the daemon that was backed up.

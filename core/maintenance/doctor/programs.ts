@@ -1,8 +1,8 @@
-// What steps are run with. We may look neither along PATH nor at our user id, so bash is asked.
+// The programs that steps need. ray may not read PATH's folders or its user id, so it asks bash.
 
 import { backendNamed } from "../../worker/agents/registry.ts";
 import { spawnBash } from "../../worker/processes/bash.ts";
-import { listOf } from "../keeper.ts";
+import { listOf } from "../removal.ts";
 import type { Finding } from "./finding.ts";
 import type { AgentNeeds } from "./workflows.ts";
 

@@ -1,25 +1,38 @@
-// What the daemon keeps account of, and what it forgets: audit, retention, erasure and deletion.
+// The daemon's deletions: the hourly sweep, the erasure of a user, and the deletion of one run.
 
 import { RaylineError } from "../base/errors.ts";
 import type { DaemonPool } from "../base/pool.ts";
-import type { Tx } from "../engine/engine.ts";
+import type { Engine, Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Run } from "../store/runs.ts";
 import type { Tracing } from "../traces/tracing.ts";
-import { compactStores } from "./compaction.ts";
 import { eraseUser, type Erasure } from "./erasure.ts";
-import { type Keeper, leftOnDisk } from "./keeper.ts";
-import { newTally, removeTrees } from "./removal.ts";
+import {
+  compactStores,
+  leftOnDisk,
+  newReport,
+  type RemovalContext,
+  removeTrees,
+} from "./removal.ts";
 import { type Retention, sweep } from "./sweep.ts";
 
 const SWEEP_EVERY_MS = 60 * 60 * 1000;
 
-export interface RecordsOptions {
+/** What the daemon's deletions work with. */
+export interface MaintenanceContext extends RemovalContext {
+  pool: DaemonPool;
+  engine: Engine;
+  tracing: Tracing;
+  /** Shrinks both files and wipes them. Resolves with false if that must be done again. */
+  compact(): Promise<boolean>;
+}
+
+export interface MaintenanceOptions {
   retention?: Retention;
 }
 
-export interface Records extends AsyncDisposable {
+export interface Maintenance extends AsyncDisposable {
   erase(project: string, userId: string): Promise<Erasure>;
   /** Deletes an ended run with its children, files and trace. Resolves with what was left. */
   deleteRun(run: Run): Promise<string | undefined>;
@@ -27,16 +40,16 @@ export interface Records extends AsyncDisposable {
   settled(): Promise<void>;
 }
 
-export function openRecords(
+export function startMaintenance(
   { runtime, pool, tracing }: { runtime: Runtime; pool: DaemonPool; tracing: Tracing },
-  { retention = {} }: RecordsOptions = {},
-): Records {
+  { retention = {} }: MaintenanceOptions = {},
+): Maintenance {
   const { engine, runner } = runtime;
   const { store } = engine;
   const stopping = new AbortController();
   const { signal } = stopping;
-  const underWay = new Set<Promise<unknown>>();
-  const keeper: Keeper = {
+  const inProgress = new Set<Promise<unknown>>();
+  const context: MaintenanceContext = {
     engine,
     store,
     pool,
@@ -45,30 +58,30 @@ export function openRecords(
     stepsEnded: (runId) => runner.stepsEnded(runId),
     onRemoved: () => engine.topics.publish("deleted"),
     // The outbox's thread reads the run store, which would keep its log from being emptied.
-    compact: inTurns(() => tracing.withoutThread(() => compactStores(store, tracing, signal))),
+    compact: coalesced(() => tracing.withoutThread(() => compactStores(store, tracing, signal))),
   };
-  const sweepInTurn = inTurns(() => sweep(keeper, retention));
+  const runSweep = coalesced(() => sweep(context, retention));
 
   function track<T>(work: Promise<T>): Promise<T> {
-    const ended = work.catch(() => {}).finally(() => underWay.delete(ended));
-    underWay.add(ended);
+    const ended = work.catch(() => {}).finally(() => inProgress.delete(ended));
+    inProgress.add(ended);
     return work;
   }
 
   const sweepAt = (tx: Tx, dueMs: number) => setTimer(tx, { kind: "upkeep", stepKey: "", dueMs });
   engine.chores.set("upkeep", (tx) => {
     sweepAt(tx, tx.nowMs + SWEEP_EVERY_MS);
-    track(sweepInTurn());
+    track(runSweep());
   });
   const sweepNow = () => track(engine.insist((tx) => sweepAt(tx, tx.nowMs), signal));
-  // At once, for what a crash left half deleted and for a daemon that is never up for an hour.
+  // The first sweep is at once: a crash may have interrupted one, or the daemon may stop early.
   sweepNow();
   const stopWatchingClock = engine.clock.onSetBack?.(sweepNow);
 
-  const settled = async () => void await Promise.all(underWay);
+  const settled = async () => void await Promise.all(inProgress);
   return {
-    erase: (project, userId) => track(eraseUser(keeper, project, userId)),
-    deleteRun: (run) => track(deleteRun(keeper, run)),
+    erase: (project, userId) => track(eraseUser(context, project, userId)),
+    deleteRun: (run) => track(deleteRun(context, run)),
     settled,
     [Symbol.asyncDispose]() {
       stopWatchingClock?.();
@@ -78,8 +91,8 @@ export function openRecords(
   };
 }
 
-/** One at a time. Those who call while it works share the next turn. */
-function inTurns<T>(work: () => Promise<T>): () => Promise<T> {
+/** Runs `work` one call at a time. All the calls made during one run share the next run. */
+function coalesced<T>(work: () => Promise<T>): () => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();
   let next: Promise<T> | undefined;
   return () => {
@@ -94,18 +107,18 @@ function inTurns<T>(work: () => Promise<T>): () => Promise<T> {
 }
 
 /** The next sweep shrinks and wipes the files, once for all such deletions. */
-async function deleteRun(keeper: Keeper, run: Run): Promise<string | undefined> {
+async function deleteRun(context: MaintenanceContext, run: Run): Promise<string | undefined> {
   if (run.parentId !== undefined) {
     const message = `run "${run.id}" is a step of "${run.rootId}", and goes only with that run`;
     throw new RaylineError({ code: "conflict", message });
   }
-  const tally = newTally();
-  const traceIds = await removeTrees(keeper, [run.id], tally);
-  if (tally.liveRootIds.length > 0) {
+  const report = newReport();
+  const traceIds = await removeTrees(context, [run.id], report);
+  if (report.liveRootIds.length > 0) {
     const message = `run "${run.id}" is still active`;
     throw new RaylineError({ code: "conflict", message, hint: "Cancel it first" });
   }
-  const { tracing, signal, engine } = keeper;
+  const { tracing, signal, engine } = context;
   await tracing.deleteTraces({ project: run.project, signal }, traceIds).catch(engine.report);
-  return leftOnDisk(tally);
+  return leftOnDisk(report);
 }
