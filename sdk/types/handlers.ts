@@ -29,8 +29,11 @@ export interface StepContext {
   readonly signal: AbortSignal;
   /** Sets top-level keys of the run's state. They are stored only if the step completes. */
   setState(changes: Record<string, unknown>): void;
-  /** Sets the tokens that the step used outside its spans. The run is charged even if it fails. */
-  setUsage(usage: Usage): void;
+  /**
+   * Sets the tokens that the step used outside its spans. The run is charged even if it fails.
+   * A provider's own object will do, with the model added: `{ model, ...response.usage }`.
+   */
+  setUsage(usage: Usage | object): void;
   /** Records `work` in the run's trace, under this step. The span's usage is added to the step's. */
   withSpan: WithSpan;
 }
@@ -59,7 +62,7 @@ export interface OpenSpan {
   /** Records this in place of what the work returns. */
   setOutput(output: unknown): void;
   /** Sets the tokens that the span used outside its children. */
-  setUsage(usage: Usage): void;
+  setUsage(usage: Usage | object): void;
   setAttributes(attributes: Record<string, unknown>): void;
   /** Records `work` as a child of this span. */
   withSpan: WithSpan;

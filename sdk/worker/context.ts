@@ -4,7 +4,7 @@ import type { Correlation, Usage } from "../types/runs.ts";
 import type { Lease } from "./lease.ts";
 import type { SpanSender } from "./span_sender.ts";
 import { spansUnder } from "./spans.ts";
-import { sumUsage } from "./usage.ts";
+import { sumUsage, usageOf } from "./usage.ts";
 
 /** A handler's `ctx`. Members that few steps use are created on first use. */
 export class Context implements StepContext {
@@ -37,8 +37,8 @@ export class Context implements StepContext {
     this.stateChanges = { ...this.stateChanges, ...changes };
   };
 
-  readonly setUsage = (usage: Usage): void => {
-    (this.#usages ??= new Map()).set(this.#lease.span_id, { ...usage });
+  readonly setUsage = (usage: object): void => {
+    (this.#usages ??= new Map()).set(this.#lease.span_id, usageOf(usage));
   };
 
   get withSpan(): WithSpan {

@@ -4,6 +4,7 @@ import { randomHex } from "../random.ts";
 import type { OpenSpan, SpanOptions, WithSpan } from "../types/handlers.ts";
 import type { Usage } from "../types/runs.ts";
 import type { Lease } from "./lease.ts";
+import { usageOf } from "./usage.ts";
 
 /** What the spans of one step share. */
 interface SpanScope {
@@ -26,7 +27,8 @@ export function spansUnder(parentSpanId: string, scope: SpanScope): WithSpan {
       spanId,
       setOutput: (output) => void (fields.output = output),
       setAttributes: (more) => void (fields.attributes = { ...fields.attributes, ...more }),
-      setUsage(usage) {
+      setUsage(reported) {
+        const usage = usageOf(reported);
         fields.model = usage.model ?? fields.model;
         fields.provider = usage.provider ?? fields.provider;
         scope.usages.set(spanId, { ...usage, model: fields.model, provider: fields.provider });

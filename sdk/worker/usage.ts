@@ -1,7 +1,14 @@
+import { readUsage } from "../../core/base/prices/provider_usage.ts";
+import { fromWire } from "../casing.ts";
 import type { Usage } from "../types/runs.ts";
 
 /** The daemon derives these if they are absent, so they are summed only if every part has them. */
 const DERIVED_COUNTS = ["totalTokens", "text"];
+
+/** Providers count differently, so each part is put in our shape before the parts are added up. */
+export function usageOf(reported: object): Usage {
+  return fromWire(readUsage(reported));
+}
 
 /** A step is priced as one model: where its parts name several, the one that used most tokens. */
 export function sumUsage(parts: Usage[]): Usage | undefined {
@@ -12,7 +19,8 @@ export function sumUsage(parts: Usage[]): Usage | undefined {
   }
   const tokensOf = ({ model }: Usage): number => model ? tokensByModel.get(model) ?? 0 : -1;
   const { model, provider } = parts.reduce((a, b) => tokensOf(b) > tokensOf(a) ? b : a);
-  return { ...sumCounts(parts), model, provider };
+  const unread = parts.find((part) => part.unread)?.unread;
+  return { ...sumCounts(parts), model, provider, unread };
 }
 
 function sumCounts(parts: object[]): Record<string, unknown> {

@@ -81,3 +81,25 @@ Deno.test("a sum names the model that used most, and drops counts that only some
     inputDetails: { cacheRead: 1 },
   });
 });
+
+Deno.test("the usages of different providers add up, and one that cannot be read is named", async () => {
+  await using studio = await withIngest(() => answer(200, {}));
+  const model = "claude-sonnet-4-5";
+  const mixed = workflow({ id: "mixed" }).agent("think", async (ctx) => {
+    ctx.setUsage({ model, input_tokens: 10_000, cache_read_input_tokens: 50_000 });
+    for (const usage of [{ prompt_tokens: 90_000, completion_tokens: 1000 }, { eval_count: 5 }]) {
+      await ctx.withSpan({ name: "ask", model }, (span) => span.setUsage(usage));
+    }
+  });
+  await studio.work(mixed);
+
+  const { run, attempts: [{ usage }] } = await studio.ended(await studio.start(mixed));
+  expect(usage).toEqual({
+    model,
+    inputTokens: 150_000,
+    outputTokens: 1000,
+    inputDetails: { cacheRead: 50_000 },
+    unread: ["eval_count"],
+  });
+  expect(run.costUsd).toBeCloseTo(0.3 + 0.015 + 0.015, 6);
+});
