@@ -1,14 +1,24 @@
 // A run's error is written once, for the command line and the page alike. Where its advice names a
-// flag that the page has a control for, the page names the control.
+// flag, the page names its own control or the setting. tests/browser/advice_test.ts keeps this list
+// complete. Each entry is long, since an error also quotes what a script printed, which must stay.
 
-const REWORDINGS = [
-  ["Resume with a higher --budget", "Retry it with a higher budget"],
-  ["resume or retry with --force", "retry it and confirm"],
-  ["To run it again, retry with force", "To run it again, confirm below"],
-  ["resume or retry with --fresh", "retry it in a new conversation"],
-  ["ray's --model", "the model that the run was started with"],
-] as const;
+export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
+  [". Resume with a higher --budget", ". Retry it with a higher budget"],
+  [
+    "its effect; to run it again, resume or retry with --force",
+    "its effect; to run it again, retry it and confirm",
+  ],
+  ["its effect. To run it again, retry with force", "its effect. To run it again, confirm below"],
+  ["or resume or retry with --fresh to go on without it", "or retry it in a new conversation"],
+  [/(?<=the state's `model`, (or )?)ray's --model/, "the model that the run was started with"],
+  ["has one, or add it with --price-book", "has one, or add it to the daemon's price book"],
+  [
+    "another user, or with --dangerously-skip-permissions=false",
+    "another user, or set dangerously_skip_permissions = false in .raymond/config.toml",
+  ],
+  [/Grant its folder with --allow-\S+ DIR, or/, "Grant its folder with"],
+];
 
 export function withPageAdvice(message: string): string {
-  return REWORDINGS.reduce((text, [flag, control]) => text.replace(flag, control), message);
+  return REWORDINGS.reduce((text, [advice, onThePage]) => text.replace(advice, onThePage), message);
 }

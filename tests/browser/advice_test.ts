@@ -1,0 +1,28 @@
+// The page has no command line, so no message that can reach it may send its reader to a flag.
+
+import { globSync, readFileSync } from "node:fs";
+import { expect } from "expect";
+import { REWORDINGS, withPageAdvice } from "../../ui/text/advice.ts";
+import { inRepository } from "../support/ray.ts";
+
+/** Only the command line shows what these files say. */
+const NOT_FOR_THE_PAGE = /^(authoring|services)\/|maintenance|doctor|local_run/;
+const COMMENT = /^\s*(\/\/|\/?\*)/;
+const FLAG = /\s--[a-z]/;
+/** Whole commands, and advice to someone who ran one. */
+const COMMAND = /\bpi ("\$@"|--)|set -- |`ray runs |--on-ask=/;
+
+const core = inRepository("core");
+const lines = globSync("**/*.ts", { cwd: core })
+  .filter((path) => !NOT_FOR_THE_PAGE.test(path))
+  .flatMap((path) => readFileSync(`${core}/${path}`, "utf8").split("\n"))
+  .filter((line) => !COMMENT.test(line) && !COMMAND.test(line));
+
+Deno.test("ui/text/advice.ts rewords every message of the core that names a flag", () => {
+  expect(lines.map(withPageAdvice).filter((line) => FLAG.test(line))).toEqual([]);
+});
+
+Deno.test("ui/text/advice.ts rewords nothing that the core no longer says", () => {
+  const isSaid = ([advice]) => lines.some((line) => line.replace(advice, "") !== line);
+  expect(REWORDINGS.filter((rewording) => !isSaid(rewording))).toEqual([]);
+});
