@@ -90,8 +90,8 @@ export class Runs {
     this.#batcher = new StartBatcher(connection);
   }
 
-  /** Starts a run and gives it as it was stored. */
-  start(options: StartOptions): Promise<Run> {
+  /** Starts a run. If its idempotency key was used before, gives that run with `alreadyStarted`. */
+  start(options: StartOptions): Promise<Run & { alreadyStarted?: true }> {
     return this.#connection.call("POST", RUNS_PATH, { body: this.#startBody(options) });
   }
 
