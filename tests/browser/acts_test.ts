@@ -1,11 +1,11 @@
-// An answer, a signal or a start lands where it was aimed, once, and the page says what became of it.
+// An answer or a signal lands where it was aimed, once, and the page says what became of it.
 
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "expect";
-import { task, waitFor } from "../support/steps.ts";
+import { waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";
-import { browserTests, flow } from "./stories.ts";
+import { browserTests, flow, loseReplies } from "./stories.ts";
 
 const test = browserTests();
 
@@ -36,17 +36,6 @@ const FILES = {
 };
 
 const settled = async (daemon, run) => (await daemon.get(`${run.path}/resolved-inputs`)).body;
-const runsOf = async (steps, id) => (await steps.get(`/runs?definition_id=${id}`)).body.runs;
-
-/** Lets each POST to `url` reach the daemon and drops its reply, until the result is called. */
-async function loseReplies(page, url) {
-  await page.route(url, async (route) => {
-    if (route.request().method() !== "POST") return await route.fallback();
-    await route.fetch();
-    await route.abort();
-  });
-  return () => page.unroute(url);
-}
 
 /** Holds the page's POST to `url` back until `rival` has had its turn. */
 function loseRace(page, url, rival) {
@@ -143,6 +132,7 @@ test("answers", async (serve, step) => {
       "a/**/b and c/**/d, 2**3**4, **/x/** and _private_",
       "~/a~ ~~b~~ C:\\*.txt \\\\host a &amp; b rows[0](x)",
       "[note]: rm",
+      "mv 'a  b' pay\u200bpal\u{e0041}",
       "| a |\n|---|\n| 1 | 2 |",
       "```rm -rf\n```",
     ];
@@ -151,7 +141,7 @@ test("answers", async (serve, step) => {
     }\n\n**Sure?** [docs](https://example.com/a)\x1b[8m\n\n+ new\n\n7. a\n9. b`;
     await open("plain", prompt, "inbox");
     await page.sees("Sure?", ".prose strong");
-    expect(await page.locator(".prose > p").allTextContents())
+    expect(await page.locator(".prose > p").allInnerTexts())
       .toEqual([...exact, "Sure? docs (https://example.com/a)"]);
     expect(
       await page.locator(".prose li").evaluateAll((all) => all.map((li) => li.style.listStyleType)),
@@ -160,7 +150,8 @@ test("answers", async (serve, step) => {
     await page.sees(exact[0], ".item-title");
     await page.push("Show raw text");
     expect(await page.locator(".question pre").textContent()).toBe(
-      prompt.replace("\x1b", "\\u{1b}"),
+      prompt.replace("\x1b", "\\u{1b}").replace("\u200b", "\\u{200b}")
+        .replace("\u{e0041}", "\\u{e0041}"),
     );
   });
 
@@ -223,7 +214,12 @@ test("answers", async (serve, step) => {
 });
 
 test("signals", async (serve, step) => {
-  const { page, steps } = await serve();
+  const { daemon, page, steps } = await serve(flow("many", {
+    "START.sh": `n=$(cat count 2>/dev/null || echo 0); echo $((n + 1)) > count
+      if [ $n = 8 ]; then echo '<result>forked</result>'; else echo "<fork next=\\"START\\" n=\\"$n\\">WAIT</fork>"; fi`,
+    "WAIT.sh": `echo "<wait event=\\"go\\" key=\\"k$n\\">DONE</wait>"`,
+    "DONE.sh": ENDS_WITH_INPUT,
+  }));
   const outputs = async (run) =>
     Object.fromEntries((await run.detail()).attempts.map((one) => [one.step_key, one.output]));
   const twoWaits = async () => {
@@ -250,8 +246,18 @@ test("signals", async (serve, step) => {
     const run = await twoWaits();
     await loseRace(page, "**/signal", () => run.signal({ event: "go", step_key: "first" }));
     await page.push("Signal");
-    await page.sees("It did not get your signal");
+    await page.sees("Another signal came first, with no payload");
     expect(Object.keys(await outputs(run))).toEqual(["first"]);
+  });
+
+  await step("a draft's form says what its wait got, or that it got nothing", async () => {
+    const run = await twoWaits();
+    await page.getByLabel("Payload").fill("1");
+    await run.signal({ event: "go", step_key: "first", payload: { approved: false } });
+    await page.sees('"approved": false', ".signals");
+    await page.getByLabel('with the key "b"').fill("2");
+    await run.cancel();
+    await page.sees(/"b" is over. It got no signal/);
   });
 
   await step("a signal whose reply is lost is delivered once", async () => {
@@ -272,124 +278,28 @@ test("signals", async (serve, step) => {
     await page.push("Signal");
     expect((await run.ended()).status).toBe("succeeded");
   });
-});
 
-test("each of many waits on one event has a form that names its key", async (serve) => {
-  const { daemon, page, steps } = await serve(flow("many", {
-    "START.sh": `n=$(cat count 2>/dev/null || echo 0); echo $((n + 1)) > count
-      if [ $n = 8 ]; then echo '<result>forked</result>'; else echo "<fork next=\\"START\\" n=\\"$n\\">WAIT</fork>"; fi`,
-    "WAIT.sh": `echo "<wait event=\\"go\\" key=\\"k$n\\">DONE</wait>"`,
-    "DONE.sh": ENDS_WITH_INPUT,
-  }));
-  const run = steps.run({ run_id: (await daemon.start("many")).id });
-  const keys = async () => (await run.detail()).waits.map(({ key }) => key).sort().join(" ");
-  await until(async () => await keys() === "k0 k1 k2 k3 k4 k5 k6 k7");
-  await page.visit(`/runs/${run.id}`);
-  await page.push("Show 2 more");
+  await step("each of many waits on one event has a form that names its key", async () => {
+    const run = steps.run({ run_id: (await daemon.start("many")).id });
+    const keys = async () => (await run.detail()).waits.map(({ key }) => key).sort().join(" ");
+    await until(async () => await keys() === "k0 k1 k2 k3 k4 k5 k6 k7");
+    await page.visit(`/runs/${run.id}`);
+    await page.push("Show 2 more");
 
-  for (const key of ["k2", "k7"]) {
-    const form = page.locator(".signal", { hasText: `with the key "${key}"` });
-    await form.getByRole("button").click();
-    await form.waitFor({ state: "detached" });
-  }
-
-  expect(await keys()).toBe("k0 k1 k3 k4 k5 k6");
-});
-
-test("starts and retries", async (serve, step) => {
-  const { page, steps } = await serve(FILES, {
-    tab: { viewport: { width: 360, height: 740 } },
-  });
-  const schema = {
-    type: "object",
-    required: ["count"],
-    properties: { count: { type: "integer" } },
-  };
-  await steps.define("job", [task("work")]);
-  await steps.define("typed", { input_schema: schema, steps: [task("work")] });
-  const budget = page.getByLabel(/budget in USD/i);
-  const toggleOptions = () => page.getByText("Options").click();
-
-  for (const id of ["plain", "job"]) {
-    await step(`Start after a lost reply finds the first run of ${id}`, async () => {
-      await page.visit(`/workflows/${id}`);
-      const mend = await loseReplies(page, "**/runs");
-      await page.push("Start run");
-      await page.sees("The daemon did not reply");
-      await mend();
-      await page.reload();
-      await page.push("Start run");
-      await page.waitForURL(/#\/runs\//);
-      expect((await runsOf(steps, id)).map((run) => run.run_id)).toEqual([
-        page.url().split("/").at(-1),
-      ]);
-    });
-
-    await step(`a budget for ${id} is taken as typed, or refused in words`, async () => {
-      await page.visit(`/workflows/${id}`);
-      await toggleOptions();
-      for (const typed of ["0", "0,50", "-1"]) {
-        await budget.fill(typed);
-        await toggleOptions();
-        await page.push("Start run");
-        await page.sees("Type an amount above 0", ".options");
-      }
-      await budget.fill("0.75");
-      await page.reload();
-      await page.push("Start run");
-      await page.sees("of $0.75", ".head");
-      expect(await runsOf(steps, id)).toHaveLength(2);
-    });
-  }
-
-  await step("on a phone, the header's buttons have words", async () => {
-    for (const word of ["Trace", "Cancel"]) {
-      const { width } = await page.locator(".head .actions").getByText(word).boundingBox();
-      expect(width).toBeGreaterThan(20);
+    for (const key of ["k2", "k7"]) {
+      const form = page.locator(".signal", { hasText: `with the key "${key}"` });
+      await form.getByRole("button").click();
+      await form.waitFor({ state: "detached" });
     }
-    expect(await page.locator(".run").evaluate((run) => run.scrollWidth)).toBeLessThanOrEqual(360);
+
+    expect(await keys()).toBe("k0 k1 k3 k4 k5 k6");
   });
 
-  await step("a used idempotency key starts nothing, and says so", async () => {
-    await steps.start("plain", { idempotency_key: "once" });
-    await page.visit("/workflows/job");
-    await toggleOptions();
-    await page.getByLabel("Idempotency key").fill("once");
-    await page.push("Start run");
-    await page.sees(/Nothing new was started.* made plain/);
-    expect(page.url()).toContain("/workflows/job");
+  await step("the loser of a state's wait is told what it got", async () => {
+    const form = page.locator(".signal", { hasText: 'with the key "k0"' });
+    await form.getByLabel("Payload").fill('"mine"');
+    await steps.publish({ key: "k0", payload: "theirs" });
+    await page.sees("theirs", ".signals .code");
+    await page.sees('"mine"', ".signals .code");
   });
-
-  await step("a refused input is explained in plain words", async () => {
-    await page.visit("/workflows/typed");
-    await page.sees("typed", ".title");
-    for (
-      const [typed, message] of [
-        ["{}", "input.count is required"],
-        ['{"count": "1"}', "input.count must be a whole number"],
-        ["{count}", "This is not JSON at line 1, column 2. Names and text need"],
-      ]
-    ) {
-      await page.getByLabel("Input").fill(typed);
-      await page.push("Start run");
-      await page.sees(message);
-    }
-  });
-});
-
-test("advice names the page's controls, and no flag", async (serve) => {
-  const { daemon, page } = await serve(flow("once", {
-    "START.sh": "kill -9 $$",
-  }, "state_options: { START: { effect: at_most_once } }"));
-  const run = await daemon.start("once");
-  await page.visit(`/runs/${run.id}`);
-  await page.sees("retry it and confirm", ".attention");
-  await page.push("Retry");
-  await page.getByLabel("New budget").fill("0,50");
-  await page.push("Retry run");
-  await page.sees("Type an amount above 0", "dialog");
-  await page.getByLabel("New budget").fill("0.50");
-  await page.push("Retry run");
-  await page.sees("confirm below", "dialog");
-  expect(await page.locator("body").innerText()).not.toMatch(/force/);
 });

@@ -41,3 +41,13 @@ export function flow(id, states, manifest = `name: ${id}`) {
   const files = Object.entries({ "workflow.yaml": manifest, ...states });
   return Object.fromEntries(files.map(([name, text]) => [`${id}/${name}`, text]));
 }
+
+/** Lets each POST to `url` reach the daemon and drops its reply, until the result is called. */
+export async function loseReplies(page, url) {
+  await page.route(url, async (route) => {
+    if (route.request().method() !== "POST") return await route.fallback();
+    await route.fetch();
+    await route.abort();
+  });
+  return () => page.unroute(url);
+}

@@ -6,6 +6,7 @@ import { detailOf, path, post } from "../api/client.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { FieldError, Form, invalidField, TextField, whyCannotSend } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { SendButton } from "../parts/send_button.tsx";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
 
@@ -86,7 +87,7 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
   const errorAt = (field?: string) => invalidField(retry.error) === field ? retry.error : undefined;
   return (
     <Dialog title="Retry this run?" onClose={onClose}>
-      <Form class="stack" onSubmit={() => retry.run(isRisky)}>
+      <Form class="stack" onSubmit={() => retry.run(false)}>
         <p>It goes on from its unfinished steps. Those that finished are not repeated.</p>
         {run.max_cost_usd !== undefined && (
           <TextField
@@ -120,14 +121,22 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
           ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
           : <FieldError error={errorAt()} />}
         <div class="row">
-          {/* The second click of a double click must not confirm what the first was refused. */}
-          <button
-            type="submit"
-            class={isRisky ? "button danger" : "button primary push"}
-            disabled={retry.isBusy}
-          >
-            {isRisky ? "Run that step again" : "Retry run"}
-          </button>
+          {/* Consent has a button of its own, so that no repeated click or Enter gives it. */}
+          {isRisky
+            ? (
+              <SendButton
+                class="button danger"
+                disabled={retry.isBusy}
+                onClick={() => retry.run(true)}
+              >
+                Run that step again
+              </SendButton>
+            )
+            : (
+              <button type="submit" class="button primary push" disabled={retry.isBusy}>
+                Retry run
+              </button>
+            )}
         </div>
       </Form>
     </Dialog>

@@ -1,15 +1,18 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import type { OpenWait } from "../../protocol/replies/console.ts";
+import type { AttemptDetail, OpenWait } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
-import { isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
+import { get, isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
 import { type Draft, draftOf } from "../api/drafts.ts";
+import { useResource } from "../api/resource.ts";
 import { ClosedForm } from "../parts/closed_form.tsx";
 import { Field, Form, whyCannotSend } from "../parts/form.tsx";
 import { SendButton } from "../parts/send_button.tsx";
 import { href } from "../shell/router.ts";
+import { Value } from "../text/code.tsx";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
+import { readAttempts } from "./attempt_window.ts";
 
 export function signalDraft({ run_id: runId, step_key: stepKey }: OpenWait): Draft {
   return draftOf(`signal.${runId}.${stepKey}`);
@@ -32,11 +35,7 @@ export function SignalForm({ wait, isOpen }: { wait: OpenWait; isOpen: boolean }
   if (!isOpen && !send.isBusy) {
     return (
       <ClosedForm draft={draft}>
-        <p>
-          The wait for {name} is over. {isReplyLost(send.error)
-            ? "No reply came to your signal: the step shows what it got."
-            : "It did not get your signal."}
-        </p>
+        <WaitOutcome wait={wait} name={name} isReplyLost={isReplyLost(send.error)} />
         <a class="button" href={href(["runs", wait.run_id], { step: wait.step_key })}>
           See the step
         </a>
@@ -68,5 +67,30 @@ export function SignalForm({ wait, isOpen }: { wait: OpenWait; isOpen: boolean }
         )}
       </Field>
     </Form>
+  );
+}
+
+/** What ended a wait, for someone who was about to signal it or whose signal got no reply. */
+function WaitOutcome(
+  { wait, name, isReplyLost }: { wait: OpenWait; name: string; isReplyLost: boolean },
+): JSX.Element {
+  const { run_id: runId, step_key: step } = wait;
+  const attempt = useResource(async () => {
+    const [last] = (await readAttempts(runId, { step, latest: true, limit: 1 })).attempts;
+    return last ? await get<AttemptDetail>(path`/v1/api/runs/${runId}/attempts/${last.id}`) : null;
+  }, [runId, step]).data.value;
+  const over = `The wait for ${name} is over.`;
+  if (attempt?.status !== "succeeded") {
+    return <p>{over} {attempt !== undefined && "It got no signal."}</p>;
+  }
+  const sender = isReplyLost
+    ? "No reply came to your signal. It got one"
+    : "Another signal came first";
+  const payload = attempt.output ?? undefined;
+  return (
+    <div class="stack outcome">
+      <p>{over} {sender}, with {payload === undefined ? "no payload." : "this payload:"}</p>
+      {payload !== undefined && <Value value={payload} />}
+    </div>
   );
 }
