@@ -100,7 +100,7 @@ export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.E
               Cost: costUsd > 0 && money(costUsd),
             }}
           />
-          {run.form === "state" && <Transcript runId={run.run_id} agentId={stepKey} />}
+          {overview.agents && <Transcript runId={run.run_id} agentId={stepKey} />}
         </>,
       );
     }

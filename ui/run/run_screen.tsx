@@ -18,8 +18,8 @@ export function RunScreen({ runId }: { runId: string }): JSX.Element {
   useRunChange(runId, overview.refresh);
   useLive("deleted", overview.refresh);
   const run = overview.data.value?.run;
-  // Only a state run prints through the daemon, and only while it runs.
-  const prints = run?.form === "state" && run.status === "running";
+  // Only agents print through the daemon, and only while their run is running.
+  const prints = run?.status === "running" && !!overview.data.value?.agents;
   useEffect(() => {
     watchedRun.value = prints ? runId : undefined;
     return () => watchedRun.value = undefined;

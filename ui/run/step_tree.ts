@@ -59,11 +59,9 @@ export function statusOfAttempt({ status, error }: ListedAttempt): DisplayStatus
 class TreeBuilder {
   readonly subjects = new Map<string, Subject>();
   readonly #overview: Overview;
-  readonly #isStateRun: boolean;
 
   constructor(overview: Overview) {
     this.#overview = overview;
-    this.#isStateRun = overview.run.form === "state";
   }
 
   stepsOf(attempts: ListedAttempt[]): TreeNode[] {
@@ -142,7 +140,8 @@ class TreeBuilder {
   }
 
   grouped(rows: TreeNode[], groups: Group[], isFiltered: boolean): TreeNode[] {
-    if (this.#isStateRun && this.#overview.agents?.length === 1) return rows;
+    const { agents } = this.#overview;
+    if (agents?.length === 1) return rows;
     const byGroup = Map.groupBy(rows, (row) => groupOf(stepKeyOf(row.key)));
     const counted = new Map(groups.map((group) => [group.id, countedRow(group)]));
     const stepCounts = new Map(groups.map(({ id, steps }) => [id, steps]));
@@ -152,13 +151,13 @@ class TreeBuilder {
       const head = counted.get(id) ?? uncountedRow(id, members);
       const { fromMs, toMs, status } = head;
       // An agent may wait for weeks, but a fan-out is at work for as long as it lasts.
-      const hidesWork = !this.#isStateRun && members.length < (stepCounts.get(id) ?? 0);
+      const hidesWork = !agents && members.length < (stepCounts.get(id) ?? 0);
       const branch: TreeNode = {
         ...head,
         bars: [{ kind: "group", status, fromMs, toMs, hidesWork }],
         children: members,
         startsFolded: !isFiltered &&
-          (this.#isStateRun
+          (agents
             ? byGroup.size > MAX_UNFOLDED_ROWS && id !== "main"
             : members.length > MAX_UNFOLDED_ROWS),
       };
