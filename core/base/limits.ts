@@ -20,3 +20,6 @@ export const MAX_DURATION_MS = 3650 * DAY_MS;
 
 /** The length of an id, an event's name, a key and the like. */
 export const MAX_NAME_CHARS = 4096;
+
+/** How many steps back the cause of a step's input is traced. */
+export const MAX_CAUSE_DEPTH = 32;

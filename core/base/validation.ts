@@ -81,3 +81,11 @@ export const Name = Label.refine((text) => text.trim() !== "", "must not be blan
 /** A blank name counts as missing. */
 export const OptionalName = Label.nullish()
   .transform((text) => text?.trim() ? text : undefined).optional();
+
+/** Of a step workflow, or of one of its nodes. */
+export const Id = z.string().max(255).regex(
+  /^[a-z][a-z0-9_]*$/,
+  "must be lower-case letters, digits and _, and start with a letter",
+);
+
+export const Version = z.int().min(1).max(2 ** 31);

@@ -10,8 +10,6 @@ import {
   storeDefinition,
 } from "../forms/step/definitions.ts";
 
-export { Id as DefinitionId, Version } from "../forms/step/language/body.ts";
-
 export async function scanWorkflows(
   { registry, log }: Pick<Core, "registry" | "log">,
 ): Promise<void> {

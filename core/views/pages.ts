@@ -1,6 +1,6 @@
 // How views hand over long lists: by cursor, by range, or as a stream.
 
-import type { Page } from "../../protocol/replies/fields.ts";
+import type { Page } from "../../protocol/fields.ts";
 import type { Range } from "../store/timeline.ts";
 
 /** A reply with one list that may not fit in memory, so its items are read as they are sent. */

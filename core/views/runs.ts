@@ -2,10 +2,11 @@
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { pacer } from "../base/event_loop.ts";
+import { MAX_CAUSE_DEPTH } from "../base/limits.ts";
 import type { Core } from "../core.ts";
 import { listRuns, type RunFilter } from "../engine/listing.ts";
 import { getRun } from "../engine/runs.ts";
-import { causeOf, MAX_CAUSE_DEPTH } from "../forms/step/cause.ts";
+import { causeOf } from "../forms/step/cause.ts";
 import {
   byListOrder,
   type ListMark,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Page, Time } from "./fields.ts";
+import { Page, Time } from "../fields.ts";
 
 export const File = z.object({
   name: z.string(),

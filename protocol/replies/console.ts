@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Page, Time } from "./fields.ts";
+import { Page, Time } from "../fields.ts";
 import { Attempt, Run, Timer, Wait } from "./runs.ts";
 
 export const RunActivity = z.object({

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Members, Time } from "./fields.ts";
+import { Members, Time } from "../fields.ts";
 
 export const Stored = z.object({ id: z.string(), version: z.int(), assigned: z.boolean() });
 export type Stored = z.infer<typeof Stored>;

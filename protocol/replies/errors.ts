@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Status } from "./fields.ts";
+import { Status } from "../fields.ts";
 
 export const Error = z.object({
   error: z.string(),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Error } from "./errors.ts";
-import { Correlation, Data, Members, Status, Time } from "./fields.ts";
+import { Correlation, Data, Members, Status, Time } from "../fields.ts";
 import { Effect } from "./runs.ts";
 
 export const Lease = z.object({

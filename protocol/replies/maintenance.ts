@@ -1,23 +1,12 @@
 import * as z from "zod";
-import { Time } from "./fields.ts";
+import { AuditAction, Time } from "../fields.ts";
 
 export const AuditEntry = z.object({
   audit_id: z.string(),
   timestamp: Time,
   principal: z.string(),
   subject: z.literal(""),
-  action: z.enum([
-    "list_runs",
-    "get_run",
-    "list_run_events",
-    "get_step_cause",
-    "cancel_run",
-    "get_trace",
-    "erase_subject",
-    "answer_ask",
-    "retry_run",
-    "delete_run",
-  ]),
+  action: AuditAction,
   project: z.string(),
   resource: z.string().optional(),
   result: z.enum(["allowed", "refused"]),

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { StoredUsage } from "../../core/base/prices/usage.ts";
-import { Correlation, Data, Members, Page, Status, Time } from "./fields.ts";
+import { Correlation, Data, Members, Page, Status, Time } from "../fields.ts";
 
 export const Effect = z.enum(["at_least_once", "at_most_once"]);
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Time } from "./fields.ts";
+import { Time } from "../fields.ts";
 
 export const StateStatus = z.enum(["running", "asking", "completed", "failed", "cancelled"]);
 export type StateStatus = z.infer<typeof StateStatus>;

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { StoredUsage } from "../../core/base/prices/usage.ts";
-import { Data, Page, PayloadObject, Text, Time } from "./fields.ts";
+import { Data, Page, PayloadObject, Text, Time } from "../fields.ts";
 
 export const SpanCorrelation = z.object({
   project: z.string(),

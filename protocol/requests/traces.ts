@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { Usage } from "../../core/base/prices/usage.ts";
 import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
-import { PayloadObject } from "../replies/fields.ts";
+import { PayloadObject } from "../fields.ts";
 import { Score, Span } from "../replies/traces.ts";
 
 export const MAX_LINKS = 1000;

@@ -1,7 +1,6 @@
 // The routes that are about the daemon itself, and not about any run.
 
 import { once } from "node:events";
-import * as z from "zod";
 import { RaylineError } from "../../core/base/errors.ts";
 import { VERSION } from "../../core/base/version.ts";
 import {
@@ -11,6 +10,7 @@ import {
   readMetrics,
   readReadiness,
 } from "../../core/views/daemon.ts";
+import { SignInBody } from "../../protocol/requests/console.ts";
 import { route } from "../http/route.ts";
 import { textStream } from "../http/streams.ts";
 
@@ -64,7 +64,7 @@ export const daemonRoutes = [
     path: "/v1/api/sign-in",
     summary: "Trade the code in start-up's sign-in link for a key, once",
     scope: "public",
-    body: z.object({ code: z.string() }),
+    body: SignInBody,
     reply: (replies) => replies.SignIn,
     handle({ daemon, body }) {
       const key = daemon.access.signInLink?.redeem(body.code);

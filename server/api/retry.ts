@@ -11,8 +11,8 @@ import type { Run } from "../../core/store/runs.ts";
 import type { Store } from "../../core/store/store.ts";
 import { getStateRun, statusOf } from "../../core/views/state_run.ts";
 import { runToWire } from "../../core/views/wire.ts";
+import { CeilingFields, ceilingsOf } from "../../protocol/requests/fields.ts";
 import { type Daemon, route } from "../http/route.ts";
-import { CeilingFields, ceilingsOf } from "./fields.ts";
 
 const Retry = CeilingFields.extend({
   force: optional(z.boolean()),

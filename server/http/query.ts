@@ -3,10 +3,8 @@
 
 import * as z from "zod";
 import { badField, parseOrRefuse } from "../../core/base/validation.ts";
+import { CommaList } from "../../protocol/requests/fields.ts";
 import { apiOf, type Route } from "./route.ts";
-
-/** Written `name=a,b` or `name=a&name=b`. It is the only field that may be repeated. */
-export const CommaList = z.string().transform((text) => text.split(",").filter(Boolean)).optional();
 
 /** `params` has every value of each parameter. An empty value is none. */
 export function readQuery(route: Route, params: Record<string, string[] | undefined>): unknown {

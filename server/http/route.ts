@@ -1,4 +1,4 @@
-import * as z from "zod";
+import type * as z from "zod";
 import type { Core } from "../../core/core.ts";
 import type * as Replies from "../../protocol/replies/mod.ts";
 import type { Access } from "./access/guard.ts";
@@ -68,11 +68,4 @@ export function route<Path extends string, Body, Query, Reply>(
 /** The two APIs word their errors differently, and only one knows projects. */
 export function apiOf(path: string): "v1" | "raymond" {
   return /^\/(v1\/|healthz|readyz|metrics|openapi)/.test(path) ? "v1" : "raymond";
-}
-
-export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");
-
-/** A page's size in a query. One out of range is clamped. */
-export function pageLimit(byDefault: number, max: number) {
-  return WholeNumber.default(byDefault).transform((limit) => Math.min(Math.max(limit, 1), max));
 }

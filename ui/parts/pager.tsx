@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { Page } from "../../protocol/replies/fields.ts";
+import type { Page } from "../../protocol/fields.ts";
 import { hrefWith, pageLocation } from "../shell/router.ts";
 import { Icon } from "./icon.tsx";
 

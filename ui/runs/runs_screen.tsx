@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import type { Counts, SummaryPage } from "../../protocol/replies/console.ts";
-import type { Status as RunStatus } from "../../protocol/replies/fields.ts";
+import type { Status as RunStatus } from "../../protocol/fields.ts";
 import { ENDPOINT, get, project } from "../api/client.ts";
 import { counts, openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";

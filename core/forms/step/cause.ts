@@ -14,7 +14,6 @@ import { kindOf } from "./language/predicate.ts";
 import { readsOf } from "./language/reads.ts";
 import { nodeIdOf } from "./step_key.ts";
 
-export const MAX_CAUSE_DEPTH = 32;
 const MAX_LINKS = 512;
 
 /** A step that the run has reached. */

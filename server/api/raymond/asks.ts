@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { optional, parseOrRefuse } from "../../../core/base/validation.ts";
+import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { answer } from "../../../core/commands/signals.ts";
 import {
   listAskFiles,
@@ -8,11 +8,10 @@ import {
   readAskFile,
   readOpenAsk,
 } from "../../../core/views/asks.ts";
+import { AnswerBody, FileQuery } from "../../../protocol/requests/waits.ts";
 import { readChunks, readJson } from "../../http/body.ts";
 import { fileResponse } from "../../http/file_response.ts";
 import { route } from "../../http/route.ts";
-
-const Answer = z.object({ choice: optional(z.string()), response: optional(z.string()) });
 
 /** No type that can carry a script is ever shown in the daemon's origin. */
 const SAFE_INLINE = ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];
@@ -39,7 +38,10 @@ export const askRoutes = [
     path: "/runs/:id/asks/:askId",
     summary: "Answer an ask, as JSON or as a multipart form with files",
     scope: "execute",
-    rawBodies: { "application/json": Answer, "multipart/form-data": Answer.catchall(z.file()) },
+    rawBodies: {
+      "application/json": AnswerBody,
+      "multipart/form-data": AnswerBody.catchall(z.file()),
+    },
     reply: (replies) => replies.Answered,
     async handle({ core, daemon: { timeouts }, request, params: { id: runId, askId } }) {
       const contentType = request.headers.get("content-type") ?? "";
@@ -50,7 +52,12 @@ export const askRoutes = [
       }
       // Report a closed ask before any error in the body.
       await readOpenAsk(core, runId, askId);
-      return answer(core, runId, askId, parseOrRefuse(Answer, await readJson(request, timeouts)));
+      return answer(
+        core,
+        runId,
+        askId,
+        parseOrRefuse(AnswerBody, await readJson(request, timeouts)),
+      );
     },
   }),
   route({
@@ -66,7 +73,7 @@ export const askRoutes = [
     path: "/runs/:id/asks/:askId/files/:path{.+}",
     summary: "Download one of an ask's files, or a range of it",
     scope: "read",
-    query: z.object({ disposition: z.string().optional() }),
+    query: FileQuery,
     reply: "application/octet-stream",
     async handle({ core, params: { id, askId, path }, query, request }) {
       const { file, name, contentType } = await readAskFile(

@@ -1,6 +1,5 @@
-import * as z from "zod";
 import { rfc3339 } from "../../../core/base/clock.ts";
-import { badField, Name, optional } from "../../../core/base/validation.ts";
+import { badField } from "../../../core/base/validation.ts";
 import { cancel } from "../../../core/commands/cancel.ts";
 import { launchStateRun } from "../../../core/commands/start.ts";
 import { stateEventOf } from "../../../core/forms/state/events.ts";
@@ -8,23 +7,10 @@ import { isReservedVariable } from "../../../core/forms/state/language/attribute
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import { listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
 import type { RunEvent } from "../../../protocol/replies/runs.ts";
+import { ceilingsOf } from "../../../protocol/requests/fields.ts";
+import { LaunchBody } from "../../../protocol/requests/runs.ts";
 import { route } from "../../http/route.ts";
 import { frame, journalStreamer, lastEventId, streamArray } from "../../http/streams.ts";
-import { CeilingFields, ceilingsOf, Correlation } from "../fields.ts";
-
-const StartBody = z.object({
-  workflow_id: Name,
-  input: optional(z.string()),
-  ...CeilingFields.shape,
-  /** Raymond's name for `max_cost_usd`. */
-  budget: optional(z.number()),
-  model: optional(z.string()),
-  working_directory: optional(z.string()),
-  environment: optional(
-    z.record(z.string().regex(/^\w+$/, "is no name for a variable"), z.string()),
-  ),
-  correlation: optional(Correlation),
-});
 
 const INITIALISMS = new Set(["id", "usd", "ms", "json"]);
 
@@ -37,7 +23,7 @@ export const runRoutes = [
     summary: "Start a state workflow",
     scope: "execute",
     reply: (replies) => replies.Launched,
-    body: StartBody,
+    body: LaunchBody,
     status: 201,
     async handle({ core, caller, body }) {
       const { environment, working_directory: workingDirectory } = body;

@@ -1,10 +1,10 @@
-import * as z from "zod";
 import { rescanWorkflows } from "../../../core/commands/workflows.ts";
 import {
   listWorkflowProblems,
   listWorkflows,
   readWorkflow,
 } from "../../../core/views/workflows.ts";
+import { ProblemQuery } from "../../../protocol/requests/definitions.ts";
 import { route } from "../../http/route.ts";
 
 export const workflowRoutes = [
@@ -32,9 +32,7 @@ export const workflowRoutes = [
     path: "/workflows/problems",
     summary: "List what is wrong with the workflows that were found",
     scope: "read",
-    query: z.object({
-      include: z.literal("skipped").describe("Adds the folders that are no workflows").optional(),
-    }),
+    query: ProblemQuery,
     reply: (replies) => replies.WorkflowProblem.array(),
     handle: ({ core, query }) => listWorkflowProblems(core, query.include === "skipped"),
   }),

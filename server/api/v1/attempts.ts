@@ -1,10 +1,9 @@
 import { basename } from "node:path";
-import * as z from "zod";
 import { getOutputFile, readAttempt, readAttemptPage } from "../../../core/views/attempts.ts";
 import { readGroupPage } from "../../../core/views/groups.ts";
+import { AttemptQuery, GroupQuery } from "../../../protocol/requests/console.ts";
 import { fileResponse } from "../../http/file_response.ts";
-import { pageLimit, route } from "../../http/route.ts";
-import { RangeQuery } from "../fields.ts";
+import { route } from "../../http/route.ts";
 
 export const attemptRoutes = [
   route({
@@ -12,15 +11,7 @@ export const attemptRoutes = [
     path: "/v1/api/runs/:run/attempts",
     summary: "Page through a run's attempts in either direction, without their payloads",
     scope: "read",
-    query: z.object({
-      ...RangeQuery,
-      failed: z.stringbool().describe("Leaves out those that were only cut off").optional(),
-      prefix: z.string().optional(),
-      q: z.string().max(200).describe("Words of a step's key or of its name").optional(),
-      step: z.string().describe("A step's key, in place of a search").optional(),
-      agent: z.string().describe("The step that this agent is at, in place of a search").optional(),
-      ids: z.string().regex(/^\d{1,15}(,\d{1,15})*$/, "must be ids with commas between").optional(),
-    }),
+    query: AttemptQuery,
     reply: (replies) => replies.AttemptPage,
     handle({ core, params, query }) {
       return readAttemptPage(core, params.run, query, {
@@ -39,7 +30,7 @@ export const attemptRoutes = [
     summary:
       "List a run's agents or fan-outs with their status, counts and cost, failed ones first",
     scope: "read",
-    query: z.object({ q: z.string().max(200).optional(), limit: pageLimit(200, 1000) }),
+    query: GroupQuery,
     reply: (replies) => replies.GroupPage,
     handle: ({ core, params, query }) => readGroupPage(core, params.run, query.limit, query.q),
   }),

@@ -19,9 +19,9 @@ import { stepsServedBy } from "../../../core/forms/step/compatibility.ts";
 import type { Store } from "../../../core/store/store.ts";
 import { longPoll, type Poll } from "../../../core/views/long_poll.ts";
 import { leaseToWire } from "../../../core/views/wire.ts";
+import { InProject, WaitMs } from "../../../protocol/requests/fields.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
-import { InProject, WaitMs } from "../fields.ts";
 import { commitReport, Completion, Failure, price, takeReport } from "./leases.ts";
 
 const MAX_BATCH = 100;

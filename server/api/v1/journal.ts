@@ -1,10 +1,9 @@
-import * as z from "zod";
 import { followChanges } from "../../../core/views/changes.ts";
 import { readEventPage, searchEvents } from "../../../core/views/journal.ts";
 import { findRun } from "../../../core/views/runs.ts";
-import { pageLimit, route, WholeNumber } from "../../http/route.ts";
+import { ChangeQuery, EventQuery, JournalQuery } from "../../../protocol/requests/console.ts";
+import { route } from "../../http/route.ts";
 import { frame, journalStreamer, lastEventId, streamObject } from "../../http/streams.ts";
-import { InProject, RangeQuery } from "../fields.ts";
 
 const streamEvents = journalStreamer((event) => frame(event, event.seq, event.kind), {
   hearsNotices: false,
@@ -16,7 +15,7 @@ export const journalRoutes = [
     path: "/v1/api/runs/:run/events",
     summary: "Read a run's journal by pages, or with Accept: text/event-stream as a stream",
     scope: "read",
-    query: z.object({ after: WholeNumber.optional(), limit: pageLimit(500, 1000) }),
+    query: EventQuery,
     reply: (replies) => replies.RunEventPage,
     handle(call) {
       const { core, request, query, params: { run: runId } } = call;
@@ -31,7 +30,7 @@ export const journalRoutes = [
     path: "/v1/api/changes",
     summary: "Stream the runs and lists that change, and what one run's steps print",
     scope: "read",
-    query: z.object({ ...InProject, run: z.string().optional() }),
+    query: ChangeQuery,
     reply: "text/event-stream",
     async handle({ core, daemon, caller, query }) {
       const project = caller.project(query.project);
@@ -50,14 +49,7 @@ export const journalRoutes = [
     path: "/v1/api/runs/:run/journal",
     summary: "Page through a run's journal in either direction, by agent, kind or text",
     scope: "read",
-    query: z.object({
-      ...RangeQuery,
-      agent: z.string().optional(),
-      q: z.string().max(200).optional(),
-      kinds: z.string().optional(),
-      preview_bytes: WholeNumber.min(1).describe("A larger payload is sent as {preview}")
-        .optional(),
-    }),
+    query: JournalQuery,
     reply: (replies) => replies.RunEventPage,
     async handle({ core, params: { run: runId }, query }) {
       const { agent: agentId, q: text, kinds, preview_bytes: maxBytes } = query;

@@ -17,9 +17,10 @@ import {
 import { getRun } from "../../../core/engine/runs.ts";
 import type { LeasedAttempt } from "../../../core/store/leases.ts";
 import type { Store } from "../../../core/store/store.ts";
+import { PayloadObject } from "../../../protocol/fields.ts";
 import type { Ack } from "../../../protocol/replies/leases.ts";
+import { Payload } from "../../../protocol/requests/fields.ts";
 import { type Call, route } from "../../http/route.ts";
-import { Payload, PayloadObject } from "../fields.ts";
 
 const MAX_MESSAGE_CHARS = 16_384;
 

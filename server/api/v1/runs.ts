@@ -1,43 +1,17 @@
 import * as z from "zod";
-import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
-import { Name } from "../../../core/base/validation.ts";
 import { cancel } from "../../../core/commands/cancel.ts";
 import { readOverview } from "../../../core/views/overview.ts";
 import {
-  MAX_CAUSE_DEPTH,
   readRun,
   readRunDetail,
   readRunPage,
   readStepCause,
   readSummaryPage,
-  RUN_STATUSES,
   type RunSearch,
 } from "../../../core/views/runs.ts";
-import { type Call, pageLimit, route } from "../../http/route.ts";
+import { CauseQuery, RunQuery } from "../../../protocol/requests/runs.ts";
+import { type Call, route } from "../../http/route.ts";
 import { streamObject } from "../../http/streams.ts";
-import { InProject } from "../fields.ts";
-
-const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave").transform(
-  (text) => {
-    const [updatedMs, id = ""] = text.split(".");
-    return { updatedMs: Number(updatedMs), id };
-  },
-);
-
-const RunQuery = z.object({
-  ...InProject,
-  status: z.enum(RUN_STATUSES).optional(),
-  definition_id: z.string().optional(),
-  q: z.string().max(200).describe("Words that a run's ids, workflow, input or error must hold")
-    .optional(),
-  short_id: z.string().length(
-    SHORT_ID_CHARS,
-    `must be the last ${SHORT_ID_CHARS} characters of an id`,
-  )
-    .optional(),
-  limit: pageLimit(50, 500),
-  cursor: Cursor.optional(),
-});
 
 export const v1RunRoutes = [
   route({
@@ -63,7 +37,7 @@ export const v1RunRoutes = [
     path: "/v1/api/runs/:run/cause",
     summary: "Trace a step's input back through the steps that it came from",
     scope: "read",
-    query: z.object({ step: Name, max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH) }),
+    query: CauseQuery,
     reply: (replies) => replies.StepCause,
     handle: ({ core, params, query }) =>
       readStepCause(core, params.run, query.step, query.max_depth),

@@ -1,37 +1,15 @@
 import * as z from "zod";
 import { KiB } from "../../../core/base/limits.ts";
-import { Name, optional, OptionalName, parseOrRefuse } from "../../../core/base/validation.ts";
+import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { startRun } from "../../../core/commands/start.ts";
-import { Version } from "../../../core/commands/workflows.ts";
 import type { Core } from "../../../core/core.ts";
 import { readRun, waitForAnyToEnd } from "../../../core/views/runs.ts";
+import { ceilingsOf } from "../../../protocol/requests/fields.ts";
+import { HeldStartBody, StartBatchBody, StartBody } from "../../../protocol/requests/runs.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
 import { frame } from "../../http/streams.ts";
-import { CeilingFields, ceilingsOf, Correlation, InProject, Payload, WaitMs } from "../fields.ts";
-
-const MAX_STARTS = 100;
 const CHUNK_CHARS = 256 * KiB;
-
-const Start = z.object({
-  ...InProject,
-  definition_id: Name,
-  version: optional(Version),
-  input: Payload,
-  correlation: optional(Correlation),
-  idempotency_key: OptionalName,
-  model: OptionalName.describe("For the prompts of a state workflow"),
-  ...CeilingFields.shape,
-  budget: refusedField("max_cost_usd"),
-  limits: refusedField("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
-});
-
-/** Other unknown fields are ignored, but ignoring this one would leave a run with no limit. */
-function refusedField(rightName: string) {
-  const problem = `is not a field of a start. Use ${rightName}`;
-  return z.unknown().refine((value) => value === null, problem).optional()
-    .meta({ type: "null", description: `Refused. Use ${rightName}` });
-}
 
 /** A started run, with its index in the batch. */
 type Started = { index: number; id: string };
@@ -42,7 +20,7 @@ export const startRoutes = [
     path: "/v1/api/runs",
     summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
     scope: "execute",
-    body: Start.extend({ wait_ms: optional(WaitMs) }),
+    body: HeldStartBody,
     reply: (replies) => replies.StartedRun,
     async handle(call) {
       const { core, request: { signal }, body: { wait_ms: waitMs } } = call;
@@ -57,13 +35,13 @@ export const startRoutes = [
     summary: "Start several runs, and answer for each as it ends or when wait_ms is over",
     scope: "execute",
     // Each is checked on its own, so that a bad one does not fail the others.
-    body: z.object({ runs: z.array(z.unknown()).max(MAX_STARTS), wait_ms: optional(WaitMs) }),
+    body: StartBatchBody,
     reply: "text/event-stream",
     async handle(call) {
       const { core, daemon, body: { runs, wait_ms: waitMs = 0 } } = call;
       const untilMs = core.clock.nowMs() + waitMs;
       const outcomes = await Promise.allSettled(
-        runs.map(async (sent) => (await start(call, parseOrRefuse(Start, sent))).run),
+        runs.map(async (sent) => (await start(call, parseOrRefuse(StartBody, sent))).run),
       );
       const source = (closing: AbortSignal) => replyFrames(core, outcomes, untilMs, closing);
       return daemon.streams.open(source, { hearsNotices: false });
@@ -71,7 +49,10 @@ export const startRoutes = [
   }),
 ];
 
-function start({ core, caller }: Call, body: z.infer<typeof Start>): ReturnType<typeof startRun> {
+function start(
+  { core, caller }: Call,
+  body: z.infer<typeof StartBody>,
+): ReturnType<typeof startRun> {
   return startRun(core, {
     project: caller.project(body.project),
     definitionId: body.definition_id,

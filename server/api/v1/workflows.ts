@@ -1,25 +1,14 @@
-import * as z from "zod";
-import { Name, optional } from "../../../core/base/validation.ts";
-import {
-  addDefinition,
-  DefinitionId,
-  registerWorker,
-  Version,
-} from "../../../core/commands/workflows.ts";
+import { addDefinition, registerWorker } from "../../../core/commands/workflows.ts";
 import { listDefinitions, listSchedules, readDefinition } from "../../../core/views/workflows.ts";
-import { route, WholeNumber } from "../../http/route.ts";
+import {
+  DefinitionDocument,
+  DefinitionQuery,
+  RegistrationBody,
+  VersionQuery,
+} from "../../../protocol/requests/definitions.ts";
+import { ProjectQuery } from "../../../protocol/requests/fields.ts";
+import { route } from "../../http/route.ts";
 import { streamArray } from "../../http/streams.ts";
-import { InProject, PayloadObject } from "../fields.ts";
-
-const MAX_REGISTERED = 1000;
-
-const Document = z.object({
-  id: DefinitionId,
-  kind: optional(z.literal("workflow")),
-  version: optional(Version),
-  // The body is stored as it was sent, so it is validated separately.
-  body: PayloadObject.meta({ $ref: "#/components/schemas/DefinitionBody" }),
-}).meta({ id: "Document" });
 
 const graphs = () => import("../../../core/views/graphs.ts");
 
@@ -29,8 +18,8 @@ export const v1WorkflowRoutes = [
     path: "/v1/api/definitions",
     summary: "Store a step workflow's definition",
     scope: "write",
-    query: z.object(InProject),
-    body: Document,
+    query: ProjectQuery,
+    body: DefinitionDocument,
     bodyErrorCode: "bad_request",
     reply: (replies) => replies.Stored,
     handle: ({ core, caller, query, body }) =>
@@ -41,15 +30,7 @@ export const v1WorkflowRoutes = [
     path: "/v1/api/workers/register",
     summary: "Store a worker's definitions, and learn how long leases last",
     scope: "worker",
-    body: z.object({
-      ...InProject,
-      worker_id: Name,
-      definitions: z.array(Document).max(MAX_REGISTERED).default([]),
-      deploy: optional(z.boolean()).meta({
-        description: "Set when the worker starts, and not when it reconnects: " +
-          "each body with no version becomes the highest version",
-      }),
-    }),
+    body: RegistrationBody,
     bodyErrorCode: "bad_request",
     reply: (replies) => replies.Registered,
     handle: ({ core, caller, body }) => registerWorker(core, caller.project(body.project), body),
@@ -59,7 +40,7 @@ export const v1WorkflowRoutes = [
     path: "/v1/api/definitions",
     summary: "List definitions by id, highest version first",
     scope: "read",
-    query: z.object({ ...InProject, id: z.string().optional() }),
+    query: DefinitionQuery,
     reply: (replies) => replies.Definition.array(),
     handle: ({ core, caller, query }) =>
       streamArray(listDefinitions(core, caller.project(query.project), query.id)),
@@ -69,7 +50,7 @@ export const v1WorkflowRoutes = [
     path: "/v1/api/definitions/:id",
     summary: "Read a definition, by default its highest version",
     scope: "read",
-    query: z.object({ ...InProject, version: WholeNumber.optional() }),
+    query: VersionQuery,
     reply: (replies) => replies.Definition,
     handle: ({ core, caller, params, query }) =>
       readDefinition(core, caller.project(query.project), params.id, query.version),
@@ -79,7 +60,7 @@ export const v1WorkflowRoutes = [
     path: "/v1/api/workflows/:id/graph",
     summary: "Read a workflow of either form as nodes and edges",
     scope: "read",
-    query: z.object({ ...InProject, version: WholeNumber.optional() }),
+    query: VersionQuery,
     reply: (replies) => replies.Drawing,
     handle: async ({ core, caller, params, query }) =>
       (await graphs()).drawWorkflow(core, caller.project(query.project), params.id, query.version),
@@ -97,7 +78,7 @@ export const v1WorkflowRoutes = [
     path: "/v1/api/schedules",
     summary: "List the schedules, each with its next due time and what came of the last",
     scope: "read",
-    query: z.object(InProject),
+    query: ProjectQuery,
     reply: (replies) => replies.Schedule.array(),
     handle: ({ core, caller, query }) => listSchedules(core, caller.project(query.project)),
   }),

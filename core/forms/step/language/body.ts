@@ -1,19 +1,14 @@
 // The shape of a definition's body. What its paths may read is checked in `check.ts`.
 
 import * as z from "zod";
-import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import { isStorable, type Json } from "../../../base/json.ts";
 import { MAX_DURATION_MS } from "../../../base/limits.ts";
+import { Id, Version } from "../../../base/validation.ts";
+import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import type { Path } from "./path.ts";
 import { Predicate } from "./predicate.ts";
 
 const MAX_NODES = 10_000;
-
-export const Id = z.string().max(255).regex(
-  /^[a-z][a-z0-9_]*$/,
-  "must be lower-case letters, digits and _, and start with a letter",
-);
-export const Version = z.int().min(1).max(2 ** 31);
 
 const Count = z.int().min(1);
 const TimeoutMs = Count.max(MAX_DURATION_MS);

@@ -1,8 +1,7 @@
-import * as z from "zod";
 import { badField } from "../../../../core/base/validation.ts";
 import { deleteStateRun, eraseUser } from "../../../../core/commands/delete.ts";
+import { ProjectQuery } from "../../../../protocol/requests/fields.ts";
 import { route } from "../../../http/route.ts";
-import { InProject } from "../../fields.ts";
 
 const blankUser = () => badField(["user_id"], "must not be blank");
 
@@ -24,7 +23,7 @@ export const deletionRoutes = [
     path: "/v1/api/subjects/:user_id",
     summary: "Erase a user's ended runs, traces and scores",
     scope: "admin",
-    query: z.object(InProject),
+    query: ProjectQuery,
     reply: (replies) => replies.Erasure,
     handle({ core, caller, params, query }) {
       const project = caller.project(query.project);

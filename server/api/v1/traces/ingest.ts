@@ -5,11 +5,11 @@ import { badField, optional, OptionalName } from "../../../../core/base/validati
 import { ingest } from "../../../../core/commands/traces.ts";
 import { listOf } from "../../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../../core/traces/otlp/read.ts";
+import { InProject } from "../../../../protocol/requests/fields.ts";
 import { UNSUPPORTED_SIGNALS } from "../../../../protocol/requests/traces.ts";
 import { readBytes, readJson } from "../../../http/body.ts";
 import { refusalOf } from "../../../http/refusal.ts";
 import { type Call, route } from "../../../http/route.ts";
-import { InProject } from "../../fields.ts";
 
 const PROTOBUF = "application/x-protobuf";
 

@@ -1,20 +1,7 @@
-import * as z from "zod";
 import { listTraces, readTrace } from "../../../../core/views/traces.ts";
-import { Span } from "../../../../protocol/replies/traces.ts";
-import { TimeUs } from "../../../../protocol/requests/traces.ts";
-import { CommaList } from "../../../http/query.ts";
-import { pageLimit, route } from "../../../http/route.ts";
+import { TraceDetailQuery, TraceQuery } from "../../../../protocol/requests/trace_queries.ts";
+import { route } from "../../../http/route.ts";
 import { streamObject } from "../../../http/streams.ts";
-import { InProject } from "../../fields.ts";
-import { Amount, Cursor } from "./fields.ts";
-
-const Text = z.string().optional();
-/** Of these, only scores are ever stored. The others are mcpd's. */
-const EXTRAS = ["all", "scores", "logs", "metrics", "feedback"];
-const Include = CommaList.refine(
-  (names = []) => names.every((name) => EXTRAS.includes(name)),
-  "must be scores or all",
-);
 
 export const traceRoutes = [
   route({
@@ -22,33 +9,7 @@ export const traceRoutes = [
     path: "/v1/api/traces",
     summary: "List traces, by default the newest first",
     scope: "read",
-    query: z.object({
-      ...InProject,
-      q: z.string().max(1024).optional(),
-      status: Span.shape.status.optional(),
-      kind: Text,
-      name: Text,
-      model: Text,
-      session_id: Text,
-      user_id: Text,
-      thread_id: Text,
-      environment: Text,
-      tags: CommaList,
-      from: TimeUs.optional(),
-      to: TimeUs.optional(),
-      min_duration_ms: Amount,
-      max_duration_ms: Amount,
-      min_cost: Amount,
-      max_cost: Amount,
-      min_tokens: Amount,
-      has_score: Text.meta({ description: "true, false, or the id of a scorer" }),
-      score_below: Amount,
-      score_above: Amount,
-      sort: z.enum(["start_time", "duration", "cost", "tokens"]).default("start_time"),
-      order: z.enum(["asc", "desc"]).default("desc"),
-      limit: pageLimit(50, 500),
-      cursor: Cursor.optional(),
-    }),
+    query: TraceQuery,
     reply: (replies) => replies.TracePage,
     handle({ core, caller, query, request }) {
       const { status, kind, name, model, environment, tags, sort, order, limit } = query;
@@ -80,7 +41,7 @@ export const traceRoutes = [
     path: "/v1/api/traces/:traceId",
     summary: "Read a trace with its spans, and with include=scores its scores",
     scope: "read",
-    query: z.object({ ...InProject, include: Include }),
+    query: TraceDetailQuery,
     reply: (replies) => replies.TraceDetail,
     async handle({ core, caller, query, params }) {
       const key = { project: caller.project(query.project), traceId: params.traceId.toLowerCase() };

@@ -1,15 +1,8 @@
-import * as z from "zod";
-import { optional } from "../../../../core/base/validation.ts";
 import { addScore, scoreTraces } from "../../../../core/commands/traces.ts";
 import { listScorers, listScores } from "../../../../core/views/traces.ts";
-import { Score } from "../../../../protocol/replies/traces.ts";
-import { SentScore, TimeUs, TraceId } from "../../../../protocol/requests/traces.ts";
-import { pageLimit, route } from "../../../http/route.ts";
-import { PayloadObject } from "../../../../protocol/replies/fields.ts";
-import { InProject } from "../../fields.ts";
-import { Amount, Cursor } from "./fields.ts";
-
-const MAX_TRACES_SCORED = 1000;
+import { ScoreQuery, ScoringBody } from "../../../../protocol/requests/trace_queries.ts";
+import { SentScore } from "../../../../protocol/requests/traces.ts";
+import { route } from "../../../http/route.ts";
 
 export const scoreRoutes = [
   route({
@@ -29,19 +22,7 @@ export const scoreRoutes = [
     path: "/v1/api/scores",
     summary: "List scores, newest first",
     scope: "read",
-    query: z.object({
-      ...InProject,
-      trace_id: TraceId.optional(),
-      scorer_id: z.string().optional(),
-      source: Score.shape.source.optional(),
-      experiment_id: z.string().optional(),
-      min_value: Amount,
-      max_value: Amount,
-      from: TimeUs.optional(),
-      to: TimeUs.optional(),
-      limit: pageLimit(50, 500),
-      cursor: Cursor.optional(),
-    }),
+    query: ScoreQuery,
     reply: (replies) => replies.ScorePage,
     handle({ core, caller, query }) {
       const { trace_id: traceId, scorer_id: scorerId, cursor: after, limit } = query;
@@ -62,13 +43,7 @@ export const scoreRoutes = [
     path: "/v1/api/score",
     summary: "Run built-in scorers over stored traces",
     scope: "write",
-    body: z.object({
-      ...InProject,
-      trace_ids: z.array(TraceId).min(1, "must not be empty").max(MAX_TRACES_SCORED),
-      scorers: z.array(z.string()).min(1, "must not be empty"),
-      config: optional(PayloadObject),
-      dry_run: optional(z.boolean()),
-    }),
+    body: ScoringBody,
     reply: (replies) => replies.Scoring,
     handle({ core, caller, body }) {
       const project = caller.project(body.project);

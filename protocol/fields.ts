@@ -1,5 +1,7 @@
+// The fields that requests and replies share.
+
 import * as z from "zod";
-import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../core/base/json.ts";
 
 export const Time = z.iso.datetime();
 
@@ -19,3 +21,20 @@ export const Correlation = z.record(z.string(), Text);
 
 export const Status = z.enum(["running", "succeeded", "failed", "timed_out", "cancelled"]);
 export type Status = z.infer<typeof Status>;
+
+export const SpanStatus = z.enum(["unset", "ok", "error", "cancelled"]);
+
+export const ScoreSource = z.enum(["live", "offline", "experiment", "manual"]);
+
+export const AuditAction = z.enum([
+  "list_runs",
+  "get_run",
+  "list_run_events",
+  "get_step_cause",
+  "cancel_run",
+  "get_trace",
+  "erase_subject",
+  "answer_ask",
+  "retry_run",
+  "delete_run",
+]);

@@ -1,19 +1,26 @@
 // The request fields that several routes share.
 
 import * as z from "zod";
-import { isJsonObject, type Json, type JsonObject } from "../../core/base/json.ts";
+import type { Json } from "../../core/base/json.ts";
 import { MAX_DURATION_MS } from "../../core/base/limits.ts";
 import { optional, OptionalName } from "../../core/base/validation.ts";
-import { SentCorrelation } from "../../protocol/requests/traces.ts";
-import { pageLimit, WholeNumber } from "../http/route.ts";
+import { SentCorrelation } from "./traces.ts";
 
 /** Users' own data, which passes through untouched. */
 export const Payload = optional(z.custom<Json>());
-export const PayloadObject = z.custom<JsonObject>(isJsonObject, "must be an object").meta({
-  type: "object",
-});
 
 export const InProject = { project: OptionalName };
+export const ProjectQuery = z.object(InProject);
+
+export const WholeNumber = z.coerce.number("must be a whole number").int("must be a whole number");
+
+/** A page's size in a query. One out of range is clamped. */
+export function pageLimit(byDefault: number, max: number) {
+  return WholeNumber.default(byDefault).transform((limit) => Math.min(Math.max(limit, 1), max));
+}
+
+/** Written `name=a,b` or `name=a&name=b`. It is the only field that may be repeated. */
+export const CommaList = z.string().transform((text) => text.split(",").filter(Boolean)).optional();
 
 export const Correlation = SentCorrelation.omit({ project: true, run_id: true })
   .meta({ id: "Correlation" });

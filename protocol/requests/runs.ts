@@ -1,0 +1,76 @@
+import * as z from "zod";
+import { MAX_CAUSE_DEPTH } from "../../core/base/limits.ts";
+import { SHORT_ID_CHARS } from "../../core/base/short_id.ts";
+import { Name, optional, OptionalName, Version } from "../../core/base/validation.ts";
+import { Status } from "../fields.ts";
+import { CeilingFields, Correlation, InProject, pageLimit, Payload, WaitMs } from "./fields.ts";
+
+const MAX_STARTS = 100;
+
+/** Other unknown fields are ignored, but ignoring this one would leave a run with no limit. */
+function refusedField(rightName: string) {
+  const problem = `is not a field of a start. Use ${rightName}`;
+  return z.unknown().refine((value) => value === null, problem).optional()
+    .meta({ type: "null", description: `Refused. Use ${rightName}` });
+}
+
+export const StartBody = z.object({
+  ...InProject,
+  definition_id: Name,
+  version: optional(Version),
+  input: Payload,
+  correlation: optional(Correlation),
+  idempotency_key: OptionalName,
+  model: OptionalName.describe("For the prompts of a state workflow"),
+  ...CeilingFields.shape,
+  budget: refusedField("max_cost_usd"),
+  limits: refusedField("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
+});
+
+export const HeldStartBody = StartBody.extend({ wait_ms: optional(WaitMs) });
+
+export const StartBatchBody = z.object({
+  runs: z.array(z.unknown()).max(MAX_STARTS),
+  wait_ms: optional(WaitMs),
+});
+
+const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave").transform(
+  (text) => {
+    const [updatedMs, id = ""] = text.split(".");
+    return { updatedMs: Number(updatedMs), id };
+  },
+);
+
+export const RunQuery = z.object({
+  ...InProject,
+  status: Status.optional(),
+  definition_id: z.string().optional(),
+  q: z.string().max(200).describe("Words that a run's ids, workflow, input or error must hold")
+    .optional(),
+  short_id: z.string().length(
+    SHORT_ID_CHARS,
+    `must be the last ${SHORT_ID_CHARS} characters of an id`,
+  )
+    .optional(),
+  limit: pageLimit(50, 500),
+  cursor: Cursor.optional(),
+});
+
+export const CauseQuery = z.object({
+  step: Name,
+  max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH),
+});
+
+export const LaunchBody = z.object({
+  workflow_id: Name,
+  input: optional(z.string()),
+  ...CeilingFields.shape,
+  /** Raymond's name for `max_cost_usd`. */
+  budget: optional(z.number()),
+  model: optional(z.string()),
+  working_directory: optional(z.string()),
+  environment: optional(
+    z.record(z.string().regex(/^\w+$/, "is no name for a variable"), z.string()),
+  ),
+  correlation: optional(Correlation),
+});

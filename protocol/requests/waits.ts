@@ -1,0 +1,29 @@
+import * as z from "zod";
+import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
+import { InProject, pageLimit, Payload } from "./fields.ts";
+
+const EventFields = { event: Name, payload: Payload, event_id: OptionalName };
+
+export const EventBody = z.object({ ...InProject, ...EventFields, key: Label });
+
+export const SignalBody = z.object({
+  ...EventFields,
+  key: optional(z.string()),
+  step_key: optional(z.string()),
+  choice: optional(z.string()),
+});
+
+export const AskQuery = z.object({
+  ...InProject,
+  limit: pageLimit(50, 200),
+  cursor: z.string().regex(/^\d{1,16}\.\d{1,15}$/, "is not one that a page gave").default(
+    "0.0",
+  ),
+});
+
+export const AnswerBody = z.object({
+  choice: optional(z.string()),
+  response: optional(z.string()),
+});
+
+export const FileQuery = z.object({ disposition: z.string().optional() });
