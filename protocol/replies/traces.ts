@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { StoredUsage } from "../../core/base/prices/usage.ts";
-import { Data, Page, PayloadObject, Text, Time } from "../fields.ts";
+import { Data, Page, PayloadObject, ScoreSource, SpanStatus, Text, Time } from "../fields.ts";
 
 export const SpanCorrelation = z.object({
   project: z.string(),
@@ -33,7 +33,7 @@ const timed = {
   trace_id: z.string(),
   name: z.string(),
   kind: z.string(),
-  status: z.enum(["unset", "ok", "error", "cancelled"]),
+  status: SpanStatus,
   start_time: Time,
   end_time: Time.optional(),
   duration_ns: z.number().optional(),
@@ -92,7 +92,7 @@ export const Score = z.object({
   trace_id: z.string(),
   span_id: Text,
   scorer_id: z.string(),
-  source: z.enum(["live", "offline", "experiment", "manual"]),
+  source: ScoreSource,
   value: z.number(),
   min: z.number(),
   max: z.number(),

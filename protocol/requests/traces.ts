@@ -4,8 +4,7 @@ import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { Usage } from "../../core/base/prices/usage.ts";
 import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
-import { PayloadObject } from "../fields.ts";
-import { Score, Span } from "../replies/traces.ts";
+import { PayloadObject, ScoreSource, SpanStatus } from "../fields.ts";
 
 export const MAX_LINKS = 1000;
 /** mcpd stores these too, so its clients may send them. */
@@ -65,7 +64,7 @@ export const SentSpan = z.object({
   entity_name: OptionalName,
   name: Name,
   kind: OptionalName,
-  status: optional(Span.shape.status),
+  status: optional(SpanStatus),
   start_time: StoredTimeUs,
   end_time: optional(StoredTimeUs),
   input: Anything,
@@ -109,7 +108,7 @@ export const SentScore = z.object({
   trace_id: TraceId,
   span_id: optional(SpanId),
   scorer_id: Name,
-  source: optional(Score.shape.source),
+  source: optional(ScoreSource),
   value: z.number(),
   min: optional(z.number()),
   max: optional(z.number()),
@@ -125,3 +124,15 @@ export const SentScore = z.object({
 
 export type SentSpan = z.infer<typeof SentSpan>;
 export type SentScore = z.infer<typeof SentScore>;
+
+// Each is checked apart, so that a bad one is rejected alone.
+const Items = optional(z.array(z.unknown()));
+
+export const IngestBody = z.looseObject({
+  project: OptionalName,
+  spans: Items,
+  scores: Items,
+  ingest_key: OptionalName,
+});
+
+export const OtlpBody = z.object({ resourceSpans: Items });

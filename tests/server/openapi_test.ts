@@ -1,5 +1,7 @@
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { expect } from "expect";
+import { readdirSync } from "node:fs";
+import { inRepository } from "../support/ray.ts";
 import { createStepsWorld, task, waitFor } from "../support/steps.ts";
 
 Deno.test("the OpenAPI document is whole, and real requests and replies fit it", async () => {
@@ -111,4 +113,15 @@ Deno.test("the OpenAPI document is whole, and real requests and replies fit it",
       body: { steps: [{ kind: "nap" }] },
     }),
   ).toBe(false);
+});
+
+Deno.test("only OpenAPI loads the schemas of replies, which start-up does not pay for", () => {
+  const sources = ["cli", "core", "protocol", "sdk", "server", "ui"].flatMap((dir) =>
+    readdirSync(inRepository(dir), { recursive: true }).map((name) => `${dir}/${name}`)
+  ).filter((path) => /\.tsx?$/.test(path));
+  const loaders = sources.filter((path) =>
+    /^(import|export) (?!type )[^;]* from "[^"]*\/replies\//m
+      .test(Deno.readTextFileSync(inRepository(path)))
+  );
+  expect(loaders).toEqual(["server/http/openapi.ts"]);
 });

@@ -1,20 +1,16 @@
 import * as z from "zod";
 import { RaylineError } from "../../../../core/base/errors.ts";
 import { isJsonObject } from "../../../../core/base/json.ts";
-import { badField, optional, OptionalName } from "../../../../core/base/validation.ts";
+import { badField } from "../../../../core/base/validation.ts";
 import { ingest } from "../../../../core/commands/traces.ts";
 import { listOf } from "../../../../core/traces/otlp/attributes.ts";
 import { readOtlp } from "../../../../core/traces/otlp/read.ts";
-import { InProject } from "../../../../protocol/requests/fields.ts";
-import { UNSUPPORTED_SIGNALS } from "../../../../protocol/requests/traces.ts";
+import { IngestBody, OtlpBody, UNSUPPORTED_SIGNALS } from "../../../../protocol/requests/traces.ts";
 import { readBytes, readJson } from "../../../http/body.ts";
 import { refusalOf } from "../../../http/refusal.ts";
 import { type Call, route } from "../../../http/route.ts";
 
 const PROTOBUF = "application/x-protobuf";
-
-// Each is checked apart, so that a bad one is rejected alone.
-const Items = optional(z.array(z.unknown()));
 
 export const ingestRoutes = [
   route({
@@ -22,7 +18,7 @@ export const ingestRoutes = [
     path: "/v1/ingest",
     summary: "Store spans and scores; a bad one is rejected alone",
     scope: "ingest",
-    body: z.looseObject({ ...InProject, spans: Items, scores: Items, ingest_key: OptionalName }),
+    body: IngestBody,
     reply: (replies) => replies.IngestReceipt,
     handle({ core, caller, body }) {
       return ingest(core, {
@@ -43,7 +39,7 @@ export const ingestRoutes = [
     path: "/v1/traces",
     summary: "Store spans that OpenTelemetry exports, as OTLP in JSON or protobuf",
     scope: "ingest",
-    rawBodies: { "application/json": z.object({ resourceSpans: Items }), [PROTOBUF]: z.file() },
+    rawBodies: { "application/json": OtlpBody, [PROTOBUF]: z.file() },
     reply: (replies) => replies.OtlpReceipt,
     handle(call) {
       const isProtobuf = /protobuf/i.test(call.request.headers.get("content-type") ?? "");
