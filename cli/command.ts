@@ -23,7 +23,7 @@ export interface Invocation {
   needs?(): Needs | Promise<Needs>;
 }
 
-/** What goes wrong here goes wrong again in the real run, which explains it. */
+/** Errors are ignored here, since running the command meets them again and reports them. */
 export async function needsOf(parse: () => Invocation): Promise<Needs> {
   const none = { read: [], write: [] };
   try {
@@ -54,7 +54,7 @@ export const GRANT_FLAGS = {
 export function register(
   command: Command,
   spec: CommandSpec,
-  take: (chosen: Invocation) => void,
+  onChosen: (chosen: Invocation) => void,
 ): void {
   const [, ...args] = spec.usage.split(" ");
   for (const arg of args) command.argument(arg);
@@ -64,14 +64,14 @@ export function register(
     .hook("preSubcommand", refuseEarlyFlags)
     .action(() => {
       if (subcommands.length > 0 && command.args.length > args.length) {
-        throw strayWords(command.args, subcommands.map(nameOf), args.length > 0);
+        throw unexpectedArguments(command.args, subcommands.map(nameOf), args.length > 0);
       }
-      take(spec.invoke(command.args, readFlags(command, flags)));
+      onChosen(spec.invoke(command.args, readFlags(command, flags)));
     });
-  for (const sub of subcommands) register(command.command(nameOf(sub)), sub, take);
+  for (const sub of subcommands) register(command.command(nameOf(sub)), sub, onChosen);
 }
 
-/** The subcommand would never see them, and `ray --sandbox serve` would confine nothing. */
+/** A subcommand never sees flags that come before it: `ray --sandbox serve` would have no sandbox. */
 function refuseEarlyFlags(parent: Command, sub: Command): void {
   const [flag] = Object.keys(parent.opts());
   if (flag === undefined) return;
@@ -81,7 +81,7 @@ function refuseEarlyFlags(parent: Command, sub: Command): void {
   );
 }
 
-function strayWords(
+function unexpectedArguments(
   [first = "", second]: string[],
   names: string[],
   takesWorkflow: boolean,

@@ -26,17 +26,21 @@ export function usageError(message: string, hint?: string): RaylineError {
   return new RaylineError({ code: "bad_request", message, hint });
 }
 
-const Given = z.array(z.string());
+const Occurrences = z.array(z.string());
 
 /** An unset shell variable must not name the current folder, or quietly stand for the default. */
-const Named: z.ZodType<string, string> = Text.min(1, "must have a value");
+const NonEmpty: z.ZodType<string, string> = Text.min(1, "must have a value");
 
 export function textFlag<Value = string>(
   placeholder: string,
   help: string,
-  schema: z.ZodType<Value, string> = Named as z.ZodType<Value, string>,
+  schema: z.ZodType<Value, string> = NonEmpty as z.ZodType<Value, string>,
 ): Flag<NoInfer<Value>> {
-  return { placeholder, help, schema: Given.transform((given) => given.at(-1) ?? "").pipe(schema) };
+  return {
+    placeholder,
+    help,
+    schema: Occurrences.transform((given) => given.at(-1) ?? "").pipe(schema),
+  };
 }
 
 export function numberFlag(placeholder: string, help: string, schema: z.ZodNumber): Flag<number> {
@@ -45,7 +49,7 @@ export function numberFlag(placeholder: string, help: string, schema: z.ZodNumbe
   return textFlag(placeholder, help, decimal.pipe(schema));
 }
 
-export function listFlag(placeholder: string, help: string, item = Named): Flag<string[]> {
+export function listFlag(placeholder: string, help: string, item = NonEmpty): Flag<string[]> {
   return { placeholder, help: `${help} (repeatable)`, schema: z.array(item) };
 }
 
@@ -72,18 +76,18 @@ export function addFlags(command: Command, table: FlagTable): Command {
 }
 
 /** A switch takes a value only after `=`, so a bare one must not swallow the next word. */
-export function spellOutSwitches(args: string[], flags: FlagTable): string[] {
-  const spelled: string[] = [];
+export function addSwitchValues(args: string[], flags: FlagTable): string[] {
+  const result: string[] = [];
   let isValue = false;
   for (const [index, arg] of args.entries()) {
-    if (arg === "--" && !isValue) return [...spelled, ...args.slice(index)];
+    if (arg === "--" && !isValue) return [...result, ...args.slice(index)];
     const name = arg.slice(2);
     const flag: Flag<unknown> | undefined =
       !isValue && arg.startsWith("--") && Object.hasOwn(flags, name) ? flags[name] : undefined;
-    spelled.push(flag && !flag.placeholder ? `${arg}=true` : arg);
+    result.push(flag && !flag.placeholder ? `${arg}=true` : arg);
     isValue = flag?.placeholder !== undefined;
   }
-  return spelled;
+  return result;
 }
 
 export function readFlags<Table extends FlagTable>(

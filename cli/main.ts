@@ -14,8 +14,8 @@ import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
 import { serveCommand } from "./commands/serve.ts";
-import { spellOutSwitches, usageError } from "./flags.ts";
-import { GRANTS_QUESTION, grantsFor } from "./launcher/grants.ts";
+import { addSwitchValues, usageError } from "./flags.ts";
+import { grantsFor, PRINT_GRANTS_FLAG } from "./launcher/grants.ts";
 import { withAccess } from "./launcher/standalone.ts";
 import { stderr, stdout } from "./terminal/output.ts";
 
@@ -41,7 +41,7 @@ const RAY: CommandSpec = {
 /** Resolves with the exit status. */
 export async function main(args: string[]): Promise<number> {
   try {
-    if (args[0] !== GRANTS_QUESTION) return await (await withAccess(() => parse(args))).run();
+    if (args[0] !== PRINT_GRANTS_FLAG) return await (await withAccess(() => parse(args))).run();
     stdout.line(await grantsFor(() => parse(args.slice(1))));
     return 0;
   } catch (error) {
@@ -64,7 +64,7 @@ function parse(args: string[]): Invocation {
   let chosen: Invocation = { run: () => (stdout.line(shown), 0) };
   register(program, RAY, (invocation) => chosen = invocation);
   try {
-    program.parse(spellOutSwitches(args.length > 0 ? args : ["--help"], allFlags(RAY)), {
+    program.parse(addSwitchValues(args.length > 0 ? args : ["--help"], allFlags(RAY)), {
       from: "user",
     });
   } catch (error) {

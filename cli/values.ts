@@ -60,5 +60,5 @@ export const WebAddress = z.string(expecting("a URL, in quotes")).refine(
 );
 export const Sample = number("a number from 0 to 1", (share) => share >= 0 && share <= 1);
 
-// An empty one is part of every name, and would mask all.
+// The empty string is part of every name, so it would mask every value.
 export const MaskedName = Text.trim().min(1, "must not be empty");

@@ -23,7 +23,7 @@ import {
   startMaintenance,
 } from "./maintenance/maintenance.ts";
 import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
-import { type NotifyOptions, startNotifier } from "./services/notify/notifier.ts";
+import { type NotifyOptions, startNotifier } from "./services/notifications.ts";
 import { lineFor } from "./services/run_log.ts";
 import { redactor } from "./services/run_secrets.ts";
 import type { Schedule } from "./services/schedule.ts";

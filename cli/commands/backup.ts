@@ -4,7 +4,7 @@ import { defineCommand } from "../command.ts";
 import { usageError } from "../flags.ts";
 import { prepareHome } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
-import { TARGET_FLAGS, targetOf } from "./upkeep_target.ts";
+import { TARGET_FLAGS, targetOf } from "./maintenance_target.ts";
 
 export const backupCommand = defineCommand({
   usage: "backup <dir>",

@@ -2,14 +2,13 @@ import { statIfThere } from "../../core/base/files.ts";
 import type { Finding, Group } from "../../core/views/doctor.ts";
 import { defineCommand } from "../command.ts";
 import { type FlagValues, switchFlag } from "../flags.ts";
-import { configFileOf, loadConfig, quietConfig } from "../project/config.ts";
+import { configFileOf, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { commandLinePool, type Project } from "../project/project.ts";
-import { stdout } from "../terminal/output.ts";
-import { table } from "../terminal/table.ts";
+import { stdout, table } from "../terminal/output.ts";
+import { TARGET_FLAGS, targetOf } from "./maintenance_target.ts";
 import { rootsOf, SERVE_FLAGS } from "./serve_flags.ts";
-import { TARGET_FLAGS, targetOf } from "./upkeep_target.ts";
 
 const FAULT_STATUS = 2;
 
@@ -27,14 +26,14 @@ export const doctorCommand = defineCommand({
   invoke(_, flags: FlagValues<typeof DOCTOR_FLAGS>) {
     const target = targetOf(flags);
     const { project } = target;
-    const roots = () => rootsOf(project, quietConfig(project), flags);
+    const roots = () => rootsOf(project, loadConfigOrEmpty(project), flags);
     // All that the daemon would be granted, since that is among the things to check.
     const needs = () => target.needs({ read: roots() });
     return {
       needs,
       async run() {
         const { checkProject } = await import("../../core/views/doctor.ts");
-        const config = quietConfig(project);
+        const config = loadConfigOrEmpty(project);
         const report = await checkProject({
           pool: daemonPool(project, config, flags),
           commandLinePool: commandLinePool(project, undefined),

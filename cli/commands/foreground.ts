@@ -13,7 +13,7 @@ import { onSignals } from "../signals.ts";
 import { dollars, paint, stderr, stdout } from "../terminal/output.ts";
 import { progressLine } from "../terminal/progress.ts";
 import { StatusBoard } from "../terminal/status_board.ts";
-import { type AskMode, promptForAnswer, reportAsking } from "./run_asks.ts";
+import { type AskMode, promptForAnswer, reportAsking } from "./asks.ts";
 import { resumeCommand, type RunFlags } from "./run_flags.ts";
 
 interface Options {

@@ -40,12 +40,12 @@ function init(): number {
   const project = { rootDir: Deno.cwd(), homeDir: join(Deno.cwd(), ".raymond") };
   [".raymond", dirname(WORKFLOW)].forEach(refuseFile);
   prepareHome(project);
-  unlessThere(relative(".", configFileOf(project)), (file) => {
+  createIfMissing(relative(".", configFileOf(project)), (file) => {
     const config = template.replace(/^# budget = .*/m, `budget = ${BUDGET_USD}`);
     Deno.writeTextFileSync(file, config, { createNew: true });
     return `, with a budget of $${BUDGET_USD} a run`;
   });
-  unlessThere(WORKFLOW, (folder) => {
+  createIfMissing(WORKFLOW, (folder) => {
     Deno.mkdirSync(join(folder, "tests"), { recursive: true });
     for (const [name, text] of Object.entries(WORKFLOW_FILES)) {
       Deno.writeTextFileSync(join(folder, name), text, { createNew: true });
@@ -57,7 +57,7 @@ function init(): number {
 }
 
 /** `create` gives the end of the line that reports it. */
-function unlessThere(path: string, create: (path: string) => string): void {
+function createIfMissing(path: string, create: (path: string) => string): void {
   if (statIfThere(path)) stdout.line(`Kept ${path}, which already exists`);
   else stdout.line(`Created ${path}${create(path)}`);
 }

@@ -2,11 +2,11 @@ import { usageError } from "../flags.ts";
 import { stderr } from "../terminal/output.ts";
 
 export function writeOutput(file: string, text: string): void {
-  explainingFailure(file, () => Deno.writeTextFileSync(file, text));
+  withWriteErrors(file, () => Deno.writeTextFileSync(file, text));
   stderr.line(`Wrote ${file}`);
 }
 
-export function explainingFailure(file: string, write: () => void): void {
+export function withWriteErrors(file: string, write: () => void): void {
   try {
     write();
   } catch (error) {

@@ -4,8 +4,8 @@ import { defineCommand } from "../command.ts";
 import { switchFlag, textFlag, usageError } from "../flags.ts";
 import { commandLinePool } from "../project/project.ts";
 import { stdout, warn } from "../terminal/output.ts";
+import { TARGET_FLAGS, targetOf } from "./maintenance_target.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
-import { TARGET_FLAGS, targetOf } from "./upkeep_target.ts";
 
 const AgeMs = z.string().transform((text) => /^0[smhd]?$/.test(text) ? 0 : parseDuration(text))
   .pipe(z.number("must be a duration such as 30d or 12h, or 0 for every ended run"));

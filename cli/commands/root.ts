@@ -42,19 +42,23 @@ export const rootCommand = defineCommand({
       },
     });
     const simple = (run: Invocation["run"]) => needing(() => [], run);
-    // Looking at a store upgrades it, and its waiting runs may not be touched again for months.
+    // Opening an old store upgrades it. Its runs' conversations are imported at once, because a
+    // waiting run may not be opened again before the agent CLI deletes them.
     const upgraded = (run: Invocation["run"]) => async () => {
       await importConversationsOf(pool, (error) => warn(explain(error)));
       return await run();
     };
     const { resume: runId, status, claude_context_for_session: sessionId } = flags;
-    return theOne({
+    return onlyAction({
       "a workflow": locator !== undefined &&
-        needing(() => holdersOf([locationOf(locator)]), () => run(project, pool, locator, flags)),
+        needing(
+          () => parentFoldersOf([locationOf(locator)]),
+          () => run(project, pool, locator, flags),
+        ),
       "--resume": runId !== undefined &&
         needing(
-          async () => holdersOf(await pinnedLocations(pool, runId)),
-          upgraded(() => resume(project, pool, runId, checked(flags))),
+          async () => parentFoldersOf(await pinnedLocations(pool, runId)),
+          upgraded(() => resume(project, pool, runId, withoutLaunchFlags(flags))),
         ),
       "--list": flags.list && simple(upgraded(() => listUnfinished(pool))),
       "--recover": flags.recover &&
@@ -68,7 +72,7 @@ export const rootCommand = defineCommand({
   },
 });
 
-function theOne(actions: Record<string, Invocation | false | undefined>): Invocation {
+function onlyAction(actions: Record<string, Invocation | false | undefined>): Invocation {
   const named = Object.keys(actions).filter((name) => actions[name]);
   const chosen = Object.values(actions).find(Boolean);
   if (chosen && named.length === 1) return chosen;
@@ -78,7 +82,7 @@ function theOne(actions: Record<string, Invocation | false | undefined>): Invoca
   );
 }
 
-function checked(flags: RunFlags): RunFlags {
+function withoutLaunchFlags(flags: RunFlags): RunFlags {
   const stray = (["workflow-id", "continue-session"] as const).find((name) => flags[name]);
   if (!stray) return flags;
   throw usageError(`--${stray} applies to a new run, not to --resume`, "Leave it out");
@@ -88,12 +92,12 @@ function locationOf(locator: string): string {
   try {
     return locate(locator, { cwd: Deno.cwd() }).location;
   } catch {
-    // The run itself will say what is wrong, and must be let in to find that out.
+    // The run will report what is wrong with the path, and needs read access to find that out.
     return resolve(locator);
   }
 }
 
 /** A workflow reaches its siblings by `../name`, so it needs the folder that holds it. */
-function holdersOf(locations: string[]): string[] {
+function parentFoldersOf(locations: string[]): string[] {
   return locations.filter((location) => location.startsWith("/")).map(dirname);
 }

@@ -11,14 +11,14 @@ import {
   summarizeLocalRun,
 } from "../../core/commands/local_run.ts";
 import { hasRun } from "../../core/views/local_runs.ts";
-import { type Config, loadConfig, quietConfig } from "../project/config.ts";
+import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { sandboxOf } from "../project/sandbox.ts";
-import { paint, plain, stderr, warn } from "../terminal/output.ts";
+import { paint, sanitize, stderr, warn } from "../terminal/output.ts";
+import { askMode, reportAsking } from "./asks.ts";
 import { runInForeground } from "./foreground.ts";
-import { askMode, reportAsking } from "./run_asks.ts";
 import { type RunFlags, withFlags } from "./run_flags.ts";
 
 export async function run(
@@ -81,7 +81,9 @@ export async function resume(
   });
   if (needsAnswer) return reportAsking(await summarizeLocalRun(local), flags);
   warnings.forEach(warn);
-  if (changed.length > 0) stderr.line(`Changed since the last run: ${plain(changed.join(", "))}`);
+  if (changed.length > 0) {
+    stderr.line(`Changed since the last run: ${sanitize(changed.join(", "))}`);
+  }
   stderr.raw(`Resuming ${paint("bold", runId)}\n`);
   return await runInForeground(local, { afterSeq, onAsk: settings.onAsk, config, flags });
 }
@@ -96,7 +98,7 @@ function lockRun(project: Project, pool: Pool, config: Config, runId?: string): 
 }
 
 async function unknownRun(project: Project, runId: string): Promise<RaylineError> {
-  const isDaemons = await hasRun(daemonPool(project, quietConfig(project)), runId);
+  const isDaemons = await hasRun(daemonPool(project, loadConfigOrEmpty(project)), runId);
   return new RaylineError({
     code: "not_found",
     message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,

@@ -8,8 +8,8 @@ import { loadConfig } from "../project/config.ts";
 import { commandLinePool, findProject, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
-import { elapsed, plain, stdout, warn } from "../terminal/output.ts";
-import { explainingFailure } from "./output_file.ts";
+import { elapsed, sanitize, stdout, warn } from "../terminal/output.ts";
+import { withWriteErrors } from "./output_file.ts";
 
 const TEST_FLAGS = {
   junit: textFlag("FILE", "write the results as JUnit XML"),
@@ -49,7 +49,7 @@ async function runTests(project: Project, paths: string[], flags: TestFlags): Pr
 
   const reports: SuiteReport[] = [];
   for (const suite of suites) {
-    stdout.line(plain(shown(suite.location)));
+    stdout.line(sanitize(displayPath(suite.location)));
     const report = await runSuite(suite, {
       scratchDir: join(project.homeDir, "testing"),
       settingsFor: (pool, runId) => runDefaults({ timeout }, pool, runId),
@@ -60,9 +60,9 @@ async function runTests(project: Project, paths: string[], flags: TestFlags): Pr
     });
     if (stopping.signal.aborted) throw new Error(`stopped by ${stopping.signal.reason}`);
     if (report.unreached.length > 0) {
-      stdout.line(plain(`  No test reached: ${report.unreached.join(", ")}`));
+      stdout.line(sanitize(`  No test reached: ${report.unreached.join(", ")}`));
     }
-    reports.push({ ...report, location: shown(suite.location) });
+    reports.push({ ...report, location: displayPath(suite.location) });
   }
 
   const tests = reports.flatMap((report) => report.tests);
@@ -76,17 +76,17 @@ function printTest({ name, durationMs, failure, states, keptDir }: TestReport): 
   const lines = [`  ${failure === undefined ? "ok  " : "FAIL"} ${name} (${elapsed(durationMs)})`];
   const details = [failure, failure && states && `States: ${states}`, keptDir && `Kept ${keptDir}`];
   for (const detail of details) if (detail) lines.push(detail.replace(/^/gm, "       "));
-  stdout.line(plain(lines.join("\n")));
+  stdout.line(sanitize(lines.join("\n")));
 }
 
-function shown(path: string): string {
+function displayPath(path: string): string {
   const fromHere = relative(".", path) || ".";
   return fromHere.startsWith("..") ? path : fromHere;
 }
 
 async function writeJunit(file: string, reports: SuiteReport[]): Promise<void> {
   const { toJunit } = await import("../../core/authoring/test/junit.ts");
-  explainingFailure(file, () => {
+  withWriteErrors(file, () => {
     Deno.mkdirSync(dirname(file), { recursive: true });
     Deno.writeTextFileSync(file, toJunit(reports));
   });

@@ -7,7 +7,7 @@ import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
 import { usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
-import { type Config, loadConfig, quietConfig } from "../project/config.ts";
+import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
@@ -28,7 +28,7 @@ const listCommand = defineCommand({
   flags: DATA_FLAGS,
   invoke(_, flags) {
     const project = findProject(resolve(flags.workdir ?? "."));
-    const pool = daemonPool(project, quietConfig(project), flags);
+    const pool = daemonPool(project, loadConfigOrEmpty(project), flags);
     return {
       run: () => listUnfinished(pool),
       needs: () => ({ read: [project.rootDir, ...storeFoldersOf(pool)], write: [] }),
@@ -46,7 +46,7 @@ export const serveCommand = defineCommand({
     return {
       run: () => runDaemon(project, flags),
       needs() {
-        const config = quietConfig(project);
+        const config = loadConfigOrEmpty(project);
         const pool = daemonPool(project, config, flags);
         const { read, write } = projectNeeds(project, pool, flags);
         return {
@@ -64,7 +64,9 @@ export const serveCommand = defineCommand({
 });
 
 async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
-  const log = daemonLog(flags["log-format"] ?? quietConfig(project).serve?.log_format ?? "text");
+  const log = daemonLog(
+    flags["log-format"] ?? loadConfigOrEmpty(project).serve?.log_format ?? "text",
+  );
   const config = withFlags(
     loadConfig(project, (message) => log({ level: "warn", event: "config", message })),
     flags,

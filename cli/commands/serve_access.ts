@@ -20,7 +20,7 @@ export async function accessOf(
   project: Project,
   { serve = {}, sandbox }: Config,
   flags: ServeFlags,
-  tell: (message: string) => void,
+  log: (message: string) => void,
 ): Promise<AccessOptions> {
   const host = flags.host ?? serve.host;
   const allowHosts = [...serve.allow_hosts ?? [], ...flags["allow-host"] ?? []].map(hostOf);
@@ -32,7 +32,7 @@ export async function accessOf(
   const isOwnerUnknown = !needsKey && auth === undefined && !await canTellOwners();
   if (keys.length === 0 && (needsKey || isOwnerUnknown)) {
     keys.push(addAdminKey(project));
-    tell(`Made an admin key. It is in ${keysFileOf(project)}`);
+    log(`Made an admin key. It is in ${keysFileOf(project)}`);
   }
   const admin = keys.find(({ scopes }) => scopes.includes("admin"));
   const signInKey = isOwnerUnknown ? admin?.key : undefined;
@@ -43,14 +43,14 @@ function namedKeys(flags: ServeFlags): ApiKey[] {
   return KEY_SCOPES.flatMap((scope) => {
     const variable = `RAY_${scope.toUpperCase()}_KEY`;
     const fromEnvironment = Deno.env.get(variable)?.trim();
-    const given = (flags[`${scope}-key`] ?? []).map((text) => checked(`--${scope}-key`, text));
-    if (fromEnvironment) given.push(checked(variable, fromEnvironment));
+    const given = (flags[`${scope}-key`] ?? []).map((text) => parseKey(`--${scope}-key`, text));
+    if (fromEnvironment) given.push(parseKey(variable, fromEnvironment));
     return given.map((key) => ({ key, scopes: [scope] }));
   });
 }
 
 /** An empty flag, as from an unset shell variable, must not leave the daemon open. */
-function checked(source: string, text: string): string {
+function parseKey(source: string, text: string): string {
   const parsed = KeyText.safeParse(text);
   if (parsed.success) return parsed.data;
   throw usageError(`${source} ${parsed.error.issues[0]?.message}`);

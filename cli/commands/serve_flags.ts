@@ -19,7 +19,7 @@ import { TRACE_FLAGS } from "./serve_traces.ts";
 
 export const DEFAULT_PORT = 8080;
 
-// These are checked later, by a message that does not quote them.
+// Keys are validated in serve_access.ts, because a flag's usual error would print the key.
 const KEY_FLAGS = Object.fromEntries(
   KEY_SCOPES.map((
     scope,

@@ -1,5 +1,5 @@
 import { RaylineError } from "../../core/base/errors.ts";
-import type { NotifyOptions } from "../../core/services/notify/notifier.ts";
+import type { NotifyOptions } from "../../core/services/notifications.ts";
 import type { Config } from "../project/config.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";

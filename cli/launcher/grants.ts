@@ -1,17 +1,17 @@
-// The launcher's question to the bundle: which paths does this command line need?
+// The launcher first runs `ray --print-grants ARGS...` to learn which paths those arguments need.
 
 import { dirname, resolve } from "node:path";
 import type { Pool } from "../../core/base/pool.ts";
 import { shellWord } from "../../core/base/text.ts";
 import { type GRANT_FLAGS, type Invocation, type Needs, needsOf } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
-import { quietConfig } from "../project/config.ts";
+import { loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { taskFolderPattern } from "../project/run_defaults.ts";
 import { permissionFlags } from "./permissions.ts";
 
-export const GRANTS_QUESTION = "--print-grants";
+export const PRINT_GRANTS_FLAG = "--print-grants";
 
 /** Deno's flags, as shell words. */
 export async function grantsFor(parse: () => Invocation): Promise<string> {
@@ -27,7 +27,7 @@ export function projectNeeds(
   pool: Pool,
   flags: FlagValues<typeof GRANT_FLAGS>,
 ): Needs {
-  const config = quietConfig(project);
+  const config = loadConfigOrEmpty(project);
   const named = (inConfig: string[] = [], inFlags: string[] = []) => [
     ...inConfig.map((path) => resolve(project.rootDir, path)),
     ...inFlags.map((path) => resolve(path)),

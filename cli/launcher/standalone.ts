@@ -7,12 +7,12 @@ import { type Invocation, needsOf } from "../command.ts";
 
 type Access = "read" | "write";
 
-interface Wanted {
+interface Permission {
   name: Access;
   path: string;
 }
 
-/** What Deno's file calls need of each argument that is a path. Each has a Sync twin. */
+/** What Deno's file calls need of each argument that is a path. Each also has a Sync variant. */
 const FILE_CALLS: Record<string, Access[]> = {
   stat: ["read"],
   lstat: ["read"],
@@ -32,69 +32,71 @@ const FILE_CALLS: Record<string, Access[]> = {
 };
 
 const hasLauncher = Deno.env.has("RAY_LAUNCHED");
-// A step may start a ray of the other kind.
+// Steps must not inherit these: one may start a `ray` that has no launcher.
 if (Deno.env.get("RAY_LAUNCHED") === "tuned") Deno.env.delete("GLIBC_TUNABLES");
 Deno.env.delete("RAY_LAUNCHED");
 
 /**
- * Deno prompts at any access that it lacks, which would freeze a daemon, and a program that may
- * prompt at start-up cannot turn that off. So the file calls refuse first. Deno still enforces.
+ * Deno prompts for any permission that it lacks, which would freeze a daemon, and prompting cannot
+ * be turned off after start-up. So each file call is wrapped to throw before Deno would prompt.
  */
 export function refuseWithoutPrompting(): void {
   if (hasLauncher) return;
   const calls = Deno as unknown as Record<string, (...args: unknown[]) => unknown>;
   for (const [name, accesses] of Object.entries(FILE_CALLS)) {
-    for (const twin of [name, `${name}Sync`]) {
-      const call = calls[twin]!;
-      const returnsPromise = twin === name && name !== "readDir";
-      calls[twin] = (...args) => {
-        const lacked = accesses.map((name, index) => wantedBy(name, args[index])).find(isLacking);
-        if (!lacked) return call(...args);
-        if (returnsPromise) return Promise.reject(refusal(lacked));
-        throw refusal(lacked);
+    for (const variant of [name, `${name}Sync`]) {
+      const call = calls[variant]!;
+      const returnsPromise = variant === name && name !== "readDir";
+      calls[variant] = (...args) => {
+        const missing = accesses.map((name, index) => permissionFor(name, args[index])).find(
+          isMissing,
+        );
+        if (!missing) return call(...args);
+        if (returnsPromise) return Promise.reject(refusal(missing));
+        throw refusal(missing);
       };
     }
   }
 }
 
-/** Gives the command line once the paths that it names are granted, asking for those that are not. */
+/** Parses the command line, and prompts for each path that it needs and is not yet granted. */
 export async function withAccess(parse: () => Invocation): Promise<Invocation> {
   const asked = new Set<string>();
   while (true) {
     // A granted folder may hold a config, which may name more.
     const invocation = parse();
     if (hasLauncher) return invocation;
-    const wanted = (await wantsOf(invocation)).filter(isLacking)
+    const needed = (await permissionsOf(invocation)).filter(isMissing)
       .find(({ name, path }) => !asked.has(name + path));
-    if (!wanted) return invocation;
-    asked.add(wanted.name + wanted.path);
-    const isGranted = Deno.permissions.requestSync(wanted).state === "granted";
-    if (!isGranted && !isOnlyForSiblings(wanted)) throw refusal(wanted);
+    if (!needed) return invocation;
+    asked.add(needed.name + needed.path);
+    const isGranted = Deno.permissions.requestSync(needed).state === "granted";
+    if (!isGranted && !isOnlyForSiblings(needed)) throw refusal(needed);
   }
 }
 
-async function wantsOf(invocation: Invocation): Promise<Wanted[]> {
+async function permissionsOf(invocation: Invocation): Promise<Permission[]> {
   const { read, write } = await needsOf(() => invocation);
   return [
-    ...[...write, ...read].map((path) => wantedBy("read", path)),
-    ...write.map((path) => wantedBy("write", path)),
+    ...[...write, ...read].map((path) => permissionFor("read", path)),
+    ...write.map((path) => permissionFor("write", path)),
   ];
 }
 
-function wantedBy(name: Access, path: unknown): Wanted {
+function permissionFor(name: Access, path: unknown): Permission {
   return { name, path: path instanceof URL ? fileURLToPath(path) : String(path) || "." };
 }
 
-function isLacking(wanted: Wanted): boolean {
-  return Deno.permissions.querySync(wanted).state !== "granted";
+function isMissing(needed: Permission): boolean {
+  return Deno.permissions.querySync(needed).state !== "granted";
 }
 
 /** `ray .` wants the folder above for `../sibling`, and most workflows run without it. */
-function isOnlyForSiblings({ name, path }: Wanted): boolean {
+function isOnlyForSiblings({ name, path }: Permission): boolean {
   return name === "read" && resolve(path) === resolve("..");
 }
 
-function refusal({ name, path }: Wanted): Error {
+function refusal({ name, path }: Permission): Error {
   return new Deno.errors.NotCapable(
     `ray may not ${name} ${resolve(path)}, which is outside ${Deno.cwd()}. ` +
       `Start ray in a folder that holds both, or on a terminal with --allow-${name} DIR and answer ` +

@@ -96,14 +96,14 @@ export function loadConfig(project: Project, warn: (message: string) => void): C
   const { raymond, ...others } = readToml(
     configFileOf(project),
     ConfigFile,
-    ({ place, key, known }) =>
-      warn(`${place}: unknown key "${key}" is ignored. ${adviceFor(key, known)}`),
+    ({ location, key, known }) =>
+      warn(`${location}: unknown key "${key}" is ignored. ${adviceFor(key, known)}`),
   );
   return { ...raymond, ...others };
 }
 
-/** For a look ahead, such as the launcher's. A broken config reads as an empty one. */
-export function quietConfig(project: Project): Config {
+/** For callers that leave reporting a broken config to the command itself, such as the launcher. */
+export function loadConfigOrEmpty(project: Project): Config {
   try {
     return loadConfig(project, () => {});
   } catch {

@@ -38,10 +38,10 @@ export function keysFileOf({ homeDir }: Project): string {
 
 export function loadSecrets(project: Project): z.infer<typeof KeysFile> {
   // A misspelt "projects" would let a key into every project, so this is no mere warning.
-  return readToml(keysFileOf(project), KeysFile, ({ place, key, known }) => {
+  return readToml(keysFileOf(project), KeysFile, ({ location, key, known }) => {
     throw new RaylineError({
       code: "bad_config",
-      message: `${place}: unknown key "${key}"`,
+      message: `${location}: unknown key "${key}"`,
       hint: `The keys here are ${known.join(", ")}`,
     });
   });

@@ -25,7 +25,7 @@ export function commandLinePool(project: Project, stateDir: string | undefined):
   return poolAt(dirname(poolDir), poolDir);
 }
 
-/** A flag's path starts from here, and the config's from the project. */
+/** A flag's path is relative to the current folder, and the config's to the project's root. */
 export function pathOf(
   { rootDir }: Project,
   flag: string | undefined,

@@ -5,7 +5,7 @@ import type { Config } from "./config.ts";
 const DEFAULT_TIMEOUT_SECONDS = 600;
 const DEFAULT_TASK_FOLDERS = "tasks/{{workflow_id}}/{{agent_id}}";
 
-/** What a run gets where its launch says nothing: the config, then the built-in default. */
+/** The settings of a run whose launch does not give them: the config's, or else the built-in ones. */
 export function runDefaults(config: Config, pool: Pool, runId: string) {
   return {
     taskFolderPattern: taskFolderPattern(config, pool),

@@ -3,9 +3,9 @@ import type { Json } from "../../core/base/json.ts";
 import { nextDueMs } from "../../core/services/schedule.ts";
 import { oneOf, Switch, Text } from "../values.ts";
 
-function isDue(cron: string, timezone: string): boolean {
+function isValidCron(cron: string, timezone: string): boolean {
   try {
-    // The library would take a date for a schedule of one time.
+    // The library would accept a date, as a schedule that fires once.
     return !cron.includes(":") && nextDueMs({ cron, timezone }, 0) !== undefined;
   } catch {
     return false;
@@ -17,11 +17,11 @@ export const Schedules = z.array(
     workflow: z.string("must be the id of a workflow, in quotes").min(1, "must not be empty"),
     cron: z.string('must be a cron line, such as "0 9 * * 1-5"')
       .refine(
-        (cron) => isDue(cron, "UTC"),
+        (cron) => isValidCron(cron, "UTC"),
         'must be a cron line that comes due, such as "0 9 * * 1-5": minute, hour, day, month, weekday',
       ),
     timezone: Text.refine(
-      (zone) => isDue("0 9 * * *", zone),
+      (zone) => isValidCron("0 9 * * *", zone),
       'must be a time zone, such as "Europe/Paris" or "UTC"',
     ).optional(),
     project: Text.optional(),

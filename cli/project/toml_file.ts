@@ -6,13 +6,13 @@ import { isJsonObject } from "../../core/base/json.ts";
 
 export interface UnknownKey {
   /** The file and the line. */
-  place: string;
+  location: string;
   key: string;
   /** The keys that its table does know. */
   known: string[];
 }
 
-/** The file's settings. One that is not there reads as an empty one. */
+/** A missing file reads as an empty one. */
 export function readToml<T>(
   file: string,
   schema: z.ZodType<T>,
@@ -21,15 +21,15 @@ export function readToml<T>(
   const text = statIfThere(file) ? new TextDecoder().decode(Deno.readFileSync(file)) : "";
   const document = parseToml(file, text);
   for (const { path, known, isRefused } of unknownKeys(document, schema, [])) {
-    const [place, key] = [placeOf(file, text, path), String(path.at(-1))];
+    const [location, key] = [locationOf(file, text, path), String(path.at(-1))];
     if (isRefused) {
       throw new RaylineError({
         code: "bad_config",
-        message: `${place}: unknown key ${JSON.stringify(key)}`,
+        message: `${location}: unknown key ${JSON.stringify(key)}`,
         hint: `Use one of ${known.join(", ")}`,
       });
     }
-    onUnknown({ place, key, known });
+    onUnknown({ location, key, known });
   }
   const parsed = schema.safeParse(document, { reportInput: true });
   if (parsed.success) return parsed.data;
@@ -38,7 +38,7 @@ export function readToml<T>(
   const problem = input === undefined ? `is missing. It ${message}` : message;
   throw new RaylineError({
     code: "bad_config",
-    message: `${placeOf(file, text, path)}: ${key} ${problem}`,
+    message: `${locationOf(file, text, path)}: ${key} ${problem}`,
   });
 }
 
@@ -56,7 +56,7 @@ function parseToml(file: string, text: string): unknown {
   }
 }
 
-/** Names what an editor does not show. */
+/** Points out characters that are invisible in an editor. */
 function syntaxAdvice(line: string): string {
   if (line.includes("\r") && !line.includes("\0")) {
     return "A line ends in CR alone. Save the file with LF or CRLF line ends";
@@ -88,7 +88,7 @@ function* unknownKeys(
 }
 
 /** The parser keeps no positions, so this follows the path through the lines that name its parts. */
-function placeOf(file: string, text: string, path: PropertyKey[]): string {
+function locationOf(file: string, text: string, path: PropertyKey[]): string {
   const lines = text.split("\n");
   const lineOf = (name: PropertyKey | undefined, from: number, isTable: boolean) =>
     lines.findIndex((line, index) =>
@@ -98,7 +98,7 @@ function placeOf(file: string, text: string, path: PropertyKey[]): string {
   let at = -1;
   for (const [index, part] of path.entries()) {
     if (typeof part === "string") at = Math.max(at, lineOf(part, Math.max(at, 0), false));
-    // An index passes that many [[tables]] of the same name.
+    // For an array index, skip that many [[tables]] of the same name.
     for (let left = typeof part === "number" ? part : 0; left > 0; left--) {
       at = Math.max(at, lineOf(path[index - 1], at + 1, true));
     }

@@ -1,5 +1,5 @@
 import type { Log } from "../../core/base/log.ts";
-import { paint, plain, stderr } from "./output.ts";
+import { paint, sanitize, stderr } from "./output.ts";
 
 /** One line an event, on stderr. */
 export function daemonLog(format: "text" | "json"): Log {
@@ -10,7 +10,7 @@ export function daemonLog(format: "text" | "json"): Log {
     }
     const text = message.replaceAll("\n", " ");
     const shown = level === "info"
-      ? plain(text)
+      ? sanitize(text)
       : paint(level === "warn" ? "yellow" : "red", `${level}: ${text}`);
     stderr.raw(`${paint("dim", time)} ${shown}\n`);
   };

@@ -4,8 +4,8 @@ import process from "node:process";
 import { stripVTControlCharacters } from "node:util";
 import { explain } from "../../core/base/errors.ts";
 
-/** Text with nothing in it that a terminal would obey. */
-export function plain(text: string): string {
+/** Removes escape sequences and control characters, which a terminal would act on. */
+export function sanitize(text: string): string {
   return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
 }
 
@@ -21,13 +21,13 @@ class Output {
     this.isTerminal = stream.isTerminal();
   }
 
-  /** For anyone's text. A pipe gets it verbatim; it ends in a newline either way. */
+  /** Writes untrusted text and a newline. It is sanitized for a terminal, and verbatim for a pipe. */
   line(text: string): void {
-    const shown = this.isTerminal ? plain(text) : text;
+    const shown = this.isTerminal ? sanitize(text) : text;
     this.raw(shown.endsWith("\n") ? shown : `${shown}\n`);
   }
 
-  /** For our own escapes, around text that has been made `plain`. */
+  /** For our own escapes, around text that has been through `sanitize`. */
   raw(text: string): void {
     if (this === stdout) this.#pipe ??= makeBlocking(1);
     try {
@@ -35,7 +35,7 @@ class Output {
         bytes = bytes.subarray(this.#stream.writeSync(bytes));
       }
     } catch (error) {
-      // A reader that went away, as `head` does, is no reason to stop a run. Nor is lost progress.
+      // Neither a closed pipe, as after `| head`, nor a failure to write to stderr stops a run.
       if (error instanceof Deno.errors.BrokenPipe || this !== stdout) return;
       throw new Error(
         `Cannot write to stdout: ${explain(error)}. ray --status ID shows a run's result`,
@@ -65,7 +65,7 @@ export type Colour = keyof typeof COLOURS;
 
 /** For stderr: plain text, in colour where that is wanted. */
 export function paint(colour: Colour, text: string): string {
-  const safe = plain(text);
+  const safe = sanitize(text);
   return stderr.isTerminal && !Deno.noColor ? `\x1b[${COLOURS[colour]}m${safe}\x1b[0m` : safe;
 }
 
@@ -84,4 +84,13 @@ export function elapsed(durationMs: number): string {
   return minutes < 60
     ? `${minutes}m${seconds % 60}s`
     : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
+}
+
+/** Rows with their columns lined up. */
+export function table(rows: string[][]): string {
+  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const widths = rows[0]?.map((_, column) => widthOf(column)) ?? [];
+  return rows.map((row) =>
+    row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ").trimEnd()
+  ).join("\n");
 }

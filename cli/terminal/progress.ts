@@ -1,5 +1,5 @@
 import type { StateEvent } from "../../core/commands/local_run.ts";
-import { dollars, elapsed, paint, plain } from "./output.ts";
+import { dollars, elapsed, paint, sanitize } from "./output.ts";
 
 export interface Detail {
   /** Hides the model's chatter and its tool calls. */
@@ -47,7 +47,7 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
       return paint("yellow", `Usage limit reached${reset ?? ""}; trying again in ${wait}`);
     }
     case "progress_message":
-      return quiet ? undefined : `  ${plain(event.message).trim().replaceAll("\n", "\n    ")}`;
+      return quiet ? undefined : `  ${sanitize(event.message).trim().replaceAll("\n", "\n    ")}`;
     case "tool_invocation":
       return quiet ? undefined : paint("dim", `  ${event.tool_name} ${event.detail}`);
     case "claude_invocation_started":

@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/base/clock.ts";
 import type { StateEvent } from "../../core/commands/local_run.ts";
-import { dollars, elapsed, paint, plain, stderr } from "./output.ts";
+import { dollars, elapsed, paint, sanitize, stderr } from "./output.ts";
 
 const FRAME_MS = 100;
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -100,5 +100,5 @@ export class StatusBoard implements Disposable {
 }
 
 function oneLine(text: string): string {
-  return plain(text).replace(/\s/g, " ");
+  return sanitize(text).replace(/\s/g, " ");
 }

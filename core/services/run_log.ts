@@ -10,7 +10,7 @@ export interface LogContext {
   url: string;
   needsKey: boolean;
   store: Store;
-  /** A run's own words, without the secrets that it was given. */
+  /** Removes secrets from text that a run wrote. */
   redact(runId: string, text: string): string;
 }
 

@@ -5,9 +5,9 @@ import { withoutSecrets } from "../traces/redaction/secret_patterns.ts";
 
 const SHORTEST_SECRET_CHARS = 4;
 
-/** Takes out of a run's own words the daemon's keys, the run's environment, and what looks secret. */
+/** Redacts the daemon's keys, the run's environment and likely secrets from text that a run wrote. */
 export function redactor(
-  { runtime: { engine, env } }: Core,
+  { runtime: { engine, env } }: Pick<Core, "runtime">,
   keys: { key: string }[],
 ): (runId: string, text: string) => string {
   return (runId, text) => {

@@ -1,7 +1,7 @@
 // Starts runs at their due times, on the engine's timers.
 //
-// Starting a run reads files, which no transaction can wait for. So the timer only notes that a run
-// is owed, and the start follows under an idempotency key: a crash between the two loses nothing.
+// Starting a run reads files, which no transaction can wait for. So the timer only records that a
+// start is pending. The start follows with an idempotency key, so a crash in between loses nothing.
 
 import { rfc3339, sleep } from "../base/clock.ts";
 import { explain } from "../base/errors.ts";
@@ -15,12 +15,12 @@ import type { Tick } from "../store/schedules.ts";
 import type { ChoreTimer } from "../store/timers.ts";
 import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
 
-/** A timer that fires later than this was slept through, as by a closed laptop. */
+/** A timer that fires this late counts as missed, as when a laptop was closed. */
 const MISSED_AFTER_MS = 5 * 60_000;
 const STORE_RETRY_MS = 1000;
-/** As in cron, a clock that goes back by this much was wrong, so the times it passed come again. */
+/** As in cron, a clock set back by this much is taken as corrected, so due times fire again. */
 const CORRECTION_MS = 3 * 60 * 60_000;
-/** Counts such corrections. It is part of a start's key, so that an earlier start does not answer. */
+/** Counts such corrections. It is in the idempotency key, so a repeated due time starts a new run. */
 const CORRECTIONS_MARK = "clock_corrections";
 
 /** Call before the timer loop starts. */
@@ -29,7 +29,7 @@ export async function startScheduler(core: Core): Promise<void> {
   const schedules = new Map(core.schedules.map((schedule) => [keyOf(schedule), schedule]));
   engine.chores.set("schedule", (tx, timer) => {
     const schedule = schedules.get(timer.stepKey);
-    if (schedule) fallDue(tx, core, schedule, timer);
+    if (schedule) onTimer(tx, core, schedule, timer);
   });
   await engine.command((tx) => {
     for (const { key } of tx.store.schedules.keys.all()) {
@@ -38,13 +38,13 @@ export async function startScheduler(core: Core): Promise<void> {
     for (const [key, schedule] of schedules) {
       if (tx.store.schedules.byKey.get({ key })) continue;
       tx.store.schedules.save.run({ key });
-      setNext(tx, schedule);
+      setNextTimer(tx, schedule);
     }
-    followClockBack(tx, schedules);
+    adjustForClockChange(tx, schedules);
   });
   const stopping = new AbortController();
   const stopWatchingClock = engine.clock.onSetBack?.(() =>
-    engine.insist((tx) => followClockBack(tx, schedules), stopping.signal).catch(engine.report)
+    engine.insist((tx) => adjustForClockChange(tx, schedules), stopping.signal).catch(engine.report)
   );
   engine.topics.listen("shutdown", () => {
     stopping.abort();
@@ -53,10 +53,10 @@ export async function startScheduler(core: Core): Promise<void> {
   for (const [key, schedule] of schedules) {
     warnIfUnknown(core, schedule);
     // One start at a time, so that each sees whether the last is still running.
-    let starting = startOwed(core, schedule);
+    let starting = startPending(core, schedule);
     engine.topics.listen(
       `schedule:${key}`,
-      () => starting = starting.then(() => startOwed(core, schedule)),
+      () => starting = starting.then(() => startPending(core, schedule)),
     );
   }
 }
@@ -69,7 +69,7 @@ function warnIfUnknown({ registry, runtime, log }: Core, schedule: Schedule): vo
   log({ level: "warn", event: "schedule_unknown", message, fields: { workflow_id: id } });
 }
 
-function setNext(tx: Tx, schedule: Schedule): void {
+function setNextTimer(tx: Tx, schedule: Schedule): void {
   const dueMs = nextDueMs(schedule, tx.nowMs);
   if (dueMs !== undefined) setTimer(tx, { kind: "schedule", stepKey: keyOf(schedule), dueMs });
   tx.announce("schedules");
@@ -81,11 +81,11 @@ function recordTick(tx: Tx, key: string, tick: Tick): void {
 }
 
 /** A timer that was set while the clock was ahead would skip every due time until then. */
-function followClockBack(tx: Tx, schedules: Map<string, Schedule>): void {
+function adjustForClockChange(tx: Tx, schedules: Map<string, Schedule>): void {
   const { store, nowMs } = tx;
   for (const [key, schedule] of schedules) {
     const setMs = store.timers.chore.get({ kind: "schedule", stepKey: key })?.dueMs ?? Infinity;
-    if ((nextDueMs(schedule, nowMs) ?? Infinity) < setMs) setNext(tx, schedule);
+    if ((nextDueMs(schedule, nowMs) ?? Infinity) < setMs) setNextTimer(tx, schedule);
     const row = store.schedules.byKey.one({ key });
     if ((row.lastMs ?? 0) < nowMs + CORRECTION_MS) continue;
     store.marks.add.run({ name: CORRECTIONS_MARK, value: 1 });
@@ -93,13 +93,13 @@ function followClockBack(tx: Tx, schedules: Map<string, Schedule>): void {
   }
 }
 
-function fallDue(
+function onTimer(
   tx: Tx,
-  { startedMs }: Core,
+  { startedMs }: Pick<Core, "startedMs">,
   schedule: Schedule,
   { stepKey: key, dueMs }: ChoreTimer,
 ): void {
-  setNext(tx, schedule);
+  setNextTimer(tx, schedule);
   const isMissed = dueMs < startedMs || tx.nowMs - dueMs > MISSED_AFTER_MS;
   if (isMissed && !schedule.catch_up) return recordTick(tx, key, { dueMs, outcome: "missed" });
   const row = tx.store.schedules.byKey.one({ key });
@@ -107,7 +107,7 @@ function fallDue(
   tx.announce(`schedule:${key}`);
 }
 
-async function startOwed(core: Core, schedule: Schedule): Promise<void> {
+async function startPending(core: Core, schedule: Schedule): Promise<void> {
   const { engine } = core.runtime;
   while (!core.shutdown.hasBegun) {
     try {
@@ -136,7 +136,7 @@ async function startOrSkip(
   lastRunId = "",
 ): Promise<Tick & { runId?: string }> {
   const { workflow, project = STATE_PROJECT, input, overlap } = schedule;
-  const tell = (level: "warn" | "error", event: string, why: string) =>
+  const log = (level: "warn" | "error", event: string, why: string) =>
     core.log({
       level,
       event,
@@ -147,7 +147,7 @@ async function startOrSkip(
     overlap !== "allow" &&
     core.runtime.engine.store.runs.byId.get({ id: lastRunId })?.status === "running"
   ) {
-    tell("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
+    log("warn", "schedule_skipped", `is skipped: ${lastRunId} is still running`);
     return { dueMs, outcome: "skipped" };
   }
   try {
@@ -163,7 +163,7 @@ async function startOrSkip(
     return { dueMs, outcome: "started", runId: run.id };
   } catch (error) {
     if (mayClear(error)) throw error;
-    tell("error", "schedule_failed", `cannot start: ${explain(error)}`);
+    log("error", "schedule_failed", `cannot start: ${explain(error)}`);
     return { dueMs, outcome: "failed", error: explain(error) };
   }
 }

@@ -16,13 +16,13 @@ const JsonText = z.string().transform((text, context): Json => {
   }
 });
 
-const CEILING_FLAGS = {
+const LIMIT_FLAGS = {
   "budget": numberFlag("USD", "set the run's max_cost_usd", Budget),
   "max-steps": numberFlag("N", "set the run's max_steps", Positive),
   "run-timeout": textFlag("DURATION", "set the run's run_timeout_ms, such as 2h", Duration),
 };
 
-function ceilingFields(flags: FlagValues<typeof CEILING_FLAGS>) {
+function limitFields(flags: FlagValues<typeof LIMIT_FLAGS>) {
   return {
     max_cost_usd: flags.budget,
     max_steps: flags["max-steps"],
@@ -38,7 +38,7 @@ export const startCommand = remoteCommand({
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
     "model": textFlag("NAME", "the model for a state workflow's prompts"),
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
-    ...CEILING_FLAGS,
+    ...LIMIT_FLAGS,
     "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
   },
   async run(remote, [workflow], flags) {
@@ -49,7 +49,7 @@ export const startCommand = remoteCommand({
       input,
       model: flags.model,
       idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
-      ...ceilingFields(flags),
+      ...limitFields(flags),
     };
     const started = await remote.call<RunView>("POST", "/runs", { body });
     if (!flags.wait) return remote.print(started, () => started.run_id);
@@ -126,10 +126,10 @@ export const retryCommand = remoteCommand({
   flags: {
     "force": switchFlag("also repeat an at_most_once step whose outcome is unknown"),
     "fresh": switchFlag("let its stopped agents go on in new conversations"),
-    ...CEILING_FLAGS,
+    ...LIMIT_FLAGS,
   },
   async run(remote, [runId = ""], flags) {
-    const body = { force: flags.force, fresh: flags.fresh, ...ceilingFields(flags) };
+    const body = { force: flags.force, fresh: flags.fresh, ...limitFields(flags) };
     const path = `${pathOf(runId)}/retry`;
     const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
     const changed = run.changed_states.join(", ");

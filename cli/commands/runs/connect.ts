@@ -46,11 +46,11 @@ export function remoteCommand<Table extends FlagTable>(spec: {
         const remote = connect(flags as FlagValues<typeof REMOTE_FLAGS>);
         try {
           const given = spec.usage.includes("<run>")
-            ? args.with(0, await wholeRunId(remote, args[0]!))
+            ? args.with(0, await resolveRunId(remote, args[0]!))
             : args;
           return await spec.run(remote, given, flags as FlagValues<Table>) ?? 0;
         } catch (error) {
-          return reword(error);
+          return rethrowApiError(error);
         }
       },
     }),
@@ -58,7 +58,7 @@ export function remoteCommand<Table extends FlagTable>(spec: {
 }
 
 /** A run may be named by the short id that the web UI shows, unless several have it. */
-async function wholeRunId(remote: Remote, given: string): Promise<string> {
+async function resolveRunId(remote: Remote, given: string): Promise<string> {
   if (given.length !== SHORT_ID_CHARS) return given;
   const query = { project: remote.project, short_id: given, limit: 5 };
   const { runs } = await remote.call<{ runs: { run_id: string }[] }>("GET", "/run-summaries", {
@@ -75,7 +75,7 @@ async function wholeRunId(remote: Remote, given: string): Promise<string> {
 
 function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remote {
   // The project's own key goes to the project's own daemon, and never to a --url.
-  const own = url === undefined ? ownDaemon() : undefined;
+  const own = url === undefined ? projectDaemon() : undefined;
   const client = new Rayline({
     endpoint: url ?? own?.url ?? "",
     apiKey: Deno.env.get("RAY_KEY") || own?.key,
@@ -90,7 +90,7 @@ function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remot
   };
 }
 
-function ownDaemon(): { url: string; key?: string } {
+function projectDaemon(): { url: string; key?: string } {
   const project = findProject(Deno.cwd());
   const file = addressFileOf(daemonPool(project));
   if (!statIfThere(file)) {
@@ -108,12 +108,12 @@ function ownDaemon(): { url: string; key?: string } {
   };
 }
 
-/** A step gets only the key that its workflow gives it, lest an agent approve its own gate. */
+/** A step gets only the key that its workflow gives it, so that an agent cannot answer its own ask. */
 function isInsideStep(): boolean {
   return Deno.env.has("RAYMOND_WORKFLOW_ID");
 }
 
-function reword(error: unknown): never {
+function rethrowApiError(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const { message = error.message } = error.body as { message?: string } ?? {};
   if (error.status !== 401) throw new Error(message);

@@ -1,9 +1,8 @@
 import { type Json, textOf } from "../../../core/base/json.ts";
-import { RUN_STATUSES } from "../../../core/store/runs.ts";
+import { Status } from "../../../protocol/replies/fields.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import { numberFlag, textFlag } from "../../flags.ts";
-import { dollars } from "../../terminal/output.ts";
-import { table } from "../../terminal/table.ts";
+import { dollars, table } from "../../terminal/output.ts";
 import { oneOf, Positive } from "../../values.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
 
@@ -35,7 +34,7 @@ export const listCommand = remoteCommand({
   usage: "list",
   summary: "list runs, most recently updated first",
   flags: {
-    status: textFlag("STATUS", RUN_STATUSES.join(", "), oneOf(RUN_STATUSES)),
+    status: textFlag("STATUS", Status.options.join(", "), oneOf(Status.options)),
     workflow: textFlag("ID", "only this workflow's"),
     search: textFlag("WORDS", "only those with these words in an id, the input or the error"),
     limit: numberFlag("N", "how many (default: 50, at most 500)", Positive),

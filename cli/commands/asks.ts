@@ -1,6 +1,8 @@
 // What the command line does with an ask: it prompts on the terminal, or prints it as JSON.
 
 import { basename } from "node:path";
+import process from "node:process";
+import { createInterface } from "node:readline";
 import {
   answerLocalAsk,
   type LocalRun,
@@ -9,8 +11,7 @@ import {
 } from "../../core/commands/local_run.ts";
 import type { RunSummary } from "../../core/views/local_runs.ts";
 import { usageError } from "../flags.ts";
-import { stderr, stdout, warn } from "../terminal/output.ts";
-import { askOnTerminal, type Reply } from "../terminal/question.ts";
+import { paint, sanitize, stderr, stdout, warn } from "../terminal/output.ts";
 import { resumeCommand, type RunFlags } from "./run_flags.ts";
 
 export type AskMode = RunSummary["settings"]["onAsk"];
@@ -63,4 +64,48 @@ export function reportAsking({ id: runId, settings, asks }: RunSummary, flags: R
   };
   stdout.line(JSON.stringify(report, null, 2));
   return 2;
+}
+
+type Reply =
+  | { kind: "answer"; text: string }
+  /** `later` is Ctrl-D, `interrupted` is Ctrl-C, and `aborted` means that `signal` aborted. */
+  | { kind: "later" | "interrupted" | "aborted" };
+
+function askOnTerminal(ask: OpenAsk, signal: AbortSignal): Promise<Reply> {
+  const deadline = ask.expiresMs && `, by ${new Date(ask.expiresMs).toLocaleString()}`;
+  stderr.raw(`\n${paint("yellow", `${ask.agentId} asks:`)}\n${sanitize(ask.question).trim()}\n`);
+  if (ask.choices) {
+    stderr.line(
+      `  Choices: ${ask.choices.map(({ label }) => label).join(", ")}. A comment may follow.`,
+    );
+  }
+  for (const { name } of ask.displayed ?? []) stderr.line(`  See ${ask.folder}/${name}`);
+  stderr.raw(
+    `${paint("dim", `Answer and press Enter${deadline || ""}. Ctrl-D leaves it for later.`)}\n`,
+  );
+  const lines = createInterface({ input: process.stdin, output: process.stderr, prompt: "> " });
+  return new Promise((resolve) => {
+    const finish = (reply: Reply) => {
+      resolve(reply);
+      signal.removeEventListener("abort", onAbort);
+      lines.close();
+    };
+    const onAbort = () => finish({ kind: "aborted" });
+    signal.addEventListener("abort", onAbort);
+    // Pasted lines arrive together. They are one answer, and none may answer the next question.
+    const typed: string[] = [];
+    lines.on("line", (line) => {
+      if (typed.push(line) > 1) return;
+      queueMicrotask(() => {
+        const text = [...typed, ...lines.line ? [lines.line] : []].join("\n");
+        finish({ kind: "answer", text });
+      });
+    });
+    lines.once("SIGINT", () => finish({ kind: "interrupted" }));
+    lines.once("close", () => {
+      stderr.raw("\n");
+      finish({ kind: "later" });
+    });
+    lines.prompt();
+  });
 }

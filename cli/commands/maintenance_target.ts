@@ -1,11 +1,11 @@
-// The project and the stores that an upkeep command is pointed at.
+// The project and the stores that backup, restore, prune and doctor work on.
 
 import { resolve } from "node:path";
 import type { DaemonPool } from "../../core/base/pool.ts";
 import { GRANT_FLAGS, type Needs } from "../command.ts";
 import type { FlagValues } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
-import { loadConfig, quietConfig } from "../project/config.ts";
+import { loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { warn } from "../terminal/output.ts";
@@ -25,7 +25,7 @@ export function targetOf(flags: FlagValues<typeof TARGET_FLAGS>): Target {
     project,
     pool: () => daemonPool(project, loadConfig(project, warn), flags),
     needs(more = {}) {
-      const pool = daemonPool(project, quietConfig(project), flags);
+      const pool = daemonPool(project, loadConfigOrEmpty(project), flags);
       const { read, write } = projectNeeds(project, pool, flags);
       return {
         read: [...read, ...more.read ?? []],
