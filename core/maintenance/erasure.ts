@@ -1,3 +1,4 @@
+import type { Erasure } from "../../protocol/replies/maintenance.ts";
 import { explain } from "../base/errors.ts";
 import { storesOfProject } from "../base/pool.ts";
 import type { DeletedCounts } from "../traces/deletion.ts";
@@ -13,12 +14,7 @@ import {
   TREES_AT_ONCE,
 } from "./removal.ts";
 
-export interface Erasure extends DeletedCounts {
-  runsErased: number;
-  runsInFlight: number;
-  /** What could not be erased. It never holds the user's id. */
-  note?: string;
-}
+export type { Erasure };
 
 /** Runs go before traces, so that the outbox cannot write their spans again. */
 export async function eraseUser(
@@ -49,12 +45,12 @@ export async function eraseUser(
   await removeUpgradeCopies(storesOfProject(pool), report);
   const notes = [...notesOnLeftovers(report), await compactOrExplain(context)];
   const total = (name: keyof DeletedCounts) => deleted.reduce((sum, some) => sum + some[name], 0);
+  const [traces, spans, scores] = [total("traces"), total("spans"), total("scores")];
   return {
-    traces: total("traces"),
-    spans: total("spans"),
-    scores: total("scores"),
-    runsErased: report.runs,
-    runsInFlight: report.liveRootIds.length,
+    ...{ project, traces, spans, scores, logs: 0, metrics: 0, feedback: 0, datasets: [] },
+    deleted: traces + spans + scores,
+    ...pool.hasRuns && { runs_erased: report.runs, runs_in_flight: report.liveRootIds.length },
+    // It must never hold the user's id.
     note: notes.filter(Boolean).join(" ") || undefined,
   };
 }
