@@ -1,5 +1,5 @@
 import { type Json, textOf } from "../../../core/base/json.ts";
-import { Status } from "../../../protocol/replies/fields.ts";
+import { Status } from "../../../protocol/fields.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import { numberFlag, textFlag } from "../../flags.ts";
 import { dollars, table } from "../../terminal/output.ts";
