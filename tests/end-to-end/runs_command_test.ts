@@ -148,3 +148,17 @@ Deno.test("nightly-review: a schedule, a reviewer a file, a choice, CI's event a
   expect((await daemon.run(lastRunId).ended()).result).toBe(`Published ${project.git("tag")}\n`);
   expect([(await daemon.get("/runs")).body.length, model.requests.length]).toEqual([1, 2]);
 });
+
+Deno.test("runs start says when its key started nothing", async () => {
+  await using project = createProject();
+  await stepsClient(await project.serve()).define("echo", []);
+  const start = () => project.ray("runs", "start", "echo", "--idempotency-key", "once");
+
+  const first = await start();
+  expect(first).toMatchObject({ code: 0, stderr: "" });
+  expect(await start()).toMatchObject({
+    code: 0,
+    stdout: first.stdout,
+    stderr: expect.stringContaining("Nothing new was started"),
+  });
+});

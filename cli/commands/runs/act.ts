@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { systemRandom } from "../../../core/base/ids.ts";
 import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
+import type { StartedRun } from "../../../protocol/replies/mod.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { stderr } from "../../terminal/output.ts";
 import { Budget, Duration, Positive, Text } from "../../values.ts";
@@ -51,7 +52,13 @@ export const startCommand = remoteCommand({
       idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
       ...limitFields(flags),
     };
-    const started = await remote.call<RunView>("POST", "/runs", { body });
+    const started = await remote.call<StartedRun>("POST", "/runs", { body });
+    // A random key repeats only after a lost reply, and then the run is the one just asked for.
+    if (flags["idempotency-key"] && started.already_started) {
+      stderr.line(
+        `Nothing new was started: this key already made a run of ${started.definition_id}`,
+      );
+    }
     if (!flags.wait) return remote.print(started, () => started.run_id);
     stderr.line(`Run ${started.run_id}`);
     for await (const _ of remote.client.runs.watch(started.run_id));
