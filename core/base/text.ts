@@ -57,7 +57,7 @@ export function nearestName(typed: string, known: Iterable<string>): string | un
   return nearest;
 }
 
-function editDistance(from: string, to: string): number {
+export function editDistance(from: string, to: string): number {
   let above = Array.from({ length: to.length + 1 }, (_, column) => column);
   for (let row = 0; row < from.length; row++) {
     const current = [row + 1];

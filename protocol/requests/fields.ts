@@ -3,6 +3,7 @@
 import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { MAX_DURATION_MS } from "../../core/base/limits.ts";
+import { editDistance } from "../../core/base/text.ts";
 import { optional, OptionalName } from "../../core/base/validation.ts";
 import { SentCorrelation } from "./traces.ts";
 
@@ -27,12 +28,41 @@ export const Correlation = SentCorrelation.omit({ project: true, run_id: true })
 
 export const WaitMs = z.int().min(0).max(60_000);
 
-/** The ceilings that a start or a retry may give a run of any form. */
-export const CeilingFields = z.object({
+const CEILINGS = {
   max_cost_usd: optional(z.number().positive()),
   max_steps: optional(z.int().min(1)),
   run_timeout_ms: optional(z.int().min(1).max(MAX_DURATION_MS)),
+};
+
+const MAX_FIELDS_COMPARED = 100;
+/** What people write for a ceiling, without case or punctuation, besides typos of its name. */
+const OTHER_NAMES = Object.entries({
+  "max_cost_usd": /^(max|usd)?(cost|budget|spend)(limit)?(usd)?$/,
+  "max_steps": /^steps?limit$/,
+  "run_timeout_ms": /^(max)?(run)?timeout(ms|s|secs?|seconds)?$/,
+  "max_cost_usd, max_steps or run_timeout_ms, at the top level": /^(limits|ceilings)$/,
 });
+
+/**
+ * The ceilings that a start or a retry may give a run of any form. Extend it with the other fields.
+ * Unknown ones are ignored, but not a misspelt ceiling, which would leave the run without one.
+ */
+export const CeilingFields = z.looseObject(CEILINGS).superRefine((sent, context) => {
+  for (const [field, value] of Object.entries(sent).slice(0, MAX_FIELDS_COMPARED)) {
+    // `budget` is Raymond's name for `max_cost_usd`, which each route takes or refuses itself.
+    if (value === null || field === "budget" || Object.hasOwn(CEILINGS, field)) continue;
+    const meant = ceilingMeantBy(field);
+    if (!meant) continue;
+    const message = `is an unknown field. Use ${meant}`;
+    return context.addIssue({ code: "custom", path: [field], message });
+  }
+});
+
+function ceilingMeantBy(field: string): string | undefined {
+  const letters = field.slice(0, 64).toLowerCase().replace(/[^a-z]/g, "");
+  return OTHER_NAMES.find(([, pattern]) => pattern.test(letters))?.[0] ??
+    Object.keys(CEILINGS).find((name) => editDistance(letters, name.replaceAll("_", "")) <= 2);
+}
 
 export function ceilingsOf(sent: z.infer<typeof CeilingFields>) {
   return {

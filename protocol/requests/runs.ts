@@ -7,14 +7,7 @@ import { CeilingFields, Correlation, InProject, pageLimit, Payload, WaitMs } fro
 
 const MAX_STARTS = 100;
 
-/** Other unknown fields are ignored, but ignoring this one would leave a run with no limit. */
-function refusedField(rightName: string) {
-  const problem = `is not a field of a start. Use ${rightName}`;
-  return z.unknown().refine((value) => value === null, problem).optional()
-    .meta({ type: "null", description: `Refused. Use ${rightName}` });
-}
-
-export const StartBody = z.object({
+export const StartBody = CeilingFields.extend({
   ...InProject,
   definition_id: Name,
   version: optional(Version),
@@ -22,9 +15,10 @@ export const StartBody = z.object({
   correlation: optional(Correlation),
   idempotency_key: OptionalName,
   model: OptionalName.describe("For the prompts of a state workflow"),
-  ...CeilingFields.shape,
-  budget: refusedField("max_cost_usd"),
-  limits: refusedField("max_cost_usd, max_steps or run_timeout_ms, beside definition_id"),
+  budget: z.unknown().refine(
+    (value) => value === null,
+    "is not a field of a start. Use max_cost_usd",
+  ).optional().meta({ type: "null", description: "Refused. Use max_cost_usd" }),
 });
 
 export const HeldStartBody = StartBody.extend({ wait_ms: optional(WaitMs) });
@@ -61,10 +55,9 @@ export const CauseQuery = z.object({
   max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH),
 });
 
-export const LaunchBody = z.object({
+export const LaunchBody = CeilingFields.extend({
   workflow_id: Name,
   input: optional(z.string()),
-  ...CeilingFields.shape,
   /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number()),
   model: optional(z.string()),

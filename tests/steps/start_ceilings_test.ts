@@ -60,8 +60,8 @@ Deno.test("a ceiling that is misnamed or out of range starts nothing", async () 
     const [field, value, says] of [
       ["budget", 0.5, "Use max_cost_usd"],
       ["limits", { max_steps: 1 }, "Use max_cost_usd, max_steps or run_timeout_ms"],
-      ["max_cost_usd", 0, ">0"],
-      ["max_steps", 0, ">=1"],
+      ["max_cost_usd", 0, "above 0"],
+      ["max_steps", 0, "at least 1"],
     ]
   ) {
     const start = { definition_id: "flow", [field]: value };
@@ -70,4 +70,36 @@ Deno.test("a ceiling that is misnamed or out of range starts nothing", async () 
     expect((await post("/runs/batch", { runs: [start] })).body).toContain(says);
   }
   expect((await get("/runs")).body.runs).toEqual([]);
+});
+
+Deno.test("every start and retry names the ceiling that was misspelt, and ignores other fields", async () => {
+  await using world = await createStepsWorld({}, { "flow/START.sh": "exit 1" });
+  const { run_id: id } = (await world.steps.post("/runs", { definition_id: "flow" })).body;
+  const send = (path, fields) =>
+    world.post(path, { definition_id: "flow", workflow_id: "flow", ...fields });
+  for (const path of ["/runs", "/v1/api/runs", `/runs/${id}/retry`, `/v1/api/runs/${id}/retry`]) {
+    for (
+      const [meant, fields] of Object.entries({
+        max_cost_usd: ["maxCostUsd", "max_cost", "max_cots_usd", "budget_usd", "Budget", "limits"],
+        max_steps: ["maxSteps", "max-steps", "max_step", "step_limit"],
+        run_timeout_ms: ["runTimeoutMs", "timeout_ms", "run_timeout"],
+      })
+    ) {
+      for (const field of fields) {
+        const { status, body } = await send(path, { [field]: 1 });
+        expect([status, JSON.stringify(body)])
+          .toEqual([400, expect.stringContaining(`${field}: is an unknown field. Use ${meant}`)]);
+      }
+    }
+  }
+  const others = {
+    maxCostUsd: null,
+    max_tokens: 5,
+    max_attempts: 2,
+    metadata: {},
+    tags: [],
+    host: "a",
+  };
+  expect((await send("/runs", others)).status).toBe(201);
+  expect((await send("/v1/api/runs", others)).status).toBe(200);
 });
