@@ -20,6 +20,7 @@ export interface WrittenTag {
   /** A state's name or a locator, trimmed. Unset if the tag takes none or a policy leaves it open. */
   target?: string;
   attributes: ReadonlyMap<string, string>;
+  malformed?: Tag["malformed"];
   line: number;
   isInPolicy: boolean;
 }
@@ -60,7 +61,8 @@ function fromBody(state: PromptState | ScriptState): WrittenTag[] {
     // Prose that mentions a tag opens one, which runs on to the end of the next real one.
     if (target?.includes("\n") || target?.includes(`<${tag.name}`)) return [];
     const line = state.bodyLine === undefined ? state.line : state.bodyLine + above;
-    return [{ tag: tag.name, target, attributes: tag.attributes, line, isInPolicy: false }];
+    const { name, attributes, malformed } = tag;
+    return [{ tag: name, target, attributes, malformed, line, isInPolicy: false }];
   });
 }
 

@@ -4,7 +4,9 @@ import { parseDuration, parseInstant } from "../../base/duration.ts";
 import { didYouMean } from "../../base/text.ts";
 import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
 import {
+  fixForMalformed,
   fixForMisplaced,
+  malformedAttributes,
   strayAttributes,
   TAG_ATTRIBUTES,
 } from "../../forms/state/language/attributes.ts";
@@ -35,6 +37,7 @@ export function* checkTransitions(transitions: Transition[], outline: Outline): 
     for (const [attribute, reference] of transition.onward) {
       yield* checkReference(attribute, reference, transition, outline);
     }
+    yield* checkMalformedAttributes(transition);
     yield* checkRequiredAttributes(transition);
     yield* checkStrayAttributes(transition);
     yield* checkTask(transition);
@@ -58,6 +61,13 @@ function* checkReference(
   } else if (files.length > 1) {
     const text = `${subject} fits ${files.join(" and ")}. Add the extension, or rename one`;
     yield { check: "ambiguous-state-resolution", line, text };
+  }
+}
+
+function* checkMalformedAttributes({ tag, malformed, line }: Transition): StateFindings {
+  for (const name of malformedAttributes(tag, malformed)) {
+    const text = `${name} of <${tag}> is malformed. ${fixForMalformed(name)}`;
+    yield { check: "invalid-attribute", line, text };
   }
 }
 

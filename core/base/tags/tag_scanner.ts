@@ -177,10 +177,9 @@ export class TagScanner {
     bytes: Uint8Array,
     { from, to }: { from: number; to: number },
   ): Tag {
-    const attributes = readAttributes(toText(bytes.subarray(0, from)));
     return {
       name,
-      attributes,
+      ...readAttributes(toText(bytes.subarray(0, from))),
       content: toText(bytes.subarray(from, to)),
       nested: at < this.#insideTagUntil,
     };
@@ -239,11 +238,17 @@ function measureTag(bytes: Uint8Array, { opening, closing }: TagSyntax): Measure
   return { content: { from: at + 1, to }, quotedValues, reachBytes };
 }
 
-function readAttributes(openingText: string): Map<string, string> {
+// The look-behinds keep a long word from being tried again at each of its letters.
+const ATTRIBUTE = /(?<!\w)(\w*)=(?:"([^"]*)"|'([^']*)')/g;
+const MALFORMED_NAME = /(?<![\w<-])\w+(?=\s*[=:"'])/g;
+const MAX_MALFORMED = 100;
+
+function readAttributes(openingText: string): Pick<Tag, "attributes" | "malformed"> {
   const attributes = new Map<string, string>();
-  // The look-behind keeps a long word from being tried again at each of its letters.
-  for (const match of openingText.matchAll(/(?<!\w)(\w*)=(?:"([^"]*)"|'([^']*)')/g)) {
+  for (const match of openingText.matchAll(ATTRIBUTE)) {
     if (match[1]) attributes.set(match[1], match[2] ?? match[3]!);
   }
-  return attributes;
+  const malformed = openingText.replace(ATTRIBUTE, " ").matchAll(MALFORMED_NAME)
+    .take(MAX_MALFORMED).map(([name]) => name).toArray();
+  return malformed.length > 0 ? { attributes, malformed } : { attributes };
 }

@@ -24,6 +24,8 @@ export type TagName = keyof typeof TAG_CONTENT;
 export interface Tag {
   name: TagName;
   attributes: ReadonlyMap<string, string>;
+  /** The names that were meant as attributes but lack the form `name="value"`, as in `cd=wt`. */
+  malformed?: string[];
   /** Verbatim. */
   content: string;
   /** Whether it begins inside another tag or inside a print. */

@@ -166,3 +166,19 @@ Deno.test("names are checked against what forks, the manifest and the script set
       /^WORK.md:1: nothing sets {{ input }}/,
     ].map((pattern) => expect.stringMatching(pattern)));
 });
+
+Deno.test("an attribute of ours that is malformed is an error", async () => {
+  const { findings } = await review({
+    "START.sh": [
+      "echo '<reset cd=wt>A</reset>'",
+      `echo '<ask next="A" timeout = "1s">Go on?</ask>'`,
+      'echo "<reset cd=\\"$dir\\" mood=calm>A</reset>"',
+    ].join("\n"),
+    "A.md": DONE,
+  });
+  expect(findings.filter(({ severity }) => severity === "error").map(({ message }) => message))
+    .toEqual([
+      expect.stringContaining('START.sh:1: cd of <reset> is malformed. Write cd="value"'),
+      expect.stringContaining("START.sh:2: timeout of <ask> is malformed"),
+    ]);
+});

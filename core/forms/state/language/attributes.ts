@@ -38,6 +38,15 @@ export function fixForMisplaced(attribute: string): string | undefined {
   return `Remove it, or use a tag that takes it: ${tags.map(([tag]) => `<${tag}>`).join(", ")}`;
 }
 
+/** The malformed attributes whose loss would matter: ours, and any variable of a `<fork>`. */
+export function malformedAttributes(tag: TagName, malformed: string[] = []): string[] {
+  return malformed.filter((name) => tag === "fork" || fixForMisplaced(name) !== undefined);
+}
+
+export function fixForMalformed(attribute: string): string {
+  return `Write ${attribute}="value", with straight quotes and no space around the =`;
+}
+
 /** Whether a variable of this name would decide what code a process runs. */
 export function isReservedVariable(name: string): boolean {
   return /^(BASH|LD_|DYLD_)|^(ENV|PATH|HOME|IFS|SHELLOPTS|NODE_OPTIONS)$/.test(name);
