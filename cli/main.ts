@@ -2,14 +2,15 @@ import { Command, CommanderError } from "commander";
 import { explain, type RaylineError } from "../core/base/errors.ts";
 import { VERSION } from "../core/base/version.ts";
 import { allFlags, type CommandSpec, type Invocation, nameOf, register } from "./command.ts";
-import { backupCommand, restoreCommand } from "./commands/backup.ts";
+import { convertCommand, diagramCommand, lintCommand } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
-import { convertCommand } from "./commands/convert.ts";
-import { diagramCommand } from "./commands/diagram.ts";
-import { doctorCommand } from "./commands/doctor.ts";
 import { initCommand } from "./commands/init.ts";
-import { lintCommand } from "./commands/lint.ts";
-import { pruneCommand } from "./commands/prune.ts";
+import {
+  backupCommand,
+  doctorCommand,
+  pruneCommand,
+  restoreCommand,
+} from "./commands/maintenance.ts";
 import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";

@@ -9,7 +9,7 @@ import { commandLinePool, findProject, prepareHome, type Project } from "../proj
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { elapsed, sanitize, stdout, warn } from "../terminal/output.ts";
-import { withWriteErrors } from "./output_file.ts";
+import { withWriteErrors } from "./authoring.ts";
 
 const TEST_FLAGS = {
   junit: textFlag("FILE", "write the results as JUnit XML"),

@@ -1,24 +1,26 @@
 import { resolve } from "node:path";
+import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { loadPriceBook } from "../../core/base/prices/price_book.ts";
 import { DEFAULT_CAPS } from "../../core/engine/asks/constraints.ts";
 import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
+import type { NotifyOptions } from "../../core/services/notifications.ts";
 import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
 import { usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
+import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
-import { runDefaults } from "../project/run_defaults.ts";
-import { sandboxOf } from "../project/sandbox.ts";
+import { runDefaults, sandboxOf } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { daemonLog } from "../terminal/daemon_log.ts";
+import { WebAddress } from "../values.ts";
 import { listUnfinished } from "./list.ts";
 import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
 import { DEFAULT_PORT, rootsOf, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
-import { notifyOptions } from "./serve_notify.ts";
 import { maintenanceOptions } from "./serve_records.ts";
 import { tracingOptions } from "./serve_traces.ts";
 
@@ -141,4 +143,27 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
 
 function workDirOf(project: Project, { serve }: Config, flags: ServeFlags): string {
   return pathOf(project, flags.workdir, serve?.workdir) ?? Deno.cwd();
+}
+
+/** No message here quotes a value, since both are secrets. */
+function notifyOptions(project: Project, { serve }: Config): NotifyOptions | undefined {
+  const secrets = loadSecrets(project);
+  const url = Deno.env.get("RAY_NOTIFY_URL") || secrets.notify_url;
+  const secret = Deno.env.get("RAY_NOTIFY_SECRET") || secrets.notify_secret;
+  if (!url) return undefined;
+  const refusal = (key: string, wanted: string) =>
+    new RaylineError({
+      code: "bad_config",
+      message: `RAY_${key.toUpperCase()}, or ${key} in ${keysFileOf(project)}, must be ${wanted}`,
+    });
+  if (!WebAddress.safeParse(url).success) {
+    throw refusal("notify_url", "an http or https URL");
+  }
+  if (secret && !/^(whsec_)?[A-Za-z0-9+/]{4,}={0,2}$/.test(secret)) {
+    throw refusal(
+      "notify_secret",
+      "whsec_ and then base64, as from: echo whsec_$(openssl rand -base64 32)",
+    );
+  }
+  return { url, secret, publicUrl: serve?.public_url };
 }

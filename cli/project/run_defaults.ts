@@ -1,6 +1,8 @@
 import { resolve } from "node:path";
 import { debugDirOf, type Pool } from "../../core/base/pool.ts";
+import { findBubblewrap, type Sandbox } from "../../core/worker/sandbox/confinement.ts";
 import type { Config } from "./config.ts";
+import type { Project } from "./project.ts";
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 const DEFAULT_TASK_FOLDERS = "tasks/{{workflow_id}}/{{agent_id}}";
@@ -20,4 +22,22 @@ export function runDefaults(config: Config, pool: Pool, runId: string) {
 
 export function taskFolderPattern(config: Config, pool: Pool): string {
   return resolve(pool.homeDir, config.task_folder_pattern || DEFAULT_TASK_FOLDERS);
+}
+
+/** Unset unless steps are to be confined. Throws if they are and cannot be. */
+export async function sandboxOf(
+  { rootDir }: Project,
+  config: Config,
+): Promise<Sandbox | undefined> {
+  if (!config.sandbox) return undefined;
+  const absolute = (paths: string[] = []) =>
+    paths.map((path) =>
+      resolve(rootDir, path.replace(/^~(?=\/|$)/, () => Deno.env.get("HOME") ?? "~"))
+    );
+  return {
+    bwrap: await findBubblewrap(),
+    read: absolute(config.sandbox_read),
+    write: absolute(config.sandbox_write),
+    network: config.sandbox_network ?? false,
+  };
 }

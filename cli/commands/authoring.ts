@@ -1,0 +1,177 @@
+// `ray lint`, `ray diagram` and `ray convert`: they read a workflow, and do not run it.
+
+import { resolve } from "node:path";
+import { type Finding, SEVERITIES, type Severity } from "../../core/authoring/lint/finding.ts";
+import { listFiles, type ScopeSource } from "../../core/forms/state/scopes/load.ts";
+import { hasScheme, kindOf } from "../../core/forms/state/scopes/location.ts";
+import { quote } from "../../core/forms/state/scopes/problems.ts";
+import type { Scope } from "../../core/forms/state/scopes/scope.ts";
+import { defineCommand, type Needs } from "../command.ts";
+import { type FlagValues, switchFlag, textFlag, usageError } from "../flags.ts";
+import { commandLinePool, findProject } from "../project/project.ts";
+import { stderr, stdout, warn } from "../terminal/output.ts";
+import { oneOf } from "../values.ts";
+
+const WIN_FLAG = switchFlag("read the .ps1 and .bat scripts instead of the .sh ones");
+
+interface ScopeArgument {
+  location: string;
+  source: ScopeSource;
+  load(): Promise<Scope>;
+  needs(outputFile?: string): Needs;
+}
+
+function scopeArgument(argument: string): ScopeArgument {
+  if (argument === "") {
+    const hint = "Give the path of a folder, a .zip or a .yaml file";
+    throw usageError("No workflow was named", hint);
+  }
+  const isUrl = hasScheme(argument);
+  const location = isUrl ? argument : resolve(argument);
+  const source = commandLinePool(findProject(Deno.cwd()), undefined);
+  return {
+    location,
+    source,
+    async load() {
+      const { loadWholeScope } = await import("../../core/authoring/analysis/whole_scope.ts");
+      return await loadWholeScope(location, source);
+    },
+    needs: (outputFile) => ({
+      read: isUrl ? [] : [location],
+      write: outputFile === undefined ? [] : [resolve(outputFile)],
+    }),
+  };
+}
+
+const LINT_FLAGS = {
+  json: switchFlag("print the findings as a JSON array"),
+  level: textFlag(
+    "LEVEL",
+    "the least severity to show: error, warning (default) or info",
+    oneOf(SEVERITIES),
+  ),
+  win: WIN_FLAG,
+};
+
+export const lintCommand = defineCommand({
+  usage: "lint <workflow>",
+  summary: "find mistakes in a workflow without running it",
+  flags: LINT_FLAGS,
+  invoke([argument = ""], flags) {
+    const workflow = scopeArgument(argument);
+    return { run: () => printFindings(workflow, flags), needs: () => workflow.needs() };
+  },
+});
+
+async function printFindings(
+  workflow: ScopeArgument,
+  { json, level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
+): Promise<number> {
+  const { lint, otherWarnings } = await import("../../core/authoring/lint/lint.ts");
+  const scope = await workflow.load();
+  const findings = lint(scope, win ? "windows" : "unix");
+  otherWarnings(scope, findings).forEach(warn);
+  const shown = findings
+    .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));
+  if (json) {
+    stdout.line(JSON.stringify(shown));
+  } else {
+    for (const { severity, message } of shown) stdout.line(`${severity}: ${message}`);
+    stdout.line(totalsOf(findings) || "No issues found.");
+  }
+  return findings.some(({ severity }) => severity === "error") ? 1 : 0;
+}
+
+function totalsOf(findings: Finding[]): string {
+  return SEVERITIES.flatMap((severity: Severity) => {
+    const count = findings.filter((finding) => finding.severity === severity).length;
+    const plural = count === 1 || severity === "info" ? "" : "s";
+    return count === 0 ? [] : `${count} ${severity}${plural}`;
+  }).join(", ");
+}
+
+const DEFAULT_PAGE = "diagram.html";
+
+export const diagramCommand = defineCommand({
+  usage: "diagram <workflow>",
+  summary: "draw a workflow, as Mermaid or as a web page",
+  flags: {
+    html: switchFlag("write a page that shows each state's source"),
+    output: textFlag("FILE", `where --html writes (default: ${DEFAULT_PAGE})`),
+    win: WIN_FLAG,
+  },
+  invoke([argument = ""], { html, output, win = false }) {
+    if (output !== undefined && !html) {
+      throw usageError("--output needs --html", "Add --html, or save the Mermaid text with > FILE");
+    }
+    const workflow = scopeArgument(argument);
+    const page = html ? output ?? DEFAULT_PAGE : undefined;
+    return { run: () => draw(workflow, win, page), needs: () => workflow.needs(page) };
+  },
+});
+
+async function draw(workflow: ScopeArgument, windows: boolean, page?: string): Promise<number> {
+  const { graphOf } = await import("../../core/authoring/analysis/graph.ts");
+  const scope = await workflow.load();
+  const graph = graphOf(scope, { windows });
+  scope.warnings.forEach(warn);
+  if (graph.entry === undefined) {
+    warn("No start is drawn. Give the workflow exactly one START or 1_START");
+  }
+  for (const { kind, name } of graph.nodes) {
+    if (kind === "missing") warn(`State ${quote(name)} does not exist. ray lint says who names it`);
+  }
+  if (page === undefined) {
+    const { toMermaid } = await import("../../core/authoring/diagram/mermaid.ts");
+    stdout.line(toMermaid(graph));
+  } else {
+    const { toPage } = await import("../../core/authoring/diagram/page.ts");
+    writeOutput(page, toPage(scope, graph));
+  }
+  return 0;
+}
+
+export const convertCommand = defineCommand({
+  usage: "convert <folder-or-zip>",
+  summary: "rewrite a workflow as one YAML file",
+  flags: { output: textFlag("FILE", "write it there instead of to stdout") },
+  invoke([argument = ""], { output }) {
+    const workflow = scopeArgument(argument);
+    return { run: () => convert(workflow, output), needs: () => workflow.needs(output) };
+  },
+});
+
+async function convert(workflow: ScopeArgument, output: string | undefined): Promise<number> {
+  const { location, source } = workflow;
+  if (kindOf(location) === "yaml") {
+    const hint = "Give a folder or a .zip file";
+    throw usageError(`${location} is YAML already`, hint);
+  }
+  const { leftBehind, toYamlScope } = await import("../../core/authoring/convert/convert.ts");
+  const scope = await workflow.load();
+  const yaml = toYamlScope(scope);
+  scope.warnings.forEach(warn);
+  for (const name of leftBehind(scope, await listFiles(location, source))) {
+    warn(`${name} is not a state and is left out`);
+  }
+  if (output === undefined) stdout.line(yaml);
+  else writeOutput(output, yaml);
+  return 0;
+}
+
+function writeOutput(file: string, text: string): void {
+  withWriteErrors(file, () => Deno.writeTextFileSync(file, text));
+  stderr.line(`Wrote ${file}`);
+}
+
+export function withWriteErrors(file: string, write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    if (error instanceof Deno.errors.NotCapable || !(error instanceof Error)) throw error;
+    throw usageError(
+      `Cannot write ${file}: ${error.message.split(":", 1)[0]}`,
+      "Name a file in a folder that exists and that you may write to",
+    );
+  }
+}
