@@ -6,6 +6,7 @@ import { parseDuration } from "../../core/base/duration.ts";
 import { explain } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import type { DaemonPool } from "../../core/base/pool.ts";
+import { upgradePool } from "../../core/commands/upgrade.ts";
 import type { Finding, Group } from "../../core/views/doctor.ts";
 import { defineCommand, GRANT_FLAGS, type Needs } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag, usageError } from "../flags.ts";
@@ -84,6 +85,7 @@ export const restoreCommand = defineCommand({
         const contents = readBackup(dir);
         prepareHome(project);
         await restorePool(pool(), dir, contents);
+        await upgradePool(pool(), (error) => warn(explain(error)));
         stdout.line(
           `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +
             "Its runs go on when ray serve starts",
@@ -128,7 +130,8 @@ export const pruneCommand = defineCommand({
           for (const id of await prunableRunIds(pools, ageMs)) stdout.line(id);
           return 0;
         }
-        for await (const { pool, runs, traces, warning } of prunePools(pools, ageMs)) {
+        const pruned = prunePools(pools, ageMs, (error) => warn(explain(error)));
+        for await (const { pool, runs, traces, warning } of pruned) {
           stdout.line(
             pool === "daemon"
               ? `Deleted ${runs} of the daemon's runs and ${traces} of its traces`

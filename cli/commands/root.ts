@@ -2,7 +2,7 @@
 
 import { dirname, resolve } from "node:path";
 import { explain } from "../../core/base/errors.ts";
-import { importConversationsOf } from "../../core/commands/local_run.ts";
+import { upgradePool } from "../../core/commands/upgrade.ts";
 import { locate } from "../../core/forms/state/scopes/locator.ts";
 import { pinnedLocations } from "../../core/views/local_runs.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
@@ -42,10 +42,8 @@ export const rootCommand = defineCommand({
       },
     });
     const simple = (run: Invocation["run"]) => needing(() => [], run);
-    // Opening an old store upgrades it. Its runs' conversations are imported at once, because a
-    // waiting run may not be opened again before the agent CLI deletes them.
     const upgraded = (run: Invocation["run"]) => async () => {
-      await importConversationsOf(pool, (error) => warn(explain(error)));
+      await upgradePool(pool, (error) => warn(explain(error)));
       return await run();
     };
     const { resume: runId, status, claude_context_for_session: sessionId } = flags;

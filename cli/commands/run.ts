@@ -10,6 +10,7 @@ import {
   resumeLocalRun,
   summarizeLocalRun,
 } from "../../core/commands/local_run.ts";
+import { upgradePool } from "../../core/commands/upgrade.ts";
 import { hasRun } from "../../core/views/local_runs.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
@@ -33,6 +34,8 @@ export async function run(
   scope.warnings.forEach(warn);
 
   if (flags["state-dir"] === undefined) prepareHome(project);
+  // Locking the run opens the store again, and then mends or reports what is wrong with it.
+  await upgradePool(pool, (error) => warn(explain(error))).catch(() => {});
   await using local = await lockRun(project, pool, config, flags["workflow-id"]);
   await launchLocalRun(local, {
     scope,
@@ -97,7 +100,9 @@ function lockRun(project: Project, pool: Pool, config: Config, runId?: string): 
 }
 
 async function unknownRun(project: Project, runId: string): Promise<RaylineError> {
-  const isDaemons = await hasRun(daemonPool(project, loadConfigOrEmpty(project)), runId);
+  const isDaemons = await hasRun(daemonPool(project, loadConfigOrEmpty(project)), runId).catch(() =>
+    false
+  );
   return new RaylineError({
     code: "not_found",
     message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,

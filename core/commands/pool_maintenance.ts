@@ -7,7 +7,7 @@ import { type BackedUp, backUp } from "../maintenance/backup/backup.ts";
 import { keepDaemonOut } from "../maintenance/daemon_lock.ts";
 import { prunable, prune } from "../maintenance/prune.ts";
 import { leftOnDisk } from "../maintenance/removal.ts";
-import { importConversationsOf } from "./local_run.ts";
+import { upgradePool } from "./upgrade.ts";
 
 export { readContents as readBackup } from "../maintenance/backup/contents.ts";
 export { restore as restorePool } from "../maintenance/backup/restore.ts";
@@ -24,7 +24,7 @@ export async function backUpPool(
   dir: string,
   report: (error: unknown) => void,
 ): Promise<BackedUp> {
-  if (pool.hasRuns) await importConversationsOf(pool, report);
+  await upgradePool(pool, report);
   return await backUp(pool, projectDir, dir, systemClock.nowMs());
 }
 
@@ -38,9 +38,11 @@ export function prunableRunIds(pools: Pools, ageMs: number): Promise<string[]> {
 export async function* prunePools(
   { commandLine, daemon }: Pools,
   ageMs: number,
+  report: (error: unknown) => void,
 ): AsyncGenerator<{ pool: keyof Pools; runs: number; traces: number; warning?: string }> {
   const nowMs = systemClock.nowMs();
   const pruneOne = async (pool: Pool) => {
+    await upgradePool(pool, report);
     const tally = await prune(pool, nowMs - ageMs, nowMs);
     return { runs: tally.runs, traces: tally.traces, warning: leftOnDisk(tally) };
   };

@@ -5,6 +5,7 @@ import { statIfThere } from "../base/files.ts";
 import { DAY_MS } from "../base/limits.ts";
 import { defaultCommandLinePool, storesOfProject } from "../base/pool.ts";
 import { projectsBy } from "../store/projects.ts";
+import { OlderFormatError } from "../store/database.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import {
@@ -123,6 +124,11 @@ async function expireAbandoned(
 async function expireCommandLineOutput({ pool: { homeDir } }: MaintenanceContext, nowMs: number) {
   const pool = defaultCommandLinePool(homeDir);
   if (!statIfThere(pool.storeFile)) return;
-  using store = openStore(pool.storeFile, { readOnly: true, busyTimeoutMs: 250 });
-  await expireDebugOutput(pool, store, nowMs);
+  try {
+    using store = openStore(pool.storeFile, { readOnly: true, busyTimeoutMs: 250 });
+    await expireDebugOutput(pool, store, nowMs);
+  } catch (error) {
+    // The command line upgrades its own store, as the user whose conversations it must import.
+    if (!(error instanceof OlderFormatError)) throw error;
+  }
 }

@@ -8,8 +8,10 @@ import { query } from "./query.ts";
 import { Wiper } from "./upkeep/wiper.ts";
 
 export interface DatabaseOptions {
-  /** For a look at a store that another process owns. One in an older format is still upgraded. */
+  /** For a look at a store that another process owns. It throws an `OlderFormatError` if need be. */
   readOnly?: boolean;
+  /** With `readOnly`, upgrades such a store instead. For a run store, call `upgradePool`. */
+  mayUpgrade?: boolean;
   /** The file is a copy of a backup, so it need not be copied aside before an upgrade. */
   isCopy?: boolean;
   /** Whether a lock keeps every other process from writing. */
@@ -162,6 +164,9 @@ function connectAndMigrate(
     if (format > migrations.length) throw fromNewerVersion(path, format, migrations.length);
     if (format === 0 && readOnly) throw notSetUp(path);
     if (format > 0 && format < migrations.length) {
+      if (readOnly && !options.mayUpgrade) {
+        throw new OlderFormatError(path, format, migrations.length);
+      }
       db.close();
       checkUnused(path);
       if (!isCopy) copyAside(path);
@@ -238,6 +243,17 @@ export function storeProblem(error: unknown, path: string): RaylineError | undef
 function isDiskProblem(error: unknown): boolean {
   const problem = storeProblem(error, "") ?? error;
   return problem instanceof RaylineError && problem.hint === DISK_HINT;
+}
+
+export class OlderFormatError extends RaylineError {
+  constructor(path: string, found: number, known: number) {
+    super({
+      code: "unavailable",
+      message: `${path} was written by an older ray (format ${found}; this one writes ${known})`,
+      hint: "To upgrade it, stop the older ray, then run ray serve for the daemon's stores, " +
+        "or ray --list for the command line's",
+    });
+  }
 }
 
 function fromNewerVersion(path: string, found: number, known: number): RaylineError {

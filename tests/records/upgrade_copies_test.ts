@@ -1,4 +1,5 @@
 import { cpSync, utimesSync } from "node:fs";
+import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { RUN_STORE, TRACE_STORE } from "../../core/maintenance/backup/contents.ts";
 import { createProject, inRepository } from "../support/ray.ts";
@@ -8,20 +9,63 @@ import { DAY, sweepAfter } from "./support.ts";
 const STORES = ["serve-state/ray.runs.db", "serve-state/ray.db", "state/ray.runs.db"];
 const COPIES = STORES.map((store) => `.raymond/${store}.before-upgrade`);
 
-/** Each store is in the first format, and has been opened by today's ray. */
-async function upgradedProject() {
+/** Each store is in the first format. */
+function oldProject() {
   const project = createProject();
   for (const store of STORES) {
     const name = store.endsWith("ray.db") ? TRACE_STORE : RUN_STORE;
     const old = inRepository(`tests/fixtures/runs-1-traces-1/backup/${name}`);
     cpSync(old, project.path(`.raymond/${store}`));
   }
+  return project;
+}
+
+async function upgradedProject() {
+  const project = oldProject();
   await project.ray("--list");
   const daemon = await project.serve();
   await daemon.get("/readyz");
   expect(COPIES.filter(project.has)).toEqual(COPIES);
   return Object.assign(project, { daemon });
 }
+
+Deno.test("doctor reports an older format, and no mere look at a store upgrades it", async () => {
+  await using project = oldProject();
+  const bytes = () =>
+    STORES.map((store) => Deno.readFileSync(project.path(`.raymond/${store}`)).toHex());
+  const before = bytes();
+
+  const { groups } = JSON.parse((await project.ray("doctor", "--json")).stdout);
+  const older = { status: "warn", findings: [{ message: expect.stringContaining("format 1;") }] };
+  expect(groups.slice(-4)).toMatchObject([older, older, older, older]);
+  expect(await project.ray("prune", "--older-than", "0", "--dry-run"))
+    .toMatchObject({ code: 1, stderr: expect.stringContaining("an older ray") });
+  expect(bytes().map((hex, index) => hex === before[index])).toEqual([true, true, true]);
+
+  // These two also look for the run in the daemon's store.
+  expect((await project.ray("--status", "nobody")).stderr).toContain("an older ray");
+  expect((await project.ray("--resume", "nobody")).stderr).toContain("not found");
+  expect(COPIES.filter(project.has)).toEqual([COPIES[2]]);
+});
+
+Deno.test("each command that upgrades a run store imports its conversations", async () => {
+  const [daemons, , own] = STORES;
+  for (
+    const [args, stores] of [
+      [["prune", "--older-than", "30d"], [daemons, own]],
+      [["backup", "saved"], [daemons]],
+      [["--list"], [own]],
+      [["restore", inRepository("tests/fixtures/runs-1-traces-1/backup")], [daemons]],
+    ]
+  ) {
+    await using project = args[0] === "restore" ? createProject() : oldProject();
+    expect(await project.ray(...args)).toMatchObject({ code: 0 });
+    for (const store of stores) {
+      using db = new DatabaseSync(project.path(`.raymond/${store}`));
+      expect([args, db.prepare("SELECT * FROM conversation_imports").all()]).toEqual([args, []]);
+    }
+  }
+});
 
 Deno.test("an erasure removes the copies from before an upgrade", async () => {
   await using project = await upgradedProject();

@@ -60,9 +60,12 @@ Deno.test("a store is copied aside, privately, before its upgrade and at no othe
   using old = oldStore();
   const copy = `${old.file}.before-upgrade`;
   rowCounts(old.file, [FIRST]);
+  expect(() => rowCounts(old.file, [FIRST, ADD_PARENT], { readOnly: true })).toThrow(
+    "an older ray",
+  );
   expect(existsSync(copy)).toBe(false);
 
-  expect(rowCounts(old.file, [FIRST, ADD_PARENT], { readOnly: true })).toEqual([2, 1]);
+  expect(rowCounts(old.file, [FIRST, ADD_PARENT])).toEqual([2, 1]);
   expect(Deno.statSync(copy).mode & 0o777).toBe(0o600);
   expect(rowCounts(copy, [FIRST])).toEqual([1, 1]);
 });

@@ -40,7 +40,7 @@ export async function backUp(
       stores.push(RUN_STORE);
     }
     if (hasTraces) {
-      using store = openTraceStore(pool.traceFile, { readOnly: true });
+      using store = openTraceStore(pool.traceFile, { readOnly: true, mayUpgrade: true });
       await store.file.copyTo(join(dir, TRACE_STORE));
       stores.push(TRACE_STORE);
     }

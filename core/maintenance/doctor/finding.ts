@@ -1,4 +1,5 @@
 import { explain, RaylineError } from "../../base/errors.ts";
+import { OlderFormatError } from "../../store/database.ts";
 
 /** From best to worst. */
 const GRADES = ["skipped", "ok", "warn", "fault"] as const;
@@ -19,7 +20,7 @@ export function worstOf(graded: { status: Grade }[]): Grade {
   return GRADES.findLast((grade) => graded.some(({ status }) => status === grade)) ?? "skipped";
 }
 
-/** A check that throws has found a fault, whose fix is the error's hint or else `fix`. */
+/** A check that throws has found a fault or an older store, whose fix is the error's hint or else `fix`. */
 export async function examine(
   name: string,
   fix: string,
@@ -31,7 +32,8 @@ export async function examine(
   } catch (error) {
     const hint = error instanceof RaylineError ? error.hint : undefined;
     const message = hint ? (error as Error).message : explain(error);
-    findings.push({ status: "fault", message, fix: hint ?? fix });
+    const status = error instanceof OlderFormatError ? "warn" : "fault";
+    findings.push({ status, message, fix: hint ?? fix });
   }
   return { name, status: worstOf(findings), findings };
 }
