@@ -9,6 +9,7 @@ import {
   type OpenAsk,
   untilAskCloses,
 } from "../../core/commands/local_run.ts";
+import { answerText } from "../../core/commands/signals.ts";
 import type { RunSummary } from "../../core/views/local_runs.ts";
 import { usageError } from "../flags.ts";
 import { paint, sanitize, stderr, stdout, warn } from "../terminal/output.ts";
@@ -27,6 +28,16 @@ export function askMode(flag: RunFlags["on-ask"], saved: AskMode | undefined): A
   if (flag) return flag === "prompt" ? "wait" : flag;
   if (saved === undefined) return hasTerminal ? "wait" : "reject";
   return saved === "wait" && !hasTerminal ? "pause" : saved;
+}
+
+/** The answer that a resume's flags give to the run's oldest open ask, if any. */
+export function answerOf(
+  ask: OpenAsk | undefined,
+  { choice, input }: RunFlags,
+): string | undefined {
+  if (choice === undefined) return input;
+  if (ask) return answerText(ask, { choice, response: input });
+  throw usageError("The run is not asking anything", "Resume it without --choice");
 }
 
 export async function promptForAnswer(

@@ -12,12 +12,13 @@ import {
 } from "../../core/commands/local_run.ts";
 import { upgradePool } from "../../core/commands/upgrade.ts";
 import { hasRun } from "../../core/views/local_runs.ts";
+import { usageError } from "../flags.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults, sandboxOf } from "../project/run_defaults.ts";
 import { paint, sanitize, stderr, warn } from "../terminal/output.ts";
-import { askMode, reportAsking } from "./asks.ts";
+import { answerOf, askMode, reportAsking } from "./asks.ts";
 import { runInForeground } from "./foreground.ts";
 import { type RunFlags, withFlags } from "./run_flags.ts";
 
@@ -27,6 +28,7 @@ export async function run(
   locator: string,
   flags: RunFlags,
 ): Promise<number> {
+  if (flags.choice !== undefined) throw usageError("--choice applies to --resume", "Leave it out");
   const config = withFlags(loadConfig(project, warn), flags);
   const onAsk = askMode(flags["on-ask"], undefined);
   const { scope, state } = await loadWorkflow(pool, locator, onAsk);
@@ -58,7 +60,7 @@ export async function resume(
   const config = withFlags(loadConfig(project, warn), flags);
   if (!await hasRun(pool, runId)) throw await unknownRun(project, runId);
   await using local = await lockRun(project, pool, config, runId);
-  const { settings: saved } = await summarizeLocalRun(local);
+  const { settings: saved, asks: [ask] } = await summarizeLocalRun(local);
   const defaults = runDefaults(config, pool, runId);
   // A run that began in a sandbox stays in one, unless the flag says otherwise.
   const isSandboxed = flags.sandbox ?? (saved.sandbox !== undefined || config.sandbox);
@@ -77,7 +79,7 @@ export async function resume(
   const { afterSeq, needsAnswer, changed, warnings } = await resumeLocalRun(local, {
     settings,
     budgetUsd: flags.budget,
-    answer: flags.input,
+    answer: answerOf(ask, flags),
     isFresh: flags.fresh,
     isForced: flags.force,
   });

@@ -12,6 +12,7 @@ const RunId = z.string().regex(/^[\w-]{1,255}$/, "must be 1 to 255 letters, digi
 export const RUN_FLAGS = {
   "input": textFlag("TEXT", "the first state's input; with --resume, an answer", Text),
   "resume": textFlag("ID", "continue a run"),
+  "choice": textFlag("LABEL", "with --resume, one of the ask's choices; --input is then a comment"),
   "force": switchFlag("with --resume, also repeat an at_most_once state whose outcome is unknown"),
   "fresh": switchFlag("with --resume, go on in a new conversation"),
   "workflow-id": textFlag("ID", "the new run's id", RunId),

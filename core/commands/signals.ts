@@ -10,6 +10,8 @@ import { answerWithFiles } from "../engine/asks/uploads.ts";
 import { publish, type Receipt, type Signal, signal } from "../engine/events.ts";
 import { getRun } from "../engine/runs.ts";
 
+export { answerText } from "../engine/asks/choices.ts";
+
 /** Delivers an event to a run that waits for it, or parks it for one. */
 export async function publishEvent(
   { runtime }: Core,

@@ -235,3 +235,19 @@ Deno.test("a result reaches a slow, non-blocking pipe whole, and a full disk is 
     expect(await shell(`"${RAY}" flow > /dev/full; echo $?`)).toBe("1");
   }
 });
+
+Deno.test("--resume takes a choice apart from its comment", async () => {
+  await using project = createProject({
+    "flow/START.sh": `echo '<ask choices="approve:SHIP,approve with changes:FIX">Ship?</ask>'`,
+    "flow/SHIP.sh": 'echo "<result>shipped $RAYMOND_INPUT</result>"',
+    "flow/FIX.sh": "exit 1",
+  });
+  const refused = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
+  const resume = (...flags) => project.ray("--resume", "job", ...flags);
+  expect(await project.ray("flow", "--choice", "approve")).toMatchObject(refused("--resume"));
+  await project.ray("flow", "--workflow-id", "job", "--on-ask=pause");
+
+  expect(await resume("--choice", "maybe")).toMatchObject(refused("one of: approve, approve with"));
+  expect(await resume("--choice", "approve", "--input", "with changes to come"))
+    .toMatchObject({ code: 0, stdout: "shipped with changes to come\n" });
+});
