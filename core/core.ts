@@ -6,15 +6,14 @@ import { removeIfThere } from "./base/files.ts";
 import type { Log } from "./base/log.ts";
 import { addressFileOf, type DaemonPool, storeFilesOf } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
-import { Prices } from "./base/prices/prices.ts";
-import { launchStateRun } from "./commands/start.ts";
+import type { Prices } from "./base/prices/prices.ts";
+import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
 import { Sightings } from "./engine/worker_presence.ts";
+import { type LaunchDefaults, STATE_PROJECT } from "./forms/state/launch.ts";
 import { Registry } from "./forms/state/registry.ts";
-import { type LaunchDefaults, servedStateForm } from "./forms/state/served_launch.ts";
-import { stepForm } from "./forms/step/form.ts";
 import { abandonActiveRuns } from "./maintenance/abandon.ts";
 import { lockAsDaemon } from "./maintenance/daemon_lock.ts";
 import {
@@ -61,7 +60,6 @@ export interface CoreOptions
 
 type Shared =
   | "pool"
-  | "launchDefaults"
   | "schedules"
   | "uploadCaps"
   | "maxPollMs"
@@ -116,14 +114,13 @@ export async function startCore(
     ...options,
     store,
     report,
-    forms: { state: servedStateForm(launchDefaults), step: stepForm },
+    served: { registry, defaults: launchDefaults },
     guarded: () => ({
       workflows: registry.workflows.map(({ location }) => location),
-      secrets: [pool.homeDir, ...storeFilesOf(pool)],
+      secrets: [pool.poolDir, pool.homeDir, ...storeFilesOf(pool)],
     }),
   });
-  const { clock } = runtime.engine;
-  const prices = new Prices(options.priceBook, clock);
+  const { clock, prices } = runtime.engine;
   const tracing = held.use(openTracing({ engine: runtime.engine, pool, prices }, options.tracing));
   const core: Core = {
     runtime,
@@ -132,7 +129,6 @@ export async function startCore(
     tracing,
     maintenance: held.use(startMaintenance({ runtime, pool, tracing }, options.maintenance)),
     registry,
-    launchDefaults,
     schedules: options.schedules ?? [],
     prices,
     startedMs: clock.nowMs(),
@@ -179,7 +175,7 @@ export async function startCore(
 async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<void> {
   await undoInterruptedUploads(runtime.engine);
   if (!clean) return;
-  await runtime.runner.recover();
+  await runtime.worker.recover();
   const { dir, runIds = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};
   for (const id of runIds) {
     log({
@@ -193,7 +189,7 @@ async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<vo
 
 async function launchOrLog(core: Core, id: string): Promise<void> {
   try {
-    await launchStateRun(core, id, {});
+    await startRun(core, { project: STATE_PROJECT, definitionId: id, form: "state" });
   } catch (error) {
     const message = `Cannot launch ${id}: ${explain(error)}`;
     core.log({ level: "error", event: "launch_failed", message, fields: { workflow_id: id } });

@@ -1,31 +1,31 @@
 import { join } from "node:path";
 import { type Clock, systemClock } from "./base/clock.ts";
-import { LiveOutput } from "./engine/live_output.ts";
-import { createEngine, DEFAULT_TUNING, type Engine, type Tuning } from "./engine/engine.ts";
-import type { Forms } from "./engine/form.ts";
-import { startTimerLoop } from "./engine/timer_loop.ts";
-import type { Backend } from "./worker/agents/backend.ts";
-import { createBackends } from "./worker/agents/registry.ts";
-import { createSupervisor } from "./worker/processes/supervisor.ts";
 import { type Random, sha256, systemRandom } from "./base/ids.ts";
 import type { Pool } from "./base/pool.ts";
-import { importConversations } from "./forms/state/conversations/import.ts";
-import { stateForm } from "./forms/state/form.ts";
-import type { Surroundings } from "./forms/state/runner/execute.ts";
-import { Runner } from "./forms/state/runner/runner.ts";
-import { inheritedEnvironment } from "./forms/state/runner/variables.ts";
-import type { Store } from "./store/store.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import { Prices } from "./base/prices/prices.ts";
+import { createEngine, DEFAULT_TUNING, type Engine, type Tuning } from "./engine/engine.ts";
+import { localWorkSource } from "./engine/exchange.ts";
+import { LiveOutput } from "./engine/live_output.ts";
+import { startTimerLoop } from "./engine/timer_loop.ts";
+import { createStateForm, type StateFormOptions } from "./forms/state/form.ts";
+import { importConversations } from "./forms/state/import_conversations.ts";
+import { stepForm } from "./forms/step/form.ts";
+import type { Store } from "./store/store.ts";
+import type { Backend } from "./worker/agents/backend.ts";
+import { createBackends } from "./worker/agents/registry.ts";
+import { inheritedEnvironment } from "./worker/environment.ts";
+import type { WorkerDeps } from "./worker/job.ts";
+import { createSupervisor } from "./worker/processes/supervisor.ts";
+import { Worker } from "./worker/worker.ts";
 
-export interface RuntimeOptions extends Pick<Surroundings, "sandbox" | "guarded"> {
+export interface RuntimeOptions extends Pick<StateFormOptions, "sandbox" | "served"> {
   pool: Pool;
   store: Store;
   /** Where several processes share the pool, the one run that this process executes. */
   onlyRunId?: string;
   report(error: unknown): void;
-  /** Beside state workflows, which every process runs. */
-  forms?: Forms;
+  guarded?: WorkerDeps["guarded"];
   tuning?: Partial<Tuning>;
   clock?: Clock;
   random?: Random;
@@ -34,11 +34,11 @@ export interface RuntimeOptions extends Pick<Surroundings, "sandbox" | "guarded"
   priceBook?: PriceBook;
 }
 
-/** The engine with its forms, its timer loop and its local executor. */
+/** The engine with its forms, its timer loop and its own worker. */
 export interface Runtime extends AsyncDisposable {
   engine: Engine;
   pool: Pool;
-  runner: Runner;
+  worker: Worker;
   liveOutput: LiveOutput;
   /** What steps inherit. */
   env: Record<string, string>;
@@ -50,53 +50,59 @@ export interface Runtime extends AsyncDisposable {
 
 export function createRuntime(options: RuntimeOptions): Runtime {
   const { pool, store, onlyRunId, report, clock = systemClock, random = systemRandom } = options;
+  const prices = new Prices(options.priceBook, clock);
+  // Only the daemon, which executes every run of its pool, writes traces.
+  const isTraced = onlyRunId === undefined;
   const engine = createEngine({
     store,
     clock,
     random,
-    forms: { state: stateForm, ...options.forms },
+    forms: {
+      state: createStateForm({ ...options, source: pool, clock, random, isTraced }),
+      step: stepForm,
+    },
+    prices,
     tuning: { ...DEFAULT_TUNING, ...options.tuning },
     onlyRunId,
     report,
   });
   const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
   const backends = options.backends ??
-    createBackends(({ create }) => create(clock, new Prices(options.priceBook, clock)));
+    createBackends(({ create }) => create(clock, prices));
   const scratchDir = join(
     pool.poolDir,
     "scratch",
     onlyRunId === undefined ? "" : fileNameOf(onlyRunId),
   );
   const liveOutput = new LiveOutput();
-  const supervisor = createSupervisor({ clock, env });
-  const runner = new Runner({
-    engine,
-    pool,
-    reserve: supervisor.reserve,
+  const worker = new Worker({
+    source: localWorkSource(engine, liveOutput),
+    supervisor: createSupervisor({ clock, env }),
     backends,
+    clock,
     env,
     scratchDir,
-    liveOutput,
-    sandbox: options.sandbox,
-    guarded: options.guarded,
-  }, supervisor);
+    checkNotMoved: store.paths.checkNotMoved,
+    guarded: options.guarded ?? (() => ({ workflows: [], secrets: [pool.poolDir] })),
+    report,
+  });
   let timerLoop: AsyncDisposable | undefined;
   return {
     engine,
     pool,
-    runner,
+    worker,
     liveOutput,
     env,
-    failure: Promise.race([store.lost, runner.broken]),
+    failure: Promise.race([store.lost, worker.broken]),
     async start() {
       timerLoop = startTimerLoop(engine);
-      await runner.recover();
+      await worker.recover();
       await importConversations(store, env, report);
-      runner.start();
+      worker.start();
     },
     async [Symbol.asyncDispose]() {
       await timerLoop?.[Symbol.asyncDispose]();
-      await runner.stop();
+      await worker.stop();
     },
   };
 }

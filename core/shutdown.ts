@@ -50,12 +50,12 @@ export class Shutdown {
     if (this.#phase === "serving") this.advance();
     if (this.#phase === "cancel") return;
     this.#phase = "cancel";
-    const { runtime: { runner }, log } = this.#parts;
-    this.#killedRunIds = runner.busyRunIds();
+    const { runtime: { worker }, log } = this.#parts;
+    this.#killedRunIds = worker.busyRunIds();
     if (this.#killedRunIds.size > 0) {
       log({ level: "info", event: "shutdown_cancel", message: "Killing the steps in flight" });
     }
-    runner.stop().catch(this.#completed.reject);
+    worker.stop().catch(this.#completed.reject);
     this.#cancelling.resolve();
   }
 
@@ -69,7 +69,7 @@ export class Shutdown {
   }
 
   async #quiesce(): Promise<Outcomes> {
-    const { runtime: { engine: { store, clock }, runner }, log } = this.#parts;
+    const { runtime: { engine: { store, clock }, worker }, log } = this.#parts;
     const active = store.runs.stateRunIds.all({ statuses: ["running"] })
       .map(({ id }) => getRun(store, id))
       .map((run) => ({ id: run.id, workflow: run.definitionId, status: statusOf(store, run) }));
@@ -78,11 +78,11 @@ export class Shutdown {
       active_runs: active,
       requested_at: rfc3339(clock.nowMs()),
     });
-    const waiting = runner.busyRunIds().size > 0
+    const waiting = worker.busyRunIds().size > 0
       ? " once the steps in flight finish. Ask again to kill them"
       : "";
     log({ level: "info", event: "shutdown_requested", message: `Stopping${waiting}` });
-    await runner.quiesce();
+    await worker.drain();
     const outcomes: Outcomes = {};
     for (const { id } of active) {
       outcomes[id] = this.#killedRunIds.has(id) ? "cancelled" : "quiesced";

@@ -38,7 +38,6 @@ function openListener(core: Core, options: ServeOptions): Listener {
   const streams = new Streams(clock);
   core.shutdown.notify = (notice) => streams.notify(notice);
   const daemon: Daemon = {
-    ...core,
     core,
     access: {
       keyring: new Keyring(keys),

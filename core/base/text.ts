@@ -27,10 +27,10 @@ export class Excerpt {
 }
 
 /** What an error quotes of a failed process. Warnings come first and the reason last. */
-export function failureReason(stderr: string, stdout: string): string {
+export function failureReason(stderr: string, stdout: string, maxBytes = REASON_BYTES): string {
   const text = stderr.trim() || stdout.trim();
-  if (Buffer.byteLength(text) <= REASON_BYTES) return text;
-  return `…${lastBytes(text, REASON_BYTES)}`;
+  if (Buffer.byteLength(text) <= maxBytes) return text;
+  return `…${lastBytes(text, maxBytes)}`;
 }
 
 function lastBytes(text: string, count: number): string {

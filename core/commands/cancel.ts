@@ -9,7 +9,7 @@ export async function cancel(
   id: string,
   ifEnded: "ignore" | "refuse" = "ignore",
 ): Promise<void> {
-  const { engine, runner } = core.runtime;
+  const { engine, worker } = core.runtime;
   const ended = await engine.command((tx) => {
     const run = getRun(tx.store, id);
     if (run.status !== "running" && ifEnded === "refuse") {
@@ -19,5 +19,5 @@ export async function cancel(
     cancelRun(tx, id);
     return new Set(tx.recorded.map(({ runId }) => runId));
   });
-  await Promise.all([...ended].map((runId) => runner.stepsEnded(runId)));
+  await Promise.all([...ended].map((runId) => worker.stepsEnded(runId)));
 }

@@ -12,13 +12,13 @@ import type { Pool } from "../base/pool.ts";
 import { answerAsk, OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { pickChoice } from "../engine/asks/choices.ts";
 import type { Engine } from "../engine/engine.ts";
+import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
 import { getRun, reopenRun } from "../engine/runs.ts";
-import { leaveConversations } from "../forms/state/conversations/fresh.ts";
 import { StateEvent, stateEventOf } from "../forms/state/events.ts";
 import { ASK_ADVICE } from "../forms/state/interpreter/ask.ts";
+import { leaveConversations } from "../forms/state/interpreter/revive.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
-import { type FreshPins, reloadScopes, resumeRun } from "../forms/state/resume.ts";
 import { findDeclaredAsk } from "../forms/state/scopes/declared_asks.ts";
 import { loadScope } from "../forms/state/scopes/load.ts";
 import { openLocator } from "../forms/state/scopes/locator.ts";
@@ -31,7 +31,7 @@ import { tryLock } from "../store/lock.ts";
 import { openStore } from "../store/store.ts";
 import { type RunSummary, summarize } from "../views/local_runs.ts";
 
-export { importConversationsOf } from "../forms/state/conversations/import.ts";
+export { importConversationsOf } from "../forms/state/import_conversations.ts";
 
 export type { OpenAsk, StateEvent };
 
@@ -61,7 +61,7 @@ export interface LocalResume {
   isForced?: boolean;
 }
 
-export interface Resumed extends Pick<FreshPins, "changed" | "warnings"> {
+export interface Resumed extends Pick<Reload, "changed" | "warnings"> {
   /** The journal's last row from before this resume. */
   afterSeq: number;
   /** Whether the run cannot go on until a later resume answers an ask. */
@@ -105,7 +105,7 @@ export async function lockLocalRun(options: LocalOptions, id?: string): Promise<
       hint: "Wait for that one, or stop it first",
     });
   }
-  const guarded = () => ({ workflows: [], secrets });
+  const guarded = () => ({ workflows: [], secrets: [pool.poolDir, ...secrets] });
   const runtime = held.use(createRuntime({ ...options, store, onlyRunId: runId, guarded }));
   const failure = new AbortController();
   runtime.failure.then((error) => failure.abort(error));
@@ -139,7 +139,7 @@ export async function launchLocalRun(
 }
 
 export async function resumeLocalRun(
-  { runId, runtime: { engine, pool, runner } }: LocalRun,
+  { runId, runtime: { engine, worker } }: LocalRun,
   { settings, budgetUsd, answer, isFresh, isForced }: LocalResume,
 ): Promise<Resumed> {
   const { store, clock } = engine;
@@ -175,14 +175,15 @@ export async function resumeLocalRun(
     const message = `Run "${runId}" is not asking anything, so --input has nothing to answer`;
     throw new RaylineError({ code: "bad_request", message, hint: "Resume it without --input" });
   }
-  const pins = await reloadScopes(store, runId, pool);
+  const { save, changed, warnings } = await engine.forms.state.reload(store, getRun(store, runId));
   // A forced resume repeats a step, so any process left over from a crash must be gone first.
-  await runner.recover();
+  await worker.recover();
   await engine.command((tx) => {
     applyChanges();
-    resumeRun(tx, runId, pins, isForced);
+    save(tx);
+    reopenRun(tx, runId, { unknownOutcome: isForced ? "repeat" : "hold" });
   });
-  return { afterSeq, needsAnswer: false, changed: pins.changed, warnings: pins.warnings };
+  return { afterSeq, needsAnswer: false, changed, warnings };
 }
 
 /**
@@ -208,10 +209,10 @@ export async function* executeLocalRun(
     const ask = (isAsking ? openAsks(store, runId) : []).find((ask) =>
       !isExpired(ask, clock.nowMs())
     );
-    const isOnlyAsking = ask && !store.attempts.anyLive.get({ runId });
+    const isOnlyAsking = ask && !store.attempts.anyActive.get({ runId });
     yield { events: eventsOf(page), ask, isOnlyAsking };
   }
-  await runtime.runner.stop();
+  await runtime.worker.stop();
   failed.throwIfAborted();
   for await (const page of followJournal(engine, runId, afterSeq, AbortSignal.abort())) {
     yield { events: eventsOf(page) };
@@ -220,7 +221,7 @@ export async function* executeLocalRun(
 
 /** Starts no more steps, and resolves once those in flight have finished. */
 export function drainLocalRun({ runtime }: LocalRun): Promise<void> {
-  return runtime.runner.quiesce();
+  return runtime.worker.drain();
 }
 
 export function summarizeLocalRun({ runId, runtime: { engine } }: LocalRun): Promise<RunSummary> {
@@ -259,7 +260,7 @@ export async function answerLocalAsk(
 }
 
 function isOpen({ store, clock }: Engine, runId: string, askId: string): boolean {
-  return store.waits.openOn.get({ runId, event: askId, nowMs: clock.nowMs() }) !== undefined;
+  return store.waits.openAsk.get({ runId, askId, nowMs: clock.nowMs() }) !== undefined;
 }
 
 function isExpired({ expiresMs = Infinity }: OpenAsk, nowMs: number): boolean {

@@ -1,29 +1,20 @@
-// Starting a run of either form by its workflow's id.
+// Starting a run of any form by its workflow's id.
 
-import type { Tx } from "../engine/engine.ts";
-import { getRun } from "../engine/runs.ts";
 import { RaylineError } from "../base/errors.ts";
-import { type Json, textOf } from "../base/json.ts";
-import { STATE_PROJECT } from "../forms/state/launch.ts";
-import { pinScope } from "../forms/state/pins.ts";
-import { type LaunchRequest, launchServed, loadLaunchable } from "../forms/state/served_launch.ts";
-import { definitionNotFound, findVersion } from "../forms/step/definitions.ts";
-import { childPins, startStepRun } from "../forms/step/start.ts";
-import type { Ceilings, Run } from "../store/runs.ts";
-import type { Store } from "../store/store.ts";
 import type { Core } from "../core.ts";
+import type { Engine, Tx } from "../engine/engine.ts";
+import type { RunStart, Workflow, WorkflowRef } from "../engine/form.ts";
+import { getRun } from "../engine/runs.ts";
+import { definitionNotFound } from "../forms/step/definitions.ts";
+import type { FormName, Run } from "../store/runs.ts";
 
-export interface Start {
+export interface Start extends Pick<RunStart, "definitionId" | "input" | "ceilings" | "processes"> {
   project: string;
-  definitionId: string;
   version?: number;
-  input?: Json;
+  /** Unset looks in every form. */
+  form?: FormName;
   idempotencyKey?: string;
   correlation?: Run["correlation"];
-  /** Each that is given replaces the workflow's own. */
-  ceilings?: Ceilings;
-  /** For a state workflow's prompts. */
-  model?: string;
 }
 
 export interface Started {
@@ -33,97 +24,81 @@ export interface Started {
 }
 
 /** A repeat of an idempotency key gives the earlier run, whatever else it says. */
-export async function startRun(daemon: Core, start: Start): Promise<Started> {
-  const { engine } = daemon.runtime;
-  let begin: (tx: Tx) => Run;
+export async function startRun(core: Core, start: Start): Promise<Started> {
+  const { engine } = core.runtime;
+  const { project, definitionId: id, version, form, idempotencyKey, correlation } = start;
+  const earlierRun = () =>
+    idempotencyKey === undefined
+      ? undefined
+      : engine.store.runs.byKey.get({ project, idempotencyKey });
+  let begin: BeginRun;
   try {
-    begin = await prepareStart(daemon, start);
+    core.shutdown.refuseNewWork();
+    begin = await prepareStart(engine, { project, id, version, form });
   } catch (error) {
-    const earlier = earlierRun(engine.store, start);
-    if (earlier) return { run: earlier, isRepeat: true };
+    const run = earlierRun();
+    if (run) return { run, isRepeat: true };
     throw error;
   }
   return await engine.command((tx) => {
-    const earlier = earlierRun(tx.store, start);
-    const { id } = earlier ?? begin(tx);
+    const earlier = earlierRun();
+    const lineage = { project, idempotencyKey, correlation };
+    const { id } = earlier ?? begin(tx, { ...start, lineage });
     tx.catchUp();
     return { run: getRun(tx.store, id), isRepeat: earlier !== undefined };
   });
 }
 
-export async function launchStateRun(
-  daemon: Core,
-  workflowId: string,
-  request: LaunchRequest,
-): Promise<Run> {
-  return await daemon.runtime.engine.command(await prepareStateRun(daemon, workflowId, request));
+type BeginRun = (tx: Tx, start: Omit<RunStart, "definitionId">) => Run;
+
+/** Reads the workflow and those that it may call, which a command cannot do. */
+export async function prepareStart(engine: Engine, ref: WorkflowRef): Promise<BeginRun> {
+  const workflow = await resolveWorkflow(engine, ref);
+  const children = await resolveChildren(engine, workflow);
+  return (tx, start) => {
+    const onCreated = (root: Run) => pinChildren(tx, root.id, children);
+    return workflow.start(tx, { ...start, definitionId: ref.id, onCreated });
+  };
 }
 
-function earlierRun(store: Store, { project, idempotencyKey }: Start): Run | undefined {
-  return idempotencyKey === undefined
-    ? undefined
-    : store.runs.byKey.get({ project, idempotencyKey });
-}
+type Child = { ref: WorkflowRef; workflow: Workflow };
 
-async function prepareStart(daemon: Core, start: Start): Promise<(tx: Tx) => Run> {
-  const { project, definitionId: id, version, input, idempotencyKey, correlation, ceilings } =
-    start;
-  const { store } = daemon.runtime.engine;
-  const lineage = { project, idempotencyKey, correlation };
-  const locate = (id: string) => locateStateWorkflow(daemon, project, id);
-  if (locate(id) !== undefined) {
-    if (version !== undefined && version !== 1) throw definitionNotFound(project, id, version);
-    return await prepareStateRun(daemon, id, {
-      lineage,
-      input: textOf(input),
-      ceilings,
-      model: start.model,
-    });
-  }
-  daemon.shutdown.refuseNewWork();
-  const key = findVersion(store, project, id, version);
-  if (!key) throw definitionNotFound(project, id, version);
-  const versions = childPins(store, key, (childId) => {
-    const location = locate(childId);
-    return location && store.paths.toStored(location);
-  });
-  // A child starts inside a transaction, so the root holds its files for it.
-  const locations = Object.values(versions).filter((pin) => typeof pin === "string");
-  const scopes = await Promise.all(
-    locations.map((location) => loadLaunchable(store.paths.toAbsolute(location), daemon.pool)),
-  );
-  const onCreated = (run: Run) => scopes.forEach((scope) => pinScope(store, run.id, scope));
-  return (tx) => startStepRun(tx, key, lineage, input, { versions, ceilings, onCreated });
-}
-
-function locateStateWorkflow(
-  { registry, runtime }: Core,
-  project: string,
-  id: string,
-): string | undefined {
-  if (project !== STATE_PROJECT || !registry.has(id)) return undefined;
-  const { location } = registry.get(id);
-  if (findVersion(runtime.engine.store, project, id, undefined)) {
-    throw heldByBothForms(id, location);
-  }
-  return location;
-}
-
-async function prepareStateRun(
-  daemon: Core,
-  id: string,
-  request: LaunchRequest,
-): Promise<(tx: Tx) => Run> {
-  daemon.shutdown.refuseNewWork();
-  const scope = await loadLaunchable(daemon.registry.get(id).location, daemon.pool);
-  return (tx) => launchServed(tx, id, scope, request, daemon.launchDefaults);
-}
-
-function heldByBothForms(id: string, location: string): RaylineError {
-  return new RaylineError({
+async function resolveWorkflow({ store, forms }: Engine, ref: WorkflowRef): Promise<Workflow> {
+  const asked = ref.form ? [forms[ref.form]] : Object.values(forms);
+  const found = await Promise.all(asked.map((form) => form.resolve(store, ref)));
+  const [workflow, other] = found.filter((one) => one !== undefined);
+  if (!workflow) throw definitionNotFound(ref.project, ref.id, ref.version);
+  if (!other) return workflow;
+  const location = store.paths.toAbsolute(workflow.pin.location ?? "");
+  throw new RaylineError({
     code: "conflict",
-    message: `"${id}" names both the state workflow ${location} and a stored step workflow`,
+    message: `"${ref.id}" names both the state workflow ${location} and a stored step workflow`,
     hint: "Rename the state workflow's file or folder",
     details: { field: "definition_id" },
   });
+}
+
+/** Every workflow that the run's tree may start, as of now. */
+async function resolveChildren(engine: Engine, root: Workflow): Promise<Child[]> {
+  const children = new Map<string, Child>();
+  const parents = [root];
+  for (const parent of parents) {
+    for (const ref of parent.children) {
+      const name = `${ref.id}@${ref.version}`;
+      if (children.has(name)) continue;
+      const workflow = await resolveWorkflow(engine, ref);
+      children.set(name, { ref, workflow });
+      parents.push(workflow);
+    }
+  }
+  return [...children.values()];
+}
+
+/** So that an edit or a deploy cannot change what a child that is named without a version means. */
+function pinChildren(tx: Tx, runId: string, children: Child[]): void {
+  const unversioned = children.filter(({ ref }) => ref.version === undefined);
+  if (unversioned.length === 0) return;
+  for (const { workflow } of unversioned) workflow.saveForChild(tx, runId);
+  const value = Object.fromEntries(unversioned.map(({ ref, workflow }) => [ref.id, workflow.pin]));
+  tx.store.runValues.set.run({ runId, name: "child_pins", value });
 }

@@ -1,36 +1,77 @@
+// An attempt's life, the same for every form:
+//
+//   queueAttempt -> pending -> (queue.ts) leased, started -> (leases.ts) succeed or fail
+//   waits.ts     -> waiting -> succeed or fail
+//
+// Each ending is journalled here, and then the run's form is told, to decide what comes next.
+
+import { RaylineError } from "../base/errors.ts";
 import type { Json, JsonObject } from "../base/json.ts";
-import type { Attempt, AttemptEnd, Charge, NewAttempt, StepError } from "../store/attempts.ts";
+import type { Spend } from "../base/prices/usage.ts";
+import type { Attempt, AttemptEnd, AttemptRef, NewAttempt, StepError } from "../store/attempts.ts";
+import type { LeasedAttempt } from "../store/queue.ts";
+import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { nextTryMs, type UsageLimit } from "./admission.ts";
 import type { Tx } from "./engine.ts";
+import { type Reopening, rulesOf, type StepRules, tellForm } from "./form.ts";
 import { nextSeq, record } from "./journal.ts";
 import { getRun, runValue } from "./runs.ts";
+import { setTimer } from "./timers.ts";
 
-/** Enough of an attempt to move it on. */
-export type AttemptRef = Pick<
-  Attempt,
-  "id" | "runId" | "stepKey" | "attempt" | "project" | "startedMs" | "leasedMs"
->;
+/** A step that stays unservable is offered less often after this many tries, as each costs a row. */
+const PROMPT_OFFERS = 100;
+const LEASES_BETWEEN_LATE_OFFERS = 20;
 
-/** With a project's name, the mark that holds all it has spent, in billionths of a dollar. */
-const SPENT_MARK = "spent/";
-/** The same, as it was before an estimate was last corrected downwards. */
-const PEAK_SPENT_MARK = "peak_spent/";
+export interface AttemptFailure {
+  /**
+   * - `retryable` counts against the step's attempts, and is retried after a backoff.
+   * - `fatal` and `over_budget` are not retried.
+   * - `unfinished`: the step got somewhere and needs another attempt. Its count starts again.
+   * - `interrupted`, `lost` (its worker went silent), `unservable` and `usage_limit` are not the
+   *   step's fault, and cost it no attempt.
+   */
+  cause:
+    | "retryable"
+    | "fatal"
+    | "over_budget"
+    | "unfinished"
+    | "interrupted"
+    | "lost"
+    | "unservable"
+    | "usage_limit";
+  /** With no class, it gets `retryable` or `fatal` by whether a retry follows. */
+  error: Omit<StepError, "class"> & { class?: string };
+  isTimeout?: boolean;
+  /**
+   * How far the work came, which matters to an `at_most_once` step. It had no effect; or it stopped
+   * at a known point, from which it may go on; or it was cut off, and only a person can say.
+   */
+  work: "none" | "kept" | "cut_off";
+  /** For the cause `usage_limit`. */
+  limit?: UsageLimit;
+}
 
-export interface Failure extends Pick<AttemptEnd, "failures" | "isEndedByLease"> {
-  status: "failed" | "timed_out";
+export type RetryDecision =
+  /** With no `dueMs` it is queued at once. */
+  | { kind: "retry"; dueMs?: number }
+  | { kind: "final" | "outcome_unknown" | "lost_too_often" };
+
+/** What the engine made of a failure. */
+export interface Failed {
+  failure: AttemptFailure;
   error: StepError;
-  attemptsLeft: number;
+  decision: RetryDecision;
+  maxAttempts: number;
 }
 
-export interface Spend extends Charge {
-  unpricedModel?: string;
-}
+/** How a worker's report ended an attempt. */
+type Reported = { isEndedByLease: true; detail: unknown };
 
-/** Writes the step's next attempt as a pending row, for its executor to take. Gives its id. */
+/** Writes the step's next attempt: pending if it has an executor, and else waiting. */
 export function queueAttempt(tx: Tx, fields: NewAttempt): number {
   const { store, nowMs } = tx;
-  const { runId, executor } = fields;
-  const run = getRun(store, runId);
+  const run = getRun(store, fields.runId);
   const { project, definitionId, definitionVersion, ordinal: runOrdinal } = run;
   const id = store.attempts.add.insert({
     project,
@@ -38,22 +79,17 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
     definitionVersion,
     runOrdinal,
     spanId: tx.random.hex(16),
-    firstSeq: nextSeq(store, runId),
+    firstSeq: nextSeq(store, run.id),
     nowMs,
     ...fields,
   });
-  if (executor === "local") tx.announce("local_queue");
-  if (executor === "worker") tx.waitingClaims.noteWork(run);
+  if (fields.executor) announceWork(tx, run, fields.executor);
   return id;
 }
 
-/** The caller journals the ending, as the run's next row. */
-export function endAttempt(
-  { store, nowMs }: Tx,
-  { id, runId }: Pick<Attempt, "id" | "runId">,
-  end: AttemptEnd,
-): void {
-  store.attempts.end.run({ id, lastSeq: nextSeq(store, runId), nowMs, ...end });
+export function announceWork(tx: Tx, run: Run, executor: "local" | "worker"): void {
+  if (executor === "local") tx.announce("local_work");
+  else tx.waitingClaims.noteWork(run);
 }
 
 export function skipStep(tx: Tx, step: NewAttempt): void {
@@ -65,42 +101,167 @@ export function inputOf(store: Store, attempt: Attempt): Json | undefined {
   return attempt.takesRunInput ? runValue(store, attempt.runId, "input") : attempt.input;
 }
 
-/** Whether running it again could have its effect twice, unless it says that it had none. */
-export function mayHaveActed(
-  { effect, startedMs }: Pick<Attempt, "effect" | "startedMs">,
-): boolean {
-  return effect === "at_most_once" && startedMs !== undefined;
+/** The caller journals the ending, as the run's next row. */
+export function endAttempt(
+  { store, nowMs }: Tx,
+  { id, runId }: Pick<Attempt, "id" | "runId">,
+  end: AttemptEnd,
+): void {
+  store.attempts.end.run({ id, lastSeq: nextSeq(store, runId), nowMs, ...end });
 }
 
-export function startAttempt(tx: Tx, attempt: AttemptRef, processGroup?: number): void {
-  tx.store.attempts.start.run({ id: attempt.id, processGroup, nowMs: tx.nowMs });
-  recordStep(tx, attempt, "step_started");
-}
-
+/** Ends a worker's step well. The caller tells the form, unless it is the form. */
 export function completeAttempt(
   tx: Tx,
   attempt: AttemptRef,
-  output: Json | undefined,
-  isEndedByLease = false,
+  end: Pick<AttemptEnd, "output" | "isEndedByLease">,
 ): void {
   const { store } = tx;
-  endAttempt(tx, attempt, { status: "succeeded", output, isEndedByLease });
+  endAttempt(tx, attempt, { status: "succeeded", ...end });
   store.timers.deleteOfStep.run(attempt);
-  for (const id of payersOf(store, attempt.runId)) store.runs.countStep.run({ id });
+  for (const { id } of payersOf(store, attempt.runId)) store.runs.countStep.run({ id });
   timeStep(tx, attempt);
   recordStep(tx, attempt, "step_finished");
 }
 
-export function failAttempt(tx: Tx, attempt: AttemptRef, { attemptsLeft, ...end }: Failure): void {
-  endAttempt(tx, attempt, end);
-  tx.store.timers.deleteOfStep.run(attempt);
+/** Ends the attempt badly, decides what follows, and tells the form. Gives the attempts left. */
+export function failAttempt(
+  tx: Tx,
+  before: AttemptRef,
+  failure: AttemptFailure,
+  reported?: Reported,
+): number {
+  const { store } = tx;
+  const { runId, stepKey } = before;
+  const { cause, work } = failure;
+  const rules = rulesOf(tx, before);
+  const isCounted = cause === "retryable" || cause === "fatal";
+  const failures = cause === "unfinished" ? 0 : before.failures + (isCounted ? 1 : 0);
+  const attempt = { ...before, failures, mayHaveActed: before.mayHaveActed && work !== "none" };
+  const decision = decideRetry(tx, attempt, failure, rules);
+  const goesOn = decision.kind === "retry";
+  const error = { class: goesOn ? "retryable" : "fatal", ...failure.error };
+
+  endAttempt(tx, attempt, {
+    status: failure.isTimeout ? "timed_out" : "failed",
+    error,
+    failures,
+    mayHaveActed: attempt.mayHaveActed,
+    isFinal: decision.kind === "final",
+    isEndedByLease: reported?.isEndedByLease,
+  });
+  store.timers.deleteOfStep.run(attempt);
   timeStep(tx, attempt);
-  recordFailure(tx, attempt, end.error, attemptsLeft);
+  // A worker that itself calls an error fatal is told how many attempts it gave up.
+  const isCountShown = goesOn || (decision.kind === "final" && failure.error.class !== undefined);
+  const attemptsLeft = isCountShown ? rules.maxAttempts - failures : 0;
+  recordFailure(tx, attempt, error, attemptsLeft);
+
+  if (goesOn && decision.dueMs !== undefined) {
+    const kind = cause === "usage_limit" ? cause : "retry";
+    setTimer(tx, { runId, stepKey, kind, dueMs: decision.dueMs });
+  }
+  const { maxAttempts } = rules;
+  const failed = { failure, error, decision, maxAttempts };
+  tellForm(tx, runId, { kind: "attempt_failed", attempt, detail: reported?.detail, ...failed });
+  if (goesOn && decision.dueMs === undefined) tellForm(tx, runId, { kind: "retry_due", attempt });
+  return attemptsLeft;
 }
+
+/** `attempt` has this failure counted already. */
+function decideRetry(
+  tx: Tx,
+  attempt: AttemptRef,
+  { cause, error, work, limit = {} }: AttemptFailure,
+  { maxAttempts, backoffMs, turn }: StepRules,
+): RetryDecision {
+  const { nowMs, tuning } = tx;
+  if (attempt.mayHaveActed && work === "cut_off") return { kind: "outcome_unknown" };
+  switch (cause) {
+    case "fatal":
+    case "over_budget":
+      return { kind: "final" };
+    case "unfinished":
+    case "interrupted":
+      return { kind: "retry" };
+    case "retryable": {
+      if (attempt.failures >= maxAttempts) return { kind: "final" };
+      const delayMs = Math.max(backoffMs(attempt.failures), error.retry_after_ms ?? 0);
+      return { kind: "retry", dueMs: nowMs + delayMs };
+    }
+    case "lost": {
+      // A lapse costs no attempt, so only this stops a step that kills every worker it meets.
+      const lapses = tx.store.attempts.lapsesOnSameInput.one(attempt).count + 1;
+      const isTooOften = tuning.maxStepRepeats > 0 &&
+        lapses >= Math.max(tuning.maxStepRepeats, maxAttempts);
+      return { kind: isTooOften ? "lost_too_often" : "retry" };
+    }
+    case "unservable": {
+      const leases = attempt.attempt < PROMPT_OFFERS ? 1 : LEASES_BETWEEN_LATE_OFFERS;
+      return { kind: "retry", dueMs: nowMs + leases * tuning.leaseTtlMs };
+    }
+    case "usage_limit":
+      if (turn?.limitWaits === undefined) return { kind: "final" };
+      // A turn that got through before it met the limit shows that the last one had lifted.
+      return {
+        kind: "retry",
+        dueMs: nextTryMs(limit, work === "cut_off" ? 0 : turn.limitWaits, nowMs),
+      };
+  }
+}
+
+/** Whether a person's retry may run the step again. `last` is its latest attempt. */
+export function mayRepeat(last: Attempt | undefined, { unknownOutcome }: Reopening): boolean {
+  if (!last?.mayHaveActed || unknownOutcome === "repeat") return true;
+  if (unknownOutcome === "hold") return false;
+  throw new RaylineError({
+    code: "conflict",
+    message: `Step "${last.stepKey}" is at_most_once and had started, so its outcome is unknown`,
+    hint: "Check whether it had its effect. To run it again, retry with force",
+    details: { reason: "outcome_unknown", step_key: last.stepKey },
+  });
+}
+
+/**
+ * Sets all that the attempt has spent, in place of any earlier figure. It counts whether or not the
+ * attempt succeeded, and after its run has ended too.
+ */
+export function chargeAttempt(
+  { store, announce }: Tx,
+  attempt: LeasedAttempt,
+  { unpricedModel, ...charge }: Spend,
+): void {
+  const addedUsd = (charge.costUsd ?? 0) - (attempt.costUsd ?? 0);
+  const nanoUsd = Math.round(Math.min(addedUsd, 1e6) * 1e9);
+  if (addedUsd !== 0) store.spend.add.run({ project: attempt.project, nanoUsd });
+  store.attempts.charge.run({ id: attempt.id, ...charge });
+  if (store.outbox.addCharge.count(attempt) > 0) {
+    announce("charged");
+    announce(`amended:${attempt.runId}`);
+  }
+  for (const { id } of payersOf(store, attempt.runId)) {
+    store.runs.charge.run({ id, costUsd: addedUsd, unpricedModel });
+  }
+}
+
+/** The runs whose limits a step counts against: its root, if that is another, and its own. */
+export function payersOf(store: Store, runId: string): Run[] {
+  const run = getRun(store, runId);
+  return run.rootId === runId ? [run] : [getRun(store, run.rootId), run];
+}
+
+function timeStep(
+  { stepTimesMs, nowMs }: Tx,
+  { leasedMs, startedMs = leasedMs }: Pick<Attempt, "leasedMs" | "startedMs">,
+): void {
+  if (startedMs !== undefined) stepTimesMs.push(nowMs - startedMs);
+}
+
+type JournalledStep = Pick<AttemptRef, "runId" | "stepKey" | "attempt">;
 
 export function recordFailure(
   tx: Tx,
-  step: Pick<AttemptRef, "runId" | "stepKey" | "attempt">,
+  step: JournalledStep,
   error: StepError,
   attemptsLeft: number,
 ): void {
@@ -111,60 +272,7 @@ export function recordFailure(
   });
 }
 
-/**
- * Sets all that the attempt has spent, in place of any earlier figure. It counts whether or not the
- * attempt succeeded, and after its run has ended too.
- */
-export function chargeAttempt(
-  { store, announce }: Tx,
-  attempt: AttemptRef,
-  { unpricedModel, ...charge }: Spend,
-): void {
-  const addedUsd = (charge.costUsd ?? 0) - (store.attempts.costOf.get(attempt)?.costUsd ?? 0);
-  if (addedUsd !== 0) countSpend(store, attempt.project, addedUsd);
-  store.attempts.charge.run({ id: attempt.id, ...charge });
-  if (store.outbox.addCharge.count(attempt) > 0) {
-    announce("charged");
-    announce(`amended:${attempt.runId}`);
-  }
-  for (const id of payersOf(store, attempt.runId)) {
-    store.runs.charge.run({ id, costUsd: addedUsd, unpricedModel });
-  }
-}
-
-function countSpend(store: Store, project: string, addedUsd: number): void {
-  if (addedUsd < 0) {
-    store.marks.set.run({ name: PEAK_SPENT_MARK + project, value: peakSpend(store, project) });
-  }
-  const value = Math.round(Math.min(addedUsd, 1e6) * 1e9);
-  store.marks.add.run({ name: SPENT_MARK + project, value });
-}
-
-/** In billionths of a dollar. It never falls, since Prometheus would take that for a restart. */
-export function peakSpend(store: Store, project: string): number {
-  const valueOf = (mark: string) => store.marks.byName.get({ name: mark + project })?.value ?? 0;
-  return Math.max(valueOf(SPENT_MARK), valueOf(PEAK_SPENT_MARK));
-}
-
-/** A run's root pays too. */
-function payersOf(store: Store, runId: string): string[] {
-  const { rootId } = getRun(store, runId);
-  return rootId === runId ? [runId] : [runId, rootId];
-}
-
-function timeStep(
-  { stepTimesMs, nowMs }: Tx,
-  { leasedMs, startedMs = leasedMs }: AttemptRef,
-): void {
-  if (startedMs !== undefined) stepTimesMs.push(nowMs - startedMs);
-}
-
-export function recordStep(
-  tx: Tx,
-  step: Pick<AttemptRef, "runId" | "stepKey" | "attempt">,
-  kind: string,
-  more?: JsonObject,
-): void {
+export function recordStep(tx: Tx, step: JournalledStep, kind: string, more?: JsonObject): void {
   record(tx, step.runId, {
     kind,
     payload: { step_key: step.stepKey, attempt: step.attempt, ...more },

@@ -10,11 +10,11 @@ import { type Clock, sleep } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { Histogram } from "../base/histogram.ts";
 import type { Random } from "../base/ids.ts";
+import type { Prices } from "../base/prices/prices.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
-import { LocalQueue } from "./local_queue.ts";
 import { Outages } from "./outages.ts";
 import { type Topic, Topics } from "./topics.ts";
 import { WaitingClaims } from "./waiting_claims.ts";
@@ -37,6 +37,7 @@ export interface EngineParts {
   random: Random;
   forms: Forms;
   tuning: Tuning;
+  prices: Prices;
   /** Where several processes share a store, the one run that this process executes. */
   onlyRunId?: string;
   /** Takes a failure that has no caller to go to. */
@@ -53,6 +54,7 @@ export interface Tx {
   random: Random;
   forms: Forms;
   tuning: Tuning;
+  onlyRunId?: string;
   outages: Outages;
   waitingClaims: WaitingClaims;
   /** Work for the end of this command, so that runs that move each other never nest. */
@@ -73,7 +75,6 @@ export interface Engine extends EngineParts {
   topics: Topics;
   /** What each timer of no run does when it falls due. One with no entry is dropped. */
   chores: Map<ChoreKind, (tx: Tx, timer: ChoreTimer) => void>;
-  localQueue: LocalQueue;
   waitingClaims: WaitingClaims;
   outages: Outages;
   stepTimes: Histogram;
@@ -88,10 +89,9 @@ export interface Engine extends EngineParts {
 }
 
 export function createEngine(parts: EngineParts): Engine {
-  const { store, clock, random, forms, tuning } = parts;
+  const { store, clock, random, forms, tuning, onlyRunId } = parts;
   const topics = new Topics();
   const recorders: Engine["recorders"] = new Set();
-  const localQueue = new LocalQueue(store, parts.onlyRunId, tuning.maxPrompts);
   const waitingClaims = new WaitingClaims(store);
   // A claim that shares the commit which queued its step saves that step an fsync.
   store.beforeCommit.add((runQueued) => waitingClaims.wake(runQueued));
@@ -118,6 +118,7 @@ export function createEngine(parts: EngineParts): Engine {
         random,
         forms,
         tuning,
+        onlyRunId,
         outages,
         waitingClaims,
         afterwards,
@@ -157,7 +158,6 @@ export function createEngine(parts: EngineParts): Engine {
     ...parts,
     topics,
     chores: new Map(),
-    localQueue,
     waitingClaims,
     outages,
     stepTimes,

@@ -5,10 +5,11 @@ import { sha256 } from "../base/ids.ts";
 import { canonicalJson, isStorable, type Json } from "../base/json.ts";
 import { DAY_MS, MAX_NAME_CHARS } from "../base/limits.ts";
 import type { Run } from "../store/runs.ts";
-import type { NewWait, Wait } from "../store/waits.ts";
+import type { Wait } from "../store/waits.ts";
 import type { Tx } from "./engine.ts";
+import { getRun } from "./runs.ts";
 import { setTimer } from "./timers.ts";
-import { deliver, openWait } from "./waits.ts";
+import { deliver, type NewWait, openWait } from "./waits.ts";
 
 const REMEMBERED_MS = DAY_MS;
 const SWEEP_ROWS = 1000;
@@ -85,18 +86,19 @@ function ambiguousSignal(runId: string, event: string, waits: Wait[]): RaylineEr
 /** Opens a wait, which the oldest parked event that fits closes before this command ends. */
 export function awaitEvent(
   tx: Tx,
-  fields: NewWait & { key: string },
+  fields: Omit<NewWait, "kind"> & { key: string },
   acceptsParked: boolean,
 ): void {
   const { store, nowMs } = tx;
-  openWait(tx, fields);
+  openWait(tx, { ...fields, kind: "event" });
   if (!acceptsParked) return;
+  const { project } = getRun(store, fields.runId);
   tx.afterwards.push(() => {
-    const parked = store.events.oldestParked.get({ ...fields, nowMs });
+    const parked = store.events.oldestParked.get({ ...fields, project, nowMs });
     const wait = parked && store.waits.byStep.get(fields);
     if (!wait) return;
     store.events.remember.run({
-      project: fields.project,
+      project,
       id: parked.id,
       expiresMs: parked.expiresMs,
     });

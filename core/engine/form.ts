@@ -1,73 +1,145 @@
-import { RaylineError } from "../base/errors.ts";
-import type { Json } from "../base/json.ts";
-import type { StepError } from "../store/attempts.ts";
-import type { LeasedAttempt } from "../store/leases.ts";
-import type { Ceilings, EndStatus, FormName, Run } from "../store/runs.ts";
-import type { RunTimer } from "../store/timers.ts";
-import type { Wait } from "../store/waits.ts";
-import type { Tx } from "./engine.ts";
+// The border between the engine and a form of workflow.
+//
+// The engine keeps the books: attempts, the queue, leases, failures, waits, spend. A form says only
+// what comes next, what a worker needs to do a step, and what the worker's result means.
 
-/** A form of workflow: the interpreter that the engine tells what has happened to a run. */
-export interface Form {
-  /** Starts a run of this form as a step of another, which may be of the other form. */
-  startChild?(tx: Tx, child: ChildStart): void;
-  /** A `sleep` or `retry` timer that the form set has fallen due. */
-  timerFired(tx: Tx, run: Run, timer: RunTimer): void;
-  waitClosed(tx: Tx, run: Run, wait: Wait, outcome: WaitOutcome): void;
+import { z } from "zod";
+import type { Json, JsonObject } from "../base/json.ts";
+import type { AttemptRef } from "../store/attempts.ts";
+import type { NewEntry } from "../store/journal.ts";
+import type { Ceilings, EndStatus, FormName, Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { Progress } from "../worker/work_source.ts";
+import type { AttemptFailure, Failed } from "./attempts.ts";
+import type { Tx } from "./engine.ts";
+import type { Lease } from "./queue.ts";
+import { getRun, type Lineage } from "./runs.ts";
+
+/** `Job` goes to a worker, `Result` comes back, and `Detail` passes from `interpret` to `handle`. */
+export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
+  /** Unset if this form has no such workflow. It may read files, so it comes before the command. */
+  resolve(store: Store, ref: WorkflowRef): Promise<Workflow | undefined>;
+  /** Starts a run as a step of another, which may be of any form. */
+  startChild(tx: Tx, pin: Pin, start: RunStart): void;
+  /** Before a retry: reads the run's workflow as it is now, if a retry takes up changes. */
+  reload(store: Store, run: Run): Promise<Reload>;
+  /** Decides what comes next. */
+  handle(tx: Tx, run: Run, event: FormEvent<Detail>): void;
+  rulesOf(store: Store, run: Run, attempt: AttemptRef): StepRules;
+  /** What follows when a run of this form has spent its budget. */
+  whenOverBudget: "fail_run" | "refuse_turns";
+  /** All that a worker needs to do the attempt, as data. */
+  job(store: Store, lease: Lease): Job;
+  /** What a worker's result comes to. It may read and write files, so it comes before the command. */
+  interpret(
+    store: Store,
+    attempt: AttemptRef,
+    result: Result,
+    signal: AbortSignal,
+  ): Promise<Outcome<Detail>>;
+  /** The part of a running run that has stopped and needs a person's retry, if any has. */
+  pausedStep(
+    store: Store,
+    run: Run,
+  ): { agentId: string; nodeId: string; error: string } | undefined;
+}
+
+export type Forms = Record<FormName, Form>;
+
+export type FormEvent<Detail = unknown> =
+  | { kind: "attempt_started"; attempt: AttemptRef }
+  | { kind: "progress"; attempt: AttemptRef; progress: Progress }
+  /** A worker completed it, its wait was answered, or its sleep is over. */
+  | { kind: "attempt_succeeded"; attempt: AttemptRef; output?: Json; detail?: Detail }
+  | ({ kind: "attempt_failed"; attempt: AttemptRef; detail?: Detail } & Failed)
+  /** The engine decided on a retry, and its time has come: queue the attempt that follows this one. */
+  | { kind: "retry_due"; attempt: AttemptRef; isAfterUsageLimit?: boolean }
+  /** The attempt was over before its worker reported. */
+  | { kind: "reported_late"; attempt: AttemptRef; detail?: Detail }
+  | { kind: "child_ended"; child: Run }
+  /** The form had more to do than fits one command, and called `continueLater`. */
+  | { kind: "continued" }
+  /** A person has retried or resumed the run: queue its unfinished steps. */
+  | ({ kind: "reopened" } & Reopening)
   /** The run is about to end. What the form journals now comes before `run_ended`. */
-  ending(tx: Tx, run: Run, status: EndStatus): void;
-  /** A person has resumed the run: queue its unfinished steps. */
-  reopened(tx: Tx, run: Run, reopening: Reopening): void;
-  /** For a form that starts children. */
-  childEnded?(tx: Tx, run: Run, child: Run): void;
-  /** For a form whose steps go to workers. The attempt has been completed. */
-  workDone?(tx: Tx, run: Run, attempt: LeasedAttempt, output: Json | undefined): void;
-  /** The form fails the attempt, since it knows how many more the step has. */
-  workFailed?(tx: Tx, run: Run, attempt: LeasedAttempt, failure: WorkFailure): void;
+  | { kind: "ending"; status: EndStatus };
+
+export type Outcome<Detail = unknown> =
+  & { detail?: Detail; /** Journalled before the attempt's end. */ entries?: NewEntry[] }
+  & ({ failure: AttemptFailure } | { failure?: undefined; output?: Json; state?: JsonObject });
+
+export interface StepRules {
+  maxAttempts: number;
+  /** The wait before retry number `retry`, counted from 1. */
+  backoffMs(retry: number): number;
+  /** Set for a turn with a model, which usage limits and budgets may hold up. */
+  turn?: {
+    backend: string;
+    modelKey: string;
+    /** How many usage limits in a row it has waited out. Unset if it stops at one instead. */
+    limitWaits?: number;
+  };
 }
 
 export interface Reopening {
-  /** Those that are given replace the run's own, and raise its children's. */
+  /** New limits for the run. A child's limit is raised to match, never lowered. */
   ceilings?: Ceilings;
   /** What to do with an `at_most_once` step that may have had its effect. `hold` leaves it paused. */
   unknownOutcome: "repeat" | "refuse" | "hold";
+  /** Whether the agents that had stopped leave their conversations behind. */
+  isFresh?: boolean;
 }
 
-export function outcomeUnknown(stepKey: string): RaylineError {
-  return new RaylineError({
-    code: "conflict",
-    message: `Step "${stepKey}" is at_most_once and had started, so its outcome is unknown`,
-    hint: "Check whether it had its effect. To run it again, retry with force",
-    details: { reason: "outcome_unknown", step_key: stepKey },
-  });
+export interface WorkflowRef {
+  project: string;
+  id: string;
+  version?: number;
+  /** Unset looks in every form. */
+  form?: FormName;
 }
 
-/** By id: a step workflow's version, or the location of a state workflow that the root has pinned. */
-export type ChildPins = Record<string, number | string>;
+/** Which workflow an id meant when the root run started. `location` is set for one in files. */
+export const Pin = z.object({
+  form: z.enum(["state", "step"]),
+  version: z.int(),
+  location: z.string().optional(),
+});
+export type Pin = z.infer<typeof Pin>;
 
-export interface ChildStart {
-  parent: Run;
-  stepKey: string;
+export interface Workflow {
+  pin: Pin;
+  /** The workflows that it may start as children. */
+  children: WorkflowRef[];
+  start(tx: Tx, start: RunStart): Run;
+  /** Stores with the root run whatever `startChild` will need. */
+  saveForChild(tx: Tx, rootId: string): void;
+}
+
+export interface RunStart {
   definitionId: string;
-  pin: ChildPins[string];
+  lineage: Lineage;
   input?: Json;
+  /** Each that is given replaces the workflow's own. */
+  ceilings?: Ceilings;
+  /** For a form whose steps are ray's own processes. */
+  processes?: { model?: string; workingDirectory?: string; environment?: Record<string, string> };
+  /** Called once the run has its row, and before its first step. */
+  onCreated?(run: Run): void;
 }
 
-export interface WorkFailure {
-  /** `abandoned`: the lease ran out, and the time to reclaim it did too. */
-  cause: "reported" | "timed_out" | "abandoned";
-  error: StepError;
+export interface Reload {
+  /** The parts of the workflow that differ from what the run had pinned. */
+  changed: string[];
+  warnings: string[];
+  save(tx: Tx): void;
 }
 
-export type WaitOutcome = { kind: "delivered"; payload?: Json } | {
-  kind: "timed_out";
-  error: StepError;
-};
+export function tellForm(tx: Tx, runId: string, event: FormEvent): void {
+  const run = getRun(tx.store, runId);
+  tx.forms[run.form].handle(tx, run, event);
+}
 
-export type Forms = Partial<Record<FormName, Form>>;
-
-export function formOf(tx: Tx, { form: name }: Pick<Run, "form">): Form {
-  const form = tx.forms[name];
-  if (!form) throw new Error(`This process does not run ${name} workflows`);
-  return form;
+export function rulesOf({ store, forms }: Tx, attempt: AttemptRef): StepRules {
+  const run = getRun(store, attempt.runId);
+  return forms[run.form].rulesOf(store, run, attempt);
 }

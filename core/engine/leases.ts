@@ -1,16 +1,18 @@
 // What a worker can do with a lease, and what becomes of one that it lets lapse.
 
 import { RaylineError } from "../base/errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../base/json.ts";
+import { isJsonObject, type JsonObject } from "../base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../base/limits.ts";
-import type { StepError } from "../store/attempts.ts";
-import type { LeasedAttempt } from "../store/leases.ts";
-import type { Run } from "../store/runs.ts";
+import type { AttemptRef } from "../store/attempts.ts";
+import type { LeasedAttempt } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
-import { chargeAttempt, completeAttempt, type Spend, startAttempt } from "./attempts.ts";
+import type { Progress, Report } from "../worker/work_source.ts";
+import { noteUsageLimit, releaseTurn } from "./admission.ts";
+import { chargeAttempt, completeAttempt, failAttempt, recordStep } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
-import { formOf, type WorkFailure } from "./form.ts";
+import { type Outcome, tellForm } from "./form.ts";
+import { record } from "./journal.ts";
 import { getRun, runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
@@ -21,11 +23,34 @@ const CONFLICTS = {
   not_started: "An at_most_once step must be started before it is completed or failed",
 };
 
-export function attemptOfLease(store: Store, leaseId: string): LeasedAttempt {
+/** A report that has been interpreted and priced, which a command cannot do. */
+export interface ReadyReport extends Pick<Report, "leaseId" | "spend"> {
+  outcome: Outcome;
+  /** The end of what the step printed. It is stored only if the step was cut off. */
+  lastOutput?: string;
+}
+
+/** `refusal` says why a report could not end its attempt. */
+export type Ack = { runId: string; attemptsLeft?: number; refusal?: RaylineError };
+
+export function leaseIdOf(attemptId: number, token: string): string {
+  return `lse_${attemptId}_${token}`;
+}
+
+export function findLease(store: Store, leaseId: string): LeasedAttempt | undefined {
   const [, id, token] = /^lse_(\d{1,15})_(\w+)$/.exec(leaseId) ?? [];
-  const attempt = token && store.leases.byToken.get({ id: Number(id), token });
+  return token ? store.queue.byToken.get({ id: Number(id), token }) : undefined;
+}
+
+export function attemptOfLease(store: Store, leaseId: string): LeasedAttempt {
+  const attempt = findLease(store, leaseId);
   if (attempt) return attempt;
   throw new RaylineError({ code: "not_found", message: `lease "${leaseId}" not found` });
+}
+
+export function announceStart(tx: Tx, attempt: AttemptRef): void {
+  recordStep(tx, attempt, "step_started");
+  tellForm(tx, attempt.runId, { kind: "attempt_started", attempt });
 }
 
 /** A heartbeat, or with `starts` the worker's word that the body is about to run. */
@@ -34,65 +59,90 @@ export function renewLease(
   attempt: LeasedAttempt,
   starts: boolean,
 ): { expiresMs: number; reclaimed: boolean } {
-  checkHeld(tx, attempt, false);
+  const refusal = conflictOf(tx, attempt, false);
+  if (refusal) throw refusal;
+  const { store, nowMs } = tx;
   const { id, runId, stepKey } = attempt;
-  const untilMs = tx.nowMs + tx.tuning.leaseTtlMs;
+  const untilMs = nowMs + tx.tuning.leaseTtlMs;
   const reclaimed = attempt.status === "orphaned";
-  if (starts && attempt.startedMs === undefined) startAttempt(tx, attempt);
-  tx.store.leases.renew.run({ id, untilMs });
-  if (reclaimed) tx.store.timers.delete.run({ runId, stepKey, kind: "reclaim" });
+  if (starts && attempt.startedMs === undefined) {
+    store.queue.start.run({ id, nowMs });
+    announceStart(tx, attempt);
+  }
+  store.queue.renew.run({ id, untilMs });
+  if (reclaimed) store.timers.delete.run({ runId, stepKey, kind: "reclaim" });
   setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
   return { expiresMs: untilMs, reclaimed };
 }
 
-export function completeLease(
-  tx: Tx,
-  attempt: LeasedAttempt,
-  done: { output?: Json; state?: JsonObject; spend?: Spend },
-): void {
-  const run = checkHeld(tx, attempt, true);
-  if (done.state) mergeState(tx.store, run.id, done.state);
-  if (done.spend) chargeAttempt(tx, attempt, done.spend);
-  completeAttempt(tx, attempt, done.output, true);
-  formOf(tx, run).workDone?.(tx, run, attempt, done.output);
-}
-
-export function failLease(
-  tx: Tx,
-  attempt: LeasedAttempt,
-  error: StepError,
-  spend: Spend | undefined,
-): void {
-  const run = checkHeld(tx, attempt, true);
-  if (spend) chargeAttempt(tx, attempt, spend);
-  formOf(tx, run).workFailed?.(tx, run, attempt, { cause: "reported", error });
-}
-
-/** A report that comes after a timeout, a lapse or a cancel is refused. What it spent counts, once. */
-export function chargeLate(tx: Tx, attempt: LeasedAttempt, spend: Spend): void {
-  const isOver = attempt.endedMs !== undefined || isPastDeadline(tx, attempt);
-  if (isOver && !attempt.isEndedByLease && attempt.usage === undefined) {
-    chargeAttempt(tx, attempt, spend);
+/** Does nothing once the attempt is over. */
+export function takeProgress(tx: Tx, leaseId: string, events: Progress[]): void {
+  for (const progress of events) {
+    const attempt = findLease(tx.store, leaseId);
+    if (attempt?.status !== "started") return;
+    if (progress.kind === "spend") chargeAttempt(tx, attempt, progress.spend);
+    tellForm(tx, attempt.runId, { kind: "progress", attempt, progress });
   }
 }
 
-/**
- * A completion is refused too once its run has failed, as when another item of a fan-out failed
- * first. But the work is done, so it is kept for a retry of the run.
- */
-export function keepLateResult(
-  tx: Tx,
-  attempt: LeasedAttempt,
-  { output, state }: { output?: Json; state?: JsonObject },
-): void {
+/** The one way in which a worker ends an attempt. */
+export function takeReport(tx: Tx, report: ReadyReport): Ack {
   const { store } = tx;
-  const { status } = getRun(store, getRun(store, attempt.runId).rootId);
-  if (status !== "failed" && status !== "timed_out") return;
-  const { id, error, isEndedByLease, lateResult } = store.attempts.latestOfStep.one(attempt);
-  const wasEndedByRun = id === attempt.id && error?.class === "cancelled" && !isEndedByLease;
-  if (!wasEndedByRun || lateResult || isPastDeadline(tx, attempt) || mustStart(attempt)) return;
-  if (state) mergeState(store, attempt.runId, state);
-  store.attempts.keepLateResult.run({ id, lateResult: { output } });
+  const { outcome, spend, lastOutput } = report;
+  const { failure, detail } = outcome;
+  const attempt = attemptOfLease(store, report.leaseId);
+  const { id, runId } = attempt;
+  const refusal = conflictOf(tx, attempt, true);
+  if (attempt.processGroup !== undefined) {
+    store.queue.forgetProcess.run(attempt);
+    if (attempt.kind === "agent") releaseTurn(tx, runId);
+  }
+  if (lastOutput && (refusal || failure?.cause === "interrupted")) {
+    store.attempts.keepLastOutput.run({ id, lastOutput: lastOutput.toWellFormed() });
+    tx.announce(`amended:${runId}`);
+  }
+  if (refusal) {
+    takeLateReport(tx, attempt, report);
+    return { runId, refusal };
+  }
+
+  if (spend) chargeAttempt(tx, attempt, spend);
+  for (const entry of outcome.entries ?? []) record(tx, runId, entry);
+  if (failure) {
+    if (failure.limit) noteUsageLimit(tx, attempt, failure.limit);
+    return {
+      runId,
+      attemptsLeft: failAttempt(tx, attempt, failure, { isEndedByLease: true, detail }),
+    };
+  }
+  const { output, state } = outcome;
+  mergeState(store, runId, state);
+  completeAttempt(tx, attempt, { output, isEndedByLease: true });
+  tellForm(tx, runId, { kind: "attempt_succeeded", attempt, output, detail });
+  return { runId };
+}
+
+/** A report after a timeout, a lapse or the run's end is refused, but its work was still done. */
+function takeLateReport(tx: Tx, attempt: LeasedAttempt, { outcome, spend }: ReadyReport): void {
+  const { store } = tx;
+  const { id, runId } = attempt;
+  const isOver = attempt.endedMs !== undefined || isPastDeadline(tx, attempt);
+  if (!isOver || attempt.isEndedByLease) return;
+  // It counts once. A process that had been reporting its cost as it went now gives the total.
+  const isFirstReport = attempt.usage === undefined || attempt.processGroup !== undefined;
+  if (spend && isFirstReport) chargeAttempt(tx, attempt, spend);
+  tellForm(tx, runId, { kind: "reported_late", attempt, detail: outcome.detail });
+
+  // Where another step failed the run first, a retry of the run takes this result.
+  const { status } = getRun(store, getRun(store, runId).rootId);
+  if (outcome.failure || (status !== "failed" && status !== "timed_out")) return;
+  const latest = store.attempts.latestOfStep.one(attempt);
+  const wasEndedByRun = latest.id === id && latest.error?.class === "cancelled";
+  if (!wasEndedByRun || latest.lateResult || isPastDeadline(tx, attempt) || mustStart(attempt)) {
+    return;
+  }
+  mergeState(store, runId, outcome.state);
+  store.attempts.keepLateResult.run({ id, lateResult: { output: outcome.output } });
 }
 
 export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): void {
@@ -100,42 +150,22 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
   if (kind === "lease_expiry") {
     // Counted from now, so that a worker has its chance after the daemon was down.
     const untilMs = tx.nowMs + tx.tuning.leaseTtlMs;
-    tx.store.leases.orphan.run({ id: attempt.id, untilMs, nowMs: tx.nowMs });
+    tx.store.queue.orphan.run({ id: attempt.id, untilMs, nowMs: tx.nowMs });
     return setTimer(tx, { runId, stepKey, kind: "reclaim", dueMs: untilMs });
   }
-  const dueMs = kind === "reclaim"
-    ? tx.outages.extend(attempt.orphanedMs ?? 0, attempt.reclaimUntilMs ?? 0)
-    : deadlineOf(tx, attempt);
+  const isTimeout = kind === "step_timeout";
+  const dueMs = isTimeout
+    ? deadlineOf(tx, attempt)
+    : tx.outages.extend(attempt.orphanedMs ?? 0, attempt.reclaimUntilMs ?? 0);
   if (dueMs > tx.nowMs) return setTimer(tx, { runId, stepKey, kind, dueMs });
-  const failure: WorkFailure = kind === "reclaim"
-    ? {
-      cause: "abandoned",
-      error: {
-        class: "retryable",
-        message: `worker "${attempt.leaseOwner}" went silent and its lease expired`,
-      },
-    }
-    : {
-      cause: "timed_out",
-      error: { class: "retryable", message: `step_timeout_ms (${attempt.timeoutMs}) was reached` },
-    };
-  const run = getRun(tx.store, runId);
-  formOf(tx, run).workFailed?.(tx, run, attempt, failure);
-}
-
-function checkHeld(tx: Tx, attempt: LeasedAttempt, isEnding: boolean): Run {
-  const run = getRun(tx.store, attempt.runId);
-  const reason = conflictOf(tx, run, attempt, isEnding);
-  if (!reason) return run;
-  throw new RaylineError({
-    code: "conflict",
-    message: CONFLICTS[reason],
-    details: {
-      reason,
-      attempt: attempt.attempt,
-      attempt_status: attempt.status,
-      run_status: run.status,
-    },
+  const message = isTimeout
+    ? `step_timeout_ms (${attempt.timeoutMs}) was reached`
+    : `worker "${attempt.leaseOwner}" went silent and its lease expired`;
+  failAttempt(tx, attempt, {
+    cause: isTimeout ? "retryable" : "lost",
+    error: { class: "retryable", message },
+    isTimeout,
+    work: "cut_off",
   });
 }
 
@@ -148,22 +178,35 @@ function isPastDeadline(tx: Tx, attempt: LeasedAttempt): boolean {
   return (attempt.deadlineMs ?? Infinity) <= tx.nowMs && deadlineOf(tx, attempt) <= tx.nowMs;
 }
 
-function conflictOf(tx: Tx, run: Run, attempt: LeasedAttempt, isEnding: boolean) {
-  if (run.status !== "running") return "run_terminal";
-  if (attempt.endedMs !== undefined) {
-    const isLatest = tx.store.attempts.latestOfStep.one(attempt).id === attempt.id;
-    return isLatest && attempt.isEndedByLease ? "already_applied" : "fenced";
-  }
-  // Timers fire late. A worker that gives up at the deadline must not earn a retry by being first.
-  if (isPastDeadline(tx, attempt)) return "fenced";
-  return isEnding && mustStart(attempt) ? "not_started" : undefined;
-}
-
 function mustStart({ effect, startedMs }: LeasedAttempt): boolean {
   return effect === "at_most_once" && startedMs === undefined;
 }
 
-function mergeState(store: Store, runId: string, changes: JsonObject): void {
+/** Why the lease no longer holds its attempt, or may not end it yet. */
+function conflictOf(tx: Tx, attempt: LeasedAttempt, isEnding: boolean): RaylineError | undefined {
+  const { status } = getRun(tx.store, attempt.runId);
+  const conflict = (reason: keyof typeof CONFLICTS) =>
+    new RaylineError({
+      code: "conflict",
+      message: CONFLICTS[reason],
+      details: {
+        reason,
+        attempt: attempt.attempt,
+        attempt_status: attempt.status,
+        run_status: status,
+      },
+    });
+  if (status !== "running") return conflict("run_terminal");
+  if (attempt.endedMs !== undefined) {
+    const isLatest = tx.store.attempts.latestOfStep.one(attempt).id === attempt.id;
+    return conflict(isLatest && attempt.isEndedByLease ? "already_applied" : "fenced");
+  }
+  // Timers fire late. A worker that gives up at the deadline must not earn a retry by being first.
+  if (isPastDeadline(tx, attempt)) return conflict("fenced");
+  return isEnding && mustStart(attempt) ? conflict("not_started") : undefined;
+}
+
+function mergeState(store: Store, runId: string, changes: JsonObject = {}): void {
   if (Object.keys(changes).length === 0) return;
   const before = runValue(store, runId, "state");
   const value = { ...isJsonObject(before) && before, ...changes };

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { MAX_DURATION_MS } from "../base/limits.ts";
+import type { StepRules } from "./form.ts";
 
 const DelayMs = z.int().min(0).max(MAX_DURATION_MS);
 
@@ -18,8 +19,8 @@ export type RetryPolicy = z.infer<typeof RetryPolicy>;
 
 export const Effect = z.enum(["at_least_once", "at_most_once"]);
 
-/** The wait before retry number `retry`, counted from 1. */
-export function retryDelayMs({ backoff, initial_ms, max_ms }: RetryPolicy, retry: number): number {
-  const factor = backoff === "fixed" ? 1 : 2 ** Math.min(retry - 1, 64);
-  return Math.min(initial_ms * factor, max_ms);
+export function rulesOfPolicy(policy: RetryPolicy): StepRules {
+  const { max_attempts: maxAttempts, backoff, initial_ms: initialMs, max_ms: maxMs } = policy;
+  const factorOf = (retry: number) => backoff === "fixed" ? 1 : 2 ** Math.min(retry - 1, 64);
+  return { maxAttempts, backoffMs: (retry) => Math.min(initialMs * factorOf(retry), maxMs) };
 }

@@ -1,10 +1,11 @@
+import { z } from "zod";
 import { RaylineError } from "../base/errors.ts";
-import type { Json } from "../base/json.ts";
 import { timeOrderedHex } from "../base/ids.ts";
+import type { Json } from "../base/json.ts";
 import type { Ceilings, EndStatus, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { Tx } from "./engine.ts";
-import { formOf, type Reopening } from "./form.ts";
+import type { Engine, Tx } from "./engine.ts";
+import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { setTimer } from "./timers.ts";
 
@@ -89,7 +90,7 @@ export function endRun(tx: Tx, runId: string, ending: Ending): void {
   const { store, nowMs } = tx;
   const run = getRun(store, runId);
   if (run.status !== "running") return;
-  formOf(tx, run).ending(tx, run, status);
+  tellForm(tx, runId, { kind: "ending", status });
   const cancelled = { class: "cancelled", message: `run ${status.replace("_", " ")}` };
   store.attempts.failAllLive.run({ runId, error: cancelled, nowMs });
   store.waits.deleteOfRun.run({ runId });
@@ -106,10 +107,8 @@ export function endRun(tx: Tx, runId: string, ending: Ending): void {
 }
 
 function tellParent(tx: Tx, parentId: string, childId: string): void {
-  const parent = getRun(tx.store, parentId);
-  if (parent.status === "running") {
-    formOf(tx, parent).childEnded?.(tx, parent, getRun(tx.store, childId));
-  }
+  if (getRun(tx.store, parentId).status !== "running") return;
+  tellForm(tx, parentId, { kind: "child_ended", child: getRun(tx.store, childId) });
 }
 
 export function cancelRun(tx: Tx, runId: string): void {
@@ -139,8 +138,26 @@ export function reopenRun(
   }
   renewRun(tx, before, reopening.ceilings ?? {});
   record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
-  const run = getRun(store, runId);
-  formOf(tx, run).reopened(tx, run, reopening);
+  tellForm(tx, runId, { kind: "reopened", ...reopening });
+  // The person may have changed their plan or their account, so no turn waits for a usage limit.
+  store.spend.deleteUsageLimits.run({ runId: tx.onlyRunId });
+  for (const timer of store.timers.ofKind.all({ runId, kind: "usage_limit" })) {
+    store.timers.delete.run(timer);
+    tellForm(tx, runId, { kind: "retry_due", attempt: store.attempts.latestOfStep.one(timer) });
+  }
+}
+
+/** Whether a retry would change anything in a running run: a step is paused, or waits for a limit. */
+export function isStalled({ store, forms }: Tx | Engine, run: Run): boolean {
+  return forms[run.form].pausedStep(store, run) !== undefined ||
+    store.timers.ofKind.get({ runId: run.id, kind: "usage_limit" }) !== undefined;
+}
+
+/** What each child that the run's tree names without a version meant when its root started. */
+export function childPins(store: Store, rootId: string): Record<string, Pin> {
+  return z.record(z.string(), Pin).default({}).parse(
+    store.runValues.byName.get({ runId: rootId, name: "child_pins" })?.value,
+  );
 }
 
 /** The run is running, under the ceilings that are given, and its time counts from now. */

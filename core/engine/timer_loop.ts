@@ -1,9 +1,9 @@
 import { type Engine, mayClear, STORE_RETRY_MS, type Tx } from "./engine.ts";
 import { sweepEvents } from "./events.ts";
-import { formOf } from "./form.ts";
+import { tellForm } from "./form.ts";
 import { leaseTimerFired } from "./leases.ts";
-import { endRun, getRun } from "./runs.ts";
-import { expire } from "./waits.ts";
+import { endRun } from "./runs.ts";
+import { expire, wake } from "./waits.ts";
 
 const SWEEP_SIZE = 256;
 const POSTPONE_MS = 30_000;
@@ -31,7 +31,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     if (!next || (alarm && alarm.atMs <= next.dueMs)) return;
     alarm?.cancel();
     const atMs = Math.max(next.dueMs, Math.min(notBeforeMs, clock.nowMs() + STORE_RETRY_MS));
-    alarm = { atMs, cancel: clock.alarm(atMs, wake) };
+    alarm = { atMs, cancel: clock.alarm(atMs, fireDue) };
   }
 
   function watchForSuspension(isNeeded: boolean): void {
@@ -43,7 +43,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     }
   }
 
-  function wake(): void {
+  function fireDue(): void {
     alarm = undefined;
     const due = earliest(SWEEP_SIZE).filter(({ dueMs }) => dueMs <= clock.nowMs());
     sweeping = Promise.all(due.map(({ id }) => fireOrPostpone(id))).then(() => {
@@ -97,9 +97,15 @@ function fire(tx: Tx, id: number, chores: Engine["chores"]): void {
     case "run_timeout":
       return endRun(tx, timer.runId, { status: "timed_out", error: "run_timeout_ms was reached" });
     case "sleep":
-    case "retry": {
-      const run = getRun(tx.store, timer.runId);
-      return formOf(tx, run).timerFired(tx, run, timer);
-    }
+      return wake(tx, timer);
+    case "retry":
+    case "usage_limit":
+      return tellForm(tx, timer.runId, {
+        kind: "retry_due",
+        attempt: tx.store.attempts.latestOfStep.one(timer),
+        isAfterUsageLimit: timer.kind === "usage_limit",
+      });
+    case "continue":
+      return tellForm(tx, timer.runId, { kind: "continued" });
   }
 }

@@ -9,7 +9,7 @@ export type Topic =
   | "deleted"
   | "schedules"
   | `schedule:${string}`
-  | "local_queue"
+  | "local_work"
   | `journal:${string}`
   /** An attempt of the run has changed, with no journal row to say so. */
   | `amended:${string}`

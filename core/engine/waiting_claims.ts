@@ -1,6 +1,6 @@
-import type { ProjectQueue } from "../store/leases.ts";
+import type { ProjectQueue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
-import { type Claim, stepsWanted } from "./claims.ts";
+import { type Claim, stepsWanted } from "./queue.ts";
 
 interface Waiter {
   claim: Claim;
@@ -53,7 +53,7 @@ export class WaitingClaims {
       this.#grown.delete(key);
       for (const { claim, wake } of this.#waitersFor(queue)) {
         if (!stepsWanted(claim, queue)) continue;
-        if (!this.#store.leases.offersIn.get({ ...queue, limit: 1 })) break;
+        if (!this.#store.queue.readyIn.get({ ...queue, limit: 1 })) break;
         wake();
         runQueued();
       }

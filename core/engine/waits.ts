@@ -1,44 +1,63 @@
+// Steps that only wait: for a time, an event or a person. Each is an attempt from its first moment.
+
 import { rfc3339 } from "../base/clock.ts";
-import type { Json } from "../base/json.ts";
-import type { NewWait, Wait } from "../store/waits.ts";
-import { type AttemptRef, endAttempt, failAttempt, queueAttempt } from "./attempts.ts";
+import { type Json, type JsonObject, textOf } from "../base/json.ts";
+import type { Attempt, Step } from "../store/attempts.ts";
+import type { RunTimer } from "../store/timers.ts";
+import type { Wait } from "../store/waits.ts";
+import { askOf, checkAnswer } from "./asks/asks.ts";
+import { endAttempt, failAttempt, queueAttempt } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
-import { formOf } from "./form.ts";
+import { tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { getRun } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
-export function openWait(tx: Tx, wait: NewWait): Wait {
-  const { runId, stepKey, event, key, expiresMs } = wait;
-  const { id } = tx.store.waits.insert.one({ ...wait, nowMs: tx.nowMs });
+export interface NewWait extends Step, Pick<Wait, "kind" | "event" | "key" | "expiresMs"> {
+  /** An ask's question, as it is stored. */
+  input?: JsonObject;
+}
+
+export function sleepUntil(tx: Tx, step: Step, dueMs: number): void {
+  queueAttempt(tx, { ...step, kind: "sleep" });
+  setTimer(tx, { runId: step.runId, stepKey: step.stepKey, kind: "sleep", dueMs });
+}
+
+export function wake(tx: Tx, timer: RunTimer): void {
+  const attempt = tx.store.attempts.latestOfStep.one(timer);
+  endAttempt(tx, attempt, { status: "succeeded" });
+  tellForm(tx, attempt.runId, { kind: "attempt_succeeded", attempt });
+}
+
+export function openWait(tx: Tx, wait: NewWait): void {
+  const { runId, stepKey, kind, event, key, expiresMs } = wait;
+  const id = queueAttempt(tx, { ...wait, kind: "wait", askId: kind === "ask" ? event : undefined });
+  const { project } = getRun(tx.store, runId);
+  tx.store.waits.insert.run({ ...wait, id, project, createdMs: tx.nowMs });
   if (expiresMs !== undefined) {
     setTimer(tx, { runId, stepKey, kind: "wait_timeout", dueMs: expiresMs });
   }
   const payload = { step_key: stepKey, event, key: key ?? "", expires_at: rfc3339(expiresMs) };
   record(tx, runId, { kind: "run_waiting", payload });
-  return { ...wait, id, createdMs: tx.nowMs };
 }
 
 /** Closes the wait with what it waited for. The run has moved on when this returns. */
-export function deliver(tx: Tx, wait: Wait, eventId: string, payload: Json | undefined): void {
-  endAttempt(tx, close(tx, wait), { status: "succeeded", output: payload });
-  const resumed = { step_key: wait.stepKey, event_id: eventId };
-  record(tx, wait.runId, { kind: "run_resumed", payload: resumed });
-  const run = getRun(tx.store, wait.runId);
-  formOf(tx, run).waitClosed(tx, run, wait, { kind: "delivered", payload });
+export function deliver(tx: Tx, wait: Wait, eventId: string, output: Json | undefined): void {
+  const attempt = close(tx, wait);
+  if (wait.kind === "ask") checkAnswer(askOf(tx.store, wait), textOf(output));
+  endAttempt(tx, attempt, { status: "succeeded", output });
+  const payload = { step_key: wait.stepKey, event_id: eventId };
+  record(tx, wait.runId, { kind: "run_resumed", payload });
+  tellForm(tx, wait.runId, { kind: "attempt_succeeded", attempt, output });
 }
 
 export function expire(tx: Tx, wait: Wait): void {
-  const error = { class: "fatal", message: `timed out waiting for "${wait.event}"` };
-  failAttempt(tx, close(tx, wait), { status: "timed_out", error, attemptsLeft: 0 });
-  const run = getRun(tx.store, wait.runId);
-  formOf(tx, run).waitClosed(tx, run, wait, { kind: "timed_out", error });
+  const error = { message: `timed out waiting for "${wait.event}"` };
+  failAttempt(tx, close(tx, wait), { cause: "fatal", error, isTimeout: true, work: "none" });
 }
 
-/** A closed wait lives on as an attempt, which keeps what was asked and what came. */
-function close(tx: Tx, { id, runId, stepKey, detail }: Wait): AttemptRef {
-  tx.store.waits.delete.run({ id });
-  tx.store.timers.deleteOfStep.run({ runId, stepKey });
-  const attemptId = queueAttempt(tx, { runId, stepKey, kind: "wait", input: detail });
-  return tx.store.attempts.byId.one({ id: attemptId });
+function close({ store }: Tx, wait: Wait): Attempt {
+  store.waits.delete.run(wait);
+  store.timers.deleteOfStep.run(wait);
+  return store.attempts.byId.one(wait);
 }

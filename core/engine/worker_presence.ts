@@ -1,5 +1,5 @@
-import { type Claim, stepsWanted } from "./claims.ts";
-import type { ProjectQueue } from "../store/leases.ts";
+import type { ProjectQueue } from "../store/queue.ts";
+import { type Claim, stepsWanted } from "./queue.ts";
 
 /** Longer than any long poll, so that a worker which is waiting always counts. */
 const RECENT_MS = 90_000;
@@ -46,10 +46,10 @@ export class Sightings {
     if (asked?.size === 0) this.#workers.delete(workerKey(asker));
   }
 
-  hasWorker(queue: ProjectQueue, stepKey: string, nowMs: number): boolean {
+  hasWorker(queue: ProjectQueue, nodeId: string, nowMs: number): boolean {
     return this.#recent(queue.project, nowMs).some((asker) => {
       const wanted = stepsWanted(asker, queue);
-      return wanted === "all" || wanted?.(stepKey);
+      return wanted === "all" || wanted?.(nodeId);
     });
   }
 

@@ -2,13 +2,13 @@
 
 import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { syncFolder } from "../engine/asks/folder.ts";
 import { rfc3339 } from "../base/clock.ts";
+import { decimalDigits } from "../base/ids.ts";
+import type { Pool } from "../base/pool.ts";
+import { syncFolder } from "../engine/asks/folder.ts";
 import type { Engine } from "../engine/engine.ts";
 import { readJournal } from "../engine/journal.ts";
 import { getRun } from "../engine/runs.ts";
-import type { Pool } from "../base/pool.ts";
-import { decimalDigits } from "../base/ids.ts";
 import { pinnedScopes } from "../forms/state/pins.ts";
 import type { Store } from "../store/store.ts";
 
@@ -45,7 +45,10 @@ function* wholeRun(store: Store, runId: string): Generator<string> {
     values: Object.fromEntries(
       store.runValues.ofRun.all(key).map(({ name, value }) => [name, value]),
     ),
-    waits: store.waits.ofRun.all(key),
+    waits: store.waits.ofRun.all(key).map((wait) => ({
+      ...wait,
+      detail: store.attempts.inputOf.one(wait).input,
+    })),
     timers: store.timers.ofRun.all(key),
     results: store.results.ofRun.all(key),
     agents: store.agents.ofRun.all(key).map(({ body }) => body),

@@ -44,7 +44,7 @@ export function startMaintenance(
   { runtime, pool, tracing }: { runtime: Runtime; pool: DaemonPool; tracing: Tracing },
   { retention = {} }: MaintenanceOptions = {},
 ): Maintenance {
-  const { engine, runner } = runtime;
+  const { engine, worker } = runtime;
   const { store } = engine;
   const stopping = new AbortController();
   const { signal } = stopping;
@@ -55,7 +55,7 @@ export function startMaintenance(
     pool,
     tracing,
     signal,
-    stepsEnded: (runId) => runner.stepsEnded(runId),
+    stepsEnded: (runId) => worker.stepsEnded(runId),
     onRemoved: () => engine.topics.publish("deleted"),
     // The outbox's thread reads the run store, which would keep its log from being emptied.
     compact: coalesced(() => tracing.withoutThread(() => compactStores(store, tracing, signal))),

@@ -1,7 +1,7 @@
 import type { Core } from "../core.ts";
-import { launchVariables } from "../forms/state/runner/variables.ts";
 import { loadSettings } from "../forms/state/settings.ts";
 import { withoutSecrets } from "../traces/redaction/secret_patterns.ts";
+import { launchVariables } from "../worker/environment.ts";
 
 const SHORTEST_SECRET_CHARS = 4;
 

@@ -20,8 +20,6 @@ const MISSED_AFTER_MS = 5 * 60_000;
 const STORE_RETRY_MS = 1000;
 /** As in cron, a clock set back by this much is taken as corrected, so due times fire again. */
 const CORRECTION_MS = 3 * 60 * 60_000;
-/** Counts such corrections. It is in the idempotency key, so a repeated due time starts a new run. */
-const CORRECTIONS_MARK = "clock_corrections";
 
 /** Call before the timer loop starts. */
 export async function startScheduler(core: Core): Promise<void> {
@@ -88,7 +86,7 @@ function adjustForClockChange(tx: Tx, schedules: Map<string, Schedule>): void {
     if ((nextDueMs(schedule, nowMs) ?? Infinity) < setMs) setNextTimer(tx, schedule);
     const row = store.schedules.byKey.one({ key });
     if ((row.lastMs ?? 0) < nowMs + CORRECTION_MS) continue;
-    store.marks.add.run({ name: CORRECTIONS_MARK, value: 1 });
+    store.schedules.noteClockCorrection.run();
     store.schedules.save.run({ key, lastRunId: row.lastRunId });
   }
 }
@@ -151,8 +149,8 @@ async function startOrSkip(
     return { dueMs, outcome: "skipped" };
   }
   try {
-    const corrections = core.runtime.engine.store.marks.byName.get({ name: CORRECTIONS_MARK });
-    const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections?.value]
+    const corrections = core.store.schedules.clockCorrections.one().count;
+    const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections]
       .filter(Boolean).join(":");
     const { run } = await startRun(core, {
       project,

@@ -5,9 +5,9 @@
 // ready to be claimed. An idle daemon is not woken for it.
 
 import type { Core } from "../core.ts";
-import { nodesOnOffer } from "../engine/claims.ts";
 import { mayClear, type Recorded, type Tx } from "../engine/engine.ts";
-import type { ProjectQueue } from "../store/leases.ts";
+import { readyNodes } from "../engine/queue.ts";
+import type { ProjectQueue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
 import { noWorkerCause, noWorkerFix } from "../views/no_worker.ts";
 import type { Notifier } from "./notifications.ts";
@@ -68,8 +68,8 @@ export function watchForMissingWorkers(
   }
 
   function stepWithNoWorker(queue: ProjectQueue, nowMs: number): UnservedStep | undefined {
-    const step = nodesOnOffer(store, queue)
-      .find(({ stepKey }) => !sightings.hasWorker(queue, stepKey, nowMs));
+    const step = readyNodes(store, queue)
+      .find(({ nodeId }) => !sightings.hasWorker(queue, nodeId, nowMs));
     if (!step) return undefined;
     const { runId, stepKey, createdMs } = step;
     // If new code is running and cannot serve the step, the deploy is over and waiting is useless.
@@ -145,7 +145,7 @@ export function watchForMissingWorkers(
 
 function* readyQueues(store: Store): Generator<ProjectQueue> {
   let queue: ProjectQueue | undefined = { project: "", definitionId: "", definitionVersion: 0 };
-  while ((queue = store.leases.anyQueueAfter.get(queue))) yield queue;
+  while ((queue = store.queue.anyQueueAfter.get(queue))) yield queue;
 }
 
 /** Only an attempt that ends in another way shows that a worker has the step. */

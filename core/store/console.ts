@@ -2,6 +2,7 @@ import type { DatabaseSync } from "node:sqlite";
 import type { Attempt } from "./attempts.ts";
 import type { Entry } from "./journal.ts";
 import { query } from "./query.ts";
+import { READY_FOR_WORKERS, READY_LOCALLY } from "./queue.ts";
 import type { Run, RunStatus } from "./runs.ts";
 import { ATTEMPT_HEAD, type Range, timelineQueries } from "./timeline.ts";
 import type { Wait } from "./waits.ts";
@@ -42,22 +43,22 @@ export function consoleQueries(db: DatabaseSync) {
     asksByDeadline: query<{ deadlineMs: number; id: number; limit: number }, Wait>(
       db,
       `SELECT * FROM waits INDEXED BY asks_by_deadline
-       WHERE key IS NULL AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
+       WHERE kind = 'ask' AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
        ORDER BY ${ASK_DEADLINE}, id LIMIT :limit`,
     ),
     askCount: query<void, { count: number }>(
       db,
-      "SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline WHERE key IS NULL",
+      "SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline WHERE kind = 'ask'",
     ),
     workerQueue: query<{ project: string }, { count: number; oldestMs?: number }>(
       db,
-      `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_on_offer
-       WHERE status = 'pending' AND executor = 'worker' AND is_held = 0 AND project = :project`,
+      `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_ready
+       WHERE ${READY_FOR_WORKERS} AND project = :project`,
     ),
     localQueue: query<void, { count: number; oldestMs?: number }>(
       db,
-      `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_queued_locally
-       WHERE status = 'pending' AND executor = 'local' AND is_held = 0`,
+      `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_ready_locally
+       WHERE ${READY_LOCALLY}`,
     ),
     /** One that is under way, if any is. */
     liveAttempt: query<OfRun, Attempt>(
@@ -71,7 +72,7 @@ export function consoleQueries(db: DatabaseSync) {
     ),
     firstWait: query<OfRun, Wait>(
       db,
-      "SELECT * FROM waits WHERE id = (SELECT id FROM waits WHERE run_id = :runId ORDER BY key IS NOT NULL, id LIMIT 1)",
+      "SELECT * FROM waits WHERE id = (SELECT id FROM waits WHERE run_id = :runId ORDER BY kind <> 'ask', id LIMIT 1)",
     ),
     /** The latest, since only the last can be running or be what the run failed of. */
     children: query<OfRun & { limit: number }, Run>(
@@ -87,11 +88,12 @@ export function consoleQueries(db: DatabaseSync) {
       db,
       `${MATCHING_ENTRIES} ORDER BY seq DESC LIMIT :limit`,
     ),
-    /** When a step run first reached each of its nodes. */
-    arrivals: query<OfRun, { place: number; atMs: number }>(
+    /** The latest sleeps that ran their course, newest first. */
+    pastSleeps: query<OfRun & { limit: number }, Attempt>(
       db,
-      `SELECT payload_json ->> 'index' AS place, min(at_ms) AS at_ms FROM journal
-       WHERE run_id = :runId AND kind = 'run_cursor' GROUP BY 1`,
+      `SELECT ${ATTEMPT_HEAD} FROM attempts INDEXED BY attempts_of_sleeps
+       WHERE run_id = :runId AND kind = 'sleep' AND status = 'succeeded'
+       ORDER BY last_seq DESC LIMIT :limit`,
     ),
   };
 }

@@ -1,15 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { JsonObject } from "../base/json.ts";
+import type { Snapshot } from "../worker/conversations/snapshots.ts";
 import { query } from "./query.ts";
-
-/** A transcript as one turn left it: the root of a tree of parts. */
-export interface Snapshot {
-  rootHash: string;
-  height: number;
-  lastEntryId: string;
-  /** The last value of each field that the CLI repeats on its entries. */
-  stamps: JsonObject;
-}
 
 type PartKey = { runId: string; hash: string };
 type ConversationKey = { runId: string; conversationId: string };

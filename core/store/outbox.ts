@@ -1,4 +1,4 @@
-// The outbox is the journal past the mark "traces", so a run writes nothing more to be traced.
+// The outbox is the journal past `traced_ordinal`, so a run writes nothing more to be traced.
 // Only a cost that streams in, or that comes after its attempt has ended, has a table of its own.
 
 import type { DatabaseSync } from "node:sqlite";
@@ -25,10 +25,11 @@ export interface Charged {
 export type TracedRun = Omit<Run, "ordinal" | "rootId" | "depth" | "stepsUsed" | "updatedMs">;
 export type TracedAttempt = Omit<
   Attempt,
-  "runId" | "effect" | "project" | "rank" | "failures" | "createdMs"
+  "runId" | "effect" | "project" | "rank" | "failures"
 >;
 
-const ATTEMPT = `id, step_key, attempt, kind, status, span_id, leased_ms, started_ms, ended_ms,
+const ATTEMPT =
+  `id, step_key, attempt, node_id, agent_id, kind, executor, status, span_id, created_ms, first_seq, last_seq, leased_ms, started_ms, ended_ms,
   is_ended_by_lease, cost_usd, is_cost_estimated, priced_as, takes_run_input, usage_json, error_json, input_json,
   output_json`;
 
@@ -36,14 +37,14 @@ type Before = { runId: string; seq: number };
 
 const ENTRY = "seq, kind, at_ms, payload_json";
 
-const MARK = "coalesce((SELECT value FROM marks WHERE name = 'traces'), 0)";
+const MARK = "(SELECT traced_ordinal FROM counters WHERE id = 1)";
 
 export function outboxQueries(db: DatabaseSync) {
   return {
     mark: query<void, { ordinal: number }>(db, `SELECT ${MARK} AS ordinal`),
     setMark: query<{ ordinal: number }>(
       db,
-      "REPLACE INTO marks (name, value) VALUES ('traces', :ordinal)",
+      "UPDATE counters SET traced_ordinal = :ordinal WHERE id = 1",
     ),
     /**
      * The journal rows that wait to become spans, and the time of the oldest. It only reads. A
@@ -62,7 +63,7 @@ export function outboxQueries(db: DatabaseSync) {
     ),
     /**
      * The rows that make or change a span. What has ended since it began is left to the row of its
-     * end, and only a position that journalled nothing of its own can have been a sleep.
+     * end, and a move of the cursor matters only where it ends a sleep.
      */
     rows: query<{ first: number; last: number }, OutboxRow>(
       db,
@@ -74,9 +75,8 @@ export function outboxQueries(db: DatabaseSync) {
            SELECT 1 FROM attempts
            WHERE run_id = row.run_id AND step_key = row.payload_json ->> 'step_key'
              AND attempt = row.payload_json ->> 'attempt' AND +ended_ms IS NULL)
-         WHEN kind = 'run_cursor' THEN (
-           SELECT kind IN ('run_cursor', 'run_started', 'run_reopened') FROM journal
-           WHERE run_id = row.run_id AND seq = row.seq - 1)
+         WHEN kind = 'run_cursor' THEN EXISTS (
+           SELECT 1 FROM attempts WHERE kind = 'sleep' AND run_id = row.run_id AND last_seq = row.seq)
          WHEN kind = 'run_started' THEN (SELECT ended_ms IS NULL FROM runs WHERE id = row.run_id)
          ELSE kind IN ('step_finished', 'run_ended', 'step_failed', 'step_skipped', 'run_waiting',
            'run_resumed', 'run_reopened', 'tool_invocation', 'tool_result') END
@@ -114,25 +114,18 @@ export function outboxQueries(db: DatabaseSync) {
     attemptsCutAt: query<{ runId: string; atMs: number }, { stepKey: string; attempt: number }>(
       db,
       `SELECT step_key, attempt FROM attempts WHERE run_id = :runId AND ended_ms = :atMs
-         AND status = 'failed' AND coalesce(started_ms, leased_ms) IS NOT NULL`,
+         AND status = 'failed' AND (coalesce(started_ms, leased_ms) IS NOT NULL OR kind = 'wait')`,
     ),
-    /** The rows of the waits that were open at `seq`: each step's last, since the last ending. */
-    waitsOpenAt: query<Before, Entry>(
+    /** The attempt that a row about a wait is of, since not every such row names it. */
+    waitAt: query<Before & { stepKey: string }, TracedAttempt>(
       db,
-      `SELECT ${ENTRY} FROM journal WHERE run_id = :runId AND kind = 'run_waiting' AND seq IN (
-         SELECT max(seq) FROM journal
-         WHERE run_id = :runId AND kind IN ('run_waiting', 'run_resumed', 'step_failed')
-           AND seq < :seq AND seq > (
-             SELECT coalesce(max(seq), -1) FROM journal
-             WHERE run_id = :runId AND seq < :seq AND kind = 'run_ended')
-         GROUP BY payload_json ->> 'step_key')`,
+      `SELECT ${ATTEMPT} FROM attempts
+       WHERE run_id = :runId AND step_key = :stepKey AND first_seq <= :seq
+       ORDER BY attempt DESC LIMIT 1`,
     ),
-    waitOpenedBefore: query<Before & { stepKey: string }, Entry>(
+    sleepEndedAt: query<Before, TracedAttempt>(
       db,
-      `SELECT ${ENTRY} FROM journal INDEXED BY journal_waits
-       WHERE run_id = :runId AND seq < :seq AND kind = 'run_waiting'
-         AND payload_json ->> 'step_key' = :stepKey
-       ORDER BY seq DESC LIMIT 1`,
+      `SELECT ${ATTEMPT} FROM attempts WHERE kind = 'sleep' AND run_id = :runId AND last_seq = :seq`,
     ),
     /** The last start of a step whose key begins with `prefix`. */
     stepStartedBetween: query<Before & { afterSeq: number; prefix: string }, Entry>(
@@ -155,9 +148,9 @@ export function outboxQueries(db: DatabaseSync) {
        WHERE charge.id > :after ORDER BY charge.id LIMIT :limit`,
     ),
     deleteCharges: query<{ upTo: number }>(db, "DELETE FROM charges_to_trace WHERE id <= :upTo"),
-    timeOf: query<Before, { atMs: number }>(
+    entryAt: query<Before, Entry>(
       db,
-      "SELECT at_ms FROM journal WHERE run_id = :runId AND seq = :seq",
+      `SELECT ${ENTRY} FROM journal WHERE run_id = :runId AND seq = :seq`,
     ),
   };
 }

@@ -20,7 +20,7 @@ const PARAMETER = /:([a-z]\w*)/g;
 /**
  * Rows and parameters cross this border by name: `run_id` is read as `runId`, `input_json` is
  * parsed into `input`, `:inputJson` is written from `input`, NULL is `undefined`, and a name that
- * opens with `is` or `takes` is a boolean.
+ * opens with `is`, `may` or `takes` is a boolean.
  */
 export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query<Params, Row> {
   const names = [...new Set(sql.match(PARAMETER))];
@@ -82,7 +82,7 @@ function field(name: string): Field {
   return {
     name: name.replace(/Json$/, ""),
     isJson: name.endsWith("Json"),
-    isFlag: /^(is|takes)[A-Z]/.test(name),
+    isFlag: /^(is|may|takes)[A-Z]/.test(name),
   };
 }
 

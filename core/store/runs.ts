@@ -214,7 +214,7 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
   };
 }
 
-type ValueKey = { runId: string; name: "input" | "output" | "state" | "versions" | "settings" };
+type ValueKey = { runId: string; name: "input" | "output" | "state" | "child_pins" | "settings" };
 
 type Payloads = { input?: Json; output?: Json; state?: JsonObject };
 

@@ -18,6 +18,15 @@ export interface Tick {
 
 export function scheduleQueries(db: DatabaseSync) {
   return {
+    /** It is part of a start's idempotency key, so that a due time that comes again starts again. */
+    clockCorrections: query<void, { count: number }>(
+      db,
+      "SELECT clock_corrections AS count FROM counters WHERE id = 1",
+    ),
+    noteClockCorrection: query<void>(
+      db,
+      "UPDATE counters SET clock_corrections = clock_corrections + 1 WHERE id = 1",
+    ),
     byKey: query<{ key: string }, ScheduleRow>(db, "SELECT * FROM schedules WHERE key = :key"),
     save: query<ScheduleRow>(
       db,

@@ -8,8 +8,6 @@ import { definitionQueries, resultQueries } from "./definitions.ts";
 import { eventQueries } from "./events.ts";
 import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
-import { leaseQueries } from "./leases.ts";
-import { markQueries } from "./marks.ts";
 import type { Migration } from "./migrate.ts";
 import runs from "./migrations/001_runs.sql" with { type: "text" };
 import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql" with {
@@ -18,13 +16,16 @@ import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql"
 import deploys from "./migrations/003_deploys.sql" with { type: "text" };
 import chargesToTrace from "./migrations/004_charges_to_trace.sql" with { type: "text" };
 import { makePathsRelative } from "./migrations/005_relative_paths.ts";
+import explicitMeanings from "./migrations/006_explicit_meanings.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
 import { projectPaths } from "./project_paths.ts";
+import { queueQueries } from "./queue.ts";
 import { Recall } from "./recall.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
+import { spendQueries } from "./spend.ts";
 import { timerQueries } from "./timers.ts";
 import { unservedVersionQueries } from "./unserved_versions.ts";
 import { upkeepQueries } from "./upkeep.ts";
@@ -38,6 +39,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   deploys,
   chargesToTrace,
   (db) => makePathsRelative(db, homeDir),
+  explicitMeanings,
 ];
 
 export interface StoreOptions extends DatabaseOptions {
@@ -61,7 +63,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     runs: runQueries(db, recall),
     runValues: runValueQueries(db),
     attempts: attemptQueries(db),
-    leases: leaseQueries(db),
+    queue: queueQueries(db),
     events: eventQueries(db),
     definitions: definitionQueries(db, recall),
     unservedVersions: unservedVersionQueries(db),
@@ -74,7 +76,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     conversations: conversationQueries(db),
     pins: pinQueries(db),
     console: consoleQueries(db),
-    marks: markQueries(db),
+    spend: spendQueries(db),
     schedules: scheduleQueries(db),
     notifications: notificationQueries(db),
     uploads: uploadQueries(db),

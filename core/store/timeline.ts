@@ -2,14 +2,11 @@
 
 import type { DatabaseSync } from "node:sqlite";
 import type { AgentStatus } from "./agents.ts";
-import type { Attempt } from "./attempts.ts";
+import { type Attempt, IS_LISTED } from "./attempts.ts";
 import { query } from "./query.ts";
 
 type OfRun = { runId: string };
 export type Range = { after: number; before: number; limit: number };
-
-/** A wait becomes an attempt only as it closes, so when it opened is read from the journal. */
-export type ListedAttempt = Attempt & { openedMs?: number };
 
 export type StepStatus =
   | "running"
@@ -34,15 +31,13 @@ export type BriefAttempt =
   };
 
 export const ATTEMPT_HEAD =
-  `id, run_id, step_key, attempt, kind, effect, status, span_id, lease_owner, cost_usd,
+  `id, run_id, step_key, attempt, node_id, agent_id, kind, effect, status, blocked_by, span_id, lease_owner, cost_usd,
    is_cost_estimated, priced_as, called_workflow,
    failures, created_ms, leased_ms, started_ms, ended_ms, first_seq, last_seq, usage_json, error_json`;
 
-const LISTED = `SELECT ${ATTEMPT_HEAD}, iif(kind = 'wait', (SELECT at_ms FROM journal
-  WHERE run_id = :runId AND seq <= first_seq AND journal.kind = 'run_waiting'
-    AND payload_json ->> 'step_key' = step_key ORDER BY seq DESC LIMIT 1), NULL) AS opened_ms`;
-
-const OF_RUN_IN_ORDER = "FROM attempts INDEXED BY attempts_in_order WHERE run_id = :runId";
+const LISTED = `SELECT ${ATTEMPT_HEAD}`;
+const OF_RUN_IN_ORDER =
+  `FROM attempts INDEXED BY attempts_in_order WHERE run_id = :runId AND ${IS_LISTED}`;
 
 const STEP_STATUS = `CASE
   WHEN status = 'pending' THEN 'queued'
@@ -57,7 +52,7 @@ const STEP_STATUS = `CASE
 
 export function timelineQueries(db: DatabaseSync) {
   const inRange = (order: string) =>
-    query<OfRun & Range, ListedAttempt>(
+    query<OfRun & Range, Attempt>(
       db,
       `${LISTED} ${OF_RUN_IN_ORDER} AND id > :after AND id < :before
        ORDER BY id ${order} LIMIT :limit`,
@@ -69,13 +64,14 @@ export function timelineQueries(db: DatabaseSync) {
       db,
       `SELECT count(*) AS count ${OF_RUN_IN_ORDER}`,
     ),
-    attemptById: query<OfRun & { id: number }, ListedAttempt>(
+    attemptById: query<OfRun & { id: number }, Attempt>(
       db,
       `${LISTED} FROM attempts WHERE id = :id AND run_id = :runId`,
     ),
     attemptIdsOfStep: query<OfRun & { stepKey: string }, { id: number }>(
       db,
-      "SELECT id FROM attempts WHERE run_id = :runId AND step_key = :stepKey ORDER BY attempt",
+      `SELECT id FROM attempts WHERE run_id = :runId AND step_key = :stepKey AND ${IS_LISTED}
+       ORDER BY attempt`,
     ),
     briefAttempts: query<OfRun & { after: number; limit: number }, BriefAttempt>(
       db,

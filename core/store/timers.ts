@@ -4,6 +4,8 @@ import { query } from "./query.ts";
 export type RunTimerKind =
   | "sleep"
   | "retry"
+  | "usage_limit"
+  | "continue"
   | "lease_expiry"
   | "reclaim"
   | "step_timeout"
@@ -41,11 +43,11 @@ export function timerQueries(db: DatabaseSync) {
     ),
     nextToMove: query<{ runId: string }, RunTimer>(
       db,
-      "SELECT * FROM timers WHERE run_id = :runId AND kind IN ('sleep', 'retry') ORDER BY +due_ms LIMIT 1",
+      "SELECT * FROM timers WHERE run_id = :runId AND kind IN ('sleep', 'retry', 'usage_limit', 'continue') ORDER BY +due_ms LIMIT 1",
     ),
-    anyOfKind: query<{ runId: string; kind: RunTimerKind }, Due>(
+    ofKind: query<{ runId: string; kind: RunTimerKind }, RunTimer>(
       db,
-      "SELECT id, due_ms FROM timers WHERE run_id = :runId AND kind = :kind LIMIT 1",
+      "SELECT * FROM timers WHERE run_id = :runId AND kind = :kind",
     ),
     chore: query<Pick<ChoreTimer, "kind" | "stepKey">, Due>(
       db,

@@ -1,6 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { ProjectQueue } from "./leases.ts";
 import { query } from "./query.ts";
+import type { ProjectQueue } from "./queue.ts";
 
 /** A version whose runs wait for a worker that is not there. */
 export interface UnservedVersion extends ProjectQueue {

@@ -66,16 +66,15 @@ export function upkeepQueries(db: Database, recall: Recall) {
     /** Counts the deletions whose bytes may still lie in a store's file. */
     noteDeletion: query<void>(
       db,
-      `INSERT INTO marks (name, value) VALUES ('unwiped', 1)
-       ON CONFLICT DO UPDATE SET value = value + 1`,
+      "UPDATE counters SET unwiped_deletions = unwiped_deletions + 1 WHERE id = 1",
     ),
     unwiped: query<void, { count: number }>(
       db,
-      "SELECT value AS count FROM marks WHERE name = 'unwiped' AND value > 0",
+      "SELECT unwiped_deletions AS count FROM counters WHERE id = 1 AND unwiped_deletions > 0",
     ),
     noteWiped: query<{ count: number }>(
       db,
-      "UPDATE marks SET value = max(0, value - :count) WHERE name = 'unwiped'",
+      "UPDATE counters SET unwiped_deletions = max(0, unwiped_deletions - :count) WHERE id = 1",
     ),
     counts: query<void, { definitionVersions: number; runningRuns: number }>(
       db,

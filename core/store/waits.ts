@@ -1,31 +1,27 @@
 import type { DatabaseSync } from "node:sqlite";
-import type { JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
 
-export interface NewWait {
+/** An open wait. It has the id of its attempt, which holds an ask's question. */
+export interface Wait {
+  id: number;
   runId: string;
   stepKey: string;
   project: string;
+  kind: "event" | "ask";
+  /** For an ask, its id. */
   event: string;
   /** What a published event must carry. An ask has none. */
   key?: string;
-  expiresMs?: number;
-  /** What the form needs to show the wait, such as an ask's question. */
-  detail?: JsonObject;
-}
-
-export interface Wait extends NewWait {
-  id: number;
   createdMs: number;
+  expiresMs?: number;
 }
 
 export function waitQueries(db: DatabaseSync) {
   return {
-    insert: query<NewWait & { nowMs: number }, Pick<Wait, "id">>(
+    insert: query<Wait>(
       db,
-      `INSERT INTO waits (run_id, project, step_key, event, key, expires_ms, detail_json, created_ms)
-       VALUES (:runId, :project, :stepKey, :event, :key, :expiresMs, :detailJson, :nowMs)
-       RETURNING id`,
+      `INSERT INTO waits (id, run_id, project, step_key, kind, event, key, expires_ms, created_ms)
+       VALUES (:id, :runId, :project, :stepKey, :kind, :event, :key, :expiresMs, :createdMs)`,
     ),
     ofRun: query<{ runId: string }, Wait>(
       db,
@@ -36,11 +32,11 @@ export function waitQueries(db: DatabaseSync) {
       "SELECT * FROM waits WHERE run_id = :runId AND step_key = :stepKey",
     ),
     /** Timers fire late, so the deadline itself decides who wins the race. */
-    openOn: query<{ runId: string; event: string; nowMs: number }, Wait>(
+    openAsk: query<{ runId: string; askId: string; nowMs: number }, Wait>(
       db,
       `SELECT * FROM waits
-       WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
-       ORDER BY id LIMIT 1`,
+       WHERE run_id = :runId AND event = :askId AND kind = 'ask'
+         AND (expires_ms IS NULL OR expires_ms > :nowMs)`,
     ),
     /** Those that a signal could mean. A few are enough to say that it is ambiguous. */
     fitting: query<
@@ -56,7 +52,7 @@ export function waitQueries(db: DatabaseSync) {
     firstToExpire: query<{ project: string; event: string; key: string; nowMs: number }, Wait>(
       db,
       `SELECT * FROM waits
-       WHERE project = :project AND event = :event AND key = :key
+       WHERE kind = 'event' AND project = :project AND event = :event AND key = :key
          AND (expires_ms IS NULL OR expires_ms > :nowMs)
        ORDER BY expires_ms IS NULL, expires_ms LIMIT 1`,
     ),

@@ -3,7 +3,8 @@
 import type { RunActivity } from "../../protocol/replies/console.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { shellWord } from "../base/text.ts";
-import { loadAgent, type PutAsk } from "../forms/state/agent.ts";
+import type { Core } from "../core.ts";
+import { askOf, type OpenAsk } from "../engine/asks/asks.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -15,34 +16,39 @@ const MAX_QUOTED_CHARS = 160;
 
 /** Where several apply, what needs a person wins, then work in progress, then waits and timers. */
 export function activityOf(
-  store: Store,
+  core: Core,
   run: Run,
-  hasWorker: (run: Run, stepKey: string) => boolean,
 ): RunActivity {
+  const { store, clock, sightings } = core;
   if (run.status !== "running") return ended(run);
   const ofRun = { runId: run.id };
   const wait = store.console.firstWait.get(ofRun);
-  const paused = pausedAgent(store, run);
-  if (wait && wait.key === undefined) return { ...asking(wait), paused };
+  const paused = pausedStep(core, run);
+  if (wait?.kind === "ask") return { ...asking(askOf(store, wait)), paused };
   if (paused) return { activity: "paused", ...paused };
   const attempt = store.console.liveAttempt.get(ofRun);
-  if (attempt) return working(store, run, attempt, () => hasWorker(run, attempt.stepKey));
+  if (attempt) {
+    return working(
+      store,
+      run,
+      attempt,
+      () => sightings.hasWorker(run, attempt.nodeId, clock.nowMs()),
+    );
+  }
   if (wait) return waiting(wait);
   const timer = store.timers.nextToMove.get(ofRun);
   if (timer) return waitingForTimer(store, run, timer);
   const stepKey = run.cursor?.stepKey ?? "";
   const child = store.runs.childOfStep.get({ ...ofRun, stepKey });
   if (child?.status !== "running") return { activity: "running", sentence: "Running" };
-  const inner = activityOf(store, child, hasWorker);
+  const inner = activityOf(core, child);
   return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
 }
 
-function pausedAgent(store: Store, run: Run): RunActivity["paused"] {
-  const id = store.agents.anyWithStatus.get({ runId: run.id, status: "paused" })?.id;
-  if (id === undefined) return undefined;
-  const { place, error = "" } = loadAgent(store, run.id, id);
-  return {
-    sentence: `${id} is paused at ${place.state}: ${firstLine(error)}`,
+function pausedStep({ store, runtime: { engine } }: Core, run: Run): RunActivity["paused"] {
+  const paused = engine.forms[run.form].pausedStep(store, run);
+  return paused && {
+    sentence: `${paused.agentId} is paused at ${paused.nodeId}: ${firstLine(paused.error)}`,
     command: retryCommand(run),
   };
 }
@@ -56,13 +62,12 @@ function ended(run: Run): RunActivity {
   return { activity: "ended", sentence, command: retryCommand(run) };
 }
 
-function asking({ runId, stepKey, detail, expiresMs }: Wait): RunActivity {
-  const { choices, files } = detail as PutAsk;
+function asking({ runId, stepKey, question, choices, files, expiresMs }: OpenAsk): RunActivity {
   const labels = choices?.map(({ label }) => label).join(", ");
   return {
     activity: "asking",
     sentence: `Waiting for an answer${labels ? ` (${firstLine(labels)})` : ""}: ${
-      firstLine(String(detail?.question))
+      firstLine(question)
     }`,
     until: rfc3339(expiresMs),
     step_key: stepKey,
@@ -88,7 +93,7 @@ function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): RunActiv
 function working(
   store: Store,
   run: Run,
-  { stepKey, status, executor, kind, leaseOwner, attempt }: Attempt,
+  { stepKey, status, executor, kind, leaseOwner, attempt, blockedBy }: Attempt,
   hasWorker: () => boolean,
 ): RunActivity {
   const step = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
@@ -103,6 +108,7 @@ function working(
   if (status !== "pending") {
     return is("running", `Running ${step}${leaseOwner ? ` on ${firstLine(leaseOwner)}` : ""}`);
   }
+  if (blockedBy === "budget") return is("queued", `${step} waits for its share of the budget`);
   if (executor === "local") {
     return is(
       "queued",
@@ -126,7 +132,7 @@ function waitingForTimer(store: Store, run: Run, timer: RunTimer): RunActivity {
   if (!last?.error) return { ...at, activity: "sleeping", sentence: `Sleeping at ${stepKey}` };
   if (last.error.class === "unservable") return noWorker(store, run, stepKey);
   const why = firstLine(last.error.message);
-  return kind === "sleep"
+  return kind === "usage_limit"
     ? { ...at, activity: "sleeping", sentence: `${stepKey} is waiting out a usage limit: ${why}` }
     : {
       ...at,

@@ -5,6 +5,7 @@ import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
 import {
+  type AskFiles,
   askOf,
   findAsk,
   type OpenAsk,
@@ -19,7 +20,6 @@ import type { Caps } from "../engine/asks/constraints.ts";
 import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
 import { uploadRules } from "../engine/asks/uploads.ts";
 import { getRun } from "../engine/runs.ts";
-import type { AskFiles } from "../forms/state/language/move.ts";
 import { STATE_PROJECT } from "../forms/state/launch.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
@@ -126,7 +126,7 @@ function askToWire(ask: OpenAsk, caps: Caps) {
     ask_id: ask.id,
     agent_id: ask.agentId,
     prompt: ask.question,
-    created_at: rfc3339(ask.putMs),
+    created_at: rfc3339(ask.openedMs),
     timeout_at: rfc3339(ask.expiresMs),
     timeout_next: ask.timeoutNext,
     choices: ask.choices?.map(({ label }) => label),
@@ -150,7 +150,7 @@ function settledAskToWire(ask: SettledAsk) {
     timed_out: ask.answer === undefined || undefined,
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
     uploaded_files: unlessEmpty(filesToWire(ask.uploaded, "upload")),
-    entered_at: rfc3339(ask.putMs),
+    entered_at: rfc3339(ask.openedMs),
     resolved_at: rfc3339(ask.settledMs),
   };
 }

@@ -13,7 +13,7 @@ import { loadSettings } from "../forms/state/settings.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { BriefAttempt, ListedAttempt } from "../store/timeline.ts";
+import type { BriefAttempt } from "../store/timeline.ts";
 import { type RangeQuery, readRange } from "./pages.ts";
 import { matchesSearch, stepName } from "./step_names.ts";
 import { attemptToWire } from "./wire.ts";
@@ -102,14 +102,14 @@ function outputFileOf(store: Store, attempt: Attempt): string | undefined {
   return path && statIfThere(path) ? path : undefined;
 }
 
-function listedToWire(store: Store, attempt: ListedAttempt) {
-  const { id, openedMs, leasedMs, firstSeq, lastSeq } = attempt;
+function listedToWire(store: Store, attempt: Attempt) {
+  const { id, kind, createdMs, leasedMs, firstSeq, lastSeq } = attempt;
   return {
     id,
     ...attemptToWire(store, attempt),
     called_workflow: attempt.calledWorkflow,
-    opened_at: rfc3339(openedMs),
-    leased_at: rfc3339(leasedMs),
+    opened_at: kind === "wait" ? rfc3339(createdMs) : undefined,
+    leased_at: attempt.leaseOwner && rfc3339(leasedMs),
     first_seq: firstSeq,
     last_seq: lastSeq,
   };

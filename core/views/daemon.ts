@@ -4,7 +4,6 @@ import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Histogram } from "../base/histogram.ts";
 import { VERSION } from "../base/version.ts";
 import type { Core } from "../core.ts";
-import { peakSpend } from "../engine/attempts.ts";
 import { STATE_PROJECT } from "../forms/state/launch.ts";
 import { countOpenAsks } from "./asks.ts";
 import { countsToWire } from "./wire.ts";
@@ -53,7 +52,7 @@ export async function readMetrics({ runtime }: Core, projects: string[]): Promis
   const ageOf = (oldestMs?: number) => oldestMs ? (clock.nowMs() - oldestMs) / 1000 : 0;
   const ages = queues.map(({ labels, oldestMs }): Sample => [labels, ageOf(oldestMs)]);
   const asks = byProject((project) => countOpenAsks(store, project));
-  const costs = byProject((project) => peakSpend(store, project) / 1e9);
+  const costs = byProject((project) => store.spend.peak.one({ project }).usd);
   return [
     ["ray_runs", "gauge", "Runs that are kept, by status", runs],
     ["ray_queue_depth", "gauge", "Steps that wait for a worker or a process", depths],

@@ -1,6 +1,6 @@
 // What a run's page, the doctor and a notification say of a version that has no worker.
 
-import type { ProjectQueue, Queue } from "../store/leases.ts";
+import type { ProjectQueue, Queue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
 
 export function noWorkerCause({ definitionId, definitionVersion }: Queue, stepKey: string): string {

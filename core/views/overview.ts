@@ -4,8 +4,7 @@ import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import type { Core } from "../core.ts";
 import { getRun } from "../engine/runs.ts";
-import { type Agent, conversationOf, stepKeyOf } from "../forms/state/agent.ts";
-import { bodyOfRun } from "../forms/step/definitions.ts";
+import { agentOf, conversationOf, stepKeyOf } from "../forms/state/agent.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
@@ -18,14 +17,18 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
   const run = getRun(store, id);
   const ofRun = { runId: run.id };
   const agents = run.form === "state"
-    ? store.console.someAgents.all({ ...ofRun, limit: MAX_LISTED }).map(({ body }) => body as Agent)
+    ? store.console.someAgents.all({ ...ofRun, limit: MAX_LISTED }).map((row) =>
+      agentOf(store, row)
+    )
     : undefined;
   return {
     run: { ...runToWire(store, run), ...summaryToWire(core, run) },
     timers: store.timers.ofRun.all(ofRun).slice(0, MAX_LISTED).map(timerToWire),
-    waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map(openWaitToWire),
+    waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map((wait) =>
+      openWaitToWire(store, wait)
+    ),
     child_waits: childWaits(store, run).slice(0, MAX_LISTED).map(({ child, wait }) => ({
-      ...openWaitToWire(wait),
+      ...openWaitToWire(store, wait),
       workflow_id: child.definitionId,
     })),
     agents: agents?.map((agent) => {
@@ -42,18 +45,19 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
     children: store.console.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
       summaryToWire(core, child)
     ),
-    past_sleeps: pastSleeps(store, run).slice(-MAX_LISTED).map(({ stepKey, fromMs, toMs }) => ({
-      step_key: stepKey,
-      started_at: rfc3339(fromMs),
-      ended_at: rfc3339(toMs),
-    })),
+    past_sleeps: store.console.pastSleeps.all({ ...ofRun, limit: MAX_LISTED }).reverse()
+      .map(({ stepKey, createdMs, endedMs = createdMs }) => ({
+        step_key: stepKey,
+        started_at: rfc3339(createdMs),
+        ended_at: rfc3339(endedMs),
+      })),
     failed_steps: failedSteps(store, run),
     last_seq: store.journal.last.one(ofRun).seq,
   };
 }
 
-function openWaitToWire(wait: Wait) {
-  return { ...waitToWire(wait), created_at: rfc3339(wait.createdMs) };
+function openWaitToWire(store: Store, wait: Wait) {
+  return { ...waitToWire(store, wait), created_at: rfc3339(wait.createdMs) };
 }
 
 /** The open waits of the child that a run stands at, of that child's child, and so on down. */
@@ -73,23 +77,4 @@ function failedSteps(store: Store, run: Run): Reply.Overview["failed_steps"] {
     { run_id: runId, definition_id: definitionId, form, step_key: stepKey },
     ...child ? failedSteps(store, child) : [],
   ];
-}
-
-type PastSleep = { stepKey: string; fromMs: number; toMs: number };
-
-/** A step run's sleep leaves no attempt, so its times are those of the cursor's coming and going. */
-function pastSleeps(store: Store, run: Run): PastSleep[] {
-  if (run.form !== "step") return [];
-  const passed = bodyOfRun(store, run).steps.slice(0, run.cursor?.index ?? 0);
-  const sleeps = [...passed.entries()].filter(([, { id, kind }]) =>
-    (kind === "sleep" || kind === "sleep_until") &&
-    !store.attempts.latestOfStep.get({ runId: run.id, stepKey: id })
-  );
-  if (sleeps.length === 0) return [];
-  const arrivals = store.console.arrivals.all({ runId: run.id });
-  const arrivedMs = new Map(arrivals.map(({ place, atMs }) => [place, atMs])).set(0, run.createdMs);
-  return sleeps.flatMap(([index, { id }]) => {
-    const [fromMs, toMs] = [arrivedMs.get(index), arrivedMs.get(index + 1)];
-    return fromMs === undefined || toMs === undefined ? [] : { stepKey: id, fromMs, toMs };
-  });
 }

@@ -74,7 +74,7 @@ export async function readRunDetail(
   return {
     run: runToWire(store, getRun(store, runId)),
     timers: store.timers.ofRun.all({ runId }).map(timerToWire),
-    waits: store.waits.ofRun.all({ runId }).map(waitToWire),
+    waits: store.waits.ofRun.all({ runId }).map((wait) => waitToWire(store, wait)),
     attempts: attempts(),
   };
 }

@@ -1,11 +1,9 @@
 // A run of either form, as `/v1/api` shows it. What has no value is left out, and is never null.
 
 import { rfc3339 } from "../base/clock.ts";
-import { sha256 } from "../base/ids.ts";
 import type { Core } from "../core.ts";
+import { askOf } from "../engine/asks/asks.ts";
 import { inputOf } from "../engine/attempts.ts";
-import type { Lease } from "../engine/claims.ts";
-import { allResults } from "../forms/step/results.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Entry } from "../store/journal.ts";
 import type { Run } from "../store/runs.ts";
@@ -54,13 +52,14 @@ export function runHeadToWire(run: Run) {
 }
 
 export function attemptToWire(store: Store, attempt: Attempt) {
+  const { kind, status, createdMs, endedMs = createdMs } = attempt;
   return {
     run_id: attempt.runId,
     step_key: attempt.stepKey,
     attempt: attempt.attempt,
-    kind: attempt.kind,
+    kind: kind === "sleep" ? "wait" : kind,
     effect: attempt.effect,
-    status: attempt.status,
+    status: status === "waiting" ? "pending" : status,
     input: inputOf(store, attempt) ?? undefined,
     output: attempt.output ?? undefined,
     error: attempt.error,
@@ -75,22 +74,25 @@ export function attemptToWire(store: Store, attempt: Attempt) {
     orphaned_at: rfc3339(attempt.orphanedMs),
     reclaim_until: rfc3339(attempt.reclaimUntilMs),
     ended_at: rfc3339(attempt.endedMs),
-    created_at: rfc3339(attempt.createdMs),
+    // To mcpd, a wait becomes an attempt as it closes.
+    created_at: rfc3339(kind === "wait" ? endedMs : createdMs),
   };
 }
 
 export function timerToWire({ runId, stepKey, kind, dueMs }: RunTimer) {
-  return { run_id: runId, step_key: stepKey || undefined, kind, due_at: rfc3339(dueMs) };
+  const shown = kind === "usage_limit" ? "sleep" : kind === "continue" ? "retry" : kind;
+  return { run_id: runId, step_key: stepKey || undefined, kind: shown, due_at: rfc3339(dueMs) };
 }
 
-export function waitToWire({ runId, stepKey, event, key = "", expiresMs, detail }: Wait) {
+export function waitToWire(store: Store, wait: Wait) {
+  const { runId, stepKey, kind, event, key = "", expiresMs } = wait;
   return {
     run_id: runId,
     step_key: stepKey,
     event,
     key,
     expires_at: rfc3339(expiresMs),
-    prompt: detail?.question as string | undefined,
+    prompt: kind === "ask" ? askOf(store, wait).question : undefined,
   };
 }
 
@@ -98,55 +100,9 @@ export function entryToWire(runId: string, { seq, kind, payload, atMs }: Entry) 
   return { run_id: runId, seq, kind, payload, at: rfc3339(atMs) };
 }
 
-/** With the revision of the run's results that its worker has, it carries only the later ones. */
-export function leaseToWire(
-  store: Store,
-  { id, run, attempt, expiresMs, isStarted }: Lease,
-  revision?: number,
-) {
-  const { takesRunInput: takesInput } = attempt;
-  const ofRun = store.runValues.payloads.one({ runId: run.id, takesInput });
-  const { input } = takesInput ? ofRun : store.attempts.inputOf.one(attempt);
-  return {
-    lease_id: id,
-    run_id: run.id,
-    project: run.project,
-    definition_id: run.definitionId,
-    definition_version: run.definitionVersion,
-    step_key: attempt.stepKey,
-    kind: attempt.kind,
-    attempt: attempt.attempt,
-    effect: attempt.effect,
-    started: isStarted || undefined,
-    expires_at: rfc3339(expiresMs),
-    deadline_ms: attempt.timeoutMs,
-    idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
-    input: input ?? undefined,
-    prior: revision === undefined ? allResults(store, run.id) : undefined,
-    new_results: revision === undefined
-      ? undefined
-      : store.results.after.all({ runId: run.id, revision }),
-    state: ofRun.state ?? {},
-    correlation: run.correlation,
-    trace_id: run.traceId,
-    span_id: attempt.spanId,
-    parent_span_id: run.spanId,
-  };
-}
-
 /** A run without its payloads, and with its present. */
-export function summaryToWire(
-  { store, clock, sightings }: Core,
-  run: Run,
-) {
-  return {
-    ...runHeadToWire(run),
-    present: activityOf(
-      store,
-      run,
-      (run, stepKey) => sightings.hasWorker(run, stepKey, clock.nowMs()),
-    ),
-  };
+export function summaryToWire(core: Core, run: Run) {
+  return { ...runHeadToWire(run), present: activityOf(core, run) };
 }
 
 export function countsToWire(

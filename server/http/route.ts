@@ -14,7 +14,7 @@ type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${inf
   : never;
 
 /** The HTTP side of the daemon. */
-export interface Daemon extends Core {
+export interface Daemon {
   core: Core;
   access: Access;
   timeouts: RequestTimeouts;

@@ -54,7 +54,7 @@ function fillRuns(file) {
   copyRows(db, "attempts", ofRun, { id: "NULL", run_id: runId, run_ordinal: ordinal });
   copyRows(db, "journal", ofRun, { ordinal: "NULL", run_id: runId });
   for (const table of ["run_values", "results"]) copyRows(db, table, ofRun, { run_id: runId });
-  db.exec(`REPLACE INTO marks VALUES ('traces', ${highest(db, "journal")})`);
+  db.exec(`UPDATE counters SET traced_ordinal = ${highest(db, "journal")}`);
 }
 
 /** The copies are left out of the index of words, which would take many minutes to fill. */

@@ -49,7 +49,7 @@ async function endRuns(daemon, foreach, user) {
 function isSwept(project) {
   using db = new DatabaseSync(project.path(RUN_STORE), { readOnly: true, timeout: 5000 });
   return !db.prepare(
-    "SELECT 1 FROM runs UNION ALL SELECT 1 FROM marks WHERE name = 'unwiped' AND value > 0",
+    "SELECT 1 FROM runs UNION ALL SELECT 1 FROM counters WHERE unwiped_deletions > 0",
   ).get();
 }
 

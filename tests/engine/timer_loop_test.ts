@@ -1,9 +1,10 @@
 import { expect } from "expect";
+import { systemRandom } from "../../core/base/ids.ts";
 import { createEngine, DEFAULT_TUNING } from "../../core/engine/engine.ts";
 import { cancelRun, createRun } from "../../core/engine/runs.ts";
 import { startTimerLoop } from "../../core/engine/timer_loop.ts";
 import { setTimer } from "../../core/engine/timers.ts";
-import { systemRandom } from "../../core/base/ids.ts";
+import { sleepUntil } from "../../core/engine/waits.ts";
 import { openStore } from "../../core/store/store.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";
@@ -17,8 +18,8 @@ async function createBench(onTimer, onlyRunId) {
   const fired = [];
   const reported = [];
   const form = {
-    ending() {},
-    timerFired(tx, _run, { stepKey }) {
+    handle(tx, _run, { attempt: { stepKey } = {} }) {
+      if (stepKey === undefined) return;
       onTimer?.(tx, stepKey);
       fired.push(`${stepKey}@${tx.nowMs}`);
     },
@@ -42,7 +43,11 @@ async function createBench(onTimer, onlyRunId) {
     }
   });
   const set = (runId, stepKey, dueMs) =>
-    engine.command((tx) => setTimer(tx, { runId, stepKey, kind: "sleep", dueMs }));
+    engine.command((tx) => {
+      const step = { runId, stepKey, nodeId: stepKey };
+      if (!tx.store.attempts.latestOfStep.get(step)) sleepUntil(tx, step, dueMs);
+      else setTimer(tx, { ...step, kind: "sleep", dueMs });
+    });
   return Object.assign(held, { clock, fired, reported, set });
 }
 

@@ -89,11 +89,8 @@ promiseForEachKind(
     expect(await run.ended()).toMatchObject(failedWith("boom"));
 
     await run.reopen();
-    for (const step of pauses ? ["bad", "after"] : ["bad", "other", "after"]) {
-      await world.succeed(
-        step,
-      );
-    }
+    // The other branch's result came after the run had failed, and is not worked for again.
+    for (const step of ["bad", "after"]) await world.succeed(step);
     expect((await run.ended()).status).toBe("succeeded");
     expect(await run.statuses("other")).toEqual(pauses ? ["succeeded"] : ["failed", "succeeded"]);
   },

@@ -1,16 +1,17 @@
 // The local executor of state runs. Only the process and the model are stand-ins: what they say goes
 // through the real scanner and policy, and must come out as the move that they meant.
 
-import { getRun } from "../../core/engine/runs.ts";
-import { beginNextStep } from "../../core/forms/state/runner/begin.ts";
-import { execute } from "../../core/forms/state/runner/execute.ts";
-import { finishStep } from "../../core/forms/state/runner/finish.ts";
+import { jobOf, prepareReport } from "../../core/engine/exchange.ts";
+import { takeReport } from "../../core/engine/leases.ts";
+import { claimLeases } from "../../core/engine/queue.ts";
+import { agentAt } from "../../core/forms/state/agent.ts";
+import { runJob } from "../../core/worker/job.ts";
 import { createItineraries } from "./itineraries.ts";
 import { demand } from "./ledger.ts";
 import { implicitMove, inChunks, isAllowed, randomMove, spell } from "./moves.ts";
 
 const MAX_MOVES_PER_RUN = 25;
-const STOPS_MIDWAY = ["bad_output", "cut_short", "usage_limit"];
+const STOPS_MIDWAY = ["bad_output", "budget", "usage limit"];
 const NO_MOVES = [
   "<result>a</result> <result>b</result>",
   "<goto>NOWHERE</goto>",
@@ -33,15 +34,20 @@ export function createExecutor(world) {
   const itineraries = createItineraries(ledger);
   const inFlight = new Set();
   const movesByRun = new Map();
+  const lastServed = {};
   let processGroups = 1;
 
   async function begin() {
     const group = ++processGroups;
     const { value: step } = await command("begin a state", (tx) => {
-      const step = beginNextStep(tx, world.machine.engine, group);
-      return step && { ...step, group, rootId: getRun(tx.store, step.attempt.runId).rootId };
+      const [lease] = claimLeases(tx, { max: 1, processGroup: group, lastServed });
+      if (!lease) return undefined;
+      const { id: leaseId, attempt, run: { rootId } } = lease;
+      const agent = agentAt(tx.store, attempt);
+      return { leaseId, attempt, agent, job: jobOf(tx, lease), group, rootId };
     });
     if (!step) return;
+    lastServed[step.attempt.kind] = step.attempt.runOrdinal;
     inFlight.add(step);
     const { reminder, cutShort } = step.agent.progress ?? {};
     ledger.bodyStarted(step.attempt, step.rootId, Boolean(reminder || cutShort));
@@ -88,27 +94,26 @@ export function createExecutor(world) {
         conversation: { id: unique("conversation"), reportedCostUsd: 0, contextTokens: 1 },
       };
     }
-    const around = { ...world.machine.around, backends: { claude: { runTurn } } };
-    const report = await execute(around, step, slot, new AbortController().signal);
-    const isAsMeant = (report.outcome.kind === "moved") === (move !== undefined);
+    const { engine, deps } = world.machine;
+    const { signal } = new AbortController();
+    const source = { progress() {}, conversations() {} };
+    const worker = { ...deps, source, backends: { claude: { runTurn } } };
+    const sent = await runJob(worker, step.leaseId, step.job, slot, signal);
+    const report = await prepareReport(engine, step.attempt, sent, signal);
+    const isAsMeant = !report.outcome.failure === (move !== undefined);
     demand(isAsMeant, "a state moves if its policy allows", [step.agent.place.state, text, report]);
     Object.assign(step, { report, move, end });
   }
 
   async function finish(step) {
     const { attempt, report, move, end } = step;
-    const { outcome, turn } = report;
+    const { failure, detail: { turn, reason } } = report.outcome;
     inFlight.delete(step);
     const { isAcknowledged, value: wasLive } = await command(
-      `finish ${attempt.stepKey} of ${attempt.runId}: ${move?.tag ?? outcome.kind} ${
-        outcome.reason ?? ""
+      `finish ${attempt.stepKey} of ${attempt.runId}: ${move?.tag ?? failure.cause} ${
+        reason ?? ""
       }`,
-      (tx) => {
-        const wasLive = getRun(tx.store, attempt.runId).status === "running" &&
-          tx.store.attempts.statusOf.one(attempt).status === "started";
-        finishStep(tx, step, report);
-        return wasLive;
-      },
+      (tx) => !takeReport(tx, report).refusal,
     );
     // A result that was paid for is offered until the store takes it.
     if (!isAcknowledged) return inFlight.add(step);
@@ -118,7 +123,7 @@ export function createExecutor(world) {
     if (move) {
       ledger.bodyDone(attempt, move.text);
       itineraries.left(step, move);
-    } else if (STOPS_MIDWAY.includes(outcome.kind) && turn?.costUsd > 0) {
+    } else if (STOPS_MIDWAY.includes(reason) && turn?.costUsd > 0) {
       ledger.bodyUnfinished(attempt);
     } else if (!wasKilled) ledger.bodyFailed(attempt);
   }

@@ -27,19 +27,28 @@ const BREACHES = {
   } OR ${HAS_RUNNING_CHILD})`,
   "something will move a running run": `
     SELECT id FROM runs WHERE status = 'running' AND NOT (
-      ${OWN_ROWS("attempts", "(own.ended_ms IS NULL AND NOT is_held OR process_group IS NOT NULL)")}
+      ${
+    OWN_ROWS(
+      "attempts",
+      "(own.ended_ms IS NULL AND own.status != 'waiting' AND blocked_by IS NULL OR process_group IS NOT NULL)",
+    )
+  }
       OR ${OWN_ROWS("waits")} OR ${OWN_ROWS("timers", "kind != 'run_timeout'")}
       OR ${HAS_RUNNING_CHILD})`,
   "one thing will move an agent": `
     SELECT run_id, agents.id FROM agents JOIN runs ON runs.id = run_id
     WHERE runs.status = 'running' AND (agents.status IN ('working', 'asking', 'waiting')) !=
-      ${OF_AGENT("attempts", "ended_ms IS NULL")} + ${OF_AGENT("waits")}
-      + ${OF_AGENT("timers", "kind IN ('sleep', 'retry')")}`,
+      ${OF_AGENT("attempts", "ended_ms IS NULL AND status != 'waiting'")} + ${OF_AGENT("waits")}
+      + ${OF_AGENT("timers", "kind IN ('sleep', 'retry', 'usage_limit')")}`,
   "a run succeeds only when all its agents have ended": `
     SELECT run_id FROM agents JOIN runs ON runs.id = run_id
     WHERE runs.status = 'succeeded' AND agents.status != 'ended'`,
+  "a waiting attempt has its wait or its timer": `
+    SELECT id FROM attempts WHERE status = 'waiting' AND id NOT IN (SELECT id FROM waits)
+      AND (run_id, step_key) NOT IN (SELECT run_id, step_key FROM timers WHERE kind = 'sleep')`,
+
   "a lease can lapse": `
-    SELECT id FROM attempts WHERE lease_token IS NOT NULL AND ended_ms IS NULL AND NOT EXISTS (
+    SELECT id FROM attempts WHERE lease_owner IS NOT NULL AND ended_ms IS NULL AND NOT EXISTS (
       SELECT 1 FROM timers WHERE run_id = attempts.run_id AND step_key = attempts.step_key
         AND kind IN ('lease_expiry', 'reclaim'))`,
   "a step has one attempt that is live or has succeeded": `
@@ -53,7 +62,7 @@ const BREACHES = {
       SELECT total(attempts.cost_usd) FROM attempts JOIN runs AS payer ON payer.id = run_id
       WHERE runs.id IN (payer.id, payer.root_id)))
     UNION ALL SELECT 'the project', spent FROM
-      (SELECT total(value) / 1e9 AS spent FROM marks WHERE name GLOB 'spent/*')
+      (SELECT total(spent) / 1e9 AS spent FROM project_spend)
     WHERE 1e-6 < abs(spent - (SELECT total(cost_usd) FROM attempts))`,
   "runs are counted": `
     SELECT * FROM run_counts AS counts WHERE count != (SELECT count(*) FROM runs

@@ -1,13 +1,12 @@
-// Retries runs through the retry route, and resumes them as the command line does. Both read the
+// Retries runs as the API does, and resumes them as the command line does. Both read the
 // run and its files first and commit later, so anything may happen to the run in between.
 
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
-import { reloadScopes, resumeRun } from "../../core/forms/state/resume.ts";
-import { retryRoutes } from "../../server/api/retry.ts";
+import { retryRun } from "../../core/commands/retry.ts";
+import { getRun, reopenRun } from "../../core/engine/runs.ts";
 
-const NO_CEILINGS = { max_steps: 1e6, max_cost_usd: 1e6, run_timeout_ms: 300 * DAY_MS };
-const RETRY_ROUTE = retryRoutes.find(({ path }) => path.startsWith("/v1/"));
+const NO_CEILINGS = { maxSteps: 1e6, maxCostUsd: 1e6, timeoutMs: 300 * DAY_MS };
 
 export function createOperator(world) {
   const { dice, ledger, log, command, rows } = world;
@@ -39,23 +38,24 @@ export function createOperator(world) {
     });
   }
 
-  function retry(id, body) {
-    const { runner, around: { pool } } = world.machine;
+  function retry(id, { force, ...ceilings }) {
+    const { worker } = world.machine;
     const request = (engine) =>
-      RETRY_ROUTE.handle({
-        daemon: { runtime: { engine, runner, pool }, shutdown: { refuseNewWork() {} } },
-        caller: { project: (project) => project },
-        params: { run: id },
-        body,
+      retryRun({ runtime: { engine, worker }, shutdown: { refuseNewWork() {} } }, id, {
+        ceilings,
+        isForced: force,
       });
-    const name = `retry ${id}${body.force ? " by force" : ""}`;
-    return holdBack(name, request, () => body.force && ledger.forced(id));
+    const name = `retry ${id}${force ? " by force" : ""}`;
+    return holdBack(name, request, () => force && ledger.forced(id));
   }
 
   const resume = (id) =>
     holdBack(`resume ${id}`, async (engine) => {
-      const pins = await reloadScopes(engine.store, id, world.machine.around.pool);
-      await engine.command((tx) => resumeRun(tx, id, pins));
+      const { save } = await engine.forms.state.reload(engine.store, getRun(engine.store, id));
+      await engine.command((tx) => {
+        save(tx);
+        reopenRun(tx, id);
+      });
     });
 
   return {

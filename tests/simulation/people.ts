@@ -1,19 +1,17 @@
 // People and their systems: they start, answer, send events and cancel.
 
+import { DAY_MS } from "../../core/base/limits.ts";
+import { prepareStart } from "../../core/commands/start.ts";
+import { answerAsk } from "../../core/engine/asks/asks.ts";
 import { publish, signal } from "../../core/engine/events.ts";
 import { cancelRun, getRun } from "../../core/engine/runs.ts";
-import { DAY_MS } from "../../core/base/limits.ts";
-import { answerAsk } from "../../core/engine/asks/asks.ts";
-import { pinScope } from "../../core/forms/state/pins.ts";
-import { launchServed } from "../../core/forms/state/served_launch.ts";
-import { childPins, startStepRun } from "../../core/forms/step/start.ts";
 import { demand } from "./ledger.ts";
 import { EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
 
 const MAX_ROOTS = 6;
 
 export function createPeople(world) {
-  const { dice, clock, ledger, command, unique, rows, scope } = world;
+  const { dice, clock, ledger, command, unique, rows } = world;
   const asksSeen = [];
   const openAsks = () => rows("SELECT run_id, event FROM waits WHERE key IS NULL ORDER BY id");
   const openWaits = () =>
@@ -22,28 +20,26 @@ export function createPeople(world) {
     rows(`SELECT parent_id AS id FROM runs WHERE parent_id NOTNULL AND status = 'running'
       ORDER BY ordinal`);
 
-  function startSteps(tx, id, input) {
-    const key = { project: PROJECT, id, version: 1 };
-    const versions = childPins(
-      tx.store,
-      key,
-      (id) => id === STATE_FLOW ? scope.location : undefined,
-    );
-    const onCreated = (run) => pinScope(tx.store, run.id, scope);
-    return startStepRun(tx, key, { project: PROJECT }, input, { versions, onCreated });
+  /** By id, what the start command would have read before it commits. */
+  const resolved = new Map();
+
+  async function prepare() {
+    const { engine } = world.machine;
+    for (const id of [STATE_FLOW, ...STEP_FLOWS]) {
+      if (resolved.get(id)?.engine === engine) continue;
+      resolved.set(id, { engine, begin: await prepareStart(engine, { project: PROJECT, id }) });
+    }
   }
 
   async function start() {
     if (ledger.rootIds.length >= MAX_ROOTS) return;
     const id = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
     const input = { items: Array(dice.below(5)).fill("item") };
-    const request = { ceilings: { maxCostUsd: dice.pick([undefined, 0.25, 2]) } };
+    const ceilings = { maxCostUsd: dice.pick([undefined, 0.25, 2]) };
+    const fields = id === STATE_FLOW ? { ceilings } : { input };
     const { value: run } = await command(
       `start ${id}`,
-      (tx) =>
-        id === STATE_FLOW
-          ? launchServed(tx, id, scope, request, world.machine.launchDefaults)
-          : startSteps(tx, id, input),
+      (tx) => resolved.get(id).begin(tx, { ...fields, lineage: { project: PROJECT } }),
     );
     if (run) ledger.rootIds.push(run.id);
   }
@@ -91,6 +87,7 @@ export function createPeople(world) {
 
   const withAny = (act, items) => items.length > 0 && act(dice.pick(items));
   return {
+    prepare,
     start,
     actions: [
       [3, start],

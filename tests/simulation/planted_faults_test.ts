@@ -8,6 +8,14 @@ function wrap(owner, name, change) {
   const real = owner[name];
   owner[name] = (...args) => change(real, ...args);
 }
+/** Changes how a form takes one kind of event. `pass` gives it an event as usual. */
+function onEvent(form, kind, change) {
+  wrap(form, "handle", (real, tx, run, event) => {
+    const pass = (given = event) => real(tx, run, given);
+    return event.kind === kind ? change(pass, event, run) : pass();
+  });
+}
+
 const skip = (query) => wrap(query, "run", () => 0);
 
 /** Each fault, the promise that it breaks, and how it is planted. */
@@ -37,9 +45,9 @@ const FAULTS = [
     "upkeep takes a row from a live journal",
     /a journal has no gaps/,
     ({ store, forms }) =>
-      wrap(forms.step, "workDone", (real, tx, run, ...rest) => {
+      onEvent(forms.step, "attempt_succeeded", (pass, _event, run) => {
         store.upkeep.deleteRowsOfRun(run.id, 1);
-        real(tx, run, ...rest);
+        pass();
       }),
   ],
   [
@@ -61,14 +69,18 @@ const FAULTS = [
     "a step run's retry always forces",
     /at_most_once body starts once/,
     ({ forms }) =>
-      wrap(forms.step, "reopened", (real, tx, run) => real(tx, run, { unknownOutcome: "repeat" })),
+      onEvent(
+        forms.step,
+        "reopened",
+        (pass, event) => pass({ ...event, unknownOutcome: "repeat" }),
+      ),
   ],
-  ["an agent forgets that it may have acted", /at_most_once body starts once/, ({ store }) =>
-    wrap(
-      store.agents.save,
-      "run",
-      (real, row) => real({ ...row, body: { ...row.body, mayHaveActed: false } }),
-    )],
+  [
+    "a failed attempt forgets that it may have acted",
+    /at_most_once body starts once/,
+    ({ store }) =>
+      wrap(store.attempts.end, "run", (real, end) => real({ ...end, mayHaveActed: false })),
+  ],
   [
     "spend is not added to the run",
     /costs add up/,
@@ -88,7 +100,7 @@ const FAULTS = [
   [
     "a parent is not told of its child's end",
     /something will move/,
-    ({ forms }) => wrap(forms.step, "childEnded", () => {}),
+    ({ forms }) => onEvent(forms.step, "child_ended", () => {}),
   ],
   [
     "a join does not wait",
@@ -98,7 +110,7 @@ const FAULTS = [
   [
     "a restart overlooks interrupted states",
     /every run can finish/,
-    ({ store }) => wrap(store.attempts.leftovers, "all", () => []),
+    ({ store }) => wrap(store.queue.withProcess, "all", () => []),
   ],
   [
     "a write is spared because its cache has outlived a rollback",

@@ -2,10 +2,10 @@
 // act at once, their commands share a commit that may fail, and every promise is checked. Then
 // everybody behaves, and every run must succeed. The seed decides all of it.
 
-import { mayClear } from "../../core/engine/engine.ts";
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
-import { loadLaunchable } from "../../core/forms/state/served_launch.ts";
+import { mayClear } from "../../core/engine/engine.ts";
+import { loadScope } from "../../core/forms/state/scopes/load.ts";
 import { storeDefinition } from "../../core/forms/step/definitions.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
@@ -58,12 +58,12 @@ async function tell(seed, options, onLine) {
   const world = createWorld({ ...options, dice, ids, spareIds, fate, policies, folder, log });
   // As the daemon's store, or as the command line's, which trusts its caches less.
   world.isSoleWriter = seed % 4 !== 0;
+  world.scope = await loadScope(folder.path(STATE_FLOW), {});
   world.machine = await boot(world);
   try {
     using uncached = openStore(folder.path("runs.db"));
     using reader = openReader(folder.path("runs.db"));
     Object.assign(world, { uncached, rows: reader.rows });
-    world.scope = await loadLaunchable(folder.path(STATE_FLOW), {});
     await play(world, story);
     return story;
   } finally {
@@ -134,6 +134,7 @@ async function play(world, story) {
     checkJournal(world);
   }
 
+  await people.prepare();
   await round([people.start, people.start]);
   for (let count = 0; count < WILD_ROUNDS; count++) {
     if (dice.chance(0.1)) clock.pass(dice.pick([1, 1000, 1000, 5000, 31_000, 400_000]));

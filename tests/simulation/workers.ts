@@ -1,15 +1,10 @@
 // Workers of step runs. They keep every lease they ever held, so they stall, repeat and vanish.
 
 import { isDeepStrictEqual } from "node:util";
-import { claimLeases } from "../../core/engine/claims.ts";
-import {
-  attemptOfLease,
-  chargeLate,
-  completeLease,
-  failLease,
-  renewLease,
-} from "../../core/engine/leases.ts";
-import { leaseToWire } from "../../core/views/wire.ts";
+import { jobOf } from "../../core/engine/exchange.ts";
+import { attemptOfLease, renewLease, takeReport } from "../../core/engine/leases.ts";
+import { claimLeases } from "../../core/engine/queue.ts";
+import { outcomeOf } from "../../core/forms/step/form.ts";
 import { demand } from "./ledger.ts";
 import { PROJECT } from "./workflows.ts";
 
@@ -43,14 +38,14 @@ export function createWorkers({ dice, ledger, log, command, unique, randomCostUs
       (tx) =>
         Array.from(claimLeases(tx, wanted), (lease) => ({
           ...lease,
-          json: JSON.stringify(leaseToWire(tx.store, lease)),
+          json: JSON.stringify(jobOf(tx, lease)),
         })),
     );
     for (const lease of value) {
       log(`  ${lease.json}`);
       checkData(JSON.parse(lease.json));
       held.add(lease);
-      if (lease.isStarted) begin(lease);
+      if (lease.attempt.startedMs !== undefined) begin(lease);
     }
   }
 
@@ -64,15 +59,27 @@ export function createWorkers({ dice, ledger, log, command, unique, randomCostUs
   async function report(lease, error) {
     const output = unique("output");
     const spend = { costUsd: randomCostUsd(), usage: { input_tokens: 1 } };
-    const { isAcknowledged, refusal } = await onLease(
+    const outcome = outcomeOf(error ? { error } : { output, state: { last: output } });
+    const ready = { leaseId: lease.id, spend, outcome };
+    const { value: ack } = await onLease(
       error ? `fail (${error.class})` : "complete",
       lease,
-      (tx, attempt) =>
-        error
-          ? failLease(tx, attempt, error, spend)
-          : completeLease(tx, attempt, { output, spend, state: { last: output } }),
+      (tx, before) => ({
+        ...takeReport(tx, ready),
+        before,
+        after: tx.store.attempts.byId.one(before),
+      }),
     );
-    if (isAcknowledged) {
+    if (!ack) return;
+    const { refusal, before, after } = ack;
+    if (refusal) log(`${error ? "fail" : "complete"} was refused: ${refusal.message}`);
+    // A report that comes too late is refused, but what it spent counts, once.
+    if (refusal && after.costUsd !== before.costUsd) {
+      demand(!ledger.costs.has(lease.attempt.id), "a late report is charged once", lease.id);
+      ledger.costs.set(lease.attempt.id, spend.costUsd);
+    }
+    if (refusal && after.lateResult?.output === output) ledger.states.set(lease.run.id, output);
+    if (!refusal) {
       demand(!ledger.costs.has(lease.attempt.id), "a lease ends its attempt once", lease.id);
       ledger.costs.set(lease.attempt.id, spend.costUsd);
       if (error) ledger.bodyFailed(lease.attempt);
@@ -81,18 +88,7 @@ export function createWorkers({ dice, ledger, log, command, unique, randomCostUs
         ledger.states.set(lease.run.id, output);
       }
     }
-    if (isAcknowledged || (refusal && refusal.details?.reason !== "not_started")) letGo(lease);
-  }
-
-  /** What the server does with the spend of a report that came too late. */
-  async function reportLate(lease) {
-    const spend = { costUsd: randomCostUsd(), usage: { input_tokens: 1 } };
-    const { value: costUsd } = await onLease("late report", lease, (tx, attempt) => {
-      chargeLate(tx, attempt, spend);
-      return attemptOfLease(tx.store, lease.id).costUsd;
-    });
-    const { id } = lease.attempt;
-    if (costUsd !== undefined && !ledger.costs.has(id)) ledger.costs.set(id, spend.costUsd);
+    if (refusal?.details.reason !== "not_started") letGo(lease);
   }
 
   function work(lease) {
@@ -111,7 +107,7 @@ export function createWorkers({ dice, ledger, log, command, unique, randomCostUs
     actions: [
       [8, () => claim()],
       [18, () => withLease(work, anyLease())],
-      [1, () => withLease(reportLate, dice.pick(past))],
+      [1, () => withLease(report, dice.pick(past))],
     ],
     chores: () => [
       ...[...held].map((lease) => () => lease.hasBegun ? report(lease) : renew(lease, true)),

@@ -1,9 +1,11 @@
 import { expect } from "expect";
-import { ConversationFile } from "../../core/worker/agents/conversation_file.ts";
-import { CLAUDE } from "../../core/worker/agents/claude/claude.ts";
 import { sha256 } from "../../core/base/ids.ts";
-import { loadSnapshot, saveSnapshot } from "../../core/forms/state/conversations/snapshots.ts";
-import { withSavedConversations } from "../../core/forms/state/conversations/turns.ts";
+import { textOf } from "../../core/base/json.ts";
+import { savedConversations } from "../../core/engine/exchange.ts";
+import { CLAUDE } from "../../core/worker/agents/claude/claude.ts";
+import { ConversationFile } from "../../core/worker/agents/conversation_file.ts";
+import { loadSnapshot, saveSnapshot } from "../../core/worker/conversations/snapshots.ts";
+import { withSavedConversations } from "../../core/worker/conversations/turns.ts";
 import { openWorkshop } from "../executors/workshop.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -23,7 +25,7 @@ async function archiveOf(world) {
   const run = await world.start("flow");
   await run.ended();
   const { store } = world.daemon.runtime.engine;
-  return { store, runId: run.id, commit: (write) => store.transact(write) };
+  return savedConversations(store, run.id, store.transact);
 }
 
 const ENDS_AT_ONCE = { "flow/START.sh": "echo '<result>ok</result>'" };
@@ -31,7 +33,7 @@ const ENDS_AT_ONCE = { "flow/START.sh": "echo '<result>ok</result>'" };
 Deno.test("a conversation that is branched at every turn is stored in linear space, and each snapshot comes back whole", async () => {
   await using world = await createWorld(ENDS_AT_ONCE);
   const archive = await archiveOf(world);
-  const { conversations } = archive.store;
+  const { conversations } = world.daemon.runtime.engine.store;
   const { addPart } = conversations;
   let storedBytes = 0;
   conversations.addPart = { run: (part) => (storedBytes += part.body.length, addPart.run(part)) };
@@ -51,8 +53,8 @@ Deno.test("a conversation that is branched at every turn is stored in linear spa
 
   // Whole copies would make the second half three times the first.
   expect(bytesAt[240] - bytesAt[120]).toBeLessThan(1.3 * bytesAt[120]);
-  const load = (conversationId) =>
-    loadSnapshot(archive, conversations.latestSnapshot.one({ ...archive, conversationId }));
+  const load = async (conversationId) =>
+    loadSnapshot(archive, await archive.latest(conversationId));
   expect(await load("main")).toBe(textOf(turnsOf(240, "main")));
   expect(await load("branch80")).toBe(branchText(80));
 });
@@ -62,11 +64,11 @@ Deno.test("the CLI's copy is replaced when it is behind the store's or a link, a
   await using shop = await openWorkshop((dir) => ({ HOME: dir }));
   const { reserve } = shop.supervisor;
   const turn = { ...shop.context, options: {} };
-  const archive = { ...await archiveOf(world), reserve, agent: {} };
+  const archive = { saved: await archiveOf(world), reserve };
   const file = new ConversationFile(CLAUDE.conversations, "c1", { ...turn, reserve });
   const upTo = (count) => textOf(turnsOf(count, "c1"));
   await file.write(`${upTo(2)}{"type":"api-request"}\n{"torn`);
-  await saveSnapshot(archive, file);
+  await saveSnapshot(archive.saved, file);
   const [folder] = Deno.readDirSync(shop.path(".claude/projects"));
   const path = shop.path(`.claude/projects/${folder.name}/c1.jsonl`);
 
@@ -89,8 +91,8 @@ Deno.test("a state whose first turn was killed starts over if nobody has that tu
   await using world = await createWorld(ENDS_AT_ONCE);
   await using shop = await openWorkshop((dir) => ({ HOME: dir }));
   const conversation = { id: "begun" };
-  const agent = { place: { history: { kind: "fresh" } }, progress: { conversation } };
-  const archive = { ...await archiveOf(world), reserve: shop.supervisor.reserve, agent };
+  const { reserve } = shop.supervisor;
+  const archive = { saved: await archiveOf(world), reserve, fallbackHistory: { kind: "fresh" } };
   const echo = { keepsFiles: true, runTurn: (_slot, { history }) => ({ history }) };
   const turn = { ...shop.context, options: {}, history: { kind: "continue", conversation } };
 

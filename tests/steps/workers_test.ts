@@ -293,8 +293,8 @@ Deno.test("a waiting claim is granted in the commit that starts the run", async 
   await until(() => !waitingClaims.isEmpty);
   using outsider = openStore(world.pool.storeFile, { readOnly: true });
   const committedAtGrant = [];
-  const grant = store.leases.grant.run;
-  store.leases.grant.run = (lease) => {
+  const grant = store.queue.grant.run;
+  store.queue.grant.run = (lease) => {
     committedAtGrant.push(outsider.attempts.byId.get(lease));
     grant(lease);
   };

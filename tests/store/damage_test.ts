@@ -27,7 +27,7 @@ Deno.test("a store that a crash left empty while it was being made is made again
 Deno.test("a store that is cut while in use acknowledges nothing more", async () => {
   using folder = createFolder();
   using store = openStore(folder.path("a.db"));
-  const write = () => store.transact(() => store.marks.add.run({ name: "a", value: 1 }));
+  const write = () => store.transact(() => store.upkeep.noteDeletion.run());
   await write();
   Deno.truncateSync(folder.path("a.db"));
   await expect(write()).rejects.toThrow("was cut to zero bytes");

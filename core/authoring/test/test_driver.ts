@@ -2,19 +2,22 @@
 // first mismatch, and moves the clock only while no step is queued or running.
 
 import { basename, join } from "node:path";
+import { textOf } from "../../base/json.ts";
+import { answerAsk, askOf } from "../../engine/asks/asks.ts";
 import type { Recorded } from "../../engine/engine.ts";
 import { getRun, runValue } from "../../engine/runs.ts";
 import { deliver } from "../../engine/waits.ts";
-import { textOf } from "../../base/json.ts";
-import { createBackends } from "../../worker/agents/registry.ts";
+import { type Agent, agentAt, isAtScript, loadAgent } from "../../forms/state/agent.ts";
+import { stateEventOf } from "../../forms/state/events.ts";
+import { checkEntry, launchRun } from "../../forms/state/launch.ts";
+import { pinScope } from "../../forms/state/pins.ts";
 import { createRuntime, type Runtime } from "../../runtime.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
-import { type Agent, agentIdOf, isAtScript, loadAgent } from "../../forms/state/agent.ts";
-import { stateEventOf } from "../../forms/state/events.ts";
-import { askOf } from "../../engine/asks/asks.ts";
-import { checkEntry, launchRun } from "../../forms/state/launch.ts";
-import { pinScope } from "../../forms/state/pins.ts";
+import { createBackends } from "../../worker/agents/registry.ts";
+import { jumpingClock } from "./jumping_clock.ts";
+import { checkEnding, checkResult } from "./mismatches.ts";
+import { scopesWithStubs, STUBS_VARIABLE, writeStub } from "./script_stubs.ts";
 import {
   respondToAsk,
   respondToWait,
@@ -22,18 +25,15 @@ import {
   scriptedModel,
   ScriptedReplies,
 } from "./scripted_replies.ts";
-import { checkEnding, checkResult } from "./mismatches.ts";
-import { jumpingClock } from "./jumping_clock.ts";
-import { RUN_ID, type TestProject } from "./test_project.ts";
-import { scopesWithStubs, STUBS_VARIABLE, writeStub } from "./script_stubs.ts";
 import type { Answer, Delivery, Reply, ScriptStub, TestCase } from "./test_case.ts";
+import { RUN_ID, type TestProject } from "./test_project.ts";
 import type { VisitLog } from "./visit_log.ts";
 
 const runId = RUN_ID;
 
 export class TestDriver {
   readonly #test: TestCase;
-  readonly #stage: TestProject;
+  readonly #project: TestProject;
   readonly #store: Store;
   readonly #visitLog: VisitLog;
   readonly #clock = jumpingClock();
@@ -47,7 +47,7 @@ export class TestDriver {
 
   constructor(test: TestCase, project: TestProject, store: Store, visitLog: VisitLog) {
     this.#test = test;
-    this.#stage = project;
+    this.#project = project;
     this.#store = store;
     this.#visitLog = visitLog;
     this.#replies = new ScriptedReplies(test, "replies", test.replies);
@@ -59,7 +59,7 @@ export class TestDriver {
 
   /** Throws the first mismatch. */
   async run(): Promise<void> {
-    const { pool, env, scratchDir, fail } = this.#stage;
+    const { pool, env, scratchDir, fail } = this.#project;
     const agentOf = (id: string) => this.#agent(id);
     const model = scriptedModel({ replies: this.#replies, agentOf, scratchDir, fail });
     await using runtime = createRuntime({
@@ -90,8 +90,8 @@ export class TestDriver {
         state: start,
         input,
         settings: {
-          ...this.#stage.settings,
-          launchDir: this.#stage.workDir,
+          ...this.#project.settings,
+          launchDir: this.#project.workDir,
           onAsk: "wait",
           isServed: true,
           manifestEnvironment: scope.manifest.environment,
@@ -103,7 +103,7 @@ export class TestDriver {
   }
 
   /** Called with a state's start event before its process starts. */
-  #observe(entry: Recorded, { runner }: Runtime): void {
+  #observe(entry: Recorded, { worker }: Runtime): void {
     const event = stateEventOf(entry);
     if (event?.kind !== "state_started") return;
     try {
@@ -115,14 +115,14 @@ export class TestDriver {
         : undefined;
       writeStub(this.#stubsDir, agent.id, stub);
     } catch (mismatch) {
-      this.#stage.fail(mismatch);
+      this.#project.fail(mismatch);
       // At once, so that a script which the test did not mean to run never starts.
-      runner.stop().catch(this.#stage.fail);
+      worker.stop().catch(this.#project.fail);
     }
   }
 
   async #follow({ engine }: Runtime): Promise<void> {
-    const { signal } = this.#stage;
+    const { signal } = this.#project;
     const store = this.#store;
     while (!signal.aborted && getRun(store, runId).status === "running") {
       const waits = store.waits.ofRun.all({ runId }).filter((one) => !this.#met.has(one.stepKey));
@@ -133,13 +133,14 @@ export class TestDriver {
             const response = responses[index];
             if (!response || !tx.store.waits.byStep.get(wait)) return;
             const { payload, uploaded } = response;
-            deliver(tx, { ...wait, detail: { ...wait.detail, uploaded } }, wait.event, payload);
+            if (wait.kind === "event") deliver(tx, wait, wait.event, payload);
+            else answerAsk(tx, runId, wait.event, textOf(payload), uploaded);
           })
         );
         continue;
       }
       const [timer] = store.timers.earliestOfRun.all({ runId, limit: 1 });
-      if (timer && !store.attempts.anyLive.get({ runId })) this.#clock.jumpTo(timer.dueMs);
+      if (timer && !store.attempts.anyActive.get({ runId })) this.#clock.jumpTo(timer.dueMs);
       await engine.topics.next(`journal:${runId}`, signal);
     }
     signal.throwIfAborted();
@@ -147,8 +148,8 @@ export class TestDriver {
 
   async #respondTo(wait: Wait): Promise<Response> {
     this.#met.add(wait.stepKey);
-    const agent = this.#agent(agentIdOf(wait.stepKey));
-    if (wait.key !== undefined) return respondToWait(this.#waits, agent, wait);
+    const agent = agentAt(this.#store, this.#store.attempts.byId.one(wait));
+    if (wait.kind === "event") return respondToWait(this.#waits, agent, wait);
     return agent.ask && await respondToAsk(this.#asks, agent, wait, askOf(this.#store, wait));
   }
 

@@ -2,8 +2,8 @@
 
 import { dirname, join } from "node:path";
 import { type Pool, poolAt } from "../../base/pool.ts";
-import { inheritedEnvironment } from "../../forms/state/runner/variables.ts";
 import type { Settings } from "../../forms/state/settings.ts";
+import { inheritedEnvironment } from "../../worker/environment.ts";
 import type { TestCase } from "./test_case.ts";
 
 /** Always the same, so that a test can expect a text that holds it. */

@@ -2,7 +2,7 @@
 
 import { toBytes } from "./byte_window.ts";
 import { type Scan, scanTags } from "./tag_scanner.ts";
-import { type Tag, TAG_CONTENT } from "./tags.ts";
+import { isFork, isSuspensionTag, type Tag, TAG_CONTENT } from "./tags.ts";
 
 const OPENING = new RegExp(`<(?:${Object.keys(TAG_CONTENT).join("|")})(?![^>\\s])`, "g");
 /** A code span. One that opens with a tag and does not close on its line goes on in the next. */
@@ -48,4 +48,19 @@ function isOneQuotedTag(line: string): boolean {
   const name = /^`+<([\w-]+)[^>]*>(?!`)/.exec(line)?.[1];
   const closingAt = name === undefined ? -1 : line.indexOf(`</${name}>`);
   return closingAt >= 0 && /^<\/[\w-]+>`+$/.test(line.slice(closingAt));
+}
+
+/** Whether a model's reply emits a tag, be it a good one or not. */
+export function holdsTag(reply: string, policy: { tag: string }[]): boolean {
+  const { tags, problem } = scanAnswer(reply).tags;
+  return problem !== undefined || tagsThatCount(tags, policy).length > 0;
+}
+
+/** A prompt's `policy` must list `join`, `sleep` or `wait` for that tag to count at all. */
+export function tagsThatCount(found: Tag[], policy: { tag: string }[] | undefined): Tag[] {
+  const usual = found.filter((tag) => !isSuspensionTag(tag));
+  if (usual.some((tag) => !isFork(tag) || tag.attributes.get("next")?.trim())) return usual;
+  const mayCount = ({ name }: Tag) =>
+    (usual.length === 0 || name === "join") && (policy?.some(({ tag }) => tag === name) ?? true);
+  return found.filter((tag) => !isSuspensionTag(tag) || mayCount(tag));
 }

@@ -1,18 +1,52 @@
-import { broken } from "./constraints.ts";
-import type { AskFile } from "./folder.ts";
-import type { Tx } from "../engine.ts";
-import { deliver } from "../waits.ts";
+// An ask is a wait for a person. Its attempt holds the question, and then the answer.
+
+import { z } from "zod";
 import { RaylineError } from "../../base/errors.ts";
-import { textOf } from "../../base/json.ts";
-import type { Attempt } from "../../store/attempts.ts";
+import { isJsonObject, textOf } from "../../base/json.ts";
+import type { Attempt, Step } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
-import { agentIdOf, type PutAsk } from "../../forms/state/agent.ts";
-import { convertAsk } from "../../forms/state/stored_paths.ts";
+import type { Tx } from "../engine.ts";
+import { deliver, openWait } from "../waits.ts";
+import { pickChoice } from "./choices.ts";
+import { broken } from "./constraints.ts";
 
-export interface OpenAsk extends PutAsk {
-  runId: string;
+const AskFile = z.object({ name: z.string(), size: z.number(), contentType: z.string() });
+const MediaTypes = z.array(z.string());
+
+/** What an ask shows and accepts. */
+export const AskFiles = z.object({
+  mode: z.enum(["slot", "bucket", "display_only"]),
+  slots: z.array(z.object({ name: z.string(), mime: MediaTypes })),
+  bucket: z.object({
+    maxCount: z.number().optional(),
+    maxFileBytes: z.number().optional(),
+    maxTotalBytes: z.number().optional(),
+    mime: MediaTypes,
+  }).optional(),
+  display: z.array(z.object({ path: z.string(), label: z.string() })),
+});
+export type AskFiles = z.infer<typeof AskFiles>;
+
+/** An ask as it was put to a person. `next` and `timeoutNext` name states, in a form that has them. */
+export const StoredAsk = z.object({
+  id: z.string(),
+  question: z.string(),
+  choices: z.array(z.object({ label: z.string(), next: z.string().optional() })).optional(),
+  next: z.string().optional(),
+  timeoutNext: z.string().optional(),
+  timeout: z.object({ text: z.string(), durationMs: z.number() }).optional(),
+  files: AskFiles.optional(),
+  folder: z.string(),
+  displayed: z.array(AskFile).optional(),
+  /** Set once it has been answered with a form. */
+  uploaded: z.array(AskFile).optional(),
+});
+export type StoredAsk = z.infer<typeof StoredAsk>;
+
+export interface OpenAsk extends StoredAsk, Pick<Step, "runId" | "stepKey" | "nodeId"> {
   agentId: string;
+  openedMs: number;
   expiresMs?: number;
 }
 
@@ -22,24 +56,38 @@ export interface SettledAsk extends OpenAsk {
   settledMs: number;
 }
 
-/** Oldest first. */
-export function openAsks(store: Store, runId: string): OpenAsk[] {
-  return store.waits.ofRun.all({ runId }).filter(({ key }) => key === undefined).map((wait) =>
-    askOf(store, wait)
-  );
+export function putAsk(tx: Tx, step: Step, ask: StoredAsk, expiresMs: number | undefined): void {
+  const input = { ...ask, folder: tx.store.paths.toStored(ask.folder) };
+  openWait(tx, { ...step, kind: "ask", event: ask.id, expiresMs, input });
 }
 
-export function askOf(
-  store: Store,
-  { detail, runId, stepKey, expiresMs }: Pick<Wait, "detail" | "runId" | "stepKey" | "expiresMs">,
-): OpenAsk {
-  const ask = convertAsk(detail as PutAsk, store.paths.toAbsolute);
-  return { ...ask, runId, agentId: agentIdOf(stepKey), expiresMs };
+/** Oldest first. */
+export function openAsks(store: Store, runId: string): OpenAsk[] {
+  return store.waits.ofRun.all({ runId }).filter(({ kind }) => kind === "ask")
+    .map((wait) => askOf(store, wait));
+}
+
+export function askOf(store: Store, wait: Wait): OpenAsk {
+  return { ...askOfAttempt(store, store.attempts.byId.one(wait)), expiresMs: wait.expiresMs };
+}
+
+function askOfAttempt({ paths }: Store, attempt: Attempt): OpenAsk {
+  const { input, runId, stepKey, agentId = "", nodeId, createdMs: openedMs } = attempt;
+  const ask = StoredAsk.parse(input);
+  return {
+    ...ask,
+    folder: paths.toAbsolute(ask.folder),
+    runId,
+    stepKey,
+    agentId,
+    nodeId,
+    openedMs,
+  };
 }
 
 export function pendingAsk(store: Store, runId: string, askId: string, nowMs: number): Wait {
-  const wait = store.waits.openOn.get({ runId, event: askId, nowMs });
-  if (wait && wait.key === undefined) return wait;
+  const wait = store.waits.openAsk.get({ runId, askId, nowMs });
+  if (wait) return wait;
   const message =
     `Run "${runId}" is not waiting on "${askId}". It may have been answered, or have timed out`;
   throw broken("input_not_pending", message);
@@ -50,10 +98,26 @@ export function answerAsk(
   runId: string,
   askId: string,
   answer: string,
-  uploaded?: AskFile[],
+  uploaded?: StoredAsk["uploaded"],
 ): void {
+  const { attempts } = tx.store;
   const wait = pendingAsk(tx.store, runId, askId, tx.nowMs);
-  deliver(tx, { ...wait, detail: { ...wait.detail, uploaded } }, askId, answer);
+  const { input } = attempts.inputOf.one(wait);
+  if (uploaded && isJsonObject(input)) {
+    attempts.setInput.run({ ...wait, input: { ...input, uploaded } });
+  }
+  deliver(tx, wait, askId, answer);
+}
+
+export function checkAnswer({ choices }: StoredAsk, answer: string): void {
+  if (!choices || pickChoice(choices, answer)) return;
+  const labels = choices.map(({ label }) => label);
+  throw new RaylineError({
+    code: "bad_request",
+    message: `The answer must start with one of: ${labels.join(", ")}`,
+    hint: "A comment may follow it",
+    details: { constraint: "choice", choices: labels },
+  });
 }
 
 /** Oldest first. */
@@ -71,20 +135,14 @@ export function settledAsk(store: Store, runId: string, askId: string): SettledA
 
 /** Open or settled. */
 export function findAsk(store: Store, runId: string, askId: string): OpenAsk | undefined {
-  const wait = store.waits.openOn.get({ runId, event: askId, nowMs: 0 });
-  if (wait && wait.key === undefined) return askOf(store, wait);
+  const wait = store.waits.openAsk.get({ runId, askId, nowMs: 0 });
+  if (wait) return askOf(store, wait);
   const attempt = store.attempts.settledAsk.get({ runId, askId });
   return attempt && settledAskOf(store, attempt);
 }
 
-function settledAskOf(
-  store: Store,
-  { input, output, runId, stepKey, createdMs }: Attempt,
-): SettledAsk {
-  const ask = askOf(store, { detail: input as PutAsk, runId, stepKey });
-  return {
-    ...ask,
-    answer: output === undefined ? undefined : textOf(output),
-    settledMs: createdMs,
-  };
+function settledAskOf(store: Store, attempt: Attempt): SettledAsk {
+  const { output, endedMs: settledMs = 0 } = attempt;
+  const answer = output === undefined ? undefined : textOf(output);
+  return { ...askOfAttempt(store, attempt), answer, settledMs };
 }

@@ -21,10 +21,10 @@ export function splitChoices(text: string): Choice[] | undefined {
 }
 
 /** An answer opens with a whole label, so "no" never picks "note" and "approved?" picks nothing. */
-export function pickChoice(
-  choices: Choice[],
+export function pickChoice<Option extends { label: string }>(
+  choices: Option[],
   answer: string,
-): (Choice & { comment: string }) | undefined {
+): (Option & { comment: string }) | undefined {
   const text = answer.trim();
   for (const choice of choices.toSorted((a, b) => b.label.length - a.label.length)) {
     if (text.slice(0, choice.label.length).toLowerCase() !== choice.label.toLowerCase()) continue;
@@ -39,7 +39,7 @@ export function pickChoice(
  * `choice` keeps the comment from being read as more of a label.
  */
 export function answerText(
-  { choices = [] }: { choices?: Choice[] },
+  { choices = [] }: { choices?: { label: string }[] },
   { choice, response = "" }: { choice?: string; response?: string },
 ): string {
   if (choice === undefined) return response;

@@ -1,17 +1,20 @@
 // Answering an ask with files: all of them land with the answer, or none does.
 //
-// They are staged in a hidden folder, and renamed inside the transaction that takes the answer, so
-// the loser of a race never moves one. A row in `uploads` says what to undo if that never commits.
+// They are staged in a hidden folder, and moved into the ask's own just before the command that takes
+// the answer. A row in `uploads` says what to undo if that command never commits.
 
 import { dirname, join } from "node:path";
+import { removeIfThere, statIfThere } from "../../base/files.ts";
+import type { Upload } from "../../store/uploads.ts";
+import type { Engine } from "../engine.ts";
+import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
+import { answerText } from "./choices.ts";
 import { broken, type Caps, type UploadRules } from "./constraints.ts";
 import { makeAskFolder, syncFolder } from "./folder.ts";
 import type { MultipartForm } from "./multipart.ts";
-import type { Engine } from "../engine.ts";
-import { removeIfThere, statIfThere } from "../../base/files.ts";
-import type { Upload } from "../../store/uploads.ts";
-import { answerText } from "./choices.ts";
-import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
+
+/** By ask folder, the last upload that is moving its files there. The next one waits for it. */
+const moving = new Map<string, Promise<void>>();
 
 /** The ask's own limits, then the daemon's. */
 export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): UploadRules {
@@ -39,6 +42,7 @@ export async function answerWithFiles(
   const upload: Upload = { runId, askId, stagingDir: paths.toStored(stagingDir) };
   await engine.command((tx) => tx.store.uploads.save.run(upload));
   const landed: string[] = [];
+  const done = Promise.withResolvers<void>();
   try {
     paths.checkNotMoved();
     makeAskFolder(folder);
@@ -46,6 +50,9 @@ export async function answerWithFiles(
     const { fields, files } = await receive(form, rules, stagingDir);
     const answer = answerText(ask, fields);
     const names = files.map(({ name }) => name);
+    const earlier = moving.get(folder);
+    moving.set(folder, done.promise);
+    await earlier;
     // While the ask is open, whatever is in its folder is the workflow's own.
     pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
     const taken = names.find((name) => statIfThere(join(folder, name)));
@@ -57,16 +64,17 @@ export async function answerWithFiles(
       );
     }
     await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
+    pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
+    paths.checkNotMoved();
+    makeAskFolder(folder);
+    for (const name of names) {
+      Deno.renameSync(join(stagingDir, name), join(folder, name));
+      landed.push(name);
+    }
+    Deno.removeSync(stagingDir, { recursive: true });
+    syncFolder(folder);
     await engine.command((tx) => {
       answerAsk(tx, runId, askId, answer, files);
-      paths.checkNotMoved();
-      makeAskFolder(folder);
-      for (const name of names) {
-        Deno.renameSync(join(stagingDir, name), join(folder, name));
-        landed.push(name);
-      }
-      Deno.removeSync(stagingDir, { recursive: true });
-      syncFolder(folder);
       tx.store.uploads.delete.run(upload);
     });
   } catch (error) {
@@ -74,6 +82,9 @@ export async function answerWithFiles(
     // If the store refuses this too, the next start finds the row.
     await engine.command((tx) => tx.store.uploads.delete.run(upload)).catch(() => {});
     throw error;
+  } finally {
+    if (moving.get(folder) === done.promise) moving.delete(folder);
+    done.resolve();
   }
 }
 
@@ -81,11 +92,7 @@ export async function answerWithFiles(
 export async function undoInterruptedUploads(engine: Engine): Promise<void> {
   const { store } = engine;
   for (const upload of store.uploads.all.all()) {
-    const isUnanswered = store.waits.openOn.get({
-      runId: upload.runId,
-      event: upload.askId,
-      nowMs: 0,
-    });
+    const isUnanswered = store.waits.openAsk.get({ ...upload, nowMs: 0 });
     undo(store.paths.toAbsolute(upload.stagingDir), isUnanswered && upload.names || [], false);
     await engine.command((tx) => tx.store.uploads.delete.run(upload));
   }

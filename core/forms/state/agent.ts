@@ -1,80 +1,103 @@
-import type { AskFile } from "../../engine/asks/folder.ts";
-import type { Conversation, History } from "../../worker/agents/backend.ts";
+import { z } from "zod";
+import { StoredAsk } from "../../engine/asks/asks.ts";
 import type { AgentStatus } from "../../store/agents.ts";
+import type { Step } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
-import type { Ask, Destination, Rest } from "./language/move.ts";
+import type { Conversation, History } from "../../worker/agents/backend.ts";
+import type { Destination } from "./language/move.ts";
 import { isScriptFile } from "./scopes/state_name.ts";
 import { convertAgent, convertPlace } from "./stored_paths.ts";
 
 export const MAIN_AGENT = "main";
 
+const Text = z.string();
+const Counts = z.record(Text, z.int());
+
+const StoredConversation = z.object({
+  id: Text,
+  reportedCostUsd: z.number(),
+  estimatedCostUsd: z.number().optional(),
+  contextTokens: z.number(),
+  backend: Text.optional(),
+  cwd: Text.optional(),
+});
+
 /** Where an agent is. A call pushes one as its frame, and the result goes back to it. */
-export type Place = {
-  scope: string;
-  state: string;
-  history: History;
-  cwd: string;
-  taskFolder: string;
+const Place = z.object({
+  scope: Text,
+  state: Text,
+  history: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("fresh") }),
+    z.object({ kind: z.literal("branch_latest") }),
+    z.object({ kind: z.enum(["continue", "branch"]), conversation: StoredConversation }),
+  ]),
+  cwd: Text,
+  taskFolder: Text,
   /** How many workflows deep. */
-  depth: number;
+  depth: z.int(),
   /** Set outside the run's own workflow: the locator by which that one was left. */
-  calledWorkflow?: string;
-};
+  calledWorkflow: Text.optional(),
+});
+export type Place = z.infer<typeof Place>;
 
-/** What one state is given, and the next is not. */
-export type Given = {
-  input?: string;
-  attributes?: Record<string, string>;
-  askId?: string;
-};
+const Deadline = { timeout: StoredAsk.shape.timeout, timeoutNext: Text.optional() };
 
-/** How far a state has come that needs more than one attempt. */
-export type Progress = {
-  failures?: number;
-  limitWaits?: number;
-  reminder?: { count: number; problem: string };
-  cutShort?: boolean;
-  /** The conversation that this state has begun, and that its next turn goes on in. */
-  conversation?: Conversation;
-};
+/** The engine's ask, where every answer must lead to a state. */
+const AgentAsk = StoredAsk.extend({
+  next: Text,
+  choices: z.array(z.object({ label: Text, next: Text })).optional(),
+});
+export type AgentAsk = z.infer<typeof AgentAsk>;
 
-/** An ask as it was put to a person. */
-export type PutAsk = Ask & {
-  id: string;
-  folder: string;
-  putMs: number;
-  displayed?: AskFile[];
-  /** Set once it has been answered with a form. */
-  uploaded?: AskFile[];
-};
-
-export type Agent = {
-  id: string;
-  status: AgentStatus;
-  place: Place;
-  given: Given;
-  progress?: Progress;
+const Agent = z.object({
+  id: Text,
+  status: z.enum(["working", "asking", "waiting", "joining", "paused", "ended"]),
+  place: Place,
+  /** What this state is given, and the next is not. */
+  given: z.object({
+    input: Text.optional(),
+    attributes: z.record(Text, Text).optional(),
+    askId: Text.optional(),
+  }),
+  /** How far a state has come that needs more than one attempt. */
+  progress: z.object({
+    limitWaits: z.int().optional(),
+    reminder: z.object({ count: z.int(), problem: Text }).optional(),
+    cutShort: z.boolean().optional(),
+    /** The conversation that this state has begun, and that its next turn goes on in. */
+    conversation: StoredConversation.optional(),
+  }).optional(),
   /** The open question of an asking agent. */
-  ask?: PutAsk;
-  /** What a waiting or joining agent rests for. */
-  rest?: Rest;
-  /** A worker's parent, with the number of joins that it had made. */
-  forkedBy?: { id: string; joins: number };
-  /** Whether an `at_most_once` state has begun, and has not been seen to fail. */
-  mayHaveActed?: boolean;
+  ask: AgentAsk.optional(),
+  /** What a waiting or joining agent waits for. */
+  rest: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("join"), next: Text }),
+    z.object({
+      kind: z.literal("sleep"),
+      next: Text,
+      dueMs: z.number().optional(),
+      input: Text.optional(),
+    }),
+    z.object({ kind: z.literal("wait"), next: Text, event: Text, key: Text, ...Deadline }),
+  ]).optional(),
+  /** A child agent's parent, with the number of joins that it had made. */
+  forkedBy: z.object({ id: Text, joins: z.int() }).optional(),
   /** Why a paused agent stopped. */
-  error?: string;
+  error: Text.optional(),
   /** The payload that an ended agent ended with. */
-  result?: string;
-  counts: {
-    steps: number;
-    visits: Record<string, number>;
-    /** By what the workers' ids are made from; plain forks share one count. */
-    forks: Record<string, number>;
-    tasks: number;
-    joins: number;
-  };
-};
+  result: Text.optional(),
+  counts: z.object({
+    steps: z.int(),
+    visits: Counts,
+    /** By what the children's ids are made from; plain forks share one count. */
+    forks: Counts,
+    tasks: z.int(),
+    joins: z.int(),
+  }),
+});
+export type Agent = z.infer<typeof Agent>;
+export type Given = Agent["given"];
+export type StateProgress = NonNullable<Agent["progress"]>;
 
 export function newAgent(id: string, place: Place, given: Given): Agent {
   const counts = { steps: 0, visits: {}, forks: {}, tasks: 0, joins: 0 };
@@ -113,13 +136,16 @@ export function stepKeyOf({ id, place, counts }: Agent): string {
   return `${id}/${place.state}[${(counts.visits[place.state] ?? 1) - 1}]`;
 }
 
-/** The same, or the key of the ask or the wait that follows that state, if the agent is at one. */
+/** The same, or the key of the ask, wait or sleep that follows that state, if the agent is at one. */
 export function currentKeyOf(agent: Agent): string {
-  return stepKeyOf(agent) + (agent.ask ? "/ask" : agent.rest?.kind === "wait" ? "/wait" : "");
+  const after = agent.ask ? "ask" : agent.rest?.kind;
+  return after && after !== "join" ? `${stepKeyOf(agent)}/${after}` : stepKeyOf(agent);
 }
 
-export function agentIdOf(stepKey: string): string {
-  return stepKey.slice(0, stepKey.indexOf("/"));
+/** The step that the agent is at, as the engine names it. */
+export function stepOf(runId: string, agent: Agent): Step {
+  const { state: nodeId, calledWorkflow } = agent.place;
+  return { runId, stepKey: currentKeyOf(agent), nodeId, agentId: agent.id, calledWorkflow };
 }
 
 export function isAtScript({ place }: Agent): boolean {
@@ -148,6 +174,36 @@ export function conversationOf(agent: Agent): Conversation | undefined {
   return "conversation" in history ? history.conversation : undefined;
 }
 
+/** The state's next turn, if it needs one, goes on in this conversation. */
+export function goOnIn(agent: Agent, conversation: Conversation): Agent {
+  const { history } = agent.place;
+  if (history.kind === "continue" && history.conversation.id === conversation.id) {
+    return { ...agent, place: { ...agent.place, history: { ...history, conversation } } };
+  }
+  return { ...agent, progress: { ...agent.progress, conversation } };
+}
+
+/** The state is done: the conversation it began is now the agent's own. */
+export function adoptConversation(agent: Agent): Agent {
+  const conversation = agent.progress?.conversation;
+  const history = conversation ? { kind: "continue", conversation } as const : agent.place.history;
+  return { ...agent, place: { ...agent.place, history }, progress: undefined };
+}
+
+/**
+ * A turn failed and reported its cost, so the state starts over from where it first started.
+ * A reminder, or the rest of a turn that the budget cut, only makes sense where it was.
+ */
+export function startOver(agent: Agent): Agent {
+  const { progress } = agent;
+  if (!progress || progress.reminder || progress.cutShort) return agent;
+  return { ...agent, progress: { ...progress, conversation: undefined } };
+}
+
+export function agentAt(store: Store, { runId, agentId = MAIN_AGENT }: Step): Agent {
+  return loadAgent(store, runId, agentId);
+}
+
 export function loadAgent(store: Store, runId: string, agentId: string): Agent {
   return agentOf(store, store.agents.byId.one({ runId, agentId }));
 }
@@ -157,11 +213,11 @@ export function loadAgents(store: Store, runId: string): Agent[] {
 }
 
 export function agentOf({ paths }: Store, { body }: { body: object }): Agent {
-  return convertAgent(body as Agent, paths.toAbsolute);
+  return convertAgent(Agent.parse(body), paths.toAbsolute);
 }
 
 export function frameOf({ paths }: Store, { body }: { body: object }): Place {
-  return convertPlace(body as Place, paths.toAbsolute);
+  return convertPlace(Place.parse(body), paths.toAbsolute);
 }
 
 export function saveAgent(store: Store, runId: string, agent: Agent): void {

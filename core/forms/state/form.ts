@@ -1,17 +1,45 @@
+// State workflows, as the engine sees them.
+
+import { textOf } from "../../base/json.ts";
+import { settledAsk } from "../../engine/asks/asks.ts";
 import { broken } from "../../engine/asks/constraints.ts";
 import type { Tx } from "../../engine/engine.ts";
-import type { Form, WaitOutcome } from "../../engine/form.ts";
-import { textOf } from "../../base/json.ts";
-import type { Wait } from "../../store/waits.ts";
-import { type Agent, agentIdOf, loadAgent, type PutAsk } from "./agent.ts";
-import { recordEvent } from "./events.ts";
-import { apply, applyAndSettle, queueState } from "./interpreter/apply.ts";
+import type { Form, FormEvent, StepRules } from "../../engine/form.ts";
+import { rulesOfPolicy } from "../../engine/retry.ts";
+import type { AttemptRef } from "../../store/attempts.ts";
+import type { Run } from "../../store/runs.ts";
+import type { Store } from "../../store/store.ts";
+import { backendNamed } from "../../worker/agents/registry.ts";
+import type { Job, JobResult } from "../../worker/work_source.ts";
+import {
+  adoptConversation,
+  type Agent,
+  agentAt,
+  conversationOf,
+  goOnIn,
+  isProbingLimit,
+  loadAgent,
+  saveAgent,
+} from "./agent.ts";
+import { progressEvent, recordEvent, startEvents } from "./events.ts";
+import { applyAndSettle, queueState, situationOf } from "./interpreter/apply.ts";
 import { askAnswered, askTimedOut } from "./interpreter/ask.ts";
 import type { Change } from "./interpreter/change.ts";
+import { afterFailure } from "./interpreter/failure.ts";
 import { waitTimedOut, wake } from "./interpreter/rest.ts";
 import { reviveAgents } from "./interpreter/revive.ts";
+import { transition } from "./interpreter/transition.ts";
+import { backendOf, jobFor, type JobOptions } from "./job.ts";
+import type { Move } from "./language/move.ts";
+import { checkEntry, type LaunchDefaults, launchServed, STATE_PROJECT } from "./launch.ts";
+import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
+import { pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
+import type { Registry } from "./registry.ts";
+import { loadScope } from "./scopes/load.ts";
+import { entryState } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
 
+const USUAL_RETRY_DELAYS_MS = [1000, 4000];
 const ENDINGS = {
   succeeded: "workflow_completed",
   failed: "workflow_failed",
@@ -19,52 +47,169 @@ const ENDINGS = {
   cancelled: "workflow_cancelled",
 } as const;
 
-/** State workflows, as the engine sees them. */
-export const stateForm: Form = {
-  timerFired(tx, run, timer) {
-    const agent = loadAgent(tx.store, run.id, agentIdOf(timer.stepKey));
-    if (agent.rest?.kind === "sleep") {
-      return apply(tx, run.id, wake(agent, agent.rest.next, agent.rest.input));
+export interface StateFormOptions extends JobOptions, InterpretDeps {
+  /** Set in a daemon, which starts workflows by their ids. */
+  served?: { registry: Registry; defaults: LaunchDefaults };
+}
+
+export function createStateForm(options: StateFormOptions): Form<Job, JobResult, Detail> {
+  const { served, source } = options;
+  return {
+    async resolve(store, { project, id, version = 1, form }) {
+      if (!served || project !== STATE_PROJECT || version !== 1) return undefined;
+      // Asked for by form, the registry says why it has no such workflow.
+      if (form === undefined && !served.registry.has(id)) return undefined;
+      const scope = await loadScope(served.registry.get(id).location, source);
+      checkEntry(scope, entryState(scope));
+      return {
+        pin: { form: "state", version, location: store.paths.toStored(scope.location) },
+        children: [],
+        start: (tx, start) => launchServed(tx, scope, start, served.defaults),
+        // A child starts inside a command, which cannot read files.
+        saveForChild: (tx, rootId) => pinScope(tx.store, rootId, scope),
+      };
+    },
+    startChild(tx, { location = "" }, start) {
+      const scope = pinnedScope(tx.store, start.lineage.parent?.rootId ?? "", location);
+      if (!scope || !served) throw new Error(`This process cannot start ${location}`);
+      launchServed(tx, scope, start, served.defaults);
+    },
+    reload: (store, run) => reloadScopes(store, run.id, source),
+    handle,
+    rulesOf,
+    whenOverBudget: "refuse_turns",
+    job: (store, lease) => jobFor(store, lease, options),
+    interpret: (...args) => interpret(options, ...args),
+    pausedStep(store, { id: runId }) {
+      const agentId = store.agents.anyWithStatus.get({ runId, status: "paused" })?.id;
+      if (agentId === undefined) return undefined;
+      const { place, error = "" } = loadAgent(store, runId, agentId);
+      return { agentId, nodeId: place.state, error };
+    },
+  };
+}
+
+function rulesOf(store: Store, { id: runId }: Run, attempt: AttemptRef): StepRules {
+  const { place, progress } = agentAt(store, attempt);
+  const state = stateAt(store, runId, place);
+  // With no policy, only a prompt that may run twice is retried.
+  const usual = attempt.kind === "agent" && attempt.effect === "at_least_once"
+    ? USUAL_RETRY_DELAYS_MS
+    : [];
+  const retries = state?.retry
+    ? rulesOfPolicy(state.retry)
+    : { maxAttempts: usual.length + 1, backoffMs: (retry: number) => usual[retry - 1] ?? 0 };
+  if (attempt.kind !== "agent") return retries;
+  const settings = loadSettings(store, runId);
+  const { backend, options } = backendOf(pinnedScope(store, runId, place.scope));
+  const model = (state?.type === "prompt" ? state.model : undefined) ?? settings.model;
+  const modelKey = backendNamed(backend).modelKey({ model, options });
+  const limitWaits = settings.waitForUsageLimit ? progress?.limitWaits ?? 0 : undefined;
+  return { ...retries, turn: { backend, modelKey, limitWaits } };
+}
+
+function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
+  const { store } = tx;
+  const runId = run.id;
+  switch (event.kind) {
+    case "attempt_started":
+      return startEvents(agentAt(store, event.attempt)).forEach((one) =>
+        recordEvent(tx, runId, one)
+      );
+    case "progress": {
+      const { attempt, progress } = event;
+      // If this turn is killed, the next goes on in its conversation.
+      if (progress.kind === "spend" && progress.conversation) {
+        saveAgent(store, runId, goOnIn(agentAt(store, attempt), progress.conversation));
+      }
+      const told = progressEvent(attempt, progress, () => agentAt(store, attempt).counts.steps);
+      return told && recordEvent(tx, runId, told);
     }
-    // Any other sleep was for a usage limit.
-    if (timer.kind === "sleep") {
-      recordEvent(tx, run.id, { kind: "workflow_resuming", workflow_id: run.id });
+    case "attempt_succeeded": {
+      const { attempt, output, detail } = event;
+      const agent = agentAfter(store, event);
+      const change = detail?.move
+        ? afterState(tx, attempt, agent, detail.move, detail)
+        : afterWait(store, runId, agent, textOf(output));
+      return applyAndSettle(tx, runId, change);
     }
-    queueState(tx, run.id, agent);
-  },
-
-  waitClosed(tx, run, wait, outcome) {
-    const agent = loadAgent(tx.store, run.id, agentIdOf(wait.stepKey));
-    applyAndSettle(tx, run.id, afterWait(tx, agent, wait, outcome));
-  },
-
-  ending(tx, run, status) {
-    recordEvent(tx, run.id, {
-      kind: ENDINGS[status],
-      workflow_id: run.id,
-      total_cost_usd: run.costUsd,
-    });
-  },
-
-  reopened: (tx, run, reopening) => reviveAgents(tx, run.id, reopening),
-};
-
-function afterWait({ store }: Tx, agent: Agent, wait: Wait, outcome: WaitOutcome): Change {
-  if (agent.rest?.kind === "wait") {
-    return outcome.kind === "timed_out"
-      ? waitTimedOut(agent, agent.rest)
-      : wake(agent, agent.rest.next, textOf(outcome.payload));
+    case "attempt_failed": {
+      const agent = agentAfter(store, event);
+      const change = event.attempt.kind === "wait"
+        ? afterTimeout(agent)
+        : afterFailure(agent, event, situationOf(tx, runId));
+      return applyAndSettle(tx, runId, change);
+    }
+    case "retry_due":
+      if (event.isAfterUsageLimit) {
+        recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
+      }
+      return queueState(tx, runId, agentAt(store, event.attempt), event.attempt);
+    case "reported_late":
+      return saveAgent(store, runId, agentAfter(store, event));
+    case "reopened":
+      return reviveAgents(tx, runId, event);
+    case "ending": {
+      const totals = { workflow_id: runId, total_cost_usd: run.costUsd };
+      return recordEvent(tx, runId, { kind: ENDINGS[event.status], ...totals });
+    }
+    // A state run starts no child run, and does all that it has to in one command.
+    case "child_ended":
+    case "continued":
   }
-  const ask = wait.detail as PutAsk;
-  if (outcome.kind === "timed_out") return askTimedOut(agent, ask, wait.event);
+}
+
+/** The attempt's agent, in the conversation that its turn left off in. */
+function agentAfter(
+  store: Store,
+  { attempt, detail }: { attempt: AttemptRef; detail?: Detail },
+): Agent {
+  const agent = agentAt(store, attempt);
+  const { conversation, costUsd } = detail?.turn ?? {};
+  const wasProbeRefused = detail?.reason === "usage limit" && !costUsd && isProbingLimit(agent);
+  return conversation && !wasProbeRefused ? goOnIn(agent, conversation) : agent;
+}
+
+function afterState(
+  tx: Tx,
+  { runId, startedMs = tx.nowMs }: AttemptRef,
+  before: Agent,
+  move: Move,
+  { entered = [], turn }: Detail,
+): Change {
+  for (const scope of entered) pinEntered(tx.store, runId, scope);
+  const agent = adoptConversation(before);
+  const situation = situationOf(tx, runId);
+  const change = transition(agent, move, situation);
+  const usage = turn?.usage;
+  change.events.unshift({
+    kind: "state_completed",
+    agent_id: agent.id,
+    state_name: agent.place.state,
+    cost_usd: turn?.costUsd ?? 0,
+    total_cost_usd: situation.run.costUsd,
+    session_id: conversationOf(agent)?.id ?? "",
+    duration_ms: tx.nowMs - startedMs,
+    input_tokens: usage ? usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens : null,
+  });
+  return change;
+}
+
+/** Its ask was answered, its event came, or its sleep is over. */
+function afterWait(store: Store, runId: string, agent: Agent, text: string): Change {
+  const { ask, rest } = agent;
+  if (rest) return wake(agent, rest.next, rest.kind === "sleep" ? rest.input : text);
   // However the answer comes, the next state counts on the files that its ask demanded.
-  const slot = ask.files?.slots[0];
-  if (slot && !ask.uploaded && loadSettings(store, wait.runId).isServed) {
-    throw broken(
-      "slot_missing",
-      `"${slot.name}" is missing. Send it as a file in a multipart form`,
-      slot.name,
-    );
+  const slot = ask!.files?.slots[0];
+  if (slot && loadSettings(store, runId).isServed && !settledAsk(store, runId, ask!.id).uploaded) {
+    const message = `"${slot.name}" is missing. Send it as a file in a multipart form`;
+    throw broken("slot_missing", message, slot.name);
   }
-  return askAnswered(agent, ask, wait.event, textOf(outcome.payload));
+  return askAnswered(agent, ask!, text);
+}
+
+function afterTimeout(agent: Agent): Change {
+  return agent.rest?.kind === "wait"
+    ? waitTimedOut(agent, agent.rest)
+    : askTimedOut(agent, agent.ask!);
 }

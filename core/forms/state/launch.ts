@@ -1,13 +1,16 @@
-import type { Tx } from "../../engine/engine.ts";
-import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
+import { resolve } from "node:path";
 import { RaylineError } from "../../base/errors.ts";
 import { decimalDigits } from "../../base/ids.ts";
+import { textOf } from "../../base/json.ts";
+import type { Tx } from "../../engine/engine.ts";
+import type { RunStart } from "../../engine/form.ts";
+import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
 import type { Ceilings, Run } from "../../store/runs.ts";
 import { MAIN_AGENT, newAgent, type Place } from "./agent.ts";
 import { apply } from "./interpreter/apply.ts";
 import { taskFolderOf } from "./interpreter/task_folder.ts";
 import { pinScope } from "./pins.ts";
-import { type Scope, stateOf } from "./scopes/scope.ts";
+import { entryState, type Scope, stateOf } from "./scopes/scope.ts";
 import { saveSettings, type Settings } from "./settings.ts";
 
 /** State workflows are the daemon's own, so their runs are in the project that needs no name. */
@@ -92,5 +95,62 @@ export function newRunId({ store, nowMs, random }: Pick<Tx, "store" | "nowMs" | 
   for (let clashes = 0;; clashes++) {
     const id = clashes === 0 ? base : `${base}_${clashes}`;
     if (!store.runs.byId.get({ id })) return id;
+  }
+}
+
+export interface LaunchDefaults {
+  budgetUsd?: number;
+  workDir: string;
+  settingsFor(runId: string): Omit<Settings, "origin" | "launchDir" | "onAsk">;
+}
+
+/** In a daemon the start comes first, then the manifest, and then the daemon's own settings. */
+export function launchServed(tx: Tx, scope: Scope, start: RunStart, defaults: LaunchDefaults): Run {
+  const { manifest } = scope;
+  const { definitionId: workflowId, lineage, ceilings = {}, processes = {} } = start;
+  const input = textOf(start.input) || undefined;
+  checkInput(workflowId, scope, input);
+  const runId = newRunId(tx);
+  const settings = defaults.settingsFor(runId);
+  return launchRun(tx, {
+    ...ceilings,
+    runId,
+    workflowId,
+    lineage,
+    scope,
+    state: entryState(scope),
+    input,
+    budgetUsd: [ceilings.maxCostUsd ?? 0, manifest.defaultBudgetUsd].find((usd) => usd > 0) ??
+      defaults.budgetUsd,
+    settings: {
+      ...settings,
+      model: processes.model || settings.model,
+      launchDir: resolve(
+        defaults.workDir,
+        processes.workingDirectory || manifest.workingDirectory || ".",
+      ),
+      onAsk: "wait",
+      isServed: true,
+      manifestEnvironment: manifest.environment,
+      environment: processes.environment,
+    },
+  });
+}
+
+function checkInput(id: string, { manifest }: Scope, input: string | undefined): void {
+  const { mode, label } = manifest.input;
+  if (mode === "required" && !input) {
+    throw new RaylineError({
+      code: "bad_request",
+      message: `workflow "${id}" requires input${label && ` (${label})`}`,
+      hint: 'Send it as "input"',
+    });
+  }
+  if (mode === "none" && input) {
+    throw new RaylineError({
+      code: "bad_request",
+      message: `workflow "${id}" takes no input`,
+      hint: 'Leave "input" out',
+    });
   }
 }

@@ -1,13 +1,19 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
+import { explain } from "../../base/errors.ts";
 import { sha256 } from "../../base/ids.ts";
 import { MiB } from "../../base/limits.ts";
-import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
+import type { Tx } from "../../engine/engine.ts";
+import type { Reload } from "../../engine/form.ts";
 import type { Store } from "../../store/store.ts";
+import { loadAgents } from "./agent.ts";
+import { loadScope, type ScopeSource } from "./scopes/load.ts";
+import { badWorkflow } from "./scopes/problems.ts";
 import {
+  resolveState,
   type Scope,
   type State,
+  stateNames,
   stateOf,
-  type StateOptions,
   statesCalled,
 } from "./scopes/scope.ts";
 import { convertScope } from "./stored_paths.ts";
@@ -53,18 +59,6 @@ export function stateAt(
   return scope && stateOf(scope, name);
 }
 
-export function optionsAt(
-  store: Store,
-  runId: string,
-  place: { scope: string; state: string },
-): StateOptions {
-  return stateAt(store, runId, place) ?? {};
-}
-
-export function backendAt(store: Store, runId: string, place: { scope: string }): string {
-  return pinnedScope(store, runId, place.scope)?.manifest.backend?.name ?? DEFAULT_BACKEND;
-}
-
 export function pinnedScopes(store: Store, runId: string): Scope[] {
   return store.pins.ofRun.all({ runId }).map(({ hash }) => scopeByHash(store, hash));
 }
@@ -75,4 +69,52 @@ function scopeByHash(store: Store, hash: string): Scope {
     weigh(body.length);
     return convertScope(JSON.parse(body) as Scope, store.paths.toAbsolute);
   });
+}
+
+/** Reads the run's workflows as they are now, so that a resume picks up a person's fix. */
+export async function reloadScopes(
+  store: Store,
+  runId: string,
+  source: ScopeSource,
+): Promise<Reload> {
+  const scopes: Scope[] = [];
+  const save = (tx: Tx) => scopes.forEach((scope) => pinScope(tx.store, runId, scope));
+  const reload: Reload = { changed: [], warnings: [], save };
+  const places = loadAgents(store, runId).filter(({ status }) => status !== "ended")
+    .map(({ place }) => place);
+  for (const pinned of pinnedScopes(store, runId)) {
+    const here = places.filter((place) => place.scope === pinned.location);
+    const scope = await loadScope(pinned.location, source, pinned).catch((error: unknown) => {
+      if (here.length > 0) throw error;
+      // The run may never go back there, so this must not keep it from going on.
+      reload.warnings.push(`Keeping the run's copy of ${pinned.location}: ${explain(error)}`);
+      return pinned;
+    });
+    for (const { state } of here) checkStillThere(scope, state);
+    scopes.push(scope);
+    reload.changed.push(...changedStates(pinned, scope));
+  }
+  return reload;
+}
+
+function checkStillThere(scope: Scope, state: string): void {
+  try {
+    resolveState(scope, state);
+  } catch (error) {
+    throw badWorkflow(
+      `The run stopped at ${state}, which is gone: ${explain(error)}`,
+      "Put the state back, then resume",
+    );
+  }
+}
+
+function changedStates(before: Scope, after: Scope): string[] {
+  // A line that is added to a YAML scope moves every state below it, and changes none of them.
+  const content = (scope: Scope, name: string) =>
+    JSON.stringify(
+      stateOf(scope, name),
+      (key, value: unknown) => /line$/i.test(key) ? undefined : value,
+    );
+  const names = new Set([...stateNames(before), ...stateNames(after)]);
+  return [...names].filter((name) => content(before, name) !== content(after, name));
 }

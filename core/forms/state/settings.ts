@@ -1,37 +1,47 @@
-import type { Sandbox } from "../../worker/sandbox/confinement.ts";
+import { z } from "zod";
 import type { Store } from "../../store/store.ts";
 import { convertSettings } from "./stored_paths.ts";
 
+const Text = z.string();
+const Variables = z.record(Text, Text).optional();
+
 /** What a state run was launched with. Its budget is the run's `maxCostUsd`. */
-export type Settings = {
+const Settings = z.object({
   /** The location of the scope that the run started in. */
-  origin: string;
+  origin: Text,
   /** The backend that its manifest names. */
-  backend?: string;
-  launchDir: string;
+  backend: Text.optional(),
+  launchDir: Text,
   /** Absolute, with its placeholders still in it. */
-  taskFolderPattern: string;
+  taskFolderPattern: Text,
   /** Unset when no debug output is kept. */
-  debugDir?: string;
-  timeoutSeconds: number;
-  model?: string;
-  effort?: string;
-  skipPermissions: boolean;
+  debugDir: Text.optional(),
+  timeoutSeconds: z.number(),
+  model: Text.optional(),
+  effort: Text.optional(),
+  skipPermissions: z.boolean(),
   /** `wait`: only the asking agent waits. `pause`: no new state starts until all is answered. */
-  onAsk: "wait" | "pause" | "reject";
+  onAsk: z.enum(["wait", "pause", "reject"]),
   /** Whether a daemon runs it. The command line takes no files and no events. */
-  isServed?: boolean;
+  isServed: z.boolean().optional(),
   /** A run that began confined stays so. */
-  sandbox?: Sandbox;
-  waitForUsageLimit: boolean;
+  sandbox: z.object({
+    read: z.array(Text),
+    write: z.array(Text),
+    network: z.boolean(),
+    bwrap: Text,
+  })
+    .optional(),
+  waitForUsageLimit: z.boolean(),
   /** Stored with `${NAME}` unexpanded, so that the store holds none of the daemon's secrets. */
-  manifestEnvironment?: Record<string, string>;
-  environment?: Record<string, string>;
-};
+  manifestEnvironment: Variables,
+  environment: Variables,
+});
+export type Settings = z.infer<typeof Settings>;
 
 export function loadSettings(store: Store, runId: string): Settings {
   const { value } = store.runValues.byName.one({ runId, name: "settings" });
-  return convertSettings(value as Settings, store.paths.toAbsolute);
+  return convertSettings(Settings.parse(value), store.paths.toAbsolute);
 }
 
 export function saveSettings(store: Store, runId: string, settings: Settings): void {

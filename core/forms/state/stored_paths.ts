@@ -1,6 +1,6 @@
 // Which fields of a state run hold paths. They are converted as they enter and leave the store.
 
-import type { Agent, Place, PutAsk } from "./agent.ts";
+import type { Agent, AgentAsk, Place } from "./agent.ts";
 import type { Scope } from "./scopes/scope.ts";
 import type { Settings } from "./settings.ts";
 
@@ -17,7 +17,7 @@ export function convertPlace(place: Place, convert: Convert): Place {
   };
 }
 
-export function convertAsk(ask: PutAsk, convert: Convert): PutAsk {
+function convertAsk(ask: AgentAsk, convert: Convert): AgentAsk {
   return { ...ask, folder: convert(ask.folder) };
 }
 

@@ -4,12 +4,11 @@
 // serve a run of another version only if that run has been through all of those too.
 
 import { BoundedCache } from "../../base/bounded_cache.ts";
-import type { StepFilter } from "../../engine/claims.ts";
+import type { StepFilter } from "../../engine/queue.ts";
 import type { VersionKey } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";
 import { bodyOf } from "./definitions.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
-import { nodeIdOf } from "./step_key.ts";
 
 const MAX_CACHED_NODES = 100_000;
 
@@ -27,7 +26,7 @@ export function stepsServedBy(store: Store, code: VersionKey, runVersion: number
     const served = nodesServed(bodyOf(store, code), runBody);
     weigh(served.size + 1);
     const isAllServed = runBody.steps.every((node) => served.has(node.id) || !hasHandlers(node));
-    return isAllServed ? "all" : (stepKey) => served.has(nodeIdOf(stepKey));
+    return isAllServed ? "all" : (nodeId) => served.has(nodeId);
   });
 }
 

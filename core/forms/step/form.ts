@@ -1,55 +1,161 @@
-import type { Form } from "../../engine/form.ts";
-import { childEnded } from "./interpreter/child.ts";
-import { enter } from "./interpreter/enter.ts";
-import { onError, ONWARD } from "./interpreter/position.ts";
-import { reopen } from "./interpreter/reopen.ts";
-import { recordCursor, walk } from "./interpreter/walk.ts";
-import { tryAgain, workDone, workFailed } from "./interpreter/work.ts";
-import { resultOf } from "./results.ts";
-import { startStepRun } from "./start.ts";
+// Step workflows, as the engine sees them.
 
-/** Step workflows, as the engine sees them. */
-export const stepForm: Form = {
-  startChild(tx, { parent, stepKey, definitionId: id, pin, input }) {
-    startStepRun(
-      tx,
-      { project: parent.project, id, version: Number(pin) },
-      { parent, stepKey },
-      input,
+import type { Lease as WireLease } from "../../../protocol/replies/leases.ts";
+import { rfc3339 } from "../../base/clock.ts";
+import { RaylineError } from "../../base/errors.ts";
+import { sha256, timeOrderedHex } from "../../base/ids.ts";
+import type { Json, JsonObject } from "../../base/json.ts";
+import type { Tx } from "../../engine/engine.ts";
+import type { Form, FormEvent, Outcome, RunStart, WorkflowRef } from "../../engine/form.ts";
+import type { Lease } from "../../engine/queue.ts";
+import { rulesOfPolicy } from "../../engine/retry.ts";
+import { createRun } from "../../engine/runs.ts";
+import type { StepError } from "../../store/attempts.ts";
+import type { VersionKey } from "../../store/definitions.ts";
+import type { Run } from "../../store/runs.ts";
+import type { Store } from "../../store/store.ts";
+import { bodyOf, bodyOfRun, findVersion } from "./definitions.ts";
+import { childEnded } from "./interpreter/child.ts";
+import { attemptFailed, attemptSucceeded, tryAgain } from "./interpreter/endings.ts";
+import { enter } from "./interpreter/enter.ts";
+import { reopen } from "./interpreter/reopen.ts";
+import { firstCursor, recordCursor, walk } from "./interpreter/walk.ts";
+import type { NodeOf } from "./language/body.ts";
+import { inputFlaw } from "./language/input_schema.ts";
+import { allResults } from "./results.ts";
+import { memberAt } from "./step_key.ts";
+
+/** What one of the user's workers reports. */
+export type HandlerResult = { output?: Json; state?: JsonObject } | { error: StepError };
+
+export const stepForm: Form<WireLease, HandlerResult> = {
+  resolve(store, { project, id, version }) {
+    const key = findVersion(store, project, id, version);
+    return Promise.resolve(
+      key && {
+        pin: { form: "step", version: key.version },
+        children: bodyOf(store, key).steps.flatMap((node) =>
+          node.kind === "subworkflow" ? childRef(project, node) : []
+        ),
+        start: (tx, start) => startStepRun(tx, key, start),
+        // A stored version never changes.
+        saveForChild() {},
+      },
     );
   },
-
-  timerFired: (tx, run, timer) =>
-    walk(tx, run, (at) => {
-      if (timer.kind === "sleep") return ONWARD;
-      // A retry of no step is the rest of a walk that was too long for one command.
-      return timer.stepKey === ""
-        ? enter(at)
-        : tryAgain(at, tx.store.attempts.latestOfStep.one(timer), 0);
-    }),
-
-  waitClosed: (tx, run, _wait, outcome) =>
-    walk(tx, run, ({ node, data }) => {
-      if (outcome.kind === "delivered") {
-        data.setResult(node.id, resultOf("succeeded", outcome.payload));
-        return ONWARD;
-      }
-      data.setResult(node.id, resultOf("timed_out", undefined, outcome.error));
-      return "on_timeout" in node && node.on_timeout === "continue"
-        ? ONWARD
-        : onError(node, outcome.error);
-    }),
-
-  childEnded: (tx, run, child) => walk(tx, run, (at) => childEnded(at, child)),
-  workDone: (tx, run, attempt, output) => walk(tx, run, (at) => workDone(at, attempt, output)),
-  workFailed: (tx, run, attempt, failure) =>
-    walk(tx, run, (at) => workFailed(at, attempt, failure)),
-
-  ending(tx, { id, cursor }) {
-    if (cursor && cursor.construct !== "end") {
-      recordCursor(tx, id, { index: cursor.index, construct: "end" });
-    }
+  startChild(tx, { version }, start) {
+    const { project = "" } = start.lineage.parent ?? {};
+    startStepRun(tx, { project, id: start.definitionId, version }, start);
   },
-
-  reopened: (tx, run, reopening) => walk(tx, run, (at) => reopen(at, reopening)),
+  // A run keeps its version, since its code is in the workers.
+  reload: () => Promise.resolve({ changed: [], warnings: [], save() {} }),
+  handle,
+  rulesOf(store, run, { kind, rank }) {
+    if (kind === "wait") return { maxAttempts: 1, backoffMs: () => 0 };
+    const node = bodyOfRun(store, run).steps[run.cursor?.index ?? 0]!;
+    return rulesOfPolicy(memberAt(node, rank).task.retry);
+  },
+  whenOverBudget: "fail_run",
+  job,
+  interpret: (_store, _attempt, result) => Promise.resolve(outcomeOf(result)),
+  pausedStep: () => undefined,
 };
+
+export function outcomeOf(result: HandlerResult): Outcome {
+  if (!("error" in result)) return result;
+  const { error } = result;
+  const cause = error.class === "retryable" || error.class === "unservable" ? error.class : "fatal";
+  return { failure: { cause, error, work: "none" } };
+}
+
+/** Only a step workflow has versions to name. */
+function childRef(
+  project: string,
+  { definition: id, version }: NodeOf<"subworkflow">,
+): WorkflowRef {
+  return { project, id, version, form: version === undefined ? undefined : "step" };
+}
+
+function startStepRun(tx: Tx, key: VersionKey, start: RunStart): Run {
+  const { lineage, input, ceilings = {} } = start;
+  const body = bodyOf(tx.store, key);
+  const { limits = {}, input_schema: schema } = body;
+  const flaw = schema === undefined ? undefined : inputFlaw(schema, input ?? null);
+  if (flaw) {
+    throw new RaylineError({ code: "bad_request", message: flaw, details: { field: "input" } });
+  }
+  const fields = {
+    id: `run_${timeOrderedHex(tx.random, tx.nowMs, 26)}`,
+    form: "step",
+    definitionId: key.id,
+    definitionVersion: key.version,
+    cursor: firstCursor(body),
+    maxSteps: ceilings.maxSteps ?? limits.max_steps,
+    maxCostUsd: ceilings.maxCostUsd ?? limits.max_cost_usd,
+    timeoutMs: ceilings.timeoutMs ?? limits.run_timeout_ms,
+  } as const;
+  const run = createRun(tx, fields, lineage, input);
+  start.onCreated?.(run);
+  walk(tx, run, enter);
+  return run;
+}
+
+function handle(tx: Tx, run: Run, event: FormEvent): void {
+  switch (event.kind) {
+    case "attempt_succeeded":
+      return walk(tx, run, (at) => attemptSucceeded(at, event.attempt, event.output));
+    case "attempt_failed":
+      return walk(tx, run, (at) => attemptFailed(at, event.attempt, event));
+    case "retry_due":
+      return walk(tx, run, (at) => tryAgain(at, event.attempt));
+    case "child_ended":
+      return walk(tx, run, (at) => childEnded(at, event.child));
+    case "continued":
+      return walk(tx, run, enter);
+    case "reopened":
+      return walk(tx, run, (at) => reopen(at, event));
+    case "ending":
+      if (!run.cursor || run.cursor.construct === "end") return;
+      return recordCursor(tx, run.id, { index: run.cursor.index, construct: "end" });
+    // The engine's own rows say all that there is to say of these.
+    case "attempt_started":
+    case "progress":
+    case "reported_late":
+  }
+}
+
+/** A worker that has said which results it knows is sent only the newer ones. */
+function job(store: Store, { id, run, attempt, claim, expiresMs = 0 }: Lease): WireLease {
+  const { takesRunInput: takesInput } = attempt;
+  const ofRun = store.runValues.payloads.one({ runId: run.id, takesInput });
+  const { input } = takesInput ? ofRun : store.attempts.inputOf.one(attempt);
+  const known = claim?.knownRevisions;
+  const newResults = known &&
+    store.results.after.all({ runId: run.id, revision: known.get(run.id) ?? 0 });
+  // The run's next lease in this reply need not repeat what this one carries.
+  const newest = newResults?.at(-1);
+  if (newest) known?.set(run.id, newest.revision);
+  return {
+    lease_id: id,
+    run_id: run.id,
+    project: run.project,
+    definition_id: run.definitionId,
+    definition_version: run.definitionVersion,
+    step_key: attempt.stepKey,
+    kind: attempt.kind === "agent" ? "agent" : "task",
+    attempt: attempt.attempt,
+    effect: attempt.effect,
+    started: attempt.startedMs !== undefined || undefined,
+    expires_at: rfc3339(expiresMs),
+    deadline_ms: attempt.timeoutMs,
+    idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
+    input: input ?? undefined,
+    prior: known ? undefined : allResults(store, run.id),
+    new_results: newResults,
+    state: ofRun.state ?? {},
+    correlation: run.correlation,
+    trace_id: run.traceId,
+    span_id: attempt.spanId,
+    parent_span_id: run.spanId,
+  };
+}

@@ -1,7 +1,7 @@
 // How each node of a run came out, as templates and leases read it.
 
-import { resultsExcess } from "../../engine/ceilings.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.ts";
+import { resultsExcess } from "../../engine/admission.ts";
 import type { EndedStatus, StepError } from "../../store/attempts.ts";
 import type { ResultRow } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";

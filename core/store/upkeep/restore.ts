@@ -10,8 +10,7 @@ const TASK_FIELDS = [
   ["agents", "body_json", "place.taskFolder", "true"],
   ["agents", "body_json", "ask.folder", "true"],
   ["frames", "body_json", "taskFolder", "true"],
-  ["waits", "detail_json", "folder", "true"],
-  ["attempts", "input_json", "folder", "kind = 'wait'"],
+  ["attempts", "input_json", "folder", "ask_id IS NOT NULL"],
 ];
 
 /** For a store that has just been copied from a backup. */

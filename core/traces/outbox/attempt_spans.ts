@@ -1,10 +1,10 @@
 import type { JsonObject } from "../../base/json.ts";
+import type { Usage } from "../../base/prices/usage.ts";
 import type { StepError } from "../../store/attempts.ts";
 import type { Entry } from "../../store/journal.ts";
 import type { TracedAttempt } from "../../store/outbox.ts";
 import type { SpanError, SpanStatus } from "../../store/traces/spans.ts";
 import type { NewSpan } from "../span.ts";
-import type { Usage } from "../../base/prices/usage.ts";
 import type { RunView } from "./run_view.ts";
 
 /** The attempt that a journal row names. A subworkflow's step has none. */
@@ -43,7 +43,8 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
     output: attempt.output,
     error: attempt.error && spanErrorOf(attempt.error),
   });
-  if (view.run.form !== "state" || costUsd === undefined) return;
+  // The user's workers send spans of their own for their calls to a model.
+  if (attempt.executor !== "local" || costUsd === undefined) return;
   const usage = attempt.usage as Usage | undefined;
   yield view.span({
     spanId: view.spanIdFor(`turn ${spanId}`),
@@ -64,7 +65,7 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
   });
 }
 
-function statusOf({ endedMs, status, error, isEndedByLease }: TracedAttempt): SpanStatus {
+export function statusOf({ endedMs, status, error, isEndedByLease }: TracedAttempt): SpanStatus {
   if (endedMs === undefined) return "unset";
   if (status === "succeeded") return "ok";
   // The run's end cut it short, which is no fault of the step's.

@@ -1,71 +1,54 @@
 // The spans of what the engine does itself: waits, sleeps and skips.
 
-import type { Json, JsonObject } from "../../base/json.ts";
-import { bodyOfRun } from "../../forms/step/definitions.ts";
+import { isJsonObject } from "../../base/json.ts";
 import type { StepError } from "../../store/attempts.ts";
 import type { Entry } from "../../store/journal.ts";
-import type { Run } from "../../store/runs.ts";
+import type { TracedAttempt } from "../../store/outbox.ts";
 import type { NewSpan } from "../span.ts";
-import { spanErrorOf } from "./attempt_spans.ts";
-import type { RunView, SpanFields } from "./run_view.ts";
+import { spanErrorOf, statusOf } from "./attempt_spans.ts";
+import type { RunView } from "./run_view.ts";
 
-type WaitEnd = Pick<SpanFields, "status" | "endMs" | "output" | "error"> & {
-  eventId?: Json;
-  detail?: Json;
-};
+/** As the wait stands now. `row` is any of the rows about it. */
+export function* waitSpans(view: RunView, row: Entry): Generator<NewSpan> {
+  const step = { runId: view.run.id, stepKey: row.payload.step_key as string };
+  const attempt = view.store.outbox.waitAt.get({ ...step, seq: row.seq });
+  if (attempt) yield waitSpan(view, attempt);
+}
 
-/** `opened` is the wait's `run_waiting` row. */
-export function waitSpan(view: RunView, opened: Entry, end: WaitEnd): NewSpan {
+export function waitSpan(view: RunView, attempt: TracedAttempt): NewSpan {
+  const { stepKey, firstSeq, lastSeq = firstSeq, input, error } = attempt;
+  const payloadAt = (seq: number) =>
+    view.store.outbox.entryAt.get({ runId: view.run.id, seq })?.payload;
+  const status = statusOf(attempt);
   return view.span({
-    ...end,
-    spanId: view.spanIdFor(opened.seq),
-    name: opened.payload.step_key as string,
+    spanId: view.spanIdFor(firstSeq),
+    name: stepKey,
     kind: "workflow_wait_event",
-    startMs: opened.atMs,
-    attributes: { ...opened.payload, event_id: end.eventId },
-    input: (end.detail as JsonObject | undefined)?.question,
+    status,
+    startMs: attempt.createdMs,
+    endMs: attempt.endedMs,
+    attributes: {
+      ...payloadAt(firstSeq),
+      event_id: status === "ok" ? payloadAt(lastSeq)?.event_id : undefined,
+    },
+    input: isJsonObject(input) ? input.question : undefined,
+    output: attempt.output,
+    error: status === "error" && error ? spanErrorOf(error) : undefined,
   });
 }
 
-export function openWaitSpan(view: RunView, opened: Entry): NewSpan {
-  const step = { runId: view.run.id, stepKey: opened.payload.step_key as string };
-  const detail = view.run.form === "state" ? view.store.waits.byStep.get(step)?.detail : undefined;
-  return waitSpan(view, opened, { status: "unset", detail });
-}
-
-/** `closed` is a `run_resumed` row, or the `step_failed` of a wait that timed out. */
-export function* closedWaitSpans(view: RunView, closed: Entry): Generator<NewSpan> {
-  const { store, run } = view;
-  const step = { runId: run.id, stepKey: closed.payload.step_key as string };
-  const opened = store.outbox.waitOpenedBefore.get({ ...step, seq: closed.seq });
-  if (!opened) return;
-  const attempt = store.attempts.latestOfStep.get(step);
-  const end = { endMs: closed.atMs, detail: attempt?.input };
-  yield waitSpan(
-    view,
-    opened,
-    closed.kind === "run_resumed"
-      ? { ...end, status: "ok", output: attempt?.output, eventId: closed.payload.event_id }
-      : { ...end, status: "error", error: spanErrorOf(closed.payload as StepError) },
-  );
-}
-
-/** `moved` is a `run_cursor` row that comes straight after the row of the position it leaves. */
-export function* sleepSpans(view: RunView, moved: Entry): Generator<NewSpan> {
-  const { store, run } = view;
-  const { steps } = bodyOfRun(store, run as Run);
-  const index = moved.payload.index as number;
-  const isCutShort = moved.payload.construct === "end" && index < steps.length;
-  const node = steps[isCutShort ? index : index - 1];
-  if (node?.kind !== "sleep" && node?.kind !== "sleep_until") return;
+/** `moved` is the `run_cursor` row that follows a sleep. */
+export function* sleepSpans(view: RunView, { seq }: Entry): Generator<NewSpan> {
+  const attempt = view.store.outbox.sleepEndedAt.get({ runId: view.run.id, seq });
+  if (!attempt) return;
   yield view.span({
-    spanId: view.spanIdFor(moved.seq),
-    name: node.id,
+    spanId: view.spanIdFor(seq),
+    name: attempt.stepKey,
     kind: "workflow_sleep",
-    status: isCutShort ? "cancelled" : "ok",
-    startMs: store.outbox.timeOf.one({ runId: run.id, seq: moved.seq - 1 }).atMs,
-    endMs: moved.atMs,
-    attributes: { step_key: node.id },
+    status: statusOf(attempt),
+    startMs: attempt.createdMs,
+    endMs: attempt.endedMs,
+    attributes: { step_key: attempt.stepKey },
   });
 }
 

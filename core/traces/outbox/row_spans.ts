@@ -4,14 +4,7 @@
 import type { Entry } from "../../store/journal.ts";
 import type { NewSpan } from "../span.ts";
 import { attemptOf, attemptSpans, toolSpans } from "./attempt_spans.ts";
-import {
-  closedWaitSpans,
-  openWaitSpan,
-  refusedChildSpans,
-  skipSpan,
-  sleepSpans,
-  waitSpan,
-} from "./position_spans.ts";
+import { refusedChildSpans, skipSpan, sleepSpans, waitSpan, waitSpans } from "./position_spans.ts";
 import { runSpans } from "./run_spans.ts";
 import type { RunView } from "./run_view.ts";
 
@@ -23,11 +16,10 @@ export function spansOfRow(view: RunView, row: Entry): Iterable<NewSpan> {
     case "run_ended":
       return row.payload.status === "succeeded" ? runSpans(view) : cutShortSpans(view, row);
     case "run_cursor":
-      return view.run.form === "step" ? sleepSpans(view, row) : [];
+      return sleepSpans(view, row);
     case "run_waiting":
-      return [openWaitSpan(view, row)];
     case "run_resumed":
-      return closedWaitSpans(view, row);
+      return waitSpans(view, row);
     case "step_skipped":
       return [skipSpan(view, row)];
     case "tool_invocation":
@@ -41,20 +33,18 @@ export function spansOfRow(view: RunView, row: Entry): Iterable<NewSpan> {
 function stepSpans(view: RunView, row: Entry): Iterable<NewSpan> {
   const attempt = attemptOf(view, row.payload);
   if (!attempt) return refusedChildSpans(view, row);
-  if (attempt.kind === "wait") return closedWaitSpans(view, row);
+  if (attempt.kind === "wait") return [waitSpan(view, attempt)];
   const isToldByItsStart = row.kind === "step_leased" && attempt.startedMs !== undefined;
   return isToldByItsStart ? [] : attemptSpans(view, attempt);
 }
 
 /** A run that does not succeed closes all that it had open. */
-function* cutShortSpans(view: RunView, { seq, atMs }: Entry): Generator<NewSpan> {
+function* cutShortSpans(view: RunView, { atMs }: Entry): Generator<NewSpan> {
   const { outbox } = view.store;
   const runId = view.run.id;
   yield* runSpans(view);
   for (const step of outbox.attemptsCutAt.all({ runId, atMs })) {
-    yield* attemptSpans(view, outbox.attempt.one({ runId, ...step }));
-  }
-  for (const opened of outbox.waitsOpenAt.all({ runId, seq })) {
-    yield waitSpan(view, opened, { status: "cancelled", endMs: atMs });
+    const attempt = outbox.attempt.one({ runId, ...step });
+    yield* attempt.kind === "wait" ? [waitSpan(view, attempt)] : attemptSpans(view, attempt);
   }
 }

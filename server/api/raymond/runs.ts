@@ -1,7 +1,7 @@
 import { rfc3339 } from "../../../core/base/clock.ts";
 import { badField } from "../../../core/base/validation.ts";
 import { cancel } from "../../../core/commands/cancel.ts";
-import { launchStateRun } from "../../../core/commands/start.ts";
+import { startRun } from "../../../core/commands/start.ts";
 import { stateEventOf } from "../../../core/forms/state/events.ts";
 import { isReservedVariable } from "../../../core/forms/state/language/attributes.ts";
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
@@ -37,13 +37,14 @@ export const runRoutes = [
           "would take over the step's process, so it needs an admin key",
         );
       }
-      const run = await launchStateRun(core, body.workflow_id, {
+      const { run } = await startRun(core, {
+        project: STATE_PROJECT,
+        definitionId: body.workflow_id,
+        form: "state",
         input: body.input,
         ceilings: ceilingsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
-        model: body.model,
-        workingDirectory,
-        environment,
-        lineage: { project: STATE_PROJECT, correlation: body.correlation },
+        processes: { model: body.model, workingDirectory, environment },
+        correlation: body.correlation,
       });
       return { run_id: run.id, status: "running" as const, started_at: rfc3339(run.createdMs) };
     },

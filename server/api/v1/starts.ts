@@ -61,7 +61,7 @@ function start(
     idempotencyKey: body.idempotency_key,
     correlation: body.correlation,
     ceilings: ceilingsOf(body),
-    model: body.model,
+    processes: { model: body.model },
   });
 }
 

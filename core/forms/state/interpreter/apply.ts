@@ -1,11 +1,12 @@
 // The border between the pure decisions of this folder and the store.
 
+import { putAsk } from "../../../engine/asks/asks.ts";
 import { queueAttempt } from "../../../engine/attempts.ts";
 import type { Tx } from "../../../engine/engine.ts";
 import { awaitEvent } from "../../../engine/events.ts";
 import { endRun, getRun } from "../../../engine/runs.ts";
-import { setTimer } from "../../../engine/timers.ts";
-import { openWait } from "../../../engine/waits.ts";
+import { sleepUntil } from "../../../engine/waits.ts";
+import type { AttemptRef } from "../../../store/attempts.ts";
 import {
   type Agent,
   agentOf,
@@ -17,25 +18,24 @@ import {
   loadAgent,
   MAIN_AGENT,
   saveAgent,
-  stepKeyOf,
+  stepOf,
 } from "../agent.ts";
 import { recordEvent } from "../events.ts";
-import { optionsAt } from "../pins.ts";
+import { stateAt } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
-import { convertAsk, convertPlace } from "../stored_paths.ts";
+import { convertPlace } from "../stored_paths.ts";
 import type { Change, Effect, Situation } from "./change.ts";
 import { joined } from "./rest.ts";
 import { settle } from "./settle.ts";
 
-export function situationOf(tx: Tx, runId: string, agentId: string): Situation {
+export function situationOf(tx: Tx, runId: string): Situation {
   const { store, nowMs, random } = tx;
   return {
     run: getRun(store, runId),
     settings: loadSettings(store, runId),
     nowMs,
     random,
-    options: () => optionsAt(store, runId, loadAgent(store, runId, agentId).place),
-    topFrame() {
+    topFrame(agentId) {
       const row = store.frames.top.get({ runId, agentId });
       return row && frameOf(store, row);
     },
@@ -73,39 +73,14 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
     case "spawn":
       saveAgent(store, runId, effect.worker);
       return queueState(tx, runId, effect.worker);
-    case "open_ask": {
-      const { askId: event, expiresMs } = effect;
-      const stepKey = `${stepKeyOf(agent)}/ask`;
-      return void openWait(tx, {
-        runId,
-        project: getRun(store, runId).project,
-        stepKey,
-        event,
-        expiresMs,
-        detail: agent.ask && convertAsk(agent.ask, store.paths.toStored),
-      });
-    }
-    case "await_event": {
-      const { event, key, expiresMs } = effect;
-      const { project } = getRun(store, runId);
-      return awaitEvent(tx, {
-        runId,
-        project,
-        stepKey: `${stepKeyOf(agent)}/wait`,
-        event,
-        key,
-        expiresMs,
-      }, true);
-    }
+    case "open_ask":
+      return putAsk(tx, stepOf(runId, agent), effect.ask, effect.expiresMs);
+    case "await_event":
+      return awaitEvent(tx, { ...effect, ...stepOf(runId, agent) }, true);
     case "try_join":
       return tryJoin(tx, runId, agent);
-    case "set_timer":
-      return setTimer(tx, {
-        runId,
-        stepKey: stepKeyOf(agent),
-        kind: effect.timer,
-        dueMs: effect.dueMs,
-      });
+    case "sleep":
+      return sleepUntil(tx, stepOf(runId, agent), effect.dueMs);
     case "fail_run":
       return endRun(tx, runId, {
         status: "failed",
@@ -115,25 +90,25 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
   }
 }
 
-export function queueState(tx: Tx, runId: string, agent: Agent): void {
+/** `last` is the attempt that this one retries, and whose counts it carries on. */
+export function queueState(tx: Tx, runId: string, agent: Agent, last?: AttemptRef): void {
+  const { store, nowMs } = tx;
   // The last answer resumes the run, which queues what is held back here.
-  const isHeld = !agent.progress && hasAgent(tx.store, runId, "asking") &&
-    loadSettings(tx.store, runId).onAsk === "pause";
+  const isHeld = !agent.progress && hasAgent(store, runId, "asking") &&
+    loadSettings(store, runId).onAsk === "pause";
   if (isHeld) return;
-  const cursor = {
-    index: agent.counts.steps - 1,
-    construct: isAtScript(agent) ? "task" : "agent",
-    stepKey: stepKeyOf(agent),
-  } as const;
-  if (agent.id === MAIN_AGENT) tx.store.runs.move.run({ id: runId, cursor, nowMs: tx.nowMs });
+  const step = stepOf(runId, agent);
+  const kind = isAtScript(agent) ? "task" : "agent";
+  const cursor = { index: agent.counts.steps - 1, construct: kind, stepKey: step.stepKey };
+  if (agent.id === MAIN_AGENT) store.runs.move.run({ id: runId, cursor, nowMs });
   queueAttempt(tx, {
-    runId,
-    stepKey: cursor.stepKey,
-    kind: cursor.construct,
-    effect: optionsAt(tx.store, runId, agent.place).effect,
+    ...step,
+    kind,
+    effect: stateAt(store, runId, agent.place)?.effect,
     executor: "local",
     input: agent.given.input,
-    calledWorkflow: agent.place.calledWorkflow,
+    failures: last?.failures,
+    mayHaveActed: last?.mayHaveActed,
   });
 }
 

@@ -1,10 +1,9 @@
-import { askFolderOf } from "../../../engine/asks/folder.ts";
-import { RaylineError } from "../../../base/errors.ts";
 import { decimalDigits } from "../../../base/ids.ts";
-import { type Agent, enter, type PutAsk } from "../agent.ts";
 import { pickChoice } from "../../../engine/asks/choices.ts";
+import { askFolderOf } from "../../../engine/asks/folder.ts";
+import { type Agent, type AgentAsk, enter } from "../agent.ts";
 import type { Ask } from "../language/move.ts";
-import { type Change, fatal, pause, type Situation } from "./change.ts";
+import { type Change, fatal, type Situation } from "./change.ts";
 
 export const ASK_ADVICE = "Run it with --on-ask=pause, on a terminal, or under ray serve";
 
@@ -17,22 +16,14 @@ export function newAskId(
 }
 
 /** An ask whose files are staged, or that is put for a second time, has its id already. */
-export function openAsk(agent: Agent, asked: Ask & Partial<PutAsk>, situation: Situation): Change {
+export function openAsk(
+  agent: Agent,
+  asked: Ask & Partial<AgentAsk>,
+  situation: Situation,
+): Change {
   const { settings, nowMs } = situation;
-  if (settings.onAsk === "reject") {
-    return pause(
-      agent,
-      "validation_error",
-      `it asks a question, and nobody can answer. ${ASK_ADVICE}`,
-    );
-  }
   const askId = asked.id ?? newAskId(agent, situation);
-  const ask = {
-    ...asked,
-    id: askId,
-    folder: askFolderOf(agent.place.taskFolder, askId),
-    putMs: nowMs,
-  };
+  const ask = { ...asked, id: askId, folder: askFolderOf(agent.place.taskFolder, askId) };
   // Between a pause and its resume no process is there to keep a deadline.
   const timeout = settings.onAsk === "wait" ? ask.timeout : undefined;
   return {
@@ -46,29 +37,17 @@ export function openAsk(agent: Agent, asked: Ask & Partial<PutAsk>, situation: S
       timeout: ask.timeout?.text ?? "",
       choices: ask.choices?.map(({ label }) => label) ?? [],
     }],
-    effects: [{
-      kind: "open_ask",
-      askId,
-      expiresMs: timeout && nowMs + timeout.durationMs,
-    }],
+    effects: [{ kind: "open_ask", ask, expiresMs: timeout && nowMs + timeout.durationMs }],
   };
 }
 
-export function askAnswered(agent: Agent, ask: Ask, askId: string, answer: string): Change {
-  if (!ask.choices) return leaveAsk(agent, askId, ask.next, { input: answer, askId });
-  const picked = pickChoice(ask.choices, answer);
-  if (picked) return leaveAsk(agent, askId, picked.next, { input: picked.comment, askId });
-  const choices = ask.choices.map(({ label }) => label);
-  throw new RaylineError({
-    code: "bad_request",
-    message: `The answer must start with one of: ${choices.join(", ")}`,
-    hint: "A comment may follow it",
-    details: { constraint: "choice", choices },
-  });
+export function askAnswered(agent: Agent, ask: AgentAsk, answer: string): Change {
+  const { next = ask.next, comment = answer } = pickChoice(ask.choices ?? [], answer) ?? {};
+  return leaveAsk(agent, ask.id, next, { input: comment, askId: ask.id });
 }
 
-export function askTimedOut(agent: Agent, ask: Ask, askId: string): Change {
-  if (ask.timeoutNext !== undefined) return leaveAsk(agent, askId, ask.timeoutNext, { input: "" });
+export function askTimedOut(agent: Agent, ask: AgentAsk): Change {
+  if (ask.timeoutNext !== undefined) return leaveAsk(agent, ask.id, ask.timeoutNext, { input: "" });
   const cause = `its ask timed out: nobody answered within ${ask.timeout?.text}. ` +
     "Give the <ask> a timeout_next state to go on without an answer";
   return fatal(agent, "ask_timeout", cause);

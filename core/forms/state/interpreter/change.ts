@@ -1,8 +1,7 @@
 import type { Random } from "../../../base/ids.ts";
 import type { Run } from "../../../store/runs.ts";
-import type { Agent, Place } from "../agent.ts";
+import type { Agent, AgentAsk, Place } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";
-import type { StateOptions } from "../scopes/scope.ts";
 import type { Settings } from "../settings.ts";
 
 /** All that a decision may know beside its agent. */
@@ -11,9 +10,7 @@ export interface Situation {
   settings: Settings;
   nowMs: number;
   random: Random;
-  /** Of the state that the agent is at. */
-  options(): StateOptions;
-  topFrame(): Place | undefined;
+  topFrame(agentId: string): Place | undefined;
   isAgentIdTaken(id: string): boolean;
 }
 
@@ -30,10 +27,10 @@ export type Effect =
   | { kind: "pop" }
   | { kind: "clear_stack" }
   | { kind: "spawn"; worker: Agent }
-  | { kind: "open_ask"; askId: string; expiresMs?: number }
+  | { kind: "open_ask"; ask: AgentAsk; expiresMs?: number }
   | { kind: "await_event"; event: string; key: string; expiresMs?: number }
   | { kind: "try_join" }
-  | { kind: "set_timer"; timer: "retry" | "sleep"; dueMs: number }
+  | { kind: "sleep"; dueMs: number }
   | { kind: "fail_run"; error: string };
 
 /** Stops one agent, at its state and with its input. The others go on. */

@@ -4,10 +4,10 @@ import { rfc3339 } from "../../../base/clock.ts";
 import { MAX_BODY_BYTES, MiB } from "../../../base/limits.ts";
 import { type Agent, enter } from "../agent.ts";
 import type { Rest } from "../language/move.ts";
-import { type Change, fatal, pause, type Situation } from "./change.ts";
+import { type Change, fatal, type Situation } from "./change.ts";
 
 /** Also for a resume, which keeps a sleep's deadline. */
-export function beginRest(agent: Agent, rest: Rest, { settings, nowMs }: Situation): Change {
+export function beginRest(agent: Agent, rest: Rest, { nowMs }: Situation): Change {
   const resting = {
     kind: "agent_resting",
     agent_id: agent.id,
@@ -26,15 +26,8 @@ export function beginRest(agent: Agent, rest: Rest, { settings, nowMs }: Situati
     return {
       agent: { ...agent, status: "waiting", rest: { ...rest, dueMs } },
       events: [{ ...resting, until: rfc3339(dueMs) }],
-      effects: [{ kind: "set_timer", timer: "sleep", dueMs }],
+      effects: [{ kind: "sleep", dueMs }],
     };
-  }
-  if (!settings.isServed) {
-    return pause(
-      agent,
-      "validation_error",
-      `it waits for the event "${rest.event}", which only a daemon can receive. Run it under ray serve`,
-    );
   }
   const expiresMs = rest.timeout && nowMs + rest.timeout.durationMs;
   return {

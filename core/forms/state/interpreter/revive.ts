@@ -1,58 +1,74 @@
 // What a person's resume or retry does to the agents of a run.
 
+import { mayRepeat } from "../../../engine/attempts.ts";
 import type { Tx } from "../../../engine/engine.ts";
-import { outcomeUnknown, type Reopening } from "../../../engine/form.ts";
-import { type Agent, agentIdOf, loadAgents, stepKeyOf } from "../agent.ts";
+import type { Reopening } from "../../../engine/form.ts";
+import type { Store } from "../../../store/store.ts";
+import { type Agent, currentKeyOf, loadAgents, saveAgent, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
-import { loadSettings } from "../settings.ts";
-import { forgetUsageLimits, usageLimitSleepers } from "../usage_limits.ts";
-import { apply, queueState, situationOf } from "./apply.ts";
+import type { Move } from "../language/move.ts";
+import { apply, situationOf } from "./apply.ts";
 import { openAsk } from "./ask.ts";
-import type { Change } from "./change.ts";
-import { inDoubt } from "./doubt.ts";
+import { type Change, pause, type Situation } from "./change.ts";
+import { outcomeUnknown } from "./failure.ts";
 import { beginRest } from "./rest.ts";
 import { settle } from "./settle.ts";
+import { refusalOf } from "./transition.ts";
 
 export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void {
+  const { store } = tx;
   recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
-  // The person may have changed their plan or their account.
-  forgetUsageLimits(tx.store, runId, loadSettings(tx.store, runId));
-  const backOffs = tx.store.timers.ofRun.all({ runId }).filter(({ kind }) => kind === "retry");
-  const stillWaiting = new Set(
-    [...tx.store.waits.ofRun.all({ runId }), ...backOffs].map(({ stepKey }) => agentIdOf(stepKey)),
-  );
-  const sleepers = new Set(usageLimitSleepers(tx.store, runId));
-  for (const agent of loadAgents(tx.store, runId)) {
-    const step = { runId, stepKey: stepKeyOf(agent) };
-    if (
-      agent.status === "ended" || stillWaiting.has(agent.id) ||
-      tx.store.attempts.liveOfStep.get(step)
-    ) continue;
-    tx.store.timers.deleteOfStep.run(step);
-    // A sleeper has not failed, so it goes on just as if its timer had fired.
-    if (sleepers.has(agent.id)) queueState(tx, runId, agent);
-    else apply(tx, runId, revived(tx, runId, agent, reopening));
+  if (reopening.isFresh) leaveConversations(store, runId);
+  const withTimer = new Set(store.timers.ofRun.all({ runId }).map(({ stepKey }) => stepKey));
+  for (const agent of loadAgents(store, runId)) {
+    const stepKey = currentKeyOf(agent);
+    const last = store.attempts.latestOfStep.get({ runId, stepKey });
+    const willMove = withTimer.has(stepKey) || (last && last.endedMs === undefined);
+    if (agent.status === "ended" || willMove) continue;
+    apply(tx, runId, revived(agent, mayRepeat(last, reopening), situationOf(tx, runId)));
   }
   settle(tx, runId);
 }
 
 function revived(
-  tx: Tx,
-  runId: string,
   { ask, rest, error: _, ...agent }: Agent,
-  { unknownOutcome }: Reopening,
+  isAllowed: boolean,
+  situation: Situation,
 ): Change {
   // A state that had finished is not paid for again: its ask or its rest is simply taken up.
-  if (ask) return openAsk(agent, ask, situationOf(tx, runId, agent.id));
-  if (rest) return beginRest(agent, rest, situationOf(tx, runId, agent.id));
-  if (agent.mayHaveActed && unknownOutcome === "refuse") throw outcomeUnknown(stepKeyOf(agent));
-  if (agent.mayHaveActed && unknownOutcome === "hold") return inDoubt(agent, "it did not finish");
+  const move: Move | undefined = ask ? { kind: "ask", ask } : rest && { kind: "rest", rest };
+  const refusal = move && refusalOf(agent, move, situation.settings);
+  if (refusal) return pause(agent, "validation_error", refusal);
+  if (ask) return openAsk(agent, ask, situation);
+  if (rest) return beginRest(agent, rest, situation);
+  if (!isAllowed) return outcomeUnknown(agent, "it did not finish");
   // Counts start afresh. A conversation that the state began holds work and spend, so it stays.
   const { conversation, cutShort } = agent.progress ?? {};
   const progress = conversation || cutShort ? { conversation, cutShort } : undefined;
   return {
-    agent: { ...agent, status: "working", mayHaveActed: false, progress },
+    agent: { ...agent, status: "working", progress },
     events: [],
     effects: [{ kind: "queue" }],
   };
+}
+
+/**
+ * What `--fresh` does before a run goes on: its paused agents leave their conversations behind.
+ * If none is paused, those that were stopped or are asking do. Callers keep theirs.
+ */
+export function leaveConversations(store: Store, runId: string): void {
+  const agents = loadAgents(store, runId);
+  const paused = agents.filter(({ status }) => status === "paused");
+  const others = () => agents.filter((agent) => mayStartOver(store, runId, agent));
+  for (const agent of paused.length > 0 ? paused : others()) {
+    const place = { ...agent.place, history: { kind: "fresh" } } as const;
+    saveAgent(store, runId, { ...agent, place, progress: undefined });
+  }
+}
+
+function mayStartOver(store: Store, runId: string, agent: Agent): boolean {
+  if (agent.status !== "working") return agent.status === "asking";
+  // The rest of an at_most_once state is queued already, so nothing would ask for --force.
+  const last = store.attempts.latestOfStep.get({ runId, stepKey: stepKeyOf(agent) });
+  return !(last?.mayHaveActed && last.endedMs === undefined);
 }

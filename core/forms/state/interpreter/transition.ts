@@ -1,13 +1,14 @@
 // Where each tag takes an agent. Pure: the time and the stack's top come in, a Change goes out.
 
 import { resolve } from "node:path";
-import type { History } from "../../../worker/agents/backend.ts";
 import type { JsonObject } from "../../../base/json.ts";
+import type { History } from "../../../worker/agents/backend.ts";
 import { type Agent, enter, isAtScript, type Place, placeAt } from "../agent.ts";
 import type { StateEvent } from "../events.ts";
 import type { Destination, Move } from "../language/move.ts";
-import { openAsk } from "./ask.ts";
-import { type Change, type Effect, pause, type Situation } from "./change.ts";
+import type { Settings } from "../settings.ts";
+import { ASK_ADVICE, openAsk } from "./ask.ts";
+import type { Change, Effect, Situation } from "./change.ts";
 import { forkWorkers } from "./fork.ts";
 import { beginRest, wake } from "./rest.ts";
 import { taskFolderOf } from "./task_folder.ts";
@@ -28,7 +29,7 @@ export function transition(agent: Agent, move: Move, situation: Situation): Chan
     case "fork":
       return fork(agent, move, situation);
     case "result":
-      return result(agent, move.payload, situation.topFrame());
+      return result(agent, move.payload, situation.topFrame(agent.id));
     case "ask":
       return after(moved(agent, "ask", move.ask.next), openAsk(agent, move.ask, situation));
     case "rest":
@@ -37,6 +38,21 @@ export function transition(agent: Agent, move: Move, situation: Situation): Chan
         beginRest(agent, move.rest, situation),
       );
   }
+}
+
+/** Why the agent cannot make the move, if it cannot. It then pauses. */
+export function refusalOf(agent: Agent, move: Move, settings: Settings): string | undefined {
+  if (move.kind === "ask" && settings.onAsk === "reject") {
+    return `it asks a question, and nobody can answer. ${ASK_ADVICE}`;
+  }
+  if (move.kind === "rest" && move.rest.kind === "wait" && !settings.isServed) {
+    return `it waits for the event "${move.rest.event}", which only a daemon can receive. ` +
+      "Run it under ray serve";
+  }
+  const nests = (move.kind === "call" || move.kind === "function") && move.to.scope !== undefined;
+  if (!nests || agent.place.depth < MAX_DEPTH) return undefined;
+  return `<${tagOf(move.kind, move.to)}> would nest workflows more than ${MAX_DEPTH} deep. ` +
+    "Use <reset-workflow>, which does not nest, or fewer levels";
 }
 
 function after(first: StateEvent, change: Change): Change {
@@ -70,11 +86,6 @@ function call(
   situation: Situation,
 ): Change {
   const depth = agent.place.depth + (to.scope === undefined ? 0 : 1);
-  if (depth > MAX_DEPTH) {
-    const error = `<${tagOf(kind, to)}> would nest workflows more than ${MAX_DEPTH} deep. ` +
-      "Use <reset-workflow>, which does not nest, or fewer levels";
-    return pause(agent, "validation_error", error);
-  }
   const history: History = kind === "call" ? branchOf(agent.place.history) : { kind: "fresh" };
   const place = { history, depth, cwd: resolve(agent.place.cwd, cd ?? ".") };
   const frame = { ...agent.place, state: returnState };

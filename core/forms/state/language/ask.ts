@@ -2,10 +2,11 @@ import { Buffer } from "node:buffer";
 import { basename } from "node:path";
 import { MAX_DURATION_DAYS, parseDuration } from "../../../base/duration.ts";
 import type { Tag } from "../../../base/tags/tags.ts";
+import type { AskFiles } from "../../../engine/asks/asks.ts";
 import { type Choice, choicesOf, splitChoices } from "../../../engine/asks/choices.ts";
 import { flawInName } from "../../../engine/asks/constraints.ts";
 import { quote } from "../scopes/problems.ts";
-import type { Ask, AskFiles, Deadline } from "./move.ts";
+import type { Ask, Deadline } from "./move.ts";
 import { badOutput, type Rejection } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
 

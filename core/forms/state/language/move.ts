@@ -1,3 +1,4 @@
+import type { AskFiles } from "../../../engine/asks/asks.ts";
 import type { Choice } from "../../../engine/asks/choices.ts";
 
 /** What a state's output asks for, checked and with every state name resolved to its file name. */
@@ -45,11 +46,4 @@ export type Ask = Deadline & {
   next: string;
   choices?: Choice[];
   files?: AskFiles;
-};
-
-export type AskFiles = {
-  mode: "slot" | "bucket" | "display_only";
-  slots: { name: string; mime: string[] }[];
-  bucket?: { maxCount?: number; maxFileBytes?: number; maxTotalBytes?: number; mime: string[] };
-  display: { path: string; label: string }[];
 };

@@ -1,15 +1,9 @@
 // From a state's output to the move it asks for. Nothing is changed here, so an output that is
 // wrong in any part has no effect at all.
 
-import { scanAnswer } from "../../../base/tags/mentions.ts";
+import { tagsThatCount } from "../../../base/tags/mentions.ts";
 import type { Scan } from "../../../base/tags/tag_scanner.ts";
-import {
-  isFork,
-  isSuspensionTag,
-  STATE_ATTRIBUTES,
-  type Tag,
-  TAG_CONTENT,
-} from "../../../base/tags/tags.ts";
+import { isFork, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "../../../base/tags/tags.ts";
 import { quote } from "../scopes/problems.ts";
 import type { PolicyEntry, Scope } from "../scopes/scope.ts";
 import { fixForMisplaced, strayAttributes } from "./attributes.ts";
@@ -78,21 +72,6 @@ async function chooseMove(
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
   const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
   return await moveOf(tag, carried, resolver);
-}
-
-/** Whether a model's reply emits a tag, be it a good one or not. */
-export function holdsTag(reply: string, policy: PolicyEntry[]): boolean {
-  const { tags, problem } = scanAnswer(reply).tags;
-  return problem !== undefined || tagsThatCount(tags, policy).length > 0;
-}
-
-/** A prompt's `policy` must list `join`, `sleep` or `wait` for that tag to count at all. */
-function tagsThatCount(found: Tag[], policy: PolicyEntry[] | undefined): Tag[] {
-  const usual = found.filter((tag) => !isSuspensionTag(tag));
-  if (usual.some((tag) => !isFork(tag) || tag.attributes.get("next")?.trim())) return usual;
-  const mayCount = ({ name }: Tag) =>
-    (usual.length === 0 || name === "join") && (policy?.some(({ tag }) => tag === name) ?? true);
-  return found.filter((tag) => !isSuspensionTag(tag) || mayCount(tag));
 }
 
 async function readMultiFork(

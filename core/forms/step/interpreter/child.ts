@@ -1,7 +1,7 @@
-import { recordFailure } from "../../../engine/attempts.ts";
-import { type ChildPins, formOf } from "../../../engine/form.ts";
-import { runValue } from "../../../engine/runs.ts";
 import { explain, RaylineError } from "../../../base/errors.ts";
+import { recordFailure } from "../../../engine/attempts.ts";
+import type { Pin } from "../../../engine/form.ts";
+import { childPins, runValue } from "../../../engine/runs.ts";
 import type { Run } from "../../../store/runs.ts";
 import type { NodeOf } from "../language/body.ts";
 import { resultOf } from "../results.ts";
@@ -17,17 +17,13 @@ export function startChild(at: Position<NodeOf<"subworkflow">>): Next {
     return childFailed(at, "failed", `subworkflows nest past depth ${MAX_DEPTH}`);
   }
   tx.moves += CHILD_WEIGHT;
-  const pinned = tx.store.runValues.byName.get({ runId: run.rootId, name: "versions" })?.value;
-  const pin = node.version ?? (pinned as ChildPins)[node.definition] ?? 1;
+  const pin: Pin = node.version === undefined
+    ? childPins(tx.store, run.rootId)[node.definition]!
+    : { form: "step", version: node.version };
   const input = node.input === undefined ? data.input : data.render(node.input);
   try {
-    formOf(tx, { form: typeof pin === "number" ? "step" : "state" }).startChild?.(tx, {
-      parent: run,
-      stepKey: node.id,
-      definitionId: node.definition,
-      pin,
-      input,
-    });
+    const lineage = { parent: run, stepKey: node.id };
+    tx.forms[pin.form].startChild(tx, pin, { definitionId: node.definition, lineage, input });
     return STAY;
   } catch (error) {
     // A child refuses its input before it writes anything.

@@ -1,25 +1,24 @@
 // What each kind of node writes when the cursor arrives at it.
 
 import { parseInstant } from "../../../base/duration.ts";
-import { skipStep } from "../../../engine/attempts.ts";
-import { awaitEvent, isAwaitable } from "../../../engine/events.ts";
-import { setTimer } from "../../../engine/timers.ts";
 import { textOf } from "../../../base/json.ts";
 import { MAX_NAME_CHARS } from "../../../base/limits.ts";
+import { skipStep } from "../../../engine/attempts.ts";
+import { awaitEvent, isAwaitable } from "../../../engine/events.ts";
+import { sleepUntil } from "../../../engine/waits.ts";
 import type { NodeOf } from "../language/body.ts";
 import { Unworkable } from "../language/unworkable.ts";
 import { resultOf } from "../results.ts";
 import { startChild } from "./child.ts";
 import { openMembers } from "./members.ts";
-import { type Next, ONWARD, type Position, STAY } from "./position.ts";
+import { type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
 
 export function enter(at: Position): Next {
-  const { tx, run, node, cursor, data } = at;
+  const { tx, node, cursor, data } = at;
   if (!cursor.iteration && !cursor.opening && node.when && !data.holds(node.when)) {
     const kind = node.kind === "agent" ? "agent" : node.kind === "wait_event" ? "wait" : "task";
     skipStep(tx, {
-      runId: run.id,
-      stepKey: node.id,
+      ...stepOf(at),
       kind,
       effect: "effect" in node ? node.effect : undefined,
     });
@@ -34,9 +33,9 @@ export function enter(at: Position): Next {
     case "loop":
       return openMembers(at);
     case "sleep":
-      return sleepUntil(at, tx.nowMs + node.ms);
+      return sleep(at, tx.nowMs + node.ms);
     case "sleep_until":
-      return sleepUntil(at, instantOf(textOf(data.render(node.at))));
+      return sleep(at, instantOf(textOf(data.render(node.at))));
     case "wait_event":
       return wait({ ...at, node });
     case "subworkflow":
@@ -44,8 +43,8 @@ export function enter(at: Position): Next {
   }
 }
 
-function sleepUntil({ tx, run, node }: Position, dueMs: number): Next {
-  setTimer(tx, { runId: run.id, stepKey: node.id, kind: "sleep", dueMs });
+function sleep(at: Position, dueMs: number): Next {
+  sleepUntil(at.tx, stepOf(at), dueMs);
   return STAY;
 }
 
@@ -56,16 +55,16 @@ function instantOf(text: string): number {
   throw new Unworkable(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
 }
 
-function wait({ tx, run, node, data }: Position<NodeOf<"wait_event">>): Next {
+function wait(at: Position<NodeOf<"wait_event">>): Next {
+  const { tx, node, data } = at;
   const key = textOf(data.render(node.key));
   if (!isAwaitable(key)) {
     throw new Unworkable(`key is longer than ${MAX_NAME_CHARS} characters, or holds a NUL`);
   }
-  const { id: runId, project } = run;
   const expiresMs = tx.nowMs + node.timeout_ms;
   awaitEvent(
     tx,
-    { runId, project, stepKey: node.id, event: node.event, key, expiresMs },
+    { ...stepOf(at), event: node.event, key, expiresMs },
     node.accept_parked,
   );
   return STAY;

@@ -1,18 +1,19 @@
 // A task, a parallel, a foreach and a loop's iteration are all one thing: some members for
 // workers to run, and a join once the last has ended.
 
-import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempts.ts";
-import { setTimer } from "../../../engine/timers.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { MiB } from "../../../base/limits.ts";
-import { isTask, type NodeOf } from "../language/body.ts";
+import { fillFanOut } from "../../../engine/admission.ts";
+import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempts.ts";
+import { continueLater } from "../../../engine/timers.ts";
+import type { Attempt } from "../../../store/attempts.ts";
+import { isTask, type NodeOf, type Task } from "../language/body.ts";
 import { parsePath } from "../language/path.ts";
 import { kindOf } from "../language/predicate.ts";
 import { Unworkable } from "../language/unworkable.ts";
 import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
-import { ITERATE, type Next, ONWARD, type Position, STAY } from "./position.ts";
-import { isFinished } from "./verdict.ts";
+import { ITERATE, type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
 
 /** Of a foreach, whatever its `max_items` says. */
 const MAX_ITEMS = 100_000;
@@ -62,12 +63,12 @@ export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?
     const { task, stepKey } = member;
     const earlier = isRetry &&
       tx.store.attempts.latestOfStep.get({ runId: run.id, stepKey });
-    if (earlier && isFinished(task, earlier, tx.tuning)) continue;
-    const step = { runId: run.id, stepKey, kind: task.kind, effect: task.effect, rank: index };
+    if (earlier && isFinished(task, earlier)) continue;
+    const step = { ...stepOf(at), stepKey, kind: task.kind, effect: task.effect, rank: index };
     if (earlier && earlier.lateResult) {
       const { input, takesRunInput, lateResult: { output } } = earlier;
       const id = queueAttempt(tx, { ...step, input, takesRunInput });
-      completeAttempt(tx, tx.store.attempts.byId.one({ id }), output);
+      completeAttempt(tx, tx.store.attempts.byId.one({ id }), { output });
       noteResult(at, member, last = resultOf("succeeded", output));
       continue;
     }
@@ -86,10 +87,15 @@ export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?
   return hasQueued ? STAY : join(at, last);
 }
 
+/** Whether a retry of the run leaves the step alone. A failure that was passed over counts. */
+export function isFinished(task: Task, last: Attempt): boolean {
+  return !last.error || (task.on_error === "continue" && last.isFinal === true);
+}
+
 function openLater({ tx, run, cursor, data }: Position, nextIndex: number, isRetry: boolean): Next {
   const opening = { nextIndex, isRetry, ...data.suspend() };
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, opening } });
-  setTimer(tx, { runId: run.id, stepKey: "", kind: "retry", dueMs: tx.nowMs });
+  continueLater(tx, run.id);
   return STAY;
 }
 
@@ -99,9 +105,8 @@ export function queueMember(
   failures: number,
   input = task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index)),
 ): void {
-  const { tx, run, node } = at;
-  queueAttempt(tx, {
-    runId: run.id,
+  queueAttempt(at.tx, {
+    ...stepOf(at),
     stepKey,
     kind: task.kind,
     effect: task.effect,
@@ -109,7 +114,7 @@ export function queueMember(
     input,
     takesRunInput: task.input === undefined,
     rank: index,
-    isHeld: node.kind === "foreach",
+    blockedBy: at.node.kind === "foreach" ? "fan_out" : undefined,
     failures,
     timeoutMs: task.step_timeout_ms,
   });
@@ -117,11 +122,7 @@ export function queueMember(
 
 /** Keeps a foreach's lowest `concurrency` items on offer, after `freed` have left their places. */
 export function releaseItems({ tx, run, node, cursor }: Position, freed: number): void {
-  if (node.kind !== "foreach") return;
-  const kept = (cursor.released ?? 0) - freed;
-  const more = tx.store.attempts.release.count({ runId: run.id, limit: node.concurrency - kept });
-  tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
-  if (more > 0) tx.waitingClaims.noteWork(run);
+  if (node.kind === "foreach") fillFanOut(tx, run, cursor, node.concurrency, freed);
 }
 
 /** Lets later attempts read how this one came out. A foreach shows nothing until it has ended. */
@@ -140,7 +141,7 @@ export function join(at: Position, last: Result | undefined): Next {
   const { tx: { store }, run: { id: runId }, node, cursor, data } = at;
   if (isTask(node)) return ONWARD;
   if (
-    store.attempts.anyLive.get({ runId }) || store.timers.anyOfKind.get({ runId, kind: "retry" })
+    store.attempts.anyActive.get({ runId }) || store.timers.ofKind.get({ runId, kind: "retry" })
   ) return STAY;
   if (node.kind === "loop") {
     const iteration = cursor.iteration ?? 0;

@@ -1,5 +1,5 @@
 import type { Tx } from "../../../engine/engine.ts";
-import type { StepError } from "../../../store/attempts.ts";
+import type { Step, StepError } from "../../../store/attempts.ts";
 import type { Cursor, Run } from "../../../store/runs.ts";
 import type { Node } from "../language/body.ts";
 import type { RunData } from "./run_data.ts";
@@ -30,4 +30,9 @@ export function failRun(stepKey: string, { message }: Pick<StepError, "message">
 /** For a node that has failed for good. */
 export function onError(node: Node, error: StepError): Next {
   return node.on_error === "continue" ? ONWARD : failRun(node.id, error);
+}
+
+/** The step of the node itself. A member of it has a longer key. */
+export function stepOf({ run, node }: Position): Step {
+  return { runId: run.id, stepKey: node.id, nodeId: node.id };
 }

@@ -1,15 +1,14 @@
 // What a person's retry does at the node where a step run ended.
 
-import { mayHaveActed } from "../../../engine/attempts.ts";
-import { outcomeUnknown, type Reopening } from "../../../engine/form.ts";
+import { mayRepeat } from "../../../engine/attempts.ts";
+import type { Reopening } from "../../../engine/form.ts";
 import { reopenRun } from "../../../engine/runs.ts";
 import { isTask } from "../language/body.ts";
 import { memberAt } from "../step_key.ts";
 import { childEnded } from "./child.ts";
 import { enter } from "./enter.ts";
-import { memberRange, openMembers } from "./members.ts";
+import { isFinished, memberRange, openMembers } from "./members.ts";
 import { type Next, type Position, STAY } from "./position.ts";
-import { isFinished } from "./verdict.ts";
 
 export function reopen(ended: Position, reopening: Reopening): Next {
   const at = { ...ended, cursor: { ...ended.cursor, released: 0, opening: undefined } };
@@ -38,7 +37,7 @@ function refuseUnknownOutcomes(at: Position): void {
     const { task, stepKey } = memberAt(node, index);
     if (task.effect !== "at_most_once") continue;
     const last = tx.store.attempts.latestOfStep.get({ runId, stepKey });
-    if (!last || last.lateResult || isFinished(task, last, tx.tuning)) continue;
-    if (mayHaveActed(last) && !last.isEndedByLease) throw outcomeUnknown(stepKey);
+    if (!last || last.lateResult || isFinished(task, last)) continue;
+    mayRepeat(last, { unknownOutcome: "refuse" });
   }
 }

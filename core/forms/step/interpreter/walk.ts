@@ -1,12 +1,12 @@
 // The walker: it moves a step run's cursor from node to node until one has to wait.
 //
-// `enter.ts` knows what each kind of node writes on arrival, and `members.ts` what follows when a
-// worker's attempt ends. Both answer with a `Next`, and only this file moves the cursor.
+// `enter.ts` knows what each kind of node writes on arrival, and `endings.ts` what follows when an
+// attempt ends. Both answer with a `Next`, and only this file moves the cursor.
 
 import type { Tx } from "../../../engine/engine.ts";
 import { record } from "../../../engine/journal.ts";
 import { endRun } from "../../../engine/runs.ts";
-import { setTimer } from "../../../engine/timers.ts";
+import { continueLater } from "../../../engine/timers.ts";
 import type { Cursor, Run } from "../../../store/runs.ts";
 import { bodyOfRun } from "../definitions.ts";
 import type { Body, Node } from "../language/body.ts";
@@ -48,7 +48,7 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
       // A definition bounds its nodes, but not how often loops and children multiply them.
       tx.moves += cursor.iteration || run.parentId ? REPEATED_MOVE_WEIGHT : 1;
       if (tx.moves > MAX_MOVES_PER_COMMAND && cursor.construct !== "end") {
-        return setTimer(tx, { runId: run.id, stepKey: "", kind: "retry", dueMs: tx.nowMs });
+        return continueLater(tx, run.id);
       }
     }
   } catch (error) {

@@ -4,14 +4,12 @@
 // and a hash's own value decides whether a list ends at it. So the same stretch of entries makes the
 // same lists wherever it stands, and a later turn or a branch adds only what is new in it.
 
-import { yieldToEventLoop } from "../../../base/event_loop.ts";
-import type { ConversationFile } from "../../../worker/agents/conversation_file.ts";
-import { JsonLines } from "../../../worker/agents/json_lines.ts";
-import { sha256 } from "../../../base/ids.ts";
-import type { JsonObject } from "../../../base/json.ts";
-import { KiB } from "../../../base/limits.ts";
-import type { Snapshot } from "../../../store/conversations.ts";
-import type { Store } from "../../../store/store.ts";
+import { yieldToEventLoop } from "../../base/event_loop.ts";
+import { sha256 } from "../../base/ids.ts";
+import type { JsonObject } from "../../base/json.ts";
+import { KiB } from "../../base/limits.ts";
+import type { ConversationFile } from "../agents/conversation_file.ts";
+import { JsonLines } from "../agents/json_lines.ts";
 
 /** How much is stored or loaded before other work gets its turn. */
 const SLICE_BYTES = 256 * KiB;
@@ -21,21 +19,32 @@ const MAX_LIST_LENGTH = 64;
 // It would add 6 ms to every start of ray.
 const loadZlib = () => import("node:zlib");
 
-/** The run whose conversations these are, and how to write to its store. */
-export interface RunArchive {
-  store: Store;
-  runId: string;
-  commit(write: () => void): Promise<void>;
+/** A conversation as one turn left it: the root of a tree of parts. */
+export interface Snapshot {
+  rootHash: string;
+  height: number;
+  lastEntryId: string;
+  /** The last value of each field that the CLI repeats on its entries. */
+  stamps: JsonObject;
 }
+
+/** One run's conversations in the run store. A part is deflated text, under its hash. */
+export interface SavedConversations {
+  latest(conversationId: string): Promise<Snapshot | undefined>;
+  hasPart(hash: string): Promise<boolean>;
+  part(hash: string): Promise<Uint8Array>;
+  save(parts: Map<string, Uint8Array>, snapshot?: NewSnapshot): Promise<void>;
+}
+
+type NewSnapshot = Snapshot & { conversationId: string };
 
 /** Saves the file as it is now, if it is there. */
 export async function saveSnapshot(
-  archive: RunArchive,
+  saved: SavedConversations,
   file: ConversationFile,
-  attemptId?: number,
 ): Promise<void> {
   const { idField, stampedFields, skippedTypes } = file.format;
-  const parts = new PartWriter(archive);
+  const parts = new PartWriter(saved);
   const lines = new JsonLines();
   const stamps: JsonObject = {};
   let hashes: string[] = [];
@@ -61,29 +70,30 @@ export async function saveSnapshot(
     hashes = [];
     for (const list of lists) hashes.push(await parts.add(list.join(" ")));
   }
-  const snapshot = { rootHash: hashes[0]!, height, lastEntryId, stamps };
-  const { store, runId } = archive;
-  await parts.commit(() =>
-    store.conversations.addSnapshot.run({ runId, conversationId: file.id, attemptId, ...snapshot })
-  );
+  await parts.commit({
+    conversationId: file.id,
+    rootHash: hashes[0]!,
+    height,
+    lastEntryId,
+    stamps,
+  });
 }
 
 /** The file's text, with every entry stamped as the last one was. */
 export async function loadSnapshot(
-  { store, runId }: Pick<RunArchive, "store" | "runId">,
+  saved: SavedConversations,
   { rootHash, height, stamps }: Snapshot,
 ): Promise<string> {
   const { inflateRawSync } = await loadZlib();
-  const partOf = (hash: string) =>
-    inflateRawSync(store.conversations.part.one({ runId, hash }).body).toString();
+  const partOf = async (hash: string) => inflateRawSync(await saved.part(hash)).toString();
   let hashes = [rootHash];
   for (let level = 0; level < height; level++) {
-    hashes = hashes.flatMap((hash) => partOf(hash).split(" "));
+    hashes = (await Promise.all(hashes.map(partOf))).flatMap((list) => list.split(" "));
   }
   let text = "";
   let yieldedAt = 0;
   for (const hash of hashes) {
-    const entry: JsonObject = JSON.parse(partOf(hash));
+    const entry: JsonObject = JSON.parse(await partOf(hash));
     for (const field in stamps) if (field in entry) entry[field] = stamps[field];
     text += `${JSON.stringify(entry)}\n`;
     if (text.length - yieldedAt < SLICE_BYTES) continue;
@@ -107,19 +117,18 @@ function splitIntoLists(hashes: string[]): string[][] {
 
 /** Stores the parts that the run lacks, a slice to a commit. */
 class PartWriter {
-  readonly #archive: RunArchive;
+  readonly #saved: SavedConversations;
   #pending = new Map<string, Uint8Array>();
   #pendingBytes = 0;
 
-  constructor(archive: RunArchive) {
-    this.#archive = archive;
+  constructor(saved: SavedConversations) {
+    this.#saved = saved;
   }
 
   /** Gives the part's hash. */
   async add(text: string): Promise<string> {
-    const { store, runId } = this.#archive;
     const hash = sha256(text).slice(0, HASH_CHARS);
-    if (store.conversations.hasPart.get({ runId, hash })) return hash;
+    if (await this.#saved.hasPart(hash)) return hash;
     const { deflateRawSync } = await loadZlib();
     this.#pending.set(hash, deflateRawSync(text));
     this.#pendingBytes += text.length;
@@ -127,14 +136,10 @@ class PartWriter {
     return hash;
   }
 
-  commit(alsoWrite?: () => void): Promise<void> {
-    const { store, runId, commit } = this.#archive;
+  commit(snapshot?: NewSnapshot): Promise<void> {
     const parts = this.#pending;
     this.#pending = new Map();
     this.#pendingBytes = 0;
-    return commit(() => {
-      for (const [hash, body] of parts) store.conversations.addPart.run({ runId, hash, body });
-      alsoWrite?.();
-    });
+    return this.#saved.save(parts, snapshot);
   }
 }

@@ -1,19 +1,20 @@
 // After an upgrade: saves the conversations of runs that began before the store held any.
 
-import { systemClock } from "../../../base/clock.ts";
-import type { Conversation } from "../../../worker/agents/backend.ts";
-import type { Supervisor } from "../../../worker/processes/process.ts";
-import { createSupervisor } from "../../../worker/processes/supervisor.ts";
-import { statIfThere } from "../../../base/files.ts";
-import type { Pool } from "../../../base/pool.ts";
-import { openStore, type Store } from "../../../store/store.ts";
-import { BACKENDS } from "../../../worker/agents/registry.ts";
-import { frameOf, loadAgents, type Place } from "../agent.ts";
-import { pinnedScope } from "../pins.ts";
-import { inheritedEnvironment, launchVariables } from "../runner/variables.ts";
-import { loadSettings } from "../settings.ts";
-import { saveSnapshot } from "./snapshots.ts";
-import { fileOf } from "./turns.ts";
+import { systemClock } from "../../base/clock.ts";
+import { statIfThere } from "../../base/files.ts";
+import type { Pool } from "../../base/pool.ts";
+import { savedConversations } from "../../engine/exchange.ts";
+import { openStore, type Store } from "../../store/store.ts";
+import type { Conversation } from "../../worker/agents/backend.ts";
+import { BACKENDS } from "../../worker/agents/registry.ts";
+import { saveSnapshot } from "../../worker/conversations/snapshots.ts";
+import { fileOf } from "../../worker/conversations/turns.ts";
+import { inheritedEnvironment, launchVariables } from "../../worker/environment.ts";
+import type { Supervisor } from "../../worker/processes/process.ts";
+import { createSupervisor } from "../../worker/processes/supervisor.ts";
+import { frameOf, loadAgents, type Place } from "./agent.ts";
+import { pinnedScope } from "./pins.ts";
+import { loadSettings } from "./settings.ts";
 
 /** The files are read outside any sandbox, so a run's own variables may only say where they are. */
 const FOLDER_VARIABLES = Object.values(BACKENDS)
@@ -59,13 +60,11 @@ async function importRun(
 ): Promise<void> {
   const variables = Object.entries(launchVariables(loadSettings(store, runId), inherited));
   const env = Object.fromEntries(variables.filter(([name]) => FOLDER_VARIABLES.includes(name)));
-  const archive = { store, runId, commit: (write: () => void) => store.transact(write) };
+  const saved = savedConversations(store, runId, store.transact);
   for (const [{ cwd, scope }, conversation] of conversationsOf(store, runId)) {
-    if (store.conversations.latestSnapshot.get({ runId, conversationId: conversation.id })) {
-      continue;
-    }
+    if (await saved.latest(conversation.id)) continue;
     const options = pinnedScope(store, runId, scope)?.manifest.backend?.options ?? {};
-    await saveSnapshot(archive, fileOf(conversation, { cwd, env, options, reserve }));
+    await saveSnapshot(saved, fileOf(conversation, { cwd, env, options, reserve }));
   }
   await store.transact(() => store.conversations.endImport.run({ runId }));
 }

@@ -1,0 +1,65 @@
+// A person's retry: the run goes on under the same id, at its unfinished steps.
+
+import { RaylineError } from "../base/errors.ts";
+import type { Core } from "../core.ts";
+import type { Engine, Tx } from "../engine/engine.ts";
+import type { Reopening } from "../engine/form.ts";
+import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+
+export interface Retry extends Omit<Reopening, "unknownOutcome"> {
+  /** Whether to repeat an `at_most_once` step that may have had its effect. */
+  isForced?: boolean;
+}
+
+/** Gives the parts of its workflows that differ from what the run had pinned. */
+export async function retryRun(
+  { runtime: { engine, worker }, shutdown }: Core,
+  runId: string,
+  { ceilings = {}, isForced, isFresh }: Retry,
+): Promise<string[]> {
+  const { store, forms } = engine;
+  shutdown.refuseNewWork();
+  const unfinished = unfinishedRuns(store, getRun(store, runId));
+  checkRetryable(engine, runId);
+  // A step that is still dying must not meet its own second attempt.
+  await Promise.all(
+    unfinished.filter(({ status }) => status !== "running").map(({ id }) => worker.stepsEnded(id)),
+  );
+  const reloads = await Promise.all(unfinished.map((run) => forms[run.form].reload(store, run)));
+  await engine.command((tx) => {
+    const reopened = checkRetryable(tx, runId);
+    for (const { save } of reloads) save(tx);
+    if (!reopened.some(({ id }) => id === runId)) renewRun(tx, getRun(store, runId), ceilings);
+    const unknownOutcome = isForced ? "repeat" : "refuse";
+    for (const { id } of reopened) reopenRun(tx, id, { ceilings, isFresh, unknownOutcome });
+  });
+  return reloads.flatMap(({ changed }) => changed);
+}
+
+/** The run, the child that it stands at, and so on. A child that was passed over stays as it is. */
+function unfinishedRuns(store: Store, run: Run | undefined): Run[] {
+  if (!run || run.status === "succeeded") return [];
+  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor?.stepKey ?? "" });
+  return [run, ...unfinishedRuns(store, child)];
+}
+
+/** Gives the runs to reopen: this one if it has ended, and else those in its tree that are stalled. */
+function checkRetryable(context: Tx | Engine, runId: string): Run[] {
+  const run = getRun(context.store, runId);
+  if (run.rootId !== runId) {
+    throw new RaylineError({
+      code: "conflict",
+      message: `Run "${runId}" is a step of another`,
+      hint: `Retry its root, ${run.rootId}`,
+    });
+  }
+  if (run.status !== "running") return [run];
+  const stalled = unfinishedRuns(context.store, run).filter((one) => isStalled(context, one));
+  if (stalled.length > 0) return stalled;
+  throw new RaylineError({
+    code: "conflict",
+    message: `Run "${runId}" is still going, and nothing in it is paused`,
+  });
+}

@@ -1,0 +1,157 @@
+// Every reason that a pending attempt may not start yet, or at all:
+//
+//   the run's limits on steps, cost and results   fail the run
+//   a budget that pauses, a usage limit           fail the attempt, without running it
+//   a fan-out's width, a budget's shares          block it: it leaves the queue until there is room
+//   turns in flight                               the queue passes over turns while there is no room
+
+import { rfc3339 } from "../base/clock.ts";
+import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
+import type { AttemptRef } from "../store/attempts.ts";
+import type { Cursor, Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { announceWork, type AttemptFailure, failAttempt, payersOf } from "./attempts.ts";
+import type { Engine, Tx } from "./engine.ts";
+import { rulesOf, type StepRules } from "./form.ts";
+import { endRun } from "./runs.ts";
+
+/** A turn that would get less than this part of an even share waits for another to end. */
+const LEAST_USEFUL_PART = 1 / 16;
+// A total that only equals the budget still allows a turn, and the CLI refuses a cap of zero.
+const LEAST_USD = 0.000001;
+
+const LIMIT_MARGIN_MS = 5 * 60_000;
+/** A usage limit may be lifted early, so no hold lasts much more than an hour. */
+const LONGEST_HOLD_MS = 3_600_000 + LIMIT_MARGIN_MS;
+const HOLD_WITHOUT_RESET_MS = 60_000;
+
+export interface Admission {
+  /** What a turn may spend. Unset if there is no budget. */
+  maxCostUsd?: number;
+}
+
+/** A provider's refusal to serve an account, or one of its models, for a time. */
+export interface UsageLimit {
+  resetsAtMs?: number;
+  /** The models that it holds. Unset is all of them. */
+  modelKey?: string;
+  /** Set when another turn met the limit, and this one did not try. */
+  heldUntilMs?: number;
+}
+
+/** Unset if the attempt may not start. It has then been blocked or failed, or its run has. */
+export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefined {
+  const { store } = tx;
+  const payers = payersOf(store, run.id);
+  for (const payer of payers) {
+    const error = limitReached(tx, payer) ?? resultsExcess(store, payer.id);
+    if (error) return void endRun(tx, payer.id, { status: "failed", error });
+  }
+  const turn = attempt.kind === "agent" && rulesOf(tx, attempt).turn;
+  if (!turn) return {};
+
+  const refusal = overBudget(run) ?? usageLimited(tx, turn);
+  if (refusal) return void failAttempt(tx, attempt, refusal);
+  const share = budgetShare(store, run, payers);
+  if (share !== "later") return { maxCostUsd: share };
+  store.queue.block.run({ id: attempt.id, blocker: "budget" });
+}
+
+export function hasRoomForTurn({ store, tuning, onlyRunId }: Tx | Engine): boolean {
+  return store.queue.turnsInFlight.one({ runId: onlyRunId }).count < tuning.maxPrompts;
+}
+
+/** A turn's process is gone, so another has room, and those that waited for its share may ask again. */
+export function releaseTurn(tx: Tx, runId: string): void {
+  tx.store.queue.unblock.run({ runId, blocker: "budget", limit: Number.MAX_SAFE_INTEGER });
+  tx.announce("local_work");
+}
+
+/** Keeps the `width` lowest ranks of a fan-out unblocked, after `freed` have left their places. */
+export function fillFanOut(tx: Tx, run: Run, cursor: Cursor, width: number, freed: number): void {
+  const kept = (cursor.released ?? 0) - freed;
+  const more = tx.store.queue.unblock.count({
+    runId: run.id,
+    blocker: "fan_out",
+    limit: width - kept,
+  });
+  tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
+  if (more > 0) announceWork(tx, run, "worker");
+}
+
+function limitReached({ forms }: Tx, run: Run): string | undefined {
+  const { stepsUsed, maxSteps, costUsd, maxCostUsd, unpricedModel } = run;
+  if (maxSteps !== undefined && stepsUsed >= maxSteps) return `max_steps (${maxSteps}) was reached`;
+  if (maxCostUsd === undefined || forms[run.form].whenOverBudget !== "fail_run") return undefined;
+  if (costUsd >= maxCostUsd) {
+    return `max_cost_usd (${maxCostUsd}) was reached: $${costUsd} is spent`;
+  }
+  if (unpricedModel === undefined) return undefined;
+  const tokens = unpricedModel
+    ? `the model "${unpricedModel}" has no price`
+    : "a step reported tokens with no model";
+  return `max_cost_usd cannot be kept: ${tokens}. Name a model that has one, or add it with --price-book`;
+}
+
+/** Why no lease could carry the run's results once `moreBytes` are added, if so. */
+export function resultsExcess(store: Store, runId: string, moreBytes = 0): string | undefined {
+  const { totalBytes = 0 } = store.results.newest.get({ runId }) ?? {};
+  if (totalBytes + moreBytes <= MAX_RESULTS_BYTES) return undefined;
+  return `the run's results come to more than ${MAX_RESULTS_BYTES / MiB} MiB together. ` +
+    "Keep large data elsewhere, and return its address";
+}
+
+function overBudget({ costUsd, maxCostUsd = Infinity }: Run): AttemptFailure | undefined {
+  if (costUsd <= maxCostUsd) return undefined;
+  const spent = `$${costUsd.toFixed(4)} spent of $${maxCostUsd}`;
+  const message = `budget exceeded: ${spent}. Resume with a higher --budget`;
+  return { cause: "over_budget", error: { message }, work: "kept" };
+}
+
+/** Shares what is left among the run's steps, so that its turns together cannot run far past it. */
+function budgetShare(store: Store, run: Run, payers: Run[]): number | "later" | undefined {
+  const leftUsd = Math.min(
+    ...payers.map(({ costUsd, maxCostUsd = Infinity }) => maxCostUsd - costUsd),
+  );
+  if (leftUsd === Infinity) return undefined;
+  const { steps, turns, usd } = store.queue.budgetShares.one({ runId: run.id });
+  const evenUsd = leftUsd / steps;
+  const shareUsd = Math.min(evenUsd, (leftUsd - usd) / Math.max(steps - turns, 1));
+  if (turns > 0 && shareUsd <= evenUsd * LEAST_USEFUL_PART) return "later";
+  return Math.max(Number(shareUsd.toFixed(6)), LEAST_USD);
+}
+
+// The daemon's runs share one login, so what one turn has met the others need not try. A command
+// line has an environment, and so a login, of its own.
+
+export function noteUsageLimit(tx: Tx, attempt: AttemptRef, limit: UsageLimit): void {
+  const { store, nowMs, onlyRunId: runId } = tx;
+  const { turn } = rulesOf(tx, attempt);
+  const heldUntilMs = endOfHoldMs(limit, nowMs);
+  if (turn) store.spend.setUsageLimit.run({ ...limit, runId, backend: turn.backend, heldUntilMs });
+}
+
+function usageLimited(
+  { store, nowMs, onlyRunId: runId }: Tx,
+  { backend, modelKey }: NonNullable<StepRules["turn"]>,
+): AttemptFailure | undefined {
+  const limit = store.spend.usageLimit.get({ runId, backend, modelKey, nowMs });
+  if (!limit) return undefined;
+  const reset = limit.resetsAtMs ? ` that resets at ${rfc3339(limit.resetsAtMs)}` : "";
+  const message = `another turn met a limit${reset}`;
+  return { cause: "usage_limit", error: { message }, work: "kept", limit };
+}
+
+/** When a turn tries again that the limit has turned away `waits` times before. */
+export function nextTryMs(limit: UsageLimit, waits: number, nowMs: number): number {
+  // A reset that is unknown, or has already passed, must not turn into a busy loop.
+  const backoffMs = limit.resetsAtMs === undefined
+    ? Math.min(HOLD_WITHOUT_RESET_MS * 2 ** waits, LONGEST_HOLD_MS)
+    : Math.min(1000 * 2 ** waits, LIMIT_MARGIN_MS);
+  return Math.max(limit.heldUntilMs ?? endOfHoldMs(limit, nowMs), nowMs + backoffMs);
+}
+
+function endOfHoldMs({ resetsAtMs }: UsageLimit, nowMs: number): number {
+  if (resetsAtMs === undefined) return nowMs + HOLD_WITHOUT_RESET_MS;
+  return Math.min(resetsAtMs + LIMIT_MARGIN_MS, nowMs + LONGEST_HOLD_MS);
+}

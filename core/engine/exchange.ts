@@ -1,0 +1,179 @@
+// A worker hands in its results and takes new leases in one commit. The user's workers come here
+// over HTTP, and ray's own through the `WorkSource` below.
+
+import { explain } from "../base/errors.ts";
+import type { AttemptRef } from "../store/attempts.ts";
+import type { Store } from "../store/store.ts";
+import type { SavedConversations } from "../worker/conversations/snapshots.ts";
+import type { Job, Report, WorkSource } from "../worker/work_source.ts";
+import { type Engine, mayClear, type Tx } from "./engine.ts";
+import {
+  attemptOfLease,
+  findLease,
+  leaseIdOf,
+  type ReadyReport,
+  takeProgress,
+  takeReport,
+} from "./leases.ts";
+import type { LiveOutput } from "./live_output.ts";
+import { claimLeases, type Lease, type LocalClaim, readyLocally } from "./queue.ts";
+import { endRun, getRun } from "./runs.ts";
+
+export type Settled<T> = PromiseSettledResult<T>;
+
+/** Has the form interpret the result, and prices what the worker did not. */
+export async function prepareReport(
+  { store, forms, prices }: Engine,
+  attempt: AttemptRef,
+  { leaseId, result, usage, spend }: Report<unknown>,
+  signal: AbortSignal,
+): Promise<ReadyReport> {
+  const form = forms[getRun(store, attempt.runId).form];
+  const outcome = await form.interpret(store, attempt, result, signal);
+  return { leaseId, outcome, spend: spend ?? (usage && await prices.spendOf(usage)) };
+}
+
+/** `take` commits one report, and `claim` takes leases. A bad report undoes only itself. */
+export async function exchange<Taken, Claimed>(
+  command: Engine["command"],
+  reports: Promise<ReadyReport>[],
+  take: (tx: Tx, report: ReadyReport) => Taken,
+  claim: (tx: Tx) => Claimed,
+): Promise<{ acks: Settled<Taken>[]; claimed: Claimed }> {
+  const prepared = await Promise.allSettled(reports);
+  try {
+    return await command((tx) => ({
+      acks: prepared.map((one) =>
+        one.status === "fulfilled" ? { ...one, value: take(tx, one.value) } : one
+      ),
+      claimed: claim(tx),
+    }));
+  } catch (error) {
+    if (mayClear(error)) throw error;
+    // A command each is slower, and finds out which of them it was.
+    const acks = Promise.allSettled(
+      prepared.map((one) =>
+        one.status === "fulfilled"
+          ? command((tx) => take(tx, one.value))
+          : Promise.reject(one.reason)
+      ),
+    );
+    const claimed = await command(claim);
+    return { acks: await acks, claimed };
+  }
+}
+
+export function jobOf({ store, forms }: Tx, lease: Lease): unknown {
+  return forms[lease.run.form].job(store, lease);
+}
+
+/** The engine as ray's own worker sees it. Its commands outwait a full or locked store. */
+export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSource {
+  const { store, topics } = engine;
+  const lastServed: LocalClaim["lastServed"] = {};
+  /** By lease, the attempts that the worker has in hand. */
+  const held = new Map<string, AttemptRef>();
+
+  async function prepare(report: Report, signal: AbortSignal): Promise<ReadyReport> {
+    const attempt = held.get(report.leaseId) ?? attemptOfLease(store, report.leaseId);
+    const lastOutput = liveOutput.tailOf(attempt.id)?.text;
+    return { ...await prepareReport(engine, attempt, report, signal), lastOutput };
+  }
+
+  /** One run's trouble must not stop the others. */
+  function failRunOf(tx: Tx, leaseId: string, error: unknown): void {
+    const attempt = findLease(tx.store, leaseId);
+    if (!attempt) return;
+    tx.store.queue.forgetProcess.run(attempt);
+    endRun(tx, attempt.runId, { status: "failed", error: `internal error: ${explain(error)}` });
+    engine.report(error);
+  }
+
+  return {
+    leftovers: () =>
+      Promise.resolve(
+        store.queue.withProcess.all({ runId: engine.onlyRunId })
+          .map(({ id, leaseToken, ...process }) => ({
+            leaseId: leaseIdOf(id, leaseToken),
+            ...process,
+          })),
+      ),
+
+    async waitForWork(signal) {
+      while (!signal.aborted && readyLocally(engine, { lastServed }).length === 0) {
+        await topics.next("local_work", signal);
+      }
+    },
+
+    async exchange(reports, wanted, signal) {
+      const command: Engine["command"] = (decide) => engine.insist(decide, signal);
+      const { acks, claimed } = await exchange(
+        command,
+        reports.map((report) => prepare(report, signal)),
+        takeReport,
+        (tx) => {
+          if (!wanted || wanted.signal.aborted) return undefined;
+          const [lease] = claimLeases(tx, { ...wanted, max: 1, lastServed });
+          return lease && { ...lease, job: jobOf(tx, lease) as Job };
+        },
+      );
+      for (const [index, { leaseId }] of reports.entries()) {
+        const ack = acks[index];
+        if (ack?.status === "rejected") {
+          if (mayClear(ack.reason)) throw ack.reason;
+          await command((tx) => failRunOf(tx, leaseId, ack.reason));
+        }
+        const attempt = held.get(leaseId);
+        if (attempt) liveOutput.forget(attempt.id);
+        held.delete(leaseId);
+      }
+      if (!claimed) return undefined;
+      const { id: leaseId, attempt, job } = claimed;
+      lastServed[attempt.kind] = attempt.runOrdinal;
+      held.set(leaseId, attempt);
+      return { leaseId, job };
+    },
+
+    progress(leaseId, events, signal) {
+      const stored = events.filter((event) => {
+        if (event.kind !== "output") return true;
+        const { id: attemptId, runId, agentId = "" } = held.get(leaseId)!;
+        liveOutput.add({ runId, attemptId, agentId, text: event.text });
+      });
+      if (stored.length === 0) return undefined;
+      return engine.insist((tx) => takeProgress(tx, leaseId, stored), signal);
+    },
+
+    watch(leaseId, obey) {
+      const attempt = findLease(store, leaseId);
+      // The run may have ended in the very commit that granted the lease.
+      if (attempt?.status !== "started") obey({ kind: "stop" });
+      return topics.listen(`ended:${attempt?.runId}`, () => obey({ kind: "stop" }));
+    },
+
+    conversations(leaseId, signal) {
+      const { id, runId } = held.get(leaseId)!;
+      return savedConversations(store, runId, (write) => engine.insist(write, signal), id);
+    },
+  };
+}
+
+/** `attemptId` is that of the turn which saves them. */
+export function savedConversations(
+  { conversations }: Store,
+  runId: string,
+  commit: (write: () => void) => Promise<void>,
+  attemptId?: number,
+): SavedConversations {
+  return {
+    latest: (conversationId) =>
+      Promise.resolve(conversations.latestSnapshot.get({ runId, conversationId })),
+    hasPart: (hash) => Promise.resolve(conversations.hasPart.get({ runId, hash }) !== undefined),
+    part: (hash) => Promise.resolve(conversations.part.one({ runId, hash }).body),
+    save: (parts, snapshot) =>
+      commit(() => {
+        for (const [hash, body] of parts) conversations.addPart.run({ runId, hash, body });
+        if (snapshot) conversations.addSnapshot.run({ runId, attemptId, ...snapshot });
+      }),
+  };
+}

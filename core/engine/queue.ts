@@ -1,0 +1,179 @@
+// How a worker comes by its leases: the queue picks ready attempts, admission.ts lets each start or
+// not, and a lease is granted. That is the same for the user's workers and for ray's own.
+
+import type { Attempt } from "../store/attempts.ts";
+import type { NodeHead, ProjectQueue, Queue, ReadyAttempt } from "../store/queue.ts";
+import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { type Admission, admit, hasRoomForTurn } from "./admission.ts";
+import { recordStep } from "./attempts.ts";
+import type { Engine, Tx } from "./engine.ts";
+import { announceStart, leaseIdOf } from "./leases.ts";
+import { getRun } from "./runs.ts";
+import { setTimer } from "./timers.ts";
+
+/** Which nodes of a version are meant. */
+export type StepFilter = "all" | ((nodeId: string) => boolean);
+
+export interface WantedDefinition {
+  id: string;
+  /** Unset takes every version. */
+  version?: number;
+  /** The version that the worker's code was written as. */
+  codeVersion?: number;
+  /** Set with `codeVersion`: what that code can serve of each version. */
+  stepsServed?(version: number): StepFilter;
+}
+
+/** A claim by one of the user's workers. Its leases expire unless it renews them. */
+export interface Claim {
+  project: string;
+  workerId: string;
+  max: number;
+  runId?: string;
+  /** Unset takes the steps of any definition. */
+  definitions?: WantedDefinition[];
+  /** Whether `at_least_once` attempts are started as they are leased. */
+  start?: boolean;
+  /** By run, the last revision of its results that the worker has. Unset wants them all each time. */
+  knownRevisions?: Map<string, number>;
+}
+
+/** A claim by ray's own worker, for one step. Its lease lasts as long as this process. */
+export interface LocalClaim {
+  max: 1;
+  /** The process group that is reserved for the step. */
+  processGroup?: number;
+  /** By kind, the ordinal of the run that was served last. */
+  lastServed: Partial<Record<Attempt["kind"], number>>;
+}
+
+export interface Lease extends Admission {
+  id: string;
+  run: Run;
+  attempt: ReadyAttempt;
+  /** Unset for ray's own worker. */
+  claim?: Claim;
+  expiresMs?: number;
+}
+
+/** Each is granted as it is asked for, so the caller may stop at any. */
+export function* claimLeases(tx: Tx, claim: Claim | LocalClaim): Generator<Lease> {
+  for (let left = claim.max, mayBeMore = true; left > 0 && mayBeMore;) {
+    mayBeMore = false;
+    const ready = "workerId" in claim ? readyFor(tx.store, claim, left) : readyLocally(tx, claim);
+    for (const attempt of ready) {
+      const run = getRun(tx.store, attempt.runId);
+      const admission = run.status === "running" && admit(tx, run, attempt);
+      // One that is turned away has left the queue, which makes room for another.
+      if (!admission) mayBeMore = true;
+      else {
+        left--;
+        yield grant(tx, run, attempt, claim, admission);
+      }
+    }
+  }
+}
+
+/** Runs take turns, so that one with a hundred agents does not keep another waiting. */
+export function readyLocally(
+  context: Tx | Engine,
+  { lastServed }: Pick<LocalClaim, "lastServed">,
+): ReadyAttempt[] {
+  const { store: { queue }, onlyRunId: runId } = context;
+  const nextOf = (kind: Attempt["kind"]) =>
+    runId === undefined
+      ? queue.nextLocal.get({ kind, after: lastServed[kind] ?? 0 }) ??
+        queue.nextLocal.get({ kind, after: 0 })
+      : queue.nextLocalOfRun.get({ kind, runId });
+  const [turn, script] = [nextOf("agent"), nextOf("task")];
+  if (turn && (!script || turn.id < script.id) && hasRoomForTurn(context)) return [turn];
+  return script ? [script] : [];
+}
+
+/** Oldest run first. */
+export function readyFor(store: Store, claim: Claim, limit: number): ReadyAttempt[] {
+  const { project, runId } = claim;
+  if (runId !== undefined) {
+    const run = store.runs.byId.get({ id: runId });
+    const wanted = run?.project === project && stepsWanted(claim, run);
+    if (!wanted) return [];
+    return store.queue.readyInRun.all({ runId, limit })
+      .filter(({ nodeId }) => wanted === "all" || wanted(nodeId));
+  }
+  return [...queuesFor(store, claim)].flatMap((queue) => readyIn(store, claim, queue, limit))
+    .sort((a, b) => a.runOrdinal - b.runOrdinal || a.rank - b.rank).slice(0, limit);
+}
+
+/** The claim's queues that have ready attempts. It skips over other definitions' queues. */
+function* queuesFor(store: Store, { project, definitions }: Claim): Generator<ProjectQueue> {
+  const ids = definitions?.map(({ id }) => id).sort();
+  let after: Queue = { definitionId: ids?.[0] ?? "", definitionVersion: 0 };
+  for (let queue; (queue = store.queue.queueAfter.get({ project, ...after }));) {
+    const found = queue.definitionId;
+    const wanted = ids ? ids.find((id) => id >= found) : found;
+    if (wanted === undefined) return;
+    if (wanted === found) yield { project, ...queue };
+    after = wanted === found ? queue : { definitionId: wanted, definitionVersion: 0 };
+  }
+}
+
+function readyIn(store: Store, claim: Claim, queue: ProjectQueue, limit: number): ReadyAttempt[] {
+  const wanted = stepsWanted(claim, queue);
+  if (!wanted) return [];
+  if (wanted === "all") return store.queue.readyIn.all({ ...queue, limit });
+  return readyNodes(store, queue).filter(({ nodeId }) => wanted(nodeId))
+    .flatMap(({ nodeId }) => store.queue.readyAtNode.all({ ...queue, nodeId, limit })).toArray();
+}
+
+/** Unset if the claim does not ask for this version at all. */
+export function stepsWanted(
+  { definitions }: Pick<Claim, "definitions">,
+  { definitionId, definitionVersion }: Queue,
+): StepFilter | undefined {
+  if (!definitions) return "all";
+  const filters: ((nodeId: string) => boolean)[] = [];
+  for (const { id, version = definitionVersion, stepsServed } of definitions) {
+    if (id !== definitionId || version !== definitionVersion) continue;
+    const filter = stepsServed?.(version) ?? "all";
+    if (filter === "all") return "all";
+    filters.push(filter);
+  }
+  return filters.length > 0 ? (nodeId) => filters.some((filter) => filter(nodeId)) : undefined;
+}
+
+/** One ready attempt of each node that has any, at the cost of one index lookup each. */
+export function* readyNodes(store: Store, queue: ProjectQueue): Generator<NodeHead> {
+  for (
+    let head: NodeHead | undefined;
+    (head = store.queue.nodeAfter.get({ ...queue, nodeId: head?.nodeId ?? "" }));
+  ) {
+    yield head;
+  }
+}
+
+function grant(
+  tx: Tx,
+  run: Run,
+  ready: ReadyAttempt,
+  asked: Claim | LocalClaim,
+  { maxCostUsd }: Admission,
+): Lease {
+  const { nowMs } = tx;
+  const { id, runId, stepKey, timeoutMs } = ready;
+  const [claim, processGroup] = "workerId" in asked ? [asked] : [undefined, asked.processGroup];
+  const token = tx.random.hex(24);
+  const untilMs = claim && nowMs + tx.tuning.leaseTtlMs;
+  // Time in the queue is not the step's, so its timeout counts only from here.
+  const deadlineMs = timeoutMs && nowMs + timeoutMs;
+  // A reply over HTTP may be lost, so only that worker can say that an at_most_once step has begun.
+  const isStarted = !claim || (claim.start === true && ready.effect === "at_least_once");
+  const lease = { id, token, owner: claim?.workerId, untilMs, deadlineMs, processGroup };
+  tx.store.queue.grant.run({ ...lease, maxCostUsd, isStarted, nowMs });
+  if (untilMs) setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
+  if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
+  if (claim) recordStep(tx, ready, "step_leased", { worker_id: claim.workerId });
+  const attempt = isStarted ? { ...ready, startedMs: nowMs } : ready;
+  if (isStarted) announceStart(tx, attempt);
+  return { id: leaseIdOf(id, token), run, attempt, claim, expiresMs: untilMs, maxCostUsd };
+}

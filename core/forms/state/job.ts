@@ -1,0 +1,175 @@
+// What a worker is given to run one state: its script or its prompt, and its variables.
+
+import { Buffer } from "node:buffer";
+import { explain } from "../../base/errors.ts";
+import { MAX_PROMPT_BYTES, MiB } from "../../base/limits.ts";
+import { debugFileOf } from "../../base/pool.ts";
+import type { Lease } from "../../engine/queue.ts";
+import type { Store } from "../../store/store.ts";
+import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
+import type { Sandbox } from "../../worker/sandbox/confinement.ts";
+import type { Confinement, Job, TurnWork } from "../../worker/work_source.ts";
+import { type Agent, agentAt, conversationOf, historyOf, type Place, startOver } from "./agent.ts";
+import { reminderPrompt } from "./language/reminder.ts";
+import { insertedChars, render, substitutedRanges } from "./language/template.ts";
+import { pinnedScope, pinnedScopes } from "./pins.ts";
+import { MANIFEST_FILE } from "./scopes/manifest.ts";
+import {
+  type PromptState,
+  resolveState,
+  type Scope,
+  type ScriptState,
+  stateOf,
+} from "./scopes/scope.ts";
+import { README_FILE } from "./scopes/state_name.ts";
+import { loadSettings } from "./settings.ts";
+
+const CUT_SHORT_NOTE = "Your last turn was interrupted before it finished. " +
+  "Go on from where you were, without redoing what is done. The task again:\n\n";
+/** The names that a fork attribute never overrides, not even while they are unset. */
+const OWN_NAME =
+  /^(input|workflow_id|agent_id|task_folder|context_tokens|ask_id|RAYMOND_\w+|RAY_INPUT_FILE|RAY_OUTPUT)$/;
+
+export interface JobOptions {
+  /** Confines every step, also of runs that began without it. */
+  sandbox?: Sandbox;
+  /** Whether this process writes traces, which a step's own spans can then join. */
+  isTraced?: boolean;
+}
+
+export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
+  const { run, attempt, maxCostUsd } = lease;
+  const agent = agentAt(store, attempt);
+  const settings = loadSettings(store, run.id);
+  const sandbox = options.sandbox ?? settings.sandbox;
+  let work: Job["work"];
+  let timeoutSeconds = settings.timeoutSeconds;
+  try {
+    const { scope, state } = runnableAt(store, run.id, agent.place);
+    timeoutSeconds = state.timeoutSeconds ?? timeoutSeconds;
+    work = state.type === "script" ? { kind: "script", script: state, input: agent.given.input } : {
+      kind: "turn",
+      ...backendOf(scope),
+      ...promptFor(run.id, agent, state),
+      history: historyOf(agent),
+      // A turn that began the state's conversation may have been killed before it was saved.
+      fallbackHistory: conversationOf(startOver(agent)) === conversationOf(agent)
+        ? undefined
+        : agent.place.history,
+      allowedTags: state.policy,
+      model: state.model ?? settings.model,
+      effort: state.effort ?? settings.effort,
+      skipPermissions: settings.skipPermissions,
+      maxCostUsd,
+    };
+  } catch (error) {
+    work = { kind: "unrunnable", reason: explain(error) };
+  }
+  return {
+    runId: run.id,
+    attemptId: attempt.id,
+    spanId: attempt.spanId,
+    cwd: agent.place.cwd,
+    taskFolder: agent.place.taskFolder,
+    manifestEnvironment: settings.manifestEnvironment,
+    environment: settings.environment,
+    variables: {
+      ...stepVariables(run.id, agent),
+      ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
+      ...work.kind === "script" && givenAttributes(agent),
+    },
+    idleTimeoutMs: timeoutSeconds * 1000,
+    debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
+    confinement: sandbox &&
+      { sandbox, launchDir: settings.launchDir, workflows: workflowsOf(store, run.id) },
+    work,
+  };
+}
+
+/** Throws if the state is missing or broken. */
+export function runnableAt(
+  store: Store,
+  runId: string,
+  place: Place,
+): { scope: Scope; state: ScriptState | PromptState } {
+  const scope = pinnedScope(store, runId, place.scope);
+  if (!scope) throw new Error(`The run has no copy of ${place.scope}`);
+  const state = stateOf(scope, resolveState(scope, place.state))!;
+  if (state.type === "broken") throw new Error(state.problem);
+  return { scope, state };
+}
+
+export function backendOf(scope: Scope | undefined): Pick<TurnWork, "backend" | "options"> {
+  const { name = DEFAULT_BACKEND, options = {} } = scope?.manifest.backend ?? {};
+  return { backend: name, options };
+}
+
+function workflowsOf(store: Store, runId: string): Confinement["workflows"] {
+  return pinnedScopes(store, runId).filter(({ kind }) => kind !== "url")
+    .map(({ location, states }) => ({
+      location,
+      files: [MANIFEST_FILE, ...Object.keys(states)].filter((name) => name !== README_FILE),
+    }));
+}
+
+/** Throws if no CLI would take it. */
+function promptFor(
+  runId: string,
+  agent: Agent,
+  state: PromptState,
+): Pick<TurnWork, "prompt" | "substituted"> {
+  const { reminder, cutShort } = agent.progress ?? {};
+  const variables = templateVariables(runId, agent);
+  if (insertedChars(state.body, variables) > MAX_PROMPT_BYTES) throw tooLarge();
+  const template = cutShort ? CUT_SHORT_NOTE + state.body : state.body;
+  const rendered = render(template, variables);
+  if (rendered.slice(cutShort ? CUT_SHORT_NOTE.length : 0).trim() === "") {
+    throw new Error("The prompt is empty. Give the state some text of its own, beside any input");
+  }
+  const prompt = reminder ? reminderPrompt(rendered, state.policy, reminder.problem) : rendered;
+  if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES) throw tooLarge();
+  // A reminder quotes the model's last answer.
+  const ofReminder = reminder ? [{ from: rendered.length, to: prompt.length }] : [];
+  return { prompt, substituted: [...substitutedRanges(template, variables), ...ofReminder] };
+}
+
+function tooLarge(): Error {
+  return new Error(
+    `The prompt is larger than the limit of ${MAX_PROMPT_BYTES / MiB} MiB. ` +
+      "Put bulky data in a file and pass its path",
+  );
+}
+
+/** What `{{name}}` stands for. */
+export function templateVariables(runId: string, agent: Agent): Map<string, string> {
+  const variables = new Map([
+    ...Object.entries(givenAttributes(agent)),
+    ["workflow_id", runId],
+    ["agent_id", agent.id],
+    ["task_folder", agent.place.taskFolder],
+    ["context_tokens", String(conversationOf(agent)?.contextTokens ?? 0)],
+  ]);
+  const { input, askId } = agent.given;
+  if (input !== undefined) variables.set("input", input);
+  if (askId !== undefined) variables.set("ask_id", askId);
+  return variables;
+}
+
+/** What every step finds in its environment about itself. */
+export function stepVariables(runId: string, agent: Agent): Record<string, string> {
+  const conversation = conversationOf(agent);
+  return {
+    RAYMOND_WORKFLOW_ID: runId,
+    RAYMOND_AGENT_ID: agent.id,
+    RAYMOND_TASK_FOLDER: agent.place.taskFolder,
+    RAYMOND_CONTEXT_TOKENS: String(conversation?.contextTokens ?? 0),
+    RAYMOND_SESSION_ID: conversation?.id ?? "",
+    ...agent.given.askId !== undefined && { RAYMOND_ASK_ID: agent.given.askId },
+  };
+}
+
+export function givenAttributes({ given }: Agent): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(given.attributes ?? {}).filter(([name]) => !OWN_NAME.test(name)),
+  );
+}

@@ -1,0 +1,321 @@
+// From what a script or a model said to the move that it asks for, or to why there is none.
+// This comes before the command, so it may read workflows and copy an ask's files.
+
+import { join } from "node:path";
+import { type Clock, rfc3339 } from "../../base/clock.ts";
+import { explain } from "../../base/errors.ts";
+import { isDiskFull, retryWhileDiskIsFull } from "../../base/files.ts";
+import type { Random } from "../../base/ids.ts";
+import { KiB } from "../../base/limits.ts";
+import { scanAnswer } from "../../base/tags/mentions.ts";
+import { failureReason } from "../../base/text.ts";
+import { stageDisplayFiles } from "../../engine/asks/display.ts";
+import { askFolderOf } from "../../engine/asks/folder.ts";
+import type { AttemptFailure } from "../../engine/attempts.ts";
+import type { Outcome } from "../../engine/form.ts";
+import type { AttemptRef } from "../../store/attempts.ts";
+import type { Store } from "../../store/store.ts";
+import type { Spending, TurnResult } from "../../worker/agents/backend.ts";
+import { makeDebugDir } from "../../worker/processes/debug_log.ts";
+import type { ScriptResult } from "../../worker/script.ts";
+import type { JobResult } from "../../worker/work_source.ts";
+import { type Agent, agentAt } from "./agent.ts";
+import { entryOf, type PauseReason, type StateEvent } from "./events.ts";
+import { newAskId } from "./interpreter/ask.ts";
+import { refusalOf } from "./interpreter/transition.ts";
+import { givenAttributes, runnableAt, stepVariables, templateVariables } from "./job.ts";
+import type { Move } from "./language/move.ts";
+import { type Output, readMove } from "./language/reading.ts";
+import { pinnedScope, stateAt } from "./pins.ts";
+import { loadScope, type ScopeSource } from "./scopes/load.ts";
+import type { Scope, State } from "./scopes/scope.ts";
+import { loadSettings, type Settings } from "./settings.ts";
+
+export const MAX_REMINDERS = 2;
+const MAX_INPUT_SHOWN_CHARS = 64 * KiB;
+/** How much of its output is quoted after an error that has a cause of its own. */
+const LAST_WORDS_BYTES = 500;
+const KILLED_BY_SIGNAL = 128;
+
+/** Why an attempt gave no move. The first two fail the run in the end, and the rest pause the agent. */
+export type FailureReason = "script_failed" | "bad_output" | PauseReason;
+
+export interface Detail {
+  move?: Move;
+  /** The scopes that the run must pin before it makes the move. */
+  entered?: Scope[];
+  reason?: FailureReason;
+  turn?: Spending;
+}
+
+type Reading = Outcome<Detail>;
+
+export interface InterpretDeps {
+  source: ScopeSource;
+  clock: Clock;
+  random: Random;
+  report(error: unknown): void;
+}
+
+/** The attempt whose result is being read. */
+interface Reader extends InterpretDeps {
+  store: Store;
+  attempt: AttemptRef;
+  agent: Agent;
+  settings: Settings;
+  signal: AbortSignal;
+}
+
+const INTERRUPTED: Reading = {
+  failure: {
+    cause: "interrupted",
+    error: { message: "interrupted: ray was stopped" },
+    work: "cut_off",
+  },
+};
+
+export async function interpret(
+  deps: InterpretDeps,
+  store: Store,
+  attempt: AttemptRef,
+  result: JobResult,
+  signal: AbortSignal,
+): Promise<Reading> {
+  const settings = loadSettings(store, attempt.runId);
+  const reader = { ...deps, store, attempt, agent: agentAt(store, attempt), settings, signal };
+  const reading = result.violation
+    ? refused(result.violation)
+    : await read(reader, result).catch((error: unknown) =>
+      signal.aborted ? INTERRUPTED : refused(explain(error))
+    );
+  logTransition(reader, reading);
+  return {
+    ...reading,
+    detail: { ...reading.detail, turn: result.kind === "turn" ? result.turn : undefined },
+    entries: result.kind === "script" ? outputEvents(reader, result).map(entryOf) : [],
+  };
+}
+
+async function read(reader: Reader, result: JobResult): Promise<Reading> {
+  switch (result.kind) {
+    case "script":
+      return await readScript(reader, result);
+    case "turn":
+      return await readTurn(reader, result.turn, result.hasWrittenTag);
+    case "not_started": {
+      const cause = result.isTransient ? "retryable" : "fatal";
+      return failed("prompt_error", result.reason, cause, workOfEarlierTurns(reader));
+    }
+    case "crashed":
+      return refused(result.reason);
+    case "interrupted":
+      return INTERRUPTED;
+  }
+}
+
+async function readScript(
+  reader: Reader,
+  result: JobResult & { kind: "script" },
+): Promise<Reading> {
+  const { end, problem, tags, data } = result;
+  if (end.kind === "stopped") return INTERRUPTED;
+  if (end.kind === "not_started") return failed("script_failed", end.reason, "fatal", "none");
+  // A script that failed, hung or left without a good tag has often said why.
+  const said = failureReason(result.stderrTail, result.stdoutTail);
+  const lastWords = failureReason(result.stderrTail, result.stdoutTail, LAST_WORDS_BYTES);
+  const ending = lastWords && `. Its output ended: ${lastWords}`;
+  if (end.kind === "timed_out") return timedOut(reader, "script_failed", ending);
+  if (end.code !== 0) {
+    const message = `script failed with exit code ${end.code}${said && `: ${said}`}`;
+    const work = end.code > KILLED_BY_SIGNAL ? "cut_off" : "none";
+    return failed("script_failed", message, "retryable", work);
+  }
+  const badOutput = (why: string) => failed("bad_output", why + ending, "fatal", "kept");
+  return problem === undefined
+    ? await readTags(reader, { tags, data }, badOutput)
+    : badOutput(problem);
+}
+
+async function readTurn(
+  reader: Reader,
+  turn: TurnResult,
+  hasWrittenTag: boolean,
+): Promise<Reading> {
+  // What a turn cost tells one that began from one that was turned away.
+  const work = turn.costUsd > 0 ? "cut_off" : workOfEarlierTurns(reader);
+  switch (turn.kind) {
+    case "answered":
+      return await readAnswer(reader, turn.text, hasWrittenTag);
+    case "stopped":
+      return INTERRUPTED;
+    case "timed_out":
+      return timedOut(reader, "timeout");
+    case "usage_limit": {
+      const { resetsAtMs, modelKey, message } = turn;
+      return failed("usage limit", message, "usage_limit", work, {
+        limit: { resetsAtMs, modelKey },
+      });
+    }
+    case "out_of_budget": {
+      const message = "the turn used up its share of the budget";
+      // Without spend the budget would never end the loop.
+      return turn.costUsd > 0
+        ? failed("budget", message, "unfinished", "kept")
+        : failed("claude_error", message, "retryable", "cut_off");
+    }
+    case "failed":
+      return turn.permanent
+        ? failed("claude_error", turn.message, "fatal", work)
+        : failed("claude_error", turn.message, "retryable", "cut_off");
+  }
+}
+
+/**
+ * Without a policy bad output fails the run. But a model that only mentioned a tag, or wrote one
+ * and then went on to call a tool, may well mean it, and so is asked again.
+ */
+function readAnswer(reader: Reader, text: string, hasWrittenTag: boolean): Promise<Reading> {
+  const answer = scanAnswer(text);
+  const { tags, problem } = answer.tags;
+  const isUnclear = tags.length === 0 && problem === undefined &&
+    (answer.mentions.length > 0 || hasWrittenTag);
+  const reminders = reader.agent.progress?.reminder?.count ?? 0;
+  return readTags(reader, answer, (why, state) => {
+    if (reminders >= MAX_REMINDERS) {
+      const message = `still no valid tag after ${MAX_REMINDERS} reminders: ${why}`;
+      return failed("bad_output", message, "fatal", "kept");
+    }
+    const hasPolicy = state.type === "prompt" && state.policy.length > 0;
+    const mayRemind = hasPolicy || isUnclear || reminders > 0;
+    return failed("bad_output", why, mayRemind ? "unfinished" : "fatal", "kept");
+  });
+}
+
+async function readTags(
+  reader: Reader,
+  output: Output,
+  badOutput: (problem: string, state: State) => Reading,
+): Promise<Reading> {
+  const { store, attempt: { runId }, agent, settings, source, clock, random } = reader;
+  const { scope, state } = runnableAt(store, runId, agent.place);
+  const pinned = (location: string) => pinnedScope(store, runId, location);
+  // Entering a workflow by its URL saves a copy of it, and an ask's files are copied too.
+  const retryWrite = retryWhileDiskIsFull(clock, reader.signal, reader.report);
+  const reading = await retryWrite(() =>
+    readMove(output, {
+      scope,
+      state,
+      variables: templateVariables(runId, agent),
+      source,
+      open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, source)),
+      isPinned: (location) => pinned(location) !== undefined,
+    })
+  );
+  if (reading.kind === "bad_output") return badOutput(reading.problem, state);
+  if (reading.kind === "refused") return refused(reading.problem);
+  let { move } = reading;
+  const refusal = refusalOf(agent, move, settings);
+  if (refusal) return refused(refusal);
+
+  if (move.kind === "ask" && move.ask.files) {
+    const { taskFolder } = agent.place;
+    const { display } = move.ask.files;
+    const id = newAskId(agent, { nowMs: clock.nowMs(), random });
+    try {
+      store.paths.checkNotMoved();
+      const displayed = await retryWrite(() =>
+        stageDisplayFiles(taskFolder, askFolderOf(taskFolder, id), display)
+      );
+      const ask = { ...move.ask, id, displayed };
+      move = { kind: "ask", ask };
+    } catch (error) {
+      // The wait for room ends only with a stop, which is no reason to pause.
+      if (isDiskFull(error)) throw error;
+      return failed("ask_stage_error", explain(error), "fatal", "kept");
+    }
+  }
+  return { output: outputOf(move), detail: { move, entered: reading.scopes } };
+}
+
+/** The text that the state hands on. */
+function outputOf(move: Move): string | undefined {
+  if (move.kind === "result") return move.payload;
+  if (move.kind === "ask") return move.ask.question;
+  if (move.kind === "rest") return undefined;
+  return (move.kind === "fork" ? move.next : move.to).input;
+}
+
+/** `message` names the cause and the fix, but not the state. */
+function failed(
+  reason: FailureReason,
+  message: string,
+  cause: AttemptFailure["cause"],
+  work: AttemptFailure["work"],
+  more?: Partial<AttemptFailure>,
+): Reading {
+  return { failure: { cause, error: { message }, work, ...more }, detail: { reason } };
+}
+
+/** The state has run, but what it asks for cannot be done. */
+function refused(message: string): Reading {
+  return failed("validation_error", message, "fatal", "kept");
+}
+
+function timedOut(reader: Reader, reason: FailureReason, ending = ""): Reading {
+  const { store, attempt, agent, settings } = reader;
+  const seconds = stateAt(store, attempt.runId, agent.place)?.timeoutSeconds ??
+    settings.timeoutSeconds;
+  const message = `timed out after ${seconds} s without any output. ` +
+    `Raise the timeout, or set it to 0 for none${ending}`;
+  return failed(reason, message, "retryable", "cut_off", { isTimeout: true });
+}
+
+function workOfEarlierTurns({ agent: { progress } }: Reader): AttemptFailure["work"] {
+  return progress?.cutShort || progress?.reminder ? "kept" : "none";
+}
+
+function outputEvents({ attempt, agent, clock }: Reader, result: ScriptResult): StateEvent[] {
+  const { end } = result;
+  if (end.kind !== "exited" && end.kind !== "timed_out") return [];
+  const input = agent.given.input?.slice(0, MAX_INPUT_SHOWN_CHARS);
+  return [{
+    kind: "script_output",
+    agent_id: agent.id,
+    state_name: agent.place.state,
+    step_number: agent.counts.steps,
+    stdout: result.stdoutTail,
+    stderr: result.stderrTail,
+    exit_code: end.kind === "exited" ? end.code : -1,
+    execution_time_ms: clock.nowMs() - (attempt.startedMs ?? 0),
+    env_vars: {
+      ...givenAttributes(agent),
+      ...stepVariables(attempt.runId, agent),
+      ...input !== undefined && { RAYMOND_INPUT: input },
+    },
+    truncated: result.truncated,
+  }];
+}
+
+/** One line a step, beside the steps' raw output, for reading with ordinary tools. */
+function logTransition({ settings, attempt, clock }: Reader, { failure, detail }: Reading): void {
+  if (settings.debugDir === undefined) return;
+  const what = detail?.move
+    ? describeMove(detail.move)
+    : `${detail?.reason ?? failure?.cause} ${JSON.stringify(failure?.error.message)}`;
+  try {
+    makeDebugDir(settings.debugDir);
+    const line = `${rfc3339(clock.nowMs())} ${attempt.stepKey} ${what}\n`;
+    const file = join(settings.debugDir, "transitions.log");
+    Deno.writeTextFileSync(file, line, { append: true, mode: 0o600 });
+  } catch {
+    // The journal holds all of this, so a log that cannot be written fails nothing.
+  }
+}
+
+function describeMove(move: Move): string {
+  if (move.kind === "result") return "result";
+  if (move.kind === "ask") return `ask ${move.ask.next}`;
+  if (move.kind === "rest") return `${move.rest.kind} ${move.rest.next}`;
+  if (move.kind !== "fork") return `${move.kind} ${move.to.state}`;
+  return `fork ${move.workers.map(({ to }) => to.state).join(" ")}, next ${move.next.state}`;
+}

@@ -1,0 +1,109 @@
+// What passes between ray's own worker and the engine. It is all plain data: the worker has no store.
+
+import type { JsonObject } from "../base/json.ts";
+import type { Spend, Usage } from "../base/prices/usage.ts";
+import type { Scan } from "../base/tags/tag_scanner.ts";
+import type { Conversation, History, Turn, TurnResult } from "./agents/backend.ts";
+import type { SavedConversations } from "./conversations/snapshots.ts";
+import type { LaunchEnvironment } from "./environment.ts";
+import type { StepContext } from "./processes/process.ts";
+import type { Sandbox } from "./sandbox/confinement.ts";
+import type { Script, ScriptResult } from "./script.ts";
+
+/** Where a worker gets its jobs. Calls wait while the store is full or locked, until `signal` aborts. */
+export interface WorkSource {
+  /** The leases that an earlier process held when it ended. */
+  leftovers(): Promise<{ leaseId: string; processGroup: number; startedMs: number }[]>;
+  /** Resolves once a claim may get a job, or `signal` aborts. */
+  waitForWork(signal: AbortSignal): Promise<void>;
+  /** Hands in results, and takes a job if one is claimed and ready. They share one commit. */
+  exchange(
+    reports: Report[],
+    claim: { processGroup?: number; /** Withdraws the claim. */ signal: AbortSignal } | undefined,
+    signal: AbortSignal,
+  ): Promise<{ leaseId: string; job: Job } | undefined>;
+  /** Gives a promise if there is anything to store. */
+  progress(leaseId: string, events: Progress[], signal: AbortSignal): Promise<void> | undefined;
+  /** Passes on what the engine wants of a job in hand. Returns the function that stops it. */
+  watch(leaseId: string, obey: (control: Control) => void): () => void;
+  conversations(leaseId: string, signal: AbortSignal): SavedConversations;
+}
+
+export interface Job extends LaunchEnvironment {
+  runId: string;
+  attemptId: number;
+  spanId: string;
+  cwd: string;
+  taskFolder: string;
+  /** Set over the launch's environment. */
+  variables: Record<string, string>;
+  /** The longest silence; 0 is no limit. */
+  idleTimeoutMs: number;
+  debugFile?: string;
+  confinement?: Confinement;
+  work: ScriptWork | TurnWork | { kind: "unrunnable"; reason: string };
+}
+
+export interface ScriptWork {
+  kind: "script";
+  script: Script;
+  input?: string;
+}
+
+export interface TurnWork extends Omit<Turn, keyof StepContext | "holdsTag"> {
+  kind: "turn";
+  backend: string;
+  /** Where to start instead, if the conversation in `history` is nowhere to be found. */
+  fallbackHistory?: History;
+  /** The state's policy, which decides whether some tags count. */
+  allowedTags: { tag: string }[];
+}
+
+export interface Confinement {
+  sandbox: Sandbox;
+  /** The one folder that the step may write in, beside its task folder. */
+  launchDir: string;
+  /** The workflows that the run has entered, with the names of their files. It may not change them. */
+  workflows: { location: string; files: string[] }[];
+}
+
+export type JobResult =
+  & {
+    /** What a confined step did that it may not, and that was undone. */
+    violation?: string;
+  }
+  & (
+    | ({ kind: "script"; tags: Scan } & ScriptResult)
+    | { kind: "turn"; turn: TurnResult; hasWrittenTag: boolean }
+    /** Nothing ran. */
+    | { kind: "not_started"; reason: string; isTransient?: boolean }
+    /** The worker itself failed in mid-step. */
+    | { kind: "crashed"; reason: string }
+    | { kind: "interrupted" }
+  );
+
+export interface Report<Result = JobResult> {
+  leaseId: string;
+  result: Result;
+  /** All that the attempt spent, if the worker knows the price. */
+  spend?: Spend;
+  /** Its tokens, for the engine to price, if not. */
+  usage?: Usage;
+}
+
+export type ToolCall = { callId: string; name: string; detail: string };
+
+export type Progress =
+  /** For whoever is watching now. It is not stored. */
+  | { kind: "output"; text: string }
+  | { kind: "print"; content: string }
+  /** A whole block of the model's text, or a notice such as an API retry. */
+  | { kind: "note"; text: string }
+  /** One message of the backend, as it sent it. */
+  | { kind: "message"; message: JsonObject }
+  | ({ kind: "tool_call" } & ToolCall)
+  | ({ kind: "tool_result"; output: string; isError: boolean; durationMs: number } & ToolCall)
+  /** All that the turn has spent so far, and where it would go on if it were killed now. */
+  | { kind: "spend"; spend: Spend; conversation?: Conversation };
+
+export type Control = { kind: "stop" };

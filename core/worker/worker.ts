@@ -1,0 +1,168 @@
+// ray's own worker: it takes jobs from a `WorkSource`, and runs them as processes.
+//
+// A lane is a loop that holds one process at a time. It hands in one job's result and claims the
+// next in the same exchange, so a step costs one commit. Lanes open while there is work queued, and
+// close when there is none.
+
+import { explain } from "../base/errors.ts";
+import { removeIfThere } from "../base/files.ts";
+import { runJob, type WorkerDeps } from "./job.ts";
+import type { Slot } from "./processes/process.ts";
+import type { Job, Report } from "./work_source.ts";
+
+const MAX_LANES = 128;
+
+export class Worker {
+  readonly #deps: WorkerDeps;
+  readonly #lanes = new Set<Promise<void>>();
+  /** The jobs in hand. Each stays until its result has been handed in. */
+  readonly #jobs = new Set<JobInHand>();
+  /** Aborts when no more jobs are to be taken. */
+  readonly #closing = new AbortController();
+  /** Aborts when the jobs in hand are to be killed. */
+  readonly #stopped = new AbortController();
+  readonly #broken = Promise.withResolvers<unknown>();
+  /** Resolves when a lane next gets a job or closes. */
+  #laneChange = Promise.withResolvers<void>();
+  #lanesClaiming = 0;
+  #stopping?: Promise<void>;
+
+  constructor(deps: WorkerDeps) {
+    this.#deps = deps;
+  }
+
+  /** Resolves with the error that keeps the worker from going on. */
+  get broken(): Promise<unknown> {
+    return this.#broken.promise;
+  }
+
+  /** Reports what an earlier process left unfinished, once its processes are dead. */
+  async recover(): Promise<void> {
+    const { source, supervisor, scratchDir } = this.#deps;
+    await Promise.all((await source.leftovers()).map(async ({ leaseId, ...left }) => {
+      await supervisor.endLeftover(left.processGroup, left.startedMs);
+      await this.#handIn({ leaseId, result: { kind: "interrupted" } });
+    }));
+    removeIfThere(scratchDir);
+  }
+
+  start(): void {
+    if (this.#closing.signal.aborted) return;
+    Deno.mkdirSync(this.#deps.scratchDir, { recursive: true, mode: 0o700 });
+    this.#openLanes().catch((error: unknown) => this.#break(error));
+  }
+
+  /** Starts nothing more, and resolves when the steps in flight have finished. */
+  async drain(): Promise<void> {
+    this.#closing.abort();
+    await Promise.all(this.#lanes);
+  }
+
+  /** Kills the steps in flight. They are queued again, for the next start. */
+  stop(): Promise<void> {
+    return this.#stopping ??= this.#stop();
+  }
+
+  async #stop(): Promise<void> {
+    this.#stopped.abort();
+    for (const { stop } of this.#jobs) stop.abort();
+    await this.drain();
+    await this.#deps.supervisor.close();
+    removeIfThere(this.#deps.scratchDir);
+  }
+
+  /** Resolves when the steps that the run has in flight now are over. */
+  async stepsEnded(runId: string): Promise<void> {
+    const ofRun = [...this.#jobs].filter((job) => job.runId === runId);
+    await Promise.all(ofRun.map(({ handedIn }) => handedIn.promise));
+  }
+
+  busyRunIds(): Set<string> {
+    return new Set([...this.#jobs].map(({ runId }) => runId));
+  }
+
+  async #openLanes(): Promise<void> {
+    const { signal } = this.#closing;
+    while (true) {
+      await this.#deps.source.waitForWork(signal);
+      if (signal.aborted) return;
+      // A lane that is claiming already will take the work.
+      if (this.#lanesClaiming === 0 && this.#lanes.size < MAX_LANES) {
+        const lane = this.#runLane().catch((error: unknown) => this.#break(error)).finally(() => {
+          this.#lanes.delete(lane);
+          this.#noteLaneChange();
+        });
+        this.#lanes.add(lane);
+      }
+      await this.#laneChange.promise;
+    }
+  }
+
+  async #runLane(): Promise<void> {
+    let last: { report: Report; inHand: JobInHand } | undefined;
+    while (true) {
+      this.#lanesClaiming++;
+      const next = await this.#claim(last?.report).finally(() => {
+        this.#lanesClaiming--;
+        if (last) this.#jobs.delete(last.inHand);
+        last?.inHand.handedIn.resolve();
+      });
+      if (!next) return;
+      const { leaseId, job, slot } = next;
+      const stop = new AbortController();
+      const inHand = { runId: job.runId, stop, handedIn: Promise.withResolvers<void>() };
+      this.#jobs.add(inHand);
+      if (this.#stopped.signal.aborted) stop.abort();
+      const stopWatching = this.#deps.source.watch(leaseId, () => stop.abort());
+      const running = runJob(this.#deps, leaseId, job, slot, stop.signal);
+      this.#noteLaneChange();
+      last = { report: await running, inHand };
+      stopWatching();
+    }
+  }
+
+  /** Hands in `report`, and takes a job for a process group that is reserved before anything runs. */
+  async #claim(report?: Report): Promise<{ leaseId: string; job: Job; slot: Slot } | undefined> {
+    const { source, supervisor } = this.#deps;
+    const { signal } = this.#closing;
+    if (signal.aborted) return report && await this.#handIn(report);
+    const exchange = (processGroup?: number) =>
+      source.exchange(report ? [report] : [], { processGroup, signal }, this.#stopped.signal);
+    let slot: Slot;
+    try {
+      slot = await supervisor.reserve();
+    } catch (error) {
+      const taken = await exchange();
+      const reason = `cannot start a process: ${explain(error)}`;
+      const result = { kind: "not_started", reason, isTransient: true } as const;
+      return taken && await this.#handIn({ leaseId: taken.leaseId, result });
+    }
+    let taken: Awaited<ReturnType<typeof exchange>>;
+    try {
+      taken = await exchange(slot.group);
+    } finally {
+      if (!taken) slot.release();
+    }
+    return taken && { ...taken, slot };
+  }
+
+  async #handIn(report: Report): Promise<undefined> {
+    await this.#deps.source.exchange([report], undefined, this.#stopped.signal);
+  }
+
+  #noteLaneChange(): void {
+    this.#laneChange.resolve();
+    this.#laneChange = Promise.withResolvers();
+  }
+
+  #break(error: unknown): void {
+    this.#closing.abort();
+    this.#broken.resolve(error);
+  }
+}
+
+interface JobInHand {
+  runId: string;
+  stop: AbortController;
+  handedIn: PromiseWithResolvers<void>;
+}
