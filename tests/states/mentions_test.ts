@@ -15,6 +15,11 @@ Deno.test("a tag in a code span inside a sentence is a mention, and yields to a 
       "Either ``<goto>A</goto>`` or `echo <goto>B</goto>`",
       "まだ 😀 `<goto>A</goto>`",
       "Not yet `<result>two\nlines</result>`",
+      "It is too early for\n`<result>green</result>`.",
+      "Options I did not take:\n- `<result>green</result>`\n- others",
+      "Not these:\n* `<goto>A</goto>`\n1. **`<goto>B</goto>`**\n> `<goto>C</goto>`",
+      "| `<goto>A</goto>` | 3 |",
+      "`<result>two\nlines</result>` would be wrong",
     ]
   ) {
     expect([mention, emitted(mention)]).toEqual([mention, []]);
@@ -30,7 +35,8 @@ Deno.test("a tag counts when alone on its line or in its fence, or outside any c
   for (
     const text of [
       "Done:\n\n`<goto>A</goto>`",
-      "Done:\r\n- **`<goto>A</goto>`**.\r\nThanks",
+      "Done:\r\n  **`<goto>A</goto>`** \r\nThanks",
+      "I end with\n`<goto>A</goto>`\nas you asked",
       "Done:\n```xml\n<goto>A</goto>\n```",
       "```xml <goto>A</goto>```",
       "After `make` comes <goto>A</goto> and `ls`",
@@ -38,6 +44,7 @@ Deno.test("a tag counts when alone on its line or in its fence, or outside any c
     ]
   ) expect([text, emitted(text)]).toEqual([text, ["A"]]);
   expect(emitted("`<result>run `make` now</result>`")).toEqual(["run `make` now"]);
+  expect(emitted("`<result>two\nlines</result>`\nBye")).toEqual(["two\nlines"]);
   expect(emitted("`<fork>A</fork>` `<goto>B</goto>`")).toEqual(["A", "B"]);
 });
 

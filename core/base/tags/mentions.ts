@@ -4,10 +4,14 @@ import { toBytes } from "./byte_window.ts";
 import { type Scan, scanTags } from "./tag_scanner.ts";
 import { isFork, isSuspensionTag, type Tag, TAG_CONTENT } from "./tags.ts";
 
-const OPENING = new RegExp(`<(?:${Object.keys(TAG_CONTENT).join("|")})(?![^>\\s])`, "g");
+const NAMES = Object.keys(TAG_CONTENT).join("|");
+const OPENING = new RegExp(`<(?:${NAMES})(?![^>\\s])`, "g");
 /** A code span. One that opens with a tag and does not close on its line goes on in the next. */
 const CODE_SPAN = /(?<!`)(`{1,3})(?!`)(?:.*?(?<!`)\1(?!`)|<.*)/gs;
-const LETTER = /\p{L}/u;
+/** Of a line whose code spans have each become one backtick. Bold and italics change nothing. */
+const ONLY_SPANS = /^[*_]*`[\s`]*[*_]*$/;
+const LEADING_TAG = new RegExp(`^\\s*[*_]*\`+<(${NAMES})(?:\\s[^>]*)?>(?!\`)`);
+const MAX_TRAILING_CHARS = 200;
 const MAX_MENTIONS = 10_000;
 
 export interface AnswerTags {
@@ -32,22 +36,36 @@ export function scanAnswer(text: string): AnswerTags {
   };
 }
 
-/** Where a tag opens in a code span, on a line that has words outside its code spans. */
+/**
+ * Where a tag opens in a code span that shares its line with anything else. Even a bullet or a full
+ * stop shows that the line belongs to a list or to a sentence that began above it.
+ */
 function* mentionedOpenings(text: string): Generator<number> {
+  const closings = new Map<string, number>();
+  const nextClosing = (name: string, from: number): number => {
+    // Remembered, so that many tags which never close do not each search the whole text.
+    if ((closings.get(name) ?? -1) < from) {
+      const at = text.indexOf(`</${name}>`, from);
+      closings.set(name, at < 0 ? Infinity : at);
+    }
+    return closings.get(name)!;
+  };
   for (const { 0: line, index: lineAt } of text.matchAll(/[^\n]+/g)) {
-    if (!line.includes("`") || !line.includes("<") || isOneQuotedTag(line.trim())) continue;
-    if (!LETTER.test(line.replace(CODE_SPAN, ""))) continue;
+    if (!line.includes("`") || !line.includes("<")) continue;
+    let isAlone = ONLY_SPANS.test(line.replace(CODE_SPAN, "`").trim());
+    // A tag's own text may hold backticks and line breaks, so look at what follows its closing.
+    const name = LEADING_TAG.exec(line)?.[1];
+    const closingAt = name === undefined ? Infinity : nextClosing(name, lineAt);
+    if (closingAt < Infinity) {
+      const after = text.slice(closingAt, closingAt + MAX_TRAILING_CHARS).split("\n", 1)[0]!.trim();
+      if (/^<[^>]+>`+[*_]*$/.test(after)) continue;
+      if (closingAt > lineAt + line.length && /^<[^>]+>`/.test(after)) isAlone = false;
+    }
+    if (isAlone) continue;
     for (const span of line.matchAll(CODE_SPAN)) {
       for (const { index } of span[0].matchAll(OPENING)) yield lineAt + span.index + index;
     }
   }
-}
-
-/** Backticks in such a tag's own text would otherwise seem to leave words outside it. */
-function isOneQuotedTag(line: string): boolean {
-  const name = /^`+<([\w-]+)[^>]*>(?!`)/.exec(line)?.[1];
-  const closingAt = name === undefined ? -1 : line.indexOf(`</${name}>`);
-  return closingAt >= 0 && /^<\/[\w-]+>`+$/.test(line.slice(closingAt));
 }
 
 /** Whether a model's reply emits a tag, be it a good one or not. */

@@ -122,3 +122,18 @@ Deno.test("an attribute of ours on a tag that does not take it is bad output", a
   expect((await move('<fork next="BAKE" key="k">KNEAD</fork>')).workers[0].attributes)
     .toEqual({ key: "k" });
 });
+
+Deno.test("an attribute of ours that is malformed is bad output", async () => {
+  await expectRejected("bad_output", {
+    "<reset cd=oven>BAKE</reset>": 'attribute "cd" is malformed. Write cd="value"',
+    '<reset cd = "oven">BAKE</reset>': '"cd" is malformed',
+    "<reset cd=“oven”>BAKE</reset>": '"cd" is malformed',
+    '<reset cd=\\"oven\\">BAKE</reset>': '"cd" is malformed',
+    '<reset cd="oven>BAKE</reset>': '"cd" is malformed',
+    '<reset input="a" cd: oven>BAKE</reset>': '"cd" is malformed',
+    "<goto cd=oven>BAKE</goto>": '"cd" is malformed',
+    '<ask next="BAKE" timeout = "1s">?</ask>': '"timeout" is malformed',
+    "<fork item=a>KNEAD</fork><goto>BAKE</goto>": '"item" is malformed',
+  });
+  expect((await move(`<goto input="cd=oven" mood=calm>BAKE</goto>`)).to.input).toBe("cd=oven");
+});

@@ -6,7 +6,12 @@ import type { Scan } from "../../../base/tags/tag_scanner.ts";
 import { isFork, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "../../../base/tags/tags.ts";
 import { quote } from "../scopes/problems.ts";
 import type { PolicyEntry, Scope } from "../scopes/scope.ts";
-import { fixForMisplaced, strayAttributes } from "./attributes.ts";
+import {
+  fixForMalformed,
+  fixForMisplaced,
+  malformedAttributes,
+  strayAttributes,
+} from "./attributes.ts";
 import type { Fork, Move } from "./move.ts";
 import { implicitTag, isAllowed } from "./policy.ts";
 import { badOutput, refusal, Rejection } from "./rejection.ts";
@@ -142,7 +147,11 @@ function checkTarget({ name, content }: Tag): void {
 }
 
 /** An empty attribute asks for nothing, so nothing is lost by ignoring it. */
-function checkAttributes({ name, attributes }: Tag, reject: typeof badOutput): void {
+function checkAttributes({ name, attributes, malformed }: Tag, reject: typeof badOutput): void {
+  const [lost] = malformedAttributes(name, malformed);
+  if (lost) {
+    throw reject(`The <${name}> attribute ${quote(lost)} is malformed`, fixForMalformed(lost));
+  }
   for (const attribute of strayAttributes(name, attributes)) {
     const fix = attributes.get(attribute) && fixForMisplaced(attribute);
     if (fix) throw reject(`A <${name}> cannot have ${attribute}`, fix);
