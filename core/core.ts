@@ -11,7 +11,7 @@ import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
-import { Sightings } from "./engine/worker_presence.ts";
+import { WorkerPresence } from "./engine/worker_presence.ts";
 import { type LaunchDefaults, STATE_PROJECT } from "./forms/state/launch.ts";
 import { Registry } from "./forms/state/registry.ts";
 import { abandonActiveRuns } from "./maintenance/abandon.ts";
@@ -37,7 +37,8 @@ import { createFollowers, type JournalFollowers } from "./views/journal.ts";
 const BUSY_TIMEOUT_MS = 250;
 
 export interface CoreOptions
-  extends Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "tuning" | "sandbox"> {
+  extends
+    Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "engineConfig" | "sandbox"> {
   pool: DaemonPool;
   tracing?: TracingOptions;
   maintenance?: MaintenanceOptions;
@@ -75,7 +76,7 @@ export interface Core extends Required<Pick<CoreOptions, Shared>> {
   registry: Registry;
   prices: Prices;
   startedMs: number;
-  sightings: Sightings;
+  presence: WorkerPresence;
   followers: JournalFollowers;
   shutdown: Shutdown;
   /** Logs a failure that has no caller to go to. */
@@ -133,7 +134,7 @@ export async function startCore(
     prices,
     startedMs: clock.nowMs(),
     uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
-    sightings: new Sightings(runtime.engine.tuning.leaseTtlMs),
+    presence: new WorkerPresence(runtime.engine.config.leaseTtlMs),
     followers: createFollowers(),
     maxPollMs: options.maxPollMs,
     shutdown: new Shutdown({ runtime, log }),
@@ -147,7 +148,7 @@ export async function startCore(
   held.defer(() => runtime.engine.topics.publish("shutdown"));
   held.use(runtime);
   const redact = redactor(core, keys);
-  runtime.engine.observers.add((entry) => {
+  runtime.engine.afterCommit.add((entry) => {
     const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
     if (line) log(line);
   });

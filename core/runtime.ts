@@ -4,7 +4,12 @@ import { type Random, sha256, systemRandom } from "./base/ids.ts";
 import type { Pool } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import { Prices } from "./base/prices/prices.ts";
-import { createEngine, DEFAULT_TUNING, type Engine, type Tuning } from "./engine/engine.ts";
+import {
+  createEngine,
+  DEFAULT_ENGINE_CONFIG,
+  type Engine,
+  type EngineConfig,
+} from "./engine/engine.ts";
 import { localWorkSource } from "./engine/exchange.ts";
 import { LiveOutput } from "./engine/live_output.ts";
 import { startTimerLoop } from "./engine/timer_loop.ts";
@@ -26,7 +31,7 @@ export interface RuntimeOptions extends Pick<StateFormOptions, "sandbox" | "serv
   onlyRunId?: string;
   report(error: unknown): void;
   guarded?: WorkerDeps["guarded"];
-  tuning?: Partial<Tuning>;
+  engineConfig?: Partial<EngineConfig>;
   clock?: Clock;
   random?: Random;
   backends?: Record<string, Backend>;
@@ -62,7 +67,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       step: stepForm,
     },
     prices,
-    tuning: { ...DEFAULT_TUNING, ...options.tuning },
+    config: { ...DEFAULT_ENGINE_CONFIG, ...options.engineConfig },
     onlyRunId,
     report,
   });

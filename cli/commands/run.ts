@@ -95,7 +95,7 @@ export async function resume(
 function lockRun(project: Project, pool: Pool, config: Config, runId?: string): Promise<LocalRun> {
   return lockLocalRun({
     pool,
-    tuning: config.max_prompts ? { maxPrompts: config.max_prompts } : {},
+    engineConfig: config.max_prompts ? { maxPrompts: config.max_prompts } : {},
     secrets: [project.homeDir, ...storeFilesOf(daemonPool(project, config))],
     report: (error) => warn(explain(error)),
   }, runId);

@@ -3,7 +3,7 @@ import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { loadPriceBook } from "../../core/base/prices/price_book.ts";
 import { DEFAULT_CAPS } from "../../core/engine/asks/constraints.ts";
-import { DEFAULT_TUNING } from "../../core/engine/engine.ts";
+import { DEFAULT_ENGINE_CONFIG } from "../../core/engine/engine.ts";
 import type { NotifyOptions } from "../../core/services/notifications.ts";
 import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
@@ -110,12 +110,13 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     sandbox,
     notify,
     schedules: config.schedule,
-    tuning: {
+    engineConfig: {
       maxPrompts: flags["max-prompts"] ?? config.serve?.max_prompts ?? config.max_prompts ??
-        DEFAULT_TUNING.maxPrompts,
-      leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms ?? DEFAULT_TUNING.leaseTtlMs,
+        DEFAULT_ENGINE_CONFIG.maxPrompts,
+      leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms ??
+        DEFAULT_ENGINE_CONFIG.leaseTtlMs,
       maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats ??
-        DEFAULT_TUNING.maxStepRepeats,
+        DEFAULT_ENGINE_CONFIG.maxStepRepeats,
     },
     tracing: tracingOptions(project, config, flags),
     maintenance: maintenanceOptions(config, flags),

@@ -48,7 +48,7 @@ export async function claimSteps(
       return taken.length > 0 ? taken : undefined;
     });
   });
-  if (signal.aborted) core.sightings.forget(claim);
+  if (signal.aborted) core.presence.forget(claim);
   return leases ?? [];
 }
 
@@ -82,12 +82,12 @@ export function renewStep(core: Core, call: WorkerCall, leaseId: string, starts:
     const attempt = leased(tx, call, leaseId);
     const { expiresMs, reclaimed } = renewLease(tx, attempt, starts);
     const run = getRun(tx.store, attempt.runId);
-    core.sightings.noteHeartbeat(attempt.leaseOwner ?? "", run, tx.nowMs);
+    core.presence.noteHeartbeat(attempt.leaseOwner ?? "", run, tx.nowMs);
     return { expires_at: rfc3339(expiresMs), reclaimed };
   });
 }
 
-function claimOf({ runtime: { engine }, sightings }: Core, request: ClaimRequest): Claim {
+function claimOf({ runtime: { engine }, presence }: Core, request: ClaimRequest): Claim {
   const { project } = request;
   const definitions = request.definitions?.map((wanted): WantedDefinition => {
     if (wanted.codeVersion === undefined) return wanted;
@@ -95,7 +95,7 @@ function claimOf({ runtime: { engine }, sightings }: Core, request: ClaimRequest
     return { ...wanted, stepsServed: (other) => stepsServedBy(engine.store, code, other) };
   });
   const claim = { ...request, definitions };
-  if (claim.max > 0) sightings.note(claim, engine.clock.nowMs());
+  if (claim.max > 0) presence.note(claim, engine.clock.nowMs());
   return claim;
 }
 
@@ -121,7 +121,7 @@ function leased({ store }: Tx | Engine, call: WorkerCall, leaseId: string): Leas
 
 function ackOf(tx: Tx, { runId, attemptsLeft, refusal }: Ack): WireAck | Error {
   if (refusal) return refusal;
-  tx.catchUp();
+  tx.runDeferred();
   const { status, rootId } = getRun(tx.store, runId);
   const next = hasWork(tx.store, rootId) ? "claim" : "idle";
   return { run_status: status, next, attempts_left: attemptsLeft };

@@ -35,7 +35,7 @@ export { importConversationsOf } from "../forms/state/import_conversations.ts";
 
 export type { OpenAsk, StateEvent };
 
-export interface LocalOptions extends Pick<RuntimeOptions, "pool" | "report" | "tuning"> {
+export interface LocalOptions extends Pick<RuntimeOptions, "pool" | "report" | "engineConfig"> {
   /** Paths that a sandboxed step must not read. */
   secrets: string[];
 }
@@ -255,7 +255,10 @@ export async function answerLocalAsk(
   signal: AbortSignal,
 ): Promise<boolean> {
   if (choices && !pickChoice(choices, text)) return false;
-  await engine.insist((tx) => isOpen(engine, runId, id) && answerAsk(tx, runId, id, text), signal);
+  await engine.commandWithRetry(
+    (tx) => isOpen(engine, runId, id) && answerAsk(tx, runId, id, text),
+    signal,
+  );
   return true;
 }
 

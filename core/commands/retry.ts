@@ -17,7 +17,7 @@ export interface Retry extends Omit<Reopening, "unknownOutcome"> {
 export async function retryRun(
   { runtime: { engine, worker }, shutdown }: Core,
   runId: string,
-  { ceilings = {}, isForced, isFresh }: Retry,
+  { limits = {}, isForced, isFresh }: Retry,
 ): Promise<string[]> {
   const { store, forms } = engine;
   shutdown.refuseNewWork();
@@ -31,9 +31,9 @@ export async function retryRun(
   await engine.command((tx) => {
     const reopened = checkRetryable(tx, runId);
     for (const { save } of reloads) save(tx);
-    if (!reopened.some(({ id }) => id === runId)) renewRun(tx, getRun(store, runId), ceilings);
+    if (!reopened.some(({ id }) => id === runId)) renewRun(tx, getRun(store, runId), limits);
     const unknownOutcome = isForced ? "repeat" : "refuse";
-    for (const { id } of reopened) reopenRun(tx, id, { ceilings, isFresh, unknownOutcome });
+    for (const { id } of reopened) reopenRun(tx, id, { limits, isFresh, unknownOutcome });
   });
   return reloads.flatMap(({ changed }) => changed);
 }

@@ -8,7 +8,7 @@ import { getRun } from "../engine/runs.ts";
 import { definitionNotFound } from "../forms/step/definitions.ts";
 import type { FormName, Run } from "../store/runs.ts";
 
-export interface Start extends Pick<RunStart, "definitionId" | "input" | "ceilings" | "processes"> {
+export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits" | "processes"> {
   project: string;
   version?: number;
   /** Unset looks in every form. */
@@ -44,7 +44,7 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
     const earlier = earlierRun();
     const lineage = { project, idempotencyKey, correlation };
     const { id } = earlier ?? begin(tx, { ...start, lineage });
-    tx.catchUp();
+    tx.runDeferred();
     return { run: getRun(tx.store, id), isRepeat: earlier !== undefined };
   });
 }

@@ -52,6 +52,6 @@ export async function registerWorker(
       ? deployDefinitions(tx, project, definitions)
       : definitions.map((document) => storeDefinition(tx, project, document))
   );
-  const ttlMs = engine.tuning.leaseTtlMs;
+  const ttlMs = engine.config.leaseTtlMs;
   return { worker_id, registered, lease_ttl_ms: ttlMs, heartbeat_ms: Math.floor(ttlMs / 3) };
 }

@@ -57,8 +57,8 @@ export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefi
   store.queue.block.run({ id: attempt.id, blocker: "budget" });
 }
 
-export function hasRoomForTurn({ store, tuning, onlyRunId }: Tx | Engine): boolean {
-  return store.queue.turnsInFlight.one({ runId: onlyRunId }).count < tuning.maxPrompts;
+export function hasRoomForTurn({ store, config, onlyRunId }: Tx | Engine): boolean {
+  return store.queue.turnsInFlight.one({ runId: onlyRunId }).count < config.maxPrompts;
 }
 
 /** A turn's process is gone, so another has room, and those that waited for its share may ask again. */

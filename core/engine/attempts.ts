@@ -175,7 +175,7 @@ function decideRetry(
   { cause, error, work, limit = {} }: AttemptFailure,
   { maxAttempts, backoffMs, turn }: StepRules,
 ): RetryDecision {
-  const { nowMs, tuning } = tx;
+  const { nowMs, config } = tx;
   if (attempt.mayHaveActed && work === "cut_off") return { kind: "outcome_unknown" };
   switch (cause) {
     case "fatal":
@@ -192,13 +192,13 @@ function decideRetry(
     case "lost": {
       // A lapse costs no attempt, so only this stops a step that kills every worker it meets.
       const lapses = tx.store.attempts.lapsesOnSameInput.one(attempt).count + 1;
-      const isTooOften = tuning.maxStepRepeats > 0 &&
-        lapses >= Math.max(tuning.maxStepRepeats, maxAttempts);
+      const isTooOften = config.maxStepRepeats > 0 &&
+        lapses >= Math.max(config.maxStepRepeats, maxAttempts);
       return { kind: isTooOften ? "lost_too_often" : "retry" };
     }
     case "unservable": {
       const leases = attempt.attempt < PROMPT_OFFERS ? 1 : LEASES_BETWEEN_LATE_OFFERS;
-      return { kind: "retry", dueMs: nowMs + leases * tuning.leaseTtlMs };
+      return { kind: "retry", dueMs: nowMs + leases * config.leaseTtlMs };
     }
     case "usage_limit":
       if (turn?.limitWaits === undefined) return { kind: "final" };

@@ -13,7 +13,7 @@ import type { Random } from "../base/ids.ts";
 import type { Prices } from "../base/prices/prices.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
-import type { ChoreKind, ChoreTimer } from "../store/timers.ts";
+import type { SystemTimer, SystemTimerKind } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
 import { Outages } from "./outages.ts";
 import { type Topic, Topics } from "./topics.ts";
@@ -21,7 +21,7 @@ import { WaitingClaims } from "./waiting_claims.ts";
 
 export const STORE_RETRY_MS = 1000;
 
-export interface Tuning {
+export interface EngineConfig {
   leaseTtlMs: number;
   /** How often a step may fail on one input before its run does. 0 is no limit. */
   maxStepRepeats: number;
@@ -29,14 +29,18 @@ export interface Tuning {
   maxPrompts: number;
 }
 
-export const DEFAULT_TUNING: Tuning = { leaseTtlMs: 30_000, maxStepRepeats: 16, maxPrompts: 16 };
+export const DEFAULT_ENGINE_CONFIG: EngineConfig = {
+  leaseTtlMs: 30_000,
+  maxStepRepeats: 16,
+  maxPrompts: 16,
+};
 
 export interface EngineParts {
   store: Store;
   clock: Clock;
   random: Random;
   forms: Forms;
-  tuning: Tuning;
+  config: EngineConfig;
   prices: Prices;
   /** Where several processes share a store, the one run that this process executes. */
   onlyRunId?: string;
@@ -53,14 +57,14 @@ export interface Tx {
   nowMs: number;
   random: Random;
   forms: Forms;
-  tuning: Tuning;
+  config: EngineConfig;
   onlyRunId?: string;
   outages: Outages;
   waitingClaims: WaitingClaims;
   /** Work for the end of this command, so that runs that move each other never nest. */
-  afterwards: (() => void)[];
+  deferred: (() => void)[];
   /** Does that work now, for a command that is about to read how things stand. */
-  catchUp(): void;
+  runDeferred(): void;
   /** How many positions this command has walked through. */
   moves: number;
   /** How long the steps that it has ended took. They are counted once it is on disk. */
@@ -74,30 +78,30 @@ export interface Tx {
 export interface Engine extends EngineParts {
   topics: Topics;
   /** What each timer of no run does when it falls due. One with no entry is dropped. */
-  chores: Map<ChoreKind, (tx: Tx, timer: ChoreTimer) => void>;
+  systemTimers: Map<SystemTimerKind, (tx: Tx, timer: SystemTimer) => void>;
   waitingClaims: WaitingClaims;
   outages: Outages;
   stepTimes: Histogram;
   /** Each is shown every journal row inside its transaction, and may write there. */
-  recorders: Set<(tx: Tx, entry: Recorded) => void>;
+  beforeCommit: Set<(tx: Tx, entry: Recorded) => void>;
   /** Each is shown every run's journal rows as they commit. */
-  observers: Set<(entry: Recorded) => void>;
+  afterCommit: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
   command<T>(decide: (tx: Tx) => T): Promise<T>;
   /** A command that outwaits a full or locked store, for results that were already paid for. */
-  insist<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T>;
+  commandWithRetry<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T>;
 }
 
 export function createEngine(parts: EngineParts): Engine {
-  const { store, clock, random, forms, tuning, onlyRunId } = parts;
+  const { store, clock, random, forms, config, onlyRunId } = parts;
   const topics = new Topics();
-  const recorders: Engine["recorders"] = new Set();
+  const beforeCommit: Engine["beforeCommit"] = new Set();
   const waitingClaims = new WaitingClaims(store);
   // A claim that shares the commit which queued its step saves that step an fsync.
   store.beforeCommit.add((runQueued) => waitingClaims.wake(runQueued));
-  const outages = new Outages(clock.nowMs(), tuning.leaseTtlMs);
+  const outages = new Outages(clock.nowMs(), config.leaseTtlMs);
   const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
-  const observers: Engine["observers"] = new Set();
+  const afterCommit: Engine["afterCommit"] = new Set();
 
   async function command<T>(decide: (tx: Tx) => T): Promise<T> {
     const announced = new Set<Topic>();
@@ -107,47 +111,47 @@ export function createEngine(parts: EngineParts): Engine {
     const cameMs = clock.nowMs();
     const value = await store.transact(() => {
       const nowMs = clock.nowMs();
-      const afterwards: Tx["afterwards"] = [];
-      const catchUp = () => {
-        for (const work of afterwards) work();
-        afterwards.length = 0;
+      const deferred: Tx["deferred"] = [];
+      const runDeferred = () => {
+        for (const work of deferred) work();
+        deferred.length = 0;
       };
       const tx: Tx = {
         store,
         nowMs,
         random,
         forms,
-        tuning,
+        config,
         onlyRunId,
         outages,
         waitingClaims,
-        afterwards,
-        catchUp,
+        deferred,
+        runDeferred,
         moves: 0,
         stepTimesMs,
         announce,
         recorded,
       };
       const decided = decide(tx);
-      catchUp();
-      for (const recorder of recorders) for (const entry of recorded) recorder(tx, entry);
+      runDeferred();
+      for (const recorder of beforeCommit) for (const entry of recorded) recorder(tx, entry);
       return decided;
     }).catch((error: unknown) => {
-      if (mayClear(error)) outages.noteRefusal(cameMs, clock.nowMs());
+      if (isTransient(error)) outages.noteRefusal(cameMs, clock.nowMs());
       throw error;
     });
     for (const topic of announced) topics.publish(topic);
     for (const tookMs of stepTimesMs) stepTimes.observe(tookMs);
-    for (const observe of observers) recorded.forEach(observe);
+    for (const observe of afterCommit) recorded.forEach(observe);
     return value;
   }
 
-  async function insist<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T> {
+  async function commandWithRetry<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T> {
     for (let tries = 0;; tries++) {
       try {
         return await command(decide);
       } catch (error) {
-        if (!mayClear(error) || giveUp.aborted) throw error;
+        if (!isTransient(error) || giveUp.aborted) throw error;
         if (tries === 0) parts.report(error);
         await sleep(clock, STORE_RETRY_MS);
       }
@@ -157,18 +161,18 @@ export function createEngine(parts: EngineParts): Engine {
   return {
     ...parts,
     topics,
-    chores: new Map(),
+    systemTimers: new Map(),
     waitingClaims,
     outages,
     stepTimes,
-    recorders,
-    observers,
+    beforeCommit,
+    afterCommit,
     command,
-    insist,
+    commandWithRetry,
   };
 }
 
 /** Whether this is the store's trouble, which may pass, and not the command's. */
-export function mayClear(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return error instanceof RaylineError && ["store_busy", "unavailable"].includes(error.code);
 }

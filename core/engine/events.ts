@@ -93,7 +93,7 @@ export function awaitEvent(
   openWait(tx, { ...fields, kind: "event" });
   if (!acceptsParked) return;
   const { project } = getRun(store, fields.runId);
-  tx.afterwards.push(() => {
+  tx.deferred.push(() => {
     const parked = store.events.oldestParked.get({ ...fields, project, nowMs });
     const wait = parked && store.waits.byStep.get(fields);
     if (!wait) return;
@@ -121,5 +121,5 @@ function isSeen({ store, nowMs }: Tx, project: string, id: string): boolean {
 function remember(tx: Tx, event: { project: string; id: string }): void {
   const expiresMs = tx.nowMs + REMEMBERED_MS;
   tx.store.events.remember.run({ ...event, expiresMs });
-  if (!tx.store.timers.chore.get(SWEEP)) setTimer(tx, { ...SWEEP, dueMs: expiresMs });
+  if (!tx.store.timers.systemTimer.get(SWEEP)) setTimer(tx, { ...SWEEP, dueMs: expiresMs });
 }

@@ -6,7 +6,7 @@ import type { AttemptRef } from "../store/attempts.ts";
 import type { Store } from "../store/store.ts";
 import type { SavedConversations } from "../worker/conversations/snapshots.ts";
 import type { Job, Report, WorkSource } from "../worker/work_source.ts";
-import { type Engine, mayClear, type Tx } from "./engine.ts";
+import { type Engine, isTransient, type Tx } from "./engine.ts";
 import {
   attemptOfLease,
   findLease,
@@ -49,7 +49,7 @@ export async function exchange<Taken, Claimed>(
       claimed: claim(tx),
     }));
   } catch (error) {
-    if (mayClear(error)) throw error;
+    if (isTransient(error)) throw error;
     // A command each is slower, and finds out which of them it was.
     const acks = Promise.allSettled(
       prepared.map((one) =>
@@ -106,7 +106,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
     },
 
     async exchange(reports, wanted, signal) {
-      const command: Engine["command"] = (decide) => engine.insist(decide, signal);
+      const command: Engine["command"] = (decide) => engine.commandWithRetry(decide, signal);
       const { acks, claimed } = await exchange(
         command,
         reports.map((report) => prepare(report, signal)),
@@ -120,7 +120,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       for (const [index, { leaseId }] of reports.entries()) {
         const ack = acks[index];
         if (ack?.status === "rejected") {
-          if (mayClear(ack.reason)) throw ack.reason;
+          if (isTransient(ack.reason)) throw ack.reason;
           await command((tx) => failRunOf(tx, leaseId, ack.reason));
         }
         const attempt = held.get(leaseId);
@@ -141,7 +141,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
         liveOutput.add({ runId, attemptId, agentId, text: event.text });
       });
       if (stored.length === 0) return undefined;
-      return engine.insist((tx) => takeProgress(tx, leaseId, stored), signal);
+      return engine.commandWithRetry((tx) => takeProgress(tx, leaseId, stored), signal);
     },
 
     watch(leaseId, obey) {
@@ -153,7 +153,12 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
 
     conversations(leaseId, signal) {
       const { id, runId } = held.get(leaseId)!;
-      return savedConversations(store, runId, (write) => engine.insist(write, signal), id);
+      return savedConversations(
+        store,
+        runId,
+        (write) => engine.commandWithRetry(write, signal),
+        id,
+      );
     },
   };
 }

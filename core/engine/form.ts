@@ -7,7 +7,7 @@ import { z } from "zod";
 import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { NewEntry } from "../store/journal.ts";
-import type { Ceilings, EndStatus, FormName, Run } from "../store/runs.ts";
+import type { EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
@@ -83,7 +83,7 @@ export interface StepRules {
 
 export interface Reopening {
   /** New limits for the run. A child's limit is raised to match, never lowered. */
-  ceilings?: Ceilings;
+  limits?: RunLimits;
   /** What to do with an `at_most_once` step that may have had its effect. `hold` leaves it paused. */
   unknownOutcome: "repeat" | "refuse" | "hold";
   /** Whether the agents that had stopped leave their conversations behind. */
@@ -120,7 +120,7 @@ export interface RunStart {
   lineage: Lineage;
   input?: Json;
   /** Each that is given replaces the workflow's own. */
-  ceilings?: Ceilings;
+  limits?: RunLimits;
   /** For a form whose steps are ray's own processes. */
   processes?: { model?: string; workingDirectory?: string; environment?: Record<string, string> };
   /** Called once the run has its row, and before its first step. */

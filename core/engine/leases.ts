@@ -63,7 +63,7 @@ export function renewLease(
   if (refusal) throw refusal;
   const { store, nowMs } = tx;
   const { id, runId, stepKey } = attempt;
-  const untilMs = nowMs + tx.tuning.leaseTtlMs;
+  const untilMs = nowMs + tx.config.leaseTtlMs;
   const reclaimed = attempt.status === "orphaned";
   if (starts && attempt.startedMs === undefined) {
     store.queue.start.run({ id, nowMs });
@@ -149,7 +149,7 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
   const attempt = tx.store.attempts.latestOfStep.one({ runId, stepKey });
   if (kind === "lease_expiry") {
     // Counted from now, so that a worker has its chance after the daemon was down.
-    const untilMs = tx.nowMs + tx.tuning.leaseTtlMs;
+    const untilMs = tx.nowMs + tx.config.leaseTtlMs;
     tx.store.queue.orphan.run({ id: attempt.id, untilMs, nowMs: tx.nowMs });
     return setTimer(tx, { runId, stepKey, kind: "reclaim", dueMs: untilMs });
   }

@@ -163,7 +163,7 @@ function grant(
   const { id, runId, stepKey, timeoutMs } = ready;
   const [claim, processGroup] = "workerId" in asked ? [asked] : [undefined, asked.processGroup];
   const token = tx.random.hex(24);
-  const untilMs = claim && nowMs + tx.tuning.leaseTtlMs;
+  const untilMs = claim && nowMs + tx.config.leaseTtlMs;
   // Time in the queue is not the step's, so its timeout counts only from here.
   const deadlineMs = timeoutMs && nowMs + timeoutMs;
   // A reply over HTTP may be lost, so only that worker can say that an at_most_once step has begun.

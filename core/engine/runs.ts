@@ -2,7 +2,7 @@ import { z } from "zod";
 import { RaylineError } from "../base/errors.ts";
 import { timeOrderedHex } from "../base/ids.ts";
 import type { Json } from "../base/json.ts";
-import type { Ceilings, EndStatus, Run } from "../store/runs.ts";
+import type { EndStatus, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
@@ -37,7 +37,7 @@ export type Lineage =
   | { parent: Run; stepKey: string };
 
 type RunFields =
-  & Ceilings
+  & RunLimits
   & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion" | "cursor">;
 
 export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json | undefined): Run {
@@ -103,7 +103,7 @@ export function endRun(tx: Tx, runId: string, ending: Ending): void {
     if (child.parentId === runId) cancelRun(tx, child.id);
   }
   const { parentId } = run;
-  if (parentId !== undefined) tx.afterwards.push(() => tellParent(tx, parentId, runId));
+  if (parentId !== undefined) tx.deferred.push(() => tellParent(tx, parentId, runId));
 }
 
 function tellParent(tx: Tx, parentId: string, childId: string): void {
@@ -136,7 +136,7 @@ export function reopenRun(
       message: `Run "${runId}" is being deleted, so it cannot go on`,
     });
   }
-  renewRun(tx, before, reopening.ceilings ?? {});
+  renewRun(tx, before, reopening.limits ?? {});
   record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
   tellForm(tx, runId, { kind: "reopened", ...reopening });
   // The person may have changed their plan or their account, so no turn waits for a usage limit.
@@ -160,17 +160,17 @@ export function childPins(store: Store, rootId: string): Record<string, Pin> {
   );
 }
 
-/** The run is running, under the ceilings that are given, and its time counts from now. */
-export function renewRun(tx: Tx, run: Run, given: Ceilings): void {
+/** The run is running, under the limits that are given, and its time counts from now. */
+export function renewRun(tx: Tx, run: Run, given: RunLimits): void {
   const { id: runId } = run;
-  const ceilings = newCeilings(run, given);
-  const deadlineMs = ceilings.timeoutMs && tx.nowMs + ceilings.timeoutMs;
-  tx.store.runs.reopen.run({ id: runId, ...ceilings, deadlineMs, nowMs: tx.nowMs });
+  const limits = newLimits(run, given);
+  const deadlineMs = limits.timeoutMs && tx.nowMs + limits.timeoutMs;
+  tx.store.runs.reopen.run({ id: runId, ...limits, deadlineMs, nowMs: tx.nowMs });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
 }
 
-function newCeilings(run: Run, given: Ceilings): Ceilings {
-  const pick = (name: keyof Ceilings) => {
+function newLimits(run: Run, given: RunLimits): RunLimits {
+  const pick = (name: keyof RunLimits) => {
     const own = run[name];
     return run.parentId === undefined ? given[name] ?? own : own && Math.max(own, given[name] ?? 0);
   };

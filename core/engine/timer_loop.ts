@@ -1,4 +1,4 @@
-import { type Engine, mayClear, STORE_RETRY_MS, type Tx } from "./engine.ts";
+import { type Engine, isTransient, STORE_RETRY_MS, type Tx } from "./engine.ts";
 import { sweepEvents } from "./events.ts";
 import { tellForm } from "./form.ts";
 import { leaseTimerFired } from "./leases.ts";
@@ -10,7 +10,7 @@ const POSTPONE_MS = 30_000;
 
 /** The one timer loop. It sleeps until the earliest timer is due, or a commit sets another. */
 export function startTimerLoop(engine: Engine): AsyncDisposable {
-  const { store, clock, tuning, outages, onlyRunId: runId } = engine;
+  const { store, clock, config, outages, onlyRunId: runId } = engine;
   let alarm: { atMs: number; cancel(): void } | undefined;
   let sweeping: Promise<void> | undefined;
   let notBeforeMs = 0;
@@ -27,7 +27,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     if (stopped || sweeping) return;
     const [next] = earliest(1);
     // A live lease always has a timer that near, and only leases make allowance for a suspension.
-    watchForSuspension(next !== undefined && next.dueMs <= clock.nowMs() + tuning.leaseTtlMs);
+    watchForSuspension(next !== undefined && next.dueMs <= clock.nowMs() + config.leaseTtlMs);
     if (!next || (alarm && alarm.atMs <= next.dueMs)) return;
     alarm?.cancel();
     const atMs = Math.max(next.dueMs, Math.min(notBeforeMs, clock.nowMs() + STORE_RETRY_MS));
@@ -55,8 +55,8 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
   /** A timer that throws must not keep the others waiting. */
   async function fireOrPostpone(id: number): Promise<void> {
     try {
-      await engine.command((tx) => fire(tx, id, engine.chores)).catch((error: unknown) => {
-        if (mayClear(error)) throw error;
+      await engine.command((tx) => fire(tx, id, engine.systemTimers)).catch((error: unknown) => {
+        if (isTransient(error)) throw error;
         engine.report(error);
         return engine.command((tx) =>
           tx.store.timers.postpone.run({ id, dueMs: tx.nowMs + POSTPONE_MS })
@@ -68,7 +68,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     }
   }
 
-  engine.chores.set("event_sweep", sweepEvents);
+  engine.systemTimers.set("event_sweep", sweepEvents);
   const stopListening = engine.topics.listen("timers", arm);
   arm();
   return {
@@ -82,11 +82,11 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
   };
 }
 
-function fire(tx: Tx, id: number, chores: Engine["chores"]): void {
+function fire(tx: Tx, id: number, systemTimers: Engine["systemTimers"]): void {
   // An earlier timer of the same sweep may have moved or deleted this one.
   const timer = tx.store.timers.takeIfDue.get({ id, nowMs: tx.nowMs });
   if (!timer) return;
-  if (timer.runId === undefined) return chores.get(timer.kind)?.(tx, timer);
+  if (timer.runId === undefined) return systemTimers.get(timer.kind)?.(tx, timer);
   switch (timer.kind) {
     case "wait_timeout":
       return expire(tx, tx.store.waits.byStep.one(timer));

@@ -8,7 +8,7 @@ const MAX_REMEMBERED = 10_000;
 type Asker = Pick<Claim, "project" | "workerId" | "definitions">;
 
 /** What each worker has lately asked for. It informs people, and decides nothing. */
-export class Sightings {
+export class WorkerPresence {
   /** By worker, and then by what it asks for: old and new code may share an id during a deploy. */
   readonly #workers = new Map<string, Map<string, { asker: Asker; lastMs: number }>>();
   readonly #recentMs: number;

@@ -69,11 +69,11 @@ export function startMaintenance(
   }
 
   const sweepAt = (tx: Tx, dueMs: number) => setTimer(tx, { kind: "upkeep", stepKey: "", dueMs });
-  engine.chores.set("upkeep", (tx) => {
+  engine.systemTimers.set("upkeep", (tx) => {
     sweepAt(tx, tx.nowMs + SWEEP_EVERY_MS);
     track(runSweep());
   });
-  const sweepNow = () => track(engine.insist((tx) => sweepAt(tx, tx.nowMs), signal));
+  const sweepNow = () => track(engine.commandWithRetry((tx) => sweepAt(tx, tx.nowMs), signal));
   // The first sweep is at once: a crash may have interrupted one, or the daemon may stop early.
   sweepNow();
   const stopWatchingClock = engine.clock.onSetBack?.(sweepNow);

@@ -56,23 +56,23 @@ export function startNotifier(
     tx.announce("notify");
   }
 
-  engine.recorders.add((tx, entry) => {
+  engine.beforeCommit.add((tx, entry) => {
     const notice = noticeOf(entry);
     if (notice) notify(tx, entry.runId, notice);
   });
-  engine.chores.set("notify", (tx) => tx.announce("notify"));
+  engine.systemTimers.set("notify", (tx) => tx.announce("notify"));
 
   async function sendAll(): Promise<void> {
     // The timer is set while we back off after a failure.
     for (
       let next;
-      !stopped.signal.aborted && !store.timers.chore.get(TIMER) &&
+      !stopped.signal.aborted && !store.timers.systemTimer.get(TIMER) &&
       (next = store.notifications.oldest.get());
     ) {
       const message = next;
       const reply = await send(message);
       if (!stopped.signal.aborted) {
-        await engine.insist((tx) => recordReply(tx, message, reply), stopped.signal);
+        await engine.commandWithRetry((tx) => recordReply(tx, message, reply), stopped.signal);
       }
     }
   }

@@ -7,12 +7,12 @@ import { rfc3339, sleep } from "../base/clock.ts";
 import { explain } from "../base/errors.ts";
 import { startRun } from "../commands/start.ts";
 import type { Core } from "../core.ts";
-import { mayClear, type Tx } from "../engine/engine.ts";
+import { isTransient, type Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import { STATE_PROJECT } from "../forms/state/launch.ts";
 import { findVersion } from "../forms/step/definitions.ts";
 import type { Tick } from "../store/schedules.ts";
-import type { ChoreTimer } from "../store/timers.ts";
+import type { SystemTimer } from "../store/timers.ts";
 import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
 
 /** A timer that fires this late counts as missed, as when a laptop was closed. */
@@ -25,7 +25,7 @@ const CORRECTION_MS = 3 * 60 * 60_000;
 export async function startScheduler(core: Core): Promise<void> {
   const { engine } = core.runtime;
   const schedules = new Map(core.schedules.map((schedule) => [keyOf(schedule), schedule]));
-  engine.chores.set("schedule", (tx, timer) => {
+  engine.systemTimers.set("schedule", (tx, timer) => {
     const schedule = schedules.get(timer.stepKey);
     if (schedule) onTimer(tx, core, schedule, timer);
   });
@@ -42,7 +42,9 @@ export async function startScheduler(core: Core): Promise<void> {
   });
   const stopping = new AbortController();
   const stopWatchingClock = engine.clock.onSetBack?.(() =>
-    engine.insist((tx) => adjustForClockChange(tx, schedules), stopping.signal).catch(engine.report)
+    engine.commandWithRetry((tx) => adjustForClockChange(tx, schedules), stopping.signal).catch(
+      engine.report,
+    )
   );
   engine.topics.listen("shutdown", () => {
     stopping.abort();
@@ -82,7 +84,8 @@ function recordTick(tx: Tx, key: string, tick: Tick): void {
 function adjustForClockChange(tx: Tx, schedules: Map<string, Schedule>): void {
   const { store, nowMs } = tx;
   for (const [key, schedule] of schedules) {
-    const setMs = store.timers.chore.get({ kind: "schedule", stepKey: key })?.dueMs ?? Infinity;
+    const setMs = store.timers.systemTimer.get({ kind: "schedule", stepKey: key })?.dueMs ??
+      Infinity;
     if ((nextDueMs(schedule, nowMs) ?? Infinity) < setMs) setNextTimer(tx, schedule);
     const row = store.schedules.byKey.one({ key });
     if ((row.lastMs ?? 0) < nowMs + CORRECTION_MS) continue;
@@ -95,7 +98,7 @@ function onTimer(
   tx: Tx,
   { startedMs }: Pick<Core, "startedMs">,
   schedule: Schedule,
-  { stepKey: key, dueMs }: ChoreTimer,
+  { stepKey: key, dueMs }: SystemTimer,
 ): void {
   setNextTimer(tx, schedule);
   const isMissed = dueMs < startedMs || tx.nowMs - dueMs > MISSED_AFTER_MS;
@@ -121,7 +124,7 @@ async function startPending(core: Core, schedule: Schedule): Promise<void> {
         schedules.save.run({ ...row, ...last, owedMs: owedMs === row.owedMs ? undefined : owedMs });
       });
     } catch (error) {
-      if (!mayClear(error)) return engine.report(error);
+      if (!isTransient(error)) return engine.report(error);
       await sleep(engine.clock, STORE_RETRY_MS);
     }
   }
@@ -160,7 +163,7 @@ async function startOrSkip(
     });
     return { dueMs, outcome: "started", runId: run.id };
   } catch (error) {
-    if (mayClear(error)) throw error;
+    if (isTransient(error)) throw error;
     log("error", "schedule_failed", `cannot start: ${explain(error)}`);
     return { dueMs, outcome: "failed", error: explain(error) };
   }

@@ -5,7 +5,7 @@
 // ready to be claimed. An idle daemon is not woken for it.
 
 import type { Core } from "../core.ts";
-import { mayClear, type Recorded, type Tx } from "../engine/engine.ts";
+import { isTransient, type Recorded, type Tx } from "../engine/engine.ts";
 import { readyNodes } from "../engine/queue.ts";
 import type { ProjectQueue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
@@ -26,11 +26,11 @@ interface UnservedStep extends ProjectQueue {
 }
 
 export function watchForMissingWorkers(
-  core: Pick<Core, "runtime" | "sightings" | "startedMs" | "log">,
+  core: Pick<Core, "runtime" | "presence" | "startedMs" | "log">,
   notifier?: Notifier,
 ): AsyncDisposable {
-  const { runtime: { engine }, sightings, log } = core;
-  const { store, clock, tuning } = engine;
+  const { runtime: { engine }, presence, log } = core;
+  const { store, clock, config } = engine;
   /** By version, the latest step that workers were leased and called `unservable`. */
   const refused = new Map<string, UnservedStep>();
   let alarm: { atMs: number; cancel(): void } | undefined;
@@ -46,8 +46,8 @@ export function watchForMissingWorkers(
   function wake(): void {
     alarm = undefined;
     checking = checking.then(check).catch((error: unknown) => {
-      if (!mayClear(error)) engine.report(error);
-      checkBy(clock.nowMs() + tuning.leaseTtlMs);
+      if (!isTransient(error)) engine.report(error);
+      checkBy(clock.nowMs() + config.leaseTtlMs);
     });
   }
 
@@ -63,18 +63,18 @@ export function watchForMissingWorkers(
     // A timer that fires can queue a step without writing to the journal.
     const [timer] = store.timers.earliest.all({ limit: 1 });
     if (timer) checkBy(Math.max(timer.dueMs, nowMs) + CHECK_DELAY_MS);
-    if (queues.length > 0) checkBy(nowMs + Math.max(tuning.leaseTtlMs, CHECK_DELAY_MS));
+    if (queues.length > 0) checkBy(nowMs + Math.max(config.leaseTtlMs, CHECK_DELAY_MS));
     await recordChanges(waiting, nowMs);
   }
 
   function stepWithNoWorker(queue: ProjectQueue, nowMs: number): UnservedStep | undefined {
     const step = readyNodes(store, queue)
-      .find(({ nodeId }) => !sightings.hasWorker(queue, nodeId, nowMs));
+      .find(({ nodeId }) => !presence.hasWorker(queue, nodeId, nowMs));
     if (!step) return undefined;
     const { runId, stepKey, createdMs } = step;
     // If new code is running and cannot serve the step, the deploy is over and waiting is useless.
-    const isAfterDeploy = createdMs >= core.startedMs && sightings.isNamed(queue, nowMs);
-    const graceMs = isAfterDeploy ? 0 : tuning.leaseTtlMs;
+    const isAfterDeploy = createdMs >= core.startedMs && presence.isNamed(queue, nowMs);
+    const graceMs = isAfterDeploy ? 0 : config.leaseTtlMs;
     return {
       ...queue,
       runId,
@@ -131,12 +131,12 @@ export function watchForMissingWorkers(
     });
   }
 
-  engine.observers.add(onEntry);
+  engine.afterCommit.add(onEntry);
   checkBy(clock.nowMs() + CHECK_DELAY_MS);
   return {
     async [Symbol.asyncDispose]() {
       isStopped = true;
-      engine.observers.delete(onEntry);
+      engine.afterCommit.delete(onEntry);
       alarm?.cancel();
       await checking;
     },

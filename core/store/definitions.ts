@@ -1,7 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
-import type { Recall } from "./recall.ts";
+import type { RowCache } from "./row_cache.ts";
 
 type DefinitionKey = { project: string; id: string };
 export type VersionKey = DefinitionKey & { version: number };
@@ -12,20 +12,20 @@ export interface StoredDefinition extends VersionKey {
   createdMs: number;
 }
 
-export function definitionQueries(db: DatabaseSync, recall: Recall) {
+export function definitionQueries(db: DatabaseSync, cache: RowCache) {
   const ofId = "FROM definitions WHERE project = :project AND id = :id";
   return {
-    insert: recall.forgetting(query<StoredDefinition>(
+    insert: cache.forgetting(query<StoredDefinition>(
       db,
       `INSERT INTO definitions (project, id, version, hash, body_json, created_ms)
        VALUES (:project, :id, :version, :hash, :bodyJson, :createdMs)`,
     )),
     byVersion: query<VersionKey, StoredDefinition>(db, `SELECT * ${ofId} AND version = :version`),
-    hashOf: recall.shelf(
+    hashOf: cache.cached(
       query<VersionKey, { hash: string }>(db, `SELECT hash ${ofId} AND version = :version`),
       ({ project, id, version }) => `${project}\0${id}\0${version}`,
     ).read,
-    highest: recall.shelf(
+    highest: cache.cached(
       query<DefinitionKey, { version?: number }>(db, `SELECT max(version) AS version ${ofId}`),
       ({ project, id }) => `${project}\0${id}`,
     ).read,

@@ -5,7 +5,7 @@ import { Histogram } from "../base/histogram.ts";
 import { KiB } from "../base/limits.ts";
 import { type Database, storeEmptied, storeProblem } from "./database.ts";
 import { query } from "./query.ts";
-import type { Recall } from "./recall.ts";
+import type { RowCache } from "./row_cache.ts";
 
 // Bounds how long one commit can keep the event loop.
 const MAX_BATCH = 512;
@@ -36,7 +36,7 @@ export interface GroupCommit {
 }
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
-export function groupCommit(db: Database, path: string, recall?: Recall): GroupCommit {
+export function groupCommit(db: Database, path: string, cache?: RowCache): GroupCommit {
   const rollback = query<void>(db, "ROLLBACK");
   const savepoint = query<void>(db, "SAVEPOINT job");
   const release = query<void>(db, "RELEASE job");
@@ -58,7 +58,7 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
     } catch (error) {
       // On such trouble SQLite may already have undone the whole transaction.
       if (storeProblem(error, path)) throw error;
-      recall?.forget();
+      cache?.forget();
       undo.run();
       release.run();
       return () => job.reject(error);
@@ -81,7 +81,7 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
     try {
       const startedMs = performance.now();
       db.beginWrite();
-      recall?.begin();
+      cache?.begin();
       const replies = batch.map(attempt);
       const runQueued = () => {
         const followers = queue.splice(0, MAX_BATCH - batch.length);
@@ -95,11 +95,11 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
       for (const reply of replies) reply();
     } catch (error) {
       hasFailed = true;
-      recall?.forget();
+      cache?.forget();
       if (db.isOpen && db.isTransaction) rollback.run();
       for (const job of batch) job.reject(storeProblem(error, path) ?? error);
     } finally {
-      recall?.end();
+      cache?.end();
     }
   }
 
@@ -113,12 +113,12 @@ export function groupCommit(db: Database, path: string, recall?: Recall): GroupC
     const commitAlone = () => {
       try {
         db.beginWrite();
-        recall?.forget();
+        cache?.forget();
         const value = work();
         db.commitWrite({ isDeletion: true });
         return value;
       } finally {
-        recall?.forget();
+        cache?.forget();
         if (db.isTransaction) rollback.run();
       }
     };

@@ -1,7 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
-import type { Recall } from "./recall.ts";
+import type { RowCache } from "./row_cache.ts";
 
 export interface NewEntry {
   kind: string;
@@ -15,8 +15,8 @@ export interface Entry extends NewEntry {
 
 type Appended = NewEntry & { runId: string; nowMs: number };
 
-export function journalQueries(db: DatabaseSync, recall: Recall) {
-  const last = recall.shelf(
+export function journalQueries(db: DatabaseSync, cache: RowCache) {
+  const last = cache.cached(
     query<{ runId: string }, { seq: number }>(
       db,
       "SELECT coalesce(max(seq), -1) AS seq FROM journal WHERE run_id = :runId",

@@ -1,7 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import type { Json, JsonObject } from "../base/json.ts";
 import { query } from "./query.ts";
-import type { Recall } from "./recall.ts";
+import type { RowCache } from "./row_cache.ts";
 import { runSearchQueries } from "./run_search.ts";
 
 export type FormName = "state" | "step";
@@ -10,13 +10,13 @@ export type RunStatus = "running" | EndStatus;
 
 export const RUN_STATUSES = ["running", "succeeded", "failed", "timed_out", "cancelled"] as const;
 
-export interface Ceilings {
+export interface RunLimits {
   maxSteps?: number;
   maxCostUsd?: number;
   timeoutMs?: number;
 }
 
-export interface NewRun extends Ceilings {
+export interface NewRun extends RunLimits {
   id: string;
   form: FormName;
   project: string;
@@ -80,10 +80,10 @@ export function byListOrder(a: ListMark, b: ListMark): number {
 
 type ListPage = ListMark & { project: string; status: RunStatus; limit: number };
 
-export function runQueries(db: DatabaseSync, recall: Recall) {
+export function runQueries(db: DatabaseSync, cache: RowCache) {
   const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)
     ORDER BY updated_ms DESC, id DESC LIMIT :limit`;
-  const recent = recall.shelf(
+  const recent = cache.cached(
     query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
     ({ id }) => id,
   );
@@ -198,7 +198,7 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
         updatedMs: nowMs,
       }),
     ),
-    reopen: write<Ceilings & { deadlineMs?: number; nowMs: number }>(
+    reopen: write<RunLimits & { deadlineMs?: number; nowMs: number }>(
       `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs,
          max_steps = :maxSteps, max_cost_usd = :maxCostUsd, timeout_ms = :timeoutMs,
          deadline_ms = :deadlineMs, unpriced_model = NULL, failed_step_key = NULL,
@@ -210,7 +210,7 @@ export function runQueries(db: DatabaseSync, recall: Recall) {
       "UPDATE runs SET idempotency_key = NULL WHERE id = :id AND idempotency_key IS NOT NULL",
     ),
     /** Takes every row of the run with it. */
-    delete: recall.forgetting(query<{ id: string }>(db, "DELETE FROM runs WHERE id = :id")),
+    delete: cache.forgetting(query<{ id: string }>(db, "DELETE FROM runs WHERE id = :id")),
   };
 }
 

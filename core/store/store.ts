@@ -1,7 +1,6 @@
 import { dirname } from "node:path";
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
-import { consoleQueries } from "./console.ts";
 import { conversationQueries } from "./conversations.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
@@ -22,7 +21,7 @@ import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
 import { projectPaths } from "./project_paths.ts";
 import { queueQueries } from "./queue.ts";
-import { Recall } from "./recall.ts";
+import { RowCache } from "./row_cache.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
 import { spendQueries } from "./spend.ts";
@@ -30,6 +29,7 @@ import { timerQueries } from "./timers.ts";
 import { unservedVersionQueries } from "./unserved_versions.ts";
 import { upkeepQueries } from "./upkeep.ts";
 import { uploadQueries } from "./uploads.ts";
+import { viewQueries } from "./views.ts";
 import { waitQueries } from "./waits.ts";
 
 /** A store's format version is the number of these that it has been through. */
@@ -55,33 +55,33 @@ export type Store = ReturnType<typeof openStore>;
 export function openStore(path: string, options: StoreOptions = {}) {
   const { homeDir = dirname(dirname(path)) } = options;
   const db = openDatabase(path, migrationsFor(homeDir), options);
-  const recall = new Recall(db, options.isSoleWriter ?? false);
+  const cache = new RowCache(db, options.isSoleWriter ?? false);
   return {
     path,
     paths: projectPaths(homeDir),
-    ...groupCommit(db, path, recall),
-    runs: runQueries(db, recall),
+    ...groupCommit(db, path, cache),
+    runs: runQueries(db, cache),
     runValues: runValueQueries(db),
     attempts: attemptQueries(db),
     queue: queueQueries(db),
     events: eventQueries(db),
-    definitions: definitionQueries(db, recall),
+    definitions: definitionQueries(db, cache),
     unservedVersions: unservedVersionQueries(db),
     results: resultQueries(db),
     waits: waitQueries(db),
     timers: timerQueries(db),
-    journal: journalQueries(db, recall),
+    journal: journalQueries(db, cache),
     agents: agentQueries(db),
     frames: frameQueries(db),
     conversations: conversationQueries(db),
     pins: pinQueries(db),
-    console: consoleQueries(db),
+    views: viewQueries(db),
     spend: spendQueries(db),
     schedules: scheduleQueries(db),
     notifications: notificationQueries(db),
     uploads: uploadQueries(db),
     outbox: outboxQueries(db),
-    upkeep: upkeepQueries(db, recall),
+    upkeep: upkeepQueries(db, cache),
     /** For many reads at once, which then take the file's lock only once. */
     reading<T>(read: () => T): T {
       db.exec("BEGIN");

@@ -13,12 +13,17 @@ export type RunTimerKind =
   | "run_timeout";
 
 /** Work that belongs to no run. */
-export type ChoreKind = "event_sweep" | "upkeep" | "schedule" | "notify";
+export type SystemTimerKind = "event_sweep" | "upkeep" | "schedule" | "notify";
 
 /** A timer that is of no one step has an empty `stepKey`. */
 export type RunTimer = { runId: string; stepKey: string; kind: RunTimerKind; dueMs: number };
-export type ChoreTimer = { runId?: undefined; stepKey: string; kind: ChoreKind; dueMs: number };
-export type Timer = RunTimer | ChoreTimer;
+export type SystemTimer = {
+  runId?: undefined;
+  stepKey: string;
+  kind: SystemTimerKind;
+  dueMs: number;
+};
+export type Timer = RunTimer | SystemTimer;
 
 type Due = { id: number; dueMs: number };
 
@@ -49,7 +54,7 @@ export function timerQueries(db: DatabaseSync) {
       db,
       "SELECT * FROM timers WHERE run_id = :runId AND kind = :kind",
     ),
-    chore: query<Pick<ChoreTimer, "kind" | "stepKey">, Due>(
+    systemTimer: query<Pick<SystemTimer, "kind" | "stepKey">, Due>(
       db,
       "SELECT id, due_ms FROM timers WHERE run_id IS NULL AND kind = :kind AND step_key = :stepKey",
     ),

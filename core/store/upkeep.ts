@@ -1,6 +1,6 @@
 import type { Database } from "./database.ts";
 import { query } from "./query.ts";
-import type { Recall } from "./recall.ts";
+import type { RowCache } from "./row_cache.ts";
 import type { EndStatus, ListMark, Run } from "./runs.ts";
 import { fileUpkeep } from "./upkeep/file.ts";
 import { restoreQueries } from "./upkeep/restore.ts";
@@ -12,11 +12,11 @@ type EndedPage = ListMark & { project: string; status: EndStatus; beforeMs: numb
 
 const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 
-export function upkeepQueries(db: Database, recall: Recall) {
+export function upkeepQueries(db: Database, cache: RowCache) {
   return {
     file: fileUpkeep(db),
     restore: restoreQueries(db),
-    deleteRowsOfRun: runRowDeleter(db, recall),
+    deleteRowsOfRun: runRowDeleter(db, cache),
     projectAfter: query<{ project: string }, { project?: string }>(
       db,
       "SELECT min(project) AS project FROM runs WHERE project > :project",

@@ -19,20 +19,20 @@ export function activityOf(
   core: Core,
   run: Run,
 ): RunActivity {
-  const { store, clock, sightings } = core;
+  const { store, clock, presence } = core;
   if (run.status !== "running") return ended(run);
   const ofRun = { runId: run.id };
-  const wait = store.console.firstWait.get(ofRun);
+  const wait = store.views.firstWait.get(ofRun);
   const paused = pausedStep(core, run);
   if (wait?.kind === "ask") return { ...asking(askOf(store, wait)), paused };
   if (paused) return { activity: "paused", ...paused };
-  const attempt = store.console.liveAttempt.get(ofRun);
+  const attempt = store.views.liveAttempt.get(ofRun);
   if (attempt) {
     return working(
       store,
       run,
       attempt,
-      () => sightings.hasWorker(run, attempt.nodeId, clock.nowMs()),
+      () => presence.hasWorker(run, attempt.nodeId, clock.nowMs()),
     );
   }
   if (wait) return waiting(wait);

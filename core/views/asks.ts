@@ -33,7 +33,7 @@ export async function readAskPage(
   const { store } = core;
   const [deadlineMs = 0, id = 0] = cursor.split(".").map(Number);
   const found = project === STATE_PROJECT
-    ? store.console.asksByDeadline.all({ deadlineMs, id, limit: limit + 1 })
+    ? store.views.asksByDeadline.all({ deadlineMs, id, limit: limit + 1 })
     : [];
   const { rows, page } = pageOf(
     found,
@@ -45,7 +45,7 @@ export async function readAskPage(
 }
 
 export function countOpenAsks(store: Store, project: string): number {
-  return project === STATE_PROJECT ? store.console.askCount.one().count : 0;
+  return project === STATE_PROJECT ? store.views.askCount.one().count : 0;
 }
 
 export async function readOpenAsk(

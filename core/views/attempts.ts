@@ -38,7 +38,7 @@ export async function visitAttempts(
   visit: (attempt: BriefAttempt) => void,
 ): Promise<void> {
   for (let after = 0;; await yieldToEventLoop()) {
-    const slice = store.console.briefAttempts.all({ runId, after, limit: ROWS_PER_SLICE });
+    const slice = store.views.briefAttempts.all({ runId, after, limit: ROWS_PER_SLICE });
     slice.forEach(visit);
     if (slice.length < ROWS_PER_SLICE) return;
     after = slice.at(-1)!.id;
@@ -51,7 +51,7 @@ export async function readAttemptPage(
   query: RangeQuery,
   filter: AttemptFilter,
 ): Promise<Reply.AttemptPage> {
-  const { attemptById, attemptCount, firstAttempts, lastAttempts } = store.console;
+  const { attemptById, attemptCount, firstAttempts, lastAttempts } = store.views;
   const ids = await matchingIds(store, getRun(store, runId), filter);
   const { rows, hasMore } = await readRange(query, (range, from) => {
     if (!ids) return (from === "first" ? firstAttempts : lastAttempts).all({ runId, ...range });
@@ -122,7 +122,7 @@ async function matchingIds(
   { ids, stepKey, agentId, isErrorsOnly, prefix = "", search }: AttemptFilter,
 ): Promise<number[] | undefined> {
   const ofStep = (stepKey: string) =>
-    store.console.attemptIdsOfStep.all({ runId, stepKey }).map(({ id }) => id);
+    store.views.attemptIdsOfStep.all({ runId, stepKey }).map(({ id }) => id);
   if (ids) return ids.toSorted((a, b) => a - b);
   if (stepKey !== undefined) return ofStep(stepKey);
   if (agentId !== undefined) {

@@ -25,7 +25,7 @@ export async function* followChanges(
   watchedId: string | undefined,
   closing: AbortSignal,
 ): AsyncGenerator<Change[]> {
-  const { engine: { observers, topics }, liveOutput } = core.runtime;
+  const { engine: { afterCommit, topics }, liveOutput } = core.runtime;
   const changedIds = new Set<string>();
   const printed = new Map<number, LiveText & Tail>();
   const staleLists = new Set<string>();
@@ -51,7 +51,7 @@ export async function* followChanges(
   const unsubscribes = LISTS.map((list) =>
     topics.listen(list, () => (staleLists.add(list), changed.resolve()))
   );
-  observers.add(onEntry);
+  afterCommit.add(onEntry);
   topics.observers.add(onTopic);
   liveOutput.listeners.add(onText);
   closing.addEventListener("abort", () => changed.resolve());
@@ -80,7 +80,7 @@ export async function* followChanges(
     }
   } finally {
     for (const unsubscribe of unsubscribes) unsubscribe();
-    observers.delete(onEntry);
+    afterCommit.delete(onEntry);
     topics.observers.delete(onTopic);
     liveOutput.listeners.delete(onText);
   }

@@ -29,7 +29,7 @@ export async function readReadiness(core: Core): Promise<Reply.Health> {
 
 /** The projects that have workflows. */
 export async function listProjects({ store }: Core): Promise<string[]> {
-  const known = store.console.projects.all().map(({ project }) => project);
+  const known = store.views.projects.all().map(({ project }) => project);
   return [...new Set([STATE_PROJECT, ...known])];
 }
 
@@ -38,9 +38,9 @@ export async function readMetrics({ runtime }: Core, projects: string[]): Promis
   const byProject = (valueOf: (project: string) => number) =>
     projects.map((project): Sample => [{ project }, valueOf(project)]);
   const queues = projects.flatMap((project) => [
-    { labels: { project, executor: "worker" }, ...store.console.workerQueue.one({ project }) },
+    { labels: { project, executor: "worker" }, ...store.views.workerQueue.one({ project }) },
     ...project === STATE_PROJECT
-      ? [{ labels: { project, executor: "local" }, ...store.console.localQueue.one() }]
+      ? [{ labels: { project, executor: "local" }, ...store.views.localQueue.one() }]
       : [],
   ]);
   const runs = projects.flatMap((project) =>

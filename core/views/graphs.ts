@@ -148,7 +148,7 @@ async function traceAgents(
   });
   let seen = 0;
   for (const [agentId, node] of lastNodes) {
-    const agent = store.console.agentStatus.get({ runId: run.id, agentId });
+    const agent = store.views.agentStatus.get({ runId: run.id, agentId });
     if (agent?.status === "ended") countMove(node, "");
     if (++seen % ROWS_PER_SLICE === 0) await yieldToEventLoop();
   }

@@ -62,7 +62,7 @@ export async function readGroupPage(
 
 /** An agent's own status wins over its steps', since it also asks and waits between steps. */
 function statusOf(store: Store, run: Run, agentId: string, totals: Totals): Totals["status"] {
-  const status = store.console.agentStatus.get({ runId: run.id, agentId })?.status;
+  const status = store.views.agentStatus.get({ runId: run.id, agentId })?.status;
   if (status === undefined) return totals.status;
   if (status === "ended") return "succeeded";
   if (run.status !== "running") return status === "paused" ? "failed" : "cancelled";

@@ -6,10 +6,10 @@ import { yieldToEventLoop } from "../base/event_loop.ts";
 import { MAX_BODY_BYTES, MiB } from "../base/limits.ts";
 import type { Core } from "../core.ts";
 import { follow, nextPage, readJournal } from "../engine/journal.ts";
-import type { JournalFilter } from "../store/console.ts";
 import type { Entry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { Range } from "../store/timeline.ts";
+import type { JournalFilter } from "../store/views.ts";
 import { type RangeQuery, readRange } from "./pages.ts";
 import { entryToWire } from "./wire.ts";
 
@@ -90,7 +90,7 @@ async function searchJournal(
   { after, before, limit }: Range,
   from: "first" | "last",
 ): Promise<Entry[]> {
-  const { firstEntries, lastEntries } = store.console;
+  const { firstEntries, lastEntries } = store.views;
   const found: Entry[] = [];
   before = Math.min(before, store.journal.last.one(filter).seq + 1);
   while (true) {

@@ -67,14 +67,14 @@ export function summarize(store: Store, run: Run): RunSummary {
     settings: loadSettings(store, run.id),
     result: textOf(runValue(store, run.id, "output")),
     agents: agents.filter(({ status }) => status !== "ended").map((agent) => (
-      { id: agent.id, state: agent.place.state, label: labelOf(agent, run, paused) }
+      { id: agent.id, state: agent.location.state, label: labelOf(agent, run, paused) }
     )),
     asks: openAsks(store, run.id),
   };
 }
 
-function labelOf({ id, status, error, rest }: Agent, run: Run, paused: Set<string>): string {
+function labelOf({ id, status, error, suspension }: Agent, run: Run, paused: Set<string>): string {
   if (paused.has(id)) return `paused: ${error ?? "its join waits for a paused worker"}`;
-  if (rest) return `${rest.kind}ing`;
+  if (suspension) return `${suspension.kind}ing`;
   return status === "asking" && run.status === "running" ? "asking" : "active";
 }

@@ -17,9 +17,7 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
   const run = getRun(store, id);
   const ofRun = { runId: run.id };
   const agents = run.form === "state"
-    ? store.console.someAgents.all({ ...ofRun, limit: MAX_LISTED }).map((row) =>
-      agentOf(store, row)
-    )
+    ? store.views.someAgents.all({ ...ofRun, limit: MAX_LISTED }).map((row) => agentOf(store, row))
     : undefined;
   return {
     run: { ...runToWire(store, run), ...summaryToWire(core, run) },
@@ -32,20 +30,20 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
       workflow_id: child.definitionId,
     })),
     agents: agents?.map((agent) => {
-      const { id, status, place, error } = agent;
+      const { id, status, location, error } = agent;
       return {
         id,
         status,
-        state: place.state,
+        state: location.state,
         step_key: stepKeyOf(agent),
         error,
         session_id: conversationOf(agent)?.id,
       };
     }),
-    children: store.console.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
+    children: store.views.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
       summaryToWire(core, child)
     ),
-    past_sleeps: store.console.pastSleeps.all({ ...ofRun, limit: MAX_LISTED }).reverse()
+    past_sleeps: store.views.pastSleeps.all({ ...ofRun, limit: MAX_LISTED }).reverse()
       .map(({ stepKey, createdMs, endedMs = createdMs }) => ({
         step_key: stepKey,
         started_at: rfc3339(createdMs),

@@ -60,10 +60,10 @@ function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
     run_id: run.id,
     workflow_id: run.definitionId,
     status: statusOf(store, run),
-    current_state: agents[0]?.place.state,
+    current_state: agents[0]?.location.state,
     agents: agents.map((agent) => ({
       id: agent.id,
-      current_state: agent.place.state,
+      current_state: agent.location.state,
       status: paused.has(agent.id) ? "paused" : agentStatusOf(agent, run),
       session_id: conversationOf(agent)?.id,
     })),

@@ -110,7 +110,7 @@ export function countsToWire(
   project: string,
   definitionId?: string,
 ): Record<string, number> {
-  const counts = store.console.counts.all({ project, definitionId });
+  const counts = store.views.counts.all({ project, definitionId });
   return Object.fromEntries(
     RUN_STATUSES.map((status) => [status, counts.find((row) => row.status === status)?.count ?? 0]),
   );

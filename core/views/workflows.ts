@@ -91,7 +91,7 @@ function describeSchedule(store: Store, schedule: Schedule): Reply.Schedule {
     timezone: schedule.timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone,
     overlap: schedule.overlap ?? "skip",
     catch_up: schedule.catch_up ?? false,
-    next_at: rfc3339(store.timers.chore.get({ kind: "schedule", stepKey: key })?.dueMs),
+    next_at: rfc3339(store.timers.systemTimer.get({ kind: "schedule", stepKey: key })?.dueMs),
     last_at: rfc3339(row?.lastMs),
     last_run_id: row?.lastRunId,
     last_tick: tick &&

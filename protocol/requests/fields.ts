@@ -35,36 +35,36 @@ const CEILINGS = {
 };
 
 const MAX_FIELDS_COMPARED = 100;
-/** What people write for a ceiling, without case or punctuation, besides typos of its name. */
+/** What people write for a limit, without case or punctuation, besides typos of its name. */
 const OTHER_NAMES = Object.entries({
   "max_cost_usd": /^(max|usd)?(cost|budget|spend)(limit)?(usd)?$/,
   "max_steps": /^steps?limit$/,
   "run_timeout_ms": /^(max)?(run)?timeout(ms|s|secs?|seconds)?$/,
-  "max_cost_usd, max_steps or run_timeout_ms, at the top level": /^(limits|ceilings)$/,
+  "max_cost_usd, max_steps or run_timeout_ms, at the top level": /^(limits|limits)$/,
 });
 
 /**
- * The ceilings that a start or a retry may give a run of any form. Extend it with the other fields.
- * Unknown ones are ignored, but not a misspelt ceiling, which would leave the run without one.
+ * The limits that a start or a retry may give a run of any form. Extend it with the other fields.
+ * Unknown ones are ignored, but not a misspelt limit, which would leave the run without one.
  */
-export const CeilingFields = z.looseObject(CEILINGS).superRefine((sent, context) => {
+export const LimitFields = z.looseObject(CEILINGS).superRefine((sent, context) => {
   for (const [field, value] of Object.entries(sent).slice(0, MAX_FIELDS_COMPARED)) {
     // `budget` is Raymond's name for `max_cost_usd`, which each route takes or refuses itself.
     if (value === null || field === "budget" || Object.hasOwn(CEILINGS, field)) continue;
-    const meant = ceilingMeantBy(field);
+    const meant = limitMeantBy(field);
     if (!meant) continue;
     const message = `is an unknown field. Use ${meant}`;
     return context.addIssue({ code: "custom", path: [field], message });
   }
 });
 
-function ceilingMeantBy(field: string): string | undefined {
+function limitMeantBy(field: string): string | undefined {
   const letters = field.slice(0, 64).toLowerCase().replace(/[^a-z]/g, "");
   return OTHER_NAMES.find(([, pattern]) => pattern.test(letters))?.[0] ??
     Object.keys(CEILINGS).find((name) => editDistance(letters, name.replaceAll("_", "")) <= 2);
 }
 
-export function ceilingsOf(sent: z.infer<typeof CeilingFields>) {
+export function limitsOf(sent: z.infer<typeof LimitFields>) {
   return {
     maxCostUsd: sent.max_cost_usd,
     maxSteps: sent.max_steps,

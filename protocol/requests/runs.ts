@@ -3,11 +3,11 @@ import { MAX_CAUSE_DEPTH } from "../../core/base/limits.ts";
 import { SHORT_ID_CHARS } from "../../core/base/short_id.ts";
 import { Name, optional, OptionalName, Version } from "../../core/base/validation.ts";
 import { Status } from "../fields.ts";
-import { CeilingFields, Correlation, InProject, pageLimit, Payload, WaitMs } from "./fields.ts";
+import { Correlation, InProject, LimitFields, pageLimit, Payload, WaitMs } from "./fields.ts";
 
 const MAX_STARTS = 100;
 
-export const StartBody = CeilingFields.extend({
+export const StartBody = LimitFields.extend({
   ...InProject,
   definition_id: Name,
   version: optional(Version),
@@ -55,7 +55,7 @@ export const CauseQuery = z.object({
   max_depth: pageLimit(MAX_CAUSE_DEPTH, MAX_CAUSE_DEPTH),
 });
 
-export const LaunchBody = CeilingFields.extend({
+export const LaunchBody = LimitFields.extend({
   workflow_id: Name,
   input: optional(z.string()),
   /** Raymond's name for `max_cost_usd`. */

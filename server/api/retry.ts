@@ -3,10 +3,10 @@ import { optional } from "../../core/base/validation.ts";
 import { type Retry, retryRun } from "../../core/commands/retry.ts";
 import { readRun } from "../../core/views/runs.ts";
 import { readStateRun } from "../../core/views/state_run.ts";
-import { CeilingFields, ceilingsOf } from "../../protocol/requests/fields.ts";
+import { LimitFields, limitsOf } from "../../protocol/requests/fields.ts";
 import { route } from "../http/route.ts";
 
-const RetryBody = CeilingFields.extend({
+const RetryBody = LimitFields.extend({
   force: optional(z.boolean()),
   fresh: optional(z.boolean()),
   /** Raymond's name for `max_cost_usd`. */
@@ -45,6 +45,6 @@ export const retryRoutes = [
 ];
 
 function retryOf(body: z.infer<typeof RetryBody>): Retry {
-  const ceilings = ceilingsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget });
-  return { ceilings, isForced: body.force, isFresh: body.fresh };
+  const limits = limitsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget });
+  return { limits, isForced: body.force, isFresh: body.fresh };
 }

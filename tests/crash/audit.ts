@@ -10,7 +10,7 @@ import { FILE_BYTES } from "./customer.ts";
 import { PACKED } from "./workflows.ts";
 
 export async function audit({ daemon, project, agents, stories, outputs }) {
-  const get = (path) => daemon.insist((api) => api.get(`/v1/api${path}`));
+  const get = (path) => daemon.commandWithRetry((api) => api.get(`/v1/api${path}`));
   const starts = Map.groupBy(project.lines("bodies"), (step) => step);
 
   async function checkRun(id, story) {

@@ -18,7 +18,9 @@ export async function crash(kills, backends, onKill = () => {}) {
   await using agents = await hireAgents(project, backends);
   using daemon = await mortalDaemon(project, agents.env);
   for (const [id, steps] of Object.entries(DEFINITIONS)) {
-    await daemon.insist((api) => api.post("/v1/api/definitions", { id, body: { steps } }));
+    await daemon.commandWithRetry((api) =>
+      api.post("/v1/api/definitions", { id, body: { steps } })
+    );
   }
   const load = {
     daemon,
@@ -65,7 +67,7 @@ export async function crash(kills, backends, onKill = () => {}) {
   load.isCalm = true;
   project.write({ calm: "" });
   await until(() => busy === 0 || failures.length > 0).catch(async () => {
-    const { body } = await daemon.insist((api) => api.get("/v1/api/runs?status=running"));
+    const { body } = await daemon.commandWithRetry((api) => api.get("/v1/api/runs?status=running"));
     throw new Error(`These runs do not finish: ${JSON.stringify(body.runs, null, 2)}`);
   });
   load.isOver = true;

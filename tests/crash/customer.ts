@@ -11,8 +11,9 @@ export async function order(load, definition) {
 }
 
 async function followRun({ daemon, stories }, definition) {
-  const get = async (path) => (await daemon.insist((api) => api.get(`/v1/api${path}`))).body;
-  const post = (path, body) => daemon.insist((api) => api.post(`/v1/api${path}`, body));
+  const get = async (path) =>
+    (await daemon.commandWithRetry((api) => api.get(`/v1/api${path}`))).body;
+  const post = (path, body) => daemon.commandWithRetry((api) => api.post(`/v1/api${path}`, body));
   const name = crypto.randomUUID();
   const input = { name, items: [1, 2, 3] };
   const started = await post("/runs", { definition_id: definition, idempotency_key: name, input });

@@ -33,7 +33,7 @@ export async function mortalDaemon(project, env) {
   return {
     once,
     stepProcesses,
-    async insist(request) {
+    async commandWithRetry(request) {
       while (true) {
         const reply = await once(request);
         if (reply) return reply;

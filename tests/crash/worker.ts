@@ -7,7 +7,8 @@ const USAGE = { model: "claude-sonnet-4-5", input_tokens: 1000, output_tokens: 1
 /** Works until `load.isOver`, and notes in `load.outputs` each one that was acknowledged. */
 export async function work(load) {
   const { daemon, project } = load;
-  const post = (path, body) => daemon.insist((api) => api.post(`/v1/api/steps/${path}`, body));
+  const post = (path, body) =>
+    daemon.commandWithRetry((api) => api.post(`/v1/api/steps/${path}`, body));
 
   async function serve(lease) {
     const { lease_id: id, run_id: runId, step_key: stepKey, started } = lease;

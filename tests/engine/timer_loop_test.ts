@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { systemRandom } from "../../core/base/ids.ts";
-import { createEngine, DEFAULT_TUNING } from "../../core/engine/engine.ts";
+import { createEngine, DEFAULT_ENGINE_CONFIG } from "../../core/engine/engine.ts";
 import { cancelRun, createRun } from "../../core/engine/runs.ts";
 import { startTimerLoop } from "../../core/engine/timer_loop.ts";
 import { setTimer } from "../../core/engine/timers.ts";
@@ -29,7 +29,7 @@ async function createBench(onTimer, onlyRunId) {
     store,
     clock,
     random: systemRandom,
-    tuning: DEFAULT_TUNING,
+    config: DEFAULT_ENGINE_CONFIG,
     forms: { state: form },
     report,
     onlyRunId,

@@ -55,7 +55,7 @@ promise(
       "succeeded",
     ]]);
   },
-  { tuning: { maxPrompts: 1 } },
+  { engineConfig: { maxPrompts: 1 } },
 );
 
 promise("spend and steps from before a crash count toward the ceilings", async (world) => {

@@ -58,7 +58,7 @@ export async function endedStepRun({ steps }, more = {}) {
 export async function sweepAfter(world, durationMs) {
   const { timers } = world.daemon.runtime.engine.store;
   const isAhead = () =>
-    timers.chore.get({ kind: "upkeep", stepKey: "" })?.dueMs > world.clock.nowMs();
+    timers.systemTimer.get({ kind: "upkeep", stepKey: "" })?.dueMs > world.clock.nowMs();
   await until(isAhead);
   await world.daemon.maintenance.settled();
   world.clock.advance(durationMs);

@@ -131,7 +131,7 @@ Deno.test("corner 12: a handler that ignores its deadline still frees its slot",
 });
 
 Deno.test("corner 12: a cancel reaches the handler by a heartbeat, and frees its slot", async () => {
-  await using studio = await createStudio({ tuning: { leaseTtlMs: 60 } });
+  await using studio = await createStudio({ engineConfig: { leaseTtlMs: 60 } });
   let signal;
   const job = workflow({ id: "job" }).step(
     "work",

@@ -106,7 +106,7 @@ Deno.test("W6: a result whose answer was lost counts as done when it is sent aga
 });
 
 Deno.test("a result that meets a fault in the daemon is sent again", async () => {
-  await using studio = await createStudio({ tuning: { leaseTtlMs: 150 } });
+  await using studio = await createStudio({ engineConfig: { leaseTtlMs: 150 } });
   const gate = gated();
   await studio.work(gate.flow);
   const faults = [

@@ -12,7 +12,8 @@ async function countsOf(world, ...workflows) {
   const { store } = world.daemon.runtime.engine;
   await until(() =>
     world.daemon.schedules.map(keyOf).every((key) =>
-      store.timers.chore.one({ kind: "schedule", stepKey: key }).dueMs > world.clock.nowMs() &&
+      store.timers.systemTimer.one({ kind: "schedule", stepKey: key }).dueMs >
+        world.clock.nowMs() &&
       !store.schedules.byKey.one({ key }).owedMs
     )
   );
@@ -93,10 +94,10 @@ Deno.test("a time that falls due during a slow start gets its own run", async ()
   // The next hour comes while the first run is being committed.
   const passAnHour = ({ kind }) => {
     if (kind !== "run_started") return;
-    engine.observers.delete(passAnHour);
+    engine.afterCommit.delete(passAnHour);
     world.clock.advance(HOUR);
   };
-  engine.observers.add(passAnHour);
+  engine.afterCommit.add(passAnHour);
   world.clock.advance(HOUR);
   await until(() => engine.store.schedules.byKey.one({ key: keyOf(schedule) }).lastMs);
   expect(await countsOf(world, "quick")).toEqual([2]);
@@ -128,7 +129,7 @@ for (const when of ["while the daemon runs", "while it is down"]) {
     await world.steps.define("quick", []);
     const { timers } = world.daemon.runtime.engine.store;
     await until(() =>
-      timers.chore.get({ kind: "upkeep", stepKey: "" }).dueMs > world.clock.nowMs()
+      timers.systemTimer.get({ kind: "upkeep", stepKey: "" }).dueMs > world.clock.nowMs()
     );
     const listed = async () => (await world.steps.get("/schedules")).body[0];
     const passAnHour = async (at) => {
@@ -144,7 +145,8 @@ for (const when of ["while the daemon runs", "while it is down"]) {
     await passAnHour("04T11");
     expect(await countsOf(world, "quick")).toEqual([2]);
     const sweepDueMs =
-      world.daemon.runtime.engine.store.timers.chore.get({ kind: "upkeep", stepKey: "" }).dueMs;
+      world.daemon.runtime.engine.store.timers.systemTimer.get({ kind: "upkeep", stepKey: "" })
+        .dueMs;
     expect(sweepDueMs).toBeLessThanOrEqual(world.clock.nowMs() + HOUR);
 
     // The time that the wrong clock had passed comes for real.

@@ -56,7 +56,7 @@ export function createExecutor(world) {
 
   /** What the state says, the move that this should come to if any, and an `end` that goes wrong. */
   function planFor({ attempt, agent }, isCalm) {
-    const policy = policies[agent.place.state];
+    const policy = policies[agent.location.state];
     const moves = (movesByRun.get(attempt.runId) ?? 0) + 1;
     movesByRun.set(attempt.runId, moves);
     const silence = { text: "No tag", move: implicitMove(policy) };
@@ -101,7 +101,11 @@ export function createExecutor(world) {
     const sent = await runJob(worker, step.leaseId, step.job, slot, signal);
     const report = await prepareReport(engine, step.attempt, sent, signal);
     const isAsMeant = !report.outcome.failure === (move !== undefined);
-    demand(isAsMeant, "a state moves if its policy allows", [step.agent.place.state, text, report]);
+    demand(isAsMeant, "a state moves if its policy allows", [
+      step.agent.location.state,
+      text,
+      report,
+    ]);
     Object.assign(step, { report, move, end });
   }
 

@@ -15,14 +15,14 @@ export function createItineraries(ledger) {
   const exactly = (to) => (state, { input }) => state === to.state && input === to.input;
   const timedOut = ({ timeoutNext }) => exactly({ state: timeoutNext, input: "" });
 
-  const afterAsk = (ask) => (state, given) =>
-    given.askId === undefined
-      ? timedOut(ask)(state, given)
-      : state === ask.next && given.input === ledger.answers.get(given.askId);
+  const afterAsk = (ask) => (state, inputs) =>
+    inputs.askId === undefined
+      ? timedOut(ask)(state, inputs)
+      : state === ask.next && inputs.input === ledger.answers.get(inputs.askId);
 
-  const afterWait = (wait) => (state, given) => {
-    const sent = ledger.events.get(given.input);
-    if (!sent) return timedOut(wait)(state, given);
+  const afterWait = (wait) => (state, inputs) => {
+    const sent = ledger.events.get(inputs.input);
+    if (!sent) return timedOut(wait)(state, inputs);
     return state === wait.state && !takenEvents.has(sent) && takenEvents.add(sent);
   };
 
@@ -62,11 +62,11 @@ export function createItineraries(ledger) {
   return {
     arrived(step) {
       const model = modelOf(step);
-      const { place: { state }, given } = step.agent;
-      const evidence = [model.key, state, given];
-      demand(model.allows(state, given), "an agent goes where its move said", evidence);
+      const { location: { state }, inputs } = step.agent;
+      const evidence = [model.key, state, inputs];
+      demand(model.allows(state, inputs), "an agent goes where its move said", evidence);
       // Until it moves, every attempt is of this state, with this input.
-      model.allows = exactly({ state, input: given.input });
+      model.allows = exactly({ state, input: inputs.input });
     },
     left(step, move) {
       const model = modelOf(step);

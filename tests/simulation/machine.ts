@@ -1,4 +1,4 @@
-import { createEngine, DEFAULT_TUNING, mayClear } from "../../core/engine/engine.ts";
+import { createEngine, DEFAULT_ENGINE_CONFIG, isTransient } from "../../core/engine/engine.ts";
 import { localWorkSource } from "../../core/engine/exchange.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
 import { startTimerLoop } from "../../core/engine/timer_loop.ts";
@@ -9,7 +9,7 @@ import { Worker } from "../../core/worker/worker.ts";
 import { unreliableDisk } from "./disk.ts";
 import { STATE_FLOW } from "./workflows.ts";
 
-const TUNING = { ...DEFAULT_TUNING, maxPrompts: 3, maxStepRepeats: 4 };
+const TUNING = { ...DEFAULT_ENGINE_CONFIG, maxPrompts: 3, maxStepRepeats: 4 };
 
 /** One life of a daemon: the real store, engine, forms and timer loop, on a disk that can fail. */
 export async function boot(world) {
@@ -30,7 +30,7 @@ export async function boot(world) {
     registry: { has: (id) => id === STATE_FLOW, get: () => scope },
   };
   const random = { hex: (digits) => idSource.hex(digits) };
-  const report = (error) => mayClear(error) || ledger.faults.push(error);
+  const report = (error) => isTransient(error) || ledger.faults.push(error);
   const forms = {
     state: createStateForm({ served, source: {}, clock, random, report }),
     step: { ...stepForm },
@@ -43,10 +43,10 @@ export async function boot(world) {
     clock,
     random,
     forms,
-    tuning: TUNING,
+    config: TUNING,
     report,
   });
-  engine.observers.add(ledger.journalled);
+  engine.afterCommit.add(ledger.journalled);
 
   function offTheRecord(work) {
     idSource = spareIds;

@@ -38,11 +38,11 @@ export function createOperator(world) {
     });
   }
 
-  function retry(id, { force, ...ceilings }) {
+  function retry(id, { force, ...limits }) {
     const { worker } = world.machine;
     const request = (engine) =>
       retryRun({ runtime: { engine, worker }, shutdown: { refuseNewWork() {} } }, id, {
-        ceilings,
+        limits,
         isForced: force,
       });
     const name = `retry ${id}${force ? " by force" : ""}`;

@@ -35,8 +35,8 @@ export function createPeople(world) {
     if (ledger.rootIds.length >= MAX_ROOTS) return;
     const id = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
     const input = { items: Array(dice.below(5)).fill("item") };
-    const ceilings = { maxCostUsd: dice.pick([undefined, 0.25, 2]) };
-    const fields = id === STATE_FLOW ? { ceilings } : { input };
+    const limits = { maxCostUsd: dice.pick([undefined, 0.25, 2]) };
+    const fields = id === STATE_FLOW ? { limits } : { input };
     const { value: run } = await command(
       `start ${id}`,
       (tx) => resolved.get(id).begin(tx, { ...fields, lineage: { project: PROJECT } }),

@@ -4,7 +4,7 @@
 
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
-import { mayClear } from "../../core/engine/engine.ts";
+import { isTransient } from "../../core/engine/engine.ts";
 import { loadScope } from "../../core/forms/state/scopes/load.ts";
 import { storeDefinition } from "../../core/forms/step/definitions.ts";
 import { openStore } from "../../core/store/store.ts";
@@ -89,7 +89,7 @@ function createWorld(parts) {
       } catch (error) {
         if (!(error instanceof RaylineError)) throw error;
         parts.log(`${name}: ${error.message}`);
-        return mayClear(error) ? {} : { refusal: error };
+        return isTransient(error) ? {} : { refusal: error };
       }
     },
   };

@@ -13,7 +13,7 @@ const FLOWS = {
 Deno.test("turns in flight are capped and shared among runs, and scripts do not wait for them", async () => {
   const releases = [];
   await using world = await createStepsWorld({
-    tuning: { maxPrompts: 2 },
+    engineConfig: { maxPrompts: 2 },
     model: () => new Promise((resolve) => releases.push(resolve)),
   }, FLOWS);
   const many = await world.start("many");

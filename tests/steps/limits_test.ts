@@ -93,7 +93,7 @@ Deno.test("L4: time in the queue is no part of a task's, a branch's or an iterat
 });
 
 Deno.test("L5: max_step_repeats stops a step that keeps losing its worker, but never before max_attempts", async () => {
-  await using world = await createStepsWorld({ tuning: { maxStepRepeats: 2 } });
+  await using world = await createStepsWorld({ engineConfig: { maxStepRepeats: 2 } });
   const { begin, lease } = world.steps;
   const patient = await begin([task("a", { retry: { max_attempts: 5, initial_ms: 0 } })]);
   for (let count = 0; count < 4; count++) await (await lease()).fail();

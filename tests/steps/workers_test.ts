@@ -195,7 +195,7 @@ Deno.test("W8 W9, corner 1: retries back off, and a worker may ask for longer", 
 });
 
 Deno.test("W10 L5: an unservable step comes back uncounted, however often", async () => {
-  await using world = await createStepsWorld({ tuning: { maxStepRepeats: 3 } });
+  await using world = await createStepsWorld({ engineConfig: { maxStepRepeats: 3 } });
   const run = await world.steps.begin([task("a", { on_error: "continue" })]);
   for (const attempt of [0, 1, 2]) {
     const lease = await world.steps.lease();

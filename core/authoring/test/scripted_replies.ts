@@ -1,20 +1,20 @@
 // Plays the model, the people and the events that a run waits for, as its test scripts them.
 
 import { join } from "node:path";
-import type { Agent } from "../../forms/state/agent.ts";
-import { type Position, problemAt, quote } from "../../forms/state/scopes/problems.ts";
-import type { Backend, Conversation, History } from "../../worker/agents/backend.ts";
-import { DEFAULT_CAPS, UploadCheck } from "../../engine/asks/constraints.ts";
-import { type AskFile, describeFile, makeAskFolder } from "../../engine/asks/folder.ts";
 import { explain } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import type { Wait } from "../../store/waits.ts";
 import type { OpenAsk } from "../../engine/asks/asks.ts";
+import { DEFAULT_CAPS, UploadCheck } from "../../engine/asks/constraints.ts";
+import { type AskFile, describeFile, makeAskFolder } from "../../engine/asks/folder.ts";
 import { uploadRules } from "../../engine/asks/uploads.ts";
-import { nameOf, type Visit } from "./visit_log.ts";
-import type { Answer, Delivery, Reply, StateEntries, TestCase } from "./test_case.ts";
+import type { Agent } from "../../forms/state/agent.ts";
+import { type Position, problemAt, quote } from "../../forms/state/scopes/problems.ts";
+import type { Wait } from "../../store/waits.ts";
+import type { Backend, Conversation, History } from "../../worker/agents/backend.ts";
 import { checkContains, mismatch } from "./mismatches.ts";
 import { runSnippet } from "./snippets.ts";
+import type { Answer, Delivery, Reply, StateEntries, TestCase } from "./test_case.ts";
+import { nameOf, type Visit } from "./visit_log.ts";
 
 /** Hands out one section of a test, turn by turn. */
 export class ScriptedReplies<Entry> {
@@ -36,7 +36,7 @@ export class ScriptedReplies<Entry> {
   /** `need` says what the state does, as in "needs a reply". */
   take(agent: Agent, need: string): Entry & { at: Position } {
     const scripted = this.#entriesFor(agent);
-    const name = this.#nameOf(agent.place);
+    const name = this.#nameOf(agent.location);
     if (!scripted) {
       const cause = `${name} ${need}, and the test gives none`;
       throw problemAt({ file: this.#test.file }, cause, `Add ${name} under ${this.#section}`);
@@ -62,9 +62,9 @@ export class ScriptedReplies<Entry> {
     }
   }
 
-  #entriesFor({ id, place }: Agent): StateEntries<Entry> | undefined {
+  #entriesFor({ id, location }: Agent): StateEntries<Entry> | undefined {
     const here = this.#byState
-      .filter(({ scope, state }) => scope.location === place.scope && state === place.state);
+      .filter(({ scope, state }) => scope.location === location.scope && state === location.state);
     return here.find(({ agentId }) => agentId === id) ?? here.find(({ agentId }) => !agentId);
   }
 

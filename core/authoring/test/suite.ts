@@ -129,7 +129,7 @@ async function runTest(
     using store = openStore(project.pool.storeFile);
     await new TestDriver(test, project, store, visitLog).run();
     if (!expect.check) return;
-    const RAYMOND_TASK_FOLDER = loadAgent(store, RUN_ID, MAIN_AGENT).place.taskFolder;
+    const RAYMOND_TASK_FOLDER = loadAgent(store, RUN_ID, MAIN_AGENT).location.taskFolder;
     await runOutsideRun("check", expect.check, project, {
       ...test.environment,
       RAYMOND_TASK_FOLDER,

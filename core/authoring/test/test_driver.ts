@@ -72,7 +72,7 @@ export class TestDriver {
       report: fail,
     });
     runtime.failure.then(fail);
-    runtime.engine.observers.add((entry) => this.#observe(entry, runtime));
+    runtime.engine.afterCommit.add((entry) => this.#observe(entry, runtime));
     await this.#launch(runtime);
     await runtime.start();
     await this.#follow(runtime);

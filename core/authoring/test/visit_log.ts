@@ -1,5 +1,5 @@
 import { relative } from "node:path";
-import { type Agent, MAIN_AGENT, type Place } from "../../forms/state/agent.ts";
+import { type Agent, type Location, MAIN_AGENT } from "../../forms/state/agent.ts";
 import { problemAt } from "../../forms/state/scopes/problems.ts";
 import { type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
 import { mismatch } from "./mismatches.ts";
@@ -8,7 +8,7 @@ import type { StateRef, TestCase } from "./test_case.ts";
 const MAX_VISITS = 1000;
 const MAX_VISITS_SHOWN = 30;
 
-export type Visit = Pick<Place, "scope" | "state">;
+export type Visit = Pick<Location, "scope" | "state">;
 
 /** A state's name, as a test would write it. */
 export function nameOf({ location }: Scope, { scope, state }: Visit): string {
@@ -31,12 +31,12 @@ export class VisitLog {
   }
 
   /** A retry or a reminder is part of the same visit. */
-  note({ id, place, counts }: Agent): void {
+  note({ id, location, counts }: Agent): void {
     if (this.#lastStep.get(id) === counts.steps) return;
     this.#lastStep.set(id, counts.steps);
     const visits = this.#byAgent.get(id) ?? [];
     this.#byAgent.set(id, visits);
-    visits.push({ scope: place.scope, state: place.state });
+    visits.push({ scope: location.scope, state: location.state });
     if (++this.#count > MAX_VISITS) {
       const cause = `the run has been through ${MAX_VISITS} states and has not ended`;
       throw problemAt({ file: this.#test.file }, cause, "Give it a turn that leaves its loop");
@@ -44,9 +44,9 @@ export class VisitLog {
     const expected = this.#test.expect.states.get(id);
     if (!expected) return;
     const next = expected.states[visits.length - 1];
-    if (next?.scope.location === place.scope && next.state === place.state) return;
+    if (next?.scope.location === location.scope && next.state === location.state) return;
     const wanted = next ? this.#nameOfRef(next) : "no more";
-    const got = nameOf(this.#test.scope, place);
+    const got = nameOf(this.#test.scope, location);
     const cause = `state ${visits.length} of ${id}: expected ${wanted}, got ${got}`;
     throw mismatch(next?.at ?? expected.at, cause);
   }

@@ -6,7 +6,7 @@ import type { Store } from "../../store/store.ts";
 import type { Conversation, History } from "../../worker/agents/backend.ts";
 import type { Destination } from "./language/move.ts";
 import { isScriptFile } from "./scopes/state_name.ts";
-import { convertAgent, convertPlace } from "./stored_paths.ts";
+import { convertAgent, convertLocation } from "./stored_paths.ts";
 
 export const MAIN_AGENT = "main";
 
@@ -23,7 +23,7 @@ const StoredConversation = z.object({
 });
 
 /** Where an agent is. A call pushes one as its frame, and the result goes back to it. */
-const Place = z.object({
+const Location = z.object({
   scope: Text,
   state: Text,
   history: z.discriminatedUnion("kind", [
@@ -38,7 +38,7 @@ const Place = z.object({
   /** Set outside the run's own workflow: the locator by which that one was left. */
   calledWorkflow: Text.optional(),
 });
-export type Place = z.infer<typeof Place>;
+export type Location = z.infer<typeof Location>;
 
 const Deadline = { timeout: StoredAsk.shape.timeout, timeoutNext: Text.optional() };
 
@@ -52,9 +52,9 @@ export type AgentAsk = z.infer<typeof AgentAsk>;
 const Agent = z.object({
   id: Text,
   status: z.enum(["working", "asking", "waiting", "joining", "paused", "ended"]),
-  place: Place,
+  location: Location,
   /** What this state is given, and the next is not. */
-  given: z.object({
+  inputs: z.object({
     input: Text.optional(),
     attributes: z.record(Text, Text).optional(),
     askId: Text.optional(),
@@ -70,7 +70,7 @@ const Agent = z.object({
   /** The open question of an asking agent. */
   ask: AgentAsk.optional(),
   /** What a waiting or joining agent waits for. */
-  rest: z.discriminatedUnion("kind", [
+  suspension: z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("join"), next: Text }),
     z.object({
       kind: z.literal("sleep"),
@@ -96,33 +96,33 @@ const Agent = z.object({
   }),
 });
 export type Agent = z.infer<typeof Agent>;
-export type Given = Agent["given"];
+export type Inputs = Agent["inputs"];
 export type StateProgress = NonNullable<Agent["progress"]>;
 
-export function newAgent(id: string, place: Place, given: Given): Agent {
+export function newAgent(id: string, location: Location, inputs: Inputs): Agent {
   const counts = { steps: 0, visits: {}, forks: {}, tasks: 0, joins: 0 };
-  return enter({ id, status: "working", place, given, counts }, place, given);
+  return enter({ id, status: "working", location, inputs, counts }, location, inputs);
 }
 
 /** The agent at the beginning of a state, with nothing left of the last. */
-export function enter({ id, counts, forkedBy }: Agent, place: Place, given: Given): Agent {
-  const visits = { ...counts.visits, [place.state]: (counts.visits[place.state] ?? 0) + 1 };
+export function enter({ id, counts, forkedBy }: Agent, location: Location, inputs: Inputs): Agent {
+  const visits = { ...counts.visits, [location.state]: (counts.visits[location.state] ?? 0) + 1 };
   return {
     id,
     status: "working",
     forkedBy,
-    place,
-    given,
+    location,
+    inputs,
     counts: { ...counts, steps: counts.steps + 1, visits },
   };
 }
 
 /** The part of a place that a move's destination decides. `origin` is the run's own scope. */
-export function placeAt(
+export function locationAt(
   { scope, locator, state }: Destination,
-  from: Place,
+  from: Location,
   origin: string,
-): Pick<Place, "scope" | "state" | "calledWorkflow"> {
+): Pick<Location, "scope" | "state" | "calledWorkflow"> {
   scope ??= from.scope;
   return {
     scope,
@@ -132,30 +132,32 @@ export function placeAt(
 }
 
 /** Such as `main/REVIEW.md[2]`, for the third visit. */
-export function stepKeyOf({ id, place, counts }: Agent): string {
-  return `${id}/${place.state}[${(counts.visits[place.state] ?? 1) - 1}]`;
+export function stepKeyOf({ id, location, counts }: Agent): string {
+  return `${id}/${location.state}[${(counts.visits[location.state] ?? 1) - 1}]`;
 }
 
 /** The same, or the key of the ask, wait or sleep that follows that state, if the agent is at one. */
 export function currentKeyOf(agent: Agent): string {
-  const after = agent.ask ? "ask" : agent.rest?.kind;
+  const after = agent.ask ? "ask" : agent.suspension?.kind;
   return after && after !== "join" ? `${stepKeyOf(agent)}/${after}` : stepKeyOf(agent);
 }
 
 /** The step that the agent is at, as the engine names it. */
 export function stepOf(runId: string, agent: Agent): Step {
-  const { state: nodeId, calledWorkflow } = agent.place;
+  const { state: nodeId, calledWorkflow } = agent.location;
   return { runId, stepKey: currentKeyOf(agent), nodeId, agentId: agent.id, calledWorkflow };
 }
 
-export function isAtScript({ place }: Agent): boolean {
-  return isScriptFile(place.state);
+export function isAtScript({ location }: Agent): boolean {
+  return isScriptFile(location.state);
 }
 
 /** What the agent's next turn starts from. */
 export function historyOf(agent: Agent): History {
   const conversation = agent.progress?.conversation;
-  const history: History = conversation ? { kind: "continue", conversation } : agent.place.history;
+  const history: History = conversation
+    ? { kind: "continue", conversation }
+    : agent.location.history;
   return history.kind === "continue" && isProbingLimit(agent)
     ? { ...history, kind: "branch" }
     : history;
@@ -176,9 +178,9 @@ export function conversationOf(agent: Agent): Conversation | undefined {
 
 /** The state's next turn, if it needs one, goes on in this conversation. */
 export function goOnIn(agent: Agent, conversation: Conversation): Agent {
-  const { history } = agent.place;
+  const { history } = agent.location;
   if (history.kind === "continue" && history.conversation.id === conversation.id) {
-    return { ...agent, place: { ...agent.place, history: { ...history, conversation } } };
+    return { ...agent, location: { ...agent.location, history: { ...history, conversation } } };
   }
   return { ...agent, progress: { ...agent.progress, conversation } };
 }
@@ -186,8 +188,10 @@ export function goOnIn(agent: Agent, conversation: Conversation): Agent {
 /** The state is done: the conversation it began is now the agent's own. */
 export function adoptConversation(agent: Agent): Agent {
   const conversation = agent.progress?.conversation;
-  const history = conversation ? { kind: "continue", conversation } as const : agent.place.history;
-  return { ...agent, place: { ...agent.place, history }, progress: undefined };
+  const history = conversation
+    ? { kind: "continue", conversation } as const
+    : agent.location.history;
+  return { ...agent, location: { ...agent.location, history }, progress: undefined };
 }
 
 /**
@@ -216,8 +220,8 @@ export function agentOf({ paths }: Store, { body }: { body: object }): Agent {
   return convertAgent(Agent.parse(body), paths.toAbsolute);
 }
 
-export function frameOf({ paths }: Store, { body }: { body: object }): Place {
-  return convertPlace(Place.parse(body), paths.toAbsolute);
+export function frameOf({ paths }: Store, { body }: { body: object }): Location {
+  return convertLocation(Location.parse(body), paths.toAbsolute);
 }
 
 export function saveAgent(store: Store, runId: string, agent: Agent): void {

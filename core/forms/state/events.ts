@@ -112,7 +112,7 @@ export function recordEvent(tx: Tx, runId: string, event: StateEvent): void {
 }
 
 export function startEvents(agent: Agent): StateEvent[] {
-  const state = { agent_id: agent.id, state_name: agent.place.state };
+  const state = { agent_id: agent.id, state_name: agent.location.state };
   if (isAtScript(agent)) return [{ kind: "state_started", ...state, state_type: "script" }];
   const reminders = agent.progress?.reminder?.count ?? 0;
   const turn: StateEvent = {

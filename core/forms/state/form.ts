@@ -22,12 +22,12 @@ import {
   saveAgent,
 } from "./agent.ts";
 import { progressEvent, recordEvent, startEvents } from "./events.ts";
-import { applyAndSettle, queueState, situationOf } from "./interpreter/apply.ts";
+import { applyAndSettle, contextOf, queueState } from "./interpreter/apply.ts";
 import { askAnswered, askTimedOut } from "./interpreter/ask.ts";
 import type { Change } from "./interpreter/change.ts";
 import { afterFailure } from "./interpreter/failure.ts";
-import { waitTimedOut, wake } from "./interpreter/rest.ts";
 import { reviveAgents } from "./interpreter/revive.ts";
+import { waitTimedOut, wake } from "./interpreter/suspension.ts";
 import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
 import type { Move } from "./language/move.ts";
@@ -83,15 +83,15 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
     pausedStep(store, { id: runId }) {
       const agentId = store.agents.anyWithStatus.get({ runId, status: "paused" })?.id;
       if (agentId === undefined) return undefined;
-      const { place, error = "" } = loadAgent(store, runId, agentId);
-      return { agentId, nodeId: place.state, error };
+      const { location, error = "" } = loadAgent(store, runId, agentId);
+      return { agentId, nodeId: location.state, error };
     },
   };
 }
 
 function rulesOf(store: Store, { id: runId }: Run, attempt: AttemptRef): StepRules {
-  const { place, progress } = agentAt(store, attempt);
-  const state = stateAt(store, runId, place);
+  const { location, progress } = agentAt(store, attempt);
+  const state = stateAt(store, runId, location);
   // With no policy, only a prompt that may run twice is retried.
   const usual = attempt.kind === "agent" && attempt.effect === "at_least_once"
     ? USUAL_RETRY_DELAYS_MS
@@ -101,7 +101,7 @@ function rulesOf(store: Store, { id: runId }: Run, attempt: AttemptRef): StepRul
     : { maxAttempts: usual.length + 1, backoffMs: (retry: number) => usual[retry - 1] ?? 0 };
   if (attempt.kind !== "agent") return retries;
   const settings = loadSettings(store, runId);
-  const { backend, options } = backendOf(pinnedScope(store, runId, place.scope));
+  const { backend, options } = backendOf(pinnedScope(store, runId, location.scope));
   const model = (state?.type === "prompt" ? state.model : undefined) ?? settings.model;
   const modelKey = backendNamed(backend).modelKey({ model, options });
   const limitWaits = settings.waitForUsageLimit ? progress?.limitWaits ?? 0 : undefined;
@@ -137,7 +137,7 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
       const agent = agentAfter(store, event);
       const change = event.attempt.kind === "wait"
         ? afterTimeout(agent)
-        : afterFailure(agent, event, situationOf(tx, runId));
+        : afterFailure(agent, event, contextOf(tx, runId));
       return applyAndSettle(tx, runId, change);
     }
     case "retry_due":
@@ -179,15 +179,15 @@ function afterState(
 ): Change {
   for (const scope of entered) pinEntered(tx.store, runId, scope);
   const agent = adoptConversation(before);
-  const situation = situationOf(tx, runId);
-  const change = transition(agent, move, situation);
+  const context = contextOf(tx, runId);
+  const change = transition(agent, move, context);
   const usage = turn?.usage;
   change.events.unshift({
     kind: "state_completed",
     agent_id: agent.id,
-    state_name: agent.place.state,
+    state_name: agent.location.state,
     cost_usd: turn?.costUsd ?? 0,
-    total_cost_usd: situation.run.costUsd,
+    total_cost_usd: context.run.costUsd,
     session_id: conversationOf(agent)?.id ?? "",
     duration_ms: tx.nowMs - startedMs,
     input_tokens: usage ? usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens : null,
@@ -197,8 +197,10 @@ function afterState(
 
 /** Its ask was answered, its event came, or its sleep is over. */
 function afterWait(store: Store, runId: string, agent: Agent, text: string): Change {
-  const { ask, rest } = agent;
-  if (rest) return wake(agent, rest.next, rest.kind === "sleep" ? rest.input : text);
+  const { ask, suspension } = agent;
+  if (suspension) {
+    return wake(agent, suspension.next, suspension.kind === "sleep" ? suspension.input : text);
+  }
   // However the answer comes, the next state counts on the files that its ask demanded.
   const slot = ask!.files?.slots[0];
   if (slot && loadSettings(store, runId).isServed && !settledAsk(store, runId, ask!.id).uploaded) {
@@ -209,7 +211,7 @@ function afterWait(store: Store, runId: string, agent: Agent, text: string): Cha
 }
 
 function afterTimeout(agent: Agent): Change {
-  return agent.rest?.kind === "wait"
-    ? waitTimedOut(agent, agent.rest)
+  return agent.suspension?.kind === "wait"
+    ? waitTimedOut(agent, agent.suspension)
     : askTimedOut(agent, agent.ask!);
 }

@@ -12,7 +12,7 @@ import { fileOf } from "../../worker/conversations/turns.ts";
 import { inheritedEnvironment, launchVariables } from "../../worker/environment.ts";
 import type { Supervisor } from "../../worker/processes/process.ts";
 import { createSupervisor } from "../../worker/processes/supervisor.ts";
-import { frameOf, loadAgents, type Place } from "./agent.ts";
+import { frameOf, loadAgents, type Location } from "./agent.ts";
 import { pinnedScope } from "./pins.ts";
 import { loadSettings } from "./settings.ts";
 
@@ -70,13 +70,13 @@ async function importRun(
 }
 
 /** Those that the run's agents are in, and those that they will return to. */
-function* conversationsOf(store: Store, runId: string): Generator<[Place, Conversation]> {
+function* conversationsOf(store: Store, runId: string): Generator<[Location, Conversation]> {
   const agents = loadAgents(store, runId).filter(({ status }) => status !== "ended");
   const frames = store.frames.ofRun.all({ runId }).map((row) => frameOf(store, row));
-  for (const place of [...agents.map(({ place }) => place), ...frames]) {
-    if ("conversation" in place.history) yield [place, place.history.conversation];
+  for (const location of [...agents.map(({ location }) => location), ...frames]) {
+    if ("conversation" in location.history) yield [location, location.history.conversation];
   }
-  for (const { place, progress } of agents) {
-    if (progress?.conversation) yield [place, progress.conversation];
+  for (const { location, progress } of agents) {
+    if (progress?.conversation) yield [location, progress.conversation];
   }
 }

@@ -9,7 +9,14 @@ import type { Store } from "../../store/store.ts";
 import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
 import type { Sandbox } from "../../worker/sandbox/confinement.ts";
 import type { Confinement, Job, TurnWork } from "../../worker/work_source.ts";
-import { type Agent, agentAt, conversationOf, historyOf, type Place, startOver } from "./agent.ts";
+import {
+  type Agent,
+  agentAt,
+  conversationOf,
+  historyOf,
+  type Location,
+  startOver,
+} from "./agent.ts";
 import { reminderPrompt } from "./language/reminder.ts";
 import { insertedChars, render, substitutedRanges } from "./language/template.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
@@ -45,23 +52,25 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
   let work: Job["work"];
   let timeoutSeconds = settings.timeoutSeconds;
   try {
-    const { scope, state } = runnableAt(store, run.id, agent.place);
+    const { scope, state } = runnableAt(store, run.id, agent.location);
     timeoutSeconds = state.timeoutSeconds ?? timeoutSeconds;
-    work = state.type === "script" ? { kind: "script", script: state, input: agent.given.input } : {
-      kind: "turn",
-      ...backendOf(scope),
-      ...promptFor(run.id, agent, state),
-      history: historyOf(agent),
-      // A turn that began the state's conversation may have been killed before it was saved.
-      fallbackHistory: conversationOf(startOver(agent)) === conversationOf(agent)
-        ? undefined
-        : agent.place.history,
-      allowedTags: state.policy,
-      model: state.model ?? settings.model,
-      effort: state.effort ?? settings.effort,
-      skipPermissions: settings.skipPermissions,
-      maxCostUsd,
-    };
+    work = state.type === "script"
+      ? { kind: "script", script: state, input: agent.inputs.input }
+      : {
+        kind: "turn",
+        ...backendOf(scope),
+        ...promptFor(run.id, agent, state),
+        history: historyOf(agent),
+        // A turn that began the state's conversation may have been killed before it was saved.
+        fallbackHistory: conversationOf(startOver(agent)) === conversationOf(agent)
+          ? undefined
+          : agent.location.history,
+        allowedTags: state.policy,
+        model: state.model ?? settings.model,
+        effort: state.effort ?? settings.effort,
+        skipPermissions: settings.skipPermissions,
+        maxCostUsd,
+      };
   } catch (error) {
     work = { kind: "unrunnable", reason: explain(error) };
   }
@@ -69,8 +78,8 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
     runId: run.id,
     attemptId: attempt.id,
     spanId: attempt.spanId,
-    cwd: agent.place.cwd,
-    taskFolder: agent.place.taskFolder,
+    cwd: agent.location.cwd,
+    taskFolder: agent.location.taskFolder,
     manifestEnvironment: settings.manifestEnvironment,
     environment: settings.environment,
     variables: {
@@ -90,11 +99,11 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
 export function runnableAt(
   store: Store,
   runId: string,
-  place: Place,
+  location: Location,
 ): { scope: Scope; state: ScriptState | PromptState } {
-  const scope = pinnedScope(store, runId, place.scope);
-  if (!scope) throw new Error(`The run has no copy of ${place.scope}`);
-  const state = stateOf(scope, resolveState(scope, place.state))!;
+  const scope = pinnedScope(store, runId, location.scope);
+  if (!scope) throw new Error(`The run has no copy of ${location.scope}`);
+  const state = stateOf(scope, resolveState(scope, location.state))!;
   if (state.type === "broken") throw new Error(state.problem);
   return { scope, state };
 }
@@ -146,10 +155,10 @@ export function templateVariables(runId: string, agent: Agent): Map<string, stri
     ...Object.entries(givenAttributes(agent)),
     ["workflow_id", runId],
     ["agent_id", agent.id],
-    ["task_folder", agent.place.taskFolder],
+    ["task_folder", agent.location.taskFolder],
     ["context_tokens", String(conversationOf(agent)?.contextTokens ?? 0)],
   ]);
-  const { input, askId } = agent.given;
+  const { input, askId } = agent.inputs;
   if (input !== undefined) variables.set("input", input);
   if (askId !== undefined) variables.set("ask_id", askId);
   return variables;
@@ -161,15 +170,15 @@ export function stepVariables(runId: string, agent: Agent): Record<string, strin
   return {
     RAYMOND_WORKFLOW_ID: runId,
     RAYMOND_AGENT_ID: agent.id,
-    RAYMOND_TASK_FOLDER: agent.place.taskFolder,
+    RAYMOND_TASK_FOLDER: agent.location.taskFolder,
     RAYMOND_CONTEXT_TOKENS: String(conversation?.contextTokens ?? 0),
     RAYMOND_SESSION_ID: conversation?.id ?? "",
-    ...agent.given.askId !== undefined && { RAYMOND_ASK_ID: agent.given.askId },
+    ...agent.inputs.askId !== undefined && { RAYMOND_ASK_ID: agent.inputs.askId },
   };
 }
 
-export function givenAttributes({ given }: Agent): Record<string, string> {
+export function givenAttributes({ inputs }: Agent): Record<string, string> {
   return Object.fromEntries(
-    Object.entries(given.attributes ?? {}).filter(([name]) => !OWN_NAME.test(name)),
+    Object.entries(inputs.attributes ?? {}).filter(([name]) => !OWN_NAME.test(name)),
   );
 }

@@ -5,8 +5,8 @@ import { textOf } from "../../base/json.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { RunStart } from "../../engine/form.ts";
 import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
-import type { Ceilings, Run } from "../../store/runs.ts";
-import { MAIN_AGENT, newAgent, type Place } from "./agent.ts";
+import type { Run, RunLimits } from "../../store/runs.ts";
+import { type Location, MAIN_AGENT, newAgent } from "./agent.ts";
 import { apply } from "./interpreter/apply.ts";
 import { taskFolderOf } from "./interpreter/task_folder.ts";
 import { pinScope } from "./pins.ts";
@@ -19,7 +19,7 @@ export const STATE_PROJECT = "default";
 /** So that a loop which nobody watches stops by itself. */
 export const DEFAULT_BUDGET_USD = 20;
 
-export interface Launch extends Pick<Ceilings, "maxSteps" | "timeoutMs"> {
+export interface Launch extends Pick<RunLimits, "maxSteps" | "timeoutMs"> {
   lineage?: Lineage;
   runId: string;
   workflowId: string;
@@ -60,7 +60,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
   };
   saveSettings(tx.store, runId, settings);
   pinScope(tx.store, runId, scope);
-  const place: Place = {
+  const location: Location = {
     scope: scope.location,
     state,
     history: { kind: launch.continueSession ? "branch_latest" : "fresh" },
@@ -69,7 +69,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     depth: 0,
   };
   apply(tx, runId, {
-    agent: newAgent(MAIN_AGENT, place, { input }),
+    agent: newAgent(MAIN_AGENT, location, { input }),
     events: [{
       kind: "workflow_started",
       workflow_id: runId,
@@ -107,20 +107,20 @@ export interface LaunchDefaults {
 /** In a daemon the start comes first, then the manifest, and then the daemon's own settings. */
 export function launchServed(tx: Tx, scope: Scope, start: RunStart, defaults: LaunchDefaults): Run {
   const { manifest } = scope;
-  const { definitionId: workflowId, lineage, ceilings = {}, processes = {} } = start;
+  const { definitionId: workflowId, lineage, limits = {}, processes = {} } = start;
   const input = textOf(start.input) || undefined;
   checkInput(workflowId, scope, input);
   const runId = newRunId(tx);
   const settings = defaults.settingsFor(runId);
   return launchRun(tx, {
-    ...ceilings,
+    ...limits,
     runId,
     workflowId,
     lineage,
     scope,
     state: entryState(scope),
     input,
-    budgetUsd: [ceilings.maxCostUsd ?? 0, manifest.defaultBudgetUsd].find((usd) => usd > 0) ??
+    budgetUsd: [limits.maxCostUsd ?? 0, manifest.defaultBudgetUsd].find((usd) => usd > 0) ??
       defaults.budgetUsd,
     settings: {
       ...settings,

@@ -197,7 +197,7 @@ async function readTags(
   badOutput: (problem: string, state: State) => Reading,
 ): Promise<Reading> {
   const { store, attempt: { runId }, agent, settings, source, clock, random } = reader;
-  const { scope, state } = runnableAt(store, runId, agent.place);
+  const { scope, state } = runnableAt(store, runId, agent.location);
   const pinned = (location: string) => pinnedScope(store, runId, location);
   // Entering a workflow by its URL saves a copy of it, and an ask's files are copied too.
   const retryWrite = retryWhileDiskIsFull(clock, reader.signal, reader.report);
@@ -218,7 +218,7 @@ async function readTags(
   if (refusal) return refused(refusal);
 
   if (move.kind === "ask" && move.ask.files) {
-    const { taskFolder } = agent.place;
+    const { taskFolder } = agent.location;
     const { display } = move.ask.files;
     const id = newAskId(agent, { nowMs: clock.nowMs(), random });
     try {
@@ -241,7 +241,7 @@ async function readTags(
 function outputOf(move: Move): string | undefined {
   if (move.kind === "result") return move.payload;
   if (move.kind === "ask") return move.ask.question;
-  if (move.kind === "rest") return undefined;
+  if (move.kind === "suspension") return undefined;
   return (move.kind === "fork" ? move.next : move.to).input;
 }
 
@@ -263,7 +263,7 @@ function refused(message: string): Reading {
 
 function timedOut(reader: Reader, reason: FailureReason, ending = ""): Reading {
   const { store, attempt, agent, settings } = reader;
-  const seconds = stateAt(store, attempt.runId, agent.place)?.timeoutSeconds ??
+  const seconds = stateAt(store, attempt.runId, agent.location)?.timeoutSeconds ??
     settings.timeoutSeconds;
   const message = `timed out after ${seconds} s without any output. ` +
     `Raise the timeout, or set it to 0 for none${ending}`;
@@ -277,11 +277,11 @@ function workOfEarlierTurns({ agent: { progress } }: Reader): AttemptFailure["wo
 function outputEvents({ attempt, agent, clock }: Reader, result: ScriptResult): StateEvent[] {
   const { end } = result;
   if (end.kind !== "exited" && end.kind !== "timed_out") return [];
-  const input = agent.given.input?.slice(0, MAX_INPUT_SHOWN_CHARS);
+  const input = agent.inputs.input?.slice(0, MAX_INPUT_SHOWN_CHARS);
   return [{
     kind: "script_output",
     agent_id: agent.id,
-    state_name: agent.place.state,
+    state_name: agent.location.state,
     step_number: agent.counts.steps,
     stdout: result.stdoutTail,
     stderr: result.stderrTail,
@@ -315,7 +315,7 @@ function logTransition({ settings, attempt, clock }: Reader, { failure, detail }
 function describeMove(move: Move): string {
   if (move.kind === "result") return "result";
   if (move.kind === "ask") return `ask ${move.ask.next}`;
-  if (move.kind === "rest") return `${move.rest.kind} ${move.rest.next}`;
+  if (move.kind === "suspension") return `${move.suspension.kind} ${move.suspension.next}`;
   if (move.kind !== "fork") return `${move.kind} ${move.to.state}`;
-  return `fork ${move.workers.map(({ to }) => to.state).join(" ")}, next ${move.next.state}`;
+  return `fork ${move.children.map(({ to }) => to.state).join(" ")}, next ${move.next.state}`;
 }

@@ -52,10 +52,10 @@ export function pinnedScope(store: Store, runId: string, location: string): Scop
 export function stateAt(
   store: Store,
   runId: string,
-  place: { scope: string; state: string },
+  location: { scope: string; state: string },
 ): State | undefined {
-  const scope = pinnedScope(store, runId, place.scope);
-  const [name = ""] = scope ? statesCalled(scope, place.state) : [];
+  const scope = pinnedScope(store, runId, location.scope);
+  const [name = ""] = scope ? statesCalled(scope, location.state) : [];
   return scope && stateOf(scope, name);
 }
 
@@ -80,10 +80,10 @@ export async function reloadScopes(
   const scopes: Scope[] = [];
   const save = (tx: Tx) => scopes.forEach((scope) => pinScope(tx.store, runId, scope));
   const reload: Reload = { changed: [], warnings: [], save };
-  const places = loadAgents(store, runId).filter(({ status }) => status !== "ended")
-    .map(({ place }) => place);
+  const locations = loadAgents(store, runId).filter(({ status }) => status !== "ended")
+    .map(({ location }) => location);
   for (const pinned of pinnedScopes(store, runId)) {
-    const here = places.filter((place) => place.scope === pinned.location);
+    const here = locations.filter((location) => location.scope === pinned.location);
     const scope = await loadScope(pinned.location, source, pinned).catch((error: unknown) => {
       if (here.length > 0) throw error;
       // The run may never go back there, so this must not keep it from going on.

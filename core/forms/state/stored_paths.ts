@@ -1,6 +1,6 @@
 // Which fields of a state run hold paths. They are converted as they enter and leave the store.
 
-import type { Agent, AgentAsk, Place } from "./agent.ts";
+import type { Agent, AgentAsk, Location } from "./agent.ts";
 import type { Scope } from "./scopes/scope.ts";
 import type { Settings } from "./settings.ts";
 
@@ -8,12 +8,12 @@ import type { Settings } from "./settings.ts";
 type Convert = (path: string) => string;
 
 /** A conversation's `cwd` is left alone: it is where the agent's CLI last saw it. */
-export function convertPlace(place: Place, convert: Convert): Place {
+export function convertLocation(location: Location, convert: Convert): Location {
   return {
-    ...place,
-    scope: convert(place.scope),
-    cwd: convert(place.cwd),
-    taskFolder: convert(place.taskFolder),
+    ...location,
+    scope: convert(location.scope),
+    cwd: convert(location.cwd),
+    taskFolder: convert(location.taskFolder),
   };
 }
 
@@ -22,8 +22,12 @@ function convertAsk(ask: AgentAsk, convert: Convert): AgentAsk {
 }
 
 export function convertAgent(agent: Agent, convert: Convert): Agent {
-  const { place, ask } = agent;
-  return { ...agent, place: convertPlace(place, convert), ask: ask && convertAsk(ask, convert) };
+  const { location, ask } = agent;
+  return {
+    ...agent,
+    location: convertLocation(location, convert),
+    ask: ask && convertAsk(ask, convert),
+  };
 }
 
 export function convertSettings(settings: Settings, convert: Convert): Settings {

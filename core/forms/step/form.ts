@@ -77,9 +77,9 @@ function childRef(
 }
 
 function startStepRun(tx: Tx, key: VersionKey, start: RunStart): Run {
-  const { lineage, input, ceilings = {} } = start;
+  const { lineage, input, limits = {} } = start;
   const body = bodyOf(tx.store, key);
-  const { limits = {}, input_schema: schema } = body;
+  const { limits: own = {}, input_schema: schema } = body;
   const flaw = schema === undefined ? undefined : inputFlaw(schema, input ?? null);
   if (flaw) {
     throw new RaylineError({ code: "bad_request", message: flaw, details: { field: "input" } });
@@ -90,9 +90,9 @@ function startStepRun(tx: Tx, key: VersionKey, start: RunStart): Run {
     definitionId: key.id,
     definitionVersion: key.version,
     cursor: firstCursor(body),
-    maxSteps: ceilings.maxSteps ?? limits.max_steps,
-    maxCostUsd: ceilings.maxCostUsd ?? limits.max_cost_usd,
-    timeoutMs: ceilings.timeoutMs ?? limits.run_timeout_ms,
+    maxSteps: limits.maxSteps ?? own.max_steps,
+    maxCostUsd: limits.maxCostUsd ?? own.max_cost_usd,
+    timeoutMs: limits.timeoutMs ?? own.run_timeout_ms,
   } as const;
   const run = createRun(tx, fields, lineage, input);
   start.onCreated?.(run);

@@ -5,7 +5,7 @@ import { resultsExcess } from "../../engine/admission.ts";
 import type { EndedStatus, StepError } from "../../store/attempts.ts";
 import type { ResultRow } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";
-import { Unworkable } from "./language/unworkable.ts";
+import { RunError } from "./language/run_error.ts";
 
 export type Result = {
   status: EndedStatus;
@@ -70,7 +70,7 @@ export function iterationsStored(store: Store, runId: string, loopId: string): n
 /** Throws if the run's results, with `moreBytes` added, are too large for a lease. */
 export function checkResultsFit(store: Store, runId: string, moreBytes = 0): void {
   const excess = resultsExcess(store, runId, moreBytes);
-  if (excess) throw new Unworkable(excess);
+  if (excess) throw new RunError(excess);
 }
 
 /** A foreach's, from the latest attempt of each item. */

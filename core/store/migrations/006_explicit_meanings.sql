@@ -128,8 +128,10 @@ FROM agent_steps AS step
 WHERE attempts.id = (
   SELECT max(id) FROM attempts AS own WHERE own.run_id = step.run_id AND own.step_key = step.step_key);
 
-UPDATE agents SET body_json = json_remove(body_json, '$.mayHaveActed', '$.progress.failures')
-WHERE status <> 'ended';
+UPDATE agents SET body_json = json_patch(
+  json_remove(body_json, '$.mayHaveActed', '$.progress.failures', '$.place', '$.given', '$.rest'),
+  json_object('location', body_json -> 'place', 'inputs', body_json -> 'given',
+    'suspension', body_json -> 'rest'));
 
 -- A "sleep" timer was also the wait for a usage limit, and a "retry" of no step the rest of a walk.
 UPDATE timers SET kind = 'continue' WHERE kind = 'retry' AND step_key = '';

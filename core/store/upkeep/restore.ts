@@ -7,7 +7,7 @@ type TaskMove = { runId: string; from: string; to: string };
 /** A table, its JSON column, a field that names a folder under the tasks, and the rows meant. */
 const TASK_FIELDS = [
   ["run_values", "value_json", "taskFolderPattern", "name = 'settings'"],
-  ["agents", "body_json", "place.taskFolder", "true"],
+  ["agents", "body_json", "location.taskFolder", "true"],
   ["agents", "body_json", "ask.folder", "true"],
   ["frames", "body_json", "taskFolder", "true"],
   ["attempts", "input_json", "folder", "ask_id IS NOT NULL"],

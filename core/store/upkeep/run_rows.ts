@@ -1,6 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
 import { query } from "../query.ts";
-import type { Recall } from "../recall.ts";
+import type { RowCache } from "../row_cache.ts";
 
 /** What deleting a row costs beside its bytes, which are overwritten. */
 const ROW_COST_BYTES = 2048;
@@ -23,7 +23,7 @@ const TABLES = {
 type Row = { rowId: number; bytes: number; eventId?: string };
 
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
-export function runRowDeleter(db: DatabaseSync, recall: Recall) {
+export function runRowDeleter(db: DatabaseSync, cache: RowCache) {
   const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
   const tables = Object.entries(TABLES).map(([table, columns]) => ({
     next: query<{ runId: string }, Row>(
@@ -46,7 +46,7 @@ export function runRowDeleter(db: DatabaseSync, recall: Recall) {
   const deleteRun = query<{ runId: string }>(db, "DELETE FROM runs WHERE id = :runId");
 
   return (runId: string, budgetBytes: number): { spentBytes: number; isGone: boolean } => {
-    recall.forget();
+    cache.forget();
     let spentBytes = 0;
     for (const table of tables) {
       let rows: Row[];

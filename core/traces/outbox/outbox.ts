@@ -42,7 +42,7 @@ export class Outbox implements AsyncDisposable {
     this.#pipeline = pipeline;
     this.#thread = new OutboxThread(engine, pipeline);
     this.#savedOrdinal = this.#ordinal = engine.store.outbox.mark.one().ordinal;
-    engine.observers.add(this.#wake);
+    engine.afterCommit.add(this.#wake);
     this.#stopListening = engine.topics.listen("charged", this.#wake);
     if (this.#unwritten().first || this.#hasCharges()) this.#wake();
   }
@@ -53,7 +53,7 @@ export class Outbox implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    this.#engine.observers.delete(this.#wake);
+    this.#engine.afterCommit.delete(this.#wake);
     this.#stopListening();
     await this.flush();
     this.#isStopped = true;

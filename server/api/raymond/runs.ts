@@ -7,7 +7,7 @@ import { isReservedVariable } from "../../../core/forms/state/language/attribute
 import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import { listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
 import type { RunEvent } from "../../../protocol/replies/runs.ts";
-import { ceilingsOf } from "../../../protocol/requests/fields.ts";
+import { limitsOf } from "../../../protocol/requests/fields.ts";
 import { LaunchBody } from "../../../protocol/requests/runs.ts";
 import { route } from "../../http/route.ts";
 import { frame, journalStreamer, lastEventId, streamArray } from "../../http/streams.ts";
@@ -42,7 +42,7 @@ export const runRoutes = [
         definitionId: body.workflow_id,
         form: "state",
         input: body.input,
-        ceilings: ceilingsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
+        limits: limitsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
         processes: { model: body.model, workingDirectory, environment },
         correlation: body.correlation,
       });

@@ -4,7 +4,7 @@ import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { startRun } from "../../../core/commands/start.ts";
 import type { Core } from "../../../core/core.ts";
 import { readRun, waitForAnyToEnd } from "../../../core/views/runs.ts";
-import { ceilingsOf } from "../../../protocol/requests/fields.ts";
+import { limitsOf } from "../../../protocol/requests/fields.ts";
 import { HeldStartBody, StartBatchBody, StartBody } from "../../../protocol/requests/runs.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
@@ -60,7 +60,7 @@ function start(
     input: body.input,
     idempotencyKey: body.idempotency_key,
     correlation: body.correlation,
-    ceilings: ceilingsOf(body),
+    limits: limitsOf(body),
     processes: { model: body.model },
   });
 }

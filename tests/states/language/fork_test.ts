@@ -7,7 +7,7 @@ Deno.test("a fork gives the worker its input and every other attribute", async (
       kind: "fork",
       multi: false,
       next: { state: "BAKE.md" },
-      workers: [{
+      children: [{
         to: { state: "KNEAD.sh", input: "i" },
         name: "KNEAD",
         cd: "d",
@@ -32,9 +32,9 @@ Deno.test("a worker in another workflow is named after it and gets no attributes
   const locators = ["../Pantry/", "../Pantry/COUNT", "../Pantry/COUNT.md", "../shop.yaml"];
   const forks = locators.map((to) => `<fork-workflow next="BAKE" PATH="x">${to}</fork-workflow>`);
   const reading = await read(forks.join(""));
-  expect(reading.move.workers)
+  expect(reading.move.children)
     .toMatchObject(["Pantry", "Pantry", "COUNT", "shop"].map((name) => ({ name })));
-  expect(reading.move.workers[0].attributes).toEqual({});
+  expect(reading.move.children[0].attributes).toEqual({});
   expect(reading.scopes).toMatchObject([{ location: "Pantry" }, { location: "shop.yaml" }]);
 });
 
@@ -44,7 +44,7 @@ Deno.test("a multi-fork keeps its order, and the goto's input reaches the parent
   expect(await move(text)).toMatchObject({
     multi: true,
     next: { state: "BAKE.md", input: "mine" },
-    workers: [{ to: { input: "{{input}}" } }, { to: { scope: "Pantry", input: "rye" } }],
+    children: [{ to: { input: "{{input}}" } }, { to: { scope: "Pantry", input: "rye" } }],
   });
 });
 

@@ -45,7 +45,7 @@ Deno.test("an answer without a tag takes the only entry, whose input is rendered
     "<{{input}}!>",
   );
   expect(
-    (await move("", entry("tag: fork, target: BAKE, next: KNEAD, loaf: 2"))).workers[0].attributes,
+    (await move("", entry("tag: fork, target: BAKE, next: KNEAD, loaf: 2"))).children[0].attributes,
   )
     .toEqual({ loaf: "2" });
   expect((await move("", allowing("{tag: result, payload: ''}"))).payload).toBe("");

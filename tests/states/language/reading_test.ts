@@ -98,7 +98,7 @@ Deno.test("RAY_OUTPUT is carried verbatim by the one tag", async () => {
   expect((await move('<ask next="BAKE">a</ask>', { data })).ask.question).toBe(data);
   expect((await move('<reset-workflow input="a">../Pantry</reset-workflow>', { data })).to.input)
     .toBe(data);
-  expect((await move('<fork next="BAKE">KNEAD</fork>', { data })).workers[0].to.input).toBe(data);
+  expect((await move('<fork next="BAKE">KNEAD</fork>', { data })).children[0].to.input).toBe(data);
   await expectRejected("bad_output", { "<fork>KNEAD</fork><goto>BAKE</goto>": "RAY_OUTPUT" }, {
     data,
   });
@@ -119,7 +119,7 @@ Deno.test("an attribute of ours on a tag that does not take it is bad output", a
     allowing("{tag: goto, target: BAKE, cd: oven}"),
   );
   expect((await move('<goto cd="" mood="calm">BAKE</goto>')).kind).toBe("goto");
-  expect((await move('<fork next="BAKE" key="k">KNEAD</fork>')).workers[0].attributes)
+  expect((await move('<fork next="BAKE" key="k">KNEAD</fork>')).children[0].attributes)
     .toEqual({ key: "k" });
 });
 

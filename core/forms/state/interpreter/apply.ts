@@ -23,12 +23,12 @@ import {
 import { recordEvent } from "../events.ts";
 import { stateAt } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
-import { convertPlace } from "../stored_paths.ts";
-import type { Change, Effect, Situation } from "./change.ts";
-import { joined } from "./rest.ts";
+import { convertLocation } from "../stored_paths.ts";
+import type { Change, DecisionContext, Effect } from "./change.ts";
 import { settle } from "./settle.ts";
+import { joined } from "./suspension.ts";
 
-export function situationOf(tx: Tx, runId: string): Situation {
+export function contextOf(tx: Tx, runId: string): DecisionContext {
   const { store, nowMs, random } = tx;
   return {
     run: getRun(store, runId),
@@ -64,15 +64,15 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
     case "push":
       return void store.frames.push.run({
         ...stack,
-        body: convertPlace(effect.frame, store.paths.toStored),
+        body: convertLocation(effect.frame, store.paths.toStored),
       });
     case "pop":
       return void store.frames.pop.run(stack);
     case "clear_stack":
       return void store.frames.clear.run(stack);
     case "spawn":
-      saveAgent(store, runId, effect.worker);
-      return queueState(tx, runId, effect.worker);
+      saveAgent(store, runId, effect.child);
+      return queueState(tx, runId, effect.child);
     case "open_ask":
       return putAsk(tx, stepOf(runId, agent), effect.ask, effect.expiresMs);
     case "await_event":
@@ -104,9 +104,9 @@ export function queueState(tx: Tx, runId: string, agent: Agent, last?: AttemptRe
   queueAttempt(tx, {
     ...step,
     kind,
-    effect: stateAt(store, runId, agent.place)?.effect,
+    effect: stateAt(store, runId, agent.location)?.effect,
     executor: "local",
-    input: agent.given.input,
+    input: agent.inputs.input,
     failures: last?.failures,
     mayHaveActed: last?.mayHaveActed,
   });
@@ -118,7 +118,7 @@ function tryJoin(tx: Tx, runId: string, agent: Agent): void {
   const joiner = agent.status === "ended"
     ? agent.forkedBy && loadAgent(store, runId, agent.forkedBy.id)
     : agent;
-  if (joiner?.rest?.kind !== "join") return;
+  if (joiner?.suspension?.kind !== "join") return;
   const join = { runId, joinKey: joinKeyOf({ id: joiner.id, joins: joiner.counts.joins }) };
   if (store.agents.anyUnendedOfJoin.get(join)) return;
   apply(
@@ -126,7 +126,7 @@ function tryJoin(tx: Tx, runId: string, agent: Agent): void {
     runId,
     joined(
       joiner,
-      joiner.rest.next,
+      joiner.suspension.next,
       store.agents.ofJoin.all(join).map((row) => agentOf(store, row)),
     ),
   );

@@ -3,13 +3,13 @@ import { pickChoice } from "../../../engine/asks/choices.ts";
 import { askFolderOf } from "../../../engine/asks/folder.ts";
 import { type Agent, type AgentAsk, enter } from "../agent.ts";
 import type { Ask } from "../language/move.ts";
-import { type Change, fatal, type Situation } from "./change.ts";
+import { type Change, type DecisionContext, fatal } from "./change.ts";
 
 export const ASK_ADVICE = "Run it with --on-ask=pause, on a terminal, or under ray serve";
 
 export function newAskId(
   agent: Agent,
-  { nowMs, random }: Pick<Situation, "nowMs" | "random">,
+  { nowMs, random }: Pick<DecisionContext, "nowMs" | "random">,
 ): string {
   // The id ends in nanoseconds, which the clock does not have.
   return `ask_${agent.id}_${nowMs}${decimalDigits(random, 6)}`;
@@ -19,11 +19,11 @@ export function newAskId(
 export function openAsk(
   agent: Agent,
   asked: Ask & Partial<AgentAsk>,
-  situation: Situation,
+  context: DecisionContext,
 ): Change {
-  const { settings, nowMs } = situation;
-  const askId = asked.id ?? newAskId(agent, situation);
-  const ask = { ...asked, id: askId, folder: askFolderOf(agent.place.taskFolder, askId) };
+  const { settings, nowMs } = context;
+  const askId = asked.id ?? newAskId(agent, context);
+  const ask = { ...asked, id: askId, folder: askFolderOf(agent.location.taskFolder, askId) };
   // Between a pause and its resume no process is there to keep a deadline.
   const timeout = settings.onAsk === "wait" ? ask.timeout : undefined;
   return {
@@ -53,9 +53,9 @@ export function askTimedOut(agent: Agent, ask: AgentAsk): Change {
   return fatal(agent, "ask_timeout", cause);
 }
 
-function leaveAsk(agent: Agent, askId: string, state: string, given: Agent["given"]): Change {
+function leaveAsk(agent: Agent, askId: string, state: string, inputs: Agent["inputs"]): Change {
   return {
-    agent: enter(agent, { ...agent.place, state }, given),
+    agent: enter(agent, { ...agent.location, state }, inputs),
     events: [{ kind: "agent_ask_resumed", agent_id: agent.id, ask_id: askId }],
     effects: [{ kind: "queue" }],
   };

@@ -1,16 +1,16 @@
 import type { Random } from "../../../base/ids.ts";
 import type { Run } from "../../../store/runs.ts";
-import type { Agent, AgentAsk, Place } from "../agent.ts";
+import type { Agent, AgentAsk, Location } from "../agent.ts";
 import type { PauseReason, StateEvent } from "../events.ts";
 import type { Settings } from "../settings.ts";
 
 /** All that a decision may know beside its agent. */
-export interface Situation {
+export interface DecisionContext {
   run: Run;
   settings: Settings;
   nowMs: number;
   random: Random;
-  topFrame(agentId: string): Place | undefined;
+  topFrame(agentId: string): Location | undefined;
   isAgentIdTaken(id: string): boolean;
 }
 
@@ -23,10 +23,10 @@ export interface Change {
 
 export type Effect =
   | { kind: "queue" }
-  | { kind: "push"; frame: Place }
+  | { kind: "push"; frame: Location }
   | { kind: "pop" }
   | { kind: "clear_stack" }
-  | { kind: "spawn"; worker: Agent }
+  | { kind: "spawn"; child: Agent }
   | { kind: "open_ask"; ask: AgentAsk; expiresMs?: number }
   | { kind: "await_event"; event: string; key: string; expiresMs?: number }
   | { kind: "try_join" }
@@ -44,7 +44,7 @@ export function pause(agent: Agent, reason: PauseReason, error: string): Change 
 
 /** Stops the whole run. */
 export function fatal(agent: Agent, type: string, cause: string): Change {
-  const error = `${agent.place.state}: ${cause}`;
+  const error = `${agent.location.state}: ${cause}`;
   return {
     agent,
     events: [errorEvent(agent, type, error)],
@@ -63,7 +63,7 @@ export function errorEvent(
     agent_id: agent.id,
     error_type: type,
     error_message: message,
-    current_state: agent.place.state,
+    current_state: agent.location.state,
     is_retryable: retry !== undefined,
     retry_count: retry?.count ?? 0,
     max_retries: retry?.max ?? 0,

@@ -7,12 +7,12 @@ import type { FormEvent } from "../../../engine/form.ts";
 import { type Agent, startOver, type StateProgress } from "../agent.ts";
 import type { StateEvent } from "../events.ts";
 import { type Detail, type FailureReason, MAX_REMINDERS } from "../outcome.ts";
-import { type Change, errorEvent, fatal, pause, type Situation } from "./change.ts";
+import { type Change, type DecisionContext, errorEvent, fatal, pause } from "./change.ts";
 
 export function afterFailure(
   before: Agent,
   event: FormEvent<Detail> & { kind: "attempt_failed" },
-  { run, nowMs }: Situation,
+  { run, nowMs }: DecisionContext,
 ): Change {
   const { attempt: { failures }, failure, error: { message }, decision, detail } = event;
   const { cause } = failure;

@@ -1,19 +1,19 @@
 import { resolve } from "node:path";
-import { type Agent, newAgent, type Place, placeAt } from "../agent.ts";
+import { type Agent, type Location, locationAt, newAgent } from "../agent.ts";
 import type { Fork } from "../language/move.ts";
-import type { Situation } from "./change.ts";
+import type { DecisionContext } from "./change.ts";
 import { taskFolderOf } from "./task_folder.ts";
 
 const ABBREVIATION_LETTERS = 6;
 
-/** The new workers, and their parent with its counts of forks moved on. */
-export function forkWorkers(
+/** The new children, and their parent with its counts of forks moved on. */
+export function forkChildren(
   agent: Agent,
   forks: Fork[],
-  situation: Situation,
-): { parent: Agent; workers: Agent[] } {
+  context: DecisionContext,
+): { parent: Agent; children: Agent[] } {
   const counts = { ...agent.counts.forks };
-  const workers = new Map<string, Agent>();
+  const children = new Map<string, Agent>();
   for (const fork of forks) {
     const short = [...fork.name].slice(0, ABBREVIATION_LETTERS).join("").toLowerCase();
     const counter = fork.to.scope === undefined ? "fork" : `workflow:${short}`;
@@ -21,28 +21,28 @@ export function forkWorkers(
     do {
       counts[counter] = (counts[counter] ?? 0) + 1;
       id = `${agent.id}_${short}${counts[counter]}`;
-    } while (workers.has(id) || situation.isAgentIdTaken(id));
-    const given = { input: fork.to.input, attributes: fork.attributes };
+    } while (children.has(id) || context.isAgentIdTaken(id));
+    const inputs = { input: fork.to.input, attributes: fork.attributes };
     const forkedBy = { id: agent.id, joins: agent.counts.joins };
-    workers.set(id, {
-      ...newAgent(id, placeOf(id, fork, agent.place, situation), given),
+    children.set(id, {
+      ...newAgent(id, locationOf(id, fork, agent.location, context), inputs),
       forkedBy,
     });
   }
   return {
     parent: { ...agent, counts: { ...agent.counts, forks: counts } },
-    workers: [...workers.values()],
+    children: [...children.values()],
   };
 }
 
-function placeOf(id: string, fork: Fork, parent: Place, situation: Situation): Place {
+function locationOf(id: string, fork: Fork, parent: Location, context: DecisionContext): Location {
   const entersWorkflow = fork.to.scope !== undefined;
-  const usualCwd = entersWorkflow ? parent.cwd : situation.settings.launchDir;
+  const usualCwd = entersWorkflow ? parent.cwd : context.settings.launchDir;
   return {
-    ...placeAt(fork.to, parent, situation.settings.origin),
+    ...locationAt(fork.to, parent, context.settings.origin),
     history: { kind: "fresh" },
     cwd: fork.cd === undefined ? usualCwd : resolve(parent.cwd, fork.cd),
-    taskFolder: fork.inheritTask ? parent.taskFolder : taskFolderOf(situation, id),
+    taskFolder: fork.inheritTask ? parent.taskFolder : taskFolderOf(context, id),
     depth: entersWorkflow ? parent.depth : 0,
   };
 }

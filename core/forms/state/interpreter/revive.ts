@@ -7,12 +7,12 @@ import type { Store } from "../../../store/store.ts";
 import { type Agent, currentKeyOf, loadAgents, saveAgent, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import type { Move } from "../language/move.ts";
-import { apply, situationOf } from "./apply.ts";
+import { apply, contextOf } from "./apply.ts";
 import { openAsk } from "./ask.ts";
-import { type Change, pause, type Situation } from "./change.ts";
+import { type Change, type DecisionContext, pause } from "./change.ts";
 import { outcomeUnknown } from "./failure.ts";
-import { beginRest } from "./rest.ts";
 import { settle } from "./settle.ts";
+import { suspend } from "./suspension.ts";
 import { refusalOf } from "./transition.ts";
 
 export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void {
@@ -25,22 +25,24 @@ export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void 
     const last = store.attempts.latestOfStep.get({ runId, stepKey });
     const willMove = withTimer.has(stepKey) || (last && last.endedMs === undefined);
     if (agent.status === "ended" || willMove) continue;
-    apply(tx, runId, revived(agent, mayRepeat(last, reopening), situationOf(tx, runId)));
+    apply(tx, runId, revived(agent, mayRepeat(last, reopening), contextOf(tx, runId)));
   }
   settle(tx, runId);
 }
 
 function revived(
-  { ask, rest, error: _, ...agent }: Agent,
+  { ask, suspension, error: _, ...agent }: Agent,
   isAllowed: boolean,
-  situation: Situation,
+  context: DecisionContext,
 ): Change {
   // A state that had finished is not paid for again: its ask or its rest is simply taken up.
-  const move: Move | undefined = ask ? { kind: "ask", ask } : rest && { kind: "rest", rest };
-  const refusal = move && refusalOf(agent, move, situation.settings);
+  const move: Move | undefined = ask
+    ? { kind: "ask", ask }
+    : suspension && { kind: "suspension", suspension };
+  const refusal = move && refusalOf(agent, move, context.settings);
   if (refusal) return pause(agent, "validation_error", refusal);
-  if (ask) return openAsk(agent, ask, situation);
-  if (rest) return beginRest(agent, rest, situation);
+  if (ask) return openAsk(agent, ask, context);
+  if (suspension) return suspend(agent, suspension, context);
   if (!isAllowed) return outcomeUnknown(agent, "it did not finish");
   // Counts start afresh. A conversation that the state began holds work and spend, so it stays.
   const { conversation, cutShort } = agent.progress ?? {};
@@ -61,8 +63,8 @@ export function leaveConversations(store: Store, runId: string): void {
   const paused = agents.filter(({ status }) => status === "paused");
   const others = () => agents.filter((agent) => mayStartOver(store, runId, agent));
   for (const agent of paused.length > 0 ? paused : others()) {
-    const place = { ...agent.place, history: { kind: "fresh" } } as const;
-    saveAgent(store, runId, { ...agent, place, progress: undefined });
+    const location = { ...agent.location, history: { kind: "fresh" } } as const;
+    saveAgent(store, runId, { ...agent, location, progress: undefined });
   }
 }
 

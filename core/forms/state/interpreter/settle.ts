@@ -45,7 +45,7 @@ export function settle(tx: Tx, runId: string): void {
 export function pausedIds(agents: Agent[]): Set<string> {
   const paused = new Set<string>();
   const heldByMoving = new Set<string>();
-  // A worker comes after its parent, so going backwards settles every worker first.
+  // A child comes after its parent, so going backwards settles every child first.
   for (const { id, status, forkedBy, counts } of agents.toReversed()) {
     if (
       status === "paused" ||
@@ -57,8 +57,8 @@ export function pausedIds(agents: Agent[]): Set<string> {
 }
 
 function listErrors(paused: Agent[]): string {
-  const lines = paused.slice(0, MAX_ERRORS_LISTED).map(({ id, place, error }) =>
-    `${id} paused at ${place.state}: ${error}`
+  const lines = paused.slice(0, MAX_ERRORS_LISTED).map(({ id, location, error }) =>
+    `${id} paused at ${location.state}: ${error}`
   );
   if (paused.length > lines.length) lines.push(`and ${paused.length - lines.length} more agents`);
   return lines.join("\n");

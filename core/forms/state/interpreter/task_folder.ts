@@ -1,8 +1,8 @@
 import { render } from "../language/template.ts";
-import type { Situation } from "./change.ts";
+import type { DecisionContext } from "./change.ts";
 
 export function taskFolderOf(
-  { run, settings }: Pick<Situation, "run" | "settings">,
+  { run, settings }: Pick<DecisionContext, "run" | "settings">,
   owner: string,
 ): string {
   const names = new Map([["workflow_id", run.id], ["agent_id", owner]]);

@@ -7,8 +7,8 @@ export type Move =
   | { kind: "reset"; to: Destination; cd?: string; newTask: boolean }
   | { kind: "call" | "function"; to: Destination; returnState: string; cd?: string }
   /** `next` is where the parent goes on, with `joins` once its child agents have ended. */
-  | { kind: "fork"; workers: Fork[]; next: Destination; multi: boolean; joins?: boolean }
-  | { kind: "rest"; rest: Rest }
+  | { kind: "fork"; children: Fork[]; next: Destination; multi: boolean; joins?: boolean }
+  | { kind: "suspension"; suspension: Suspension }
   | { kind: "result"; payload: string }
   | { kind: "ask"; ask: Ask };
 
@@ -32,7 +32,7 @@ export interface Fork {
 
 export type Deadline = { timeout?: { text: string; durationMs: number }; timeoutNext?: string };
 
-export type Rest =
+export type Suspension =
   & { next: string }
   & (
     | { kind: "join" }

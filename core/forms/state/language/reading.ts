@@ -98,13 +98,13 @@ async function readMultiFork(
   const { forks, next, parentInput, join } = agreeOnNext(tags, resolver);
   if (join) checkAllowed(join, policy, resolver.scope);
   for (const fork of forks) checkAllowed(fork, policy, resolver.scope);
-  const workers: Fork[] = [];
+  const children: Fork[] = [];
   for (const fork of forks) {
-    workers.push(await childAgentOf(fork, carriedBy(fork, {}, resolver), resolver));
+    children.push(await childAgentOf(fork, carriedBy(fork, {}, resolver), resolver));
   }
   return {
     kind: "fork",
-    workers,
+    children,
     next: { state: next, ...parentInput && { input: parentInput } },
     multi: true,
     ...join && { joins: true },

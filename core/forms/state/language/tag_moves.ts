@@ -10,7 +10,7 @@ import { quote } from "../scopes/problems.ts";
 import { PROMPT_EXTENSION, withoutExtension } from "../scopes/state_name.ts";
 import { readAsk, readDeadline, readDuration } from "./ask.ts";
 import { forkAttributes } from "./attributes.ts";
-import type { Destination, Fork, Move, Rest } from "./move.ts";
+import type { Destination, Fork, Move, Suspension } from "./move.ts";
 import { badOutput } from "./rejection.ts";
 import type { Resolver } from "./resolver.ts";
 
@@ -24,7 +24,7 @@ export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Pro
     case "join":
     case "sleep":
     case "wait":
-      return { kind: "rest", rest: readSuspension(tag, carried, resolver) };
+      return { kind: "suspension", suspension: readSuspension(tag, carried, resolver) };
     case "goto":
       return { kind: "goto", to: await destinationOf(tag, carried, resolver) };
     case "reset":
@@ -42,7 +42,7 @@ export async function moveOf(tag: Tag, carried: string, resolver: Resolver): Pro
       const next = { state: resolver.requiredState(tag, "next") };
       return {
         kind: "fork",
-        workers: [await childAgentOf(tag, carried, resolver)],
+        children: [await childAgentOf(tag, carried, resolver)],
         next,
         multi: false,
       };
@@ -96,7 +96,7 @@ function childAgentName(tag: Tag, { scope, state }: Destination): string {
 // The tags that suspend an agent: until its child agents end, until a time, or until an event.
 
 /** `carried` is the tag's input, or what the script wrote to RAY_OUTPUT. */
-function readSuspension(tag: Tag, carried: string, resolver: Resolver): Rest {
+function readSuspension(tag: Tag, carried: string, resolver: Resolver): Suspension {
   const next = resolver.state(tag.content, `target of <${tag.name}>`);
   if (tag.name === "join") return { kind: "join", next };
   if (tag.name === "sleep") {

@@ -39,7 +39,7 @@ export function attemptFailed(at: Position, attempt: AttemptRef, failed: Failed)
     return fail(`${error.message}. It is at_most_once and had started, so its outcome is unknown`);
   }
   if (decision.kind === "lost_too_often") {
-    const limit = `max_step_repeats (${at.tx.tuning.maxStepRepeats})`;
+    const limit = `max_step_repeats (${at.tx.config.maxStepRepeats})`;
     return fail(`${limit} was reached on one input: ${error.message}`);
   }
   if (decision.kind === "final" && member.task.on_error === "fail_run") return fail(error.message);

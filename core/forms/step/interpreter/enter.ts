@@ -7,7 +7,7 @@ import { skipStep } from "../../../engine/attempts.ts";
 import { awaitEvent, isAwaitable } from "../../../engine/events.ts";
 import { sleepUntil } from "../../../engine/waits.ts";
 import type { NodeOf } from "../language/body.ts";
-import { Unworkable } from "../language/unworkable.ts";
+import { RunError } from "../language/run_error.ts";
 import { resultOf } from "../results.ts";
 import { startChild } from "./child.ts";
 import { openMembers } from "./members.ts";
@@ -52,14 +52,14 @@ function instantOf(text: string): number {
   const dueMs = parseInstant(text);
   if (dueMs !== undefined) return dueMs;
   const quoted = JSON.stringify(text.slice(0, 100));
-  throw new Unworkable(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
+  throw new RunError(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
 }
 
 function wait(at: Position<NodeOf<"wait_event">>): Next {
   const { tx, node, data } = at;
   const key = textOf(data.render(node.key));
   if (!isAwaitable(key)) {
-    throw new Unworkable(`key is longer than ${MAX_NAME_CHARS} characters, or holds a NUL`);
+    throw new RunError(`key is longer than ${MAX_NAME_CHARS} characters, or holds a NUL`);
   }
   const expiresMs = tx.nowMs + node.timeout_ms;
   awaitEvent(

@@ -10,7 +10,7 @@ import type { Attempt } from "../../../store/attempts.ts";
 import { isTask, type NodeOf, type Task } from "../language/body.ts";
 import { parsePath } from "../language/path.ts";
 import { kindOf } from "../language/predicate.ts";
-import { Unworkable } from "../language/unworkable.ts";
+import { RunError } from "../language/run_error.ts";
 import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
@@ -20,7 +20,7 @@ const MAX_ITEMS = 100_000;
 /** What one command writes of a foreach. The rest follow in later ones, so that requests go on. */
 const ITEMS_PER_COMMAND = 500;
 const CHARS_PER_COMMAND = 2 * MiB;
-/** No ceiling counts a skip, so nothing else would end such a loop. */
+/** No limit counts a skip, so nothing else would end such a loop. */
 const MAX_SKIPPED_ITERATIONS = 10_000;
 
 /** The indexes of the node's members, from `first` up to but not including `end`. */
@@ -34,11 +34,11 @@ export function memberRange(at: Position): { first: number; end: number } {
 function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
   const items = data.reader()(parsePath(node.over) ?? []);
   if (!Array.isArray(items)) {
-    throw new Unworkable(`over (${node.over}) is ${kindOf(items)}, not an array`);
+    throw new RunError(`over (${node.over}) is ${kindOf(items)}, not an array`);
   }
   const most = Math.min(node.max_items, MAX_ITEMS);
   if (items.length > most) {
-    throw new Unworkable(`${items.length} items are more than max_items allows (${most})`);
+    throw new RunError(`${items.length} items are more than max_items allows (${most})`);
   }
   return items;
 }
@@ -147,7 +147,7 @@ export function join(at: Position, last: Result | undefined): Next {
     const iteration = cursor.iteration ?? 0;
     const stored = iterationsStored(store, runId, node.id);
     if (iteration - stored >= MAX_SKIPPED_ITERATIONS) {
-      throw new Unworkable(
+      throw new RunError(
         `${MAX_SKIPPED_ITERATIONS} iterations in a row were skipped. Put the guard on the loop itself`,
       );
     }

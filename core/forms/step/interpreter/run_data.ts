@@ -1,13 +1,13 @@
 import { BoundedCache } from "../../../base/bounded_cache.ts";
-import { runValue } from "../../../engine/runs.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../../../base/limits.ts";
+import { runValue } from "../../../engine/runs.ts";
 import type { Opening, Run } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
 import { follow, type Path, type Reader } from "../language/path.ts";
 import { holds, type Predicate } from "../language/predicate.ts";
+import { RunError } from "../language/run_error.ts";
 import { render } from "../language/template.ts";
-import { Unworkable } from "../language/unworkable.ts";
 import { allResults, checkResultsFit, resultOfNode } from "../results.ts";
 import { nodeIdOf } from "../step_key.ts";
 
@@ -99,7 +99,7 @@ export class RunData {
     const startedMs = performance.now();
     const verdict = holds(predicate, this.reader(locals));
     if ((this.#guardMs += performance.now() - startedMs) <= MAX_GUARD_MS) return verdict;
-    throw new Unworkable(
+    throw new RunError(
       `its guards take over ${MAX_GUARD_MS} ms in all. Test less, or test it in a step`,
     );
   }
@@ -111,7 +111,7 @@ export class RunData {
     return render(template, (path) => {
       const value = read(path);
       if (nestsDeeper(value, MAX_DEPTH)) {
-        throw new Unworkable(`it reads a value that nests over ${MAX_DEPTH} deep`);
+        throw new RunError(`it reads a value that nests over ${MAX_DEPTH} deep`);
       }
       chars = this.#count(chars, value);
       return value;
@@ -125,7 +125,7 @@ export class RunData {
       return before + chars;
     }
     const most = `${MAX_BODY_BYTES / MiB} MiB each or ${MAX_RENDERED_CHARS / MiB} MiB in all`;
-    throw new Unworkable(
+    throw new RunError(
       `its templates render to more than ${most}. Pass less, or pass an address`,
     );
   }

@@ -10,7 +10,7 @@ import { continueLater } from "../../../engine/timers.ts";
 import type { Cursor, Run } from "../../../store/runs.ts";
 import { bodyOfRun } from "../definitions.ts";
 import type { Body, Node } from "../language/body.ts";
-import { Unworkable } from "../language/unworkable.ts";
+import { RunError } from "../language/run_error.ts";
 import { memberAt } from "../step_key.ts";
 import { enter } from "./enter.ts";
 import { type Next, ONWARD, type Position } from "./position.ts";
@@ -52,7 +52,7 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
       }
     }
   } catch (error) {
-    if (!(error instanceof Unworkable)) throw error;
+    if (!(error instanceof RunError)) throw error;
     const culprit = cursor.stepKey === undefined ? "output" : `step "${cursor.stepKey}"`;
     endRun(tx, run.id, {
       status: "failed",

@@ -3,10 +3,10 @@ import { RE2JS } from "re2js";
 import * as z from "zod";
 import { BoundedCache } from "../../../base/bounded_cache.ts";
 import { explain } from "../../../base/errors.ts";
-import { canonicalJson, type Json, numberOf } from "../../../base/json.ts";
 import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/event_loop.ts";
+import { canonicalJson, type Json, numberOf } from "../../../base/json.ts";
 import { parsePath, type Reader } from "./path.ts";
-import { Unworkable } from "./unworkable.ts";
+import { RunError } from "./run_error.ts";
 
 const MAX_PATTERN_CHARS = 4096;
 const OPS = ["eq", "ne", "lt", "lte", "gt", "gte", "in", "exists", "matches"] as const;
@@ -127,7 +127,7 @@ function matches(pattern: string, text: string): boolean {
   if (found) return found.value;
   // It was cut off in the middle of its work, so it cannot be used again.
   compiled.forget(pattern);
-  throw new Unworkable(
+  throw new RunError(
     `matches took over ${TIME_LIMIT_MS} ms on ${text.length} characters. Match a shorter text`,
   );
 }

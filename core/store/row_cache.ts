@@ -9,14 +9,14 @@ import { type Query, query } from "./query.ts";
 const MAX_ROWS = 512;
 
 /** One query's answers. Whoever changes them must say so. A row is shared, and is never altered. */
-export interface Shelf<Params, Row> {
+export interface CachedQuery<Params, Row> {
   read: Pick<Query<Params, Row>, "sql" | "get" | "one">;
   put(params: Params, row: Row): void;
   /** If the row is on the shelf, `change` gives what it is now, or nothing to have it read again. */
   update(params: Params, change: (row: Row) => Row | undefined): void;
 }
 
-export class Recall {
+export class RowCache {
   readonly #dataVersion: Query<void, { dataVersion: number }>;
   readonly #shelves: Map<string, unknown>[] = [];
   readonly #isSoleWriter: boolean;
@@ -50,10 +50,10 @@ export class Recall {
     return { sql: write.sql, run: (params) => (this.forget(), write.run(params)) };
   }
 
-  shelf<Params, Row>(
+  cached<Params, Row>(
     source: Query<Params, Row>,
     keyOf: (params: Params) => string,
-  ): Shelf<Params, Row> {
+  ): CachedQuery<Params, Row> {
     const rows = new Map<string, Row>();
     this.#shelves.push(rows);
     const put = (params: Params, row: Row): void => {

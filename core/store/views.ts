@@ -27,7 +27,7 @@ const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
     AND (:text IS NULL OR instr(lower(kind || journal.payload_json), lower(:text)))`;
 
 /** What people look at: the web UI, `ray runs` and the metrics. */
-export function consoleQueries(db: DatabaseSync) {
+export function viewQueries(db: DatabaseSync) {
   return {
     ...timelineQueries(db),
     counts: query<{ project: string; definitionId?: string }, { status: RunStatus; count: number }>(

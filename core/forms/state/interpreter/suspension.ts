@@ -1,45 +1,45 @@
-// An agent at rest holds only rows: it waits for its workers, for a time, or for an event.
+// An agent at rest holds only rows: it waits for its children, for a time, or for an event.
 
 import { rfc3339 } from "../../../base/clock.ts";
 import { MAX_BODY_BYTES, MiB } from "../../../base/limits.ts";
 import { type Agent, enter } from "../agent.ts";
-import type { Rest } from "../language/move.ts";
-import { type Change, fatal, type Situation } from "./change.ts";
+import type { Suspension } from "../language/move.ts";
+import { type Change, type DecisionContext, fatal } from "./change.ts";
 
 /** Also for a resume, which keeps a sleep's deadline. */
-export function beginRest(agent: Agent, rest: Rest, { nowMs }: Situation): Change {
+export function suspend(agent: Agent, suspension: Suspension, { nowMs }: DecisionContext): Change {
   const resting = {
     kind: "agent_resting",
     agent_id: agent.id,
-    rest: rest.kind,
-    next_state: rest.next,
+    rest: suspension.kind,
+    next_state: suspension.next,
   } as const;
-  if (rest.kind === "join") {
+  if (suspension.kind === "join") {
     return {
-      agent: { ...agent, status: "joining", rest },
+      agent: { ...agent, status: "joining", suspension },
       events: [{ ...resting, until: "" }],
       effects: [{ kind: "try_join" }],
     };
   }
-  if (rest.kind === "sleep") {
-    const dueMs = rest.dueMs ?? nowMs + (rest.durationMs ?? 0);
+  if (suspension.kind === "sleep") {
+    const dueMs = suspension.dueMs ?? nowMs + (suspension.durationMs ?? 0);
     return {
-      agent: { ...agent, status: "waiting", rest: { ...rest, dueMs } },
+      agent: { ...agent, status: "waiting", suspension: { ...suspension, dueMs } },
       events: [{ ...resting, until: rfc3339(dueMs) }],
       effects: [{ kind: "sleep", dueMs }],
     };
   }
-  const expiresMs = rest.timeout && nowMs + rest.timeout.durationMs;
+  const expiresMs = suspension.timeout && nowMs + suspension.timeout.durationMs;
   return {
-    agent: { ...agent, status: "waiting", rest },
+    agent: { ...agent, status: "waiting", suspension },
     events: [{ ...resting, until: rfc3339(expiresMs) ?? "" }],
-    effects: [{ kind: "await_event", event: rest.event, key: rest.key, expiresMs }],
+    effects: [{ kind: "await_event", event: suspension.event, key: suspension.key, expiresMs }],
   };
 }
 
 export function wake(agent: Agent, state: string, input: string | undefined): Change {
   return {
-    agent: enter(agent, { ...agent.place, state }, { input }),
+    agent: enter(agent, { ...agent.location, state }, { input }),
     events: [],
     effects: [{ kind: "queue" }],
   };
@@ -47,7 +47,7 @@ export function wake(agent: Agent, state: string, input: string | undefined): Ch
 
 export function waitTimedOut(
   agent: Agent,
-  { event, timeout, timeoutNext }: Rest & { kind: "wait" },
+  { event, timeout, timeoutNext }: Suspension & { kind: "wait" },
 ): Change {
   if (timeoutNext !== undefined) return wake(agent, timeoutNext, "");
   const cause =
@@ -55,9 +55,9 @@ export function waitTimedOut(
   return fatal(agent, "wait_timeout", cause);
 }
 
-/** `workers` are in the order of their forks, and have all ended. */
-export function joined(agent: Agent, next: string, workers: Agent[]): Change {
-  const input = JSON.stringify(workers.map(({ id, result }) => ({ agent_id: id, result })));
+/** `children` are in the order of their forks, and have all ended. */
+export function joined(agent: Agent, next: string, children: Agent[]): Change {
+  const input = JSON.stringify(children.map(({ id, result }) => ({ agent_id: id, result })));
   if (input.length > MAX_BODY_BYTES) {
     return fatal(
       agent,
