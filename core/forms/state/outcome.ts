@@ -2,6 +2,7 @@
 // This comes before the command, so it may read workflows and copy an ask's files.
 
 import { join } from "node:path";
+import { setImmediate } from "node:timers";
 import { type Clock, rfc3339 } from "../../base/clock.ts";
 import { explain } from "../../base/errors.ts";
 import { isDiskFull, retryWhileDiskIsFull } from "../../base/files.ts";
@@ -88,7 +89,8 @@ export async function interpret(
     : await read(reader, result).catch((error: unknown) =>
       signal.aborted ? INTERRUPTED : refused(explain(error))
     );
-  logTransition(reader, reading);
+  // The commit and the next step's start take the next turn of the event loop, and go first.
+  setImmediate(() => setImmediate(logTransition, reader, reading));
   return {
     ...reading,
     detail: { ...reading.detail, turn: result.kind === "turn" ? result.turn : undefined },
