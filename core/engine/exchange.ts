@@ -3,9 +3,8 @@
 
 import { explain } from "../base/errors.ts";
 import type { AttemptRef } from "../store/attempts.ts";
-import type { Store } from "../store/store.ts";
-import type { SavedConversations } from "../worker/conversations/snapshots.ts";
 import type { Job, Report, WorkSource } from "../worker/work_source.ts";
+import { blobsOf, savedConversations } from "./blobs.ts";
 import { type Engine, isTransient, type Tx } from "./engine.ts";
 import {
   attemptOfLease,
@@ -73,6 +72,9 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
   const lastServed: LocalClaim["lastServed"] = {};
   /** By lease, the attempts that the worker has in hand. */
   const held = new Map<string, AttemptRef>();
+
+  const commitUntil = (signal: AbortSignal) => (write: () => void) =>
+    engine.commandWithRetry(write, signal);
 
   async function prepare(report: Report, signal: AbortSignal): Promise<ReadyReport> {
     const attempt = held.get(report.leaseId) ?? attemptOfLease(store, report.leaseId);
@@ -151,34 +153,9 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       return topics.listen(`ended:${attempt?.runId}`, () => obey({ kind: "stop" }));
     },
 
-    conversations(leaseId, signal) {
-      const { id, runId } = held.get(leaseId)!;
-      return savedConversations(
-        store,
-        runId,
-        (write) => engine.commandWithRetry(write, signal),
-        id,
-      );
-    },
-  };
-}
+    blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commitUntil(signal)),
 
-/** `attemptId` is that of the turn which saves them. */
-export function savedConversations(
-  { conversations }: Store,
-  runId: string,
-  commit: (write: () => void) => Promise<void>,
-  attemptId?: number,
-): SavedConversations {
-  return {
-    latest: (conversationId) =>
-      Promise.resolve(conversations.latestSnapshot.get({ runId, conversationId })),
-    hasPart: (hash) => Promise.resolve(conversations.hasPart.get({ runId, hash }) !== undefined),
-    part: (hash) => Promise.resolve(conversations.part.one({ runId, hash }).body),
-    save: (parts, snapshot) =>
-      commit(() => {
-        for (const [hash, body] of parts) conversations.addPart.run({ runId, hash, body });
-        if (snapshot) conversations.addSnapshot.run({ runId, attemptId, ...snapshot });
-      }),
+    conversations: (leaseId, signal) =>
+      savedConversations(store, held.get(leaseId)!.runId, commitUntil(signal)),
   };
 }

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
+import { blobQueries } from "./blobs.ts";
 import { conversationQueries } from "./conversations.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
@@ -16,6 +17,7 @@ import deploys from "./migrations/003_deploys.sql" with { type: "text" };
 import chargesToTrace from "./migrations/004_charges_to_trace.sql" with { type: "text" };
 import { makePathsRelative } from "./migrations/005_relative_paths.ts";
 import explicitMeanings from "./migrations/006_explicit_meanings.sql" with { type: "text" };
+import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -40,6 +42,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   chargesToTrace,
   (db) => makePathsRelative(db, homeDir),
   explicitMeanings,
+  checkpoints,
 ];
 
 export interface StoreOptions extends DatabaseOptions {
@@ -73,6 +76,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     journal: journalQueries(db, cache),
     agents: agentQueries(db),
     frames: frameQueries(db),
+    blobs: blobQueries(db),
     conversations: conversationQueries(db),
     pins: pinQueries(db),
     views: viewQueries(db),

@@ -4,6 +4,7 @@ import type { JsonObject } from "../base/json.ts";
 import type { Spend, Usage } from "../base/prices/usage.ts";
 import type { Scan } from "../base/tags/tag_scanner.ts";
 import type { Conversation, History, Turn, TurnResult } from "./agents/backend.ts";
+import type { Blobs } from "./blobs.ts";
 import type { SavedConversations } from "./conversations/snapshots.ts";
 import type { LaunchEnvironment } from "./environment.ts";
 import type { StepContext } from "./processes/process.ts";
@@ -26,6 +27,8 @@ export interface WorkSource {
   progress(leaseId: string, events: Progress[], signal: AbortSignal): Promise<void> | undefined;
   /** Passes on what the engine wants of a job in hand. Returns the function that stops it. */
   watch(leaseId: string, obey: (control: Control) => void): () => void;
+  /** Those of the lease's run. */
+  blobs(leaseId: string, signal: AbortSignal): Blobs;
   conversations(leaseId: string, signal: AbortSignal): SavedConversations;
 }
 

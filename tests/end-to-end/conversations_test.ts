@@ -67,9 +67,9 @@ Deno.test("a backup takes a branch and its caller's conversation to an empty hom
   expect(historiesOf(model).slice(2))
     .toEqual(["STEP-start STEP-callee STEP-last", "STEP-start STEP-back"]);
   const stored = (sql) => runSql(second.path(".raymond/serve-state/ray.runs.db"), sql);
-  expect(stored("SELECT 1 FROM conversation_snapshots")).toHaveLength(4);
+  expect(stored("SELECT 1 FROM saved_conversations")).toHaveLength(4);
   await daemon.call("DELETE", run.path);
-  expect(stored("SELECT 1 FROM conversation_parts UNION SELECT 1 FROM conversation_snapshots"))
+  expect(stored("SELECT 1 FROM blobs UNION SELECT 1 FROM saved_conversations"))
     .toEqual([]);
 });
 
@@ -107,8 +107,8 @@ Deno.test("an upgrade takes in a waiting run's conversation, and --fresh goes on
   await Promise.all([pauseAtAsk(project, "kept"), pauseAtAsk(project, "lost")]);
   // As the migration leaves a run that began before conversations were saved.
   const stored = (sql) => runSql(project.path(".raymond/state/ray.runs.db"), sql);
-  stored("DELETE FROM conversation_snapshots");
-  stored("DELETE FROM conversation_parts");
+  stored("DELETE FROM saved_conversations");
+  stored("DELETE FROM blob_refs");
   stored("INSERT INTO conversation_imports VALUES ('kept')");
   await project.ray("--list");
   remove(home.path(".claude/projects"));

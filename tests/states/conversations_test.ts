@@ -1,7 +1,6 @@
 import { expect } from "expect";
 import { sha256 } from "../../core/base/ids.ts";
-import { textOf } from "../../core/base/json.ts";
-import { savedConversations } from "../../core/engine/exchange.ts";
+import { savedConversations } from "../../core/engine/blobs.ts";
 import { CLAUDE } from "../../core/worker/agents/claude/claude.ts";
 import { ConversationFile } from "../../core/worker/agents/conversation_file.ts";
 import { loadSnapshot, saveSnapshot } from "../../core/worker/conversations/snapshots.ts";
@@ -33,10 +32,10 @@ const ENDS_AT_ONCE = { "flow/START.sh": "echo '<result>ok</result>'" };
 Deno.test("a conversation that is branched at every turn is stored in linear space, and each snapshot comes back whole", async () => {
   await using world = await createWorld(ENDS_AT_ONCE);
   const archive = await archiveOf(world);
-  const { conversations } = world.daemon.runtime.engine.store;
-  const { addPart } = conversations;
+  const { blobs } = world.daemon.runtime.engine.store;
+  const { add } = blobs;
   let storedBytes = 0;
-  conversations.addPart = { run: (part) => (storedBytes += part.body.length, addPart.run(part)) };
+  blobs.add = { run: (blob) => (storedBytes += blob.body.length, add.run(blob)) };
   const save = (id, text) =>
     saveSnapshot(archive, { id, format: CLAUDE.conversations, read: (take) => take(text) });
   const branchText = (turn) => {

@@ -3,7 +3,7 @@
 import { systemClock } from "../../base/clock.ts";
 import { statIfThere } from "../../base/files.ts";
 import type { Pool } from "../../base/pool.ts";
-import { savedConversations } from "../../engine/exchange.ts";
+import { savedConversations } from "../../engine/blobs.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import type { Conversation } from "../../worker/agents/backend.ts";
 import { BACKENDS } from "../../worker/agents/registry.ts";

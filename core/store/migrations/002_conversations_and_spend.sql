@@ -1,28 +1,4 @@
--- Each agent's conversation is saved with its run, and a cost can be marked as an estimate.
-
--- A transcript's entries, and the lists of hashes that order them, each stored once in a run.
-CREATE TABLE conversation_parts (
-  run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-  hash   TEXT NOT NULL,
-  -- Deflated.
-  body   BLOB NOT NULL,
-  UNIQUE (run_id, hash)
-) STRICT;
-
--- A conversation as one turn left it. Rows are never changed, and the newest is the current one.
-CREATE TABLE conversation_snapshots (
-  id              INTEGER PRIMARY KEY,
-  run_id          TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-  conversation_id TEXT NOT NULL,
-  -- Null for one that was imported on an upgrade.
-  attempt_id      INTEGER,
-  root_hash       TEXT NOT NULL,
-  -- How many levels of lists stand above the entries.
-  height          INTEGER NOT NULL,
-  last_entry_id   TEXT NOT NULL,
-  stamps_json     TEXT NOT NULL
-) STRICT;
-CREATE INDEX snapshots_by_conversation ON conversation_snapshots (run_id, conversation_id);
+-- Each agent's conversation is to be saved with its run, and a cost can be marked as an estimate.
 
 -- Runs from before this format, whose conversations are still only in the agent CLIs' folders.
 CREATE TABLE conversation_imports (

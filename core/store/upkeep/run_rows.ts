@@ -6,18 +6,22 @@ import type { RowCache } from "../row_cache.ts";
 const ROW_COST_BYTES = 2048;
 const ROWS_READ_AT_ONCE = 128;
 
+const bytesOf = (...columns: string[]) =>
+  columns.map((column) => `coalesce(octet_length(${column}), 0)`).join(" + ");
+
 /**
- * The tables in which a run's rows have no bound, with their large columns. The journal goes first
- * since it is the outbox, and attempts go before the agents that they name.
+ * The tables in which a run's rows have no bound, with a row's size. The journal goes first since
+ * it is the outbox, and attempts go before the agents that they name.
  */
 const TABLES = {
-  journal: ["payload_json"],
-  attempts: ["input_json", "output_json", "error_json", "late_result_json"],
-  results: ["value_json"],
-  conversation_snapshots: ["stamps_json"],
-  conversation_parts: ["body"],
-  frames: ["body_json"],
-  agents: ["body_json"],
+  journal: bytesOf("payload_json"),
+  attempts: bytesOf("input_json", "output_json", "error_json", "late_result_json"),
+  results: bytesOf("value_json"),
+  saved_conversations: bytesOf("stamps_json"),
+  // A blob goes with its last reference.
+  blob_refs: `(SELECT ${bytesOf("body")} FROM blobs WHERE id = blob_id)`,
+  frames: bytesOf("body_json"),
+  agents: bytesOf("body_json"),
 };
 
 type Row = { rowId: number; bytes: number; eventId?: string };
@@ -25,11 +29,11 @@ type Row = { rowId: number; bytes: number; eventId?: string };
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
 export function runRowDeleter(db: DatabaseSync, cache: RowCache) {
   const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
-  const tables = Object.entries(TABLES).map(([table, columns]) => ({
+  const tables = Object.entries(TABLES).map(([table, bytes]) => ({
     next: query<{ runId: string }, Row>(
       db,
       `SELECT rowid AS row_id, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
-         ${columns.map((column) => `coalesce(octet_length(${column}), 0)`).join(" + ")} AS bytes
+         ${bytes} AS bytes
        FROM ${table} WHERE run_id = :runId LIMIT ${ROWS_READ_AT_ONCE}`,
     ),
     delete: query<Row>(db, `DELETE FROM ${table} WHERE rowid = :rowId`),

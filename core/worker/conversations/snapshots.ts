@@ -1,25 +1,17 @@
-// A conversation's file, as rows of the run store.
+// A conversation's file, as blobs of the run store.
 //
-// Each entry is stored once in a run, under its hash. Their order is a tree of lists of hashes,
+// Each entry is stored once, under its hash. Their order is a tree of lists of hashes,
 // and a hash's own value decides whether a list ends at it. So the same stretch of entries makes the
 // same lists wherever it stands, and a later turn or a branch adds only what is new in it.
 
-import { yieldToEventLoop } from "../../base/event_loop.ts";
-import { sha256 } from "../../base/ids.ts";
 import type { JsonObject } from "../../base/json.ts";
-import { KiB } from "../../base/limits.ts";
 import type { ConversationFile } from "../agents/conversation_file.ts";
 import { JsonLines } from "../agents/json_lines.ts";
+import { type Blobs, BlobWriter, readBlobs } from "../blobs.ts";
 
-/** How much is stored or loaded before other work gets its turn. */
-const SLICE_BYTES = 256 * KiB;
-const HASH_CHARS = 32;
 const MAX_LIST_LENGTH = 64;
 
-// It would add 6 ms to every start of ray.
-const loadZlib = () => import("node:zlib");
-
-/** A conversation as one turn left it: the root of a tree of parts. */
+/** A conversation as one turn left it: the root of a tree of blobs. */
 export interface Snapshot {
   rootHash: string;
   height: number;
@@ -28,15 +20,12 @@ export interface Snapshot {
   stamps: JsonObject;
 }
 
-/** One run's conversations in the run store. A part is deflated text, under its hash. */
+/** One run's conversations in the run store. */
 export interface SavedConversations {
+  blobs: Blobs;
   latest(conversationId: string): Promise<Snapshot | undefined>;
-  hasPart(hash: string): Promise<boolean>;
-  part(hash: string): Promise<Uint8Array>;
-  save(parts: Map<string, Uint8Array>, snapshot?: NewSnapshot): Promise<void>;
+  save(conversationId: string, snapshot: Snapshot): Promise<void>;
 }
-
-type NewSnapshot = Snapshot & { conversationId: string };
 
 /** Saves the file as it is now, if it is there. */
 export async function saveSnapshot(
@@ -44,7 +33,7 @@ export async function saveSnapshot(
   file: ConversationFile,
 ): Promise<void> {
   const { idField, stampedFields, skippedTypes } = file.format;
-  const parts = new PartWriter(saved);
+  const parts = new BlobWriter(saved.blobs);
   const lines = new JsonLines();
   const stamps: JsonObject = {};
   let hashes: string[] = [];
@@ -70,13 +59,8 @@ export async function saveSnapshot(
     hashes = [];
     for (const list of lists) hashes.push(await parts.add(list.join(" ")));
   }
-  await parts.commit({
-    conversationId: file.id,
-    rootHash: hashes[0]!,
-    height,
-    lastEntryId,
-    stamps,
-  });
+  await parts.flush();
+  await saved.save(file.id, { rootHash: hashes[0]!, height, lastEntryId, stamps });
 }
 
 /** The file's text, with every entry stamped as the last one was. */
@@ -84,21 +68,16 @@ export async function loadSnapshot(
   saved: SavedConversations,
   { rootHash, height, stamps }: Snapshot,
 ): Promise<string> {
-  const { inflateRawSync } = await loadZlib();
-  const partOf = async (hash: string) => inflateRawSync(await saved.part(hash)).toString();
   let hashes = [rootHash];
   for (let level = 0; level < height; level++) {
-    hashes = (await Promise.all(hashes.map(partOf))).flatMap((list) => list.split(" "));
+    const lists = await Array.fromAsync(readBlobs(saved.blobs, hashes));
+    hashes = lists.flatMap((list) => list.toString().split(" "));
   }
   let text = "";
-  let yieldedAt = 0;
-  for (const hash of hashes) {
-    const entry: JsonObject = JSON.parse(await partOf(hash));
+  for await (const part of readBlobs(saved.blobs, hashes)) {
+    const entry: JsonObject = JSON.parse(part.toString());
     for (const field in stamps) if (field in entry) entry[field] = stamps[field];
     text += `${JSON.stringify(entry)}\n`;
-    if (text.length - yieldedAt < SLICE_BYTES) continue;
-    yieldedAt = text.length;
-    await yieldToEventLoop();
   }
   return text;
 }
@@ -113,33 +92,4 @@ function splitIntoLists(hashes: string[]): string[][] {
     if ((list.length > 1 && hash < "2") || list.length === MAX_LIST_LENGTH) list = [];
   }
   return lists;
-}
-
-/** Stores the parts that the run lacks, a slice to a commit. */
-class PartWriter {
-  readonly #saved: SavedConversations;
-  #pending = new Map<string, Uint8Array>();
-  #pendingBytes = 0;
-
-  constructor(saved: SavedConversations) {
-    this.#saved = saved;
-  }
-
-  /** Gives the part's hash. */
-  async add(text: string): Promise<string> {
-    const hash = sha256(text).slice(0, HASH_CHARS);
-    if (await this.#saved.hasPart(hash)) return hash;
-    const { deflateRawSync } = await loadZlib();
-    this.#pending.set(hash, deflateRawSync(text));
-    this.#pendingBytes += text.length;
-    if (this.#pendingBytes >= SLICE_BYTES) await this.commit();
-    return hash;
-  }
-
-  commit(snapshot?: NewSnapshot): Promise<void> {
-    const parts = this.#pending;
-    this.#pending = new Map();
-    this.#pendingBytes = 0;
-    return this.#saved.save(parts, snapshot);
-  }
 }
