@@ -14,7 +14,7 @@ import conversationsAndSpend from "./migrations/002_conversations_and_spend.sql"
   type: "text",
 };
 import deploys from "./migrations/003_deploys.sql" with { type: "text" };
-import chargesToTrace from "./migrations/004_charges_to_trace.sql" with { type: "text" };
+import failedSteps from "./migrations/004_failed_steps_and_ticks.sql" with { type: "text" };
 import { makePathsRelative } from "./migrations/005_relative_paths.ts";
 import explicitMeanings from "./migrations/006_explicit_meanings.sql" with { type: "text" };
 import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" };
@@ -39,7 +39,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   runs,
   conversationsAndSpend,
   deploys,
-  chargesToTrace,
+  failedSteps,
   (db) => makePathsRelative(db, homeDir),
   explicitMeanings,
   checkpoints,

@@ -1,14 +1,10 @@
--- Each agent's conversation is to be saved with its run, and a cost can be marked as an estimate.
+-- Each agent's conversation is to be saved with its run, and a killed turn is charged what it spent.
 
 -- Runs from before this format, whose conversations are still only in the agent CLIs' folders.
 CREATE TABLE conversation_imports (
   run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE
 ) STRICT, WITHOUT ROWID;
 INSERT INTO conversation_imports SELECT id FROM runs WHERE form = 'state' AND status <> 'succeeded';
-
-ALTER TABLE attempts ADD COLUMN is_cost_estimated INTEGER NOT NULL DEFAULT 0;
--- The model whose rates were used, when the attempt's own had none.
-ALTER TABLE attempts ADD COLUMN priced_as TEXT;
 
 -- What a killed turn of pi had spent used to wait in its conversation for the next turn.
 CREATE VIEW uncharged AS

@@ -4,14 +4,6 @@ DELETE FROM timers WHERE kind = 'step_timeout' AND EXISTS (
   WHERE run_id = timers.run_id AND step_key = timers.step_key AND status = 'pending');
 UPDATE attempts SET deadline_ms = NULL WHERE ended_ms IS NULL AND status = 'pending';
 
--- The queue by node, so that a worker which can serve only some steps of a version finds those
--- without reading past the others. A step key is its node's id up to the first "[" or "/".
-CREATE INDEX attempts_on_offer_by_node ON attempts (
-  project, definition_id, definition_version,
-  substr(step_key, 1, instr(replace(step_key, '[', '/') || '/', '/') - 1),
-  run_ordinal, rank
-) WHERE status = 'pending' AND executor = 'worker' AND is_held = 0;
-
 -- The versions whose runs wait for a worker that is not there, as the daemon last saw them.
 CREATE TABLE unserved_versions (
   project            TEXT NOT NULL,
@@ -21,9 +13,6 @@ CREATE TABLE unserved_versions (
   since_ms           INTEGER NOT NULL,
   PRIMARY KEY (project, definition_id, definition_version)
 ) STRICT, WITHOUT ROWID;
-
--- The output of a step that was done, but whose run had failed by the time its worker said so.
-ALTER TABLE attempts ADD COLUMN late_result_json TEXT;
 
 -- A loop's results are a row for each iteration. Those of a loop that has ended stay in one row.
 CREATE TEMP TABLE open_loops AS
@@ -51,7 +40,3 @@ FROM (
   WINDOW so_far AS (PARTITION BY run_id ORDER BY id)
 ) AS counted WHERE results.rowid = counted.id;
 CREATE INDEX results_by_revision ON results (run_id, revision, total_bytes);
-
--- Finds where a wait began, without reading back past all that other agents have journalled since.
-CREATE INDEX journal_waits ON journal (run_id, payload_json ->> 'step_key', seq)
-  WHERE kind = 'run_waiting';

@@ -97,14 +97,18 @@ SELECT id, run_id, step_key, attempt,
   timeout_ms, deadline_ms, span_id,
   coalesce(lease_token, iif(process_group IS NULL, NULL, lower(hex(randomblob(12))))),
   lease_owner, leased_ms, lease_until_ms, orphaned_ms, reclaim_until_ms, is_ended_by_lease,
-  process_group, max_cost_usd, cost_usd, is_cost_estimated, priced_as, created_ms, started_ms,
-  ended_ms, first_seq, last_seq, called_workflow, takes_run_input, usage_json, error_json,
-  input_json, output_json, late_result_json, last_output
+  process_group, max_cost_usd, cost_usd, 0 AS is_cost_estimated, NULL AS priced_as, created_ms,
+  started_ms, ended_ms, first_seq, last_seq, NULL AS called_workflow, takes_run_input, usage_json,
+  error_json, input_json, output_json, NULL AS late_result_json, NULL AS last_output
 FROM (
   SELECT *, (SELECT form = 'state' FROM runs WHERE runs.id = run_id) AS is_of_agent,
     substr(step_key, instr(step_key, '/') + 1) AS after_agent,
     effect = 'at_most_once' AND started_ms IS NOT NULL AS has_begun_once
   FROM old_attempts) AS old;
+
+-- Finds where a wait began, without reading back past all that other agents have journalled since.
+CREATE INDEX journal_waits ON journal (run_id, payload_json ->> 'step_key', seq)
+  WHERE kind = 'run_waiting';
 
 -- A closed wait began at the row that told of it.
 UPDATE attempts SET (created_ms, first_seq) = (
@@ -209,15 +213,13 @@ SELECT attempts.id, run_id, old.project, step_key, iif(key IS NULL, 'ask', 'even
   old.created_ms, expires_ms
 FROM old_waits AS old JOIN attempts USING (run_id, step_key) WHERE status = 'waiting';
 
--- Renaming the attempts made this table's key follow them, so it is made again.
-ALTER TABLE charges_to_trace RENAME TO old_charges;
+-- Attempts whose cost has changed with no journal row to say so: while a turn streams, or after the
+-- attempt has ended. A row goes once its trace has the cost.
 CREATE TABLE charges_to_trace (
   id         INTEGER PRIMARY KEY AUTOINCREMENT,
   attempt_id INTEGER NOT NULL UNIQUE REFERENCES attempts (id) ON DELETE CASCADE
 ) STRICT;
-INSERT INTO charges_to_trace SELECT * FROM old_charges;
 
-DROP TABLE old_charges;
 DROP TABLE old_waits;
 DROP TABLE old_attempts;
 DROP TABLE unrecorded;
