@@ -14,7 +14,7 @@ import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
 import { WorkerPresence } from "./engine/worker_presence.ts";
 import { type LaunchDefaults, STATE_PROJECT } from "./forms/state/launch.ts";
 import { Registry } from "./forms/state/registry.ts";
-import { abandonActiveRuns } from "./maintenance/abandon.ts";
+import { abandonActiveRuns } from "./maintenance/abandoned.ts";
 import { lockAsDaemon } from "./maintenance/daemon_lock.ts";
 import {
   type Maintenance,

@@ -1,8 +1,8 @@
 // The SDK: a client, a builder of step workflows and a worker, for Deno, Node and browsers.
 
 export { type ClientOptions, Rayline } from "./client/client.ts";
-export type { Definitions } from "./client/definitions.ts";
-export type { Events, PublishOptions } from "./client/events.ts";
+export type { Definitions } from "./client/client.ts";
+export type { Events, PublishOptions } from "./client/client.ts";
 export type {
   ListRunsOptions,
   RetryOptions,
@@ -13,11 +13,11 @@ export type {
   WaitOptions,
   WatchOptions,
 } from "./client/runs.ts";
-export type { Schedule, Schedules } from "./client/schedules.ts";
+export type { Schedule, Schedules } from "./client/client.ts";
 export type { ListScoresOptions, ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";
-export type { Members } from "./builder/members.ts";
+export type { Members } from "./builder/nodes.ts";
 export { type JsonSchema, type StandardSchema, type Typed, typed } from "./builder/schema.ts";
 export type * from "./builder/options.ts";
 export type { NotSucceeded, Outputs, Succeeded } from "./builder/prior_types.ts";
@@ -25,7 +25,7 @@ export type { NotSucceeded, Outputs, Succeeded } from "./builder/prior_types.ts"
 export { Worker, type WorkerOptions } from "./worker/worker.ts";
 
 export type { RequestOptions, StreamOptions } from "./http/connection.ts";
-export { fetchTransport } from "./http/fetch_transport.ts";
+export { fetchTransport } from "./http/transport.ts";
 export type { Frame } from "./http/frames.ts";
 export type { HttpReply, HttpRequest, Transport } from "./http/transport.ts";
 

@@ -7,7 +7,7 @@ import { followDaemon } from "./api/live.ts";
 import { App } from "./shell/app.tsx";
 import { href, pageLocation, replace } from "./shell/router.ts";
 import { listenForShortcuts } from "./shell/shortcuts.ts";
-import { changeKey, followOtherTabs } from "./shell/sign_out.ts";
+import { changeKey, followOtherTabs } from "./shell/sign_in.tsx";
 import { applyTheme } from "./shell/theme.ts";
 
 applyTheme();

@@ -147,7 +147,7 @@ async function convert(workflow: ScopeArgument, output: string | undefined): Pro
     const hint = "Give a folder or a .zip file";
     throw usageError(`${location} is YAML already`, hint);
   }
-  const { leftBehind, toYamlScope } = await import("../../core/authoring/convert/convert.ts");
+  const { leftBehind, toYamlScope } = await import("../../core/authoring/convert.ts");
   const scope = await workflow.load();
   const yaml = toYamlScope(scope);
   scope.warnings.forEach(warn);

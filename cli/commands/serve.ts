@@ -20,9 +20,14 @@ import { WebAddress } from "../values.ts";
 import { listUnfinished } from "./list.ts";
 import { withFlags } from "./run_flags.ts";
 import { accessOf } from "./serve_access.ts";
-import { DEFAULT_PORT, rootsOf, SERVE_FLAGS, type ServeFlags } from "./serve_flags.ts";
-import { maintenanceOptions } from "./serve_records.ts";
-import { tracingOptions } from "./serve_traces.ts";
+import {
+  DEFAULT_PORT,
+  maintenanceOptions,
+  rootsOf,
+  SERVE_FLAGS,
+  type ServeFlags,
+  tracingOptions,
+} from "./serve_flags.ts";
 
 const listCommand = defineCommand({
   usage: "list",

@@ -16,7 +16,7 @@ import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
 import { getRun, reopenRun } from "../engine/runs.ts";
 import { StateEvent, stateEventOf } from "../forms/state/events.ts";
-import { ASK_ADVICE } from "../forms/state/interpreter/ask.ts";
+import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { leaveConversations } from "../forms/state/interpreter/revive.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
 import { findDeclaredAsk } from "../forms/state/scopes/declared_asks.ts";

@@ -3,14 +3,14 @@
 import { systemClock } from "../base/clock.ts";
 import { statIfThere } from "../base/files.ts";
 import type { DaemonPool, Pool } from "../base/pool.ts";
-import { type BackedUp, backUp } from "../maintenance/backup/backup.ts";
+import { type BackedUp, backUp } from "../maintenance/backup.ts";
 import { keepDaemonOut } from "../maintenance/daemon_lock.ts";
 import { prunable, prune } from "../maintenance/prune.ts";
 import { leftOnDisk } from "../maintenance/removal.ts";
 import { upgradePool } from "./upgrade.ts";
 
-export { readContents as readBackup } from "../maintenance/backup/contents.ts";
-export { restore as restorePool } from "../maintenance/backup/restore.ts";
+export { readContents as readBackup } from "../maintenance/backup.ts";
+export { restore as restorePool } from "../maintenance/backup.ts";
 
 export interface Pools {
   commandLine: Pool;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { RaylineError } from "../base/errors.ts";
 import type { DaemonPool } from "../base/pool.ts";
 import { tryLock } from "../store/lock.ts";
-import { isLocked } from "./paths.ts";
+import { isLocked } from "../base/files.ts";
 
 /** The store has a lock of its own, since another project's daemon may be pointed at it. */
 function locksOf({ poolDir, storeFile, hasRuns }: DaemonPool): { file: string; guards: string }[] {

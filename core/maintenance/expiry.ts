@@ -4,12 +4,11 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { explain } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
-import { isAbsent, statIfThere } from "../base/files.ts";
+import { isAbsent, namesIn, statIfThere } from "../base/files.ts";
 import { DAY_MS } from "../base/limits.ts";
 import { debugDirOf, type Pool, upgradeCopyOf } from "../base/pool.ts";
 import { type ListMark, RUN_STATUSES } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { namesIn } from "./paths.ts";
 import { type RemovalReport, TREES_AT_ONCE } from "./removal.ts";
 
 export const DEBUG_OUTPUT_MS = 14 * DAY_MS;

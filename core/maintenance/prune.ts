@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { statIfThere } from "../base/files.ts";
+import { isLocked, statIfThere } from "../base/files.ts";
 import type { DaemonPool, Pool } from "../base/pool.ts";
 import { fileNameOf } from "../runtime.ts";
 import { projectsBy } from "../store/projects.ts";
@@ -8,7 +8,6 @@ import { deleteOldTraces } from "../traces/deletion.ts";
 import { TraceDatabase } from "../traces/trace_database.ts";
 import { type Abandoned, abandonedRuns, removeAbandoned } from "./abandoned.ts";
 import { endedRoots, expireDebugOutput, removeUpgradeCopies } from "./expiry.ts";
-import { isLocked } from "./paths.ts";
 import {
   compactStores,
   finishRemovals,

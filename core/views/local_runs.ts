@@ -6,7 +6,7 @@ import type { Pool } from "../base/pool.ts";
 import { type OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { runValue } from "../engine/runs.ts";
 import { type Agent, loadAgents } from "../forms/state/agent.ts";
-import { pausedIds } from "../forms/state/interpreter/settle.ts";
+import { pausedIds } from "../forms/state/interpreter/apply.ts";
 import { loadSettings, type Settings } from "../forms/state/settings.ts";
 import type { Run, RunStatus } from "../store/runs.ts";
 import { openStore, type Store } from "../store/store.ts";

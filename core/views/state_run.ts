@@ -8,7 +8,7 @@ import type { Core } from "../core.ts";
 import type { Engine } from "../engine/engine.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
 import { type Agent, conversationOf, loadAgents } from "../forms/state/agent.ts";
-import { pausedIds } from "../forms/state/interpreter/settle.ts";
+import { pausedIds } from "../forms/state/interpreter/apply.ts";
 import { loadSettings } from "../forms/state/settings.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";

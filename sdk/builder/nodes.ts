@@ -1,6 +1,8 @@
 import { snakeCase, toWire } from "../casing.ts";
 import type { DefinitionNode, NodeKind } from "../types/definitions.ts";
 import type { Handler } from "../types/handlers.ts";
+import type { StepOptions } from "./options.ts";
+import type { InputOf, Only, ReturnEntry, Roots, With } from "./prior_types.ts";
 
 /** A node as the daemon gets it, with the code that stays in this process. */
 export interface BuiltNode {
@@ -67,4 +69,46 @@ export function buildRepeat(
     ...buildNode(kind, id, { ...options, body: body.node }),
     handlers: body.handlers.map(([, handler]) => [id, handler]),
   };
+}
+
+/** The branches of a parallel, or the body of a foreach or a loop. Each call gives a new value. */
+export class Members<Scope extends Roots<unknown, unknown>, Entries = unknown> {
+  /** @internal */
+  readonly nodes: readonly BuiltNode[];
+  declare readonly "~entries"?: Entries;
+
+  constructor(nodes: readonly BuiltNode[] = []) {
+    this.nodes = nodes;
+  }
+
+  /** Adds a step. */
+  step<Id extends string, Returned, const Options extends StepOptions = Record<never, never>>(
+    id: Id,
+    handler: Handler<InputOf<Options, Scope>, Scope["steps"], Returned>,
+    options?: Only<Options, StepOptions>,
+  ): Members<Scope, With<Entries, Id, ReturnEntry<Returned, Options>>> {
+    return new Members([...this.nodes, buildStep("task", id, handler, options)]);
+  }
+
+  /** Adds a step that traces show as an agent's. */
+  agent<Id extends string, Returned, const Options extends StepOptions = Record<never, never>>(
+    id: Id,
+    handler: Handler<InputOf<Options, Scope>, Scope["steps"], Returned>,
+    options?: Only<Options, StepOptions>,
+  ): Members<Scope, With<Entries, Id, ReturnEntry<Returned, Options>>> {
+    return new Members([...this.nodes, buildStep("agent", id, handler, options)]);
+  }
+}
+
+export type BuildMembers<Scope extends Roots<unknown, unknown>, Entries> = (
+  members: Members<Scope>,
+) => Members<Scope, Entries>;
+
+export function membersOf<Scope extends Roots<unknown, unknown>, Entries>(
+  id: string,
+  build: BuildMembers<Scope, Entries>,
+): readonly BuiltNode[] {
+  const members = build(new Members());
+  if (members instanceof Members) return members.nodes;
+  throw new TypeError(`The function that builds "${id}" must return its steps: (b) => b.step(...)`);
 }

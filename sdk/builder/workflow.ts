@@ -1,13 +1,14 @@
 import { toWire } from "../casing.ts";
 import type { DefinitionBody, DefinitionDocument } from "../types/definitions.ts";
 import type { Handler } from "../types/handlers.ts";
-import { type BuildMembers, membersOf } from "./members.ts";
 import {
+  type BuildMembers,
   buildNode,
   buildParallel,
   buildRepeat,
   buildStep,
   type BuiltNode,
+  membersOf,
   refuseFunctions,
 } from "./nodes.ts";
 import type {
@@ -22,17 +23,19 @@ import type {
   WorkflowOptions,
 } from "./options.ts";
 import type {
+  AtPath,
   GroupEntry,
   InputOf,
+  ItemOf,
   Only,
   Outputs,
+  Rendered,
   ReturnEntry,
   Roots,
   StepEntry,
   With,
 } from "./prior_types.ts";
 import { type JsonSchema, jsonSchemaOf, type StandardSchema, type Typed } from "./schema.ts";
-import type { AtPath, ItemOf, Rendered } from "./template_types.ts";
 
 /**
  * Begins a step workflow. Its input has the type of a Standard Schema, or of the type parameter.

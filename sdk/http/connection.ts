@@ -1,11 +1,15 @@
 import { fromWire, toWire } from "../casing.ts";
 import { ApiError, ConnectionError } from "../errors.ts";
 import { after, onAbort } from "../timers.ts";
-import { fetchTransport } from "./fetch_transport.ts";
 import { type Frame, FrameParser, jsonOrText, type ParseJson } from "./frames.ts";
-import { nodeTransport } from "./node_transport.ts";
 import { isRetryable, retrying } from "./retry.ts";
-import { timedOut, TOKEN_HEADER, type Transport } from "./transport.ts";
+import {
+  fetchTransport,
+  nodeTransport,
+  timedOut,
+  TOKEN_HEADER,
+  type Transport,
+} from "./transport.ts";
 
 const TRIES = 3;
 /** A little over the daemon's own limit, so that its answer comes first. */

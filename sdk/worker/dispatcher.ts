@@ -12,8 +12,7 @@ import type { WorkerApi } from "./worker_api.ts";
 import { Job } from "./job.ts";
 import { type Lease, MAX_PER_CLAIM } from "./lease.ts";
 import { Registration } from "./registration.ts";
-import { ResultQueue } from "./result_queue.ts";
-import type { Result } from "./result.ts";
+import { type Result, ResultQueue } from "./result.ts";
 import type { SpanSender } from "./span_sender.ts";
 
 /** A daemon that is stopping answers polls at once, which must not make a busy loop. */

@@ -5,6 +5,8 @@ import type { StepError, Usage } from "../types/runs.ts";
 /** The daemon's limit on a request, minus space for the claim's other fields. */
 const MAX_RESULT_BYTES = 32 * 1024 * 1024 - 64 * 1024;
 const MAX_MESSAGE_CHARS = 8192;
+/** At most 12 MiB as UTF-8. A single result may be larger. */
+const MAX_BATCH_CHARS = 4 * 1024 * 1024;
 
 export type Outcome = { output: unknown; state: unknown } | { error: StepError };
 
@@ -69,4 +71,29 @@ function isTooLarge(json: string): boolean {
   // No UTF-16 unit takes more than three bytes, so most results need no counting.
   return json.length * 3 > MAX_RESULT_BYTES &&
     new TextEncoder().encode(json).length > MAX_RESULT_BYTES;
+}
+
+/** The results that wait for a request, oldest first. */
+export class ResultQueue {
+  readonly #results: Result[] = [];
+
+  get isEmpty(): boolean {
+    return this.#results.length === 0;
+  }
+
+  add(result: Result): void {
+    this.#results.push(result);
+  }
+
+  /** Takes out as many as one request may carry. */
+  takeBatch(most: number): Result[] {
+    let count = 0;
+    let chars = 0;
+    for (const { json, mustSendAlone } of this.#results) {
+      chars += mustSendAlone ? Infinity : json.length;
+      if (chars > MAX_BATCH_CHARS || count === most) break;
+      count++;
+    }
+    return this.#results.splice(0, Math.max(1, count));
+  }
 }

@@ -6,16 +6,11 @@ import { workflowRoutes } from "./raymond/workflows.ts";
 import { retryRoutes } from "./retry.ts";
 import { uiRoutes } from "./ui.ts";
 import { attemptRoutes } from "./v1/attempts.ts";
-import { claimRoutes } from "./v1/claims.ts";
 import { journalRoutes } from "./v1/journal.ts";
-import { leaseRoutes } from "./v1/leases.ts";
-import { auditRoute } from "./v1/maintenance/audit.ts";
-import { deletionRoutes } from "./v1/maintenance/deletion.ts";
+import { maintenanceRoutes } from "./v1/maintenance.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
-import { startRoutes } from "./v1/starts.ts";
-import { ingestRoutes } from "./v1/traces/ingest.ts";
-import { traceRoutes } from "./v1/traces/reads.ts";
-import { scoreRoutes } from "./v1/traces/scores.ts";
+import { stepRoutes } from "./v1/steps.ts";
+import { traceRoutes } from "./v1/traces.ts";
 import { waitRoutes } from "./v1/waits.ts";
 import { v1WorkflowRoutes } from "./v1/workflows.ts";
 
@@ -23,13 +18,11 @@ const RUN_ROUTES = [
   ...runRoutes,
   ...askRoutes,
   ...v1WorkflowRoutes,
-  ...startRoutes,
   ...v1RunRoutes,
   ...journalRoutes,
   ...attemptRoutes,
   ...waitRoutes,
-  ...claimRoutes,
-  ...leaseRoutes,
+  ...stepRoutes,
   ...retryRoutes,
 ];
 
@@ -37,11 +30,8 @@ export const ROUTES: Route[] = [
   ...RUN_ROUTES.map((route) => ({ ...route, needsRuns: true })),
   ...workflowRoutes,
   ...daemonRoutes,
-  ...ingestRoutes,
   ...traceRoutes,
-  ...scoreRoutes,
-  auditRoute,
-  ...deletionRoutes,
+  ...maintenanceRoutes,
   ...uiRoutes,
   route({
     method: "GET",

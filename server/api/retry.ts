@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { optional } from "../../core/base/validation.ts";
-import { type Retry, retryRun } from "../../core/commands/retry.ts";
+import { type Retry, retryRun } from "../../core/commands/runs.ts";
 import { readRun } from "../../core/views/runs.ts";
 import { readStateRun } from "../../core/views/state_run.ts";
 import { LimitFields, limitsOf } from "../../protocol/requests/fields.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { watchSilence } from "../../core/worker/processes/silence.ts";
+import { watchSilence } from "../../core/worker/processes/follow_process.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createProject } from "../support/ray.ts";
 import { until } from "../support/until.ts";

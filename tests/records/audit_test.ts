@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { maintenanceOptions } from "../../cli/commands/serve_records.ts";
+import { maintenanceOptions } from "../../cli/commands/serve_flags.ts";
 import { sha256 } from "../../core/base/ids.ts";
 import { MAX_ANONYMOUS_REFUSALS } from "../../core/traces/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";

@@ -1,7 +1,7 @@
 import { statSync, truncateSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { abandonActiveRuns } from "../../core/maintenance/abandon.ts";
+import { abandonActiveRuns } from "../../core/maintenance/abandoned.ts";
 import { createStepsWorld, task, waitFor } from "../support/steps.ts";
 import {
   ASK,

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { maintenanceOptions } from "../../cli/commands/serve_records.ts";
+import { maintenanceOptions } from "../../cli/commands/serve_flags.ts";
 import { reopenRun } from "../../core/engine/runs.ts";
 import { record } from "../../core/engine/journal.ts";
 import { createStepsWorld } from "../support/steps.ts";

@@ -1,7 +1,7 @@
 import { cpSync, utimesSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { RUN_STORE, TRACE_STORE } from "../../core/maintenance/backup/contents.ts";
+import { RUN_STORE, TRACE_STORE } from "../../core/maintenance/backup.ts";
 import { createProject, inRepository } from "../support/ray.ts";
 import { createWorld } from "../support/world.ts";
 import { DAY, sweepAfter } from "./support.ts";

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { workflow } from "../../sdk/mod.ts";
-import { sumUsage } from "../../sdk/worker/usage.ts";
+import { sumUsage } from "../../sdk/worker/context.ts";
 import { until } from "../support/until.ts";
 import { answer, createStudio } from "./studio.ts";
 

@@ -3,7 +3,7 @@
 
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
-import { retryRun } from "../../core/commands/retry.ts";
+import { retryRun } from "../../core/commands/runs.ts";
 import { getRun, reopenRun } from "../../core/engine/runs.ts";
 
 const NO_CEILINGS = { maxSteps: 1e6, maxCostUsd: 1e6, timeoutMs: 300 * DAY_MS };

@@ -4,7 +4,7 @@ import { OTLPTraceExporter as ProtoExporter } from "@opentelemetry/exporter-trac
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { expect } from "expect";
-import { tracingOptions } from "../../cli/commands/serve_traces.ts";
+import { tracingOptions } from "../../cli/commands/serve_flags.ts";
 import { toKeyValues } from "../../core/traces/otlp/attributes.ts";
 import { createFolder } from "../support/folder.ts";
 import { task } from "../support/steps.ts";

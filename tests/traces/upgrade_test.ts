@@ -1,7 +1,6 @@
 import { expect } from "expect";
 import { cpSync } from "node:fs";
-import { readContents } from "../../core/maintenance/backup/contents.ts";
-import { restore } from "../../core/maintenance/backup/restore.ts";
+import { readContents, restore } from "../../core/maintenance/backup.ts";
 import { poolOf, serveProject } from "../fixtures/project.ts";
 import { openReader } from "../simulation/store_reader.ts";
 import { fakeClock } from "../support/fake_clock.ts";

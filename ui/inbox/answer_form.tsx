@@ -4,13 +4,11 @@ import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
-import { Field, FieldError, Form, whyCannotSend } from "../parts/form.tsx";
-import { SendButton } from "../parts/send_button.tsx";
+import { Field, FieldError, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
 import { When } from "../parts/time.tsx";
 import { plain } from "../text/plain.ts";
 import type { Answer } from "./answer.ts";
-import { DropZone } from "./drop_zone.tsx";
-import { chooseFiles, invalidZone, lostFiles, problemWith, zonesOf } from "./uploads.ts";
+import { chooseFiles, DropZone, invalidZone, lostFiles, problemWith, zonesOf } from "./uploads.tsx";
 
 interface AnswerFormProps {
   ask: InboxAsk;

@@ -1,21 +1,25 @@
+import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
-import { ClosedForm } from "../parts/closed_form.tsx";
+import { get, path } from "../api/client.ts";
+import { useResource } from "../api/resource.ts";
+import { ClosedForm } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
-import { shortId } from "../text/format.ts";
-import { plain } from "../text/plain.ts";
+import { Code } from "../text/code.tsx";
+import { plural, shortId } from "../text/format.ts";
+import { Markdown } from "../text/markdown.tsx";
+import { plain, withControlsShown } from "../text/plain.ts";
 import { AnswerForm } from "./answer_form.tsx";
-import { EarlierRounds } from "./earlier_rounds.tsx";
 import { FilePreviews } from "./file_preview.tsx";
-import { Question } from "./question.tsx";
-import { useAsk } from "./use_ask.ts";
+import { useAsk } from "./answer.ts";
 
 const MAX_QUOTED_CHARS = 1000;
+const MAX_ROUNDS_SHOWN = 20;
 
 interface AskCardProps {
   runId: string;
@@ -108,5 +112,52 @@ function Outcome({ outcome }: { outcome?: Resolved }): JSX.Element {
       This ask was already answered {when}: <b>{plain(given.join(", ")) || "an empty answer"}</b>
       {text.length > MAX_QUOTED_CHARS && "…"}
     </p>
+  );
+}
+
+/** What a person is asked, with a switch that shows its exact source text. */
+function Question({ text }: { text: string }): JSX.Element {
+  const isRaw = useSignal(false);
+  return (
+    <>
+      {isRaw.value ? <Code text={withControlsShown(text)} /> : <Markdown text={text} />}
+      <button type="button" class="raw-switch" onClick={() => isRaw.value = !isRaw.value}>
+        {isRaw.value ? "Show formatted" : "Show raw text"}
+      </button>
+    </>
+  );
+}
+
+/** This run's earlier asks, with their answers. */
+function EarlierRounds(
+  { runId, askId }: { runId: string; askId: string },
+): JSX.Element | null {
+  const resolved = useResource(() => get<Resolved[]>(path`/runs/${runId}/resolved-inputs`), [
+    runId,
+  ]);
+  const rounds = resolved.data.value?.filter((round) => round.ask_id !== askId) ?? [];
+  if (rounds.length === 0) return null;
+  return (
+    <details>
+      <summary>
+        {plural(rounds.length, "earlier round")}
+        {rounds.length > MAX_ROUNDS_SHOWN && `, the last ${MAX_ROUNDS_SHOWN} shown`}
+      </summary>
+      {rounds.slice(-MAX_ROUNDS_SHOWN).map((round) => (
+        <div key={round.ask_id} class="stack round">
+          <Markdown text={round.prompt ?? ""} />
+          <p class="muted">
+            {round.timed_out ? "Timed out" : "Answered"} <When at={round.resolved_at} />
+          </p>
+          {round.response_text && <Code text={round.response_text} />}
+          <FilePreviews
+            runId={runId}
+            askId={round.ask_id}
+            files={[...round.staged_files ?? [], ...round.uploaded_files ?? []]}
+            folded
+          />
+        </div>
+      ))}
+    </details>
   );
 }

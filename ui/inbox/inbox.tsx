@@ -5,7 +5,7 @@ import { get, project } from "../api/client.ts";
 import { openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
 import { Icon } from "../parts/icon.tsx";
-import { Pager } from "../parts/pager.tsx";
+import { Pager } from "../parts/list_controls.tsx";
 import { EmptyState, Loaded } from "../parts/states.tsx";
 import { When } from "../parts/time.tsx";
 import { href, pageLocation, replace } from "../shell/router.ts";

@@ -1,10 +1,16 @@
-import type { Signal } from "@preact/signals";
+import { type Signal, signal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
-import { useId } from "preact/hooks";
+import { useId, useLayoutEffect } from "preact/hooks";
 import { detailOf, may, type Scope } from "../api/client.ts";
+import type { Draft } from "../api/drafts.ts";
 import { streamState } from "../api/live.ts";
+import { Code } from "../text/code.tsx";
 import { messageOf } from "../text/plain.ts";
 import { InvalidFieldError } from "../text/typed_number.ts";
+import { Icon } from "./icon.tsx";
+
+/** Longer than the gap in a slow double click. */
+const PAUSE_MS = 600;
 
 interface FormProps {
   class?: string;
@@ -80,5 +86,70 @@ export function TextField(
         />
       )}
     </Field>
+  );
+}
+
+const isPaused = signal(false);
+let pauseTimer: ReturnType<typeof setTimeout> | undefined;
+
+interface SendButtonProps {
+  class: string;
+  disabled?: boolean;
+  /** Without it, the button submits its form. */
+  onClick?(): void;
+  children: ComponentChildren;
+}
+
+/**
+ * For an act that cannot be undone. When one such button comes or goes, another may move under the
+ * pointer, so all of them are disabled for a moment, and no click hits a button that just arrived.
+ */
+export function SendButton({ disabled, ...rest }: SendButtonProps): JSX.Element {
+  useLayoutEffect(() => {
+    pause();
+    return pause;
+  }, []);
+  return (
+    <button
+      {...rest}
+      type={rest.onClick ? "button" : "submit"}
+      disabled={disabled || isPaused.value}
+    />
+  );
+}
+
+function pause(): void {
+  isPaused.value = true;
+  clearTimeout(pauseTimer);
+  pauseTimer = setTimeout(() => isPaused.value = false, PAUSE_MS);
+}
+
+interface ClosedFormProps {
+  draft: Draft;
+  /** How the ask or the wait ended. */
+  children: ComponentChildren;
+}
+
+/** Takes the place of a form that can no longer be sent, and keeps what was typed into it. */
+export function ClosedForm({ draft, children }: ClosedFormProps): JSX.Element {
+  const text = draft.text.value;
+  return (
+    <div class="stack">
+      <div class="notice amber wrap" role="status">
+        <Icon name="warning" />
+        {children}
+        {draft.isInUse && (
+          <button type="button" class="button" onClick={() => draft.discard()}>
+            {text ? "Discard my draft" : "Dismiss"}
+          </button>
+        )}
+      </div>
+      {text && (
+        <>
+          <p class="muted">Your draft</p>
+          <Code text={text} />
+        </>
+      )}
+    </div>
   );
 }

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
 import type { Overview } from "../../protocol/replies/console.ts";
 import { groupOf } from "../../core/views/step_names.ts";
-import { Search } from "../parts/filters.tsx";
+import { Search } from "../parts/list_controls.tsx";
 import { labelFor } from "../parts/status.tsx";
 import { hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { count } from "../text/format.ts";

@@ -4,9 +4,15 @@ import type { OverviewRun } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
 import { Dialog } from "../parts/dialog.tsx";
-import { FieldError, Form, invalidField, TextField, whyCannotSend } from "../parts/form.tsx";
+import {
+  FieldError,
+  Form,
+  invalidField,
+  SendButton,
+  TextField,
+  whyCannotSend,
+} from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
-import { SendButton } from "../parts/send_button.tsx";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
 

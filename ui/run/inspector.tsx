@@ -1,18 +1,31 @@
 import type { ComponentChildren, JSX } from "preact";
-import type { Overview } from "../../protocol/replies/console.ts";
-import { Facts } from "../parts/facts.tsx";
+import { groupOf } from "../../core/views/step_names.ts";
+import type {
+  AttemptDetail,
+  ListedAttempt,
+  Overview,
+  OverviewRun,
+} from "../../protocol/replies/console.ts";
+import type { StepCause } from "../../protocol/replies/runs.ts";
+import { get, getBlob, path } from "../api/client.ts";
+import { useRunChange } from "../api/live.ts";
+import { useResource } from "../api/resource.ts";
+import { DownloadButton } from "../parts/buttons.tsx";
+import { Facts, Section, ValueSection } from "../parts/facts.tsx";
 import { InspectorPanel } from "../parts/split.tsx";
 import { Loaded } from "../parts/states.tsx";
-import { type DisplayStatus, statusOfRun } from "../parts/status.tsx";
+import { type DisplayStatus, Status, statusOfRun } from "../parts/status.tsx";
 import { Elapsed, ExactTime, When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
-import { money } from "../text/format.ts";
+import { withPageAdvice } from "../text/advice.ts";
+import { MAX_SHOWN_CHARS } from "../text/code.tsx";
+import { describeTokens, money } from "../text/format.ts";
+import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
-import { AttemptInspector, type OwningRun } from "./attempt_inspector.tsx";
-import { LATEST, readAttempts } from "./attempt_window.ts";
 import { Activity } from "./activity.tsx";
+import { LATEST, mayChange, readAttempts } from "./attempt_window.ts";
 import { useRunResource } from "./run_resource.ts";
-import type { Subject } from "./step_tree.ts";
+import { statusOfAttempt, type Subject } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 
 interface InspectorProps {
@@ -127,5 +140,129 @@ function UnloadedStep(
             </InspectorPanel>
           )}
     </Loaded>
+  );
+}
+
+/** The run that an attempt is in, which may be a child of the one on the page. */
+type OwningRun = Pick<OverviewRun, "run_id" | "form">;
+
+function AttemptInspector(
+  { run, attempt, children }: {
+    run: OwningRun;
+    attempt: ListedAttempt;
+    children?: ComponentChildren;
+  },
+): JSX.Element {
+  const route = path`/v1/api/runs/${run.run_id}/attempts/${attempt.id}`;
+  const detail = useResource(() => get<AttemptDetail>(route), [route, attempt.status]);
+  useRunChange(run.run_id, () => attempt.ended_at && mayChange(attempt) && detail.refresh());
+  const { error, usage, kind, cost_usd: costUsd } = attempt;
+  const startedAt = attempt.opened_at ?? attempt.leased_at ?? attempt.started_at;
+  const status = statusOfAttempt(attempt);
+  const isFailure = error && status !== "cancelled";
+  return (
+    <InspectorPanel title={attempt.step_key} status={status}>
+      {children}
+      {isFailure && (
+        <p class="notice red verbatim">
+          {withPageAdvice(plain(error.message.slice(0, MAX_SHOWN_CHARS)))}
+        </p>
+      )}
+      <Facts
+        of={{
+          Attempt: kind !== "wait" && (attempt.attempt > 0 || isFailure) &&
+            `${attempt.attempt + 1}${error ? ` · ${error.class}` : ""}`,
+          Workflow: attempt.called_workflow && plain(attempt.called_workflow),
+          Started: startedAt && <ExactTime at={startedAt} />,
+          Duration: startedAt && <Elapsed from={startedAt} to={attempt.ended_at} />,
+          Queued: kind !== "wait" && (
+            <Elapsed from={attempt.created_at} to={startedAt ?? attempt.ended_at} />
+          ),
+          Worker: attempt.lease_owner && plain(attempt.lease_owner),
+          Model: usage?.model && plain(usage.model),
+          Tokens: describeTokens(usage),
+          Cost: costUsd && money(costUsd) + estimateNote(attempt),
+        }}
+      />
+      {isFailure && run.form === "step" && (
+        <CauseChain runId={run.run_id} stepKey={attempt.step_key} />
+      )}
+      <ValueSection title="Error details" value={error?.details} />
+      <Loaded from={detail} rows={3}>
+        {(whole) => <Payloads run={run} attempt={whole} route={route} />}
+      </Loaded>
+    </InspectorPanel>
+  );
+}
+
+function estimateNote(
+  { cost_is_estimated: isEstimated, priced_as: pricedAs }: ListedAttempt,
+): string {
+  if (!isEstimated) return "";
+  return pricedAs ? ` · estimated as ${plain(pricedAs)}` : " · estimated";
+}
+
+function Payloads(
+  { run, attempt, route }: { run: OwningRun; attempt: AttemptDetail; route: string },
+): JSX.Element {
+  const { input, output, kind } = attempt;
+  const { question }: { question?: unknown } = Object(input);
+  if (kind === "wait" && typeof question === "string") {
+    return (
+      <>
+        <Section title="Question">
+          <Markdown text={question} />
+        </Section>
+        <ValueSection title="Answer" value={output} />
+      </>
+    );
+  }
+  const download = attempt.has_output_file && (
+    <DownloadButton
+      name={`${attempt.step_key}.txt`}
+      load={() => getBlob(`${route}/output`)}
+    >
+      Full output
+    </DownloadButton>
+  );
+  return (
+    <>
+      <ValueSection title="Input" value={input} />
+      {run.form === "state" && kind !== "wait" && attempt.status !== "pending" && (
+        <Section title={kind === "agent" ? "Transcript" : "Printed"} action={download}>
+          <Transcript runId={run.run_id} agentId={groupOf(attempt.step_key)} attempt={attempt} />
+        </Section>
+      )}
+      <ValueSection title="Output" value={output} />
+    </>
+  );
+}
+
+/** The earlier steps whose results this one read. An empty value is often the real fault. */
+function CauseChain({ runId, stepKey }: { runId: string; stepKey: string }): JSX.Element | null {
+  const cause = useResource(
+    () => get<StepCause>(path`/v1/api/runs/${runId}/cause`, { step: stepKey }),
+    [stepKey],
+  );
+  const { chain = [], truncated } = cause.data.value ?? {};
+  if (chain.length === 0) return null;
+  return (
+    <Section title="Where its input came from">
+      <ul class="cause">
+        {chain.map((link, index) => (
+          <li key={index} class="row wrap">
+            <Status of={link.status as DisplayStatus} brief />
+            <a href={href(["runs", runId], { step: link.step_key })}>{link.step_key}</a>
+            <code>{plain(link.template_path)}</code>
+            <span class={link.value_empty ? "status amber" : "muted"}>
+              {link.value_empty ? `empty ${link.value_kind}` : link.value_kind}
+            </span>
+            {link.consumed_by !== stepKey && <span class="muted">by way of {link.consumed_by}
+            </span>}
+          </li>
+        ))}
+      </ul>
+      {truncated && <p class="hint">The chain goes further back than this.</p>}
+    </Section>
   );
 }

@@ -5,7 +5,7 @@ import type { RunEvent } from "../../protocol/replies/runs.ts";
 import { useResource } from "../api/resource.ts";
 import { DownloadButton } from "../parts/buttons.tsx";
 import { Facts } from "../parts/facts.tsx";
-import { Search } from "../parts/filters.tsx";
+import { Search } from "../parts/list_controls.tsx";
 import { VirtualList } from "../parts/virtual_list.tsx";
 import { InspectorPanel, Split } from "../parts/split.tsx";
 import { EmptyState, Loaded } from "../parts/states.tsx";

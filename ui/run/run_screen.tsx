@@ -1,17 +1,29 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Overview } from "../../protocol/replies/console.ts";
+import type { Overview, OverviewRun } from "../../protocol/replies/console.ts";
 import { chosenProject, find, path } from "../api/client.ts";
 import { useLive, useRunChange, watchedRun } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
+import { CopyButton } from "../parts/buttons.tsx";
+import { Facts, Section, ValueSection } from "../parts/facts.tsx";
+import { Icon } from "../parts/icon.tsx";
 import { EmptyState, Loaded } from "../parts/states.tsx";
+import { Status, statusOfRun } from "../parts/status.tsx";
+import { Elapsed, ExactTime, When } from "../parts/time.tsx";
+import { RunTable } from "../runs/run_list.tsx";
 import { href, hrefWith, pageLocation } from "../shell/router.ts";
+import { listHref } from "../shell/scroll_restoration.ts";
+import { Code } from "../text/code.tsx";
+import { count, money, shortId } from "../text/format.ts";
+import { plain } from "../text/plain.ts";
+import { Activity } from "./activity.tsx";
 import { AgentTranscripts } from "./agent_transcripts.tsx";
-import { RunNotices } from "./notices.tsx";
-import { Details } from "./details.tsx";
+import { CancelButton, RetryButton } from "./controls.tsx";
 import { Journal } from "./journal.tsx";
-import { RunHead } from "./run_head.tsx";
+import { RunNotices } from "./notices.tsx";
 import { Steps } from "./steps.tsx";
+
+const NEARLY_SPENT = 0.8;
 
 export function RunScreen({ runId }: { runId: string }): JSX.Element {
   const overview = useResource(() => find<Overview>(path`/v1/api/runs/${runId}/overview`), [runId]);
@@ -77,5 +89,127 @@ function Tabs({ overview }: { overview: Overview }): JSX.Element {
         ? <Details overview={overview} />
         : <Steps overview={overview} asGraph={chosen === "Graph"} />}
     </>
+  );
+}
+
+function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
+  const isLive = run.status === "running";
+  const { activity, command, paused } = run.present;
+  // The only sleep that a command can end is one on a usage limit.
+  const isStuck = isLive
+    ? activity === "paused" || (activity === "sleeping" && command !== undefined) ||
+      paused !== undefined
+    : run.status !== "succeeded";
+  return (
+    <div class="head">
+      <div class="row wrap">
+        <a class="crumb" href={listHref("runs")}>Runs</a>
+        <h1 class="title clip">
+          <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>
+        </h1>
+        <Status of={statusOfRun(run)} />
+        <span class="push row actions">
+          <a class="button" href={href(["traces", run.trace_id])}>
+            <Icon name="traces" />
+            <span>Trace</span>
+          </a>
+          {isStuck && !run.parent_run_id && <RetryButton run={run} />}
+          {isLive && <CancelButton run={run} />}
+        </span>
+      </div>
+      {isLive && (
+        <p class="present">
+          <Activity run={run} />
+        </p>
+      )}
+      <Facts
+        inline
+        of={{
+          Started: <When at={run.created_at} />,
+          Duration: <Elapsed from={run.created_at} to={run.ended_at} />,
+          Cost: <Spend run={run} />,
+          Steps: count(run.steps_used) + (run.max_steps ? ` of ${count(run.max_steps)}` : ""),
+          Deadline: isLive && run.deadline_at && <When at={run.deadline_at} />,
+          Parent: run.parent_run_id && (
+            <a class="mono" href={href(["runs", run.parent_run_id])}>
+              {shortId(run.parent_run_id)}
+            </a>
+          ),
+          Id: (
+            <>
+              <span class="mono" title={run.run_id}>{shortId(run.run_id)}</span>
+              <CopyButton text={run.run_id} label="Copy the id" />
+            </>
+          ),
+        }}
+      />
+    </div>
+  );
+}
+
+function Spend(
+  { run: { cost_usd: costUsd, max_cost_usd: budgetUsd } }: { run: OverviewRun },
+): JSX.Element {
+  if (!budgetUsd) return <>{money(costUsd)}</>;
+  return (
+    <>
+      {money(costUsd)} of {money(budgetUsd)}
+      <progress
+        class={`meter ${costUsd >= budgetUsd * NEARLY_SPENT ? "amber" : "grey"}`}
+        aria-label="Budget used"
+        value={costUsd}
+        max={budgetUsd}
+      />
+    </>
+  );
+}
+
+function Details(
+  { overview: { run, timers, waits, children } }: { overview: Overview },
+): JSX.Element {
+  return (
+    <div class="details stack loose">
+      <Facts
+        of={{
+          Id: <span class="mono">{run.run_id}</span>,
+          Workflow: plain(run.definition_id) +
+            (run.form === "step" ? `, version ${run.definition_version}` : ""),
+          Project: plain(run.project),
+          Started: <ExactTime at={run.created_at} />,
+          Ended: run.ended_at && <ExactTime at={run.ended_at} />,
+        }}
+      />
+      {timers.length + waits.length > 0 && (
+        <Section title="Open waits and timers">
+          {waits.map((wait) => (
+            <p key={wait.step_key}>
+              <code>{plain(wait.step_key)}</code> waits for {wait.prompt === undefined
+                ? plain(`"${wait.event}"${wait.key && ` with the key "${wait.key}"`}`)
+                : "an answer"}
+            </p>
+          ))}
+          {timers.map(({ kind, step_key: stepKey, due_at: dueAt }) => (
+            <p key={`${stepKey} ${kind}`}>
+              <code>{plain(stepKey ?? "run")}</code> {kind.replaceAll("_", " ")} <When at={dueAt} />
+            </p>
+          ))}
+        </Section>
+      )}
+      {run.present.command && (
+        <Section title="To move it on from a terminal">
+          <Code text={run.present.command} />
+        </Section>
+      )}
+      <ValueSection title="Input" value={run.input} />
+      {Object.keys(run.state).length > 0 && <ValueSection title="State" value={run.state} />}
+      <ValueSection title="Correlation" value={run.correlation} />
+      {children.length > 0 && (
+        <Section title="Runs that it started">
+          <div class="card flush">
+            <RunTable runs={children} />
+          </div>
+        </Section>
+      )}
+    </div>
   );
 }

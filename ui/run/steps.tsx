@@ -7,7 +7,7 @@ import { nodeOf } from "../../core/views/step_names.ts";
 import { get, path } from "../api/client.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import type { Graph, GraphNode } from "../graph/layout.ts";
-import { Search } from "../parts/filters.tsx";
+import { Search } from "../parts/list_controls.tsx";
 import { Split } from "../parts/split.tsx";
 import { EmptyState, Loaded } from "../parts/states.tsx";
 import { Waterfall } from "../parts/waterfall.tsx";

@@ -1,21 +1,31 @@
 // What one agent said, did and printed, from the journal, and live while it is at work.
 
+import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { AttemptDetail } from "../../protocol/replies/console.ts";
 import type { RunEvent, RunEventPage } from "../../protocol/replies/runs.ts";
 import { get, path } from "../api/client.ts";
+import { useLive } from "../api/live.ts";
+import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
+import { Status } from "../parts/status.tsx";
+import { When } from "../parts/time.tsx";
+import { withPageAdvice } from "../text/advice.ts";
 import { Code } from "../text/code.tsx";
-import { plain } from "../text/plain.ts";
+import { duration } from "../text/format.ts";
+import { Markdown } from "../text/markdown.tsx";
+import { headline, plain } from "../text/plain.ts";
 import { LATEST, readAttempts } from "./attempt_window.ts";
-import { useLiveText } from "./live_text.ts";
 import { useRunResource } from "./run_resource.ts";
-import { OF_AGENT, OF_ATTEMPT, TranscriptLine, withResults } from "./transcript_line.tsx";
 
 const PAGE_ROWS = 100;
 const MAX_FOLLOWED_ROWS = 500;
 const AT_TAIL_PX = 40;
+/** The kinds of event that a transcript shows. */
+const OF_ATTEMPT = ["progress_message", "tool_invocation", "tool_result", "script_output"];
+const OF_AGENT = [...OF_ATTEMPT, "state_started", "agent_ask_started", "error_occurred"];
+const KEPT_CHARS = 32 * 1024;
 
 interface TranscriptProps {
   runId: string;
@@ -125,4 +135,99 @@ function useTail(isWanted: boolean) {
     return () => observer.disconnect();
   }, [isWanted]);
   return box;
+}
+
+/** A tool's result repeats its call, so it takes that call's place. */
+function withResults(events: RunEvent[]): RunEvent[] {
+  const lines = new Map<unknown, RunEvent>();
+  for (const event of events) {
+    const key = event.payload.call_id ?? event.seq;
+    lines.set(key, { ...event, seq: lines.get(key)?.seq ?? event.seq });
+  }
+  return [...lines.values()];
+}
+
+function TranscriptLine({ event: { kind, payload, at } }: { event: RunEvent }): JSX.Element {
+  const text = (field: string) => String(payload[field] ?? "");
+  switch (kind) {
+    case "state_started":
+      return (
+        <p class="turn">
+          {plain(text("state_name"))} <When at={at} />
+        </p>
+      );
+    case "tool_invocation":
+    case "tool_result": {
+      const hasResult = kind === "tool_result";
+      return (
+        <details>
+          <summary>
+            <Icon name="right" />
+            <b>{plain(text("tool_name"))}</b>
+            <span class="clip mono">{headline(text("detail"))}</span>
+            {hasResult && (
+              <Status of={payload.is_error ? "failed" : "succeeded"} brief={!payload.is_error} />
+            )}
+          </summary>
+          <Code text={text("detail")} />
+          <p class="hint">
+            {hasResult
+              ? `Result, after ${duration(Number(payload.duration_ms))}`
+              : "No result has come."}
+          </p>
+          {text("output") && <Code text={text("output")} />}
+        </details>
+      );
+    }
+    case "script_output":
+      return (
+        <>
+          {payload.truncated && <p class="hint">Only the end of the output is shown.</p>}
+          {text("stdout").trim() && <Code text={text("stdout")} />}
+          {text("stderr").trim() && (
+            <>
+              <p class="hint">Standard error</p>
+              <Code text={text("stderr")} />
+            </>
+          )}
+          {payload.exit_code !== 0 && <p class="hint">Exit code {text("exit_code")}</p>}
+        </>
+      );
+    case "agent_ask_started":
+      return (
+        <div class="notice violet verbatim">
+          <Markdown text={text("prompt")} />
+        </div>
+      );
+    case "error_occurred":
+      return <p class="notice red verbatim">{withPageAdvice(plain(text("error_message")))}</p>;
+    default:
+      return <Markdown text={text("message")} />;
+  }
+}
+
+/** `end` counts all that the step had printed by the end of `text`. */
+type Chunk = { text: string; end: number };
+
+/** The tail of what an attempt prints, while it runs, or had printed when it was cut off. */
+function useLiveText(attempt: AttemptDetail | undefined): string {
+  const liveId = attempt?.ended_at ? undefined : attempt?.id;
+  const known = useSignal<Chunk & { id?: number }>({ text: "", end: 0 });
+  const add = (piece: Chunk) =>
+    known.value = { id: liveId, ...known.value.id === liveId ? joined(known.value, piece) : piece };
+  useEffect(() => {
+    add({ text: attempt?.live_output ?? "", end: attempt?.live_output_end ?? 0 });
+  }, [attempt]);
+  useLive("output", (output) => output.attempt_id === liveId && add(output));
+  return liveId !== undefined && known.value.id === liveId
+    ? known.value.text.slice(-KEPT_CHARS)
+    : attempt?.last_output ?? "";
+}
+
+/** Chunks come by stream and by fetch, so they may overlap or swap. After a gap the later wins. */
+function joined(one: Chunk, other: Chunk): Chunk {
+  const [early, late] = one.end <= other.end ? [one, other] : [other, one];
+  const overlap = early.end - (late.end - late.text.length);
+  const head = overlap < 0 ? "" : early.text.slice(0, Math.max(0, early.text.length - overlap));
+  return { text: (head + late.text).slice(-KEPT_CHARS), end: late.end };
 }

@@ -1,22 +1,20 @@
 import type { JSX } from "preact";
-import type { Counts, SummaryPage } from "../../protocol/replies/console.ts";
+import { useEffect } from "preact/hooks";
 import type { Status as RunStatus } from "../../protocol/fields.ts";
+import type { Counts, SummaryPage } from "../../protocol/replies/console.ts";
 import { ENDPOINT, get, project } from "../api/client.ts";
 import { counts, openAsks, useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
-import { NewRowsButton } from "../parts/new_rows_button.tsx";
-import { Filter, Search } from "../parts/filters.tsx";
-import { Pager } from "../parts/pager.tsx";
-import { EmptyState, Loaded, NoMatches } from "../parts/states.tsx";
+import { Filter, NewRowsButton, Pager, Search } from "../parts/list_controls.tsx";
+import { EmptyState, Loaded, NoMatches, Skeleton } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
-import { href, hrefWith, pageLocation } from "../shell/router.ts";
+import { href, hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
 import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { type Entry, useCatalog } from "../workflows/catalog.ts";
 import { NoWorkflows } from "../workflows/no_workflows.tsx";
-import { useRunList } from "./run_list.ts";
-import { RunTable } from "./run_table.tsx";
+import { RunTable, useRunList } from "./run_list.tsx";
 
 const STATUSES: RunStatus[] = ["running", "succeeded", "failed", "timed_out", "cancelled"];
 
@@ -115,4 +113,16 @@ function FirstRun({ workflow }: { workflow?: Entry }): JSX.Element {
       <a class="button primary" href={href(["workflows"])}>Start a workflow</a>
     </EmptyState>
   );
+}
+
+/** Opens the one run that a list shows by this id. With none or several, it shows the search. */
+export function ShortIdLookup({ shortId }: { shortId: string }): JSX.Element {
+  const query = { project: project.value, short_id: shortId, limit: 2 };
+  const found = useResource(() => get<SummaryPage>("/v1/api/run-summaries", query), [shortId]);
+  const runs = found.data.value?.runs;
+  useEffect(() => {
+    if (runs?.length === 1) replace(href(["runs", runs[0]!.run_id], pageLocation.value.params));
+    else if (runs) replace(href(["runs"], { q: shortId }));
+  }, [runs]);
+  return <Loaded from={found}>{() => <Skeleton />}</Loaded>;
 }

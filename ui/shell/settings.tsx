@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { apiKey, session } from "../api/client.ts";
 import { Dialog } from "../parts/dialog.tsx";
 import { isSettingsOpen, letterKeys, SHORTCUTS } from "./shortcuts.ts";
-import { changeKey } from "./sign_out.ts";
+import { changeKey } from "./sign_in.tsx";
 import { theme } from "./theme.ts";
 
 const THEMES = [["", "System"], ["light", "Light"], ["dark", "Dark"]] as const;

@@ -1,9 +1,13 @@
-import { useSignal } from "@preact/signals";
+import { batch, useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useAction } from "../api/action.ts";
-import { apiKey, clientWith, isRefusal } from "../api/client.ts";
+import { apiKey, chosenProject, clientWith, isRefusal } from "../api/client.ts";
+import { discardAllDrafts } from "../api/drafts.ts";
+import { endSession } from "../api/live.ts";
+import { readStored } from "../api/storage.ts";
 import { Field, Form } from "../parts/form.tsx";
-import { changeKey } from "./sign_out.ts";
+import { href, replace } from "./router.ts";
+import { isSettingsOpen, listedRunIds } from "./shortcuts.ts";
 
 export function SignIn(): JSX.Element {
   const typed = useSignal("");
@@ -42,4 +46,29 @@ export function SignIn(): JSX.Element {
       </Form>
     </main>
   );
+}
+
+// All tabs hold the same key, and signing out clears all that the person stored in this browser.
+
+/** Sends no request, since the daemon may be down. An empty key signs out. */
+export function changeKey(key: string): void {
+  const previous = apiKey.value;
+  if (key === previous) return;
+  batch(() => {
+    apiKey.value = key;
+    endSession(key ? "connecting" : "signed_out");
+    if (!previous) return;
+    discardAllDrafts();
+    chosenProject.value = "";
+    listedRunIds.value = [];
+    isSettingsOpen.value = false;
+    if (!key) replace(href([]));
+  });
+}
+
+export function followOtherTabs(): void {
+  const follow = () => changeKey(readStored("key"));
+  addEventListener("storage", follow);
+  // A page that Back restores from memory has missed the storage events.
+  addEventListener("pageshow", ({ persisted }) => persisted && follow());
 }

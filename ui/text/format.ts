@@ -1,3 +1,5 @@
+import type { Usage } from "../../core/base/prices/usage.ts";
+
 export { shortId } from "../../core/base/short_id.ts";
 
 const WHOLE = new Intl.NumberFormat("en");
@@ -46,4 +48,17 @@ export function roughly(spanMs: number, unitCount: number): string {
 export function bytes(size: number): string {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(size, 1)) / 10));
   return `${Number((size / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function tokensOf(usage: Usage | undefined): number {
+  return usage?.total_tokens ?? (usage?.input_tokens ?? 0) + (usage?.output_tokens ?? 0);
+}
+
+export function describeTokens(usage: Usage | undefined): string | undefined {
+  if (!usage || tokensOf(usage) === 0) return undefined;
+  const [input, output] = [usage.input_tokens ?? 0, usage.output_tokens ?? 0];
+  const details = usage.input_details;
+  if (input + output === 0) return count(tokensOf(usage));
+  const cached = details?.cache_read ? ` (${count(details.cache_read)} cached)` : "";
+  return `${count(input)} in${cached}, ${count(output)} out`;
 }

@@ -2,9 +2,8 @@ import type { Usage } from "../../core/base/prices/usage.ts";
 import type { Span, Trace } from "../../protocol/replies/traces.ts";
 import type { DisplayStatus } from "../parts/status.tsx";
 import type { TreeNode } from "../parts/waterfall.tsx";
-import { compact, moneyIn } from "../text/format.ts";
+import { compact, moneyIn, tokensOf } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { tokensOf } from "../text/tokens.ts";
 
 const WAIT_KIND = /^workflow_(wait|sleep)/;
 

@@ -1,20 +1,19 @@
 import type { JSX } from "preact";
-import type { Trace } from "../../protocol/replies/traces.ts";
-import { ENDPOINT } from "../api/client.ts";
-import { NewRowsButton } from "../parts/new_rows_button.tsx";
-import { Filter, Search } from "../parts/filters.tsx";
-import { Pager } from "../parts/pager.tsx";
+import type { Trace, TracePage } from "../../protocol/replies/traces.ts";
+import { ENDPOINT, get, project } from "../api/client.ts";
+import { useLive } from "../api/live.ts";
+import { type Resource, useResource } from "../api/resource.ts";
+import { Filter, MAX_NEW_ROWS, NewRowsButton, Pager, Search } from "../parts/list_controls.tsx";
 import { EmptyState, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { Elapsed, When } from "../parts/time.tsx";
 import { href, pageLocation } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
-import { compact, money, plural, shortId } from "../text/format.ts";
+import { compact, money, plural, shortId, tokensOf } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { tokensOf } from "../text/tokens.ts";
 import { ScoreTags } from "./scores.tsx";
 import { statusOfTrace } from "./span_tree.ts";
-import { useTraceList } from "./trace_list.ts";
+import { useThrottled } from "./throttle.ts";
 
 /** By parameter: its label, then its choices. */
 const FILTERS: Record<string, [string, ...[value: string, name: string][]]> = {
@@ -30,6 +29,8 @@ const FILTERS: Record<string, [string, ...[value: string, name: string][]]> = {
     ["tokens", "Most tokens"],
   ],
 };
+const PAGE_ROWS = 50;
+const HOUR_MS = 3_600_000;
 
 export function TracesScreen(): JSX.Element {
   const { list, showNewRows } = useTraceList(pageLocation.value.params);
@@ -120,4 +121,49 @@ function TraceTable({ traces }: { traces: Trace[] }): JSX.Element {
       </tbody>
     </table>
   );
+}
+
+interface TraceList extends TracePage {
+  /** How many traces belong among these, and are not shown yet. */
+  arrivalCount: number;
+}
+
+/** `params` go to the API as they are, so that its other filters can be linked to. */
+function useTraceList(
+  params: Record<string, string | undefined>,
+): { list: Resource<TraceList>; showNewRows(): void } {
+  const { hours, ...filters } = params;
+  const read = (limit: number) =>
+    get<TracePage>("/v1/api/traces", {
+      from: Number(hours) ? new Date(Date.now() - Number(hours) * HOUR_MS) : undefined,
+      ...filters,
+      project: project.value,
+      limit,
+    });
+  const readAfresh = async () => ({ ...await read(PAGE_ROWS), arrivalCount: 0 });
+  const list = useResource<TraceList>(async (shown) => {
+    const kept = shown?.traces.length && merged(shown, await read(PAGE_ROWS + MAX_NEW_ROWS));
+    return kept && kept.traces.length > 0 ? kept : await readAfresh();
+  }, [JSON.stringify(params)]);
+  const refreshSoon = useThrottled(list.refresh);
+  useLive("runs", ({ runs, overflow }) => (overflow || runs.length > 0) && refreshSoon());
+  useLive("traces", refreshSoon);
+  useLive("deleted", refreshSoon);
+  return { list, showNewRows: () => list.update(readAfresh) };
+}
+
+/** Updates the rows that are shown, without reordering them. */
+function merged(shown: TraceList, fresh: TracePage): TraceList {
+  const byId = new Map(fresh.traces.map((trace) => [trace.trace_id, trace]));
+  const listed = new Set(shown.traces.map((trace) => trace.trace_id));
+  const last = fresh.traces.findLastIndex((trace) => listed.has(trace.trace_id));
+  // What follows the last row that is shown belongs to the next page.
+  const inReach = shown.page.has_more && last >= 0 ? fresh.traces.slice(0, last) : fresh.traces;
+  return {
+    page: shown.page,
+    traces: shown.traces.flatMap((trace) =>
+      byId.get(trace.trace_id) ?? (fresh.page.has_more ? trace : [])
+    ),
+    arrivalCount: inReach.filter((trace) => !listed.has(trace.trace_id)).length,
+  };
 }

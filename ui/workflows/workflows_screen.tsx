@@ -12,8 +12,14 @@ import { href, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { plural } from "../text/format.ts";
 import { headline, plain } from "../text/plain.ts";
-import { hasStateWorkflows, useCatalog } from "./catalog.ts";
-import { type Listing, listingsOf, positionOf, problemLabelOf } from "./listing.ts";
+import {
+  hasStateWorkflows,
+  type Listing,
+  listingsOf,
+  positionOf,
+  problemLabelOf,
+  useCatalog,
+} from "./catalog.ts";
 import { NoWorkflows } from "./no_workflows.tsx";
 import { WorkflowDetail } from "./workflow_detail.tsx";
 

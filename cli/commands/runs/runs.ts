@@ -1,7 +1,247 @@
+import * as z from "zod";
+import { systemRandom } from "../../../core/base/ids.ts";
+import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
+import { Status } from "../../../protocol/fields.ts";
+import type { RunActivity } from "../../../protocol/replies/console.ts";
+import type { StartedRun } from "../../../protocol/replies/mod.ts";
 import { defineCommand, nameOf } from "../../command.ts";
-import { usageError } from "../../flags.ts";
-import { answerCommand, cancelCommand, retryCommand, signalCommand, startCommand } from "./act.ts";
-import { listCommand, showCommand, watchCommand } from "./read.ts";
+import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
+import { dollars, stderr, table } from "../../terminal/output.ts";
+import { Budget, Duration, oneOf, Positive, Text } from "../../values.ts";
+import { type Remote, remoteCommand } from "./connect.ts";
+
+interface RunView {
+  run_id: string;
+  definition_id: string;
+  status: string;
+  cost_usd: number;
+  max_cost_usd?: number;
+  steps_used: number;
+  created_at: string;
+  output?: Json;
+  error?: string;
+  present: RunActivity;
+}
+
+interface Overview {
+  run: RunView;
+  waits: { event: string; prompt?: string }[];
+}
+
+const pathOf = (runId: string): string => `/runs/${encodeURIComponent(runId)}`;
+
+function overviewOf(remote: Remote, runId: string): Promise<Overview> {
+  return remote.call("GET", `${pathOf(runId)}/overview`);
+}
+
+const listCommand = remoteCommand({
+  usage: "list",
+  summary: "list runs, most recently updated first",
+  flags: {
+    status: textFlag("STATUS", Status.options.join(", "), oneOf(Status.options)),
+    workflow: textFlag("ID", "only this workflow's"),
+    search: textFlag("WORDS", "only those with these words in an id, the input or the error"),
+    limit: numberFlag("N", "how many (default: 50, at most 500)", Positive),
+  },
+  async run(remote, _, { status, workflow, search, limit }) {
+    const query = { project: remote.project, status, definition_id: workflow, q: search, limit };
+    const reply = await remote.call<{ runs: RunView[] }>("GET", "/run-summaries", { query });
+    remote.print(reply, () => listing(reply.runs));
+  },
+});
+
+const showCommand = remoteCommand({
+  usage: "show <run>",
+  summary: "say what a run is doing or waiting for, and what moves it on",
+  flags: {},
+  async run(remote, [runId = ""]) {
+    const overview = await overviewOf(remote, runId);
+    remote.print(overview, () => describe(overview));
+  },
+});
+
+const watchCommand = remoteCommand({
+  usage: "watch <run>",
+  summary: "print a run's journal as it grows; exits 0 if the run succeeds",
+  flags: {},
+  async run(remote, [runId = ""]) {
+    for await (const { seq, kind, payload, at } of remote.client.runs.watch(runId)) {
+      remote.print(
+        { run_id: runId, seq, kind, payload, at },
+        () => `${at} ${kind} ${JSON.stringify(payload).slice(0, 300)}`,
+      );
+    }
+    return (await overviewOf(remote, runId)).run.status === "succeeded" ? 0 : 1;
+  },
+});
+
+function listing(runs: RunView[]): string {
+  if (runs.length === 0) return "No runs found.";
+  const rows = runs.map(({ run_id, definition_id, status, cost_usd, present }) => {
+    return [run_id, definition_id, status, dollars(cost_usd), present.sentence];
+  });
+  return table([["RUN", "WORKFLOW", "STATUS", "COST", "NOW"], ...rows]);
+}
+
+function describe({ run, waits }: Overview): string {
+  const { sentence, until, command, paused } = run.present;
+  const facts = [
+    ["Run:", run.run_id],
+    ["Workflow:", run.definition_id],
+    ["Status:", run.status],
+    ["Started:", run.created_at],
+    ["Steps:", String(run.steps_used)],
+    [
+      "Cost:",
+      dollars(run.cost_usd) + (run.max_cost_usd === undefined ? "" : ` of $${run.max_cost_usd}`),
+    ],
+  ];
+  const texts = [
+    ...waits.map(({ event, prompt }) => prompt && `${event}:\n${prompt}`),
+    run.error,
+    textOf(run.output),
+  ];
+  const opening = [sentence, until && `Until ${until}`, command && `To move it on: ${command}`]
+    .filter(Boolean).join("\n");
+  const besides = paused && `${paused.sentence}\nTo move it on: ${paused.command}`;
+  return [opening, besides, table(facts), ...texts].filter(Boolean).join("\n\n");
+}
+
+const JsonText = z.string().transform((text, context): Json => {
+  try {
+    return parseJson(text);
+  } catch {
+    context.addIssue("must be JSON");
+    return z.NEVER;
+  }
+});
+
+const LIMIT_FLAGS = {
+  "budget": numberFlag("USD", "set the run's max_cost_usd", Budget),
+  "max-steps": numberFlag("N", "set the run's max_steps", Positive),
+  "run-timeout": textFlag("DURATION", "set the run's run_timeout_ms, such as 2h", Duration),
+};
+
+function limitFields(flags: FlagValues<typeof LIMIT_FLAGS>) {
+  return {
+    max_cost_usd: flags.budget,
+    max_steps: flags["max-steps"],
+    run_timeout_ms: flags["run-timeout"],
+  };
+}
+
+const startCommand = remoteCommand({
+  usage: "start <workflow>",
+  summary: "start a workflow of either form, and print the run's id",
+  flags: {
+    "input": textFlag("TEXT", "the input, as a string", Text),
+    "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
+    "model": textFlag("NAME", "the model for a state workflow's prompts"),
+    "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
+    ...LIMIT_FLAGS,
+    "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
+  },
+  async run(remote, [workflow], flags) {
+    const input = flags["input-json"] ?? flags.input;
+    const body = {
+      project: remote.project,
+      definition_id: workflow,
+      input,
+      model: flags.model,
+      idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
+      ...limitFields(flags),
+    };
+    const started = await remote.call<StartedRun>("POST", "/runs", { body });
+    // A random key repeats only after a lost reply, and then the run is the one just asked for.
+    if (flags["idempotency-key"] && started.already_started) {
+      stderr.line(
+        `Nothing new was started: this key already made a run of ${started.definition_id}`,
+      );
+    }
+    if (!flags.wait) return remote.print(started, () => started.run_id);
+    stderr.line(`Run ${started.run_id}`);
+    for await (const _ of remote.client.runs.watch(started.run_id));
+    const { run } = await overviewOf(remote, started.run_id);
+    remote.print(run, () => textOf(run.output));
+    if (run.status !== "succeeded") throw new Error(run.error);
+  },
+});
+
+const answerCommand = remoteCommand({
+  usage: "answer <run> [text]",
+  summary: "answer a run's open ask",
+  flags: {
+    choice: textFlag("LABEL", "one of the ask's choices; the text is then a comment"),
+    ask: textFlag("ID", "which ask, if the run has several"),
+  },
+  async run(remote, [runId = "", text], flags) {
+    if (text === undefined && flags.choice === undefined) {
+      throw usageError("ray runs answer needs the answer's text, or --choice");
+    }
+    const { waits } = await overviewOf(remote, runId);
+    const open = waits.filter(({ prompt }) => prompt !== undefined).map(({ event }) => event);
+    const event = flags.ask ?? open[0];
+    if (event === undefined || (!flags.ask && open.length > 1)) {
+      const hint = event
+        ? `Name one with --ask: ${open.join(", ")}`
+        : `See what it waits for with ray runs show ${runId}`;
+      throw usageError(`Run "${runId}" has ${open.length} open asks`, hint);
+    }
+    const body = { event, choice: flags.choice, payload: text, event_id: systemRandom.hex(32) };
+    remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Answered");
+  },
+});
+
+const signalCommand = remoteCommand({
+  usage: "signal <run> <event>",
+  summary: "deliver the event that a run waits for",
+  flags: {
+    "payload": textFlag("TEXT", "its payload, as a string", Text),
+    "payload-json": textFlag("JSON", "its payload, as any JSON value", JsonText),
+    "key": textFlag("KEY", "the wait's key, if the run waits on the event more than once", Text),
+    "step-key": textFlag("STEP", "the wait's step, if their keys are the same too"),
+  },
+  async run(remote, [runId = "", event], flags) {
+    const body = {
+      event,
+      key: flags.key,
+      step_key: flags["step-key"],
+      payload: flags["payload-json"] ?? flags.payload,
+      event_id: systemRandom.hex(32),
+    };
+    remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Delivered");
+  },
+});
+
+const cancelCommand = remoteCommand({
+  usage: "cancel <run>",
+  summary: "cancel a run and its children",
+  flags: {},
+  async run(remote, [runId = ""]) {
+    const run = await remote.call<RunView>("POST", `${pathOf(runId)}/cancel`);
+    remote.print(
+      run,
+      () => run.status === "cancelled" ? "Cancelled" : `It had already ended: ${run.status}`,
+    );
+  },
+});
+
+const retryCommand = remoteCommand({
+  usage: "retry <run>",
+  summary: "go on with a run that failed or was cancelled, or with its paused agents",
+  flags: {
+    "force": switchFlag("also repeat an at_most_once step whose outcome is unknown"),
+    "fresh": switchFlag("let its stopped agents go on in new conversations"),
+    ...LIMIT_FLAGS,
+  },
+  async run(remote, [runId = ""], flags) {
+    const body = { force: flags.force, fresh: flags.fresh, ...limitFields(flags) };
+    const path = `${pathOf(runId)}/retry`;
+    const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
+    const changed = run.changed_states.join(", ");
+    remote.print(run, () => changed ? `Retrying, with changes to ${changed}` : "Retrying");
+  },
+});
 
 const subcommands = [
   startCommand,

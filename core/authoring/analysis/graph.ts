@@ -1,8 +1,7 @@
 // A workflow as nodes and edges, in plain JSON, for whatever draws it.
 
 import type { TagName } from "../../base/tags/tags.ts";
-import { type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
-import { isScriptFile } from "../../forms/state/scopes/state_name.ts";
+import { isScriptFile, type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
 import {
   hasResult,
   type Outline,

@@ -4,14 +4,15 @@ import { TAG_CONTENT } from "../../base/tags/tags.ts";
 import { splitChoices } from "../../engine/asks/choices.ts";
 import {
   ENTRY_NAMES,
+  type Platform,
+  README_FILE,
+  runsOn,
   type Scope,
   type State,
   stateOf,
   statesCalled,
 } from "../../forms/state/scopes/scope.ts";
-import { type Platform, README_FILE, runsOn } from "../../forms/state/scopes/state_name.ts";
-import { TAG_SHAPES, type TagShape } from "./tag_shapes.ts";
-import { isComputed, type WrittenTag, writtenTags } from "./written_tags.ts";
+import { isComputed, TAG_SHAPES, type TagShape, type WrittenTag, writtenTags } from "./tags.ts";
 
 export interface Outline {
   scope: Scope;

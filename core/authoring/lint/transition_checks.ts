@@ -20,8 +20,7 @@ import {
   resultStatesFrom,
   type Transition,
 } from "../analysis/outline.ts";
-import { TASK_VALUES } from "../analysis/tag_shapes.ts";
-import { isComputed } from "../analysis/written_tags.ts";
+import { isComputed, TASK_VALUES } from "../analysis/tags.ts";
 import type { StateFindings } from "./finding.ts";
 
 const ATTRIBUTE_FORMATS = [

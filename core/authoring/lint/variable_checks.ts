@@ -10,7 +10,7 @@ import {
   statesCalled,
 } from "../../forms/state/scopes/scope.ts";
 import type { Outline, OutlinedState } from "../analysis/outline.ts";
-import { isComputed } from "../analysis/written_tags.ts";
+import { isComputed } from "../analysis/tags.ts";
 import type { StateFindings } from "./finding.ts";
 
 const PLACEHOLDERS = [

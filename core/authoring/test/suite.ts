@@ -6,8 +6,13 @@ import type { Pool } from "../../base/pool.ts";
 import { loadAgent, MAIN_AGENT } from "../../forms/state/agent.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
 import { problemAt } from "../../forms/state/scopes/problems.ts";
-import { type Scope, stateNames, stemOf } from "../../forms/state/scopes/scope.ts";
-import { README_FILE, runsOn } from "../../forms/state/scopes/state_name.ts";
+import {
+  README_FILE,
+  runsOn,
+  type Scope,
+  stateNames,
+  stemOf,
+} from "../../forms/state/scopes/scope.ts";
 import { openStore } from "../../store/store.ts";
 import { createSupervisor } from "../../worker/processes/supervisor.ts";
 import { loadWholeScope } from "../analysis/whole_scope.ts";

@@ -2,6 +2,7 @@
 // first mismatch, and moves the clock only while no step is queued or running.
 
 import { basename, join } from "node:path";
+import { type Clock, systemClock } from "../../base/clock.ts";
 import { textOf } from "../../base/json.ts";
 import { answerAsk, askOf } from "../../engine/asks/asks.ts";
 import type { Recorded } from "../../engine/engine.ts";
@@ -15,9 +16,7 @@ import { createRuntime, type Runtime } from "../../runtime.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
 import { createBackends } from "../../worker/agents/registry.ts";
-import { jumpingClock } from "./jumping_clock.ts";
 import { checkEnding, checkResult } from "./mismatches.ts";
-import { scopesWithStubs, STUBS_VARIABLE, writeStub } from "./script_stubs.ts";
 import {
   respondToAsk,
   respondToWait,
@@ -26,7 +25,13 @@ import {
   ScriptedReplies,
 } from "./scripted_replies.ts";
 import type { Answer, Delivery, Reply, ScriptStub, TestCase } from "./test_case.ts";
-import { RUN_ID, type TestProject } from "./test_project.ts";
+import {
+  RUN_ID,
+  scopesWithStubs,
+  STUBS_VARIABLE,
+  type TestProject,
+  writeStub,
+} from "./test_project.ts";
 import type { VisitLog } from "./visit_log.ts";
 
 const runId = RUN_ID;
@@ -167,4 +172,40 @@ export class TestDriver {
   #agent(id: string): Agent {
     return loadAgent(this.#store, runId, id);
   }
+}
+
+export interface JumpingClock extends Clock {
+  jumpTo(atMs: number): void;
+}
+
+/** Real time plus the jumps so far. A script that runs between two jumps is timed as in any run. */
+function jumpingClock(): JumpingClock {
+  let aheadMs = 0;
+  const resets = new Set<() => void>();
+  const nowMs = () => systemClock.nowMs() + aheadMs;
+  return {
+    nowMs,
+    onSuspension: systemClock.onSuspension,
+    alarm(atMs, wake) {
+      const set = () =>
+        systemClock.alarm(atMs - aheadMs, () => {
+          resets.delete(reset);
+          wake();
+        });
+      const reset = () => {
+        cancel();
+        cancel = set();
+      };
+      let cancel = set();
+      resets.add(reset);
+      return () => {
+        resets.delete(reset);
+        cancel();
+      };
+    },
+    jumpTo(atMs) {
+      aheadMs += Math.max(0, atMs - nowMs());
+      for (const reset of resets) reset();
+    },
+  };
 }

@@ -1,8 +1,8 @@
 // An ask's folder, `<task folder>/asks/<ask id>`. Steps can write there too, so links are checked.
 
 import { basename, dirname, join, relative } from "node:path";
-import { RaylineError } from "../../base/errors.ts";
-import { isInside } from "../../base/files.ts";
+import { explain, RaylineError } from "../../base/errors.ts";
+import { isInside, removeIfThere } from "../../base/files.ts";
 import { typeOfFile } from "./file_type.ts";
 
 export type AskFile = { name: string; size: number; contentType: string };
@@ -28,7 +28,7 @@ export function makeAskFolder(folder: string): void {
 }
 
 /** Where `path` really is, which must be inside where `root` really is. */
-export function realPathWithin(root: string, path: string): string {
+function realPathWithin(root: string, path: string): string {
   const real = Deno.realPathSync(join(root, path));
   if (!isInside(real, Deno.realPathSync(root))) throw leadsOutside(path);
   return real;
@@ -57,4 +57,40 @@ export function leadsOutside(path: string): RaylineError {
 export function syncFolder(folder: string): void {
   using handle = Deno.openSync(folder);
   handle.syncSync();
+}
+
+/** Copies the files that an ask shows, so that what the person sees cannot change under them. */
+export async function stageDisplayFiles(
+  taskFolder: string,
+  folder: string,
+  shown: { path: string; label: string }[],
+): Promise<AskFile[]> {
+  makeAskFolder(folder);
+  const staged: AskFile[] = [];
+  for (const { path, label } of shown) {
+    try {
+      const target = join(folder, label);
+      await copy(realPathWithin(taskFolder, path), target);
+      const file = await describeFile(label, target, path);
+      const charset = file.contentType.startsWith("text/") ? "; charset=utf-8" : "";
+      staged.push({ ...file, contentType: file.contentType + charset });
+    } catch (error) {
+      removeIfThere(folder);
+      const cause = error instanceof Deno.errors.NotFound ? "it does not exist" : explain(error);
+      throw new Error(
+        `cannot show "${path}": ${cause}. display_files names files inside ${taskFolder}`,
+        { cause: error },
+      );
+    }
+  }
+  syncFolder(folder);
+  return staged;
+}
+
+async function copy(source: string, target: string): Promise<void> {
+  if (!Deno.statSync(source).isFile) throw new Error("it is not a file");
+  await Deno.copyFile(source, target);
+  await Deno.chmod(target, 0o600);
+  using file = await Deno.open(target);
+  await file.sync();
 }

@@ -5,7 +5,7 @@ import type { Step } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 import type { Conversation, History } from "../../worker/agents/backend.ts";
 import type { Destination } from "./language/move.ts";
-import { isScriptFile } from "./scopes/state_name.ts";
+import { isScriptFile } from "./scopes/scope.ts";
 import { convertAgent, convertLocation } from "./stored_paths.ts";
 
 export const MAIN_AGENT = "main";

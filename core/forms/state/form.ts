@@ -23,11 +23,10 @@ import {
 } from "./agent.ts";
 import { progressEvent, recordEvent, startEvents } from "./events.ts";
 import { applyAndSettle, contextOf, queueState } from "./interpreter/apply.ts";
-import { askAnswered, askTimedOut } from "./interpreter/ask.ts";
 import type { Change } from "./interpreter/change.ts";
 import { afterFailure } from "./interpreter/failure.ts";
 import { reviveAgents } from "./interpreter/revive.ts";
-import { waitTimedOut, wake } from "./interpreter/suspension.ts";
+import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/suspension.ts";
 import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
 import type { Move } from "./language/move.ts";

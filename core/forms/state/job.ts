@@ -17,18 +17,18 @@ import {
   type Location,
   startOver,
 } from "./agent.ts";
-import { reminderPrompt } from "./language/reminder.ts";
+import { reminderPrompt } from "./language/policy.ts";
 import { insertedChars, render, substitutedRanges } from "./language/template.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
 import { MANIFEST_FILE } from "./scopes/manifest.ts";
 import {
   type PromptState,
+  README_FILE,
   resolveState,
   type Scope,
   type ScriptState,
   stateOf,
 } from "./scopes/scope.ts";
-import { README_FILE } from "./scopes/state_name.ts";
 import { loadSettings } from "./settings.ts";
 
 const CUT_SHORT_NOTE = "Your last turn was interrupted before it finished. " +

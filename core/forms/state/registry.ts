@@ -3,8 +3,7 @@ import { explain, RaylineError } from "../../base/errors.ts";
 import { isWorkflow, whySkipped } from "./scopes/discovery.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
 import { badWorkflow, noteAt, problemAt, readNote } from "./scopes/problems.ts";
-import { entryState, type Manifest } from "./scopes/scope.ts";
-import { README_FILE } from "./scopes/state_name.ts";
+import { entryState, type Manifest, README_FILE } from "./scopes/scope.ts";
 
 export interface Workflow {
   /** Its file or folder name. */

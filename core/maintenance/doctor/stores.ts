@@ -1,12 +1,12 @@
 import { rfc3339 } from "../../base/clock.ts";
 import { statIfThere } from "../../base/files.ts";
 import type { DaemonPool, Pool } from "../../base/pool.ts";
-import { openStore } from "../../store/store.ts";
+import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
+import { noWorkerCause, noWorkerFix } from "../../views/no_worker.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
-import { checkWorkers } from "./workers.ts";
 
 export const STORE_FIX =
   "Move both stores away with their -wal and -shm files, then run ray restore DIR on a backup";
@@ -87,4 +87,18 @@ function soundness(path: string, file: FileUpkeep, fix: string): Finding {
 
 function notMadeYet(path: string): Finding {
   return { status: "ok", message: `${path} will be made by ray serve` };
+}
+
+/** Only a running daemon knows its workers, so this gives what it last stored. */
+function* checkWorkers(store: Store): Generator<Finding> {
+  for (const version of store.unservedVersions.all.all()) {
+    const since = `Its runs in the project ${version.project} wait, since ${
+      rfc3339(version.sinceMs)
+    }`;
+    yield {
+      status: "warn",
+      message: `${noWorkerCause(version, version.stepKey)}. ${since}`,
+      fix: noWorkerFix(store, version),
+    };
+  }
 }

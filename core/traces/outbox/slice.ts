@@ -4,9 +4,7 @@ import type { Store } from "../../store/store.ts";
 import type { Pipeline } from "../pipeline.ts";
 import type { NewSpan } from "../span.ts";
 import type { SpanBatch } from "../span_batch.ts";
-import { attemptSpans } from "./attempt_spans.ts";
-import { spansOfRow } from "./row_spans.ts";
-import { runSpans } from "./run_spans.ts";
+import { attemptSpans, runSpans, spansOfRow } from "./row_spans.ts";
 import { RunView } from "./run_view.ts";
 
 export const SLICE_CHARGES = 200;

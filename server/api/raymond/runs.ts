@@ -1,6 +1,6 @@
 import { rfc3339 } from "../../../core/base/clock.ts";
 import { badField } from "../../../core/base/validation.ts";
-import { cancel } from "../../../core/commands/cancel.ts";
+import { cancel } from "../../../core/commands/runs.ts";
 import { startRun } from "../../../core/commands/start.ts";
 import { stateEventOf } from "../../../core/forms/state/events.ts";
 import { isReservedVariable } from "../../../core/forms/state/language/attributes.ts";

@@ -1,5 +1,9 @@
 import * as z from "zod";
-import { cancel } from "../../../core/commands/cancel.ts";
+import { KiB } from "../../../core/base/limits.ts";
+import { parseOrRefuse } from "../../../core/base/validation.ts";
+import { cancel } from "../../../core/commands/runs.ts";
+import { startRun } from "../../../core/commands/start.ts";
+import type { Core } from "../../../core/core.ts";
 import { readOverview } from "../../../core/views/overview.ts";
 import {
   readRun,
@@ -8,12 +12,58 @@ import {
   readStepCause,
   readSummaryPage,
   type RunSearch,
+  waitForAnyToEnd,
 } from "../../../core/views/runs.ts";
-import { CauseQuery, RunQuery } from "../../../protocol/requests/runs.ts";
+import { limitsOf } from "../../../protocol/requests/fields.ts";
+import {
+  CauseQuery,
+  HeldStartBody,
+  RunQuery,
+  StartBatchBody,
+  StartBody,
+} from "../../../protocol/requests/runs.ts";
+import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
-import { streamObject } from "../../http/streams.ts";
+import { frame, streamObject } from "../../http/streams.ts";
+
+const CHUNK_CHARS = 256 * KiB;
+
+/** A started run, with its index in the batch. */
+type Started = { index: number; id: string };
 
 export const v1RunRoutes = [
+  route({
+    method: "POST",
+    path: "/v1/api/runs",
+    summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
+    scope: "execute",
+    body: HeldStartBody,
+    reply: (replies) => replies.StartedRun,
+    async handle(call) {
+      const { core, request: { signal }, body: { wait_ms: waitMs } } = call;
+      const { run, isRepeat } = await start(call, call.body);
+      if (waitMs) await waitForAnyToEnd(core, [run], { waitMs, signal });
+      return { ...await readRun(core, run.id), already_started: isRepeat || undefined };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/batch",
+    summary: "Start several runs, and answer for each as it ends or when wait_ms is over",
+    scope: "execute",
+    // Each is checked on its own, so that a bad one does not fail the others.
+    body: StartBatchBody,
+    reply: "text/event-stream",
+    async handle(call) {
+      const { core, daemon, body: { runs, wait_ms: waitMs = 0 } } = call;
+      const untilMs = core.clock.nowMs() + waitMs;
+      const outcomes = await Promise.allSettled(
+        runs.map(async (sent) => (await start(call, parseOrRefuse(StartBody, sent))).run),
+      );
+      const source = (closing: AbortSignal) => replyFrames(core, outcomes, untilMs, closing);
+      return daemon.streams.open(source, { hearsNotices: false });
+    },
+  }),
   route({
     method: "GET",
     path: "/v1/api/runs",
@@ -85,4 +135,55 @@ function searchOf(
     limit: query.limit,
     signal: request.signal,
   };
+}
+
+function start(
+  { core, caller }: Call,
+  body: z.infer<typeof StartBody>,
+): ReturnType<typeof startRun> {
+  return startRun(core, {
+    project: caller.project(body.project),
+    definitionId: body.definition_id,
+    version: body.version,
+    input: body.input,
+    idempotencyKey: body.idempotency_key,
+    correlation: body.correlation,
+    limits: limitsOf(body),
+    processes: { model: body.model },
+  });
+}
+
+/** One frame for each start, whose id is its index in the batch. */
+async function* replyFrames(
+  core: Core,
+  outcomes: PromiseSettledResult<{ id: string }>[],
+  untilMs: number,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const pending = new Set<Started>();
+  for (const [index, outcome] of outcomes.entries()) {
+    if (outcome.status === "fulfilled") pending.add({ index, id: outcome.value.id });
+    else yield frame(refusalOfItem(core, outcome.reason), index);
+  }
+  while (pending.size > 0) {
+    const waitMs = untilMs - core.clock.nowMs();
+    let chunk = "";
+    for (
+      const started of await waitForAnyToEnd(core, [...pending], { waitMs, signal }) ?? pending
+    ) {
+      pending.delete(started);
+      chunk += frame(await replyFor(core, started.id), started.index);
+      if (chunk.length < CHUNK_CHARS) continue;
+      yield chunk;
+      chunk = "";
+    }
+    if (chunk) yield chunk;
+  }
+}
+
+function replyFor(core: Core, id: string): Promise<unknown> {
+  return readRun(core, id).then(
+    (body) => ({ status: 200, body }),
+    (error) => refusalOfItem(core, error),
+  );
 }

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
-import { toYamlScope } from "../../../core/authoring/convert/convert.ts";
+import { toYamlScope } from "../../../core/authoring/convert.ts";
 import { addStates, emptyScope } from "../../../core/forms/state/scopes/load.ts";
 import { readYamlScope } from "../../../core/forms/state/scopes/yaml_scope.ts";
 import { problemOf } from "../scopes/workshop.ts";

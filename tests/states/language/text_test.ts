@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { parseDuration } from "../../../core/base/duration.ts";
-import { reminderPrompt } from "../../../core/forms/state/language/reminder.ts";
+import { reminderPrompt } from "../../../core/forms/state/language/policy.ts";
 import { render } from "../../../core/forms/state/language/template.ts";
 
 Deno.test("rendering fills exact placeholders that have a value, in one pass", () => {

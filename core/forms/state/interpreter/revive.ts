@@ -7,12 +7,10 @@ import type { Store } from "../../../store/store.ts";
 import { type Agent, currentKeyOf, loadAgents, saveAgent, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import type { Move } from "../language/move.ts";
-import { apply, contextOf } from "./apply.ts";
-import { openAsk } from "./ask.ts";
+import { apply, contextOf, settle } from "./apply.ts";
 import { type Change, type DecisionContext, pause } from "./change.ts";
 import { outcomeUnknown } from "./failure.ts";
-import { settle } from "./settle.ts";
-import { suspend } from "./suspension.ts";
+import { openAsk, suspend } from "./suspension.ts";
 import { refusalOf } from "./transition.ts";
 
 export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void {

@@ -1,7 +1,6 @@
-import { type PolicyEntry, type Scope, statesCalled } from "../scopes/scope.ts";
-import { withoutExtension } from "../scopes/state_name.ts";
-import { type Choice, splitChoices } from "../../../engine/asks/choices.ts";
 import { isTagName, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "../../../base/tags/tags.ts";
+import { type Choice, splitChoices } from "../../../engine/asks/choices.ts";
+import { type PolicyEntry, type Scope, statesCalled, withoutExtension } from "../scopes/scope.ts";
 
 export function isAllowed(tag: Tag, policy: readonly PolicyEntry[], scope: Scope): boolean {
   return policy.length === 0 || policy.some((entry) => matches(tag, entry, scope));
@@ -18,7 +17,7 @@ export function implicitTag(policy: readonly PolicyEntry[]): Tag | undefined {
 }
 
 /** The entry as a model should write it, with `...` for what is left to the model. */
-export function formatEntry({ tag, target, payload, attributes }: PolicyEntry): string {
+function formatEntry({ tag, target, payload, attributes }: PolicyEntry): string {
   const formatted = Object.entries({ ...requiredAttributes(tag, attributes), ...attributes })
     .map(([name, value]) => value.includes('"') ? ` ${name}='${value}'` : ` ${name}="${value}"`);
   return `<${tag}${formatted.join("")}>${target ?? payload ?? "..."}</${tag}>`;
@@ -93,4 +92,24 @@ function isSameState(listedName: string, emittedName: string, scope: Scope): boo
   if (listed === emitted || listed === withoutExtension(emitted)) return true;
   const [ofEntry, ofTag] = [statesCalled(scope, listed), statesCalled(scope, emitted)];
   return ofEntry.length === 1 && ofTag.length === 1 && ofEntry[0] === ofTag[0];
+}
+
+/** The prompt for another turn, after an answer that led nowhere because of `problem`. */
+export function reminderPrompt(
+  renderedPrompt: string,
+  policy: readonly PolicyEntry[],
+  problem: string,
+): string {
+  const listed = policy.map((entry, index) => `${index + 1}. ${formatEntry(entry)}`);
+  const which = listed.length > 0
+    ? "from this list, filling in any ... yourself"
+    : "as the task says";
+  return [
+    renderedPrompt,
+    "---",
+    `Your last answer could not be used: ${problem}`,
+    `Answer again with exactly one transition tag ${which}. ` +
+    "Quote no other tag, not even as an example.",
+    ...listed.length > 0 ? [listed.join("\n")] : [],
+  ].join("\n\n");
 }

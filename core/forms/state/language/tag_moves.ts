@@ -7,7 +7,7 @@ import type { Tag } from "../../../base/tags/tags.ts";
 import { isAwaitable } from "../../../engine/events.ts";
 import { kindOf, lastSegment } from "../scopes/location.ts";
 import { quote } from "../scopes/problems.ts";
-import { PROMPT_EXTENSION, withoutExtension } from "../scopes/state_name.ts";
+import { PROMPT_EXTENSION, withoutExtension } from "../scopes/scope.ts";
 import { readAsk, readDeadline, readDuration } from "./ask.ts";
 import { forkAttributes } from "./attributes.ts";
 import type { Destination, Fork, Move, Suspension } from "./move.ts";

@@ -4,7 +4,15 @@ import { fetchZip } from "./download.ts";
 import { checkHash, hashInName, kindOf } from "./location.ts";
 import { isManifest, MANIFEST_FILE, readManifest, withStateOptions } from "./manifest.ts";
 import { readPrompt } from "./prompt.ts";
-import { type Scope, type State, stateOf } from "./scope.ts";
+import {
+  holdsSeparator,
+  isScriptFile,
+  isStateFile,
+  README_FILE,
+  type Scope,
+  type State,
+  stateOf,
+} from "./scope.ts";
 import {
   documentText,
   MAX_FILE_BYTES,
@@ -15,7 +23,6 @@ import {
   scriptText,
   type Wanted,
 } from "./scope_file.ts";
-import { holdsSeparator, isScriptFile, isStateFile, README_FILE } from "./state_name.ts";
 import { parseYaml, type YamlValue } from "./yaml.ts";
 import { readYamlScope } from "./yaml_scope.ts";
 

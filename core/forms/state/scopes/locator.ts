@@ -2,9 +2,16 @@ import { basename, dirname, resolve } from "node:path";
 import { hashInUrl, hasScheme, kindOf, lastSegment, parseWebUrl } from "./location.ts";
 import { type ScopeSource, withStates } from "./load.ts";
 import { badWorkflow, quote } from "./problems.ts";
-import { entryState, resolveState, type Scope, stateNames } from "./scope.ts";
+import {
+  entryState,
+  PROMPT_EXTENSION,
+  README_FILE,
+  resolveState,
+  type Scope,
+  stateNames,
+  UNIX_SCRIPT_EXTENSION,
+} from "./scope.ts";
 import { inspect, noWorkflowAt } from "./scope_file.ts";
-import { PROMPT_EXTENSION, README_FILE, UNIX_SCRIPT_EXTENSION } from "./state_name.ts";
 
 const MAX_LOCATOR_CHARS = 4096;
 

@@ -2,23 +2,19 @@
 // so it is plain JSON with no undefined members, and the same files always give the same value.
 
 import { extname } from "node:path";
-import type { RetryPolicy } from "../../../engine/retry.ts";
 import type { RaylineError } from "../../../base/errors.ts";
 import type { JsonObject } from "../../../base/json.ts";
+import { nearestName } from "../../../base/text.ts";
+import type { RetryPolicy } from "../../../engine/retry.ts";
 import type { StepEffect } from "../../../store/attempts.ts";
 import type { BackendName } from "../../../worker/agents/registry.ts";
-import { nearestName } from "../../../base/text.ts";
 import { badWorkflow, quote } from "./problems.ts";
-import {
-  holdsSeparator,
-  isStateFile,
-  type Platform,
-  PROMPT_EXTENSION,
-  runsOn,
-  SCRIPT_EXTENSIONS,
-  WINDOWS_SCRIPT_EXTENSIONS,
-  withoutExtension,
-} from "./state_name.ts";
+
+export const PROMPT_EXTENSION = ".md";
+/** It has a prompt's extension, but is treated as a state only if a tag names it. */
+export const README_FILE = "README.md";
+export const UNIX_SCRIPT_EXTENSION = ".sh";
+const WINDOWS_SCRIPT_EXTENSIONS: readonly string[] = [".ps1", ".bat"];
 
 export type Scope = {
   /** An absolute path or a URL. */
@@ -161,4 +157,34 @@ function noSuchState(scope: Scope, name: string): RaylineError {
       ? "Correct the name, or add the state"
       : `Did you mean ${byStem.get(nearest)}?`,
   );
+}
+
+/** Runs are always on Unix. The authoring tools can look at a workflow as Windows would. */
+export type Platform = "unix" | "windows";
+
+const SCRIPT_EXTENSIONS: Record<Platform, readonly string[]> = {
+  unix: [UNIX_SCRIPT_EXTENSION],
+  windows: WINDOWS_SCRIPT_EXTENSIONS,
+};
+
+export function runsOn(platform: Platform, name: string): boolean {
+  return !isScriptFile(name) || SCRIPT_EXTENSIONS[platform].includes(extname(name));
+}
+
+export function isScriptFile(name: string): boolean {
+  const extension = extname(name);
+  return extension === UNIX_SCRIPT_EXTENSION || WINDOWS_SCRIPT_EXTENSIONS.includes(extension);
+}
+
+/** Whether a file is a state by its name alone. Any other is one only once a tag names it. */
+export function isStateFile(name: string): boolean {
+  return extname(name) === PROMPT_EXTENSION || isScriptFile(name);
+}
+
+export function withoutExtension(name: string): string {
+  return name.slice(0, name.length - extname(name).length);
+}
+
+export function holdsSeparator(name: string): boolean {
+  return name.includes("/") || name.includes("\\");
 }

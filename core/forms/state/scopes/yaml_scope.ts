@@ -1,8 +1,13 @@
 import { OPTION_KEYS, readManifest, readStateOptions, withStateOptions } from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt.ts";
-import type { Scope, ScriptState, State } from "./scope.ts";
-import { holdsSeparator, PROMPT_EXTENSION } from "./state_name.ts";
+import {
+  holdsSeparator,
+  PROMPT_EXTENSION,
+  type Scope,
+  type ScriptState,
+  type State,
+} from "./scope.ts";
 import { Fields, parseYaml, type YamlValue } from "./yaml.ts";
 
 const SCRIPT_KEYS = ["sh", "ps1", "bat"];

@@ -4,10 +4,9 @@ import { MAX_BODY_BYTES, MiB } from "../../../base/limits.ts";
 import { runValue } from "../../../engine/runs.ts";
 import type { Opening, Run } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
-import { follow, type Path, type Reader } from "../language/path.ts";
+import { follow, type Path, type Reader, render } from "../language/path.ts";
 import { holds, type Predicate } from "../language/predicate.ts";
 import { RunError } from "../language/run_error.ts";
-import { render } from "../language/template.ts";
 import { allResults, checkResultsFit, resultOfNode } from "../results.ts";
 import { nodeIdOf } from "../step_key.ts";
 

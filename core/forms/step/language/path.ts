@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from "../../../base/json.ts";
+import { isJsonObject, type Json, textOf } from "../../../base/json.ts";
 
 /** `steps.weigh.output.items[2]` is `["steps", "weigh", "output", "items", 2]`. */
 export type Path = (string | number)[];
@@ -28,4 +28,32 @@ export function follow(start: Json | undefined, path: Path): Json {
     else value = isJsonObject(value) && Object.hasOwn(value, part) ? value[part] : null;
   }
   return value ?? null;
+}
+
+/** A string's text and paths in turn: `a${b}` is `["a", "b", ""]`. Unset if a `${` never closes. */
+export function splitTemplate(text: string): string[] | undefined {
+  const parts: string[] = [];
+  for (let from = 0;;) {
+    const open = text.indexOf("${", from);
+    if (open < 0) return [...parts, text.slice(from)];
+    const close = text.indexOf("}", open);
+    if (close < 0) return undefined;
+    parts.push(text.slice(from, open), text.slice(open + 2, close));
+    from = close + 1;
+  }
+}
+
+/** For a template that has been checked. Values are rendered, and keys never. */
+export function render(template: Json, read: Reader): Json {
+  if (Array.isArray(template)) return template.map((item) => render(item, read));
+  if (isJsonObject(template)) {
+    return Object.fromEntries(
+      Object.entries(template).map(([key, value]) => [key, render(value ?? null, read)]),
+    );
+  }
+  if (typeof template !== "string") return template;
+  const parts = (splitTemplate(template) ?? [])
+    .map((part, index) => index % 2 === 0 ? part : read(parsePath(part) ?? []));
+  const isOnePath = parts.length === 3 && parts[0] === "" && parts[2] === "";
+  return isOnePath ? parts[1] ?? null : parts.map(textOf).join("");
 }

@@ -2,9 +2,8 @@
 
 import { isJsonObject, type Json } from "../../../base/json.ts";
 import type { Node } from "./body.ts";
-import type { Path } from "./path.ts";
+import { type Path, splitTemplate } from "./path.ts";
 import type { Predicate } from "./predicate.ts";
-import { splitTemplate } from "./template.ts";
 
 export interface Read {
   /** As written. Unset for a `${` that never closes. */

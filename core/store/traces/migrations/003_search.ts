@@ -1,8 +1,7 @@
 import type { DatabaseSync } from "node:sqlite";
 import { query } from "../../query.ts";
-import { wordsOf } from "../span_words.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "../spans.ts";
-import { wordQueries } from "../words.ts";
+import { wordQueries, wordsOf } from "../words.ts";
 
 const SCHEMA = `
 -- The index's terms in order, to find those that begin with some letters. It stores nothing.

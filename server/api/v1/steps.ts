@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { MAX_DURATION_MS } from "../../../core/base/limits.ts";
+import { Usage } from "../../../core/base/prices/usage.ts";
 import {
   badField,
   Name,
@@ -6,13 +8,40 @@ import {
   OptionalName,
   parseOrRefuse,
 } from "../../../core/base/validation.ts";
-import { claimSteps, exchangeSteps } from "../../../core/commands/exchange.ts";
-import { InProject, WaitMs } from "../../../protocol/requests/fields.ts";
+import {
+  claimSteps,
+  exchangeSteps,
+  renewStep,
+  type WorkerCall,
+} from "../../../core/commands/exchange.ts";
+import type { HandlerResult } from "../../../core/forms/step/form.ts";
+import type { Report } from "../../../core/worker/work_source.ts";
+import { PayloadObject } from "../../../protocol/fields.ts";
+import type { Ack } from "../../../protocol/replies/leases.ts";
+import { InProject, Payload, WaitMs } from "../../../protocol/requests/fields.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
-import { route } from "../../http/route.ts";
-import { Completion, Failure, reportOf, workerCall } from "./leases.ts";
+import { type Call, route } from "../../http/route.ts";
 
+const MAX_MESSAGE_CHARS = 16_384;
 const MAX_BATCH = 100;
+
+const Completion = z.object({
+  output: Payload,
+  state: optional(PayloadObject),
+  usage: optional(Usage),
+});
+
+const Failure = z.object({
+  error: z.object({
+    class: z.enum(["retryable", "fatal", "invalid_input", "cancelled", "unservable"]),
+    // It is copied into the journal, the results and the run's error.
+    message: z.string().refine((text) => text.trim() !== "", "must not be blank")
+      .transform((text) => text.slice(0, MAX_MESSAGE_CHARS)),
+    details: Payload,
+    retry_after_ms: optional(z.number().min(0).max(MAX_DURATION_MS).transform(Math.ceil)),
+  }),
+  usage: optional(Usage),
+});
 
 /** Each is checked on its own, so that a bad one does not sink the others. */
 const Result = z.object({
@@ -48,7 +77,38 @@ const ClaimBody = z.object({
   results: optional(z.array(Result).max(MAX_BATCH)),
 });
 
-export const claimRoutes = [
+export const stepRoutes = [
+  ...(["started", "heartbeat"] as const).map((name) =>
+    route({
+      method: "POST",
+      path: `/v1/api/steps/:lease/${name}` as const,
+      summary: name === "started"
+        ? "Say that a leased step's body is about to run"
+        : "Keep a lease",
+      scope: "worker",
+      reply: (replies) => replies.Renewal,
+      handle: (call) =>
+        renewStep(call.core, workerCall(call), call.params.lease, name === "started"),
+    })
+  ),
+  route({
+    method: "POST",
+    path: "/v1/api/steps/:lease/complete",
+    summary: "End a leased step with its output",
+    scope: "worker",
+    body: Completion,
+    reply: (replies) => replies.Ack,
+    handle: (call) => handIn(call, reportOf(call.params.lease, call.body)),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/steps/:lease/fail",
+    summary: "End a leased step with an error",
+    scope: "worker",
+    body: Failure,
+    reply: (replies) => replies.Ack,
+    handle: (call) => handIn(call, reportOf(call.params.lease, call.body)),
+  }),
   route({
     method: "POST",
     path: "/v1/api/steps/claim",
@@ -99,4 +159,21 @@ function parseReport({ lease_id: leaseId, complete, fail }: z.infer<typeof Resul
 function reply(leases: string[], moreMembers = ""): Response {
   const headers = { "content-type": "application/json" };
   return new Response(`{"leases":[${leases.join(",")}]${moreMembers}}`, { headers });
+}
+
+function workerCall({ caller, request }: Call): WorkerCall {
+  return { checkProject: (project) => void caller.project(project), signal: request.signal };
+}
+
+function reportOf(
+  leaseId: string,
+  { usage, ...result }: z.infer<typeof Completion> | z.infer<typeof Failure>,
+): Report<HandlerResult> {
+  return { leaseId, result, usage };
+}
+
+async function handIn(call: Call, report: Report<HandlerResult>): Promise<Ack> {
+  const { acks: [ack] } = await exchangeSteps(call.core, workerCall(call), [report]);
+  if (ack instanceof Error) throw ack;
+  return ack!;
 }

@@ -1,11 +1,26 @@
-import { badField } from "../../../../core/base/validation.ts";
-import { deleteStateRun, eraseUser } from "../../../../core/commands/delete.ts";
-import { ProjectQuery } from "../../../../protocol/requests/fields.ts";
-import { route } from "../../../http/route.ts";
+import { badField } from "../../../core/base/validation.ts";
+import { deleteStateRun, eraseUser } from "../../../core/commands/runs.ts";
+import { listAudit } from "../../../core/views/traces.ts";
+import { ProjectQuery } from "../../../protocol/requests/fields.ts";
+import { AuditQuery } from "../../../protocol/requests/trace_queries.ts";
+import { route } from "../../http/route.ts";
 
 const blankUser = () => badField(["user_id"], "must not be blank");
 
-export const deletionRoutes = [
+export const maintenanceRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/api/audit",
+    summary: "List who read, changed or erased what, newest first",
+    scope: "admin",
+    query: AuditQuery,
+    reply: (replies) => replies.AuditEntry.array(),
+    handle({ core, caller, query }) {
+      const { action, limit, from: fromMs = 0, to: toMs = Number.MAX_SAFE_INTEGER } = query;
+      const project = caller.project(query.project);
+      return listAudit(core, { project, action, fromMs, toMs, limit });
+    },
+  }),
   route({
     method: "DELETE",
     path: "/runs/:id",

@@ -1,12 +1,16 @@
-// Controls whose value lives in the URL.
+// The controls of a list. The search, the filters and the page are kept in the URL.
 
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { Page } from "../../protocol/fields.ts";
 import { hrefWith, pageLocation, replace } from "../shell/router.ts";
+import { plural } from "../text/format.ts";
 import { Icon } from "./icon.tsx";
 
 const SEARCH_PAUSE_MS = 250;
+/** Past this many, the button no longer counts them. */
+export const MAX_NEW_ROWS = 100;
 
 /** Writes `q` once the user pauses. */
 export function Search({ label }: { label: string }): JSX.Element {
@@ -51,5 +55,34 @@ export function Filter({ label, param, options }: FilterProps): JSX.Element {
     >
       {options.map(([value, name]) => <option key={value} value={value}>{name}</option>)}
     </select>
+  );
+}
+
+/** The cursor is in the URL, so the browser's Back is the way to the page before. */
+export function Pager({ page }: { page: Page }): JSX.Element | null {
+  const isFirst = !pageLocation.value.params.cursor;
+  if (isFirst && !page.has_more) return null;
+  return (
+    <nav class="pager" aria-label="Pages">
+      {!isFirst && <a class="button" href={hrefWith({ cursor: undefined })}>First page</a>}
+      {page.has_more && (
+        <a class="button" href={hrefWith({ cursor: page.next_cursor })}>
+          Next page<Icon name="right" />
+        </a>
+      )}
+    </nav>
+  );
+}
+
+/** New rows wait behind this button, so that no row moves under the pointer. */
+export function NewRowsButton(
+  { amount, noun, onShow }: { amount: number; noun: string; onShow(): void },
+): JSX.Element | null {
+  if (amount === 0) return null;
+  return (
+    <button type="button" class="button primary" onClick={onShow}>
+      <Icon name="up" />
+      {amount < MAX_NEW_ROWS ? plural(amount, `new ${noun}`) : `${MAX_NEW_ROWS}+ new ${noun}s`}
+    </button>
   );
 }

@@ -1,12 +1,32 @@
-// A person's retry: the run goes on under the same id, at its unfinished steps.
-
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
-import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
+import { cancelRun, getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { getStateRun, statusOf } from "../views/state_run.ts";
+
+/** Cancels a run and its descendants, and waits for their local steps to die. */
+export async function cancel(
+  core: Core,
+  id: string,
+  ifEnded: "ignore" | "refuse" = "ignore",
+): Promise<void> {
+  const { engine, worker } = core.runtime;
+  const ended = await engine.command((tx) => {
+    const run = getRun(tx.store, id);
+    if (run.status !== "running" && ifEnded === "refuse") {
+      const message = `run "${id}" has already ended: it is ${statusOf(tx.store, run)}`;
+      throw new RaylineError({ code: "conflict", message });
+    }
+    cancelRun(tx, id);
+    return new Set(tx.recorded.map(({ runId }) => runId));
+  });
+  await Promise.all([...ended].map((runId) => worker.stepsEnded(runId)));
+}
+
+// A person's retry: the run goes on under the same id, at its unfinished steps.
 
 export interface Retry extends Omit<Reopening, "unknownOutcome"> {
   /** Whether to repeat an `at_most_once` step that may have had its effect. */
@@ -62,4 +82,15 @@ function checkRetryable(context: Tx | Engine, runId: string): Run[] {
     code: "conflict",
     message: `Run "${runId}" is still going, and nothing in it is paused`,
   });
+}
+
+/** Deletes an ended state run with its children, files and trace, and logs any file that is left. */
+export async function deleteStateRun({ runtime, maintenance, log }: Core, id: string) {
+  const left = await maintenance.deleteRun(getStateRun(runtime.engine.store, id));
+  const message = `${id} deleted. ${left ?? ""}`.trim();
+  log({ level: left ? "warn" : "info", event: "run_deleted", message, fields: { run_id: id } });
+}
+
+export function eraseUser({ maintenance }: Core, project: string, userId: string) {
+  return maintenance.erase(project, userId);
 }
