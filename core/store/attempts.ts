@@ -1,7 +1,6 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { Json } from "../base/json.ts";
 import type { Charge } from "../base/prices/usage.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 export type LiveStatus = "pending" | "leased" | "started" | "orphaned" | "waiting";
 export type EndedStatus = "succeeded" | "failed" | "timed_out" | "skipped";
@@ -110,13 +109,12 @@ type CopiedFromRun = {
   runOrdinal: number;
 };
 
-export function attemptQueries(db: DatabaseSync) {
+export function attemptQueries(db: Database) {
   const ofSteps = "run_id = :runId AND step_key >= :prefix AND step_key < :prefix || char(1114111)";
   const ofAsks = `SELECT * FROM attempts INDEXED BY attempts_of_asks
     WHERE run_id = :runId AND ask_id IS NOT NULL AND ${IS_LISTED}`;
   return {
-    add: query<NewAttempt & CopiedFromRun & { spanId: string; firstSeq: number; nowMs: number }>(
-      db,
+    add: db.query<NewAttempt & CopiedFromRun & { spanId: string; firstSeq: number; nowMs: number }>(
       `INSERT INTO attempts (run_id, step_key, attempt, node_id, agent_id, ask_id, kind, effect,
          executor, status, project, definition_id, definition_version, run_ordinal, rank,
          blocked_by, failures, may_have_acted, timeout_ms, span_id, takes_run_input, input_json,
@@ -129,82 +127,68 @@ export function attemptQueries(db: DatabaseSync) {
          :runOrdinal, coalesce(:rank, 0), :blockedBy, coalesce(:failures, 0), :mayHaveActed,
          :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow)`,
     ),
-    byId: query<{ id: number }, Attempt>(db, "SELECT * FROM attempts WHERE id = :id"),
-    inputOf: query<{ id: number }, Pick<Attempt, "input">>(
-      db,
+    byId: db.query<{ id: number }, Attempt>("SELECT * FROM attempts WHERE id = :id"),
+    inputOf: db.query<{ id: number }, Pick<Attempt, "input">>(
       "SELECT input_json FROM attempts WHERE id = :id",
     ),
-    setInput: query<Pick<Attempt, "id" | "input">>(
-      db,
+    setInput: db.query<Pick<Attempt, "id" | "input">>(
       "UPDATE attempts SET input_json = :inputJson WHERE id = :id",
     ),
-    latestOfStep: query<StepKey, Attempt>(
-      db,
+    latestOfStep: db.query<StepKey, Attempt>(
       `SELECT * FROM attempts WHERE run_id = :runId AND step_key = :stepKey
        ORDER BY attempt DESC LIMIT 1`,
     ),
     /** Of every step whose key starts with `prefix`. */
-    latestOfSteps: query<
+    latestOfSteps: db.query<
       { runId: string; prefix: string },
       Pick<Attempt, "stepKey" | "rank" | "status" | "output" | "attempt">
     >(
-      db,
       `SELECT step_key, rank, status, output_json, max(attempt) AS attempt FROM attempts
        WHERE ${ofSteps} GROUP BY step_key`,
     ),
-    outputBytesOfSteps: query<{ runId: string; prefix: string }, { bytes: number }>(
-      db,
+    outputBytesOfSteps: db.query<{ runId: string; prefix: string }, { bytes: number }>(
       `SELECT total(octet_length(output_json)) AS bytes FROM attempts WHERE ${ofSteps}`,
     ),
-    pageOfRun: query<{ runId: string; afterId: number; limit: number }, Attempt>(
-      db,
+    pageOfRun: db.query<{ runId: string; afterId: number; limit: number }, Attempt>(
       `SELECT * FROM attempts INDEXED BY attempts_in_order
        WHERE run_id = :runId AND id > :afterId AND ${IS_LISTED} ORDER BY id LIMIT :limit`,
     ),
-    settledAsks: query<{ runId: string }, Attempt>(db, `${ofAsks} ORDER BY last_seq`),
-    settledAsk: query<{ runId: string; askId: string }, Attempt>(
-      db,
+    settledAsks: db.query<{ runId: string }, Attempt>(`${ofAsks} ORDER BY last_seq`),
+    settledAsk: db.query<{ runId: string; askId: string }, Attempt>(
       `${ofAsks} AND ask_id = :askId ORDER BY id DESC LIMIT 1`,
     ),
     /** The attempts whose worker went silent, since the run was last retried. */
-    lapsesOnSameInput: query<StepKey & { id: number }, { count: number }>(
-      db,
+    lapsesOnSameInput: db.query<StepKey & { id: number }, { count: number }>(
       `SELECT count(*) AS count FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND status = 'failed'
          AND is_ended_by_lease = 0 AND first_seq > (SELECT reopened_seq FROM runs WHERE id = :runId)
          AND input_json IS (SELECT input_json FROM attempts WHERE id = :id)`,
     ),
     /** One that is queued or with a worker. Those statuses all sort before "waiting". */
-    anyActive: query<{ runId: string }, { id: number }>(
-      db,
+    anyActive: db.query<{ runId: string }, { id: number }>(
       `SELECT id FROM attempts INDEXED BY attempts_live
        WHERE run_id = :runId AND ended_ms IS NULL AND status < 'waiting' LIMIT 1`,
     ),
-    end: query<AttemptEnd & { id: number; lastSeq: number; nowMs: number }>(
-      db,
+    end: db.query<AttemptEnd & { id: number; lastSeq: number; nowMs: number }>(
       `UPDATE attempts SET status = :status, output_json = :outputJson, error_json = :errorJson,
          failures = coalesce(:failures, failures), is_final = :isFinal,
          may_have_acted = :mayHaveActed, is_ended_by_lease = :isEndedByLease,
          ended_ms = :nowMs, last_seq = :lastSeq
        WHERE id = :id`,
     ),
-    failAllLive: query<{ runId: string; error: StepError; nowMs: number }>(
-      db,
+    failAllLive: db.query<{ runId: string; error: StepError; nowMs: number }>(
       `UPDATE attempts INDEXED BY attempts_live
        SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
          last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
        WHERE run_id = :runId AND ended_ms IS NULL`,
     ),
-    keepLateResult: query<Pick<Attempt, "id" | "lateResult">>(
-      db,
+    keepLateResult: db.query<Pick<Attempt, "id" | "lateResult">>(
       "UPDATE attempts SET late_result_json = :lateResultJson WHERE id = :id",
     ),
-    keepLastOutput: query<{ id: number; lastOutput: string }>(
-      db,
+    keepLastOutput: db.query<{ id: number; lastOutput: string }>(
       "UPDATE attempts SET last_output = :lastOutput WHERE id = :id",
     ),
-    charge: query<{ id: number } & Charge>(
-      db,
+    charge: db.query<{ id: number } & Charge>(
       `UPDATE attempts SET cost_usd = :costUsd, usage_json = :usageJson,
          is_cost_estimated = :isCostEstimated, priced_as = :pricedAs
        WHERE id = :id`,

@@ -4,7 +4,7 @@ import { RaylineError } from "../base/errors.ts";
 import { removeIfThere, statIfThere } from "../base/files.ts";
 import { DISK_HINT, DiskReserve } from "./disk_reserve.ts";
 import { checkUnused, copyAside, formatOf, migrate, type Migration } from "./migrate.ts";
-import { query } from "./query.ts";
+import { type Query, query } from "./query.ts";
 import { Wiper } from "./upkeep/wiper.ts";
 
 export interface DatabaseOptions {
@@ -29,9 +29,9 @@ export class Database extends DatabaseSync {
   /** Unset for a reader, and for a copy. */
   reserve: DiskReserve | undefined;
   readonly #inode: number | null;
-  readonly #begin = query<void>(this, "BEGIN IMMEDIATE");
-  readonly #commit = query<void>(this, "COMMIT");
-  readonly #pageCount = query<void, { pageCount: number }>(this, "PRAGMA page_count");
+  readonly #begin = this.query<void>("BEGIN IMMEDIATE");
+  readonly #commit = this.query<void>("COMMIT");
+  readonly #pageCount = this.query<void, { pageCount: number }>("PRAGMA page_count");
   #pageBytes: number | undefined;
   #committedPages: number | undefined;
   #file: Deno.FsFile | undefined;
@@ -41,6 +41,10 @@ export class Database extends DatabaseSync {
     // SQLite follows a link, and keeps its log beside the real file.
     this.path = Deno.realPathSync(path);
     this.#inode = Deno.statSync(path).ino;
+  }
+
+  query<Params, Row = never>(sql: string): Query<Params, Row> {
+    return query(this, sql);
   }
 
   pragma(text: string): unknown[] {

@@ -1,6 +1,5 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../base/json.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 
 type DefinitionKey = { project: string; id: string };
@@ -12,29 +11,26 @@ export interface StoredDefinition extends VersionKey {
   createdMs: number;
 }
 
-export function definitionQueries(db: DatabaseSync, cache: RowCache) {
+export function definitionQueries(db: Database, cache: RowCache) {
   const ofId = "FROM definitions WHERE project = :project AND id = :id";
   return {
-    insert: cache.forgetting(query<StoredDefinition>(
-      db,
+    insert: cache.forgetting(db.query<StoredDefinition>(
       `INSERT INTO definitions (project, id, version, hash, body_json, created_ms)
        VALUES (:project, :id, :version, :hash, :bodyJson, :createdMs)`,
     )),
-    byVersion: query<VersionKey, StoredDefinition>(db, `SELECT * ${ofId} AND version = :version`),
+    byVersion: db.query<VersionKey, StoredDefinition>(`SELECT * ${ofId} AND version = :version`),
     hashOf: cache.cached(
-      query<VersionKey, { hash: string }>(db, `SELECT hash ${ofId} AND version = :version`),
+      db.query<VersionKey, { hash: string }>(`SELECT hash ${ofId} AND version = :version`),
       ({ project, id, version }) => `${project}\0${id}\0${version}`,
     ).read,
     highest: cache.cached(
-      query<DefinitionKey, { version?: number }>(db, `SELECT max(version) AS version ${ofId}`),
+      db.query<DefinitionKey, { version?: number }>(`SELECT max(version) AS version ${ofId}`),
       ({ project, id }) => `${project}\0${id}`,
     ).read,
-    lowestWithHash: query<DefinitionKey & { hash: string }, { version?: number }>(
-      db,
+    lowestWithHash: db.query<DefinitionKey & { hash: string }, { version?: number }>(
       `SELECT min(version) AS version ${ofId} AND hash = :hash`,
     ),
-    versions: query<{ project: string; id?: string }, VersionKey>(
-      db,
+    versions: db.query<{ project: string; id?: string }, VersionKey>(
       `SELECT project, id, version FROM definitions
        WHERE project = :project AND (:id IS NULL OR id = :id) ORDER BY id, version DESC`,
     ),
@@ -47,31 +43,27 @@ type NodeKey = { runId: string; nodeId: string };
 export type ResultRow = { key: string; value: JsonObject };
 
 /** What `steps.<id>` reads in a template, and what a lease's `prior` is made of. */
-export function resultQueries(db: DatabaseSync) {
+export function resultQueries(db: Database) {
   const rows = "SELECT node_id AS key, value_json FROM results WHERE run_id = :runId";
   const newest = "FROM results WHERE run_id = :runId ORDER BY revision DESC LIMIT 1";
   return {
-    set: query<ResultRow & { runId: string }>(
-      db,
+    set: db.query<ResultRow & { runId: string }>(
       `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
        VALUES (:runId, :key, :valueJson, coalesce((SELECT revision ${newest}), 0) + 1,
          coalesce((SELECT total_bytes ${newest}), 0) + octet_length(:valueJson))
        ON CONFLICT DO UPDATE SET value_json = excluded.value_json, revision = excluded.revision,
          total_bytes = excluded.total_bytes - octet_length(value_json)`,
     ),
-    newest: query<{ runId: string }, { key: string; totalBytes: number }>(
-      db,
+    newest: db.query<{ runId: string }, { key: string; totalBytes: number }>(
       `SELECT node_id AS key, total_bytes ${newest}`,
     ),
     /** The node's own row, or its members'. "0" comes after "/", and "]" after "[". */
-    ofNode: query<NodeKey, ResultRow>(
-      db,
+    ofNode: db.query<NodeKey, ResultRow>(
       `${rows} AND node_id >= :nodeId AND node_id < :nodeId || '0'
        UNION ALL ${rows} AND node_id > :nodeId || '[' AND node_id < :nodeId || ']'`,
     ),
-    ofRun: query<{ runId: string }, ResultRow>(db, `${rows} ORDER BY node_id`),
-    after: query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
-      db,
+    ofRun: db.query<{ runId: string }, ResultRow>(`${rows} ORDER BY node_id`),
+    after: db.query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
       `SELECT node_id AS key, revision, value_json FROM results
        WHERE run_id = :runId AND revision > :revision ORDER BY revision`,
     ),

@@ -4,7 +4,6 @@ import { statIfThere } from "../base/files.ts";
 import { Histogram } from "../base/histogram.ts";
 import { KiB } from "../base/limits.ts";
 import { type Database, storeEmptied, storeProblem } from "./database.ts";
-import { query } from "./query.ts";
 import type { RowCache } from "./row_cache.ts";
 
 // Bounds how long one commit can keep the event loop.
@@ -37,10 +36,10 @@ export interface GroupCommit {
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
 export function groupCommit(db: Database, path: string, cache?: RowCache): GroupCommit {
-  const rollback = query<void>(db, "ROLLBACK");
-  const savepoint = query<void>(db, "SAVEPOINT job");
-  const release = query<void>(db, "RELEASE job");
-  const undo = query<void>(db, "ROLLBACK TO job");
+  const rollback = db.query<void>("ROLLBACK");
+  const savepoint = db.query<void>("SAVEPOINT job");
+  const release = db.query<void>("RELEASE job");
+  const undo = db.query<void>("ROLLBACK TO job");
   const inode = Deno.statSync(path).ino;
   const lost = Promise.withResolvers<RaylineError>();
   const queue: Job[] = [];

@@ -1,6 +1,5 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../base/json.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 
 export interface NewEntry {
@@ -15,16 +14,14 @@ export interface Entry extends NewEntry {
 
 type Appended = NewEntry & { runId: string; nowMs: number };
 
-export function journalQueries(db: DatabaseSync, cache: RowCache) {
+export function journalQueries(db: Database, cache: RowCache) {
   const last = cache.cached(
-    query<{ runId: string }, { seq: number }>(
-      db,
+    db.query<{ runId: string }, { seq: number }>(
       "SELECT coalesce(max(seq), -1) AS seq FROM journal WHERE run_id = :runId",
     ),
     ({ runId }) => runId,
   );
-  const insert = query<Appended & { seq: number }>(
-    db,
+  const insert = db.query<Appended & { seq: number }>(
     `INSERT INTO journal (run_id, seq, kind, at_ms, payload_json)
      VALUES (:runId, :seq, :kind, :nowMs, :payloadJson)`,
   );
@@ -39,8 +36,7 @@ export function journalQueries(db: DatabaseSync, cache: RowCache) {
       },
     },
     /** Stops after the row that passes `maxBytes`, so that large rows cannot fill memory. */
-    page: query<{ runId: string; after: number; limit: number; maxBytes: number }, Entry>(
-      db,
+    page: db.query<{ runId: string; after: number; limit: number; maxBytes: number }, Entry>(
       `WITH RECURSIVE page (seq, bytes) AS (
          VALUES (:after, 0)
          UNION ALL

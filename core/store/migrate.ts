@@ -4,19 +4,20 @@ import { DatabaseSync } from "node:sqlite";
 import { RaylineError } from "../base/errors.ts";
 import { removeIfThere } from "../base/files.ts";
 import { upgradeCopyOf } from "../base/pool.ts";
+import type { Database } from "./database.ts";
 
 /**
  * SQL, or a function for what SQL cannot do. It runs with foreign keys off, so that it can rebuild
  * a table. Nothing cascades: it deletes the children of a row that it deletes.
  */
-export type Migration = string | ((db: DatabaseSync) => void);
+export type Migration = string | ((db: Database) => void);
 
 export function formatOf(db: DatabaseSync): number {
   return Number(db.prepare("PRAGMA user_version").get()?.user_version);
 }
 
 /** Runs the migrations that `db` lacks in one transaction, so a failure or a crash changes nothing. */
-export function migrate(db: DatabaseSync, migrations: readonly Migration[]): void {
+export function migrate(db: Database, migrations: readonly Migration[]): void {
   const pending = migrations.slice(formatOf(db));
   if (pending.length === 0) return;
   // With the keys on, dropping a table deletes its children's rows. SQLite ignores this pragma

@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 export interface Notification {
   id: number;
@@ -11,22 +10,17 @@ export interface Notification {
   createdMs: number;
 }
 
-export function notificationQueries(db: DatabaseSync) {
+export function notificationQueries(db: Database) {
   return {
-    insert: query<Omit<Notification, "id" | "tries">, { id: number }>(
-      db,
+    insert: db.query<Omit<Notification, "id" | "tries">, { id: number }>(
       `INSERT INTO notifications (run_id, message_id, body, created_ms)
        VALUES (:runId, :messageId, :body, :createdMs) RETURNING id`,
     ),
-    oldest: query<void, Notification>(
-      db,
+    oldest: db.query<void, Notification>(
       "SELECT * FROM notifications WHERE id = (SELECT min(id) FROM notifications)",
     ),
-    countTry: query<{ id: number }>(
-      db,
-      "UPDATE notifications SET tries = tries + 1 WHERE id = :id",
-    ),
-    deleteUpTo: query<{ id: number }>(db, "DELETE FROM notifications WHERE id <= :id"),
-    backlog: query<void, { count: number }>(db, "SELECT count(*) AS count FROM notifications"),
+    countTry: db.query<{ id: number }>("UPDATE notifications SET tries = tries + 1 WHERE id = :id"),
+    deleteUpTo: db.query<{ id: number }>("DELETE FROM notifications WHERE id <= :id"),
+    backlog: db.query<void, { count: number }>("SELECT count(*) AS count FROM notifications"),
   };
 }

@@ -1,31 +1,25 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 type PinKey = { runId: string; location: string };
 
-export function pinQueries(db: DatabaseSync) {
+export function pinQueries(db: Database) {
   return {
-    saveScope: query<{ hash: string; body: string }>(
-      db,
+    saveScope: db.query<{ hash: string; body: string }>(
       "INSERT INTO scopes (hash, body) VALUES (:hash, :body) ON CONFLICT DO NOTHING",
     ),
-    scope: query<{ hash: string }, { body: string }>(
-      db,
+    scope: db.query<{ hash: string }, { body: string }>(
       "SELECT body FROM scopes WHERE hash = :hash",
     ),
-    insert: query<PinKey & { hash: string }>(
-      db,
+    insert: db.query<PinKey & { hash: string }>(
       "INSERT INTO pins (run_id, location, hash) VALUES (:runId, :location, :hash)",
     ),
-    byLocation: query<PinKey, { hash: string }>(
-      db,
+    byLocation: db.query<PinKey, { hash: string }>(
       "SELECT hash FROM pins WHERE run_id = :runId AND location = :location",
     ),
-    ofRun: query<{ runId: string }, { location: string; hash: string }>(
-      db,
+    ofRun: db.query<{ runId: string }, { location: string; hash: string }>(
       "SELECT location, hash FROM pins WHERE run_id = :runId",
     ),
     /** A scope goes with its last pin. */
-    delete: query<PinKey>(db, "DELETE FROM pins WHERE run_id = :runId AND location = :location"),
+    delete: db.query<PinKey>("DELETE FROM pins WHERE run_id = :runId AND location = :location"),
   };
 }

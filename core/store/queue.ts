@@ -1,8 +1,7 @@
 // The attempts table as a queue: what is ready, what is blocked, and who holds what.
 
-import type { DatabaseSync } from "node:sqlite";
 import { type Attempt, ATTEMPT_REF, type AttemptRef, type Blocker } from "./attempts.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 /** The user's workers have one queue for each version of each definition. */
 export type Queue = { definitionId: string; definitionVersion: number };
@@ -56,76 +55,62 @@ const PENDING_IN_RUN = "run_id = :runId AND ended_ms IS NULL AND status = 'pendi
 const WITH_PROCESS = `FROM attempts INDEXED BY attempts_with_processes
   WHERE process_group IS NOT NULL`;
 
-export function queueQueries(db: DatabaseSync) {
+export function queueQueries(db: Database) {
   return {
     /** The project's first queue after this one that has a ready attempt. */
-    queueAfter: query<ProjectQueue, Queue>(
-      db,
+    queueAfter: db.query<ProjectQueue, Queue>(
       `SELECT definition_id, definition_version ${FOR_WORKERS} AND project = :project
          AND (definition_id, definition_version) >= (:definitionId, :definitionVersion + 1)
        ORDER BY definition_id, definition_version LIMIT 1`,
     ),
     /** The same among all projects. Begin with empty names. */
-    anyQueueAfter: query<ProjectQueue, ProjectQueue>(
-      db,
+    anyQueueAfter: db.query<ProjectQueue, ProjectQueue>(
       `SELECT project, definition_id, definition_version ${FOR_WORKERS}
          AND (project, definition_id, definition_version)
            >= (:project, :definitionId, :definitionVersion + 1)
        ORDER BY project, definition_id, definition_version LIMIT 1`,
     ),
-    readyIn: query<ProjectQueue & { limit: number }, ReadyAttempt>(
-      db,
+    readyIn: db.query<ProjectQueue & { limit: number }, ReadyAttempt>(
       `${READY} ${FOR_WORKERS} AND ${IN_QUEUE} ORDER BY run_ordinal, rank LIMIT +:limit`,
     ),
-    nodeAfter: query<ProjectQueue & { nodeId: string }, NodeHead>(
-      db,
+    nodeAfter: db.query<ProjectQueue & { nodeId: string }, NodeHead>(
       `SELECT node_id, run_id, step_key, created_ms ${BY_NODE} AND node_id > :nodeId
        ORDER BY node_id, run_ordinal, rank LIMIT 1`,
     ),
-    readyAtNode: query<ProjectQueue & { nodeId: string; limit: number }, ReadyAttempt>(
-      db,
+    readyAtNode: db.query<ProjectQueue & { nodeId: string; limit: number }, ReadyAttempt>(
       `${READY} ${BY_NODE} AND node_id = :nodeId ORDER BY run_ordinal, rank LIMIT +:limit`,
     ),
-    readyInRun: query<{ runId: string; limit: number }, ReadyAttempt>(
-      db,
+    readyInRun: db.query<{ runId: string; limit: number }, ReadyAttempt>(
       `${READY} FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_FOR_WORKERS}
        ORDER BY rank LIMIT +:limit`,
     ),
-    anyReadyInRun: query<{ runId: string }, { id: number }>(
-      db,
+    anyReadyInRun: db.query<{ runId: string }, { id: number }>(
       `SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_FOR_WORKERS} LIMIT 1`,
     ),
-    nextLocal: query<Pick<Attempt, "kind"> & { after: number }, ReadyAttempt>(
-      db,
+    nextLocal: db.query<Pick<Attempt, "kind"> & { after: number }, ReadyAttempt>(
       `${LOCAL} AND run_ordinal > :after ORDER BY run_ordinal, id LIMIT 1`,
     ),
-    nextLocalOfRun: query<Pick<Attempt, "kind" | "runId">, ReadyAttempt>(
-      db,
+    nextLocalOfRun: db.query<Pick<Attempt, "kind" | "runId">, ReadyAttempt>(
       `${LOCAL} AND run_ordinal = (SELECT ordinal FROM runs WHERE id = :runId) ORDER BY id LIMIT 1`,
     ),
 
-    block: query<{ id: number; blocker: Blocker }>(
-      db,
+    block: db.query<{ id: number; blocker: Blocker }>(
       "UPDATE attempts SET blocked_by = :blocker WHERE id = :id",
     ),
-    blockAll: query<{ runId: string; blocker: Blocker }>(
-      db,
+    blockAll: db.query<{ runId: string; blocker: Blocker }>(
       `UPDATE ${LIVE} SET blocked_by = :blocker WHERE ${PENDING_IN_RUN} AND blocked_by IS NULL`,
     ),
-    unblock: query<{ runId: string; blocker: Blocker; limit: number }>(
-      db,
+    unblock: db.query<{ runId: string; blocker: Blocker; limit: number }>(
       `UPDATE attempts SET blocked_by = NULL WHERE id IN (
          SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND blocked_by = :blocker
          ORDER BY rank LIMIT +:limit)`,
     ),
-    turnsInFlight: query<{ runId?: string }, { count: number }>(
-      db,
+    turnsInFlight: db.query<{ runId?: string }, { count: number }>(
       `SELECT count(*) AS count ${WITH_PROCESS} AND kind = 'agent'
          AND (:runId IS NULL OR run_id = :runId)`,
     ),
     /** The steps that are under way or about to be, and what the turns among them may still spend. */
-    budgetShares: query<{ runId: string }, { steps: number; turns: number; usd: number }>(
-      db,
+    budgetShares: db.query<{ runId: string }, { steps: number; turns: number; usd: number }>(
       `SELECT count(max_cost_usd) AS turns,
          total(max(max_cost_usd - coalesce(cost_usd, 0), 0)) AS usd,
          (SELECT count(*) FROM ${LIVE}
@@ -135,8 +120,7 @@ export function queueQueries(db: DatabaseSync) {
        ${WITH_PROCESS} AND run_id = :runId`,
     ),
 
-    grant: query<Grant & { isStarted: boolean }>(
-      db,
+    grant: db.query<Grant & { isStarted: boolean }>(
       `UPDATE attempts SET status = iif(:isStarted, 'started', 'leased'), lease_token = :token,
          lease_owner = :owner, leased_ms = :nowMs, lease_until_ms = :untilMs,
          started_ms = iif(:isStarted, :nowMs, NULL), deadline_ms = :deadlineMs,
@@ -144,38 +128,32 @@ export function queueQueries(db: DatabaseSync) {
          process_group = :processGroup, max_cost_usd = :maxCostUsd
        WHERE id = :id`,
     ),
-    start: query<{ id: number; nowMs: number }>(
-      db,
+    start: db.query<{ id: number; nowMs: number }>(
       `UPDATE attempts SET started_ms = :nowMs, may_have_acted = effect = 'at_most_once'
        WHERE id = :id`,
     ),
-    byToken: query<{ id: number; token: string }, LeasedAttempt>(
-      db,
+    byToken: db.query<{ id: number; token: string }, LeasedAttempt>(
       `SELECT ${ATTEMPT_REF}, project, status, lease_owner, leased_ms, deadline_ms, ended_ms,
          is_ended_by_lease, process_group, cost_usd, usage_json
        FROM attempts WHERE id = :id AND lease_token = :token`,
     ),
-    renew: query<{ id: number; untilMs: number }>(
-      db,
+    renew: db.query<{ id: number; untilMs: number }>(
       `UPDATE attempts SET status = iif(started_ms IS NULL, 'leased', 'started'),
          lease_until_ms = :untilMs, orphaned_ms = NULL, reclaim_until_ms = NULL
        WHERE id = :id`,
     ),
-    orphan: query<{ id: number; untilMs: number; nowMs: number }>(
-      db,
+    orphan: db.query<{ id: number; untilMs: number; nowMs: number }>(
       `UPDATE attempts SET status = 'orphaned', orphaned_ms = :nowMs, reclaim_until_ms = :untilMs
        WHERE id = :id`,
     ),
-    withProcess: query<
+    withProcess: db.query<
       { runId?: string },
       Required<Pick<Attempt, "id" | "leaseToken" | "processGroup" | "startedMs">>
     >(
-      db,
       `SELECT id, lease_token, process_group, started_ms ${WITH_PROCESS}
          AND (:runId IS NULL OR run_id = :runId)`,
     ),
-    forgetProcess: query<{ id: number }>(
-      db,
+    forgetProcess: db.query<{ id: number }>(
       "UPDATE attempts SET process_group = NULL WHERE id = :id",
     ),
   };

@@ -2,8 +2,8 @@
 // the step before it wrote. They are kept only while they are known to be the file's: an undo, a
 // failed commit or another process's write drops them all.
 
-import type { DatabaseSync } from "node:sqlite";
-import { type Query, query } from "./query.ts";
+import type { Database } from "./database.ts";
+import type { Query } from "./query.ts";
 
 /** Of one shelf. When it is full it starts again, which needs no bookkeeping. */
 const MAX_ROWS = 512;
@@ -24,8 +24,8 @@ export class RowCache {
   #isInTransaction = false;
 
   /** Where others write too, only a transaction can know that they have not. */
-  constructor(db: DatabaseSync, isSoleWriter: boolean) {
-    this.#dataVersion = query(db, "PRAGMA data_version");
+  constructor(db: Database, isSoleWriter: boolean) {
+    this.#dataVersion = db.query("PRAGMA data_version");
     this.#isSoleWriter = isSoleWriter;
   }
 

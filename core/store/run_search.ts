@@ -1,7 +1,6 @@
-import type { DatabaseSync } from "node:sqlite";
 import { KiB } from "../base/limits.ts";
 import { SHORT_ID_CHARS } from "../base/short_id.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 import type { ListMark, RunStatus } from "./runs.ts";
 
 /** A larger input or error is passed over unread. */
@@ -10,23 +9,21 @@ const MAX_SEARCHED_BYTES = 16 * KiB;
 type ListFrom = ListMark & { project: string; definitionId?: string; status: RunStatus };
 
 /** `owner` is the condition for the runs of a project, or of one of its workflows. */
-export function runSearchQueries(db: DatabaseSync, owner: string) {
+export function runSearchQueries(db: Database, owner: string) {
   const list = `FROM runs
     WHERE ${owner} AND status = :status AND (updated_ms, id) < (:updatedMs, :id)`;
   const ifSmall = (column: string) =>
     `iif(octet_length(${column}) <= ${MAX_SEARCHED_BYTES}, ${column}, NULL)`;
   return {
     /** The run that comes `count` places further down the list. */
-    stretchEnd: query<ListFrom & { count: number }, ListMark>(
-      db,
+    stretchEnd: db.query<ListFrom & { count: number }, ListMark>(
       `SELECT updated_ms, id ${list} ORDER BY updated_ms DESC, id DESC LIMIT 1 OFFSET :count`,
     ),
     /** The runs down to that one, each with its text to search. */
-    stretch: query<
+    stretch: db.query<
       ListFrom & { endMs: number; endId: string; shortId?: string; takesText: boolean },
       ListMark & { text: string }
     >(
-      db,
       `SELECT updated_ms, id, iif(:takesText, concat_ws(' ',
            json_array(id, definition_id, idempotency_key, trace_id), ${ifSmall("error_json")},
            (SELECT json_group_array(value) FROM json_each(correlation_json) WHERE key <> 'project'),

@@ -1,6 +1,5 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { Json, JsonObject } from "../base/json.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 import { runSearchQueries } from "./run_search.ts";
 
@@ -80,17 +79,17 @@ export function byListOrder(a: ListMark, b: ListMark): number {
 
 type ListPage = ListMark & { project: string; status: RunStatus; limit: number };
 
-export function runQueries(db: DatabaseSync, cache: RowCache) {
+export function runQueries(db: Database, cache: RowCache) {
   const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)
     ORDER BY updated_ms DESC, id DESC LIMIT :limit`;
   const recent = cache.cached(
-    query<{ id: string }, Run>(db, "SELECT * FROM runs WHERE id = :id"),
+    db.query<{ id: string }, Run>("SELECT * FROM runs WHERE id = :id"),
     ({ id }) => id,
   );
 
   /** Every update of a run's row is one of these. With no `change`, the row is read again. */
   function write<Params>(sql: string, change?: (run: Run, params: Params) => Run) {
-    const statement = query<Params>(db, sql);
+    const statement = db.query<Params>(sql);
     return {
       sql,
       run(params: Params & { id: string }): void {
@@ -100,8 +99,7 @@ export function runQueries(db: DatabaseSync, cache: RowCache) {
     };
   }
 
-  const add = query<NewRun & { nowMs: number }>(
-    db,
+  const add = db.query<NewRun & { nowMs: number }>(
     `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
        max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
        trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms)
@@ -124,13 +122,11 @@ export function runQueries(db: DatabaseSync, cache: RowCache) {
       return run;
     },
     byId: recent.read,
-    byKey: query<{ project: string; idempotencyKey: string }, Run>(
-      db,
+    byKey: db.query<{ project: string; idempotencyKey: string }, Run>(
       "SELECT * FROM runs WHERE project = :project AND idempotency_key = :idempotencyKey",
     ),
-    page: query<ListPage, Run>(db, `SELECT * FROM runs WHERE project = :project AND ${page}`),
-    pageOfDefinition: query<ListPage & { definitionId: string }, Run>(
-      db,
+    page: db.query<ListPage, Run>(`SELECT * FROM runs WHERE project = :project AND ${page}`),
+    pageOfDefinition: db.query<ListPage & { definitionId: string }, Run>(
       `SELECT * FROM runs WHERE project = :project AND definition_id = :definitionId AND ${page}`,
     ),
     search: runSearchQueries(db, "project = :project"),
@@ -138,29 +134,24 @@ export function runQueries(db: DatabaseSync, cache: RowCache) {
       db,
       "project = :project AND definition_id = :definitionId",
     ),
-    newestStateRuns: query<{ before: number; limit: number }, Run>(
-      db,
+    newestStateRuns: db.query<{ before: number; limit: number }, Run>(
       `SELECT * FROM runs INDEXED BY state_runs WHERE form = 'state' AND ordinal < :before
        ORDER BY ordinal DESC LIMIT :limit`,
     ),
-    stateRunIds: query<{ statuses: RunStatus[] }, { id: string }>(
-      db,
+    stateRunIds: db.query<{ statuses: RunStatus[] }, { id: string }>(
       `SELECT id FROM runs INDEXED BY state_runs_by_status
        WHERE form = 'state' AND status IN (SELECT value FROM json_each(:statusesJson)) ORDER BY id`,
     ),
-    idsInActiveTrees: query<void, { id: string }>(
-      db,
+    idsInActiveTrees: db.query<void, { id: string }>(
       `WITH roots AS (SELECT id FROM runs INDEXED BY runs_by_status WHERE status = 'running' AND parent_id IS NULL)
        SELECT id FROM roots
        UNION ALL SELECT id FROM runs WHERE root_id IN roots AND parent_id IS NOT NULL`,
     ),
-    runningDescendants: query<{ rootId: string }, Pick<Run, "id" | "parentId">>(
-      db,
+    runningDescendants: db.query<{ rootId: string }, Pick<Run, "id" | "parentId">>(
       `SELECT id, parent_id FROM runs
        WHERE root_id = :rootId AND status = 'running' AND parent_id IS NOT NULL`,
     ),
-    childOfStep: query<{ runId: string; stepKey: string }, Run>(
-      db,
+    childOfStep: db.query<{ runId: string; stepKey: string }, Run>(
       `SELECT * FROM runs WHERE parent_id = :runId AND parent_step_key = :stepKey
        ORDER BY ordinal DESC LIMIT 1`,
     ),
@@ -210,7 +201,7 @@ export function runQueries(db: DatabaseSync, cache: RowCache) {
       "UPDATE runs SET idempotency_key = NULL WHERE id = :id AND idempotency_key IS NOT NULL",
     ),
     /** Takes every row of the run with it. */
-    delete: cache.forgetting(query<{ id: string }>(db, "DELETE FROM runs WHERE id = :id")),
+    delete: cache.forgetting(db.query<{ id: string }>("DELETE FROM runs WHERE id = :id")),
   };
 }
 
@@ -218,28 +209,24 @@ type ValueKey = { runId: string; name: "input" | "output" | "state" | "child_pin
 
 type Payloads = { input?: Json; output?: Json; state?: JsonObject };
 
-export function runValueQueries(db: DatabaseSync) {
+export function runValueQueries(db: Database) {
   const valueOf = (name: ValueKey["name"]) =>
     `(SELECT value_json FROM run_values WHERE run_id = :runId AND name = '${name}')`;
   return {
-    set: query<ValueKey & { value: Json }>(
-      db,
+    set: db.query<ValueKey & { value: Json }>(
       `INSERT INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)
        ON CONFLICT DO UPDATE SET value_json = excluded.value_json`,
     ),
-    ofRun: query<{ runId: string }, { name: string; value: Json }>(
-      db,
+    ofRun: db.query<{ runId: string }, { name: string; value: Json }>(
       "SELECT name, value_json FROM run_values WHERE run_id = :runId",
     ),
     /** Several small reads in one, for a reply. */
-    payloads: query<{ runId: string; takesInput?: boolean; takesOutput?: boolean }, Payloads>(
-      db,
+    payloads: db.query<{ runId: string; takesInput?: boolean; takesOutput?: boolean }, Payloads>(
       `SELECT iif(:takesInput, ${valueOf("input")}, NULL) AS input_json,
          iif(:takesOutput, ${valueOf("output")}, NULL) AS output_json,
          ${valueOf("state")} AS state_json`,
     ),
-    byName: query<ValueKey, { value: Json }>(
-      db,
+    byName: db.query<ValueKey, { value: Json }>(
       "SELECT value_json FROM run_values WHERE run_id = :runId AND name = :name",
     ),
   };

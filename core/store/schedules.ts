@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 export interface ScheduleRow {
   key: string;
@@ -16,27 +15,23 @@ export interface Tick {
   error?: string;
 }
 
-export function scheduleQueries(db: DatabaseSync) {
+export function scheduleQueries(db: Database) {
   return {
     /** It is part of a start's idempotency key, so that a due time that comes again starts again. */
-    clockCorrections: query<void, { count: number }>(
-      db,
+    clockCorrections: db.query<void, { count: number }>(
       "SELECT clock_corrections AS count FROM counters WHERE id = 1",
     ),
-    noteClockCorrection: query<void>(
-      db,
+    noteClockCorrection: db.query<void>(
       "UPDATE counters SET clock_corrections = clock_corrections + 1 WHERE id = 1",
     ),
-    byKey: query<{ key: string }, ScheduleRow>(db, "SELECT * FROM schedules WHERE key = :key"),
-    save: query<ScheduleRow>(
-      db,
+    byKey: db.query<{ key: string }, ScheduleRow>("SELECT * FROM schedules WHERE key = :key"),
+    save: db.query<ScheduleRow>(
       `INSERT INTO schedules (key, owed_ms, last_ms, last_run_id)
        VALUES (:key, :owedMs, :lastMs, :lastRunId)
        ON CONFLICT DO UPDATE SET owed_ms = :owedMs, last_ms = :lastMs, last_run_id = :lastRunId`,
     ),
     /** A time that comes again, after the clock was put back, was not missed. */
-    recordTick: query<Tick & { key: string }>(
-      db,
+    recordTick: db.query<Tick & { key: string }>(
       `INSERT INTO schedule_ticks (key, due_ms, outcome, error, count)
        VALUES (:key, :dueMs, :outcome, :error, 1)
        ON CONFLICT DO UPDATE SET due_ms = :dueMs, outcome = :outcome, error = :error,
@@ -44,11 +39,10 @@ export function scheduleQueries(db: DatabaseSync) {
        WHERE :dueMs > due_ms OR :outcome <> 'missed'`,
     ),
     /** `count` is how many ticks in a row have had this outcome. */
-    lastTick: query<{ key: string }, Tick & { count: number }>(
-      db,
+    lastTick: db.query<{ key: string }, Tick & { count: number }>(
       "SELECT * FROM schedule_ticks WHERE key = :key",
     ),
-    keys: query<void, { key: string }>(db, "SELECT key FROM schedules ORDER BY key"),
-    delete: query<{ key: string }>(db, "DELETE FROM schedules WHERE key = :key"),
+    keys: db.query<void, { key: string }>("SELECT key FROM schedules ORDER BY key"),
+    delete: db.query<{ key: string }>("DELETE FROM schedules WHERE key = :key"),
   };
 }

@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 export type RunTimerKind =
   | "sleep"
@@ -27,50 +26,40 @@ export type Timer = RunTimer | SystemTimer;
 
 type Due = { id: number; dueMs: number };
 
-export function timerQueries(db: DatabaseSync) {
+export function timerQueries(db: Database) {
   return {
-    set: query<Timer>(
-      db,
+    set: db.query<Timer>(
       `INSERT INTO timers (run_id, step_key, kind, due_ms) VALUES (:runId, :stepKey, :kind, :dueMs)
        ON CONFLICT DO UPDATE SET due_ms = :dueMs`,
     ),
-    earliest: query<{ limit: number }, Due>(
-      db,
+    earliest: db.query<{ limit: number }, Due>(
       "SELECT id, due_ms FROM timers ORDER BY due_ms LIMIT +:limit",
     ),
-    earliestOfRun: query<{ runId: string; limit: number }, Due>(
-      db,
+    earliestOfRun: db.query<{ runId: string; limit: number }, Due>(
       "SELECT id, due_ms FROM timers WHERE run_id = :runId ORDER BY +due_ms LIMIT +:limit",
     ),
-    ofRun: query<{ runId: string }, RunTimer>(
-      db,
+    ofRun: db.query<{ runId: string }, RunTimer>(
       "SELECT * FROM timers WHERE run_id = :runId ORDER BY +due_ms",
     ),
-    nextToMove: query<{ runId: string }, RunTimer>(
-      db,
+    nextToMove: db.query<{ runId: string }, RunTimer>(
       "SELECT * FROM timers WHERE run_id = :runId AND kind IN ('sleep', 'retry', 'usage_limit', 'continue') ORDER BY +due_ms LIMIT 1",
     ),
-    ofKind: query<{ runId: string; kind: RunTimerKind }, RunTimer>(
-      db,
+    ofKind: db.query<{ runId: string; kind: RunTimerKind }, RunTimer>(
       "SELECT * FROM timers WHERE run_id = :runId AND kind = :kind",
     ),
-    systemTimer: query<Pick<SystemTimer, "kind" | "stepKey">, Due>(
-      db,
+    systemTimer: db.query<Pick<SystemTimer, "kind" | "stepKey">, Due>(
       "SELECT id, due_ms FROM timers WHERE run_id IS NULL AND kind = :kind AND step_key = :stepKey",
     ),
-    delete: query<Omit<RunTimer, "dueMs">>(
-      db,
+    delete: db.query<Omit<RunTimer, "dueMs">>(
       "DELETE FROM timers WHERE run_id = :runId AND step_key = :stepKey AND kind = :kind",
     ),
-    takeIfDue: query<{ id: number; nowMs: number }, Timer>(
-      db,
+    takeIfDue: db.query<{ id: number; nowMs: number }, Timer>(
       "DELETE FROM timers WHERE id = :id AND due_ms <= :nowMs RETURNING *",
     ),
-    postpone: query<Due>(db, "UPDATE timers SET due_ms = :dueMs WHERE id = :id"),
-    deleteOfStep: query<{ runId: string; stepKey: string }>(
-      db,
+    postpone: db.query<Due>("UPDATE timers SET due_ms = :dueMs WHERE id = :id"),
+    deleteOfStep: db.query<{ runId: string; stepKey: string }>(
       "DELETE FROM timers WHERE run_id = :runId AND step_key = :stepKey",
     ),
-    deleteOfRun: query<{ runId: string }>(db, "DELETE FROM timers WHERE run_id = :runId"),
+    deleteOfRun: db.query<{ runId: string }>("DELETE FROM timers WHERE run_id = :runId"),
   };
 }

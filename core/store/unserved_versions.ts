@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 import type { ProjectQueue } from "./queue.ts";
 
 /** A version whose runs wait for a worker that is not there. */
@@ -9,16 +8,14 @@ export interface UnservedVersion extends ProjectQueue {
   sinceMs: number;
 }
 
-export function unservedVersionQueries(db: DatabaseSync) {
+export function unservedVersionQueries(db: Database) {
   return {
-    all: query<void, UnservedVersion>(db, "SELECT * FROM unserved_versions WHERE project > ''"),
-    insert: query<UnservedVersion>(
-      db,
+    all: db.query<void, UnservedVersion>("SELECT * FROM unserved_versions WHERE project > ''"),
+    insert: db.query<UnservedVersion>(
       `INSERT INTO unserved_versions (project, definition_id, definition_version, step_key, since_ms)
        VALUES (:project, :definitionId, :definitionVersion, :stepKey, :sinceMs)`,
     ),
-    delete: query<ProjectQueue>(
-      db,
+    delete: db.query<ProjectQueue>(
       `DELETE FROM unserved_versions WHERE project = :project AND definition_id = :definitionId
          AND definition_version = :definitionVersion`,
     ),

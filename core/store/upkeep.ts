@@ -1,6 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { Database } from "./database.ts";
-import { query } from "./query.ts";
 import type { RowCache } from "./row_cache.ts";
 import type { EndStatus, ListMark, Run } from "./runs.ts";
 import { fileUpkeep } from "./upkeep/file.ts";
@@ -20,67 +18,55 @@ export function upkeepQueries(db: Database, cache: RowCache) {
     file: fileUpkeep(db),
     restore: restoreQueries(db),
     deleteRowsOfRun: runRowDeleter(db, cache),
-    projectAfter: query<{ project: string }, { project?: string }>(
-      db,
+    projectAfter: db.query<{ project: string }, { project?: string }>(
       "SELECT min(project) AS project FROM runs WHERE project > :project",
     ),
     /** An ended run was last updated when it ended. */
-    endedRoots: query<EndedPage, ListMark>(
-      db,
+    endedRoots: db.query<EndedPage, ListMark>(
       `SELECT id, updated_ms FROM runs INDEXED BY runs_by_status
        WHERE project = :project AND status = :status AND parent_id IS NULL
          AND (updated_ms, id) > (:updatedMs, :id) AND updated_ms < :beforeMs
        ORDER BY updated_ms, id LIMIT :limit`,
     ),
-    rootsOfUser: query<
+    rootsOfUser: db.query<
       { project: string; userId: string; after: number; limit: number },
       Pick<Run, "id" | "ordinal">
     >(
-      db,
       `SELECT id, ordinal FROM runs INDEXED BY runs_by_user
        WHERE project = :project AND correlation_json ->> 'user_id' = :userId
          AND ordinal > :after AND parent_id IS NULL
        ORDER BY ordinal LIMIT :limit`,
     ),
     /** The root comes last. */
-    tree: query<{ rootId: string }, TreeMember>(
-      db,
+    tree: db.query<{ rootId: string }, TreeMember>(
       `SELECT ${MEMBER} FROM runs WHERE root_id = :rootId AND parent_id IS NOT NULL
        UNION ALL SELECT ${MEMBER} FROM runs WHERE id = :rootId`,
     ),
-    beginRemoval: query<{ rootId: string }>(
-      db,
+    beginRemoval: db.query<{ rootId: string }>(
       "INSERT INTO removals (root_id) VALUES (:rootId) ON CONFLICT DO NOTHING",
     ),
-    removal: query<{ rootId: string }, { rootId: string }>(
-      db,
+    removal: db.query<{ rootId: string }, { rootId: string }>(
       "SELECT root_id FROM removals WHERE root_id = :rootId",
     ),
-    removalsAfter: query<{ rootId: string }, { rootId: string }>(
-      db,
+    removalsAfter: db.query<{ rootId: string }, { rootId: string }>(
       "SELECT root_id FROM removals WHERE root_id > :rootId",
     ),
     /** The distinct values of one field of a run's journal. */
-    journalled: query<{ runId: string; kinds: string[]; field: string }, { text?: string }>(
-      db,
+    journalled: db.query<{ runId: string; kinds: string[]; field: string }, { text?: string }>(
       `SELECT DISTINCT payload_json ->> :field AS text FROM journal
        WHERE run_id = :runId AND kind IN (SELECT value FROM json_each(:kindsJson))`,
     ),
     /** Counts the deletions whose bytes may still lie in a store's file. */
-    noteDeletion: query<void>(
-      db,
+    noteDeletion: db.query<void>(
       "UPDATE counters SET unwiped_deletions = unwiped_deletions + 1 WHERE id = 1",
     ),
-    unwiped: query<void, { count: number }>(
-      db,
+    unwiped: db.query<void, { count: number }>(
       "SELECT unwiped_deletions AS count FROM counters WHERE id = 1 AND unwiped_deletions > 0",
     ),
-    noteWiped: query<{ count: number }>(
-      db,
+    noteWiped: db.query<{ count: number }>(
       "UPDATE counters SET unwiped_deletions = max(0, unwiped_deletions - :count) WHERE id = 1",
     ),
-    counts: query<void, { definitionVersions: number; runningRuns: number }>(
-      db,
+    counts: db.query<void, { definitionVersions: number; runningRuns: number }>(
       `SELECT (SELECT count(*) FROM definitions) AS definition_versions,
          (SELECT count(*) FROM runs INDEXED BY runs_by_status WHERE status = 'running')
            AS running_runs`,
@@ -101,7 +87,7 @@ const TASK_FIELDS = [
 ];
 
 /** For a store that has just been copied from a backup. */
-function restoreQueries(db: DatabaseSync) {
+function restoreQueries(db: Database) {
   const moved = (path: string) =>
     `iif(instr(${path}, :from) = 1, :to || substr(${path}, length(:from) + 1), ${path})`;
   const moves = [
@@ -111,12 +97,11 @@ function restoreQueries(db: DatabaseSync) {
        WHERE run_id = :runId AND ${isMeant}`
     ),
     `UPDATE uploads SET staging_dir = ${moved("staging_dir")} WHERE run_id = :runId`,
-  ].map((sql) => query<TaskMove>(db, sql));
+  ].map((sql) => db.query<TaskMove>(sql));
   return {
     moveTaskFolders: (move: TaskMove) => moves.forEach(({ run }) => run(move)),
     /** Recovery still queues these attempts again, but group 0 is one that it never signals. */
-    disownProcesses: query<void>(
-      db,
+    disownProcesses: db.query<void>(
       "UPDATE attempts SET process_group = 0 WHERE process_group IS NOT NULL",
     ),
   };
@@ -143,27 +128,24 @@ const TABLES = {
 type Row = { rowId: number; bytes: number; eventId?: string };
 
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
-function runRowDeleter(db: DatabaseSync, cache: RowCache) {
+function runRowDeleter(db: Database, cache: RowCache) {
   const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
   const tables = Object.entries(TABLES).map(([table, bytes]) => ({
-    next: query<{ runId: string }, Row>(
-      db,
+    next: db.query<{ runId: string }, Row>(
       `SELECT rowid AS row_id, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
          ${bytes} AS bytes
        FROM ${table} WHERE run_id = :runId LIMIT ${ROWS_READ_AT_ONCE}`,
     ),
-    delete: query<Row>(db, `DELETE FROM ${table} WHERE rowid = :rowId`),
+    delete: db.query<Row>(`DELETE FROM ${table} WHERE rowid = :rowId`),
   }));
-  const deleteEvent = query<{ runId: string; eventId: string }>(
-    db,
+  const deleteEvent = db.query<{ runId: string; eventId: string }>(
     `DELETE FROM events WHERE project = (SELECT project FROM runs WHERE id = :runId)
        AND id = :eventId AND event IS NULL`,
   );
-  const valueBytes = query<{ runId: string }, { bytes: number }>(
-    db,
+  const valueBytes = db.query<{ runId: string }, { bytes: number }>(
     "SELECT total(octet_length(value_json)) AS bytes FROM run_values WHERE run_id = :runId",
   );
-  const deleteRun = query<{ runId: string }>(db, "DELETE FROM runs WHERE id = :runId");
+  const deleteRun = db.query<{ runId: string }>("DELETE FROM runs WHERE id = :runId");
 
   return (runId: string, budgetBytes: number): { spentBytes: number; isGone: boolean } => {
     cache.forget();

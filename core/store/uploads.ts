@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 /** An upload in progress, so that what a crash leaves of it can be found. */
 export interface Upload {
@@ -10,16 +9,14 @@ export interface Upload {
   names?: string[];
 }
 
-export function uploadQueries(db: DatabaseSync) {
+export function uploadQueries(db: Database) {
   return {
-    save: query<Upload>(
-      db,
+    save: db.query<Upload>(
       `REPLACE INTO uploads (staging_dir, run_id, ask_id, names_json)
        VALUES (:stagingDir, :runId, :askId, :namesJson)`,
     ),
-    all: query<void, Upload>(db, "SELECT * FROM uploads ORDER BY staging_dir"),
-    delete: query<Pick<Upload, "stagingDir">>(
-      db,
+    all: db.query<void, Upload>("SELECT * FROM uploads ORDER BY staging_dir"),
+    delete: db.query<Pick<Upload, "stagingDir">>(
       "DELETE FROM uploads WHERE staging_dir = :stagingDir",
     ),
   };

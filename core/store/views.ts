@@ -1,7 +1,6 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { Attempt } from "./attempts.ts";
+import type { Database } from "./database.ts";
 import type { Entry } from "./journal.ts";
-import { query } from "./query.ts";
 import { READY_FOR_WORKERS, READY_LOCALLY } from "./queue.ts";
 import type { Run, RunStatus } from "./runs.ts";
 import { ATTEMPT_HEAD, type Range, timelineQueries } from "./timeline.ts";
@@ -27,42 +26,38 @@ const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
     AND (:text IS NULL OR instr(lower(kind || journal.payload_json), lower(:text)))`;
 
 /** What people look at: the web UI, `ray runs` and the metrics. */
-export function viewQueries(db: DatabaseSync) {
+export function viewQueries(db: Database) {
   return {
     ...timelineQueries(db),
-    counts: query<{ project: string; definitionId?: string }, { status: RunStatus; count: number }>(
-      db,
+    counts: db.query<
+      { project: string; definitionId?: string },
+      { status: RunStatus; count: number }
+    >(
       `SELECT status, sum(count) AS count FROM run_counts
        WHERE project = :project AND (:definitionId IS NULL OR definition_id = :definitionId)
        GROUP BY status`,
     ),
-    projects: query<void, { project: string }>(
-      db,
+    projects: db.query<void, { project: string }>(
       "SELECT DISTINCT project FROM definitions ORDER BY project",
     ),
-    asksByDeadline: query<{ deadlineMs: number; id: number; limit: number }, Wait>(
-      db,
+    asksByDeadline: db.query<{ deadlineMs: number; id: number; limit: number }, Wait>(
       `SELECT * FROM waits INDEXED BY asks_by_deadline
        WHERE kind = 'ask' AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
        ORDER BY ${ASK_DEADLINE}, id LIMIT :limit`,
     ),
-    askCount: query<void, { count: number }>(
-      db,
+    askCount: db.query<void, { count: number }>(
       "SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline WHERE kind = 'ask'",
     ),
-    workerQueue: query<{ project: string }, { count: number; oldestMs?: number }>(
-      db,
+    workerQueue: db.query<{ project: string }, { count: number; oldestMs?: number }>(
       `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_ready
        WHERE ${READY_FOR_WORKERS} AND project = :project`,
     ),
-    localQueue: query<void, { count: number; oldestMs?: number }>(
-      db,
+    localQueue: db.query<void, { count: number; oldestMs?: number }>(
       `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_ready_locally
        WHERE ${READY_LOCALLY}`,
     ),
     /** One that is under way, if any is. */
-    liveAttempt: query<OfRun, Attempt>(
-      db,
+    liveAttempt: db.query<OfRun, Attempt>(
       `SELECT ${ATTEMPT_HEAD}, executor FROM attempts WHERE id = coalesce(${
         ["started", "leased", "orphaned", "pending"].map((status) =>
           `(SELECT id FROM attempts INDEXED BY attempts_live
@@ -70,27 +65,22 @@ export function viewQueries(db: DatabaseSync) {
         ).join(", ")
       })`,
     ),
-    firstWait: query<OfRun, Wait>(
-      db,
+    firstWait: db.query<OfRun, Wait>(
       "SELECT * FROM waits WHERE id = (SELECT id FROM waits WHERE run_id = :runId ORDER BY kind <> 'ask', id LIMIT 1)",
     ),
     /** The latest, since only the last can be running or be what the run failed of. */
-    children: query<OfRun & { limit: number }, Run>(
-      db,
+    children: db.query<OfRun & { limit: number }, Run>(
       `SELECT * FROM (SELECT * FROM runs WHERE parent_id = :runId ORDER BY ordinal DESC LIMIT :limit)
        ORDER BY ordinal`,
     ),
-    firstEntries: query<JournalFilter & Range, Entry>(
-      db,
+    firstEntries: db.query<JournalFilter & Range, Entry>(
       `${MATCHING_ENTRIES} ORDER BY seq LIMIT :limit`,
     ),
-    lastEntries: query<JournalFilter & Range, Entry>(
-      db,
+    lastEntries: db.query<JournalFilter & Range, Entry>(
       `${MATCHING_ENTRIES} ORDER BY seq DESC LIMIT :limit`,
     ),
     /** The latest sleeps that ran their course, newest first. */
-    pastSleeps: query<OfRun & { limit: number }, Attempt>(
-      db,
+    pastSleeps: db.query<OfRun & { limit: number }, Attempt>(
       `SELECT ${ATTEMPT_HEAD} FROM attempts INDEXED BY attempts_of_sleeps
        WHERE run_id = :runId AND kind = 'sleep' AND status = 'succeeded'
        ORDER BY last_seq DESC LIMIT :limit`,

@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 /** An open wait. It has the id of its attempt, which holds an ask's question. */
 export interface Wait {
@@ -16,47 +15,41 @@ export interface Wait {
   expiresMs?: number;
 }
 
-export function waitQueries(db: DatabaseSync) {
+export function waitQueries(db: Database) {
   return {
-    insert: query<Wait>(
-      db,
+    insert: db.query<Wait>(
       `INSERT INTO waits (id, run_id, project, step_key, kind, event, key, expires_ms, created_ms)
        VALUES (:id, :runId, :project, :stepKey, :kind, :event, :key, :expiresMs, :createdMs)`,
     ),
-    ofRun: query<{ runId: string }, Wait>(
-      db,
+    ofRun: db.query<{ runId: string }, Wait>(
       "SELECT * FROM waits WHERE run_id = :runId ORDER BY id",
     ),
-    byStep: query<{ runId: string; stepKey: string }, Wait>(
-      db,
+    byStep: db.query<{ runId: string; stepKey: string }, Wait>(
       "SELECT * FROM waits WHERE run_id = :runId AND step_key = :stepKey",
     ),
     /** Timers fire late, so the deadline itself decides who wins the race. */
-    openAsk: query<{ runId: string; askId: string; nowMs: number }, Wait>(
-      db,
+    openAsk: db.query<{ runId: string; askId: string; nowMs: number }, Wait>(
       `SELECT * FROM waits
        WHERE run_id = :runId AND event = :askId AND kind = 'ask'
          AND (expires_ms IS NULL OR expires_ms > :nowMs)`,
     ),
     /** Those that a signal could mean. A few are enough to say that it is ambiguous. */
-    fitting: query<
+    fitting: db.query<
       { runId: string; event: string; key?: string; stepKey?: string; nowMs: number },
       Wait
     >(
-      db,
       `SELECT * FROM waits
        WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
          AND (:key IS NULL OR key = :key) AND (:stepKey IS NULL OR step_key = :stepKey)
        ORDER BY id LIMIT 10`,
     ),
-    firstToExpire: query<{ project: string; event: string; key: string; nowMs: number }, Wait>(
-      db,
+    firstToExpire: db.query<{ project: string; event: string; key: string; nowMs: number }, Wait>(
       `SELECT * FROM waits
        WHERE kind = 'event' AND project = :project AND event = :event AND key = :key
          AND (expires_ms IS NULL OR expires_ms > :nowMs)
        ORDER BY expires_ms IS NULL, expires_ms LIMIT 1`,
     ),
-    delete: query<{ id: number }>(db, "DELETE FROM waits WHERE id = :id"),
-    deleteOfRun: query<{ runId: string }>(db, "DELETE FROM waits WHERE run_id = :runId"),
+    delete: db.query<{ id: number }>("DELETE FROM waits WHERE id = :id"),
+    deleteOfRun: db.query<{ runId: string }>("DELETE FROM waits WHERE run_id = :runId"),
   };
 }

@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "../query.ts";
+import type { Database } from "../database.ts";
 
 export type AuditAction =
   | "list_runs"
@@ -25,10 +24,9 @@ export interface AuditRow {
 
 export type AuditPage = { project: string; fromMs: number; toMs: number; limit: number };
 
-export function auditQueries(db: DatabaseSync) {
+export function auditQueries(db: Database) {
   const insert = (id: string) =>
-    query<AuditRow>(
-      db,
+    db.query<AuditRow>(
       `INSERT INTO audit (id, audit_id, timestamp_ms, principal, action, project, resource, result)
        VALUES (${id}, :auditId, :timestampMs, :principal, :action, :project, :resource, :result)`,
     );
@@ -38,20 +36,17 @@ export function auditQueries(db: DatabaseSync) {
     insert: insert("coalesce((SELECT max(id) FROM audit WHERE id > 0), 0) + 1"),
     /** Their ids count down from -1, so that the oldest of them are one range. */
     insertAnonymousRefusal: insert("coalesce((SELECT min(id) FROM audit WHERE id < 0), 0) - 1"),
-    trimAnonymousRefusals: query<{ kept: number }>(
-      db,
+    trimAnonymousRefusals: db.query<{ kept: number }>(
       "DELETE FROM audit WHERE id < 0 AND id >= (SELECT min(id) FROM audit) + :kept",
     ),
     /** Ids follow time, so only the first are looked at. Anonymous refusals are few. */
-    deleteSomeBefore: query<{ cutoffMs: number; limit: number }>(
-      db,
+    deleteSomeBefore: db.query<{ cutoffMs: number; limit: number }>(
       `DELETE FROM audit WHERE timestamp_ms < :cutoffMs AND id <= (
          SELECT coalesce(max(id), 0) FROM (
            SELECT id FROM audit WHERE id > 0 ORDER BY id LIMIT :limit))`,
     ),
-    page: query<AuditPage, AuditRow>(db, `SELECT * FROM audit WHERE ${page}`),
-    pageOfAction: query<AuditPage & { action: AuditAction }, AuditRow>(
-      db,
+    page: db.query<AuditPage, AuditRow>(`SELECT * FROM audit WHERE ${page}`),
+    pageOfAction: db.query<AuditPage & { action: AuditAction }, AuditRow>(
       `SELECT * FROM audit WHERE action = :action AND ${page}`,
     ),
   };

@@ -1,6 +1,5 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { JsonObject } from "../../base/json.ts";
-import { query } from "../query.ts";
+import type { Database } from "../database.ts";
 import type { Correlation } from "./spans.ts";
 import type { ListMark } from "./trace_page.ts";
 import type { TraceKey } from "./traces.ts";
@@ -34,10 +33,9 @@ export interface ScoreFilters {
 
 type Page = ListMark & ScoreFilters & { project: string; limit: number };
 
-export function scoreQueries(db: DatabaseSync) {
+export function scoreQueries(db: Database) {
   const page = (index: string, condition: string) =>
-    query<Page, ListMark & { body: Score }>(
-      db,
+    db.query<Page, ListMark & { body: Score }>(
       `SELECT id, timestamp_ms AS key, body_json FROM scores INDEXED BY ${index}
        WHERE project = :project AND ${condition} AND (timestamp_ms, id) < (:key, :id)
          AND timestamp_ms BETWEEN coalesce(:fromMs, 0) AND coalesce(:toMs, 1 << 53)
@@ -47,14 +45,12 @@ export function scoreQueries(db: DatabaseSync) {
        ORDER BY timestamp_ms DESC, id DESC LIMIT :limit`,
     );
   const deleteSome = <Params>(condition: string) =>
-    query<Params & { project: string; limit: number }>(
-      db,
+    db.query<Params & { project: string; limit: number }>(
       `DELETE FROM scores WHERE id IN (
          SELECT id FROM scores WHERE project = :project AND ${condition} LIMIT :limit)`,
     );
   return {
-    put: query<{ body: Score; timestampMs: number }>(
-      db,
+    put: db.query<{ body: Score; timestampMs: number }>(
       `REPLACE INTO scores (project, score_id, trace_id, scorer_id, value, timestamp_ms, user_id,
          body_json)
        VALUES (:bodyJson ->> '$.correlation.project', :bodyJson ->> 'score_id',
@@ -67,8 +63,7 @@ export function scoreQueries(db: DatabaseSync) {
       "scores_by_trace",
       "trace_id = :traceId AND scorer_id = coalesce(:scorerId, scorer_id)",
     ),
-    means: query<TraceKey, { scorerId: string; mean: number }>(
-      db,
+    means: db.query<TraceKey, { scorerId: string; mean: number }>(
       `SELECT scorer_id, avg(value) AS mean FROM scores INDEXED BY scores_by_trace
        WHERE project = :project AND trace_id = :traceId GROUP BY scorer_id`,
     ),

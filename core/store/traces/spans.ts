@@ -1,7 +1,6 @@
-import type { DatabaseSync } from "node:sqlite";
 import type { Json, JsonObject } from "../../base/json.ts";
 import type { Usage } from "../../base/prices/usage.ts";
-import { query } from "../query.ts";
+import type { Database } from "../database.ts";
 import type { Totals } from "./traces.ts";
 
 export const MAX_SPANS_PER_TRACE = 2 ** 22;
@@ -78,54 +77,45 @@ export function inTrace(trace: string): string {
 }
 
 /** OR FAIL spares a write its own undo log. A failure undoes the whole transaction anyway. */
-export function spanQueries(db: DatabaseSync) {
+export function spanQueries(db: Database) {
   return {
-    insert: query<SpanRow & { model?: string; userId?: string }>(
-      db,
+    insert: db.query<SpanRow & { model?: string; userId?: string }>(
       `INSERT OR FAIL INTO spans (id, span_id, start_us, end_us, received_ms, model, user_id,
          head_json, input_json, output_json)
        VALUES (:id, :spanId, :startUs, :endUs, :receivedMs, :model, :userId, :headJson,
          :inputText, :outputText)`,
     ),
-    byId: query<{ id: number }, SpanRow>(db, `SELECT ${ROW} FROM spans WHERE id = :id`),
-    find: query<{ trace: number; spanId: string }, SpanRow>(
-      db,
+    byId: db.query<{ id: number }, SpanRow>(`SELECT ${ROW} FROM spans WHERE id = :id`),
+    find: db.query<{ trace: number; spanId: string }, SpanRow>(
       `SELECT ${ROW} FROM spans WHERE id >> 22 = :trace AND span_id = :spanId`,
     ),
-    head: query<{ trace: number; spanId: string }, { head: SpanHead }>(
-      db,
+    head: db.query<{ trace: number; spanId: string }, { head: SpanHead }>(
       "SELECT head_json FROM spans WHERE id >> 22 = :trace AND span_id = :spanId",
     ),
     /** All that a span holds, as JSON text to search. */
-    text: query<{ id: number }, { text: string }>(
-      db,
+    text: db.query<{ id: number }, { text: string }>(
       "SELECT concat_ws(' ', head_json, input_json, output_json) AS text FROM spans WHERE id = :id",
     ),
-    first: query<{ trace: number }, SpanRow>(
-      db,
+    first: db.query<{ trace: number }, SpanRow>(
       `SELECT ${ROW} FROM spans WHERE ${inTrace(":trace")} ORDER BY id LIMIT 1`,
     ),
     /** Of two that start together, the root and then the longer is more likely the parent. */
-    idsByStart: query<{ trace: number }, { id: number }>(
-      db,
+    idsByStart: db.query<{ trace: number }, { id: number }>(
       `SELECT id FROM spans WHERE ${inTrace(":trace")}
        ORDER BY start_us, head_json ->> 'is_root' DESC, end_us DESC NULLS FIRST, id`,
     ),
-    toolOutcomes: query<{ trace: number; name: string }, { status: SpanStatus }>(
-      db,
+    toolOutcomes: db.query<{ trace: number; name: string }, { status: SpanStatus }>(
       `SELECT DISTINCT head_json ->> 'status' AS status FROM spans
        WHERE ${inTrace(":trace")} AND head_json ->> 'name' = :name
          AND head_json ->> 'kind' IN ('tool_call', 'mcp_tool_call')`,
     ),
     /** What the spans under a span have spent. That span itself may not have arrived. */
-    spendBelow: query<{ trace: number; spanId: string }, { spend: Totals }>(
-      db,
+    spendBelow: db.query<{ trace: number; spanId: string }, { spend: Totals }>(
       "SELECT spend_json FROM spend_below WHERE trace = :trace AND span_id = :spanId",
     ),
-    setSpendBelow: query<{ trace: number; spanId: string; spend: Totals }>(
-      db,
+    setSpendBelow: db.query<{ trace: number; spanId: string; spend: Totals }>(
       "REPLACE INTO spend_below (trace, span_id, spend_json) VALUES (:trace, :spanId, :spendJson)",
     ),
-    delete: query<{ id: number }>(db, "DELETE FROM spans WHERE id = :id"),
+    delete: db.query<{ id: number }>("DELETE FROM spans WHERE id = :id"),
   };
 }

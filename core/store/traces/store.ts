@@ -1,6 +1,5 @@
 import { type DatabaseOptions, openDatabase, storeProblem } from "../database.ts";
 import { groupCommit } from "../group_commit.ts";
-import { query } from "../query.ts";
 import { fileUpkeep } from "../upkeep/file.ts";
 import { auditQueries } from "./audit.ts";
 import traces from "./migrations/001_traces.sql" with { type: "text" };
@@ -56,12 +55,11 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
     },
 
     settings: {
-      redactKey: query<void, { value: string }>(
-        db,
+      redactKey: db.query<void, { value: string }>(
         "SELECT value FROM settings WHERE name = 'redact_key'",
       ),
       /** Gives a transaction something to write, and so an fsync that covers all before it. */
-      touch: query<void>(db, "UPDATE settings SET value = value + 1 WHERE name = 'syncs'"),
+      touch: db.query<void>("UPDATE settings SET value = value + 1 WHERE name = 'syncs'"),
     },
     [Symbol.dispose]: () => db.close(),
   };

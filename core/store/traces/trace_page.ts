@@ -1,6 +1,6 @@
-import type { DatabaseSync } from "node:sqlite";
 import { BoundedCache } from "../../base/bounded_cache.ts";
-import { type Query, query } from "../query.ts";
+import type { Database } from "../database.ts";
+import type { Query } from "../query.ts";
 import { inTrace, type SpanStatus } from "./spans.ts";
 import type { TraceRow } from "./traces.ts";
 
@@ -81,11 +81,11 @@ const CONDITIONS: { [Name in keyof TraceFilters]?: string } = {
 };
 
 /** One statement for each set of filters, so that each gets the index that suits it. */
-export function tracePageQuery(db: DatabaseSync): (request: PageRequest) => ListedTrace[] {
+export function tracePageQuery(db: Database): (request: PageRequest) => ListedTrace[] {
   const prepared = new BoundedCache<Query<object, ListedTrace>>(64);
   return (request) => {
     const sql = sqlFor(request);
-    return prepared.get(sql, () => query(db, sql)).all({ ...request, ...request.after });
+    return prepared.get(sql, () => db.query(sql)).all({ ...request, ...request.after });
   };
 }
 

@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "../query.ts";
+import type { Database } from "../database.ts";
 import type { Correlation, SpanStatus } from "./spans.ts";
 
 /** What the list sorts and filters by. */
@@ -59,10 +58,9 @@ export type TraceKey = { project: string; traceId: string };
 
 type SummaryColumns = { summary: Summary; latestUs: number };
 
-export function traceQueries(db: DatabaseSync) {
+export function traceQueries(db: Database) {
   return {
-    insert: query<TraceKey & TraceColumns & SummaryColumns & { id: number }>(
-      db,
+    insert: db.query<TraceKey & TraceColumns & SummaryColumns & { id: number }>(
       `INSERT OR FAIL INTO traces (id, project, trace_id, start_us, horizon_us, latest_us,
          duration_us, cost_usd, tokens, status, name, kind, user_id, session_id, thread_id,
          environment, tags_json, summary_json)
@@ -71,17 +69,14 @@ export function traceQueries(db: DatabaseSync) {
          :latestUs, :durationUs, :costUsd, :tokens, :status, :name, :kind, :userId, :sessionId,
          :threadId, :environment, :tagsText, :summaryJson)`,
     ),
-    lastId: query<void, { id: number }>(
-      db,
+    lastId: db.query<void, { id: number }>(
       "SELECT coalesce(max(seq), 0) AS id FROM sqlite_sequence WHERE name = 'traces'",
     ),
     /** Touches no index. */
-    setSummary: query<SummaryColumns & { id: number }>(
-      db,
+    setSummary: db.query<SummaryColumns & { id: number }>(
       "UPDATE traces SET summary_json = :summaryJson, latest_us = :latestUs WHERE id = :id",
     ),
-    update: query<TraceColumns & SummaryColumns & { id: number }>(
-      db,
+    update: db.query<TraceColumns & SummaryColumns & { id: number }>(
       `UPDATE OR FAIL traces SET start_us = :startUs, latest_us = :latestUs,
          duration_us = :durationUs, cost_usd = :costUsd, tokens = :tokens, status = :status,
          name = :name, kind = :kind, user_id = :userId, session_id = :sessionId,
@@ -89,39 +84,34 @@ export function traceQueries(db: DatabaseSync) {
          summary_json = :summaryJson
        WHERE id = :id`,
     ),
-    find: query<TraceKey, TraceRow>(
-      db,
+    find: db.query<TraceKey, TraceRow>(
       `SELECT id, trace_id, summary_json FROM traces
        WHERE project = :project AND trace_id = :traceId`,
     ),
-    horizon: query<{ project: string; ids: number[] }, { horizonUs?: number }>(
-      db,
+    horizon: db.query<{ project: string; ids: number[] }, { horizonUs?: number }>(
       `SELECT min(horizon_us) AS horizon_us FROM traces NOT INDEXED
        WHERE id IN (SELECT value FROM json_each(:idsJson)) AND project = :project`,
     ),
-    startedBefore: query<
+    startedBefore: db.query<
       { project: string; cutoffUs: number; startUs: number; id: number; limit: number },
       { id: number; traceId: string; startUs: number; latestUs: number }
     >(
-      db,
       `SELECT id, trace_id, start_us, latest_us FROM traces
        WHERE project = :project AND start_us < :cutoffUs AND (start_us, id) > (:startUs, :id)
        ORDER BY start_us, id LIMIT :limit`,
     ),
-    ofUser: query<{ project: string; userId: string; limit: number }, { traceId: string }>(
-      db,
+    ofUser: db.query<{ project: string; userId: string; limit: number }, { traceId: string }>(
       `SELECT trace_id FROM traces WHERE project = :project AND user_id = :userId
        UNION ALL
        SELECT trace_id FROM spans CROSS JOIN traces ON traces.id = spans.id >> 22
        WHERE spans.user_id = :userId AND project = :project
        LIMIT :limit`,
     ),
-    projectAfter: query<{ project: string }, { project?: string }>(
-      db,
+    projectAfter: db.query<{ project: string }, { project?: string }>(
       `SELECT min(project) AS project FROM (
          SELECT min(project) AS project FROM traces WHERE project > :project
          UNION ALL SELECT min(project) FROM scores WHERE project > :project)`,
     ),
-    delete: query<{ id: number }>(db, "DELETE FROM traces WHERE id = :id"),
+    delete: db.query<{ id: number }>("DELETE FROM traces WHERE id = :id"),
   };
 }

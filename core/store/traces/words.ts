@@ -1,7 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { KiB } from "../../base/limits.ts";
 import { shortId } from "../../base/short_id.ts";
-import { query } from "../query.ts";
+import type { Database } from "../database.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "./spans.ts";
 
 export const TRACE_LOOKUP_ROWS = 128;
@@ -10,40 +10,34 @@ export const TRACE_LOOKUP_ROWS = 128;
 export type Words = { span: number; part: number; text: string };
 
 /** The search index keeps no text, so removing a row takes the very text that it was added with. */
-export function wordQueries(db: DatabaseSync) {
+export function wordQueries(db: Database) {
   const rowId = "(:span << 6) | :part";
   const anyPhrase = `words MATCH (
     SELECT group_concat('"' || replace(value, '"', '""') || '"', ' OR ') FROM json_each(:phrasesJson))`;
   return {
     /** Far cheaper in rising order: the index writes a segment whenever an id falls. */
-    add: query<Words>(db, `INSERT INTO words (rowid, text) VALUES (${rowId}, :text)`),
-    remove: query<Words>(
-      db,
+    add: db.query<Words>(`INSERT INTO words (rowid, text) VALUES (${rowId}, :text)`),
+    remove: db.query<Words>(
       `INSERT INTO words (words, rowid, text) VALUES ('delete', ${rowId}, :text)`,
     ),
-    queueRemoval: query<Words>(
-      db,
+    queueRemoval: db.query<Words>(
       "INSERT INTO words_to_remove (span, part, text) VALUES (:span, :part, :text)",
     ),
-    takeQueued: query<void, Words>(
-      db,
+    takeQueued: db.query<void, Words>(
       `DELETE FROM words_to_remove WHERE rowid = (SELECT min(rowid) FROM words_to_remove)
        RETURNING span, part, text`,
     ),
     /** The next few traces that hold one of the phrases, downwards from `trace` itself. */
-    tracesFrom: query<{ phrases: string[]; trace: number }, { traces: number[]; rows: number }>(
-      db,
+    tracesFrom: db.query<{ phrases: string[]; trace: number }, { traces: number[]; rows: number }>(
       `SELECT json_group_array(DISTINCT trace) AS traces_json, count(*) AS rows FROM (
          SELECT rowid >> 28 AS trace FROM words WHERE ${anyPhrase} AND rowid < ((:trace + 1) << 28)
          ORDER BY rowid DESC LIMIT ${TRACE_LOOKUP_ROWS})`,
     ),
-    inTrace: query<{ phrases: string[]; trace: number }, { found: 1 }>(
-      db,
+    inTrace: db.query<{ phrases: string[]; trace: number }, { found: 1 }>(
       `SELECT 1 AS found FROM words
        WHERE ${anyPhrase} AND rowid >= (:trace << 28) AND rowid < ((:trace + 1) << 28) LIMIT 1`,
     ),
-    termFrom: query<{ from: string }, { term: string }>(
-      db,
+    termFrom: db.query<{ from: string }, { term: string }>(
       "SELECT term FROM terms WHERE term >= :from ORDER BY term LIMIT 1",
     ),
   };

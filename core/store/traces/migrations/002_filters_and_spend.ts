@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "../../query.ts";
+import type { Database } from "../../database.ts";
 import type { SpanHead } from "../spans.ts";
 import { SpendTree } from "../spend_tree.ts";
 import type { Summary, Totals } from "../traces.ts";
@@ -27,27 +26,22 @@ CREATE TABLE spend_below (
 `;
 
 /** Adds what the list's newer filters read, and counts each trace's tokens and costs again. */
-export function addFiltersAndSpend(db: DatabaseSync): void {
+export function addFiltersAndSpend(db: Database): void {
   db.exec(SCHEMA);
-  const spenders = query<void, { id: number }>(
-    db,
+  const spenders = db.query<void, { id: number }>(
     `SELECT DISTINCT id >> 22 AS id FROM spans
      WHERE instr(head_json, '"usage":') OR instr(head_json, '"cost')`,
   );
-  const summaryOf = query<{ id: number }, { summary: Summary }>(
-    db,
+  const summaryOf = db.query<{ id: number }, { summary: Summary }>(
     "SELECT summary_json FROM traces WHERE id = :id",
   );
-  const spansOf = query<{ id: number }, { spanId: string; head: SpanHead }>(
-    db,
+  const spansOf = db.query<{ id: number }, { spanId: string; head: SpanHead }>(
     "SELECT span_id, head_json FROM spans WHERE id >> 22 = :id",
   );
-  const setBelow = query<{ id: number; spanId: string; spend: Totals }>(
-    db,
+  const setBelow = db.query<{ id: number; spanId: string; spend: Totals }>(
     "INSERT INTO spend_below (trace, span_id, spend_json) VALUES (:id, :spanId, :spendJson)",
   );
-  const setTotals = query<{ id: number; summary: Summary }>(
-    db,
+  const setTotals = db.query<{ id: number; summary: Summary }>(
     `UPDATE traces SET summary_json = :summaryJson,
        cost_usd = coalesce(:summaryJson ->> '$.totals.total_cost', 0),
        tokens = coalesce(:summaryJson ->> '$.totals.total_tokens', 0)

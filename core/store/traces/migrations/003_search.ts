@@ -1,5 +1,4 @@
-import type { DatabaseSync } from "node:sqlite";
-import { query } from "../../query.ts";
+import type { Database } from "../../database.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "../spans.ts";
 import { wordQueries, wordsOf } from "../words.ts";
 
@@ -20,11 +19,10 @@ FROM (
 `;
 
 /** Indexes every span again, now with its ids, model and error, and counts the open ones. */
-export function widenSearch(db: DatabaseSync): void {
+export function widenSearch(db: Database): void {
   db.exec(SCHEMA);
   const { add } = wordQueries(db);
-  const spanAfter = query<{ id: number }, SpanRow & { traceId: string }>(
-    db,
+  const spanAfter = db.query<{ id: number }, SpanRow & { traceId: string }>(
     `SELECT spans.id, trace_id, span_id, head_json, input_json AS input_text,
        output_json AS output_text
      FROM spans CROSS JOIN traces ON traces.id = spans.id / ${MAX_SPANS_PER_TRACE}
