@@ -43,10 +43,6 @@ export class Topics {
     });
   }
 
-  isHeard(topic: Topic): boolean {
-    return this.#listeners.has(topic);
-  }
-
   publish(topic: Topic): void {
     for (const listener of [...this.#listeners.get(topic) ?? []]) listener();
     for (const observe of this.observers) observe(topic);

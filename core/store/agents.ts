@@ -30,9 +30,6 @@ export function agentQueries(db: Database) {
     anyWithStatus: db.query<{ runId: string; status: AgentStatus }, { id: string }>(
       "SELECT id FROM agents WHERE run_id = :runId AND status = :status LIMIT 1",
     ),
-    countWithStatus: db.query<{ runId: string; status: AgentStatus }, { count: number }>(
-      "SELECT count(*) AS count FROM agents WHERE run_id = :runId AND status = :status",
-    ),
   };
 }
 

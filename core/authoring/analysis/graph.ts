@@ -32,7 +32,6 @@ export type GraphEdge = {
   /** The tag that takes this edge, so `result` for the way back from a call. */
   tag: TagName;
   dashed: boolean;
-  hasInput: boolean;
   label: string;
 };
 
@@ -77,10 +76,9 @@ class GraphBuilder {
 
   #addTransition(file: string, transition: Transition): void {
     const { tag, shape, attributes, onward } = transition;
-    const hasInput = Boolean(attributes.get("input"));
-    const label = hasInput ? `${tag} [input]` : tag;
+    const label = attributes.get("input") ? `${tag} [input]` : tag;
     const targets = this.#targetsOf(transition);
-    this.#connect([file], targets, { tag, dashed: shape.dashed ?? false, hasInput, label });
+    this.#connect([file], targets, { tag, dashed: shape.dashed ?? false, label });
     if (shape.flow === "forks") this.#childStarts.push(...targets);
 
     const returners = shape.flow === "calls" ? this.#returnersOf(transition, targets) : [];
@@ -89,7 +87,6 @@ class GraphBuilder {
       const style = {
         tag,
         ...shape.onward?.[attribute] ?? { label: attribute, dashed: false },
-        hasInput: false,
       };
       if (returners.length === 0) this.#connect([file], next, style);
       const caller = this.#nodes.get(file)!.name;
@@ -119,7 +116,6 @@ class GraphBuilder {
       this.#connect([file], [id], {
         tag: "result",
         dashed: false,
-        hasInput: false,
         label: "result",
       });
     }

@@ -6,7 +6,7 @@
 // file's header says that this has held for every page.
 
 import type { Database } from "../database.ts";
-import { type Query, query } from "../query.ts";
+import type { Query } from "../query.ts";
 import { type LogMark, pagesInLog, wipeGaps } from "./page_gaps.ts";
 
 /** "RAYW", as the header's application id. */
@@ -19,7 +19,7 @@ export class Wiper {
 
   constructor(db: Database) {
     this.#db = db;
-    this.#logState = query(db, "PRAGMA wal_checkpoint(NOOP)");
+    this.#logState = db.query("PRAGMA wal_checkpoint(NOOP)");
   }
 
   get isAllWiped(): boolean {
