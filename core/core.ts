@@ -7,12 +7,13 @@ import type { Log } from "./base/log.ts";
 import { addressFileOf, type DaemonPool, storeFilesOf } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import type { Prices } from "./base/prices/prices.ts";
+import { DEFAULT_PROJECT } from "./base/projects.ts";
 import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
 import { WorkerPresence } from "./engine/worker_presence.ts";
-import { type LaunchDefaults, STATE_PROJECT } from "./forms/state/launch.ts";
+import type { LaunchDefaults } from "./forms/state/launch.ts";
 import { Registry } from "./forms/state/registry.ts";
 import { abandonActiveRuns } from "./maintenance/abandoned.ts";
 import { lockAsDaemon } from "./maintenance/daemon_lock.ts";
@@ -190,7 +191,7 @@ async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<vo
 
 async function launchOrLog(core: Core, id: string): Promise<void> {
   try {
-    await startRun(core, { project: STATE_PROJECT, definitionId: id, form: "state" });
+    await startRun(core, { project: DEFAULT_PROJECT, definitionId: id, form: "state" });
   } catch (error) {
     const message = `Cannot launch ${id}: ${explain(error)}`;
     core.log({ level: "error", event: "launch_failed", message, fields: { workflow_id: id } });

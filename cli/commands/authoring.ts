@@ -33,7 +33,7 @@ function scopeArgument(argument: string): ScopeArgument {
     location,
     source,
     async load() {
-      const { loadWholeScope } = await import("../../core/authoring/analysis/whole_scope.ts");
+      const { loadWholeScope } = await import("../../core/forms/state/analysis/whole_scope.ts");
       return await loadWholeScope(location, source);
     },
     needs: (outputFile) => ({
@@ -111,7 +111,7 @@ export const diagramCommand = defineCommand({
 });
 
 async function draw(workflow: ScopeArgument, windows: boolean, page?: string): Promise<number> {
-  const { graphOf } = await import("../../core/authoring/analysis/graph.ts");
+  const { graphOf } = await import("../../core/forms/state/analysis/graph.ts");
   const scope = await workflow.load();
   const graph = graphOf(scope, { windows });
   scope.warnings.forEach(warn);

@@ -5,6 +5,7 @@ import { Scalar, stringify } from "yaml";
 import { RaylineError } from "../base/errors.ts";
 import type { JsonObject } from "../base/json.ts";
 import { isTagName, STATE_ATTRIBUTES, TAG_CONTENT } from "../base/tags/tags.ts";
+import { distancesFrom, type Outline, outlineOf } from "../forms/state/analysis/outline.ts";
 import { MANIFEST_FILE } from "../forms/state/scopes/manifest.ts";
 import { badWorkflow, quote } from "../forms/state/scopes/problems.ts";
 import {
@@ -19,7 +20,6 @@ import {
   stateOf,
   stemOf,
 } from "../forms/state/scopes/scope.ts";
-import { distancesFrom, type Outline, outlineOf } from "./analysis/outline.ts";
 
 /** The files of one name: a prompt, or a script for each platform. */
 type Variants = (PromptState | ScriptState)[];

@@ -1,6 +1,7 @@
 // What the user's workers do: claim steps, keep their leases, and hand in results.
 
 import type { Ack as WireAck } from "../../protocol/replies/leases.ts";
+import type { HandlerResult } from "../../protocol/requests/leases.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { MiB } from "../base/limits.ts";
 import type { Core } from "../core.ts";
@@ -9,8 +10,6 @@ import { exchange, jobOf, prepareReport } from "../engine/exchange.ts";
 import { type Ack, attemptOfLease, renewLease, takeReport } from "../engine/leases.ts";
 import { type Claim, claimLeases, readyFor, type WantedDefinition } from "../engine/queue.ts";
 import { getRun } from "../engine/runs.ts";
-import { stepsServedBy } from "../forms/step/compatibility.ts";
-import type { HandlerResult } from "../forms/step/form.ts";
 import type { LeasedAttempt } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
 import { longPoll } from "../views/long_poll.ts";
@@ -92,7 +91,10 @@ function claimOf({ runtime: { engine }, presence }: Core, request: ClaimRequest)
   const definitions = request.definitions?.map((wanted): WantedDefinition => {
     if (wanted.codeVersion === undefined) return wanted;
     const code = { project, id: wanted.id, version: wanted.codeVersion };
-    return { ...wanted, stepsServed: (other) => stepsServedBy(engine.store, code, other) };
+    const stepsServed = (version: number) =>
+      Object.values(engine.forms).map((form) => form.stepsServedBy(engine.store, code, version))
+        .find(Boolean) ?? (() => false);
+    return { ...wanted, stepsServed };
   });
   const claim = { ...request, definitions };
   if (claim.max > 0) presence.note(claim, engine.clock.nowMs());

@@ -5,6 +5,7 @@
 
 import { basename, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { StateEvent, stateEventOf } from "../../protocol/state_events.ts";
 import { systemClock } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { systemRandom } from "../base/ids.ts";
@@ -15,9 +16,8 @@ import type { Engine } from "../engine/engine.ts";
 import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
 import { getRun, reopenRun } from "../engine/runs.ts";
-import { StateEvent, stateEventOf } from "../forms/state/events.ts";
-import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { leaveConversations } from "../forms/state/interpreter/revive.ts";
+import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
 import { findDeclaredAsk } from "../forms/state/scopes/declared_asks.ts";
 import { loadScope } from "../forms/state/scopes/load.ts";

@@ -2,10 +2,10 @@
 
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
+import { definitionNotFound } from "../engine/definitions.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { RunStart, Workflow, WorkflowRef } from "../engine/form.ts";
 import { getRun } from "../engine/runs.ts";
-import { definitionNotFound } from "../forms/step/definitions.ts";
 import type { FormName, Run } from "../store/runs.ts";
 
 export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits" | "processes"> {

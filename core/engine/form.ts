@@ -4,15 +4,18 @@
 // what comes next, what a worker needs to do a step, and what the worker's result means.
 
 import { z } from "zod";
+import type { AgentSummary, Drawing } from "../../protocol/replies/console.ts";
+import type { StepCause } from "../../protocol/replies/runs.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
+import type { VersionKey } from "../store/definitions.ts";
 import type { NewEntry } from "../store/journal.ts";
 import type { EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
-import type { Lease } from "./queue.ts";
+import type { Lease, StepFilter } from "./queue.ts";
 import { getRun, type Lineage } from "./runs.ts";
 
 /** `Job` goes to a worker, `Result` comes back, and `Detail` passes from `interpret` to `handle`. */
@@ -37,11 +40,45 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
     result: Result,
     signal: AbortSignal,
   ): Promise<Outcome<Detail>>;
-  /** The part of a running run that has stopped and needs a person's retry, if any has. */
-  pausedStep(
-    store: Store,
-    run: Run,
-  ): { agentId: string; nodeId: string; error: string } | undefined;
+  /** Which of a version's steps a worker with this code can do. Unset if the code is not this form's. */
+  stepsServedBy(store: Store, code: VersionKey, runVersion: number): StepFilter | undefined;
+  describe(store: Store, runId: string): RunDescription;
+}
+
+/** What views, services and maintenance read of a run. Nothing is loaded until it is called for. */
+export interface RunDescription {
+  /** Whether its steps are ray's own processes, which have conversations and leave files. */
+  hasProcesses: boolean;
+  /** Whether its workflow's version number means anything. */
+  hasVersions: boolean;
+  /** Whether `cause` can explain its steps. */
+  hasCauses: boolean;
+  /** Whether the log tells of its start and success. Runs that come by the thousand are left out. */
+  isLogged: boolean;
+  /** Paused ones are the last to be left out. Unset if the form has no agents. */
+  agents(limit: number): AgentSummary[] | undefined;
+  agent(id: string): AgentSummary | undefined;
+  /** An agent that has stopped and needs a person's retry, if any has. */
+  pausedAgent(): AgentSummary | undefined;
+  /** What a step is called and where it is, whether or not it has an attempt. */
+  step(stepKey: string): { name: string; nodeId: string; agentId?: string };
+  graph(): Promise<Drawing>;
+  /** Unset if the run has not reached the step. */
+  cause(stepKey: string, maxDepth: number): StepCause | undefined;
+  /** What it was given that must stay out of logs. `env` is the daemon's environment. */
+  secrets(env: Record<string, string>): string[];
+  /** The run's own copies of its workflows. */
+  pinnedCopies(): object[];
+  files(): StoredFiles | undefined;
+}
+
+/** What a run keeps outside the store. */
+export interface StoredFiles {
+  debugDir?: string;
+  taskFolderPattern: string;
+  agents(): { id: string; counts: { tasks: number } }[];
+  askIds(): string[];
+  conversationIds(): string[];
 }
 
 export type Forms = Record<FormName, Form>;

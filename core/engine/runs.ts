@@ -149,7 +149,7 @@ export function reopenRun(
 
 /** Whether a retry would change anything in a running run: a step is paused, or waits for a limit. */
 export function isStalled({ store, forms }: Tx | Engine, run: Run): boolean {
-  return forms[run.form].pausedStep(store, run) !== undefined ||
+  return forms[run.form].describe(store, run.id).pausedAgent() !== undefined ||
     store.timers.ofKind.get({ runId: run.id, kind: "usage_limit" }) !== undefined;
 }
 

@@ -13,7 +13,7 @@ import { syncFolder } from "../engine/asks/folder.ts";
 import type { Engine } from "../engine/engine.ts";
 import { readJournal } from "../engine/journal.ts";
 import { getRun } from "../engine/runs.ts";
-import { pinnedScopes } from "../forms/state/pins.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
 import type { RemovalContext, RemovalReport } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
@@ -60,7 +60,7 @@ function* wholeRun(store: Store, runId: string): Generator<string> {
     results: store.results.ofRun.all(key),
     agents: store.agents.ofRun.all(key).map(({ body }) => body),
     frames: store.frames.ofRun.all(key),
-    scopes: pinnedScopes(store, runId),
+    scopes: describeRun(store, getRun(store, runId)).pinnedCopies(),
   };
   yield JSON.stringify(small, null, 2).slice(0, -2);
   yield* list(

@@ -7,10 +7,9 @@ import { explain, RaylineError } from "../base/errors.ts";
 import { isInside, namesIn, removeIfThere, statIfThere } from "../base/files.ts";
 import type { DaemonPool } from "../base/pool.ts";
 import { parseOrRefuse } from "../base/validation.ts";
-import { loadAgents } from "../forms/state/agent.ts";
-import { loadSettings } from "../forms/state/settings.ts";
+import type { StoredFiles } from "../engine/form.ts";
+import { describeRun } from "../forms/describe.ts";
 import { projectPaths } from "../store/project_paths.ts";
-import type { Run } from "../store/runs.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { openTraceStore } from "../store/traces/store.ts";
 import type { FileUpkeep } from "../store/upkeep/file.ts";
@@ -53,12 +52,12 @@ export function readContents(dir: string): Contents {
   }
 }
 
-function* stateRunPages(store: Store): Generator<Run[]> {
+function* runsWithFiles(store: Store): Generator<(StoredFiles & { runId: string })[]> {
   for (let before = Number.MAX_SAFE_INTEGER;;) {
     const page = store.runs.newestStateRuns.all({ before, limit: RUNS_READ_AT_ONCE });
     if (page.length === 0) return;
     before = page.at(-1)!.ordinal;
-    yield page;
+    yield page.map((run) => ({ runId: run.id, ...describeRun(store, run).files()! }));
   }
 }
 
@@ -128,9 +127,8 @@ async function copyTaskFolders(
 function taskFoldersByBase(storeFile: string, homeDir: string): Map<string, Set<string>> {
   using store = openStore(storeFile, { isCopy: true, homeDir });
   const byBase = new Map<string, Set<string>>();
-  for (const { id } of stateRunPages(store).flatMap((page) => page)) {
-    const pattern = loadSettings(store, id).taskFolderPattern;
-    const { baseDir, folders } = taskFoldersOf(id, pattern, () => loadAgents(store, id));
+  for (const run of runsWithFiles(store).flatMap((page) => page)) {
+    const { baseDir, folders } = taskFoldersOf(run.runId, run.taskFolderPattern, run.agents);
     const known = byBase.get(baseDir) ?? new Set();
     for (const folder of folders) known.add(folder);
     byBase.set(baseDir, known);
@@ -227,10 +225,10 @@ async function adoptRuns(store: Store, moves: Map<string, string>): Promise<void
   const { disownProcesses, moveTaskFolders } = store.upkeep.restore;
   // Their steps may be alive still, under the daemon that was backed up.
   await store.transact(() => disownProcesses.run());
-  for (const page of moves.size > 0 ? stateRunPages(store) : []) {
+  for (const page of moves.size > 0 ? runsWithFiles(store) : []) {
     await store.transact(() => {
-      for (const { id: runId } of page) {
-        const from = baseDirOf(loadSettings(store, runId).taskFolderPattern);
+      for (const { runId, taskFolderPattern } of page) {
+        const from = baseDirOf(taskFolderPattern);
         const to = moves.get(from);
         if (to) moveTaskFolders({ runId, from, to });
       }

@@ -7,8 +7,7 @@
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { KiB } from "../base/limits.ts";
 import type { Pool } from "../base/pool.ts";
-import { conversationOf, loadAgents } from "../forms/state/agent.ts";
-import { loadSettings } from "../forms/state/settings.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import type { Tracing } from "../traces/tracing.ts";
@@ -81,7 +80,7 @@ export async function removeTrees(
     })
   );
   report.liveRootIds.push(...liveRootIds);
-  for (const run of runs.filter(({ form }) => form === "state")) {
+  for (const run of runs.filter((run) => describeRun(store, run).hasProcesses)) {
     await context.stepsEnded?.(run.id);
     await yieldToEventLoop();
     signal.throwIfAborted();
@@ -111,21 +110,16 @@ async function removeFiles(
   run: TreeMember,
   report: RemovalReport,
 ): Promise<void> {
-  const runId = run.id;
-  if (!store.runs.byId.get(run)) return;
-  const agents = () => loadAgents(store, runId);
-  const journalled = (field: string, ...kinds: string[]) =>
-    store.upkeep.journalled.all({ runId, field, kinds }).flatMap(({ text }) => text || []);
+  const files = store.runs.byId.get(run) && describeRun(store, run).files();
+  if (!files) return;
   if (report.conversationIds) {
-    const ids = journalled("session_id", "state_completed", "claude_invocation_started")
-      .concat(agents().flatMap((agent) => conversationOf(agent)?.id ?? []));
-    for (const id of ids) report.conversationIds.add(id);
+    for (const id of files.conversationIds()) report.conversationIds.add(id);
   }
   const left = await removeRunFiles(pool, {
-    runId,
+    runId: run.id,
     createdMs: run.createdMs,
-    tasks: taskFoldersOf(runId, loadSettings(store, runId).taskFolderPattern, agents),
-    askIds: () => journalled("ask_id", "agent_ask_started"),
+    tasks: taskFoldersOf(run.id, files.taskFolderPattern, files.agents),
+    askIds: files.askIds,
   });
   for (const path of left) report.left.add(path);
 }

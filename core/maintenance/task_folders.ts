@@ -1,13 +1,12 @@
 // Which folders a state run's agents worked in, and which of them are that run's alone.
 
 import { dirname, sep } from "node:path";
-import type { Agent } from "../forms/state/agent.ts";
-import { render } from "../forms/state/language/template.ts";
 
 const RUN = "{{workflow_id}}";
 const AGENT = "{{agent_id}}";
+const PLACEHOLDER = /\{\{(workflow|agent)_id\}\}/g;
 
-type Owner = { id: string; counts: Pick<Agent["counts"], "tasks"> };
+type Owner = { id: string; counts: { tasks: number } };
 
 export interface TaskFolders {
   /** The part of the pattern that the operator wrote out. All the folders are at or under it. */
@@ -30,14 +29,14 @@ export function taskFoldersOf(
   return {
     baseDir: baseDirOf(pattern),
     folders: owners.map((owner) =>
-      render(outermost, new Map([["workflow_id", runId], ["agent_id", owner]]))
+      outermost.replace(PLACEHOLDER, (written) => written === RUN ? runId : owner)
     ),
     areShared: runAt < 0,
   };
 }
 
 export function baseDirOf(pattern: string): string {
-  const placeholderAt = pattern.search(/\{\{(workflow|agent)_id\}\}/);
+  const placeholderAt = pattern.search(PLACEHOLDER);
   return placeholderAt < 0 ? pattern : dirname(`${pattern.slice(0, placeholderAt)}x`);
 }
 

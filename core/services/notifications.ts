@@ -3,6 +3,7 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
+import { stateEventOf } from "../../protocol/state_events.ts";
 import { rfc3339 } from "../base/clock.ts";
 import type { JsonObject } from "../base/json.ts";
 import { DAY_MS } from "../base/limits.ts";
@@ -10,7 +11,6 @@ import { fetchOutgoing, retryAfterMs } from "../base/outgoing.ts";
 import type { Core } from "../core.ts";
 import type { Recorded, Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
-import { stateEventOf } from "../forms/state/events.ts";
 import type { Notification } from "../store/notifications.ts";
 
 const MAX_BACKLOG = 10_000;

@@ -1,9 +1,10 @@
+import { stateEventOf } from "../../protocol/state_events.ts";
 import type { JsonObject } from "../base/json.ts";
 import type { LogLine } from "../base/log.ts";
 import { shellWord } from "../base/text.ts";
 import { findAsk } from "../engine/asks/asks.ts";
 import type { Recorded } from "../engine/engine.ts";
-import { stateEventOf } from "../forms/state/events.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
 
 export interface LogContext {
@@ -28,9 +29,11 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
     { level, event, message: `${runId} ${message}`, fields: { run_id: runId, ...fields } }
   );
   const quote = (text: string) => quoted(context.redact(runId, text));
-  const isStateRun = () => context.store.runs.byId.get({ id: runId })?.form === "state";
-  // Step runs come by the thousand, so their starts and successes are not notable.
-  if (kind === "run_started" && isStateRun()) {
+  const isLogged = () => {
+    const run = context.store.runs.byId.get({ id: runId });
+    return run && describeRun(context.store, run).isLogged;
+  };
+  if (kind === "run_started" && isLogged()) {
     return line("info", kind, `started ${payload.definition_id}`, {
       workflow_id: payload.definition_id,
     });
@@ -38,7 +41,7 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
   if (kind === "run_reopened") return line("info", kind, "is retried");
   if (kind === "run_ended") {
     const { status, error } = payload;
-    if (status === "succeeded" && !isStateRun()) return undefined;
+    if (status === "succeeded" && !isLogged()) return undefined;
     if (status === "succeeded" || status === "cancelled") {
       return line("info", kind, status, { status });
     }

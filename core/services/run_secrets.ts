@@ -1,7 +1,6 @@
 import type { Core } from "../core.ts";
-import { loadSettings } from "../forms/state/settings.ts";
+import { describeRun } from "../forms/describe.ts";
 import { withoutSecrets } from "../traces/redaction/secret_patterns.ts";
-import { launchVariables } from "../worker/environment.ts";
 
 const SHORTEST_SECRET_CHARS = 4;
 
@@ -11,9 +10,8 @@ export function redactor(
   keys: { key: string }[],
 ): (runId: string, text: string) => string {
   return (runId, text) => {
-    const given = engine.store.runs.byId.get({ id: runId })?.form === "state"
-      ? Object.values(launchVariables(loadSettings(engine.store, runId), env))
-      : [];
+    const run = engine.store.runs.byId.get({ id: runId });
+    const given = run ? describeRun(engine.store, run).secrets(env) : [];
     const secrets = [...keys.map(({ key }) => key), ...given].filter((secret) =>
       secret.length >= SHORTEST_SECRET_CHARS
     );

@@ -5,12 +5,12 @@
 
 import { rfc3339, sleep } from "../base/clock.ts";
 import { explain } from "../base/errors.ts";
+import { DEFAULT_PROJECT } from "../base/projects.ts";
 import { startRun } from "../commands/start.ts";
 import type { Core } from "../core.ts";
+import { findVersion } from "../engine/definitions.ts";
 import { isTransient, type Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
-import { STATE_PROJECT } from "../forms/state/launch.ts";
-import { findVersion } from "../forms/step/definitions.ts";
 import type { Tick } from "../store/schedules.ts";
 import type { SystemTimer } from "../store/timers.ts";
 import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
@@ -63,7 +63,7 @@ export async function startScheduler(core: Core): Promise<void> {
 
 /** Only a warning, since a worker may yet register it. */
 function warnIfUnknown({ registry, runtime, log }: Core, schedule: Schedule): void {
-  const { workflow: id, project = STATE_PROJECT } = schedule;
+  const { workflow: id, project = DEFAULT_PROJECT } = schedule;
   if (registry.has(id) || findVersion(runtime.engine.store, project, id, undefined)) return;
   const message = `A schedule names "${id}", which no root holds and no worker has registered`;
   log({ level: "warn", event: "schedule_unknown", message, fields: { workflow_id: id } });
@@ -136,7 +136,7 @@ async function startOrSkip(
   dueMs: number,
   lastRunId = "",
 ): Promise<Tick & { runId?: string }> {
-  const { workflow, project = STATE_PROJECT, input, overlap } = schedule;
+  const { workflow, project = DEFAULT_PROJECT, input, overlap } = schedule;
   const log = (level: "warn" | "error", event: string, why: string) =>
     core.log({
       level,

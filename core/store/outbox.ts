@@ -127,12 +127,13 @@ export function outboxQueries(db: DatabaseSync) {
       db,
       `SELECT ${ATTEMPT} FROM attempts WHERE kind = 'sleep' AND run_id = :runId AND last_seq = :seq`,
     ),
-    /** The last start of a step whose key begins with `prefix`. */
-    stepStartedBetween: query<Before & { afterSeq: number; prefix: string }, Entry>(
+    /** The attempt that the agent started last. */
+    startedBetween: query<Before & { afterSeq: number; agentId: string }, { spanId: string }>(
       db,
-      `SELECT ${ENTRY} FROM journal
-       WHERE run_id = :runId AND seq > :afterSeq AND seq < :seq AND kind = 'step_started'
-         AND instr(payload_json ->> 'step_key', :prefix) = 1
+      `SELECT span_id FROM journal CROSS JOIN attempts ON attempts.run_id = :runId
+         AND step_key = payload_json ->> 'step_key' AND attempt = payload_json ->> 'attempt'
+       WHERE journal.run_id = :runId AND seq > :afterSeq AND seq < :seq
+         AND journal.kind = 'step_started' AND agent_id = :agentId
        ORDER BY seq DESC LIMIT 1`,
     ),
     /** Does nothing for a worker's report in time, which the journal's row of its end tells of. */

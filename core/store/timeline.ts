@@ -2,7 +2,7 @@
 
 import type { DatabaseSync } from "node:sqlite";
 import type { AgentStatus } from "./agents.ts";
-import { type Attempt, IS_LISTED } from "./attempts.ts";
+import { type Attempt, IS_LISTED, type Step } from "./attempts.ts";
 import { query } from "./query.ts";
 
 type OfRun = { runId: string };
@@ -19,10 +19,8 @@ export type StepStatus =
 
 /** As little of an attempt as counting and searching need. */
 export type BriefAttempt =
-  & Pick<
-    Attempt,
-    "id" | "stepKey" | "attempt" | "kind" | "calledWorkflow" | "costUsd" | "createdMs" | "endedMs"
-  >
+  & Omit<Step, "runId">
+  & Pick<Attempt, "id" | "attempt" | "kind" | "costUsd" | "createdMs" | "endedMs">
   & {
     /** Set on a step's latest attempt only. */
     stepStatus?: StepStatus;
@@ -75,9 +73,13 @@ export function timelineQueries(db: DatabaseSync) {
     ),
     briefAttempts: query<OfRun & { after: number; limit: number }, BriefAttempt>(
       db,
-      `SELECT id, step_key, attempt, kind, called_workflow, cost_usd, created_ms, ended_ms,
-         ${STEP_STATUS} AS step_status, error_json ->> 'class' <> 'cancelled' AS is_error
+      `SELECT id, step_key, attempt, node_id, agent_id, kind, called_workflow, cost_usd, created_ms,
+         ended_ms, ${STEP_STATUS} AS step_status, error_json ->> 'class' <> 'cancelled' AS is_error
        ${OF_RUN_IN_ORDER} AND id > :after ORDER BY id LIMIT :limit`,
+    ),
+    calledWorkflowOf: query<OfRun & { stepKey: string }, Pick<Step, "calledWorkflow">>(
+      db,
+      "SELECT called_workflow FROM attempts WHERE run_id = :runId AND step_key = :stepKey LIMIT 1",
     ),
     agentStatus: query<OfRun & { agentId: string }, { status: AgentStatus }>(
       db,

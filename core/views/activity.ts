@@ -5,6 +5,7 @@ import { rfc3339 } from "../base/clock.ts";
 import { shellWord } from "../base/text.ts";
 import type { Core } from "../core.ts";
 import { askOf, type OpenAsk } from "../engine/asks/asks.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -45,10 +46,10 @@ export function activityOf(
   return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
 }
 
-function pausedStep({ store, runtime: { engine } }: Core, run: Run): RunActivity["paused"] {
-  const paused = engine.forms[run.form].pausedStep(store, run);
+function pausedStep({ store }: Core, run: Run): RunActivity["paused"] {
+  const paused = describeRun(store, run).pausedAgent();
   return paused && {
-    sentence: `${paused.agentId} is paused at ${paused.nodeId}: ${firstLine(paused.error)}`,
+    sentence: `${paused.id} is paused at ${paused.state}: ${firstLine(paused.error ?? "")}`,
     command: retryCommand(run),
   };
 }

@@ -3,6 +3,7 @@
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
+import { DEFAULT_PROJECT } from "../base/projects.ts";
 import type { Core } from "../core.ts";
 import {
   type AskFiles,
@@ -20,7 +21,6 @@ import type { Caps } from "../engine/asks/constraints.ts";
 import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
 import { uploadRules } from "../engine/asks/uploads.ts";
 import { getRun } from "../engine/runs.ts";
-import { STATE_PROJECT } from "../forms/state/launch.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
 import { pageOf } from "./pages.ts";
@@ -32,7 +32,7 @@ export async function readAskPage(
 ): Promise<Reply.AskPage> {
   const { store } = core;
   const [deadlineMs = 0, id = 0] = cursor.split(".").map(Number);
-  const found = project === STATE_PROJECT
+  const found = project === DEFAULT_PROJECT
     ? store.views.asksByDeadline.all({ deadlineMs, id, limit: limit + 1 })
     : [];
   const { rows, page } = pageOf(
@@ -45,7 +45,7 @@ export async function readAskPage(
 }
 
 export function countOpenAsks(store: Store, project: string): number {
-  return project === STATE_PROJECT ? store.views.askCount.one().count : 0;
+  return project === DEFAULT_PROJECT ? store.views.askCount.one().count : 0;
 }
 
 export async function readOpenAsk(

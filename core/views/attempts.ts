@@ -3,22 +3,18 @@
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
-import { yieldToEventLoop } from "../base/event_loop.ts";
 import { statIfThere } from "../base/files.ts";
 import { debugFileOf } from "../base/pool.ts";
+import { matchesSearch } from "../base/search.ts";
 import type { Core } from "../core.ts";
+import type { RunDescription } from "../engine/form.ts";
 import { getRun } from "../engine/runs.ts";
-import { type Agent, stepKeyOf } from "../forms/state/agent.ts";
-import { loadSettings } from "../forms/state/settings.ts";
+import { graphNodeOf, visitAttempts } from "../engine/tally.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Attempt } from "../store/attempts.ts";
-import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { BriefAttempt } from "../store/timeline.ts";
 import { type RangeQuery, readRange } from "./pages.ts";
-import { matchesSearch, stepName } from "./step_names.ts";
 import { attemptToWire } from "./wire.ts";
-
-export const ROWS_PER_SLICE = 1000;
 
 /** Each of the first three names its attempts outright. The others narrow a search together. */
 export interface AttemptFilter {
@@ -31,20 +27,6 @@ export interface AttemptFilter {
   search?: string;
 }
 
-/** Shows `visit` every attempt in order, and lets other work go on between slices. */
-export async function visitAttempts(
-  store: Store,
-  runId: string,
-  visit: (attempt: BriefAttempt) => void,
-): Promise<void> {
-  for (let after = 0;; await yieldToEventLoop()) {
-    const slice = store.views.briefAttempts.all({ runId, after, limit: ROWS_PER_SLICE });
-    slice.forEach(visit);
-    if (slice.length < ROWS_PER_SLICE) return;
-    after = slice.at(-1)!.id;
-  }
-}
-
 export async function readAttemptPage(
   { store }: Core,
   runId: string,
@@ -52,7 +34,8 @@ export async function readAttemptPage(
   filter: AttemptFilter,
 ): Promise<Reply.AttemptPage> {
   const { attemptById, attemptCount, firstAttempts, lastAttempts } = store.views;
-  const ids = await matchingIds(store, getRun(store, runId), filter);
+  const description = describeRun(store, getRun(store, runId));
+  const ids = await matchingIds(store, runId, description, filter);
   const { rows, hasMore } = await readRange(query, (range, from) => {
     if (!ids) return (from === "first" ? firstAttempts : lastAttempts).all({ runId, ...range });
     return (from === "first" ? ids : ids.toReversed())
@@ -60,7 +43,7 @@ export async function readAttemptPage(
       .flatMap((id) => attemptById.get({ runId, id }) ?? []);
   });
   return {
-    attempts: rows.map((attempt) => listedToWire(store, attempt)),
+    attempts: rows.map((attempt) => listedToWire(store, description, attempt)),
     has_more: hasMore,
     total: ids?.length ?? attemptCount.one({ runId }).count,
   };
@@ -73,12 +56,14 @@ export async function readAttempt(
 ): Promise<Reply.AttemptDetail> {
   const { engine: { store }, liveOutput } = runtime;
   const attempt = getAttempt(store, runId, id);
+  const description = describeRun(store, getRun(store, runId));
   const live = liveOutput.tailOf(attempt.id);
   return {
-    ...listedToWire(store, attempt),
+    ...listedToWire(store, description, attempt),
     live_output: live?.text,
     live_output_end: live?.endChars,
     last_output: attempt.lastOutput,
+    has_cause: description.hasCauses,
     has_output_file: outputFileOf(store, attempt) !== undefined,
   };
 }
@@ -97,16 +82,19 @@ function getAttempt(store: Store, runId: string, id: string): Attempt {
 }
 
 function outputFileOf(store: Store, attempt: Attempt): string | undefined {
-  const debugDir = attempt.executor === "local" && loadSettings(store, attempt.runId).debugDir;
-  const path = debugDir && debugFileOf(debugDir, attempt);
+  const debugDir = describeRun(store, getRun(store, attempt.runId)).files()?.debugDir;
+  const path = attempt.executor === "local" && debugDir && debugFileOf(debugDir, attempt);
   return path && statIfThere(path) ? path : undefined;
 }
 
-function listedToWire(store: Store, attempt: Attempt) {
+function listedToWire(store: Store, description: RunDescription, attempt: Attempt) {
   const { id, kind, createdMs, leasedMs, firstSeq, lastSeq } = attempt;
   return {
     id,
     ...attemptToWire(store, attempt),
+    step_name: description.step(attempt.stepKey).name,
+    node_id: graphNodeOf(attempt),
+    agent_id: attempt.agentId,
     called_workflow: attempt.calledWorkflow,
     opened_at: kind === "wait" ? rfc3339(createdMs) : undefined,
     leased_at: attempt.leaseOwner && rfc3339(leasedMs),
@@ -118,7 +106,8 @@ function listedToWire(store: Store, attempt: Attempt) {
 /** In rising order. Unset if the filter leaves nothing out. */
 async function matchingIds(
   store: Store,
-  { id: runId, form }: Run,
+  runId: string,
+  description: RunDescription,
   { ids, stepKey, agentId, isErrorsOnly, prefix = "", search }: AttemptFilter,
 ): Promise<number[] | undefined> {
   const ofStep = (stepKey: string) =>
@@ -126,14 +115,14 @@ async function matchingIds(
   if (ids) return ids.toSorted((a, b) => a - b);
   if (stepKey !== undefined) return ofStep(stepKey);
   if (agentId !== undefined) {
-    const agent = store.agents.byId.get({ runId, agentId })?.body as Agent | undefined;
-    return agent ? ofStep(stepKeyOf(agent)) : [];
+    const agent = description.agent(agentId);
+    return agent ? ofStep(agent.step_key) : [];
   }
   if (!isErrorsOnly && !prefix && !search) return undefined;
   const found: number[] = [];
   await visitAttempts(store, runId, ({ id, stepKey, calledWorkflow, isError }) => {
     if ((isErrorsOnly && !isError) || !stepKey.startsWith(prefix)) return;
-    if (!search || matchesSearch(search, stepKey, stepName(form, stepKey), calledWorkflow)) {
+    if (!search || matchesSearch(search, stepKey, description.step(stepKey).name, calledWorkflow)) {
       found.push(id);
     }
   });

@@ -2,9 +2,9 @@
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Histogram } from "../base/histogram.ts";
+import { DEFAULT_PROJECT } from "../base/projects.ts";
 import { VERSION } from "../base/version.ts";
 import type { Core } from "../core.ts";
-import { STATE_PROJECT } from "../forms/state/launch.ts";
 import { countOpenAsks } from "./asks.ts";
 import { countsToWire } from "./wire.ts";
 
@@ -30,7 +30,7 @@ export async function readReadiness(core: Core): Promise<Reply.Health> {
 /** The projects that have workflows. */
 export async function listProjects({ store }: Core): Promise<string[]> {
   const known = store.views.projects.all().map(({ project }) => project);
-  return [...new Set([STATE_PROJECT, ...known])];
+  return [...new Set([DEFAULT_PROJECT, ...known])];
 }
 
 export async function readMetrics({ runtime }: Core, projects: string[]): Promise<Metric[]> {
@@ -39,7 +39,7 @@ export async function readMetrics({ runtime }: Core, projects: string[]): Promis
     projects.map((project): Sample => [{ project }, valueOf(project)]);
   const queues = projects.flatMap((project) => [
     { labels: { project, executor: "worker" }, ...store.views.workerQueue.one({ project }) },
-    ...project === STATE_PROJECT
+    ...project === DEFAULT_PROJECT
       ? [{ labels: { project, executor: "local" }, ...store.views.localQueue.one() }]
       : [],
   ]);

@@ -3,24 +3,13 @@
 import type { Totals } from "../../protocol/replies/console.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
+import { matchesSearch } from "../base/search.ts";
 import type { Core } from "../core.ts";
 import { getRun } from "../engine/runs.ts";
+import { type Tally, tallyFor, visitAttempts } from "../engine/tally.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import type { BriefAttempt, StepStatus } from "../store/timeline.ts";
-import { visitAttempts } from "./attempts.ts";
-import { groupOf, matchesSearch } from "./step_names.ts";
-
-/** A group's status is the first of these that any of its steps has. */
-const PRECEDENCE: StepStatus[] = [
-  "running",
-  "retrying",
-  "queued",
-  "failed",
-  "cancelled",
-  "succeeded",
-  "skipped",
-];
 
 const ENDED: Totals["status"][] = ["succeeded", "failed", "cancelled", "skipped", "paused"];
 
@@ -35,12 +24,13 @@ export async function readGroupPage(
   const tallies = new Map<string, Tally>();
   const failing = new Set<string>();
   await visitAttempts(store, run.id, (attempt) => {
-    const id = groupOf(attempt.stepKey);
+    const id = attempt.agentId ?? attempt.nodeId;
     if (id === attempt.stepKey || (search && !matchesSearch(search, id))) return;
     tallyFor(tallies, id, run).add(attempt);
     if (attempt.stepStatus === "failed") failing.add(id);
   });
-  const failedGroup = groupOf(run.failedStepKey ?? "");
+  const failedStep = describeRun(store, run).step(run.failedStepKey ?? "");
+  const failedGroup = failedStep.agentId ?? failedStep.nodeId;
   const ids = [...tallies.keys()];
   const chosen = new Set([
     ...tallies.has(failedGroup) ? [failedGroup] : [],
@@ -68,65 +58,4 @@ function statusOf(store: Store, run: Run, agentId: string, totals: Totals): Tota
   if (run.status !== "running") return status === "paused" ? "failed" : "cancelled";
   if (status === "working") return totals.unfinished > 0 ? totals.status : "queued";
   return status === "joining" ? "waiting" : status;
-}
-
-/** Adds up the attempts of a fan-out, an agent or a node of the graph. */
-export class Tally {
-  fromMs = Infinity;
-  toMs = 0;
-  readonly #run: Run;
-  readonly #byStatus: Partial<Record<StepStatus, { count: number; stepKey: string }>> = {};
-  #attempts = 0;
-  #costUsd = 0;
-  #holdsFailedStep = false;
-
-  constructor(run: Run) {
-    this.#run = run;
-  }
-
-  add({ stepKey, stepStatus, costUsd = 0, createdMs, endedMs = 0 }: BriefAttempt): void {
-    this.#attempts++;
-    this.#costUsd += costUsd;
-    this.fromMs = Math.min(this.fromMs, createdMs);
-    this.toMs = Math.max(this.toMs, endedMs);
-    if (stepKey === this.#run.failedStepKey) this.noteFailedStep();
-    if (!stepStatus) return;
-    const steps = this.#byStatus[stepStatus] ??= { count: 0, stepKey };
-    steps.count++;
-    // Show the latest step that succeeded, but the earliest with any other status.
-    if (stepStatus === "succeeded") steps.stepKey = stepKey;
-  }
-
-  /** Records that the step which failed the run is in this group. */
-  noteFailedStep(): void {
-    this.#holdsFailedStep = true;
-  }
-
-  totals(): Totals {
-    const status = this.#status();
-    return {
-      status,
-      step_key: this.#holdsFailedStep ? this.#run.failedStepKey : this.#byStatus[status]?.stepKey,
-      attempts: this.#attempts,
-      steps: this.#count(...PRECEDENCE),
-      unfinished: this.#count("running", "retrying", "queued"),
-      failed: this.#count("failed"),
-      cancelled: this.#count("cancelled"),
-      cost_usd: Number(this.#costUsd.toFixed(10)),
-    };
-  }
-
-  #count(...statuses: StepStatus[]): number {
-    return statuses.reduce((sum, status) => sum + (this.#byStatus[status]?.count ?? 0), 0);
-  }
-
-  #status(): StepStatus {
-    if (this.#holdsFailedStep) return "failed";
-    if (this.#run.status === "cancelled" && this.#byStatus.cancelled) return "cancelled";
-    return PRECEDENCE.find((status) => this.#byStatus[status]) ?? "running";
-  }
-}
-
-export function tallyFor(tallies: Map<string, Tally>, id: string, run: Run): Tally {
-  return tallies.get(id) ?? tallies.set(id, new Tally(run)).get(id)!;
 }

@@ -1,10 +1,12 @@
 // What a run's page shows first.
 
+import type { StepLabel } from "../../protocol/replies/console.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import type { Core } from "../core.ts";
 import { getRun } from "../engine/runs.ts";
-import { agentOf, conversationOf, stepKeyOf } from "../forms/state/agent.ts";
+import { graphNodeOf } from "../engine/tally.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
@@ -16,11 +18,14 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
   const { store } = core;
   const run = getRun(store, id);
   const ofRun = { runId: run.id };
-  const agents = run.form === "state"
-    ? store.views.someAgents.all({ ...ofRun, limit: MAX_LISTED }).map((row) => agentOf(store, row))
-    : undefined;
-  return {
-    run: { ...runToWire(store, run), ...summaryToWire(core, run) },
+  const description = describeRun(store, run);
+  const overview = {
+    run: {
+      ...runToWire(store, run),
+      ...summaryToWire(core, run),
+      has_versions: description.hasVersions,
+      has_conversations: description.hasProcesses,
+    },
     timers: store.timers.ofRun.all(ofRun).slice(0, MAX_LISTED).map(timerToWire),
     waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map((wait) =>
       openWaitToWire(store, wait)
@@ -29,17 +34,7 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
       ...openWaitToWire(store, wait),
       workflow_id: child.definitionId,
     })),
-    agents: agents?.map((agent) => {
-      const { id, status, location, error } = agent;
-      return {
-        id,
-        status,
-        state: location.state,
-        step_key: stepKeyOf(agent),
-        error,
-        session_id: conversationOf(agent)?.id,
-      };
-    }),
+    agents: description.agents(MAX_LISTED),
     children: store.views.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
       summaryToWire(core, child)
     ),
@@ -52,6 +47,20 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
     failed_steps: failedSteps(store, run),
     last_seq: store.journal.last.one(ofRun).seq,
   };
+  const { waits, timers, past_sleeps: sleeps, agents = [], children } = overview;
+  const stepKeys = [overview.run.present, ...waits, ...timers, ...sleeps, ...agents]
+    .map((row) => row.step_key).concat(children.map((child) => child.parent_step_key));
+  const steps = [...new Set(stepKeys)].flatMap((key) => key ? labelOf(store, run, key) : []);
+  return { ...overview, steps };
+}
+
+function labelOf(store: Store, run: Run, stepKey: string): StepLabel {
+  const { name, nodeId, agentId } = describeRun(store, run).step(stepKey);
+  const node = graphNodeOf({
+    nodeId,
+    ...store.views.calledWorkflowOf.get({ runId: run.id, stepKey }),
+  });
+  return { step_key: stepKey, step_name: name, node_id: node, agent_id: agentId };
 }
 
 function openWaitToWire(store: Store, wait: Wait) {
@@ -68,11 +77,11 @@ function childWaits(store: Store, run: Run): { child: Run; wait: Wait }[] {
 
 /** The step that the run failed of and, while that is a child run, the step that the child failed of. */
 function failedSteps(store: Store, run: Run): Reply.Overview["failed_steps"] {
-  const { id: runId, definitionId, form, failedStepKey: stepKey } = run;
+  const { id: runId, definitionId, failedStepKey: stepKey } = run;
   if (stepKey === undefined) return [];
   const child = store.runs.childOfStep.get({ runId, stepKey });
   return [
-    { run_id: runId, definition_id: definitionId, form, step_key: stepKey },
+    { run_id: runId, definition_id: definitionId, form: run.form, ...labelOf(store, run, stepKey) },
     ...child ? failedSteps(store, child) : [],
   ];
 }

@@ -1,12 +1,13 @@
 // Runs of any form: one, a list, or those that a caller waits for.
 
 import type * as Reply from "../../protocol/replies/mod.ts";
+import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import { MAX_CAUSE_DEPTH } from "../base/limits.ts";
 import type { Core } from "../core.ts";
 import { listRuns, type RunFilter } from "../engine/listing.ts";
 import { getRun } from "../engine/runs.ts";
-import { causeOf } from "../forms/step/cause.ts";
+import { describeRun } from "../forms/describe.ts";
 import {
   byListOrder,
   type ListMark,
@@ -85,7 +86,14 @@ export async function readStepCause(
   stepKey: string,
   maxDepth: number,
 ): Promise<Reply.StepCause> {
-  return causeOf(store, getRun(store, runId), stepKey, maxDepth);
+  const cause = describeRun(store, getRun(store, runId)).cause(stepKey, maxDepth);
+  if (cause) return cause;
+  const message = `Run "${runId}" has not reached a step "${stepKey}"`;
+  throw new RaylineError({ code: "not_found", message });
+}
+
+export async function drawRun({ store }: Core, id: string): Promise<Reply.Drawing> {
+  return await describeRun(store, getRun(store, id)).graph();
 }
 
 export async function readRunPage(

@@ -2,10 +2,14 @@
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
+import { DEFAULT_PROJECT } from "../base/projects.ts";
 import type { Core } from "../core.ts";
-import { STATE_PROJECT } from "../forms/state/launch.ts";
+import { definitionNotFound, findVersion } from "../engine/definitions.ts";
+import { drawScope } from "../forms/state/describe.ts";
 import type { Workflow, WorkflowProblem } from "../forms/state/registry.ts";
-import { definitionNotFound, findVersion } from "../forms/step/definitions.ts";
+import { loadScope } from "../forms/state/scopes/load.ts";
+import { bodyOf } from "../forms/step/definitions.ts";
+import { drawBody } from "../forms/step/describe.ts";
 import { keyOf, type Schedule } from "../services/schedule.ts";
 import type { VersionKey } from "../store/definitions.ts";
 import type { Store } from "../store/store.ts";
@@ -76,7 +80,7 @@ export async function listSchedules(
   { schedules, store }: Core,
   wanted: string,
 ): Promise<Reply.Schedule[]> {
-  return schedules.filter(({ project = STATE_PROJECT }) => project === wanted)
+  return schedules.filter(({ project = DEFAULT_PROJECT }) => project === wanted)
     .map((schedule) => describeSchedule(store, schedule));
 }
 
@@ -97,4 +101,18 @@ function describeSchedule(store: Store, schedule: Schedule): Reply.Schedule {
     last_tick: tick &&
       { due_at: rfc3339(tick.dueMs), outcome: tick.outcome, error: tick.error, count: tick.count },
   };
+}
+
+export async function drawWorkflow(
+  { store, pool, registry }: Core,
+  project: string,
+  id: string,
+  version?: number,
+): Promise<Reply.Drawing> {
+  const key = findVersion(store, project, id, version);
+  if (key) return drawBody(bodyOf(store, key));
+  if (project !== DEFAULT_PROJECT || !registry.has(id)) {
+    throw definitionNotFound(project, id, version);
+  }
+  return drawScope(await loadScope(registry.get(id).location, pool));
 }

@@ -80,29 +80,44 @@ export type LiveOutput = z.infer<typeof LiveOutput>;
 export const OpenWait = Wait.extend({ created_at: Time });
 export type OpenWait = z.infer<typeof OpenWait>;
 
+export const AgentSummary = z.object({
+  id: z.string(),
+  status: z.string(),
+  state: z.string(),
+  step_key: z.string(),
+  error: z.string().optional(),
+  session_id: z.string().optional(),
+});
+export type AgentSummary = z.infer<typeof AgentSummary>;
+
+/** What a step is called, which node of the graph stands for it, and whose it is. */
+export const StepLabel = z.object({
+  step_key: z.string(),
+  step_name: z.string(),
+  node_id: z.string(),
+  agent_id: z.string().optional(),
+});
+export type StepLabel = z.infer<typeof StepLabel>;
+
 export const Overview = z.object({
-  run: Run.extend({ present: RunActivity }),
+  run: Run.extend({
+    present: RunActivity,
+    has_versions: z.boolean(),
+    has_conversations: z.boolean(),
+  }),
+  /** Of each of the run's own steps that the other fields name. */
+  steps: z.array(StepLabel),
   timers: z.array(Timer),
   waits: z.array(OpenWait),
   child_waits: z.array(OpenWait.extend({ workflow_id: z.string() })),
-  agents: z.array(
-    z.object({
-      id: z.string(),
-      status: z.string(),
-      state: z.string(),
-      step_key: z.string(),
-      error: z.string().optional(),
-      session_id: z.string().optional(),
-    }),
-  ).optional(),
+  agents: z.array(AgentSummary).optional(),
   children: z.array(Summary),
   past_sleeps: z.array(z.object({ step_key: z.string(), started_at: Time, ended_at: Time })),
   /** Where the run failed. Each but the last is the step whose child run holds the next. */
-  failed_steps: z.array(z.object({
+  failed_steps: z.array(StepLabel.extend({
     run_id: z.string(),
     definition_id: z.string(),
-    form: z.enum(["state", "step"]),
-    step_key: z.string(),
+    form: Run.shape.form,
   })),
   last_seq: z.int(),
 });
@@ -118,6 +133,7 @@ export type GroupPage = z.infer<typeof GroupPage>;
 export type Group = GroupPage["groups"][number];
 
 export const ListedAttempt = Attempt.extend({
+  ...StepLabel.shape,
   id: z.int(),
   called_workflow: z.string().optional(),
   opened_at: Time.optional(),
@@ -138,6 +154,7 @@ export const AttemptDetail = ListedAttempt.extend({
   live_output: z.string().optional(),
   live_output_end: z.int().optional(),
   last_output: z.string().optional(),
+  has_cause: z.boolean(),
   has_output_file: z.boolean(),
 });
 export type AttemptDetail = z.infer<typeof AttemptDetail>;

@@ -67,3 +67,10 @@ export const LaunchBody = LimitFields.extend({
   ),
   correlation: optional(Correlation),
 });
+
+export const RetryBody = LimitFields.extend({
+  force: optional(z.boolean()),
+  fresh: optional(z.boolean()),
+  /** Raymond's name for `max_cost_usd`. */
+  budget: optional(z.number().positive()),
+});

@@ -1,17 +1,10 @@
-import * as z from "zod";
-import { optional } from "../../core/base/validation.ts";
+import type * as z from "zod";
 import { type Retry, retryRun } from "../../core/commands/runs.ts";
 import { readRun } from "../../core/views/runs.ts";
 import { readStateRun } from "../../core/views/state_run.ts";
-import { LimitFields, limitsOf } from "../../protocol/requests/fields.ts";
+import { limitsOf } from "../../protocol/requests/fields.ts";
+import { RetryBody } from "../../protocol/requests/runs.ts";
 import { route } from "../http/route.ts";
-
-const RetryBody = LimitFields.extend({
-  force: optional(z.boolean()),
-  fresh: optional(z.boolean()),
-  /** Raymond's name for `max_cost_usd`. */
-  budget: optional(z.number().positive()),
-});
 
 const SUMMARY =
   "Go on with a run that failed or was cancelled, or with agents that are paused or wait out a usage limit";

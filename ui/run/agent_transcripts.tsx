@@ -1,7 +1,6 @@
 import type { JSX } from "preact";
 import { useRef } from "preact/hooks";
 import type { Overview } from "../../protocol/replies/console.ts";
-import { groupOf } from "../../core/views/step_names.ts";
 import { Search } from "../parts/list_controls.tsx";
 import { labelFor } from "../parts/status.tsx";
 import { hrefWith, pageLocation, replace } from "../shell/router.ts";
@@ -16,7 +15,7 @@ const MAX_OPTIONS = 200;
 /** By default it shows the agent that made the run fail. */
 export function AgentTranscripts({ overview }: { overview: Overview }): JSX.Element {
   const { run, agents = [], failed_steps: [failed] } = overview;
-  const agentId = pageLocation.value.params.agent ?? (failed ? groupOf(failed.step_key) : "main");
+  const agentId = pageLocation.value.params.agent ?? failed?.agent_id ?? "main";
   return (
     <div class="split">
       <div class="split-view">

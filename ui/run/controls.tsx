@@ -113,7 +113,7 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
             error={errorAt("max_steps")}
           />
         )}
-        {(run.form === "state" || run.error?.includes("--fresh")) && (
+        {(run.has_conversations || run.error?.includes("--fresh")) && (
           <label class="row check">
             <input
               type="checkbox"

@@ -1,5 +1,4 @@
 import type { ComponentChildren, JSX } from "preact";
-import { groupOf } from "../../core/views/step_names.ts";
 import type {
   AttemptDetail,
   ListedAttempt,
@@ -144,7 +143,7 @@ function UnloadedStep(
 }
 
 /** The run that an attempt is in, which may be a child of the one on the page. */
-type OwningRun = Pick<OverviewRun, "run_id" | "form">;
+type OwningRun = Pick<OverviewRun, "run_id">;
 
 function AttemptInspector(
   { run, attempt, children }: {
@@ -184,7 +183,7 @@ function AttemptInspector(
           Cost: costUsd && money(costUsd) + estimateNote(attempt),
         }}
       />
-      {isFailure && run.form === "step" && (
+      {isFailure && detail.data.value?.has_cause && (
         <CauseChain runId={run.run_id} stepKey={attempt.step_key} />
       )}
       <ValueSection title="Error details" value={error?.details} />
@@ -228,9 +227,9 @@ function Payloads(
   return (
     <>
       <ValueSection title="Input" value={input} />
-      {run.form === "state" && kind !== "wait" && attempt.status !== "pending" && (
+      {attempt.agent_id && kind !== "wait" && attempt.status !== "pending" && (
         <Section title={kind === "agent" ? "Transcript" : "Printed"} action={download}>
-          <Transcript runId={run.run_id} agentId={groupOf(attempt.step_key)} attempt={attempt} />
+          <Transcript runId={run.run_id} agentId={attempt.agent_id} attempt={attempt} />
         </Section>
       )}
       <ValueSection title="Output" value={output} />

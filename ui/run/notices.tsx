@@ -1,7 +1,6 @@
 // The notices between a run's header and its steps: what needs a person, and how the run ended.
 
 import type { ComponentChildren, JSX } from "preact";
-import { stepName } from "../../core/views/step_names.ts";
 import type { Overview } from "../../protocol/replies/console.ts";
 import { ValueSection } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -26,14 +25,20 @@ export function RunNotices({ overview }: { overview: Overview }): JSX.Element {
 const MAX_SHOWN = 3;
 
 function Failures({ overview }: { overview: Overview }): JSX.Element {
-  const { run, agents = [], failed_steps: failedSteps } = overview;
+  const { run, steps, agents = [], failed_steps: failedSteps } = overview;
   const paused = run.status === "running" ? agents.filter(({ status }) => status === "paused") : [];
   const cause = failedSteps.at(-1);
   return (
     <>
       {paused.slice(0, MAX_SHOWN).map(({ id, state, error, step_key: step }) => (
         <FailureNotice key={id} tone="amber" text={`${id} is paused at ${state}: ${error}`}>
-          <a href={href(["runs", run.run_id], { step })}>Show {plain(stepName("state", step))}</a>
+          <a href={href(["runs", run.run_id], { step })}>
+            Show {plain(
+              steps.find((one) =>
+                one.step_key === step
+              )!.step_name,
+            )}
+          </a>
         </FailureNotice>
       ))}
       {paused.length > MAX_SHOWN && (
@@ -43,7 +48,7 @@ function Failures({ overview }: { overview: Overview }): JSX.Element {
         <FailureNotice tone="red" text={run.error}>
           {cause && (
             <a href={href(["runs", cause.run_id], { step: cause.step_key })}>
-              Show {plain(stepName(cause.form, cause.step_key))}
+              Show {plain(cause.step_name)}
               {cause.run_id !== run.run_id && ` in ${plain(cause.definition_id)}`}
             </a>
           )}

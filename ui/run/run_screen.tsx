@@ -173,7 +173,7 @@ function Details(
         of={{
           Id: <span class="mono">{run.run_id}</span>,
           Workflow: plain(run.definition_id) +
-            (run.form === "step" ? `, version ${run.definition_version}` : ""),
+            (run.has_versions ? `, version ${run.definition_version}` : ""),
           Project: plain(run.project),
           Started: <ExactTime at={run.created_at} />,
           Ended: run.ended_at && <ExactTime at={run.ended_at} />,

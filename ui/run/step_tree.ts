@@ -1,13 +1,14 @@
 // Arranges a run's attempts, waits, sleeps and child runs as the rows of its timeline.
 
+import { matchesSearch } from "../../core/base/search.ts";
 import type {
   Group,
   ListedAttempt,
   OpenWait,
   Overview,
+  StepLabel,
   Summary,
 } from "../../protocol/replies/console.ts";
-import { groupOf, matchesSearch, stepName } from "../../core/views/step_names.ts";
 import { type DisplayStatus, statusOfRun } from "../parts/status.tsx";
 import type { Bar, TreeNode } from "../parts/waterfall.tsx";
 import { withPageAdvice } from "../text/advice.ts";
@@ -26,6 +27,8 @@ export type Subject =
 export interface StepTree {
   roots: TreeNode[];
   subjects: Map<string, Subject>;
+  /** By step key. */
+  labels: Map<string, StepLabel>;
 }
 
 const MAX_UNFOLDED_ROWS = 12;
@@ -37,13 +40,18 @@ export function stepTree(
   groups: Group[],
   { q = "", failed }: AttemptFilter,
 ): StepTree {
-  const builder = new TreeBuilder(overview);
+  const labels = new Map([...overview.steps, ...attempts].map((step) => [step.step_key, step]));
+  const builder = new TreeBuilder(overview, labels);
   // The daemon has filtered the attempts in the same way.
   const openRows = builder.openRows(attempts).filter(({ key, name, note, status }) =>
     matchesSearch(q, stepKeyOf(key), name, note) && (!failed || FAILED_STATUSES.includes(status))
   );
   const rows = [...builder.stepsOf(attempts), ...openRows].sort((a, b) => a.fromMs - b.fromMs);
-  return { roots: builder.grouped(rows, groups, Boolean(q || failed)), subjects: builder.subjects };
+  return {
+    roots: builder.grouped(rows, groups, Boolean(q || failed)),
+    subjects: builder.subjects,
+    labels,
+  };
 }
 
 /** A row's key is its step's, and after a `#` which of that step's rows it is. */
@@ -59,8 +67,10 @@ export function statusOfAttempt({ status, error }: ListedAttempt): DisplayStatus
 class TreeBuilder {
   readonly subjects = new Map<string, Subject>();
   readonly #overview: Overview;
+  readonly #labels: StepTree["labels"];
 
-  constructor(overview: Overview) {
+  constructor(overview: Overview, labels: StepTree["labels"]) {
+    this.#labels = labels;
     this.#overview = overview;
   }
 
@@ -70,7 +80,7 @@ class TreeBuilder {
       const rows = tries.map((attempt) => this.#attemptRow(`${key}#${attempt.attempt}`, attempt));
       const attempt = tries.at(-1)!;
       this.subjects.set(key, { kind: "attempt", attempt });
-      const step = { ...rows.at(-1)!, key, name: this.#nameOf(key) };
+      const step = { ...rows.at(-1)!, key, name: attempt.step_name };
       if (attempt.called_workflow) step.name += ` in ${attempt.called_workflow}`;
       const isRetrying = this.#overview.timers
         .some((timer) => timer.kind === "retry" && timer.step_key === key);
@@ -142,7 +152,10 @@ class TreeBuilder {
   grouped(rows: TreeNode[], groups: Group[], isFiltered: boolean): TreeNode[] {
     const { agents } = this.#overview;
     if (agents?.length === 1) return rows;
-    const byGroup = Map.groupBy(rows, (row) => groupOf(stepKeyOf(row.key)));
+    const byGroup = Map.groupBy(
+      rows,
+      ({ key }) => this.#labelOf(key).agent_id ?? this.#labelOf(key).node_id,
+    );
     const counted = new Map(groups.map((group) => [group.id, countedRow(group)]));
     const stepCounts = new Map(groups.map(({ id, steps }) => [id, steps]));
     for (const [id, branch] of counted) this.subjects.set(id, { kind: "group", branch });
@@ -197,7 +210,7 @@ class TreeBuilder {
     const { status, fromMs, toMs } = bar;
     return {
       key,
-      name: this.#nameOf(key),
+      name: this.#labelOf(key).step_name,
       note: headline(note),
       status,
       fromMs,
@@ -207,8 +220,8 @@ class TreeBuilder {
     };
   }
 
-  #nameOf(key: string): string {
-    return stepName(this.#overview.run.form, stepKeyOf(key));
+  #labelOf(rowKey: string): StepLabel {
+    return this.#labels.get(stepKeyOf(rowKey))!;
   }
 }
 

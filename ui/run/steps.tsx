@@ -3,7 +3,6 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Drawing, Group, ListedAttempt, Overview } from "../../protocol/replies/console.ts";
-import { nodeOf } from "../../core/views/step_names.ts";
 import { get, path } from "../api/client.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import type { Graph, GraphNode } from "../graph/layout.ts";
@@ -54,37 +53,35 @@ export function Steps(
       )}
       onDismiss={chosenKey ? () => select(undefined) : undefined}
     >
-      {asGraph
-        ? <RunGraph overview={overview} tree={tree} attempts={attempts} selectedKey={key} />
-        : (
-          <>
-            {(isFiltered || (loaded?.total ?? 0) > FEW_ATTEMPTS) && (
-              <Filters window={loaded} onEarlier={showEarlier} />
-            )}
-            <Loaded from={window}>
-              {({ total }) =>
-                tree.roots.length === 0
-                  ? (
-                    <EmptyState
-                      icon="search"
-                      title={isFiltered ? "No steps match" : "No step has run"}
-                    />
-                  )
-                  : (
-                    <Waterfall
-                      label="Steps"
-                      roots={tree.roots}
-                      originMs={attempts.length < total
-                        ? tree.roots[0]!.fromMs
-                        : Date.parse(run.created_at)}
-                      selectedKey={isNarrow.value ? chosenKey : key}
-                      isSelectionPassive={!chosenKey}
-                      onSelect={select}
-                    />
-                  )}
-            </Loaded>
-          </>
-        )}
+      {asGraph ? <RunGraph overview={overview} tree={tree} selectedKey={key} /> : (
+        <>
+          {(isFiltered || (loaded?.total ?? 0) > FEW_ATTEMPTS) && (
+            <Filters window={loaded} onEarlier={showEarlier} />
+          )}
+          <Loaded from={window}>
+            {({ total }) =>
+              tree.roots.length === 0
+                ? (
+                  <EmptyState
+                    icon="search"
+                    title={isFiltered ? "No steps match" : "No step has run"}
+                  />
+                )
+                : (
+                  <Waterfall
+                    label="Steps"
+                    roots={tree.roots}
+                    originMs={attempts.length < total
+                      ? tree.roots[0]!.fromMs
+                      : Date.parse(run.created_at)}
+                    selectedKey={isNarrow.value ? chosenKey : key}
+                    isSelectionPassive={!chosenKey}
+                    onSelect={select}
+                  />
+                )}
+          </Loaded>
+        </>
+      )}
     </Split>
   );
 }
@@ -136,21 +133,17 @@ function Filters(
 interface RunGraphProps {
   overview: Overview;
   tree: StepTree;
-  attempts: ListedAttempt[];
   selectedKey?: string;
 }
 
-function RunGraph({ overview: { run }, tree, attempts, selectedKey }: RunGraphProps): JSX.Element {
+function RunGraph({ overview: { run }, tree, selectedKey }: RunGraphProps): JSX.Element {
   const graph = useRunResource(
     run.run_id,
     () => get<Drawing>(path`/v1/api/runs/${run.run_id}/graph`),
   );
-  // A key alone does not tell a called workflow's state from the caller's of the same name.
   const nodeAt = ({ nodes }: Graph, rowKey: string) => {
-    const isAt = ({ step_key: key }: { step_key?: string }) =>
-      `${stepKeyOf(rowKey)}/`.startsWith(`${key}/`);
-    return nodes.find(isAt)?.id ??
-      nodeOf(run.form, stepKeyOf(rowKey), attempts.find(isAt)?.called_workflow);
+    const key = stepKeyOf(rowKey);
+    return tree.labels.get(key)?.node_id ?? nodes.find((node) => node.step_key === key)?.id ?? key;
   };
   /** Gives the run's current node the run's activity as its status. */
   const withActivity = (graph: Graph): Graph => {

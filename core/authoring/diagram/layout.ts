@@ -2,7 +2,7 @@
 
 import { Graph as Layout, layout } from "@dagrejs/dagre";
 import { RaylineError } from "../../base/errors.ts";
-import type { Graph, GraphEdge, GraphNode } from "../analysis/graph.ts";
+import type { Graph, GraphEdge, GraphNode } from "../../forms/state/analysis/graph.ts";
 
 /** Beyond these, laying out is slow and nobody could read the picture. */
 const MAX_NODES = 300;

@@ -1,4 +1,4 @@
-import type { Graph, GraphNode } from "../analysis/graph.ts";
+import type { Graph, GraphNode } from "../../forms/state/analysis/graph.ts";
 
 const START_ID = "__start__";
 

@@ -2,8 +2,8 @@
 
 import { basename } from "node:path";
 import { stringify } from "yaml";
+import type { Graph, GraphNode } from "../../forms/state/analysis/graph.ts";
 import { type Scope, type State, stateOf } from "../../forms/state/scopes/scope.ts";
-import type { Graph, GraphNode } from "../analysis/graph.ts";
 import { settingsOf } from "../convert.ts";
 import { type Box, type Drawing, type DrawnNode, layOut, type Point } from "./layout.ts";
 import { type Markup, markup } from "./markup.ts";

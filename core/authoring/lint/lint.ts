@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { didYouMean } from "../../base/text.ts";
+import { type Outline, outlineOf } from "../../forms/state/analysis/outline.ts";
 import { implicitTag } from "../../forms/state/language/policy.ts";
 import { noteAt, quote, readNote } from "../../forms/state/scopes/problems.ts";
 import { PROMPT_KEYS } from "../../forms/state/scopes/prompt.ts";
@@ -12,7 +13,6 @@ import {
 } from "../../forms/state/scopes/scope.ts";
 import { STATE_KEYS } from "../../forms/state/scopes/yaml_scope.ts";
 import { backendNamed } from "../../worker/agents/registry.ts";
-import { type Outline, outlineOf } from "../analysis/outline.ts";
 import {
   type Check,
   CHECKS,

@@ -4,6 +4,15 @@ import { parseDuration, parseInstant } from "../../base/duration.ts";
 import { didYouMean } from "../../base/text.ts";
 import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
 import {
+  distancesFrom,
+  type Outline,
+  type OutlinedState,
+  type Reference,
+  resultStatesFrom,
+  type Transition,
+} from "../../forms/state/analysis/outline.ts";
+import { isComputed, TASK_VALUES } from "../../forms/state/analysis/tags.ts";
+import {
   fixForMalformed,
   fixForMisplaced,
   malformedAttributes,
@@ -12,15 +21,6 @@ import {
 } from "../../forms/state/language/attributes.ts";
 import { quote } from "../../forms/state/scopes/problems.ts";
 import { stemOf } from "../../forms/state/scopes/scope.ts";
-import {
-  distancesFrom,
-  type Outline,
-  type OutlinedState,
-  type Reference,
-  resultStatesFrom,
-  type Transition,
-} from "../analysis/outline.ts";
-import { isComputed, TASK_VALUES } from "../analysis/tags.ts";
 import type { StateFindings } from "./finding.ts";
 
 const ATTRIBUTE_FORMATS = [

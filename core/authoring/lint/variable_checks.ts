@@ -1,16 +1,16 @@
 // Checks that something sets each `{{placeholder}}` and `RAYMOND_*` variable that a state reads.
 
-import { forkVariableNames } from "../../forms/state/language/attributes.ts";
 import { scanTags } from "../../base/tags/tag_scanner.ts";
 import { TAG_CONTENT } from "../../base/tags/tags.ts";
 import { didYouMean } from "../../base/text.ts";
+import type { Outline, OutlinedState } from "../../forms/state/analysis/outline.ts";
+import { isComputed } from "../../forms/state/analysis/tags.ts";
+import { forkVariableNames } from "../../forms/state/language/attributes.ts";
 import {
   type PromptState,
   type ScriptState,
   statesCalled,
 } from "../../forms/state/scopes/scope.ts";
-import type { Outline, OutlinedState } from "../analysis/outline.ts";
-import { isComputed } from "../analysis/tags.ts";
 import type { StateFindings } from "./finding.ts";
 
 const PLACEHOLDERS = [

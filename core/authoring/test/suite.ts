@@ -4,6 +4,7 @@ import { explain } from "../../base/errors.ts";
 import { removeIfThere } from "../../base/files.ts";
 import type { Pool } from "../../base/pool.ts";
 import { loadAgent, MAIN_AGENT } from "../../forms/state/agent.ts";
+import { loadWholeScope } from "../../forms/state/analysis/whole_scope.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
 import { problemAt } from "../../forms/state/scopes/problems.ts";
 import {
@@ -15,7 +16,6 @@ import {
 } from "../../forms/state/scopes/scope.ts";
 import { openStore } from "../../store/store.ts";
 import { createSupervisor } from "../../worker/processes/supervisor.ts";
-import { loadWholeScope } from "../analysis/whole_scope.ts";
 import type { Suite } from "./discovery.ts";
 import { runSnippet } from "./snippets.ts";
 import type { SourceText, TestCase } from "./test_case.ts";

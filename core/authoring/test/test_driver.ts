@@ -9,7 +9,7 @@ import type { Recorded } from "../../engine/engine.ts";
 import { getRun, runValue } from "../../engine/runs.ts";
 import { deliver } from "../../engine/waits.ts";
 import { type Agent, agentAt, isAtScript, loadAgent } from "../../forms/state/agent.ts";
-import { stateEventOf } from "../../forms/state/events.ts";
+import { stateEventOf } from "../../../protocol/state_events.ts";
 import { checkEntry, launchRun } from "../../forms/state/launch.ts";
 import { pinScope } from "../../forms/state/pins.ts";
 import { createRuntime, type Runtime } from "../../runtime.ts";

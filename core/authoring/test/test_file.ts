@@ -8,6 +8,7 @@ import type { Json } from "../../base/json.ts";
 import { MiB } from "../../base/limits.ts";
 import { didYouMean } from "../../base/text.ts";
 import { MAIN_AGENT } from "../../forms/state/agent.ts";
+import { loadWholeScope } from "../../forms/state/analysis/whole_scope.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
 import { openLocator } from "../../forms/state/scopes/locator.ts";
 import { readEnvironment } from "../../forms/state/scopes/manifest.ts";
@@ -15,7 +16,6 @@ import { problemAt, quote } from "../../forms/state/scopes/problems.ts";
 import { entryState, resolveState, type Scope, stateOf } from "../../forms/state/scopes/scope.ts";
 import { documentText, inspect, readBytes } from "../../forms/state/scopes/scope_file.ts";
 import { Fields, parseYaml, type YamlValue } from "../../forms/state/scopes/yaml.ts";
-import { loadWholeScope } from "../analysis/whole_scope.ts";
 import type {
   Answer,
   Delivery,

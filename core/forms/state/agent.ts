@@ -142,6 +142,14 @@ export function currentKeyOf(agent: Agent): string {
   return after && after !== "join" ? `${stepKeyOf(agent)}/${after}` : stepKeyOf(agent);
 }
 
+/** Reads such a key back. `main/REVIEW.md[2]/ask` has the name `REVIEW.md (3) ask`. */
+export function stateAtKey(stepKey: string): { name: string; nodeId: string; agentId?: string } {
+  const [, agentId, nodeId = stepKey, visit = 0, part = ""] =
+    /^(.*?)\/(.*)\[(\d+)\]\/?(.*)$/.exec(stepKey) ?? [];
+  const count = Number(visit) ? ` (${Number(visit) + 1})` : "";
+  return { name: `${nodeId}${count} ${part}`.trimEnd(), nodeId, agentId };
+}
+
 /** The step that the agent is at, as the engine names it. */
 export function stepOf(runId: string, agent: Agent): Step {
   const { state: nodeId, calledWorkflow } = agent.location;

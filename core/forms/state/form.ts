@@ -1,6 +1,7 @@
 // State workflows, as the engine sees them.
 
 import { textOf } from "../../base/json.ts";
+import { DEFAULT_PROJECT } from "../../base/projects.ts";
 import { settledAsk } from "../../engine/asks/asks.ts";
 import { broken } from "../../engine/asks/constraints.ts";
 import type { Tx } from "../../engine/engine.ts";
@@ -18,9 +19,9 @@ import {
   conversationOf,
   goOnIn,
   isProbingLimit,
-  loadAgent,
   saveAgent,
 } from "./agent.ts";
+import { describeStateRun } from "./describe.ts";
 import { progressEvent, recordEvent, startEvents } from "./events.ts";
 import { applyAndSettle, contextOf, queueState } from "./interpreter/apply.ts";
 import type { Change } from "./interpreter/change.ts";
@@ -30,7 +31,7 @@ import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/susp
 import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
 import type { Move } from "./language/move.ts";
-import { checkEntry, type LaunchDefaults, launchServed, STATE_PROJECT } from "./launch.ts";
+import { checkEntry, type LaunchDefaults, launchServed } from "./launch.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
 import { pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
 import type { Registry } from "./registry.ts";
@@ -55,7 +56,7 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
   const { served, source } = options;
   return {
     async resolve(store, { project, id, version = 1, form }) {
-      if (!served || project !== STATE_PROJECT || version !== 1) return undefined;
+      if (!served || project !== DEFAULT_PROJECT || version !== 1) return undefined;
       // Asked for by form, the registry says why it has no such workflow.
       if (form === undefined && !served.registry.has(id)) return undefined;
       const scope = await loadScope(served.registry.get(id).location, source);
@@ -79,12 +80,8 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
     whenOverBudget: "refuse_turns",
     job: (store, lease) => jobFor(store, lease, options),
     interpret: (...args) => interpret(options, ...args),
-    pausedStep(store, { id: runId }) {
-      const agentId = store.agents.anyWithStatus.get({ runId, status: "paused" })?.id;
-      if (agentId === undefined) return undefined;
-      const { location, error = "" } = loadAgent(store, runId, agentId);
-      return { agentId, nodeId: location.state, error };
-    },
+    stepsServedBy: () => undefined,
+    describe: describeStateRun,
   };
 }
 

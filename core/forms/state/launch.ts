@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { RaylineError } from "../../base/errors.ts";
 import { decimalDigits } from "../../base/ids.ts";
 import { textOf } from "../../base/json.ts";
+import { DEFAULT_PROJECT } from "../../base/projects.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { RunStart } from "../../engine/form.ts";
 import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
@@ -12,9 +13,6 @@ import { taskFolderOf } from "./interpreter/task_folder.ts";
 import { pinScope } from "./pins.ts";
 import { entryState, type Scope, stateOf } from "./scopes/scope.ts";
 import { saveSettings, type Settings } from "./settings.ts";
-
-/** State workflows are the daemon's own, so their runs are in the project that needs no name. */
-export const STATE_PROJECT = "default";
 
 /** So that a loop which nobody watches stops by itself. */
 export const DEFAULT_BUDGET_USD = 20;
@@ -52,7 +50,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     maxSteps: launch.maxSteps,
     timeoutMs: launch.timeoutMs,
   } as const;
-  const run = createRun(tx, fields, launch.lineage ?? { project: STATE_PROJECT }, input);
+  const run = createRun(tx, fields, launch.lineage ?? { project: DEFAULT_PROJECT }, input);
   const settings = {
     ...launch.settings,
     origin: scope.location,

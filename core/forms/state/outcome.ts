@@ -3,6 +3,7 @@
 
 import { join } from "node:path";
 import { setImmediate } from "node:timers";
+import type { PauseReason, StateEvent } from "../../../protocol/state_events.ts";
 import { type Clock, rfc3339 } from "../../base/clock.ts";
 import { explain } from "../../base/errors.ts";
 import { isDiskFull, retryWhileDiskIsFull } from "../../base/files.ts";
@@ -20,7 +21,7 @@ import { makeDebugDir } from "../../worker/processes/debug_log.ts";
 import type { ScriptResult } from "../../worker/script.ts";
 import type { JobResult } from "../../worker/work_source.ts";
 import { type Agent, agentAt } from "./agent.ts";
-import { entryOf, type PauseReason, type StateEvent } from "./events.ts";
+import { entryOf } from "./events.ts";
 import { newAskId } from "./interpreter/suspension.ts";
 import { refusalOf } from "./interpreter/transition.ts";
 import { givenAttributes, runnableAt, stepVariables, templateVariables } from "./job.ts";

@@ -2,7 +2,6 @@
 
 import type { StepCause, StepError } from "../../../protocol/replies/runs.ts";
 import { BoundedCache } from "../../base/bounded_cache.ts";
-import { RaylineError } from "../../base/errors.ts";
 import { isJsonObject } from "../../base/json.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
@@ -12,6 +11,7 @@ import { isTask, membersOf, type Node } from "./language/body.ts";
 import { parsePath, type Path } from "./language/path.ts";
 import { kindOf } from "./language/predicate.ts";
 import { readsOf } from "./language/reads.ts";
+import { ResultError } from "./results.ts";
 import { nodeIdOf } from "./step_key.ts";
 
 const MAX_LINKS = 512;
@@ -36,18 +36,18 @@ interface Link {
   isSilent: boolean;
 }
 
-export function causeOf(store: Store, run: Run, stepKey: string, maxDepth: number): StepCause {
+export function causeOf(
+  store: Store,
+  run: Run,
+  stepKey: string,
+  maxDepth: number,
+): StepCause | undefined {
   const data = new RunData(store, run);
   const lookUp = stepFinder(store, run, data);
   const known = new BoundedCache<Step | undefined>(Infinity);
   const find = (key: string) => known.get(key, () => lookUp(key));
   const origin = find(stepKey);
-  if (!origin) {
-    throw new RaylineError({
-      code: "not_found",
-      message: `Run "${run.id}" has not reached a step "${stepKey}"`,
-    });
-  }
+  if (!origin) return undefined;
   const chain: StepCause["chain"] = [];
   const linked = new Set<string>();
   const visited = new Set([origin.key]);
@@ -116,7 +116,7 @@ function linkToWire(
 }
 
 function stepFinder(store: Store, run: Run, data: RunData): (key: string) => Step | undefined {
-  const nodes = run.form === "step" ? bodyOfRun(store, run).steps : [];
+  const nodes = bodyOfRun(store, run).steps;
   const orders = new Map(nodes.map(({ id }, order) => [id, order]));
   return (key) => {
     const order = orders.get(nodeIdOf(key)) ?? -1;
@@ -153,7 +153,7 @@ function stepFinder(store: Store, run: Run, data: RunData): (key: string) => Ste
       node,
       order,
       status: String(status),
-      error: result?.error as StepError,
+      error: ResultError.optional().parse(result?.error),
       attempts,
       hasOutput,
     };

@@ -16,11 +16,15 @@ const MAX_CACHED_NODES = 100_000;
 const filters = new BoundedCache<StepFilter>(MAX_CACHED_NODES);
 
 /** The steps of `runVersion` that a worker whose code is the version `code` can serve. */
-export function stepsServedBy(store: Store, code: VersionKey, runVersion: number): StepFilter {
+export function stepsServedBy(
+  store: Store,
+  code: VersionKey,
+  runVersion: number,
+): StepFilter | undefined {
   if (code.version === runVersion) return "all";
   const run = { ...code, version: runVersion };
   const codeHash = store.definitions.hashOf.get(code)?.hash;
-  if (codeHash === undefined) return () => false;
+  if (codeHash === undefined) return undefined;
   return filters.get(codeHash + store.definitions.hashOf.one(run).hash, (weigh) => {
     const runBody = bodyOf(store, run);
     const served = nodesServed(bodyOf(store, code), runBody);

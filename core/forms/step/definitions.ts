@@ -1,9 +1,10 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
-import type { Tx } from "../../engine/engine.ts";
 import { RaylineError } from "../../base/errors.ts";
 import { sha256 } from "../../base/ids.ts";
 import { canonicalJson, type JsonObject } from "../../base/json.ts";
 import { MiB } from "../../base/limits.ts";
+import { findVersion } from "../../engine/definitions.ts";
+import type { Tx } from "../../engine/engine.ts";
 import type { VersionKey } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
@@ -83,33 +84,6 @@ export function storeDefinition(
     announce("workflows");
   }
   return { id, version: chosen, assigned: !held && version === undefined };
-}
-
-/** That version if it is stored, or the highest if none is named. */
-export function findVersion(
-  store: Store,
-  project: string,
-  id: string,
-  named: number | undefined,
-): VersionKey | undefined {
-  const version = named ?? store.definitions.highest.one({ project, id }).version;
-  if (version === undefined) return undefined;
-  const key = { project, id, version };
-  return named === undefined || store.definitions.hashOf.get(key) ? key : undefined;
-}
-
-export function definitionNotFound(
-  project: string,
-  id: string,
-  version: number | undefined,
-): RaylineError {
-  const which = version ? ` version ${version}` : "";
-  return new RaylineError({
-    code: "not_found",
-    message: `definition "${id}"${which} not found in project "${project}"`,
-    hint: "Start a worker that registers it, or POST it to /v1/api/definitions. " +
-      "GET /workflows lists the ids of state workflows",
-  });
 }
 
 export function bodyOf(store: Store, key: VersionKey): Body {

@@ -1,20 +1,22 @@
 // Step workflows, as the engine sees them.
 
 import type { Lease as WireLease } from "../../../protocol/replies/leases.ts";
+import type { HandlerResult } from "../../../protocol/requests/leases.ts";
 import { rfc3339 } from "../../base/clock.ts";
 import { RaylineError } from "../../base/errors.ts";
 import { sha256, timeOrderedHex } from "../../base/ids.ts";
-import type { Json, JsonObject } from "../../base/json.ts";
+import { findVersion } from "../../engine/definitions.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { Form, FormEvent, Outcome, RunStart, WorkflowRef } from "../../engine/form.ts";
 import type { Lease } from "../../engine/queue.ts";
 import { rulesOfPolicy } from "../../engine/retry.ts";
 import { createRun } from "../../engine/runs.ts";
-import type { StepError } from "../../store/attempts.ts";
 import type { VersionKey } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
-import { bodyOf, bodyOfRun, findVersion } from "./definitions.ts";
+import { stepsServedBy } from "./compatibility.ts";
+import { bodyOf, bodyOfRun } from "./definitions.ts";
+import { describeStepRun } from "./describe.ts";
 import { childEnded } from "./interpreter/child.ts";
 import { attemptFailed, attemptSucceeded, reopen, tryAgain } from "./interpreter/endings.ts";
 import { enter, firstCursor, recordCursor, walk } from "./interpreter/walk.ts";
@@ -22,9 +24,6 @@ import type { NodeOf } from "./language/body.ts";
 import { inputFlaw } from "./language/input_schema.ts";
 import { allResults } from "./results.ts";
 import { memberAt } from "./step_key.ts";
-
-/** What one of the user's workers reports. */
-export type HandlerResult = { output?: Json; state?: JsonObject } | { error: StepError };
 
 export const stepForm: Form<WireLease, HandlerResult> = {
   resolve(store, { project, id, version }) {
@@ -56,7 +55,8 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   whenOverBudget: "fail_run",
   job,
   interpret: (_store, _attempt, result) => Promise.resolve(outcomeOf(result)),
-  pausedStep: () => undefined,
+  stepsServedBy,
+  describe: describeStepRun,
 };
 
 export function outcomeOf(result: HandlerResult): Outcome {

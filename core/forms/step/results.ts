@@ -1,5 +1,6 @@
 // How each node of a run came out, as templates and leases read it.
 
+import * as z from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.ts";
 import { resultsExcess } from "../../engine/admission.ts";
 import type { EndedStatus, StepError } from "../../store/attempts.ts";
@@ -7,10 +8,12 @@ import type { ResultRow } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";
 import { RunError } from "./language/run_error.ts";
 
+export const ResultError = z.object({ class: z.string(), message: z.string() });
+
 export type Result = {
   status: EndedStatus;
   output?: Json;
-  error?: Pick<StepError, "class" | "message">;
+  error?: z.infer<typeof ResultError>;
 };
 
 export function resultOf(status: EndedStatus, output?: Json, error?: StepError): Result {

@@ -22,3 +22,8 @@ export function memberAt(node: Node, index: number): Member {
 export function nodeIdOf(stepKey: string): string {
   return stepKey.split(/[[/]/, 1)[0] ?? stepKey;
 }
+
+/** A branch goes by its own id, and any other step by its key. */
+export function stepAtKey(stepKey: string): { name: string; nodeId: string } {
+  return { name: stepKey.replace(/^\w+\//, ""), nodeId: nodeIdOf(stepKey) };
+}

@@ -1,6 +1,6 @@
-import { explain } from "../../base/errors.ts";
 import { lint } from "../../authoring/lint/lint.ts";
-import { loadWholeScope } from "../../authoring/analysis/whole_scope.ts";
+import { explain } from "../../base/errors.ts";
+import { loadWholeScope } from "../../forms/state/analysis/whole_scope.ts";
 import { Registry } from "../../forms/state/registry.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
 import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";

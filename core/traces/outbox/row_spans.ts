@@ -174,13 +174,13 @@ function statusOf({ endedMs, status, error, isEndedByLease }: TracedAttempt): Sp
 function* toolSpans(view: RunView, { kind, seq, atMs, payload }: Entry): Generator<NewSpan> {
   const agentId = payload.agent_id as string;
   const known = view.turns.get(agentId);
-  const started = view.store.outbox.stepStartedBetween.get({
+  const started = view.store.outbox.startedBetween.get({
     runId: view.run.id,
     afterSeq: known?.seq ?? -1,
     seq,
-    prefix: `${agentId}/`,
+    agentId,
   });
-  const parentId = started ? attemptOf(view, started.payload)?.spanId : known?.spanId;
+  const parentId = (started ?? known)?.spanId;
   if (parentId === undefined) return;
   view.turns.set(agentId, { seq, spanId: parentId });
   yield view.span({

@@ -1,14 +1,14 @@
 import { rfc3339 } from "../../../core/base/clock.ts";
+import { DEFAULT_PROJECT } from "../../../core/base/projects.ts";
 import { badField } from "../../../core/base/validation.ts";
 import { cancel } from "../../../core/commands/runs.ts";
 import { startRun } from "../../../core/commands/start.ts";
-import { stateEventOf } from "../../../core/forms/state/events.ts";
 import { isReservedVariable } from "../../../core/forms/state/language/attributes.ts";
-import { STATE_PROJECT } from "../../../core/forms/state/launch.ts";
 import { listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
 import type { RunEvent } from "../../../protocol/replies/runs.ts";
 import { limitsOf } from "../../../protocol/requests/fields.ts";
 import { LaunchBody } from "../../../protocol/requests/runs.ts";
+import { stateEventOf } from "../../../protocol/state_events.ts";
 import { route } from "../../http/route.ts";
 import { frame, journalStreamer, lastEventId, streamArray } from "../../http/streams.ts";
 
@@ -29,7 +29,7 @@ export const runRoutes = [
       const { environment, working_directory: workingDirectory } = body;
       const names = Object.keys(environment ?? {});
       // Either amounts to running code of the caller's choosing.
-      if (workingDirectory || names.length > 0) caller.within("admin").project(STATE_PROJECT);
+      if (workingDirectory || names.length > 0) caller.within("admin").project(DEFAULT_PROJECT);
       const reserved = caller.hasKey ? undefined : names.find(isReservedVariable);
       if (reserved) {
         throw badField(
@@ -38,7 +38,7 @@ export const runRoutes = [
         );
       }
       const { run } = await startRun(core, {
-        project: STATE_PROJECT,
+        project: DEFAULT_PROJECT,
         definitionId: body.workflow_id,
         form: "state",
         input: body.input,

@@ -1,81 +1,21 @@
-import * as z from "zod";
-import { MAX_DURATION_MS } from "../../../core/base/limits.ts";
-import { Usage } from "../../../core/base/prices/usage.ts";
-import {
-  badField,
-  Name,
-  optional,
-  OptionalName,
-  parseOrRefuse,
-} from "../../../core/base/validation.ts";
+import type * as z from "zod";
+import { badField, parseOrRefuse } from "../../../core/base/validation.ts";
 import {
   claimSteps,
   exchangeSteps,
   renewStep,
   type WorkerCall,
 } from "../../../core/commands/exchange.ts";
-import type { HandlerResult } from "../../../core/forms/step/form.ts";
-import type { Report } from "../../../core/worker/work_source.ts";
-import { PayloadObject } from "../../../protocol/fields.ts";
 import type { Ack } from "../../../protocol/replies/leases.ts";
-import { InProject, Payload, WaitMs } from "../../../protocol/requests/fields.ts";
+import {
+  ClaimBody,
+  Completion,
+  Failure,
+  MAX_BATCH,
+  type SentResult,
+} from "../../../protocol/requests/leases.ts";
 import { refusalOfItem } from "../../http/refusal.ts";
 import { type Call, route } from "../../http/route.ts";
-
-const MAX_MESSAGE_CHARS = 16_384;
-const MAX_BATCH = 100;
-
-const Completion = z.object({
-  output: Payload,
-  state: optional(PayloadObject),
-  usage: optional(Usage),
-});
-
-const Failure = z.object({
-  error: z.object({
-    class: z.enum(["retryable", "fatal", "invalid_input", "cancelled", "unservable"]),
-    // It is copied into the journal, the results and the run's error.
-    message: z.string().refine((text) => text.trim() !== "", "must not be blank")
-      .transform((text) => text.slice(0, MAX_MESSAGE_CHARS)),
-    details: Payload,
-    retry_after_ms: optional(z.number().min(0).max(MAX_DURATION_MS).transform(Math.ceil)),
-  }),
-  usage: optional(Usage),
-});
-
-/** Each is checked on its own, so that a bad one does not sink the others. */
-const Result = z.object({
-  lease_id: z.string(),
-  complete: z.unknown().optional(),
-  fail: z.unknown().optional(),
-});
-
-const Wanted = z.object({
-  id: z.string(),
-  version: optional(z.int()),
-  code_version: optional(z.int()).meta({
-    description: "The version that registration gave the worker's body. " +
-      "Of other versions it is then offered only the steps that its code can serve",
-  }),
-});
-
-const ClaimBody = z.object({
-  ...InProject,
-  worker_id: Name,
-  max: z.int().min(0).max(MAX_BATCH),
-  wait_ms: WaitMs,
-  run_id: OptionalName,
-  definitions: optional(z.array(Wanted).max(1000)),
-  start: optional(z.boolean()),
-  known_results: optional(
-    z.array(z.object({ run_id: z.string(), revision: z.int().min(0) })).max(1000),
-  )
-    .meta({
-      description: "The last revision that the worker has of each run's results. " +
-        "Leases then carry new_results in place of prior",
-    }),
-  results: optional(z.array(Result).max(MAX_BATCH)),
-});
 
 export const stepRoutes = [
   ...(["started", "heartbeat"] as const).map((name) =>
@@ -144,7 +84,7 @@ export const stepRoutes = [
   }),
 ];
 
-function parseReport({ lease_id: leaseId, complete, fail }: z.infer<typeof Result>) {
+function parseReport({ lease_id: leaseId, complete, fail }: z.infer<typeof SentResult>) {
   try {
     return reportOf(
       leaseId,
@@ -168,11 +108,11 @@ function workerCall({ caller, request }: Call): WorkerCall {
 function reportOf(
   leaseId: string,
   { usage, ...result }: z.infer<typeof Completion> | z.infer<typeof Failure>,
-): Report<HandlerResult> {
+) {
   return { leaseId, result, usage };
 }
 
-async function handIn(call: Call, report: Report<HandlerResult>): Promise<Ack> {
+async function handIn(call: Call, report: ReturnType<typeof reportOf>): Promise<Ack> {
   const { acks: [ack] } = await exchangeSteps(call.core, workerCall(call), [report]);
   if (ack instanceof Error) throw ack;
   return ack!;

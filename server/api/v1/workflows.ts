@@ -1,5 +1,11 @@
 import { addDefinition, registerWorker } from "../../../core/commands/workflows.ts";
-import { listDefinitions, listSchedules, readDefinition } from "../../../core/views/workflows.ts";
+import { drawRun } from "../../../core/views/runs.ts";
+import {
+  drawWorkflow,
+  listDefinitions,
+  listSchedules,
+  readDefinition,
+} from "../../../core/views/workflows.ts";
 import {
   DefinitionDocument,
   DefinitionQuery,
@@ -9,8 +15,6 @@ import {
 import { ProjectQuery } from "../../../protocol/requests/fields.ts";
 import { route } from "../../http/route.ts";
 import { streamArray } from "../../http/streams.ts";
-
-const graphs = () => import("../../../core/views/graphs.ts");
 
 export const v1WorkflowRoutes = [
   route({
@@ -63,7 +67,7 @@ export const v1WorkflowRoutes = [
     query: VersionQuery,
     reply: (replies) => replies.Drawing,
     handle: async ({ core, caller, params, query }) =>
-      (await graphs()).drawWorkflow(core, caller.project(query.project), params.id, query.version),
+      drawWorkflow(core, caller.project(query.project), params.id, query.version),
   }),
   route({
     method: "GET",
@@ -71,7 +75,7 @@ export const v1WorkflowRoutes = [
     summary: "Read a run's workflow as nodes and edges, with the path that it took",
     scope: "read",
     reply: (replies) => replies.Drawing,
-    handle: async ({ core, params }) => (await graphs()).drawRun(core, params.run),
+    handle: ({ core, params }) => drawRun(core, params.run),
   }),
   route({
     method: "GET",

@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import { toMermaid } from "../../../core/authoring/diagram/mermaid.ts";
 import { toPage } from "../../../core/authoring/diagram/page.ts";
-import { graphOf } from "../../../core/authoring/analysis/graph.ts";
+import { graphOf } from "../../../core/forms/state/analysis/graph.ts";
 import { workshop } from "../scopes/workshop.ts";
 
 async function draw(files) {

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { graphOf } from "../../../core/authoring/analysis/graph.ts";
+import { graphOf } from "../../../core/forms/state/analysis/graph.ts";
 import { workshop } from "../scopes/workshop.ts";
 
 async function draw(files, options) {

@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import { CHECKS } from "../../../core/authoring/lint/finding.ts";
 import { lint, otherWarnings } from "../../../core/authoring/lint/lint.ts";
-import { loadWholeScope } from "../../../core/authoring/analysis/whole_scope.ts";
+import { loadWholeScope } from "../../../core/forms/state/analysis/whole_scope.ts";
 import { workshop } from "../scopes/workshop.ts";
 
 const DONE = "<result>done</result>";

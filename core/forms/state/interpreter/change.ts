@@ -1,7 +1,7 @@
+import type { PauseReason, StateEvent } from "../../../../protocol/state_events.ts";
 import type { Random } from "../../../base/ids.ts";
 import type { Run } from "../../../store/runs.ts";
 import type { Agent, AgentAsk, Location } from "../agent.ts";
-import type { PauseReason, StateEvent } from "../events.ts";
 import type { Settings } from "../settings.ts";
 
 /** All that a decision may know beside its agent. */

@@ -1,11 +1,11 @@
 // What the engine's decision about a failed attempt means for its agent: a reminder, another try,
 // a pause or the end of the run.
 
+import type { StateEvent } from "../../../../protocol/state_events.ts";
 import { rfc3339 } from "../../../base/clock.ts";
 import type { AttemptFailure } from "../../../engine/attempts.ts";
 import type { FormEvent } from "../../../engine/form.ts";
 import { type Agent, startOver, type StateProgress } from "../agent.ts";
-import type { StateEvent } from "../events.ts";
 import { type Detail, type FailureReason, MAX_REMINDERS } from "../outcome.ts";
 import { type Change, type DecisionContext, errorEvent, fatal, pause } from "./change.ts";
 

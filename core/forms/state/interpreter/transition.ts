@@ -1,10 +1,10 @@
 // Where each tag takes an agent. Pure: the time and the stack's top come in, a Change goes out.
 
 import { resolve } from "node:path";
+import type { StateEvent } from "../../../../protocol/state_events.ts";
 import type { JsonObject } from "../../../base/json.ts";
 import type { History } from "../../../worker/agents/backend.ts";
 import { type Agent, enter, isAtScript, type Location, locationAt, newAgent } from "../agent.ts";
-import type { StateEvent } from "../events.ts";
 import type { Destination, Fork, Move } from "../language/move.ts";
 import type { Settings } from "../settings.ts";
 import type { Change, DecisionContext, Effect } from "./change.ts";

@@ -1,19 +1,14 @@
 // The transitions that a state declares or spells out, found without running it.
 
-import { scanTags } from "../../base/tags/tag_scanner.ts";
+import { scanTags } from "../../../base/tags/tag_scanner.ts";
 import {
   isSuspensionTag,
   isTagName,
   type Tag,
   TAG_CONTENT,
   type TagName,
-} from "../../base/tags/tags.ts";
-import type {
-  PolicyEntry,
-  PromptState,
-  ScriptState,
-  State,
-} from "../../forms/state/scopes/scope.ts";
+} from "../../../base/tags/tags.ts";
+import type { PolicyEntry, PromptState, ScriptState, State } from "../scopes/scope.ts";
 
 export interface WrittenTag {
   tag: TagName;

@@ -1,5 +1,5 @@
-import { loadScope, type ScopeSource, withStates } from "../../forms/state/scopes/load.ts";
-import type { Scope } from "../../forms/state/scopes/scope.ts";
+import { loadScope, type ScopeSource, withStates } from "../scopes/load.ts";
+import type { Scope } from "../scopes/scope.ts";
 import { outlineOf, referencesOf } from "./outline.ts";
 
 /** Loads a scope with the states that a run would load only on meeting a tag that names them. */

@@ -1,7 +1,7 @@
 // A workflow as nodes and edges, in plain JSON, for whatever draws it.
 
-import type { TagName } from "../../base/tags/tags.ts";
-import { isScriptFile, type Scope, stemOf } from "../../forms/state/scopes/scope.ts";
+import type { TagName } from "../../../base/tags/tags.ts";
+import { isScriptFile, type Scope, stemOf } from "../scopes/scope.ts";
 import {
   hasResult,
   type Outline,

@@ -1,7 +1,7 @@
 // A scope's states with their transitions resolved: what the graph, lint and convert all read.
 
-import { TAG_CONTENT } from "../../base/tags/tags.ts";
-import { splitChoices } from "../../engine/asks/choices.ts";
+import { TAG_CONTENT } from "../../../base/tags/tags.ts";
+import { splitChoices } from "../../../engine/asks/choices.ts";
 import {
   ENTRY_NAMES,
   type Platform,
@@ -11,7 +11,7 @@ import {
   type State,
   stateOf,
   statesCalled,
-} from "../../forms/state/scopes/scope.ts";
+} from "../scopes/scope.ts";
 import { isComputed, TAG_SHAPES, type TagShape, type WrittenTag, writtenTags } from "./tags.ts";
 
 export interface Outline {
