@@ -1,11 +1,10 @@
 // The outbox is the journal past `traced_ordinal`, so a run writes nothing more to be traced.
 // Only a cost that streams in, or that comes after its attempt has ended, has a table of its own.
 
-import type { DatabaseSync } from "node:sqlite";
 import type { Json } from "../base/json.ts";
 import type { Attempt } from "./attempts.ts";
+import type { Database } from "./database.ts";
 import type { Entry } from "./journal.ts";
-import { query } from "./query.ts";
 import type { Run } from "./runs.ts";
 
 export interface OutboxRow extends Entry {
@@ -39,25 +38,22 @@ const ENTRY = "seq, kind, at_ms, payload_json";
 
 const MARK = "(SELECT traced_ordinal FROM counters WHERE id = 1)";
 
-export function outboxQueries(db: DatabaseSync) {
+export function outboxQueries(db: Database) {
   return {
-    mark: query<void, { ordinal: number }>(db, `SELECT ${MARK} AS ordinal`),
-    setMark: query<{ ordinal: number }>(
-      db,
+    mark: db.query<void, { ordinal: number }>(`SELECT ${MARK} AS ordinal`),
+    setMark: db.query<{ ordinal: number }>(
       "UPDATE counters SET traced_ordinal = :ordinal WHERE id = 1",
     ),
     /**
      * The journal rows that wait to become spans, and the time of the oldest. It only reads. A
      * healthy daemon moves the mark a few seconds late, so only an older backlog means trouble.
      */
-    backlog: query<void, { count: number; oldestMs?: number }>(
-      db,
+    backlog: db.query<void, { count: number; oldestMs?: number }>(
       `SELECT count(*) AS count, min(at_ms) AS oldest_ms FROM journal
        WHERE ordinal > ${MARK} AND +run_id IS NOT NULL`,
     ),
     /** Both are unset when nothing is past `after`. */
-    range: query<{ after: number }, { first?: number; last?: number }>(
-      db,
+    range: db.query<{ after: number }, { first?: number; last?: number }>(
       `SELECT (SELECT min(ordinal) FROM journal WHERE ordinal > :after) AS first,
          (SELECT max(ordinal) FROM journal WHERE ordinal > :after) AS last`,
     ),
@@ -65,8 +61,7 @@ export function outboxQueries(db: DatabaseSync) {
      * The rows that make or change a span. What has ended since it began is left to the row of its
      * end, and a move of the cursor matters only where it ends a sleep.
      */
-    rows: query<{ first: number; last: number }, OutboxRow>(
-      db,
+    rows: db.query<{ first: number; last: number }, OutboxRow>(
       `SELECT ordinal, run_id, ${ENTRY} FROM journal AS row
        WHERE ordinal BETWEEN :first AND :last AND CASE
          WHEN kind IN ('step_leased', 'step_started') THEN EXISTS (
@@ -82,54 +77,45 @@ export function outboxQueries(db: DatabaseSync) {
            'run_resumed', 'run_reopened', 'tool_invocation', 'tool_result') END
        ORDER BY ordinal`,
     ),
-    run: query<{ id: string }, TracedRun>(
-      db,
+    run: db.query<{ id: string }, TracedRun>(
       `SELECT id, form, project, definition_id, definition_version, status, cost_usd, trace_id,
          span_id, parent_id, parent_step_key, created_ms, ended_ms, correlation_json, error_json
        FROM runs WHERE id = :id`,
     ),
-    inputUpTo: query<{ runId: string; maxBytes: number }, { value?: Json; isLarger: boolean }>(
-      db,
+    inputUpTo: db.query<{ runId: string; maxBytes: number }, { value?: Json; isLarger: boolean }>(
       `SELECT iif(octet_length(value_json) <= :maxBytes, value_json, NULL) AS value_json,
          octet_length(value_json) > :maxBytes AS is_larger
        FROM run_values WHERE run_id = :runId AND name = 'input'`,
     ),
-    inputOfTrace: query<{ project: string; traceId: string }, { value?: Json }>(
-      db,
+    inputOfTrace: db.query<{ project: string; traceId: string }, { value?: Json }>(
       `SELECT value_json FROM run_values WHERE name = 'input' AND run_id = (
          SELECT id FROM runs INDEXED BY runs_by_trace
          WHERE trace_id = :traceId AND parent_id IS NULL AND project = :project)`,
     ),
-    liveRunOfTrace: query<{ traceId: string }, { id: string }>(
-      db,
+    liveRunOfTrace: db.query<{ traceId: string }, { id: string }>(
       `SELECT id FROM runs INDEXED BY runs_by_trace
        WHERE trace_id = :traceId AND parent_id IS NULL AND status = 'running'`,
     ),
-    attempt: query<{ runId: string; stepKey: string; attempt: number }, TracedAttempt>(
-      db,
+    attempt: db.query<{ runId: string; stepKey: string; attempt: number }, TracedAttempt>(
       `SELECT ${ATTEMPT} FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND attempt = :attempt`,
     ),
     /** The attempts that were under way when their run ended, which journals nothing of them. */
-    attemptsCutAt: query<{ runId: string; atMs: number }, { stepKey: string; attempt: number }>(
-      db,
+    attemptsCutAt: db.query<{ runId: string; atMs: number }, { stepKey: string; attempt: number }>(
       `SELECT step_key, attempt FROM attempts WHERE run_id = :runId AND ended_ms = :atMs
          AND status = 'failed' AND (coalesce(started_ms, leased_ms) IS NOT NULL OR kind = 'wait')`,
     ),
     /** The attempt that a row about a wait is of, since not every such row names it. */
-    waitAt: query<Before & { stepKey: string }, TracedAttempt>(
-      db,
+    waitAt: db.query<Before & { stepKey: string }, TracedAttempt>(
       `SELECT ${ATTEMPT} FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND first_seq <= :seq
        ORDER BY attempt DESC LIMIT 1`,
     ),
-    sleepEndedAt: query<Before, TracedAttempt>(
-      db,
+    sleepEndedAt: db.query<Before, TracedAttempt>(
       `SELECT ${ATTEMPT} FROM attempts WHERE kind = 'sleep' AND run_id = :runId AND last_seq = :seq`,
     ),
     /** The attempt that the agent started last. */
-    startedBetween: query<Before & { afterSeq: number; agentId: string }, { spanId: string }>(
-      db,
+    startedBetween: db.query<Before & { afterSeq: number; agentId: string }, { spanId: string }>(
       `SELECT span_id FROM journal CROSS JOIN attempts ON attempts.run_id = :runId
          AND step_key = payload_json ->> 'step_key' AND attempt = payload_json ->> 'attempt'
        WHERE journal.run_id = :runId AND seq > :afterSeq AND seq < :seq
@@ -137,20 +123,17 @@ export function outboxQueries(db: DatabaseSync) {
        ORDER BY seq DESC LIMIT 1`,
     ),
     /** Does nothing for a worker's report in time, which the journal's row of its end tells of. */
-    addCharge: query<{ id: number }>(
-      db,
+    addCharge: db.query<{ id: number }>(
       `REPLACE INTO charges_to_trace (attempt_id) SELECT id FROM attempts
        WHERE id = :id AND (ended_ms IS NOT NULL OR process_group IS NOT NULL)`,
     ),
-    charges: query<{ after: number; limit: number }, Charged>(
-      db,
+    charges: db.query<{ after: number; limit: number }, Charged>(
       `SELECT charge.id, run_id, step_key, attempt
        FROM charges_to_trace AS charge JOIN attempts ON attempts.id = attempt_id
        WHERE charge.id > :after ORDER BY charge.id LIMIT :limit`,
     ),
-    deleteCharges: query<{ upTo: number }>(db, "DELETE FROM charges_to_trace WHERE id <= :upTo"),
-    entryAt: query<Before, Entry>(
-      db,
+    deleteCharges: db.query<{ upTo: number }>("DELETE FROM charges_to_trace WHERE id <= :upTo"),
+    entryAt: db.query<Before, Entry>(
       `SELECT ${ENTRY} FROM journal WHERE run_id = :runId AND seq = :seq`,
     ),
   };

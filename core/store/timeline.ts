@@ -1,9 +1,8 @@
 // The reads behind a run's timeline and graph.
 
-import type { DatabaseSync } from "node:sqlite";
 import type { AgentStatus } from "./agents.ts";
 import { type Attempt, IS_LISTED, type Step } from "./attempts.ts";
-import { query } from "./query.ts";
+import type { Database } from "./database.ts";
 
 type OfRun = { runId: string };
 export type Range = { after: number; before: number; limit: number };
@@ -48,46 +47,36 @@ const STEP_STATUS = `CASE
     WHERE timers.run_id = :runId AND timers.step_key = attempts.step_key) THEN 'retrying'
   ELSE 'failed' END`;
 
-export function timelineQueries(db: DatabaseSync) {
+export function timelineQueries(db: Database) {
   const inRange = (order: string) =>
-    query<OfRun & Range, Attempt>(
-      db,
+    db.query<OfRun & Range, Attempt>(
       `${LISTED} ${OF_RUN_IN_ORDER} AND id > :after AND id < :before
        ORDER BY id ${order} LIMIT :limit`,
     );
   return {
     firstAttempts: inRange("ASC"),
     lastAttempts: inRange("DESC"),
-    attemptCount: query<OfRun, { count: number }>(
-      db,
-      `SELECT count(*) AS count ${OF_RUN_IN_ORDER}`,
-    ),
-    attemptById: query<OfRun & { id: number }, Attempt>(
-      db,
+    attemptCount: db.query<OfRun, { count: number }>(`SELECT count(*) AS count ${OF_RUN_IN_ORDER}`),
+    attemptById: db.query<OfRun & { id: number }, Attempt>(
       `${LISTED} FROM attempts WHERE id = :id AND run_id = :runId`,
     ),
-    attemptIdsOfStep: query<OfRun & { stepKey: string }, { id: number }>(
-      db,
+    attemptIdsOfStep: db.query<OfRun & { stepKey: string }, { id: number }>(
       `SELECT id FROM attempts WHERE run_id = :runId AND step_key = :stepKey AND ${IS_LISTED}
        ORDER BY attempt`,
     ),
-    briefAttempts: query<OfRun & { after: number; limit: number }, BriefAttempt>(
-      db,
+    briefAttempts: db.query<OfRun & { after: number; limit: number }, BriefAttempt>(
       `SELECT id, step_key, attempt, node_id, agent_id, kind, called_workflow, cost_usd, created_ms,
          ended_ms, ${STEP_STATUS} AS step_status, error_json ->> 'class' <> 'cancelled' AS is_error
        ${OF_RUN_IN_ORDER} AND id > :after ORDER BY id LIMIT :limit`,
     ),
-    calledWorkflowOf: query<OfRun & { stepKey: string }, Pick<Step, "calledWorkflow">>(
-      db,
+    calledWorkflowOf: db.query<OfRun & { stepKey: string }, Pick<Step, "calledWorkflow">>(
       "SELECT called_workflow FROM attempts WHERE run_id = :runId AND step_key = :stepKey LIMIT 1",
     ),
-    agentStatus: query<OfRun & { agentId: string }, { status: AgentStatus }>(
-      db,
+    agentStatus: db.query<OfRun & { agentId: string }, { status: AgentStatus }>(
       "SELECT status FROM agents WHERE run_id = :runId AND id = :agentId",
     ),
     /** Paused agents are the last to be left out. */
-    someAgents: query<OfRun & { limit: number }, { body: object }>(
-      db,
+    someAgents: db.query<OfRun & { limit: number }, { body: object }>(
       `SELECT body_json FROM agents WHERE ordinal IN (
          SELECT ordinal FROM agents INDEXED BY agents_by_status WHERE run_id = :runId
          ORDER BY status <> 'paused', ordinal LIMIT :limit)
