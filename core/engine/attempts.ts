@@ -164,7 +164,10 @@ export function failAttempt(
   const { maxAttempts } = rules;
   const failed = { failure, error, decision, maxAttempts };
   tellForm(tx, runId, { kind: "attempt_failed", attempt, detail: reported?.detail, ...failed });
-  if (goesOn && decision.dueMs === undefined) tellForm(tx, runId, { kind: "retry_due", attempt });
+  // The form may have ended the run just now.
+  if (goesOn && decision.dueMs === undefined && getRun(store, runId).status === "running") {
+    tellForm(tx, runId, { kind: "retry_due", attempt });
+  }
   return attemptsLeft;
 }
 

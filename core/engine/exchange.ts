@@ -11,6 +11,7 @@ import {
   findLease,
   leaseIdOf,
   type ReadyReport,
+  releaseProcess,
   takeProgress,
   takeReport,
 } from "./leases.ts";
@@ -86,7 +87,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
   function failRunOf(tx: Tx, leaseId: string, error: unknown): void {
     const attempt = findLease(tx.store, leaseId);
     if (!attempt) return;
-    tx.store.queue.forgetProcess.run(attempt);
+    releaseProcess(tx, attempt);
     endRun(tx, attempt.runId, { status: "failed", error: `internal error: ${explain(error)}` });
     engine.report(error);
   }
@@ -116,6 +117,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
         (tx) => {
           if (!wanted || wanted.signal.aborted) return undefined;
           const [lease] = claimLeases(tx, { ...wanted, max: 1, lastServed });
+          if (lease) lastServed[lease.attempt.kind] = lease.attempt.runOrdinal;
           return lease && { ...lease, job: jobOf(tx, lease) as Job };
         },
       );
@@ -131,7 +133,6 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       }
       if (!claimed) return undefined;
       const { id: leaseId, attempt, job } = claimed;
-      lastServed[attempt.kind] = attempt.runOrdinal;
       held.set(leaseId, attempt);
       return { leaseId, job };
     },

@@ -93,10 +93,7 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   const attempt = attemptOfLease(store, report.leaseId);
   const { id, runId } = attempt;
   const refusal = conflictOf(tx, attempt, true);
-  if (attempt.processGroup !== undefined) {
-    store.queue.forgetProcess.run(attempt);
-    if (attempt.kind === "agent") releaseTurn(tx, runId);
-  }
+  releaseProcess(tx, attempt);
   if (lastOutput && (refusal || failure?.cause === "interrupted")) {
     store.attempts.keepLastOutput.run({ id, lastOutput: lastOutput.toWellFormed() });
     tx.announce(`amended:${runId}`);
@@ -120,6 +117,12 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   completeAttempt(tx, attempt, { output, isEndedByLease: true });
   tellForm(tx, runId, { kind: "attempt_succeeded", attempt, output, detail });
   return { runId };
+}
+
+export function releaseProcess(tx: Tx, attempt: LeasedAttempt): void {
+  if (attempt.processGroup === undefined) return;
+  tx.store.queue.forgetProcess.run(attempt);
+  if (attempt.kind === "agent") releaseTurn(tx, attempt.runId);
 }
 
 /** A report after a timeout, a lapse or the run's end is refused, but its work was still done. */

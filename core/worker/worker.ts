@@ -22,9 +22,6 @@ export class Worker {
   /** Aborts when the jobs in hand are to be killed. */
   readonly #stopped = new AbortController();
   readonly #broken = Promise.withResolvers<unknown>();
-  /** Resolves when a lane next gets a job or closes. */
-  #laneChange = Promise.withResolvers<void>();
-  #lanesClaiming = 0;
   #stopping?: Promise<void>;
 
   constructor(deps: WorkerDeps) {
@@ -86,43 +83,37 @@ export class Worker {
     while (true) {
       await this.#deps.source.waitForWork(signal);
       if (signal.aborted) return;
-      // A lane that is claiming already will take the work.
-      if (this.#lanesClaiming === 0 && this.#lanes.size < MAX_LANES) {
-        const lane = this.#runLane().catch((error: unknown) => this.#break(error)).finally(() => {
-          this.#lanes.delete(lane);
-          this.#noteLaneChange();
-        });
+      if (this.#lanes.size >= MAX_LANES) await Promise.race(this.#lanes);
+      else {
+        // An open lane might take this work, but its own report may be slow to interpret.
+        const first = this.#claim();
+        const lane = first.then((next) => this.#runLane(next))
+          .catch((error: unknown) => this.#break(error)).finally(() => this.#lanes.delete(lane));
         this.#lanes.add(lane);
+        await first;
       }
-      await this.#laneChange.promise;
     }
   }
 
-  async #runLane(): Promise<void> {
-    let last: { report: Report; inHand: JobInHand } | undefined;
-    while (true) {
-      this.#lanesClaiming++;
-      const next = await this.#claim(last?.report).finally(() => {
-        this.#lanesClaiming--;
-        if (last) this.#jobs.delete(last.inHand);
-        last?.inHand.handedIn.resolve();
-      });
-      if (!next) return;
+  async #runLane(next: Claimed | undefined): Promise<void> {
+    while (next) {
       const { leaseId, job, slot } = next;
       const stop = new AbortController();
       const inHand = { runId: job.runId, stop, handedIn: Promise.withResolvers<void>() };
       this.#jobs.add(inHand);
       if (this.#stopped.signal.aborted) stop.abort();
       const stopWatching = this.#deps.source.watch(leaseId, () => stop.abort());
-      const running = runJob(this.#deps, leaseId, job, slot, stop.signal);
-      this.#noteLaneChange();
-      last = { report: await running, inHand };
+      const report = await runJob(this.#deps, leaseId, job, slot, stop.signal);
       stopWatching();
+      next = await this.#claim(report).finally(() => {
+        this.#jobs.delete(inHand);
+        inHand.handedIn.resolve();
+      });
     }
   }
 
   /** Hands in `report`, and takes a job for a process group that is reserved before anything runs. */
-  async #claim(report?: Report): Promise<{ leaseId: string; job: Job; slot: Slot } | undefined> {
+  async #claim(report?: Report): Promise<Claimed | undefined> {
     const { source, supervisor } = this.#deps;
     const { signal } = this.#closing;
     if (signal.aborted) return report && await this.#handIn(report);
@@ -150,16 +141,13 @@ export class Worker {
     await this.#deps.source.exchange([report], undefined, this.#stopped.signal);
   }
 
-  #noteLaneChange(): void {
-    this.#laneChange.resolve();
-    this.#laneChange = Promise.withResolvers();
-  }
-
   #break(error: unknown): void {
     this.#closing.abort();
     this.#broken.resolve(error);
   }
 }
+
+type Claimed = { leaseId: string; job: Job; slot: Slot };
 
 interface JobInHand {
   runId: string;
