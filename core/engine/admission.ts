@@ -1,9 +1,9 @@
 // Every reason that a pending attempt may not start yet, or at all:
 //
 //   the run's limits on steps, cost and results   fail the run
-//   a budget that pauses, a usage limit           fail the attempt, without running it
-//   a fan-out's width, a budget's shares          block it: it leaves the queue until there is room
-//   turns in flight                               the queue passes over turns while there is no room
+//   a budget that pauses, a usage limit           fail the attempt without running it
+//   a fan-out's concurrency, a budget all in use  take it out of the queue until another ends
+//   too many turns in flight                      leave it in the queue, and skip it
 
 import { rfc3339 } from "../base/clock.ts";
 import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
@@ -15,13 +15,13 @@ import type { Engine, Tx } from "./engine.ts";
 import { rulesOf, type StepRules } from "./form.ts";
 import { endRun } from "./runs.ts";
 
-/** A turn that would get less than this part of an even share waits for another to end. */
+/** A turn waits if its share of the budget would be under this fraction of an even share. */
 const LEAST_USEFUL_PART = 1 / 16;
 // A total that only equals the budget still allows a turn, and the CLI refuses a cap of zero.
 const LEAST_USD = 0.000001;
 
 const LIMIT_MARGIN_MS = 5 * 60_000;
-/** A usage limit may be lifted early, so no hold lasts much more than an hour. */
+/** A usage limit may be lifted early, so a turn tries again after about an hour at most. */
 const LONGEST_HOLD_MS = 3_600_000 + LIMIT_MARGIN_MS;
 const HOLD_WITHOUT_RESET_MS = 60_000;
 
@@ -33,7 +33,7 @@ export interface Admission {
 /** A provider's refusal to serve an account, or one of its models, for a time. */
 export interface UsageLimit {
   resetsAtMs?: number;
-  /** The models that it holds. Unset is all of them. */
+  /** The models that it applies to. Unset means all of them. */
   modelKey?: string;
   /** Set when another turn met the limit, and this one did not try. */
   heldUntilMs?: number;
@@ -61,13 +61,13 @@ export function hasRoomForTurn({ store, config, onlyRunId }: Tx | Engine): boole
   return store.queue.turnsInFlight.one({ runId: onlyRunId }).count < config.maxPrompts;
 }
 
-/** A turn's process is gone, so another has room, and those that waited for its share may ask again. */
+/** Call when a turn's process is gone, to wake the turns that waited for its place or its budget. */
 export function releaseTurn(tx: Tx, runId: string): void {
   tx.store.queue.unblock.run({ runId, blocker: "budget", limit: Number.MAX_SAFE_INTEGER });
   tx.announce("local_work");
 }
 
-/** Keeps the `width` lowest ranks of a fan-out unblocked, after `freed` have left their places. */
+/** Unblocks a fan-out's next items until `width` are active. `freed` have just stopped being so. */
 export function fillFanOut(tx: Tx, run: Run, cursor: Cursor, width: number, freed: number): void {
   const kept = (cursor.released ?? 0) - freed;
   const more = tx.store.queue.unblock.count({
@@ -93,7 +93,7 @@ function limitReached({ forms }: Tx, run: Run): string | undefined {
   return `max_cost_usd cannot be kept: ${tokens}. Name a model that has one, or add it with --price-book`;
 }
 
-/** Why no lease could carry the run's results once `moreBytes` are added, if so. */
+/** The error if the run's results, plus `moreBytes`, are too large to send with a lease. */
 export function resultsExcess(store: Store, runId: string, moreBytes = 0): string | undefined {
   const { totalBytes = 0 } = store.results.newest.get({ runId }) ?? {};
   if (totalBytes + moreBytes <= MAX_RESULTS_BYTES) return undefined;
@@ -121,9 +121,7 @@ function budgetShare(store: Store, run: Run, payers: Run[]): number | "later" | 
   return Math.max(Number(shareUsd.toFixed(6)), LEAST_USD);
 }
 
-// The daemon's runs share one login, so what one turn has met the others need not try. A command
-// line has an environment, and so a login, of its own.
-
+/** The daemon's runs share one login, so a limit holds for all. A command line's run has its own. */
 export function noteUsageLimit(tx: Tx, attempt: AttemptRef, limit: UsageLimit): void {
   const { store, nowMs, onlyRunId: runId } = tx;
   const { turn } = rulesOf(tx, attempt);
@@ -142,7 +140,7 @@ function usageLimited(
   return { cause: "usage_limit", error: { message }, work: "kept", limit };
 }
 
-/** When a turn tries again that the limit has turned away `waits` times before. */
+/** When a turn may try again, after the limit has refused it `waits` times in a row. */
 export function nextTryMs(limit: UsageLimit, waits: number, nowMs: number): number {
   // A reset that is unknown, or has already passed, must not turn into a busy loop.
   const backoffMs = limit.resetsAtMs === undefined

@@ -19,9 +19,9 @@ import { nextSeq, record } from "./journal.ts";
 import { getRun, runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
-/** A step that stays unservable is offered less often after this many tries, as each costs a row. */
-const PROMPT_OFFERS = 100;
-const LEASES_BETWEEN_LATE_OFFERS = 20;
+/** An unservable step is retried less often after this many tries, since each adds a row. */
+const MAX_QUICK_RETRIES = 100;
+const SLOW_RETRY_LEASES = 20;
 
 export interface AttemptFailure {
   /**
@@ -44,8 +44,8 @@ export interface AttemptFailure {
   error: Omit<StepError, "class"> & { class?: string };
   isTimeout?: boolean;
   /**
-   * How far the work came, which matters to an `at_most_once` step. It had no effect; or it stopped
-   * at a known point, from which it may go on; or it was cut off, and only a person can say.
+   * For an `at_most_once` step: `none` had no effect, `kept` stopped at a known point and may
+   * continue from there, and `cut_off` has an unknown outcome.
    */
   work: "none" | "kept" | "cut_off";
   /** For the cause `usage_limit`. */
@@ -57,7 +57,7 @@ export type RetryDecision =
   | { kind: "retry"; dueMs?: number }
   | { kind: "final" | "outcome_unknown" | "lost_too_often" };
 
-/** What the engine made of a failure. */
+/** A failure, with the engine's decision on whether to retry. */
 export interface Failed {
   failure: AttemptFailure;
   error: StepError;
@@ -110,7 +110,7 @@ export function endAttempt(
   store.attempts.end.run({ id, lastSeq: nextSeq(store, runId), nowMs, ...end });
 }
 
-/** Ends a worker's step well. The caller tells the form, unless it is the form. */
+/** Marks a worker's step as succeeded. The caller tells the form, unless it is the form. */
 export function completeAttempt(
   tx: Tx,
   attempt: AttemptRef,
@@ -124,7 +124,7 @@ export function completeAttempt(
   recordStep(tx, attempt, "step_finished");
 }
 
-/** Ends the attempt badly, decides what follows, and tells the form. Gives the attempts left. */
+/** Marks the attempt as failed, decides on a retry, and tells the form. Gives the attempts left. */
 export function failAttempt(
   tx: Tx,
   before: AttemptRef,
@@ -152,7 +152,7 @@ export function failAttempt(
   });
   store.timers.deleteOfStep.run(attempt);
   timeStep(tx, attempt);
-  // A worker that itself calls an error fatal is told how many attempts it gave up.
+  // A worker that reports a fatal error is still told how many attempts were unused.
   const isCountShown = goesOn || (decision.kind === "final" && failure.error.class !== undefined);
   const attemptsLeft = isCountShown ? rules.maxAttempts - failures : 0;
   recordFailure(tx, attempt, error, attemptsLeft);
@@ -193,19 +193,19 @@ function decideRetry(
       return { kind: "retry", dueMs: nowMs + delayMs };
     }
     case "lost": {
-      // A lapse costs no attempt, so only this stops a step that kills every worker it meets.
+      // An expired lease is not counted as a failure, so a step that crashes its workers stops here.
       const lapses = tx.store.attempts.lapsesOnSameInput.one(attempt).count + 1;
       const isTooOften = config.maxStepRepeats > 0 &&
         lapses >= Math.max(config.maxStepRepeats, maxAttempts);
       return { kind: isTooOften ? "lost_too_often" : "retry" };
     }
     case "unservable": {
-      const leases = attempt.attempt < PROMPT_OFFERS ? 1 : LEASES_BETWEEN_LATE_OFFERS;
+      const leases = attempt.attempt < MAX_QUICK_RETRIES ? 1 : SLOW_RETRY_LEASES;
       return { kind: "retry", dueMs: nowMs + leases * config.leaseTtlMs };
     }
     case "usage_limit":
       if (turn?.limitWaits === undefined) return { kind: "final" };
-      // A turn that got through before it met the limit shows that the last one had lifted.
+      // If this turn did some work, the previous limit had lifted, so the backoff starts again.
       return {
         kind: "retry",
         dueMs: nextTryMs(limit, work === "cut_off" ? 0 : turn.limitWaits, nowMs),

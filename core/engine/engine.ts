@@ -44,7 +44,7 @@ export interface EngineParts {
   prices: Prices;
   /** Where several processes share a store, the one run that this process executes. */
   onlyRunId?: string;
-  /** Takes a failure that has no caller to go to. */
+  /** Logs an error of background work, which no caller awaits. */
   report(error: unknown): void;
 }
 
@@ -61,11 +61,11 @@ export interface Tx {
   onlyRunId?: string;
   outages: Outages;
   waitingClaims: WaitingClaims;
-  /** Work for the end of this command, so that runs that move each other never nest. */
+  /** Runs at the end of this command, so that parent and child runs do not call each other recursively. */
   deferred: (() => void)[];
-  /** Does that work now, for a command that is about to read how things stand. */
+  /** Runs the deferred work now, for a command that needs to read its results. */
   runDeferred(): void;
-  /** How many positions this command has walked through. */
+  /** How many nodes this command has advanced through. It bounds the command's work. */
   moves: number;
   /** How long the steps that it has ended took. They are counted once it is on disk. */
   stepTimesMs: number[];
@@ -77,18 +77,18 @@ export interface Tx {
 
 export interface Engine extends EngineParts {
   topics: Topics;
-  /** What each timer of no run does when it falls due. One with no entry is dropped. */
+  /** The handlers of timers that belong to no run. A timer with no handler is dropped. */
   systemTimers: Map<SystemTimerKind, (tx: Tx, timer: SystemTimer) => void>;
   waitingClaims: WaitingClaims;
   outages: Outages;
   stepTimes: Histogram;
-  /** Each is shown every journal row inside its transaction, and may write there. */
+  /** Called with each journal row inside its transaction, and may write there. */
   beforeCommit: Set<(tx: Tx, entry: Recorded) => void>;
-  /** Each is shown every run's journal rows as they commit. */
+  /** Called with each journal row once it is committed. */
   afterCommit: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
   command<T>(decide: (tx: Tx) => T): Promise<T>;
-  /** A command that outwaits a full or locked store, for results that were already paid for. */
+  /** Retries while the store is full or locked. For results that must not be lost. */
   commandWithRetry<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T>;
 }
 
@@ -172,7 +172,7 @@ export function createEngine(parts: EngineParts): Engine {
   };
 }
 
-/** Whether this is the store's trouble, which may pass, and not the command's. */
+/** Whether the store is busy or unavailable, so that the same command may succeed later. */
 export function isTransient(error: unknown): boolean {
   return error instanceof RaylineError && ["store_busy", "unavailable"].includes(error.code);
 }

@@ -26,7 +26,7 @@ export interface Receipt {
   eventId: string;
 }
 
-/** For an event's name or key that a workflow has worked out. */
+/** Whether a workflow may wait on this event name or key. */
 export function isAwaitable(text: string): boolean {
   return text.length <= MAX_NAME_CHARS && isStorable(text);
 }
@@ -35,7 +35,7 @@ export function publish(tx: Tx, project: string, key: string, sent: Signal): Rec
   const { event, payload } = sent;
   const eventId = sent.eventId ?? sha256(canonicalJson([project, event, key, payload ?? null]));
   const wait = tx.store.waits.firstToExpire.get({ project, event, key, nowMs: tx.nowMs });
-  // Without an id of its own, the same event may well be meant again for a run that waits.
+  // An event with no id is a duplicate only if no run waits for it: the sender may mean it again.
   if ((sent.eventId || !wait) && isSeen(tx, project, eventId)) {
     return { outcome: "duplicate", eventId };
   }
@@ -83,7 +83,7 @@ function ambiguousSignal(runId: string, event: string, waits: Wait[]): RaylineEr
   });
 }
 
-/** Opens a wait, which the oldest parked event that fits closes before this command ends. */
+/** Opens a wait. If a matching event is parked, the oldest is delivered within this command. */
 export function awaitEvent(
   tx: Tx,
   fields: Omit<NewWait, "kind"> & { key: string },

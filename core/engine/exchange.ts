@@ -50,7 +50,7 @@ export async function exchange<Taken, Claimed>(
     }));
   } catch (error) {
     if (isTransient(error)) throw error;
-    // A command each is slower, and finds out which of them it was.
+    // One report threw. Commit each on its own, so that only that one fails.
     const acks = Promise.allSettled(
       prepared.map((one) =>
         one.status === "fulfilled"
@@ -67,11 +67,11 @@ export function jobOf({ store, forms }: Tx, lease: Lease): unknown {
   return forms[lease.run.form].job(store, lease);
 }
 
-/** The engine as ray's own worker sees it. Its commands outwait a full or locked store. */
+/** The engine as ray's own worker sees it. Its commands retry while the store is full or locked. */
 export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSource {
   const { store, topics } = engine;
   const lastServed: LocalClaim["lastServed"] = {};
-  /** By lease, the attempts that the worker has in hand. */
+  /** The attempts that the worker is running, by lease id. */
   const held = new Map<string, AttemptRef>();
 
   const commitUntil = (signal: AbortSignal) => (write: () => void) =>
@@ -147,11 +147,11 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       return engine.commandWithRetry((tx) => takeProgress(tx, leaseId, stored), signal);
     },
 
-    watch(leaseId, obey) {
+    watch(leaseId, onControl) {
       const attempt = findLease(store, leaseId);
       // The run may have ended in the very commit that granted the lease.
-      if (attempt?.status !== "started") obey({ kind: "stop" });
-      return topics.listen(`ended:${attempt?.runId}`, () => obey({ kind: "stop" }));
+      if (attempt?.status !== "started") onControl({ kind: "stop" });
+      return topics.listen(`ended:${attempt?.runId}`, () => onControl({ kind: "stop" }));
     },
 
     blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commitUntil(signal)),

@@ -11,7 +11,7 @@ export function record(tx: Tx, runId: string, { kind, payload }: NewEntry): void
   tx.announce(`journal:${runId}`);
 }
 
-/** What the run's next row will have. */
+/** The `seq` of the run's next row. */
 export function nextSeq(store: Store, runId: string): number {
   return store.journal.last.one({ runId }).seq + 1;
 }
@@ -48,7 +48,7 @@ export async function* followJournal(
 /**
  * The journal past `after`, page by page and then live, until the run has ended or `signal`
  * aborts. Each page is read when it is asked for, so a slow reader loses nothing and holds nothing.
- * `pace` may hold back news, so that more of it comes in one page.
+ * `pace` may delay a read, so that more rows come in one page.
  */
 export async function* follow<Page extends { lastSeq: number }>(
   { store, topics }: Engine,
@@ -59,7 +59,7 @@ export async function* follow<Page extends { lastSeq: number }>(
   pace?: () => Promise<void> | undefined,
 ): AsyncGenerator<Page> {
   while (true) {
-    // Only what is there now: a reader that chased a busy run would never be paced.
+    // Stop at the current end. Otherwise a busy run would keep this loop from ever calling `pace`.
     const { seq: endSeq } = store.journal.last.one({ runId });
     for (let page; after < endSeq && (page = read(after)); after = page.lastSeq) yield page;
     if (after >= store.journal.last.one({ runId }).seq) {

@@ -1,4 +1,4 @@
-// What a worker can do with a lease, and what becomes of one that it lets lapse.
+// What a worker can do with a lease, and what happens when one expires.
 
 import { RaylineError } from "../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
@@ -53,7 +53,7 @@ export function announceStart(tx: Tx, attempt: AttemptRef): void {
   tellForm(tx, attempt.runId, { kind: "attempt_started", attempt });
 }
 
-/** A heartbeat, or with `starts` the worker's word that the body is about to run. */
+/** A heartbeat, or with `starts` the worker's notice that the step is about to run. */
 export function renewLease(
   tx: Tx,
   attempt: LeasedAttempt,
@@ -125,13 +125,13 @@ export function releaseProcess(tx: Tx, attempt: LeasedAttempt): void {
   if (attempt.kind === "agent") releaseTurn(tx, attempt.runId);
 }
 
-/** A report after a timeout, a lapse or the run's end is refused, but its work was still done. */
+/** A report after a timeout, an expiry or the run's end is refused, but its cost and result are kept. */
 function takeLateReport(tx: Tx, attempt: LeasedAttempt, { outcome, spend }: ReadyReport): void {
   const { store } = tx;
   const { id, runId } = attempt;
   const isOver = attempt.endedMs !== undefined || isPastDeadline(tx, attempt);
   if (!isOver || attempt.isEndedByLease) return;
-  // It counts once. A process that had been reporting its cost as it went now gives the total.
+  // Charge only once, except that a local turn's total replaces the cost it streamed.
   const isFirstReport = attempt.usage === undefined || attempt.processGroup !== undefined;
   if (spend && isFirstReport) chargeAttempt(tx, attempt, spend);
   tellForm(tx, runId, { kind: "reported_late", attempt, detail: outcome.detail });
@@ -172,7 +172,7 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
   });
 }
 
-/** The step's deadline, put off for the time in which its result could not reach us. */
+/** The step's deadline, extended for outages during which we could not take its result. */
 function deadlineOf(tx: Tx, { leasedMs = Infinity, deadlineMs = 0 }: LeasedAttempt): number {
   return tx.outages.extend(leasedMs, deadlineMs);
 }

@@ -1,5 +1,5 @@
-// The stretches in which this process could not hear its workers. A lease's deadlines make
-// allowance for them as they fall due, so an outage costs no write, which may not be possible.
+// The periods in which this process could not take workers' requests. A lease's deadline is extended
+// for them when it falls due. They are kept in memory, since the store may be unwritable meanwhile.
 
 /** Far more than one lease lives through. */
 const MAX_REMEMBERED = 1000;
@@ -7,7 +7,7 @@ const MAX_REMEMBERED = 1000;
 interface Outage {
   fromMs: number;
   toMs: number;
-  /** How long the workers may have stood still too. */
+  /** How long the workers may have been suspended too. */
   lostMs: number;
   /** By when a worker that was turned away has tried again. */
   caughtUpMs: number;
@@ -18,13 +18,13 @@ export class Outages {
   /** Oldest first. */
   readonly #outages: Outage[] = [];
 
-  /** Before `startedMs` no process was there, for we do not know how long. */
+  /** All the time before `startedMs` counts as an outage, since the daemon was not running. */
   constructor(startedMs: number, leaseTtlMs: number) {
     this.#leaseTtlMs = leaseTtlMs;
     this.noteRefusal(-Infinity, startedMs);
   }
 
-  /** A command that came at `fromMs` was not taken. The workers ran on meanwhile. */
+  /** The store refused a command that came at `fromMs`. The workers kept running meanwhile. */
   noteRefusal(fromMs: number, toMs: number): void {
     const caughtUpMs = toMs + this.#leaseTtlMs;
     const last = this.#outages.at(-1);

@@ -1,4 +1,4 @@
-// How a worker comes by its leases: the queue picks ready attempts, admission.ts lets each start or
+// How a worker gets its leases: the queue picks ready attempts, admission.ts lets each start or
 // not, and a lease is granted. That is the same for the user's workers and for ray's own.
 
 import type { Attempt } from "../store/attempts.ts";
@@ -57,7 +57,7 @@ export interface Lease extends Admission {
   expiresMs?: number;
 }
 
-/** Each is granted as it is asked for, so the caller may stop at any. */
+/** Lazy: a lease is granted only when the caller takes it, so the caller may stop early. */
 export function* claimLeases(tx: Tx, claim: Claim | LocalClaim): Generator<Lease> {
   for (let left = claim.max, mayBeMore = true; left > 0 && mayBeMore;) {
     mayBeMore = false;
@@ -65,7 +65,7 @@ export function* claimLeases(tx: Tx, claim: Claim | LocalClaim): Generator<Lease
     for (const attempt of ready) {
       const run = getRun(tx.store, attempt.runId);
       const admission = run.status === "running" && admit(tx, run, attempt);
-      // One that is turned away has left the queue, which makes room for another.
+      // A refused attempt has left the queue, so another query may find more.
       if (!admission) mayBeMore = true;
       else {
         left--;

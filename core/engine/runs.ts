@@ -26,7 +26,7 @@ export function runNotFound(id: string): RaylineError {
   return new RaylineError({ code: "not_found", message: `run "${id}" not found` });
 }
 
-/** What ties a run to its caller, or to the run that it is a step of. */
+/** Where a run comes from: a caller, or a step of its parent. */
 export type Lineage =
   | {
     project: string;
@@ -153,14 +153,14 @@ export function isStalled({ store, forms }: Tx | Engine, run: Run): boolean {
     store.timers.ofKind.get({ runId: run.id, kind: "usage_limit" }) !== undefined;
 }
 
-/** What each child that the run's tree names without a version meant when its root started. */
+/** The versions of the tree's unversioned subworkflows, as resolved when the root started. */
 export function childPins(store: Store, rootId: string): Record<string, Pin> {
   return z.record(z.string(), Pin).default({}).parse(
     store.runValues.byName.get({ runId: rootId, name: "child_pins" })?.value,
   );
 }
 
-/** The run is running, under the limits that are given, and its time counts from now. */
+/** Sets the run to running with the `given` limits, and restarts its timeout. */
 export function renewRun(tx: Tx, run: Run, given: RunLimits): void {
   const { id: runId } = run;
   const limits = newLimits(run, given);

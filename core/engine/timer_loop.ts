@@ -26,7 +26,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
   function arm(): void {
     if (stopped || sweeping) return;
     const [next] = earliest(1);
-    // A live lease always has a timer that near, and only leases make allowance for a suspension.
+    // Only leases are extended after a suspension, and a live one has a timer within one TTL.
     watchForSuspension(next !== undefined && next.dueMs <= clock.nowMs() + config.leaseTtlMs);
     if (!next || (alarm && alarm.atMs <= next.dueMs)) return;
     alarm?.cancel();

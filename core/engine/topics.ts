@@ -16,7 +16,7 @@ export type Topic =
   | `ended:${string}`;
 
 export class Topics {
-  /** Each is told of every topic, for a listener that cannot name the runs it wants. */
+  /** Called for every topic, for a listener that does not know the run ids in advance. */
   readonly observers = new Set<(topic: Topic) => void>();
   readonly #listeners = new Map<Topic, Set<() => void>>();
 

@@ -13,10 +13,10 @@ interface Waiter {
  */
 export class WaitingClaims {
   readonly #store: Store;
-  /** By project and definition, longest wait first. Those that take any definition name none. */
+  /** By project and definition, longest wait first. A claim for any definition is under its project alone. */
   readonly #waiters = new Map<string, Set<Waiter>>();
   /** The queues that have gained steps in this transaction. */
-  readonly #grown = new Map<string, ProjectQueue>();
+  readonly #withNewWork = new Map<string, ProjectQueue>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -44,13 +44,13 @@ export class WaitingClaims {
 
   noteWork({ project, definitionId, definitionVersion }: ProjectQueue): void {
     const queue = { project, definitionId, definitionVersion };
-    this.#grown.set(keyOf(project, definitionId, definitionVersion), queue);
+    this.#withNewWork.set(keyOf(project, definitionId, definitionVersion), queue);
   }
 
   /** Call before the commit. `runQueued` runs the command that a woken claim has queued. */
   wake(runQueued: () => void): void {
-    for (const [key, queue] of this.#grown) {
-      this.#grown.delete(key);
+    for (const [key, queue] of this.#withNewWork) {
+      this.#withNewWork.delete(key);
       for (const { claim, wake } of this.#waitersFor(queue)) {
         if (!stepsWanted(claim, queue)) continue;
         if (!this.#store.queue.readyIn.get({ ...queue, limit: 1 })) break;

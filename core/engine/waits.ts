@@ -1,4 +1,4 @@
-// Steps that only wait: for a time, an event or a person. Each is an attempt from its first moment.
+// Steps that only wait: for a time, an event or a person. Each has an attempt row while it waits.
 
 import { rfc3339 } from "../base/clock.ts";
 import { type Json, type JsonObject, textOf } from "../base/json.ts";

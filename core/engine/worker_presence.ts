@@ -5,12 +5,12 @@ import { type Claim, stepsWanted } from "./queue.ts";
 const RECENT_MS = 90_000;
 const MAX_REMEMBERED = 10_000;
 
-type Asker = Pick<Claim, "project" | "workerId" | "definitions">;
+type Claimant = Pick<Claim, "project" | "workerId" | "definitions">;
 
-/** What each worker has lately asked for. It informs people, and decides nothing. */
+/** What each worker has lately asked for. It is only for display and alerts, never for scheduling. */
 export class WorkerPresence {
   /** By worker, and then by what it asks for: old and new code may share an id during a deploy. */
-  readonly #workers = new Map<string, Map<string, { asker: Asker; lastMs: number }>>();
+  readonly #workers = new Map<string, Map<string, { claimant: Claimant; lastMs: number }>>();
   readonly #recentMs: number;
   #count = 0;
 
@@ -19,36 +19,39 @@ export class WorkerPresence {
     this.#recentMs = Math.max(RECENT_MS, leaseTtlMs);
   }
 
-  note(asker: Asker, nowMs: number): void {
+  note(claimant: Claimant, nowMs: number): void {
     if (this.#count >= MAX_REMEMBERED) {
       this.#workers.clear();
       this.#count = 0;
     }
-    const asked = this.#workers.get(workerKey(asker)) ?? new Map();
+    const asked = this.#workers.get(workerKey(claimant)) ?? new Map();
     const before = asked.size;
-    this.#workers.set(workerKey(asker), asked.set(wantedKey(asker), { asker, lastMs: nowMs }));
+    this.#workers.set(
+      workerKey(claimant),
+      asked.set(wantedKey(claimant), { claimant, lastMs: nowMs }),
+    );
     this.#count += asked.size - before;
   }
 
   /** A worker that has not claimed since the daemon started serves at least the version it holds. */
   noteHeartbeat(workerId: string, held: ProjectQueue, nowMs: number): void {
     const definitions = [{ id: held.definitionId, version: held.definitionVersion }];
-    const asker = { project: held.project, workerId, definitions };
-    const asked = this.#workers.get(workerKey(asker));
-    if (!asked) return this.note(asker, nowMs);
-    for (const sighting of asked.values()) sighting.lastMs = nowMs;
+    const claimant = { project: held.project, workerId, definitions };
+    const asked = this.#workers.get(workerKey(claimant));
+    if (!asked) return this.note(claimant, nowMs);
+    for (const seen of asked.values()) seen.lastMs = nowMs;
   }
 
   /** A worker that hangs up on its poll has stopped or died. */
-  forget(asker: Asker): void {
-    const asked = this.#workers.get(workerKey(asker));
-    if (asked?.delete(wantedKey(asker))) this.#count--;
-    if (asked?.size === 0) this.#workers.delete(workerKey(asker));
+  forget(claimant: Claimant): void {
+    const asked = this.#workers.get(workerKey(claimant));
+    if (asked?.delete(wantedKey(claimant))) this.#count--;
+    if (asked?.size === 0) this.#workers.delete(workerKey(claimant));
   }
 
   hasWorker(queue: ProjectQueue, nodeId: string, nowMs: number): boolean {
-    return this.#recent(queue.project, nowMs).some((asker) => {
-      const wanted = stepsWanted(asker, queue);
+    return this.#recent(queue.project, nowMs).some((claimant) => {
+      const wanted = stepsWanted(claimant, queue);
       return wanted === "all" || wanted?.(nodeId);
     });
   }
@@ -59,19 +62,19 @@ export class WorkerPresence {
       .some(({ definitions }) => definitions?.some(({ id }) => id === definitionId));
   }
 
-  *#recent(project: string, nowMs: number): Generator<Asker> {
+  *#recent(project: string, nowMs: number): Generator<Claimant> {
     for (const asked of this.#workers.values()) {
-      for (const { asker, lastMs } of asked.values()) {
-        if (asker.project === project && lastMs > nowMs - this.#recentMs) yield asker;
+      for (const { claimant, lastMs } of asked.values()) {
+        if (claimant.project === project && lastMs > nowMs - this.#recentMs) yield claimant;
       }
     }
   }
 }
 
-function workerKey({ project, workerId }: Asker): string {
+function workerKey({ project, workerId }: Claimant): string {
   return `${project}\0${workerId}`;
 }
 
-function wantedKey({ definitions }: Asker): string {
+function wantedKey({ definitions }: Claimant): string {
   return JSON.stringify(definitions ?? null);
 }

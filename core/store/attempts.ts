@@ -16,7 +16,7 @@ export interface Step {
   /** A node's id, or a state's file name. */
   nodeId: string;
   agentId?: string;
-  /** For a state of another workflow: the locator by which the run's own entered that one. */
+  /** For a state of another workflow: the locator that the run's own workflow used to enter it. */
   calledWorkflow?: string;
 }
 
@@ -68,7 +68,7 @@ export interface Attempt extends NewAttempt, Charge, Omit<AttemptEnd, "status"> 
   processGroup?: number;
   /** The end of what it had printed, if it was cut off. */
   lastOutput?: string;
-  /** What its worker completed it with after the run's failure had ended it. A retry takes this. */
+  /** The result that its worker reported after the run had failed. A retry of the run reuses it. */
   lateResult?: { output?: Json };
   firstSeq: number;
   lastSeq?: number;

@@ -177,7 +177,7 @@ function connectAndMigrate(
       db = connect(false);
     } else if (readOnly) return db;
     configure(db);
-    // A new store has held nothing yet. An upgrade or a backup moves pages unseen.
+    // Only a new store is known to be wiped. An upgrade or a backup writes pages past the wiper.
     if (format < migrations.length || isCopy) db.wiper.isAllWiped = format === 0 && isSoleWriter;
     migrate(db, migrations);
     removeIfThere(path + BEING_MADE);
@@ -189,7 +189,7 @@ function connectAndMigrate(
   }
 }
 
-/** The ending of a file that stands beside a new store until that has its tables. */
+/** The suffix of a marker file, which exists until a new store has its tables. */
 const BEING_MADE = ".new";
 
 function createPrivately(path: string): void {
@@ -236,7 +236,7 @@ const PROBLEMS = [
   [/^(database disk image is malformed|file is not a database)/, DAMAGED],
 ] as const;
 
-/** The error for a person, if `error` is the store's trouble and not one statement's. */
+/** A readable error if the store is locked, full or damaged. Unset for one statement's own error. */
 export function storeProblem(error: unknown, path: string): RaylineError | undefined {
   if (!(error instanceof Error && "code" in error && error.code === "ERR_SQLITE_ERROR")) return;
   const [, problem] = PROBLEMS.find(([wording]) => wording.test(error.message)) ?? [];

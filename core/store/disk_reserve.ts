@@ -59,7 +59,7 @@ export class DiskReserve {
     }
   }
 
-  /** Takes what it can get, so that no other writer does. */
+  /** Grows the reserve as far as the disk allows, before other programs use the space. */
   refill(wantedBytes = 0): void {
     try {
       this.#append(Math.max(wantedBytes, SLICE_BYTES));
@@ -72,7 +72,7 @@ export class DiskReserve {
     return statIfThere(this.#path)?.size ?? 0;
   }
 
-  /** All or nothing. Gives the size that it then has. */
+  /** Grows the reserve fully or not at all. Returns its size. */
   #growTo(wantedBytes: number): number {
     const heldBytes = this.#heldBytes();
     try {

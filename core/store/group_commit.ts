@@ -30,7 +30,7 @@ export interface GroupCommit {
   /** Resolves if the file is deleted or emptied under us. Nothing is acknowledged from then on. */
   lost: Promise<RaylineError>;
   commitTimes: Histogram;
-  /** Each is called once a batch, after its jobs. `runQueued` adds the jobs queued since to it. */
+  /** Each is called once a batch, after its jobs. `runQueued` adds newly queued jobs to the batch. */
   beforeCommit: Set<(runQueued: () => void) => void>;
 }
 
@@ -47,7 +47,7 @@ export function groupCommit(db: Database, path: string, cache?: RowCache): Group
   let hasFailed = false;
   const commitTimes = new Histogram([0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2]);
 
-  /** Returns what tells the job's caller, to be called after the commit. */
+  /** Runs the job, and returns the callback that settles its promise after the commit. */
   function attempt(job: Job): () => void {
     savepoint.run();
     try {

@@ -10,11 +10,11 @@ export interface ProjectPaths {
   /** `/work/shop/flow` becomes `./flow`. A path outside the project stays absolute. */
   toStored(path: string): string;
   toAbsolute(stored: string): string;
-  /** Call before making a folder, which would otherwise make the project's old one again. */
+  /** Call before making a folder, so that a moved project's old folder is not recreated. */
   checkNotMoved(): void;
 }
 
-/** `homeDir` is the pool's. One that `--state-dir` chose stands in for the project itself. */
+/** `homeDir` is the pool's. If `--state-dir` chose it, it counts as the project's folder. */
 export function projectPaths(homeDir: string): ProjectPaths {
   const projectDir = basename(homeDir) === ".raymond" ? dirname(homeDir) : homeDir;
   return {

@@ -63,7 +63,7 @@ export function queueQueries(db: Database) {
          AND (definition_id, definition_version) >= (:definitionId, :definitionVersion + 1)
        ORDER BY definition_id, definition_version LIMIT 1`,
     ),
-    /** The same among all projects. Begin with empty names. */
+    /** The same across all projects. Pass empty names to get the first. */
     anyQueueAfter: db.query<ProjectQueue, ProjectQueue>(
       `SELECT project, definition_id, definition_version ${FOR_WORKERS}
          AND (project, definition_id, definition_version)

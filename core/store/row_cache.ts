@@ -5,25 +5,25 @@
 import type { Database } from "./database.ts";
 import type { Query } from "./query.ts";
 
-/** Of one shelf. When it is full it starts again, which needs no bookkeeping. */
+/** For each query. A full cache is simply cleared, so it needs no eviction order. */
 const MAX_ROWS = 512;
 
-/** One query's answers. Whoever changes them must say so. A row is shared, and is never altered. */
+/** One query's answers. Every write must update them. A row is shared, and is never altered. */
 export interface CachedQuery<Params, Row> {
   read: Pick<Query<Params, Row>, "sql" | "get" | "one">;
   put(params: Params, row: Row): void;
-  /** If the row is on the shelf, `change` gives what it is now, or nothing to have it read again. */
+  /** If the row is cached, `change` gives what it is now, or nothing to have it read again. */
   update(params: Params, change: (row: Row) => Row | undefined): void;
 }
 
 export class RowCache {
   readonly #dataVersion: Query<void, { dataVersion: number }>;
-  readonly #shelves: Map<string, unknown>[] = [];
+  readonly #caches: Map<string, unknown>[] = [];
   readonly #isSoleWriter: boolean;
   #knownVersion: number | undefined;
   #isInTransaction = false;
 
-  /** Where others write too, only a transaction can know that they have not. */
+  /** If other processes write too, the cache is used only inside a transaction. */
   constructor(db: Database, isSoleWriter: boolean) {
     this.#dataVersion = db.query("PRAGMA data_version");
     this.#isSoleWriter = isSoleWriter;
@@ -42,7 +42,7 @@ export class RowCache {
   }
 
   forget(): void {
-    for (const rows of this.#shelves) rows.clear();
+    for (const rows of this.#caches) rows.clear();
   }
 
   /** For a rare write, which need not work out what it has changed. */
@@ -55,7 +55,7 @@ export class RowCache {
     keyOf: (params: Params) => string,
   ): CachedQuery<Params, Row> {
     const rows = new Map<string, Row>();
-    this.#shelves.push(rows);
+    this.#caches.push(rows);
     const put = (params: Params, row: Row): void => {
       if (rows.set(keyOf(params), row).size > MAX_ROWS) rows.clear();
     };

@@ -19,7 +19,7 @@ export function runSearchQueries(db: Database, owner: string) {
     stretchEnd: db.query<ListFrom & { count: number }, ListMark>(
       `SELECT updated_ms, id ${list} ORDER BY updated_ms DESC, id DESC LIMIT 1 OFFSET :count`,
     ),
-    /** The runs down to that one, each with its text to search. */
+    /** The runs from `ListFrom` to `endId`, each with its text to search. */
     stretch: db.query<
       ListFrom & { endMs: number; endId: string; shortId?: string; takesText: boolean },
       ListMark & { text: string }

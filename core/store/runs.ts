@@ -39,7 +39,7 @@ export interface Run extends NewRun {
   ordinal: number;
   status: RunStatus;
   error?: string;
-  /** The step that it failed of, if any did. */
+  /** The step whose failure ended it, if any. */
   failedStepKey?: string;
   stepsUsed: number;
   costUsd: number;
@@ -55,7 +55,7 @@ export interface Cursor {
   stepKey?: string;
   /** Of a loop. */
   iteration?: number;
-  /** How many items of a foreach are on offer or with a worker. */
+  /** How many items of a foreach are ready or with a worker. */
   released?: number;
   /** Set while a large foreach is still writing its items. */
   opening?: Opening;
@@ -70,7 +70,7 @@ export interface Opening {
   guardMs: number;
 }
 
-/** Runs are listed by `updatedMs` and then `id`, downwards from just below this. */
+/** A page cursor. Runs are listed by `updatedMs` and then `id`, descending, starting after it. */
 export type ListMark = Pick<Run, "updatedMs" | "id">;
 
 export function byListOrder(a: ListMark, b: ListMark): number {

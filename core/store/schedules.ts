@@ -17,7 +17,7 @@ export interface Tick {
 
 export function scheduleQueries(db: Database) {
   return {
-    /** It is part of a start's idempotency key, so that a due time that comes again starts again. */
+    /** Part of a start's idempotency key, so a due time repeats after the clock is set back. */
     clockCorrections: db.query<void, { count: number }>(
       "SELECT clock_corrections AS count FROM counters WHERE id = 1",
     ),

@@ -2,7 +2,7 @@
 
 import type { Database } from "./database.ts";
 
-/** `runId` is set where the run has a login of its own. With no `modelKey` it holds every model. */
+/** `runId` is set where the run has a login of its own. With no `modelKey` it applies to every model. */
 type LimitKey = { runId?: string; backend: string; modelKey?: string };
 type Hold = { heldUntilMs: number; resetsAtMs?: number };
 

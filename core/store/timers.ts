@@ -14,7 +14,7 @@ export type RunTimerKind =
 /** Work that belongs to no run. */
 export type SystemTimerKind = "event_sweep" | "upkeep" | "schedule" | "notify";
 
-/** A timer that is of no one step has an empty `stepKey`. */
+/** A timer for the whole run has an empty `stepKey`. */
 export type RunTimer = { runId: string; stepKey: string; kind: RunTimerKind; dueMs: number };
 export type SystemTimer = {
   runId?: undefined;

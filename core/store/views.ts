@@ -68,7 +68,7 @@ export function viewQueries(db: Database) {
     firstWait: db.query<OfRun, Wait>(
       "SELECT * FROM waits WHERE id = (SELECT id FROM waits WHERE run_id = :runId ORDER BY kind <> 'ask', id LIMIT 1)",
     ),
-    /** The latest, since only the last can be running or be what the run failed of. */
+    /** The latest, since only the last can be running or have failed the run. */
     children: db.query<OfRun & { limit: number }, Run>(
       `SELECT * FROM (SELECT * FROM runs WHERE parent_id = :runId ORDER BY ordinal DESC LIMIT :limit)
        ORDER BY ordinal`,

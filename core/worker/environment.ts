@@ -21,7 +21,7 @@ export function launchVariables(
   return { ...Object.fromEntries(expanded), ...environment };
 }
 
-/** Our environment as steps inherit it: without our keys, or what an outer run told us. */
+/** Our environment as steps inherit it: without our keys, or the variables of a run that started us. */
 export function inheritedEnvironment(env: Record<string, string>): Record<string, string> {
   const withheld =
     /^(CLAUDECODE|RAY_(\w+_)?KEY|RAY_(NOTIFY_\w+|INPUT_FILE|OUTPUT)|RAYMOND_(INPUT|ASK_ID))$/;

@@ -43,11 +43,11 @@ export interface WorkerDeps {
   env: Record<string, string>;
   /** A private folder that only this process uses. */
   scratchDir: string;
-  /** Throws if the project's folder is gone, which making a task folder would bring back. */
+  /** Throws if the project's folder is gone, so that making a task folder does not recreate it. */
   checkNotMoved(): void;
   /** What a confined step may not change, beside its own workflow, and what it may not see. */
   guarded(): { workflows: string[]; secrets: string[] };
-  /** Takes a failure that has no caller to go to. */
+  /** Logs an error of background work, which no caller awaits. */
   report(error: unknown): void;
 }
 
@@ -110,7 +110,7 @@ async function runScriptWork(running: Running, { script, input }: ScriptWork): P
   const { slot, scratchDir, context, tell } = running;
   const tags = new TagScanner();
   const prints = { stdout: new PrintScanner(), stderr: new PrintScanner() };
-  // The scanner gives its tags only once the output has ended, so a closing tag is watched for apart.
+  // The scanner gives its tags only once the output has ended, so watch for a closing tag here.
   let hasClosedTag = false;
   let lastChars = "";
   const result = await runScript(slot, script, {
@@ -199,7 +199,7 @@ function outputOf(text: string, prints: PrintScanner): Progress[] {
   return [{ kind: "output", text }, ...printed];
 }
 
-/** With its usage in the shape that the user's workers report theirs in. */
+/** Converts the usage to the shape that the user's workers report. */
 function spendOf({ costUsd, isCostEstimated, pricedAs, usage }: Spending): Spend {
   return {
     costUsd,

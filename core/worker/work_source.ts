@@ -25,8 +25,8 @@ export interface WorkSource {
   ): Promise<{ leaseId: string; job: Job } | undefined>;
   /** Gives a promise if there is anything to store. */
   progress(leaseId: string, events: Progress[], signal: AbortSignal): Promise<void> | undefined;
-  /** Passes on what the engine wants of a job in hand. Returns the function that stops it. */
-  watch(leaseId: string, obey: (control: Control) => void): () => void;
+  /** Subscribes to the engine's controls for a running job. Returns the function that unsubscribes. */
+  watch(leaseId: string, onControl: (control: Control) => void): () => void;
   /** Those of the lease's run. */
   blobs(leaseId: string, signal: AbortSignal): Blobs;
   conversations(leaseId: string, signal: AbortSignal): SavedConversations;
@@ -106,7 +106,7 @@ export type Progress =
   | { kind: "message"; message: JsonObject }
   | ({ kind: "tool_call" } & ToolCall)
   | ({ kind: "tool_result"; output: string; isError: boolean; durationMs: number } & ToolCall)
-  /** All that the turn has spent so far, and where it would go on if it were killed now. */
+  /** All that the turn has spent so far, and the conversation to resume if it is killed. */
   | { kind: "spend"; spend: Spend; conversation?: Conversation };
 
 export type Control = { kind: "stop" };

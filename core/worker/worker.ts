@@ -1,6 +1,6 @@
 // ray's own worker: it takes jobs from a `WorkSource`, and runs them as processes.
 //
-// A lane is a loop that holds one process at a time. It hands in one job's result and claims the
+// A lane is a loop that holds one process at a time. It reports one job's result and claims the
 // next in the same exchange, so a step costs one commit. Lanes open while there is work queued, and
 // close when there is none.
 
@@ -15,11 +15,11 @@ const MAX_LANES = 128;
 export class Worker {
   readonly #deps: WorkerDeps;
   readonly #lanes = new Set<Promise<void>>();
-  /** The jobs in hand. Each stays until its result has been handed in. */
-  readonly #jobs = new Set<JobInHand>();
+  /** The running jobs. Each stays until its result has been reported. */
+  readonly #jobs = new Set<ActiveJob>();
   /** Aborts when no more jobs are to be taken. */
   readonly #closing = new AbortController();
-  /** Aborts when the jobs in hand are to be killed. */
+  /** Aborts when the running jobs are to be killed. */
   readonly #stopped = new AbortController();
   readonly #broken = Promise.withResolvers<unknown>();
   #stopping?: Promise<void>;
@@ -38,7 +38,7 @@ export class Worker {
     const { source, supervisor, scratchDir } = this.#deps;
     await Promise.all((await source.leftovers()).map(async ({ leaseId, ...left }) => {
       await supervisor.endLeftover(left.processGroup, left.startedMs);
-      await this.#handIn({ leaseId, result: { kind: "interrupted" } });
+      await this.#report({ leaseId, result: { kind: "interrupted" } });
     }));
     removeIfThere(scratchDir);
   }
@@ -71,7 +71,7 @@ export class Worker {
   /** Resolves when the steps that the run has in flight now are over. */
   async stepsEnded(runId: string): Promise<void> {
     const ofRun = [...this.#jobs].filter((job) => job.runId === runId);
-    await Promise.all(ofRun.map(({ handedIn }) => handedIn.promise));
+    await Promise.all(ofRun.map(({ reported }) => reported.promise));
   }
 
   busyRunIds(): Set<string> {
@@ -99,24 +99,24 @@ export class Worker {
     while (next) {
       const { leaseId, job, slot } = next;
       const stop = new AbortController();
-      const inHand = { runId: job.runId, stop, handedIn: Promise.withResolvers<void>() };
-      this.#jobs.add(inHand);
+      const active = { runId: job.runId, stop, reported: Promise.withResolvers<void>() };
+      this.#jobs.add(active);
       if (this.#stopped.signal.aborted) stop.abort();
       const stopWatching = this.#deps.source.watch(leaseId, () => stop.abort());
       const report = await runJob(this.#deps, leaseId, job, slot, stop.signal);
       stopWatching();
       next = await this.#claim(report).finally(() => {
-        this.#jobs.delete(inHand);
-        inHand.handedIn.resolve();
+        this.#jobs.delete(active);
+        active.reported.resolve();
       });
     }
   }
 
-  /** Hands in `report`, and takes a job for a process group that is reserved before anything runs. */
+  /** Sends `report` and claims a job. Its process group is reserved first, for the lease to record. */
   async #claim(report?: Report): Promise<Claimed | undefined> {
     const { source, supervisor } = this.#deps;
     const { signal } = this.#closing;
-    if (signal.aborted) return report && await this.#handIn(report);
+    if (signal.aborted) return report && await this.#report(report);
     const exchange = (processGroup?: number) =>
       source.exchange(report ? [report] : [], { processGroup, signal }, this.#stopped.signal);
     let slot: Slot;
@@ -126,7 +126,7 @@ export class Worker {
       const taken = await exchange();
       const reason = `cannot start a process: ${explain(error)}`;
       const result = { kind: "not_started", reason, isTransient: true } as const;
-      return taken && await this.#handIn({ leaseId: taken.leaseId, result });
+      return taken && await this.#report({ leaseId: taken.leaseId, result });
     }
     let taken: Awaited<ReturnType<typeof exchange>>;
     try {
@@ -137,7 +137,7 @@ export class Worker {
     return taken && { ...taken, slot };
   }
 
-  async #handIn(report: Report): Promise<undefined> {
+  async #report(report: Report): Promise<undefined> {
     await this.#deps.source.exchange([report], undefined, this.#stopped.signal);
   }
 
@@ -149,8 +149,8 @@ export class Worker {
 
 type Claimed = { leaseId: string; job: Job; slot: Slot };
 
-interface JobInHand {
+interface ActiveJob {
   runId: string;
   stop: AbortController;
-  handedIn: PromiseWithResolvers<void>;
+  reported: PromiseWithResolvers<void>;
 }

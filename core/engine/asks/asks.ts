@@ -28,7 +28,7 @@ export const AskFiles = z.object({
 });
 export type AskFiles = z.infer<typeof AskFiles>;
 
-/** An ask as it was put to a person. `next` and `timeoutNext` name states, in a form that has them. */
+/** An ask as it is stored. `next` and `timeoutNext` name states, in a form that has them. */
 export const StoredAsk = z.object({
   id: z.string(),
   question: z.string(),
@@ -125,7 +125,7 @@ export function settledAsks(store: Store, runId: string): SettledAsk[] {
   return store.attempts.settledAsks.all({ runId }).map((attempt) => settledAskOf(store, attempt));
 }
 
-/** How it last closed, since a retry puts an ask that timed out again. */
+/** Its latest ending. There can be several, since a retry reopens an ask that timed out. */
 export function settledAsk(store: Store, runId: string, askId: string): SettledAsk {
   const attempt = store.attempts.settledAsk.get({ runId, askId });
   if (attempt) return settledAskOf(store, attempt);

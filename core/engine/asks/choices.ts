@@ -4,7 +4,7 @@ import { RaylineError } from "../../base/errors.ts";
 
 export type Choice = { label: string; next: string };
 
-/** Beside a `next`, what names no states is just an attribute that Raymond would ignore. */
+/** If the tag has `next`, a `choices` with no states in it is ignored, as Raymond ignores it. */
 export function choicesOf(attributes: ReadonlyMap<string, string>): string | undefined {
   const text = attributes.get("choices");
   return attributes.has("next") && !text?.includes(":") ? undefined : text;

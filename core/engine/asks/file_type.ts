@@ -48,7 +48,7 @@ export async function typeOfFile(path: string, name: string): Promise<string> {
   return isTextType(named) ? named : "text/plain";
 }
 
-/** Whether a file of `type` may be one of `wanted`. Only what its bytes contradict is ruled out. */
+/** Whether a file of `type` may be one of `wanted`. A type is ruled out only if the bytes disprove it. */
 export async function mayBeOneOf(type: string, wanted: string[]): Promise<boolean> {
   const { supportedMimeTypes } = await import("file-type");
   return wanted.map(essenceOf).some((written) => {
@@ -61,7 +61,7 @@ export async function mayBeOneOf(type: string, wanted: string[]): Promise<boolea
     if (name === "application/zip") return ZIPPED.test(type);
     if (isTextType(name) || /[/+](json|xml)$/.test(name)) return isTextType(type);
     if (supportedMimeTypes.has(name)) return false;
-    // The library knows no signature for it, so it is contradicted only by another format's.
+    // The library knows no signature for it, so only another format's signature rules it out.
     if (isTextType(type)) return !/^(image|audio|video|font)\//.test(name);
     return type === UNKNOWN || CONTAINERS.includes(type);
   });

@@ -8,7 +8,7 @@ import { MAX_PAYLOAD_BYTES, MiB } from "../../base/limits.ts";
 import { broken, tooLargeInAll, UploadCheck, type UploadRules } from "./constraints.ts";
 import { type AskFile, describeFile } from "./folder.ts";
 
-/** However small they are, each costs time. */
+/** Each part takes time to parse, however small it is. */
 const MAX_PARTS = 10_000;
 /** Room for the answer's text, and for each part's boundary and headers. */
 const MAX_BYTES_BESIDE_FILES = MAX_PAYLOAD_BYTES + MAX_PARTS * 1024;
@@ -124,7 +124,7 @@ async function save(
   return received;
 }
 
-/** A part that breaks off is the parser's to report. */
+/** The parser itself reports a truncated part. */
 function isOurs(error: unknown): boolean {
   return error instanceof RaylineError ||
     (error instanceof Error && /os error/.test(error.message));

@@ -1,4 +1,4 @@
-// Answering an ask with files: all of them land with the answer, or none does.
+// Answering an ask with files: all of them are saved with the answer, or none is.
 //
 // They are staged in a hidden folder, and moved into the ask's own just before the command that takes
 // the answer. A row in `uploads` says what to undo if that command never commits.
@@ -41,7 +41,7 @@ export async function answerWithFiles(
   const stagingDir = join(folder, `.staging-${engine.random.hex(16)}`);
   const upload: Upload = { runId, askId, stagingDir: paths.toStored(stagingDir) };
   await engine.command((tx) => tx.store.uploads.save.run(upload));
-  const landed: string[] = [];
+  const moved: string[] = [];
   const done = Promise.withResolvers<void>();
   try {
     paths.checkNotMoved();
@@ -53,7 +53,7 @@ export async function answerWithFiles(
     const earlier = moving.get(folder);
     moving.set(folder, done.promise);
     await earlier;
-    // While the ask is open, whatever is in its folder is the workflow's own.
+    // If the ask is still open, a file in its folder is the workflow's and not another upload's.
     pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
     const taken = names.find((name) => statIfThere(join(folder, name)));
     if (taken) {
@@ -69,7 +69,7 @@ export async function answerWithFiles(
     makeAskFolder(folder);
     for (const name of names) {
       Deno.renameSync(join(stagingDir, name), join(folder, name));
-      landed.push(name);
+      moved.push(name);
     }
     Deno.removeSync(stagingDir, { recursive: true });
     syncFolder(folder);
@@ -78,7 +78,7 @@ export async function answerWithFiles(
       tx.store.uploads.delete.run(upload);
     });
   } catch (error) {
-    undo(stagingDir, landed, !ask.files);
+    undo(stagingDir, moved, !ask.files);
     // If the store refuses this too, the next start finds the row.
     await engine.command((tx) => tx.store.uploads.delete.run(upload)).catch(() => {});
     throw error;

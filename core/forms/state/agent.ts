@@ -35,7 +35,7 @@ const Location = z.object({
   taskFolder: Text,
   /** How many workflows deep. */
   depth: z.int(),
-  /** Set outside the run's own workflow: the locator by which that one was left. */
+  /** Set inside another workflow: the locator that the run's own workflow used to enter it. */
   calledWorkflow: Text.optional(),
 });
 export type Location = z.infer<typeof Location>;
@@ -53,13 +53,13 @@ const Agent = z.object({
   id: Text,
   status: z.enum(["working", "asking", "waiting", "joining", "paused", "ended"]),
   location: Location,
-  /** What this state is given, and the next is not. */
+  /** The inputs of the current state. The next state does not inherit them. */
   inputs: z.object({
     input: Text.optional(),
     attributes: z.record(Text, Text).optional(),
     askId: Text.optional(),
   }),
-  /** How far a state has come that needs more than one attempt. */
+  /** What carries over between attempts at the current state. */
   progress: z.object({
     limitWaits: z.int().optional(),
     reminder: z.object({ count: z.int(), problem: Text }).optional(),
@@ -89,7 +89,7 @@ const Agent = z.object({
   counts: z.object({
     steps: z.int(),
     visits: Counts,
-    /** By what the children's ids are made from; plain forks share one count. */
+    /** The numbers in children's ids: one count for each forked workflow, and one for plain forks. */
     forks: Counts,
     tasks: z.int(),
     joins: z.int(),
@@ -117,7 +117,7 @@ export function enter({ id, counts, forkedBy }: Agent, location: Location, input
   };
 }
 
-/** The part of a place that a move's destination decides. `origin` is the run's own scope. */
+/** The part of a location that a move's destination decides. `origin` is the run's own scope. */
 export function locationAt(
   { scope, locator, state }: Destination,
   from: Location,
@@ -172,8 +172,8 @@ export function historyOf(agent: Agent): History {
 }
 
 /**
- * Each turn that a usage limit refuses leaves its prompt in the conversation. So once a limit
- * proves long, turns try on a copy, which is kept only if the model answers.
+ * Each turn that a usage limit refuses leaves its prompt in the conversation. So after two
+ * refusals, turns run on a branch of it, which is kept only if the model answers.
  */
 export function isProbingLimit({ progress }: Agent): boolean {
   return (progress?.limitWaits ?? 0) > 1;
@@ -204,7 +204,7 @@ export function adoptConversation(agent: Agent): Agent {
 
 /**
  * A turn failed and reported its cost, so the state starts over from where it first started.
- * A reminder, or the rest of a turn that the budget cut, only makes sense where it was.
+ * But a reminder, or a turn that was cut short, must continue in the same conversation.
  */
 export function startOver(agent: Agent): Agent {
   const { progress } = agent;

@@ -31,7 +31,7 @@ export interface Launch extends Pick<RunLimits, "maxSteps" | "timeoutMs"> {
   settings: Omit<Settings, "origin">;
 }
 
-/** Another state that is broken pauses the agent that reaches it. This one would start nothing. */
+/** A broken entry state refuses the start. Any other broken state pauses the agent that reaches it. */
 export function checkEntry(scope: Scope, state: string): void {
   const entry = stateOf(scope, state);
   if (entry?.type === "broken") {
@@ -102,7 +102,7 @@ export interface LaunchDefaults {
   settingsFor(runId: string): Omit<Settings, "origin" | "launchDir" | "onAsk">;
 }
 
-/** In a daemon the start comes first, then the manifest, and then the daemon's own settings. */
+/** Settings come from the start request, then the manifest, and then the daemon's defaults. */
 export function launchServed(tx: Tx, scope: Scope, start: RunStart, defaults: LaunchDefaults): Run {
   const { manifest } = scope;
   const { definitionId: workflowId, lineage, limits = {}, processes = {} } = start;

@@ -1,4 +1,4 @@
-// From what a script or a model said to the move that it asks for, or to why there is none.
+// Turns a script's or a model's output into a move, or into the reason why there is none.
 // This comes before the command, so it may read workflows and copy an ask's files.
 
 import { join } from "node:path";
@@ -35,7 +35,7 @@ import { loadSettings, type Settings } from "./settings.ts";
 export const MAX_REMINDERS = 2;
 const MAX_INPUT_SHOWN_CHARS = 64 * KiB;
 /** How much of its output is quoted after an error that has a cause of its own. */
-const LAST_WORDS_BYTES = 500;
+const OUTPUT_TAIL_BYTES = 500;
 const KILLED_BY_SIGNAL = 128;
 
 /** Why an attempt gave no move. The first two fail the run in the end, and the rest pause the agent. */
@@ -124,8 +124,8 @@ async function readScript(
   if (end.kind === "not_started") return failed("script_failed", end.reason, "fatal", "none");
   // A script that failed, hung or left without a good tag has often said why.
   const said = failureReason(result.stderrTail, result.stdoutTail);
-  const lastWords = failureReason(result.stderrTail, result.stdoutTail, LAST_WORDS_BYTES);
-  const ending = lastWords && `. Its output ended: ${lastWords}`;
+  const tail = failureReason(result.stderrTail, result.stdoutTail, OUTPUT_TAIL_BYTES);
+  const ending = tail && `. Its output ended: ${tail}`;
   if (end.kind === "timed_out") return timedOut(reader, "script_failed", ending);
   if (end.code !== 0) {
     const message = `script failed with exit code ${end.code}${said && `: ${said}`}`;
@@ -143,7 +143,7 @@ async function readTurn(
   turn: TurnResult,
   hasWrittenTag: boolean,
 ): Promise<Reading> {
-  // What a turn cost tells one that began from one that was turned away.
+  // A turn that cost nothing was refused before it did any work.
   const work = turn.costUsd > 0 ? "cut_off" : workOfEarlierTurns(reader);
   switch (turn.kind) {
     case "answered":
@@ -160,7 +160,7 @@ async function readTurn(
     }
     case "out_of_budget": {
       const message = "the turn used up its share of the budget";
-      // Without spend the budget would never end the loop.
+      // A turn that cost nothing counts as a failure, or it would be retried for ever.
       return turn.costUsd > 0
         ? failed("budget", message, "unfinished", "kept")
         : failed("claude_error", message, "retryable", "cut_off");
@@ -231,7 +231,7 @@ async function readTags(
       const ask = { ...move.ask, id, displayed };
       move = { kind: "ask", ask };
     } catch (error) {
-      // The wait for room ends only with a stop, which is no reason to pause.
+      // This escapes the retries only when ray is stopping, which must not pause the agent.
       if (isDiskFull(error)) throw error;
       return failed("ask_stage_error", explain(error), "fatal", "kept");
     }

@@ -74,7 +74,7 @@ export class Registry {
     for (const location of this.roots.flatMap(entriesOf)) {
       const id = basename(location);
       try {
-        // A folder such as .git is not worth a word.
+        // Hidden folders such as .git are not even listed as skipped.
         if (id.startsWith(".")) continue;
         if (!await isWorkflow(location)) {
           const cause = whySkipped(location);

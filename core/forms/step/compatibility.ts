@@ -41,7 +41,7 @@ function nodesServed(code: Body, run: Body): Set<string> {
   );
   const runNodes = new Map(run.steps.map((node, index) => [node.id, { node, index }]));
   const served = new Set<string>();
-  /** The last place in the run of anything that the code has passed. */
+  /** The highest index in the run of any result that the code's nodes so far produce. */
   let lastNeeded = -1;
   for (const node of code.steps) {
     const results = new Set(resultsOf(node));

@@ -25,8 +25,8 @@ export type Stored = { id: string; version: number; assigned: boolean };
 const parsed = new BoundedCache<Body>(8 * MiB);
 
 /**
- * Throws the first thing wrong with a body that is new. A stored one passes, whatever has been
- * ruled out since, because its runs need their worker to register it.
+ * Throws the first error in a new body. A stored body is not checked again: the rules may have
+ * become stricter, and its runs still need a worker to register it.
  */
 export function checkDocument(store: Store, project: string, document: Document, at: Path): void {
   const { id, body } = document;

@@ -76,7 +76,7 @@ export function checkResultsFit(store: Store, runId: string, moreBytes = 0): voi
   if (excess) throw new RunError(excess);
 }
 
-/** A foreach's, from the latest attempt of each item. */
+/** A foreach's result, from the latest attempt of each item. */
 export function gatherItems(store: Store, runId: string, nodeId: string): JsonObject {
   const ofItems = { runId, prefix: `${nodeId}[` };
   checkResultsFit(store, runId, store.attempts.outputBytesOfSteps.one(ofItems).bytes);

@@ -96,7 +96,7 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
 /** `last` is the attempt that this one retries, and whose counts it carries on. */
 export function queueState(tx: Tx, runId: string, agent: Agent, last?: AttemptRef): void {
   const { store, nowMs } = tx;
-  // The last answer resumes the run, which queues what is held back here.
+  // With --on-ask=pause no new state starts while an ask is open. The resume queues it later.
   const isHeld = !agent.progress && hasAgent(store, runId, "asking") &&
     loadSettings(store, runId).onAsk === "pause";
   if (isHeld) return;

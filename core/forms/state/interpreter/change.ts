@@ -14,7 +14,7 @@ export interface DecisionContext {
   isAgentIdTaken(id: string): boolean;
 }
 
-/** What a decision comes to. `apply.ts` turns it into rows. */
+/** The result of a decision. `apply.ts` turns it into rows. */
 export interface Change {
   agent: Agent;
   events: StateEvent[];

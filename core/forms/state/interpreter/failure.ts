@@ -47,7 +47,7 @@ export function afterFailure(
     return again({}, errorEvent(agent, reason, message, retry));
   }
   if (cause === "usage_limit") {
-    // A turn that got through before it met the limit has work to go on with.
+    // A turn that did some work before it met the limit continues from there.
     const progress = failure.work === "cut_off"
       ? { cutShort: true, limitWaits: 1 }
       : { limitWaits: (agent.progress?.limitWaits ?? 0) + 1 };

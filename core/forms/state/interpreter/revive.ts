@@ -33,7 +33,7 @@ function revived(
   isAllowed: boolean,
   context: DecisionContext,
 ): Change {
-  // A state that had finished is not paid for again: its ask or its rest is simply taken up.
+  // A state that had finished does not run again. Its ask, wait, sleep or join is reopened.
   const move: Move | undefined = ask
     ? { kind: "ask", ask }
     : suspension && { kind: "suspension", suspension };
@@ -53,8 +53,8 @@ function revived(
 }
 
 /**
- * What `--fresh` does before a run goes on: its paused agents leave their conversations behind.
- * If none is paused, those that were stopped or are asking do. Callers keep theirs.
+ * What `--fresh` does before a run goes on: its paused agents start new conversations.
+ * If none is paused, those that were stopped or are asking do. Frames on the stack keep theirs.
  */
 export function leaveConversations(store: Store, runId: string): void {
   const agents = loadAgents(store, runId);

@@ -1,4 +1,4 @@
-// An agent at rest holds only rows: it waits for its children, for a time, or for an event.
+// A suspended agent has no process: it waits for its children, for a time, or for an event.
 
 import { rfc3339 } from "../../../base/clock.ts";
 import { decimalDigits } from "../../../base/ids.ts";
@@ -67,7 +67,7 @@ export function joined(agent: Agent, next: string, children: Agent[]): Change {
     return fatal(
       agent,
       "join_too_large",
-      `its workers' results pass ${MAX_BODY_BYTES / MiB} MiB. Have them return paths of files`,
+      `its child agents' results pass ${MAX_BODY_BYTES / MiB} MiB. Have them return paths of files`,
     );
   }
   return wake(

@@ -8,7 +8,7 @@ import { resultOf } from "../results.ts";
 import { type Next, onError, ONWARD, type Position, STAY } from "./position.ts";
 
 const MAX_DEPTH = 8;
-/** In moves of the walk, which a command has only so many of. */
+/** What starting a child adds to `tx.moves`, which bounds one command's work. */
 const CHILD_WEIGHT = 50;
 
 export function startChild(at: Position<NodeOf<"subworkflow">>): Next {

@@ -15,12 +15,12 @@ import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } fr
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
 
-/** Of a foreach, whatever its `max_items` says. */
+/** The most items in a foreach, whatever its `max_items` says. */
 const MAX_ITEMS = 100_000;
 /** What one command writes of a foreach. The rest follow in later ones, so that requests go on. */
 const ITEMS_PER_COMMAND = 500;
 const CHARS_PER_COMMAND = 2 * MiB;
-/** No limit counts a skip, so nothing else would end such a loop. */
+/** Skips do not count against `max_steps`, so a loop that only skips needs its own bound. */
 const MAX_SKIPPED_ITERATIONS = 10_000;
 
 /** The indexes of the node's members, from `first` up to but not including `end`. */
@@ -87,7 +87,7 @@ export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?
   return hasQueued ? STAY : join(at, last);
 }
 
-/** Whether a retry of the run leaves the step alone. A failure that was passed over counts. */
+/** Whether a retry of the run leaves the step alone. It does if `on_error` let the run pass its failure. */
 export function isFinished(task: Task, last: Attempt): boolean {
   return !last.error || (task.on_error === "continue" && last.isFinal === true);
 }
@@ -120,7 +120,7 @@ export function queueMember(
   });
 }
 
-/** Keeps a foreach's lowest `concurrency` items on offer, after `freed` have left their places. */
+/** Keeps `concurrency` items of a foreach active. `freed` have just stopped being so. */
 export function releaseItems({ tx, run, node, cursor }: Position, freed: number): void {
   if (node.kind === "foreach") fillFanOut(tx, run, cursor, node.concurrency, freed);
 }

@@ -61,10 +61,10 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
     }
   } catch (error) {
     if (!(error instanceof RunError)) throw error;
-    const culprit = cursor.stepKey === undefined ? "output" : `step "${cursor.stepKey}"`;
+    const where = cursor.stepKey === undefined ? "output" : `step "${cursor.stepKey}"`;
     endRun(tx, run.id, {
       status: "failed",
-      error: `${culprit}: ${error.message}`,
+      error: `${where}: ${error.message}`,
       failedStepKey: cursor.stepKey,
     });
   }
