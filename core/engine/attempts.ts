@@ -12,16 +12,13 @@ import type { Attempt, AttemptEnd, AttemptRef, NewAttempt, StepError } from "../
 import type { LeasedAttempt } from "../store/queue.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { nextTryMs, type UsageLimit } from "./admission.ts";
+import type { UsageLimit } from "./admission.ts";
 import type { Tx } from "./engine.ts";
-import { type Reopening, rulesOf, type StepRules, tellForm } from "./form.ts";
+import { type Reopening, rulesOf, tellForm } from "./form.ts";
 import { nextSeq, record } from "./journal.ts";
+import { decideRetry, type RetryDecision } from "./retry.ts";
 import { getRun, runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
-
-/** An unservable step is retried less often after this many tries, since each adds a row. */
-const MAX_QUICK_RETRIES = 100;
-const SLOW_RETRY_LEASES = 20;
 
 export interface AttemptFailure {
   /**
@@ -51,11 +48,6 @@ export interface AttemptFailure {
   /** For the cause `usage_limit`. */
   limit?: UsageLimit;
 }
-
-export type RetryDecision =
-  /** With no `dueMs` it is queued at once. */
-  | { kind: "retry"; dueMs?: number }
-  | { kind: "final" | "outcome_unknown" | "lost_too_often" };
 
 /** A failure, with the engine's decision on whether to retry. */
 export interface Failed {
@@ -169,48 +161,6 @@ export function failAttempt(
     tellForm(tx, runId, { kind: "retry_due", attempt });
   }
   return attemptsLeft;
-}
-
-/** `attempt` has this failure counted already. */
-function decideRetry(
-  tx: Tx,
-  attempt: AttemptRef,
-  { cause, error, work, limit = {} }: AttemptFailure,
-  { maxAttempts, backoffMs, turn }: StepRules,
-): RetryDecision {
-  const { nowMs, config } = tx;
-  if (attempt.mayHaveActed && work === "cut_off") return { kind: "outcome_unknown" };
-  switch (cause) {
-    case "fatal":
-    case "over_budget":
-      return { kind: "final" };
-    case "unfinished":
-    case "interrupted":
-      return { kind: "retry" };
-    case "retryable": {
-      if (attempt.failures >= maxAttempts) return { kind: "final" };
-      const delayMs = Math.max(backoffMs(attempt.failures), error.retry_after_ms ?? 0);
-      return { kind: "retry", dueMs: nowMs + delayMs };
-    }
-    case "lost": {
-      // An expired lease is not counted as a failure, so a step that crashes its workers stops here.
-      const lapses = tx.store.attempts.lapsesOnSameInput.one(attempt).count + 1;
-      const isTooOften = config.maxStepRepeats > 0 &&
-        lapses >= Math.max(config.maxStepRepeats, maxAttempts);
-      return { kind: isTooOften ? "lost_too_often" : "retry" };
-    }
-    case "unservable": {
-      const leases = attempt.attempt < MAX_QUICK_RETRIES ? 1 : SLOW_RETRY_LEASES;
-      return { kind: "retry", dueMs: nowMs + leases * config.leaseTtlMs };
-    }
-    case "usage_limit":
-      if (turn?.limitWaits === undefined) return { kind: "final" };
-      // If this turn did some work, the previous limit had lifted, so the backoff starts again.
-      return {
-        kind: "retry",
-        dueMs: nextTryMs(limit, work === "cut_off" ? 0 : turn.limitWaits, nowMs),
-      };
-  }
 }
 
 /** Whether a person's retry may run the step again. `last` is its latest attempt. */

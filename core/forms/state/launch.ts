@@ -9,7 +9,7 @@ import { createRun, getRun, type Lineage } from "../../engine/runs.ts";
 import type { Run, RunLimits } from "../../store/runs.ts";
 import { type Location, MAIN_AGENT, newAgent } from "./agent.ts";
 import { apply } from "./interpreter/apply.ts";
-import { taskFolderOf } from "./interpreter/task_folder.ts";
+import { taskFolderOf } from "./interpreter/change.ts";
 import { pinScope } from "./pins.ts";
 import { entryState, type Scope, stateOf } from "./scopes/scope.ts";
 import { saveSettings, type Settings } from "./settings.ts";

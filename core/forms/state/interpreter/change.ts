@@ -2,6 +2,7 @@ import type { PauseReason, StateEvent } from "../../../../protocol/state_events.
 import type { Random } from "../../../base/ids.ts";
 import type { Run } from "../../../store/runs.ts";
 import type { Agent, AgentAsk, Location } from "../agent.ts";
+import { render } from "../language/template.ts";
 import type { Settings } from "../settings.ts";
 
 /** All that a decision may know beside its agent. */
@@ -68,4 +69,12 @@ export function errorEvent(
     retry_count: retry?.count ?? 0,
     max_retries: retry?.max ?? 0,
   };
+}
+
+export function taskFolderOf(
+  { run, settings }: Pick<DecisionContext, "run" | "settings">,
+  owner: string,
+): string {
+  const names = new Map([["workflow_id", run.id], ["agent_id", owner]]);
+  return render(settings.taskFolderPattern, names);
 }

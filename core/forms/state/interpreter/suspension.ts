@@ -94,7 +94,7 @@ export function openAsk(
   const { settings, nowMs } = context;
   const askId = asked.id ?? newAskId(agent, context);
   const ask = { ...asked, id: askId, folder: askFolderOf(agent.location.taskFolder, askId) };
-  // Between a pause and its resume no process is there to keep a deadline.
+  // With --on-ask=pause the process exits, so nothing could fire the timeout.
   const timeout = settings.onAsk === "wait" ? ask.timeout : undefined;
   return {
     agent: { ...agent, status: "asking", ask },

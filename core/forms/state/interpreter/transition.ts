@@ -7,9 +7,8 @@ import type { History } from "../../../worker/agents/backend.ts";
 import { type Agent, enter, isAtScript, type Location, locationAt, newAgent } from "../agent.ts";
 import type { Destination, Fork, Move } from "../language/move.ts";
 import type { Settings } from "../settings.ts";
-import type { Change, DecisionContext, Effect } from "./change.ts";
+import { type Change, type DecisionContext, type Effect, taskFolderOf } from "./change.ts";
 import { ASK_ADVICE, openAsk, suspend, wake } from "./suspension.ts";
-import { taskFolderOf } from "./task_folder.ts";
 
 const MAX_DEPTH = 4;
 const ABBREVIATION_LETTERS = 6;
