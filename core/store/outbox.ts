@@ -1,15 +1,24 @@
 // The outbox is the journal past `traced_ordinal`, so a run writes nothing more to be traced.
 // Only a cost that streams in, or that comes after its attempt has ended, has a table of its own.
 
-import type { Json } from "../base/json.ts";
-import type { Attempt } from "./attempts.ts";
+import type { Json, JsonObject } from "../base/json.ts";
+import type { Usage } from "../base/prices/usage.ts";
+import type { Attempt, StepError } from "./attempts.ts";
 import type { Database } from "./database.ts";
 import type { Entry } from "./journal.ts";
 import type { Run } from "./runs.ts";
+import type { Correlation } from "./traces/spans.ts";
 
 export interface OutboxRow extends Entry {
   ordinal: number;
   runId: string;
+  /** Each kind of row has only some of these: a step's, a failure's or a tool call's. */
+  payload: JsonObject & StepError & {
+    step_key: string;
+    attempt: number;
+    agent_id: string;
+    tool_name: string;
+  };
 }
 
 /** An attempt whose cost has changed with no journal row to say so. */
@@ -21,11 +30,15 @@ export interface Charged {
 }
 
 /** The columns that spans are made of. Reading no more is much of what keeps tracing cheap. */
-export type TracedRun = Omit<Run, "ordinal" | "rootId" | "depth" | "stepsUsed" | "updatedMs">;
-export type TracedAttempt = Omit<
-  Attempt,
-  "runId" | "effect" | "project" | "rank" | "failures"
->;
+export type TracedRun = Omit<Run, "ordinal" | "rootId" | "depth" | "stepsUsed" | "updatedMs"> & {
+  correlation: Correlation;
+};
+export type TracedAttempt =
+  & Omit<
+    Attempt,
+    "runId" | "effect" | "project" | "rank" | "failures" | "usage"
+  >
+  & { usage?: Usage };
 
 const ATTEMPT =
   `id, step_key, attempt, node_id, agent_id, kind, executor, status, span_id, created_ms, first_seq, last_seq, leased_ms, started_ms, ended_ms,

@@ -10,7 +10,7 @@ import { loadScope, type ScopeSource } from "./scopes/load.ts";
 import { badWorkflow } from "./scopes/problems.ts";
 import {
   resolveState,
-  type Scope,
+  Scope,
   type State,
   stateNames,
   stateOf,
@@ -67,7 +67,10 @@ function scopeByHash(store: Store, hash: string): Scope {
   return parsed.get(hash + store.paths.projectDir, (weigh) => {
     const { body } = store.pins.scope.one({ hash });
     weigh(body.length);
-    return convertScope(JSON.parse(body) as Scope, store.paths.toAbsolute);
+    const stored: Scope = JSON.parse(body);
+    // The parsed copy is not used, since it orders keys anew and a reload compares states as text.
+    Scope.parse(stored);
+    return convertScope(stored, store.paths.toAbsolute);
   });
 }
 

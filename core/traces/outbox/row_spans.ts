@@ -1,18 +1,16 @@
 // A journal row says which spans have changed. What they hold is read from the run as it stands
 // now, so a replay writes the same again, and what began and ended between two drains is written once.
 
-import { isJsonObject, type JsonObject } from "../../base/json.ts";
-import type { Usage } from "../../base/prices/usage.ts";
+import { isJsonObject } from "../../base/json.ts";
 import { runValue } from "../../engine/runs.ts";
 import type { StepError } from "../../store/attempts.ts";
-import type { Entry } from "../../store/journal.ts";
-import type { TracedAttempt } from "../../store/outbox.ts";
+import type { OutboxRow, TracedAttempt } from "../../store/outbox.ts";
 import type { RunStatus } from "../../store/runs.ts";
 import type { SpanError, SpanStatus } from "../../store/traces/spans.ts";
 import type { NewSpan } from "../span.ts";
 import { RunView } from "./run_view.ts";
 
-export function spansOfRow(view: RunView, row: Entry): Iterable<NewSpan> {
+export function spansOfRow(view: RunView, row: OutboxRow): Iterable<NewSpan> {
   switch (row.kind) {
     case "run_started":
     case "run_reopened":
@@ -34,7 +32,7 @@ export function spansOfRow(view: RunView, row: Entry): Iterable<NewSpan> {
   }
 }
 
-function stepSpans(view: RunView, row: Entry): Iterable<NewSpan> {
+function stepSpans(view: RunView, row: OutboxRow): Iterable<NewSpan> {
   const attempt = attemptOf(view, row.payload);
   if (!attempt) return refusedChildSpans(view, row);
   if (attempt.kind === "wait") return [waitSpan(view, attempt)];
@@ -43,7 +41,7 @@ function stepSpans(view: RunView, row: Entry): Iterable<NewSpan> {
 }
 
 /** A run that does not succeed closes all that it had open. */
-function* cutShortSpans(view: RunView, { atMs }: Entry): Generator<NewSpan> {
+function* cutShortSpans(view: RunView, { atMs }: OutboxRow): Generator<NewSpan> {
   const { outbox } = view.store;
   const runId = view.run.id;
   yield* runSpans(view);
@@ -106,9 +104,12 @@ export function* runSpans(view: RunView): Generator<NewSpan> {
 }
 
 /** The attempt that a journal row names. A subworkflow's step has none. */
-function attemptOf({ store, run }: RunView, payload: JsonObject): TracedAttempt | undefined {
-  const stepKey = payload.step_key as string;
-  return store.outbox.attempt.get({ runId: run.id, stepKey, attempt: payload.attempt as number });
+function attemptOf(
+  { store, run }: RunView,
+  payload: OutboxRow["payload"],
+): TracedAttempt | undefined {
+  const stepKey = payload.step_key;
+  return store.outbox.attempt.get({ runId: run.id, stepKey, attempt: payload.attempt });
 }
 
 function spanErrorOf({ message, class: kind, details }: StepError): SpanError {
@@ -143,7 +144,7 @@ export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<
   });
   // The user's workers send spans of their own for their calls to a model.
   if (attempt.executor !== "local" || costUsd === undefined) return;
-  const usage = attempt.usage as Usage | undefined;
+  const usage = attempt.usage;
   yield view.span({
     spanId: view.spanIdFor(`turn ${spanId}`),
     parent_span_id: spanId,
@@ -171,8 +172,8 @@ function statusOf({ endedMs, status, error, isEndedByLease }: TracedAttempt): Sp
 }
 
 /** A call is an instant until its result comes, which for one that was killed is never. */
-function* toolSpans(view: RunView, { kind, seq, atMs, payload }: Entry): Generator<NewSpan> {
-  const agentId = payload.agent_id as string;
+function* toolSpans(view: RunView, { kind, seq, atMs, payload }: OutboxRow): Generator<NewSpan> {
+  const agentId = payload.agent_id;
   const known = view.turns.get(agentId);
   const started = view.store.outbox.startedBetween.get({
     runId: view.run.id,
@@ -186,7 +187,7 @@ function* toolSpans(view: RunView, { kind, seq, atMs, payload }: Entry): Generat
   yield view.span({
     spanId: view.spanIdFor(`tool ${payload.call_id}`),
     parent_span_id: parentId,
-    name: payload.tool_name as string,
+    name: payload.tool_name,
     kind: "tool_call",
     status: payload.is_error ? "error" : "ok",
     startMs: atMs - Number(payload.duration_ms ?? 0),
@@ -200,8 +201,8 @@ function* toolSpans(view: RunView, { kind, seq, atMs, payload }: Entry): Generat
 // The spans of what the engine does itself: waits, sleeps and skips.
 
 /** As the wait stands now. `row` is any of the rows about it. */
-function* waitSpans(view: RunView, row: Entry): Generator<NewSpan> {
-  const step = { runId: view.run.id, stepKey: row.payload.step_key as string };
+function* waitSpans(view: RunView, row: OutboxRow): Generator<NewSpan> {
+  const step = { runId: view.run.id, stepKey: row.payload.step_key };
   const attempt = view.store.outbox.waitAt.get({ ...step, seq: row.seq });
   if (attempt) yield waitSpan(view, attempt);
 }
@@ -229,7 +230,7 @@ function waitSpan(view: RunView, attempt: TracedAttempt): NewSpan {
 }
 
 /** `moved` is the `run_cursor` row that follows a sleep. */
-function* sleepSpans(view: RunView, { seq }: Entry): Generator<NewSpan> {
+function* sleepSpans(view: RunView, { seq }: OutboxRow): Generator<NewSpan> {
   const attempt = view.store.outbox.sleepEndedAt.get({ runId: view.run.id, seq });
   if (!attempt) return;
   yield view.span({
@@ -243,26 +244,26 @@ function* sleepSpans(view: RunView, { seq }: Entry): Generator<NewSpan> {
   });
 }
 
-function skipSpan(view: RunView, row: Entry): NewSpan {
+function skipSpan(view: RunView, row: OutboxRow): NewSpan {
   const attributes = { step_key: row.payload.step_key, result: false };
   const kind = "workflow_conditional_eval";
   return view.span({ ...instantOf(view, row), kind, status: "ok", attributes });
 }
 
 /** A subworkflow that failed before it had a child, whose rows would have told of it. */
-function* refusedChildSpans(view: RunView, row: Entry): Generator<NewSpan> {
-  const stepKey = row.payload.step_key as string;
+function* refusedChildSpans(view: RunView, row: OutboxRow): Generator<NewSpan> {
+  const stepKey = row.payload.step_key;
   if (view.store.runs.childOfStep.get({ runId: view.run.id, stepKey })) return;
   yield view.span({
     ...instantOf(view, row),
     kind: "workflow_step",
     status: "error",
     attributes: { step_key: stepKey },
-    error: spanErrorOf(row.payload as StepError),
+    error: spanErrorOf(row.payload),
   });
 }
 
-function instantOf(view: RunView, { seq, atMs, payload }: Entry) {
-  const name = payload.step_key as string;
+function instantOf(view: RunView, { seq, atMs, payload }: OutboxRow) {
+  const name = payload.step_key;
   return { spanId: view.spanIdFor(seq), name, startMs: atMs, endMs: atMs };
 }

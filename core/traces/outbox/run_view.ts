@@ -3,7 +3,7 @@ import type { Json } from "../../base/json.ts";
 import { KiB } from "../../base/limits.ts";
 import type { TracedRun } from "../../store/outbox.ts";
 import type { Store } from "../../store/store.ts";
-import type { Correlation, SpanHead } from "../../store/traces/spans.ts";
+import type { SpanHead } from "../../store/traces/spans.ts";
 import type { NewSpan } from "../span.ts";
 
 /** A larger input of a run is kept on the run's span only, not on each step that takes it. */
@@ -66,7 +66,7 @@ export class RunView {
         usage: fields.usage,
         cost: fields.cost,
         error: fields.error,
-        correlation: run.correlation as Correlation,
+        correlation: run.correlation,
         is_root: parentId === undefined,
         is_event: fields.is_event ?? false,
       },

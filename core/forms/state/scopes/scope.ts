@@ -2,12 +2,12 @@
 // so it is plain JSON with no undefined members, and the same files always give the same value.
 
 import { extname } from "node:path";
+import * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
-import type { JsonObject } from "../../../base/json.ts";
+import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { nearestName } from "../../../base/text.ts";
-import type { RetryPolicy } from "../../../engine/retry.ts";
-import type { StepEffect } from "../../../store/attempts.ts";
-import type { BackendName } from "../../../worker/agents/registry.ts";
+import { Effect, RetryPolicy } from "../../../engine/retry.ts";
+import { BACKEND_NAMES } from "../../../worker/agents/registry.ts";
 import { badWorkflow, quote } from "./problems.ts";
 
 export const PROMPT_EXTENSION = ".md";
@@ -16,74 +16,84 @@ export const README_FILE = "README.md";
 export const UNIX_SCRIPT_EXTENSION = ".sh";
 const WINDOWS_SCRIPT_EXTENSIONS: readonly string[] = [".ps1", ".bat"];
 
-export type Scope = {
-  /** An absolute path or a URL. */
-  location: string;
-  kind: "directory" | "zip" | "yaml" | "url";
-  manifest: Manifest;
-  /** Always true of a YAML scope, which is its own manifest. */
-  hasManifest: boolean;
-  warnings: string[];
-  /** By file name. Read it through `stateOf`, which does not mistake `constructor` for a state. */
-  states: Record<string, State>;
-};
+const Text = z.string();
 
-export type Manifest = {
-  name: string;
-  description: string;
-  input: { mode: "optional" | "required" | "none"; label: string; description: string };
+const Manifest = z.object({
+  name: Text,
+  description: Text,
+  input: z.object({
+    mode: z.enum(["optional", "required", "none"]),
+    label: Text,
+    description: Text,
+  }),
   /** 0 when it names none. */
-  defaultBudgetUsd: number;
-  workingDirectory?: string;
+  defaultBudgetUsd: z.number(),
+  workingDirectory: Text.optional(),
   /** With every `${NAME}` as written. */
-  environment: Record<string, string>;
-  requiresHumanInput: "auto" | boolean;
-  backend?: { name: BackendName; options: JsonObject };
-};
+  environment: z.record(Text, Text),
+  requiresHumanInput: z.literal(["auto", true, false]),
+  backend: z.object({ name: z.enum(BACKEND_NAMES), options: z.custom<JsonObject>(isJsonObject) })
+    .optional(),
+});
+export type Manifest = z.infer<typeof Manifest>;
 
-export type State = ScriptState | PromptState | BrokenState;
-
-export type StateOptions = { timeoutSeconds?: number; retry?: RetryPolicy; effect?: StepEffect };
-
-type StateBase = StateOptions & {
+const StateBase = z.object({
   /** With its extension. */
-  name: string;
+  name: Text,
   /** Where it begins in its file. */
-  line: number;
+  line: z.int(),
   /** Where its body begins. Unset if YAML folds the body, whose lines are then not the file's. */
-  bodyLine?: number;
+  bodyLine: z.int().optional(),
   /** The line of each key of its frontmatter or YAML mapping, unknown keys too. */
-  keyLine?: Record<string, number>;
-};
+  keyLine: z.record(Text, z.int()).optional(),
+  timeoutSeconds: z.number().optional(),
+  retry: RetryPolicy.optional(),
+  effect: Effect.optional(),
+});
 
-export type ScriptState = StateBase & {
-  type: "script";
-  body: string;
-  /** Only a directory's scripts are files of their own. */
-  path?: string;
-};
-
-export type PromptState = StateBase & {
-  type: "prompt";
-  body: string;
-  /** Empty allows every transition. */
-  policy: PolicyEntry[];
-  model?: string;
-  effort?: string;
-  forceImplicit: boolean;
-};
-
-/** A file that cannot run. It affects only an agent that reaches it. */
-export type BrokenState = StateBase & { type: "broken"; problem: string };
-
-export type PolicyEntry = {
-  tag: string;
-  target?: string;
-  payload?: string;
+const PolicyEntry = z.object({
+  tag: Text,
+  target: Text.optional(),
+  payload: Text.optional(),
   /** Every other key. */
-  attributes: Record<string, string>;
-  line: number;
-};
+  attributes: z.record(Text, Text),
+  line: z.int(),
+});
+export type PolicyEntry = z.infer<typeof PolicyEntry>;
+
+const State = z.discriminatedUnion("type", [
+  // Only a directory's scripts are files of their own, and so have a path.
+  StateBase.extend({ type: z.literal("script"), body: Text, path: Text.optional() }),
+  StateBase.extend({
+    type: z.literal("prompt"),
+    body: Text,
+    /** Empty allows every transition. */
+    policy: z.array(PolicyEntry),
+    model: Text.optional(),
+    effort: Text.optional(),
+    forceImplicit: z.boolean(),
+  }),
+  // A file that cannot run. It affects only an agent that reaches it.
+  StateBase.extend({ type: z.literal("broken"), problem: Text }),
+]);
+export type State = z.infer<typeof State>;
+export type StateOptions = Pick<State, "timeoutSeconds" | "retry" | "effect">;
+export type ScriptState = Extract<State, { type: "script" }>;
+export type PromptState = Extract<State, { type: "prompt" }>;
+export type BrokenState = Extract<State, { type: "broken" }>;
+
+export const Scope = z.object({
+  /** An absolute path or a URL. */
+  location: Text,
+  kind: z.enum(["directory", "zip", "yaml", "url"]),
+  manifest: Manifest,
+  /** Always true of a YAML scope, which is its own manifest. */
+  hasManifest: z.boolean(),
+  warnings: z.array(Text),
+  /** By file name. Read it through `stateOf`, which does not mistake `constructor` for a state. */
+  states: z.record(Text, State),
+});
+export type Scope = z.infer<typeof Scope>;
 
 export const ENTRY_NAMES: readonly string[] = ["1_START", "START"];
 
