@@ -1,6 +1,7 @@
 // Starting a run of any form by its workflow's id.
 
 import { RaylineError } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import { definitionNotFound } from "../engine/definitions.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
@@ -34,7 +35,7 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
   let begin: BeginRun;
   try {
     core.shutdown.refuseNewWork();
-    begin = await prepareStart(engine, { project, id, version, form });
+    begin = await prepareStart(engine, { project, id, version, form }, start.input);
   } catch (error) {
     const run = earlierRun();
     if (run) return { run, isRepeat: true };
@@ -51,10 +52,15 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
 
 type BeginRun = (tx: Tx, start: Omit<RunStart, "definitionId">) => Run;
 
-/** Reads the workflow and those that it may call, which a command cannot do. */
-export async function prepareStart(engine: Engine, ref: WorkflowRef): Promise<BeginRun> {
+/** Reads the workflow and those that it may call, and checks the input, which a command cannot do. */
+export async function prepareStart(
+  engine: Engine,
+  ref: WorkflowRef,
+  input?: Json,
+): Promise<BeginRun> {
   const workflow = await resolveWorkflow(engine, ref);
   const children = await resolveChildren(engine, workflow);
+  workflow.checkInput(input);
   return (tx, start) => {
     const onCreated = (root: Run) => pinChildren(tx, root.id, children);
     return workflow.start(tx, { ...start, definitionId: ref.id, onCreated });

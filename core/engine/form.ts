@@ -147,6 +147,8 @@ export interface Workflow {
   pin: Pin;
   /** The workflows that it may start as children. */
   children: WorkflowRef[];
+  /** Throws if it refuses the input. The check has a time limit, so it comes before the command. */
+  checkInput(input?: Json): void;
   start(tx: Tx, start: RunStart): Run;
   /** Stores with the root run whatever `startChild` will need. */
   saveForChild(tx: Tx, rootId: string): void;

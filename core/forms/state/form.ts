@@ -64,6 +64,7 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
       return {
         pin: { form: "state", version, location: store.paths.toStored(scope.location) },
         children: [],
+        checkInput() {},
         start: (tx, start) => launchServed(tx, scope, start, served.defaults),
         // A child starts inside a command, which cannot read files.
         saveForChild: (tx, rootId) => pinScope(tx.store, rootId, scope),

@@ -5,6 +5,7 @@ import type { HandlerResult } from "../../../protocol/requests/leases.ts";
 import { rfc3339 } from "../../base/clock.ts";
 import { RaylineError } from "../../base/errors.ts";
 import { sha256, timeOrderedHex } from "../../base/ids.ts";
+import type { Json } from "../../base/json.ts";
 import { findVersion } from "../../engine/definitions.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { Form, FormEvent, Outcome, RunStart, WorkflowRef } from "../../engine/form.ts";
@@ -20,7 +21,7 @@ import { describeStepRun } from "./describe.ts";
 import { childEnded } from "./interpreter/child.ts";
 import { attemptFailed, attemptSucceeded, reopen, tryAgain } from "./interpreter/endings.ts";
 import { enter, firstCursor, recordCursor, walk } from "./interpreter/walk.ts";
-import type { NodeOf } from "./language/body.ts";
+import type { Body, NodeOf } from "./language/body.ts";
 import { inputFlaw } from "./language/input_schema.ts";
 import { allResults } from "./results.ts";
 import { memberAt } from "./step_key.ts";
@@ -34,6 +35,7 @@ export const stepForm: Form<WireLease, HandlerResult> = {
         children: bodyOf(store, key).steps.flatMap((node) =>
           node.kind === "subworkflow" ? childRef(project, node) : []
         ),
+        checkInput: (input) => checkInput(bodyOf(store, key), input),
         start: (tx, start) => startStepRun(tx, key, start),
         // A stored version never changes.
         saveForChild() {},
@@ -42,7 +44,10 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   },
   startChild(tx, { version }, start) {
     const { project = "" } = start.lineage.parent ?? {};
-    startStepRun(tx, { project, id: start.definitionId, version }, start);
+    const key = { project, id: start.definitionId, version };
+    // A child's input is made in this command, so it cannot be checked any earlier.
+    checkInput(bodyOf(tx.store, key), start.input);
+    startStepRun(tx, key, start);
   },
   // A run keeps its version, since its code is in the workers.
   reload: () => Promise.resolve({ changed: [], warnings: [], save() {} }),
@@ -74,14 +79,17 @@ function childRef(
   return { project, id, version, form: version === undefined ? undefined : "step" };
 }
 
+function checkInput({ input_schema: schema }: Body, input: Json = null): void {
+  const message = schema === undefined ? undefined : inputFlaw(schema, input);
+  if (message) {
+    throw new RaylineError({ code: "bad_request", message, details: { field: "input" } });
+  }
+}
+
 function startStepRun(tx: Tx, key: VersionKey, start: RunStart): Run {
   const { lineage, input, limits = {} } = start;
   const body = bodyOf(tx.store, key);
-  const { limits: own = {}, input_schema: schema } = body;
-  const flaw = schema === undefined ? undefined : inputFlaw(schema, input ?? null);
-  if (flaw) {
-    throw new RaylineError({ code: "bad_request", message: flaw, details: { field: "input" } });
-  }
+  const { limits: own = {} } = body;
   const fields = {
     id: `run_${timeOrderedHex(tx.random, tx.nowMs, 26)}`,
     form: "step",

@@ -5,7 +5,7 @@ import { runValue } from "../../../engine/runs.ts";
 import type { Opening, Run } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
 import { follow, type Path, type Reader, render } from "../language/path.ts";
-import { holds, type Predicate } from "../language/predicate.ts";
+import { holds, type Predicate, WORK_PER_MS } from "../language/predicate.ts";
 import { RunError } from "../language/run_error.ts";
 import { allResults, checkResultsFit, resultOfNode } from "../results.ts";
 import { nodeIdOf } from "../step_key.ts";
@@ -93,14 +93,14 @@ export class RunData {
     };
   }
 
-  /** A foreach asks once an item, so the time is bounded for all of them together. */
+  /** A foreach asks once an item, so the work is bounded for all of them together. */
   holds(predicate: Predicate, locals?: JsonObject): boolean {
-    const startedMs = performance.now();
-    const verdict = holds(predicate, this.reader(locals));
-    if ((this.#guardMs += performance.now() - startedMs) <= MAX_GUARD_MS) return verdict;
-    throw new RunError(
-      `its guards take over ${MAX_GUARD_MS} ms in all. Test less, or test it in a step`,
-    );
+    return holds(predicate, this.reader(locals), (work) => {
+      if ((this.#guardMs += work / WORK_PER_MS) <= MAX_GUARD_MS) return;
+      throw new RunError(
+        `its guards take over ${MAX_GUARD_MS} ms in all. Test less, or test it in a step`,
+      );
+    });
   }
 
   /** A small template can repeat a large value without end, so what it reads is counted. */

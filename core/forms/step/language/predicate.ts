@@ -9,6 +9,15 @@ import { parsePath, type Reader } from "./path.ts";
 import { RunError } from "./run_error.ts";
 
 const MAX_PATTERN_CHARS = 4096;
+
+/**
+ * A guard runs inside a command, so its limits count work and never read a clock. The unit is one
+ * instruction of a regex, and this many take about a millisecond.
+ */
+export const WORK_PER_MS = 70_000;
+const WORK = { comparison: 30, textChar: 0.1, jsonChar: 3, compiledInstruction: 200 };
+type Spend = (work: number) => void;
+
 const OPS = ["eq", "ne", "lt", "lte", "gt", "gte", "in", "exists", "matches"] as const;
 
 /** Exactly one of a comparison (`path`, `op`, `value`), `all`, `any` and `not`. */
@@ -64,25 +73,38 @@ function patternFlaw(pattern: Json): [string, string] | undefined {
   }
 }
 
+/** `spend` is told of the work done, in the units of `WORK_PER_MS`. */
 export function holds(
   { path = "", op, value = null, all, any, not }: Predicate,
   read: Reader,
+  spend: Spend = () => {},
 ): boolean {
-  if (all) return all.every((part) => holds(part, read));
-  if (any) return any.some((part) => holds(part, read));
-  if (not) return !holds(not, read);
+  if (all) return all.every((part) => holds(part, read, spend));
+  if (any) return any.some((part) => holds(part, read, spend));
+  if (not) return !holds(not, read, spend);
   const found = read(parsePath(path) ?? []);
+  const text = (compared: Json) => {
+    const json = canonicalJson(compared);
+    spend(json.length * (typeof compared === "string" ? WORK.textChar : WORK.jsonChar));
+    return json;
+  };
+  spend(WORK.comparison + path.length);
+  // This path loads every result again each time.
+  if (path === "steps") text(found);
+  if (op !== "exists" && typeof found === "string") {
+    spend((found.length + (typeof value === "string" ? value.length : 0)) * WORK.textChar);
+  }
   switch (op) {
     case "exists":
       return found !== null;
     case "eq":
-      return canonicalJson(found) === canonicalJson(value);
+      return text(found) === text(value);
     case "ne":
-      return kindOf(found) === kindOf(value) && canonicalJson(found) !== canonicalJson(value);
+      return kindOf(found) === kindOf(value) && text(found) !== text(value);
     case "in":
-      return setOf(value as Json[]).has(canonicalJson(found));
+      return setOf(value as Json[]).has(text(found));
     case "matches":
-      return typeof found === "string" && matches(value as string, found);
+      return typeof found === "string" && matches(value as string, found, spend);
     case "lt":
       return compare(found, value) < 0;
     case "lte":
@@ -120,14 +142,40 @@ function setOf(members: Json[]): Set<string> {
 
 const compiled = new BoundedCache<RE2JS>(100);
 
-function matches(pattern: string, text: string): boolean {
-  // RE2 takes linear time, but that is still long for a large pattern on a large text.
-  const regex = compiled.get(pattern, () => RE2JS.compile(pattern));
-  const found = withinTimeLimit(() => regex.matcher(text).find());
-  if (found) return found.value;
-  // It was cut off in the middle of its work, so it cannot be used again.
-  compiled.forget(pattern);
-  throw new RunError(
-    `matches took over ${TIME_LIMIT_MS} ms on ${text.length} characters. Match a shorter text`,
-  );
+/** What the match that is under way has done. */
+let instructionsRun = 0;
+
+/** RE2 takes linear time, but that is still long for a large pattern on a large text. */
+function matches(pattern: string, text: string, spend: Spend): boolean {
+  const regex = compiled.get(pattern, () => compileCounted(pattern, spend));
+  instructionsRun = 0;
+  try {
+    const isFound = regex.matcher(text).find();
+    spend(instructionsRun);
+    return isFound;
+  } catch (error) {
+    // It may have been cut off in the middle of its work, so it cannot be used again.
+    compiled.forget(pattern);
+    if (!(error instanceof RangeError)) throw error;
+    throw new RunError(
+      `matches took over ${TIME_LIMIT_MS} ms on ${text.length} characters. Match a shorter text`,
+    );
+  }
+}
+
+/** re2js has no limit on steps, but it reads `inst` for each instruction that it runs. */
+function compileCounted(pattern: string, spend: Spend): RE2JS {
+  const regex = RE2JS.compile(pattern);
+  spend(regex.programSize() * WORK.compiledInstruction);
+  const { prog, onepass } = regex.re2();
+  for (const program of onepass ? [prog, onepass] : [prog]) {
+    const { inst } = program;
+    Object.defineProperty(program, "inst", {
+      get() {
+        if (++instructionsRun > TIME_LIMIT_MS * WORK_PER_MS) throw new RangeError();
+        return inst;
+      },
+    });
+  }
+  return regex;
 }
