@@ -8,6 +8,7 @@ import { addressFileOf, type DaemonPool, storeFilesOf } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import type { Prices } from "./base/prices/prices.ts";
 import { DEFAULT_PROJECT } from "./base/projects.ts";
+import { withDefaults } from "./base/validation.ts";
 import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
@@ -26,7 +27,7 @@ import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
 import { type NotifyOptions, startNotifier } from "./services/notifications.ts";
 import { lineFor } from "./services/run_log.ts";
 import { redactor } from "./services/run_secrets.ts";
-import type { Schedule } from "./services/schedule.ts";
+import type { Schedule } from "./base/schedule.ts";
 import { startScheduler } from "./services/scheduler.ts";
 import { watchForMissingWorkers } from "./services/worker_watch.ts";
 import { Shutdown } from "./shutdown.ts";
@@ -47,7 +48,7 @@ export interface CoreOptions
   /** The API keys, which are kept out of log lines and notifications. */
   keys?: { key: string }[];
   priceBook?: PriceBook;
-  uploadCaps?: Caps;
+  uploadCaps?: Partial<Caps>;
   schedules?: Schedule[];
   notify?: NotifyOptions;
   /** Whether to abandon the active runs instead of recovering them. */
@@ -63,7 +64,6 @@ export interface CoreOptions
 type Shared =
   | "pool"
   | "schedules"
-  | "uploadCaps"
   | "maxPollMs"
   | "clock"
   | "log";
@@ -76,6 +76,7 @@ export interface Core extends Required<Pick<CoreOptions, Shared>> {
   maintenance: Maintenance;
   registry: Registry;
   prices: Prices;
+  uploadCaps: Caps;
   startedMs: number;
   presence: WorkerPresence;
   followers: JournalFollowers;
@@ -95,7 +96,7 @@ export interface Listener extends AsyncDisposable {
 export async function startCore(
   options: CoreOptions,
   listen: (core: Core) => Listener,
-): Promise<AsyncDisposable & { core: Core; url: string }> {
+): Promise<AsyncDisposable & { core: Core; url: string; failure: Promise<unknown> }> {
   const { pool, log, launchDefaults, keys = [] } = options;
   await using held = new AsyncDisposableStack();
   const registry = new Registry(options.roots, pool);
@@ -134,7 +135,7 @@ export async function startCore(
     schedules: options.schedules ?? [],
     prices,
     startedMs: clock.nowMs(),
-    uploadCaps: options.uploadCaps ?? DEFAULT_CAPS,
+    uploadCaps: withDefaults(DEFAULT_CAPS, options.uploadCaps),
     presence: new WorkerPresence(runtime.engine.config.leaseTtlMs),
     followers: createFollowers(),
     maxPollMs: options.maxPollMs,
@@ -170,7 +171,7 @@ export async function startCore(
   await Promise.all(options.launchIds.map((id) => launchOrLog(core, id)));
 
   const kept = held.move();
-  return { core, url, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+  return { core, url, failure: runtime.failure, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }
 
 /** What must be done before a request or a timer touches any run. */

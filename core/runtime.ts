@@ -4,6 +4,7 @@ import { type Random, sha256, systemRandom } from "./base/ids.ts";
 import type { Pool } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import { Prices } from "./base/prices/prices.ts";
+import { withDefaults } from "./base/validation.ts";
 import {
   createEngine,
   DEFAULT_ENGINE_CONFIG,
@@ -67,7 +68,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       step: stepForm,
     },
     prices,
-    config: { ...DEFAULT_ENGINE_CONFIG, ...options.engineConfig },
+    config: withDefaults(DEFAULT_ENGINE_CONFIG, options.engineConfig),
     onlyRunId,
     report,
   });

@@ -38,3 +38,4 @@ export const AuditAction = z.enum([
   "retry_run",
   "delete_run",
 ]);
+export type AuditAction = z.infer<typeof AuditAction>;

@@ -1,8 +1,8 @@
 import { RaylineError } from "../core/base/errors.ts";
 import { DEFAULT_PROJECT } from "../core/base/projects.ts";
-import type { AuditAction } from "../core/store/traces/audit.ts";
 import { hasAsk } from "../core/views/asks.ts";
 import { findRun } from "../core/views/runs.ts";
+import type { AuditAction } from "../protocol/fields.ts";
 import { refusalOf } from "./http/refusal.ts";
 import type { Call, Route } from "./http/route.ts";
 

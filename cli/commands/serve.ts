@@ -2,8 +2,6 @@ import { resolve } from "node:path";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { loadPriceBook } from "../../core/base/prices/price_book.ts";
-import { DEFAULT_CAPS } from "../../core/engine/asks/constraints.ts";
-import { DEFAULT_ENGINE_CONFIG } from "../../core/engine/engine.ts";
 import type { NotifyOptions } from "../../core/services/notifications.ts";
 import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
@@ -116,21 +114,18 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     notify,
     schedules: config.schedule,
     engineConfig: {
-      maxPrompts: flags["max-prompts"] ?? config.serve?.max_prompts ?? config.max_prompts ??
-        DEFAULT_ENGINE_CONFIG.maxPrompts,
-      leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms ??
-        DEFAULT_ENGINE_CONFIG.leaseTtlMs,
-      maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats ??
-        DEFAULT_ENGINE_CONFIG.maxStepRepeats,
+      maxPrompts: flags["max-prompts"] ?? config.serve?.max_prompts ?? config.max_prompts,
+      leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms,
+      maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats,
     },
     tracing: tracingOptions(project, config, flags),
     maintenance: maintenanceOptions(config, flags),
     uploadCaps: {
       maxFileBytes: flags["max-file-size"] ||
-        (config.serve?.max_file_size ?? DEFAULT_CAPS.maxFileBytes),
+        config.serve?.max_file_size,
       maxTotalBytes: flags["max-total-size"] ||
-        (config.serve?.max_total_size ?? DEFAULT_CAPS.maxTotalBytes),
-      maxCount: flags["max-file-count"] || (config.serve?.max_file_count ?? DEFAULT_CAPS.maxCount),
+        config.serve?.max_total_size,
+      maxCount: flags["max-file-count"] || config.serve?.max_file_count,
     },
     clean: flags.clean,
     launchIds: flags.launch ?? [],
@@ -141,9 +136,9 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     },
     log,
   });
-  const { shutdown, runtime } = serving.core;
+  const { shutdown } = serving.core;
   started.resolve(shutdown);
-  await Promise.race([shutdown.completed, runtime.failure.then((error) => Promise.reject(error))]);
+  await Promise.race([shutdown.completed, serving.failure.then((error) => Promise.reject(error))]);
   return 0;
 }
 

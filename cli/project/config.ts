@@ -2,7 +2,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { nearestName } from "../../core/base/text.ts";
-import { nextDueMs } from "../../core/services/schedule.ts";
+import { nextDueMs } from "../../core/base/schedule.ts";
 import {
   Budget,
   Count,

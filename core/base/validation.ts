@@ -89,3 +89,9 @@ export const Id = z.string().max(255).regex(
 );
 
 export const Version = z.int().min(1).max(2 ** 31);
+
+/** Unlike a spread, it passes over what is given as `undefined`. */
+export function withDefaults<T extends object>(defaults: T, given: Partial<T> = {}): T {
+  const set = Object.entries(given).filter(([, value]) => value !== undefined);
+  return { ...defaults, ...Object.fromEntries(set) };
+}

@@ -13,7 +13,7 @@ import { isTransient, type Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Tick } from "../store/schedules.ts";
 import type { SystemTimer } from "../store/timers.ts";
-import { keyOf, nextDueMs, type Schedule } from "./schedule.ts";
+import { keyOf, nextDueMs, type Schedule } from "../base/schedule.ts";
 
 /** A timer that fires this late counts as missed, as when a laptop was closed. */
 const MISSED_AFTER_MS = 5 * 60_000;

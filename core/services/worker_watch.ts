@@ -9,7 +9,7 @@ import { isTransient, type Recorded, type Tx } from "../engine/engine.ts";
 import { readyNodes } from "../engine/queue.ts";
 import type { ProjectQueue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
-import { noWorkerCause, noWorkerFix } from "../views/no_worker.ts";
+import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
 import type { Notifier } from "./notifications.ts";
 
 /** Also the shortest time between two checks, so that a busy daemon checks once a second. */

@@ -11,7 +11,7 @@ import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
-import { noWorkerCause, noWorkerFix } from "./no_worker.ts";
+import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
 
 const MAX_QUOTED_CHARS = 160;
 

@@ -10,7 +10,7 @@ import type { Workflow, WorkflowProblem } from "../forms/state/registry.ts";
 import { loadScope } from "../forms/state/scopes/load.ts";
 import { bodyOf } from "../forms/step/definitions.ts";
 import { drawBody } from "../forms/step/describe.ts";
-import { keyOf, type Schedule } from "../services/schedule.ts";
+import { keyOf, type Schedule } from "../base/schedule.ts";
 import type { VersionKey } from "../store/definitions.ts";
 import type { Store } from "../store/store.ts";
 import { streamOf } from "./pages.ts";

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { keyOf, nextDueMs } from "../../core/services/schedule.ts";
+import { keyOf, nextDueMs } from "../../core/base/schedule.ts";
 import { createStepsWorld, waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 

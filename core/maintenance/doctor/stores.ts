@@ -4,7 +4,7 @@ import type { DaemonPool, Pool } from "../../base/pool.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import type { FileUpkeep } from "../../store/upkeep/file.ts";
-import { noWorkerCause, noWorkerFix } from "../../views/no_worker.ts";
+import { noWorkerCause, noWorkerFix } from "../../engine/no_worker.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
 

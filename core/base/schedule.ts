@@ -1,6 +1,6 @@
 import { Cron } from "croner";
-import { sha256 } from "../base/ids.ts";
-import { canonicalJson, type Json } from "../base/json.ts";
+import { sha256 } from "./ids.ts";
+import { canonicalJson, type Json } from "./json.ts";
 
 /** A `[[schedule]]` table of the config. */
 export interface Schedule {
