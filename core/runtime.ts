@@ -13,7 +13,7 @@ import {
 } from "./engine/engine.ts";
 import { localWorkSource } from "./engine/exchange.ts";
 import { LiveOutput } from "./engine/live_output.ts";
-import { startTimerLoop } from "./engine/timer_loop.ts";
+import { startTimerLoop } from "./engine/timers.ts";
 import { createStateForm, type StateFormOptions } from "./forms/state/form.ts";
 import { importConversations } from "./forms/state/import_conversations.ts";
 import { stepForm } from "./forms/step/form.ts";

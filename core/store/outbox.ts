@@ -71,8 +71,8 @@ export function outboxQueries(db: Database) {
          (SELECT max(ordinal) FROM journal WHERE ordinal > :after) AS last`,
     ),
     /**
-     * The rows that make or change a span. What has ended since it began is left to the row of its
-     * end, and a move of the cursor matters only where it ends a sleep.
+     * The rows that make or change a span. A start is skipped if its end is journalled
+     * too, and a move of the cursor matters only where it ends a sleep.
      */
     rows: db.query<{ first: number; last: number }, OutboxRow>(
       `SELECT ordinal, run_id, ${ENTRY} FROM journal AS row
@@ -118,7 +118,7 @@ export function outboxQueries(db: Database) {
       `SELECT step_key, attempt FROM attempts WHERE run_id = :runId AND ended_ms = :atMs
          AND status = 'failed' AND (coalesce(started_ms, leased_ms) IS NOT NULL OR kind = 'wait')`,
     ),
-    /** The attempt that a row about a wait is of, since not every such row names it. */
+    /** The wait's attempt as of a journal row, since not every row has the attempt's number. */
     waitAt: db.query<Before & { stepKey: string }, TracedAttempt>(
       `SELECT ${ATTEMPT} FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND first_seq <= :seq
@@ -135,7 +135,7 @@ export function outboxQueries(db: Database) {
          AND journal.kind = 'step_started' AND agent_id = :agentId
        ORDER BY seq DESC LIMIT 1`,
     ),
-    /** Does nothing for a worker's report in time, which the journal's row of its end tells of. */
+    /** Does nothing for a worker's timely report, whose cost is traced with the attempt's end. */
     addCharge: db.query<{ id: number }>(
       `REPLACE INTO charges_to_trace (attempt_id) SELECT id FROM attempts
        WHERE id = :id AND (ended_ms IS NOT NULL OR process_group IS NOT NULL)`,

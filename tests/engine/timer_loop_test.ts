@@ -2,7 +2,7 @@ import { expect } from "expect";
 import { systemRandom } from "../../core/base/ids.ts";
 import { createEngine, DEFAULT_ENGINE_CONFIG } from "../../core/engine/engine.ts";
 import { cancelRun, createRun } from "../../core/engine/runs.ts";
-import { startTimerLoop } from "../../core/engine/timer_loop.ts";
+import { startTimerLoop } from "../../core/engine/timers.ts";
 import { setTimer } from "../../core/engine/timers.ts";
 import { sleepUntil } from "../../core/engine/waits.ts";
 import { openStore } from "../../core/store/store.ts";

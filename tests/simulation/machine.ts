@@ -1,7 +1,7 @@
 import { createEngine, DEFAULT_ENGINE_CONFIG, isTransient } from "../../core/engine/engine.ts";
 import { localWorkSource } from "../../core/engine/exchange.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
-import { startTimerLoop } from "../../core/engine/timer_loop.ts";
+import { startTimerLoop } from "../../core/engine/timers.ts";
 import { createStateForm } from "../../core/forms/state/form.ts";
 import { stepForm } from "../../core/forms/step/form.ts";
 import { openStore } from "../../core/store/store.ts";

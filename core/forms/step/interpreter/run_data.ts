@@ -13,7 +13,7 @@ import { nodeIdOf } from "../step_key.ts";
 /** What one command may render for a run, or a foreach for all its items. */
 const MAX_RENDERED_CHARS = 4 * MAX_BODY_BYTES;
 const MAX_GUARD_MS = 1000;
-/** Children can wrap each other's values without end, and all that walks a value recurses. */
+/** Child runs can nest each other's values without limit, which would overflow the stack. */
 const MAX_DEPTH = 512;
 
 /**
