@@ -50,7 +50,31 @@ export interface Turn extends StepContext {
   maxCostUsd?: number;
   /** The manifest's `backend.options`. */
   options: JsonObject;
+  /**
+   * Resolves with whether a person allows the call, or with false once the turn is stopped. The
+   * silence timeout rests meanwhile, and a comment on the answer comes first, as a message.
+   * Unset if nobody can be asked: the backend then denies whatever needs permission.
+   */
+  askPermission?(request: PermissionRequest): Promise<boolean>;
+  /**
+   * A backend that can take a person's messages in mid-turn calls this once. For each message it
+   * sends a `delivered` event when the model has it. Any other goes into the next turn's prompt.
+   */
+  onMessage?(listener: (message: PersonMessage) => void): void;
 }
+
+/** A tool call that needs a person's consent. */
+export type PermissionRequest = {
+  tool: string;
+  /** An answer holds for the same tool and input only, so this has no id of the call in it. */
+  input: JsonObject;
+  /** The shell command that it would run, if that is what it does. */
+  command?: string;
+  /** The text that it would replace in files. `before` is unset where it writes a whole file. */
+  edits?: { path: string; before?: string; after: string }[];
+};
+
+export type PersonMessage = { id: number; text: string };
 
 /** What a turn starts from. A branch is a copy, which leaves its original untouched. */
 export type History =
@@ -84,6 +108,8 @@ export type TurnEvent =
   | { kind: "tool_call"; id?: string; name: string; detail: string }
   /** `id` is its call's. */
   | { kind: "tool_result"; id?: string; output: string; isError: boolean }
+  /** The model has been given the person's message with this id. */
+  | { kind: "delivered"; id: number }
   /** Sent whenever the cost changes, so that it is committed before anything can be killed. */
   | ({ kind: "spending" } & Spending);
 
