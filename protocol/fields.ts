@@ -36,6 +36,7 @@ export const AuditAction = z.enum([
   "erase_subject",
   "answer_ask",
   "retry_run",
+  "fork_run",
   "delete_run",
 ]);
 export type AuditAction = z.infer<typeof AuditAction>;

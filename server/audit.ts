@@ -15,6 +15,7 @@ const ACTIONS = Object.entries<AuditAction>({
   [`GET ${RUN}(/.*)?`]: "get_run",
   [`POST ${RUN}/cancel`]: "cancel_run",
   [`POST ${RUN}/retry`]: "retry_run",
+  [`POST ${RUN}/fork`]: "fork_run",
   [`POST ${RUN}/(signal|asks/.*)`]: "answer_ask",
   [`DELETE ${RUN}`]: "delete_run",
   "GET (/v1/api)?/runs|GET /v1/api/(asks|run-summaries|changes)": "list_runs",

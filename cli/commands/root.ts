@@ -13,7 +13,7 @@ import { warn } from "../terminal/output.ts";
 import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
 import { initConfig } from "./init.ts";
 import { listUnfinished, printStatus } from "./list.ts";
-import { resume, run } from "./run.ts";
+import { fork, resume, run } from "./run.ts";
 import { RUN_FLAGS, type RunFlags } from "./run_flags.ts";
 
 const ACTION_FLAGS = {
@@ -46,7 +46,11 @@ export const rootCommand = defineCommand({
       await upgradePool(pool, (error) => warn(explain(error)));
       return await run();
     };
-    const { resume: runId, status, claude_context_for_session: sessionId } = flags;
+    const { resume: runId, fork: originalId, status, claude_context_for_session: sessionId } =
+      flags;
+    if ((flags.at === undefined) !== (originalId === undefined)) {
+      throw usageError("--fork and --at go together", "Run ray --fork ID --at STEP");
+    }
     return onlyAction({
       "a workflow": locator !== undefined &&
         needing(
@@ -57,6 +61,11 @@ export const rootCommand = defineCommand({
         needing(
           async () => parentFoldersOf(await pinnedLocations(pool, runId)),
           upgraded(() => resume(project, pool, runId, withoutLaunchFlags(flags))),
+        ),
+      "--fork": originalId !== undefined &&
+        needing(
+          async () => parentFoldersOf(await pinnedLocations(pool, originalId)),
+          upgraded(() => fork(project, pool, originalId, flags)),
         ),
       "--list": flags.list && simple(upgraded(() => listUnfinished(pool))),
       "--recover": flags.recover &&

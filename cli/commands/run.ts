@@ -1,4 +1,4 @@
-// `ray WORKFLOW` and `ray --resume ID`: turn the flags and the config into a run's settings.
+// `ray WORKFLOW`, `--resume` and `--fork`: turn the flags and the config into a run's settings.
 
 import { systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
@@ -7,6 +7,7 @@ import {
   costOfLocalRun,
   drainLocalRun,
   executeLocalRun,
+  forkLocalRun,
   launchLocalRun,
   loadWorkflow,
   type LocalRun,
@@ -15,7 +16,7 @@ import {
   summarizeLocalRun,
 } from "../../core/commands/local_run.ts";
 import { upgradePool } from "../../core/commands/upgrade.ts";
-import { hasRun } from "../../core/views/local_runs.ts";
+import { findRunSummary, hasRun, type RunSummary } from "../../core/views/local_runs.ts";
 import { usageError } from "../flags.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
@@ -27,6 +28,8 @@ import { progressLine } from "../terminal/progress.ts";
 import { StatusBoard } from "../terminal/status_board.ts";
 import { answerOf, type AskMode, askMode, promptForAnswer, reportAsking } from "./asks.ts";
 import { resumeCommand, type RunFlags, withFlags } from "./run_flags.ts";
+
+type Settings = RunSummary["settings"];
 
 export async function run(
   project: Project,
@@ -67,21 +70,7 @@ export async function resume(
   if (!await hasRun(pool, runId)) throw await unknownRun(project, runId);
   await using local = await lockRun(project, pool, config, runId);
   const { settings: saved, asks: [ask] } = await summarizeLocalRun(local);
-  const defaults = runDefaults(config, pool, runId);
-  // A run that began in a sandbox stays in one, unless the flag says otherwise.
-  const isSandboxed = flags.sandbox ?? (saved.sandbox !== undefined || config.sandbox);
-  // A flag wins over the saved setting, and the saved setting over the config.
-  const settings = {
-    ...saved,
-    sandbox: await sandboxOf(project, { ...config, sandbox: isSandboxed }),
-    debugDir: defaults.debugDir,
-    waitForUsageLimit: defaults.waitForUsageLimit,
-    timeoutSeconds: flags.timeout ?? saved.timeoutSeconds,
-    model: flags.model || saved.model || defaults.model,
-    effort: flags.effort ?? saved.effort ?? defaults.effort,
-    skipPermissions: flags["dangerously-skip-permissions"] ?? saved.skipPermissions,
-    onAsk: askMode(flags["on-ask"], saved.onAsk),
-  };
+  const settings = await settingsOver(saved, { project, pool, config, flags }, runId);
   const { afterSeq, needsAnswer, changed, warnings } = await resumeLocalRun(local, {
     settings,
     budgetUsd: flags.budget,
@@ -96,6 +85,60 @@ export async function resume(
   }
   stderr.raw(`Resuming ${paint("bold", runId)}\n`);
   return await runInForeground(local, { afterSeq, onAsk: settings.onAsk, config, flags });
+}
+
+export async function fork(
+  project: Project,
+  pool: Pool,
+  originalId: string,
+  flags: RunFlags,
+): Promise<number> {
+  const stray = (["choice", "continue-session"] as const).find((name) => flags[name]);
+  if (stray) throw usageError(`--${stray} does not apply to --fork`, "Leave it out");
+  const config = withFlags(loadConfig(project, warn), flags);
+  const original = await findRunSummary(pool, originalId);
+  if (!original) throw await unknownRun(project, originalId);
+  await using local = await lockRun(project, pool, config, flags["workflow-id"]);
+  const { runId } = local;
+  const settings = await settingsOver(original.settings, { project, pool, config, flags }, runId);
+  const { stepKey, notes } = await forkLocalRun(local, originalId, settings, {
+    at: flags.at ?? "",
+    input: flags.input,
+    isFresh: flags.fresh,
+    isForced: flags.force,
+    limits: { maxCostUsd: flags.budget },
+  });
+  notes.forEach(warn);
+  stderr.raw(`Run ${paint("bold", runId)}, forked from ${originalId} at ${sanitize(stepKey)}\n`);
+  return await runInForeground(local, { afterSeq: -1, onAsk: settings.onAsk, config, flags });
+}
+
+/** The settings with which a run goes on from those that were saved. */
+async function settingsOver(
+  saved: Settings,
+  { project, pool, config, flags }: {
+    project: Project;
+    pool: Pool;
+    config: Config;
+    flags: RunFlags;
+  },
+  runId: string,
+): Promise<Settings> {
+  const defaults = runDefaults(config, pool, runId);
+  // A run that began in a sandbox stays in one, unless the flag says otherwise.
+  const isSandboxed = flags.sandbox ?? (saved.sandbox !== undefined || config.sandbox);
+  // A flag wins over the saved setting, and the saved setting over the config.
+  return {
+    ...saved,
+    sandbox: await sandboxOf(project, { ...config, sandbox: isSandboxed }),
+    debugDir: defaults.debugDir,
+    waitForUsageLimit: defaults.waitForUsageLimit,
+    timeoutSeconds: flags.timeout ?? saved.timeoutSeconds,
+    model: flags.model || saved.model || defaults.model,
+    effort: flags.effort ?? saved.effort ?? defaults.effort,
+    skipPermissions: flags["dangerously-skip-permissions"] ?? saved.skipPermissions,
+    onAsk: askMode(flags["on-ask"], saved.onAsk),
+  };
 }
 
 function lockRun(project: Project, pool: Pool, config: Config, runId?: string): Promise<LocalRun> {
@@ -115,7 +158,7 @@ async function unknownRun(project: Project, runId: string): Promise<RaylineError
     code: "not_found",
     message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,
     hint: isDaemons
-      ? "Answer or retry it through the daemon: see ray runs --help"
+      ? "Answer, retry or fork it through the daemon: see ray runs --help"
       : "See the runs that can be resumed with ray --recover",
   });
 }

@@ -12,9 +12,11 @@ const RunId = z.string().regex(/^[\w-]{1,255}$/, "must be 1 to 255 letters, digi
 export const RUN_FLAGS = {
   "input": textFlag("TEXT", "the first state's input; with --resume, an answer", Text),
   "resume": textFlag("ID", "continue a run"),
+  "fork": textFlag("ID", "start a new run at one of this run's steps"),
+  "at": textFlag("STEP", "with --fork, a step's key, or its name for the last visit"),
   "choice": textFlag("LABEL", "with --resume, one of the ask's choices; --input is then a comment"),
-  "force": switchFlag("with --resume, also repeat an at_most_once state whose outcome is unknown"),
-  "fresh": switchFlag("with --resume, go on in a new conversation"),
+  "force": switchFlag("with --resume or --fork, also repeat at_most_once states"),
+  "fresh": switchFlag("with --resume or --fork, go on in a new conversation"),
   "workflow-id": textFlag("ID", "the new run's id", RunId),
   "on-ask": textFlag(
     "MODE",

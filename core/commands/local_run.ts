@@ -12,6 +12,7 @@ import { systemRandom } from "../base/ids.ts";
 import type { Pool } from "../base/pool.ts";
 import { answerAsk, OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { pickChoice } from "../engine/asks/choices.ts";
+import type { ForkRequest } from "../engine/checkpoints.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
@@ -19,6 +20,7 @@ import { getRun, reopenRun } from "../engine/runs.ts";
 import { leaveConversations } from "../forms/state/interpreter/revive.ts";
 import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
+import { prepareFork } from "../forms/state/run_fork.ts";
 import { findDeclaredAsk } from "../forms/state/scopes/declared_asks.ts";
 import { loadScope } from "../forms/state/scopes/load.ts";
 import { openLocator } from "../forms/state/scopes/locator.ts";
@@ -30,6 +32,7 @@ import type { Entry } from "../store/journal.ts";
 import { tryLock } from "../store/lock.ts";
 import { openStore } from "../store/store.ts";
 import { type RunSummary, summarize } from "../views/local_runs.ts";
+import { type ForkOptions, startFork } from "./fork.ts";
 
 export { importConversationsOf } from "../forms/state/import_conversations.ts";
 
@@ -136,6 +139,24 @@ export async function launchLocalRun(
     tx.store.runs.delete.run({ id: runId });
     launchRun(tx, { ...launch, runId, workflowId: basename(location), budgetUsd });
   });
+}
+
+/** Starts the locked run as a fork of `originalId`. Gives the step, and what the person should know. */
+export async function forkLocalRun(
+  { runId, runtime: { engine, pool } }: LocalRun,
+  originalId: string,
+  settings: Settings,
+  request: ForkRequest & ForkOptions,
+): Promise<{ stepKey: string; notes: string[] }> {
+  const { store } = engine;
+  if (store.runs.byId.get({ id: runId })) {
+    const message = `Run "${runId}" already exists`;
+    throw new RaylineError({ code: "conflict", message, hint: "Choose another --workflow-id" });
+  }
+  const original = getRun(store, originalId);
+  const prepared = await prepareFork(store, original, request, { runId, settings }, pool);
+  await startFork(engine, original, prepared, request);
+  return prepared;
 }
 
 export async function resumeLocalRun(

@@ -85,7 +85,10 @@ async function resolveWorkflow({ store, forms }: Engine, ref: WorkflowRef): Prom
 }
 
 /** Every workflow that the run's tree may start, as of now. */
-async function resolveChildren(engine: Engine, root: Workflow): Promise<Child[]> {
+export async function resolveChildren(
+  engine: Engine,
+  root: Pick<Workflow, "children">,
+): Promise<Child[]> {
   const children = new Map<string, Child>();
   const parents = [root];
   for (const parent of parents) {
@@ -101,7 +104,7 @@ async function resolveChildren(engine: Engine, root: Workflow): Promise<Child[]>
 }
 
 /** So that an edit or a deploy cannot change what a child that is named without a version means. */
-function pinChildren(tx: Tx, runId: string, children: Child[]): void {
+export function pinChildren(tx: Tx, runId: string, children: Child[]): void {
   const unversioned = children.filter(({ ref }) => ref.version === undefined);
   if (unversioned.length === 0) return;
   for (const { workflow } of unversioned) workflow.saveForChild(tx, runId);

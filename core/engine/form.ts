@@ -14,6 +14,7 @@ import type { EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
+import type { ForkRequest, PreparedFork } from "./checkpoints.ts";
 import type { Tx } from "./engine.ts";
 import type { Lease, StepFilter } from "./queue.ts";
 import { getRun, type Lineage } from "./runs.ts";
@@ -26,6 +27,8 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
   startChild(tx: Tx, pin: Pin, start: RunStart): void;
   /** Before a retry: reads the run's workflow as it is now, if a retry takes up changes. */
   reload(store: Store, run: Run): Promise<Reload>;
+  /** Before a fork: reads what the run was at that step, and its workflow as it is now. */
+  prepareFork(store: Store, run: Run, request: ForkRequest): Promise<PreparedFork>;
   /** Decides what comes next. */
   handle(tx: Tx, run: Run, event: FormEvent<Detail>): void;
   rulesOf(store: Store, run: Run, attempt: AttemptRef): StepRules;

@@ -10,6 +10,7 @@ import type { RunTimer } from "../store/timers.ts";
 import type { Progress, Report } from "../worker/work_source.ts";
 import { noteUsageLimit, releaseTurn } from "./admission.ts";
 import { chargeAttempt, completeAttempt, failAttempt, recordStep } from "./attempts.ts";
+import { saveCheckpoint } from "./checkpoints.ts";
 import type { Tx } from "./engine.ts";
 import { type Outcome, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
@@ -113,7 +114,7 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
     };
   }
   const { output, state } = outcome;
-  mergeState(store, runId, state);
+  mergeState(store, attempt, state);
   completeAttempt(tx, attempt, { output, isEndedByLease: true });
   tellForm(tx, runId, { kind: "attempt_succeeded", attempt, output, detail });
   return { runId };
@@ -144,7 +145,7 @@ function takeLateReport(tx: Tx, attempt: LeasedAttempt, { outcome, spend }: Read
   if (!wasEndedByRun || latest.lateResult || isPastDeadline(tx, attempt) || mustStart(attempt)) {
     return;
   }
-  mergeState(store, runId, outcome.state);
+  mergeState(store, attempt, outcome.state);
   store.attempts.keepLateResult.run({ id, lateResult: { output: outcome.output } });
 }
 
@@ -209,7 +210,7 @@ function conflictOf(tx: Tx, attempt: LeasedAttempt, isEnding: boolean): RaylineE
   return isEnding && mustStart(attempt) ? conflict("not_started") : undefined;
 }
 
-function mergeState(store: Store, runId: string, changes: JsonObject = {}): void {
+function mergeState(store: Store, { runId, stepKey }: AttemptRef, changes: JsonObject = {}): void {
   if (Object.keys(changes).length === 0) return;
   const before = runValue(store, runId, "state");
   const value = { ...isJsonObject(before) && before, ...changes };
@@ -222,4 +223,5 @@ function mergeState(store: Store, runId: string, changes: JsonObject = {}): void
     });
   }
   store.runValues.set.run({ runId, name: "state", value });
+  saveCheckpoint(store, { runId, stepKey, body: { state: changes } });
 }

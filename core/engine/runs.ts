@@ -32,6 +32,8 @@ export type Lineage =
     project: string;
     idempotencyKey?: string;
     correlation?: Run["correlation"];
+    /** Set for a fork. */
+    origin?: Pick<Run, "forkedFromId" | "forkedAt">;
     parent?: undefined;
   }
   | { parent: Run; stepKey: string };
@@ -73,6 +75,7 @@ function inherited({ random, nowMs }: Tx, id: string, lineage: Lineage) {
     traceId: timeOrderedHex(random, nowMs, 32),
     rootId: id,
     depth: 0,
+    ...lineage.origin,
   };
 }
 

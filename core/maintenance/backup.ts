@@ -259,7 +259,7 @@ statuses=("\${PIPESTATUS[@]}")
 [ "\${statuses[0]}" -le $tolerated ] && [ "\${statuses[1]}" = 0 ]`;
 
 /** Copies the paths `names`, which start from `fromDir`, to the same places under `toDir`. */
-async function copyFolders(fromDir: string, names: string[], toDir: string): Promise<void> {
+export async function copyFolders(fromDir: string, names: string[], toDir: string): Promise<void> {
   Deno.mkdirSync(toDir, { recursive: true, mode: 0o700 });
   if (names.length === 0) return;
   const child = spawnBash(COPY, {

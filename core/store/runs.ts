@@ -30,6 +30,9 @@ export interface NewRun extends RunLimits {
   parentId?: string;
   parentStepKey?: string;
   depth: number;
+  /** For a fork: its original, which may be gone, and the key of the step that it began at. */
+  forkedFromId?: string;
+  forkedAt?: string;
   /** Where a step run is, or was when it ended. */
   cursor?: Cursor;
 }
@@ -102,10 +105,12 @@ export function runQueries(db: Database, cache: RowCache) {
   const add = db.query<NewRun & { nowMs: number }>(
     `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
        max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
-       trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms)
+       trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms,
+       forked_from_id, forked_at)
      VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :cursorJson,
        :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson,
-       :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs)`,
+       :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs,
+       :forkedFromId, :forkedAt)`,
   );
   return {
     add(fields: NewRun, nowMs: number): Run {
@@ -205,7 +210,10 @@ export function runQueries(db: Database, cache: RowCache) {
   };
 }
 
-type ValueKey = { runId: string; name: "input" | "output" | "state" | "child_pins" | "settings" };
+type ValueKey = {
+  runId: string;
+  name: "input" | "output" | "state" | "child_pins" | "settings" | "fork_input" | "fork_notes";
+};
 
 type Payloads = { input?: Json; output?: Json; state?: JsonObject };
 

@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
 import { blobQueries } from "./blobs.ts";
+import { checkpointQueries } from "./checkpoints.ts";
 import { conversationQueries } from "./conversations.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
@@ -77,6 +78,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     agents: agentQueries(db),
     frames: frameQueries(db),
     blobs: blobQueries(db),
+    checkpoints: checkpointQueries(db),
     conversations: conversationQueries(db),
     pins: pinQueries(db),
     views: viewQueries(db),

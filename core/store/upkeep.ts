@@ -83,6 +83,9 @@ const TASK_FIELDS = [
   ["agents", "body_json", "location.taskFolder", "true"],
   ["agents", "body_json", "ask.folder", "true"],
   ["frames", "body_json", "taskFolder", "true"],
+  ["checkpoints", "body_json", "agent.location.taskFolder", "true"],
+  ["checkpoints", "body_json", "agent.ask.folder", "true"],
+  ["checkpoints", "body_json", "pushed.taskFolder", "true"],
   ["attempts", "input_json", "folder", "ask_id IS NOT NULL"],
 ];
 
@@ -118,6 +121,7 @@ const TABLES = {
   journal: bytesOf("payload_json"),
   attempts: bytesOf("input_json", "output_json", "error_json", "late_result_json"),
   results: bytesOf("value_json"),
+  checkpoints: bytesOf("body_json"),
   saved_conversations: bytesOf("stamps_json"),
   // A blob goes with its last reference.
   blob_refs: `(SELECT ${bytesOf("body")} FROM blobs WHERE id = blob_id)`,

@@ -4,6 +4,7 @@ import type { StepLabel } from "../../protocol/replies/console.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import type { Core } from "../core.ts";
+import { forkNotes } from "../engine/checkpoints.ts";
 import { getRun } from "../engine/runs.ts";
 import { graphNodeOf } from "../engine/tally.ts";
 import { describeRun } from "../forms/describe.ts";
@@ -45,6 +46,9 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
         ended_at: rfc3339(endedMs),
       })),
     failed_steps: failedSteps(store, run),
+    forks: store.checkpoints.forks.all({ ...run, limit: MAX_LISTED })
+      .map(({ id, forkedAt }) => ({ run_id: id, step_key: forkedAt! })),
+    fork_notes: forkNotes(store, run.id),
     last_seq: store.journal.last.one(ofRun).seq,
   };
   const { waits, timers, past_sleeps: sleeps, agents = [], children } = overview;

@@ -5,6 +5,7 @@ import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import { MAX_CAUSE_DEPTH } from "../base/limits.ts";
 import type { Core } from "../core.ts";
+import { forkNotes } from "../engine/checkpoints.ts";
 import { listRuns, type RunFilter } from "../engine/listing.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
@@ -58,6 +59,10 @@ export async function readRun(
   id: string,
 ): Promise<Reply.Run> {
   return runToWire(store, getRun(store, id));
+}
+
+export async function readFork(core: Core, id: string): Promise<Reply.ForkedRun> {
+  return { ...await readRun(core, id), notes: forkNotes(core.store, id) };
 }
 
 export async function readRunDetail(

@@ -45,6 +45,9 @@ export function runHeadToWire(run: Run) {
     parent_run_id: run.parentId,
     parent_step_key: run.parentStepKey,
     depth: run.depth,
+    forked_from: run.forkedFromId === undefined
+      ? undefined
+      : { run_id: run.forkedFromId, step_key: run.forkedAt! },
     created_at: rfc3339(run.createdMs),
     updated_at: rfc3339(run.updatedMs),
     ended_at: rfc3339(run.endedMs),

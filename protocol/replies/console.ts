@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Page, Time } from "../fields.ts";
-import { Attempt, Run, Timer, Wait } from "./runs.ts";
+import { Attempt, ForkLink, Run, Timer, Wait } from "./runs.ts";
 
 export const RunActivity = z.object({
   activity: z.enum([
@@ -119,6 +119,9 @@ export const Overview = z.object({
     definition_id: z.string(),
     form: Run.shape.form,
   })),
+  /** Newest first. */
+  forks: z.array(ForkLink),
+  fork_notes: z.array(z.string()),
   last_seq: z.int(),
 });
 export type Overview = z.infer<typeof Overview>;

@@ -25,6 +25,7 @@ export { Error, Refusal } from "./errors.ts";
 export { Ack, Claimed, Renewal } from "./leases.ts";
 export { AuditEntry, Erasure } from "./maintenance.ts";
 export {
+  ForkedRun,
   Receipt,
   RetriedRun,
   Run,

@@ -12,6 +12,9 @@ export const StepError = z.object({
 });
 export type StepError = z.infer<typeof StepError>;
 
+/** One end of a fork: the other run, and the step at which the fork began. */
+export const ForkLink = z.object({ run_id: z.string(), step_key: z.string() });
+
 export const Run = z.object({
   run_id: z.string(),
   form: z.enum(["state", "step"]),
@@ -36,6 +39,7 @@ export const Run = z.object({
   parent_run_id: z.string().optional(),
   parent_step_key: z.string().optional(),
   depth: z.int(),
+  forked_from: ForkLink.optional(),
   created_at: Time,
   updated_at: Time,
   ended_at: Time.optional(),
@@ -47,6 +51,10 @@ export type StartedRun = z.infer<typeof StartedRun>;
 
 export const RetriedRun = Run.extend({ changed_states: z.array(z.string()) });
 export type RetriedRun = z.infer<typeof RetriedRun>;
+
+/** `notes` say what is not as it was at that step, and what can be done about it. */
+export const ForkedRun = Run.extend({ notes: z.array(z.string()) });
+export type ForkedRun = z.infer<typeof ForkedRun>;
 
 export const Attempt = z.object({
   run_id: z.string(),

@@ -68,6 +68,14 @@ export const LaunchBody = LimitFields.extend({
   correlation: optional(Correlation),
 });
 
+export const ForkBody = LimitFields.extend({
+  at: z.string().min(1).describe("A step's key, or a step's name for its last visit"),
+  input: Payload.describe("Given to that step in place of its own"),
+  fresh: optional(z.boolean()).describe("Whether that step begins a new conversation"),
+  force: optional(z.boolean()).describe("Whether at_most_once steps may run again"),
+  idempotency_key: OptionalName,
+});
+
 export const RetryBody = LimitFields.extend({
   force: optional(z.boolean()),
   fresh: optional(z.boolean()),

@@ -67,6 +67,19 @@ export interface RetryOptions extends RunLimits {
   fresh?: boolean;
 }
 
+export interface ForkOptions extends RunLimits {
+  /** A step's key, or a step's name for its last visit. */
+  at: string;
+  /** Given to that step in place of its own. */
+  input?: unknown;
+  /** That step begins a new conversation. */
+  fresh?: boolean;
+  /** Goes ahead though `at_most_once` steps that have run may run again. */
+  force?: boolean;
+  /** A second fork with it gives the first one's run. By default each call has its own. */
+  idempotencyKey?: string;
+}
+
 export interface SignalOptions {
   /** The name of the event that the run waits for, or a state workflow's ask id. */
   event: string;
@@ -117,6 +130,12 @@ export class Runs {
       body: options,
       repeatable: false,
     });
+  }
+
+  /** Starts a new run at one of this run's steps. `notes` say what could not be restored. */
+  fork(runId: string, options: ForkOptions): Promise<Run & { notes: string[] }> {
+    const body = { ...options, idempotencyKey: givenOrRandomKey(options.idempotencyKey) };
+    return this.#connection.call("POST", `${pathOf(runId)}/fork`, { body });
   }
 
   /** Answers this run's open wait or ask. With none open it is a 404: a signal never parks. */

@@ -1,6 +1,7 @@
 // Measures the built executable. `deno task bench NAME...` runs only those.
 
 import { growth } from "../limits/growth.ts";
+import * as checkpoints from "./checkpoints.ts";
 import * as daemon from "./daemon.ts";
 import { fullStore } from "./full_store.ts";
 import * as peers from "./peers.ts";
@@ -12,6 +13,7 @@ import * as ui from "./ui.ts";
 
 const BENCHMARKS = {
   ...states,
+  ...checkpoints,
   throughput,
   waiting,
   foreach,

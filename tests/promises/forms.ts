@@ -17,7 +17,7 @@
 //   isStopped()                                whether it was killed, or has been told to give up
 //   ignoreStop()                               it will report even if it is told to give up
 
-import { writeFileSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { stepsClient, TTL } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 
@@ -120,6 +120,7 @@ function connectState(world) {
           { retry, effect, timeout: timeoutMs / 1000 },
         ]);
       files["workflow.yaml"] = JSON.stringify({ state_options: Object.fromEntries(options) });
+      rmSync(world.folder.path(id), { recursive: true, force: true });
       for (const [name, text] of Object.entries(files)) {
         world.folder.write({ [`${id}/${name}`]: text });
       }

@@ -67,6 +67,16 @@ function worldOf(daemon, form, adapter) {
       retry: (body = {}) => api.post(`${path}/retry`, body),
       /** A retry that must be accepted. */
       reopen: async (body) => expect(await run.retry(body)).toMatchObject({ status: 200 }),
+      fork: (body) => api.post(`${path}/fork`, body),
+      /** A fork that must be accepted. */
+      async forkAt(at, fields) {
+        const { status, body } = await run.fork({ at, ...fields });
+        expect([status, body.message]).toEqual([200, undefined]);
+        return runOf(body.run_id);
+      },
+      overview: async () => (await api.get(`${path}/overview`)).body,
+      /** As retention does, since only a state run can be deleted over HTTP. */
+      delete: () => daemon.daemon.maintenance.deleteRun(daemon.daemon.store.runs.byId.one({ id })),
       /** Waits for a timer of that kind, and gives the time until it is due. */
       async dueInMs(kind) {
         const timer = await until(async () =>
@@ -121,6 +131,7 @@ function worldOf(daemon, form, adapter) {
       await adapter.define("flow", nodes);
       return await world.startAgain(fields);
     },
+    redefine: (nodes) => adapter.define("flow", nodes),
     startAgain: async (fields) => runOf((await api.start("flow", fields)).id),
 
     /** Starts a parent of `parentNodes`, in which the workflow "flow" is `nodes`. */

@@ -52,8 +52,8 @@ Deno.test("a conversation that is branched at every turn is stored in linear spa
 
   // Whole copies would make the second half three times the first.
   expect(bytesAt[240] - bytesAt[120]).toBeLessThan(1.3 * bytesAt[120]);
-  const load = async (conversationId) =>
-    loadSnapshot(archive, await archive.latest(conversationId));
+  const load = async (id) =>
+    loadSnapshot(archive, await archive.latest(id), { id, format: CLAUDE.conversations });
   expect(await load("main")).toBe(textOf(turnsOf(240, "main")));
   expect(await load("branch80")).toBe(branchText(80));
 });

@@ -23,6 +23,7 @@ import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
 import { Activity } from "./activity.tsx";
 import { LATEST, mayChange, readAttempts } from "./attempt_window.ts";
+import { ForkButton } from "./forks.tsx";
 import { useRunResource } from "./run_resource.ts";
 import { statusOfAttempt, type Subject } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
@@ -37,7 +38,12 @@ interface InspectorProps {
 export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.Element {
   const { run, failed_steps: failedSteps } = overview;
   const panel = (status: DisplayStatus, content: ComponentChildren) => (
-    <InspectorPanel title={stepKey.split("#")[0]!} status={status}>{content}</InspectorPanel>
+    <InspectorPanel title={stepKey.split("#")[0]!} status={status}>
+      {subject?.kind !== "group" && (
+        <ForkButton runId={run.run_id} stepKey={stepKey.split("#")[0]!} />
+      )}
+      {content}
+    </InspectorPanel>
   );
   switch (subject?.kind) {
     case undefined:
@@ -162,6 +168,12 @@ function AttemptInspector(
   return (
     <InspectorPanel title={attempt.step_key} status={status}>
       {children}
+      <ForkButton
+        runId={run.run_id}
+        stepKey={attempt.step_key}
+        takesInput={kind !== "wait"}
+        hasConversation={attempt.agent_id !== undefined}
+      />
       {isFailure && (
         <p class="notice red verbatim">
           {withPageAdvice(plain(error.message.slice(0, MAX_SHOWN_CHARS)))}

@@ -8,11 +8,13 @@ import { href } from "../shell/router.ts";
 import { withPageAdvice } from "../text/advice.ts";
 import { MAX_SHOWN_CHARS } from "../text/code.tsx";
 import { plain } from "../text/plain.ts";
+import { ForkLinks } from "./forks.tsx";
 import { WaitForms } from "./wait_forms.tsx";
 
 export function RunNotices({ overview }: { overview: Overview }): JSX.Element {
   return (
     <div class="attention">
+      <ForkLinks overview={overview} />
       <WaitForms overview={overview} />
       <Failures overview={overview} />
       <ValueSection title="Result" value={overview.run.output} />

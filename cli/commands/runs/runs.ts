@@ -3,10 +3,10 @@ import { systemRandom } from "../../../core/base/ids.ts";
 import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
 import { Status } from "../../../protocol/fields.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
-import type { StartedRun } from "../../../protocol/replies/mod.ts";
+import type { ForkedRun, StartedRun } from "../../../protocol/replies/mod.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
-import { dollars, stderr, table } from "../../terminal/output.ts";
+import { dollars, sanitize, stderr, table } from "../../terminal/output.ts";
 import { Budget, Duration, oneOf, Positive, Text } from "../../values.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
 
@@ -21,11 +21,13 @@ interface RunView {
   output?: Json;
   error?: string;
   present: RunActivity;
+  forked_from?: ForkedRun["forked_from"];
 }
 
 interface Overview {
   run: RunView;
   waits: { event: string; prompt?: string }[];
+  forks: { run_id: string; step_key: string }[];
 }
 
 const pathOf = (runId: string): string => `/runs/${encodeURIComponent(runId)}`;
@@ -83,7 +85,7 @@ function listing(runs: RunView[]): string {
   return table([["RUN", "WORKFLOW", "STATUS", "COST", "NOW"], ...rows]);
 }
 
-function describe({ run, waits }: Overview): string {
+function describe({ run, waits, forks }: Overview): string {
   const { sentence, until, command, paused } = run.present;
   const facts = [
     ["Run:", run.run_id],
@@ -95,6 +97,10 @@ function describe({ run, waits }: Overview): string {
       "Cost:",
       dollars(run.cost_usd) + (run.max_cost_usd === undefined ? "" : ` of $${run.max_cost_usd}`),
     ],
+    ...[run.forked_from ?? []].flat().map((
+      to,
+    ) => ["Forked from:", `${to.run_id} at ${to.step_key}`]),
+    ...forks.map((to) => ["Fork:", `${to.run_id} at ${to.step_key}`]),
   ];
   const texts = [
     ...waits.map(({ event, prompt }) => prompt && `${event}:\n${prompt}`),
@@ -243,6 +249,31 @@ const retryCommand = remoteCommand({
   },
 });
 
+const forkCommand = remoteCommand({
+  usage: "fork <run>",
+  summary: "start a new run at one of a run's steps, and print its id",
+  flags: {
+    "at": textFlag("STEP", "a step's key, or its name for the last visit"),
+    "input": textFlag("TEXT", "a new input for that step, as a string", Text),
+    "input-json": textFlag("JSON", "a new input for that step, as any JSON value", JsonText),
+    "fresh": switchFlag("let that step begin a new conversation"),
+    "force": switchFlag("also repeat at_most_once steps that have run"),
+    ...LIMIT_FLAGS,
+  },
+  async run(remote, [runId = ""], flags) {
+    const { at, fresh, force } = flags;
+    if (!at) throw usageError("ray runs fork needs a step", "Name it with --at");
+    const body = {
+      ...{ at, fresh, force, ...limitFields(flags) },
+      input: flags["input-json"] ?? flags.input,
+      idempotency_key: systemRandom.hex(32),
+    };
+    const fork = await remote.call<ForkedRun>("POST", `${pathOf(runId)}/fork`, { body });
+    for (const note of fork.notes) stderr.line(sanitize(note));
+    remote.print(fork, () => fork.run_id);
+  },
+});
+
 const subcommands = [
   startCommand,
   listCommand,
@@ -252,6 +283,7 @@ const subcommands = [
   signalCommand,
   cancelCommand,
   retryCommand,
+  forkCommand,
 ];
 
 export const runsCommand = defineCommand({

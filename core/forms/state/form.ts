@@ -31,10 +31,11 @@ import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/susp
 import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
 import type { Move } from "./language/move.ts";
-import { checkEntry, type LaunchDefaults, launchServed } from "./launch.ts";
+import { checkEntry, type LaunchDefaults, launchServed, newRunId } from "./launch.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
 import { pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
 import type { Registry } from "./registry.ts";
+import { prepareFork } from "./run_fork.ts";
 import { loadScope } from "./scopes/load.ts";
 import { entryState } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
@@ -76,6 +77,13 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
       launchServed(tx, scope, start, served.defaults);
     },
     reload: (store, run) => reloadScopes(store, run.id, source),
+    prepareFork(store, run, request) {
+      if (!served) throw new Error("Only a daemon chooses the id and the settings of a fork");
+      const runId = newRunId({ store, nowMs: options.clock.nowMs(), random: options.random });
+      const { debugDir } = served.defaults.settingsFor(runId);
+      const settings = { ...loadSettings(store, run.id), debugDir };
+      return prepareFork(store, run, request, { runId, settings }, source);
+    },
     handle,
     rulesOf,
     whenOverBudget: "refuse_turns",

@@ -79,12 +79,13 @@ export async function reloadScopes(
   store: Store,
   runId: string,
   source: ScopeSource,
-): Promise<Reload> {
+  /** The states that must still be there. */
+  locations = loadAgents(store, runId).filter(({ status }) => status !== "ended")
+    .map(({ location }) => location),
+): Promise<Reload & { scopes: Scope[] }> {
   const scopes: Scope[] = [];
   const save = (tx: Tx) => scopes.forEach((scope) => pinScope(tx.store, runId, scope));
   const reload: Reload = { changed: [], warnings: [], save };
-  const locations = loadAgents(store, runId).filter(({ status }) => status !== "ended")
-    .map(({ location }) => location);
   for (const pinned of pinnedScopes(store, runId)) {
     const here = locations.filter((location) => location.scope === pinned.location);
     const scope = await loadScope(pinned.location, source, pinned).catch((error: unknown) => {
@@ -97,7 +98,7 @@ export async function reloadScopes(
     scopes.push(scope);
     reload.changed.push(...changedStates(pinned, scope));
   }
-  return reload;
+  return { ...reload, scopes };
 }
 
 function checkStillThere(scope: Scope, state: string): void {
@@ -105,8 +106,8 @@ function checkStillThere(scope: Scope, state: string): void {
     resolveState(scope, state);
   } catch (error) {
     throw badWorkflow(
-      `The run stopped at ${state}, which is gone: ${explain(error)}`,
-      "Put the state back, then resume",
+      `The run would go on at ${state}, which is gone: ${explain(error)}`,
+      "Put the state back, then try again",
     );
   }
 }

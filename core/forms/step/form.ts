@@ -3,16 +3,12 @@
 import type { Lease as WireLease } from "../../../protocol/replies/leases.ts";
 import type { HandlerResult } from "../../../protocol/requests/leases.ts";
 import { rfc3339 } from "../../base/clock.ts";
-import { RaylineError } from "../../base/errors.ts";
-import { sha256, timeOrderedHex } from "../../base/ids.ts";
-import type { Json } from "../../base/json.ts";
+import { sha256 } from "../../base/ids.ts";
 import { findVersion } from "../../engine/definitions.ts";
 import type { Tx } from "../../engine/engine.ts";
-import type { Form, FormEvent, Outcome, RunStart, WorkflowRef } from "../../engine/form.ts";
+import type { Form, FormEvent, Outcome } from "../../engine/form.ts";
 import type { Lease } from "../../engine/queue.ts";
 import { rulesOfPolicy } from "../../engine/retry.ts";
-import { createRun } from "../../engine/runs.ts";
-import type { VersionKey } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { stepsServedBy } from "./compatibility.ts";
@@ -20,10 +16,10 @@ import { bodyOf, bodyOfRun } from "./definitions.ts";
 import { describeStepRun } from "./describe.ts";
 import { childEnded } from "./interpreter/child.ts";
 import { attemptFailed, attemptSucceeded, reopen, tryAgain } from "./interpreter/endings.ts";
-import { enter, firstCursor, recordCursor, walk } from "./interpreter/walk.ts";
-import type { Body, NodeOf } from "./language/body.ts";
-import { inputFlaw } from "./language/input_schema.ts";
+import { enter, recordCursor, walk } from "./interpreter/walk.ts";
 import { allResults } from "./results.ts";
+import { prepareFork } from "./run_fork.ts";
+import { checkInput, childRefs, startStepRun } from "./start.ts";
 import { memberAt } from "./step_key.ts";
 
 export const stepForm: Form<WireLease, HandlerResult> = {
@@ -32,9 +28,7 @@ export const stepForm: Form<WireLease, HandlerResult> = {
     return Promise.resolve(
       key && {
         pin: { form: "step", version: key.version },
-        children: bodyOf(store, key).steps.flatMap((node) =>
-          node.kind === "subworkflow" ? childRef(project, node) : []
-        ),
+        children: childRefs(project, bodyOf(store, key)),
         checkInput: (input) => checkInput(bodyOf(store, key), input),
         start: (tx, start) => startStepRun(tx, key, start),
         // A stored version never changes.
@@ -51,6 +45,7 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   },
   // A run keeps its version, since its code is in the workers.
   reload: () => Promise.resolve({ changed: [], warnings: [], save() {} }),
+  prepareFork,
   handle,
   rulesOf(store, run, { kind, rank }) {
     if (kind === "wait") return { maxAttempts: 1, backoffMs: () => 0 };
@@ -69,41 +64,6 @@ export function outcomeOf(result: HandlerResult): Outcome {
   const { error } = result;
   const cause = error.class === "retryable" || error.class === "unservable" ? error.class : "fatal";
   return { failure: { cause, error, work: "none" } };
-}
-
-/** Only a step workflow has versions to name. */
-function childRef(
-  project: string,
-  { definition: id, version }: NodeOf<"subworkflow">,
-): WorkflowRef {
-  return { project, id, version, form: version === undefined ? undefined : "step" };
-}
-
-function checkInput({ input_schema: schema }: Body, input: Json = null): void {
-  const message = schema === undefined ? undefined : inputFlaw(schema, input);
-  if (message) {
-    throw new RaylineError({ code: "bad_request", message, details: { field: "input" } });
-  }
-}
-
-function startStepRun(tx: Tx, key: VersionKey, start: RunStart): Run {
-  const { lineage, input, limits = {} } = start;
-  const body = bodyOf(tx.store, key);
-  const { limits: own = {} } = body;
-  const fields = {
-    id: `run_${timeOrderedHex(tx.random, tx.nowMs, 26)}`,
-    form: "step",
-    definitionId: key.id,
-    definitionVersion: key.version,
-    cursor: firstCursor(body),
-    maxSteps: limits.maxSteps ?? own.max_steps,
-    maxCostUsd: limits.maxCostUsd ?? own.max_cost_usd,
-    timeoutMs: limits.timeoutMs ?? own.run_timeout_ms,
-  } as const;
-  const run = createRun(tx, fields, lineage, input);
-  start.onCreated?.(run);
-  walk(tx, run, enter);
-  return run;
 }
 
 function handle(tx: Tx, run: Run, event: FormEvent): void {

@@ -36,6 +36,42 @@ CREATE TABLE saved_conversations (
   -- How many levels of lists stand above the entries.
   height          INTEGER NOT NULL,
   last_entry_id   TEXT NOT NULL,
-  stamps_json     TEXT NOT NULL
+  stamps_json     TEXT NOT NULL,
+  -- In a fork's copy: the original's folders that it mentions, each with the fork's own.
+  moves_json      TEXT
 ) STRICT;
 CREATE INDEX saved_conversations_by_id ON saved_conversations (run_id, conversation_id, seq);
+
+-- What one step changed: an agent's place and stack, or a step run's state. Rows are never changed.
+CREATE TABLE checkpoints (
+  id        INTEGER PRIMARY KEY,
+  run_id    TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  -- How long the run's journal was.
+  seq       INTEGER NOT NULL,
+  -- Null for what the run held when its checkpoints began: at a fork, or at this upgrade.
+  step_key  TEXT,
+  agent_id  TEXT,
+  body_json TEXT NOT NULL
+) STRICT;
+CREATE INDEX checkpoints_of_run ON checkpoints (run_id);
+
+INSERT INTO checkpoints (run_id, seq, agent_id, body_json)
+SELECT run_id, (SELECT max(seq) + 1 FROM journal WHERE journal.run_id = held.run_id), agent_id, body
+FROM (
+  SELECT run_id, id AS agent_id, json_object('agent', json(body_json)) AS body, ordinal FROM agents
+  UNION ALL SELECT run_id, agent_id, json_object('pushed', json(body_json)), id FROM frames) AS held
+  JOIN runs ON runs.id = run_id
+WHERE status <> 'succeeded' ORDER BY body -> 'agent' IS NULL, held.ordinal;
+
+-- A step run's state is known only as the furthest step that has reported left it.
+INSERT INTO checkpoints (run_id, seq, step_key, body_json)
+SELECT run_id, 0,
+  (SELECT step_key FROM attempts WHERE attempts.run_id = run_values.run_id
+     AND (status = 'succeeded' OR late_result_json IS NOT NULL) ORDER BY id DESC LIMIT 1),
+  json_object('state', json(value_json), 'isSummary', 1)
+FROM run_values WHERE name = 'state';
+
+-- A fork outlives its original, so this is no foreign key.
+ALTER TABLE runs ADD COLUMN forked_from_id TEXT;
+ALTER TABLE runs ADD COLUMN forked_at TEXT;
+CREATE INDEX runs_by_original ON runs (forked_from_id) WHERE forked_from_id IS NOT NULL;

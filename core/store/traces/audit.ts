@@ -10,6 +10,7 @@ export type AuditAction =
   | "erase_subject"
   | "answer_ask"
   | "retry_run"
+  | "fork_run"
   | "delete_run";
 
 export interface AuditRow {

@@ -19,6 +19,8 @@ export interface ConversationFormat {
   idField: string;
   /** Fields that the CLI rewrites in every entry when it copies a conversation for a branch. */
   stampedFields: string[];
+  /** Makes an entry part of the conversation `id`, for a copy under a new id. */
+  setId(entry: JsonObject, id: string): void;
   /** The types of entry that a conversation can go on without. */
   skippedTypes: unknown[];
 }

@@ -5,6 +5,7 @@
 // same lists wherever it stands, and a later turn or a branch adds only what is new in it.
 
 import type { JsonObject } from "../../base/json.ts";
+import { type Moves, withMovedPaths } from "../../base/moved_paths.ts";
 import type { ConversationFile } from "../agents/conversation_file.ts";
 import { JsonLines } from "../agents/json_lines.ts";
 import { type Blobs, BlobWriter, readBlobs } from "../blobs.ts";
@@ -18,6 +19,8 @@ export interface Snapshot {
   lastEntryId: string;
   /** The last value of each field that the CLI repeats on its entries. */
   stamps: JsonObject;
+  /** In a fork's copy: the folders of the original that it may mention, and the fork's own. */
+  moves?: Moves;
 }
 
 /** One run's conversations in the run store. */
@@ -66,7 +69,8 @@ export async function saveSnapshot(
 /** The file's text, with every entry stamped as the last one was. */
 export async function loadSnapshot(
   saved: SavedConversations,
-  { rootHash, height, stamps }: Snapshot,
+  { rootHash, height, stamps, moves = [] }: Snapshot,
+  { id, format }: Pick<ConversationFile, "id" | "format">,
 ): Promise<string> {
   let hashes = [rootHash];
   for (let level = 0; level < height; level++) {
@@ -77,7 +81,8 @@ export async function loadSnapshot(
   for await (const part of readBlobs(saved.blobs, hashes)) {
     const entry: JsonObject = JSON.parse(part.toString());
     for (const field in stamps) if (field in entry) entry[field] = stamps[field];
-    text += `${JSON.stringify(entry)}\n`;
+    format.setId(entry, id);
+    text += `${JSON.stringify(withMovedPaths(entry, moves))}\n`;
   }
   return text;
 }

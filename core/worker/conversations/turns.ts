@@ -64,6 +64,6 @@ async function restore(
   const snapshot = await saved.latest(file.id);
   // The CLI's copy may go further than ours, after a crash in mid-turn. It is then the better one.
   if (await file.holds(snapshot?.lastEntryId)) return true;
-  if (snapshot) await file.write(await loadSnapshot(saved, snapshot));
+  if (snapshot) await file.write(await loadSnapshot(saved, snapshot, file));
   return snapshot !== undefined;
 }

@@ -1,11 +1,13 @@
 import * as z from "zod";
 import { KiB } from "../../../core/base/limits.ts";
 import { parseOrRefuse } from "../../../core/base/validation.ts";
+import { forkRun } from "../../../core/commands/fork.ts";
 import { cancel } from "../../../core/commands/runs.ts";
 import { startRun } from "../../../core/commands/start.ts";
 import type { Core } from "../../../core/core.ts";
 import { readOverview } from "../../../core/views/overview.ts";
 import {
+  readFork,
   readRun,
   readRunDetail,
   readRunPage,
@@ -17,6 +19,7 @@ import {
 import { limitsOf } from "../../../protocol/requests/fields.ts";
 import {
   CauseQuery,
+  ForkBody,
   HeldStartBody,
   RunQuery,
   StartBatchBody,
@@ -101,6 +104,25 @@ export const v1RunRoutes = [
     async handle({ core, params }) {
       await cancel(core, params.run);
       return readRun(core, params.run);
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/fork",
+    summary: "Start a new run at one of this run's steps, with all that came before it",
+    scope: "execute",
+    body: ForkBody,
+    reply: (replies) => replies.ForkedRun,
+    async handle({ core, params, body }) {
+      const id = await forkRun(core, params.run, {
+        at: body.at,
+        input: body.input,
+        isFresh: body.fresh,
+        isForced: body.force,
+        limits: limitsOf(body),
+        idempotencyKey: body.idempotency_key,
+      });
+      return readFork(core, id);
     },
   }),
   route({

@@ -22,6 +22,7 @@ import {
   stepKeyOf,
   stepOf,
 } from "../agent.ts";
+import { checkpointAgent } from "../checkpoints.ts";
 import { recordEvent } from "../events.ts";
 import { stateAt } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
@@ -49,6 +50,8 @@ export function contextOf(tx: Tx, runId: string): DecisionContext {
 export function apply(tx: Tx, runId: string, { agent, events, effects }: Change): void {
   saveAgent(tx.store, runId, agent);
   for (const event of events) recordEvent(tx, runId, event);
+  // A change with no effect, such as a pause, leaves the agent at its step.
+  if (effects.length > 0) checkpointAgent(tx.store, runId, agent, effects);
   for (const effect of effects) applyEffect(tx, runId, agent, effect);
 }
 
@@ -75,6 +78,7 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
       return void store.frames.clear.run(stack);
     case "spawn":
       saveAgent(store, runId, effect.child);
+      checkpointAgent(store, runId, effect.child);
       return queueState(tx, runId, effect.child);
     case "open_ask":
       return putAsk(tx, stepOf(runId, agent), effect.ask, effect.expiresMs);

@@ -1,5 +1,6 @@
 import { explain, RaylineError } from "../../../base/errors.ts";
 import { recordFailure } from "../../../engine/attempts.ts";
+import { forkInput } from "../../../engine/checkpoints.ts";
 import type { Pin } from "../../../engine/form.ts";
 import { childPins, runValue } from "../../../engine/runs.ts";
 import type { Run } from "../../../store/runs.ts";
@@ -20,7 +21,8 @@ export function startChild(at: Position<NodeOf<"subworkflow">>): Next {
   const pin: Pin = node.version === undefined
     ? childPins(tx.store, run.rootId)[node.definition]!
     : { form: "step", version: node.version };
-  const input = node.input === undefined ? data.input : data.render(node.input);
+  const input = forkInput(tx.store, run, node.id) ??
+    (node.input === undefined ? data.input : data.render(node.input));
   try {
     const lineage = { parent: run, stepKey: node.id };
     tx.forms[pin.form].startChild(tx, pin, { definitionId: node.definition, lineage, input });

@@ -5,6 +5,7 @@ import type { Json, JsonObject } from "../../../base/json.ts";
 import { MiB } from "../../../base/limits.ts";
 import { fillFanOut } from "../../../engine/admission.ts";
 import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempts.ts";
+import { forkInput } from "../../../engine/checkpoints.ts";
 import { continueLater } from "../../../engine/timers.ts";
 import type { Attempt } from "../../../store/attempts.ts";
 import { isTask, type NodeOf, type Task } from "../language/body.ts";
@@ -103,7 +104,8 @@ export function queueMember(
   at: Position,
   { task, stepKey, index }: Member,
   failures: number,
-  input = task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index)),
+  input = forkInput(at.tx.store, at.run, stepKey) ??
+    (task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index))),
 ): void {
   queueAttempt(at.tx, {
     ...stepOf(at),
@@ -112,7 +114,7 @@ export function queueMember(
     effect: task.effect,
     executor: "worker",
     input,
-    takesRunInput: task.input === undefined,
+    takesRunInput: task.input === undefined && input === undefined,
     rank: index,
     blockedBy: at.node.kind === "foreach" ? "fan_out" : undefined,
     failures,

@@ -83,7 +83,7 @@ export function firstCursor(body: Body): Cursor {
   return cursorAt(body.steps[0], 0, 0);
 }
 
-function cursorAt(node: Node | undefined, index: number, iteration: number): Cursor {
+export function cursorAt(node: Node | undefined, index: number, iteration: number): Cursor {
   if (!node) return { index, construct: "end" };
   if (node.kind !== "loop") return { index, construct: node.kind, stepKey: node.id };
   return { index, construct: node.kind, stepKey: memberAt(node, iteration).stepKey, iteration };

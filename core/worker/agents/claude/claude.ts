@@ -28,6 +28,9 @@ usual=$projects/\${folder:0:200}/$id.jsonl`,
     folderVariables: ["CLAUDE_CONFIG_DIR"],
     idField: "uuid",
     stampedFields: ["sessionId", "promptId", "cwd", "gitBranch", "version", "slug"],
+    setId(entry, id) {
+      if ("sessionId" in entry) entry.sessionId = id;
+    },
     // A log of its requests, which its own branches leave behind too.
     skippedTypes: ["api-request", "api-request-blob", "api-request-shape"],
   },

@@ -30,6 +30,9 @@ usual=$folder/restored_$id.jsonl`,
     folderVariables: ["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
     idField: "id",
     stampedFields: [],
+    setId(entry, id) {
+      if (entry.type === "session") entry.id = id;
+    },
     skippedTypes: [],
   },
   files: {

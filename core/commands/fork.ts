@@ -1,0 +1,114 @@
+// A person's fork: a new run that starts at one step of another, which stays as it is.
+
+import { RaylineError } from "../base/errors.ts";
+import { removeIfThere, statIfThere } from "../base/files.ts";
+import type { Core } from "../core.ts";
+import type { ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
+import type { Engine, Tx } from "../engine/engine.ts";
+import { getRun, runNotFound } from "../engine/runs.ts";
+import { copyFolders } from "../maintenance/backup.ts";
+import { listOf } from "../maintenance/removal.ts";
+import type { Run, RunLimits } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import { pinChildren, resolveChildren } from "./start.ts";
+
+export interface ForkOptions {
+  /** Whether to go ahead though the fork may repeat an `at_most_once` step. */
+  isForced?: boolean;
+  /** Each that is named replaces the original's. */
+  limits?: RunLimits;
+  /** A repeat of it gives the run that it made before. */
+  idempotencyKey?: string;
+}
+
+/** Gives the new run's id. */
+export async function forkRun(
+  { runtime: { engine }, shutdown }: Core,
+  runId: string,
+  request: ForkRequest & ForkOptions,
+): Promise<string> {
+  const { store, forms } = engine;
+  const original = getRun(store, runId);
+  const earlier = earlierFork(store, original, request);
+  if (earlier) return earlier.id;
+  shutdown.refuseNewWork();
+  const prepared = await forms[original.form].prepareFork(store, original, request);
+  return (await startFork(engine, original, prepared, request)).id;
+}
+
+export async function startFork(
+  engine: Engine,
+  original: Run,
+  prepared: PreparedFork,
+  options: ForkOptions,
+): Promise<Run> {
+  const children = await resolveChildren(engine, prepared);
+  const copied: string[] = [];
+  let isStarted = false;
+  try {
+    for (const { from, to } of prepared.folders) {
+      if (!statIfThere(from) || Deno.lstatSync(from).isSymlink) continue;
+      if (!statIfThere(to)) copied.push(to);
+      await copyFolders(from, ["."], to);
+    }
+    const [run, isNew] = await engine.command((tx) => {
+      const earlier = earlierFork(tx.store, original, options);
+      if (earlier) return [earlier, false] as const;
+      const onCreated = (root: Run) => pinChildren(tx, root.id, children);
+      return [begin(tx, original, prepared, options, onCreated), true] as const;
+    });
+    isStarted = isNew;
+    return run;
+  } finally {
+    if (!isStarted) copied.forEach(removeIfThere);
+  }
+}
+
+function earlierFork(store: Store, { project }: Run, { idempotencyKey }: ForkOptions) {
+  return idempotencyKey === undefined
+    ? undefined
+    : store.runs.byKey.get({ project, idempotencyKey });
+}
+
+function begin(
+  tx: Tx,
+  { id }: Run,
+  prepared: PreparedFork,
+  { isForced, limits, idempotencyKey }: ForkOptions,
+  onCreated: (run: Run) => void,
+): Run {
+  const { store } = tx;
+  const original = getRun(store, id);
+  // Some of what was read may have been deleted already.
+  if (store.upkeep.removal.get(original)) throw runNotFound(id);
+  if (!isForced) refuseRepeats(store, id, prepared);
+  const { project, correlation, maxSteps, maxCostUsd, timeoutMs } = original;
+  const origin = { forkedFromId: id, forkedAt: prepared.stepKey };
+  const run = prepared.start(tx, {
+    lineage: { project, correlation, idempotencyKey, origin },
+    limits: {
+      maxSteps: limits?.maxSteps ?? maxSteps,
+      maxCostUsd: limits?.maxCostUsd === 0 ? undefined : limits?.maxCostUsd ?? maxCostUsd,
+      timeoutMs: limits?.timeoutMs ?? timeoutMs,
+    },
+    onCreated,
+  });
+  const stillGoing = "The original has not ended. If only the fork should go on, cancel it.";
+  const notes = [...prepared.notes, ...original.status === "running" ? [stillGoing] : []];
+  store.runValues.set.run({ runId: run.id, name: "fork_notes", value: notes });
+  return run;
+}
+
+function refuseRepeats(store: Store, runId: string, { repeats }: PreparedFork): void {
+  const steps = store.checkpoints.onceSteps.all({ runId }).filter(repeats);
+  const names = new Set(
+    steps.map(({ stepKey, topKey }) => topKey === stepKey ? stepKey : `${stepKey} in ${topKey}`),
+  );
+  if (names.size === 0) return;
+  throw new RaylineError({
+    code: "conflict",
+    message: `The fork may repeat at_most_once steps that have run already: ${listOf(names)}`,
+    hint: "Fork at a later step. To run them again, fork with --force",
+    details: { reason: "repeats_at_most_once", step_keys: [...names] },
+  });
+}

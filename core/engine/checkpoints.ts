@@ -1,0 +1,97 @@
+// Checkpoints, and the forks that start from them.
+//
+// A checkpoint is a row that holds only what one step changed, so its cost does not grow with the
+// run. Only a fork reads them: it replays the rows up to its step, and starts a new run from there.
+
+import { z } from "zod";
+import { RaylineError } from "../base/errors.ts";
+import { pacer } from "../base/event_loop.ts";
+import type { Json } from "../base/json.ts";
+import type { Checkpoint, OnceStep } from "../store/checkpoints.ts";
+import type { Run, RunLimits } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
+import type { Tx } from "./engine.ts";
+import type { RunStart, WorkflowRef } from "./form.ts";
+import { nextSeq } from "./journal.ts";
+
+const ROWS_READ_AT_ONCE = 256;
+
+export interface ForkRequest {
+  /** A step key, or a name for its last visit. */
+  at: string;
+  /** Given to that step in place of its own. */
+  input?: Json;
+  /** Whether the step begins a new conversation. */
+  isFresh?: boolean;
+}
+
+/** What a form makes of a request to fork. Nothing has been changed yet. */
+export interface PreparedFork {
+  /** The step that the fork starts at. */
+  stepKey: string;
+  /** What will not be as it was at that step, each with what can be done about it. */
+  notes: string[];
+  /** The workflows that the fork may start as children. */
+  children: WorkflowRef[];
+  /** To be copied before the fork starts. */
+  folders: { from: string; to: string }[];
+  /** Whether the fork may run this step of the original again. */
+  repeats(step: OnceStep): boolean;
+  start(tx: Tx, start: Pick<RunStart, "lineage" | "onCreated"> & { limits: RunLimits }): Run;
+}
+
+export function saveCheckpoint(store: Store, checkpoint: Omit<Checkpoint, "id" | "seq">): void {
+  store.checkpoints.add.run({ ...checkpoint, seq: nextSeq(store, checkpoint.runId) });
+}
+
+/** Oldest first. Other work goes on meanwhile, which is safe since no row is ever changed. */
+export async function* checkpointsOf(store: Store, runId: string): AsyncGenerator<Checkpoint> {
+  const pace = pacer();
+  for (let afterId = 0;; await pace()) {
+    const page = store.checkpoints.page.all({ runId, afterId, limit: ROWS_READ_AT_ONCE });
+    yield* page;
+    if (page.length < ROWS_READ_AT_ONCE) return;
+    afterId = page.at(-1)!.id;
+  }
+}
+
+/** The input that a fork was given for its first step, if this is that step. */
+export function forkInput(store: Store, run: Run, stepKey: string): Json | undefined {
+  if (run.forkedAt !== stepKey) return undefined;
+  return store.runValues.byName.get({ runId: run.id, name: "fork_input" })?.value;
+}
+
+/** What a fork was told when it was made. */
+export function forkNotes(store: Store, runId: string): string[] {
+  return z.array(z.string()).default([])
+    .parse(store.runValues.byName.get({ runId, name: "fork_notes" })?.value);
+}
+
+export function noSuchStep(run: Run, at: string): RaylineError {
+  return new RaylineError({
+    code: "bad_request",
+    message: `Run "${run.id}" has not been at a step "${at}"`,
+    hint: run.forkedFromId === undefined
+      ? "Give a step's name, or its key as the run's page and its journal show it"
+      : `It began at ${run.forkedAt}. For an earlier step, fork run ${run.forkedFromId}`,
+    details: { field: "at" },
+  });
+}
+
+export function noCheckpoint(stepKey: string): RaylineError {
+  return new RaylineError({
+    code: "conflict",
+    message: `Step "${stepKey}" has no checkpoint, since it is from before ray kept them`,
+    hint: "Fork at a step that began after the upgrade, retry the run, or start a new one",
+    details: { reason: "no_checkpoint", step_key: stepKey },
+  });
+}
+
+export function takesNoInput(stepKey: string): RaylineError {
+  return new RaylineError({
+    code: "bad_request",
+    message: `Step "${stepKey}" has no single input to replace`,
+    hint: "Leave the input out, or fork at a step that runs a task or a prompt",
+    details: { field: "input" },
+  });
+}

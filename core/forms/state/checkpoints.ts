@@ -1,0 +1,109 @@
+// A state run's checkpoints: a row for each move of an agent, and the agents as they were at one.
+
+import { z } from "zod";
+import { textOf } from "../../base/json.ts";
+import { checkpointsOf, saveCheckpoint } from "../../engine/checkpoints.ts";
+import type { Checkpoint } from "../../store/checkpoints.ts";
+import type { Store } from "../../store/store.ts";
+import {
+  type Agent,
+  agentOf,
+  currentKeyOf,
+  frameOf,
+  loadAgent,
+  type Location,
+  stepKeyOf,
+} from "./agent.ts";
+import type { Effect } from "./interpreter/change.ts";
+import { convertAgent, convertLocation } from "./stored_paths.ts";
+
+const Body = z.object({
+  /** Its `visits` add to those of its earlier rows. Its input is in its step's attempts. */
+  agent: z.looseObject({ counts: z.looseObject({ visits: z.record(z.string(), z.int()) }) })
+    .optional(),
+  pushed: z.looseObject({}).optional(),
+  dropped: z.enum(["pop", "clear_stack"]).optional(),
+});
+
+export interface PastAgent {
+  agent: Agent;
+  /** Its stack, from the bottom. */
+  frames: Location[];
+  /** How long the journal was when it came to its step. */
+  seq: number;
+}
+
+/** The agent has come to a step, or to its end. `effects` say what that did to its stack. */
+export function checkpointAgent(
+  store: Store,
+  runId: string,
+  agent: Agent,
+  effects: Effect[] = [],
+): void {
+  const { toStored } = store.paths;
+  const { counts, inputs, location: { state } } = agent;
+  const body: z.infer<typeof Body> = {
+    agent: convertAgent({
+      ...agent,
+      progress: undefined,
+      inputs: { ...inputs, input: undefined },
+      counts: { ...counts, visits: { [state]: counts.visits[state] ?? 1 } },
+    }, toStored),
+  };
+  for (const effect of effects) {
+    if (effect.kind === "push") body.pushed = convertLocation(effect.frame, toStored);
+    if (effect.kind === "pop" || effect.kind === "clear_stack") body.dropped = effect.kind;
+  }
+  saveCheckpoint(store, { runId, agentId: agent.id, stepKey: currentKeyOf(agent), body });
+}
+
+/** Records all that an agent brings to a fork, so that the fork can be forked in turn. */
+export function checkpointWhole(store: Store, runId: string, { agent, frames }: PastAgent): void {
+  const { toStored } = store.paths;
+  const bodies = [
+    { agent: convertAgent({ ...agent, inputs: { ...agent.inputs, input: undefined } }, toStored) },
+    ...frames.map((frame) => ({ pushed: convertLocation(frame, toStored) })),
+  ];
+  for (const body of bodies) saveCheckpoint(store, { runId, agentId: agent.id, body });
+}
+
+/** Every agent that the run had at that checkpoint, each at the start of the step that it was in. */
+export async function agentsAt(store: Store, at: Checkpoint): Promise<PastAgent[]> {
+  const { runId } = at;
+  const replayed = new Map<
+    string,
+    { body: object; visits: object; frames: object[]; seq: number }
+  >();
+  for await (const { id, seq, agentId, body } of checkpointsOf(store, runId)) {
+    // Agents that one command moved share a `seq`, and those saved after this one count too.
+    if (seq > at.seq) break;
+    if (agentId === undefined || (agentId === at.agentId && id > at.id)) continue;
+    const { agent, pushed, dropped } = Body.parse(body);
+    const past = replayed.get(agentId) ?? { body: {}, visits: {}, frames: [], seq };
+    replayed.set(agentId, past);
+    if (dropped) past.frames.splice(dropped === "pop" ? -1 : 0);
+    if (pushed) past.frames.push(pushed);
+    if (!agent) continue;
+    const visits = Object.assign(past.visits, agent.counts.visits);
+    Object.assign(past, { seq, body: { ...agent, counts: { ...agent.counts, visits } } });
+  }
+  return [...replayed.values()].map((past) => ({
+    agent: atStart(store, runId, agentOf(store, past)),
+    frames: past.frames.map((body) => frameOf(store, { body })),
+    seq: past.seq,
+  }));
+}
+
+function atStart(store: Store, runId: string, agent: Agent): Agent {
+  if (agent.status !== "working" && agent.status !== "paused") return agent;
+  const attempt = store.attempts.latestOfStep.get({ runId, stepKey: stepKeyOf(agent) });
+  // A state that an open ask holds back has no attempt yet.
+  const { input } = attempt ?? loadAgent(store, runId, agent.id).inputs;
+  return {
+    ...agent,
+    status: "working",
+    progress: undefined,
+    error: undefined,
+    inputs: { ...agent.inputs, input: input === undefined ? undefined : textOf(input) },
+  };
+}

@@ -1,0 +1,199 @@
+// Forking a state run: a new run whose agents are where the original's were at one step.
+
+import { sep } from "node:path";
+import type { Random } from "../../base/ids.ts";
+import { textOf } from "../../base/json.ts";
+import { type Moves, withMovedPaths } from "../../base/moved_paths.ts";
+import {
+  type ForkRequest,
+  noCheckpoint,
+  noSuchStep,
+  type PreparedFork,
+  takesNoInput,
+} from "../../engine/checkpoints.ts";
+import { createRun, runValue } from "../../engine/runs.ts";
+import type { Checkpoint } from "../../store/checkpoints.ts";
+import type { Run } from "../../store/runs.ts";
+import type { Store } from "../../store/store.ts";
+import { currentKeyOf, type Location, MAIN_AGENT, saveAgent } from "./agent.ts";
+import { agentsAt, checkpointWhole, type PastAgent } from "./checkpoints.ts";
+import { recordEvent } from "./events.ts";
+import { reviveAgents } from "./interpreter/revive.ts";
+import { pinScope, reloadScopes } from "./pins.ts";
+import type { ScopeSource } from "./scopes/load.ts";
+import { saveSettings, type Settings } from "./settings.ts";
+import { convertLocation } from "./stored_paths.ts";
+
+const MAX_NAMED_AGENTS = 10;
+
+/** The new run's id, and its settings. */
+export interface ForkTarget {
+  runId: string;
+  settings: Settings;
+}
+
+export async function prepareFork(
+  store: Store,
+  original: Run,
+  request: ForkRequest,
+  { runId, settings }: ForkTarget,
+  source: ScopeSource,
+): Promise<PreparedFork> {
+  const at = checkpointNamed(store, original, request.at);
+  const stepKey = at.stepKey!;
+  const before = await agentsAt(store, at);
+  const moves = taskFolderMoves(before, settings.taskFolderPattern, original.id, runId);
+  const agents = withMovedPaths(before, moves);
+  const live = agents.filter(({ agent }) => agent.status !== "ended");
+  const chosen = agents.find(({ agent }) => agent.id === at.agentId)!;
+  if (request.input !== undefined) {
+    if (chosen.agent.status !== "working") throw takesNoInput(stepKey);
+    chosen.agent.inputs.input = textOf(request.input);
+  }
+  if (request.isFresh) chosen.agent.location.history = { kind: "fresh" };
+  const locations = live.flatMap(locationsOf);
+  const { scopes, warnings } = await reloadScopes(store, original.id, source, locations);
+  const seqOf = new Map(agents.map(({ agent, seq }) => [agent.id, seq]));
+
+  return {
+    stepKey,
+    notes: [
+      ...otherAgentsNote(live.filter((one) => one !== chosen)),
+      ...live.flatMap((one) => lostConversationNote(store, original.id, one)),
+      filesNote(),
+      ...warnings,
+    ],
+    children: [],
+    folders: moves.map(([from, to]) => ({ from, to })),
+    repeats: ({ agentId = "", lastSeq = Infinity }) => lastSeq >= (seqOf.get(agentId) ?? 0),
+    start(tx, { lineage, limits }) {
+      const { definitionId, definitionVersion, form } = original;
+      const fields = { id: runId, form, definitionId, definitionVersion, ...limits };
+      const run = createRun(tx, fields, lineage, runValue(store, original.id, "input"));
+      const { manifest } = scopes.find(({ location }) => location === settings.origin)!;
+      saveSettings(store, runId, {
+        ...settings,
+        backend: manifest.backend?.name,
+        manifestEnvironment: settings.isServed ? manifest.environment : undefined,
+      });
+      for (const scope of scopes) pinScope(store, runId, scope);
+      store.checkpoints.inheritBlobs.run({ fromRunId: original.id, runId, seq: at.seq });
+      for (const past of agents) {
+        copyConversations(store, tx.random, past, { fromRunId: original.id, runId, moves });
+        saveAgent(store, runId, past.agent);
+        for (const frame of past.frames) {
+          const body = convertLocation(frame, store.paths.toStored);
+          store.frames.push.run({ runId, agentId: past.agent.id, body });
+        }
+        checkpointWhole(store, runId, past);
+      }
+      recordEvent(tx, runId, {
+        kind: "workflow_started",
+        workflow_id: runId,
+        scope_dir: settings.origin,
+        debug_dir: settings.debugDir ?? "",
+      });
+      reviveAgents(tx, runId, { unknownOutcome: "hold" });
+      return run;
+    },
+  };
+}
+
+function checkpointNamed(store: Store, run: Run, name: string): Checkpoint {
+  const runId = run.id;
+  const { stepKey } = store.attempts.latestOfStep.get({ runId, stepKey: name }) ??
+    store.attempts.latestOfStep.get({ runId, stepKey: `${MAIN_AGENT}/${name}` }) ??
+    store.checkpoints.lastVisit.get({ runId, name }) ?? {};
+  if (stepKey === undefined) throw noSuchStep(run, name);
+  const checkpoint = store.checkpoints.firstOfStep.get({ runId, stepKey });
+  if (!checkpoint) throw noCheckpoint(stepKey);
+  return checkpoint;
+}
+
+function locationsOf({ agent, frames }: PastAgent): Location[] {
+  return [agent.location, ...frames];
+}
+
+/** From each outermost folder that is the original's alone, to the fork's. */
+function taskFolderMoves(agents: PastAgent[], pattern: string, fromId: string, id: string): Moves {
+  const parts = pattern.split(sep);
+  const depth = parts.findIndex((part) => part.includes("{{workflow_id}}"));
+  if (depth < 0) return [];
+  const prefix = parts[depth]!.split("{{")[0]!;
+  const moves = agents.flatMap(locationsOf).map(({ taskFolder }): Moves[number] => {
+    const from = taskFolder.split(sep).slice(0, depth + 1);
+    const name = prefix + from[depth]!.slice(prefix.length).replace(fromId, id);
+    return [from.join(sep), from.with(depth, name).join(sep)];
+  });
+  return [...new Map(moves)];
+}
+
+/**
+ * Each conversation is copied as it was when its agent came to its step. The copy has an id of its
+ * own, since the agent CLI's file for the old one goes further, and is still the original's.
+ */
+function copyConversations(
+  store: Store,
+  random: Random,
+  past: PastAgent,
+  { fromRunId, runId, moves }: { fromRunId: string; runId: string; moves: Moves },
+): void {
+  const copies = new Map<string, string>();
+  for (const location of locationsOf(past)) {
+    const { history } = location;
+    // By now the folder's latest conversation may be the original's own.
+    if (history.kind === "branch_latest") location.history = { kind: "fresh" };
+    if (!("conversation" in history)) continue;
+    const { conversation } = history;
+    const conversationId = copies.get(conversation.id) ?? newUuid(random);
+    location.history = { ...history, conversation: { ...conversation, id: conversationId } };
+    if (copies.has(conversation.id)) continue;
+    copies.set(conversation.id, conversationId);
+    const snapshot = snapshotOf(store, fromRunId, conversation.id, past);
+    if (!snapshot) continue;
+    const allMoves = [...snapshot.moves ?? [], ...moves];
+    store.conversations.addSnapshot
+      .run({ ...snapshot, runId, conversationId, seq: 0, moves: allMoves });
+  }
+}
+
+function snapshotOf(store: Store, runId: string, conversationId: string, { seq }: PastAgent) {
+  return store.conversations.latestSnapshot.get({ runId, conversationId, seq });
+}
+
+/** Claude Code takes no other kind of id. */
+function newUuid({ hex }: Random): string {
+  return `${hex(8)}-${hex(4)}-4${hex(3)}-8${hex(3)}-${hex(12)}`;
+}
+
+function otherAgentsNote(others: PastAgent[]): string[] {
+  const moving = others.filter(({ agent }) => agent.status !== "joining");
+  if (moving.length === 0) return [];
+  const named = moving.slice(0, MAX_NAMED_AGENTS).map(({ agent }) => currentKeyOf(agent));
+  const more = moving.length > named.length ? ` and ${moving.length - named.length} more` : "";
+  return [
+    `Several agents were live at that step. The others start their own steps again: ` +
+    `${named.join(", ")}${more}. To go back with one agent, fork at the step that started ` +
+    "them, or at one after their join.",
+  ];
+}
+
+function lostConversationNote(store: Store, runId: string, past: PastAgent): string[] {
+  const { id, location: { history } } = past.agent;
+  if (history.kind === "branch_latest") {
+    return [`Agent ${id} begins a new conversation, since the one that it took over is not kept.`];
+  }
+  if (!("conversation" in history) || snapshotOf(store, runId, history.conversation.id, past)) {
+    return [];
+  }
+  return [
+    `The store has no copy of agent ${id}'s conversation at that step. ` +
+    "If the agent pauses for want of it, retry with --fresh.",
+  ];
+}
+
+function filesNote(): string {
+  return "That step had no workspace, so its files are not restored: the fork works in the " +
+    "folder as it is now, with the task folders as they are now. For files that go back too, " +
+    "give the workflow `workspace: worktree`.";
+}

@@ -1,0 +1,63 @@
+import type { Attempt } from "./attempts.ts";
+import type { Database } from "./database.ts";
+import type { Run } from "./runs.ts";
+
+/** One change to a run. Its rows, replayed in order, give the run as it was at any step. */
+export interface Checkpoint {
+  id: number;
+  runId: string;
+  /** How long the run's journal was. */
+  seq: number;
+  /** Unset for what the run held when its checkpoints began: at a fork, or at an upgrade. */
+  stepKey?: string;
+  agentId?: string;
+  body: object;
+}
+
+/** `topKey` is the step of the run that was asked about, in which a child run's step took place. */
+export type OnceStep = Pick<Attempt, "stepKey" | "agentId" | "lastSeq"> & { topKey: string };
+
+type StepKey = { runId: string; stepKey: string };
+type Inheritance = { fromRunId: string; runId: string; seq: number };
+
+export function checkpointQueries(db: Database) {
+  return {
+    add: db.query<Omit<Checkpoint, "id">>(
+      `INSERT INTO checkpoints (run_id, seq, step_key, agent_id, body_json)
+       VALUES (:runId, :seq, :stepKey, :agentId, :bodyJson)`,
+    ),
+    page: db.query<{ runId: string; afterId: number; limit: number }, Checkpoint>(
+      "SELECT * FROM checkpoints WHERE run_id = :runId AND id > :afterId ORDER BY id LIMIT :limit",
+    ),
+    firstOfStep: db.query<StepKey, Checkpoint>(
+      "SELECT * FROM checkpoints WHERE run_id = :runId AND step_key = :stepKey ORDER BY id LIMIT 1",
+    ),
+    /** `name` is a state's file name, with or without its extension. */
+    lastVisit: db.query<{ runId: string; name: string }, { stepKey: string }>(
+      `SELECT step_key FROM attempts INDEXED BY attempts_in_order
+       WHERE run_id = :runId AND executor IS NOT NULL
+         AND (node_id = :name OR node_id = :name || '.md' OR node_id = :name || '.sh')
+       ORDER BY id DESC LIMIT 1`,
+    ),
+    /** The `at_most_once` steps of a run and its descendants that have, or may have, acted. */
+    onceSteps: db.query<{ runId: string }, OnceStep>(
+      `WITH RECURSIVE tree (id, top_key) AS (
+         VALUES (:runId, NULL)
+         UNION ALL SELECT runs.id, coalesce(top_key, parent_step_key)
+         FROM tree JOIN runs ON parent_id = tree.id)
+       SELECT step_key, agent_id, last_seq, coalesce(top_key, step_key) AS top_key
+       FROM tree CROSS JOIN attempts ON run_id = tree.id
+       WHERE effect = 'at_most_once' AND (status = 'succeeded' OR may_have_acted)
+       ORDER BY attempts.id`,
+    ),
+    /** The command line may give a completed run's id to a new one, which has none of its forks. */
+    forks: db.query<Pick<Run, "id" | "ordinal"> & { limit: number }, Run>(
+      `SELECT * FROM runs WHERE forked_from_id = :id AND ordinal > :ordinal
+       ORDER BY ordinal DESC LIMIT :limit`,
+    ),
+    inheritBlobs: db.query<Inheritance>(
+      `INSERT INTO blob_refs (run_id, blob_id, seq)
+       SELECT :runId, blob_id, 0 FROM blob_refs WHERE run_id = :fromRunId AND seq <= :seq`,
+    ),
+  };
+}

@@ -1,0 +1,55 @@
+import { expect } from "expect";
+import { createStepsWorld, task } from "../support/steps.ts";
+
+async function forkOf({ steps }, run, fields) {
+  const { status, body } = await steps.post(`${run.path}/fork`, fields);
+  expect(status).toBe(200);
+  return steps.run(body);
+}
+
+Deno.test("a fork inside a loop has the iterations and the state that came before, and no later", async () => {
+  await using world = await createStepsWorld();
+  const { steps } = world;
+  const loop = { id: "poll", kind: "loop", max_iterations: 3, body: task("check") };
+  const run = await steps.begin([task("a"), loop, task("z")]);
+  for (const name of ["a", "0", "1", "2", "z"]) {
+    await (await steps.lease()).complete(name, { state: { last: name, [name]: true } });
+  }
+
+  const fork = await forkOf(world, run, { at: "poll[1]/check" });
+  const lease = await steps.lease();
+  expect(lease.step_key).toBe("poll[1]/check");
+  expect(lease.state).toEqual({ last: "0", a: true, 0: true });
+  expect(lease.prior).toEqual({
+    a: { status: "succeeded", output: "a" },
+    poll: { status: "succeeded", outputs: ["0"] },
+  });
+
+  await lease.complete("new", { state: { last: "new" } });
+  await fork.cancel();
+  await forkOf(world, fork, { at: "check" });
+  expect(await steps.lease()).toMatchObject({
+    step_key: "poll[2]/check",
+    state: { last: "new", a: true },
+    prior: { poll: { outputs: ["0", "new"] } },
+  });
+});
+
+Deno.test("a fork says that a whole fan-out runs again, and which new steps it passes over", async () => {
+  await using world = await createStepsWorld();
+  const { steps } = world;
+  const both = { id: "both", kind: "parallel", branches: [task("x"), task("y")] };
+  const run = await steps.begin([both]);
+  for (const lease of await steps.claim()) await lease.complete("done");
+  await steps.define("flow", [task("added"), both]);
+
+  expect((await steps.post(`${run.path}/fork`, { at: "y", input: 1 })).status).toBe(400);
+  const { first } = await forkOf(world, run, { at: "y" });
+
+  expect(first.notes).toEqual([
+    expect.stringContaining('rest of "both"'),
+    expect.stringContaining("passes over them: added"),
+  ]);
+  expect((await steps.claim()).map(({ step_key, prior }) => [step_key, prior]))
+    .toEqual([["both/x", {}], ["both/y", {}]]);
+});
