@@ -97,3 +97,15 @@ Deno.test("the builder refuses a function wherever the daemon needs data", () =>
     ]
   ) expect(build).toThrow(new RegExp(`${name}.* holds a function`));
 });
+
+Deno.test("a match is charged for the work that it does, not for the most that it could", async () => {
+  await using world = await createStepsWorld();
+  const ending = async (value) => {
+    const body = task("one", { when: { path: "input.text", op: "matches", value } });
+    const input = { items: Array(200).fill(0), text: "ab".repeat(50_000) };
+    const run = await world.steps.begin([{ ...over("input.items"), body }], input);
+    return await run.ended();
+  };
+  expect((await ending("^b[ab]{900}")).status).toBe("succeeded");
+  expect((await ending("[ab]*a[ab]{900}\\d")).error).toContain("matches took over 500 ms");
+});
