@@ -8,6 +8,7 @@ import { addressFileOf, type DaemonPool, storeFilesOf } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import type { Prices } from "./base/prices/prices.ts";
 import { DEFAULT_PROJECT } from "./base/projects.ts";
+import type { Schedule } from "./base/schedule.ts";
 import { withDefaults } from "./base/validation.ts";
 import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
@@ -27,7 +28,6 @@ import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
 import { type NotifyOptions, startNotifier } from "./services/notifications.ts";
 import { lineFor } from "./services/run_log.ts";
 import { redactor } from "./services/run_secrets.ts";
-import type { Schedule } from "./base/schedule.ts";
 import { startScheduler } from "./services/scheduler.ts";
 import { watchForMissingWorkers } from "./services/worker_watch.ts";
 import { Shutdown } from "./shutdown.ts";
@@ -179,12 +179,13 @@ async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<vo
   await undoInterruptedUploads(runtime.engine);
   if (!clean) return;
   await runtime.worker.recover();
-  const { dir, runIds = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};
-  for (const id of runIds) {
+  const { dir, runs = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};
+  for (const { id, owesCleanup } of runs) {
+    const note = owesCleanup ? ". Its clean-up was not run, so release what it holds by hand" : "";
     log({
-      level: "info",
+      level: owesCleanup ? "warn" : "info",
       event: "run_abandoned",
-      message: `${id} was set aside in ${dir}`,
+      message: `${id} was set aside in ${dir}${note}`,
       fields: { run_id: id },
     });
   }

@@ -1,17 +1,21 @@
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
+import { cancelRun, isCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
-import { cancelRun, getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
+import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { getStateRun, statusOf } from "../views/state_run.ts";
 
-/** Cancels a run and its descendants, and waits for their local steps to die. */
+/**
+ * Cancels a run and its descendants, and waits for their local steps to die. It does not wait for a
+ * clean-up, which `isForced` stops.
+ */
 export async function cancel(
   core: Core,
   id: string,
-  ifEnded: "ignore" | "refuse" = "ignore",
+  { isForced, ifEnded }: { isForced?: boolean; ifEnded?: "refuse" } = {},
 ): Promise<void> {
   const { engine, worker } = core.runtime;
   const ended = await engine.command((tx) => {
@@ -20,7 +24,7 @@ export async function cancel(
       const message = `run "${id}" has already ended: it is ${statusOf(tx.store, run)}`;
       throw new RaylineError({ code: "conflict", message });
     }
-    cancelRun(tx, id);
+    cancelRun(tx, id, isForced);
     return new Set(tx.recorded.map(({ runId }) => runId));
   });
   await Promise.all([...ended].map((runId) => worker.stepsEnded(runId)));
@@ -51,7 +55,8 @@ export async function retryRun(
   await engine.command((tx) => {
     const reopened = checkRetryable(tx, runId);
     for (const { save } of reloads) save(tx);
-    if (!reopened.some(({ id }) => id === runId)) renewRun(tx, getRun(store, runId), limits);
+    const root = getRun(store, runId);
+    if (!root.ending && !reopened.some(({ id }) => id === runId)) renewRun(tx, root, limits);
     const unknownOutcome = isForced ? "repeat" : "refuse";
     for (const { id } of reopened) reopenRun(tx, id, { limits, isFresh, unknownOutcome });
   });
@@ -78,6 +83,7 @@ function checkRetryable(context: Tx | Engine, runId: string): Run[] {
   if (run.status !== "running") return [run];
   const stalled = unfinishedRuns(context.store, run).filter((one) => isStalled(context, one));
   if (stalled.length > 0) return stalled;
+  if (run.ending) throw isCleaningUp(runId);
   throw new RaylineError({
     code: "conflict",
     message: `Run "${runId}" is still going, and nothing in it is paused`,

@@ -4,6 +4,8 @@
 //   a budget that pauses, a usage limit           fail the attempt without running it
 //   a fan-out's concurrency, a budget all in use  take it out of the queue until another ends
 //   too many turns in flight                      leave it in the queue, and skip it
+//
+// A clean-up is under none of its run's limits and budgets.
 
 import { rfc3339 } from "../base/clock.ts";
 import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
@@ -11,9 +13,9 @@ import type { AttemptRef } from "../store/attempts.ts";
 import type { Cursor, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { announceWork, type AttemptFailure, failAttempt, payersOf } from "./attempts.ts";
+import { endRun } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { rulesOf, type StepRules } from "./form.ts";
-import { endRun } from "./runs.ts";
 
 /** A turn waits if its share of the budget would be under this fraction of an even share. */
 const LEAST_USEFUL_PART = 1 / 16;
@@ -42,7 +44,8 @@ export interface UsageLimit {
 /** Unset if the attempt may not start. It has then been blocked or failed, or its run has. */
 export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefined {
   const { store } = tx;
-  const payers = payersOf(store, run.id);
+  // No limit holds up a clean-up, or a child run that it has started.
+  const payers = run.ending ? [] : payersOf(store, run.id).filter(({ ending }) => !ending);
   for (const payer of payers) {
     const error = limitReached(tx, payer) ?? resultsExcess(store, payer.id);
     if (error) return void endRun(tx, payer.id, { status: "failed", error });
@@ -50,7 +53,7 @@ export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefi
   const turn = attempt.kind === "agent" && rulesOf(tx, attempt).turn;
   if (!turn) return {};
 
-  const refusal = overBudget(run) ?? usageLimited(tx, turn);
+  const refusal = (run.ending ? undefined : overBudget(run)) ?? usageLimited(tx, turn);
   if (refusal) return void failAttempt(tx, attempt, refusal);
   const share = budgetShare(store, run, payers);
   if (share !== "later") return { maxCostUsd: share };

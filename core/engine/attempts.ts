@@ -17,7 +17,7 @@ import type { Tx } from "./engine.ts";
 import { type Reopening, rulesOf, tellForm } from "./form.ts";
 import { nextSeq, record } from "./journal.ts";
 import { decideRetry, type RetryDecision } from "./retry.ts";
-import { getRun, runValue } from "./runs.ts";
+import { getRun, runValue, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
 export interface AttemptFailure {
@@ -157,7 +157,7 @@ export function failAttempt(
   const failed = { failure, error, decision, maxAttempts };
   tellForm(tx, runId, { kind: "attempt_failed", attempt, detail: reported?.detail, ...failed });
   // The form may have ended the run just now.
-  if (goesOn && decision.dueMs === undefined && getRun(store, runId).status === "running") {
+  if (goesOn && decision.dueMs === undefined && takesSteps(getRun(store, runId))) {
     tellForm(tx, runId, { kind: "retry_due", attempt });
   }
   return attemptsLeft;

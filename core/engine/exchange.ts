@@ -5,6 +5,7 @@ import { explain } from "../base/errors.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { Job, Report, WorkSource } from "../worker/work_source.ts";
 import { blobsOf, savedConversations } from "./blobs.ts";
+import { endRun } from "./endings.ts";
 import { type Engine, isTransient, type Tx } from "./engine.ts";
 import {
   attemptOfLease,
@@ -17,7 +18,7 @@ import {
 } from "./leases.ts";
 import type { LiveOutput } from "./live_output.ts";
 import { claimLeases, type Lease, type LocalClaim, readyLocally } from "./queue.ts";
-import { endRun, getRun } from "./runs.ts";
+import { getRun } from "./runs.ts";
 
 export type Settled<T> = PromiseSettledResult<T>;
 
@@ -148,10 +149,13 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
     },
 
     watch(leaseId, onControl) {
-      const attempt = findLease(store, leaseId);
+      const stopIfOver = () => {
+        const attempt = findLease(store, leaseId);
+        if (attempt?.status !== "started") onControl({ kind: "stop" });
+        return attempt;
+      };
       // The run may have ended in the very commit that granted the lease.
-      if (attempt?.status !== "started") onControl({ kind: "stop" });
-      return topics.listen(`ended:${attempt?.runId}`, () => onControl({ kind: "stop" }));
+      return topics.listen(`stopped:${stopIfOver()?.runId}`, stopIfOver);
     },
 
     blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commitUntil(signal)),

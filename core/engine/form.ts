@@ -10,7 +10,7 @@ import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { VersionKey } from "../store/definitions.ts";
 import type { NewEntry } from "../store/journal.ts";
-import type { EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
+import type { Ending, EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
@@ -31,6 +31,8 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
   prepareFork(store: Store, run: Run, request: ForkRequest): Promise<PreparedFork>;
   /** Decides what comes next. */
   handle(tx: Tx, run: Run, event: FormEvent<Detail>): void;
+  /** Whether the run has steps to run before it ends. See endings.ts. */
+  hasCleanup(store: Store, run: Run): boolean;
   rulesOf(store: Store, run: Run, attempt: AttemptRef): StepRules;
   /** What follows when a run of this form has spent its budget. */
   whenOverBudget: "fail_run" | "refuse_turns";
@@ -101,6 +103,8 @@ export type FormEvent<Detail = unknown> =
   | { kind: "continued" }
   /** A person has retried or resumed the run: queue its unfinished steps. */
   | ({ kind: "reopened" } & Reopening)
+  /** The run's steps have been stopped: queue its clean-up, and call `endRun` when that is over. */
+  | { kind: "cleanup_due"; ending: Ending }
   /** The run is about to end. What the form journals now comes before `run_ended`. */
   | { kind: "ending"; status: EndStatus };
 

@@ -11,6 +11,7 @@ import type { Progress, Report } from "../worker/work_source.ts";
 import { noteUsageLimit, releaseTurn } from "./admission.ts";
 import { chargeAttempt, completeAttempt, failAttempt, recordStep } from "./attempts.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
+import { startCleanupWhenReady } from "./endings.ts";
 import type { Tx } from "./engine.ts";
 import { type Outcome, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
@@ -124,6 +125,7 @@ export function releaseProcess(tx: Tx, attempt: LeasedAttempt): void {
   if (attempt.processGroup === undefined) return;
   tx.store.queue.forgetProcess.run(attempt);
   if (attempt.kind === "agent") releaseTurn(tx, attempt.runId);
+  if (getRun(tx.store, attempt.runId).ending) startCleanupWhenReady(tx, attempt.runId);
 }
 
 /** A report after a timeout, an expiry or the run's end is refused, but its cost and result are kept. */
@@ -138,7 +140,8 @@ function takeLateReport(tx: Tx, attempt: LeasedAttempt, { outcome, spend }: Read
   tellForm(tx, runId, { kind: "reported_late", attempt, detail: outcome.detail });
 
   // Where another step failed the run first, a retry of the run takes this result.
-  const { status } = getRun(store, getRun(store, runId).rootId);
+  const root = getRun(store, getRun(store, runId).rootId);
+  const { status } = root.ending ?? root;
   if (outcome.failure || (status !== "failed" && status !== "timed_out")) return;
   const latest = store.attempts.latestOfStep.one(attempt);
   const wasEndedByRun = latest.id === id && latest.error?.class === "cancelled";

@@ -9,7 +9,7 @@ import { type Admission, admit, hasRoomForTurn } from "./admission.ts";
 import { recordStep } from "./attempts.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { announceStart, leaseIdOf } from "./leases.ts";
-import { getRun } from "./runs.ts";
+import { getRun, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
 /** Which nodes of a version are meant. */
@@ -64,7 +64,7 @@ export function* claimLeases(tx: Tx, claim: Claim | LocalClaim): Generator<Lease
     const ready = "workerId" in claim ? readyFor(tx.store, claim, left) : readyLocally(tx, claim);
     for (const attempt of ready) {
       const run = getRun(tx.store, attempt.runId);
-      const admission = run.status === "running" && admit(tx, run, attempt);
+      const admission = takesSteps(run) && admit(tx, run, attempt);
       // A refused attempt has left the queue, so another query may find more.
       if (!admission) mayBeMore = true;
       else {

@@ -2,24 +2,22 @@ import { z } from "zod";
 import { RaylineError } from "../base/errors.ts";
 import { timeOrderedHex } from "../base/ids.ts";
 import type { Json } from "../base/json.ts";
-import type { EndStatus, Run, RunLimits } from "../store/runs.ts";
+import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { setTimer } from "./timers.ts";
 
-export interface Ending {
-  status: EndStatus;
-  output?: Json;
-  error?: string;
-  failedStepKey?: string;
-}
-
 export function getRun(store: Store, id: string): Run {
   const run = store.runs.byId.get({ id });
   if (!run) throw runNotFound(id);
   return run;
+}
+
+/** Whether the run may begin steps: its own, or those of its clean-up. */
+export function takesSteps({ status, cleanupStatus }: Run): boolean {
+  return status === "running" && cleanupStatus !== "pending";
 }
 
 export function runNotFound(id: string): RaylineError {
@@ -87,37 +85,6 @@ export function runValue(
   return store.runValues.byName.get({ runId, name })?.value;
 }
 
-/** An ended run holds nothing: no timer, no wait, no live attempt and no running child. */
-export function endRun(tx: Tx, runId: string, ending: Ending): void {
-  const { status, output, error, failedStepKey } = ending;
-  const { store, nowMs } = tx;
-  const run = getRun(store, runId);
-  if (run.status !== "running") return;
-  tellForm(tx, runId, { kind: "ending", status });
-  const cancelled = { class: "cancelled", message: `run ${status.replace("_", " ")}` };
-  store.attempts.failAllLive.run({ runId, error: cancelled, nowMs });
-  store.waits.deleteOfRun.run({ runId });
-  store.timers.deleteOfRun.run({ runId });
-  store.runs.end.run({ id: runId, status, error, failedStepKey, nowMs });
-  if (output !== undefined) store.runValues.set.run({ runId, name: "output", value: output });
-  record(tx, runId, { kind: "run_ended", payload: { status, error } });
-  tx.announce(`ended:${runId}`);
-  for (const child of store.runs.runningDescendants.all(run)) {
-    if (child.parentId === runId) cancelRun(tx, child.id);
-  }
-  const { parentId } = run;
-  if (parentId !== undefined) tx.deferred.push(() => tellParent(tx, parentId, runId));
-}
-
-function tellParent(tx: Tx, parentId: string, childId: string): void {
-  if (getRun(tx.store, parentId).status !== "running") return;
-  tellForm(tx, parentId, { kind: "child_ended", child: getRun(tx.store, childId) });
-}
-
-export function cancelRun(tx: Tx, runId: string): void {
-  endRun(tx, runId, { status: "cancelled", error: "run cancelled" });
-}
-
 /** Resume and retry: the run goes on under the same id, at its unfinished steps. */
 export function reopenRun(
   tx: Tx,
@@ -139,7 +106,12 @@ export function reopenRun(
       message: `Run "${runId}" is being deleted, so it cannot go on`,
     });
   }
-  renewRun(tx, before, reopening.limits ?? {});
+  if (before.cleanupStatus === "pending") return;
+  // In a run that is cleaning up, it is the clean-up that goes on.
+  if (!before.ending) {
+    checkNotCleanedUp(before, reopening);
+    renewRun(tx, before, reopening.limits ?? {});
+  }
   record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
   tellForm(tx, runId, { kind: "reopened", ...reopening });
   // The person may have changed their plan or their account, so no turn waits for a usage limit.
@@ -150,8 +122,19 @@ export function reopenRun(
   }
 }
 
+function checkNotCleanedUp({ id, cleanupStatus }: Run, { unknownOutcome }: Reopening): void {
+  if (!cleanupStatus || cleanupStatus === "skipped" || unknownOutcome === "repeat") return;
+  throw new RaylineError({
+    code: "conflict",
+    message: `Run "${id}" has cleaned up, so what its stopped steps relied on may be gone`,
+    hint: "Go on from a state that sets it up again with --goto STATE, or as it is with --force",
+    details: { reason: "cleaned_up" },
+  });
+}
+
 /** Whether a retry would change anything in a running run: a step is paused, or waits for a limit. */
 export function isStalled({ store, forms }: Tx | Engine, run: Run): boolean {
+  if (run.cleanupStatus === "pending") return false;
   return forms[run.form].describe(store, run.id).pausedAgent() !== undefined ||
     store.timers.ofKind.get({ runId: run.id, kind: "usage_limit" }) !== undefined;
 }

@@ -1,9 +1,9 @@
 import type { Timer } from "../store/timers.ts";
+import { endRun } from "./endings.ts";
 import { type Engine, isTransient, STORE_RETRY_MS, type Tx } from "./engine.ts";
 import { sweepEvents } from "./events.ts";
 import { tellForm } from "./form.ts";
 import { leaseTimerFired } from "./leases.ts";
-import { endRun } from "./runs.ts";
 import { expire, wake } from "./waits.ts";
 
 const SWEEP_SIZE = 256;

@@ -13,6 +13,8 @@ export type Topic =
   | `journal:${string}`
   /** An attempt of the run has changed, with no journal row to say so. */
   | `amended:${string}`
+  /** The run's live attempts have been cut off. It may still have to clean up. */
+  | `stopped:${string}`
   | `ended:${string}`;
 
 export class Topics {

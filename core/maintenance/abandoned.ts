@@ -25,10 +25,18 @@ const PAGE_ROWS = 100;
 export async function abandonActiveRuns(
   engine: Engine,
   pool: Pool,
-): Promise<{ dir: string; runIds: string[] } | undefined> {
+): Promise<{ dir: string; runs: { id: string; owesCleanup: boolean }[] } | undefined> {
   const { store, clock, random } = engine;
   const runIds = store.runs.idsInActiveTrees.all().map(({ id }) => id);
   if (runIds.length === 0) return undefined;
+  // This is the way out from a run that does harm, so nothing of it may run, its clean-up included.
+  const runs = runIds.map((id) => {
+    const run = getRun(store, id);
+    return {
+      id,
+      owesCleanup: run.status === "running" && engine.forms[run.form].hasCleanup(store, run),
+    };
+  });
   const time = rfc3339(clock.nowMs()).replaceAll(":", "-");
   const stamp = time.replace("Z", `${decimalDigits(random, 6)}Z`);
   const dir = join(pool.poolDir, "abandoned", stamp);
@@ -41,7 +49,7 @@ export async function abandonActiveRuns(
   }
   for (const folder of [dir, join(dir, ".."), pool.poolDir]) syncFolder(folder);
   await engine.command((tx) => runIds.forEach((id) => tx.store.runs.delete.run({ id })));
-  return { dir, runIds };
+  return { dir, runs };
 }
 
 function* wholeRun(store: Store, runId: string): Generator<string> {

@@ -2,6 +2,7 @@
 
 import { RaylineError } from "../base/errors.ts";
 import type { DaemonPool } from "../base/pool.ts";
+import { isCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Runtime } from "../runtime.ts";
@@ -112,6 +113,7 @@ async function deleteRun(context: MaintenanceContext, run: Run): Promise<string 
     const message = `run "${run.id}" is a step of "${run.rootId}", and goes only with that run`;
     throw new RaylineError({ code: "conflict", message });
   }
+  if (run.ending) throw isCleaningUp(run.id);
   const report = newReport();
   const traceIds = await removeTrees(context, [run.id], report);
   if (report.liveRootIds.length > 0) {

@@ -39,6 +39,9 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
     });
   }
   if (kind === "run_reopened") return line("info", kind, "is retried");
+  if (kind === "run_cleanup_ended" && payload.status === "failed") {
+    return line("warn", "cleanup_failed", `failed to clean up: ${quote(String(payload.error))}`);
+  }
   if (kind === "run_ended") {
     const { status, error } = payload;
     if (status === "succeeded" && !isLogged()) return undefined;

@@ -27,8 +27,19 @@ export function agentQueries(db: Database) {
       `SELECT body_json FROM agents INDEXED BY agents_by_join
        WHERE run_id = :runId AND join_key = :joinKey ORDER BY ordinal`,
     ),
+    /** Those that have not ended, and that no clean-up has stopped. */
+    movable: db.query<{ runId: string }, Body>(
+      `SELECT body_json FROM agents WHERE run_id = :runId AND status <> 'ended' AND NOT is_stopped
+       ORDER BY ordinal`,
+    ),
+    stopAll: db.query<{ runId: string }>(
+      "UPDATE agents SET is_stopped = 1 WHERE run_id = :runId AND status <> 'ended'",
+    ),
+    unstopAll: db.query<{ runId: string }>(
+      "UPDATE agents SET is_stopped = 0 WHERE run_id = :runId AND is_stopped",
+    ),
     anyWithStatus: db.query<{ runId: string; status: AgentStatus }, { id: string }>(
-      "SELECT id FROM agents WHERE run_id = :runId AND status = :status LIMIT 1",
+      "SELECT id FROM agents WHERE run_id = :runId AND status = :status AND NOT is_stopped LIMIT 1",
     ),
   };
 }

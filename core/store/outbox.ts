@@ -87,7 +87,8 @@ export function outboxQueries(db: Database) {
            SELECT 1 FROM attempts WHERE kind = 'sleep' AND run_id = row.run_id AND last_seq = row.seq)
          WHEN kind = 'run_started' THEN (SELECT ended_ms IS NULL FROM runs WHERE id = row.run_id)
          ELSE kind IN ('step_finished', 'run_ended', 'step_failed', 'step_skipped', 'run_waiting',
-           'run_resumed', 'run_reopened', 'tool_invocation', 'tool_result') END
+           'run_resumed', 'run_reopened', 'run_stopping', 'run_cleanup_ended',
+           'tool_invocation', 'tool_result') END
        ORDER BY ordinal`,
     ),
     run: db.query<{ id: string }, TracedRun>(

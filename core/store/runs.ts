@@ -9,6 +9,16 @@ export type RunStatus = "running" | EndStatus;
 
 export const RUN_STATUSES = ["running", "succeeded", "failed", "timed_out", "cancelled"] as const;
 
+export interface Ending {
+  status: EndStatus;
+  error?: string;
+  failedStepKey?: string;
+}
+
+/** `stopped` and `skipped` are by a forced cancel, during the clean-up or before it. */
+export type CleanupEnd = { status: "succeeded" | "failed" | "stopped" | "skipped"; error?: string };
+export type CleanupStatus = "pending" | "running" | CleanupEnd["status"];
+
 export interface RunLimits {
   maxSteps?: number;
   maxCostUsd?: number;
@@ -44,6 +54,10 @@ export interface Run extends NewRun {
   error?: string;
   /** The step whose failure ended it, if any. */
   failedStepKey?: string;
+  /** Set while it cleans up: how it will end. */
+  ending?: Ending;
+  cleanupStatus?: CleanupStatus;
+  cleanupError?: string;
   stepsUsed: number;
   costUsd: number;
   unpricedModel?: string;
@@ -181,7 +195,19 @@ export function runQueries(db: Database, cache: RowCache) {
     setMaxCost: write<{ maxCostUsd?: number }>(
       "UPDATE runs SET max_cost_usd = :maxCostUsd WHERE id = :id",
     ),
-    end: write<{ status: EndStatus; error?: string; failedStepKey?: string; nowMs: number }>(
+    beginCleanup: write<{ ending: Ending; nowMs: number }>(
+      `UPDATE runs SET ending_json = :endingJson, cleanup_status = 'pending', deadline_ms = NULL,
+         updated_ms = :nowMs
+       WHERE id = :id`,
+    ),
+    setCleanup: write<{ status: CleanupStatus }>(
+      "UPDATE runs SET cleanup_status = :status WHERE id = :id",
+    ),
+    endCleanup: write<Partial<CleanupEnd>>(
+      `UPDATE runs SET ending_json = NULL, cleanup_status = :status, cleanup_error_json = :errorJson
+       WHERE id = :id`,
+    ),
+    end: write<Ending & { nowMs: number }>(
       `UPDATE runs SET status = :status, error_json = :errorJson, ended_ms = :nowMs,
          failed_step_key = :failedStepKey, updated_ms = :nowMs
        WHERE id = :id`,
@@ -198,6 +224,7 @@ export function runQueries(db: Database, cache: RowCache) {
       `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs,
          max_steps = :maxSteps, max_cost_usd = :maxCostUsd, timeout_ms = :timeoutMs,
          deadline_ms = :deadlineMs, unpriced_model = NULL, failed_step_key = NULL,
+         cleanup_status = NULL, cleanup_error_json = NULL,
          reopened_seq = (SELECT max(seq) FROM journal WHERE run_id = :id)
        WHERE id = :id`,
     ),

@@ -5,13 +5,13 @@ import { rfc3339 } from "../base/clock.ts";
 import { shellWord } from "../base/text.ts";
 import type { Core } from "../core.ts";
 import { askOf, type OpenAsk } from "../engine/asks/asks.ts";
+import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
-import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
 
 const MAX_QUOTED_CHARS = 160;
 
@@ -20,8 +20,25 @@ export function activityOf(
   core: Core,
   run: Run,
 ): RunActivity {
-  const { store, clock, presence } = core;
   if (run.status !== "running") return ended(run);
+  const present = presentOf(core, run);
+  if (!run.ending) return present;
+  // What needs a person keeps its own activity and command.
+  const sentence = `Cleaning up, and will end as ${run.ending.status.replace("_", " ")}` +
+    (present.step_key === undefined ? "" : `. ${present.sentence}`);
+  return ["asking", "waiting", "no_worker"].includes(present.activity)
+    ? { ...present, sentence }
+    : {
+      activity: "cleaning_up",
+      sentence,
+      step_key: present.step_key,
+      until: present.until,
+      command: `ray runs cancel ${run.id} --force`,
+    };
+}
+
+function presentOf(core: Core, run: Run): RunActivity {
+  const { store, clock, presence } = core;
   const ofRun = { runId: run.id };
   const wait = store.views.firstWait.get(ofRun);
   const paused = pausedStep(core, run);
@@ -55,12 +72,15 @@ function pausedStep({ store }: Core, run: Run): RunActivity["paused"] {
 }
 
 function ended(run: Run): RunActivity {
-  if (run.status === "succeeded") return { activity: "ended", sentence: "Succeeded" };
+  const note = run.cleanupStatus === "failed"
+    ? `. Its clean-up failed: ${firstLine(run.cleanupError ?? "")}`
+    : "";
+  if (run.status === "succeeded") return { activity: "ended", sentence: `Succeeded${note}` };
   const word = run.status === "failed" ? "Failed" : "Timed out";
   const sentence = run.status === "cancelled"
     ? "Cancelled"
     : `${word}: ${firstLine(run.error ?? "")}`;
-  return { activity: "ended", sentence, command: retryCommand(run) };
+  return { activity: "ended", sentence: sentence + note, command: retryCommand(run) };
 }
 
 function asking({ runId, stepKey, question, choices, files, expiresMs }: OpenAsk): RunActivity {

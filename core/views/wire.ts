@@ -33,6 +33,8 @@ export function runHeadToWire(run: Run) {
       ? { index, construct, step_key: stepKey }
       : { index, construct: "end" },
     error: run.error,
+    cleanup: run.cleanupStatus &&
+      { status: run.cleanupStatus, ending: run.ending?.status, error: run.cleanupError },
     correlation: run.correlation,
     trace_id: run.traceId,
     steps_used: run.stepsUsed,

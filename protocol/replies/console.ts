@@ -12,6 +12,7 @@ export const RunActivity = z.object({
     "waiting",
     "asking",
     "paused",
+    "cleaning_up",
     "ended",
   ]),
   sentence: z.string(),

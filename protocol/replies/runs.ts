@@ -27,6 +27,12 @@ export const Run = z.object({
   output: Data,
   state: Members,
   error: z.string().optional(),
+  /** While it is `pending` or `running`, so is the run, which will then end as `ending` says. */
+  cleanup: z.object({
+    status: z.enum(["pending", "running", "succeeded", "failed", "stopped", "skipped"]),
+    ending: Status.optional(),
+    error: z.string().optional(),
+  }).optional(),
   correlation: Correlation,
   trace_id: z.string(),
   steps_used: z.int(),

@@ -82,3 +82,7 @@ export const RetryBody = LimitFields.extend({
   /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number().positive()),
 });
+
+export const CancelBody = z.object({
+  force: optional(z.boolean()).describe("Also stop the run's clean-up, or skip it"),
+});

@@ -37,12 +37,28 @@ const BREACHES = {
       OR ${HAS_RUNNING_CHILD})`,
   "one thing will move an agent": `
     SELECT run_id, agents.id FROM agents JOIN runs ON runs.id = run_id
-    WHERE runs.status = 'running' AND (agents.status IN ('working', 'asking', 'waiting')) !=
+    WHERE runs.status = 'running' AND (agents.status IN ('working', 'asking', 'waiting')
+        AND NOT is_stopped AND cleanup_status IS NOT 'pending') !=
       ${OF_AGENT("attempts", "ended_ms IS NULL AND status != 'waiting'")} + ${OF_AGENT("waits")}
       + ${OF_AGENT("timers", "kind IN ('sleep', 'retry', 'usage_limit')")}`,
   "a run succeeds only when all its agents have ended": `
     SELECT run_id FROM agents JOIN runs ON runs.id = run_id
     WHERE runs.status = 'succeeded' AND agents.status != 'ended'`,
+  "a run with a finally cleans up at every ending": `
+    SELECT runs.id FROM runs JOIN pins ON run_id = runs.id JOIN scopes USING (hash)
+    WHERE form = 'state' AND status != 'running' AND cleanup_status IS NULL
+      AND body ->> '$.manifest.finally' IS NOT NULL`,
+  "a clean-up runs alone": `
+    SELECT id FROM runs WHERE cleanup_status = 'running' AND ${
+    OWN_ROWS(
+      "attempts",
+      "agent_id NOT GLOB 'finally*' AND (own.ended_ms IS NULL OR process_group IS NOT NULL)",
+    )
+  }`,
+  "a clean-up does not change how its run ends": `
+    SELECT id FROM runs WHERE status != 'running' AND cleanup_status IS NOT NULL AND status != (
+      SELECT payload_json ->> 'status' FROM journal
+      WHERE run_id = runs.id AND kind = 'run_stopping' ORDER BY seq DESC LIMIT 1)`,
   "a waiting attempt has its wait or its timer": `
     SELECT id FROM attempts WHERE status = 'waiting' AND id NOT IN (SELECT id FROM waits)
       AND (run_id, step_key) NOT IN (SELECT run_id, step_key FROM timers WHERE kind = 'sleep')`,

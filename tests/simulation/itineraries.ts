@@ -7,8 +7,16 @@ export function createItineraries(ledger) {
   const takenEvents = new Set();
 
   function modelOf({ attempt, agent }) {
-    const key = `${attempt.runId} ${agent.id}`;
-    if (!agents.has(key)) agents.set(key, { key, stack: [], forks: 0, allows: () => true });
+    // Each of a run's clean-ups begins afresh, with the status as its input.
+    const cleanups = agent.id.startsWith("finally")
+      ? ledger.journal.filter(({ runId, kind }) =>
+        runId === attempt.runId && kind === "run_stopping"
+      )
+      : [];
+    const key = `${attempt.runId}#${cleanups.length} ${agent.id}`;
+    const allows = (_state, { input }) =>
+      agent.id !== "finally" || input === cleanups.at(-1).payload.status;
+    if (!agents.has(key)) agents.set(key, { key, stack: [], forks: 0, allows });
     return agents.get(key);
   }
 

@@ -3,8 +3,9 @@
 import { DAY_MS } from "../../core/base/limits.ts";
 import { prepareStart } from "../../core/commands/start.ts";
 import { answerAsk } from "../../core/engine/asks/asks.ts";
+import { cancelRun } from "../../core/engine/endings.ts";
 import { publish, signal } from "../../core/engine/events.ts";
-import { cancelRun, getRun } from "../../core/engine/runs.ts";
+import { getRun } from "../../core/engine/runs.ts";
 import { demand } from "./ledger.ts";
 import { EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
 
@@ -79,9 +80,11 @@ export function createPeople(world) {
     const run = dice.pick(
       dice.chance(0.5) ? rows("SELECT id FROM runs ORDER BY ordinal") : parents(),
     );
-    return run && command(`cancel ${run.id}`, (tx) => {
-      cancelRun(tx, run.id);
-      demand(getRun(tx.store, run.id).status !== "running", "a cancel ends its run", run.id);
+    const isForced = dice.chance(0.3);
+    return run && command(`cancel ${run.id}${isForced ? " by force" : ""}`, (tx) => {
+      cancelRun(tx, run.id, isForced);
+      const { status, ending } = getRun(tx.store, run.id);
+      demand(status !== "running" || (ending && !isForced), "a cancel ends its run", run.id);
     });
   }
 

@@ -103,6 +103,20 @@ const FAULTS = [
     ({ forms }) => onEvent(forms.step, "child_ended", () => {}),
   ],
   [
+    "a clean-up does not wait for the steps that were stopped",
+    /a clean-up runs alone/,
+    ({ store }) => wrap(store.queue.withProcess, "get", () => undefined),
+  ],
+  [
+    "a clean-up's failure becomes the run's",
+    /does not change how its run ends/,
+    ({ store }) =>
+      wrap(store.runs.end, "run", (real, end) => {
+        const hasFailed = store.runs.byId.get(end).cleanupStatus === "failed";
+        real(hasFailed ? { ...end, status: "failed" } : end);
+      }),
+  ],
+  [
     "a join does not wait",
     /goes where its move said/,
     ({ store }) => wrap(store.agents.anyUnendedOfJoin, "get", () => undefined),

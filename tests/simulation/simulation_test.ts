@@ -30,6 +30,9 @@ Deno.test("random workflows keep every promise through stalls, repeats, failed c
     /"event_id":"event-/,
     /"construct":"foreach"/,
     /"status":"cancelled"/,
+    /run_cleanup_ended {"status":"succeeded"/,
+    /run_cleanup_ended {"status":"failed"/,
+    /^retry .*has cleaned up/m,
   ].filter((sign) => !sign.test(happened));
   expect(missing).toEqual([]);
 });

@@ -89,10 +89,14 @@ export function randomStateFiles(dice, policies) {
     name,
     { effect: effect(dice), ...dice.chance(0.5) && { retry: retry(dice) } },
   ]);
+  const manifest = {
+    state_options: Object.fromEntries(options),
+    ...dice.chance(0.5) && { finally: dice.pick(STATES) },
+  };
   const textOf = (policy) =>
     policy ? `---\nallowed_transitions: ${JSON.stringify(policy)}\n---\nDo {{input}}` : "true";
   return Object.fromEntries([
     ...STATES.map((name) => [`${STATE_FLOW}/${name}`, textOf(policies[name])]),
-    [`${STATE_FLOW}/workflow.yaml`, JSON.stringify({ state_options: Object.fromEntries(options) })],
+    [`${STATE_FLOW}/workflow.yaml`, JSON.stringify(manifest)],
   ]);
 }

@@ -18,6 +18,7 @@ const STATUS_STYLES = {
   waiting: ["Waiting", "hourglass", "grey"],
   asking: ["Needs you", "question", "violet"],
   paused: ["Paused", "paused", "amber"],
+  cleaning_up: ["Cleaning up", "spinner", "amber"],
   succeeded: ["Succeeded", "done", "green"],
   failed: ["Failed", "failed", "red"],
   timed_out: ["Timed out", "clock", "red"],

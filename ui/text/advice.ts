@@ -9,6 +9,10 @@ export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
     "its effect; to run it again, retry it and confirm",
   ],
   ["its effect. To run it again, retry with force", "its effect. To run it again, confirm below"],
+  [
+    "sets it up again with --goto STATE, or as it is with --force",
+    "sets it up again, or confirm below to go on as it is",
+  ],
   ["or resume or retry with --fresh to go on without it", "or retry it in a new conversation"],
   [/(?<=the state's `model`, (or )?)ray's --model/, "the model that the run was started with"],
   ["has one, or add it with --price-book", "has one, or add it to the daemon's price book"],

@@ -9,6 +9,8 @@ import { isScriptFile } from "./scopes/scope.ts";
 import { convertAgent, convertLocation } from "./stored_paths.ts";
 
 export const MAIN_AGENT = "main";
+/** The agent that runs a manifest's `finally`. */
+export const CLEANUP_AGENT = "finally";
 
 const Text = z.string();
 const Counts = z.record(Text, z.int());
@@ -222,6 +224,11 @@ export function loadAgent(store: Store, runId: string, agentId: string): Agent {
 
 export function loadAgents(store: Store, runId: string): Agent[] {
   return store.agents.ofRun.all({ runId }).map((row) => agentOf(store, row));
+}
+
+/** The agents that have not ended. While the run cleans up, those are only the clean-up's. */
+export function movableAgents(store: Store, runId: string): Agent[] {
+  return store.agents.movable.all({ runId }).map((row) => agentOf(store, row));
 }
 
 export function agentOf({ paths }: Store, { body }: { body: object }): Agent {

@@ -25,6 +25,7 @@ import { describeStateRun } from "./describe.ts";
 import { progressEvent, recordEvent, startEvents } from "./events.ts";
 import { applyAndSettle, contextOf, queueState } from "./interpreter/apply.ts";
 import type { Change } from "./interpreter/change.ts";
+import { cleanupStateOf, closeCleanup, startCleanup } from "./interpreter/cleanup.ts";
 import { afterFailure } from "./interpreter/failure.ts";
 import { reviveAgents } from "./interpreter/revive.ts";
 import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/suspension.ts";
@@ -85,6 +86,7 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
       return prepareFork(store, run, request, { runId, settings }, source);
     },
     handle,
+    hasCleanup: (store, run) => cleanupStateOf(store, run.id) !== undefined,
     rulesOf,
     whenOverBudget: "refuse_turns",
     job: (store, lease) => jobFor(store, lease, options),
@@ -154,7 +156,10 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
       return saveAgent(store, runId, agentAfter(store, event));
     case "reopened":
       return reviveAgents(tx, runId, event);
+    case "cleanup_due":
+      return startCleanup(tx, runId, event.ending.status);
     case "ending": {
+      if (run.cleanupStatus === "running") closeCleanup(store, runId);
       const totals = { workflow_id: runId, total_cost_usd: run.costUsd };
       return recordEvent(tx, runId, { kind: ENDINGS[event.status], ...totals });
     }

@@ -1,6 +1,7 @@
 // Forking a state run: a new run whose agents are where the original's were at one step.
 
 import { sep } from "node:path";
+import { RaylineError } from "../../base/errors.ts";
 import type { Random } from "../../base/ids.ts";
 import { textOf } from "../../base/json.ts";
 import { type Moves, withMovedPaths } from "../../base/moved_paths.ts";
@@ -15,7 +16,7 @@ import { createRun, runValue } from "../../engine/runs.ts";
 import type { Checkpoint } from "../../store/checkpoints.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
-import { currentKeyOf, type Location, MAIN_AGENT, saveAgent } from "./agent.ts";
+import { CLEANUP_AGENT, currentKeyOf, type Location, MAIN_AGENT, saveAgent } from "./agent.ts";
 import { agentsAt, checkpointWhole, type PastAgent } from "./checkpoints.ts";
 import { recordEvent } from "./events.ts";
 import { reviveAgents } from "./interpreter/revive.ts";
@@ -41,6 +42,14 @@ export async function prepareFork(
 ): Promise<PreparedFork> {
   const at = checkpointNamed(store, original, request.at);
   const stepKey = at.stepKey!;
+  if (at.agentId?.startsWith(CLEANUP_AGENT)) {
+    throw new RaylineError({
+      code: "bad_request",
+      message: `Step "${stepKey}" is part of a clean-up, where no run can begin`,
+      hint: "Fork at an earlier step",
+      details: { field: "at" },
+    });
+  }
   const before = await agentsAt(store, at);
   const moves = taskFolderMoves(before, settings.taskFolderPattern, original.id, runId);
   const agents = withMovedPaths(before, moves);

@@ -47,6 +47,7 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   reload: () => Promise.resolve({ changed: [], warnings: [], save() {} }),
   prepareFork,
   handle,
+  hasCleanup: () => false,
   rulesOf(store, run, { kind, rank }) {
     if (kind === "wait") return { maxAttempts: 1, backoffMs: () => 0 };
     const node = bodyOfRun(store, run).steps[run.cursor?.index ?? 0]!;
@@ -84,6 +85,7 @@ function handle(tx: Tx, run: Run, event: FormEvent): void {
       if (!run.cursor || run.cursor.construct === "end") return;
       return recordCursor(tx, run.id, { index: run.cursor.index, construct: "end" });
     // The engine's own rows say all that there is to say of these.
+    case "cleanup_due":
     case "attempt_started":
     case "progress":
     case "reported_late":

@@ -75,3 +75,12 @@ FROM run_values WHERE name = 'state';
 ALTER TABLE runs ADD COLUMN forked_from_id TEXT;
 ALTER TABLE runs ADD COLUMN forked_at TEXT;
 CREATE INDEX runs_by_original ON runs (forked_from_id) WHERE forked_from_id IS NOT NULL;
+
+-- A run that is cleaning up is still running. This is how it will end.
+ALTER TABLE runs ADD COLUMN ending_json TEXT;
+-- NULL if the run has had nothing to clean up since it began or was last retried.
+ALTER TABLE runs ADD COLUMN cleanup_status TEXT
+  CHECK ((ending_json IS NOT NULL) = (cleanup_status IS 'pending' OR cleanup_status IS 'running'));
+ALTER TABLE runs ADD COLUMN cleanup_error_json TEXT;
+-- Set while its run cleans up. The agent keeps its status, for a later retry.
+ALTER TABLE agents ADD COLUMN is_stopped INTEGER NOT NULL DEFAULT 0;

@@ -17,6 +17,10 @@ export function spansOfRow(view: RunView, row: OutboxRow): Iterable<NewSpan> {
       return runSpans(view);
     case "run_ended":
       return row.payload.status === "succeeded" ? runSpans(view) : cutShortSpans(view, row);
+    case "run_stopping":
+      return cutShortSpans(view, row);
+    case "run_cleanup_ended":
+      return row.payload.status === "succeeded" ? [] : cutShortSpans(view, row);
     case "run_cursor":
       return sleepSpans(view, row);
     case "run_waiting":

@@ -7,7 +7,7 @@ import { isReservedVariable } from "../../../core/forms/state/language/attribute
 import { listStateRuns, readStateRun } from "../../../core/views/state_run.ts";
 import type { RunEvent } from "../../../protocol/replies/runs.ts";
 import { limitsOf } from "../../../protocol/requests/fields.ts";
-import { LaunchBody } from "../../../protocol/requests/runs.ts";
+import { CancelBody, LaunchBody } from "../../../protocol/requests/runs.ts";
 import { stateEventOf } from "../../../protocol/state_events.ts";
 import { route } from "../../http/route.ts";
 import { frame, journalStreamer, lastEventId, streamArray } from "../../http/streams.ts";
@@ -70,10 +70,11 @@ export const runRoutes = [
     path: "/runs/:id/cancel",
     summary: "Cancel a state run, and wait for its steps to die",
     scope: "execute",
+    body: CancelBody,
     reply: (replies) => replies.RunStatus,
-    async handle({ core, params: { id } }) {
-      await cancel(core, id, "refuse");
-      return { run_id: id, status: "cancelled" as const };
+    async handle({ core, params: { id }, body }) {
+      await cancel(core, id, { isForced: body.force, ifEnded: "refuse" });
+      return { run_id: id, status: (await readStateRun(core, id)).status };
     },
   }),
   route({

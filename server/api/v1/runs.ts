@@ -18,6 +18,7 @@ import {
 } from "../../../core/views/runs.ts";
 import { limitsOf } from "../../../protocol/requests/fields.ts";
 import {
+  CancelBody,
   CauseQuery,
   ForkBody,
   HeldStartBody,
@@ -100,9 +101,10 @@ export const v1RunRoutes = [
     path: "/v1/api/runs/:run/cancel",
     summary: "Cancel a run and its descendants",
     scope: "execute",
+    body: CancelBody,
     reply: (replies) => replies.Run,
-    async handle({ core, params }) {
-      await cancel(core, params.run);
+    async handle({ core, params, body }) {
+      await cancel(core, params.run, { isForced: body.force });
       return readRun(core, params.run);
     },
   }),

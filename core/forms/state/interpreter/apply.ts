@@ -2,9 +2,10 @@
 
 import { putAsk } from "../../../engine/asks/asks.ts";
 import { queueAttempt } from "../../../engine/attempts.ts";
+import { endRun } from "../../../engine/endings.ts";
 import type { Tx } from "../../../engine/engine.ts";
 import { awaitEvent } from "../../../engine/events.ts";
-import { endRun, getRun } from "../../../engine/runs.ts";
+import { getRun, takesSteps } from "../../../engine/runs.ts";
 import { sleepUntil } from "../../../engine/waits.ts";
 import type { AttemptRef } from "../../../store/attempts.ts";
 import {
@@ -16,8 +17,8 @@ import {
   isAtScript,
   joinKeyOf,
   loadAgent,
-  loadAgents,
   MAIN_AGENT,
+  movableAgents,
   saveAgent,
   stepKeyOf,
   stepOf,
@@ -145,21 +146,25 @@ export function settle(tx: Tx, runId: string): void {
   if (
     (["working", "asking", "waiting"] as const).some((status) => hasAgent(store, runId, status))
   ) return;
-  if (store.runs.byId.one({ id: runId }).status !== "running") return;
+  const run = getRun(store, runId);
+  if (!takesSteps(run)) return;
   if (!hasAgent(store, runId, "paused")) {
     return endRun(tx, runId, {
       status: "succeeded",
       output: loadAgent(store, runId, MAIN_AGENT).result,
     });
   }
-  const agents = loadAgents(store, runId);
+  const agents = movableAgents(store, runId);
   const paused = agents.filter(({ status }) => status === "paused");
-  recordEvent(tx, runId, {
-    kind: "workflow_paused",
-    workflow_id: runId,
-    total_cost_usd: getRun(store, runId).costUsd,
-    paused_agent_count: pausedIds(agents).size,
-  });
+  // A clean-up that pauses has failed, and no retry takes it up.
+  if (!run.ending) {
+    recordEvent(tx, runId, {
+      kind: "workflow_paused",
+      workflow_id: runId,
+      total_cost_usd: run.costUsd,
+      paused_agent_count: pausedIds(agents).size,
+    });
+  }
   endRun(tx, runId, {
     status: "failed",
     error: listErrors(paused),

@@ -4,7 +4,7 @@ import { mayRepeat } from "../../../engine/attempts.ts";
 import type { Tx } from "../../../engine/engine.ts";
 import type { Reopening } from "../../../engine/form.ts";
 import type { Store } from "../../../store/store.ts";
-import { type Agent, currentKeyOf, loadAgents, saveAgent, stepKeyOf } from "../agent.ts";
+import { type Agent, currentKeyOf, movableAgents, saveAgent, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import type { Move } from "../language/move.ts";
 import { apply, contextOf, settle } from "./apply.ts";
@@ -18,11 +18,11 @@ export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void 
   recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
   if (reopening.isFresh) leaveConversations(store, runId);
   const withTimer = new Set(store.timers.ofRun.all({ runId }).map(({ stepKey }) => stepKey));
-  for (const agent of loadAgents(store, runId)) {
+  for (const agent of movableAgents(store, runId)) {
     const stepKey = currentKeyOf(agent);
     const last = store.attempts.latestOfStep.get({ runId, stepKey });
     const willMove = withTimer.has(stepKey) || (last && last.endedMs === undefined);
-    if (agent.status === "ended" || willMove) continue;
+    if (willMove) continue;
     apply(tx, runId, revived(agent, mayRepeat(last, reopening), contextOf(tx, runId)));
   }
   settle(tx, runId);
@@ -57,7 +57,7 @@ function revived(
  * If none is paused, those that were stopped or are asking do. Frames on the stack keep theirs.
  */
 export function leaveConversations(store: Store, runId: string): void {
-  const agents = loadAgents(store, runId);
+  const agents = movableAgents(store, runId);
   const paused = agents.filter(({ status }) => status === "paused");
   const others = () => agents.filter((agent) => mayStartOver(store, runId, agent));
   for (const agent of paused.length > 0 ? paused : others()) {

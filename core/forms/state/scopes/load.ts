@@ -2,7 +2,13 @@ import { basename, extname, join } from "node:path";
 import { explain, RaylineError } from "../../../base/errors.ts";
 import { fetchZip } from "./download.ts";
 import { checkHash, hashInName, kindOf } from "./location.ts";
-import { isManifest, MANIFEST_FILE, readManifest, withStateOptions } from "./manifest.ts";
+import {
+  checkFinally,
+  isManifest,
+  MANIFEST_FILE,
+  readManifest,
+  withStateOptions,
+} from "./manifest.ts";
 import { readPrompt } from "./prompt.ts";
 import {
   holdsSeparator,
@@ -52,7 +58,8 @@ export async function loadScope(
     emptyScope(location, kind, files),
     files.filter(({ name }) => isState(name)),
   );
-  return withStateOptions(scope, manifestAmong(files, location));
+  const manifest = manifestAmong(files, location);
+  return checkFinally(withStateOptions(scope, manifest), manifest);
 }
 
 /**

@@ -4,7 +4,14 @@ import { didYouMean } from "../../../base/text.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import { BACKEND_NAMES, BACKENDS } from "../../../worker/agents/registry.ts";
 import { problemAt, quote } from "./problems.ts";
-import { type Manifest, type Scope, type StateOptions, stemOf } from "./scope.ts";
+import {
+  type Manifest,
+  type Scope,
+  stateNames,
+  type StateOptions,
+  statesCalled,
+  stemOf,
+} from "./scope.ts";
 import { Fields, type YamlValue } from "./yaml.ts";
 
 export const MANIFEST_FILE = "workflow.yaml";
@@ -18,6 +25,7 @@ const KEYS = [
   "environment",
   "requires_human_input",
   "backend",
+  "finally",
   "states",
   "state_options",
 ];
@@ -44,6 +52,7 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
   const human = fields.parsed("requires_human_input", HumanInput, "auto, true or false") ?? "auto";
   const workingDirectory = fields.text("working_directory");
   const backend = readBackend(fields, warnings);
+  const cleanup = fields.text("finally");
   return {
     name: fields.text("name") ?? "",
     description: fields.text("description") ?? "",
@@ -52,8 +61,23 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
     ...workingDirectory && { workingDirectory },
     environment: readEnvironment(fields.get("environment")),
     requiresHumanInput: human === "auto" ? human : String(human) === "true",
+    ...cleanup && { finally: cleanup },
     ...backend && { backend },
   };
+}
+
+/** Throws unless `finally` names one state, which would otherwise show only when a run ends. */
+export function checkFinally(scope: Scope, manifest: YamlValue | undefined): Scope {
+  const name = scope.manifest.finally;
+  const found = name === undefined ? undefined : statesCalled(scope, name);
+  if (name === undefined || found?.length === 1) return scope;
+  const at = manifest!.members!.get("finally")!;
+  if (found?.length) {
+    const cause = `finally names ${quote(name)}, which may be ${found.join(" or ")}`;
+    throw problemAt(at, cause, "Write the name with its extension");
+  }
+  const fix = didYouMean(name, stateNames(scope).map(stemOf)) ?? "Add that state";
+  throw problemAt(at, `finally names ${quote(name)}, which is no state`, fix);
 }
 
 function readInput(fields: Fields, warnings: string[]): Manifest["input"] {

@@ -32,6 +32,8 @@ const Manifest = z.object({
   /** With every `${NAME}` as written. */
   environment: z.record(Text, Text),
   requiresHumanInput: z.literal(["auto", true, false]),
+  /** The state that runs at every ending, as it is written. */
+  finally: z.string().optional(),
   backend: z.object({ name: z.enum(BACKEND_NAMES), options: z.custom<JsonObject>(isJsonObject) })
     .optional(),
 });

@@ -1,4 +1,10 @@
-import { OPTION_KEYS, readManifest, readStateOptions, withStateOptions } from "./manifest.ts";
+import {
+  checkFinally,
+  OPTION_KEYS,
+  readManifest,
+  readStateOptions,
+  withStateOptions,
+} from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt.ts";
 import {
@@ -31,7 +37,7 @@ export function readYamlScope(location: string, text: string): Scope {
   const warnings: string[] = [];
   const manifest = readManifest(document, warnings);
   const states = [...listed.members].flatMap(([name, value]) => readState(name, value, warnings));
-  return withStateOptions({
+  const scope = withStateOptions({
     location,
     kind: "yaml",
     manifest,
@@ -39,6 +45,7 @@ export function readYamlScope(location: string, text: string): Scope {
     warnings,
     states: Object.fromEntries(states.map((state) => [state.name, state])),
   }, document);
+  return checkFinally(scope, document);
 }
 
 /** A prompt, or one script for each platform. */

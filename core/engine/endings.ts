@@ -1,0 +1,126 @@
+// How a run of any form ends.
+//
+// Its steps are stopped and its children cancelled at once. Most runs end in that same command.
+// One that has a clean-up, or a child with one, stays `running` and keeps its `ending` for later:
+//
+//   pending    until the stopped steps' processes are gone and the children have ended
+//   running    the form runs the clean-up's steps, under no limit, and calls `endRun` when it is done
+//   succeeded, failed, stopped, skipped    the run has ended as it was going to
+//
+// So `run_ended` always comes after the clean-up, and whatever waits for a run's end waits for both.
+
+import { RaylineError } from "../base/errors.ts";
+import type { Json } from "../base/json.ts";
+import type { CleanupEnd, Ending, Run } from "../store/runs.ts";
+import type { Tx } from "./engine.ts";
+import { tellForm } from "./form.ts";
+import { record } from "./journal.ts";
+import { getRun, takesSteps } from "./runs.ts";
+
+const CANCELLED: Ending = { status: "cancelled", error: "run cancelled" };
+
+/** For a run that is cleaning up, this says how the clean-up came out. */
+export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json }): void {
+  const { output, ...ending } = given;
+  const { store } = tx;
+  const run = getRun(store, runId);
+  if (!takesSteps(run)) return;
+  if (run.ending) {
+    const status = ending.status === "succeeded" ? "succeeded" : "failed";
+    return endCleanup(tx, run, { status, error: ending.error });
+  }
+  if (output !== undefined) store.runValues.set.run({ runId, name: "output", value: output });
+  const children = runningChildren(tx, run);
+  if (needsCleanup(tx, run, children)) {
+    stopSteps(tx, runId, ending);
+    store.runs.beginCleanup.run({ id: runId, ending, nowMs: tx.nowMs });
+    record(tx, runId, {
+      kind: "run_stopping",
+      payload: { status: ending.status, error: ending.error },
+    });
+    startCleanupWhenReady(tx, runId);
+  } else {
+    finish(tx, run, ending);
+  }
+  for (const { id } of children) cancelRun(tx, id);
+}
+
+/** Changes nothing in a run that is cleaning up, unless it is forced: then no clean-up goes on. */
+export function cancelRun(tx: Tx, runId: string, isForced = false): void {
+  if (!getRun(tx.store, runId).ending) endRun(tx, runId, CANCELLED);
+  const run = getRun(tx.store, runId);
+  if (!isForced || !run.ending) return;
+  endCleanup(tx, run, { status: run.cleanupStatus === "running" ? "stopped" : "skipped" });
+}
+
+/** Call whenever something has ended that a pending clean-up may be waiting for. */
+export function startCleanupWhenReady(tx: Tx, runId: string): void {
+  // The form may be in the middle of the decision that ended the run.
+  tx.deferred.push(() => {
+    const { store, forms } = tx;
+    const run = getRun(store, runId);
+    if (run.cleanupStatus !== "pending" || !run.ending) return;
+    // A step that is still dying could take again what the clean-up releases.
+    if (store.queue.withProcess.get({ runId }) || runningChildren(tx, run).length > 0) return;
+    if (!forms[run.form].hasCleanup(store, run)) return finish(tx, run, run.ending);
+    store.runs.setCleanup.run({ id: runId, status: "running" });
+    record(tx, runId, { kind: "run_cleanup_started", payload: { status: run.ending.status } });
+    tellForm(tx, runId, { kind: "cleanup_due", ending: run.ending });
+  });
+}
+
+/** Whether ending the run now would leave anything to do, in it or below it. */
+function needsCleanup(tx: Tx, run: Run, children = runningChildren(tx, run)): boolean {
+  return tx.forms[run.form].hasCleanup(tx.store, run) ||
+    children.some((child) => needsCleanup(tx, child));
+}
+
+function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
+  const children = runningChildren(tx, run);
+  finish(tx, run, run.ending!, tx.forms[run.form].hasCleanup(tx.store, run) ? end : undefined);
+  // An ended run has no running child, so theirs cannot be waited for.
+  for (const { id } of children) cancelRun(tx, id, true);
+}
+
+/** An ended run holds nothing: no timer, no wait and no live attempt. */
+function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
+  const { id: runId, parentId } = run;
+  const { status, error } = ending;
+  if (cleanup) record(tx, runId, { kind: "run_cleanup_ended", payload: { ...cleanup } });
+  tellForm(tx, runId, { kind: "ending", status });
+  stopSteps(tx, runId, ending);
+  if (run.ending) tx.store.runs.endCleanup.run({ id: runId, ...cleanup });
+  tx.store.runs.end.run({ id: runId, ...ending, nowMs: tx.nowMs });
+  record(tx, runId, { kind: "run_ended", payload: { status, error } });
+  tx.announce(`ended:${runId}`);
+  if (parentId !== undefined) tx.deferred.push(() => tellParent(tx, parentId, runId));
+}
+
+function stopSteps({ store, nowMs, announce }: Tx, runId: string, { status }: Ending): void {
+  const error = { class: "cancelled", message: `run ${status.replace("_", " ")}` };
+  store.attempts.failAllLive.run({ runId, error, nowMs });
+  store.waits.deleteOfRun.run({ runId });
+  store.timers.deleteOfRun.run({ runId });
+  announce(`stopped:${runId}`);
+}
+
+function tellParent(tx: Tx, parentId: string, childId: string): void {
+  const parent = getRun(tx.store, parentId);
+  if (parent.status !== "running") return;
+  if (parent.cleanupStatus === "pending") return startCleanupWhenReady(tx, parentId);
+  tellForm(tx, parentId, { kind: "child_ended", child: getRun(tx.store, childId) });
+}
+
+function runningChildren({ store }: Tx, run: Run): Run[] {
+  return store.runs.runningDescendants.all(run).filter(({ parentId }) => parentId === run.id)
+    .map(({ id }) => getRun(store, id));
+}
+
+export function isCleaningUp(runId: string): RaylineError {
+  return new RaylineError({
+    code: "conflict",
+    message: `Run "${runId}" is cleaning up`,
+    hint: "Wait for it to end, or stop the clean-up with a forced cancel",
+    details: { reason: "cleaning_up" },
+  });
+}
