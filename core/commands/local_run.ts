@@ -17,7 +17,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
 import { getRun, reopenRun } from "../engine/runs.ts";
-import { leaveConversations } from "../forms/state/interpreter/revive.ts";
+import { startNewConversations } from "../forms/state/interpreter/resume.ts";
 import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
 import { prepareFork } from "../forms/state/run_fork.ts";
@@ -176,7 +176,7 @@ export async function resumeLocalRun(
     if (budgetUsd !== undefined) {
       store.runs.setMaxCost.run({ id: runId, maxCostUsd: budgetUsd || undefined });
     }
-    if (isFresh) leaveConversations(store, runId);
+    if (isFresh) startNewConversations(store, runId);
   };
   const [ask] = openAsks(store, runId);
   if (ask) {

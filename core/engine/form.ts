@@ -1,6 +1,6 @@
 // The border between the engine and a form of workflow.
 //
-// The engine keeps the books: attempts, the queue, leases, failures, waits, spend. A form says only
+// The engine records attempts, the queue, leases, failures, waits, spend. A form says only
 // what comes next, what a worker needs to do a step, and what the worker's result means.
 
 import { z } from "zod";
@@ -25,7 +25,7 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
   resolve(store: Store, ref: WorkflowRef): Promise<Workflow | undefined>;
   /** Starts a run as a step of another, which may be of any form. */
   startChild(tx: Tx, pin: Pin, start: RunStart): void;
-  /** Before a retry: reads the run's workflow as it is now, if a retry takes up changes. */
+  /** Before a retry: reads the run's workflow as it is now, if this form's retries pick up edits. */
   reload(store: Store, run: Run): Promise<Reload>;
   /** Before a fork: reads what the run was at that step, and its workflow as it is now. */
   prepareFork(store: Store, run: Run, request: ForkRequest): Promise<PreparedFork>;
@@ -38,7 +38,7 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
   whenOverBudget: "fail_run" | "refuse_turns";
   /** All that a worker needs to do the attempt, as data. */
   job(store: Store, lease: Lease): Job;
-  /** What a worker's result comes to. It may read and write files, so it comes before the command. */
+  /** Turns a worker's result into an outcome. It may read and write files, so it comes before the command. */
   interpret(
     store: Store,
     attempt: AttemptRef,
@@ -130,7 +130,7 @@ export interface Reopening {
   limits?: RunLimits;
   /** What to do with an `at_most_once` step that may have had its effect. `hold` leaves it paused. */
   unknownOutcome: "repeat" | "refuse" | "hold";
-  /** Whether the agents that had stopped leave their conversations behind. */
+  /** Whether the agents that had stopped start new conversations. */
   isFresh?: boolean;
 }
 

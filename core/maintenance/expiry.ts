@@ -7,7 +7,7 @@ import { yieldToEventLoop } from "../base/event_loop.ts";
 import { isAbsent, namesIn, statIfThere } from "../base/files.ts";
 import { DAY_MS } from "../base/limits.ts";
 import { debugDirOf, type Pool, upgradeCopyOf } from "../base/pool.ts";
-import { type ListMark, RUN_STATUSES } from "../store/runs.ts";
+import { type ListKey, RUN_STATUSES } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { type RemovalReport, TREES_AT_ONCE } from "./removal.ts";
 
@@ -20,8 +20,8 @@ export function* endedRoots(store: Store, project: string, beforeMs: number): Ge
   for (const status of RUN_STATUSES) {
     if (status === "running") continue;
     const filter = { project, status, beforeMs, limit: TREES_AT_ONCE };
-    for (let mark: ListMark | undefined = { updatedMs: 0, id: "" }; mark;) {
-      const page: ListMark[] = store.upkeep.endedRoots.all({ ...filter, ...mark });
+    for (let mark: ListKey | undefined = { updatedMs: 0, id: "" }; mark;) {
+      const page: ListKey[] = store.upkeep.endedRoots.all({ ...filter, ...mark });
       if (page.length > 0) yield page.map(({ id }) => id);
       mark = page.at(-1);
     }

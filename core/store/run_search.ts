@@ -1,12 +1,12 @@
 import { KiB } from "../base/limits.ts";
 import { SHORT_ID_CHARS } from "../base/short_id.ts";
 import type { Database } from "./database.ts";
-import type { ListMark, RunStatus } from "./runs.ts";
+import type { ListKey, RunStatus } from "./runs.ts";
 
 /** A larger input or error is passed over unread. */
 const MAX_SEARCHED_BYTES = 16 * KiB;
 
-type ListFrom = ListMark & { project: string; definitionId?: string; status: RunStatus };
+type ListFrom = ListKey & { project: string; definitionId?: string; status: RunStatus };
 
 /** `owner` is the condition for the runs of a project, or of one of its workflows. */
 export function runSearchQueries(db: Database, owner: string) {
@@ -16,13 +16,13 @@ export function runSearchQueries(db: Database, owner: string) {
     `iif(octet_length(${column}) <= ${MAX_SEARCHED_BYTES}, ${column}, NULL)`;
   return {
     /** The run that comes `count` places further down the list. */
-    stretchEnd: db.query<ListFrom & { count: number }, ListMark>(
+    batchEnd: db.query<ListFrom & { count: number }, ListKey>(
       `SELECT updated_ms, id ${list} ORDER BY updated_ms DESC, id DESC LIMIT 1 OFFSET :count`,
     ),
     /** The runs from `ListFrom` to `endId`, each with its text to search. */
-    stretch: db.query<
+    batch: db.query<
       ListFrom & { endMs: number; endId: string; shortId?: string; takesText: boolean },
-      ListMark & { text: string }
+      ListKey & { text: string }
     >(
       `SELECT updated_ms, id, iif(:takesText, concat_ws(' ',
            json_array(id, definition_id, idempotency_key, trace_id), ${ifSmall("error_json")},

@@ -88,13 +88,13 @@ export interface Opening {
 }
 
 /** A page cursor. Runs are listed by `updatedMs` and then `id`, descending, starting after it. */
-export type ListMark = Pick<Run, "updatedMs" | "id">;
+export type ListKey = Pick<Run, "updatedMs" | "id">;
 
-export function byListOrder(a: ListMark, b: ListMark): number {
+export function byListOrder(a: ListKey, b: ListKey): number {
   return b.updatedMs - a.updatedMs || (a.id < b.id ? 1 : -1);
 }
 
-type ListPage = ListMark & { project: string; status: RunStatus; limit: number };
+type ListPage = ListKey & { project: string; status: RunStatus; limit: number };
 
 export function runQueries(db: Database, cache: RowCache) {
   const page = `status = :status AND (updated_ms, id) < (:updatedMs, :id)

@@ -1,6 +1,6 @@
 import type { Database } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
-import type { EndStatus, ListMark, Run } from "./runs.ts";
+import type { EndStatus, ListKey, Run } from "./runs.ts";
 import { fileUpkeep } from "./upkeep/file.ts";
 
 /** What deleting a row costs beside its bytes, which are overwritten. */
@@ -9,7 +9,7 @@ const ROWS_READ_AT_ONCE = 128;
 
 export type TreeMember = Pick<Run, "id" | "rootId" | "form" | "status" | "traceId" | "createdMs">;
 
-type EndedPage = ListMark & { project: string; status: EndStatus; beforeMs: number; limit: number };
+type EndedPage = ListKey & { project: string; status: EndStatus; beforeMs: number; limit: number };
 
 const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 
@@ -22,7 +22,7 @@ export function upkeepQueries(db: Database, cache: RowCache) {
       "SELECT min(project) AS project FROM runs WHERE project > :project",
     ),
     /** An ended run was last updated when it ended. */
-    endedRoots: db.query<EndedPage, ListMark>(
+    endedRoots: db.query<EndedPage, ListKey>(
       `SELECT id, updated_ms FROM runs INDEXED BY runs_by_status
        WHERE project = :project AND status = :status AND parent_id IS NULL
          AND (updated_ms, id) > (:updatedMs, :id) AND updated_ms < :beforeMs

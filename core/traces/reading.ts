@@ -4,7 +4,7 @@ import { pacer } from "../base/event_loop.ts";
 import { KiB } from "../base/limits.ts";
 import type { Score } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import type { ListMark, PageRequest } from "../store/traces/trace_page.ts";
+import type { ListKey, PageRequest } from "../store/traces/trace_page.ts";
 import type { TraceKey, TraceRow } from "../store/traces/traces.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { scorePage, scoreSummaryOf } from "./scores.ts";
@@ -55,7 +55,7 @@ export async function listTraces(
   pipeline: Pipeline,
   { words, ...asked }: PageRequest & { words?: string },
   signal?: AbortSignal,
-): Promise<(ListMark & { body: Trace })[]> {
+): Promise<(ListKey & { body: Trace })[]> {
   const { db } = pipeline;
   const plain = asked.userId;
   const userId = plain && await db.read((store) => pipeline.redactorOf(store).userId(plain));

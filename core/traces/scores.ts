@@ -6,7 +6,7 @@ import type { JsonObject } from "../base/json.ts";
 import { badField } from "../base/validation.ts";
 import type { Score, ScoreFilters } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
-import type { ListMark } from "../store/traces/trace_page.ts";
+import type { ListKey } from "../store/traces/trace_page.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { KnownSecrets } from "./redaction/known_secrets.ts";
@@ -15,13 +15,13 @@ import { spanToWire, timeOf } from "./span.ts";
 import { traceToWire } from "./summary.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
-const TOP: ListMark = { key: Number.MAX_SAFE_INTEGER, id: 0 };
+const TOP: ListKey = { key: Number.MAX_SAFE_INTEGER, id: 0 };
 
 type ScoreDeps = { pipeline: Pipeline; random: Random };
 
 export interface ScoreRequest extends ScoreFilters {
   project: string;
-  after?: ListMark;
+  after?: ListKey;
   limit: number;
 }
 
@@ -77,7 +77,7 @@ export function listScores(db: TraceDatabase, request: ScoreRequest) {
 export function scorePage(
   { scores }: TraceStore,
   request: ScoreRequest,
-): (ListMark & { body: Score })[] {
+): (ListKey & { body: Score })[] {
   const { traceId, scorerId, after = TOP } = request;
   const page = traceId ? scores.pageOfTrace : scorerId ? scores.pageOfScorer : scores.page;
   return page.all({ ...request, ...after });

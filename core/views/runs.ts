@@ -6,12 +6,11 @@ import { pacer } from "../base/event_loop.ts";
 import { MAX_CAUSE_DEPTH } from "../base/limits.ts";
 import type { Core } from "../core.ts";
 import { forkNotes } from "../engine/checkpoints.ts";
-import { listRuns, type RunFilter } from "../engine/listing.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import {
   byListOrder,
-  type ListMark,
+  type ListKey,
   type Run,
   RUN_STATUSES,
   type RunStatus,
@@ -34,7 +33,12 @@ const ATTEMPTS_READ_AT_ONCE = 16;
 /** Runs searched at once, per status. A search by id reads only the index, so it can take more. */
 const RUNS_PER_BATCH = { byText: 100, byId: 4000 };
 
-export interface RunSearch extends RunFilter {
+export interface RunSearch {
+  project: string;
+  status?: RunStatus;
+  definitionId?: string;
+  after?: ListKey;
+  limit: number;
   text?: string;
   shortId?: string;
   /** Stops the search when its caller hangs up. */
@@ -150,24 +154,39 @@ async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
   if (!takesText && shortId === undefined) return listRuns(store, { ...search, limit });
 
   const pace = pacer(search.signal);
-  const { stretchEnd, stretch } = definitionId === undefined
+  const { batchEnd, batch } = definitionId === undefined
     ? store.runs.search
     : store.runs.searchOfDefinition;
   const lists = (search.status ? [search.status] : RUN_STATUSES)
     .map((status) => ({ project, definitionId, status }));
   const count = takesText ? RUNS_PER_BATCH.byText : RUNS_PER_BATCH.byId;
   const found: Run[] = [];
-  let from: ListMark | undefined = search.after ?? { updatedMs: Number.MAX_SAFE_INTEGER, id: "" };
+  let from: ListKey | undefined = search.after ?? { updatedMs: Number.MAX_SAFE_INTEGER, id: "" };
   for (; from && found.length < limit; await pace()) {
-    const start: ListMark = from;
-    const [end] = lists.flatMap((list) => stretchEnd.all({ ...list, ...start, count }))
+    const start: ListKey = from;
+    const [end] = lists.flatMap((list) => batchEnd.all({ ...list, ...start, count }))
       .sort(byListOrder);
     const range = { ...start, endMs: end?.updatedMs ?? 0, endId: end?.id ?? "" };
-    const matches = lists.flatMap((list) => stretch.all({ ...list, ...range, shortId, takesText }))
+    const matches = lists.flatMap((list) => batch.all({ ...list, ...range, shortId, takesText }))
       .filter(({ text }) => holdsAll(text.toLowerCase()))
       .sort(byListOrder).slice(0, limit - found.length);
     found.push(...matches.flatMap(({ id }) => store.runs.byId.get({ id }) ?? []));
     from = end;
   }
   return found;
+}
+
+/** Most recently updated first. Each status has its own range of the index, and they are merged. */
+function listRuns(store: Store, filter: RunSearch): Run[] {
+  const { project, definitionId, limit, after = { updatedMs: Number.MAX_SAFE_INTEGER, id: "" } } =
+    filter;
+  return (filter.status ? [filter.status] : RUN_STATUSES)
+    .flatMap((status) => {
+      const page = { ...after, project, status, limit };
+      return definitionId === undefined
+        ? store.runs.page.all(page)
+        : store.runs.pageOfDefinition.all({ ...page, definitionId });
+    })
+    .sort(byListOrder)
+    .slice(0, limit);
 }

@@ -1,7 +1,7 @@
 import { rfc3339 } from "../base/clock.ts";
 import type { Core } from "../core.ts";
 import type { AuditAction, AuditPage } from "../store/traces/audit.ts";
-import type { ListMark, PageRequest } from "../store/traces/trace_page.ts";
+import type { ListKey, PageRequest } from "../store/traces/trace_page.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
 import { SCORERS } from "../traces/scorers.ts";
 import type { ScoreRequest } from "../traces/scores.ts";
@@ -48,7 +48,7 @@ export async function listAudit({ tracing }: Core, request: AuditPage & { action
 }
 
 /** `rows` were read one past `limit`, to learn whether more follow. */
-function pageOf<Item>(rows: (ListMark & { body: Item })[], limit: number) {
+function pageOf<Item>(rows: (ListKey & { body: Item })[], limit: number) {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
   return {
     items: rows.slice(0, limit).map(({ body }) => body),

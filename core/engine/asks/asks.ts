@@ -9,7 +9,7 @@ import type { Wait } from "../../store/waits.ts";
 import type { Tx } from "../engine.ts";
 import { deliver, openWait } from "../waits.ts";
 import { pickChoice } from "./choices.ts";
-import { broken } from "./constraints.ts";
+import { breach } from "./constraints.ts";
 
 const AskFile = z.object({ name: z.string(), size: z.number(), contentType: z.string() });
 const MediaTypes = z.array(z.string());
@@ -56,7 +56,7 @@ export interface SettledAsk extends OpenAsk {
   settledMs: number;
 }
 
-export function putAsk(tx: Tx, step: Step, ask: StoredAsk, expiresMs: number | undefined): void {
+export function addAsk(tx: Tx, step: Step, ask: StoredAsk, expiresMs: number | undefined): void {
   const input = { ...ask, folder: tx.store.paths.toStored(ask.folder) };
   openWait(tx, { ...step, kind: "ask", event: ask.id, expiresMs, input });
 }
@@ -90,7 +90,7 @@ export function pendingAsk(store: Store, runId: string, askId: string, nowMs: nu
   if (wait) return wait;
   const message =
     `Run "${runId}" is not waiting on "${askId}". It may have been answered, or have timed out`;
-  throw broken("input_not_pending", message);
+  throw breach("input_not_pending", message);
 }
 
 export function answerAsk(

@@ -38,7 +38,7 @@ export interface UploadRules extends Caps {
   displayNames: string[];
 }
 
-export function broken(constraint: Constraint, message: string, field?: string): RaylineError {
+export function breach(constraint: Constraint, message: string, field?: string): RaylineError {
   return new RaylineError({
     code: CONSTRAINTS[constraint],
     message,
@@ -47,7 +47,7 @@ export function broken(constraint: Constraint, message: string, field?: string):
 }
 
 export function tooLargeInAll(maxTotalBytes: number): RaylineError {
-  return broken("max_total_size", `The files are larger than ${maxTotalBytes} bytes in all`);
+  return breach("max_total_size", `The files are larger than ${maxTotalBytes} bytes in all`);
 }
 
 /** Follows an upload file by file, and keeps the first breach of each constraint. */
@@ -138,7 +138,7 @@ export class UploadCheck {
     if (this.#breaches.has(constraint)) return;
     this.#breaches.set(
       constraint,
-      broken(constraint, `${JSON.stringify(name.slice(0, 300))} ${problem}`, name.slice(0, 300)),
+      breach(constraint, `${JSON.stringify(name.slice(0, 300))} ${problem}`, name.slice(0, 300)),
     );
   }
 

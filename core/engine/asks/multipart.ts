@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { Busboy } from "@fastify/busboy";
 import { explain, RaylineError } from "../../base/errors.ts";
 import { MAX_PAYLOAD_BYTES, MiB } from "../../base/limits.ts";
-import { broken, tooLargeInAll, UploadCheck, type UploadRules } from "./constraints.ts";
+import { breach, tooLargeInAll, UploadCheck, type UploadRules } from "./constraints.ts";
 import { type AskFile, describeFile } from "./folder.ts";
 
 /** Each part takes time to parse, however small it is. */
@@ -48,13 +48,13 @@ export async function receive(
     const stop = (error: unknown) => parser.destroy((trouble ??= error) as Error);
     parser.on(
       "partsLimit",
-      () => stop(broken("max_count", `The form has more than ${MAX_PARTS} parts`)),
+      () => stop(breach("max_count", `The form has more than ${MAX_PARTS} parts`)),
     );
     parser.on("field", (name, value, _nameIsCut, isCut) => {
       if (name !== "response" && name !== "choice") return;
       if (isCut) {
         stop(
-          broken("max_total_size", `The response is longer than ${MAX_PAYLOAD_BYTES / MiB} MiB`),
+          breach("max_total_size", `The response is longer than ${MAX_PAYLOAD_BYTES / MiB} MiB`),
         );
       }
       submission.fields[name] = value;
@@ -73,7 +73,7 @@ export async function receive(
   } catch (error) {
     trouble ??= error instanceof RaylineError
       ? error
-      : broken("multipart", `The form does not parse: ${explain(error)}`);
+      : breach("multipart", `The form does not parse: ${explain(error)}`);
   }
   await saved;
   if (trouble) throw trouble;

@@ -9,7 +9,7 @@ import type { Upload } from "../../store/uploads.ts";
 import type { Engine } from "../engine.ts";
 import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
 import { answerText } from "./choices.ts";
-import { broken, type Caps, type UploadRules } from "./constraints.ts";
+import { breach, type Caps, type UploadRules } from "./constraints.ts";
 import { makeAskFolder, syncFolder } from "./folder.ts";
 import type { MultipartForm } from "./multipart.ts";
 
@@ -57,7 +57,7 @@ export async function answerWithFiles(
     pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
     const taken = names.find((name) => statIfThere(join(folder, name)));
     if (taken) {
-      throw broken(
+      throw breach(
         "collision_with_staged",
         `"${taken}" is in the ask's folder already. Rename it`,
         taken,

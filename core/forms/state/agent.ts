@@ -187,7 +187,7 @@ export function conversationOf(agent: Agent): Conversation | undefined {
 }
 
 /** The state's next turn, if it needs one, goes on in this conversation. */
-export function goOnIn(agent: Agent, conversation: Conversation): Agent {
+export function continueIn(agent: Agent, conversation: Conversation): Agent {
   const { history } = agent.location;
   if (history.kind === "continue" && history.conversation.id === conversation.id) {
     return { ...agent, location: { ...agent.location, history: { ...history, conversation } } };

@@ -3,7 +3,7 @@
 import { textOf } from "../../base/json.ts";
 import { DEFAULT_PROJECT } from "../../base/projects.ts";
 import { settledAsk } from "../../engine/asks/asks.ts";
-import { broken } from "../../engine/asks/constraints.ts";
+import { breach } from "../../engine/asks/constraints.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { Form, FormEvent, StepRules } from "../../engine/form.ts";
 import { rulesOfPolicy } from "../../engine/retry.ts";
@@ -16,18 +16,18 @@ import {
   adoptConversation,
   type Agent,
   agentAt,
+  continueIn,
   conversationOf,
-  goOnIn,
   isProbingLimit,
   saveAgent,
 } from "./agent.ts";
 import { describeStateRun } from "./describe.ts";
 import { progressEvent, recordEvent, startEvents } from "./events.ts";
-import { applyAndSettle, contextOf, queueState } from "./interpreter/apply.ts";
+import { applyAndEndIfDone, contextOf, queueState } from "./interpreter/apply.ts";
 import type { Change } from "./interpreter/change.ts";
 import { cleanupStateOf, closeCleanup, startCleanup } from "./interpreter/cleanup.ts";
 import { afterFailure } from "./interpreter/failure.ts";
-import { reviveAgents } from "./interpreter/revive.ts";
+import { resumeAgents } from "./interpreter/resume.ts";
 import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/suspension.ts";
 import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
@@ -59,7 +59,7 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
   return {
     async resolve(store, { project, id, version = 1, form }) {
       if (!served || project !== DEFAULT_PROJECT || version !== 1) return undefined;
-      // Asked for by form, the registry says why it has no such workflow.
+      // If the caller named this form, `get` below throws with the reason.
       if (form === undefined && !served.registry.has(id)) return undefined;
       const scope = await loadScope(served.registry.get(id).location, source);
       checkEntry(scope, entryState(scope));
@@ -127,7 +127,7 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
       const { attempt, progress } = event;
       // If this turn is killed, the next goes on in its conversation.
       if (progress.kind === "spend" && progress.conversation) {
-        saveAgent(store, runId, goOnIn(agentAt(store, attempt), progress.conversation));
+        saveAgent(store, runId, continueIn(agentAt(store, attempt), progress.conversation));
       }
       const told = progressEvent(attempt, progress, () => agentAt(store, attempt).counts.steps);
       return told && recordEvent(tx, runId, told);
@@ -138,14 +138,14 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
       const change = detail?.move
         ? afterState(tx, attempt, agent, detail.move, detail)
         : afterWait(store, runId, agent, textOf(output));
-      return applyAndSettle(tx, runId, change);
+      return applyAndEndIfDone(tx, runId, change);
     }
     case "attempt_failed": {
       const agent = agentAfter(store, event);
       const change = event.attempt.kind === "wait"
         ? afterTimeout(agent)
         : afterFailure(agent, event, contextOf(tx, runId));
-      return applyAndSettle(tx, runId, change);
+      return applyAndEndIfDone(tx, runId, change);
     }
     case "retry_due":
       if (event.isAfterUsageLimit) {
@@ -155,7 +155,7 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
     case "reported_late":
       return saveAgent(store, runId, agentAfter(store, event));
     case "reopened":
-      return reviveAgents(tx, runId, event);
+      return resumeAgents(tx, runId, event);
     case "cleanup_due":
       return startCleanup(tx, runId, event.ending.status);
     case "ending": {
@@ -177,7 +177,7 @@ function agentAfter(
   const agent = agentAt(store, attempt);
   const { conversation, costUsd } = detail?.turn ?? {};
   const wasProbeRefused = detail?.reason === "usage limit" && !costUsd && isProbingLimit(agent);
-  return conversation && !wasProbeRefused ? goOnIn(agent, conversation) : agent;
+  return conversation && !wasProbeRefused ? continueIn(agent, conversation) : agent;
 }
 
 function afterState(
@@ -211,11 +211,11 @@ function afterWait(store: Store, runId: string, agent: Agent, text: string): Cha
   if (suspension) {
     return wake(agent, suspension.next, suspension.kind === "sleep" ? suspension.input : text);
   }
-  // However the answer comes, the next state counts on the files that its ask demanded.
+  // A plain text answer must not skip the uploads that the next state relies on.
   const slot = ask!.files?.slots[0];
   if (slot && loadSettings(store, runId).isServed && !settledAsk(store, runId, ask!.id).uploaded) {
     const message = `"${slot.name}" is missing. Send it as a file in a multipart form`;
-    throw broken("slot_missing", message, slot.name);
+    throw breach("slot_missing", message, slot.name);
   }
   return askAnswered(agent, ask!, text);
 }

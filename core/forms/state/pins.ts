@@ -34,7 +34,7 @@ export function pinScope(store: Store, runId: string, scope: Scope): void {
   store.pins.insert.run({ ...key, hash });
 }
 
-/** Agents enter scopes at the same time, so what another has pinned meanwhile stands. */
+/** Another agent may have pinned the same scope meanwhile. Its states are kept. */
 export function pinEntered(store: Store, runId: string, scope: Scope): void {
   const pinned = pinnedScope(store, runId, scope.location);
   pinScope(

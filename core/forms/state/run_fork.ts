@@ -19,7 +19,7 @@ import type { Store } from "../../store/store.ts";
 import { CLEANUP_AGENT, currentKeyOf, type Location, MAIN_AGENT, saveAgent } from "./agent.ts";
 import { agentsAt, checkpointWhole, type PastAgent } from "./checkpoints.ts";
 import { recordEvent } from "./events.ts";
-import { reviveAgents } from "./interpreter/revive.ts";
+import { resumeAgents } from "./interpreter/resume.ts";
 import { pinScope, reloadScopes } from "./pins.ts";
 import type { ScopeSource } from "./scopes/load.ts";
 import { saveSettings, type Settings } from "./settings.ts";
@@ -102,7 +102,7 @@ export async function prepareFork(
         scope_dir: settings.origin,
         debug_dir: settings.debugDir ?? "",
       });
-      reviveAgents(tx, runId, { unknownOutcome: "hold" });
+      resumeAgents(tx, runId, { unknownOutcome: "hold" });
       return run;
     },
   };

@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../base/json.ts";
 import type { Database } from "../database.ts";
 import type { Correlation } from "./spans.ts";
-import type { ListMark } from "./trace_page.ts";
+import type { ListKey } from "./trace_page.ts";
 import type { TraceKey } from "./traces.ts";
 
 export interface Score {
@@ -31,11 +31,11 @@ export interface ScoreFilters {
   toMs?: number;
 }
 
-type Page = ListMark & ScoreFilters & { project: string; limit: number };
+type Page = ListKey & ScoreFilters & { project: string; limit: number };
 
 export function scoreQueries(db: Database) {
   const page = (index: string, condition: string) =>
-    db.query<Page, ListMark & { body: Score }>(
+    db.query<Page, ListKey & { body: Score }>(
       `SELECT id, timestamp_ms AS key, body_json FROM scores INDEXED BY ${index}
        WHERE project = :project AND ${condition} AND (timestamp_ms, id) < (:key, :id)
          AND timestamp_ms BETWEEN coalesce(:fromMs, 0) AND coalesce(:toMs, 1 << 53)

@@ -38,17 +38,17 @@ export interface TraceFilters {
 }
 
 /** A place in the list: the value sorted by, and the row id that breaks ties. */
-export type ListMark = { key: number; id: number };
+export type ListKey = { key: number; id: number };
 
 export interface PageRequest extends TraceFilters {
   project: string;
   sort: keyof typeof SORT_COLUMNS;
   order: "asc" | "desc";
-  after?: ListMark;
+  after?: ListKey;
   limit: number;
 }
 
-export type ListedTrace = TraceRow & ListMark;
+export type ListedTrace = TraceRow & ListKey;
 
 const SCORES = `SELECT 1 FROM scores INDEXED BY scores_by_trace
   WHERE scores.project = traces.project AND scores.trace_id = traces.trace_id

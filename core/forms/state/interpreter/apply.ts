@@ -1,6 +1,6 @@
 // The border between the pure decisions of this folder and the store.
 
-import { putAsk } from "../../../engine/asks/asks.ts";
+import { addAsk } from "../../../engine/asks/asks.ts";
 import { queueAttempt } from "../../../engine/attempts.ts";
 import { endRun } from "../../../engine/endings.ts";
 import type { Tx } from "../../../engine/engine.ts";
@@ -57,9 +57,9 @@ export function apply(tx: Tx, runId: string, { agent, events, effects }: Change)
 }
 
 /** Applies the change, and ends the run if that was its last agent with anything to do. */
-export function applyAndSettle(tx: Tx, runId: string, change: Change): void {
+export function applyAndEndIfDone(tx: Tx, runId: string, change: Change): void {
   apply(tx, runId, change);
-  if (["ended", "paused", "joining"].includes(change.agent.status)) settle(tx, runId);
+  if (["ended", "paused", "joining"].includes(change.agent.status)) endRunIfDone(tx, runId);
 }
 
 function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void {
@@ -82,7 +82,7 @@ function applyEffect(tx: Tx, runId: string, agent: Agent, effect: Effect): void 
       checkpointAgent(store, runId, effect.child);
       return queueState(tx, runId, effect.child);
     case "open_ask":
-      return putAsk(tx, stepOf(runId, agent), effect.ask, effect.expiresMs);
+      return addAsk(tx, stepOf(runId, agent), effect.ask, effect.expiresMs);
     case "await_event":
       return awaitEvent(tx, { ...effect, ...stepOf(runId, agent) }, true);
     case "try_join":
@@ -141,7 +141,7 @@ function tryJoin(tx: Tx, runId: string, agent: Agent): void {
 }
 
 /** Ends the run if no agent is left that can move without a person's retry. */
-export function settle(tx: Tx, runId: string): void {
+export function endRunIfDone(tx: Tx, runId: string): void {
   const { store } = tx;
   if (
     (["working", "asking", "waiting"] as const).some((status) => hasAgent(store, runId, status))
@@ -172,17 +172,17 @@ export function settle(tx: Tx, runId: string): void {
   });
 }
 
-/** The paused agents, and those whose join is held only by such. `agents` is in order of creation. */
+/** The paused agents, and those whose join waits only for paused ones. `agents` is in order of creation. */
 export function pausedIds(agents: Agent[]): Set<string> {
   const paused = new Set<string>();
-  const heldByMoving = new Set<string>();
+  const joinsWithActiveChild = new Set<string>();
   // A child comes after its parent, so going backwards settles every child first.
   for (const { id, status, forkedBy, counts } of agents.toReversed()) {
     if (
       status === "paused" ||
-      (status === "joining" && !heldByMoving.has(joinKeyOf({ id, joins: counts.joins })))
+      (status === "joining" && !joinsWithActiveChild.has(joinKeyOf({ id, joins: counts.joins })))
     ) paused.add(id);
-    else if (status !== "ended" && forkedBy) heldByMoving.add(joinKeyOf(forkedBy));
+    else if (status !== "ended" && forkedBy) joinsWithActiveChild.add(joinKeyOf(forkedBy));
   }
   return paused;
 }

@@ -7,28 +7,28 @@ import type { Store } from "../../../store/store.ts";
 import { type Agent, currentKeyOf, movableAgents, saveAgent, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import type { Move } from "../language/move.ts";
-import { apply, contextOf, settle } from "./apply.ts";
+import { apply, contextOf, endRunIfDone } from "./apply.ts";
 import { type Change, type DecisionContext, pause } from "./change.ts";
 import { outcomeUnknown } from "./failure.ts";
 import { openAsk, suspend } from "./suspension.ts";
 import { refusalOf } from "./transition.ts";
 
-export function reviveAgents(tx: Tx, runId: string, reopening: Reopening): void {
+export function resumeAgents(tx: Tx, runId: string, reopening: Reopening): void {
   const { store } = tx;
   recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
-  if (reopening.isFresh) leaveConversations(store, runId);
+  if (reopening.isFresh) startNewConversations(store, runId);
   const withTimer = new Set(store.timers.ofRun.all({ runId }).map(({ stepKey }) => stepKey));
   for (const agent of movableAgents(store, runId)) {
     const stepKey = currentKeyOf(agent);
     const last = store.attempts.latestOfStep.get({ runId, stepKey });
     const willMove = withTimer.has(stepKey) || (last && last.endedMs === undefined);
     if (willMove) continue;
-    apply(tx, runId, revived(agent, mayRepeat(last, reopening), contextOf(tx, runId)));
+    apply(tx, runId, resumed(agent, mayRepeat(last, reopening), contextOf(tx, runId)));
   }
-  settle(tx, runId);
+  endRunIfDone(tx, runId);
 }
 
-function revived(
+function resumed(
   { ask, suspension, error: _, ...agent }: Agent,
   isAllowed: boolean,
   context: DecisionContext,
@@ -56,7 +56,7 @@ function revived(
  * What `--fresh` does before a run goes on: its paused agents start new conversations.
  * If none is paused, those that were stopped or are asking do. Frames on the stack keep theirs.
  */
-export function leaveConversations(store: Store, runId: string): void {
+export function startNewConversations(store: Store, runId: string): void {
   const agents = movableAgents(store, runId);
   const paused = agents.filter(({ status }) => status === "paused");
   const others = () => agents.filter((agent) => mayStartOver(store, runId, agent));
