@@ -16,6 +16,7 @@ import { launchVariables } from "./environment.ts";
 import type { Slot, StepContext, Supervisor } from "./processes/process.ts";
 import { sandboxFor, type StepSandbox } from "./sandbox/step_sandbox.ts";
 import { runScript } from "./script.ts";
+import type { TurnControl } from "./turn_control.ts";
 import type {
   Job,
   JobResult,
@@ -55,6 +56,7 @@ export interface WorkerDeps {
 interface Running extends StepSandbox {
   job: Job;
   context: StepContext;
+  control: TurnControl;
   tell(...events: Progress[]): Promise<void> | undefined;
 }
 
@@ -65,6 +67,7 @@ export async function runJob(
   job: Job,
   slot: Slot,
   signal: AbortSignal,
+  control: TurnControl,
 ): Promise<Report> {
   const { source } = deps;
   const { work, cwd, idleTimeoutMs, debugFile } = job;
@@ -91,6 +94,7 @@ export async function runJob(
   const running: Running = {
     ...sandbox,
     job,
+    control,
     context: { cwd, env, idleTimeoutMs, debugFile, signal, retryWrite },
     tell: (...events) => source.progress(leaseId, events, signal),
   };
@@ -133,7 +137,7 @@ async function runScriptWork(running: Running, { script, input }: ScriptWork): P
 
 async function runTurnWork(
   { backends, supervisor, clock, report }: WorkerDeps,
-  { job, slot, confine, context, tell }: Running,
+  { job, slot, confine, context, control, tell }: Running,
   work: TurnWork,
   saved: SavedConversations,
 ): Promise<JobResult> {
@@ -153,7 +157,7 @@ async function runTurnWork(
   const observe: TurnObserver = (event) => {
     switch (event.kind) {
       case "text":
-        return tell(...outputOf(event.text, prints));
+        return tell(...control.promptWasRead(), ...outputOf(event.text, prints));
       case "progress":
         hasWrittenTag ||= hasTag(event.text);
         return tell({ kind: "note", text: event.text });
@@ -165,7 +169,7 @@ async function runTurnWork(
       case "tool_call": {
         const call = { callId: `${job.spanId}-${++calls}`, name: event.name, detail: event.detail };
         openCalls.set(event.id, { call, startedMs: clock.nowMs() });
-        return tell({ kind: "tool_call", ...call });
+        return tell(...control.promptWasRead(), { kind: "tool_call", ...call });
       }
       case "tool_result": {
         const open = openCalls.get(event.id);
@@ -182,6 +186,8 @@ async function runTurnWork(
           durationMs,
         });
       }
+      case "delivered":
+        return tell(event);
       case "spending":
         return tell({ kind: "spend", spend: spendOf(event), conversation: event.conversation });
     }
@@ -190,7 +196,7 @@ async function runTurnWork(
   const reserve = async () => confine(await supervisor.reserve());
   const { fallbackHistory } = work;
   const turn = await withSavedConversations(backend, { saved, fallbackHistory, reserve, report })
-    .runTurn(slot, { ...context, ...work, holdsTag: hasTag }, observe);
+    .runTurn(slot, control.equip({ ...context, ...work, holdsTag: hasTag }, work), observe);
   return { kind: "turn", turn, hasWrittenTag };
 }
 

@@ -3,7 +3,14 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Spend, Usage } from "../base/prices/usage.ts";
 import type { Scan } from "../base/tags/tag_scanner.ts";
-import type { Conversation, History, Turn, TurnResult } from "./agents/backend.ts";
+import type {
+  Conversation,
+  History,
+  PermissionRequest,
+  PersonMessage,
+  Turn,
+  TurnResult,
+} from "./agents/backend.ts";
 import type { Blobs } from "./blobs.ts";
 import type { SavedConversations } from "./conversations/snapshots.ts";
 import type { LaunchEnvironment } from "./environment.ts";
@@ -53,13 +60,18 @@ export interface ScriptWork {
   input?: string;
 }
 
-export interface TurnWork extends Omit<Turn, keyof StepContext | "holdsTag"> {
+export interface TurnWork
+  extends Omit<Turn, keyof StepContext | "holdsTag" | "askPermission" | "onMessage"> {
   kind: "turn";
   backend: string;
   /** Where to start instead, if the conversation in `history` is nowhere to be found. */
   fallbackHistory?: History;
   /** The state's policy, which decides whether some tags count. */
   allowedTags: { tag: string }[];
+  /** What a person has told the agent since its last turn. */
+  messages?: PersonMessage[];
+  /** How long the process waits for a person's permission. Unset if nobody can be asked. */
+  permissionWaitMs?: number;
 }
 
 export interface Confinement {
@@ -106,7 +118,17 @@ export type Progress =
   | { kind: "message"; message: JsonObject }
   | ({ kind: "tool_call" } & ToolCall)
   | ({ kind: "tool_result"; output: string; isError: boolean; durationMs: number } & ToolCall)
+  /** The turn waits for a `Control` with this id, which is unique in the job. */
+  | { kind: "permission_request"; requestId: number; request: PermissionRequest }
+  /** The model has been given the person's message with this id. */
+  | { kind: "delivered"; id: number }
   /** All that the turn has spent so far, and the conversation to resume if it is killed. */
   | { kind: "spend"; spend: Spend; conversation?: Conversation };
 
-export type Control = { kind: "stop" };
+export type Control =
+  | { kind: "stop" }
+  /** No stored answer fits the request, so a person has been asked. */
+  | { kind: "asked"; requestId: number }
+  | { kind: "answer"; requestId: number; isAllowed: boolean }
+  /** The same message may come more than once. */
+  | ({ kind: "message" } & PersonMessage);

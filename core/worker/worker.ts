@@ -8,6 +8,7 @@ import { explain } from "../base/errors.ts";
 import { removeIfThere } from "../base/files.ts";
 import { runJob, type WorkerDeps } from "./job.ts";
 import type { Slot } from "./processes/process.ts";
+import { TurnControl } from "./turn_control.ts";
 import type { Job, Report } from "./work_source.ts";
 
 const MAX_LANES = 128;
@@ -102,9 +103,19 @@ export class Worker {
       const active = { runId: job.runId, stop, reported: Promise.withResolvers<void>() };
       this.#jobs.add(active);
       if (this.#stopped.signal.aborted) stop.abort();
-      const stopWatching = this.#deps.source.watch(leaseId, () => stop.abort());
-      const report = await runJob(this.#deps, leaseId, job, slot, stop.signal);
+      const { source, clock } = this.#deps;
+      const control = new TurnControl({
+        clock,
+        stop,
+        closing: this.#closing.signal,
+        send: (progress) => source.progress(leaseId, [progress], stop.signal),
+      });
+      const stopWatching = source.watch(leaseId, (sent) => control.take(sent));
+      // An answer is spent when it is sent here, so a job that is stopping must not be sent one.
+      stop.signal.addEventListener("abort", stopWatching);
+      const report = await runJob(this.#deps, leaseId, job, slot, stop.signal, control);
       stopWatching();
+      control.close();
       next = await this.#claim(report).finally(() => {
         this.#jobs.delete(active);
         active.reported.resolve();

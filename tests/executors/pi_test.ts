@@ -166,7 +166,7 @@ Deno.test("the manifest's options become flags, and the state's effort wins", ()
   };
 
   expect(piCommand({ ...PLAIN_TURN, options, model: "m", effort: "high" }).argv.join(" ")).toBe(
-    "pi --mode json --provider mock --model m --thinking high --no-builtin-tools --no-extensions " +
+    "pi --mode rpc --provider mock --model m --thinking high --no-builtin-tools --no-extensions " +
       "--no-skills --extension a --extension b --skill c --session-dir talks",
   );
 });

@@ -6,6 +6,7 @@ import { takeReport } from "../../core/engine/leases.ts";
 import { claimLeases } from "../../core/engine/queue.ts";
 import { agentAt } from "../../core/forms/state/agent.ts";
 import { runJob } from "../../core/worker/job.ts";
+import { TurnControl } from "../../core/worker/turn_control.ts";
 import { createItineraries } from "./itineraries.ts";
 import { demand } from "./ledger.ts";
 import { implicitMove, inChunks, isAllowed, randomMove, spell } from "./moves.ts";
@@ -95,10 +96,12 @@ export function createExecutor(world) {
       };
     }
     const { engine, deps } = world.machine;
-    const { signal } = new AbortController();
+    const stop = new AbortController();
+    const { signal } = stop;
+    const control = new TurnControl({ clock, stop, closing: signal, send() {} });
     const source = { progress() {}, conversations() {} };
     const worker = { ...deps, source, backends: { claude: { runTurn } } };
-    const sent = await runJob(worker, step.leaseId, step.job, slot, signal);
+    const sent = await runJob(worker, step.leaseId, step.job, slot, signal, control);
     const report = await prepareReport(engine, step.attempt, sent, signal);
     const isAsMeant = !report.outcome.failure === (move !== undefined);
     demand(isAsMeant, "a state moves if its policy allows", [

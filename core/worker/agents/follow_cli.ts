@@ -12,6 +12,8 @@ export const EXIT_GRACE_MS = 3000;
 
 export interface MessageReader {
   read(message: JsonObject): TurnEvent[];
+  /** Called once the events of `messages` have been passed on, to write whatever they call for. */
+  respond?(messages: JsonObject[]): void;
   readonly meter: { costUsd(): number | Promise<number>; reading(): Spending | Promise<Spending> };
   /** Whether the CLI has nothing left to do but exit. */
   readonly isComplete: boolean;
@@ -71,6 +73,7 @@ export async function followCli(
     for (const event of [...await spending(), ...events]) {
       if (!isOver) await observer(event);
     }
+    if (!isOver) reader.respond?.(messages);
     if (!reader.isComplete || isOver) return void (exitByMs = undefined);
     cancelAlarm = clock.alarm(exitByMs ??= clock.nowMs() + EXIT_GRACE_MS, () => overdue.abort());
   }

@@ -51,3 +51,21 @@ export class JsonLines {
     this.overlongCount++;
   }
 }
+
+/** A process's input of one JSON object a line. What is sent after it has closed is dropped. */
+export class JsonInput {
+  #controller?: ReadableStreamDefaultController<Uint8Array>;
+  readonly stream = new ReadableStream<Uint8Array>({
+    start: (controller) => void (this.#controller = controller),
+    cancel: () => void (this.#controller = undefined),
+  });
+
+  send(message: JsonObject): void {
+    this.#controller?.enqueue(new TextEncoder().encode(`${JSON.stringify(message)}\n`));
+  }
+
+  close(): void {
+    this.#controller?.close();
+    this.#controller = undefined;
+  }
+}

@@ -27,6 +27,7 @@ export async function followProcess(
   const stop = (): void => interruption.resolve({ kind: "stopped" });
   const timeOut = (): void => interruption.resolve({ kind: "timed_out" });
   const silence = watchSilence(clock, spec.idleTimeoutMs, timeOut);
+  spec.onWait?.((wait) => void silence.interrupt(wait));
   const debugLog = spec.debugFile === undefined
     ? undefined
     : openDebugLog(spec.debugFile, spec.retryWrite);

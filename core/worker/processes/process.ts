@@ -25,6 +25,8 @@ export interface StepContext {
   env: Record<string, string | undefined>;
   /** The longest silence on both streams; 0 is no limit. */
   idleTimeoutMs: number;
+  /** Tells of each wait for a person, during which silence is no sign of a hang. */
+  onWait?(listener: (wait: Promise<void>) => void): void;
   /** Aborting it stops the step. */
   signal: AbortSignal;
   /** The file that takes the raw output. Its folder is made when there is some. */

@@ -3,6 +3,7 @@ import { Prices } from "../../../base/prices/prices.ts";
 import type { Backend, BackendDefinition } from "../backend.ts";
 import { cliBackend, followCli } from "../follow_cli.ts";
 import { claudeCommand } from "./command.ts";
+import { Dialogue } from "./dialogue.ts";
 import { claudeModelKey, modelProblem } from "./models.ts";
 import { decideOutcome } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
@@ -58,9 +59,11 @@ export function createClaudeBackend(
 ): Backend {
   return cliBackend(undefined, async (slot, turn, observer) => {
     const transcript = new Transcript(turn, prices);
+    const dialogue = new Dialogue(turn, transcript);
+    const stdin = dialogue.input.stream;
     // On SIGINT it reports what the turn has cost so far, and on SIGTERM nothing.
-    const spec = { ...turn, ...claudeCommand(turn), isInterruptedFirst: true };
-    const { end, errorOutput } = await followCli(clock, slot, spec, transcript, observer);
+    const spec = { ...turn, ...claudeCommand(turn), stdin, isInterruptedFirst: true };
+    const { end, errorOutput } = await followCli(clock, slot, spec, dialogue, observer);
     const outcome = decideOutcome(transcript.ending, end, errorOutput);
     return { ...outcome, ...await transcript.meter.reading() };
   });

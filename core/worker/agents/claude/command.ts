@@ -1,3 +1,4 @@
+import type { Json, JsonObject } from "../../../base/json.ts";
 import type { History, Turn } from "../backend.ts";
 import type { ProcessSpec } from "../../processes/process.ts";
 import { DEFAULT_MODEL } from "./models.ts";
@@ -12,10 +13,15 @@ const NESTING_VARIABLES = [
   "CLAUDE_CODE_SESSION_ID",
 ];
 
-export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "stdin"> {
+const ASKING_FLAGS = [
+  "--permission-prompt-tool=stdio",
+  // That flag also brings tools whose dialogs need more than a yes or a no.
+  "--disallowedTools=AskUserQuestion,EnterPlanMode,ExitPlanMode",
+];
+
+export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env"> {
   // This variable would win over --effort.
   const dropped = [...NESTING_VARIABLES, ...(turn.effort ? ["CLAUDE_CODE_EFFORT_LEVEL"] : [])];
-  const { flags: inputFlags, stdin } = promptInput(turn);
   return {
     argv: [
       "claude",
@@ -24,17 +30,17 @@ export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env" | "s
       "--verbose",
       "--include-partial-messages",
       "--include-hook-events",
-      ...inputFlags,
+      ...flag("--input-format", "stream-json"),
       ...flag("--model", turn.model || DEFAULT_MODEL),
       ...flag("--effort", turn.effort),
       ...turn.skipPermissions
         ? ["--dangerously-skip-permissions"]
         : flag("--permission-mode", "acceptEdits"),
+      ...turn.askPermission && !turn.skipPermissions ? ASKING_FLAGS : [],
       ...flag("--max-budget-usd", turn.maxCostUsd?.toString()),
       ...historyFlags(turn.history),
     ],
     env: { ...turn.env, ...Object.fromEntries(dropped.map((name) => [name, undefined])) },
-    stdin,
   };
 }
 
@@ -66,23 +72,16 @@ const POSSIBLE_MENTION = /(?<![A-Za-z0-9])@/;
 const MENTION_START = /(?<=^|[\s。、？！])@/g;
 const MENTION = /^@(?:"[^"]+"|\S+)/;
 
-function promptInput({ prompt, substituted = [] }: Turn): {
-  flags: string[];
-  stdin: string;
-} {
+export function userMessage(
+  { prompt, substituted = [] }: Pick<Turn, "prompt" | "substituted">,
+): JsonObject {
+  const message = (content: Json) => ({ type: "user", message: { role: "user", content } });
   if (!substituted.some(({ from, to }) => POSSIBLE_MENTION.test(prompt.slice(from, to)))) {
     // The CLI would take a slash at the very start for one of its own commands.
-    return { flags: [], stdin: prompt.startsWith("/") ? `\n${prompt}` : prompt };
+    return message(prompt.startsWith("/") ? `\n${prompt}` : prompt);
   }
-  const content = [
-    prompt,
-    ["(End of the prompt.)", ...authorsMentions(prompt, substituted)].join(" "),
-  ]
-    .map((text) => ({ type: "text", text }));
-  return {
-    flags: ["--input-format", "stream-json"],
-    stdin: `${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`,
-  };
+  const ending = ["(End of the prompt.)", ...authorsMentions(prompt, substituted)].join(" ");
+  return message([prompt, ending].map((text) => ({ type: "text", text })));
 }
 
 /** The path may be substituted, as in `@{{task_folder}}/plan.md`, so long as the `@` is not. */

@@ -65,6 +65,10 @@ export class Transcript {
     return { ...this.#ending, answer: this.#answer.text };
   }
 
+  get wasAborted(): boolean {
+    return this.#ending.aborted !== undefined;
+  }
+
   /** Whether the CLI has nothing left to do but exit, or to wait for shells that nobody needs. */
   get isComplete(): boolean {
     const { conclusion, isAnswerFinal, unfinished } = this.#ending;

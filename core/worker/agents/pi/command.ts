@@ -10,18 +10,17 @@ const TOOLS_WITHOUT_SHELL = ["read", "edit", "write", "grep", "find", "ls"];
  * prints the id that it would continue, and where there is none it makes up another each time.
  */
 const BRANCH_LATEST = `
-latest() { pi "$@" --continue </dev/null | sed -n '1s/.*"id":"\\([^"]*\\)".*/\\1/p'; }
+latest() { pi "$@" --mode json --continue </dev/null | sed -n '1s/.*"id":"\\([^"]*\\)".*/\\1/p'; }
 id=$(latest "$@")
 if [ -n "$id" ] && [ "$id" = "$(latest "$@")" ]; then set -- "$@" --fork "$id"; fi
-exec pi "$@"`;
+exec pi "$@" --mode rpc`;
 
-export function piCommand(turn: Turn): Pick<ProcessSpec, "argv" | "stdin"> {
+export function piCommand(turn: Turn): Pick<ProcessSpec, "argv"> {
   const options = PiOptions.parse(turn.options);
   const isLatest = turn.history.kind === "branch_latest";
   return {
     argv: [
-      ...isLatest ? ["bash", "--norc", "-c", BRANCH_LATEST, "pi"] : ["pi"],
-      ...flag("--mode", "json"),
+      ...isLatest ? ["bash", "--norc", "-c", BRANCH_LATEST, "pi"] : ["pi", "--mode", "rpc"],
       ...modelFlags(turn.model, options.provider),
       ...flag("--thinking", turn.effort || options.thinking),
       ...toolFlags(options, turn.skipPermissions),
@@ -32,13 +31,16 @@ export function piCommand(turn: Turn): Pick<ProcessSpec, "argv" | "stdin"> {
       ...flag("--session-dir", options.session_dir),
       ...historyFlags(turn),
     ],
-    stdin: opensWithSubstitutedSlash(turn) ? `\u200b\n${turn.prompt}` : turn.prompt,
   };
+}
+
+export function promptOf(turn: Turn): string {
+  return (opensWithSubstitutedSlash(turn) ? `\u200b\n${turn.prompt}` : turn.prompt).trim();
 }
 
 /**
  * pi takes a slash at the start for a command, a skill or a template, which only the author may
- * name. It trims the prompt first, so what goes in front is a zero-width space.
+ * name. The prompt is trimmed first, so what goes in front is a zero-width space.
  */
 function opensWithSubstitutedSlash({ prompt, substituted = [] }: Turn): boolean {
   const at = prompt.search(/\S/);

@@ -12,7 +12,7 @@ const Usage = z.object({
 });
 export type Usage = z.infer<typeof Usage>;
 
-const Content = z.array(z.object({ type: text, text })).catch([]);
+export const Content = z.array(z.object({ type: text, text })).catch([]);
 export type Content = z.infer<typeof Content>;
 
 const Reply = z.object({

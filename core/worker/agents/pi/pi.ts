@@ -2,6 +2,7 @@ import type { Clock } from "../../../base/clock.ts";
 import type { Backend, BackendDefinition } from "../backend.ts";
 import { cliBackend, followCli } from "../follow_cli.ts";
 import { PI_OPTIONS, piCommand } from "./command.ts";
+import { Dialogue } from "./dialogue.ts";
 import { decideOutcome, piModelKey } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -59,8 +60,10 @@ export function createPiBackend(clock: Clock): Backend {
   return cliBackend("pi", async (slot, turn, observer) => {
     const transcript = new Transcript(turn);
     const signal = AbortSignal.any([turn.signal, transcript.overspent]);
-    const spec = { ...turn, ...piCommand(turn), signal };
-    const ended = await followCli(clock, slot, spec, transcript, observer);
+    const dialogue = new Dialogue(turn, transcript);
+    const spec = { ...turn, ...piCommand(turn), stdin: dialogue.input.stream, signal };
+    const ended = await followCli(clock, slot, spec, dialogue, observer);
+    ended.errorOutput = dialogue.refusal ?? ended.errorOutput;
     const outcome = decideOutcome(transcript, ended, turn, clock.nowMs());
     const isCutShort = outcome.kind === "stopped" && !turn.signal.aborted;
     return { ...isCutShort ? { kind: "out_of_budget" } : outcome, ...transcript.meter.reading() };
