@@ -50,6 +50,14 @@ export function textOf(value: Json | undefined): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
+/** How deep a value may nest. Writing a much deeper one as JSON overflows the stack. */
+export const MAX_JSON_DEPTH = 512;
+
+export function nestsDeeper(value: Json | undefined, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((member) => nestsDeeper(member, levels - 1));
+}
+
 /** Whether a name comes back from the store as it went in. Payloads are JSON, and always do. */
 export function isStorable(name: string): boolean {
   return !name.includes("\0") && name.isWellFormed();

@@ -6,7 +6,7 @@ import { pickChoice, splitChoices } from "../../core/engine/asks/choices.ts";
 import { PrintScanner } from "../../core/base/tags/print_scanner.ts";
 import { TagScanner } from "../../core/base/tags/tag_scanner.ts";
 import { render as renderPrompt } from "../../core/forms/state/language/template.ts";
-import { parsePath, render, splitTemplate } from "../../core/forms/step/language/path.ts";
+import { parsePath, render, splitTemplate } from "../../core/base/expressions/path.ts";
 
 const FLOOD_CHARS = 4_000_000;
 const YES = [{ label: "yes", next: "A" }];

@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import * as fc from "fast-check";
 import { insertedChars, render as renderPrompt } from "../../core/forms/state/language/template.ts";
-import { follow, parsePath, render, splitTemplate } from "../../core/forms/step/language/path.ts";
+import { follow, parsePath, render, splitTemplate } from "../../core/base/expressions/path.ts";
 import { holds, textOf } from "./support.ts";
 
 const name = fc.oneof(

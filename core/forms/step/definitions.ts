@@ -10,7 +10,7 @@ import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { Body } from "./language/body.ts";
 import { checkBody } from "./language/check.ts";
-import type { Path } from "./language/path.ts";
+import type { Path } from "../../base/expressions/path.ts";
 
 /** A definition whose body has been checked. */
 export interface Document {

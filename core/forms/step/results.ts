@@ -6,7 +6,7 @@ import { resultsExcess } from "../../engine/admission.ts";
 import type { EndedStatus, StepError } from "../../store/attempts.ts";
 import type { ResultRow } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";
-import { RunError } from "./language/run_error.ts";
+import { DataError } from "../../base/expressions/data_error.ts";
 
 export const ResultError = z.object({ class: z.string(), message: z.string() });
 
@@ -73,7 +73,7 @@ export function iterationsStored(store: Store, runId: string, loopId: string): n
 /** Throws if the run's results, with `moreBytes` added, are too large for a lease. */
 export function checkResultsFit(store: Store, runId: string, moreBytes = 0): void {
   const excess = resultsExcess(store, runId, moreBytes);
-  if (excess) throw new RunError(excess);
+  if (excess) throw new DataError(excess);
 }
 
 /** A foreach's result, from the latest attempt of each item. */

@@ -9,7 +9,7 @@ import type { Cursor, Run } from "../../store/runs.ts";
 import { bodyOf } from "./definitions.ts";
 import { enter, firstCursor, walk } from "./interpreter/walk.ts";
 import type { Body } from "./language/body.ts";
-import { inputFlaw } from "./language/input_schema.ts";
+import { valueFlaws } from "../../base/json_schema.ts";
 
 /** A fork starts at `cursor`. */
 export function startStepRun(tx: Tx, key: VersionKey, start: RunStart, cursor?: Cursor): Run {
@@ -40,7 +40,7 @@ export function childRefs(project: string, { steps }: Body): WorkflowRef[] {
 }
 
 export function checkInput({ input_schema: schema }: Body, input: Json = null): void {
-  const message = schema === undefined ? undefined : inputFlaw(schema, input);
+  const [message] = schema === undefined ? [] : valueFlaws(schema, input, "input");
   if (message) {
     throw new RaylineError({ code: "bad_request", message, details: { field: "input" } });
   }

@@ -9,9 +9,9 @@ import { forkInput } from "../../../engine/checkpoints.ts";
 import { continueLater } from "../../../engine/timers.ts";
 import type { Attempt } from "../../../store/attempts.ts";
 import { isTask, type NodeOf, type Task } from "../language/body.ts";
-import { parsePath } from "../language/path.ts";
-import { kindOf } from "../language/predicate.ts";
-import { RunError } from "../language/run_error.ts";
+import { parsePath } from "../../../base/expressions/path.ts";
+import { kindOf } from "../../../base/expressions/predicate.ts";
+import { DataError } from "../../../base/expressions/data_error.ts";
 import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
@@ -35,11 +35,11 @@ export function memberRange(at: Position): { first: number; end: number } {
 function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
   const items = data.reader()(parsePath(node.over) ?? []);
   if (!Array.isArray(items)) {
-    throw new RunError(`over (${node.over}) is ${kindOf(items)}, not an array`);
+    throw new DataError(`over (${node.over}) is ${kindOf(items)}, not an array`);
   }
   const most = Math.min(node.max_items, MAX_ITEMS);
   if (items.length > most) {
-    throw new RunError(`${items.length} items are more than max_items allows (${most})`);
+    throw new DataError(`${items.length} items are more than max_items allows (${most})`);
   }
   return items;
 }
@@ -149,7 +149,7 @@ export function join(at: Position, last: Result | undefined): Next {
     const iteration = cursor.iteration ?? 0;
     const stored = iterationsStored(store, runId, node.id);
     if (iteration - stored >= MAX_SKIPPED_ITERATIONS) {
-      throw new RunError(
+      throw new DataError(
         `${MAX_SKIPPED_ITERATIONS} iterations in a row were skipped. Put the guard on the loop itself`,
       );
     }

@@ -1,12 +1,12 @@
 import { BoundedCache } from "../../../base/bounded_cache.ts";
-import type { Json, JsonObject } from "../../../base/json.ts";
+import { DataError } from "../../../base/expressions/data_error.ts";
+import { follow, type Path, type Reader, render } from "../../../base/expressions/path.ts";
+import { holds, type Predicate, WORK_PER_MS } from "../../../base/expressions/predicate.ts";
+import { type Json, type JsonObject, MAX_JSON_DEPTH, nestsDeeper } from "../../../base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../../../base/limits.ts";
 import { runValue } from "../../../engine/runs.ts";
 import type { Opening, Run } from "../../../store/runs.ts";
 import type { Store } from "../../../store/store.ts";
-import { follow, type Path, type Reader, render } from "../language/path.ts";
-import { holds, type Predicate, WORK_PER_MS } from "../language/predicate.ts";
-import { RunError } from "../language/run_error.ts";
 import { allResults, checkResultsFit, resultOfNode } from "../results.ts";
 import { nodeIdOf } from "../step_key.ts";
 
@@ -14,7 +14,6 @@ import { nodeIdOf } from "../step_key.ts";
 const MAX_RENDERED_CHARS = 4 * MAX_BODY_BYTES;
 const MAX_GUARD_MS = 1000;
 /** Child runs can nest each other's values without limit, which would overflow the stack. */
-const MAX_DEPTH = 512;
 
 /**
  * By run, what a foreach had loaded when it last wrote a slice of its items, so that its
@@ -97,7 +96,7 @@ export class RunData {
   holds(predicate: Predicate, locals?: JsonObject): boolean {
     return holds(predicate, this.reader(locals), (work) => {
       if ((this.#guardMs += work / WORK_PER_MS) <= MAX_GUARD_MS) return;
-      throw new RunError(
+      throw new DataError(
         `its guards take over ${MAX_GUARD_MS} ms in all. Test less, or test it in a step`,
       );
     });
@@ -109,8 +108,8 @@ export class RunData {
     let chars = this.#count(0, template);
     return render(template, (path) => {
       const value = read(path);
-      if (nestsDeeper(value, MAX_DEPTH)) {
-        throw new RunError(`it reads a value that nests over ${MAX_DEPTH} deep`);
+      if (nestsDeeper(value, MAX_JSON_DEPTH)) {
+        throw new DataError(`it reads a value that nests over ${MAX_JSON_DEPTH} deep`);
       }
       chars = this.#count(chars, value);
       return value;
@@ -124,7 +123,7 @@ export class RunData {
       return before + chars;
     }
     const most = `${MAX_BODY_BYTES / MiB} MiB each or ${MAX_RENDERED_CHARS / MiB} MiB in all`;
-    throw new RunError(
+    throw new DataError(
       `its templates render to more than ${most}. Pass less, or pass an address`,
     );
   }
@@ -138,9 +137,4 @@ export class RunData {
       definition_version: definitionVersion,
     };
   }
-}
-
-function nestsDeeper(value: Json | undefined, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((member) => nestsDeeper(member, levels - 1));
 }

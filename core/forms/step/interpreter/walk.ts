@@ -16,7 +16,7 @@ import { sleepUntil } from "../../../engine/waits.ts";
 import type { Cursor, Run } from "../../../store/runs.ts";
 import { bodyOfRun } from "../definitions.ts";
 import type { Body, Node, NodeOf } from "../language/body.ts";
-import { RunError } from "../language/run_error.ts";
+import { DataError } from "../../../base/expressions/data_error.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
 import { startChild } from "./child.ts";
@@ -60,7 +60,7 @@ export function walk(tx: Tx, run: Run, decide: (at: Position) => Next): void {
       }
     }
   } catch (error) {
-    if (!(error instanceof RunError)) throw error;
+    if (!(error instanceof DataError)) throw error;
     const where = cursor.stepKey === undefined ? "output" : `step "${cursor.stepKey}"`;
     endRun(tx, run.id, {
       status: "failed",
@@ -132,14 +132,14 @@ function instantOf(text: string): number {
   const dueMs = parseInstant(text);
   if (dueMs !== undefined) return dueMs;
   const quoted = JSON.stringify(text.slice(0, 100));
-  throw new RunError(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
+  throw new DataError(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
 }
 
 function wait(at: Position<NodeOf<"wait_event">>): Next {
   const { tx, node, data } = at;
   const key = textOf(data.render(node.key));
   if (!isAwaitable(key)) {
-    throw new RunError(`key is longer than ${MAX_NAME_CHARS} characters, or holds a NUL`);
+    throw new DataError(`key is longer than ${MAX_NAME_CHARS} characters, or holds a NUL`);
   }
   const expiresMs = tx.nowMs + node.timeout_ms;
   awaitEvent(

@@ -5,8 +5,8 @@ import { isStorable, type Json } from "../../../base/json.ts";
 import { MAX_DURATION_MS } from "../../../base/limits.ts";
 import { Id, Version } from "../../../base/validation.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
-import type { Path } from "./path.ts";
-import { Predicate } from "./predicate.ts";
+import type { Path } from "../../../base/expressions/path.ts";
+import { Predicate } from "../../../base/expressions/predicate.ts";
 
 const MAX_NODES = 10_000;
 

@@ -4,8 +4,8 @@ import { MiB } from "../../../base/limits.ts";
 import { badField, parseOrRefuse } from "../../../base/validation.ts";
 import { Body, membersOf, type Node } from "./body.ts";
 import { guardPathFlaw, statusFlaw } from "./guards.ts";
-import { schemaFlaw } from "./input_schema.ts";
-import { MAX_PATH_CHARS, parsePath, type Path } from "./path.ts";
+import { schemaFlaw } from "../../../base/json_schema.ts";
+import { MAX_PATH_CHARS, parsePath, type Path } from "../../../base/expressions/path.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
 
 const MAX_DEFINITION_BYTES = 2 * MiB;
@@ -54,7 +54,9 @@ export function checkBody(id: string, written: Json, at: Path): void {
     earlier.set(node.id, node);
   }
   for (const read of readsOfTemplate(body.output, ["output"])) checkRead(read, ROOTS, at);
-  const flaw = body.input_schema === undefined ? undefined : schemaFlaw(body.input_schema);
+  const flaw = body.input_schema === undefined
+    ? undefined
+    : schemaFlaw(body.input_schema, "input_schema");
   if (flaw) throw refusal([...at, "input_schema"], `is no JSON Schema: ${flaw}`);
 }
 

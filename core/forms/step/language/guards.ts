@@ -4,8 +4,8 @@
 import type { Json } from "../../../base/json.ts";
 import type { Result } from "../results.ts";
 import { membersOf, type Node } from "./body.ts";
-import type { Path } from "./path.ts";
-import { holds, type Predicate } from "./predicate.ts";
+import type { Path } from "../../../base/expressions/path.ts";
+import { holds, type Predicate } from "../../../base/expressions/predicate.ts";
 
 /** The fields that a value has. Unset for the user's own data, which may have any. */
 type Shape = { [field: string]: Shape } | undefined;

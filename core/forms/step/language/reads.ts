@@ -2,8 +2,8 @@
 
 import { isJsonObject, type Json } from "../../../base/json.ts";
 import type { Node } from "./body.ts";
-import { type Path, splitTemplate } from "./path.ts";
-import type { Predicate } from "./predicate.ts";
+import { type Path, splitTemplate } from "../../../base/expressions/path.ts";
+import type { Predicate } from "../../../base/expressions/predicate.ts";
 
 export interface Read {
   /** As written. Unset for a `${` that never closes. */

@@ -1,8 +1,8 @@
-import { Ajv2020 } from "ajv/dist/2020.js";
-import { BoundedCache } from "../../../base/bounded_cache.ts";
-import { explain } from "../../../base/errors.ts";
-import type { Json } from "../../../base/json.ts";
-import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/event_loop.ts";
+import { Ajv2020, type ErrorObject } from "ajv/dist/2020.js";
+import { BoundedCache } from "./bounded_cache.ts";
+import { explain } from "./errors.ts";
+import type { Json } from "./json.ts";
+import { TIME_LIMIT_MS, withinTimeLimit } from "./event_loop.ts";
 
 type Validate = ReturnType<Ajv2020["compile"]>;
 
@@ -30,12 +30,12 @@ const TYPE_WORDS: Record<string, string> = {
 const validators = new BoundedCache<Validate>(200);
 let checkSchema: Validate | undefined;
 
-/** Why this is no usable JSON Schema, if so. No `$ref` is fetched. */
-export function schemaFlaw(schema: Json): string | undefined {
+/** Why this is no usable JSON Schema, if so. `name` is its key. No `$ref` is fetched. */
+export function schemaFlaw(schema: Json, name: string): string | undefined {
   const check = checkSchema ??= new Ajv2020(OPTIONS).getSchema(META_SCHEMA) as Validate;
   try {
     const flaw = withinTimeLimit(() =>
-      firstError(check, rounded(schema), "input_schema") ?? void compile(schema)
+      errorsOf(check, rounded(schema), name, 1)[0] ?? void compile(schema)
     );
     return flaw ? flaw.value : `${TOO_SLOW}. Make it smaller`;
   } catch (error) {
@@ -43,24 +43,27 @@ export function schemaFlaw(schema: Json): string | undefined {
   }
 }
 
-/** Why the input does not fit the schema, if so. The schema has passed `schemaFlaw`. */
-export function inputFlaw(schema: Json, input: Json): string | undefined {
-  const validate = validators.get(JSON.stringify(schema), () => compile(schema));
-  const value = rounded(input);
+/** Up to `most` ways in which the value `name` misfits a schema that has passed `schemaFlaw`. */
+export function valueFlaws(schema: Json, value: Json, name: string, most = 1): string[] {
+  const allErrors = most > 1;
+  const validate = validators.get(
+    JSON.stringify([allErrors, schema]),
+    () => compile(schema, allErrors),
+  );
+  const checked = rounded(value);
   try {
-    const flaw = withinTimeLimit(() => firstError(validate, value, "input"));
-    return flaw
-      ? flaw.value
-      : `input ${TOO_SLOW} against input_schema. Send less, or simplify the schema`;
+    return withinTimeLimit(() => errorsOf(validate, checked, name, most))?.value ??
+      [`${name} ${TOO_SLOW} against its schema. Send less, or simplify the schema`];
   } catch (error) {
-    return `input_schema cannot be applied: ${explain(error)}`;
+    return [`the schema of ${name} cannot be applied: ${explain(error)}`];
   }
 }
 
 /** Each schema has an Ajv of its own, so that two may use the same `$id`. */
-function compile(schema: Json): Validate {
+function compile(schema: Json, allErrors = false): Validate {
   const ajv = new Ajv2020({
     ...OPTIONS,
+    allErrors,
     meta: false,
     validateSchema: false,
     inlineRefs: false,
@@ -82,9 +85,12 @@ function compilePattern(pattern: string): RegExp {
   }
 }
 
-function firstError(validate: Validate, value: unknown, name: string): string | undefined {
-  const error = validate(value) ? undefined : validate.errors?.[0];
-  if (!error) return undefined;
+function errorsOf(validate: Validate, value: unknown, name: string, most: number): string[] {
+  if (validate(value)) return [];
+  return validate.errors!.slice(0, most).map((error) => inPlainWords(error, name));
+}
+
+function inPlainWords(error: ErrorObject, name: string): string {
   const at = name + error.instancePath.replaceAll("/", ".");
   const { missingProperty, additionalProperty, allowedValues, type } = error.params;
   switch (error.keyword) {

@@ -1,12 +1,12 @@
 import { Buffer } from "node:buffer";
 import { RE2JS } from "re2js";
 import * as z from "zod";
-import { BoundedCache } from "../../../base/bounded_cache.ts";
-import { explain } from "../../../base/errors.ts";
-import { TIME_LIMIT_MS, withinTimeLimit } from "../../../base/event_loop.ts";
-import { canonicalJson, type Json, numberOf } from "../../../base/json.ts";
+import { BoundedCache } from "../bounded_cache.ts";
+import { explain } from "../errors.ts";
+import { TIME_LIMIT_MS, withinTimeLimit } from "../event_loop.ts";
+import { canonicalJson, type Json, numberOf } from "../json.ts";
 import { parsePath, type Reader } from "./path.ts";
-import { RunError } from "./run_error.ts";
+import { DataError } from "./data_error.ts";
 
 const MAX_PATTERN_CHARS = 4096;
 
@@ -116,6 +116,24 @@ export function holds(
   }
 }
 
+export function comparisonsOf(predicate: Predicate): Predicate[] {
+  const { all, any, not } = predicate;
+  return (all ?? any ?? (not && [not]))?.flatMap(comparisonsOf) ?? [predicate];
+}
+
+const SIGNS: Record<string, string> = { eq: "=", ne: "≠", lt: "<", lte: "≤", gt: ">", gte: "≥" };
+
+/** For people, such as `output.verdict = approve and not output.notes exists`. */
+export function describePredicate({ path, op = "eq", value, all, any, not }: Predicate): string {
+  const part = (one: Predicate) =>
+    one.all || one.any ? `(${describePredicate(one)})` : describePredicate(one);
+  if (all) return all.map(part).join(" and ");
+  if (any) return any.map(part).join(" or ");
+  if (not) return `not ${part(not)}`;
+  const isWord = typeof value === "string" && /^[a-z][\w-]*$/i.test(value);
+  return `${path} ${SIGNS[op] ?? op} ${isWord ? value : JSON.stringify(value) ?? ""}`.trimEnd();
+}
+
 export function kindOf(value: Json): string {
   if (value === null) return "null";
   if (numberOf(value) !== undefined) return "number";
@@ -157,7 +175,7 @@ function matches(pattern: string, text: string, spend: Spend): boolean {
     // It may have been cut off in the middle of its work, so it cannot be used again.
     compiled.forget(pattern);
     if (!(error instanceof RangeError)) throw error;
-    throw new RunError(
+    throw new DataError(
       `matches took over ${TIME_LIMIT_MS} ms on ${text.length} characters. Match a shorter text`,
     );
   }

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, textOf } from "../../../base/json.ts";
+import { isJsonObject, type Json, textOf } from "../json.ts";
 
 /** `steps.weigh.output.items[2]` is `["steps", "weigh", "output", "items", 2]`. */
 export type Path = (string | number)[];

@@ -1,2 +1,0 @@
-/** A node cannot go on with the data it has met. Its run fails, whatever `on_error` says. */
-export class RunError extends Error {}
