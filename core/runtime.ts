@@ -16,6 +16,7 @@ import { LiveOutput } from "./engine/live_output.ts";
 import { startTimerLoop } from "./engine/timers.ts";
 import { createStateForm, type StateFormOptions } from "./forms/state/form.ts";
 import { importConversations } from "./forms/state/import_conversations.ts";
+import { WorktreeCloser } from "./forms/state/worktree_closer.ts";
 import { stepForm } from "./forms/step/form.ts";
 import type { Store } from "./store/store.ts";
 import type { Backend } from "./worker/agents/backend.ts";
@@ -45,6 +46,7 @@ export interface Runtime extends AsyncDisposable {
   engine: Engine;
   pool: Pool;
   worker: Worker;
+  worktrees: WorktreeCloser;
   liveOutput: LiveOutput;
   /** What steps inherit. */
   env: Record<string, string>;
@@ -59,12 +61,13 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const prices = new Prices(options.priceBook, clock);
   // Only the daemon, which executes every run of its pool, writes traces.
   const isTraced = onlyRunId === undefined;
+  const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
   const engine = createEngine({
     store,
     clock,
     random,
     forms: {
-      state: createStateForm({ ...options, source: pool, clock, random, isTraced }),
+      state: createStateForm({ ...options, source: pool, pool, env, clock, random, isTraced }),
       step: stepForm,
     },
     prices,
@@ -72,7 +75,6 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     onlyRunId,
     report,
   });
-  const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
   const backends = options.backends ??
     createBackends(({ create }) => create(clock, prices));
   const scratchDir = join(
@@ -92,11 +94,13 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     guarded: options.guarded ?? (() => ({ workflows: [], secrets: [pool.poolDir] })),
     report,
   });
+  const worktrees = new WorktreeCloser(engine, env, (runId) => worker.stepsEnded(runId));
   let timerLoop: AsyncDisposable | undefined;
   return {
     engine,
     pool,
     worker,
+    worktrees,
     liveOutput,
     env,
     failure: Promise.race([store.lost, worker.broken]),
@@ -105,10 +109,12 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       await worker.recover();
       await importConversations(store, env, report);
       worker.start();
+      worktrees.start();
     },
     async [Symbol.asyncDispose]() {
       await timerLoop?.[Symbol.asyncDispose]();
       await worker.stop();
+      await worktrees.stop();
     },
   };
 }

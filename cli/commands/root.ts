@@ -90,7 +90,9 @@ function onlyAction(actions: Record<string, Invocation | false | undefined>): In
 }
 
 function withoutLaunchFlags(flags: RunFlags): RunFlags {
-  const stray = (["workflow-id", "continue-session"] as const).find((name) => flags[name]);
+  const stray = (["workflow-id", "continue-session", "worktree"] as const).find((name) =>
+    flags[name]
+  );
   if (!stray) return flags;
   throw usageError(`--${stray} applies to a new run, not to --resume`, "Leave it out");
 }

@@ -24,7 +24,7 @@ import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults, sandboxOf } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { dollars, paint, sanitize, stderr, stdout, warn } from "../terminal/output.ts";
-import { progressLine } from "../terminal/progress.ts";
+import { progressLine, workspaceLine } from "../terminal/progress.ts";
 import { StatusBoard } from "../terminal/status_board.ts";
 import { answerOf, type AskMode, askMode, promptForAnswer, reportAsking } from "./asks.ts";
 import { resumeCommand, type RunFlags, withFlags } from "./run_flags.ts";
@@ -54,6 +54,7 @@ export async function run(
     input: flags.input,
     budgetUsd: config.budget,
     continueSession: flags["continue-session"],
+    worktree: flags.worktree,
     settings: { ...runDefaults(config, pool, local.runId), launchDir: Deno.cwd(), onAsk, sandbox },
   });
   stderr.raw(`Run ${paint("bold", local.runId)}\n`);
@@ -93,7 +94,7 @@ export async function fork(
   originalId: string,
   flags: RunFlags,
 ): Promise<number> {
-  const stray = (["choice", "continue-session"] as const).find((name) => flags[name]);
+  const stray = (["choice", "continue-session", "worktree"] as const).find((name) => flags[name]);
   if (stray) throw usageError(`--${stray} does not apply to --fork`, "Leave it out");
   const config = withFlags(loadConfig(project, warn), flags);
   const original = await findRunSummary(pool, originalId);
@@ -213,6 +214,7 @@ async function runInForeground(
   board.hide();
 
   const run = await summarizeLocalRun(local);
+  for (const workspace of run.workspaces) stderr.line(workspaceLine(workspace));
   if (run.status === "succeeded") {
     const cost = run.costUsd > 0 ? `, ${dollars(run.costUsd)}` : "";
     stderr.raw(`${paint("green", "Completed")}${cost}\n`);

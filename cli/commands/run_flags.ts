@@ -34,6 +34,7 @@ export const RUN_FLAGS = {
   "effort": textFlag("EFFORT", EFFORTS.join(", "), Effort),
   "dangerously-skip-permissions": switchFlag("let the agent use tools unasked (default: true)"),
   "sandbox": switchFlag("confine every step with bubblewrap"),
+  "worktree": switchFlag("work in a git worktree, on a branch of the run's own"),
   "max-prompts": numberFlag("N", "the most model turns in flight (default: 16)", Positive),
   "continue-session": switchFlag("branch from the backend's latest conversation in this folder"),
   "no-wait": switchFlag("pause at a usage limit instead of sleeping through it"),

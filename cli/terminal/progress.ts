@@ -1,4 +1,5 @@
 import type { StateEvent } from "../../core/commands/local_run.ts";
+import type { WorkspaceSummary } from "../../protocol/replies/runs.ts";
 import { dollars, elapsed, paint, sanitize } from "./output.ts";
 
 export interface Detail {
@@ -62,4 +63,11 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
     default:
       return undefined;
   }
+}
+
+export function workspaceLine(workspace: WorkspaceSummary): string {
+  const { branch, path, kept_because: reason, kept_until: until } = workspace;
+  if (!path) return `Its commits are on the branch ${branch}`;
+  const kept = reason ? `. It stays until ${until?.slice(0, 10)}, since ${reason}` : "";
+  return `Its worktree is ${path}, on the branch ${branch}${kept}`;
 }

@@ -106,6 +106,7 @@ function literalBlock(body: string): Scalar<string> {
 /** A manifest under the keys that an author writes, without what is the default anyway. */
 function fieldsOf(manifest: Manifest): JsonObject {
   const { name, description, defaultBudgetUsd, workingDirectory, environment, backend } = manifest;
+  const { workspace } = manifest;
   const input = {
     ...manifest.input.mode !== "optional" && { mode: manifest.input.mode },
     ...manifest.input.label && { label: manifest.input.label },
@@ -117,6 +118,8 @@ function fieldsOf(manifest: Manifest): JsonObject {
     ...hasMembers(input) && { input },
     ...defaultBudgetUsd > 0 && { default_budget: defaultBudgetUsd },
     ...workingDirectory && { working_directory: workingDirectory },
+    ...workspace &&
+      { workspace: hasMembers(workspace) ? { kind: "worktree", ...workspace } : "worktree" },
     ...hasMembers(environment) && { environment },
     ...manifest.requiresHumanInput !== "auto" &&
       { requires_human_input: manifest.requiresHumanInput },

@@ -23,3 +23,6 @@ export const MAX_NAME_CHARS = 4096;
 
 /** How many steps back the cause of a step's input is traced. */
 export const MAX_CAUSE_DEPTH = 32;
+
+/** How long after a run's end its debug output stays, and a worktree that was kept. */
+export const DEBUG_OUTPUT_MS = 14 * DAY_MS;

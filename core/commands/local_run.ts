@@ -26,6 +26,7 @@ import { loadScope } from "../forms/state/scopes/load.ts";
 import { openLocator } from "../forms/state/scopes/locator.ts";
 import type { Scope } from "../forms/state/scopes/scope.ts";
 import { saveSettings, type Settings } from "../forms/state/settings.ts";
+import { prepareWorkspace } from "../forms/state/workspace.ts";
 import { expireDebugOutput } from "../maintenance/expiry.ts";
 import { createRuntime, fileNameOf, type Runtime, type RuntimeOptions } from "../runtime.ts";
 import type { Entry } from "../store/journal.ts";
@@ -100,7 +101,7 @@ export async function lockLocalRun(options: LocalOptions, id?: string): Promise<
   await using held = new AsyncDisposableStack();
   const store = held.use(openStore(pool.storeFile));
   const runId = id ?? newRunId({ store, nowMs: systemClock.nowMs(), random: systemRandom });
-  if (!held.use(tryLock(join(pool.poolDir, "locks", fileNameOf(runId))))) {
+  if (!held.use(tryLock(lockFileOf(pool, runId)))) {
     const message = `Run "${runId}" is being executed by another ray process`;
     throw new RaylineError({
       code: "conflict",
@@ -123,22 +124,40 @@ export async function lockLocalRun(options: LocalOptions, id?: string): Promise<
 
 /** A completed run with the same id is replaced. */
 export async function launchLocalRun(
-  { runId, runtime: { engine, pool } }: LocalRun,
-  launch: Omit<Launch, "runId" | "workflowId">,
+  { runId, runtime }: LocalRun,
+  { worktree, ...launch }: Omit<Launch, "runId" | "workflowId"> & { worktree?: boolean },
 ): Promise<void> {
   const { location, manifest } = launch.scope;
   const budgetUsd = launch.budgetUsd ?? (manifest.defaultBudgetUsd || undefined);
+  const { engine, pool, env } = runtime;
   await expireDebugOutput(pool, engine.store, engine.clock.nowMs());
+  await closeDueWorktrees(runtime, runId);
+  // No other process can change this run, since we hold its lock.
+  const earlier = engine.store.runs.byId.get({ id: runId });
+  if (earlier && earlier.status !== "succeeded") {
+    const message = `Run "${runId}" already exists and has not completed`;
+    const hint = `Continue it with ray --resume ${runId}, or choose another --workflow-id`;
+    throw new RaylineError({ code: "conflict", message, hint });
+  }
+  const { launchDir } = launch.settings;
+  const workspace = await prepareWorkspace(pool, env, { manifest, launchDir, worktree, runId });
+  const settings = { ...launch.settings, workspace };
   await engine.command((tx) => {
-    const earlier = tx.store.runs.byId.get({ id: runId });
-    if (earlier && earlier.status !== "succeeded") {
-      const message = `Run "${runId}" already exists and has not completed`;
-      const hint = `Continue it with ray --resume ${runId}, or choose another --workflow-id`;
-      throw new RaylineError({ code: "conflict", message, hint });
-    }
     tx.store.runs.delete.run({ id: runId });
-    launchRun(tx, { ...launch, runId, workflowId: basename(location), budgetUsd });
+    launchRun(tx, { ...launch, settings, runId, workflowId: basename(location), budgetUsd });
   });
+}
+
+/** With no daemon, each new run sees to the worktrees that have expired, or that a crash left. */
+async function closeDueWorktrees({ pool, worktrees }: Runtime, lockedId: string): Promise<void> {
+  for (const runId of worktrees.dueRunIds()) {
+    using lock = tryLock(lockFileOf(pool, runId));
+    if (lock || runId === lockedId) await worktrees.close(runId);
+  }
+}
+
+function lockFileOf({ poolDir }: Pool, runId: string): string {
+  return join(poolDir, "locks", fileNameOf(runId));
 }
 
 /** Starts the locked run as a fork of `originalId`. Gives the step, and what the person should know. */
@@ -234,6 +253,7 @@ export async function* executeLocalRun(
     yield { events: eventsOf(page), ask, isOnlyAsking };
   }
   await runtime.worker.stop();
+  await runtime.worktrees.close(runId);
   failed.throwIfAborted();
   for await (const page of followJournal(engine, runId, afterSeq, AbortSignal.abort())) {
     yield { events: eventsOf(page) };

@@ -35,7 +35,11 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
   let begin: BeginRun;
   try {
     core.shutdown.refuseNewWork();
-    begin = await prepareStart(engine, { project, id, version, form }, start.input);
+    begin = await prepareStart(
+      engine,
+      { project, id, version, form, processes: start.processes },
+      start.input,
+    );
   } catch (error) {
     const run = earlierRun();
     if (run) return { run, isRepeat: true };

@@ -5,7 +5,7 @@
 
 import { z } from "zod";
 import type { AgentSummary, Drawing } from "../../protocol/replies/console.ts";
-import type { StepCause } from "../../protocol/replies/runs.ts";
+import type { StepCause, WorkspaceSummary } from "../../protocol/replies/runs.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { VersionKey } from "../store/definitions.ts";
@@ -75,6 +75,7 @@ export interface RunDescription {
   /** The run's own copies of its workflows. */
   pinnedCopies(): object[];
   files(): StoredFiles | undefined;
+  workspaces(): WorkspaceSummary[];
 }
 
 /** What a run keeps outside the store. */
@@ -84,6 +85,8 @@ export interface StoredFiles {
   agents(): { id: string; counts: { tasks: number } }[];
   askIds(): string[];
   conversationIds(): string[];
+  /** Resolves with those that were left, each with the reason. */
+  removeWorktrees(): Promise<string[]>;
 }
 
 export type Forms = Record<FormName, Form>;
@@ -140,6 +143,8 @@ export interface WorkflowRef {
   version?: number;
   /** Unset looks in every form. */
   form?: FormName;
+  /** What the start will ask for, which may need checking first. */
+  processes?: RunStart["processes"];
 }
 
 /** Which workflow an id meant when the root run started. `location` is set for one in files. */
@@ -168,7 +173,13 @@ export interface RunStart {
   /** Each that is given replaces the workflow's own. */
   limits?: RunLimits;
   /** For a form whose steps are ray's own processes. */
-  processes?: { model?: string; workingDirectory?: string; environment?: Record<string, string> };
+  processes?: {
+    model?: string;
+    workingDirectory?: string;
+    environment?: Record<string, string>;
+    /** Unset leaves it to the workflow. */
+    worktree?: boolean;
+  };
   /** Called once the run has its row, and before its first step. */
   onCreated?(run: Run): void;
 }

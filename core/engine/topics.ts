@@ -10,6 +10,7 @@ export type Topic =
   | "schedules"
   | `schedule:${string}`
   | "local_work"
+  | "worktrees_due"
   | `journal:${string}`
   /** An attempt of the run has changed, with no journal row to say so. */
   | `amended:${string}`

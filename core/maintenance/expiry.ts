@@ -5,13 +5,12 @@ import { join } from "node:path";
 import { explain } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { isAbsent, namesIn, statIfThere } from "../base/files.ts";
-import { DAY_MS } from "../base/limits.ts";
+import { DAY_MS, DEBUG_OUTPUT_MS } from "../base/limits.ts";
 import { debugDirOf, type Pool, upgradeCopyOf } from "../base/pool.ts";
 import { type ListKey, RUN_STATUSES } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { type RemovalReport, TREES_AT_ONCE } from "./removal.ts";
 
-export const DEBUG_OUTPUT_MS = 14 * DAY_MS;
 export const UPGRADE_COPY_LIFE_MS = 7 * DAY_MS;
 const FOLDERS_CHECKED_AT_ONCE = 200;
 

@@ -27,6 +27,7 @@ export interface MaintenanceContext extends RemovalContext {
   tracing: Tracing;
   /** Shrinks both files and wipes them. Resolves with false if that must be done again. */
   compact(): Promise<boolean>;
+  expireWorktrees(): Promise<void>;
 }
 
 export interface MaintenanceOptions {
@@ -45,7 +46,7 @@ export function startMaintenance(
   { runtime, pool, tracing }: { runtime: Runtime; pool: DaemonPool; tracing: Tracing },
   { retention = {} }: MaintenanceOptions = {},
 ): Maintenance {
-  const { engine, worker } = runtime;
+  const { engine, worker, worktrees } = runtime;
   const { store } = engine;
   const stopping = new AbortController();
   const { signal } = stopping;
@@ -56,7 +57,8 @@ export function startMaintenance(
     pool,
     tracing,
     signal,
-    stepsEnded: (runId) => worker.stepsEnded(runId),
+    stepsEnded: (runId) => worker.stepsEnded(runId).then(() => worktrees.closed(runId)),
+    expireWorktrees: () => worktrees.closeDue(),
     onRemoved: () => engine.topics.publish("deleted"),
     // The outbox's thread reads the run store, which would keep its log from being emptied.
     compact: coalesced(() => tracing.withoutThread(() => compactStores(store, tracing, signal))),

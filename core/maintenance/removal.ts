@@ -121,7 +121,7 @@ async function removeFiles(
     tasks: taskFoldersOf(run.id, files.taskFolderPattern, files.agents),
     askIds: files.askIds,
   });
-  for (const path of left) report.left.add(path);
+  for (const path of [...left, ...await files.removeWorktrees()]) report.left.add(path);
 }
 
 /** Returns the index of the first run that is still there. */

@@ -2,14 +2,13 @@
 
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { statIfThere } from "../base/files.ts";
-import { DAY_MS } from "../base/limits.ts";
+import { DAY_MS, DEBUG_OUTPUT_MS } from "../base/limits.ts";
 import { defaultCommandLinePool, storesOfProject } from "../base/pool.ts";
-import { projectsBy } from "../store/projects.ts";
 import { OlderFormatError } from "../store/database.ts";
+import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
 import {
-  DEBUG_OUTPUT_MS,
   endedRoots,
   expireDebugOutput,
   removeDebugOutput,
@@ -53,6 +52,7 @@ export async function sweep(context: MaintenanceContext, retention: Retention): 
     () => expires && expireTraces(context, cutoffOf),
     () => pool.hasRuns && expireAbandoned(context, cutoffOf, shortestDays, report),
     () => auditDays && tracing.audit.deleteBefore(nowMs - auditDays * DAY_MS, signal),
+    () => context.expireWorktrees(),
     () => expireDebugOutput(pool, store, nowMs),
     () => expireCommandLineOutput(context, nowMs),
     () => removeUpgradeCopies(storesOfProject(pool), report, nowMs - UPGRADE_COPY_LIFE_MS),

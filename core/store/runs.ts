@@ -239,7 +239,15 @@ export function runQueries(db: Database, cache: RowCache) {
 
 type ValueKey = {
   runId: string;
-  name: "input" | "output" | "state" | "child_pins" | "settings" | "fork_input" | "fork_notes";
+  name:
+    | "input"
+    | "output"
+    | "state"
+    | "child_pins"
+    | "settings"
+    | "child_workspaces"
+    | "fork_input"
+    | "fork_notes";
 };
 
 type Payloads = { input?: Json; output?: Json; state?: JsonObject };

@@ -34,6 +34,7 @@ import { upkeepQueries } from "./upkeep.ts";
 import { uploadQueries } from "./uploads.ts";
 import { viewQueries } from "./views.ts";
 import { waitQueries } from "./waits.ts";
+import { worktreeQueries } from "./worktrees.ts";
 
 /** A store's format version is the number of these that it has been through. */
 const migrationsFor = (homeDir: string): Migration[] => [
@@ -81,6 +82,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     checkpoints: checkpointQueries(db),
     conversations: conversationQueries(db),
     pins: pinQueries(db),
+    worktrees: worktreeQueries(db),
     views: viewQueries(db),
     spend: spendQueries(db),
     schedules: scheduleQueries(db),

@@ -1,5 +1,6 @@
 // What the command line reads of state runs. It opens a pool's store itself, so no daemon is needed.
 
+import type { WorkspaceSummary } from "../../protocol/replies/runs.ts";
 import { statIfThere } from "../base/files.ts";
 import { textOf } from "../base/json.ts";
 import type { Pool } from "../base/pool.ts";
@@ -8,6 +9,7 @@ import { runValue } from "../engine/runs.ts";
 import { type Agent, loadAgents } from "../forms/state/agent.ts";
 import { pausedIds } from "../forms/state/interpreter/apply.ts";
 import { loadSettings, type Settings } from "../forms/state/settings.ts";
+import { listWorktrees } from "../forms/state/worktree_closer.ts";
 import type { Run, RunStatus } from "../store/runs.ts";
 import { openStore, type Store } from "../store/store.ts";
 
@@ -21,6 +23,7 @@ export interface RunSummary
   agents: { id: string; state: string; label: string }[];
   /** The open asks, oldest first. */
   asks: OpenAsk[];
+  workspaces: WorkspaceSummary[];
 }
 
 /** Resolves with `undefined` if the pool has no store, and does not create one. */
@@ -70,6 +73,7 @@ export function summarize(store: Store, run: Run): RunSummary {
       { id: agent.id, state: agent.location.state, label: labelOf(agent, run, paused) }
     )),
     asks: openAsks(store, run.id),
+    workspaces: listWorktrees(store, run.id),
   };
 }
 

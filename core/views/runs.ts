@@ -25,6 +25,7 @@ import {
   summaryToWire,
   timerToWire,
   waitToWire,
+  workspacesToWire,
 } from "./wire.ts";
 
 export { MAX_CAUSE_DEPTH, RUN_STATUSES };
@@ -85,6 +86,7 @@ export async function readRunDetail(
     run: runToWire(store, getRun(store, runId)),
     timers: store.timers.ofRun.all({ runId }).map(timerToWire),
     waits: store.waits.ofRun.all({ runId }).map((wait) => waitToWire(store, wait)),
+    workspaces: workspacesToWire(store, getRun(store, runId)),
     attempts: attempts(),
   };
 }

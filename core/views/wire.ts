@@ -4,6 +4,7 @@ import { rfc3339 } from "../base/clock.ts";
 import type { Core } from "../core.ts";
 import { askOf } from "../engine/asks/asks.ts";
 import { inputOf } from "../engine/attempts.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Entry } from "../store/journal.ts";
 import type { Run } from "../store/runs.ts";
@@ -82,6 +83,11 @@ export function attemptToWire(store: Store, attempt: Attempt) {
     // To mcpd, a wait becomes an attempt as it closes.
     created_at: rfc3339(kind === "wait" ? endedMs : createdMs),
   };
+}
+
+export function workspacesToWire(store: Store, run: Run) {
+  const workspaces = describeRun(store, run).workspaces();
+  return workspaces.length > 0 ? workspaces : undefined;
 }
 
 export function timerToWire({ runId, stepKey, kind, dueMs }: RunTimer) {

@@ -27,6 +27,7 @@ import type {
   TurnWork,
   WorkSource,
 } from "./work_source.ts";
+import { enterWorkspace, GIT_LOCATION_UNSET, type TakeCheckpoint } from "./workspace/step.ts";
 
 /** A larger message, such as a tool's result with an image, is whole only in the debug file. */
 const MAX_MESSAGE_CHARS = 1024 * KiB;
@@ -70,16 +71,26 @@ export async function runJob(
   control: TurnControl,
 ): Promise<Report> {
   const { source } = deps;
-  const { work, cwd, idleTimeoutMs, debugFile } = job;
+  const { work, workspace, cwd, idleTimeoutMs, debugFile } = job;
   const retryWrite = retryWhileDiskIsFull(deps.clock, signal, deps.report);
   const failed = (kind: "not_started" | "crashed", error: unknown): Report => ({
     leaseId,
     result: signal.aborted ? { kind: "interrupted" } : { kind, reason: explain(error) },
   });
 
+  const env = {
+    ...workspace && GIT_LOCATION_UNSET,
+    ...launchVariables(job, deps.env),
+    ...job.variables,
+  };
+  const context = { cwd, env, idleTimeoutMs, debugFile, signal, retryWrite };
+
   let sandbox: StepSandbox;
+  let checkpoint: TakeCheckpoint | undefined;
   try {
     if (work.kind === "unrunnable") throw new Error(work.reason);
+    checkpoint = workspace &&
+      await enterWorkspace(deps, job, workspace, source.blobs(leaseId, signal), context);
     sandbox = await retryWrite(() => {
       deps.checkNotMoved();
       Deno.mkdirSync(job.taskFolder, { recursive: true, mode: 0o700 });
@@ -90,12 +101,11 @@ export async function runJob(
     return failed("not_started", error);
   }
 
-  const env = { ...launchVariables(job, deps.env), ...job.variables };
   const running: Running = {
     ...sandbox,
     job,
     control,
-    context: { cwd, env, idleTimeoutMs, debugFile, signal, retryWrite },
+    context,
     tell: (...events) => source.progress(leaseId, events, signal),
   };
   try {
@@ -104,7 +114,8 @@ export async function runJob(
         ? runScriptWork(running, work)
         : runTurnWork(deps, running, work, source.conversations(leaseId, signal)),
     );
-    return { leaseId, result, spend: result.kind === "turn" ? spendOf(result.turn) : undefined };
+    const spend = result.kind === "turn" ? spendOf(result.turn) : undefined;
+    return { leaseId, result: checkpoint ? await checkpoint(result) : result, spend };
   } catch (error) {
     return failed("crashed", error);
   }

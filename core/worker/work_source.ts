@@ -17,6 +17,7 @@ import type { LaunchEnvironment } from "./environment.ts";
 import type { StepContext } from "./processes/process.ts";
 import type { Sandbox } from "./sandbox/confinement.ts";
 import type { Script, ScriptResult } from "./script.ts";
+import type { SavedFiles, WorktreeSpec } from "./workspace/worktree.ts";
 
 /** Where a worker gets its jobs. Calls wait while the store is full or locked, until `signal` aborts. */
 export interface WorkSource {
@@ -51,7 +52,15 @@ export interface Job extends LaunchEnvironment {
   idleTimeoutMs: number;
   debugFile?: string;
   confinement?: Confinement;
+  workspace?: JobWorkspace;
   work: ScriptWork | TurnWork | { kind: "unrunnable"; reason: string };
+}
+
+export interface JobWorkspace extends WorktreeSpec {
+  /** Bash that runs whenever the worktree is built. */
+  setup?: string;
+  /** What the checkpoint holds of the task folder. */
+  taskCommit?: string;
 }
 
 export interface ScriptWork {
@@ -84,8 +93,10 @@ export interface Confinement {
 
 export type JobResult =
   & {
-    /** What a confined step did that it may not, and that was undone. */
+    /** Why the result cannot stand: a confined step did what it may not, or no checkpoint was taken. */
     violation?: string;
+    /** The checkpoint of the step's workspace. */
+    saved?: SavedFiles;
   }
   & (
     | ({ kind: "script"; tags: Scan } & ScriptResult)

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Page, Time } from "../fields.ts";
-import { Attempt, ForkLink, Run, Timer, Wait } from "./runs.ts";
+import { Attempt, ForkLink, Run, Timer, Wait, WorkspaceSummary } from "./runs.ts";
 
 export const RunActivity = z.object({
   activity: z.enum([
@@ -112,6 +112,7 @@ export const Overview = z.object({
   waits: z.array(OpenWait),
   child_waits: z.array(OpenWait.extend({ workflow_id: z.string() })),
   agents: z.array(AgentSummary).optional(),
+  workspaces: z.array(WorkspaceSummary).optional(),
   children: z.array(Summary),
   past_sleeps: z.array(z.object({ step_key: z.string(), started_at: Time, ended_at: Time })),
   /** Where the run failed. Each but the last is the step whose child run holds the next. */

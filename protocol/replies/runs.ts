@@ -126,11 +126,24 @@ export type RunEvent = z.infer<typeof RunEvent>;
 export const RunPage = z.object({ runs: z.array(Run), page: Page });
 export type RunPage = z.infer<typeof RunPage>;
 
+/** A run's git worktree, or the branch with commits that one has left. */
+export const WorkspaceSummary = z.object({
+  agent_id: z.string(),
+  branch: z.string(),
+  base: z.string(),
+  /** Unset once the worktree has been removed. */
+  path: z.string().optional(),
+  kept_because: z.string().optional(),
+  kept_until: Time.optional(),
+});
+export type WorkspaceSummary = z.infer<typeof WorkspaceSummary>;
+
 export const RunDetail = z.object({
   run: Run,
   attempts: z.array(Attempt),
   timers: z.array(Timer),
   waits: z.array(Wait),
+  workspaces: z.array(WorkspaceSummary).optional(),
 });
 export type RunDetail = z.infer<typeof RunDetail>;
 

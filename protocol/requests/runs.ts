@@ -7,6 +7,9 @@ import { Correlation, InProject, LimitFields, pageLimit, Payload, WaitMs } from 
 
 const MAX_STARTS = 100;
 
+const Worktree = optional(z.literal(true, "can only be true. Leave it out to follow the manifest"))
+  .describe("Gives a state workflow a git worktree, though its manifest names no workspace");
+
 export const StartBody = LimitFields.extend({
   ...InProject,
   definition_id: Name,
@@ -15,6 +18,7 @@ export const StartBody = LimitFields.extend({
   correlation: optional(Correlation),
   idempotency_key: OptionalName,
   model: OptionalName.describe("For the prompts of a state workflow"),
+  worktree: Worktree,
   budget: z.unknown().refine(
     (value) => value === null,
     "is not a field of a start. Use max_cost_usd",
@@ -62,6 +66,7 @@ export const LaunchBody = LimitFields.extend({
   budget: optional(z.number()),
   model: optional(z.string()),
   working_directory: optional(z.string()),
+  worktree: Worktree,
   environment: optional(
     z.record(z.string().regex(/^\w+$/, "is no name for a variable"), z.string()),
   ),

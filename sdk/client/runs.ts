@@ -33,6 +33,8 @@ export interface StartOptions extends RunLimits {
   correlation?: Omit<Correlation, "project" | "runId">;
   /** For the prompts of a state workflow. */
   model?: string;
+  /** Gives a state workflow a git worktree, though its manifest names no workspace. */
+  worktree?: true;
   /** A second start with it gives the first one's run. By default each call has its own. */
   idempotencyKey?: string;
 }

@@ -4,9 +4,11 @@ import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
 import { Status } from "../../../protocol/fields.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import type { ForkedRun, StartedRun } from "../../../protocol/replies/mod.ts";
+import type { WorkspaceSummary } from "../../../protocol/replies/runs.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { dollars, sanitize, stderr, table } from "../../terminal/output.ts";
+import { workspaceLine } from "../../terminal/progress.ts";
 import { Budget, Duration, oneOf, Positive, Text } from "../../values.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
 
@@ -25,6 +27,7 @@ interface RunView {
 }
 
 interface Overview {
+  workspaces?: WorkspaceSummary[];
   run: RunView;
   waits: { event: string; prompt?: string }[];
   forks: { run_id: string; step_key: string }[];
@@ -85,7 +88,7 @@ function listing(runs: RunView[]): string {
   return table([["RUN", "WORKFLOW", "STATUS", "COST", "NOW"], ...rows]);
 }
 
-function describe({ run, waits, forks }: Overview): string {
+function describe({ run, workspaces = [], waits, forks }: Overview): string {
   const { sentence, until, command, paused } = run.present;
   const facts = [
     ["Run:", run.run_id],
@@ -103,6 +106,7 @@ function describe({ run, waits, forks }: Overview): string {
     ...forks.map((to) => ["Fork:", `${to.run_id} at ${to.step_key}`]),
   ];
   const texts = [
+    workspaces.map(workspaceLine).join("\n"),
     ...waits.map(({ event, prompt }) => prompt && `${event}:\n${prompt}`),
     run.error,
     textOf(run.output),
@@ -143,6 +147,7 @@ const startCommand = remoteCommand({
     "input": textFlag("TEXT", "the input, as a string", Text),
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
     "model": textFlag("NAME", "the model for a state workflow's prompts"),
+    "worktree": switchFlag("give a state workflow a git worktree and a branch of its own"),
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
     ...LIMIT_FLAGS,
     "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
@@ -154,6 +159,7 @@ const startCommand = remoteCommand({
       definition_id: workflow,
       input,
       model: flags.model,
+      worktree: flags.worktree || undefined,
       idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
       ...limitFields(flags),
     };

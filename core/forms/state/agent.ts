@@ -4,6 +4,7 @@ import type { AgentStatus } from "../../store/agents.ts";
 import type { Step } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 import type { Conversation, History } from "../../worker/agents/backend.ts";
+import { CheckpointRef } from "../../worker/workspace/checkpoints.ts";
 import type { Destination } from "./language/move.ts";
 import { isScriptFile } from "./scopes/scope.ts";
 import { convertAgent, convertLocation } from "./stored_paths.ts";
@@ -84,6 +85,18 @@ const Agent = z.object({
   ]).optional(),
   /** A child agent's parent, with the number of joins that it had made. */
   forkedBy: z.object({ id: Text, joins: z.int() }).optional(),
+  /** In a run with a workspace. See workspace.ts. */
+  workspace: z.object({
+    /** The agent whose worktree it works in. Unset is the main agent. */
+    owner: Text.optional(),
+    /** Where the branch of a child's own worktree began. */
+    startCommit: Text.optional(),
+    /** Set for a child that had ended before its run was forked: the branch that it had then. */
+    branch: Text.optional(),
+    checkpoint: CheckpointRef.optional(),
+    /** What that checkpoint holds of its task folder. */
+    taskCommit: Text.optional(),
+  }).optional(),
   /** Why a paused agent stopped. */
   error: Text.optional(),
   /** The payload that an ended agent ended with. */
@@ -107,12 +120,15 @@ export function newAgent(id: string, location: Location, inputs: Inputs): Agent 
 }
 
 /** The agent at the beginning of a state, with nothing left of the last. */
-export function enter({ id, counts, forkedBy }: Agent, location: Location, inputs: Inputs): Agent {
+export function enter(agent: Agent, location: Location, inputs: Inputs): Agent {
+  const { id, counts, forkedBy, workspace } = agent;
+  const keepsTask = location.taskFolder === agent.location.taskFolder;
   const visits = { ...counts.visits, [location.state]: (counts.visits[location.state] ?? 0) + 1 };
   return {
     id,
     status: "working",
     forkedBy,
+    workspace: keepsTask ? workspace : workspace && { ...workspace, taskCommit: undefined },
     location,
     inputs,
     counts: { ...counts, steps: counts.steps + 1, visits },

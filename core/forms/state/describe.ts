@@ -20,6 +20,7 @@ import { graphOf } from "./analysis/graph.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
 import type { Scope } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
+import { listWorktrees, removeWorktrees } from "./worktree_closer.ts";
 
 export function describeStateRun(store: Store, runId: string): RunDescription {
   const agent = (agentId?: string) => {
@@ -41,6 +42,7 @@ export function describeStateRun(store: Store, runId: string): RunDescription {
     secrets: (env) => Object.values(launchVariables(loadSettings(store, runId), env)),
     pinnedCopies: () => pinnedScopes(store, runId),
     files: () => filesOf(store, runId),
+    workspaces: () => listWorktrees(store, runId),
   };
 }
 
@@ -66,6 +68,7 @@ function filesOf(store: Store, runId: string): StoredFiles {
     debugDir,
     taskFolderPattern,
     agents,
+    removeWorktrees: () => removeWorktrees(store, runId),
     askIds: () => journalled("ask_id", "agent_ask_started"),
     conversationIds: () =>
       journalled("session_id", "state_completed", "claude_invocation_started")

@@ -1,6 +1,7 @@
 // State workflows, as the engine sees them.
 
 import { textOf } from "../../base/json.ts";
+import type { Pool } from "../../base/pool.ts";
 import { DEFAULT_PROJECT } from "../../base/projects.ts";
 import { settledAsk } from "../../engine/asks/asks.ts";
 import { breach } from "../../engine/asks/constraints.ts";
@@ -32,7 +33,7 @@ import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/susp
 import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
 import type { Move } from "./language/move.ts";
-import { checkEntry, type LaunchDefaults, launchServed, newRunId } from "./launch.ts";
+import { checkEntry, type LaunchDefaults, launchDirOf, launchServed, newRunId } from "./launch.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
 import { pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
 import type { Registry } from "./registry.ts";
@@ -40,6 +41,13 @@ import { prepareFork } from "./run_fork.ts";
 import { loadScope } from "./scopes/load.ts";
 import { entryState } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
+import {
+  childWorkspace,
+  ownerOf,
+  pinChildWorkspace,
+  prepareWorkspace,
+  withSavedFiles,
+} from "./workspace.ts";
 
 const USUAL_RETRY_DELAYS_MS = [1000, 4000];
 const ENDINGS = {
@@ -50,6 +58,9 @@ const ENDINGS = {
 } as const;
 
 export interface StateFormOptions extends JobOptions, InterpretDeps {
+  pool: Pool;
+  /** What steps inherit. */
+  env: Record<string, string>;
   /** Set in a daemon, which starts workflows by their ids. */
   served?: { registry: Registry; defaults: LaunchDefaults };
 }
@@ -57,25 +68,34 @@ export interface StateFormOptions extends JobOptions, InterpretDeps {
 export function createStateForm(options: StateFormOptions): Form<Job, JobResult, Detail> {
   const { served, source } = options;
   return {
-    async resolve(store, { project, id, version = 1, form }) {
+    async resolve(store, { project, id, version = 1, form, processes }) {
       if (!served || project !== DEFAULT_PROJECT || version !== 1) return undefined;
       // If the caller named this form, `get` below throws with the reason.
       if (form === undefined && !served.registry.has(id)) return undefined;
       const scope = await loadScope(served.registry.get(id).location, source);
       checkEntry(scope, entryState(scope));
+      const workspace = await prepareWorkspace(options.pool, options.env, {
+        manifest: scope.manifest,
+        launchDir: launchDirOf(scope, processes, served.defaults),
+        worktree: processes?.worktree,
+      });
       return {
         pin: { form: "state", version, location: store.paths.toStored(scope.location) },
         children: [],
         checkInput() {},
-        start: (tx, start) => launchServed(tx, scope, start, served.defaults),
+        start: (tx, start) => launchServed(tx, scope, start, served.defaults, workspace),
         // A child starts inside a command, which cannot read files.
-        saveForChild: (tx, rootId) => pinScope(tx.store, rootId, scope),
+        saveForChild(tx, rootId) {
+          pinScope(tx.store, rootId, scope);
+          if (workspace) pinChildWorkspace(tx.store, rootId, scope.location, workspace);
+        },
       };
     },
     startChild(tx, { location = "" }, start) {
-      const scope = pinnedScope(tx.store, start.lineage.parent?.rootId ?? "", location);
+      const rootId = start.lineage.parent?.rootId ?? "";
+      const scope = pinnedScope(tx.store, rootId, location);
       if (!scope || !served) throw new Error(`This process cannot start ${location}`);
-      launchServed(tx, scope, start, served.defaults);
+      launchServed(tx, scope, start, served.defaults, childWorkspace(tx.store, rootId, location));
     },
     reload: (store, run) => reloadScopes(store, run.id, source),
     prepareFork(store, run, request) {
@@ -119,10 +139,11 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
   const { store } = tx;
   const runId = run.id;
   switch (event.kind) {
-    case "attempt_started":
-      return startEvents(agentAt(store, event.attempt)).forEach((one) =>
-        recordEvent(tx, runId, one)
-      );
+    case "attempt_started": {
+      const agent = agentAt(store, event.attempt);
+      if (agent.workspace) store.worktrees.use.run({ runId, agentId: ownerOf(agent) });
+      return startEvents(agent).forEach((one) => recordEvent(tx, runId, one));
+    }
     case "progress": {
       const { attempt, progress } = event;
       // If this turn is killed, the next goes on in its conversation.
@@ -159,6 +180,7 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
     case "cleanup_due":
       return startCleanup(tx, runId, event.ending.status);
     case "ending": {
+      if (store.worktrees.endOfRun.count({ runId, nowMs: tx.nowMs })) tx.announce("worktrees_due");
       if (run.cleanupStatus === "running") closeCleanup(store, runId);
       const totals = { workflow_id: runId, total_cost_usd: run.costUsd };
       return recordEvent(tx, runId, { kind: ENDINGS[event.status], ...totals });
@@ -169,12 +191,13 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
   }
 }
 
-/** The attempt's agent, in the conversation that its turn left off in. */
+/** The attempt's agent, in the conversation and with the files that its step left. */
 function agentAfter(
   store: Store,
   { attempt, detail }: { attempt: AttemptRef; detail?: Detail },
 ): Agent {
-  const agent = agentAt(store, attempt);
+  const before = agentAt(store, attempt);
+  const agent = detail?.saved ? withSavedFiles(store, attempt.runId, before, detail.saved) : before;
   const { conversation, costUsd } = detail?.turn ?? {};
   const wasProbeRefused = detail?.reason === "usage limit" && !costUsd && isProbingLimit(agent);
   return conversation && !wasProbeRefused ? continueIn(agent, conversation) : agent;

@@ -29,7 +29,8 @@ import {
   type ScriptState,
   stateOf,
 } from "./scopes/scope.ts";
-import { loadSettings } from "./settings.ts";
+import { loadSettings, type Settings } from "./settings.ts";
+import { workspaceForJob, workspaceVariables } from "./workspace.ts";
 
 const CUT_SHORT_NOTE = "Your last turn was interrupted before it finished. " +
   "Go on from where you were, without redoing what is done. The task again:\n\n";
@@ -49,6 +50,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
   const agent = agentAt(store, attempt);
   const settings = loadSettings(store, run.id);
   const sandbox = options.sandbox ?? settings.sandbox;
+  const workspace = workspaceForJob(store, run.id, settings, agent);
   let work: Job["work"];
   let timeoutSeconds = settings.timeoutSeconds;
   try {
@@ -59,7 +61,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
       : {
         kind: "turn",
         ...backendOf(scope),
-        ...promptFor(run.id, agent, state),
+        ...promptFor(templateVariables(run.id, settings, agent), agent, state),
         history: historyOf(agent),
         // A turn that began the state's conversation may have been killed before it was saved.
         fallbackHistory: conversationOf(startOver(agent)) === conversationOf(agent)
@@ -83,14 +85,19 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
     manifestEnvironment: settings.manifestEnvironment,
     environment: settings.environment,
     variables: {
-      ...stepVariables(run.id, agent),
+      ...stepVariables(run.id, settings, agent),
       ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
       ...work.kind === "script" && givenAttributes(agent),
     },
     idleTimeoutMs: timeoutSeconds * 1000,
     debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
     confinement: sandbox &&
-      { sandbox, launchDir: settings.launchDir, workflows: workflowsOf(store, run.id) },
+      {
+        sandbox,
+        launchDir: workspace?.dir ?? settings.launchDir,
+        workflows: workflowsOf(store, run.id),
+      },
+    workspace,
     work,
   };
 }
@@ -123,12 +130,11 @@ function workflowsOf(store: Store, runId: string): Confinement["workflows"] {
 
 /** Throws if no CLI would take it. */
 function promptFor(
-  runId: string,
+  variables: Map<string, string>,
   agent: Agent,
   state: PromptState,
 ): Pick<TurnWork, "prompt" | "substituted"> {
   const { reminder, cutShort } = agent.progress ?? {};
-  const variables = templateVariables(runId, agent);
   if (insertedChars(state.body, variables) > MAX_PROMPT_BYTES) throw tooLarge();
   const template = cutShort ? CUT_SHORT_NOTE + state.body : state.body;
   const rendered = render(template, variables);
@@ -150,8 +156,13 @@ function tooLarge(): Error {
 }
 
 /** What `{{name}}` stands for. */
-export function templateVariables(runId: string, agent: Agent): Map<string, string> {
+export function templateVariables(
+  runId: string,
+  settings: Settings,
+  agent: Agent,
+): Map<string, string> {
   const variables = new Map([
+    ...workspaceVariables(runId, settings, agent),
     ...Object.entries(givenAttributes(agent)),
     ["workflow_id", runId],
     ["agent_id", agent.id],
@@ -165,9 +176,16 @@ export function templateVariables(runId: string, agent: Agent): Map<string, stri
 }
 
 /** What every step finds in its environment about itself. */
-export function stepVariables(runId: string, agent: Agent): Record<string, string> {
+export function stepVariables(
+  runId: string,
+  settings: Settings,
+  agent: Agent,
+): Record<string, string> {
   const conversation = conversationOf(agent);
+  const ofWorkspace = workspaceVariables(runId, settings, agent)
+    .map(([name, value]) => [`RAY_${name.toUpperCase()}`, value]);
   return {
+    ...Object.fromEntries(ofWorkspace),
     RAYMOND_WORKFLOW_ID: runId,
     RAYMOND_AGENT_ID: agent.id,
     RAYMOND_TASK_FOLDER: agent.location.taskFolder,

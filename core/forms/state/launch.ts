@@ -12,7 +12,8 @@ import { apply } from "./interpreter/apply.ts";
 import { taskFolderOf } from "./interpreter/change.ts";
 import { pinScope } from "./pins.ts";
 import { entryState, type Scope, stateOf } from "./scopes/scope.ts";
-import { saveSettings, type Settings } from "./settings.ts";
+import { saveSettings, type Settings, type Workspace } from "./settings.ts";
+import { workDirOf } from "./workspace.ts";
 
 /** So that a loop which nobody watches stops by itself. */
 export const DEFAULT_BUDGET_USD = 20;
@@ -40,7 +41,7 @@ export function checkEntry(scope: Scope, state: string): void {
 }
 
 export function launchRun(tx: Tx, launch: Launch): Run {
-  const { runId, scope, state, input } = launch;
+  const { runId, scope, state, input, settings: { workspace } } = launch;
   const fields = {
     id: runId,
     form: "state",
@@ -55,6 +56,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     ...launch.settings,
     origin: scope.location,
     backend: scope.manifest.backend?.name,
+    ...workspace && { launchDir: workDirOf(workspace, runId, MAIN_AGENT) },
   };
   saveSettings(tx.store, runId, settings);
   pinScope(tx.store, runId, scope);
@@ -67,7 +69,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     depth: 0,
   };
   apply(tx, runId, {
-    agent: newAgent(MAIN_AGENT, location, { input }),
+    agent: { ...newAgent(MAIN_AGENT, location, { input }), workspace: workspace && {} },
     events: [{
       kind: "workflow_started",
       workflow_id: runId,
@@ -103,7 +105,13 @@ export interface LaunchDefaults {
 }
 
 /** Settings come from the start request, then the manifest, and then the daemon's defaults. */
-export function launchServed(tx: Tx, scope: Scope, start: RunStart, defaults: LaunchDefaults): Run {
+export function launchServed(
+  tx: Tx,
+  scope: Scope,
+  start: RunStart,
+  defaults: LaunchDefaults,
+  workspace: Workspace | undefined,
+): Run {
   const { manifest } = scope;
   const { definitionId: workflowId, lineage, limits = {}, processes = {} } = start;
   const input = textOf(start.input) || undefined;
@@ -123,16 +131,22 @@ export function launchServed(tx: Tx, scope: Scope, start: RunStart, defaults: La
     settings: {
       ...settings,
       model: processes.model || settings.model,
-      launchDir: resolve(
-        defaults.workDir,
-        processes.workingDirectory || manifest.workingDirectory || ".",
-      ),
+      launchDir: launchDirOf(scope, processes, defaults),
+      workspace,
       onAsk: "wait",
       isServed: true,
       manifestEnvironment: manifest.environment,
       environment: processes.environment,
     },
   });
+}
+
+export function launchDirOf(
+  { manifest }: Scope,
+  processes: RunStart["processes"],
+  { workDir }: LaunchDefaults,
+): string {
+  return resolve(workDir, processes?.workingDirectory || manifest.workingDirectory || ".");
 }
 
 function checkInput(id: string, { manifest }: Scope, input: string | undefined): void {

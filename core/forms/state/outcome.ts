@@ -20,6 +20,7 @@ import type { Spending, TurnResult } from "../../worker/agents/backend.ts";
 import { makeDebugDir } from "../../worker/processes/debug_log.ts";
 import type { ScriptResult } from "../../worker/script.ts";
 import type { JobResult } from "../../worker/work_source.ts";
+import type { SavedFiles } from "../../worker/workspace/worktree.ts";
 import { type Agent, agentAt } from "./agent.ts";
 import { entryOf } from "./events.ts";
 import { newAskId } from "./interpreter/suspension.ts";
@@ -47,6 +48,7 @@ export interface Detail {
   entered?: Scope[];
   reason?: FailureReason;
   turn?: Spending;
+  saved?: SavedFiles;
 }
 
 type Reading = Outcome<Detail>;
@@ -93,7 +95,11 @@ export async function interpret(
   setImmediate(() => setImmediate(logTransition, reader, reading));
   return {
     ...reading,
-    detail: { ...reading.detail, turn: result.kind === "turn" ? result.turn : undefined },
+    detail: {
+      ...reading.detail,
+      saved: result.saved,
+      turn: result.kind === "turn" ? result.turn : undefined,
+    },
     entries: result.kind === "script" ? outputEvents(reader, result).map(entryOf) : [],
   };
 }
@@ -207,7 +213,7 @@ async function readTags(
     readMove(output, {
       scope,
       state,
-      variables: templateVariables(runId, agent),
+      variables: templateVariables(runId, settings, agent),
       source,
       open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, source)),
       isPinned: (location) => pinned(location) !== undefined,
@@ -276,7 +282,10 @@ function workOfEarlierTurns({ agent: { progress } }: Reader): AttemptFailure["wo
   return progress?.cutShort || progress?.reminder ? "kept" : "none";
 }
 
-function outputEvents({ attempt, agent, clock }: Reader, result: ScriptResult): StateEvent[] {
+function outputEvents(
+  { attempt, agent, settings, clock }: Reader,
+  result: ScriptResult,
+): StateEvent[] {
   const { end } = result;
   if (end.kind !== "exited" && end.kind !== "timed_out") return [];
   const input = agent.inputs.input?.slice(0, MAX_INPUT_SHOWN_CHARS);
@@ -291,7 +300,7 @@ function outputEvents({ attempt, agent, clock }: Reader, result: ScriptResult): 
     execution_time_ms: clock.nowMs() - (attempt.startedMs ?? 0),
     env_vars: {
       ...givenAttributes(agent),
-      ...stepVariables(attempt.runId, agent),
+      ...stepVariables(attempt.runId, settings, agent),
       ...input !== undefined && { RAYMOND_INPUT: input },
     },
     truncated: result.truncated,

@@ -5,6 +5,7 @@ import { RaylineError } from "../../base/errors.ts";
 import type { Random } from "../../base/ids.ts";
 import { textOf } from "../../base/json.ts";
 import { type Moves, withMovedPaths } from "../../base/moved_paths.ts";
+import { askFolderOf } from "../../engine/asks/folder.ts";
 import {
   type ForkRequest,
   noCheckpoint,
@@ -24,6 +25,7 @@ import { pinScope, reloadScopes } from "./pins.ts";
 import type { ScopeSource } from "./scopes/load.ts";
 import { saveSettings, type Settings } from "./settings.ts";
 import { convertLocation } from "./stored_paths.ts";
+import { withOwnWorktrees } from "./workspace.ts";
 
 const MAX_NAMED_AGENTS = 10;
 
@@ -37,7 +39,7 @@ export async function prepareFork(
   store: Store,
   original: Run,
   request: ForkRequest,
-  { runId, settings }: ForkTarget,
+  target: ForkTarget,
   source: ScopeSource,
 ): Promise<PreparedFork> {
   const at = checkpointNamed(store, original, request.at);
@@ -50,8 +52,15 @@ export async function prepareFork(
       details: { field: "at" },
     });
   }
-  const before = await agentsAt(store, at);
-  const moves = taskFolderMoves(before, settings.taskFolderPattern, original.id, runId);
+  const { runId } = target;
+  const past = await agentsAt(store, at);
+  const { settings, ...own } = withOwnWorktrees(target.settings, past.map(({ agent }) => agent), {
+    fromRunId: original.id,
+    runId,
+  });
+  const before = past.map((one, index) => ({ ...one, agent: own.agents[index]! }));
+  const taskMoves = taskFolderMoves(before, settings.taskFolderPattern, original.id, runId);
+  const moves = [...taskMoves, ...own.moves];
   const agents = withMovedPaths(before, moves);
   const live = agents.filter(({ agent }) => agent.status !== "ended");
   const chosen = agents.find(({ agent }) => agent.id === at.agentId)!;
@@ -69,11 +78,14 @@ export async function prepareFork(
     notes: [
       ...otherAgentsNote(live.filter((one) => one !== chosen)),
       ...live.flatMap((one) => lostConversationNote(store, original.id, one)),
-      filesNote(),
+      ...settings.workspace ? [] : [filesNote()],
       ...warnings,
     ],
     children: [],
-    folders: moves.map(([from, to]) => ({ from, to })),
+    folders: (settings.workspace ? unsavedFolders(before) : taskMoves.map(([from]) => from))
+      .map((from) => ({ from, to: withMovedPaths(from, taskMoves) })).filter(({ from, to }) =>
+        from !== to
+      ),
     repeats: ({ agentId = "", lastSeq = Infinity }) => lastSeq >= (seqOf.get(agentId) ?? 0),
     start(tx, { lineage, limits }) {
       const { definitionId, definitionVersion, form } = original;
@@ -121,6 +133,18 @@ function checkpointNamed(store: Store, run: Run, name: string): Checkpoint {
 
 function locationsOf({ agent, frames }: PastAgent): Location[] {
   return [agent.location, ...frames];
+}
+
+/** What no worktree's checkpoint restores: the task folders that no agent is in, and uploads. */
+function unsavedFolders(agents: PastAgent[]): string[] {
+  const folders = new Set(agents.flatMap(locationsOf).map(({ taskFolder }) => taskFolder));
+  for (const { agent: { status, location, inputs: { askId }, ask } } of agents) {
+    if (status === "ended") continue;
+    folders.delete(location.taskFolder);
+    const id = ask?.id ?? askId;
+    if (id !== undefined) folders.add(askFolderOf(location.taskFolder, id));
+  }
+  return [...folders];
 }
 
 /** From each outermost folder that is the original's alone, to the fork's. */

@@ -5,13 +5,25 @@ import { convertSettings } from "./stored_paths.ts";
 const Text = z.string();
 const Variables = z.record(Text, Text).optional();
 
+export const Workspace = z.object({
+  repository: Text,
+  /** Where in it the run was started. */
+  subfolder: Text,
+  /** A commit. */
+  base: Text,
+  worktreesDir: Text,
+});
+export type Workspace = z.infer<typeof Workspace>;
+
 /** What a state run was launched with. Its budget is the run's `maxCostUsd`. */
 const Settings = z.object({
   /** The location of the scope that the run started in. */
   origin: Text,
   /** The backend that its manifest names. */
   backend: Text.optional(),
+  /** With a workspace, this is in the main agent's worktree. */
   launchDir: Text,
+  workspace: Workspace.optional(),
   /** Absolute, with its placeholders still in it. */
   taskFolderPattern: Text,
   /** Unset when no debug output is kept. */

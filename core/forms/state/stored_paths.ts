@@ -2,7 +2,7 @@
 
 import type { Agent, AgentAsk, Location } from "./agent.ts";
 import type { Scope } from "./scopes/scope.ts";
-import type { Settings } from "./settings.ts";
+import type { Settings, Workspace } from "./settings.ts";
 
 /** `store.paths.toStored` or `store.paths.toAbsolute`. */
 type Convert = (path: string) => string;
@@ -31,16 +31,22 @@ export function convertAgent(agent: Agent, convert: Convert): Agent {
 }
 
 export function convertSettings(settings: Settings, convert: Convert): Settings {
-  const { origin, launchDir, taskFolderPattern, debugDir, sandbox } = settings;
+  const { origin, launchDir, taskFolderPattern, debugDir, sandbox, workspace } = settings;
   return {
     ...settings,
     origin: convert(origin),
     launchDir: convert(launchDir),
+    workspace: workspace && convertWorkspace(workspace, convert),
     taskFolderPattern: convert(taskFolderPattern),
     debugDir: debugDir && convert(debugDir),
     sandbox: sandbox &&
       { ...sandbox, read: sandbox.read.map(convert), write: sandbox.write.map(convert) },
   };
+}
+
+export function convertWorkspace(workspace: Workspace, convert: Convert): Workspace {
+  const { repository, worktreesDir } = workspace;
+  return { ...workspace, repository: convert(repository), worktreesDir: convert(worktreesDir) };
 }
 
 export function convertScope(scope: Scope, convert: Convert): Scope {

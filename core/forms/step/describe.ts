@@ -29,6 +29,7 @@ export function describeStepRun(store: Store, runId: string): RunDescription {
     secrets: () => [],
     pinnedCopies: () => [],
     files: () => undefined,
+    workspaces: () => [],
   };
 }
 

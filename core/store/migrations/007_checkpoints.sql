@@ -84,3 +84,14 @@ ALTER TABLE runs ADD COLUMN cleanup_status TEXT
 ALTER TABLE runs ADD COLUMN cleanup_error_json TEXT;
 -- Set while its run cleans up. The agent keeps its status, for a later retry.
 ALTER TABLE agents ADD COLUMN is_stopped INTEGER NOT NULL DEFAULT 0;
+
+-- The git worktrees that runs have on disk, or had, each under the agent that owns it.
+CREATE TABLE worktrees (
+  run_id   TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  agent_id TEXT NOT NULL,
+  status   TEXT NOT NULL CHECK (status IN ('in_use', 'ended', 'kept', 'removed')),
+  reason   TEXT CHECK ((reason IS NOT NULL) = (status = 'kept')),
+  due_ms   INTEGER CHECK ((due_ms IS NOT NULL) = (status IN ('ended', 'kept'))),
+  PRIMARY KEY (run_id, agent_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX worktrees_by_due ON worktrees (due_ms) WHERE due_ms IS NOT NULL;

@@ -36,7 +36,16 @@ export async function sandboxFor(deps: WorkerDeps, job: Job, slot: Slot): Promis
   // Not the step's cwd, which a tag can move anywhere.
   const workDir = realPathOf(launchDir);
   const writable = sandbox.write.map(realPathOf);
-  const found = await survey({ env, backend, agentDir, givenDir, workDir, writable, cwd });
+  const found = await survey({
+    workspace: job.workspace,
+    env,
+    backend,
+    agentDir,
+    givenDir,
+    workDir,
+    writable,
+    cwd,
+  });
   const { workflows, secrets } = deps.guarded();
   // One that a step could have swapped for a link is writable already, and is not followed.
   const isTaskFolderOpen = isInside(taskFolder, launchDir) &&

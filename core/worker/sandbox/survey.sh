@@ -95,6 +95,15 @@ allow_git() {
   for name in commondir gitdir config.worktree; do protect "$entry/$name"; done
 }
 
+# A run's worktree has a git directory of its own, which borrows the repository's objects. The step
+# may read those and the folder that the run was started in, and may not borrow from anywhere else.
+allow_borrowing() {
+  emit read "$2/$3"
+  emit read "$2/.git"
+  emit read "$(git -C "$2" rev-parse --path-format=absolute --git-common-dir)"
+  emit read "$1/.git/objects/info"
+}
+
 # The user's own config may hold tokens, and names signing keys that are hidden. So a step gets a
 # config with only the identity and the ignore list, and the rest if the operator has shown it.
 write_git_config() {

@@ -2,9 +2,10 @@
 
 import { dirname, join } from "node:path";
 import { isDiskFull, isInside } from "../../base/files.ts";
-import type { Mount } from "./confinement.ts";
-import { spawnBash } from "../processes/bash.ts";
 import { backendNamed, BACKENDS } from "../agents/registry.ts";
+import { spawnBash } from "../processes/bash.ts";
+import type { Repository } from "../workspace/git.ts";
+import type { Mount } from "./confinement.ts";
 import functions from "./survey.sh" with { type: "text" };
 
 /**
@@ -41,6 +42,8 @@ export interface SurveyInputs {
   /** The other folders that the step can write. */
   writable: string[];
   cwd: string;
+  /** The checkout that `workDir` is a worktree of. */
+  workspace?: Repository;
   /** Set for a prompt. */
   backend?: string;
   /** Mounted in place of an agent CLI's missing folder, so that its conversation can be saved. */
@@ -64,7 +67,7 @@ type Finding = [kind: string, path: string, value: string];
 const WATCHES = ["absent", "link", "no_link"];
 
 export async function survey(inputs: SurveyInputs): Promise<Survey> {
-  const { env, workDir, givenDir } = inputs;
+  const { env, workDir, givenDir, workspace } = inputs;
   const writable = [workDir, ...inputs.writable];
   const run = (calls: Call[]) => runCalls([["begin", ...writable], ...calls], env);
   const agent = agentNeeds(inputs);
@@ -74,6 +77,7 @@ export async function survey(inputs: SurveyInputs): Promise<Survey> {
     ["guard_in_working_folder", workDir, "protect", ...allFiles.flatMap((f) => f.projectSettings)],
     ["guard_in_working_folder", workDir, "watch", ...allFiles.flatMap((f) => f.projectMemory)],
     ...writable.map((folder) => ["allow_git", folder]),
+    ...workspace ? [["allow_borrowing", workDir, workspace.repository, workspace.subfolder]] : [],
     ["write_git_config", workDir, givenDir],
     ...agent.calls,
   ]);

@@ -43,7 +43,7 @@ export const runRoutes = [
         form: "state",
         input: body.input,
         limits: limitsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
-        processes: { model: body.model, workingDirectory, environment },
+        processes: { model: body.model, workingDirectory, environment, worktree: body.worktree },
         correlation: body.correlation,
       });
       return { run_id: run.id, status: "running" as const, started_at: rfc3339(run.createdMs) };

@@ -173,7 +173,7 @@ function start(
     idempotencyKey: body.idempotency_key,
     correlation: body.correlation,
     limits: limitsOf(body),
-    processes: { model: body.model },
+    processes: { model: body.model, worktree: body.worktree },
   });
 }
 

@@ -28,6 +28,7 @@ import { recordEvent } from "../events.ts";
 import { stateAt } from "../pins.ts";
 import { loadSettings } from "../settings.ts";
 import { convertLocation } from "../stored_paths.ts";
+import { branchOf } from "../workspace.ts";
 import type { Change, DecisionContext, Effect } from "./change.ts";
 import { joined } from "./suspension.ts";
 
@@ -129,6 +130,7 @@ function tryJoin(tx: Tx, runId: string, agent: Agent): void {
   if (joiner?.suspension?.kind !== "join") return;
   const join = { runId, joinKey: joinKeyOf({ id: joiner.id, joins: joiner.counts.joins }) };
   if (store.agents.anyUnendedOfJoin.get(join)) return;
+  const { workspace } = loadSettings(store, runId);
   apply(
     tx,
     runId,
@@ -136,6 +138,7 @@ function tryJoin(tx: Tx, runId: string, agent: Agent): void {
       joiner,
       joiner.suspension.next,
       store.agents.ofJoin.all(join).map((row) => agentOf(store, row)),
+      (child) => workspace && branchOf(workspace, runId, child),
     ),
   );
 }

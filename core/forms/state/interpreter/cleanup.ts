@@ -29,12 +29,13 @@ export function cleanupStateOf(store: Store, runId: string): string | undefined 
 export function startCleanup(tx: Tx, runId: string, status: EndStatus): void {
   const { store } = tx;
   const { origin, launchDir } = loadSettings(store, runId);
+  const main = loadAgent(store, runId, MAIN_AGENT);
   const location: Location = {
     scope: origin,
     state: cleanupStateOf(store, runId)!,
     history: { kind: "fresh" },
     cwd: launchDir,
-    taskFolder: loadAgent(store, runId, MAIN_AGENT).location.taskFolder,
+    taskFolder: main.location.taskFolder,
     depth: 0,
   };
   const inputs = { input: status };
@@ -49,7 +50,11 @@ export function startCleanup(tx: Tx, runId: string, status: EndStatus): void {
       inputs,
     )
     : newAgent(CLEANUP_AGENT, location, inputs);
-  apply(tx, runId, { agent, events: [], effects: [{ kind: "clear_stack" }, { kind: "queue" }] });
+  apply(tx, runId, {
+    agent: { ...agent, workspace: main.workspace },
+    events: [],
+    effects: [{ kind: "clear_stack" }, { kind: "queue" }],
+  });
 }
 
 /** Ends what is left of the clean-up, so that a retry takes up only the agents that it stopped. */

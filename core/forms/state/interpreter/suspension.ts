@@ -61,8 +61,19 @@ export function waitTimedOut(
 }
 
 /** `children` are in the order of their forks, and have all ended. */
-export function joined(agent: Agent, next: string, children: Agent[]): Change {
-  const input = JSON.stringify(children.map(({ id, result }) => ({ agent_id: id, result })));
+export function joined(
+  agent: Agent,
+  next: string,
+  children: Agent[],
+  branchOf: (child: Agent) => string | undefined,
+): Change {
+  const input = JSON.stringify(
+    children.map((child) => ({
+      agent_id: child.id,
+      result: child.result,
+      branch: branchOf(child),
+    })),
+  );
   if (input.length > MAX_BODY_BYTES) {
     return fatal(
       agent,

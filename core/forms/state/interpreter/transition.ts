@@ -7,6 +7,7 @@ import type { History } from "../../../worker/agents/backend.ts";
 import { type Agent, enter, isAtScript, type Location, locationAt, newAgent } from "../agent.ts";
 import type { Destination, Fork, Move } from "../language/move.ts";
 import type { Settings } from "../settings.ts";
+import { inWorkspace, ownerOf, workDirOf } from "../workspace.ts";
 import { type Change, type DecisionContext, type Effect, taskFolderOf } from "./change.ts";
 import { ASK_ADVICE, openAsk, suspend, wake } from "./suspension.ts";
 
@@ -46,6 +47,12 @@ export function refusalOf(agent: Agent, move: Move, settings: Settings): string 
   if (move.kind === "suspension" && move.suspension.kind === "wait" && !settings.isServed) {
     return `it waits for the event "${move.suspension.event}", which only a daemon can receive. ` +
       "Run it under ray serve";
+  }
+  if (
+    move.kind === "fork" && !settings.workspace && move.children.some((one) => one.hasOwnWorkspace)
+  ) {
+    return 'it forks with workspace="own", and the run has no workspace. ' +
+      "Put workspace: worktree in the manifest, or start the run with --worktree";
   }
   const nests = (move.kind === "call" || move.kind === "function") && move.to.scope !== undefined;
   if (!nests || agent.location.depth < MAX_DEPTH) return undefined;
@@ -190,10 +197,11 @@ function forkChildren(
     } while (children.has(id) || context.isAgentIdTaken(id));
     const inputs = { input: fork.to.input, attributes: fork.attributes };
     const forkedBy = { id: agent.id, joins: agent.counts.joins };
-    children.set(id, {
-      ...newAgent(id, locationOf(id, fork, agent.location, context), inputs),
-      forkedBy,
-    });
+    const child = { ...newAgent(id, locationOf(id, fork, agent, context), inputs), forkedBy };
+    children.set(
+      id,
+      inWorkspace(child, agent, fork.hasOwnWorkspace, context.settings, context.run.id),
+    );
   }
   return {
     parent: { ...agent, counts: { ...agent.counts, forks: counts } },
@@ -201,9 +209,12 @@ function forkChildren(
   };
 }
 
-function locationOf(id: string, fork: Fork, parent: Location, context: DecisionContext): Location {
+function locationOf(id: string, fork: Fork, agent: Agent, context: DecisionContext): Location {
+  const parent = agent.location;
+  const { workspace, launchDir } = context.settings;
+  const startDir = workspace ? workDirOf(workspace, context.run.id, ownerOf(agent)) : launchDir;
   const entersWorkflow = fork.to.scope !== undefined;
-  const usualCwd = entersWorkflow ? parent.cwd : context.settings.launchDir;
+  const usualCwd = entersWorkflow ? parent.cwd : startDir;
   return {
     ...locationAt(fork.to, parent, context.settings.origin),
     history: { kind: "fresh" },

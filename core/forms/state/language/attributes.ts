@@ -18,7 +18,7 @@ export const TAG_ATTRIBUTES: Record<TagName, readonly string[]> = {
   "ask": ["next", "choices", ...DEADLINE, "display_files", ...UPLOADS.map((u) => `upload_${u}`)],
   "call-workflow": ["return", "input"],
   "function-workflow": ["return", "input", "cd"],
-  "fork-workflow": FORK,
+  "fork-workflow": [...FORK, "workspace"],
   "reset-workflow": ["input", "cd", "task"],
   "join": [],
   "sleep": ["for", "until", "input"],
@@ -53,7 +53,9 @@ export function isReservedVariable(name: string): boolean {
 }
 
 export function forkVariableNames(attributes: Tag["attributes"]): string[] {
-  return [...attributes.keys()].filter((name) => !TAG_ATTRIBUTES.fork.includes(name));
+  // With any other value, `workspace` is a variable like the rest.
+  const ours = attributes.get("workspace") === "own" ? [...FORK, "workspace"] : FORK;
+  return [...attributes.keys()].filter((name) => !ours.includes(name));
 }
 
 /** The variables that a `<fork>` passes to its child agent's first state. */

@@ -27,6 +27,7 @@ export interface Fork {
   name: string;
   cd?: string;
   inheritTask: boolean;
+  hasOwnWorkspace?: true;
   attributes: Record<string, string>;
 }
 

@@ -57,6 +57,7 @@ export async function childAgentOf(tag: Tag, input: string, resolver: Resolver):
     name: childAgentName(tag, to),
     ...cdOf(tag),
     inheritTask: tag.attributes.get("task") === "inherit",
+    ...tag.attributes.get("workspace") === "own" && { hasOwnWorkspace: true },
     attributes: tag.name === "fork" ? forkAttributes(tag) : {},
   };
 }

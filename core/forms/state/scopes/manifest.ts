@@ -22,6 +22,7 @@ const KEYS = [
   "input",
   "default_budget",
   "working_directory",
+  "workspace",
   "environment",
   "requires_human_input",
   "backend",
@@ -51,6 +52,7 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
   const budgetUsd = fields.parsed("default_budget", z.number(), "a number of US dollars");
   const human = fields.parsed("requires_human_input", HumanInput, "auto, true or false") ?? "auto";
   const workingDirectory = fields.text("working_directory");
+  const workspace = readWorkspace(fields, warnings);
   const backend = readBackend(fields, warnings);
   const cleanup = fields.text("finally");
   return {
@@ -59,6 +61,7 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
     input: readInput(new Fields(fields.get("input"), "input"), warnings),
     defaultBudgetUsd: Math.max(0, budgetUsd ?? 0),
     ...workingDirectory && { workingDirectory },
+    ...workspace && { workspace },
     environment: readEnvironment(fields.get("environment")),
     requiresHumanInput: human === "auto" ? human : String(human) === "true",
     ...cleanup && { finally: cleanup },
@@ -98,6 +101,20 @@ export function readEnvironment(mapping: YamlValue | undefined): Record<string, 
     }
     return [name, fields.text(name) ?? ""];
   }));
+}
+
+function readWorkspace(manifest: Fields, warnings: string[]): Manifest["workspace"] {
+  const workspace = manifest.get("workspace");
+  const Kind = z.literal("worktree");
+  if (!workspace?.members) return manifest.parsed("workspace", Kind, "worktree") && {};
+  const fields = new Fields(workspace, "workspace");
+  fields.warnOfUnknownKeys(["kind", "base", "setup"], warnings);
+  if (!fields.parsed("kind", Kind, "worktree")) {
+    throw problemAt(workspace, "workspace has no kind", "Add kind: worktree");
+  }
+  const [base, setup] = [fields.text("base"), fields.text("setup")];
+  if (base?.includes("\0")) throw fields.invalid("base", "a branch, a tag or a commit");
+  return { ...base && { base }, ...setup && { setup } };
 }
 
 function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] {

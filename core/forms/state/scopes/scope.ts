@@ -29,6 +29,7 @@ const Manifest = z.object({
   /** 0 when it names none. */
   defaultBudgetUsd: z.number(),
   workingDirectory: Text.optional(),
+  workspace: z.object({ base: Text.optional(), setup: Text.optional() }).optional(),
   /** With every `${NAME}` as written. */
   environment: z.record(Text, Text),
   requiresHumanInput: z.literal(["auto", true, false]),

@@ -1,0 +1,216 @@
+# Makes a worktree from a checkpoint, which comes as in save.sh, and removes it again.
+#
+# A crash may stop these anywhere, so each does only what is still missing. The worktree and its
+# .git are made elsewhere and renamed into place: if either is there, it is whole. It is renamed
+# away before it is deleted, for the same reason.
+
+# The user's settings that decide what a file's content is, and which files count.
+FILE_SETTINGS='^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile)$'
+
+# Makes our git directory, and adds the packs that wait in its `incoming` folder.
+prepare_own() {
+  local setting pack
+  find_git_directories
+  in_repository cat-file -e "$base^{commit}" 2>/dev/null ||
+    refuse "$repository lacks the commit $base, which this run started from" "Fetch it, and retry"
+  rm -rf -- "$own"/*.lock "$own"/{config,HEAD,draft,trash,steps-index*}
+  init_borrowing "$own" --bare
+  # A confined step's commits are in the worktree's own git directory.
+  if has_private_git || [[ $is_confined ]]; then
+    echo "$tree/.git/objects" >>"$own/objects/info/alternates"
+  fi
+  echo "$base" >"$own/HEAD"
+  ln -sf -- "$common/info/exclude" "$own/info/exclude"
+  printf '[core]\nsafecrlf = false\nprotectNTFS = false\n' >>"$own/config"
+  while IFS= read -rd '' setting; do
+    [[ $setting == *$'\n'* ]] || setting+=$'\ntrue'
+    git config --file "$own/config" "${setting%%$'\n'*}" "${setting#*$'\n'}"
+  done < <(in_repository config -z --get-regexp "$FILE_SETTINGS")
+  ! has_private_git || borrow_from_repository "$tree/.git"
+  for pack in "$own"/incoming/*; do in_own index-pack --stdin --fix-thin <"$pack" >/dev/null; done
+  rm -rf -- "$own/incoming"
+}
+
+init_borrowing() {
+  git init -q --template= --object-format="$(in_repository rev-parse --show-object-format)" \
+    "${@:2}" -- "$1"
+  if [[ $2 ]]; then borrow_from_repository "$1"; else borrow_from_repository "$1/.git"; fi
+}
+
+borrow_from_repository() {
+  mkdir -p -- "$1/info" "$1/objects/info"
+  # A confined step may have left links here, which must not be written through.
+  [[ ! -L $1/objects && ! -L $1/objects/info ]] || refuse "$1/objects holds a link" "Remove it"
+  rm -f -- "$1/objects/info/alternates" "$1/shallow"
+  echo "$common/objects" >"$1/objects/info/alternates"
+  [[ ! -f $common/shallow ]] || cp -- "$common/shallow" "$1/shallow"
+}
+
+build() {
+  prepare_own
+  if [[ ! -d $tree ]]; then
+    unregister
+    take_branch
+    mkdir -p -- "$own/draft/$subfolder"
+    (cd -- "$own/draft" && in_own read-tree --reset -u "$last_files")
+    mv -- "$own/draft" "$tree"
+  fi
+  cd -- "$tree"
+  [[ -f $own/index ]] || in_own read-tree "$last_files"
+  if has_private_git; then
+    [[ ! -f .git/config ]] || follow_repository_config .git
+  elif [[ -f .git && -f $entry/HEAD ]] && ! is_entry_anothers; then
+    # The project may have been moved.
+    link_to_entry .git
+  else
+    rm -f .git
+    unregister
+    take_branch
+    make_steps_git
+  fi
+}
+
+take_branch() {
+  rm -f -- "$common/refs/heads/$branch.lock"
+  ! is_checked_out "$branch" || refuse "The run's branch $branch is checked out elsewhere" \
+    "See where with git worktree list, switch that one to another branch, and retry"
+  move_branch "$last_tip" "" ||
+    refuse "The branch $branch has commits that the run's checkpoint lacks" \
+      "Keep them with git branch -m $branch NEW, and retry"
+}
+
+make_steps_git() {
+  local draft=$own/draft/${tree##*/}
+  if [[ $is_confined ]]; then
+    steps_git=$draft/.git
+    init_borrowing "$draft"
+    follow_repository_config "$steps_git"
+    [[ ! -f $common/info/exclude ]] || cp -- "$common/info/exclude" "$steps_git/info"
+    in_repository for-each-ref --format='%(objectname) %(refname)' refs/{heads,remotes,tags} \
+      >"$steps_git/packed-refs"
+    printf '%s\n' "$last_head" "$last_index" $last_operation $last_needs "^$base" "^$base^{tree}" |
+      in_own pack-objects -q --revs --stdout | in_steps_git unpack-objects -q
+  else
+    steps_git=$entry
+    copy_to_repository "$last_head" "$last_index" $last_operation $last_needs
+    in_repository worktree add -q --no-checkout --detach -- "$draft" "$last_head"
+  fi
+  restore_head
+  # Our index has the files' times, which spares the steps' git from reading them all again.
+  cp -p -- "$own/index" "$own/draft/index"
+  GIT_INDEX_FILE=$own/draft/index in_own -c core.untrackedCache=false read-tree --reset -i "$last_index"
+  [[ ! $last_operation ]] || restore_operation
+  mv -- "$own/draft/index" "$steps_git/index"
+  [[ $is_confined ]] || link_to_entry "$draft/.git"
+  mv -- "$draft/.git" "$tree/.git"
+}
+
+# The steps get the user's remotes, identity and hooks, as they would in a linked worktree.
+follow_repository_config() {
+  git config --file "$1/config" core.hooksPath "$common/hooks"
+  git config --file "$1/config" include.path "$common/config"
+}
+
+link_to_entry() {
+  echo "$tree/.git" >"$entry/gitdir"
+  echo "gitdir: $entry" >"$own/link"
+  mv -- "$own/link" "$1"
+}
+
+# A branch that a step had made and switched to is taken up again only if it is free and unchanged.
+restore_head() {
+  local name=${last_head_ref#refs/heads/} present
+  if [[ $name && $name != "$branch" ]]; then
+    present=$(in_steps_git rev-parse -q --verify "$last_head_ref") ||
+      { in_steps_git update-ref "$last_head_ref" "$last_head" "" && present=$last_head; }
+    [[ $present == "$last_head" ]] && ! is_checked_out "$name" || name=
+  fi
+  if [[ $name ]]; then
+    in_steps_git symbolic-ref HEAD "$last_head_ref"
+  else
+    echo "$last_head" >"$steps_git/HEAD"
+  fi
+}
+
+restore_operation() {
+  local line path fields folder
+  while IFS= read -rd '' line; do
+    fields=(${line%%$'\t'*}) path=${line#*$'\t'}
+    if [[ $path == conflicts/* ]]; then
+      path=${path#conflicts/}
+      printf '%s %s %s\t%s\0' "${fields[0]}" "${fields[2]}" "${path%%/*}" "${path#*/}"
+    else
+      mkdir -p -- "$(dirname -- "$steps_git/$path")"
+      in_own cat-file blob "${fields[2]}" >"$steps_git/$path"
+    fi
+  done < <(in_own ls-tree -r -z "$last_operation") |
+    GIT_INDEX_FILE=$own/draft/index in_own update-index -z --index-info
+  # A rebase that another worktree began must not move that one's branch.
+  for folder in "$steps_git"/rebase-{merge,apply}; do
+    [[ ! $is_copy || ! -f $folder/head-name ]] || echo "refs/heads/$branch" >"$folder/head-name"
+  done
+}
+
+# Writes the files of the checkpoint that the task folder lacks.
+restore_task_folder() {
+  local -x GIT_INDEX_FILE=$own/draft-task-index
+  rm -f -- "$GIT_INDEX_FILE"{,.lock}
+  cd -- "$task_folder"
+  in_own read-tree "$last_task"
+  in_own ls-files -z --deleted >"$own/status"
+  # Each file appears whole or not at all.
+  rm -rf -- "$own/draft"
+  in_own -c core.autocrlf=false checkout-index -z --prefix="$own/draft/" --stdin <"$own/status"
+  while IFS= read -rd '' path; do
+    [[ $path != */* ]] || mkdir -p -- "${path%/*}"
+    mv -- "$own/draft/$path" "./$path"
+  done <"$own/status"
+  mv -- "$GIT_INDEX_FILE" "$task_index"
+}
+
+# Whether a worktree of the same name, in another project of this repository, has the entry.
+is_entry_anothers() {
+  local other
+  [[ -f $entry/gitdir ]] && other=$(<"$entry/gitdir") && [[ -f $other && $other != "$own"/* ]] &&
+    [[ ! $other -ef $tree/.git && $(<"$other") == "gitdir: $entry" ]]
+}
+
+unregister() {
+  ! is_entry_anothers || refuse "The run has a worktree at $(dirname -- "$(<"$entry/gitdir")") too" \
+    "Remove that one with git worktree remove, and retry"
+  rm -rf -- "$entry"
+  rmdir -- "$common/worktrees" 2>/dev/null || true
+}
+
+# Call it only once a checkpoint holds the worktree's files. The branch goes if it is still at $1.
+remove() {
+  find_git_directories
+  ! has_private_git || rescue_private_commits
+  mkdir -p -- "$own"
+  rm -rf -- "$own/ready" "$own/trash"
+  [[ ! -e $tree ]] || mv -- "$tree" "$own/trash"
+  is_entry_anothers || unregister
+  if [[ $1 && $(tip_of "$branch") == "$1" ]] && ! is_checked_out "$branch"; then
+    rm -f -- "$common/refs/heads/$branch.lock"
+    in_repository update-ref -d "refs/heads/$branch" "$1"
+  fi
+  [[ ! $(tip_of "$branch") ]] || emit has_branch 1
+  # Some tools make their caches read-only.
+  rm -rf -- "$own" 2>/dev/null || { chmod -R u+rwx -- "$own" && rm -rf -- "$own"; }
+}
+
+# A confined step's other branches and its stash would go with its git directory. Those with
+# commits that the repository lacks become branches there.
+rescue_private_commits() {
+  local commit name
+  in_repository for-each-ref --format='%(objectname)' refs/heads >"$own/status"
+  { in_steps_git for-each-ref --format='%(objectname) %(refname:short)' refs/heads refs/stash |
+    grep -vFf "$own/status" || true; } |
+    while read -r commit name; do
+      [[ ! $(in_repository for-each-ref --count=1 --contains "$commit" 2>/dev/null) ]] || continue
+      # A copy of one of the user's branches, which the user has rewritten since.
+      [[ $name != "$branch" && $(tip_of "$name") ]] && in_repository cat-file -e "$commit" && continue
+      copy_to_repository "$commit"
+      in_repository update-ref "refs/heads/$branch.${name//\//-}-${commit:0:7}" "$commit"
+    done
+}

@@ -1,0 +1,57 @@
+// A checkpoint of a worktree, as blobs.
+//
+// It names git objects, and holds a pack of those that the checkpoint before it lacks. So a clone
+// that has the base, and the packs of the chain in order, has all that any of them names.
+
+import { join } from "node:path";
+import { z } from "zod";
+import { type Blobs, readBlobs } from "../blobs.ts";
+
+/** The most that the files which changed since the last checkpoint may weigh. */
+export const MAX_CHECKPOINT_BYTES = 100 * 1024 * 1024;
+
+const Text = z.string();
+
+/** What an agent keeps. Of two checkpoints of one worktree, the later has the higher `sequence`. */
+export const CheckpointRef = z.object({ hash: Text, sequence: z.int(), head: Text });
+export type CheckpointRef = z.infer<typeof CheckpointRef>;
+
+const Checkpoint = z.object({
+  /** The worktree's own branch, and the commit that it is at. */
+  branch: Text,
+  tip: Text,
+  head: Text,
+  /** Unset if HEAD is detached. */
+  headRef: Text.optional(),
+  /** A commit of the files that git does not ignore. */
+  files: Text,
+  /** A tree. */
+  index: Text,
+  /** A tree of the state of an unfinished merge or rebase, and the commits that it names. */
+  operation: Text.optional(),
+  needs: Text.optional(),
+  previous: Text.optional(),
+  /** The blobs that make up its pack. */
+  pack: z.array(Text),
+});
+export type Checkpoint = z.infer<typeof Checkpoint>;
+
+export async function loadCheckpoint(blobs: Blobs, hash: string): Promise<Checkpoint> {
+  const [body] = await Array.fromAsync(readBlobs(blobs, [hash]));
+  return Checkpoint.parse(JSON.parse(String(body)));
+}
+
+/** Writes the packs of the chain that ends at `hash`, under names that sort oldest first. */
+export async function writePacks(blobs: Blobs, hash: string, dir: string): Promise<void> {
+  const packs: string[][] = [];
+  for (let next: string | undefined = hash; next;) {
+    const { pack, previous }: Checkpoint = await loadCheckpoint(blobs, next);
+    if (pack.length > 0) packs.push(pack);
+    next = previous;
+  }
+  Deno.mkdirSync(dir, { recursive: true });
+  for (const [index, pack] of packs.reverse().entries()) {
+    const file = join(dir, String(index).padStart(9, "0"));
+    await Deno.writeFile(file, ReadableStream.from(readBlobs(blobs, pack)));
+  }
+}

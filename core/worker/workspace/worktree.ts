@@ -1,0 +1,300 @@
+// A run's worktree on this machine: built from a checkpoint, checkpointed, and removed.
+//
+// The store is the truth, and the folder a copy that can be made again. Beside it is a git
+// directory of ray's own, which also holds three small files:
+//
+//   ready      the paths for which the worktree was last built or repaired
+//   last       the newest checkpoint taken of it, whose objects that directory has
+//   is-set-up  there once the workspace's `setup` has succeeded
+
+import { basename, dirname, join } from "node:path";
+import { explain, RaylineError } from "../../base/errors.ts";
+import { isAbsent, isInside, statIfThere } from "../../base/files.ts";
+import { sha256 } from "../../base/ids.ts";
+import { type Blobs, BlobWriter } from "../blobs.ts";
+import {
+  type Checkpoint,
+  CheckpointRef,
+  loadCheckpoint,
+  MAX_CHECKPOINT_BYTES,
+  writePacks,
+} from "./checkpoints.ts";
+import { callGit, type GitVariables, type Repository } from "./git.ts";
+
+/** Which worktree, and what to build it from if it is missing. */
+export interface WorktreeSpec extends Repository {
+  dir: string;
+  branch: string;
+  /** Unset is the base. It may have been taken of another worktree. */
+  checkpoint?: CheckpointRef;
+}
+
+/** An agent's task folder, with the commit that holds its files in the worktree's checkpoints. */
+export interface TaskFiles {
+  folder: string;
+  commit?: string;
+}
+
+export interface SavedFiles {
+  checkpoint?: CheckpointRef;
+  taskCommit?: string;
+}
+
+/** What a worktree holds once its run has ended. */
+export interface FinalState {
+  checkpoint?: CheckpointRef;
+  isUncommitted: boolean;
+  /** Why it must not be removed. */
+  mustStay?: string;
+}
+
+/** By folder, the end of the queue of those who work on a worktree, which agents may share. */
+const queues = new Map<string, Promise<unknown>>();
+
+export class Worktree {
+  readonly #spec: WorktreeSpec;
+  readonly #blobs: Blobs;
+  readonly #env: Record<string, string | undefined>;
+  readonly #ownDir: string;
+
+  constructor(spec: WorktreeSpec, blobs: Blobs, env: Record<string, string | undefined>) {
+    this.#spec = spec;
+    this.#blobs = blobs;
+    this.#env = env;
+    this.#ownDir = join(dirname(spec.dir), ".checkpoints", basename(spec.dir));
+  }
+
+  /** Makes it fit for a step. For one that is there already, this starts no process. */
+  open(
+    step: { task: TaskFiles; isConfined: boolean; signal: AbortSignal },
+    setUp: () => Promise<void>,
+  ): Promise<void> {
+    const { task, isConfined, signal } = step;
+    return this.#alone(async () => {
+      signal.throwIfAborted();
+      let { checkpoint } = this.#spec;
+      await this.#setAsideIfOutdated();
+      // A run that began in the open has a linked worktree, in which a confined step cannot commit.
+      if (isConfined && statIfThere(join(this.#spec.dir, ".git"))?.isFile) {
+        const state = await this.#survey();
+        if (state.mustStay) throw new Error(`Cannot confine ${this.#spec.dir}: ${state.mustStay}`);
+        checkpoint = state.checkpoint;
+        await this.#git(["remove"]);
+      }
+      if (!this.#isReady()) await this.#build(checkpoint, isConfined);
+      await this.#restoreTaskFolder(task);
+      if (this.#read("is-set-up") !== undefined) return;
+      await setUp();
+      this.#write("is-set-up", "");
+    });
+  }
+
+  /** Takes a checkpoint. If nothing has changed, it stores nothing and gives the last one. */
+  save(task: TaskFiles): Promise<SavedFiles> {
+    return this.#alone(() => this.#save(task));
+  }
+
+  /**
+   * Takes a last checkpoint, and removes the worktree if `decide` says so. Its branch goes with it
+   * if that is still at `startCommit`. No step can open it until `onRemoved` has resolved.
+   */
+  close(
+    startCommit: string,
+    decide: (state: FinalState | undefined) => Promise<boolean>,
+    onRemoved: (hasBranch: boolean) => Promise<void>,
+  ): Promise<void> {
+    return this.#alone(async () => {
+      if (!await decide(this.#exists() ? await this.#survey() : undefined)) return;
+      const { has_branch } = await this.#git(["remove", startCommit]);
+      await onRemoved(has_branch !== undefined);
+    });
+  }
+
+  async #survey(): Promise<FinalState> {
+    try {
+      const { checkpoint } = await this.#save();
+      const found = await this.#git(["survey_work"], await this.#describe(checkpoint));
+      const mustStay = found.unsaved
+        ? `no checkpoint can hold its ${found.unsaved}`
+        : found.is_locked && "git worktree lock has locked it";
+      return { checkpoint, isUncommitted: found.is_uncommitted !== undefined, mustStay };
+    } catch (error) {
+      return { isUncommitted: true, mustStay: explain(error) };
+    }
+  }
+
+  async #save(task?: TaskFiles): Promise<SavedFiles> {
+    const last = await this.#newest();
+    if (!this.#exists()) return { checkpoint: last, taskCommit: task?.commit };
+    if (!this.#isReady()) await this.#build(last);
+    const before = await this.#describe(last);
+    const call = () =>
+      this.#git(["save"], {
+        ...before,
+        ...task && this.#taskVariables(task),
+        max_bytes: MAX_CHECKPOINT_BYTES,
+      });
+    const now = await call().catch(async (error: unknown) => {
+      if (error instanceof RaylineError) throw error;
+      // `git gc` may have dropped an object that we had only borrowed. The store has them all.
+      await this.#build(last);
+      return await call();
+    });
+    const taskCommit = now.task;
+    const packFile = join(this.#ownDir, "new.pack");
+    const hasPack = statIfThere(packFile) !== undefined;
+    if (!hasPack && now.head_ref === before.last_head_ref && !before.is_copy) {
+      return { checkpoint: last, taskCommit };
+    }
+
+    const writer = new BlobWriter(this.#blobs);
+    const made: Checkpoint = {
+      branch: this.#spec.branch,
+      tip: now.tip!,
+      head: now.head!,
+      headRef: now.head_ref,
+      files: now.files!,
+      index: now.index!,
+      operation: now.operation,
+      needs: now.needs,
+      previous: last?.hash,
+      pack: hasPack ? await writer.addStream((await Deno.open(packFile)).readable) : [],
+    };
+    const hash = await writer.add(JSON.stringify(made));
+    await writer.flush();
+    const checkpoint = { hash, sequence: (last?.sequence ?? 0) + 1, head: made.head };
+    this.#write("last", JSON.stringify(checkpoint));
+    return { checkpoint, taskCommit };
+  }
+
+  /** Builds it from `checkpoint` if it is missing, and otherwise repairs what is around its files. */
+  async #build(checkpoint: CheckpointRef | undefined, isConfined = false): Promise<void> {
+    const { dir, subfolder } = this.#spec;
+    if (this.#exists()) checkpoint = await this.#newest();
+    else await Deno.remove(this.#ownDir, { recursive: true }).catch(unlessAbsent);
+    Deno.mkdirSync(this.#ownDir, { recursive: true, mode: 0o700 });
+    // `--state-dir` may have put this folder where the user's git would list it.
+    Deno.writeTextFileSync(join(dirname(dir), ".gitignore"), "*\n");
+    if (checkpoint) {
+      await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
+      this.#write("last", JSON.stringify(checkpoint));
+    }
+    const described = await this.#describe(checkpoint);
+    await this.#git(["build"], { ...described, subfolder, is_confined: isConfined });
+    this.#write("ready", this.#paths());
+  }
+
+  async #restoreTaskFolder(task: TaskFiles): Promise<void> {
+    const variables = this.#taskVariables(task);
+    if (!variables?.last_task) return;
+    // The index comes last, so without it the folder may be incomplete.
+    if (!statIfThere(task.folder)) await Deno.remove(variables.task_index).catch(unlessAbsent);
+    if (statIfThere(variables.task_index)) return;
+    Deno.mkdirSync(task.folder, { recursive: true, mode: 0o700 });
+    await this.#git(["restore_task_folder"], variables);
+  }
+
+  /** A restored backup can be ahead of a worktree that was left in its project. */
+  async #setAsideIfOutdated(): Promise<void> {
+    const { dir, checkpoint } = this.#spec;
+    const taken = this.#lastTaken();
+    if (!taken || taken.sequence >= (checkpoint?.sequence ?? 0) || !this.#exists()) return;
+    await Deno.rename(dir, `${dir}.outdated-${taken.hash.slice(0, 8)}`);
+  }
+
+  /** Another agent may have taken a checkpoint since this one's job was made. */
+  async #newest(): Promise<CheckpointRef | undefined> {
+    const { checkpoint } = this.#spec;
+    const taken = this.#lastTaken();
+    if (!taken || taken.sequence <= (checkpoint?.sequence ?? 0)) return checkpoint;
+    return (await this.#blobs.missing([taken.hash])).length === 0 ? taken : checkpoint;
+  }
+
+  /** The checkpoint as the scripts take it. */
+  async #describe(ref: CheckpointRef | undefined): Promise<GitVariables> {
+    const { base, branch } = this.#spec;
+    const ownRef = `refs/heads/${branch}`;
+    const last: Omit<Checkpoint, "pack"> = ref
+      ? await loadCheckpoint(this.#blobs, ref.hash)
+      : { branch, tip: base, head: base, headRef: ownRef, files: base, index: `${base}^{tree}` };
+    // A copy of another worktree starts on a branch of its own, at the other's HEAD.
+    const isCopy = last.branch !== branch;
+    const isRebasing = last.operation !== undefined && last.headRef === undefined;
+    return {
+      is_copy: isCopy,
+      last_head: last.head,
+      last_head_ref: isCopy && !isRebasing ? ownRef : last.headRef,
+      last_tip: isCopy && !isRebasing ? last.head : last.tip,
+      last_files: last.files,
+      last_index: last.index,
+      last_operation: last.operation,
+      last_needs: last.needs,
+    };
+  }
+
+  /** Unset for a task folder that holds the worktrees themselves. */
+  #taskVariables({ folder, commit }: TaskFiles) {
+    if (isInside(this.#spec.dir, folder)) return undefined;
+    const index = join(this.#ownDir, `task-${sha256(folder).slice(0, 16)}`);
+    return { task_folder: folder, task_index: index, last_task: commit };
+  }
+
+  #exists(): boolean {
+    return statIfThere(this.#spec.dir) !== undefined;
+  }
+
+  #isReady(): boolean {
+    const link = join(this.#spec.dir, ".git");
+    const info = statIfThere(link);
+    if (!info || this.#read("ready") !== this.#paths()) return false;
+    if (info.isDirectory) return true;
+    // The repository may have been cloned anew, or `git worktree prune` may have run in a move.
+    const path = Deno.readTextFileSync(link).slice("gitdir: ".length).trimEnd();
+    const mayLook = Deno.permissions.querySync({ name: "read", path }).state === "granted";
+    return !mayLook || statIfThere(path) !== undefined;
+  }
+
+  #paths(): string {
+    return JSON.stringify([this.#spec.repository, this.#spec.dir]);
+  }
+
+  #lastTaken(): CheckpointRef | undefined {
+    const text = this.#read("last");
+    // A power cut can leave it empty.
+    return text ? CheckpointRef.parse(JSON.parse(text)) : undefined;
+  }
+
+  #read(name: string): string | undefined {
+    try {
+      return Deno.readTextFileSync(join(this.#ownDir, name));
+    } catch (error) {
+      return unlessAbsent(error);
+    }
+  }
+
+  #write(name: string, text: string): void {
+    const file = join(this.#ownDir, name);
+    Deno.writeTextFileSync(`${file}.new`, text);
+    Deno.renameSync(`${file}.new`, file);
+  }
+
+  #git(call: string[], more?: GitVariables): ReturnType<typeof callGit> {
+    const { repository, dir, branch, base } = this.#spec;
+    const variables = { repository, tree: dir, own: this.#ownDir, branch, base, ...more };
+    return callGit(this.#env, call, variables);
+  }
+
+  #alone<T>(work: () => Promise<T>): Promise<T> {
+    const { dir } = this.#spec;
+    const done = (queues.get(dir) ?? Promise.resolve()).then(work);
+    const end: Promise<unknown> = done.catch(() => {}).then(() =>
+      queues.get(dir) === end && queues.delete(dir)
+    );
+    queues.set(dir, end);
+    return done;
+  }
+}
+
+function unlessAbsent(error: unknown): undefined {
+  if (!isAbsent(error)) throw error;
+}
