@@ -164,7 +164,7 @@ function has(attribute: string, { attributes }: Transition): boolean {
 }
 
 export function pathChecker(outline: Outline): (outlined: OutlinedState) => StateFindings {
-  const reached = distancesFrom(outline, outline.entries);
+  const reached = distancesFrom(outline, [...outline.entries, ...outline.cleanups]);
   // A broken file's transitions are unknown, and it is reported already.
   const neverReturns = (file: string): boolean =>
     outline.states.get(file)?.state.type !== "broken" &&

@@ -1,5 +1,5 @@
-import type { Run } from "../../store/runs.ts";
 import { noteAt, type Position, quote } from "../../forms/state/scopes/problems.ts";
+import type { Run } from "../../store/runs.ts";
 import type { Expectation, SourceText } from "./test_case.ts";
 
 /** The workflow and its test disagree. Only their author knows which of them to fix. */
@@ -26,6 +26,17 @@ export function checkEnding(
   if (failure) {
     throw mismatch(failure.at, `expected the run to fail, but it gave ${quote(result)}`);
   }
+}
+
+/** A run hides a failed clean-up behind its own status, so a test must not. */
+export function checkCleanup({ at, cleanupFailure }: Expectation, run: Run): void {
+  const { cleanupStatus, cleanupError = "" } = run;
+  if (cleanupStatus !== "failed") {
+    if (!cleanupFailure) return;
+    throw mismatch(cleanupFailure.at, "expected the clean-up to fail, but it did not");
+  }
+  if (!cleanupFailure) throw mismatch(at, `the clean-up failed: ${cleanupError}`);
+  checkContains("the clean-up's failure", cleanupError, cleanupFailure);
 }
 
 /** A YAML block ends in a newline that nobody means, so white space at the ends does not count. */

@@ -91,6 +91,7 @@ export function scriptedModel({ replies, agentOf, scratchDir, fail }: ModelParts
   return {
     async runTurn(slot, turn, observe) {
       try {
+        if (turn.signal.aborted) return { kind: "stopped", costUsd: 0 };
         const reply = replies.take(agentOf(turn.env.RAYMOND_AGENT_ID ?? ""), "needs a reply");
         checkContains("the prompt", turn.prompt, reply.promptContains);
         if (reply.run) await runSnippet(slot, "run", reply.run, { ...turn, scratchDir });

@@ -9,6 +9,8 @@ export interface TestCase {
   name?: string;
   scope: Scope;
   start: string;
+  /** The run is cancelled as it first comes to this state. */
+  cancelAt?: StateRef;
   input?: string;
   environment: Record<string, string>;
   /** Unset is a fresh folder. */
@@ -81,5 +83,6 @@ export interface Expectation {
   result?: SourceText;
   resultContains?: SourceText;
   failure?: SourceText;
+  cleanupFailure?: SourceText;
   check?: SourceText;
 }

@@ -2,21 +2,22 @@
 // first mismatch, and moves the clock only while no step is queued or running.
 
 import { basename, join } from "node:path";
+import { stateEventOf } from "../../../protocol/state_events.ts";
 import { type Clock, systemClock } from "../../base/clock.ts";
 import { textOf } from "../../base/json.ts";
 import { answerAsk, askOf } from "../../engine/asks/asks.ts";
-import type { Recorded } from "../../engine/engine.ts";
+import { cancelRun } from "../../engine/endings.ts";
+import type { Recorded, Tx } from "../../engine/engine.ts";
 import { getRun, runValue } from "../../engine/runs.ts";
 import { deliver } from "../../engine/waits.ts";
-import { type Agent, agentAt, isAtScript, loadAgent } from "../../forms/state/agent.ts";
-import { stateEventOf } from "../../../protocol/state_events.ts";
+import { type Agent, agentAt, isAtScript, loadAgent, stepKeyOf } from "../../forms/state/agent.ts";
 import { checkEntry, launchRun } from "../../forms/state/launch.ts";
 import { pinScope } from "../../forms/state/pins.ts";
 import { createRuntime, type Runtime } from "../../runtime.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
 import { createBackends } from "../../worker/agents/registry.ts";
-import { checkEnding, checkResult } from "./mismatches.ts";
+import { checkCleanup, checkEnding, checkResult, mismatch } from "./mismatches.ts";
 import {
   respondToAsk,
   respondToWait,
@@ -49,6 +50,7 @@ export class TestDriver {
   /** The step keys of the waits already handled. Not their ids, which SQLite reuses. */
   readonly #met = new Set<string>();
   readonly #stubsDir: string;
+  #cancelledStepKey?: string;
 
   constructor(test: TestCase, project: TestProject, store: Store, visitLog: VisitLog) {
     this.#test = test;
@@ -77,6 +79,7 @@ export class TestDriver {
       report: fail,
     });
     runtime.failure.then(fail);
+    runtime.engine.beforeCommit.add((tx, entry) => this.#cancelIfDue(tx, entry));
     runtime.engine.afterCommit.add((entry) => this.#observe(entry, runtime));
     await this.#launch(runtime);
     await runtime.start();
@@ -107,6 +110,19 @@ export class TestDriver {
     });
   }
 
+  /** In the commit that starts the state, so that its process never begins. */
+  #cancelIfDue(tx: Tx, entry: Recorded): void {
+    const { cancelAt } = this.#test;
+    const event = cancelAt && !this.#cancelledStepKey ? stateEventOf(entry) : undefined;
+    if (event?.kind !== "state_started") return;
+    const agent = this.#agent(event.agent_id);
+    const { scope, state } = agent.location;
+    if (scope !== cancelAt?.scope.location || state !== cancelAt.state) return;
+    this.#cancelledStepKey = stepKeyOf(agent);
+    cancelRun(tx, runId);
+    tx.runDeferred();
+  }
+
   /** Called with a state's start event before its process starts. */
   #observe(entry: Recorded, { worker }: Runtime): void {
     const event = stateEventOf(entry);
@@ -114,6 +130,7 @@ export class TestDriver {
     try {
       const agent = this.#agent(event.agent_id);
       this.#visitLog.note(agent);
+      if (stepKeyOf(agent) === this.#cancelledStepKey) return;
       if (!isAtScript(agent) || this.#test.scripts.length === 0) return;
       const stub = this.#scripts.has(agent)
         ? this.#scripts.take(agent, "needs a stand-in")
@@ -159,9 +176,16 @@ export class TestDriver {
   }
 
   #checkEnd(): void {
-    const { expect } = this.#test;
+    const { expect, cancelAt } = this.#test;
+    if (cancelAt && !this.#cancelledStepKey) {
+      throw mismatch(
+        cancelAt.at,
+        `the run never came to ${cancelAt.state}, so it was not cancelled`,
+      );
+    }
     const result = textOf(runValue(this.#store, runId, "output") ?? "");
     checkEnding(expect, getRun(this.#store, runId), result);
+    checkCleanup(expect, getRun(this.#store, runId));
     this.#visitLog.checkComplete();
     checkResult(expect, result);
     for (const section of [this.#replies, this.#scripts, this.#asks, this.#waits]) {

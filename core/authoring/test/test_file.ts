@@ -33,9 +33,9 @@ const DEFAULT_TIME_LIMIT_MS = 60_000;
 
 const TEST_KEYS = [
   ...["name", "input", "start", "environment", "working_directory", "setup", "time_limit"],
-  ...["replies", "scripts", "asks", "waits", "expect"],
+  ...["cancel_at", "replies", "scripts", "asks", "waits", "expect"],
 ];
-const EXPECT_KEYS = ["states", "result", "result_contains", "failure", "check"];
+const EXPECT_KEYS = ["states", "result", "result_contains", "failure", "cleanup_failure", "check"];
 
 const Duration = z.string().transform(parseDuration).pipe(z.number());
 
@@ -45,12 +45,13 @@ export async function readTest(file: string, scope: Scope, source: ScopeSource):
   const text = documentText(readBytes(file, MAX_TEST_BYTES), file);
   const test = new StrictFields(parseYaml(text, { file, line: 1 }), "the test", TEST_KEYS);
   const find = stateFinder(scope, source);
-  const start = test.get("start");
+  const [start, cancelAt] = [test.get("start"), test.get("cancel_at")];
   return {
     file,
     name: test.text("name"),
     scope,
     start: start ? await readStart(scope, start, find) : entryState(scope),
+    cancelAt: cancelAt && await find(cancelAt.text, cancelAt),
     input: test.text("input") || undefined,
     environment: readEnvironment(test.get("environment")),
     workingDirectory: readWorkingDirectory(test, file),
@@ -105,7 +106,7 @@ async function readSection<Entry>(
 ): Promise<StateEntries<Entry>[]> {
   const byState = new Map<string, StateEntries<Entry>>();
   for (const [key, value] of new Fields(test.get(section), section).members) {
-    const [, name = key, agentId] = /^(.+)@(main(?:_.*)?)$/.exec(key) ?? [];
+    const [, name = key, agentId] = /^(.+)@((?:main|finally)(?:_.*)?)$/.exec(key) ?? [];
     const found = await find(name, value);
     const identity = JSON.stringify([found.scope.location, found.state, agentId]);
     if (byState.has(identity)) {
@@ -152,6 +153,7 @@ async function readExpectation(
     result: expect.written("result"),
     resultContains: expect.written("result_contains"),
     failure: expect.written("failure"),
+    cleanupFailure: expect.written("cleanup_failure"),
     check: expect.written("check"),
   };
 }

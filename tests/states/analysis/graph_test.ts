@@ -68,3 +68,12 @@ Deno.test("each platform sees only its own scripts", async () => {
   expect((await draw(files)).arrows).toEqual(["START.sh --- result > end/1"]);
   expect((await draw(files, { windows: true })).arrows).toEqual(["START.ps1 --- ask > START.ps1"]);
 });
+
+Deno.test("a manifest's finally follows any ending", async () => {
+  const { arrows } = await draw({
+    "workflow.yaml": "finally: CLEAN",
+    "START.md": "<result>done</result>",
+    "CLEAN.sh": "echo '<result></result>'",
+  });
+  expect(arrows).toContain("end/any ... finally > CLEAN.sh");
+});

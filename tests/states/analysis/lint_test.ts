@@ -182,3 +182,10 @@ Deno.test("an attribute of ours that is malformed is an error", async () => {
       expect.stringContaining("START.sh:2: timeout of <ask> is malformed"),
     ]);
 });
+
+Deno.test("a manifest's finally, and what follows it, are reachable", async () => {
+  const files = { "START.md": DONE, "CLEAN.md": "<goto>MORE</goto>", "MORE.md": DONE };
+  expect((await review(files)).brief).toHaveLength(2);
+  const { brief, others } = await review({ ...files, "workflow.yaml": "finally: CLEAN" });
+  expect([brief, others]).toEqual([[], []]);
+});

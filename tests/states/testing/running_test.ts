@@ -159,3 +159,27 @@ Deno.test("a test works in an empty folder of its own unless it names one", asyn
     .toBe("passed");
   expect(folder.has("here/made")).toBe(true);
 });
+
+Deno.test("a test can cancel its run at a state, and fails on a clean-up that fails", async () => {
+  using folder = createFolder({
+    "flow/workflow.yaml": "finally: CLEAN",
+    "flow/START.sh": "touch lock; echo '<goto>WORK</goto>'",
+    "flow/WORK.md": "Work",
+    "flow/CLEAN.sh": 'echo $RAYMOND_INPUT > ending; rm lock && echo "<result></result>"',
+  });
+  const cancelled = `cancel_at: WORK
+expect:
+  states: { main: [START, WORK], finally: [CLEAN] }
+  failure: cancelled
+  check: grep -qx cancelled ending && test ! -e lock`;
+  expect(await verdict(folder, cancelled)).toBe("passed");
+
+  const loses = "replies: { WORK: { run: rm lock, text: <result>ok</result> } }\n";
+  expect(await verdict(folder, `${loses}expect: { result: ok }`)).toContain("the clean-up failed");
+  expect(await verdict(folder, `${loses}expect: { cleanup_failure: exit code 1 }`)).toBe("passed");
+  const works = "replies: { WORK: <result>ok</result> }\n";
+  expect(await verdict(folder, `${works}expect: { cleanup_failure: rm }`))
+    .toContain("expected the clean-up to fail");
+  expect(await verdict(folder, `${works}start: WORK\ncancel_at: START\nexpect: { result: ok }`))
+    .toContain("never came to START.sh");
+});

@@ -30,7 +30,7 @@ export type GraphEdge = {
   from: string;
   to: string;
   /** The tag that takes this edge, so `result` for the way back from a call. */
-  tag: TagName;
+  tag: TagName | "finally";
   dashed: boolean;
   label: string;
 };
@@ -58,6 +58,7 @@ class GraphBuilder {
       for (const transition of transitions) this.#addTransition(file, transition);
     }
     this.#addEnds();
+    this.#addCleanup();
     return {
       ...entries.length === 1 && { entry: entries[0] },
       nodes: [...this.#nodes.values()],
@@ -105,7 +106,7 @@ class GraphBuilder {
   #addEnds(): void {
     const outline = this.#outline;
     const outermost = new Set(
-      resultStatesFrom(outline, [...outline.entries, ...this.#childStarts]),
+      resultStatesFrom(outline, [...outline.entries, ...outline.cleanups, ...this.#childStarts]),
     );
     const ending = [...outline.states.keys()].filter((file) =>
       outermost.has(file) || (hasResult(outline, file) && !this.#resultsInCalls.has(file))
@@ -119,6 +120,18 @@ class GraphBuilder {
         label: "result",
       });
     }
+  }
+
+  #addCleanup(): void {
+    const { cleanups } = this.#outline;
+    if (cleanups.length === 0) return;
+    const id = "end/any";
+    this.#nodes.set(id, { id, name: "end", kind: "end" });
+    this.#connect([id], cleanups, {
+      tag: "finally",
+      dashed: true,
+      label: "finally",
+    });
   }
 
   #targetsOf({ to, locator }: Transition): string[] {

@@ -18,6 +18,8 @@ export interface Outline {
   scope: Scope;
   /** The files that could be the entry state. A valid workflow has one. */
   entries: string[];
+  /** The state that the manifest's `finally` names, if any. */
+  cleanups: string[];
   /** By file name. */
   states: Map<string, OutlinedState>;
 }
@@ -54,7 +56,8 @@ export function outlineOf(scope: Scope, platform: Platform): Outline {
       ? refer(file).files.includes(file)
       : runsOn(platform, file) && file !== README_FILE;
   const states = new Map<string, OutlinedState>();
-  const files = new Set(Object.keys(scope.states).filter(isListed));
+  const cleanups = scope.manifest.finally ? refer(scope.manifest.finally).files : [];
+  const files = new Set([...Object.keys(scope.states).filter(isListed), ...cleanups]);
   for (const file of files) {
     const state = stateOf(scope, file)!;
     const transitions = writtenTags(state).map((written) => resolve(written, refer));
@@ -62,7 +65,7 @@ export function outlineOf(scope: Scope, platform: Platform): Outline {
     // Even a README runs if a tag names it.
     for (const named of transitions.flatMap(filesNamedBy)) files.add(named);
   }
-  return { scope, entries: ENTRY_NAMES.flatMap((name) => refer(name).files), states };
+  return { scope, entries: ENTRY_NAMES.flatMap((name) => refer(name).files), cleanups, states };
 }
 
 export function referencesOf({ to, onward }: Transition): Reference[] {
