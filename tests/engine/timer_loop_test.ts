@@ -1,9 +1,9 @@
 import { expect } from "expect";
 import { systemRandom } from "../../core/base/ids.ts";
 import { createEngine, DEFAULT_ENGINE_CONFIG } from "../../core/engine/engine.ts";
-import { cancelRun, createRun } from "../../core/engine/runs.ts";
-import { startTimerLoop } from "../../core/engine/timers.ts";
-import { setTimer } from "../../core/engine/timers.ts";
+import { cancelRun } from "../../core/engine/endings.ts";
+import { createRun } from "../../core/engine/runs.ts";
+import { setTimer, startTimerLoop } from "../../core/engine/timers.ts";
 import { sleepUntil } from "../../core/engine/waits.ts";
 import { openStore } from "../../core/store/store.ts";
 import { fakeClock } from "../support/fake_clock.ts";

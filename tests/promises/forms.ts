@@ -26,7 +26,7 @@ export const FORMS = {
   state: {
     connect: connectState,
     kinds: {
-      task: { finalFailure: "fails the run", isFailureConclusive: true },
+      task: { finalFailure: "fails the run", isFailureConclusive: true, isKilledWithRun: true },
       // A paused agent leaves the others at work, and the run fails after them. A turn that fails
       // may have called tools first, and cannot say.
       agent: { finalFailure: "pauses the agent", isFailureConclusive: false },

@@ -89,8 +89,10 @@ promiseForEachKind(
     expect(await run.ended()).toMatchObject(failedWith("boom"));
 
     await run.reopen();
-    // The other branch's result came after the run had failed, and is not worked for again.
-    for (const step of ["bad", "after"]) await world.succeed(step);
+    await world.succeed("bad");
+    // Unless it was killed, the other branch's result was kept, though it came after the failure.
+    if (kind.isKilledWithRun) await world.succeed("other");
+    await world.succeed("after");
     expect((await run.ended()).status).toBe("succeeded");
     expect(await run.statuses("other")).toEqual(pauses ? ["succeeded"] : ["failed", "succeeded"]);
   },
