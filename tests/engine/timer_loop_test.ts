@@ -18,6 +18,7 @@ async function createBench(onTimer, onlyRunId) {
   const fired = [];
   const reported = [];
   const form = {
+    hasCleanup: () => false,
     handle(tx, _run, { attempt: { stepKey } = {} }) {
       if (stepKey === undefined) return;
       onTimer?.(tx, stepKey);

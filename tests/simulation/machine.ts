@@ -32,7 +32,7 @@ export async function boot(world) {
   const random = { hex: (digits) => idSource.hex(digits) };
   const report = (error) => isTransient(error) || ledger.faults.push(error);
   const forms = {
-    state: createStateForm({ served, source: {}, clock, random, report }),
+    state: createStateForm({ served, source: {}, pool: {}, env: {}, clock, random, report }),
     step: { ...stepForm },
   };
   plant?.({ store, forms });
