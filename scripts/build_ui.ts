@@ -3,7 +3,17 @@
 import { run } from "./run.ts";
 
 /** In the order of the cascade. */
-const SHEETS = ["base", "controls", "shell", "content", "lists", "asks", "timeline", "graph"];
+const SHEETS = [
+  "base",
+  "controls",
+  "shell",
+  "content",
+  "lists",
+  "asks",
+  "timeline",
+  "graph",
+  "changes",
+];
 
 await Deno.mkdir("dist/ui", { recursive: true });
 // A classic script holds back the first paint until it has set the remembered theme.

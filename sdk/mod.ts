@@ -4,6 +4,7 @@ export { type ClientOptions, Rayline } from "./client/client.ts";
 export type { Definitions } from "./client/client.ts";
 export type { Events, PublishOptions } from "./client/client.ts";
 export type {
+  DiffOptions,
   ForkOptions,
   ListRunsOptions,
   RetryOptions,

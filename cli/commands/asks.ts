@@ -3,8 +3,10 @@
 import { basename } from "node:path";
 import process from "node:process";
 import { createInterface } from "node:readline";
+import { explain } from "../../core/base/errors.ts";
 import {
   answerLocalAsk,
+  diffOfLocalRun,
   type LocalRun,
   type OpenAsk,
   untilAskCloses,
@@ -12,8 +14,9 @@ import {
 import { answerText } from "../../core/commands/signals.ts";
 import type { RunSummary } from "../../core/views/local_runs.ts";
 import { usageError } from "../flags.ts";
+import { diffText, paintDiff } from "../terminal/diff.ts";
 import { paint, sanitize, stderr, stdout, warn } from "../terminal/output.ts";
-import { resumeCommand, type RunFlags } from "./run_flags.ts";
+import { diffCommand, resumeCommand, type RunFlags } from "./run_flags.ts";
 
 export type AskMode = RunSummary["settings"]["onAsk"];
 
@@ -43,8 +46,12 @@ export function answerOf(
 export async function promptForAnswer(
   local: LocalRun,
   ask: OpenAsk,
+  flags: RunFlags,
   signal: AbortSignal,
 ): Promise<Reply["kind"]> {
+  const diff = await diffOf(local, ask, flags);
+  if (signal.aborted) return "aborted";
+  if (diff) stderr.raw(`\n${paintDiff(diff)}`);
   const closed = new AbortController();
   const close = () => closed.abort();
   untilAskCloses(local, ask.id, AbortSignal.any([closed.signal, signal]))
@@ -54,11 +61,23 @@ export async function promptForAnswer(
   if (reply.kind !== "answer") return reply.kind;
   if (await answerLocalAsk(local, ask, reply.text, signal)) return reply.kind;
   warn("That is none of the choices");
-  return await promptForAnswer(local, ask, signal);
+  return await promptForAnswer(local, { ...ask, showsDiff: undefined }, flags, signal);
+}
+
+/** If the changes cannot be read, the reason stands in their place, and the ask is still put. */
+async function diffOf(local: LocalRun, ask: OpenAsk, flags: RunFlags): Promise<string | undefined> {
+  return ask.showsDiff && await diffOfLocalRun(local, ask.stepKey).then(
+    (diff) => diffText(diff, diffCommand(local.runId, ask.stepKey, flags)),
+    (error: unknown) => `The changes cannot be shown. ${sanitize(explain(error))}\n`,
+  );
 }
 
 /** Prints the oldest open ask as JSON, and returns the exit status that means "asking". */
-export function reportAsking({ id: runId, settings, asks }: RunSummary, flags: RunFlags): number {
+export async function reportAsking(
+  local: LocalRun,
+  { id: runId, settings, asks }: RunSummary,
+  flags: RunFlags,
+): Promise<number> {
   const [ask, ...others] = asks;
   const report = {
     status: "asking",
@@ -69,6 +88,7 @@ export function reportAsking({ id: runId, settings, asks }: RunSummary, flags: R
       agent_id: ask?.agentId,
       prompt: ask?.question,
       choices: ask?.choices?.map(({ label }) => label),
+      diff: ask && await diffOf(local, ask, flags),
     },
     pending_count: others.length,
     resume: `${resumeCommand(runId, flags)} --input "[your response]"`,

@@ -4,11 +4,12 @@ import { dirname, resolve } from "node:path";
 import { explain } from "../../core/base/errors.ts";
 import { upgradePool } from "../../core/commands/upgrade.ts";
 import { locate } from "../../core/forms/state/scopes/locator.ts";
-import { pinnedLocations } from "../../core/views/local_runs.ts";
+import { pinnedLocations, readLocalPatch } from "../../core/views/local_runs.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
 import { switchFlag, textFlag, usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
+import { printPatch } from "../terminal/diff.ts";
 import { warn } from "../terminal/output.ts";
 import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
 import { initConfig } from "./init.ts";
@@ -20,6 +21,7 @@ const ACTION_FLAGS = {
   "list": switchFlag("list the runs that have not completed"),
   "recover": switchFlag("list the runs that can be resumed"),
   "status": textFlag("ID", "show a run's budget and agents"),
+  "diff": textFlag("ID", "print a run's changes to its workspace, as a patch"),
   "init-config": switchFlag("write a commented .raymond/config.toml"),
   "claude_context_for_session": textFlag("ID", "print a Claude Code conversation's size in tokens"),
 };
@@ -48,7 +50,8 @@ export const rootCommand = defineCommand({
     };
     const { resume: runId, fork: originalId, status, claude_context_for_session: sessionId } =
       flags;
-    if ((flags.at === undefined) !== (originalId === undefined)) {
+    const { diff } = flags;
+    if (diff === undefined && (flags.at === undefined) !== (originalId === undefined)) {
       throw usageError("--fork and --at go together", "Run ray --fork ID --at STEP");
     }
     return onlyAction({
@@ -72,6 +75,10 @@ export const rootCommand = defineCommand({
         simple(upgraded(() => listUnfinished(pool, "No recoverable workflows found."))),
       "--status": status !== undefined &&
         simple(upgraded(() => printStatus(project, pool, status))),
+      "--diff": diff !== undefined && simple(upgraded(async () => {
+        await printPatch((await readLocalPatch(pool, diff, flags.at)).readable);
+        return 0;
+      })),
       "--init-config": flags["init-config"] && simple(() => initConfig(project)),
       "--claude_context_for_session": sessionId !== undefined &&
         needing(() => [claudeProjectsDir()], () => printClaudeContext(sessionId)),

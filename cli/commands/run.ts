@@ -79,7 +79,7 @@ export async function resume(
     isFresh: flags.fresh,
     isForced: flags.force,
   });
-  if (needsAnswer) return reportAsking(await summarizeLocalRun(local), flags);
+  if (needsAnswer) return await reportAsking(local, await summarizeLocalRun(local), flags);
   warnings.forEach(warn);
   if (changed.length > 0) {
     stderr.line(`Changed since the last run: ${sanitize(changed.join(", "))}`);
@@ -204,7 +204,7 @@ async function runInForeground(
     }
     if (isOnlyAsking && onAsk !== "wait") stop(ASKING);
     if (ask && onAsk === "wait" && !draining) {
-      const reply = await promptForAnswer(local, ask, signal);
+      const reply = await promptForAnswer(local, ask, flags, signal);
       if (reply === "interrupted") stop("SIGINT");
       // The other agents' steps finish first, as they do under --on-ask=pause.
       if (reply === "later") draining = drainLocalRun(local).then(() => stop(ASKING));
@@ -222,7 +222,7 @@ async function runInForeground(
     return 0;
   }
   if (run.status === "running" && signal.reason === ASKING && run.asks.length > 0) {
-    return reportAsking(run, flags);
+    return await reportAsking(local, run, flags);
   }
   const stoppedBy = signal.aborted && signal.reason !== ASKING ? signal.reason : "a signal";
   const cause = run.error ?? `stopped by ${stoppedBy}`;

@@ -13,7 +13,7 @@ export const RUN_FLAGS = {
   "input": textFlag("TEXT", "the first state's input; with --resume, an answer", Text),
   "resume": textFlag("ID", "continue a run"),
   "fork": textFlag("ID", "start a new run at one of this run's steps"),
-  "at": textFlag("STEP", "with --fork, a step's key, or its name for the last visit"),
+  "at": textFlag("STEP", "with --fork or --diff, a step's key, or its name for the last visit"),
   "choice": textFlag("LABEL", "with --resume, one of the ask's choices; --input is then a comment"),
   "force": switchFlag("with --resume or --fork, also repeat at_most_once states"),
   "fresh": switchFlag("with --resume or --fork, go on in a new conversation"),
@@ -67,7 +67,14 @@ export function withFlags(config: Config, flags: RunFlags): Config {
   };
 }
 
-export function resumeCommand(runId: string, { "state-dir": stateDir }: RunFlags): string {
-  const command = `ray --resume ${runId}`;
+export function resumeCommand(runId: string, flags: RunFlags): string {
+  return inPool(`ray --resume ${runId}`, flags);
+}
+
+export function diffCommand(runId: string, at: string, flags: RunFlags): string {
+  return inPool(`ray --diff ${runId} --at ${shellWord(at)}`, flags);
+}
+
+function inPool(command: string, { "state-dir": stateDir }: RunFlags): string {
   return stateDir === undefined ? command : `${command} --state-dir ${shellWord(stateDir)}`;
 }

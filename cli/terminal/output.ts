@@ -27,11 +27,12 @@ class Output {
     this.raw(shown.endsWith("\n") ? shown : `${shown}\n`);
   }
 
-  /** For our own escapes, around text that has been through `sanitize`. */
-  raw(text: string): void {
+  /** For our own escapes, around text that has been through `sanitize`, and for a pipe's bytes. */
+  raw(text: string | Uint8Array): void {
     if (this === stdout) this.#pipe ??= makeBlocking(1);
     try {
-      for (let bytes = new TextEncoder().encode(text); bytes.length > 0;) {
+      let bytes = typeof text === "string" ? new TextEncoder().encode(text) : text;
+      while (bytes.length > 0) {
         bytes = bytes.subarray(this.#stream.writeSync(bytes));
       }
     } catch (error) {

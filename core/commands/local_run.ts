@@ -5,6 +5,7 @@
 
 import { basename, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import type { Diff } from "../../protocol/replies/diffs.ts";
 import { StateEvent, stateEventOf } from "../../protocol/state_events.ts";
 import { systemClock } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
@@ -32,6 +33,7 @@ import { createRuntime, fileNameOf, type Runtime, type RuntimeOptions } from "..
 import type { Entry } from "../store/journal.ts";
 import { tryLock } from "../store/lock.ts";
 import { openStore } from "../store/store.ts";
+import { readDiff } from "../views/diffs.ts";
 import { type RunSummary, summarize } from "../views/local_runs.ts";
 import { type ForkOptions, startFork } from "./fork.ts";
 
@@ -267,6 +269,10 @@ export function drainLocalRun({ runtime }: LocalRun): Promise<void> {
 
 export function summarizeLocalRun({ runId, runtime: { engine } }: LocalRun): Promise<RunSummary> {
   return Promise.try(() => summarize(engine.store, getRun(engine.store, runId)));
+}
+
+export function diffOfLocalRun({ runId, runtime }: LocalRun, at: string): Promise<Diff> {
+  return readDiff({ store: runtime.engine.store, pool: runtime.pool }, runId, { at });
 }
 
 export function costOfLocalRun({ runId, runtime: { engine } }: LocalRun): Promise<number> {

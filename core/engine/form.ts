@@ -6,6 +6,7 @@
 import { z } from "zod";
 import type { AgentSummary, Drawing } from "../../protocol/replies/console.ts";
 import type { StepCause, WorkspaceSummary } from "../../protocol/replies/runs.ts";
+import type { DiffQuery } from "../../protocol/requests/diffs.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { VersionKey } from "../store/definitions.ts";
@@ -13,6 +14,7 @@ import type { NewEntry } from "../store/journal.ts";
 import type { Ending, EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
+import type { CheckpointRange } from "../worker/workspace/diff.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
 import type { ForkRequest, PreparedFork } from "./checkpoints.ts";
 import type { Tx } from "./engine.ts";
@@ -76,6 +78,10 @@ export interface RunDescription {
   pinnedCopies(): object[];
   files(): StoredFiles | undefined;
   workspaces(): WorkspaceSummary[];
+  /** Changes whenever its workspace's files do. Unset if it has no workspace. */
+  diffVersion(): string | undefined;
+  /** What that diff compares. Unset if it has no workspace. */
+  checkpointRange(query: DiffQuery): Promise<CheckpointRange | undefined>;
 }
 
 /** What a run keeps outside the store. */

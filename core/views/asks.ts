@@ -130,6 +130,7 @@ function askToWire(ask: OpenAsk, caps: Caps) {
     timeout_at: rfc3339(ask.expiresMs),
     timeout_next: ask.timeoutNext,
     choices: ask.choices?.map(({ label }) => label),
+    diff_at: ask.showsDiff && ask.stepKey,
     file_affordance: ask.files && affordanceToWire(ask.files),
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
     upload_limits: takesFiles

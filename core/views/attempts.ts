@@ -64,6 +64,7 @@ export async function readAttempt(
     live_output_end: live?.endChars,
     last_output: attempt.lastOutput,
     has_cause: description.hasCauses,
+    has_diff: attempt.executor !== undefined && description.diffVersion() !== undefined,
     has_output_file: outputFileOf(store, attempt) !== undefined,
   };
 }

@@ -1,6 +1,7 @@
 // What the command line reads of state runs. It opens a pool's store itself, so no daemon is needed.
 
 import type { WorkspaceSummary } from "../../protocol/replies/runs.ts";
+import { RaylineError } from "../base/errors.ts";
 import { statIfThere } from "../base/files.ts";
 import { textOf } from "../base/json.ts";
 import type { Pool } from "../base/pool.ts";
@@ -12,6 +13,7 @@ import { loadSettings, type Settings } from "../forms/state/settings.ts";
 import { listWorktrees } from "../forms/state/worktree_closer.ts";
 import type { Run, RunStatus } from "../store/runs.ts";
 import { openStore, type Store } from "../store/store.ts";
+import { readPatch } from "./diffs.ts";
 
 const NOT_COMPLETED: RunStatus[] = ["running", "failed", "timed_out", "cancelled"];
 
@@ -53,6 +55,20 @@ export async function pinnedLocations(pool: Pool, runId: string): Promise<string
     ({ pins, paths }) =>
       pins.ofRun.all({ runId }).map(({ location }) => paths.toAbsolute(location)),
   ) ?? [];
+}
+
+/** The caller closes the file. */
+export async function readLocalPatch(pool: Pool, id: string, at?: string): Promise<Deno.FsFile> {
+  const patch = await readPool(
+    pool,
+    (store) => store.runs.byId.get({ id }) && readPatch({ store, pool }, id, { at }),
+  );
+  if (patch) return patch;
+  throw new RaylineError({
+    code: "not_found",
+    message: `The command line has no run "${id}"`,
+    hint: "For a daemon's run, use ray runs diff",
+  });
 }
 
 export function findRunSummary(pool: Pool, id: string): Promise<RunSummary | undefined> {

@@ -50,6 +50,7 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
     forks: store.checkpoints.forks.all({ ...run, limit: MAX_LISTED })
       .map(({ id, forkedAt }) => ({ run_id: id, step_key: forkedAt! })),
     fork_notes: forkNotes(store, run.id),
+    diff_version: description.diffVersion(),
     last_seq: store.journal.last.one(ofRun).seq,
   };
   const { waits, timers, past_sleeps: sleeps, agents = [], children } = overview;

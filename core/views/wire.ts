@@ -97,13 +97,15 @@ export function timerToWire({ runId, stepKey, kind, dueMs }: RunTimer) {
 
 export function waitToWire(store: Store, wait: Wait) {
   const { runId, stepKey, kind, event, key = "", expiresMs } = wait;
+  const ask = kind === "ask" ? askOf(store, wait) : undefined;
   return {
     run_id: runId,
     step_key: stepKey,
     event,
     key,
     expires_at: rfc3339(expiresMs),
-    prompt: kind === "ask" ? askOf(store, wait).question : undefined,
+    prompt: ask?.question,
+    diff_at: ask?.showsDiff && stepKey,
   };
 }
 

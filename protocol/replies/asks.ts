@@ -24,6 +24,8 @@ export const Ask = z.object({
   timeout_at: Time.optional(),
   timeout_next: z.string().optional(),
   choices: z.array(z.string()).optional(),
+  /** Set if it shows the run's changes: the `at` with which to read them. */
+  diff_at: z.string().optional(),
   file_affordance: z.object({
     mode: z.enum(["slot", "bucket", "display_only"]),
     slots: z.array(z.object({ name: z.string(), mime: z.array(z.string()).optional() })).optional(),

@@ -124,6 +124,8 @@ export const Overview = z.object({
   /** Newest first. */
   forks: z.array(ForkLink),
   fork_notes: z.array(z.string()),
+  /** Changes whenever the run's diff does. Unset if it has no workspace. */
+  diff_version: z.string().optional(),
   last_seq: z.int(),
 });
 export type Overview = z.infer<typeof Overview>;
@@ -160,6 +162,7 @@ export const AttemptDetail = ListedAttempt.extend({
   live_output_end: z.int().optional(),
   last_output: z.string().optional(),
   has_cause: z.boolean(),
+  has_diff: z.boolean(),
   has_output_file: z.boolean(),
 });
 export type AttemptDetail = z.infer<typeof AttemptDetail>;

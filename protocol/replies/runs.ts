@@ -111,6 +111,7 @@ export const Wait = z.object({
   key: z.string(),
   expires_at: Time.optional(),
   prompt: z.string().optional(),
+  diff_at: z.string().optional(),
 });
 export type Wait = z.infer<typeof Wait>;
 

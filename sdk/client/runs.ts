@@ -6,6 +6,7 @@ import { givenOrRandomKey } from "../random.ts";
 import { after, onAbort } from "../timers.ts";
 import type {
   Correlation,
+  Diff,
   Page,
   Receipt,
   Run,
@@ -80,6 +81,14 @@ export interface ForkOptions extends RunLimits {
   force?: boolean;
   /** A second fork with it gives the first one's run. By default each call has its own. */
   idempotencyKey?: string;
+}
+
+/** Each takes a step's key, or its name for the last visit. With neither, the whole run. */
+export interface DiffOptions {
+  /** The changes before that step, which a fork there would start with. */
+  at?: string;
+  /** Only that step's own changes. */
+  step?: string;
 }
 
 export interface SignalOptions {
@@ -157,6 +166,16 @@ export class Runs {
   /** The earlier steps whose results a step read, nearest first. */
   cause(runId: string, options: { step: string; maxDepth?: number }): Promise<StepCause> {
     return this.#connection.call("GET", `${pathOf(runId)}/cause`, { query: options });
+  }
+
+  /** What the run has changed in its workspace, file by file. Long files are cut. */
+  diff(runId: string, options: DiffOptions = {}): Promise<Diff> {
+    return this.#connection.call("GET", `${pathOf(runId)}/diff`, { query: options });
+  }
+
+  /** All of those changes, for `git apply`. Read it by `text()`, or by `body` for the exact bytes. */
+  patch(runId: string, options: DiffOptions = {}): Promise<Response> {
+    return this.#connection.download(`${pathOf(runId)}/patch`, { ...options });
   }
 
   /** The journal, live, to the run's end. Each event comes once, however often the daemon restarts. */

@@ -121,6 +121,19 @@ export class Connection {
     return text === "" ? undefined : jsonOrText(text, this.#parseJson);
   }
 
+  /** An answer of any size. It resolves as soon as that begins, and the caller reads the body. */
+  async download(path: string, query: Record<string, unknown>): Promise<Response> {
+    const url = this.#url(path, query);
+    const exchange = new AbortController();
+    const response = await this.#transport
+      .open({ method: "GET", url, headers: this.#headers, signal: exchange.signal })
+      .finally(after(this.#timeoutMs, () => exchange.abort(timedOut(this.#timeoutMs))))
+      .catch((error) => this.#throwConnectionError(error, undefined));
+    this.#keepToken(response.headers.get(TOKEN_HEADER));
+    if (!response.ok) throw new ApiError(response.status, jsonOrText(await response.text()));
+    return response;
+  }
+
   /**
    * One connection's frames, which with `json` answer a POST. It ends if the daemon closes the
    * stream, and throws if it breaks.

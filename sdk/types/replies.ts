@@ -17,6 +17,7 @@ type FromWire<Value> = Json extends Value ? unknown
 // neither `protocol/` nor zod. This file is imported only for its types, and never runs.
 const replies = (<Value>(): FromWire<Value> => null!)<{
   Definition: Wire.Definition;
+  Diff: Wire.Diff;
   Receipt: Wire.Receipt;
   RunDetail: Wire.RunDetail;
   RunEventPage: Wire.RunEventPage;

@@ -57,6 +57,9 @@ export interface StepError extends NonNullable<WireAttempt["error"]> {
   class: ErrorClass;
 }
 
+/** A bounded preview of a run's changes. The counts cover the files that `files` leaves out too. */
+export type Diff = Replies["Diff"];
+
 export interface StepCause extends WireCause {
   status: AttemptStatus;
   error?: StepError;

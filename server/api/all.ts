@@ -6,6 +6,7 @@ import { workflowRoutes } from "./raymond/workflows.ts";
 import { retryRoutes } from "./retry.ts";
 import { uiRoutes } from "./ui.ts";
 import { attemptRoutes } from "./v1/attempts.ts";
+import { diffRoutes } from "./v1/diffs.ts";
 import { journalRoutes } from "./v1/journal.ts";
 import { maintenanceRoutes } from "./v1/maintenance.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
@@ -21,6 +22,7 @@ const RUN_ROUTES = [
   ...v1RunRoutes,
   ...journalRoutes,
   ...attemptRoutes,
+  ...diffRoutes,
   ...waitRoutes,
   ...stepRoutes,
   ...retryRoutes,

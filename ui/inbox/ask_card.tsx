@@ -1,6 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import { withControlsShown } from "../../protocol/diff_text.ts";
 import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
 import { get, path } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
@@ -9,11 +10,12 @@ import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
 import { When } from "../parts/time.tsx";
+import { Changes } from "../run/changes.tsx";
 import { href } from "../shell/router.ts";
 import { Code } from "../text/code.tsx";
 import { plural, shortId } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
-import { plain, withControlsShown } from "../text/plain.ts";
+import { plain } from "../text/plain.ts";
 import { AnswerForm } from "./answer_form.tsx";
 import { FilePreviews } from "./file_preview.tsx";
 import { useAsk } from "./answer.ts";
@@ -40,6 +42,7 @@ export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX
               {ask && <AskHeader ask={ask} isOpen={isOpen} showsRun={showsRun} />}
               {ask && showsRun && <EarlierRounds runId={runId} askId={askId} />}
               {prompt && <Question text={prompt} />}
+              {ask?.diff_at && <Changes runId={runId} of={{ at: ask.diff_at }} />}
               <FilePreviews
                 runId={runId}
                 askId={askId}

@@ -23,6 +23,7 @@ import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
 import { Activity } from "./activity.tsx";
 import { LATEST, mayChange, readAttempts } from "./attempt_window.ts";
+import { Changes } from "./changes.tsx";
 import { ForkButton } from "./forks.tsx";
 import { useRunResource } from "./run_resource.ts";
 import { statusOfAttempt, type Subject } from "./step_tree.ts";
@@ -239,6 +240,11 @@ function Payloads(
   return (
     <>
       <ValueSection title="Input" value={input} />
+      {attempt.has_diff && attempt.ended_at && (
+        <Section title="Changes">
+          <Changes runId={run.run_id} of={{ step: attempt.step_key }} />
+        </Section>
+      )}
       {attempt.agent_id && kind !== "wait" && attempt.status !== "pending" && (
         <Section title={kind === "agent" ? "Transcript" : "Printed"} action={download}>
           <Transcript runId={run.run_id} agentId={attempt.agent_id} attempt={attempt} />

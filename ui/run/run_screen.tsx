@@ -18,6 +18,7 @@ import { count, money, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { Activity } from "./activity.tsx";
 import { AgentTranscripts } from "./agent_transcripts.tsx";
+import { Changes } from "./changes.tsx";
 import { CancelButton, RetryButton } from "./controls.tsx";
 import { Journal } from "./journal.tsx";
 import { RunNotices } from "./notices.tsx";
@@ -63,6 +64,7 @@ function Tabs({ overview }: { overview: Overview }): JSX.Element {
     "Timeline",
     "Graph",
     ...overview.agents ? ["Transcript"] : [],
+    ...overview.diff_version ? ["Changes"] : [],
     "Journal",
     "Details",
   ];
@@ -85,6 +87,12 @@ function Tabs({ overview }: { overview: Overview }): JSX.Element {
         ? <Journal overview={overview} />
         : chosen === "Transcript"
         ? <AgentTranscripts overview={overview} />
+        : chosen === "Changes"
+        ? (
+          <div class="changes-tab">
+            <Changes runId={overview.run.run_id} version={overview.diff_version} />
+          </div>
+        )
         : chosen === "Details"
         ? <Details overview={overview} />
         : <Steps overview={overview} asGraph={chosen === "Graph"} />}

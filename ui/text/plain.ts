@@ -15,12 +15,6 @@ export function plain(text: string): string {
   return text.replace(ESCAPES, "").replace(/\r\n?/g, "\n").replace(CONTROLS, "");
 }
 
-/** With what `plain` would drop, and what has no glyph, written out as `\u{1b}`. */
-export function withControlsShown(text: string): string {
-  const writeOut = (char: string) => `\\u{${char.codePointAt(0)!.toString(16)}}`;
-  return text.replace(CONTROLS, writeOut).replace(/\p{Default_Ignorable_Code_Point}/gu, writeOut);
-}
-
 /** The first line that says something, without the marks of a heading, of bold and of code. */
 export function headline(text: string): string {
   const line = /\S.*/.exec(plain(text.slice(0, 2000)))?.[0] ?? "";

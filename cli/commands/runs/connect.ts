@@ -21,6 +21,7 @@ const REMOTE_FLAGS = {
 export interface Remote {
   client: Rayline;
   project?: string;
+  isJson: boolean;
   /** With the wire's own field names, so that `--json` prints what the API documents. */
   call<Reply>(
     method: "GET" | "POST",
@@ -85,6 +86,7 @@ function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remot
   return {
     client,
     project,
+    isJson: json ?? false,
     call: (method, path, options) => client.request(method, `/v1/api${path}`, options),
     print: (reply, text) => stdout.line(json ? JSON.stringify(reply) : text()),
   };

@@ -1,12 +1,14 @@
 import * as z from "zod";
 import { systemRandom } from "../../../core/base/ids.ts";
 import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
+import { shellWord } from "../../../core/base/text.ts";
 import { Status } from "../../../protocol/fields.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import type { ForkedRun, StartedRun } from "../../../protocol/replies/mod.ts";
 import type { WorkspaceSummary } from "../../../protocol/replies/runs.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
+import { printPatch } from "../../terminal/diff.ts";
 import { dollars, sanitize, stderr, table } from "../../terminal/output.ts";
 import { workspaceLine } from "../../terminal/progress.ts";
 import { Budget, Duration, oneOf, Positive, Text } from "../../values.ts";
@@ -29,7 +31,7 @@ interface RunView {
 interface Overview {
   workspaces?: WorkspaceSummary[];
   run: RunView;
-  waits: { event: string; prompt?: string }[];
+  waits: { event: string; prompt?: string; diff_at?: string }[];
   forks: { run_id: string; step_key: string }[];
 }
 
@@ -108,6 +110,9 @@ function describe({ run, workspaces = [], waits, forks }: Overview): string {
   const texts = [
     workspaces.map(workspaceLine).join("\n"),
     ...waits.map(({ event, prompt }) => prompt && `${event}:\n${prompt}`),
+    ...waits.map(({ diff_at: at }) =>
+      at && `See its changes with: ray runs diff ${run.run_id} --at ${shellWord(at)}`
+    ),
     run.error,
     textOf(run.output),
   ];
@@ -280,11 +285,28 @@ const forkCommand = remoteCommand({
   },
 });
 
+const diffCommand = remoteCommand({
+  usage: "diff <run>",
+  summary: "print a run's changes to its workspace, as a patch that git apply takes",
+  flags: {
+    at: textFlag("STEP", "the changes before that step: its key, or its name for the last visit"),
+    step: textFlag("STEP", "only that step's own changes"),
+  },
+  async run(remote, [runId = ""], { at, step }) {
+    if (remote.isJson) {
+      const diff = await remote.call("GET", `${pathOf(runId)}/diff`, { query: { at, step } });
+      return remote.print(diff, () => "");
+    }
+    await printPatch((await remote.client.runs.patch(runId, { at, step })).body!);
+  },
+});
+
 const subcommands = [
   startCommand,
   listCommand,
   showCommand,
   watchCommand,
+  diffCommand,
   answerCommand,
   signalCommand,
   cancelCommand,

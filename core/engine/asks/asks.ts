@@ -37,6 +37,8 @@ export const StoredAsk = z.object({
   timeoutNext: z.string().optional(),
   timeout: z.object({ text: z.string(), durationMs: z.number() }).optional(),
   files: AskFiles.optional(),
+  /** Whether the run's changes so far are shown beside the question. */
+  showsDiff: z.literal(true).optional(),
   folder: z.string(),
   displayed: z.array(AskFile).optional(),
   /** Set once it has been answered with a form. */

@@ -2,8 +2,14 @@
 
 import { z } from "zod";
 import { textOf } from "../../base/json.ts";
-import { checkpointsOf, saveCheckpoint } from "../../engine/checkpoints.ts";
+import {
+  checkpointsOf,
+  noCheckpoint,
+  noSuchStep,
+  saveCheckpoint,
+} from "../../engine/checkpoints.ts";
 import type { Checkpoint } from "../../store/checkpoints.ts";
+import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import {
   type Agent,
@@ -12,6 +18,7 @@ import {
   frameOf,
   loadAgent,
   type Location,
+  MAIN_AGENT,
   stepKeyOf,
 } from "./agent.ts";
 import type { Effect } from "./interpreter/change.ts";
@@ -65,6 +72,18 @@ export function checkpointWhole(store: Store, runId: string, { agent, frames }: 
     ...frames.map((frame) => ({ pushed: convertLocation(frame, toStored) })),
   ];
   for (const body of bodies) saveCheckpoint(store, { runId, agentId: agent.id, body });
+}
+
+/** The start of the step with that key, or of the last visit to the state of that name. */
+export function checkpointNamed(store: Store, run: Run, name: string): Checkpoint {
+  const runId = run.id;
+  const { stepKey } = store.attempts.latestOfStep.get({ runId, stepKey: name }) ??
+    store.attempts.latestOfStep.get({ runId, stepKey: `${MAIN_AGENT}/${name}` }) ??
+    store.checkpoints.lastVisit.get({ runId, name }) ?? {};
+  if (stepKey === undefined) throw noSuchStep(run, name);
+  const checkpoint = store.checkpoints.firstOfStep.get({ runId, stepKey });
+  if (!checkpoint) throw noCheckpoint(stepKey);
+  return checkpoint;
 }
 
 /** Every agent that the run had at that checkpoint, each at the start of the step that it was in. */

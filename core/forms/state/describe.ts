@@ -17,6 +17,7 @@ import type { Store } from "../../store/store.ts";
 import { launchVariables } from "../../worker/environment.ts";
 import { agentOf, conversationOf, loadAgents, MAIN_AGENT, stateAtKey, stepKeyOf } from "./agent.ts";
 import { graphOf } from "./analysis/graph.ts";
+import { checkpointRange, diffVersion } from "./checkpoint_range.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
 import type { Scope } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
@@ -43,6 +44,8 @@ export function describeStateRun(store: Store, runId: string): RunDescription {
     pinnedCopies: () => pinnedScopes(store, runId),
     files: () => filesOf(store, runId),
     workspaces: () => listWorktrees(store, runId),
+    diffVersion: () => diffVersion(store, runId),
+    checkpointRange: (query) => checkpointRange(store, runId, query),
   };
 }
 

@@ -6,19 +6,12 @@ import type { Random } from "../../base/ids.ts";
 import { textOf } from "../../base/json.ts";
 import { type Moves, withMovedPaths } from "../../base/moved_paths.ts";
 import { askFolderOf } from "../../engine/asks/folder.ts";
-import {
-  type ForkRequest,
-  noCheckpoint,
-  noSuchStep,
-  type PreparedFork,
-  takesNoInput,
-} from "../../engine/checkpoints.ts";
+import { type ForkRequest, type PreparedFork, takesNoInput } from "../../engine/checkpoints.ts";
 import { createRun, runValue } from "../../engine/runs.ts";
-import type { Checkpoint } from "../../store/checkpoints.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
-import { CLEANUP_AGENT, currentKeyOf, type Location, MAIN_AGENT, saveAgent } from "./agent.ts";
-import { agentsAt, checkpointWhole, type PastAgent } from "./checkpoints.ts";
+import { CLEANUP_AGENT, currentKeyOf, type Location, saveAgent } from "./agent.ts";
+import { agentsAt, checkpointNamed, checkpointWhole, type PastAgent } from "./checkpoints.ts";
 import { recordEvent } from "./events.ts";
 import { resumeAgents } from "./interpreter/resume.ts";
 import { pinScope, reloadScopes } from "./pins.ts";
@@ -118,17 +111,6 @@ export async function prepareFork(
       return run;
     },
   };
-}
-
-function checkpointNamed(store: Store, run: Run, name: string): Checkpoint {
-  const runId = run.id;
-  const { stepKey } = store.attempts.latestOfStep.get({ runId, stepKey: name }) ??
-    store.attempts.latestOfStep.get({ runId, stepKey: `${MAIN_AGENT}/${name}` }) ??
-    store.checkpoints.lastVisit.get({ runId, name }) ?? {};
-  if (stepKey === undefined) throw noSuchStep(run, name);
-  const checkpoint = store.checkpoints.firstOfStep.get({ runId, stepKey });
-  if (!checkpoint) throw noCheckpoint(stepKey);
-  return checkpoint;
 }
 
 function locationsOf({ agent, frames }: PastAgent): Location[] {

@@ -30,6 +30,8 @@ export function describeStepRun(store: Store, runId: string): RunDescription {
     pinnedCopies: () => [],
     files: () => undefined,
     workspaces: () => [],
+    diffVersion: () => undefined,
+    checkpointRange: () => Promise.resolve(undefined),
   };
 }
 

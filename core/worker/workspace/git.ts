@@ -4,6 +4,7 @@ import { isAbsolute } from "node:path";
 import { RaylineError } from "../../base/errors.ts";
 import { spawnBash } from "../processes/bash.ts";
 import build from "./build.sh" with { type: "text" };
+import diff from "./diff.sh" with { type: "text" };
 import common from "./git.sh" with { type: "text" };
 import inspect from "./inspect.sh" with { type: "text" };
 import save from "./save.sh" with { type: "text" };
@@ -28,7 +29,7 @@ status=$?
 kill -KILL $watcher
 exit $status`;
 
-const SCRIPT = [common, inspect, save, build, CALL].join("\n");
+const SCRIPT = [common, inspect, save, build, diff, CALL].join("\n");
 
 export type GitVariables = Record<string, string | number | boolean | undefined>;
 

@@ -25,6 +25,7 @@ export function readAsk(tag: Tag, question: string, resolver: Resolver): Ask {
     ...choices ? { next: "", choices } : { next: resolver.requiredState(tag, "next") },
     ...readDeadline(tag, resolver),
     ...files && { files },
+    ...isOn(tag.attributes, "diff") && { showsDiff: true },
   };
 }
 
@@ -96,13 +97,21 @@ function readSlots(written: string | undefined): AskFiles["slots"] {
   return slots;
 }
 
-function readBucket(attributes: Attributes): AskFiles["bucket"] {
-  const written = attributes.get("upload_bucket") ?? "false";
+/** Unset for any text but true and false. */
+export function parseSwitch(written: string): boolean | undefined {
   const choice = written.trim().toLowerCase();
-  if (choice !== "true" && choice !== "false") {
-    throw invalid("upload_bucket", written, "Write true or false");
-  }
-  if (choice === "false") {
+  return choice === "true" || choice === "false" ? choice === "true" : undefined;
+}
+
+function isOn(attributes: Attributes, name: string): boolean {
+  const written = attributes.get(name) ?? "false";
+  const value = parseSwitch(written);
+  if (value === undefined) throw invalid(name, written, "Write true or false");
+  return value;
+}
+
+function readBucket(attributes: Attributes): AskFiles["bucket"] {
+  if (!isOn(attributes, "upload_bucket")) {
     const stray = [...Object.keys(BUCKET_LIMITS), "upload_mime"].find((name) =>
       attributes.has(name)
     );

@@ -47,4 +47,5 @@ export type Ask = Deadline & {
   next: string;
   choices?: Choice[];
   files?: AskFiles;
+  showsDiff?: true;
 };

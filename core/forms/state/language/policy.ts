@@ -57,10 +57,10 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
   });
 }
 
-/** A model must not bypass an ask or a wait by choosing its own timeout or event. */
+/** A model must not bypass an ask or a wait by choosing its own timeout or event, or hide a diff. */
 function keepsListedWait({ attributes: emitted }: Tag, listed: Record<string, string>): boolean {
   if (emitted.has("timeout_next") && listed.timeout_next === undefined) return false;
-  return ["timeout", "event"].every((name) =>
+  return ["timeout", "event", "diff"].every((name) =>
     listed[name] === undefined || listed[name].includes("{{") ||
     listed[name].trim() === emitted.get(name)?.trim()
   );
