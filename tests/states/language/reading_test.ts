@@ -136,4 +136,5 @@ Deno.test("an attribute of ours that is malformed is bad output", async () => {
     "<fork item=a>KNEAD</fork><goto>BAKE</goto>": '"item" is malformed',
   });
   expect((await move(`<goto input="cd=oven" mood=calm>BAKE</goto>`)).to.input).toBe("cd=oven");
+  expect((await move("<goto input=bare>BAKE</goto>")).to.input).toBeUndefined();
 });

@@ -148,7 +148,8 @@ function checkTarget({ name, content }: Tag): void {
 
 /** An empty attribute asks for nothing, so nothing is lost by ignoring it. */
 function checkAttributes({ name, attributes, malformed }: Tag, reject: typeof badOutput): void {
-  const [lost] = malformedAttributes(name, malformed);
+  // Raymond's workflows may count on a malformed `input` being no input, so only lint names that.
+  const lost = malformedAttributes(name, malformed).find((attribute) => attribute !== "input");
   if (lost) {
     throw reject(`The <${name}> attribute ${quote(lost)} is malformed`, fixForMalformed(lost));
   }
