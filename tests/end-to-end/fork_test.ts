@@ -3,7 +3,7 @@
 import { expect } from "expect";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
-import { startMockModel } from "../support/mock_model.ts";
+import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { createProject } from "../support/ray.ts";
 
@@ -50,3 +50,57 @@ for (const [backend, envOf] of Object.entries({ claude: claudeEnv, pi: piEnv }))
       .toEqual(["STEP-start STEP-middle STEP-old STEP-last", "STEP-last"]);
   });
 }
+
+Deno.test("a fork at a middle step has the conversation and the files of that moment, and nothing later", async () => {
+  const NEXT = { start: "<goto>MIDDLE</goto>", middle: "<goto>LAST</goto>" };
+  // Each state writes a file that is named for it, and then answers.
+  await using model = startMockModel(({ userTexts, followsToolCall }) => {
+    const [, step, mark] = [...userTexts.join().matchAll(/STEP-(\w+) MARK-(\w+)/g)].at(-1);
+    return followsToolCall
+      ? NEXT[step] ?? "<goto>LIST</goto>"
+      : { tool: "Write", input: { file_path: `${step}-${mark}.txt`, content: `WROTE-${mark}` } };
+  });
+  using home = createFolder();
+  const flowOf = (mark) => ({
+    "flow/MIDDLE.md": `STEP-middle MARK-${mark}`,
+    "flow/LAST.md": `STEP-last MARK-${mark}`,
+  });
+  await using project = createProject({
+    ".gitignore": ".raymond\n",
+    "flow/workflow.yaml": "workspace: worktree",
+    "flow/START.sh": `touch "$RAYMOND_TASK_FOLDER/early"; git commit -q --allow-empty -m early
+      echo '<goto>FIRST</goto>'`,
+    "flow/FIRST.md": "STEP-start MARK-early",
+    ...flowOf("later"),
+    "flow/LIST.sh": `seen=$(echo *.txt / $(ls "$RAYMOND_TASK_FOLDER") / $(git log --format=%s))
+      touch "$RAYMOND_TASK_FOLDER/later"; git add .; git commit -q -m later
+      echo "<result>$seen</result>"`,
+  }, await claudeEnv(model, home.dir));
+  project.git("add", ".");
+  project.git("commit", "-m", "Begin");
+  const daemon = await project.serve(["--root", ".", KEEP_PERMISSIONS]);
+  const original = await daemon.start("flow");
+  expect((await original.ended()).result).toBe(
+    "last-later.txt middle-later.txt start-early.txt / early / early Begin",
+  );
+  const before = model.requests.length;
+  project.write(flowOf("fork"));
+
+  const forked = await project.ray("runs", "fork", original.id, "--at", "MIDDLE");
+  await daemon.call("DELETE", original.path);
+
+  expect(forked).toMatchObject({ code: 0, stderr: "" });
+  expect(await daemon.run(forked.stdout.trim()).ended()).toMatchObject({
+    result: "last-fork.txt middle-fork.txt start-early.txt / early / early Begin",
+    cost_usd: expect.closeTo(4 * REQUEST_COST_USD, 8),
+  });
+  expect(project.git("ls-tree", "--name-only", `ray/${original.id}`).match(/\S+\.txt/g))
+    .toEqual(["last-later.txt", "middle-later.txt", "start-early.txt"]);
+  const sent = model.requests.slice(before).map(({ body }) => JSON.stringify(body.messages));
+  expect(sent).toHaveLength(4);
+  for (const text of sent) {
+    expect(text).toMatch(/MARK-early.*WROTE-early.*MARK-fork/);
+    expect(text).not.toMatch(/-later/);
+    expect(text).not.toContain(original.id);
+  }
+});
