@@ -104,7 +104,10 @@ const RunHead = z.object({
   correlation: z.object({ user_id: z.string().optional() }).optional(),
 });
 type RunHead = z.infer<typeof RunHead>;
-const Settings = z.object({ taskFolderPattern: z.string() });
+const Settings = z.object({
+  taskFolderPattern: z.string(),
+  workspace: z.object({ worktreesDir: z.string() }).optional(),
+});
 const Agent = z.object({ id: z.string(), counts: z.object({ tasks: z.int() }) });
 
 export interface Abandoned {
@@ -152,6 +155,11 @@ export async function removeAbandoned(
         askIds: () => [...named.askIds],
       });
       for (const path of left) report.left.add(path);
+      const worktreesDir = named.settings.workspace?.worktreesDir;
+      const dir = worktreesDir && store.paths.toAbsolute(worktreesDir);
+      for (const name of dir ? namesIn(dir) : []) {
+        if (name.split(".")[0] === runId) report.left.add(`${dir}/${name} (it has no checkpoint)`);
+      }
       for (const id of named.conversationIds) report.conversationIds?.add(id);
     }
     report.runs++;

@@ -17,7 +17,7 @@ import type { LaunchEnvironment } from "./environment.ts";
 import type { StepContext } from "./processes/process.ts";
 import type { Sandbox } from "./sandbox/confinement.ts";
 import type { Script, ScriptResult } from "./script.ts";
-import type { SavedFiles, WorktreeSpec } from "./workspace/worktree.ts";
+import type { SavedBranch, SavedFiles, WorktreeSpec } from "./workspace/worktree.ts";
 
 /** Where a worker gets its jobs. Calls wait while the store is full or locked, until `signal` aborts. */
 export interface WorkSource {
@@ -61,6 +61,8 @@ export interface JobWorkspace extends WorktreeSpec {
   setup?: string;
   /** What the checkpoint holds of the task folder. */
   taskCommit?: string;
+  /** The branches that a join may have named to the step. */
+  joined: SavedBranch[];
 }
 
 export interface ScriptWork {

@@ -10,10 +10,12 @@ import * as states from "./states.ts";
 import { foreach, throughput, waiting } from "./steps.ts";
 import { ingest, traceReads, tracingCost } from "./traces.ts";
 import * as ui from "./ui.ts";
+import { worktrees } from "./workspaces.ts";
 
 const BENCHMARKS = {
   ...states,
   ...checkpoints,
+  worktrees,
   throughput,
   waiting,
   foreach,

@@ -163,3 +163,28 @@ Deno.test("a branch that has moved on without its worktree is left alone", async
   expect((await run.ended()).status).toBe("completed");
   expect(world.sh(`git show -s --format=%s mine ${branch}`)).toBe("Mine\nAgent");
 });
+
+Deno.test("the branches that a join named are there in a fresh clone, and a fork has copies", async () => {
+  await using world = await createRepository({
+    "START.sh": `for name in x ""; do echo "<fork workspace='own' input='$name'>WORK</fork>"; done
+      echo '<join>ASK</join>'`,
+    "WORK.sh": `[ -z "$RAYMOND_INPUT" ] || git commit -q --allow-empty -m Child
+      echo '<result>done</result>'`,
+    "ASK.sh": ASK,
+    "LAST.sh": 'echo "<result>$(git show -s --format=%s $RAY_BRANCH.main_work{1,2})</result>"',
+  });
+  const run = await world.start("flow");
+  const ask = await run.nextAsk();
+  forgetAll(world);
+  await ask.answer("yes");
+  expect((await run.ended()).result).toBe("Child\nFirst");
+  await world.closed(run);
+
+  const fork = world.run(
+    (await world.post(`/v1/api/runs/${run.id}/fork`, { at: "LAST" })).body.run_id,
+  );
+  expect((await fork.ended()).result).toBe("Child\nFirst");
+  await world.closed(fork);
+  expect(world.sh("git branch --format='%(refname:short)'").split("\n").sort())
+    .toEqual(["main", `ray/${run.id}.main_work1`, `ray/${fork.id}.main_work1`].sort());
+});

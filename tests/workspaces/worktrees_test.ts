@@ -159,7 +159,11 @@ Deno.test("without a workspace, a fork cannot have its own, and any other value 
 Deno.test("a step workflow's child gets the worktree that its manifest names", async () => {
   await using world = await createRepository({ "START.sh": 'echo "<result>$RAY_BRANCH</result>"' });
   const steps = [{ id: "inner", kind: "subworkflow", definition: "flow" }];
-  await world.post("/v1/api/definitions", { id: "outer", version: 1, body: { steps } });
+  await world.post("/v1/api/definitions", {
+    id: "outer",
+    version: 1,
+    body: { steps, output: "${steps.inner.output}" },
+  });
   const { body } = await world.post("/v1/api/runs", { definition_id: "outer", wait_ms: 20_000 });
   expect(JSON.stringify(body.output)).toContain("ray/workflow_");
 });

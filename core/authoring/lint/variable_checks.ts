@@ -21,6 +21,7 @@ const PLACEHOLDERS = [
   "context_tokens",
   "ask_id",
 ];
+const WORKSPACE_PLACEHOLDERS = ["branch", "base", "repository"];
 const VARIABLES = [...PLACEHOLDERS, "session_id"].map((name) => `RAYMOND_${name.toUpperCase()}`);
 
 // Other templates' syntax, such as `${{ github.sha }}` or `{{.Name}}`, is left alone.
@@ -39,6 +40,7 @@ export function variableChecker(outline: Outline): (outlined: OutlinedState) => 
     if (state.type === "broken") return;
     const names = [
       ...PLACEHOLDERS,
+      ...outline.scope.manifest.workspace ? WORKSPACE_PLACEHOLDERS : [],
       ...forked.get(state.name) ?? [],
       ...forked.get(ANY_STATE) ?? [],
     ];
@@ -61,8 +63,10 @@ interface Line {
 function* checkPlaceholders(lines: Line[], known: string[]): StateFindings {
   for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
     if (known.includes(name)) continue;
-    const fix = (name === "result" ? "Did you mean input?" : didYouMean(name, known)) ??
-      "Correct the name, or pass it as an attribute of a <fork>";
+    const fix = WORKSPACE_PLACEHOLDERS.includes(name)
+      ? "Put workspace: worktree in the manifest"
+      : (name === "result" ? "Did you mean input?" : didYouMean(name, known)) ??
+        "Correct the name, or pass it as an attribute of a <fork>";
     const text = `nothing sets ${written}, so it stays as it is written. ${fix}`;
     yield { check: "unset-placeholder", line, text };
   }

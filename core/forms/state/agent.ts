@@ -91,8 +91,6 @@ const Agent = z.object({
     owner: Text.optional(),
     /** Where the branch of a child's own worktree began. */
     startCommit: Text.optional(),
-    /** Set for a child that had ended before its run was forked: the branch that it had then. */
-    branch: Text.optional(),
     checkpoint: CheckpointRef.optional(),
     /** What that checkpoint holds of its task folder. */
     taskCommit: Text.optional(),

@@ -15,10 +15,10 @@ import type { JobWorkspace } from "../../worker/work_source.ts";
 import type { CheckpointRef } from "../../worker/workspace/checkpoints.ts";
 import { inspectRepository } from "../../worker/workspace/git.ts";
 import type { SavedFiles, WorktreeSpec } from "../../worker/workspace/worktree.ts";
-import { type Agent, loadAgent, MAIN_AGENT, saveAgent } from "./agent.ts";
+import { type Agent, loadAgent, loadAgents, MAIN_AGENT, saveAgent } from "./agent.ts";
 import { pinnedScope } from "./pins.ts";
 import type { Manifest } from "./scopes/scope.ts";
-import { type Settings, Workspace } from "./settings.ts";
+import { loadSettings, type Settings, Workspace } from "./settings.ts";
 import { convertWorkspace } from "./stored_paths.ts";
 
 const MAX_NAME_PART_CHARS = 60;
@@ -101,7 +101,15 @@ export function ownerOf({ workspace }: Agent): string {
 }
 
 export function branchOf(workspace: Workspace, runId: string, agent: Agent): string {
-  return agent.workspace?.branch ?? placeOf(workspace, runId, ownerOf(agent)).branch;
+  return placeOf(workspace, runId, ownerOf(agent)).branch;
+}
+
+/** When a run goes on, or a fork begins, the branches of its ended agents may be made again too. */
+export function reclaimWorktrees(store: Store, runId: string): void {
+  if (!loadSettings(store, runId).workspace) return;
+  for (const agent of loadAgents(store, runId)) {
+    if (ownerOf(agent) === agent.id) store.worktrees.use.run({ runId, agentId: agent.id });
+  }
 }
 
 export function worktreeOf(workspace: Workspace, runId: string, owner: Agent): WorktreeSpec {
@@ -124,7 +132,16 @@ export function workspaceForJob(
     // From the pin, so that a retry takes up a fix.
     setup: pinnedScope(store, runId, origin)?.manifest.workspace?.setup,
     taskCommit: agent.workspace?.taskCommit,
+    joined: agent.counts.joins > 0 ? endedBranches(store, runId, workspace) : [],
   };
+}
+
+function endedBranches(store: Store, runId: string, workspace: Workspace): JobWorkspace["joined"] {
+  return store.worktrees.ofRun.all({ runId }).flatMap(({ agentId }) => {
+    const owner = loadAgent(store, runId, agentId);
+    const { branch, checkpoint } = worktreeOf(workspace, runId, owner);
+    return owner.status === "ended" && checkpoint ? { branch, checkpoint } : [];
+  });
 }
 
 /** What prompts are told of the workspace. Scripts get the same as RAY_BRANCH and so on. */
@@ -200,15 +217,6 @@ export function withOwnWorktrees(
   // A child's names begin with the main agent's, so these move them too.
   const [from, to] = [fromRunId, runId].map((id) => placeOf(workspace, id, MAIN_AGENT));
   const moves: Moves = [[from!.dir, to!.dir], [from!.branch, to!.branch]];
-  // A worktree in which no agent works any more is not built again, so its branch is the original's.
-  const inUse = new Set(agents.filter(({ status }) => status !== "ended").map(ownerOf));
-  inUse.add(MAIN_AGENT);
-  for (const agent of copies.values()) {
-    if (inUse.has(ownerOf(agent))) continue;
-    const branch = branchOf(workspace, fromRunId, agent);
-    copies.set(agent.id, { ...agent, workspace: { ...agent.workspace, branch } });
-    moves.push([placeOf(workspace, runId, ownerOf(agent)).branch, branch]);
-  }
   const launchDir = workDirOf(workspace, runId, MAIN_AGENT);
   return { settings: { ...settings, launchDir }, agents: [...copies.values()], moves };
 }

@@ -17,6 +17,8 @@ import { loadAgent, saveAgent } from "./agent.ts";
 import { loadSettings } from "./settings.ts";
 import { placeOf, withCheckpoint, worktreeOf } from "./workspace.ts";
 
+const RETRY_MS = 30 * 60 * 1000;
+
 export class WorktreeCloser {
   readonly #engine: Engine;
   readonly #env: Record<string, string>;
@@ -88,7 +90,10 @@ export class WorktreeCloser {
         .find(({ dueMs = Infinity }) => dueMs <= clock.nowMs());
       if (!row || !endedRun(store, runId)) return;
       await this.#closeOne(row).catch((error: unknown) =>
-        this.#command((tx) => keep(tx, row, `it could not be removed: ${explain(error)}`))
+        this.#command((tx) => {
+          const reason = `it could not be removed: ${explain(error)}`;
+          store.worktrees.set.run({ ...row, status: "kept", reason, dueMs: tx.nowMs + RETRY_MS });
+        })
       );
     }
   }

@@ -9,7 +9,7 @@ FILE_SETTINGS='^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunico
 
 # Makes our git directory, and adds the packs that wait in its `incoming` folder.
 prepare_own() {
-  local setting pack
+  local setting
   find_git_directories
   in_repository cat-file -e "$base^{commit}" 2>/dev/null ||
     refuse "$repository lacks the commit $base, which this run started from" "Fetch it, and retry"
@@ -27,6 +27,11 @@ prepare_own() {
     git config --file "$own/config" "${setting%%$'\n'*}" "${setting#*$'\n'}"
   done < <(in_repository config -z --get-regexp "$FILE_SETTINGS")
   ! has_private_git || borrow_from_repository "$tree/.git"
+  add_incoming_packs
+}
+
+add_incoming_packs() {
+  local pack
   for pack in "$own"/incoming/*; do in_own index-pack --stdin --fix-thin <"$pack" >/dev/null; done
   rm -rf -- "$own/incoming"
 }
@@ -79,6 +84,14 @@ take_branch() {
       "Keep them with git branch -m $branch NEW, and retry"
 }
 
+list_tips() { for name; do emit "$name" "$(tip_of "$name")"; done; }
+
+restore_branch() {
+  find_git_directories
+  add_incoming_packs
+  take_branch
+}
+
 make_steps_git() {
   local draft=$own/draft/${tree##*/}
   if [[ $is_confined ]]; then
@@ -93,7 +106,7 @@ make_steps_git() {
   else
     steps_git=$entry
     copy_to_repository "$last_head" "$last_index" $last_operation $last_needs
-    in_repository worktree add -q --no-checkout --detach -- "$draft" "$last_head"
+    register "$draft"
   fi
   restore_head
   # Our index has the files' times, which spares the steps' git from reading them all again.
@@ -103,6 +116,7 @@ make_steps_git() {
   mv -- "$own/draft/index" "$steps_git/index"
   [[ $is_confined ]] || link_to_entry "$draft/.git"
   mv -- "$draft/.git" "$tree/.git"
+  rm -rf -- "$own/draft"
 }
 
 # The steps get the user's remotes, identity and hooks, as they would in a linked worktree.
@@ -175,11 +189,22 @@ is_entry_anothers() {
     [[ ! $other -ef $tree/.git && $(<"$other") == "gitdir: $entry" ]]
 }
 
+# `git worktree add` shows other gits its entry while that is half-written, and they fail on it, so
+# two runs could not start at once. They skip one that has no gitdir file, which we write last.
+register() {
+  if [[ -d $common/reftable ]]; then
+    in_repository worktree add -q --no-checkout --detach -- "$1" "$last_head"
+  else
+    mkdir -p -- "$entry" "$1"
+    echo "$last_head" >"$entry/HEAD"
+    echo ../.. >"$entry/commondir"
+  fi
+}
+
 unregister() {
   ! is_entry_anothers || refuse "The run has a worktree at $(dirname -- "$(<"$entry/gitdir")") too" \
     "Remove that one with git worktree remove, and retry"
-  rm -rf -- "$entry"
-  rmdir -- "$common/worktrees" 2>/dev/null || true
+  rm -rf -- "$entry/gitdir" "$entry"
 }
 
 # Call it only once a checkpoint holds the worktree's files. The branch goes if it is still at $1.

@@ -42,7 +42,7 @@ export async function enterWorkspace(
     runAsStep(deps, job, name, body, { ...context, cwd: workspace.dir });
   await retryWrite(() => {
     deps.checkNotMoved();
-    return worktree.open({ task, isConfined, signal }, async () => {
+    return worktree.open({ task, joined: workspace.joined, isConfined, signal }, async () => {
       if (workspace.setup) await run("The workspace's setup", `set -e; ${workspace.setup}`);
     });
   });

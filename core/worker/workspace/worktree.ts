@@ -1,10 +1,11 @@
 // A run's worktree on this machine: built from a checkpoint, checkpointed, and removed.
 //
 // The store is the truth, and the folder a copy that can be made again. Beside it is a git
-// directory of ray's own, which also holds three small files:
+// directory of ray's own, which also holds some small files:
 //
 //   ready      the paths for which the worktree was last built or repaired
 //   last       the newest checkpoint taken of it, whose objects that directory has
+//   joined     the checkpoints of other worktrees whose branches have been looked for
 //   is-set-up  there once the workspace's `setup` has succeeded
 
 import { basename, dirname, join } from "node:path";
@@ -33,6 +34,12 @@ export interface WorktreeSpec extends Repository {
 export interface TaskFiles {
   folder: string;
   commit?: string;
+}
+
+/** Another worktree's branch, with a checkpoint that holds its commits. */
+export interface SavedBranch {
+  branch: string;
+  checkpoint: CheckpointRef;
 }
 
 export interface SavedFiles {
@@ -66,10 +73,10 @@ export class Worktree {
 
   /** Makes it fit for a step. For one that is there already, this starts no process. */
   open(
-    step: { task: TaskFiles; isConfined: boolean; signal: AbortSignal },
+    step: { task: TaskFiles; joined: SavedBranch[]; isConfined: boolean; signal: AbortSignal },
     setUp: () => Promise<void>,
   ): Promise<void> {
-    const { task, isConfined, signal } = step;
+    const { task, joined, isConfined, signal } = step;
     return this.#alone(async () => {
       signal.throwIfAborted();
       let { checkpoint } = this.#spec;
@@ -83,6 +90,7 @@ export class Worktree {
       }
       if (!this.#isReady()) await this.#build(checkpoint, isConfined);
       await this.#restoreTaskFolder(task);
+      await this.#restoreBranches(joined);
       if (this.#read("is-set-up") !== undefined) return;
       await setUp();
       this.#write("is-set-up", "");
@@ -177,10 +185,11 @@ export class Worktree {
     Deno.writeTextFileSync(join(dirname(dir), ".gitignore"), "*\n");
     if (checkpoint) {
       await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
-      this.#write("last", JSON.stringify(checkpoint));
     }
+    this.#write("joined", "");
     const described = await this.#describe(checkpoint);
     await this.#git(["build"], { ...described, subfolder, is_confined: isConfined });
+    if (checkpoint) this.#write("last", JSON.stringify(checkpoint));
     this.#write("ready", this.#paths());
   }
 
@@ -192,6 +201,20 @@ export class Worktree {
     if (statIfThere(variables.task_index)) return;
     Deno.mkdirSync(task.folder, { recursive: true, mode: 0o700 });
     await this.#git(["restore_task_folder"], variables);
+  }
+
+  /** A fork, or a backup in a new clone, lacks the branches of the child agents that have ended. */
+  async #restoreBranches(joined: SavedBranch[]): Promise<void> {
+    const seen = this.#read("joined") ?? "";
+    const unseen = joined.filter(({ checkpoint }) => !seen.includes(checkpoint.hash));
+    if (unseen.length === 0) return;
+    const tips = await this.#git(["list_tips", ...unseen.map(({ branch }) => branch)]);
+    for (const { branch, checkpoint } of unseen.filter(({ branch }) => !tips[branch])) {
+      await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
+      const { tip } = await loadCheckpoint(this.#blobs, checkpoint.hash);
+      await this.#git(["restore_branch"], { branch, last_tip: tip });
+    }
+    this.#write("joined", joined.map(({ checkpoint }) => checkpoint.hash).join("\n"));
   }
 
   /** A restored backup can be ahead of a worktree that was left in its project. */

@@ -7,6 +7,7 @@ import type { Store } from "../../../store/store.ts";
 import { type Agent, currentKeyOf, movableAgents, saveAgent, stepKeyOf } from "../agent.ts";
 import { recordEvent } from "../events.ts";
 import type { Move } from "../language/move.ts";
+import { reclaimWorktrees } from "../workspace.ts";
 import { apply, contextOf, endRunIfDone } from "./apply.ts";
 import { type Change, type DecisionContext, pause } from "./change.ts";
 import { outcomeUnknown } from "./failure.ts";
@@ -17,6 +18,7 @@ export function resumeAgents(tx: Tx, runId: string, reopening: Reopening): void 
   const { store } = tx;
   recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
   if (reopening.isFresh) startNewConversations(store, runId);
+  reclaimWorktrees(store, runId);
   const withTimer = new Set(store.timers.ofRun.all({ runId }).map(({ stepKey }) => stepKey));
   for (const agent of movableAgents(store, runId)) {
     const stepKey = currentKeyOf(agent);
