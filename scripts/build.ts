@@ -13,6 +13,7 @@ import { run } from "./run.ts";
 
 /** These are reached only through `import()`, and are unpacked then. */
 const PACKED_UNTIL_IMPORTED = [
+  "@agentclientprotocol/sdk/unstable",
   "@dagrejs/dagre",
   "@pydantic/genai-prices",
   "@zip.js/zip.js/lib/zip-core-custom.js",

@@ -1,4 +1,7 @@
-// A stand-in for the Anthropic Messages API, for the real agent CLIs to talk to.
+// A stand-in for the Anthropic Messages API, for the real agent CLIs to talk to. It gives the same
+// replies over OpenAI's Responses API.
+
+import { readResponsesRequest, streamResponse } from "./mock_responses.ts";
 
 /** What one answered request costs with `sonnet`, the default model. */
 export const REQUEST_COST_USD = 0.003;
@@ -38,6 +41,11 @@ export interface MockModel extends AsyncDisposable {
   request(index: number): Promise<ModelRequest>;
 }
 
+const READERS: Record<string, typeof readRequest | typeof readResponsesRequest> = {
+  "/v1/messages": readRequest,
+  "/v1/responses": readResponsesRequest,
+};
+
 export function startMockModel(
   reply: (request: ModelRequest) => ModelReply | Promise<ModelReply>,
   cache: CacheTokens = {},
@@ -47,8 +55,9 @@ export function startMockModel(
   let arrival = Promise.withResolvers<void>();
 
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http) => {
-    if (new URL(http.url).pathname !== "/v1/messages") return apiError(404, "Not mocked");
-    const request = readRequest(await http.json());
+    const read = READERS[new URL(http.url).pathname];
+    if (!read) return apiError(404, "Not mocked");
+    const request = read(await http.json());
     requests.push(request);
     arrival.resolve();
     arrival = Promise.withResolvers();
@@ -57,7 +66,7 @@ export function startMockModel(
 
   async function respond(request: ModelRequest, answer: ModelReply): Promise<Response> {
     if (typeof answer === "string") {
-      return streamAnswer(request, cache, [textBlock(answer)], "end_turn");
+      return respond(request, { text: answer, stopReason: "end_turn" });
     }
     if ("hang" in answer) return respond(request, await closing.promise);
     if ("status" in answer) return apiError(answer.status, answer.message);
@@ -65,6 +74,7 @@ export function startMockModel(
       const headers = limitHeaders(answer.usageLimitResetsAtMs, answer.limitType);
       return apiError(429, "Usage limit reached", headers);
     }
+    if ("input" in request.body) return streamResponse(answer, REQUEST_TOKENS);
     const blocks = answer.text ? [textBlock(answer.text)] : [];
     if ("stopReason" in answer) return streamAnswer(request, cache, blocks, answer.stopReason);
     const response = streamAnswer(

@@ -40,7 +40,10 @@ export async function piEnv(
     apiKey: "dummy",
     models: [{ id: PI_MODEL, cost: { input: 2, output: 10, cacheRead: 0, cacheWrite: 0 } }],
   };
-  const second = { ...provider, models: [{ ...provider.models[0], id: "second-model" }] };
+  const second = {
+    ...provider,
+    models: [{ ...provider.models[0], id: "second-model", reasoning: true }],
+  };
   const files = {
     "models.json": { providers: { mock: provider, second } },
     "settings.json": { defaultProvider: "mock", defaultModel: PI_MODEL, retry: { baseDelayMs: 1 } },

@@ -22,6 +22,7 @@ const StoredConversation = z.object({
   estimatedCostUsd: z.number().optional(),
   contextTokens: z.number(),
   backend: Text.optional(),
+  command: Text.optional(),
   cwd: Text.optional(),
 });
 

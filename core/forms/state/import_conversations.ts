@@ -18,7 +18,7 @@ import { loadSettings } from "./settings.ts";
 
 /** The files are read outside any sandbox, so a run's own variables may only say where they are. */
 const FOLDER_VARIABLES = Object.values(BACKENDS)
-  .flatMap(({ conversations }) => conversations.folderVariables).concat("HOME");
+  .flatMap(({ conversations }) => conversations?.folderVariables ?? []).concat("HOME");
 
 type Report = (error: unknown) => void;
 
@@ -64,7 +64,8 @@ async function importRun(
   for (const [{ cwd, scope }, conversation] of conversationsOf(store, runId)) {
     if (await saved.latest(conversation.id)) continue;
     const options = pinnedScope(store, runId, scope)?.manifest.backend?.options ?? {};
-    await saveSnapshot(saved, fileOf(conversation, { cwd, env, options, reserve }));
+    const file = fileOf(conversation, { cwd, env, options, reserve });
+    if (file) await saveSnapshot(saved, file);
   }
   await store.transact(() => store.conversations.endImport.run({ runId }));
 }

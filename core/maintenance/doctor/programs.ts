@@ -23,16 +23,20 @@ export async function* checkAgents(
   if (needs.size === 0) {
     yield { status: "skipped", message: "No workflow that was found has a prompt" };
   }
-  for (const [name, ids] of needs) {
-    const { program, npmPackage } = backendNamed(name);
+  for (const [program, { backend, ids }] of needs) {
+    const { npmPackage } = backendNamed(backend);
     const path = await askBash('type -P -- "$1"', program);
     yield path ? { status: "ok", message: `${program} is ${path}` } : {
       status: "warn",
-      message: `${program} is not on PATH, and the prompts of ${listOf(ids)} need it`,
-      fix: `Install it with npm install -g ${npmPackage}, and log in`,
+      message: `${program} is not on PATH, and the prompts of ${listOf([...ids])} need it`,
+      fix: npmPackage
+        ? `Install it with npm install -g ${npmPackage}, and log in`
+        : "Install it, or correct the backend's command",
     };
   }
-  const strict = [...needs.keys()].map(backendNamed).find(({ refusesRoot }) => refusesRoot);
+  const strict = [...needs.values()].map(({ backend }) => backendNamed(backend)).find((
+    { refusesRoot },
+  ) => refusesRoot);
   if (strict && skipsPermissions && await askBash('echo "$EUID"') === "0") {
     yield {
       status: "warn",

@@ -3,11 +3,12 @@ import { explain } from "../../base/errors.ts";
 import { loadWholeScope } from "../../forms/state/analysis/whole_scope.ts";
 import { Registry } from "../../forms/state/registry.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
-import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
+import type { Manifest } from "../../forms/state/scopes/scope.ts";
+import { backendNamed, DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
 import { counted, type Finding } from "./finding.ts";
 
-/** The ids of the workflows that have a prompt, by the backend that runs their prompts. */
-export type AgentNeeds = Map<string, string[]>;
+/** The workflows that have a prompt, by the program that runs it. */
+export type AgentNeeds = Map<string, { backend: string; ids: Set<string> }>;
 
 export interface Survey {
   workflowCount: number;
@@ -44,8 +45,7 @@ export async function* checkWorkflows(
       const isPrompt = ({ type, name }: { type: string; name: string }) =>
         type === "prompt" && name !== "README.md";
       if (Object.values(scope.states).some(isPrompt)) {
-        const backend = manifest.backend?.name ?? DEFAULT_BACKEND;
-        survey.agentNeeds.set(backend, [...survey.agentNeeds.get(backend) ?? [], id]);
+        addNeed(survey.agentNeeds, id, manifest.backend);
       }
       const error = lint(scope, "unix").find(({ severity }) => severity === "error");
       if (error) yield broken(id, location, error.message);
@@ -53,4 +53,12 @@ export async function* checkWorkflows(
       yield broken(id, location, explain(error));
     }
   }
+}
+
+function addNeed(needs: AgentNeeds, id: string, chosen: Manifest["backend"]): void {
+  const backend = chosen?.name ?? DEFAULT_BACKEND;
+  const program = backendNamed(backend).program ?? String([chosen?.options.command].flat()[0]);
+  const need = needs.get(program) ?? { backend, ids: new Set() };
+  needs.set(program, need);
+  need.ids.add(id);
 }

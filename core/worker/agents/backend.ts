@@ -11,9 +11,9 @@ export interface BackendDefinition {
   create(clock: Clock, prices: Prices): Backend;
   /** The name that people know it by. */
   title: string;
-  /** The executable that it needs on PATH, and the npm package that installs it. */
-  program: string;
-  npmPackage: string;
+  /** The executable that it needs on PATH, and the npm package that installs it, if we know them. */
+  program?: string;
+  npmPackage?: string;
   /** Whether the program refuses to skip its permission prompts when root runs it. */
   refusesRoot: boolean;
   /** Its `backend.options` in a manifest. Each description finishes the sentence "Make it ...". */
@@ -24,7 +24,8 @@ export interface BackendDefinition {
   modelProblem?(model: string): string | undefined;
   /** Turns with the same key share their usage limits. */
   modelKey(turn: Pick<Turn, "model" | "options">): string;
-  conversations: ConversationFormat;
+  /** Unset if only the agent can read them. They are then neither kept nor rewound. */
+  conversations?: ConversationFormat;
   files: AgentFiles;
 }
 
@@ -91,6 +92,8 @@ export interface Conversation {
   contextTokens: number;
   /** Unset is Claude Code. */
   backend?: string;
+  /** For the backend `acp`: the command of the agent that has it, as JSON. */
+  command?: string;
   /** The folder that it ran in, for a CLI that can continue it only there. */
   cwd?: string;
 }

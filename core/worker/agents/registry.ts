@@ -1,10 +1,17 @@
 // Every backend that a manifest can name. To add one, write its folder and list it here.
 
+import { ANY_ACP, CODEX, OPENCODE } from "./acp/agents.ts";
 import type { Backend, BackendDefinition } from "./backend.ts";
 import { CLAUDE } from "./claude/claude.ts";
 import { PI } from "./pi/pi.ts";
 
-export const BACKENDS = { claude: CLAUDE, pi: PI } satisfies Record<string, BackendDefinition>;
+export const BACKENDS = {
+  claude: CLAUDE,
+  pi: PI,
+  codex: CODEX,
+  opencode: OPENCODE,
+  acp: ANY_ACP,
+} satisfies Record<string, BackendDefinition>;
 
 export type BackendName = keyof typeof BACKENDS;
 

@@ -14,8 +14,13 @@ export interface TurnArchive extends Pick<TurnSite, "reserve">, Pick<TurnWork, "
   report(error: unknown): void;
 }
 
-export function fileOf({ id, backend }: Conversation, site: TurnSite): ConversationFile {
-  return new ConversationFile(backendNamed(backend).conversations, id, site);
+/** Unset if only its agent can read it. */
+export function fileOf(
+  { id, backend }: Conversation,
+  site: TurnSite,
+): ConversationFile | undefined {
+  const format = backendNamed(backend).conversations;
+  return format && new ConversationFile(format, id, site);
 }
 
 export function withSavedConversations(backend: Backend, archive: TurnArchive): Backend {
@@ -34,10 +39,8 @@ export function withSavedConversations(backend: Backend, archive: TurnArchive): 
       }
       const result = await backend.runTurn(slot, { ...turn, history }, observer);
       // The turn is paid for and stands. If this fails, the next one saves it too.
-      if (result.conversation) {
-        await saveSnapshot(archive.saved, fileOf(result.conversation, site))
-          .catch(archive.report);
-      }
+      const file = result.conversation && fileOf(result.conversation, site);
+      if (file) await saveSnapshot(archive.saved, file).catch(archive.report);
       return result;
     },
   };
@@ -59,8 +62,8 @@ async function restore(
   history: History,
   site: TurnSite,
 ): Promise<boolean> {
-  if (!("conversation" in history)) return true;
-  const file = fileOf(history.conversation, site);
+  const file = "conversation" in history && fileOf(history.conversation, site);
+  if (!file) return true;
   const snapshot = await saved.latest(file.id);
   // The CLI's copy may go further than ours, after a crash in mid-turn. It is then the better one.
   if (await file.holds(snapshot?.lastEntryId)) return true;

@@ -14,8 +14,8 @@ import functions from "./survey.sh" with { type: "text" };
  */
 export interface AgentFiles {
   /** Under the home folder, unless `configVariable` moves it. */
-  configDir: string;
-  configVariable: string;
+  configDir?: string;
+  configVariable?: string;
   /** Under the home folder, and read-only. */
   read: string[];
   /** In the config folder, and read-only. A missing one is created with this harmless content. */
@@ -108,8 +108,12 @@ function agentNeeds(
     dir.startsWith("/") && dir !== home && (isInside(dir, home) || isInside(dir, "/tmp"))
   )
     .flatMap((dir) => [dir, join(dirname(dir), "lib/node_modules")]);
-  const chosen = env[files.configVariable] ?? "";
+  const chosen = env[files.configVariable ?? ""] ?? "";
   const reserved = { ...files.reservedFiles, ...chosen && files.reservedIfMoved };
+  // A manifest's own command gets no mount, and has no config folder that we know of.
+  if (!program || !files.configDir) {
+    return { read: programs, calls: [["allow_program", "node", givenDir]] };
+  }
   return {
     read: [...programs, ...files.read.map((name) => join(home, name))],
     calls: [

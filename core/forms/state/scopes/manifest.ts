@@ -3,7 +3,7 @@ import type { Json, JsonObject } from "../../../base/json.ts";
 import { didYouMean } from "../../../base/text.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import { BACKEND_NAMES, BACKENDS } from "../../../worker/agents/registry.ts";
-import { problemAt, quote } from "./problems.ts";
+import { type Position, problemAt, quote } from "./problems.ts";
 import {
   type Manifest,
   type Scope,
@@ -121,10 +121,11 @@ function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] 
   const backend = manifest.get("backend");
   if (!backend?.members) {
     const name = manifest.parsed("backend", BackendName, BACKEND_NAMES.join(" or "));
+    if (backend && name === "acp") throw noCommand(backend);
     return name && { name, options: {} };
   }
   const fields = new Fields(backend, "backend");
-  fields.warnOfUnknownKeys(["name", "options"], warnings);
+  fields.warnOfUnknownKeys(["name", "command", "options"], warnings);
   const name = fields.parsed("name", BackendName, BACKEND_NAMES.join(" or "));
   if (!name) {
     throw problemAt(
@@ -136,7 +137,20 @@ function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] 
   const options = fields.get("options");
   if (options && !options.members) throw fields.invalid("options", "a mapping");
   const known = BACKENDS[name].options;
-  return { name, options: readOptions(new Fields(options, "backend.options"), known, warnings) };
+  const read = readOptions(new Fields(options, "backend.options"), known, warnings);
+  const { command: Command } = known;
+  if (Command && fields.get("command")) {
+    read.command = fields.parsed("command", Command, Command.description ?? "valid") ?? null;
+  } else if (fields.get("command")) {
+    throw problemAt(backend, `the backend ${name} takes no command`, "Use name: acp, or remove it");
+  }
+  if (Command && !read.command) throw noCommand(backend);
+  return { name, options: read };
+}
+
+function noCommand(backend: Position): Error {
+  const fix = "Write backend: { name: acp, command: [my-agent, --acp] }";
+  return problemAt(backend, "the backend acp has no command", fix);
 }
 
 function readOptions(

@@ -6,6 +6,7 @@
 
 import type { Prices } from "../../../base/prices/prices.ts";
 import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
+import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS, MODEL_IF_UNKNOWN } from "../estimates.ts";
 import type {
   AssistantMessage,
   ResultMessage,
@@ -156,13 +157,6 @@ export class Meter {
     return `request ${++this.#requestCount}`;
   }
 }
-
-/** Output is counted only as a request ends, so until then it is guessed from its length. */
-const CHARS_PER_TOKEN = 4;
-/** Each new guess costs a commit. */
-const GUESS_STEP_TOKENS = 500;
-/** No book lists this name, so it is priced as the newest Opus. */
-const MODEL_IF_UNKNOWN = "claude-opus-99";
 
 interface Request {
   model?: string;

@@ -1,6 +1,7 @@
 import type { Turn, TurnOutcome } from "../backend.ts";
 import { failureOf, type KnownFailure, unfinishedTurn } from "../failure.ts";
 import type { CliEnd } from "../follow_cli.ts";
+import { usageLimitIn } from "../usage_limit.ts";
 import type { Reply } from "./messages.ts";
 import type { Transcript } from "./transcript.ts";
 
@@ -55,7 +56,7 @@ export function decideOutcome(
   if (reply?.stopReason === "error") {
     const cause = reply.errorMessage || "it gave no reason";
     const isKnown = KNOWN_FAILURES.some(({ pattern }) => pattern.test(cause));
-    return (!isKnown && usageLimitIn(cause, turn, nowMs)) || failure(cause);
+    return (!isKnown && usageLimitIn(cause, piModelKey(turn), nowMs)) || failure(cause);
   }
   if (end.kind === "timed_out") return end;
   if (end.kind === "not_started") {
@@ -83,29 +84,7 @@ function failure(cause: string): TurnOutcome {
   return failureOf("pi", cause, KNOWN_FAILURES.find(({ pattern }) => pattern.test(cause)));
 }
 
-// Usage limits. pi passes on the provider's error text, but none of the headers.
-
-const LIMIT =
-  /^429\b|\b429 status|"code":\s*429|usage.?limit|rate.?limit|too many requests|RESOURCE_EXHAUSTED|allowance reached/i;
-/** OpenAI answers 429 to a request that is larger than a whole minute's allowance. */
-const NEVER_RESETS = /request too large/i;
-
-const DELAYS = [
-  { pattern: /(?:try again|retry) in ~?([\d.]+) ?min/i, unitMs: 60_000 },
-  { pattern: /(?:(?:try again|retry) in|Server requested) ([\d.]+) ?s/i, unitMs: 1000 },
-  { pattern: /"resets_in_seconds":\s*(\d+)/, unitMs: 1000 },
-];
-const MAX_DELAY_MS = 366 * 24 * 3_600_000;
-
 /** The error does not say which models are limited, so we assume only the one that was used. */
 export function piModelKey({ model = "", options }: Pick<Turn, "model" | "options">): string {
   return `${options.provider ?? ""}/${model}`;
-}
-
-function usageLimitIn(message: string, turn: Turn, nowMs: number): TurnOutcome | undefined {
-  if (!LIMIT.test(message) || NEVER_RESETS.test(message)) return undefined;
-  const delayMs = DELAYS.map(({ pattern, unitMs }) => Number(pattern.exec(message)?.[1]) * unitMs)
-    .find((ms) => ms <= MAX_DELAY_MS);
-  const resetsAtMs = delayMs === undefined ? undefined : nowMs + Math.ceil(delayMs);
-  return { kind: "usage_limit", message, resetsAtMs, modelKey: piModelKey(turn) };
 }

@@ -1,0 +1,172 @@
+// What one turn of an ACP agent spends. The protocol requires an agent to report nothing, so the
+// best of three measures is used:
+//
+// 1. Dollars, which come as the conversation's running total.
+// 2. A prompt's tokens, which come as it ends, at the price book's rates.
+// 3. Tokens guessed from the text that has passed, until either of those arrives.
+
+import type { Prices } from "../../../base/prices/prices.ts";
+import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
+import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS, MODEL_IF_UNKNOWN } from "../estimates.ts";
+import type { Usage } from "./messages.ts";
+
+/** The requests that one prompt has caused. */
+type Tally = Omit<TurnUsage, "model"> & { requests: number };
+
+const NOTHING: Tally = {
+  requests: 0,
+  inputTokens: 0,
+  outputTokens: 0,
+  cacheReadTokens: 0,
+  cacheWriteTokens: 0,
+};
+
+export class Meter {
+  conversation: Pick<Conversation, "id" | "backend" | "command"> | undefined;
+  model: string | undefined;
+
+  readonly #prices: Prices;
+  readonly #countsOnlyLastRequest: boolean;
+  /** Unset for a conversation that we have not seen before. */
+  #totalUsd: number | undefined;
+  /** What earlier turns were charged by estimate, and the next total will include. */
+  #prepaidUsd: number;
+  #reportedUsd = 0;
+  #contextTokens: number;
+  #cachedTokens: number;
+  #unguessedChars = 0;
+
+  #ended = NOTHING;
+  #current = NOTHING;
+  /** The part of all those that the reported dollars pay for. */
+  #paid = NOTHING;
+  #hasDollarsForPrompt = false;
+  #estimate: { of: string; costUsd: number; pricedAs?: string } | undefined;
+
+  constructor(history: History, prices: Prices, countsOnlyLastRequest = false) {
+    const before = "conversation" in history ? history.conversation : undefined;
+    this.#prices = prices;
+    this.#countsOnlyLastRequest = countsOnlyLastRequest;
+    this.#totalUsd = history.kind === "fresh" ? 0 : before?.reportedCostUsd;
+    this.#prepaidUsd = before?.estimatedCostUsd ?? 0;
+    this.#contextTokens = this.#cachedTokens = before?.contextTokens ?? 0;
+  }
+
+  /** A prompt or a tool's output, which the next request will send. */
+  addInput(chars: number): void {
+    this.#contextTokens += Math.ceil(chars / CHARS_PER_TOKEN);
+  }
+
+  /** We assume that what the request before it sent is read from the cache. */
+  beginRequest(): void {
+    const cacheReadTokens = Math.min(this.#cachedTokens, this.#contextTokens);
+    const inputTokens = this.#contextTokens - cacheReadTokens;
+    this.#current = sum(this.#current, { requests: 1, inputTokens, cacheReadTokens });
+    this.#cachedTokens = this.#contextTokens;
+  }
+
+  addOutput(chars: number): void {
+    this.addInput(chars);
+    this.#unguessedChars += chars;
+    const outputTokens = Math.floor(this.#unguessedChars / CHARS_PER_TOKEN);
+    if (outputTokens < GUESS_STEP_TOKENS) return;
+    this.#unguessedChars = 0;
+    this.#current = sum(this.#current, { outputTokens });
+  }
+
+  /** What the guess missed, such as the agent's own instructions, was sent too. */
+  setContext(tokens: number): void {
+    const missed = Math.max(0, tokens - this.#contextTokens);
+    if (this.#current.requests > 0 && !this.#hasDollarsForPrompt) {
+      this.#current = sum(this.#current, { inputTokens: missed });
+      this.#cachedTokens += missed;
+    }
+    this.#contextTokens = tokens;
+  }
+
+  setTotal(totalUsd: number): void {
+    const beforeUsd = this.#totalUsd ?? totalUsd;
+    // A total that has fallen was begun again with this process.
+    const growthUsd = totalUsd < beforeUsd ? totalUsd : totalUsd - beforeUsd;
+    this.#totalUsd = totalUsd;
+    // An agent says 0 for a model whose price it does not know.
+    if (growthUsd === 0) return;
+    this.#reportedUsd += Math.max(0, growthUsd - this.#prepaidUsd);
+    this.#prepaidUsd = 0;
+    this.#paid = sum(this.#ended, this.#current);
+    this.#hasDollarsForPrompt = true;
+  }
+
+  endPrompt(usage: Usage = {}): void {
+    const requests = Math.max(1, this.#current.requests);
+    const { inputTokens = 0, outputTokens = 0, totalTokens = 0 } = usage;
+    const { cachedReadTokens = 0, cachedWriteTokens = 0 } = usage;
+    const promptTokens = inputTokens + cachedReadTokens + cachedWriteTokens;
+    const times = this.#countsOnlyLastRequest ? requests : 1;
+    const counted = promptTokens + outputTokens > 0 && {
+      requests,
+      inputTokens: inputTokens * times,
+      // Some agents count reasoning only in the total.
+      outputTokens: Math.max(outputTokens, totalTokens - promptTokens) * times,
+      cacheReadTokens: cachedReadTokens * times,
+      cacheWriteTokens: cachedWriteTokens * times,
+    };
+    const rest = { outputTokens: Math.ceil(this.#unguessedChars / CHARS_PER_TOKEN) };
+    this.#ended = sum(this.#ended, counted || sum(this.#current, rest));
+    if (this.#hasDollarsForPrompt) this.#paid = this.#ended;
+    this.#current = NOTHING;
+    this.#unguessedChars = 0;
+    this.#hasDollarsForPrompt = false;
+  }
+
+  async costUsd(): Promise<number> {
+    // Rounding removes floating-point error.
+    return Number((this.#reportedUsd + (await this.#estimated()).costUsd).toFixed(10));
+  }
+
+  async reading(): Promise<Spending> {
+    const { costUsd: estimatedUsd, pricedAs } = await this.#estimated();
+    const { requests, ...tokens } = sum(this.#ended, this.#current);
+    const prepaidUsd = this.#prepaidUsd + estimatedUsd;
+    return {
+      costUsd: await this.costUsd(),
+      ...estimatedUsd > 0 && { isCostEstimated: true, pricedAs },
+      conversation: this.conversation && {
+        ...this.conversation,
+        reportedCostUsd: this.#totalUsd ?? 0,
+        ...prepaidUsd > 0 && { estimatedCostUsd: prepaidUsd },
+        contextTokens: this.#contextTokens,
+      },
+      usage: requests > 0 ? { model: this.model, ...tokens } : undefined,
+    };
+  }
+
+  /** The cost of the tokens that no dollars were reported for. */
+  async #estimated(): Promise<{ costUsd: number; pricedAs?: string }> {
+    const unpaid = sum(sum(this.#ended, this.#current), this.#paid, -1);
+    const of = JSON.stringify(unpaid);
+    if (of === JSON.stringify(NOTHING)) return { costUsd: 0 };
+    if (this.#estimate?.of === of) return this.#estimate;
+    // A long request may bill at higher rates, so the average one is priced and not their sum.
+    const requests = Math.max(1, unpaid.requests);
+    const each = sum(NOTHING, unpaid, 1 / requests);
+    const usage = {
+      input_tokens: each.inputTokens + each.cacheReadTokens + each.cacheWriteTokens,
+      output_tokens: each.outputTokens,
+      input_details: { cache_read: each.cacheReadTokens, cache_write: each.cacheWriteTokens },
+    };
+    const cost = await this.#prices.costOf({ ...usage, model: this.model }) ??
+      await this.#prices.costOf({ ...usage, model: MODEL_IF_UNKNOWN });
+    const costUsd = (cost?.total_cost ?? 0) * requests;
+    this.#estimate = { of, costUsd, pricedAs: cost?.priced_as };
+    return this.#estimate;
+  }
+}
+
+function sum(tally: Tally, more: Partial<Tally>, times = 1): Tally {
+  const total = { ...tally };
+  for (const name of Object.keys(total) as (keyof Tally)[]) {
+    total[name] += (more[name] ?? 0) * times;
+  }
+  return total;
+}

@@ -1,0 +1,20 @@
+// An ACP agent for what no real one does on demand. Its argument maps each method to what it prints:
+// messages, plain lines, or "exit". Every message that it receives is appended to ./received.
+
+const { appendFileSync } = process.getBuiltinModule("node:fs");
+const script = JSON.parse(process.argv[2]);
+const lines = process.getBuiltinModule("node:readline").createInterface({ input: process.stdin });
+let promptId;
+
+lines.on("line", (line) => {
+  appendFileSync("received", `${line}\n`);
+  const { id, method } = JSON.parse(line);
+  if (method === "session/prompt") promptId = id;
+  for (const step of script[method] ?? []) {
+    if (step === "exit") process.exit(3);
+    const message = step.update
+      ? { method: "session/update", params: { sessionId: "s", update: step.update } }
+      : { id: id ?? promptId, ...step };
+    console.log(typeof step === "string" ? step : JSON.stringify({ jsonrpc: "2.0", ...message }));
+  }
+});
