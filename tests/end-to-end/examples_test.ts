@@ -69,7 +69,7 @@ Deno.test("fix-until-green edits a worktree until the tests pass, and commits on
       ...["--input", "cat answer; grep -q 42 answer", "--workflow-id", id, "--budget", "1"],
       ...["--on-ask=pause", "--dangerously-skip-permissions=false"],
     );
-    expect(JSON.parse(asked.stdout).asking.prompt).toContain(`-41\n+42\n+${HOSTILE}`);
+    expect(JSON.parse(asked.stdout).asking.diff).toContain(`-41\n+42\n+${HOSTILE}`);
     expect((await project.ray("--resume", id, "--input", answer)).stdout).toMatch(
       new RegExp(`^${verdict}`),
     );

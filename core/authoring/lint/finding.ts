@@ -26,6 +26,7 @@ export const CHECKS = {
   "unknown-attribute": "warning",
   "unset-placeholder": "warning",
   "unset-variable": "warning",
+  "missing-workspace": "warning",
   "unreachable-state": "warning",
   "dead-end-state": "warning",
   "call-without-result-path": "warning",

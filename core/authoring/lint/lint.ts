@@ -23,6 +23,7 @@ import {
 } from "./finding.ts";
 import { checkTransitions, pathChecker } from "./transition_checks.ts";
 import { variableChecker } from "./variable_checks.ts";
+import { checkWorkspaceTags } from "./workspace_checks.ts";
 
 /** The checks that repeat what loading the scope warns of. */
 const LOADER_CHECKS: readonly Check[] = ["unknown-field", "frontmatter-parse-error"];
@@ -37,6 +38,7 @@ export function lint(scope: Scope, platform: Platform): Finding[] {
       ...checkTransitions(outlined.transitions, outline),
       ...checkPaths(outlined),
       ...checkVariables(outlined),
+      ...checkWorkspaceTags(outlined, scope),
     ].map((found) => findingOf(found, outlined.state.name, scope))
   );
   const all = [...checkEntry(outline), ...ofStates];

@@ -12,6 +12,7 @@ import {
   type Transition,
 } from "../../forms/state/analysis/outline.ts";
 import { isComputed, TASK_VALUES } from "../../forms/state/analysis/tags.ts";
+import { parseSwitch } from "../../forms/state/language/ask.ts";
 import {
   fixForMalformed,
   fixForMisplaced,
@@ -28,6 +29,7 @@ const ATTRIBUTE_FORMATS = [
   { tags: ["sleep"], name: "until", read: parseInstant, example: "2030-01-31T09:00:00Z" },
   { tags: ["ask", "wait"], name: "timeout", read: parseDuration, example: "2h" },
   { tags: ["ask"], name: "choices", read: splitChoices, example: "approve:SHIP,reject:FIX" },
+  { tags: ["ask"], name: "diff", read: parseSwitch, example: "true" },
 ];
 
 export function* checkTransitions(transitions: Transition[], outline: Outline): StateFindings {

@@ -12,6 +12,7 @@ import {
   statesCalled,
 } from "../../forms/state/scopes/scope.ts";
 import type { StateFindings } from "./finding.ts";
+import { needsWorkspace } from "./workspace_checks.ts";
 
 const PLACEHOLDERS = [
   "input",
@@ -27,6 +28,8 @@ const VARIABLES = [...PLACEHOLDERS, "session_id"].map((name) => `RAYMOND_${name.
 // Other templates' syntax, such as `${{ github.sha }}` or `{{.Name}}`, is left alone.
 const PLACEHOLDER = /(?<!\$)\{\{( ?\w+ ?)\}\}/g;
 const VARIABLE = /\bRAYMOND_[A-Z0-9_]*[A-Z0-9]\b/g;
+/** With a default, as in `${RAY_BRANCH:-main}`, the script does without it. */
+const WORKSPACE_VARIABLE = /\$\{?(RAY_(?:BRANCH|BASE|REPOSITORY))\b(?!:?[-+=])/g;
 const ASSIGNMENT = /\b(RAYMOND_[A-Z0-9_]+)=/g;
 
 /** Stands for the target of a fork that is known only when it runs. */
@@ -34,13 +37,14 @@ const ANY_STATE = "";
 
 export function variableChecker(outline: Outline): (outlined: OutlinedState) => StateFindings {
   const forked = forkedNames(outline);
-  const fromManifest = Object.keys(outline.scope.manifest.environment);
+  const { environment, workspace } = outline.scope.manifest;
+  const fromManifest = Object.keys(environment);
 
   return function* ({ state, transitions }): StateFindings {
     if (state.type === "broken") return;
     const names = [
       ...PLACEHOLDERS,
-      ...outline.scope.manifest.workspace ? WORKSPACE_PLACEHOLDERS : [],
+      ...workspace ? WORKSPACE_PLACEHOLDERS : [],
       ...forked.get(state.name) ?? [],
       ...forked.get(ANY_STATE) ?? [],
     ];
@@ -52,6 +56,9 @@ export function variableChecker(outline: Outline): (outlined: OutlinedState) => 
     if (state.type === "script") yield* checkUnfilled(lines, filled);
     const assigned = [...state.body.matchAll(ASSIGNMENT)].map(([, name]) => name!);
     yield* checkVariables(lines, [...VARIABLES, ...fromManifest, ...assigned]);
+    for (const { name, line } of workspace ? [] : matchesIn(lines, WORKSPACE_VARIABLE)) {
+      if (!fromManifest.includes(name)) yield needsWorkspace(name, line);
+    }
   };
 }
 
@@ -63,10 +70,12 @@ interface Line {
 function* checkPlaceholders(lines: Line[], known: string[]): StateFindings {
   for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
     if (known.includes(name)) continue;
-    const fix = WORKSPACE_PLACEHOLDERS.includes(name)
-      ? "Put workspace: worktree in the manifest"
-      : (name === "result" ? "Did you mean input?" : didYouMean(name, known)) ??
-        "Correct the name, or pass it as an attribute of a <fork>";
+    if (WORKSPACE_PLACEHOLDERS.includes(name)) {
+      yield needsWorkspace(written, line);
+      continue;
+    }
+    const fix = (name === "result" ? "Did you mean input?" : didYouMean(name, known)) ??
+      "Correct the name, or pass it as an attribute of a <fork>";
     const text = `nothing sets ${written}, so it stays as it is written. ${fix}`;
     yield { check: "unset-placeholder", line, text };
   }
@@ -76,8 +85,11 @@ function* checkPlaceholders(lines: Line[], known: string[]): StateFindings {
 function* checkUnfilled(lines: Line[], filled: Line[]): StateFindings {
   const inputs = new Set(matchesIn(filled, PLACEHOLDER).map(({ name }) => name));
   for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
-    if (!PLACEHOLDERS.includes(name) || inputs.has(name)) continue;
-    const text = `${written} is not filled in in a script. Use $RAYMOND_${name.toUpperCase()}`;
+    const prefix = PLACEHOLDERS.includes(name)
+      ? "RAYMOND"
+      : WORKSPACE_PLACEHOLDERS.includes(name) && "RAY";
+    if (!prefix || inputs.has(name)) continue;
+    const text = `${written} is not filled in in a script. Use $${prefix}_${name.toUpperCase()}`;
     yield { check: "unset-placeholder", line, text };
   }
 }

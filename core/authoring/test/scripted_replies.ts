@@ -13,7 +13,7 @@ import type { Wait } from "../../store/waits.ts";
 import type { Backend, Conversation, History } from "../../worker/agents/backend.ts";
 import { checkContains, mismatch } from "./mismatches.ts";
 import { runSnippet } from "./snippets.ts";
-import type { Answer, Delivery, Reply, StateEntries, TestCase } from "./test_case.ts";
+import type { Answer, Delivery, Reply, SourceText, StateEntries, TestCase } from "./test_case.ts";
 import { nameOf, type Visit } from "./visit_log.ts";
 
 /** Hands out one section of a test, turn by turn. */
@@ -126,9 +126,14 @@ export async function respondToAsk(
   agent: Agent,
   wait: Wait,
   ask: OpenAsk,
+  checkDiff: (expected: SourceText) => Promise<void>,
 ): Promise<Response> {
   const answer = asks.take(agent, `asks ${quote(ask.question.trim())} and needs an answer`);
   checkContains("the question", ask.question, answer.questionContains);
+  if (answer.diffContains) {
+    if (!ask.showsDiff) throw mismatch(answer.diffContains.at, 'the <ask> has no diff="true"');
+    await checkDiff(answer.diffContains);
+  }
   if (answer.timesOut) return letTimeOut(wait, answer.at);
   return { payload: answer.text, uploaded: await upload(ask, answer.files, answer.at) };
 }

@@ -14,6 +14,8 @@ import {
   stateNames,
   stemOf,
 } from "../../forms/state/scopes/scope.ts";
+import { loadSettings } from "../../forms/state/settings.ts";
+import { workspaceVariables } from "../../forms/state/workspace.ts";
 import { openStore } from "../../store/store.ts";
 import { createSupervisor } from "../../worker/processes/supervisor.ts";
 import type { Suite } from "./discovery.ts";
@@ -22,6 +24,7 @@ import type { SourceText, TestCase } from "./test_case.ts";
 import { TestDriver } from "./test_driver.ts";
 import { readTest } from "./test_file.ts";
 import { createTestProject, RUN_ID, type RunDefaults, type TestProject } from "./test_project.ts";
+import { repositorySnippet } from "./test_workspace.ts";
 import { type Visit, VisitLog } from "./visit_log.ts";
 
 export interface SuiteOptions {
@@ -131,13 +134,20 @@ async function runTest(
   });
   try {
     if (setup) await runOutsideRun("setup", setup, project, test.environment);
+    const repository = repositorySnippet(test);
+    if (repository) {
+      await runOutsideRun("Making a repository", repository.snippet, project, repository.variables);
+    }
     using store = openStore(project.pool.storeFile);
     await new TestDriver(test, project, store, visitLog).run();
     if (!expect.check) return;
-    const RAYMOND_TASK_FOLDER = loadAgent(store, RUN_ID, MAIN_AGENT).location.taskFolder;
+    const main = loadAgent(store, RUN_ID, MAIN_AGENT);
+    const ofWorkspace = workspaceVariables(RUN_ID, loadSettings(store, RUN_ID), main)
+      .map(([name, value]) => [`RAY_${name.toUpperCase()}`, value]);
     await runOutsideRun("check", expect.check, project, {
       ...test.environment,
-      RAYMOND_TASK_FOLDER,
+      ...Object.fromEntries(ofWorkspace),
+      RAYMOND_TASK_FOLDER: main.location.taskFolder,
     });
   } finally {
     cancelAlarm();

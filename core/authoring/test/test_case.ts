@@ -15,6 +15,8 @@ export interface TestCase {
   environment: Record<string, string>;
   /** Unset is a fresh folder. */
   workingDirectory?: string;
+  /** Unset leaves it to the manifest. */
+  worktree?: boolean;
   setup?: SourceText;
   timeLimitMs: number;
   replies: StateEntries<Reply>[];
@@ -68,6 +70,7 @@ export interface Answer {
   /** Each upload's path, by the name that it gets. */
   files: Map<string, string>;
   questionContains?: SourceText;
+  diffContains?: SourceText;
 }
 
 export interface Delivery {
@@ -84,5 +87,6 @@ export interface Expectation {
   resultContains?: SourceText;
   failure?: SourceText;
   cleanupFailure?: SourceText;
+  diffContains?: SourceText;
   check?: SourceText;
 }

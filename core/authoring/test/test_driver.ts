@@ -13,6 +13,7 @@ import { deliver } from "../../engine/waits.ts";
 import { type Agent, agentAt, isAtScript, loadAgent, stepKeyOf } from "../../forms/state/agent.ts";
 import { checkEntry, launchRun } from "../../forms/state/launch.ts";
 import { pinScope } from "../../forms/state/pins.ts";
+import { prepareWorkspace } from "../../forms/state/workspace.ts";
 import { createRuntime, type Runtime } from "../../runtime.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
@@ -33,6 +34,7 @@ import {
   type TestProject,
   writeStub,
 } from "./test_project.ts";
+import { checkDiff } from "./test_workspace.ts";
 import type { VisitLog } from "./visit_log.ts";
 
 const runId = RUN_ID;
@@ -84,12 +86,20 @@ export class TestDriver {
     await this.#launch(runtime);
     await runtime.start();
     await this.#follow(runtime);
+    await runtime.worktrees.close(runId);
     this.#checkEnd();
+    await checkDiff(this.#store, this.#project, {}, this.#test.expect.diffContains);
   }
 
   async #launch({ engine }: Runtime): Promise<void> {
-    const { scope, start, input } = this.#test;
+    const { scope, start, input, worktree } = this.#test;
+    const { pool, env, workDir: launchDir } = this.#project;
     checkEntry(scope, start);
+    const workspace = await prepareWorkspace(pool, env, {
+      manifest: scope.manifest,
+      launchDir,
+      worktree,
+    });
     await engine.command((tx) => {
       launchRun(tx, {
         runId,
@@ -99,7 +109,8 @@ export class TestDriver {
         input,
         settings: {
           ...this.#project.settings,
-          launchDir: this.#project.workDir,
+          launchDir,
+          workspace,
           onAsk: "wait",
           isServed: true,
           manifestEnvironment: scope.manifest.environment,
@@ -172,7 +183,14 @@ export class TestDriver {
     this.#met.add(wait.stepKey);
     const agent = agentAt(this.#store, this.#store.attempts.byId.one(wait));
     if (wait.kind === "event") return respondToWait(this.#waits, agent, wait);
-    return agent.ask && await respondToAsk(this.#asks, agent, wait, askOf(this.#store, wait));
+    return agent.ask &&
+      await respondToAsk(
+        this.#asks,
+        agent,
+        wait,
+        askOf(this.#store, wait),
+        (expected) => checkDiff(this.#store, this.#project, { at: wait.stepKey }, expected),
+      );
   }
 
   #checkEnd(): void {

@@ -33,9 +33,17 @@ const DEFAULT_TIME_LIMIT_MS = 60_000;
 
 const TEST_KEYS = [
   ...["name", "input", "start", "environment", "working_directory", "setup", "time_limit"],
-  ...["cancel_at", "replies", "scripts", "asks", "waits", "expect"],
+  ...["cancel_at", "worktree", "replies", "scripts", "asks", "waits", "expect"],
 ];
-const EXPECT_KEYS = ["states", "result", "result_contains", "failure", "cleanup_failure", "check"];
+const EXPECT_KEYS = [
+  "states",
+  "result",
+  "result_contains",
+  "failure",
+  "cleanup_failure",
+  "diff_contains",
+  "check",
+];
 
 const Duration = z.string().transform(parseDuration).pipe(z.number());
 
@@ -55,6 +63,7 @@ export async function readTest(file: string, scope: Scope, source: ScopeSource):
     input: test.text("input") || undefined,
     environment: readEnvironment(test.get("environment")),
     workingDirectory: readWorkingDirectory(test, file),
+    worktree: test.parsed("worktree", z.boolean(), "true or false"),
     setup: test.written("setup"),
     timeLimitMs: test.parsed("time_limit", Duration, "a duration such as 90s or 5m") ??
       DEFAULT_TIME_LIMIT_MS,
@@ -154,6 +163,7 @@ async function readExpectation(
     resultContains: expect.written("result_contains"),
     failure: expect.written("failure"),
     cleanupFailure: expect.written("cleanup_failure"),
+    diffContains: expect.written("diff_contains"),
     check: expect.written("check"),
   };
 }
@@ -183,13 +193,20 @@ function readStub(value: YamlValue): ScriptStub {
 }
 
 function readAnswer(value: YamlValue): Answer {
-  const fields = fieldsOf(value, "an ask", ["answer", "timeout", "files", "question_contains"]);
+  const fields = fieldsOf(value, "an ask", [
+    "answer",
+    "timeout",
+    "files",
+    "question_contains",
+    "diff_contains",
+  ]);
   fields.excludes("timeout", "answer", "files");
   return {
     timesOut: timesOut(fields),
     text: fields.text("answer") ?? "",
     files: readUploads(fields.get("files")),
     questionContains: fields.written("question_contains"),
+    diffContains: fields.written("diff_contains"),
   };
 }
 

@@ -1,5 +1,5 @@
 name: tests that pass need no model
-setup: . "$RAY_TEST_DIR/repository.sh"
+setup: echo 41 >answer
 input: grep -x 41 answer
 expect:
   states: [START, TEST, REVIEW]

@@ -1,5 +1,5 @@
 name: a fix on the second try is committed to its own branch
-setup: . "$RAY_TEST_DIR/repository.sh"
+setup: echo 41 >answer
 input: grep -x 42 answer
 replies:
   FIX:
@@ -8,11 +8,11 @@ replies:
     - run: echo 42 >answer
 asks:
   REVIEW:
-    question_contains: "+42"
+    diff_contains: "+42"
     answer: yes
 expect:
   states: [START, TEST, FIX, TEST, FIX, TEST, REVIEW, DECIDE]
   result: "Approved. Merge it with: git merge ray/test"
   check: |
-    test "$(git show ray/test:answer)" = 42
+    test "$(git show "$RAY_BRANCH:answer")" = 42
     test "$(cat answer)" = 41

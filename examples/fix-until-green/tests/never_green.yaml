@@ -1,5 +1,5 @@
 name: it gives up after five rounds
-setup: . "$RAY_TEST_DIR/repository.sh"
+setup: echo 41 >answer
 input: grep -x 42 answer
 replies:
   FIX: I could not find the cause.

@@ -1,5 +1,5 @@
 name: a no commits nothing
-setup: . "$RAY_TEST_DIR/repository.sh"
+setup: echo 41 >answer
 input: grep -x 42 answer
 replies:
   FIX: { run: echo 42 >answer }
@@ -7,4 +7,5 @@ asks:
   REVIEW: no
 expect:
   result_contains: Not approved
-  check: test "$(git show ray/test:answer)" = 41
+  diff_contains: "+42"
+  check: test "$(git show "$RAY_BRANCH:answer")" = 41

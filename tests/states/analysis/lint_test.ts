@@ -25,6 +25,7 @@ const FLAWS = {
   "invalid-effort": ["START.md:3", { "START.md": prompt("model: opus\neffort: heroic") }],
   "invalid-model": ["START.md:2", { "START.md": prompt("model: abacus") }],
   "missing-target": ["START.md:5", { "START.md": prompt("model: fable", "\n<goto>GONE</goto>") }],
+  "missing-workspace": ["START.md:1", { "START.md": `Push {{branch}} ${DONE}` }],
   "missing-return": ["START.md:1", { "START.md": "<call>A</call>", "A.md": DONE }],
   "missing-fork-next": ["START.md:1", { "START.md": "<fork>A</fork>", "A.md": DONE }],
   "ignored-join": ["START.md:4", {
