@@ -137,3 +137,22 @@ Deno.test("the command line pipes the exact patch, and writes control characters
   expect(await project.ray("runs", "diff", run.id, "--at", "START"))
     .toMatchObject({ code: 0, stdout: "", stderr: "No changes\n" });
 });
+
+for (const format of ["sha1", "sha256"]) {
+  Deno.test(`a ${format} run's patch is whole across large checkpoints, and a file that changes back`, async () => {
+    await using world = await createRepository({
+      "START.sh": "seq 5000 > list; head -c 600000 /dev/urandom > noise; echo '<goto>EDIT</goto>'",
+      "EDIT.sh": "echo more >> list; echo '<goto>UNDO</goto>'",
+      "UNDO.sh": `seq 5000 > list; echo "<result>$(${TREE})</result>"`,
+    });
+    world.sh(`rm -rf .git; export GIT_DEFAULT_HASH=${format}; ${FIRST_COMMIT}`);
+    const run = await world.start("flow");
+    const { result: tree } = await run.ended();
+    await world.closed(run);
+    await Deno.writeFile(
+      world.folder.path("ignored.patch"),
+      (await runsOf(world).patch(run.id)).body,
+    );
+    expect(world.sh(`git apply ignored.patch; ${TREE}`)).toBe(tree);
+  });
+}

@@ -3,6 +3,8 @@
 // It names git objects, and holds a pack of those that the checkpoint before it lacks. So a clone
 // that has the base, and the packs of the chain in order, has all that any of them names.
 
+import { Buffer } from "node:buffer";
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
 import { type Blobs, readBlobs } from "../blobs.ts";
@@ -41,17 +43,52 @@ export async function loadCheckpoint(blobs: Blobs, hash: string): Promise<Checkp
   return Checkpoint.parse(JSON.parse(String(body)));
 }
 
-/** Writes the packs of the chain that ends at `hash`, under names that sort oldest first. */
-export async function writePacks(blobs: Blobs, hash: string, dir: string): Promise<void> {
+/** The packs of the chain that ends at `hash`, oldest first. */
+async function packsOf(blobs: Blobs, hash: string): Promise<string[][]> {
   const packs: string[][] = [];
   for (let next: string | undefined = hash; next;) {
     const { pack, previous }: Checkpoint = await loadCheckpoint(blobs, next);
     if (pack.length > 0) packs.push(pack);
     next = previous;
   }
+  return packs.reverse();
+}
+
+/** Writes those packs under names that sort oldest first. */
+export async function writePacks(blobs: Blobs, hash: string, dir: string): Promise<void> {
   Deno.mkdirSync(dir, { recursive: true });
-  for (const [index, pack] of packs.reverse().entries()) {
+  for (const [index, pack] of (await packsOf(blobs, hash)).entries()) {
     const file = join(dir, String(index).padStart(9, "0"));
     await Deno.writeFile(file, ReadableStream.from(readBlobs(blobs, pack)));
   }
+}
+
+/**
+ * Those packs as one, so that a long run's need one git process and not one each. An object may be
+ * in it twice, which `git unpack-objects` allows and `git index-pack` does not.
+ */
+export async function* joinedPacks(blobs: Blobs, hash: string): AsyncGenerator<Uint8Array> {
+  // A pack is a header that ends in its count of objects, those objects, and a hash of all that.
+  const header = Buffer.from("PACK\0\0\0\x02\0\0\0\0");
+  const countAt = header.length - 4;
+  const hashBytes = (await loadCheckpoint(blobs, hash)).head.length / 2;
+  const packs = await packsOf(blobs, hash);
+  let count = 0;
+  for await (const start of readBlobs(blobs, packs.map(([first]) => first!))) {
+    count += start.readUInt32BE(countAt);
+  }
+  header.writeUInt32BE(count, countAt);
+  const checksum = createHash(hashBytes === 20 ? "sha1" : "sha256").update(header);
+  yield header;
+  for (const pack of packs) {
+    let heldBack: Buffer | undefined;
+    for await (const slice of readBlobs(blobs, pack)) {
+      const bytes = heldBack ? Buffer.concat([heldBack, slice]) : slice.subarray(header.length);
+      const objects = bytes.subarray(0, -hashBytes);
+      heldBack = bytes.subarray(-hashBytes);
+      checksum.update(objects);
+      yield objects;
+    }
+  }
+  yield checksum.digest();
 }

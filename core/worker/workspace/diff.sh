@@ -1,7 +1,7 @@
 # Compares two commits of a run's files, $from and $to, and writes to the file `out` in $own.
 #
 # It needs no worktree and no branch. $own is a git directory made for this call, which borrows
-# the base from the repository and takes the rest from the packs in its `incoming` folder. It has
+# the base from the repository and takes the rest from its file `pack`. It has
 # no attributes, so nothing that a step wrote can hide a change or name a program.
 
 compare() {
@@ -9,7 +9,6 @@ compare() {
 }
 
 prepare_comparison() {
-  local pack
   # The caller has `out` open already.
   trap 'rm -rf -- "$own"' EXIT
   trap exit TERM
@@ -18,7 +17,7 @@ prepare_comparison() {
     refuse "$repository lacks the commit $base, which this run started from" "Fetch it"
   init_borrowing "$own" --bare
   cd -- "$own"
-  for pack in incoming/*; do in_own index-pack --stdin --fix-thin <"$pack" >/dev/null; done
+  [[ ! -f pack ]] || in_own -c core.compression=1 unpack-objects -q <pack
 }
 
 write_patch() {

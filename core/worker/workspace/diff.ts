@@ -5,7 +5,7 @@ import type { Diff, DiffFile } from "../../../protocol/replies/diffs.ts";
 import { isAbsent } from "../../base/files.ts";
 import { KiB, MiB } from "../../base/limits.ts";
 import type { Blobs } from "../blobs.ts";
-import { loadCheckpoint, writePacks } from "./checkpoints.ts";
+import { joinedPacks, loadCheckpoint } from "./checkpoints.ts";
 import { callGit, type Repository } from "./git.ts";
 
 const PREVIEW_LIMITS = {
@@ -98,7 +98,7 @@ async function compare(
   try {
     out = Deno.openSync(join(own, "out"), { read: true, write: true, create: true });
     if (from === to) return out;
-    if (to) await writePacks(blobs, to, join(own, "incoming"));
+    if (to) await Deno.writeFile(join(own, "pack"), ReadableStream.from(joinedPacks(blobs, to)));
     const commits = { base, from: await filesAt(from), to: await filesAt(to) };
     await callGit(env, [call], { repository, own, ...commits, ...PREVIEW_LIMITS });
     return out;
