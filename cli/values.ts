@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { parseDuration } from "../core/base/duration.ts";
+import { type Json, parseJson } from "../core/base/json.ts";
 import { MAX_DURATION_MS } from "../core/base/limits.ts";
 import { EFFORTS } from "../core/worker/agents/registry.ts";
 
@@ -62,3 +63,12 @@ export const Sample = number("a number from 0 to 1", (share) => share >= 0 && sh
 
 // The empty string is part of every name, so it would mask every value.
 export const MaskedName = Text.trim().min(1, "must not be empty");
+
+export const JsonText = z.string().transform((text, context): Json => {
+  try {
+    return parseJson(text);
+  } catch {
+    context.addIssue("must be JSON");
+    return z.NEVER;
+  }
+});

@@ -37,6 +37,7 @@ export const AuditAction = z.enum([
   "answer_ask",
   "retry_run",
   "fork_run",
+  "move_run",
   "delete_run",
 ]);
 export type AuditAction = z.infer<typeof AuditAction>;

@@ -7,6 +7,7 @@ export type {
   DiffOptions,
   ForkOptions,
   ListRunsOptions,
+  MoveOptions,
   RetryOptions,
   RunLimits,
   Runs,

@@ -16,6 +16,7 @@ const ACTIONS = Object.entries<AuditAction>({
   [`POST ${RUN}/cancel`]: "cancel_run",
   [`POST ${RUN}/retry`]: "retry_run",
   [`POST ${RUN}/fork`]: "fork_run",
+  [`POST ${RUN}/move`]: "move_run",
   [`POST ${RUN}/(signal|asks/.*)`]: "answer_ask",
   [`DELETE ${RUN}`]: "delete_run",
   "GET (/v1/api)?/runs|GET /v1/api/(asks|run-summaries|changes)": "list_runs",

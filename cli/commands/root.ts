@@ -54,6 +54,12 @@ export const rootCommand = defineCommand({
     if (diff === undefined && (flags.at === undefined) !== (originalId === undefined)) {
       throw usageError("--fork and --at go together", "Run ray --fork ID --at STEP");
     }
+    const stray = (["goto", "output-json", "step"] as const).find((name) =>
+      flags[name] !== undefined
+    );
+    if (stray && runId === undefined) {
+      throw usageError(`--${stray} applies to --resume`, "Leave it out");
+    }
     return onlyAction({
       "a workflow": locator !== undefined &&
         needing(

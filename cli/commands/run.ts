@@ -4,6 +4,7 @@ import { systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
 import { type Pool, storeFilesOf } from "../../core/base/pool.ts";
 import {
+  cancelIfCleansUp,
   costOfLocalRun,
   drainLocalRun,
   executeLocalRun,
@@ -17,6 +18,7 @@ import {
 } from "../../core/commands/local_run.ts";
 import { upgradePool } from "../../core/commands/upgrade.ts";
 import { findRunSummary, hasRun, type RunSummary } from "../../core/views/local_runs.ts";
+import { bypassOf } from "../../protocol/requests/runs.ts";
 import { usageError } from "../flags.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
@@ -27,7 +29,7 @@ import { dollars, paint, sanitize, stderr, stdout, warn } from "../terminal/outp
 import { progressLine, workspaceLine } from "../terminal/progress.ts";
 import { StatusBoard } from "../terminal/status_board.ts";
 import { answerOf, type AskMode, askMode, promptForAnswer, reportAsking } from "./asks.ts";
-import { resumeCommand, type RunFlags, withFlags } from "./run_flags.ts";
+import { bypassFields, resumeCommand, type RunFlags, withFlags } from "./run_flags.ts";
 
 type Settings = RunSummary["settings"];
 
@@ -72,10 +74,13 @@ export async function resume(
   await using local = await lockRun(project, pool, config, runId);
   const { settings: saved, asks: [ask] } = await summarizeLocalRun(local);
   const settings = await settingsOver(saved, { project, pool, config, flags }, runId);
+  const isBypass = flags.goto !== undefined || flags["output-json"] !== undefined;
+  const bypass = bypassOf(bypassFields(flags, isBypass ? flags.input : undefined));
   const { afterSeq, needsAnswer, changed, warnings } = await resumeLocalRun(local, {
     settings,
     budgetUsd: flags.budget,
-    answer: answerOf(ask, flags),
+    answer: bypass ? undefined : answerOf(ask, flags),
+    bypass,
     isFresh: flags.fresh,
     isForced: flags.force,
   });
@@ -185,7 +190,14 @@ async function runInForeground(
   const stopping = new AbortController();
   const { signal } = stopping;
   const stop = (reason: string) => stopping.abort(reason);
-  using _ = onSignals(["SIGINT", "SIGTERM", "SIGHUP"], stop);
+  let draining: Promise<void> | undefined;
+  const cancel = cancellerOf(local, () => stop("SIGINT"));
+  // A worker that has been drained starts nothing more, a clean-up included.
+  const interrupt = () => draining ? stop("SIGINT") : cancel();
+  using _ = onSignals(
+    ["SIGINT", "SIGTERM", "SIGHUP"],
+    (name) => name === "SIGINT" ? interrupt() : stop(name),
+  );
   const maxTimeMs = flags["max-time"];
   if (maxTimeMs) systemClock.alarm(systemClock.nowMs() + maxTimeMs, () => stop("--max-time"));
 
@@ -193,7 +205,6 @@ async function runInForeground(
   const detail = { quiet: flags.quiet ?? false, verbose: config.verbose ?? false };
   // Under --on-ask=pause, stdout is for the result or the question alone.
   const prints = onAsk === "pause" ? stderr : stdout;
-  let draining: Promise<void> | undefined;
   for await (const { events, ask, isOnlyAsking } of executeLocalRun(local, afterSeq, signal)) {
     board.hide();
     for (const { event, atMs } of events) {
@@ -205,7 +216,7 @@ async function runInForeground(
     if (isOnlyAsking && onAsk !== "wait") stop(ASKING);
     if (ask && onAsk === "wait" && !draining) {
       const reply = await promptForAnswer(local, ask, flags, signal);
-      if (reply === "interrupted") stop("SIGINT");
+      if (reply === "interrupted") await interrupt();
       // The other agents' steps finish first, as they do under --on-ask=pause.
       if (reply === "later") draining = drainLocalRun(local).then(() => stop(ASKING));
     }
@@ -215,6 +226,10 @@ async function runInForeground(
 
   const run = await summarizeLocalRun(local);
   for (const workspace of run.workspaces) stderr.line(workspaceLine(workspace));
+  if (run.cleanupStatus === "failed") warn(`The clean-up failed: ${run.cleanupError}`);
+  if (run.cleanupStatus === "stopped" || run.cleanupStatus === "skipped") {
+    warn(`The clean-up was ${run.cleanupStatus}`);
+  }
   if (run.status === "succeeded") {
     const cost = run.costUsd > 0 ? `, ${dollars(run.costUsd)}` : "";
     stderr.raw(`${paint("green", "Completed")}${cost}\n`);
@@ -226,5 +241,23 @@ async function runInForeground(
   }
   const stoppedBy = signal.aborted && signal.reason !== ASKING ? signal.reason : "a signal";
   const cause = run.error ?? `stopped by ${stoppedBy}`;
-  throw new Error(`${cause}\nContinue with: ${resumeCommand(run.id, flags)}`);
+  const more = run.hasCleanedUp ? " --goto STATE, or --force, since it has cleaned up" : "";
+  throw new Error(`${cause}\nContinue with: ${resumeCommand(run.id, flags)}${more}`);
+}
+
+/** A wrapper such as npx passes on the signal that the terminal has already sent. */
+const SAME_INTERRUPT_MS = 500;
+
+/** What Ctrl-C does: it cancels a run that has a clean-up, and stops that the second time. */
+function cancellerOf(local: LocalRun, leaveResumable: () => void): () => Promise<void> {
+  let firstMs: number | undefined;
+  return async () => {
+    const nowMs = systemClock.nowMs();
+    const isForced = firstMs !== undefined;
+    if (nowMs - (firstMs ?? -Infinity) < SAME_INTERRUPT_MS) return;
+    firstMs ??= nowMs;
+    // A store that cannot be written must not keep the person from leaving.
+    if (!await cancelIfCleansUp(local, isForced).catch(() => false)) leaveResumable();
+    else if (!isForced) stderr.line("Cleaning up. Press Ctrl-C again to stop that");
+  };
 }

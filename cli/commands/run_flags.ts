@@ -3,20 +3,40 @@ import { shellWord } from "../../core/base/text.ts";
 import { DEFAULT_BUDGET_USD } from "../../core/forms/state/launch.ts";
 import { EFFORTS } from "../../core/worker/agents/registry.ts";
 import { GRANT_FLAGS } from "../command.ts";
-import { type FlagValues, numberFlag, switchFlag, textFlag } from "../flags.ts";
+import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import { Budget, Duration, Effort, oneOf, Positive, Text, Timeout } from "../values.ts";
+import { Budget, Duration, Effort, JsonText, oneOf, Positive, Text, Timeout } from "../values.ts";
 
 const RunId = z.string().regex(/^[\w-]{1,255}$/, "must be 1 to 255 letters, digits, _ or -");
 
+export const BYPASS_FLAGS = {
+  "goto": textFlag("STATE", "do not run the stopped state again: go on from this one"),
+  "output-json": textFlag("JSON", "record the stopped step as done, with this output", JsonText),
+  "step": textFlag("STEP", "the key of the stopped step, if there are several"),
+};
+
+/** As the API names them. */
+export function bypassFields(flags: FlagValues<typeof BYPASS_FLAGS>, input: string | undefined) {
+  const { goto, "output-json": output, step } = flags;
+  if (goto !== undefined && output !== undefined) {
+    throw usageError("--goto and --output-json cannot be given together", "Give one of them");
+  }
+  if (goto === undefined && input !== undefined) throw usageError("--input needs --goto here");
+  if (goto === undefined && output === undefined && step !== undefined) {
+    throw usageError("--step needs --goto or --output-json");
+  }
+  return { goto, input, output, step };
+}
+
 export const RUN_FLAGS = {
-  "input": textFlag("TEXT", "the first state's input; with --resume, an answer", Text),
+  "input": textFlag("TEXT", "the first state's input; with --resume, an answer or --goto's", Text),
   "resume": textFlag("ID", "continue a run"),
   "fork": textFlag("ID", "start a new run at one of this run's steps"),
   "at": textFlag("STEP", "with --fork or --diff, a step's key, or its name for the last visit"),
   "choice": textFlag("LABEL", "with --resume, one of the ask's choices; --input is then a comment"),
   "force": switchFlag("with --resume or --fork, also repeat at_most_once states"),
   "fresh": switchFlag("with --resume or --fork, go on in a new conversation"),
+  ...BYPASS_FLAGS,
   "workflow-id": textFlag("ID", "the new run's id", RunId),
   "on-ask": textFlag(
     "MODE",

@@ -123,6 +123,7 @@ function fieldsOf(manifest: Manifest): JsonObject {
     ...hasMembers(environment) && { environment },
     ...manifest.requiresHumanInput !== "auto" &&
       { requires_human_input: manifest.requiresHumanInput },
+    ...manifest.finally && { finally: bareName(manifest.finally) },
     ...backend && { backend: hasMembers(backend.options) ? backend : backend.name },
   };
 }

@@ -54,7 +54,7 @@ export async function startFork(
     const [run, isNew] = await engine.command((tx) => {
       const earlier = earlierFork(tx.store, original, options);
       if (earlier) return [earlier, false] as const;
-      const onCreated = (root: Run) => pinChildren(tx, root.id, children);
+      const onCreated = (root: Run) => pinChildren(tx, root, children);
       return [begin(tx, original, prepared, options, onCreated), true] as const;
     });
     isStarted = isNew;

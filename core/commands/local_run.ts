@@ -13,7 +13,9 @@ import { systemRandom } from "../base/ids.ts";
 import type { Pool } from "../base/pool.ts";
 import { answerAsk, OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { pickChoice } from "../engine/asks/choices.ts";
+import type { Bypass } from "../engine/bypass.ts";
 import type { ForkRequest } from "../engine/checkpoints.ts";
+import { cancelRun } from "../engine/endings.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
@@ -65,6 +67,7 @@ export interface LocalResume {
   isFresh?: boolean;
   /** Whether to repeat an `at_most_once` state whose outcome is unknown. */
   isForced?: boolean;
+  bypass?: Bypass;
 }
 
 export interface Resumed extends Pick<Reload, "changed" | "warnings"> {
@@ -182,7 +185,7 @@ export async function forkLocalRun(
 
 export async function resumeLocalRun(
   { runId, runtime: { engine, worker } }: LocalRun,
-  { settings, budgetUsd, answer, isFresh, isForced }: LocalResume,
+  { settings, budgetUsd, answer, isFresh, isForced, bypass }: LocalResume,
 ): Promise<Resumed> {
   const { store, clock } = engine;
   if (getRun(store, runId).status === "succeeded") {
@@ -200,7 +203,7 @@ export async function resumeLocalRun(
     if (isFresh) startNewConversations(store, runId);
   };
   const [ask] = openAsks(store, runId);
-  if (ask) {
+  if (ask && !bypass) {
     const needsAnswer = await engine.command((tx) => {
       applyChanges();
       if (answer !== undefined) answerAsk(tx, runId, ask.id, answer);
@@ -217,13 +220,22 @@ export async function resumeLocalRun(
     const message = `Run "${runId}" is not asking anything, so --input has nothing to answer`;
     throw new RaylineError({ code: "bad_request", message, hint: "Resume it without --input" });
   }
-  const { save, changed, warnings } = await engine.forms.state.reload(store, getRun(store, runId));
+  const run = getRun(store, runId);
+  const form = engine.forms[run.form];
+  const { save, changed, warnings } = await form.reload(store, run, bypass);
+  // A run that ray left running is stopped first, with no clean-up. Otherwise its steps would be
+  // queued again, or an unknown outcome would end it and clean up, before the person had a say.
+  if (!run.ending && (bypass || (isForced && form.hasCleanup(store, run)))) {
+    await engine.command((tx) => cancelRun(tx, runId, true));
+  }
   // A forced resume repeats a step, so any process left over from a crash must be gone first.
   await worker.recover();
   await engine.command((tx) => {
     applyChanges();
     save(tx);
-    reopenRun(tx, runId, { unknownOutcome: isForced ? "repeat" : "hold" });
+    // Recovery may have ended a clean-up, and then its run is over.
+    if (run.ending && !getRun(store, runId).ending) return;
+    reopenRun(tx, runId, { unknownOutcome: isForced ? "repeat" : "hold", bypass });
   });
   return { afterSeq, needsAnswer: false, changed, warnings };
 }
@@ -260,6 +272,17 @@ export async function* executeLocalRun(
   for await (const page of followJournal(engine, runId, afterSeq, AbortSignal.abort())) {
     yield { events: eventsOf(page) };
   }
+}
+
+/** Resolves with false, and does nothing, if the run has no clean-up. */
+export async function cancelIfCleansUp(
+  { runId, runtime: { engine } }: LocalRun,
+  isForced: boolean,
+): Promise<boolean> {
+  const run = getRun(engine.store, runId);
+  if (!engine.forms[run.form].hasCleanup(engine.store, run)) return false;
+  await engine.command((tx) => cancelRun(tx, runId, isForced));
+  return true;
 }
 
 /** Starts no more steps, and resolves once those in flight have finished. */

@@ -1,5 +1,6 @@
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
+import { checkWithinLimits } from "../engine/admission.ts";
 import { cancelRun, isCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
@@ -41,7 +42,7 @@ export interface Retry extends Omit<Reopening, "unknownOutcome"> {
 export async function retryRun(
   { runtime: { engine, worker }, shutdown }: Core,
   runId: string,
-  { limits = {}, isForced, isFresh }: Retry,
+  { limits = {}, isForced, isFresh, bypass }: Retry,
 ): Promise<string[]> {
   const { store, forms } = engine;
   shutdown.refuseNewWork();
@@ -51,14 +52,19 @@ export async function retryRun(
   await Promise.all(
     unfinished.filter(({ status }) => status !== "running").map(({ id }) => worker.stepsEnded(id)),
   );
-  const reloads = await Promise.all(unfinished.map((run) => forms[run.form].reload(store, run)));
+  const reloads = await Promise.all(
+    unfinished.map((run) => forms[run.form].reload(store, run, bypass)),
+  );
   await engine.command((tx) => {
     const reopened = checkRetryable(tx, runId);
     for (const { save } of reloads) save(tx);
     const root = getRun(store, runId);
     if (!root.ending && !reopened.some(({ id }) => id === runId)) renewRun(tx, root, limits);
-    const unknownOutcome = isForced ? "repeat" : "refuse";
-    for (const { id } of reopened) reopenRun(tx, id, { limits, isFresh, unknownOutcome });
+    // Several steps of unknown outcome are bypassed one retry at a time, so the others are held.
+    const unknownOutcome = isForced ? "repeat" : bypass ? "hold" : "refuse";
+    for (const { id } of reopened) reopenRun(tx, id, { limits, isFresh, bypass, unknownOutcome });
+    tx.runDeferred();
+    for (const run of unfinishedRuns(store, getRun(store, runId))) checkWithinLimits(tx, run);
   });
   return reloads.flatMap(({ changed }) => changed);
 }

@@ -6,7 +6,7 @@ import type { Core } from "../core.ts";
 import { definitionNotFound } from "../engine/definitions.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { RunStart, Workflow, WorkflowRef } from "../engine/form.ts";
-import { getRun } from "../engine/runs.ts";
+import { childPins, getRun } from "../engine/runs.ts";
 import type { FormName, Run } from "../store/runs.ts";
 
 export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits" | "processes"> {
@@ -66,7 +66,7 @@ export async function prepareStart(
   const children = await resolveChildren(engine, workflow);
   workflow.checkInput(input);
   return (tx, start) => {
-    const onCreated = (root: Run) => pinChildren(tx, root.id, children);
+    const onCreated = (root: Run) => pinChildren(tx, root, children);
     return workflow.start(tx, { ...start, definitionId: ref.id, onCreated });
   };
 }
@@ -108,10 +108,15 @@ export async function resolveChildren(
 }
 
 /** So that an edit or a deploy cannot change what a child that is named without a version means. */
-export function pinChildren(tx: Tx, runId: string, children: Child[]): void {
-  const unversioned = children.filter(({ ref }) => ref.version === undefined);
+export function pinChildren(tx: Tx, { id, rootId }: Run, children: Child[]): void {
+  if (children.length === 0) return;
+  const pinned = childPins(tx.store, rootId);
+  // The whole tree shares the pins, so a child that is moved only adds to them.
+  const unversioned = children.filter(({ ref }) =>
+    ref.version === undefined && (id === rootId || !Object.hasOwn(pinned, ref.id))
+  );
   if (unversioned.length === 0) return;
-  for (const { workflow } of unversioned) workflow.saveForChild(tx, runId);
+  for (const { workflow } of unversioned) workflow.saveForChild(tx, rootId);
   const value = Object.fromEntries(unversioned.map(({ ref, workflow }) => [ref.id, workflow.pin]));
-  tx.store.runValues.set.run({ runId, name: "child_pins", value });
+  tx.store.runValues.set.run({ runId: rootId, name: "child_pins", value: { ...pinned, ...value } });
 }

@@ -8,6 +8,7 @@
 // A clean-up is under none of its run's limits and budgets.
 
 import { rfc3339 } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
 import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { Cursor, Run } from "../store/runs.ts";
@@ -60,6 +61,33 @@ export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefi
   store.queue.block.run({ id: attempt.id, blocker: "budget" });
 }
 
+/** For a retry, which would be in vain if a limit turned away the steps that it has queued. */
+export function checkWithinLimits(tx: Tx, run: Run): void {
+  const { store } = tx;
+  const runId = run.id;
+  if (run.ending || !store.attempts.anyActive.get({ runId })) return;
+  const hasTurn = store.queue.nextLocalOfRun.get({ runId, kind: "agent" }) !== undefined;
+  for (const payer of payersOf(store, runId)) {
+    const { stepsUsed, maxSteps = Infinity, costUsd, maxCostUsd } = payer;
+    if (!limitReached(tx, payer) && !(hasTurn && payer.id === runId && overBudget(payer))) continue;
+    const [used, hint] = stepsUsed >= maxSteps
+      ? [
+        `used ${stepsUsed} of its ${maxSteps} steps`,
+        "Retry it with a higher --max-steps (max_steps)",
+      ]
+      : [
+        `spent $${costUsd} of its $${maxCostUsd}`,
+        "Retry it with a higher --budget (max_cost_usd)",
+      ];
+    throw new RaylineError({
+      code: "conflict",
+      message: `Run "${payer.id}" has ${used}, so it would stop again at once`,
+      hint,
+      details: { reason: "limit_reached" },
+    });
+  }
+}
+
 export function hasRoomForTurn({ store, config, onlyRunId }: Tx | Engine): boolean {
   return store.queue.turnsInFlight.one({ runId: onlyRunId }).count < config.maxPrompts;
 }
@@ -76,7 +104,8 @@ export function fillFanOut(tx: Tx, run: Run, cursor: Cursor, width: number, free
   const more = tx.store.queue.unblock.count({
     runId: run.id,
     blocker: "fan_out",
-    limit: width - kept,
+    // A move may have narrowed it, and to SQLite a negative limit is none.
+    limit: Math.max(0, width - kept),
   });
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
   if (more > 0) announceWork(tx, run, "worker");

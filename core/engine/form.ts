@@ -4,7 +4,7 @@
 // what comes next, what a worker needs to do a step, and what the worker's result means.
 
 import { z } from "zod";
-import type { AgentSummary, Drawing } from "../../protocol/replies/console.ts";
+import type { AgentSummary, Drawing, WaysOn } from "../../protocol/replies/console.ts";
 import type { StepCause, WorkspaceSummary } from "../../protocol/replies/runs.ts";
 import type { DiffQuery } from "../../protocol/requests/diffs.ts";
 import type { Json, JsonObject } from "../base/json.ts";
@@ -16,6 +16,7 @@ import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
 import type { CheckpointRange } from "../worker/workspace/diff.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
+import type { Bypass } from "./bypass.ts";
 import type { ForkRequest, PreparedFork } from "./checkpoints.ts";
 import type { Tx } from "./engine.ts";
 import type { Lease, StepFilter } from "./queue.ts";
@@ -28,9 +29,11 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
   /** Starts a run as a step of another, which may be of any form. */
   startChild(tx: Tx, pin: Pin, start: RunStart): void;
   /** Before a retry: reads the run's workflow as it is now, if this form's retries pick up edits. */
-  reload(store: Store, run: Run): Promise<Reload>;
+  reload(store: Store, run: Run, bypass?: Bypass): Promise<Reload>;
   /** Before a fork: reads what the run was at that step, and its workflow as it is now. */
   prepareFork(store: Store, run: Run, request: ForkRequest): Promise<PreparedFork>;
+  /** Before a live run is moved: reads its workflow as it is now, or that version of it. */
+  prepareMove(store: Store, run: Run, version?: number): Promise<MovePlan>;
   /** Decides what comes next. */
   handle(tx: Tx, run: Run, event: FormEvent<Detail>): void;
   /** Whether the run has steps to run before it ends. See endings.ts. */
@@ -69,6 +72,8 @@ export interface RunDescription {
   pausedAgent(): AgentSummary | undefined;
   /** What a step is called and where it is, whether or not it has an attempt. */
   step(stepKey: string): { name: string; nodeId: string; agentId?: string };
+  /** How a retry can go on past the step. Unset unless the run, or its agent, has stopped there. */
+  waysOn(stepKey: string): WaysOn | undefined;
   graph(): Promise<Drawing>;
   /** Unset if the run has not reached the step. */
   cause(stepKey: string, maxDepth: number): StepCause | undefined;
@@ -111,7 +116,7 @@ export type FormEvent<Detail = unknown> =
   /** The form had more to do than fits one command, and called `continueLater`. */
   | { kind: "continued" }
   /** A person has retried or resumed the run: queue its unfinished steps. */
-  | ({ kind: "reopened" } & Reopening)
+  | ({ kind: "reopened"; failedStepKey?: string } & Reopening)
   /** The run's steps have been stopped: queue its clean-up, and call `endRun` when that is over. */
   | { kind: "cleanup_due"; ending: Ending }
   /** The run is about to end. What the form journals now comes before `run_ended`. */
@@ -141,6 +146,7 @@ export interface Reopening {
   unknownOutcome: "repeat" | "refuse" | "hold";
   /** Whether the agents that had stopped start new conversations. */
   isFresh?: boolean;
+  bypass?: Bypass;
 }
 
 export interface WorkflowRef {
@@ -195,6 +201,16 @@ export interface Reload {
   changed: string[];
   warnings: string[];
   save(tx: Tx): void;
+}
+
+export interface MovePlan extends Pick<Workflow, "children"> {
+  /** The run may have gone on since the plan was made, so it is checked here. */
+  apply(tx: Tx, run: Run): MoveEffects;
+}
+
+export interface MoveEffects extends Pick<Reload, "changed" | "warnings"> {
+  /** Why it cannot be moved. If there are any, the command is undone. */
+  obstacles: string[];
 }
 
 export function tellForm(tx: Tx, runId: string, event: FormEvent): void {

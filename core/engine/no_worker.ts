@@ -12,5 +12,5 @@ export function noWorkerFix(store: Store, queue: ProjectQueue): string {
   const highest = store.definitions.highest.one({ project, id }).version;
   if (definitionVersion === highest) return "Start one that registers it";
   // With no `version`, old code would become the highest version again, and take the new runs.
-  return `Start one with that version's code and version: ${definitionVersion}`;
+  return `Start one with that version's code and version: ${definitionVersion}, or move its runs to version ${highest}`;
 }

@@ -4,6 +4,7 @@ import { timeOrderedHex } from "../base/ids.ts";
 import type { Json } from "../base/json.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { isCleaningUp } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
@@ -106,6 +107,7 @@ export function reopenRun(
       message: `Run "${runId}" is being deleted, so it cannot go on`,
     });
   }
+  if (before.ending && reopening.bypass) throw isCleaningUp(runId);
   if (before.cleanupStatus === "pending") return;
   // In a run that is cleaning up, it is the clean-up that goes on.
   if (!before.ending) {
@@ -113,7 +115,8 @@ export function reopenRun(
     renewRun(tx, before, reopening.limits ?? {});
   }
   record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
-  tellForm(tx, runId, { kind: "reopened", ...reopening });
+  const { failedStepKey } = before;
+  tellForm(tx, runId, { kind: "reopened", ...reopening, failedStepKey });
   // The person may have changed their plan or their account, so no turn waits for a usage limit.
   store.spend.deleteUsageLimits.run({ runId: tx.onlyRunId });
   for (const timer of store.timers.ofKind.all({ runId, kind: "usage_limit" })) {
@@ -122,12 +125,18 @@ export function reopenRun(
   }
 }
 
-function checkNotCleanedUp({ id, cleanupStatus }: Run, { unknownOutcome }: Reopening): void {
-  if (!cleanupStatus || cleanupStatus === "skipped" || unknownOutcome === "repeat") return;
+/** Whether its clean-up has run, or a part of it has. */
+export function hasCleanedUp({ cleanupStatus }: Pick<Run, "cleanupStatus">): boolean {
+  return cleanupStatus === "succeeded" || cleanupStatus === "failed" || cleanupStatus === "stopped";
+}
+
+function checkNotCleanedUp(run: Run, { unknownOutcome, bypass }: Reopening): void {
+  if (!hasCleanedUp(run) || unknownOutcome === "repeat" || bypass?.kind === "goto") return;
   throw new RaylineError({
     code: "conflict",
-    message: `Run "${id}" has cleaned up, so what its stopped steps relied on may be gone`,
-    hint: "Go on from a state that sets it up again with --goto STATE, or as it is with --force",
+    message: `Run "${run.id}" has cleaned up, so what its stopped steps relied on may be gone`,
+    hint: "Go on from a state that sets it up again with --goto STATE, or as it is with --force" +
+      ", which also repeats any at_most_once step whose outcome is unknown",
     details: { reason: "cleaned_up" },
   });
 }

@@ -38,6 +38,7 @@ export function lineFor(entry: Recorded, context: LogContext): LogLine | undefin
       workflow_id: payload.definition_id,
     });
   }
+  if (kind === "run_moved") return line("info", kind, "is moved to its workflow as it is now");
   if (kind === "run_reopened") return line("info", kind, "is retried");
   if (kind === "run_cleanup_ended" && payload.status === "failed") {
     return line("warn", "cleanup_failed", `failed to clean up: ${quote(String(payload.error))}`);

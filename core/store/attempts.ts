@@ -182,6 +182,24 @@ export function attemptQueries(db: Database) {
          last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
        WHERE run_id = :runId AND ended_ms IS NULL`,
     ),
+    setVersionOfLive: db.query<{ runId: string; version: number }>(
+      `UPDATE attempts INDEXED BY attempts_live SET definition_version = :version
+       WHERE run_id = :runId AND ended_ms IS NULL`,
+    ),
+    setOptionsOfPending: db.query<
+      Pick<NewAttempt, "runId" | "kind" | "effect" | "timeoutMs">
+    >(
+      `UPDATE attempts INDEXED BY attempts_live
+       SET kind = :kind, effect = coalesce(:effect, 'at_least_once'), timeout_ms = :timeoutMs
+       WHERE run_id = :runId AND ended_ms IS NULL AND status = 'pending'`,
+    ),
+    redefine: db.query<
+      Pick<NewAttempt, "kind" | "effect" | "timeoutMs" | "input" | "takesRunInput"> & { id: number }
+    >(
+      `UPDATE attempts SET kind = :kind, effect = coalesce(:effect, 'at_least_once'),
+         timeout_ms = :timeoutMs, input_json = :inputJson, takes_run_input = :takesRunInput
+       WHERE id = :id`,
+    ),
     keepLateResult: db.query<Pick<Attempt, "id" | "lateResult">>(
       "UPDATE attempts SET late_result_json = :lateResultJson WHERE id = :id",
     ),

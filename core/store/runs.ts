@@ -192,6 +192,9 @@ export function runQueries(db: Database, cache: RowCache) {
       "UPDATE runs SET cursor_json = :cursorJson WHERE id = :id",
       (run, { cursor }) => ({ ...run, cursor }),
     ),
+    setVersion: write<{ version: number; cursor: Cursor }>(
+      "UPDATE runs SET definition_version = :version, cursor_json = :cursorJson WHERE id = :id",
+    ),
     setMaxCost: write<{ maxCostUsd?: number }>(
       "UPDATE runs SET max_cost_usd = :maxCostUsd WHERE id = :id",
     ),

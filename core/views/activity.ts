@@ -6,6 +6,7 @@ import { shellWord } from "../base/text.ts";
 import type { Core } from "../core.ts";
 import { askOf, type OpenAsk } from "../engine/asks/asks.ts";
 import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
+import { hasCleanedUp } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
@@ -80,7 +81,11 @@ function ended(run: Run): RunActivity {
   const sentence = run.status === "cancelled"
     ? "Cancelled"
     : `${word}: ${firstLine(run.error ?? "")}`;
-  return { activity: "ended", sentence: sentence + note, command: retryCommand(run) };
+  return {
+    activity: "ended",
+    sentence: sentence + note,
+    command: hasCleanedUp(run) ? `ray runs retry ${run.rootId} --goto STATE` : retryCommand(run),
+  };
 }
 
 function asking({ runId, stepKey, question, choices, files, expiresMs }: OpenAsk): RunActivity {

@@ -56,10 +56,14 @@ export async function readAttempt(
 ): Promise<Reply.AttemptDetail> {
   const { engine: { store }, liveOutput } = runtime;
   const attempt = getAttempt(store, runId, id);
-  const description = describeRun(store, getRun(store, runId));
+  const run = getRun(store, runId);
+  const description = describeRun(store, run);
+  const isRetryable = attempt.error && getRun(store, run.rootId).status !== "succeeded";
   const live = liveOutput.tailOf(attempt.id);
   return {
     ...listedToWire(store, description, attempt),
+    root_run_id: run.rootId,
+    ways_on: isRetryable ? description.waysOn(attempt.stepKey) : undefined,
     live_output: live?.text,
     live_output_end: live?.endChars,
     last_output: attempt.lastOutput,

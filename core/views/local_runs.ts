@@ -6,7 +6,7 @@ import { statIfThere } from "../base/files.ts";
 import { textOf } from "../base/json.ts";
 import type { Pool } from "../base/pool.ts";
 import { type OpenAsk, openAsks } from "../engine/asks/asks.ts";
-import { runValue } from "../engine/runs.ts";
+import { hasCleanedUp, runValue } from "../engine/runs.ts";
 import { type Agent, loadAgents } from "../forms/state/agent.ts";
 import { pausedIds } from "../forms/state/interpreter/apply.ts";
 import { loadSettings, type Settings } from "../forms/state/settings.ts";
@@ -21,6 +21,9 @@ export interface RunSummary
   extends Pick<Run, "id" | "status" | "error" | "costUsd" | "maxCostUsd"> {
   settings: Settings;
   result: string;
+  cleanupStatus?: Run["cleanupStatus"];
+  cleanupError?: string;
+  hasCleanedUp: boolean;
   /** The agents that have not ended. */
   agents: { id: string; state: string; label: string }[];
   /** The open asks, oldest first. */
@@ -84,6 +87,7 @@ export function summarize(store: Store, run: Run): RunSummary {
   return {
     ...run,
     settings: loadSettings(store, run.id),
+    hasCleanedUp: hasCleanedUp(run),
     result: textOf(runValue(store, run.id, "output")),
     agents: agents.filter(({ status }) => status !== "ended").map((agent) => (
       { id: agent.id, state: agent.location.state, label: labelOf(agent, run, paused) }

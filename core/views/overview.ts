@@ -25,7 +25,7 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
       ...runToWire(store, run),
       ...summaryToWire(core, run),
       has_versions: description.hasVersions,
-      has_conversations: description.hasProcesses,
+      has_conversations: hasConversations(store, run),
     },
     timers: store.timers.ofRun.all(ofRun).slice(0, MAX_LISTED).map(timerToWire),
     waits: store.waits.ofRun.all(ofRun).slice(0, MAX_LISTED).map((wait) =>
@@ -58,6 +58,12 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
     .map((row) => row.step_key).concat(children.map((child) => child.parent_step_key));
   const steps = [...new Set(stepKeys)].flatMap((key) => key ? labelOf(store, run, key) : []);
   return { ...overview, steps };
+}
+
+function hasConversations(store: Store, run: Run): boolean {
+  if (describeRun(store, run).hasProcesses) return true;
+  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor?.stepKey ?? "" });
+  return child !== undefined && hasConversations(store, child);
 }
 
 function labelOf(store: Store, run: Run, stepKey: string): StepLabel {

@@ -104,6 +104,7 @@ export const Overview = z.object({
   run: Run.extend({
     present: RunActivity,
     has_versions: z.boolean(),
+    /** Whether it has any, or the child that it stands at does. */
     has_conversations: z.boolean(),
   }),
   /** Of each of the run's own steps that the other fields name. */
@@ -157,7 +158,17 @@ export const AttemptPage = z.object({
 });
 export type AttemptPage = z.infer<typeof AttemptPage>;
 
+/** How a retry can go on past a stopped step: to one of these states, or with its output. */
+export const WaysOn = z.object({
+  next_states: z.array(z.string()),
+  other_states: z.array(z.string()),
+  takes_output: z.boolean(),
+});
+export type WaysOn = z.infer<typeof WaysOn>;
+
 export const AttemptDetail = ListedAttempt.extend({
+  root_run_id: z.string(),
+  ways_on: WaysOn.optional(),
   live_output: z.string().optional(),
   live_output_end: z.int().optional(),
   last_output: z.string().optional(),

@@ -27,6 +27,7 @@ export { Ack, Claimed, Renewal } from "./leases.ts";
 export { AuditEntry, Erasure } from "./maintenance.ts";
 export {
   ForkedRun,
+  Moved,
   Receipt,
   RetriedRun,
   Run,

@@ -62,6 +62,17 @@ export type RetriedRun = z.infer<typeof RetriedRun>;
 export const ForkedRun = Run.extend({ notes: z.array(z.string()) });
 export type ForkedRun = z.infer<typeof ForkedRun>;
 
+export const Moved = z.object({
+  run_id: z.string(),
+  dry_run: z.boolean(),
+  from_version: z.int(),
+  to_version: z.int(),
+  /** The states or nodes that were added, removed or edited. */
+  changed: z.array(z.string()),
+  warnings: z.array(z.string()),
+});
+export type Moved = z.infer<typeof Moved>;
+
 export const Attempt = z.object({
   run_id: z.string(),
   step_key: z.string(),

@@ -1,7 +1,8 @@
 import * as z from "zod";
+import type { Json } from "../../core/base/json.ts";
 import { MAX_CAUSE_DEPTH } from "../../core/base/limits.ts";
 import { SHORT_ID_CHARS } from "../../core/base/short_id.ts";
-import { Name, optional, OptionalName, Version } from "../../core/base/validation.ts";
+import { badField, Name, optional, OptionalName, Version } from "../../core/base/validation.ts";
 import { Status } from "../fields.ts";
 import { Correlation, InProject, LimitFields, pageLimit, Payload, WaitMs } from "./fields.ts";
 
@@ -84,6 +85,12 @@ export const ForkBody = LimitFields.extend({
 export const RetryBody = LimitFields.extend({
   force: optional(z.boolean()),
   fresh: optional(z.boolean()),
+  goto: optional(Name).describe("The state that the stopped agent goes to, in place of its own"),
+  input: optional(z.string()).describe("For the state that goto names"),
+  output: z.custom<Json>().optional().describe("Records the stopped step as done, with this"),
+  step: optional(Name).describe(
+    "The stopped step that goto or output is for, if there are several",
+  ),
   /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number().positive()),
 });
@@ -91,3 +98,23 @@ export const RetryBody = LimitFields.extend({
 export const CancelBody = z.object({
   force: optional(z.boolean()).describe("Also stop the run's clean-up, or skip it"),
 });
+
+export const MoveBody = z.strictObject({
+  version: optional(Version).describe("Of a step workflow. By default the highest"),
+  dry_run: optional(z.boolean()).describe("Only say what the move would do, or why it is refused"),
+});
+
+export function bypassOf(
+  { goto, input, output, step }: Pick<
+    z.infer<typeof RetryBody>,
+    "goto" | "input" | "output" | "step"
+  >,
+) {
+  if (goto !== undefined) {
+    if (output !== undefined) throw badField(["output"], "cannot be given together with goto");
+    return { kind: "goto", state: goto, input, stepKey: step } as const;
+  }
+  if (input !== undefined) throw badField(["input"], "is for the state that goto names");
+  if (output !== undefined) return { kind: "output", output, stepKey: step } as const;
+  if (step !== undefined) throw badField(["step"], "needs goto or output");
+}

@@ -7,6 +7,7 @@ import { after, onAbort } from "../timers.ts";
 import type {
   Correlation,
   Diff,
+  Moved,
   Page,
   Receipt,
   Run,
@@ -64,7 +65,15 @@ export interface WaitOptions {
 }
 
 export interface RetryOptions extends RunLimits {
-  /** Also repeats an `at_most_once` step whose outcome is unknown. */
+  /** The stopped agent of a state run goes to this state, and does not run its own again. */
+  goto?: string;
+  /** For the state that `goto` names. */
+  input?: string;
+  /** Records the stopped step as done, with this output. Use `null` for none. */
+  output?: unknown;
+  /** The key of the step that `goto` or `output` is for, where several have stopped. */
+  step?: string;
+  /** Also repeats an `at_most_once` step whose outcome is unknown, and goes on after a clean-up. */
   force?: boolean;
   /** The retried agents begin new conversations. Use it when the old ones are lost. */
   fresh?: boolean;
@@ -89,6 +98,13 @@ export interface DiffOptions {
   at?: string;
   /** Only that step's own changes. */
   step?: string;
+}
+
+export interface MoveOptions {
+  /** Of a step workflow. By default the highest. */
+  version?: number;
+  /** Only says what the move would do, or throws why it is refused. */
+  dryRun?: boolean;
 }
 
 export interface SignalOptions {
@@ -130,9 +146,12 @@ export class Runs {
     return this.#connection.call("GET", RUNS_PATH, { query: { project, ...options } });
   }
 
-  /** Ends the run and its children. A run that has ended stays as it is. */
-  cancel(runId: string): Promise<Run> {
-    return this.#connection.call("POST", `${pathOf(runId)}/cancel`, { body: {} });
+  /**
+   * Ends the run and its children. A run that has ended stays as it is. One with a clean-up is
+   * `running` until that is over, unless `force` stops it.
+   */
+  cancel(runId: string, options: { force?: boolean } = {}): Promise<Run> {
+    return this.#connection.call("POST", `${pathOf(runId)}/cancel`, { body: options });
   }
 
   /** Resumes a root run that failed or was cancelled, or its paused agents. */
@@ -147,6 +166,11 @@ export class Runs {
   fork(runId: string, options: ForkOptions): Promise<Run & { notes: string[] }> {
     const body = { ...options, idempotencyKey: givenOrRandomKey(options.idempotencyKey) };
     return this.#connection.call("POST", `${pathOf(runId)}/fork`, { body });
+  }
+
+  /** Puts a live run on its workflow as it is now. It is a 409 if what the run needs is gone. */
+  move(runId: string, options: MoveOptions = {}): Promise<Moved> {
+    return this.#connection.call("POST", `${pathOf(runId)}/move`, { body: options });
   }
 
   /** Answers this run's open wait or ask. With none open it is a 404: a signal never parks. */

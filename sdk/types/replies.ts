@@ -18,6 +18,7 @@ type FromWire<Value> = Json extends Value ? unknown
 const replies = (<Value>(): FromWire<Value> => null!)<{
   Definition: Wire.Definition;
   Diff: Wire.Diff;
+  Moved: Wire.Moved;
   Receipt: Wire.Receipt;
   RunDetail: Wire.RunDetail;
   RunEventPage: Wire.RunEventPage;

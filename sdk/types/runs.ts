@@ -16,6 +16,7 @@ export type ErrorClass = "retryable" | "fatal" | "invalid_input" | "cancelled" |
 export type Correlation = Replies["Score"]["correlation"];
 export type Usage = NonNullable<WireAttempt["usage"]>;
 export type Timer = Detail["timers"][number];
+export type Moved = Replies["Moved"];
 export type Receipt = Replies["Receipt"];
 export type Page = Replies["Page"];
 

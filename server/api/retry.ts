@@ -3,7 +3,7 @@ import { type Retry, retryRun } from "../../core/commands/runs.ts";
 import { readRun } from "../../core/views/runs.ts";
 import { readStateRun } from "../../core/views/state_run.ts";
 import { limitsOf } from "../../protocol/requests/fields.ts";
-import { RetryBody } from "../../protocol/requests/runs.ts";
+import { bypassOf, RetryBody } from "../../protocol/requests/runs.ts";
 import { route } from "../http/route.ts";
 
 const SUMMARY =
@@ -39,5 +39,5 @@ export const retryRoutes = [
 
 function retryOf(body: z.infer<typeof RetryBody>): Retry {
   const limits = limitsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget });
-  return { limits, isForced: body.force, isFresh: body.fresh };
+  return { limits, isForced: body.force, isFresh: body.fresh, bypass: bypassOf(body) };
 }

@@ -5,13 +5,18 @@ import { failedWith, promise } from "./promise.ts";
 
 const THREE = [agent("a"), agent("b"), agent("c")];
 
+const refusal = (fix) => ({
+  status: 409,
+  body: { reason: "limit_reached", message: expect.stringContaining(fix) },
+});
+
 promise("max_steps stops the next step, until a retry raises it", async (world) => {
   const run = await world.start(THREE, { max_steps: 2 });
   await world.succeed("a");
   await world.succeed("b");
   const stopped = { ...failedWith("max_steps (2)"), steps_used: 2 };
   expect(await run.ended()).toMatchObject(stopped);
-  await run.reopen();
+  expect(await run.retry()).toMatchObject(refusal("--max-steps"));
   expect(await run.ended()).toMatchObject(stopped);
 
   await run.reopen({ max_steps: 3 });
@@ -26,8 +31,10 @@ promise("max_cost_usd stops the next step, until a retry raises it", async (worl
   await world.succeed("b", "done", 1);
   const stopped = { ...failedWith(world.form.budgetError), cost_usd: 2 };
   expect(await run.ended()).toMatchObject(stopped);
-  await run.reopen();
-  expect(await run.ended()).toMatchObject(stopped);
+  for (const body of [{}, { max_cost_usd: 1.75 }]) {
+    expect(await run.retry(body)).toMatchObject(refusal("--budget"));
+  }
+  expect(await run.ended()).toMatchObject({ ...stopped, max_cost_usd: 1.5 });
 
   // The last step may pass the ceiling, since nothing follows it.
   await run.reopen({ max_cost_usd: 2.5 });
@@ -97,6 +104,7 @@ for (const [field, low, high] of [["max_steps", 2, 3], ["max_cost_usd", 1.5, 9]]
         .toMatchObject({ ...failedWith(`${field} (${low})`), steps_used: 2, cost_usd: 2 });
       expect(world.begun).toEqual(["a", "a"]);
 
+      expect((await root.retry()).body.reason).toBe("limit_reached");
       await root.reopen({ [field]: high });
       await world.succeed("a", "done", 1);
       expect(await root.ended()).toMatchObject({ status: "succeeded", steps_used: 3, cost_usd: 3 });

@@ -67,6 +67,7 @@ function worldOf(daemon, form, adapter) {
       retry: (body = {}) => api.post(`${path}/retry`, body),
       /** A retry that must be accepted. */
       reopen: async (body) => expect(await run.retry(body)).toMatchObject({ status: 200 }),
+      move: (body) => api.post(`${path}/move`, body),
       fork: (body) => api.post(`${path}/fork`, body),
       /** A fork that must be accepted. */
       async forkAt(at, fields) {

@@ -80,6 +80,7 @@ Deno.test("G2 a route is audited by the shape of its path", () => {
     "POST /runs/:id/retry": "retry_run",
     "POST /v1/api/runs/:run/retry": "retry_run",
     "POST /v1/api/runs/:run/fork": "fork_run",
+    "POST /v1/api/runs/:run/move": "move_run",
     "GET /runs/:id/asks/:askId/files/:path{.+}": "get_run",
     "GET /v1/api/runs/:run/graph": "get_run",
     "GET /v1/api/asks": "list_runs",

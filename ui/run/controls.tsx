@@ -16,10 +16,33 @@ import { Icon } from "../parts/icon.tsx";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
 
+const CANCEL_WORDS = {
+  button: "Cancel",
+  title: "Cancel this run?",
+  text:
+    "Its steps are stopped, its asks withdrawn, and the runs that it started are cancelled too.",
+  confirm: "Cancel run",
+};
+const STOP_CLEANUP_WORDS = {
+  button: "Stop clean-up",
+  title: "Stop the clean-up?",
+  text: "The run ends at once. What its clean-up has not yet released stays as it is.",
+  confirm: "Stop it now",
+};
+
 export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
+  const isCleaningUp = run.cleanup?.ending !== undefined;
+  // The key closes an open dialog, so that consent to a cancel never stops a clean-up.
+  return <StopButton key={isCleaningUp} runId={run.run_id} isForced={isCleaningUp} />;
+}
+
+function StopButton({ runId, isForced }: { runId: string; isForced: boolean }): JSX.Element {
+  const words = isForced ? STOP_CLEANUP_WORDS : CANCEL_WORDS;
   const isOpen = useSignal(false);
   const close = () => isOpen.value = false;
-  const cancel = useAction(() => post(path`/v1/api/runs/${run.run_id}/cancel`).then(close));
+  const cancel = useAction(() =>
+    post(path`/v1/api/runs/${runId}/cancel`, { force: isForced }).then(close)
+  );
   const disabledReason = whyCannotSend("execute");
   return (
     <>
@@ -31,14 +54,11 @@ export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
         onClick={() => isOpen.value = true}
       >
         <Icon name="stopped" />
-        <span>Cancel</span>
+        <span>{words.button}</span>
       </button>
       {isOpen.value && (
-        <Dialog title="Cancel this run?" onClose={close}>
-          <p>
-            Its steps are stopped, its asks withdrawn, and the runs that it started are cancelled
-            too.
-          </p>
+        <Dialog title={words.title} onClose={close}>
+          <p>{words.text}</p>
           <FieldError error={cancel.error} />
           <div class="row">
             <button type="button" class="button push" onClick={close}>Keep running</button>
@@ -48,7 +68,7 @@ export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
               disabled={cancel.isBusy}
               onClick={() => cancel.run()}
             >
-              Cancel run
+              {words.confirm}
             </button>
           </div>
         </Dialog>
@@ -80,16 +100,19 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
   const budget = useSignal("");
   const stepLimit = useSignal("");
   const isFresh = useSignal(false);
+  const state = useSignal("");
   const retry = useAction(async (force: boolean) => {
     await post(path`/v1/api/runs/${run.run_id}/retry`, {
       max_cost_usd: parseAmount("max_cost_usd", budget.value),
       max_steps: parseCount("max_steps", stepLimit.value),
       force,
       fresh: isFresh.value,
+      goto: state.value.trim() || undefined,
     });
     onClose();
   });
-  const isRisky = detailOf(retry.error, "reason") === "outcome_unknown";
+  const reason = detailOf(retry.error, "reason");
+  const isRisky = reason === "outcome_unknown" || (reason === "cleaned_up" && !state.value.trim());
   const errorAt = (field?: string) => invalidField(retry.error) === field ? retry.error : undefined;
   return (
     <Dialog title="Retry this run?" onClose={onClose}>
@@ -113,7 +136,14 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
             error={errorAt("max_steps")}
           />
         )}
-        {(run.has_conversations || run.error?.includes("--fresh")) && (
+        {run.has_conversations && (
+          <TextField
+            label="Go on from another state (optional)"
+            text={state}
+            error={errorAt("goto")}
+          />
+        )}
+        {run.has_conversations && (
           <label class="row check">
             <input
               type="checkbox"
@@ -135,7 +165,7 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
                 disabled={retry.isBusy}
                 onClick={() => retry.run(true)}
               >
-                Run that step again
+                {reason === "cleaned_up" ? "Go on as it is" : "Run that step again"}
               </SendButton>
             )
             : (

@@ -25,6 +25,7 @@ import { Activity } from "./activity.tsx";
 import { LATEST, mayChange, readAttempts } from "./attempt_window.ts";
 import { Changes } from "./changes.tsx";
 import { ForkButton } from "./forks.tsx";
+import { GoOnButton } from "./go_on.tsx";
 import { useRunResource } from "./run_resource.ts";
 import { statusOfAttempt, type Subject } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
@@ -161,7 +162,12 @@ function AttemptInspector(
 ): JSX.Element {
   const route = path`/v1/api/runs/${run.run_id}/attempts/${attempt.id}`;
   const detail = useResource(() => get<AttemptDetail>(route), [route, attempt.status]);
-  useRunChange(run.run_id, () => attempt.ended_at && mayChange(attempt) && detail.refresh());
+  const whole = detail.data.value;
+  // Whether the run is stopped at a failed attempt changes with the run.
+  useRunChange(
+    run.run_id,
+    () => attempt.ended_at && (attempt.error || mayChange(attempt)) && detail.refresh(),
+  );
   const { error, usage, kind, cost_usd: costUsd } = attempt;
   const startedAt = attempt.opened_at ?? attempt.leased_at ?? attempt.started_at;
   const status = statusOfAttempt(attempt);
@@ -175,6 +181,14 @@ function AttemptInspector(
         takesInput={kind !== "wait"}
         hasConversation={attempt.agent_id !== undefined}
       />
+      {whole?.ways_on && (
+        <GoOnButton
+          rootId={whole.root_run_id}
+          stepKey={attempt.step_key}
+          ways={whole.ways_on}
+          isText={attempt.agent_id !== undefined}
+        />
+      )}
       {isFailure && (
         <p class="notice red verbatim">
           {withPageAdvice(plain(error.message.slice(0, MAX_SHOWN_CHARS)))}
@@ -196,8 +210,11 @@ function AttemptInspector(
           Cost: costUsd && money(costUsd) + estimateNote(attempt),
         }}
       />
-      {isFailure && detail.data.value?.has_cause && (
-        <CauseChain runId={run.run_id} stepKey={attempt.step_key} />
+      {isFailure && whole?.has_cause && (
+        <CauseChain
+          runId={run.run_id}
+          stepKey={attempt.step_key}
+        />
       )}
       <ValueSection title="Error details" value={error?.details} />
       <Loaded from={detail} rows={3}>

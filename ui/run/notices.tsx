@@ -28,7 +28,9 @@ const MAX_SHOWN = 3;
 
 function Failures({ overview }: { overview: Overview }): JSX.Element {
   const { run, steps, agents = [], failed_steps: failedSteps } = overview;
-  const paused = run.status === "running" ? agents.filter(({ status }) => status === "paused") : [];
+  const paused = run.status === "running" && !run.cleanup
+    ? agents.filter(({ status }) => status === "paused")
+    : [];
   const cause = failedSteps.at(-1);
   return (
     <>
@@ -46,6 +48,12 @@ function Failures({ overview }: { overview: Overview }): JSX.Element {
       {paused.length > MAX_SHOWN && (
         <a href={href(["runs", run.run_id], { failed: "true" })}>More of its agents are paused</a>
       )}
+      {run.cleanup?.error && (
+        <FailureNotice tone="amber" text={`Its clean-up failed: ${run.cleanup.error}`} />
+      )}
+      {(run.cleanup?.status === "stopped" || run.cleanup?.status === "skipped") && (
+        <FailureNotice tone="amber" text={`Its clean-up was ${run.cleanup.status}.`} />
+      )}
       {run.error && run.status !== "cancelled" && (
         <FailureNotice tone="red" text={run.error}>
           {cause && (
@@ -61,7 +69,7 @@ function Failures({ overview }: { overview: Overview }): JSX.Element {
 }
 
 function FailureNotice(
-  { tone, text, children }: { tone: "red" | "amber"; text: string; children: ComponentChildren },
+  { tone, text, children }: { tone: "red" | "amber"; text: string; children?: ComponentChildren },
 ): JSX.Element {
   return (
     <div class={`notice fault ${tone}`}>

@@ -21,6 +21,7 @@ import { AgentTranscripts } from "./agent_transcripts.tsx";
 import { Changes } from "./changes.tsx";
 import { CancelButton, RetryButton } from "./controls.tsx";
 import { Journal } from "./journal.tsx";
+import { MoveButton } from "./move.tsx";
 import { RunNotices } from "./notices.tsx";
 import { Steps } from "./steps.tsx";
 
@@ -122,6 +123,7 @@ function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
             <span>Trace</span>
           </a>
           {isStuck && !run.parent_run_id && <RetryButton run={run} />}
+          {isLive && <MoveButton run={run} />}
           {isLive && <CancelButton run={run} />}
         </span>
       </div>

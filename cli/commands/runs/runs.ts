@@ -1,17 +1,17 @@
-import * as z from "zod";
 import { systemRandom } from "../../../core/base/ids.ts";
-import { type Json, parseJson, textOf } from "../../../core/base/json.ts";
+import { type Json, textOf } from "../../../core/base/json.ts";
 import { shellWord } from "../../../core/base/text.ts";
 import { Status } from "../../../protocol/fields.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
-import type { ForkedRun, StartedRun } from "../../../protocol/replies/mod.ts";
+import type { ForkedRun, Moved, StartedRun } from "../../../protocol/replies/mod.ts";
 import type { WorkspaceSummary } from "../../../protocol/replies/runs.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { printPatch } from "../../terminal/diff.ts";
-import { dollars, sanitize, stderr, table } from "../../terminal/output.ts";
+import { dollars, sanitize, stderr, table, warn } from "../../terminal/output.ts";
 import { workspaceLine } from "../../terminal/progress.ts";
-import { Budget, Duration, oneOf, Positive, Text } from "../../values.ts";
+import { Budget, Duration, JsonText, oneOf, Positive, Text } from "../../values.ts";
+import { BYPASS_FLAGS, bypassFields } from "../run_flags.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
 
 interface RunView {
@@ -24,6 +24,7 @@ interface RunView {
   created_at: string;
   output?: Json;
   error?: string;
+  cleanup?: StartedRun["cleanup"];
   present: RunActivity;
   forked_from?: ForkedRun["forked_from"];
 }
@@ -121,15 +122,6 @@ function describe({ run, workspaces = [], waits, forks }: Overview): string {
   const besides = paused && `${paused.sentence}\nTo move it on: ${paused.command}`;
   return [opening, besides, table(facts), ...texts].filter(Boolean).join("\n\n");
 }
-
-const JsonText = z.string().transform((text, context): Json => {
-  try {
-    return parseJson(text);
-  } catch {
-    context.addIssue("must be JSON");
-    return z.NEVER;
-  }
-});
 
 const LIMIT_FLAGS = {
   "budget": numberFlag("USD", "set the run's max_cost_usd", Budget),
@@ -233,13 +225,18 @@ const signalCommand = remoteCommand({
 const cancelCommand = remoteCommand({
   usage: "cancel <run>",
   summary: "cancel a run and its children",
-  flags: {},
-  async run(remote, [runId = ""]) {
-    const run = await remote.call<RunView>("POST", `${pathOf(runId)}/cancel`);
-    remote.print(
-      run,
-      () => run.status === "cancelled" ? "Cancelled" : `It had already ended: ${run.status}`,
-    );
+  flags: { force: switchFlag("also stop its clean-up, or skip it") },
+  async run(remote, [runId = ""], { force }) {
+    const run = await remote.call<RunView>("POST", `${pathOf(runId)}/cancel`, { body: { force } });
+    remote.print(run, () => {
+      const { ending, status } = run.cleanup ?? {};
+      if (ending) return `It is cleaning up, and will end as ${ending}. To stop that, add --force`;
+      const note = status === "stopped" || status === "skipped"
+        ? `. Its clean-up was ${status}`
+        : "";
+      return (run.status === "cancelled" ? "Cancelled" : `It had already ended: ${run.status}`) +
+        note;
+    });
   },
 });
 
@@ -247,16 +244,45 @@ const retryCommand = remoteCommand({
   usage: "retry <run>",
   summary: "go on with a run that failed or was cancelled, or with its paused agents",
   flags: {
-    "force": switchFlag("also repeat an at_most_once step whose outcome is unknown"),
+    ...BYPASS_FLAGS,
+    "input": textFlag("TEXT", "with --goto, that state's input", Text),
+    "force": switchFlag(
+      "also repeat an at_most_once step of unknown outcome, or go on after a clean-up",
+    ),
     "fresh": switchFlag("let its stopped agents go on in new conversations"),
     ...LIMIT_FLAGS,
   },
   async run(remote, [runId = ""], flags) {
-    const body = { force: flags.force, fresh: flags.fresh, ...limitFields(flags) };
+    const { force, fresh } = flags;
+    const body = { force, fresh, ...bypassFields(flags, flags.input), ...limitFields(flags) };
     const path = `${pathOf(runId)}/retry`;
     const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
     const changed = run.changed_states.join(", ");
     remote.print(run, () => changed ? `Retrying, with changes to ${changed}` : "Retrying");
+  },
+});
+
+const moveCommand = remoteCommand({
+  usage: "move <run>",
+  summary: "put a live run on its workflow as it is now",
+  flags: {
+    "version": numberFlag("N", "a step workflow's version (default: the highest)", Positive),
+    "dry-run": switchFlag("only say what would change, or why it is refused"),
+  },
+  async run(remote, [runId = ""], flags) {
+    const body = { version: flags.version, dry_run: flags["dry-run"] };
+    const moved = await remote.call<Moved>("POST", `${pathOf(runId)}/move`, { body });
+    const { from_version: from, to_version: to, changed, warnings } = moved;
+    warnings.forEach(warn);
+    const what = (moved.dry_run ? "It can be moved" : "Moved") +
+      (from === to ? "" : ` from version ${from} to ${to}`);
+    remote.print(
+      moved,
+      () =>
+        changed.length > 0
+          ? `${what}, with changes to ${changed.join(", ")}`
+          : `${what}. No step has changed`,
+    );
   },
 });
 
@@ -312,6 +338,7 @@ const subcommands = [
   cancelCommand,
   retryCommand,
   forkCommand,
+  moveCommand,
 ];
 
 export const runsCommand = defineCommand({

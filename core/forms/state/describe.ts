@@ -1,6 +1,6 @@
 // A state run as people see it, and what it keeps outside the store.
 
-import type { AgentSummary, Drawing } from "../../../protocol/replies/console.ts";
+import type { AgentSummary, Drawing, WaysOn } from "../../../protocol/replies/console.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
 import type { RunDescription, StoredFiles } from "../../engine/form.ts";
 import { getRun } from "../../engine/runs.ts";
@@ -15,9 +15,18 @@ import {
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { launchVariables } from "../../worker/environment.ts";
-import { agentOf, conversationOf, loadAgents, MAIN_AGENT, stateAtKey, stepKeyOf } from "./agent.ts";
+import {
+  agentOf,
+  conversationOf,
+  currentKeyOf,
+  loadAgents,
+  MAIN_AGENT,
+  stateAtKey,
+  stepKeyOf,
+} from "./agent.ts";
 import { graphOf } from "./analysis/graph.ts";
 import { checkpointRange, diffVersion } from "./checkpoint_range.ts";
+import { waysOnFrom } from "./interpreter/bypass.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
 import type { Scope } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
@@ -38,6 +47,7 @@ export function describeStateRun(store: Store, runId: string): RunDescription {
     agent,
     pausedAgent: () => agent(store.agents.anyWithStatus.get({ runId, status: "paused" })?.id),
     step: stateAtKey,
+    waysOn: (stepKey) => waysOn(store, getRun(store, runId), stepKey),
     graph: () => drawStateRun(store, getRun(store, runId)),
     cause: () => undefined,
     secrets: (env) => Object.values(launchVariables(loadSettings(store, runId), env)),
@@ -60,6 +70,15 @@ function summaryOf(store: Store, row: { body: object }): AgentSummary {
     error,
     session_id: conversationOf(agent)?.id,
   };
+}
+
+function waysOn(store: Store, run: Run, stepKey: string): WaysOn | undefined {
+  const { agentId = "" } = stateAtKey(stepKey);
+  const row = store.agents.byId.get({ runId: run.id, agentId });
+  const agent = row && agentOf(store, row);
+  if (!agent || agent.status === "ended" || currentKeyOf(agent) !== stepKey) return undefined;
+  const isStopped = run.status !== "running" || (agent.status === "paused" && !run.ending);
+  return isStopped ? waysOnFrom(store, run.id, agent) : undefined;
 }
 
 function filesOf(store: Store, runId: string): StoredFiles {
@@ -98,7 +117,7 @@ async function drawStateRun(store: Store, run: Run): Promise<Drawing> {
     .map((id) => ({ id, name: id.slice(CALLED.length), kind: "workflow" }));
   // A child agent's attempts show where it began, but not which state forked it.
   const forks = new Set(
-    drawing.edges.filter(({ label }) => /^fork(?!.*next)/.test(label))
+    drawing.edges.filter(({ label }) => /^(finally|fork(?!.*next))/.test(label))
       .map(({ from, to }) => moveKey(from, to)),
   );
   const timesMade = (from: string, to: string) => moves.get(moveKey(from, to)) ?? 0;

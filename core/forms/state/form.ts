@@ -34,8 +34,9 @@ import { transition } from "./interpreter/transition.ts";
 import { backendOf, jobFor, type JobOptions } from "./job.ts";
 import type { Move } from "./language/move.ts";
 import { checkEntry, type LaunchDefaults, launchDirOf, launchServed, newRunId } from "./launch.ts";
+import { prepareStateMove } from "./moving.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
-import { pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
+import { liveScopes, pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
 import type { Registry } from "./registry.ts";
 import { prepareFork } from "./run_fork.ts";
 import { loadScope } from "./scopes/load.ts";
@@ -97,7 +98,9 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
       if (!scope || !served) throw new Error(`This process cannot start ${location}`);
       launchServed(tx, scope, start, served.defaults, childWorkspace(tx.store, rootId, location));
     },
-    reload: (store, run) => reloadScopes(store, run.id, source),
+    // The state that a goto leaves may well be gone.
+    reload: (store, { id }, bypass) =>
+      reloadScopes(store, id, source, bypass?.kind === "goto" ? liveScopes(store, id) : undefined),
     prepareFork(store, run, request) {
       if (!served) throw new Error("Only a daemon chooses the id and the settings of a fork");
       const runId = newRunId({ store, nowMs: options.clock.nowMs(), random: options.random });
@@ -105,6 +108,7 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
       const settings = { ...loadSettings(store, run.id), debugDir };
       return prepareFork(store, run, request, { runId, settings }, source);
     },
+    prepareMove: (store, run, version) => prepareStateMove(store, run, version, source),
     handle,
     hasCleanup: (store, run) => cleanupStateOf(store, run.id) !== undefined,
     rulesOf,

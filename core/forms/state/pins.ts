@@ -5,7 +5,7 @@ import { MiB } from "../../base/limits.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { Reload } from "../../engine/form.ts";
 import type { Store } from "../../store/store.ts";
-import { loadAgents } from "./agent.ts";
+import { type Location, movableAgents } from "./agent.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
 import { badWorkflow } from "./scopes/problems.ts";
 import {
@@ -79,9 +79,8 @@ export async function reloadScopes(
   store: Store,
   runId: string,
   source: ScopeSource,
-  /** The states that must still be there. */
-  locations = loadAgents(store, runId).filter(({ status }) => status !== "ended")
-    .map(({ location }) => location),
+  /** The workflows that must still load, and the states that must still be in them. */
+  locations: { scope: string; state?: string }[] = liveLocations(store, runId),
 ): Promise<Reload & { scopes: Scope[] }> {
   const scopes: Scope[] = [];
   const save = (tx: Tx) => scopes.forEach((scope) => pinScope(tx.store, runId, scope));
@@ -94,11 +93,20 @@ export async function reloadScopes(
       reload.warnings.push(`Keeping the run's copy of ${pinned.location}: ${explain(error)}`);
       return pinned;
     });
-    for (const { state } of here) checkStillThere(scope, state);
+    for (const { state } of here) if (state !== undefined) checkStillThere(scope, state);
     scopes.push(scope);
     reload.changed.push(...changedStates(pinned, scope));
   }
   return { ...reload, scopes };
+}
+
+function liveLocations(store: Store, runId: string): Location[] {
+  return movableAgents(store, runId).map(({ location }) => location);
+}
+
+/** For a caller that checks the states itself, or does not need them. */
+export function liveScopes(store: Store, runId: string): { scope: string }[] {
+  return liveLocations(store, runId).map(({ scope }) => ({ scope }));
 }
 
 function checkStillThere(scope: Scope, state: string): void {

@@ -62,7 +62,7 @@ function hasHandlers(node: Node): boolean {
 }
 
 /** Where the node's results are in `prior`. Nodes that differ in that are not the same step. */
-function resultsOf(node: Node): string[] {
+export function resultsOf(node: Node): string[] {
   if (node.kind === "parallel") return node.branches.map(({ id }) => `${node.id}.${id}.output`);
   if (node.kind === "sleep" || node.kind === "sleep_until") return [node.id];
   return [`${node.id}.${"body" in node ? "outputs" : "output"}`];

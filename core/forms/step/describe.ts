@@ -24,6 +24,13 @@ export function describeStepRun(store: Store, runId: string): RunDescription {
     agent: () => undefined,
     pausedAgent: () => undefined,
     step: stepAtKey,
+    waysOn(stepKey) {
+      const { status, cursor } = getRun(store, runId);
+      const last = store.attempts.latestOfStep.get({ runId, stepKey });
+      const isStopped = status !== "running" && last?.executor && last.error && !last.lateResult &&
+        last.nodeId === stepAtKey(cursor?.stepKey ?? "").nodeId;
+      return isStopped ? { next_states: [], other_states: [], takes_output: true } : undefined;
+    },
     graph: () => drawStepRun(store, getRun(store, runId)),
     cause: (stepKey, maxDepth) => causeOf(store, getRun(store, runId), stepKey, maxDepth),
     secrets: () => [],

@@ -17,6 +17,7 @@ import { describeStepRun } from "./describe.ts";
 import { childEnded } from "./interpreter/child.ts";
 import { attemptFailed, attemptSucceeded, reopen, tryAgain } from "./interpreter/endings.ts";
 import { enter, recordCursor, walk } from "./interpreter/walk.ts";
+import { prepareStepMove } from "./moving.ts";
 import { allResults } from "./results.ts";
 import { prepareFork } from "./run_fork.ts";
 import { checkInput, childRefs, startStepRun } from "./start.ts";
@@ -46,6 +47,7 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   // A run keeps its version, since its code is in the workers.
   reload: () => Promise.resolve({ changed: [], warnings: [], save() {} }),
   prepareFork,
+  prepareMove: (...args) => Promise.try(prepareStepMove, ...args),
   handle,
   hasCleanup: () => false,
   rulesOf(store, run, { kind, rank }) {

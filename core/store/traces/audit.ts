@@ -11,6 +11,7 @@ export type AuditAction =
   | "answer_ask"
   | "retry_run"
   | "fork_run"
+  | "move_run"
   | "delete_run";
 
 export interface AuditRow {

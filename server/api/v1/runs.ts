@@ -2,6 +2,7 @@ import * as z from "zod";
 import { KiB } from "../../../core/base/limits.ts";
 import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { forkRun } from "../../../core/commands/fork.ts";
+import { moveRun } from "../../../core/commands/move.ts";
 import { cancel } from "../../../core/commands/runs.ts";
 import { startRun } from "../../../core/commands/start.ts";
 import type { Core } from "../../../core/core.ts";
@@ -22,6 +23,7 @@ import {
   CauseQuery,
   ForkBody,
   HeldStartBody,
+  MoveBody,
   RunQuery,
   StartBatchBody,
   StartBody,
@@ -126,6 +128,16 @@ export const v1RunRoutes = [
       });
       return readFork(core, id);
     },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/move",
+    summary: "Put a live run on its workflow as it is now",
+    scope: "execute",
+    body: MoveBody,
+    reply: (replies) => replies.Moved,
+    handle: ({ core, params, body }) =>
+      moveRun(core, params.run, { version: body.version, isDryRun: body.dry_run }),
   }),
   route({
     method: "GET",

@@ -91,3 +91,12 @@ Deno.test("what one YAML file cannot say is refused", async () => {
   expect(await refusal({ "START.md": "a", "START.bat": "b" })).toContain("prompt and a script");
   expect(() => convert({ "START.md": "---\nmodel: [\n---\n" })).toThrow(/START.md:\d+: invalid/);
 });
+
+Deno.test("finally survives, without its extension", () => {
+  const { after } = convert({
+    "workflow.yaml": "finally: CLEAN.sh",
+    "START.md": "Go",
+    "CLEAN.sh": "true",
+  });
+  expect(after.manifest.finally).toBe("CLEAN");
+});

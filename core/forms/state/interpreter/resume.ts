@@ -9,23 +9,36 @@ import { recordEvent } from "../events.ts";
 import type { Move } from "../language/move.ts";
 import { reclaimWorktrees } from "../workspace.ts";
 import { apply, contextOf, endRunIfDone } from "./apply.ts";
+import { agentToBypass, bypassed } from "./bypass.ts";
 import { type Change, type DecisionContext, pause } from "./change.ts";
 import { outcomeUnknown } from "./failure.ts";
 import { openAsk, suspend } from "./suspension.ts";
 import { refusalOf } from "./transition.ts";
 
-export function resumeAgents(tx: Tx, runId: string, reopening: Reopening): void {
+export function resumeAgents(
+  tx: Tx,
+  runId: string,
+  reopening: Reopening & { failedStepKey?: string },
+): void {
   const { store } = tx;
   recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
   if (reopening.isFresh) startNewConversations(store, runId);
   reclaimWorktrees(store, runId);
   const withTimer = new Set(store.timers.ofRun.all({ runId }).map(({ stepKey }) => stepKey));
-  for (const agent of movableAgents(store, runId)) {
-    const stepKey = currentKeyOf(agent);
-    const last = store.attempts.latestOfStep.get({ runId, stepKey });
-    const willMove = withTimer.has(stepKey) || (last && last.endedMs === undefined);
-    if (willMove) continue;
-    apply(tx, runId, resumed(agent, mayRepeat(last, reopening), contextOf(tx, runId)));
+  const lastOf = (agent: Agent) =>
+    store.attempts.latestOfStep.get({ runId, stepKey: currentKeyOf(agent) });
+  const stopped = movableAgents(store, runId).filter((agent) => {
+    const last = lastOf(agent);
+    return !withTimer.has(currentKeyOf(agent)) && (!last || last.endedMs !== undefined);
+  });
+  const { bypass, failedStepKey, unknownOutcome } = reopening;
+  const chosen = bypass && agentToBypass(stopped, bypass, failedStepKey);
+  for (const agent of stopped.filter((agent) => agent !== chosen)) {
+    apply(tx, runId, resumed(agent, mayRepeat(lastOf(agent), reopening), contextOf(tx, runId)));
+  }
+  // Last, since its result may end a join, and so move an agent that was read above.
+  if (bypass && chosen) {
+    apply(tx, runId, bypassed(tx, runId, chosen, bypass, unknownOutcome === "repeat"));
   }
   endRunIfDone(tx, runId);
 }

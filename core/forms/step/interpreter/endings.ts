@@ -1,10 +1,12 @@
 // What follows when an attempt ends: a worker's, a wait or a sleep.
 
+import { RaylineError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { type Failed, mayRepeat } from "../../../engine/attempts.ts";
+import { type Bypass, pickStoppedStep } from "../../../engine/bypass.ts";
 import type { Reopening } from "../../../engine/form.ts";
 import { reopenRun } from "../../../engine/runs.ts";
-import type { AttemptRef } from "../../../store/attempts.ts";
+import type { Attempt, AttemptRef, StepEffect } from "../../../store/attempts.ts";
 import { isTask } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
@@ -20,6 +22,8 @@ import {
 } from "./members.ts";
 import { failRun, type Next, onError, ONWARD, type Position, STAY } from "./position.ts";
 import { enter } from "./walk.ts";
+
+const OUTCOME_UNKNOWN = "It is at_most_once and had started, so its outcome is unknown";
 
 export function attemptSucceeded(
   at: Position,
@@ -49,7 +53,7 @@ export function attemptFailed(at: Position, attempt: AttemptRef, failed: Failed)
   const fail = (message: string) => failRun(member.stepKey, { message });
   noteResult(at, member, result);
   if (decision.kind === "outcome_unknown") {
-    return fail(`${error.message}. It is at_most_once and had started, so its outcome is unknown`);
+    return fail(`${error.message}. ${OUTCOME_UNKNOWN}`);
   }
   if (decision.kind === "lost_too_often") {
     const limit = `max_step_repeats (${at.tx.config.maxStepRepeats})`;
@@ -75,13 +79,12 @@ export function tryAgain(at: Position, last: AttemptRef): Next {
 
 // What a person's retry does at the node where a step run ended.
 
-export function reopen(ended: Position, reopening: Reopening): Next {
+export function reopen(ended: Position, reopening: Reopening & { failedStepKey?: string }): Next {
   const at = { ...ended, cursor: { ...ended.cursor, released: 0, opening: undefined } };
   const { tx, run: { id: runId }, node } = at;
   const child = node.kind === "subworkflow" &&
     tx.store.runs.childOfStep.get({ runId, stepKey: node.id });
-  if (child) {
-    if (child.status === "succeeded") return childEnded(at, child);
+  if (child && child.status !== "succeeded") {
     reopenRun(tx, child.id, reopening);
     return STAY;
   }
@@ -90,19 +93,53 @@ export function reopen(ended: Position, reopening: Reopening): Next {
     ["/", "["].some((mark) =>
       tx.store.attempts.latestOfSteps.get({ runId, prefix: node.id + mark })
     );
-  if (!hasBegun || !(isTask(node) || "body" in node || "branches" in node)) return enter(at);
-  if (reopening.unknownOutcome !== "repeat") refuseUnknownOutcomes(at);
-  return openMembers(at, true);
+  const hasMembers = hasBegun && (isTask(node) || "body" in node || "branches" in node);
+  const { bypass, failedStepKey } = reopening;
+  if (bypass) recordOutput(at, bypass, hasMembers ? stoppedMembers(at) : [], failedStepKey);
+  if (child) return childEnded(at, child);
+  if (!hasMembers) return enter(at);
+  const held = stoppedMembers(at, "at_most_once").find((last) => !mayRepeat(last, reopening));
+  if (!held) return openMembers(at, true);
+  return failRun(held.stepKey, { message: `it did not finish. ${OUTCOME_UNKNOWN}` });
 }
 
-function refuseUnknownOutcomes(at: Position): void {
+type Stopped = Pick<Attempt, "id" | "stepKey" | "mayHaveActed">;
+
+/** The latest attempts of the members that a retry would run again. */
+function stoppedMembers(at: Position, effect?: StepEffect): Stopped[] {
   const { tx, run: { id: runId }, node } = at;
   const { first, end } = memberRange(at);
+  const stopped: Stopped[] = [];
   for (let index = first; index < end; index++) {
     const { task, stepKey } = memberAt(node, index);
-    if (task.effect !== "at_most_once") continue;
+    if (effect && task.effect !== effect) continue;
     const last = tx.store.attempts.latestOfStep.get({ runId, stepKey });
     if (!last || last.lateResult || isFinished(task, last)) continue;
-    mayRepeat(last, { unknownOutcome: "refuse" });
+    stopped.push({ id: last.id, stepKey, mayHaveActed: last.mayHaveActed });
   }
+  return stopped;
+}
+
+/** A person's output is kept as a worker's late one is, which `openMembers` then takes. */
+function recordOutput(
+  { tx }: Position,
+  bypass: Bypass,
+  stopped: Stopped[],
+  failedStepKey: string | undefined,
+): void {
+  if (bypass.kind === "goto") {
+    throw new RaylineError({
+      code: "bad_request",
+      message: "A step run has no states to go to",
+      hint: "To record its stopped step as done, retry with --output-json",
+      details: { field: "goto" },
+    });
+  }
+  const keysOf = (attempts: Stopped[]) => attempts.map(({ stepKey }) => stepKey);
+  const meant = pickStoppedStep(bypass, keysOf(stopped), [
+    keysOf(stopped.filter(({ mayHaveActed }) => mayHaveActed)),
+    keysOf(stopped.filter(({ stepKey }) => stepKey === failedStepKey)),
+  ]);
+  const { id } = stopped.find(({ stepKey }) => stepKey === meant)!;
+  tx.store.attempts.keepLateResult.run({ id, lateResult: { output: bypass.output } });
 }

@@ -1,17 +1,17 @@
 // A task, a parallel, a foreach and a loop's iteration are all one thing: some members for
 // workers to run, and a join once the last has ended.
 
+import { DataError } from "../../../base/expressions/data_error.ts";
+import { parsePath } from "../../../base/expressions/path.ts";
+import { kindOf } from "../../../base/expressions/predicate.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { MiB } from "../../../base/limits.ts";
 import { fillFanOut } from "../../../engine/admission.ts";
 import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempts.ts";
 import { forkInput } from "../../../engine/checkpoints.ts";
 import { continueLater } from "../../../engine/timers.ts";
-import type { Attempt } from "../../../store/attempts.ts";
+import type { Attempt, NewAttempt } from "../../../store/attempts.ts";
 import { isTask, type NodeOf, type Task } from "../language/body.ts";
-import { parsePath } from "../../../base/expressions/path.ts";
-import { kindOf } from "../../../base/expressions/predicate.ts";
-import { DataError } from "../../../base/expressions/data_error.ts";
 import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
@@ -100,21 +100,26 @@ function openLater({ tx, run, cursor, data }: Position, nextIndex: number, isRet
   return STAY;
 }
 
-export function queueMember(
+/** `rendered` saves rendering it again. */
+export function memberInput(
   at: Position,
   { task, stepKey, index }: Member,
-  failures: number,
-  input = forkInput(at.tx.store, at.run, stepKey) ??
-    (task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index))),
-): void {
+  rendered?: Json,
+): Pick<NewAttempt, "input" | "takesRunInput"> {
+  const input = rendered ?? forkInput(at.tx.store, at.run, stepKey) ??
+    (task.input === undefined ? undefined : at.data.render(task.input, localsOf(at, index)));
+  return { input, takesRunInput: task.input === undefined && input === undefined };
+}
+
+export function queueMember(at: Position, member: Member, failures: number, input?: Json): void {
+  const { task, stepKey, index } = member;
   queueAttempt(at.tx, {
     ...stepOf(at),
     stepKey,
     kind: task.kind,
     effect: task.effect,
     executor: "worker",
-    input,
-    takesRunInput: task.input === undefined && input === undefined,
+    ...memberInput(at, member, input),
     rank: index,
     blockedBy: at.node.kind === "foreach" ? "fan_out" : undefined,
     failures,

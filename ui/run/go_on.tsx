@@ -1,0 +1,112 @@
+// Going on past a stopped step that has had its effect, without running it again.
+
+import { useSignal } from "@preact/signals";
+import type { JSX } from "preact";
+import type { WaysOn } from "../../protocol/replies/console.ts";
+import { useAction } from "../api/action.ts";
+import { detailOf, path, post } from "../api/client.ts";
+import { Dialog } from "../parts/dialog.tsx";
+import { Field, FieldError, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
+import { messageOf, plain } from "../text/plain.ts";
+import { parseJson } from "../text/typed_json.ts";
+
+interface GoOnProps {
+  /** A retry goes to the root, also for a step of a child. */
+  rootId: string;
+  stepKey: string;
+  ways: WaysOn;
+  /** Whether its output is text, and not JSON. */
+  isText: boolean;
+}
+
+export function GoOnButton(props: GoOnProps): JSX.Element {
+  const isOpen = useSignal(false);
+  const disabledReason = whyCannotSend("execute");
+  return (
+    <div class="row">
+      <button
+        type="button"
+        class="button"
+        disabled={!!disabledReason}
+        title={disabledReason}
+        onClick={() => isOpen.value = true}
+      >
+        It happened, go on
+      </button>
+      {isOpen.value && <GoOnDialog {...props} onClose={() => isOpen.value = false} />}
+    </div>
+  );
+}
+
+/** The choice that records an output, in place of a state's name. */
+const OUTPUT = "";
+
+function GoOnDialog(
+  { rootId, stepKey, ways, isText, onClose }: GoOnProps & { onClose(): void },
+): JSX.Element {
+  const choices = [...ways.next_states, ...ways.takes_output ? [OUTPUT] : [], ...ways.other_states];
+  const choice = useSignal(choices[0] ?? OUTPUT);
+  const text = useSignal("");
+  const goOn = useAction(async (force: boolean) => {
+    const way = choice.value === OUTPUT
+      ? { output: isText ? text.value : parseJson(text.value) ?? null }
+      : { goto: choice.value, input: text.value || undefined };
+    await post(path`/v1/api/runs/${rootId}/retry`, { step: stepKey, ...way, force });
+    onClose();
+  });
+  const isRisky = detailOf(goOn.error, "reason") === "cleaned_up";
+  const outputLabel = isText ? "Its result" : "Its output, as JSON";
+  return (
+    <Dialog title="Go on without repeating it?" onClose={onClose}>
+      <Form class="stack" onSubmit={() => goOn.run(false)}>
+        <p>
+          <code>{plain(stepKey)}</code> is not run again. Check first that it had its effect.
+        </p>
+        {choices.some((name) => name !== OUTPUT) && (
+          <Field label="Go on to">
+            {(control) => (
+              <select
+                {...control}
+                value={choice.value}
+                onChange={({ currentTarget }) => choice.value = currentTarget.value}
+              >
+                {choices.map((name) => (
+                  <option key={name} value={name}>
+                    {name === OUTPUT ? "What follows its result" : plain(name)}
+                  </option>
+                ))}
+              </select>
+            )}
+          </Field>
+        )}
+        <Field
+          label={`${choice.value === OUTPUT ? outputLabel : "Input for that state"} (optional)`}
+        >
+          {(control) => (
+            <textarea
+              {...control}
+              rows={3}
+              value={text.value}
+              onInput={({ currentTarget }) => text.value = currentTarget.value}
+            />
+          )}
+        </Field>
+        {isRisky
+          ? <p class="notice amber verbatim" role="alert">{messageOf(goOn.error)}</p>
+          : <FieldError error={goOn.error} />}
+        <div class="row">
+          {isRisky && (
+            <SendButton
+              class="button danger"
+              disabled={goOn.isBusy}
+              onClick={() => goOn.run(true)}
+            >
+              Go on as it is
+            </SendButton>
+          )}
+          <button type="submit" class="button primary push" disabled={goOn.isBusy}>Go on</button>
+        </div>
+      </Form>
+    </Dialog>
+  );
+}
