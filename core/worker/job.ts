@@ -3,6 +3,7 @@
 import type { Clock } from "../base/clock.ts";
 import { explain } from "../base/errors.ts";
 import { retryWhileDiskIsFull } from "../base/files.ts";
+import { jsonOfAnswer } from "../base/json_answer.ts";
 import { KiB } from "../base/limits.ts";
 import type { Spend } from "../base/prices/usage.ts";
 import { holdsTag } from "../base/tags/mentions.ts";
@@ -163,7 +164,8 @@ async function runTurnWork(
   const openCalls = new Map<string | undefined, { call: ToolCall; startedMs: number }>();
   let calls = 0;
   let hasWrittenTag = false;
-  const hasTag = (reply: string) => holdsTag(reply, work.allowedTags);
+  const hasTag = (reply: string) =>
+    work.isTyped ? "value" in jsonOfAnswer(reply) : holdsTag(reply, work.allowedTags);
 
   const observe: TurnObserver = (event) => {
     switch (event.kind) {

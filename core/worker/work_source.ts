@@ -79,6 +79,8 @@ export interface TurnWork
   fallbackHistory?: History;
   /** The state's policy, which decides whether some tags count. */
   allowedTags: { tag: string }[];
+  /** Whether the answer is JSON, in place of a tag. */
+  isTyped?: boolean;
   /** What a person has told the agent since its last turn. */
   messages?: PersonMessage[];
   /** How long the process waits for a person's permission. Unset if nobody can be asked. */

@@ -6,7 +6,6 @@ import { MAX_PROMPT_BYTES, MiB } from "../../base/limits.ts";
 import { debugFileOf } from "../../base/pool.ts";
 import type { Lease } from "../../engine/queue.ts";
 import type { Store } from "../../store/store.ts";
-import { DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
 import type { Sandbox } from "../../worker/sandbox/confinement.ts";
 import type { Confinement, Job, TurnWork } from "../../worker/work_source.ts";
 import {
@@ -19,9 +18,11 @@ import {
 } from "./agent.ts";
 import { reminderPrompt } from "./language/policy.ts";
 import { insertedChars, render, substitutedRanges } from "./language/template.ts";
+import { schemaNote, typedReminder } from "./language/typed_answer.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
 import { MANIFEST_FILE } from "./scopes/manifest.ts";
 import {
+  backendOf,
   type PromptState,
   README_FILE,
   resolveState,
@@ -60,7 +61,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
       ? { kind: "script", script: state, input: agent.inputs.input }
       : {
         kind: "turn",
-        ...backendOf(scope),
+        ...turnSettings(scope, state, settings),
         ...promptFor(templateVariables(run.id, settings, agent), agent, state),
         history: historyOf(agent),
         // A turn that began the state's conversation may have been killed before it was saved.
@@ -68,8 +69,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
           ? undefined
           : agent.location.history,
         allowedTags: state.policy,
-        model: state.model ?? settings.model,
-        effort: state.effort ?? settings.effort,
+        isTyped: state.output !== undefined,
         skipPermissions: settings.skipPermissions,
         maxCostUsd,
       };
@@ -115,9 +115,22 @@ export function runnableAt(
   return { scope, state };
 }
 
-export function backendOf(scope: Scope | undefined): Pick<TurnWork, "backend" | "options"> {
-  const { name = DEFAULT_BACKEND, options = {} } = scope?.manifest.backend ?? {};
-  return { backend: name, options };
+/** The agent that runs a prompt, and how it is set up. */
+export function turnSettings(
+  scope: Scope | undefined,
+  state: Partial<PromptState>,
+  settings: Settings,
+): Pick<TurnWork, "backend" | "options" | "model" | "effort" | "tools"> {
+  const { name, options } = backendOf(scope?.manifest, state);
+  // The run's model and effort were chosen for the workflow's own backend.
+  const usual = name === backendOf(scope?.manifest).name ? settings : undefined;
+  return {
+    backend: name,
+    options,
+    model: state.model ?? usual?.model,
+    effort: state.effort ?? usual?.effort,
+    tools: state.tools,
+  };
 }
 
 function workflowsOf(store: Store, runId: string): Confinement["workflows"] {
@@ -141,10 +154,13 @@ function promptFor(
   if (rendered.slice(cutShort ? CUT_SHORT_NOTE.length : 0).trim() === "") {
     throw new Error("The prompt is empty. Give the state some text of its own, beside any input");
   }
-  const prompt = reminder ? reminderPrompt(rendered, state.policy, reminder.problem) : rendered;
+  const task = state.output ? rendered + schemaNote(state.output) : rendered;
+  const remind = (problem: string) =>
+    state.output ? typedReminder(task, problem) : reminderPrompt(task, state.policy, problem);
+  const prompt = reminder ? remind(reminder.problem) : task;
   if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES) throw tooLarge();
   // A reminder quotes the model's last answer.
-  const ofReminder = reminder ? [{ from: rendered.length, to: prompt.length }] : [];
+  const ofReminder = reminder ? [{ from: task.length, to: prompt.length }] : [];
   return { prompt, substituted: [...substitutedRanges(template, variables), ...ofReminder] };
 }
 

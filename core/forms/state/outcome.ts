@@ -28,9 +28,10 @@ import { refusalOf } from "./interpreter/transition.ts";
 import { givenAttributes, runnableAt, stepVariables, templateVariables } from "./job.ts";
 import type { Move } from "./language/move.ts";
 import { type Output, readMove } from "./language/reading.ts";
+import type { TypedOutput } from "./language/typed_answer.ts";
 import { pinnedScope, stateAt } from "./pins.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
-import type { Scope, State } from "./scopes/scope.ts";
+import type { Scope } from "./scopes/scope.ts";
 import { loadSettings, type Settings } from "./settings.ts";
 
 export const MAX_REMINDERS = 2;
@@ -140,7 +141,7 @@ async function readScript(
   }
   const badOutput = (why: string) => failed("bad_output", why + ending, "fatal", "kept");
   return problem === undefined
-    ? await readTags(reader, { tags, data }, badOutput)
+    ? await readOutput(reader, { tags, data }, badOutput)
     : badOutput(problem);
 }
 
@@ -183,26 +184,31 @@ async function readTurn(
  * and then went on to call a tool, may well mean it, and so is asked again.
  */
 function readAnswer(reader: Reader, text: string, hasWrittenTag: boolean): Promise<Reading> {
+  const reminders = reader.agent.progress?.reminder?.count ?? 0;
+  const unusable = (what: string, why: string, mayRemind: boolean) => {
+    if (reminders >= MAX_REMINDERS) {
+      const message = `still no valid ${what} after ${MAX_REMINDERS} reminders: ${why}`;
+      return failed("bad_output", message, "fatal", "kept");
+    }
+    return failed("bad_output", why, mayRemind ? "unfinished" : "fatal", "kept");
+  };
+  const { state } = runnableAt(reader.store, reader.attempt.runId, reader.agent.location);
+  const { policy = [], output: schema } = state.type === "prompt" ? state : {};
+  if (schema) {
+    return readOutput(reader, { text, schema, policy }, (why) => unusable("answer", why, true));
+  }
   const answer = scanAnswer(text);
   const { tags, problem } = answer.tags;
   const isUnclear = tags.length === 0 && problem === undefined &&
     (answer.mentions.length > 0 || hasWrittenTag);
-  const reminders = reader.agent.progress?.reminder?.count ?? 0;
-  return readTags(reader, answer, (why, state) => {
-    if (reminders >= MAX_REMINDERS) {
-      const message = `still no valid tag after ${MAX_REMINDERS} reminders: ${why}`;
-      return failed("bad_output", message, "fatal", "kept");
-    }
-    const hasPolicy = state.type === "prompt" && state.policy.length > 0;
-    const mayRemind = hasPolicy || isUnclear || reminders > 0;
-    return failed("bad_output", why, mayRemind ? "unfinished" : "fatal", "kept");
-  });
+  const mayRemind = policy.length > 0 || isUnclear || reminders > 0;
+  return readOutput(reader, answer, (why) => unusable("tag", why, mayRemind));
 }
 
-async function readTags(
+async function readOutput(
   reader: Reader,
-  output: Output,
-  badOutput: (problem: string, state: State) => Reading,
+  output: Output | TypedOutput,
+  badOutput: (problem: string) => Reading,
 ): Promise<Reading> {
   const { store, attempt: { runId }, agent, settings, source, clock, random } = reader;
   const { scope, state } = runnableAt(store, runId, agent.location);
@@ -219,7 +225,7 @@ async function readTags(
       isPinned: (location) => pinned(location) !== undefined,
     })
   );
-  if (reading.kind === "bad_output") return badOutput(reading.problem, state);
+  if (reading.kind === "bad_output") return badOutput(reading.problem);
   if (reading.kind === "refused") return refused(reading.problem);
   let { move } = reading;
   const refusal = refusalOf(agent, move, settings);

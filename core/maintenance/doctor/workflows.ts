@@ -3,8 +3,8 @@ import { explain } from "../../base/errors.ts";
 import { loadWholeScope } from "../../forms/state/analysis/whole_scope.ts";
 import { Registry } from "../../forms/state/registry.ts";
 import type { ScopeSource } from "../../forms/state/scopes/load.ts";
-import type { Manifest } from "../../forms/state/scopes/scope.ts";
-import { backendNamed, DEFAULT_BACKEND } from "../../worker/agents/registry.ts";
+import { backendOf, type Manifest, README_FILE } from "../../forms/state/scopes/scope.ts";
+import { backendNamed } from "../../worker/agents/registry.ts";
 import { counted, type Finding } from "./finding.ts";
 
 /** The workflows that have a prompt, by the program that runs it. */
@@ -42,10 +42,9 @@ export async function* checkWorkflows(
   for (const { id, location, manifest } of registry.workflows) {
     try {
       const scope = await loadWholeScope(location, source);
-      const isPrompt = ({ type, name }: { type: string; name: string }) =>
-        type === "prompt" && name !== "README.md";
-      if (Object.values(scope.states).some(isPrompt)) {
-        addNeed(survey.agentNeeds, id, manifest.backend);
+      for (const state of Object.values(scope.states)) {
+        if (state.type !== "prompt" || state.name === README_FILE) continue;
+        addNeed(survey.agentNeeds, id, backendOf(manifest, state));
       }
       const error = lint(scope, "unix").find(({ severity }) => severity === "error");
       if (error) yield broken(id, location, error.message);
@@ -55,9 +54,12 @@ export async function* checkWorkflows(
   }
 }
 
-function addNeed(needs: AgentNeeds, id: string, chosen: Manifest["backend"]): void {
-  const backend = chosen?.name ?? DEFAULT_BACKEND;
-  const program = backendNamed(backend).program ?? String([chosen?.options.command].flat()[0]);
+function addNeed(
+  needs: AgentNeeds,
+  id: string,
+  { name: backend, options }: NonNullable<Manifest["backend"]>,
+): void {
+  const program = backendNamed(backend).program ?? String([options.command].flat()[0]);
   const need = needs.get(program) ?? { backend, ids: new Set() };
   needs.set(program, need);
   need.ids.add(id);

@@ -22,6 +22,13 @@ export interface BackendDefinition {
   efforts?: readonly string[];
   /** For lint: what is wrong with a model's name, as the end of "the model X ...". */
   modelProblem?(model: string): string | undefined;
+  /** Unset if it cannot keep a turn to a list of tools. A state that has one is then refused. */
+  tools?: {
+    /** A state may write these in any case. Lint warns of other names. */
+    builtIn: readonly string[];
+    /** Why a state cannot list this name, as the end of a sentence that begins with `title`. */
+    problemWith?(name: string): string | undefined;
+  };
   /** Turns with the same key share their usage limits. */
   modelKey(turn: Pick<Turn, "model" | "options">): string;
   /** Unset if only the agent can read them. They are then neither kept nor rewound. */
@@ -41,12 +48,14 @@ export interface Turn extends StepContext {
   prompt: string;
   /** Where values were substituted into the prompt, in order. The CLI must not act on those. */
   substituted?: { from: number; to: number }[];
-  /** Whether a reply says where the agent goes next. */
+  /** Whether a reply says where the agent goes next: by a tag, or by a typed answer's JSON. */
   holdsTag?(reply: string): boolean;
   history: History;
   /** Unset leaves the choice to the backend. */
   model?: string;
   effort?: string;
+  /** All that the agent may use. It grants no permission. Unset leaves it its usual tools. */
+  tools?: string[];
   skipPermissions: boolean;
   maxCostUsd?: number;
   /** The manifest's `backend.options`. */

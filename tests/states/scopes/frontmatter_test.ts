@@ -8,6 +8,40 @@ async function prompt(...lines: string[]) {
   return { state: stateOf(scope, "P.md"), warnings: scope.warnings };
 }
 
+Deno.test("tools are spelled as the state's backend spells them", async () => {
+  expect((await prompt("---", "tools: read, GREP", "---")).state.tools).toEqual(["Read", "Grep"]);
+  expect((await prompt("---", "backend: pi", "tools: [Read, myTool]", "---")).state.tools)
+    .toEqual(["read", "myTool"]);
+});
+
+Deno.test("a state is refused if its tools or its typed policy could not be kept to", async () => {
+  const typed = (entry) => `output: {}\nallowed_transitions: [{ ${entry} }]`;
+  const problems = {
+    "backend: nobody": "backend of the frontmatter cannot be",
+    "backend: codex\ntools: [Read]": "the backend codex cannot enforce tools",
+    "tools:": "or [] for none",
+    "tools: ['Bash(git *)']": "whole tools' names",
+    "tools: [default]": "to mean every tool",
+    "tools: [mcp__shop__buy]": "cannot be kept to some of its MCP tools",
+    "output: verdict": "Make it a JSON Schema",
+    "output: { required: verdict }": "output.required must be a list",
+    "output: {}\nforce_implicit: true": "force_implicit ignores the answer",
+    "allowed_transitions: [{ tag: result, when: { path: output } }]": "Give the state an output",
+    [typed("tag: goto")]: "the goto entry has no target",
+    [typed("tag: call, target: P")]: "the call entry has no return",
+    [typed("target: P")]: "the entry has no tag",
+    [typed("tag: result, if: { path: output, op: exists }")]: 'cannot have "if"',
+    [typed("tag: fork, target: P, next: P, wen: { path: output, op: exists }")]:
+      "Did you mean when?",
+    [typed("tag: result, when: ")]: "when: must be an object",
+    [typed("tag: result, when: { path: output.a, op: is, value: 1 }")]: "when.op: must be one of",
+    [typed("tag: result, when: { path: verdict, op: exists }")]: "begins at output or input",
+  };
+  for (const [frontmatter, problem] of Object.entries(problems)) {
+    expect((await prompt("---", frontmatter, "---")).state.problem).toContain(problem);
+  }
+});
+
 Deno.test("frontmatter sets the model and the policy, whose values stay as written", async () => {
   const { state, warnings } = await prompt(
     "---",

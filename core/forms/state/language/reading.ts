@@ -17,6 +17,7 @@ import { implicitTag, isAllowed } from "./policy.ts";
 import { badOutput, refusal, Rejection } from "./rejection.ts";
 import { type ReadingContext, Resolver } from "./resolver.ts";
 import { childAgentOf, moveOf } from "./tag_moves.ts";
+import { typedMove, type TypedOutput } from "./typed_answer.ts";
 
 const MAX_TAGS_NAMED = 5;
 
@@ -35,10 +36,15 @@ export type Reading =
   /** The agent pauses. */
   | { kind: "refused"; problem: string };
 
-export async function readMove(output: Output, context: ReadingContext): Promise<Reading> {
+export async function readMove(
+  output: Output | TypedOutput,
+  context: ReadingContext,
+): Promise<Reading> {
   const resolver = new Resolver(context);
   try {
-    const move = await chooseMove(output, context.state, resolver);
+    const move = "schema" in output
+      ? await typedMove(output, context.variables, resolver)
+      : await chooseMove(output, context.state, resolver);
     return { kind: "move", move, scopes: resolver.scopesToPin };
   } catch (error) {
     if (error instanceof Rejection) return { kind: error.kind, problem: error.message };

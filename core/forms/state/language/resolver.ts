@@ -83,9 +83,9 @@ export class Resolver {
     return { state: this.state(target, `target of <${tag.name}>`) };
   }
 
-  render(text: string): string {
-    this.#insertedChars += insertedChars(text, this.#context.variables);
-    if (this.#insertedChars <= MAX_INSERTED_CHARS) return render(text, this.#context.variables);
+  render(text: string, variables = this.#context.variables): string {
+    this.#insertedChars += insertedChars(text, variables);
+    if (this.#insertedChars <= MAX_INSERTED_CHARS) return render(text, variables);
     throw badOutput(
       `The placeholders in input stand for more than ${MAX_INSERTED_CHARS / MiB} MiB`,
       "Put bulky data in a file and pass its path",

@@ -150,7 +150,9 @@ function readState(scope: Scope, { name, content }: ScopeFile, warnings: string[
   const file = `${scope.location}/${name}`;
   try {
     if (content instanceof RaylineError) throw content;
-    if (!isScriptFile(name)) return readPrompt(name, documentText(content, file), file, warnings);
+    if (!isScriptFile(name)) {
+      return readPrompt(name, documentText(content, file), file, scope.manifest, warnings);
+    }
     const path = scope.kind === "directory" && join(scope.location, name);
     const body = scriptText(content);
     return { type: "script", name, line: 1, bodyLine: 1, body, ...path && { path } };

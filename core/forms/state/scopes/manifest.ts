@@ -117,7 +117,8 @@ function readWorkspace(manifest: Fields, warnings: string[]): Manifest["workspac
   return { ...base && { base }, ...setup && { setup } };
 }
 
-function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] {
+/** Of a manifest, or of one prompt. */
+export function readBackend(manifest: Fields, warnings: string[]): Manifest["backend"] {
   const backend = manifest.get("backend");
   if (!backend?.members) {
     const name = manifest.parsed("backend", BackendName, BACKEND_NAMES.join(" or "));

@@ -1,7 +1,10 @@
 import * as z from "zod";
 import { isTagName } from "../../../base/tags/tags.ts";
+import { backendNamed } from "../../../worker/agents/registry.ts";
+import { readBackend } from "./manifest.ts";
 import { noteAt, problemAt, quote } from "./problems.ts";
-import type { PolicyEntry, PromptState } from "./scope.ts";
+import { backendOf, type Manifest, type PolicyEntry, type PromptState } from "./scope.ts";
+import { checkTypedEntry, readOutput, readWhen } from "./typed_output.ts";
 import { Fields, parseYaml, type YamlValue } from "./yaml.ts";
 
 /** `file` names it in messages. */
@@ -9,12 +12,13 @@ export function readPrompt(
   name: string,
   text: string,
   file: string,
+  manifest: Manifest,
   warnings: string[],
 ): PromptState {
   const { frontmatter, body } = split(text, file, warnings);
   const mapping = frontmatter === undefined ? undefined : parseYaml(frontmatter, { file, line: 2 });
   const fields = new Fields(mapping, "the frontmatter");
-  const settings = readPromptSettings(fields, warnings);
+  const settings = readPromptSettings(fields, manifest, warnings);
   fields.warnOfUnknownKeys(PROMPT_KEYS, warnings);
   const bodyLine = text.slice(0, text.length - body.length).split("\n").length;
   return { type: "prompt", name, line: 1, bodyLine, keyLine: fields.lines(), body, ...settings };
@@ -49,50 +53,105 @@ export const PROMPT_KEYS: readonly string[] = [
   "model",
   "effort",
   "force_implicit",
+  "backend",
+  "tools",
+  "output",
 ];
 
 const ENTRY_EXAMPLE = "{ tag: goto, target: NEXT }";
 
-export type PromptSettings = Pick<PromptState, "policy" | "model" | "effort" | "forceImplicit">;
+export type PromptSettings = Pick<
+  PromptState,
+  "policy" | "model" | "effort" | "forceImplicit" | "backend" | "tools" | "output"
+>;
 
-export function readPromptSettings(fields: Fields, warnings: string[]): PromptSettings {
+export function readPromptSettings(
+  fields: Fields,
+  manifest: Manifest,
+  warnings: string[],
+): PromptSettings {
   const list = fields.get("allowed_transitions");
   if (list && !list.items) {
     throw fields.invalid("allowed_transitions", `a list of entries such as ${ENTRY_EXAMPLE}`);
   }
   const model = fields.text("model")?.trim().toLowerCase();
   const effort = fields.text("effort")?.trim().toLowerCase();
+  const backend = readBackend(fields, warnings);
+  const tools = readTools(fields, backendOf(manifest, { backend }).name);
+  const output = readOutput(fields);
+  const forceImplicit = fields.parsed("force_implicit", z.boolean(), "true or false") ?? false;
+  if (output && forceImplicit) {
+    const cause = "force_implicit ignores the answer, and output checks it";
+    throw problemAt(fields.get("force_implicit")!, cause, "Keep one of them");
+  }
   return {
-    policy: list?.items?.flatMap((item) => readEntry(item, warnings) ?? []) ?? [],
+    policy: list?.items?.flatMap((item) => readEntry(item, !!output, warnings) ?? []) ?? [],
     ...model && { model },
     ...effort && { effort },
-    forceImplicit: fields.parsed("force_implicit", z.boolean(), "true or false") ?? false,
+    forceImplicit,
+    ...backend && { backend },
+    ...tools && { tools },
+    ...output && { output },
   };
 }
 
-function readEntry(item: YamlValue, warnings: string[]): PolicyEntry | undefined {
+/** Claude Code's own files list tools in one text, with commas. */
+const Tools = z.preprocess(
+  (list) => typeof list === "string" ? list.split(",").map((name) => name.trim()) : list,
+  z.array(z.string().regex(/^[a-z][\w-]*$/i)),
+);
+const TOOLS_EXAMPLE = "a list of whole tools' names, such as [Read, Grep], or [] for none";
+
+function readTools(fields: Fields, backend: string): string[] | undefined {
+  const at = fields.members.get("tools");
+  if (!at) return undefined;
+  // A key with no value must not mean every tool.
+  const names = fields.parsed("tools", Tools, TOOLS_EXAMPLE);
+  if (!names) throw fields.invalid("tools", TOOLS_EXAMPLE);
+  const { title, tools } = backendNamed(backend);
+  if (!tools) {
+    const cause = `the backend ${backend} cannot enforce tools`;
+    throw problemAt(at, cause, "Remove the key, or give the state a backend that can");
+  }
+  return names.map((name) => {
+    const problem = tools.problemWith?.(name);
+    if (problem) throw problemAt(at, `${title} ${problem}`, `Remove ${quote(name)} from tools`);
+    return tools.builtIn.find((own) => own.toLowerCase() === name.toLowerCase()) ?? name;
+  });
+}
+
+function readEntry(item: YamlValue, isTyped: boolean, warnings: string[]): PolicyEntry | undefined {
   if (!item.members && item.scalar !== null) {
     const cause = `the entry ${quote(item.text)} of allowed_transitions is not a mapping`;
     throw problemAt(item, cause, `Write it like ${ENTRY_EXAMPLE}`);
   }
-  const written = [...item.members ?? []].filter(([, value]) =>
-    value.text !== "" || value.scalar !== null
+  const when = item.members?.get("when");
+  if (when && !isTyped && when.members) {
+    throw problemAt(when, "when tests a typed answer", "Give the state an output schema");
+  }
+  // Without a schema, a `when` of plain text may be a fork's variable.
+  const written = [...item.members ?? []].filter(([key, value]) =>
+    !(isTyped && key === "when") && (value.text !== "" || value.scalar !== null)
   );
   const { tag, target, payload, ...attributes } = Object.fromEntries(
     written.map(([key, value]) => [key, value.text]),
   );
   if (!tag) {
+    if (isTyped) throw problemAt(item, "the entry has no tag", `Write it like ${ENTRY_EXAMPLE}`);
     warnings.push(noteAt(item, "an entry of allowed_transitions has no tag and is ignored"));
     return undefined;
   }
   if (!isTagName(tag)) {
     warnings.push(noteAt(item, `allowed_transitions lists ${quote(tag)}, which is not a tag`));
   }
-  return {
+  const entry = {
     tag,
     ...target !== undefined && { target },
     ...payload !== undefined && { payload },
+    ...isTyped && when && { when: readWhen(when) },
     attributes,
     line: item.line,
   };
+  if (isTyped) checkTypedEntry(entry, item);
+  return entry;
 }

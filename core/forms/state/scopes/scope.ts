@@ -4,10 +4,11 @@
 import { extname } from "node:path";
 import * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
+import type { Predicate } from "../../../base/expressions/predicate.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
 import { nearestName } from "../../../base/text.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
-import { BACKEND_NAMES } from "../../../worker/agents/registry.ts";
+import { BACKEND_NAMES, DEFAULT_BACKEND } from "../../../worker/agents/registry.ts";
 import { badWorkflow, quote } from "./problems.ts";
 
 export const PROMPT_EXTENSION = ".md";
@@ -58,6 +59,8 @@ const PolicyEntry = z.object({
   tag: Text,
   target: Text.optional(),
   payload: Text.optional(),
+  /** Only in a state that has `output`. */
+  when: z.custom<Predicate>(isJsonObject).optional(),
   /** Every other key. */
   attributes: z.record(Text, Text),
   line: z.int(),
@@ -75,6 +78,12 @@ const State = z.discriminatedUnion("type", [
     model: Text.optional(),
     effort: Text.optional(),
     forceImplicit: z.boolean(),
+    /** Read it through `backendOf`. */
+    backend: Manifest.shape.backend,
+    /** All that its agent may use, as its backend spells them. */
+    tools: z.array(Text).optional(),
+    /** A JSON Schema. The answer is then JSON, and no tag is looked for. */
+    output: z.custom<JsonObject>(isJsonObject).optional(),
   }),
   // A file that cannot run. It affects only an agent that reaches it.
   StateBase.extend({ type: z.literal("broken"), problem: Text }),
@@ -102,6 +111,16 @@ export const ENTRY_NAMES: readonly string[] = ["1_START", "START"];
 
 export function stateOf(scope: Scope, fileName: string): State | undefined {
   return Object.hasOwn(scope.states, fileName) ? scope.states[fileName] : undefined;
+}
+
+/** A prompt that names the manifest's backend, and gives no options, has the manifest's. */
+export function backendOf(
+  manifest: Manifest | undefined,
+  { backend }: Pick<PromptState, "backend"> = {},
+): NonNullable<Manifest["backend"]> {
+  const usual = manifest?.backend ?? { name: DEFAULT_BACKEND, options: {} };
+  const isOwn = backend && (backend.name !== usual.name || Object.keys(backend.options).length > 0);
+  return isOwn ? backend : usual;
 }
 
 export function stateNames(scope: Scope): string[] {

@@ -248,7 +248,7 @@ export class Fields {
   }
 }
 
-function toJson({ scalar, items, members, text }: YamlValue): Json {
+export function toJson({ scalar, items, members, text }: YamlValue): Json {
   if (items) return items.map(toJson);
   if (members) return Object.fromEntries([...members].map(([key, value]) => [key, toJson(value)]));
   if (typeof scalar !== "number") return scalar ?? null;

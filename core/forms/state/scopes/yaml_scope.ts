@@ -9,6 +9,7 @@ import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt.ts";
 import {
   holdsSeparator,
+  type Manifest,
   PROMPT_EXTENSION,
   type Scope,
   type ScriptState,
@@ -36,7 +37,9 @@ export function readYamlScope(location: string, text: string): Scope {
   }
   const warnings: string[] = [];
   const manifest = readManifest(document, warnings);
-  const states = [...listed.members].flatMap(([name, value]) => readState(name, value, warnings));
+  const states = [...listed.members].flatMap(([name, value]) =>
+    readState(name, value, manifest, warnings)
+  );
   const scope = withStateOptions({
     location,
     kind: "yaml",
@@ -49,7 +52,12 @@ export function readYamlScope(location: string, text: string): Scope {
 }
 
 /** A prompt, or one script for each platform. */
-function readState(name: string, value: YamlValue, warnings: string[]): State[] {
+function readState(
+  name: string,
+  value: YamlValue,
+  manifest: Manifest,
+  warnings: string[],
+): State[] {
   const owner = `state ${quote(name)}`;
   if (name.trim() === "" || holdsSeparator(name)) {
     throw problemAt(value, `${owner} has an invalid name`, "Give it a name without / or \\");
@@ -77,7 +85,7 @@ function readState(name: string, value: YamlValue, warnings: string[]): State[] 
     throw problemAt(value, `${owner} has both a prompt and a script`, "Split it into two states");
   }
   if (prompt) {
-    const settings = readPromptSettings(fields, warnings);
+    const settings = readPromptSettings(fields, manifest, warnings);
     return [{
       type: "prompt",
       name: name + PROMPT_EXTENSION,

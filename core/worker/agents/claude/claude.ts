@@ -2,7 +2,7 @@ import type { Clock } from "../../../base/clock.ts";
 import { Prices } from "../../../base/prices/prices.ts";
 import type { Backend, BackendDefinition } from "../backend.ts";
 import { cliBackend, followCli } from "../follow_cli.ts";
-import { claudeCommand } from "./command.ts";
+import { CLAUDE_TOOLS, claudeCommand } from "./command.ts";
 import { Dialogue } from "./dialogue.ts";
 import { claudeModelKey, modelProblem } from "./models.ts";
 import { decideOutcome } from "./outcome.ts";
@@ -17,6 +17,7 @@ export const CLAUDE: BackendDefinition = {
   options: {},
   efforts: ["low", "medium", "high", "xhigh", "max"],
   modelProblem,
+  tools: CLAUDE_TOOLS,
   modelKey: ({ model }) => claudeModelKey(model),
   conversations: {
     // It names a folder after the conversation's first cwd, and looks in all of them.

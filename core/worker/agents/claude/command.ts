@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../base/json.ts";
-import type { History, Turn } from "../backend.ts";
+import type { BackendDefinition, History, Turn } from "../backend.ts";
 import type { ProcessSpec } from "../../processes/process.ts";
 import { DEFAULT_MODEL } from "./models.ts";
 
@@ -18,6 +18,17 @@ const ASKING_FLAGS = [
   // That flag also brings tools whose dialogs need more than a yes or a no.
   "--disallowedTools=AskUserQuestion,EnterPlanMode,ExitPlanMode",
 ];
+
+export const CLAUDE_TOOLS: BackendDefinition["tools"] = {
+  builtIn: [
+    ...["Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Skill", "ToolSearch"],
+    ...["WebFetch", "WebSearch", "Write"],
+  ],
+  problemWith(name) {
+    if (name.startsWith("mcp__")) return "cannot be kept to some of its MCP tools";
+    return name.toLowerCase() === "default" ? `takes "${name}" to mean every tool` : undefined;
+  },
+};
 
 export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env"> {
   // This variable would win over --effort.
@@ -38,6 +49,8 @@ export function claudeCommand(turn: Turn): Pick<ProcessSpec, "argv" | "env"> {
         : flag("--permission-mode", "acceptEdits"),
       ...turn.askPermission && !turn.skipPermissions ? ASKING_FLAGS : [],
       ...flag("--max-budget-usd", turn.maxCostUsd?.toString()),
+      // --tools covers only the built-in ones, so the MCP servers are left out.
+      ...turn.tools ? [`--tools=${turn.tools.join(",")}`, "--strict-mcp-config"] : [],
       ...historyFlags(turn.history),
     ],
     env: { ...turn.env, ...Object.fromEntries(dropped.map((name) => [name, undefined])) },

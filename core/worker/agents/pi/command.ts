@@ -4,6 +4,7 @@ import type { ProcessSpec } from "../../processes/process.ts";
 
 /** pi never asks before it uses a tool, so keeping permissions means taking its shell away. */
 const TOOLS_WITHOUT_SHELL = ["read", "edit", "write", "grep", "find", "ls"];
+export const PI_TOOLS = [...TOOLS_WITHOUT_SHELL, "bash"];
 
 /**
  * pi can continue the folder's latest conversation, but not fork it. Given no prompt it only
@@ -23,7 +24,9 @@ export function piCommand(turn: Turn): Pick<ProcessSpec, "argv"> {
       ...isLatest ? ["bash", "--norc", "-c", BRANCH_LATEST, "pi"] : ["pi", "--mode", "rpc"],
       ...modelFlags(turn.model, options.provider),
       ...flag("--thinking", turn.effort || options.thinking),
-      ...toolFlags(options, turn.skipPermissions),
+      ...turn.tools
+        ? onlyTools(turn.tools, options, turn.skipPermissions)
+        : toolFlags(options, turn.skipPermissions),
       ...options.no_extensions ? ["--no-extensions"] : [],
       ...options.no_skills ? ["--no-skills"] : [],
       ...(options.extensions ?? []).flatMap((path) => flag("--extension", path)),
@@ -62,6 +65,14 @@ function toolFlags(options: PiOptions, skipPermissions: boolean): string[] {
   if (options.no_builtin_tools) return ["--no-builtin-tools"];
   if (options.tools?.length) return flag("--tools", options.tools.join(","));
   return skipPermissions ? [] : flag("--tools", TOOLS_WITHOUT_SHELL.join(","));
+}
+
+/** A state's list takes the place of the options, but grants nothing that permissions hold back. */
+function onlyTools(listed: string[], options: PiOptions, skipPermissions: boolean): string[] {
+  const granted = options.tools?.length ? options.tools : TOOLS_WITHOUT_SHELL;
+  const tools = listed.filter((name) => skipPermissions || granted.includes(name));
+  // pi keeps every MCP tool unless some entry has their prefix.
+  return tools.length > 0 ? flag("--tools", [...tools, "mcp__"].join(",")) : ["--no-tools"];
 }
 
 function historyFlags({ history, cwd }: Turn): string[] {

@@ -1,7 +1,7 @@
 import type { Clock } from "../../../base/clock.ts";
 import type { Backend, BackendDefinition } from "../backend.ts";
 import { cliBackend, followCli } from "../follow_cli.ts";
-import { PI_OPTIONS, piCommand } from "./command.ts";
+import { PI_OPTIONS, PI_TOOLS, piCommand } from "./command.ts";
 import { Dialogue } from "./dialogue.ts";
 import { decideOutcome, piModelKey } from "./outcome.ts";
 import { Transcript } from "./transcript.ts";
@@ -13,6 +13,7 @@ export const PI: BackendDefinition = {
   npmPackage: "@earendil-works/pi-coding-agent",
   refusesRoot: false,
   options: PI_OPTIONS,
+  tools: { builtIn: PI_TOOLS },
   modelKey: piModelKey,
   conversations: {
     // A chosen folder holds the files themselves, and the default one has a folder for each cwd.
