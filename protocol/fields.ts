@@ -35,6 +35,7 @@ export const AuditAction = z.enum([
   "get_trace",
   "erase_subject",
   "answer_ask",
+  "tell_agent",
   "retry_run",
   "fork_run",
   "move_run",

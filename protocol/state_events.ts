@@ -72,6 +72,10 @@ type Payloads = {
   };
   agent_resting: OfAgent & { rest: "join" | "sleep" | "wait"; next_state: string; until: string };
   agent_ask_resumed: OfAgent & { ask_id: string };
+  /** What a person told the agent. */
+  message_told: OfAgent & { message_id: number; text: string };
+  /** The model has it now. It repeats the text, so that a reader needs no other row. */
+  message_delivered: OfAgent & { message_id: number; text: string };
   claude_invocation_started: OfState & {
     session_id: string;
     is_fork: boolean;

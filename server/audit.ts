@@ -18,6 +18,7 @@ const ACTIONS = Object.entries<AuditAction>({
   [`POST ${RUN}/fork`]: "fork_run",
   [`POST ${RUN}/move`]: "move_run",
   [`POST ${RUN}/(signal|asks/.*)`]: "answer_ask",
+  [`POST ${RUN}/tell`]: "tell_agent",
   [`DELETE ${RUN}`]: "delete_run",
   "GET (/v1/api)?/runs|GET /v1/api/(asks|run-summaries|changes)": "list_runs",
   "GET /events": "list_run_events",

@@ -49,6 +49,8 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
     }
     case "progress_message":
       return quiet ? undefined : `  ${sanitize(event.message).trim().replaceAll("\n", "\n    ")}`;
+    case "message_delivered":
+      return paint("dim", `  was told: ${event.text}`);
     case "tool_invocation":
       return quiet ? undefined : paint("dim", `  ${event.tool_name} ${event.detail}`);
     case "claude_invocation_started":

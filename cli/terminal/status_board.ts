@@ -49,6 +49,7 @@ export class StatusBoard implements Disposable {
     } else if (event.kind === "agent_terminated" || event.kind === "agent_paused") {
       this.#rows.delete(id);
     } else if (event.kind === "agent_ask_started" && row) row.note = "waiting for an answer";
+    else if (event.kind === "agent_ask_resumed" && row) row.note = "";
     else if (event.kind === "agent_resting" && row) row.note = event.rest;
     else if (event.kind === "tool_invocation" && row) row.note = event.tool_name;
   }

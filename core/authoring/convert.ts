@@ -146,11 +146,12 @@ export function settingsOf(
     ...effect && { effect },
   };
   if (state.type === "script") return options;
-  const { model, effort, policy, forceImplicit } = state;
+  const { model, effort, permissions, policy, forceImplicit } = state;
   return {
     ...options,
     ...model && { model },
     ...effort && { effort },
+    ...permissions && { permissions },
     ...policy.length > 0 && { allowed_transitions: policy.map((one) => entryOf(one, rename)) },
     ...forceImplicit && { force_implicit: true },
   };

@@ -1,4 +1,4 @@
-// What reaches a waiting run from outside: events, signals and answers.
+// What reaches a run from outside: events, signals, answers and messages.
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { textOf } from "../base/json.ts";
@@ -8,6 +8,7 @@ import { answerText } from "../engine/asks/choices.ts";
 import type { MultipartForm } from "../engine/asks/multipart.ts";
 import { answerWithFiles } from "../engine/asks/uploads.ts";
 import { publish, type Receipt, type Signal, signal } from "../engine/events.ts";
+import { tellAgent } from "../engine/messages.ts";
 import { getRun } from "../engine/runs.ts";
 
 export { answerText } from "../engine/asks/choices.ts";
@@ -47,6 +48,16 @@ export async function answer(
   if ("body" in sent) await answerWithFiles(engine, ask, sent, uploadCaps);
   else await engine.command((tx) => answerAsk(tx, runId, askId, answerText(ask, sent)));
   return { run_id: runId, ask_id: askId, status: "resumed" };
+}
+
+/** Resolves once the message is stored. The journal says when the model has it. */
+export async function tell(
+  { runtime }: Core,
+  runId: string,
+  { text, agent }: { text: string; agent: string },
+): Promise<Reply.Told> {
+  const id = await runtime.engine.command((tx) => tellAgent(tx, runId, agent, text.toWellFormed()));
+  return { run_id: runId, agent_id: agent, message_id: id };
 }
 
 function receiptToWire({ outcome, eventId }: Receipt): Reply.Receipt {

@@ -13,6 +13,7 @@ import type { LeasedAttempt } from "../store/queue.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { UsageLimit } from "./admission.ts";
+import { awaitsPermission } from "./asks/permissions.ts";
 import type { Tx } from "./engine.ts";
 import { type Reopening, rulesOf, tellForm } from "./form.ts";
 import { nextSeq, record } from "./journal.ts";
@@ -157,7 +158,8 @@ export function failAttempt(
   const failed = { failure, error, decision, maxAttempts };
   tellForm(tx, runId, { kind: "attempt_failed", attempt, detail: reported?.detail, ...failed });
   // The form may have ended the run just now.
-  if (goesOn && decision.dueMs === undefined && takesSteps(getRun(store, runId))) {
+  const isDue = goesOn && decision.dueMs === undefined && takesSteps(getRun(store, runId));
+  if (isDue && !awaitsPermission(store, attempt)) {
     tellForm(tx, runId, { kind: "retry_due", attempt });
   }
   return attemptsLeft;

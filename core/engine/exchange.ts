@@ -3,7 +3,8 @@
 
 import { explain } from "../base/errors.ts";
 import type { AttemptRef } from "../store/attempts.ts";
-import type { Job, Report, WorkSource } from "../worker/work_source.ts";
+import type { Control, Job, Report, WorkSource } from "../worker/work_source.ts";
+import { requestOf, spendAnswer } from "./asks/permissions.ts";
 import { blobsOf, savedConversations } from "./blobs.ts";
 import { endRun } from "./endings.ts";
 import { type Engine, isTransient, type Tx } from "./engine.ts";
@@ -17,6 +18,7 @@ import {
   takeReport,
 } from "./leases.ts";
 import type { LiveOutput } from "./live_output.ts";
+import { messagesFor } from "./messages.ts";
 import { claimLeases, type Lease, type LocalClaim, readyLocally } from "./queue.ts";
 import { getRun } from "./runs.ts";
 
@@ -155,7 +157,13 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
         return attempt;
       };
       // The run may have ended in the very commit that granted the lease.
-      return topics.listen(`stopped:${stopIfOver()?.runId}`, stopIfOver);
+      const attempt = stopIfOver();
+      const stopListening = topics.listen(`stopped:${attempt?.runId}`, stopIfOver);
+      const stopSending = attempt?.kind === "agent" && sendControls(engine, attempt, onControl);
+      return () => {
+        stopListening();
+        if (stopSending) stopSending();
+      };
     },
 
     blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commitUntil(signal)),
@@ -163,4 +171,22 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
     conversations: (leaseId, signal) =>
       savedConversations(store, held.get(leaseId)!.runId, commitUntil(signal)),
   };
+}
+
+/** Sends a turn its messages and the news of its requests, now and until it is told to stop. */
+function sendControls(engine: Engine, turn: AttemptRef, send: (control: Control) => void) {
+  const { store, topics } = engine;
+  const stopped = new AbortController();
+  const { signal } = stopped;
+  function look(): void {
+    for (const { seq: id, text } of messagesFor(store, turn)) send({ kind: "message", id, text });
+    const request = requestOf(store, turn);
+    if (!request) return;
+    if (!request.answer) return send({ kind: "asked", requestId: request.requestId });
+    engine.commandWithRetry((tx) => signal.aborted ? undefined : spendAnswer(tx, turn), signal)
+      .then((answer) => answer && send(answer), (error) => signal.aborted || engine.report(error));
+  }
+  signal.addEventListener("abort", topics.listen(`control:${turn.runId}`, look));
+  look();
+  return () => stopped.abort();
 }

@@ -112,6 +112,8 @@ export type FormEvent<Detail = unknown> =
   | { kind: "retry_due"; attempt: AttemptRef; isAfterUsageLimit?: boolean }
   /** The attempt was over before its worker reported. */
   | { kind: "reported_late"; attempt: AttemptRef; detail?: Detail }
+  /** The ask for the turn's permission was answered or withdrawn. The engine sees to the turn. */
+  | { kind: "permission_closed"; attempt: AttemptRef; askId: string }
   | { kind: "child_ended"; child: Run }
   /** The form had more to do than fits one command, and called `continueLater`. */
   | { kind: "continued" }

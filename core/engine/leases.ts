@@ -9,12 +9,20 @@ import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Progress, Report } from "../worker/work_source.ts";
 import { noteUsageLimit, releaseTurn } from "./admission.ts";
-import { chargeAttempt, completeAttempt, failAttempt, recordStep } from "./attempts.ts";
+import { endRequests } from "./asks/permissions.ts";
+import {
+  type AttemptFailure,
+  chargeAttempt,
+  completeAttempt,
+  failAttempt,
+  recordStep,
+} from "./attempts.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
 import { startCleanupWhenReady } from "./endings.ts";
 import type { Tx } from "./engine.ts";
 import { type Outcome, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
+import { forgetDelivered, noteDelivery } from "./messages.ts";
 import { getRun, runValue } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
@@ -83,6 +91,7 @@ export function takeProgress(tx: Tx, leaseId: string, events: Progress[]): void 
     const attempt = findLease(tx.store, leaseId);
     if (attempt?.status !== "started") return;
     if (progress.kind === "spend") chargeAttempt(tx, attempt, progress.spend);
+    if (progress.kind === "delivered") noteDelivery(tx, attempt, progress.id);
     tellForm(tx, attempt.runId, { kind: "progress", attempt, progress });
   }
 }
@@ -107,11 +116,12 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
 
   if (spend) chargeAttempt(tx, attempt, spend);
   for (const entry of outcome.entries ?? []) record(tx, runId, entry);
+  const instead = endTurn(tx, attempt, failure);
   if (failure) {
     if (failure.limit) noteUsageLimit(tx, attempt, failure.limit);
     return {
       runId,
-      attemptsLeft: failAttempt(tx, attempt, failure, { isEndedByLease: true, detail }),
+      attemptsLeft: failAttempt(tx, attempt, instead ?? failure, { isEndedByLease: true, detail }),
     };
   }
   const { output, state } = outcome;
@@ -119,6 +129,18 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   completeAttempt(tx, attempt, { output, isEndedByLease: true });
   tellForm(tx, runId, { kind: "attempt_succeeded", attempt, output, detail });
   return { runId };
+}
+
+/** Settles a local turn's requests and messages. Gives the failure to record in place of its own. */
+function endTurn(
+  tx: Tx,
+  attempt: LeasedAttempt,
+  failure?: AttemptFailure,
+): AttemptFailure | undefined {
+  if (attempt.kind !== "agent" || attempt.processGroup === undefined) return undefined;
+  const instead = endRequests(tx, attempt, failure);
+  if (!failure || (instead ?? failure).cause === "unfinished") forgetDelivered(tx, attempt);
+  return instead;
 }
 
 export function releaseProcess(tx: Tx, attempt: LeasedAttempt): void {

@@ -16,6 +16,8 @@ export type Topic =
   | `amended:${string}`
   /** The run's live attempts have been cut off. It may still have to clean up. */
   | `stopped:${string}`
+  /** There is a message for one of the run's agents, or news of a request for permission. */
+  | `control:${string}`
   | `ended:${string}`;
 
 export class Topics {

@@ -6,6 +6,7 @@ import type { Attempt, Step } from "../store/attempts.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
 import { askOf, checkAnswer } from "./asks/asks.ts";
+import { answerPermission } from "./asks/permissions.ts";
 import { endAttempt, failAttempt, queueAttempt } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
 import { tellForm } from "./form.ts";
@@ -48,7 +49,16 @@ export function deliver(tx: Tx, wait: Wait, eventId: string, output: Json | unde
   endAttempt(tx, attempt, { status: "succeeded", output });
   const payload = { step_key: wait.stepKey, event_id: eventId };
   record(tx, wait.runId, { kind: "run_resumed", payload });
-  tellForm(tx, wait.runId, { kind: "attempt_succeeded", attempt, output });
+  const permission = wait.kind === "ask" && tx.store.permissions.byWait.get(wait);
+  if (permission) answerPermission(tx, permission, wait.event, textOf(output));
+  else tellForm(tx, wait.runId, { kind: "attempt_succeeded", attempt, output });
+}
+
+/** Closes a wait that nothing depends on any more. */
+export function withdraw(tx: Tx, wait: Wait, message: string): void {
+  endAttempt(tx, close(tx, wait), { status: "failed", error: { class: "cancelled", message } });
+  const payload = { step_key: wait.stepKey, event_id: "" };
+  record(tx, wait.runId, { kind: "run_resumed", payload });
 }
 
 export function expire(tx: Tx, wait: Wait): void {

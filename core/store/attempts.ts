@@ -146,6 +146,9 @@ export function attemptQueries(db: Database) {
       `SELECT step_key, rank, status, output_json, max(attempt) AS attempt FROM attempts
        WHERE ${ofSteps} GROUP BY step_key`,
     ),
+    countOfSteps: db.query<{ runId: string; prefix: string }, { count: number }>(
+      `SELECT count(*) AS count FROM attempts WHERE ${ofSteps}`,
+    ),
     outputBytesOfSteps: db.query<{ runId: string; prefix: string }, { bytes: number }>(
       `SELECT total(octet_length(output_json)) AS bytes FROM attempts WHERE ${ofSteps}`,
     ),

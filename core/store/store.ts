@@ -3,6 +3,7 @@ import { agentQueries, frameQueries } from "./agents.ts";
 import { attemptQueries } from "./attempts.ts";
 import { blobQueries } from "./blobs.ts";
 import { checkpointQueries } from "./checkpoints.ts";
+import { messageQueries, permissionQueries } from "./control.ts";
 import { conversationQueries } from "./conversations.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
@@ -74,6 +75,8 @@ export function openStore(path: string, options: StoreOptions = {}) {
     unservedVersions: unservedVersionQueries(db),
     results: resultQueries(db),
     waits: waitQueries(db),
+    permissions: permissionQueries(db),
+    messages: messageQueries(db),
     timers: timerQueries(db),
     journal: journalQueries(db, cache),
     agents: agentQueries(db),

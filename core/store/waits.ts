@@ -24,6 +24,7 @@ export function waitQueries(db: Database) {
     ofRun: db.query<{ runId: string }, Wait>(
       "SELECT * FROM waits WHERE run_id = :runId ORDER BY id",
     ),
+    byId: db.query<{ id: number }, Wait>("SELECT * FROM waits WHERE id = :id"),
     byStep: db.query<{ runId: string; stepKey: string }, Wait>(
       "SELECT * FROM waits WHERE run_id = :runId AND step_key = :stepKey",
     ),

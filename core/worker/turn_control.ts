@@ -52,8 +52,7 @@ export class TurnControl {
   }
 
   /** The turn, with the messages so far in its prompt, and with the means to reach a person. */
-  equip(turn: Turn, { messages = [], permissionWaitMs }: TurnWork): Turn {
-    for (const message of messages) this.take({ kind: "message", ...message });
+  equip(turn: Turn, { permissionWaitMs }: TurnWork): Turn {
     const early = this.#early.splice(0);
     this.#inPrompt = early.map(({ id }) => id);
     const prompt = [turn.prompt, ...early.map(({ text }) => text)].join("\n\n");

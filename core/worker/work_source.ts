@@ -81,8 +81,6 @@ export interface TurnWork
   allowedTags: { tag: string }[];
   /** Whether the answer is JSON, in place of a tag. */
   isTyped?: boolean;
-  /** What a person has told the agent since its last turn. */
-  messages?: PersonMessage[];
   /** How long the process waits for a person's permission. Unset if nobody can be asked. */
   permissionWaitMs?: number;
 }
@@ -145,5 +143,5 @@ export type Control =
   /** No stored answer fits the request, so a person has been asked. */
   | { kind: "asked"; requestId: number }
   | { kind: "answer"; requestId: number; isAllowed: boolean }
-  /** The same message may come more than once. */
+  /** Those that are waiting come as soon as the job is watched, and any may come again. */
   | ({ kind: "message" } & PersonMessage);

@@ -51,6 +51,9 @@ export const Answered = z.object({
 });
 export type Answered = z.infer<typeof Answered>;
 
+export const Told = z.object({ run_id: z.string(), agent_id: z.string(), message_id: z.int() });
+export type Told = z.infer<typeof Told>;
+
 export const Resolved = z.object({
   ask_id: z.string(),
   agent_id: z.string(),

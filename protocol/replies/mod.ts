@@ -3,7 +3,7 @@
 // Building these schemas costs start-up time and memory, and only OpenAPI needs them. So all other
 // code imports from this folder with `import type`.
 
-export { Answered, Ask, AskPage, File, InboxAsk, Resolved } from "./asks.ts";
+export { Answered, Ask, AskPage, File, InboxAsk, Resolved, Told } from "./asks.ts";
 export {
   AttemptDetail,
   AttemptPage,

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { KiB } from "../../core/base/limits.ts";
 import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
 import { InProject, pageLimit, Payload } from "./fields.ts";
 
@@ -11,6 +12,11 @@ export const SignalBody = z.object({
   key: optional(z.string()),
   step_key: optional(z.string()),
   choice: optional(z.string()),
+});
+
+export const TellBody = z.object({
+  text: z.string().max(64 * KiB).regex(/\S/, "must not be empty"),
+  agent: Name.default("main"),
 });
 
 export const AskQuery = z.object({

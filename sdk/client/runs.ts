@@ -179,6 +179,17 @@ export class Runs {
     return this.#connection.call("POST", `${pathOf(runId)}/signal`, { body });
   }
 
+  /** Tells an agent (`main`, unless one is named) something, in its running turn or its next. */
+  tell(
+    runId: string,
+    options: { text: string; agent?: string },
+  ): Promise<{ runId: string; agentId: string; messageId: number }> {
+    return this.#connection.call("POST", `${pathOf(runId)}/tell`, {
+      body: options,
+      repeatable: false,
+    });
+  }
+
   /** One page of the journal. */
   events(
     runId: string,

@@ -1,5 +1,8 @@
 import { Buffer } from "node:buffer";
 import { expect } from "expect";
+import { claudeEnv } from "../support/claude_cli.ts";
+import { createFolder } from "../support/folder.ts";
+import { startMockModel } from "../support/mock_model.ts";
 import { browserTests, flow } from "./stories.ts";
 
 const test = browserTests();
@@ -161,4 +164,29 @@ test("markup, script links, images and terminal escapes in an ask are only text"
   expect(headers.get("content-security-policy")).toMatch(
     /^default-src 'none';.* frame-ancestors 'none'/,
   );
+});
+
+test("a permission is denied from the inbox, and a message is told from the transcript", async (serve) => {
+  const last = Promise.withResolvers();
+  const replies = [{ tool: "Bash", input: { command: "bash -c 'echo <b>hi</b>'" } }, last.promise];
+  await using model = startMockModel(() => replies.shift() ?? "<result>done</result>");
+  using home = createFolder();
+  const files = flow("work", { "START.md": "---\npermissions: ask\n---\nWork" });
+  const { daemon, page } = await serve(files, { env: await claudeEnv(model, home.dir) });
+  const run = await daemon.start("work");
+  await page.visit("/inbox");
+  await page.sees("bash -c 'echo <b>hi</b>'");
+  await page.getByRole("button", { name: "deny" }).click();
+  await model.request(1);
+
+  await page.visit(`/runs/${run.id}?tab=transcript`);
+  await page.getByLabel("Tell the agent").fill("not *that* file");
+  await page.getByRole("button", { name: "Send" }).click();
+  await page.sees("Not yet arrived", ".told");
+  expect(await page.getByLabel("Tell the agent").inputValue()).toBe("");
+  last.resolve("<result>early</result>");
+
+  expect((await run.ended()).result).toBe("done");
+  await page.getByText(/^Arrived/).waitFor();
+  expect(await page.locator(".told .verbatim").allTextContents()).toEqual(["not *that* file"]);
 });

@@ -8,6 +8,7 @@ import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { readGroups } from "./attempt_window.ts";
 import { useRunResource } from "./run_resource.ts";
+import { TellBox } from "./tell_box.tsx";
 import { Transcript } from "./transcript.tsx";
 
 const MAX_OPTIONS = 200;
@@ -16,6 +17,8 @@ const MAX_OPTIONS = 200;
 export function AgentTranscripts({ overview }: { overview: Overview }): JSX.Element {
   const { run, agents = [], failed_steps: [failed] } = overview;
   const agentId = pageLocation.value.params.agent ?? failed?.agent_id ?? "main";
+  const hasEnded = run.status === "succeeded" ||
+    agents.some(({ id, status }) => id === agentId && status === "ended");
   return (
     <div class="split">
       <div class="split-view">
@@ -25,6 +28,7 @@ export function AgentTranscripts({ overview }: { overview: Overview }): JSX.Elem
             <Transcript runId={run.run_id} agentId={agentId} startsAtTail />
           </div>
         </div>
+        {!hasEnded && <TellBox key={agentId} runId={run.run_id} agentId={agentId} />}
       </div>
     </div>
   );

@@ -23,8 +23,20 @@ const PAGE_ROWS = 100;
 const MAX_FOLLOWED_ROWS = 500;
 const AT_TAIL_PX = 40;
 /** The kinds of event that a transcript shows. */
-const OF_ATTEMPT = ["progress_message", "tool_invocation", "tool_result", "script_output"];
-const OF_AGENT = [...OF_ATTEMPT, "state_started", "agent_ask_started", "error_occurred"];
+const OF_ATTEMPT = [
+  "progress_message",
+  "tool_invocation",
+  "tool_result",
+  "script_output",
+  "message_delivered",
+];
+const OF_AGENT = [
+  ...OF_ATTEMPT,
+  "state_started",
+  "agent_ask_started",
+  "error_occurred",
+  "message_told",
+];
 const KEPT_CHARS = 32 * 1024;
 
 interface TranscriptProps {
@@ -137,11 +149,11 @@ function useTail(isWanted: boolean) {
   return box;
 }
 
-/** A tool's result repeats its call, so it takes that call's place. */
+/** A tool's result repeats its call, and a delivery its message, so each takes the other's place. */
 function withResults(events: RunEvent[]): RunEvent[] {
   const lines = new Map<unknown, RunEvent>();
   for (const event of events) {
-    const key = event.payload.call_id ?? event.seq;
+    const key = event.payload.call_id ?? event.payload.message_id ?? event.seq;
     lines.set(key, { ...event, seq: lines.get(key)?.seq ?? event.seq });
   }
   return [...lines.values()];
@@ -197,6 +209,17 @@ function TranscriptLine({ event: { kind, payload, at } }: { event: RunEvent }): 
       return (
         <div class="notice violet verbatim">
           <Markdown text={text("prompt")} />
+        </div>
+      );
+    case "message_told":
+    case "message_delivered":
+      return (
+        <div class="told">
+          <p class="verbatim">{plain(text("text"))}</p>
+          <p class="hint">
+            {kind === "message_told" ? "Not yet arrived. Told " : "Arrived "}
+            <When at={at} />
+          </p>
         </div>
       );
     case "error_occurred":

@@ -2,6 +2,7 @@ import { systemRandom } from "../../../core/base/ids.ts";
 import { type Json, textOf } from "../../../core/base/json.ts";
 import { shellWord } from "../../../core/base/text.ts";
 import { Status } from "../../../protocol/fields.ts";
+import type { Told } from "../../../protocol/replies/asks.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import type { ForkedRun, Moved, StartedRun } from "../../../protocol/replies/mod.ts";
 import type { WorkspaceSummary } from "../../../protocol/replies/runs.ts";
@@ -201,6 +202,17 @@ const answerCommand = remoteCommand({
   },
 });
 
+const tellCommand = remoteCommand({
+  usage: "tell <run> <text>",
+  summary: "tell an agent something, in its running turn or else in its next",
+  flags: { agent: textFlag("ID", "which agent (default: main)") },
+  async run(remote, [runId = "", text = ""], { agent }) {
+    const body = { text, agent };
+    const told = await remote.call<Told>("POST", `${pathOf(runId)}/tell`, { body });
+    remote.print(told, () => `Stored for ${told.agent_id}`);
+  },
+});
+
 const signalCommand = remoteCommand({
   usage: "signal <run> <event>",
   summary: "deliver the event that a run waits for",
@@ -334,6 +346,7 @@ const subcommands = [
   watchCommand,
   diffCommand,
   answerCommand,
+  tellCommand,
   signalCommand,
   cancelCommand,
   retryCommand,

@@ -10,7 +10,7 @@ import { uploadRules } from "../../engine/asks/uploads.ts";
 import type { Agent } from "../../forms/state/agent.ts";
 import { type Position, problemAt, quote } from "../../forms/state/scopes/problems.ts";
 import type { Wait } from "../../store/waits.ts";
-import type { Backend, Conversation, History } from "../../worker/agents/backend.ts";
+import type { Backend, Conversation, History, Turn } from "../../worker/agents/backend.ts";
 import { checkContains, mismatch } from "./mismatches.ts";
 import { runSnippet } from "./snippets.ts";
 import type { Answer, Delivery, Reply, SourceText, StateEntries, TestCase } from "./test_case.ts";
@@ -76,12 +76,13 @@ export class ScriptedReplies<Entry> {
 interface ModelParts {
   replies: ScriptedReplies<Reply>;
   agentOf(id: string): Agent;
+  tell(agentId: string, text: string): Promise<unknown>;
   scratchDir: string;
   fail(mismatch: unknown): void;
 }
 
 /** A backend whose every turn is the test's next reply. It costs nothing. */
-export function scriptedModel({ replies, agentOf, scratchDir, fail }: ModelParts): Backend {
+export function scriptedModel({ replies, agentOf, tell, scratchDir, fail }: ModelParts): Backend {
   let conversations = 0;
   const conversationAfter = (history: History): Conversation =>
     history.kind === "continue"
@@ -92,10 +93,17 @@ export function scriptedModel({ replies, agentOf, scratchDir, fail }: ModelParts
     async runTurn(slot, turn, observe) {
       try {
         if (turn.signal.aborted) return { kind: "stopped", costUsd: 0 };
-        const reply = replies.take(agentOf(turn.env.RAYMOND_AGENT_ID ?? ""), "needs a reply");
+        const agent = agentOf(turn.env.RAYMOND_AGENT_ID ?? "");
+        const reply = replies.take(agent, "needs a reply");
         checkContains("the prompt", turn.prompt, reply.promptContains);
-        if (reply.run) await runSnippet(slot, "run", reply.run, { ...turn, scratchDir });
-        const { text, error } = reply;
+        if (reply.told !== undefined) await tell(agent.id, reply.told);
+        const isAllowed = !reply.permission || await askToRun(turn, reply.permission);
+        if (turn.signal.aborted) return { kind: "stopped", costUsd: 0 };
+        if (reply.run && isAllowed) {
+          await runSnippet(slot, "run", reply.run, { ...turn, scratchDir });
+        }
+        const { error } = reply;
+        const text = isAllowed ? reply.text : reply.ifDenied ?? reply.text;
         if (error !== undefined) {
           return { kind: "failed", message: error, permanent: false, costUsd: 0 };
         }
@@ -114,6 +122,15 @@ export function scriptedModel({ replies, agentOf, scratchDir, fail }: ModelParts
       }
     },
   };
+}
+
+function askToRun({ askPermission }: Turn, { at, text: command }: SourceText): Promise<boolean> {
+  if (askPermission) return askPermission({ tool: "Bash", input: { command }, command });
+  throw problemAt(
+    at,
+    "the state skips permissions, so nobody is asked",
+    "Give it permissions: ask",
+  );
 }
 
 // The people and the events that a run waits for, played from the test.

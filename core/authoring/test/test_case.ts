@@ -54,6 +54,12 @@ export interface Reply {
   /** Bash that stands in for what the agent does with its tools. */
   run?: SourceText;
   promptContains?: SourceText;
+  /** A shell command that the agent asks to run, before it does anything else. */
+  permission?: SourceText;
+  /** The text instead, if that is denied. */
+  ifDenied?: string;
+  /** What a person tells the agent during the turn. */
+  told?: string;
 }
 
 export interface ScriptStub {

@@ -8,6 +8,7 @@ import { textOf } from "../../base/json.ts";
 import { answerAsk, askOf } from "../../engine/asks/asks.ts";
 import { cancelRun } from "../../engine/endings.ts";
 import type { Recorded, Tx } from "../../engine/engine.ts";
+import { tellAgent } from "../../engine/messages.ts";
 import { getRun, runValue } from "../../engine/runs.ts";
 import { deliver } from "../../engine/waits.ts";
 import { type Agent, agentAt, isAtScript, loadAgent, stepKeyOf } from "../../forms/state/agent.ts";
@@ -70,7 +71,9 @@ export class TestDriver {
   async run(): Promise<void> {
     const { pool, env, scratchDir, fail } = this.#project;
     const agentOf = (id: string) => this.#agent(id);
-    const model = scriptedModel({ replies: this.#replies, agentOf, scratchDir, fail });
+    const tell = (id: string, text: string): Promise<number> =>
+      runtime.engine.command((tx) => tellAgent(tx, runId, id, text));
+    const model = scriptedModel({ replies: this.#replies, agentOf, tell, scratchDir, fail });
     await using runtime = createRuntime({
       pool,
       store: this.#store,
@@ -183,14 +186,13 @@ export class TestDriver {
     this.#met.add(wait.stepKey);
     const agent = agentAt(this.#store, this.#store.attempts.byId.one(wait));
     if (wait.kind === "event") return respondToWait(this.#waits, agent, wait);
-    return agent.ask &&
-      await respondToAsk(
-        this.#asks,
-        agent,
-        wait,
-        askOf(this.#store, wait),
-        (expected) => checkDiff(this.#store, this.#project, { at: wait.stepKey }, expected),
-      );
+    return await respondToAsk(
+      this.#asks,
+      agent,
+      wait,
+      askOf(this.#store, wait),
+      (expected) => checkDiff(this.#store, this.#project, { at: wait.stepKey }, expected),
+    );
   }
 
   #checkEnd(): void {

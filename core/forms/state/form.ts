@@ -37,6 +37,7 @@ import { checkEntry, type LaunchDefaults, launchDirOf, launchServed, newRunId } 
 import { prepareStateMove } from "./moving.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
 import { liveScopes, pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
+import { permissionClosed, permissionRequested } from "./permissions.ts";
 import type { Registry } from "./registry.ts";
 import { prepareFork } from "./run_fork.ts";
 import { loadScope } from "./scopes/load.ts";
@@ -151,6 +152,7 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
     }
     case "progress": {
       const { attempt, progress } = event;
+      if (progress.kind === "permission_request") return permissionRequested(tx, attempt, progress);
       // If this turn is killed, the next goes on in its conversation.
       if (progress.kind === "spend" && progress.conversation) {
         saveAgent(store, runId, continueIn(agentAt(store, attempt), progress.conversation));
@@ -178,6 +180,8 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
         recordEvent(tx, runId, { kind: "workflow_resuming", workflow_id: runId });
       }
       return queueState(tx, runId, agentAt(store, event.attempt), event.attempt);
+    case "permission_closed":
+      return permissionClosed(tx, event.attempt, event.askId);
     case "reported_late":
       return saveAgent(store, runId, agentAfter(store, event));
     case "reopened":

@@ -19,6 +19,7 @@ import {
 import { reminderPrompt } from "./language/policy.ts";
 import { insertedChars, render, substitutedRanges } from "./language/template.ts";
 import { schemaNote, typedReminder } from "./language/typed_answer.ts";
+import { lateAnswerNote, permissionsOf } from "./permissions.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
 import { MANIFEST_FILE } from "./scopes/manifest.ts";
 import {
@@ -62,7 +63,12 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
       : {
         kind: "turn",
         ...turnSettings(scope, state, settings),
-        ...promptFor(templateVariables(run.id, settings, agent), agent, state),
+        ...promptFor(
+          templateVariables(run.id, settings, agent),
+          agent,
+          state,
+          lateAnswerNote(store, attempt),
+        ),
         history: historyOf(agent),
         // A turn that began the state's conversation may have been killed before it was saved.
         fallbackHistory: conversationOf(startOver(agent)) === conversationOf(agent)
@@ -70,7 +76,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
           : agent.location.history,
         allowedTags: state.policy,
         isTyped: state.output !== undefined,
-        skipPermissions: settings.skipPermissions,
+        ...permissionsOf(settings, state),
         maxCostUsd,
       };
   } catch (error) {
@@ -146,6 +152,7 @@ function promptFor(
   variables: Map<string, string>,
   agent: Agent,
   state: PromptState,
+  note: string,
 ): Pick<TurnWork, "prompt" | "substituted"> {
   const { reminder, cutShort } = agent.progress ?? {};
   if (insertedChars(state.body, variables) > MAX_PROMPT_BYTES) throw tooLarge();
@@ -161,7 +168,10 @@ function promptFor(
   if (Buffer.byteLength(prompt) > MAX_PROMPT_BYTES) throw tooLarge();
   // A reminder quotes the model's last answer.
   const ofReminder = reminder ? [{ from: task.length, to: prompt.length }] : [];
-  return { prompt, substituted: [...substitutedRanges(template, variables), ...ofReminder] };
+  return {
+    prompt: prompt + note,
+    substituted: [...substitutedRanges(template, variables), ...ofReminder],
+  };
 }
 
 function tooLarge(): Error {

@@ -95,3 +95,37 @@ CREATE TABLE worktrees (
   PRIMARY KEY (run_id, agent_id)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX worktrees_by_due ON worktrees (due_ms) WHERE due_ms IS NOT NULL;
+
+-- A turn's request to make a tool call. The row goes when a turn is given its answer.
+CREATE TABLE permissions (
+  id         INTEGER PRIMARY KEY,
+  run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  step_key   TEXT NOT NULL,
+  -- The turn that last made the request, and the id that its worker gave it.
+  attempt_id INTEGER NOT NULL,
+  request_id INTEGER NOT NULL,
+  call_hash  TEXT NOT NULL,
+  -- NULL if an earlier `always` answered it, so that nobody was asked.
+  wait_id    INTEGER CHECK (wait_id IS NOT NULL OR answer IS 'allow'),
+  answer     TEXT CHECK (answer IN ('allow', 'always', 'deny'))
+) STRICT;
+CREATE INDEX permissions_by_step ON permissions (run_id, step_key);
+
+-- The calls that a person has allowed for the rest of a run.
+CREATE TABLE allowed_calls (
+  run_id    TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  call_hash TEXT NOT NULL,
+  PRIMARY KEY (run_id, call_hash)
+) STRICT, WITHOUT ROWID;
+
+-- What a person has told an agent, until a turn has read it and kept its conversation.
+CREATE TABLE messages (
+  run_id     TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  agent_id   TEXT NOT NULL,
+  -- Of its row in the run's journal.
+  seq        INTEGER NOT NULL,
+  -- The latest turn that was given it.
+  attempt_id INTEGER,
+  text       TEXT NOT NULL,
+  UNIQUE (run_id, agent_id, seq)
+) STRICT;

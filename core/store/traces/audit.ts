@@ -9,6 +9,7 @@ export type AuditAction =
   | "get_trace"
   | "erase_subject"
   | "answer_ask"
+  | "tell_agent"
   | "retry_run"
   | "fork_run"
   | "move_run"

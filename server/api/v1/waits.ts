@@ -1,8 +1,8 @@
-// What runs wait for: events, signals and asks.
+// What reaches runs from outside: events, signals, answers and messages.
 
-import { publishEvent, signalRun } from "../../../core/commands/signals.ts";
+import { publishEvent, signalRun, tell } from "../../../core/commands/signals.ts";
 import { readAskPage, readOpenAsk, readResolvedAsk } from "../../../core/views/asks.ts";
-import { AskQuery, EventBody, SignalBody } from "../../../protocol/requests/waits.ts";
+import { AskQuery, EventBody, SignalBody, TellBody } from "../../../protocol/requests/waits.ts";
 import { route } from "../../http/route.ts";
 import { streamObject } from "../../http/streams.ts";
 
@@ -26,6 +26,15 @@ export const waitRoutes = [
     reply: (replies) => replies.Receipt,
     handle: ({ core, params, body: { step_key: stepKey, event_id: eventId, ...sent } }) =>
       signalRun(core, params.run, { ...sent, stepKey, eventId }),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/tell",
+    summary: "Tell an agent something, in its running turn or else in its next",
+    scope: "execute",
+    body: TellBody,
+    reply: (replies) => replies.Told,
+    handle: ({ core, params, body }) => tell(core, params.run, body),
   }),
   route({
     method: "GET",

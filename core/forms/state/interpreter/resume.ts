@@ -1,5 +1,6 @@
 // What a person's resume or retry does to the agents of a run.
 
+import { awaitsPermission } from "../../../engine/asks/permissions.ts";
 import { mayRepeat } from "../../../engine/attempts.ts";
 import type { Tx } from "../../../engine/engine.ts";
 import type { Reopening } from "../../../engine/form.ts";
@@ -28,6 +29,7 @@ export function resumeAgents(
   const lastOf = (agent: Agent) =>
     store.attempts.latestOfStep.get({ runId, stepKey: currentKeyOf(agent) });
   const stopped = movableAgents(store, runId).filter((agent) => {
+    if (awaitsPermission(store, { runId, stepKey: currentKeyOf(agent) })) return false;
     const last = lastOf(agent);
     return !withTimer.has(currentKeyOf(agent)) && (!last || last.endedMs !== undefined);
   });

@@ -52,6 +52,7 @@ export const PROMPT_KEYS: readonly string[] = [
   "allowed_transitions",
   "model",
   "effort",
+  "permissions",
   "force_implicit",
   "backend",
   "tools",
@@ -62,7 +63,7 @@ const ENTRY_EXAMPLE = "{ tag: goto, target: NEXT }";
 
 export type PromptSettings = Pick<
   PromptState,
-  "policy" | "model" | "effort" | "forceImplicit" | "backend" | "tools" | "output"
+  "policy" | "model" | "effort" | "permissions" | "forceImplicit" | "backend" | "tools" | "output"
 >;
 
 export function readPromptSettings(
@@ -75,6 +76,7 @@ export function readPromptSettings(
     throw fields.invalid("allowed_transitions", `a list of entries such as ${ENTRY_EXAMPLE}`);
   }
   const model = fields.text("model")?.trim().toLowerCase();
+  const permissions = fields.parsed("permissions", z.literal("ask"), "ask, or leave it out");
   const effort = fields.text("effort")?.trim().toLowerCase();
   const backend = readBackend(fields, warnings);
   const tools = readTools(fields, backendOf(manifest, { backend }).name);
@@ -88,6 +90,7 @@ export function readPromptSettings(
     policy: list?.items?.flatMap((item) => readEntry(item, !!output, warnings) ?? []) ?? [],
     ...model && { model },
     ...effort && { effort },
+    ...permissions && { permissions },
     forceImplicit,
     ...backend && { backend },
     ...tools && { tools },

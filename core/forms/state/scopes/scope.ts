@@ -77,6 +77,8 @@ const State = z.discriminatedUnion("type", [
     policy: z.array(PolicyEntry),
     model: Text.optional(),
     effort: Text.optional(),
+    /** Turns permissions on for this state, even in a run that skips them. */
+    permissions: z.literal("ask").optional(),
     forceImplicit: z.boolean(),
     /** Read it through `backendOf`. */
     backend: Manifest.shape.backend,

@@ -1,0 +1,34 @@
+import type { JSX } from "preact";
+import { useAction } from "../api/action.ts";
+import { path, post } from "../api/client.ts";
+import { draftOf } from "../api/drafts.ts";
+import { Field, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
+
+/** Sends a message to one agent. The transcript above it then shows whether it has arrived. */
+export function TellBox({ runId, agentId }: { runId: string; agentId: string }): JSX.Element {
+  const { text } = draftOf(`tell ${runId} ${agentId}`);
+  const disabledReason = whyCannotSend("execute");
+  const tell = useAction(async () => {
+    const sent = text.value;
+    if (disabledReason || sent.trim() === "") return;
+    await post(path`/v1/api/runs/${runId}/tell`, { text: sent, agent: agentId });
+    if (text.value === sent) text.value = "";
+  });
+  return (
+    <Form class="tell" onSubmit={tell.run}>
+      <Field label="Tell the agent" hint={disabledReason} error={tell.error}>
+        {(control) => (
+          <textarea
+            {...control}
+            rows={2}
+            value={text.value}
+            onInput={(event) => text.value = event.currentTarget.value}
+          />
+        )}
+      </Field>
+      <SendButton class="button primary" disabled={tell.isBusy || disabledReason !== undefined}>
+        Send
+      </SendButton>
+    </Form>
+  );
+}
