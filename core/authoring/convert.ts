@@ -3,7 +3,7 @@
 import { extname } from "node:path";
 import { Scalar, stringify } from "yaml";
 import { RaylineError } from "../base/errors.ts";
-import type { JsonObject } from "../base/json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 import { isTagName, STATE_ATTRIBUTES, TAG_CONTENT } from "../base/tags/tags.ts";
 import { distancesFrom, type Outline, outlineOf } from "../forms/state/analysis/outline.ts";
 import { MANIFEST_FILE } from "../forms/state/scopes/manifest.ts";
@@ -124,8 +124,12 @@ function fieldsOf(manifest: Manifest): JsonObject {
     ...manifest.requiresHumanInput !== "auto" &&
       { requires_human_input: manifest.requiresHumanInput },
     ...manifest.finally && { finally: bareName(manifest.finally) },
-    ...backend && { backend: hasMembers(backend.options) ? backend : backend.name },
+    ...backend && { backend: backendField(backend) },
   };
+}
+
+function backendField(backend: NonNullable<Manifest["backend"]>): Json {
+  return hasMembers(backend.options) ? backend : backend.name;
 }
 
 function hasMembers(object: object): boolean {
@@ -146,9 +150,12 @@ export function settingsOf(
     ...effect && { effect },
   };
   if (state.type === "script") return options;
-  const { model, effort, permissions, policy, forceImplicit } = state;
+  const { model, effort, permissions, policy, forceImplicit, backend, tools, output } = state;
   return {
     ...options,
+    ...backend && { backend: backendField(backend) },
+    ...tools && { tools },
+    ...output && { output },
     ...model && { model },
     ...effort && { effort },
     ...permissions && { permissions },
@@ -157,7 +164,10 @@ export function settingsOf(
   };
 }
 
-function entryOf({ tag, target, payload, attributes }: PolicyEntry, rename: Rename): JsonObject {
+function entryOf(
+  { tag, target, payload, when, attributes }: PolicyEntry,
+  rename: Rename,
+): JsonObject {
   const targetsState = isTagName(tag) && TAG_CONTENT[tag] === "state";
   const renamed = Object.entries(attributes)
     .map(([key, value]) => [key, STATE_ATTRIBUTES.includes(key) ? rename(value) : value]);
@@ -166,5 +176,6 @@ function entryOf({ tag, target, payload, attributes }: PolicyEntry, rename: Rena
     ...target !== undefined && { target: targetsState ? rename(target) : target },
     ...payload !== undefined && { payload },
     ...Object.fromEntries(renamed),
+    ...when && { when: when as JsonObject },
   };
 }

@@ -186,6 +186,9 @@ export const Drawing = z.object({
       name: z.string(),
       kind: z.string(),
       members: z.array(z.string()).optional(),
+      /** Those that a prompt sets for itself. */
+      backend: z.string().optional(),
+      tools: z.array(z.string()).optional(),
     }),
   ),
   edges: z.array(

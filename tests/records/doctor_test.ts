@@ -58,6 +58,7 @@ Deno.test("it finds broken workflows, missing agents and a bad config", async ()
     "talk/workflow.yaml": "",
     "talk/START.md": "Say <result>hello</result>",
     "other/workflow.yaml": "backend: pi",
+    "other/REVIEW.md": "---\nbackend: codex\n---\nReview",
     "other/START.md": "Go <goto>NOWHERE</goto>",
     "torn/workflow.yaml": "name: [",
     "bin/pi": "#!/bin/sh",
@@ -75,6 +76,9 @@ Deno.test("it finds broken workflows, missing agents and a bad config", async ()
   expect(said(found.workflows)).toMatch(/torn is broken[^]*other is broken.*NOWHERE/);
   expect(said(found.agents)).toContain("claude is not on PATH, and the prompts of talk need it");
   expect(said(found.agents)).toContain(`pi is ${flows.path("bin/pi")}`);
+  expect(said(found.agents)).toContain(
+    "codex-acp is not on PATH, and the prompts of other need it",
+  );
   expect(said(found.agents).includes("is root")).toBe(Deno.uid() === 0);
 });
 

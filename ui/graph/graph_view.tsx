@@ -168,6 +168,8 @@ function Node(
             {name.length > MAX_NAME_CHARS ? `${name.slice(0, MAX_NAME_CHARS - 1)}…` : name}
           </text>
           <text class="node-note" x={37} y={32}>
+            {node.tools && <title>Tools: {plain(node.tools.join(", ") || "none")}</title>}
+            {node.backend && `${plain(node.backend)} · `}
             {noteOf(node)}
           </text>
         </>

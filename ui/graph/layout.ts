@@ -26,7 +26,7 @@ export function shapeOf({ nodes, edges }: Graph): string {
 
 export function captionOf({ label }: GraphEdge): string {
   const caption = label.replace(" [input]", "");
-  return caption === "goto" || caption === "result" ? "" : caption;
+  return caption.replace(/^(goto|result)( (?=when )|$)/, "");
 }
 
 export function layOut({ nodes, edges }: Graph): Layout {

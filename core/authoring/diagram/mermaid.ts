@@ -1,4 +1,4 @@
-import type { Graph, GraphNode } from "../../forms/state/analysis/graph.ts";
+import { type Graph, type GraphNode, titleOf } from "../../forms/state/analysis/graph.ts";
 
 const START_ID = "__start__";
 
@@ -18,7 +18,7 @@ export function toMermaid({ entry, nodes, edges }: Graph): string {
   const ids = mermaidIds(nodes);
   const statements = [
     ...entry === undefined ? [] : [`${START_ID}((" "))`],
-    ...nodes.map(({ id, name, kind }) => ids.get(id) + SHAPES[kind](asText(name))),
+    ...nodes.map((node) => ids.get(node.id) + SHAPES[node.kind](asText(titleOf(node)))),
     ...entry === undefined ? [] : [`${START_ID} --> ${ids.get(entry)}`],
     ...edges.map(({ from, to, dashed, label }) =>
       `${ids.get(from)} ${dashed ? "-.->" : "-->"}|${edgeLabel(label)}| ${ids.get(to)}`

@@ -2,7 +2,7 @@
 
 import { basename } from "node:path";
 import { stringify } from "yaml";
-import type { Graph, GraphNode } from "../../forms/state/analysis/graph.ts";
+import { type Graph, type GraphNode, titleOf } from "../../forms/state/analysis/graph.ts";
 import { type Scope, type State, stateOf } from "../../forms/state/scopes/scope.ts";
 import { settingsOf } from "../convert.ts";
 import { type Box, type Drawing, type DrawnNode, layOut, type Point } from "./layout.ts";
@@ -34,7 +34,7 @@ export function toPage(scope: Scope, graph: Graph): string {
   const described = graph.nodes.filter(({ kind }) => kind !== "end");
   const anchors = new Map(described.map(({ id }, index) => [id, `source-${index}`]));
   const picture = toSvg(
-    layOut(graph),
+    layOut({ ...graph, nodes: graph.nodes.map((node) => ({ ...node, name: titleOf(node) })) }),
     ({ id }) => anchors.has(id) ? `#${anchors.get(id)}` : undefined,
   );
   return markup`<!doctype html>

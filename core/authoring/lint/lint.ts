@@ -5,6 +5,7 @@ import { implicitTag } from "../../forms/state/language/policy.ts";
 import { noteAt, quote, readNote } from "../../forms/state/scopes/problems.ts";
 import { PROMPT_KEYS } from "../../forms/state/scopes/prompt.ts";
 import {
+  backendOf,
   type Platform,
   type PromptState,
   type Scope,
@@ -21,6 +22,7 @@ import {
   type StateFinding,
   type StateFindings,
 } from "./finding.ts";
+import { checkTypedPolicy } from "./output_checks.ts";
 import { checkTransitions, pathChecker } from "./transition_checks.ts";
 import { variableChecker } from "./variable_checks.ts";
 import { checkWorkspaceTags } from "./workspace_checks.ts";
@@ -90,6 +92,7 @@ function* checkSettings(state: State, scope: Scope): StateFindings {
     yield { check: "script-state-no-static-analysis", line: state.line, text };
   } else {
     yield* checkModelSettings(state, scope);
+    if (state.output) return yield* checkTypedPolicy(state, state.output);
     yield* checkImplicit(state);
     yield* checkEntriesAreUsed(state);
   }
@@ -104,7 +107,7 @@ function* checkKeys({ keyLine = {} }: State, known: readonly string[]): StateFin
 }
 
 function* checkModelSettings(state: PromptState, { manifest }: Scope): StateFindings {
-  const { efforts, modelProblem } = backendNamed(manifest.backend?.name);
+  const { title, efforts, modelProblem, tools } = backendNamed(backendOf(manifest, state).name);
   const { effort, model } = state;
   if (effort !== undefined && efforts && !efforts.includes(effort)) {
     const text = `effort cannot be ${quote(effort)}. Use one of ${efforts.join(", ")}`;
@@ -114,6 +117,13 @@ function* checkModelSettings(state: PromptState, { manifest }: Scope): StateFind
   if (problem) {
     const text = `the model ${quote(model!)} ${problem}`;
     yield { check: "invalid-model", line: lineOf("model", state), text };
+  }
+  const builtIn = tools?.builtIn ?? [];
+  for (const name of state.tools ?? []) {
+    if (builtIn.includes(name) || name.startsWith("mcp__")) continue;
+    const text = `${quote(name)} is none of the usual tools of ${title}. ` +
+      (didYouMean(name, builtIn) ?? `Those are ${builtIn.join(", ")}`);
+    yield { check: "unknown-tool", line: lineOf("tools", state), text };
   }
 }
 

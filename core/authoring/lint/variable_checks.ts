@@ -1,5 +1,7 @@
 // Checks that something sets each `{{placeholder}}` and `RAYMOND_*` variable that a state reads.
 
+import { parsePath } from "../../base/expressions/path.ts";
+import type { JsonObject } from "../../base/json.ts";
 import { scanTags } from "../../base/tags/tag_scanner.ts";
 import { TAG_CONTENT } from "../../base/tags/tags.ts";
 import { didYouMean } from "../../base/text.ts";
@@ -12,6 +14,7 @@ import {
   statesCalled,
 } from "../../forms/state/scopes/scope.ts";
 import type { StateFindings } from "./finding.ts";
+import { fixForUnknownField, inputSchemas } from "./output_checks.ts";
 import { needsWorkspace } from "./workspace_checks.ts";
 
 const PLACEHOLDERS = [
@@ -26,7 +29,7 @@ const WORKSPACE_PLACEHOLDERS = ["branch", "base", "repository"];
 const VARIABLES = [...PLACEHOLDERS, "session_id"].map((name) => `RAYMOND_${name.toUpperCase()}`);
 
 // Other templates' syntax, such as `${{ github.sha }}` or `{{.Name}}`, is left alone.
-const PLACEHOLDER = /(?<!\$)\{\{( ?\w+ ?)\}\}/g;
+const PLACEHOLDER = /(?<!\$)\{\{( ?\w+(?:[.[][\w.[\]-]+)? ?)\}\}/g;
 const VARIABLE = /\bRAYMOND_[A-Z0-9_]*[A-Z0-9]\b/g;
 /** With a default, as in `${RAY_BRANCH:-main}`, the script does without it. */
 const WORKSPACE_VARIABLE = /\$\{?(RAY_(?:BRANCH|BASE|REPOSITORY))\b(?!:?[-+=])/g;
@@ -38,6 +41,7 @@ const ANY_STATE = "";
 export function variableChecker(outline: Outline): (outlined: OutlinedState) => StateFindings {
   const forked = forkedNames(outline);
   const { environment, workspace } = outline.scope.manifest;
+  const inputs = inputSchemas(outline);
   const fromManifest = Object.keys(environment);
 
   return function* ({ state, transitions }): StateFindings {
@@ -52,7 +56,15 @@ export function variableChecker(outline: Outline): (outlined: OutlinedState) => 
       isInPolicy || (state.type === "script" && TAG_CONTENT[tag] === "locator")
     ).map(({ attributes, line }) => ({ text: attributes.get("input") ?? "", line }));
     const lines = linesOf(state);
-    yield* checkPlaceholders(state.type === "prompt" ? [...lines, ...filled] : filled, names);
+    const schemas = new Map([["input", inputs.get(state.name)]]);
+    if (state.type === "prompt") yield* checkPlaceholders(lines, names, schemas);
+    if (state.type === "prompt" && state.output) {
+      const templates = state.policy.flatMap(({ payload = "", attributes: { key = "" }, line }) =>
+        [payload, key].map((text) => ({ text, line }))
+      );
+      schemas.set("output", [state.output]);
+      yield* checkPlaceholders([...filled, ...templates], [...names, "output"], schemas);
+    } else yield* checkPlaceholders(filled, names, schemas);
     if (state.type === "script") yield* checkUnfilled(lines, filled);
     const assigned = [...state.body.matchAll(ASSIGNMENT)].map(([, name]) => name!);
     yield* checkVariables(lines, [...VARIABLES, ...fromManifest, ...assigned]);
@@ -67,9 +79,22 @@ interface Line {
   line: number;
 }
 
-function* checkPlaceholders(lines: Line[], known: string[]): StateFindings {
-  for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
-    if (known.includes(name)) continue;
+/** `schemas` has, by name, what the JSON in a variable is known to fit. */
+function* checkPlaceholders(
+  lines: Line[],
+  known: string[],
+  schemas: Map<string, JsonObject[] | undefined>,
+): StateFindings {
+  for (const { written, name: path, line } of matchesIn(lines, PLACEHOLDER)) {
+    if (known.includes(path)) continue;
+    const [root = path, ...fields] = path.includes(" ") ? [] : parsePath(path) ?? [];
+    const name = String(root);
+    if (known.includes(name)) {
+      const fix = fixForUnknownField(schemas.get(name) ?? [], fields);
+      const text = `the schema has no field for ${written}, so it is left empty. ${fix}`;
+      if (fix) yield { check: "unknown-output-field", line, text };
+      continue;
+    }
     if (WORKSPACE_PLACEHOLDERS.includes(name)) {
       yield needsWorkspace(written, line);
       continue;

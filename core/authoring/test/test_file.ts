@@ -15,7 +15,7 @@ import { readEnvironment } from "../../forms/state/scopes/manifest.ts";
 import { problemAt, quote } from "../../forms/state/scopes/problems.ts";
 import { entryState, resolveState, type Scope, stateOf } from "../../forms/state/scopes/scope.ts";
 import { documentText, inspect, readBytes } from "../../forms/state/scopes/scope_file.ts";
-import { Fields, parseYaml, type YamlValue } from "../../forms/state/scopes/yaml.ts";
+import { Fields, parseYaml, toJson, type YamlValue } from "../../forms/state/scopes/yaml.ts";
 import type {
   Answer,
   Delivery,
@@ -172,10 +172,12 @@ async function readExpectation(
 // or just its main text.
 
 function readReply(value: YamlValue): Reply {
-  const fields = fieldsOf(value, "a reply", ["text", "error", "run", "prompt_contains"]);
-  fields.excludes("error", "text");
+  const fields = fieldsOf(value, "a reply", ["text", "output", "error", "run", "prompt_contains"]);
+  fields.excludes("error", "text", "output");
+  fields.excludes("output", "text");
+  const output = fields.get("output");
   return {
-    text: fields.text("text") ?? "",
+    text: output ? JSON.stringify(toJson(output)) : fields.text("text") ?? "",
     error: fields.text("error"),
     run: fields.written("run"),
     promptContains: fields.written("prompt_contains"),

@@ -117,7 +117,7 @@ async function drawStateRun(store: Store, run: Run): Promise<Drawing> {
     .map((id) => ({ id, name: id.slice(CALLED.length), kind: "workflow" }));
   // A child agent's attempts show where it began, but not which state forked it.
   const forks = new Set(
-    drawing.edges.filter(({ label }) => /^(finally|fork(?!.*next))/.test(label))
+    drawing.edges.filter(({ label }) => /^(finally|fork(?! next))/.test(label))
       .map(({ from, to }) => moveKey(from, to)),
   );
   const timesMade = (from: string, to: string) => moves.get(moveKey(from, to)) ?? 0;

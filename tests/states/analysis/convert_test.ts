@@ -54,6 +54,21 @@ Bake`,
   });
 });
 
+Deno.test("a typed state keeps its backend, tools, schema and conditions", () => {
+  const when = { not: { path: "output.n", op: "in", value: ["1", 1, null] } };
+  const output = { type: "object", properties: { n: { enum: ["1", 1, null, "yes"] } } };
+  const backend = { name: "pi", options: { provider: "mock" } };
+  const settings = { backend, tools: [], output, allowed_transitions: [{ tag: "result", when }] };
+  const { after } = convert({ "START.md": `---\n${JSON.stringify(settings)}\n---\nCount` });
+
+  expect(after.states["START.md"]).toMatchObject({
+    backend,
+    tools: [],
+    output,
+    policy: [{ when }],
+  });
+});
+
 Deno.test("states come nearest first, and one name's scripts become one state", () => {
   const { yaml, after } = convert({
     "START.md": "<goto>Z</goto> <goto>M</goto>",

@@ -11,6 +11,35 @@ async function draw(files, options) {
   return { ...graph, arrows };
 }
 
+Deno.test("a typed state's arrows say when they are taken, and its text's tags draw none", async () => {
+  const { nodes, arrows } = await draw({
+    "START.md": `---
+backend: pi
+tools: [Read]
+output: {}
+allowed_transitions:
+  - { tag: result, when: { path: output.verdict, op: eq, value: approve } }
+  - tag: ask
+    next: FIX
+    when: { all: [{ path: output.risk, op: gte, value: 3 }, not: { path: input.id, op: exists }] }
+  - { tag: goto, target: FIX }
+---
+`,
+    "FIX.md": "---\noutput: {}\n---\n<goto>START</goto>",
+  });
+
+  expect(nodes.find(({ id }) => id === "START.md")).toMatchObject({
+    backend: "pi",
+    tools: ["read"],
+  });
+  expect(arrows).toEqual([
+    "START.md --- ask when risk ≥ 3 and not input.id exists > FIX.md",
+    "START.md --- goto > FIX.md",
+    "FIX.md --- result > end/1",
+    "START.md --- result when verdict = approve > end/2",
+  ]);
+});
+
 Deno.test("a call returns from the callee's own results, and only outer results end", async () => {
   const { entry, arrows } = await draw({
     "START.sh": 'echo "<call return=\\"SERVE\\" input=\\"$tea\\">BREW</call>"',

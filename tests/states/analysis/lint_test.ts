@@ -17,6 +17,13 @@ async function review(files, { path = ".", platform = "unix" } = {}) {
   return { findings, brief, others: otherWarnings(scope, findings) };
 }
 
+const typed = (...entries) =>
+  prompt(
+    "output: { required: [ok], properties: { ok: { type: boolean }, notes: {} } }\n" +
+      allowing(...entries),
+  );
+const when = (path, value) => `when: { path: ${path}, op: eq, value: ${value} }`;
+
 /** For each check, a workflow with that flaw alone, and where it is. */
 const FLAWS = {
   "no-entry-point": [":0", { "A.md": DONE }],
@@ -24,6 +31,17 @@ const FLAWS = {
   "frontmatter-parse-error": ["START.md:3", { "START.md": prompt("model: opus\nmodel: haiku") }],
   "invalid-effort": ["START.md:3", { "START.md": prompt("model: opus\neffort: heroic") }],
   "invalid-model": ["START.md:2", { "START.md": prompt("model: abacus") }],
+  "unknown-tool": ["START.md:2", { "START.md": prompt("tools: [read, Gerp]") }],
+  "unknown-output-field": ["START.md:4", {
+    "START.md": typed(`tag: result, ${when("output.okay", true)}`, "tag: result"),
+  }],
+  "impossible-condition": ["START.md:4", {
+    "START.md": typed(`tag: result, ${when("output.ok", "yes")}`, "tag: result"),
+  }],
+  "unreachable-transition": ["START.md:5", { "START.md": typed("tag: result", "tag: result") }],
+  "no-default-transition": ["START.md:4", {
+    "START.md": typed(`tag: result, ${when("output.ok", true)}`),
+  }],
   "missing-target": ["START.md:5", { "START.md": prompt("model: fable", "\n<goto>GONE</goto>") }],
   "missing-workspace": ["START.md:1", { "START.md": `Push {{branch}} ${DONE}` }],
   "missing-return": ["START.md:1", { "START.md": "<call>A</call>", "A.md": DONE }],
@@ -96,6 +114,19 @@ Deno.test("computed names, prose about tags and other workflows are not mistakes
   });
 
   expect(brief).toEqual(["script-state-no-static-analysis PICK.sh:1"]);
+});
+
+Deno.test("a prompt's fields are checked against the answers that can be its input", async () => {
+  const { brief } = await review({
+    "START.md": typed(
+      `tag: goto, target: TYPED, ${when("output.ok", true)}`,
+      `tag: goto, target: ANY, input: "{{output.notes}}", ${when("output.ok", false)}`,
+    ),
+    "TYPED.md": `{{input.notes.first}}\n{{input.note}}\n{{inptu.notes}} ${DONE}`,
+    "ANY.md": `{{input.note}} ${DONE}`,
+  });
+
+  expect(brief).toEqual(["unknown-output-field TYPED.md:2", "unset-placeholder TYPED.md:3"]);
 });
 
 Deno.test("a callee that is shared does not make an idle caller's return reachable", async () => {

@@ -36,6 +36,21 @@ expect:
   expect([...Deno.readDirSync(folder.path(".raymond/testing"))]).toEqual([]);
 });
 
+Deno.test("a typed reply is checked against its schema, as a model's is", async () => {
+  using folder = createFolder({
+    "flow/START.md": "---\nbackend: pi\noutput: { required: [count] }\n---\nCount.",
+  });
+  const report = await tryTest(
+    folder,
+    `replies:
+  START:
+    - output: { total: 2 }
+    - { output: { count: 2 }, prompt_contains: output.count is required }
+expect: { result: '{"count":2}' }`,
+  );
+  expect(report.failure).toBeUndefined();
+});
+
 Deno.test("the first difference is reported with its line", async () => {
   using folder = createFolder(REVIEWED);
   const ends = "replies: { START: <result>short</result> }\n";

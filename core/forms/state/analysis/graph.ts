@@ -1,5 +1,6 @@
 // A workflow as nodes and edges, in plain JSON, for whatever draws it.
 
+import { describePredicate } from "../../../base/expressions/predicate.ts";
 import type { TagName } from "../../../base/tags/tags.ts";
 import { isScriptFile, type Scope, stemOf } from "../scopes/scope.ts";
 import {
@@ -10,6 +11,8 @@ import {
   resultStatesFrom,
   type Transition,
 } from "./outline.ts";
+
+const MAX_CONDITION_CHARS = 60;
 
 export type Graph = {
   /** Unset unless there is exactly one entry state. */
@@ -24,6 +27,9 @@ export type GraphNode = {
   /** What to show: a state's name without its extension, or a locator. */
   name: string;
   kind: "prompt" | "script" | "workflow" | "missing" | "end";
+  /** Those that a prompt sets for itself. */
+  backend?: string;
+  tools?: string[];
 };
 
 export type GraphEdge = {
@@ -37,6 +43,19 @@ export type GraphEdge = {
 
 export function graphOf(scope: Scope, { windows = false }: { windows?: boolean } = {}): Graph {
   return new GraphBuilder(outlineOf(scope, windows ? "windows" : "unix")).build();
+}
+
+/** A node's name, with the backend if the state has its own. */
+export function titleOf({ name, backend }: GraphNode): string {
+  return backend ? `${name} (${backend})` : name;
+}
+
+/** What an edge's label ends with, such as ` when verdict = approve`. */
+function conditionOf({ when }: Transition): string {
+  if (!when) return "";
+  const text = describePredicate(when).replace(/(?<=^|[ (])output\./g, "");
+  const cut = text.slice(0, MAX_CONDITION_CHARS).toWellFormed();
+  return ` when ${cut.length < text.length ? `${cut}…` : text}`;
 }
 
 class GraphBuilder {
@@ -71,13 +90,21 @@ class GraphBuilder {
     const byStem = Map.groupBy(files, stemOf);
     for (const id of files) {
       const name = byStem.get(stemOf(id))!.length > 1 ? id : stemOf(id);
-      this.#nodes.set(id, { id, name, kind: isScriptFile(id) ? "script" : "prompt" });
+      const { state } = this.#outline.states.get(id)!;
+      const { backend, tools } = state.type === "prompt" ? state : {};
+      this.#nodes.set(id, {
+        id,
+        name,
+        kind: isScriptFile(id) ? "script" : "prompt",
+        ...backend && { backend: backend.name },
+        ...tools && { tools },
+      });
     }
   }
 
   #addTransition(file: string, transition: Transition): void {
     const { tag, shape, attributes, onward } = transition;
-    const label = attributes.get("input") ? `${tag} [input]` : tag;
+    const label = (attributes.get("input") ? `${tag} [input]` : tag) + conditionOf(transition);
     const targets = this.#targetsOf(transition);
     this.#connect([file], targets, { tag, dashed: shape.dashed ?? false, label });
     if (shape.flow === "forks") this.#childStarts.push(...targets);
@@ -89,6 +116,8 @@ class GraphBuilder {
         tag,
         ...shape.onward?.[attribute] ?? { label: attribute, dashed: false },
       };
+      // An ask has no target, so its condition goes on these edges.
+      if (targets.length === 0) style.label += conditionOf(transition);
       if (returners.length === 0) this.#connect([file], next, style);
       const caller = this.#nodes.get(file)!.name;
       this.#connect(returners, next, { ...style, tag: "result", label: `return (${caller})` });
@@ -114,11 +143,11 @@ class GraphBuilder {
     for (const [index, file] of ending.entries()) {
       const id = `end/${index + 1}`;
       this.#nodes.set(id, { id, name: "end", kind: "end" });
-      this.#connect([file], [id], {
-        tag: "result",
-        dashed: false,
-        label: "result",
-      });
+      for (const transition of outline.states.get(file)!.transitions) {
+        if (transition.tag !== "result") continue;
+        const label = `result${conditionOf(transition)}`;
+        this.#connect([file], [id], { tag: "result", dashed: false, label });
+      }
     }
   }
 

@@ -16,14 +16,18 @@ export interface WrittenTag {
   target?: string;
   attributes: ReadonlyMap<string, string>;
   malformed?: Tag["malformed"];
+  when?: PolicyEntry["when"];
   line: number;
   isInPolicy: boolean;
 }
 
 export function writtenTags(state: State): WrittenTag[] {
   if (state.type === "broken") return [];
-  return state.type === "prompt" && state.policy.length > 0
-    ? state.policy.flatMap(fromEntry)
+  if (state.type === "script") return fromBody(state);
+  if (state.policy.length > 0) return state.policy.flatMap(fromEntry);
+  // A typed answer is never searched for tags, and with no policy it is the result.
+  return state.output
+    ? fromEntry({ tag: "result", attributes: {}, line: state.line })
     : fromBody(state);
 }
 
@@ -32,12 +36,13 @@ export function isComputed(text: string): boolean {
   return /\$|\{\{|%s/.test(text);
 }
 
-function fromEntry({ tag, target, attributes, line }: PolicyEntry): WrittenTag[] {
+function fromEntry({ tag, target, when, attributes, line }: PolicyEntry): WrittenTag[] {
   if (!isTagName(tag)) return [];
   return [{
     tag,
     target: TAG_CONTENT[tag] === "payload" ? undefined : target?.trim(),
     attributes: new Map(Object.entries(attributes)),
+    when,
     line,
     isInPolicy: true,
   }];
