@@ -116,6 +116,23 @@ Deno.test(
   },
 );
 
+Deno.test(
+  { name: "a confined Claude Code commits in its worktree", ignore: !canConfine },
+  async () => {
+    await using model = startMockModel(({ followsToolCall }) =>
+      followsToolCall
+        ? "<result>done</result>"
+        : { tool: "Bash", input: { command: "git commit --allow-empty -m Agent" } }
+    );
+    using home = createFolder();
+    const env = await claudeEnv(model, home.dir, { allow: ["Bash(git:*)"] });
+    await using project = committed({ "flow/START.md": "Commit." }, env);
+    expect((await project.ray(...JOB, "--sandbox", KEEP_PERMISSIONS)).stdout).toBe("done\n");
+    expect(project.git("log", "--format=%s", "ray/job")).toBe("Agent\nFirst");
+    expectNoWorktree(project.dir);
+  },
+);
+
 Deno.test("a waiting run's backup goes on in a fresh clone, with its conversation and its uncommitted files", async () => {
   await using model = startMockModel(({ lastUserText, followsToolCall }) => {
     const isFirst = lastUserText.includes("STEP-start");

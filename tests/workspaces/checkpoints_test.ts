@@ -95,7 +95,7 @@ Deno.test("agents that share a worktree lose none of each other's files", async 
       `for n in 1 2 3 4; do echo "<fork input='$n'>WORK</fork>"; done; echo '<join>ASK</join>'`,
     "WORK.sh": "echo x > made$RAYMOND_INPUT; echo '<result>x</result>'",
     "ASK.sh": `[ -e made1 ] && rm -rf "$PWD"; ${ASK}`,
-    "LAST.sh": 'echo "<result>"made*"</result>" >/dev/null; echo "<result>$(echo made*)</result>"',
+    "LAST.sh": 'echo "<result>$(echo made*)</result>"',
   });
   const run = await world.start("flow");
   await (await run.nextAsk()).answer("yes");
@@ -146,6 +146,45 @@ Deno.test("past the size limit the agent pauses and names the largest files, whi
   await world.post(`${run.path}/retry`);
   expect((await run.ended()).result).toBe("done");
 });
+
+Deno.test("a task folder is not restored through a link", async () => {
+  await using world = await createRepository(
+    ASKING('cd "$RAYMOND_TASK_FOLDER"; mkdir a b; touch a/note b/note'),
+  );
+  const run = await world.start("flow");
+  const ask = await run.nextAsk();
+  const folder = `.raymond/tasks/${run.id}/main`;
+  world.sh(`rm -r .raymond/worktrees ${folder}/?; mkdir outside; ln -s "$PWD/outside" ${folder}/a`);
+  await ask.answer("yes");
+  await run.ended();
+  expect(["outside/note", `${folder}/b/note`].map(world.folder.has)).toEqual([false, true]);
+});
+
+const REPOSITORIES = {
+  "a shallow clone":
+    `git commit -q --allow-empty -m Two; git clone -q --depth 1 "file://$PWD" ignored
+    rm -rf .git; mv ignored/.git .`,
+  "a linked worktree": `git clone -q --bare . ignored.git; rm -rf .git
+    git -C ignored.git worktree add -q ../ignored; mv ignored/.git .; git worktree repair`,
+  "a repository with SHA-256 names": `rm -rf .git; git init -q --object-format=sha256
+    git add -A; git commit -qm First`,
+  "a repository that converts line ends": "git config core.autocrlf true",
+};
+
+for (const [name, script] of Object.entries(REPOSITORIES)) {
+  Deno.test(`a worktree of ${name} is built again`, async () => {
+    await using world = await createRepository(
+      ASKING("git mv a.txt b.txt; git commit -qm Moved; cp b.txt c.txt"),
+    );
+    world.sh(script);
+    const run = await world.start("flow");
+    const ask = await run.nextAsk();
+    const files = sh((await world.workspacesOf(run))[0].path, DESCRIBE);
+    world.folder.remove(".raymond/worktrees");
+    await ask.answer("yes");
+    expect((await run.ended()).result).toBe(files);
+  });
+}
 
 Deno.test("a branch that has moved on without its worktree is left alone", async () => {
   await using world = await createRepository(ASKING("git commit -q --allow-empty -m Agent"));

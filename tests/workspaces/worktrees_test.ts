@@ -156,6 +156,19 @@ Deno.test("without a workspace, a fork cannot have its own, and any other value 
   expect(await resultOf("docs")).toBe('[{"agent_id":"main_work1","result":"docs"}]');
 });
 
+Deno.test("a finally state works in the worktree, before that goes", async () => {
+  await using world = await createRepository({
+    "START.sh": `echo draft > draft; ${ASK}`,
+    "LAST.sh": `${COMMIT}; ${DONE}`,
+  }, { manifest: "workspace: worktree\nfinally: LAST" });
+  const run = await world.start("flow");
+  await run.nextAsk();
+  await run.cancel();
+  const [{ branch }] = await world.closed(run);
+  expect(world.sh(`git show ${branch}:draft`)).toBe("draft");
+  expectNoWorktree(world.folder.dir);
+});
+
 Deno.test("a step workflow's child gets the worktree that its manifest names", async () => {
   await using world = await createRepository({ "START.sh": 'echo "<result>$RAY_BRANCH</result>"' });
   const steps = [{ id: "inner", kind: "subworkflow", definition: "flow" }];

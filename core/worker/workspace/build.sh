@@ -111,7 +111,8 @@ make_steps_git() {
   restore_head
   # Our index has the files' times, which spares the steps' git from reading them all again.
   cp -p -- "$own/index" "$own/draft/index"
-  GIT_INDEX_FILE=$own/draft/index in_own -c core.untrackedCache=false read-tree --reset -i "$last_index"
+  GIT_INDEX_FILE=$own/draft/index \
+    in_own -c core.untrackedCache=false -c core.splitIndex=false read-tree --reset -i "$last_index"
   [[ ! $last_operation ]] || restore_operation
   mv -- "$own/draft/index" "$steps_git/index"
   [[ $is_confined ]] || link_to_entry "$draft/.git"
@@ -169,6 +170,7 @@ restore_operation() {
 restore_task_folder() {
   local -x GIT_INDEX_FILE=$own/draft-task-index
   rm -f -- "$GIT_INDEX_FILE"{,.lock}
+  [[ ! -L $task_folder ]] || return 0
   cd -- "$task_folder"
   in_own read-tree "$last_task"
   in_own ls-files -z --deleted >"$own/status"
@@ -176,10 +178,16 @@ restore_task_folder() {
   rm -rf -- "$own/draft"
   in_own -c core.autocrlf=false checkout-index -z --prefix="$own/draft/" --stdin <"$own/status"
   while IFS= read -rd '' path; do
-    [[ $path != */* ]] || mkdir -p -- "${path%/*}"
-    mv -- "$own/draft/$path" "./$path"
+    ! make_parents "./$path" || mv -- "$own/draft/$path" "./$path"
   done <"$own/status"
   mv -- "$GIT_INDEX_FILE" "$task_index"
+}
+
+# Fails at a link, which a confined step may have left in a folder's place.
+make_parents() {
+  local parent=${1%/*}
+  [[ $parent == . ]] && return
+  make_parents "$parent" && [[ ! -L $parent ]] && mkdir -p -- "$parent"
 }
 
 # Whether a worktree of the same name, in another project of this repository, has the entry.

@@ -13,14 +13,15 @@ import save from "./save.sh" with { type: "text" };
 const INHERITED = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];
 
 // The function runs in a process group of its own, out of reach of Ctrl-C. A second group ends it
-// once our stdin closes, so that it never works on beside the ray that follows a killed one.
+// once our stdin closes, so that it never works on beside the ray that follows a killed one,
+// or after an hour, so that a git which hangs does not hold its run for ever.
 const CALL = `
 exec 3<&0 4>&2 2>/dev/null
 trap : INT TERM HUP
 set -m
 ("$@") </dev/null 2>&4 &
 work=$!
-{ read -r <&3 || kill -TERM -- -$work; } >&- 4>&- &
+{ read -r -t 3600 <&3 || kill -TERM -- -$work; } >&- 4>&- &
 watcher=$!
 set +em
 trap '' INT TERM HUP

@@ -10,10 +10,13 @@ OPERATION_FILES=(
 )
 
 save() {
-  local head head_ref tip files index operation= task= needs=() reading
+  local head head_ref tip files index operation= task= needs=() reading link= name
   find_git_directories
   [[ -e $tree/.git && -f $steps_git/HEAD ]] ||
     refuse "The worktree $tree has lost its .git" "Retry, and ray makes it again"
+  # Through a link, a confined step could have us copy what is hidden from it.
+  ! has_private_git || link=$(find "$steps_git" ! -type f ! -type d)
+  [[ ! $link ]] || refuse "${link%%$'\n'*} is no plain file" "Remove it, and retry"
   # One process at a time works here, so a lock is a dead one's.
   rm -f -- "$own"/*.lock "$own/new.pack"
   cd -- "$tree"
@@ -98,12 +101,13 @@ add_changes() {
   fi
   ((${#deleted[@]} == 0)) ||
     printf '%s\0' "${deleted[@]}" | in_own update-index -z --force-remove --stdin
-  add_to_index
+  # So that a change does not rewrite the whole index.
+  add_to_index -c core.splitIndex=true
 }
 
 add_if_file() { [[ ! -f $1 && ! -L $1 ]] || changed+=("$1"); }
 
-# Adds `changed`, once their sizes show that they are worth reading.
+# Adds `changed`, once their sizes show that they are worth reading. Takes options for git.
 add_to_index() {
   ((${#changed[@]})) || return 0
   printf '%s\0' "${changed[@]}" | { xargs -0 ls -ldn -- 2>/dev/null || true; } |
@@ -173,17 +177,17 @@ read_operation() {
 }
 
 pack_new_objects() {
-  local revisions=() known
+  local revisions=() staged
   [[ $files == "$last_files" ]] || revisions+=("$files" "^$last_files")
   if [[ $task && $task != "$last_task" ]]; then
     revisions+=("$task")
     [[ ! $last_task ]] || ! in_own cat-file -e "$last_task" 2>/dev/null || revisions+=("^$last_task")
   fi
   if [[ "$head $tip $index $operation" != "$last_head $last_tip $last_index $last_operation" ]]; then
-    revisions+=("$head" "$tip" "$index" $operation "${needs[@]}")
-    for known in "$base" "$last_head" "$last_tip" "$last_files" "$last_index" $last_operation; do
-      revisions+=("^$known" "^$known^{tree}")
-    done
+    # Git compares a commit with its parents path by path, but would read all of a bare tree.
+    staged=$(in_own commit-tree -p "$last_files" -m index "$index")
+    revisions+=("$head" "$tip" "$staged" $operation "${needs[@]}")
+    revisions+=("^$base" "^$last_head" "^$last_tip" "^$last_files")
   fi
   ((${#revisions[@]})) || return 0
   printf '%s\n' "${revisions[@]}" |
