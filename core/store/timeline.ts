@@ -72,8 +72,8 @@ export function timelineQueries(db: Database) {
     calledWorkflowOf: db.query<OfRun & { stepKey: string }, Pick<Step, "calledWorkflow">>(
       "SELECT called_workflow FROM attempts WHERE run_id = :runId AND step_key = :stepKey LIMIT 1",
     ),
-    agentStatus: db.query<OfRun & { agentId: string }, { status: AgentStatus }>(
-      "SELECT status FROM agents WHERE run_id = :runId AND id = :agentId",
+    agentStatus: db.query<OfRun & { agentId: string }, { status: AgentStatus; isStopped: boolean }>(
+      "SELECT status, is_stopped FROM agents WHERE run_id = :runId AND id = :agentId",
     ),
     /** Paused agents are the last to be left out. */
     someAgents: db.query<OfRun & { limit: number }, { body: object }>(

@@ -5,7 +5,7 @@ import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { matchesSearch } from "../base/search.ts";
 import type { Core } from "../core.ts";
-import { getRun } from "../engine/runs.ts";
+import { getRun, hasCleanedUp, takesSteps } from "../engine/runs.ts";
 import { type Tally, tallyFor, visitAttempts } from "../engine/tally.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Run } from "../store/runs.ts";
@@ -52,10 +52,13 @@ export async function readGroupPage(
 
 /** An agent's own status wins over its steps', since it also asks and waits between steps. */
 function statusOf(store: Store, run: Run, agentId: string, totals: Totals): Totals["status"] {
-  const status = store.views.agentStatus.get({ runId: run.id, agentId })?.status;
+  const { status, isStopped } = store.views.agentStatus.get({ runId: run.id, agentId }) ?? {};
   if (status === undefined) return totals.status;
-  if (status === "ended") return "succeeded";
-  if (run.status !== "running") return status === "paused" ? "failed" : "cancelled";
+  // A clean-up's agents are ended however it came out.
+  if (status === "ended") {
+    return hasCleanedUp(run) && totals.failed + totals.cancelled > 0 ? totals.status : "succeeded";
+  }
+  if (isStopped || !takesSteps(run)) return status === "paused" ? "failed" : "cancelled";
   if (status === "working") return totals.unfinished > 0 ? totals.status : "queued";
   return status === "joining" ? "waiting" : status;
 }

@@ -6,7 +6,7 @@ import { rfc3339 } from "../base/clock.ts";
 import { textOf } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import type { Engine } from "../engine/engine.ts";
-import { getRun, runNotFound } from "../engine/runs.ts";
+import { getRun, runNotFound, takesSteps } from "../engine/runs.ts";
 import { type Agent, conversationOf, loadAgents } from "../forms/state/agent.ts";
 import { pausedIds } from "../forms/state/interpreter/apply.ts";
 import { loadSettings } from "../forms/state/settings.ts";
@@ -64,7 +64,7 @@ function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
     agents: agents.map((agent) => ({
       id: agent.id,
       current_state: agent.location.state,
-      status: paused.has(agent.id) ? "paused" : agentStatusOf(agent, run),
+      status: paused.has(agent.id) ? "paused" : agentStatusOf(store, agent, run),
       session_id: conversationOf(agent)?.id,
     })),
     cost_usd: run.costUsd,
@@ -75,7 +75,8 @@ function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
   };
 }
 
-function agentStatusOf({ status }: Agent, run: Run) {
-  if (status === "ended" || run.status !== "running") return "terminated";
+function agentStatusOf(store: Store, { id: agentId, status }: Agent, run: Run) {
+  const isStopped = run.ending && store.views.agentStatus.one({ runId: run.id, agentId }).isStopped;
+  if (status === "ended" || isStopped || !takesSteps(run)) return "terminated";
   return status === "asking" ? status : "";
 }

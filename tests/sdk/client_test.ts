@@ -133,3 +133,19 @@ Deno.test("the same calls start, answer and await a state workflow", async () =>
 
   expect(await runs.wait(runId)).toMatchObject({ status: "succeeded", output: "refunded" });
 });
+
+Deno.test("a client moves a run, cancels it with no clean-up, and records its step as done", async () => {
+  await using studio = await createStudio({
+    files: {
+      "job/workflow.yaml": "finally: CLEAN",
+      "job/START.sh": "sleep 600; echo '<result></result>'",
+      "job/CLEAN.sh": "echo '<result></result>'",
+    },
+  });
+  const { runs } = studio.ray;
+  const { runId } = await runs.start({ definitionId: "job" });
+  expect(await runs.move(runId, { dryRun: true })).toMatchObject({ dryRun: true, toVersion: 1 });
+  expect((await runs.cancel(runId, { force: true })).cleanup).toEqual({ status: "skipped" });
+  await runs.retry(runId, { output: { paidBy: "card" } });
+  expect((await runs.wait(runId)).output).toBe('{"paidBy":"card"}');
+});

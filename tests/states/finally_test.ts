@@ -30,6 +30,10 @@ async function cancelAndHold({ folder, steps }, id = "flow") {
 }
 
 const retry = (world, run, body) => world.steps.post(`${run.path}/retry`, body);
+const groups = async (world, run) =>
+  (await world.steps.get(`${run.path}/groups`)).body.groups.map(({ id, status }) =>
+    `${id} ${status}`
+  ).sort();
 const present = async (world, run) =>
   (await world.steps.get(`${run.path}/overview`)).body.run.present;
 
@@ -70,6 +74,10 @@ Deno.test("a cancel stops the step at once, and the run shows that it is cleanin
     activity: "cleaning_up",
     command: `ray runs cancel ${run.id} --force`,
   });
+
+  expect((await world.run(run.id).read()).agents.map(({ status }) => status))
+    .toEqual(["terminated", ""]);
+  expect(await groups(world, run)).toEqual(["finally running", "main cancelled"]);
 
   const journal = await run.journal();
   await run.cancel();
@@ -119,6 +127,7 @@ Deno.test("a clean-up that fails or pauses is recorded, and the run still succee
       cleanup: { status: "failed", error: expect.stringContaining("no luck") },
     });
     expect((await present(world, run)).sentence).toMatch(/^Succeeded.*clean-up failed/);
+    expect(await groups(world, run)).toEqual(["finally failed", "main succeeded"]);
     expect(world.logged.map(({ event }) => event)).toContain("cleanup_failed");
   }
 });
