@@ -124,7 +124,8 @@ Deno.test("after a deploy old runs wait uncounted, people are told once, and old
   const cause = "No worker serves the step pay of pay version 1";
   expect(await presentOf(world, runs[1].runId)).toMatchObject({
     activity: "no_worker",
-    sentence: `${cause}. Start one with that version's code and version: 1`,
+    sentence:
+      `${cause}. Start one with that version's code and version: 1, or move its runs to version 2`,
   });
   expect(warningsOf(world)).toMatchObject([{ message: expect.stringContaining(cause) }]);
   expect(world.logged.filter(({ event }) => event === "worker_missing")).toHaveLength(1);
