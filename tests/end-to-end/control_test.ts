@@ -2,6 +2,7 @@
 
 import { setTimeout as pause } from "node:timers/promises";
 import { expect } from "expect";
+import { onTerminal } from "../shipping/standalone.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
@@ -83,6 +84,21 @@ Deno.test("the command line leaves a request for a resume, or denies it if nobod
     .toMatchObject({ code: 0, stdout: "done\n" });
   expect(await project.ray("flow", "--on-ask=reject")).toMatchObject({ code: 0, stdout: "done\n" });
   expect([project.lines("yes"), project.has("no")]).toEqual([["ran"], false]);
+});
+
+Deno.test("a request is answered on the terminal, or left for later with Ctrl-D", async () => {
+  await using all = await open(ASKING, [risky("yes"), risky("later")]);
+  const { model, home, project } = all;
+  await using terminal = onTerminal(project, ["flow"], await claudeEnv(model, home.dir));
+  const asksShown = (count) =>
+    until(() => terminal.screen().split(/for later\.[^>]*> /).length > count);
+  await asksShown(1);
+  expect(terminal.screen()).toContain("Choices: allow, always, deny");
+  await terminal.type("allow\r");
+  await asksShown(2);
+  await terminal.type("\x04");
+  await terminal.shows('"status": "asking"');
+  expect([project.has("yes"), project.has("later")]).toEqual([true, false]);
 });
 
 for (const [backend, envOf, tool] of [["claude", claudeEnv, "Bash"], ["pi", piEnv, "bash"]]) {

@@ -48,6 +48,19 @@ Deno.test("an ask, a pause and a failure are posted: linked, redacted, plain and
   );
 });
 
+Deno.test("a request for permission is posted like any ask, with its command", async () => {
+  await using webhook = startWebhook();
+  const command = "git push";
+  const model = ({ askPermission }) =>
+    askPermission({ tool: "Bash", input: { command }, command }).then(() => ({ kind: "stopped" }));
+  await using world = await createStepsWorld({ notify: { url: webhook.url }, model }, {
+    "flow/START.md": "---\npermissions: ask\n---\nPush",
+  });
+  await world.start("flow");
+  const { body } = await until(() => webhook.posts[0]);
+  expect([body.type, body.data.detail]).toEqual(["ask.opened", expect.stringContaining(command)]);
+});
+
 Deno.test("a webhook that hangs or fails holds up no run, and gets its message after a restart", async () => {
   const hang = Promise.withResolvers();
   await using webhook = startWebhook((count) => [hang.promise, 500][count - 1] ?? 204);

@@ -17,13 +17,13 @@ export function standalone(project, args) {
 }
 
 /** The same on a terminal, which util-linux's script provides. */
-export function onTerminal(project, args) {
+export function onTerminal(project, args, env = {}) {
   const command = `exec ${[...STANDALONE, ...args].map(shellWord).join(" ")}`;
   const child = new Deno.Command("script", {
     args: ["-qec", command, "/dev/null"],
     cwd: project.dir,
     clearEnv: true,
-    env: { ...BASE_ENV, NO_COLOR: "1" },
+    env: { ...BASE_ENV, NO_COLOR: "1", ...env },
     stdin: "piped",
     stdout: "piped",
   }).spawn();

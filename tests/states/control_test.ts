@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { expect } from "expect";
 import { permissionQuestion } from "../../core/engine/asks/permission_question.ts";
+import { Rayline } from "../../sdk/mod.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -114,6 +115,20 @@ Deno.test("an ask is withdrawn if its turn dies, or its run is cancelled", async
   expect((await second.answer("allow")).status).toBe(404);
 });
 
+Deno.test("a fork has none of its original's answers, and asks for itself", async () => {
+  const files = { ...FLOW, "flow/workflow.yaml": "" };
+  await using world = await createWorld(files, { model: asksFor(() => ["push", "pull"]) });
+  const run = await world.start("flow");
+  await (await run.nextAsk()).answer("always");
+  await run.nextAsk();
+  const { body } = await world.post(`/v1/api/runs/${run.id}/fork`, { at: "main/START.md[0]" });
+  const fork = world.run(body.run_id);
+  for (const answer of ["deny", "allow"]) await (await fork.nextAsk()).answer(answer);
+
+  expect((await fork.ended()).result).toBe("false,true");
+  expect((await run.read()).status).toBe("asking");
+});
+
 Deno.test("a state without permissions: ask skips them, unless the run keeps them", async () => {
   for (const skips of [true, false]) {
     await using world = await createWorld({ "flow/START.md": "Work" }, {
@@ -150,8 +165,9 @@ Deno.test("a message outlasts a restart and a failed turn, and is read once a tu
   });
   const run = await world.start("flow");
   await until(() => world.turns.length === 1);
-  expect((await tell(world, run, { text: "not that file" })).body)
-    .toMatchObject({ run_id: run.id, agent_id: "main" });
+  const { runs } = new Rayline({ endpoint: world.url });
+  expect(await runs.tell(run.id, { text: "not that file" }))
+    .toEqual({ runId: run.id, agentId: "main", messageId: expect.any(Number) });
   await world.restart();
   await run.ended();
   expect(await kindsOf(world, run)).not.toContain("message_delivered");

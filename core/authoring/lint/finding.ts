@@ -19,6 +19,7 @@ export const CHECKS = {
   "unsupported-cd-attribute": "error",
   "unsupported-attribute": "error",
   "invalid-model": "warning",
+  "never-asks": "warning",
   "unknown-tool": "warning",
   "unknown-output-field": "warning",
   "impossible-condition": "warning",

@@ -107,7 +107,9 @@ function* checkKeys({ keyLine = {} }: State, known: readonly string[]): StateFin
 }
 
 function* checkModelSettings(state: PromptState, { manifest }: Scope): StateFindings {
-  const { title, efforts, modelProblem, tools } = backendNamed(backendOf(manifest, state).name);
+  const { title, efforts, modelProblem, tools, neverAsks } = backendNamed(
+    backendOf(manifest, state).name,
+  );
   const { effort, model } = state;
   if (effort !== undefined && efforts && !efforts.includes(effort)) {
     const text = `effort cannot be ${quote(effort)}. Use one of ${efforts.join(", ")}`;
@@ -117,6 +119,11 @@ function* checkModelSettings(state: PromptState, { manifest }: Scope): StateFind
   if (problem) {
     const text = `the model ${quote(model!)} ${problem}`;
     yield { check: "invalid-model", line: lineOf("model", state), text };
+  }
+  if (state.permissions && neverAsks) {
+    const text = `${title} never asks for permission. It only loses its shell, unless its tools ` +
+      "name one. To be asked, use another backend";
+    yield { check: "never-asks", line: lineOf("permissions", state), text };
   }
   const builtIn = tools?.builtIn ?? [];
   for (const name of state.tools ?? []) {

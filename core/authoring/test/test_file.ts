@@ -172,15 +172,30 @@ async function readExpectation(
 // or just its main text.
 
 function readReply(value: YamlValue): Reply {
-  const fields = fieldsOf(value, "a reply", ["text", "output", "error", "run", "prompt_contains"]);
+  const fields = fieldsOf(value, "a reply", [
+    "text",
+    "output",
+    "error",
+    "run",
+    "prompt_contains",
+    "permission",
+    "if_denied",
+    "told",
+  ]);
   fields.excludes("error", "text", "output");
   fields.excludes("output", "text");
   const output = fields.get("output");
+  if (fields.get("if_denied") && !fields.get("permission")) {
+    throw problemAt(value, "if_denied has no request to deny", "Add permission, or remove it");
+  }
   return {
     text: output ? JSON.stringify(toJson(output)) : fields.text("text") ?? "",
     error: fields.text("error"),
     run: fields.written("run"),
     promptContains: fields.written("prompt_contains"),
+    permission: fields.written("permission"),
+    ifDenied: fields.text("if_denied"),
+    told: fields.text("told"),
   };
 }
 

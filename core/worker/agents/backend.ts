@@ -16,6 +16,8 @@ export interface BackendDefinition {
   npmPackage?: string;
   /** Whether the program refuses to skip its permission prompts when root runs it. */
   refusesRoot: boolean;
+  /** Set if it uses every tool that it has without asking. */
+  neverAsks?: boolean;
   /** Its `backend.options` in a manifest. Each description finishes the sentence "Make it ...". */
   options: Record<string, z.ZodType<Json>>;
   /** The efforts that lint accepts. Unset accepts any. */

@@ -30,6 +30,7 @@ const FLAWS = {
   "ambiguous-entry-point": [":0", { "START.md": DONE, "1_START.md": DONE }],
   "frontmatter-parse-error": ["START.md:3", { "START.md": prompt("model: opus\nmodel: haiku") }],
   "invalid-effort": ["START.md:3", { "START.md": prompt("model: opus\neffort: heroic") }],
+  "never-asks": ["START.md:3", { "START.md": prompt("backend: pi\npermissions: ask") }],
   "invalid-model": ["START.md:2", { "START.md": prompt("model: abacus") }],
   "unknown-tool": ["START.md:2", { "START.md": prompt("tools: [read, Gerp]") }],
   "unknown-output-field": ["START.md:4", {

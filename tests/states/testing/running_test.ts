@@ -198,3 +198,30 @@ expect:
   expect(await verdict(folder, `${works}start: WORK\ncancel_at: START\nexpect: { result: ok }`))
     .toContain("never came to START.sh");
 });
+
+Deno.test("a test plays a permission request, its answer and a person's message", async () => {
+  using folder = createFolder({
+    "flow/START.md": "---\npermissions: ask\n---\nPush",
+    "flow/REPORT.md": "Report",
+  });
+  const start = `replies:
+  START:
+    permission: git push
+    run: touch pushed
+    text: <goto>REPORT</goto>
+    if_denied: <result>not pushed</result>
+    told: mention the ticket`;
+  const allowed = `${start}
+  REPORT: { prompt_contains: mention the ticket, text: <result>pushed</result> }
+asks: { START: { answer: allow, question_contains: git push } }
+expect: { result: pushed, check: test -e pushed }`;
+  const denied = `${start}
+asks: { START: deny }
+expect: { result: not pushed, check: test ! -e pushed }`;
+  for (const test of [allowed, denied]) {
+    expect((await tryTest(folder, test)).failure).toBeUndefined();
+  }
+
+  const unasked = "start: REPORT\nreplies: { REPORT: { permission: ls } }\nexpect: { result: x }";
+  expect((await tryTest(folder, unasked)).failure).toContain("the state skips permissions");
+});

@@ -12,6 +12,7 @@ export const PI: BackendDefinition = {
   program: "pi",
   npmPackage: "@earendil-works/pi-coding-agent",
   refusesRoot: false,
+  neverAsks: true,
   options: PI_OPTIONS,
   tools: { builtIn: PI_TOOLS },
   modelKey: piModelKey,
