@@ -44,18 +44,21 @@ async function denoBundle(entry: string, ...flags: string[]): Promise<string> {
 /** The source of a module that holds `library` compressed, and exports what it does. */
 async function packed(library: string): Promise<string> {
   const { code } = await esbuild.transform(
-    await denoBundle(fileOf(library)),
+    await denoBundle(fileOf(library), "--external=zod/v4"),
     {
       ...SHRINK,
       format: "cjs",
       define: { "import.meta.url": '"file:///ray.js"' },
     },
   );
+  // The ACP library shares our zod, which would otherwise be most of its size.
+  const zod = code.includes('require("zod/v4")') ? 'require("zod")' : "undefined";
   const unpack = `function unpack() {
+    const load = (name) => name === "zod/v4" ? ${zod} : process.getBuiltinModule(name);
     const data = Buffer.from("${Buffer.from(deflateSync(code)).toString("base64")}", "base64");
     const source = process.getBuiltinModule("node:zlib").inflateSync(data).toString();
     const module = { exports: {} };
-    new Function("module", "require", source)(module, process.getBuiltinModule);
+    new Function("module", "require", source)(module, load);
     const { default: whole, ...named } = module.exports;
     return Object.keys(named).length > 0 ? named : whole;
   }`;

@@ -31,6 +31,8 @@ export const AGENTS = {
       tool: "exec_command",
       input: { cmd, sandbox_permissions: "require_escalated", justification: "It is needed" },
     }),
+    // With permissions skipped, it refuses a call that asks for them.
+    unaskedShell: (cmd) => ({ tool: "exec_command", input: { cmd } }),
     choice: { model: "gpt-6-sol", effort: "high" },
     effortInRequest: /"effort":"high"/,
   },

@@ -82,6 +82,8 @@ export async function opencodeEnv(
     snapshot: false,
   };
   await Deno.writeTextFile(join(configDir, "opencode.json"), JSON.stringify(config));
+  // Its first run makes this, which it cannot do in the sandbox.
+  await Deno.writeTextFile(join(configDir, ".gitignore"), "");
   return {
     PATH: `${packageDir}/bin:${Deno.env.get("PATH")}`,
     HOME: homeDir,

@@ -156,9 +156,9 @@ allow_program() {
 # The CLI renews its login with locks and renames in this folder, so that must be the real one, and
 # writable. Where the CLI has none yet, `fallback` takes its place, and the rest is skipped.
 allow_config_folder() {
-  local is_chosen=$2
+  local must_exist=$2
   config=$1 fallback=$3
-  [[ $is_chosen ]] && mkdir -p -- "$config"
+  [[ $must_exist ]] && mkdir -p -- "$config"
   [[ -d $config ]] && emit write "$config" && return
   [[ ${HOME%/} ]] && emit write "$config" "$fallback"
   config=

@@ -101,7 +101,7 @@ function agentNeeds(
   { backend, env, cwd, agentDir, givenDir }: SurveyInputs,
 ): { calls: Call[]; read: string[] } {
   if (!backend) return { calls: [], read: [] };
-  const { files, program } = backendNamed(backend);
+  const { files, program, conversations } = backendNamed(backend);
   const home = env.HOME ?? "/";
   // Version managers keep a program in `bin`, and its code in the `lib` beside that.
   const programs = (env.PATH ?? "").split(":").filter((dir) =>
@@ -109,6 +109,8 @@ function agentNeeds(
   )
     .flatMap((dir) => [dir, join(dirname(dir), "lib/node_modules")]);
   const chosen = env[files.configVariable ?? ""] ?? "";
+  // A temporary folder would lose a conversation that the run store cannot keep.
+  const mustExist = chosen || !conversations ? "yes" : "";
   const reserved = { ...files.reservedFiles, ...chosen && files.reservedIfMoved };
   // A manifest's own command gets no mount, and has no config folder that we know of.
   if (!program || !files.configDir) {
@@ -118,7 +120,12 @@ function agentNeeds(
     read: [...programs, ...files.read.map((name) => join(home, name))],
     calls: [
       ...[program, "node"].map((name) => ["allow_program", name, givenDir]),
-      ["allow_config_folder", join(chosen || join(home, files.configDir), "."), chosen, agentDir],
+      [
+        "allow_config_folder",
+        join(chosen || join(home, files.configDir), "."),
+        mustExist,
+        agentDir,
+      ],
       ...Object.entries(reserved).map((setting) => ["reserve_setting", ...setting]),
       ...files.reservedFolders.map((name) => ["reserve_setting", `${name}/`]),
       ...files.protected.map((name) => ["protect_setting", name]),

@@ -67,14 +67,20 @@ export class Transcript {
     const edits = content.flatMap(({ type, path, oldText, newText }) =>
       type === "diff" && path ? [{ path, before: oldText, after: newText ?? "" }] : []
     );
-    const input = isJsonObject(rawInput) ? rawInput : { input: rawInput ?? null };
-    const { command } = input;
+    const given = isJsonObject(rawInput) ? rawInput : rawInput ? { input: rawInput } : {};
+    const { command } = given;
+    const texts = edits.flatMap(({ path, before, after }, index) =>
+      Object.entries({ path, before, after }).filter(([, text]) => text !== undefined)
+        .map(([part, text]) => [`edit ${index} ${part}`, text])
+    );
     return {
       tool: open?.name ?? nameOf(asked),
       // An answer holds for all calls with this input, so it must say all that the call does.
-      input: typeof command === "string"
-        ? input
-        : { title, ...input, ...edits.length > 0 && { edits: JSON.stringify(edits) } },
+      input: {
+        ...typeof command !== "string" && { title },
+        ...given,
+        ...Object.fromEntries(texts),
+      },
       ...typeof command === "string" && { command },
       ...edits.length > 0 && { edits },
     };
