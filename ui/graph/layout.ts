@@ -46,9 +46,9 @@ export function layOut({ nodes, edges }: Graph): Layout {
   const { width = 0, height = 0 } = graph.graph();
   const boxes: Layout["boxes"] = nodes.map(({ id }) => graph.node(keys.get(id)!));
   const routes = ends.map((end) => {
-    const { points, x, y } = graph.edge(end);
+    const { points, x, y, width: labelWidth } = graph.edge(end);
     return end.v === end.w
-      ? loopAt(graph.node(end.v))
+      ? loopAt(graph.node(end.v), labelWidth)
       : { path: curveThrough(points), label: { x, y } };
   });
   return { width, height, boxes, routes };
@@ -59,9 +59,12 @@ function sizeOf({ name, kind }: GraphNode): Size {
   return { width: Math.max(180, Math.min(name.length, MAX_NAME_CHARS) * CHAR_PX + 64), height: 46 };
 }
 
-function loopAt({ x, y, width }: Point & Size): Layout["routes"][number] {
+function loopAt({ x, y, width }: Point & Size, labelWidth: number): Layout["routes"][number] {
   const side = x + width / 2;
-  return { path: `M${side} ${y + 12}c34 6 34 -30 0 -24`, label: { x: side + 42, y } };
+  return {
+    path: `M${side} ${y + 12}c34 6 34 -30 0 -24`,
+    label: { x: side + 20 + labelWidth / 2, y },
+  };
 }
 
 function curveThrough(points: Point[]): string {
