@@ -19,13 +19,10 @@ const risky = (name) => ({
 const lastMessageOf = ({ body }) =>
   JSON.stringify(body.messages.findLast(({ role }) => role === "user"));
 
-/** The model gives `replies` in turn. A function is called for its reply. */
+/** The model gives `replies` in turn, or what one function says. */
 async function open(files, replies, envOf = claudeEnv) {
   const stack = new AsyncDisposableStack();
-  const model = stack.use(startMockModel(() => {
-    const reply = replies.shift();
-    return typeof reply === "function" ? reply() : reply;
-  }));
+  const model = stack.use(startMockModel(Array.isArray(replies) ? () => replies.shift() : replies));
   const home = stack.use(createFolder());
   const project = stack.use(createProject(files, await envOf(model, home.dir)));
   return { model, home, project, [Symbol.asyncDispose]: () => stack.disposeAsync() };
@@ -54,8 +51,13 @@ Deno.test("Claude Code runs what is allowed and not what is denied, and hears th
 });
 
 Deno.test("an ask outlasts the silence timeout and a crash, and its answer continues the conversation", async () => {
+  const isResumed = (request) => lastMessageOf(request).includes("They allowed it");
   const files = { ...ASKING, "flow/workflow.yaml": "state_options: { START: { timeout: 4 } }" };
-  await using all = await open(files, [risky("yes"), risky("yes"), "<result>done</result>"]);
+  // In the moment before it is reaped, the orphaned CLI may tell the model that its call failed.
+  await using all = await open(files, (request) => {
+    if (!request.followsToolCall || isResumed(request)) return risky("yes");
+    return model.requests.some(isResumed) ? "<result>done</result>" : { hang: true };
+  });
   const { model, project } = all;
   const daemon = await project.serve(["--root", "."]);
   const run = await daemon.start("flow");
@@ -68,8 +70,7 @@ Deno.test("an ask outlasts the silence timeout and a crash, and its answer conti
 
   expect((await run.ended()).result).toBe("done");
   expect(project.lines("yes")).toEqual(["ran"]);
-  expect(model.requests[1].toolResults).toHaveLength(1);
-  expect(lastMessageOf(model.requests[1])).toContain("They allowed it");
+  expect(model.requests.find(isResumed).toolResults).toHaveLength(1);
 });
 
 Deno.test("the command line leaves a request for a resume, or denies it if nobody can answer", async () => {
@@ -114,7 +115,7 @@ for (const [backend, envOf, tool] of [["claude", claudeEnv, "Bash"], ["pi", piEn
     const answer = Promise.withResolvers();
     const replies = [
       { tool, input: { command: "bash work" } },
-      () => answer.promise,
+      answer.promise,
       "<result>second</result>",
     ];
     const allowing = (model, home) => envOf(model, home, { allow: ["Bash(bash:*)"] });
