@@ -10,7 +10,8 @@ const NOT_FOR_THE_PAGE = /^(authoring|services)\/|maintenance|doctor|local_run/;
 const COMMENT = /^\s*(\/\/|\/?\*)/;
 const FLAG = /\s--[a-z]/;
 /** Whole commands, and advice to someone who ran one. */
-const COMMAND = /\bpi ("\$@"|--)|set -- |`ray runs |--on-ask=/;
+const COMMAND =
+  /\bpi ("\$@"|--)|set -- |`ray runs |ray --list|--on-ask=|--continue-session|--acp\]|fetch.* --/;
 
 const core = inRepository("core");
 const lines = globSync("**/*.ts", { cwd: core })

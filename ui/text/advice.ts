@@ -24,6 +24,10 @@ export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
   ["with a higher --budget (max_cost_usd)", "with a higher budget"],
   ["or resume or retry with --fresh to go on without it", "or retry it in a new conversation"],
   [/(?<=the state's `model`, (or )?)ray's --model/, "the model that the run was started with"],
+  ["for want of it, retry with --fresh", "for want of it, retry it in a new conversation"],
+  ["To run them again, fork with --force", "To run them again, confirm below"],
+  [/(?<=workspace: worktree( in the manifest)?), or start (it|the run) with --worktree/, ""],
+  ["To set its own, name it in --price-book", "To set its own, add it to the daemon's price book"],
   ["has one, or add it with --price-book", "has one, or add it to the daemon's price book"],
   [
     "another user, or with --dangerously-skip-permissions=false",
