@@ -158,8 +158,9 @@ Deno.test("a turn costs its dollars, else its tokens, else a stated estimate", a
   expect([inDollars.isCostEstimated, inDollars.conversation.estimatedCostUsd])
     .toEqual([undefined, undefined]);
 
-  expect(await agent.turn(totalling(0)))
-    .toMatchObject({ costUsd: 0.003, isCostEstimated: true, pricedAs: undefined });
+  const inTokens = await agent.turn(totalling(0));
+  expect(inTokens).toMatchObject({ costUsd: 0.003, isCostEstimated: true, pricedAs: undefined });
+  expect(inTokens.conversation.estimatedCostUsd).toBeUndefined();
 
   const unpriced = await agent.turn({
     "session/new": using("unheard-of"),
@@ -176,6 +177,32 @@ Deno.test("a turn that passes its budget is cancelled between two requests", asy
     "session/cancel": [ends("cancelled")],
   }, { maxCostUsd: 1 });
   expect(result).toMatchObject({ kind: "out_of_budget", costUsd: 2 });
+});
+
+Deno.test("a permission shows all of a call, though the request names only a part", async () => {
+  await using agent = await openAgent();
+  const asked = [];
+  const write = { toolCallId: "c", kind: "edit", rawInput: { content: "new" } };
+  const toolCall = { toolCallId: "c", rawInput: { path: "/a" } };
+  const params = { sessionId: "s", toolCall, options: [] };
+  const turning = agent.turn({
+    "session/prompt": [
+      { update: { sessionUpdate: "tool_call", ...write } },
+      { id: "p", method: "session/request_permission", params },
+    ],
+    "session/cancel": [ends("cancelled"), "exit"],
+  }, { askPermission: async (request) => (asked.push(request), agent.stop(), false) });
+
+  expect(await turning).toMatchObject({ kind: "stopped" });
+  expect(asked).toMatchObject([{ tool: "edit", input: { path: "/a", content: "new" } }]);
+});
+
+Deno.test("a conversation that Codex has lost is not begun again in silence", async () => {
+  await using model = startModelFor();
+  await using codex = await openAgent("codex", (dir) => codexEnv(model, `${dir}/home`));
+  expect(await codex.turn({}, { kind: "continue", before: { id: crypto.randomUUID() } }))
+    .toMatchObject(failure(/cannot open conversation.*--fresh/));
+  expect(model.requests).toEqual([]);
 });
 
 Deno.test("Codex with no login says how to log in, and sends the model nothing", async () => {

@@ -151,6 +151,7 @@ class AcpTurn {
     const events = this.#transcript.read(message);
     const has = (kind: TurnEvent["kind"]) => events.some((event) => event.kind === kind);
     const arrived = has("text") || has("tool_call") ? this.#inRequest.splice(0) : [];
+    if (has("tool_call")) this.#steerSoon();
     if (has("tool_result")) this.#inRequest.push(...this.#queued.splice(0));
     return [...arrived.map(delivered), ...events];
   }
@@ -232,6 +233,8 @@ class AcpTurn {
     const { sessionId } = this.#transcript;
     const [message] = this.#unsent;
     if (!message || !sessionId || !this.#initialized?._meta?.steering?.supported) return;
+    // Codex drops a request that is in flight, and never reports what it cost.
+    if (this.#transcript.hasNoOpenCall) return;
     // A denial ends the prompt, and would lose the message with it.
     if (this.#openPermissions > 0 || this.#wasDenied) return;
     const { outcome } = await this.#peer.request<{ outcome?: string }>("_session/steering", {
@@ -258,7 +261,9 @@ class AcpTurn {
     // Never `allow_always`, which the agent would remember beyond this run.
     const option = options.find(({ kind }) => kind === (isAllowed ? "allow_once" : "reject_once"));
     this.#wasDenied ||= !isAllowed || !option;
+    // A comment on the answer is queued first, so that it comes with the call's result.
     this.#steerSoon();
+    await this.#steering;
     return {
       outcome: option && !this.#outcome
         ? { outcome: "selected", optionId: option.optionId }

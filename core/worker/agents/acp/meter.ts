@@ -40,7 +40,10 @@ export class Meter {
   #current = NOTHING;
   /** The part of all those that the reported dollars pay for. */
   #paid = NOTHING;
-  #hasDollarsForPrompt = false;
+  /** Whether dollars have come since the last request began. */
+  #isPaidUp = false;
+  /** Whether the last total stood still, so that no later one will include what we estimate. */
+  #isUnpriced = false;
   #estimate: { of: string; costUsd: number; pricedAs?: string } | undefined;
 
   constructor(history: History, prices: Prices, countsOnlyLastRequest = false) {
@@ -63,6 +66,7 @@ export class Meter {
     const inputTokens = this.#contextTokens - cacheReadTokens;
     this.#current = sum(this.#current, { requests: 1, inputTokens, cacheReadTokens });
     this.#cachedTokens = this.#contextTokens;
+    this.#isPaidUp = this.#isUnpriced = false;
   }
 
   addOutput(chars: number): void {
@@ -77,7 +81,7 @@ export class Meter {
   /** What the guess missed, such as the agent's own instructions, was sent too. */
   setContext(tokens: number): void {
     const missed = Math.max(0, tokens - this.#contextTokens);
-    if (this.#current.requests > 0 && !this.#hasDollarsForPrompt) {
+    if (this.#current.requests > 0 && !this.#isPaidUp) {
       this.#current = sum(this.#current, { inputTokens: missed });
       this.#cachedTokens += missed;
     }
@@ -90,11 +94,12 @@ export class Meter {
     const growthUsd = totalUsd < beforeUsd ? totalUsd : totalUsd - beforeUsd;
     this.#totalUsd = totalUsd;
     // An agent says 0 for a model whose price it does not know.
-    if (growthUsd === 0) return;
+    this.#isUnpriced = growthUsd === 0;
+    if (this.#isUnpriced) return;
     this.#reportedUsd += Math.max(0, growthUsd - this.#prepaidUsd);
     this.#prepaidUsd = 0;
     this.#paid = sum(this.#ended, this.#current);
-    this.#hasDollarsForPrompt = true;
+    this.#isPaidUp = true;
   }
 
   endPrompt(usage: Usage = {}): void {
@@ -113,10 +118,10 @@ export class Meter {
     };
     const rest = { outputTokens: Math.ceil(this.#unguessedChars / CHARS_PER_TOKEN) };
     this.#ended = sum(this.#ended, counted || sum(this.#current, rest));
-    if (this.#hasDollarsForPrompt) this.#paid = this.#ended;
+    if (this.#isPaidUp) this.#paid = this.#ended;
     this.#current = NOTHING;
     this.#unguessedChars = 0;
-    this.#hasDollarsForPrompt = false;
+    this.#isPaidUp = false;
   }
 
   async costUsd(): Promise<number> {
@@ -127,7 +132,7 @@ export class Meter {
   async reading(): Promise<Spending> {
     const { costUsd: estimatedUsd, pricedAs } = await this.#estimated();
     const { requests, ...tokens } = sum(this.#ended, this.#current);
-    const prepaidUsd = this.#prepaidUsd + estimatedUsd;
+    const prepaidUsd = this.#isUnpriced ? 0 : this.#prepaidUsd + estimatedUsd;
     return {
       costUsd: await this.costUsd(),
       ...estimatedUsd > 0 && { isCostEstimated: true, pricedAs },
@@ -157,7 +162,8 @@ export class Meter {
     };
     const cost = await this.#prices.costOf({ ...usage, model: this.model }) ??
       await this.#prices.costOf({ ...usage, model: MODEL_IF_UNKNOWN });
-    const costUsd = (cost?.total_cost ?? 0) * requests;
+    // What was paid for is a guess, which may be more than the count that replaced it.
+    const costUsd = Math.max(0, cost?.total_cost ?? 0) * requests;
     this.#estimate = { of, costUsd, pricedAs: cost?.priced_as };
     return this.#estimate;
   }

@@ -67,7 +67,8 @@ export class Transcript {
     const edits = content.flatMap(({ type, path, oldText, newText }) =>
       type === "diff" && path ? [{ path, before: oldText, after: newText ?? "" }] : []
     );
-    const given = isJsonObject(rawInput) ? rawInput : rawInput ? { input: rawInput } : {};
+    // OpenCode asks about a write outside the folder by its path alone. The call has the text.
+    const given = { ...fieldsOf(open?.call.rawInput), ...fieldsOf(rawInput) };
     const { command } = given;
     const texts = edits.flatMap(({ path, before, after }, index) =>
       Object.entries({ path, before, after }).filter(([, text]) => text !== undefined)
@@ -169,6 +170,11 @@ export class Transcript {
 
 function nameOf({ name, kind }: ToolCall): string {
   return name ?? kind ?? "tool";
+}
+
+function fieldsOf(input: ToolCall["rawInput"]): JsonObject {
+  if (isJsonObject(input)) return input;
+  return input ? { input } : {};
 }
 
 function definedIn(call: ToolCall): ToolCall {
