@@ -53,7 +53,9 @@ export function valueFlaws(schema: Json, value: Json, name: string, most = 1): s
   const checked = rounded(value);
   try {
     return withinTimeLimit(() => errorsOf(validate, checked, name, most))?.value ??
-      [`${name} ${TOO_SLOW} against its schema. Send less, or simplify the schema`];
+      [`${name} ${TOO_SLOW} against ${
+        name === "input" ? "input_schema" : "its schema"
+      }. Send less, or simplify the schema`];
   } catch (error) {
     return [`the schema of ${name} cannot be applied: ${explain(error)}`];
   }

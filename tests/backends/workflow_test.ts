@@ -3,8 +3,9 @@
 import { expect } from "expect";
 import { globSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { createFolder } from "../support/folder.ts";
-import { createProject, inRepository } from "../support/ray.ts";
+import { BASE_ENV, createProject, inRepository } from "../support/ray.ts";
 import { AGENTS, startModelFor } from "./agents.ts";
 
 const canConfine = Deno.env.get("CI") === "true" ||
@@ -18,9 +19,7 @@ const SETTINGS = {
   opencode: ".config/opencode/opencode.json",
 };
 
-const flowOf = (backend, home) => ({
-  // The cache that the tests give `ray` is read-only to a confined step.
-  "flow/workflow.yaml": `environment: { XDG_CACHE_HOME: "${home.path(".cache")}" }`,
+const flowOf = (backend) => ({
   "flow/START.md": `---
 backend: ${backend}
 output: { type: object, required: [verdict], properties: { verdict: { enum: [approve] } } }
@@ -34,14 +33,20 @@ for (const [name, agent] of Object.entries(AGENTS)) {
   Deno.test(`${name} works, prints, and has its typed answer mended by a reminder`, async () => {
     await using model = startModelFor();
     using home = createFolder();
-    const env = await agent.env(model, home.dir);
+    const env = await agent.env(model, home.dir, { allow: ["Bash"] });
+    // Claude Code refuses to skip its permissions as root, so it keeps them, with a rule.
+    const flags = name === "claude" ? ["--dangerously-skip-permissions=false"] : [];
+    // The tests move the cache folder, so a confined OpenCode must be granted its own there.
+    const cache = join(BASE_ENV.XDG_CACHE_HOME, "opencode");
+    Deno.mkdirSync(cache, { recursive: true });
     // The sandbox hides the home folder, and the one that the agents are installed in.
     const shown = [...globSync(`${tmpdir()}/rayline-*/package`), home.path("bin")];
     await using project = createProject({
-      ...flowOf(name, home),
+      ...flowOf(name),
       "job.sh": `echo worked > made; echo planted >> ~/${SETTINGS[name]}`,
-      ".raymond/config.toml": `[raymond]\nsandbox_read = ${JSON.stringify(shown)}`,
-    }, { ...env, IS_SANDBOX: "1" });
+      ".raymond/config.toml": `[raymond]\nsandbox_read = ${JSON.stringify(shown)}\n` +
+        `sandbox_write = ${JSON.stringify([cache])}`,
+    }, env);
     const shell = agent.unaskedShell ?? agent.shell;
     const requests = model.script([
       { text: "<print>Looking</print>", ...shell(canConfine ? "bash job.sh" : "touch made") },
@@ -49,7 +54,7 @@ for (const [name, agent] of Object.entries(AGENTS)) {
       '{"verdict":"approve"}',
     ]);
 
-    const ran = await project.ray("flow", ...canConfine ? ["--sandbox"] : []);
+    const ran = await project.ray("flow", ...flags, ...canConfine ? ["--sandbox"] : []);
 
     expect(ran.stderr + ran.stdout).toContain('{"verdict":"approve"}');
     expect(ran.code).toBe(0);
