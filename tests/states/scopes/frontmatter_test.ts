@@ -19,6 +19,10 @@ Deno.test("a state is refused if its tools or its typed policy could not be kept
   const problems = {
     "backend: nobody": "backend of the frontmatter cannot be",
     "backend: codex\ntools: [Read]": "the backend codex cannot enforce tools",
+    "permission: ask": "would not restrict the agent. Did you mean permissions?",
+    "Tools: [Read]": "would not restrict the agent",
+    "backend: { name: claude, options: { tools: [Read] } }": "tools on each prompt",
+    "backend: { name: codex, mode: read-only }": "Move it under options",
     "tools:": "or [] for none",
     "tools: ['Bash(git *)']": "whole tools' names",
     "tools: [default]": "to mean every tool",
@@ -40,6 +44,11 @@ Deno.test("a state is refused if its tools or its typed policy could not be kept
   for (const [frontmatter, problem] of Object.entries(problems)) {
     expect((await prompt("---", frontmatter, "---")).state.problem).toContain(problem);
   }
+});
+
+Deno.test("permissions in a manifest are refused, since they would not be kept to", async () => {
+  using shop = workshop({ "P.md": "Work", "workflow.yaml": "permissions: ask" });
+  await expect(shop.load(".")).rejects.toThrow('"permissions" is no key of the manifest');
 });
 
 Deno.test("frontmatter sets the model and the policy, whose values stay as written", async () => {

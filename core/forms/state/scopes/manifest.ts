@@ -126,7 +126,6 @@ export function readBackend(manifest: Fields, warnings: string[]): Manifest["bac
     return name && { name, options: {} };
   }
   const fields = new Fields(backend, "backend");
-  fields.warnOfUnknownKeys(["name", "command", "options"], warnings);
   const name = fields.parsed("name", BackendName, BACKEND_NAMES.join(" or "));
   if (!name) {
     throw problemAt(
@@ -138,6 +137,13 @@ export function readBackend(manifest: Fields, warnings: string[]): Manifest["bac
   const options = fields.get("options");
   if (options && !options.members) throw fields.invalid("options", "a mapping");
   const known = BACKENDS[name].options;
+  // Left out, `mode: read-only` or `no_tools` would leave the agent unrestricted.
+  const misplaced = Object.keys(known).find((key) => key !== "command" && fields.get(key));
+  if (misplaced) {
+    const cause = `${misplaced} is an option of the backend ${name}`;
+    throw problemAt(backend, cause, `Move it under options: { ${misplaced}: ... }`);
+  }
+  fields.warnOfUnknownKeys(["name", "command", "options"], warnings);
   const read = readOptions(new Fields(options, "backend.options"), known, warnings);
   const { command: Command } = known;
   if (Command && fields.get("command")) {

@@ -236,10 +236,17 @@ export class Fields {
     return Object.fromEntries([...this.members].map(([key, { line }]) => [key, line]));
   }
 
+  /** Throws at a key that was meant to restrict an agent, which would run freely without it. */
   warnOfUnknownKeys(known: readonly string[], warnings: string[]): void {
     for (const [key, value] of this.members) {
       if (known.includes(key)) continue;
       const hint = didYouMean(key, known);
+      if (/^(permissions?|tools?)$/i.test(key)) {
+        const cause = `${
+          quote(key)
+        } is no key of ${this.#owner}, so it would not restrict the agent`;
+        throw problemAt(value, cause, hint ?? "Write permissions or tools on each prompt");
+      }
       const guess = hint === undefined ? "" : `. ${hint}`;
       warnings.push(
         noteAt(value, `unknown key ${quote(key)} in ${this.#owner} is ignored${guess}`),
