@@ -70,6 +70,8 @@ export class Transcript {
     // OpenCode asks about a write outside the folder by its path alone. The call has the text.
     const given = { ...fieldsOf(open?.call.rawInput), ...fieldsOf(rawInput) };
     const { command } = given;
+    // The model words a command's description anew for each call, and it changes nothing.
+    if (call.kind === "execute" && typeof command === "string") delete given.description;
     const texts = edits.flatMap(({ path, before, after }, index) =>
       Object.entries({ path, before, after }).filter(([, text]) => text !== undefined)
         .map(([part, text]) => [`edit ${index} ${part}`, text])
