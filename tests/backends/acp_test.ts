@@ -61,7 +61,13 @@ async function openAgent(name = "acp", makeEnv = undefined) {
       const notes = [];
       const result = await BACKENDS[name].create(shop.clock, new Prices(BOOK)).runTurn(
         slot,
-        { ...shop.context, prompt: "hi", history, options: { command }, ...overrides },
+        {
+          ...shop.context,
+          prompt: "hi",
+          history,
+          options: name === "acp" ? { command } : {},
+          ...overrides,
+        },
         (event) => {
           if (event.kind === "progress") notes.push(event.text);
           if (event.kind === "spending") charges.push(event.costUsd);
@@ -195,6 +201,20 @@ Deno.test("a permission shows all of a call, though the request names only a par
 
   expect(await turning).toMatchObject({ kind: "stopped" });
   expect(asked).toMatchObject([{ tool: "edit", input: { path: "/a", content: "new" } }]);
+});
+
+Deno.test("a command is the same call however it is described, and no other call is", async () => {
+  const inputs = [];
+  for (const kind of ["execute", "other"]) {
+    await using agent = await openAgent();
+    const toolCall = { toolCallId: "c", kind, rawInput: { command: "ls", description: "Look" } };
+    const params = { sessionId: "s", toolCall, options: [] };
+    await agent.turn({
+      "session/prompt": [{ id: "p", method: "session/request_permission", params }],
+      "session/cancel": [ends("cancelled"), "exit"],
+    }, { askPermission: async ({ input }) => (inputs.push(input), agent.stop(), false) });
+  }
+  expect(inputs).toEqual([{ command: "ls" }, { command: "ls", description: "Look" }]);
 });
 
 Deno.test("a conversation that Codex has lost is not begun again in silence", async () => {

@@ -48,12 +48,15 @@ Deno.test("one agent writes and another reviews, each in a conversation of its o
     {
       START: step("write", "REVIEW"),
       REVIEW: {
-        prompt: "review",
+        prompt: "review from {{context_tokens}}.",
         backend: "pi",
         output: { type: "object", required: ["notes"] },
         allowed_transitions: [{ tag: "goto", target: "FIX" }],
       },
-      FIX: { prompt: "fix {{input.notes}}", output: { type: "object", required: ["fixed"] } },
+      FIX: {
+        prompt: "fix {{input.notes}} from {{context_tokens}}.",
+        output: { type: "object", required: ["fixed"] },
+      },
     },
     ["written", "{}", '{"notes":"a typo"}', "Fixed.", '{"fixed":true}'],
     { model: "haiku" },
@@ -63,7 +66,9 @@ Deno.test("one agent writes and another reviews, each in a conversation of its o
   expect(requests.map(({ model }) => model)).toEqual([haiku, PI_MODEL, PI_MODEL, haiku, haiku]);
   expect(requests.map(({ userTexts }) => userTexts.length)).toEqual([1, 1, 2, 1, 2]);
   expect(requests[2].lastUserText).toContain("output.notes is required");
-  expect(requests[3].lastUserText).toContain("fix a typo");
+  expect(requests[3].lastUserText).toContain("fix a typo from 0.");
+  expect(requests[1].lastUserText).toContain("review from 0.");
+  expect(requests[4].lastUserText).toContain("fix a typo from 1100.");
 });
 
 Deno.test("Claude Code has only a state's tools, also in a conversation that had more", async () => {

@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { jsonOfAnswer } from "../../core/base/json_answer.ts";
 import { render } from "../../core/forms/state/language/template.ts";
+import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
 
 const SCHEMA = `{ type: object, required: [verdict], properties: {
@@ -65,6 +66,34 @@ Deno.test("an entry may test the input, and hand on a part of the answer", async
   const resultOf = async (input) => (await (await world.start("flow", { input })).ended()).result;
   expect(await resultOf('{"n":2}')).toBe("revise!");
   expect(await resultOf("you")).toBe("more tests for you");
+});
+
+Deno.test("an entry may ask, call, fork, join or wait", async () => {
+  const state = (entry) =>
+    `---\noutput: { type: object }\nallowed_transitions: [{ ${entry} }]\n---\n[{{input}}]`;
+  await using world = await createWorld({
+    "flow/workflow.yaml": "",
+    "flow/START.md": state('tag: ask, next: CALL, payload: "Ship {{output.n}}?"'),
+    "flow/CALL.md": state("tag: call, target: ECHO, return: FORK"),
+    "flow/FORK.md": state('tag: fork, target: ECHO, next: JOIN, input: "part {{output.n}}"'),
+    "flow/JOIN.md": state("tag: join, target: WAIT"),
+    "flow/WAIT.md": state('tag: wait, target: ECHO, event: built, key: "key {{output.n}}"'),
+    "flow/ECHO.sh": ECHO,
+  }, { model: (_turn, n) => JSON.stringify({ n }) });
+  const run = await world.start("flow");
+  const ask = await run.nextAsk();
+  expect(ask.prompt).toBe("Ship 1?");
+  await ask.answer("yes");
+  const signal = { event: "built", key: "key 5", payload: "green" };
+  await until(async () => (await world.post(`/v1/api/runs/${run.id}/signal`, signal)).status < 300);
+
+  expect((await run.ended()).result).toBe("green");
+  expect(world.turns.slice(1).map(({ prompt }) => prompt.split("\n")[0])).toEqual([
+    "[yes]",
+    '[{"n":2}]',
+    "[{{input}}]",
+    '[[{"agent_id":"main_echo1","result":"part 3"}]]',
+  ]);
 });
 
 Deno.test("a policy that cannot place a good answer pauses the agent, with no reminder", async () => {

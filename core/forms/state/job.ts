@@ -6,6 +6,7 @@ import { MAX_PROMPT_BYTES, MiB } from "../../base/limits.ts";
 import { debugFileOf } from "../../base/pool.ts";
 import type { Lease } from "../../engine/queue.ts";
 import type { Store } from "../../store/store.ts";
+import { belongsTo } from "../../worker/agents/backend.ts";
 import type { Sandbox } from "../../worker/sandbox/confinement.ts";
 import type { Confinement, Job, TurnWork } from "../../worker/work_source.ts";
 import {
@@ -54,17 +55,19 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
   const sandbox = options.sandbox ?? settings.sandbox;
   const workspace = workspaceForJob(store, run.id, settings, agent);
   let work: Job["work"];
+  let described = agent;
   let timeoutSeconds = settings.timeoutSeconds;
   try {
     const { scope, state } = runnableAt(store, run.id, agent.location);
     timeoutSeconds = state.timeoutSeconds ?? timeoutSeconds;
+    if (state.type === "prompt") described = asSeenBy(turnSettings(scope, state, settings), agent);
     work = state.type === "script"
       ? { kind: "script", script: state, input: agent.inputs.input }
       : {
         kind: "turn",
         ...turnSettings(scope, state, settings),
         ...promptFor(
-          templateVariables(run.id, settings, agent),
+          templateVariables(run.id, settings, described),
           agent,
           state,
           lateAnswerNote(store, attempt),
@@ -91,7 +94,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
     manifestEnvironment: settings.manifestEnvironment,
     environment: settings.environment,
     variables: {
-      ...stepVariables(run.id, settings, agent),
+      ...stepVariables(run.id, settings, described),
       ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
       ...work.kind === "script" && givenAttributes(agent),
     },
@@ -137,6 +140,13 @@ export function turnSettings(
     effort: state.effort ?? usual?.effort,
     tools: state.tools,
   };
+}
+
+/** After a change of backend, the turn's variables must not describe the old conversation. */
+function asSeenBy(turn: Pick<TurnWork, "backend" | "options">, agent: Agent): Agent {
+  const conversation = conversationOf(agent);
+  if (!conversation || belongsTo(conversation, turn)) return agent;
+  return { ...agent, location: { ...agent.location, history: { kind: "fresh" } }, progress: {} };
 }
 
 function workflowsOf(store: Store, runId: string): Confinement["workflows"] {

@@ -109,6 +109,19 @@ export interface Conversation {
   cwd?: string;
 }
 
+/** What tells two agents of the backend `acp` apart. No other backend has a command. */
+export function commandIdOf(options: Turn["options"]): string | undefined {
+  return JSON.stringify(options.command);
+}
+
+/** No agent can read another's conversation, so a change of backend starts a fresh one. */
+export function belongsTo(
+  { backend = "claude", command }: Conversation,
+  agent: { backend: string; options: Turn["options"] },
+): boolean {
+  return backend === agent.backend && command === commandIdOf(agent.options);
+}
+
 /** The backend waits for each promise, so a slow observer slows the CLI and fills no memory. */
 export type TurnObserver = (event: TurnEvent) => void | Promise<void>;
 

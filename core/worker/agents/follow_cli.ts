@@ -4,7 +4,13 @@ import type { Clock } from "../../base/clock.ts";
 import type { JsonObject } from "../../base/json.ts";
 import { Excerpt, failureReason } from "../../base/text.ts";
 import type { ProcessEnd, ProcessSpec, Slot } from "../processes/process.ts";
-import type { Backend, Conversation, Spending, TurnEvent, TurnObserver } from "./backend.ts";
+import {
+  type Backend,
+  belongsTo,
+  type Spending,
+  type TurnEvent,
+  type TurnObserver,
+} from "./backend.ts";
 import { JsonLines, MAX_LINE_CHARS } from "./json_lines.ts";
 
 /** How long a CLI that has nothing left to do is given to exit. More output does not extend it. */
@@ -25,8 +31,8 @@ export interface CliEnd {
   errorOutput: string;
 }
 
-/** Adds to `runTurn` what every CLI needs. `name` is the `backend` of its own conversations. */
-export function cliBackend(name: Conversation["backend"], runTurn: Backend["runTurn"]): Backend {
+/** Adds to `runTurn` what every CLI needs. */
+export function cliBackend(backend: string, runTurn: Backend["runTurn"]): Backend {
   return {
     keepsFiles: true,
     async runTurn(slot, turn, observer) {
@@ -34,9 +40,9 @@ export function cliBackend(name: Conversation["backend"], runTurn: Backend["runT
         slot.release();
         return { kind: "out_of_budget", costUsd: 0 };
       }
-      // A call from a workflow with another backend brings a conversation that this cannot read.
-      const { history } = turn;
-      const isOwn = !("conversation" in history) || history.conversation.backend === name;
+      const { history, options } = turn;
+      const isOwn = !("conversation" in history) ||
+        belongsTo(history.conversation, { backend, options });
       return await runTurn(slot, isOwn ? turn : { ...turn, history: { kind: "fresh" } }, observer);
     },
   };

@@ -11,14 +11,15 @@ import type { JsonObject } from "../../../base/json.ts";
 import type { Prices } from "../../../base/prices/prices.ts";
 import { type SilenceWatch, watchSilence } from "../../processes/follow_process.ts";
 import type { Slot } from "../../processes/process.ts";
-import type {
-  Backend,
-  PersonMessage,
-  Turn,
-  TurnEvent,
-  TurnObserver,
-  TurnOutcome,
-  TurnResult,
+import {
+  type Backend,
+  commandIdOf,
+  type PersonMessage,
+  type Turn,
+  type TurnEvent,
+  type TurnObserver,
+  type TurnOutcome,
+  type TurnResult,
 } from "../backend.ts";
 import { failureOf } from "../failure.ts";
 import { cliBackend, EXIT_GRACE_MS, followCli, type MessageReader } from "../follow_cli.ts";
@@ -39,18 +40,9 @@ const AFTER_DENIAL = "That tool call was denied, so it did not run. Go on withou
 export function createAcpBackend(agent: AcpAgent, clock: Clock, prices: Prices): Backend {
   const { runTurn } = cliBackend(agent.name, async (slot, turn, observer) => {
     const library = await import("@agentclientprotocol/sdk/unstable");
-    // One agent cannot read another's conversation, though both are the backend `acp`.
-    const { history } = turn;
-    const isOwn = !("conversation" in history) ||
-      history.conversation.command === commandIdOf(agent, turn);
-    const own: Turn = isOwn ? turn : { ...turn, history: { kind: "fresh" } };
-    return await new AcpTurn(agent, own, observer, clock, prices).run(library, slot);
+    return await new AcpTurn(agent, turn, observer, clock, prices).run(library, slot);
   });
   return { runTurn };
-}
-
-function commandIdOf(agent: AcpAgent, { options }: Turn): string | undefined {
-  return agent.command ? undefined : JSON.stringify(options.command);
 }
 
 class AcpTurn {
@@ -196,7 +188,7 @@ class AcpTurn {
       text = [text, ...this.#inRequest.map((message) => message.text)].filter(Boolean).join("\n\n");
       this.#wasDenied = false;
       transcript.beginPrompt(sessionId, text);
-      const command = commandIdOf(this.#agent, turn);
+      const command = commandIdOf(turn.options);
       this.#meter.conversation = { id: sessionId, backend, ...command && { command } };
       const result = await this.#peer.request("session/prompt", {
         sessionId,

@@ -58,7 +58,7 @@ export function createClaudeBackend(
   clock: Clock,
   prices: Prices = new Prices(undefined, clock),
 ): Backend {
-  return cliBackend(undefined, async (slot, turn, observer) => {
+  return cliBackend("claude", async (slot, turn, observer) => {
     const transcript = new Transcript(turn, prices);
     const dialogue = new Dialogue(turn, transcript);
     const stdin = dialogue.input.stream;
