@@ -33,8 +33,11 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
       return event.until
         ? paint("dim", `  until ${new Date(event.until).toLocaleString()}`)
         : undefined;
-    case "agent_paused":
-      return paint("yellow", `  paused (${event.reason.replace("_", " ")})`);
+    case "agent_paused": {
+      // The event has this name for the failure of any backend.
+      const reason = event.reason === "claude_error" ? "backend error" : event.reason;
+      return paint("yellow", `  paused (${reason.replace("_", " ")})`);
+    }
     case "error_occurred":
       if (!event.is_retryable) return undefined;
       return paint(

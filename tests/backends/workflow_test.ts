@@ -84,6 +84,7 @@ Deno.test("any ACP agent runs by its command, and pauses at what it cannot do", 
 
   expect(code).toBe(1);
   expect(stderr).toContain("No price is known for the agent's model");
+  expect(stderr).toContain("paused (backend error)");
   expect(stderr).toContain("paused at NEXT.md: The ACP agent cannot continue a conversation");
 });
 
