@@ -1,6 +1,8 @@
+import { useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { IconButton } from "./buttons.tsx";
+import { whyCannotSend } from "./form.tsx";
 
 interface DialogProps {
   title: string;
@@ -27,5 +29,31 @@ export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
         {children}
       </div>
     </dialog>
+  );
+}
+
+interface DialogButtonProps {
+  isPrimary?: boolean;
+  dialog(onClose: () => void): JSX.Element;
+  children: ComponentChildren;
+}
+
+/** Opens a dialog that acts on a run. It is disabled, with the reason, for one who may not. */
+export function DialogButton({ isPrimary, dialog, children }: DialogButtonProps): JSX.Element {
+  const isOpen = useSignal(false);
+  const disabledReason = whyCannotSend("execute");
+  return (
+    <>
+      <button
+        type="button"
+        class={isPrimary ? "button primary" : "button"}
+        disabled={!!disabledReason}
+        title={disabledReason}
+        onClick={() => isOpen.value = true}
+      >
+        {children}
+      </button>
+      {isOpen.value && dialog(() => isOpen.value = false)}
+    </>
   );
 }

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import type { OverviewRun } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
-import { Dialog } from "../parts/dialog.tsx";
+import { Dialog, DialogButton } from "../parts/dialog.tsx";
 import {
   FieldError,
   Form,
@@ -78,21 +78,10 @@ function StopButton({ runId, isForced }: { runId: string; isForced: boolean }): 
 }
 
 export function RetryButton({ run }: { run: OverviewRun }): JSX.Element {
-  const isOpen = useSignal(false);
-  const disabledReason = whyCannotSend("execute");
   return (
-    <>
-      <button
-        type="button"
-        class="button primary"
-        disabled={!!disabledReason}
-        title={disabledReason}
-        onClick={() => isOpen.value = true}
-      >
-        <Icon name="retry" />Retry
-      </button>
-      {isOpen.value && <RetryDialog run={run} onClose={() => isOpen.value = false} />}
-    </>
+    <DialogButton isPrimary dialog={(onClose) => <RetryDialog run={run} onClose={onClose} />}>
+      <Icon name="retry" />Retry
+    </DialogButton>
   );
 }
 

@@ -7,8 +7,8 @@ import type { Overview } from "../../protocol/replies/console.ts";
 import type { Run } from "../../protocol/replies/runs.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, newIdempotencyKey, path, post } from "../api/client.ts";
-import { Dialog } from "../parts/dialog.tsx";
-import { Field, FieldError, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
+import { Dialog, DialogButton } from "../parts/dialog.tsx";
+import { Field, FieldError, Form, SendButton } from "../parts/form.tsx";
 import { go, href } from "../shell/router.ts";
 import { shortId } from "../text/format.ts";
 import { messageOf, plain } from "../text/plain.ts";
@@ -22,20 +22,11 @@ interface ForkProps {
 }
 
 export function ForkButton(props: ForkProps): JSX.Element {
-  const isOpen = useSignal(false);
-  const disabledReason = whyCannotSend("execute");
   return (
     <div class="row">
-      <button
-        type="button"
-        class="button"
-        disabled={!!disabledReason}
-        title={disabledReason}
-        onClick={() => isOpen.value = true}
-      >
+      <DialogButton dialog={(onClose) => <ForkDialog {...props} onClose={onClose} />}>
         Fork from here
-      </button>
-      {isOpen.value && <ForkDialog {...props} onClose={() => isOpen.value = false} />}
+      </DialogButton>
     </div>
   );
 }

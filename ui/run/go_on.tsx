@@ -5,8 +5,8 @@ import type { JSX } from "preact";
 import type { WaysOn } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
-import { Dialog } from "../parts/dialog.tsx";
-import { Field, FieldError, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
+import { Dialog, DialogButton } from "../parts/dialog.tsx";
+import { Field, FieldError, Form, SendButton } from "../parts/form.tsx";
 import { messageOf, plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
 
@@ -20,20 +20,11 @@ interface GoOnProps {
 }
 
 export function GoOnButton(props: GoOnProps): JSX.Element {
-  const isOpen = useSignal(false);
-  const disabledReason = whyCannotSend("execute");
   return (
     <div class="row">
-      <button
-        type="button"
-        class="button"
-        disabled={!!disabledReason}
-        title={disabledReason}
-        onClick={() => isOpen.value = true}
-      >
+      <DialogButton dialog={(onClose) => <GoOnDialog {...props} onClose={onClose} />}>
         It happened, go on
-      </button>
-      {isOpen.value && <GoOnDialog {...props} onClose={() => isOpen.value = false} />}
+      </DialogButton>
     </div>
   );
 }

@@ -1,32 +1,20 @@
 // Moving a live run to its workflow as it is now. The dialog shows a dry run first.
 
-import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import type { OverviewRun } from "../../protocol/replies/console.ts";
 import type { Moved } from "../../protocol/replies/runs.ts";
 import { useAction } from "../api/action.ts";
 import { path, post } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
-import { Dialog } from "../parts/dialog.tsx";
-import { FieldError, SendButton, whyCannotSend } from "../parts/form.tsx";
+import { Dialog, DialogButton } from "../parts/dialog.tsx";
+import { FieldError, SendButton } from "../parts/form.tsx";
 import { plain } from "../text/plain.ts";
 
 export function MoveButton({ run }: { run: OverviewRun }): JSX.Element {
-  const isOpen = useSignal(false);
-  const disabledReason = whyCannotSend("execute");
   return (
-    <>
-      <button
-        type="button"
-        class="button"
-        disabled={!!disabledReason}
-        title={disabledReason}
-        onClick={() => isOpen.value = true}
-      >
-        Move
-      </button>
-      {isOpen.value && <MoveDialog run={run} onClose={() => isOpen.value = false} />}
-    </>
+    <DialogButton dialog={(onClose) => <MoveDialog run={run} onClose={onClose} />}>
+      Move
+    </DialogButton>
   );
 }
 
