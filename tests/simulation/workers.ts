@@ -11,6 +11,7 @@ import { PROJECT } from "./workflows.ts";
 export function createWorkers({ dice, ledger, log, command, unique, randomCostUsd }) {
   const held = new Set();
   const past = [];
+  const ended = new Set();
   const anyLease = () => dice.pick(past.length > 0 && dice.chance(0.15) ? past : [...held]);
   const letGo = (lease) => held.delete(lease) && past.push(lease);
   const onLease = (name, lease, decide) =>
@@ -80,7 +81,9 @@ export function createWorkers({ dice, ledger, log, command, unique, randomCostUs
     }
     if (refusal && after.lateResult?.output === output) ledger.states.set(lease.run.id, output);
     if (!refusal) {
-      demand(!ledger.costs.has(lease.attempt.id), "a lease ends its attempt once", lease.id);
+      // Not told by its cost: a restart extends a deadline, so a report may follow a charged late one.
+      demand(!ended.has(lease.id), "a lease ends its attempt once", lease.id);
+      ended.add(lease.id);
       ledger.costs.set(lease.attempt.id, spend.costUsd);
       if (error) ledger.bodyFailed(lease.attempt);
       else {
