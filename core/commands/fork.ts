@@ -1,9 +1,10 @@
 // A person's fork: a new run that starts at one step of another, which stays as it is.
 
 import { RaylineError } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
 import { removeIfThere, statIfThere } from "../base/files.ts";
 import type { Core } from "../core.ts";
-import type { ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
+import type { ForkFiles, ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
 import { copyFolders } from "../maintenance/backup.ts";
@@ -11,6 +12,8 @@ import { listOf } from "../maintenance/removal.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { pinChildren, resolveChildren } from "./start.ts";
+
+const BLOBS_AT_ONCE = 1000;
 
 export interface ForkOptions {
   /** Whether to go ahead though the fork may repeat an `at_most_once` step. */
@@ -46,7 +49,9 @@ export async function startFork(
   const copied: string[] = [];
   let isStarted = false;
   try {
-    for (const { from, to } of prepared.folders) {
+    if (!options.isForced) refuseRepeats(engine.store, original.id, prepared);
+    if (prepared.files) await shareBlobs(engine, original.id, prepared.files);
+    for (const { from, to } of prepared.files?.folders ?? []) {
       if (!statIfThere(from) || Deno.lstatSync(from).isSymlink) continue;
       if (!statIfThere(to)) copied.push(to);
       await copyFolders(from, ["."], to);
@@ -64,6 +69,26 @@ export async function startFork(
   }
 }
 
+/** Also records the fork, so that after a crash the original's deletion finds what was copied. */
+async function shareBlobs(
+  engine: Engine,
+  runId: string,
+  { forkId, seq }: ForkFiles,
+): Promise<void> {
+  const shareAfter = (afterId: number) =>
+    engine.command(({ store }) => {
+      keptRun(store, runId);
+      const { beginFork, lastBlobOfPage, inheritBlobs } = store.checkpoints;
+      beginFork.run({ runId, forkId });
+      const { lastId } = lastBlobOfPage.one({ runId, afterId, limit: BLOBS_AT_ONCE });
+      if (lastId !== undefined) inheritBlobs.run({ runId, forkId, seq, afterId, lastId });
+      return lastId;
+    });
+  for (let afterId: number | undefined = 0; afterId !== undefined; await yieldToEventLoop()) {
+    afterId = await shareAfter(afterId);
+  }
+}
+
 function earlierFork(store: Store, { project }: Run, { idempotencyKey }: ForkOptions) {
   return idempotencyKey === undefined
     ? undefined
@@ -78,9 +103,8 @@ function begin(
   onCreated: (run: Run) => void,
 ): Run {
   const { store } = tx;
-  const original = getRun(store, id);
-  // Some of what was read may have been deleted already.
-  if (store.upkeep.removal.get(original)) throw runNotFound(id);
+  const original = keptRun(store, id);
+  // A live original may have run such a step while its files were copied.
   if (!isForced) refuseRepeats(store, id, prepared);
   const { project, correlation, maxSteps, maxCostUsd, timeoutMs } = original;
   const origin = { forkedFromId: id, forkedAt: prepared.stepKey };
@@ -93,9 +117,17 @@ function begin(
     },
     onCreated,
   });
+  store.checkpoints.finishFork.run({ runId: id, forkId: run.id });
   const stillGoing = "The original has not ended. If only the fork should go on, cancel it.";
   const notes = [...prepared.notes, ...original.status === "running" ? [stillGoing] : []];
   store.runValues.set.run({ runId: run.id, name: "fork_notes", value: notes });
+  return run;
+}
+
+/** Once a run's deletion has begun, some of what was read from it may be gone. */
+function keptRun(store: Store, id: string): Run {
+  const run = getRun(store, id);
+  if (store.upkeep.removal.get(run)) throw runNotFound(id);
   return run;
 }
 

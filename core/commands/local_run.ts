@@ -29,7 +29,7 @@ import { loadScope } from "../forms/state/scopes/load.ts";
 import { openLocator } from "../forms/state/scopes/locator.ts";
 import type { Scope } from "../forms/state/scopes/scope.ts";
 import { saveSettings, type Settings } from "../forms/state/settings.ts";
-import { prepareWorkspace } from "../forms/state/workspace.ts";
+import { checkForkWorkspace, prepareWorkspace } from "../forms/state/workspace.ts";
 import { expireDebugOutput } from "../maintenance/expiry.ts";
 import { createRuntime, fileNameOf, type Runtime, type RuntimeOptions } from "../runtime.ts";
 import type { Entry } from "../store/journal.ts";
@@ -167,7 +167,7 @@ function lockFileOf({ poolDir }: Pool, runId: string): string {
 
 /** Starts the locked run as a fork of `originalId`. Gives the step, and what the person should know. */
 export async function forkLocalRun(
-  { runId, runtime: { engine, pool } }: LocalRun,
+  { runId, runtime: { engine, pool, env } }: LocalRun,
   originalId: string,
   settings: Settings,
   request: ForkRequest & ForkOptions,
@@ -178,6 +178,7 @@ export async function forkLocalRun(
     throw new RaylineError({ code: "conflict", message, hint: "Choose another --workflow-id" });
   }
   const original = getRun(store, originalId);
+  if (settings.workspace) await checkForkWorkspace(env, settings.workspace, runId);
   const prepared = await prepareFork(store, original, request, { runId, settings }, pool);
   await startFork(engine, original, prepared, request);
   return prepared;

@@ -26,6 +26,14 @@ export interface ForkRequest {
 }
 
 /** What a form makes of a request to fork. Nothing has been changed yet. */
+/** What may be too large for one command, and so is copied before the fork starts. */
+export interface ForkFiles {
+  forkId: string;
+  folders: { from: string; to: string }[];
+  /** The fork shares the blobs that the original had when its journal was this long. */
+  seq: number;
+}
+
 export interface PreparedFork {
   /** The step that the fork starts at. */
   stepKey: string;
@@ -33,8 +41,8 @@ export interface PreparedFork {
   notes: string[];
   /** The workflows that the fork may start as children. */
   children: WorkflowRef[];
-  /** To be copied before the fork starts. */
-  folders: { from: string; to: string }[];
+  /** Unset if the fork has no files. */
+  files?: ForkFiles;
   /** Whether the fork may run this step of the original again. */
   repeats(step: OnceStep): boolean;
   start(tx: Tx, start: Pick<RunStart, "lineage" | "onCreated"> & { limits: RunLimits }): Run;

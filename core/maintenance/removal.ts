@@ -115,13 +115,17 @@ async function removeFiles(
   if (report.conversationIds) {
     for (const id of files.conversationIds()) report.conversationIds.add(id);
   }
-  const left = await removeRunFiles(pool, {
-    runId: run.id,
-    createdMs: run.createdMs,
-    tasks: taskFoldersOf(run.id, files.taskFolderPattern, files.agents),
-    askIds: files.askIds,
-  });
-  for (const path of [...left, ...await files.removeWorktrees()]) report.left.add(path);
+  const forks = store.checkpoints.unfinishedForks.all({ runId: run.id });
+  for (const runId of [run.id, ...forks.map(({ forkId }) => forkId)]) {
+    const left = await removeRunFiles(pool, {
+      runId,
+      createdMs: run.createdMs,
+      tasks: taskFoldersOf(runId, files.taskFolderPattern, files.agents),
+      askIds: files.askIds,
+    });
+    for (const path of left) report.left.add(path);
+  }
+  for (const path of await files.removeWorktrees()) report.left.add(path);
 }
 
 /** Returns the index of the first run that is still there. */

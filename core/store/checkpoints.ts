@@ -18,7 +18,8 @@ export interface Checkpoint {
 export type OnceStep = Pick<Attempt, "stepKey" | "agentId" | "lastSeq"> & { topKey: string };
 
 type StepKey = { runId: string; stepKey: string };
-type Inheritance = { fromRunId: string; runId: string; seq: number };
+type ForkKey = { runId: string; forkId: string };
+type BlobRange = ForkKey & { seq: number; afterId: number; lastId: number };
 
 export function checkpointQueries(db: Database) {
   return {
@@ -55,9 +56,31 @@ export function checkpointQueries(db: Database) {
       `SELECT * FROM runs WHERE forked_from_id = :id AND ordinal > :ordinal
        ORDER BY ordinal DESC LIMIT :limit`,
     ),
-    inheritBlobs: db.query<Inheritance>(
+    beginFork: db.query<ForkKey>(
+      "INSERT INTO unfinished_forks VALUES (:runId, :forkId) ON CONFLICT DO NOTHING",
+    ),
+    finishFork: db.query<ForkKey>(
+      "DELETE FROM unfinished_forks WHERE run_id = :runId AND fork_id = :forkId",
+    ),
+    /** Leaves out an id that the command line has since given to a run, whose folders they now are. */
+    unfinishedForks: db.query<{ runId: string }, { forkId: string }>(
+      `SELECT fork_id FROM unfinished_forks
+       WHERE run_id = :runId AND NOT EXISTS (SELECT 1 FROM runs WHERE id = fork_id)`,
+    ),
+    /** Where the next `limit` of a run's blobs end. Unset if there are no more. */
+    lastBlobOfPage: db.query<
+      { runId: string; afterId: number; limit: number },
+      { lastId?: number }
+    >(
+      `SELECT max(blob_id) AS last_id FROM (
+         SELECT blob_id FROM blob_refs WHERE run_id = :runId AND blob_id > :afterId
+         ORDER BY blob_id LIMIT :limit)`,
+    ),
+    inheritBlobs: db.query<BlobRange>(
       `INSERT INTO blob_refs (run_id, blob_id, seq)
-       SELECT :runId, blob_id, 0 FROM blob_refs WHERE run_id = :fromRunId AND seq <= :seq`,
+       SELECT :forkId, blob_id, 0 FROM blob_refs
+       WHERE run_id = :runId AND blob_id > :afterId AND blob_id <= :lastId AND seq <= :seq
+       ON CONFLICT DO NOTHING`,
     ),
   };
 }

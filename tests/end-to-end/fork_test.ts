@@ -6,6 +6,7 @@ import { createFolder } from "../support/folder.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { createProject } from "../support/ray.ts";
+import { until } from "../support/until.ts";
 
 const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
 
@@ -103,4 +104,48 @@ Deno.test("a fork at a middle step has the conversation and the files of that mo
     expect(text).not.toMatch(/-later/);
     expect(text).not.toContain(original.id);
   }
+});
+
+Deno.test("erasure finds the task folder that was copied for a fork which a crash cut short", async () => {
+  await using project = createProject({
+    "flow/START.sh": `echo private > "$RAYMOND_TASK_FOLDER/note"; echo '<result>ok</result>'`,
+    "flow/workflow.yaml": "name: flow",
+    // Once the real tar has unpacked the copy, this one kills the daemon.
+    "bin/tar": `#!/bin/bash
+      PATH=\${PATH#*:} tar "$@"
+      root=$(dirname "$0")/..
+      notes=("$root"/.raymond/tasks/*/main/note)
+      if ((\${#notes[@]} == 2)); then kill -9 "$(cat "$root/pid")"; fi`,
+  });
+  Deno.chmodSync(project.path("bin/tar"), 0o755);
+  const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
+  const first = await project.serve(["--root", "."], { env });
+  project.write({ pid: String(first.process.pid) });
+  const original = await first.start("flow", { correlation: { user_id: "u1" } });
+  await original.ended();
+  const taskFolders = () => [...Deno.readDirSync(project.path(".raymond/tasks"))];
+
+  await project.ray("runs", "fork", original.id, "--at", "START");
+  await until(() => first.process.code !== undefined);
+  expect(taskFolders()).toHaveLength(2);
+
+  const second = await project.serve(["--root", "."]);
+  expect((await second.call("DELETE", "/v1/api/subjects/u1")).body.runs_erased).toBe(1);
+  expect(taskFolders()).toEqual([]);
+});
+
+Deno.test("ray --fork does not take over a branch that exists", async () => {
+  await using project = createProject({
+    "flow/workflow.yaml": "workspace: worktree",
+    "flow/START.sh": "echo '<result>ok</result>'",
+  });
+  project.git("add", ".");
+  project.git("commit", "-m", "Begin");
+  project.git("branch", "ray/mine");
+  await project.ray("flow", "--workflow-id", "first");
+
+  const forked = await project.ray("--fork", "first", "--at", "START", "--workflow-id", "mine");
+
+  expect(forked.stderr).toContain('has a branch "ray/mine"');
+  expect(project.git("branch", "--list", "ray/*")).toBe("ray/mine");
 });

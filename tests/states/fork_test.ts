@@ -1,3 +1,4 @@
+import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { rowsOf } from "../records/support.ts";
 import { createWorld } from "../support/world.ts";
@@ -81,4 +82,27 @@ Deno.test("a fork has task folders of its own, and erasure takes it with its ori
   expect((await world.call("DELETE", "/v1/api/subjects/u1")).body.runs_erased).toBe(2);
   expect(planOf(fork)).toEqual([]);
   expect(rowsOf(world.pool.storeFile, "SELECT 1 FROM checkpoints")).toEqual([]);
+});
+
+Deno.test("a fork gets every blob of its moment, and those of one that failed go with the original", async () => {
+  await using world = await createWorld(NESTED);
+  const run = await world.start("flow", { input: "0" });
+  await run.ended();
+  using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
+  // Several commands' worth, of which every other one came after the step.
+  db.exec(`WITH RECURSIVE ids (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM ids WHERE id < 2500)
+    INSERT INTO blobs SELECT id, 'default', randomblob(32), x'00' FROM ids;
+    INSERT INTO blob_refs SELECT '${run.id}', id, id % 2 * 1000 FROM blobs`);
+  const count = (table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n;
+  const fork = await forkOf(world, run, { at: "START" });
+  await fork.ended();
+  // This one fails in its last command.
+  db.exec("CREATE TRIGGER no_run BEFORE INSERT ON runs BEGIN SELECT RAISE(ABORT, 'no run'); END");
+  await world.post(`/v1/api${run.path}/fork`, { at: "START" });
+  expect(count("blob_refs")).toBe(2500 + 2 * 1250);
+
+  await world.call("DELETE", run.path);
+  expect([count("blobs"), count("blob_refs")]).toEqual([1250, 1250]);
+  await world.call("DELETE", fork.path);
+  expect(count("blobs")).toBe(0);
 });

@@ -65,6 +65,9 @@ export async function prepareFork(
   const locations = live.flatMap(locationsOf);
   const { scopes, warnings } = await reloadScopes(store, original.id, source, locations);
   const seqOf = new Map(agents.map(({ agent, seq }) => [agent.id, seq]));
+  const folders = (settings.workspace ? unsavedFolders(before) : taskMoves.map(([from]) => from))
+    .map((from) => ({ from, to: withMovedPaths(from, taskMoves) }))
+    .filter(({ from, to }) => from !== to);
 
   return {
     stepKey,
@@ -75,10 +78,7 @@ export async function prepareFork(
       ...warnings,
     ],
     children: [],
-    folders: (settings.workspace ? unsavedFolders(before) : taskMoves.map(([from]) => from))
-      .map((from) => ({ from, to: withMovedPaths(from, taskMoves) })).filter(({ from, to }) =>
-        from !== to
-      ),
+    files: { forkId: runId, folders, seq: at.seq },
     repeats: ({ agentId = "", lastSeq = Infinity }) => lastSeq >= (seqOf.get(agentId) ?? 0),
     start(tx, { lineage, limits }) {
       const { definitionId, definitionVersion, form } = original;
@@ -91,7 +91,6 @@ export async function prepareFork(
         manifestEnvironment: settings.isServed ? manifest.environment : undefined,
       });
       for (const scope of scopes) pinScope(store, runId, scope);
-      store.checkpoints.inheritBlobs.run({ fromRunId: original.id, runId, seq: at.seq });
       for (const past of agents) {
         copyConversations(store, tx.random, past, { fromRunId: original.id, runId, moves });
         saveAgent(store, runId, past.agent);

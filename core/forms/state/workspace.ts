@@ -46,6 +46,16 @@ export async function prepareWorkspace(
   return { ...await inspectRepository(env, launchDir, base, wanted), worktreesDir };
 }
 
+/** Throws what a start would, if a fork with that id cannot have its worktree and branch. */
+export async function checkForkWorkspace(
+  env: Record<string, string>,
+  workspace: Workspace,
+  runId: string,
+): Promise<void> {
+  const { repository, base } = workspace;
+  await inspectRepository(env, repository, base, placeOf(workspace, runId, MAIN_AGENT));
+}
+
 /** A child run starts inside a command, so its workspace is prepared when its root starts. */
 export function pinChildWorkspace(
   store: Store,

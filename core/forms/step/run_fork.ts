@@ -90,7 +90,6 @@ export async function prepareFork(
         `fork passes over them: ${passedOver.join(", ")}. To run them, fork at an earlier step.`,
     ].filter((note) => note !== false),
     children: childRefs(project, body),
-    folders: [],
     repeats: ({ topKey }) => !isBefore(isAt(topKey), start),
     start: (tx, { onCreated, ...rest }) =>
       startStepRun(tx, key, {

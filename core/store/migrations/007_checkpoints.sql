@@ -11,13 +11,19 @@ CREATE TABLE blobs (
 ) STRICT;
 
 CREATE TABLE blob_refs (
-  run_id  TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  -- No foreign key, since a fork gets its references before it is a run. Triggers delete them.
+  run_id  TEXT NOT NULL,
   blob_id INTEGER NOT NULL REFERENCES blobs (id),
   -- How long the run's journal was when it first needed the blob.
   seq     INTEGER NOT NULL,
   UNIQUE (run_id, blob_id)
 ) STRICT;
 CREATE INDEX blob_refs_by_blob ON blob_refs (blob_id);
+
+CREATE TRIGGER drop_blob_refs_of_run AFTER DELETE ON runs
+BEGIN
+  DELETE FROM blob_refs WHERE run_id = OLD.id;
+END;
 
 CREATE TRIGGER drop_unreferenced_blob AFTER DELETE ON blob_refs
 WHEN NOT EXISTS (SELECT 1 FROM blob_refs WHERE blob_id = OLD.blob_id)
@@ -75,6 +81,19 @@ FROM run_values WHERE name = 'state';
 ALTER TABLE runs ADD COLUMN forked_from_id TEXT;
 ALTER TABLE runs ADD COLUMN forked_at TEXT;
 CREATE INDEX runs_by_original ON runs (forked_from_id) WHERE forked_from_id IS NOT NULL;
+
+-- A fork gets its task folders and blobs before it is a run. Until then, they go with the original.
+CREATE TABLE unfinished_forks (
+  run_id  TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+  fork_id TEXT NOT NULL,
+  PRIMARY KEY (run_id, fork_id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER drop_blob_refs_of_unfinished_fork AFTER DELETE ON unfinished_forks
+WHEN NOT EXISTS (SELECT 1 FROM runs WHERE id = OLD.fork_id)
+BEGIN
+  DELETE FROM blob_refs WHERE run_id = OLD.fork_id;
+END;
 
 -- A run that is cleaning up is still running. This is how it will end.
 ALTER TABLE runs ADD COLUMN ending_json TEXT;
