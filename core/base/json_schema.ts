@@ -1,8 +1,8 @@
 import { Ajv2020, type ErrorObject } from "ajv/dist/2020.js";
 import { BoundedCache } from "./bounded_cache.ts";
 import { explain } from "./errors.ts";
-import type { Json } from "./json.ts";
 import { TIME_LIMIT_MS, withinTimeLimit } from "./event_loop.ts";
+import type { Json } from "./json.ts";
 
 type Validate = ReturnType<Ajv2020["compile"]>;
 
@@ -35,7 +35,7 @@ export function schemaFlaw(schema: Json, name: string): string | undefined {
   const check = checkSchema ??= new Ajv2020(OPTIONS).getSchema(META_SCHEMA) as Validate;
   try {
     const flaw = withinTimeLimit(() =>
-      errorsOf(check, rounded(schema), name, 1)[0] ?? void compile(schema)
+      errorsOf(check, rounded(schema), name, 1)[0]?.message ?? void compile(schema)
     );
     return flaw ? flaw.value : `${TOO_SLOW}. Make it smaller`;
   } catch (error) {
@@ -45,19 +45,30 @@ export function schemaFlaw(schema: Json, name: string): string | undefined {
 
 /** Up to `most` ways in which the value `name` misfits a schema that has passed `schemaFlaw`. */
 export function valueFlaws(schema: Json, value: Json, name: string, most = 1): string[] {
+  return valueMisfits(schema, value, name, most).map(({ message }) => message);
+}
+
+/** `pointer` is the JSON Pointer of the part that is wrong or missing. */
+export type Misfit = { pointer: string; message: string };
+
+/** The same, each with its place. */
+export function valueMisfits(schema: Json, value: Json, name: string, most: number): Misfit[] {
   const allErrors = most > 1;
   const validate = validators.get(
     JSON.stringify([allErrors, schema]),
     () => compile(schema, allErrors),
   );
   const checked = rounded(value);
+  const whole = (message: string) => [{ pointer: "", message }];
   try {
     return withinTimeLimit(() => errorsOf(validate, checked, name, most))?.value ??
-      [`${name} ${TOO_SLOW} against ${
-        name === "input" ? "input_schema" : "its schema"
-      }. Send less, or simplify the schema`];
+      whole(
+        `${name} ${TOO_SLOW} against ${
+          name === "input" ? "input_schema" : "its schema"
+        }. Send less, or simplify the schema`,
+      );
   } catch (error) {
-    return [`the schema of ${name} cannot be applied: ${explain(error)}`];
+    return whole(`the schema of ${name} cannot be applied: ${explain(error)}`);
   }
 }
 
@@ -87,9 +98,17 @@ function compilePattern(pattern: string): RegExp {
   }
 }
 
-function errorsOf(validate: Validate, value: unknown, name: string, most: number): string[] {
+function errorsOf(validate: Validate, value: unknown, name: string, most: number): Misfit[] {
   if (validate(value)) return [];
-  return validate.errors!.slice(0, most).map((error) => inPlainWords(error, name));
+  return validate.errors!.slice(0, most).map((error) => ({
+    pointer: pointerOf(error),
+    message: inPlainWords(error, name),
+  }));
+}
+
+function pointerOf({ instancePath, params: { missingProperty } }: ErrorObject): string {
+  if (missingProperty === undefined) return instancePath;
+  return `${instancePath}/${missingProperty.replaceAll("~", "~0").replaceAll("/", "~1")}`;
 }
 
 function inPlainWords(error: ErrorObject, name: string): string {

@@ -207,7 +207,7 @@ export async function resumeLocalRun(
   if (ask && !bypass) {
     const needsAnswer = await engine.command((tx) => {
       applyChanges();
-      if (answer !== undefined) answerAsk(tx, runId, ask.id, answer);
+      if (answer !== undefined) answerAsk(tx, runId, ask.id, { response: answer });
       const canGoOn = settings.onAsk === "wait" ||
         (answer === undefined
           ? isExpired(ask, clock.nowMs())
@@ -327,7 +327,7 @@ export async function answerLocalAsk(
 ): Promise<boolean> {
   if (choices && !pickChoice(choices, text)) return false;
   await engine.commandWithRetry(
-    (tx) => isOpen(engine, runId, id) && answerAsk(tx, runId, id, text),
+    (tx) => isOpen(engine, runId, id) && answerAsk(tx, runId, id, { response: text }),
     signal,
   );
   return true;

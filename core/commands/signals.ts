@@ -1,10 +1,9 @@
 // What reaches a run from outside: events, signals, answers and messages.
 
 import type * as Reply from "../../protocol/replies/mod.ts";
-import { textOf } from "../base/json.ts";
 import type { Core } from "../core.ts";
-import { answerAsk, askOf, findAsk, pendingAsk } from "../engine/asks/asks.ts";
-import { answerText } from "../engine/asks/choices.ts";
+import type { SentAnswer } from "../engine/asks/answers.ts";
+import { answerAsk, askOf, pendingAsk } from "../engine/asks/asks.ts";
 import type { MultipartForm } from "../engine/asks/multipart.ts";
 import { answerWithFiles } from "../engine/asks/uploads.ts";
 import { publish, type Receipt, type Signal, signal } from "../engine/events.ts";
@@ -27,26 +26,21 @@ export async function publishEvent(
 export function signalRun(
   { runtime }: Core,
   runId: string,
-  { choice, ...sent }: Signal & { key?: string; stepKey?: string; choice?: string },
+  sent: Signal & { key?: string; stepKey?: string; choice?: string },
 ): Promise<Reply.Receipt> {
-  return runtime.engine.command((tx) => {
-    const payload = choice === undefined ? sent.payload : answerText(
-      findAsk(tx.store, runId, sent.event) ?? {},
-      { choice, response: textOf(sent.payload) },
-    );
-    return receiptToWire(signal(tx, getRun(tx.store, runId), { ...sent, payload }));
-  });
+  return runtime.engine.command((tx) => receiptToWire(signal(tx, getRun(tx.store, runId), sent)));
 }
 
 export async function answer(
   { runtime: { engine }, uploadCaps }: Core,
   runId: string,
   askId: string,
-  sent: { choice?: string; response?: string } | MultipartForm,
+  sent: SentAnswer | MultipartForm,
 ): Promise<Reply.Answered> {
-  const ask = askOf(engine.store, pendingAsk(engine.store, runId, askId, engine.clock.nowMs()));
-  if ("body" in sent) await answerWithFiles(engine, ask, sent, uploadCaps);
-  else await engine.command((tx) => answerAsk(tx, runId, askId, answerText(ask, sent)));
+  if ("body" in sent) {
+    const ask = askOf(engine.store, pendingAsk(engine.store, runId, askId, engine.clock.nowMs()));
+    await answerWithFiles(engine, ask, sent, uploadCaps);
+  } else await engine.command((tx) => answerAsk(tx, runId, askId, sent));
   return { run_id: runId, ask_id: askId, status: "resumed" };
 }
 

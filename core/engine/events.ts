@@ -2,10 +2,12 @@
 
 import { RaylineError } from "../base/errors.ts";
 import { sha256 } from "../base/ids.ts";
-import { canonicalJson, isStorable, type Json } from "../base/json.ts";
+import { canonicalJson, isStorable, type Json, textOf } from "../base/json.ts";
 import { DAY_MS, MAX_NAME_CHARS } from "../base/limits.ts";
 import type { Run } from "../store/runs.ts";
 import type { Wait } from "../store/waits.ts";
+import { answerAsk, askOf } from "./asks/asks.ts";
+import { findChoice } from "./asks/choices.ts";
 import type { Tx } from "./engine.ts";
 import { getRun } from "./runs.ts";
 import { setTimer } from "./timers.ts";
@@ -44,15 +46,18 @@ export function publish(tx: Tx, project: string, key: string, sent: Signal): Rec
   return { outcome: wait ? "delivered" : "parked", eventId };
 }
 
-/** `key` and `stepKey` say which wait is meant, where the run has several on the event. */
+/**
+ * `key` and `stepKey` say which wait is meant, where the run has several on the event. An ask takes
+ * the payload as its value if it has a schema, and otherwise as its response.
+ */
 export function signal(
   tx: Tx,
   { id: runId, project }: Run,
-  sent: Signal & { key?: string; stepKey?: string },
+  sent: Signal & { key?: string; stepKey?: string; choice?: string },
 ): Receipt {
-  const { event, payload, key, stepKey } = sent;
+  const { event, payload, key, stepKey, choice } = sent;
   const eventId = sent.eventId ??
-    sha256(canonicalJson([runId, event, payload ?? null, { key, stepKey }]));
+    sha256(canonicalJson([runId, event, payload ?? null, { key, stepKey, choice }]));
   const waits = tx.store.waits.fitting.all({ runId, event, key, stepKey, nowMs: tx.nowMs });
   const [wait] = waits;
   if ((sent.eventId || !wait) && isSeen(tx, project, eventId)) {
@@ -69,7 +74,15 @@ export function signal(
     });
   }
   remember(tx, { project, id: eventId });
-  deliver(tx, wait, eventId, payload);
+  if (wait.kind === "ask") {
+    const hasSchema = askOf(tx.store, wait).schema !== undefined;
+    const answer = hasSchema ? { value: payload } : { response: textOf(payload) };
+    answerAsk(tx, runId, event, { ...answer, choice, eventId });
+  } else {
+    // An event has no choices, so this refuses any.
+    if (choice !== undefined) findChoice({}, choice);
+    deliver(tx, wait, eventId, payload);
+  }
   return { outcome: "delivered", eventId };
 }
 

@@ -5,7 +5,6 @@ import { type Json, type JsonObject, textOf } from "../base/json.ts";
 import type { Attempt, Step } from "../store/attempts.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Wait } from "../store/waits.ts";
-import { askOf, checkAnswer } from "./asks/asks.ts";
 import { answerPermission } from "./asks/permissions.ts";
 import { endAttempt, failAttempt, queueAttempt } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
@@ -45,7 +44,6 @@ export function openWait(tx: Tx, wait: NewWait): void {
 /** Closes the wait with what it waited for. The run has moved on when this returns. */
 export function deliver(tx: Tx, wait: Wait, eventId: string, output: Json | undefined): void {
   const attempt = close(tx, wait);
-  if (wait.kind === "ask") checkAnswer(askOf(tx.store, wait), textOf(output));
   endAttempt(tx, attempt, { status: "succeeded", output });
   const payload = { step_key: wait.stepKey, event_id: eventId };
   record(tx, wait.runId, { kind: "run_resumed", payload });

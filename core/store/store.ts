@@ -20,6 +20,7 @@ import failedSteps from "./migrations/004_failed_steps_and_ticks.sql" with { typ
 import { makePathsRelative } from "./migrations/005_relative_paths.ts";
 import explicitMeanings from "./migrations/006_explicit_meanings.sql" with { type: "text" };
 import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" };
+import asks from "./migrations/008_asks.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -46,6 +47,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   (db) => makePathsRelative(db, homeDir),
   explicitMeanings,
   checkpoints,
+  asks,
 ];
 
 export interface StoreOptions extends DatabaseOptions {

@@ -40,13 +40,18 @@ export function viewQueries(db: Database) {
     projects: db.query<void, { project: string }>(
       "SELECT DISTINCT project FROM definitions ORDER BY project",
     ),
-    asksByDeadline: db.query<{ deadlineMs: number; id: number; limit: number }, Wait>(
+    asksByDeadline: db.query<
+      { project: string; deadlineMs: number; id: number; limit: number },
+      Wait
+    >(
       `SELECT * FROM waits INDEXED BY asks_by_deadline
-       WHERE kind = 'ask' AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
+       WHERE kind = 'ask' AND project = :project
+         AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
        ORDER BY ${ASK_DEADLINE}, id LIMIT :limit`,
     ),
-    askCount: db.query<void, { count: number }>(
-      "SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline WHERE kind = 'ask'",
+    askCount: db.query<{ project: string }, { count: number }>(
+      `SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline
+       WHERE kind = 'ask' AND project = :project`,
     ),
     workerQueue: db.query<{ project: string }, { count: number; oldestMs?: number }>(
       `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_ready

@@ -3,8 +3,9 @@
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
-import { DEFAULT_PROJECT } from "../base/projects.ts";
+import { textOf } from "../base/json.ts";
 import type { Core } from "../core.ts";
+import { answerIn } from "../engine/asks/answers.ts";
 import {
   type AskFiles,
   askOf,
@@ -16,7 +17,6 @@ import {
   settledAsk,
   settledAsks,
 } from "../engine/asks/asks.ts";
-import { pickChoice } from "../engine/asks/choices.ts";
 import type { Caps } from "../engine/asks/constraints.ts";
 import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
 import { uploadRules } from "../engine/asks/uploads.ts";
@@ -32,9 +32,7 @@ export async function readAskPage(
 ): Promise<Reply.AskPage> {
   const { store } = core;
   const [deadlineMs = 0, id = 0] = cursor.split(".").map(Number);
-  const found = project === DEFAULT_PROJECT
-    ? store.views.asksByDeadline.all({ deadlineMs, id, limit: limit + 1 })
-    : [];
+  const found = store.views.asksByDeadline.all({ project, deadlineMs, id, limit: limit + 1 });
   const { rows, page } = pageOf(
     found,
     limit,
@@ -45,7 +43,7 @@ export async function readAskPage(
 }
 
 export function countOpenAsks(store: Store, project: string): number {
-  return project === DEFAULT_PROJECT ? store.views.askCount.one().count : 0;
+  return store.views.askCount.one({ project }).count;
 }
 
 export async function readOpenAsk(
@@ -103,7 +101,7 @@ export async function readAskFile(
   const { folder, displayed = [], uploaded = [] } = getAsk(core, runId, askId);
   if (/^[/\\]|(^|[/\\])\.\.([/\\]|$)|\0/.test(path)) throw leadsOutside(path);
   const found = [...displayed, ...uploaded].find(({ name }) => name === path);
-  if (found) return { ...found, file: await openAskFile(folder, path) };
+  if (found && folder) return { ...found, file: await openAskFile(folder, path) };
   throw new RaylineError({ code: "not_found", message: `The ask has no file "${path}"` });
 }
 
@@ -130,6 +128,7 @@ function askToWire(ask: OpenAsk, caps: Caps) {
     timeout_at: rfc3339(ask.expiresMs),
     timeout_next: ask.timeoutNext,
     choices: ask.choices?.map(({ label }) => label),
+    schema: ask.schema,
     diff_at: ask.showsDiff && ask.stepKey,
     file_affordance: ask.files && affordanceToWire(ask.files),
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
@@ -140,14 +139,17 @@ function askToWire(ask: OpenAsk, caps: Caps) {
 }
 
 function settledAskToWire(ask: SettledAsk) {
-  const picked = pickChoice(ask.choices ?? [], ask.answer ?? "");
+  const answer = ask.answer === undefined ? undefined : answerIn(ask, ask.answer);
+  const picked = ask.choices?.find(({ label }) => label === answer?.choice);
+  const response = ask.output === "fields" ? answer?.text : textOf(ask.answer);
   return {
     ask_id: ask.id,
     agent_id: ask.agentId,
     prompt: ask.question || undefined,
     next_state: ask.answer === undefined ? ask.timeoutNext : picked?.next ?? ask.next,
     choice: picked?.label,
-    response_text: ask.answer || undefined,
+    response_text: response || undefined,
+    value: answer?.value,
     timed_out: ask.answer === undefined || undefined,
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
     uploaded_files: unlessEmpty(filesToWire(ask.uploaded, "upload")),

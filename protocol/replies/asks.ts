@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Json } from "../../core/base/json.ts";
 import { Page, Time } from "../fields.ts";
 
 export const File = z.object({
@@ -24,6 +25,8 @@ export const Ask = z.object({
   timeout_at: Time.optional(),
   timeout_next: z.string().optional(),
   choices: z.array(z.string()).optional(),
+  /** A JSON Schema, which the answer's `value` must fit. */
+  schema: z.custom<Json>().optional(),
   /** Set if it shows the run's changes: the `at` with which to read them. */
   diff_at: z.string().optional(),
   file_affordance: z.object({
@@ -61,6 +64,7 @@ export const Resolved = z.object({
   next_state: z.string().optional(),
   choice: z.string().optional(),
   response_text: z.string().optional(),
+  value: z.custom<Json>().optional(),
   timed_out: z.boolean().optional(),
   staged_files: z.array(File).optional(),
   uploaded_files: z.array(File).optional(),

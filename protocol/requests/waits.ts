@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Json } from "../../core/base/json.ts";
 import { KiB } from "../../core/base/limits.ts";
 import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
 import { InProject, pageLimit, Payload } from "./fields.ts";
@@ -30,6 +31,7 @@ export const AskQuery = z.object({
 export const AnswerBody = z.object({
   choice: optional(z.string()),
   response: optional(z.string()),
+  value: z.custom<Json>().optional(),
 });
 
 export const FileQuery = z.object({ disposition: z.string().optional() });

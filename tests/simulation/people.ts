@@ -49,7 +49,10 @@ export function createPeople(world) {
     const { run_id: runId, event: askId } = ask;
     const text = unique("answer");
     asksSeen.push(ask);
-    const reply = await command(`answer ${askId}`, (tx) => answerAsk(tx, runId, askId, text));
+    const reply = await command(
+      `answer ${askId}`,
+      (tx) => answerAsk(tx, runId, askId, { response: text }),
+    );
     if (!reply.isAcknowledged) return;
     demand(!ledger.answers.has(askId), "an ask is answered once", askId);
     ledger.answers.set(askId, text);

@@ -198,7 +198,8 @@ async function upload(
     const hint = `Give files as ${rules.slots.length > 0 ? "SLOT: PATH" : "paths"} that it takes`;
     throw problemAt(at, `the ask refuses the upload: ${explain(error).split(". ", 1)[0]}`, hint);
   }
-  makeAskFolder(ask.folder);
-  for (const [name, path] of files) Deno.copyFileSync(path, join(ask.folder, name));
+  const folder = ask.folder!;
+  makeAskFolder(folder);
+  for (const [name, path] of files) Deno.copyFileSync(path, join(folder, name));
   return uploaded;
 }

@@ -170,7 +170,7 @@ export class TestDriver {
             if (!response || !tx.store.waits.byStep.get(wait)) return;
             const { payload, uploaded } = response;
             if (wait.kind === "event") deliver(tx, wait, wait.event, payload);
-            else answerAsk(tx, runId, wait.event, textOf(payload), uploaded);
+            else answerAsk(tx, runId, wait.event, { response: textOf(payload), uploaded });
           })
         );
         continue;

@@ -2,13 +2,13 @@
 
 import { z } from "zod";
 import { RaylineError } from "../../base/errors.ts";
-import { isJsonObject, textOf } from "../../base/json.ts";
+import { isJsonObject, type Json } from "../../base/json.ts";
 import type { Attempt, Step } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
 import type { Tx } from "../engine.ts";
 import { deliver, openWait } from "../waits.ts";
-import { pickChoice } from "./choices.ts";
+import { answerOutput, type SentAnswer } from "./answers.ts";
 import { breach } from "./constraints.ts";
 
 const AskFile = z.object({ name: z.string(), size: z.number(), contentType: z.string() });
@@ -33,13 +33,18 @@ export const StoredAsk = z.object({
   id: z.string(),
   question: z.string(),
   choices: z.array(z.object({ label: z.string(), next: z.string().optional() })).optional(),
+  /** A JSON Schema, which the answer's `value` must fit. */
+  schema: z.custom<Json>().optional(),
+  /** What its attempt ends with: the answer as one text, which is the default, or an `Answer`. */
+  output: z.enum(["text", "fields"]).optional(),
   next: z.string().optional(),
   timeoutNext: z.string().optional(),
   timeout: z.object({ text: z.string(), durationMs: z.number() }).optional(),
   files: AskFiles.optional(),
   /** Whether the run's changes so far are shown beside the question. */
   showsDiff: z.literal(true).optional(),
-  folder: z.string(),
+  /** Where its files are. One that has no folder takes none. */
+  folder: z.string().optional(),
   displayed: z.array(AskFile).optional(),
   /** Set once it has been answered with a form. */
   uploaded: z.array(AskFile).optional(),
@@ -54,13 +59,35 @@ export interface OpenAsk extends StoredAsk, Pick<Step, "runId" | "stepKey" | "no
 
 export interface SettledAsk extends OpenAsk {
   /** Unset if it timed out. */
-  answer?: string;
+  answer?: Json;
   settledMs: number;
 }
 
 export function addAsk(tx: Tx, step: Step, ask: StoredAsk, expiresMs: number | undefined): void {
-  const input = { ...ask, folder: tx.store.paths.toStored(ask.folder) };
+  const input = { ...ask, folder: ask.folder && tx.store.paths.toStored(ask.folder) };
   openWait(tx, { ...step, kind: "ask", event: ask.id, expiresMs, input });
+}
+
+/** An ask as a definition or code puts it. `QuestionFields` checks it at the border. */
+export interface Question {
+  question: string;
+  choices?: string[];
+  schema?: Json;
+  timeoutMs?: number;
+}
+
+/**
+ * Opens an ask whose id is its step's key. Its attempt succeeds with an `Answer` as its output, or
+ * fails with `isTimeout`.
+ */
+export function askQuestion(
+  tx: Tx,
+  step: Step,
+  { question, choices, schema, timeoutMs }: Question,
+): void {
+  const labelled = choices?.map((label) => ({ label }));
+  const ask = { id: step.stepKey, question, choices: labelled, schema, output: "fields" } as const;
+  addAsk(tx, step, ask, timeoutMs === undefined ? undefined : tx.nowMs + timeoutMs);
 }
 
 /** Oldest first. */
@@ -78,7 +105,7 @@ function askOfAttempt({ paths }: Store, attempt: Attempt): OpenAsk {
   const ask = StoredAsk.parse(input);
   return {
     ...ask,
-    folder: paths.toAbsolute(ask.folder),
+    folder: ask.folder && paths.toAbsolute(ask.folder),
     runId,
     stepKey,
     agentId,
@@ -95,31 +122,23 @@ export function pendingAsk(store: Store, runId: string, askId: string, nowMs: nu
   throw breach("input_not_pending", message);
 }
 
+/** Every answer comes through here. `eventId` is set if it came as a signal. */
 export function answerAsk(
   tx: Tx,
   runId: string,
   askId: string,
-  answer: string,
-  uploaded?: StoredAsk["uploaded"],
+  { uploaded, eventId = askId, ...sent }: SentAnswer & Pick<StoredAsk, "uploaded"> & {
+    eventId?: string;
+  },
 ): void {
   const { attempts } = tx.store;
   const wait = pendingAsk(tx.store, runId, askId, tx.nowMs);
   const { input } = attempts.inputOf.one(wait);
+  const output = answerOutput(StoredAsk.parse(input), sent);
   if (uploaded && isJsonObject(input)) {
     attempts.setInput.run({ ...wait, input: { ...input, uploaded } });
   }
-  deliver(tx, wait, askId, answer);
-}
-
-export function checkAnswer({ choices }: StoredAsk, answer: string): void {
-  if (!choices || pickChoice(choices, answer)) return;
-  const labels = choices.map(({ label }) => label);
-  throw new RaylineError({
-    code: "bad_request",
-    message: `The answer must start with one of: ${labels.join(", ")}`,
-    hint: "A comment may follow it",
-    details: { constraint: "choice", choices: labels },
-  });
+  deliver(tx, wait, eventId, output);
 }
 
 /** Oldest first. */
@@ -144,7 +163,6 @@ export function findAsk(store: Store, runId: string, askId: string): OpenAsk | u
 }
 
 function settledAskOf(store: Store, attempt: Attempt): SettledAsk {
-  const { output, endedMs: settledMs = 0 } = attempt;
-  const answer = output === undefined ? undefined : textOf(output);
+  const { output: answer, endedMs: settledMs = 0 } = attempt;
   return { ...askOfAttempt(store, attempt), answer, settledMs };
 }

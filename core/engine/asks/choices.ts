@@ -39,13 +39,22 @@ export function pickChoice<Option extends { label: string }>(
  * `choice` keeps the comment from being read as more of a label.
  */
 export function answerText(
-  { choices = [] }: { choices?: { label: string }[] },
+  ask: { choices?: { label: string }[] },
   { choice, response = "" }: { choice?: string; response?: string },
 ): string {
   if (choice === undefined) return response;
-  const picked = choices.find(({ label }) => label.toLowerCase() === choice.trim().toLowerCase());
-  if (picked) return response.trim() ? `${picked.label}: ${response}` : picked.label;
+  const label = findChoice(ask, choice);
+  return response.trim() ? `${label}: ${response}` : label;
+}
+
+/** The label as the ask spells it. Throws if it has no such choice. */
+export function findChoice(
+  { choices = [] }: { choices?: { label: string }[] },
+  choice: string,
+): string {
   const labels = choices.map(({ label }) => label);
+  const found = labels.find((label) => label.toLowerCase() === choice.trim().toLowerCase());
+  if (found !== undefined) return found;
   throw new RaylineError({
     code: "bad_request",
     message: labels.length > 0

@@ -8,7 +8,6 @@ import { removeIfThere, statIfThere } from "../../base/files.ts";
 import type { Upload } from "../../store/uploads.ts";
 import type { Engine } from "../engine.ts";
 import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
-import { answerText } from "./choices.ts";
 import { breach, type Caps, type UploadRules } from "./constraints.ts";
 import { makeAskFolder, syncFolder } from "./folder.ts";
 import type { MultipartForm } from "./multipart.ts";
@@ -37,6 +36,9 @@ export async function answerWithFiles(
   const { receive } = await import("./multipart.ts");
   const rules = uploadRules(ask, caps);
   const { runId, id: askId, folder } = ask;
+  if (folder === undefined) {
+    throw breach("multipart", "This ask takes no files. Send the answer as JSON");
+  }
   const { paths } = engine.store;
   const stagingDir = join(folder, `.staging-${engine.random.hex(16)}`);
   const upload: Upload = { runId, askId, stagingDir: paths.toStored(stagingDir) };
@@ -48,7 +50,6 @@ export async function answerWithFiles(
     makeAskFolder(folder);
     Deno.mkdirSync(stagingDir, { mode: 0o700 });
     const { fields, files } = await receive(form, rules, stagingDir);
-    const answer = answerText(ask, fields);
     const names = files.map(({ name }) => name);
     const earlier = moving.get(folder);
     moving.set(folder, done.promise);
@@ -74,7 +75,7 @@ export async function answerWithFiles(
     Deno.removeSync(stagingDir, { recursive: true });
     syncFolder(folder);
     await engine.command((tx) => {
-      answerAsk(tx, runId, askId, answer, files);
+      answerAsk(tx, runId, askId, { ...fields, uploaded: files });
       tx.store.uploads.delete.run(upload);
     });
   } catch (error) {

@@ -48,6 +48,7 @@ const Deadline = { timeout: StoredAsk.shape.timeout, timeoutNext: Text.optional(
 
 /** The engine's ask, where every answer must lead to a state. */
 const AgentAsk = StoredAsk.extend({
+  folder: Text,
   next: Text,
   choices: z.array(z.object({ label: Text, next: Text })).optional(),
 });

@@ -3,6 +3,7 @@
 import { publishEvent, signalRun, tell } from "../../../core/commands/signals.ts";
 import { readAskPage, readOpenAsk, readResolvedAsk } from "../../../core/views/asks.ts";
 import { AskQuery, EventBody, SignalBody, TellBody } from "../../../protocol/requests/waits.ts";
+import { ANSWER_BODIES, answerFromRequest } from "../../http/ask_requests.ts";
 import { route } from "../../http/route.ts";
 import { streamObject } from "../../http/streams.ts";
 
@@ -55,6 +56,15 @@ export const waitRoutes = [
     scope: "read",
     reply: (replies) => replies.InboxAsk,
     handle: ({ core, params }) => readOpenAsk(core, params.run, params.ask),
+  }),
+  route({
+    method: "POST",
+    path: "/v1/api/runs/:run/asks/:ask",
+    summary: "Answer an ask, as JSON or as a multipart form with files",
+    scope: "execute",
+    rawBodies: ANSWER_BODIES,
+    reply: (replies) => replies.Answered,
+    handle: (call) => answerFromRequest(call, call.params.run, call.params.ask),
   }),
   route({
     method: "GET",
