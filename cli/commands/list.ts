@@ -20,6 +20,7 @@ export async function printStatus(project: Project, pool: Pool, runId: string): 
   const budget = run.maxCostUsd === undefined ? "unlimited" : `$${run.maxCostUsd.toFixed(2)}`;
   stdout.line([
     `Workflow: ${runId}`,
+    ...run.title ? [`Title:    ${run.title}`] : [],
     `Scope:    ${run.settings.origin}`,
     `Budget:   ${budget} (used: ${dollars(run.costUsd)})`,
     run.agents.length > 0 ? "Agents:" : `Result:   ${run.result}`,

@@ -103,7 +103,7 @@ function onlyAction(actions: Record<string, Invocation | false | undefined>): In
 }
 
 function withoutLaunchFlags(flags: RunFlags): RunFlags {
-  const stray = (["workflow-id", "continue-session", "worktree"] as const).find((name) =>
+  const stray = (["workflow-id", "title", "continue-session", "worktree"] as const).find((name) =>
     flags[name]
   );
   if (!stray) return flags;

@@ -3,6 +3,7 @@
 import { systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
 import { type Pool, storeFilesOf } from "../../core/base/pool.ts";
+import { DEFAULT_PROJECT } from "../../core/base/projects.ts";
 import {
   cancelIfCleansUp,
   costOfLocalRun,
@@ -54,6 +55,7 @@ export async function run(
     scope,
     state,
     input: flags.input,
+    lineage: { project: DEFAULT_PROJECT, title: flags.title },
     budgetUsd: config.budget,
     continueSession: flags["continue-session"],
     worktree: flags.worktree,
@@ -110,6 +112,7 @@ export async function fork(
   const { stepKey, notes } = await forkLocalRun(local, originalId, settings, {
     at: flags.at ?? "",
     input: flags.input,
+    title: flags.title,
     isFresh: flags.fresh,
     isForced: flags.force,
     limits: { maxCostUsd: flags.budget },

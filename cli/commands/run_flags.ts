@@ -38,6 +38,7 @@ export const RUN_FLAGS = {
   "fresh": switchFlag("with --resume or --fork, go on in a new conversation"),
   ...BYPASS_FLAGS,
   "workflow-id": textFlag("ID", "the new run's id", RunId),
+  "title": textFlag("TEXT", "what to call the new run (default: its workflow's title)", Text),
   "on-ask": textFlag(
     "MODE",
     "prompt, pause or reject (default: prompt on a terminal, else reject)",

@@ -115,6 +115,7 @@ function fieldsOf(manifest: Manifest): JsonObject {
   return {
     ...name && { name },
     ...description && { description },
+    ...manifest.title && { title: manifest.title },
     ...hasMembers(input) && { input },
     ...defaultBudgetUsd > 0 && { default_budget: defaultBudgetUsd },
     ...workingDirectory && { working_directory: workingDirectory },

@@ -22,6 +22,8 @@ export interface ForkOptions {
   limits?: RunLimits;
   /** A repeat of it gives the run that it made before. */
   idempotencyKey?: string;
+  /** Unset keeps the original's. */
+  title?: string;
 }
 
 /** Gives the new run's id. */
@@ -99,7 +101,7 @@ function begin(
   tx: Tx,
   { id }: Run,
   prepared: PreparedFork,
-  { isForced, limits, idempotencyKey }: ForkOptions,
+  { isForced, limits, idempotencyKey, title }: ForkOptions,
   onCreated: (run: Run) => void,
 ): Run {
   const { store } = tx;
@@ -109,7 +111,7 @@ function begin(
   const { project, correlation, maxSteps, maxCostUsd, timeoutMs } = original;
   const origin = { forkedFromId: id, forkedAt: prepared.stepKey };
   const run = prepared.start(tx, {
-    lineage: { project, correlation, idempotencyKey, origin },
+    lineage: { project, correlation, idempotencyKey, origin, title: title || original.title },
     limits: {
       maxSteps: limits?.maxSteps ?? maxSteps,
       maxCostUsd: limits?.maxCostUsd === 0 ? undefined : limits?.maxCostUsd ?? maxCostUsd,

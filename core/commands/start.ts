@@ -14,6 +14,7 @@ export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits
   version?: number;
   /** Unset looks in every form. */
   form?: FormName;
+  title?: string;
   idempotencyKey?: string;
   correlation?: Run["correlation"];
 }
@@ -47,7 +48,7 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
   }
   return await engine.command((tx) => {
     const earlier = earlierRun();
-    const lineage = { project, idempotencyKey, correlation };
+    const lineage = { project, idempotencyKey, correlation, title: start.title };
     const { id } = earlier ?? begin(tx, { ...start, lineage });
     tx.runDeferred();
     return { run: getRun(tx.store, id), isRepeat: earlier !== undefined };

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { RaylineError } from "../base/errors.ts";
 import { timeOrderedHex } from "../base/ids.ts";
 import type { Json } from "../base/json.ts";
+import { renderTitle, titleLine } from "../base/title.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { isCleaningUp } from "./endings.ts";
@@ -31,6 +32,8 @@ export type Lineage =
     project: string;
     idempotencyKey?: string;
     correlation?: Run["correlation"];
+    /** Replaces the one that the workflow would give. It is plain text, and no template. */
+    title?: string;
     /** Set for a fork. */
     origin?: Pick<Run, "forkedFromId" | "forkedAt">;
     parent?: undefined;
@@ -39,14 +42,21 @@ export type Lineage =
 
 type RunFields =
   & RunLimits
-  & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion" | "cursor">;
+  & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion" | "cursor">
+  & { /** The workflow's `title`. */ titleTemplate: string | undefined };
 
-export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json | undefined): Run {
+export function createRun(
+  tx: Tx,
+  { titleTemplate, ...own }: RunFields,
+  lineage: Lineage,
+  input: Json | undefined,
+): Run {
   const { store, nowMs } = tx;
   const deadlineMs = own.timeoutMs && nowMs + own.timeoutMs;
   const fields = {
     ...own,
     ...inherited(tx, own.id, lineage),
+    title: titleOf(titleTemplate, lineage, input),
     deadlineMs,
     spanId: tx.random.hex(16),
   };
@@ -57,6 +67,12 @@ export function createRun(tx: Tx, own: RunFields, lineage: Lineage, input: Json 
   const payload = { definition_id: own.definitionId, definition_version: own.definitionVersion };
   record(tx, runId, { kind: "run_started", payload });
   return run;
+}
+
+/** A child with no title of its own has its parent's, so that its asks say what they are about. */
+function titleOf(template: string | undefined, lineage: Lineage, input: Json | undefined) {
+  if (lineage.parent) return renderTitle(template, input) ?? lineage.parent.title;
+  return titleLine(lineage.title) ?? renderTitle(template, input);
 }
 
 function inherited({ random, nowMs }: Tx, id: string, lineage: Lineage) {

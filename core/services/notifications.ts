@@ -162,16 +162,19 @@ function messageFor(
   // A child's failure is its parent's to handle.
   if (!run || (type === "run.failed" && run.parentId)) return undefined;
   const detail = shorten(redact(notice.detail).trim());
+  const title = run.title && redact(run.title);
+  const name = title ? `${title} (${run.definitionId})` : run.definitionId;
   const url = `${publicUrl.replace(/\/$/, "")}/#/${page}`;
   return {
     type,
     timestamp: rfc3339(tx.nowMs),
-    text: `${asSlackText(`${run.definitionId} ${verb}: ${detail}`)}\n${url}`,
+    text: `${asSlackText(`${name} ${verb}: ${detail}`)}\n${url}`,
     mrkdwn: false,
     url,
     data: {
       run_id: run.id,
       workflow_id: run.definitionId,
+      title,
       project: run.project,
       detail,
       ...fields,

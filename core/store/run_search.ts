@@ -25,7 +25,8 @@ export function runSearchQueries(db: Database, owner: string) {
       ListKey & { text: string }
     >(
       `SELECT updated_ms, id, iif(:takesText, concat_ws(' ',
-           json_array(id, definition_id, idempotency_key, trace_id), ${ifSmall("error_json")},
+           json_array(id, definition_id, coalesce(title, ''), idempotency_key, trace_id),
+           ${ifSmall("error_json")},
            (SELECT json_group_array(value) FROM json_each(correlation_json) WHERE key <> 'project'),
            (SELECT ${ifSmall("value_json")} FROM run_values
             WHERE run_id = runs.id AND name = 'input')), '') AS text

@@ -31,6 +31,8 @@ export interface NewRun extends RunLimits {
   project: string;
   definitionId: string;
   definitionVersion: number;
+  /** What people call it: one short line, fixed at its start. */
+  title?: string;
   deadlineMs?: number;
   idempotencyKey?: string;
   correlation: Record<string, string | undefined>;
@@ -120,11 +122,11 @@ export function runQueries(db: Database, cache: RowCache) {
     `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
        max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
        trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms,
-       forked_from_id, forked_at)
+       forked_from_id, forked_at, title)
      VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :cursorJson,
        :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson,
        :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs,
-       :forkedFromId, :forkedAt)`,
+       :forkedFromId, :forkedAt, :title)`,
   );
   return {
     add(fields: NewRun, nowMs: number): Run {

@@ -21,6 +21,7 @@ import { makePathsRelative } from "./migrations/005_relative_paths.ts";
 import explicitMeanings from "./migrations/006_explicit_meanings.sql" with { type: "text" };
 import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" };
 import asks from "./migrations/008_asks.sql" with { type: "text" };
+import titlesAndSpend from "./migrations/009_titles_and_spend.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -48,6 +49,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   explicitMeanings,
   checkpoints,
   asks,
+  titlesAndSpend,
 ];
 
 export interface StoreOptions extends DatabaseOptions {

@@ -112,8 +112,8 @@ function getAsk({ store }: Core, runId: string, askId: string): OpenAsk {
 }
 
 function inboxAskToWire({ store, uploadCaps }: Core, wait: Wait) {
-  const { definitionId } = getRun(store, wait.runId);
-  return { ...askToWire(askOf(store, wait), uploadCaps), workflow_id: definitionId };
+  const { definitionId, title } = getRun(store, wait.runId);
+  return { ...askToWire(askOf(store, wait), uploadCaps), workflow_id: definitionId, title };
 }
 
 function askToWire(ask: OpenAsk, caps: Caps) {

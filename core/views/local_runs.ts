@@ -18,7 +18,7 @@ import { readPatch } from "./diffs.ts";
 const NOT_COMPLETED: RunStatus[] = ["running", "failed", "timed_out", "cancelled"];
 
 export interface RunSummary
-  extends Pick<Run, "id" | "status" | "error" | "costUsd" | "maxCostUsd"> {
+  extends Pick<Run, "id" | "title" | "status" | "error" | "costUsd" | "maxCostUsd"> {
   settings: Settings;
   result: string;
   cleanupStatus?: Run["cleanupStatus"];

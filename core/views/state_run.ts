@@ -59,6 +59,7 @@ function stateRunToWire({ store, clock }: Engine, run: Run): StateRun {
   return {
     run_id: run.id,
     workflow_id: run.definitionId,
+    title: run.title,
     status: statusOf(store, run),
     current_state: agents[0]?.location.state,
     agents: agents.map((agent) => ({

@@ -29,6 +29,7 @@ export function runHeadToWire(run: Run) {
     project: run.project,
     definition_id: run.definitionId,
     definition_version: run.definitionVersion,
+    title: run.title,
     status: run.status,
     cursor: run.status === "running"
       ? { index, construct, step_key: stepKey }

@@ -21,6 +21,7 @@ export const Run = z.object({
   project: z.string(),
   definition_id: z.string(),
   definition_version: z.int(),
+  title: z.string().optional(),
   status: Status,
   cursor: z.object({ index: z.int(), construct: z.string(), step_key: z.string().optional() }),
   input: Data,

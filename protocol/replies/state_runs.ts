@@ -20,6 +20,7 @@ export type Retried = z.infer<typeof Retried>;
 export const StateRun = z.object({
   run_id: z.string(),
   workflow_id: z.string(),
+  title: z.string().optional(),
   status: StateStatus,
   current_state: z.string().optional(),
   agents: z.array(z.object({

@@ -2,6 +2,7 @@ import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { MAX_CAUSE_DEPTH } from "../../core/base/limits.ts";
 import { SHORT_ID_CHARS } from "../../core/base/short_id.ts";
+import { MAX_TITLE_CHARS } from "../../core/base/title.ts";
 import { badField, Name, optional, OptionalName, Version } from "../../core/base/validation.ts";
 import { Status } from "../fields.ts";
 import { Correlation, InProject, LimitFields, pageLimit, Payload, WaitMs } from "./fields.ts";
@@ -11,11 +12,16 @@ const MAX_STARTS = 100;
 const Worktree = optional(z.literal(true, "can only be true. Leave it out to follow the manifest"))
   .describe("Gives a state workflow a git worktree, though its manifest names no workspace");
 
+const Title = optional(z.string()).describe(
+  `Names the run, in place of the title it would have. Cut to one line of ${MAX_TITLE_CHARS} characters`,
+);
+
 export const StartBody = LimitFields.extend({
   ...InProject,
   definition_id: Name,
   version: optional(Version),
   input: Payload,
+  title: Title,
   correlation: optional(Correlation),
   idempotency_key: OptionalName,
   model: OptionalName.describe("For the prompts of a state workflow"),
@@ -44,7 +50,9 @@ export const RunQuery = z.object({
   ...InProject,
   status: Status.optional(),
   definition_id: z.string().optional(),
-  q: z.string().max(200).describe("Words that a run's ids, workflow, input or error must hold")
+  q: z.string().max(200).describe(
+    "Words that a run's title, ids, workflow, input or error must hold",
+  )
     .optional(),
   short_id: z.string().length(
     SHORT_ID_CHARS,
@@ -62,6 +70,7 @@ export const CauseQuery = z.object({
 
 export const LaunchBody = LimitFields.extend({
   workflow_id: Name,
+  title: Title,
   input: optional(z.string()),
   /** Raymond's name for `max_cost_usd`. */
   budget: optional(z.number()),
@@ -77,6 +86,7 @@ export const LaunchBody = LimitFields.extend({
 export const ForkBody = LimitFields.extend({
   at: z.string().min(1).describe("A step's key, or a step's name for its last visit"),
   input: Payload.describe("Given to that step in place of its own"),
+  title: Title,
   fresh: optional(z.boolean()).describe("Whether that step begins a new conversation"),
   force: optional(z.boolean()).describe("Whether at_most_once steps may run again"),
   idempotency_key: OptionalName,

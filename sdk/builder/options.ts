@@ -21,6 +21,8 @@ export interface WorkflowOptions {
    * versions that have every step before them that its own code has.
    */
   version?: number;
+  /** Names each run from its input, as in `"#${input.number} ${input.title}"`. */
+  title?: string;
   limits?: { maxSteps?: number; runTimeoutMs?: number; maxCostUsd?: number };
 }
 

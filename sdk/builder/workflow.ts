@@ -53,16 +53,21 @@ export function workflow<Input = unknown>(
   if (typeof options?.id !== "string") {
     throw new TypeError('A workflow needs an id, as in workflow({ id: "greet" })');
   }
-  const { id, version, inputSchema, limits, ...unknown } = options;
+  const { id, version, title, inputSchema, limits, ...unknown } = options;
   // The daemon never sees these names, so a misspelt `limits` would leave the run without any.
   const [name] = Object.keys(unknown);
   if (name) {
     throw new TypeError(
-      `Workflow "${id}" has no option ${name}. It takes version, inputSchema and limits`,
+      `Workflow "${id}" has no option ${name}. It takes version, title, inputSchema and limits`,
     );
   }
+  refuseFunctions(title, `The option title of "${id}"`);
   refuseFunctions(limits, `The option limits of "${id}"`);
-  const settings = { input_schema: jsonSchemaOf(inputSchema), limits: limits && toWire(limits) };
+  const settings = {
+    title,
+    input_schema: jsonSchemaOf(inputSchema),
+    limits: limits && toWire(limits),
+  };
   return new Workflow({ id, version, settings, nodes: [] });
 }
 

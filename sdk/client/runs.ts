@@ -32,6 +32,8 @@ export interface StartOptions extends RunLimits {
   definitionId: string;
   version?: number;
   input?: unknown;
+  /** Names the run, in place of the workflow's `title`. */
+  title?: string;
   correlation?: Omit<Correlation, "project" | "runId">;
   /** For the prompts of a state workflow. */
   model?: string;
@@ -42,7 +44,7 @@ export interface StartOptions extends RunLimits {
 }
 
 export interface ListRunsOptions {
-  /** Words to find in a run's ids, workflow, idempotency key, input and error. */
+  /** Words to find in a run's title, ids, workflow, idempotency key, input and error. */
   q?: string;
   /** The last six characters of a run's id, as the web UI shows them. */
   shortId?: string;
@@ -84,6 +86,8 @@ export interface ForkOptions extends RunLimits {
   at: string;
   /** Given to that step in place of its own. */
   input?: unknown;
+  /** By default the original's. */
+  title?: string;
   /** That step begins a new conversation. */
   fresh?: boolean;
   /** Goes ahead though `at_most_once` steps that have run may run again. */

@@ -21,6 +21,7 @@ export interface DefinitionNode {
 }
 
 export interface DefinitionBody {
+  title?: string;
   steps: DefinitionNode[];
   input_schema?: unknown;
   limits?: { max_steps?: number; run_timeout_ms?: number; max_cost_usd?: number };

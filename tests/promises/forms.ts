@@ -3,7 +3,8 @@
 // `connect(world)` gives the form's adapter:
 //
 //   define(id, nodes)       stores the nodes of nodes.ts as a workflow. Each gets the output of the
-//                           one before as its input, and the last one's is the run's
+//                           one before as its input, and the last one's is the run's. A third
+//                           argument is the workflow's `title`
 //   isKeyOf(stepKey, id)    whether attempts with that key belong to that node
 //   poll()                  the jobs that have begun since the last call
 //   loseExecutor()          whatever executes the jobs in flight is gone, and the engine has noticed
@@ -107,7 +108,7 @@ function connectState(world) {
   }
 
   return {
-    async define(id, nodes) {
+    async define(id, nodes, title) {
       const names = nodes.map((node, index) => index === 0 ? "START" : node.id);
       const files = Object.assign(
         {},
@@ -119,7 +120,10 @@ function connectState(world) {
           states.get(id).name,
           { retry, effect, timeout: timeoutMs / 1000 },
         ]);
-      files["workflow.yaml"] = JSON.stringify({ state_options: Object.fromEntries(options) });
+      files["workflow.yaml"] = JSON.stringify({
+        title,
+        state_options: Object.fromEntries(options),
+      });
       rmSync(world.folder.path(id), { recursive: true, force: true });
       for (const [name, text] of Object.entries(files)) {
         world.folder.write({ [`${id}/${name}`]: text });
@@ -231,8 +235,9 @@ function connectStep(world) {
   }
 
   return {
-    define: (id, nodes) =>
+    define: (id, nodes, title) =>
       steps.define(id, {
+        title,
         steps: nodes.map((node, index) => nodeOf(node, nodes[index - 1])),
         output: outputOf(nodes.at(-1)),
       }),

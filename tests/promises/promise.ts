@@ -109,6 +109,8 @@ function worldOf(daemon, form, adapter) {
     /** The step of each job that has begun, in order. */
     begun,
     publish: api.publish,
+    get: api.get,
+    post: api.post,
     loseExecutor: adapter.loseExecutor,
     afterRestart: adapter.afterRestart,
     restart: daemon.restart,
@@ -132,7 +134,7 @@ function worldOf(daemon, form, adapter) {
       await adapter.define("flow", nodes);
       return await world.startAgain(fields);
     },
-    redefine: (nodes) => adapter.define("flow", nodes),
+    redefine: (nodes, title) => adapter.define("flow", nodes, title),
     startAgain: async (fields) => runOf((await api.start("flow", fields)).id),
 
     /** Starts a parent of `parentNodes`, in which the workflow "flow" is `nodes`. */

@@ -77,7 +77,8 @@ function AskHeader(
         {showsRun
           ? (
             <a href={href(["runs", ask.run_id])}>
-              {plain(ask.workflow_id)} <span class="mono muted">{shortId(ask.run_id)}</span>
+              {plain(ask.title ?? ask.workflow_id)}{" "}
+              <span class="mono muted">{shortId(ask.run_id)}</span>
             </a>
           )
           : "A question"}

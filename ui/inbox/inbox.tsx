@@ -91,7 +91,7 @@ function AskLine({ ask }: { ask: InboxAsk }): JSX.Element {
     <>
       <span class="clip item-title">{headline(ask.prompt) || "A question with no text"}</span>
       <span class="row muted">
-        <span class="clip">{plain(ask.workflow_id)}</span>
+        <span class="clip">{plain(ask.title ?? ask.workflow_id)}</span>
         {ask.file_affordance && <Icon name="file" />}
         <span class="push nowrap">
           {ask.timeout_at

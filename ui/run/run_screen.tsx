@@ -109,13 +109,13 @@ function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
     ? activity === "paused" || (activity === "sleeping" && command !== undefined) ||
       paused !== undefined
     : run.status !== "succeeded";
+  const workflow = <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>;
   return (
     <div class="head">
       <div class="row wrap">
         <a class="crumb" href={listHref("runs")}>Runs</a>
-        <h1 class="title clip">
-          <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>
-        </h1>
+        <h1 class="title clip" title={run.title}>{run.title ? plain(run.title) : workflow}</h1>
+        {run.title && <span class="muted clip">{workflow}</span>}
         <Status of={statusOfRun(run)} />
         <span class="push row actions">
           <a class="button" href={href(["traces", run.trace_id])}>
@@ -182,6 +182,7 @@ function Details(
       <Facts
         of={{
           Id: <span class="mono">{run.run_id}</span>,
+          Title: run.title && plain(run.title),
           Workflow: plain(run.definition_id) +
             (run.has_versions ? `, version ${run.definition_version}` : ""),
           Project: plain(run.project),

@@ -70,11 +70,11 @@ function matches(run: Summary, { status, definition_id: definitionId }: RunQuery
 
 export function RunTable({ runs }: { runs: Summary[] }): JSX.Element {
   return (
-    <table class="grid">
+    <table class={runs.some(({ title }) => title) ? "grid titled" : "grid"}>
       <thead>
         <tr>
           <th class="cell-status">Status</th>
-          <th class="cell-name">Workflow</th>
+          <th class="cell-name">Run</th>
           <th>Now</th>
           <th class="cell-figure">Cost</th>
           <th class="cell-figure">Duration</th>
@@ -95,7 +95,8 @@ function RunRow({ run }: { run: Summary }): JSX.Element {
       <td class="cell-name">
         <a class="row-link row" href={href(["runs", run.run_id])} data-walk>
           {run.parent_run_id && <span class="muted" title="Started by another run">↳</span>}
-          <span class="clip">{plain(run.definition_id)}</span>
+          <span class="clip" title={run.title}>{plain(run.title ?? run.definition_id)}</span>
+          {run.title && <span class="clip muted run-workflow">{plain(run.definition_id)}</span>}
           <span class="mono muted">{shortId(run.run_id)}</span>
         </a>
       </td>

@@ -173,7 +173,9 @@ function Announcer(): JSX.Element {
     const [first] = ended;
     if (asks > asksKnown.current) news.value = `A new ask. ${plural(asks, "ask")} open.`;
     else if (ended.length > 1) news.value = `${ended.length} runs ended.`;
-    else if (first) news.value = `${first.definition_id}: ${labelFor(statusOfRun(first))}.`;
+    else if (first) {
+      news.value = `${first.title ?? first.definition_id}: ${labelFor(statusOfRun(first))}.`;
+    }
     asksKnown.current = asks;
   });
   return <div class="unseen" aria-live="polite">{news}</div>;

@@ -119,8 +119,9 @@ function NothingStarted({ run }: { run: StartedRun }): JSX.Element {
       <Icon name="warning" />
       <p>
         Nothing new was started. A start with the same idempotency key made{" "}
-        <a href={href(["runs", run.run_id])}>{plain(run.definition_id)} {shortId(run.run_id)}</a>
-        {" "}
+        <a href={href(["runs", run.run_id])}>
+          {plain(run.title ?? run.definition_id)} {shortId(run.run_id)}
+        </a>{" "}
         <When at={run.created_at} />.
       </p>
     </div>
@@ -132,6 +133,7 @@ function optionsOf(entry: Entry): Option[] {
     ? entry.workflow.default_budget
     : entry.definition.body.limits?.max_cost_usd;
   return [
+    { name: "title", label: "Title" },
     {
       name: "max_cost_usd",
       label: "Budget in USD",
@@ -157,6 +159,7 @@ async function startRun(entry: Entry, draft: Draft): Promise<{ run: StartedRun; 
     input: inputOf(entry, draft.text.value),
     max_cost_usd: parseAmount("max_cost_usd", typed("max_cost_usd")),
     version: parseCount("version", typed("version")),
+    title: typed("title") || undefined,
     model: typed("model") || undefined,
   };
   const [ownKey, keyedRequest] = [draft.field("own_key"), draft.field("keyed_request")];

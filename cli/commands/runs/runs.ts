@@ -18,6 +18,7 @@ import { type Remote, remoteCommand } from "./connect.ts";
 interface RunView {
   run_id: string;
   definition_id: string;
+  title?: string;
   status: string;
   cost_usd: number;
   max_cost_usd?: number;
@@ -49,7 +50,10 @@ const listCommand = remoteCommand({
   flags: {
     status: textFlag("STATUS", Status.options.join(", "), oneOf(Status.options)),
     workflow: textFlag("ID", "only this workflow's"),
-    search: textFlag("WORDS", "only those with these words in an id, the input or the error"),
+    search: textFlag(
+      "WORDS",
+      "only those with these words in the title, an id, the input or the error",
+    ),
     limit: numberFlag("N", "how many (default: 50, at most 500)", Positive),
   },
   async run(remote, _, { status, workflow, search, limit }) {
@@ -86,16 +90,19 @@ const watchCommand = remoteCommand({
 
 function listing(runs: RunView[]): string {
   if (runs.length === 0) return "No runs found.";
-  const rows = runs.map(({ run_id, definition_id, status, cost_usd, present }) => {
-    return [run_id, definition_id, status, dollars(cost_usd), present.sentence];
+  const hasTitles = runs.some(({ title }) => title);
+  const titled = (cell = "") => hasTitles ? [cell] : [];
+  const rows = runs.map(({ run_id, definition_id, title, status, cost_usd, present }) => {
+    return [run_id, definition_id, ...titled(title), status, dollars(cost_usd), present.sentence];
   });
-  return table([["RUN", "WORKFLOW", "STATUS", "COST", "NOW"], ...rows]);
+  return table([["RUN", "WORKFLOW", ...titled("TITLE"), "STATUS", "COST", "NOW"], ...rows]);
 }
 
 function describe({ run, workspaces = [], waits, forks }: Overview): string {
   const { sentence, until, command, paused } = run.present;
   const facts = [
     ["Run:", run.run_id],
+    ...run.title ? [["Title:", run.title]] : [],
     ["Workflow:", run.definition_id],
     ["Status:", run.status],
     ["Started:", run.created_at],
@@ -144,6 +151,7 @@ const startCommand = remoteCommand({
   flags: {
     "input": textFlag("TEXT", "the input, as a string", Text),
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
+    "title": textFlag("TEXT", "what to call the run (default: its workflow's title)", Text),
     "model": textFlag("NAME", "the model for a state workflow's prompts"),
     "worktree": switchFlag("give a state workflow a git worktree and a branch of its own"),
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
@@ -156,6 +164,7 @@ const startCommand = remoteCommand({
       project: remote.project,
       definition_id: workflow,
       input,
+      title: flags.title,
       model: flags.model,
       worktree: flags.worktree || undefined,
       idempotency_key: flags["idempotency-key"] ?? systemRandom.hex(32),
@@ -305,15 +314,16 @@ const forkCommand = remoteCommand({
     "at": textFlag("STEP", "a step's key, or its name for the last visit"),
     "input": textFlag("TEXT", "a new input for that step, as a string", Text),
     "input-json": textFlag("JSON", "a new input for that step, as any JSON value", JsonText),
+    "title": textFlag("TEXT", "what to call the fork (default: the original's title)", Text),
     "fresh": switchFlag("let that step begin a new conversation"),
     "force": switchFlag("also repeat at_most_once steps that have run"),
     ...LIMIT_FLAGS,
   },
   async run(remote, [runId = ""], flags) {
-    const { at, fresh, force } = flags;
+    const { at, title, fresh, force } = flags;
     if (!at) throw usageError("ray runs fork needs a step", "Name it with --at");
     const body = {
-      ...{ at, fresh, force, ...limitFields(flags) },
+      ...{ at, title, fresh, force, ...limitFields(flags) },
       input: flags["input-json"] ?? flags.input,
       idempotency_key: systemRandom.hex(32),
     };

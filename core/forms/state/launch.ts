@@ -47,6 +47,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     form: "state",
     definitionId: launch.workflowId,
     definitionVersion: 1,
+    titleTemplate: scope.manifest.title,
     maxCostUsd: budgetOf(tx, launch),
     maxSteps: launch.maxSteps,
     timeoutMs: launch.timeoutMs,

@@ -82,9 +82,10 @@ export async function prepareFork(
     repeats: ({ agentId = "", lastSeq = Infinity }) => lastSeq >= (seqOf.get(agentId) ?? 0),
     start(tx, { lineage, limits }) {
       const { definitionId, definitionVersion, form } = original;
-      const fields = { id: runId, form, definitionId, definitionVersion, ...limits };
-      const run = createRun(tx, fields, lineage, runValue(store, original.id, "input"));
       const { manifest } = scopes.find(({ location }) => location === settings.origin)!;
+      const workflow = { form, definitionId, definitionVersion, titleTemplate: manifest.title };
+      const fields = { id: runId, ...workflow, ...limits };
+      const run = createRun(tx, fields, lineage, runValue(store, original.id, "input"));
       saveSettings(store, runId, {
         ...settings,
         backend: manifest.backend?.name,

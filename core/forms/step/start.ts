@@ -1,6 +1,7 @@
 import { RaylineError } from "../../base/errors.ts";
 import { timeOrderedHex } from "../../base/ids.ts";
 import type { Json } from "../../base/json.ts";
+import { valueFlaws } from "../../base/json_schema.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { RunStart, WorkflowRef } from "../../engine/form.ts";
 import { createRun } from "../../engine/runs.ts";
@@ -9,7 +10,6 @@ import type { Cursor, Run } from "../../store/runs.ts";
 import { bodyOf } from "./definitions.ts";
 import { enter, firstCursor, walk } from "./interpreter/walk.ts";
 import type { Body } from "./language/body.ts";
-import { valueFlaws } from "../../base/json_schema.ts";
 
 /** A fork starts at `cursor`. */
 export function startStepRun(tx: Tx, key: VersionKey, start: RunStart, cursor?: Cursor): Run {
@@ -21,6 +21,7 @@ export function startStepRun(tx: Tx, key: VersionKey, start: RunStart, cursor?: 
     form: "step",
     definitionId: key.id,
     definitionVersion: key.version,
+    titleTemplate: body.title,
     cursor: cursor ?? firstCursor(body),
     maxSteps: limits.maxSteps ?? own.max_steps,
     maxCostUsd: limits.maxCostUsd ?? own.max_cost_usd,

@@ -42,6 +42,7 @@ export const runRoutes = [
         definitionId: body.workflow_id,
         form: "state",
         input: body.input,
+        title: body.title,
         limits: limitsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget }),
         processes: { model: body.model, workingDirectory, environment, worktree: body.worktree },
         correlation: body.correlation,

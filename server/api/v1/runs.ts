@@ -121,6 +121,7 @@ export const v1RunRoutes = [
       const id = await forkRun(core, params.run, {
         at: body.at,
         input: body.input,
+        title: body.title,
         isFresh: body.fresh,
         isForced: body.force,
         limits: limitsOf(body),
@@ -181,6 +182,7 @@ function start(
     project: caller.project(body.project),
     definitionId: body.definition_id,
     version: body.version,
+    title: body.title,
     input: body.input,
     idempotencyKey: body.idempotency_key,
     correlation: body.correlation,

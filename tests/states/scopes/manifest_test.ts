@@ -49,6 +49,11 @@ Deno.test("an invalid value stops the load, with its key and line", async () => 
   const faults = [
     "id:",
     "description: [a]",
+    "title: #${input.number} is a comment",
+    "title: Issue #${input.number}",
+    "title: ${number}",
+    "title: ${input",
+    "title: Fix {{input}}",
     "input: text",
     "input: { mode: always }",
     "default_budget: lots",

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { didYouMean } from "../../../base/text.ts";
+import { titleFlaw } from "../../../base/title.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import { BACKEND_NAMES, BACKENDS } from "../../../worker/agents/registry.ts";
-import { type Position, problemAt, quote } from "./problems.ts";
+import { noteAt, type Position, problemAt, quote } from "./problems.ts";
 import {
   type Manifest,
   type Scope,
@@ -19,6 +20,7 @@ export const MANIFEST_FILE = "workflow.yaml";
 const KEYS = [
   "name",
   "description",
+  "title",
   "input",
   "default_budget",
   "working_directory",
@@ -55,10 +57,13 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
   const workspace = readWorkspace(fields, warnings);
   const backend = readBackend(fields, warnings);
   const cleanup = fields.text("finally");
+  const input = readInput(new Fields(fields.get("input"), "input"), warnings);
+  const title = readTitle(fields, input, warnings);
   return {
     name: fields.text("name") ?? "",
     description: fields.text("description") ?? "",
-    input: readInput(new Fields(fields.get("input"), "input"), warnings),
+    ...title && { title },
+    input,
     defaultBudgetUsd: Math.max(0, budgetUsd ?? 0),
     ...workingDirectory && { workingDirectory },
     ...workspace && { workspace },
@@ -81,6 +86,26 @@ export function checkFinally(scope: Scope, manifest: YamlValue | undefined): Sco
   }
   const fix = didYouMean(name, stateNames(scope).map(stemOf)) ?? "Add that state";
   throw problemAt(at, `finally names ${quote(name)}, which is no state`, fix);
+}
+
+function readTitle(
+  fields: Fields,
+  input: Manifest["input"],
+  warnings: string[],
+): string | undefined {
+  const at = fields.members.get("title");
+  if (!at) return undefined;
+  const fix = 'Write it in quotes, like title: "#${input.number} ${input.title}"';
+  if (at.comment?.includes("${") && !at.comment.startsWith(" ")) {
+    throw problemAt(at, "YAML takes the title's # for the start of a comment", fix);
+  }
+  const title = fields.text("title") ?? "";
+  const flaw = titleFlaw(title);
+  if (flaw) throw problemAt(at, `title ${flaw}`, fix);
+  if (input.mode === "none" && title.includes("${")) {
+    warnings.push(noteAt(at, "title reads the input, but this workflow takes none"));
+  }
+  return title;
 }
 
 function readInput(fields: Fields, warnings: string[]): Manifest["input"] {

@@ -22,6 +22,8 @@ const Text = z.string();
 const Manifest = z.object({
   name: Text,
   description: Text,
+  /** The template of its runs' titles. */
+  title: Text.optional(),
   input: z.object({
     mode: z.enum(["optional", "required", "none"]),
     label: Text,

@@ -21,8 +21,8 @@ import type * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { didYouMean } from "../../../base/text.ts";
-import { MAX_FILE_BYTES } from "./scope_file.ts";
 import { noteAt, type Position, problemAt, quote } from "./problems.ts";
+import { MAX_FILE_BYTES } from "./scope_file.ts";
 
 const MAX_DEPTH = 64;
 const MAX_TOKENS = 500_000;
@@ -34,6 +34,8 @@ export interface YamlValue extends Required<Position> {
   text: string;
   /** Where the text of a `|` block begins. */
   literalLine?: number;
+  /** What follows a scalar's `#`. */
+  comment?: string;
   /** Exactly one of these three is set. */
   scalar?: null | boolean | number | string;
   items?: YamlValue[];
@@ -126,7 +128,8 @@ class TreeBuilder {
     }
     const scalar: unknown = isScalar(node) ? node.value : null;
     const isTyped = scalar === null || typeof scalar === "boolean" || typeof scalar === "number";
-    return { ...value, scalar: isTyped ? scalar : text };
+    const comment = node?.comment ? { comment: node.comment } : {};
+    return { ...value, ...comment, scalar: isTyped ? scalar : text };
   }
 
   #members(map: YAMLMap, depth: number): Members {

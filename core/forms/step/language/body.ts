@@ -1,12 +1,13 @@
 // The shape of a definition's body. What its paths may read is checked in `check.ts`.
 
 import * as z from "zod";
-import { isStorable, type Json } from "../../../base/json.ts";
-import { MAX_DURATION_MS } from "../../../base/limits.ts";
-import { Id, Version } from "../../../base/validation.ts";
-import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import type { Path } from "../../../base/expressions/path.ts";
 import { Predicate } from "../../../base/expressions/predicate.ts";
+import { isStorable, type Json } from "../../../base/json.ts";
+import { MAX_DURATION_MS } from "../../../base/limits.ts";
+import { TitleTemplate } from "../../../base/title.ts";
+import { Id, Version } from "../../../base/validation.ts";
+import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 
 const MAX_NODES = 10_000;
 
@@ -76,6 +77,7 @@ const Node = z.discriminatedUnion("kind", [
 ]);
 
 export const Body = z.strictObject({
+  title: TitleTemplate.optional(),
   steps: z.array(Node).max(MAX_NODES),
   input_schema: Template.optional(),
   limits: z.strictObject({
