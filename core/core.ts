@@ -1,5 +1,6 @@
 // Everything of the daemon that is not HTTP: take the pool, recover, run, and stop.
 
+import { ownerOf } from "./base/actor.ts";
 import { dirname, join } from "node:path";
 import { explain } from "./base/errors.ts";
 import { removeIfThere } from "./base/files.ts";
@@ -193,7 +194,8 @@ async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<vo
 
 async function launchOrLog(core: Core, id: string): Promise<void> {
   try {
-    await startRun(core, { project: DEFAULT_PROJECT, definitionId: id, form: "state" });
+    const by = ownerOf(core.runtime.env);
+    await startRun(core, { by, project: DEFAULT_PROJECT, definitionId: id, form: "state" });
   } catch (error) {
     const message = `Cannot launch ${id}: ${explain(error)}`;
     core.log({ level: "error", event: "launch_failed", message, fields: { workflow_id: id } });

@@ -1,5 +1,6 @@
 // A person's fork: a new run that starts at one step of another, which stays as it is.
 
+import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { removeIfThere, statIfThere } from "../base/files.ts";
@@ -16,6 +17,7 @@ import { pinChildren, resolveChildren } from "./start.ts";
 const BLOBS_AT_ONCE = 1000;
 
 export interface ForkOptions {
+  by?: Actor;
   /** Whether to go ahead though the fork may repeat an `at_most_once` step. */
   isForced?: boolean;
   /** Each that is named replaces the original's. */
@@ -63,7 +65,7 @@ export async function startFork(
       if (earlier) return [earlier, false] as const;
       const onCreated = (root: Run) => pinChildren(tx, root, children);
       return [begin(tx, original, prepared, options, onCreated), true] as const;
-    });
+    }, options.by);
     isStarted = isNew;
     return run;
   } finally {

@@ -1,5 +1,6 @@
 // Putting a live run on its workflow as it is now.
 
+import type { Actor } from "../base/actor.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
@@ -13,6 +14,7 @@ import { pinChildren, resolveChildren } from "./start.ts";
 const MAX_OBSTACLES_LISTED = 10;
 
 export interface MoveRequest {
+  by: Actor;
   /** Unset is the highest. */
   version?: number;
   isDryRun?: boolean;
@@ -28,7 +30,7 @@ class DryRun extends Error {
 export async function moveRun(
   { runtime: { engine }, shutdown }: Core,
   runId: string,
-  { version, isDryRun = false }: MoveRequest,
+  { by, version, isDryRun = false }: MoveRequest,
 ): Promise<Reply.Moved> {
   const { store, forms } = engine;
   shutdown.refuseNewWork();
@@ -45,13 +47,13 @@ export async function moveRun(
       from_version: run.definitionVersion,
       to_version: getRun(store, runId).definitionVersion,
     };
-    record(tx, runId, { kind: "run_moved", payload: { ...versions, changed } });
+    record(tx, runId, { kind: "run_moved", payload: { ...versions, changed, by: by.name } });
     const moved = { run_id: runId, dry_run: isDryRun, ...versions, changed, warnings };
     if (isDryRun) throw new DryRun(moved);
     return moved;
   }
 
-  return await engine.command(move).catch((error: unknown) => {
+  return await engine.command(move, by).catch((error: unknown) => {
     if (error instanceof DryRun) return error.moved;
     throw error;
   });

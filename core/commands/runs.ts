@@ -1,3 +1,4 @@
+import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
 import { checkWithinLimits } from "../engine/admission.ts";
@@ -16,7 +17,7 @@ import { getStateRun, statusOf } from "../views/state_run.ts";
 export async function cancel(
   core: Core,
   id: string,
-  { isForced, ifEnded }: { isForced?: boolean; ifEnded?: "refuse" } = {},
+  { by, isForced, ifEnded }: { by: Actor; isForced?: boolean; ifEnded?: "refuse" },
 ): Promise<void> {
   const { engine, worker } = core.runtime;
   const ended = await engine.command((tx) => {
@@ -25,7 +26,7 @@ export async function cancel(
       const message = `run "${id}" has already ended: it is ${statusOf(tx.store, run)}`;
       throw new RaylineError({ code: "conflict", message });
     }
-    cancelRun(tx, id, isForced);
+    cancelRun(tx, id, isForced, by.name);
     return new Set(tx.recorded.map(({ runId }) => runId));
   });
   await Promise.all([...ended].map((runId) => worker.stepsEnded(runId)));
@@ -34,6 +35,7 @@ export async function cancel(
 // A person's retry: the run goes on under the same id, at its unfinished steps.
 
 export interface Retry extends Omit<Reopening, "unknownOutcome"> {
+  by: Actor;
   /** Whether to repeat an `at_most_once` step that may have had its effect. */
   isForced?: boolean;
 }
@@ -42,7 +44,7 @@ export interface Retry extends Omit<Reopening, "unknownOutcome"> {
 export async function retryRun(
   { runtime: { engine, worker }, shutdown }: Core,
   runId: string,
-  { limits = {}, isForced, isFresh, bypass }: Retry,
+  { by, limits = {}, isForced, isFresh, bypass }: Retry,
 ): Promise<string[]> {
   const { store, forms } = engine;
   shutdown.refuseNewWork();
@@ -65,7 +67,7 @@ export async function retryRun(
     for (const { id } of reopened) reopenRun(tx, id, { limits, isFresh, bypass, unknownOutcome });
     tx.runDeferred();
     for (const run of unfinishedRuns(store, getRun(store, runId))) checkWithinLimits(tx, run);
-  });
+  }, by);
   return reloads.flatMap(({ changed }) => changed);
 }
 

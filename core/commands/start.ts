@@ -1,5 +1,6 @@
 // Starting a run of any form by its workflow's id.
 
+import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import type { Core } from "../core.ts";
@@ -10,6 +11,7 @@ import { childPins, getRun } from "../engine/runs.ts";
 import type { FormName, Run } from "../store/runs.ts";
 
 export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits" | "processes"> {
+  by: Actor;
   project: string;
   version?: number;
   /** Unset looks in every form. */
@@ -52,7 +54,7 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
     const { id } = earlier ?? begin(tx, { ...start, lineage });
     tx.runDeferred();
     return { run: getRun(tx.store, id), isRepeat: earlier !== undefined };
-  });
+  }, start.by);
 }
 
 type BeginRun = (tx: Tx, start: Omit<RunStart, "definitionId">) => Run;

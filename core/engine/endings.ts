@@ -36,21 +36,24 @@ export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json })
     store.runs.beginCleanup.run({ id: runId, ending, nowMs: tx.nowMs });
     record(tx, runId, {
       kind: "run_stopping",
-      payload: { status: ending.status, error: ending.error },
+      payload: { status: ending.status, error: ending.error, by: ending.by },
     });
     startCleanupWhenReady(tx, runId);
   } else {
     finish(tx, run, ending);
   }
-  for (const { id } of children) cancelRun(tx, id);
+  for (const { id } of children) cancelRun(tx, id, false, ending.by);
 }
 
-/** Changes nothing in a run that is cleaning up, unless it is forced: then no clean-up goes on. */
-export function cancelRun(tx: Tx, runId: string, isForced = false): void {
-  if (!getRun(tx.store, runId).ending) endRun(tx, runId, CANCELLED);
+/**
+ * Changes nothing in a run that is cleaning up, unless it is forced: then no clean-up goes on.
+ * `by` is not read from the command, since an answer can end a run and so cancel its children.
+ */
+export function cancelRun(tx: Tx, runId: string, isForced = false, by?: string): void {
+  if (!getRun(tx.store, runId).ending) endRun(tx, runId, { ...CANCELLED, by });
   const run = getRun(tx.store, runId);
   if (!isForced || !run.ending) return;
-  endCleanup(tx, run, { status: run.cleanupStatus === "running" ? "stopped" : "skipped" });
+  endCleanup(tx, run, { status: run.cleanupStatus === "running" ? "stopped" : "skipped", by });
 }
 
 /** Call whenever something has ended that a pending clean-up may be waiting for. */
@@ -79,19 +82,19 @@ function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
   const children = runningChildren(tx, run);
   finish(tx, run, run.ending!, tx.forms[run.form].hasCleanup(tx.store, run) ? end : undefined);
   // An ended run has no running child, so theirs cannot be waited for.
-  for (const { id } of children) cancelRun(tx, id, true);
+  for (const { id } of children) cancelRun(tx, id, true, end.by);
 }
 
 /** An ended run holds nothing: no timer, no wait and no live attempt. */
 function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
   const { id: runId, parentId } = run;
-  const { status, error } = ending;
+  const { status, error, by } = ending;
   if (cleanup) record(tx, runId, { kind: "run_cleanup_ended", payload: { ...cleanup } });
   tellForm(tx, runId, { kind: "ending", status });
   stopSteps(tx, runId, ending);
   if (run.ending) tx.store.runs.endCleanup.run({ id: runId, ...cleanup });
   tx.store.runs.end.run({ id: runId, ...ending, nowMs: tx.nowMs });
-  record(tx, runId, { kind: "run_ended", payload: { status, error } });
+  record(tx, runId, { kind: "run_ended", payload: { status, error, by } });
   tx.announce(`ended:${runId}`);
   if (parentId !== undefined) tx.deferred.push(() => tellParent(tx, parentId, runId));
 }

@@ -6,6 +6,7 @@
 // on a change (the timer loop, a stream, an executor) learns of it by a topic, and acts only after
 // the commit.
 
+import type { Actor } from "../base/actor.ts";
 import { type Clock, sleep } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { Histogram } from "../base/histogram.ts";
@@ -55,6 +56,8 @@ export interface Recorded extends NewEntry {
 export interface Tx {
   store: Store;
   nowMs: number;
+  /** Who asked for this command. Unset for the engine's own work, and a worker's. */
+  by?: Actor;
   random: Random;
   forms: Forms;
   config: EngineConfig;
@@ -87,9 +90,9 @@ export interface Engine extends EngineParts {
   /** Called with each journal row once it is committed. */
   afterCommit: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
-  command<T>(decide: (tx: Tx) => T): Promise<T>;
+  command<T>(decide: (tx: Tx) => T, by?: Actor): Promise<T>;
   /** Retries while the store is full or locked. For results that must not be lost. */
-  commandWithRetry<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T>;
+  commandWithRetry<T>(decide: (tx: Tx) => T, giveUp: AbortSignal, by?: Actor): Promise<T>;
 }
 
 export function createEngine(parts: EngineParts): Engine {
@@ -103,7 +106,7 @@ export function createEngine(parts: EngineParts): Engine {
   const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
   const afterCommit: Engine["afterCommit"] = new Set();
 
-  async function command<T>(decide: (tx: Tx) => T): Promise<T> {
+  async function command<T>(decide: (tx: Tx) => T, by?: Actor): Promise<T> {
     const announced = new Set<Topic>();
     const announce = (topic: Topic) => void announced.add(topic);
     const recorded: Recorded[] = [];
@@ -119,6 +122,7 @@ export function createEngine(parts: EngineParts): Engine {
       const tx: Tx = {
         store,
         nowMs,
+        by,
         random,
         forms,
         config,
@@ -146,10 +150,14 @@ export function createEngine(parts: EngineParts): Engine {
     return value;
   }
 
-  async function commandWithRetry<T>(decide: (tx: Tx) => T, giveUp: AbortSignal): Promise<T> {
+  async function commandWithRetry<T>(
+    decide: (tx: Tx) => T,
+    giveUp: AbortSignal,
+    by?: Actor,
+  ): Promise<T> {
     for (let tries = 0;; tries++) {
       try {
-        return await command(decide);
+        return await command(decide, by);
       } catch (error) {
         if (!isTransient(error) || giveUp.aborted) throw error;
         if (tries === 0) parts.report(error);

@@ -42,7 +42,7 @@ export function tellAgent(tx: Tx, runId: string, agentId: string, text: string):
 export function addMessage(tx: Tx, runId: string, agentId: string, text: string): number {
   const seq = nextSeq(tx.store, runId);
   tx.store.messages.insert.run({ runId, agentId, seq, text });
-  const payload = { agent_id: agentId, message_id: seq, text };
+  const payload = { agent_id: agentId, message_id: seq, text, by: tx.by?.name };
   record(tx, runId, { kind: "message_told", payload });
   tx.announce(`control:${runId}`);
   return seq;

@@ -64,7 +64,11 @@ export function createRun(
   const runId = own.id;
   if (input !== undefined) store.runValues.set.run({ runId, name: "input", value: input });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
-  const payload = { definition_id: own.definitionId, definition_version: own.definitionVersion };
+  const payload = {
+    definition_id: own.definitionId,
+    definition_version: own.definitionVersion,
+    by: run.startedBy,
+  };
   record(tx, runId, { kind: "run_started", payload });
   return run;
 }
@@ -75,11 +79,19 @@ function titleOf(template: string | undefined, lineage: Lineage, input: Json | u
   return titleLine(lineage.title) ?? renderTitle(template, input);
 }
 
-function inherited({ random, nowMs }: Tx, id: string, lineage: Lineage) {
+function inherited({ random, nowMs, by }: Tx, id: string, lineage: Lineage) {
   if (lineage.parent) {
-    const { project, correlation, traceId, rootId, depth, id: parentId } = lineage.parent;
+    const { project, correlation, traceId, rootId, depth, id: parentId, startedBy } =
+      lineage.parent;
     const place = { parentId, parentStepKey: lineage.stepKey, depth: depth + 1 };
-    return { project, correlation: { ...correlation, run_id: id }, traceId, rootId, ...place };
+    return {
+      project,
+      correlation: { ...correlation, run_id: id },
+      traceId,
+      rootId,
+      startedBy,
+      ...place,
+    };
   }
   const { project, idempotencyKey } = lineage;
   const correlation = { ...lineage.correlation, project, run_id: id };
@@ -90,6 +102,7 @@ function inherited({ random, nowMs }: Tx, id: string, lineage: Lineage) {
     traceId: timeOrderedHex(random, nowMs, 32),
     rootId: id,
     depth: 0,
+    startedBy: by?.name,
     ...lineage.origin,
   };
 }
@@ -130,7 +143,8 @@ export function reopenRun(
     checkNotCleanedUp(before, reopening);
     renewRun(tx, before, reopening.limits ?? {});
   }
-  record(tx, runId, { kind: "run_reopened", payload: { previous_status: before.status } });
+  const payload = { previous_status: before.status, by: tx.by?.name };
+  record(tx, runId, { kind: "run_reopened", payload });
   const { failedStepKey } = before;
   tellForm(tx, runId, { kind: "reopened", ...reopening, failedStepKey });
   // The person may have changed their plan or their account, so no turn waits for a usage limit.

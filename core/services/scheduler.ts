@@ -3,6 +3,7 @@
 // Starting a run reads files, which no transaction can wait for. So the timer only records that a
 // start is pending. The start follows with an idempotency key, so a crash in between loses nothing.
 
+import { automation } from "../base/actor.ts";
 import { rfc3339, sleep } from "../base/clock.ts";
 import { explain } from "../base/errors.ts";
 import { DEFAULT_PROJECT } from "../base/projects.ts";
@@ -156,6 +157,7 @@ async function startOrSkip(
     const idempotencyKey = ["schedule", keyOf(schedule), rfc3339(dueMs), corrections]
       .filter(Boolean).join(":");
     const { run } = await startRun(core, {
+      by: automation("schedule", workflow),
       project,
       definitionId: workflow,
       input,

@@ -13,10 +13,16 @@ export interface Ending {
   status: EndStatus;
   error?: string;
   failedStepKey?: string;
+  /** Who cancelled it. */
+  by?: string;
 }
 
 /** `stopped` and `skipped` are by a forced cancel, during the clean-up or before it. */
-export type CleanupEnd = { status: "succeeded" | "failed" | "stopped" | "skipped"; error?: string };
+export type CleanupEnd = {
+  status: "succeeded" | "failed" | "stopped" | "skipped";
+  error?: string;
+  by?: string;
+};
 export type CleanupStatus = "pending" | "running" | CleanupEnd["status"];
 
 export interface RunLimits {
@@ -42,6 +48,8 @@ export interface NewRun extends RunLimits {
   parentId?: string;
   parentStepKey?: string;
   depth: number;
+  /** Who started or forked it, or its root. Unset for a run of 0.1.0. */
+  startedBy?: string;
   /** For a fork: its original, which may be gone, and the key of the step that it began at. */
   forkedFromId?: string;
   forkedAt?: string;
@@ -122,11 +130,11 @@ export function runQueries(db: Database, cache: RowCache) {
     `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
        max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
        trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms,
-       forked_from_id, forked_at, title)
+       forked_from_id, forked_at, started_by, title)
      VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :cursorJson,
        :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson,
        :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs,
-       :forkedFromId, :forkedAt, :title)`,
+       :forkedFromId, :forkedAt, :startedBy, :title)`,
   );
   return {
     add(fields: NewRun, nowMs: number): Run {

@@ -22,6 +22,7 @@ import explicitMeanings from "./migrations/006_explicit_meanings.sql" with { typ
 import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" };
 import asks from "./migrations/008_asks.sql" with { type: "text" };
 import titlesAndSpend from "./migrations/009_titles_and_spend.sql" with { type: "text" };
+import people from "./migrations/010_people.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -50,6 +51,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   checkpoints,
   asks,
   titlesAndSpend,
+  people,
 ];
 
 export interface StoreOptions extends DatabaseOptions {

@@ -49,6 +49,7 @@ export function runHeadToWire(run: Run) {
     parent_run_id: run.parentId,
     parent_step_key: run.parentStepKey,
     depth: run.depth,
+    started_by: run.startedBy,
     forked_from: run.forkedFromId === undefined
       ? undefined
       : { run_id: run.forkedFromId, step_key: run.forkedAt! },

@@ -46,6 +46,7 @@ export const Run = z.object({
   parent_run_id: z.string().optional(),
   parent_step_key: z.string().optional(),
   depth: z.int(),
+  started_by: z.string().optional(),
   forked_from: ForkLink.optional(),
   created_at: Time,
   updated_at: Time,

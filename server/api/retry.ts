@@ -1,3 +1,4 @@
+import type { Actor } from "../../core/base/actor.ts";
 import type * as z from "zod";
 import { type Retry, retryRun } from "../../core/commands/runs.ts";
 import { readRun } from "../../core/views/runs.ts";
@@ -17,8 +18,8 @@ export const retryRoutes = [
     scope: "execute",
     body: RetryBody,
     reply: (replies) => replies.Retried,
-    async handle({ core, params: { id }, body }) {
-      const changed = await retryRun(core, id, retryOf(body));
+    async handle({ core, caller, params: { id }, body }) {
+      const changed = await retryRun(core, id, retryOf(body, caller.actor));
       const { status } = await readStateRun(core, id);
       return { run_id: id, status, changed_states: changed };
     },
@@ -30,14 +31,14 @@ export const retryRoutes = [
     scope: "execute",
     body: RetryBody,
     reply: (replies) => replies.RetriedRun,
-    async handle({ core, params: { run: id }, body }) {
-      const changed = await retryRun(core, id, retryOf(body));
+    async handle({ core, caller, params: { run: id }, body }) {
+      const changed = await retryRun(core, id, retryOf(body, caller.actor));
       return { ...await readRun(core, id), changed_states: changed };
     },
   }),
 ];
 
-function retryOf(body: z.infer<typeof RetryBody>): Retry {
+function retryOf(body: z.infer<typeof RetryBody>, by: Actor): Retry {
   const limits = limitsOf({ ...body, max_cost_usd: body.max_cost_usd ?? body.budget });
-  return { limits, isForced: body.force, isFresh: body.fresh, bypass: bypassOf(body) };
+  return { by, limits, isForced: body.force, isFresh: body.fresh, bypass: bypassOf(body) };
 }

@@ -38,6 +38,7 @@ export const runRoutes = [
         );
       }
       const { run } = await startRun(core, {
+        by: caller.actor,
         project: DEFAULT_PROJECT,
         definitionId: body.workflow_id,
         form: "state",
@@ -73,8 +74,8 @@ export const runRoutes = [
     scope: "execute",
     body: CancelBody,
     reply: (replies) => replies.RunStatus,
-    async handle({ core, params: { id }, body }) {
-      await cancel(core, id, { isForced: body.force, ifEnded: "refuse" });
+    async handle({ core, caller, params: { id }, body }) {
+      await cancel(core, id, { by: caller.actor, isForced: body.force, ifEnded: "refuse" });
       return { run_id: id, status: (await readStateRun(core, id)).status };
     },
   }),

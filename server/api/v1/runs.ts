@@ -105,8 +105,8 @@ export const v1RunRoutes = [
     scope: "execute",
     body: CancelBody,
     reply: (replies) => replies.Run,
-    async handle({ core, params, body }) {
-      await cancel(core, params.run, { isForced: body.force });
+    async handle({ core, caller, params, body }) {
+      await cancel(core, params.run, { by: caller.actor, isForced: body.force });
       return readRun(core, params.run);
     },
   }),
@@ -117,8 +117,9 @@ export const v1RunRoutes = [
     scope: "execute",
     body: ForkBody,
     reply: (replies) => replies.ForkedRun,
-    async handle({ core, params, body }) {
+    async handle({ core, caller, params, body }) {
       const id = await forkRun(core, params.run, {
+        by: caller.actor,
         at: body.at,
         input: body.input,
         title: body.title,
@@ -137,8 +138,12 @@ export const v1RunRoutes = [
     scope: "execute",
     body: MoveBody,
     reply: (replies) => replies.Moved,
-    handle: ({ core, params, body }) =>
-      moveRun(core, params.run, { version: body.version, isDryRun: body.dry_run }),
+    handle: ({ core, caller, params, body }) =>
+      moveRun(core, params.run, {
+        by: caller.actor,
+        version: body.version,
+        isDryRun: body.dry_run,
+      }),
   }),
   route({
     method: "GET",
@@ -179,6 +184,7 @@ function start(
   body: z.infer<typeof StartBody>,
 ): ReturnType<typeof startRun> {
   return startRun(core, {
+    by: caller.actor,
     project: caller.project(body.project),
     definitionId: body.definition_id,
     version: body.version,

@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
+import { type Actor, ownerOf } from "../../../core/base/actor.ts";
 import { RaylineError } from "../../../core/base/errors.ts";
 import { sha256, systemRandom } from "../../../core/base/ids.ts";
 import { chooseProject } from "../../../core/base/projects.ts";
@@ -19,6 +20,15 @@ export class Caller {
     this.principal = digest?.slice(0, PRINCIPAL_DIGITS) ?? "anonymous";
     this.hasKey = digest !== undefined;
     this.#grants = grants;
+  }
+
+  /** Whom a command records. */
+  get actor(): Actor {
+    if (!this.hasKey) return ownerOf(Deno.env.toObject());
+    return {
+      name: `key:${this.principal}`,
+      role: this.scopes.includes("admin") ? "admin" : "member",
+    };
   }
 
   get scopes(): KeyScope[] {

@@ -1,0 +1,27 @@
+// Who does something to a run. The journal and the audit log record the name as `by`.
+
+export interface Actor {
+  /** A key's name, a person whom a key acts as, or something like `schedule:nightly`. */
+  name: string;
+  /** The name of the key that acts as this person, if one does. */
+  via?: string;
+  /**
+   * The `owner` needs no key, since the store is theirs. The owner and an `admin` may raise a
+   * budget, and only the owner may answer an ask whose `who` does not name them.
+   */
+  role: "owner" | "admin" | "member";
+}
+
+/** It has no colon, so nobody can pass for a schedule or a webhook, and no comma, for `who`. */
+export const PERSON_NAME = /^\w[\w.@+-]{0,253}$/;
+export const PERSON_NAME_RULE = "letters, digits and . _ @ + -, such as ana or ana@example.com";
+
+/** The user who runs `ray`. */
+export function ownerOf(env: Record<string, string | undefined>): Actor {
+  return { name: env.USER || env.LOGNAME || "owner", role: "owner" };
+}
+
+/** What acts with no person behind it. */
+export function automation(kind: "schedule" | "webhook", name: string): Actor {
+  return { name: `${kind}:${name}`, role: "member" };
+}

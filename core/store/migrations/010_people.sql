@@ -1,0 +1,2 @@
+-- Who started the run, or its root.
+ALTER TABLE runs ADD COLUMN started_by TEXT;
