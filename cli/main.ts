@@ -15,6 +15,7 @@ import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
 import { serveCommand } from "./commands/serve.ts";
+import { webhooksCommand } from "./commands/webhooks.ts";
 import { addSwitchValues, usageError } from "./flags.ts";
 import { grantsFor, PRINT_GRANTS_FLAG } from "./launcher/grants.ts";
 import { withAccess } from "./launcher/standalone.ts";
@@ -26,6 +27,7 @@ const RAY: CommandSpec = {
   subcommands: [
     serveCommand,
     runsCommand,
+    webhooksCommand,
     initCommand,
     testCommand,
     lintCommand,

@@ -72,3 +72,8 @@ export const JsonText = z.string().transform((text, context): Json => {
     return z.NEVER;
   }
 });
+
+/** Any value of the config, with its dates as text. */
+export const TomlJson = z.custom<Json>().transform((value): Json =>
+  JSON.parse(JSON.stringify(value))
+);

@@ -11,6 +11,8 @@ import type { Prices } from "./base/prices/prices.ts";
 import { DEFAULT_PROJECT } from "./base/projects.ts";
 import type { Schedule } from "./base/schedule.ts";
 import { withDefaults } from "./base/validation.ts";
+import type { Webhook } from "./base/webhooks/webhook.ts";
+import type { Refusals } from "./commands/deliveries.ts";
 import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
@@ -30,6 +32,7 @@ import { type NotifyOptions, startNotifier } from "./services/notifications.ts";
 import { lineFor } from "./services/run_log.ts";
 import { redactor } from "./services/run_secrets.ts";
 import { startScheduler } from "./services/scheduler.ts";
+import { startDispatcher } from "./services/dispatcher.ts";
 import { watchForMissingWorkers } from "./services/worker_watch.ts";
 import { Shutdown } from "./shutdown.ts";
 import { openStore, type Store } from "./store/store.ts";
@@ -51,6 +54,7 @@ export interface CoreOptions
   priceBook?: PriceBook;
   uploadCaps?: Partial<Caps>;
   schedules?: Schedule[];
+  webhooks?: Webhook[];
   notify?: NotifyOptions;
   /** Whether to abandon the active runs instead of recovering them. */
   clean?: boolean;
@@ -65,6 +69,7 @@ export interface CoreOptions
 type Shared =
   | "pool"
   | "schedules"
+  | "webhooks"
   | "maxPollMs"
   | "clock"
   | "log";
@@ -81,6 +86,8 @@ export interface Core extends Required<Pick<CoreOptions, Shared>> {
   startedMs: number;
   presence: WorkerPresence;
   followers: JournalFollowers;
+  /** By the name of the webhook. */
+  refusals: Map<string, Refusals>;
   shutdown: Shutdown;
   /** Logs a failure that has no caller to go to. */
   report(error: unknown): void;
@@ -134,6 +141,8 @@ export async function startCore(
     maintenance: held.use(startMaintenance({ runtime, pool, tracing }, options.maintenance)),
     registry,
     schedules: options.schedules ?? [],
+    webhooks: options.webhooks ?? [],
+    refusals: new Map(),
     prices,
     startedMs: clock.nowMs(),
     uploadCaps: withDefaults(DEFAULT_CAPS, options.uploadCaps),
@@ -169,6 +178,7 @@ export async function startCore(
   await startScheduler(core);
   listener.open();
   await runtime.start();
+  held.use(startDispatcher(core));
   await Promise.all(options.launchIds.map((id) => launchOrLog(core, id)));
 
   const kept = held.move();

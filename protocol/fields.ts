@@ -22,6 +22,9 @@ export const Correlation = z.record(z.string(), Text);
 export const Status = z.enum(["running", "succeeded", "failed", "timed_out", "cancelled"]);
 export type Status = z.infer<typeof Status>;
 
+export const DeliveryStatus = z.enum(["pending", "acted", "ignored", "failed"]);
+export type DeliveryStatus = z.infer<typeof DeliveryStatus>;
+
 export const SpanStatus = z.enum(["unset", "ok", "error", "cancelled"]);
 
 export const ScoreSource = z.enum(["live", "offline", "experiment", "manual"]);
@@ -40,5 +43,7 @@ export const AuditAction = z.enum([
   "fork_run",
   "move_run",
   "delete_run",
+  "get_delivery",
+  "retry_delivery",
 ]);
 export type AuditAction = z.infer<typeof AuditAction>;

@@ -17,6 +17,13 @@ export type {
   WatchOptions,
 } from "./client/runs.ts";
 export type { Schedule, Schedules } from "./client/client.ts";
+export type {
+  Delivery,
+  DeliveryDetail,
+  DeliveryFilter,
+  Webhook,
+  Webhooks,
+} from "./client/webhooks.ts";
 export type { ListScoresOptions, ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";

@@ -1,6 +1,8 @@
 import { RaylineError } from "../core/base/errors.ts";
 import { DEFAULT_PROJECT } from "../core/base/projects.ts";
+import type { Core } from "../core/core.ts";
 import { hasAsk } from "../core/views/asks.ts";
+import { readDelivery } from "../core/views/deliveries.ts";
 import { findRun } from "../core/views/runs.ts";
 import type { AuditAction } from "../protocol/fields.ts";
 import { refusalOf } from "./http/refusal.ts";
@@ -23,8 +25,19 @@ const ACTIONS = Object.entries<AuditAction>({
   "GET (/v1/api)?/runs|GET /v1/api/(asks|run-summaries|changes)": "list_runs",
   "GET /events": "list_run_events",
   "GET /v1/api/traces/:.*": "get_trace",
+  "GET /v1/api/deliveries/:.*": "get_delivery",
+  "POST /v1/api/deliveries/:.*": "retry_delivery",
   "DELETE /v1/api/subjects/.*": "erase_subject",
 }).map(([pattern, action]) => ({ pattern: new RegExp(`^(${pattern})$`), action }));
+
+/** For what belongs to a project that the request need not name. */
+const FINDERS: Record<
+  string,
+  (core: Core, id: string) => Promise<{ project: string } | undefined>
+> = {
+  runs: findRun,
+  deliveries: (core, id) => readDelivery(core, Number(id) || 0).catch(() => undefined),
+};
 
 const REFUSED = [401, 403];
 const UNRECORDED = [400, 404, 413];
@@ -49,19 +62,19 @@ async function answerAndRecord(
   answer: () => Promise<Response>,
 ): Promise<Response> {
   const params: Record<string, string | undefined> = call.params;
-  const [, kind, param = ""] = /\/(runs|traces)\/:(\w+)/.exec(path) ?? [];
+  const [, kind, param = ""] = /\/(runs|traces|deliveries)\/:(\w+)/.exec(path) ?? [];
   const resource = params[param];
   // Look the run up first, since the request may delete it.
-  const run = kind === "runs" ? await findRun(call.core, resource!) : undefined;
+  const found = await FINDERS[kind ?? ""]?.(call.core, resource!);
 
   async function record(status: number): Promise<void> {
     if (UNRECORDED.includes(status)) return;
     if (path.endsWith("/signal") && !await isAnswer(call, resource!)) return;
-    const takesProject = kind !== "runs" && path.startsWith("/v1/");
+    const takesProject = !FINDERS[kind ?? ""] && path.startsWith("/v1/");
     await call.core.tracing.audit.write({
       principal: call.caller.principal,
       action,
-      project: takesProject ? projectMeant(call) : run?.project ?? DEFAULT_PROJECT,
+      project: takesProject ? projectMeant(call) : found?.project ?? DEFAULT_PROJECT,
       resource,
       result: REFUSED.includes(status) ? "refused" : "allowed",
     });

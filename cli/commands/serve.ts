@@ -12,6 +12,7 @@ import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.t
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults, sandboxOf } from "../project/run_defaults.ts";
+import { webhooksOf } from "../project/webhooks.ts";
 import { onSignals } from "../signals.ts";
 import { daemonLog } from "../terminal/daemon_log.ts";
 import { WebAddress } from "../values.ts";
@@ -88,6 +89,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   const timeoutSeconds = flags["request-timeout-seconds"] ?? config.serve?.request_timeout_seconds;
   const sandbox = await sandboxOf(project, config);
   const notify = notifyOptions(project, config);
+  const webhooks = webhooksOf(project, config.webhook);
   prepareHome(project);
   // A signal during start-up is obeyed once there is a daemon to stop.
   const started = Promise.withResolvers<Shutdown>();
@@ -113,6 +115,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     sandbox,
     notify,
     schedules: config.schedule,
+    webhooks,
     engineConfig: {
       maxPrompts: flags["max-prompts"] ?? config.serve?.max_prompts ?? config.max_prompts,
       leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms,

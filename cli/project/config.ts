@@ -1,6 +1,5 @@
 import { join } from "node:path";
 import * as z from "zod";
-import type { Json } from "../../core/base/json.ts";
 import { nearestName } from "../../core/base/text.ts";
 import { nextDueMs } from "../../core/base/schedule.ts";
 import {
@@ -20,10 +19,12 @@ import {
   Text,
   Texts,
   Timeout,
+  TomlJson,
   WebAddress,
 } from "../values.ts";
 import type { Project } from "./project.ts";
 import { readToml } from "./toml_file.ts";
+import { WebhookTables } from "./webhooks.ts";
 
 function isValidCron(cron: string, timezone: string): boolean {
   try {
@@ -47,8 +48,7 @@ const Schedules = z.array(
       'must be a time zone, such as "Europe/Paris" or "UTC"',
     ).optional(),
     project: Text.optional(),
-    input: z.custom<Json>().transform((value): Json => JSON.parse(JSON.stringify(value)))
-      .optional(),
+    input: TomlJson.optional(),
     overlap: oneOf(["skip", "allow"]).optional(),
     catch_up: Switch.optional(),
   }),
@@ -110,6 +110,7 @@ const Raymond = table({
 const ConfigFile = table({
   raymond: Raymond,
   schedule: Schedules,
+  webhook: WebhookTables,
   project: z.record(
     z.string(),
     table({ retention_days: RetentionDays }),
@@ -144,7 +145,7 @@ export function loadConfigOrEmpty(project: Project): Config {
 }
 
 function adviceFor(key: string, known: string[]): string {
-  if (key.startsWith("notify_")) return "It is a secret, so it belongs in keys.toml";
+  if (/^(notify|webhook)_/.test(key)) return "It is a secret, so it belongs in keys.toml";
   if (Object.hasOwn(Raymond.shape, key)) return "It belongs under [raymond]";
   if (Object.hasOwn(Serve.shape, key)) return "It belongs under [raymond.serve]";
   const meant = nearestName(key, known);

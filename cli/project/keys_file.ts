@@ -18,6 +18,7 @@ const KeysFile = z.object({
   notify_secret: Text.optional(),
   redact_key: Text.optional(),
   forward_headers: Texts.optional(),
+  webhook_secrets: z.record(z.string(), Text, "must be a table: [webhook_secrets]").optional(),
   key: z.array(
     z.object({
       key: KeyText,

@@ -9,6 +9,8 @@ export type Topic =
   | "deleted"
   | "schedules"
   | `schedule:${string}`
+  | "deliveries"
+  | "delivery_pending"
   | "local_work"
   | "worktrees_due"
   | `journal:${string}`

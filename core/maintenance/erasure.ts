@@ -3,6 +3,7 @@ import { explain } from "../base/errors.ts";
 import { storesOfProject } from "../base/pool.ts";
 import type { DeletedCounts } from "../traces/deletion.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
+import { eraseDeliveries } from "./deliveries.ts";
 import { removeUpgradeCopies } from "./expiry.ts";
 import type { MaintenanceContext } from "./maintenance.ts";
 import {
@@ -26,6 +27,8 @@ export async function eraseUser(
   const report: RemovalReport = { ...newReport(), conversationIds: new Set() };
   const deleted: DeletedCounts[] = [];
   store.commitDeletion(() => store.upkeep.noteDeletion.run());
+  // First, so that none which is pending starts a run after the runs have gone.
+  const deliveries = await eraseDeliveries(context, project, userId);
   for (let after = 0;;) {
     const roots = store.upkeep.rootsOfUser.all({ project, userId, after, limit: TREES_AT_ONCE });
     if (roots.length === 0) break;
@@ -50,6 +53,7 @@ export async function eraseUser(
     ...{ project, traces, spans, scores, logs: 0, metrics: 0, feedback: 0, datasets: [] },
     deleted: traces + spans + scores,
     ...pool.hasRuns && { runs_erased: report.runs, runs_in_flight: report.liveRootIds.length },
+    deliveries_erased: deliveries || undefined,
     // It must never hold the user's id.
     note: notes.filter(Boolean).join(" ") || undefined,
   };

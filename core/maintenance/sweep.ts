@@ -8,6 +8,7 @@ import { OlderFormatError } from "../store/database.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
+import { expireDeliveries } from "./deliveries.ts";
 import {
   endedRoots,
   expireDebugOutput,
@@ -51,6 +52,11 @@ export async function sweep(context: MaintenanceContext, retention: Retention): 
     () => expires && expireRuns(context, cutoffOf, report),
     () => expires && expireTraces(context, cutoffOf),
     () => pool.hasRuns && expireAbandoned(context, cutoffOf, shortestDays, report),
+    async () => {
+      for (const project of projectsBy(store.deliveries.projectAfter)) {
+        await expireDeliveries(context, project, nowMs, cutoffOf(project));
+      }
+    },
     () => auditDays && tracing.audit.deleteBefore(nowMs - auditDays * DAY_MS, signal),
     () => context.expireWorktrees(),
     () => expireDebugOutput(pool, store, nowMs),

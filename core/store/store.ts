@@ -7,6 +7,7 @@ import { messageQueries, permissionQueries } from "./control.ts";
 import { conversationQueries } from "./conversations.ts";
 import { type DatabaseOptions, openDatabase } from "./database.ts";
 import { definitionQueries, resultQueries } from "./definitions.ts";
+import { deliveryQueries } from "./deliveries.ts";
 import { eventQueries } from "./events.ts";
 import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
@@ -23,6 +24,7 @@ import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" }
 import asks from "./migrations/008_asks.sql" with { type: "text" };
 import titlesAndSpend from "./migrations/009_titles_and_spend.sql" with { type: "text" };
 import people from "./migrations/010_people.sql" with { type: "text" };
+import deliveries from "./migrations/011_deliveries.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -52,6 +54,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   asks,
   titlesAndSpend,
   people,
+  deliveries,
 ];
 
 export interface StoreOptions extends DatabaseOptions {
@@ -96,6 +99,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     spend: spendQueries(db),
     schedules: scheduleQueries(db),
     notifications: notificationQueries(db),
+    deliveries: deliveryQueries(db),
     uploads: uploadQueries(db),
     outbox: outboxQueries(db),
     upkeep: upkeepQueries(db, cache),

@@ -146,6 +146,11 @@ function runRowDeleter(db: Database, cache: RowCache) {
     `DELETE FROM events WHERE project = (SELECT project FROM runs WHERE id = :runId)
        AND id = :eventId AND event IS NULL`,
   );
+  // A webhook's delivery holds a copy of the input or the event that it gave the run.
+  const deleteDeliveries = db.query<{ runId?: string; eventId?: string }>(
+    `DELETE FROM deliveries WHERE id IN (
+       SELECT delivery_id FROM delivery_actions WHERE run_id = :runId OR event_id = :eventId)`,
+  );
   const valueBytes = db.query<{ runId: string }, { bytes: number }>(
     "SELECT total(octet_length(value_json)) AS bytes FROM run_values WHERE run_id = :runId",
   );
@@ -161,12 +166,16 @@ function runRowDeleter(db: Database, cache: RowCache) {
         for (const row of rows) {
           if (spentBytes >= budgetBytes) return { spentBytes, isGone: false };
           table.delete.run(row);
-          if (row.eventId) deleteEvent.run({ runId, eventId: row.eventId });
+          if (row.eventId) {
+            deleteEvent.run({ runId, eventId: row.eventId });
+            deleteDeliveries.run({ eventId: row.eventId });
+          }
           spentBytes += ROW_COST_BYTES + row.bytes;
         }
       } while (rows.length === ROWS_READ_AT_ONCE);
     }
     spentBytes += ROW_COST_BYTES + valueBytes.one({ runId }).bytes;
+    deleteDeliveries.run({ runId });
     deleteRun.run({ runId });
     return { spentBytes, isGone: true };
   };

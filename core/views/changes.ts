@@ -14,7 +14,7 @@ const BATCH_GAP_MS = 200;
 const MAX_RUNS_PER_BATCH = 100;
 const MAX_OUTPUT_CHARS = 64 * KiB;
 /** When one of these lists changes, an empty event of its name tells the page to reload it. */
-const LISTS = ["workflows", "schedules", "traces", "deleted"] as const;
+const LISTS = ["workflows", "schedules", "deliveries", "traces", "deleted"] as const;
 
 type Change = { event: string; data: unknown };
 

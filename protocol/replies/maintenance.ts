@@ -25,6 +25,7 @@ export const Erasure = z.object({
   deleted: z.int(),
   runs_erased: z.int().optional(),
   runs_in_flight: z.int().optional(),
+  deliveries_erased: z.int().optional(),
   note: z.string().optional(),
 });
 export type Erasure = z.infer<typeof Erasure>;

@@ -21,6 +21,7 @@ export {
   Workflow,
   WorkflowProblem,
 } from "./definitions.ts";
+export { Delivery, DeliveryDetail, DeliveryPage, DeliveryReceipt, Webhook } from "./deliveries.ts";
 export { Diff } from "./diffs.ts";
 export { Error, Refusal } from "./errors.ts";
 export { Ack, Claimed, Renewal } from "./leases.ts";

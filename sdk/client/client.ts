@@ -11,6 +11,7 @@ import type { Replies } from "../types/replies.ts";
 import type { Receipt } from "../types/runs.ts";
 import { Runs } from "./runs.ts";
 import { Traces } from "./traces.ts";
+import { Webhooks } from "./webhooks.ts";
 
 const PATH = "/v1/api/definitions";
 
@@ -29,6 +30,7 @@ export class Rayline {
   readonly events: Events;
   readonly definitions: Definitions;
   readonly schedules: Schedules;
+  readonly webhooks: Webhooks;
   readonly traces: Traces;
   /** @internal Shared with the worker. */
   readonly connection: Connection;
@@ -39,6 +41,7 @@ export class Rayline {
     this.events = new Events(this.connection);
     this.definitions = new Definitions(this.connection);
     this.schedules = new Schedules(this.connection);
+    this.webhooks = new Webhooks(this.connection);
     this.traces = new Traces(this.connection);
   }
 

@@ -17,6 +17,8 @@ type FromWire<Value> = Json extends Value ? unknown
 // neither `protocol/` nor zod. This file is imported only for its types, and never runs.
 const replies = (<Value>(): FromWire<Value> => null!)<{
   Definition: Wire.Definition;
+  Delivery: Wire.Delivery;
+  DeliveryDetail: Wire.DeliveryDetail;
   Diff: Wire.Diff;
   Moved: Wire.Moved;
   Receipt: Wire.Receipt;
@@ -28,6 +30,7 @@ const replies = (<Value>(): FromWire<Value> => null!)<{
   Stored: Wire.Stored;
   TraceDetail: Wire.TraceDetail;
   Score: Wire.Score;
+  Webhook: Wire.Webhook;
 }>();
 
 export type Replies = typeof replies;

@@ -13,6 +13,7 @@ import { v1RunRoutes } from "./v1/runs.ts";
 import { stepRoutes } from "./v1/steps.ts";
 import { traceRoutes } from "./v1/traces.ts";
 import { waitRoutes } from "./v1/waits.ts";
+import { webhookRoutes } from "./v1/webhooks.ts";
 import { v1WorkflowRoutes } from "./v1/workflows.ts";
 
 const RUN_ROUTES = [
@@ -26,6 +27,7 @@ const RUN_ROUTES = [
   ...waitRoutes,
   ...stepRoutes,
   ...retryRoutes,
+  ...webhookRoutes,
 ];
 
 export const ROUTES: Route[] = [

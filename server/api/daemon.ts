@@ -56,6 +56,7 @@ export const daemonRoutes = [
         has_key: caller.hasKey,
         scopes: daemon.access.keyring.identify(request.headers).scopes,
         projects: caller.projects ?? await listProjects(core),
+        has_webhooks: core.webhooks.length > 0 || undefined,
       };
     },
   }),

@@ -15,7 +15,10 @@ export interface RequestTimeouts {
 
 /** The body as JSON, whatever its Content-Type says. An empty one is `{}`. */
 export async function readJson(request: Request, timeouts: RequestTimeouts): Promise<Json> {
-  const bytes = await readBytes(request, timeouts);
+  return await jsonOf(await readBytes(request, timeouts));
+}
+
+export async function jsonOf(bytes: Uint8Array): Promise<Json> {
   // Each pass over a large body takes tens of milliseconds, so other requests go between them.
   const isLarge = bytes.length > MiB;
   try {
@@ -50,7 +53,7 @@ export async function* readChunks(
   }
 }
 
-async function withTimeout<T>(
+export async function withTimeout<T>(
   { clock, requestTimeoutMs }: RequestTimeouts,
   read: () => Promise<T>,
 ): Promise<T> {

@@ -67,5 +67,5 @@ export function route<Path extends string, Body, Query, Reply>(
 
 /** The two APIs word their errors differently, and only one knows projects. */
 export function apiOf(path: string): "v1" | "raymond" {
-  return /^\/(v1\/|healthz|readyz|metrics|openapi)/.test(path) ? "v1" : "raymond";
+  return /^\/(v1\/|hooks\/|healthz|readyz|metrics|openapi)/.test(path) ? "v1" : "raymond";
 }

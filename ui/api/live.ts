@@ -18,6 +18,8 @@ interface Events {
   workflows: unknown;
   /** A schedule fell due. */
   schedules: unknown;
+  /** A delivery came to a webhook, or has acted. */
+  deliveries: unknown;
   /** Spans or scores were sent in. Those that runs make come with `runs`. */
   traces: unknown;
   /** Some runs were deleted. */

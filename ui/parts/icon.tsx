@@ -8,6 +8,7 @@ const PATHS = {
   runs: "M4.5 2.75v10.5L13 8z",
   workflows: "M2 2h4.5v4.5H2zM9.5 9.5H14V14H9.5zM4.25 6.5v3.25a2 2 0 0 0 2 2H9.5",
   traces: "M2 3.5h7M5 8h7M8 12.5h6",
+  webhooks: "M9 1.75L3 9h4.5L7 14.25L13 7H8.5z",
   settings:
     "M2 5h6M12 5h2M2 11h2M8 11h6M10 3a2 2 0 1 0 0 4a2 2 0 0 0 0-4M6 9a2 2 0 1 0 0 4a2 2 0 0 0 0-4",
   search: "M7 2.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 0 0 0-9M10.5 10.5L14 14",

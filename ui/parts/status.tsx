@@ -24,6 +24,8 @@ const STATUS_STYLES = {
   timed_out: ["Timed out", "clock", "red"],
   cancelled: ["Cancelled", "stopped", "grey"],
   skipped: ["Skipped", "skipped", "grey"],
+  acted: ["Acted", "done", "green"],
+  ignored: ["Ignored", "skipped", "grey"],
   ok: ["OK", "done", "green"],
   error: ["Error", "failed", "red"],
   rootless: ["Partial", "ring", "grey"],

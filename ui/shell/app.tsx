@@ -15,6 +15,7 @@ import { RunsScreen, ShortIdLookup } from "../runs/runs_screen.tsx";
 import { count, plural } from "../text/format.ts";
 import { TraceScreen } from "../traces/trace_screen.tsx";
 import { TracesScreen } from "../traces/traces_screen.tsx";
+import { DeliveryScreen, WebhooksScreen } from "../webhooks/webhooks_screen.tsx";
 import { WorkflowsScreen } from "../workflows/workflows_screen.tsx";
 import { go, href, pageLocation, replace } from "./router.ts";
 import { ScrollRestoration } from "./scroll_restoration.ts";
@@ -30,7 +31,7 @@ export function App(): JSX.Element {
     document.title = `${count}${name}Rayline`;
   }, [screen, openAsks.value]);
   if (streamState.value.state === "signed_out") return <SignIn />;
-  const hasOwnPage = screen === "runs" || screen === "traces";
+  const hasOwnPage = ["runs", "traces", "webhooks"].includes(screen);
   return (
     <>
       <button type="button" class="skip" onClick={() => document.querySelector("main")?.focus()}>
@@ -68,6 +69,8 @@ function Screen(): JSX.Element {
       return id ? <RunScreen runId={id} /> : <RunsScreen />;
     case "workflows":
       return <WorkflowsScreen workflowId={id} />;
+    case "webhooks":
+      return id ? <DeliveryScreen id={id} /> : <WebhooksScreen />;
     case "traces":
       return id ? <TraceScreen traceId={id} /> : <TracesScreen />;
     default:
@@ -92,6 +95,7 @@ const SCREENS = [
   ["inbox", "Inbox"],
   ["runs", "Runs"],
   ["workflows", "Workflows"],
+  ["webhooks", "Webhooks"],
   ["traces", "Traces"],
 ] as const;
 
@@ -100,13 +104,16 @@ const STREAM_LABELS = { connecting: "Connecting", live: "Live", lost: "Offline",
 function Bar(): JSX.Element {
   const [current = "runs"] = pageLocation.value.segments;
   const projects = session.value?.projects ?? [];
+  const screens = SCREENS.filter(([screen]) =>
+    screen !== "webhooks" || session.value?.has_webhooks
+  );
   return (
     <header class="bar">
       <a class="brand" href="#/">
         <img src="ui/icon.svg" alt="" width={20} height={20} />Rayline
       </a>
       <nav aria-label="Screens">
-        {SCREENS.map(([screen, name]) => (
+        {screens.map(([screen, name]) => (
           <a key={screen} href={href([screen])} aria-current={screen === current && "page"}>
             <Icon name={screen} />
             {name}

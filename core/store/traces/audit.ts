@@ -1,19 +1,7 @@
+import type { AuditAction } from "../../../protocol/fields.ts";
 import type { Database } from "../database.ts";
 
-export type AuditAction =
-  | "list_runs"
-  | "get_run"
-  | "list_run_events"
-  | "get_step_cause"
-  | "cancel_run"
-  | "get_trace"
-  | "erase_subject"
-  | "answer_ask"
-  | "tell_agent"
-  | "retry_run"
-  | "fork_run"
-  | "move_run"
-  | "delete_run";
+export type { AuditAction };
 
 export interface AuditRow {
   auditId: string;
