@@ -7,6 +7,8 @@ const PAYLOAD_FIELDS = new Set([
   "state",
   "payload",
   "prior",
+  "schema",
+  "value",
   "body",
   "details",
   "attributes",

@@ -88,8 +88,13 @@ function ended(run: Run): RunActivity {
   };
 }
 
-function asking({ runId, stepKey, question, choices, files, expiresMs }: OpenAsk): RunActivity {
+function asking(
+  { runId, stepKey, question, choices, schema, files, expiresMs }: OpenAsk,
+): RunActivity {
   const labels = choices?.map(({ label }) => label).join(", ");
+  const flags = [labels && "--choice CHOICE", schema !== undefined && "--value JSON"].filter(
+    Boolean,
+  );
   return {
     activity: "asking",
     sentence: `Waiting for an answer${labels ? ` (${firstLine(labels)})` : ""}: ${
@@ -100,7 +105,7 @@ function asking({ runId, stepKey, question, choices, files, expiresMs }: OpenAsk
     // `ray runs answer` cannot upload files, so it is not offered where files are needed.
     command: files?.slots.length
       ? undefined
-      : `ray runs answer ${runId} ${labels ? "--choice CHOICE" : "TEXT"}`,
+      : `ray runs answer ${runId} ${flags.join(" ") || "TEXT"}`,
   };
 }
 

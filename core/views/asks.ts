@@ -17,6 +17,7 @@ import {
   settledAsk,
   settledAsks,
 } from "../engine/asks/asks.ts";
+import { answerText } from "../engine/asks/choices.ts";
 import type { Caps } from "../engine/asks/constraints.ts";
 import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
 import { uploadRules } from "../engine/asks/uploads.ts";
@@ -141,7 +142,9 @@ function askToWire(ask: OpenAsk, caps: Caps) {
 function settledAskToWire(ask: SettledAsk) {
   const answer = ask.answer === undefined ? undefined : answerIn(ask, ask.answer);
   const picked = ask.choices?.find(({ label }) => label === answer?.choice);
-  const response = ask.output === "fields" ? answer?.text : textOf(ask.answer);
+  const response = ask.output === "fields"
+    ? answerText(ask, { choice: answer?.choice, response: answer?.text })
+    : textOf(ask.answer);
   return {
     ask_id: ask.id,
     agent_id: ask.agentId,

@@ -107,6 +107,7 @@ export function waitToWire(store: Store, wait: Wait) {
     key,
     expires_at: rfc3339(expiresMs),
     prompt: ask?.question,
+    schema: ask?.schema,
     diff_at: ask?.showsDiff && stepKey,
   };
 }

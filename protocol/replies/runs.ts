@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { Json } from "../../core/base/json.ts";
 import { StoredUsage } from "../../core/base/prices/usage.ts";
 import { Correlation, Data, Members, Page, Status, Time } from "../fields.ts";
 
@@ -124,6 +125,7 @@ export const Wait = z.object({
   key: z.string(),
   expires_at: Time.optional(),
   prompt: z.string().optional(),
+  schema: z.custom<Json>().optional(),
   diff_at: z.string().optional(),
 });
 export type Wait = z.infer<typeof Wait>;

@@ -2,6 +2,7 @@
 
 import type { Effect } from "../types/definitions.ts";
 import type { Typed } from "./schema.ts";
+import type { Question } from "../types/asks.ts";
 
 export type Predicate =
   | { path: string; op: "exists" }
@@ -67,6 +68,11 @@ export interface WaitForOptions extends NodeOptions {
   onTimeout?: "fail" | "continue";
   /** `typed<T>()`: the payload's type in `prior`. Nothing checks a payload against it. */
   payload?: Typed<unknown>;
+}
+
+/** Its `question` is a template. */
+export interface AskOptions extends NodeOptions, Question {
+  onTimeout?: "fail" | "continue";
 }
 
 export interface SubworkflowOptions extends NodeOptions {

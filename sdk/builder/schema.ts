@@ -25,15 +25,20 @@ export function typed<Value>(): Typed<Value> {
 }
 
 /** The schema's input side: the daemon only validates, and applies no defaults or transforms. */
-export function jsonSchemaOf(schema: JsonSchema | StandardSchema | undefined): unknown {
+export function jsonSchemaOf(
+  schema: JsonSchema | StandardSchema | undefined,
+  name = "inputSchema",
+): unknown {
   const standard = (schema as Partial<StandardSchema> | undefined)?.["~standard"];
   if (!standard) return schema;
   if (!standard.jsonSchema) {
     throw new TypeError(
-      "This inputSchema cannot give its JSON Schema. Pass the JSON Schema itself",
+      `This ${name} cannot give its JSON Schema. Pass the JSON Schema itself`,
     );
   }
   // What z.toJSONSchema() gives has no `_zod`: its author has chosen what JSON Schema can check.
-  const libraryOptions = "_zod" in (schema as object) ? { override: refuseLostChecks } : undefined;
+  const libraryOptions = "_zod" in (schema as object)
+    ? { override: refuseLostChecks.bind(undefined, name) }
+    : undefined;
   return standard.jsonSchema.input({ target: "draft-2020-12", libraryOptions });
 }

@@ -12,6 +12,7 @@ import {
   refuseFunctions,
 } from "./nodes.ts";
 import type {
+  AskOptions,
   ForeachOptions,
   LoopOptions,
   NodeOptions,
@@ -36,6 +37,7 @@ import type {
   With,
 } from "./prior_types.ts";
 import { type JsonSchema, jsonSchemaOf, type StandardSchema, type Typed } from "./schema.ts";
+import type { Answer } from "../types/asks.ts";
 
 /**
  * Begins a step workflow. Its input has the type of a Standard Schema, or of the type parameter.
@@ -130,6 +132,15 @@ export class Workflow<Input = unknown, Prior = unknown, Output = unknown> {
     options: Only<Options, WaitForOptions>,
   ): Workflow<Input, With<Prior, Id, StepEntry<PayloadOf<Options>, Options>>, Output> {
     return this.#add(buildNode("wait_event", id, { ...options, payload: undefined }));
+  }
+
+  /** Pauses the run until a person answers. `prior.<id>.output` is `{ choice?, text, value? }`. */
+  ask<Id extends string, const Options extends AskOptions>(
+    id: Id,
+    options: Only<Options, AskOptions>,
+  ): Workflow<Input, With<Prior, Id, StepEntry<Answer<Options>, Options>>, Output> {
+    const schema = jsonSchemaOf(options?.schema, "schema");
+    return this.#add(buildNode("ask", id, { ...options, schema }));
   }
 
   /** Runs another definition as a child. Its output is `prior.<id>.output`. */

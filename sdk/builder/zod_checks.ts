@@ -24,7 +24,7 @@ interface Converted {
   path: (string | number)[];
 }
 
-const IN_A_STEP = "Check that in the first step";
+const IN_A_STEP = "Check that in a step";
 const KEYWORD_CHECKS = [
   "greater_than",
   "less_than",
@@ -39,11 +39,11 @@ const KEYWORD_CHECKS = [
 /** zod gives a pattern for these, but checks them with code that accepts other strings. */
 const FORMATS_CHECKED_BY_CODE = ["ipv6", "cidrv6", "credit_card", "iban"];
 
-export function refuseLostChecks({ zodSchema, jsonSchema, path }: Converted): void {
+export function refuseLostChecks(name: string, { zodSchema, jsonSchema, path }: Converted): void {
   const { def } = zodSchema._zod;
   const cause = lostInType(def) ?? lostInChecks(def, jsonSchema.format);
   if (!cause) return;
-  const where = ["inputSchema", ...path.filter((key) => key !== "properties")].join(".");
+  const where = [name, ...path.filter((key) => key !== "properties")].join(".");
   throw new TypeError(`The daemon cannot check ${where} as zod does: ${cause}`);
 }
 
@@ -83,7 +83,7 @@ function lostInFormat(check: Definition, jsonFormat: string | undefined): string
     return "it checks only a plain URL. For more, write z.string().regex(...).url()";
   }
   if (!pattern || position !== undefined || FORMATS_CHECKED_BY_CODE.includes(format)) {
-    return `zod checks the format ${format} with code. Use .regex(), or check it in the first step`;
+    return `zod checks the format ${format} with code. Use .regex(), or check it in a step`;
   }
   const [flag] = pattern.flags.match(/[imsvy]/) ?? [];
   if (flag) {

@@ -6,6 +6,7 @@ export type NodeKind =
   | "sleep"
   | "sleep_until"
   | "wait_event"
+  | "ask"
   | "parallel"
   | "foreach"
   | "loop"

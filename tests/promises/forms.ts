@@ -76,10 +76,15 @@ function connectState(world) {
         return { [`${name}.md`]: `{{workflow_id}} ${node.id} {{input}}` };
       case "sleep":
         return emit(`<sleep for="${node.ms / 1000}s">${next}</sleep>`);
-      case "wait": {
+      case "wait":
+      case "ask": {
         const onTimeout = node.onTimeout === "continue" ? `timeout_next="${next}"` : "";
         const timeout = `timeout="${node.timeoutMs / 1000}s" ${onTimeout}`;
-        return emit(`<wait event="go" key="k" ${timeout}>${next}</wait>`);
+        return emit(
+          node.kind === "wait"
+            ? `<wait event="go" key="k" ${timeout}>${next}</wait>`
+            : `<ask choices="yes:${next},no:${next}" ${timeout}>Go?</ask>`,
+        );
       }
       case "parallel":
         return Object.assign(
@@ -181,7 +186,7 @@ function connectStep(world) {
   const outputOf = (node) =>
     !node || node.kind === "sleep" || node.kind === "parallel"
       ? undefined
-      : `\${steps.${node.id}.output}`;
+      : `\${steps.${node.id}.output${node.kind === "ask" ? ".text" : ""}}`;
 
   function nodeOf({ id, kind, ...node }, before) {
     const input = outputOf(before);
@@ -193,9 +198,12 @@ function connectStep(world) {
       }
       case "sleep":
         return { id, kind, ms: node.ms };
-      case "wait": {
+      case "wait":
+      case "ask": {
         const timeout = { timeout_ms: node.timeoutMs, on_timeout: node.onTimeout };
-        return { id, kind: "wait_event", event: "go", key: "k", ...timeout };
+        return kind === "wait"
+          ? { id, kind: "wait_event", event: "go", key: "k", ...timeout }
+          : { id, kind, question: "Go?", choices: ["yes", "no"], ...timeout };
       }
       case "parallel":
         return { id, kind, branches: node.branches.map((branch) => nodeOf(branch)) };

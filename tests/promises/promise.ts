@@ -109,6 +109,13 @@ function worldOf(daemon, form, adapter) {
     /** The step of each job that has begun, in order. */
     begun,
     publish: api.publish,
+    inbox: async () => (await api.get("/asks")).body.asks,
+    /** The first ask of the inbox, as soon as there is one. */
+    async nextAsk() {
+      const ask = await until(async () => (await world.inbox())[0]);
+      const path = `/runs/${ask.run_id}/asks/${encodeURIComponent(ask.ask_id)}`;
+      return { ...ask, answer: async (body) => (await api.post(path, body)).status };
+    },
     get: api.get,
     post: api.post,
     loseExecutor: adapter.loseExecutor,

@@ -37,6 +37,8 @@ const order = workflow({ id: "order", inputSchema: Order })
   )
   .waitFor("paid", { event: "paid", key: "k", timeoutMs: 1, payload: typed<{ usd: number }>() })
   .waitFor("rated", { event: "rated", key: "k", timeoutMs: 1, onTimeout: "continue" })
+  .ask("sign", { question: "Ship?", choices: ["yes", "no"], schema: z.object({ days: z.int() }) })
+  .ask("note", { question: "Anything else?" })
   .subworkflow("weight", { definition: weigh, input: { parcel: "${input.id}" } })
   .step("label", (_ctx, input) => {
     is<{ tag: string; text: string; fixed: number }>(input);
@@ -53,6 +55,7 @@ const order = workflow({ id: "order", inputSchema: Order })
     is<number>(prior.paid.output.usd);
     is<"succeeded" | "failed" | "timed_out" | "skipped">(prior.rated.status);
     is<number>(prior.weight.output.kg);
+    is<{ choice: "yes" | "no"; text: string; value: { days: number } }>(prior.sign.output);
     // Mistakes go here.
   });
 

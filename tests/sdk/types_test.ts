@@ -20,6 +20,8 @@ const MISTAKES = [
   "is<string[]>(prior.polls.outputs);",
   "prior.paid.output.eur;",
   "prior.weight.output.lb;",
+  'prior.sign.output.choice === "maybe";',
+  "prior.note.output.value;",
   "_input.missing;",
   `weigh.step("again", () => 1, { effect: "at_most_once", stepTimeout: 1 });`,
 ];

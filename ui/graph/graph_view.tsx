@@ -30,6 +30,7 @@ const KIND_ICONS: Record<string, IconName> = {
   sleep: "moon",
   sleep_until: "moon",
   wait_event: "hourglass",
+  ask: "question",
   loop: "retry",
   missing: "warning",
 };

@@ -5,7 +5,7 @@ import { Status } from "../../../protocol/fields.ts";
 import type { Told } from "../../../protocol/replies/asks.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import type { ForkedRun, Moved, StartedRun } from "../../../protocol/replies/mod.ts";
-import type { WorkspaceSummary } from "../../../protocol/replies/runs.ts";
+import type { Wait, WorkspaceSummary } from "../../../protocol/replies/runs.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { printPatch } from "../../terminal/diff.ts";
@@ -34,7 +34,7 @@ interface RunView {
 interface Overview {
   workspaces?: WorkspaceSummary[];
   run: RunView;
-  waits: { event: string; prompt?: string; diff_at?: string }[];
+  waits: Wait[];
   forks: { run_id: string; step_key: string }[];
 }
 
@@ -119,6 +119,9 @@ function describe({ run, workspaces = [], waits, forks }: Overview): string {
   const texts = [
     workspaces.map(workspaceLine).join("\n"),
     ...waits.map(({ event, prompt }) => prompt && `${event}:\n${prompt}`),
+    ...waits.map(({ event, schema }) =>
+      schema && `The value of ${event} must fit: ${textOf(schema)}`
+    ),
     ...waits.map(({ diff_at: at }) =>
       at && `See its changes with: ray runs diff ${run.run_id} --at ${shellWord(at)}`
     ),
@@ -191,11 +194,12 @@ const answerCommand = remoteCommand({
   summary: "answer a run's open ask",
   flags: {
     choice: textFlag("LABEL", "one of the ask's choices; the text is then a comment"),
+    value: textFlag("JSON", "the value, for an ask with a schema", JsonText),
     ask: textFlag("ID", "which ask, if the run has several"),
   },
   async run(remote, [runId = "", text], flags) {
-    if (text === undefined && flags.choice === undefined) {
-      throw usageError("ray runs answer needs the answer's text, or --choice");
+    if (text === undefined && flags.choice === undefined && flags.value === undefined) {
+      throw usageError("ray runs answer needs the answer's text, --choice or --value");
     }
     const { waits } = await overviewOf(remote, runId);
     const open = waits.filter(({ prompt }) => prompt !== undefined).map(({ event }) => event);
@@ -206,8 +210,9 @@ const answerCommand = remoteCommand({
         : `See what it waits for with ray runs show ${runId}`;
       throw usageError(`Run "${runId}" has ${open.length} open asks`, hint);
     }
-    const body = { event, choice: flags.choice, payload: text, event_id: systemRandom.hex(32) };
-    remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Answered");
+    const body = { choice: flags.choice, response: text, value: flags.value };
+    const path = `${pathOf(runId)}/asks/${encodeURIComponent(event)}`;
+    remote.print(await remote.call("POST", path, { body }), () => "Answered");
   },
 });
 

@@ -83,6 +83,7 @@ const SHAPE_NAMES: Partial<Record<Node["kind"], string>> = {
   foreach: "kind, over or body's input",
   loop: "kind or body's id",
   subworkflow: "kind or definition",
+  ask: "kind, choices or schema",
 };
 
 /** What the rows of a node that is under way depend on, and so what cannot change under it. */
@@ -91,6 +92,7 @@ function shapeOf(node: Node): string {
   const parts: (Json | undefined)[] = [node.kind];
   if (node.kind === "foreach") parts.push(node.over, node.body.input);
   else if (node.kind === "subworkflow") parts.push(node.definition);
+  else if (node.kind === "ask") parts.push(node.choices?.toSorted(), node.schema);
   else parts.push(membersOf(node).map(([{ id }]) => id));
   return canonicalJson(parts.map((part) => part ?? null));
 }

@@ -7,7 +7,7 @@ import { type Bypass, pickStoppedStep } from "../../../engine/bypass.ts";
 import type { Reopening } from "../../../engine/form.ts";
 import { reopenRun } from "../../../engine/runs.ts";
 import type { Attempt, AttemptRef, StepEffect } from "../../../store/attempts.ts";
-import { isTask } from "../language/body.ts";
+import { isTask, isWait } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
 import { childEnded } from "./child.ts";
@@ -45,7 +45,7 @@ export function attemptFailed(at: Position, attempt: AttemptRef, failed: Failed)
   const { node } = at;
   const { failure, error, decision } = failed;
   const result = resultOf(failure.isTimeout ? "timed_out" : "failed", undefined, error);
-  if (node.kind === "wait_event") {
+  if (isWait(node)) {
     at.data.setResult(node.id, result);
     return node.on_timeout === "continue" ? ONWARD : onError(node, error);
   }

@@ -4,8 +4,10 @@
 // attempt ends. Both answer with a `Next`, and only this file moves the cursor.
 
 import { parseInstant } from "../../../base/duration.ts";
+import { DataError } from "../../../base/expressions/data_error.ts";
 import { textOf } from "../../../base/json.ts";
 import { MAX_NAME_CHARS } from "../../../base/limits.ts";
+import { askQuestion } from "../../../engine/asks/asks.ts";
 import { skipStep } from "../../../engine/attempts.ts";
 import { endRun } from "../../../engine/endings.ts";
 import type { Tx } from "../../../engine/engine.ts";
@@ -15,8 +17,7 @@ import { continueLater } from "../../../engine/timers.ts";
 import { sleepUntil } from "../../../engine/waits.ts";
 import type { Cursor, Run } from "../../../store/runs.ts";
 import { bodyOfRun } from "../definitions.ts";
-import type { Body, Node, NodeOf } from "../language/body.ts";
-import { DataError } from "../../../base/expressions/data_error.ts";
+import { type Body, isWait, type Node, type NodeOf } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
 import { startChild } from "./child.ts";
@@ -96,7 +97,7 @@ export function recordCursor(tx: Tx, runId: string, { index, construct, stepKey 
 export function enter(at: Position): Next {
   const { tx, node, cursor, data } = at;
   if (!cursor.iteration && !cursor.opening && node.when && !data.holds(node.when)) {
-    const kind = node.kind === "agent" ? "agent" : node.kind === "wait_event" ? "wait" : "task";
+    const kind = node.kind === "agent" ? "agent" : isWait(node) ? "wait" : "task";
     skipStep(tx, {
       ...stepOf(at),
       kind,
@@ -118,6 +119,8 @@ export function enter(at: Position): Next {
       return sleep(at, instantOf(textOf(data.render(node.at))));
     case "wait_event":
       return wait({ ...at, node });
+    case "ask":
+      return ask({ ...at, node });
     case "subworkflow":
       return startChild({ ...at, node });
   }
@@ -133,6 +136,13 @@ function instantOf(text: string): number {
   if (dueMs !== undefined) return dueMs;
   const quoted = JSON.stringify(text.slice(0, 100));
   throw new DataError(`at is ${quoted}, not an RFC 3339 time such as 2030-01-31T09:00:00Z`);
+}
+
+function ask(at: Position<NodeOf<"ask">>): Next {
+  const { tx, node, data } = at;
+  const question = textOf(data.render(node.question));
+  askQuestion(tx, stepOf(at), { ...node, question, timeoutMs: node.timeout_ms });
+  return STAY;
 }
 
 function wait(at: Position<NodeOf<"wait_event">>): Next {

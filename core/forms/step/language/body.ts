@@ -7,6 +7,7 @@ import { isStorable, type Json } from "../../../base/json.ts";
 import { MAX_DURATION_MS } from "../../../base/limits.ts";
 import { TitleTemplate } from "../../../base/title.ts";
 import { Id, Version } from "../../../base/validation.ts";
+import { QuestionFields } from "../../../engine/asks/question_fields.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 
 const MAX_NODES = 10_000;
@@ -18,6 +19,8 @@ const Text = z.string().min(1, "must not be empty").refine(
   isStorable,
   "must be whole Unicode text, with no NUL",
 );
+
+const OnTimeout = z.enum(["fail", "continue"]).default("fail");
 
 const common = {
   id: Id,
@@ -45,7 +48,16 @@ const Node = z.discriminatedUnion("kind", [
     key: Text,
     timeout_ms: TimeoutMs,
     accept_parked: z.boolean().default(true),
-    on_timeout: z.enum(["fail", "continue"]).default("fail"),
+    on_timeout: OnTimeout,
+  }),
+  z.strictObject({
+    ...common,
+    kind: z.literal("ask"),
+    ...QuestionFields,
+    // Its check has a time limit, so it is made once, when the definition is stored.
+    schema: Template.optional(),
+    timeout_ms: TimeoutMs.optional(),
+    on_timeout: OnTimeout,
   }),
   z.strictObject({
     ...common,
@@ -95,6 +107,10 @@ export type NodeOf<Kind> = Node & { kind: Kind };
 
 export function isTask(node: Node): node is Task {
   return node.kind === "task" || node.kind === "agent";
+}
+
+export function isWait(node: Node): node is NodeOf<"wait_event" | "ask"> {
+  return node.kind === "wait_event" || node.kind === "ask";
 }
 
 /** The tasks inside a node, with the keys that lead to each. */

@@ -1,14 +1,16 @@
 import type { RaylineError } from "../../../base/errors.ts";
+import { MAX_PATH_CHARS, parsePath, type Path } from "../../../base/expressions/path.ts";
 import type { Json } from "../../../base/json.ts";
+import { schemaFlaw } from "../../../base/json_schema.ts";
 import { MiB } from "../../../base/limits.ts";
 import { badField, parseOrRefuse } from "../../../base/validation.ts";
 import { Body, membersOf, type Node } from "./body.ts";
-import { guardPathFlaw, statusFlaw } from "./guards.ts";
-import { schemaFlaw } from "../../../base/json_schema.ts";
-import { MAX_PATH_CHARS, parsePath, type Path } from "../../../base/expressions/path.ts";
+import { choiceFlaw, guardPathFlaw, statusFlaw } from "./guards.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
 
 const MAX_DEFINITION_BYTES = 2 * MiB;
+const MAX_SCHEMAS_MS = 1000;
+
 const ROOTS = ["input", "steps", "run"];
 const MEMBER_ROOTS: Partial<Record<Node["kind"], string[]>> = {
   foreach: ["item", "index"],
@@ -44,7 +46,8 @@ export function checkBody(id: string, written: Json, at: Path): void {
         const find = (id: string) => earlier.get(id) ?? own.find((one) => one.id === id);
         const flaw = guardPathFlaw(path, { find, steps: body.steps });
         if (flaw) throw refusal([...partAt, ...read.at], `${quoted(read.path!)} ${flaw}`);
-        const never = read.comparison && statusFlaw(path, read.comparison, find);
+        const never = read.comparison &&
+          (statusFlaw(path, read.comparison, find) ?? choiceFlaw(path, read.comparison, find));
         if (never) throw refusal([...partAt, ...read.at.with(-1, "value")], never);
       }
     }
@@ -54,10 +57,21 @@ export function checkBody(id: string, written: Json, at: Path): void {
     earlier.set(node.id, node);
   }
   for (const read of readsOfTemplate(body.output, ["output"])) checkRead(read, ROOTS, at);
-  const flaw = body.input_schema === undefined
-    ? undefined
-    : schemaFlaw(body.input_schema, "input_schema");
-  if (flaw) throw refusal([...at, "input_schema"], `is no JSON Schema: ${flaw}`);
+  checkSchema(body.input_schema, [...at, "input_schema"]);
+  const deadlineMs = performance.now() + MAX_SCHEMAS_MS;
+  for (const [index, node] of body.steps.entries()) {
+    if (node.kind !== "ask" || node.schema === undefined) continue;
+    const field = [...at, "steps", index, "schema"];
+    if (performance.now() > deadlineMs) {
+      throw refusal(field, `the asks' schemas take over ${MAX_SCHEMAS_MS} ms to check. Use fewer`);
+    }
+    checkSchema(node.schema, field);
+  }
+}
+
+function checkSchema(schema: Json | undefined, at: Path): void {
+  const flaw = schema === undefined ? undefined : schemaFlaw(schema, String(at.at(-1)));
+  if (flaw) throw refusal(at, `is no JSON Schema: ${flaw}`);
 }
 
 /** A loop's body may read the iterations so far, and its `until` also the one just ended. */

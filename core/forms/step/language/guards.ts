@@ -1,11 +1,11 @@
 // What a guard (`when` or `until`) and a foreach's `over` can read. A path that nothing ever fills
 // reads as null, so a guard on it would skip or run its step in every run, in silence.
 
+import type { Path } from "../../../base/expressions/path.ts";
+import { holds, type Predicate } from "../../../base/expressions/predicate.ts";
 import type { Json } from "../../../base/json.ts";
 import type { Result } from "../results.ts";
 import { membersOf, type Node } from "./body.ts";
-import type { Path } from "../../../base/expressions/path.ts";
-import { holds, type Predicate } from "../../../base/expressions/predicate.ts";
 
 /** The fields that a value has. Unset for the user's own data, which may have any. */
 type Shape = { [field: string]: Shape } | undefined;
@@ -64,7 +64,26 @@ export function statusFlaw(
   return `${JSON.stringify(wrong).slice(0, 100)} is no status. ${hint}`;
 }
 
+/** Why a comparison with an ask's choice gives the same answer in every run, if so. */
+export function choiceFlaw(
+  [root, name, ...fields]: Path,
+  { op, value }: Predicate,
+  find: GuardScope["find"],
+): string | undefined {
+  const node = root === "steps" && fields.join(".") === "output.choice" && find(String(name));
+  if (!node || node.kind !== "ask" || (op !== "eq" && op !== "ne" && op !== "in")) return undefined;
+  const { choices = [] } = node;
+  const wrong = (op === "in" ? value as Json[] : [value])
+    .find((one) => one !== null && !choices.some((choice) => choice === one));
+  if (wrong === undefined) return undefined;
+  return `${JSON.stringify(wrong).slice(0, 100)} is none of the choices: ${choices.join(", ")}`;
+}
+
 function shapeOf(node: Node): Shape {
+  if (node.kind === "ask") {
+    const value = node.schema === undefined ? {} : { value: undefined };
+    return { ...RESULT, output: { ...node.choices && { choice: {} }, text: {}, by: {}, ...value } };
+  }
   if (node.kind !== "parallel") return "body" in node ? ITERATED_RESULT : RESULT;
   return { status: STATUS, ...Object.fromEntries(node.branches.map(({ id }) => [id, RESULT])) };
 }

@@ -1,9 +1,9 @@
 // The paths that a definition reads, each with where it is written.
 
-import { isJsonObject, type Json } from "../../../base/json.ts";
-import type { Node } from "./body.ts";
 import { type Path, splitTemplate } from "../../../base/expressions/path.ts";
 import type { Predicate } from "../../../base/expressions/predicate.ts";
+import { isJsonObject, type Json } from "../../../base/json.ts";
+import type { Node } from "./body.ts";
 
 export interface Read {
   /** As written. Unset for a `${` that never closes. */
@@ -20,6 +20,7 @@ export function* readsOf(node: Node): Generator<Read> {
   if ("input" in node) yield* readsOfTemplate(node.input, ["input"]);
   if (node.kind === "foreach") yield { path: node.over, at: ["over"] };
   if (node.kind === "wait_event") yield* readsOfTemplate(node.key, ["key"]);
+  if (node.kind === "ask") yield* readsOfTemplate(node.question, ["question"]);
   if (node.kind === "sleep_until") yield* readsOfTemplate(node.at, ["at"]);
   if (node.kind === "loop") yield* readsOfPredicate(node.until, ["until"]);
 }
