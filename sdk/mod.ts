@@ -12,6 +12,7 @@ export type {
   RunLimits,
   Runs,
   SignalOptions,
+  SpendOptions,
   StartOptions,
   WaitOptions,
   WatchOptions,

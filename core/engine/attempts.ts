@@ -6,8 +6,8 @@
 // Each ending is journalled here, and then the run's form is told, to decide what comes next.
 
 import { RaylineError } from "../base/errors.ts";
-import type { Json, JsonObject } from "../base/json.ts";
-import type { Spend } from "../base/prices/usage.ts";
+import { type Json, type JsonObject, textOf } from "../base/json.ts";
+import { type Charge, roundUsd, type Spend } from "../base/prices/usage.ts";
 import type { Attempt, AttemptEnd, AttemptRef, NewAttempt, StepError } from "../store/attempts.ts";
 import type { LeasedAttempt } from "../store/queue.ts";
 import type { Run } from "../store/runs.ts";
@@ -190,9 +190,8 @@ export function chargeAttempt(
   attempt: LeasedAttempt,
   { unpricedModel, ...charge }: Spend,
 ): void {
-  const addedUsd = (charge.costUsd ?? 0) - (attempt.costUsd ?? 0);
-  const nanoUsd = Math.round(Math.min(addedUsd, 1e6) * 1e9);
-  if (addedUsd !== 0) store.spend.add.run({ project: attempt.project, nanoUsd });
+  const addedUsd = roundUsd(charge.costUsd ?? 0) - roundUsd(attempt.costUsd ?? 0);
+  addToSpend(store, attempt, charge);
   store.attempts.charge.run({ id: attempt.id, ...charge });
   if (store.outbox.addCharge.count(attempt) > 0) {
     announce("charged");
@@ -201,6 +200,24 @@ export function chargeAttempt(
   for (const { id } of payersOf(store, attempt.runId)) {
     store.runs.charge.run({ id, costUsd: addedUsd, unpricedModel });
   }
+}
+
+/**
+ * The cost counts once, for the root run's workflow and starter, and at the time when the attempt
+ * began. So a correction goes to the sums that took the estimate, and none falls below zero.
+ */
+function addToSpend(store: Store, before: LeasedAttempt, after: Charge): void {
+  const root = getRun(store, getRun(store, before.runId).rootId);
+  const { project, definitionId: workflow, startedBy: person } = root;
+  const atMs = before.leasedMs ?? root.createdMs;
+  const add = (model: string, usd: number) => {
+    if (usd !== 0) store.spend.add.run({ project, workflow, person, model, atMs, usd });
+  };
+  const [oldModel, oldUsd] = [textOf(before.usage?.model), roundUsd(before.costUsd ?? 0)];
+  const [model, usd] = [textOf(after.usage?.model), roundUsd(after.costUsd ?? 0)];
+  if (model === oldModel) return add(model, roundUsd(usd - oldUsd));
+  add(oldModel, -oldUsd);
+  add(model, usd);
 }
 
 /** The runs whose limits a step counts against: its root, if that is another, and its own. */

@@ -2,6 +2,7 @@
 
 import type { Totals } from "../../protocol/replies/console.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
+import { roundUsd } from "../base/prices/usage.ts";
 import type { Step } from "../store/attempts.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -83,7 +84,7 @@ export class Tally {
       unfinished: this.#count("running", "retrying", "queued"),
       failed: this.#count("failed"),
       cancelled: this.#count("cancelled"),
-      cost_usd: Number(this.#costUsd.toFixed(10)),
+      cost_usd: roundUsd(this.#costUsd),
     };
   }
 

@@ -1,21 +1,68 @@
 // What each project has spent, and the providers' usage limits that hold spending up.
 
+import { DAY_MS } from "../base/limits.ts";
 import type { Database } from "./database.ts";
 
 /** `runId` is set where the run has a login of its own. With no `modelKey` it applies to every model. */
 type LimitKey = { runId?: string; backend: string; modelKey?: string };
 type Hold = { heldUntilMs: number; resetsAtMs?: number };
 
+export const QUARTER_HOUR_MS = 15 * 60_000;
+
+export type Dimension = "workflow" | "model" | "person" | "total";
+
+/** `name` is empty where none is known. */
+export type Share = { name: string; usd: number };
+
+interface Spent {
+  project: string;
+  workflow: string;
+  model?: string;
+  person?: string;
+  atMs: number;
+  usd: number;
+}
+
+interface Periods {
+  project: string;
+  dimension: Dimension;
+  period: "quarter_hour" | "day";
+  sinceMs: number;
+  untilMs: number;
+}
+
+const PERIODS = `FROM spend WHERE project = :project AND dimension = :dimension
+  AND period = :period AND start_ms >= :sinceMs AND start_ms < :untilMs`;
+
+const startOf = (periodMs: number) => `CAST(:atMs AS BIGINT) / ${periodMs} * ${periodMs}`;
+const QUARTER_HOUR = `'quarter_hour', ${startOf(QUARTER_HOUR_MS)}`;
+const DAY = `'day', ${startOf(DAY_MS)}`;
+
+const SUMS_OF_A_CHARGE = [
+  ...["workflow", "model", "person"].flatMap((dimension) =>
+    [QUARTER_HOUR, DAY].map((period) => `'${dimension}', ${period}, coalesce(:${dimension}, '')`)
+  ),
+  `'total', ${QUARTER_HOUR}, ''`,
+  "'total', 'all_time', 0, ''",
+].map((key) => `(:project, ${key}, :usd, :usd)`).join(", ");
+
 export function spendQueries(db: Database) {
   return {
-    /** In billionths of a dollar, so that a sum of many small costs stays exact. */
-    add: db.query<{ project: string; nanoUsd: number }>(
-      `INSERT INTO project_spend VALUES (:project, :nanoUsd, :nanoUsd)
-       ON CONFLICT DO UPDATE SET spent = spent + :nanoUsd, peak = max(peak, spent + :nanoUsd)`,
+    /** A negative amount corrects an earlier one. Sums are rounded as a run's cost is. */
+    add: db.query<Spent>(
+      `INSERT INTO spend VALUES ${SUMS_OF_A_CHARGE}
+       ON CONFLICT (project, dimension, period, start_ms, name) DO UPDATE
+       SET usd = round(spend.usd + :usd, 10),
+         peak_usd = max(spend.peak_usd, round(spend.usd + :usd, 10))`,
     ),
+    first: db.query<Periods, { startMs: number }>(
+      `SELECT start_ms ${PERIODS} ORDER BY start_ms LIMIT 1`,
+    ),
+    shares: db.query<Periods, Share>(`SELECT name, sum(usd) AS usd ${PERIODS} GROUP BY name`),
     /** It never falls, since Prometheus would take that for a restart. */
     peak: db.query<{ project: string }, { usd: number }>(
-      "SELECT total(peak) / 1e9 AS usd FROM project_spend WHERE project = :project",
+      `SELECT coalesce(max(peak_usd), 0) AS usd FROM spend
+       WHERE project = :project AND dimension = 'total' AND period = 'all_time'`,
     ),
     setUsageLimit: db.query<LimitKey & Hold>(
       "REPLACE INTO usage_limits VALUES (:runId, :backend, :modelKey, :heldUntilMs, :resetsAtMs)",

@@ -38,6 +38,7 @@ export {
   StartedRun,
   StepCause,
 } from "./runs.ts";
+export { Spend } from "./spend.ts";
 export { Launched, Retried, RunStatus, StateRun } from "./state_runs.ts";
 export {
   IngestReceipt,

@@ -15,6 +15,7 @@ import type {
   RunEvent,
   RunResult,
   RunStatus,
+  Spend,
   StepCause,
 } from "../types/runs.ts";
 import { MAX_HOLD_MS, RUNS_PATH, StartBatcher } from "./start_batcher.ts";
@@ -52,6 +53,19 @@ export interface ListRunsOptions {
   definitionId?: string;
   limit?: number;
   cursor?: string;
+}
+
+export interface SpendOptions {
+  /** By default `workflow`. A child's cost counts for its root run's workflow. */
+  by?: Spend["by"];
+  /** Such as `7d`, `12h`, `2027-01-31` or an RFC 3339 time. By default, ever. */
+  since?: string;
+  /** Written as `since` is. A date is included. */
+  until?: string;
+  /** Where the days begin. By default this machine's. */
+  timezone?: string;
+  /** Only these, by day or by workflow. `*` stands for any text. */
+  workflows?: string[];
 }
 
 export interface WatchOptions {
@@ -148,6 +162,14 @@ export class Runs {
   list(options: ListRunsOptions = {}): Promise<{ runs: Run[]; page: Page }> {
     const { project } = this.#connection;
     return this.#connection.call("GET", RUNS_PATH, { query: { project, ...options } });
+  }
+
+  /** What the project's runs have cost, deleted ones too. */
+  spend(options: SpendOptions = {}): Promise<Spend> {
+    const { timezone = new Intl.DateTimeFormat().resolvedOptions().timeZone } = options;
+    const { project } = this.#connection;
+    const query = { project, ...options, timezone, workflows: options.workflows?.join(",") };
+    return this.#connection.call("GET", "/v1/api/spend", { query });
   }
 
   /**

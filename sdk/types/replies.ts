@@ -26,6 +26,7 @@ const replies = (<Value>(): FromWire<Value> => null!)<{
   RunEventPage: Wire.RunEventPage;
   Page: Wire.RunPage["page"];
   Schedule: Wire.Schedule;
+  Spend: Wire.Spend;
   StepCause: Wire.StepCause;
   Stored: Wire.Stored;
   TraceDetail: Wire.TraceDetail;

@@ -17,6 +17,7 @@ export type Correlation = Replies["Score"]["correlation"];
 export type Usage = NonNullable<WireAttempt["usage"]>;
 export type Timer = Detail["timers"][number];
 export type Moved = Replies["Moved"];
+export type Spend = Replies["Spend"];
 export type Receipt = Replies["Receipt"];
 export type Page = Replies["Page"];
 

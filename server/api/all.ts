@@ -10,6 +10,7 @@ import { diffRoutes } from "./v1/diffs.ts";
 import { journalRoutes } from "./v1/journal.ts";
 import { maintenanceRoutes } from "./v1/maintenance.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
+import { spendRoutes } from "./v1/spend.ts";
 import { stepRoutes } from "./v1/steps.ts";
 import { traceRoutes } from "./v1/traces.ts";
 import { waitRoutes } from "./v1/waits.ts";
@@ -27,6 +28,7 @@ const RUN_ROUTES = [
   ...waitRoutes,
   ...stepRoutes,
   ...retryRoutes,
+  ...spendRoutes,
   ...webhookRoutes,
 ];
 

@@ -1,7 +1,7 @@
 // What people see of runs of any form: their titles, and what they have cost.
 
 import { expect } from "expect";
-import { child, task } from "./nodes.ts";
+import { agent, child, task } from "./nodes.ts";
 import { promise } from "./promise.ts";
 
 promise("a run has its start's title or its workflow's, and passes it on", async (world) => {
@@ -24,4 +24,26 @@ promise("a run has its start's title or its workflow's, and passes it on", async
 
   await world.startParent([child("one", "flow")], [task("b")], { title: "Release" });
   expect(await titleOf((await world.job("b")).run)).toBe("Release");
+});
+
+promise("spend equals the runs' costs, with children, forks and deleted runs", async (world) => {
+  const root = await world.startParent([child("one", "flow")], [agent("a"), agent("b")]);
+  await world.succeed("a", "done", 0.1);
+  await world.fail("b", 0.2);
+  const run = await world.startAgain();
+  await world.succeed("a", "done", 0.4);
+  await world.succeed("b", "done", 0.8);
+  const fork = await run.forkAt((await run.attemptsOf("b"))[0].step_key);
+  await world.succeed("b", "done", 1.6);
+  const ended = [await root.ended(), await run.ended(), await fork.ended()];
+  expect(ended.map(({ cost_usd }) => cost_usd)).toEqual([0.3, 1.2, 1.6]);
+
+  await root.delete();
+  await run.delete();
+  await world.restart();
+  const spend = async (by) => (await world.get(`/spend?by=${by}`)).body;
+  expect((await spend("workflow")).rows)
+    .toEqual([{ name: "flow", cost_usd: 2.8 }, { name: "parent", cost_usd: 0.3 }]);
+  expect((await spend("person")).rows).toEqual([{ name: expect.any(String), cost_usd: 3.1 }]);
+  expect([(await spend("day")).total_usd, (await spend("model")).total_usd]).toEqual([3.1, 3.1]);
 });

@@ -77,9 +77,8 @@ const BREACHES = {
     SELECT id, cost_usd FROM runs WHERE 1e-9 < abs(cost_usd - (
       SELECT total(attempts.cost_usd) FROM attempts JOIN runs AS payer ON payer.id = run_id
       WHERE runs.id IN (payer.id, payer.root_id)))
-    UNION ALL SELECT 'the project', spent FROM
-      (SELECT total(spent) / 1e9 AS spent FROM project_spend)
-    WHERE 1e-6 < abs(spent - (SELECT total(cost_usd) FROM attempts))`,
+    UNION ALL SELECT dimension || ' by ' || period, total(usd) FROM spend GROUP BY dimension, period
+    HAVING min(usd) < 0 OR 1e-9 < abs(total(usd) - (SELECT total(cost_usd) FROM attempts))`,
   "runs are counted": `
     SELECT * FROM run_counts AS counts WHERE count != (SELECT count(*) FROM runs
       WHERE project = counts.project AND definition_id = counts.definition_id

@@ -14,6 +14,7 @@ import { workspaceLine } from "../../terminal/progress.ts";
 import { Budget, Duration, JsonText, oneOf, Positive, Text } from "../../values.ts";
 import { BYPASS_FLAGS, bypassFields } from "../run_flags.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
+import { costCommand } from "./cost.ts";
 
 interface RunView {
   run_id: string;
@@ -367,6 +368,7 @@ const subcommands = [
   retryCommand,
   forkCommand,
   moveCommand,
+  costCommand,
 ];
 
 export const runsCommand = defineCommand({

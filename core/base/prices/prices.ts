@@ -2,7 +2,7 @@ import type { ModelPrice } from "@pydantic/genai-prices";
 import { BoundedCache } from "../bounded_cache.ts";
 import { type Clock, systemClock } from "../clock.ts";
 import type { PriceBook, Rates } from "./price_book.ts";
-import { hasTokens, type Spend, type Usage } from "./usage.ts";
+import { hasTokens, roundUsd, type Spend, type Usage } from "./usage.ts";
 
 const BUILT_IN_BOOK = "genai-prices";
 /** Some listed prices change on a date, and some with the time of day. */
@@ -146,9 +146,9 @@ function priced(usage: Usage, rates: Rates, bookId: string): Cost {
   const outputUsd = usdOf(outputParts(usage, rates));
   return {
     currency: "USD",
-    input_cost: rounded(inputUsd),
-    output_cost: rounded(outputUsd),
-    total_cost: rounded(inputUsd + outputUsd),
+    input_cost: roundUsd(inputUsd),
+    output_cost: roundUsd(outputUsd),
+    total_cost: roundUsd(inputUsd + outputUsd),
     price_book: bookId,
     is_estimated: true,
   };
@@ -204,10 +204,6 @@ function tokensOf(parts: Part[]): number {
 
 function usdOf(parts: Part[]): number {
   return parts.reduce((sum, [tokens, rate]) => sum + tokens * rate, 0) / 1e6;
-}
-
-function rounded(usd: number): number {
-  return Number(usd.toFixed(10));
 }
 
 /** Words that say how a version was released, and not which model it is. */

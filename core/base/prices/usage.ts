@@ -50,6 +50,11 @@ export interface Spend extends Charge {
   unpricedModel?: string;
 }
 
+/** Every cost and sum is kept to ten places, so that a sum of many small costs stays exact. */
+export function roundUsd(usd: number): number {
+  return Number(usd.toFixed(10));
+}
+
 export function hasTokens(usage: Usage): boolean {
   const details = Object.values({ ...usage.input_details }).concat(
     Object.values({ ...usage.output_details }),
