@@ -117,6 +117,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     schedules: config.schedule,
     webhooks,
     engineConfig: {
+      limits: config.limit,
       maxPrompts: flags["max-prompts"] ?? config.serve?.max_prompts ?? config.max_prompts,
       leaseTtlMs: flags["lease-ttl-ms"] ?? config.serve?.lease_ttl_ms,
       maxStepRepeats: flags["max-step-repeats"] ?? config.serve?.max_step_repeats,

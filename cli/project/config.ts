@@ -1,3 +1,4 @@
+import { SharedLimits } from "../../core/base/shared_limits.ts";
 import { join } from "node:path";
 import * as z from "zod";
 import { nearestName } from "../../core/base/text.ts";
@@ -110,6 +111,7 @@ const Raymond = table({
 const ConfigFile = table({
   raymond: Raymond,
   schedule: Schedules,
+  limit: SharedLimits,
   webhook: WebhookTables,
   project: z.record(
     z.string(),

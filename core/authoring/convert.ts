@@ -144,11 +144,12 @@ export function settingsOf(
   state: PromptState | ScriptState,
   rename: Rename = (name) => name,
 ): JsonObject {
-  const { timeoutSeconds: timeout, retry, effect } = state;
+  const { timeoutSeconds: timeout, retry, effect, limit } = state;
   const options = {
     ...timeout !== undefined && { timeout },
     ...retry && { retry },
     ...effect && { effect },
+    ...limit && { limit },
   };
   if (state.type === "script") return options;
   const { model, effort, permissions, policy, forceImplicit, backend, tools, output } = state;

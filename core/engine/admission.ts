@@ -3,6 +3,7 @@
 //   the run's limits on steps, cost and results   fail the run
 //   a budget that pauses, a usage limit           fail the attempt without running it
 //   a fan-out's concurrency, a budget all in use  take it out of the queue until another ends
+//   a shared limit (see limits/)                  keep it out of the queue until it has its places
 //   too many turns in flight                      leave it in the queue, and skip it
 //
 // A clean-up is under none of its run's limits and budgets.
@@ -10,13 +11,14 @@
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
-import type { AttemptRef } from "../store/attempts.ts";
+import type { AttemptRef, Blocker } from "../store/attempts.ts";
 import type { Cursor, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { announceWork, type AttemptFailure, failAttempt, payersOf } from "./attempts.ts";
 import { endRun } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { rulesOf, type StepRules } from "./form.ts";
+import { enterAttempt, leave, startAttempt } from "./limits/places.ts";
 
 /** A turn waits if its share of the budget would be under this fraction of an even share. */
 const LEAST_USEFUL_PART = 1 / 16;
@@ -52,13 +54,16 @@ export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefi
     if (error) return void endRun(tx, payer.id, { status: "failed", error });
   }
   const turn = attempt.kind === "agent" && rulesOf(tx, attempt).turn;
-  if (!turn) return {};
+  if (!turn) return startAttempt(tx, run, attempt.id) ? {} : undefined;
 
   const refusal = (run.ending ? undefined : overBudget(run)) ?? usageLimited(tx, turn);
   if (refusal) return void failAttempt(tx, attempt, refusal);
   const share = budgetShare(store, run, payers);
-  if (share !== "later") return { maxCostUsd: share };
+  if (share !== "later") {
+    return startAttempt(tx, run, attempt.id) ? { maxCostUsd: share } : undefined;
+  }
   store.queue.block.run({ id: attempt.id, blocker: "budget" });
+  leave(tx, { runId: run.id, attemptId: attempt.id });
 }
 
 /** For a retry, which would be in vain if a limit turned away the steps that it has queued. */
@@ -94,21 +99,24 @@ export function hasRoomForTurn({ store, config, onlyRunId }: Tx | Engine): boole
 
 /** Call when a turn's process is gone, to wake the turns that waited for its place or its budget. */
 export function releaseTurn(tx: Tx, runId: string): void {
-  tx.store.queue.unblock.run({ runId, blocker: "budget", limit: Number.MAX_SAFE_INTEGER });
+  unblock(tx, runId, "budget", Number.MAX_SAFE_INTEGER);
   tx.announce("local_work");
 }
 
 /** Unblocks a fan-out's next items until `width` are active. `freed` have just stopped being so. */
 export function fillFanOut(tx: Tx, run: Run, cursor: Cursor, width: number, freed: number): void {
   const kept = (cursor.released ?? 0) - freed;
-  const more = tx.store.queue.unblock.count({
-    runId: run.id,
-    blocker: "fan_out",
-    // A move may have narrowed it, and to SQLite a negative limit is none.
-    limit: Math.max(0, width - kept),
-  });
+  // A move may have narrowed it, and to SQLite a negative limit is none.
+  const more = unblock(tx, run.id, "fan_out", Math.max(0, width - kept));
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
   if (more > 0) announceWork(tx, run, "worker");
+}
+
+/** Those that it frees ask for their places in shared limits only now. Gives their number. */
+function unblock(tx: Tx, runId: string, blocker: Blocker, limit: number): number {
+  const freed = tx.store.queue.unblock.all({ runId, blocker, limit });
+  for (const { id } of freed.sort((a, b) => a.rank - b.rank)) enterAttempt(tx, id);
+  return freed.length;
 }
 
 function limitReached({ forms }: Tx, run: Run): string | undefined {

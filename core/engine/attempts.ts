@@ -17,6 +17,8 @@ import { awaitsPermission } from "./asks/permissions.ts";
 import type { Tx } from "./engine.ts";
 import { type Reopening, rulesOf, tellForm } from "./form.ts";
 import { nextSeq, record } from "./journal.ts";
+import { enterAttempt, leave } from "./limits/places.ts";
+import { chargeLimits } from "./limits/spend.ts";
 import { decideRetry, type RetryDecision } from "./retry.ts";
 import { getRun, runValue, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
@@ -76,7 +78,9 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
     nowMs,
     ...fields,
   });
-  if (fields.executor) announceWork(tx, run, fields.executor);
+  if (fields.executor && (fields.blockedBy || enterAttempt(tx, id))) {
+    announceWork(tx, run, fields.executor);
+  }
   return id;
 }
 
@@ -96,11 +100,13 @@ export function inputOf(store: Store, attempt: Attempt): Json | undefined {
 
 /** The caller journals the ending, as the run's next row. */
 export function endAttempt(
-  { store, nowMs }: Tx,
+  tx: Tx,
   { id, runId }: Pick<Attempt, "id" | "runId">,
   end: AttemptEnd,
 ): void {
+  const { store, nowMs } = tx;
   store.attempts.end.run({ id, lastSeq: nextSeq(store, runId), nowMs, ...end });
+  leave(tx, { runId, attemptId: id });
 }
 
 /** Marks a worker's step as succeeded. The caller tells the form, unless it is the form. */
@@ -186,12 +192,14 @@ export function mayRepeat(
  * attempt succeeded, and after its run has ended too.
  */
 export function chargeAttempt(
-  { store, announce }: Tx,
+  tx: Tx,
   attempt: LeasedAttempt,
   { unpricedModel, ...charge }: Spend,
 ): void {
+  const { store, announce } = tx;
   const addedUsd = roundUsd(charge.costUsd ?? 0) - roundUsd(attempt.costUsd ?? 0);
   addToSpend(store, attempt, charge);
+  if (addedUsd !== 0) chargeLimits(tx, attempt, addedUsd);
   store.attempts.charge.run({ id: attempt.id, ...charge });
   if (store.outbox.addCharge.count(attempt) > 0) {
     announce("charged");

@@ -15,6 +15,7 @@ import type { CleanupEnd, Ending, Run } from "../store/runs.ts";
 import type { Tx } from "./engine.ts";
 import { tellForm } from "./form.ts";
 import { record } from "./journal.ts";
+import { leave, leaveAllSteps } from "./limits/places.ts";
 import { getRun, takesSteps } from "./runs.ts";
 
 const CANCELLED: Ending = { status: "cancelled", error: "run cancelled" };
@@ -95,13 +96,16 @@ function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
   if (run.ending) tx.store.runs.endCleanup.run({ id: runId, ...cleanup });
   tx.store.runs.end.run({ id: runId, ...ending, nowMs: tx.nowMs });
   record(tx, runId, { kind: "run_ended", payload: { status, error, by } });
+  leave(tx, { runId });
   tx.announce(`ended:${runId}`);
   if (parentId !== undefined) tx.deferred.push(() => tellParent(tx, parentId, runId));
 }
 
-function stopSteps({ store, nowMs, announce }: Tx, runId: string, { status }: Ending): void {
+function stopSteps(tx: Tx, runId: string, { status }: Ending): void {
+  const { store, nowMs, announce } = tx;
   const error = { class: "cancelled", message: `run ${status.replace("_", " ")}` };
   store.attempts.failAllLive.run({ runId, error, nowMs });
+  leaveAllSteps(tx, runId);
   store.waits.deleteOfRun.run({ runId });
   store.timers.deleteOfRun.run({ runId });
   announce(`stopped:${runId}`);

@@ -13,9 +13,11 @@ import { Histogram } from "../base/histogram.ts";
 import type { Random } from "../base/ids.ts";
 import type { Prices } from "../base/prices/prices.ts";
 import type { NewEntry } from "../store/journal.ts";
+import type { SharedLimit } from "../base/shared_limits.ts";
 import type { Store } from "../store/store.ts";
 import type { SystemTimer, SystemTimerKind } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
+import type { SpendAlert } from "./limits/spend.ts";
 import { Outages } from "./outages.ts";
 import { type Topic, Topics } from "./topics.ts";
 import { WaitingClaims } from "./waiting_claims.ts";
@@ -28,12 +30,15 @@ export interface EngineConfig {
   maxStepRepeats: number;
   /** Model turns in flight. */
   maxPrompts: number;
+  /** The config's `[limit.NAME]` tables, by name. */
+  limits: SharedLimit[];
 }
 
 export const DEFAULT_ENGINE_CONFIG: EngineConfig = {
   leaseTtlMs: 30_000,
   maxStepRepeats: 16,
   maxPrompts: 16,
+  limits: [],
 };
 
 export interface EngineParts {
@@ -64,6 +69,7 @@ export interface Tx {
   onlyRunId?: string;
   outages: Outages;
   waitingClaims: WaitingClaims;
+  spendAlerts: Engine["spendAlerts"];
   /** Runs at the end of this command, so that parent and child runs do not call each other recursively. */
   deferred: (() => void)[];
   /** Runs the deferred work now, for a command that needs to read its results. */
@@ -87,6 +93,8 @@ export interface Engine extends EngineParts {
   stepTimes: Histogram;
   /** Called with each journal row inside its transaction, and may write there. */
   beforeCommit: Set<(tx: Tx, entry: Recorded) => void>;
+  /** Called inside the transaction in which a limit on dollars is nearly or wholly spent. */
+  spendAlerts: Set<(tx: Tx, alert: SpendAlert) => void>;
   /** Called with each journal row once it is committed. */
   afterCommit: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
@@ -105,6 +113,7 @@ export function createEngine(parts: EngineParts): Engine {
   const outages = new Outages(clock.nowMs(), config.leaseTtlMs);
   const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
   const afterCommit: Engine["afterCommit"] = new Set();
+  const spendAlerts: Engine["spendAlerts"] = new Set();
 
   async function command<T>(decide: (tx: Tx) => T, by?: Actor): Promise<T> {
     const announced = new Set<Topic>();
@@ -129,6 +138,7 @@ export function createEngine(parts: EngineParts): Engine {
         onlyRunId,
         outages,
         waitingClaims,
+        spendAlerts,
         deferred,
         runDeferred,
         moves: 0,
@@ -175,6 +185,7 @@ export function createEngine(parts: EngineParts): Engine {
     stepTimes,
     beforeCommit,
     afterCommit,
+    spendAlerts,
     command,
     commandWithRetry,
   };

@@ -12,6 +12,9 @@ import { announceStart, leaseIdOf } from "./leases.ts";
 import { getRun, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
+/** A spend limit can turn away any number of ready attempts, which one command must not sit through. */
+const MAX_REFUSALS = 500;
+
 /** Which nodes of a version are meant. */
 export type StepFilter = "all" | ((nodeId: string) => boolean);
 
@@ -59,6 +62,7 @@ export interface Lease extends Admission {
 
 /** Lazy: a lease is granted only when the caller takes it, so the caller may stop early. */
 export function* claimLeases(tx: Tx, claim: Claim | LocalClaim): Generator<Lease> {
+  let refusals = 0;
   for (let left = claim.max, mayBeMore = true; left > 0 && mayBeMore;) {
     mayBeMore = false;
     const ready = "workerId" in claim ? readyFor(tx.store, claim, left) : readyLocally(tx, claim);
@@ -66,13 +70,25 @@ export function* claimLeases(tx: Tx, claim: Claim | LocalClaim): Generator<Lease
       const run = getRun(tx.store, attempt.runId);
       const admission = takesSteps(run) && admit(tx, run, attempt);
       // A refused attempt has left the queue, so another query may find more.
-      if (!admission) mayBeMore = true;
-      else {
+      mayBeMore ||= !admission;
+      if (admission) {
         left--;
         yield grant(tx, run, attempt, claim, admission);
+      } else if (++refusals === MAX_REFUSALS) {
+        return setTimer(tx, { kind: "more_work", stepKey: "", dueMs: tx.nowMs });
       }
     }
   }
+}
+
+/** Wakes the claims that gave up after too many refusals. */
+export function announceReadyWork({ store, waitingClaims }: Tx): void {
+  for (const queue of readyQueues(store)) waitingClaims.noteWork(queue);
+}
+
+export function* readyQueues(store: Store): Generator<ProjectQueue> {
+  let queue: ProjectQueue | undefined = { project: "", definitionId: "", definitionVersion: 0 };
+  while ((queue = store.queue.anyQueueAfter.get(queue))) yield queue;
 }
 
 /** Runs take turns, so that one with a hundred agents does not keep another waiting. */

@@ -6,9 +6,10 @@
 
 import type { Core } from "../core.ts";
 import { isTransient, type Recorded, type Tx } from "../engine/engine.ts";
-import { readyNodes } from "../engine/queue.ts";
+import { readyNodes, readyQueues } from "../engine/queue.ts";
 import type { ProjectQueue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
+import { hasLimits, nodeKeyOf, setServed, setUnserved } from "../engine/limits/places.ts";
 import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
 import type { Notifier } from "./notifications.ts";
 
@@ -65,6 +66,27 @@ export function watchForMissingWorkers(
     if (timer) checkBy(Math.max(timer.dueMs, nowMs) + CHECK_DELAY_MS);
     if (queues.length > 0) checkBy(nowMs + Math.max(config.leaseTtlMs, CHECK_DELAY_MS));
     await recordChanges(waiting, nowMs);
+    if (hasLimits(engine)) await freeUnusedPlaces(queues, nowMs);
+  }
+
+  /** A step that has no worker must not keep a shared limit's place from one that has. */
+  async function freeUnusedPlaces(queues: ProjectQueue[], nowMs: number): Promise<void> {
+    const unserved = queues.flatMap((queue) =>
+      readyNodes(store, queue).filter(({ nodeId, createdMs }) =>
+        Math.max(createdMs, core.startedMs) + config.leaseTtlMs <= nowMs &&
+        !presence.hasWorker(queue, nodeId, nowMs)
+      ).map(({ nodeId }) => ({ ...queue, nodeId })).toArray()
+    );
+    const keys = new Set(unserved.map(nodeKeyOf));
+    const served = store.limitQueues.unservedNodes.all().filter(({ nodeKey }) =>
+      !keys.has(nodeKey)
+    );
+    if (served.length + unserved.length === 0) return;
+    await engine.command((tx) => {
+      for (const node of unserved) setUnserved(tx, node);
+      for (const { nodeKey } of served) setServed(tx, nodeKey);
+    });
+    checkBy(nowMs + Math.max(config.leaseTtlMs, CHECK_DELAY_MS));
   }
 
   function stepWithNoWorker(queue: ProjectQueue, nowMs: number): UnservedStep | undefined {
@@ -141,11 +163,6 @@ export function watchForMissingWorkers(
       await checking;
     },
   };
-}
-
-function* readyQueues(store: Store): Generator<ProjectQueue> {
-  let queue: ProjectQueue | undefined = { project: "", definitionId: "", definitionVersion: 0 };
-  while ((queue = store.queue.anyQueueAfter.get(queue))) yield queue;
 }
 
 /** Only an attempt that ends in another way shows that a worker has the step. */

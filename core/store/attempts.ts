@@ -7,7 +7,7 @@ export type EndedStatus = "succeeded" | "failed" | "timed_out" | "skipped";
 export type StepEffect = "at_least_once" | "at_most_once";
 export type StepError = { class: string; message: string; details?: Json; retry_after_ms?: number };
 /** What keeps a pending attempt out of the queue. */
-export type Blocker = "fan_out" | "budget";
+export type Blocker = "fan_out" | "budget" | "limit";
 
 /** Which step of which run, and where that is in its workflow. */
 export interface Step {
@@ -31,6 +31,8 @@ export interface NewAttempt extends Step {
   /** Its place among the members of a fan-out. */
   rank?: number;
   blockedBy?: Blocker;
+  /** The shared limit that the step names. */
+  limitName?: string;
   /** The step's failures that count against its retries. */
   failures?: number;
   /** An `at_most_once` step has begun, and has neither succeeded nor said that it had no effect. */
@@ -118,14 +120,14 @@ export function attemptQueries(db: Database) {
       `INSERT INTO attempts (run_id, step_key, attempt, node_id, agent_id, ask_id, kind, effect,
          executor, status, project, definition_id, definition_version, run_ordinal, rank,
          blocked_by, failures, may_have_acted, timeout_ms, span_id, takes_run_input, input_json,
-         created_ms, first_seq, called_workflow)
+         created_ms, first_seq, called_workflow, limit_name)
        VALUES (:runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :nodeId, :agentId, :askId, :kind, coalesce(:effect, 'at_least_once'), :executor,
          iif(:executor IS NULL, 'waiting', 'pending'), :project, :definitionId, :definitionVersion,
          :runOrdinal, coalesce(:rank, 0), :blockedBy, coalesce(:failures, 0), :mayHaveActed,
-         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow)`,
+         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow, :limitName)`,
     ),
     byId: db.query<{ id: number }, Attempt>("SELECT * FROM attempts WHERE id = :id"),
     inputOf: db.query<{ id: number }, Pick<Attempt, "input">>(
@@ -190,17 +192,20 @@ export function attemptQueries(db: Database) {
        WHERE run_id = :runId AND ended_ms IS NULL`,
     ),
     setOptionsOfPending: db.query<
-      Pick<NewAttempt, "runId" | "kind" | "effect" | "timeoutMs">
+      Pick<NewAttempt, "runId" | "kind" | "effect" | "timeoutMs" | "limitName">
     >(
       `UPDATE attempts INDEXED BY attempts_live
-       SET kind = :kind, effect = coalesce(:effect, 'at_least_once'), timeout_ms = :timeoutMs
+       SET kind = :kind, effect = coalesce(:effect, 'at_least_once'), timeout_ms = :timeoutMs,
+         limit_name = :limitName
        WHERE run_id = :runId AND ended_ms IS NULL AND status = 'pending'`,
     ),
     redefine: db.query<
-      Pick<NewAttempt, "kind" | "effect" | "timeoutMs" | "input" | "takesRunInput"> & { id: number }
+      & Pick<NewAttempt, "kind" | "effect" | "timeoutMs" | "input" | "takesRunInput" | "limitName">
+      & { id: number }
     >(
       `UPDATE attempts SET kind = :kind, effect = coalesce(:effect, 'at_least_once'),
-         timeout_ms = :timeoutMs, input_json = :inputJson, takes_run_input = :takesRunInput
+         timeout_ms = :timeoutMs, input_json = :inputJson, takes_run_input = :takesRunInput,
+         limit_name = :limitName
        WHERE id = :id`,
     ),
     keepLateResult: db.query<Pick<Attempt, "id" | "lateResult">>(

@@ -94,16 +94,24 @@ export function queueQueries(db: Database) {
       `${LOCAL} AND run_ordinal = (SELECT ordinal FROM runs WHERE id = :runId) ORDER BY id LIMIT 1`,
     ),
 
-    block: db.query<{ id: number; blocker: Blocker }>(
+    /** With no `blocker`, it is ready again. */
+    block: db.query<{ id: number; blocker?: Blocker }>(
       "UPDATE attempts SET blocked_by = :blocker WHERE id = :id",
     ),
+    /** It leaves those that have their places in a shared limit. */
     blockAll: db.query<{ runId: string; blocker: Blocker }>(
-      `UPDATE ${LIVE} SET blocked_by = :blocker WHERE ${PENDING_IN_RUN} AND blocked_by IS NULL`,
+      `UPDATE ${LIVE} SET blocked_by = :blocker WHERE ${PENDING_IN_RUN} AND blocked_by IS NULL
+         AND NOT EXISTS (SELECT 1 FROM limit_places
+           WHERE limit_places.run_id = :runId AND attempt_id = attempts.id)`,
     ),
-    unblock: db.query<{ runId: string; blocker: Blocker; limit: number }>(
+    unblock: db.query<
+      { runId: string; blocker: Blocker; limit: number },
+      Pick<Attempt, "id" | "rank">
+    >(
       `UPDATE attempts SET blocked_by = NULL WHERE id IN (
          SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND blocked_by = :blocker
-         ORDER BY rank LIMIT +:limit)`,
+         ORDER BY rank LIMIT +:limit)
+       RETURNING id, rank`,
     ),
     turnsInFlight: db.query<{ runId?: string }, { count: number }>(
       `SELECT count(*) AS count ${WITH_PROCESS} AND kind = 'agent'

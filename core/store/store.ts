@@ -24,6 +24,7 @@ import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" }
 import asks from "./migrations/008_asks.sql" with { type: "text" };
 import titlesAndSpend from "./migrations/009_titles_and_spend.sql" with { type: "text" };
 import people from "./migrations/010_people.sql" with { type: "text" };
+import sharedLimits from "./migrations/012_shared_limits.sql" with { type: "text" };
 import deliveries from "./migrations/011_deliveries.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
@@ -33,6 +34,7 @@ import { queueQueries } from "./queue.ts";
 import { RowCache } from "./row_cache.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
+import { limitPlaceQueries, limitQueueQueries } from "./shared_limits.ts";
 import { spendQueries } from "./spend.ts";
 import { timerQueries } from "./timers.ts";
 import { unservedVersionQueries } from "./unserved_versions.ts";
@@ -55,6 +57,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   titlesAndSpend,
   people,
   deliveries,
+  sharedLimits,
 ];
 
 export interface StoreOptions extends DatabaseOptions {
@@ -79,6 +82,8 @@ export function openStore(path: string, options: StoreOptions = {}) {
     runValues: runValueQueries(db),
     attempts: attemptQueries(db),
     queue: queueQueries(db),
+    limitPlaces: limitPlaceQueries(db),
+    limitQueues: limitQueueQueries(db),
     events: eventQueries(db),
     definitions: definitionQueries(db, cache),
     unservedVersions: unservedVersionQueries(db),

@@ -12,7 +12,13 @@ export type RunTimerKind =
   | "run_timeout";
 
 /** Work that belongs to no run. */
-export type SystemTimerKind = "event_sweep" | "upkeep" | "schedule" | "notify";
+export type SystemTimerKind =
+  | "event_sweep"
+  | "limit"
+  | "more_work"
+  | "upkeep"
+  | "schedule"
+  | "notify";
 
 /** A timer for the whole run has an empty `stepKey`. */
 export type RunTimer = { runId: string; stepKey: string; kind: RunTimerKind; dueMs: number };

@@ -46,6 +46,8 @@ export interface StepOptions extends NodeOptions {
   /** If a worker dies in an `at_most_once` step, the run fails rather than repeat it. */
   effect?: Effect;
   stepTimeoutMs?: number;
+  /** The name of a `[limit.NAME]` in the daemon's config, which the step waits its turn in. */
+  limit?: string;
   retry?: StepRetry;
 }
 

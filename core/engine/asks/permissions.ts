@@ -17,6 +17,7 @@ import type { Control } from "../../worker/work_source.ts";
 import type { AttemptFailure } from "../attempts.ts";
 import type { Tx } from "../engine.ts";
 import { tellForm } from "../form.ts";
+import { enterAttempt, leave } from "../limits/places.ts";
 import { addMessage } from "../messages.ts";
 import { withdraw } from "../waits.ts";
 import { addAsk, type StoredAsk } from "./asks.ts";
@@ -58,6 +59,7 @@ export function requestPermission(
   const step = { runId, stepKey: `${prefix}${number}`, nodeId, agentId };
   addAsk(tx, { ...step, calledWorkflow: attempts.byId.one(turn).calledWorkflow }, ask, undefined);
   permissions.insert.run({ ...row, waitId: waits.byStep.one(step).id });
+  leave(tx, { runId, attemptId });
   return ask;
 }
 
@@ -76,8 +78,8 @@ export function answerPermission(
   if (label === "always") permissions.allowAlways.run(permission);
   tellForm(tx, runId, { kind: "permission_closed", attempt: turn, askId });
   if (comment.trim()) addMessage(tx, runId, turn.agentId ?? "", comment);
-  if (turn.endedMs === undefined) tx.announce(`control:${runId}`);
-  else tellForm(tx, runId, { kind: "retry_due", attempt: turn });
+  if (turn.endedMs !== undefined) tellForm(tx, runId, { kind: "retry_due", attempt: turn });
+  else if (enterAttempt(tx, turn.id)) tx.announce(`control:${runId}`);
 }
 
 /** The request that the turn's process waits on, if any. */
@@ -89,6 +91,8 @@ export function requestOf(store: Store, turn: AttemptRef): Permission | undefine
 export function spendAnswer({ store }: Tx, turn: AttemptRef): Control | undefined {
   const { id, requestId = 0, answer } = requestOf(store, turn) ?? {};
   if (id === undefined || !answer) return undefined;
+  // The turn gave up its places in shared limits when it asked, and needs them again to go on.
+  if (store.limitQueues.waiter.get({ runId: turn.runId, attemptId: turn.id })) return undefined;
   store.permissions.delete.run({ id });
   return { kind: "answer", requestId, isAllowed: answer !== "deny" };
 }

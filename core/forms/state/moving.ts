@@ -46,8 +46,10 @@ export async function prepareStateMove(
       ];
       for (const agent of agents) {
         const attempt = store.attempts.latestOfStep.get({ runId, stepKey: stepKeyOf(agent) });
-        const effect = stateAt(store, runId, agent.location)?.effect;
-        if (attempt?.status === "pending") store.attempts.redefine.run({ ...attempt, effect });
+        const { effect, limit: limitName } = stateAt(store, runId, agent.location) ?? {};
+        if (attempt?.status === "pending") {
+          store.attempts.redefine.run({ ...attempt, effect, limitName });
+        }
       }
       const settings = loadSettings(store, runId);
       const { backend, environment } = pinnedScope(store, runId, settings.origin)!.manifest;

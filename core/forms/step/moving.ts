@@ -111,8 +111,8 @@ function nodesRead({ steps, output }: Body, index: number): Set<string> {
 function redefinePending(at: Position): void {
   const { tx: { store }, run: { id: runId }, node } = at;
   if (node.kind === "foreach") {
-    const { kind, effect, step_timeout_ms: timeoutMs } = node.body;
-    return store.attempts.setOptionsOfPending.run({ runId, kind, effect, timeoutMs });
+    const { kind, effect, step_timeout_ms: timeoutMs, limit: limitName } = node.body;
+    return store.attempts.setOptionsOfPending.run({ runId, kind, effect, timeoutMs, limitName });
   }
   if (!isTask(node) && membersOf(node).length === 0) return;
   const { first, end } = memberRange(at);
@@ -127,6 +127,7 @@ function redefinePending(at: Position): void {
       kind: task.kind,
       effect: task.effect,
       timeoutMs: task.step_timeout_ms,
+      limitName: task.limit,
       ...input,
     });
   }

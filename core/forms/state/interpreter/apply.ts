@@ -110,10 +110,12 @@ export function queueState(tx: Tx, runId: string, agent: Agent, last?: AttemptRe
   const kind = isAtScript(agent) ? "task" : "agent";
   const cursor = { index: agent.counts.steps - 1, construct: kind, stepKey: step.stepKey };
   if (agent.id === MAIN_AGENT) store.runs.move.run({ id: runId, cursor, nowMs });
+  const { effect, limit } = stateAt(store, runId, agent.location) ?? {};
   queueAttempt(tx, {
     ...step,
     kind,
-    effect: stateAt(store, runId, agent.location)?.effect,
+    effect,
+    limitName: limit,
     executor: "local",
     input: agent.inputs.input,
     failures: last?.failures,

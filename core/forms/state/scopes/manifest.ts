@@ -1,3 +1,4 @@
+import { LimitName } from "../../../base/shared_limits.ts";
 import * as z from "zod";
 import type { Json, JsonObject } from "../../../base/json.ts";
 import { didYouMean } from "../../../base/text.ts";
@@ -199,7 +200,7 @@ function readOptions(
 
 // How a state is run: its timeout, its retries, and whether it may run twice.
 
-export const OPTION_KEYS: readonly string[] = ["timeout", "retry", "effect"];
+export const OPTION_KEYS: readonly string[] = ["timeout", "retry", "effect", "limit"];
 
 const Seconds = z.number().nonnegative();
 const RETRY_EXAMPLE =
@@ -209,10 +210,12 @@ export function readStateOptions(fields: Fields): StateOptions {
   const timeoutSeconds = fields.parsed("timeout", Seconds, "a number of seconds, or 0 for none");
   const retry = fields.parsed("retry", RetryPolicy, RETRY_EXAMPLE);
   const effect = fields.parsed("effect", Effect, "at_least_once or at_most_once");
+  const limit = fields.parsed("limit", LimitName, "the name of a [limit.NAME] in the config");
   return {
     ...timeoutSeconds !== undefined && { timeoutSeconds },
     ...retry && { retry },
     ...effect && { effect },
+    ...limit && { limit },
   };
 }
 

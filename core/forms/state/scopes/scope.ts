@@ -1,6 +1,7 @@
 // A loaded workflow, and how a name finds a state in it. A run stores the whole value as its pin,
 // so it is plain JSON with no undefined members, and the same files always give the same value.
 
+import { LimitName } from "../../../base/shared_limits.ts";
 import { extname } from "node:path";
 import * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
@@ -55,6 +56,7 @@ const StateBase = z.object({
   timeoutSeconds: z.number().optional(),
   retry: RetryPolicy.optional(),
   effect: Effect.optional(),
+  limit: LimitName.optional(),
 });
 
 const PolicyEntry = z.object({
@@ -93,7 +95,7 @@ const State = z.discriminatedUnion("type", [
   StateBase.extend({ type: z.literal("broken"), problem: Text }),
 ]);
 export type State = z.infer<typeof State>;
-export type StateOptions = Pick<State, "timeoutSeconds" | "retry" | "effect">;
+export type StateOptions = Pick<State, "timeoutSeconds" | "retry" | "effect" | "limit">;
 export type ScriptState = Extract<State, { type: "script" }>;
 export type PromptState = Extract<State, { type: "prompt" }>;
 export type BrokenState = Extract<State, { type: "broken" }>;

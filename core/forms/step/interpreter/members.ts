@@ -124,6 +124,7 @@ export function queueMember(at: Position, member: Member, failures: number, inpu
     blockedBy: at.node.kind === "foreach" ? "fan_out" : undefined,
     failures,
     timeoutMs: task.step_timeout_ms,
+    limitName: task.limit,
   });
 }
 

@@ -1,5 +1,6 @@
 // The shape of a definition's body. What its paths may read is checked in `check.ts`.
 
+import { LimitName } from "../../../base/shared_limits.ts";
 import * as z from "zod";
 import type { Path } from "../../../base/expressions/path.ts";
 import { Predicate } from "../../../base/expressions/predicate.ts";
@@ -35,6 +36,7 @@ const Task = z.strictObject({
   effect: Effect.default("at_least_once"),
   step_timeout_ms: TimeoutMs.optional(),
   retry: RetryPolicy.prefault({}),
+  limit: LimitName.optional(),
 }).meta({ id: "Task" });
 
 const Node = z.discriminatedUnion("kind", [

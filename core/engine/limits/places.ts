@@ -1,0 +1,251 @@
+// When runs and attempts ask for their places in shared limits, and when they give them back.
+//
+//   a run        from its start or retry until its end, clean-up included. While it waits for
+//                them, its attempts and its children's are blocked, and ask for nothing
+//   an attempt   from when nothing else blocks it until its end, but not while it waits for a person
+//
+// A clean-up needs none. With no limits in the config, nothing here touches the store.
+
+import { sha256 } from "../../base/ids.ts";
+import { periodEndMs } from "../../base/shared_limits.ts";
+import type { ProjectQueue } from "../../store/queue.ts";
+import type { Run } from "../../store/runs.ts";
+import type { Holder, LimitedAttempt, Waiter } from "../../store/shared_limits.ts";
+import type { Store } from "../../store/store.ts";
+import { requestOf } from "../asks/permissions.ts";
+import { announceWork } from "../attempts.ts";
+import type { Tx } from "../engine.ts";
+import { getRun } from "../runs.ts";
+import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
+import { addWaiter, afterLeaving, type Request, serve, takeOrWait, takePlaces } from "./queues.ts";
+
+/** A node of a version, which some worker must serve. */
+export type WorkerNode = ProjectQueue & { nodeId: string };
+
+export function hasLimits({ config }: Pick<Tx, "config">): boolean {
+  return config.limits.length > 0;
+}
+
+/** For a run that has just been created or reopened, or whose parent has just got its places. */
+export function enterRun(tx: Tx, runId: string): void {
+  if (!hasLimits(tx)) return;
+  const lineage = lineageOf(tx.store, getRun(tx.store, runId));
+  const hasAsked = tx.store.limitPlaces.ofHolder.get({ runId }) ?? queuedRunOf(tx.store, lineage);
+  if (!hasAsked && !isExempt(lineage)) {
+    takeOrWait(tx, { runId }, requestOfRun(tx, lineage));
+  }
+}
+
+/** For an attempt that nothing else blocks, or a turn that may go on. Gives false if it must wait. */
+export function enterAttempt(tx: Tx, id: number): boolean {
+  if (!hasLimits(tx)) return true;
+  const { store } = tx;
+  const attempt = store.limitQueues.attempt.one({ id });
+  const lineage = lineageOf(store, getRun(store, attempt.runId));
+  const mayGo = isExempt(lineage) || (!queuedRunOf(store, lineage) &&
+    takeOrWait(tx, holderOf(attempt), requestOfAttempt(tx, lineage, attempt)));
+  setBlocked(tx, attempt, !mayGo);
+  return mayGo;
+}
+
+/** At a lease. Money may have run out since the attempt got its places, or it may have lost them. */
+export function startAttempt(tx: Tx, run: Run, id: number): boolean {
+  if (!hasLimits(tx)) return true;
+  const { store: { limitPlaces, limitQueues }, nowMs } = tx;
+  const lineage = lineageOf(tx.store, run);
+  if (isExempt(lineage)) return true;
+  const attempt = limitQueues.attempt.one({ id });
+  const holder = holderOf(attempt);
+  const { needs, nodeKey } = requestOfAttempt(tx, lineage, attempt);
+  const lacks = needs.some((need) =>
+    need.kind === "usd" ? shortageOf(tx, need) : !limitPlaces.ofHolder.get(holder)
+  );
+  if (lacks) {
+    if (nodeKey) setServed(tx, nodeKey);
+    leave(tx, holder);
+    if (!enterAttempt(tx, id)) return false;
+  }
+  for (const need of needs.filter(({ kind }) => kind === "rate")) {
+    limitPlaces.freeOne.run({ ...holder, ...need });
+    limitPlaces.forgetStarts.run({ ...need, upToMs: nowMs - limitOf(tx, need).rate!.windowMs });
+    limitPlaces.addStart.run({ ...need, project: run.project, nowMs });
+    // Only now is it known when this start leaves the window.
+    serve(tx, [need.allowance]);
+  }
+  return true;
+}
+
+/** Frees the holder's places, and takes it out of its queue. */
+export function leave(tx: Tx, holder: Holder): void {
+  if (!hasLimits(tx)) return;
+  const { limitPlaces, limitQueues } = tx.store;
+  afterFreeing(tx, limitPlaces.free.all(holder), limitQueues.deleteWaiter.all(holder));
+}
+
+/** For a run whose attempts have all been cut off. The run keeps its own places, if it has them. */
+export function leaveAllSteps(tx: Tx, runId: string): void {
+  if (!hasLimits(tx)) return;
+  const { limitPlaces, limitQueues } = tx.store;
+  const left = limitQueues.deleteWaitersOfRun.all({ runId });
+  afterFreeing(tx, limitPlaces.freeOfSteps.all({ runId }), left);
+}
+
+/** For a run that has been moved, whose steps may name other limits and need other workers. */
+export function reenterPending(tx: Tx, runId: string): void {
+  if (!hasLimits(tx)) return;
+  for (const attempt of tx.store.limitQueues.attemptsOfRun.all({ runId })) {
+    if (attempt.status !== "pending") continue;
+    leave(tx, holderOf(attempt));
+    enterAttempt(tx, attempt.id);
+  }
+}
+
+/** The waiter has got its places. */
+export function letThrough(tx: Tx, { runId, attemptId }: Holder): void {
+  const { store } = tx;
+  const run = getRun(store, runId);
+  if (attemptId === undefined) resumeTree(tx, run);
+  else setBlocked(tx, store.limitQueues.attempt.one({ id: attemptId }), false);
+}
+
+/** The waiter that keeps the whole run from starting: its own, or an ancestor's. */
+export function queuedRunOf(store: Store, lineage: Run[]): Waiter | undefined {
+  return lineage.values().map(({ id }) => store.limitQueues.waiter.get({ runId: id }))
+    .find(Boolean);
+}
+
+/**
+ * Steps that no worker serves must not keep places from those that could run. The ready ones give
+ * theirs up and ask again when they are claimed, and the others are passed over until then.
+ */
+export function setUnserved(tx: Tx, node: WorkerNode): void {
+  const { limitPlaces, limitQueues } = tx.store;
+  const queues = limitQueues.setUnserved.all({ nodeKey: nodeKeyOf(node), isUnserved: true });
+  const firsts = queues.map(({ id }) => limitQueues.waiters.one({ queueId: id, limit: 1 }));
+  const holders = [...limitPlaces.holdersAtNode.all(node), ...firsts];
+  afterFreeing(tx, holders.flatMap((holder) => limitPlaces.free.all(holder)), []);
+}
+
+export function setServed(tx: Tx, nodeKey: string): void {
+  const queues = tx.store.limitQueues.setUnserved.all({ nodeKey, isUnserved: false });
+  serve(tx, queues.map(({ allowance }) => allowance));
+}
+
+export function nodeKeyOf(
+  { project, definitionId, definitionVersion, nodeId }: WorkerNode,
+): string {
+  return JSON.stringify([project, definitionId, definitionVersion, nodeId]);
+}
+
+/**
+ * Call at start-up, before any other command. If the limits have changed, or `isForced`, all places
+ * are given out anew. What was under way keeps going, even past a lowered limit, and what waited
+ * keeps its order.
+ */
+export function applyLimits(tx: Tx, isForced = false): void {
+  const { store, config, nowMs } = tx;
+  const { limitPlaces, limitQueues } = store;
+  const configHash = hasLimits(tx) ? sha256(JSON.stringify(config.limits)) : "";
+  if (configHash === limitQueues.configHash.one().configHash && !isForced) return;
+  limitQueues.setConfigHash.run({ configHash });
+  limitPlaces.forgetSpend.run({ nowMs });
+  for (const { name: limitName, usd, timezone } of config.limits) {
+    const untilMs = usd && periodEndMs(usd.period, timezone, nowMs);
+    if (untilMs) limitPlaces.setPeriodEnd.run({ limitName, untilMs });
+  }
+
+  const waited = limitQueues.allWaiters.all();
+  const positions = new Map(waited.map(({ attemptId, position }) => [attemptId, position]));
+  const queuedRuns = new Set(waited.filter((one) => !one.attemptId).map(({ runId }) => runId));
+  const lineages = limitQueues.runningRuns.all().map(({ id }) =>
+    lineageOf(store, getRun(store, id))
+  );
+  limitQueues.clear();
+  const waiting: { holder: Holder; request: Request }[] = [];
+  for (const lineage of lineages) {
+    const [{ id: runId, project }] = lineage as [Run];
+    if (isExempt(lineage) || lineage.some(({ id }) => queuedRuns.has(id))) continue;
+    takePlaces(tx, { runId }, requestOfRun(tx, lineage).needs, project);
+    for (const attempt of limitQueues.attemptsOfRun.all({ runId })) {
+      const [holder, request] = [holderOf(attempt), requestOfAttempt(tx, lineage, attempt)];
+      if (attempt.status === "pending") waiting.push({ holder, request });
+      else if (!requestOf(store, store.attempts.byId.one(attempt))) {
+        takePlaces(tx, holder, request.needs, project);
+      }
+    }
+  }
+  // Those that were ready come first.
+  const positionOf = ({ attemptId }: Holder) => positions.get(attemptId) ?? 0;
+  waiting.sort((a, b) => positionOf(a.holder) - positionOf(b.holder));
+  for (const runId of queuedRuns) {
+    const request = requestOfRun(tx, lineageOf(store, getRun(store, runId)));
+    waiting.push({ holder: { runId }, request });
+  }
+  const unlimited = waiting.filter(({ holder, request }) => {
+    const [first] = request.needs;
+    if (!first) return true;
+    addWaiter(tx, holder, request, first);
+    if (holder.attemptId) store.queue.block.run({ id: holder.attemptId, blocker: "limit" });
+  });
+  for (const { holder } of unlimited) letThrough(tx, holder);
+  serve(tx, limitQueues.awaited.all().map(({ allowance }) => allowance));
+}
+
+function resumeTree(tx: Tx, run: Run): void {
+  const { store } = tx;
+  for (const attempt of store.limitQueues.attemptsOfRun.all({ runId: run.id })) {
+    // The last limit may just have been removed from the config.
+    if (hasLimits(tx)) enterAttempt(tx, attempt.id);
+    else setBlocked(tx, attempt, false);
+  }
+  for (const child of childrenOf(store, run)) {
+    enterRun(tx, child.id);
+    if (!store.limitQueues.waiter.get({ runId: child.id })) resumeTree(tx, child);
+  }
+}
+
+function afterFreeing(tx: Tx, freed: { allowance: string }[], left: Waiter[]): void {
+  serve(tx, [...afterLeaving(tx, left), ...freed.map(({ allowance }) => allowance)]);
+}
+
+function setBlocked(tx: Tx, attempt: LimitedAttempt, isBlocked: boolean): void {
+  const { id, runId, status, executor, blockedBy } = attempt;
+  // A turn that waited for a person is told the answer only once it has its places again.
+  if (status !== "pending") return tx.announce(`control:${runId}`);
+  if (isBlocked === (blockedBy === "limit")) return;
+  tx.store.queue.block.run({ id, blocker: isBlocked ? "limit" : undefined });
+  tx.announce(`amended:${runId}`);
+  if (!isBlocked) announceWork(tx, getRun(tx.store, runId), executor!);
+}
+
+function childrenOf(store: Store, { id, rootId }: Run): Run[] {
+  return store.runs.runningDescendants.all({ rootId }).filter(({ parentId }) => parentId === id)
+    .map((child) => getRun(store, child.id));
+}
+
+/** A clean-up, or a child that it has started. */
+export function isExempt(lineage: Run[]): boolean {
+  return lineage.some(({ ending }) => ending);
+}
+
+function holderOf({ id, runId }: LimitedAttempt): Holder {
+  return { runId, attemptId: id };
+}
+
+function requestOfRun(tx: Tx, lineage: Run[]): Request {
+  return { ...needsOfRun(tx, lineage), project: lineage[0]!.project };
+}
+
+/** An attempt that has started already is no new start, and has its worker. */
+function requestOfAttempt(tx: Tx, lineage: Run[], attempt: LimitedAttempt): Request {
+  const { needs, fairKey } = needsOfAttempt(tx, lineage, attempt);
+  const { status, executor, nodeId } = attempt;
+  const [run] = lineage as [Run];
+  const isPending = status === "pending";
+  return {
+    needs: needs.filter(({ kind }) => isPending || kind !== "rate"),
+    fairKey,
+    nodeKey: isPending && executor === "worker" ? nodeKeyOf({ ...run, nodeId }) : undefined,
+    project: run.project,
+  };
+}
