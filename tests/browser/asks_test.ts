@@ -100,7 +100,7 @@ test("a key is typed once, stays out of every URL, and opens previews and upload
     "shown/chart.png": PNG,
     "shown/fix.patch": "@@ -1 +1 @@\n-old\n+new\n",
     "shown/report.pdf": "%PDF-1.4\n",
-  }, { args: ["--admin-key", key], headers: { authorization: `Bearer ${key}` } });
+  }, { args: ["--admin-key", key], headers: { authorization: `Bearer ${key}` }, showsPdf: true });
   await steps.post("/definitions?project=shop", { id: "restock", body: { steps: [] } });
   await page.visit("/inbox");
   await page.getByLabel("API key").fill("a guess");

@@ -8,15 +8,20 @@ const GIVE_UP_MS = 60_000;
 
 export const NO_BROWSER = "no Chromium was found; install one with: apt-get install chromium";
 
-export const chromiumPath = Deno.env.get("CHROMIUM") ??
-  (Deno.env.get("PATH") ?? "").split(":")
-    .flatMap((dir) => NAMES.map((name) => join(dir, name))).find((path) => existsSync(path));
+const findProgram = (names) =>
+  Deno.env.get("CHROMIUM") ?? (Deno.env.get("PATH") ?? "").split(":")
+    .flatMap((dir) => names.map((name) => join(dir, name))).find((path) => existsSync(path));
 
-export async function launchBrowser() {
-  if (!chromiumPath) throw new Error(NO_BROWSER);
+export const chromiumPath = findProgram(NAMES);
+
+/** The same engine with no windows of its own. It opens a tab far sooner, but shows no PDF. */
+export const headlessShellPath = findProgram(["chromium-headless-shell"]) ?? chromiumPath;
+
+export async function launchBrowser(executablePath = chromiumPath) {
+  if (!executablePath) throw new Error(NO_BROWSER);
   const { chromium } = await import("playwright-core");
   const browser = await chromium.launch({
-    executablePath: chromiumPath,
+    executablePath,
     args: [
       "--disable-background-networking",
       "--disable-gpu",

@@ -1,17 +1,26 @@
 import { expect } from "expect";
 import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
-import { chromiumPath, launchBrowser, NO_BROWSER, openTab } from "./browser.ts";
+import { chromiumPath, headlessShellPath, launchBrowser, NO_BROWSER, openTab } from "./browser.ts";
+
+// All the files that one isolate runs share these.
+const browsers = new Map();
+Deno.test.afterAll(async () => {
+  for await (const browser of browsers.values()) await browser.close();
+});
+
+function sharedBrowser(path) {
+  if (!browsers.has(path)) browsers.set(path, launchBrowser(path));
+  return browsers.get(path);
+}
 
 /**
- * Gives a file's `test`, whose tests share one browser. Each gets `serve`, which starts the built
+ * Gives a file's `test`. Each test gets `serve`, which starts the built
  * daemon on some files with a tab aimed at it, and fails if that tab crashes or breaks its policy.
  * It also gets `step`, for cases that share one daemon.
  */
 export function browserTests() {
   const isSkipped = !chromiumPath && Deno.env.get("CI") !== "true";
-  let launching;
-  Deno.test.afterAll(async () => await (await launching)?.close());
 
   return (name, story) =>
     Deno.test({
@@ -20,10 +29,10 @@ export function browserTests() {
       sanitizeOps: false,
       sanitizeResources: false,
       async fn(context) {
-        const browser = await (launching ??= launchBrowser());
         await using started = new AsyncDisposableStack();
         const pages = [];
-        await story(async (files = {}, { args = [], env, headers, tab } = {}) => {
+        await story(async (files = {}, { args = [], env, headers, tab, showsPdf } = {}) => {
+          const browser = await sharedBrowser(showsPdf ? chromiumPath : headlessShellPath);
           const project = started.use(createProject(files, env));
           const daemon = await project.serve(["--root", ".", ...args], { headers });
           const page = await openTab(browser, daemon.url, tab);

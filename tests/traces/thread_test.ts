@@ -23,6 +23,7 @@ async function createBusyLab() {
 }
 
 const { postMessage } = Worker.prototype;
+Deno.test.afterEach(() => void (Worker.prototype.postMessage = postMessage));
 
 /** Counts the slices that go to the thread. `lab.beforeSlice` may hold one back. */
 function spyOnThread(lab) {
