@@ -38,8 +38,8 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
   let begin: BeginRun;
   try {
     core.shutdown.refuseNewWork();
-    begin = await prepareStart(
-      engine,
+    begin = await prepareServedStart(
+      core,
       { project, id, version, form, processes: start.processes },
       start.input,
     );
@@ -58,6 +58,20 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
 }
 
 type BeginRun = (tx: Tx, start: Omit<RunStart, "definitionId">) => Run;
+
+/** `prepareStart` in a daemon, which can tell a workflow that is broken from one that is absent. */
+export function prepareServedStart(core: Core, ref: WorkflowRef, input?: Json): Promise<BeginRun> {
+  return prepareStart(core.runtime.engine, ref, input).catch((error: unknown) => {
+    const isAbsent = error instanceof RaylineError && error.code === "not_found" && !ref.form;
+    const problem = isAbsent && core.registry.problems.find(({ id }) => id === ref.id);
+    if (!problem || core.registry.has(ref.id)) throw error;
+    throw new RaylineError({
+      code: "bad_workflow",
+      message: `workflow "${ref.id}" is broken: ${problem.message}`,
+      hint: "Then press Rescan on the Workflows page, or restart the daemon",
+    });
+  });
+}
 
 /** Reads the workflow and those that it may call, and checks the input, which a command cannot do. */
 export async function prepareStart(

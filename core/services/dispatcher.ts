@@ -11,7 +11,7 @@ import { type Path, type Reader, render } from "../base/expressions/path.ts";
 import { describePredicate, holds } from "../base/expressions/predicate.ts";
 import { type Json, textOf } from "../base/json.ts";
 import { type Content, readerOf, type Rule } from "../base/webhooks/webhook.ts";
-import { prepareStart } from "../commands/start.ts";
+import { prepareServedStart } from "../commands/start.ts";
 import type { Core } from "../core.ts";
 import { isTransient, type Tx } from "../engine/engine.ts";
 import { isAwaitable, publish } from "../engine/events.ts";
@@ -108,13 +108,13 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
 }
 
 async function prepareRun(
-  { runtime: { engine } }: Core,
+  core: Core,
   { project, userId }: Delivery,
   rule: Rule,
   content: Content,
 ): Promise<Act> {
   const input = inputOf(rule, content);
-  const begin = await prepareStart(engine, { project, id: rule.target }, input);
+  const begin = await prepareServedStart(core, { project, id: rule.target }, input);
   const title = textOf(render(rule.title ?? "", readerOf(content))) || undefined;
   const correlation = userId === undefined ? undefined : { user_id: userId };
   return (tx) => ({

@@ -254,6 +254,17 @@ Deno.test("each rule acts once, and what cannot act says why until it is retried
   expect(await world.runCount()).toBe(6);
 });
 
+Deno.test("a workflow that was broken at start-up is named as broken, and acts once it is mended", async () => {
+  const files = { ...ECHO, "echo/workflow.yaml": "name: [" };
+  await using world = await createHookWorld(['verify = "token"\nworkflow = "echo"'], {}, files);
+  await world.deliver(["hi", BEARER]);
+  expect((await world.settled())[0].reason).toMatch(/is broken: .*workflow.yaml:.*Rescan/);
+  Deno.writeTextFileSync(world.folder.path("echo/workflow.yaml"), "");
+  await world.post("/workflows/rescan");
+  await world.sdk().retry(1);
+  expect(await world.results()).toEqual(["hi"]);
+});
+
 Deno.test("deliveries go with their run, their user or their age, and still never act twice", async () => {
   await using world = await createHookWorld([OPENED]);
   const by = (login, payload) => fromGithub("issues", { ...payload, sender: { login } });

@@ -150,7 +150,7 @@ export function DeliveryScreen({ id }: { id: string }): JSX.Element {
   return (
     <div class="scroller">
       <div class="page stack loose">
-        <a class="row muted" href={href(["webhooks"])}>
+        <a class="row muted to-webhooks" href={href(["webhooks"])}>
           <Icon name="left" />Webhooks
         </a>
         <Loaded from={detail}>{(delivery) => <Detail delivery={delivery} />}</Loaded>

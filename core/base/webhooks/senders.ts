@@ -117,7 +117,10 @@ function shortForm(bytes: Uint8Array): string {
 function headerOf({ headers }: Posted, name: string): string {
   const value = headers[name];
   if (value) return value;
-  throw refusal(`It has no ${name} header`, "Give the sender the secret, and check `verify`");
+  throw refusal(
+    `It has no ${name} header`,
+    "Give the sender the secret, and check verify in the config",
+  );
 }
 
 function timestampOf(posted: Posted, header: string, nowMs: number): string {
