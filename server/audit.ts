@@ -1,5 +1,6 @@
 import { RaylineError } from "../core/base/errors.ts";
 import { DEFAULT_PROJECT } from "../core/base/projects.ts";
+import type { BulkPage } from "../protocol/replies/bulk.ts";
 import type { Core } from "../core/core.ts";
 import { hasAsk } from "../core/views/asks.ts";
 import { readDelivery } from "../core/views/deliveries.ts";
@@ -23,6 +24,9 @@ const ACTIONS = Object.entries<AuditAction>({
   [`POST ${RUN}/tell`]: "tell_agent",
   [`DELETE ${RUN}`]: "delete_run",
   "GET (/v1/api)?/runs|GET /v1/api/(asks|run-summaries|changes)": "list_runs",
+  "POST /v1/api/bulk/cancel": "cancel_run",
+  "POST /v1/api/bulk/retry": "retry_run",
+  "POST /v1/api/bulk/delete": "delete_run",
   "GET /events": "list_run_events",
   "GET /v1/api/traces/:.*": "get_trace",
   "GET /v1/api/deliveries/:.*": "get_delivery",
@@ -67,15 +71,14 @@ async function answerAndRecord(
   // Look the run up first, since the request may delete it.
   const found = await FINDERS[kind ?? ""]?.(call.core, resource!);
 
-  async function record(status: number): Promise<void> {
+  async function record(status: number, entry = { action, resource }): Promise<void> {
     if (UNRECORDED.includes(status)) return;
     if (path.endsWith("/signal") && !await isAnswer(call, resource!)) return;
     const takesProject = !FINDERS[kind ?? ""] && path.startsWith("/v1/");
     await call.core.tracing.audit.write({
       principal: call.caller.principal,
-      action,
+      ...entry,
       project: takesProject ? projectMeant(call) : found?.project ?? DEFAULT_PROJECT,
-      resource,
       result: REFUSED.includes(status) ? "refused" : "allowed",
     });
   }
@@ -84,7 +87,13 @@ async function answerAndRecord(
     await record(refusalOf(error, "v1").status);
     throw error;
   });
-  await record(response.status);
+  if (!path.startsWith("/v1/api/bulk/")) return record(response.status).then(() => response);
+  // Choosing runs is a listing, and each run that was then acted on has a row of its own.
+  const { dry_run: isDryRun, done } = await response.clone().json() as BulkPage;
+  await Promise.all([
+    record(response.status, { action: "list_runs", resource }),
+    ...isDryRun ? [] : done.map((run) => record(response.status, { action, resource: run.run_id })),
+  ]);
   return response;
 }
 
@@ -93,8 +102,10 @@ function isAnswer({ core, body }: Call, runId: string): Promise<boolean> {
   return hasAsk(core, runId, (body as { event?: string } | undefined)?.event);
 }
 
-function projectMeant({ request, caller }: Call): string {
-  const named = new URL(request.url).searchParams.get("project");
+function projectMeant({ request, caller, body }: Call): string {
+  const named = body === undefined
+    ? new URL(request.url).searchParams.get("project")
+    : (body as { project?: string }).project;
   if (named?.trim()) return named;
   try {
     return caller.project(undefined);

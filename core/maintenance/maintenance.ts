@@ -1,4 +1,4 @@
-// The daemon's deletions: the hourly sweep, the erasure of a user, and the deletion of one run.
+// The daemon's deletions: the hourly sweep, the erasure of a user, and the deletion of chosen runs.
 
 import { RaylineError } from "../base/errors.ts";
 import type { DaemonPool } from "../base/pool.ts";
@@ -7,6 +7,7 @@ import type { Engine, Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Run } from "../store/runs.ts";
+import type { Store } from "../store/store.ts";
 import type { Tracing } from "../traces/tracing.ts";
 import { eraseUser, type Erasure } from "./erasure.ts";
 import {
@@ -14,6 +15,7 @@ import {
   leftOnDisk,
   newReport,
   type RemovalContext,
+  type RemovalReport,
   removeTrees,
 } from "./removal.ts";
 import { type Retention, sweep } from "./sweep.ts";
@@ -38,6 +40,8 @@ export interface Maintenance extends AsyncDisposable {
   erase(project: string, userId: string): Promise<Erasure>;
   /** Deletes an ended run with its children, files and trace. Resolves with what was left. */
   deleteRun(run: Run): Promise<string | undefined>;
+  /** The same for several roots. One that has been retried meanwhile is left, and reported. */
+  deleteRuns(project: string, rootIds: string[]): Promise<RemovalReport>;
   /** Resolves when the work that is under way is done. */
   settled(): Promise<void>;
 }
@@ -85,6 +89,7 @@ export function startMaintenance(
   return {
     erase: (project, userId) => track(eraseUser(context, project, userId)),
     deleteRun: (run) => track(deleteRun(context, run)),
+    deleteRuns: (project, rootIds) => track(deleteRuns(context, project, rootIds)),
     settled,
     [Symbol.asyncDispose]() {
       stopWatchingClock?.();
@@ -109,20 +114,37 @@ function coalesced<T>(work: () => Promise<T>): () => Promise<T> {
   };
 }
 
-/** The next sweep shrinks and wipes the files, once for all such deletions. */
-async function deleteRun(context: MaintenanceContext, run: Run): Promise<string | undefined> {
+/** Throws the reason why the run cannot be deleted, if there is one. */
+export function checkDeletable(store: Store, run: Run): void {
   if (run.parentId !== undefined) {
     const message = `run "${run.id}" is a step of "${run.rootId}", and goes only with that run`;
     throw new RaylineError({ code: "conflict", message });
   }
   if (run.ending) throw isCleaningUp(run.id);
-  const report = newReport();
-  const traceIds = await removeTrees(context, [run.id], report);
-  if (report.liveRootIds.length > 0) {
-    const message = `run "${run.id}" is still active`;
-    throw new RaylineError({ code: "conflict", message, hint: "Cancel it first" });
-  }
-  const { tracing, signal, engine } = context;
-  await tracing.deleteTraces({ project: run.project, signal }, traceIds).catch(engine.report);
+  if (run.status === "running" || store.runs.runningDescendants.get(run)) throw stillActive(run.id);
+}
+
+export function stillActive(runId: string): RaylineError {
+  const message = `run "${runId}" is still active`;
+  return new RaylineError({ code: "conflict", message, hint: "Cancel it first" });
+}
+
+async function deleteRun(context: MaintenanceContext, run: Run): Promise<string | undefined> {
+  checkDeletable(context.store, run);
+  const report = await deleteRuns(context, run.project, [run.id]);
+  if (report.liveRootIds.length > 0) throw stillActive(run.id);
   return leftOnDisk(report);
+}
+
+/** The next sweep shrinks and wipes the files, once for all such deletions. */
+async function deleteRuns(
+  context: MaintenanceContext,
+  project: string,
+  rootIds: string[],
+): Promise<RemovalReport> {
+  const { tracing, signal, engine } = context;
+  const report = newReport();
+  const traceIds = await removeTrees(context, rootIds, report);
+  await tracing.deleteTraces({ project, signal }, traceIds).catch(engine.report);
+  return report;
 }

@@ -1,7 +1,7 @@
 import { KiB } from "../base/limits.ts";
 import { SHORT_ID_CHARS } from "../base/short_id.ts";
 import type { Database } from "./database.ts";
-import type { ListKey, RunStatus } from "./runs.ts";
+import type { ListKey, Run, RunStatus } from "./runs.ts";
 
 /** A larger input or error is passed over unread. */
 const MAX_SEARCHED_BYTES = 16 * KiB;
@@ -15,6 +15,17 @@ export function runSearchQueries(db: Database, owner: string) {
   const ifSmall = (column: string) =>
     `iif(octet_length(${column}) <= ${MAX_SEARCHED_BYTES}, ${column}, NULL)`;
   return {
+    /** By when they started. Adding 0 keeps SQLite to the list's index, and off the whole table. */
+    newestLive: db.query<
+      Omit<ListFrom, keyof ListKey | "status"> & { beforeOrdinal: number; limit: number },
+      Run
+    >(
+      `SELECT * FROM runs WHERE ordinal IN (
+         SELECT ordinal FROM runs
+         WHERE ${owner} AND status = 'running' AND ordinal + 0 < :beforeOrdinal
+         ORDER BY ordinal + 0 DESC LIMIT :limit)
+       ORDER BY ordinal DESC`,
+    ),
     /** The run that comes `count` places further down the list. */
     batchEnd: db.query<ListFrom & { count: number }, ListKey>(
       `SELECT updated_ms, id ${list} ORDER BY updated_ms DESC, id DESC LIMIT 1 OFFSET :count`,

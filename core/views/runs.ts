@@ -179,10 +179,14 @@ async function findRuns(store: Store, search: RunSearch): Promise<Run[]> {
 }
 
 /** Most recently updated first. Each status has its own range of the index, and they are merged. */
-function listRuns(store: Store, filter: RunSearch): Run[] {
+export function listRuns(
+  store: Store,
+  filter: RunSearch,
+  statuses: readonly RunStatus[] = filter.status ? [filter.status] : RUN_STATUSES,
+): Run[] {
   const { project, definitionId, limit, after = { updatedMs: Number.MAX_SAFE_INTEGER, id: "" } } =
     filter;
-  return (filter.status ? [filter.status] : RUN_STATUSES)
+  return statuses
     .flatMap((status) => {
       const page = { ...after, project, status, limit };
       return definitionId === undefined

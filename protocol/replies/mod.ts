@@ -4,6 +4,7 @@
 // code imports from this folder with `import type`.
 
 export { Answered, Ask, AskPage, File, InboxAsk, Resolved, Told } from "./asks.ts";
+export { BulkPage } from "./bulk.ts";
 export {
   AttemptDetail,
   AttemptPage,

@@ -39,12 +39,13 @@ export const StartBatchBody = z.object({
   wait_ms: optional(WaitMs),
 });
 
-const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave").transform(
-  (text) => {
-    const [updatedMs, id = ""] = text.split(".");
-    return { updatedMs: Number(updatedMs), id };
-  },
-);
+export const Cursor = z.string().regex(/^\d{1,15}\.[\w-]+$/, "is not one that a page gave")
+  .transform(
+    (text) => {
+      const [updatedMs, id = ""] = text.split(".");
+      return { updatedMs: Number(updatedMs), id };
+    },
+  );
 
 export const RunQuery = z.object({
   ...InProject,

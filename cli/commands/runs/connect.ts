@@ -24,7 +24,7 @@ export interface Remote {
   isJson: boolean;
   /** With the wire's own field names, so that `--json` prints what the API documents. */
   call<Reply>(
-    method: "GET" | "POST",
+    method: "GET" | "POST" | "DELETE",
     path: string,
     options?: { body?: object; query?: Record<string, string | number | undefined> },
   ): Promise<Reply>;
@@ -46,7 +46,7 @@ export function remoteCommand<Table extends FlagTable>(spec: {
       async run() {
         const remote = connect(flags as FlagValues<typeof REMOTE_FLAGS>);
         try {
-          const given = spec.usage.includes("<run>")
+          const given = /[<[]run[>\]]/.test(spec.usage) && args.length > 0
             ? args.with(0, await resolveRunId(remote, args[0]!))
             : args;
           return await spec.run(remote, given, flags as FlagValues<Table>) ?? 0;
