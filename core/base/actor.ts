@@ -5,20 +5,19 @@ export interface Actor {
   name: string;
   /** The name of the key that acts as this person, if one does. */
   via?: string;
-  /**
-   * The `owner` needs no key, since the store is theirs. The owner and an `admin` may raise a
-   * budget, and only the owner may answer an ask whose `who` does not name them.
-   */
-  role: "owner" | "admin" | "member";
+  /** An `admin` may raise a budget past the configured one, and answer any ask. */
+  role: "admin" | "member";
+  /** Names the caller's key in the audit log. Unset if no key was used. */
+  keyId?: string;
 }
 
 /** It has no colon, so nobody can pass for a schedule or a webhook, and no comma, for `who`. */
 export const PERSON_NAME = /^\w[\w.@+-]{0,253}$/;
 export const PERSON_NAME_RULE = "letters, digits and . _ @ + -, such as ana or ana@example.com";
 
-/** The user who runs `ray`. */
+/** The user who runs `ray`, who needs no key, since the store is theirs. */
 export function ownerOf(env: Record<string, string | undefined>): Actor {
-  return { name: env.USER || env.LOGNAME || "owner", role: "owner" };
+  return { name: env.USER || env.LOGNAME || "owner", role: "admin" };
 }
 
 /** What acts with no person behind it. */

@@ -7,6 +7,7 @@ import { basename, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { Diff } from "../../protocol/replies/diffs.ts";
 import { StateEvent, stateEventOf } from "../../protocol/state_events.ts";
+import { type Actor, ownerOf } from "../base/actor.ts";
 import { systemClock } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { systemRandom } from "../base/ids.ts";
@@ -51,6 +52,8 @@ export interface LocalOptions extends Pick<RuntimeOptions, "pool" | "report" | "
 /** Disposing of it kills the steps in flight and unlocks the run. */
 export interface LocalRun extends AsyncDisposable {
   runId: string;
+  /** The user who runs `ray`. */
+  by: Actor;
   runtime: Runtime;
   /** Aborts with the error after which this process must stop. */
   failed: AbortSignal;
@@ -121,6 +124,7 @@ export async function lockLocalRun(options: LocalOptions, id?: string): Promise<
   const kept = held.move();
   return {
     runId,
+    by: ownerOf(runtime.env),
     runtime,
     failed: failure.signal,
     [Symbol.asyncDispose]: () => kept.disposeAsync(),
@@ -129,7 +133,7 @@ export async function lockLocalRun(options: LocalOptions, id?: string): Promise<
 
 /** A completed run with the same id is replaced. */
 export async function launchLocalRun(
-  { runId, runtime }: LocalRun,
+  { runId, by, runtime }: LocalRun,
   { worktree, ...launch }: Omit<Launch, "runId" | "workflowId"> & { worktree?: boolean },
 ): Promise<void> {
   const { location, manifest } = launch.scope;
@@ -150,7 +154,7 @@ export async function launchLocalRun(
   await engine.command((tx) => {
     tx.store.runs.delete.run({ id: runId });
     launchRun(tx, { ...launch, settings, runId, workflowId: basename(location), budgetUsd });
-  });
+  }, by);
 }
 
 /** With no daemon, each new run sees to the worktrees that have expired, or that a crash left. */
@@ -167,7 +171,7 @@ function lockFileOf({ poolDir }: Pool, runId: string): string {
 
 /** Starts the locked run as a fork of `originalId`. Gives the step, and what the person should know. */
 export async function forkLocalRun(
-  { runId, runtime: { engine, pool, env } }: LocalRun,
+  { runId, by, runtime: { engine, pool, env } }: LocalRun,
   originalId: string,
   settings: Settings,
   request: ForkRequest & ForkOptions,
@@ -180,12 +184,12 @@ export async function forkLocalRun(
   const original = getRun(store, originalId);
   if (settings.workspace) await checkForkWorkspace(env, settings.workspace, runId);
   const prepared = await prepareFork(store, original, request, { runId, settings }, pool);
-  await startFork(engine, original, prepared, request);
+  await startFork(engine, original, prepared, { ...request, by });
   return prepared;
 }
 
 export async function resumeLocalRun(
-  { runId, runtime: { engine, worker } }: LocalRun,
+  { runId, by, runtime: { engine, worker } }: LocalRun,
   { settings, budgetUsd, answer, isFresh, isForced, bypass }: LocalResume,
 ): Promise<Resumed> {
   const { store, clock } = engine;
@@ -214,7 +218,7 @@ export async function resumeLocalRun(
           : openAsks(store, runId).length === 0);
       if (canGoOn) reopenRun(tx, runId);
       return !canGoOn;
-    });
+    }, by);
     return { afterSeq, needsAnswer, changed: [], warnings: [] };
   }
   if (answer !== undefined) {
@@ -227,7 +231,7 @@ export async function resumeLocalRun(
   // A run that ray left running is stopped first, with no clean-up. Otherwise its steps would be
   // queued again, or an unknown outcome would end it and clean up, before the person had a say.
   if (!run.ending && (bypass || (isForced && form.hasCleanup(store, run)))) {
-    await engine.command((tx) => cancelRun(tx, runId, true));
+    await engine.command((tx) => cancelRun(tx, runId, true, by.name));
   }
   // A forced resume repeats a step, so any process left over from a crash must be gone first.
   await worker.recover();
@@ -237,7 +241,7 @@ export async function resumeLocalRun(
     // Recovery may have ended a clean-up, and then its run is over.
     if (run.ending && !getRun(store, runId).ending) return;
     reopenRun(tx, runId, { unknownOutcome: isForced ? "repeat" : "hold", bypass });
-  });
+  }, by);
   return { afterSeq, needsAnswer: false, changed, warnings };
 }
 
@@ -277,12 +281,12 @@ export async function* executeLocalRun(
 
 /** Resolves with false, and does nothing, if the run has no clean-up. */
 export async function cancelIfCleansUp(
-  { runId, runtime: { engine } }: LocalRun,
+  { runId, by, runtime: { engine } }: LocalRun,
   isForced: boolean,
 ): Promise<boolean> {
   const run = getRun(engine.store, runId);
   if (!engine.forms[run.form].hasCleanup(engine.store, run)) return false;
-  await engine.command((tx) => cancelRun(tx, runId, isForced));
+  await engine.command((tx) => cancelRun(tx, runId, isForced, by.name));
   return true;
 }
 
@@ -320,7 +324,7 @@ export async function untilAskCloses(
  * just closed, and retries a busy store so that what was typed is not lost.
  */
 export async function answerLocalAsk(
-  { runId, runtime: { engine } }: LocalRun,
+  { runId, by, runtime: { engine } }: LocalRun,
   { id, choices }: OpenAsk,
   text: string,
   signal: AbortSignal,
@@ -329,6 +333,7 @@ export async function answerLocalAsk(
   await engine.commandWithRetry(
     (tx) => isOpen(engine, runId, id) && answerAsk(tx, runId, id, { response: text }),
     signal,
+    by,
   );
   return true;
 }

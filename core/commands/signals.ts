@@ -1,6 +1,7 @@
 // What reaches a run from outside: events, signals, answers and messages.
 
 import type * as Reply from "../../protocol/replies/mod.ts";
+import type { Actor } from "../base/actor.ts";
 import type { Core } from "../core.ts";
 import type { SentAnswer } from "../engine/asks/answers.ts";
 import { answerAsk, askOf, pendingAsk } from "../engine/asks/asks.ts";
@@ -18,8 +19,9 @@ export async function publishEvent(
   project: string,
   key: string,
   sent: Signal,
+  by: Actor,
 ): Promise<Reply.Receipt> {
-  return receiptToWire(await runtime.engine.command((tx) => publish(tx, project, key, sent)));
+  return receiptToWire(await runtime.engine.command((tx) => publish(tx, project, key, sent), by));
 }
 
 /** Delivers an event to one of a run's waits. An event named for an ask answers that ask. */
@@ -27,8 +29,16 @@ export function signalRun(
   { runtime }: Core,
   runId: string,
   sent: Signal & { key?: string; stepKey?: string; choice?: string },
+  by: Actor,
+  /** Throws unless the caller may also send what is no answer. */
+  checkMaySignal: (project: string) => void,
 ): Promise<Reply.Receipt> {
-  return runtime.engine.command((tx) => receiptToWire(signal(tx, getRun(tx.store, runId), sent)));
+  return runtime.engine.command((tx) => {
+    const run = getRun(tx.store, runId);
+    const waits = tx.store.waits.fitting.all({ ...sent, runId, nowMs: tx.nowMs });
+    if (waits.some(({ kind }) => kind !== "ask")) checkMaySignal(run.project);
+    return receiptToWire(signal(tx, run, sent));
+  }, by);
 }
 
 export async function answer(
@@ -36,11 +46,12 @@ export async function answer(
   runId: string,
   askId: string,
   sent: SentAnswer | MultipartForm,
+  by: Actor,
 ): Promise<Reply.Answered> {
   if ("body" in sent) {
     const ask = askOf(engine.store, pendingAsk(engine.store, runId, askId, engine.clock.nowMs()));
-    await answerWithFiles(engine, ask, sent, uploadCaps);
-  } else await engine.command((tx) => answerAsk(tx, runId, askId, sent));
+    await answerWithFiles(engine, ask, sent, uploadCaps, by);
+  } else await engine.command((tx) => answerAsk(tx, runId, askId, sent), by);
   return { run_id: runId, ask_id: askId, status: "resumed" };
 }
 
@@ -49,8 +60,12 @@ export async function tell(
   { runtime }: Core,
   runId: string,
   { text, agent }: { text: string; agent: string },
+  by: Actor,
 ): Promise<Reply.Told> {
-  const id = await runtime.engine.command((tx) => tellAgent(tx, runId, agent, text.toWellFormed()));
+  const id = await runtime.engine.command(
+    (tx) => tellAgent(tx, runId, agent, text.toWellFormed()),
+    by,
+  );
   return { run_id: runId, agent_id: agent, message_id: id };
 }
 

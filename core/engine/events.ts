@@ -41,8 +41,9 @@ export function publish(tx: Tx, project: string, key: string, sent: Signal): Rec
   if ((sent.eventId || !wait) && isSeen(tx, project, eventId)) {
     return { outcome: "duplicate", eventId };
   }
-  remember(tx, { project, id: eventId, ...!wait && { event, key, payload } });
-  if (wait) deliver(tx, wait, eventId, payload);
+  const by = tx.by?.name;
+  remember(tx, { project, id: eventId, ...!wait && { event, key, payload, sentBy: by } });
+  if (wait) deliver(tx, wait, { id: eventId, by }, payload);
   return { outcome: wait ? "delivered" : "parked", eventId };
 }
 
@@ -81,7 +82,7 @@ export function signal(
   } else {
     // An event has no choices, so this refuses any.
     if (choice !== undefined) findChoice({}, choice);
-    deliver(tx, wait, eventId, payload);
+    deliver(tx, wait, { id: eventId, by: tx.by?.name }, payload);
   }
   return { outcome: "delivered", eventId };
 }
@@ -115,7 +116,7 @@ export function awaitEvent(
       id: parked.id,
       expiresMs: parked.expiresMs,
     });
-    deliver(tx, wait, parked.id, parked.payload);
+    deliver(tx, wait, { id: parked.id, by: parked.sentBy }, parked.payload);
   });
 }
 

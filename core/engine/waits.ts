@@ -13,7 +13,7 @@ import { record } from "./journal.ts";
 import { getRun } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
-export interface NewWait extends Step, Pick<Wait, "kind" | "event" | "key" | "expiresMs"> {
+export interface NewWait extends Step, Pick<Wait, "kind" | "event" | "key" | "who" | "expiresMs"> {
   /** An ask's question, as it is stored. */
   input?: JsonObject;
 }
@@ -42,10 +42,15 @@ export function openWait(tx: Tx, wait: NewWait): void {
 }
 
 /** Closes the wait with what it waited for. The run has moved on when this returns. */
-export function deliver(tx: Tx, wait: Wait, eventId: string, output: Json | undefined): void {
+export function deliver(
+  tx: Tx,
+  wait: Wait,
+  event: { id: string; by?: string },
+  output: Json | undefined,
+): void {
   const attempt = close(tx, wait);
   endAttempt(tx, attempt, { status: "succeeded", output });
-  const payload = { step_key: wait.stepKey, event_id: eventId };
+  const payload = { step_key: wait.stepKey, event_id: event.id, by: event.by };
   record(tx, wait.runId, { kind: "run_resumed", payload });
   const permission = wait.kind === "ask" && tx.store.permissions.byWait.get(wait);
   if (permission) answerPermission(tx, permission, wait.event, textOf(output));

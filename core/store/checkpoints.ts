@@ -1,3 +1,4 @@
+import type { Json } from "../base/json.ts";
 import type { Attempt } from "./attempts.ts";
 import type { Database } from "./database.ts";
 import type { Run } from "./runs.ts";
@@ -21,6 +22,12 @@ type StepKey = { runId: string; stepKey: string };
 type ForkKey = { runId: string; forkId: string };
 type BlobRange = ForkKey & { seq: number; afterId: number; lastId: number };
 
+const RUN_TREE = `WITH RECURSIVE tree (id, top_key) AS (
+  VALUES (:runId, NULL)
+  UNION ALL SELECT runs.id, coalesce(top_key, parent_step_key)
+  FROM tree JOIN runs ON parent_id = tree.id)`;
+const STEP_IN_TREE = "step_key, agent_id, last_seq, coalesce(top_key, step_key) AS top_key";
+
 export function checkpointQueries(db: Database) {
   return {
     add: db.query<Omit<Checkpoint, "id">>(
@@ -42,14 +49,14 @@ export function checkpointQueries(db: Database) {
     ),
     /** The `at_most_once` steps of a run and its descendants that have, or may have, acted. */
     onceSteps: db.query<{ runId: string }, OnceStep>(
-      `WITH RECURSIVE tree (id, top_key) AS (
-         VALUES (:runId, NULL)
-         UNION ALL SELECT runs.id, coalesce(top_key, parent_step_key)
-         FROM tree JOIN runs ON parent_id = tree.id)
-       SELECT step_key, agent_id, last_seq, coalesce(top_key, step_key) AS top_key
-       FROM tree CROSS JOIN attempts ON run_id = tree.id
+      `${RUN_TREE} SELECT ${STEP_IN_TREE} FROM tree CROSS JOIN attempts ON run_id = tree.id
        WHERE effect = 'at_most_once' AND (status = 'succeeded' OR may_have_acted)
        ORDER BY attempts.id`,
+    ),
+    /** The asks that a run and its descendants have opened. */
+    askSteps: db.query<{ runId: string }, OnceStep & { input: Json }>(
+      `${RUN_TREE} SELECT ${STEP_IN_TREE}, input_json FROM tree CROSS JOIN attempts ON run_id = tree.id
+       WHERE ask_id IS NOT NULL`,
     ),
     /** The command line may give a completed run's id to a new one, which has none of its forks. */
     forks: db.query<Pick<Run, "id" | "ordinal"> & { limit: number }, Run>(

@@ -7,18 +7,20 @@ type Address = { project: string; event: string; key: string };
 export function eventQueries(db: Database) {
   return {
     /** With an `event` it is parked. */
-    remember: db.query<EventKey & Partial<Address> & { payload?: Json; expiresMs: number }>(
-      `REPLACE INTO events (project, id, expires_ms, event, key, payload_json)
-       VALUES (:project, :id, :expiresMs, :event, :key, :payloadJson)`,
+    remember: db.query<
+      EventKey & Partial<Address> & { payload?: Json; sentBy?: string; expiresMs: number }
+    >(
+      `REPLACE INTO events (project, id, expires_ms, event, key, payload_json, sent_by)
+       VALUES (:project, :id, :expiresMs, :event, :key, :payloadJson, :sentBy)`,
     ),
     seen: db.query<EventKey & { nowMs: number }, { ordinal: number }>(
       "SELECT ordinal FROM events WHERE project = :project AND id = :id AND expires_ms > :nowMs",
     ),
     oldestParked: db.query<
       Address & { nowMs: number },
-      { id: string; payload?: Json; expiresMs: number }
+      { id: string; payload?: Json; sentBy?: string; expiresMs: number }
     >(
-      `SELECT id, payload_json, expires_ms FROM events INDEXED BY events_parked
+      `SELECT id, payload_json, sent_by, expires_ms FROM events INDEXED BY events_parked
        WHERE project = :project AND event = :event AND key = :key AND expires_ms > :nowMs
        ORDER BY ordinal LIMIT 1`,
     ),

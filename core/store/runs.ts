@@ -40,6 +40,8 @@ export interface NewRun extends RunLimits {
   /** What people call it: one short line, fixed at its start. */
   title?: string;
   deadlineMs?: number;
+  /** The highest budget that needs no admin. Unset is any. */
+  configuredCostUsd?: number;
   idempotencyKey?: string;
   correlation: Record<string, string | undefined>;
   traceId: string;
@@ -130,11 +132,11 @@ export function runQueries(db: Database, cache: RowCache) {
     `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
        max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
        trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms,
-       forked_from_id, forked_at, started_by, title)
+       forked_from_id, forked_at, started_by, configured_cost_usd, title)
      VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :cursorJson,
        :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson,
        :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs,
-       :forkedFromId, :forkedAt, :startedBy, :title)`,
+       :forkedFromId, :forkedAt, :startedBy, :configuredCostUsd, :title)`,
   );
   return {
     add(fields: NewRun, nowMs: number): Run {
@@ -259,6 +261,7 @@ type ValueKey = {
     | "child_pins"
     | "settings"
     | "child_workspaces"
+    | "passed_asks"
     | "fork_input"
     | "fork_notes";
 };

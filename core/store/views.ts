@@ -16,6 +16,14 @@ export type JournalFilter = OfRun & {
 
 const ASK_DEADLINE = "coalesce(expires_ms, 9007199254740991)";
 
+type AskFilter = { project: string; name?: string; via?: string };
+
+/** Whether `who` has this name. LIKE would ignore case, and take `_` for any character. */
+const isInWho = (name: string) =>
+  `replace(',' || who || ',', ',' || ${name} || ',', '') <> ',' || who || ','`;
+const MATCHING_ASKS = `kind = 'ask' AND project = :project
+  AND (:name IS NULL OR who IS NULL OR ${isInWho(":name")} OR ${isInWho(":via")})`;
+
 const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
     iif(octet_length(payload_json) > :maxBytes,
       json_object('preview', substr(payload_json, 1, :maxBytes)), payload_json) AS payload_json
@@ -41,17 +49,17 @@ export function viewQueries(db: Database) {
       "SELECT DISTINCT project FROM definitions ORDER BY project",
     ),
     asksByDeadline: db.query<
-      { project: string; deadlineMs: number; id: number; limit: number },
+      AskFilter & { deadlineMs: number; id: number; limit: number },
       Wait
     >(
       `SELECT * FROM waits INDEXED BY asks_by_deadline
-       WHERE kind = 'ask' AND project = :project
+       WHERE ${MATCHING_ASKS}
          AND ${ASK_DEADLINE} >= :deadlineMs AND (${ASK_DEADLINE} > :deadlineMs OR id > :id)
        ORDER BY ${ASK_DEADLINE}, id LIMIT :limit`,
     ),
-    askCount: db.query<{ project: string }, { count: number }>(
+    askCount: db.query<AskFilter, { count: number }>(
       `SELECT count(*) AS count FROM waits INDEXED BY asks_by_deadline
-       WHERE kind = 'ask' AND project = :project`,
+       WHERE ${MATCHING_ASKS}`,
     ),
     workerQueue: db.query<{ project: string }, { count: number; oldestMs?: number }>(
       `SELECT count(*) AS count, min(created_ms) AS oldest_ms FROM attempts INDEXED BY attempts_ready

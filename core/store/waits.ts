@@ -11,6 +11,8 @@ export interface Wait {
   event: string;
   /** What a published event must carry. An ask has none. */
   key?: string;
+  /** An ask's `who`, joined by commas. */
+  who?: string;
   createdMs: number;
   expiresMs?: number;
 }
@@ -18,8 +20,10 @@ export interface Wait {
 export function waitQueries(db: Database) {
   return {
     insert: db.query<Wait>(
-      `INSERT INTO waits (id, run_id, project, step_key, kind, event, key, expires_ms, created_ms)
-       VALUES (:id, :runId, :project, :stepKey, :kind, :event, :key, :expiresMs, :createdMs)`,
+      `INSERT INTO waits (id, run_id, project, step_key, kind, event, key, who, expires_ms,
+         created_ms)
+       VALUES (:id, :runId, :project, :stepKey, :kind, :event, :key, :who, :expiresMs,
+         :createdMs)`,
     ),
     ofRun: db.query<{ runId: string }, Wait>(
       "SELECT * FROM waits WHERE run_id = :runId ORDER BY id",

@@ -1,6 +1,7 @@
 // Asks that are open or have closed, and their files.
 
 import type * as Reply from "../../protocol/replies/mod.ts";
+import type { Actor } from "../base/actor.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { textOf } from "../base/json.ts";
@@ -26,21 +27,27 @@ import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
 import { pageOf } from "./pages.ts";
 
-/** The open asks of all runs, nearest deadline first. */
+/** The open asks of all runs, nearest deadline first. With `person`, none that is only for others. */
 export async function readAskPage(
   core: Core,
-  { project, limit, cursor }: { project: string; limit: number; cursor: string },
+  { project, person, limit, cursor }: {
+    project: string;
+    person?: Actor;
+    limit: number;
+    cursor: string;
+  },
 ): Promise<Reply.AskPage> {
   const { store } = core;
   const [deadlineMs = 0, id = 0] = cursor.split(".").map(Number);
-  const found = store.views.asksByDeadline.all({ project, deadlineMs, id, limit: limit + 1 });
+  const filter = { project, name: person?.name, via: person?.via };
+  const found = store.views.asksByDeadline.all({ ...filter, deadlineMs, id, limit: limit + 1 });
   const { rows, page } = pageOf(
     found,
     limit,
     ({ expiresMs = Number.MAX_SAFE_INTEGER, id }) => `${expiresMs}.${id}`,
   );
   const asks = rows.map((wait) => inboxAskToWire(core, wait));
-  return { total: countOpenAsks(store, project), page, asks };
+  return { total: store.views.askCount.one(filter).count, page, asks };
 }
 
 export function countOpenAsks(store: Store, project: string): number {
@@ -130,6 +137,7 @@ function askToWire(ask: OpenAsk, caps: Caps) {
     timeout_next: ask.timeoutNext,
     choices: ask.choices?.map(({ label }) => label),
     schema: ask.schema,
+    who: ask.who,
     diff_at: ask.showsDiff && ask.stepKey,
     file_affordance: ask.files && affordanceToWire(ask.files),
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
@@ -153,6 +161,7 @@ function settledAskToWire(ask: SettledAsk) {
     choice: picked?.label,
     response_text: response || undefined,
     value: answer?.value,
+    by: ask.answeredBy,
     timed_out: ask.answer === undefined || undefined,
     staged_files: unlessEmpty(filesToWire(ask.displayed, "display")),
     uploaded_files: unlessEmpty(filesToWire(ask.uploaded, "upload")),

@@ -27,6 +27,8 @@ export const Ask = z.object({
   choices: z.array(z.string()).optional(),
   /** A JSON Schema, which the answer's `value` must fit. */
   schema: z.custom<Json>().optional(),
+  /** Set if only these people, or an admin, may answer. */
+  who: z.array(z.string()).optional(),
   /** Set if it shows the run's changes: the `at` with which to read them. */
   diff_at: z.string().optional(),
   file_affordance: z.object({
@@ -65,6 +67,7 @@ export const Resolved = z.object({
   choice: z.string().optional(),
   response_text: z.string().optional(),
   value: z.custom<Json>().optional(),
+  by: z.string().optional(),
   timed_out: z.boolean().optional(),
   staged_files: z.array(File).optional(),
   uploaded_files: z.array(File).optional(),

@@ -22,6 +22,8 @@ export const TellBody = z.object({
 
 export const AskQuery = z.object({
   ...InProject,
+  /** Leaves out the asks whose `who` names only others. */
+  for_me: z.stringbool().optional(),
   limit: pageLimit(50, 200),
   cursor: z.string().regex(/^\d{1,16}\.\d{1,15}$/, "is not one that a page gave").default(
     "0.0",

@@ -1,6 +1,7 @@
 // What the routes to an ask have in common, whichever API they are in.
 
 import * as z from "zod";
+import type { Actor } from "../../core/base/actor.ts";
 import { parseOrRefuse } from "../../core/base/validation.ts";
 import { answer } from "../../core/commands/signals.ts";
 import { readAskFile, readOpenAsk } from "../../core/views/asks.ts";
@@ -19,19 +20,26 @@ export const ANSWER_BODIES = {
 };
 
 export async function answerFromRequest(
-  { core, daemon: { timeouts }, request }: Omit<Call, "params">,
+  { core, caller, daemon: { timeouts }, request }: Omit<Call, "params">,
   runId: string,
   askId: string,
+  by: Actor = caller.actor,
 ): Promise<Reply.Answered> {
   const contentType = request.headers.get("content-type") ?? "";
   if (/^multipart\//i.test(contentType)) {
     const declaredBytes = Number(request.headers.get("content-length"));
     const body = readChunks(request, timeouts);
-    return answer(core, runId, askId, { contentType, declaredBytes, body });
+    return answer(core, runId, askId, { contentType, declaredBytes, body }, by);
   }
   // Report a closed ask before any error in the body.
   await readOpenAsk(core, runId, askId);
-  return answer(core, runId, askId, parseOrRefuse(AnswerBody, await readJson(request, timeouts)));
+  return answer(
+    core,
+    runId,
+    askId,
+    parseOrRefuse(AnswerBody, await readJson(request, timeouts)),
+    by,
+  );
 }
 
 export async function askFileResponse(

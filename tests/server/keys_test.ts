@@ -12,7 +12,7 @@ const FLOW = {
 };
 
 Deno.test("A3: every route of both APIs wants a key, with its own scope or admin", async () => {
-  const scopes = ["ingest", "read", "write", "execute", "worker"];
+  const scopes = ["ingest", "read", "write", "start", "answer", "execute", "worker"];
   await using world = await createStepsWorld({
     keys: scopes.map((scope) => ({ key: scope, scopes: [scope] })),
   });
@@ -23,7 +23,9 @@ Deno.test("A3: every route of both APIs wants a key, with its own scope or admin
       {},
       as("unknown"),
       { "x-mcpd-key": " " },
-      ...scopes.filter((other) => other !== scope).map(as),
+      ...scopes.filter((other) =>
+        other !== scope && !(other === "execute" && ["start", "answer"].includes(scope))
+      ).map(as),
     ];
     expect([path, await Promise.all(refusals.map(statusWith))]).toEqual([
       path,

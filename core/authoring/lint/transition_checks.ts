@@ -3,6 +3,7 @@
 import { parseDuration, parseInstant } from "../../base/duration.ts";
 import { didYouMean } from "../../base/text.ts";
 import { choicesOf, splitChoices } from "../../engine/asks/choices.ts";
+import { parseWho } from "../../engine/asks/who.ts";
 import {
   distancesFrom,
   type Outline,
@@ -29,6 +30,7 @@ const ATTRIBUTE_FORMATS = [
   { tags: ["sleep"], name: "until", read: parseInstant, example: "2030-01-31T09:00:00Z" },
   { tags: ["ask", "wait"], name: "timeout", read: parseDuration, example: "2h" },
   { tags: ["ask"], name: "choices", read: splitChoices, example: "approve:SHIP,reject:FIX" },
+  { tags: ["ask"], name: "who", read: parseWho, example: "release-manager,ops" },
   { tags: ["ask"], name: "diff", read: parseSwitch, example: "true" },
 ];
 

@@ -48,6 +48,7 @@ export function variableChecker(outline: Outline): (outlined: OutlinedState) => 
     if (state.type === "broken") return;
     const names = [
       ...PLACEHOLDERS,
+      "answered_by",
       ...workspace ? WORKSPACE_PLACEHOLDERS : [],
       ...forked.get(state.name) ?? [],
       ...forked.get(ANY_STATE) ?? [],

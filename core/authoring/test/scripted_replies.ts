@@ -136,7 +136,7 @@ function askToRun({ askPermission }: Turn, { at, text: command }: SourceText): P
 // The people and the events that a run waits for, played from the test.
 
 /** What to deliver to a wait, or nothing if it is left to time out. */
-export type Response = { payload: Json | undefined; uploaded?: AskFile[] } | undefined;
+export type Response = { payload: Json | undefined; uploaded?: AskFile[]; by?: string } | undefined;
 
 export async function respondToAsk(
   asks: ScriptedReplies<Answer>,
@@ -152,7 +152,14 @@ export async function respondToAsk(
     await checkDiff(answer.diffContains);
   }
   if (answer.timesOut) return letTimeOut(wait, answer.at);
-  return { payload: answer.text, uploaded: await upload(ask, answer.files, answer.at) };
+  const by = answer.by?.text ?? ask.who?.[0] ?? "tester";
+  if (answer.by && ask.who && !ask.who.includes(by)) {
+    throw mismatch(
+      answer.by.at,
+      `${quote(by)} may not answer: the ask is for ${ask.who.join(", ")}`,
+    );
+  }
+  return { by, payload: answer.text, uploaded: await upload(ask, answer.files, answer.at) };
 }
 
 export function respondToWait(

@@ -73,6 +73,8 @@ export interface ScriptStub {
 export interface Answer {
   timesOut: boolean;
   text: string;
+  /** Who answers. */
+  by?: SourceText;
   /** Each upload's path, by the name that it gets. */
   files: Map<string, string>;
   questionContains?: SourceText;

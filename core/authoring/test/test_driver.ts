@@ -168,9 +168,11 @@ export class TestDriver {
           waits.forEach((wait, index) => {
             const response = responses[index];
             if (!response || !tx.store.waits.byStep.get(wait)) return;
-            const { payload, uploaded } = response;
-            if (wait.kind === "event") deliver(tx, wait, wait.event, payload);
-            else answerAsk(tx, runId, wait.event, { response: textOf(payload), uploaded });
+            const { payload, uploaded, by: name = "" } = response;
+            if (wait.kind === "event") return deliver(tx, wait, { id: wait.event }, payload);
+            // One command gives every answer, so that no agent runs ahead of the others.
+            const by = { name, role: "member" } as const;
+            answerAsk({ ...tx, by }, runId, wait.event, { response: textOf(payload), uploaded });
           })
         );
         continue;

@@ -212,15 +212,17 @@ function readStub(value: YamlValue): ScriptStub {
 function readAnswer(value: YamlValue): Answer {
   const fields = fieldsOf(value, "an ask", [
     "answer",
+    "by",
     "timeout",
     "files",
     "question_contains",
     "diff_contains",
   ]);
-  fields.excludes("timeout", "answer", "files");
+  fields.excludes("timeout", "answer", "by", "files");
   return {
     timesOut: timesOut(fields),
     text: fields.text("answer") ?? "",
+    by: fields.written("by"),
     files: readUploads(fields.get("files")),
     questionContains: fields.written("question_contains"),
     diffContains: fields.written("diff_contains"),

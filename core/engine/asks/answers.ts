@@ -22,16 +22,17 @@ export const Answer = z.object({
   choice: z.string().optional(),
   text: z.string(),
   value: z.custom<Json>().optional(),
+  by: z.string().optional(),
 });
 export type Answer = z.infer<typeof Answer>;
 
 /** The output of the ask's attempt. Throws if the ask does not take this answer. */
-export function answerOutput(ask: StoredAsk, sent: SentAnswer): Json {
+export function answerOutput(ask: StoredAsk, sent: SentAnswer, by?: string): Json {
   const { choice, text } = sent.choice === undefined
     ? splitResponse(ask, sent.response ?? "")
     : { choice: findChoice(ask, sent.choice), text: sent.response ?? "" };
   checkValue(ask, sent.value);
-  return ask.output === "fields" ? { choice, text, value: sent.value } : answerText(ask, sent);
+  return ask.output === "fields" ? { choice, text, value: sent.value, by } : answerText(ask, sent);
 }
 
 /** Reads such an output back. */

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { RaylineError } from "../../base/errors.ts";
-import { isJsonObject, type Json } from "../../base/json.ts";
+import type { Json } from "../../base/json.ts";
 import type { Attempt, Step } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
@@ -10,6 +10,7 @@ import type { Tx } from "../engine.ts";
 import { deliver, openWait } from "../waits.ts";
 import { answerOutput, type SentAnswer } from "./answers.ts";
 import { breach } from "./constraints.ts";
+import { checkMayAnswer, Who } from "./who.ts";
 
 const AskFile = z.object({ name: z.string(), size: z.number(), contentType: z.string() });
 const MediaTypes = z.array(z.string());
@@ -35,6 +36,8 @@ export const StoredAsk = z.object({
   choices: z.array(z.object({ label: z.string(), next: z.string().optional() })).optional(),
   /** A JSON Schema, which the answer's `value` must fit. */
   schema: z.custom<Json>().optional(),
+  /** The names of those who may answer. Unset is anyone with the `answer` scope. */
+  who: Who.optional(),
   /** What its attempt ends with: the answer as one text, which is the default, or an `Answer`. */
   output: z.enum(["text", "fields"]).optional(),
   next: z.string().optional(),
@@ -48,6 +51,7 @@ export const StoredAsk = z.object({
   displayed: z.array(AskFile).optional(),
   /** Set once it has been answered with a form. */
   uploaded: z.array(AskFile).optional(),
+  answeredBy: z.string().optional(),
 });
 export type StoredAsk = z.infer<typeof StoredAsk>;
 
@@ -65,7 +69,7 @@ export interface SettledAsk extends OpenAsk {
 
 export function addAsk(tx: Tx, step: Step, ask: StoredAsk, expiresMs: number | undefined): void {
   const input = { ...ask, folder: ask.folder && tx.store.paths.toStored(ask.folder) };
-  openWait(tx, { ...step, kind: "ask", event: ask.id, expiresMs, input });
+  openWait(tx, { ...step, kind: "ask", event: ask.id, who: ask.who?.join(), expiresMs, input });
 }
 
 /** An ask as a definition or code puts it. `QuestionFields` checks it at the border. */
@@ -73,6 +77,7 @@ export interface Question {
   question: string;
   choices?: string[];
   schema?: Json;
+  who?: string[];
   timeoutMs?: number;
 }
 
@@ -83,10 +88,17 @@ export interface Question {
 export function askQuestion(
   tx: Tx,
   step: Step,
-  { question, choices, schema, timeoutMs }: Question,
+  { question, choices, schema, who, timeoutMs }: Question,
 ): void {
   const labelled = choices?.map((label) => ({ label }));
-  const ask = { id: step.stepKey, question, choices: labelled, schema, output: "fields" } as const;
+  const ask = {
+    id: step.stepKey,
+    question,
+    choices: labelled,
+    schema,
+    who,
+    output: "fields",
+  } as const;
   addAsk(tx, step, ask, timeoutMs === undefined ? undefined : tx.nowMs + timeoutMs);
 }
 
@@ -134,11 +146,12 @@ export function answerAsk(
   const { attempts } = tx.store;
   const wait = pendingAsk(tx.store, runId, askId, tx.nowMs);
   const { input } = attempts.inputOf.one(wait);
-  const output = answerOutput(StoredAsk.parse(input), sent);
-  if (uploaded && isJsonObject(input)) {
-    attempts.setInput.run({ ...wait, input: { ...input, uploaded } });
-  }
-  deliver(tx, wait, eventId, output);
+  const ask = StoredAsk.parse(input);
+  checkMayAnswer(tx.by, ask.who);
+  const answeredBy = tx.by?.name;
+  const output = answerOutput(ask, sent, answeredBy);
+  attempts.setInput.run({ ...wait, input: { ...ask, uploaded, answeredBy } });
+  deliver(tx, wait, { id: eventId, by: answeredBy }, output);
 }
 
 /** Oldest first. */

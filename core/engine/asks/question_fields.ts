@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Json } from "../../base/json.ts";
 import { schemaFlaw } from "../../base/json_schema.ts";
 import { Name } from "../../base/validation.ts";
+import { Who } from "./who.ts";
 
 const MAX_CHOICES = 100;
 
@@ -21,4 +22,5 @@ export const QuestionFields = {
     const message = schemaFlaw(schema, "schema");
     if (message) context.addIssue({ code: "custom", message: `is not a JSON Schema: ${message}` });
   }).optional(),
+  who: Who.optional(),
 };

@@ -4,6 +4,7 @@
 // the answer. A row in `uploads` says what to undo if that command never commits.
 
 import { dirname, join } from "node:path";
+import type { Actor } from "../../base/actor.ts";
 import { removeIfThere, statIfThere } from "../../base/files.ts";
 import type { Upload } from "../../store/uploads.ts";
 import type { Engine } from "../engine.ts";
@@ -11,6 +12,7 @@ import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
 import { breach, type Caps, type UploadRules } from "./constraints.ts";
 import { makeAskFolder, syncFolder } from "./folder.ts";
 import type { MultipartForm } from "./multipart.ts";
+import { checkMayAnswer } from "./who.ts";
 
 /** By ask folder, the last upload that is moving its files there. The next one waits for it. */
 const moving = new Map<string, Promise<void>>();
@@ -32,7 +34,10 @@ export async function answerWithFiles(
   ask: OpenAsk,
   form: MultipartForm,
   caps: Caps,
+  by: Actor,
 ): Promise<void> {
+  // Before any file is written. The answer's own command checks again.
+  checkMayAnswer(by, ask.who);
   const { receive } = await import("./multipart.ts");
   const rules = uploadRules(ask, caps);
   const { runId, id: askId, folder } = ask;
@@ -77,7 +82,7 @@ export async function answerWithFiles(
     await engine.command((tx) => {
       answerAsk(tx, runId, askId, { ...fields, uploaded: files });
       tx.store.uploads.delete.run(upload);
-    });
+    }, by);
   } catch (error) {
     undo(stagingDir, moved, !ask.files);
     // If the store refuses this too, the next start finds the row.

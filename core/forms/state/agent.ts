@@ -63,6 +63,7 @@ const Agent = z.object({
     input: Text.optional(),
     attributes: z.record(Text, Text).optional(),
     askId: Text.optional(),
+    answeredBy: Text.optional(),
   }),
   /** What carries over between attempts at the current state. */
   progress: z.object({

@@ -36,8 +36,8 @@ import type { Move } from "./language/move.ts";
 import { checkEntry, type LaunchDefaults, launchDirOf, launchServed, newRunId } from "./launch.ts";
 import { prepareStateMove } from "./moving.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
-import { liveScopes, pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
 import { permissionClosed, permissionRequested } from "./permissions.ts";
+import { liveScopes, pinEntered, pinnedScope, pinScope, reloadScopes, stateAt } from "./pins.ts";
 import type { Registry } from "./registry.ts";
 import { prepareFork } from "./run_fork.ts";
 import { loadScope } from "./scopes/load.ts";
@@ -243,13 +243,14 @@ function afterWait(store: Store, runId: string, agent: Agent, text: string): Cha
   if (suspension) {
     return wake(agent, suspension.next, suspension.kind === "sleep" ? suspension.input : text);
   }
+  const { uploaded, answeredBy } = settledAsk(store, runId, ask!.id);
   // A plain text answer must not skip the uploads that the next state relies on.
   const slot = ask!.files?.slots[0];
-  if (slot && loadSettings(store, runId).isServed && !settledAsk(store, runId, ask!.id).uploaded) {
+  if (slot && loadSettings(store, runId).isServed && !uploaded) {
     const message = `"${slot.name}" is missing. Send it as a file in a multipart form`;
     throw breach("slot_missing", message, slot.name);
   }
-  return askAnswered(agent, ask!, text);
+  return askAnswered(agent, ask!, text, answeredBy);
 }
 
 function afterTimeout(agent: Agent): Change {

@@ -39,7 +39,7 @@ const CUT_SHORT_NOTE = "Your last turn was interrupted before it finished. " +
   "Go on from where you were, without redoing what is done. The task again:\n\n";
 /** The names that a fork attribute never overrides, not even while they are unset. */
 const OWN_NAME =
-  /^(input|workflow_id|agent_id|task_folder|context_tokens|ask_id|RAYMOND_\w+|RAY_INPUT_FILE|RAY_OUTPUT)$/;
+  /^(input|workflow_id|agent_id|task_folder|context_tokens|ask_id|answered_by|RAYMOND_\w+|RAY_(INPUT_FILE|OUTPUT|ANSWERED_BY))$/;
 
 export interface JobOptions {
   /** Confines every step, also of runs that began without it. */
@@ -205,9 +205,10 @@ export function templateVariables(
     ["task_folder", agent.location.taskFolder],
     ["context_tokens", String(conversationOf(agent)?.contextTokens ?? 0)],
   ]);
-  const { input, askId } = agent.inputs;
+  const { input, askId, answeredBy } = agent.inputs;
   if (input !== undefined) variables.set("input", input);
   if (askId !== undefined) variables.set("ask_id", askId);
+  if (answeredBy !== undefined) variables.set("answered_by", answeredBy);
   return variables;
 }
 
@@ -228,6 +229,7 @@ export function stepVariables(
     RAYMOND_CONTEXT_TOKENS: String(conversation?.contextTokens ?? 0),
     RAYMOND_SESSION_ID: conversation?.id ?? "",
     ...agent.inputs.askId !== undefined && { RAYMOND_ASK_ID: agent.inputs.askId },
+    ...agent.inputs.answeredBy !== undefined && { RAY_ANSWERED_BY: agent.inputs.answeredBy },
   };
 }
 

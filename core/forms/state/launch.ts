@@ -18,14 +18,14 @@ import { workDirOf } from "./workspace.ts";
 /** So that a loop which nobody watches stops by itself. */
 export const DEFAULT_BUDGET_USD = 20;
 
-export interface Launch extends Pick<RunLimits, "maxSteps" | "timeoutMs"> {
+export interface Launch extends RunLimits {
   lineage?: Lineage;
   runId: string;
   workflowId: string;
   scope: Scope;
   state: string;
   input?: string;
-  /** 0 is unlimited, and unset is the default. */
+  /** The configured budget, which `maxCostUsd` replaces. 0 is unlimited, and unset is the default. */
   budgetUsd?: number;
   /** Whether the first prompt branches from the backend's latest conversation in the folder. */
   continueSession?: boolean;
@@ -42,13 +42,15 @@ export function checkEntry(scope: Scope, state: string): void {
 
 export function launchRun(tx: Tx, launch: Launch): Run {
   const { runId, scope, state, input, settings: { workspace } } = launch;
+  const configuredCostUsd = budgetOf(tx, launch);
   const fields = {
     id: runId,
     form: "state",
     definitionId: launch.workflowId,
     definitionVersion: 1,
     titleTemplate: scope.manifest.title,
-    maxCostUsd: budgetOf(tx, launch),
+    maxCostUsd: launch.maxCostUsd || configuredCostUsd,
+    configuredCostUsd,
     maxSteps: launch.maxSteps,
     timeoutMs: launch.timeoutMs,
   } as const;
@@ -85,7 +87,8 @@ export function launchRun(tx: Tx, launch: Launch): Run {
 function budgetOf({ store }: Tx, { budgetUsd, lineage }: Launch): number | undefined {
   if (budgetUsd !== undefined) return budgetUsd || undefined;
   const root = lineage?.parent && getRun(store, lineage.parent.rootId);
-  return root?.maxCostUsd === undefined ? DEFAULT_BUDGET_USD : undefined;
+  // A budget that any key may have chosen for the root must not lift the child's default.
+  return root?.configuredCostUsd === undefined ? DEFAULT_BUDGET_USD : undefined;
 }
 
 /** Such as `workflow_2026-03-01_14-05-09-123456`, in local time. */
@@ -127,8 +130,7 @@ export function launchServed(
     scope,
     state: entryState(scope),
     input,
-    budgetUsd: [limits.maxCostUsd ?? 0, manifest.defaultBudgetUsd].find((usd) => usd > 0) ??
-      defaults.budgetUsd,
+    budgetUsd: manifest.defaultBudgetUsd || defaults.budgetUsd,
     settings: {
       ...settings,
       model: processes.model || settings.model,

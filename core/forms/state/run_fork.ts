@@ -81,10 +81,10 @@ export async function prepareFork(
     files: { forkId: runId, folders, seq: at.seq },
     repeats: ({ agentId = "", lastSeq = Infinity }) => lastSeq >= (seqOf.get(agentId) ?? 0),
     start(tx, { lineage, limits }) {
-      const { definitionId, definitionVersion, form } = original;
+      const { definitionId, definitionVersion, configuredCostUsd, form } = original;
       const { manifest } = scopes.find(({ location }) => location === settings.origin)!;
       const workflow = { form, definitionId, definitionVersion, titleTemplate: manifest.title };
-      const fields = { id: runId, ...workflow, ...limits };
+      const fields = { id: runId, ...workflow, configuredCostUsd, ...limits };
       const run = createRun(tx, fields, lineage, runValue(store, original.id, "input"));
       saveSettings(store, runId, {
         ...settings,

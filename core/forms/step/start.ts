@@ -25,6 +25,7 @@ export function startStepRun(tx: Tx, key: VersionKey, start: RunStart, cursor?: 
     cursor: cursor ?? firstCursor(body),
     maxSteps: limits.maxSteps ?? own.max_steps,
     maxCostUsd: limits.maxCostUsd ?? own.max_cost_usd,
+    configuredCostUsd: own.max_cost_usd,
     timeoutMs: limits.timeoutMs ?? own.run_timeout_ms,
   } as const;
   const run = createRun(tx, fields, lineage, input);

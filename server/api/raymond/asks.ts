@@ -24,7 +24,7 @@ export const askRoutes = [
     method: "POST",
     path: "/runs/:id/asks/:askId",
     summary: "Answer an ask, as JSON or as a multipart form with files",
-    scope: "execute",
+    scope: "answer",
     rawBodies: ANSWER_BODIES,
     reply: (replies) => replies.Answered,
     handle: (call) => answerFromRequest(call, call.params.id, call.params.askId),

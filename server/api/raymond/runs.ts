@@ -21,7 +21,7 @@ export const runRoutes = [
     method: "POST",
     path: "/runs",
     summary: "Start a state workflow",
-    scope: "execute",
+    scope: "start",
     reply: (replies) => replies.Launched,
     body: LaunchBody,
     status: 201,

@@ -42,7 +42,7 @@ export const v1RunRoutes = [
     method: "POST",
     path: "/v1/api/runs",
     summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
-    scope: "execute",
+    scope: "start",
     body: HeldStartBody,
     reply: (replies) => replies.StartedRun,
     async handle(call) {
@@ -56,7 +56,7 @@ export const v1RunRoutes = [
     method: "POST",
     path: "/v1/api/runs/batch",
     summary: "Start several runs, and answer for each as it ends or when wait_ms is over",
-    scope: "execute",
+    scope: "start",
     // Each is checked on its own, so that a bad one does not fail the others.
     body: StartBatchBody,
     reply: "text/event-stream",

@@ -16,17 +16,23 @@ export const waitRoutes = [
     body: EventBody,
     reply: (replies) => replies.Receipt,
     handle: ({ core, caller, body: { project, key, event, payload, event_id: eventId } }) =>
-      publishEvent(core, caller.project(project), key, { event, payload, eventId }),
+      publishEvent(core, caller.project(project), key, { event, payload, eventId }, caller.actor),
   }),
   route({
     method: "POST",
     path: "/v1/api/runs/:run/signal",
     summary: "Deliver an event to one run's open wait, or answer its ask by naming the ask's id",
-    scope: "execute",
+    scope: "answer",
     body: SignalBody,
     reply: (replies) => replies.Receipt,
-    handle: ({ core, params, body: { step_key: stepKey, event_id: eventId, ...sent } }) =>
-      signalRun(core, params.run, { ...sent, stepKey, eventId }),
+    handle: ({ core, caller, params, body: { step_key: stepKey, event_id: eventId, ...sent } }) =>
+      signalRun(
+        core,
+        params.run,
+        { ...sent, stepKey, eventId },
+        caller.actor,
+        (project) => caller.within("execute").project(project),
+      ),
   }),
   route({
     method: "POST",
@@ -35,7 +41,7 @@ export const waitRoutes = [
     scope: "execute",
     body: TellBody,
     reply: (replies) => replies.Told,
-    handle: ({ core, params, body }) => tell(core, params.run, body),
+    handle: ({ core, caller, params, body }) => tell(core, params.run, body, caller.actor),
   }),
   route({
     method: "GET",
@@ -46,7 +52,14 @@ export const waitRoutes = [
     reply: (replies) => replies.AskPage,
     async handle({ core, caller, query }) {
       const project = caller.project(query.project);
-      return streamObject(await readAskPage(core, { ...query, project }), "asks");
+      return streamObject(
+        await readAskPage(core, {
+          ...query,
+          project,
+          person: query.for_me ? caller.actor : undefined,
+        }),
+        "asks",
+      );
     },
   }),
   route({
@@ -61,7 +74,7 @@ export const waitRoutes = [
     method: "POST",
     path: "/v1/api/runs/:run/asks/:ask",
     summary: "Answer an ask, as JSON or as a multipart form with files",
-    scope: "execute",
+    scope: "answer",
     rawBodies: ANSWER_BODIES,
     reply: (replies) => replies.Answered,
     handle: (call) => answerFromRequest(call, call.params.run, call.params.ask),

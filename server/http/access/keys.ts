@@ -4,7 +4,7 @@ import { type Actor, ownerOf } from "../../../core/base/actor.ts";
 import { RaylineError } from "../../../core/base/errors.ts";
 import { sha256, systemRandom } from "../../../core/base/ids.ts";
 import { chooseProject } from "../../../core/base/projects.ts";
-import type { ApiKey, KeyScope } from "./scopes.ts";
+import { type ApiKey, includesScope, type KeyScope } from "./scopes.ts";
 
 const PRINCIPAL_DIGITS = 12;
 
@@ -45,9 +45,7 @@ export class Caller {
 
   /** The caller with only the grants that include `scope`, since projects can differ by scope. */
   within(scope: KeyScope): Caller {
-    const grants = this.#grants.filter(({ scopes }) =>
-      scopes.includes(scope) || scopes.includes("admin")
-    );
+    const grants = this.#grants.filter(({ scopes }) => includesScope(scopes, scope));
     if (grants.length === this.#grants.length) return this;
     if (grants.length > 0) return new Caller(this.principal, grants);
     throw new RaylineError({

@@ -122,9 +122,14 @@ export function openAsk(
   };
 }
 
-export function askAnswered(agent: Agent, ask: AgentAsk, answer: string): Change {
+export function askAnswered(
+  agent: Agent,
+  ask: AgentAsk,
+  answer: string,
+  answeredBy?: string,
+): Change {
   const { next = ask.next, comment = answer } = pickChoice(ask.choices ?? [], answer) ?? {};
-  return leaveAsk(agent, ask.id, next, { input: comment, askId: ask.id });
+  return leaveAsk(agent, ask.id, next, { input: comment, askId: ask.id, answeredBy });
 }
 
 export function askTimedOut(agent: Agent, ask: AgentAsk): Change {

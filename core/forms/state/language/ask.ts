@@ -5,6 +5,7 @@ import type { Tag } from "../../../base/tags/tags.ts";
 import type { AskFiles } from "../../../engine/asks/asks.ts";
 import { type Choice, choicesOf, splitChoices } from "../../../engine/asks/choices.ts";
 import { flawInName } from "../../../engine/asks/constraints.ts";
+import { parseWho } from "../../../engine/asks/who.ts";
 import { quote } from "../scopes/problems.ts";
 import type { Ask, Deadline } from "./move.ts";
 import { badOutput, type Rejection } from "./rejection.ts";
@@ -24,9 +25,18 @@ export function readAsk(tag: Tag, question: string, resolver: Resolver): Ask {
     question,
     ...choices ? { next: "", choices } : { next: resolver.requiredState(tag, "next") },
     ...readDeadline(tag, resolver),
+    ...readWho(tag.attributes),
     ...files && { files },
     ...isOn(tag.attributes, "diff") && { showsDiff: true },
   };
+}
+
+function readWho(attributes: Attributes): Pick<Ask, "who"> {
+  const written = attributes.get("who");
+  if (written === undefined) return {};
+  const who = parseWho(written);
+  if (who) return { who };
+  throw invalid("who", written, 'List the names of keys, as in "release-manager,ops"');
 }
 
 function readChoices({ attributes }: Tag, resolver: Resolver): Choice[] | undefined {

@@ -19,6 +19,7 @@ export const TAG_ATTRIBUTES: Record<TagName, readonly string[]> = {
     "next",
     "choices",
     ...DEADLINE,
+    "who",
     "diff",
     "display_files",
     ...UPLOADS.map((u) => `upload_${u}`),

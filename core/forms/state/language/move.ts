@@ -46,6 +46,7 @@ export type Ask = Deadline & {
   /** Empty where the choices decide. */
   next: string;
   choices?: Choice[];
+  who?: string[];
   files?: AskFiles;
   showsDiff?: true;
 };

@@ -57,10 +57,11 @@ function matches(tag: Tag, entry: PolicyEntry, scope: Scope): boolean {
   });
 }
 
-/** A model must not bypass an ask or a wait by choosing its own timeout or event, or hide a diff. */
+/** A model must not bypass an ask or a wait by choosing its own timeout or event, hide a diff, or choose who answers. */
 function keepsListedWait({ attributes: emitted }: Tag, listed: Record<string, string>): boolean {
   if (emitted.has("timeout_next") && listed.timeout_next === undefined) return false;
-  return ["timeout", "event", "diff"].every((name) =>
+  if (listed.who !== undefined && !emitted.has("who")) return false;
+  return ["timeout", "event", "diff", "who"].every((name) =>
     listed[name] === undefined || listed[name].includes("{{") ||
     listed[name].trim() === emitted.get(name)?.trim()
   );
