@@ -42,6 +42,9 @@ type NodeKey = { runId: string; nodeId: string };
 /** Its key is a node's id, `node/branch` for a branch, or `node[3]` for a loop's iteration. */
 export type ResultRow = { key: string; value: JsonObject };
 
+/** A run's results whose revisions are from `first` to `last`. */
+export type Revisions = { first: number; last: number };
+
 /** What `steps.<id>` reads in a template, and what a lease's `prior` is made of. */
 export function resultQueries(db: Database) {
   const rows = "SELECT node_id AS key, value_json FROM results WHERE run_id = :runId";
@@ -63,6 +66,22 @@ export function resultQueries(db: Database) {
        UNION ALL ${rows} AND node_id > :nodeId || '[' AND node_id < :nodeId || ']'`,
     ),
     ofRun: db.query<{ runId: string }, ResultRow>(`${rows} ORDER BY node_id`),
+    has: db.query<{ runId: string; key: string }, { revision: number }>(
+      "SELECT revision FROM results WHERE run_id = :runId AND node_id = :key",
+    ),
+    sizesAfter: db.query<
+      { runId: string; revision: number; limit: number },
+      { key: string; revision: number; bytes: number }
+    >(
+      `SELECT node_id AS key, revision, octet_length(value_json) AS bytes FROM results
+       WHERE run_id = :runId AND revision > :revision ORDER BY revision LIMIT :limit`,
+    ),
+    /** Only the newest row's total is ever read, so all the copies get the same. */
+    copy: db.query<Revisions & { fromRunId: string; runId: string; totalBytes: number }>(
+      `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
+       SELECT :runId, node_id, value_json, revision, :totalBytes FROM results
+       WHERE run_id = :fromRunId AND revision BETWEEN :first AND :last`,
+    ),
     after: db.query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
       `SELECT node_id AS key, revision, value_json FROM results
        WHERE run_id = :runId AND revision > :revision ORDER BY revision`,

@@ -129,6 +129,11 @@ const TABLES = {
   agents: bytesOf("body_json"),
 };
 
+/** A fork that never became a run has only blob references, which go with its original. */
+const OWN_OR_UNFINISHED = `run_id IN (
+  SELECT :runId UNION ALL SELECT fork_id FROM unfinished_forks AS forks
+  WHERE forks.run_id = :runId AND NOT EXISTS (SELECT 1 FROM runs WHERE id = fork_id))`;
+
 type Row = { rowId: number; bytes: number; eventId?: string };
 
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
@@ -138,7 +143,8 @@ function runRowDeleter(db: Database, cache: RowCache) {
     next: db.query<{ runId: string }, Row>(
       `SELECT rowid AS row_id, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
          ${bytes} AS bytes
-       FROM ${table} WHERE run_id = :runId LIMIT ${ROWS_READ_AT_ONCE}`,
+       FROM ${table} WHERE ${table === "blob_refs" ? OWN_OR_UNFINISHED : "run_id = :runId"}
+       LIMIT ${ROWS_READ_AT_ONCE}`,
     ),
     delete: db.query<Row>(`DELETE FROM ${table} WHERE rowid = :rowId`),
   }));

@@ -5,6 +5,7 @@
 
 import { z } from "zod";
 import { RaylineError } from "../../base/errors.ts";
+import { pacer } from "../../base/event_loop.ts";
 import type { JsonObject } from "../../base/json.ts";
 import {
   checkpointsOf,
@@ -17,6 +18,7 @@ import {
 } from "../../engine/checkpoints.ts";
 import { findVersion } from "../../engine/definitions.ts";
 import { runValue } from "../../engine/runs.ts";
+import type { Revisions } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { bodyOf, bodyOfRun } from "./definitions.ts";
@@ -24,6 +26,8 @@ import { cursorAt } from "./interpreter/walk.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
 import { checkInput, childRefs, startStepRun } from "./start.ts";
 import { memberAt, nodeIdOf } from "./step_key.ts";
+
+const RESULTS_READ_AT_ONCE = 1000;
 
 const StateChange = z.object({
   state: z.custom<JsonObject>(),
@@ -63,18 +67,17 @@ export async function prepareFork(
   checkInput(body, runInput);
 
   const isKept = (key: string) => isBefore(wasAt(key), place) && isBefore(isAt(key), start);
-  const allRows = store.results.after.all({ runId: fromRunId, revision: 0 });
   // 0.1.0 kept the iterations of a loop in one row.
-  if (place.iteration > 0 && allRows.some(({ key }) => key === node.id)) {
+  if (place.iteration > 0 && store.results.has.get({ runId: fromRunId, key: node.id })) {
     throw noCheckpoint(stepKey);
   }
-  const results = allRows.filter(({ key }) => isKept(key));
+  const { ranges, totalBytes } = await keptResults(store, fromRunId, isKept);
   const state: JsonObject = {};
   for await (const checkpoint of checkpointsOf(store, fromRunId)) {
     const change = StateChange.parse(checkpoint.body);
     if (!checkpoint.stepKey || isBefore(wasAt(checkpoint.stepKey), place)) {
       Object.assign(state, change.state);
-    } else if (change.isSummary && results.length > 0) throw noCheckpoint(stepKey);
+    } else if (change.isSummary && ranges.length > 0) throw noCheckpoint(stepKey);
   }
   const passedOver = body.steps.slice(0, start.index).map(({ id }) => id)
     .filter((id) => wasAt(id).index < 0 || !isKept(id));
@@ -99,7 +102,9 @@ export async function prepareFork(
         onCreated(run) {
           const { id: runId } = run;
           onCreated?.(run);
-          for (const { key, value } of results) store.results.set.run({ runId, key, value });
+          for (const range of ranges) {
+            store.results.copy.run({ fromRunId, runId, totalBytes, ...range });
+          }
           if (input !== undefined) {
             store.runValues.set.run({ runId, name: "fork_input", value: input });
           }
@@ -111,6 +116,33 @@ export async function prepareFork(
         },
       }, startCursor),
   };
+}
+
+/** Kept results are nearly always consecutive, so that one statement can copy them all. */
+async function keptResults(
+  store: Store,
+  runId: string,
+  isKept: (key: string) => boolean,
+): Promise<{ ranges: Revisions[]; totalBytes: number }> {
+  const ranges: Revisions[] = [];
+  let totalBytes = 0;
+  let open: Revisions | undefined;
+  const pace = pacer();
+  for (let after = 0;; await pace()) {
+    const page = store.results.sizesAfter
+      .all({ runId, revision: after, limit: RESULTS_READ_AT_ONCE });
+    for (const { key, revision, bytes } of page) {
+      after = revision;
+      if (!isKept(key)) {
+        open = undefined;
+        continue;
+      }
+      if (open) open.last = revision;
+      else ranges.push(open = { first: revision, last: revision });
+      totalBytes += bytes;
+    }
+    if (page.length < RESULTS_READ_AT_ONCE) return { ranges, totalBytes };
+  }
 }
 
 /** A node's id stands for its start. That of a loop's body stands for the last iteration. */
