@@ -142,7 +142,7 @@ const MAX_DETAIL_CHARS = 1000;
 
 /** Something about a run that a person should hear of. */
 export interface Notice {
-  type: "ask.opened" | "agent.paused" | "run.failed" | "worker.missing";
+  type: "ask.opened" | "agent.paused" | "run.failed" | "cleanup.failed" | "worker.missing";
   verb: string;
   detail: string;
   page: string;
@@ -191,6 +191,15 @@ function noticeOf(entry: Recorded): Notice | undefined {
       detail: String(payload.error),
       page: `runs/${runId}`,
       fields: { status: payload.status },
+    };
+  }
+  if (kind === "run_cleanup_ended" && payload.status === "failed") {
+    return {
+      type: "cleanup.failed",
+      verb: "could not clean up",
+      detail: String(payload.error),
+      page: `runs/${runId}`,
+      fields: {},
     };
   }
   const event = kind.startsWith("agent_") ? stateEventOf(entry) : undefined;

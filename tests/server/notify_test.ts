@@ -48,6 +48,18 @@ Deno.test("an ask, a pause and a failure are posted: linked, redacted, plain and
   );
 });
 
+Deno.test("a clean-up that fails is posted, though its run succeeds", async () => {
+  await using webhook = startWebhook();
+  await using world = await createStepsWorld({ notify: { url: webhook.url } }, {
+    "flow/workflow.yaml": "finally: CLEAN",
+    "flow/START.sh": "echo '<result>done</result>'",
+    "flow/CLEAN.sh": "echo no such lock; exit 1",
+  });
+  await world.start("flow");
+  const { body: { type, data } } = await until(() => webhook.posts[0]);
+  expect([type, data.detail]).toEqual(["cleanup.failed", expect.stringContaining("no such lock")]);
+});
+
 Deno.test("a request for permission is posted like any ask, with its command", async () => {
   await using webhook = startWebhook();
   const command = "git push";
