@@ -1,7 +1,7 @@
 // Everything of the daemon that is not HTTP: take the pool, recover, run, and stop.
 
-import { ownerOf } from "./base/actor.ts";
 import { dirname, join } from "node:path";
+import { ownerOf } from "./base/actor.ts";
 import { explain } from "./base/errors.ts";
 import { removeIfThere } from "./base/files.ts";
 import type { Log } from "./base/log.ts";
@@ -27,12 +27,13 @@ import {
   type MaintenanceOptions,
   startMaintenance,
 } from "./maintenance/maintenance.ts";
+import { listOf } from "./maintenance/removal.ts";
 import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
+import { startDispatcher } from "./services/dispatcher.ts";
 import { type NotifyOptions, startNotifier } from "./services/notifications.ts";
 import { lineFor } from "./services/run_log.ts";
 import { redactor } from "./services/run_secrets.ts";
 import { startScheduler } from "./services/scheduler.ts";
-import { startDispatcher } from "./services/dispatcher.ts";
 import { watchForMissingWorkers } from "./services/worker_watch.ts";
 import { Shutdown } from "./shutdown.ts";
 import { openStore, type Store } from "./store/store.ts";
@@ -191,12 +192,13 @@ async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<vo
   if (!clean) return;
   await runtime.worker.recover();
   const { dir, runs = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};
-  for (const { id, owesCleanup } of runs) {
+  for (const { id, owesCleanup, left } of runs) {
     const note = owesCleanup ? ". Its clean-up was not run, so release what it holds by hand" : "";
+    const files = left.length > 0 ? `. Left on disk: ${listOf(left)}` : "";
     log({
-      level: owesCleanup ? "warn" : "info",
+      level: note || files ? "warn" : "info",
       event: "run_abandoned",
-      message: `${id} was set aside in ${dir}${note}`,
+      message: `${id} was set aside in ${dir}${note}${files}`,
       fields: { run_id: id },
     });
   }

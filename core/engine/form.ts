@@ -97,7 +97,7 @@ export interface StoredFiles {
   askIds(): string[];
   conversationIds(): string[];
   /** Resolves with those that were left, each with the reason. */
-  removeWorktrees(): Promise<string[]>;
+  removeWorktrees(options?: { keepsUncommitted: boolean }): Promise<string[]>;
 }
 
 export type Forms = Record<FormName, Form>;

@@ -15,26 +15,34 @@ import { readJournal } from "../engine/journal.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
-import type { RemovalContext, RemovalReport } from "./removal.ts";
+import { type RemovalContext, type RemovalReport, removeUnfinishedForks } from "./removal.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
 const PAGE_ROWS = 100;
 
+interface SetAsideRun {
+  id: string;
+  owesCleanup: boolean;
+  /** The worktrees and folders that stay, each with the reason. */
+  left: string[];
+}
+
 /** Call when no step is running. Gives the folder and the runs, if there were any. */
 export async function abandonActiveRuns(
   engine: Engine,
   pool: Pool,
-): Promise<{ dir: string; runs: { id: string; owesCleanup: boolean }[] } | undefined> {
+): Promise<{ dir: string; runs: SetAsideRun[] } | undefined> {
   const { store, clock, random } = engine;
   const runIds = store.runs.idsInActiveTrees.all().map(({ id }) => id);
   if (runIds.length === 0) return undefined;
   // This is the way out from a run that does harm, so nothing of it may run, its clean-up included.
-  const runs = runIds.map((id) => {
+  const runs = runIds.map((id): SetAsideRun => {
     const run = getRun(store, id);
     return {
       id,
       owesCleanup: run.status === "running" && engine.forms[run.form].hasCleanup(store, run),
+      left: [],
     };
   });
   const time = rfc3339(clock.nowMs()).replaceAll(":", "-");
@@ -48,6 +56,14 @@ export async function abandonActiveRuns(
     closeSync(file);
   }
   for (const folder of [dir, join(dir, ".."), pool.poolDir]) syncFolder(folder);
+  // Only the store knows of these. Its checkpoints are about to go, so uncommitted files must stay.
+  for (const { id, left } of runs) {
+    const run = getRun(store, id);
+    const files = describeRun(store, run).files();
+    if (!files) continue;
+    left.push(...await removeUnfinishedForks({ store, pool }, run, files));
+    left.push(...await files.removeWorktrees({ keepsUncommitted: true }));
+  }
   await engine.command((tx) => runIds.forEach((id) => tx.store.runs.delete.run({ id })));
   return { dir, runs };
 }

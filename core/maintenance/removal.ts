@@ -7,6 +7,7 @@
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { KiB } from "../base/limits.ts";
 import type { Pool } from "../base/pool.ts";
+import type { StoredFiles } from "../engine/form.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
@@ -115,17 +116,33 @@ async function removeFiles(
   if (report.conversationIds) {
     for (const id of files.conversationIds()) report.conversationIds.add(id);
   }
-  const forks = store.checkpoints.unfinishedForks.all({ runId: run.id });
-  for (const runId of [run.id, ...forks.map(({ forkId }) => forkId)]) {
-    const left = await removeRunFiles(pool, {
-      runId,
+  const left = [
+    ...await removeRunFiles(pool, {
+      runId: run.id,
       createdMs: run.createdMs,
-      tasks: taskFoldersOf(runId, files.taskFolderPattern, files.agents),
+      tasks: taskFoldersOf(run.id, files.taskFolderPattern, files.agents),
       askIds: files.askIds,
-    });
-    for (const path of left) report.left.add(path);
+    }),
+    ...await removeUnfinishedForks({ store, pool }, run, files),
+    ...await files.removeWorktrees(),
+  ];
+  for (const path of left) report.left.add(path);
+}
+
+/** Removes what was copied for the run's forks that a crash cut short. Resolves with what is left. */
+export async function removeUnfinishedForks(
+  { store, pool }: Pick<RemovalContext, "store" | "pool">,
+  { id, createdMs }: Pick<TreeMember, "id" | "createdMs">,
+  { taskFolderPattern, agents }: StoredFiles,
+): Promise<string[]> {
+  const left: string[] = [];
+  for (const { forkId: runId } of store.checkpoints.unfinishedForks.all({ runId: id })) {
+    const tasks = taskFoldersOf(runId, taskFolderPattern, agents);
+    // Nothing is copied into a folder that all runs share.
+    if (tasks.areShared) continue;
+    left.push(...await removeRunFiles(pool, { runId, createdMs, tasks, askIds: () => [] }));
   }
-  for (const path of await files.removeWorktrees()) report.left.add(path);
+  return left;
 }
 
 /** Returns the index of the first run that is still there. */

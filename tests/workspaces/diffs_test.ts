@@ -112,7 +112,7 @@ Deno.test("a model cannot leave out the diff that its policy lists", async () =>
 
 Deno.test("the command line pipes the exact patch, and writes control characters out for a person", async () => {
   await using project = createProject({
-    "flow/workflow.yaml": "workspace: worktree",
+    "flow/workflow.yaml": "name: Flow",
     "flow/START.sh": `printf '\\33[2Jgone\\n' >> a.txt; printf '\\0' > binary
       echo '<ask next="LAST" diff="true">Good?</ask>'`,
     "flow/LAST.sh": DONE,
@@ -120,7 +120,7 @@ Deno.test("the command line pipes the exact patch, and writes control characters
   sh(project.dir, FIRST_COMMIT);
   const [exact, shown] = ["+\x1b[2Jgone", "+\\u{1b}[2Jgone"];
 
-  const asked = await project.ray("flow", "--on-ask=pause", "--workflow-id", "job");
+  const asked = await project.ray("flow", "--worktree", "--on-ask=pause", "--workflow-id", "job");
   const { diff } = JSON.parse(asked.stdout).asking;
   expect(diff).toContain(shown);
   expect(diff).toContain("See all with: ray --diff job --at 'main/START.sh[0]/ask'");
@@ -128,7 +128,7 @@ Deno.test("the command line pipes the exact patch, and writes control characters
   expect(local).toContain(exact);
 
   const daemon = await project.serve(["--root", "."]);
-  const run = await daemon.start("flow");
+  const run = daemon.run((await project.ray("runs", "start", "flow", "--worktree")).stdout.trim());
   await run.nextAsk();
   expect((await project.ray("runs", "diff", run.id)).stdout).toBe(local);
   expect((await project.ray("runs", "show", run.id)).stdout).toContain(

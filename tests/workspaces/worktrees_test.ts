@@ -1,6 +1,8 @@
 // A run's worktree and branch, from the start to what is left at the end.
 
+import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { Rayline } from "../../sdk/mod.ts";
 import { until } from "../support/until.ts";
 import { createRepository, expectNoWorktree, sh } from "./repository.ts";
 
@@ -239,4 +241,44 @@ Deno.test("a repository that cannot have a worktree is refused before anything i
   expect(await refusal()).toContain("needs git, which is not installed");
   expect((await world.get("/runs")).body).toEqual([]);
   expect(world.folder.has(".raymond/worktrees")).toBe(false);
+});
+
+Deno.test("--clean removes a worktree whose work is on its branch, and names one that stays", async () => {
+  await using world = await createRepository({
+    "START.sh": `echo two >> a.txt; eval "$RAYMOND_INPUT"; ${ASK}`,
+    "LAST.sh": DONE,
+  });
+  const committed = await world.start("flow", { input: COMMIT });
+  const dirty = await world.start("flow");
+  await Promise.all([committed.nextAsk(), dirty.nextAsk()]);
+  // What a crash leaves of a fork that had not started.
+  const copy = ".raymond/tasks/workflow_2000-01-01_00-00-00-000000";
+  world.folder.write({ [`${copy}/main/note`]: "copied" });
+  using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
+  db.prepare("INSERT INTO unfinished_forks VALUES (?, ?)").run(dirty.id, copy.split("/").at(-1));
+
+  await world.restart({ clean: true });
+  expect(world.sh(`ls .raymond/worktrees; git show ray/${committed.id}:a.txt`))
+    .toBe(`${dirty.id}\none\ntwo`);
+  expect(world.sh(`cat .raymond/worktrees/${dirty.id}/a.txt`)).toBe("one\ntwo");
+  expect(world.logged.filter(({ level }) => level === "warn").map(({ message }) => message))
+    .toEqual([expect.stringContaining(`worktrees/${dirty.id} (it has uncommitted changes)`)]);
+  expect(world.folder.has(copy)).toBe(false);
+});
+
+Deno.test("the SDK may ask for a worktree, and a fork names none that it has not built", async () => {
+  await using world = await createRepository({
+    "START.sh": `echo '<fork workspace="own">WORK</fork><join>ASK</join>'`,
+    "WORK.sh": `git commit -q --allow-empty -m Child; ${DONE}`,
+    "ASK.sh": ASK,
+    "LAST.sh": DONE,
+  }, { manifest: "name: Flow" });
+  const { runs } = new Rayline({ endpoint: world.url });
+  const run = world.run((await runs.start({ definitionId: "flow", worktree: true })).runId);
+  await run.nextAsk();
+  const fork = world.run((await runs.fork(run.id, { at: "ASK" })).runId);
+  await fork.nextAsk();
+
+  const havePaths = async (run) => (await world.workspacesOf(run)).map(({ path }) => !!path);
+  expect([await havePaths(run), await havePaths(fork)]).toEqual([[true, true], [true, false]]);
 });

@@ -90,7 +90,7 @@ function filesOf(store: Store, runId: string): StoredFiles {
     debugDir,
     taskFolderPattern,
     agents,
-    removeWorktrees: () => removeWorktrees(store, runId),
+    removeWorktrees: (options) => removeWorktrees(store, runId, options),
     askIds: () => journalled("ask_id", "agent_ask_started"),
     conversationIds: () =>
       journalled("session_id", "state_completed", "claude_invocation_started")

@@ -6,6 +6,7 @@
 import type { WorkspaceSummary } from "../../../protocol/replies/runs.ts";
 import { rfc3339 } from "../../base/clock.ts";
 import { explain } from "../../base/errors.ts";
+import { statIfThere } from "../../base/files.ts";
 import { DEBUG_OUTPUT_MS } from "../../base/limits.ts";
 import { blobsOf } from "../../engine/blobs.ts";
 import type { Engine, Tx } from "../../engine/engine.ts";
@@ -163,9 +164,14 @@ function keep({ store, nowMs }: Tx, row: WorktreeRow, reason: string): void {
 
 /**
  * For a run that is being deleted, with its checkpoints. A worktree in which a person has changed
- * something since the run's end is left. Resolves with those, each with the reason.
+ * something since the run's end is left, and with `keepsUncommitted` so is one whose work is not
+ * all on a branch. Resolves with those, each with the reason.
  */
-export async function removeWorktrees(store: Store, runId: string): Promise<string[]> {
+export async function removeWorktrees(
+  store: Store,
+  runId: string,
+  { keepsUncommitted = false } = {},
+): Promise<string[]> {
   const left: string[] = [];
   for (const row of store.worktrees.ofRun.all({ runId })) {
     if (row.status === "removed") continue;
@@ -173,7 +179,10 @@ export async function removeWorktrees(store: Store, runId: string): Promise<stri
     const last = loadAgent(store, runId, row.agentId).workspace?.checkpoint;
     const decide = (state: FinalState | undefined) => {
       const hasChanged = state && state.checkpoint?.hash !== last?.hash;
-      const reason = state?.mustStay ?? (hasChanged && "it has changed since its last checkpoint");
+      const reason = state?.mustStay ??
+        (keepsUncommitted
+          ? state?.isUncommitted && "it has uncommitted changes"
+          : hasChanged && "it has changed since its last checkpoint");
       if (reason) left.push(`${dir} (${reason})`);
       return Promise.resolve(!reason);
     };
@@ -192,11 +201,14 @@ export function listWorktrees(store: Store, runId: string): WorkspaceSummary[] {
   return rows.map(({ agentId, status, reason, dueMs }) => {
     const { branch, dir } = placeOf(workspace, runId, agentId);
     const isKept = status === "kept" && isOver;
+    // A fork or a retry makes an ended agent's branch again, but not its worktree.
+    const isBranchOnly = status === "in_use" && !statIfThere(dir) &&
+      store.views.agentStatus.get({ runId, agentId })?.status === "ended";
     return {
       agent_id: agentId,
       branch,
       base: workspace.base,
-      path: status === "removed" ? undefined : dir,
+      path: status === "removed" || isBranchOnly ? undefined : dir,
       kept_because: isKept ? reason : undefined,
       kept_until: isKept ? rfc3339(dueMs) : undefined,
     };
