@@ -77,8 +77,8 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
   /** The attempts that the worker is running, by lease id. */
   const held = new Map<string, AttemptRef>();
 
-  const commitUntil = (signal: AbortSignal) => (write: () => void) =>
-    engine.commandWithRetry(write, signal);
+  const commandUntil = (signal: AbortSignal): Engine["command"] => (decide) =>
+    engine.commandWithRetry(decide, signal);
 
   async function prepare(report: Report, signal: AbortSignal): Promise<ReadyReport> {
     const attempt = held.get(report.leaseId) ?? attemptOfLease(store, report.leaseId);
@@ -112,7 +112,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
     },
 
     async exchange(reports, wanted, signal) {
-      const command: Engine["command"] = (decide) => engine.commandWithRetry(decide, signal);
+      const command = commandUntil(signal);
       const { acks, claimed } = await exchange(
         command,
         reports.map((report) => prepare(report, signal)),
@@ -166,10 +166,10 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       };
     },
 
-    blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commitUntil(signal)),
+    blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commandUntil(signal)),
 
     conversations: (leaseId, signal) =>
-      savedConversations(store, held.get(leaseId)!.runId, commitUntil(signal)),
+      savedConversations(store, held.get(leaseId)!.runId, commandUntil(signal)),
   };
 }
 
