@@ -82,7 +82,11 @@ function badUsage({ code, message }: CommanderError, args: string[]): RaylineErr
     ? "unknown command"
     : message.replace(/^error: |\.$/g, "");
   return usageError(
-    cause.replace("\n", " "),
+    // `addSwitchValues` also adds a value to a switch of another command.
+    cause.replace("\n", " ").replace(
+      /(?<=')(--[\w-]+)=true(?=')/,
+      (all, flag) => args.includes(flag) ? flag : all,
+    ),
     `See ${["ray", ...commandsIn(args, RAY)].join(" ")} --help`,
   );
 }

@@ -71,8 +71,9 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
 }
 
 export function workspaceLine(workspace: WorkspaceSummary): string {
-  const { branch, path, kept_because: reason, kept_until: until } = workspace;
-  if (!path) return `Its commits are on the branch ${branch}`;
+  const { agent_id: agentId, branch, path, kept_because: reason, kept_until: until } = workspace;
+  const whose = agentId === "main" ? "Its" : `Agent ${agentId}'s`;
+  if (!path) return `${whose} commits are on the branch ${branch}`;
   const kept = reason ? `. It stays until ${until?.slice(0, 10)}, since ${reason}` : "";
-  return `Its worktree is ${path}, on the branch ${branch}${kept}`;
+  return `${whose} worktree is ${path}, on the branch ${branch}${kept}`;
 }

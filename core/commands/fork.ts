@@ -122,9 +122,7 @@ function begin(
     onCreated,
   });
   store.checkpoints.finishFork.run({ runId: id, forkId: run.id });
-  const stillGoing = "The original has not ended. If only the fork should go on, cancel it.";
-  const notes = [...prepared.notes, ...original.status === "running" ? [stillGoing] : []];
-  store.runValues.set.run({ runId: run.id, name: "fork_notes", value: notes });
+  store.runValues.set.run({ runId: run.id, name: "fork_notes", value: prepared.notes });
   return run;
 }
 

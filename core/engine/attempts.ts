@@ -173,7 +173,7 @@ export function failAttempt(
 
 /** Whether a person's retry may run the step again. `last` is its latest attempt. */
 export function mayRepeat(
-  last: Pick<Attempt, "stepKey" | "mayHaveActed"> | undefined,
+  last: Pick<Attempt, "stepKey" | "mayHaveActed" | "agentId"> | undefined,
   { unknownOutcome }: Reopening,
 ): boolean {
   if (!last?.mayHaveActed || unknownOutcome === "repeat") return true;
@@ -181,8 +181,10 @@ export function mayRepeat(
   throw new RaylineError({
     code: "conflict",
     message: `Step "${last.stepKey}" is at_most_once and had started, so its outcome is unknown`,
-    hint: "Check whether it had its effect. To run it again, retry with force" +
-      ". To go on without it, retry with --goto STATE or --output-json JSON",
+    hint: "Check whether it had its effect. To run it again, retry with --force" +
+      (last.agentId === undefined
+        ? ". To go on without it, retry with --output-json JSON"
+        : ". To go on without it, retry with --goto STATE or --output-json JSON"),
     details: { reason: "outcome_unknown", step_key: last.stepKey },
   });
 }

@@ -13,6 +13,7 @@ import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
 import type { RunStart, WorkflowRef } from "./form.ts";
 import { nextSeq } from "./journal.ts";
+import { getRun } from "./runs.ts";
 
 const ROWS_READ_AT_ONCE = 256;
 
@@ -69,10 +70,15 @@ export function forkInput(store: Store, run: Run, stepKey: string): Json | undef
   return store.runValues.byName.get({ runId: run.id, name: "fork_input" })?.value;
 }
 
-/** What a fork was told when it was made. */
+/** What a fork was told when it was made, and a warning while it and its original are both live. */
 export function forkNotes(store: Store, runId: string): string[] {
-  return z.array(z.string()).default([])
+  const notes = z.array(z.string()).default([])
     .parse(store.runValues.byName.get({ runId, name: "fork_notes" })?.value);
+  const { status, forkedFromId: id } = getRun(store, runId);
+  const areBothLive = status === "running" && id &&
+    store.runs.byId.get({ id })?.status === "running";
+  const warning = "The original has not ended. If only the fork should go on, cancel it.";
+  return areBothLive ? [...notes, warning] : notes;
 }
 
 export function noSuchStep(run: Run, at: string): RaylineError {

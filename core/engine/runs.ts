@@ -165,8 +165,9 @@ function checkNotCleanedUp(run: Run, { unknownOutcome, bypass }: Reopening): voi
   throw new RaylineError({
     code: "conflict",
     message: `Run "${run.id}" has cleaned up, so what its stopped steps relied on may be gone`,
-    hint: "Go on from a state that sets it up again with --goto STATE, or as it is with --force" +
-      ", which also repeats any at_most_once step whose outcome is unknown",
+    hint: "Name the next state with --goto STATE: the one after a step that had its effect, or " +
+      "one that sets things up again. To go on as it is, add --force" +
+      `, which repeats any ${bypass ? "other " : ""}at_most_once step whose outcome is unknown`,
     details: { reason: "cleaned_up" },
   });
 }

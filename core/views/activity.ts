@@ -21,7 +21,7 @@ export function activityOf(
   core: Core,
   run: Run,
 ): RunActivity {
-  if (run.status !== "running") return ended(run);
+  if (run.status !== "running") return ended(core.store, run);
   const present = presentOf(core, run);
   if (!run.ending) return present;
   // What needs a person keeps its own activity and command.
@@ -68,11 +68,11 @@ function pausedStep({ store }: Core, run: Run): RunActivity["paused"] {
   const paused = describeRun(store, run).pausedAgent();
   return paused && {
     sentence: `${paused.id} is paused at ${paused.state}: ${firstLine(paused.error ?? "")}`,
-    command: retryCommand(run),
+    command: retryCommand(store, run, paused.step_key),
   };
 }
 
-function ended(run: Run): RunActivity {
+function ended(store: Store, run: Run): RunActivity {
   const note = run.cleanupStatus === "failed"
     ? `. Its clean-up failed: ${firstLine(run.cleanupError ?? "")}`
     : "";
@@ -84,7 +84,7 @@ function ended(run: Run): RunActivity {
   return {
     activity: "ended",
     sentence: sentence + note,
-    command: hasCleanedUp(run) ? `ray runs retry ${run.rootId} --goto STATE` : retryCommand(run),
+    command: retryCommand(store, run),
   };
 }
 
@@ -172,8 +172,18 @@ function waitingForTimer(store: Store, run: Run, timer: RunTimer): RunActivity {
     };
 }
 
-function retryCommand({ rootId }: Run): string {
-  return `ray runs retry ${rootId}`;
+/** Where a plain retry would be refused, this is the one that repeats nothing. */
+function retryCommand(store: Store, run: Run, stepKey = run.failedStepKey ?? ""): string {
+  const step = { runId: run.id, stepKey };
+  const child = store.runs.childOfStep.get(step);
+  if (child && child.status !== "succeeded") return retryCommand(store, child);
+  const { mayHaveActed, agentId } = store.attempts.latestOfStep.get(step) ?? {};
+  if (hasCleanedUp(run) || (mayHaveActed && agentId)) {
+    return `ray runs retry ${run.rootId} --goto STATE`;
+  }
+  return mayHaveActed
+    ? `ray runs retry ${run.rootId} --output-json JSON`
+    : `ray runs retry ${run.rootId}`;
 }
 
 function firstLine(text: string): string {

@@ -29,6 +29,9 @@ test("endings", async (serve, step) => {
 
   await step("the inspector goes on to the next state, and a failed clean-up shows", async () => {
     project.write({ go: "" });
+    await page.getByRole("treeitem", { name: /CLEAN/ }).click();
+    await page.sees("finally/CLEAN.sh[0]");
+    expect(await page.getByRole("button", { name: "Fork from here" }).count()).toBe(0);
     await page.getByRole("treeitem", { name: /START/ }).click();
     await page.push("It happened, go on");
     expect(await page.getByLabel("Go on to").inputValue()).toBe("OPEN.sh");

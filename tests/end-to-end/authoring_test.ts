@@ -13,6 +13,7 @@ Deno.test("lint shows findings down to a level, counts them all and fails on an 
   const text = await project.ray("lint", "flow", "--level", "error");
   expect(text.code).toBe(1);
   expect(text.stdout).toMatch(/^error: START.sh:2: .*"GONE".*\n1 error, 2 warnings, 1 info\n$/);
+  expect((await project.ray("lint", "flow", "--verbose")).stderr).toContain("option '--verbose'.");
   const json = await project.ray("lint", "--json", "flow");
   expect(JSON.parse(json.stdout).map(({ check, line }) => [check, line]))
     .toEqual([["missing-target", 2], ["dead-end-state", 1], ["unreachable-state", 1]]);

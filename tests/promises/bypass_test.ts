@@ -13,6 +13,10 @@ promiseForEachKind(
     await world.loseExecutor();
     expect(await run.ended()).toMatchObject(failedWith("outcome is unknown"));
 
+    // A plain retry would be refused, so that is not the command that the run is shown with.
+    const { form, present } = (await run.overview()).run;
+    expect(present.command).toMatch(form === "step" ? /--output-json JSON$/ : /--goto STATE$/);
+
     await run.reopen({ output: "sent" });
     expect(await run.ended()).toMatchObject({ status: "succeeded", output: "sent", steps_used: 2 });
     expect(await run.statuses("send")).toEqual(["failed", "succeeded"]);

@@ -118,4 +118,6 @@ promise("a step not yet reached is refused, and a repeated key makes one fork", 
 
   expect(forks[0].id).toBe(forks[1].id);
   expect((await forks[0].overview()).fork_notes.at(-1)).toContain("original has not ended");
+  await run.cancel();
+  expect((await forks[0].overview()).fork_notes.join()).not.toContain("original has not ended");
 });

@@ -172,15 +172,18 @@ function AttemptInspector(
   const startedAt = attempt.opened_at ?? attempt.leased_at ?? attempt.started_at;
   const status = statusOfAttempt(attempt);
   const isFailure = error && status !== "cancelled";
+  const isCleanup = attempt.agent_id?.startsWith("finally");
   return (
     <InspectorPanel title={attempt.step_key} status={status}>
       {children}
-      <ForkButton
-        runId={run.run_id}
-        stepKey={attempt.step_key}
-        takesInput={kind !== "wait"}
-        hasConversation={attempt.agent_id !== undefined}
-      />
+      {!isCleanup && (
+        <ForkButton
+          runId={run.run_id}
+          stepKey={attempt.step_key}
+          takesInput={kind !== "wait"}
+          hasConversation={attempt.agent_id !== undefined}
+        />
+      )}
       {whole?.ways_on && (
         <GoOnButton
           rootId={whole.root_run_id}

@@ -102,9 +102,7 @@ export function Transcript(
               </div>
             )}
             {atWork?.last_output && <p class="hint">It was cut off here.</p>}
-            {events.length === 0 && !liveText && (
-              <p class="muted">Nothing{!attempt?.ended_at && " yet"}.</p>
-            )}
+            {events.length === 0 && !liveText && <p class="muted">{whyEmpty(attempt)}</p>}
           </>
         )}
       </Loaded>
@@ -227,6 +225,14 @@ function TranscriptLine({ event: { kind, payload, at } }: { event: RunEvent }): 
     default:
       return <Markdown text={text("message")} />;
   }
+}
+
+/** If ray itself was killed, what the step had printed is only in its file. */
+function whyEmpty(attempt: AttemptDetail | undefined): string {
+  if (!attempt?.ended_at) return "Nothing yet.";
+  if (!attempt.error) return "Nothing.";
+  return "Nothing was recorded before it stopped." +
+    (attempt.has_output_file ? " Full output has whatever it had printed." : "");
 }
 
 /** `end` counts all that the step had printed by the end of `text`. */

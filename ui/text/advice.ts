@@ -8,13 +8,10 @@ export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
     "its effect; to run it again, resume or retry with --force",
     "its effect; to run it again, retry it and confirm",
   ],
-  ["its effect. To run it again, retry with force", "its effect. To run it again, confirm below"],
+  ["its effect. To run it again, retry with --force", "its effect. To run it again, confirm below"],
+  ["To go on as it is, add --force", "To go on as it is, confirm below"],
   [
-    "sets it up again with --goto STATE, or as it is with --force",
-    "sets it up again, or confirm below to go on as it is",
-  ],
-  [
-    ". To go on without it, retry with --goto STATE or --output-json JSON",
+    /\. To go on without it, (retry with (--goto STATE or )?--output-json JSON|name the next state with --goto STATE)/,
     ". To go on without it, select the step and choose “It happened, go on”",
   ],
   ["Name the step that is meant with --step", "Select the step that is meant"],

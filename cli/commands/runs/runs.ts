@@ -209,7 +209,10 @@ const answerCommand = remoteCommand({
       const hint = event
         ? `Name one with --ask: ${open.join(", ")}`
         : `See what it waits for with ray runs show ${runId}`;
-      throw usageError(`Run "${runId}" has ${open.length} open asks`, hint);
+      throw usageError(
+        `Run "${runId}" has ${event ? `${open.length} open asks` : "no open ask"}`,
+        hint,
+      );
     }
     const body = { choice: flags.choice, response: text, value: flags.value };
     const path = `${pathOf(runId)}/asks/${encodeURIComponent(event)}`;

@@ -78,6 +78,7 @@ function leavesNoWork({ cause, isTimeout, work }: AttemptFailure, reason: Failur
 
 export function outcomeUnknown(agent: Agent, why: string): Change {
   const error = `${why}. It is at_most_once, so its outcome is unknown. ` +
-    "Check whether it had its effect; to run it again, resume or retry with --force";
+    "Check whether it had its effect; to run it again, resume or retry with --force" +
+    ". To go on without it, name the next state with --goto STATE";
   return pause(agent, "outcome_unknown", error);
 }

@@ -23,7 +23,8 @@ import {
 import { failRun, type Next, onError, ONWARD, type Position, STAY } from "./position.ts";
 import { enter } from "./walk.ts";
 
-const OUTCOME_UNKNOWN = "It is at_most_once and had started, so its outcome is unknown";
+const OUTCOME_UNKNOWN = "It is at_most_once and had started, so its outcome is unknown. " +
+  "Check whether it had its effect";
 
 export function attemptSucceeded(
   at: Position,
