@@ -14,13 +14,12 @@ import { systemRandom } from "../base/ids.ts";
 import type { Pool } from "../base/pool.ts";
 import { answerAsk, OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { pickChoice } from "../engine/asks/choices.ts";
-import type { Bypass } from "../engine/bypass.ts";
 import type { ForkRequest } from "../engine/checkpoints.ts";
 import { cancelRun } from "../engine/endings.ts";
 import type { Engine } from "../engine/engine.ts";
 import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
-import { getRun, reopenRun } from "../engine/runs.ts";
+import { getRun } from "../engine/runs.ts";
 import { startNewConversations } from "../forms/state/interpreter/resume.ts";
 import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
@@ -39,6 +38,7 @@ import { openStore } from "../store/store.ts";
 import { readDiff } from "../views/diffs.ts";
 import { type RunSummary, summarize } from "../views/local_runs.ts";
 import { type ForkOptions, startFork } from "./fork.ts";
+import { reopenAsAsked, type Retry } from "./runs.ts";
 
 export { importConversationsOf } from "../forms/state/import_conversations.ts";
 
@@ -59,18 +59,13 @@ export interface LocalRun extends AsyncDisposable {
   failed: AbortSignal;
 }
 
-export interface LocalResume {
+export interface LocalResume extends Pick<Retry, "isFresh" | "isForced" | "bypass"> {
   /** These replace the run's own. */
   settings: Settings;
   /** 0 is unlimited, and unset keeps the run's own. */
   budgetUsd?: number;
   /** For the oldest open ask. */
   answer?: string;
-  /** Whether the agents go on in new conversations. */
-  isFresh?: boolean;
-  /** Whether to repeat an `at_most_once` state whose outcome is unknown. */
-  isForced?: boolean;
-  bypass?: Bypass;
 }
 
 export interface Resumed extends Pick<Reload, "changed" | "warnings"> {
@@ -205,7 +200,6 @@ export async function resumeLocalRun(
     if (budgetUsd !== undefined) {
       store.runs.setMaxCost.run({ id: runId, maxCostUsd: budgetUsd || undefined });
     }
-    if (isFresh) startNewConversations(store, runId);
   };
   const [ask] = openAsks(store, runId);
   if (ask && !bypass) {
@@ -216,7 +210,9 @@ export async function resumeLocalRun(
         (answer === undefined
           ? isExpired(ask, clock.nowMs())
           : openAsks(store, runId).length === 0);
-      if (canGoOn) reopenRun(tx, runId);
+      if (canGoOn) reopenAsAsked(tx, runId, { isFresh }, "hold");
+      // The resume that does reopen the run need not repeat --fresh.
+      else if (isFresh) startNewConversations(store, runId);
       return !canGoOn;
     }, by);
     return { afterSeq, needsAnswer, changed: [], warnings: [] };
@@ -240,7 +236,7 @@ export async function resumeLocalRun(
     save(tx);
     // Recovery may have ended a clean-up, and then its run is over.
     if (run.ending && !getRun(store, runId).ending) return;
-    reopenRun(tx, runId, { unknownOutcome: isForced ? "repeat" : "hold", bypass });
+    reopenAsAsked(tx, runId, { isForced, isFresh, bypass }, "hold");
   }, by);
   return { afterSeq, needsAnswer: false, changed, warnings };
 }

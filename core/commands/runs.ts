@@ -62,13 +62,28 @@ export async function retryRun(
     for (const { save } of reloads) save(tx);
     const root = getRun(store, runId);
     if (!root.ending && !reopened.some(({ id }) => id === runId)) renewRun(tx, root, limits);
-    // Several steps of unknown outcome are bypassed one retry at a time, so the others are held.
-    const unknownOutcome = isForced ? "repeat" : bypass ? "hold" : "refuse";
-    for (const { id } of reopened) reopenRun(tx, id, { limits, isFresh, bypass, unknownOutcome });
+    for (const { id } of reopened) {
+      reopenAsAsked(tx, id, { limits, isForced, isFresh, bypass }, "refuse");
+    }
     tx.runDeferred();
     for (const run of unfinishedRuns(store, getRun(store, runId))) checkWithinLimits(tx, run);
   }, by);
   return reloads.flatMap(({ changed }) => changed);
+}
+
+/**
+ * For a daemon's retry and for `ray --resume`. `unforced` is what becomes of a step whose outcome is
+ * unknown if the person has said nothing of it.
+ */
+export function reopenAsAsked(
+  tx: Tx,
+  runId: string,
+  { isForced, ...reopening }: Omit<Retry, "by">,
+  unforced: "hold" | "refuse",
+): void {
+  // Several steps of unknown outcome are bypassed one retry at a time, so the others are held.
+  const unknownOutcome = isForced ? "repeat" : reopening.bypass ? "hold" : unforced;
+  reopenRun(tx, runId, { ...reopening, unknownOutcome });
 }
 
 /** The run, the child that it stands at, and so on. A child that was passed over stays as it is. */

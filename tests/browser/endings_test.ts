@@ -33,6 +33,7 @@ test("endings", async (serve, step) => {
     await page.sees("finally/CLEAN.sh[0]");
     expect(await page.getByRole("button", { name: "Fork from here" }).count()).toBe(0);
     await page.getByRole("treeitem", { name: /START/ }).click();
+    await page.sees("Nothing was recorded before it stopped");
     await page.push("It happened, go on");
     expect(await page.getByLabel("Go on to").inputValue()).toBe("OPEN.sh");
     await page.getByLabel("Input for that state").fill("abc");

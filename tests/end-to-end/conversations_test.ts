@@ -104,7 +104,7 @@ Deno.test("an upgrade takes in a waiting run's conversation, and --fresh goes on
   await using model = modelOf(ASKING_REPLIES);
   using home = createFolder();
   await using project = createProject(ASKING, await claudeEnv(model, home.dir));
-  await Promise.all([pauseAtAsk(project, "kept"), pauseAtAsk(project, "lost")]);
+  await Promise.all(["kept", "lost", "anew"].map((id) => pauseAtAsk(project, id)));
   // As the migration leaves a run that began before conversations were saved.
   const stored = (sql) => runSql(project.path(".raymond/state/ray.runs.db"), sql);
   stored("DELETE FROM saved_conversations");
@@ -118,5 +118,7 @@ Deno.test("an upgrade takes in a waiting run's conversation, and --fresh goes on
     .toMatchObject({ code: 1, stderr: expect.stringContaining("--fresh") });
   expect(await project.ray("--resume", "lost", "--fresh"))
     .toMatchObject({ code: 0, stdout: "done\n" });
-  expect(historiesOf(model).slice(2)).toEqual(["STEP-start STEP-last", "STEP-last"]);
+  expect(await project.ray("--resume", "anew", "--input", "yes", "--fresh"))
+    .toMatchObject({ code: 0, stdout: "done\n" });
+  expect(historiesOf(model).slice(3)).toEqual(["STEP-start STEP-last", "STEP-last", "STEP-last"]);
 });
