@@ -8,7 +8,8 @@ import type { Reopening } from "../engine/form.ts";
 import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { getStateRun, statusOf } from "../views/state_run.ts";
+import { statusOf } from "../views/state_run.ts";
+import { commandOrDryRun } from "./dry_run.ts";
 
 /**
  * Cancels a run and its descendants, and waits for their local steps to die. It does not wait for a
@@ -38,13 +39,15 @@ export interface Retry extends Omit<Reopening, "unknownOutcome"> {
   by: Actor;
   /** Whether to repeat an `at_most_once` step that may have had its effect. */
   isForced?: boolean;
+  /** Only throws if it would be refused. */
+  isDryRun?: boolean;
 }
 
 /** Gives the parts of its workflows that differ from what the run had pinned. */
 export async function retryRun(
   { runtime: { engine, worker }, shutdown }: Core,
   runId: string,
-  { by, limits = {}, isForced, isFresh, bypass }: Retry,
+  { by, limits = {}, isForced, isFresh, bypass, isDryRun }: Retry,
 ): Promise<string[]> {
   const { store, forms } = engine;
   shutdown.refuseNewWork();
@@ -57,7 +60,7 @@ export async function retryRun(
   const reloads = await Promise.all(
     unfinished.map((run) => forms[run.form].reload(store, run, bypass)),
   );
-  await engine.command((tx) => {
+  await commandOrDryRun(engine, { by, isDryRun }, (tx) => {
     const reopened = checkRetryable(tx, runId);
     for (const { save } of reloads) save(tx);
     const root = getRun(store, runId);
@@ -67,7 +70,7 @@ export async function retryRun(
     }
     tx.runDeferred();
     for (const run of unfinishedRuns(store, getRun(store, runId))) checkWithinLimits(tx, run);
-  }, by);
+  });
   return reloads.flatMap(({ changed }) => changed);
 }
 
@@ -113,9 +116,9 @@ function checkRetryable(context: Tx | Engine, runId: string): Run[] {
   });
 }
 
-/** Deletes an ended state run with its children, files and trace, and logs any file that is left. */
-export async function deleteStateRun({ runtime, maintenance, log }: Core, id: string) {
-  const left = await maintenance.deleteRun(getStateRun(runtime.engine.store, id));
+/** Deletes an ended run with its children, files and trace, and logs any file that is left. */
+export async function deleteRun({ runtime, maintenance, log }: Core, id: string) {
+  const left = await maintenance.deleteRun(getRun(runtime.engine.store, id));
   const message = `${id} deleted. ${left ?? ""}`.trim();
   log({ level: left ? "warn" : "info", event: "run_deleted", message, fields: { run_id: id } });
 }

@@ -1,5 +1,5 @@
 import { badField } from "../../../core/base/validation.ts";
-import { deleteStateRun, eraseUser } from "../../../core/commands/runs.ts";
+import { deleteRun, eraseUser } from "../../../core/commands/runs.ts";
 import { listAudit } from "../../../core/views/traces.ts";
 import { ProjectQuery } from "../../../protocol/requests/fields.ts";
 import { AuditQuery } from "../../../protocol/requests/trace_queries.ts";
@@ -29,7 +29,7 @@ export const maintenanceRoutes = [
     needsRuns: true,
     status: 204,
     async handle({ core, params }) {
-      await deleteStateRun(core, params.id);
+      await deleteRun(core, params.id);
       return new Response(null, { status: 204 });
     },
   }),
