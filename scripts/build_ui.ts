@@ -13,6 +13,7 @@ const SHEETS = [
   "timeline",
   "graph",
   "changes",
+  "limits",
 ];
 
 await Deno.mkdir("dist/ui", { recursive: true });

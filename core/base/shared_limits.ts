@@ -115,6 +115,11 @@ export function periodEndMs(period: Period, timezone: string | undefined, nowMs:
   return nextDueMs({ cron: PERIOD_STARTS[period], timezone }, nowMs)!;
 }
 
+/** Such as `day's budget of team for "acme"`. */
+export function budgetName({ name, usd, per }: SharedLimit, perValue: string): string {
+  return `${usd?.period}'s budget of ${name}${per ? ` for ${JSON.stringify(perValue)}` : ""}`;
+}
+
 export function coversWorkflow({ workflows = [] }: SharedLimit, id: string): boolean {
   return workflows.some((glob) => {
     const [first = "", ...parts] = glob.split("*");
@@ -153,10 +158,14 @@ export function limitProblem(
 }
 
 /** A step that names a limit. */
-export type LimitUse = { step: string; name: string };
+export type NamedLimit = { step: string; name: string };
 
-export function checkLimitUses(limits: SharedLimit[], workflowId: string, uses: LimitUse[]): void {
-  for (const { step, name } of uses) {
+export function checkNamedLimits(
+  limits: SharedLimit[],
+  workflowId: string,
+  named: NamedLimit[],
+): void {
+  for (const { step, name } of named) {
     const problem = limitProblem(limits, name);
     if (!problem) continue;
     throw new RaylineError({

@@ -12,6 +12,8 @@ export type Topic =
   | "deliveries"
   | "delivery_pending"
   | "local_work"
+  /** Someone has left the queue of a shared limit, so those behind have fewer ahead. */
+  | "queue_moved"
   | "worktrees_due"
   | `journal:${string}`
   /** An attempt of the run has changed, with no journal row to say so. */

@@ -12,6 +12,7 @@ import type { Pool } from "../base/pool.ts";
 import { syncFolder } from "../engine/asks/folder.ts";
 import type { Engine } from "../engine/engine.ts";
 import { readJournal } from "../engine/journal.ts";
+import { applyLimits } from "../engine/limits/places.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
@@ -64,7 +65,10 @@ export async function abandonActiveRuns(
     left.push(...await removeUnfinishedForks({ store, pool }, run, files));
     left.push(...await files.removeWorktrees({ keepsUncommitted: true }));
   }
-  await engine.command((tx) => runIds.forEach((id) => tx.store.runs.delete.run({ id })));
+  await engine.command((tx) => {
+    for (const id of runIds) tx.store.runs.delete.run({ id });
+    applyLimits(tx, true);
+  });
   return { dir, runs };
 }
 

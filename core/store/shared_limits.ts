@@ -33,19 +33,20 @@ export interface LimitQueue {
 /** What decides which limits an attempt is under. */
 export type LimitedAttempt = Pick<
   Attempt,
-  "id" | "runId" | "nodeId" | "limitName" | "executor" | "status" | "blockedBy"
+  "id" | "runId" | "stepKey" | "nodeId" | "limitName" | "executor" | "status" | "blockedBy"
 >;
 
 type OfValue = Pick<Need, "limitName" | "perValue">;
 type Spend = { untilMs: number; spent: number; peak: number };
-/** `project` is unset where several have a share in the value. */
-export type Use = { perValue: string; project?: string; used: number };
+type OfLimit = { limitName: string; project: string };
+/** `used` is by all projects together. */
+export type Use = { perValue: string; isOfProject: boolean; used: number };
 type Count = { count: number };
 
-const LIMITED = "id, run_id, node_id, limit_name, executor, status, blocked_by";
+const LIMITED = "id, run_id, step_key, node_id, limit_name, executor, status, blocked_by";
 const OF_HOLDER = "run_id = :runId AND attempt_id IS NOT DISTINCT FROM :attemptId";
 const OF_VALUE = "limit_name = :limitName AND per_value = :perValue";
-const USE = "per_value, CASE WHEN min(project) = max(project) THEN min(project) END AS project";
+const USE = "per_value, max(CASE WHEN project = :project THEN 1 ELSE 0 END) AS is_of_project";
 
 export function limitPlaceQueries(db: Database) {
   return {
@@ -79,7 +80,7 @@ export function limitPlaceQueries(db: Database) {
          AND attempts.project = :project AND definition_id = :definitionId
          AND definition_version = :definitionVersion AND node_id = :nodeId`,
     ),
-    uses: db.query<Pick<Need, "limitName" | "kind">, Use>(
+    uses: db.query<OfLimit & Pick<Need, "kind">, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_places
        WHERE limit_name = :limitName AND kind = :kind GROUP BY per_value`,
     ),
@@ -94,7 +95,7 @@ export function limitPlaceQueries(db: Database) {
     forgetStarts: db.query<{ limitName: string; upToMs: number }>(
       "DELETE FROM limit_starts WHERE limit_name = :limitName AND started_ms <= :upToMs",
     ),
-    startUses: db.query<{ limitName: string; afterMs: number }, Use>(
+    startUses: db.query<OfLimit & { afterMs: number }, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_starts
        WHERE limit_name = :limitName AND started_ms > :afterMs GROUP BY per_value`,
     ),
@@ -111,9 +112,9 @@ export function limitPlaceQueries(db: Database) {
       "UPDATE limit_spend SET until_ms = :untilMs WHERE limit_name = :limitName",
     ),
     forgetSpend: db.query<{ nowMs: number }>("DELETE FROM limit_spend WHERE until_ms <= :nowMs"),
-    spendUses: db.query<{ limitName: string; nowMs: number }, Use>(
-      `SELECT per_value, project, spent / 1e9 AS used FROM limit_spend
-       WHERE limit_name = :limitName AND until_ms > :nowMs`,
+    spendUses: db.query<OfLimit & { nowMs: number }, Use>(
+      `SELECT ${USE}, sum(spent) / 1e9 AS used FROM limit_spend
+       WHERE limit_name = :limitName AND until_ms > :nowMs GROUP BY per_value`,
     ),
   };
 }
@@ -144,7 +145,7 @@ export function limitQueueQueries(db: Database) {
       `SELECT * FROM limit_queues WHERE allowance = :allowance AND is_unserved = 0
        ${inOrder} LIMIT +:limit`,
     ),
-    ofLimit: db.query<{ limitName: string; project: string; limit: number }, LimitQueue>(
+    ofLimit: db.query<OfLimit & { limit: number }, LimitQueue>(
       `SELECT * FROM limit_queues WHERE limit_name = :limitName AND project = :project
        ${inOrder} LIMIT +:limit`,
     ),
@@ -180,8 +181,8 @@ export function limitQueueQueries(db: Database) {
     anyWaiterOfRun: db.query<{ runId: string }, Waiter>(
       "SELECT * FROM limit_waiters WHERE run_id = :runId ORDER BY attempt_id LIMIT 1",
     ),
-    allWaiters: db.query<void, Waiter>(
-      "SELECT * FROM limit_waiters WHERE position > 0 ORDER BY position",
+    oldestWaiters: db.query<{ limit: number }, Waiter>(
+      "SELECT * FROM limit_waiters WHERE position > 0 ORDER BY position LIMIT +:limit",
     ),
     countBefore: db.query<{ queueId: string; position: number; limit: number }, Count>(
       `SELECT count(*) AS count FROM (SELECT 1 FROM limit_waiters

@@ -30,6 +30,7 @@ export async function* followChanges(
   const printed = new Map<number, LiveText & Tail>();
   const staleLists = new Set<string>();
   let overflow = false;
+  let hasQueueMoved = false;
   let changed = Promise.withResolvers<void>();
   const onEntry = ({ runId }: Pick<Recorded, "runId">) => {
     if (changedIds.size < MAX_RUNS_PER_BATCH || runId === watchedId) changedIds.add(runId);
@@ -38,6 +39,9 @@ export async function* followChanges(
   };
   const onTopic = (topic: Topic) => {
     if (topic.startsWith("amended:")) onEntry({ runId: topic.slice("amended:".length) });
+    if (topic !== "queue_moved") return;
+    hasQueueMoved = true;
+    changed.resolve();
   };
   const onText = (live: LiveText & Tail) => {
     if (
@@ -67,6 +71,16 @@ export async function* followChanges(
         event: "output",
         data: { attempt_id: attemptId, agent_id: agentId, text, end: endChars },
       }));
+      // Those near the front, and the one that is being watched, now have fewer ahead of them.
+      if (hasQueueMoved) {
+        const { limitQueues } = core.store;
+        const watched = watchedId && limitQueues.anyWaiterOfRun.get({ runId: watchedId });
+        for (const { runId } of limitQueues.oldestWaiters.all({ limit: MAX_RUNS_PER_BATCH / 2 })) {
+          changedIds.add(runId);
+        }
+        if (watched) changedIds.add(watched.runId);
+        hasQueueMoved = false;
+      }
       if (changedIds.size > 0 || staleLists.has("deleted")) {
         changes.push(...runChanges(core, project, [...changedIds], overflow));
       }

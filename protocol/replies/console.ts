@@ -18,6 +18,8 @@ export const RunActivity = z.object({
   sentence: z.string(),
   until: Time.optional(),
   step_key: z.string().optional(),
+  /** The shared limit that holds it. `ahead` is counted up to 1,000. */
+  limit: z.object({ name: z.string(), ahead: z.int() }).optional(),
   command: z.string().optional(),
   paused: z.object({ sentence: z.string(), command: z.string() }).optional(),
 });

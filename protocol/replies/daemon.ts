@@ -13,6 +13,7 @@ export const Session = z.object({
   has_key: z.boolean(),
   scopes: z.array(z.string()),
   projects: z.array(z.string()),
+  has_limits: z.literal(true).optional(),
   has_webhooks: z.literal(true).optional(),
 });
 export type Session = z.infer<typeof Session>;

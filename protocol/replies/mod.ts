@@ -26,6 +26,7 @@ export { Delivery, DeliveryDetail, DeliveryPage, DeliveryReceipt, Webhook } from
 export { Diff } from "./diffs.ts";
 export { Error, Refusal } from "./errors.ts";
 export { Ack, Claimed, Renewal } from "./leases.ts";
+export { Limit } from "./limits.ts";
 export { AuditEntry, Erasure } from "./maintenance.ts";
 export {
   ForkedRun,

@@ -10,6 +10,7 @@ import {
   readMetrics,
   readReadiness,
 } from "../../core/views/daemon.ts";
+import { hasSharedLimits } from "../../core/views/limits.ts";
 import { SignInBody } from "../../protocol/requests/console.ts";
 import { route } from "../http/route.ts";
 import { textStream } from "../http/streams.ts";
@@ -56,6 +57,7 @@ export const daemonRoutes = [
         has_key: caller.hasKey,
         scopes: daemon.access.keyring.identify(request.headers).scopes,
         projects: caller.projects ?? await listProjects(core),
+        has_limits: await hasSharedLimits(core) || undefined,
         has_webhooks: core.webhooks.length > 0 || undefined,
       };
     },

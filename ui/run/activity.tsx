@@ -6,7 +6,11 @@ import { withPageAdvice } from "../text/advice.ts";
 import { plural } from "../text/format.ts";
 import { headline } from "../text/plain.ts";
 
-const UNTIL_WORDS: Record<string, string> = { retrying: "next try", sleeping: "wakes" };
+const UNTIL_WORDS: Record<string, string> = {
+  retrying: "next try",
+  sleeping: "wakes",
+  queued: "returns",
+};
 
 /** The daemon's sentence on what a run is doing, shown beside its status. */
 export function Activity({ run, brief }: { run: Summary; brief?: boolean }): JSX.Element {
@@ -26,7 +30,10 @@ export function Activity({ run, brief }: { run: Summary; brief?: boolean }): JSX
         </span>
       )}
       {headline(
-        withPageAdvice(sentence).replace(/(Waiting for an answer[^:]*: )(#+ )?/, brief ? "" : "$1"),
+        withPageAdvice(sentence).replace(/, and returns at \S+$/, "").replace(
+          /(Waiting for an answer[^:]*: )(#+ )?/,
+          brief ? "" : "$1",
+        ),
       )}
       {until && (
         <span class="muted">

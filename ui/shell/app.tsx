@@ -6,6 +6,7 @@ import { ApiError } from "../../sdk/mod.ts";
 import { chosenProject, project, session } from "../api/client.ts";
 import { openAsks, streamState, useLive } from "../api/live.ts";
 import { Inbox } from "../inbox/inbox.tsx";
+import { LimitsScreen } from "../limits/limits_screen.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { EmptyState, ErrorNotice, Skeleton } from "../parts/states.tsx";
 import { labelFor, statusOfRun } from "../parts/status.tsx";
@@ -69,6 +70,8 @@ function Screen(): JSX.Element {
       return id ? <RunScreen runId={id} /> : <RunsScreen />;
     case "workflows":
       return <WorkflowsScreen workflowId={id} />;
+    case "limits":
+      return <LimitsScreen />;
     case "webhooks":
       return id ? <DeliveryScreen id={id} /> : <WebhooksScreen />;
     case "traces":
@@ -95,6 +98,7 @@ const SCREENS = [
   ["inbox", "Inbox"],
   ["runs", "Runs"],
   ["workflows", "Workflows"],
+  ["limits", "Limits"],
   ["webhooks", "Webhooks"],
   ["traces", "Traces"],
 ] as const;
@@ -105,7 +109,8 @@ function Bar(): JSX.Element {
   const [current = "runs"] = pageLocation.value.segments;
   const projects = session.value?.projects ?? [];
   const screens = SCREENS.filter(([screen]) =>
-    screen !== "webhooks" || session.value?.has_webhooks
+    (screen !== "webhooks" || session.value?.has_webhooks) &&
+    (screen !== "limits" || session.value?.has_limits)
   );
   return (
     <header class="bar">

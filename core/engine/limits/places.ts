@@ -154,7 +154,7 @@ export function applyLimits(tx: Tx, isForced = false): void {
     if (untilMs) limitPlaces.setPeriodEnd.run({ limitName, untilMs });
   }
 
-  const waited = limitQueues.allWaiters.all();
+  const waited = limitQueues.oldestWaiters.all({ limit: Number.MAX_SAFE_INTEGER });
   const positions = new Map(waited.map(({ attemptId, position }) => [attemptId, position]));
   const queuedRuns = new Set(waited.filter((one) => !one.attemptId).map(({ runId }) => runId));
   const lineages = limitQueues.runningRuns.all().map(({ id }) =>

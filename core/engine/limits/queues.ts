@@ -60,7 +60,8 @@ export function takePlaces({ store }: Tx, holder: Holder, needs: Need[], project
 }
 
 /** Call once waiters have been deleted. Gives the allowances whose order may have changed. */
-export function afterLeaving({ store: { limitQueues } }: Tx, left: Waiter[]): string[] {
+export function afterLeaving({ store: { limitQueues }, announce }: Tx, left: Waiter[]): string[] {
+  if (left.length > 0) announce("queue_moved");
   return [...new Set(left.map(({ queueId }) => queueId))].map((id) => {
     const { allowance } = limitQueues.byId.one({ id });
     const first = limitQueues.waiters.get({ queueId: id, limit: 1 });
