@@ -28,8 +28,8 @@ export async function readReadiness(core: Core): Promise<Reply.Health> {
 }
 
 /** The projects that have workflows. */
-export async function listProjects({ store }: Core): Promise<string[]> {
-  const known = store.views.projects.all().map(({ project }) => project);
+export async function listProjects({ store, webhooks }: Core): Promise<string[]> {
+  const known = [...store.views.projects.all(), ...webhooks].map(({ project }) => project);
   return [...new Set([DEFAULT_PROJECT, ...known])];
 }
 
