@@ -13,6 +13,7 @@ const SHEETS = [
   "timeline",
   "graph",
   "changes",
+  "spend",
   "limits",
 ];
 

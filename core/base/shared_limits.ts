@@ -4,6 +4,7 @@ import * as z from "zod";
 import { parseDuration } from "./duration.ts";
 import { RaylineError } from "./errors.ts";
 import { parsePath, splitTemplate } from "./expressions/path.ts";
+import { matchesGlob } from "./glob.ts";
 import { nextDueMs } from "./schedule.ts";
 import { nearestName } from "./text.ts";
 
@@ -121,18 +122,7 @@ export function budgetName({ name, usd, per }: SharedLimit, perValue: string): s
 }
 
 export function coversWorkflow({ workflows = [] }: SharedLimit, id: string): boolean {
-  return workflows.some((glob) => {
-    const [first = "", ...parts] = glob.split("*");
-    const last = parts.pop();
-    if (last === undefined) return id === first;
-    let at = first.length;
-    for (const part of parts) {
-      const found = id.indexOf(part, at);
-      if (found < 0) return false;
-      at = found + part.length;
-    }
-    return id.startsWith(first) && id.slice(at).endsWith(last);
-  });
+  return workflows.some((glob) => matchesGlob(id, glob));
 }
 
 /** Why a step cannot join the limit of that name, if it cannot. */

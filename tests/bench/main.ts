@@ -5,6 +5,7 @@ import * as checkpoints from "./checkpoints.ts";
 import * as daemon from "./daemon.ts";
 import { fullStore } from "./full_store.ts";
 import * as peers from "./peers.ts";
+import { spend } from "./spend.ts";
 import { stalls } from "./stalls.ts";
 import * as states from "./states.ts";
 import { foreach, throughput, waiting } from "./steps.ts";
@@ -26,6 +27,7 @@ const BENCHMARKS = {
   stalls,
   ...ui,
   fullStore,
+  spend,
   growth,
   ...peers,
 };

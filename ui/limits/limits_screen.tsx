@@ -51,7 +51,13 @@ function Card({ limit }: { limit: Limit }): JSX.Element {
         )}
       </p>
       {uses.length === 0 && <p>Not in use</p>}
-      {uses.map((use) => <Use key={`${use.kind} ${use.per_value}`} limit={limit} use={use} />)}
+      {uses.map((use) => (
+        <LimitMeter
+          key={`${use.kind} ${use.per_value}`}
+          limit={limit}
+          use={use}
+        />
+      ))}
       {queue.length > 0 && (
         <ol aria-label={`Queued for ${name}`}>
           {queue.map(({ run_id: id, definition_id: workflow, title, step_key: stepKey }) => (
@@ -72,7 +78,7 @@ function Card({ limit }: { limit: Limit }): JSX.Element {
   );
 }
 
-function Use({ limit, use }: { limit: Limit; use: LimitUse }): JSX.Element {
+export function LimitMeter({ limit, use }: { limit: Limit; use: LimitUse }): JSX.Element {
   const { used, max, queued, per_value: value } = use;
   const text = describeUse(limit, use);
   return (

@@ -1,6 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Scope } from "../api/client.ts";
 import { IconButton } from "./buttons.tsx";
 import { whyCannotSend } from "./form.tsx";
 
@@ -34,14 +35,17 @@ export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
 
 interface DialogButtonProps {
   isPrimary?: boolean;
+  scope?: Scope;
   dialog(onClose: () => void): JSX.Element;
   children: ComponentChildren;
 }
 
 /** Opens a dialog that acts on a run. It is disabled, with the reason, for one who may not. */
-export function DialogButton({ isPrimary, dialog, children }: DialogButtonProps): JSX.Element {
+export function DialogButton(
+  { isPrimary, scope = "execute", dialog, children }: DialogButtonProps,
+): JSX.Element {
   const isOpen = useSignal(false);
-  const disabledReason = whyCannotSend("execute");
+  const disabledReason = whyCannotSend(scope);
   return (
     <>
       <button

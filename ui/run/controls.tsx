@@ -2,7 +2,7 @@ import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import type { OverviewRun } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
-import { detailOf, path, post } from "../api/client.ts";
+import { client, detailOf, path, post } from "../api/client.ts";
 import { Dialog, DialogButton } from "../parts/dialog.tsx";
 import {
   FieldError,
@@ -13,6 +13,7 @@ import {
   whyCannotSend,
 } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { go, href } from "../shell/router.ts";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
 
@@ -74,6 +75,39 @@ function StopButton({ runId, isForced }: { runId: string; isForced: boolean }): 
         </Dialog>
       )}
     </>
+  );
+}
+
+export function DeleteButton({ run }: { run: OverviewRun }): JSX.Element {
+  return (
+    <DialogButton scope="admin" dialog={(onClose) => <DeleteDialog run={run} onClose={onClose} />}>
+      <Icon name="trash" />
+      <span>Delete</span>
+    </DialogButton>
+  );
+}
+
+function DeleteDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): JSX.Element {
+  const remove = useAction(async () => {
+    await client.peek().request("DELETE", path`/v1/api/runs/${run.run_id}`);
+    go(href(["runs"]));
+  });
+  return (
+    <Dialog title="Delete this run?" onClose={onClose}>
+      <p>It goes for good, with its children, files and trace. Its spend stays counted.</p>
+      <FieldError error={remove.error} />
+      <div class="row">
+        <button type="button" class="button push" onClick={onClose}>Keep it</button>
+        <button
+          type="button"
+          class="button danger"
+          disabled={remove.isBusy}
+          onClick={() => remove.run()}
+        >
+          Delete run
+        </button>
+      </div>
+    </Dialog>
   );
 }
 

@@ -19,7 +19,7 @@ import { plain } from "../text/plain.ts";
 import { Activity } from "./activity.tsx";
 import { AgentTranscripts } from "./agent_transcripts.tsx";
 import { Changes } from "./changes.tsx";
-import { CancelButton, RetryButton } from "./controls.tsx";
+import { CancelButton, DeleteButton, RetryButton } from "./controls.tsx";
 import { Journal } from "./journal.tsx";
 import { MoveButton } from "./move.tsx";
 import { RunNotices } from "./notices.tsx";
@@ -123,6 +123,7 @@ function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
             <span>Trace</span>
           </a>
           {isStuck && !run.parent_run_id && <RetryButton run={run} />}
+          {!isLive && !run.parent_run_id && <DeleteButton run={run} />}
           {isLive && <MoveButton run={run} />}
           {isLive && <CancelButton run={run} />}
         </span>

@@ -14,6 +14,7 @@ import { count } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { type Entry, useCatalog } from "../workflows/catalog.ts";
 import { NoWorkflows } from "../workflows/no_workflows.tsx";
+import { BulkButtons } from "./bulk.tsx";
 import { RunTable, useRunList } from "./run_list.tsx";
 
 const STATUSES: RunStatus[] = ["running", "succeeded", "failed", "timed_out", "cancelled"];
@@ -23,6 +24,8 @@ export function RunsScreen(): JSX.Element {
   const list = useRunList({ q, status, definition_id: workflow, cursor, limit: 50 });
   const workflows = useCatalog().data.value?.entries;
   const ids = new Set([...workflows?.map(({ id }) => id) ?? [], ...workflow ? [workflow] : []]);
+  // A search is no filter that the daemon can act on.
+  const bulkStatus = q ? undefined : STATUSES.find((known) => known === status);
   return (
     <div class="screen">
       <div class="toolbar">
@@ -31,6 +34,9 @@ export function RunsScreen(): JSX.Element {
         <StatusFilter />
         <span class="push" />
         <NewRowsButton amount={list.newRows.value.size} noun="run" onShow={list.page.refresh} />
+        {bulkStatus && (
+          <BulkButtons status={bulkStatus} workflow={workflow} onChanged={list.page.refresh} />
+        )}
         <Filter
           label="Workflow"
           param="workflow"

@@ -14,6 +14,7 @@ import { When } from "../parts/time.tsx";
 import { RunScreen } from "../run/run_screen.tsx";
 import { RunsScreen, ShortIdLookup } from "../runs/runs_screen.tsx";
 import { count, plural } from "../text/format.ts";
+import { SpendScreen } from "../spend/spend_screen.tsx";
 import { TraceScreen } from "../traces/trace_screen.tsx";
 import { TracesScreen } from "../traces/traces_screen.tsx";
 import { DeliveryScreen, WebhooksScreen } from "../webhooks/webhooks_screen.tsx";
@@ -74,6 +75,8 @@ function Screen(): JSX.Element {
       return <LimitsScreen />;
     case "webhooks":
       return id ? <DeliveryScreen id={id} /> : <WebhooksScreen />;
+    case "spend":
+      return <SpendScreen />;
     case "traces":
       return id ? <TraceScreen traceId={id} /> : <TracesScreen />;
     default:
@@ -100,6 +103,7 @@ const SCREENS = [
   ["workflows", "Workflows"],
   ["limits", "Limits"],
   ["webhooks", "Webhooks"],
+  ["spend", "Spend"],
   ["traces", "Traces"],
 ] as const;
 

@@ -8,10 +8,16 @@ export const letterKeys = storedSignal("letter_keys");
 /** The runs of the list last seen, which `j` and `k` step through on a run's page. */
 export const listedRunIds = signal<string[]>([]);
 
-const SCREENS: Record<string, string> = { i: "inbox", r: "runs", w: "workflows", t: "traces" };
+const SCREENS: Record<string, string> = {
+  i: "inbox",
+  r: "runs",
+  w: "workflows",
+  s: "spend",
+  t: "traces",
+};
 
 export const SHORTCUTS: [keys: string[], does: string][] = [
-  [["g", "i r w t"], "Go to Inbox, Runs, Workflows or Traces"],
+  [["g", "i r w s t"], "Go to Inbox, Runs, Workflows, Spend or Traces"],
   [["j k"], "Next or previous row, or run"],
   [["↑ ↓ ← →"], "Walk and fold a tree of steps"],
   [["/"], "Search"],

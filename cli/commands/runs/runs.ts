@@ -13,6 +13,7 @@ import { dollars, sanitize, stderr, table, warn } from "../../terminal/output.ts
 import { workspaceLine } from "../../terminal/progress.ts";
 import { Budget, Duration, JsonText, oneOf, Positive, Text } from "../../values.ts";
 import { BYPASS_FLAGS, bypassFields } from "../run_flags.ts";
+import { actOnMany, BULK_FLAGS, onlyRun } from "./bulk.ts";
 import { type Remote, remoteCommand } from "./connect.ts";
 import { costCommand } from "./cost.ts";
 
@@ -252,11 +253,15 @@ const signalCommand = remoteCommand({
   },
 });
 
+const CANCEL_FLAGS = { force: switchFlag("also stop its clean-up, or skip it") };
+
 const cancelCommand = remoteCommand({
-  usage: "cancel <run>",
-  summary: "cancel a run and its children",
-  flags: { force: switchFlag("also stop its clean-up, or skip it") },
-  async run(remote, [runId = ""], { force }) {
+  usage: "cancel [run]",
+  summary: "cancel a run and its children, or many runs",
+  flags: { ...CANCEL_FLAGS, ...BULK_FLAGS },
+  async run(remote, [given], flags) {
+    if (given === undefined) return await actOnMany(remote, "cancel", flags, CANCEL_FLAGS);
+    const [runId, { force }] = [onlyRun(given, flags), flags];
     const run = await remote.call<RunView>("POST", `${pathOf(runId)}/cancel`, { body: { force } });
     remote.print(run, () => {
       const { ending, status } = run.cleanup ?? {};
@@ -270,25 +275,40 @@ const cancelCommand = remoteCommand({
   },
 });
 
+const RETRY_FLAGS = {
+  ...BYPASS_FLAGS,
+  "input": textFlag("TEXT", "with --goto, that state's input", Text),
+  "force": switchFlag(
+    "also repeat an at_most_once step of unknown outcome, or go on after a clean-up",
+  ),
+  "fresh": switchFlag("let its stopped agents go on in new conversations"),
+  ...LIMIT_FLAGS,
+};
+
 const retryCommand = remoteCommand({
-  usage: "retry <run>",
-  summary: "go on with a run that failed or was cancelled, or with its paused agents",
-  flags: {
-    ...BYPASS_FLAGS,
-    "input": textFlag("TEXT", "with --goto, that state's input", Text),
-    "force": switchFlag(
-      "also repeat an at_most_once step of unknown outcome, or go on after a clean-up",
-    ),
-    "fresh": switchFlag("let its stopped agents go on in new conversations"),
-    ...LIMIT_FLAGS,
-  },
-  async run(remote, [runId = ""], flags) {
+  usage: "retry [run]",
+  summary: "go on with a run that failed or was cancelled, or with its paused agents; or with many",
+  flags: { ...RETRY_FLAGS, ...BULK_FLAGS },
+  async run(remote, [given], flags) {
+    if (given === undefined) return await actOnMany(remote, "retry", flags, RETRY_FLAGS);
+    const runId = onlyRun(given, flags);
     const { force, fresh } = flags;
     const body = { force, fresh, ...bypassFields(flags, flags.input), ...limitFields(flags) };
     const path = `${pathOf(runId)}/retry`;
     const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
     const changed = run.changed_states.join(", ");
     remote.print(run, () => changed ? `Retrying, with changes to ${changed}` : "Retrying");
+  },
+});
+
+const deleteCommand = remoteCommand({
+  usage: "delete [run]",
+  summary: "delete an ended run with its children, files and trace, or many runs",
+  flags: BULK_FLAGS,
+  async run(remote, [given], flags) {
+    if (given === undefined) return await actOnMany(remote, "delete", flags);
+    await remote.call("DELETE", pathOf(onlyRun(given, flags)));
+    remote.print({ run_id: given }, () => "Deleted");
   },
 });
 
@@ -371,6 +391,7 @@ const subcommands = [
   retryCommand,
   forkCommand,
   moveCommand,
+  deleteCommand,
   costCommand,
 ];
 
