@@ -14,6 +14,7 @@ import {
 import { localWorkSource } from "./engine/exchange.ts";
 import { LiveOutput } from "./engine/live_output.ts";
 import { startTimerLoop } from "./engine/timers.ts";
+import { createCodeForm } from "./forms/code/form.ts";
 import { createStateForm, type StateFormOptions } from "./forms/state/form.ts";
 import { importConversations } from "./forms/state/import_conversations.ts";
 import { WorktreeCloser } from "./forms/state/worktree_closer.ts";
@@ -62,13 +63,14 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   // Only the daemon, which executes every run of its pool, writes traces.
   const isTraced = onlyRunId === undefined;
   const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
-  const engine = createEngine({
+  const engine: Engine = createEngine({
     store,
     clock,
     random,
     forms: {
       state: createStateForm({ ...options, source: pool, pool, env, clock, random, isTraced }),
       step: stepForm,
+      code: createCodeForm({ prices, forms: () => engine.forms }),
     },
     prices,
     config: withDefaults(DEFAULT_ENGINE_CONFIG, options.engineConfig),

@@ -1,13 +1,14 @@
 // What the user's workers do: claim steps, keep their leases, and hand in results.
 
-import type { Ack as WireAck } from "../../protocol/replies/leases.ts";
-import type { HandlerResult } from "../../protocol/requests/leases.ts";
+import type { Ack as WireAck, HistoryEntry, HistoryPage } from "../../protocol/replies/leases.ts";
+import type { FunctionResult, HandlerResult } from "../../protocol/requests/leases.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { MiB } from "../base/limits.ts";
+import { badField } from "../base/validation.ts";
 import type { Core } from "../core.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import { exchange, jobOf, prepareReport } from "../engine/exchange.ts";
-import { type Ack, attemptOfLease, renewLease, takeReport } from "../engine/leases.ts";
+import { type Ack, attemptOfLease, checkHeld, renewLease, takeReport } from "../engine/leases.ts";
 import { type Claim, claimLeases, readyFor, type WantedDefinition } from "../engine/queue.ts";
 import { getRun } from "../engine/runs.ts";
 import type { LeasedAttempt } from "../store/queue.ts";
@@ -17,6 +18,10 @@ import type { Report } from "../worker/work_source.ts";
 
 /** A reply takes no further lease once it is this large. */
 const FULL_REPLY_CHARS = 8 * MiB;
+
+const HISTORY_PAGE_ROWS = 2000;
+
+export type WorkerReport = Report<HandlerResult | FunctionResult>;
 
 export interface WorkerCall {
   /** Throws if the caller may not reach the project. */
@@ -55,7 +60,7 @@ export async function claimSteps(
 export async function exchangeSteps(
   core: Core,
   call: WorkerCall,
-  reports: (Report<HandlerResult> | Error)[],
+  reports: (WorkerReport | Error)[],
   request?: ClaimRequest,
 ): Promise<{ acks: (WireAck | Error)[]; leases: string[] }> {
   const { engine } = core.runtime;
@@ -64,9 +69,15 @@ export async function exchangeSteps(
     engine.command,
     reports.map(async (report) => {
       if (report instanceof Error) throw report;
-      return await prepareReport(engine, leased(engine, call, report.leaseId), report, call.signal);
+      const { leaseId, result } = report;
+      const attempt = leased(engine, call, leaseId);
+      const progress = "calls" in result ? result : undefined;
+      if (progress && attempt.kind !== "function") {
+        throw badField(["progress"], "is only for the lease of a code workflow's function");
+      }
+      return { ...await prepareReport(engine, attempt, report, call.signal), progress };
     }),
-    (tx, report) => ackOf(tx, takeReport(tx, report)),
+    (tx, report) => ackOf(tx, takeReport(tx, report), report.progress),
     (tx) => claim ? lease(core, tx, claim, call.signal) : [],
   );
   return {
@@ -84,6 +95,25 @@ export function renewStep(core: Core, call: WorkerCall, leaseId: string, starts:
     core.presence.noteHeartbeat(attempt.leaseOwner ?? "", run, tx.nowMs);
     return { expires_at: rfc3339(expiresMs), reclaimed };
   });
+}
+
+/** Waits up to `waitMs` for an entry past `revision`. Refuses a lease that is over, or comes to be. */
+export async function readHistory(
+  core: Core,
+  call: WorkerCall,
+  leaseId: string,
+  revision: number,
+  waitMs: number,
+): Promise<HistoryPage> {
+  const { engine } = core.runtime;
+  const { runId } = leased(engine, call, leaseId);
+  const listen = (wake: () => void) => engine.topics.listen(`journal:${runId}`, wake);
+  const history = await longPoll(core, { listen, waitMs, signal: call.signal }, () => {
+    checkHeld(engine, leaseId);
+    const page = engine.store.results.page.all({ runId, revision, limit: HISTORY_PAGE_ROWS });
+    return page.length > 0 ? page as HistoryEntry[] : undefined;
+  });
+  return { history: history ?? [] };
 }
 
 function claimOf({ runtime: { engine }, presence }: Core, request: ClaimRequest): Claim {
@@ -121,10 +151,18 @@ function leased({ store }: Tx | Engine, call: WorkerCall, leaseId: string): Leas
   return attempt;
 }
 
-function ackOf(tx: Tx, { runId, attemptsLeft, refusal }: Ack): WireAck | Error {
+function ackOf(
+  tx: Tx,
+  { runId, attemptsLeft, refusal }: Ack,
+  progress?: FunctionResult,
+): WireAck | Error {
   if (refusal) return refusal;
   tx.runDeferred();
   const { status, rootId } = getRun(tx.store, runId);
+  if (progress && !progress.leave) {
+    const history = tx.store.results.after.all({ runId, revision: progress.revision });
+    return { run_status: status, next: "idle", history: history as HistoryEntry[] };
+  }
   const next = hasWork(tx.store, rootId) ? "claim" : "idle";
   return { run_status: status, next, attempts_left: attemptsLeft };
 }

@@ -6,13 +6,13 @@ import { yieldToEventLoop } from "../base/event_loop.ts";
 import { removeIfThere, statIfThere } from "../base/files.ts";
 import type { Core } from "../core.ts";
 import type { ForkFiles, ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
+import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
 import { copyFolders } from "../maintenance/backup.ts";
 import { listOf } from "../maintenance/removal.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { pinChildren, resolveChildren } from "./start.ts";
 
 const BLOBS_AT_ONCE = 1000;
 

@@ -1,15 +1,15 @@
 // Putting a live run on its workflow as it is now.
 
-import type { Actor } from "../base/actor.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
+import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
+import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Tx } from "../engine/engine.ts";
 import { record } from "../engine/journal.ts";
 import { getRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { pinChildren, resolveChildren } from "./start.ts";
 
 const MAX_OBSTACLES_LISTED = 10;
 

@@ -6,6 +6,7 @@ import { cancelRun, isCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
 import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
+import { describeRun } from "../forms/describe.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { statusOf } from "../views/state_run.ts";
@@ -89,11 +90,11 @@ export function reopenAsAsked(
   reopenRun(tx, runId, { ...reopening, unknownOutcome });
 }
 
-/** The run, the child that it stands at, and so on. A child that was passed over stays as it is. */
-function unfinishedRuns(store: Store, run: Run | undefined): Run[] {
-  if (!run || run.status === "succeeded") return [];
-  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor?.stepKey ?? "" });
-  return [run, ...unfinishedRuns(store, child)];
+/** The run, the children that it stands at, and so on. A child that was passed over stays as it is. */
+function unfinishedRuns(store: Store, run: Run): Run[] {
+  if (run.status === "succeeded") return [];
+  const children = describeRun(store, run).currentChildren();
+  return [run, ...children.flatMap((child) => unfinishedRuns(store, child))];
 }
 
 /** Gives the runs to reopen: this one if it has ended, and else those in its tree that are stalled. */

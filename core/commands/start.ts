@@ -4,10 +4,10 @@ import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import type { Core } from "../core.ts";
-import { definitionNotFound } from "../engine/definitions.ts";
+import { pinChildren, resolveChildren, resolveWorkflow } from "../engine/children.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
-import type { RunStart, Workflow, WorkflowRef } from "../engine/form.ts";
-import { childPins, getRun } from "../engine/runs.ts";
+import type { RunStart, WorkflowRef } from "../engine/form.ts";
+import { getRun } from "../engine/runs.ts";
 import type { FormName, Run } from "../store/runs.ts";
 
 export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits" | "processes"> {
@@ -86,54 +86,4 @@ export async function prepareStart(
     const onCreated = (root: Run) => pinChildren(tx, root, children);
     return workflow.start(tx, { ...start, definitionId: ref.id, onCreated });
   };
-}
-
-type Child = { ref: WorkflowRef; workflow: Workflow };
-
-async function resolveWorkflow({ store, forms }: Engine, ref: WorkflowRef): Promise<Workflow> {
-  const asked = ref.form ? [forms[ref.form]] : Object.values(forms);
-  const found = await Promise.all(asked.map((form) => form.resolve(store, ref)));
-  const [workflow, other] = found.filter((one) => one !== undefined);
-  if (!workflow) throw definitionNotFound(ref.project, ref.id, ref.version);
-  if (!other) return workflow;
-  const location = store.paths.toAbsolute(workflow.pin.location ?? "");
-  throw new RaylineError({
-    code: "conflict",
-    message: `"${ref.id}" names both the state workflow ${location} and a stored step workflow`,
-    hint: "Rename the state workflow's file or folder",
-    details: { field: "definition_id" },
-  });
-}
-
-/** Every workflow that the run's tree may start, as of now. */
-export async function resolveChildren(
-  engine: Engine,
-  root: Pick<Workflow, "children">,
-): Promise<Child[]> {
-  const children = new Map<string, Child>();
-  const parents = [root];
-  for (const parent of parents) {
-    for (const ref of parent.children) {
-      const name = `${ref.id}@${ref.version}`;
-      if (children.has(name)) continue;
-      const workflow = await resolveWorkflow(engine, ref);
-      children.set(name, { ref, workflow });
-      parents.push(workflow);
-    }
-  }
-  return [...children.values()];
-}
-
-/** So that an edit or a deploy cannot change what a child that is named without a version means. */
-export function pinChildren(tx: Tx, { id, rootId }: Run, children: Child[]): void {
-  if (children.length === 0) return;
-  const pinned = childPins(tx.store, rootId);
-  // The whole tree shares the pins, so a child that is moved only adds to them.
-  const unversioned = children.filter(({ ref }) =>
-    ref.version === undefined && (id === rootId || !Object.hasOwn(pinned, ref.id))
-  );
-  if (unversioned.length === 0) return;
-  for (const { workflow } of unversioned) workflow.saveForChild(tx, rootId);
-  const value = Object.fromEntries(unversioned.map(({ ref, workflow }) => [ref.id, workflow.pin]));
-  tx.store.runValues.set.run({ runId: rootId, name: "child_pins", value: { ...pinned, ...value } });
 }

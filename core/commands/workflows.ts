@@ -3,12 +3,8 @@
 import { setImmediate } from "node:timers/promises";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Core } from "../core.ts";
-import {
-  checkDocument,
-  deployDefinitions,
-  type Document,
-  storeDefinition,
-} from "../forms/step/definitions.ts";
+import { deployDefinitions, type Document, storeDefinition } from "../engine/definitions.ts";
+import { checkDocument } from "../forms/definitions.ts";
 
 export async function scanWorkflows(
   { registry, log }: Pick<Core, "registry" | "log">,

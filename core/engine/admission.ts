@@ -18,7 +18,7 @@ import { announceWork, type AttemptFailure, failAttempt, payersOf } from "./atte
 import { endRun } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { rulesOf, type StepRules } from "./form.ts";
-import { enterAttempt, leave, startAttempt } from "./limits/places.ts";
+import { enterAttempt, leave, limitsAllSteps, startAttempt } from "./limits/places.ts";
 
 /** A turn waits if its share of the budget would be under this fraction of an even share. */
 const LEAST_USEFUL_PART = 1 / 16;
@@ -33,6 +33,8 @@ const HOLD_WITHOUT_RESET_MS = 60_000;
 export interface Admission {
   /** What a turn may spend. Unset if there is no budget. */
   maxCostUsd?: number;
+  /** For a function: whether any step of it may be refused or held back, and so must ask first. */
+  mustAsk?: boolean;
 }
 
 /** A provider's refusal to serve an account, or one of its models, for a time. */
@@ -47,6 +49,11 @@ export interface UsageLimit {
 /** Unset if the attempt may not start. It has then been blocked or failed, or its run has. */
 export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefined {
   const { store } = tx;
+  // A function spends nothing itself, and may only have its output left to give.
+  if (attempt.kind === "function") {
+    const hasCeiling = ({ maxSteps, maxCostUsd }: Run) => (maxSteps ?? maxCostUsd) !== undefined;
+    return { mustAsk: payersOf(store, run.id).some(hasCeiling) || limitsAllSteps(tx, run) };
+  }
   // No limit holds up a clean-up, or a child run that it has started.
   const payers = run.ending ? [] : payersOf(store, run.id).filter(({ ending }) => !ending);
   for (const payer of payers) {

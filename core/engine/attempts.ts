@@ -8,7 +8,14 @@
 import { RaylineError } from "../base/errors.ts";
 import { type Json, type JsonObject, textOf } from "../base/json.ts";
 import { type Charge, roundUsd, type Spend } from "../base/prices/usage.ts";
-import type { Attempt, AttemptEnd, AttemptRef, NewAttempt, StepError } from "../store/attempts.ts";
+import type {
+  Attempt,
+  AttemptEnd,
+  AttemptRef,
+  Executor,
+  NewAttempt,
+  StepError,
+} from "../store/attempts.ts";
 import type { LeasedAttempt } from "../store/queue.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -64,7 +71,10 @@ export interface Failed {
 type Reported = { isEndedByLease: true; detail: unknown };
 
 /** Writes the step's next attempt: pending if it has an executor, and else waiting. */
-export function queueAttempt(tx: Tx, fields: NewAttempt): number {
+export function queueAttempt(
+  tx: Tx,
+  fields: NewAttempt & { spanId?: string; createdMs?: number },
+): number {
   const { store, nowMs } = tx;
   const run = getRun(store, fields.runId);
   const { project, definitionId, definitionVersion, ordinal: runOrdinal } = run;
@@ -73,10 +83,10 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
     definitionId,
     definitionVersion,
     runOrdinal,
-    spanId: tx.random.hex(16),
     firstSeq: nextSeq(store, run.id),
-    nowMs,
+    nowMs: fields.createdMs ?? nowMs,
     ...fields,
+    spanId: fields.spanId ?? tx.random.hex(16),
   });
   if (fields.executor && (fields.blockedBy || enterAttempt(tx, id))) {
     announceWork(tx, run, fields.executor);
@@ -84,9 +94,9 @@ export function queueAttempt(tx: Tx, fields: NewAttempt): number {
   return id;
 }
 
-export function announceWork(tx: Tx, run: Run, executor: "local" | "worker"): void {
+export function announceWork(tx: Tx, run: Run, executor: Executor): void {
   if (executor === "local") tx.announce("local_work");
-  else tx.waitingClaims.noteWork(run);
+  else if (executor === "worker") tx.waitingClaims.noteWork(run);
 }
 
 export function skipStep(tx: Tx, step: NewAttempt): void {
@@ -118,6 +128,7 @@ export function completeAttempt(
   const { store } = tx;
   endAttempt(tx, attempt, { status: "succeeded", ...end });
   store.timers.deleteOfStep.run(attempt);
+  if (attempt.kind === "function") return;
   for (const { id } of payersOf(store, attempt.runId)) store.runs.countStep.run({ id });
   timeStep(tx, attempt);
   recordStep(tx, attempt, "step_finished");
@@ -150,7 +161,7 @@ export function failAttempt(
     isEndedByLease: reported?.isEndedByLease,
   });
   store.timers.deleteOfStep.run(attempt);
-  timeStep(tx, attempt);
+  if (attempt.kind !== "function") timeStep(tx, attempt);
   // A worker that reports a fatal error is still told how many attempts were unused.
   const isCountShown = goesOn || (decision.kind === "final" && failure.error.class !== undefined);
   const attemptsLeft = isCountShown ? rules.maxAttempts - failures : 0;
@@ -243,7 +254,9 @@ function timeStep(
   if (startedMs !== undefined) stepTimesMs.push(nowMs - startedMs);
 }
 
-type JournalledStep = Pick<AttemptRef, "runId" | "stepKey" | "attempt">;
+type JournalledStep =
+  & Pick<AttemptRef, "runId" | "stepKey" | "attempt">
+  & Partial<Pick<AttemptRef, "kind">>;
 
 export function recordFailure(
   tx: Tx,
@@ -258,7 +271,9 @@ export function recordFailure(
   });
 }
 
+/** A function's comings and goings are left out: the journal tells of its steps. */
 export function recordStep(tx: Tx, step: JournalledStep, kind: string, more?: JsonObject): void {
+  if (step.kind === "function") return;
   record(tx, step.runId, {
     kind,
     payload: { step_key: step.stepKey, attempt: step.attempt, ...more },

@@ -2,6 +2,8 @@
 
 import { RaylineError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
+import type { Attempt } from "../store/attempts.ts";
+import type { Tx } from "./engine.ts";
 
 const MAX_STEPS_LISTED = 10;
 
@@ -38,4 +40,30 @@ export function pickStoppedStep(
       : "Retry it as it is",
     details: { reason: "which_step", step_keys: choices },
   });
+}
+
+export type Stopped = Pick<Attempt, "id" | "stepKey" | "mayHaveActed">;
+
+/** A person's output is kept as a worker's late one is, for the form to take. */
+export function bypassWithOutput(
+  tx: Tx,
+  bypass: Bypass,
+  stopped: Stopped[],
+  failedStepKey: string | undefined,
+): void {
+  if (bypass.kind === "goto") {
+    throw new RaylineError({
+      code: "bad_request",
+      message: "This run has no states to go to",
+      hint: "To record its stopped step as done, retry with --output-json",
+      details: { field: "goto" },
+    });
+  }
+  const keysOf = (attempts: Stopped[]) => attempts.map(({ stepKey }) => stepKey);
+  const meant = pickStoppedStep(bypass, keysOf(stopped), [
+    keysOf(stopped.filter(({ mayHaveActed }) => mayHaveActed)),
+    keysOf(stopped.filter(({ stepKey }) => stepKey === failedStepKey)),
+  ]);
+  const { id } = stopped.find(({ stepKey }) => stepKey === meant)!;
+  tx.store.attempts.keepLateResult.run({ id, lateResult: { output: bypass.output } });
 }

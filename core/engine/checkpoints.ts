@@ -6,7 +6,7 @@
 import { z } from "zod";
 import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
-import type { Json } from "../base/json.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 import type { Checkpoint, OnceStep } from "../store/checkpoints.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -62,6 +62,35 @@ export async function* checkpointsOf(store: Store, runId: string): AsyncGenerato
     if (page.length < ROWS_READ_AT_ONCE) return;
     afterId = page.at(-1)!.id;
   }
+}
+
+const StateChange = z.object({
+  state: z.custom<JsonObject>(),
+  /** Set by an upgrade: this is all the state after its step, and how it came about is unknown. */
+  isSummary: z.literal(1).optional(),
+});
+
+/**
+ * Adds up what the chosen steps set in a run's `state`, and gives the function that hands it to a
+ * fork. `onSummary` is called if a step that is left out cannot be told apart from earlier ones.
+ */
+export async function stateBefore(
+  store: Store,
+  fromRunId: string,
+  isChosen: (stepKey: string) => boolean,
+  onSummary?: () => void,
+): Promise<(forkId: string) => void> {
+  const state: JsonObject = {};
+  for await (const { stepKey, body } of checkpointsOf(store, fromRunId)) {
+    const change = StateChange.parse(body);
+    if (!stepKey || isChosen(stepKey)) Object.assign(state, change.state);
+    else if (change.isSummary) onSummary?.();
+  }
+  return (runId) => {
+    if (Object.keys(state).length === 0) return;
+    store.runValues.set.run({ runId, name: "state", value: state });
+    saveCheckpoint(store, { runId, body: { state } });
+  };
 }
 
 /** The input that a fork was given for its first step, if this is that step. */

@@ -32,7 +32,7 @@ export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json })
   }
   if (output !== undefined) store.runValues.set.run({ runId, name: "output", value: output });
   const children = runningChildren(tx, run);
-  if (needsCleanup(tx, run, children)) {
+  if (needsCleanup(tx, run, ending, children)) {
     stopSteps(tx, runId, ending);
     store.runs.beginCleanup.run({ id: runId, ending, nowMs: tx.nowMs });
     record(tx, runId, {
@@ -66,7 +66,9 @@ export function startCleanupWhenReady(tx: Tx, runId: string): void {
     if (run.cleanupStatus !== "pending" || !run.ending) return;
     // A step that is still dying could take again what the clean-up releases.
     if (store.queue.withProcess.get({ runId }) || runningChildren(tx, run).length > 0) return;
-    if (!forms[run.form].hasCleanup(store, run)) return finish(tx, run, run.ending);
+    if (!forms[run.form].hasCleanup(store, run, run.ending.status)) {
+      return finish(tx, run, run.ending);
+    }
     store.runs.setCleanup.run({ id: runId, status: "running" });
     record(tx, runId, { kind: "run_cleanup_started", payload: { status: run.ending.status } });
     tellForm(tx, runId, { kind: "cleanup_due", ending: run.ending });
@@ -74,14 +76,22 @@ export function startCleanupWhenReady(tx: Tx, runId: string): void {
 }
 
 /** Whether ending the run now would leave anything to do, in it or below it. */
-function needsCleanup(tx: Tx, run: Run, children = runningChildren(tx, run)): boolean {
-  return tx.forms[run.form].hasCleanup(tx.store, run) ||
-    children.some((child) => needsCleanup(tx, child));
+function needsCleanup(
+  tx: Tx,
+  run: Run,
+  { status }: Ending,
+  children = runningChildren(tx, run),
+): boolean {
+  return tx.forms[run.form].hasCleanup(tx.store, run, status) ||
+    children.some((child) => needsCleanup(tx, child, CANCELLED));
 }
 
 function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
   const children = runningChildren(tx, run);
-  finish(tx, run, run.ending!, tx.forms[run.form].hasCleanup(tx.store, run) ? end : undefined);
+  const ending = run.ending!;
+  const hadCleanup = end.status === "failed" ||
+    tx.forms[run.form].hasCleanup(tx.store, run, ending.status);
+  finish(tx, run, ending, hadCleanup ? end : undefined);
   // An ended run has no running child, so theirs cannot be waited for.
   for (const { id } of children) cancelRun(tx, id, true, end.by);
 }

@@ -37,10 +37,10 @@ export async function prepareReport(
 }
 
 /** `take` commits one report, and `claim` takes leases. A bad report undoes only itself. */
-export async function exchange<Taken, Claimed>(
+export async function exchange<Ready extends ReadyReport, Taken, Claimed>(
   command: Engine["command"],
-  reports: Promise<ReadyReport>[],
-  take: (tx: Tx, report: ReadyReport) => Taken,
+  reports: Promise<Ready>[],
+  take: (tx: Tx, report: Ready) => Taken,
   claim: (tx: Tx) => Claimed,
 ): Promise<{ acks: Settled<Taken>[]; claimed: Claimed }> {
   const prepared = await Promise.allSettled(reports);

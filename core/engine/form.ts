@@ -36,8 +36,8 @@ export interface Form<Job = unknown, Result = unknown, Detail = unknown> {
   prepareMove(store: Store, run: Run, version?: number): Promise<MovePlan>;
   /** Decides what comes next. */
   handle(tx: Tx, run: Run, event: FormEvent<Detail>): void;
-  /** Whether the run has steps to run before it ends. See endings.ts. */
-  hasCleanup(store: Store, run: Run): boolean;
+  /** Whether the run has steps to run before it ends so, by default `cancelled`. See endings.ts. */
+  hasCleanup(store: Store, run: Run, status?: EndStatus): boolean;
   rulesOf(store: Store, run: Run, attempt: AttemptRef): StepRules;
   /** What follows when a run of this form has spent its budget. */
   whenOverBudget: "fail_run" | "refuse_turns";
@@ -74,6 +74,8 @@ export interface RunDescription {
   step(stepKey: string): { name: string; nodeId: string; agentId?: string };
   /** How a retry can go on past the step. Unset unless the run, or its agent, has stopped there. */
   waysOn(stepKey: string): WaysOn | undefined;
+  /** The child runs that it stands at, which a retry would take up if it has ended. */
+  currentChildren(): Run[];
   graph(): Promise<Drawing>;
   /** Unset if the run has not reached the step. */
   cause(stepKey: string, maxDepth: number): StepCause | undefined;
@@ -88,6 +90,22 @@ export interface RunDescription {
   /** What that diff compares. Unset if it has no workspace. */
   checkpointRange(query: DiffQuery): Promise<CheckpointRange | undefined>;
 }
+
+/** What is the same for every run whose steps are done by the user's workers. */
+export const WITHOUT_PROCESSES = {
+  hasProcesses: false,
+  hasVersions: true,
+  isLogged: false,
+  agents: () => undefined,
+  agent: () => undefined,
+  pausedAgent: () => undefined,
+  secrets: () => [],
+  pinnedCopies: () => [],
+  files: () => undefined,
+  workspaces: () => [],
+  diffVersion: () => undefined,
+  checkpointRange: () => Promise.resolve(undefined),
+} satisfies Partial<RunDescription>;
 
 /** What a run keeps outside the store. */
 export interface StoredFiles {
@@ -110,6 +128,10 @@ export type FormEvent<Detail = unknown> =
   | ({ kind: "attempt_failed"; attempt: AttemptRef; detail?: Detail } & Failed)
   /** The engine decided on a retry, and its time has come: queue the attempt that follows this one. */
   | { kind: "retry_due"; attempt: AttemptRef; isAfterUsageLimit?: boolean }
+  /** An inline step that a limit held back may now begin. */
+  | { kind: "admitted"; attempt: AttemptRef }
+  /** A partial outcome: the attempt goes on. */
+  | { kind: "reported"; attempt: AttemptRef; detail?: Detail }
   /** The attempt was over before its worker reported. */
   | { kind: "reported_late"; attempt: AttemptRef; detail?: Detail }
   /** The ask for the turn's permission was answered or withdrawn. The engine sees to the turn. */
@@ -125,7 +147,13 @@ export type FormEvent<Detail = unknown> =
   | { kind: "ending"; status: EndStatus };
 
 export type Outcome<Detail = unknown> =
-  & { detail?: Detail; /** Journalled before the attempt's end. */ entries?: NewEntry[] }
+  & {
+    detail?: Detail;
+    /** Journalled before the attempt's end. */
+    entries?: NewEntry[];
+    /** Set if the report does not end its attempt. */
+    isPartial?: boolean;
+  }
   & ({ failure: AttemptFailure } | { failure?: undefined; output?: Json; state?: JsonObject });
 
 export interface StepRules {
@@ -157,13 +185,15 @@ export interface WorkflowRef {
   version?: number;
   /** Unset looks in every form. */
   form?: FormName;
+  /** Set to look only among stored definitions, which alone have versions to name. */
+  isStored?: boolean;
   /** What the start will ask for, which may need checking first. */
   processes?: RunStart["processes"];
 }
 
 /** Which workflow an id meant when the root run started. `location` is set for one in files. */
 export const Pin = z.object({
-  form: z.enum(["state", "step"]),
+  form: z.enum(["state", "step", "code"]),
   version: z.int(),
   location: z.string().optional(),
 });

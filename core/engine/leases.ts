@@ -1,5 +1,6 @@
 // What a worker can do with a lease, and what happens when one expires.
 
+import type { HandlerResult } from "../../protocol/requests/leases.ts";
 import { RaylineError } from "../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../base/limits.ts";
@@ -19,7 +20,7 @@ import {
 } from "./attempts.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
 import { startCleanupWhenReady } from "./endings.ts";
-import type { Tx } from "./engine.ts";
+import type { Engine, Tx } from "./engine.ts";
 import { type Outcome, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { forgetDelivered, noteDelivery } from "./messages.ts";
@@ -43,6 +44,8 @@ export interface ReadyReport extends Pick<Report, "leaseId" | "spend"> {
 /** `refusal` says why a report could not end its attempt. */
 export type Ack = { runId: string; attemptsLeft?: number; refusal?: RaylineError };
 
+type Now = Pick<Tx, "store" | "outages" | "nowMs">;
+
 export function leaseIdOf(attemptId: number, token: string): string {
   return `lse_${attemptId}_${token}`;
 }
@@ -56,6 +59,13 @@ export function attemptOfLease(store: Store, leaseId: string): LeasedAttempt {
   const attempt = findLease(store, leaseId);
   if (attempt) return attempt;
   throw new RaylineError({ code: "not_found", message: `lease "${leaseId}" not found` });
+}
+
+/** Throws if the lease no longer holds its attempt. */
+export function checkHeld({ store, outages, clock }: Engine, leaseId: string): void {
+  const now = { store, outages, nowMs: clock.nowMs() };
+  const refusal = conflictOf(now, attemptOfLease(store, leaseId), false);
+  if (refusal) throw refusal;
 }
 
 export function announceStart(tx: Tx, attempt: AttemptRef): void {
@@ -96,6 +106,14 @@ export function takeProgress(tx: Tx, leaseId: string, events: Progress[]): void 
   }
 }
 
+/** What a result from one of the user's workers means. */
+export function outcomeOf(result: HandlerResult): Outcome<never> {
+  if (!("error" in result)) return result;
+  const { error } = result;
+  const cause = error.class === "retryable" || error.class === "unservable" ? error.class : "fatal";
+  return { failure: { cause, error, work: "none" } };
+}
+
 /** The one way in which a worker ends an attempt. */
 export function takeReport(tx: Tx, report: ReadyReport): Ack {
   const { store } = tx;
@@ -114,6 +132,10 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
     return { runId, refusal };
   }
 
+  if (outcome.isPartial) {
+    tellForm(tx, runId, { kind: "reported", attempt, detail });
+    return { runId };
+  }
   if (spend) chargeAttempt(tx, attempt, spend);
   for (const entry of outcome.entries ?? []) record(tx, runId, entry);
   const instead = endTurn(tx, attempt, failure);
@@ -164,7 +186,9 @@ function takeLateReport(tx: Tx, attempt: LeasedAttempt, { outcome, spend }: Read
   // Where another step failed the run first, a retry of the run takes this result.
   const root = getRun(store, getRun(store, runId).rootId);
   const { status } = root.ending ?? root;
-  if (outcome.failure || (status !== "failed" && status !== "timed_out")) return;
+  if (outcome.isPartial || outcome.failure || (status !== "failed" && status !== "timed_out")) {
+    return;
+  }
   const latest = store.attempts.latestOfStep.one(attempt);
   const wasEndedByRun = latest.id === id && latest.error?.class === "cancelled";
   if (!wasEndedByRun || latest.lateResult || isPastDeadline(tx, attempt) || mustStart(attempt)) {
@@ -199,11 +223,11 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
 }
 
 /** The step's deadline, extended for outages during which we could not take its result. */
-function deadlineOf(tx: Tx, { leasedMs = Infinity, deadlineMs = 0 }: LeasedAttempt): number {
+function deadlineOf(tx: Now, { leasedMs = Infinity, deadlineMs = 0 }: LeasedAttempt): number {
   return tx.outages.extend(leasedMs, deadlineMs);
 }
 
-function isPastDeadline(tx: Tx, attempt: LeasedAttempt): boolean {
+function isPastDeadline(tx: Now, attempt: LeasedAttempt): boolean {
   return (attempt.deadlineMs ?? Infinity) <= tx.nowMs && deadlineOf(tx, attempt) <= tx.nowMs;
 }
 
@@ -212,7 +236,7 @@ function mustStart({ effect, startedMs }: LeasedAttempt): boolean {
 }
 
 /** Why the lease no longer holds its attempt, or may not end it yet. */
-function conflictOf(tx: Tx, attempt: LeasedAttempt, isEnding: boolean): RaylineError | undefined {
+function conflictOf(tx: Now, attempt: LeasedAttempt, isEnding: boolean): RaylineError | undefined {
   const { status } = getRun(tx.store, attempt.runId);
   const conflict = (reason: keyof typeof CONFLICTS) =>
     new RaylineError({

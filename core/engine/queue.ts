@@ -1,12 +1,16 @@
 // How a worker gets its leases: the queue picks ready attempts, admission.ts lets each start or
 // not, and a lease is granted. That is the same for the user's workers and for ray's own.
 
+import type { Lease as WireLease } from "../../protocol/replies/leases.ts";
+import { rfc3339 } from "../base/clock.ts";
+import { sha256 } from "../base/ids.ts";
+import type { Json, JsonObject } from "../base/json.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { NodeHead, ProjectQueue, Queue, ReadyAttempt } from "../store/queue.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { type Admission, admit, hasRoomForTurn } from "./admission.ts";
-import { recordStep } from "./attempts.ts";
+import { queueAttempt, recordStep } from "./attempts.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { announceStart, leaseIdOf } from "./leases.ts";
 import { getRun, takesSteps } from "./runs.ts";
@@ -91,6 +95,34 @@ export function* readyQueues(store: Store): Generator<ProjectQueue> {
   while ((queue = store.queue.anyQueueAfter.get(queue))) yield queue;
 }
 
+/**
+ * Begins a step on the worker that holds its run's function, which began it `elapsedMs` ago or is
+ * about to. Its lease lasts as long as the function's. Gives none if the step may not start.
+ * If that is only for now, the form is told `admitted` later, and asks again with `pendingId`.
+ */
+export function beginInline(
+  tx: Tx,
+  { workerId: owner, elapsedMs = 0, pendingId }: {
+    workerId?: string;
+    elapsedMs?: number;
+    pendingId?: number;
+  },
+  step: Parameters<typeof queueAttempt>[1],
+): string | undefined {
+  const { store } = tx;
+  const run = getRun(store, step.runId);
+  const nowMs = Math.max(tx.nowMs - elapsedMs, run.createdMs);
+  const id = pendingId ?? queueAttempt(tx, { ...step, executor: "inline", createdMs: nowMs });
+  if (pendingId) store.attempts.redefineInline.run({ ...step, id });
+  const attempt = store.queue.byId.one({ id });
+  if (attempt.blockedBy || !admit(tx, run, attempt)) return undefined;
+  const token = tx.random.hex(24);
+  const deadlineMs = startTimeout(tx, attempt);
+  store.queue.grant.run({ id, token, owner, deadlineMs, isStarted: true, nowMs });
+  announceStart(tx, attempt);
+  return leaseIdOf(id, token);
+}
+
 /** Runs take turns, so that one with a hundred agents does not keep another waiting. */
 export function readyLocally(
   context: Tx | Engine,
@@ -173,23 +205,57 @@ function grant(
   run: Run,
   ready: ReadyAttempt,
   asked: Claim | LocalClaim,
-  { maxCostUsd }: Admission,
+  admission: Admission,
 ): Lease {
   const { nowMs } = tx;
-  const { id, runId, stepKey, timeoutMs } = ready;
+  const { id, runId, stepKey } = ready;
   const [claim, processGroup] = "workerId" in asked ? [asked] : [undefined, asked.processGroup];
   const token = tx.random.hex(24);
   const untilMs = claim && nowMs + tx.config.leaseTtlMs;
-  // Time in the queue is not the step's, so its timeout counts only from here.
-  const deadlineMs = timeoutMs && nowMs + timeoutMs;
+  const deadlineMs = startTimeout(tx, ready);
   // A reply over HTTP may be lost, so only that worker can say that an at_most_once step has begun.
   const isStarted = !claim || (claim.start === true && ready.effect === "at_least_once");
   const lease = { id, token, owner: claim?.workerId, untilMs, deadlineMs, processGroup };
-  tx.store.queue.grant.run({ ...lease, maxCostUsd, isStarted, nowMs });
+  tx.store.queue.grant.run({ ...lease, ...admission, isStarted, nowMs });
   if (untilMs) setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
-  if (deadlineMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs: deadlineMs });
   if (claim) recordStep(tx, ready, "step_leased", { worker_id: claim.workerId });
   const attempt = isStarted ? { ...ready, startedMs: nowMs } : ready;
   if (isStarted) announceStart(tx, attempt);
-  return { id: leaseIdOf(id, token), run, attempt, claim, expiresMs: untilMs, maxCostUsd };
+  return { id: leaseIdOf(id, token), run, attempt, claim, expiresMs: untilMs, ...admission };
+}
+
+/** Time in the queue is not the step's, so its timeout counts only from its lease. */
+function startTimeout(tx: Tx, { runId, stepKey, timeoutMs }: ReadyAttempt): number | undefined {
+  const dueMs = timeoutMs && tx.nowMs + timeoutMs;
+  if (dueMs) setTimer(tx, { runId, stepKey, kind: "step_timeout", dueMs });
+  return dueMs;
+}
+
+/** What the user's workers get in a lease of any form. */
+export function leaseToWire(
+  { id, run, attempt, expiresMs = 0 }: Lease,
+  input: Json | undefined,
+  state: JsonObject = {},
+): WireLease {
+  return {
+    lease_id: id,
+    run_id: run.id,
+    project: run.project,
+    definition_id: run.definitionId,
+    definition_version: run.definitionVersion,
+    step_key: attempt.stepKey,
+    kind: attempt.kind === "agent" || attempt.kind === "function" ? attempt.kind : "task",
+    attempt: attempt.attempt,
+    effect: attempt.effect,
+    started: attempt.startedMs !== undefined || undefined,
+    expires_at: rfc3339(expiresMs),
+    deadline_ms: attempt.timeoutMs,
+    idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
+    input: input ?? undefined,
+    state,
+    correlation: run.correlation,
+    trace_id: run.traceId,
+    span_id: attempt.spanId,
+    parent_span_id: run.spanId,
+  };
 }

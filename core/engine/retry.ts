@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { MAX_DURATION_MS } from "../base/limits.ts";
-import type { AttemptRef } from "../store/attempts.ts";
+import type { AttemptRef, StepError } from "../store/attempts.ts";
 import { nextTryMs } from "./admission.ts";
 import type { AttemptFailure } from "./attempts.ts";
 import type { Tx } from "./engine.ts";
@@ -33,6 +33,18 @@ export function rulesOfPolicy(policy: RetryPolicy): StepRules {
   const { max_attempts: maxAttempts, backoff, initial_ms: initialMs, max_ms: maxMs } = policy;
   const factorOf = (retry: number) => backoff === "fixed" ? 1 : 2 ** Math.min(retry - 1, 64);
   return { maxAttempts, backoffMs: (retry) => Math.min(initialMs * factorOf(retry), maxMs) };
+}
+
+export const NO_RETRY: StepRules = { maxAttempts: 1, backoffMs: () => 0 };
+
+export const OUTCOME_UNKNOWN = "It is at_most_once and had started, so its outcome is unknown. " +
+  "Check whether it had its effect";
+
+/** Set for a failure that must end the run, whatever its workflow would do with another. */
+export function whyNoRetry({ config }: Tx, { kind }: RetryDecision, { message }: StepError) {
+  if (kind === "outcome_unknown") return `${message}. ${OUTCOME_UNKNOWN}`;
+  if (kind !== "lost_too_often") return undefined;
+  return `max_step_repeats (${config.maxStepRepeats}) was reached on one input: ${message}`;
 }
 
 export type RetryDecision =

@@ -140,7 +140,7 @@ export function reopenRun(
   if (before.cleanupStatus === "pending") return;
   // In a run that is cleaning up, it is the clean-up that goes on.
   if (!before.ending) {
-    checkNotCleanedUp(before, reopening);
+    checkNotCleanedUp(tx, before, reopening);
     renewRun(tx, before, reopening.limits ?? {});
   }
   const payload = { previous_status: before.status, by: tx.by?.name };
@@ -160,13 +160,20 @@ export function hasCleanedUp({ cleanupStatus }: Pick<Run, "cleanupStatus">): boo
   return cleanupStatus === "succeeded" || cleanupStatus === "failed" || cleanupStatus === "stopped";
 }
 
-function checkNotCleanedUp(run: Run, { unknownOutcome, bypass }: Reopening): void {
+function checkNotCleanedUp(
+  { store, forms }: Tx,
+  run: Run,
+  { unknownOutcome, bypass }: Reopening,
+): void {
   if (!hasCleanedUp(run) || unknownOutcome === "repeat" || bypass?.kind === "goto") return;
   throw new RaylineError({
     code: "conflict",
     message: `Run "${run.id}" has cleaned up, so what its stopped steps relied on may be gone`,
-    hint: "Name the next state with --goto STATE: the one after a step that had its effect, or " +
-      "one that sets things up again. To go on as it is, add --force" +
+    hint: (forms[run.form].describe(store, run.id).hasProcesses
+      ? "Name the next state with --goto STATE: the one after a step that had its effect, or " +
+        "one that sets things up again. "
+      : "") +
+      "To go on as it is, add --force" +
       `, which repeats any ${bypass ? "other " : ""}at_most_once step whose outcome is unknown`,
     details: { reason: "cleaned_up" },
   });

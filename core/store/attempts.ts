@@ -6,6 +6,14 @@ export type LiveStatus = "pending" | "leased" | "started" | "orphaned" | "waitin
 export type EndedStatus = "succeeded" | "failed" | "timed_out" | "skipped";
 export type StepEffect = "at_least_once" | "at_most_once";
 export type StepError = { class: string; message: string; details?: Json; retry_after_ms?: number };
+/** ray's own worker, any of the user's, or the one that holds the run's function. */
+export type Executor = "local" | "worker" | "inline";
+export type StoredRetry = {
+  max_attempts: number;
+  backoff: "exponential" | "fixed";
+  initial_ms: number;
+  max_ms: number;
+};
 /** What keeps a pending attempt out of the queue. */
 export type Blocker = "fan_out" | "budget" | "limit";
 
@@ -21,10 +29,13 @@ export interface Step {
 }
 
 export interface NewAttempt extends Step {
-  kind: "task" | "agent" | "wait" | "sleep";
+  /** A `function` is no step: it is one stay on a worker of the code that asks for steps. */
+  kind: "task" | "agent" | "wait" | "sleep" | "function";
   effect?: StepEffect;
-  /** ray's own worker, or the user's. Unset where the engine itself ends the attempt. */
-  executor?: "local" | "worker";
+  /** Unset where the engine itself ends the attempt. */
+  executor?: Executor;
+  /** Set for an inline step, whose policy no definition holds. */
+  retry?: StoredRetry;
   askId?: string;
   input?: Json;
   takesRunInput?: boolean;
@@ -120,18 +131,37 @@ export function attemptQueries(db: Database) {
       `INSERT INTO attempts (run_id, step_key, attempt, node_id, agent_id, ask_id, kind, effect,
          executor, status, project, definition_id, definition_version, run_ordinal, rank,
          blocked_by, failures, may_have_acted, timeout_ms, span_id, takes_run_input, input_json,
-         created_ms, first_seq, called_workflow, limit_name)
+         created_ms, first_seq, called_workflow, limit_name, retry_json)
        VALUES (:runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :nodeId, :agentId, :askId, :kind, coalesce(:effect, 'at_least_once'), :executor,
          iif(:executor IS NULL, 'waiting', 'pending'), :project, :definitionId, :definitionVersion,
          :runOrdinal, coalesce(:rank, 0), :blockedBy, coalesce(:failures, 0), :mayHaveActed,
-         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow, :limitName)`,
+         :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow,
+         :limitName, :retryJson)`,
     ),
     byId: db.query<{ id: number }, Attempt>("SELECT * FROM attempts WHERE id = :id"),
     inputOf: db.query<{ id: number }, Pick<Attempt, "input">>(
       "SELECT input_json FROM attempts WHERE id = :id",
+    ),
+    retryOf: db.query<{ id: number }, Pick<Attempt, "retry">>(
+      "SELECT retry_json FROM attempts WHERE id = :id",
+    ),
+    leaseOf: db.query<
+      StepKey & { attempt: number },
+      Pick<Attempt, "id" | "leaseToken" | "leaseOwner">
+    >(
+      `SELECT id, lease_token, lease_owner FROM attempts
+       WHERE run_id = :runId AND step_key = :stepKey AND attempt = :attempt`,
+    ),
+    latestEnd: db.query<StepKey, Pick<Attempt, "endedMs">>(
+      `SELECT ended_ms FROM attempts WHERE run_id = :runId AND step_key = :stepKey
+       ORDER BY attempt DESC LIMIT 1`,
+    ),
+    startedInline: db.query<{ runId: string }, AttemptRef>(
+      `SELECT ${ATTEMPT_REF} FROM attempts INDEXED BY attempts_live
+       WHERE run_id = :runId AND ended_ms IS NULL AND status = 'started' AND executor = 'inline'`,
     ),
     setInput: db.query<Pick<Attempt, "id" | "input">>(
       "UPDATE attempts SET input_json = :inputJson WHERE id = :id",
@@ -206,6 +236,14 @@ export function attemptQueries(db: Database) {
       `UPDATE attempts SET kind = :kind, effect = coalesce(:effect, 'at_least_once'),
          timeout_ms = :timeoutMs, input_json = :inputJson, takes_run_input = :takesRunInput,
          limit_name = :limitName
+       WHERE id = :id`,
+    ),
+    /** The code that asks for the step again may be newer than that which first did. */
+    redefineInline: db.query<
+      Pick<NewAttempt, "effect" | "timeoutMs" | "retry"> & { id: number; spanId?: string }
+    >(
+      `UPDATE attempts SET effect = coalesce(:effect, 'at_least_once'), timeout_ms = :timeoutMs,
+         retry_json = :retryJson, span_id = coalesce(:spanId, span_id)
        WHERE id = :id`,
     ),
     keepLateResult: db.query<Pick<Attempt, "id" | "lateResult">>(

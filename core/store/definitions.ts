@@ -5,7 +5,11 @@ import type { RowCache } from "./row_cache.ts";
 type DefinitionKey = { project: string; id: string };
 export type VersionKey = DefinitionKey & { version: number };
 
+/** The forms whose workflows are definitions, and not files. */
+export type StoredForm = "step" | "code";
+
 export interface StoredDefinition extends VersionKey {
+  form: StoredForm;
   hash: string;
   body: JsonObject;
   createdMs: number;
@@ -15,12 +19,14 @@ export function definitionQueries(db: Database, cache: RowCache) {
   const ofId = "FROM definitions WHERE project = :project AND id = :id";
   return {
     insert: cache.forgetting(db.query<StoredDefinition>(
-      `INSERT INTO definitions (project, id, version, hash, body_json, created_ms)
-       VALUES (:project, :id, :version, :hash, :bodyJson, :createdMs)`,
+      `INSERT INTO definitions (project, id, version, form, hash, body_json, created_ms)
+       VALUES (:project, :id, :version, :form, :hash, :bodyJson, :createdMs)`,
     )),
     byVersion: db.query<VersionKey, StoredDefinition>(`SELECT * ${ofId} AND version = :version`),
     hashOf: cache.cached(
-      db.query<VersionKey, { hash: string }>(`SELECT hash ${ofId} AND version = :version`),
+      db.query<VersionKey, Pick<StoredDefinition, "hash" | "form">>(
+        `SELECT hash, form ${ofId} AND version = :version`,
+      ),
       ({ project, id, version }) => `${project}\0${id}\0${version}`,
     ).read,
     highest: cache.cached(
@@ -37,6 +43,7 @@ export function definitionQueries(db: Database, cache: RowCache) {
   };
 }
 
+type RowKey = { runId: string; key: string };
 type NodeKey = { runId: string; nodeId: string };
 
 /** Its key is a node's id, `node/branch` for a branch, or `node[3]` for a loop's iteration. */
@@ -45,9 +52,11 @@ export type ResultRow = { key: string; value: JsonObject };
 /** A run's results whose revisions are from `first` to `last`. */
 export type Revisions = { first: number; last: number };
 
-/** What `steps.<id>` reads in a template, and what a lease's `prior` is made of. */
+/** What `steps.<id>` reads in a template, what a lease's `prior` is made of, and a code run's history. */
 export function resultQueries(db: Database) {
   const rows = "SELECT node_id AS key, value_json FROM results WHERE run_id = :runId";
+  const after = `SELECT node_id AS key, revision, value_json FROM results
+    WHERE run_id = :runId AND revision > :revision ORDER BY revision`;
   const newest = "FROM results WHERE run_id = :runId ORDER BY revision DESC LIMIT 1";
   return {
     set: db.query<ResultRow & { runId: string }>(
@@ -57,8 +66,20 @@ export function resultQueries(db: Database) {
        ON CONFLICT DO UPDATE SET value_json = excluded.value_json, revision = excluded.revision,
          total_bytes = excluded.total_bytes - octet_length(value_json)`,
     ),
-    newest: db.query<{ runId: string }, { key: string; totalBytes: number }>(
-      `SELECT node_id AS key, total_bytes ${newest}`,
+    newest: db.query<{ runId: string }, { key: string; revision: number; totalBytes: number }>(
+      `SELECT node_id AS key, revision, total_bytes ${newest}`,
+    ),
+    byKey: db.query<RowKey, ResultRow>(`${rows} AND node_id = :key`),
+    /** Keeps the row's revision. */
+    amend: db.query<ResultRow & RowKey>(
+      "UPDATE results SET value_json = :valueJson WHERE run_id = :runId AND node_id = :key",
+    ),
+    delete: db.query<RowKey>("DELETE FROM results WHERE run_id = :runId AND node_id = :key"),
+    page: db.query<
+      { runId: string; revision: number; limit: number },
+      ResultRow & { revision: number }
+    >(
+      `${after} LIMIT +:limit`,
     ),
     /** The node's own row, or its members'. "0" comes after "/", and "]" after "[". */
     ofNode: db.query<NodeKey, ResultRow>(
@@ -83,8 +104,7 @@ export function resultQueries(db: Database) {
        WHERE run_id = :fromRunId AND revision BETWEEN :first AND :last`,
     ),
     after: db.query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
-      `SELECT node_id AS key, revision, value_json FROM results
-       WHERE run_id = :runId AND revision > :revision ORDER BY revision`,
+      after,
     ),
   };
 }

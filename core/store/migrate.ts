@@ -36,6 +36,29 @@ export function migrate(db: Database, migrations: readonly Migration[]): void {
   }
 }
 
+/** Edits a table's SQL, as for a check, which SQLite can change only by copying the table. */
+export function rebuildTable(
+  db: Database,
+  table: string,
+  edits: [old: string, now: string][],
+): void {
+  const [create = "", ...attached] = db.prepare(
+    "SELECT sql FROM sqlite_schema WHERE tbl_name = ? AND sql IS NOT NULL ORDER BY type <> 'table'",
+  ).all(table).map(({ sql }) => String(sql));
+  const columns = edits.reduce((sql, [old, now]) => {
+    if (!sql.includes(old)) throw new Error(`The table ${table} has no ${old}`);
+    return sql.replace(old, now);
+  }, create.slice(create.indexOf("(")));
+  // Without the pragma, the renaming fails on any trigger that names the table just dropped.
+  db.exec(`CREATE TABLE rebuilt ${columns};
+    INSERT INTO rebuilt SELECT * FROM ${table};
+    DROP TABLE ${table};
+    PRAGMA legacy_alter_table = ON;
+    ALTER TABLE rebuilt RENAME TO ${table};
+    PRAGMA legacy_alter_table = OFF;
+    ${attached.join(";\n")}`);
+}
+
 function checkForeignKeys(db: DatabaseSync): void {
   const orphan = db.prepare("SELECT * FROM pragma_foreign_key_check LIMIT 1").get();
   if (!orphan) return;

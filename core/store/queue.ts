@@ -80,6 +80,9 @@ export function queueQueries(db: Database) {
     readyAtNode: db.query<ProjectQueue & { nodeId: string; limit: number }, ReadyAttempt>(
       `${READY} ${BY_NODE} AND node_id = :nodeId ORDER BY run_ordinal, rank LIMIT +:limit`,
     ),
+    byId: db.query<{ id: number }, ReadyAttempt & Pick<Attempt, "blockedBy">>(
+      `${READY}, blocked_by FROM attempts WHERE id = :id`,
+    ),
     readyInRun: db.query<{ runId: string; limit: number }, ReadyAttempt>(
       `${READY} FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_FOR_WORKERS}
        ORDER BY rank LIMIT +:limit`,

@@ -3,7 +3,7 @@ import type { Database } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 import { runSearchQueries } from "./run_search.ts";
 
-export type FormName = "state" | "step";
+export type FormName = "state" | "step" | "code";
 export type EndStatus = "succeeded" | "failed" | "timed_out" | "cancelled";
 export type RunStatus = "running" | EndStatus;
 
@@ -70,6 +70,8 @@ export interface Run extends NewRun {
   ending?: Ending;
   cleanupStatus?: CleanupStatus;
   cleanupError?: string;
+  /** Where in its journal a person last retried it. */
+  reopenedSeq?: number;
   stepsUsed: number;
   costUsd: number;
   unpricedModel?: string;
@@ -181,6 +183,9 @@ export function runQueries(db: Database, cache: RowCache) {
     runningDescendants: db.query<{ rootId: string }, Pick<Run, "id" | "parentId">>(
       `SELECT id, parent_id FROM runs
        WHERE root_id = :rootId AND status = 'running' AND parent_id IS NOT NULL`,
+    ),
+    runningChildren: db.query<{ runId: string }, Run>(
+      "SELECT * FROM runs WHERE parent_id = :runId AND +status = 'running' ORDER BY ordinal",
     ),
     childOfStep: db.query<{ runId: string; stepKey: string }, Run>(
       `SELECT * FROM runs WHERE parent_id = :runId AND parent_step_key = :stepKey

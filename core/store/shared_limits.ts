@@ -33,7 +33,7 @@ export interface LimitQueue {
 /** What decides which limits an attempt is under. */
 export type LimitedAttempt = Pick<
   Attempt,
-  "id" | "runId" | "stepKey" | "nodeId" | "limitName" | "executor" | "status" | "blockedBy"
+  "id" | "runId" | "stepKey" | "nodeId" | "kind" | "limitName" | "executor" | "status" | "blockedBy"
 >;
 
 type OfValue = Pick<Need, "limitName" | "perValue">;
@@ -43,7 +43,7 @@ type OfLimit = { limitName: string; project: string };
 export type Use = { perValue: string; isOfProject: boolean; used: number };
 type Count = { count: number };
 
-const LIMITED = "id, run_id, step_key, node_id, limit_name, executor, status, blocked_by";
+const LIMITED = "id, run_id, step_key, node_id, kind, limit_name, executor, status, blocked_by";
 const OF_HOLDER = "run_id = :runId AND attempt_id IS NOT DISTINCT FROM :attemptId";
 const OF_VALUE = "limit_name = :limitName AND per_value = :perValue";
 const USE = "per_value, max(CASE WHEN project = :project THEN 1 ELSE 0 END) AS is_of_project";

@@ -24,8 +24,9 @@ import checkpoints from "./migrations/007_checkpoints.sql" with { type: "text" }
 import asks from "./migrations/008_asks.sql" with { type: "text" };
 import titlesAndSpend from "./migrations/009_titles_and_spend.sql" with { type: "text" };
 import people from "./migrations/010_people.sql" with { type: "text" };
-import sharedLimits from "./migrations/012_shared_limits.sql" with { type: "text" };
 import deliveries from "./migrations/011_deliveries.sql" with { type: "text" };
+import sharedLimits from "./migrations/012_shared_limits.sql" with { type: "text" };
+import { addCodeWorkflows } from "./migrations/013_code_workflows.ts";
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -58,6 +59,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   people,
   deliveries,
   sharedLimits,
+  addCodeWorkflows,
 ];
 
 export interface StoreOptions extends DatabaseOptions {

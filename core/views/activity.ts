@@ -57,11 +57,11 @@ function presentOf(core: Core, run: Run): RunActivity {
   if (wait) return waiting(wait);
   const timer = store.timers.nextToMove.get(ofRun);
   if (timer) return waitingForTimer(store, run, timer);
-  const stepKey = run.cursor?.stepKey ?? "";
-  const child = store.runs.childOfStep.get({ ...ofRun, stepKey });
+  const [child] = describeRun(store, run).currentChildren();
   if (child?.status !== "running") return { activity: "running", sentence: "Running" };
   const inner = activityOf(core, child);
-  return { ...inner, step_key: stepKey, sentence: `In ${child.definitionId}: ${inner.sentence}` };
+  const sentence = `In ${child.definitionId}: ${inner.sentence}`;
+  return { ...inner, step_key: child.parentStepKey, sentence };
 }
 
 function pausedStep({ store }: Core, run: Run): RunActivity["paused"] {
@@ -127,7 +127,8 @@ function working(
   { stepKey, status, executor, kind, leaseOwner, attempt, blockedBy }: Attempt,
   hasWorker: () => boolean,
 ): RunActivity {
-  const step = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
+  const tried = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
+  const step = kind === "function" ? "its function" : tried;
   const is = (activity: RunActivity["activity"], sentence: string) => ({
     activity,
     sentence,
@@ -145,6 +146,10 @@ function working(
       "queued",
       `${step} is queued for ${kind === "agent" ? "a turn with the model" : "a free process"}`,
     );
+  }
+  if (kind === "function" && (run.ending || hasWorker())) {
+    const sentence = `Waiting for a worker to ${run.ending ? "clean up" : "go on"}`;
+    return is("queued", hasWorker() ? sentence : `${sentence}. ${noWorkerFix(store, run)}`);
   }
   return hasWorker()
     ? is("queued", `${step} is queued for a worker`)
@@ -178,6 +183,9 @@ function retryCommand(store: Store, run: Run, stepKey = run.failedStepKey ?? "")
   const child = store.runs.childOfStep.get(step);
   if (child && child.status !== "succeeded") return retryCommand(store, child);
   const { mayHaveActed, agentId } = store.attempts.latestOfStep.get(step) ?? {};
+  if (hasCleanedUp(run) && !describeRun(store, run).hasProcesses) {
+    return `ray runs retry ${run.rootId} --force`;
+  }
   if (hasCleanedUp(run) || (mayHaveActed && agentId)) {
     return `ray runs retry ${run.rootId} --goto STATE`;
   }

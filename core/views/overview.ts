@@ -61,9 +61,8 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
 }
 
 function hasConversations(store: Store, run: Run): boolean {
-  if (describeRun(store, run).hasProcesses) return true;
-  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor?.stepKey ?? "" });
-  return child !== undefined && hasConversations(store, child);
+  const { hasProcesses, currentChildren } = describeRun(store, run);
+  return hasProcesses || currentChildren().some((child) => hasConversations(store, child));
 }
 
 function labelOf(store: Store, run: Run, stepKey: string): StepLabel {
@@ -79,12 +78,13 @@ function openWaitToWire(store: Store, wait: Wait) {
   return { ...waitToWire(store, wait), created_at: rfc3339(wait.createdMs) };
 }
 
-/** The open waits of the child that a run stands at, of that child's child, and so on down. */
+/** The open waits of the children that a run stands at, of theirs, and so on down. */
 function childWaits(store: Store, run: Run): { child: Run; wait: Wait }[] {
-  const child = store.runs.childOfStep.get({ runId: run.id, stepKey: run.cursor?.stepKey ?? "" });
-  if (child?.status !== "running") return [];
-  const own = store.waits.ofRun.all({ runId: child.id }).map((wait) => ({ child, wait }));
-  return [...own, ...childWaits(store, child)];
+  return describeRun(store, run).currentChildren().flatMap((child) => {
+    if (child.status !== "running") return [];
+    const own = store.waits.ofRun.all({ runId: child.id }).map((wait) => ({ child, wait }));
+    return [...own, ...childWaits(store, child)];
+  });
 }
 
 /** The step that the run failed of and, while that is a child run, the step that the child failed of. */

@@ -65,7 +65,7 @@ export function attemptToWire(store: Store, attempt: Attempt) {
     run_id: attempt.runId,
     step_key: attempt.stepKey,
     attempt: attempt.attempt,
-    kind: kind === "sleep" ? "wait" : kind,
+    kind: kind === "sleep" ? "wait" : kind === "function" ? "task" : kind,
     effect: attempt.effect,
     status: status === "waiting" ? "pending" : status,
     input: inputOf(store, attempt) ?? undefined,

@@ -3,14 +3,13 @@
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { DEFAULT_PROJECT } from "../base/projects.ts";
+import { keyOf, type Schedule } from "../base/schedule.ts";
 import type { Core } from "../core.ts";
 import { definitionNotFound, findVersion } from "../engine/definitions.ts";
+import { drawDefinition } from "../forms/definitions.ts";
 import { drawScope } from "../forms/state/describe.ts";
 import type { Workflow, WorkflowProblem } from "../forms/state/registry.ts";
 import { loadScope } from "../forms/state/scopes/load.ts";
-import { bodyOf } from "../forms/step/definitions.ts";
-import { drawBody } from "../forms/step/describe.ts";
-import { keyOf, type Schedule } from "../base/schedule.ts";
 import type { VersionKey } from "../store/definitions.ts";
 import type { Store } from "../store/store.ts";
 import { streamOf } from "./pages.ts";
@@ -110,7 +109,7 @@ export async function drawWorkflow(
   version?: number,
 ): Promise<Reply.Drawing> {
   const key = findVersion(store, project, id, version);
-  if (key) return drawBody(bodyOf(store, key));
+  if (key) return drawDefinition(store, key);
   if (project !== DEFAULT_PROJECT || !registry.has(id)) {
     throw definitionNotFound(project, id, version);
   }

@@ -1,7 +1,26 @@
 import * as z from "zod";
-import { Error } from "./errors.ts";
+import type { Json } from "../../core/base/json.ts";
 import { Correlation, Data, Members, Status, Time } from "../fields.ts";
-import { Effect } from "./runs.ts";
+import { Error } from "./errors.ts";
+import { Effect, type StepError } from "./runs.ts";
+
+/** What has become of one call of a code workflow's function. A later entry replaces an earlier. */
+export const HistoryEntry = z.object({
+  key: z.string(),
+  revision: z.int(),
+  value: z.object({
+    kind: z.enum(["step", "sleep", "wait", "ask", "call", "cancel"]),
+    status: z.enum(["waiting", "ready", "started", "succeeded", "failed", "timed_out"]),
+    attempt: z.int().optional(),
+    effect: Effect.optional(),
+    output: z.custom<Json>().optional(),
+    error: z.custom<StepError>().optional(),
+  }),
+});
+export type HistoryEntry = z.infer<typeof HistoryEntry>;
+
+export const HistoryPage = z.object({ history: z.array(HistoryEntry) });
+export type HistoryPage = z.infer<typeof HistoryPage>;
 
 export const Lease = z.object({
   lease_id: z.string(),
@@ -10,7 +29,7 @@ export const Lease = z.object({
   definition_id: z.string(),
   definition_version: z.int(),
   step_key: z.string(),
-  kind: z.enum(["task", "agent"]),
+  kind: z.enum(["task", "agent", "function"]),
   attempt: z.int(),
   effect: Effect,
   started: z.boolean().optional(),
@@ -18,13 +37,21 @@ export const Lease = z.object({
   deadline_ms: z.int().optional(),
   idempotency_key: z.string(),
   input: Data,
-  prior: Members.optional().meta({ description: "Left out only if the claim has known_results" }),
+  prior: Members.optional().meta({
+    description: "Left out for a function, or if the claim has known_results",
+  }),
   new_results: z.array(z.object({ key: z.string(), revision: z.int(), value: Members })).optional(),
   state: Members,
   correlation: Correlation,
   trace_id: z.string(),
   span_id: z.string(),
   parent_span_id: z.string(),
+  history: z.array(HistoryEntry).optional().meta({
+    description: "A function's, unless it is long",
+  }),
+  revision: z.int().optional().meta({ description: "Of the last entry of a function's history" }),
+  generation: z.int().optional().meta({ description: "Changes when a retry rewrites the history" }),
+  must_ask: z.boolean().optional().meta({ description: "Whether each step must ask first" }),
 });
 export type Lease = z.infer<typeof Lease>;
 
@@ -32,6 +59,7 @@ export const Ack = z.object({
   run_status: Status,
   next: z.enum(["claim", "idle"]),
   attempts_left: z.int().optional(),
+  history: z.array(HistoryEntry).optional(),
 });
 export type Ack = z.infer<typeof Ack>;
 

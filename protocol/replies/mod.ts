@@ -25,7 +25,7 @@ export {
 export { Delivery, DeliveryDetail, DeliveryPage, DeliveryReceipt, Webhook } from "./deliveries.ts";
 export { Diff } from "./diffs.ts";
 export { Error, Refusal } from "./errors.ts";
-export { Ack, Claimed, Renewal } from "./leases.ts";
+export { Ack, Claimed, HistoryPage, Renewal } from "./leases.ts";
 export { Limit } from "./limits.ts";
 export { AuditEntry, Erasure } from "./maintenance.ts";
 export {

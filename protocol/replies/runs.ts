@@ -18,7 +18,7 @@ export const ForkLink = z.object({ run_id: z.string(), step_key: z.string() });
 
 export const Run = z.object({
   run_id: z.string(),
-  form: z.enum(["state", "step"]),
+  form: z.enum(["state", "step", "code"]),
   project: z.string(),
   definition_id: z.string(),
   definition_version: z.int(),

@@ -5,7 +5,7 @@ import { Usage } from "../../core/base/prices/usage.ts";
 import { Name, optional, OptionalName } from "../../core/base/validation.ts";
 import { PayloadObject } from "../fields.ts";
 import type { StepError } from "../replies/runs.ts";
-import { InProject, Payload, WaitMs } from "./fields.ts";
+import { InProject, Payload, WaitMs, WholeNumber } from "./fields.ts";
 
 const MAX_MESSAGE_CHARS = 16_384;
 
@@ -32,11 +32,26 @@ export type HandlerResult = { output?: Json; state?: JsonObject } | { error: Ste
 
 export const MAX_BATCH = 100;
 
+/** What a code workflow's function has asked for since its last report. */
+export const FunctionResult = z.object({
+  revision: z.int().min(0).meta({ description: "Of the last history entry that the worker has" }),
+  // A bad one stops its run with the cause, so each is checked later.
+  calls: z.array(z.looseObject({ step_key: Name })).max(MAX_BATCH),
+  leave: optional(z.enum(["waiting", "stopping"])).meta({ description: "Ends the lease" }),
+});
+export type FunctionResult = z.infer<typeof FunctionResult>;
+
+export const HistoryQuery = z.object({
+  after: WholeNumber.default(0),
+  wait_ms: WholeNumber.pipe(WaitMs).default(0),
+});
+
 /** Each is checked on its own, so that a bad one does not sink the others. */
 export const SentResult = z.object({
   lease_id: z.string(),
   complete: z.unknown().optional(),
   fail: z.unknown().optional(),
+  progress: z.unknown().optional(),
 });
 
 const Wanted = z.object({

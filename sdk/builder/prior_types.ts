@@ -24,7 +24,7 @@ export type InputOf<Options, Scope extends { input: unknown }> = AbsentIfNull<
 >;
 
 /** A handler's return value, once it has been through JSON. */
-type AsJson<Value> = Value extends { toJSON(): infer Json } ? Json
+export type AsJson<Value> = Value extends { toJSON(): infer Json } ? Json
   : Value extends void ? undefined
   : Value extends readonly (infer Item)[]
     ? number extends Value["length"] ? AsJson<Item>[] : { [Key in keyof Value]: AsJson<Value[Key]> }

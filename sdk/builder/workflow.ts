@@ -1,4 +1,7 @@
 import { toWire } from "../casing.ts";
+import { CodeWorkflow } from "../code/workflow.ts";
+import type { Answer } from "../types/asks.ts";
+import type { WorkflowFunction } from "../types/code.ts";
 import type { DefinitionBody, DefinitionDocument } from "../types/definitions.ts";
 import type { Handler } from "../types/handlers.ts";
 import {
@@ -24,6 +27,7 @@ import type {
   WorkflowOptions,
 } from "./options.ts";
 import type {
+  AsJson,
   AtPath,
   GroupEntry,
   InputOf,
@@ -37,7 +41,6 @@ import type {
   With,
 } from "./prior_types.ts";
 import { type JsonSchema, jsonSchemaOf, type StandardSchema, type Typed } from "./schema.ts";
-import type { Answer } from "../types/asks.ts";
 
 /**
  * Begins a step workflow. Its input has the type of a Standard Schema, or of the type parameter.
@@ -49,9 +52,25 @@ import type { Answer } from "../types/asks.ts";
  *   .output("${steps.shout.output}");
  * ```
  */
-export function workflow<Input = unknown>(
-  options: WorkflowOptions & { inputSchema?: StandardSchema<Input> | JsonSchema },
-): Workflow<Input> {
+export function workflow<Input = unknown>(options: OptionsFor<Input>): Workflow<Input>;
+/**
+ * Makes a code workflow: a function that is replayed from the results of its steps.
+ *
+ * ```ts
+ * const greet = workflow({ id: "greet" }, async (ctx, name: string) => {
+ *   const text = await ctx.step("compose", () => `Hello, ${name}`);
+ *   return text.toUpperCase();
+ * });
+ * ```
+ */
+export function workflow<Input, Output>(
+  options: OptionsFor<Input>,
+  code: WorkflowFunction<Input, Output>,
+): CodeWorkflow<Input, AsJson<Output>>;
+export function workflow(
+  options: OptionsFor<unknown>,
+  code?: WorkflowFunction,
+): Workflow | CodeWorkflow {
   if (typeof options?.id !== "string") {
     throw new TypeError('A workflow needs an id, as in workflow({ id: "greet" })');
   }
@@ -70,8 +89,11 @@ export function workflow<Input = unknown>(
     input_schema: jsonSchemaOf(inputSchema),
     limits: limits && toWire(limits),
   };
+  if (code !== undefined) return new CodeWorkflow({ id, version, settings }, code);
   return new Workflow({ id, version, settings, nodes: [] });
 }
+
+type OptionsFor<Input> = WorkflowOptions & { inputSchema?: StandardSchema<Input> | JsonSchema };
 
 interface Parts {
   id: string;

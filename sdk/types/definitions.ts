@@ -29,12 +29,15 @@ export interface DefinitionBody {
   output?: unknown;
 }
 
+/** A code workflow's has only its settings. */
+export type CodeBody = Omit<DefinitionBody, "steps" | "output"> & { form: "code" };
+
 /** A definition to store. Without a version, a body that is new gets the next one. */
-export interface DefinitionDocument {
+export interface DefinitionDocument<Body = DefinitionBody> {
   id: string;
   kind?: "workflow";
   version?: number;
-  body: DefinitionBody;
+  body: Body;
 }
 
 /** `assigned` says whether the daemon gave it a new version number. */

@@ -1,35 +1,46 @@
+import type { CodeWorkflow } from "../code/workflow.ts";
+import type { WorkflowFunction } from "../types/code.ts";
 import type { DefinitionDocument } from "../types/definitions.ts";
 import type { Handler, Servable } from "../types/handlers.ts";
 import type { Lease } from "./lease.ts";
 
 /** The workflows that one worker serves. */
 export class Catalog {
-  readonly #documents: DefinitionDocument[] = [];
-  readonly #handlers = new Map<string, Map<string, Handler>>();
+  readonly #documents: DefinitionDocument<object>[] = [];
+  readonly #handlers = new Map<string, Map<string, Handler> | WorkflowFunction>();
 
-  add(workflow: Servable): void {
+  add(workflow: Servable | CodeWorkflow): void {
     const document = workflow.document();
     const name = nameOf(document.id, document.version);
     if (this.#handlers.has(name)) {
       throw new TypeError(`Workflow ${name} is registered twice. Give each its own version`);
     }
     this.#documents.push(document);
-    this.#handlers.set(name, workflow.handlers());
+    this.#handlers.set(name, "code" in workflow ? workflow.code : workflow.handlers());
   }
 
   /** Those with a version come first, so that the daemon cannot give their number to another. */
-  documents(): DefinitionDocument[] {
-    const isUnversioned = ({ version }: DefinitionDocument): number =>
+  documents(): DefinitionDocument<object>[] {
+    const isUnversioned = ({ version }: DefinitionDocument<object>): number =>
       Number(version === undefined);
     return [...this.#documents].sort((a, b) => isUnversioned(a) - isUnversioned(b));
   }
 
-  handlerFor(
-    { definition_id: id, definition_version: version, step_key }: Lease,
-  ): Handler | undefined {
-    const handlers = this.#handlers.get(nameOf(id, version)) ?? this.#handlers.get(nameOf(id));
+  functionFor(lease: Lease): WorkflowFunction | undefined {
+    const code = lease.kind === "function" && this.#codeFor(lease);
+    return typeof code === "function" ? code : undefined;
+  }
+
+  handlerFor(lease: Lease): Handler | undefined {
+    const { step_key } = lease;
+    const handlers = this.#codeFor(lease);
+    if (typeof handlers === "function") return undefined;
     const bracketAt = step_key.indexOf("[");
     return handlers?.get(bracketAt === -1 ? step_key : step_key.slice(0, bracketAt));
+  }
+
+  #codeFor({ definition_id: id, definition_version: version }: Lease) {
+    return this.#handlers.get(nameOf(id, version)) ?? this.#handlers.get(nameOf(id));
   }
 }
 

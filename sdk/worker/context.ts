@@ -10,6 +10,8 @@ import type { SpanSender } from "./span_sender.ts";
 /** The daemon derives these if they are absent, so they are summed only if every part has them. */
 const DERIVED_COUNTS = ["totalTokens", "text"];
 
+export type SpanSink = Pick<SpanSender, "add">;
+
 /** A handler's `ctx`. Members that few steps use are created on first use. */
 export class Context implements StepContext {
   readonly runId: string;
@@ -20,11 +22,11 @@ export class Context implements StepContext {
   state: Record<string, unknown>;
   stateChanges: Record<string, unknown> | undefined;
   readonly #lease: Lease;
-  readonly #spans: SpanSender;
+  readonly #spans: SpanSink;
   #usages: Map<string, Usage> | undefined;
   #controller: AbortController | undefined;
 
-  constructor(lease: Lease, spans: SpanSender) {
+  constructor(lease: Lease, spans: SpanSink) {
     this.runId = lease.run_id;
     this.stepKey = lease.step_key;
     this.attempt = lease.attempt;

@@ -7,16 +7,20 @@
 import { ApiError } from "../errors.ts";
 import { isOutage, retrying } from "../http/retry.ts";
 import { nextTurn, pause } from "../timers.ts";
+import type { Usage } from "../types/runs.ts";
 import type { Catalog } from "./catalog.ts";
-import type { WorkerApi } from "./worker_api.ts";
+import { type FunctionHost, FunctionJob } from "./function_job.ts";
 import { Job } from "./job.ts";
-import { type Lease, MAX_PER_CLAIM } from "./lease.ts";
+import { type Ack, type Lease, MAX_PER_CLAIM } from "./lease.ts";
 import { Registration } from "./registration.ts";
-import { type Result, ResultQueue } from "./result.ts";
+import { ReplayCache } from "./replay_cache.ts";
+import { type Outcome, Result, ResultQueue } from "./result.ts";
 import type { SpanSender } from "./span_sender.ts";
+import type { WorkerApi } from "./worker_api.ts";
 
 /** A daemon that is stopping answers polls at once, which must not make a busy loop. */
 const MIN_EMPTY_POLL_MS = 100;
+const HISTORY_WAIT_MS = 20_000;
 const MIN_BATCH_RESULTS = 16;
 const BAD_RESULT_STATUSES = [400, 413];
 const LOST_LEASE_STATUSES = [404, 409];
@@ -36,7 +40,10 @@ interface DispatcherOptions {
 export class Dispatcher {
   readonly #options: DispatcherOptions;
   readonly #registration: Registration;
-  readonly #jobs = new Map<string, Job>();
+  readonly #jobs = new Map<string, Job | FunctionJob>();
+  /** By run id. */
+  readonly #functions = new Map<string, FunctionJob>();
+  readonly #replays = new ReplayCache();
   readonly #results = new ResultQueue();
   readonly #draining = new AbortController();
   #reservedSlots = 0;
@@ -48,6 +55,8 @@ export class Dispatcher {
     this.#options = options;
     this.#registration = new Registration(options.api, {
       onUp: () => {
+        // A daemon that comes back may have another store.
+        this.#replays.clear();
         options.onRegistered();
         this.#scheduleDispatch();
       },
@@ -61,6 +70,7 @@ export class Dispatcher {
   /** Takes no more leases, and ends when those held are done. */
   drain(): void {
     this.#draining.abort();
+    this.#functions.forEach((job) => job.drain());
     this.#scheduleDispatch();
   }
 
@@ -72,6 +82,8 @@ export class Dispatcher {
     this.#registration.close();
     this.#jobs.forEach((job) => job.drop(error ?? new Error("The worker has stopped")));
     this.#jobs.clear();
+    this.#functions.clear();
+    this.#replays.clear();
     this.#options.onEnded(error);
   }
 
@@ -126,8 +138,9 @@ export class Dispatcher {
   }
 
   async #exchange(results: Result[]): Promise<void> {
-    const max = this.#slotsToFill(results.length);
-    const extraSlots = Math.max(0, max - results.length);
+    const freedSlots = results.filter(({ keepsLease }) => !keepsLease).length;
+    const max = this.#slotsToFill(freedSlots);
+    const extraSlots = Math.max(0, max - freedSlots);
     this.#reservedSlots += extraSlots;
     try {
       const answer = await this.#options.api.exchange(results, max);
@@ -167,10 +180,21 @@ export class Dispatcher {
       }
     }
     const job = this.#jobs.get(result.leaseId);
-    if (job && (status !== 200 || (body as { run_status?: string }).run_status !== "running")) {
-      this.#options.api.resultCache.forget(job.lease.run_id);
+    if (!job) return;
+    const isRunning = status === 200 && (body as Ack).run_status === "running";
+    if (isRunning && result.keepsLease && job instanceof FunctionJob) {
+      return job.acknowledged((body as Ack).history);
     }
-    this.#jobs.delete(result.leaseId);
+    if (!isRunning) this.#options.api.resultCache.forget(job.lease.run_id);
+    this.#release(job, job.hasEnded ? undefined : new Error("The lease is over"));
+  }
+
+  /** Frees its slot, and stops whatever it still runs. */
+  #release(job: Job | FunctionJob, reason: unknown): void {
+    const { lease_id: leaseId, run_id: runId } = job.lease;
+    job.drop(reason);
+    this.#jobs.delete(leaseId);
+    if (this.#functions.get(runId) === job) this.#functions.delete(runId);
   }
 
   readonly #send = (result: Result): void => {
@@ -182,22 +206,58 @@ export class Dispatcher {
     if (this.#hasEnded) return;
     this.#registration.claimSucceeded();
     for (const lease of leases) {
-      const job = new Job(lease, this.#options.spans, this.#send);
-      this.#jobs.set(lease.lease_id, job);
-      this.#run(job);
+      const code = this.#options.catalog.functionFor(lease);
+      if (code) this.#runFunction(new FunctionJob(lease, code, this.#functionHost));
+      else {
+        const send = (outcome: Outcome, usage?: Usage) =>
+          this.#send(new Result(lease.lease_id, outcome, usage));
+        this.#run(new Job(lease, this.#options.spans, send));
+      }
     }
+  }
+
+  #runFunction(job: FunctionJob): void {
+    const { lease_id: leaseId, run_id: runId } = job.lease;
+    // A run has one lease on its function, so an earlier one is over, as after a cancel.
+    const earlier = this.#functions.get(runId);
+    if (earlier && !earlier.hasEnded) this.#release(earlier, new Error("The lease is over"));
+    this.#jobs.set(leaseId, job);
+    this.#functions.set(runId, job);
+    job.run();
+    if (this.#draining.signal.aborted) job.drain();
+  }
+
+  get #functionHost(): FunctionHost {
+    const { api, spans } = this.#options;
+    return {
+      spans,
+      replays: this.#replays,
+      send: this.#send,
+      readHistory: (leaseId, revision, signal) =>
+        this.#throughOutages(signal, async () => {
+          const history = await api.readHistory(leaseId, revision, HISTORY_WAIT_MS, signal);
+          if (history.length === 0) await pause(MIN_EMPTY_POLL_MS, signal);
+          return history;
+        }),
+      onLeaseError: (job, error) => this.#onLeaseError(job, error),
+    };
+  }
+
+  #throughOutages<Answer>(signal: AbortSignal, call: () => Promise<Answer>): Promise<Answer> {
+    return retrying(call, {
+      shouldRetry: isOutage,
+      signal,
+      maxDelayMs: this.#registration.retryMs,
+    });
   }
 
   async #run(job: Job): Promise<void> {
     const { api, catalog } = this.#options;
     const { lease } = job;
+    this.#jobs.set(lease.lease_id, job);
     try {
       if (!lease.started) {
-        await retrying(() => api.renew(lease.lease_id, "started"), {
-          shouldRetry: isOutage,
-          signal: job.context.signal,
-          maxDelayMs: this.#registration.retryMs,
-        });
+        await this.#throughOutages(job.context.signal, () => api.renew(lease.lease_id, "started"));
       }
       job.run(catalog.handlerFor(lease));
     } catch (error) {
@@ -205,20 +265,19 @@ export class Dispatcher {
     }
   }
 
-  #heartbeat(job: Job): void {
+  #heartbeat(job: Job | FunctionJob): void {
     this.#options.api.renew(job.lease.lease_id, "heartbeat").catch((error) => {
       if (!isOutage(error)) this.#onLeaseError(job, error);
     });
   }
 
-  #onLeaseError(job: Job, error: unknown): void {
+  #onLeaseError(job: Job | FunctionJob, error: unknown): void {
     // A job that has ended keeps its slot until the daemon acknowledges its result.
     if (job.hasEnded) return;
     if (!(error instanceof ApiError && LOST_LEASE_STATUSES.includes(error.status))) {
       return this.end(error);
     }
-    job.drop(error);
-    this.#jobs.delete(job.lease.lease_id);
+    this.#release(job, error);
     this.#scheduleDispatch();
   }
 }

@@ -1,10 +1,10 @@
 import { StepFailure } from "../errors.ts";
 import { after } from "../timers.ts";
 import type { Handler } from "../types/handlers.ts";
-import { Context } from "./context.ts";
+import type { Usage } from "../types/runs.ts";
+import { Context, type SpanSink } from "./context.ts";
 import type { Lease } from "./lease.ts";
-import { type Outcome, Result, stepErrorOf } from "./result.ts";
-import type { SpanSender } from "./span_sender.ts";
+import { type Outcome, stepErrorOf } from "./result.ts";
 
 /** Suspending this process uses up at most this much of a step's timeout. */
 const DEADLINE_TICK_MS = 250;
@@ -15,10 +15,14 @@ export class Job {
   readonly context: Context;
   /** Whether it has given its result, or been dropped. */
   hasEnded = false;
-  readonly #onResult: (result: Result) => void;
+  readonly #onResult: (outcome: Outcome, usage: Usage | undefined) => void;
   #cancelDeadline: (() => void) | undefined;
 
-  constructor(lease: Lease, spans: SpanSender, onResult: (result: Result) => void) {
+  constructor(
+    lease: Lease,
+    spans: SpanSink,
+    onResult: (outcome: Outcome, usage: Usage | undefined) => void,
+  ) {
     this.lease = lease;
     this.context = new Context(lease, spans);
     this.#onResult = onResult;
@@ -60,7 +64,7 @@ export class Job {
   #finish(outcome: Outcome): void {
     if (this.hasEnded) return;
     this.#end();
-    this.#onResult(new Result(this.lease.lease_id, outcome, this.context.totalUsage()));
+    this.#onResult(outcome, this.context.totalUsage());
   }
 
   #end(): void {

@@ -6,24 +6,39 @@ import type { StepError, Usage } from "../types/runs.ts";
 const MAX_RESULT_BYTES = 32 * 1024 * 1024 - 64 * 1024;
 const MAX_MESSAGE_CHARS = 8192;
 /** At most 12 MiB as UTF-8. A single result may be larger. */
-const MAX_BATCH_CHARS = 4 * 1024 * 1024;
+export const MAX_BATCH_CHARS = 4 * 1024 * 1024;
 
 export type Outcome = { output: unknown; state: unknown } | { error: StepError };
 
-/** A step's outcome, serialized for a claim request. */
+/** The calls that a function has made, as JSON. */
+type Progress = { progressJson: string; keepsLease: boolean };
+
+export function reportOf(outcome: Outcome, given: Usage | undefined): object {
+  const usage = given && toWire(given);
+  return "error" in outcome
+    ? { fail: { error: toWire(outcome.error), usage } }
+    : { complete: { ...outcome, usage } };
+}
+
+/** A step's outcome or a function's progress, serialized for a claim request. */
 export class Result {
   readonly leaseId: string;
   json = "";
+  /** Whether the lease goes on once the daemon has taken it. */
+  keepsLease = false;
   /** Set after a batch that held it was refused, to find which result was the cause. */
   mustSendAlone = false;
   #usage: Usage | undefined;
   #hasBeenReplaced = false;
 
   /** Serializes at once, so that later changes to the handler's objects have no effect. */
-  constructor(leaseId: string, outcome: Outcome, usage: Usage | undefined) {
+  constructor(leaseId: string, outcome: Outcome | Progress, usage?: Usage) {
     this.leaseId = leaseId;
     this.#usage = usage;
-    this.#write(outcome);
+    if ("progressJson" in outcome) {
+      this.json = `{"lease_id":${JSON.stringify(leaseId)},"progress":${outcome.progressJson}}`;
+      this.keepsLease = outcome.keepsLease;
+    } else this.#write(outcome);
   }
 
   /**
@@ -36,17 +51,14 @@ export class Result {
       this.#usage = undefined;
     }
     this.#hasBeenReplaced = true;
+    this.keepsLease = false;
     this.#write({ error: stepErrorOf(`The step's result cannot be sent: ${cause}`) });
     return true;
   }
 
   #write(outcome: Outcome): void {
     try {
-      const usage = this.#usage && toWire(this.#usage);
-      const report = "error" in outcome
-        ? { fail: { error: toWire(outcome.error), usage } }
-        : { complete: { ...outcome, usage } };
-      this.json = JSON.stringify({ lease_id: this.leaseId, ...report });
+      this.json = JSON.stringify({ lease_id: this.leaseId, ...reportOf(outcome, this.#usage) });
       // The daemon may hang up on such a body, which would look like an outage for ever.
       if (isTooLarge(this.json)) this.replaceWithFailure("it is larger than 32 MiB");
     } catch (error) {
@@ -67,7 +79,7 @@ export function stepErrorOf(thrown: unknown): StepError {
   return { class: "fatal", message, details: stack && { stack } };
 }
 
-function isTooLarge(json: string): boolean {
+export function isTooLarge(json: string): boolean {
   // No UTF-16 unit takes more than three bytes, so most results need no counting.
   return json.length * 3 > MAX_RESULT_BYTES &&
     new TextEncoder().encode(json).length > MAX_RESULT_BYTES;

@@ -1,12 +1,13 @@
 import type { Rayline } from "../client/client.ts";
+import type { CodeWorkflow } from "../code/workflow.ts";
 import type { Connection } from "../http/connection.ts";
 import { randomHex } from "../random.ts";
 import { after } from "../timers.ts";
 import type { Servable } from "../types/handlers.ts";
 import { Catalog } from "./catalog.ts";
-import { WorkerApi } from "./worker_api.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { SpanSender } from "./span_sender.ts";
+import { WorkerApi } from "./worker_api.ts";
 
 const MAX_WAIT_MS = 60_000;
 const SPAN_FLUSH_MS = 2000;
@@ -14,7 +15,7 @@ const SPAN_FLUSH_MS = 2000;
 export interface WorkerOptions {
   /** Shown with each attempt that this worker takes. By default a random one. */
   workerId?: string;
-  /** How many steps it runs at once. By default 4. */
+  /** How many steps it runs at once, where a code workflow's run counts as one. By default 4. */
   concurrency?: number;
   /** How long each poll for work may wait. By default 20000. */
   waitMs?: number;
@@ -60,7 +61,7 @@ export class Worker {
   }
 
   /** Adds workflows, perhaps several versions of one. They are stored when the worker starts. */
-  register(...workflows: Servable[]): this {
+  register(...workflows: (Servable | CodeWorkflow)[]): this {
     if (this.#service) throw new Error("Register every workflow before the worker starts");
     for (const workflow of workflows) this.#catalog.add(workflow);
     return this;

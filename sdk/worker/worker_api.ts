@@ -1,20 +1,20 @@
 import type { Registered } from "../../protocol/replies/definitions.ts";
 import type { Connection } from "../http/connection.ts";
 import type { DefinitionDocument } from "../types/definitions.ts";
-import type { Claimed } from "./lease.ts";
-import { ResultCache } from "./result_cache.ts";
+import type { Claimed, HistoryPage } from "./lease.ts";
 import type { Result } from "./result.ts";
+import { ResultCache } from "./result_cache.ts";
 
 /** The daemon's routes for workers. Each call is one try. */
 export class WorkerApi {
   readonly resultCache: ResultCache = new ResultCache();
   readonly #connection: Connection;
   readonly #identity: { project: string | undefined; worker_id: string };
-  readonly #documents: DefinitionDocument[];
+  readonly #documents: DefinitionDocument<object>[];
   /** The fields that every claim has, without their braces. Registration writes them. */
   #claimFieldsJson: string | undefined;
 
-  constructor(connection: Connection, workerId: string, documents: DefinitionDocument[]) {
+  constructor(connection: Connection, workerId: string, documents: DefinitionDocument<object>[]) {
     this.#connection = connection;
     this.#identity = { project: connection.project, worker_id: workerId };
     this.#documents = documents;
@@ -53,6 +53,17 @@ export class WorkerApi {
     return this.#connection.send("POST", `/v1/api/steps/${leaseId}/${call}`, { json: "{}" });
   }
 
+  async readHistory(
+    leaseId: string,
+    after: number,
+    waitMs: number,
+    signal: AbortSignal,
+  ): Promise<HistoryPage["history"]> {
+    const options = { query: { after, wait_ms: waitMs }, waitMs, signal };
+    const answer = await this.#connection.send("GET", `/v1/api/steps/${leaseId}/history`, options);
+    return (answer as HistoryPage).history;
+  }
+
   async #claim(
     fieldsJson: string,
     options?: { waitMs: number; signal: AbortSignal },
@@ -65,7 +76,9 @@ export class WorkerApi {
     const path = "/v1/api/steps/claim";
     const answer = await this.#connection.send("POST", path, { ...options, json }) as Claimed;
     // A daemon that does not know `known_results` sends `prior` whole.
-    for (const lease of answer.leases) lease.prior ??= this.resultCache.priorOf(lease, known);
+    for (const lease of answer.leases) {
+      if (lease.kind !== "function") lease.prior ??= this.resultCache.priorOf(lease, known);
+    }
     return answer;
   }
 }

@@ -15,7 +15,7 @@ promiseForEachKind(
 
     // A plain retry would be refused, so that is not the command that the run is shown with.
     const { form, present } = (await run.overview()).run;
-    expect(present.command).toMatch(form === "step" ? /--output-json JSON$/ : /--goto STATE$/);
+    expect(present.command).toMatch(form === "state" ? /--goto STATE$/ : /--output-json JSON$/);
 
     await run.reopen({ output: "sent" });
     expect(await run.ended()).toMatchObject({ status: "succeeded", output: "sent", steps_used: 2 });

@@ -48,7 +48,7 @@ promise("a fork takes a new input, which its step keeps when it is tried again",
     expect(job.input).toBe("other");
     await job[end]();
   }
-});
+}, { needs: "known steps" });
 
 promise("a fork runs the workflow as it is now, and needs its step to be there", async (world) => {
   const run = await world.start([task("a"), task("b"), task("c")]);
@@ -59,7 +59,7 @@ promise("a fork runs the workflow as it is now, and needs its step to be there",
     body: { message: expect.stringContaining("gone") },
   });
   expect((await finish(world, await run.forkAt("b"), "b", "d")).output).toBe("from-d");
-});
+}, { needs: "known steps" });
 
 promise("a fork outlives its original and a crash, and can be forked in turn", async (world) => {
   const run = await world.start([task("a"), wait(), task("b"), task("c")]);

@@ -9,6 +9,7 @@
 //   poll()                  the jobs that have begun since the last call
 //   loseExecutor()          whatever executes the jobs in flight is gone, and the engine has noticed
 //   afterRestart()          the same, once the daemon has been restarted too
+//   catchUp()               if it has one, lets the runs decide what comes next
 //   model(turn)             answers prompts, if the form has any
 //
 // A job is one attempt as its executor sees it:
@@ -19,6 +20,7 @@
 //   ignoreStop()                               it will report even if it is told to give up
 
 import { rmSync, writeFileSync } from "node:fs";
+import { connectCode } from "./code_adapter.ts";
 import { stepsClient, TTL } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 
@@ -46,9 +48,19 @@ export const FORMS = {
     budgetError: "max_cost_usd",
     sleepKeepsDeadline: false,
   },
+  code: {
+    connect: (world) =>
+      connectCode(stepsClient(world), { usageOf, letLapse: (leases) => letLapse(world, leases) }),
+    kinds: { task: { finalFailure: "waits for the other steps", isFailureConclusive: true } },
+    stopsAtExactBudget: true,
+    budgetError: "max_cost_usd",
+    sleepKeepsDeadline: false,
+    /** Its steps begin where its function runs, and the daemon hears of each only then. */
+    lacks: ["a queue of steps", "known steps"],
+  },
 };
 
-/** Only this form starts child runs, which may be of any form. */
+/** The form of the promises' parents. A child may be of any form. */
 export const PARENT_FORM = FORMS.step;
 
 /** A task is a real script, which waits for its reply on a named pipe. An agent is a prompt. */
@@ -181,8 +193,6 @@ function connectState(world) {
 function connectStep(world) {
   const steps = stepsClient(world);
   const leases = [];
-  const usageOf = (costUsd) =>
-    costUsd ? { model: "gpt-4o", output_tokens: costUsd * 100_000 } : undefined;
   const outputOf = (node) =>
     !node || node.kind === "sleep" || node.kind === "parallel"
       ? undefined
@@ -226,21 +236,7 @@ function connectStep(world) {
     };
   }
 
-  /** A lease expires, and then its worker has as long again to come back. */
-  async function letLeasesLapse() {
-    const held = leases.splice(0);
-    const allAre = (isWanted) =>
-      Promise.all(held.map((lease) =>
-        until(async () =>
-          (await steps.run(lease).detail()).attempts
-            .some((one) => one.span_id === lease.span_id && isWanted(one))
-        )
-      ));
-    world.clock.advance(TTL);
-    await allAre((attempt) => attempt.ended_at || attempt.status === "orphaned");
-    world.clock.advance(TTL);
-    await allAre((attempt) => attempt.ended_at);
-  }
+  const letLeasesLapse = () => letLapse(world, leases.splice(0));
 
   return {
     define: (id, nodes, title) =>
@@ -254,4 +250,20 @@ function connectStep(world) {
     loseExecutor: letLeasesLapse,
     afterRestart: letLeasesLapse,
   };
+}
+
+const usageOf = (costUsd) =>
+  costUsd ? { model: "gpt-4o", output_tokens: costUsd * 100_000 } : undefined;
+
+/** A lease expires, and then its worker has as long again to come back. */
+async function letLapse(world, leases) {
+  const { attempts } = world.daemon.store;
+  const allAre = (isWanted) =>
+    until(() =>
+      leases.every(({ lease_id }) => isWanted(attempts.byId.one({ id: +lease_id.split("_")[1] })))
+    );
+  world.clock.advance(TTL);
+  await allAre(({ endedMs, status }) => endedMs || status === "orphaned");
+  world.clock.advance(TTL);
+  await allAre(({ endedMs }) => endedMs);
 }

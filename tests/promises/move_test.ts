@@ -23,6 +23,7 @@ promise(
     expect(world.begun).toEqual(["first", "second", "added"]);
     expect((await run.move()).status).toBe(409);
   },
+  { needs: "known steps" },
 );
 
 promise(
@@ -41,6 +42,7 @@ promise(
     await job.succeed();
     expect((await run.ended()).status).toBe("succeeded");
   },
+  { needs: "known steps" },
 );
 
 promise("a step that is still queued takes its options from the new workflow", async (world) => {
@@ -53,4 +55,4 @@ promise("a step that is still queued takes its options from the new workflow", a
   await world.job("send");
   await run.cancel();
   expect((await run.retry()).body.reason).toBe("outcome_unknown");
-}, { engineConfig: { maxPrompts: 1 } });
+}, { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } });

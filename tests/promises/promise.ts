@@ -9,9 +9,11 @@ import { createWorld } from "../support/world.ts";
 import { FORMS, PARENT_FORM } from "./forms.ts";
 import { agent, task } from "./nodes.ts";
 
-/** `options` are the daemon's. */
-export function promise(name, check, options) {
-  for (const form of Object.keys(FORMS)) test(form, name, check, options);
+/** A form that lacks what it `needs` is left out. The other `options` are the daemon's. */
+export function promise(name, check, { needs, ...options } = {}) {
+  for (const [form, { lacks }] of Object.entries(FORMS)) {
+    if (!lacks?.includes(needs)) test(form, name, check, options);
+  }
 }
 
 /** Once for each kind of node that the form executes by means of its own. */
@@ -36,7 +38,14 @@ function test(formName, name, check, options) {
 }
 
 function worldOf(daemon, form, adapter) {
-  const api = stepsClient(daemon);
+  const api = stepsClient({
+    get: daemon.get,
+    async post(...request) {
+      const reply = await daemon.post(...request);
+      await adapter.catchUp?.();
+      return reply;
+    },
+  });
   const untaken = [];
   const begun = [];
 
@@ -54,7 +63,8 @@ function worldOf(daemon, form, adapter) {
       id,
       read,
       journal,
-      cancel,
+      /** Gives the run once whoever must learn of the cancel has. */
+      cancel: () => cancel().then((run) => adapter.catchUp ? read() : run),
       signal,
       attemptsOf,
       statuses: async (step) => (await attemptsOf(step)).map(({ status }) => status),

@@ -55,7 +55,7 @@ promise(
       "succeeded",
     ]]);
   },
-  { engineConfig: { maxPrompts: 1 } },
+  { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } },
 );
 
 promise("spend and steps from before a crash count toward the ceilings", async (world) => {

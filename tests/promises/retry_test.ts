@@ -83,7 +83,7 @@ promiseForEachKind(
     ]);
     const [bad, other] = [await world.job("bad"), await world.job("other")];
     await bad.fail();
-    const pauses = kind.finalFailure === "pauses the agent";
+    const pauses = kind.finalFailure !== "fails the run";
     expect((await run.read()).status).toBe(pauses ? "running" : "failed");
     await other.succeed();
     expect(await run.ended()).toMatchObject(failedWith("boom"));

@@ -11,7 +11,8 @@ import { type Resource, useResource } from "../api/resource.ts";
 /** With the parts of its body that the page reads. */
 export type Definition = Stored & {
   body: {
-    steps: { id: string }[];
+    /** A code workflow has none. */
+    steps?: { id: string }[];
     limits?: { max_cost_usd?: number };
     input_schema?: { required?: string[]; properties?: Record<string, { type?: unknown }> };
   };
@@ -48,7 +49,7 @@ function stateEntry(workflow: Workflow): Entry {
 
 function stepEntry(definition: Definition): Entry {
   const { id, body } = definition;
-  const description = body.steps.map((step) => step.id).join(" → ");
+  const description = body.steps?.map((step) => step.id).join(" → ") ?? "A function in its workers";
   return { form: "step", id, name: id, description, definition };
 }
 

@@ -107,7 +107,7 @@ function factsOf(entry: Entry): Record<string, string | false | undefined> {
   if (entry.form === "step") {
     const { version, body } = entry.definition;
     return {
-      Form: "Step workflow",
+      Form: body.steps ? "Step workflow" : "Code workflow",
       Version: `${version}`,
       Budget: budget(body.limits?.max_cost_usd),
     };

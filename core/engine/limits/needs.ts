@@ -51,8 +51,10 @@ export function needsOfRun({ store, config }: LimitReader, lineage: Run[]): Need
 export function needsOfAttempt(
   { store, config }: LimitReader,
   lineage: Run[],
-  { limitName }: Pick<LimitedAttempt, "limitName">,
+  { limitName, kind }: Pick<LimitedAttempt, "limitName" | "kind">,
 ): Needs {
+  // A function that held a place would keep it from its own steps.
+  if (kind === "function") return { needs: [] };
   const limits = config.limits.filter((limit) =>
     limitsSteps(limit) && (limit.name === limitName || covers(limit, lineage))
   );

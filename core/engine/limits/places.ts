@@ -15,6 +15,7 @@ import type { Store } from "../../store/store.ts";
 import { requestOf } from "../asks/permissions.ts";
 import { announceWork } from "../attempts.ts";
 import type { Tx } from "../engine.ts";
+import { tellForm } from "../form.ts";
 import { getRun } from "../runs.ts";
 import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
 import { addWaiter, afterLeaving, type Request, serve, takeOrWait, takePlaces } from "./queues.ts";
@@ -24,6 +25,12 @@ export type WorkerNode = ProjectQueue & { nodeId: string };
 
 export function hasLimits({ config }: Pick<Tx, "config">): boolean {
   return config.limits.length > 0;
+}
+
+/** Whether a limit covers the run's steps even if they name none. */
+export function limitsAllSteps(tx: Tx, run: Run): boolean {
+  return hasLimits(tx) &&
+    needsOfAttempt(tx, lineageOf(tx.store, run), { kind: "task" }).needs.length > 0;
 }
 
 /** For a run that has just been created or reopened, or whose parent has just got its places. */
@@ -215,7 +222,14 @@ function setBlocked(tx: Tx, attempt: LimitedAttempt, isBlocked: boolean): void {
   if (isBlocked === (blockedBy === "limit")) return;
   tx.store.queue.block.run({ id, blocker: isBlocked ? "limit" : undefined });
   tx.announce(`amended:${runId}`);
-  if (!isBlocked) announceWork(tx, getRun(tx.store, runId), executor!);
+  if (isBlocked) return;
+  if (executor !== "inline") return announceWork(tx, getRun(tx.store, runId), executor!);
+  // The form may be in the middle of asking for this very step.
+  tx.deferred.push(() => {
+    const now = tx.store.attempts.byId.one({ id });
+    if (now.status !== "pending" || now.blockedBy) return;
+    tellForm(tx, runId, { kind: "admitted", attempt: now });
+  });
 }
 
 function childrenOf(store: Store, { id, rootId }: Run): Run[] {

@@ -45,6 +45,7 @@ export function describeStateRun(store: Store, runId: string): RunDescription {
     agents: (limit) =>
       store.views.someAgents.all({ runId, limit }).map((row) => summaryOf(store, row)),
     agent,
+    currentChildren: () => [],
     pausedAgent: () => agent(store.agents.anyWithStatus.get({ runId, status: "paused" })?.id),
     step: stateAtKey,
     waysOn: (stepKey) => waysOn(store, getRun(store, runId), stepKey),

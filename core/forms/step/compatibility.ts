@@ -4,6 +4,7 @@
 // serve a run of another version only if that run has been through all of those too.
 
 import { BoundedCache } from "../../base/bounded_cache.ts";
+import { formOf } from "../../engine/definitions.ts";
 import type { StepFilter } from "../../engine/queue.ts";
 import type { VersionKey } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";
@@ -21,10 +22,10 @@ export function stepsServedBy(
   code: VersionKey,
   runVersion: number,
 ): StepFilter | undefined {
-  if (code.version === runVersion) return "all";
   const run = { ...code, version: runVersion };
-  const codeHash = store.definitions.hashOf.get(code)?.hash;
-  if (codeHash === undefined) return undefined;
+  if (formOf(store, code) !== "step" || formOf(store, run) !== "step") return undefined;
+  if (code.version === runVersion) return "all";
+  const codeHash = store.definitions.hashOf.one(code).hash;
   return filters.get(codeHash + store.definitions.hashOf.one(run).hash, (weigh) => {
     const runBody = bodyOf(store, run);
     const served = nodesServed(bodyOf(store, code), runBody);

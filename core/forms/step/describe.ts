@@ -1,7 +1,7 @@
 // A step run as people see it.
 
 import type { Drawing } from "../../../protocol/replies/console.ts";
-import type { RunDescription } from "../../engine/form.ts";
+import { type RunDescription, WITHOUT_PROCESSES } from "../../engine/form.ts";
 import { getRun } from "../../engine/runs.ts";
 import { type Tally, tallyFor, visitAttempts } from "../../engine/tally.ts";
 import type { Run } from "../../store/runs.ts";
@@ -16,13 +16,8 @@ const END = "end/1";
 
 export function describeStepRun(store: Store, runId: string): RunDescription {
   return {
-    hasProcesses: false,
-    hasVersions: true,
+    ...WITHOUT_PROCESSES,
     hasCauses: true,
-    isLogged: false,
-    agents: () => undefined,
-    agent: () => undefined,
-    pausedAgent: () => undefined,
     step: stepAtKey,
     waysOn(stepKey) {
       const { status, cursor } = getRun(store, runId);
@@ -31,14 +26,12 @@ export function describeStepRun(store: Store, runId: string): RunDescription {
         last.nodeId === stepAtKey(cursor?.stepKey ?? "").nodeId;
       return isStopped ? { next_states: [], other_states: [], takes_output: true } : undefined;
     },
+    currentChildren() {
+      const { stepKey = "" } = getRun(store, runId).cursor ?? {};
+      return store.runs.childOfStep.all({ runId, stepKey });
+    },
     graph: () => drawStepRun(store, getRun(store, runId)),
     cause: (stepKey, maxDepth) => causeOf(store, getRun(store, runId), stepKey, maxDepth),
-    secrets: () => [],
-    pinnedCopies: () => [],
-    files: () => undefined,
-    workspaces: () => [],
-    diffVersion: () => undefined,
-    checkpointRange: () => Promise.resolve(undefined),
   };
 }
 

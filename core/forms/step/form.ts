@@ -2,13 +2,12 @@
 
 import type { Lease as WireLease } from "../../../protocol/replies/leases.ts";
 import type { HandlerResult } from "../../../protocol/requests/leases.ts";
-import { rfc3339 } from "../../base/clock.ts";
-import { sha256 } from "../../base/ids.ts";
-import { findVersion } from "../../engine/definitions.ts";
+import { checkInput, findVersion, formOf } from "../../engine/definitions.ts";
 import type { Tx } from "../../engine/engine.ts";
-import type { Form, FormEvent, Outcome } from "../../engine/form.ts";
-import type { Lease } from "../../engine/queue.ts";
-import { rulesOfPolicy } from "../../engine/retry.ts";
+import type { Form, FormEvent } from "../../engine/form.ts";
+import { outcomeOf } from "../../engine/leases.ts";
+import { type Lease, leaseToWire } from "../../engine/queue.ts";
+import { NO_RETRY, rulesOfPolicy } from "../../engine/retry.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { stepsServedBy } from "./compatibility.ts";
@@ -20,12 +19,13 @@ import { enter, recordCursor, walk } from "./interpreter/walk.ts";
 import { prepareStepMove } from "./moving.ts";
 import { allResults } from "./results.ts";
 import { prepareFork } from "./run_fork.ts";
-import { checkInput, childRefs, startStepRun } from "./start.ts";
+import { childRefs, startStepRun } from "./start.ts";
 import { memberAt } from "./step_key.ts";
 
 export const stepForm: Form<WireLease, HandlerResult> = {
   resolve(store, { project, id, version }) {
     const key = findVersion(store, project, id, version);
+    if (key && formOf(store, key) !== "step") return Promise.resolve(undefined);
     return Promise.resolve(
       key && {
         pin: { form: "step", version: key.version },
@@ -51,7 +51,7 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   handle,
   hasCleanup: () => false,
   rulesOf(store, run, { kind, rank }) {
-    if (kind === "wait") return { maxAttempts: 1, backoffMs: () => 0 };
+    if (kind === "wait") return NO_RETRY;
     const node = bodyOfRun(store, run).steps[run.cursor?.index ?? 0]!;
     return rulesOfPolicy(memberAt(node, rank).task.retry);
   },
@@ -61,13 +61,6 @@ export const stepForm: Form<WireLease, HandlerResult> = {
   stepsServedBy,
   describe: describeStepRun,
 };
-
-export function outcomeOf(result: HandlerResult): Outcome {
-  if (!("error" in result)) return result;
-  const { error } = result;
-  const cause = error.class === "retryable" || error.class === "unservable" ? error.class : "fatal";
-  return { failure: { cause, error, work: "none" } };
-}
 
 function handle(tx: Tx, run: Run, event: FormEvent): void {
   switch (event.kind) {
@@ -95,7 +88,8 @@ function handle(tx: Tx, run: Run, event: FormEvent): void {
 }
 
 /** A worker that has said which results it knows is sent only the newer ones. */
-function job(store: Store, { id, run, attempt, claim, expiresMs = 0 }: Lease): WireLease {
+function job(store: Store, lease: Lease): WireLease {
+  const { run, attempt, claim } = lease;
   const { takesRunInput: takesInput } = attempt;
   const ofRun = store.runValues.payloads.one({ runId: run.id, takesInput });
   const { input } = takesInput ? ofRun : store.attempts.inputOf.one(attempt);
@@ -106,26 +100,8 @@ function job(store: Store, { id, run, attempt, claim, expiresMs = 0 }: Lease): W
   const newest = newResults?.at(-1);
   if (newest) known?.set(run.id, newest.revision);
   return {
-    lease_id: id,
-    run_id: run.id,
-    project: run.project,
-    definition_id: run.definitionId,
-    definition_version: run.definitionVersion,
-    step_key: attempt.stepKey,
-    kind: attempt.kind === "agent" ? "agent" : "task",
-    attempt: attempt.attempt,
-    effect: attempt.effect,
-    started: attempt.startedMs !== undefined || undefined,
-    expires_at: rfc3339(expiresMs),
-    deadline_ms: attempt.timeoutMs,
-    idempotency_key: sha256(`${run.id}:${attempt.stepKey}`),
-    input: input ?? undefined,
+    ...leaseToWire(lease, input, ofRun.state),
     prior: known ? undefined : allResults(store, run.id),
     new_results: newResults,
-    state: ofRun.state ?? {},
-    correlation: run.correlation,
-    trace_id: run.traceId,
-    span_id: attempt.spanId,
-    parent_span_id: run.spanId,
   };
 }

@@ -5,7 +5,7 @@ import { DataError } from "../../base/expressions/data_error.ts";
 import { parsePath } from "../../base/expressions/path.ts";
 import { canonicalJson, type Json } from "../../base/json.ts";
 import { announceWork } from "../../engine/attempts.ts";
-import { definitionNotFound, findVersion } from "../../engine/definitions.ts";
+import { checkInput, definitionNotFound, findVersion } from "../../engine/definitions.ts";
 import type { Tx } from "../../engine/engine.ts";
 import type { MoveEffects, MovePlan } from "../../engine/form.ts";
 import { runValue } from "../../engine/runs.ts";
@@ -19,7 +19,7 @@ import type { Position } from "./interpreter/position.ts";
 import { RunData } from "./interpreter/run_data.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
 import { readsOf, readsOfTemplate } from "./language/reads.ts";
-import { checkInput, childRefs } from "./start.ts";
+import { childRefs } from "./start.ts";
 import { memberAt } from "./step_key.ts";
 
 export function prepareStepMove(store: Store, run: Run, version?: number): MovePlan {

@@ -3,20 +3,17 @@
 //
 // A result never changes once the run has passed its node, so only the state needs checkpoints.
 
-import { z } from "zod";
 import { RaylineError } from "../../base/errors.ts";
 import { pacer } from "../../base/event_loop.ts";
-import type { JsonObject } from "../../base/json.ts";
 import {
-  checkpointsOf,
   type ForkRequest,
   noCheckpoint,
   noSuchStep,
   type PreparedFork,
-  saveCheckpoint,
+  stateBefore,
   takesNoInput,
 } from "../../engine/checkpoints.ts";
-import { findVersion } from "../../engine/definitions.ts";
+import { checkInput, findVersion } from "../../engine/definitions.ts";
 import { runValue } from "../../engine/runs.ts";
 import type { Revisions } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
@@ -24,16 +21,10 @@ import type { Store } from "../../store/store.ts";
 import { bodyOf, bodyOfRun } from "./definitions.ts";
 import { cursorAt } from "./interpreter/walk.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
-import { checkInput, childRefs, startStepRun } from "./start.ts";
+import { childRefs, startStepRun } from "./start.ts";
 import { memberAt, nodeIdOf } from "./step_key.ts";
 
 const RESULTS_READ_AT_ONCE = 1000;
-
-const StateChange = z.object({
-  state: z.custom<JsonObject>(),
-  /** Set by an upgrade: this is all the state after its step, and how it came about is unknown. */
-  isSummary: z.literal(1).optional(),
-});
 
 /** Where in a body a step is. A node that the body lacks has the index -1. */
 type Place = { index: number; iteration: number };
@@ -72,13 +63,10 @@ export async function prepareFork(
     throw noCheckpoint(stepKey);
   }
   const { ranges, totalBytes } = await keptResults(store, fromRunId, isKept);
-  const state: JsonObject = {};
-  for await (const checkpoint of checkpointsOf(store, fromRunId)) {
-    const change = StateChange.parse(checkpoint.body);
-    if (!checkpoint.stepKey || isBefore(wasAt(checkpoint.stepKey), place)) {
-      Object.assign(state, change.state);
-    } else if (change.isSummary && ranges.length > 0) throw noCheckpoint(stepKey);
-  }
+  const wasBefore = (key: string) => isBefore(wasAt(key), place);
+  const restoreState = await stateBefore(store, fromRunId, wasBefore, () => {
+    if (ranges.length > 0) throw noCheckpoint(stepKey);
+  });
   const passedOver = body.steps.slice(0, start.index).map(({ id }) => id)
     .filter((id) => wasAt(id).index < 0 || !isKept(id));
 
@@ -108,11 +96,7 @@ export async function prepareFork(
           if (input !== undefined) {
             store.runValues.set.run({ runId, name: "fork_input", value: input });
           }
-          if (Object.keys(state).length === 0) {
-            return;
-          }
-          store.runValues.set.run({ runId, name: "state", value: state });
-          saveCheckpoint(store, { runId, body: { state } });
+          restoreState(runId);
         },
       }, startCursor),
   };

@@ -124,7 +124,7 @@ function spanErrorOf({ message, class: kind, details }: StepError): SpanError {
 export function* attemptSpans(view: RunView, attempt: TracedAttempt): Generator<NewSpan> {
   const { spanId, stepKey, costUsd, endedMs: endMs } = attempt;
   const startMs = attempt.startedMs ?? attempt.leasedMs;
-  if (startMs === undefined) return;
+  if (startMs === undefined || attempt.kind === "function") return;
   const status = statusOf(attempt);
   const runInput = attempt.takesRunInput ? view.inputForSteps : undefined;
   yield view.span({

@@ -3,14 +3,18 @@ import { badField, parseOrRefuse } from "../../../core/base/validation.ts";
 import {
   claimSteps,
   exchangeSteps,
+  readHistory,
   renewStep,
   type WorkerCall,
+  type WorkerReport,
 } from "../../../core/commands/exchange.ts";
 import type { Ack } from "../../../protocol/replies/leases.ts";
 import {
   ClaimBody,
   Completion,
   Failure,
+  FunctionResult,
+  HistoryQuery,
   MAX_BATCH,
   type SentResult,
 } from "../../../protocol/requests/leases.ts";
@@ -51,6 +55,31 @@ export const stepRoutes = [
   }),
   route({
     method: "POST",
+    path: "/v1/api/steps/:lease/progress",
+    summary: "Hand in the calls that a leased function has made",
+    scope: "worker",
+    body: FunctionResult,
+    reply: (replies) => replies.Ack,
+    handle: (call) => handIn(call, { leaseId: call.params.lease, result: call.body }),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/steps/:lease/history",
+    summary: "Read on in a leased function's history, or wait for more of it",
+    scope: "worker",
+    query: HistoryQuery,
+    reply: (replies) => replies.HistoryPage,
+    handle: (call) =>
+      readHistory(
+        call.core,
+        workerCall(call),
+        call.params.lease,
+        call.query.after,
+        call.query.wait_ms,
+      ),
+  }),
+  route({
+    method: "POST",
     path: "/v1/api/steps/claim",
     summary: "Lease pending steps, after handing in the results of earlier ones",
     scope: "worker",
@@ -84,8 +113,9 @@ export const stepRoutes = [
   }),
 ];
 
-function parseReport({ lease_id: leaseId, complete, fail }: z.infer<typeof SentResult>) {
+function parseReport({ lease_id: leaseId, complete, fail, progress }: z.infer<typeof SentResult>) {
   try {
+    if (progress) return { leaseId, result: parseOrRefuse(FunctionResult, progress) };
     return reportOf(
       leaseId,
       fail ? parseOrRefuse(Failure, fail) : parseOrRefuse(Completion, complete),
@@ -112,7 +142,7 @@ function reportOf(
   return { leaseId, result, usage };
 }
 
-async function handIn(call: Call, report: ReturnType<typeof reportOf>): Promise<Ack> {
+async function handIn(call: Call, report: WorkerReport): Promise<Ack> {
   const { acks: [ack] } = await exchangeSteps(call.core, workerCall(call), [report]);
   if (ack instanceof Error) throw ack;
   return ack!;

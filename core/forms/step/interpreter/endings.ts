@@ -1,12 +1,12 @@
 // What follows when an attempt ends: a worker's, a wait or a sleep.
 
-import { RaylineError } from "../../../base/errors.ts";
 import type { Json } from "../../../base/json.ts";
 import { type Failed, mayRepeat } from "../../../engine/attempts.ts";
-import { type Bypass, pickStoppedStep } from "../../../engine/bypass.ts";
+import { bypassWithOutput, type Stopped } from "../../../engine/bypass.ts";
 import type { Reopening } from "../../../engine/form.ts";
+import { OUTCOME_UNKNOWN, whyNoRetry } from "../../../engine/retry.ts";
 import { reopenRun } from "../../../engine/runs.ts";
-import type { Attempt, AttemptRef, StepEffect } from "../../../store/attempts.ts";
+import type { AttemptRef, StepEffect } from "../../../store/attempts.ts";
 import { isTask, isWait } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
@@ -22,9 +22,6 @@ import {
 } from "./members.ts";
 import { failRun, type Next, onError, ONWARD, type Position, STAY } from "./position.ts";
 import { enter } from "./walk.ts";
-
-const OUTCOME_UNKNOWN = "It is at_most_once and had started, so its outcome is unknown. " +
-  "Check whether it had its effect";
 
 export function attemptSucceeded(
   at: Position,
@@ -53,13 +50,8 @@ export function attemptFailed(at: Position, attempt: AttemptRef, failed: Failed)
   const member = memberAt(node, attempt.rank);
   const fail = (message: string) => failRun(member.stepKey, { message });
   noteResult(at, member, result);
-  if (decision.kind === "outcome_unknown") {
-    return fail(`${error.message}. ${OUTCOME_UNKNOWN}`);
-  }
-  if (decision.kind === "lost_too_often") {
-    const limit = `max_step_repeats (${at.tx.config.maxStepRepeats})`;
-    return fail(`${limit} was reached on one input: ${error.message}`);
-  }
+  const reason = whyNoRetry(at.tx, decision, error);
+  if (reason) return fail(reason);
   if (decision.kind === "final" && member.task.on_error === "fail_run") return fail(error.message);
   releaseItems(at, 1);
   return decision.kind === "final" ? join(at, result) : STAY;
@@ -96,15 +88,13 @@ export function reopen(ended: Position, reopening: Reopening & { failedStepKey?:
     );
   const hasMembers = hasBegun && (isTask(node) || "body" in node || "branches" in node);
   const { bypass, failedStepKey } = reopening;
-  if (bypass) recordOutput(at, bypass, hasMembers ? stoppedMembers(at) : [], failedStepKey);
+  if (bypass) bypassWithOutput(tx, bypass, hasMembers ? stoppedMembers(at) : [], failedStepKey);
   if (child) return childEnded(at, child);
   if (!hasMembers) return enter(at);
   const held = stoppedMembers(at, "at_most_once").find((last) => !mayRepeat(last, reopening));
   if (!held) return openMembers(at, true);
   return failRun(held.stepKey, { message: `it did not finish. ${OUTCOME_UNKNOWN}` });
 }
-
-type Stopped = Pick<Attempt, "id" | "stepKey" | "mayHaveActed">;
 
 /** The latest attempts of the members that a retry would run again. */
 function stoppedMembers(at: Position, effect?: StepEffect): Stopped[] {
@@ -119,28 +109,4 @@ function stoppedMembers(at: Position, effect?: StepEffect): Stopped[] {
     stopped.push({ id: last.id, stepKey, mayHaveActed: last.mayHaveActed });
   }
   return stopped;
-}
-
-/** A person's output is kept as a worker's late one is, which `openMembers` then takes. */
-function recordOutput(
-  { tx }: Position,
-  bypass: Bypass,
-  stopped: Stopped[],
-  failedStepKey: string | undefined,
-): void {
-  if (bypass.kind === "goto") {
-    throw new RaylineError({
-      code: "bad_request",
-      message: "A step run has no states to go to",
-      hint: "To record its stopped step as done, retry with --output-json",
-      details: { field: "goto" },
-    });
-  }
-  const keysOf = (attempts: Stopped[]) => attempts.map(({ stepKey }) => stepKey);
-  const meant = pickStoppedStep(bypass, keysOf(stopped), [
-    keysOf(stopped.filter(({ mayHaveActed }) => mayHaveActed)),
-    keysOf(stopped.filter(({ stepKey }) => stepKey === failedStepKey)),
-  ]);
-  const { id } = stopped.find(({ stepKey }) => stepKey === meant)!;
-  tx.store.attempts.keepLateResult.run({ id, lateResult: { output: bypass.output } });
 }

@@ -1,14 +1,14 @@
 // The shape of a definition's body. What its paths may read is checked in `check.ts`.
 
-import { LimitName } from "../../../base/shared_limits.ts";
 import * as z from "zod";
 import type { Path } from "../../../base/expressions/path.ts";
 import { Predicate } from "../../../base/expressions/predicate.ts";
 import { isStorable, type Json } from "../../../base/json.ts";
 import { MAX_DURATION_MS } from "../../../base/limits.ts";
-import { TitleTemplate } from "../../../base/title.ts";
+import { LimitName } from "../../../base/shared_limits.ts";
 import { Id, Version } from "../../../base/validation.ts";
 import { QuestionFields } from "../../../engine/asks/question_fields.ts";
+import { SettingFields } from "../../../engine/definitions.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 
 const MAX_NODES = 10_000;
@@ -91,14 +91,8 @@ const Node = z.discriminatedUnion("kind", [
 ]);
 
 export const Body = z.strictObject({
-  title: TitleTemplate.optional(),
   steps: z.array(Node).max(MAX_NODES),
-  input_schema: Template.optional(),
-  limits: z.strictObject({
-    max_steps: Count.optional(),
-    run_timeout_ms: TimeoutMs.optional(),
-    max_cost_usd: z.number().min(0).optional(),
-  }).optional(),
+  ...SettingFields,
   output: Template.optional(),
 });
 

@@ -1,9 +1,9 @@
 import type { RaylineError } from "../../../base/errors.ts";
 import { MAX_PATH_CHARS, parsePath, type Path } from "../../../base/expressions/path.ts";
 import type { Json } from "../../../base/json.ts";
-import { schemaFlaw } from "../../../base/json_schema.ts";
 import { MiB } from "../../../base/limits.ts";
 import { badField, parseOrRefuse } from "../../../base/validation.ts";
+import { checkSchema } from "../../../engine/definitions.ts";
 import { Body, membersOf, type Node } from "./body.ts";
 import { choiceFlaw, guardPathFlaw, statusFlaw } from "./guards.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
@@ -67,11 +67,6 @@ export function checkBody(id: string, written: Json, at: Path): void {
     }
     checkSchema(node.schema, field);
   }
-}
-
-function checkSchema(schema: Json | undefined, at: Path): void {
-  const flaw = schema === undefined ? undefined : schemaFlaw(schema, String(at.at(-1)));
-  if (flaw) throw refusal(at, `is no JSON Schema: ${flaw}`);
 }
 
 /** A loop's body may read the iterations so far, and its `until` also the one just ended. */

@@ -1,0 +1,247 @@
+// Runs a code workflow in this process, for a test. It plays the daemon to the worker's own replay.
+
+import { randomHex } from "../random.ts";
+import type { Answer } from "../types/asks.ts";
+import type { StepContext } from "../types/handlers.ts";
+import type { StepError } from "../types/runs.ts";
+import { Job } from "../worker/job.ts";
+import type { Lease } from "../worker/lease.ts";
+import type { Outcome } from "../worker/result.ts";
+import { type Call, type Ending, type HistoryEntry, jsonOrStop, Replay } from "./replay.ts";
+import type { CodeWorkflow } from "./workflow.ts";
+
+type Data = string | number | boolean | object | null | undefined;
+
+/** By a call's key, such as `docs[3]/review`, or else by its name. A function gives the value. */
+type StandIns<Value, Given> = Record<string, Value | ((given: Given, key: string) => unknown)>;
+
+export interface LocalOptions<Input = unknown> {
+  input?: Input;
+  /** A string is the choice, or the text if the ask has no choices. A function gets the question. */
+  answers?: StandIns<string | Partial<Answer>, string>;
+  /** Payloads. A function gets the key that the wait names. */
+  events?: StandIns<Data, string>;
+  /** Results, in place of running those steps. */
+  steps?: StandIns<Data, StepContext>;
+  /** The outputs of child runs. A function gets the input. */
+  calls?: StandIns<Data, unknown>;
+}
+
+export interface LocalStep {
+  key: string;
+  kind: Call["kind"];
+  status: "succeeded" | "failed" | "timed_out";
+  output?: unknown;
+  error?: Pick<StepError, "class" | "message">;
+}
+
+const RUN_ID = "run_local";
+const OPTION_OF = { step: "steps", wait: "events", ask: "answers", call: "calls" } as const;
+
+/**
+ * Runs a code workflow with no daemon, and with no time spent in sleeps, timeouts or backoff. It
+ * throws what the function throws, and also if a replay does not do what the first run did.
+ *
+ * ```ts
+ * const { output } = await runLocal(refund, { input: order, answers: { approve: "yes" } });
+ * ```
+ */
+export async function runLocal<Input, Output>(
+  { code }: CodeWorkflow<Input, Output>,
+  options: LocalOptions<NoInfer<Input>> = {},
+): Promise<{ output: Output; steps: LocalStep[] }> {
+  const begin = () => new Replay(code, RUN_ID, copyOf(options.input) ?? undefined);
+  const first = new LocalRun(begin(), options);
+  const ending = await first.finish();
+  if ("thrown" in ending) throw ending.thrown;
+
+  const again = begin();
+  const calls: string[] = [];
+  again.onChange = (call) => call && calls.push(call.key);
+  again.add(copyOf(first.history));
+  await again.settle();
+  checkSame([first.calls, ending], [calls, again.ending]);
+  const steps = first.history.map(({ key, value }) => ({ key, ...value }) as LocalStep);
+  return { output: copyOf(ending.output) as Output, steps };
+}
+
+class LocalRun {
+  readonly history: HistoryEntry[] = [];
+  /** Their keys, in the order in which they were made. */
+  readonly calls: string[] = [];
+  readonly #replay: Replay;
+  readonly #options: LocalOptions;
+  readonly #timers: { dueMs: number; fire(): void }[] = [];
+  readonly #unanswered: Call[] = [];
+  #nowMs = Date.now();
+  #running = 0;
+  #state = {};
+  #wake = () => {};
+
+  constructor(replay: Replay, options: LocalOptions) {
+    this.#replay = replay;
+    this.#options = options;
+    replay.onChange = (call) => {
+      if (call) this.calls.push(call.key);
+      this.#wake();
+    };
+  }
+
+  /** Steps take no time, so the clock moves only while none is running. */
+  async finish(): Promise<Ending> {
+    const replay = this.#replay;
+    while (true) {
+      const woken = new Promise<void>((resolve) => this.#wake = resolve);
+      await replay.settle();
+      const due = replay.takeDue();
+      for (const call of due) this.#begin(call);
+      if (this.#running === 0 && replay.isOver) return replay.ending!;
+      if (this.#running > 0 || replay.openCount === 0) {
+        await woken;
+        continue;
+      }
+      const timer = this.#timers.pop();
+      if (!timer) throw waitsForEver(this.#unanswered[0]!);
+      this.#nowMs = Math.max(this.#nowMs, timer.dueMs);
+      timer.fire();
+    }
+  }
+
+  #begin(call: Call): void {
+    const { kind, key, fields } = call;
+    if (kind === "step") return this.#attempt(call, 0);
+    if (kind === "sleep") {
+      const atMs = fields.at === undefined ? undefined : new Date(fields.at as string).getTime();
+      const delayMs = atMs === undefined ? Number(fields.ms) : atMs - this.#nowMs;
+      return this.#after(delayMs, () => this.#record(call, { status: "succeeded" }));
+    }
+    const standIn = this.#standInFor(call);
+    if (standIn) {
+      const given = { ask: fields.question, wait: fields.key, call: copyOf(fields.input) }[kind];
+      return this.#after(0, () =>
+        this.#run(call, 0, async () => {
+          const value = await standIn(given, key);
+          return kind === "ask" ? this.#answerOf(call, value) : value;
+        }));
+    }
+    if (fields.timeout_ms === undefined) return void this.#unanswered.push(call);
+    const error = { class: "fatal", message: "timed out" };
+    this.#after(
+      Number(fields.timeout_ms),
+      () => this.#record(call, { status: "timed_out", error }),
+    );
+  }
+
+  #attempt(call: Call, attempt: number): void {
+    const standIn = this.#standInFor(call);
+    const handler = this.#replay.handlerOf(call);
+    this.#run(call, attempt, (step) => standIn ? standIn(step, call.key) : handler(step, 0, 0));
+  }
+
+  #run(call: Call, attempt: number, work: (step: StepContext) => unknown): void {
+    const { key, fields } = call;
+    const lease = {
+      run_id: RUN_ID,
+      step_key: key,
+      attempt,
+      effect: fields.effect,
+      deadline_ms: fields.step_timeout_ms,
+      idempotency_key: `${RUN_ID}:${key}`,
+      state: this.#state,
+      correlation: { run_id: RUN_ID },
+      trace_id: randomHex(16),
+      span_id: randomHex(8),
+    } as Lease;
+    this.#running++;
+    new Job(lease, { add() {} }, (outcome) => {
+      this.#running--;
+      this.#end(call, attempt, outcome);
+      this.#wake();
+    }).run(work);
+  }
+
+  #end(call: Call, attempt: number, outcome: Outcome): void {
+    if (!("error" in outcome)) {
+      this.#state = { ...this.#state, ...outcome.state as object };
+      return this.#record(call, { status: "succeeded", output: outcome.output as never });
+    }
+    const { class: errorClass, message, details } = outcome.error;
+    const { max_attempts: maxAttempts = 1 } = Object(call.fields.retry);
+    if (errorClass === "retryable" && attempt + 1 < maxAttempts) this.#attempt(call, attempt + 1);
+    else if (call.kind === "ask" || call.kind === "wait") {
+      this.#replay.stop(`The stand-in for "${call.key}" failed: ${message}`);
+    } else {
+      const error = { class: errorClass, message, details: details as never };
+      this.#record(call, { status: "failed", error });
+    }
+  }
+
+  #record({ key, kind }: Call, outcome: Omit<HistoryEntry["value"], "kind">): void {
+    const entry = { key, revision: this.history.length + 1, value: { kind, ...outcome } };
+    const json = jsonOrStop(this.#replay, key, entry);
+    if (json === undefined) return;
+    this.history.push(JSON.parse(json));
+    this.#replay.add([JSON.parse(json)]);
+  }
+
+  /** The timers are kept latest first. Those that fall due together fire in the order set. */
+  #after(delayMs: number, fire: () => void): void {
+    const dueMs = this.#nowMs + delayMs;
+    const index = this.#timers.findIndex((timer) => timer.dueMs <= dueMs);
+    this.#timers.splice(index === -1 ? this.#timers.length : index, 0, { dueMs, fire });
+  }
+
+  #standInFor({ kind, key }: Call): ((given: unknown, key: string) => unknown) | undefined {
+    const standIns: Record<string, unknown> = kind !== "sleep" && this.#options[OPTION_OF[kind]] ||
+      {};
+    const found = [key, nameOf(key)].find((name) => Object.hasOwn(standIns, name));
+    if (found === undefined) return undefined;
+    const standIn = standIns[found];
+    return typeof standIn === "function" ? standIn as () => unknown : () => standIn;
+  }
+
+  #answerOf({ fields }: Call, given: unknown): object {
+    const choices = fields.choices as string[] | undefined;
+    const answer = typeof given === "string"
+      ? { [choices ? "choice" : "text"]: given }
+      : Object(given);
+    if (choices && !choices.includes(answer.choice)) {
+      throw new Error(`its choice must be one of: ${choices.join(", ")}`);
+    }
+    return { text: "", ...answer };
+  }
+}
+
+function nameOf(key: string): string {
+  return key.replace(/^.*\/|#\d+$/g, "");
+}
+
+function copyOf<Value>(value: Value): Value {
+  return value === undefined ? value : JSON.parse(JSON.stringify(value));
+}
+
+function waitsForEver({ kind, key }: Call): Error {
+  const option = OPTION_OF[kind as keyof typeof OPTION_OF];
+  return new Error(
+    `The run waits at "${key}". Give runLocal ${option}: { ${JSON.stringify(nameOf(key))}: … }`,
+  );
+}
+
+type Trace = [calls: string[], ending: Ending | undefined];
+
+function checkSame(...traces: [Trace, Trace]): void {
+  const [first, second] = traces.map(([calls, ending]) => [
+    ...calls.map((key) => `called "${key}"`),
+    !ending
+      ? "waited"
+      : "output" in ending
+      ? `returned ${JSON.stringify(ending.output)}`
+      : `threw ${ending.thrown}`,
+  ]) as [string[], string[]];
+  const at = first.findIndex((event, index) => event !== second[index]);
+  if (at === -1) return;
+  throw new Error(
+    `The function ${first[at]!.slice(0, 200)}, but in a replay it ${second[at]!.slice(0, 200)}. ` +
+      "Put whatever can change, such as the time or a random number, in a step",
+  );
+}

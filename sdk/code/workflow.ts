@@ -1,0 +1,29 @@
+import type { WorkflowFunction } from "../types/code.ts";
+import type { CodeBody, DefinitionDocument } from "../types/definitions.ts";
+
+/** A workflow that is a function. Register it with a worker, or give it to `runLocal`. */
+export class CodeWorkflow<Input = never, Output = unknown> {
+  readonly id: string;
+  readonly version: number | undefined;
+  readonly code: WorkflowFunction<Input>;
+  declare readonly "~output"?: Output;
+  readonly #settings: object;
+
+  constructor(
+    { id, version, settings }: { id: string; version: number | undefined; settings: object },
+    code: WorkflowFunction<Input>,
+  ) {
+    if (typeof code !== "function") {
+      throw new TypeError(`Workflow "${id}" needs a function, as in async (ctx, input) => …`);
+    }
+    this.id = id;
+    this.version = version;
+    this.code = code;
+    this.#settings = settings;
+  }
+
+  document(): DefinitionDocument<CodeBody> {
+    const { id, version } = this;
+    return { id, kind: "workflow", version, body: { form: "code", ...this.#settings } };
+  }
+}
