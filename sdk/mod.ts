@@ -1,6 +1,7 @@
 // The SDK: a client, a builder of step workflows and a worker, for Deno, Node and browsers.
 
 export { type ClientOptions, Rayline } from "./client/client.ts";
+export type { AnswerOptions, Ask, AskOutcome, Asks } from "./client/asks.ts";
 export type { Definitions } from "./client/client.ts";
 export type { Events, PublishOptions } from "./client/client.ts";
 export type {
@@ -49,6 +50,7 @@ export {
   StepFailure,
   WaitTimeoutError,
 } from "./errors.ts";
+export type * from "./types/asks.ts";
 export type * from "./types/definitions.ts";
 export type * from "./types/handlers.ts";
 export type * from "./types/runs.ts";

@@ -1,7 +1,9 @@
 // The daemon: the core, behind an HTTP server.
 
 import { sleep, systemClock } from "../core/base/clock.ts";
+import { explain } from "../core/base/errors.ts";
 import { type Core, type CoreOptions, type Listener, startCore } from "../core/core.ts";
+import { checkSource } from "./http/access/guard.ts";
 import { Keyring, SignInLink } from "./http/access/keys.ts";
 import { OwnerCheck } from "./http/access/owner.ts";
 import type { ApiKey } from "./http/access/scopes.ts";
@@ -57,6 +59,8 @@ function openListener(core: Core, options: ServeOptions): Listener {
     open() {
       opened.resolve();
       log({ level: "info", event: "listening", message: greeting(url, daemon), fields: { url } });
+      const flaw = options.notify && publicUrlFlaw(daemon, options.notify.publicUrl, url);
+      if (flaw) log({ level: "warn", event: "public_url", message: flaw });
       const link = daemon.access.signInLink?.at(url);
       if (link) {
         const message = "This system does not tell which user is calling, so a key is needed. " +
@@ -70,6 +74,23 @@ function openListener(core: Core, options: ServeOptions): Listener {
       await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);
     },
   };
+}
+
+/** Why the links in notifications may not open, if so. No request's `Host` is trusted for them. */
+function publicUrlFlaw(
+  { access }: Daemon,
+  publicUrl: string | undefined,
+  ownUrl: string,
+): string | undefined {
+  if (publicUrl === undefined) {
+    return `Notifications link to ${ownUrl}. If people reach this daemon at another address, ` +
+      "set public_url under [raymond.serve]";
+  }
+  try {
+    checkSource(access, new Request(new URL(publicUrl).origin));
+  } catch (error) {
+    return `Notifications link to ${publicUrl}, which will be refused: ${explain(error)}`;
+  }
 }
 
 function greeting(url: string, { core, access }: Daemon): string {

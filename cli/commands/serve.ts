@@ -170,5 +170,5 @@ function notifyOptions(project: Project, { serve }: Config): NotifyOptions | und
       "whsec_ and then base64, as from: echo whsec_$(openssl rand -base64 32)",
     );
   }
-  return { url, secret, publicUrl: serve?.public_url };
+  return { url, secret, publicUrl: serve?.public_url, hasAnswerLinks: serve?.answer_links };
 }

@@ -1,8 +1,8 @@
-import { SharedLimits } from "../../core/base/shared_limits.ts";
 import { join } from "node:path";
 import * as z from "zod";
-import { nearestName } from "../../core/base/text.ts";
 import { nextDueMs } from "../../core/base/schedule.ts";
+import { SharedLimits } from "../../core/base/shared_limits.ts";
+import { nearestName } from "../../core/base/text.ts";
 import {
   Budget,
   Count,
@@ -72,6 +72,7 @@ const Serve = table({
   max_step_repeats: Count,
   price_book: Text,
   public_url: WebAddress,
+  answer_links: Switch,
   max_prompts: Positive,
   data: Text,
   runs_data: Text,

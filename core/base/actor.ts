@@ -21,6 +21,6 @@ export function ownerOf(env: Record<string, string | undefined>): Actor {
 }
 
 /** What acts with no person behind it. */
-export function automation(kind: "schedule" | "webhook", name: string): Actor {
+export function automation(kind: "schedule" | "webhook" | "link", name: string): Actor {
   return { name: `${kind}:${name}`, role: "member" };
 }

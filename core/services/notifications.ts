@@ -3,15 +3,14 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
-import { stateEventOf } from "../../protocol/state_events.ts";
-import { rfc3339 } from "../base/clock.ts";
-import type { JsonObject } from "../base/json.ts";
 import { DAY_MS } from "../base/limits.ts";
 import { fetchOutgoing, retryAfterMs } from "../base/outgoing.ts";
 import type { Core } from "../core.ts";
-import type { Recorded, Tx } from "../engine/engine.ts";
+import type { Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Notification } from "../store/notifications.ts";
+import { holdFailures, isFailure, releaseFailures } from "./failure_bursts.ts";
+import { messageFor, type Notice, noticeOf } from "./notices.ts";
 
 const MAX_BACKLOG = 10_000;
 const GIVE_UP_AFTER_MS = DAY_MS;
@@ -30,6 +29,8 @@ export interface NotifyOptions {
   secret?: string;
   /** Where people reach the daemon. */
   publicUrl?: string;
+  /** Whether an ask's message has an `answer_url`. False also ends the links already sent. */
+  hasAnswerLinks?: boolean;
 }
 
 export interface Notifier extends AsyncDisposable {
@@ -40,7 +41,9 @@ export interface Notifier extends AsyncDisposable {
 /** Call before the timer loop starts. `redact` removes secrets from text that a run wrote. */
 export function startNotifier(
   { runtime: { engine }, log }: Pick<Core, "runtime" | "log">,
-  { url, secret, publicUrl }: Required<Pick<NotifyOptions, "url" | "publicUrl">> & NotifyOptions,
+  { url, secret, publicUrl, hasAnswerLinks = true }:
+    & Required<Pick<NotifyOptions, "url" | "publicUrl">>
+    & NotifyOptions,
   redact: (runId: string, text: string) => string,
 ): Notifier {
   const { store, clock } = engine;
@@ -50,24 +53,34 @@ export function startNotifier(
   function notify(tx: Tx, runId: string, notice: Notice): void {
     const message = messageFor(tx, runId, notice, publicUrl, (text) => redact(runId, text));
     if (!message) return;
-    const fields = { runId, messageId: `msg_${tx.random.hex(24)}`, createdMs: tx.nowMs };
+    const isHeld = isFailure(notice);
+    const fields = { isHeld, runId, messageId: `msg_${tx.random.hex(24)}`, createdMs: tx.nowMs };
     const { id } = store.notifications.insert.one({ ...fields, body: JSON.stringify(message) });
     store.notifications.deleteUpTo.run({ id: id - MAX_BACKLOG });
-    tx.announce("notify");
+    if (isHeld) holdFailures(tx);
+    else tx.announce("notify");
   }
 
   engine.beforeCommit.add((tx, entry) => {
-    const notice = noticeOf(entry);
+    const notice = noticeOf(tx, entry, hasAnswerLinks);
     if (notice) notify(tx, entry.runId, notice);
   });
   engine.systemTimers.set("notify", (tx) => tx.announce("notify"));
+  engine.systemTimers.set("release_failures", (tx) => releaseFailures(tx, publicUrl));
+  if (!hasAnswerLinks) {
+    sending = engine.commandWithRetry(
+      () => store.notifications.deleteLinkSecret.run(),
+      stopped.signal,
+    )
+      .catch(engine.report);
+  }
 
   async function sendAll(): Promise<void> {
     // The timer is set while we back off after a failure.
     for (
       let next;
       !stopped.signal.aborted && !store.timers.systemTimer.get(TIMER) &&
-      (next = store.notifications.oldest.get());
+      (next = store.notifications.oldest.get({ isHeld: false }));
     ) {
       const message = next;
       const reply = await send(message);
@@ -115,7 +128,7 @@ export function startNotifier(
         message: `${what}; ${shouldDrop ? "a message is dropped" : "trying again"}`,
       });
     }
-    if (isSent || shouldDrop) return void store.notifications.deleteUpTo.run(message);
+    if (isSent || shouldDrop) return void store.notifications.delete.run(message);
     store.notifications.countTry.run(message);
     const backoffMs = RETRY_DELAYS_MS[Math.min(message.tries, RETRY_DELAYS_MS.length - 1)]!;
     setTimer(tx, { ...TIMER, dueMs: tx.nowMs + Math.max(backoffMs, reply.retryAfterMs) });
@@ -136,101 +149,4 @@ export function startNotifier(
 function sign(secret: string, content: string): string {
   return createHmac("sha256", Buffer.from(secret.replace(/^whsec_/, ""), "base64")).update(content)
     .digest("base64");
-}
-
-const MAX_DETAIL_CHARS = 1000;
-
-/** Something about a run that a person should hear of. */
-export interface Notice {
-  type: "ask.opened" | "agent.paused" | "run.failed" | "cleanup.failed" | "worker.missing";
-  verb: string;
-  detail: string;
-  page: string;
-  fields: JsonObject;
-}
-
-/** The webhook's body. */
-function messageFor(
-  tx: Tx,
-  runId: string,
-  notice: Notice,
-  publicUrl: string,
-  redact: (text: string) => string,
-): JsonObject | undefined {
-  const { type, verb, page, fields } = notice;
-  const run = tx.store.runs.byId.get({ id: runId });
-  // A child's failure is its parent's to handle.
-  if (!run || (type === "run.failed" && run.parentId)) return undefined;
-  const detail = shorten(redact(notice.detail).trim());
-  const title = run.title && redact(run.title);
-  const name = title ? `${title} (${run.definitionId})` : run.definitionId;
-  const url = `${publicUrl.replace(/\/$/, "")}/#/${page}`;
-  return {
-    type,
-    timestamp: rfc3339(tx.nowMs),
-    text: `${asSlackText(`${name} ${verb}: ${detail}`)}\n${url}`,
-    mrkdwn: false,
-    url,
-    data: {
-      run_id: run.id,
-      workflow_id: run.definitionId,
-      title,
-      project: run.project,
-      detail,
-      ...fields,
-    },
-  };
-}
-
-function noticeOf(entry: Recorded): Notice | undefined {
-  const { runId, kind, payload } = entry;
-  if (kind === "run_ended" && (payload.status === "failed" || payload.status === "timed_out")) {
-    return {
-      type: "run.failed",
-      verb: "failed",
-      detail: String(payload.error),
-      page: `runs/${runId}`,
-      fields: { status: payload.status },
-    };
-  }
-  if (kind === "run_cleanup_ended" && payload.status === "failed") {
-    return {
-      type: "cleanup.failed",
-      verb: "could not clean up",
-      detail: String(payload.error),
-      page: `runs/${runId}`,
-      fields: {},
-    };
-  }
-  const event = kind.startsWith("agent_") ? stateEventOf(entry) : undefined;
-  if (event?.kind === "agent_paused") {
-    return {
-      type: "agent.paused",
-      verb: `paused ${event.agent_id}`,
-      detail: event.error,
-      page: `runs/${runId}`,
-      fields: { agent_id: event.agent_id },
-    };
-  }
-  if (event?.kind !== "agent_ask_started") return undefined;
-  const page = `inbox/${runId}/${encodeURIComponent(event.ask_id)}`;
-  return {
-    type: "ask.opened",
-    verb: "asks",
-    detail: event.prompt,
-    page,
-    fields: { agent_id: event.agent_id, ask_id: event.ask_id },
-  };
-}
-
-/** In Slack, `<!channel>` pings everyone and `<url|label>` disguises a link. */
-function asSlackText(text: string): string {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-}
-
-/** Keeps both ends: an error names its step first and its reason last. */
-function shorten(text: string): string {
-  if (text.length <= MAX_DETAIL_CHARS) return text;
-  const half = MAX_DETAIL_CHARS / 2;
-  return `${text.slice(0, half)}…${text.slice(1 - half)}`.toWellFormed();
 }

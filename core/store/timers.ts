@@ -18,7 +18,8 @@ export type SystemTimerKind =
   | "more_work"
   | "upkeep"
   | "schedule"
-  | "notify";
+  | "notify"
+  | "release_failures";
 
 /** A timer for the whole run has an empty `stepKey`. */
 export type RunTimer = { runId: string; stepKey: string; kind: RunTimerKind; dueMs: number };

@@ -9,6 +9,7 @@ import { givenOrRandomKey } from "../random.ts";
 import type { Definition, DefinitionDocument, StoredDefinition } from "../types/definitions.ts";
 import type { Replies } from "../types/replies.ts";
 import type { Receipt } from "../types/runs.ts";
+import { Asks } from "./asks.ts";
 import { Runs } from "./runs.ts";
 import { Traces } from "./traces.ts";
 import { Webhooks } from "./webhooks.ts";
@@ -27,6 +28,7 @@ export type ClientOptions = ConnectionOptions;
  */
 export class Rayline {
   readonly runs: Runs;
+  readonly asks: Asks;
   readonly events: Events;
   readonly definitions: Definitions;
   readonly schedules: Schedules;
@@ -38,6 +40,7 @@ export class Rayline {
   constructor(options: ClientOptions) {
     this.connection = new Connection(options);
     this.runs = new Runs(this.connection);
+    this.asks = new Asks(this.connection);
     this.events = new Events(this.connection);
     this.definitions = new Definitions(this.connection);
     this.schedules = new Schedules(this.connection);

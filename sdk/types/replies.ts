@@ -20,8 +20,10 @@ const replies = (<Value>(): FromWire<Value> => null!)<{
   Delivery: Wire.Delivery;
   DeliveryDetail: Wire.DeliveryDetail;
   Diff: Wire.Diff;
+  InboxAsk: Wire.InboxAsk;
   Moved: Wire.Moved;
   Receipt: Wire.Receipt;
+  Resolved: Wire.Resolved;
   RunDetail: Wire.RunDetail;
   RunEventPage: Wire.RunEventPage;
   Page: Wire.RunPage["page"];

@@ -8,6 +8,7 @@ import { uiRoutes } from "./ui.ts";
 import { attemptRoutes } from "./v1/attempts.ts";
 import { diffRoutes } from "./v1/diffs.ts";
 import { journalRoutes } from "./v1/journal.ts";
+import { linkedAskRoutes } from "./v1/linked_ask.ts";
 import { maintenanceRoutes } from "./v1/maintenance.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
 import { spendRoutes } from "./v1/spend.ts";
@@ -26,6 +27,7 @@ const RUN_ROUTES = [
   ...attemptRoutes,
   ...diffRoutes,
   ...waitRoutes,
+  ...linkedAskRoutes,
   ...stepRoutes,
   ...retryRoutes,
   ...spendRoutes,

@@ -1,16 +1,9 @@
 import { expect } from "expect";
+import { seriousFindings } from "./browser.ts";
 import { playScene, SCENE_FILES } from "./scene.ts";
 import { browserTests } from "./stories.ts";
 
 const test = browserTests();
-
-async function seriousFindings(page) {
-  const { default: axe } = await import("axe-core");
-  if (!await page.evaluate("'axe' in window")) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
-  return violations.filter(({ impact }) => impact === "serious" || impact === "critical")
-    .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`));
-}
 
 test("axe finds nothing serious, and nothing spills, on a light desktop or a dark phone", async (serve) => {
   const { daemon, page } = await serve(SCENE_FILES);

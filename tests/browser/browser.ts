@@ -61,3 +61,12 @@ export async function openTab(browser, url, options = {}) {
     hasStatus: (word) => page.sees(word, ".head > .row > .status"),
   });
 }
+
+/** What axe finds on the page. */
+export async function seriousFindings(page) {
+  const { default: axe } = await import("axe-core");
+  if (!await page.evaluate("'axe' in window")) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+  return violations.filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html.slice(0, 200)}`));
+}

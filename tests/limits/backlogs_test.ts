@@ -76,6 +76,8 @@ Deno.test("a notification is cut, and is dropped behind 10,000 others or after a
   async function failRun() {
     await world.steps.begin([task("a")]);
     await (await world.steps.lease()).fail("fatal", { message: "x ".repeat(5000) });
+    world.clock.advance(10_000);
+    await until(() => unsent().at(-1).is_held === 0);
   }
   for (let count = 0; count < 3; count++) await failRun();
   await until(() => unsent()[0].tries === 1);

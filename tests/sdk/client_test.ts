@@ -149,3 +149,24 @@ Deno.test("a client moves a run, cancels it with no clean-up, and records its st
   await runs.retry(runId, { output: { paidBy: "card" } });
   expect((await runs.wait(runId)).output).toBe('{"paidBy":"card"}');
 });
+
+Deno.test("an ask is listed and answered in its project, and its data keeps its keys", async () => {
+  await using studio = await createStudio({ project: "shop" });
+  const { asks, definitions, runs } = studio.ray;
+  const schema = { type: "object", properties: { due_days: { type: "integer" } } };
+  const value = { due_days: 3, camelKey: true };
+  await definitions.create(
+    workflow({ id: "ship" }).ask("sign", { question: "Ship ${input}?", schema })
+      .output("${steps.sign.output.value}"),
+  );
+  const { runId } = await runs.start({ definitionId: "ship", input: "T1" });
+
+  expect(await asks.list())
+    .toMatchObject({ total: 1, asks: [{ runId, askId: "sign", prompt: "Ship T1?", schema }] });
+  expect(await studio.ray.request("GET", "/v1/api/asks")).toMatchObject({ total: 0, asks: [] });
+  await expect(asks.answer(runId, "sign", { value: { due_days: "3" } }))
+    .rejects.toThrow("value.due_days must be a whole number");
+  await asks.answer(runId, "sign", { value });
+  expect([(await runs.wait(runId)).output, (await asks.outcome(runId, "sign")).value])
+    .toEqual([value, value]);
+});

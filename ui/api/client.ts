@@ -3,6 +3,7 @@
 import { computed, signal } from "@preact/signals";
 import type { Session, SignIn } from "../../protocol/replies/daemon.ts";
 import { ApiError, ConnectionError, Rayline } from "../../sdk/mod.ts";
+import { pageLocation } from "../shell/router.ts";
 import { storedSignal } from "./storage.ts";
 
 /** With the page's own path, so that it also works under a proxy's prefix. */
@@ -18,7 +19,13 @@ export const project = computed((): string => {
     projects[0] ?? "default";
 });
 
-export const client = computed(() => clientWith(apiKey.value));
+/** Set on an answer link's page, where it takes the place of the key. It is never stored. */
+export const linkToken = computed((): string | undefined => {
+  const [screen, token = ""] = pageLocation.value.segments;
+  return screen === "answer" ? encodeURIComponent(token) : undefined;
+});
+
+export const client = computed(() => clientWith(linkToken.value ?? apiKey.value));
 
 export function clientWith(key: string): Rayline {
   return new Rayline({ endpoint: ENDPOINT, apiKey: key });

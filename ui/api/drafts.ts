@@ -25,9 +25,14 @@ export class Draft {
     return this.#stored(this.#name);
   }
 
+  /** What was entered into the fields of an ask's schema, as JSON. */
+  get entries(): Signal<string> {
+    return this.field("entries");
+  }
+
   /** Whether it holds input that would be lost if its form were removed. */
   get isInUse(): boolean {
-    return this.text.value !== "" || this.wasSent.value ||
+    return this.text.value !== "" || this.entries.value !== "" || this.wasSent.value ||
       [...this.files.value.values()].some((files) => files.length > 0);
   }
 
@@ -52,6 +57,11 @@ const drafts = new Map<string, Draft>();
 export function draftOf(name: string): Draft {
   if (!drafts.has(name)) drafts.set(name, new Draft(name));
   return drafts.get(name)!;
+}
+
+/** An ask's id is unique only within its run. */
+export function draftOfAsk(runId: string, askId: string): Draft {
+  return draftOf(`ask.${runId}.${askId}`);
 }
 
 export function discardAllDrafts(): void {

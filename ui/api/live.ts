@@ -5,7 +5,16 @@ import { useEffect, useRef } from "preact/hooks";
 import type { Changes, Counts, LiveOutput } from "../../protocol/replies/console.ts";
 import type { Session } from "../../protocol/replies/daemon.ts";
 import { Backoff } from "../../sdk/http/retry.ts";
-import { apiKey, chosenProject, client, get, isRefusal, project, session } from "./client.ts";
+import {
+  apiKey,
+  chosenProject,
+  client,
+  get,
+  isRefusal,
+  linkToken,
+  project,
+  session,
+} from "./client.ts";
 
 type StreamState =
   | { state: "connecting" | "live" | "signed_out" }
@@ -73,7 +82,7 @@ export function followDaemon(): void {
     const query = { project: project.value, run: watchedRun.value };
     // Read so that a change to either reconnects: the session may then list other projects.
     apiKey.value, chosenProject.value;
-    if (!isVisible.value) return;
+    if (!isVisible.value || linkToken.value !== undefined) return;
     const stop = new AbortController();
     keepConnected(stop.signal, async () => {
       await readSession(stop.signal);

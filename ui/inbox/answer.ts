@@ -4,23 +4,24 @@ import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
 import { find, isReplyLost, path, post, upload } from "../api/client.ts";
-import { type ChosenFiles, type Draft, draftOf } from "../api/drafts.ts";
+import { type ChosenFiles, type Draft, draftOfAsk } from "../api/drafts.ts";
 import { useRunChange } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
 
 export interface Answer {
   choice?: string;
   response: string;
+  value?: unknown;
   files: ChosenFiles;
 }
 
-async function sendAnswer(
-  ask: InboxAsk,
-  { choice, response, files }: Answer,
+export async function sendAnswer(
+  route: string,
+  { choice, response, value, files }: Answer,
   onProgress: (fraction: number) => void,
 ): Promise<void> {
-  const route = path`/runs/${ask.run_id}/asks/${ask.ask_id}`;
-  if (allOf(files).length === 0) return await post(route, { choice, response });
+  if (allOf(files).length === 0) return await post(route, { choice, response, value });
+  await checkReadable(files);
   const form = new FormData();
   if (choice !== undefined) form.append("choice", choice);
   // A browser turns the line breaks of a text field into CRLF, and leaves those of a Blob alone.
@@ -29,10 +30,11 @@ async function sendAnswer(
   await upload(route, form, onProgress);
 }
 
-function isOutcomeOf({ choice, response, files }: Answer, outcome: Resolved): boolean {
+function isOutcomeOf({ choice, response, value, files }: Answer, outcome: Resolved): boolean {
   const text = [choice, response.trim() && response].filter(Boolean).join(": ");
   const sizes = (list: { size: number }[] = []) => list.map(({ size }) => size).sort().join();
   return !outcome.timed_out && (outcome.response_text ?? "").trim() === text.trim() &&
+    JSON.stringify(outcome.value) === JSON.stringify(value) &&
     sizes(outcome.uploaded_files) === sizes(allOf(files));
 }
 
@@ -79,7 +81,7 @@ export function useAsk(runId: string, askId: string): LiveAsk {
   // Only an answer is final: a retry of the run reopens an ask that closed in another way.
   useRunChange(runId, () => (!outcome || outcome.timed_out) && reading.refresh());
 
-  const draft = draftOf(askId);
+  const draft = draftOfAsk(runId, askId);
   const sending = useSignal<LiveAsk["sending"]>("no");
   /** An answer that got no reply, and so may have arrived. */
   const unconfirmed = useSignal<Answer | undefined>(undefined);
@@ -91,11 +93,10 @@ export function useAsk(runId: string, askId: string): LiveAsk {
   useEffect(() => void (hasArrived && finish()), [hasArrived]);
 
   async function send(answer: Answer, onProgress: (fraction: number) => void): Promise<void> {
-    await checkReadable(answer.files);
     sending.value = "under_way";
     draft.wasSent.value = true;
     try {
-      await sendAnswer(reading.data.value!.ask!, answer, onProgress);
+      await sendAnswer(route, answer, onProgress);
       finish();
     } catch (error) {
       if (isReplyLost(error)) unconfirmed.value = answer;

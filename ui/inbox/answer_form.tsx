@@ -1,37 +1,52 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
+import type { Misfit } from "../../core/base/json_schema.ts";
 import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
-import { Field, FieldError, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
+import { Field, FieldError, Form, SendButton } from "../parts/form.tsx";
 import { When } from "../parts/time.tsx";
 import { plain } from "../text/plain.ts";
 import type { Answer } from "./answer.ts";
 import { chooseFiles, DropZone, invalidZone, lostFiles, problemWith, zonesOf } from "./uploads.tsx";
+import { useValueInput } from "./value_input.tsx";
 
 interface AnswerFormProps {
   ask: InboxAsk;
   draft: Draft;
+  /** Why nothing can be sent just now, if that is so. */
+  disabledReason?: string;
   send(answer: Answer, onProgress: (fraction: number) => void): Promise<void>;
 }
 
-export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
+export function AnswerForm({ ask, draft, disabledReason, send }: AnswerFormProps): JSX.Element {
   const zones = zonesOf(ask);
   const progress = useSignal(0);
   const wasTried = useSignal(false);
-  const disabledReason = whyCannotSend("execute");
+  const valueInput = useValueInput(ask.schema, draft);
   const filesIn = (field: string) => draft.files.value.get(field) ?? [];
   const hasProblem = zones.some((zone) => problemWith(zone, filesIn(zone.field)));
   const hasFiles = zones.some(({ field }) => filesIn(field).length > 0);
-  const isEmpty = !ask.choices && !hasFiles && draft.text.value.trim() === "";
+  const takesComment = ask.choices || valueInput;
+  const isEmpty = !takesComment && !hasFiles && draft.text.value.trim() === "";
 
   const answer = useAction(async (choice?: string) => {
     wasTried.value = true;
-    if (disabledReason || hasProblem) return;
+    const entered = valueInput ? valueInput.read() : { value: undefined };
+    if (disabledReason || hasProblem || !entered) return;
     progress.value = 0;
-    const sent = { choice, response: draft.text.value, files: draft.files.value };
-    await send(sent, (fraction) => progress.value = fraction);
+    const sent = {
+      choice,
+      response: draft.text.value,
+      value: entered.value,
+      files: draft.files.value,
+    };
+    await send(sent, (fraction) => progress.value = fraction).catch((error: unknown) => {
+      const misfits = detailOf(error, "misfits");
+      if (!valueInput || !misfits) throw error;
+      valueInput.show(misfits as Misfit[]);
+    });
   });
   const submit = () => {
     // With choices, Ctrl+Enter has no way to know which one is meant.
@@ -65,7 +80,8 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
           }}
         />
       ))}
-      <Field label={ask.choices ? "Comment (optional)" : "Your answer"}>
+      {valueInput?.fields}
+      <Field label={takesComment ? "Comment (optional)" : "Your answer"}>
         {(control) => (
           <textarea
             {...control}
@@ -77,7 +93,8 @@ export function AnswerForm({ ask, draft, send }: AnswerFormProps): JSX.Element {
       </Field>
       {!faulty && <FieldError error={answer.error} />}
       {answer.isBusy && hasFiles && <progress aria-label="Upload" value={progress.value} />}
-      <div class="row wrap send">
+      {/* On a phone this row moves when the text loses the focus, so a press would miss its button. */}
+      <div class="row wrap send" onMouseDown={(event) => event.preventDefault()}>
         {ask.choices?.map((choice) => (
           <SendButton
             key={choice}
@@ -112,7 +129,9 @@ function Deadline({ ask }: { ask: InboxAsk }): JSX.Element {
             goes on to <code>{plain(ask.timeout_next)}</code>
           </>
         )
-        : "fails"}.
+        : ask.agent_id
+        ? "fails"
+        : "stops waiting"}.
     </>
   );
 }

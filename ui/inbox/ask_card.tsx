@@ -5,7 +5,7 @@ import { withControlsShown } from "../../protocol/diff_text.ts";
 import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
 import { get, path } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
-import { ClosedForm } from "../parts/form.tsx";
+import { ClosedForm, whyCannotSend } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
@@ -44,8 +44,7 @@ export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX
               {prompt && <Question text={prompt} />}
               {ask?.diff_at && <Changes runId={runId} of={{ at: ask.diff_at }} />}
               <FilePreviews
-                runId={runId}
-                askId={askId}
+                route={path`/runs/${runId}/asks/${askId}`}
                 files={ask?.staged_files}
                 folded={!showsRun}
               />
@@ -53,7 +52,14 @@ export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX
             {sending === "done"
               ? <Sent runId={showsRun ? runId : undefined} nextHref={nextHref} />
               : ask && (isOpen || sending === "under_way")
-              ? <AnswerForm ask={ask} draft={draft} send={send} />
+              ? (
+                <AnswerForm
+                  ask={ask}
+                  draft={draft}
+                  disabledReason={whyCannotSend("execute")}
+                  send={send}
+                />
+              )
               : (
                 <ClosedForm draft={draft}>
                   <Outcome outcome={outcome} />
@@ -84,7 +90,7 @@ function AskHeader(
           : "A question"}
       </h2>
       <span class="push">
-        {ask.agent_id !== "main" && `${plain(ask.agent_id)} · `}
+        {ask.agent_id && ask.agent_id !== "main" && `${plain(ask.agent_id)} · `}
         <When at={ask.created_at} />
       </span>
     </div>
@@ -92,7 +98,7 @@ function AskHeader(
 }
 
 /** The next ask does not open by itself, or a double click could answer it too. */
-function Sent({ runId, nextHref }: { runId?: string; nextHref?: string }): JSX.Element {
+export function Sent({ runId, nextHref }: { runId?: string; nextHref?: string }): JSX.Element {
   const notice = useRef<HTMLDivElement>(null);
   useEffect(() => notice.current?.querySelector("a")?.focus(), []);
   return (
@@ -109,7 +115,8 @@ function Outcome({ outcome }: { outcome?: Resolved }): JSX.Element {
   if (!outcome) return <p>This ask is no longer open, and was not answered.</p>;
   const when = <When at={outcome.resolved_at} />;
   if (outcome.timed_out) return <p>This ask timed out {when}, with no answer.</p>;
-  const { response_text: text = "", uploaded_files: files = [] } = outcome;
+  const { uploaded_files: files = [] } = outcome;
+  const text = textOfAnswer(outcome);
   const given = [text.slice(0, MAX_QUOTED_CHARS), ...files.map(({ name }) => name)].filter(Boolean);
   return (
     <p class="verbatim">
@@ -119,8 +126,12 @@ function Outcome({ outcome }: { outcome?: Resolved }): JSX.Element {
   );
 }
 
+function textOfAnswer({ response_text: text, value }: Resolved): string {
+  return [text, JSON.stringify(value)].filter(Boolean).join("\n");
+}
+
 /** What a person is asked, with a switch that shows its exact source text. */
-function Question({ text }: { text: string }): JSX.Element {
+export function Question({ text }: { text: string }): JSX.Element {
   const isRaw = useSignal(false);
   return (
     <>
@@ -136,7 +147,7 @@ function Question({ text }: { text: string }): JSX.Element {
 function EarlierRounds(
   { runId, askId }: { runId: string; askId: string },
 ): JSX.Element | null {
-  const resolved = useResource(() => get<Resolved[]>(path`/runs/${runId}/resolved-inputs`), [
+  const resolved = useResource(() => get<Resolved[]>(path`/v1/api/runs/${runId}/closed-asks`), [
     runId,
   ]);
   const rounds = resolved.data.value?.filter((round) => round.ask_id !== askId) ?? [];
@@ -153,10 +164,9 @@ function EarlierRounds(
           <p class="muted">
             {round.timed_out ? "Timed out" : "Answered"} <When at={round.resolved_at} />
           </p>
-          {round.response_text && <Code text={round.response_text} />}
+          {textOfAnswer(round) && <Code text={textOfAnswer(round)} />}
           <FilePreviews
-            runId={runId}
-            askId={round.ask_id}
+            route={path`/runs/${runId}/asks/${round.ask_id}`}
             files={[...round.staged_files ?? [], ...round.uploaded_files ?? []]}
             folded
           />

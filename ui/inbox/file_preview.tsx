@@ -17,20 +17,20 @@ const MAX_PICTURE_BYTES = 25 * 1024 * 1024;
 type Kind = "image" | "pdf" | "text";
 
 interface FilePreviewsProps {
-  runId: string;
-  askId: string;
+  /** The route of their ask. */
+  route: string;
   files?: AskFile[];
   folded?: boolean;
 }
 
-export function FilePreviews({ runId, askId, files = [], folded }: FilePreviewsProps): JSX.Element {
+export function FilePreviews({ route, files = [], folded }: FilePreviewsProps): JSX.Element {
   return (
     <>
       {files.map((file, index) => (
         <FilePreview
           key={file.name}
           file={file}
-          route={path`/runs/${runId}/asks/${askId}/files/${file.name}`}
+          route={route + path`/files/${file.name}`}
           startsOpen={!folded && index < OPEN_AT_FIRST}
         />
       ))}

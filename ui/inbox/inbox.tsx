@@ -42,7 +42,8 @@ export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX
       </EmptyState>
     );
   }
-  const next = asks?.find((ask) => ask.ask_id !== askId);
+  const isShown = (ask: InboxAsk) => ask.run_id === runId && ask.ask_id === askId;
+  const next = asks?.find((ask) => !isShown(ask));
   return (
     <div class={askId ? "panes has-detail" : "panes"}>
       <div class="pane-list">
@@ -59,7 +60,7 @@ export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX
                     <a
                       class="item"
                       href={hrefOf(ask)}
-                      aria-current={ask.ask_id === askId}
+                      aria-current={isShown(ask)}
                       data-walk
                     >
                       <AskLine ask={ask} />

@@ -17,19 +17,23 @@ interface ChangesProps {
   runId: string;
   /** All that the run has changed, if neither is set. */
   of?: { at: string } | { step: string };
+  /** What `/diff` and `/patch` are under, if not the run's own route. */
+  route?: string;
   /** The changes are read again when it differs. */
   version?: string;
 }
 
-export function Changes({ runId, of, version }: ChangesProps): JSX.Element {
+export function Changes(
+  { runId, of, version, route = path`/v1/api/runs/${runId}` }: ChangesProps,
+): JSX.Element {
   const query = `?${new URLSearchParams(of)}`;
-  const diff = useResource(() => get<Diff>(path`/v1/api/runs/${runId}/diff`, of), [runId, query]);
+  const diff = useResource(() => get<Diff>(`${route}/diff`, of), [runId, query]);
   const readVersion = useRef(version);
   useEffect(() => {
     if (readVersion.current !== version) diff.refresh();
     readVersion.current = version;
   }, [version]);
-  const loadPatch = () => getBlob(path`/v1/api/runs/${runId}/patch` + query);
+  const loadPatch = () => getBlob(`${route}/patch${query}`);
   return (
     <Loaded from={diff} rows={3}>
       {(found) =>

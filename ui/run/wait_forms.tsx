@@ -6,7 +6,7 @@ import { useMemo, useRef } from "preact/hooks";
 import type { AttemptDetail, OpenWait, Overview } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { get, isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
-import { type Draft, draftOf } from "../api/drafts.ts";
+import { type Draft, draftOf, draftOfAsk } from "../api/drafts.ts";
 import { useResource } from "../api/resource.ts";
 import { AskCard } from "../inbox/ask_card.tsx";
 import { ClosedForm, Field, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
@@ -87,7 +87,7 @@ function idOf(wait: OpenWait): string {
 }
 
 function draftFor(wait: OpenWait): Draft {
-  return isAsk(wait) ? draftOf(wait.event) : signalDraft(wait);
+  return isAsk(wait) ? draftOfAsk(wait.run_id, wait.event) : signalDraft(wait);
 }
 
 function signalDraft({ run_id: runId, step_key: stepKey }: OpenWait): Draft {

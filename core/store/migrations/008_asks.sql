@@ -8,3 +8,7 @@ CREATE TABLE signing_keys (
   purpose TEXT PRIMARY KEY,
   secret  TEXT NOT NULL
 ) STRICT;
+
+-- A message about a failure is held for a moment, in case it is the first of a burst.
+ALTER TABLE notifications ADD COLUMN is_held INTEGER NOT NULL DEFAULT 0 CHECK (is_held IN (0, 1));
+CREATE INDEX notifications_by_hold ON notifications (is_held, id);

@@ -1,7 +1,7 @@
 import { readDiff, readPatch } from "../../../core/views/diffs.ts";
 import { DiffQuery } from "../../../protocol/requests/diffs.ts";
 import { fileResponse } from "../../http/file_response.ts";
-import { route } from "../../http/route.ts";
+import { type Call, route } from "../../http/route.ts";
 
 export const diffRoutes = [
   route({
@@ -20,10 +20,17 @@ export const diffRoutes = [
     scope: "read",
     query: DiffQuery,
     reply: "text/plain",
-    handle: async ({ core, params, query, request }) =>
-      fileResponse(request, await readPatch(core, params.run, query), {
-        name: `${params.run}.patch`,
-        contentType: "text/plain; charset=utf-8",
-      }),
+    handle: (call) => patchResponse(call, call.params.run, call.query),
   }),
 ];
+
+export async function patchResponse(
+  { core, request }: Pick<Call, "core" | "request">,
+  runId: string,
+  query: DiffQuery,
+): Promise<Response> {
+  return await fileResponse(request, await readPatch(core, runId, query), {
+    name: `${runId}.patch`,
+    contentType: "text/plain; charset=utf-8",
+  });
+}

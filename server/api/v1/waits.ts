@@ -1,7 +1,12 @@
 // What reaches runs from outside: events, signals, answers and messages.
 
 import { publishEvent, signalRun, tell } from "../../../core/commands/signals.ts";
-import { readAskPage, readOpenAsk, readResolvedAsk } from "../../../core/views/asks.ts";
+import {
+  listResolvedAsks,
+  readAskPage,
+  readOpenAsk,
+  readResolvedAsk,
+} from "../../../core/views/asks.ts";
 import { AskQuery, EventBody, SignalBody, TellBody } from "../../../protocol/requests/waits.ts";
 import { ANSWER_BODIES, answerFromRequest } from "../../http/ask_requests.ts";
 import { route } from "../../http/route.ts";
@@ -61,6 +66,14 @@ export const waitRoutes = [
         "asks",
       );
     },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/closed-asks",
+    summary: "List a run's asks that were answered or timed out, oldest first",
+    scope: "read",
+    reply: (replies) => replies.Resolved.array(),
+    handle: ({ core, params }) => listResolvedAsks(core, params.run),
   }),
   route({
     method: "GET",

@@ -1,0 +1,18 @@
+import type * as Reply from "../../protocol/replies/mod.ts";
+import { RaylineError } from "../base/errors.ts";
+import type { Core } from "../core.ts";
+import { waitOfLink } from "../services/answer_links.ts";
+import { readOpenAsk } from "./asks.ts";
+
+/** The open ask that an `answer_url` is for. A forged token is refused just as a dead one is. */
+export async function readLinkedAsk(
+  core: Core,
+  token: string,
+): Promise<{ ask: Reply.InboxAsk; project: string }> {
+  const wait = waitOfLink(core.store, token, core.clock.nowMs());
+  if (wait) return { ask: await readOpenAsk(core, wait.runId, wait.event), project: wait.project };
+  throw new RaylineError({
+    code: "not_found",
+    message: "This link no longer works. Its ask was answered, timed out or was cancelled",
+  });
+}
