@@ -19,14 +19,12 @@ export async function resolveWorkflow(
   { store, forms }: Finder,
   ref: WorkflowRef,
 ): Promise<Workflow> {
-  const asked = ref.form
-    ? [forms[ref.form]]
-    : ref.isStored
-    ? [forms.step, forms.code]
-    : Object.values(forms);
+  const { project, id, version } = ref;
+  const named = ref.isStored ? formOf(store, { project, id, version: version! }) : ref.form;
+  const asked = named ? [forms[named]] : ref.isStored ? [] : Object.values(forms);
   const found = await Promise.all(asked.map((form) => form.resolve(store, ref)));
   const [workflow, other] = found.filter((one) => one !== undefined);
-  if (!workflow) throw definitionNotFound(ref.project, ref.id, ref.version);
+  if (!workflow) throw definitionNotFound(project, id, version);
   if (!other) return workflow;
   const location = store.paths.toAbsolute(workflow.pin.location ?? "");
   throw new RaylineError({

@@ -97,8 +97,11 @@ export function formOf(store: Store, key: VersionKey): StoredForm | undefined {
   return store.definitions.hashOf.get(key)?.form;
 }
 
+/** A body that names no form is a step workflow's. */
+const DeclaredForm = z.enum(["step", "code"]).catch("step");
+
 export function formOfBody({ form }: JsonObject): StoredForm {
-  return form === "code" ? form : "step";
+  return DeclaredForm.parse(form);
 }
 
 /** Gives the function that reads a form's stored bodies. An id may change form between versions. */

@@ -200,7 +200,7 @@ export class Replay {
 
   #deliverNext(): boolean {
     if (this.isStopped) return false;
-    const nextRevision = this.#settled.at(-1)?.entry!.revision ?? Infinity;
+    const nextRevision = this.#settled.at(-1)?.entry?.revision ?? Infinity;
     const cancel = this.#cancelEntry;
     if (cancel && cancel.revision < nextRevision && this.#open.size > 0) {
       this.#cancelEntry = undefined;

@@ -109,7 +109,8 @@ export class FunctionJob {
     if (this.#replay.revision < (this.lease.revision ?? 0)) return void this.#listen();
     this.#isSettling = true;
     // More history may come between the replay's last look and here.
-    for (let revision; revision !== this.#replay.revision;) {
+    let revision = -1;
+    while (revision !== this.#replay.revision) {
       revision = this.#replay.revision;
       await this.#replay.settle();
     }

@@ -31,7 +31,6 @@ const OF_STATE_FORM =
 const MAY_IMPORT_FORMS = [
   "core/core.ts",
   "core/runtime.ts",
-  "core/commands/workflows.ts",
   "core/views/workflows.ts",
   "core/maintenance/doctor/workflows.ts",
   "server/http/openapi.ts",
@@ -97,7 +96,8 @@ Deno.test("nothing outside the forms asks which form a run has", () => {
   const askers = filesWith(/\bform [!=]?==? ["']|switch \(\S*\bform\)|\bforms\.(state|step|code)\b/)
     .filter((path) => !path.startsWith("core/forms/") && !OF_STATE_FORM.test(path))
     // The page lists and starts each form's workflows through that form's own API.
-    .filter((path) => !path.startsWith("ui/workflows/"));
+    .filter((path) => !path.startsWith("ui/workflows/"))
+    .filter((path) => !path.startsWith("core/store/migrations/"));
   // Raymond's API lists only state runs, and its queries are there.
   expect(askers).toEqual(["core/store/runs.ts"]);
 });

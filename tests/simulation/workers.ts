@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { jobOf } from "../../core/engine/exchange.ts";
 import { attemptOfLease, renewLease, takeReport } from "../../core/engine/leases.ts";
 import { claimLeases } from "../../core/engine/queue.ts";
-import { outcomeOf } from "../../core/forms/step/form.ts";
+import { outcomeOf } from "../../core/engine/leases.ts";
 import { demand } from "./ledger.ts";
 import { PROJECT } from "./workflows.ts";
 

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { storeDefinition } from "../../core/forms/step/definitions.ts";
+import { storeDefinition } from "../../core/engine/definitions.ts";
 import { workflow } from "../../sdk/mod.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 
