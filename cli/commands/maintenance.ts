@@ -6,7 +6,6 @@ import { parseDuration } from "../../core/base/duration.ts";
 import { explain } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import type { DaemonPool } from "../../core/base/pool.ts";
-import { upgradePool } from "../../core/commands/upgrade.ts";
 import type { Finding, Group } from "../../core/views/doctor.ts";
 import { defineCommand, GRANT_FLAGS, type Needs } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag, usageError } from "../flags.ts";
@@ -85,6 +84,7 @@ export const restoreCommand = defineCommand({
         const contents = readBackup(dir);
         prepareHome(project);
         await restorePool(pool(), dir, contents);
+        const { upgradePool } = await import("../../core/commands/upgrade.ts");
         await upgradePool(pool(), (error) => warn(explain(error)));
         stdout.line(
           `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +

@@ -2,9 +2,7 @@
 
 import { dirname, resolve } from "node:path";
 import { explain } from "../../core/base/errors.ts";
-import { upgradePool } from "../../core/commands/upgrade.ts";
 import { locate } from "../../core/forms/state/scopes/locator.ts";
-import { pinnedLocations, readLocalPatch } from "../../core/views/local_runs.ts";
 import { defineCommand, type Invocation, type Needs } from "../command.ts";
 import { switchFlag, textFlag, usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
@@ -14,8 +12,10 @@ import { warn } from "../terminal/output.ts";
 import { claudeProjectsDir, printClaudeContext } from "./claude_context.ts";
 import { initConfig } from "./init.ts";
 import { listUnfinished, printStatus } from "./list.ts";
-import { fork, resume, run } from "./run.ts";
 import { RUN_FLAGS, type RunFlags } from "./run_flags.ts";
+
+const loadRun = () => import("./run.ts");
+const loadViews = () => import("../../core/views/local_runs.ts");
 
 const ACTION_FLAGS = {
   "list": switchFlag("list the runs that have not completed"),
@@ -45,9 +45,12 @@ export const rootCommand = defineCommand({
     });
     const simple = (run: Invocation["run"]) => needing(() => [], run);
     const upgraded = (run: Invocation["run"]) => async () => {
+      const { upgradePool } = await import("../../core/commands/upgrade.ts");
       await upgradePool(pool, (error) => warn(explain(error)));
       return await run();
     };
+    const pinnedFolders = async (id: string) =>
+      parentFoldersOf(await (await loadViews()).pinnedLocations(pool, id));
     const { resume: runId, fork: originalId, status, claude_context_for_session: sessionId } =
       flags;
     const { diff } = flags;
@@ -64,17 +67,19 @@ export const rootCommand = defineCommand({
       "a workflow": locator !== undefined &&
         needing(
           () => parentFoldersOf([locationOf(locator)]),
-          () => run(project, pool, locator, flags),
+          async () => (await loadRun()).run(project, pool, locator, flags),
         ),
       "--resume": runId !== undefined &&
         needing(
-          async () => parentFoldersOf(await pinnedLocations(pool, runId)),
-          upgraded(() => resume(project, pool, runId, withoutLaunchFlags(flags))),
+          () => pinnedFolders(runId),
+          upgraded(async () =>
+            (await loadRun()).resume(project, pool, runId, withoutLaunchFlags(flags))
+          ),
         ),
       "--fork": originalId !== undefined &&
         needing(
-          async () => parentFoldersOf(await pinnedLocations(pool, originalId)),
-          upgraded(() => fork(project, pool, originalId, flags)),
+          () => pinnedFolders(originalId),
+          upgraded(async () => (await loadRun()).fork(project, pool, originalId, flags)),
         ),
       "--list": flags.list && simple(upgraded(() => listUnfinished(pool))),
       "--recover": flags.recover &&
@@ -82,6 +87,7 @@ export const rootCommand = defineCommand({
       "--status": status !== undefined &&
         simple(upgraded(() => printStatus(project, pool, status))),
       "--diff": diff !== undefined && simple(upgraded(async () => {
+        const { readLocalPatch } = await loadViews();
         await printPatch((await readLocalPatch(pool, diff, flags.at)).readable);
         return 0;
       })),
