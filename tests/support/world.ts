@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import { daemonPool } from "../../cli/project/daemon_pool.ts";
 import { runDefaults } from "../../cli/project/run_defaults.ts";
 import { serve } from "../../server/serve.ts";
+import { copyEmptyStore } from "./empty_store.ts";
 import { fakeClock } from "./fake_clock.ts";
 import { createFolder } from "./folder.ts";
 import { httpClient } from "./http.ts";
@@ -16,6 +17,7 @@ export async function createWorld(files = {}, { model, config = {}, env, ...opti
     .map((name) => [`${dirname(name)}/workflow.yaml`, ""]);
   const folder = createFolder({ ...Object.fromEntries(manifests), ...files });
   const pool = daemonPool({ homeDir: folder.path(".raymond") });
+  if (!options.pool) copyEmptyStore(pool.storeFile);
   const clock = fakeClock();
   const backend = scriptedBackend(model);
   const logged = [];
