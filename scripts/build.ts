@@ -76,7 +76,11 @@ async function packed(library: string): Promise<string> {
 const libraries: esbuild.Plugin = {
   name: "libraries",
   setup(build: esbuild.PluginBuild): void {
-    build.onResolve({ filter: /^[^.]/ }, ({ path }) => {
+    build.onResolve({ filter: /^[^.]/ }, ({ path, kind }) => {
+      // Deno's bundle moves a static import to its top, even from a module that is loaded late.
+      if (PACKED_UNTIL_IMPORTED.includes(path) && kind !== "dynamic-import") {
+        throw new Error(`Every start of ray would unpack ${path}. Load it with await import()`);
+      }
       if (PACKED.includes(path)) return { path, namespace: "packed" };
       return path === "zod" ? { path: fileOf(path) } : undefined;
     });

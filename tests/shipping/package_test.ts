@@ -44,3 +44,10 @@ Deno.test("the executable embeds the project's grants, and may prompt", async ()
   });
   expect(text).toMatch(/"features":\["no-legacy-abort"\]/);
 });
+
+// One other character makes V8 hold the whole source at two bytes a character, at every start.
+Deno.test("the bundle is ASCII: esbuild escapes strings, and a regex must use \\uXXXX itself", () => {
+  const bundle = Deno.readTextFileSync(inRepository("dist/ray.js"));
+  const others = [...bundle.matchAll(/\P{ASCII}+/gu)];
+  expect(others.map(({ index }) => bundle.slice(index - 30, index + 30))).toEqual([]);
+});

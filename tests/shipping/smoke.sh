@@ -61,7 +61,7 @@ console.log(run.output);
 void (() => new Rayline({ endpoint: 1 }));
 TS
   sed "s|URL|$url|" client.mts >typed.mts
-  "$scratch/tsc/node_modules/.bin/tsc" --strict --module nodenext --target esnext typed.mts
+  "$scratch/tsc/node_modules/.bin/tsc" --strict --skipDefaultLibCheck --module nodenext --target esnext typed.mts
   expect_in "Hello" "$(node typed.mjs)"
 }
 

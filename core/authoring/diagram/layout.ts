@@ -1,8 +1,9 @@
 // The only importer of dagre. Import what leads here dynamically: few commands draw.
 
-import { Graph as Layout, layout } from "@dagrejs/dagre";
 import { RaylineError } from "../../base/errors.ts";
 import type { Graph, GraphEdge, GraphNode } from "../../forms/state/analysis/graph.ts";
+
+const { Graph: Layout, layout } = await import("@dagrejs/dagre");
 
 /** Beyond these, laying out is slow and nobody could read the picture. */
 const MAX_NODES = 300;

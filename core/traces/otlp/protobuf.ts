@@ -1,8 +1,9 @@
 // Loaded by dynamic import, so that a daemon that speaks no protobuf does not pay for it.
 
-import protobuf from "protobufjs";
 import { explain, RaylineError } from "../../base/errors.ts";
 import schema from "./trace.proto" with { type: "text" };
+
+const { default: protobuf } = await import("protobufjs");
 
 /** Even a two-byte field is decoded into an object, so the number of fields is limited too. */
 const MAX_FIELDS = 2_000_000;

@@ -127,7 +127,7 @@ export function cut(whole: string): string {
 }
 
 function partOf(whole: string): string {
-  if (whole === MASK || /^.{2}….{2}$/u.test(whole)) return whole;
+  if (whole === MASK || /^.{2}\u2026.{2}$/u.test(whole)) return whole;
   if ([...whole.slice(0, 14)].length <= 6) return MASK;
   const first = [...whole.slice(0, 4)].slice(0, 2);
   const last = [...whole.slice(-4)].slice(-2);

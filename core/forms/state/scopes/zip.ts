@@ -2,7 +2,7 @@
 // Nothing is ever unpacked to disk.
 
 import { Buffer } from "node:buffer";
-import { type FileEntry, Uint8ArrayReader, ZipReader } from "@zip.js/zip.js/lib/zip-core-custom.js";
+import type { FileEntry } from "@zip.js/zip.js/lib/zip-core-custom.js";
 import { RaylineError } from "../../../base/errors.ts";
 import {
   inMiB,
@@ -14,6 +14,8 @@ import {
   type Wanted,
 } from "./scope_file.ts";
 import { problemAt, quote } from "./problems.ts";
+
+const { Uint8ArrayReader, ZipReader } = await import("@zip.js/zip.js/lib/zip-core-custom.js");
 
 /** `zip` names the archive in messages. */
 export async function readZip(

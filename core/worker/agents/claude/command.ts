@@ -82,7 +82,8 @@ function historyFlags(history: History): string[] {
 
 /** Wider than the CLI's own rule, so that it errs toward keeping text as text. */
 const POSSIBLE_MENTION = /(?<![A-Za-z0-9])@/;
-const MENTION_START = /(?<=^|[\s。、？！])@/g;
+/** After a space, or a Japanese full stop, comma, question mark or exclamation mark. */
+const MENTION_START = /(?<=^|[\s\u3002\u3001\uff1f\uff01])@/g;
 const MENTION = /^@(?:"[^"]+"|\S+)/;
 
 export function userMessage(
