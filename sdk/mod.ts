@@ -1,4 +1,4 @@
-// The SDK: a client, a builder of step workflows and a worker, for Deno, Node and browsers.
+// The SDK: a client, code workflows, a builder of step workflows and a worker, for Deno, Node and browsers.
 
 export { type ClientOptions, Rayline } from "./client/client.ts";
 export type { AnswerOptions, Ask, AskOutcome, Asks } from "./client/asks.ts";
@@ -29,6 +29,9 @@ export type {
 export type { ListScoresOptions, ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";
+export type { CodeWorkflow } from "./code/workflow.ts";
+export { CancelledError, StepFailedError, WaitExpiredError } from "./code/errors.ts";
+export { type LocalOptions, type LocalStep, runLocal } from "./code/run_local.ts";
 export type { Members } from "./builder/nodes.ts";
 export { type JsonSchema, type StandardSchema, type Typed, typed } from "./builder/schema.ts";
 export type * from "./builder/options.ts";
@@ -51,6 +54,7 @@ export {
   WaitTimeoutError,
 } from "./errors.ts";
 export type * from "./types/asks.ts";
+export type * from "./types/code.ts";
 export type * from "./types/definitions.ts";
 export type * from "./types/handlers.ts";
 export type * from "./types/runs.ts";

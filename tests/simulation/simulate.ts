@@ -6,7 +6,7 @@ import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { isTransient } from "../../core/engine/engine.ts";
 import { loadScope } from "../../core/forms/state/scopes/load.ts";
-import { storeDefinition } from "../../core/forms/step/definitions.ts";
+import { storeDefinition } from "../../core/engine/definitions.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
 import { manualClock } from "./clock.ts";

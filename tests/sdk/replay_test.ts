@@ -1,0 +1,154 @@
+// Replay and runLocal, which need no daemon.
+
+import { expect } from "expect";
+import { Replay } from "../../sdk/code/replay.ts";
+import {
+  CancelledError,
+  RetryableError,
+  runLocal,
+  StepFailedError,
+  workflow,
+} from "../../sdk/mod.ts";
+
+function randomBelow(seed) {
+  return (bound) => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0, (seed >>> 8) % bound);
+}
+
+/** A function of `ctx` and a log. Its few names repeat, and its branches share the log. */
+function randomProgram(below, depth) {
+  const name = "abc"[below(3)];
+  if (depth === 0) {
+    const ticks = below(4);
+    const call = [
+      (ctx) => ctx.step(name, () => {}),
+      (ctx) => ctx.waitFor(name, { event: "e", key: "k" }),
+    ][below(2)];
+    return async (ctx, log) => {
+      const value = await call(ctx);
+      for (let tick = 0; tick < ticks; tick++) await null;
+      log.push(value);
+      return value;
+    };
+  }
+  const [one, two] = [1, 2].map(() => randomProgram(below, depth - 1 - below(2) * (depth > 1)));
+  const both = (ctx, log) => [one(ctx, log), two(ctx, log)];
+  return [
+    async (ctx, log) => await one(ctx, log) + await two(ctx, log),
+    async (ctx, log) => await one(ctx, log) % 2 ? await two(ctx, log) : log.length,
+    (ctx, log) => Promise.race(both(ctx, log)),
+    (ctx, log) => Promise.any(both(ctx, log)),
+    async (ctx, log) => (await Promise.all(both(ctx, log)))[1],
+    (ctx, log) => one(ctx, log).catch((error) => (log.push(error.name), two(ctx, log))),
+    async (ctx, log) =>
+      (await ctx.map(name, [one, two, one], (ctx, part) => part(ctx, log), { concurrency: 2 }))[2],
+  ][below(7)];
+}
+
+/** Gives the open calls their outcomes in a random order, some at once, with a rare cancel. */
+async function runAtRandom(replay, below) {
+  const history = [];
+  const add = (key, value) => history.push({ key, revision: history.length + 1, value });
+  for (let open = [], hasCancel = false;;) {
+    replay.add(history);
+    await replay.settle();
+    if (replay.isOver) return history;
+    open.push(...replay.takeDue());
+    if (!hasCancel && below(25) === 0) {
+      [open, hasCancel] = [[], true];
+      add("(cancel)", { kind: "cancel", status: "succeeded", output: "cancelled" });
+    }
+    for (let count = 1 + below(3); count > 0 && open.length > 0; count--) {
+      const [{ key, kind }] = open.splice(below(open.length), 1);
+      const failure = { status: "failed", error: { class: "fatal", message: "boom" } };
+      add(key, { kind, ...below(8) ? { status: "succeeded", output: below(1000) } : failure });
+    }
+  }
+}
+
+Deno.test("random programs give the same result from every prefix of their history", async () => {
+  const seen = { prefixes: 0, cancels: 0 };
+  for (let seed = 1; seed <= 120; seed++) {
+    const below = randomBelow(seed * 7919);
+    const program = randomProgram(below, 4);
+    const begin = () =>
+      new Replay(async (ctx) => {
+        const log = [];
+        return [await program(ctx, log).catch((error) => error.message), [...log]];
+      }, "run");
+    const first = begin();
+    const history = await runAtRandom(first, below);
+    if (first.cancel) seen.cancels++;
+
+    for (let length = 0; length <= history.length; length++, seen.prefixes++) {
+      const replay = begin();
+      const known = history.slice(0, length);
+      replay.add(known);
+      await replay.settle();
+      const repeated = replay.takeDue().filter(({ key }) => known.some((one) => one.key === key));
+      for (const entry of history.slice(length)) replay.add([entry]), await replay.settle();
+      expect([seed, length, repeated, replay.isOver, replay.ending])
+        .toEqual([seed, length, [], true, first.ending]);
+    }
+  }
+  expect(seen.prefixes).toBeGreaterThan(500);
+  expect(seen.cancels).toBeGreaterThan(5);
+});
+
+Deno.test("a cancel stops a map whose items catch everything", async () => {
+  const replay = new Replay((ctx) =>
+    ctx.map("all", [1, 2, 3], (ctx) => ctx.step("a", () => {}).catch(() => {}), { concurrency: 1 })
+  );
+  replay.add([{ key: "(cancel)", revision: 1, value: { kind: "cancel", output: "timed_out" } }]);
+  await replay.settle();
+  expect(replay.ending.thrown).toEqual(new CancelledError("timed_out"));
+  expect(replay.takeDue()).toEqual([]);
+});
+
+Deno.test("runLocal skips time, takes stand-ins by key or by name, and lists what ran", async () => {
+  const flow = workflow({ id: "flow" }, async (ctx, docs) => {
+    const labels = await ctx.map("docs", docs, async (ctx, doc) => {
+      const label = await ctx.step("classify", () => doc.length > 1 ? null : "short");
+      return label ?? (await ctx.ask("label", { question: doc, choices: ["x", "y"] })).choice;
+    });
+    const flaky = await ctx.step("flaky", ({ attempt }) => {
+      if (attempt < 2) throw new RetryableError("not yet");
+      return new Date(0);
+    }, { retry: { maxAttempts: 3, initialMs: 60_000 } });
+    const winner = await Promise.race([
+      ctx.sleep("year", { ms: 3e10 }).then(() => "slept"),
+      ctx.waitFor("never", { event: "e", key: "k", timeoutMs: 1e9 }).catch(({ name }) => name),
+    ]);
+    const paid = await ctx.waitFor("paid", { event: "paid", key: "k" });
+    const notes = await ctx.call("notes", { definition: "notes", input: paid });
+    return [labels, flaky, winner, notes, await ctx.step("send", () => Deno.exit(1))];
+  });
+  const options = {
+    input: ["a", "bb", "cc"],
+    answers: { "label": "x", "docs[2]/label": { choice: "y" } },
+    events: { paid: 5 },
+    calls: { notes: (usd) => usd * 2 },
+    steps: { send: "sent" },
+  };
+  const { output, steps } = await runLocal(flow, options);
+  expect(output)
+    .toEqual([["short", "x", "y"], "1970-01-01T00:00:00.000Z", "WaitExpiredError", 10, "sent"]);
+  expect(steps.slice(-4).map(({ key, status }) => `${key} ${status}`))
+    .toEqual(["never timed_out", "paid succeeded", "notes succeeded", "send succeeded"]);
+
+  await expect(runLocal(flow, { ...options, answers: {} }))
+    .rejects.toThrow('waits at "docs[1]/label". Give runLocal answers: { "label": … }');
+  await expect(runLocal(flow, { ...options, answers: { label: "z" } })).rejects.toThrow("x, y");
+  await expect(runLocal(flow, { ...options, steps: { send: () => JSON.parse("{") } }))
+    .rejects.toThrow(StepFailedError);
+});
+
+Deno.test("runLocal fails a function that a replay would not repeat, and bad calls", async () => {
+  const failureOf = (code) => runLocal(workflow({ id: "f" }, code)).catch(({ message }) => message);
+  let count = 0;
+  expect(await failureOf(() => count++)).toContain("returned 0, but in a replay it returned 1");
+  expect(await failureOf((ctx) => ctx.step(`s${count++}`, () => 1)))
+    .toContain('called "s2", but in a replay it called "s3"');
+  expect(await failureOf((ctx) => ctx.step("a/b", () => 1))).toContain('"a/b" cannot name a call');
+  expect(await failureOf((ctx) => ctx.step("big", () => 1n).catch(() => "caught")))
+    .toContain('step "big": a value is not JSON');
+});
