@@ -26,6 +26,7 @@ export type {
   Webhook,
   Webhooks,
 } from "./client/webhooks.ts";
+export type { Limit, Limits } from "./client/limits.ts";
 export type { ListScoresOptions, ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";

@@ -1,5 +1,6 @@
 // `ray lint`, `ray diagram` and `ray convert`: they read a workflow, and do not run it.
 
+import { loadConfig } from "../project/config.ts";
 import { resolve } from "node:path";
 import { type Finding, SEVERITIES, type Severity } from "../../core/authoring/lint/finding.ts";
 import { listFiles, type ScopeSource } from "../../core/forms/state/scopes/load.ts";
@@ -69,7 +70,11 @@ async function printFindings(
 ): Promise<number> {
   const { lint, otherWarnings } = await import("../../core/authoring/lint/lint.ts");
   const scope = await workflow.load();
-  const findings = lint(scope, win ? "windows" : "unix");
+  // Most workflows name no limit, and are then linted whatever state the config is in.
+  const limits = Object.values(scope.states).some(({ limit }) => limit)
+    ? loadConfig(findProject(Deno.cwd()), warn).limit ?? []
+    : [];
+  const findings = lint(scope, win ? "windows" : "unix", limits);
   otherWarnings(scope, findings).forEach(warn);
   const shown = findings
     .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));

@@ -1,5 +1,7 @@
 // `ray WORKFLOW`, `--resume` and `--fork`: turn the flags and the config into a run's settings.
 
+import { basename } from "node:path";
+import { coversWorkflow } from "../../core/base/shared_limits.ts";
 import { systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
 import { type Pool, storeFilesOf } from "../../core/base/pool.ts";
@@ -43,9 +45,17 @@ export async function run(
   if (flags.choice !== undefined) throw usageError("--choice applies to --resume", "Leave it out");
   const config = withFlags(loadConfig(project, warn), flags);
   const onAsk = askMode(flags["on-ask"], undefined);
-  const { scope, state } = await loadWorkflow(pool, locator, onAsk);
+  const source = { ...pool, limits: config.limit ?? [] };
+  const { scope, state } = await loadWorkflow(source, locator, onAsk);
   const sandbox = await sandboxOf(project, config);
   scope.warnings.forEach(warn);
+  const named = Object.values(scope.states).map(({ limit }) => limit);
+  const unkept = source.limits.filter((limit) =>
+    coversWorkflow(limit, basename(scope.location)) || named.includes(limit.name)
+  ).map(({ name }) => `[limit.${name}]`);
+  if (unkept.length > 0) {
+    warn(`Only a daemon keeps ${unkept.join(", ")}. This run is not held or counted`);
+  }
 
   if (flags["state-dir"] === undefined) prepareHome(project);
   // Locking the run opens the store again, and then mends or reports what is wrong with it.

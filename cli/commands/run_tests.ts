@@ -42,7 +42,7 @@ export const testCommand = defineCommand({
 async function runTests(project: Project, paths: string[], flags: TestFlags): Promise<number> {
   const suites = await findSuites(paths);
   const { runSuite } = await import("../../core/authoring/test/suite.ts");
-  const { timeout } = loadConfig(project, warn);
+  const { timeout, limit: limits = [] } = loadConfig(project, warn);
   const stopping = new AbortController();
   using _ = onSignals(["SIGINT", "SIGTERM", "SIGHUP"], (signal) => stopping.abort(signal));
   prepareHome(project);
@@ -53,6 +53,7 @@ async function runTests(project: Project, paths: string[], flags: TestFlags): Pr
     const report = await runSuite(suite, {
       scratchDir: join(project.homeDir, "testing"),
       settingsFor: (pool, runId) => runDefaults({ timeout }, pool, runId),
+      limits,
       keepsFailed: flags.keep ?? false,
       signal: stopping.signal,
       onTest: printTest,

@@ -7,6 +7,7 @@ import type { Core } from "../core.ts";
 import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Tx } from "../engine/engine.ts";
 import { record } from "../engine/journal.ts";
+import { reenterPending } from "../engine/limits/places.ts";
 import { getRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -43,6 +44,7 @@ export async function moveRun(
     const { changed, warnings, obstacles } = plan.apply(tx, run);
     if (obstacles.length > 0) throw cannotMove(runId, obstacles);
     pinChildren(tx, run, children);
+    reenterPending(tx, runId);
     const versions = {
       from_version: run.definitionVersion,
       to_version: getRun(store, runId).definitionVersion,

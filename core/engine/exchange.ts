@@ -17,6 +17,7 @@ import {
   takeProgress,
   takeReport,
 } from "./leases.ts";
+import { mustStopSpending } from "./limits/spend.ts";
 import type { LiveOutput } from "./live_output.ts";
 import { messagesFor } from "./messages.ts";
 import { claimLeases, type Lease, type LocalClaim, readyLocally } from "./queue.ts";
@@ -76,6 +77,8 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
   const lastServed: LocalClaim["lastServed"] = {};
   /** The attempts that the worker is running, by lease id. */
   const held = new Map<string, AttemptRef>();
+  /** The leases whose turns are being stopped because a spend limit is reached. */
+  const overLimit = new Set<string>();
 
   const commandUntil = (signal: AbortSignal): Engine["command"] => (decide) =>
     engine.commandWithRetry(decide, signal);
@@ -83,7 +86,13 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
   async function prepare(report: Report, signal: AbortSignal): Promise<ReadyReport> {
     const attempt = held.get(report.leaseId) ?? attemptOfLease(store, report.leaseId);
     const lastOutput = liveOutput.tailOf(attempt.id)?.text;
-    return { ...await prepareReport(engine, attempt, report, signal), lastOutput };
+    const ready = await prepareReport(engine, attempt, report, signal);
+    const { failure } = ready.outcome;
+    if (failure?.cause === "interrupted" && overLimit.has(report.leaseId)) {
+      const error = { message: "stopped because a spend limit is reached" };
+      ready.outcome = { ...ready.outcome, failure: { ...failure, error } };
+    }
+    return { ...ready, lastOutput };
   }
 
   /** One run's trouble must not stop the others. */
@@ -133,6 +142,7 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
         const attempt = held.get(leaseId);
         if (attempt) liveOutput.forget(attempt.id);
         held.delete(leaseId);
+        overLimit.delete(leaseId);
       }
       if (!claimed) return undefined;
       const { id: leaseId, attempt, job } = claimed;
@@ -147,13 +157,20 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
         liveOutput.add({ runId, attemptId, agentId, text: event.text });
       });
       if (stored.length === 0) return undefined;
-      return engine.commandWithRetry((tx) => takeProgress(tx, leaseId, stored), signal);
+      return engine.commandWithRetry((tx) => {
+        const turn = stored.some(({ kind }) => kind === "spend") && held.get(leaseId);
+        if (turn && mustStopSpending(tx, turn)) {
+          overLimit.add(leaseId);
+          tx.announce(`stopped:${turn.runId}`);
+        }
+        takeProgress(tx, leaseId, stored);
+      }, signal);
     },
 
     watch(leaseId, onControl) {
       const stopIfOver = () => {
         const attempt = findLease(store, leaseId);
-        if (attempt?.status !== "started") onControl({ kind: "stop" });
+        if (attempt?.status !== "started" || overLimit.has(leaseId)) onControl({ kind: "stop" });
         return attempt;
       };
       // The run may have ended in the very commit that granted the lease.

@@ -9,7 +9,7 @@ import { isTransient, type Recorded, type Tx } from "../engine/engine.ts";
 import { readyNodes, readyQueues } from "../engine/queue.ts";
 import type { ProjectQueue } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
-import { hasLimits, nodeKeyOf, setServed, setUnserved } from "../engine/limits/places.ts";
+import { hasLimits, nodeKeysOf, setServed, setUnserved } from "../engine/limits/places.ts";
 import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
 import type { Notifier } from "./notifications.ts";
 
@@ -77,7 +77,7 @@ export function watchForMissingWorkers(
         !presence.hasWorker(queue, nodeId, nowMs)
       ).map(({ nodeId }) => ({ ...queue, nodeId })).toArray()
     );
-    const keys = new Set(unserved.map(nodeKeyOf));
+    const keys = new Set(unserved.flatMap(nodeKeysOf));
     const served = store.limitQueues.unservedNodes.all().filter(({ nodeKey }) =>
       !keys.has(nodeKey)
     );

@@ -72,6 +72,8 @@ export interface Run extends NewRun {
   cleanupError?: string;
   /** Where in its journal a person last retried it. */
   reopenedSeq?: number;
+  /** Set while a shared limit holds it, for a run with a timeout. */
+  heldSinceMs?: number;
   stepsUsed: number;
   costUsd: number;
   unpricedModel?: string;
@@ -215,6 +217,9 @@ export function runQueries(db: Database, cache: RowCache) {
     setMaxCost: write<{ maxCostUsd?: number }>(
       "UPDATE runs SET max_cost_usd = :maxCostUsd WHERE id = :id",
     ),
+    setHeld: write<Pick<Run, "deadlineMs" | "heldSinceMs">>(
+      "UPDATE runs SET deadline_ms = :deadlineMs, held_since_ms = :heldSinceMs WHERE id = :id",
+    ),
     beginCleanup: write<{ ending: Ending; nowMs: number }>(
       `UPDATE runs SET ending_json = :endingJson, cleanup_status = 'pending', deadline_ms = NULL,
          updated_ms = :nowMs
@@ -244,7 +249,7 @@ export function runQueries(db: Database, cache: RowCache) {
       `UPDATE runs SET status = 'running', error_json = NULL, ended_ms = NULL, updated_ms = :nowMs,
          max_steps = :maxSteps, max_cost_usd = :maxCostUsd, timeout_ms = :timeoutMs,
          deadline_ms = :deadlineMs, unpriced_model = NULL, failed_step_key = NULL,
-         cleanup_status = NULL, cleanup_error_json = NULL,
+         cleanup_status = NULL, cleanup_error_json = NULL, held_since_ms = NULL,
          reopened_seq = (SELECT max(seq) FROM journal WHERE run_id = :id)
        WHERE id = :id`,
     ),

@@ -69,7 +69,7 @@ export function limitPlaceQueries(db: Database) {
     freeOfSteps: db.query<{ runId: string }, { allowance: string }>(
       "DELETE FROM limit_places WHERE run_id = :runId AND attempt_id IS NOT NULL RETURNING allowance",
     ),
-    /** Those of the node's ready attempts. */
+    /** Those of the node's ready attempts, and of the steps that a function of its version would run. */
     holdersAtNode: db.query<
       { project: string; definitionId: string; definitionVersion: number; nodeId: string },
       Holder
@@ -78,7 +78,7 @@ export function limitPlaceQueries(db: Database) {
        FROM limit_places INDEXED BY limit_places_by_holder CROSS JOIN attempts
        WHERE attempts.id = attempt_id AND status = 'pending' AND blocked_by IS NULL
          AND attempts.project = :project AND definition_id = :definitionId
-         AND definition_version = :definitionVersion AND node_id = :nodeId`,
+         AND definition_version = :definitionVersion AND (node_id = :nodeId OR executor = 'inline')`,
     ),
     uses: db.query<OfLimit & Pick<Need, "kind">, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_places
@@ -94,6 +94,9 @@ export function limitPlaceQueries(db: Database) {
     ),
     forgetStarts: db.query<{ limitName: string; upToMs: number }>(
       "DELETE FROM limit_starts WHERE limit_name = :limitName AND started_ms <= :upToMs",
+    ),
+    startedLimits: db.query<void, { limitName: string }>(
+      "SELECT DISTINCT limit_name FROM limit_starts",
     ),
     startUses: db.query<OfLimit & { afterMs: number }, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_starts

@@ -1,5 +1,8 @@
 // What a run is doing or waiting for, in one sentence, with the command that would unblock it.
 
+import { lineageOf } from "../engine/limits/needs.ts";
+import { hasLimits, queuedRunOf } from "../engine/limits/places.ts";
+import { heldActivity } from "./limits.ts";
 import type { RunActivity } from "../../protocol/replies/console.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { shellWord } from "../base/text.ts";
@@ -46,6 +49,12 @@ function presentOf(core: Core, run: Run): RunActivity {
   if (wait?.kind === "ask") return { ...asking(askOf(store, wait)), paused };
   if (paused) return { activity: "paused", ...paused };
   const attempt = store.views.liveAttempt.get(ofRun);
+  const waiter = !hasLimits(core.runtime.engine)
+    ? undefined
+    : queuedRunOf(store, lineageOf(store, run)) ??
+      (attempt?.blockedBy && store.limitQueues.anyWaiterOfRun.get(ofRun));
+  const held = waiter && heldActivity(core, waiter);
+  if (held) return held;
   if (attempt) {
     return working(
       store,

@@ -10,6 +10,7 @@ import type { Definition, DefinitionDocument, StoredDefinition } from "../types/
 import type { Replies } from "../types/replies.ts";
 import type { Receipt } from "../types/runs.ts";
 import { Asks } from "./asks.ts";
+import { Limits } from "./limits.ts";
 import { Runs } from "./runs.ts";
 import { Traces } from "./traces.ts";
 import { Webhooks } from "./webhooks.ts";
@@ -32,6 +33,7 @@ export class Rayline {
   readonly events: Events;
   readonly definitions: Definitions;
   readonly schedules: Schedules;
+  readonly limits: Limits;
   readonly webhooks: Webhooks;
   readonly traces: Traces;
   /** @internal Shared with the worker. */
@@ -44,6 +46,7 @@ export class Rayline {
     this.events = new Events(this.connection);
     this.definitions = new Definitions(this.connection);
     this.schedules = new Schedules(this.connection);
+    this.limits = new Limits(this.connection);
     this.webhooks = new Webhooks(this.connection);
     this.traces = new Traces(this.connection);
   }

@@ -21,6 +21,7 @@ const replies = (<Value>(): FromWire<Value> => null!)<{
   DeliveryDetail: Wire.DeliveryDetail;
   Diff: Wire.Diff;
   InboxAsk: Wire.InboxAsk;
+  Limit: Wire.Limit;
   Moved: Wire.Moved;
   Receipt: Wire.Receipt;
   Resolved: Wire.Resolved;

@@ -9,6 +9,7 @@ import { attemptRoutes } from "./v1/attempts.ts";
 import { diffRoutes } from "./v1/diffs.ts";
 import { journalRoutes } from "./v1/journal.ts";
 import { linkedAskRoutes } from "./v1/linked_ask.ts";
+import { limitRoutes } from "./v1/limits.ts";
 import { maintenanceRoutes } from "./v1/maintenance.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
 import { spendRoutes } from "./v1/spend.ts";
@@ -31,6 +32,7 @@ const RUN_ROUTES = [
   ...stepRoutes,
   ...retryRoutes,
   ...spendRoutes,
+  ...limitRoutes,
   ...webhookRoutes,
 ];
 

@@ -7,6 +7,7 @@ export const CHECKS = {
   "ambiguous-entry-point": "error",
   "frontmatter-parse-error": "error",
   "invalid-effort": "error",
+  "unknown-limit": "error",
   "missing-target": "error",
   "missing-return": "error",
   "missing-fork-next": "error",

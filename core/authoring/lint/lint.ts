@@ -1,9 +1,10 @@
+import { limitProblem, type SharedLimit } from "../../base/shared_limits.ts";
 import { basename } from "node:path";
 import { didYouMean } from "../../base/text.ts";
 import { type Outline, outlineOf } from "../../forms/state/analysis/outline.ts";
 import { implicitTag } from "../../forms/state/language/policy.ts";
 import { noteAt, quote, readNote } from "../../forms/state/scopes/problems.ts";
-import { PROMPT_KEYS } from "../../forms/state/scopes/prompt.ts";
+import { FRONTMATTER_KEYS } from "../../forms/state/scopes/prompt.ts";
 import {
   backendOf,
   type Platform,
@@ -30,13 +31,15 @@ import { checkWorkspaceTags } from "./workspace_checks.ts";
 /** The checks that repeat what loading the scope warns of. */
 const LOADER_CHECKS: readonly Check[] = ["unknown-field", "frontmatter-parse-error"];
 
-export function lint(scope: Scope, platform: Platform): Finding[] {
+/** With no `limits`, the names of limits are not checked. */
+export function lint(scope: Scope, platform: Platform, limits?: SharedLimit[]): Finding[] {
   const outline = outlineOf(scope, platform);
   const checkPaths = pathChecker(outline);
   const checkVariables = variableChecker(outline);
   const ofStates = outline.states.values().flatMap((outlined) =>
     [
       ...checkSettings(outlined.state, scope),
+      ...checkLimit(outlined.state, limits),
       ...checkTransitions(outlined.transitions, outline),
       ...checkPaths(outlined),
       ...checkVariables(outlined),
@@ -83,7 +86,7 @@ function inOrder(a: Finding, b: Finding): number {
 // Checks of what a state is and how it is set up.
 
 function* checkSettings(state: State, scope: Scope): StateFindings {
-  yield* checkKeys(state, scope.kind === "yaml" ? STATE_KEYS : PROMPT_KEYS);
+  yield* checkKeys(state, scope.kind === "yaml" ? STATE_KEYS : FRONTMATTER_KEYS);
   if (state.type === "broken") {
     const { line = state.line, text } = readNote(state.problem, `${scope.location}/${state.name}`);
     yield { check: "frontmatter-parse-error", line, text };
@@ -96,6 +99,13 @@ function* checkSettings(state: State, scope: Scope): StateFindings {
     yield* checkImplicit(state);
     yield* checkEntriesAreUsed(state);
   }
+}
+
+function* checkLimit(state: State, limits?: SharedLimit[]): StateFindings {
+  const problem = limits && state.limit && limitProblem(limits, state.limit);
+  if (!problem) return;
+  const text = `${problem.cause}. ${problem.fix}`;
+  yield { check: "unknown-limit", line: lineOf("limit", state), text };
 }
 
 function* checkKeys({ keyLine = {} }: State, known: readonly string[]): StateFindings {

@@ -1,3 +1,4 @@
+import type { SharedLimit } from "../../base/shared_limits.ts";
 import { basename, dirname, join } from "node:path";
 import { systemClock } from "../../base/clock.ts";
 import { explain } from "../../base/errors.ts";
@@ -31,6 +32,8 @@ export interface SuiteOptions {
   /** Where each test gets a folder of its own. */
   scratchDir: string;
   settingsFor(pool: Pool, runId: string): RunDefaults;
+  /** Only their names are checked: a test runs alone, and waits for none. */
+  limits: SharedLimit[];
   keepsFailed: boolean;
   signal: AbortSignal;
   onTest(report: TestReport): void;
@@ -57,7 +60,10 @@ export interface SuiteReport {
 /** Runs one workflow's tests, one at a time. */
 export async function runSuite(suite: Suite, options: SuiteOptions): Promise<SuiteReport> {
   const { location } = suite;
-  const source = { registryDir: join(dirname(options.scratchDir), "registry") };
+  const source = {
+    registryDir: join(dirname(options.scratchDir), "registry"),
+    limits: options.limits,
+  };
   const loading = loadWholeScope(location, source);
   const scope = await loading.catch(() => undefined);
   scope?.warnings.forEach(options.warn);

@@ -17,6 +17,7 @@ import { announceWork } from "../attempts.ts";
 import type { Tx } from "../engine.ts";
 import { tellForm } from "../form.ts";
 import { getRun } from "../runs.ts";
+import { setTimer } from "../timers.ts";
 import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
 import { addWaiter, afterLeaving, type Request, serve, takeOrWait, takePlaces } from "./queues.ts";
 
@@ -41,6 +42,7 @@ export function enterRun(tx: Tx, runId: string): void {
   if (!hasAsked && !isExempt(lineage)) {
     takeOrWait(tx, { runId }, requestOfRun(tx, lineage));
   }
+  updateTimeouts(tx, lineage);
 }
 
 /** For an attempt that nothing else blocks, or a turn that may go on. Gives false if it must wait. */
@@ -52,6 +54,7 @@ export function enterAttempt(tx: Tx, id: number): boolean {
   const mayGo = isExempt(lineage) || (!queuedRunOf(store, lineage) &&
     takeOrWait(tx, holderOf(attempt), requestOfAttempt(tx, lineage, attempt)));
   setBlocked(tx, attempt, !mayGo);
+  updateTimeouts(tx, lineage);
   return mayGo;
 }
 
@@ -113,6 +116,7 @@ export function letThrough(tx: Tx, { runId, attemptId }: Holder): void {
   const run = getRun(store, runId);
   if (attemptId === undefined) resumeTree(tx, run);
   else setBlocked(tx, store.limitQueues.attempt.one({ id: attemptId }), false);
+  updateTimeouts(tx, lineageOf(store, run));
 }
 
 /** The waiter that keeps the whole run from starting: its own, or an ancestor's. */
@@ -127,7 +131,8 @@ export function queuedRunOf(store: Store, lineage: Run[]): Waiter | undefined {
  */
 export function setUnserved(tx: Tx, node: WorkerNode): void {
   const { limitPlaces, limitQueues } = tx.store;
-  const queues = limitQueues.setUnserved.all({ nodeKey: nodeKeyOf(node), isUnserved: true });
+  const queues = nodeKeysOf(node)
+    .flatMap((nodeKey) => limitQueues.setUnserved.all({ nodeKey, isUnserved: true }));
   const firsts = queues.map(({ id }) => limitQueues.waiters.one({ queueId: id, limit: 1 }));
   const holders = [...limitPlaces.holdersAtNode.all(node), ...firsts];
   afterFreeing(tx, holders.flatMap((holder) => limitPlaces.free.all(holder)), []);
@@ -138,8 +143,13 @@ export function setServed(tx: Tx, nodeKey: string): void {
   serve(tx, queues.map(({ allowance }) => allowance));
 }
 
-export function nodeKeyOf(
-  { project, definitionId, definitionVersion, nodeId }: WorkerNode,
+/** The node's own key, and that of the steps which its version's function runs inline. */
+export function nodeKeysOf(node: WorkerNode): string[] {
+  return [nodeKeyOf(node), nodeKeyOf({ ...node, nodeId: undefined })];
+}
+
+function nodeKeyOf(
+  { project, definitionId, definitionVersion, nodeId }: ProjectQueue & { nodeId?: string },
 ): string {
   return JSON.stringify([project, definitionId, definitionVersion, nodeId]);
 }
@@ -156,6 +166,10 @@ export function applyLimits(tx: Tx, isForced = false): void {
   if (configHash === limitQueues.configHash.one().configHash && !isForced) return;
   limitQueues.setConfigHash.run({ configHash });
   limitPlaces.forgetSpend.run({ nowMs });
+  for (const { limitName } of limitPlaces.startedLimits.all()) {
+    const windowMs = config.limits.find(({ name }) => name === limitName)?.rate?.windowMs ?? 0;
+    limitPlaces.forgetStarts.run({ limitName, upToMs: nowMs - windowMs });
+  }
   for (const { name: limitName, usd, timezone } of config.limits) {
     const untilMs = usd && periodEndMs(usd.period, timezone, nowMs);
     if (untilMs) limitPlaces.setPeriodEnd.run({ limitName, untilMs });
@@ -196,6 +210,7 @@ export function applyLimits(tx: Tx, isForced = false): void {
   });
   for (const { holder } of unlimited) letThrough(tx, holder);
   serve(tx, limitQueues.awaited.all().map(({ allowance }) => allowance));
+  for (const [run] of lineages) updateTimeouts(tx, [getRun(store, run!.id)]);
 }
 
 function resumeTree(tx: Tx, run: Run): void {
@@ -213,6 +228,7 @@ function resumeTree(tx: Tx, run: Run): void {
 
 function afterFreeing(tx: Tx, freed: { allowance: string }[], left: Waiter[]): void {
   serve(tx, [...afterLeaving(tx, left), ...freed.map(({ allowance }) => allowance)]);
+  if (left[0]) updateTimeouts(tx, lineageOf(tx.store, getRun(tx.store, left[0].runId)));
 }
 
 function setBlocked(tx: Tx, attempt: LimitedAttempt, isBlocked: boolean): void {
@@ -230,6 +246,26 @@ function setBlocked(tx: Tx, attempt: LimitedAttempt, isBlocked: boolean): void {
     if (now.status !== "pending" || now.blockedBy) return;
     tellForm(tx, runId, { kind: "admitted", attempt: now });
   });
+}
+
+/** A run's timeout stands still while a limit holds the run, one of its steps or one of its children. */
+function updateTimeouts(tx: Tx, runs: Run[]): void {
+  const { store, nowMs } = tx;
+  const waits = (run: Run): boolean =>
+    store.limitQueues.anyWaiterOfRun.get({ runId: run.id }) !== undefined ||
+    childrenOf(store, run).some(waits);
+  for (const { id } of runs.filter(({ deadlineMs }) => deadlineMs !== undefined)) {
+    const run = getRun(store, id);
+    const { deadlineMs, heldSinceMs, status } = run;
+    if (deadlineMs === undefined || status !== "running") continue;
+    const isHeld = waits(run) || queuedRunOf(store, lineageOf(store, run)) !== undefined;
+    if (isHeld === (heldSinceMs !== undefined)) continue;
+    const timer = { runId: id, stepKey: "", kind: "run_timeout" } as const;
+    const dueMs = deadlineMs + nowMs - (heldSinceMs ?? nowMs);
+    store.runs.setHeld.run({ id, deadlineMs: dueMs, heldSinceMs: isHeld ? nowMs : undefined });
+    if (isHeld) store.timers.delete.run(timer);
+    else setTimer(tx, { ...timer, dueMs });
+  }
 }
 
 function childrenOf(store: Store, { id, rootId }: Run): Run[] {
@@ -259,7 +295,9 @@ function requestOfAttempt(tx: Tx, lineage: Run[], attempt: LimitedAttempt): Requ
   return {
     needs: needs.filter(({ kind }) => isPending || kind !== "rate"),
     fairKey,
-    nodeKey: isPending && executor === "worker" ? nodeKeyOf({ ...run, nodeId }) : undefined,
+    nodeKey: isPending && executor !== "local"
+      ? nodeKeyOf({ ...run, nodeId: executor === "worker" ? nodeId : undefined })
+      : undefined,
     project: run.project,
   };
 }

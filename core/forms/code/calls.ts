@@ -10,7 +10,7 @@ import { explain, RaylineError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { MAX_DURATION_MS } from "../../base/limits.ts";
 import type { Prices } from "../../base/prices/prices.ts";
-import { LimitName } from "../../base/shared_limits.ts";
+import { LimitName, limitProblem } from "../../base/shared_limits.ts";
 import { Label, Name, parseOrRefuse } from "../../base/validation.ts";
 import { resultsExcess } from "../../engine/admission.ts";
 import { askQuestion } from "../../engine/asks/asks.ts";
@@ -119,6 +119,9 @@ export function takeCall(tx: Tx, run: Run, call: ReadyCall, workerId: string | u
   if (call.kind === "invalid") return failRunAt(tx, run.id, stepKey, call.problem);
   const excess = !run.ending && historyExcess(store, run.id);
   if (excess && !stateOf(store, run.id, stepKey)) return failRunAt(tx, run.id, stepKey, excess);
+  const problem = call.kind === "step" && call.limit && !stateOf(store, run.id, stepKey) &&
+    limitProblem(tx.config.limits, call.limit);
+  if (problem) return failRunAt(tx, run.id, stepKey, `${problem.cause}. ${problem.fix}`);
   if (call.kind === "step") return takeStep(tx, run, call, workerId);
   if (stateOf(store, run.id, stepKey)) return;
 

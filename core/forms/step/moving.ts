@@ -18,6 +18,7 @@ import { memberInput, memberRange } from "./interpreter/members.ts";
 import type { Position } from "./interpreter/position.ts";
 import { RunData } from "./interpreter/run_data.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
+import { checkLimitNames } from "./language/check.ts";
 import { readsOf, readsOfTemplate } from "./language/reads.ts";
 import { childRefs } from "./start.ts";
 import { memberAt } from "./step_key.ts";
@@ -34,6 +35,7 @@ export function prepareStepMove(store: Store, run: Run, version?: number): MoveP
 function moveStepRun(tx: Tx, run: Run, to: VersionKey): MoveEffects {
   const { store } = tx;
   const [old, body] = [bodyOfRun(store, run), bodyOf(store, to)];
+  checkLimitNames(tx.config.limits, to.id, body);
   const changed = changedNodes(old, body);
   const from = run.cursor!;
   const current = old.steps[from.index]!;

@@ -6,10 +6,12 @@ import type { Cursor, Run } from "../../store/runs.ts";
 import { bodyOf } from "./definitions.ts";
 import { enter, firstCursor, walk } from "./interpreter/walk.ts";
 import type { Body } from "./language/body.ts";
+import { checkLimitNames } from "./language/check.ts";
 
 /** A fork starts at `cursor`. */
 export function startStepRun(tx: Tx, key: VersionKey, start: RunStart, cursor?: Cursor): Run {
   const body = bodyOf(tx.store, key);
+  checkLimitNames(tx.config.limits, key.id, body);
   const fields = { form: "step", key, cursor: cursor ?? firstCursor(body) } as const;
   const run = createStoredRun(tx, fields, body, start);
   walk(tx, run, enter);

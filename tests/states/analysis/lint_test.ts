@@ -12,7 +12,7 @@ const allowing = (...entries) =>
 async function review(files, { path = ".", platform = "unix" } = {}) {
   using shop = workshop(files);
   const scope = await loadWholeScope(shop.path(path), shop.source);
-  const findings = lint(scope, platform);
+  const findings = lint(scope, platform, []);
   const brief = findings.map(({ check, file, line }) => `${check} ${file}:${line}`);
   return { findings, brief, others: otherWarnings(scope, findings) };
 }
@@ -28,6 +28,7 @@ const when = (path, value) => `when: { path: ${path}, op: eq, value: ${value} }`
 const FLAWS = {
   "no-entry-point": [":0", { "A.md": DONE }],
   "ambiguous-entry-point": [":0", { "START.md": DONE, "1_START.md": DONE }],
+  "unknown-limit": ["START.md:2", { "START.md": prompt("limit: model") }],
   "frontmatter-parse-error": ["START.md:3", { "START.md": prompt("model: opus\nmodel: haiku") }],
   "invalid-effort": ["START.md:3", { "START.md": prompt("model: opus\neffort: heroic") }],
   "never-asks": ["START.md:3", { "START.md": prompt("backend: pi\npermissions: ask") }],

@@ -7,6 +7,7 @@ export async function tryTest(folder, text) {
   folder.write({ "flow/tests/it.yaml": text });
   const [suite] = await findSuites([folder.path("flow")]);
   const { tests: [report], unreached } = await runSuite(suite, {
+    limits: [],
     scratchDir: folder.path(".raymond/testing"),
     settingsFor: (pool, runId) => runDefaults({}, pool, runId),
     keepsFailed: false,

@@ -1,3 +1,5 @@
+import { checkNamedLimits, type SharedLimit } from "../../../base/shared_limits.ts";
+import { namedLimitsOf } from "./scope.ts";
 import { basename, extname, join } from "node:path";
 import { explain, RaylineError } from "../../../base/errors.ts";
 import { fetchZip } from "./download.ts";
@@ -35,6 +37,8 @@ import { readYamlScope } from "./yaml_scope.ts";
 export interface ScopeSource {
   /** Where downloaded zips are kept. */
   registryDir: string;
+  /** If set, a workflow with a state that names any other limit is refused. */
+  limits?: SharedLimit[];
 }
 
 /** Reads what is at `location` now. The states that `withStates` gave `previous` are read too. */
@@ -43,6 +47,12 @@ export async function loadScope(
   source: ScopeSource,
   previous?: Scope,
 ): Promise<Scope> {
+  const scope = await readScope(location, source, previous);
+  if (source.limits) checkNamedLimits(source.limits, basename(location), namedLimitsOf(scope));
+  return scope;
+}
+
+async function readScope(location: string, source: ScopeSource, previous?: Scope): Promise<Scope> {
   const kind = kindOf(location);
   if (kind === "yaml") {
     return readYamlScope(location, documentText(readBytes(location, MAX_FILE_BYTES), location));

@@ -210,13 +210,17 @@ export function readStateOptions(fields: Fields): StateOptions {
   const timeoutSeconds = fields.parsed("timeout", Seconds, "a number of seconds, or 0 for none");
   const retry = fields.parsed("retry", RetryPolicy, RETRY_EXAMPLE);
   const effect = fields.parsed("effect", Effect, "at_least_once or at_most_once");
-  const limit = fields.parsed("limit", LimitName, "the name of a [limit.NAME] in the config");
   return {
     ...timeoutSeconds !== undefined && { timeoutSeconds },
     ...retry && { retry },
     ...effect && { effect },
-    ...limit && { limit },
+    ...readLimit(fields),
   };
+}
+
+export function readLimit(fields: Fields): Pick<StateOptions, "limit"> {
+  const limit = fields.parsed("limit", LimitName, "the name of a [limit.NAME] in the config");
+  return limit ? { limit } : {};
 }
 
 /**

@@ -1,3 +1,4 @@
+import { readLimit } from "./manifest.ts";
 import * as z from "zod";
 import { isTagName } from "../../../base/tags/tags.ts";
 import { backendNamed } from "../../../worker/agents/registry.ts";
@@ -19,9 +20,18 @@ export function readPrompt(
   const mapping = frontmatter === undefined ? undefined : parseYaml(frontmatter, { file, line: 2 });
   const fields = new Fields(mapping, "the frontmatter");
   const settings = readPromptSettings(fields, manifest, warnings);
-  fields.warnOfUnknownKeys(PROMPT_KEYS, warnings);
+  fields.warnOfUnknownKeys(FRONTMATTER_KEYS, warnings);
   const bodyLine = text.slice(0, text.length - body.length).split("\n").length;
-  return { type: "prompt", name, line: 1, bodyLine, keyLine: fields.lines(), body, ...settings };
+  return {
+    type: "prompt",
+    name,
+    line: 1,
+    bodyLine,
+    keyLine: fields.lines(),
+    body,
+    ...settings,
+    ...readLimit(fields),
+  };
 }
 
 function split(
@@ -58,6 +68,8 @@ export const PROMPT_KEYS: readonly string[] = [
   "tools",
   "output",
 ];
+
+export const FRONTMATTER_KEYS: readonly string[] = [...PROMPT_KEYS, "limit"];
 
 const ENTRY_EXAMPLE = "{ tag: goto, target: NEXT }";
 

@@ -1,7 +1,7 @@
 // A loaded workflow, and how a name finds a state in it. A run stores the whole value as its pin,
 // so it is plain JSON with no undefined members, and the same files always give the same value.
 
-import { LimitName } from "../../../base/shared_limits.ts";
+import { LimitName, type NamedLimit } from "../../../base/shared_limits.ts";
 import { extname } from "node:path";
 import * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
@@ -114,6 +114,12 @@ export const Scope = z.object({
 export type Scope = z.infer<typeof Scope>;
 
 export const ENTRY_NAMES: readonly string[] = ["1_START", "START"];
+
+export function namedLimitsOf({ states }: Scope): NamedLimit[] {
+  return Object.values(states).flatMap(({ name, limit }) =>
+    limit ? { step: name, name: limit } : []
+  );
+}
 
 export function stateOf(scope: Scope, fileName: string): State | undefined {
   return Object.hasOwn(scope.states, fileName) ? scope.states[fileName] : undefined;

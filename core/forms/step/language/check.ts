@@ -2,9 +2,10 @@ import type { RaylineError } from "../../../base/errors.ts";
 import { MAX_PATH_CHARS, parsePath, type Path } from "../../../base/expressions/path.ts";
 import type { Json } from "../../../base/json.ts";
 import { MiB } from "../../../base/limits.ts";
+import { checkNamedLimits, type SharedLimit } from "../../../base/shared_limits.ts";
 import { badField, parseOrRefuse } from "../../../base/validation.ts";
 import { checkSchema } from "../../../engine/definitions.ts";
-import { Body, membersOf, type Node } from "./body.ts";
+import { Body, isTask, membersOf, type Node } from "./body.ts";
 import { choiceFlaw, guardPathFlaw, statusFlaw } from "./guards.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
 
@@ -18,6 +19,14 @@ const MEMBER_ROOTS: Partial<Record<Node["kind"], string[]>> = {
 };
 
 /** Throws the first thing wrong with a definition's body, naming its field under `at`. */
+export function checkLimitNames(limits: SharedLimit[], id: string, { steps }: Body): void {
+  const tasks = steps.flatMap((node) =>
+    isTask(node) ? [node] : membersOf(node).map(([one]) => one)
+  );
+  const named = tasks.flatMap(({ id, limit }) => limit ? { step: id, name: limit } : []);
+  checkNamedLimits(limits, id, named);
+}
+
 export function checkBody(id: string, written: Json, at: Path): void {
   if (JSON.stringify(written).length > MAX_DEFINITION_BYTES) {
     throw refusal(
