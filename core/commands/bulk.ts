@@ -9,6 +9,7 @@ import { rfc3339 } from "../base/clock.ts";
 import { parseDuration, parseInstant } from "../base/duration.ts";
 import { explain, RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
+import { textOf } from "../base/json.ts";
 import { badField } from "../base/validation.ts";
 import type { Core } from "../core.ts";
 import { isCleaningUp } from "../engine/endings.ts";
@@ -89,8 +90,8 @@ async function actOn(
   if (run.parentId !== undefined) {
     throw new RaylineError({
       code: "conflict",
-      message: `Run "${run.id}" is a step of another, which would fail`,
-      hint: `Cancel its root, ${run.rootId}, or cancel it by its id`,
+      message: `Run "${run.id}" is a step of "${run.rootId}", which would fail`,
+      hint: "Cancel that run, or name this one by its id",
     });
   }
   if (run.ending) throw isCleaningUp(run.id);
@@ -145,8 +146,11 @@ function chosenToWire({ id, definitionId, title, status }: Run) {
   return { run_id: id, definition_id: definitionId, title, status };
 }
 
-function refusalToWire({ report }: Core, error: unknown): { message: string; reason?: string } {
-  if (!(error instanceof RaylineError)) report(error);
-  const reason = error instanceof RaylineError ? error.details?.reason : undefined;
-  return { message: explain(error), reason: typeof reason === "string" ? reason : undefined };
+function refusalToWire({ report }: Core, error: unknown) {
+  if (error instanceof RaylineError) {
+    const { message, hint, details } = error;
+    return { message, hint, reason: textOf(details?.reason) || undefined };
+  }
+  report(error);
+  return { message: explain(error) };
 }

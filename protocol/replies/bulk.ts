@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Page, Time } from "../fields.ts";
+import { Page, Text, Time } from "../fields.ts";
 import { Run } from "./runs.ts";
 
 /** `status` is the one that it had before. */
@@ -11,7 +11,8 @@ export const BulkPage = z.object({
   /** Send it again after a dry run, to leave out the runs that have come to match since. */
   before: Time,
   done: z.array(Chosen),
-  refused: z.array(Chosen.extend({ message: z.string(), reason: z.string().optional() })),
+  /** A `hint` says what can be done with that run by itself. */
+  refused: z.array(Chosen.extend({ message: z.string(), hint: Text, reason: Text })),
   /** Names any files that a deletion had to leave. */
   note: z.string().optional(),
   page: Page,

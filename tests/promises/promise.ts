@@ -86,8 +86,7 @@ function worldOf(daemon, form, adapter) {
         return runOf(body.run_id);
       },
       overview: async () => (await api.get(`${path}/overview`)).body,
-      /** As retention does, since only a state run can be deleted over HTTP. */
-      delete: () => daemon.daemon.maintenance.deleteRun(daemon.daemon.store.runs.byId.one({ id })),
+      delete: async () => expect((await daemon.call("DELETE", `/v1/api${path}`)).status).toBe(204),
       /** Waits for a timer of that kind, and gives the time until it is due. */
       async dueInMs(kind) {
         const timer = await until(async () =>
@@ -127,7 +126,6 @@ function worldOf(daemon, form, adapter) {
       return { ...ask, answer: async (body) => (await api.post(path, body)).status };
     },
     get: api.get,
-    post: api.post,
     loseExecutor: adapter.loseExecutor,
     afterRestart: adapter.afterRestart,
     restart: daemon.restart,

@@ -14,7 +14,7 @@ import { FieldError } from "../parts/form.tsx";
 import { Loaded } from "../parts/states.tsx";
 import { href } from "../shell/router.ts";
 import { count, plural, shortId } from "../text/format.ts";
-import { messageOf, plain } from "../text/plain.ts";
+import { plain } from "../text/plain.ts";
 
 const MAX_PREVIEWED = 2000;
 const MAX_LISTED = 20;
@@ -173,6 +173,11 @@ function Account({ of, past }: { of: BulkPage; past: string }): JSX.Element {
       </p>
       {isDryRun && <RunNames label={`To be ${past}`} runs={done} />}
       <RunNames label="Refused" runs={refused} />
+      {refused.length > 0 && (
+        <p class="hint">
+          Open a refused run to see what can be done with it.
+        </p>
+      )}
       {note && <p class="notice amber verbatim">{plain(note)}</p>}
     </>
   );
@@ -194,7 +199,7 @@ function RunNames({ label, runs }: { label: string; runs: Named[] }): JSX.Elemen
               <span class="clip">{plain(title ?? workflow)}</span>
               <span class="mono muted">{shortId(id)}</span>
             </a>
-            {message && <span class="hint verbatim">{messageOf(message)}</span>}
+            {message && <span class="hint verbatim">{plain(message)}</span>}
           </li>
         ))}
         {runs.length > MAX_LISTED && (

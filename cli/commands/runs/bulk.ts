@@ -87,7 +87,9 @@ export async function actOnMany(
 function printPage({ done, refused }: BulkPage, outcome: string): void {
   const rows = [
     ...done.map((run) => [outcome, run.run_id, run.definition_id, run.title ?? ""]),
-    ...refused.map((run) => ["refused", run.run_id, run.definition_id, run.message]),
+    ...refused.map((
+      { run_id, definition_id, message, hint },
+    ) => ["refused", run_id, definition_id, hint ? `${message}. ${hint}` : message]),
   ];
   if (rows.length > 0) stdout.line(table(rows));
 }
