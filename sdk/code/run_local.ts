@@ -29,7 +29,7 @@ export interface LocalOptions<Input = unknown> {
 
 export interface LocalStep {
   key: string;
-  kind: Call["kind"];
+  kind: "step" | "sleep" | "wait" | "ask" | "call";
   status: "succeeded" | "failed" | "timed_out";
   output?: unknown;
   error?: Pick<StepError, "class" | "message">;
@@ -140,20 +140,20 @@ class LocalRun {
 
   #run(call: Call, attempt: number, work: (step: StepContext) => unknown): void {
     const { key, fields } = call;
-    const lease = {
+    const lease: Partial<Lease> = {
       run_id: RUN_ID,
       step_key: key,
       attempt,
-      effect: fields.effect,
-      deadline_ms: fields.step_timeout_ms,
+      effect: fields.effect as Lease["effect"],
+      deadline_ms: fields.step_timeout_ms as number | undefined,
       idempotency_key: `${RUN_ID}:${key}`,
       state: this.#state,
-      correlation: { run_id: RUN_ID },
+      correlation: { run_id: RUN_ID, project: "default" },
       trace_id: randomHex(16),
       span_id: randomHex(8),
-    } as Lease;
+    };
     this.#running++;
-    new Job(lease, { add() {} }, (outcome) => {
+    new Job(lease as Lease, { add() {} }, (outcome) => {
       this.#running--;
       this.#end(call, attempt, outcome);
       this.#wake();
