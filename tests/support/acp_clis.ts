@@ -84,9 +84,15 @@ export async function opencodeEnv(
   await Deno.writeTextFile(join(configDir, "opencode.json"), JSON.stringify(config));
   // Its first run makes this, which it cannot do in the sandbox.
   await Deno.writeTextFile(join(configDir, ".gitignore"), "");
+  // Half of each start would go to reading its own list of every provider's models.
+  const modelsFile = join(configDir, "no-models.json");
+  await Deno.writeTextFile(modelsFile, "{}");
   return {
     PATH: `${packageDir}/bin:${Deno.env.get("PATH")}`,
     HOME: homeDir,
+    OPENCODE_MODELS_PATH: modelsFile,
+    // It ends before Bun's optimizing compiler has paid for itself.
+    BUN_JSC_useDFGJIT: "0",
     OPENCODE_DISABLE_MODELS_FETCH: "1",
     OPENCODE_DISABLE_AUTOUPDATE: "1",
     OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
