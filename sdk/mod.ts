@@ -5,6 +5,7 @@ export type { AnswerOptions, Ask, AskOutcome, Asks } from "./client/asks.ts";
 export type { Definitions } from "./client/client.ts";
 export type { Events, PublishOptions } from "./client/client.ts";
 export type {
+  BulkOptions,
   DiffOptions,
   ForkOptions,
   ListRunsOptions,

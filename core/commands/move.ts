@@ -4,6 +4,7 @@ import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
+import { commandOrDryRun } from "./dry_run.ts";
 import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Tx } from "../engine/engine.ts";
 import { record } from "../engine/journal.ts";
@@ -19,13 +20,6 @@ export interface MoveRequest {
   /** Unset is the highest. */
   version?: number;
   isDryRun?: boolean;
-}
-
-/** A dry run makes the move and throws this to undo it, so it cannot differ from the real one. */
-class DryRun extends Error {
-  constructor(readonly moved: Reply.Moved) {
-    super("dry run");
-  }
 }
 
 export async function moveRun(
@@ -50,15 +44,9 @@ export async function moveRun(
       to_version: getRun(store, runId).definitionVersion,
     };
     record(tx, runId, { kind: "run_moved", payload: { ...versions, changed, by: by.name } });
-    const moved = { run_id: runId, dry_run: isDryRun, ...versions, changed, warnings };
-    if (isDryRun) throw new DryRun(moved);
-    return moved;
+    return { run_id: runId, dry_run: isDryRun, ...versions, changed, warnings };
   }
-
-  return await engine.command(move, by).catch((error: unknown) => {
-    if (error instanceof DryRun) return error.moved;
-    throw error;
-  });
+  return await commandOrDryRun(engine, { by, isDryRun }, move);
 }
 
 function liveRun(store: Store, runId: string): Run {

@@ -4,7 +4,9 @@ import type { Connection } from "../http/connection.ts";
 import { isOutage, retrying } from "../http/retry.ts";
 import { givenOrRandomKey } from "../random.ts";
 import { after, onAbort } from "../timers.ts";
+import type { Replies } from "../types/replies.ts";
 import type {
+  BulkResult,
   Correlation,
   Diff,
   Moved,
@@ -53,6 +55,18 @@ export interface ListRunsOptions {
   definitionId?: string;
   limit?: number;
   cursor?: string;
+}
+
+/** Chooses runs by `definitionId`, by `status` or by both. */
+export interface BulkOptions {
+  definitionId?: string;
+  status?: RunStatus;
+  /** Only those older than this: a time ago such as `30d`, or the `before` that a dry run gave. */
+  before?: string;
+  /** Only says what would be done, and what would be refused. */
+  dryRun: boolean;
+  /** Gets the account so far after each 100 runs, which an error would otherwise lose. */
+  onProgress?(soFar: BulkResult): void;
 }
 
 export interface SpendOptions {
@@ -188,6 +202,26 @@ export class Runs {
     });
   }
 
+  /** Deletes an ended run with its children, files and trace. It needs the `admin` scope. */
+  async delete(runId: string): Promise<void> {
+    await this.#connection.call("DELETE", pathOf(runId), { repeatable: false });
+  }
+
+  /** Cancels the live runs that match. */
+  cancelMany(options: BulkOptions): Promise<BulkResult> {
+    return this.#bulk("cancel", options);
+  }
+
+  /** Retries the runs that match: those that failed or timed out, unless `status` names others. */
+  retryMany(options: BulkOptions): Promise<BulkResult> {
+    return this.#bulk("retry", options);
+  }
+
+  /** Deletes the ended runs that match. It needs the `admin` scope. */
+  deleteMany(options: BulkOptions): Promise<BulkResult> {
+    return this.#bulk("delete", options);
+  }
+
   /** Starts a new run at one of this run's steps. `notes` say what could not be restored. */
   fork(runId: string, options: ForkOptions): Promise<Run & { notes: string[] }> {
     const body = { ...options, idempotencyKey: givenOrRandomKey(options.idempotencyKey) };
@@ -276,6 +310,24 @@ export class Runs {
       : await this.#connection.call<Run>("POST", RUNS_PATH, { body, signal });
     if (run.status !== "running") return resultOf(run);
     return await this.wait(run.runId, { timeoutMs: deadlineMs - performance.now(), signal });
+  }
+
+  async #bulk(action: string, { onProgress, ...filter }: BulkOptions): Promise<BulkResult> {
+    const { project } = this.#connection;
+    const all: BulkResult = { dryRun: filter.dryRun, before: "", done: [], refused: [], notes: [] };
+    let cursor: string | undefined;
+    do {
+      const body = { project, ...filter, before: all.before || filter.before, cursor };
+      const { before, done, refused, note, page }: Replies["BulkPage"] = await this.#connection
+        .call("POST", `/v1/api/bulk/${action}`, { body, repeatable: filter.dryRun });
+      all.before = before;
+      all.done.push(...done);
+      all.refused.push(...refused);
+      if (note) all.notes.push(note);
+      onProgress?.(all);
+      cursor = page.nextCursor;
+    } while (cursor);
+    return all;
   }
 
   #startBody(options: StartOptions): object {

@@ -16,6 +16,7 @@ type FromWire<Value> = Json extends Value ? unknown
 // The compiler writes a constant's inferred type out in full, so the published declarations import
 // neither `protocol/` nor zod. This file is imported only for its types, and never runs.
 const replies = (<Value>(): FromWire<Value> => null!)<{
+  BulkPage: Wire.BulkPage;
   Definition: Wire.Definition;
   Delivery: Wire.Delivery;
   DeliveryDetail: Wire.DeliveryDetail;

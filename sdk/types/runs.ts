@@ -17,6 +17,8 @@ export type Correlation = Replies["Score"]["correlation"];
 export type Usage = NonNullable<WireAttempt["usage"]>;
 export type Timer = Detail["timers"][number];
 export type Moved = Replies["Moved"];
+/** What came of a cancel, a retry or a deletion of many runs. `notes` name files that were left. */
+export type BulkResult = Omit<Replies["BulkPage"], "page" | "note"> & { notes: string[] };
 export type Spend = Replies["Spend"];
 export type Receipt = Replies["Receipt"];
 export type Page = Replies["Page"];

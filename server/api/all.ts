@@ -6,6 +6,7 @@ import { workflowRoutes } from "./raymond/workflows.ts";
 import { retryRoutes } from "./retry.ts";
 import { uiRoutes } from "./ui.ts";
 import { attemptRoutes } from "./v1/attempts.ts";
+import { bulkRoutes } from "./v1/bulk.ts";
 import { diffRoutes } from "./v1/diffs.ts";
 import { journalRoutes } from "./v1/journal.ts";
 import { linkedAskRoutes } from "./v1/linked_ask.ts";
@@ -31,6 +32,7 @@ const RUN_ROUTES = [
   ...linkedAskRoutes,
   ...stepRoutes,
   ...retryRoutes,
+  ...bulkRoutes,
   ...spendRoutes,
   ...limitRoutes,
   ...webhookRoutes,

@@ -1,10 +1,8 @@
 import { readSpend } from "../../../core/views/spend.ts";
 import { SpendQuery } from "../../../protocol/requests/spend.ts";
 import { route } from "../../http/route.ts";
-import { bulkRoutes } from "./bulk.ts";
 
 export const spendRoutes = [
-  ...bulkRoutes,
   route({
     method: "GET",
     path: "/v1/api/spend",
