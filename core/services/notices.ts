@@ -7,7 +7,7 @@ import { askOf } from "../engine/asks/asks.ts";
 import type { Recorded, Tx } from "../engine/engine.ts";
 import type { HeldNotification } from "../store/notifications.ts";
 import type { Wait } from "../store/waits.ts";
-import { linkTokenFor } from "./answer_links.ts";
+import { linkTokenFor } from "../engine/asks/links.ts";
 import { chatFields, shorten } from "./chat_fields.ts";
 
 const MAX_DETAIL_CHARS = 1000;

@@ -1,7 +1,7 @@
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
-import { waitOfLink } from "../services/answer_links.ts";
+import { waitOfLink } from "../engine/asks/links.ts";
 import { readOpenAsk } from "./asks.ts";
 
 /** The open ask that an `answer_url` is for. A forged token is refused just as a dead one is. */

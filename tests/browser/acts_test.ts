@@ -90,7 +90,7 @@ test("answers", async (serve, step) => {
     const run = await open("choice");
     await loseRace(
       page,
-      `${daemon.url}/runs/*/asks/*`,
+      `${daemon.url}/v1/api/runs/*/asks/*`,
       async () => (await run.nextAsk()).answer("no: later"),
     );
     await page.sees("Well?", ".ask");

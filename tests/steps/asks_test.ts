@@ -1,5 +1,6 @@
 import { expect } from "expect";
-import { createStepsWorld, task } from "../support/steps.ts";
+import { httpClient } from "../support/http.ts";
+import { createStepsWorld, stepsClient, task } from "../support/steps.ts";
 
 const schema = {
   type: "object",
@@ -83,4 +84,24 @@ Deno.test("a run at an ask moves only to a version that takes the same answers",
   expect((await steps.post(`${run.path}/move`)).status).toBe(200);
   await steps.post(`${run.path}/asks/approve`, { choice: "yes", value });
   expect((await steps.lease()).step_key).toBe("added");
+});
+
+Deno.test("a key sees and answers the asks of its own project alone", async () => {
+  const scopes = ["read", "write", "execute"];
+  const keys = ["a", "b"].map((name) => ({ key: name, scopes, projects: [name] }));
+  await using world = await createStepsWorld({ keys });
+  const [own, other] = keys.map(({ key }) =>
+    stepsClient(httpClient(() => world.url, { authorization: `Bearer ${key}` }))
+  );
+  const run = await own.begin([approve()]);
+  const path = `${run.path}/asks/approve`;
+  const answer = { choice: "yes", value };
+
+  expect([(await own.get("/asks")).body.total, (await other.get("/asks")).body.total]).toEqual([
+    1,
+    0,
+  ]);
+  const refusals = [other.get("/asks?project=a"), other.get(path), other.post(path, answer)];
+  expect((await Promise.all(refusals)).map(({ status }) => status)).toEqual([403, 403, 403]);
+  expect((await own.post(path, answer)).status).toBe(200);
 });

@@ -5,9 +5,9 @@
 
 import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { Tx } from "../engine/engine.ts";
-import type { Store } from "../store/store.ts";
-import type { Wait } from "../store/waits.ts";
+import type { Tx } from "../engine.ts";
+import type { Store } from "../../store/store.ts";
+import type { Wait } from "../../store/waits.ts";
 
 const TOKEN = /^(\d{1,15})\.([0-9a-f]{32})$/;
 
