@@ -39,10 +39,13 @@ const settled = async (daemon, run) => (await daemon.get(`${run.path}/resolved-i
 
 /** Holds the page's POST to `url` back until `rival` has had its turn. */
 function loseRace(page, url, rival) {
+  let hasRaced = false;
   return page.route(url, async (route) => {
+    if (hasRaced || route.request().method() !== "POST") return await route.fallback();
+    hasRaced = true;
     await rival();
     await route.continue();
-  }, { times: 1 });
+  });
 }
 
 /** Taps a button, and then its namesake in the very instant that `nextText` appears. */

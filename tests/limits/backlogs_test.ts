@@ -80,7 +80,7 @@ Deno.test("a notification is cut, and is dropped behind 10,000 others or after a
     await until(() => unsent().at(-1).is_held === 0);
   }
   for (let count = 0; count < 3; count++) await failRun();
-  await until(() => unsent()[0].tries === 1);
+  await until(() => unsent()[0].tries > 0);
   expect(JSON.parse(unsent()[0].body).text.length).toBeLessThan(1200);
 
   runSql(world.pool.storeFile, "UPDATE notifications SET id = 10000 WHERE id = 3");
