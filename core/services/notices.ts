@@ -16,7 +16,14 @@ const MAX_IDS = 1000;
 
 /** Something about a run that a person should hear of. */
 export interface Notice {
-  type: "ask.opened" | "agent.paused" | "run.failed" | "cleanup.failed" | "worker.missing";
+  type:
+    | "ask.opened"
+    | "agent.paused"
+    | "run.failed"
+    | "cleanup.failed"
+    | "worker.missing"
+    | "limit.warning"
+    | "limit.reached";
   verb: string;
   detail: string;
   choices?: string[];

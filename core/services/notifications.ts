@@ -1,6 +1,7 @@
 // Tells a webhook when a run needs a person. Each message is written in its run's transaction and
 // sent afterwards, oldest first, so a webhook that is down delays no run and loses no message.
 
+import { spendNotice } from "./spend_notices.ts";
 import { Buffer } from "node:buffer";
 import { createHmac } from "node:crypto";
 import { DAY_MS } from "../base/limits.ts";
@@ -65,6 +66,7 @@ export function startNotifier(
     const notice = noticeOf(tx, entry, hasAnswerLinks);
     if (notice) notify(tx, entry.runId, notice);
   });
+  engine.spendAlerts.add((tx, alert) => notify(tx, alert.runId, spendNotice(alert)));
   engine.systemTimers.set("notify", (tx) => tx.announce("notify"));
   engine.systemTimers.set("release_failures", (tx) => releaseFailures(tx, publicUrl));
   if (!hasAnswerLinks) {
