@@ -5,6 +5,7 @@ import { allFlags, type CommandSpec, type Invocation, nameOf, register } from ".
 import { convertCommand, diagramCommand, lintCommand } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
 import { initCommand } from "./commands/init.ts";
+import { keysCommand } from "./commands/keys.ts";
 import {
   backupCommand,
   doctorCommand,
@@ -27,6 +28,7 @@ const RAY: CommandSpec = {
   subcommands: [
     serveCommand,
     runsCommand,
+    keysCommand,
     webhooksCommand,
     initCommand,
     testCommand,

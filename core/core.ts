@@ -18,8 +18,10 @@ import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
 import { WorkerPresence } from "./engine/worker_presence.ts";
+import { namesState } from "./forms/state/job.ts";
 import type { LaunchDefaults } from "./forms/state/launch.ts";
 import { Registry } from "./forms/state/registry.ts";
+import { loadScope } from "./forms/state/scopes/load.ts";
 import { abandonActiveRuns } from "./maintenance/abandoned.ts";
 import { lockAsDaemon } from "./maintenance/daemon_lock.ts";
 import {
@@ -43,9 +45,11 @@ import { createFollowers, type JournalFollowers } from "./views/journal.ts";
 // A write blocks every request while it waits, so give up soon on another program's lock.
 const BUSY_TIMEOUT_MS = 250;
 
-export interface CoreOptions
-  extends
-    Pick<RuntimeOptions, "clock" | "random" | "backends" | "env" | "engineConfig" | "sandbox"> {
+export interface CoreOptions extends
+  Pick<
+    RuntimeOptions,
+    "clock" | "random" | "backends" | "env" | "engineConfig" | "sandbox" | "confinesEveryRun"
+  > {
   pool: DaemonPool;
   tracing?: TracingOptions;
   maintenance?: MaintenanceOptions;
@@ -175,6 +179,7 @@ export async function startCore(
   held.use(watchForMissingWorkers(core, notifier));
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
+  await warnOfUnknownExceptions(core, options.sandbox?.except);
   await cleanUp(core, options.clean ?? false);
   await startScheduler(core);
   listener.open();
@@ -201,6 +206,19 @@ async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<vo
       message: `${id} was set aside in ${dir}${note}${files}`,
       fields: { run_id: id },
     });
+  }
+}
+
+/** A misspelt entry leaves its state confined, which would show only once a run came to it. */
+async function warnOfUnknownExceptions({ registry, pool, log }: Core, except: string[] = []) {
+  for (const entry of except) {
+    const id = entry.slice(0, entry.lastIndexOf("/"));
+    const scope = registry.has(id)
+      ? await loadScope(registry.get(id).location, pool).catch(() => undefined)
+      : undefined;
+    if (Object.keys(scope?.states ?? {}).some((file) => namesState(entry, id, file))) continue;
+    const message = `sandbox_except has "${entry}", which is no state of a workflow that is served`;
+    log({ level: "warn", event: "config", message });
   }
 }
 

@@ -27,7 +27,8 @@ import type { WorkerDeps } from "./worker/job.ts";
 import { createSupervisor } from "./worker/processes/supervisor.ts";
 import { Worker } from "./worker/worker.ts";
 
-export interface RuntimeOptions extends Pick<StateFormOptions, "sandbox" | "served"> {
+export interface RuntimeOptions
+  extends Pick<StateFormOptions, "sandbox" | "confinesEveryRun" | "served"> {
   pool: Pool;
   store: Store;
   /** Where several processes share the pool, the one run that this process executes. */

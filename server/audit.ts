@@ -1,11 +1,12 @@
 import { RaylineError } from "../core/base/errors.ts";
 import { DEFAULT_PROJECT } from "../core/base/projects.ts";
-import type { BulkPage } from "../protocol/replies/bulk.ts";
 import type { Core } from "../core/core.ts";
 import { hasAsk } from "../core/views/asks.ts";
 import { readDelivery } from "../core/views/deliveries.ts";
 import { findRun } from "../core/views/runs.ts";
 import type { AuditAction } from "../protocol/fields.ts";
+import type { BulkPage } from "../protocol/replies/bulk.ts";
+import { NOBODY } from "./http/access/keys.ts";
 import { refusalOf } from "./http/refusal.ts";
 import type { Call, Route } from "./http/route.ts";
 
@@ -16,6 +17,8 @@ const ACTIONS = Object.entries<AuditAction>({
   [`GET ${RUN}/(events|journal|output)`]: "list_run_events",
   [`GET ${RUN}/cause`]: "get_step_cause",
   [`GET ${RUN}(/.*)?`]: "get_run",
+  "POST (/v1/api)?/runs(/batch)?": "start_run",
+  "POST /v1/api/events": "publish_event",
   [`POST ${RUN}/cancel`]: "cancel_run",
   [`POST ${RUN}/retry`]: "retry_run",
   [`POST ${RUN}/fork`]: "fork_run",
@@ -72,15 +75,21 @@ async function answerAndRecord(
   const found = await FINDERS[kind ?? ""]?.(call.core, resource!);
 
   async function record(status: number, entry = { action, resource }): Promise<void> {
-    if (UNRECORDED.includes(status)) return;
-    if (path.endsWith("/signal") && !await isAnswer(call, resource!)) return;
+    const isRefused = REFUSED.includes(status);
+    // The audit log takes the starts that succeed from the journal.
+    if (UNRECORDED.includes(status) || (action === "start_run" && !isRefused)) return;
+    const isSignal = path.endsWith("/signal") && !await isAnswer(call, resource!);
     const takesProject = !FINDERS[kind ?? ""] && path.startsWith("/v1/");
-    await call.core.tracing.audit.write({
-      principal: call.caller.principal,
+    const { caller, core: { tracing: { audit } } } = call;
+    const row = {
+      principal: caller.principal,
+      byName: caller === NOBODY ? undefined : caller.identity.name,
       ...entry,
+      action: isSignal ? "signal_run" : entry.action,
       project: takesProject ? projectMeant(call) : found?.project ?? DEFAULT_PROJECT,
-      result: REFUSED.includes(status) ? "refused" : "allowed",
-    });
+      result: isRefused ? "refused" : "allowed",
+    } as const;
+    await (isSignal || action === "publish_event" ? audit.writeSoon(row) : audit.write(row));
   }
 
   const response = await answer().catch(async (error: unknown) => {

@@ -1,10 +1,11 @@
 // The daemon: the core, behind an HTTP server.
 
+import { ownerOf } from "../core/base/actor.ts";
 import { sleep, systemClock } from "../core/base/clock.ts";
 import { explain } from "../core/base/errors.ts";
 import { type Core, type CoreOptions, type Listener, startCore } from "../core/core.ts";
 import { checkSource } from "./http/access/guard.ts";
-import { Keyring, SignInLink } from "./http/access/keys.ts";
+import { Keyring, type KeySource, NOBODY, SignInLink } from "./http/access/keys.ts";
 import { OwnerCheck } from "./http/access/owner.ts";
 import type { ApiKey } from "./http/access/scopes.ts";
 import { listen, LOOPBACK, urlOf } from "./http/listen.ts";
@@ -18,6 +19,9 @@ export interface ServeOptions extends Omit<CoreOptions, "maxPollMs"> {
   host?: string;
   port: number;
   keys?: ApiKey[];
+  keySource?: KeySource;
+  /** Whether its steps are unconfined only because nobody else was expected. */
+  isPersonal?: boolean;
   /** Whether a daemon with no key lets in every user of the machine, and not only its own. */
   isOpenToAll?: boolean;
   /** If set, start-up logs a link that gives this key to a browser. */
@@ -39,10 +43,17 @@ function openListener(core: Core, options: ServeOptions): Listener {
   const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
   const streams = new Streams(clock);
   core.shutdown.notify = (notice) => streams.notify(notice);
+  const keyring = new Keyring({
+    keys,
+    source: options.keySource,
+    keylessName: options.isOpenToAll ? NOBODY.identity.name : ownerOf(core.runtime.env).name,
+    report: core.report,
+  });
   const daemon: Daemon = {
     core,
     access: {
-      keyring: new Keyring(keys),
+      keyring,
+      ownerOfPersonal: keys.length > 0 && options.isPersonal ? new OwnerCheck() : undefined,
       owner: keys.length === 0 && !options.isOpenToAll ? new OwnerCheck() : undefined,
       signInLink: options.signInKey === undefined ? undefined : new SignInLink(options.signInKey),
       allowHosts,
@@ -69,6 +80,7 @@ function openListener(core: Core, options: ServeOptions): Listener {
       }
     },
     async [Symbol.asyncDispose]() {
+      keyring[Symbol.dispose]();
       streams.closeAll();
       // A reader that has stopped reading must not keep the daemon.
       await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);

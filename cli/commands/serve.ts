@@ -11,7 +11,7 @@ import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
-import { runDefaults, sandboxOf } from "../project/run_defaults.ts";
+import { runDefaults } from "../project/run_defaults.ts";
 import { webhooksOf } from "../project/webhooks.ts";
 import { onSignals } from "../signals.ts";
 import { daemonLog } from "../terminal/daemon_log.ts";
@@ -87,9 +87,14 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   const { serve } = await import("../../server/serve.ts");
   const priceBook = pathOf(project, flags["price-book"], config.serve?.price_book);
   const timeoutSeconds = flags["request-timeout-seconds"] ?? config.serve?.request_timeout_seconds;
-  const sandbox = await sandboxOf(project, config);
   const notify = notifyOptions(project, config);
   const webhooks = webhooksOf(project, config.webhook);
+  const access = await accessOf(
+    project,
+    config,
+    flags,
+    (event, message) => log({ level: "info", event, message }),
+  );
   prepareHome(project);
   // A signal during start-up is obeyed once there is a daemon to stop.
   const started = Promise.withResolvers<Shutdown>();
@@ -104,15 +109,9 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     pool,
     roots: rootsOf(project, config, flags),
     port: flags.port ?? config.serve?.port ?? DEFAULT_PORT,
-    ...await accessOf(
-      project,
-      config,
-      flags,
-      (message) => log({ level: "info", event: "key_made", message }),
-    ),
+    ...access,
     requestTimeoutMs: timeoutSeconds && timeoutSeconds * 1000,
     priceBook: priceBook === undefined ? undefined : loadPriceBook(priceBook),
-    sandbox,
     notify,
     schedules: config.schedule,
     webhooks,
@@ -136,7 +135,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     launchDefaults: {
       budgetUsd: config.budget,
       workDir,
-      settingsFor: (runId) => ({ ...runDefaults(config, pool, runId), sandbox }),
+      settingsFor: (runId) => ({ ...runDefaults(config, pool, runId), sandbox: access.sandbox }),
     },
     log,
   });

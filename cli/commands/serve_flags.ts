@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { MaintenanceOptions } from "../../core/maintenance/maintenance.ts";
 import type { ForwardOptions } from "../../core/traces/forwarder.ts";
 import type { TracingOptions } from "../../core/traces/tracing.ts";
-import { KEY_SCOPES, type KeyScope } from "../../server/http/access/scopes.ts";
+import { KEY_SCOPES, type KeyScope } from "../../protocol/key_scopes.ts";
 import { GRANT_FLAGS } from "../command.ts";
 import {
   type Flag,
@@ -47,14 +47,16 @@ export const SERVE_FLAGS = {
   "clean": switchFlag("set every active run aside, in serve-state/abandoned, before starting"),
   "log-format": textFlag("FORMAT", "text (default) or json", LogFormat),
   "dangerously-skip-permissions": RUN_FLAGS["dangerously-skip-permissions"],
-  "sandbox": switchFlag("confine every step with bubblewrap; implies --auth"),
+  "sandbox": switchFlag(
+    "confine every step with bubblewrap (default: if the daemon is shared); implies --auth",
+  ),
   "max-prompts": RUN_FLAGS["max-prompts"],
   "port": numberFlag("PORT", `the port to listen on (default: ${DEFAULT_PORT})`, Port),
   "host": textFlag(
     "ADDRESS",
-    "the address to listen on (default: 127.0.0.1); another implies --auth",
+    "the address to listen on (default: 127.0.0.1); another makes the daemon shared",
   ),
-  "allow-host": listFlag("NAME", "a host name to answer to; implies --auth"),
+  "allow-host": listFlag("NAME", "a host name to answer to; makes the daemon shared"),
   "allow-origin": listFlag("ORIGIN", "a site whose pages may call the daemon"),
   "auth": switchFlag("require a key, and make one if none is set; =false lets in every local user"),
   ...KEY_FLAGS,

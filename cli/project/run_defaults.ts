@@ -39,5 +39,6 @@ export async function sandboxOf(
     read: absolute(config.sandbox_read),
     write: absolute(config.sandbox_write),
     network: config.sandbox_network ?? false,
+    except: config.sandbox_except,
   };
 }

@@ -24,3 +24,8 @@ export function ownerOf(env: Record<string, string | undefined>): Actor {
 export function automation(kind: "schedule" | "webhook" | "link", name: string): Actor {
   return { name: `${kind}:${name}`, role: "member" };
 }
+
+/** A key that acts as a person counts under its own name too. */
+export function isNamedIn(who: string[], { name, via }: Pick<Actor, "name" | "via">): boolean {
+  return who.includes(name) || (via !== undefined && who.includes(via));
+}

@@ -91,3 +91,9 @@ export function isLocked(lockFile: string): boolean {
     throw error;
   }
 }
+
+/** Makes the folder's entries, such as a file just renamed into it, survive a loss of power. */
+export function syncFolder(folder: string): void {
+  using handle = Deno.openSync(folder);
+  handle.syncSync();
+}

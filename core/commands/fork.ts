@@ -5,6 +5,8 @@ import { RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { removeIfThere, statIfThere } from "../base/files.ts";
 import type { Core } from "../core.ts";
+import { checkMayFork, notePassed } from "../engine/asks/who.ts";
+import { budgetOfFork } from "../engine/budgets.ts";
 import type { ForkFiles, ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
 import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
@@ -53,6 +55,7 @@ export async function startFork(
   const copied: string[] = [];
   let isStarted = false;
   try {
+    checkMayFork(engine.store, options.by, original.id, prepared);
     if (!options.isForced) refuseRepeats(engine.store, original.id, prepared);
     if (prepared.files) await shareBlobs(engine, original.id, prepared.files);
     for (const { from, to } of prepared.files?.folders ?? []) {
@@ -110,7 +113,9 @@ function begin(
   const original = keptRun(store, id);
   // A live original may have run such a step while its files were copied.
   if (!isForced) refuseRepeats(store, id, prepared);
-  const { project, correlation, maxSteps, maxCostUsd, timeoutMs } = original;
+  const passed = checkMayFork(store, tx.by, id, prepared);
+  const maxCostUsd = budgetOfFork(tx.by, original);
+  const { project, correlation, maxSteps, timeoutMs } = original;
   const origin = { forkedFromId: id, forkedAt: prepared.stepKey };
   const run = prepared.start(tx, {
     lineage: { project, correlation, idempotencyKey, origin, title: title || original.title },
@@ -121,6 +126,7 @@ function begin(
     },
     onCreated,
   });
+  notePassed(store, run.id, passed);
   store.checkpoints.finishFork.run({ runId: id, forkId: run.id });
   store.runValues.set.run({ runId: run.id, name: "fork_notes", value: prepared.notes });
   return run;

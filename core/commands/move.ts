@@ -4,7 +4,7 @@ import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
-import { commandOrDryRun } from "./dry_run.ts";
+import { checkMaySkip } from "../engine/asks/who.ts";
 import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Tx } from "../engine/engine.ts";
 import { record } from "../engine/journal.ts";
@@ -12,6 +12,7 @@ import { reenterPending } from "../engine/limits/places.ts";
 import { getRun } from "../engine/runs.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { commandOrDryRun } from "./dry_run.ts";
 
 const MAX_OBSTACLES_LISTED = 10;
 
@@ -35,6 +36,10 @@ export async function moveRun(
 
   function move(tx: Tx): Reply.Moved {
     const run = liveRun(store, runId);
+    // An older version may lack an ask. The highest is what the workflow's author wants.
+    if (version !== undefined && version < run.definitionVersion) {
+      checkMaySkip(store, by, runId, forms[run.form].describe(store, runId).declaredWho());
+    }
     const { changed, warnings, obstacles } = plan.apply(tx, run);
     if (obstacles.length > 0) throw cannotMove(runId, obstacles);
     pinChildren(tx, run, children);

@@ -2,6 +2,7 @@ import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
 import { checkWithinLimits } from "../engine/admission.ts";
+import { checkMaySkip } from "../engine/asks/who.ts";
 import { cancelRun, isCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
@@ -63,7 +64,14 @@ export async function retryRun(
   );
   await commandOrDryRun(engine, { by, isDryRun }, (tx) => {
     const reopened = checkRetryable(tx, runId);
+    // Both before and after edits are picked up, since either copy may have the ask.
+    const declaredWho = () =>
+      unfinished.flatMap(({ id, form }) =>
+        bypass ? forms[form].describe(store, id).declaredWho() : []
+      );
+    const pinnedWho = declaredWho();
     for (const { save } of reloads) save(tx);
+    if (bypass) checkMaySkip(store, by, runId, [...pinnedWho, ...declaredWho()]);
     const root = getRun(store, runId);
     if (!root.ending && !reopened.some(({ id }) => id === runId)) renewRun(tx, root, limits);
     for (const { id } of reopened) {

@@ -46,6 +46,8 @@ export interface PreparedFork {
   files?: ForkFiles;
   /** Whether the fork may run this step of the original again. */
   repeats(step: OnceStep): boolean;
+  /** The `who` of each ask that the workflow has gained before that step. */
+  skippedAsks?: string[][];
   start(tx: Tx, start: Pick<RunStart, "lineage" | "onCreated"> & { limits: RunLimits }): Run;
 }
 

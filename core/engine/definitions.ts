@@ -85,6 +85,7 @@ export function createStoredRun(
     cursor,
     maxSteps: limits.maxSteps ?? own.max_steps,
     maxCostUsd: limits.maxCostUsd ?? own.max_cost_usd,
+    configuredCostUsd: own.max_cost_usd,
     timeoutMs: limits.timeoutMs ?? own.run_timeout_ms,
   };
   const run = createRun(tx, fields, lineage, input);

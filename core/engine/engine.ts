@@ -12,8 +12,8 @@ import { RaylineError } from "../base/errors.ts";
 import { Histogram } from "../base/histogram.ts";
 import type { Random } from "../base/ids.ts";
 import type { Prices } from "../base/prices/prices.ts";
-import type { NewEntry } from "../store/journal.ts";
 import type { SharedLimit } from "../base/shared_limits.ts";
+import type { NewEntry } from "../store/journal.ts";
 import type { Store } from "../store/store.ts";
 import type { SystemTimer, SystemTimerKind } from "../store/timers.ts";
 import type { Forms } from "./form.ts";
@@ -56,6 +56,7 @@ export interface EngineParts {
 
 export interface Recorded extends NewEntry {
   runId: string;
+  by?: Actor;
 }
 
 export interface Tx {

@@ -76,6 +76,8 @@ export interface RunDescription {
   waysOn(stepKey: string): WaysOn | undefined;
   /** The child runs that it stands at, which a retry would take up if it has ended. */
   currentChildren(): Run[];
+  /** The `who` of each ask that its workflow spells out. One that is computed is empty. */
+  declaredWho(): string[][];
   graph(): Promise<Drawing>;
   /** Unset if the run has not reached the step. */
   cause(stepKey: string, maxDepth: number): StepCause | undefined;

@@ -7,7 +7,7 @@ const FOLLOW_PAGE_ROWS = 200;
 
 export function record(tx: Tx, runId: string, { kind, payload }: NewEntry): void {
   tx.store.journal.append.run({ runId, kind, payload, nowMs: tx.nowMs });
-  tx.recorded.push({ runId, kind, payload });
+  tx.recorded.push({ runId, kind, payload, by: tx.by });
   tx.announce(`journal:${runId}`);
 }
 

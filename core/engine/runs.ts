@@ -5,6 +5,7 @@ import type { Json } from "../base/json.ts";
 import { renderTitle, titleLine } from "../base/title.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { budgetOfRetry, budgetsOfRoot } from "./budgets.ts";
 import { isCleaningUp } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
@@ -42,6 +43,7 @@ export type Lineage =
 
 type RunFields =
   & RunLimits
+  & { configuredCostUsd: number | undefined }
   & Pick<Run, "id" | "form" | "definitionId" | "definitionVersion" | "cursor">
   & { /** The workflow's `title`. */ titleTemplate: string | undefined };
 
@@ -55,6 +57,7 @@ export function createRun(
   const deadlineMs = own.timeoutMs && nowMs + own.timeoutMs;
   const fields = {
     ...own,
+    ...!lineage.parent && budgetsOfRoot(tx.by, own),
     ...inherited(tx, own.id, lineage),
     title: titleOf(titleTemplate, lineage, input),
     deadlineMs,
@@ -196,20 +199,20 @@ export function childPins(store: Store, rootId: string): Record<string, Pin> {
 /** Sets the run to running with the `given` limits, and restarts its timeout. */
 export function renewRun(tx: Tx, run: Run, given: RunLimits): void {
   const { id: runId } = run;
-  const limits = newLimits(run, given);
+  const limits = newLimits(tx, run, given);
   const deadlineMs = limits.timeoutMs && tx.nowMs + limits.timeoutMs;
   tx.store.runs.reopen.run({ id: runId, ...limits, deadlineMs, nowMs: tx.nowMs });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
 }
 
-function newLimits(run: Run, given: RunLimits): RunLimits {
+function newLimits({ by }: Tx, run: Run, given: RunLimits): RunLimits {
   const pick = (name: keyof RunLimits) => {
     const own = run[name];
     return run.parentId === undefined ? given[name] ?? own : own && Math.max(own, given[name] ?? 0);
   };
   return {
     maxSteps: pick("maxSteps"),
-    maxCostUsd: pick("maxCostUsd"),
+    maxCostUsd: budgetOfRetry(by, run, pick("maxCostUsd")),
     timeoutMs: pick("timeoutMs"),
   };
 }

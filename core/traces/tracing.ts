@@ -49,7 +49,7 @@ export function openTracing(
     deleteTraces: deleteTraces.bind(null, pipeline),
     deleteUserTraces: deleteUserTraces.bind(null, pipeline),
     deleteOldTraces: deleteOldTraces.bind(null, db, engine.store),
-    audit: new AuditLog(db, engine),
+    audit: held.use(new AuditLog(db, engine)),
     projects: () => db.projects(),
     isAllWiped: () => db.read(({ file }) => file.isAllWiped()),
     compact: db.compact.bind(db),

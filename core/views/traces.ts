@@ -39,6 +39,7 @@ export async function listAudit({ tracing }: Core, request: AuditPage & { action
     audit_id: auditId,
     timestamp: rfc3339(timestampMs),
     principal: row.principal,
+    by: row.byName,
     subject: "" as const,
     action: row.action,
     project: row.project,

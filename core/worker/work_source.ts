@@ -87,6 +87,8 @@ export interface TurnWork
 
 export interface Confinement {
   sandbox: Sandbox;
+  /** Whether the operator has freed this state. Its workspace is still a confined one. */
+  isExempt?: boolean;
   /** The one folder that the step may write in, beside its task folder. */
   launchDir: string;
   /** The workflows that the run has entered, with the names of their files. It may not change them. */

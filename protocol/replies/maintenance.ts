@@ -5,6 +5,7 @@ export const AuditEntry = z.object({
   audit_id: z.string(),
   timestamp: Time,
   principal: z.string(),
+  by: z.string().optional(),
   subject: z.literal(""),
   action: AuditAction,
   project: z.string(),

@@ -24,9 +24,9 @@ export class Asks {
     this.#connection = connection;
   }
 
-  /** One page of the project's open asks, nearest deadline first. */
+  /** One page of the project's open asks, nearest deadline first. `forMe` leaves out those for others. */
   list(
-    options: { limit?: number; cursor?: string } = {},
+    options: { limit?: number; cursor?: string; forMe?: boolean } = {},
   ): Promise<{ asks: Ask[]; total: number; page: Page }> {
     const { project } = this.#connection;
     return this.#connection.call("GET", "/v1/api/asks", { query: { project, ...options } });

@@ -208,7 +208,12 @@ class LocalRun {
     if (choices && !choices.includes(answer.choice)) {
       throw new Error(`its choice must be one of: ${choices.join(", ")}`);
     }
-    return { text: "", ...answer };
+    const who = fields.who as string[] | undefined;
+    const { by = who?.[0] ?? "tester" } = answer;
+    if (who && !who.includes(by)) {
+      throw new Error(`${by} may not answer: it is for ${who.join(", ")}`);
+    }
+    return { text: "", ...answer, by };
   }
 }
 

@@ -21,6 +21,8 @@ export interface ConnectionOptions {
   /** The daemon's address, such as `http://localhost:8080`. */
   endpoint: string;
   apiKey?: string;
+  /** The person whom a key with `act_as` acts for. */
+  actAs?: string;
   /** By default the key's only project, or `default`. */
   project?: string;
   /** How long one try may take, on top of any time that it asks the daemon to wait. */
@@ -64,13 +66,16 @@ export class Connection {
   readonly #parseJson: ParseJson | undefined;
 
   constructor(options: ConnectionOptions) {
-    const { endpoint = "", apiKey, project, timeoutMs, transport, parseJson } = { ...options };
+    const { endpoint = "", apiKey, actAs, project, timeoutMs, transport, parseJson } = {
+      ...options,
+    };
     if (!/^https?:\/\/[^/]/.test(endpoint)) {
       throw new TypeError(`The endpoint "${endpoint}" is not a URL like http://localhost:8080`);
     }
     this.project = project;
     this.#endpoint = new URL(endpoint).href.replace(/\/+$/, "");
     this.#headers = apiKey?.trim() ? { authorization: `Bearer ${apiKey.trim()}` } : {};
+    if (actAs !== undefined) this.#headers["x-forwarded-user"] = actAs;
     this.#timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#transport = transport ?? nodeTransport(this.#endpoint) ?? fetchTransport();
     this.#parseJson = parseJson;

@@ -54,6 +54,8 @@ export const daemonRoutes = [
     async handle({ core, daemon, request, caller }) {
       return {
         version: VERSION,
+        name: caller.identity.name,
+        via: caller.identity.via,
         has_key: caller.hasKey,
         scopes: daemon.access.keyring.identify(request.headers).scopes,
         projects: caller.projects ?? await listProjects(core),
@@ -85,8 +87,8 @@ export const daemonRoutes = [
     summary: "Stream the daemon's own events",
     scope: "read",
     reply: "text/event-stream",
-    handle: ({ daemon }) =>
-      daemon.streams.open((closing) => ({
+    handle: ({ daemon, caller }) =>
+      daemon.streams.open(caller, (closing) => ({
         async next() {
           if (!closing.aborted) await once(closing, "abort");
           return { done: true, value: undefined };

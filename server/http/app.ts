@@ -6,7 +6,7 @@ import { projectOfRun } from "../../core/views/runs.ts";
 import { checkStateRun } from "../../core/views/state_run.ts";
 import { ROUTES } from "../api/all.ts";
 import { audited } from "../audit.ts";
-import { checkSource, corsHeaders } from "./access/guard.ts";
+import { checkPerson, checkSource, corsHeaders } from "./access/guard.ts";
 import { NOBODY } from "./access/keys.ts";
 import { type Peer, TOKEN_HEADER } from "./access/owner.ts";
 import { readJson } from "./body.ts";
@@ -37,21 +37,27 @@ export function createApp(daemon: Daemon): Hono<Env> {
   return app;
 }
 
-function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response> {
+async function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response> {
+  using held = new DisposableStack();
+  let signal: AbortSignal | undefined;
   const call: Call = {
     core: daemon.core,
     daemon,
     request: c.req.raw,
+    get signal() {
+      return signal ??= eitherSignal(call.request.signal, call.caller.identity.revoked, held);
+    },
     params: c.req.param(),
     caller: NOBODY,
     query: undefined,
     body: undefined,
   };
-  return audited(route, call, async () => {
+  return await audited(route, call, async () => {
     const { owner } = daemon.access;
     const needsToken = owner && route.scope !== "public" && !owner.hasToken(call.request.headers);
     if (needsToken) await owner.admit(c.env, call.request);
     admit(route, call, apiOf(c.req.path));
+    if (call.caller.identity.isPerson) await checkPerson(daemon.access, c.env, call.request);
     call.query = readQuery(route, c.req.queries());
     if (route.body) {
       call.body = parseOrRefuse(route.body, await readJson(call.request, daemon.timeouts), {
@@ -66,6 +72,23 @@ function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response
     if (needsToken) response.headers.set(TOKEN_HEADER, owner.token);
     return response;
   });
+}
+
+/** `AbortSignal.any` would leave a reference on the key's signal for every request. */
+function eitherSignal(
+  hungUp: AbortSignal,
+  revoked: AbortSignal | undefined,
+  held: DisposableStack,
+): AbortSignal {
+  if (!revoked) return hungUp;
+  const either = new AbortController();
+  const abort = () => either.abort();
+  for (const signal of [hungUp, revoked]) {
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    held.defer(() => signal.removeEventListener("abort", abort));
+  }
+  return either.signal;
 }
 
 function admit({ scope, needsRuns }: Route, call: Call, api: "v1" | "raymond"): void {

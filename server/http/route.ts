@@ -1,9 +1,9 @@
 import type * as z from "zod";
 import type { Core } from "../../core/core.ts";
+import type { KeyScope } from "../../protocol/key_scopes.ts";
 import type * as Replies from "../../protocol/replies/mod.ts";
 import type { Access } from "./access/guard.ts";
 import type { Caller } from "./access/keys.ts";
-import type { KeyScope } from "./access/scopes.ts";
 import type { RequestTimeouts } from "./body.ts";
 import type { Streams } from "./streams.ts";
 
@@ -26,6 +26,8 @@ export interface Call<Path extends string = string, Body = unknown, Query = unkn
   daemon: Daemon;
   caller: Caller;
   request: Request;
+  /** For a long poll. It aborts when the caller hangs up, or their key is revoked. */
+  readonly signal: AbortSignal;
   params: Record<ParamsOf<Path>, string>;
   query: Query;
   body: Body;

@@ -3,6 +3,7 @@ import type { Core } from "../../core/core.ts";
 import { followEvents } from "../../core/views/journal.ts";
 import { findRun } from "../../core/views/runs.ts";
 import type { RunEvent } from "../../protocol/replies/runs.ts";
+import type { Caller } from "./access/keys.ts";
 import type { Call } from "./route.ts";
 
 const KEEP_ALIVE_MS = 15_000;
@@ -14,6 +15,10 @@ interface OpenStream {
   send(text: string | Uint8Array): void;
   closing: AbortController;
   hearsNotices: boolean;
+  /** Of the caller's key. */
+  revoked?: AbortSignal;
+  /** Ends it now, with nothing more sent. */
+  cut(): void;
 }
 
 export function frame(data: unknown, id?: number, event?: string): string {
@@ -91,11 +96,20 @@ export class Streams {
     this.#clock = clock;
   }
 
-  open(source: Source, { hearsNotices }: { hearsNotices: boolean }): Response {
+  open(
+    { identity: { revoked } }: Caller,
+    source: Source,
+    { hearsNotices }: { hearsNotices: boolean },
+  ): Response {
     const closing = new AbortController();
     const texts = source(closing.signal);
     const encoder = new TextEncoder();
     let stream: OpenStream;
+    const drop = () => {
+      this.#open.delete(stream);
+      closing.abort();
+      texts.return?.().catch(() => {});
+    };
     const body = new ReadableStream<Uint8Array>({
       pull: async (controller) => {
         // Register on the first read: the body of a HEAD reply is dropped without a cancel.
@@ -105,7 +119,14 @@ export class Streams {
               controller.enqueue(typeof text === "string" ? encoder.encode(text) : text),
             closing,
             hearsNotices,
+            revoked,
+            cut() {
+              drop();
+              controller.close();
+            },
           };
+          if (revoked?.aborted) return stream.cut();
+          revoked?.addEventListener("abort", this.#cutRevoked);
           this.#open.add(stream);
           if (this.#isClosed) closing.abort();
           else this.#keepAlive();
@@ -120,11 +141,7 @@ export class Streams {
         this.#open.delete(stream);
         controller.close();
       },
-      cancel: () => {
-        this.#open.delete(stream);
-        closing.abort();
-        texts.return?.().catch(() => {});
-      },
+      cancel: drop,
     }, { highWaterMark: 0 });
     return new Response(body, {
       headers: {
@@ -146,6 +163,11 @@ export class Streams {
     this.#cancelKeepAlive?.();
     for (const { closing } of this.#open) closing.abort();
   }
+
+  // One function, so that a key has one listener however many streams it opens.
+  readonly #cutRevoked = (): void => {
+    for (const stream of this.#open) if (stream.revoked?.aborted) stream.cut();
+  };
 
   // One alarm serves every stream, and none is set while there is no stream.
   #keepAlive(): void {
@@ -182,8 +204,8 @@ export function journalStreamer(
   }
 
   // A browser's EventSource connects again after every close, until it gets a 204.
-  return async ({ core, daemon }, runId, after) =>
+  return async ({ core, daemon, caller }, runId, after) =>
     after >= 0 && await isFinished(core, runId, after)
       ? new Response(null, { status: 204 })
-      : daemon.streams.open((closing) => frames(core, runId, after, closing), options);
+      : daemon.streams.open(caller, (closing) => frames(core, runId, after, closing), options);
 }

@@ -188,3 +188,64 @@ Deno.test("an agent may write the config folder that ray was given, and not a ma
   expect([outside.has("ours/made"), outside.has("theirs/made")]).toEqual([true, false]);
   expect(Deno.readTextFileSync(`${ours}/settings.json`)).toBe("{}");
 });
+
+Deno.test(
+  "named keys make a daemon shared: it confines new runs, but for the states that the operator frees",
+  {
+    ignore,
+  },
+  async () => {
+    using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+    const reach =
+      `(: > /dev/tcp/127.0.0.1/${listener.addr.port}) 2>/dev/null && echo open || echo confined`;
+    const report = `echo "<result>$RAYMOND_INPUT $(${reach})</result>"`;
+    await using project = createProject({
+      "flows/wait/workflow.yaml": "",
+      "flows/wait/START.sh": `echo '<ask next="END">Go?</ask>'`,
+      "flows/wait/END.sh": report,
+      "flows/ship/workflow.yaml": `workspace: { kind: worktree, setup: "{ ${reach}; } > set-up" }`,
+      "flows/ship/START.sh": `echo "<goto input='$(cat set-up) $(${reach})'>PUSH</goto>"`,
+      "flows/ship/PUSH.sh": report,
+      "flows/enters/workflow.yaml": "",
+      "flows/enters/START.sh": `echo '<reset-workflow input="">../other</reset-workflow>'`,
+      "flows/other/START.sh": report,
+      "bin/bwrap": "#!/bin/sh\necho no namespaces >&2; exit 1",
+      ".raymond/config.toml":
+        '[raymond]\nsandbox_except = ["ship/PUSH", "enters/START", "ship/PUHS"]\n[raymond.serve]\nroot = "flows"',
+    });
+    project.git("add", "flows");
+    project.git("commit", "-m", "Start");
+    const personal = await project.serve([], { env: { USER: "sam" } });
+    const before = await personal.start("wait");
+    await before.nextAsk();
+    const added = await project.ray("keys", "add", "ana", "--scopes", "read,execute");
+    expect(added.stderr).toContain("until you restart it");
+    await personal.process.kill("SIGTERM");
+
+    Deno.chmodSync(project.path("bin/bwrap"), 0o755);
+    const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
+    await expect(project.serve([], { env })).rejects.toThrow(
+      /named keys.*no namespaces.*sandbox = false/,
+    );
+
+    const headers = { authorization: `Bearer ${added.stdout.trim()}` };
+    const shared = await project.serve([], { headers });
+    expect(shared.process.stderr.match(/sandbox_except has "[^"]*"/g)).toEqual([
+      'sandbox_except has "ship/PUHS"',
+    ]);
+    const resultOf = async (run) => (await run.ended()).result;
+    expect(await resultOf(await shared.start("ship"))).toBe("open confined open");
+    expect(await resultOf(await shared.start("enters"))).toContain("confined");
+    await (await shared.run(before.id).nextAsk()).answer("old");
+    expect(await resultOf(shared.run(before.id))).toBe("old open");
+    expect((await shared.get(`/v1/api${before.path}`)).body.run.started_by).toBe("sam");
+    const fork = await shared.post(`/v1/api${before.path}/fork`, { at: "END" });
+    expect(await resultOf(shared.run(fork.body.run_id))).toBe("old confined");
+
+    expect((await project.ray("keys", "list")).stdout).toMatch(
+      /ana +\w{12} +read,execute.*\nkey:\w{12} +\w{12} +admin/,
+    );
+    await project.ray("keys", "revoke", "ana");
+    expect((await shared.get("/runs")).status).toBe(401);
+  },
+);

@@ -19,26 +19,27 @@ Deno.test("G1 the audit log is a bare list, newest first, that can be narrowed",
   await world.steps.get("/runs");
   await world.steps.get("/runs?project=other");
 
-  expect((await auditOf(world)).at(-1)).toEqual({
+  expect((await auditOf(world)).at(-2)).toEqual({
     audit_id: expect.any(String),
     timestamp: "2027-01-04T09:00:00.000Z",
     principal: "anonymous",
+    by: "owner",
     subject: "",
     action: "cancel_run",
     project: "default",
     resource: run.id,
     result: "allowed",
   });
-  expect(await actionsOf(world)).toEqual(["list_runs", "get_run", "cancel_run"]);
+  expect(await actionsOf(world)).toEqual(["list_runs", "get_run", "cancel_run", "start_run"]);
   expect(await actionsOf(world, "?limit=1")).toEqual(["list_runs"]);
   expect(await actionsOf(world, "?action=get_run")).toEqual(["get_run"]);
   expect(await actionsOf(world, "?project=other")).toEqual(["list_runs"]);
-  expect(await actionsOf(world, "?to=2027-01-04T09:30:00Z")).toEqual(["cancel_run"]);
+  expect(await actionsOf(world, "?to=2027-01-04T09:30:00Z")).toEqual(["cancel_run", "start_run"]);
   expect(await actionsOf(world, "?from=2027-01-04T09:30:00Z")).toHaveLength(2);
   expect((await world.get("/v1/api/audit?from=yesterday")).body.field).toBe("from");
 });
 
-Deno.test("G2 starts, signals, workers, bad requests and misses leave no row", async () => {
+Deno.test("G2 workers, bad requests and misses leave no row", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([task("a"), waitFor("w")]);
   await (await world.steps.lease()).complete(1);
@@ -46,13 +47,14 @@ Deno.test("G2 starts, signals, workers, bad requests and misses leave no row", a
   await world.steps.publish();
   await world.steps.get("/runs?status=sleepy");
   await world.steps.get("/runs/nothing");
-  expect(await auditOf(world)).toEqual([]);
+  const acts = ["publish_event", "signal_run", "start_run"];
+  expect(await actionsOf(world)).toEqual(acts);
 
   await world.steps.get(`${run.path}/cause?step=a`);
   await Array.fromAsync(
     await world.frames(`/v1/api${run.path}/events`, { accept: "text/event-stream" }),
   );
-  expect(await actionsOf(world)).toEqual(["list_run_events", "get_step_cause"]);
+  expect(await actionsOf(world)).toEqual(["list_run_events", "get_step_cause", ...acts]);
 });
 
 Deno.test("G2 and O4 Raymond's routes are audited, and so is an answer by signal", async () => {
@@ -72,6 +74,8 @@ Deno.test("G2 and O4 Raymond's routes are audited, and so is an answer by signal
     ["list_run_events", first.id],
     ["answer_ask", second.id],
     ["answer_ask", first.id],
+    ["start_run", second.id],
+    ["start_run", first.id],
   ]);
 });
 
@@ -87,7 +91,8 @@ Deno.test("G2 a route is audited by the shape of its path", () => {
     "GET /v1/api/run-summaries": "list_runs",
     "GET /v1/api/changes": "list_runs",
     "GET /v1/api/traces/:id": "get_trace",
-    "POST /v1/api/runs": undefined,
+    "POST /v1/api/runs": "start_run",
+    "POST /v1/api/steps/claim": undefined,
   };
   for (const [route, action] of Object.entries(expected)) {
     const [method, path] = route.split(" ");
@@ -114,6 +119,7 @@ Deno.test("G2 a refusal names the key, and is filed under the run's project", as
   expect(await seen("shop")).toEqual([
     ["anonymous", "refused"],
     [outsider, "refused"],
+    [sha256("boss").slice(0, 12), "allowed"],
     [sha256("boss").slice(0, 12), "allowed"],
   ]);
   expect(await seen("default")).toEqual([["anonymous", "refused"]]);

@@ -1,6 +1,7 @@
 // Every request of the page. The key travels in a header, so a file is fetched into a Blob.
 
 import { computed, signal } from "@preact/signals";
+import { includesScope, type KeyScope } from "../../protocol/key_scopes.ts";
 import type { Session, SignIn } from "../../protocol/replies/daemon.ts";
 import { ApiError, ConnectionError, Rayline } from "../../sdk/mod.ts";
 import { pageLocation } from "../shell/router.ts";
@@ -31,10 +32,8 @@ export function clientWith(key: string): Rayline {
   return new Rayline({ endpoint: ENDPOINT, apiKey: key });
 }
 
-export type Scope = "read" | "execute" | "admin";
-
-export function may(scope: Scope): boolean {
-  return session.value?.scopes.some((held) => held === scope || held === "admin") ?? false;
+export function may(scope: KeyScope): boolean {
+  return includesScope(session.value?.scopes ?? [], scope);
 }
 
 /** A path whose interpolated parts each stay one segment. */

@@ -1,9 +1,10 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
+import { isNamedIn } from "../../core/base/actor.ts";
 import { withControlsShown } from "../../protocol/diff_text.ts";
 import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
-import { get, path } from "../api/client.ts";
+import { get, may, path, session } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
 import { ClosedForm, whyCannotSend } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -16,9 +17,9 @@ import { Code } from "../text/code.tsx";
 import { plural, shortId } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
 import { plain } from "../text/plain.ts";
+import { useAsk } from "./answer.ts";
 import { AnswerForm } from "./answer_form.tsx";
 import { FilePreviews } from "./file_preview.tsx";
-import { useAsk } from "./answer.ts";
 
 const MAX_QUOTED_CHARS = 1000;
 const MAX_ROUNDS_SHOWN = 20;
@@ -56,7 +57,7 @@ export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX
                 <AnswerForm
                   ask={ask}
                   draft={draft}
-                  disabledReason={whyCannotSend("execute")}
+                  disabledReason={whyCannotSend("answer") ?? whyNotForMe(ask)}
                   send={send}
                 />
               )
@@ -90,6 +91,7 @@ function AskHeader(
           : "A question"}
       </h2>
       <span class="push">
+        {ask.who && `for ${ask.who.join(", ")} · `}
         {ask.agent_id && ask.agent_id !== "main" && `${plain(ask.agent_id)} · `}
         <When at={ask.created_at} />
       </span>
@@ -120,7 +122,8 @@ function Outcome({ outcome }: { outcome?: Resolved }): JSX.Element {
   const given = [text.slice(0, MAX_QUOTED_CHARS), ...files.map(({ name }) => name)].filter(Boolean);
   return (
     <p class="verbatim">
-      This ask was already answered {when}: <b>{plain(given.join(", ")) || "an empty answer"}</b>
+      This ask was already answered{byWhom(outcome)} {when}:{" "}
+      <b>{plain(given.join(", ")) || "an empty answer"}</b>
       {text.length > MAX_QUOTED_CHARS && "…"}
     </p>
   );
@@ -128,6 +131,15 @@ function Outcome({ outcome }: { outcome?: Resolved }): JSX.Element {
 
 function textOfAnswer({ response_text: text, value }: Resolved): string {
   return [text, JSON.stringify(value)].filter(Boolean).join("\n");
+}
+
+function whyNotForMe({ who }: InboxAsk): string | undefined {
+  if (!who || may("admin") || (session.value && isNamedIn(who, session.value))) return undefined;
+  return `Only ${who.join(", ")} or an admin may answer this.`;
+}
+
+function byWhom({ by }: Resolved): string {
+  return by === undefined ? "" : ` by ${plain(by)}`;
 }
 
 /** What a person is asked, with a switch that shows its exact source text. */
@@ -162,7 +174,8 @@ function EarlierRounds(
         <div key={round.ask_id} class="stack round">
           <Markdown text={round.prompt ?? ""} />
           <p class="muted">
-            {round.timed_out ? "Timed out" : "Answered"} <When at={round.resolved_at} />
+            {round.timed_out ? "Timed out" : `Answered${byWhom(round)}`}{" "}
+            <When at={round.resolved_at} />
           </p>
           {textOfAnswer(round) && <Code text={textOfAnswer(round)} />}
           <FilePreviews

@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Scope } from "../api/client.ts";
+import type { KeyScope } from "../../protocol/key_scopes.ts";
 import { IconButton } from "./buttons.tsx";
 import { whyCannotSend } from "./form.tsx";
 
@@ -35,7 +35,7 @@ export function Dialog({ title, onClose, children }: DialogProps): JSX.Element {
 
 interface DialogButtonProps {
   isPrimary?: boolean;
-  scope?: Scope;
+  scope?: KeyScope;
   dialog(onClose: () => void): JSX.Element;
   children: ComponentChildren;
 }

@@ -1,7 +1,8 @@
 import { type Signal, signal } from "@preact/signals";
 import type { ComponentChildren, JSX } from "preact";
 import { useId, useLayoutEffect } from "preact/hooks";
-import { detailOf, may, type Scope } from "../api/client.ts";
+import type { KeyScope } from "../../protocol/key_scopes.ts";
+import { detailOf, may } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
 import { streamState } from "../api/live.ts";
 import { Code } from "../text/code.tsx";
@@ -59,7 +60,7 @@ export function invalidField(error: unknown): unknown {
 }
 
 /** Why nothing can be sent just now, if that is so. */
-export function whyCannotSend(scope: Scope): string | undefined {
+export function whyCannotSend(scope: KeyScope): string | undefined {
   if (!may(scope)) return `Your key lacks the ${scope} scope.`;
   return streamState.value.state === "lost" ? "You can send once the daemon is back." : undefined;
 }

@@ -23,6 +23,7 @@ import { CancelButton, DeleteButton, RetryButton } from "./controls.tsx";
 import { Journal } from "./journal.tsx";
 import { MoveButton } from "./move.tsx";
 import { RunNotices } from "./notices.tsx";
+import { People } from "./people.tsx";
 import { Steps } from "./steps.tsx";
 
 const NEARLY_SPENT = 0.8;
@@ -137,6 +138,7 @@ function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
         inline
         of={{
           Started: <When at={run.created_at} />,
+          By: run.started_by && plain(run.started_by),
           Duration: <Elapsed from={run.created_at} to={run.ended_at} />,
           Cost: <Spend run={run} />,
           Steps: count(run.steps_used) + (run.max_steps ? ` of ${count(run.max_steps)}` : ""),
@@ -176,7 +178,7 @@ function Spend(
 }
 
 function Details(
-  { overview: { run, timers, waits, children } }: { overview: Overview },
+  { overview: { run, timers, waits, children, last_seq: lastSeq } }: { overview: Overview },
 ): JSX.Element {
   return (
     <div class="details stack loose">
@@ -191,6 +193,7 @@ function Details(
           Ended: run.ended_at && <ExactTime at={run.ended_at} />,
         }}
       />
+      <People runId={run.run_id} isFork={!!run.forked_from} lastSeq={lastSeq} />
       {timers.length + waits.length > 0 && (
         <Section title="Open waits and timers">
           {waits.map((wait) => (

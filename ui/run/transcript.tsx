@@ -217,6 +217,7 @@ function TranscriptLine({ event: { kind, payload, at } }: { event: RunEvent }): 
           <p class="hint">
             {kind === "message_told" ? "Not yet arrived. Told " : "Arrived "}
             <When at={at} />
+            {text("by") && `, from ${plain(text("by"))}`}
           </p>
         </div>
       );

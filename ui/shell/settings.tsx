@@ -1,6 +1,7 @@
 import type { JSX } from "preact";
 import { apiKey, session } from "../api/client.ts";
 import { Dialog } from "../parts/dialog.tsx";
+import { plain } from "../text/plain.ts";
 import { isSettingsOpen, letterKeys, SHORTCUTS } from "./shortcuts.ts";
 import { changeKey } from "./sign_in.tsx";
 import { theme } from "./theme.ts";
@@ -44,7 +45,9 @@ export function Settings(): JSX.Element | null {
         ))}
       </dl>
       <div class="row spread">
-        <span class="muted">Rayline {session.value?.version}</span>
+        <span class="muted">
+          Rayline {session.value?.version}, as {plain(session.value?.name ?? "")}
+        </span>
         {apiKey.value && (
           <button
             type="button"

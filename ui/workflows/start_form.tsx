@@ -35,7 +35,7 @@ export function StartForm({ entry }: { entry: Entry }): JSX.Element {
   const options = optionsOf(entry);
   const showsOptions = useSignal(options.some(({ name }) => draft.field(name).value));
   const earlierRun = useSignal<StartedRun | undefined>(undefined);
-  const disabledReason = whyCannotSend("execute");
+  const disabledReason = whyCannotSend("start");
   const input = entry.form === "state" ? entry.workflow.input : undefined;
   const example = entry.form === "step" ? exampleInput(entry.definition) : "";
   const optionAtFault = (error: unknown) =>

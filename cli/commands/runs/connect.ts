@@ -4,6 +4,7 @@ import { parseJson } from "../../../core/base/json.ts";
 import { addressFileOf } from "../../../core/base/pool.ts";
 import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
+import { isPersonsKey } from "../../../server/http/access/scopes.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
 import { type FlagTable, type FlagValues, switchFlag, textFlag } from "../../flags.ts";
 import { daemonPool } from "../../project/daemon_pool.ts";
@@ -103,7 +104,8 @@ function projectDaemon(): { url: string; key?: string } {
     });
   }
   const keys = isInsideStep() ? [] : loadSecrets(project).key;
-  const admin = keys?.find(({ scopes }) => scopes.includes("admin"));
+  // A named key is another person's, and what it does is recorded under their name.
+  const admin = keys?.find((key) => key.scopes.includes("admin") && !isPersonsKey(key));
   return {
     url: Deno.readTextFileSync(file).trim(),
     key: admin?.key ?? Deno.env.get("RAY_ADMIN_KEY"),

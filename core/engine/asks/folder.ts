@@ -2,7 +2,7 @@
 
 import { basename, dirname, join, relative } from "node:path";
 import { explain, RaylineError } from "../../base/errors.ts";
-import { isInside, removeIfThere } from "../../base/files.ts";
+import { isInside, removeIfThere, syncFolder } from "../../base/files.ts";
 import { typeOfFile } from "./file_type.ts";
 
 export type AskFile = { name: string; size: number; contentType: string };
@@ -51,12 +51,6 @@ export async function openAskFile(folder: string, name: string): Promise<Deno.Fs
 
 export function leadsOutside(path: string): RaylineError {
   return new RaylineError({ code: "bad_request", message: `"${path}" leads outside its folder` });
-}
-
-/** Makes the folder's entries, such as a file just renamed into it, survive a loss of power. */
-export function syncFolder(folder: string): void {
-  using handle = Deno.openSync(folder);
-  handle.syncSync();
 }
 
 /** Copies the files that an ask shows, so that what the person sees cannot change under them. */

@@ -5,12 +5,12 @@
 
 import { dirname, join } from "node:path";
 import type { Actor } from "../../base/actor.ts";
-import { removeIfThere, statIfThere } from "../../base/files.ts";
+import { removeIfThere, statIfThere, syncFolder } from "../../base/files.ts";
 import type { Upload } from "../../store/uploads.ts";
 import type { Engine } from "../engine.ts";
 import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
 import { breach, type Caps, type UploadRules } from "./constraints.ts";
-import { makeAskFolder, syncFolder } from "./folder.ts";
+import { makeAskFolder } from "./folder.ts";
 import type { MultipartForm } from "./multipart.ts";
 import { checkMayAnswer } from "./who.ts";
 

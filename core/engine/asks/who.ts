@@ -1,7 +1,7 @@
 // An ask's `who`: the people who may answer it. Nobody else may take its run past it either.
 
 import { z } from "zod";
-import { type Actor, PERSON_NAME, PERSON_NAME_RULE } from "../../base/actor.ts";
+import { type Actor, isNamedIn, PERSON_NAME, PERSON_NAME_RULE } from "../../base/actor.ts";
 import { RaylineError } from "../../base/errors.ts";
 import type { OnceStep } from "../../store/checkpoints.ts";
 import type { Store } from "../../store/store.ts";
@@ -14,11 +14,6 @@ export const Who = z.array(z.string().regex(PERSON_NAME, `must be a name of ${PE
 /** Reads `"release-manager, ops"`. Unset unless that is a list of names. */
 export function parseWho(text: string): string[] | undefined {
   return Who.safeParse(text.split(",", MAX_NAMES + 1).map((name) => name.trim())).data;
-}
-
-/** A key that acts as a person counts under its own name too. */
-export function isNamedIn(who: string[], { name, via }: Actor): boolean {
-  return who.includes(name) || (via !== undefined && who.includes(via));
 }
 
 export function checkMayAnswer(by: Actor | undefined, who: string[] | undefined): void {
@@ -37,7 +32,8 @@ export function checkMaySkip(
 ): void {
   const opened = restrictedAsks(store, runId).map(({ who }) => who);
   check(by, [...declared, ...opened, ...passedAsks(store, runId)], "take this run past an ask");
-  notePassed(store, runId, declared);
+  const wasOpened = new Set(opened.map(String));
+  notePassed(store, runId, declared.filter((who) => !wasOpened.has(String(who))));
 }
 
 /** The `who` of each ask that a fork does not put again. Throws unless they all name `by`. */

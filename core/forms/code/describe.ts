@@ -39,6 +39,8 @@ export function describeCodeRun(store: Store, runId: string): RunDescription {
       return unfinishedCalls(store, runId, failedStepKey)
         .flatMap(({ key: stepKey }) => store.runs.childOfStep.get({ runId, stepKey }) ?? []);
     },
+    // The daemon cannot see the code, and learns of an ask only when it opens.
+    declaredWho: () => [],
     graph: () => drawCodeRun(store, getRun(store, runId)),
     cause: () => undefined,
   };

@@ -2,6 +2,7 @@
 
 import type { AgentSummary, Drawing, WaysOn } from "../../../protocol/replies/console.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
+import { parseWho } from "../../engine/asks/who.ts";
 import type { RunDescription, StoredFiles } from "../../engine/form.ts";
 import { getRun } from "../../engine/runs.ts";
 import {
@@ -25,6 +26,7 @@ import {
   stepKeyOf,
 } from "./agent.ts";
 import { graphOf } from "./analysis/graph.ts";
+import { writtenTags } from "./analysis/tags.ts";
 import { checkpointRange, diffVersion } from "./checkpoint_range.ts";
 import { waysOnFrom } from "./interpreter/bypass.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
@@ -49,6 +51,7 @@ export function describeStateRun(store: Store, runId: string): RunDescription {
     pausedAgent: () => agent(store.agents.anyWithStatus.get({ runId, status: "paused" })?.id),
     step: stateAtKey,
     waysOn: (stepKey) => waysOn(store, getRun(store, runId), stepKey),
+    declaredWho: () => pinnedScopes(store, runId).flatMap(declaredWho),
     graph: () => drawStateRun(store, getRun(store, runId)),
     cause: () => undefined,
     secrets: (env) => Object.values(launchVariables(loadSettings(store, runId), env)),
@@ -80,6 +83,13 @@ function waysOn(store: Store, run: Run, stepKey: string): WaysOn | undefined {
   if (!agent || agent.status === "ended" || currentKeyOf(agent) !== stepKey) return undefined;
   const isStopped = run.status !== "running" || (agent.status === "paused" && !run.ending);
   return isStopped ? waysOnFrom(store, run.id, agent) : undefined;
+}
+
+function declaredWho({ states }: Scope): string[][] {
+  return Object.values(states).flatMap(writtenTags).flatMap(({ tag, attributes }) => {
+    const who = attributes.get("who");
+    return tag === "ask" && who !== undefined ? [parseWho(who) ?? []] : [];
+  });
 }
 
 function filesOf(store: Store, runId: string): StoredFiles {

@@ -105,8 +105,10 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
     prepareFork(store, run, request) {
       if (!served) throw new Error("Only a daemon chooses the id and the settings of a fork");
       const runId = newRunId({ store, nowMs: options.clock.nowMs(), random: options.random });
-      const { debugDir } = served.defaults.settingsFor(runId);
-      const settings = { ...loadSettings(store, run.id), debugDir };
+      const { debugDir, sandbox } = served.defaults.settingsFor(runId);
+      const saved = loadSettings(store, run.id);
+      // A fork is a new run, so it is confined if new runs are.
+      const settings = { ...saved, debugDir, sandbox: sandbox ?? saved.sandbox };
       return prepareFork(store, run, request, { runId, settings }, source);
     },
     prepareMove: (store, run, version) => prepareStateMove(store, run, version, source),

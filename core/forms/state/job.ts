@@ -31,6 +31,7 @@ import {
   type Scope,
   type ScriptState,
   stateOf,
+  withoutExtension,
 } from "./scopes/scope.ts";
 import { loadSettings, type Settings } from "./settings.ts";
 import { workspaceForJob, workspaceVariables } from "./workspace.ts";
@@ -42,8 +43,10 @@ const OWN_NAME =
   /^(input|workflow_id|agent_id|task_folder|context_tokens|ask_id|answered_by|RAYMOND_\w+|RAY_(INPUT_FILE|OUTPUT|ANSWERED_BY))$/;
 
 export interface JobOptions {
-  /** Confines every step, also of runs that began without it. */
+  /** What the operator allows confined steps now. It replaces what a run began with. */
   sandbox?: Sandbox;
+  /** Whether that also confines the runs that began without it. */
+  confinesEveryRun?: boolean;
   /** Whether this process writes traces, which a step's own spans can then join. */
   isTraced?: boolean;
 }
@@ -52,7 +55,12 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
   const { run, attempt, maxCostUsd } = lease;
   const agent = agentAt(store, attempt);
   const settings = loadSettings(store, run.id);
-  const sandbox = options.sandbox ?? settings.sandbox;
+  const sandbox = settings.sandbox || options.confinesEveryRun
+    ? options.sandbox ?? settings.sandbox
+    : undefined;
+  // Only in the run's own workflow, since a confined step could write another and enter it.
+  const isExempt = agent.location.scope === settings.origin &&
+    sandbox?.except?.some((entry) => namesState(entry, run.definitionId, agent.location.state));
   const workspace = workspaceForJob(store, run.id, settings, agent);
   let work: Job["work"];
   let described = agent;
@@ -96,19 +104,26 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
     variables: {
       ...stepVariables(run.id, settings, described),
       ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
-      ...work.kind === "script" && givenAttributes(agent),
+      // A confined agent chooses these, and a variable such as GIT_SSH_COMMAND runs code.
+      ...work.kind === "script" && !isExempt && givenAttributes(agent),
     },
     idleTimeoutMs: timeoutSeconds * 1000,
     debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
     confinement: sandbox &&
       {
         sandbox,
+        isExempt,
         launchDir: workspace?.dir ?? settings.launchDir,
         workflows: workflowsOf(store, run.id),
       },
     workspace,
     work,
   };
+}
+
+/** Whether an entry of `sandbox_except` means this state, with its extension or without. */
+export function namesState(entry: string, workflowId: string, file: string): boolean {
+  return [file, withoutExtension(file)].some((name) => entry === `${workflowId}/${name}`);
 }
 
 /** Throws if the state is missing or broken. */

@@ -30,9 +30,14 @@ export function describeStepRun(store: Store, runId: string): RunDescription {
       const { stepKey = "" } = getRun(store, runId).cursor ?? {};
       return store.runs.childOfStep.all({ runId, stepKey });
     },
+    declaredWho: () => whoOfNodes(bodyOfRun(store, getRun(store, runId)).steps),
     graph: () => drawStepRun(store, getRun(store, runId)),
     cause: (stepKey, maxDepth) => causeOf(store, getRun(store, runId), stepKey, maxDepth),
   };
+}
+
+export function whoOfNodes(nodes: Body["steps"]): string[][] {
+  return nodes.flatMap((node) => node.kind === "ask" && node.who ? [node.who] : []);
 }
 
 export function drawBody({ steps }: Body): Drawing {

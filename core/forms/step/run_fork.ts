@@ -19,6 +19,7 @@ import type { Revisions } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { bodyOf, bodyOfRun } from "./definitions.ts";
+import { whoOfNodes } from "./describe.ts";
 import { cursorAt } from "./interpreter/walk.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
 import { childRefs, startStepRun } from "./start.ts";
@@ -81,6 +82,7 @@ export async function prepareFork(
         `fork passes over them: ${passedOver.join(", ")}. To run them, fork at an earlier step.`,
     ].filter((note) => note !== false),
     children: childRefs(project, body),
+    skippedAsks: whoOfNodes(body.steps.filter(({ id }) => passedOver.includes(id))),
     repeats: ({ topKey }) => !isBefore(isAt(topKey), start),
     start: (tx, { onCreated, ...rest }) =>
       startStepRun(tx, key, {

@@ -1,4 +1,4 @@
-import type { AuditAction } from "../../../protocol/fields.ts";
+import { AuditAction } from "../../../protocol/fields.ts";
 import type { Database } from "../database.ts";
 
 export type { AuditAction };
@@ -7,6 +7,8 @@ export interface AuditRow {
   auditId: string;
   timestampMs: number;
   principal: string;
+  /** Unset if the caller was not recognised. */
+  byName?: string;
   action: AuditAction;
   project: string;
   resource?: string;
@@ -18,8 +20,8 @@ export type AuditPage = { project: string; fromMs: number; toMs: number; limit: 
 export function auditQueries(db: Database) {
   const insert = (id: string) =>
     db.query<AuditRow>(
-      `INSERT INTO audit (id, audit_id, timestamp_ms, principal, action, project, resource, result)
-       VALUES (${id}, :auditId, :timestampMs, :principal, :action, :project, :resource, :result)`,
+      `INSERT INTO audit (id, audit_id, timestamp_ms, principal, by_name, action, project, resource, result)
+       VALUES (${id}, :auditId, :timestampMs, :principal, :byName, :action, :project, :resource, :result)`,
     );
   const page = `project = :project AND timestamp_ms BETWEEN :fromMs AND :toMs
     ORDER BY timestamp_ms DESC, audit_id DESC LIMIT :limit`;

@@ -5,6 +5,7 @@ import { auditQueries } from "./audit.ts";
 import traces from "./migrations/001_traces.sql" with { type: "text" };
 import { addFiltersAndSpend } from "./migrations/002_filters_and_spend.ts";
 import { widenSearch } from "./migrations/003_search.ts";
+import auditBy from "./migrations/004_audit_by.sql" with { type: "text" };
 import { forwardQueueQueries, ingestKeyQueries } from "./queues.ts";
 import { scoreQueries } from "./scores.ts";
 import { spanQueries } from "./spans.ts";
@@ -13,7 +14,7 @@ import { traceQueries } from "./traces.ts";
 import { wordQueries } from "./words.ts";
 
 /** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [traces, addFiltersAndSpend, widenSearch];
+const MIGRATIONS = [traces, addFiltersAndSpend, widenSearch, auditBy];
 
 export type TraceStore = ReturnType<typeof openTraceStore>;
 

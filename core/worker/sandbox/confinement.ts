@@ -12,6 +12,8 @@ export type Sandbox = {
   write: string[];
   /** For scripts. An agent CLI always has it, since it must reach its model. */
   network: boolean;
+  /** The states that run unconfined all the same, each as `WORKFLOW/STATE`. */
+  except?: string[];
 };
 
 /** Where mounts overlap the deeper one wins, and at the same path the later. */
@@ -54,7 +56,7 @@ export async function findBubblewrap(): Promise<string> {
   const cause = new TextDecoder().decode(stderr).trim();
   throw new RaylineError({
     code: "unavailable",
-    message: `--sandbox needs bubblewrap, which cannot start: ${cause}`,
+    message: `The sandbox needs bubblewrap, which cannot start: ${cause}`,
     hint: "Install it (apt install bubblewrap; Linux only), and allow user namespaces. " +
       "Ubuntu 24.04 forbids them by AppArmor (kernel.apparmor_restrict_unprivileged_userns): " +
       "there, install apparmor-profiles, copy bwrap-userns-restrict from " +

@@ -18,7 +18,7 @@ export interface StepSandbox {
 
 export async function sandboxFor(deps: WorkerDeps, job: Job, slot: Slot): Promise<StepSandbox> {
   const { confinement, work, cwd, taskFolder } = job;
-  if (!confinement) {
+  if (!confinement || confinement.isExempt) {
     const { scratchDir } = deps;
     return { slot, confine: (other) => other, scratchDir, cleanUpAfter: (running) => running };
   }

@@ -37,16 +37,24 @@ export async function enterWorkspace(
   const { signal, retryWrite } = context;
   const worktree = new Worktree(workspace, blobs, deps.env);
   const task = { folder: job.taskFolder, commit: workspace.taskCommit };
-  const isConfined = job.confinement !== undefined;
-  const run = (name: string, body: string) =>
-    runAsStep(deps, job, name, body, { ...context, cwd: workspace.dir });
+  const { confinement } = job;
+  const isConfined = confinement !== undefined;
+  // These run what earlier steps wrote, so they are confined even before a state that is exempt.
+  const run = (name: string, body: string, network: boolean) => {
+    const own = confinement &&
+      { ...confinement, isExempt: false, sandbox: { ...confinement.sandbox, network } };
+    return runAsStep(deps, { ...job, confinement: own }, name, body, {
+      ...context,
+      cwd: workspace.dir,
+    });
+  };
   await retryWrite(() => {
     deps.checkNotMoved();
     return worktree.open({ task, joined: workspace.joined, isConfined, signal }, async () => {
-      if (workspace.setup) await run("The workspace's setup", `set -e; ${workspace.setup}`);
+      if (workspace.setup) await run("The workspace's setup", `set -e; ${workspace.setup}`, true);
     });
   });
-  if (isConfined) await run("Updating the workspace's branches", UPDATE_BRANCHES);
+  if (isConfined) await run("Updating the workspace's branches", UPDATE_BRANCHES, false);
 
   return async (result) => {
     try {

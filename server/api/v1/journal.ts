@@ -37,7 +37,7 @@ export const journalRoutes = [
       // An unknown run is no error: a page keeps its stream when its run is deleted.
       const run = await findRun(core, query.run ?? "");
       if (run) caller.project(run.project);
-      return daemon.streams.open(async function* (closing) {
+      return daemon.streams.open(caller, async function* (closing) {
         for await (const changes of followChanges(core, project, run && query.run, closing)) {
           yield changes.map(({ event, data }) => frame(data, undefined, event)).join("");
         }

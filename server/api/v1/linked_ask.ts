@@ -35,6 +35,7 @@ export const linkedAskRoutes = [
       const answered = await answerFromRequest(call, ask.run_id, ask.ask_id, LINK);
       await call.core.tracing.audit.write({
         principal: LINK.name,
+        byName: LINK.name,
         action: "answer_ask",
         project,
         resource: ask.run_id,

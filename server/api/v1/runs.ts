@@ -46,7 +46,7 @@ export const v1RunRoutes = [
     body: HeldStartBody,
     reply: (replies) => replies.StartedRun,
     async handle(call) {
-      const { core, request: { signal }, body: { wait_ms: waitMs } } = call;
+      const { core, signal, body: { wait_ms: waitMs } } = call;
       const { run, isRepeat } = await start(call, call.body);
       if (waitMs) await waitForAnyToEnd(core, [run], { waitMs, signal });
       return { ...await readRun(core, run.id), already_started: isRepeat || undefined };
@@ -67,7 +67,7 @@ export const v1RunRoutes = [
         runs.map(async (sent) => (await start(call, parseOrRefuse(StartBody, sent))).run),
       );
       const source = (closing: AbortSignal) => replyFrames(core, outcomes, untilMs, closing);
-      return daemon.streams.open(source, { hearsNotices: false });
+      return daemon.streams.open(call.caller, source, { hearsNotices: false });
     },
   }),
   route({
@@ -165,7 +165,7 @@ export const v1RunRoutes = [
 ];
 
 function searchOf(
-  { caller, query, request }: Call<string, unknown, z.infer<typeof RunQuery>>,
+  { caller, query, signal }: Call<string, unknown, z.infer<typeof RunQuery>>,
 ): RunSearch {
   return {
     project: caller.project(query.project),
@@ -175,7 +175,7 @@ function searchOf(
     text: query.q,
     shortId: query.short_id,
     limit: query.limit,
-    signal: request.signal,
+    signal,
   };
 }
 

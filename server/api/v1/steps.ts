@@ -131,8 +131,8 @@ function reply(leases: string[], moreMembers = ""): Response {
   return new Response(`{"leases":[${leases.join(",")}]${moreMembers}}`, { headers });
 }
 
-function workerCall({ caller, request }: Call): WorkerCall {
-  return { checkProject: (project) => void caller.project(project), signal: request.signal };
+function workerCall({ caller, signal }: Call): WorkerCall {
+  return { checkProject: (project) => void caller.project(project), signal };
 }
 
 function reportOf(

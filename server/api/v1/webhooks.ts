@@ -72,7 +72,7 @@ export const webhookRoutes = [
     summary: "Put a failed or ignored delivery through its webhook's rules again",
     scope: "execute",
     reply: (replies) => replies.Delivery,
-    handle: async (call) => retryDelivery(call.core, await reachableId(call), call.request.signal),
+    handle: async (call) => retryDelivery(call.core, await reachableId(call), call.signal),
   }),
 ];
 

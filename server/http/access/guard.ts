@@ -3,12 +3,14 @@
 import { isIP } from "node:net";
 import { RaylineError } from "../../../core/base/errors.ts";
 import type { Keyring, SignInLink } from "./keys.ts";
-import { type OwnerCheck, TOKEN_HEADER } from "./owner.ts";
+import { type OwnerCheck, type Peer, TOKEN_HEADER } from "./owner.ts";
 
 export interface Access {
   keyring: Keyring;
   /** Set while there is no key, unless the daemon was opened to the whole machine. */
   owner?: OwnerCheck;
+  /** Set if the daemon needs keys, but did not start as a shared one, so its steps are unconfined. */
+  ownerOfPersonal?: OwnerCheck;
   signInLink?: SignInLink;
   allowHosts: string[];
   allowOrigins: string[];
@@ -25,7 +27,7 @@ export function checkSource(access: Access, { headers, url }: Request): string |
       "Start it with --allow-host",
     );
   }
-  if (access.keyring.isOpen && (headers.has("forwarded") || headers.has("x-forwarded-for"))) {
+  if (access.keyring.isOpen && isRelayed(headers)) {
     throw forbidden(
       "This daemon has no key, so it does not answer through a proxy",
       "Start it with --auth",
@@ -35,6 +37,23 @@ export function checkSource(access: Access, { headers, url }: Request): string |
   if (origin === null || URL.parse(origin)?.host === host) return undefined;
   if (access.allowOrigins.includes(origin)) return origin;
   throw forbidden(`Pages from ${origin} may not call this daemon`, "Start it with --allow-origin");
+}
+
+/** A person whose key was added after start-up must not reach unconfined steps from another account. */
+export async function checkPerson(
+  { ownerOfPersonal: owner }: Access,
+  peer: Peer,
+  request: Request,
+): Promise<void> {
+  if (!owner || (!isRelayed(request.headers) && await owner.isOwner(peer, request))) return;
+  throw forbidden(
+    "This daemon started as a personal one, so only its own user may use a named key",
+    "Restart it, and it will be shared and confine its steps",
+  );
+}
+
+function isRelayed(headers: Headers): boolean {
+  return headers.has("forwarded") || headers.has("x-forwarded-for");
 }
 
 export function corsHeaders(origin: string): Record<string, string> {

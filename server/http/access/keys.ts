@@ -1,57 +1,61 @@
 import { Buffer } from "node:buffer";
 import { timingSafeEqual } from "node:crypto";
-import { type Actor, ownerOf } from "../../../core/base/actor.ts";
-import { RaylineError } from "../../../core/base/errors.ts";
+import { type Actor, PERSON_NAME, PERSON_NAME_RULE } from "../../../core/base/actor.ts";
+import { explain, RaylineError } from "../../../core/base/errors.ts";
 import { sha256, systemRandom } from "../../../core/base/ids.ts";
 import { chooseProject } from "../../../core/base/projects.ts";
-import { type ApiKey, includesScope, type KeyScope } from "./scopes.ts";
+import { includesScope, type KeyScope } from "../../../protocol/key_scopes.ts";
+import { type ApiKey, isPersonsKey, keyIdOf, nameOfKey } from "./scopes.ts";
 
-const PRINCIPAL_DIGITS = 12;
+type Grant = Pick<ApiKey, "scopes" | "projects">;
+
+interface Identity extends Omit<Actor, "role"> {
+  /** Whether the key is a person's, or acts as one. */
+  isPerson?: boolean;
+  /** Aborts when the key is revoked or changed. */
+  revoked?: AbortSignal;
+}
 
 /** Who is calling, and what they may do. */
 export class Caller {
-  /** Names the key in the audit log without giving it away. */
-  readonly principal: string;
-  /** False on a daemon that has no keys. */
-  readonly hasKey: boolean;
-  readonly #grants: Omit<ApiKey, "key">[];
+  constructor(readonly identity: Identity, private readonly grants: Grant[]) {}
 
-  constructor(digest: string | undefined, grants: Omit<ApiKey, "key">[]) {
-    this.principal = digest?.slice(0, PRINCIPAL_DIGITS) ?? "anonymous";
-    this.hasKey = digest !== undefined;
-    this.#grants = grants;
+  /** The key's id, for the audit log. */
+  get principal(): string {
+    return this.identity.keyId ?? "anonymous";
   }
 
-  /** Whom a command records. */
+  get hasKey(): boolean {
+    return this.identity.keyId !== undefined;
+  }
+
+  /** Whom a command records. An admin of only some of the caller's projects counts as none. */
   get actor(): Actor {
-    if (!this.hasKey) return ownerOf(Deno.env.toObject());
-    return {
-      name: `key:${this.principal}`,
-      role: this.scopes.includes("admin") ? "admin" : "member",
-    };
+    const { name, via, keyId } = this.identity;
+    const ofAdmin = projectsOf(this.grants.filter(({ scopes }) => scopes.includes("admin")));
+    const isAdmin = ofAdmin === undefined ||
+      (ofAdmin.length > 0 && ofAdmin.length === this.projects?.length);
+    return { name, via, keyId, role: isAdmin ? "admin" : "member" };
   }
 
   get scopes(): KeyScope[] {
-    return [...new Set(this.#grants.flatMap(({ scopes }) => scopes))];
+    return [...new Set(this.grants.flatMap(({ scopes }) => scopes))];
   }
 
   /** Unset when the caller reaches every project. */
   get projects(): string[] | undefined {
-    const reachesAll = this.#grants.some(({ projects }) => projects === undefined);
-    return reachesAll
-      ? undefined
-      : [...new Set(this.#grants.flatMap(({ projects = [] }) => projects))];
+    return projectsOf(this.grants);
   }
 
   /** The caller with only the grants that include `scope`, since projects can differ by scope. */
   within(scope: KeyScope): Caller {
-    const grants = this.#grants.filter(({ scopes }) => includesScope(scopes, scope));
-    if (grants.length === this.#grants.length) return this;
-    if (grants.length > 0) return new Caller(this.principal, grants);
+    const grants = this.grants.filter(({ scopes }) => includesScope(scopes, scope));
+    if (grants.length === this.grants.length) return this;
+    if (grants.length > 0) return new Caller(this.identity, grants);
     throw new RaylineError({
       code: "forbidden",
       message: `This key does not have the ${scope} scope`,
-      hint: `Use one that was set with --${scope}-key, or an admin key`,
+      hint: "Use one that has it, or an admin key",
     });
   }
 
@@ -61,10 +65,13 @@ export class Caller {
   }
 }
 
-const ANYONE = new Caller(undefined, [{ scopes: ["admin"] }]);
+function projectsOf(grants: Grant[]): string[] | undefined {
+  const reachesAll = grants.some(({ projects }) => projects === undefined);
+  return reachesAll ? undefined : [...new Set(grants.flatMap(({ projects = [] }) => projects))];
+}
 
 /** The caller of a public route. */
-export const NOBODY = new Caller(undefined, []);
+export const NOBODY = new Caller({ name: "anonymous" }, []);
 
 /** Compares in constant time. The length of `known` is no secret. */
 export function isSameSecret(presented: string, known: string): boolean {
@@ -72,32 +79,115 @@ export function isSameSecret(presented: string, known: string): boolean {
   return a.length === b.length && timingSafeEqual(a, b);
 }
 
-/** The daemon's keys. With none, whoever passes the guard and the owner check may do anything. */
-export class Keyring {
-  readonly #keys: (Omit<ApiKey, "key"> & { digest: Buffer })[];
+/** Where keys may change while the daemon runs. */
+export interface KeySource {
+  /** Every key of the daemon. Unset if nothing has changed since the last call. */
+  readIfChanged(): ApiKey[] | undefined;
+  watch(onChange: () => void, onError: (error: unknown) => void): Disposable;
+}
 
-  constructor(keys: ApiKey[]) {
-    this.#keys = keys.map(({ key, ...grant }) => ({ ...grant, digest: Buffer.from(sha256(key)) }));
-  }
+export interface KeyringOptions {
+  keys: ApiKey[];
+  source?: KeySource;
+  /** Who calls a daemon that has no key. */
+  keylessName: string;
+  report(error: unknown): void;
+}
 
-  get isOpen(): boolean {
-    return this.#keys.length === 0;
+interface KnownKey {
+  /** A key that is set in several places has the scopes of them all. */
+  grants: ApiKey[];
+  identity: Identity;
+  revoking: AbortController;
+}
+
+/** The daemon's keys. */
+export class Keyring implements Disposable {
+  /** Whether the daemon began with no key. Revoking the last key never opens it. */
+  readonly isOpen: boolean;
+  readonly #options: KeyringOptions;
+  /** By SHA-256, so that the time of a look-up says nothing about a key. */
+  readonly #keys = new Map<string, KnownKey>();
+  readonly #revoked = new Set<string>();
+  readonly #watcher: Disposable | undefined;
+
+  constructor(options: KeyringOptions) {
+    this.#options = options;
+    this.isOpen = options.keys.length === 0;
+    this.#replace(options.keys);
+    // Each request looks for changes too. Watching is for the streams that are open already.
+    this.#watcher = options.source?.watch(() => this.#refresh(), options.report);
   }
 
   identify(headers: Headers): Caller {
-    if (this.isOpen) return ANYONE;
     const key = /^bearer\s+(.+)$/i.exec(headers.get("authorization") ?? "")?.[1] ??
       headers.get("x-mcpd-key");
-    const digest = sha256(key ?? "");
-    const presented = Buffer.from(digest);
-    const grants = this.#keys.filter((known) => timingSafeEqual(known.digest, presented));
-    if (key && grants.length > 0) return new Caller(digest, grants);
+    if (key) this.#refresh();
+    const digest = key ? sha256(key) : "";
+    const known = this.#keys.get(digest);
+    if (known) return callerOf(known, headers.get("x-forwarded-user"));
+    const isRevoked = this.#revoked.has(digest);
+    if (this.isOpen && !isRevoked) {
+      return new Caller({ name: this.#options.keylessName }, [{ scopes: ["admin"] }]);
+    }
     throw new RaylineError({
       code: "unauthorized",
-      message: key ? "This key is not known" : "This daemon needs a key",
+      message: isRevoked
+        ? "This key has been revoked"
+        : key
+        ? "This key is not known"
+        : "This daemon needs a key",
       hint: "Send one as Authorization: Bearer KEY. They are kept in .raymond/keys.toml",
     });
   }
+
+  [Symbol.dispose](): void {
+    this.#watcher?.[Symbol.dispose]();
+  }
+
+  #refresh(): void {
+    try {
+      const keys = this.#options.source?.readIfChanged();
+      if (keys) this.#replace(keys);
+    } catch (error) {
+      this.#options.report(new Error(`The keys stay as they were. ${explain(error)}`));
+    }
+  }
+
+  #replace(keys: ApiKey[]): void {
+    const byDigest = Map.groupBy(keys, ({ key }) => sha256(key));
+    for (const [digest, { grants, revoking }] of this.#keys) {
+      if (JSON.stringify(byDigest.get(digest)) === JSON.stringify(grants)) continue;
+      this.#keys.delete(digest);
+      this.#revoked.add(digest);
+      revoking.abort();
+    }
+    for (const [digest, grants] of byDigest) {
+      if (this.#keys.has(digest)) continue;
+      const key = grants.find(({ name }) => name !== undefined) ?? grants[0]!;
+      const revoking = new AbortController();
+      const identity = {
+        name: nameOfKey(key),
+        keyId: keyIdOf(key),
+        isPerson: grants.some(isPersonsKey),
+        revoked: revoking.signal,
+      };
+      this.#keys.set(digest, { grants, identity, revoking });
+    }
+  }
+}
+
+/** The header means nothing from a key without `act_as`, since a proxy may add it to every request. */
+function callerOf({ grants, identity }: KnownKey, person: string | null): Caller {
+  const acting = grants.filter(({ act_as: actsAs }) => actsAs);
+  if (person === null || acting.length === 0) return new Caller(identity, grants);
+  if (PERSON_NAME.test(person)) {
+    return new Caller({ ...identity, name: person, via: identity.name }, acting);
+  }
+  throw new RaylineError({
+    code: "bad_request",
+    message: `X-Forwarded-User must be one name of ${PERSON_NAME_RULE}`,
+  });
 }
 
 /** A link stays in logs and in a browser's history, so it holds a one-time code and not the key. */

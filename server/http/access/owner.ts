@@ -26,12 +26,16 @@ export class OwnerCheck {
     return isSameSecret(headers.get(TOKEN_HEADER) ?? "", this.token);
   }
 
-  async admit(peer: Peer, request: Request): Promise<void> {
-    if (peer.isOwner) return;
+  async isOwner(peer: Peer, request: Request): Promise<boolean> {
+    if (peer.isOwner) return true;
     this.#sockets ??= new OwnSockets(peer.localAddr);
     // If the caller has hung up, the socket that was found may be a later one on the same port.
     peer.isOwner = await this.#sockets.has(peer.remoteAddr) && !request.signal.aborted;
-    if (peer.isOwner) return;
+    return peer.isOwner;
+  }
+
+  async admit(peer: Peer, request: Request): Promise<void> {
+    if (await this.isOwner(peer, request)) return;
     throw new RaylineError({
       code: "unauthorized",
       message: "This daemon has no key, so it lets in only the user who runs it",

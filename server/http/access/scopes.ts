@@ -1,25 +1,27 @@
-export const KEY_SCOPES = [
-  "ingest",
-  "read",
-  "write",
-  "start",
-  "answer",
-  "execute",
-  "worker",
-  "admin",
-] as const;
+import { sha256 } from "../../../core/base/ids.ts";
+import type { KeyScope } from "../../../protocol/key_scopes.ts";
 
-export type KeyScope = typeof KEY_SCOPES[number];
-
-/** Whether a key that was given `held` may do what needs `scope`. */
-export function includesScope(held: readonly KeyScope[], scope: KeyScope): boolean {
-  return held.includes(scope) || held.includes("admin") ||
-    ((scope === "start" || scope === "answer") && held.includes("execute"));
-}
+const KEY_ID_DIGITS = 12;
 
 export interface ApiKey {
   key: string;
+  name?: string;
+  /** Whether it may name the person in `X-Forwarded-User`. */
+  act_as?: boolean;
   scopes: KeyScope[];
   /** Unset reaches every project. */
   projects?: string[];
+}
+
+/** Names a key in the audit log without giving it away. */
+export function keyIdOf({ key }: Pick<ApiKey, "key">): string {
+  return sha256(key).slice(0, KEY_ID_DIGITS);
+}
+
+export function nameOfKey(key: ApiKey): string {
+  return key.name ?? `key:${keyIdOf(key)}`;
+}
+
+export function isPersonsKey({ name, act_as: actsAs }: ApiKey): boolean {
+  return name !== undefined || actsAs === true;
 }

@@ -1,0 +1,111 @@
+// `ray keys`: the keys in keys.toml. A running daemon follows that file.
+
+import { statIfThere } from "../../core/base/files.ts";
+import { addressFileOf } from "../../core/base/pool.ts";
+import { didYouMean } from "../../core/base/text.ts";
+import { KEY_SCOPES, type KeyScope } from "../../protocol/key_scopes.ts";
+import { isPersonsKey, keyIdOf, nameOfKey } from "../../server/http/access/scopes.ts";
+import { defineCommand } from "../command.ts";
+import { listFlag, switchFlag, usageError } from "../flags.ts";
+import { daemonPool } from "../project/daemon_pool.ts";
+import { addKey, KeyName, loadSecrets, revokeKey } from "../project/keys_file.ts";
+import { findProject } from "../project/project.ts";
+import { stderr, stdout, table } from "../terminal/output.ts";
+
+const addCommand = defineCommand({
+  usage: "add <name>",
+  summary: "make a key for a person or a program, and print it",
+  flags: {
+    "scopes": listFlag("LIST", `what it may do, from ${KEY_SCOPES.join(", ")}`),
+    "projects": listFlag("LIST", "the projects that it reaches (default: all)"),
+    "act-as": switchFlag("let it name the person in X-Forwarded-User"),
+  },
+  invoke: ([given], flags) => ({
+    run() {
+      const { data: name, error } = KeyName.safeParse(given);
+      if (error) throw usageError(`A key's name ${error.issues[0]?.message}`);
+      const scopes = scopesOf(itemsOf("scopes", flags.scopes));
+      const projects = itemsOf("projects", flags.projects);
+      const project = findProject(Deno.cwd());
+      const isFirst = !loadSecrets(project).key?.some(isPersonsKey);
+      stdout.line(addKey(project, { name, scopes, projects, act_as: flags["act-as"] }).key);
+      if (!isFirst) return 0;
+      const isRunning = statIfThere(addressFileOf(daemonPool(project)));
+      stderr.line(
+        "With a named key, ray serve is a shared daemon: it lets in only keys, and confines its steps." +
+          (isRunning
+            ? " If the running one started as a personal one, only you can use this key until you restart it."
+            : ""),
+      );
+      return 0;
+    },
+  }),
+});
+
+const listCommand = defineCommand({
+  usage: "list",
+  summary: "list the keys, without their secrets",
+  flags: { json: switchFlag("print them as JSON") },
+  invoke: (_, flags) => ({
+    run() {
+      const keys = (loadSecrets(findProject(Deno.cwd())).key ?? []).map((key) => ({
+        name: nameOfKey(key),
+        id: keyIdOf(key),
+        scopes: key.scopes,
+        projects: key.projects,
+        act_as: key.act_as ?? false,
+      }));
+      const rows = keys.map(({ name, id, scopes, projects, act_as: actsAs }) => [
+        name,
+        id,
+        scopes.join(),
+        projects?.join() ?? "all",
+        actsAs ? "yes" : "no",
+      ]);
+      if (flags.json) stdout.line(JSON.stringify(keys));
+      else if (keys.length === 0) {
+        stdout.line("No keys. Make one with ray keys add NAME --scopes read,execute");
+      } else stdout.line(table([["NAME", "ID", "SCOPES", "PROJECTS", "ACT AS"], ...rows]));
+      return 0;
+    },
+  }),
+});
+
+const revokeCommand = defineCommand({
+  usage: "revoke <name>",
+  summary: "remove a key, and end its open streams",
+  flags: {},
+  invoke: ([name = ""]) => ({
+    run() {
+      revokeKey(findProject(Deno.cwd()), name);
+      stdout.line(`Revoked ${name}`);
+      return 0;
+    },
+  }),
+});
+
+export const keysCommand = defineCommand({
+  usage: "keys",
+  summary: "add, list and revoke the daemon's keys; it need not be restarted",
+  flags: {},
+  subcommands: [addCommand, listCommand, revokeCommand],
+  invoke: () => listCommand.invoke([], {}),
+});
+
+function itemsOf(flag: string, lists: string[] | undefined): string[] | undefined {
+  const items = lists?.flatMap((list) => list.split(",")).map((item) => item.trim());
+  if (items?.includes("")) throw usageError(`--${flag} has an empty item`);
+  return items && [...new Set(items)];
+}
+
+function scopesOf(names: string[] | undefined): KeyScope[] {
+  if (!names) {
+    throw usageError("A key needs --scopes", "For a person, that is usually --scopes read,execute");
+  }
+  return names.map((name) => {
+    const scope = KEY_SCOPES.find((known) => known === name);
+    if (scope) return scope;
+    const hint = didYouMean(name, KEY_SCOPES) ?? `Use ${KEY_SCOPES.join(", ")}`;
+    throw usageError(`There is no scope ${JSON.stringify(name)}`, hint);
+  });
+}

@@ -1,0 +1,267 @@
+import { expect } from "expect";
+import { addKey, keySourceOf, loadSecrets, revokeKey } from "../../cli/project/keys_file.ts";
+import { Rayline } from "../../sdk/mod.ts";
+import { createFolder } from "../support/folder.ts";
+import { httpClient } from "../support/http.ts";
+import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
+import { until } from "../support/until.ts";
+
+const SCOPES = {
+  root: ["admin"],
+  ana: ["read", "execute"],
+  ben: ["read", "execute"],
+  ci: ["start"],
+  phone: ["answer"],
+  bot: ["read", "answer"],
+};
+const KEYS = Object.entries(SCOPES)
+  .map(([name, scopes]) => ({ key: `${name}-key`, name, scopes, act_as: name === "bot" }));
+
+function clientOf(world, key, headers) {
+  const api = httpClient(() => world.url, { authorization: `Bearer ${key}`, ...headers });
+  return { ...api, steps: stepsClient(api) };
+}
+
+async function createTeam(files) {
+  const world = await createStepsWorld({ keys: KEYS }, files);
+  const clients = KEYS.map(({ name, key }) => [name, clientOf(world, key)]);
+  return Object.assign(world, Object.fromEntries(clients));
+}
+
+const acts = async (run) =>
+  (await run.journal()).filter(({ payload }) => payload.by)
+    .map(({ kind, payload }) => `${kind} ${payload.by}`);
+
+const RELEASE = {
+  "release/START.sh": `echo '<ask who="ana, ops" choices="yes:SHIP,no:FIX">Ship?</ask>'`,
+  "release/SHIP.sh": 'echo "<result>shipped for $RAY_ANSWERED_BY</result>"',
+  "release/FIX.sh": "exit 1",
+};
+
+Deno.test("the journal and the audit log say who did each thing, and each scope does only its own", async () => {
+  await using team = await createTeam();
+  const { root, ana, ben, ci, phone } = team;
+  const body = [waitFor("first"), waitFor("second", { key: "parked" }), {
+    id: "ok",
+    kind: "ask",
+    question: "Well?",
+  }, task("last")];
+  await root.steps.define("flow", body);
+  const { id, path, first } = await ci.steps.start("flow");
+  const run = root.steps.run(first);
+  expect(first.started_by).toBe("ci");
+  expect((await phone.steps.post("/runs", { definition_id: "flow" })).status).toBe(403);
+  expect((await phone.steps.post(`${path}/signal`, { event: "go" })).status).toBe(403);
+  await ben.steps.publish({ key: "parked" });
+  await ana.steps.post(`${path}/signal`, { event: "go" });
+  for (const act of ["asks/ok", "cancel", "retry"]) {
+    expect((await ci.steps.post(`${path}/${act}`, {})).status).toBe(403);
+  }
+  expect((await phone.steps.post(`${path}/signal`, { event: "ok", payload: "y" })).status).toBe(
+    200,
+  );
+  expect((await run.detail()).attempts[2].output).toEqual({ text: "y", by: "phone" });
+  await root.steps.define("flow", [...body, task("more")]);
+  await ana.steps.post(`${path}/move`, {});
+  await ben.steps.post(`${path}/cancel`);
+  await ana.steps.post(`${path}/retry`, {});
+  const fork = (await ben.steps.post(`${path}/fork`, { at: "last" })).body;
+
+  expect(await acts(run)).toEqual([
+    "run_started ci",
+    "run_resumed ana",
+    "run_resumed ben",
+    "run_resumed phone",
+    "run_moved ana",
+    "run_ended ben",
+    "run_reopened ana",
+  ]);
+  expect(await acts(root.steps.run(fork))).toEqual(["run_started ben"]);
+  const audit = (await root.steps.get("/audit")).body.toReversed();
+  expect(
+    audit.filter(({ by, result }) => by !== "root" && result === "allowed")
+      .map(({ action, by }) => `${action} ${by}`),
+  ).toEqual([
+    "start_run ci",
+    "publish_event ben",
+    "signal_run ana",
+    "answer_ask phone",
+    "move_run ana",
+    "cancel_run ben",
+    "retry_run ana",
+    "fork_run ben",
+  ]);
+  expect(audit.slice(0, 2)).toMatchObject([
+    { resource: id },
+    { action: "start_run", by: "phone", result: "refused" },
+  ]);
+});
+
+Deno.test("only those whom an ask names answer it, in person or through a key that acts as them", async () => {
+  await using team = await createTeam({
+    ...RELEASE,
+    "open/START.sh": `echo '<ask next="START">Anyone?</ask>'`,
+  });
+  const { ana, ben } = team;
+  const as = (key, person) => clientOf(team, key, { "x-forwarded-user": person });
+  await (await ben.start("open")).nextAsk();
+  const run = await ben.start("release");
+  const ask = await run.nextAsk();
+  const inboxOf = async ({ steps }) => {
+    const { asks, total } = (await steps.get("/asks?for_me=true")).body;
+    return [total, ...asks.map(({ prompt }) => prompt)];
+  };
+  expect(await inboxOf(ben)).toEqual([1, "Anyone?"]);
+  expect(await inboxOf(ana)).toEqual([2, "Anyone?", "Ship?"]);
+  expect(await inboxOf(as("bot-key", "an"))).toEqual([1, "Anyone?"]);
+
+  const form = new FormData();
+  form.set("choice", "yes");
+  for (const api of [ben, team.bot, as("bot-key", "ben"), as("ben-key", "ana")]) {
+    const refusals = [
+      await api.post(ask.path, { choice: "yes" }),
+      await api.post(ask.path, form),
+      await api.post(`/v1/api${run.path}/signal`, { event: ask.ask_id, choice: "yes" }),
+    ];
+    expect(refusals.map(({ status }) => status)).toEqual([403, 403, 403]);
+    expect(refusals[0].body.error).toContain("it is for ana, ops");
+  }
+  expect((await as("bot-key", "schedule:x").post(ask.path, { choice: "yes" })).status).toBe(400);
+
+  const bot = new Rayline({ endpoint: team.url, apiKey: "bot-key", actAs: "ops" });
+  await bot.asks.answer(run.id, ask.ask_id, { choice: "yes" });
+  expect((await run.ended()).result).toBe("shipped for ops");
+  expect((await bot.asks.outcome(run.id, ask.ask_id)).by).toBe("ops");
+});
+
+Deno.test("no retry or fork takes a run past an ask for a key that the ask does not name", async () => {
+  await using team = await createTeam({
+    ...RELEASE,
+    "early/START.sh": "exit 1",
+    "early/ASK.sh": RELEASE["release/START.sh"],
+    "early/SHIP.sh": RELEASE["release/SHIP.sh"],
+    "early/FIX.sh": "exit 1",
+  });
+  const { root, ana, ben } = team;
+  const statusOf = async (api, id, act, body) =>
+    (await api.steps.post(`/runs/${id}/${act}`, body)).status;
+
+  // Before the ask has opened, while it is open, and after a no.
+  const early = await ben.start("early");
+  await early.ended();
+  expect(await statusOf(ben, early.id, "retry", { goto: "SHIP" })).toBe(403);
+  const run = await ben.start("release");
+  await run.nextAsk();
+  await run.cancel();
+  expect(await statusOf(ben, run.id, "retry", { goto: "SHIP" })).toBe(403);
+  expect(await statusOf(ben, run.id, "retry", {})).toBe(200);
+  await (await ana.run(run.id).nextAsk()).answer("no");
+  await run.ended();
+  expect(await statusOf(ben, run.id, "retry", { output: "done" })).toBe(403);
+  expect(await statusOf(ana, run.id, "retry", { goto: "SHIP" })).toBe(200);
+  await run.ended();
+
+  expect(await statusOf(ben, run.id, "fork", { at: "SHIP" })).toBe(403);
+  const again = (await ben.steps.post(`/runs/${run.id}/fork`, { at: "START" })).body;
+  expect((await ben.run(again.run_id).nextAsk()).who).toEqual(["ana", "ops"]);
+  const past = (await ana.steps.post(`/runs/${run.id}/fork`, { at: "SHIP" })).body;
+  await ben.run(past.run_id).ended();
+  expect(await statusOf(ben, past.run_id, "fork", { at: "SHIP" })).toBe(403);
+
+  // An ask in a child run, and one that the workflow gained after the run had gone by.
+  const gate = { id: "gate", kind: "ask", question: "Go?", who: ["ana"] };
+  await root.steps.define("child", [gate]);
+  const parent = await root.steps.begin([
+    { id: "sub", kind: "subworkflow", definition: "child" },
+    task("ship"),
+  ]);
+  const { asks } = (await ana.steps.get("/asks")).body;
+  await ana.steps.post(`/runs/${asks.at(-1).run_id}/asks/gate`, { response: "ok" });
+  expect(await statusOf(ben, parent.id, "fork", { at: "ship" })).toBe(403);
+  expect(await statusOf(ben, parent.id, "fork", { at: "sub" })).toBe(200);
+  const old = await root.steps.begin([task("ship")]);
+  await root.steps.define("flow", [gate, task("ship")]);
+  expect(await statusOf(ben, old.id, "fork", { at: "ship" })).toBe(403);
+  const gated = await ben.steps.start("flow");
+  expect(await statusOf(ben, gated.id, "move", { version: old.first.definition_version })).toBe(
+    403,
+  );
+});
+
+Deno.test("only an admin raises a budget past the configured one: by start, retry, fork or child", async () => {
+  const START = `echo '<ask next="START">More?</ask>'`;
+  await using team = await createTeam({
+    "five/START.sh": START,
+    "five/workflow.yaml": "default_budget: 5",
+    "plain/START.sh": START,
+  });
+  const { root, ben } = team;
+  await root.steps.define("steps", { steps: [task("a")], limits: { max_cost_usd: 5 } });
+  const budgetOf = async (api, path, body) => {
+    const reply = await api.steps.post(path, body);
+    return reply.status === 200 ? reply.body.max_cost_usd : `${reply.status} ${reply.body.reason}`;
+  };
+  for (const [id, at] of [["five", "START"], ["steps", "a"]]) {
+    const start = { definition_id: id, max_cost_usd: 5.01 };
+    expect(await budgetOf(ben, "/runs", start)).toBe("403 budget");
+    const run = await ben.steps.start(id, { max_cost_usd: 1 });
+    await until(async () => (await run.attempts()).length > 0);
+    const retry = (api, usd) =>
+      run.cancel().then(() => budgetOf(api, `${run.path}/retry`, { max_cost_usd: usd }));
+    expect([await retry(ben, 6), await retry(ben, 5), await retry(root, 100), await retry(ben)])
+      .toEqual(["403 budget", 5, 100, 100]);
+    const fork = (api, usd) => budgetOf(api, `${run.path}/fork`, { at, max_cost_usd: usd });
+    expect([await fork(ben, 6), await fork(ben), await fork(root)]).toEqual(["403 budget", 5, 100]);
+  }
+  expect((await ben.post("/runs", { workflow_id: "plain", budget: 21 })).status).toBe(403);
+
+  // A parent with no budget of its own takes any, and that raises no child's.
+  for (const [child, usd] of [["plain", 20], ["five", 5]]) {
+    await root.steps.define("parent", [{ id: "sub", kind: "subworkflow", definition: child }]);
+    const parent = await ben.steps.start("parent", { max_cost_usd: 1000 });
+    await parent.cancel();
+    expect(await budgetOf(ben, `${parent.path}/retry`, { max_cost_usd: 2000 })).toBe(2000);
+    const { children } = (await ben.steps.get(`${parent.path}/overview`)).body;
+    expect(children.map((one) => one.max_cost_usd)).toEqual([usd]);
+  }
+});
+
+Deno.test("a key works once it is added, and revoking it ends its streams and long polls", async () => {
+  using home = createFolder({
+    "keys.toml": '# Ours.\nnotify_url = "http://x"\n\n[[key]]\nkey = "root"\nscopes = ["admin"]\n',
+  });
+  const project = { homeDir: home.dir };
+  await using world = await createStepsWorld({
+    keys: loadSecrets(project).key,
+    keySource: keySourceOf(project, []),
+    isPersonal: true,
+  });
+  const { key } = addKey(project, { name: "ana", scopes: ["read", "worker"] });
+  Deno.writeTextFileSync(home.path("keys.toml"), '\n# Theirs.\n[webhook_secrets]\na = "b"\n', {
+    append: true,
+  });
+  const ana = clientOf(world, key);
+  expect((await ana.steps.get("/session")).body).toMatchObject({ name: "ana" });
+  // This daemon's steps are unconfined, so the key works for its own user alone.
+  const relayed = await ana.get("/runs", { "x-forwarded-for": "192.0.2.1" });
+  expect([relayed.status, relayed.body.error]).toEqual([403, expect.stringContaining("Restart")]);
+
+  const streams = await Promise.all(["/events", "/v1/api/changes"].map((path) => ana.send(path)));
+  const poll = ana.steps.post("/steps/claim", { worker_id: "w", max: 1, wait_ms: 20_000 });
+  await until(() => !world.daemon.runtime.engine.waitingClaims.isEmpty);
+  revokeKey(project, "ana");
+  await Promise.all([poll, ...streams.map((stream) => stream.text())]);
+  expect((await ana.get("/runs")).body.error).toContain("revoked");
+  expect(Deno.readTextFileSync(home.path("keys.toml"))).toBe(
+    '# Ours.\nnotify_url = "http://x"\n\n[[key]]\nkey = "root"\nscopes = ["admin"]\n\n# Theirs.\n[webhook_secrets]\na = "b"\n',
+  );
+
+  // A broken file changes nothing, and an empty one opens nothing.
+  const root = clientOf(world, "root");
+  Deno.writeTextFileSync(home.path("draft"), "[[key");
+  Deno.renameSync(home.path("draft"), home.path("keys.toml"));
+  expect((await root.get("/runs")).status).toBe(200);
+  expect(world.logged.at(-1).message).toContain("The keys stay as they were");
+  Deno.removeSync(home.path("keys.toml"));
+  expect([(await root.get("/runs")).status, (await world.get("/runs")).status]).toEqual([401, 401]);
+});
