@@ -28,10 +28,14 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   const { steps, pool, folder } = world;
   await steps.define("child", [task("a"), waitFor("w")]);
   await steps.define("parent", [{ id: "c", kind: "subworkflow", definition: "child" }]);
-  const tree = await steps.start("parent", { input: `${MARKER} `.repeat(100_000), correlation });
+  const tree = await steps.start("parent", {
+    input: `${MARKER} `.repeat(100_000),
+    title: MARKER,
+    correlation,
+  });
   await (await steps.lease()).complete(MARKER);
   await steps.publish({ payload: MARKER, event_id: `${MARKER}-1` });
-  const state = await endedStateRun(world, "note", { input: MARKER, correlation });
+  const state = await endedStateRun(world, "note", { input: MARKER, title: MARKER, correlation });
   const other = await endedStateRun(world, "note", {
     input: "kept",
     correlation: { user_id: "b" },

@@ -96,6 +96,7 @@ Deno.test("the OpenAPI document is whole, and real requests and replies fit it",
   for (const path of ["/v1/api/runs/{run}", "/v1/api/runs/{run}/events"]) {
     await call("get", path, [run_id]);
   }
+  await call("post", "/v1/api/bulk/delete", [], { status: "cancelled", dry_run: true });
   await call("post", "/v1/api/events", [], { event: "go", key: "k" });
   for (
     const path of [
@@ -104,6 +105,7 @@ Deno.test("the OpenAPI document is whole, and real requests and replies fit it",
       "/workflows/problems",
       "/v1/api/runs",
       "/v1/api/definitions",
+      "/v1/api/spend",
       "/healthz",
     ]
   ) await call("get", path);

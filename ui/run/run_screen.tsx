@@ -113,7 +113,7 @@ function RunHead({ overview: { run } }: { overview: Overview }): JSX.Element {
   const workflow = <a href={href(["workflows", run.definition_id])}>{plain(run.definition_id)}</a>;
   return (
     <div class="head">
-      <div class="row wrap">
+      <div class={run.title ? "row wrap titled" : "row wrap"}>
         <a class="crumb" href={listHref("runs")}>Runs</a>
         <h1 class="title clip" title={run.title}>{run.title ? plain(run.title) : workflow}</h1>
         {run.title && <span class="muted clip">{workflow}</span>}

@@ -49,9 +49,11 @@ export function DayChart(props: ChartProps): JSX.Element {
   ];
   return (
     <div class="stack">
-      <p class="row wrap muted" aria-hidden="true">
+      <p class="row wrap muted">
         {shown.label} <b class="number chart-figure">{money(shown.usd)}</b>
         {shown.isAtLimit && "reached the limit"}
+        <span class="push" />
+        {lines.map(({ label }) => <span key={label} class="chart-key">{label}</span>)}
       </p>
       <div class="chart" role="img" aria-label={summary.filter(Boolean).join(" ")}>
         <div class="chart-scale number">
@@ -73,9 +75,7 @@ export function DayChart(props: ChartProps): JSX.Element {
             </div>
           ))}
           {lines.map(({ label, usd }) => (
-            <div key={label} class="chart-limit" style={{ bottom: percent(usd) }}>
-              <span>{label}</span>
-            </div>
+            <div key={label} class="chart-limit" style={{ bottom: percent(usd) }} />
           ))}
         </div>
         <div class="chart-dates">

@@ -101,7 +101,7 @@ function Overview(
     ? [chosen]
     : limits.filter((limit) => isOfWorkflows(limit) && limit.workflows.includes("*"));
   return (
-    <div class="page stack loose">
+    <div class="page spend stack loose">
       <section class="card stack tight">
         <div class="row wrap spread">
           <h2 class="title">
