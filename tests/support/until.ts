@@ -1,11 +1,15 @@
 const GIVE_UP_MS = 60_000;
+const MAX_PAUSE_MS = 30;
 
 /** Resolves with the first truthy value of `look`. The limit only keeps a failure from hanging. */
 export async function until(look) {
   for (const startedMs = Date.now(); Date.now() - startedMs < GIVE_UP_MS;) {
+    const lookedMs = performance.now();
     const value = await look();
     if (value) return value;
-    await new Promise((resolve) => setTimeout(resolve, 5));
+    // A look may be a request or a process, so a costly one is repeated less often.
+    const pauseMs = Math.min(5 + 10 * (performance.now() - lookedMs), MAX_PAUSE_MS);
+    await new Promise((resolve) => setTimeout(resolve, pauseMs));
   }
   throw new Error(`This never came true: ${look}`);
 }
