@@ -12,6 +12,7 @@ import {
   pruneCommand,
   restoreCommand,
 } from "./commands/maintenance.ts";
+import { limitsCommand } from "./commands/limits.ts";
 import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
@@ -29,6 +30,7 @@ const RAY: CommandSpec = {
     serveCommand,
     runsCommand,
     keysCommand,
+    limitsCommand,
     webhooksCommand,
     initCommand,
     testCommand,

@@ -17,6 +17,7 @@ import { startRun } from "./commands/start.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
+import { applyLimits } from "./engine/limits/places.ts";
 import { WorkerPresence } from "./engine/worker_presence.ts";
 import { namesState } from "./forms/state/job.ts";
 import type { LaunchDefaults } from "./forms/state/launch.ts";
@@ -180,6 +181,7 @@ export async function startCore(
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
   await warnOfUnknownExceptions(core, options.sandbox?.except);
+  await runtime.engine.command(applyLimits);
   await cleanUp(core, options.clean ?? false);
   await startScheduler(core);
   listener.open();

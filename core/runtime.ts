@@ -63,13 +63,14 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const prices = new Prices(options.priceBook, clock);
   // Only the daemon, which executes every run of its pool, writes traces.
   const isTraced = onlyRunId === undefined;
+  const source = { ...pool, limits: options.served && (options.engineConfig?.limits ?? []) };
   const env = inheritedEnvironment(options.env ?? Deno.env.toObject());
   const engine: Engine = createEngine({
     store,
     clock,
     random,
     forms: {
-      state: createStateForm({ ...options, source: pool, pool, env, clock, random, isTraced }),
+      state: createStateForm({ ...options, source, pool, env, clock, random, isTraced }),
       step: stepForm,
       code: createCodeForm({ prices, forms: () => engine.forms }),
     },

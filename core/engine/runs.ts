@@ -10,6 +10,7 @@ import { isCleaningUp } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
+import { enterRun } from "./limits/places.ts";
 import { setTimer } from "./timers.ts";
 
 export function getRun(store: Store, id: string): Run {
@@ -73,6 +74,7 @@ export function createRun(
     by: run.startedBy,
   };
   record(tx, runId, { kind: "run_started", payload });
+  enterRun(tx, runId);
   return run;
 }
 
@@ -203,6 +205,7 @@ export function renewRun(tx: Tx, run: Run, given: RunLimits): void {
   const deadlineMs = limits.timeoutMs && tx.nowMs + limits.timeoutMs;
   tx.store.runs.reopen.run({ id: runId, ...limits, deadlineMs, nowMs: tx.nowMs });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
+  enterRun(tx, runId);
 }
 
 function newLimits({ by }: Tx, run: Run, given: RunLimits): RunLimits {

@@ -125,11 +125,12 @@ export function limitPlaceQueries(db: Database) {
 export function limitQueueQueries(db: Database) {
   const inOrder = "ORDER BY position, first_position";
   return {
-    configHash: db.query<void, { configHash: string }>(
-      "SELECT config_hash FROM limit_state WHERE id = 1",
+    state: db.query<void, { configHash: string; lastOlderOrdinal: number }>(
+      "SELECT config_hash, last_older_ordinal FROM limit_state WHERE id = 1",
     ),
     setConfigHash: db.query<{ configHash: string }>(
-      "UPDATE limit_state SET config_hash = :configHash WHERE id = 1",
+      `UPDATE limit_state SET config_hash = :configHash,
+         last_older_ordinal = (SELECT coalesce(max(ordinal), 0) FROM runs) WHERE id = 1`,
     ),
     nextPosition: db.query<void, { position: number }>(
       "UPDATE limit_state SET position = position + 1 WHERE id = 1 RETURNING position",

@@ -1,5 +1,6 @@
 // Measures the built executable. `deno task bench NAME...` runs only those.
 
+import { heldSteps } from "./shared_limits.ts";
 import { growth } from "../limits/growth.ts";
 import * as checkpoints from "./checkpoints.ts";
 import * as daemon from "./daemon.ts";
@@ -20,6 +21,7 @@ const BENCHMARKS = {
   throughput,
   waiting,
   foreach,
+  heldSteps,
   ...daemon,
   tracingCost,
   ingest,

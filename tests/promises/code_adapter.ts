@@ -96,7 +96,7 @@ export function connectCode(steps, { usageOf, letLapse }) {
 }
 
 async function runNode(ctx, node, input) {
-  const { id, kind, retry, effect, timeoutMs, onTimeout } = node;
+  const { id, kind, retry, effect, limit, timeoutMs, onTimeout } = node;
   const goOn = (error) => {
     if (error.name !== "WaitExpiredError" || onTimeout !== "continue") throw error;
   };
@@ -111,6 +111,6 @@ async function runNode(ctx, node, input) {
     case "parallel":
       return void await Promise.all(node.branches.map((branch) => runNode(ctx, branch)));
     default:
-      return await ctx.step(id, () => input, { retry, effect, stepTimeoutMs: timeoutMs });
+      return await ctx.step(id, () => input, { retry, effect, limit, stepTimeoutMs: timeoutMs });
   }
 }

@@ -133,9 +133,9 @@ function connectState(world) {
       );
       const options = nodes.flatMap((node) => node.branches ?? node)
         .filter(({ kind }) => kind === "task" || kind === "agent")
-        .map(({ id, retry = { max_attempts: 1 }, effect, timeoutMs = 0 }) => [
+        .map(({ id, retry = { max_attempts: 1 }, effect, limit, timeoutMs = 0 }) => [
           states.get(id).name,
-          { retry, effect, timeout: timeoutMs / 1000 },
+          { retry, effect, limit, timeout: timeoutMs / 1000 },
         ]);
       files["workflow.yaml"] = JSON.stringify({
         title,
@@ -203,8 +203,8 @@ function connectStep(world) {
     switch (kind) {
       case "task":
       case "agent": {
-        const { retry, effect, timeoutMs } = node;
-        return { id, kind, input, retry, effect, step_timeout_ms: timeoutMs };
+        const { retry, effect, limit, timeoutMs } = node;
+        return { id, kind, input, retry, effect, limit, step_timeout_ms: timeoutMs };
       }
       case "sleep":
         return { id, kind, ms: node.ms };

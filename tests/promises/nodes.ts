@@ -3,7 +3,7 @@
 
 export const MINUTE = 60_000;
 
-/** `options` are `retry`, `effect` and `timeoutMs`. A task runs code, and spends nothing. */
+/** `options` are `retry`, `effect`, `limit` and `timeoutMs`. A task runs code, and spends nothing. */
 export const task = (id, options) => ({ id, kind: "task", ...options });
 /** As a task, but it calls a model. */
 export const agent = (id, options) => ({ id, kind: "agent", ...options });

@@ -118,6 +118,7 @@ function worldOf(daemon, form, adapter) {
     /** The step of each job that has begun, in order. */
     begun,
     publish: api.publish,
+    limits: async () => (await api.get("/limits")).body,
     inbox: async () => (await api.get("/asks")).body.asks,
     /** The first ask of the inbox, as soon as there is one. */
     async nextAsk() {

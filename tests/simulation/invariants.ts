@@ -33,6 +33,8 @@ const BREACHES = {
       "(own.ended_ms IS NULL AND own.status != 'waiting' AND blocked_by IS NULL OR process_group IS NOT NULL)",
     )
   }
+      OR EXISTS (SELECT 1 FROM limit_waiters JOIN runs AS held ON held.id = run_id
+        WHERE held.root_id = runs.root_id AND (held.id = runs.id OR attempt_id IS NULL))
       OR ${OWN_ROWS("waits")} OR ${OWN_ROWS("timers", "kind != 'run_timeout'")}
       OR ${HAS_RUNNING_CHILD})`,
   "one thing will move an agent": `

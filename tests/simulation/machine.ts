@@ -1,3 +1,4 @@
+import { applyLimits } from "../../core/engine/limits/places.ts";
 import { createEngine, DEFAULT_ENGINE_CONFIG, isTransient } from "../../core/engine/engine.ts";
 import { localWorkSource } from "../../core/engine/exchange.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
@@ -43,10 +44,11 @@ export async function boot(world) {
     clock,
     random,
     forms,
-    config: TUNING,
+    config: { ...TUNING, limits: world.limits },
     report,
   });
   engine.afterCommit.add(ledger.journalled);
+  await engine.command(applyLimits);
 
   function offTheRecord(work) {
     idSource = spareIds;

@@ -117,6 +117,38 @@ const FAULTS = [
       }),
   ],
   [
+    "a limit overlooks one of the places that are taken",
+    /no limit is passed/,
+    ({ store }) =>
+      wrap(store.limitPlaces.count, "one", (real, of) => ({ count: real(of).count - 1 })),
+  ],
+  [
+    "a rate forgets its starts",
+    /no limit is passed/,
+    ({ store }) => skip(store.limitPlaces.addStart),
+  ],
+  [
+    "spend is not added to its limit",
+    /no limit is passed/,
+    ({ store }) => skip(store.limitPlaces.setSpend),
+  ],
+  [
+    "the steps of a run that is stopped keep their places",
+    /no place leaks/,
+    ({ store }) => wrap(store.limitPlaces.freeOfSteps, "all", () => []),
+  ],
+  [
+    "a place is freed and nobody is woken",
+    /nothing starves/,
+    ({ store }) => wrap(store.limitPlaces.free, "all", (real, holder) => (real(holder), [])),
+  ],
+  [
+    "the last to join a queue is served first",
+    /nothing starves/,
+    ({ store: { limitQueues: { waiters } } }) =>
+      wrap(waiters, "one", (_real, of) => waiters.all({ ...of, limit: 1000 }).at(-1)),
+  ],
+  [
     "a join does not wait",
     /goes where its move said/,
     ({ store }) => wrap(store.agents.anyUnendedOfJoin, "get", () => undefined),
@@ -162,8 +194,10 @@ for (const [fault, promise, plant] of FAULTS) {
   Deno.test(`the simulation notices that ${fault}, and names the seed`, async () => {
     let failure;
     let seed = 0;
+    // Every third seed has limits.
+    const stride = /limit is|leaks|starves/.test(promise.source) ? 3 : 1;
     while (!failure && seed < MAX_SEEDS) {
-      await simulate(++seed, { plant, hasTwin: promise.test(NO_TRACE) }).catch((error) =>
+      await simulate(seed += stride, { plant, hasTwin: promise.test(NO_TRACE) }).catch((error) =>
         failure = error
       );
     }

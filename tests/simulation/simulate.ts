@@ -2,6 +2,7 @@
 // act at once, their commands share a commit that may fail, and every promise is checked. Then
 // everybody behaves, and every run must succeed. The seed decides all of it.
 
+import { randomLimits, watchLimits } from "./shared_limits.ts";
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { isTransient } from "../../core/engine/engine.ts";
@@ -52,13 +53,15 @@ export async function simulate(seed, { log, plant, hasTwin = true } = {}) {
 async function tell(seed, options, onLine) {
   const [dice, ids, spareIds, fate] = [0, 1, 2, 3].map((nth) => seededDice(4 * seed + nth));
   const policies = randomPolicies(dice);
-  using folder = createFolder(randomStateFiles(dice, policies));
+  const hasLimits = seed % 3 === 0;
+  using folder = createFolder(randomStateFiles(dice, policies, hasLimits));
   const story = createStory(folder, onLine);
   const { log } = story;
   const world = createWorld({ ...options, dice, ids, spareIds, fate, policies, folder, log });
   // As the daemon's store, or as the command line's, which trusts its caches less.
   world.isSoleWriter = seed % 4 !== 0;
   world.scope = await loadScope(folder.path(STATE_FLOW), {});
+  world.limits = hasLimits ? randomLimits(dice) : [];
   world.machine = await boot(world);
   try {
     using uncached = openStore(folder.path("runs.db"));
@@ -98,8 +101,10 @@ function createWorld(parts) {
 
 async function play(world, story) {
   const { dice, clock, ledger, log } = world;
+  const hasLimits = world.limits.length > 0;
+  let checkLimits = hasLimits ? watchLimits(world) : undefined;
   for (const id of STEP_FLOWS) {
-    const body = randomStepBody(dice, id);
+    const body = randomStepBody(dice, id, hasLimits);
     const name = `define ${id} as ${JSON.stringify(body)}`;
     await world.command(name, (tx) => storeDefinition(tx, PROJECT, { id, body }));
   }
@@ -117,6 +122,7 @@ async function play(world, story) {
     checkStore(world.rows);
     checkLedger(world);
     checkCaches(world);
+    checkLimits?.();
   }
 
   /** Work that takes real time is done between rounds, one piece after another. */
@@ -129,7 +135,10 @@ async function play(world, story) {
     await world.machine.stop();
     for (const actor of actors) actor.forget?.();
     clock.pass(dice.pick([0, 40_000, 2 * DAY_MS]));
+    const isReconfigured = hasLimits && dice.chance(0.5);
+    if (isReconfigured) world.limits = randomLimits(dice);
     world.machine = await boot(world);
+    if (isReconfigured) checkLimits = watchLimits(world);
     await round([]);
     checkJournal(world);
   }

@@ -5,6 +5,8 @@ export const STATE_FLOW = "states";
 export const STATES = ["START.sh", "A.sh", "B.sh", "C.md", "D.md", "E.md"];
 /** Each may start those before it, and the state workflow. */
 export const STEP_FLOWS = ["leaf", "branch", "trunk"];
+/** Some steps name it, in the simulations that have limits. */
+export const NAMED_LIMIT = "named";
 export const KEYS = ["k1", "k2"];
 /** Waits on this event take no parked one. */
 export const FRESH_EVENT = "fresh";
@@ -18,7 +20,7 @@ const retry = (dice) => ({ max_attempts: 1 + dice.below(3), initial_ms: dice.pic
 const resultsBefore = (id) =>
   Object.fromEntries(Array.from({ length: id[1] }, (_, at) => [`n${at}`, `\${steps.n${at}}`]));
 
-export function randomStepBody(dice, id) {
+export function randomStepBody(dice, id, hasLimits) {
   const children = [STATE_FLOW, ...STEP_FLOWS.slice(0, STEP_FLOWS.indexOf(id))];
   const common = (id) => ({
     id,
@@ -30,6 +32,7 @@ export function randomStepBody(dice, id) {
     kind: dice.pick(["task", "agent"]),
     effect: effect(dice),
     input: resultsBefore(id),
+    ...hasLimits && id[1] % 2 === 0 && { limit: NAMED_LIMIT },
     retry: retry(dice),
     ...dice.chance(0.3) && { step_timeout_ms: dice.pick([20_000, 90_000]) },
   });
@@ -84,10 +87,14 @@ export function randomPolicies(dice) {
 }
 
 /** What a state says is chosen when it runs, by `randomMove`. */
-export function randomStateFiles(dice, policies) {
-  const options = STATES.map((name) => [
+export function randomStateFiles(dice, policies, hasLimits) {
+  const options = STATES.map((name, index) => [
     name,
-    { effect: effect(dice), ...dice.chance(0.5) && { retry: retry(dice) } },
+    {
+      effect: effect(dice),
+      ...dice.chance(0.5) && { retry: retry(dice) },
+      ...hasLimits && index % 2 === 0 && { limit: NAMED_LIMIT },
+    },
   ]);
   const manifest = {
     state_options: Object.fromEntries(options),

@@ -7,7 +7,7 @@
 // A clean-up needs none. With no limits in the config, nothing here touches the store.
 
 import { sha256 } from "../../base/ids.ts";
-import { periodEndMs } from "../../base/shared_limits.ts";
+import { limitProblem, periodEndMs } from "../../base/shared_limits.ts";
 import type { ProjectQueue } from "../../store/queue.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Holder, LimitedAttempt, Waiter } from "../../store/shared_limits.ts";
@@ -26,6 +26,16 @@ export type WorkerNode = ProjectQueue & { nodeId: string };
 
 export function hasLimits({ config }: Pick<Tx, "config">): boolean {
   return config.limits.length > 0;
+}
+
+/**
+ * For a step that is known only once it is reached: why it cannot join the limit that it names.
+ * A run that is older than the config is excused, since the limit may have been removed under it.
+ */
+export function refusalOfName({ store, config }: Tx, run: Run, name: string): string | undefined {
+  const problem = limitProblem(config.limits, name);
+  if (!problem || run.ordinal <= store.limitQueues.state.one().lastOlderOrdinal) return undefined;
+  return `${problem.cause}. ${problem.fix}`;
 }
 
 /** Whether a limit covers the run's steps even if they name none. */
@@ -163,7 +173,7 @@ export function applyLimits(tx: Tx, isForced = false): void {
   const { store, config, nowMs } = tx;
   const { limitPlaces, limitQueues } = store;
   const configHash = hasLimits(tx) ? sha256(JSON.stringify(config.limits)) : "";
-  if (configHash === limitQueues.configHash.one().configHash && !isForced) return;
+  if (configHash === limitQueues.state.one().configHash && !isForced) return;
   limitQueues.setConfigHash.run({ configHash });
   limitPlaces.forgetSpend.run({ nowMs });
   for (const { limitName } of limitPlaces.startedLimits.all()) {

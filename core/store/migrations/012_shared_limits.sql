@@ -30,9 +30,11 @@ ALTER TABLE runs ADD COLUMN held_since_ms INTEGER;
 CREATE TABLE limit_state (
   id          INTEGER PRIMARY KEY CHECK (id = 1),
   config_hash TEXT NOT NULL,
-  position    INTEGER NOT NULL
+  position    INTEGER NOT NULL,
+  -- The last run that began under earlier limits, and so may name one that is gone.
+  last_older_ordinal INTEGER NOT NULL
 ) STRICT;
-INSERT INTO limit_state VALUES (1, '', 0);
+INSERT INTO limit_state VALUES (1, '', 0, 0);
 
 -- What a run or an attempt has taken. A place of a rate is a start that has yet to happen.
 CREATE TABLE limit_places (
