@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { loadPriceBook } from "../../core/base/prices/price_book.ts";
+import { isStandardSecret, SECRET_FORMAT } from "../../core/base/webhooks/standard.ts";
 import type { NotifyOptions } from "../../core/services/notifications.ts";
 import type { Shutdown } from "../../core/shutdown.ts";
 import { defineCommand } from "../command.ts";
@@ -163,11 +164,8 @@ function notifyOptions(project: Project, { serve }: Config): NotifyOptions | und
   if (!WebAddress.safeParse(url).success) {
     throw refusal("notify_url", "an http or https URL");
   }
-  if (secret && !/^(whsec_)?[A-Za-z0-9+/]{4,}={0,2}$/.test(secret)) {
-    throw refusal(
-      "notify_secret",
-      "whsec_ and then base64, as from: echo whsec_$(openssl rand -base64 32)",
-    );
+  if (secret && !isStandardSecret(secret)) {
+    throw refusal("notify_secret", SECRET_FORMAT);
   }
   return { url, secret, publicUrl: serve?.public_url, hasAnswerLinks: serve?.answer_links };
 }

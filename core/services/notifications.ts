@@ -1,17 +1,16 @@
 // Tells a webhook when a run needs a person. Each message is written in its run's transaction and
 // sent afterwards, oldest first, so a webhook that is down delays no run and loses no message.
 
-import { spendNotice } from "./spend_notices.ts";
-import { Buffer } from "node:buffer";
-import { createHmac } from "node:crypto";
 import { DAY_MS } from "../base/limits.ts";
 import { fetchOutgoing, retryAfterMs } from "../base/outgoing.ts";
+import { standardSignature } from "../base/webhooks/standard.ts";
 import type { Core } from "../core.ts";
 import type { Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Notification } from "../store/notifications.ts";
 import { holdFailures, isFailure, releaseFailures } from "./failure_bursts.ts";
 import { messageFor, type Notice, noticeOf } from "./notices.ts";
+import { spendNotice } from "./spend_notices.ts";
 
 const MAX_BACKLOG = 10_000;
 const GIVE_UP_AFTER_MS = DAY_MS;
@@ -101,7 +100,7 @@ export function startNotifier(
       "webhook-timestamp": timestamp,
     });
     if (secret) {
-      headers.set("webhook-signature", `v1,${sign(secret, `${messageId}.${timestamp}.${body}`)}`);
+      headers.set("webhook-signature", standardSignature(secret, messageId, timestamp, body));
     }
     const signal = AbortSignal.any([stopped.signal, AbortSignal.timeout(SEND_TIMEOUT_MS)]);
     const reply = await fetchOutgoing(url, {
@@ -146,9 +145,4 @@ export function startNotifier(
       await sending;
     },
   };
-}
-
-function sign(secret: string, content: string): string {
-  return createHmac("sha256", Buffer.from(secret.replace(/^whsec_/, ""), "base64")).update(content)
-    .digest("base64");
 }
