@@ -8,6 +8,7 @@ import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Checkpoint, OnceStep } from "../store/checkpoints.ts";
+import type { Revisions } from "../store/definitions.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";
@@ -93,6 +94,39 @@ export async function stateBefore(
     store.runValues.set.run({ runId, name: "state", value: state });
     saveCheckpoint(store, { runId, body: { state } });
   };
+}
+
+/** Kept results are nearly always consecutive, so that one statement can copy them all. */
+export async function keptResults(
+  store: Store,
+  runId: string,
+  isKept: (key: string) => boolean,
+): Promise<{ isEmpty: boolean; copyTo(forkId: string): void }> {
+  const ranges: Revisions[] = [];
+  let totalBytes = 0;
+  let open: Revisions | undefined;
+  const pace = pacer();
+  for (let after = 0;; await pace()) {
+    const page = store.results.sizesAfter
+      .all({ runId, revision: after, limit: ROWS_READ_AT_ONCE });
+    for (const { key, revision, bytes } of page) {
+      after = revision;
+      if (!isKept(key)) {
+        open = undefined;
+        continue;
+      }
+      if (open) open.last = revision;
+      else ranges.push(open = { first: revision, last: revision });
+      totalBytes += bytes;
+    }
+    if (page.length < ROWS_READ_AT_ONCE) break;
+  }
+  const copyTo = (forkId: string) => {
+    for (const range of ranges) {
+      store.results.copy.run({ fromRunId: runId, runId: forkId, totalBytes, ...range });
+    }
+  };
+  return { isEmpty: ranges.length === 0, copyTo };
 }
 
 /** The input that a fork was given for its first step, if this is that step. */

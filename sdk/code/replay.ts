@@ -4,12 +4,12 @@
 // the event loop, in which it has done all that follows from the last. A first run and a replay
 // both go this way, so a race has the same winner in each.
 
-import { HistoryEntry } from "../../protocol/replies/leases.ts";
 import { messageOf } from "../errors.ts";
 import { nextTurn } from "../timers.ts";
 import type { StepFunction, WorkflowFunction } from "../types/code.ts";
 import type { Handler } from "../types/handlers.ts";
 import type { StepError } from "../types/runs.ts";
+import type { HistoryEntry } from "../worker/lease.ts";
 import { createContext } from "./context.ts";
 import { CancelledError, StepFailedError, WaitExpiredError } from "./errors.ts";
 import { runningStep } from "./inside_step.ts";

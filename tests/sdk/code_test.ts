@@ -44,7 +44,11 @@ Deno.test("a function maps, asks, calls children of each form, and is seen whole
     return [labels, await Promise.all(outputs)];
   });
   await studio.work([flow, twice, plus]);
-  const run = await studio.start(flow, ["plain", "odd"]);
+  const run = await studio.ray.runs.start({
+    definitionId: "flow",
+    input: ["plain", "odd"],
+    correlation: { userId: "ada" },
+  });
   const [{ event: askId }] = await waiting(studio, run);
   await studio.restart();
   const path = `/v1/api/runs/${run.runId}`;
@@ -76,6 +80,10 @@ Deno.test("a function maps, asks, calls children of each form, and is seen whole
     .toEqual(["docs[0]/classify", "docs[1]/classify"]);
   expect(spans.map(({ name }) => name)).toEqual(expect.arrayContaining(["nap", "child#3"]));
   expect(spans.map(({ name }) => name)).not.toContain("(function)");
+
+  await studio.world.daemon.maintenance.erase("default", "ada");
+  await expect(studio.ray.runs.get(run.runId)).rejects.toThrow("not found");
+  expect(studio.world.daemon.store.results.ofRun.all(run)).toEqual([]);
 });
 
 Deno.test("a step costs one request, and a lost reply repeats nothing", async () => {

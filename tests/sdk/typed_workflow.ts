@@ -1,7 +1,7 @@
 // Only type-checked, never run. Each `is<T>(value)` states a type that the builder must infer.
 
 import { z } from "zod";
-import { Rayline, type StepRetry, typed, Worker, workflow } from "../../dist/sdk.js";
+import { Rayline, runLocal, type StepRetry, typed, Worker, workflow } from "../../dist/sdk.js";
 
 declare function is<Expected>(value: Expected): void;
 
@@ -59,7 +59,21 @@ const order = workflow({ id: "order", inputSchema: Order })
     // Mistakes go here.
   });
 
+const refund = workflow({ id: "refund", inputSchema: Order }, async (ctx, input) => {
+  is<{ at: string } | null>(await ctx.step("when", () => input.id ? { at: new Date() } : null));
+  const schema = z.object({ usd: z.number() });
+  const answer = await ctx.ask("sign", { question: "?", choices: ["yes", "no"], schema });
+  is<{ choice: "yes" | "no"; value: { usd: number } }>(answer);
+  is<{ kg: number }>(await ctx.call("weight", { definition: weigh, input: { parcel: "p" } }));
+  return await ctx.map("lines", input.lines, (ctx, { sku }) => ctx.step("count", () => sku.length));
+});
+const plain = workflow(
+  { id: "plain" },
+  (ctx, id: string) => ctx.call("a", { definition: refund, input: id }),
+);
+is<number[]>((await runLocal(plain, { input: "a", calls: { a: () => [1] } })).output);
+
 const ray = new Rayline({ endpoint: "http://localhost:8080" });
-new Worker(ray).register(order, weigh);
+new Worker(ray).register(order, weigh, refund, plain);
 is<number>((await ray.runs.startAndWait<number>({ definitionId: order.id })).output);
 is<string | undefined>((await ray.runs.get("run")).waits[0]?.prompt);

@@ -23,6 +23,7 @@ const MISTAKES = [
   'prior.sign.output.choice === "maybe";',
   "prior.note.output.value;",
   "_input.missing;",
+  "runLocal(plain, { input: 1 });",
   `weigh.step("again", () => 1, { effect: "at_most_once", stepTimeout: 1 });`,
 ];
 

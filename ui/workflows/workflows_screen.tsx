@@ -119,7 +119,11 @@ function Item({ listing, isChosen }: { listing: Listing; isChosen: boolean }): J
                 {trouble}
               </span>
             )
-            : <span class="tag push">{entry?.form}</span>}
+            : (
+              <span class="tag push">
+                {entry?.form === "step" && !entry.definition.body.steps ? "code" : entry?.form}
+              </span>
+            )}
         </span>
         <span class="clip muted">{headline(text) || plain(id)}</span>
       </a>

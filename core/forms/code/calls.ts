@@ -8,7 +8,7 @@ import { Completion, Failure } from "../../../protocol/requests/leases.ts";
 import { parseInstant } from "../../base/duration.ts";
 import { explain, RaylineError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
-import { MAX_DURATION_MS } from "../../base/limits.ts";
+import { MAX_DURATION_MS, MAX_RESULTS_BYTES } from "../../base/limits.ts";
 import type { Prices } from "../../base/prices/prices.ts";
 import { LimitName, limitProblem } from "../../base/shared_limits.ts";
 import { Label, Name, parseOrRefuse } from "../../base/validation.ts";
@@ -17,7 +17,7 @@ import { askQuestion } from "../../engine/asks/asks.ts";
 import { QuestionFields } from "../../engine/asks/question_fields.ts";
 import { type Child, pinChildren, resolveChildren, startChildRun } from "../../engine/children.ts";
 import { endRun } from "../../engine/endings.ts";
-import type { Tx } from "../../engine/engine.ts";
+import { isTransient, type Tx } from "../../engine/engine.ts";
 import { awaitEvent } from "../../engine/events.ts";
 import type { Forms } from "../../engine/form.ts";
 import { record } from "../../engine/journal.ts";
@@ -28,7 +28,7 @@ import { childPins } from "../../engine/runs.ts";
 import { sleepUntil } from "../../engine/waits.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
-import { failed, revisionOf, stateOf, stepAt, write } from "./history.ts";
+import { type CallState, failed, stateOf, stepAt, write } from "./history.ts";
 
 const MAX_REVISION = 1_000_000;
 
@@ -107,7 +107,7 @@ export async function prepareCall(
     const spend = usage && await prices.spendOf(usage);
     return { ...call, report: { outcome: outcomeOf(result), spend } };
   } catch (error) {
-    if (!(error instanceof RaylineError)) throw error;
+    if (!(error instanceof RaylineError) || isTransient(error)) throw error;
     return { kind: "invalid", step_key: sent.step_key, problem: explain(error) };
   }
 }
@@ -117,13 +117,14 @@ export function takeCall(tx: Tx, run: Run, call: ReadyCall, workerId: string | u
   const { store, nowMs } = tx;
   const { step_key: stepKey } = call;
   if (call.kind === "invalid") return failRunAt(tx, run.id, stepKey, call.problem);
-  const excess = !run.ending && historyExcess(store, run.id);
-  if (excess && !stateOf(store, run.id, stepKey)) return failRunAt(tx, run.id, stepKey, excess);
-  const problem = call.kind === "step" && call.limit && !stateOf(store, run.id, stepKey) &&
+  const state = stateOf(store, run.id, stepKey);
+  const excess = !state && !run.ending && historyExcess(store, run.id);
+  if (excess) return failRunAt(tx, run.id, stepKey, excess);
+  const problem = call.kind === "step" && call.limit && !state &&
     limitProblem(tx.config.limits, call.limit);
   if (problem) return failRunAt(tx, run.id, stepKey, `${problem.cause}. ${problem.fix}`);
-  if (call.kind === "step") return takeStep(tx, run, call, workerId);
-  if (stateOf(store, run.id, stepKey)) return;
+  if (call.kind === "step") return takeStep(tx, run, call, state, workerId);
+  if (state) return;
 
   const step = stepAt(run.id, stepKey);
   write(store, run.id, stepKey, { kind: call.kind, status: "waiting" });
@@ -154,11 +155,11 @@ function takeStep(
   tx: Tx,
   run: Run,
   call: ReadyCall & { kind: "step" },
+  state: CallState | undefined,
   workerId: string | undefined,
 ): void {
   const { store } = tx;
   const { step_key: stepKey, attempt, effect, report } = call;
-  const state = stateOf(store, run.id, stepKey);
   const isDue = state ? state.status === "ready" && state.attempt === attempt : attempt === 0;
   if (!isDue) return reportStep(tx, run.id, call);
 
@@ -188,7 +189,9 @@ export function reportStep(tx: Tx, runId: string, call: ReadyCall): void {
 }
 
 function historyExcess(store: Store, runId: string): string | undefined {
-  if (revisionOf(store, runId) < MAX_REVISION) return resultsExcess(store, runId);
+  const { revision = 0, totalBytes = 0 } = store.results.newest.get({ runId }) ?? {};
+  if (totalBytes > MAX_RESULTS_BYTES) return resultsExcess(store, runId);
+  if (revision < MAX_REVISION) return undefined;
   return `the run's history has reached ${MAX_REVISION} entries. ` +
     "Give parts of the work to child runs, with ctx.call";
 }

@@ -7,6 +7,7 @@ import { announceWork, completeAttempt, mayRepeat, queueAttempt } from "../../en
 import { bypassWithOutput } from "../../engine/bypass.ts";
 import {
   type ForkRequest,
+  keptResults,
   noSuchStep,
   type PreparedFork,
   stateBefore,
@@ -140,6 +141,7 @@ export async function prepareFork(
   const key = findVersion(store, project, definitionId, undefined)!;
   const runInput = runValue(store, fromRunId, "input");
   checkInput(settingsOf(store, key), runInput);
+  const { copyTo } = await keptResults(store, fromRunId, (key) => keptKeys.has(key));
   const restoreState = await stateBefore(store, fromRunId, (stepKey) => keptKeys.has(stepKey));
 
   return {
@@ -154,7 +156,7 @@ export async function prepareFork(
         input: runInput,
         onCreated(run) {
           onCreated?.(run);
-          for (const { key, value } of kept) write(store, run.id, key, value);
+          copyTo(run.id);
           restoreState(run.id);
         },
       }),

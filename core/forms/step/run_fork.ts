@@ -4,9 +4,9 @@
 // A result never changes once the run has passed its node, so only the state needs checkpoints.
 
 import { RaylineError } from "../../base/errors.ts";
-import { pacer } from "../../base/event_loop.ts";
 import {
   type ForkRequest,
+  keptResults,
   noCheckpoint,
   noSuchStep,
   type PreparedFork,
@@ -15,7 +15,6 @@ import {
 } from "../../engine/checkpoints.ts";
 import { checkInput, findVersion } from "../../engine/definitions.ts";
 import { runValue } from "../../engine/runs.ts";
-import type { Revisions } from "../../store/definitions.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { bodyOf, bodyOfRun } from "./definitions.ts";
@@ -24,8 +23,6 @@ import { cursorAt } from "./interpreter/walk.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
 import { childRefs, startStepRun } from "./start.ts";
 import { memberAt, nodeIdOf } from "./step_key.ts";
-
-const RESULTS_READ_AT_ONCE = 1000;
 
 /** Where in a body a step is. A node that the body lacks has the index -1. */
 type Place = { index: number; iteration: number };
@@ -63,10 +60,10 @@ export async function prepareFork(
   if (place.iteration > 0 && store.results.has.get({ runId: fromRunId, key: node.id })) {
     throw noCheckpoint(stepKey);
   }
-  const { ranges, totalBytes } = await keptResults(store, fromRunId, isKept);
+  const kept = await keptResults(store, fromRunId, isKept);
   const wasBefore = (key: string) => isBefore(wasAt(key), place);
   const restoreState = await stateBefore(store, fromRunId, wasBefore, () => {
-    if (ranges.length > 0) throw noCheckpoint(stepKey);
+    if (!kept.isEmpty) throw noCheckpoint(stepKey);
   });
   const passedOver = body.steps.slice(0, start.index).map(({ id }) => id)
     .filter((id) => wasAt(id).index < 0 || !isKept(id));
@@ -92,9 +89,7 @@ export async function prepareFork(
         onCreated(run) {
           const { id: runId } = run;
           onCreated?.(run);
-          for (const range of ranges) {
-            store.results.copy.run({ fromRunId, runId, totalBytes, ...range });
-          }
+          kept.copyTo(runId);
           if (input !== undefined) {
             store.runValues.set.run({ runId, name: "fork_input", value: input });
           }
@@ -102,33 +97,6 @@ export async function prepareFork(
         },
       }, startCursor),
   };
-}
-
-/** Kept results are nearly always consecutive, so that one statement can copy them all. */
-async function keptResults(
-  store: Store,
-  runId: string,
-  isKept: (key: string) => boolean,
-): Promise<{ ranges: Revisions[]; totalBytes: number }> {
-  const ranges: Revisions[] = [];
-  let totalBytes = 0;
-  let open: Revisions | undefined;
-  const pace = pacer();
-  for (let after = 0;; await pace()) {
-    const page = store.results.sizesAfter
-      .all({ runId, revision: after, limit: RESULTS_READ_AT_ONCE });
-    for (const { key, revision, bytes } of page) {
-      after = revision;
-      if (!isKept(key)) {
-        open = undefined;
-        continue;
-      }
-      if (open) open.last = revision;
-      else ranges.push(open = { first: revision, last: revision });
-      totalBytes += bytes;
-    }
-    if (page.length < RESULTS_READ_AT_ONCE) return { ranges, totalBytes };
-  }
 }
 
 /** A node's id stands for its start. That of a loop's body stands for the last iteration. */
