@@ -69,3 +69,32 @@ test("signing out, even with the daemon down, empties every tab and leaves nothi
     expect(await tab.getByLabel("Your answer").inputValue()).toBe("");
   }
 });
+
+test("a person sees which asks are theirs and who did what, and is signed out when revoked", async (serve) => {
+  const asks = (who) => ({
+    "START.sh": `echo '<ask who="${who}" choices="approve:END">Question to ${who}</ask>'`,
+    "END.sh": "echo '<result>done</result>'",
+  });
+  const keys = ["ana", "ben"]
+    .map((name) => `[[key]]\nkey = "${name}-key"\nname = "${name}"\nscopes = ["read", "execute"]\n`);
+  const { project, daemon, page } = await serve(
+    { ...flow("hers", asks("ana")), ...flow("his", asks("ben")), ".raymond/keys.toml": keys.join("") },
+    { args: ["--sandbox=false"], headers: { authorization: "Bearer ben-key" } },
+  );
+  await (await daemon.start("his")).nextAsk();
+  await (await daemon.start("hers")).nextAsk();
+  await page.visit("/inbox");
+  await page.getByLabel("API key").fill("ana-key");
+  await page.push("Sign in");
+  await page.sees("Only ben or an admin may answer this.");
+  await page.push("For me");
+  await page.sees("1 open");
+  await page.sees("Question to ana", ".pane-detail");
+  await page.push("approve");
+  await page.follow("Follow the run");
+  await page.follow("Details");
+  await page.sees(/ben started it/);
+  await page.sees(/ana answered/);
+  await project.ray("keys", "revoke", "ana");
+  await page.getByLabel("API key").waitFor();
+});
