@@ -76,9 +76,15 @@ test("a person sees which asks are theirs and who did what, and is signed out wh
     "END.sh": "echo '<result>done</result>'",
   });
   const keys = ["ana", "ben"]
-    .map((name) => `[[key]]\nkey = "${name}-key"\nname = "${name}"\nscopes = ["read", "execute"]\n`);
+    .map((name) =>
+      `[[key]]\nkey = "${name}-key"\nname = "${name}"\nscopes = ["read", "execute"]\n`
+    );
   const { project, daemon, page } = await serve(
-    { ...flow("hers", asks("ana")), ...flow("his", asks("ben")), ".raymond/keys.toml": keys.join("") },
+    {
+      ...flow("hers", asks("ana")),
+      ...flow("his", asks("ben")),
+      ".raymond/keys.toml": keys.join(""),
+    },
     { args: ["--sandbox=false"], headers: { authorization: "Bearer ben-key" } },
   );
   await (await daemon.start("his")).nextAsk();
@@ -87,7 +93,7 @@ test("a person sees which asks are theirs and who did what, and is signed out wh
   await page.getByLabel("API key").fill("ana-key");
   await page.push("Sign in");
   await page.sees("Only ben or an admin may answer this.");
-  await page.push("For me");
+  await page.follow("For me");
   await page.sees("1 open");
   await page.sees("Question to ana", ".pane-detail");
   await page.push("approve");

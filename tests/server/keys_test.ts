@@ -113,7 +113,13 @@ Deno.test("only an allowed origin gets CORS headers", async () => {
 
 Deno.test("A6: --allow-host makes a private admin key, which no log or step shows", async () => {
   await using project = createProject(FLOW);
-  const first = await project.serve(["--allow-host", "ray.example", "--lease-ttl-ms", "900"]);
+  const first = await project.serve([
+    "--allow-host",
+    "ray.example",
+    "--sandbox=false",
+    "--lease-ttl-ms",
+    "900",
+  ]);
   const [, key] = /key = "(.*)"/.exec(project.read(".raymond/keys.toml"));
   expect(Deno.statSync(project.path(".raymond/keys.toml")).mode & 0o777).toBe(0o600);
   expect((await first.get("/runs")).status).toBe(401);

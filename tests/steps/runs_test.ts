@@ -31,6 +31,7 @@ Deno.test("A1 R1 R4 J1: a run from its start to its end", async () => {
     cost_usd: 0,
     root_run_id: run.id,
     depth: 0,
+    started_by: "owner",
     created_at: "2027-01-04T09:00:00.000Z",
     updated_at: "2027-01-04T09:00:00.000Z",
   });

@@ -8,7 +8,7 @@ import { Icon } from "../parts/icon.tsx";
 import { Pager } from "../parts/list_controls.tsx";
 import { EmptyState, Loaded } from "../parts/states.tsx";
 import { When } from "../parts/time.tsx";
-import { go, href, pageLocation, replace } from "../shell/router.ts";
+import { href, pageLocation, replace } from "../shell/router.ts";
 import { isNarrow } from "../shell/viewport.ts";
 import { count } from "../text/format.ts";
 import { headline, plain } from "../text/plain.ts";
@@ -59,18 +59,13 @@ export function Inbox({ runId, askId }: { runId?: string; askId?: string }): JSX
         <div class="toolbar">
           <h1>Inbox</h1>
           {session.value?.has_key && (
-            <button
-              type="button"
-              class="button"
-              aria-pressed={!!forMe}
-              onClick={() => go(href(["inbox"], { for_me: forMe ? undefined : "true" }))}
-            >
-              For me
-            </button>
+            <nav class="segments" aria-label="Whose asks">
+              <a href={href(["inbox"])} aria-current={!forMe}>All</a>
+              <a href={href(["inbox"], { for_me: "true" })} aria-current={!!forMe}>For me</a>
+            </nav>
           )}
           <span class="muted">
-            {count(forMe ? list.data.value?.total ?? 0 : openAsks.value)}{" "}
-            open, nearest deadline first
+            {count(forMe ? list.data.value?.total ?? 0 : openAsks.value)} open, by deadline
           </span>
         </div>
         <Loaded from={list}>

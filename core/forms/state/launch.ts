@@ -42,6 +42,7 @@ export function checkEntry(scope: Scope, state: string): void {
 
 export function launchRun(tx: Tx, launch: Launch): Run {
   const { runId, scope, state, input, settings: { workspace } } = launch;
+  const { maxCostUsd: askedUsd = 0 } = launch;
   const configuredCostUsd = budgetOf(tx, launch);
   const fields = {
     id: runId,
@@ -49,7 +50,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     definitionId: launch.workflowId,
     definitionVersion: 1,
     titleTemplate: scope.manifest.title,
-    maxCostUsd: launch.maxCostUsd || configuredCostUsd,
+    maxCostUsd: askedUsd > 0 ? askedUsd : configuredCostUsd,
     configuredCostUsd,
     maxSteps: launch.maxSteps,
     timeoutMs: launch.timeoutMs,

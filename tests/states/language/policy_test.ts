@@ -109,3 +109,18 @@ Deno.test("an entry whose choices do not parse allows no ask", async () => {
     '<ask choices="yes:KNEAD">?</ask>': "not allowed",
   }, allowing('{tag: ask, choices: "yes:BAKE,no"}'));
 });
+
+Deno.test("a model can neither drop nor change who may answer", async () => {
+  const policy = allowing("{tag: ask, next: BAKE, who: 'ana,ops'}");
+  expect((await move('<ask next="BAKE" who="ana,ops">?</ask>', policy)).ask.who).toEqual([
+    "ana",
+    "ops",
+  ]);
+  await expectRejected("bad_output", {
+    '<ask next="BAKE">?</ask>': "not allowed",
+    '<ask next="BAKE" who="ana,ops,eve">?</ask>': "not allowed",
+  }, policy);
+  await expectRejected("bad_output", {
+    '<ask next="BAKE" who="">?</ask>': "List the names of keys",
+  }, allowing("{tag: ask, next: BAKE}"));
+});

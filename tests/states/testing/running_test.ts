@@ -225,3 +225,19 @@ expect: { result: not pushed, check: test ! -e pushed }`;
   const unasked = "start: REPORT\nreplies: { REPORT: { permission: ls } }\nexpect: { result: x }";
   expect((await tryTest(folder, unasked)).failure).toContain("the state skips permissions");
 });
+
+Deno.test("an answer is by someone whom the ask names", async () => {
+  using folder = createFolder({
+    "flow/START.sh": `echo '<ask next="DONE" who="ana,ops">Ship it?</ask>'`,
+    "flow/DONE.md": "---\nallowed_transitions: [{ tag: result }]\n---\nThank {{answered_by}}",
+  });
+  const by = (name) =>
+    verdict(
+      folder,
+      `asks: { START: { answer: yes, by: ${name} } }
+replies: { DONE: { prompt_contains: Thank ops, text: <result>ok</result> } }
+expect: { result: ok }`,
+    );
+  expect(await by("ops")).toBe("passed");
+  expect(await by("eve")).toContain('"eve" may not answer: the ask is for ana, ops');
+});
