@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import { DatabaseSync } from "node:sqlite";
 import { RetryableError, workflow } from "../../sdk/mod.ts";
+import { createStepsWorld } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createStudio, cutOff } from "./studio.ts";
 
@@ -338,4 +339,24 @@ Deno.test("a run moves to another version of its own form, and is a step workflo
   await studio.ray.runs.move(child.runId, { version: 2 });
   await studio.ray.events.publish(GO);
   expect((await outcome(studio, root)).output).toBe(2);
+});
+
+Deno.test("a step that is late when its function leaves has timed out, and was not lost", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin({ form: "code" });
+  const { lease_id: leaseId } = await world.steps.lease();
+  const progress = (body) => world.steps.post(`/steps/${leaseId}/progress`, body);
+  const call = { kind: "step", step_key: "a", attempt: 0, step_timeout_ms: 5000 };
+  await progress({ revision: 0, calls: [call] });
+  // The timer is late, as it may be in a busy daemon.
+  const { store, runtime } = world.daemon;
+  const timer = { runId: run.id, stepKey: "a", kind: "step_timeout" };
+  await runtime.engine.command(({ nowMs }) =>
+    store.timers.set.run({ ...timer, dueMs: nowMs + 6000 })
+  );
+  world.clock.advance(5000);
+  await progress({ revision: 1, calls: [], leave: "waiting" });
+  expect(await run.attempts()).toEqual(["a#0 started"]);
+  world.clock.advance(1000);
+  await run.hasAttempt("a#0 timed_out");
 });

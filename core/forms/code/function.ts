@@ -109,6 +109,9 @@ function loseSteps(tx: Tx, runId: string, message: string): void {
   const error = { class: "retryable", message };
   for (const attempt of tx.store.attempts.startedInline.all({ runId })) {
     if (!takesSteps(getRun(tx.store, runId))) return;
+    // One that is past its deadline is left to its timer, so that it counts as timed out.
+    const { deadlineMs = Infinity } = tx.store.attempts.byId.one(attempt);
+    if (deadlineMs <= tx.nowMs) continue;
     failAttempt(tx, attempt, { cause: "lost", error, work: "cut_off" });
   }
 }
