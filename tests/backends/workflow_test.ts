@@ -7,10 +7,7 @@ import { join } from "node:path";
 import { createFolder } from "../support/folder.ts";
 import { BASE_ENV, createProject, inRepository } from "../support/ray.ts";
 import { AGENTS, startModelFor } from "./agents.ts";
-
-const canConfine = Deno.env.get("CI") === "true" ||
-  new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
-    .success;
+import { canConfine } from "../support/sandbox.ts";
 
 const SETTINGS = {
   claude: ".claude/settings.json",

@@ -7,11 +7,9 @@ import { createFolder } from "../support/folder.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { createProject } from "../support/ray.ts";
+import { canConfine } from "../support/sandbox.ts";
 
 const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
-const canConfine = Deno.env.get("CI") === "true" ||
-  new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
-    .success;
 
 const ASKING = { "flow/START.md": "STEP-start", "flow/LAST.md": "STEP-last" };
 const ASKING_REPLIES = {

@@ -4,11 +4,9 @@ import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { createProject, inRepository } from "../support/ray.ts";
 import { until } from "../support/until.ts";
+import { canConfine } from "../support/sandbox.ts";
 
-const works =
-  new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
-    .success;
-const ignore = !works && Deno.env.get("CI") !== "true";
+const ignore = !canConfine;
 
 /** A script whose result names the commands that succeeded. */
 const trying = (commands) =>

@@ -8,10 +8,9 @@ import { startMockModel } from "../support/mock_model.ts";
 import { cachedNode } from "../support/npm_cache.ts";
 import { piEnv, piPackageDir } from "../support/pi_cli.ts";
 import { createProject } from "../support/ray.ts";
+import { canConfine } from "../support/sandbox.ts";
 
-const ignore = Deno.env.get("CI") !== "true" &&
-  !new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
-    .success;
+const ignore = !canConfine;
 
 const GIT_CONFIG = `[user]\nname = "Ayşe \\"A\\" Kaya"\nemail = home@example.com
 [includeIf "gitdir:/"]\npath = .gitconfig-work\n[commit]\ngpgsign = true\n[github]\ntoken = private`;

@@ -6,11 +6,9 @@ import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { createProject } from "../support/ray.ts";
 import { DESCRIBE, expectNoWorktree, FIRST_COMMIT, sh } from "../workspaces/repository.ts";
+import { canConfine } from "../support/sandbox.ts";
 
 const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
-const canConfine = Deno.env.get("CI") === "true" ||
-  new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
-    .success;
 
 const JOB = ["flow", "--worktree", "--workflow-id", "job"];
 const ASK = `echo '<ask next="LAST">Go on?</ask>'`;

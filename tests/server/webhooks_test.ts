@@ -6,7 +6,8 @@ import { loadConfig } from "../../cli/project/config.ts";
 import { webhooksOf } from "../../cli/project/webhooks.ts";
 import { explain } from "../../core/base/errors.ts";
 import { DAY_MS, MiB } from "../../core/base/limits.ts";
-import { Rayline } from "../../sdk/mod.ts";
+import { Rayline, workflow } from "../../sdk/mod.ts";
+import { createStudio } from "../sdk/studio.ts";
 import { createFolder } from "../support/folder.ts";
 import {
   fromGithub,
@@ -252,6 +253,15 @@ Deno.test("each rule acts once, and what cannot act says why until it is retried
   await world.restart({ whileDown, webhooks: webhooksFrom([tables[0].replace(".text", "")]) });
   expect((await world.settled()).map(({ status }) => status)).toEqual(["acted", "acted", "acted"]);
   expect(await world.runCount()).toBe(6);
+});
+
+Deno.test("a delivery starts a code workflow, which gets its input as data", async () => {
+  const webhooks = webhooksFrom(['verify = "token"\nworkflow = "add"\ninput.n = "${body.n}"']);
+  await using studio = await createStudio({ webhooks });
+  await studio.work([workflow({ id: "add" }, (ctx, { n }) => ctx.step("one", () => n + 1))]);
+  await studio.world.post("/hooks/in", { n: 2 }, BEARER);
+  const started = await until(async () => (await studio.ray.webhooks.delivery(1)).actions[0]);
+  expect((await studio.ended(started)).run.output).toBe(3);
 });
 
 Deno.test("a workflow that was broken at start-up is named as broken, and acts once it is mended", async () => {

@@ -1,0 +1,4 @@
+/** Always true in CI, where a test must fail and not be skipped if the sandbox cannot start. */
+export const canConfine = Deno.env.get("CI") === "true" ||
+  new Deno.Command("bash", { args: ["-c", "bwrap --ro-bind / / --unshare-pid true"] }).outputSync()
+    .success;
