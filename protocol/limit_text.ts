@@ -9,8 +9,9 @@ export function describeUse({ rate, period }: Limit, { kind, used, max }: LimitU
 }
 
 export function describeScope({ workflows, per, fair_by: fairBy }: Limit): string {
+  const covered = workflows.includes("*") ? "every workflow" : workflows.join(", ");
   return [
-    workflows.length > 0 ? `For ${workflows.join(", ")}` : "For the steps that name it",
+    covered ? `For ${covered}` : "For the steps that name it",
     per && `per ${per}`,
     fairBy && `in turns by ${fairBy}`,
   ].filter(Boolean).join(", ");

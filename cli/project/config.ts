@@ -155,6 +155,7 @@ function adviceFor(key: string, known: string[]): string {
   if (/^(notify|webhook)_/.test(key)) return "It is a secret, so it belongs in keys.toml";
   if (Object.hasOwn(Raymond.shape, key)) return "It belongs under [raymond]";
   if (Object.hasOwn(Serve.shape, key)) return "It belongs under [raymond.serve]";
+  if (Object.hasOwn(ConfigFile.shape, key)) return "It belongs at the top level, outside [raymond]";
   const meant = nearestName(key, known);
   return meant ? `Did you mean "${meant}"?` : `The keys here are ${known.join(", ")}`;
 }

@@ -71,6 +71,7 @@ function* unknownKeys(
   path: PropertyKey[],
 ): Generator<{ path: PropertyKey[]; known: string[]; isRefused: boolean }> {
   if (schema instanceof z.ZodOptional) return yield* unknownKeys(value, schema.unwrap(), path);
+  if (schema instanceof z.ZodPipe) return yield* unknownKeys(value, schema.in, path);
   if (schema instanceof z.ZodArray && Array.isArray(value)) {
     for (const [index, item] of value.entries()) {
       yield* unknownKeys(item, schema.element, [...path, index]);

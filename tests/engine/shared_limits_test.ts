@@ -1,5 +1,7 @@
 // What tests/promises/shared_limits_test.ts leaves out: turns, several limits at once, and cost.
 
+import { loadConfig } from "../../cli/project/config.ts";
+import { createFolder } from "../support/folder.ts";
 import { expect } from "expect";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { coversWorkflow, SharedLimits } from "../../core/base/shared_limits.ts";
@@ -197,6 +199,8 @@ Deno.test("a turn that waits for permission holds no place, and a clean-up needs
 
 Deno.test("a limit's table is checked, and its globs match whole ids", () => {
   const problem = (table) => SharedLimits.safeParse({ x: table }).error?.issues[0].message;
+  using folder = createFolder({ "config.toml": '[limit.x]\nsteps = 1\nworkflow = ["a"]' });
+  expect(() => loadConfig({ homeDir: folder.dir }, () => {})).toThrow(':3: unknown key "workflow"');
   expect(problem({ workflows })).toBe("must have runs, steps, rate or usd");
   expect(problem({ runs: 1 })).toContain("needs workflows");
   expect(problem({ steps: 0 })).toContain("from 1");

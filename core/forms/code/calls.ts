@@ -10,7 +10,8 @@ import { explain, RaylineError } from "../../base/errors.ts";
 import type { Json } from "../../base/json.ts";
 import { MAX_DURATION_MS, MAX_RESULTS_BYTES } from "../../base/limits.ts";
 import type { Prices } from "../../base/prices/prices.ts";
-import { LimitName, limitProblem } from "../../base/shared_limits.ts";
+import { refusalOfName } from "../../engine/limits/places.ts";
+import { LimitName } from "../../base/shared_limits.ts";
 import { Label, Name, parseOrRefuse } from "../../base/validation.ts";
 import { resultsExcess } from "../../engine/admission.ts";
 import { askQuestion } from "../../engine/asks/asks.ts";
@@ -121,8 +122,8 @@ export function takeCall(tx: Tx, run: Run, call: ReadyCall, workerId: string | u
   const excess = !state && !run.ending && historyExcess(store, run.id);
   if (excess) return failRunAt(tx, run.id, stepKey, excess);
   const problem = call.kind === "step" && call.limit && !state &&
-    limitProblem(tx.config.limits, call.limit);
-  if (problem) return failRunAt(tx, run.id, stepKey, `${problem.cause}. ${problem.fix}`);
+    refusalOfName(tx, run, call.limit);
+  if (problem) return failRunAt(tx, run.id, stepKey, problem);
   if (call.kind === "step") return takeStep(tx, run, call, state, workerId);
   if (state) return;
 
