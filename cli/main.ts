@@ -6,18 +6,19 @@ import { convertCommand, diagramCommand, lintCommand } from "./commands/authorin
 import { completionCommand } from "./commands/completion.ts";
 import { initCommand } from "./commands/init.ts";
 import { keysCommand } from "./commands/keys.ts";
+import { limitsCommand } from "./commands/limits.ts";
 import {
   backupCommand,
   doctorCommand,
   pruneCommand,
   restoreCommand,
 } from "./commands/maintenance.ts";
-import { limitsCommand } from "./commands/limits.ts";
 import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { webhooksCommand } from "./commands/webhooks.ts";
+import { workerCommand } from "./commands/worker.ts";
 import { addSwitchValues, usageError } from "./flags.ts";
 import { grantsFor, PRINT_GRANTS_FLAG } from "./launcher/grants.ts";
 import { withAccess } from "./launcher/standalone.ts";
@@ -28,6 +29,7 @@ const RAY: CommandSpec = {
   ...rootCommand,
   subcommands: [
     serveCommand,
+    workerCommand,
     runsCommand,
     keysCommand,
     limitsCommand,

@@ -11,9 +11,11 @@ import {
   type Engine,
   type EngineConfig,
 } from "./engine/engine.ts";
-import { localWorkSource } from "./engine/exchange.ts";
+import { engineWorkSource } from "./engine/exchange.ts";
 import { LiveOutput } from "./engine/live_output.ts";
 import { startTimerLoop } from "./engine/timers.ts";
+import { RemoteWorkers } from "./engine/workers/remote_workers.ts";
+import { RunFiles } from "./engine/workers/run_files.ts";
 import { createCodeForm } from "./forms/code/form.ts";
 import { createStateForm, type StateFormOptions } from "./forms/state/form.ts";
 import { importConversations } from "./forms/state/import_conversations.ts";
@@ -48,6 +50,8 @@ export interface Runtime extends AsyncDisposable {
   engine: Engine;
   pool: Pool;
   worker: Worker;
+  /** Each `ray worker` that serves this daemon. */
+  remote: RemoteWorkers;
   worktrees: WorktreeCloser;
   liveOutput: LiveOutput;
   /** What steps inherit. */
@@ -87,29 +91,36 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     onlyRunId === undefined ? "" : fileNameOf(onlyRunId),
   );
   const liveOutput = new LiveOutput();
+  const guarded = options.guarded ?? (() => ({ workflows: [], secrets: [pool.poolDir] }));
+  const files = new RunFiles(engine, () => guarded().secrets);
+  const remote = new RemoteWorkers({ engine, liveOutput, files });
   const worker = new Worker({
-    source: localWorkSource(engine, liveOutput),
+    source: engineWorkSource(engine, liveOutput, files),
     supervisor: createSupervisor({ clock, env }),
     backends,
     clock,
     env,
     scratchDir,
     checkNotMoved: store.paths.checkNotMoved,
-    guarded: options.guarded ?? (() => ({ workflows: [], secrets: [pool.poolDir] })),
+    guarded,
     report,
   });
-  const worktrees = new WorktreeCloser(engine, env, (runId) => worker.stepsEnded(runId));
+  const worktrees = new WorktreeCloser(engine, env, async (runId) => {
+    await Promise.all([worker.stepsEnded(runId), remote.stepsEnded(runId)]);
+  });
   let timerLoop: AsyncDisposable | undefined;
   return {
     engine,
     pool,
     worker,
+    remote,
     worktrees,
     liveOutput,
     env,
     failure: Promise.race([store.lost, worker.broken]),
     async start() {
       timerLoop = startTimerLoop(engine);
+      if (onlyRunId === undefined) remote.start();
       await worker.recover();
       await importConversations(store, env, report);
       worker.start();
@@ -118,7 +129,10 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     async [Symbol.asyncDispose]() {
       await timerLoop?.[Symbol.asyncDispose]();
       await worker.stop();
-      await worktrees.stop();
+      // In this order, so that no worktree is closed while a worker's step may still change it.
+      const closing = worktrees.stop();
+      remote[Symbol.dispose]();
+      await closing;
     },
   };
 }

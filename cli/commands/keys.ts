@@ -4,6 +4,7 @@ import { statIfThere } from "../../core/base/files.ts";
 import { addressFileOf } from "../../core/base/pool.ts";
 import { didYouMean } from "../../core/base/text.ts";
 import { KEY_SCOPES, type KeyScope } from "../../protocol/key_scopes.ts";
+import { QUEUE_NAME_RULE, QueueName } from "../../protocol/requests/workers.ts";
 import { isPersonsKey, keyIdOf, nameOfKey } from "../../server/http/access/scopes.ts";
 import { defineCommand } from "../command.ts";
 import { listFlag, switchFlag, usageError } from "../flags.ts";
@@ -18,6 +19,7 @@ const addCommand = defineCommand({
   flags: {
     "scopes": listFlag("LIST", `what it may do, from ${KEY_SCOPES.join(", ")}`),
     "projects": listFlag("LIST", "the projects that it reaches (default: all)"),
+    "queues": listFlag("LIST", "the queues that ray worker may serve with it (default: all)"),
     "act-as": switchFlag("let it name the person in X-Forwarded-User"),
   },
   invoke: ([given], flags) => ({
@@ -26,9 +28,13 @@ const addCommand = defineCommand({
       if (error) throw usageError(`A key's name ${error.issues[0]?.message}`);
       const scopes = scopesOf(itemsOf("scopes", flags.scopes));
       const projects = itemsOf("projects", flags.projects);
+      const queues = itemsOf("queues", flags.queues);
+      if (queues?.some((queue) => !QueueName.safeParse(queue).success)) {
+        throw usageError(`Each of --queues must be ${QUEUE_NAME_RULE}`);
+      }
       const project = findProject(Deno.cwd());
       const isFirst = !loadSecrets(project).key?.some(isPersonsKey);
-      stdout.line(addKey(project, { name, scopes, projects, act_as: flags["act-as"] }).key);
+      stdout.line(addKey(project, { name, scopes, projects, queues, act_as: flags["act-as"] }).key);
       if (!isFirst) return 0;
       const isRunning = statIfThere(addressFileOf(daemonPool(project)));
       stderr.line(
@@ -53,12 +59,13 @@ const listCommand = defineCommand({
         id: keyIdOf(key),
         scopes: key.scopes,
         projects: key.projects,
+        queues: key.queues,
         act_as: key.act_as ?? false,
       }));
-      const rows = keys.map(({ name, id, scopes, projects, act_as: actsAs }) => [
+      const rows = keys.map(({ name, id, scopes, projects, queues, act_as: actsAs }) => [
         name,
         id,
-        scopes.join(),
+        scopes.join() + (queues ? ` (queues: ${queues.join()})` : ""),
         projects?.join() ?? "all",
         actsAs ? "yes" : "no",
       ]);

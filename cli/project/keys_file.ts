@@ -6,6 +6,7 @@ import { removeIfThere, statIfThere, syncFolder } from "../../core/base/files.ts
 import { systemRandom } from "../../core/base/ids.ts";
 import { didYouMean } from "../../core/base/text.ts";
 import { KEY_SCOPES } from "../../protocol/key_scopes.ts";
+import { QueueName } from "../../protocol/requests/workers.ts";
 import type { KeySource } from "../../server/http/access/keys.ts";
 import { type ApiKey, nameOfKey } from "../../server/http/access/scopes.ts";
 import { oneOf, Switch, Text, Texts } from "../values.ts";
@@ -34,6 +35,8 @@ const KeysFile = z.object({
         1,
         "must not be empty",
       ),
+      queues: z.array(QueueName, 'must be a list, such as ["gpu"]').min(1, "must not be empty")
+        .optional(),
       projects: z.array(Text, 'must be a list, such as ["support"]').min(1, "must not be empty")
         .optional(),
     }),

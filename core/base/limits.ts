@@ -15,6 +15,10 @@ export const MAX_BODY_BYTES = 32 * MiB;
 /** All the results of a step run. A lease may carry them, and V8's longest string is 512 Mi. */
 export const MAX_RESULTS_BYTES = 256 * MiB;
 
+/** A task folder, or a workflow's folder, that goes to a worker on another machine. */
+export const MAX_SENT_FILES = 10_000;
+export const MAX_SENT_BYTES = 1024 * MiB;
+
 export const DAY_MS = 24 * 60 * 60 * 1000;
 export const MAX_DURATION_MS = 3650 * DAY_MS;
 

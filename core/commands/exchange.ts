@@ -3,6 +3,7 @@
 import type { Ack as WireAck, HistoryEntry, HistoryPage } from "../../protocol/replies/leases.ts";
 import type { FunctionResult, HandlerResult } from "../../protocol/requests/leases.ts";
 import { rfc3339 } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
 import { MiB } from "../base/limits.ts";
 import { badField } from "../base/validation.ts";
 import type { Core } from "../core.ts";
@@ -148,6 +149,9 @@ function lease({ shutdown }: Core, tx: Tx, claim: Claim, signal: AbortSignal): s
 function leased({ store }: Tx | Engine, call: WorkerCall, leaseId: string): LeasedAttempt {
   const attempt = attemptOfLease(store, leaseId);
   call.checkProject(attempt.project);
+  if (attempt.queue) {
+    throw new RaylineError({ code: "conflict", message: "This lease is for ray worker" });
+  }
   return attempt;
 }
 

@@ -78,7 +78,7 @@ export function checkWithinLimits(tx: Tx, run: Run): void {
   const { store } = tx;
   const runId = run.id;
   if (run.ending || !store.attempts.anyActive.get({ runId })) return;
-  const hasTurn = store.queue.nextLocalOfRun.get({ runId, kind: "agent" }) !== undefined;
+  const hasTurn = store.queue.anyPendingTurn.get({ runId }) !== undefined;
   for (const payer of payersOf(store, runId)) {
     const { stepsUsed, maxSteps = Infinity, costUsd, maxCostUsd } = payer;
     if (!limitReached(tx, payer) && !(hasTurn && payer.id === runId && overBudget(payer))) continue;

@@ -1,9 +1,9 @@
 // A worker hands in its results and takes new leases in one commit. The user's workers come here
-// over HTTP, and ray's own through the `WorkSource` below.
+// over HTTP, and ray's own through the `WorkSource` below, directly or by way of workers/.
 
 import { explain } from "../base/errors.ts";
 import type { AttemptRef } from "../store/attempts.ts";
-import type { Control, Job, Report, WorkSource } from "../worker/work_source.ts";
+import type { Control, JobAtDaemon, Report, WorkSource } from "../worker/work_source.ts";
 import { requestOf, spendAnswer } from "./asks/permissions.ts";
 import { blobsOf, savedConversations } from "./blobs.ts";
 import { endRun } from "./endings.ts";
@@ -22,6 +22,7 @@ import type { LiveOutput } from "./live_output.ts";
 import { messagesFor } from "./messages.ts";
 import { claimLeases, type Lease, type LocalClaim, readyLocally } from "./queue.ts";
 import { getRun } from "./runs.ts";
+import type { RunFiles } from "./workers/run_files.ts";
 
 export type Settled<T> = PromiseSettledResult<T>;
 
@@ -67,16 +68,31 @@ export async function exchange<Ready extends ReadyReport, Taken, Claimed>(
   }
 }
 
-export function jobOf({ store, forms }: Tx, lease: Lease): unknown {
+export function jobOf({ store, forms }: Tx | Engine, lease: Lease): unknown {
   return forms[lease.run.form].job(store, lease);
 }
 
-/** The engine as ray's own worker sees it. Its commands retry while the store is full or locked. */
-export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSource {
+export interface EngineWorkSource extends WorkSource {
+  hasWork(): boolean;
+  /** Also for a lease that an earlier daemon gave to this worker. */
+  jobAt(leaseId: string): JobAtDaemon;
+  forget(leaseId: string): void;
+}
+
+/**
+ * The engine as ray's own worker sees it, in this process or as `remote`. Its commands retry while
+ * the store is full or locked.
+ */
+export function engineWorkSource(
+  engine: Engine,
+  liveOutput: LiveOutput,
+  files: RunFiles,
+  remote?: LocalClaim["remote"],
+): EngineWorkSource {
   const { store, topics } = engine;
   const lastServed: LocalClaim["lastServed"] = {};
   /** The attempts that the worker is running, by lease id. */
-  const held = new Map<string, AttemptRef>();
+  const held = new Map<string, AttemptRef & { at: JobAtDaemon }>();
   /** The leases whose turns are being stopped because a spend limit is reached. */
   const overLimit = new Set<string>();
 
@@ -84,7 +100,8 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
     engine.commandWithRetry(decide, signal);
 
   async function prepare(report: Report, signal: AbortSignal): Promise<ReadyReport> {
-    const attempt = held.get(report.leaseId) ?? attemptOfLease(store, report.leaseId);
+    const running = held.get(report.leaseId);
+    const attempt = running ?? attemptOfLease(store, report.leaseId);
     const lastOutput = liveOutput.tailOf(attempt.id)?.text;
     const ready = await prepareReport(engine, attempt, report, signal);
     const { failure } = ready.outcome;
@@ -92,8 +109,30 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       const error = { message: "stopped because a spend limit is reached" };
       ready.outcome = { ...ready.outcome, failure: { ...failure, error } };
     }
+    // After the form has had its say, since an ask adds files. If it fails, the next step says why.
+    if (running?.at.job.tasks) await files.sync(running.at, signal).catch(engine.report);
     return { ...ready, lastOutput };
   }
+
+  /** The leases that a remote worker has already, as they were granted. */
+  function heldLeases(processGroup?: number): Lease[] {
+    if (!remote) return [];
+    return store.queue.heldBy.all({ workerId: remote.id, processGroup }).map((attempt) => ({
+      id: leaseIdOf(attempt.id, attempt.leaseToken),
+      run: getRun(store, attempt.runId),
+      attempt,
+      maxCostUsd: attempt.maxCostUsd,
+    }));
+  }
+
+  function forget(leaseId: string): void {
+    const attempt = held.get(leaseId);
+    if (attempt) liveOutput.forget(attempt.id);
+    held.delete(leaseId);
+    overLimit.delete(leaseId);
+  }
+
+  const hasWork = () => readyLocally(engine, { lastServed, remote }).length > 0;
 
   /** One run's trouble must not stop the others. */
   function failRunOf(tx: Tx, leaseId: string, error: unknown): void {
@@ -105,9 +144,25 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
   }
 
   return {
+    hasWork,
+    forget,
+
+    jobAt(leaseId) {
+      const lease = held.has(leaseId) ? undefined : heldLeases().find(({ id }) => id === leaseId);
+      if (lease) held.set(leaseId, { ...lease.attempt, at: jobOf(engine, lease) as JobAtDaemon });
+      return held.get(leaseId)!.at;
+    },
+
+    async site(leaseId, signal) {
+      const { at } = held.get(leaseId)!;
+      if (at.job.tasks) await files.sync(at, signal);
+      return at.site;
+    },
+
     leftovers: () =>
       Promise.resolve(
         store.queue.withProcess.all({ runId: engine.onlyRunId })
+          .filter(({ leaseOwner }) => leaseOwner === remote?.id)
           .map(({ id, leaseToken, ...process }) => ({
             leaseId: leaseIdOf(id, leaseToken),
             ...process,
@@ -115,22 +170,32 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
       ),
 
     async waitForWork(signal) {
-      while (!signal.aborted && readyLocally(engine, { lastServed }).length === 0) {
+      while (!signal.aborted && !hasWork()) {
         await topics.next("local_work", signal);
       }
     },
 
     async exchange(reports, wanted, signal) {
       const command = commandUntil(signal);
+      // The run of a remote step may have been deleted, and no worker reports another's step.
+      if (remote) {
+        reports = reports.filter(({ leaseId }) =>
+          findLease(store, leaseId)?.leaseOwner === remote.id
+        );
+      }
       const { acks, claimed } = await exchange(
         command,
         reports.map((report) => prepare(report, signal)),
         takeReport,
         (tx) => {
           if (!wanted || wanted.signal.aborted) return undefined;
-          const [lease] = claimLeases(tx, { ...wanted, max: 1, lastServed });
+          // A claim whose reply was lost comes again with the same process group.
+          const [given] = heldLeases(wanted.processGroup);
+          const [lease] = given
+            ? [given]
+            : claimLeases(tx, { ...wanted, max: 1, lastServed, remote });
           if (lease) lastServed[lease.attempt.kind] = lease.attempt.runOrdinal;
-          return lease && { ...lease, job: jobOf(tx, lease) as Job };
+          return lease && { ...lease, at: jobOf(tx, lease) as JobAtDaemon };
         },
       );
       for (const [index, { leaseId }] of reports.entries()) {
@@ -139,15 +204,12 @@ export function localWorkSource(engine: Engine, liveOutput: LiveOutput): WorkSou
           if (isTransient(ack.reason)) throw ack.reason;
           await command((tx) => failRunOf(tx, leaseId, ack.reason));
         }
-        const attempt = held.get(leaseId);
-        if (attempt) liveOutput.forget(attempt.id);
-        held.delete(leaseId);
-        overLimit.delete(leaseId);
+        forget(leaseId);
       }
       if (!claimed) return undefined;
-      const { id: leaseId, attempt, job } = claimed;
-      held.set(leaseId, attempt);
-      return { leaseId, job };
+      const { id: leaseId, attempt, at } = claimed;
+      held.set(leaseId, { ...attempt, at });
+      return { leaseId, job: at.job };
     },
 
     progress(leaseId, events, signal) {

@@ -122,6 +122,11 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   const attempt = attemptOfLease(store, report.leaseId);
   const { id, runId } = attempt;
   const refusal = conflictOf(tx, attempt, true);
+  // A `ray worker` has sent this twice, or was given up for lost. Only what it spent counts.
+  if (attempt.queue && attempt.processGroup === undefined) {
+    if (spend && !attempt.isEndedByLease) chargeAttempt(tx, attempt, spend);
+    return { runId, refusal };
+  }
   releaseProcess(tx, attempt);
   if (lastOutput && (refusal || failure?.cause === "interrupted")) {
     store.attempts.keepLastOutput.run({ id, lastOutput: lastOutput.toWellFormed() });
@@ -153,6 +158,23 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   return { runId };
 }
 
+/** For a step of a `ray worker` that has been silent for so long that the step must be dead. */
+export function loseLease(tx: Tx, leaseId: string): void {
+  const attempt = attemptOfLease(tx.store, leaseId);
+  releaseProcess(tx, attempt);
+  if (attempt.endedMs !== undefined) return;
+  const failure: AttemptFailure = {
+    cause: "lost",
+    error: { message: wentSilent(attempt) },
+    work: "cut_off",
+  };
+  failAttempt(tx, attempt, endTurn(tx, attempt, failure) ?? failure);
+}
+
+function wentSilent({ leaseOwner }: LeasedAttempt): string {
+  return `worker "${leaseOwner}" went silent and its lease expired`;
+}
+
 /** Settles a local turn's requests and messages. Gives the failure to record in place of its own. */
 function endTurn(
   tx: Tx,
@@ -169,6 +191,8 @@ export function releaseProcess(tx: Tx, attempt: LeasedAttempt): void {
   if (attempt.processGroup === undefined) return;
   tx.store.queue.forgetProcess.run(attempt);
   if (attempt.kind === "agent") releaseTurn(tx, attempt.runId);
+  // A step for another machine may be waiting for this worktree.
+  else if (attempt.filesOwner !== undefined) tx.announce("local_work");
   if (getRun(tx.store, attempt.runId).ending) startCleanupWhenReady(tx, attempt.runId);
 }
 
@@ -213,7 +237,7 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
   if (dueMs > tx.nowMs) return setTimer(tx, { runId, stepKey, kind, dueMs });
   const message = isTimeout
     ? `step_timeout_ms (${attempt.timeoutMs}) was reached`
-    : `worker "${attempt.leaseOwner}" went silent and its lease expired`;
+    : wentSilent(attempt);
   failAttempt(tx, attempt, {
     cause: isTimeout ? "retryable" : "lost",
     error: { class: "retryable", message },

@@ -46,9 +46,11 @@ export interface Claim {
   knownRevisions?: Map<string, number>;
 }
 
-/** A claim by ray's own worker, for one step. Its lease lasts as long as this process. */
+/** A claim by ray's own worker, for one step. Its lease lasts for as long as that worker does. */
 export interface LocalClaim {
   max: 1;
+  /** Unset for the one in this process. */
+  remote?: { id: string; queues: string[] };
   /** The process group that is reserved for the step. */
   processGroup?: number;
   /** By kind, the ordinal of the run that was served last. */
@@ -126,16 +128,21 @@ export function beginInline(
 /** Runs take turns, so that one with a hundred agents does not keep another waiting. */
 export function readyLocally(
   context: Tx | Engine,
-  { lastServed }: Pick<LocalClaim, "lastServed">,
+  { lastServed, remote }: Pick<LocalClaim, "lastServed" | "remote">,
 ): ReadyAttempt[] {
   const { store: { queue }, onlyRunId: runId } = context;
+  const { id: workerId = "", queues = [""] } = remote ?? {};
+  const nextAfter = (kind: Attempt["kind"], after: number) =>
+    queues.flatMap((name) => queue.nextLocal.get({ kind, queue: name, workerId, after }) ?? [])
+      .sort((a, b) => a.runOrdinal - b.runOrdinal)[0];
   const nextOf = (kind: Attempt["kind"]) =>
     runId === undefined
-      ? queue.nextLocal.get({ kind, after: lastServed[kind] ?? 0 }) ??
-        queue.nextLocal.get({ kind, after: 0 })
+      ? nextAfter(kind, lastServed[kind] ?? 0) ?? nextAfter(kind, 0)
       : queue.nextLocalOfRun.get({ kind, runId });
   const [turn, script] = [nextOf("agent"), nextOf("task")];
-  if (turn && (!script || turn.id < script.id) && hasRoomForTurn(context)) return [turn];
+  if (turn && (!script || turn.id < script.id) && (remote || hasRoomForTurn(context))) {
+    return [turn];
+  }
   return script ? [script] : [];
 }
 
@@ -209,18 +216,25 @@ function grant(
 ): Lease {
   const { nowMs } = tx;
   const { id, runId, stepKey } = ready;
-  const [claim, processGroup] = "workerId" in asked ? [asked] : [undefined, asked.processGroup];
+  const [claim, own] = "workerId" in asked ? [asked] : [undefined, asked];
+  const { processGroup, remote } = own ?? {};
+  const owner = claim?.workerId ?? remote?.id;
   const token = tx.random.hex(24);
   const untilMs = claim && nowMs + tx.config.leaseTtlMs;
   const deadlineMs = startTimeout(tx, ready);
   // A reply over HTTP may be lost, so only that worker can say that an at_most_once step has begun.
   const isStarted = !claim || (claim.start === true && ready.effect === "at_least_once");
-  const lease = { id, token, owner: claim?.workerId, untilMs, deadlineMs, processGroup };
+  const lease = { id, token, owner, untilMs, deadlineMs, processGroup };
   tx.store.queue.grant.run({ ...lease, ...admission, isStarted, nowMs });
   if (untilMs) setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
-  if (claim) recordStep(tx, ready, "step_leased", { worker_id: claim.workerId });
+  if (owner !== undefined) recordStep(tx, ready, "step_leased", { worker_id: owner });
   const attempt = isStarted ? { ...ready, startedMs: nowMs } : ready;
   if (isStarted) announceStart(tx, attempt);
+  if (ready.filesOwner !== undefined) {
+    if (remote) tx.store.queue.place.run({ ...ready, workerId: remote.id });
+    const worktree = { runId, agentId: ready.filesOwner };
+    tx.store.worktrees.moveTo.run({ ...worktree, holder: owner ?? "", arrival: id });
+  }
   return { id: leaseIdOf(id, token), run, attempt, claim, expiresMs: untilMs, ...admission };
 }
 

@@ -36,6 +36,10 @@ export interface NewAttempt extends Step {
   executor?: Executor;
   /** Set for an inline step, whose policy no definition holds. */
   retry?: StoredRetry;
+  /** For ray's own worker: which machines may do it. Empty or unset is the daemon. */
+  queue?: string;
+  /** The agent whose files it works on, if it must go where those are. */
+  filesOwner?: string;
   askId?: string;
   input?: Json;
   takesRunInput?: boolean;
@@ -105,10 +109,12 @@ export type AttemptRef = Pick<
   | "failures"
   | "mayHaveActed"
   | "startedMs"
+  | "queue"
+  | "filesOwner"
 >;
 
 export const ATTEMPT_REF = `id, run_id, step_key, attempt, node_id, agent_id, kind, effect, rank,
-  failures, may_have_acted, started_ms`;
+  failures, may_have_acted, started_ms, queue, files_owner`;
 
 /** The API lists a wait once it has closed, as mcpd does, and a sleep never. */
 export const IS_LISTED = `(kind = 'task' OR kind = 'agent'
@@ -131,7 +137,7 @@ export function attemptQueries(db: Database) {
       `INSERT INTO attempts (run_id, step_key, attempt, node_id, agent_id, ask_id, kind, effect,
          executor, status, project, definition_id, definition_version, run_ordinal, rank,
          blocked_by, failures, may_have_acted, timeout_ms, span_id, takes_run_input, input_json,
-         created_ms, first_seq, called_workflow, limit_name, retry_json)
+         created_ms, first_seq, called_workflow, limit_name, retry_json, queue, files_owner)
        VALUES (:runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
@@ -139,7 +145,7 @@ export function attemptQueries(db: Database) {
          iif(:executor IS NULL, 'waiting', 'pending'), :project, :definitionId, :definitionVersion,
          :runOrdinal, coalesce(:rank, 0), :blockedBy, coalesce(:failures, 0), :mayHaveActed,
          :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow,
-         :limitName, :retryJson)`,
+         :limitName, :retryJson, coalesce(:queue, ''), :filesOwner)`,
     ),
     byId: db.query<{ id: number }, Attempt>("SELECT * FROM attempts WHERE id = :id"),
     inputOf: db.query<{ id: number }, Pick<Attempt, "input">>(
@@ -245,6 +251,9 @@ export function attemptQueries(db: Database) {
       `UPDATE attempts SET effect = coalesce(:effect, 'at_least_once'), timeout_ms = :timeoutMs,
          retry_json = :retryJson, span_id = coalesce(:spanId, span_id)
        WHERE id = :id`,
+    ),
+    reroute: db.query<Pick<Attempt, "id" | "queue" | "filesOwner">>(
+      "UPDATE attempts SET queue = coalesce(:queue, ''), files_owner = :filesOwner WHERE id = :id",
     ),
     keepLateResult: db.query<Pick<Attempt, "id" | "lateResult">>(
       "UPDATE attempts SET late_result_json = :lateResultJson WHERE id = :id",

@@ -50,6 +50,15 @@ const BY_NODE =
   `FROM attempts INDEXED BY attempts_ready_by_node WHERE ${READY_FOR_WORKERS} AND ${IN_QUEUE}`;
 const LOCAL = `${READY} FROM attempts INDEXED BY attempts_ready_locally
   WHERE ${READY_LOCALLY} AND kind = :kind`;
+/** No other worker has the step's files, and no other machine is at work in its worktree. */
+const MAY_GO_TO_WORKER = `(files_owner IS NULL OR (
+  NOT EXISTS (SELECT 1 FROM placements WHERE run_id = attempts.run_id
+    AND files_owner = attempts.files_owner AND queue = attempts.queue AND worker_id <> :workerId)
+  AND NOT EXISTS (SELECT 1 FROM worktrees
+    CROSS JOIN attempts AS busy INDEXED BY attempts_with_processes
+    WHERE worktrees.run_id = attempts.run_id AND worktrees.agent_id = attempts.files_owner
+      AND holder <> :workerId AND busy.run_id = attempts.run_id
+      AND busy.files_owner = attempts.files_owner AND busy.process_group IS NOT NULL)))`;
 const LIVE = "attempts INDEXED BY attempts_live";
 const PENDING_IN_RUN = "run_id = :runId AND ended_ms IS NULL AND status = 'pending'";
 const WITH_PROCESS = `FROM attempts INDEXED BY attempts_with_processes
@@ -90,11 +99,19 @@ export function queueQueries(db: Database) {
     anyReadyInRun: db.query<{ runId: string }, { id: number }>(
       `SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_FOR_WORKERS} LIMIT 1`,
     ),
-    nextLocal: db.query<Pick<Attempt, "kind"> & { after: number }, ReadyAttempt>(
-      `${LOCAL} AND run_ordinal > :after ORDER BY run_ordinal, id LIMIT 1`,
+    nextLocal: db.query<
+      Pick<Attempt, "kind" | "queue"> & { workerId: string; after: number },
+      ReadyAttempt
+    >(
+      `${LOCAL} AND queue = :queue AND run_ordinal > :after AND ${MAY_GO_TO_WORKER}
+       ORDER BY run_ordinal, id LIMIT 1`,
     ),
     nextLocalOfRun: db.query<Pick<Attempt, "kind" | "runId">, ReadyAttempt>(
-      `${LOCAL} AND run_ordinal = (SELECT ordinal FROM runs WHERE id = :runId) ORDER BY id LIMIT 1`,
+      `${LOCAL} AND queue = '' AND run_ordinal = (SELECT ordinal FROM runs WHERE id = :runId)
+       ORDER BY id LIMIT 1`,
+    ),
+    anyPendingTurn: db.query<{ runId: string }, { id: number }>(
+      `SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_LOCALLY} AND kind = 'agent' LIMIT 1`,
     ),
 
     /** With no `blocker`, it is ready again. */
@@ -117,7 +134,7 @@ export function queueQueries(db: Database) {
        RETURNING id, rank`,
     ),
     turnsInFlight: db.query<{ runId?: string }, { count: number }>(
-      `SELECT count(*) AS count ${WITH_PROCESS} AND kind = 'agent'
+      `SELECT count(*) AS count ${WITH_PROCESS} AND kind = 'agent' AND queue = ''
          AND (:runId IS NULL OR run_id = :runId)`,
     ),
     /** The steps that are under way or about to be, and what the turns among them may still spend. */
@@ -159,10 +176,28 @@ export function queueQueries(db: Database) {
     ),
     withProcess: db.query<
       { runId?: string },
-      Required<Pick<Attempt, "id" | "leaseToken" | "processGroup" | "startedMs">>
+      & Required<Pick<Attempt, "id" | "leaseToken" | "processGroup" | "startedMs">>
+      & Pick<Attempt, "leaseOwner">
     >(
-      `SELECT id, lease_token, process_group, started_ms ${WITH_PROCESS}
+      `SELECT id, lease_token, lease_owner, process_group, started_ms ${WITH_PROCESS}
          AND (:runId IS NULL OR run_id = :runId)`,
+    ),
+    /** With `processGroup`, only the step that has it. */
+    heldBy: db.query<
+      { workerId: string; processGroup?: number },
+      ReadyAttempt & { leaseToken: string; maxCostUsd?: number }
+    >(
+      `${READY}, lease_token, max_cost_usd ${WITH_PROCESS} AND lease_owner = :workerId
+         AND (:processGroup IS NULL OR process_group = :processGroup)`,
+    ),
+    place: db.query<Pick<Attempt, "runId" | "filesOwner" | "queue"> & { workerId: string }>(
+      `INSERT INTO placements (run_id, files_owner, queue, worker_id)
+       VALUES (:runId, :filesOwner, :queue, :workerId) ON CONFLICT DO NOTHING`,
+    ),
+    unplace: db.query<{ workerId: string }>("DELETE FROM placements WHERE worker_id = :workerId"),
+    /** Every `ray worker` with a lease has a placement too. */
+    knownWorkers: db.query<void, { workerId: string }>(
+      "SELECT DISTINCT worker_id FROM placements INDEXED BY placements_by_worker",
     ),
     forgetProcess: db.query<{ id: number }>(
       "UPDATE attempts SET process_group = NULL WHERE id = :id",

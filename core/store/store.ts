@@ -27,6 +27,7 @@ import people from "./migrations/010_people.sql" with { type: "text" };
 import deliveries from "./migrations/011_deliveries.sql" with { type: "text" };
 import sharedLimits from "./migrations/012_shared_limits.sql" with { type: "text" };
 import { addCodeWorkflows } from "./migrations/013_code_workflows.ts";
+import workers from "./migrations/014_workers.sql" with { type: "text" };
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -37,6 +38,7 @@ import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
 import { limitPlaceQueries, limitQueueQueries } from "./shared_limits.ts";
 import { spendQueries } from "./spend.ts";
+import { taskFileQueries } from "./task_files.ts";
 import { timerQueries } from "./timers.ts";
 import { unservedVersionQueries } from "./unserved_versions.ts";
 import { upkeepQueries } from "./upkeep.ts";
@@ -60,6 +62,7 @@ const migrationsFor = (homeDir: string): Migration[] => [
   deliveries,
   sharedLimits,
   addCodeWorkflows,
+  workers,
 ];
 
 export interface StoreOptions extends DatabaseOptions {
@@ -102,6 +105,7 @@ export function openStore(path: string, options: StoreOptions = {}) {
     conversations: conversationQueries(db),
     pins: pinQueries(db),
     worktrees: worktreeQueries(db),
+    taskFiles: taskFileQueries(db),
     views: viewQueries(db),
     spend: spendQueries(db),
     schedules: scheduleQueries(db),

@@ -9,6 +9,10 @@ export interface WorktreeRow extends WorktreeKey {
   reason?: string;
   /** When it is next looked at. */
   dueMs?: number;
+  /** The worker that has its newest files. Empty is the daemon. */
+  holder?: string;
+  /** The attempt that took it there. Unset if it has never left the daemon. */
+  arrival?: number;
 }
 
 export function worktreeQueries(db: Database) {
@@ -26,6 +30,11 @@ export function worktreeQueries(db: Database) {
     set: db.query<WorktreeRow>(
       `UPDATE worktrees SET status = :status, reason = :reason, due_ms = :dueMs WHERE ${thisOne}`,
     ),
+    moveTo: db.query<WorktreeKey & { holder: string; arrival?: number }>(
+      `UPDATE worktrees SET holder = :holder, arrival = coalesce(:arrival, arrival)
+       WHERE ${thisOne} AND holder <> :holder`,
+    ),
+    byOwner: db.query<WorktreeKey, WorktreeRow>(`SELECT * FROM worktrees WHERE ${thisOne}`),
     delete: db.query<WorktreeKey>(`DELETE FROM worktrees WHERE ${thisOne}`),
     ofRun: db.query<{ runId: string }, WorktreeRow>(
       "SELECT * FROM worktrees WHERE run_id = :runId ORDER BY agent_id",

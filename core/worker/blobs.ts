@@ -4,12 +4,15 @@
 // goes in slices, so that neither memory nor a commit grows with it.
 
 import { Buffer } from "node:buffer";
+import { RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { sha256 } from "../base/ids.ts";
-import { KiB } from "../base/limits.ts";
+import { KiB, MiB } from "../base/limits.ts";
 
 /** About how much one call stores or loads. */
 export const BLOB_SLICE_BYTES = 256 * KiB;
+/** One entry of a conversation is one blob, however large. */
+const MAX_BLOB_BYTES = 64 * MiB;
 const HASHES_AT_ONCE = 512;
 const HASH_CHARS = 32;
 
@@ -26,6 +29,31 @@ export interface Blobs {
   read(hashes: string[]): Promise<Uint8Array[]>;
 }
 
+/** For work that only needs hashes. It stores nothing, and has nothing. */
+export const NO_BLOBS: Blobs = {
+  missing: () => Promise.resolve([]),
+  write: () => Promise.resolve(),
+  read: ([hash]) => Promise.reject(new Error(`There is no blob ${hash}`)),
+};
+
+export function hashOfBlob(content: string | Uint8Array): string {
+  return sha256(content).slice(0, HASH_CHARS);
+}
+
+/** For a body that has come from another machine. */
+export async function checkBlob(hash: string, body: Uint8Array): Promise<void> {
+  const { inflateRawSync } = await loadZlib();
+  try {
+    if (hashOfBlob(inflateRawSync(body, { maxOutputLength: MAX_BLOB_BYTES })) === hash) return;
+  } catch {
+    // It is too large, or not deflated, and is refused like any other.
+  }
+  throw new RaylineError({
+    code: "bad_request",
+    message: `The blob ${hash} has another's content`,
+  });
+}
+
 /** Stores what the run lacks. Nothing is sure to be stored until `flush` resolves. */
 export class BlobWriter {
   readonly #blobs: Blobs;
@@ -39,7 +67,7 @@ export class BlobWriter {
   /** Adds one blob, and gives its hash. */
   async add(content: string | Uint8Array): Promise<string> {
     const bytes = typeof content === "string" ? Buffer.from(content) : content;
-    const hash = sha256(bytes).slice(0, HASH_CHARS);
+    const hash = hashOfBlob(bytes);
     this.#pending.set(hash, bytes);
     this.#pendingBytes += bytes.length;
     if (this.#pendingBytes >= BLOB_SLICE_BYTES || this.#pending.size >= HASHES_AT_ONCE) {

@@ -14,6 +14,7 @@ import type { Backend, Spending, TurnObserver } from "./agents/backend.ts";
 import type { SavedConversations } from "./conversations/snapshots.ts";
 import { withSavedConversations } from "./conversations/turns.ts";
 import { launchVariables } from "./environment.ts";
+import { placeJob } from "./places.ts";
 import type { Slot, StepContext, Supervisor } from "./processes/process.ts";
 import { sandboxFor, type StepSandbox } from "./sandbox/step_sandbox.ts";
 import { runScript } from "./script.ts";
@@ -21,6 +22,7 @@ import type { TurnControl } from "./turn_control.ts";
 import type {
   Job,
   JobResult,
+  PlacedJob,
   Progress,
   Report,
   ScriptWork,
@@ -42,6 +44,8 @@ export interface WorkerDeps {
   supervisor: Supervisor;
   backends: Partial<Record<string, Backend>>;
   clock: Clock;
+  /** The most steps at a time. */
+  concurrency?: number;
   /** What steps inherit, and so what a manifest's `${NAME}` can see. */
   env: Record<string, string>;
   /** A private folder that only this process uses. */
@@ -56,7 +60,7 @@ export interface WorkerDeps {
 
 /** A job that is ready to start. */
 interface Running extends StepSandbox {
-  job: Job;
+  job: PlacedJob;
   context: StepContext;
   control: TurnControl;
   tell(...events: Progress[]): Promise<void> | undefined;
@@ -66,19 +70,28 @@ interface Running extends StepSandbox {
 export async function runJob(
   deps: WorkerDeps,
   leaseId: string,
-  job: Job,
+  sent: Job,
   slot: Slot,
   signal: AbortSignal,
   control: TurnControl,
 ): Promise<Report> {
   const { source } = deps;
-  const { work, workspace, cwd, idleTimeoutMs, debugFile } = job;
   const retryWrite = retryWhileDiskIsFull(deps.clock, signal, deps.report);
   const failed = (kind: "not_started" | "crashed", error: unknown): Report => ({
     leaseId,
     result: signal.aborted ? { kind: "interrupted" } : { kind, reason: explain(error) },
   });
 
+  let job: PlacedJob;
+  try {
+    if (sent.work.kind === "unrunnable") throw new Error(sent.work.reason);
+    job = placeJob(sent, await retryWrite(() => source.site(leaseId, signal)));
+  } catch (error) {
+    slot.release();
+    return failed("not_started", error);
+  }
+  const { workspace, cwd, idleTimeoutMs, debugFile } = job;
+  const work = job.work as ScriptWork | TurnWork;
   const env = {
     ...workspace && GIT_LOCATION_UNSET,
     ...launchVariables(job, deps.env),
@@ -89,7 +102,6 @@ export async function runJob(
   let sandbox: StepSandbox;
   let checkpoint: TakeCheckpoint | undefined;
   try {
-    if (work.kind === "unrunnable") throw new Error(work.reason);
     checkpoint = workspace &&
       await enterWorkspace(deps, job, workspace, source.blobs(leaseId, signal), context);
     sandbox = await retryWrite(() => {

@@ -14,6 +14,7 @@ import type {
 import type { Blobs } from "./blobs.ts";
 import type { SavedConversations } from "./conversations/snapshots.ts";
 import type { LaunchEnvironment } from "./environment.ts";
+import type { Paths } from "./places.ts";
 import type { StepContext } from "./processes/process.ts";
 import type { Sandbox } from "./sandbox/confinement.ts";
 import type { Script, ScriptResult } from "./script.ts";
@@ -21,8 +22,7 @@ import type { SavedBranch, SavedFiles, WorktreeSpec } from "./workspace/worktree
 
 /** Where a worker gets its jobs. Calls wait while the store is full or locked, until `signal` aborts. */
 export interface WorkSource {
-  /** The leases that an earlier process held when it ended. */
-  leftovers(): Promise<{ leaseId: string; processGroup: number; startedMs: number }[]>;
+  leftovers(): Promise<Leftover[]>;
   /** Resolves once a claim may get a job, or `signal` aborts. */
   waitForWork(signal: AbortSignal): Promise<void>;
   /** Hands in results, and takes a job if one is claimed and ready. They share one commit. */
@@ -31,6 +31,8 @@ export interface WorkSource {
     claim: { processGroup?: number; /** Withdraws the claim. */ signal: AbortSignal } | undefined,
     signal: AbortSignal,
   ): Promise<{ leaseId: string; job: Job } | undefined>;
+  /** Where this machine keeps the job's folders. Its task folders and its workflow are then there. */
+  site(leaseId: string, signal: AbortSignal): Promise<Site>;
   /** Gives a promise if there is anything to store. */
   progress(leaseId: string, events: Progress[], signal: AbortSignal): Promise<void> | undefined;
   /** Subscribes to the engine's controls for a running job. Returns the function that unsubscribes. */
@@ -40,20 +42,46 @@ export interface WorkSource {
   conversations(leaseId: string, signal: AbortSignal): SavedConversations;
 }
 
+/** A lease that an earlier process held when it ended. */
+export type Leftover = { leaseId: string; processGroup: number; startedMs: number };
+
+/** It is the same on every machine: its paths begin with a place, as places.ts describes. */
 export interface Job extends LaunchEnvironment {
   runId: string;
   attemptId: number;
   spanId: string;
   cwd: string;
   taskFolder: string;
+  /** Where the run began, or its worktree. */
+  launchDir: string;
+  /** The owners of the task folders that it is given. Unset if the store does not keep those. */
+  tasks?: string[];
   /** Set over the launch's environment. */
   variables: Record<string, string>;
   /** The longest silence; 0 is no limit. */
   idleTimeoutMs: number;
-  debugFile?: string;
-  confinement?: Confinement;
+  /** Set if the run is confined. */
+  sandbox?: Pick<Sandbox, "network"> & Pick<Confinement, "isExempt">;
   workspace?: JobWorkspace;
   work: ScriptWork | TurnWork | { kind: "unrunnable"; reason: string };
+}
+
+/** What is true of a job on one machine only. */
+export interface Site {
+  paths: Paths;
+  debugFile?: string;
+  confinement?: Omit<Confinement, "launchDir">;
+}
+
+/** What the state form makes of a lease. Only `job` ever leaves the daemon. */
+export interface JobAtDaemon {
+  job: Job;
+  site: Site;
+}
+
+/** A job with this machine's paths. */
+export interface PlacedJob extends Job, Pick<Site, "debugFile"> {
+  confinement?: Confinement;
 }
 
 export interface JobWorkspace extends WorktreeSpec {

@@ -4,14 +4,13 @@
 // next in the same exchange, so a step costs one commit. Lanes open while there is work queued, and
 // close when there is none.
 
+import { MAX_WORKER_CONCURRENCY } from "../../protocol/requests/workers.ts";
 import { explain } from "../base/errors.ts";
 import { removeIfThere } from "../base/files.ts";
 import { runJob, type WorkerDeps } from "./job.ts";
 import type { Slot } from "./processes/process.ts";
 import { TurnControl } from "./turn_control.ts";
 import type { Job, Report } from "./work_source.ts";
-
-const MAX_LANES = 128;
 
 export class Worker {
   readonly #deps: WorkerDeps;
@@ -84,8 +83,9 @@ export class Worker {
     while (true) {
       await this.#deps.source.waitForWork(signal);
       if (signal.aborted) return;
-      if (this.#lanes.size >= MAX_LANES) await Promise.race(this.#lanes);
-      else {
+      if (this.#lanes.size >= (this.#deps.concurrency ?? MAX_WORKER_CONCURRENCY)) {
+        await Promise.race(this.#lanes);
+      } else {
         // An open lane might take this work, but its own report may be slow to interpret.
         const first = this.#claim();
         const lane = first.then((next) => this.#runLane(next))

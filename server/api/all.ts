@@ -9,8 +9,8 @@ import { attemptRoutes } from "./v1/attempts.ts";
 import { bulkRoutes } from "./v1/bulk.ts";
 import { diffRoutes } from "./v1/diffs.ts";
 import { journalRoutes } from "./v1/journal.ts";
-import { linkedAskRoutes } from "./v1/linked_ask.ts";
 import { limitRoutes } from "./v1/limits.ts";
+import { linkedAskRoutes } from "./v1/linked_ask.ts";
 import { maintenanceRoutes } from "./v1/maintenance.ts";
 import { v1RunRoutes } from "./v1/runs.ts";
 import { spendRoutes } from "./v1/spend.ts";
@@ -18,6 +18,7 @@ import { stepRoutes } from "./v1/steps.ts";
 import { traceRoutes } from "./v1/traces.ts";
 import { waitRoutes } from "./v1/waits.ts";
 import { webhookRoutes } from "./v1/webhooks.ts";
+import { workerRoutes } from "./v1/worker.ts";
 import { v1WorkflowRoutes } from "./v1/workflows.ts";
 
 const RUN_ROUTES = [
@@ -31,6 +32,7 @@ const RUN_ROUTES = [
   ...waitRoutes,
   ...linkedAskRoutes,
   ...stepRoutes,
+  ...workerRoutes,
   ...retryRoutes,
   ...bulkRoutes,
   ...spendRoutes,

@@ -45,7 +45,7 @@ export function createExecutor(world) {
       if (!lease) return undefined;
       const { id: leaseId, attempt, run: { rootId } } = lease;
       const agent = agentAt(tx.store, attempt);
-      return { leaseId, attempt, agent, job: jobOf(tx, lease), group, rootId };
+      return { leaseId, attempt, agent, ...jobOf(tx, lease), group, rootId };
     });
     if (!step) return;
     lastServed[step.attempt.kind] = step.attempt.runOrdinal;
@@ -99,7 +99,7 @@ export function createExecutor(world) {
     const stop = new AbortController();
     const { signal } = stop;
     const control = new TurnControl({ clock, stop, closing: signal, send() {} });
-    const source = { progress() {}, conversations() {} };
+    const source = { site: () => step.site, progress() {}, conversations() {} };
     const worker = { ...deps, source, backends: { claude: { runTurn } } };
     const sent = await runJob(worker, step.leaseId, step.job, slot, signal, control);
     const report = await prepareReport(engine, step.attempt, sent, signal);

@@ -1,6 +1,6 @@
 import { applyLimits } from "../../core/engine/limits/places.ts";
 import { createEngine, DEFAULT_ENGINE_CONFIG, isTransient } from "../../core/engine/engine.ts";
-import { localWorkSource } from "../../core/engine/exchange.ts";
+import { engineWorkSource } from "../../core/engine/exchange.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
 import { startTimerLoop } from "../../core/engine/timers.ts";
 import { createStateForm } from "../../core/forms/state/form.ts";
@@ -63,7 +63,7 @@ export async function boot(world) {
   const timerLoop = startTimerLoop(engine);
   const scratchDir = folder.path("scratch");
   const deps = {
-    source: localWorkSource(engine, new LiveOutput()),
+    source: engineWorkSource(engine, new LiveOutput()),
     supervisor: { endLeftover: () => Promise.resolve() },
     clock,
     env: {},

@@ -117,7 +117,7 @@ export function endRequests(
 ): AttemptFailure | undefined {
   const permission = requestOf(tx.store, turn);
   if (!permission) return undefined;
-  if (failure?.cause === "interrupted") return STOPPED_WAITING;
+  if (failure?.cause === "interrupted" || failure?.cause === "lost") return STOPPED_WAITING;
   const wait = openWaitOf(tx.store, permission);
   tx.store.permissions.delete.run(permission);
   if (wait) {

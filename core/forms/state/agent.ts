@@ -41,6 +41,8 @@ const Location = z.object({
   depth: z.int(),
   /** Set inside another workflow: the locator that the run's own workflow used to enter it. */
   calledWorkflow: Text.optional(),
+  /** The queue of the state that entered this workflow, for its states that name none. */
+  queue: Text.optional(),
 });
 export type Location = z.infer<typeof Location>;
 
@@ -138,14 +140,16 @@ export function enter(agent: Agent, location: Location, inputs: Inputs): Agent {
 
 /** The part of a location that a move's destination decides. `origin` is the run's own scope. */
 export function locationAt(
-  { scope, locator, state }: Destination,
+  { scope, locator, state, queue }: Destination,
   from: Location,
   origin: string,
-): Pick<Location, "scope" | "state" | "calledWorkflow"> {
+): Pick<Location, "scope" | "state" | "calledWorkflow" | "queue"> {
+  if (scope === undefined) queue = from.queue;
   scope ??= from.scope;
   return {
     scope,
     state,
+    queue: scope === origin ? undefined : queue,
     calledWorkflow: scope === origin ? undefined : from.calledWorkflow ?? locator,
   };
 }

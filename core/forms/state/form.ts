@@ -12,7 +12,7 @@ import type { AttemptRef } from "../../store/attempts.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { backendNamed } from "../../worker/agents/registry.ts";
-import type { Job, JobResult } from "../../worker/work_source.ts";
+import type { JobAtDaemon, JobResult } from "../../worker/work_source.ts";
 import {
   adoptConversation,
   type Agent,
@@ -67,7 +67,7 @@ export interface StateFormOptions extends JobOptions, InterpretDeps {
   served?: { registry: Registry; defaults: LaunchDefaults };
 }
 
-export function createStateForm(options: StateFormOptions): Form<Job, JobResult, Detail> {
+export function createStateForm(options: StateFormOptions): Form<JobAtDaemon, JobResult, Detail> {
   const { served, source } = options;
   return {
     async resolve(store, { project, id, version = 1, form, processes }) {
@@ -116,7 +116,7 @@ export function createStateForm(options: StateFormOptions): Form<Job, JobResult,
     hasCleanup: (store, run) => cleanupStateOf(store, run.id) !== undefined,
     rulesOf,
     whenOverBudget: "refuse_turns",
-    job: (store, lease) => jobFor(store, lease, options),
+    job: (store, lease) => jobFor(store, lease, { ...options, workDir: served?.defaults.workDir }),
     interpret: (...args) => interpret(options, ...args),
     stepsServedBy: () => undefined,
     describe: describeStateRun,
@@ -140,7 +140,9 @@ function rulesOf(store: Store, { id: runId }: Run, attempt: AttemptRef): StepRul
   const { backend, options, model } = turnSettings(scope, prompt, settings);
   const modelKey = backendNamed(backend).modelKey({ model, options });
   const limitWaits = settings.waitForUsageLimit ? progress?.limitWaits ?? 0 : undefined;
-  return { ...retries, turn: { backend, modelKey, limitWaits } };
+  // A queue's workers have logins of their own, and so usage limits of their own.
+  const account = attempt.queue ? `${backend}@${attempt.queue}` : backend;
+  return { ...retries, turn: { backend: account, modelKey, limitWaits } };
 }
 
 function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {

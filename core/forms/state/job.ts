@@ -1,14 +1,16 @@
 // What a worker is given to run one state: its script or its prompt, and its variables.
 
 import { Buffer } from "node:buffer";
+import { basename, dirname, join } from "node:path";
 import { explain } from "../../base/errors.ts";
 import { MAX_PROMPT_BYTES, MiB } from "../../base/limits.ts";
 import { debugFileOf } from "../../base/pool.ts";
 import type { Lease } from "../../engine/queue.ts";
 import type { Store } from "../../store/store.ts";
 import { belongsTo } from "../../worker/agents/backend.ts";
+import { markOf, withPlaces } from "../../worker/places.ts";
 import type { Sandbox } from "../../worker/sandbox/confinement.ts";
-import type { Confinement, Job, TurnWork } from "../../worker/work_source.ts";
+import type { Confinement, Job, JobAtDaemon, TurnWork } from "../../worker/work_source.ts";
 import {
   type Agent,
   agentAt,
@@ -22,6 +24,7 @@ import { insertedChars, render, substitutedRanges } from "./language/template.ts
 import { schemaNote, typedReminder } from "./language/typed_answer.ts";
 import { lateAnswerNote, permissionsOf } from "./permissions.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
+import { foldersOf, placeOfFolder } from "./queues.ts";
 import { MANIFEST_FILE } from "./scopes/manifest.ts";
 import {
   backendOf,
@@ -49,9 +52,11 @@ export interface JobOptions {
   confinesEveryRun?: boolean;
   /** Whether this process writes traces, which a step's own spans can then join. */
   isTraced?: boolean;
+  /** Where a daemon's runs work, unless they name another folder. */
+  workDir?: string;
 }
 
-export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
+export function jobFor(store: Store, lease: Lease, options: JobOptions): JobAtDaemon {
   const { run, attempt, maxCostUsd } = lease;
   const agent = agentAt(store, attempt);
   const settings = loadSettings(store, run.id);
@@ -62,6 +67,15 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
   const isExempt = agent.location.scope === settings.origin &&
     sandbox?.except?.some((entry) => namesState(entry, run.definitionId, agent.location.state));
   const workspace = workspaceForJob(store, run.id, settings, agent);
+  const { paths, tasks } = foldersOf(store, run.id, settings, agent, { ...options, workspace });
+  const placed = (name: string, value: string): [string, string] => [
+    name,
+    value === workspace?.repository && /^(RAY_)?repository$/i.test(name)
+      ? markOf("repository")
+      : withPlaces(value, paths),
+  ];
+  const placedVariables = (variables: Iterable<[string, string]>) =>
+    Array.from(variables, ([name, value]) => placed(name, value));
   let work: Job["work"];
   let described = agent;
   let timeoutSeconds = settings.timeoutSeconds;
@@ -69,13 +83,23 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
     const { scope, state } = runnableAt(store, run.id, agent.location);
     timeoutSeconds = state.timeoutSeconds ?? timeoutSeconds;
     if (state.type === "prompt") described = asSeenBy(turnSettings(scope, state, settings), agent);
+    if (state.type === "script" && state.path) paths.workflow = dirname(state.path);
+    const { input } = agent.inputs;
     work = state.type === "script"
-      ? { kind: "script", script: state, input: agent.inputs.input }
+      ? {
+        kind: "script",
+        script: {
+          name: state.name,
+          body: state.body,
+          path: state.path && join(markOf("workflow"), basename(state.path)),
+        },
+        input: input && withPlaces(input, paths),
+      }
       : {
         kind: "turn",
         ...turnSettings(scope, state, settings),
         ...promptFor(
-          templateVariables(run.id, settings, described),
+          new Map(placedVariables(templateVariables(run.id, settings, described))),
           agent,
           state,
           lateAnswerNote(store, attempt),
@@ -93,32 +117,35 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): Job {
   } catch (error) {
     work = { kind: "unrunnable", reason: explain(error) };
   }
-  return {
+  const variables = {
+    ...stepVariables(run.id, settings, described),
+    ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
+    // A confined agent chooses these, and a variable such as GIT_SSH_COMMAND runs code.
+    ...work.kind === "script" && !isExempt && givenAttributes(agent),
+  };
+  const job: Job = {
     runId: run.id,
     attemptId: attempt.id,
     spanId: attempt.spanId,
-    cwd: agent.location.cwd,
-    taskFolder: agent.location.taskFolder,
+    cwd: placeOfFolder(agent.location.cwd, paths),
+    taskFolder: markOf(`task ${tasks[0]}`),
+    launchDir: placeOfFolder(workspace?.dir ?? settings.launchDir, paths),
+    tasks: settings.storesTaskFolders ? tasks : undefined,
     manifestEnvironment: settings.manifestEnvironment,
     environment: settings.environment,
-    variables: {
-      ...stepVariables(run.id, settings, described),
-      ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
-      // A confined agent chooses these, and a variable such as GIT_SSH_COMMAND runs code.
-      ...work.kind === "script" && !isExempt && givenAttributes(agent),
-    },
+    variables: Object.fromEntries(placedVariables(Object.entries(variables))),
     idleTimeoutMs: timeoutSeconds * 1000,
-    debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
-    confinement: sandbox &&
-      {
-        sandbox,
-        isExempt,
-        launchDir: workspace?.dir ?? settings.launchDir,
-        workflows: workflowsOf(store, run.id),
-      },
-    workspace,
+    sandbox: sandbox && { network: sandbox.network, isExempt },
+    workspace: workspace &&
+      { ...workspace, repository: markOf("repository"), dir: markOf("worktree") },
     work,
   };
+  const site = {
+    paths,
+    debugFile: settings.debugDir && debugFileOf(settings.debugDir, attempt),
+    confinement: sandbox && { sandbox, isExempt, workflows: workflowsOf(store, run.id) },
+  };
+  return { job, site };
 }
 
 /** Whether an entry of `sandbox_except` means this state, with its extension or without. */

@@ -7,6 +7,7 @@ import type { Store } from "../../store/store.ts";
 import { type Agent, currentKeyOf, frameOf, movableAgents, stepKeyOf } from "./agent.ts";
 import { outlineOf, referencesOf } from "./analysis/outline.ts";
 import { liveScopes, pinnedScope, pinnedScopes, reloadScopes, stateAt } from "./pins.ts";
+import { routeOf } from "./queues.ts";
 import type { ScopeSource } from "./scopes/load.ts";
 import { type Scope, stateOf, statesCalled } from "./scopes/scope.ts";
 import { loadSettings, saveSettings } from "./settings.ts";
@@ -49,6 +50,8 @@ export async function prepareStateMove(
         const { effect, limit: limitName } = stateAt(store, runId, agent.location) ?? {};
         if (attempt?.status === "pending") {
           store.attempts.redefine.run({ ...attempt, effect, limitName });
+          store.attempts.reroute.run({ id: attempt.id, ...routeOf(tx, runId, agent) });
+          tx.announce("local_work");
         }
       }
       const settings = loadSettings(store, runId);

@@ -221,6 +221,7 @@ async function readOutput(
       state,
       variables: templateVariables(runId, settings, agent),
       source,
+      queue: reader.attempt.queue,
       open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, source)),
       isPinned: (location) => pinned(location) !== undefined,
     })

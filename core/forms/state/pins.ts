@@ -54,8 +54,11 @@ export function stateAt(
   runId: string,
   location: { scope: string; state: string },
 ): State | undefined {
-  const scope = pinnedScope(store, runId, location.scope);
-  const [name = ""] = scope ? statesCalled(scope, location.state) : [];
+  return stateIn(pinnedScope(store, runId, location.scope), location.state);
+}
+
+export function stateIn(scope: Scope | undefined, state: string): State | undefined {
+  const [name = ""] = scope ? statesCalled(scope, state) : [];
   return scope && stateOf(scope, name);
 }
 

@@ -139,6 +139,7 @@ export function workspaceForJob(
   const owner = ownerOf(agent) === agent.id ? agent : loadAgent(store, runId, ownerOf(agent));
   return {
     ...worktreeOf(workspace, runId, owner),
+    arrival: store.worktrees.byOwner.get({ runId, agentId: owner.id })?.arrival,
     // From the pin, so that a retry takes up a fix.
     setup: pinnedScope(store, runId, origin)?.manifest.workspace?.setup,
     taskCommit: agent.workspace?.taskCommit,
@@ -147,10 +148,10 @@ export function workspaceForJob(
 }
 
 function endedBranches(store: Store, runId: string, workspace: Workspace): JobWorkspace["joined"] {
-  return store.worktrees.ofRun.all({ runId }).flatMap(({ agentId }) => {
+  return store.worktrees.ofRun.all({ runId }).flatMap(({ agentId, arrival }) => {
     const owner = loadAgent(store, runId, agentId);
     const { branch, checkpoint } = worktreeOf(workspace, runId, owner);
-    return owner.status === "ended" && checkpoint ? { branch, checkpoint } : [];
+    return owner.status === "ended" && checkpoint ? { branch, checkpoint, arrival } : [];
   });
 }
 

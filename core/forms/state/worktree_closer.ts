@@ -89,7 +89,7 @@ export class WorktreeCloser {
       await this.#stepsEnded(runId);
       const row = store.worktrees.ofRun.all({ runId })
         .find(({ dueMs = Infinity }) => dueMs <= clock.nowMs());
-      if (!row || !endedRun(store, runId)) return;
+      if (!row || !endedRun(store, runId) || this.#stopped.signal.aborted) return;
       await this.#closeOne(row).catch((error: unknown) =>
         this.#command((tx) => {
           const reason = `it could not be removed: ${explain(error)}`;
@@ -129,9 +129,9 @@ export class WorktreeCloser {
   }
 }
 
-function closeWorktree(
+async function closeWorktree(
   store: Store,
-  { runId, agentId }: WorktreeRow,
+  { runId, agentId, holder, arrival }: WorktreeRow,
   env: Record<string, string>,
   commit: (write: () => void) => Promise<void>,
   decide: (state: FinalState | undefined) => Promise<boolean>,
@@ -139,8 +139,15 @@ function closeWorktree(
 ): Promise<void> {
   const owner = loadAgent(store, runId, agentId);
   const spec = worktreeOf(loadSettings(store, runId).workspace!, runId, owner);
-  return new Worktree(spec, blobsOf(store, runId, commit), env)
-    .close(owner.workspace?.startCommit ?? spec.base, decide, onRemoved);
+  const worktree = new Worktree({ ...spec, arrival }, blobsOf(store, runId, commit), env);
+  // So a run that ended on a worker leaves here the branch and the files that a local one would.
+  if (holder) {
+    await worktree.fetch();
+    await commit(() => {
+      if (endedRun(store, runId)) store.worktrees.moveTo.run({ runId, agentId, holder: "" });
+    });
+  }
+  await worktree.close(owner.workspace?.startCommit ?? spec.base, decide, onRemoved);
 }
 
 function endedRun(store: Store, id: string): Run | undefined {
@@ -198,7 +205,7 @@ export function listWorktrees(store: Store, runId: string): WorkspaceSummary[] {
   const workspace = rows.length > 0 ? loadSettings(store, runId).workspace : undefined;
   if (!workspace) return [];
   const isOver = endedRun(store, runId) !== undefined;
-  return rows.map(({ agentId, status, reason, dueMs }) => {
+  return rows.map(({ agentId, status, reason, dueMs, holder }) => {
     const { branch, dir } = placeOf(workspace, runId, agentId);
     const isKept = status === "kept" && isOver;
     // A fork or a retry makes an ended agent's branch again, but not its worktree.
@@ -208,7 +215,7 @@ export function listWorktrees(store: Store, runId: string): WorkspaceSummary[] {
       agent_id: agentId,
       branch,
       base: workspace.base,
-      path: status === "removed" || isBranchOnly ? undefined : dir,
+      path: status === "removed" || isBranchOnly || (holder && !isOver) ? undefined : dir,
       kept_because: isKept ? reason : undefined,
       kept_until: isKept ? rfc3339(dueMs) : undefined,
     };

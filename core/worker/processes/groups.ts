@@ -70,6 +70,8 @@ export interface Reaper {
   forget(group: number): void;
   /** SIGKILL, by a process that is already running. */
   kill(group: number): Promise<void>;
+  /** Ends every watched group at that time, unless it is told another first. */
+  endAllAt(atMs: number): void;
   close(): Promise<void>;
 }
 
@@ -83,6 +85,7 @@ const encoder = new TextEncoder();
 export function createReaper(searchPath: string): Reaper {
   const watched = new Set<number>();
   let current: ReaperProcess | undefined;
+  let deadline = "";
 
   function start(): ReaperProcess {
     const child = spawnBash(`${groupFunctions}\n${reaperLoop}`, {
@@ -105,7 +108,7 @@ export function createReaper(searchPath: string): Reaper {
 
   function watchAll(): Promise<void> {
     current ??= start();
-    return send([...watched].map((group) => `watch ${group}\n`).join(""));
+    return send(deadline + [...watched].map((group) => `watch ${group}\n`).join(""));
   }
 
   async function send(lines: string): Promise<void> {
@@ -122,6 +125,11 @@ export function createReaper(searchPath: string): Reaper {
       if (watched.delete(group)) void send(`forget ${group}\n`);
     },
     kill: (group) => send(`kill ${group}\n`),
+    endAllAt(atMs) {
+      const line = `deadline ${Math.ceil(atMs / 1000)}\n`;
+      if (line !== deadline) void send(line);
+      deadline = line;
+    },
     async close() {
       const last = current;
       current = undefined;

@@ -6,6 +6,8 @@ export interface Supervisor {
   reserve(): Promise<Slot>;
   /** Resolves once a group that an earlier `ray` reserved by `reservedAtMs` is gone. */
   endLeftover(group: number, reservedAtMs: number): Promise<void>;
+  /** Has another process end all steps at that time, unless this is called again before. */
+  endAllAt(atMs: number): void;
   /** Call once every step has ended. */
   close(): Promise<void>;
 }

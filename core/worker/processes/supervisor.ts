@@ -107,6 +107,8 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       const processes = await listProcesses(clock.nowMs(), searchPath);
       if (isReservedGroup(processes, group, reservedAtMs)) await endGroup(group, searchPath);
     },
+    endAllAt: reaper.endAllAt,
+
     async close() {
       await Promise.all([...held].map(closeHeld));
       await spares.close();

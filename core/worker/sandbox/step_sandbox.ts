@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { isInside, removeIfThere, statIfThere } from "../../base/files.ts";
 import type { WorkerDeps } from "../job.ts";
 import type { Slot } from "../processes/process.ts";
-import type { Confinement, Job, JobResult } from "../work_source.ts";
+import type { Confinement, JobResult, PlacedJob } from "../work_source.ts";
 import { confine, type Mount } from "./confinement.ts";
 import { survey } from "./survey.ts";
 
@@ -16,7 +16,11 @@ export interface StepSandbox {
   cleanUpAfter(running: Promise<JobResult>): Promise<JobResult>;
 }
 
-export async function sandboxFor(deps: WorkerDeps, job: Job, slot: Slot): Promise<StepSandbox> {
+export async function sandboxFor(
+  deps: WorkerDeps,
+  job: PlacedJob,
+  slot: Slot,
+): Promise<StepSandbox> {
   const { confinement, work, cwd, taskFolder } = job;
   if (!confinement || confinement.isExempt) {
     const { scratchDir } = deps;

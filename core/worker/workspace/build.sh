@@ -75,11 +75,47 @@ build() {
   fi
 }
 
+# Brings a worktree that was left at $left_tip up to a later checkpoint. Ignored files stay.
+catch_up() {
+  find_git_directories
+  ! has_private_git || rescue_private_commits
+  rm -rf -- "$tree/.git"
+  prepare_own
+  (cd -- "$tree" && in_own read-tree --reset -u "$last_files")
+  build
+}
+
+# Says whether the worktree is as its last checkpoint left it.
+compare() {
+  find_git_directories
+  cd -- "$tree"
+  rm -f -- "$own"/*.lock
+  list_changes
+  [[ ${#changed[@]}${#deleted[@]} != 00 || $(in_steps_git rev-parse HEAD) != "$last_head" ||
+    $(in_own write-tree --missing-ok) != $(in_own rev-parse "$last_files^{tree}") ]] ||
+    emit is_untouched 1
+}
+
+# Adds the suffix $1 to the worktree's name, and to that of its branch if it has commits.
+set_aside() {
+  local tip
+  find_git_directories
+  has_private_git || rm -f -- "$tree/.git"
+  is_entry_anothers || unregister
+  tip=$(tip_of "$branch")
+  if [[ $tip && $tip != "$base" ]] && ! is_checked_out "$branch"; then
+    rm -f -- "$common/refs/heads/$branch.lock"
+    in_repository update-ref "refs/heads/$branch$1" "$tip"
+    in_repository update-ref -d "refs/heads/$branch" "$tip"
+  fi
+  mv -- "$tree" "$tree$1"
+}
+
 take_branch() {
   rm -f -- "$common/refs/heads/$branch.lock"
   ! is_checked_out "$branch" || refuse "The run's branch $branch is checked out elsewhere" \
     "See where with git worktree list, switch that one to another branch, and retry"
-  move_branch "$last_tip" "" ||
+  move_branch "$last_tip" "$left_tip" ||
     refuse "The branch $branch has commits that the run's checkpoint lacks" \
       "Keep them with git branch -m $branch NEW, and retry"
 }
@@ -135,6 +171,7 @@ link_to_entry() {
 # A branch that a step had made and switched to is taken up again only if it is free and unchanged.
 restore_head() {
   local name=${last_head_ref#refs/heads/} present
+  [[ $last_head_ref == refs/heads/* ]] || name=
   if [[ $name && $name != "$branch" ]]; then
     present=$(in_steps_git rev-parse -q --verify "$last_head_ref") ||
       { in_steps_git update-ref "$last_head_ref" "$last_head" "" && present=$last_head; }
@@ -155,6 +192,10 @@ restore_operation() {
       path=${path#conflicts/}
       printf '%s %s %s\t%s\0' "${fields[0]}" "${fields[2]}" "${path%%/*}" "${path#*/}"
     else
+      # Another machine may have made this tree.
+      [[ " ${OPERATION_FILES[*]} " == *" ${path%%/*} "* && /$path/ != */../* ]] ||
+        refuse "The checkpoint holds $path, which is no part of a merge or a rebase" \
+          "Fork the run at an earlier step"
       mkdir -p -- "$(dirname -- "$steps_git/$path")"
       in_own cat-file blob "${fields[2]}" >"$steps_git/$path"
     fi

@@ -7,6 +7,7 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { z } from "zod";
+import { GitId } from "../../../protocol/requests/workers.ts";
 import { type Blobs, readBlobs } from "../blobs.ts";
 
 /** The most that the files which changed since the last checkpoint may weigh. */
@@ -21,17 +22,17 @@ export type CheckpointRef = z.infer<typeof CheckpointRef>;
 const Checkpoint = z.object({
   /** The worktree's own branch, and the commit that it is at. */
   branch: Text,
-  tip: Text,
-  head: Text,
+  tip: GitId,
+  head: GitId,
   /** Unset if HEAD is detached. */
   headRef: Text.optional(),
   /** A commit of the files that git does not ignore. */
-  files: Text,
+  files: GitId,
   /** A tree. */
-  index: Text,
+  index: GitId,
   /** A tree of the state of an unfinished merge or rebase, and the commits that it names. */
-  operation: Text.optional(),
-  needs: Text.optional(),
+  operation: GitId.optional(),
+  needs: Text.regex(/^[0-9a-f ]+$/).optional(),
   previous: Text.optional(),
   /** The blobs that make up its pack. */
   pack: z.array(Text),
@@ -43,10 +44,20 @@ export async function loadCheckpoint(blobs: Blobs, hash: string): Promise<Checkp
   return Checkpoint.parse(JSON.parse(String(body)));
 }
 
-/** The packs of the chain that ends at `hash`, oldest first. */
-async function packsOf(blobs: Blobs, hash: string): Promise<string[][]> {
+/** Whether the chain that ends at `hash` goes through `earlier`. */
+export async function follows(
+  blobs: Blobs,
+  hash: string | undefined,
+  earlier: string,
+): Promise<boolean> {
+  while (hash && hash !== earlier) hash = (await loadCheckpoint(blobs, hash)).previous;
+  return hash === earlier;
+}
+
+/** The packs of the chain that ends at `hash`, oldest first. With `after`, only the later ones. */
+async function packsOf(blobs: Blobs, hash: string, after?: string): Promise<string[][]> {
   const packs: string[][] = [];
-  for (let next: string | undefined = hash; next;) {
+  for (let next: string | undefined = hash; next && next !== after;) {
     const { pack, previous }: Checkpoint = await loadCheckpoint(blobs, next);
     if (pack.length > 0) packs.push(pack);
     next = previous;
@@ -55,9 +66,14 @@ async function packsOf(blobs: Blobs, hash: string): Promise<string[][]> {
 }
 
 /** Writes those packs under names that sort oldest first. */
-export async function writePacks(blobs: Blobs, hash: string, dir: string): Promise<void> {
+export async function writePacks(
+  blobs: Blobs,
+  hash: string,
+  dir: string,
+  after?: string,
+): Promise<void> {
   Deno.mkdirSync(dir, { recursive: true });
-  for (const [index, pack] of (await packsOf(blobs, hash)).entries()) {
+  for (const [index, pack] of (await packsOf(blobs, hash, after)).entries()) {
     const file = join(dir, String(index).padStart(9, "0"));
     await Deno.writeFile(file, ReadableStream.from(readBlobs(blobs, pack)));
   }

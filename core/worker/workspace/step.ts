@@ -8,7 +8,7 @@ import type { WorkerDeps } from "../job.ts";
 import type { StepContext } from "../processes/process.ts";
 import { sandboxFor } from "../sandbox/step_sandbox.ts";
 import { runScript } from "../script.ts";
-import type { Job, JobResult, JobWorkspace } from "../work_source.ts";
+import type { JobResult, JobWorkspace, PlacedJob } from "../work_source.ts";
 import { Worktree } from "./worktree.ts";
 
 /** A ray that a git hook started has these, and they would lead a step's git to the user's checkout. */
@@ -29,7 +29,7 @@ export type TakeCheckpoint = (result: JobResult) => Promise<JobResult>;
 
 export async function enterWorkspace(
   deps: WorkerDeps,
-  job: Job,
+  job: PlacedJob,
   workspace: JobWorkspace,
   blobs: Blobs,
   context: StepContext & { retryWrite: RetryWrite },
@@ -68,7 +68,7 @@ export async function enterWorkspace(
 /** With the step's variables and confinement. Throws unless it succeeds. */
 async function runAsStep(
   deps: WorkerDeps,
-  job: Job,
+  job: PlacedJob,
   name: string,
   body: string,
   context: StepContext,

@@ -5,17 +5,20 @@
 //
 //   ready      the paths for which the worktree was last built or repaired
 //   last       the newest checkpoint taken of it, whose objects that directory has
+//   files      that checkpoint's commit of the files
+//   arrival    the spec's `arrival` when the worktree was last found fit for it
 //   joined     the checkpoints of other worktrees whose branches have been looked for
 //   is-set-up  there once the workspace's `setup` has succeeded
 
 import { basename, dirname, join } from "node:path";
 import { explain, RaylineError } from "../../base/errors.ts";
 import { isAbsent, isInside, statIfThere } from "../../base/files.ts";
-import { sha256 } from "../../base/ids.ts";
+import { sha256, systemRandom } from "../../base/ids.ts";
 import { type Blobs, BlobWriter } from "../blobs.ts";
 import {
   type Checkpoint,
   CheckpointRef,
+  follows,
   loadCheckpoint,
   MAX_CHECKPOINT_BYTES,
   writePacks,
@@ -28,6 +31,8 @@ export interface WorktreeSpec extends Repository {
   branch: string;
   /** Unset is the base. It may have been taken of another worktree. */
   checkpoint?: CheckpointRef;
+  /** Changes whenever the worktree goes to another machine. Unset if it has never left the daemon. */
+  arrival?: number;
 }
 
 /** An agent's task folder, with the commit that holds its files in the worktree's checkpoints. */
@@ -40,6 +45,7 @@ export interface TaskFiles {
 export interface SavedBranch {
   branch: string;
   checkpoint: CheckpointRef;
+  arrival?: number;
 }
 
 export interface SavedFiles {
@@ -80,6 +86,7 @@ export class Worktree {
     return this.#alone(async () => {
       signal.throwIfAborted();
       let { checkpoint } = this.#spec;
+      await this.#catchUp();
       await this.#setAsideIfOutdated();
       // A run that began in the open has a linked worktree, in which a confined step cannot commit.
       if (isConfined && statIfThere(join(this.#spec.dir, ".git"))?.isFile) {
@@ -89,11 +96,29 @@ export class Worktree {
         await this.#git(["remove"]);
       }
       if (!this.#isReady()) await this.#build(checkpoint, isConfined);
+      this.#noteArrival();
       await this.#restoreTaskFolder(task);
       await this.#restoreBranches(joined);
       if (this.#read("is-set-up") !== undefined) return;
       await setUp();
       this.#write("is-set-up", "");
+    });
+  }
+
+  /** For a worktree whose steps ran on another machine: makes it and its branch what they are there. */
+  fetch(): Promise<void> {
+    return this.#alone(async () => {
+      await this.#catchUp();
+      if (!this.#isReady() && this.#spec.checkpoint) await this.#build(this.#spec.checkpoint);
+      this.#noteArrival();
+    });
+  }
+
+  /** Removes a worker's copy, or sets it aside if it holds what no checkpoint does. */
+  discard(): Promise<void> {
+    return this.#alone(async () => {
+      if (this.#exists() && !await this.#isUntouched()) await this.#setAside();
+      await this.#git(["remove", this.#spec.base]);
     });
   }
 
@@ -171,7 +196,7 @@ export class Worktree {
     const hash = await writer.add(JSON.stringify(made));
     await writer.flush();
     const checkpoint = { hash, sequence: (last?.sequence ?? 0) + 1, head: made.head };
-    this.#write("last", JSON.stringify(checkpoint));
+    this.#noteLast(checkpoint, made.files);
     return { checkpoint, taskCommit };
   }
 
@@ -189,7 +214,7 @@ export class Worktree {
     this.#write("joined", "");
     const described = await this.#describe(checkpoint);
     await this.#git(["build"], { ...described, subfolder, is_confined: isConfined });
-    if (checkpoint) this.#write("last", JSON.stringify(checkpoint));
+    if (checkpoint) this.#noteLast(checkpoint, String(described.last_files));
     this.#write("ready", this.#paths());
   }
 
@@ -209,12 +234,74 @@ export class Worktree {
     const unseen = joined.filter(({ checkpoint }) => !seen.includes(checkpoint.hash));
     if (unseen.length === 0) return;
     const tips = await this.#git(["list_tips", ...unseen.map(({ branch }) => branch)]);
-    for (const { branch, checkpoint } of unseen.filter(({ branch }) => !tips[branch])) {
-      await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
+    for (const other of unseen) {
+      const { branch, checkpoint, arrival } = other;
+      if (tips[branch] && arrival === undefined) continue;
+      // A child that went on at another machine may have left its worktree and branch behind here.
+      const dir = join(dirname(this.#spec.dir), basename(branch));
+      if (arrival !== undefined && statIfThere(dir)) {
+        await new Worktree({ ...this.#spec, ...other, dir }, this.#blobs, this.#env).fetch();
+        continue;
+      }
       const { tip } = await loadCheckpoint(this.#blobs, checkpoint.hash);
+      if (tips[branch] === tip) continue;
+      await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
       await this.#git(["restore_branch"], { branch, last_tip: tip });
     }
     this.#write("joined", joined.map(({ checkpoint }) => checkpoint.hash).join("\n"));
+  }
+
+  /** If the agent has been elsewhere, its worktree here is brought up to date or else set aside. */
+  async #catchUp(): Promise<void> {
+    const { dir, checkpoint, arrival, subfolder } = this.#spec;
+    if (arrival === undefined || !this.#exists()) return;
+    const taken = this.#lastTaken();
+    const isBehind = (taken?.sequence ?? 0) < (checkpoint?.sequence ?? 0);
+    if (!isBehind && this.#read("arrival") === String(arrival)) return;
+    const isInChain = !taken || await follows(this.#blobs, checkpoint?.hash, taken.hash);
+    if (!isInChain || !await this.#isUntouched()) return await this.#setAside();
+    if (!checkpoint || checkpoint.hash === taken?.hash) return;
+
+    // Some of our objects are borrowed from a confined step's git directory, which is made anew.
+    const isConfined = statIfThere(join(dir, ".git"))?.isDirectory;
+    const incoming = join(this.#ownDir, "incoming");
+    await writePacks(this.#blobs, checkpoint.hash, incoming, isConfined ? undefined : taken?.hash);
+    const [left, next] = [await this.#describe(taken), await this.#describe(checkpoint)];
+    this.#write("ready", "");
+    await this.#git(["catch_up"], {
+      ...next,
+      subfolder,
+      left_tip: left.last_tip,
+      is_confined: isConfined,
+    });
+    this.#noteLast(checkpoint, String(next.last_files));
+    this.#write("joined", "");
+    this.#write("ready", this.#paths());
+  }
+
+  async #isUntouched(): Promise<boolean> {
+    if (!this.#isReady()) return false;
+    const { base } = this.#spec;
+    const last = {
+      last_head: this.#lastTaken()?.head ?? base,
+      last_files: this.#read("files") ?? base,
+    };
+    return (await this.#git(["compare"], last)).is_untouched !== undefined;
+  }
+
+  async #setAside(): Promise<void> {
+    await this.#git(["set_aside", `.outdated-${systemRandom.hex(8)}`]);
+  }
+
+  #noteLast(checkpoint: CheckpointRef, files: string): void {
+    this.#write("files", files);
+    this.#write("last", JSON.stringify(checkpoint));
+  }
+
+  #noteArrival(): void {
+    const { arrival } = this.#spec;
+    const isNew = arrival !== undefined && this.#read("arrival") !== String(arrival);
+    if (isNew && this.#exists()) this.#write("arrival", String(arrival));
   }
 
   /** A restored backup can be ahead of a worktree that was left in its project. */

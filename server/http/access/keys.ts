@@ -7,7 +7,7 @@ import { chooseProject } from "../../../core/base/projects.ts";
 import { includesScope, type KeyScope } from "../../../protocol/key_scopes.ts";
 import { type ApiKey, isPersonsKey, keyIdOf, nameOfKey } from "./scopes.ts";
 
-type Grant = Pick<ApiKey, "scopes" | "projects">;
+type Grant = Pick<ApiKey, "scopes" | "projects" | "queues">;
 
 interface Identity extends Omit<Actor, "role"> {
   /** Whether the key is a person's, or acts as one. */
@@ -56,6 +56,18 @@ export class Caller {
       code: "forbidden",
       message: `This key does not have the ${scope} scope`,
       hint: "Use one that has it, or an admin key",
+    });
+  }
+
+  checkQueues(wanted: string[]): void {
+    const refused = wanted.find((name) =>
+      !this.grants.some(({ queues }) => queues?.includes(name) ?? true)
+    );
+    if (refused === undefined) return;
+    throw new RaylineError({
+      code: "forbidden",
+      message: `This key may not serve the queue "${refused}"`,
+      hint: `Its queues are ${this.grants.flatMap(({ queues = [] }) => queues).join(", ")}`,
     });
   }
 

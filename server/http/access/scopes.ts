@@ -11,6 +11,8 @@ export interface ApiKey {
   scopes: KeyScope[];
   /** Unset reaches every project. */
   projects?: string[];
+  /** Those that `ray worker` may serve with it. Unset is all. */
+  queues?: string[];
 }
 
 /** Names a key in the audit log without giving it away. */

@@ -25,7 +25,8 @@ import {
 } from "../agent.ts";
 import { checkpointAgent } from "../checkpoints.ts";
 import { recordEvent } from "../events.ts";
-import { stateAt } from "../pins.ts";
+import { pinnedScope, stateIn } from "../pins.ts";
+import { routeOf } from "../queues.ts";
 import { loadSettings } from "../settings.ts";
 import { convertLocation } from "../stored_paths.ts";
 import { branchOf } from "../workspace.ts";
@@ -110,13 +111,15 @@ export function queueState(tx: Tx, runId: string, agent: Agent, last?: AttemptRe
   const kind = isAtScript(agent) ? "task" : "agent";
   const cursor = { index: agent.counts.steps - 1, construct: kind, stepKey: step.stepKey };
   if (agent.id === MAIN_AGENT) store.runs.move.run({ id: runId, cursor, nowMs });
-  const { effect, limit } = stateAt(store, runId, agent.location) ?? {};
+  const scope = pinnedScope(store, runId, agent.location.scope);
+  const { effect, limit } = stateIn(scope, agent.location.state) ?? {};
   queueAttempt(tx, {
     ...step,
     kind,
     effect,
     limitName: limit,
     executor: "local",
+    ...routeOf(tx, runId, agent, scope),
     input: agent.inputs.input,
     failures: last?.failures,
     mayHaveActed: last?.mayHaveActed,

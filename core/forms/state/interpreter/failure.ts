@@ -17,7 +17,8 @@ export function afterFailure(
   const { attempt: { failures }, failure, error: { message }, decision, detail } = event;
   const { cause } = failure;
   // The engine's own refusals come with no reason.
-  const reason = detail?.reason ?? (cause === "over_budget" ? "budget" : "usage limit");
+  const reason = detail?.reason ??
+    (cause === "over_budget" ? "budget" : cause === "usage_limit" ? "usage limit" : "prompt_error");
   const agent = detail && leavesNoWork(failure, reason) ? startOver(before) : before;
   const again = (progress: StateProgress, ...events: StateEvent[]): Change => ({
     agent: { ...agent, progress: { ...agent.progress, ...progress } },

@@ -17,6 +17,8 @@ export interface Destination {
   scope?: string;
   /** That scope, as the tag names it. */
   locator?: string;
+  /** With `scope`: the queue of the state that enters it. */
+  queue?: string;
   state: string;
   input?: string;
 }

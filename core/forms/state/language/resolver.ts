@@ -1,12 +1,12 @@
 import { explain, RaylineError } from "../../../base/errors.ts";
 import { MAX_PAYLOAD_BYTES, MiB } from "../../../base/limits.ts";
+import { STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "../../../base/tags/tags.ts";
 import { type ScopeSource, withStates } from "../scopes/load.ts";
 import { openLocator } from "../scopes/locator.ts";
 import { quote } from "../scopes/problems.ts";
 import { type PromptState, resolveState, type Scope, type ScriptState } from "../scopes/scope.ts";
 import type { Destination } from "./move.ts";
 import { badOutput, refusal } from "./rejection.ts";
-import { STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "../../../base/tags/tags.ts";
 import { insertedChars, render } from "./template.ts";
 
 /** A short output that repeats `{{input}}` could otherwise ask for gigabytes. */
@@ -17,6 +17,8 @@ export interface ReadingContext {
   state: ScriptState | PromptState;
   variables: ReadonlyMap<string, string>;
   source: ScopeSource;
+  /** Where the state ran. Unset is the daemon. */
+  queue?: string;
   /** Answers with the run's pin where there is one. */
   open: (location: string) => Promise<Scope>;
   isPinned: (location: string) => boolean;
@@ -102,7 +104,8 @@ export class Resolver {
       const isKnown = scope === await open(location) &&
         (this.#toPin.has(location) || isPinned(location));
       if (!isKnown) this.#toPin.set(location, scope);
-      return { scope: location, locator, state };
+      const { queue } = this.#context;
+      return { scope: location, locator, state, ...queue && { queue } };
     } catch (error) {
       if (!(error instanceof RaylineError || error instanceof Deno.errors.NotCapable)) throw error;
       throw refusal(`The <${tag.name}> tag cannot enter ${quote(locator)}`, explain(error));

@@ -1,6 +1,7 @@
-import { LimitName } from "../../../base/shared_limits.ts";
 import * as z from "zod";
+import { QUEUE_NAME_RULE, QueueName } from "../../../../protocol/requests/workers.ts";
 import type { Json, JsonObject } from "../../../base/json.ts";
+import { LimitName } from "../../../base/shared_limits.ts";
 import { didYouMean } from "../../../base/text.ts";
 import { titleFlaw } from "../../../base/title.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
@@ -26,6 +27,7 @@ const KEYS = [
   "default_budget",
   "working_directory",
   "workspace",
+  "queue",
   "environment",
   "requires_human_input",
   "backend",
@@ -68,6 +70,7 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
     defaultBudgetUsd: Math.max(0, budgetUsd ?? 0),
     ...workingDirectory && { workingDirectory },
     ...workspace && { workspace },
+    ...readQueue(fields),
     environment: readEnvironment(fields.get("environment")),
     requiresHumanInput: human === "auto" ? human : String(human) === "true",
     ...cleanup && { finally: cleanup },
@@ -200,7 +203,7 @@ function readOptions(
 
 // How a state is run: its timeout, its retries, and whether it may run twice.
 
-export const OPTION_KEYS: readonly string[] = ["timeout", "retry", "effect", "limit"];
+export const OPTION_KEYS: readonly string[] = ["timeout", "retry", "effect", "limit", "queue"];
 
 const Seconds = z.number().nonnegative();
 const RETRY_EXAMPLE =
@@ -215,7 +218,13 @@ export function readStateOptions(fields: Fields): StateOptions {
     ...retry && { retry },
     ...effect && { effect },
     ...readLimit(fields),
+    ...readQueue(fields),
   };
+}
+
+export function readQueue(fields: Fields): Pick<StateOptions, "queue"> {
+  const queue = fields.parsed("queue", QueueName, QUEUE_NAME_RULE);
+  return queue ? { queue } : {};
 }
 
 export function readLimit(fields: Fields): Pick<StateOptions, "limit"> {

@@ -1,8 +1,7 @@
-import { readLimit } from "./manifest.ts";
 import * as z from "zod";
 import { isTagName } from "../../../base/tags/tags.ts";
 import { backendNamed } from "../../../worker/agents/registry.ts";
-import { readBackend } from "./manifest.ts";
+import { readBackend, readLimit, readQueue } from "./manifest.ts";
 import { noteAt, problemAt, quote } from "./problems.ts";
 import { backendOf, type Manifest, type PolicyEntry, type PromptState } from "./scope.ts";
 import { checkTypedEntry, readOutput, readWhen } from "./typed_output.ts";
@@ -31,6 +30,7 @@ export function readPrompt(
     body,
     ...settings,
     ...readLimit(fields),
+    ...readQueue(fields),
   };
 }
 
@@ -69,7 +69,7 @@ export const PROMPT_KEYS: readonly string[] = [
   "output",
 ];
 
-export const FRONTMATTER_KEYS: readonly string[] = [...PROMPT_KEYS, "limit"];
+export const FRONTMATTER_KEYS: readonly string[] = [...PROMPT_KEYS, "limit", "queue"];
 
 const ENTRY_EXAMPLE = "{ tag: goto, target: NEXT }";
 

@@ -1,12 +1,12 @@
 // A loaded workflow, and how a name finds a state in it. A run stores the whole value as its pin,
 // so it is plain JSON with no undefined members, and the same files always give the same value.
 
-import { LimitName, type NamedLimit } from "../../../base/shared_limits.ts";
 import { extname } from "node:path";
 import * as z from "zod";
 import type { RaylineError } from "../../../base/errors.ts";
 import type { Predicate } from "../../../base/expressions/predicate.ts";
 import { isJsonObject, type JsonObject } from "../../../base/json.ts";
+import { LimitName, type NamedLimit } from "../../../base/shared_limits.ts";
 import { nearestName } from "../../../base/text.ts";
 import { Effect, RetryPolicy } from "../../../engine/retry.ts";
 import { BACKEND_NAMES, DEFAULT_BACKEND } from "../../../worker/agents/registry.ts";
@@ -33,6 +33,8 @@ const Manifest = z.object({
   /** 0 when it names none. */
   defaultBudgetUsd: z.number(),
   workingDirectory: Text.optional(),
+  /** The workers that run its states, unless one names others. */
+  queue: Text.optional(),
   workspace: z.object({ base: Text.optional(), setup: Text.optional() }).optional(),
   /** With every `${NAME}` as written. */
   environment: z.record(Text, Text),
@@ -57,6 +59,7 @@ const StateBase = z.object({
   retry: RetryPolicy.optional(),
   effect: Effect.optional(),
   limit: LimitName.optional(),
+  queue: Text.optional(),
 });
 
 const PolicyEntry = z.object({
@@ -95,7 +98,7 @@ const State = z.discriminatedUnion("type", [
   StateBase.extend({ type: z.literal("broken"), problem: Text }),
 ]);
 export type State = z.infer<typeof State>;
-export type StateOptions = Pick<State, "timeoutSeconds" | "retry" | "effect" | "limit">;
+export type StateOptions = Pick<State, "timeoutSeconds" | "retry" | "effect" | "limit" | "queue">;
 export type ScriptState = Extract<State, { type: "script" }>;
 export type PromptState = Extract<State, { type: "prompt" }>;
 export type BrokenState = Extract<State, { type: "broken" }>;

@@ -1,0 +1,146 @@
+// A worker's calls to its daemon. Each is idempotent, and is tried until the daemon answers.
+
+import { Buffer } from "node:buffer";
+import type {
+  WorkerCallName,
+  WorkerIdentity,
+  WorkerRequest,
+} from "../../../protocol/requests/workers.ts";
+import { type Clock, sleep } from "../../base/clock.ts";
+import { explain, RaylineError } from "../../base/errors.ts";
+import type { Log } from "../../base/log.ts";
+import { fetchOutgoing } from "../../base/outgoing.ts";
+import { VERSION } from "../../base/version.ts";
+import type { Blobs } from "../blobs.ts";
+import { VERSION_HEADER, WORKER_PATH, type WorkerReplies } from "./wire.ts";
+
+const FIRST_RETRY_MS = 50;
+const USUAL_TIMEOUT_MS = 120_000;
+/** For a call that goes on once its caller is stopping. */
+const LAST_TRY_MS = 5000;
+
+export interface ConnectionOptions {
+  url: string;
+  key?: string;
+  worker: WorkerIdentity;
+  clock: Clock;
+  log: Log;
+}
+
+export interface CallOptions {
+  /** Once it aborts, the call is not tried again. */
+  signal: AbortSignal;
+  /** Set for a long poll, which also ends at once when `signal` aborts. */
+  pollTimeoutMs?: number;
+  onTry?(): void;
+}
+
+export class Connection {
+  /** The longest wait between two tries. */
+  maxRetryMs = 1000;
+  readonly #options: ConnectionOptions;
+  #isDown = false;
+
+  constructor(options: ConnectionOptions) {
+    this.#options = options;
+  }
+
+  /** Rejects with a `RaylineError` if the daemon refuses. Its code is `forbidden` if it always will. */
+  async call<Name extends WorkerCallName>(
+    name: Name,
+    request: Omit<WorkerRequest<Name>, "worker">,
+    options: CallOptions,
+  ): Promise<WorkerReplies[Name]> {
+    const { url, worker, clock, log } = this.#options;
+    const body = JSON.stringify({ ...request, worker });
+    for (let tries = 0;; tries++) {
+      try {
+        options.onTry?.();
+        const reply = await this.#post(name, body, options);
+        if (this.#isDown) log({ level: "info", event: "connected", message: `Reached ${url}` });
+        this.#isDown = false;
+        return reply as WorkerReplies[Name];
+      } catch (error) {
+        if (error instanceof RaylineError || options.signal.aborted) throw error;
+        const message = `Cannot reach ${url}, and will keep trying: ${explain(error)}`;
+        if (!this.#isDown) log({ level: "warn", event: "disconnected", message });
+        this.#isDown = true;
+        await sleep(clock, Math.min(FIRST_RETRY_MS * 2 ** tries, this.maxRetryMs));
+      }
+    }
+  }
+
+  blobs(leaseId: string, signal: AbortSignal): Blobs {
+    return {
+      missing: async (hashes) =>
+        hashes.length === 0
+          ? []
+          : (await this.call("missing-blobs", { leaseId, hashes }, { signal })).hashes,
+      write: async (written) => {
+        const bodies = [...written]
+          .map(([hash, body]): [string, string] => [hash, Buffer.from(body).toString("base64")]);
+        await this.call("write-blobs", { leaseId, bodies }, { signal });
+      },
+      read: async (hashes) =>
+        (await this.call("read-blobs", { leaseId, hashes }, { signal })).bodies
+          .map((body) => Buffer.from(body, "base64")),
+    };
+  }
+
+  async #post(name: string, body: string, options: CallOptions): Promise<unknown> {
+    const { url, key, clock } = this.#options;
+    const { signal, pollTimeoutMs } = options;
+    const ended = new AbortController();
+    using held = new DisposableStack();
+    const endIn = (durationMs: number) =>
+      held.defer(
+        clock.alarm(clock.nowMs() + durationMs, () => ended.abort(new Error("it did not answer"))),
+      );
+    const onAbort = () => endIn(pollTimeoutMs === undefined ? LAST_TRY_MS : 0);
+    endIn(pollTimeoutMs ?? USUAL_TIMEOUT_MS);
+    if (signal.aborted) onAbort();
+    signal.addEventListener("abort", onAbort);
+    held.defer(() => signal.removeEventListener("abort", onAbort));
+
+    const response = await fetchOutgoing(`${url.replace(/\/+$/, "")}${WORKER_PATH}/${name}`, {
+      method: "POST",
+      headers: {
+        "content-type": "application/json",
+        [VERSION_HEADER]: VERSION,
+        ...key && { authorization: `Bearer ${key}` },
+      },
+      body,
+      redirect: "manual",
+      signal: ended.signal,
+    });
+    const text = await response.text();
+    if (response.ok && text.startsWith("{")) return JSON.parse(text);
+    throw this.#refusal(response.status, text);
+  }
+
+  #refusal(status: number, text: string): Error {
+    const { url } = this.#options;
+    const said = messageIn(text) ?? `status ${status}`;
+    if (status >= 502 || status === 408 || status === 429) return new Error(said);
+    if (status === 404 || status < 400) {
+      return new RaylineError({
+        code: "forbidden",
+        message: `${url} takes no workers, and this one is ray ${VERSION}`,
+        hint: "Check the address, and that the daemon is of the same version",
+      });
+    }
+    if (status !== 401 && status !== 403) {
+      return new RaylineError({ code: "bad_request", message: said });
+    }
+    const hint = status === 401 ? "A worker reads its key from RAY_KEY" : undefined;
+    return new RaylineError({ code: "forbidden", message: `${url} refused: ${said}`, hint });
+  }
+}
+
+function messageIn(text: string): string | undefined {
+  try {
+    return JSON.parse(text).message;
+  } catch {
+    return undefined;
+  }
+}

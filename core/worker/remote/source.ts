@@ -1,0 +1,284 @@
+// The daemon as `ray worker` sees it: a `WorkSource` over HTTP.
+//
+// One long poll is always open. It renews all of this worker's leases, and brings their controls.
+// Each reply moves the reaper's deadline, so the steps die in time even if this process is frozen.
+
+import type { SentReport } from "../../../protocol/requests/workers.ts";
+import { explain, RaylineError } from "../../base/errors.ts";
+import type { Blobs } from "../blobs.ts";
+import type { SavedConversations } from "../conversations/snapshots.ts";
+import { movesToPaths, movesToPlaces, type Paths } from "../places.ts";
+import type { Supervisor } from "../processes/process.ts";
+import type { Sandbox } from "../sandbox/confinement.ts";
+import type {
+  Control,
+  Job,
+  JobResult,
+  Leftover,
+  Progress,
+  Report,
+  Site,
+  WorkSource,
+} from "../work_source.ts";
+import { Connection, type ConnectionOptions } from "./connection.ts";
+import { ProgressQueue } from "./progress_queue.ts";
+import type { RunFolders } from "./run_folders.ts";
+import { leaseTimes, resultToWire, type SentLease, withMoves, type WorkerReplies } from "./wire.ts";
+
+const WAIT_TIMEOUT_MS = 60_000;
+
+export interface RemoteSourceOptions extends ConnectionOptions {
+  folders: RunFolders;
+  supervisor: Supervisor;
+  scratchDir: string;
+  /** How this machine confines the job. Unset if it does not. Throws if it must and cannot. */
+  confinementOf(job: Job): Promise<{ sandbox: Sandbox; isExempt?: boolean } | undefined>;
+  report(error: unknown): void;
+}
+
+interface HeldLease extends SentLease {
+  paths: Paths;
+  progress: ProgressQueue;
+  onControl?(control: Control): void;
+  isStopped?: boolean;
+  /** Whether it went unrenewed for so long that the reaper may have killed its step. */
+  hasLapsed?: boolean;
+}
+
+export class RemoteWorkSource implements WorkSource {
+  readonly #options: RemoteSourceOptions;
+  readonly #connection: Connection;
+  readonly #held = new Map<string, HeldLease>();
+  /** Aborts when calls are no longer to be tried again. */
+  readonly #stopping = new AbortController();
+  readonly #closed = new AbortController();
+  #controls: WorkerReplies["poll"]["controls"] = [];
+  #endedRunIds = new Set<string>();
+  #leaseTtlMs = 0;
+  #deadlineMs = 0;
+  #cancelAlarm?: () => void;
+
+  constructor(options: RemoteSourceOptions) {
+    this.#options = options;
+    this.#connection = new Connection(options);
+  }
+
+  async leftovers(): Promise<Leftover[]> {
+    const { leftovers, leaseTtlMs } = await this.#renewing((onTry) =>
+      this.#connection.call("start", {}, { signal: this.#stopping.signal, onTry })
+    );
+    this.#leaseTtlMs = leaseTtlMs;
+    return leftovers;
+  }
+
+  /** Renews the leases until `close`. Rejects if the daemon will have nothing more of this worker. */
+  async keepLeases(): Promise<void> {
+    const { signal } = this.#closed;
+    const { folders } = this.#options;
+    let version: string | undefined;
+    while (!signal.aborted) {
+      const { pollMs } = leaseTimes(this.#leaseTtlMs);
+      const leases = [...this.#held.values()].filter(({ isStopped }) => !isStopped);
+      const leaseIds = leases.map(({ leaseId }) => leaseId);
+      const request = { version, leaseIds, runIds: folders.runIds().slice(0, 10_000) };
+      const pollTimeoutMs = Math.max(3 * pollMs, pollMs + 1000);
+      const reply = await this.#renewing((onTry) =>
+        this.#connection.call("poll", request, { signal, pollTimeoutMs, onTry })
+      ).catch((error: unknown) => signal.aborted ? undefined : Promise.reject(error));
+      if (!reply) return;
+      version = reply.version;
+      this.#controls = reply.controls;
+      for (const { leaseId, control } of reply.controls) this.#send(leaseId, control);
+      this.#endedRunIds = new Set(reply.endedRunIds);
+      this.#removeEnded();
+    }
+  }
+
+  /** From now on each call gets one try. */
+  stopRetrying(): void {
+    this.#stopping.abort();
+  }
+
+  close(): void {
+    this.stopRetrying();
+    this.#closed.abort();
+    this.#cancelAlarm?.();
+  }
+
+  async waitForWork(signal: AbortSignal): Promise<void> {
+    const options = { signal, pollTimeoutMs: WAIT_TIMEOUT_MS };
+    try {
+      while (!signal.aborted && !(await this.#connection.call("wait", {}, options)).hasWork);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  async exchange(
+    reports: Report[],
+    wanted: Parameters<WorkSource["exchange"]>[1],
+    signal: AbortSignal,
+  ): ReturnType<WorkSource["exchange"]> {
+    const { folders, clock, report } = this.#options;
+    const sent = await Promise.all(reports.map((one) => this.#toWire(one, signal)));
+    // The group tells the daemon a repeated claim from a new one.
+    const { processGroup } = wanted && !wanted.signal.aborted ? wanted : {};
+    const claim = processGroup === undefined ? undefined : { processGroup };
+    const call = (reports: SentReport[]) =>
+      this.#renewing((onTry) =>
+        this.#connection.call("exchange", { reports, claim }, { signal, onTry })
+      );
+    const { lease } = await call(sent).catch((error: unknown) => {
+      if (!(error instanceof RaylineError) || error.code === "forbidden") throw error;
+      const reason = `the daemon refused the step's result: ${explain(error)}`;
+      const result = { kind: "crashed", reason } as const;
+      return call(sent.map(({ leaseId, spend }) => ({ leaseId, spend, result, tasks: [] })));
+    }).catch((error: unknown): WorkerReplies["exchange"] => {
+      // The daemon finds these leases lost, or the next process reports them.
+      if (signal.aborted) return {};
+      throw error;
+    }).finally(() => {
+      for (const { leaseId } of reports) {
+        const held = this.#held.get(leaseId);
+        if (held) folders.close(held);
+        this.#held.delete(leaseId);
+      }
+    });
+    if (lease) this.#endedRunIds.delete(lease.job.runId);
+    this.#removeEnded();
+    if (!lease) return undefined;
+    const { leaseId } = lease;
+    const progress = new ProgressQueue(
+      clock,
+      (progress) =>
+        this.#connection.call("progress", { leaseId, progress }, { signal: this.#stopping.signal })
+          .catch(report),
+    );
+    this.#held.set(leaseId, { ...lease, paths: folders.pathsOf(lease), progress });
+    this.#checkDeadline();
+    return lease;
+  }
+
+  async site(leaseId: string, signal: AbortSignal): Promise<Site> {
+    const { folders, confinementOf, scratchDir } = this.#options;
+    const held = this.#held.get(leaseId)!;
+    const { paths, job } = held;
+    const blobs = this.blobs(leaseId, signal);
+    const confinement = await confinementOf(job);
+    Deno.mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
+    const stored = (owner: string) => ({
+      blobs,
+      changesAfter: (revision: number) =>
+        this.#connection.call("task-files", { leaseId, owner, revision }, { signal }),
+    });
+    await folders.open(held, stored, blobs, signal);
+    this.#checkDeadline();
+    const workflows = paths.workflow ? [{ location: paths.workflow, files: [] }] : [];
+    return { paths, confinement: confinement && { ...confinement, workflows } };
+  }
+
+  progress(leaseId: string, events: Progress[]): Promise<void> | undefined {
+    return this.#held.get(leaseId)?.progress.add(events);
+  }
+
+  watch(leaseId: string, onControl: (control: Control) => void): () => void {
+    const held = this.#held.get(leaseId)!;
+    held.onControl = onControl;
+    if (held.isStopped) onControl({ kind: "stop" });
+    // The poll may have brought these before the lease itself came.
+    for (const one of this.#controls) if (one.leaseId === leaseId) this.#send(leaseId, one.control);
+    return () => held.onControl = undefined;
+  }
+
+  blobs(leaseId: string, signal: AbortSignal): Blobs {
+    return this.#connection.blobs(leaseId, signal);
+  }
+
+  conversations(leaseId: string, signal: AbortSignal): SavedConversations {
+    const { paths } = this.#held.get(leaseId)!;
+    const call = this.#connection.call.bind(this.#connection);
+    return {
+      blobs: this.blobs(leaseId, signal),
+      async latest(conversationId) {
+        const { snapshot } = await call("read-conversation", { leaseId, conversationId }, {
+          signal,
+        });
+        return snapshot && withMoves(snapshot, movesToPaths(paths));
+      },
+      async save(conversationId, saved) {
+        const snapshot = withMoves(saved, movesToPlaces(paths));
+        await call("save-conversation", { leaseId, conversationId, snapshot }, { signal });
+      },
+    };
+  }
+
+  async #toWire({ leaseId, result, spend }: Report, signal: AbortSignal): Promise<SentReport> {
+    this.#checkDeadline();
+    const held = this.#held.get(leaseId);
+    if (!held) return { leaseId, result: resultToWire(result, []), tasks: [] };
+    if (held.hasLapsed && !hasFinished(result)) result = { kind: "interrupted" };
+    const tasks = await this.#options.folders.changes(held, this.blobs(leaseId, signal))
+      .catch((error: unknown) => {
+        result = signal.aborted
+          ? { kind: "interrupted" }
+          : { ...result, violation: explain(error) };
+        return [];
+      });
+    const progress = await held.progress.close();
+    const moves = movesToPlaces(held.paths);
+    return { leaseId, progress, result: resultToWire(result, moves), spend, tasks };
+  }
+
+  #removeEnded(): void {
+    const { folders, report } = this.#options;
+    for (const runId of this.#endedRunIds) {
+      if ([...this.#held.values()].some(({ job }) => job.runId === runId)) continue;
+      this.#endedRunIds.delete(runId);
+      folders.remove(runId).catch(report);
+    }
+  }
+
+  #send(leaseId: string, control: Control): void {
+    const held = this.#held.get(leaseId);
+    if (held && control.kind === "stop") held.isStopped = true;
+    held?.onControl?.(control);
+  }
+
+  /** The daemon heard from us no earlier than the call was sent, so the deadline counts from then. */
+  async #renewing<Reply extends object>(call: (onTry: () => void) => Promise<Reply>) {
+    const { clock, supervisor } = this.#options;
+    let sentMs = 0;
+    const reply = await call(() => sentMs = clock.nowMs());
+    if ("leaseTtlMs" in reply) this.#leaseTtlMs = Number(reply.leaseTtlMs);
+    const { killMs, pollMs } = leaseTimes(this.#leaseTtlMs);
+    this.#connection.maxRetryMs = Math.min(pollMs, 1000);
+    this.#checkDeadline();
+    if (sentMs + killMs > this.#deadlineMs && !this.#closed.signal.aborted) {
+      this.#deadlineMs = sentMs + killMs;
+      supervisor.endAllAt(this.#deadlineMs);
+      this.#cancelAlarm?.();
+      this.#cancelAlarm = clock.alarm(this.#deadlineMs, () => this.#checkDeadline());
+    }
+    return reply;
+  }
+
+  #checkDeadline(): void {
+    const { clock, log } = this.#options;
+    if (clock.nowMs() < this.#deadlineMs) return;
+    for (const held of this.#held.values()) {
+      if (held.hasLapsed) continue;
+      held.hasLapsed = true;
+      const message = `Stopping a step of ${held.job.runId}, whose lease could not be renewed`;
+      log({ level: "warn", event: "lease_lapsed", message, fields: { run_id: held.job.runId } });
+      this.#send(held.leaseId, { kind: "stop" });
+    }
+  }
+}
+
+/** A step that the reaper killed looks like one that failed, so only a whole answer stands. */
+function hasFinished(result: JobResult): boolean {
+  if (result.violation) return false;
+  if (result.kind === "turn") return ["answered", "stopped"].includes(result.turn.kind);
+  return result.kind === "script" && result.end.kind === "exited" && result.end.code === 0 &&
+    result.tags.tags.length > 0;
+}

@@ -1,0 +1,50 @@
+import { createRemoteWorker } from "../../core/worker/remote/remote_worker.ts";
+import { createFolder } from "../support/folder.ts";
+import { BASE_ENV, freePort } from "../support/ray.ts";
+import { scriptedBackend } from "../support/scripted_backend.ts";
+import { createWorld } from "../support/world.ts";
+import { FIRST_COMMIT, sh } from "../workspaces/repository.ts";
+
+/** A daemon in a repository with the workflow `flow`. Its workers are in this process, each in a clone. */
+export async function createFleet(states, { manifest = "queue: far", ...options } = {}) {
+  const files = Object.entries(states).map(([name, text]) => [`flow/${name}`, text]);
+  const world = await createWorld(
+    { "flow/workflow.yaml": manifest, ...Object.fromEntries(files) },
+    { port: freePort(), ...options, env: { ...BASE_ENV, WHO: "daemon", ...options.env } },
+  );
+  sh(world.folder.dir, FIRST_COMMIT);
+  const held = new AsyncDisposableStack();
+  held.defer(world[Symbol.asyncDispose]);
+
+  async function worker(name, { model, env, folder, ...more } = {}) {
+    if (!folder) {
+      folder = held.use(createFolder());
+      sh(folder.dir, `git clone -q '${world.folder.dir}' . && rm -r flow`);
+    }
+    const backend = scriptedBackend(model);
+    const logged = [];
+    const made = held.use(
+      await createRemoteWorker({
+        url: world.url,
+        queues: ["far"],
+        concurrency: 4,
+        workDir: folder.dir,
+        rootDir: folder.dir,
+        homeDir: folder.path(".raymond"),
+        env: { ...BASE_ENV, WHO: name, ...env },
+        backends: { claude: backend },
+        confinementOf: () => Promise.resolve(),
+        log: (line) => logged.push(line),
+        ...more,
+      }),
+    );
+    const ended = made.serve().catch((error) => error);
+    return { ...made, folder, ended, logged, turns: backend.turns };
+  }
+
+  return Object.assign(world, {
+    worker,
+    sh: (script) => sh(world.folder.dir, script),
+    [Symbol.asyncDispose]: () => held.disposeAsync(),
+  });
+}
