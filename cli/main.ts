@@ -4,6 +4,7 @@ import { VERSION } from "../core/base/version.ts";
 import { allFlags, type CommandSpec, type Invocation, nameOf, register } from "./command.ts";
 import { convertCommand, diagramCommand, lintCommand } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
+import { helpCommand } from "./commands/help.ts";
 import { initCommand } from "./commands/init.ts";
 import { keysCommand } from "./commands/keys.ts";
 import { limitsCommand } from "./commands/limits.ts";
@@ -13,9 +14,11 @@ import {
   pruneCommand,
   restoreCommand,
 } from "./commands/maintenance.ts";
+import { mcpCommand } from "./commands/mcp.ts";
 import { rootCommand } from "./commands/root.ts";
 import { testCommand } from "./commands/run_tests.ts";
 import { runsCommand } from "./commands/runs/runs.ts";
+import { schemaCommand } from "./commands/schema.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { webhooksCommand } from "./commands/webhooks.ts";
 import { workerCommand } from "./commands/worker.ts";
@@ -39,11 +42,14 @@ const RAY: CommandSpec = {
     lintCommand,
     diagramCommand,
     convertCommand,
+    schemaCommand,
+    mcpCommand,
     doctorCommand,
     backupCommand,
     restoreCommand,
     pruneCommand,
     completionCommand(() => RAY),
+    helpCommand(() => RAY, (args) => parse(args).run()),
   ],
 };
 
@@ -65,7 +71,7 @@ function parse(args: string[]): Invocation {
   const program = new Command("ray")
     .version(`ray version ${VERSION}`, "-v, --version", "print the version")
     .helpOption("-h, --help", "show this help")
-    .helpCommand("help [command]", "show a command's help")
+    .helpCommand(false)
     .enablePositionalOptions()
     .configureHelp({ optionDescription: (option) => option.description })
     .configureOutput({ writeOut: show, writeErr: show, outputError: () => {} })

@@ -7,14 +7,18 @@ import "./build_sdk.ts";
 import "./build_ui.ts";
 import { Buffer } from "node:buffer";
 import { fileURLToPath } from "node:url";
-import { deflateSync } from "node:zlib";
+import { brotliCompressSync, constants, deflateSync } from "node:zlib";
 import * as esbuild from "esbuild";
+import { manual } from "../cli/manual.ts";
 import { run } from "./run.ts";
+
+const MCP_ENTRIES = ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"];
 
 /** These are reached only through `import()`, and are unpacked then. */
 const PACKED_UNTIL_IMPORTED = [
   "@agentclientprotocol/sdk/unstable",
   "@dagrejs/dagre",
+  ...MCP_ENTRIES,
   "@pydantic/genai-prices",
   "@zip.js/zip.js/lib/zip-core-custom.js",
   "file-type",
@@ -51,7 +55,7 @@ async function packed(library: string): Promise<string> {
       define: { "import.meta.url": '"file:///ray.js"' },
     },
   );
-  // The ACP library shares our zod, which would otherwise be most of its size.
+  // The ACP and MCP libraries share our zod, which would otherwise be most of their size.
   const zod = code.includes('require("zod/v4")') ? 'require("zod")' : "undefined";
   const unpack = `function unpack() {
     const load = (name) => name === "zod/v4" ? ${zod} : process.getBuiltinModule(name);
@@ -81,6 +85,7 @@ const libraries: esbuild.Plugin = {
       if (PACKED_UNTIL_IMPORTED.includes(path) && kind !== "dynamic-import") {
         throw new Error(`Every start of ray would unpack ${path}. Load it with await import()`);
       }
+      if (MCP_ENTRIES.includes(path)) return { path: "./mcp_library.ts", namespace: "packed" };
       if (PACKED.includes(path)) return { path, namespace: "packed" };
       return path === "zod" ? { path: fileOf(path) } : undefined;
     });
@@ -111,5 +116,10 @@ async function bundle(entry: string, define: Record<string, string> = {}): Promi
 }
 
 const BUNDLED_THREAD = JSON.stringify(await bundle("core/traces/outbox/thread_main.ts"));
-await Deno.writeTextFile("dist/ray.js", await bundle("main.ts", { BUNDLED_THREAD }));
+const BUNDLED_MANUAL = JSON.stringify(
+  brotliCompressSync(JSON.stringify(manual()), { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } })
+    .toString("base64"),
+);
+const program = await bundle("main.ts", { BUNDLED_THREAD, BUNDLED_MANUAL });
+await Deno.writeTextFile("dist/ray.js", program);
 await esbuild.stop();

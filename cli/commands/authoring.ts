@@ -22,7 +22,7 @@ interface ScopeArgument {
   needs(outputFile?: string): Needs;
 }
 
-function scopeArgument(argument: string): ScopeArgument {
+export function scopeArgument(argument: string): ScopeArgument {
   if (argument === "") {
     const hint = "Give the path of a folder, a .zip or a .yaml file";
     throw usageError("No workflow was named", hint);
@@ -64,10 +64,11 @@ export const lintCommand = defineCommand({
   },
 });
 
-async function printFindings(
+/** `warnings` are those of loading it that no finding repeats. */
+export async function lintWorkflow(
   workflow: ScopeArgument,
-  { json, level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
-): Promise<number> {
+  win = false,
+): Promise<{ findings: Finding[]; warnings: string[] }> {
   const { lint, otherWarnings } = await import("../../core/authoring/lint/lint.ts");
   const scope = await workflow.load();
   // Most workflows name no limit, and are then linted whatever state the config is in.
@@ -75,7 +76,15 @@ async function printFindings(
     ? loadConfig(findProject(Deno.cwd()), warn).limit ?? []
     : [];
   const findings = lint(scope, win ? "windows" : "unix", limits);
-  otherWarnings(scope, findings).forEach(warn);
+  return { findings, warnings: otherWarnings(scope, findings) };
+}
+
+async function printFindings(
+  workflow: ScopeArgument,
+  { json, level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
+): Promise<number> {
+  const { findings, warnings } = await lintWorkflow(workflow, win);
+  warnings.forEach(warn);
   const shown = findings
     .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));
   if (json) {

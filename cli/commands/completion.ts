@@ -68,7 +68,7 @@ export function completionCommand(root: () => CommandSpec): CommandSpec {
         }
         const { subcommands = [] } = root();
         const after: Words["after"] = subcommands.map((sub) => [nameOf(sub), wordsWithin(sub)]);
-        stdout.line(script({ top: [...wordsOf(root()), "help", "--version"], after }).join("\n"));
+        stdout.line(script({ top: [...wordsOf(root()), "--version"], after }).join("\n"));
         return 0;
       },
     }),

@@ -11,6 +11,7 @@ import write from "./first_workflow/WRITE.md" with { type: "text" };
 import greets from "./first_workflow/tests/greets.yaml" with { type: "text" };
 import writes from "./first_workflow/tests/writes.yaml" with { type: "text" };
 import manifest from "./first_workflow/workflow.yaml" with { type: "text" };
+import { SCHEMA_FOLDER, SKILL_FILE, withSchemaLine, writeSchemasAndSkill } from "./init_files.ts";
 
 const BUDGET_USD = 5;
 const WORKFLOW = "workflows/hello";
@@ -27,31 +28,34 @@ Next:
   ray ${WORKFLOW}                      run it; this needs no model
   ray ${WORKFLOW} --input "the tide"   run its prompt too; this needs Claude Code
   ray test                                 run its tests
-  ray serve --root workflows               open it in a browser`;
+  ray serve --root workflows               open it in a browser
+  claude mcp add rayline -- ray mcp        let Claude Code start and follow runs`;
 
 export const initCommand = defineCommand({
   usage: "init",
-  summary: "write a config and a first workflow into this folder",
+  summary: "write a config, a first workflow, editors' schemas and an assistant's skill",
   flags: {},
   invoke: () => ({ run: init }),
 });
 
-function init(): number {
+async function init(): Promise<number> {
   const project = { rootDir: Deno.cwd(), homeDir: join(Deno.cwd(), ".raymond") };
-  [".raymond", dirname(WORKFLOW)].forEach(refuseFile);
+  [SCHEMA_FOLDER, dirname(WORKFLOW), dirname(SKILL_FILE)].forEach(refuseFile);
   prepareHome(project);
   createIfMissing(relative(".", configFileOf(project)), (file) => {
     const config = template.replace(/^# budget = .*/m, `budget = ${BUDGET_USD}`);
-    Deno.writeTextFileSync(file, config, { createNew: true });
+    Deno.writeTextFileSync(file, withSchemaLine(file, config), { createNew: true });
     return `, with a budget of $${BUDGET_USD} a run`;
   });
   createIfMissing(WORKFLOW, (folder) => {
     Deno.mkdirSync(join(folder, "tests"), { recursive: true });
     for (const [name, text] of Object.entries(WORKFLOW_FILES)) {
-      Deno.writeTextFileSync(join(folder, name), text, { createNew: true });
+      const file = join(folder, name);
+      Deno.writeTextFileSync(file, withSchemaLine(file, text), { createNew: true });
     }
     return ", a workflow with its tests";
   });
+  await writeSchemasAndSkill();
   stdout.line(NEXT_STEPS);
   return 0;
 }
@@ -63,6 +67,7 @@ function createIfMissing(path: string, create: (path: string) => string): void {
 }
 
 function refuseFile(folder: string): void {
+  if (dirname(folder) !== ".") refuseFile(dirname(folder));
   if (statIfThere(folder)?.isDirectory !== false) return;
   throw new RaylineError({
     code: "conflict",

@@ -1,6 +1,6 @@
 import { dirname, join, relative, resolve } from "node:path";
 import { findSuites, folderNeededFor } from "../../core/authoring/test/discovery.ts";
-import type { SuiteReport, TestReport } from "../../core/authoring/test/suite.ts";
+import type { SuiteOptions, SuiteReport, TestReport } from "../../core/authoring/test/suite.ts";
 import { defineCommand, GRANT_FLAGS } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
@@ -39,31 +39,48 @@ export const testCommand = defineCommand({
   },
 });
 
-async function runTests(project: Project, paths: string[], flags: TestFlags): Promise<number> {
+/** Gives each suite's report as it ends. */
+export async function* runSuites(
+  project: Project,
+  paths: string[],
+  options: Pick<SuiteOptions, "keepsFailed" | "signal" | "onTest" | "warn"> & {
+    onSuite?(location: string): void;
+  },
+): AsyncGenerator<SuiteReport> {
   const suites = await findSuites(paths);
   const { runSuite } = await import("../../core/authoring/test/suite.ts");
-  const { timeout, limit: limits = [] } = loadConfig(project, warn);
-  const stopping = new AbortController();
-  using _ = onSignals(["SIGINT", "SIGTERM", "SIGHUP"], (signal) => stopping.abort(signal));
+  const { timeout, limit: limits = [] } = loadConfig(project, options.warn);
   prepareHome(project);
-
-  const reports: SuiteReport[] = [];
   for (const suite of suites) {
-    stdout.line(sanitize(displayPath(suite.location)));
+    const location = displayPath(suite.location);
+    options.onSuite?.(location);
     const report = await runSuite(suite, {
+      ...options,
       scratchDir: join(project.homeDir, "testing"),
       settingsFor: (pool, runId) => runDefaults({ timeout }, pool, runId),
       limits,
-      keepsFailed: flags.keep ?? false,
-      signal: stopping.signal,
-      onTest: printTest,
-      warn,
     });
-    if (stopping.signal.aborted) throw new Error(`stopped by ${stopping.signal.reason}`);
+    if (options.signal.aborted) throw new Error(`stopped by ${options.signal.reason}`);
+    yield { ...report, location };
+  }
+}
+
+async function runTests(project: Project, paths: string[], flags: TestFlags): Promise<number> {
+  const stopping = new AbortController();
+  using _ = onSignals(["SIGINT", "SIGTERM", "SIGHUP"], (signal) => stopping.abort(signal));
+  const suites = runSuites(project, paths, {
+    keepsFailed: flags.keep ?? false,
+    signal: stopping.signal,
+    onSuite: (location) => stdout.line(sanitize(location)),
+    onTest: printTest,
+    warn,
+  });
+  const reports: SuiteReport[] = [];
+  for await (const report of suites) {
     if (report.unreached.length > 0) {
       stdout.line(sanitize(`  No test reached: ${report.unreached.join(", ")}`));
     }
-    reports.push({ ...report, location: displayPath(suite.location) });
+    reports.push(report);
   }
 
   const tests = reports.flatMap((report) => report.tests);
@@ -80,7 +97,7 @@ function printTest({ name, durationMs, failure, states, keptDir }: TestReport): 
   stdout.line(sanitize(lines.join("\n")));
 }
 
-function displayPath(path: string): string {
+export function displayPath(path: string): string {
   const fromHere = relative(".", path) || ".";
   return fromHere.startsWith("..") ? path : fromHere;
 }

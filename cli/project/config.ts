@@ -113,7 +113,7 @@ const Raymond = table({
   serve: Serve,
 });
 
-const ConfigFile = table({
+export const ConfigFile = table({
   raymond: Raymond,
   schedule: Schedules,
   limit: SharedLimits,

@@ -1,5 +1,12 @@
+import { createHash } from "node:crypto";
+import { readdirSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { Ajv } from "ajv";
 import { expect } from "expect";
-import { createProject } from "../support/ray.ts";
+import { parse as parseToml } from "smol-toml";
+import { parse as parseYaml } from "yaml";
+import { SCHEMA_NAMES, schemaOf } from "../../cli/commands/schema.ts";
+import { createProject, inRepository } from "../support/ray.ts";
 
 Deno.test("ray init gives a budget and a workflow that runs, lints and passes its tests", async () => {
   await using project = createProject();
@@ -23,4 +30,68 @@ Deno.test("ray init overwrites nothing", async () => {
 
   expect((await project.spawn(["init"], { cwd: "sub" }).ended).stderr).toContain("is a file");
   expect(project.has("sub/.raymond")).toBe(false);
+});
+
+Deno.test("ray init updates its own files, and keeps those that have been edited", async () => {
+  const skill = ".claude/skills/rayline/SKILL.md";
+  const checksum = createHash("sha256").update("Older. checksum:\n").digest("hex").slice(0, 16);
+  await using project = createProject({ [skill]: `Older. checksum:${checksum}\r\n` });
+  expect((await project.ray("init")).stdout).toContain(`Updated ${skill}`);
+  const edited = project.read(skill).replace("## 3.", "Use our style.\n\n## 3.");
+  Deno.writeTextFileSync(project.path(skill), edited);
+  expect((await project.ray("init")).stdout).toMatch(/^(Kept .*\n){2}Kept .*edited.*\n\nNext/);
+  expect(project.read(skill)).toBe(edited);
+
+  // The skill's example does what it says, and each file fits the schema that its first line names.
+  const files = [".raymond/config.toml", "workflows/hello/workflow.yaml"];
+  for (const [, text, file] of edited.matchAll(/```yaml\n(.*\n# (.*)\n[^]*?)```/g)) {
+    Deno.writeTextFileSync(project.path(file), text);
+    files.push(file);
+  }
+  expect((await project.ray("lint", "workflows/notes.yaml")).stdout).not.toMatch(/error|warning/);
+  expect((await project.ray("test", "workflows/notes.yaml")).stdout).toContain("1 passed, 0");
+  for (const file of [...files, "workflows/hello/tests/writes.yaml"]) {
+    const [, link] = /^#(?::schema | yaml-language-server: \$schema=)(.*)/.exec(project.read(file));
+    const schema = JSON.parse(project.read(join(dirname(file), link)));
+    expect([file, mistakes(schema, parse(file, project.read(file)))]).toEqual([file, []]);
+  }
+});
+
+const parse = (file, text) => (file.endsWith(".toml") ? parseToml : parseYaml)(text);
+
+function mistakes(schema, value) {
+  const ajv = new Ajv({ allErrors: true, allowUnionTypes: true, strictTypes: false });
+  return ajv.validate(schema, value) ? [] : ajv.errors.map((error) => error.instancePath);
+}
+
+Deno.test("every example fits its schema, and mistakes do not", async () => {
+  const [manifest, workflow, test, config] = await Promise.all(SCHEMA_NAMES.map(schemaOf));
+  const files = readdirSync(inRepository("examples"), { recursive: true })
+    .filter((file) => /\.(yaml|toml)$/.test(file) && !/\.raymond\/|tests\/.*\//.test(file));
+  expect(files.length).toBeGreaterThan(10);
+  for (const file of files) {
+    const value = parse(file, Deno.readTextFileSync(inRepository(`examples/${file}`)));
+    const ofYaml = /tests\/|\.test\./.test(file) ? test : value.states ? workflow : manifest;
+    expect([file, mistakes(file.endsWith(".toml") ? config : ofYaml, value)]).toEqual([file, []]);
+  }
+  const template = Deno.readTextFileSync(inRepository("cli/project/config_template.toml"));
+  expect(mistakes(config, parseToml(template.replace(/^# (?=\w+ = |\[)/gm, "")))).toEqual([]);
+
+  expect(mistakes(manifest, { input: { mode: "needed" }, nmae: "x" })).toEqual(["", "/input/mode"]);
+  expect(mistakes(workflow, { states: { A: { sh: ["ls"] } } })).toEqual(["/states/A/sh"]);
+  expect(mistakes(test, { expect: { reslt: "x" } })).toEqual(["/expect"]);
+  expect(mistakes(config, { raymond: { budgte: 5 }, limit: { model: { steps: "8" } } }))
+    .toEqual(["/raymond", "/limit/model/steps"]);
+  expect(config.properties.raymond.properties.budget.description).toContain("US dollars");
+});
+
+Deno.test("ray help prints the manual, and still a command's flags", async () => {
+  await using project = createProject();
+  const { stdout } = await project.ray("help");
+  for (const file of readdirSync(inRepository("docs")).filter((file) => file.endsWith(".md"))) {
+    expect(stdout).toContain(`\n  ${file.replace(".md", "")} `);
+  }
+  expect((await project.ray("help", "asks.md#answering")).stdout).toMatch(/^# Asking a person/);
+  expect((await project.ray("help", "runs", "start")).stdout).toContain("--input-json");
+  expect((await project.ray("help", "instal")).stderr).toContain("Did you mean install?");
 });

@@ -13,11 +13,14 @@ import { findProject } from "../../project/project.ts";
 import { stdout } from "../../terminal/output.ts";
 import { WebAddress } from "../../values.ts";
 
-const REMOTE_FLAGS = {
+export const DAEMON_FLAGS = {
   url: textFlag("URL", "the daemon (default: this project's); its key is RAY_KEY", WebAddress),
   project: textFlag("NAME", "the project, where there are several"),
-  json: switchFlag("print the daemon's answer as JSON"),
 };
+
+export type DaemonFlags = FlagValues<typeof DAEMON_FLAGS>;
+
+const REMOTE_FLAGS = { ...DAEMON_FLAGS, json: switchFlag("print the daemon's answer as JSON") };
 
 export interface Remote {
   client: Rayline;
@@ -60,7 +63,7 @@ export function remoteCommand<Table extends FlagTable>(spec: {
 }
 
 /** A run may be named by the short id that the web UI shows, unless several have it. */
-async function resolveRunId(remote: Remote, given: string): Promise<string> {
+export async function resolveRunId(remote: Remote, given: string): Promise<string> {
   if (given.length !== SHORT_ID_CHARS) return given;
   const query = { project: remote.project, short_id: given, limit: 5 };
   const { runs } = await remote.call<{ runs: { run_id: string }[] }>("GET", "/run-summaries", {
@@ -75,7 +78,7 @@ async function resolveRunId(remote: Remote, given: string): Promise<string> {
   });
 }
 
-function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remote {
+export function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remote {
   // The project's own key goes to the project's own daemon, and never to a --url.
   const own = url === undefined ? projectDaemon() : undefined;
   const client = new Rayline({
@@ -117,7 +120,7 @@ function isInsideStep(): boolean {
   return Deno.env.has("RAYMOND_WORKFLOW_ID");
 }
 
-function rethrowApiError(error: unknown): never {
+export function rethrowApiError(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const { message = error.message } = error.body as { message?: string } ?? {};
   if (error.status !== 401) throw new Error(message);

@@ -31,19 +31,28 @@ import type {
 const MAX_TEST_BYTES = MiB;
 const DEFAULT_TIME_LIMIT_MS = 60_000;
 
-const TEST_KEYS = [
-  ...["name", "input", "start", "environment", "working_directory", "setup", "time_limit"],
-  ...["cancel_at", "worktree", "replies", "scripts", "asks", "waits", "expect"],
-];
-const EXPECT_KEYS = [
-  "states",
-  "result",
-  "result_contains",
-  "failure",
-  "cleanup_failure",
-  "diff_contains",
-  "check",
-];
+/** The keys of a test, and of each of its parts. */
+export const TEST_KEYS = {
+  test: [
+    ...["name", "input", "start", "environment", "working_directory", "setup", "time_limit"],
+    ...["cancel_at", "worktree", "replies", "scripts", "asks", "waits", "expect"],
+  ],
+  expect: [
+    "states",
+    "result",
+    "result_contains",
+    "failure",
+    "cleanup_failure",
+    "diff_contains",
+    "check",
+  ],
+  reply: ["text", "output", "error", "run", "prompt_contains", "permission", "if_denied", "told"],
+  stub: ["stdout", "stderr", "exit", "output"],
+  ask: ["answer", "by", "timeout", "files", "question_contains", "diff_contains"],
+  wait: ["payload", "timeout", "key"],
+} as const;
+
+export const ExitCode = z.int().min(0).max(255);
 
 const Duration = z.string().transform(parseDuration).pipe(z.number());
 
@@ -51,7 +60,7 @@ type FindState = (name: string, at: YamlValue) => Promise<StateRef>;
 
 export async function readTest(file: string, scope: Scope, source: ScopeSource): Promise<TestCase> {
   const text = documentText(readBytes(file, MAX_TEST_BYTES), file);
-  const test = new StrictFields(parseYaml(text, { file, line: 1 }), "the test", TEST_KEYS);
+  const test = new StrictFields(parseYaml(text, { file, line: 1 }), "the test", TEST_KEYS.test);
   const find = stateFinder(scope, source);
   const [start, cancelAt] = [test.get("start"), test.get("cancel_at")];
   return {
@@ -142,9 +151,9 @@ async function readExpectation(
   file: string,
   find: FindState,
 ): Promise<Expectation> {
-  const expect = new StrictFields(value, "expect", EXPECT_KEYS);
+  const expect = new StrictFields(value, "expect", TEST_KEYS.expect);
   if (!value || expect.members.size === 0) {
-    const hint = `Add expect, with any of ${EXPECT_KEYS.join(", ")} under it`;
+    const hint = `Add expect, with any of ${TEST_KEYS.expect.join(", ")} under it`;
     throw problemAt(value ?? { file, line: 1 }, "the test expects nothing", hint);
   }
   expect.excludes("failure", "result", "result_contains");
@@ -172,16 +181,7 @@ async function readExpectation(
 // or just its main text.
 
 function readReply(value: YamlValue): Reply {
-  const fields = fieldsOf(value, "a reply", [
-    "text",
-    "output",
-    "error",
-    "run",
-    "prompt_contains",
-    "permission",
-    "if_denied",
-    "told",
-  ]);
+  const fields = fieldsOf(value, "a reply", TEST_KEYS.reply);
   fields.excludes("error", "text", "output");
   fields.excludes("output", "text");
   const output = fields.get("output");
@@ -200,24 +200,17 @@ function readReply(value: YamlValue): Reply {
 }
 
 function readStub(value: YamlValue): ScriptStub {
-  const fields = fieldsOf(value, "a stand-in", ["stdout", "stderr", "exit", "output"]);
+  const fields = fieldsOf(value, "a stand-in", TEST_KEYS.stub);
   return {
     stdout: fields.text("stdout") ?? "",
     stderr: fields.text("stderr") ?? "",
-    exitCode: fields.parsed("exit", z.int().min(0).max(255), "a whole number from 0 to 255") ?? 0,
+    exitCode: fields.parsed("exit", ExitCode, "a whole number from 0 to 255") ?? 0,
     output: fields.text("output"),
   };
 }
 
 function readAnswer(value: YamlValue): Answer {
-  const fields = fieldsOf(value, "an ask", [
-    "answer",
-    "by",
-    "timeout",
-    "files",
-    "question_contains",
-    "diff_contains",
-  ]);
+  const fields = fieldsOf(value, "an ask", TEST_KEYS.ask);
   fields.excludes("timeout", "answer", "by", "files");
   return {
     timesOut: timesOut(fields),
@@ -230,7 +223,7 @@ function readAnswer(value: YamlValue): Answer {
 }
 
 function readDelivery(value: YamlValue): Delivery {
-  const fields = fieldsOf(value, "a wait", ["payload", "timeout", "key"]);
+  const fields = fieldsOf(value, "a wait", TEST_KEYS.wait);
   fields.excludes("timeout", "payload");
   const payload = fields.get("payload");
   return {
@@ -244,7 +237,11 @@ function readDelivery(value: YamlValue): Delivery {
 }
 
 /** A lone text is the value of the first key. */
-function fieldsOf(value: YamlValue, owner: string, keys: [string, ...string[]]): StrictFields {
+function fieldsOf(
+  value: YamlValue,
+  owner: string,
+  keys: readonly [string, ...string[]],
+): StrictFields {
   const members = value.scalar === undefined ? value.members : new Map([[keys[0], value]]);
   return new StrictFields({ ...value, members }, owner, keys);
 }

@@ -19,7 +19,7 @@ import { Fields, type YamlValue } from "./yaml.ts";
 
 export const MANIFEST_FILE = "workflow.yaml";
 
-const KEYS = [
+export const MANIFEST_KEYS = [
   "name",
   "description",
   "title",
@@ -36,9 +36,9 @@ const KEYS = [
   "state_options",
 ];
 
-const InputMode = z.enum(["optional", "required", "none"]);
+export const InputMode = z.enum(["optional", "required", "none"]);
 const BackendName = z.enum(BACKEND_NAMES);
-const HumanInput = z.literal(["auto", "true", "false", true, false]);
+export const HumanInput = z.literal(["auto", "true", "false", true, false]);
 
 /** A `workflow.yaml` that defines states is a workflow of its own, not its folder's manifest. */
 export function isManifest({ members }: YamlValue): boolean {
@@ -53,7 +53,7 @@ export function readManifest(document: YamlValue | undefined, warnings: string[]
     const cause = `a manifest cannot set "id": the name of the file or folder is the id`;
     throw problemAt(id, cause, "Delete that line");
   }
-  fields.warnOfUnknownKeys(KEYS, warnings);
+  fields.warnOfUnknownKeys(MANIFEST_KEYS, warnings);
   const budgetUsd = fields.parsed("default_budget", z.number(), "a number of US dollars");
   const human = fields.parsed("requires_human_input", HumanInput, "auto, true or false") ?? "auto";
   const workingDirectory = fields.text("working_directory");
@@ -205,7 +205,7 @@ function readOptions(
 
 export const OPTION_KEYS: readonly string[] = ["timeout", "retry", "effect", "limit", "queue"];
 
-const Seconds = z.number().nonnegative();
+export const Seconds = z.number().nonnegative();
 const RETRY_EXAMPLE =
   "like { max_attempts: 3, backoff: fixed, initial_ms: 1000, max_ms: 60000 }, with max_ms at least initial_ms";
 
