@@ -46,7 +46,9 @@ function openListener(core: Core, options: ServeOptions): Listener {
   const keyring = new Keyring({
     keys,
     source: options.keySource,
-    keylessName: options.isOpenToAll ? NOBODY.identity.name : ownerOf(core.runtime.env).name,
+    keylessName: options.isOpenToAll
+      ? NOBODY.identity.name
+      : ownerOf(options.env ?? Deno.env.toObject()).name,
     report: core.report,
   });
   const daemon: Daemon = {

@@ -81,7 +81,7 @@ Deno.test(
       expect(await project.spawn(args, { env }).ended).toMatchObject({
         code: 1,
         stderr: expect.stringMatching(
-          /^Error: --sandbox needs bubblewrap.*no namespaces.*Ubuntu 24.04.*AppArmor.*bwrap-userns-restrict/s,
+          /^Error: The sandbox needs bubblewrap.*no namespaces.*Ubuntu 24.04.*AppArmor.*bwrap-userns-restrict/s,
         ),
       });
     }

@@ -2,6 +2,7 @@
 
 import { expect } from "expect";
 import { fileResponse } from "../../server/http/file_response.ts";
+import { NOBODY } from "../../server/http/access/keys.ts";
 import { Streams } from "../../server/http/streams.ts";
 import { fakeClock } from "../support/fake_clock.ts";
 import { createFolder } from "../support/folder.ts";
@@ -17,7 +18,7 @@ Deno.test("a HEAD of a download gives its size, and leaves no file open", async 
 
 Deno.test("a stream is kept alive only once it is read", async () => {
   const clock = fakeClock();
-  const reader = new Streams(clock).open(async function* () {}, { hearsNotices: true }).body
+  const reader = new Streams(clock).open(NOBODY, async function* () {}, { hearsNotices: true }).body
     .getReader();
   await new Promise(setImmediate);
   expect(clock.hasAlarms()).toBe(false);
