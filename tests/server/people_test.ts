@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { addKey, keySourceOf, loadSecrets, revokeKey } from "../../cli/project/keys_file.ts";
-import { Rayline } from "../../sdk/mod.ts";
+import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { createFolder } from "../support/folder.ts";
 import { httpClient } from "../support/http.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
@@ -186,6 +186,27 @@ Deno.test("no retry or fork takes a run past an ask for a key that the ask does 
   expect(await statusOf(ben, gated.id, "move", { version: old.first.definition_version })).toBe(
     403,
   );
+});
+
+Deno.test("a function's ask takes who and gives by, and its budget and forks are guarded too", async () => {
+  await using team = await createTeam();
+  const { ana, ben } = team;
+  const flow = workflow({ id: "flow", limits: { maxCostUsd: 5 } }, async (ctx) => {
+    const { by } = await ctx.ask("gate", { question: "Go?", who: ["ana"] });
+    return ctx.step("ship", () => by);
+  });
+  const worker = new Worker(new Rayline({ endpoint: team.url, apiKey: "root-key" }));
+  await worker.register(flow).start();
+  await using _ = { [Symbol.asyncDispose]: () => worker.stop() };
+  const run = await ben.steps.start("flow");
+  await until(async () => (await run.detail()).waits.length > 0);
+  const statusOf = async (api, path, body) => (await api.steps.post(path, body)).status;
+  expect(await statusOf(ben, `${run.path}/asks/gate`, { response: "y" })).toBe(403);
+  expect(await statusOf(ana, `${run.path}/asks/gate`, { response: "y" })).toBe(200);
+  expect((await run.ended()).output).toBe("ana");
+  expect(await statusOf(ben, `${run.path}/fork`, { at: "ship" })).toBe(403);
+  expect(await statusOf(ben, `${run.path}/fork`, { at: "gate" })).toBe(200);
+  expect(await statusOf(ben, "/runs", { definition_id: "flow", max_cost_usd: 6 })).toBe(403);
 });
 
 Deno.test("only an admin raises a budget past the configured one: by start, retry, fork or child", async () => {
