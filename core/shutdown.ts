@@ -10,6 +10,9 @@ type Outcomes = Record<string, "quiesced" | "cancelled">;
 /**
  * The daemon stops in two phases. `quiesce` lets the steps in flight finish, and `cancel` kills
  * them. Either way their runs stay active, for the next start.
+ *
+ * During `quiesce` only the daemon's own worker takes nothing new. All else is served and stored as
+ * before, and none of it is waited for, so it cannot keep the daemon from stopping.
  */
 export class Shutdown {
   /** Set by the server, to hear when the shutdown begins and when it is complete. */
@@ -18,6 +21,7 @@ export class Shutdown {
   readonly #cancelling = Promise.withResolvers<void>();
   readonly #completed = Promise.withResolvers<Outcomes>();
   #phase: "serving" | "quiesce" | "cancel" = "serving";
+  #isClosing = false;
   #killedRunIds = new Set<string>();
 
   constructor(parts: Parts) {
@@ -33,8 +37,13 @@ export class Shutdown {
     return this.#phase !== "serving";
   }
 
-  refuseNewWork(): void {
-    if (!this.hasBegun) return;
+  /** Whether the drain is over or was cut short, so that the stores are about to close. */
+  get isClosing(): boolean {
+    return this.#isClosing;
+  }
+
+  refuseIfClosing(): void {
+    if (!this.#isClosing) return;
     throw new RaylineError({ code: "unavailable", message: "The daemon is shutting down" });
   }
 
@@ -42,7 +51,6 @@ export class Shutdown {
   advance(): void {
     if (this.#phase !== "serving") return this.cancel();
     this.#phase = "quiesce";
-    this.#parts.runtime.engine.topics.publish("shutdown");
     this.#quiesce().then(this.#completed.resolve, this.#completed.reject);
   }
 
@@ -50,6 +58,7 @@ export class Shutdown {
     if (this.#phase === "serving") this.advance();
     if (this.#phase === "cancel") return;
     this.#phase = "cancel";
+    this.#close();
     const { runtime: { worker }, log } = this.#parts;
     this.#killedRunIds = worker.busyRunIds();
     if (this.#killedRunIds.size > 0) {
@@ -68,6 +77,11 @@ export class Shutdown {
     yield `complete\n${outcomes.map(([id, outcome]) => `${id}: ${outcome}\n`).join("")}`;
   }
 
+  #close(): void {
+    this.#isClosing = true;
+    this.#parts.runtime.engine.topics.publish("shutdown");
+  }
+
   async #quiesce(): Promise<Outcomes> {
     const { runtime: { engine: { store, clock }, worker }, log } = this.#parts;
     const active = store.runs.stateRunIds.all({ statuses: ["running"] })
@@ -83,6 +97,7 @@ export class Shutdown {
       : "";
     log({ level: "info", event: "shutdown_requested", message: `Stopping${waiting}` });
     await worker.drain();
+    this.#close();
     const outcomes: Outcomes = {};
     for (const { id } of active) {
       outcomes[id] = this.#killedRunIds.has(id) ? "cancelled" : "quiesced";

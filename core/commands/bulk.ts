@@ -47,7 +47,7 @@ export interface BulkRequest {
 
 export async function actOnRuns(core: Core, request: BulkRequest): Promise<Reply.BulkPage> {
   const { action, definitionId, isDryRun } = request;
-  if (action === "retry") core.shutdown.refuseNewWork();
+  if (action === "retry") core.shutdown.refuseIfClosing();
   const beforeMs = beforeMsOf(request, core.clock.nowMs());
   const { rows, page } = findPage(core.store, request, beforeMs);
   // A child goes with its root. It is worth a refusal only where its own workflow was named.

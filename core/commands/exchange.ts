@@ -44,7 +44,7 @@ export async function claimSteps(
 ): Promise<string[]> {
   const { engine } = core.runtime;
   const claim = claimOf(core, request);
-  core.shutdown.refuseNewWork();
+  core.shutdown.refuseIfClosing();
   const listen = (wake: () => void) => engine.waitingClaims.add(claim, wake);
   const leases = await longPoll(core, { listen, waitMs, signal }, () => {
     if (readyFor(engine.store, claim, 1).length === 0) return undefined;
@@ -133,7 +133,7 @@ function claimOf({ runtime: { engine }, presence }: Core, request: ClaimRequest)
 }
 
 function lease({ shutdown }: Core, tx: Tx, claim: Claim, signal: AbortSignal): string[] {
-  if (signal.aborted || shutdown.hasBegun) return [];
+  if (signal.aborted || shutdown.isClosing) return [];
   const leases: string[] = [];
   let chars = 0;
   // A copy, since the jobs add to it and this command may be undone.

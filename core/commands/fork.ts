@@ -40,7 +40,7 @@ export async function forkRun(
   const original = getRun(store, runId);
   const earlier = earlierFork(store, original, request);
   if (earlier) return earlier.id;
-  shutdown.refuseNewWork();
+  shutdown.refuseIfClosing();
   const prepared = await forms[original.form].prepareFork(store, original, request);
   return (await startFork(engine, original, prepared, request)).id;
 }

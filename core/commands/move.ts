@@ -29,7 +29,7 @@ export async function moveRun(
   { by, version, isDryRun = false }: MoveRequest,
 ): Promise<Reply.Moved> {
   const { store, forms } = engine;
-  shutdown.refuseNewWork();
+  shutdown.refuseIfClosing();
   const before = liveRun(store, runId);
   const plan = await forms[before.form].prepareMove(store, before, version);
   const children = await resolveChildren(engine, plan);

@@ -52,7 +52,7 @@ export async function retryRun(
   { by, limits = {}, isForced, isFresh, bypass, isDryRun }: Retry,
 ): Promise<string[]> {
   const { store, forms } = engine;
-  shutdown.refuseNewWork();
+  shutdown.refuseIfClosing();
   const unfinished = unfinishedRuns(store, getRun(store, runId));
   checkRetryable(engine, runId);
   // A step that is still dying must not meet its own second attempt.

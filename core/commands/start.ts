@@ -37,7 +37,7 @@ export async function startRun(core: Core, start: Start): Promise<Started> {
       : engine.store.runs.byKey.get({ project, idempotencyKey });
   let begin: BeginRun;
   try {
-    core.shutdown.refuseNewWork();
+    core.shutdown.refuseIfClosing();
     begin = await prepareServedStart(
       core,
       { project, id, version, form, processes: start.processes },

@@ -28,7 +28,7 @@ export function startDispatcher(core: Core): AsyncDisposable {
   let dispatching = Promise.resolve();
 
   async function dispatchAll(): Promise<void> {
-    while (!stopped.signal.aborted && !core.shutdown.hasBegun) {
+    while (!stopped.signal.aborted && !core.shutdown.isClosing) {
       const delivery = core.store.deliveries.firstPending.get();
       if (!delivery) return;
       const { id, webhook } = delivery;

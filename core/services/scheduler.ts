@@ -111,7 +111,7 @@ function onTimer(
 
 async function startPending(core: Core, schedule: Schedule): Promise<void> {
   const { engine } = core.runtime;
-  while (!core.shutdown.hasBegun) {
+  while (!core.shutdown.isClosing) {
     try {
       const row = engine.store.schedules.byKey.one({ key: keyOf(schedule) });
       if (row.owedMs === undefined) return;

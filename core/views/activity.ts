@@ -57,7 +57,7 @@ function presentOf(core: Core, run: Run): RunActivity {
   if (held) return held;
   if (attempt) {
     return working(
-      store,
+      core,
       run,
       attempt,
       () => presence.hasWorker(run, attempt.nodeId, clock.nowMs()),
@@ -131,7 +131,7 @@ function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): RunActiv
 }
 
 function working(
-  store: Store,
+  { store, shutdown }: Core,
   run: Run,
   { stepKey, status, executor, kind, leaseOwner, attempt, blockedBy }: Attempt,
   hasWorker: () => boolean,
@@ -151,6 +151,7 @@ function working(
   }
   if (blockedBy === "budget") return is("queued", `${step} waits for its share of the budget`);
   if (executor === "local") {
+    if (shutdown.hasBegun) return is("queued", `${step} is queued until the daemon has restarted`);
     return is(
       "queued",
       `${step} is queued for ${kind === "agent" ? "a turn with the model" : "a free process"}`,

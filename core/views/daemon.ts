@@ -21,7 +21,7 @@ export async function readHealth({ clock, startedMs }: Core): Promise<Reply.Heal
 
 /** Throws unless the daemon takes work: it can write runs, and read traces. */
 export async function readReadiness(core: Core): Promise<Reply.Health> {
-  core.shutdown.refuseNewWork();
+  core.shutdown.refuseIfClosing();
   await core.store.checkWritable();
   await core.tracing.check();
   return await readHealth(core);

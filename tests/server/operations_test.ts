@@ -1,6 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { framesOf } from "../support/http.ts";
+import { stepsClient } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -39,10 +40,16 @@ Deno.test("a first shutdown lets the step finish, starts no other, and tells eve
       requested_at: expect.any(String),
     },
   });
-  expect([
-    (await world.post("/runs", { workflow_id: "asks" })).status,
-    (await world.get("/runs")).status,
-  ]).toEqual([503, 200]);
+  const late = await world.start("busy");
+  expect((await (await asking.nextAsk()).answer("yes")).status).toBe(200);
+  expect((await world.get("/readyz")).status).toBe(200);
+  const steps = stepsClient(world);
+  await steps.define("job", { steps: [{ id: "a", kind: "task" }] });
+  const job = (await world.post("/v1/api/runs", { definition_id: "job" })).body;
+  await (await steps.lease()).complete("done");
+  expect((await world.get(`/v1/api/runs/${job.run_id}`)).body.run.status).toBe("succeeded");
+  expect((await world.get(`/v1/api${late.path}/overview`)).body.run.present.sentence)
+    .toContain("until the daemon has restarted");
 
   world.folder.write({ go: "" });
   expect(await shutdown.text()).toBe(
@@ -52,7 +59,8 @@ Deno.test("a first shutdown lets the step finish, starts no other, and tells eve
   await world.restart();
   expect((await Array.fromAsync(output)).at(-1).data.type).toBe("shutdown_complete");
   expect((await busy.ended()).status).toBe("completed");
-  expect(world.folder.lines("trace")).toEqual(["start", "last"]);
+  expect((await late.ended()).status).toBe("completed");
+  expect(world.folder.lines("trace").sort()).toEqual(["last", "last", "start", "start"]);
 });
 
 Deno.test("a second shutdown kills the step, and its run stays active", async () => {
