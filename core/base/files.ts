@@ -20,6 +20,12 @@ export function statIfThere(path: string): Deno.FileInfo | undefined {
   }
 }
 
+/** The path as it is, if nothing is there or `ray` may not look. */
+export function realPathOf(path: string): string {
+  const mayRead = Deno.permissions.querySync({ name: "read", path }).state === "granted";
+  return mayRead && statIfThere(path) ? Deno.realPathSync(path) : path;
+}
+
 export function removeIfThere(path: string): void {
   try {
     Deno.removeSync(path, { recursive: true });

@@ -48,3 +48,40 @@ export async function createFleet(states, { manifest = "queue: far", ...options 
     [Symbol.asyncDispose]: () => held.disposeAsync(),
   });
 }
+
+/** A relay to the daemon, which a test can cut. It notes each request's body, and counts their bytes. */
+export function linkTo(url, { losesFirstReplyTo } = {}) {
+  let cutting = new AbortController();
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+    try {
+      const [path, body] = [new URL(request.url).pathname, await request.text()];
+      const { signal } = cutting;
+      const response = await fetch(url + path, {
+        method: "POST",
+        headers: request.headers,
+        body,
+        signal,
+      });
+      const text = await response.text();
+      const isLost = path.endsWith(losesFirstReplyTo) && !link.calls.includes(body);
+      link.calls.push(body);
+      link.bytes += body.length + text.length;
+      if (!isLost) return new Response(text, { status: response.status });
+    } catch {
+      // It is cut.
+    }
+    return new Response(null, { status: 502 });
+  });
+  const link = {
+    url: `http://127.0.0.1:${server.addr.port}`,
+    calls: [],
+    bytes: 0,
+    cut: () => cutting.abort(),
+    mend: () => cutting = new AbortController(),
+    [Symbol.dispose]() {
+      cutting.abort();
+      void server.shutdown();
+    },
+  };
+  return link;
+}

@@ -38,6 +38,7 @@ export const CHECKS = {
   "dead-end-state": "warning",
   "call-without-result-path": "warning",
   "implicit-transition": "info",
+  "queue-without-workspace": "info",
   "script-state-no-static-analysis": "info",
 } as const satisfies Record<string, Severity>;
 

@@ -1,5 +1,6 @@
-import { limitProblem, type SharedLimit } from "../../base/shared_limits.ts";
 import { basename } from "node:path";
+import { LOCAL_QUEUE } from "../../../protocol/requests/workers.ts";
+import { limitProblem, type SharedLimit } from "../../base/shared_limits.ts";
 import { didYouMean } from "../../base/text.ts";
 import { type Outline, outlineOf } from "../../forms/state/analysis/outline.ts";
 import { implicitTag } from "../../forms/state/language/policy.ts";
@@ -44,6 +45,7 @@ export function lint(scope: Scope, platform: Platform, limits?: SharedLimit[]): 
       ...checkPaths(outlined),
       ...checkVariables(outlined),
       ...checkWorkspaceTags(outlined, scope),
+      ...checkQueue(outlined.state, scope),
     ].map((found) => findingOf(found, outlined.state.name, scope))
   );
   const all = [...checkEntry(outline), ...ofStates];
@@ -106,6 +108,15 @@ function* checkLimit(state: State, limits?: SharedLimit[]): StateFindings {
   if (!problem) return;
   const text = `${problem.cause}. ${problem.fix}`;
   yield { check: "unknown-limit", line: lineOf("limit", state), text };
+}
+
+function* checkQueue(state: State, { manifest }: Scope): StateFindings {
+  const usual = manifest.queue ?? LOCAL_QUEUE;
+  if ((state.queue ?? usual) === usual || manifest.workspace) return;
+  const text =
+    `it runs on the queue ${quote(state.queue!)}, so it shares only its task folder with ` +
+    "the other states. For the working folder too, put workspace: worktree in the manifest";
+  yield { check: "queue-without-workspace", line: lineOf("queue", state), text };
 }
 
 function* checkKeys({ keyLine = {} }: State, known: readonly string[]): StateFindings {

@@ -77,12 +77,14 @@ export class RemoteWorker {
 
   /** Throws unless the lease is this worker's, and its step has yet to be reported or given away. */
   lease(leaseId: string): RemoteLease {
+    checkServing(this.#signal);
     const lease = this.leases.get(leaseId);
     if (lease) return lease;
     throw new RaylineError({ code: "conflict", message: "This worker does not hold that lease" });
   }
 
   news(leaseIds: string[]): WorkerReplies["poll"] {
+    checkServing(this.#signal);
     const { store, config: { leaseTtlMs } } = this.#engine;
     const controls = [
       ...leaseIds.filter((leaseId) => !this.leases.has(leaseId))
@@ -125,10 +127,12 @@ export class RemoteWorker {
   ): Promise<SentLease | undefined> {
     const signal = this.#signal;
     const reports = await Promise.all(sent.map((report) => this.#read(report)));
+    checkServing(signal);
     const taken = await this.source.exchange(reports, claim && { ...claim, signal }, signal);
     for (const { leaseId } of reports) this.#release(leaseId);
     if (!taken) return undefined;
     const { leaseId, job } = taken;
+    checkServing(signal);
     const lease = this.leases.get(leaseId) ?? this.#hold(leaseId);
     try {
       await this.source.site(leaseId, signal);
@@ -139,6 +143,7 @@ export class RemoteWorker {
       const workflowHash = await this.#files.storeWorkflow(lease, signal);
       return { leaseId, job, revisions, workflowHash };
     } catch (error) {
+      checkServing(signal);
       if (isTransient(error)) throw error;
       const work = { kind: "unrunnable", reason: explain(error) } as const;
       return { leaseId, job: { ...job, work }, revisions: [] };
@@ -214,6 +219,12 @@ export class RemoteWorker {
   }
 }
 
+/** A daemon that is stopping has let go of its leases, and must not take them for lost. */
+function checkServing(stopped: AbortSignal): void {
+  if (!stopped.aborted) return;
+  throw new RaylineError({ code: "unavailable", message: "The daemon is shutting down" });
+}
+
 interface Parts {
   engine: Engine;
   liveOutput: LiveOutput;
@@ -258,9 +269,7 @@ export class RemoteWorkers implements Disposable {
   async heardFrom(identity: WorkerIdentity): Promise<RemoteWorker> {
     const id = `${identity.id}@${[...new Set(identity.queues)].sort().join()}`;
     await this.#losing.get(id);
-    if (this.signal.aborted) {
-      throw new RaylineError({ code: "unavailable", message: "The daemon is shutting down" });
-    }
+    checkServing(this.signal);
     return Object.assign(this.#get(id), { identity, lastSeenMs: this.#parts.engine.clock.nowMs() });
   }
 

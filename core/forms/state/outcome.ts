@@ -30,9 +30,11 @@ import type { Move } from "./language/move.ts";
 import { type Output, readMove } from "./language/reading.ts";
 import type { TypedOutput } from "./language/typed_answer.ts";
 import { pinnedScope, stateAt } from "./pins.ts";
+import type { Registry } from "./registry.ts";
 import { loadScope, type ScopeSource } from "./scopes/load.ts";
 import type { Scope } from "./scopes/scope.ts";
 import { loadSettings, type Settings } from "./settings.ts";
+import { refusalOfScopes } from "./worker_scopes.ts";
 
 export const MAX_REMINDERS = 2;
 const MAX_INPUT_SHOWN_CHARS = 64 * KiB;
@@ -56,6 +58,7 @@ type Reading = Outcome<Detail>;
 
 export interface InterpretDeps {
   source: ScopeSource;
+  served?: { registry: Pick<Registry, "workflows"> };
   clock: Clock;
   random: Random;
   report(error: unknown): void;
@@ -229,7 +232,15 @@ async function readOutput(
   if (reading.kind === "bad_output") return badOutput(reading.problem);
   if (reading.kind === "refused") return refused(reading.problem);
   let { move } = reading;
-  const refusal = refusalOf(agent, move, settings);
+  const entered = reading.scopes;
+  const served = () => reader.served?.registry.workflows.map(({ location }) => location) ?? [];
+  const refusal = refusalOf(agent, move, settings) ??
+    (reader.attempt.queue && entered.length > 0 &&
+      refusalOfScopes(entered, {
+        from: agent.location,
+        origin: settings.origin,
+        served: served(),
+      }));
   if (refusal) return refused(refusal);
 
   if (move.kind === "ask" && move.ask.files) {
@@ -249,7 +260,7 @@ async function readOutput(
       return failed("ask_stage_error", explain(error), "fatal", "kept");
     }
   }
-  return { output: outputOf(move), detail: { move, entered: reading.scopes } };
+  return { output: outputOf(move), detail: { move, entered } };
 }
 
 /** The text that the state hands on. */

@@ -21,7 +21,7 @@ const MAX_NAMED_TASK_FOLDERS = 1000;
  * Unset is the daemon. A workflow that was entered from a worker never runs there, since that
  * worker could have written it.
  */
-export function queueOf(
+function queueOf(
   scope: Scope,
   location: { state: string; queue?: string },
 ): string | undefined {

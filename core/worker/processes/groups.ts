@@ -70,8 +70,10 @@ export interface Reaper {
   forget(group: number): void;
   /** SIGKILL, by a process that is already running. */
   kill(group: number): Promise<void>;
-  /** Ends every watched group at that time, unless it is told another first. */
+  /** Ends every group that runs a step at that time, unless it is told another first. */
   endAllAt(atMs: number): void;
+  /** The group is about to run a step. */
+  noteLaunch(group: number): void;
   close(): Promise<void>;
 }
 
@@ -84,6 +86,8 @@ const encoder = new TextEncoder();
 
 export function createReaper(searchPath: string): Reaper {
   const watched = new Set<number>();
+  /** Those that the deadline holds for. A gate that waits for its step outlives it. */
+  const leased = new Set<number>();
   let current: ReaperProcess | undefined;
   let deadline = "";
 
@@ -108,7 +112,9 @@ export function createReaper(searchPath: string): Reaper {
 
   function watchAll(): Promise<void> {
     current ??= start();
-    return send(deadline + [...watched].map((group) => `watch ${group}\n`).join(""));
+    const lines = (command: string, groups: Set<number>) =>
+      [...groups].map((group) => `${command} ${group}\n`).join("");
+    return send(deadline + lines("watch", watched) + lines("lease", leased));
   }
 
   async function send(lines: string): Promise<void> {
@@ -122,6 +128,7 @@ export function createReaper(searchPath: string): Reaper {
       return current ? send(`watch ${group}\n`) : watchAll();
     },
     forget(group) {
+      leased.delete(group);
       if (watched.delete(group)) void send(`forget ${group}\n`);
     },
     kill: (group) => send(`kill ${group}\n`),
@@ -129,6 +136,11 @@ export function createReaper(searchPath: string): Reaper {
       const line = `deadline ${Math.ceil(atMs / 1000)}\n`;
       if (line !== deadline) void send(line);
       deadline = line;
+    },
+    noteLaunch(group) {
+      if (!deadline) return;
+      leased.add(group);
+      void send(`lease ${group}\n`);
     },
     async close() {
       const last = current;

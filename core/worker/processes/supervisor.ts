@@ -28,14 +28,18 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   const spares = createSpareGates(() => openGate({ ...base.inherited, PATH: searchPath }, reaper));
   /** The gates of ended steps whose output a background child still holds, oldest first. */
   const held = new Set<Gate>();
+  let deadlineMs: number | undefined;
 
   async function run(gate: Gate, spec: ProcessSpec, input?: InputReader): Promise<ProcessEnd> {
     const problem = whyCannotStart(spec);
-    if (spec.signal.aborted || problem || gate.hasExited()) {
+    const isStopped = spec.signal.aborted ||
+      (deadlineMs !== undefined && clock.nowMs() >= deadlineMs);
+    if (isStopped || problem || gate.hasExited()) {
       spares.giveBack(gate);
-      if (spec.signal.aborted) return { kind: "stopped" };
+      if (isStopped) return { kind: "stopped" };
       return { kind: "not_started", reason: problem ?? "Its shell was killed. Try it again" };
     }
+    reaper.noteLaunch(gate.group);
     void send(gate, spec, input);
     let followed: Followed | undefined;
     try {
@@ -107,7 +111,7 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
       const processes = await listProcesses(clock.nowMs(), searchPath);
       if (isReservedGroup(processes, group, reservedAtMs)) await endGroup(group, searchPath);
     },
-    endAllAt: reaper.endAllAt,
+    endAllAt: (atMs) => reaper.endAllAt(deadlineMs = atMs),
 
     async close() {
       await Promise.all([...held].map(closeHeld));

@@ -15,6 +15,8 @@ import type { Blobs } from "../blobs.ts";
 import { VERSION_HEADER, WORKER_PATH, type WorkerReplies } from "./wire.ts";
 
 const FIRST_RETRY_MS = 50;
+/** A daemon that is stopping may fail a call that the next one takes. */
+const MAX_INTERNAL_ERRORS = 3;
 const USUAL_TIMEOUT_MS = 120_000;
 /** For a call that goes on once its caller is stopping. */
 const LAST_TRY_MS = 5000;
@@ -53,7 +55,7 @@ export class Connection {
   ): Promise<WorkerReplies[Name]> {
     const { url, worker, clock, log } = this.#options;
     const body = JSON.stringify({ ...request, worker });
-    for (let tries = 0;; tries++) {
+    for (let tries = 0, internalErrors = 0;; tries++) {
       try {
         options.onTry?.();
         const reply = await this.#post(name, body, options);
@@ -61,7 +63,9 @@ export class Connection {
         this.#isDown = false;
         return reply as WorkerReplies[Name];
       } catch (error) {
-        if (error instanceof RaylineError || options.signal.aborted) throw error;
+        const isFinal = error instanceof RaylineError &&
+          (error.details?.status !== 500 || ++internalErrors === MAX_INTERNAL_ERRORS);
+        if (isFinal || options.signal.aborted) throw error;
         const message = `Cannot reach ${url}, and will keep trying: ${explain(error)}`;
         if (!this.#isDown) log({ level: "warn", event: "disconnected", message });
         this.#isDown = true;
@@ -130,7 +134,7 @@ export class Connection {
       });
     }
     if (status !== 401 && status !== 403) {
-      return new RaylineError({ code: "bad_request", message: said });
+      return new RaylineError({ code: "bad_request", message: said, details: { status } });
     }
     const hint = status === 401 ? "A worker reads its key from RAY_KEY" : undefined;
     return new RaylineError({ code: "forbidden", message: `${url} refused: ${said}`, hint });

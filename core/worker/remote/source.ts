@@ -4,6 +4,7 @@
 // Each reply moves the reaper's deadline, so the steps die in time even if this process is frozen.
 
 import type { SentReport } from "../../../protocol/requests/workers.ts";
+import { sleep } from "../../base/clock.ts";
 import { explain, RaylineError } from "../../base/errors.ts";
 import type { Blobs } from "../blobs.ts";
 import type { SavedConversations } from "../conversations/snapshots.ts";
@@ -26,6 +27,7 @@ import type { RunFolders } from "./run_folders.ts";
 import { leaseTimes, resultToWire, type SentLease, withMoves, type WorkerReplies } from "./wire.ts";
 
 const WAIT_TIMEOUT_MS = 60_000;
+const NO_PROCESS_PAUSE_MS = 1000;
 
 export interface RemoteSourceOptions extends ConnectionOptions {
   folders: RunFolders;
@@ -146,6 +148,8 @@ export class RemoteWorkSource implements WorkSource {
     });
     if (lease) this.#endedRunIds.delete(lease.job.runId);
     this.#removeEnded();
+    // No process could be started, so asking again at once would only spin.
+    if (wanted && wanted.processGroup === undefined) await sleep(clock, NO_PROCESS_PAUSE_MS);
     if (!lease) return undefined;
     const { leaseId } = lease;
     const progress = new ProgressQueue(

@@ -1,7 +1,7 @@
 // Where a step runs: in the open, or confined, with a scratch folder that no other step shares.
 
 import { join } from "node:path";
-import { isInside, removeIfThere, statIfThere } from "../../base/files.ts";
+import { isInside, realPathOf, removeIfThere, statIfThere } from "../../base/files.ts";
 import type { WorkerDeps } from "../job.ts";
 import type { Slot } from "../processes/process.ts";
 import type { Confinement, JobResult, PlacedJob } from "../work_source.ts";
@@ -103,10 +103,4 @@ function workflowFiles({ workflows }: Confinement, others: string[], workDir: st
     ),
     ...others.filter((location) => isInside(location, workDir) && !holdsWork(location)),
   ];
-}
-
-/** The path as it is, if nothing is there or `ray` may not look. */
-function realPathOf(path: string): string {
-  const mayRead = Deno.permissions.querySync({ name: "read", path }).state === "granted";
-  return mayRead && statIfThere(path) ? Deno.realPathSync(path) : path;
 }

@@ -86,7 +86,7 @@ catch_up() {
 }
 
 # Says whether the worktree is as its last checkpoint left it.
-compare() {
+check_untouched() {
   find_git_directories
   cd -- "$tree"
   rm -f -- "$own"/*.lock

@@ -286,7 +286,7 @@ export class Worktree {
       last_head: this.#lastTaken()?.head ?? base,
       last_files: this.#read("files") ?? base,
     };
-    return (await this.#git(["compare"], last)).is_untouched !== undefined;
+    return (await this.#git(["check_untouched"], last)).is_untouched !== undefined;
   }
 
   async #setAside(): Promise<void> {
