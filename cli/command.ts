@@ -7,6 +7,7 @@ import {
   type FlagValues,
   listFlag,
   readFlags,
+  switchFlag,
   usageError,
 } from "./flags.ts";
 
@@ -21,6 +22,8 @@ export interface Invocation {
   /** Resolves with the exit status. */
   run(): number | Promise<number>;
   needs?(): Needs | Promise<Needs>;
+  /** Whether `--json` was given. */
+  isJson?: boolean;
 }
 
 /** Errors are ignored here, since running the command meets them again and reports them. */
@@ -42,8 +45,11 @@ export interface CommandSpec<Table extends FlagTable = FlagTable> {
   invoke(args: string[], flags: FlagValues<Table>): Invocation;
 }
 
+export const JSON_FLAG = switchFlag("print the result, or the error, as a line of JSON");
+
+/** Every command gets `--json`. It prints its result with `report`, which heeds that flag. */
 export function defineCommand<Table extends FlagTable>(spec: CommandSpec<Table>): CommandSpec {
-  return spec;
+  return { ...spec, flags: { json: JSON_FLAG, ...spec.flags } };
 }
 
 export const GRANT_FLAGS = {
@@ -66,7 +72,8 @@ export function register(
       if (subcommands.length > 0 && command.args.length > args.length) {
         throw unexpectedArguments(command.args, subcommands.map(nameOf), args.length > 0);
       }
-      onChosen(spec.invoke(command.args, readFlags(command, flags)));
+      const values = readFlags(command, flags);
+      onChosen({ ...spec.invoke(command.args, values), isJson: values.json === true });
     });
   for (const sub of subcommands) register(command.command(nameOf(sub)), sub, onChosen);
 }

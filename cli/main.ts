@@ -5,6 +5,7 @@ import { allFlags, type CommandSpec, type Invocation, nameOf, register } from ".
 import { convertCommand, diagramCommand, lintCommand } from "./commands/authoring.ts";
 import { completionCommand } from "./commands/completion.ts";
 import { helpCommand } from "./commands/help.ts";
+import { inboxCommand } from "./commands/inbox.ts";
 import { initCommand } from "./commands/init.ts";
 import { keysCommand } from "./commands/keys.ts";
 import { limitsCommand } from "./commands/limits.ts";
@@ -22,18 +23,22 @@ import { schemaCommand } from "./commands/schema.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { webhooksCommand } from "./commands/webhooks.ts";
 import { workerCommand } from "./commands/worker.ts";
+import { workflowsCommand } from "./commands/workflows.ts";
 import { addSwitchValues, usageError } from "./flags.ts";
 import { grantsFor, PRINT_GRANTS_FLAG } from "./launcher/grants.ts";
 import { withAccess } from "./launcher/standalone.ts";
 import { stderr, stdout } from "./terminal/output.ts";
+import { errorAsJson, withJson } from "./terminal/report.ts";
 
 // A command imports what is heavy only when it runs, since every start loads this list.
-const RAY: CommandSpec = {
+export const RAY: CommandSpec = {
   ...rootCommand,
   subcommands: [
     serveCommand,
     workerCommand,
     runsCommand,
+    workflowsCommand,
+    inboxCommand,
     keysCommand,
     limitsCommand,
     webhooksCommand,
@@ -55,12 +60,19 @@ const RAY: CommandSpec = {
 
 /** Resolves with the exit status. */
 export async function main(args: string[]): Promise<number> {
+  // Until the command line has been read, so that a mistake in it is reported as JSON too.
+  let isJson = args.includes("--json") || args.includes("--json=true");
   try {
-    if (args[0] !== PRINT_GRANTS_FLAG) return await (await withAccess(() => parse(args))).run();
-    stdout.line(await grantsFor(() => parse(args.slice(1))));
-    return 0;
+    if (args[0] === PRINT_GRANTS_FLAG) {
+      stdout.line(await grantsFor(() => parse(args.slice(1))));
+      return 0;
+    }
+    const invocation = await withAccess(() => parse(args));
+    isJson = invocation.isJson ?? false;
+    return await (isJson ? withJson(() => invocation.run()) : invocation.run());
   } catch (error) {
     stderr.line(`Error: ${explain(error)}`);
+    if (isJson) stdout.json(errorAsJson(error));
     return 1;
   }
 }

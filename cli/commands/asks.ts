@@ -1,8 +1,6 @@
 // What the command line does with an ask: it prompts on the terminal, or prints it as JSON.
 
 import { basename } from "node:path";
-import process from "node:process";
-import { createInterface } from "node:readline";
 import { explain } from "../../core/base/errors.ts";
 import {
   answerLocalAsk,
@@ -15,22 +13,30 @@ import { answerText } from "../../core/commands/signals.ts";
 import type { RunSummary } from "../../core/views/local_runs.ts";
 import { usageError } from "../flags.ts";
 import { diffText, paintDiff } from "../terminal/diff.ts";
-import { paint, sanitize, stderr, stdout, warn } from "../terminal/output.ts";
+import { paint, sanitize, stderr, warn } from "../terminal/output.ts";
+import {
+  choicesLine,
+  hasTerminal,
+  printHowToAnswer,
+  readReply,
+  type Reply,
+} from "../terminal/prompt.ts";
+import { printsJson, report } from "../terminal/report.ts";
 import { diffCommand, resumeCommand, type RunFlags } from "./run_flags.ts";
 
 export type AskMode = RunSummary["settings"]["onAsk"];
 
 export function askMode(flag: RunFlags["on-ask"], saved: AskMode | undefined): AskMode {
-  const hasTerminal = Deno.stdin.isTerminal() && stderr.isTerminal;
-  if (flag === "prompt" && !hasTerminal) {
+  if (flag === "prompt" && !hasTerminal()) {
     throw usageError(
       "--on-ask=prompt needs a terminal on stdin and stderr",
       "Use --on-ask=pause, and answer with ray --resume ID --input TEXT",
     );
   }
   if (flag) return flag === "prompt" ? "wait" : flag;
-  if (saved === undefined) return hasTerminal ? "wait" : "reject";
-  return saved === "wait" && !hasTerminal ? "pause" : saved;
+  if (printsJson()) return saved === "reject" ? saved : "pause";
+  if (saved === undefined) return hasTerminal() ? "wait" : "reject";
+  return saved === "wait" && !hasTerminal() ? "pause" : saved;
 }
 
 /** The answer that a resume's flags give to the run's oldest open ask, if any. */
@@ -79,7 +85,7 @@ export async function reportAsking(
   flags: RunFlags,
 ): Promise<number> {
   const [ask, ...others] = asks;
-  const report = {
+  const asking = {
     status: "asking",
     run_id: runId,
     workflow: basename(settings.origin),
@@ -93,50 +99,14 @@ export async function reportAsking(
     pending_count: others.length,
     resume: `${resumeCommand(runId, flags)} --input "[your response]"`,
   };
-  stdout.line(JSON.stringify(report, null, 2));
+  report(asking, () => JSON.stringify(asking, null, 2));
   return 2;
 }
 
-type Reply =
-  | { kind: "answer"; text: string }
-  /** `later` is Ctrl-D, `interrupted` is Ctrl-C, and `aborted` means that `signal` aborted. */
-  | { kind: "later" | "interrupted" | "aborted" };
-
 function askOnTerminal(ask: OpenAsk, signal: AbortSignal): Promise<Reply> {
-  const deadline = ask.expiresMs && `, by ${new Date(ask.expiresMs).toLocaleString()}`;
   stderr.raw(`\n${paint("yellow", `${ask.agentId} asks:`)}\n${sanitize(ask.question).trim()}\n`);
-  if (ask.choices) {
-    stderr.line(
-      `  Choices: ${ask.choices.map(({ label }) => label).join(", ")}. A comment may follow.`,
-    );
-  }
+  if (ask.choices) stderr.line(choicesLine(ask.choices.map(({ label }) => label)));
   for (const { name } of ask.displayed ?? []) stderr.line(`  See ${ask.folder}/${name}`);
-  stderr.raw(
-    `${paint("dim", `Answer and press Enter${deadline || ""}. Ctrl-D leaves it for later.`)}\n`,
-  );
-  const lines = createInterface({ input: process.stdin, output: process.stderr, prompt: "> " });
-  return new Promise((resolve) => {
-    const finish = (reply: Reply) => {
-      resolve(reply);
-      signal.removeEventListener("abort", onAbort);
-      lines.close();
-    };
-    const onAbort = () => finish({ kind: "aborted" });
-    signal.addEventListener("abort", onAbort);
-    // Pasted lines arrive together. They are one answer, and none may answer the next question.
-    const typed: string[] = [];
-    lines.on("line", (line) => {
-      if (typed.push(line) > 1) return;
-      queueMicrotask(() => {
-        const text = [...typed, ...lines.line ? [lines.line] : []].join("\n");
-        finish({ kind: "answer", text });
-      });
-    });
-    lines.once("SIGINT", () => finish({ kind: "interrupted" }));
-    lines.once("close", () => {
-      stderr.raw("\n");
-      finish({ kind: "later" });
-    });
-    lines.prompt();
-  });
+  printHowToAnswer(ask.expiresMs);
+  return readReply(signal);
 }

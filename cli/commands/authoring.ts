@@ -11,6 +11,7 @@ import { defineCommand, type Needs } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag, usageError } from "../flags.ts";
 import { commandLinePool, findProject } from "../project/project.ts";
 import { stderr, stdout, warn } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 import { oneOf } from "../values.ts";
 
 const WIN_FLAG = switchFlag("read the .ps1 and .bat scripts instead of the .sh ones");
@@ -45,7 +46,6 @@ export function scopeArgument(argument: string): ScopeArgument {
 }
 
 const LINT_FLAGS = {
-  json: switchFlag("print the findings as a JSON array"),
   level: textFlag(
     "LEVEL",
     "the least severity to show: error, warning (default) or info",
@@ -81,18 +81,14 @@ export async function lintWorkflow(
 
 async function printFindings(
   workflow: ScopeArgument,
-  { json, level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
+  { level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
 ): Promise<number> {
   const { findings, warnings } = await lintWorkflow(workflow, win);
   warnings.forEach(warn);
   const shown = findings
     .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));
-  if (json) {
-    stdout.line(JSON.stringify(shown));
-  } else {
-    for (const { severity, message } of shown) stdout.line(`${severity}: ${message}`);
-    stdout.line(totalsOf(findings) || "No issues found.");
-  }
+  const lines = shown.map(({ severity, message }) => `${severity}: ${message}`);
+  report(shown, () => [...lines, totalsOf(findings) || "No issues found."].join("\n"));
   return findings.some(({ severity }) => severity === "error") ? 1 : 0;
 }
 
@@ -176,6 +172,7 @@ async function convert(workflow: ScopeArgument, output: string | undefined): Pro
 function writeOutput(file: string, text: string): void {
   withWriteErrors(file, () => Deno.writeTextFileSync(file, text));
   stderr.line(`Wrote ${file}`);
+  report({ file }, () => undefined);
 }
 
 export function withWriteErrors(file: string, write: () => void): void {

@@ -5,7 +5,7 @@ import * as z from "zod";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { usageError } from "../flags.ts";
-import { stdout } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 
 const Tokens = z.number().catch(0);
 
@@ -34,7 +34,7 @@ export async function printClaudeContext(sessionId: string): Promise<number> {
   for await (const line of createInterface({ input: createReadStream(findLog(sessionId)) })) {
     tokens = tokensOf(line) ?? tokens;
   }
-  stdout.line(String(tokens));
+  report({ tokens }, () => String(tokens));
   return 0;
 }
 

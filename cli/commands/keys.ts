@@ -11,7 +11,8 @@ import { listFlag, switchFlag, usageError } from "../flags.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
 import { addKey, KeyName, loadSecrets, revokeKey } from "../project/keys_file.ts";
 import { findProject } from "../project/project.ts";
-import { stderr, stdout, table } from "../terminal/output.ts";
+import { stderr, table } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 
 const addCommand = defineCommand({
   usage: "add <name>",
@@ -34,7 +35,8 @@ const addCommand = defineCommand({
       }
       const project = findProject(Deno.cwd());
       const isFirst = !loadSecrets(project).key?.some(isPersonsKey);
-      stdout.line(addKey(project, { name, scopes, projects, queues, act_as: flags["act-as"] }).key);
+      const { key } = addKey(project, { name, scopes, projects, queues, act_as: flags["act-as"] });
+      report({ name, key }, () => key);
       if (!isFirst) return 0;
       const isRunning = statIfThere(addressFileOf(daemonPool(project)));
       stderr.line(
@@ -51,8 +53,8 @@ const addCommand = defineCommand({
 const listCommand = defineCommand({
   usage: "list",
   summary: "list the keys, without their secrets",
-  flags: { json: switchFlag("print them as JSON") },
-  invoke: (_, flags) => ({
+  flags: {},
+  invoke: () => ({
     run() {
       const keys = (loadSecrets(findProject(Deno.cwd())).key ?? []).map((key) => ({
         name: nameOfKey(key),
@@ -69,10 +71,13 @@ const listCommand = defineCommand({
         projects?.join() ?? "all",
         actsAs ? "yes" : "no",
       ]);
-      if (flags.json) stdout.line(JSON.stringify(keys));
-      else if (keys.length === 0) {
-        stdout.line("No keys. Make one with ray keys add NAME --scopes read,execute");
-      } else stdout.line(table([["NAME", "ID", "SCOPES", "PROJECTS", "ACT AS"], ...rows]));
+      report(
+        keys,
+        () =>
+          keys.length === 0
+            ? "No keys. Make one with ray keys add NAME --scopes read,execute"
+            : table([["NAME", "ID", "SCOPES", "PROJECTS", "ACT AS"], ...rows]),
+      );
       return 0;
     },
   }),
@@ -85,7 +90,7 @@ const revokeCommand = defineCommand({
   invoke: ([name = ""]) => ({
     run() {
       revokeKey(findProject(Deno.cwd()), name);
-      stdout.line(`Revoked ${name}`);
+      report({ name }, () => `Revoked ${name}`);
       return 0;
     },
   }),

@@ -1,6 +1,7 @@
 import { describeScope, describeUse, NO_LIMITS } from "../../protocol/limit_text.ts";
 import type { Limit } from "../../protocol/replies/limits.ts";
 import { table } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 import { remoteCommand } from "./runs/connect.ts";
 
 export const limitsCommand = remoteCommand({
@@ -10,7 +11,7 @@ export const limitsCommand = remoteCommand({
   async run(remote) {
     const query = { project: remote.project };
     const limits = await remote.call<Limit[]>("GET", "/limits", { query });
-    remote.print(limits, () => limits.length > 0 ? listing(limits) : `No limits. ${NO_LIMITS}`);
+    report(limits, () => limits.length > 0 ? listing(limits) : `No limits. ${NO_LIMITS}`);
   },
 });
 

@@ -15,6 +15,7 @@ import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.t
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { commandLinePool, findProject, prepareHome, type Project } from "../project/project.ts";
 import { stdout, table, warn } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
 import { rootsOf, SERVE_FLAGS } from "./serve_flags.ts";
 
@@ -56,13 +57,18 @@ export const backupCommand = defineCommand({
       needs: () => needs({ write: [dir] }),
       async run() {
         const { backUpPool } = await loadCommands();
-        const report = (error: unknown) => warn(explain(error));
-        const done = await backUpPool(pool(), project.rootDir, dir, report);
+        const done = await backUpPool(
+          pool(),
+          project.rootDir,
+          dir,
+          (error) => warn(explain(error)),
+        );
         for (const folder of done.skipped) {
           warn(`The task folder ${folder} was not copied: it holds the project or this backup`);
         }
-        stdout.line(
-          `Copied ${done.stores.join(", ")} and task folders (${done.taskFolders}) to ${dir}`,
+        report(
+          { dir, stores: done.stores, task_folders: done.taskFolders, skipped: done.skipped },
+          () => `Copied ${done.stores.join(", ")} and task folders (${done.taskFolders}) to ${dir}`,
         );
         return 0;
       },
@@ -86,8 +92,10 @@ export const restoreCommand = defineCommand({
         await restorePool(pool(), dir, contents);
         const { upgradePool } = await import("../../core/commands/upgrade.ts");
         await upgradePool(pool(), (error) => warn(explain(error)));
-        stdout.line(
-          `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +
+        report(
+          { taken_at: contents.taken_at, dir: project.rootDir },
+          () =>
+            `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +
             "Its runs go on when ray serve starts",
         );
         return 0;
@@ -127,11 +135,15 @@ export const pruneCommand = defineCommand({
         const { prunableRunIds, prunePools } = await loadCommands();
         const pools = { commandLine: ownPool, daemon: pool() };
         if (flags["dry-run"]) {
-          for (const id of await prunableRunIds(pools, ageMs)) stdout.line(id);
+          const ids = await prunableRunIds(pools, ageMs);
+          report({ run_ids: ids }, () => ids.join("\n") || undefined);
           return 0;
         }
         const pruned = prunePools(pools, ageMs, (error) => warn(explain(error)));
-        for await (const { pool, runs, traces, warning } of pruned) {
+        const deleted = { runs: 0, traces: 0 };
+        for await (const { pool, runs, traces = 0, warning } of pruned) {
+          deleted.runs += runs;
+          deleted.traces += traces;
           stdout.line(
             pool === "daemon"
               ? `Deleted ${runs} of the daemon's runs and ${traces} of its traces`
@@ -139,6 +151,7 @@ export const pruneCommand = defineCommand({
           );
           if (warning) warn(warning);
         }
+        report({ deleted }, () => undefined);
         return 0;
       },
     };
@@ -148,7 +161,6 @@ export const pruneCommand = defineCommand({
 const FAULT_STATUS = 2;
 
 const DOCTOR_FLAGS = {
-  "json": switchFlag("print the findings as JSON"),
   "root": SERVE_FLAGS.root,
   "dangerously-skip-permissions": SERVE_FLAGS["dangerously-skip-permissions"],
   ...TARGET_FLAGS,
@@ -169,7 +181,7 @@ export const doctorCommand = defineCommand({
       async run() {
         const { checkProject } = await import("../../core/views/doctor.ts");
         const config = loadConfigOrEmpty(project);
-        const report = await checkProject({
+        const checked = await checkProject({
           pool: daemonPool(project, config, flags),
           commandLinePool: commandLinePool(project, undefined),
           roots: roots(),
@@ -179,8 +191,8 @@ export const doctorCommand = defineCommand({
             config.dangerously_skip_permissions ?? true,
           checkConfig: () => checkConfig(project),
         });
-        stdout.line(flags.json ? JSON.stringify(report, null, 2) : describe(report.groups));
-        return report.status === "fault" ? FAULT_STATUS : 0;
+        report(checked, () => describe(checked.groups));
+        return checked.status === "fault" ? FAULT_STATUS : 0;
       },
     };
   },

@@ -31,6 +31,7 @@ import { onSignals } from "../signals.ts";
 import { dollars, paint, sanitize, stderr, stdout, warn } from "../terminal/output.ts";
 import { progressLine, workspaceLine } from "../terminal/progress.ts";
 import { StatusBoard } from "../terminal/status_board.ts";
+import { printsJson, report } from "../terminal/report.ts";
 import { answerOf, type AskMode, askMode, promptForAnswer, reportAsking } from "./asks.ts";
 import { bypassFields, resumeCommand, type RunFlags, withFlags } from "./run_flags.ts";
 
@@ -217,7 +218,7 @@ async function runInForeground(
   using board = new StatusBoard(systemClock, config.name ?? "", () => costOfLocalRun(local));
   const detail = { quiet: flags.quiet ?? false, verbose: config.verbose ?? false };
   // Under --on-ask=pause, stdout is for the result or the question alone.
-  const prints = onAsk === "pause" ? stderr : stdout;
+  const prints = onAsk === "pause" || printsJson() ? stderr : stdout;
   for await (const { events, ask, isOnlyAsking } of executeLocalRun(local, afterSeq, signal)) {
     board.hide();
     for (const { event, atMs } of events) {
@@ -243,10 +244,11 @@ async function runInForeground(
   if (run.cleanupStatus === "stopped" || run.cleanupStatus === "skipped") {
     warn(`The clean-up was ${run.cleanupStatus}`);
   }
+  const outcome = { run_id: run.id, status: run.status, cost_usd: run.costUsd };
   if (run.status === "succeeded") {
     const cost = run.costUsd > 0 ? `, ${dollars(run.costUsd)}` : "";
     stderr.raw(`${paint("green", "Completed")}${cost}\n`);
-    if (run.result) stdout.line(run.result);
+    report({ ...outcome, result: run.result }, () => run.result || undefined);
     return 0;
   }
   if (run.status === "running" && signal.reason === ASKING && run.asks.length > 0) {
@@ -255,7 +257,10 @@ async function runInForeground(
   const stoppedBy = signal.aborted && signal.reason !== ASKING ? signal.reason : "a signal";
   const cause = run.error ?? `stopped by ${stoppedBy}`;
   const more = run.hasCleanedUp ? " --goto STATE, or --force, since it has cleaned up" : "";
-  throw new Error(`${cause}\nContinue with: ${resumeCommand(run.id, flags)}${more}`);
+  const resume = resumeCommand(run.id, flags);
+  stderr.line(`Error: ${cause}\nContinue with: ${resume}${more}`);
+  report({ ...outcome, error: cause, resume }, () => undefined);
+  return 1;
 }
 
 /** A wrapper such as npx passes on the signal that the terminal has already sent. */

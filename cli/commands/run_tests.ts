@@ -9,6 +9,7 @@ import { commandLinePool, findProject, prepareHome, type Project } from "../proj
 import { runDefaults } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
 import { elapsed, sanitize, stdout, warn } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 import { withWriteErrors } from "./authoring.ts";
 
 const TEST_FLAGS = {
@@ -85,9 +86,23 @@ async function runTests(project: Project, paths: string[], flags: TestFlags): Pr
 
   const tests = reports.flatMap((report) => report.tests);
   const failed = tests.filter(({ failure }) => failure !== undefined).length;
-  stdout.line(`\n${tests.length - failed} passed, ${failed} failed`);
+  const passed = tests.length - failed;
+  report(
+    { passed, failed, workflows: reports.map(suiteAsJson) },
+    () => `\n${passed} passed, ${failed} failed`,
+  );
   if (flags.junit) await writeJunit(flags.junit, reports);
   return failed > 0 ? 1 : 0;
+}
+
+function suiteAsJson({ location, unreached, tests }: SuiteReport): object {
+  return {
+    location,
+    unreached,
+    tests: tests.map(({ name, failure, states, durationMs, keptDir }) => (
+      { name, failure, states, duration_ms: durationMs, kept_dir: keptDir }
+    )),
+  };
 }
 
 function printTest({ name, durationMs, failure, states, keptDir }: TestReport): void {

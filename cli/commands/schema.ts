@@ -3,7 +3,7 @@ import { didYouMean } from "../../core/base/text.ts";
 import { defineCommand } from "../command.ts";
 import { usageError } from "../flags.ts";
 import { ConfigFile } from "../project/config.ts";
-import { stdout } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 
 export const SCHEMA_NAMES = ["manifest", "workflow", "test", "config"] as const;
 
@@ -21,7 +21,13 @@ export const schemaCommand = defineCommand({
       const hint = didYouMean(given, SCHEMA_NAMES) ?? `Use one of ${SCHEMA_NAMES.join(", ")}`;
       throw usageError(`There is no schema "${given}"`, hint);
     }
-    return { run: async () => (stdout.line(JSON.stringify(await schemaOf(name), null, 2)), 0) };
+    return {
+      async run() {
+        const schema = await schemaOf(name);
+        report(schema, () => JSON.stringify(schema, null, 2));
+        return 0;
+      },
+    };
   },
 });
 

@@ -9,6 +9,7 @@ import type {
 import { defineCommand, nameOf } from "../command.ts";
 import { numberFlag, switchFlag, textFlag, usageError } from "../flags.ts";
 import { table } from "../terminal/output.ts";
+import { report } from "../terminal/report.ts";
 import { oneOf, Positive } from "../values.ts";
 import { type Remote, remoteCommand } from "./runs/connect.ts";
 
@@ -25,7 +26,7 @@ const listCommand = remoteCommand({
       ...rules.map((rule) => [path, verify, describeRule(rule)]),
       ...refused ? [["", "", `Refused ${refused.count}. The last: ${refused.last_reason}`]] : [],
     ]);
-    remote.print(
+    report(
       webhooks,
       () =>
         rows.length > 0
@@ -46,7 +47,7 @@ const deliveriesCommand = remoteCommand({
   async run(remote, _, { webhook, status, limit }) {
     const query = { project: remote.project, webhook, status, limit };
     const reply = await remote.call<DeliveryPage>("GET", "/deliveries", { query });
-    remote.print(reply, () => listing(reply.deliveries));
+    report(reply, () => listing(reply.deliveries));
   },
 });
 
@@ -57,7 +58,7 @@ const showCommand = remoteCommand({
   async run(remote, [id = ""]) {
     const detail = await remote.call<DeliveryDetail>("GET", pathOf(id));
     const { headers, body } = detail;
-    remote.print(
+    report(
       detail,
       () => `${listing([detail])}\n\n${JSON.stringify({ headers, body }, null, 2)}`,
     );
@@ -76,7 +77,7 @@ const retryCommand = remoteCommand({
     for (const id of given === undefined ? await failedIds(remote) : [given]) {
       deliveries.push(await remote.call<Delivery>("POST", `${pathOf(id)}/retry`));
     }
-    remote.print({ deliveries }, () => listing(deliveries));
+    report({ deliveries }, () => listing(deliveries));
     return deliveries.some(({ status }) => status === "failed") ? 1 : 0;
   },
 });

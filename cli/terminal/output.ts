@@ -15,6 +15,8 @@ class Output {
   readonly #stream: Stream;
   #pipe: Socket | false | undefined;
   readonly isTerminal: boolean;
+  /** If set, it gets all that is written, other than JSON. */
+  divert?: (text: string | Uint8Array) => void;
 
   constructor(stream: Stream) {
     this.#stream = stream;
@@ -29,6 +31,17 @@ class Output {
 
   /** For our own escapes, around text that has been through `sanitize`, and for a pipe's bytes. */
   raw(text: string | Uint8Array): void {
+    if (this.divert) this.divert(text);
+    else this.#write(text);
+  }
+
+  /** On one line. JSON leaves some control characters as they are, which a terminal would act on. */
+  json(value: unknown): void {
+    const escaped = (char: string) => `\\u00${char.charCodeAt(0).toString(16)}`;
+    this.#write(`${JSON.stringify(value).replace(/\p{Cc}/gu, escaped)}\n`);
+  }
+
+  #write(text: string | Uint8Array): void {
     if (this === stdout) this.#pipe ??= makeBlocking(1);
     try {
       let bytes = typeof text === "string" ? new TextEncoder().encode(text) : text;

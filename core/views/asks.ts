@@ -4,6 +4,7 @@ import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Actor } from "../base/actor.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
+import { sha256 } from "../base/ids.ts";
 import { textOf } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import { answerIn } from "../engine/asks/answers.ts";
@@ -22,10 +23,15 @@ import { answerText } from "../engine/asks/choices.ts";
 import type { Caps } from "../engine/asks/constraints.ts";
 import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
 import { uploadRules } from "../engine/asks/uploads.ts";
+import type { Recorded } from "../engine/engine.ts";
 import { getRun } from "../engine/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
+import { longPoll, type Poll } from "./long_poll.ts";
+import { childWaits } from "./overview.ts";
 import { pageOf } from "./pages.ts";
+
+const MAX_LISTED_ASKS = 200;
 
 /** The open asks of all runs, nearest deadline first. With `person`, none that is only for others. */
 export async function readAskPage(
@@ -48,6 +54,47 @@ export async function readAskPage(
   );
   const asks = rows.map((wait) => inboxAskToWire(core, wait));
   return { total: store.views.askCount.one(filter).count, page, asks };
+}
+
+/** While `version` is still theirs, it waits for an ask to open or close, or for the run to end. */
+export async function readRunAsks(
+  core: Core,
+  runId: string,
+  version: string | undefined,
+  poll: Omit<Poll, "listen">,
+): Promise<Reply.RunAsks> {
+  const { store, afterCommit } = core.runtime.engine;
+  const { rootId } = getRun(store, runId);
+  function listen(wake: () => void): () => void {
+    const onEntry = ({ runId: id, kind }: Recorded) => {
+      const isOfAsk = kind === "run_waiting" || kind === "run_resumed";
+      const matters = isOfAsk
+        ? store.runs.byId.get({ id })?.rootId === rootId
+        : id === runId && kind.startsWith("run_") && kind !== "run_cursor";
+      if (matters) wake();
+    };
+    afterCommit.add(onEntry);
+    return () => void afterCommit.delete(onEntry);
+  }
+  function read(): Reply.RunAsks {
+    const run = getRun(store, runId);
+    const ofChildren = childWaits(store, run).map(({ wait }) => wait);
+    const waits = [...store.waits.ofRun.all({ runId }), ...ofChildren]
+      .filter(({ kind }) => kind === "ask").slice(0, MAX_LISTED_ASKS);
+    return {
+      run_id: runId,
+      run_status: run.status,
+      asks: waits.map((wait) => inboxAskToWire(core, wait)),
+      version: sha256(`${run.status} ${waits.map(({ id }) => id)}`).slice(0, 16),
+    };
+  }
+  const changed = await longPoll(core, { ...poll, listen }, () => {
+    const now = read();
+    return now.version === version ? undefined : now;
+  });
+  // The store may be closing, and the caller is to wait before it asks again.
+  if (!changed) core.shutdown.refuseIfClosing();
+  return changed ?? read();
 }
 
 export function countOpenAsks(store: Store, project: string): number {

@@ -79,7 +79,7 @@ function openWaitToWire(store: Store, wait: Wait) {
 }
 
 /** The open waits of the children that a run stands at, of theirs, and so on down. */
-function childWaits(store: Store, run: Run): { child: Run; wait: Wait }[] {
+export function childWaits(store: Store, run: Run): { child: Run; wait: Wait }[] {
   return describeRun(store, run).currentChildren().flatMap((child) => {
     if (child.status !== "running") return [];
     const own = store.waits.ofRun.all({ runId: child.id }).map((wait) => ({ child, wait }));

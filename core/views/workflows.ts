@@ -2,6 +2,7 @@
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
+import type { JsonObject } from "../base/json.ts";
 import { DEFAULT_PROJECT } from "../base/projects.ts";
 import { keyOf, type Schedule } from "../base/schedule.ts";
 import type { Core } from "../core.ts";
@@ -30,6 +31,24 @@ export async function listWorkflowProblems(
     ...registry.problems.map((problem) => problemToWire(problem, "broken")),
     ...includesSkipped ? registry.skipped.map((folder) => problemToWire(folder, "skipped")) : [],
   ];
+}
+
+export async function listAllWorkflows(core: Core, project: string): Promise<Reply.WorkflowList> {
+  const { store } = core;
+  const hasFiles = project === DEFAULT_PROJECT;
+  const onDisk = hasFiles ? await listWorkflows(core) : [];
+  const stored = store.definitions.versions.all({ project })
+    .filter(({ id }, index, all) => id !== all[index - 1]?.id)
+    .map((key) => {
+      const body = store.definitions.byVersion.one(key).body as JsonObject;
+      const form = body.steps ? "step" as const : "code" as const;
+      return { id: key.id, form, version: key.version, input_schema: body.input_schema };
+    });
+  return {
+    workflows: [...onDisk.map((one) => ({ ...one, form: "state" as const })), ...stored]
+      .sort((a, b) => a.id < b.id ? -1 : 1),
+    problems: hasFiles ? await listWorkflowProblems(core, false) : [],
+  };
 }
 
 export function listDefinitions(

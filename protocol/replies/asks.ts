@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
-import { Page, Time } from "../fields.ts";
+import { Page, Status, Time } from "../fields.ts";
 
 export const File = z.object({
   name: z.string(),
@@ -75,3 +75,12 @@ export const Resolved = z.object({
   resolved_at: Time,
 });
 export type Resolved = z.infer<typeof Resolved>;
+
+/** The open asks of a run and of its children. `version` changes when they do, or the run ends. */
+export const RunAsks = z.object({
+  run_id: z.string(),
+  run_status: Status,
+  asks: z.array(InboxAsk),
+  version: z.string(),
+});
+export type RunAsks = z.infer<typeof RunAsks>;

@@ -65,3 +65,17 @@ export const Schedule = z.object({
   }).optional(),
 });
 export type Schedule = z.infer<typeof Schedule>;
+
+/** Of every form. One that is registered by workers has its highest `version`. */
+export const WorkflowList = z.object({
+  workflows: z.array(
+    Workflow.partial().extend({
+      id: z.string(),
+      form: z.enum(["state", "step", "code"]),
+      version: z.int().optional(),
+      input_schema: z.unknown().optional(),
+    }),
+  ),
+  problems: z.array(WorkflowProblem),
+});
+export type WorkflowList = z.infer<typeof WorkflowList>;

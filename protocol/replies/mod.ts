@@ -3,7 +3,7 @@
 // Building these schemas costs start-up time and memory, and only OpenAPI needs them. So all other
 // code imports from this folder with `import type`.
 
-export { Answered, Ask, AskPage, File, InboxAsk, Resolved, Told } from "./asks.ts";
+export { Answered, Ask, AskPage, File, InboxAsk, Resolved, RunAsks, Told } from "./asks.ts";
 export { BulkPage } from "./bulk.ts";
 export {
   AttemptDetail,
@@ -20,6 +20,7 @@ export {
   Schedule,
   Stored,
   Workflow,
+  WorkflowList,
   WorkflowProblem,
 } from "./definitions.ts";
 export { Delivery, DeliveryDetail, DeliveryPage, DeliveryReceipt, Webhook } from "./deliveries.ts";

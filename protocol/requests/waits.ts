@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { KiB } from "../../core/base/limits.ts";
 import { Label, Name, optional, OptionalName } from "../../core/base/validation.ts";
-import { InProject, pageLimit, Payload } from "./fields.ts";
+import { InProject, pageLimit, Payload, WaitMs, WholeNumber } from "./fields.ts";
 
 const EventFields = { event: Name, payload: Payload, event_id: OptionalName };
 
@@ -28,6 +28,12 @@ export const AskQuery = z.object({
   cursor: z.string().regex(/^\d{1,16}\.\d{1,15}$/, "is not one that a page gave").default(
     "0.0",
   ),
+});
+
+export const RunAsksQuery = z.object({
+  /** That of an earlier reply. While it still holds, the call waits up to `wait_ms`. */
+  version: z.string().optional(),
+  wait_ms: WholeNumber.pipe(WaitMs).default(0),
 });
 
 export const AnswerBody = z.object({

@@ -1,4 +1,6 @@
 import { expect } from "expect";
+import { JSON_FLAG } from "../../cli/command.ts";
+import { RAY as COMMANDS } from "../../cli/main.ts";
 import { Rayline } from "../../sdk/mod.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
@@ -23,7 +25,7 @@ Deno.test("ray runs takes a run from its start to its end, with the project's ow
   });
   expect((await runs("list", "--url", daemon.url)).stderr).toContain("RAY_KEY");
 
-  const first = project.spawn(["runs", "start", "flow", "--wait"]);
+  const first = project.spawn(["runs", "start", "flow", "--wait", "--on-ask=wait"]);
   const [, id] = await until(() => /Run (\S+)/.exec(first.stderr));
   const waitsFor = (count) =>
     until(async () =>
@@ -161,4 +163,44 @@ Deno.test("runs start says when its key started nothing", async () => {
     stdout: first.stdout,
     stderr: expect.stringContaining("Nothing new was started"),
   });
+});
+
+Deno.test("a program drives a run through a child's ask, and reads only JSON", async () => {
+  await using project = createProject({
+    "flow/workflow.yaml": "description: Asks once",
+    "flow/START.sh": `echo '<ask choices="go:LAST,stop:LAST">Go on?</ask>'`,
+    "flow/LAST.sh": 'echo "<print>nearly</print><result>$RAYMOND_INPUT</result>"',
+    "bad/workflow.yaml": "name: [",
+  });
+  const json = async (...args) => {
+    const { code, stdout } = await project.ray(...args, "--json");
+    return [code, JSON.parse(stdout)];
+  };
+  expect(await json("inbox")).toMatchObject([1, { error: "unavailable" }]);
+  await stepsClient(await project.serve(["--root", "."]))
+    .define("outer", [{ id: "inner", kind: "subworkflow", definition: "flow" }]);
+  expect((await project.ray("workflows")).stdout)
+    .toMatch(/flow +state +Asks once\nouter +step v1\nbad is broken: /);
+
+  const [code, { run_id: id, asks: [ask] }] = await json("runs", "start", "outer", "--wait");
+  expect([code, ask.workflow_id, ask.choices]).toEqual([2, "flow", ["go", "stop"]]);
+  expect((await project.ray("inbox")).stdout).toContain(`To answer: ${ask.command}`);
+  const watch = project.spawn(["runs", "watch", id.slice(-6)]);
+  await until(() => watch.stdout.includes(ask.command));
+  expect(await json("runs", "answer", ask.run_id.slice(-6), "no"))
+    .toMatchObject([1, { error: "bad_request", choices: ["go", "stop"] }]);
+  await project.ray(...ask.command.replace("CHOICE", "go").split(" ").slice(1));
+  expect(await json("runs", "wait", id)).toMatchObject([0, { status: "succeeded" }]);
+  expect((await watch.ended).stdout).toMatch(/^\d\d:\d\d:\d\d {2}Started[^]*Succeeded\n/);
+
+  expect(await json("runs", "list", "--nope")).toMatchObject([1, { error: "bad_request" }]);
+  expect(await json("diagram", "flow")).toEqual([0, { text: expect.stringContaining("START") }]);
+  expect(await json("flow", "--workflow-id", "here")).toMatchObject([2, { status: "asking" }]);
+  expect(await json("--resume", "here", "--choice", "go")).toMatchObject([0, { result: "go" }]);
+});
+
+Deno.test("every command has the one --json", () => {
+  const all = (command) => [command, ...(command.subcommands ?? []).flatMap(all)];
+  const lacking = all(COMMANDS).filter(({ flags }) => flags.json !== JSON_FLAG);
+  expect([all(COMMANDS).length > 40, lacking.map(({ usage }) => usage)]).toEqual([true, []]);
 });

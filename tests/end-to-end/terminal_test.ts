@@ -1,5 +1,6 @@
 import { expect } from "expect";
 import { BASE_ENV, createProject, RAY } from "../support/ray.ts";
+import { stepsClient } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 
 const hasTmux = new Deno.Command("bash", { args: ["-c", "command -v tmux"] }).outputSync().success;
@@ -93,3 +94,23 @@ Deno.test(
     );
   },
 );
+
+Deno.test("runs start --wait takes a choice and a value, until they fit", { ignore }, async () => {
+  await using project = createProject();
+  const daemon = await project.serve();
+  const ask = (id, more) => ({ id, kind: "ask", question: `The ${id}?`, ...more });
+  await stepsClient(daemon).define("order", {
+    steps: [ask("first"), ask("size", { choices: ["buy"], schema: { type: "integer" } })],
+    output: "${steps.size.output.value}",
+  });
+  using terminal = openTerminal(project, "runs start order --wait");
+  const [, id] = /Run (\S+)/.exec(await terminal.shows(/The first\?[^]*\n>/));
+  await daemon.post(`/v1/api/runs/${id}/asks/first`, { response: "elsewhere" });
+  await terminal.shows(/answered elsewhere[^]*Choices: buy[^]*"integer"[^]*\n>/);
+  for (const [value, next] of [["many", /Warning: value[^]*\n>/], ["12", /\n12\nexit 0/]]) {
+    terminal.type("buy", "Enter");
+    await terminal.shows(/value>\s*$/);
+    terminal.type(value, "Enter");
+    await terminal.shows(next);
+  }
+});

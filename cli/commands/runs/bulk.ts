@@ -5,6 +5,7 @@ import type { BulkPage } from "../../../protocol/replies/bulk.ts";
 import type { BulkAction } from "../../../protocol/requests/bulk.ts";
 import { type FlagValues, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { stderr, stdout, table, warn } from "../../terminal/output.ts";
+import { printsJson, report } from "../../terminal/report.ts";
 import { oneOf } from "../../values.ts";
 import type { Remote } from "./connect.ts";
 
@@ -61,12 +62,12 @@ export async function actOnMany(
     [before, cursor] = [reply.before, reply.page.next_cursor];
     [done, refused] = [done + reply.done.length, refused + reply.refused.length];
     if (reply.note) warn(reply.note);
-    if (remote.isJson) pages.push(reply);
+    if (printsJson()) pages.push(reply);
     else printPage(reply, isDryRun ? `would ${action}` : PAST_TENSES[action]);
   } while (cursor);
 
   const [wouldBe, verb] = [isDryRun ? "would be " : "", PAST_TENSES[action]];
-  remote.print(
+  report(
     {
       dry_run: isDryRun,
       before,

@@ -3,14 +3,14 @@ import { statIfThere } from "../../../core/base/files.ts";
 import { parseJson } from "../../../core/base/json.ts";
 import { addressFileOf } from "../../../core/base/pool.ts";
 import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
+import { shellWord } from "../../../core/base/text.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { isPersonsKey } from "../../../server/http/access/scopes.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
-import { type FlagTable, type FlagValues, switchFlag, textFlag } from "../../flags.ts";
+import { type FlagTable, type FlagValues, textFlag } from "../../flags.ts";
 import { daemonPool } from "../../project/daemon_pool.ts";
 import { loadSecrets } from "../../project/keys_file.ts";
 import { findProject } from "../../project/project.ts";
-import { stdout } from "../../terminal/output.ts";
 import { WebAddress } from "../../values.ts";
 
 export const DAEMON_FLAGS = {
@@ -20,20 +20,23 @@ export const DAEMON_FLAGS = {
 
 export type DaemonFlags = FlagValues<typeof DAEMON_FLAGS>;
 
-const REMOTE_FLAGS = { ...DAEMON_FLAGS, json: switchFlag("print the daemon's answer as JSON") };
+export const pathOf = (runId: string): string => `/runs/${encodeURIComponent(runId)}`;
 
 export interface Remote {
   client: Rayline;
   project?: string;
-  isJson: boolean;
   /** With the wire's own field names, so that `--json` prints what the API documents. */
   call<Reply>(
     method: "GET" | "POST" | "DELETE",
     path: string,
-    options?: { body?: object; query?: Record<string, string | number | undefined> },
+    options?: {
+      body?: object;
+      query?: Record<string, string | number | undefined>;
+      signal?: AbortSignal;
+    },
   ): Promise<Reply>;
-  /** Prints the reply under `--json`, and else the text. */
-  print(reply: unknown, text: () => string): void;
+  /** A command line for `ray` that reaches the same daemon. */
+  command(words: string): string;
 }
 
 /** A subcommand of `ray runs`, which works through a daemon. */
@@ -45,10 +48,10 @@ export function remoteCommand<Table extends FlagTable>(spec: {
 }): CommandSpec {
   return defineCommand({
     ...spec,
-    flags: { ...spec.flags, ...REMOTE_FLAGS },
+    flags: { ...spec.flags, ...DAEMON_FLAGS },
     invoke: (args, flags) => ({
       async run() {
-        const remote = connect(flags as FlagValues<typeof REMOTE_FLAGS>);
+        const remote = connect(flags as DaemonFlags);
         try {
           const given = /[<[]run[>\]]/.test(spec.usage) && args.length > 0
             ? args.with(0, await resolveRunId(remote, args[0]!))
@@ -78,7 +81,7 @@ export async function resolveRunId(remote: Remote, given: string): Promise<strin
   });
 }
 
-export function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>): Remote {
+export function connect({ url, project }: DaemonFlags): Remote {
   // The project's own key goes to the project's own daemon, and never to a --url.
   const own = url === undefined ? projectDaemon() : undefined;
   const client = new Rayline({
@@ -90,9 +93,8 @@ export function connect({ url, project, json }: FlagValues<typeof REMOTE_FLAGS>)
   return {
     client,
     project,
-    isJson: json ?? false,
     call: (method, path, options) => client.request(method, `/v1/api${path}`, options),
-    print: (reply, text) => stdout.line(json ? JSON.stringify(reply) : text()),
+    command: (words) => `ray ${words}${url === undefined ? "" : ` --url ${shellWord(url)}`}`,
   };
 }
 
@@ -123,11 +125,12 @@ function isInsideStep(): boolean {
 export function rethrowApiError(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   const { message = error.message } = error.body as { message?: string } ?? {};
-  if (error.status !== 401) throw new Error(message);
+  if (error.status !== 401) throw new Error(message, { cause: error });
   throw new Error(
     isInsideStep() && !Deno.env.get("RAY_KEY")
       ? "This daemon needs a key, and ray looks for none inside a step. " +
         "To give the step one, set RAY_KEY in its workflow's environment"
       : `${message}. Or set RAY_KEY`,
+    { cause: error },
   );
 }

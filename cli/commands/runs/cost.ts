@@ -2,6 +2,7 @@ import type { Spend } from "../../../protocol/replies/spend.ts";
 import { SpendGrouping } from "../../../protocol/requests/spend.ts";
 import { textFlag } from "../../flags.ts";
 import { dollars, table } from "../../terminal/output.ts";
+import { report } from "../../terminal/report.ts";
 import { oneOf } from "../../values.ts";
 import { remoteCommand } from "./connect.ts";
 
@@ -18,7 +19,7 @@ export const costCommand = remoteCommand({
   async run(remote, _, { by, since, until, workflow, timezone = Temporal.Now.timeZoneId() }) {
     const query = { project: remote.project, by, since, until, timezone, workflows: workflow };
     const spend = await remote.call<Spend>("GET", "/spend", { query });
-    remote.print(spend, () => listing(spend));
+    report(spend, () => listing(spend));
   },
 });
 

@@ -11,11 +11,13 @@ import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from ".
 import { printPatch } from "../../terminal/diff.ts";
 import { dollars, sanitize, stderr, table, warn } from "../../terminal/output.ts";
 import { workspaceLine } from "../../terminal/progress.ts";
+import { printsJson, report } from "../../terminal/report.ts";
 import { Budget, Duration, JsonText, oneOf, Positive, Text } from "../../values.ts";
 import { BYPASS_FLAGS, bypassFields } from "../run_flags.ts";
 import { actOnMany, BULK_FLAGS, onlyRun } from "./bulk.ts";
-import { type Remote, remoteCommand } from "./connect.ts";
+import { pathOf, type Remote, remoteCommand } from "./connect.ts";
 import { costCommand } from "./cost.ts";
+import { askModeOf, WAIT_FLAGS, waitCommand, waitForEnd, watchCommand } from "./follow.ts";
 
 interface RunView {
   run_id: string;
@@ -40,8 +42,6 @@ interface Overview {
   forks: { run_id: string; step_key: string }[];
 }
 
-const pathOf = (runId: string): string => `/runs/${encodeURIComponent(runId)}`;
-
 function overviewOf(remote: Remote, runId: string): Promise<Overview> {
   return remote.call("GET", `${pathOf(runId)}/overview`);
 }
@@ -61,7 +61,7 @@ const listCommand = remoteCommand({
   async run(remote, _, { status, workflow, search, limit }) {
     const query = { project: remote.project, status, definition_id: workflow, q: search, limit };
     const reply = await remote.call<{ runs: RunView[] }>("GET", "/run-summaries", { query });
-    remote.print(reply, () => listing(reply.runs));
+    report(reply, () => listing(reply.runs));
   },
 });
 
@@ -71,22 +71,7 @@ const showCommand = remoteCommand({
   flags: {},
   async run(remote, [runId = ""]) {
     const overview = await overviewOf(remote, runId);
-    remote.print(overview, () => describe(overview));
-  },
-});
-
-const watchCommand = remoteCommand({
-  usage: "watch <run>",
-  summary: "print a run's journal as it grows; exits 0 if the run succeeds",
-  flags: {},
-  async run(remote, [runId = ""]) {
-    for await (const { seq, kind, payload, at } of remote.client.runs.watch(runId)) {
-      remote.print(
-        { run_id: runId, seq, kind, payload, at },
-        () => `${at} ${kind} ${JSON.stringify(payload).slice(0, 300)}`,
-      );
-    }
-    return (await overviewOf(remote, runId)).run.status === "succeeded" ? 0 : 1;
+    report(overview, () => describe(overview));
   },
 });
 
@@ -162,8 +147,11 @@ const startCommand = remoteCommand({
     "idempotency-key": textFlag("KEY", "a repeat with this key gives the same run"),
     ...LIMIT_FLAGS,
     "wait": switchFlag("wait for the end, print the output, and exit 0 only on success"),
+    ...WAIT_FLAGS,
   },
   async run(remote, [workflow], flags) {
+    if (flags["on-ask"] && !flags.wait) throw usageError("--on-ask needs --wait");
+    const askMode = askModeOf(flags);
     const input = flags["input-json"] ?? flags.input;
     const body = {
       project: remote.project,
@@ -182,12 +170,9 @@ const startCommand = remoteCommand({
         `Nothing new was started: this key already made a run of ${started.definition_id}`,
       );
     }
-    if (!flags.wait) return remote.print(started, () => started.run_id);
+    if (!flags.wait) return report(started, () => started.run_id);
     stderr.line(`Run ${started.run_id}`);
-    for await (const _ of remote.client.runs.watch(started.run_id));
-    const { run } = await overviewOf(remote, started.run_id);
-    remote.print(run, () => textOf(run.output));
-    if (run.status !== "succeeded") throw new Error(run.error);
+    return await waitForEnd(remote, started.run_id, askMode);
   },
 });
 
@@ -217,7 +202,7 @@ const answerCommand = remoteCommand({
     }
     const body = { choice: flags.choice, response: text, value: flags.value };
     const path = `${pathOf(runId)}/asks/${encodeURIComponent(event)}`;
-    remote.print(await remote.call("POST", path, { body }), () => "Answered");
+    report(await remote.call("POST", path, { body }), () => "Answered");
   },
 });
 
@@ -228,7 +213,7 @@ const tellCommand = remoteCommand({
   async run(remote, [runId = "", text = ""], { agent }) {
     const body = { text, agent };
     const told = await remote.call<Told>("POST", `${pathOf(runId)}/tell`, { body });
-    remote.print(told, () => `Stored for ${told.agent_id}`);
+    report(told, () => `Stored for ${told.agent_id}`);
   },
 });
 
@@ -249,7 +234,7 @@ const signalCommand = remoteCommand({
       payload: flags["payload-json"] ?? flags.payload,
       event_id: systemRandom.hex(32),
     };
-    remote.print(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Delivered");
+    report(await remote.call("POST", `${pathOf(runId)}/signal`, { body }), () => "Delivered");
   },
 });
 
@@ -263,7 +248,7 @@ const cancelCommand = remoteCommand({
     if (given === undefined) return await actOnMany(remote, "cancel", flags, CANCEL_FLAGS);
     const [runId, { force }] = [onlyRun(given, flags), flags];
     const run = await remote.call<RunView>("POST", `${pathOf(runId)}/cancel`, { body: { force } });
-    remote.print(run, () => {
+    report(run, () => {
       const { ending, status } = run.cleanup ?? {};
       if (ending) return `It is cleaning up, and will end as ${ending}. To stop that, add --force`;
       const note = status === "stopped" || status === "skipped"
@@ -297,7 +282,7 @@ const retryCommand = remoteCommand({
     const path = `${pathOf(runId)}/retry`;
     const run = await remote.call<{ changed_states: string[] }>("POST", path, { body });
     const changed = run.changed_states.join(", ");
-    remote.print(run, () => changed ? `Retrying, with changes to ${changed}` : "Retrying");
+    report(run, () => changed ? `Retrying, with changes to ${changed}` : "Retrying");
   },
 });
 
@@ -308,7 +293,7 @@ const deleteCommand = remoteCommand({
   async run(remote, [given], flags) {
     if (given === undefined) return await actOnMany(remote, "delete", flags);
     await remote.call("DELETE", pathOf(onlyRun(given, flags)));
-    remote.print({ run_id: given }, () => "Deleted");
+    report({ run_id: given }, () => "Deleted");
   },
 });
 
@@ -326,7 +311,7 @@ const moveCommand = remoteCommand({
     warnings.forEach(warn);
     const what = (moved.dry_run ? "It can be moved" : "Moved") +
       (from === to ? "" : ` from version ${from} to ${to}`);
-    remote.print(
+    report(
       moved,
       () =>
         changed.length > 0
@@ -358,7 +343,7 @@ const forkCommand = remoteCommand({
     };
     const fork = await remote.call<ForkedRun>("POST", `${pathOf(runId)}/fork`, { body });
     for (const note of fork.notes) stderr.line(sanitize(note));
-    remote.print(fork, () => fork.run_id);
+    report(fork, () => fork.run_id);
   },
 });
 
@@ -370,9 +355,9 @@ const diffCommand = remoteCommand({
     step: textFlag("STEP", "only that step's own changes"),
   },
   async run(remote, [runId = ""], { at, step }) {
-    if (remote.isJson) {
+    if (printsJson()) {
       const diff = await remote.call("GET", `${pathOf(runId)}/diff`, { query: { at, step } });
-      return remote.print(diff, () => "");
+      return report(diff, () => "");
     }
     await printPatch((await remote.client.runs.patch(runId, { at, step })).body!);
   },
@@ -382,6 +367,7 @@ const subcommands = [
   startCommand,
   listCommand,
   showCommand,
+  waitCommand,
   watchCommand,
   diffCommand,
   answerCommand,

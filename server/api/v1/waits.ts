@@ -6,8 +6,15 @@ import {
   readAskPage,
   readOpenAsk,
   readResolvedAsk,
+  readRunAsks,
 } from "../../../core/views/asks.ts";
-import { AskQuery, EventBody, SignalBody, TellBody } from "../../../protocol/requests/waits.ts";
+import {
+  AskQuery,
+  EventBody,
+  RunAsksQuery,
+  SignalBody,
+  TellBody,
+} from "../../../protocol/requests/waits.ts";
 import { ANSWER_BODIES, answerFromRequest } from "../../http/ask_requests.ts";
 import { route } from "../../http/route.ts";
 import { streamObject } from "../../http/streams.ts";
@@ -66,6 +73,16 @@ export const waitRoutes = [
         "asks",
       );
     },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/runs/:run/asks",
+    summary: "List the open asks of a run and its children, or wait until they change",
+    scope: "read",
+    query: RunAsksQuery,
+    reply: (replies) => replies.RunAsks,
+    handle: ({ core, params, query, signal }) =>
+      readRunAsks(core, params.run, query.version, { waitMs: query.wait_ms, signal }),
   }),
   route({
     method: "GET",

@@ -2,6 +2,7 @@ import { addDefinition, registerWorker } from "../../../core/commands/workflows.
 import { drawRun } from "../../../core/views/runs.ts";
 import {
   drawWorkflow,
+  listAllWorkflows,
   listDefinitions,
   listSchedules,
   readDefinition,
@@ -58,6 +59,15 @@ export const v1WorkflowRoutes = [
     reply: (replies) => replies.Definition,
     handle: ({ core, caller, params, query }) =>
       readDefinition(core, caller.project(query.project), params.id, query.version),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/api/workflows",
+    summary: "List the workflows of every form, and what is wrong with the broken ones",
+    scope: "read",
+    query: ProjectQuery,
+    reply: (replies) => replies.WorkflowList,
+    handle: ({ core, caller, query }) => listAllWorkflows(core, caller.project(query.project)),
   }),
   route({
     method: "GET",
