@@ -1,4 +1,4 @@
-// Notices when the runs of a version wait for a worker that is not there, and verb so once: in the
+// Notices when the runs of a version wait for a worker that is not there, and says so once: in the
 // log, to the webhook, and in the store, where `ray doctor` reads it.
 //
 // It checks shortly after a run changes or a timer fires, and once per lease TTL while any step is

@@ -117,7 +117,7 @@ Deno.test("the OpenAPI document is whole, and real requests and replies fit it",
   ).toBe(false);
 });
 
-Deno.test("only OpenAPI loads the schemas of replies, which start-up does not pay for", () => {
+Deno.test("only OpenAPI and MCP load the schemas of replies, which start-up does not pay for", () => {
   const sources = ["cli", "core", "protocol", "sdk", "server", "ui"].flatMap((dir) =>
     readdirSync(inRepository(dir), { recursive: true }).map((name) => `${dir}/${name}`)
   ).filter((path) => /\.tsx?$/.test(path));
@@ -125,5 +125,5 @@ Deno.test("only OpenAPI loads the schemas of replies, which start-up does not pa
     /^(import|export) (?!type )[^;]* from "[^"]*\/replies\//m
       .test(Deno.readTextFileSync(inRepository(path)))
   );
-  expect(loaders).toEqual(["server/http/openapi.ts"]);
+  expect(loaders).toEqual(["cli/mcp/run_tools.ts", "server/http/openapi.ts"]);
 });
