@@ -112,9 +112,11 @@ async function byDay(
   { timezone, workflows, signal }: SpendRequest,
 ): Promise<Share[]> {
   const pace = pacer(signal);
-  const dimension = workflows ? "workflow" : "total";
-  const quarters = { ...range, dimension, period: "quarter_hour" } as const;
-  const wanted = isWanted(workflows);
+  const quarters = { ...range, dimension: "total", period: "quarter_hour" } as const;
+  const spentBetween = !workflows || workflows.includes("*")
+    ? (sinceMs: number, untilMs: number) =>
+      sumOf(store.spend.shares.all({ ...quarters, sinceMs, untilMs }))
+    : spendOfWorkflows(store, range.project, workflows);
   const days: Share[] = [];
   for (
     let sinceMs = range.sinceMs, next;
@@ -122,13 +124,38 @@ async function byDay(
   ) {
     const { date, endMs } = dayOf(next.startMs, timezone);
     const untilMs = Math.min(endMs, range.untilMs);
-    const usd = sumOf(store.spend.shares.all({ ...quarters, sinceMs, untilMs }).filter(wanted));
     // Time 0 holds what 0.1.0 knew of its deleted runs, which has no date.
-    days.push({ name: next.startMs === 0 ? "" : date, usd });
+    days.push({ name: next.startMs === 0 ? "" : date, usd: spentBetween(sinceMs, untilMs) });
     sinceMs = untilMs;
     await pace();
   }
   return days;
+}
+
+/**
+ * Gives the function that sums a range. There is a row for each workflow in each quarter, so it reads
+ * the nearest whole days of UTC, and corrects them by the quarters between each end and its midnight.
+ */
+function spendOfWorkflows(store: Store, project: string, globs: string[]) {
+  const wanted = isWanted(globs);
+  const sum = (period: "quarter_hour" | "day", sinceMs: number, untilMs: number) =>
+    sumOf(
+      store.spend.shares.all({ project, dimension: "workflow", period, sinceMs, untilMs })
+        .filter(wanted),
+    );
+  const nearestMidnight = (atMs: number) => roundDown(atMs + DAY_MS / 2, DAY_MS);
+  // One day's end is the next one's start.
+  const corrections = new Map<number, number>();
+  function correctionAt(atMs: number): number {
+    const midnightMs = nearestMidnight(atMs);
+    const usd = corrections.get(atMs) ??
+      sum("quarter_hour", midnightMs, atMs) - sum("quarter_hour", atMs, midnightMs);
+    corrections.set(atMs, usd);
+    return usd;
+  }
+  return (sinceMs: number, untilMs: number) =>
+    sum("day", nearestMidnight(sinceMs), nearestMidnight(untilMs)) +
+    correctionAt(untilMs) - correctionAt(sinceMs);
 }
 
 function isWanted(globs: string[] | undefined): (share: Share) => boolean {

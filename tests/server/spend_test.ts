@@ -39,6 +39,12 @@ Deno.test("spend is split by the reader's days, and a range takes in just its ow
   expect(await inNewYork("by=day")).toEqual(march([13, 7], [14, 8], [15, 16]));
   expect(await inNewYork("by=day&since=2d")).toEqual(march([14, 8], [15, 16]));
   expect(await inNewYork("by=day&workflows=rev*,x")).toEqual(march([13, 2], [15, 16]));
+  for (const zone of ["UTC", "Asia/Kathmandu", "America/New_York", "Pacific/Auckland"]) {
+    for (const range of ["", "&since=2027-03-13T18:15:00Z&until=2027-03-15T04:00:00Z"]) {
+      const query = `by=day&timezone=${zone}${range}`;
+      expect(await spend(`${query}&workflows=rev*,triage`)).toEqual(await spend(query));
+    }
+  }
   expect(await inNewYork("since=2027-03-14&until=2027-03-14")).toEqual([["triage", 8]]);
   expect(await spend("since=2027-03-13T18:15:00Z&until=2027-03-15T04:00:00Z"))
     .toEqual([["triage", 12], ["review_a", 2]]);
