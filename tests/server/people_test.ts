@@ -97,6 +97,19 @@ Deno.test("the journal and the audit log say who did each thing, and each scope 
   ]);
 });
 
+Deno.test("a key that may only start cannot read another's run by guessing its idempotency key", async () => {
+  await using team = await createTeam();
+  const { root, ana, ben, ci } = team;
+  await root.steps.define("flow", [task("a")]);
+  const start = (api, key) =>
+    api.steps.post("/runs", { definition_id: "flow", input: "private", idempotency_key: key });
+  await start(ana, "hers");
+  await start(ci, "its");
+  const replies = [await start(ci, "hers"), await start(ci, "its"), await start(ben, "hers")];
+  expect(replies.map(({ status, body }) => [status, body.input]))
+    .toEqual([[409, undefined], [200, "private"], [200, "private"]]);
+});
+
 Deno.test("only those whom an ask names answer it, in person or through a key that acts as them", async () => {
   await using team = await createTeam({
     ...RELEASE,

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { RaylineError } from "../../../core/base/errors.ts";
 import { KiB } from "../../../core/base/limits.ts";
 import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { forkRun } from "../../../core/commands/fork.ts";
@@ -179,11 +180,11 @@ function searchOf(
   };
 }
 
-function start(
+async function start(
   { core, caller }: Call,
   body: z.infer<typeof StartBody>,
 ): ReturnType<typeof startRun> {
-  return startRun(core, {
+  const started = await startRun(core, {
     by: caller.actor,
     project: caller.project(body.project),
     definitionId: body.definition_id,
@@ -194,6 +195,15 @@ function start(
     correlation: body.correlation,
     limits: limitsOf(body),
     processes: { model: body.model, worktree: body.worktree },
+  });
+  // The reply holds the run's input and output, and an idempotency key is often easy to guess.
+  const { startedBy = caller.identity.name } = started.run;
+  const mayOnlyStart = !caller.scopes.some((scope) => ["read", "execute", "admin"].includes(scope));
+  if (startedBy === caller.identity.name || !mayOnlyStart) return started;
+  throw new RaylineError({
+    code: "conflict",
+    message: "Somebody else has started a run with this idempotency key",
+    hint: "Nothing was started. To be given that run, use a key with the read scope",
   });
 }
 
