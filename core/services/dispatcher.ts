@@ -10,13 +10,13 @@ import { DataError } from "../base/expressions/data_error.ts";
 import { type Path, type Reader, render } from "../base/expressions/path.ts";
 import { describePredicate, holds } from "../base/expressions/predicate.ts";
 import { type Json, textOf } from "../base/json.ts";
+import { SENDERS } from "../base/webhooks/senders.ts";
 import { type Content, readerOf, type Rule } from "../base/webhooks/webhook.ts";
 import { prepareServedStart } from "../commands/start.ts";
 import type { Core } from "../core.ts";
 import { isTransient, type Tx } from "../engine/engine.ts";
 import { isAwaitable, publish } from "../engine/events.ts";
 import type { Action, ActionKey, Delivery } from "../store/deliveries.ts";
-import { SENDERS } from "../base/webhooks/senders.ts";
 
 type Settled = Pick<Delivery, "status" | "reason">;
 type Act = (tx: Tx) => Omit<Action, keyof ActionKey>;
@@ -73,6 +73,7 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
   const done = store.deliveries.actionsOf.all(delivery);
   const matched: Rule[] = [];
   const failures: string[] = [];
+  const by = automation("webhook", webhook.name);
   for (const rule of webhook.rules) {
     const { when, kind, target } = rule;
     const isAlike = (other: Rule | Action) => other.kind === kind && other.target === target;
@@ -92,8 +93,18 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
           tx.store.deliveries.insertAction.run({ ...key, ...act(tx) });
         },
         stopped,
-        automation("webhook", webhook.name),
+        by,
       );
+      // The audit log takes starts from the journal, which a parked event is not in.
+      if (kind === "event") {
+        core.tracing.audit.writeSoon({
+          principal: "anonymous",
+          byName: by.name,
+          action: "publish_event",
+          project: delivery.project,
+          result: "allowed",
+        });
+      }
     } catch (error) {
       // The daemon is stopping, so the delivery stays pending for its next start.
       if (stopped.aborted && isTransient(error)) throw error;

@@ -3,12 +3,14 @@
 import { Buffer, isUtf8 } from "node:buffer";
 import { RaylineError } from "../../core/base/errors.ts";
 import type { Json } from "../../core/base/json.ts";
-import { MiB } from "../../core/base/limits.ts";
+import { KiB, MiB } from "../../core/base/limits.ts";
 import { jsonOf, type RequestTimeouts, withTimeout } from "./body.ts";
 
 /** GitHub sends nothing larger. */
 const MAX_DELIVERY_BYTES = 25 * MiB;
 const MAX_ARRIVING_BYTES = 4 * MAX_DELIVERY_BYTES;
+/** A usual delivery is taken even then, or anyone could shut it out, and GitHub never tries again. */
+const SMALL_DELIVERY_BYTES = 256 * KiB;
 
 /** Of all the deliveries that are being read. */
 let arrivingBytes = 0;
@@ -29,7 +31,7 @@ export async function readUnverified(
         chunks.push(next.value);
         arrivingBytes += next.value.length;
         checkSize(bytes += next.value.length);
-        if (arrivingBytes <= MAX_ARRIVING_BYTES) continue;
+        if (bytes <= SMALL_DELIVERY_BYTES || arrivingBytes <= MAX_ARRIVING_BYTES) continue;
         const message = "Too many large deliveries are arriving at once";
         throw new RaylineError({ code: "unavailable", message, hint: "Send it again" });
       }

@@ -4,9 +4,11 @@ import { expect } from "expect";
 import { Webhook } from "standardwebhooks";
 import { loadConfig } from "../../cli/project/config.ts";
 import { webhooksOf } from "../../cli/project/webhooks.ts";
+import { systemClock } from "../../core/base/clock.ts";
 import { explain } from "../../core/base/errors.ts";
 import { DAY_MS, MiB } from "../../core/base/limits.ts";
 import { Rayline, workflow } from "../../sdk/mod.ts";
+import { readUnverified } from "../../server/http/delivery_body.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { createFolder } from "../support/folder.ts";
 import {
@@ -214,6 +216,28 @@ Deno.test("a token: repeats with and without a key, bad bodies, and who may read
   ]).toEqual([401, 403, 403, 409, 404]);
 });
 
+Deno.test("large bodies that arrive at once are capped, and shut out no small one", async () => {
+  const timeouts = { clock: systemClock, requestTimeoutMs: 30_000 };
+  const read = (body) =>
+    readUnverified(new Request("http://localhost", { method: "POST", body }), timeouts);
+  const [large, rest] = [new Uint8Array(25 * MiB), Promise.withResolvers()];
+  let arrived = 0;
+  const stalled = [1, 2, 3, 4].map(() =>
+    read(ReadableStream.from(async function* () {
+      yield large;
+      arrived++;
+      await rest.promise;
+      throw new Error("hung up");
+    }()))
+  );
+  await until(() => arrived === 4);
+  await expect(read(new Uint8Array(MiB))).rejects.toMatchObject({ code: "unavailable" });
+  expect(await read("small")).toHaveLength(5);
+  rest.resolve();
+  await Promise.allSettled(stalled);
+  expect((await read(new Uint8Array(MiB))).length).toBe(MiB);
+});
+
 Deno.test("each rule acts once, and what cannot act says why until it is retried", async () => {
   const tables = [
     'verify = "token"\nworkflow = "echo"\ninput = "${body.text}"',
@@ -234,6 +258,8 @@ Deno.test("each rule acts once, and what cannot act says why until it is retried
   expect(parked.actions[0].outcome).toBe("parked");
   expect(empty.reason).toMatch(/echo: the delivery has no body.text.*go: .* no body.pr/);
   expect((await waiter.ended()).status).toBe("succeeded");
+  expect((await world.steps.get("/audit?action=publish_event")).body.map(({ by }) => by))
+    .toEqual(["webhook:in", "webhook:in"]);
 
   await world.steps.define("later", {
     steps: [waitFor("w")],
