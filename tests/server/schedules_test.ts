@@ -44,6 +44,11 @@ Deno.test("a schedule starts one run per due time, and skips while the last stil
     next_at: "2027-01-04T11:00:00.000Z",
   });
   expect((await world.run(first.last_run_id).ended()).result).toBe("hi");
+  const [started] = await world.steps.run({ run_id: first.last_run_id }).journal();
+  expect(started.payload.by).toBe("schedule:quick");
+  expect((await world.steps.get("/audit?action=start_run")).body).toContainEqual(
+    expect.objectContaining({ by: "schedule:quick", resource: first.last_run_id }),
+  );
 
   // The clock is set back over the due time, and passes it again.
   world.clock.slip(-HOUR / 2);
