@@ -1,6 +1,7 @@
 // What ids are made from: random digits, or a hash of the content.
 
-import { hash, randomBytes } from "node:crypto";
+import { Buffer } from "node:buffer";
+import { hash, randomBytes, timingSafeEqual } from "node:crypto";
 
 /** The one source of randomness, so that tests can seed it. */
 export interface Random {
@@ -30,4 +31,9 @@ export function timeOrderedHex(random: Random, nowMs: number, digits: number): s
 
 export function sha256(data: string | Uint8Array): string {
   return hash("sha256", data);
+}
+
+/** Compares in constant time. Hashing first hides the length too. */
+export function isSameSecret(sent: string, expected: string): boolean {
+  return timingSafeEqual(Buffer.from(sha256(sent)), Buffer.from(sha256(expected)));
 }

@@ -62,3 +62,13 @@ export function nestsDeeper(value: Json | undefined, levels: number): boolean {
 export function isStorable(name: string): boolean {
   return !name.includes("\0") && name.isWellFormed();
 }
+
+/** The JSON that a text holds, as a state run's input may. Null if it holds none. */
+export function jsonIn(text: string): Json {
+  try {
+    const value = parseJson(text);
+    return nestsDeeper(value, MAX_JSON_DEPTH) ? null : value;
+  } catch {
+    return null;
+  }
+}

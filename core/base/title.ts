@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { follow, parsePath, type Path, splitTemplate } from "./expressions/path.ts";
-import { type Json, MAX_JSON_DEPTH, nestsDeeper, parseJson, textOf } from "./json.ts";
+import { type Json, jsonIn, textOf } from "./json.ts";
 
 export const MAX_TITLE_CHARS = 200;
 const MAX_TEMPLATE_CHARS = 500;
@@ -51,15 +51,6 @@ function inputReader(input: Json = null): (path: Path) => Json {
     if (data === undefined) data = typeof input === "string" ? jsonIn(input) : input;
     return follow(data, path);
   };
-}
-
-function jsonIn(text: string): Json {
-  try {
-    const value = parseJson(text);
-    return nestsDeeper(value, MAX_JSON_DEPTH) ? null : value;
-  } catch {
-    return null;
-  }
 }
 
 /** Control characters go, since a title is shown in terminals and chat. Unset if nothing is left. */

@@ -1,10 +1,9 @@
 // All that differs between the senders of webhooks: how each signs, and what its deliveries hold.
 
-import { Buffer } from "node:buffer";
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
 import { RaylineError } from "../errors.ts";
 import { follow } from "../expressions/path.ts";
-import { sha256 } from "../ids.ts";
+import { isSameSecret } from "../ids.ts";
 import { isJsonObject, type Json, textOf } from "../json.ts";
 import { challengeResponse, standardSignature } from "./standard.ts";
 import type { Content, Webhook } from "./webhook.ts";
@@ -96,7 +95,7 @@ export const SENDERS: Record<Webhook["verify"], Sender> = {
       const token = headers["x-gitlab-token"] ??
         /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1];
       if (!token) throw refusal("It has no token", "Send it as Authorization: Bearer TOKEN");
-      if (!isSame(token, secret)) throw refusal("Its token is not this webhook's secret");
+      if (!isSameSecret(token, secret)) throw refusal("Its token is not this webhook's secret");
     },
     identityOf: ({ headers }) => headers["idempotency-key"] || undefined,
     typeOf: ({ body }) => textAt(body, "type", "object_kind"),
@@ -134,13 +133,8 @@ function timestampOf(posted: Posted, header: string, nowMs: number): string {
 }
 
 function checkSignature(sent: string[], expected: string): void {
-  if (sent.some((signature) => isSame(signature, expected))) return;
+  if (sent.some((signature) => isSameSecret(signature, expected))) return;
   throw refusal("Its signature is wrong", "Check that the sender has this webhook's secret");
-}
-
-/** In constant time. Hashing first hides the length too. */
-function isSame(sent: string, expected: string): boolean {
-  return timingSafeEqual(Buffer.from(sha256(sent)), Buffer.from(sha256(expected)));
 }
 
 function refusal(message: string, hint?: string): RaylineError {

@@ -3,7 +3,7 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
 import { follow, render } from "../../base/expressions/path.ts";
 import { sha256 } from "../../base/ids.ts";
-import { type Json, textOf } from "../../base/json.ts";
+import { type Json, jsonIn, textOf } from "../../base/json.ts";
 import { coversWorkflow, limitsSteps, type SharedLimit } from "../../base/shared_limits.ts";
 import type { Run } from "../../store/runs.ts";
 import type { LimitedAttempt, Need } from "../../store/shared_limits.ts";
@@ -136,9 +136,5 @@ function valueOf(store: Store, lineage: Run[], template: string): string {
 /** A state run's input is a text, which may hold JSON. */
 function inputOf(store: Store, runId: string): Json {
   const input = runValue(store, runId, "input") ?? null;
-  try {
-    return typeof input === "string" && /^\s*[{[]/.test(input) ? JSON.parse(input) : input;
-  } catch {
-    return input;
-  }
+  return typeof input === "string" && /^\s*[{[]/.test(input) ? jsonIn(input) ?? input : input;
 }

@@ -1,8 +1,6 @@
-import { Buffer } from "node:buffer";
-import { timingSafeEqual } from "node:crypto";
 import { type Actor, PERSON_NAME, PERSON_NAME_RULE } from "../../../core/base/actor.ts";
 import { explain, RaylineError } from "../../../core/base/errors.ts";
-import { sha256, systemRandom } from "../../../core/base/ids.ts";
+import { isSameSecret, sha256, systemRandom } from "../../../core/base/ids.ts";
 import { chooseProject } from "../../../core/base/projects.ts";
 import { includesScope, type KeyScope } from "../../../protocol/key_scopes.ts";
 import { type ApiKey, isPersonsKey, keyIdOf, nameOfKey } from "./scopes.ts";
@@ -84,12 +82,6 @@ function projectsOf(grants: Grant[]): string[] | undefined {
 
 /** The caller of a public route. */
 export const NOBODY = new Caller({ name: "anonymous" }, []);
-
-/** Compares in constant time. The length of `known` is no secret. */
-export function isSameSecret(presented: string, known: string): boolean {
-  const [a, b] = [Buffer.from(presented), Buffer.from(known)];
-  return a.length === b.length && timingSafeEqual(a, b);
-}
 
 /** Where keys may change while the daemon runs. */
 export interface KeySource {

@@ -3,8 +3,7 @@
 // never a cookie, which a browser would also send to another user's server on another port.
 
 import { RaylineError } from "../../../core/base/errors.ts";
-import { systemRandom } from "../../../core/base/ids.ts";
-import { isSameSecret } from "./keys.ts";
+import { isSameSecret, systemRandom } from "../../../core/base/ids.ts";
 import { OwnSockets } from "./own_sockets.ts";
 
 export const TOKEN_HEADER = "x-rayline-token";
