@@ -167,8 +167,13 @@ function getAsk({ store }: Core, runId: string, askId: string): OpenAsk {
 }
 
 function inboxAskToWire({ store, uploadCaps }: Core, wait: Wait) {
-  const { definitionId, title } = getRun(store, wait.runId);
-  return { ...askToWire(askOf(store, wait), uploadCaps), workflow_id: definitionId, title };
+  const { project, definitionId, title } = getRun(store, wait.runId);
+  return {
+    ...askToWire(askOf(store, wait), uploadCaps),
+    project,
+    workflow_id: definitionId,
+    title,
+  };
 }
 
 function askToWire(ask: OpenAsk, caps: Caps) {

@@ -8,9 +8,9 @@ import { readOpenAsk } from "./asks.ts";
 export async function readLinkedAsk(
   core: Core,
   token: string,
-): Promise<{ ask: Reply.InboxAsk; project: string }> {
+): Promise<Reply.InboxAsk> {
   const wait = waitOfLink(core.store, token, core.clock.nowMs());
-  if (wait) return { ask: await readOpenAsk(core, wait.runId, wait.event), project: wait.project };
+  if (wait) return await readOpenAsk(core, wait.runId, wait.event);
   throw new RaylineError({
     code: "not_found",
     message: "This link no longer works. Its ask was answered, timed out or was cancelled",

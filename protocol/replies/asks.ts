@@ -43,7 +43,11 @@ export const Ask = z.object({
 });
 export type Ask = z.infer<typeof Ask>;
 
-export const InboxAsk = Ask.extend({ workflow_id: z.string(), title: z.string().optional() });
+export const InboxAsk = Ask.extend({
+  project: z.string(),
+  workflow_id: z.string(),
+  title: z.string().optional(),
+});
 export type InboxAsk = z.infer<typeof InboxAsk>;
 
 export const AskPage = z.object({ asks: z.array(InboxAsk), total: z.int(), page: Page });

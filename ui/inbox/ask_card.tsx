@@ -4,7 +4,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { isNamedIn } from "../../core/base/actor.ts";
 import { withControlsShown } from "../../protocol/diff_text.ts";
 import type { InboxAsk, Resolved } from "../../protocol/replies/asks.ts";
-import { get, may, path, session } from "../api/client.ts";
+import { chosenProject, get, may, path, session } from "../api/client.ts";
 import { useResource } from "../api/resource.ts";
 import { ClosedForm, whyCannotSend } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -33,6 +33,9 @@ interface AskCardProps {
 
 export function AskCard({ runId, askId, showsRun, nextHref }: AskCardProps): JSX.Element {
   const { reading, draft, sending, send } = useAsk(runId, askId);
+  // A link may lead to another project's ask, and the list beside it should be that project's.
+  const itsProject = reading.data.value?.ask?.project;
+  useEffect(() => void (itsProject && (chosenProject.value = itsProject)), [itsProject]);
   return (
     <Loaded from={reading}>
       {({ ask, isOpen, outcome }) => {

@@ -21,7 +21,7 @@ export const linkedAskRoutes = [
     summary: "Read the ask of an answer_url, whose token is the bearer token",
     scope: "public",
     reply: (replies) => replies.InboxAsk,
-    handle: async (call) => (await linkOf(call)).ask,
+    handle: (call) => askOfLink(call),
   }),
   route({
     method: "POST",
@@ -31,13 +31,13 @@ export const linkedAskRoutes = [
     rawBodies: ANSWER_BODIES,
     reply: (replies) => replies.Answered,
     async handle(call) {
-      const { ask, project } = await linkOf(call);
+      const ask = await askOfLink(call);
       const answered = await answerFromRequest(call, ask.run_id, ask.ask_id, LINK);
       await call.core.tracing.audit.write({
         principal: LINK.name,
         byName: LINK.name,
         action: "answer_ask",
-        project,
+        project: ask.project,
         resource: ask.run_id,
         result: "allowed",
       });
@@ -52,7 +52,7 @@ export const linkedAskRoutes = [
     query: FileQuery,
     reply: "application/octet-stream",
     async handle(call) {
-      const { ask } = await linkOf(call);
+      const ask = await askOfLink(call);
       return askFileResponse(call, ask.run_id, ask.ask_id);
     },
   }),
@@ -63,7 +63,7 @@ export const linkedAskRoutes = [
     scope: "public",
     reply: (replies) => replies.Diff,
     async handle(call) {
-      const { ask } = await linkOf(call);
+      const ask = await askOfLink(call);
       return readDiff(call.core, ask.run_id, changesOf(ask));
     },
   }),
@@ -74,13 +74,13 @@ export const linkedAskRoutes = [
     scope: "public",
     reply: "text/plain",
     async handle(call) {
-      const { ask } = await linkOf(call);
+      const ask = await askOfLink(call);
       return patchResponse(call, ask.run_id, changesOf(ask));
     },
   }),
 ];
 
-function linkOf({ core, request }: Pick<Call, "core" | "request">) {
+function askOfLink({ core, request }: Pick<Call, "core" | "request">) {
   const token = request.headers.get("authorization")?.replace(/^Bearer +/i, "");
   return readLinkedAsk(core, token ?? "");
 }
