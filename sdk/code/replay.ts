@@ -82,6 +82,11 @@ export class Replay {
     return this.isStopped || (this.ending !== undefined && this.#openSteps === 0);
   }
 
+  /** Whether the function has been given every outcome that it waits for. */
+  get isSettled(): boolean {
+    return this.isStopped || this.#settled.length === 0;
+  }
+
   /** Takes entries in the order of their revisions, and skips those that it has. */
   add(entries: HistoryEntry[]): void {
     for (const entry of entries) {
@@ -116,7 +121,7 @@ export class Replay {
       this.stop(
         `step "${once.key}" is at_most_once, and so was "${earlier}", which has run but which the ` +
           "code no longer reaches. If it was renamed, give it its old name and retry the run. " +
-          "If they are different steps, retry with force",
+          "If they are different steps, retry with --force",
         earlier,
       );
     }

@@ -93,8 +93,9 @@ class LocalRun {
     while (true) {
       const woken = new Promise<void>((resolve) => this.#wake = resolve);
       await replay.settle();
-      const due = replay.takeDue();
-      for (const call of due) this.#begin(call);
+      // A step may have ended between the replay's last look and here.
+      if (!replay.isSettled) continue;
+      for (const call of replay.takeDue()) this.#begin(call);
       if (this.#running === 0 && replay.isOver) return replay.ending!;
       if (this.#running > 0 || replay.openCount === 0) {
         await woken;

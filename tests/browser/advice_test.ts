@@ -13,10 +13,10 @@ const FLAG = /\s--[a-z]/;
 const COMMAND =
   /\bpi ("\$@"|--)|set -- |`ray runs |ray --list|--on-ask=|--continue-session|--acp\]|fetch.* --/;
 
-const core = inRepository("core");
-const lines = globSync("**/*.ts", { cwd: core })
-  .filter((path) => !NOT_FOR_THE_PAGE.test(path))
-  .flatMap((path) => readFileSync(`${core}/${path}`, "utf8").split("\n"))
+const lines = ["core", "sdk/code"].map(inRepository)
+  .flatMap((cwd) => globSync("**/*.ts", { cwd }).map((path) => ({ cwd, path })))
+  .filter(({ path }) => !NOT_FOR_THE_PAGE.test(path))
+  .flatMap(({ cwd, path }) => readFileSync(`${cwd}/${path}`, "utf8").split("\n"))
   .filter((line) => !COMMENT.test(line) && !COMMAND.test(line));
 
 Deno.test("ui/text/advice.ts rewords every message of the core that names a flag", () => {

@@ -1,4 +1,5 @@
 import { expect } from "expect";
+import { Rayline, Worker, workflow } from "../../dist/sdk.js";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
@@ -217,4 +218,25 @@ test("retrying a step that may have had its effect takes a second consent", asyn
   await page.push("Run that step again");
 
   await page.hasStatus("Queued");
+});
+
+test("a run that stopped at a step which may have been renamed goes on by consent", async (serve) => {
+  const { page, daemon } = await serve();
+  const ray = new Rayline({ endpoint: daemon.url });
+  let name = "pay";
+  const worker = new Worker(ray).register(workflow({ id: "refund" }, async (ctx) => {
+    await ctx.step(name, () => void (name = "charge"), { effect: "at_most_once" });
+    await ctx.sleep("rest", { ms: 1 });
+  }));
+  await using cleanUp = new AsyncDisposableStack();
+  cleanUp.defer(() => worker.stop());
+  await worker.start();
+  const { runId } = await ray.runs.start({ definitionId: "refund" });
+  await page.visit(`/runs/${runId}`);
+
+  await page.push("Retry");
+  await page.sees("its effect will happen twice", "dialog");
+  await page.push("They are different steps");
+
+  await page.hasStatus("Succeeded");
 });

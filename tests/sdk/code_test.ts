@@ -148,6 +148,8 @@ Deno.test("a deploy may add and reorder calls, but not change a kind or rename a
   }
   await deploy(async (ctx) => {
     await step(ctx, "a"), await step(ctx, "gone"), await step(ctx, "pay", ONCE);
+    // One force is for every turn of a step.
+    await ctx.step("pay", () => {}, ONCE);
     await ctx.waitFor("gate", GO);
   });
   const run = await studio.start({ id: "flow" });

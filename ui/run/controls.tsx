@@ -14,6 +14,7 @@ import {
 } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { go, href } from "../shell/router.ts";
+import { RENAME_ADVICE } from "../text/advice.ts";
 import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
 
@@ -136,6 +137,8 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
   });
   const reason = detailOf(retry.error, "reason");
   const isRisky = reason === "outcome_unknown" || (reason === "cleaned_up" && !state.value.trim());
+  // The daemon cannot refuse this retry, since only the code knows if the name has been put back.
+  const mayBeRenamed = !isRisky && run.error?.includes(RENAME_ADVICE);
   const errorAt = (field?: string) => invalidField(retry.error) === field ? retry.error : undefined;
   return (
     <Dialog title="Retry this run?" onClose={onClose}>
@@ -176,11 +179,26 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
             Go on in a new conversation
           </label>
         )}
+        {mayBeRenamed && (
+          <p class="notice amber">
+            The code no longer reaches an at_most_once step that has run. If it was renamed, put its
+            old name back first, or its effect will happen twice.
+          </p>
+        )}
         {isRisky
           ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
           : <FieldError error={errorAt()} />}
         <div class="row">
           {/* Consent has a button of its own, so that no repeated click or Enter gives it. */}
+          {mayBeRenamed && (
+            <SendButton
+              class="button danger"
+              disabled={retry.isBusy}
+              onClick={() => retry.run(true)}
+            >
+              They are different steps
+            </SendButton>
+          )}
           {isRisky
             ? (
               <SendButton

@@ -2,6 +2,9 @@
 // flag, the page names its own control or the setting. tests/browser/advice_test.ts keeps this list
 // complete. Each entry is long, since an error also quotes what a script printed, which must stay.
 
+/** A worker says this when an `at_most_once` step may have been renamed. */
+export const RENAME_ADVICE = "If they are different steps, retry with --force";
+
 export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
   [". Resume with a higher --budget", ". Retry it with a higher budget"],
   [
@@ -14,6 +17,7 @@ export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
     /\. To go on without it, (retry with (--goto STATE or )?--output-json JSON|name the next state with --goto STATE)/,
     ". To go on without it, select the step and choose “It happened, go on”",
   ],
+  [RENAME_ADVICE, "If they are different steps, say so as you retry"],
   ["Name the step that is meant with --step", "Select the step that is meant"],
   ["Name the next state with --goto STATE", "Name the next state"],
   ["as done, retry with --output-json", "as done, select it and choose “It happened, go on”"],

@@ -31,6 +31,7 @@ import {
   failed,
   historyOf,
   isOutcome,
+  stateOf,
   stepAt,
   succeeded,
   write,
@@ -110,10 +111,15 @@ function recordAsDone(tx: Tx, { runId, stepKey, effect }: Attempt, output: Json 
   callSucceeded(tx, attempt, output);
 }
 
-/** A worker stops at an `at_most_once` result that its code never asks for. Force lets it pass. */
-function allowUnclaimed(store: Store, runId: string, key: string): void {
-  const { value } = store.results.byKey.get({ runId, key }) ?? {};
-  if (value?.effect) {
+/**
+ * A worker stops at an `at_most_once` result that its code never asks for. Force lets it pass, with
+ * the other results of that step in a loop or a map.
+ */
+function allowUnclaimed(store: Store, runId: string, stoppedKey: string): void {
+  if (!stateOf(store, runId, stoppedKey)?.effect) return;
+  const withoutCounts = (key: string) => key.replace(/\[\d+\]|#\d+/g, "");
+  for (const { key, value } of historyOf(store, runId)) {
+    if (!value.effect || withoutCounts(key) !== withoutCounts(stoppedKey)) continue;
     store.results.amend.run({ runId, key, value: { ...value, effect: undefined } });
   }
 }
