@@ -1,4 +1,4 @@
-import { typed, workflow } from "../../sdk/mod.ts";
+import { workflow } from "../../sdk/mod.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -7,7 +7,7 @@ const REPLIES = {
   general: "We have your message and will answer within one working day.",
 };
 
-export const supportTicket = workflow<{ ticket: string; text?: string }>({
+export const supportTicket = workflow({
   id: "support_ticket",
   inputSchema: {
     type: "object",
@@ -15,25 +15,22 @@ export const supportTicket = workflow<{ ticket: string; text?: string }>({
     properties: { ticket: { type: "string" }, text: { type: "string" } },
   },
   limits: { maxCostUsd: 1 },
-})
-  .step(
-    "classify",
-    (_ctx, { text = "" }): keyof typeof REPLIES =>
-      /invoice|charge|refund/i.test(text) ? "billing" : "general",
+}, async (ctx, { ticket, text = "" }: { ticket: string; text?: string }) => {
+  // A real one would call a model here, and report its tokens with setUsage.
+  const reply = await ctx.step(
+    "draft",
+    () => /invoice|charge|refund/i.test(text) ? REPLIES.billing : REPLIES.general,
     { retry: { maxAttempts: 3 } },
-  )
-  // A real one would call a model here, and report its tokens with ctx.setUsage.
-  .agent("draft", (_ctx, _input, prior) => REPLIES[prior.classify.output])
+  );
   // Only the daemon holds the run while it waits: the worker may stop, and the daemon restart.
-  .waitFor("approval", {
+  const approval = await ctx.waitFor<{ by?: string } | undefined>("approval", {
     event: "approved",
-    key: "${input.ticket}",
+    key: ticket,
     timeoutMs: 3 * DAY_MS,
-    payload: typed<{ by?: string } | undefined>(),
-  })
+  });
   // If a worker dies here the run fails, rather than risk writing to the customer twice.
-  .step("send", (_ctx, { ticket }, { draft, approval }) => {
-    console.log(`Sending the reply to ${ticket}: ${draft.output}`);
-    return { reply: draft.output, approvedBy: approval.output?.by };
-  }, { effect: "at_most_once" })
-  .output("${steps.send.output}");
+  await ctx.step("send", () => console.log(`Sending the reply to ${ticket}: ${reply}`), {
+    effect: "at_most_once",
+  });
+  return { reply, approvedBy: approval?.by };
+});

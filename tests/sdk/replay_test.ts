@@ -1,6 +1,7 @@
 // Replay and runLocal, which need no daemon.
 
 import { expect } from "expect";
+import "../../examples/classify-documents/classify_documents_test.ts";
 import { Replay } from "../../sdk/code/replay.ts";
 import {
   CancelledError,
@@ -151,4 +152,18 @@ Deno.test("runLocal fails a function that a replay would not repeat, and bad cal
   expect(await failureOf((ctx) => ctx.step("a/b", () => 1))).toContain('"a/b" cannot name a call');
   expect(await failureOf((ctx) => ctx.step("big", () => 1n).catch(() => "caught")))
     .toContain('step "big": a value is not JSON');
+});
+
+Deno.test("runLocal gives the function a step's result, however soon after the last it comes", async () => {
+  for (let ticks = 0; ticks < 8; ticks++) {
+    const flow = workflow({ id: "flow" }, async (ctx) => {
+      await ctx.sleep("rest", { ms: 1 });
+      return await ctx.map("each", [0, ticks], (ctx, count) =>
+        ctx.step("tick", async () => {
+          for (let tick = 0; tick < count; tick++) await 0;
+          return count;
+        }));
+    });
+    expect((await runLocal(flow)).output).toEqual([0, ticks]);
+  }
 });

@@ -1,0 +1,40 @@
+// deno test -A examples/classify-documents
+
+import { deepEqual, equal, rejects } from "node:assert/strict";
+import { globSync, mkdtempDisposableSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { runLocal } from "../../sdk/mod.ts";
+import { classifyDocuments } from "./classify_documents.ts";
+import { writeSamples } from "./samples.ts";
+
+const temporaryFolder = () => mkdtempDisposableSync(join(tmpdir(), "documents"));
+
+Deno.test("200 documents are filed, and a person decides the three that are unclear", async () => {
+  using folder = temporaryFolder();
+  const input = writeSamples(folder.path);
+  const { output, steps } = await runLocal(classifyDocuments, {
+    input,
+    answers: { review: "letter", "documents[77]/review": "invoice" },
+    calls: { summary: (counts) => counts },
+  });
+
+  equal(output, "invoices: 67, contracts: 66, letters: 67");
+  equal(steps.filter(({ kind }) => kind === "ask").length, 3);
+  equal(globSync("*/*", { cwd: input.archive }).length, 200);
+  deepEqual(globSync("*/077.txt", { cwd: input.archive }), ["invoice/077.txt"]);
+});
+
+Deno.test("if the summary of the documents fails, all that were filed are taken out", async () => {
+  using folder = temporaryFolder();
+  const input = writeSamples(folder.path);
+  const filed = () => globSync("*/*", { cwd: input.archive }).length;
+  const run = runLocal(classifyDocuments, {
+    input,
+    answers: { review: "letter" },
+    calls: { summary: () => Promise.reject(new Error(`failed with ${filed()} filed`)) },
+  });
+
+  await rejects(run, /failed with 200 filed/);
+  equal(filed(), 0);
+});
