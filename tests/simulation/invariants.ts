@@ -1,6 +1,7 @@
 // The promises, checked through a connection of their own, which sees only what was committed.
 
 import { isDeepStrictEqual } from "node:util";
+import { CLEANUP_KEY } from "./functions.ts";
 import { demand } from "./ledger.ts";
 import { FRESH_EVENT } from "./workflows.ts";
 
@@ -67,10 +68,12 @@ const BREACHES = {
 
   "a lease can lapse": `
     SELECT id FROM attempts WHERE lease_owner IS NOT NULL AND ended_ms IS NULL AND NOT EXISTS (
-      SELECT 1 FROM timers WHERE run_id = attempts.run_id AND step_key = attempts.step_key
+      SELECT 1 FROM timers WHERE run_id = attempts.run_id
+        AND step_key = iif(executor = 'inline', '(function)', attempts.step_key)
         AND kind IN ('lease_expiry', 'reclaim'))`,
   "a step has one attempt that is live or has succeeded": `
-    SELECT run_id, step_key FROM attempts WHERE ended_ms IS NULL OR status = 'succeeded'
+    SELECT run_id, step_key FROM attempts WHERE ended_ms IS NULL
+      OR status = 'succeeded' AND kind != 'function' AND step_key != '${CLEANUP_KEY}'
     GROUP BY run_id, step_key HAVING count(*) > 1`,
   "an ask or event is taken once": `
     SELECT payload_json ->> 'event_id' AS id FROM journal WHERE kind = 'run_resumed'

@@ -4,6 +4,7 @@ import { engineWorkSource } from "../../core/engine/exchange.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
 import { startTimerLoop } from "../../core/engine/timers.ts";
 import { createStateForm } from "../../core/forms/state/form.ts";
+import { createCodeForm } from "../../core/forms/code/form.ts";
 import { stepForm } from "../../core/forms/step/form.ts";
 import { openStore } from "../../core/store/store.ts";
 import { Worker } from "../../core/worker/worker.ts";
@@ -35,6 +36,7 @@ export async function boot(world) {
   const forms = {
     state: createStateForm({ served, source: {}, pool: {}, env: {}, clock, random, report }),
     step: { ...stepForm },
+    code: createCodeForm({ forms: () => forms }),
   };
   plant?.({ store, forms });
 

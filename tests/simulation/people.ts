@@ -7,7 +7,7 @@ import { cancelRun } from "../../core/engine/endings.ts";
 import { publish, signal } from "../../core/engine/events.ts";
 import { getRun } from "../../core/engine/runs.ts";
 import { demand } from "./ledger.ts";
-import { EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
+import { CODE_FLOW, EVENTS, KEYS, PROJECT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
 
 const MAX_ROOTS = 6;
 
@@ -26,7 +26,7 @@ export function createPeople(world) {
 
   async function prepare() {
     const { engine } = world.machine;
-    for (const id of [STATE_FLOW, ...STEP_FLOWS]) {
+    for (const id of [STATE_FLOW, ...STEP_FLOWS, ...world.stages ? [CODE_FLOW] : []]) {
       if (resolved.get(id)?.engine === engine) continue;
       resolved.set(id, { engine, begin: await prepareStart(engine, { project: PROJECT, id }) });
     }
@@ -34,7 +34,8 @@ export function createPeople(world) {
 
   async function start() {
     if (ledger.rootIds.length >= MAX_ROOTS) return;
-    const id = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
+    const other = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
+    const id = world.stages && dice.chance(0.7) ? CODE_FLOW : other;
     const input = { items: Array(dice.below(5)).fill("item") };
     const limits = { maxCostUsd: dice.pick([undefined, 0.25, 2]) };
     const fields = id === STATE_FLOW ? { limits } : { input };

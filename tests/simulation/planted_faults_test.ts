@@ -188,14 +188,35 @@ const FAULTS = [
     ({ store }) =>
       wrap(store.runs.byId, "get", (real, key) => real(key) && { ...real(key), updatedMs: 0 }),
   ],
+  [
+    "a function that leaves as news comes is not woken",
+    /something will move a running run/,
+    ({ forms }) =>
+      onEvent(
+        forms.code,
+        "reported",
+        (pass, event) => pass({ ...event, detail: { ...event.detail, revision: 1e9 } }),
+      ),
+  ],
+  [
+    "a function's lost at_most_once step is tried again",
+    /at_most_once body starts once/,
+    ({ forms }) =>
+      onEvent(forms.code, "attempt_failed", (pass, event) => {
+        if (event.decision.kind !== "outcome_unknown") return pass();
+        pass({ ...event, decision: { kind: "retry" } });
+        pass({ kind: "retry_due", attempt: event.attempt });
+      }),
+  ],
 ];
 
 for (const [fault, promise, plant] of FAULTS) {
   Deno.test(`the simulation notices that ${fault}, and names the seed`, async () => {
     let failure;
     let seed = 0;
-    // Every third seed has limits.
-    const stride = /limit is|leaks|starves/.test(promise.source) ? 3 : 1;
+    // Every third seed has limits, and every fifth a code workflow.
+    const needsLimits = /limit is|leaks|starves/.test(promise.source);
+    const stride = needsLimits ? 3 : fault.startsWith("a function") ? 5 : 1;
     while (!failure && seed < MAX_SEEDS) {
       await simulate(seed += stride, { plant, hasTwin: promise.test(NO_TRACE) }).catch((error) =>
         failure = error

@@ -12,6 +12,7 @@ import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
 import { manualClock } from "./clock.ts";
 import { seededDice } from "./dice.ts";
+import { createFunctions } from "./functions.ts";
 import { createExecutor } from "./executor.ts";
 import { checkCaches, checkJournal, checkLedger, checkStore } from "./invariants.ts";
 import { createLedger, demand } from "./ledger.ts";
@@ -22,8 +23,10 @@ import { openReader } from "./store_reader.ts";
 import { checkTwins, createStory } from "./story.ts";
 import { createWorkers } from "./workers.ts";
 import {
+  CODE_FLOW,
   PROJECT,
   randomPolicies,
+  randomStages,
   randomStateFiles,
   randomStepBody,
   STATE_FLOW,
@@ -62,6 +65,7 @@ async function tell(seed, options, onLine) {
   world.isSoleWriter = seed % 4 !== 0;
   world.scope = await loadScope(folder.path(STATE_FLOW), {});
   world.limits = hasLimits ? randomLimits(dice) : [];
+  world.stages = seed % 5 === 0 ? randomStages(dice, hasLimits) : undefined;
   world.machine = await boot(world);
   try {
     using uncached = openStore(folder.path("runs.db"));
@@ -110,6 +114,12 @@ async function play(world, story) {
   }
   const actors = [createPeople, createOperator, createExecutor, createWorkers]
     .map((create) => create(world));
+  if (world.stages) {
+    const definition = { id: CODE_FLOW, body: { form: "code" } };
+    const name = `define ${CODE_FLOW} as ${JSON.stringify(world.stages)}`;
+    await world.command(name, (tx) => storeDefinition(tx, PROJECT, definition));
+    actors.push(world.functions = createFunctions(world));
+  }
   const [people, operator] = actors;
   const actions = [...actors.flatMap(({ actions }) => actions), [8, clock.ring]];
 

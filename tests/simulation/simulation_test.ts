@@ -22,6 +22,8 @@ Deno.test("random workflows keep every promise through stalls, repeats, failed c
     /is not allowed in this state/,
     /"is_reminder":true/,
     /went silent/,
+    /^progress .*"leave":"waiting"/m,
+    /^end the function .*"output"/m,
     /child run workflow_/,
     /"rest":"join"/,
     /"rest":"sleep"/,

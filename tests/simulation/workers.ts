@@ -8,7 +8,8 @@ import { outcomeOf } from "../../core/engine/leases.ts";
 import { demand } from "./ledger.ts";
 import { PROJECT } from "./workflows.ts";
 
-export function createWorkers({ dice, ledger, log, command, unique, randomCostUsd }) {
+export function createWorkers(world) {
+  const { dice, ledger, log, command, unique, randomCostUsd } = world;
   const held = new Set();
   const past = [];
   const ended = new Set();
@@ -44,6 +45,10 @@ export function createWorkers({ dice, ledger, log, command, unique, randomCostUs
     );
     for (const lease of value) {
       log(`  ${lease.json}`);
+      if (lease.attempt.kind === "function") {
+        world.functions.take(lease);
+        continue;
+      }
       checkData(JSON.parse(lease.json));
       held.add(lease);
       if (lease.attempt.startedMs !== undefined) begin(lease);

@@ -1,10 +1,12 @@
-// Random workflows of both forms.
+// Random workflows of every form.
 
 export const PROJECT = "default";
 export const STATE_FLOW = "states";
 export const STATES = ["START.sh", "A.sh", "B.sh", "C.md", "D.md", "E.md"];
 /** Each may start those before it, and the state workflow. */
 export const STEP_FLOWS = ["leaf", "branch", "trunk"];
+/** It may start any of the others. */
+export const CODE_FLOW = "code";
 /** Some steps name it, in the simulations that have limits. */
 export const NAMED_LIMIT = "named";
 export const KEYS = ["k1", "k2"];
@@ -67,6 +69,33 @@ export function randomStepBody(dice, id, hasLimits) {
       ...dice.chance(0.15) && { run_timeout_ms: 120_000 },
     },
   };
+}
+
+/** A function, as stages of calls that it makes together. It throws the failures of some stages. */
+export function randomStages(dice, hasLimits) {
+  const step = () => ({
+    kind: "step",
+    retry: retry(dice),
+    ...dice.chance(0.4) && { effect: "at_most_once" },
+    ...dice.chance(0.2) && { step_timeout_ms: 20_000 },
+    ...hasLimits && dice.chance(0.3) && { limit: NAMED_LIMIT },
+  });
+  const wait = () => ({ event: "go", key: dice.pick(KEYS), timeout_ms: durationMs(dice) });
+  const child = () => ({
+    definition: dice.pick([STATE_FLOW, STEP_FLOWS[0]]),
+    input: { items: [] },
+  });
+  const call = () =>
+    dice.weighted([
+      [5, step],
+      [1, () => ({ kind: "sleep", ms: durationMs(dice) })],
+      [2, () => ({ kind: "wait", ...wait() })],
+      [1, () => ({ kind: "call", ...child() })],
+    ])();
+  return [0, 1, 2].map((stage) => ({
+    calls: dice.some(4, (at) => ({ ...call(), step_key: `c${stage}_${at}` })),
+    throws: dice.chance(0.5),
+  }));
 }
 
 const TAGS = ["goto", "reset", "call", "function", "fork", "join", "sleep", "wait", "ask"];
