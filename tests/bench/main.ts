@@ -3,6 +3,7 @@
 import { heldSteps } from "./shared_limits.ts";
 import { growth } from "../limits/growth.ts";
 import * as checkpoints from "./checkpoints.ts";
+import * as code from "./code.ts";
 import * as daemon from "./daemon.ts";
 import { fullStore } from "./full_store.ts";
 import * as peers from "./peers.ts";
@@ -21,6 +22,7 @@ const BENCHMARKS = {
   throughput,
   waiting,
   foreach,
+  ...code,
   heldSteps,
   ...daemon,
   tracingCost,

@@ -7,17 +7,19 @@ import { installPeers } from "./peers/install.ts";
 import * as rayline from "./peers/rayline.ts";
 import * as restate from "./peers/restate.ts";
 
-const SYSTEMS = Object.entries({ Rayline: rayline, Restate: restate, DBOS: dbos });
+const PEERS = { Restate: restate, DBOS: dbos };
 const WAITING_RUNS = 10_000;
+const ROUNDS = Number(Deno.env.get("ROUNDS") ?? 5);
 
 /** Gives each round's figures by system. Each round begins with another system. */
-async function inTurns(count, measure) {
+async function inTurns(count, ours, measure) {
   const tools = await installPeers();
+  const systems = Object.entries({ ...ours, ...PEERS });
   const rounds = [];
   for (let round = 0; round < count; round++) {
     rounds.push({});
-    for (let turn = 0; turn < SYSTEMS.length; turn++) {
-      const [name, system] = SYSTEMS[(round + turn) % SYSTEMS.length];
+    for (let turn = 0; turn < systems.length; turn++) {
+      const [name, system] = systems[(round + turn) % systems.length];
       await using project = createProject();
       rounds[round][name] = await measure(system, project, tools);
     }
@@ -25,32 +27,41 @@ async function inTurns(count, measure) {
   return rounds;
 }
 
-/** The medians, and Rayline's ratio to the better peer of the same round. */
-function row(rounds, figure, unit, digits, better) {
-  const medians = SYSTEMS.map(([name]) =>
+/** The medians, and our ratio to the better peer of the same round. */
+function row(rounds, ours, figure, unit, digits, better) {
+  const medians = [ours, ...Object.keys(PEERS)].map((name) =>
     `${name} ${median(rounds.map((round) => round[name][figure])).toFixed(digits)} ${unit}`
   );
-  const ratios = rounds.map(({ Rayline, Restate, DBOS }) =>
-    Rayline[figure] / better(Restate[figure], DBOS[figure])
-  );
+  const ratiosTo = (peer) => rounds.map((round) => round[ours][figure] / peer(round));
+  const ratios = ratiosTo(({ Restate, DBOS }) => better(Restate[figure], DBOS[figure]));
+  const toRestate = median(ratiosTo(({ Restate }) => Restate[figure]));
   const each = rounds.length > 1
     ? ` (by round: ${ratios.map((r) => r.toFixed(2)).join(", ")})`
     : "";
-  return `${medians.join(", ")}: ${median(ratios).toFixed(2)}x the better peer${each}`;
+  return `${medians.join(", ")}: ${toRestate.toFixed(2)}x Restate, ` +
+    `${median(ratios).toFixed(2)}x the better peer${each}`;
 }
 
 export async function peers() {
-  const rounds = await inTurns(5, (system, project, tools) => system.speed(project, tools));
-  return `1,000 runs of three steps, 64 in flight: ${
-    row(rounds, "stepsPerSecond", "steps/s", 0, Math.max)
-  }\nOne alone: ${row(rounds, "aloneMs", "ms", 1, Math.min)}`;
+  const forms = {
+    "Rayline code": { speed: rayline.speedOf("three_in_code") },
+    "Rayline steps": { speed: rayline.speedOf("three") },
+  };
+  const rounds = await inTurns(ROUNDS, forms, (system, ...args) => system.speed(...args));
+  return Object.keys(forms).flatMap((form) => [
+    "1,000 runs of three steps, 64 in flight: " +
+    row(rounds, form, "stepsPerSecond", "steps/s", 0, Math.max),
+    `One alone: ${row(rounds, form, "aloneMs", "ms", 1, Math.min)}`,
+  ]).join("\n");
 }
 
 export async function peersMemory() {
   const rounds = await inTurns(
     1,
+    { Rayline: rayline },
     (system, project, tools) => system.memory(project, tools, WAITING_RUNS),
   );
-  return `Server memory with 10,000 runs waiting: ${row(rounds, "serverMb", "MB", 0, Math.min)}. ` +
+  const figures = row(rounds, "Rayline", "serverMb", "MB", 0, Math.min);
+  return `Server memory with 10,000 runs waiting: ${figures}. ` +
     `Of DBOS's, PostgreSQL has ${rounds[0].DBOS.postgresMb.toFixed(0)} MB, and its worker the rest`;
 }

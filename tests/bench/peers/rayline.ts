@@ -1,9 +1,14 @@
 import { equal } from "node:assert/strict";
 import { stepsClient, waitFor } from "../../support/steps.ts";
 import { inParallel, memoryMb, settle } from "../measure.ts";
-import { throughputOf } from "../steps.ts";
+import { nodePrograms } from "../programs.ts";
 
-export const speed = (project, tools) => throughputOf([], project, tools);
+export const speedOf = (workflow) => async (project, tools) => {
+  const { url } = await project.serve();
+  const programs = nodePrograms(project, tools);
+  await programs.worker("ray_worker", url);
+  return await programs.client("http_client", `${url}/v1/api/runs`, workflow);
+};
 
 export async function memory(project, _tools, count) {
   const daemon = await project.serve();

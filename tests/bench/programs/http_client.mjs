@@ -1,4 +1,5 @@
-// The peers' client. Both take a run as a plain POST, and node:http sends those faster than fetch.
+// Every system's client: one plain POST for each run, which node:http sends faster than fetch.
+// Rayline takes the workflow's id in the body, and the peers in the path.
 
 import { Agent, request } from "node:http";
 import { argv } from "node:process";
@@ -6,6 +7,8 @@ import { text } from "node:stream/consumers";
 import { measure } from "./load.mjs";
 
 const { hostname, port, pathname: path } = new URL(argv[2]);
+const workflow = argv[3];
+const bodyOf = (input) => workflow ? { definition_id: workflow, input, wait_ms: 20_000 } : input;
 const options = {
   hostname,
   port,
@@ -17,7 +20,8 @@ const options = {
 
 await measure(async (input) => {
   const response = await new Promise((resolve, reject) =>
-    request(options, resolve).on("error", reject).end(String(input))
+    request(options, resolve).on("error", reject).end(JSON.stringify(bodyOf(input)))
   );
-  return JSON.parse(await text(response));
+  const reply = JSON.parse(await text(response));
+  return workflow ? reply.output : reply;
 });
