@@ -41,7 +41,7 @@ export function createOperator(world) {
   function retry(id, { force, ...limits }) {
     const { worker } = world.machine;
     const request = (engine) =>
-      retryRun({ runtime: { engine, worker }, shutdown: { refuseNewWork() {} } }, id, {
+      retryRun({ runtime: { engine, worker }, shutdown: { refuseIfClosing() {} } }, id, {
         limits,
         isForced: force,
       });
