@@ -1,14 +1,15 @@
 // deno test -A examples/classify-documents
 
 import { deepEqual, equal, rejects } from "node:assert/strict";
-import { globSync, mkdtempDisposableSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { globSync, rmSync } from "node:fs";
 import { runLocal } from "../../sdk/mod.ts";
 import { classifyDocuments } from "./classify_documents.ts";
 import { writeSamples } from "./samples.ts";
 
-const temporaryFolder = () => mkdtempDisposableSync(join(tmpdir(), "documents"));
+function temporaryFolder() {
+  const path = Deno.makeTempDirSync();
+  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true }) };
+}
 
 Deno.test("200 documents are filed, and a person decides the three that are unclear", async () => {
   using folder = temporaryFolder();

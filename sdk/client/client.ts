@@ -6,7 +6,13 @@ import {
 } from "../http/connection.ts";
 import type { Frame } from "../http/frames.ts";
 import { givenOrRandomKey } from "../random.ts";
-import type { Definition, DefinitionDocument, StoredDefinition } from "../types/definitions.ts";
+import type {
+  CodeBody,
+  Definition,
+  DefinitionBody,
+  DefinitionDocument,
+  StoredDefinition,
+} from "../types/definitions.ts";
 import type { Replies } from "../types/replies.ts";
 import type { Receipt } from "../types/runs.ts";
 import { Asks } from "./asks.ts";
@@ -74,8 +80,8 @@ export class Definitions {
   }
 
   /** Stores a document or a built workflow. A body that is already stored keeps its version. */
-  create(
-    source: DefinitionDocument | { document(): DefinitionDocument },
+  create<Body extends DefinitionBody | CodeBody = DefinitionBody>(
+    source: DefinitionDocument<Body> | { document(): DefinitionDocument<Body> },
   ): Promise<StoredDefinition> {
     const body = "document" in source ? source.document() : source;
     const { project } = this.#connection;
