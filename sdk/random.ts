@@ -1,8 +1,16 @@
+/** Random bytes are fetched ahead, since a call for a few costs as much as one for all of these. */
+const pool = new Uint8Array(1024);
+let used = pool.length;
+
 /** Not `crypto.randomUUID`, which browsers withhold from pages served over plain HTTP. */
 export function randomHex(byteCount: number): string {
   let hex = "";
-  for (const byte of crypto.getRandomValues(new Uint8Array(byteCount))) {
-    hex += byte.toString(16).padStart(2, "0");
+  for (let count = 0; count < byteCount; count++) {
+    if (used === pool.length) {
+      crypto.getRandomValues(pool);
+      used = 0;
+    }
+    hex += pool[used++]!.toString(16).padStart(2, "0");
   }
   return hex;
 }

@@ -11,6 +11,7 @@ import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { VersionKey } from "../store/definitions.ts";
 import type { NewEntry } from "../store/journal.ts";
+import type { LeasedAttempt } from "../store/queue.ts";
 import type { Ending, EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
@@ -133,7 +134,7 @@ export type FormEvent<Detail = unknown> =
   /** An inline step that a limit held back may now begin. */
   | { kind: "admitted"; attempt: AttemptRef }
   /** A partial outcome: the attempt goes on. */
-  | { kind: "reported"; attempt: AttemptRef; detail?: Detail }
+  | { kind: "reported"; attempt: LeasedAttempt; detail?: Detail }
   /** The attempt was over before its worker reported. */
   | { kind: "reported_late"; attempt: AttemptRef; detail?: Detail }
   /** The ask for the turn's permission was answered or withdrawn. The engine sees to the turn. */

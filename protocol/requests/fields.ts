@@ -61,7 +61,12 @@ export const LimitFields = z.looseObject(CEILINGS).superRefine((sent, context) =
 function limitMeantBy(field: string): string | undefined {
   const letters = field.slice(0, 64).toLowerCase().replace(/[^a-z]/g, "");
   return OTHER_NAMES.find(([, pattern]) => pattern.test(letters))?.[0] ??
-    Object.keys(CEILINGS).find((name) => editDistance(letters, name.replaceAll("_", "")) <= 2);
+    Object.keys(CEILINGS).find((name) => isTypoOf(letters, name.replaceAll("_", "")));
+}
+
+/** Every start compares each of its fields, so the lengths rule out what they can. */
+function isTypoOf(typed: string, name: string): boolean {
+  return Math.abs(typed.length - name.length) <= 2 && editDistance(typed, name) <= 2;
 }
 
 export function limitsOf(sent: z.infer<typeof LimitFields>) {

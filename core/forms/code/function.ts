@@ -12,6 +12,7 @@ import type { Tx } from "../../engine/engine.ts";
 import { whyNoRetry } from "../../engine/retry.ts";
 import { getRun, takesSteps } from "../../engine/runs.ts";
 import type { AttemptRef } from "../../store/attempts.ts";
+import type { LeasedAttempt } from "../../store/queue.ts";
 import type { Run } from "../../store/runs.ts";
 import { failRunAt, type ReadyCall, takeCall } from "./calls.ts";
 import {
@@ -56,10 +57,9 @@ export function wakeFunction(tx: Tx, runId: string): void {
   if (endedMs !== undefined) queueFunction(tx, runId);
 }
 
-export function takeCalls(tx: Tx, attempt: AttemptRef, { calls, revision, leave }: Calls): void {
+export function takeCalls(tx: Tx, attempt: LeasedAttempt, { calls, revision, leave }: Calls): void {
   const { store } = tx;
-  const { runId } = attempt;
-  const { leaseOwner } = store.attempts.leaseOf.one(attempt);
+  const { runId, leaseOwner } = attempt;
   for (const call of calls) {
     takeCall(tx, getRun(store, runId), call, leaseOwner);
     if (!takesSteps(getRun(store, runId))) return;
