@@ -13,7 +13,7 @@ Deno.test("a frozen worker's step is killed before another worker goes on with i
     lastUserText.includes("STEP-start") ? "<goto>WORK</goto>" : "<result>done</result>"
   );
   await using project = createProject({
-    ".raymond/config.toml": "dangerously_skip_permissions = false",
+    ".raymond/config.toml": "[raymond]\ndangerously_skip_permissions = false",
     "flow/workflow.yaml": "queue: far\nworkspace: worktree",
     "flow/START.md": "STEP-start in {{task_folder}}",
     "flow/WORK.sh": `echo "$WHO" >> log; ln -s log "$RAYMOND_TASK_FOLDER/link"

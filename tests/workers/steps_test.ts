@@ -165,3 +165,23 @@ Deno.test("a reply that is lost repeats no step, and a lost worker's at_most_onc
   expect(one.folder.read("ran")).toBe("START\nPAY\n");
   link.mend();
 });
+
+Deno.test("a worker whose files are wiped builds them again, past the commits of a step that was cut off", async () => {
+  await using fleet = await createFleet({
+    "START.sh": 'echo kept | tee loose > "$RAYMOND_TASK_FOLDER/note"; echo "<goto>WORK</goto>"',
+    "WORK.sh": `git commit -q --allow-empty -m "$WHO"
+      [ "$WHO" = again ] || { touch "$RAY_REPOSITORY/began"; sleep 600; }
+      echo "<result>$(git log --format=%s | xargs) $(cat loose "$RAYMOND_TASK_FOLDER/note" | xargs)</result>"`,
+  }, { manifest: "queue: far\nworkspace: worktree" });
+  using link = linkTo(fleet.url);
+  const one = await fleet.worker("one", { url: link.url });
+  const run = await fleet.start("flow");
+  await until(() => one.folder.has("began"));
+  link.cut();
+  await one[Symbol.asyncDispose]();
+  sh(one.folder.dir, "rm -rf .raymond");
+  fleet.clock.advance(60_000);
+  await fleet.worker("again", { folder: one.folder });
+
+  expect((await run.ended()).result).toBe("again First kept kept");
+});

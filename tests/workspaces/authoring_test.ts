@@ -62,3 +62,20 @@ Deno.test("lint names each use of a workspace that the manifest lacks", async ()
   folder.write({ "flow/ASK.sh": `echo '<ask next="START" diff="yes">?</ask>'` });
   expect(await problems()).toEqual(["invalid-attribute ASK.sh:1"]);
 });
+
+Deno.test("a test runs a queue's states itself, and lint says which files they would not share", async () => {
+  using folder = createFolder({
+    "flow/START.sh": "echo '<goto>FAR</goto>'",
+    "flow/FAR.md": "---\nqueue: gpu\n---\nWork",
+    "flow/workflow.yaml": "queue: build",
+  });
+  const checks = async () =>
+    lint(await loadWholeScope(folder.path("flow"), { registryDir: "" }), "unix")
+      .filter(({ file }) => file === "FAR.md").map(({ check, line }) => `${check}:${line}`);
+
+  expect(await verdict(folder, "replies: { FAR: <result>done</result> }\nexpect: { result: done }"))
+    .toBe("passed");
+  expect(await checks()).toContain("queue-without-workspace:2");
+  folder.write({ "flow/FAR.md": "---\nqueue: two words\n---\nWork" });
+  expect(await checks()).toContain("frontmatter-parse-error:2");
+});

@@ -98,24 +98,29 @@ check_untouched() {
 
 # Adds the suffix $1 to the worktree's name, and to that of its branch if it has commits.
 set_aside() {
-  local tip
   find_git_directories
   has_private_git || rm -f -- "$tree/.git"
   is_entry_anothers || unregister
-  tip=$(tip_of "$branch")
-  if [[ $tip && $tip != "$base" ]] && ! is_checked_out "$branch"; then
-    rm -f -- "$common/refs/heads/$branch.lock"
-    in_repository update-ref "refs/heads/$branch$1" "$tip"
-    in_repository update-ref -d "refs/heads/$branch" "$tip"
-  fi
+  is_checked_out "$branch" || set_branch_aside "$1"
   mv -- "$tree" "$tree$1"
+}
+
+set_branch_aside() {
+  local tip
+  tip=$(tip_of "$branch")
+  [[ $tip && $tip != "$base" ]] || return 0
+  rm -f -- "$common/refs/heads/$branch.lock"
+  in_repository update-ref "refs/heads/$branch$1" "$tip" &&
+    in_repository update-ref -d "refs/heads/$branch" "$tip"
 }
 
 take_branch() {
   rm -f -- "$common/refs/heads/$branch.lock"
   ! is_checked_out "$branch" || refuse "The run's branch $branch is checked out elsewhere" \
     "See where with git worktree list, switch that one to another branch, and retry"
-  move_branch "$last_tip" "$left_tip" ||
+  move_branch "$last_tip" "$left_tip" && return
+  # The agent has gone on at another machine, so what was left here is stale.
+  [[ $stale_suffix ]] && set_branch_aside "$stale_suffix" && move_branch "$last_tip" "" ||
     refuse "The branch $branch has commits that the run's checkpoint lacks" \
       "Keep them with git branch -m $branch NEW, and retry"
 }

@@ -202,7 +202,7 @@ export class Worktree {
 
   /** Builds it from `checkpoint` if it is missing, and otherwise repairs what is around its files. */
   async #build(checkpoint: CheckpointRef | undefined, isConfined = false): Promise<void> {
-    const { dir, subfolder } = this.#spec;
+    const { dir, subfolder, arrival } = this.#spec;
     if (this.#exists()) checkpoint = await this.#newest();
     else await Deno.remove(this.#ownDir, { recursive: true }).catch(unlessAbsent);
     Deno.mkdirSync(this.#ownDir, { recursive: true, mode: 0o700 });
@@ -213,7 +213,12 @@ export class Worktree {
     }
     this.#write("joined", "");
     const described = await this.#describe(checkpoint);
-    await this.#git(["build"], { ...described, subfolder, is_confined: isConfined });
+    await this.#git(["build"], {
+      ...described,
+      subfolder,
+      is_confined: isConfined,
+      stale_suffix: arrival && staleSuffix(),
+    });
     if (checkpoint) this.#noteLast(checkpoint, String(described.last_files));
     this.#write("ready", this.#paths());
   }
@@ -246,7 +251,11 @@ export class Worktree {
       const { tip } = await loadCheckpoint(this.#blobs, checkpoint.hash);
       if (tips[branch] === tip) continue;
       await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
-      await this.#git(["restore_branch"], { branch, last_tip: tip });
+      await this.#git(["restore_branch"], {
+        branch,
+        last_tip: tip,
+        stale_suffix: arrival && staleSuffix(),
+      });
     }
     this.#write("joined", joined.map(({ checkpoint }) => checkpoint.hash).join("\n"));
   }
@@ -290,7 +299,7 @@ export class Worktree {
   }
 
   async #setAside(): Promise<void> {
-    await this.#git(["set_aside", `.outdated-${systemRandom.hex(8)}`]);
+    await this.#git(["set_aside", staleSuffix()]);
   }
 
   #noteLast(checkpoint: CheckpointRef, files: string): void {
@@ -403,6 +412,10 @@ export class Worktree {
     queues.set(dir, end);
     return done;
   }
+}
+
+function staleSuffix(): string {
+  return `.outdated-${systemRandom.hex(8)}`;
 }
 
 function unlessAbsent(error: unknown): undefined {
