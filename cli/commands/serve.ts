@@ -140,6 +140,8 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     },
     log,
   });
+  const { watchWorkflows } = await import("../../core/services/workflow_watch.ts");
+  await using _watch = watchWorkflows(serving.core);
   const { shutdown } = serving.core;
   started.resolve(shutdown);
   await Promise.race([shutdown.completed, serving.failure.then((error) => Promise.reject(error))]);

@@ -9,6 +9,7 @@ import type { Engine, Tx } from "../engine/engine.ts";
 import type { RunStart, WorkflowRef } from "../engine/form.ts";
 import { getRun } from "../engine/runs.ts";
 import type { FormName, Run } from "../store/runs.ts";
+import { scanWorkflows } from "./workflows.ts";
 
 export interface Start extends Pick<RunStart, "definitionId" | "input" | "limits" | "processes"> {
   by: Actor;
@@ -61,14 +62,21 @@ type BeginRun = (tx: Tx, start: Omit<RunStart, "definitionId">) => Run;
 
 /** `prepareStart` in a daemon, which can tell a workflow that is broken from one that is absent. */
 export function prepareServedStart(core: Core, ref: WorkflowRef, input?: Json): Promise<BeginRun> {
-  return prepareStart(core.runtime.engine, ref, input).catch((error: unknown) => {
-    const isAbsent = error instanceof RaylineError && error.code === "not_found" && !ref.form;
-    const problem = isAbsent && core.registry.problems.find(({ id }) => id === ref.id);
-    if (!problem || core.registry.has(ref.id)) throw error;
+  const { registry, runtime: { engine } } = core;
+  return prepareStart(engine, ref, input).catch(async (error: unknown) => {
+    const isAbsent = error instanceof RaylineError && error.code === "not_found";
+    if (!isAbsent || registry.has(ref.id)) throw error;
+    // It may have been written or mended a moment ago. A root that cannot be read changes nothing.
+    await scanWorkflows(core, new Set([ref.id])).catch(() => {});
+    if (registry.has(ref.id)) {
+      engine.topics.publish("workflows");
+      return prepareStart(engine, ref, input);
+    }
+    const problem = !ref.form && registry.problems.find(({ id }) => id === ref.id);
+    if (!problem) throw error;
     throw new RaylineError({
       code: "bad_workflow",
       message: `workflow "${ref.id}" is broken: ${problem.message}`,
-      hint: "Then press Rescan on the Workflows page, or restart the daemon",
     });
   });
 }

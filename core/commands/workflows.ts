@@ -8,15 +8,15 @@ import { checkDocument } from "../forms/definitions.ts";
 
 export async function scanWorkflows(
   { registry, log }: Pick<Core, "registry" | "log">,
+  ids?: Set<string>,
 ): Promise<void> {
-  await registry.scan();
-  for (const { id, message } of registry.problems) {
+  for (const { id, message } of await registry.scan(ids)) {
     log({ level: "warn", event: "workflow_broken", message, fields: { workflow_id: id } });
   }
 }
 
-export async function rescanWorkflows(core: Core): Promise<void> {
-  await scanWorkflows(core);
+export async function rescanWorkflows(core: Core, ids?: Set<string>): Promise<void> {
+  await scanWorkflows(core, ids);
   core.runtime.engine.topics.publish("workflows");
 }
 

@@ -16,6 +16,7 @@ import type { Store } from "../store/store.ts";
 import { streamOf } from "./pages.ts";
 
 export async function listWorkflows({ registry }: Core): Promise<Reply.Workflow[]> {
+  await registry.refresh?.();
   return registry.workflows.map(workflowToWire);
 }
 
@@ -27,6 +28,7 @@ export async function listWorkflowProblems(
   { registry }: Core,
   includesSkipped: boolean,
 ): Promise<Reply.WorkflowProblem[]> {
+  await registry.refresh?.();
   return [
     ...registry.problems.map((problem) => problemToWire(problem, "broken")),
     ...includesSkipped ? registry.skipped.map((folder) => problemToWire(folder, "skipped")) : [],

@@ -45,8 +45,8 @@ test("a parent's row, a workflow's counts and a run of a new project are all liv
   await page.hasStatus("Cancelled");
 });
 
-test("the list of workflows follows what others register and rescan", async (serve) => {
-  const { project, daemon, page, steps } = await serve();
+test("the list of workflows follows what others register and write", async (serve) => {
+  const { project, page, steps } = await serve();
   await page.visit("/workflows");
   await page.sees("No workflows yet");
   await page.sees("Live");
@@ -56,7 +56,6 @@ test("the list of workflows follows what others register and rescan", async (ser
   await steps.define("order", [task("ship")]);
   await page.sees("ship", ".graph");
   project.write(flow("typo", { "START.sh": "" }, "name: [Typo"));
-  await daemon.post("/workflows/rescan");
   await page.sees("Broken");
   await steps.post("/definitions?project=shop", { id: "restock", body: { steps: [] } });
   await page.getByLabel("Project").waitFor();

@@ -196,7 +196,7 @@ Deno.test("a program drives a run through a child's ask, and reads only JSON", a
   expect(await json("runs", "list", "--nope")).toMatchObject([1, { error: "bad_request" }]);
   expect(await json("diagram", "flow")).toEqual([0, { text: expect.stringContaining("START") }]);
   expect(await json("flow", "--workflow-id", "here")).toMatchObject([2, { status: "asking" }]);
-  expect(await json("--resume", "here", "--choice", "go")).toMatchObject([0, { result: "go" }]);
+  expect(await json("--resume", "here", "--input", "go: ok")).toMatchObject([0, { result: "ok" }]);
 });
 
 Deno.test("every command has the one --json", () => {

@@ -294,9 +294,8 @@ Deno.test("a workflow that was broken at start-up is named as broken, and acts o
   const files = { ...ECHO, "echo/workflow.yaml": "name: [" };
   await using world = await createHookWorld(['verify = "token"\nworkflow = "echo"'], {}, files);
   await world.deliver(["hi", BEARER]);
-  expect((await world.settled())[0].reason).toMatch(/is broken: .*workflow.yaml:.*Rescan/);
+  expect((await world.settled())[0].reason).toMatch(/is broken: .*workflow.yaml:/);
   Deno.writeTextFileSync(world.folder.path("echo/workflow.yaml"), "");
-  await world.post("/workflows/rescan");
   await world.sdk().retry(1);
   expect(await world.results()).toEqual(["hi"]);
 });

@@ -42,7 +42,7 @@ function Problems({ listing: { entry, problems } }: { listing: Listing }): JSX.E
   return (
     <div class="notice red verbatim">
       <div class="stack tight">
-        <b>This workflow {entry ? "is broken" : "cannot be loaded"}. Mend it, then rescan.</b>
+        <b>This workflow {entry ? "is broken" : "cannot be loaded"}.</b>
         {problems.map((problem, index) => (
           <p key={index}>
             <code title={plain(problem.file)}>{plain(positionOf(problem))}</code>{" "}

@@ -31,6 +31,9 @@ export class Registry {
   #workflows = new Map<string, Workflow>();
   #problems: WorkflowProblem[] = [];
   #skipped: WorkflowProblem[] = [];
+  #scanning: Promise<unknown> = Promise.resolve();
+  /** Set while changes may go unnoticed. Whoever lists the workflows awaits it first. */
+  refresh?: () => Promise<void>;
 
   constructor(roots: string[], source: ScopeSource) {
     this.roots = roots;
@@ -66,16 +69,27 @@ export class Registry {
     });
   }
 
-  /** If a root cannot be read this throws, and the old list stays. */
-  async scan(): Promise<void> {
-    const workflows = new Map<string, Workflow>();
-    let problems: WorkflowProblem[] = [];
-    const skipped: WorkflowProblem[] = [];
+  /**
+   * With `ids`, reads only those workflows. Resolves with the problems that are new. If a root
+   * cannot be read this throws, and the old list stays.
+   */
+  scan(ids?: Set<string>): Promise<WorkflowProblem[]> {
+    // One at a time, so that a slow scan never overwrites a later one.
+    const scan = this.#scanning.then(() => this.#scan(ids));
+    this.#scanning = scan.catch(() => {});
+    return scan;
+  }
+
+  async #scan(ids: Set<string> | undefined): Promise<WorkflowProblem[]> {
+    const isKept = ({ id }: { id: string }) => ids !== undefined && !ids.has(id);
+    const workflows = new Map([...this.#workflows].filter(([, workflow]) => isKept(workflow)));
+    let problems = this.#problems.filter(isKept);
+    const skipped = this.#skipped.filter(isKept);
     for (const location of this.roots.flatMap(entriesOf)) {
       const id = basename(location);
       try {
         // Hidden folders such as .git are not even listed as skipped.
-        if (id.startsWith(".")) continue;
+        if (id.startsWith(".") || isKept({ id })) continue;
         if (!await isWorkflow(location)) {
           const cause = whySkipped(location);
           if (cause) skipped.push(problemOf(location, noteAt({ file: location }, cause)));
@@ -97,9 +111,11 @@ export class Registry {
         problems.push(problemOf(location, explain(error)));
       }
     }
+    const known = new Set(this.#problems.map(({ message }) => message));
     this.#workflows = workflows;
     this.#problems = problems;
     this.#skipped = skipped;
+    return problems.filter(({ message }) => !known.has(message));
   }
 }
 
