@@ -3,8 +3,6 @@
 // Deno and V8 each keep the whole source in memory, and read it at every start. So Deno's bundle
 // passes through esbuild, which drops whitespace and long names, and packs heavy libraries as data.
 
-import "./build_sdk.ts";
-import "./build_ui.ts";
 import { Buffer } from "node:buffer";
 import { fileURLToPath } from "node:url";
 import { brotliCompressSync, constants, deflateSync } from "node:zlib";
@@ -114,6 +112,10 @@ async function bundle(entry: string, define: Record<string, string> = {}): Promi
   });
   return outputFiles[0]!.text;
 }
+
+// In turn: a machine's first `deno bundle` installs esbuild, and two that do so at once can fail.
+await import("./build_ui.ts");
+await import("./build_sdk.ts");
 
 const BUNDLED_THREAD = JSON.stringify(await bundle("core/traces/outbox/thread_main.ts"));
 const BUNDLED_MANUAL = JSON.stringify(
