@@ -53,6 +53,7 @@ Deno.test("an ask shows its files and slots, and keeps them with its answer for 
   expect((await world.get(`${started.path}/resolved-inputs`)).body).toEqual([{
     ask_id: ask.ask_id,
     agent_id: "main",
+    by: "owner",
     prompt: "Files?",
     next_state: "NEXT.sh",
     response_text: "Voilà",

@@ -217,7 +217,7 @@ Deno.test("version, help and completion", async () => {
   );
   const deeper = completing.replace("serve --la); COMP_CWORD=2", "runs start --wa); COMP_CWORD=3");
   expect((await project.spawn(["-c", deeper], { program: "bash" }).ended).stdout).toMatch(/^--wa/);
-  expect((await project.ray("runs", "retry")).stderr).toContain("See ray runs retry --help");
+  expect((await project.ray("runs", "fork")).stderr).toContain("See ray runs fork --help");
 });
 
 Deno.test("a result reaches a slow, non-blocking pipe whole, and a full disk is an error", async () => {

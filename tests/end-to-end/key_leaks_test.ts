@@ -37,7 +37,7 @@ Deno.test("ray runs, the log's curl and the SDK reach loopback past a proxy", as
   }, { ...proxy.env, RAY_ADMIN_KEY: "secret", RAY_KEY: "secret" });
   const daemon = await project.serve(["--root", "."], { headers: AUTH });
 
-  const started = project.ray("runs", "start", "flow", "--wait");
+  const started = project.ray("runs", "start", "flow", "--wait", "--on-ask=wait");
   const [, curl] = await until(() => /To answer: (curl .*)/.exec(daemon.process.stderr));
   expect((await project.spawn(["-c", curl], { program: "bash" }).ended).stdout).toContain(
     "resumed",

@@ -46,7 +46,7 @@ Deno.test("--init-config writes a config whose every line can be used, once", as
   );
   expect((await project.ray("--init-config")).code).toBe(1);
   project.write({
-    ".raymond/config.toml": project.read(".raymond/config.toml").replace(/^# (\w+ = )/gm, "$1"),
+    ".raymond/config.toml": project.read(".raymond/config.toml").replace(/^# (\w+ = |\[)/gm, "$1"),
   });
   expect(await project.ray("flow")).toMatchObject({
     code: 0,

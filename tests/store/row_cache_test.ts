@@ -22,6 +22,7 @@ Deno.test("after each kind of write, the run that is recalled is the one in the 
     setCursor: () => runs.setCursor.run({ ...KEY, cursor: { index: 2, construct: "end" } }),
     setMaxCost: () => runs.setMaxCost.run({ ...KEY, maxCostUsd: 3 }),
     setVersion: () => runs.setVersion.run({ ...KEY, version: 2, cursor: { index: 0 } }),
+    setHeld: () => runs.setHeld.run({ ...KEY, deadlineMs: 9, heldSinceMs: 2 }),
     beginCleanup: () => runs.beginCleanup.run({ ...KEY, ending: { status: "failed" }, nowMs: 3 }),
     setCleanup: () => runs.setCleanup.run({ ...KEY, status: "running" }),
     endCleanup: () => runs.endCleanup.run({ ...KEY, status: "succeeded" }),

@@ -78,13 +78,18 @@ Deno.test("spans and notifications wait as long as Retry-After asks", async () =
   await world.ingest(span(1, 1));
   await world.steps.begin([task("a")]);
   await (await world.steps.lease()).fail("fatal");
-  await until(() => world.logged.filter(({ message }) => /answered 429/.test(message)).length > 1);
+  const refusals = () => world.logged.filter(({ message }) => /answered 429/.test(message)).length;
+  await until(() => refusals() === 1);
+  // A failure is notified only once others have had time to join it.
+  world.clock.advance(10_000);
+  await until(() => refusals() === 2);
 
-  for (let second = 0; second < 120; second += 20) {
+  for (let second = 10; second < 130; second += 10) {
+    if (second === 120) await until(() => forwarded.length > 1);
     await world.get("/healthz");
-    world.clock.advance(20_000);
+    world.clock.advance(10_000);
   }
-  await until(() => forwarded.length > 1 && notified.length > 1);
+  await until(() => notified.length > 1);
   expect([forwarded[1] - forwarded[0], notified[1] - notified[0]]).toEqual([120_000, 120_000]);
 });
 

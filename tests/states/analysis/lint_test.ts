@@ -29,6 +29,7 @@ const FLAWS = {
   "no-entry-point": [":0", { "A.md": DONE }],
   "ambiguous-entry-point": [":0", { "START.md": DONE, "1_START.md": DONE }],
   "unknown-limit": ["START.md:2", { "START.md": prompt("limit: model") }],
+  "queue-without-workspace": ["START.md:2", { "START.md": prompt("queue: gpu") }],
   "frontmatter-parse-error": ["START.md:3", { "START.md": prompt("model: opus\nmodel: haiku") }],
   "invalid-effort": ["START.md:3", { "START.md": prompt("model: opus\neffort: heroic") }],
   "never-asks": ["START.md:3", { "START.md": prompt("backend: pi\npermissions: ask") }],
