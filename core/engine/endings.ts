@@ -18,10 +18,13 @@ import { record } from "./journal.ts";
 import { leave, leaveAllSteps } from "./limits/places.ts";
 import { getRun, takesSteps } from "./runs.ts";
 
+/** `hasCleanedUp` is for a workflow that has undone its work by itself, before it failed. */
+type RunEnd = Ending & { hasCleanedUp?: boolean };
+
 const CANCELLED: Ending = { status: "cancelled", error: "run cancelled" };
 
 /** For a run that is cleaning up, this says how the clean-up came out. */
-export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json }): void {
+export function endRun(tx: Tx, runId: string, given: RunEnd & { output?: Json }): void {
   const { output, ...ending } = given;
   const { store } = tx;
   const run = getRun(store, runId);
@@ -97,13 +100,14 @@ function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
 }
 
 /** An ended run holds nothing: no timer, no wait and no live attempt. */
-function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
+function finish(tx: Tx, run: Run, ending: RunEnd, cleanup?: CleanupEnd): void {
   const { id: runId, parentId } = run;
   const { status, error, by } = ending;
   if (cleanup) record(tx, runId, { kind: "run_cleanup_ended", payload: { ...cleanup } });
   tellForm(tx, runId, { kind: "ending", status });
   stopSteps(tx, runId, ending);
-  if (run.ending) tx.store.runs.endCleanup.run({ id: runId, ...cleanup });
+  if (ending.hasCleanedUp) cleanup ??= { status: "succeeded" };
+  if (run.ending || cleanup) tx.store.runs.endCleanup.run({ id: runId, ...cleanup });
   tx.store.runs.end.run({ id: runId, ...ending, nowMs: tx.nowMs });
   record(tx, runId, { kind: "run_ended", payload: { status, error, by } });
   leave(tx, { runId });

@@ -1,6 +1,6 @@
 import { copyFile, mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { StepFailure, workflow } from "../../sdk/mod.ts";
+import { workflow } from "../../sdk/mod.ts";
 
 const KINDS = ["invoice", "contract", "letter"] as const;
 type Kind = typeof KINDS[number];
@@ -37,23 +37,13 @@ export const classifyDocuments = workflow(
       const input = KINDS.map((kind) =>
         `${kind}s: ${[...filed.values()].filter((one) => one === kind).length}`
       ).join(", ");
-      const summary = await ctx.call<string>("summary", { definition: "summary.yaml", input });
-      // A retry goes on from the failure, and does not file again what the catch has taken out.
-      await ctx.step("check", ({ state }) => {
-        if (state.isUndone) {
-          throw new StepFailure("fatal", "The filing was undone. Start a new run");
-        }
-      });
-      return summary;
+      return await ctx.call<string>("summary", { definition: "summary.yaml", input });
     } catch (error) {
       // Over all the names, so that a document has the same key whichever others were filed.
       await ctx.map("undo", names, async (ctx, name) => {
         const kind = filed.get(name);
         if (!kind) return;
-        await ctx.step("unfile", async ({ setState }) => {
-          await rm(join(archive, kind, name), { force: true });
-          setState({ isUndone: true });
-        });
+        await ctx.step("unfile", () => rm(join(archive, kind, name), { force: true }));
       });
       throw error;
     }

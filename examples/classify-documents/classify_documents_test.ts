@@ -39,3 +39,13 @@ Deno.test("if the summary of the documents fails, all that were filed are taken 
   await rejects(run, /failed with 200 filed/);
   equal(filed(), 0);
 });
+
+Deno.test("a cancel while a person is asked takes out the documents that were filed", async () => {
+  using folder = temporaryFolder();
+  const input = writeSamples(folder.path);
+  const options = { input, answers: { review: "letter" }, cancelAt: "documents[77]/review" };
+
+  await rejects(runLocal(classifyDocuments, options), { name: "CancelledError" });
+  equal(globSync("*", { cwd: input.archive }).length, 3);
+  equal(globSync("*/*", { cwd: input.archive }).length, 0);
+});

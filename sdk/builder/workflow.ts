@@ -1,5 +1,5 @@
 import { toWire } from "../casing.ts";
-import { CodeWorkflow } from "../code/workflow.ts";
+import { CodeWorkflow, type Program } from "../code/workflow.ts";
 import type { Answer } from "../types/asks.ts";
 import type { WorkflowFunction } from "../types/code.ts";
 import type { DefinitionBody, DefinitionDocument } from "../types/definitions.ts";
@@ -64,19 +64,19 @@ export function workflow<Input = unknown>(options: OptionsFor<Input>): Workflow<
  * ```
  */
 export function workflow<Input, Output>(
-  options: OptionsFor<Input>,
+  options: OptionsFor<Input> & Pick<Program, "renamed">,
   code: WorkflowFunction<Input, Output>,
 ): CodeWorkflow<Input, AsJson<Output>>;
 export function workflow(
-  options: OptionsFor<unknown>,
+  options: OptionsFor<unknown> & Pick<Program, "renamed">,
   code?: WorkflowFunction,
 ): Workflow | CodeWorkflow {
   if (typeof options?.id !== "string") {
     throw new TypeError('A workflow needs an id, as in workflow({ id: "greet" })');
   }
-  const { id, version, title, inputSchema, limits, ...unknown } = options;
+  const { id, version, title, inputSchema, limits, renamed, ...unknown } = options;
   // The daemon never sees these names, so a misspelt `limits` would leave the run without any.
-  const [name] = Object.keys(unknown);
+  const [name] = Object.keys(renamed && !code ? { renamed } : unknown);
   if (name) {
     throw new TypeError(
       `Workflow "${id}" has no option ${name}. It takes version, title, inputSchema and limits`,
@@ -89,7 +89,7 @@ export function workflow(
     input_schema: jsonSchemaOf(inputSchema),
     limits: limits && toWire(limits),
   };
-  if (code !== undefined) return new CodeWorkflow({ id, version, settings }, code);
+  if (code !== undefined) return new CodeWorkflow({ id, version, settings }, { code, renamed });
   return new Workflow({ id, version, settings, nodes: [] });
 }
 

@@ -13,7 +13,7 @@ export function createContext(replay: Replay, runId: string, prefix = ""): Workf
   const counts = new Map<string, number>();
 
   function keyOf(name: string): string {
-    replay.checkOutsideStep(name);
+    replay.beforeCall(prefix, name);
     if (typeof name !== "string" || !NAME.test(name)) {
       replay.refuse(
         `${JSON.stringify(String(name).slice(0, 130))} cannot name a call. ` +

@@ -6,13 +6,14 @@
 
 import { messageOf } from "../errors.ts";
 import { nextTurn } from "../timers.ts";
-import type { StepFunction, WorkflowFunction } from "../types/code.ts";
+import type { StepFunction } from "../types/code.ts";
 import type { Handler } from "../types/handlers.ts";
 import type { StepError } from "../types/runs.ts";
 import type { HistoryEntry } from "../worker/lease.ts";
 import { createContext } from "./context.ts";
 import { CancelledError, StepFailedError, WaitExpiredError } from "./errors.ts";
 import { runningStep } from "./inside_step.ts";
+import type { Program } from "./workflow.ts";
 
 export type { HistoryEntry };
 
@@ -28,13 +29,20 @@ export interface Call {
   reject(error: Error): void;
 }
 
-/** `stepKey` is the call that a retry of the run should take up again. */
-export type Ending = { output: unknown } | { thrown: unknown; stepKey?: string };
+export type Ending =
+  | { output: unknown }
+  | {
+    thrown: unknown;
+    /** The call that a retry of the run should take up again. */
+    stepKey?: string;
+    /** Whether a `catch` or a `finally` made calls once that one had failed. */
+    hasCleanedUp?: boolean;
+  };
 
 const METHODS = { step: "step", sleep: "sleep", wait: "waitFor", ask: "ask", call: "call" };
 
 export class Replay {
-  readonly code: WorkflowFunction;
+  readonly program: Program;
   /** Of the last entry that it has been given. */
   revision = 0;
   /** Set once the function has returned or thrown, or has been stopped. */
@@ -52,6 +60,8 @@ export class Replay {
   readonly #unclaimed = new Map<string, HistoryEntry>();
   /** The keys of those that are results of `at_most_once` steps. */
   readonly #unclaimedOnce = new Set<string>();
+  /** The keys that entries have in the history, by those that a rename has given their calls. */
+  readonly #storedKeys = new Map<string, string>();
   /** The calls that the function is waiting for. */
   readonly #open = new Map<string, Call>();
   /** Those of them that whoever drives the replay has to act on. */
@@ -62,15 +72,19 @@ export class Replay {
   #cancelEntry: HistoryEntry | undefined;
   /** The last outcome that the function saw, if that was a failure. */
   #lastFailedKey: string | undefined;
+  /** The keys of the failures that the function has seen, numbered from 1. */
+  readonly #failures = new Map<string, number>();
+  /** By a context's prefix: how many failures there had been at its latest call. */
+  readonly #failuresAtCall = new Map<string, number>();
 
-  constructor(code: WorkflowFunction, runId: string, input: unknown) {
-    this.code = code;
-    const run = async () => await code(createContext(this, runId), input as never);
+  constructor(program: Program, runId: string, input: unknown) {
+    this.program = program;
+    const run = async () => await program.code(createContext(this, runId), input as never);
     this.#begin = () =>
-      void run().then(
-        (output) => this.#end({ output }),
-        (thrown) => this.#end({ thrown, stepKey: keyBlamedBy(thrown) ?? this.#lastFailedKey }),
-      );
+      void run().then((output) => this.#end({ output }), (thrown) => {
+        const stepKey = keyBlamedBy(thrown) ?? this.#lastFailedKey;
+        this.#end({ thrown, stepKey, hasCleanedUp: this.#hasCalledSince(stepKey) });
+      });
   }
 
   get openCount(): number {
@@ -98,6 +112,8 @@ export class Replay {
       else {
         this.#unclaimed.set(entry.key, entry);
         if (entry.value.effect === "at_most_once") this.#unclaimedOnce.add(entry.key);
+        const key = renamedKey(entry.key, this.program.renamed);
+        if (key !== entry.key) this.#storedKeys.set(key, entry.key);
       }
     }
   }
@@ -116,16 +132,21 @@ export class Replay {
     const due = [...this.#due].filter(({ kind }) => kind === "step" || !this.ending);
     this.#due.clear();
     const [earlier] = this.#unclaimedOnce;
-    const once = earlier && due.find(({ fields }) => fields.effect === "at_most_once");
-    if (once) {
+    const once = earlier ? due.filter(isAtMostOnce) : [];
+    if (once.length > 0 && once.length === this.#openSteps) {
+      const { key } = once[0]!;
+      const rename = JSON.stringify({ [nameOf(earlier!)]: nameOf(key) });
       this.stop(
-        `step "${once.key}" is at_most_once, and so was "${earlier}", which has run but which the ` +
-          "code no longer reaches. If it was renamed, give it its old name and retry the run. " +
-          "If they are different steps, retry with --force",
+        `step "${key}" is at_most_once, and so was "${earlier}", which has run but which the code ` +
+          `no longer reaches. If it was renamed, give the workflow the option renamed: ${rename} ` +
+          "and retry the run. If they are different steps, retry with --force",
         earlier,
       );
     }
-    return this.isStopped ? [] : due;
+    if (this.isStopped) return [];
+    // They wait for the other steps, behind which the code may yet reach the earlier one.
+    for (const call of once) this.#due.add(call);
+    return once.length > 0 ? due.filter((call) => !isAtMostOnce(call)) : due;
   }
 
   /** For a new lease: what was taken under the last one may never have reached the daemon. */
@@ -153,7 +174,9 @@ export class Replay {
     throw new TypeError(message);
   }
 
-  checkOutsideStep(name: string): void {
+  /** The context with this prefix is about to make a call, or begin a map. */
+  beforeCall(prefix: string, name: string): void {
+    if (this.#failures.size > 0) this.#failuresAtCall.set(prefix, this.#failures.size);
     const step = runningStep().getStore();
     if (step?.owner !== this.#id) return;
     this.refuse(
@@ -167,7 +190,8 @@ export class Replay {
     const outcome = new Promise((resolve, reject) => {
       // What the function left running in the background goes no further.
       if (this.ending) return;
-      const call = { ...asked, resolve, reject };
+      const key = !this.#unclaimed.has(asked.key) && this.#storedKeys.get(asked.key) || asked.key;
+      const call = { ...asked, key, resolve, reject };
       const entry = this.#unclaimed.get(call.key);
       this.#unclaimed.delete(call.key);
       this.#unclaimedOnce.delete(call.key);
@@ -219,10 +243,18 @@ export class Replay {
     const { key, kind, entry } = this.#close(call);
     const { output, error } = entry!.value;
     this.#lastFailedKey = error && key;
+    if (error) this.#failures.set(key, this.#failures.size + 1);
     if (!error) call.resolve(output);
     else if (kind === "wait" || kind === "ask") call.reject(new WaitExpiredError(key));
     else call.reject(new StepFailedError(key, error as StepError));
     return true;
+  }
+
+  /** Only the contexts that the failure passed through count, and not a map's other items. */
+  #hasCalledSince(failedKey = ""): boolean {
+    const failure = this.#failures.get(failedKey) ?? Infinity;
+    return [...this.#failuresAtCall]
+      .some(([prefix, count]) => count >= failure && failedKey.startsWith(prefix));
   }
 
   #close(call: Call): Call {
@@ -236,6 +268,23 @@ export class Replay {
     this.ending ??= ending;
     this.onChange();
   }
+}
+
+function isAtMostOnce({ fields }: Call): boolean {
+  return fields.effect === "at_most_once";
+}
+
+export function nameOf(key: string): string {
+  return key.replace(/^.*\/|#\d+$/g, "");
+}
+
+/** A key has a name for each map that its call is in, and then the call's own. */
+function renamedKey(key: string, renamed: Program["renamed"]): string {
+  if (!renamed) return key;
+  return key.replace(
+    /(?<=^|\/)[^[#]+/g,
+    (name) => Object.hasOwn(renamed, name) ? renamed[name]! : name,
+  );
 }
 
 function turn(): Promise<void> {

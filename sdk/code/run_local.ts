@@ -7,7 +7,8 @@ import type { StepError } from "../types/runs.ts";
 import { Job } from "../worker/job.ts";
 import type { Lease } from "../worker/lease.ts";
 import type { Outcome } from "../worker/result.ts";
-import { type Call, type Ending, type HistoryEntry, jsonOrStop, Replay } from "./replay.ts";
+import { CancelledError } from "./errors.ts";
+import { type Call, type Ending, type HistoryEntry, jsonOrStop, nameOf, Replay } from "./replay.ts";
 import type { CodeWorkflow } from "./workflow.ts";
 
 type Data = string | number | boolean | object | null | undefined;
@@ -25,6 +26,8 @@ export interface LocalOptions<Input = unknown> {
   steps?: StandIns<Data, StepContext>;
   /** The outputs of child runs. A function gets the input. */
   calls?: StandIns<Data, unknown>;
+  /** A call's key or name. The run is cancelled as that call is made, which then does not run. */
+  cancelAt?: string;
 }
 
 export interface LocalStep {
@@ -47,13 +50,14 @@ const OPTION_OF = { step: "steps", wait: "events", ask: "answers", call: "calls"
  * ```
  */
 export async function runLocal<Input, Output>(
-  { code }: CodeWorkflow<Input, Output>,
+  workflow: CodeWorkflow<Input, Output>,
   options: LocalOptions<NoInfer<Input>> = {},
 ): Promise<{ output: Output; steps: LocalStep[] }> {
-  const begin = () => new Replay(code, RUN_ID, copyOf(options.input) ?? undefined);
-  const first = new LocalRun(begin(), options);
+  const begin = () => new Replay(workflow, RUN_ID, copyOf(options.input) ?? undefined);
+  const replay = begin();
+  const first = new LocalRun(replay, options);
   const ending = await first.finish();
-  if ("thrown" in ending) throw ending.thrown;
+  if ("thrown" in ending && replay.isStopped) throw ending.thrown;
 
   const again = begin();
   const calls: string[] = [];
@@ -61,7 +65,9 @@ export async function runLocal<Input, Output>(
   again.add(copyOf(first.history));
   await again.settle();
   checkSame([first.calls, ending], [calls, again.ending]);
-  const steps = first.history.map(({ key, value }) => ({ key, ...value }) as LocalStep);
+  if ("thrown" in ending) throw ending.thrown;
+  const steps = first.history.filter(({ value }) => value.kind !== "cancel")
+    .map(({ key, value }) => ({ key, ...value }) as LocalStep);
   return { output: copyOf(ending.output) as Output, steps };
 }
 
@@ -74,7 +80,7 @@ class LocalRun {
   readonly #timers: { dueMs: number; fire(): void }[] = [];
   readonly #unanswered: Call[] = [];
   #nowMs = Date.now();
-  #running = 0;
+  readonly #running = new Set<Job>();
   #state = {};
   #wake = () => {};
 
@@ -95,9 +101,12 @@ class LocalRun {
       await replay.settle();
       // A step may have ended between the replay's last look and here.
       if (!replay.isSettled) continue;
-      for (const call of replay.takeDue()) this.#begin(call);
-      if (this.#running === 0 && replay.isOver) return replay.ending!;
-      if (this.#running > 0 || replay.openCount === 0) {
+      const due = replay.takeDue();
+      if (due.some((call) => this.#isCancelledAt(call))) this.#cancel();
+      else due.forEach((call) => this.#begin(call));
+      if (due.length > 0) continue;
+      if (this.#running.size === 0 && replay.isOver) return replay.ending!;
+      if (this.#running.size > 0 || replay.openCount === 0) {
         await woken;
         continue;
       }
@@ -106,6 +115,18 @@ class LocalRun {
       this.#nowMs = Math.max(this.#nowMs, timer.dueMs);
       timer.fire();
     }
+  }
+
+  #isCancelledAt({ key }: Call): boolean {
+    const { cancelAt } = this.#options;
+    return !this.#replay.cancel && (key === cancelAt || nameOf(key) === cancelAt);
+  }
+
+  #cancel(): void {
+    for (const job of this.#running) job.drop(new CancelledError("cancelled"));
+    this.#running.clear();
+    this.#timers.length = this.#unanswered.length = 0;
+    this.#record({ key: "(cancel)", kind: "cancel" }, { status: "succeeded", output: "cancelled" });
   }
 
   #begin(call: Call): void {
@@ -153,12 +174,13 @@ class LocalRun {
       trace_id: randomHex(16),
       span_id: randomHex(8),
     };
-    this.#running++;
-    new Job(lease as Lease, { add() {} }, (outcome) => {
-      this.#running--;
+    const job = new Job(lease as Lease, { add() {} }, (outcome) => {
+      this.#running.delete(job);
       this.#end(call, attempt, outcome);
       this.#wake();
-    }).run(work);
+    });
+    this.#running.add(job);
+    job.run(work);
   }
 
   #end(call: Call, attempt: number, outcome: Outcome): void {
@@ -177,7 +199,10 @@ class LocalRun {
     }
   }
 
-  #record({ key, kind }: Call, outcome: Omit<HistoryEntry["value"], "kind">): void {
+  #record(
+    { key, kind }: { key: string; kind: HistoryEntry["value"]["kind"] },
+    outcome: Omit<HistoryEntry["value"], "kind">,
+  ): void {
     const entry = { key, revision: this.history.length + 1, value: { kind, ...outcome } };
     const json = jsonOrStop(this.#replay, key, entry);
     if (json === undefined) return;
@@ -209,6 +234,9 @@ class LocalRun {
     if (choices && !choices.includes(answer.choice)) {
       throw new Error(`its choice must be one of: ${choices.join(", ")}`);
     }
+    if (fields.schema !== undefined && answer.value === undefined) {
+      throw new Error("the ask has a schema, so its answer needs a value: { choice?, value }");
+    }
     const who = fields.who as string[] | undefined;
     const { by = who?.[0] ?? "tester" } = answer;
     if (who && !who.includes(by)) {
@@ -216,10 +244,6 @@ class LocalRun {
     }
     return { text: "", ...answer, by };
   }
-}
-
-function nameOf(key: string): string {
-  return key.replace(/^.*\/|#\d+$/g, "");
 }
 
 function copyOf<Value>(value: Value): Value {

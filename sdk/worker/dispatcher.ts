@@ -206,8 +206,8 @@ export class Dispatcher {
     if (this.#hasEnded) return;
     this.#registration.claimSucceeded();
     for (const lease of leases) {
-      const code = this.#options.catalog.functionFor(lease);
-      if (code) this.#runFunction(new FunctionJob(lease, code, this.#functionHost));
+      const program = this.#options.catalog.functionFor(lease);
+      if (program) this.#runFunction(new FunctionJob(lease, program, this.#functionHost));
       else {
         const send = (outcome: Outcome, usage?: Usage) =>
           this.#send(new Result(lease.lease_id, outcome, usage));

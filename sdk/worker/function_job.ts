@@ -5,8 +5,8 @@
 
 import { CancelledError } from "../code/errors.ts";
 import { type Call, type HistoryEntry, jsonOrStop, Replay } from "../code/replay.ts";
+import type { Program } from "../code/workflow.ts";
 import { randomHex } from "../random.ts";
-import type { WorkflowFunction } from "../types/code.ts";
 import type { Usage } from "../types/runs.ts";
 import { Job } from "./job.ts";
 import { type Lease, MAX_PER_CLAIM } from "./lease.ts";
@@ -59,12 +59,12 @@ export class FunctionJob {
   #listening: AbortController | undefined;
   #state: Lease["state"];
 
-  constructor(lease: Lease, code: WorkflowFunction, host: FunctionHost) {
+  constructor(lease: Lease, program: Program, host: FunctionHost) {
     const { run_id: runId, generation, revision = 0, input } = lease;
     const held = host.replays.take(runId);
-    const fits = held && held.generation === generation && held.replay.code === code &&
+    const fits = held && held.generation === generation && held.replay.program === program &&
       held.replay.revision <= revision;
-    this.#held = fits ? held : { replay: new Replay(code, runId, input), generation, chars: 0 };
+    this.#held = fits ? held : { replay: new Replay(program, runId, input), generation, chars: 0 };
     this.#replay = this.#held.replay;
     this.#replay.onChange = () => this.#advance();
     this.#replay.renew();
@@ -240,7 +240,7 @@ export class FunctionJob {
     if ("output" in ending) {
       return this.#host.send(new Result(this.lease.lease_id, { ...ending, state: undefined }));
     }
-    const { thrown, stepKey } = ending;
+    const { thrown, stepKey, hasCleanedUp } = ending;
     // A bug's message alone does not say where it is.
     const isBug = thrown instanceof Error && stepKey === undefined && !this.#replay.isStopped;
     const place = isBug && /^\s+at .*/m.exec(thrown.stack ?? "")?.[0].trim();
@@ -248,7 +248,8 @@ export class FunctionJob {
     // What passed through it is a cancel only if this run has had one.
     const isCancel = thrown instanceof CancelledError && this.#replay.cancel;
     const errorClass = isCancel ? "cancelled" : "fatal";
-    const error = { class: errorClass, message, details: { step_key: stepKey } } as const;
+    const details = { step_key: stepKey, cleaned_up: hasCleanedUp };
+    const error = { class: errorClass, message, details } as const;
     this.#host.send(new Result(this.lease.lease_id, { error }));
   }
 

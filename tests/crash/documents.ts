@@ -104,6 +104,6 @@ function checkNoRepeats(notes) {
     if (what === "finished" || key.endsWith("/file")) mayNotBegin.add(key);
   }
   expect(repeated).toEqual([]);
-  // Two steps for each document, with "list" and "check".
-  expect(mayNotBegin.size).toBe(402);
+  // Two steps for each document, and "list".
+  expect(mayNotBegin.size).toBe(401);
 }

@@ -100,4 +100,4 @@ promise("at_most_once: a step that never left the queue needs no force", async (
   await run.reopen();
   await world.succeed("send");
   expect((await run.ended()).status).toBe("succeeded");
-}, { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } });
+}, { oneAgentAtATime: true });

@@ -35,7 +35,7 @@ promise("a cancelled run's queued step never begins", async (world) => {
   await blocker.succeed();
   expect((await world.job("a")).runId).toBe(next.id);
   expect((await cancelled.ended()).status).toBe("cancelled");
-}, { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } });
+}, { oneAgentAtATime: true });
 
 promise("a cancelled wait takes no event, which is parked for its retry", async (world) => {
   const run = await world.start([wait(), task("after")]);

@@ -4,8 +4,8 @@
 import { Replay } from "../../sdk/code/replay.ts";
 import { messageOf } from "../../sdk/errors.ts";
 
-/** `letLapse` makes those leases expire. */
-export function connectCode(steps, { usageOf, letLapse }) {
+/** `letLapse` makes those leases expire. `agentLimit` is a shared limit for every agent. */
+export function connectCode(steps, { usageOf, letLapse, agentLimit }) {
   const functions = new Map();
   const jobs = [];
   let held = [];
@@ -71,7 +71,7 @@ export function connectCode(steps, { usageOf, letLapse }) {
       hasActed = false;
       for (const lease of await steps.claim()) {
         const code = functions.get(lease.definition_id);
-        const replay = new Replay(code, lease.run_id, lease.input);
+        const replay = new Replay({ code }, lease.run_id, lease.input);
         held.push({ lease, replay, started: new Set() });
       }
       for (const run of held) if (await advance(run)) hasActed = true;
@@ -82,7 +82,10 @@ export function connectCode(steps, { usageOf, letLapse }) {
   return {
     define(id, nodes, title) {
       functions.set(id, async (ctx, input) => {
-        for (const node of nodes) input = await runNode(ctx, node, input);
+        for (const node of nodes) {
+          const limit = node.kind === "agent" && agentLimit || node.limit;
+          input = await runNode(ctx, { ...node, limit }, input);
+        }
         return input;
       });
       return steps.define(id, { form: "code", title });

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { child, task, wait } from "./nodes.ts";
-import { promise, promiseForEachKind } from "./promise.ts";
+import { knowsSteps, promise, promiseForEachKind } from "./promise.ts";
 
 const ONCE = { effect: "at_most_once" };
 
@@ -55,11 +55,9 @@ promise("a fork runs the workflow as it is now, and needs its step to be there",
   await finish(world, run, "a", "b", "c");
   await world.redefine([task("a"), task("b"), task("d")]);
 
-  expect(await run.fork({ at: "c" })).toMatchObject({
-    body: { message: expect.stringContaining("gone") },
-  });
+  if (knowsSteps(world)) expect((await run.fork({ at: "c" })).body.message).toContain("gone");
   expect((await finish(world, await run.forkAt("b"), "b", "d")).output).toBe("from-d");
-}, { needs: "known steps" });
+});
 
 promise("a fork outlives its original and a crash, and can be forked in turn", async (world) => {
   const run = await world.start([task("a"), wait(), task("b"), task("c")]);

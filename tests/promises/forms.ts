@@ -21,6 +21,7 @@
 
 import { rmSync, writeFileSync } from "node:fs";
 import { connectCode } from "./code_adapter.ts";
+import { withLimits } from "../support/shared_limits.ts";
 import { stepsClient, TTL } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 
@@ -39,6 +40,7 @@ export const FORMS = {
     budgetError: "budget exceeded",
     /** After a cancel and a retry. */
     sleepKeepsDeadline: true,
+    oneAgentAtATime: { engineConfig: { maxPrompts: 1 } },
   },
   step: {
     connect: connectStep,
@@ -49,14 +51,20 @@ export const FORMS = {
     sleepKeepsDeadline: false,
   },
   code: {
-    connect: (world) =>
-      connectCode(stepsClient(world), { usageOf, letLapse: (leases) => letLapse(world, leases) }),
+    connect: (world, { oneAgentAtATime } = {}) =>
+      connectCode(stepsClient(world), {
+        usageOf,
+        letLapse: (leases) => letLapse(world, leases),
+        agentLimit: oneAgentAtATime && "agents",
+      }),
     kinds: { task: { finalFailure: "waits for the other steps", isFailureConclusive: true } },
     stopsAtExactBudget: true,
     budgetError: "max_cost_usd",
     sleepKeepsDeadline: false,
-    /** Its steps begin where its function runs, and the daemon hears of each only then. */
-    lacks: ["a queue of steps", "known steps"],
+    /** Its steps begin where its function runs, so only a shared limit queues them. */
+    oneAgentAtATime: withLimits({ agents: { steps: 1 } }),
+    /** The daemon hears of a step only as it begins, and never sees its input. */
+    lacks: ["known steps"],
   },
 };
 

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { agent, task, wait } from "./nodes.ts";
-import { promise } from "./promise.ts";
+import { knowsSteps, promise } from "./promise.ts";
 
 promise(
   "a waiting run is moved to the workflow as it is now, but not by a dry run",
@@ -12,7 +12,7 @@ promise(
 
     const journal = await run.journal();
     const dry = await run.move({ dry_run: true });
-    expect(dry.body.changed.join()).toContain("added");
+    expect(dry.body.changed.join().includes("added")).toBe(knowsSteps(world));
     expect(await run.journal()).toEqual(journal);
     expect((await run.move()).body).toEqual({ ...dry.body, dry_run: false });
 
@@ -23,7 +23,6 @@ promise(
     expect(world.begun).toEqual(["first", "second", "added"]);
     expect((await run.move()).status).toBe(409);
   },
-  { needs: "known steps" },
 );
 
 promise(
@@ -55,4 +54,4 @@ promise("a step that is still queued takes its options from the new workflow", a
   await world.job("send");
   await run.cancel();
   expect((await run.retry()).body.reason).toBe("outcome_unknown");
-}, { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } });
+}, { oneAgentAtATime: true });

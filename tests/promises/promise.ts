@@ -9,7 +9,10 @@ import { createWorld } from "../support/world.ts";
 import { FORMS, PARENT_FORM } from "./forms.ts";
 import { agent, task } from "./nodes.ts";
 
-/** A form that lacks what it `needs` is left out. The other `options` are the daemon's. */
+/**
+ * A form that lacks what it `needs` is left out. With `oneAgentAtATime`, other agents' steps stay
+ * queued. The other `options` are the daemon's.
+ */
 export function promise(name, check, { needs, ...options } = {}) {
   for (const [form, { lacks }] of Object.entries(FORMS)) {
     if (!lacks?.includes(needs)) test(form, name, check, options);
@@ -25,14 +28,15 @@ export function promiseForEachKind(name, check) {
   }
 }
 
-function test(formName, name, check, options) {
+function test(formName, name, check, { oneAgentAtATime, ...options } = {}) {
   Deno.test(`${formName}: ${name}`, async () => {
     const form = FORMS[formName];
     await using daemon = await createWorld({}, {
       model: (turn) => adapter.model(turn),
+      ...oneAgentAtATime && form.oneAgentAtATime,
       ...options,
     });
-    const adapter = form.connect(daemon);
+    const adapter = form.connect(daemon, { oneAgentAtATime });
     await check(worldOf(daemon, form, adapter));
   });
 }
@@ -195,3 +199,5 @@ function worldOf(daemon, form, adapter) {
 }
 
 export const failedWith = (text) => ({ status: "failed", error: expect.stringContaining(text) });
+
+export const knowsSteps = ({ form }) => !form.lacks?.includes("known steps");

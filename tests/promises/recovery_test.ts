@@ -55,7 +55,7 @@ promise(
       "succeeded",
     ]]);
   },
-  { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } },
+  { oneAgentAtATime: true },
 );
 
 promise("spend and steps from before a crash count toward the ceilings", async (world) => {

@@ -46,4 +46,4 @@ promise("time in the queue is no part of a timeout", async (world) => {
   await world.advance(4999);
   await job.succeed();
   expect(await first.run.statuses("a")).toEqual(["succeeded"]);
-}, { needs: "a queue of steps", engineConfig: { maxPrompts: 1 } });
+}, { oneAgentAtATime: true });

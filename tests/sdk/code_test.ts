@@ -175,6 +175,69 @@ Deno.test("a deploy may add and reorder calls, but not change a kind or rename a
   expect(ran).toEqual(["a", "gone", "pay", "new", "charge"]);
 });
 
+Deno.test("renamed calls keep their results, through a deploy and its rollback", async () => {
+  await using studio = await createStudio();
+  const ran = [];
+  let worker;
+  async function deploy([map, pay, gate], renamed) {
+    await worker?.stop();
+    worker = await studio.work(workflow({ id: "flow", renamed }, async (ctx, order) => {
+      await ctx.map(map, [0], async (ctx) => {
+        for (const part of "12") await ctx.step(pay, () => ran.push(order + part), ONCE);
+      });
+      return await ctx.waitFor(gate, { event: "go", key: order });
+    }));
+  }
+  const begin = async (order) => {
+    const run = await studio.start({ id: "flow" }, order);
+    return await waiting(studio, run), run;
+  };
+  const finish = async (run, key) => {
+    await studio.ray.events.publish({ event: "go", key, payload: key });
+    return await outcome(studio, run);
+  };
+  await deploy(["lines", "pay", "gate"]);
+  const [a, b] = [await begin("a"), await begin("b")];
+  await deploy(["items", "payout", "settled"], { lines: "items", pay: "payout", gate: "settled" });
+  const c = await begin("c");
+  expect((await finish(a, "a")).output).toBe("a");
+
+  await deploy(["lines", "pay", "gate"]);
+  expect((await finish(c, "c")).error).toContain('renamed: {"payout":"pay"}');
+  await deploy(["lines", "pay", "gate"], { items: "lines", payout: "pay", settled: "gate" });
+  await studio.ray.runs.retry(c.runId);
+  expect([(await outcome(studio, c)).output, (await finish(b, "b")).output]).toEqual(["c", "b"]);
+  expect(ran).toEqual(["a1", "a2", "b1", "b2", "c1", "c2"]);
+});
+
+Deno.test("a retry needs force once a catch has undone work, but not for a map's other items", async () => {
+  await using studio = await createStudio();
+  const failed = Promise.withResolvers();
+  const flow = flowOf(async (ctx, undoes) => {
+    const item = async (ctx, index) => {
+      if (index === 0) return await ctx.step("bad", () => JSON.parse("{")).finally(failed.resolve);
+      await ctx.step("slow", () => failed.promise);
+      await ctx.step("after", () => {});
+    };
+    try {
+      await ctx.map("all", [0, 1], item);
+    } finally {
+      if (undoes) await ctx.step("undo", () => {});
+    }
+  });
+  await studio.work(flow);
+  const plain = await studio.start(flow, false);
+  expect(keysOf(await studio.ended(plain))).toContain("all[1]/after succeeded");
+  await studio.ray.runs.retry(plain.runId);
+
+  const undone = await studio.start(flow, true);
+  await studio.ended(undone);
+  expect((await presentOf(studio, undone)).command).toMatch(/--force$/);
+  await expect(studio.ray.runs.retry(undone.runId)).rejects.toThrow("has cleaned up");
+  await studio.ray.runs.retry(undone.runId, { force: true, output: 1 });
+  expect((await outcome(studio, undone)).status).toBe("succeeded");
+});
+
 Deno.test("a cancel runs finally, waits for a worker to do so, and makes a retry need force", async () => {
   await using studio = await createStudio();
   const ran = [];

@@ -72,9 +72,11 @@ Deno.test("random programs give the same result from every prefix of their histo
     const below = randomBelow(seed * 7919);
     const program = randomProgram(below, 4);
     const begin = () =>
-      new Replay(async (ctx) => {
-        const log = [];
-        return [await program(ctx, log).catch((error) => error.message), [...log]];
+      new Replay({
+        async code(ctx) {
+          const log = [];
+          return [await program(ctx, log).catch((error) => error.message), [...log]];
+        },
       }, "run");
     const first = begin();
     const history = await runAtRandom(first, below);
@@ -96,9 +98,12 @@ Deno.test("random programs give the same result from every prefix of their histo
 });
 
 Deno.test("a cancel stops a map whose items catch everything", async () => {
-  const replay = new Replay((ctx) =>
-    ctx.map("all", [1, 2, 3], (ctx) => ctx.step("a", () => {}).catch(() => {}), { concurrency: 1 })
-  );
+  const replay = new Replay({
+    code: (ctx) =>
+      ctx.map("all", [1, 2, 3], (ctx) => ctx.step("a", () => {}).catch(() => {}), {
+        concurrency: 1,
+      }),
+  });
   replay.add([{ key: "(cancel)", revision: 1, value: { kind: "cancel", output: "timed_out" } }]);
   await replay.settle();
   expect(replay.ending.thrown).toEqual(new CancelledError("timed_out"));
@@ -149,6 +154,8 @@ Deno.test("runLocal fails a function that a replay would not repeat, and bad cal
   expect(await failureOf(() => count++)).toContain("returned 0, but in a replay it returned 1");
   expect(await failureOf((ctx) => ctx.step(`s${count++}`, () => 1)))
     .toContain('called "s2", but in a replay it called "s3"');
+  expect(await failureOf((ctx) => ctx.step(`s${count++}`, () => JSON.parse("{"))))
+    .toContain('called "s4", but in a replay it called "s5"');
   expect(await failureOf((ctx) => ctx.step("a/b", () => 1))).toContain('"a/b" cannot name a call');
   expect(await failureOf((ctx) => ctx.step("big", () => 1n).catch(() => "caught")))
     .toContain('step "big": a value is not JSON');
@@ -166,4 +173,37 @@ Deno.test("runLocal gives the function a step's result, however soon after the l
     });
     expect((await runLocal(flow)).output).toEqual([0, ticks]);
   }
+});
+
+Deno.test("runLocal takes a step that throws before any await, with no time passing", async () => {
+  const flow = workflow({ id: "flow" }, (ctx) =>
+    Promise.race([
+      ctx.sleep("deadline", { ms: 1 }),
+      ctx.step("parse", () => JSON.parse("{")).catch(({ name }) => ctx.step("undo", () => name)),
+    ]));
+  expect((await runLocal(flow)).output).toBe("StepFailedError");
+});
+
+Deno.test("runLocal refuses an answer with no value for the ask's schema", async () => {
+  const question = { question: "?", choices: ["yes"], schema: { type: "number" } };
+  const flow = workflow({ id: "flow" }, (ctx) => ctx.ask("approve", question));
+  await expect(runLocal(flow, { answers: { approve: "yes" } })).rejects.toThrow("needs a value");
+});
+
+Deno.test("an at_most_once step waits while a step that a deploy added hides an earlier one", async () => {
+  const code = (ctx) =>
+    ctx.map("all", [0, 1], async (ctx) => {
+      await ctx.step("added", () => {});
+      await ctx.step("pay", () => {}, { effect: "at_most_once" });
+    });
+  const replay = new Replay({ code });
+  async function dueAfter(key, effect) {
+    const value = { kind: "step", status: "succeeded", effect };
+    replay.add([{ key, revision: replay.revision + 1, value }]);
+    await replay.settle();
+    return replay.takeDue().map(({ key }) => key);
+  }
+  expect(await dueAfter("all[0]/pay", "at_most_once")).toEqual(["all[0]/added", "all[1]/added"]);
+  expect(await dueAfter("all[1]/added")).toEqual([]);
+  expect(await dueAfter("all[0]/added")).toEqual(["all[1]/pay"]);
 });

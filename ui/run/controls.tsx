@@ -181,8 +181,8 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
         )}
         {mayBeRenamed && (
           <p class="notice amber">
-            The code no longer reaches an at_most_once step that has run. If it was renamed, put its
-            old name back first, or its effect will happen twice.
+            The code no longer reaches an at_most_once step that has run. If it was renamed, say so
+            in the workflow's <code>renamed</code> option first, or its effect will happen twice.
           </p>
         )}
         {isRisky

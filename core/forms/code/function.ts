@@ -99,9 +99,11 @@ export function functionFailed(tx: Tx, run: Run, { error, decision }: Failed): v
   // In a clean-up, the function ends by letting the cancel pass through it.
   if (run.ending && error.class === "cancelled") return endRun(tx, run.id, { status: "succeeded" });
   const message = whyNoRetry(tx, decision, error) ?? error.message;
-  const stepKey = isJsonObject(error.details) ? error.details.step_key : undefined;
+  const details = isJsonObject(error.details) ? error.details : {};
+  const { step_key: stepKey, cleaned_up: cleanedUp } = details;
   const failedStepKey = typeof stepKey === "string" ? stepKey.toWellFormed() : undefined;
-  endRun(tx, run.id, { status: "failed", error: message, failedStepKey });
+  const hasCleanedUp = cleanedUp === true;
+  endRun(tx, run.id, { status: "failed", error: message, failedStepKey, hasCleanedUp });
 }
 
 /** The steps that were running under the function's lease end with it. */
