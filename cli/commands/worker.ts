@@ -21,7 +21,7 @@ import { Count, oneOf, WebAddress } from "../values.ts";
 const DEFAULT_CONCURRENCY = 4;
 
 const FLAGS = {
-  "url": textFlag("URL", "the daemon; its key is RAY_KEY", WebAddress),
+  "url": listFlag("URL", "the daemon, whose key is RAY_KEY, and each standby", WebAddress),
   "queue": listFlag(
     "NAME",
     "take the steps that name this queue",
@@ -54,10 +54,10 @@ export const workerCommand = defineCommand({
 });
 
 async function runWorker(project: Project, flags: FlagValues<typeof FLAGS>): Promise<number> {
-  const { url, queue: queues, concurrency = DEFAULT_CONCURRENCY } = flags;
-  if (!url || !queues) {
+  const { url: urls, queue: queues, concurrency = DEFAULT_CONCURRENCY } = flags;
+  if (!urls || !queues) {
     throw usageError(
-      `--${url ? "queue" : "url"} is missing`,
+      `--${urls ? "queue" : "url"} is missing`,
       "Start it as: ray worker --url URL --queue NAME",
     );
   }
@@ -72,7 +72,7 @@ async function runWorker(project: Project, flags: FlagValues<typeof FLAGS>): Pro
 
   await using worker = await createRemoteWorker({
     ...project,
-    url,
+    urls,
     key: Deno.env.get("RAY_KEY"),
     queues,
     concurrency,

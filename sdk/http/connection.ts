@@ -1,8 +1,9 @@
+import { Endpoints, type Target } from "../../protocol/endpoints.ts";
 import { fromWire, toWire } from "../casing.ts";
 import { ApiError, ConnectionError } from "../errors.ts";
 import { after, onAbort } from "../timers.ts";
 import { type Frame, FrameParser, jsonOrText, type ParseJson } from "./frames.ts";
-import { isRetryable, retrying } from "./retry.ts";
+import { isFromStandby, isRetryable, retrying } from "./retry.ts";
 import {
   fetchTransport,
   nodeTransport,
@@ -18,8 +19,11 @@ const DEFAULT_TIMEOUT_MS = 35_000;
 const STREAM_IDLE_TIMEOUT_MS = 90_000;
 
 export interface ConnectionOptions {
-  /** The daemon's address, such as `http://localhost:8080`. */
-  endpoint: string;
+  /**
+   * The daemon's address, such as `http://localhost:8080`. For a leader and its standbys, list them
+   * all, or their balancer alone: a call then waits up to `timeoutMs` for one to lead.
+   */
+  endpoint: string | string[];
   apiKey?: string;
   /** The person whom a key with `act_as` acts for. */
   actAs?: string;
@@ -54,30 +58,37 @@ interface SendOptions extends Pick<RequestOptions, "query" | "signal"> {
   waitMs?: number;
 }
 
-/** HTTP to one daemon: its address and key, timeouts, retries and refusals. */
+/** HTTP to the daemon: its address and key, timeouts, retries and refusals. */
 export class Connection {
   readonly project: string | undefined;
   /** Distinguishes a daemon that is down for now from a wrong address. */
   hasBeenAnswered = false;
-  readonly #endpoint: string;
+  readonly #endpoints: Endpoints;
+  readonly #waitsForLeader: boolean;
   #headers: Record<string, string>;
   readonly #timeoutMs: number;
-  readonly #transport: Transport;
+  /** By endpoint. */
+  readonly #transports = new Map<string, Transport>();
   readonly #parseJson: ParseJson | undefined;
 
   constructor(options: ConnectionOptions) {
     const { endpoint = "", apiKey, actAs, project, timeoutMs, transport, parseJson } = {
       ...options,
     };
-    if (!/^https?:\/\/[^/]/.test(endpoint)) {
-      throw new TypeError(`The endpoint "${endpoint}" is not a URL like http://localhost:8080`);
-    }
+    const urls = [endpoint].flat().map(baseUrlOf);
+    if (urls.length === 0) throw new TypeError("The list of endpoints is empty");
     this.project = project;
-    this.#endpoint = new URL(endpoint).href.replace(/\/+$/, "");
+    this.#waitsForLeader = Array.isArray(endpoint);
+    this.#endpoints = new Endpoints(urls, async (base, path, timeoutMs) => {
+      const request = { method: "GET", url: base + path, headers: {} };
+      return (await this.#transports.get(base)!.send(request, timeoutMs)).status;
+    });
     this.#headers = apiKey?.trim() ? { authorization: `Bearer ${apiKey.trim()}` } : {};
     if (actAs !== undefined) this.#headers["x-forwarded-user"] = actAs;
     this.#timeoutMs = timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    this.#transport = transport ?? nodeTransport(this.#endpoint) ?? fetchTransport();
+    for (const url of urls) {
+      this.#transports.set(url, transport ?? nodeTransport(url) ?? fetchTransport());
+    }
     this.#parseJson = parseJson;
   }
 
@@ -102,24 +113,27 @@ export class Connection {
   request(method: string, path: string, options: RequestOptions = {}): Promise<unknown> {
     const { body, query, signal, repeatable = method.toUpperCase() !== "POST" } = options;
     const sent = { json: JSON.stringify(body), query, signal };
-    return repeatable ? this.sendRepeatably(method, path, sent) : this.send(method, path, sent);
+    if (repeatable) return this.sendRepeatably(method, path, sent);
+    // It gets one try, which must not go to a leader that has gone since the last call.
+    this.#endpoints.doubt();
+    return this.#retrying(() => this.send(method, path, sent), isFromStandby, signal);
   }
 
   sendRepeatably(method: string, path: string, options: SendOptions): Promise<unknown> {
-    return retrying(() => this.send(method, path, options), {
-      shouldRetry: (error, triesMade) => triesMade < TRIES && isRetryable(error),
-      signal: options.signal,
-    });
+    return this.#retrying(() => this.send(method, path, options), isRetryable, options.signal);
   }
 
   /** One try. */
   async send(method: string, path: string, options: SendOptions): Promise<unknown> {
     const { json, query, signal, waitMs = 0 } = options;
-    const url = this.#url(path, query);
+    const route = routeOf(path, query);
+    const target = await this.#endpoints.choose(signal);
     const headers = json ? { ...this.#headers, "content-type": "application/json" } : this.#headers;
-    const { status, text, token } = await this.#transport
-      .send({ method, url, headers, body: json, signal }, this.#timeoutMs + waitMs)
-      .catch((error) => this.#throwConnectionError(error, signal));
+    const request = { method, url: target.url + route, headers, body: json, signal: target.signal };
+    const { status, text, token } = await this.#transports.get(target.url)!
+      .send(request, this.#timeoutMs + waitMs)
+      .catch((error) => throwConnectionError(target, error, signal));
+    target.done(status);
     this.#keepToken(token);
     if (status >= 300) throw new ApiError(status, jsonOrText(text));
     this.hasBeenAnswered = true;
@@ -128,12 +142,15 @@ export class Connection {
 
   /** An answer of any size. It resolves as soon as that begins, and the caller reads the body. */
   async download(path: string, query: Record<string, unknown>): Promise<Response> {
-    const url = this.#url(path, query);
+    const route = routeOf(path, query);
     const exchange = new AbortController();
-    const response = await this.#transport
-      .open({ method: "GET", url, headers: this.#headers, signal: exchange.signal })
+    const target = await this.#endpoints.choose(exchange.signal);
+    const { url, signal } = target;
+    const response = await this.#transports.get(url)!
+      .open({ method: "GET", url: url + route, headers: this.#headers, signal })
       .finally(after(this.#timeoutMs, () => exchange.abort(timedOut(this.#timeoutMs))))
-      .catch((error) => this.#throwConnectionError(error, undefined));
+      .catch((error) => throwConnectionError(target, error, undefined));
+    target.done(response.status);
     this.#keepToken(response.headers.get(TOKEN_HEADER));
     if (!response.ok) throw new ApiError(response.status, jsonOrText(await response.text()));
     return response;
@@ -149,27 +166,30 @@ export class Connection {
     json?: string,
   ): AsyncGenerator<Frame, void> {
     const { lastEventId, query, signal } = options;
-    const url = this.#url(path, query);
+    const route = routeOf(path, query);
     const headers: Record<string, string> = { ...this.#headers, accept: "text/event-stream" };
     if (lastEventId !== undefined) headers["last-event-id"] = String(lastEventId);
     if (json) headers["content-type"] = "application/json";
     const exchange = new AbortController();
-    const stopListening = onAbort(signal, () => exchange.abort());
+    const target = await this.#endpoints.choose(signal);
+    const stopListening = onAbort(target.signal, () => exchange.abort());
+    let status: number | undefined;
     const withIdleTimeout = <Value>(pending: Promise<Value>): Promise<Value> =>
       pending
         .finally(
           after(STREAM_IDLE_TIMEOUT_MS, () => exchange.abort(timedOut(STREAM_IDLE_TIMEOUT_MS))),
         )
-        .catch((error) => this.#throwConnectionError(error, signal));
+        .catch((error) => throwConnectionError(target, error, signal));
     try {
       const request = {
         method: json ? "POST" : "GET",
-        url,
+        url: target.url + route,
         headers,
         body: json,
         signal: exchange.signal,
       };
-      const response = await withIdleTimeout(this.#transport.open(request));
+      const response = await withIdleTimeout(this.#transports.get(target.url)!.open(request));
+      status = response.status;
       this.#keepToken(response.headers.get(TOKEN_HEADER));
       if (!response.ok) {
         throw new ApiError(response.status, jsonOrText(await withIdleTimeout(response.text())));
@@ -182,6 +202,7 @@ export class Connection {
         yield* parser.push(value);
       }
     } finally {
+      target.done(status);
       stopListening();
       exchange.abort();
     }
@@ -191,20 +212,42 @@ export class Connection {
     if (token) this.#headers = { ...this.#headers, [TOKEN_HEADER]: token };
   }
 
-  #url(path: string, query: Record<string, unknown> | undefined): string {
-    if (!path.startsWith("/")) throw new TypeError(`The path "${path}" must begin with a slash`);
-    const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
-    if (given.length === 0) return this.#endpoint + path;
-    const search = new URLSearchParams(
-      given.map(([name, value]) => [name, textOf(value)]),
-    );
-    return `${this.#endpoint}${path}${path.includes("?") ? "&" : "?"}${search}`;
+  #retrying(
+    attempt: () => Promise<unknown>,
+    mayRepeat: (error: unknown) => boolean,
+    signal: AbortSignal | undefined,
+  ): Promise<unknown> {
+    const untilMs = performance.now() + this.#timeoutMs;
+    const isWaitingForLeader = (): boolean =>
+      this.#waitsForLeader && this.#endpoints.hasAnswered && performance.now() < untilMs;
+    return retrying(attempt, {
+      shouldRetry: (error, tries) => mayRepeat(error) && (tries < TRIES || isWaitingForLeader()),
+      signal,
+    });
   }
+}
 
-  #throwConnectionError(cause: unknown, signal: AbortSignal | undefined): never {
-    signal?.throwIfAborted();
-    throw new ConnectionError(this.#endpoint, cause);
-  }
+function baseUrlOf(endpoint: string): string {
+  if (/^https?:\/\/[^/]/.test(endpoint)) return new URL(endpoint).href.replace(/\/+$/, "");
+  throw new TypeError(`The endpoint "${endpoint}" is not a URL like http://localhost:8080`);
+}
+
+function routeOf(path: string, query: Record<string, unknown> | undefined): string {
+  if (!path.startsWith("/")) throw new TypeError(`The path "${path}" must begin with a slash`);
+  const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
+  if (given.length === 0) return path;
+  const search = new URLSearchParams(given.map(([name, value]) => [name, textOf(value)]));
+  return `${path}${path.includes("?") ? "&" : "?"}${search}`;
+}
+
+function throwConnectionError(
+  target: Target,
+  cause: unknown,
+  signal: AbortSignal | undefined,
+): never {
+  target.done(undefined);
+  signal?.throwIfAborted();
+  throw new ConnectionError(target.url, target.signal?.reason ?? cause);
 }
 
 function textOf(value: unknown): string {

@@ -1,3 +1,4 @@
+import { NOT_LEADING } from "../../protocol/endpoints.ts";
 import { ApiError, ConnectionError } from "../errors.ts";
 import { pause } from "../timers.ts";
 
@@ -24,6 +25,11 @@ export class Backoff {
 export function isRetryable(error: unknown): boolean {
   return error instanceof ConnectionError ||
     error instanceof ApiError && BUSY_STATUSES.includes(error.status);
+}
+
+/** Whether the request was turned away before it began, so that even a POST may be sent again. */
+export function isFromStandby(error: unknown): boolean {
+  return error instanceof ApiError && Object(error.body).reason === NOT_LEADING;
 }
 
 /** Whether the daemon or the network is at fault, so that a later retry may succeed. */

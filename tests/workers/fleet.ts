@@ -25,7 +25,7 @@ export async function createFleet(states, { manifest = "queue: far", ...options 
     const logged = [];
     const made = held.use(
       await createRemoteWorker({
-        url: world.url,
+        urls: [more.url ?? world.url],
         queues: ["far"],
         concurrency: 4,
         workDir: folder.dir,

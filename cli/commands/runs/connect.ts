@@ -7,14 +7,18 @@ import { shellWord } from "../../../core/base/text.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { isPersonsKey } from "../../../server/http/access/scopes.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
-import { type FlagTable, type FlagValues, textFlag } from "../../flags.ts";
+import { type FlagTable, type FlagValues, listFlag, textFlag } from "../../flags.ts";
 import { daemonPool } from "../../project/daemon_pool.ts";
 import { loadSecrets } from "../../project/keys_file.ts";
 import { findProject } from "../../project/project.ts";
 import { WebAddress } from "../../values.ts";
 
 export const DAEMON_FLAGS = {
-  url: textFlag("URL", "the daemon (default: this project's); its key is RAY_KEY", WebAddress),
+  url: listFlag(
+    "URL",
+    "the daemon (default: this project's), whose key is RAY_KEY, and each standby",
+    WebAddress,
+  ),
   project: textFlag("NAME", "the project, where there are several"),
 };
 
@@ -81,11 +85,11 @@ export async function resolveRunId(remote: Remote, given: string): Promise<strin
   });
 }
 
-export function connect({ url, project }: DaemonFlags): Remote {
+export function connect({ url: urls = [], project }: DaemonFlags): Remote {
   // The project's own key goes to the project's own daemon, and never to a --url.
-  const own = url === undefined ? projectDaemon() : undefined;
+  const own = urls.length === 0 ? projectDaemon() : undefined;
   const client = new Rayline({
-    endpoint: url ?? own?.url ?? "",
+    endpoint: own?.url ?? (urls.length === 1 ? urls[0]! : urls),
     apiKey: Deno.env.get("RAY_KEY") || own?.key,
     project,
     parseJson,
@@ -94,7 +98,7 @@ export function connect({ url, project }: DaemonFlags): Remote {
     client,
     project,
     call: (method, path, options) => client.request(method, `/v1/api${path}`, options),
-    command: (words) => `ray ${words}${url === undefined ? "" : ` --url ${shellWord(url)}`}`,
+    command: (words) => [`ray ${words}`, ...urls.map(shellWord)].join(" --url "),
   };
 }
 

@@ -1,6 +1,7 @@
 // A worker's calls to its daemon. Each is idempotent, and is tried until the daemon answers.
 
 import { Buffer } from "node:buffer";
+import { Endpoints, type Target } from "../../../protocol/endpoints.ts";
 import type {
   WorkerCallName,
   WorkerIdentity,
@@ -22,7 +23,8 @@ const USUAL_TIMEOUT_MS = 120_000;
 const LAST_TRY_MS = 5000;
 
 export interface ConnectionOptions {
-  url: string;
+  /** The daemon's, or those of a leader and its standbys. */
+  urls: string[];
   key?: string;
   worker: WorkerIdentity;
   clock: Clock;
@@ -41,10 +43,18 @@ export class Connection {
   /** The longest wait between two tries. */
   maxRetryMs = 1000;
   readonly #options: ConnectionOptions;
+  readonly #endpoints: Endpoints;
   #isDown = false;
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
+    const urls = options.urls.map((url) => url.replace(/\/+$/, ""));
+    this.#endpoints = new Endpoints(urls, async (url, path, timeoutMs) => {
+      const signal = AbortSignal.timeout(timeoutMs);
+      const response = await fetchOutgoing(url + path, { redirect: "manual", signal });
+      await response.body?.cancel();
+      return response.status;
+    });
   }
 
   /** Rejects with a `RaylineError` if the daemon refuses. Its code is `forbidden` if it always will. */
@@ -53,12 +63,14 @@ export class Connection {
     request: Omit<WorkerRequest<Name>, "worker">,
     options: CallOptions,
   ): Promise<WorkerReplies[Name]> {
-    const { url, worker, clock, log } = this.#options;
+    const { worker, clock, log } = this.#options;
     const body = JSON.stringify({ ...request, worker });
     for (let tries = 0, internalErrors = 0;; tries++) {
+      const target = await this.#endpoints.choose();
+      const { url } = target;
       try {
         options.onTry?.();
-        const reply = await this.#post(name, body, options);
+        const reply = await this.#post(target, name, body, options);
         if (this.#isDown) log({ level: "info", event: "connected", message: `Reached ${url}` });
         this.#isDown = false;
         return reply as WorkerReplies[Name];
@@ -91,8 +103,8 @@ export class Connection {
     };
   }
 
-  async #post(name: string, body: string, options: CallOptions): Promise<unknown> {
-    const { url, key, clock } = this.#options;
+  async #post(target: Target, name: string, body: string, options: CallOptions): Promise<unknown> {
+    const { key, clock } = this.#options;
     const { signal, pollTimeoutMs } = options;
     const ended = new AbortController();
     using held = new DisposableStack();
@@ -105,8 +117,11 @@ export class Connection {
     if (signal.aborted) onAbort();
     signal.addEventListener("abort", onAbort);
     held.defer(() => signal.removeEventListener("abort", onAbort));
+    target.signal?.addEventListener("abort", () => ended.abort(target.signal?.reason));
+    let status: number | undefined = undefined;
+    held.defer(() => target.done(status));
 
-    const response = await fetchOutgoing(`${url.replace(/\/+$/, "")}${WORKER_PATH}/${name}`, {
+    const response = await fetchOutgoing(`${target.url}${WORKER_PATH}/${name}`, {
       method: "POST",
       headers: {
         "content-type": "application/json",
@@ -118,12 +133,12 @@ export class Connection {
       signal: ended.signal,
     });
     const text = await response.text();
+    status = response.status;
     if (response.ok && text.startsWith("{")) return JSON.parse(text);
-    throw this.#refusal(response.status, text);
+    throw this.#refusal(target.url, status, text);
   }
 
-  #refusal(status: number, text: string): Error {
-    const { url } = this.#options;
+  #refusal(url: string, status: number, text: string): Error {
     const said = messageIn(text) ?? `status ${status}`;
     if (status >= 502 || status === 408 || status === 429) return new Error(said);
     if (status === 404 || status < 400) {

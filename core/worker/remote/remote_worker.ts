@@ -17,7 +17,7 @@ import { RunFolders, type WorkerFolders } from "./run_folders.ts";
 import { type RemoteSourceOptions, RemoteWorkSource } from "./source.ts";
 
 export interface RemoteWorkerOptions
-  extends WorkerFolders, Pick<RemoteSourceOptions, "url" | "key" | "confinementOf"> {
+  extends WorkerFolders, Pick<RemoteSourceOptions, "urls" | "key" | "confinementOf"> {
   queues: string[];
   concurrency: number;
   env: Record<string, string>;
@@ -36,7 +36,7 @@ export interface RemoteWorker extends AsyncDisposable {
 }
 
 export async function createRemoteWorker(options: RemoteWorkerOptions): Promise<RemoteWorker> {
-  const { url, queues, concurrency, homeDir, log } = options;
+  const { urls, queues, concurrency, homeDir, log } = options;
   const clock = systemClock;
   const dir = join(homeDir, "worker");
   await using held = new AsyncDisposableStack();
@@ -81,7 +81,8 @@ export async function createRemoteWorker(options: RemoteWorkerOptions): Promise<
     await worker.recover();
     isServing = true;
     worker.start();
-    const message = `Worker ${id} serves ${queues.join(", ")} for ${url}, ${concurrency} at a time`;
+    const message = `Worker ${id} serves ${queues.join(", ")} for ${urls.join(" or ")}, ` +
+      `${concurrency} at a time`;
     log({ level: "info", event: "worker_started", message, fields: { worker_id: id } });
     await Promise.race([source.keepLeases(), worker.broken.then((error) => Promise.reject(error))]);
   }
