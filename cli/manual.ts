@@ -1,9 +1,8 @@
 // The pages of docs/, which the build packs into the program.
 
-import { Buffer } from "node:buffer";
-import process from "node:process";
 import { fileURLToPath } from "node:url";
 import { namesIn } from "../core/base/files.ts";
+import { unpackJson } from "./packed_json.ts";
 
 /** The build sets this to the pages as compressed JSON. It is unset when run from source. */
 declare const BUNDLED_MANUAL: string | undefined;
@@ -16,9 +15,7 @@ export interface Page {
 }
 
 export function manual(): Page[] {
-  if (typeof BUNDLED_MANUAL !== "string") return readPages();
-  const { brotliDecompressSync } = process.getBuiltinModule("node:zlib");
-  return JSON.parse(brotliDecompressSync(Buffer.from(BUNDLED_MANUAL, "base64")).toString());
+  return typeof BUNDLED_MANUAL === "string" ? unpackJson(BUNDLED_MANUAL) : readPages();
 }
 
 function readPages(): Page[] {

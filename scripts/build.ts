@@ -5,9 +5,11 @@
 
 import { Buffer } from "node:buffer";
 import { fileURLToPath } from "node:url";
-import { brotliCompressSync, constants, deflateSync } from "node:zlib";
+import { deflateSync } from "node:zlib";
 import * as esbuild from "esbuild";
+import { examples } from "../cli/examples.ts";
 import { manual } from "../cli/manual.ts";
+import { packJson } from "../cli/packed_json.ts";
 import { run } from "./run.ts";
 
 const MCP_ENTRIES = ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"];
@@ -118,10 +120,8 @@ await import("./build_ui.ts");
 await import("./build_sdk.ts");
 
 const BUNDLED_THREAD = JSON.stringify(await bundle("core/traces/outbox/thread_main.ts"));
-const BUNDLED_MANUAL = JSON.stringify(
-  brotliCompressSync(JSON.stringify(manual()), { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } })
-    .toString("base64"),
-);
-const program = await bundle("main.ts", { BUNDLED_THREAD, BUNDLED_MANUAL });
+const BUNDLED_MANUAL = JSON.stringify(packJson(manual()));
+const BUNDLED_EXAMPLES = JSON.stringify(packJson(examples()));
+const program = await bundle("main.ts", { BUNDLED_THREAD, BUNDLED_MANUAL, BUNDLED_EXAMPLES });
 await Deno.writeTextFile("dist/ray.js", program);
 await esbuild.stop();

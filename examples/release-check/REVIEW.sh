@@ -9,8 +9,8 @@ done >findings
 
 # Commit messages and file names are anyone's text, so they travel by RAY_OUTPUT, not in the tag.
 {
-  echo "Release $(cat version)? Answer yes to approve."
+  echo "Release $(cat version)?"
   echo
   cat findings
 } >"$RAY_OUTPUT"
-echo '<ask next="REPORT" timeout="7d" timeout_next="REPORT"></ask>'
+echo '<ask choices="approve:APPROVE,reject:REJECT" timeout="7d" timeout_next="REJECT"></ask>'

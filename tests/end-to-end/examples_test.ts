@@ -35,15 +35,15 @@ Deno.test("release-check, served as the README says, approves on the answer that
   );
 });
 
-Deno.test("release-check takes nothing but a yes for one", async () => {
+Deno.test("release-check takes only its choices, and a comment stays text", async () => {
   await using project = createProject({ "README.md": "Hello" });
   commitAll(project, "First");
   const daemon = await project.serve(["--root", inRepository("examples")]);
-  for (const answer of ["no", "", "yes, but not today", "eyes", HOSTILE]) {
-    const run = await daemon.start("release-check", { input: "v1" });
-    await (await run.nextAsk()).answer(answer);
-    expect((await run.ended()).result).toMatch(/^Not approved/);
-  }
+  const run = await daemon.start("release-check", { input: "v1" });
+  const ask = await run.nextAsk();
+  expect((await daemon.post(ask.path, { response: "yes" })).status).toBe(400);
+  await ask.answer(`reject: ${HOSTILE}`);
+  expect((await run.ended()).result.trim()).toBe(`Not approved. ${HOSTILE}`);
 });
 
 Deno.test("fix-until-green edits a worktree until the tests pass, and commits only on a yes", async () => {

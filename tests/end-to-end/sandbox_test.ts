@@ -121,7 +121,7 @@ Deno.test(
     for (const [id, input] of [["release-check", "v1"], ["fix-until-green", "grep 42 answer"]]) {
       const run = await daemon.start(id, { input });
       await run.event("agent_ask_started");
-      await (await run.nextAsk()).answer("yes");
+      await (await run.nextAsk()).answer(id === "release-check" ? "approve" : "yes");
       expect((await run.ended()).result).toMatch(/^Approved/);
     }
     const hanging = await daemon.start("hang.yaml");

@@ -32,6 +32,28 @@ Deno.test("ray init overwrites nothing", async () => {
   expect(project.has("sub/.raymond")).toBe(false);
 });
 
+Deno.test("ray init --template copies an example, with its settings unless the config was edited", async () => {
+  await using project = createProject();
+  const refused = await project.ray("init", "--template", "constructor");
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("issue-to-pr, ") });
+  expect(project.has(".raymond")).toBe(false);
+
+  await project.ray("init");
+  await project.ray("init", "--template", "issue-to-pr");
+  expect(project.lines(".raymond/config.toml")).toContain("[limit.team]");
+  expect(project.has("workflows/issue-to-pr/config.toml")).toBe(false);
+  expect(project.read("workflows/issue-to-pr/PUSH.sh"))
+    .toBe(Deno.readTextFileSync(inRepository("examples/issue-to-pr/PUSH.sh")));
+
+  expect((await project.ray("init", "--template", "nightly-review")).stdout)
+    .toContain("Add the settings in workflows/nightly-review/config.toml");
+  expect(project.read("workflows/nightly-review/config.toml")).toContain("[[schedule]]");
+  expect(project.lines(".raymond/config.toml")).toContain("[limit.team]");
+
+  await project.ray("init", "--template", "support-ticket");
+  expect(project.read("workflows/support-ticket/support_ticket.ts")).toContain('from "rayline"');
+});
+
 Deno.test("ray init updates its own files, and keeps those that have been edited", async () => {
   const skill = ".claude/skills/rayline/SKILL.md";
   const checksum = createHash("sha256").update("Older. checksum:\n").digest("hex").slice(0, 16);

@@ -25,6 +25,8 @@ const PLACEHOLDERS = [
   "context_tokens",
   "ask_id",
 ];
+/** A script has these as `RAY_NAME`, and the ones above as `RAYMOND_NAME`. */
+const RAY_PLACEHOLDERS = ["run_input", "answered_by"];
 const WORKSPACE_PLACEHOLDERS = ["branch", "base", "repository"];
 const VARIABLES = [...PLACEHOLDERS, "session_id"].map((name) => `RAYMOND_${name.toUpperCase()}`);
 
@@ -48,7 +50,7 @@ export function variableChecker(outline: Outline): (outlined: OutlinedState) => 
     if (state.type === "broken") return;
     const names = [
       ...PLACEHOLDERS,
-      "answered_by",
+      ...RAY_PLACEHOLDERS,
       ...workspace ? WORKSPACE_PLACEHOLDERS : [],
       ...forked.get(state.name) ?? [],
       ...forked.get(ANY_STATE) ?? [],
@@ -113,7 +115,7 @@ function* checkUnfilled(lines: Line[], filled: Line[]): StateFindings {
   for (const { written, name, line } of matchesIn(lines, PLACEHOLDER)) {
     const prefix = PLACEHOLDERS.includes(name)
       ? "RAYMOND"
-      : WORKSPACE_PLACEHOLDERS.includes(name) && "RAY";
+      : [...RAY_PLACEHOLDERS, ...WORKSPACE_PLACEHOLDERS].includes(name) && "RAY";
     if (!prefix || inputs.has(name)) continue;
     const text = `${written} is not filled in in a script. Use $${prefix}_${name.toUpperCase()}`;
     yield { check: "unset-placeholder", line, text };

@@ -3,9 +3,11 @@
 import { Buffer } from "node:buffer";
 import { basename, dirname, join } from "node:path";
 import { explain } from "../../base/errors.ts";
+import { textOf } from "../../base/json.ts";
 import { MAX_PROMPT_BYTES, MiB } from "../../base/limits.ts";
 import { debugFileOf } from "../../base/pool.ts";
 import type { Lease } from "../../engine/queue.ts";
+import { runValue } from "../../engine/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { belongsTo } from "../../worker/agents/backend.ts";
 import { markOf, withPlaces } from "../../worker/places.ts";
@@ -43,7 +45,7 @@ const CUT_SHORT_NOTE = "Your last turn was interrupted before it finished. " +
   "Go on from where you were, without redoing what is done. The task again:\n\n";
 /** The names that a fork attribute never overrides, not even while they are unset. */
 const OWN_NAME =
-  /^(input|workflow_id|agent_id|task_folder|context_tokens|ask_id|answered_by|RAYMOND_\w+|RAY_(INPUT_FILE|OUTPUT|ANSWERED_BY))$/;
+  /^(input|workflow_id|agent_id|task_folder|context_tokens|ask_id|answered_by|RAYMOND_\w+|RAY_(INPUT_FILE|OUTPUT|ANSWERED_BY|RUN_INPUT))$/;
 
 export interface JobOptions {
   /** What the operator allows confined steps now. It replaces what a run began with. */
@@ -78,12 +80,14 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): JobAtDa
     Array.from(variables, ([name, value]) => placed(name, value));
   let work: Job["work"];
   let described = agent;
+  let runInput: string | undefined;
   let timeoutSeconds = settings.timeoutSeconds;
   try {
     const { scope, state } = runnableAt(store, run.id, agent.location);
     timeoutSeconds = state.timeoutSeconds ?? timeoutSeconds;
     if (state.type === "prompt") described = asSeenBy(turnSettings(scope, state, settings), agent);
     if (state.type === "script" && state.path) paths.workflow = dirname(state.path);
+    runInput = runInputFor(store, run.id, state);
     const { input } = agent.inputs;
     work = state.type === "script"
       ? {
@@ -99,7 +103,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): JobAtDa
         kind: "turn",
         ...turnSettings(scope, state, settings),
         ...promptFor(
-          new Map(placedVariables(templateVariables(run.id, settings, described))),
+          new Map(placedVariables(templateVariables(run.id, settings, described, runInput))),
           agent,
           state,
           lateAnswerNote(store, attempt),
@@ -119,6 +123,7 @@ export function jobFor(store: Store, lease: Lease, options: JobOptions): JobAtDa
   }
   const variables = {
     ...stepVariables(run.id, settings, described),
+    ...work.kind === "script" && runInput !== undefined && { RAY_RUN_INPUT: runInput },
     ...options.isTraced && { TRACEPARENT: `00-${run.traceId}-${attempt.spanId}-01` },
     // A confined agent chooses these, and a variable such as GIT_SSH_COMMAND runs code.
     ...work.kind === "script" && !isExempt && givenAttributes(agent),
@@ -233,13 +238,25 @@ function tooLarge(): Error {
   );
 }
 
+/** The input that the run began with. It may be large, so a script has it only if it names it. */
+export function runInputFor(
+  store: Store,
+  runId: string,
+  state: ScriptState | PromptState,
+): string | undefined {
+  if (state.type === "script" && !/run_input/i.test(state.body)) return undefined;
+  return textOf(runValue(store, runId, "input") ?? "");
+}
+
 /** What `{{name}}` stands for. */
 export function templateVariables(
   runId: string,
   settings: Settings,
   agent: Agent,
+  runInput: string | undefined,
 ): Map<string, string> {
   const variables = new Map([
+    ["run_input", runInput ?? ""],
     ...workspaceVariables(runId, settings, agent),
     ...Object.entries(givenAttributes(agent)),
     ["workflow_id", runId],

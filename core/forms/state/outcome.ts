@@ -25,7 +25,13 @@ import { type Agent, agentAt } from "./agent.ts";
 import { entryOf } from "./events.ts";
 import { newAskId } from "./interpreter/suspension.ts";
 import { refusalOf } from "./interpreter/transition.ts";
-import { givenAttributes, runnableAt, stepVariables, templateVariables } from "./job.ts";
+import {
+  givenAttributes,
+  runInputFor,
+  runnableAt,
+  stepVariables,
+  templateVariables,
+} from "./job.ts";
 import type { Move } from "./language/move.ts";
 import { type Output, readMove } from "./language/reading.ts";
 import type { TypedOutput } from "./language/typed_answer.ts";
@@ -222,7 +228,7 @@ async function readOutput(
     readMove(output, {
       scope,
       state,
-      variables: templateVariables(runId, settings, agent),
+      variables: templateVariables(runId, settings, agent, runInputFor(store, runId, state)),
       source,
       queue: reader.attempt.queue,
       open: (location) => Promise.resolve(pinned(location) ?? loadScope(location, source)),

@@ -3,5 +3,5 @@ setup: . "$RAY_TEST_DIR/repository.sh"
 asks:
   REVIEW: { timeout: true }
 expect:
-  states: [START, REVIEW, REPORT]
-  result_contains: Not approved.
+  states: [START, REVIEW, REJECT]
+  result_contains: Not approved

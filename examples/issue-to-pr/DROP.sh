@@ -1,0 +1,1 @@
+echo '<result>Dropped. Nothing was pushed.</result>'
