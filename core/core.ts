@@ -119,7 +119,7 @@ export async function startCore(
   const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
   if (!pool.hasRuns) held.defer(() => removeIfThere(dirname(storeFile)));
   const store = held.use(
-    openStore(storeFile, {
+    openStore(pool.hasRuns && pool.database || storeFile, {
       busyTimeoutMs: BUSY_TIMEOUT_MS,
       isSoleWriter: true,
       homeDir: pool.homeDir,

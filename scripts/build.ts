@@ -119,9 +119,19 @@ async function bundle(entry: string, define: Record<string, string> = {}): Promi
 await import("./build_ui.ts");
 await import("./build_sdk.ts");
 
-const BUNDLED_THREAD = JSON.stringify(await bundle("core/traces/outbox/thread_main.ts"));
+const BUNDLED_POSTGRES = JSON.stringify(
+  packJson(await bundle("core/store/postgres/thread_main.ts")),
+);
+const BUNDLED_THREAD = JSON.stringify(
+  await bundle("core/traces/outbox/thread_main.ts", { BUNDLED_POSTGRES }),
+);
 const BUNDLED_MANUAL = JSON.stringify(packJson(manual()));
 const BUNDLED_EXAMPLES = JSON.stringify(packJson(examples()));
-const program = await bundle("main.ts", { BUNDLED_THREAD, BUNDLED_MANUAL, BUNDLED_EXAMPLES });
+const program = await bundle("main.ts", {
+  BUNDLED_POSTGRES,
+  BUNDLED_THREAD,
+  BUNDLED_MANUAL,
+  BUNDLED_EXAMPLES,
+});
 await Deno.writeTextFile("dist/ray.js", program);
 await esbuild.stop();

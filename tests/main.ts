@@ -7,6 +7,7 @@
 import { globSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { HAS_POSTGRES, SERVER_VARIABLE, startServer } from "./support/postgres.ts";
 
 /** These start first, so that no core is idle at the end while one of them finishes. */
 const SLOWEST_FOLDERS = ["end-to-end", "browser", "backends", "workspaces", "simulation"];
@@ -37,10 +38,13 @@ for (const folder of new Set([...SLOWEST_FOLDERS, ...byFolder.keys()])) {
   }
 }
 
+const postgres = HAS_POSTGRES ? startServer() : undefined;
+if (postgres) Deno.env.set(SERVER_VARIABLE, postgres.url);
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", "--config=deno.json", ...flags, ...groups],
   // The tests often wait for a process, so one more job than there are cores keeps them all busy.
   env: { DENO_JOBS: Deno.env.get("DENO_JOBS") ?? String(navigator.hardwareConcurrency + 1) },
 }).spawn().status;
+await postgres?.[Symbol.asyncDispose]();
 Deno.removeSync(groupsDir, { recursive: true });
 Deno.exit(code);

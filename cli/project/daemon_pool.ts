@@ -24,8 +24,10 @@ export function daemonPool(
   const hasRuns = (flags["runs-data"] ?? serve?.runs_data) !== "off";
   const { dir, name, ext } = parse(traceFile);
   const named = hasRuns ? pathOf(project, flags["runs-data"], serve?.runs_data) : undefined;
+  const url = Deno.env.get("RAY_DATABASE_URL");
   return {
     ...pool,
+    database: url ? { url } : undefined,
     traceFile,
     hasRuns,
     storeFile: named ?? format({ dir, name: `${name}.runs`, ext }),

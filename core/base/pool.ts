@@ -9,7 +9,22 @@ export interface Pool {
   registryDir: string;
 }
 
+/** A database of PostgreSQL, which holds both stores. */
+export interface PostgresLocation {
+  /** It may hold a password. */
+  url: string;
+  /** How long either side may be silent before the other ends the connection. 10 s if unset. */
+  timeoutMs?: number;
+  /** The leader's. With it, the trace store takes writes only while that leader has its lock. */
+  fence?: number;
+}
+
+/** A path is that of a file of SQLite. */
+export type StoreLocation = string | PostgresLocation;
+
 export interface DaemonPool extends Pool {
+  /** If set, both stores are there, and not in their files. */
+  database?: PostgresLocation;
   traceFile: string;
   /** False when the daemon keeps traces only, and has no run store. */
   hasRuns: boolean;
@@ -22,6 +37,14 @@ export function poolAt(homeDir: string, poolDir: string): Pool {
     storeFile: join(poolDir, "ray.runs.db"),
     registryDir: join(homeDir, "registry"),
   };
+}
+
+/** `fence` is the open run store's. */
+export function traceStoreOf(
+  { database, traceFile }: Pick<DaemonPool, "database" | "traceFile">,
+  fence?: number,
+): StoreLocation {
+  return database ? { ...database, fence } : traceFile;
 }
 
 export function debugDirOf(pool: Pool, runId: string): string {

@@ -47,7 +47,7 @@ export async function* prunePools(
     return { runs: tally.runs, traces: tally.traces, warning: leftOnDisk(tally) };
   };
   yield { pool: "commandLine", ...await pruneOne(commandLine) };
-  if (![daemon.storeFile, daemon.traceFile].some(statIfThere)) return;
+  if (!daemon.database && ![daemon.storeFile, daemon.traceFile].some(statIfThere)) return;
   const hint = "Stop it first, or give it --retention-days";
   using _ = keepDaemonOut(daemon, "its runs were not pruned", hint);
   yield { pool: "daemon", ...await pruneOne(daemon) };

@@ -12,7 +12,7 @@ export async function upgradePool(
   report: (error: unknown) => void,
 ): Promise<void> {
   const { storeFile, homeDir, hasRuns = true } = pool;
-  if (!hasRuns || !statIfThere(storeFile)) return;
+  if (!hasRuns || pool.database || !statIfThere(storeFile)) return;
   openStore(storeFile, { readOnly: true, mayUpgrade: true, homeDir })[Symbol.dispose]();
   await importConversationsOf(pool, report);
 }

@@ -12,7 +12,7 @@ import { describeRun } from "../forms/describe.ts";
 import { projectPaths } from "../store/project_paths.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { openTraceStore } from "../store/traces/store.ts";
-import type { FileUpkeep } from "../store/upkeep/file.ts";
+import type { Upkeep } from "../store/database.ts";
 import { spawnBash } from "../worker/processes/bash.ts";
 import { keepDaemonOut } from "./daemon_lock.ts";
 import { baseDirOf, taskFoldersOf } from "./task_folders.ts";
@@ -215,7 +215,7 @@ function copyStore(from: string, to: string): void {
   copy.syncSync();
 }
 
-function checkSound(copy: FileUpkeep, original: string): void {
+function checkSound(copy: Upkeep, original: string): void {
   const [damage] = copy.damage();
   if (damage) throw damaged(original, damage);
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { isLocked, statIfThere } from "../base/files.ts";
-import type { DaemonPool, Pool } from "../base/pool.ts";
+import { type DaemonPool, type Pool, traceStoreOf } from "../base/pool.ts";
 import { fileNameOf } from "../runtime.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore, type Store } from "../store/store.ts";
@@ -25,13 +25,17 @@ export async function prune(
   cutoffMs: number,
   nowMs: number,
 ): Promise<Pruned> {
-  const { storeFile, traceFile, hasRuns = true } = pool;
+  const { storeFile, traceFile, database, hasRuns = true } = pool;
   const { signal } = new AbortController();
   const report = { ...newReport(), traces: 0 };
   // The daemon's pool is under its lock. Runs may be going on in the command line's.
   const options = { isSoleWriter: traceFile !== undefined, homeDir: pool.homeDir };
-  using store = hasRuns && statIfThere(storeFile) ? openStore(storeFile, options) : undefined;
-  using db = traceFile && statIfThere(traceFile) ? new TraceDatabase(traceFile) : undefined;
+  using store = hasRuns && (database || statIfThere(storeFile))
+    ? openStore(database ?? storeFile, options)
+    : undefined;
+  using db = traceFile && (database || statIfThere(traceFile))
+    ? new TraceDatabase(traceStoreOf({ database, traceFile }, store?.fence))
+    : undefined;
   if (store) {
     await pruneRuns({ store, pool, signal }, cutoffMs, report);
     await expireDebugOutput(pool, store, nowMs);
@@ -47,9 +51,10 @@ export async function prune(
 }
 
 /** The ids of the runs that `prune` would delete. */
-export function prunable(pool: Pool, cutoffMs: number): string[] {
-  if (!statIfThere(pool.storeFile)) return [];
-  using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
+export function prunable(pool: Pool & Partial<DaemonPool>, cutoffMs: number): string[] {
+  const { database, storeFile, homeDir } = pool;
+  if (!database && !statIfThere(storeFile)) return [];
+  using store = openStore(database ?? storeFile, { readOnly: true, homeDir });
   return [...dueRoots(pool, store, cutoffMs)].flat()
     .map((rootId) => store.upkeep.tree.all({ rootId }))
     .filter((tree) => tree.every(({ status }) => status !== "running"))

@@ -10,7 +10,8 @@ export function agentQueries(db: Database) {
     save: db.query<AgentKey & Body & { status: AgentStatus; joinKey?: string }>(
       `INSERT INTO agents (run_id, id, status, join_key, body_json)
        VALUES (:runId, :agentId, :status, :joinKey, :bodyJson)
-       ON CONFLICT DO UPDATE SET status = excluded.status, body_json = excluded.body_json`,
+       ON CONFLICT (run_id, id) DO UPDATE
+       SET status = excluded.status, body_json = excluded.body_json`,
     ),
     byId: db.query<AgentKey, Body>(
       "SELECT body_json FROM agents WHERE run_id = :runId AND id = :agentId",
@@ -29,17 +30,17 @@ export function agentQueries(db: Database) {
     ),
     /** Those that have not ended, and that no clean-up has stopped. */
     movable: db.query<{ runId: string }, Body>(
-      `SELECT body_json FROM agents WHERE run_id = :runId AND status <> 'ended' AND NOT is_stopped
+      `SELECT body_json FROM agents WHERE run_id = :runId AND status <> 'ended' AND is_stopped = 0
        ORDER BY ordinal`,
     ),
     stopAll: db.query<{ runId: string }>(
       "UPDATE agents SET is_stopped = 1 WHERE run_id = :runId AND status <> 'ended'",
     ),
     unstopAll: db.query<{ runId: string }>(
-      "UPDATE agents SET is_stopped = 0 WHERE run_id = :runId AND is_stopped",
+      "UPDATE agents SET is_stopped = 0 WHERE run_id = :runId AND is_stopped = 1",
     ),
     anyWithStatus: db.query<{ runId: string; status: AgentStatus }, { id: string }>(
-      "SELECT id FROM agents WHERE run_id = :runId AND status = :status AND NOT is_stopped LIMIT 1",
+      "SELECT id FROM agents WHERE run_id = :runId AND status = :status AND is_stopped = 0 LIMIT 1",
     ),
   };
 }

@@ -129,20 +129,21 @@ type CopiedFromRun = {
 };
 
 export function attemptQueries(db: Database) {
-  const ofSteps = "run_id = :runId AND step_key >= :prefix AND step_key < :prefix || char(1114111)";
+  const ofSteps = "run_id = :runId AND step_key >= :prefix AND step_key < :prefix || '\u{10ffff}'";
   const ofAsks = `SELECT * FROM attempts INDEXED BY attempts_of_asks
     WHERE run_id = :runId AND ask_id IS NOT NULL AND ${IS_LISTED}`;
   return {
     add: db.query<NewAttempt & CopiedFromRun & { spanId: string; firstSeq: number; nowMs: number }>(
-      `INSERT INTO attempts (run_id, step_key, attempt, node_id, agent_id, ask_id, kind, effect,
+      `INSERT INTO attempts (id, run_id, step_key, attempt, node_id, agent_id, ask_id, kind, effect,
          executor, status, project, definition_id, definition_version, run_ordinal, rank,
          blocked_by, failures, may_have_acted, timeout_ms, span_id, takes_run_input, input_json,
          created_ms, first_seq, called_workflow, limit_name, retry_json, queue, files_owner)
-       VALUES (:runId, :stepKey,
+       VALUES (:newId, :runId, :stepKey,
          coalesce((SELECT max(attempt) + 1 FROM attempts
                    WHERE run_id = :runId AND step_key = :stepKey), 0),
          :nodeId, :agentId, :askId, :kind, coalesce(:effect, 'at_least_once'), :executor,
-         iif(:executor IS NULL, 'waiting', 'pending'), :project, :definitionId, :definitionVersion,
+         CASE WHEN CAST(:executor AS TEXT) IS NULL THEN 'waiting' ELSE 'pending' END,
+         :project, :definitionId, :definitionVersion,
          :runOrdinal, coalesce(:rank, 0), :blockedBy, coalesce(:failures, 0), :mayHaveActed,
          :timeoutMs, :spanId, :takesRunInput, :inputJson, :nowMs, :firstSeq, :calledWorkflow,
          :limitName, :retryJson, coalesce(:queue, ''), :filesOwner)`,
@@ -181,14 +182,16 @@ export function attemptQueries(db: Database) {
       { runId: string; prefix: string },
       Pick<Attempt, "stepKey" | "rank" | "status" | "output" | "attempt">
     >(
-      `SELECT step_key, rank, status, output_json, max(attempt) AS attempt FROM attempts
-       WHERE ${ofSteps} GROUP BY step_key`,
+      `SELECT step_key, rank, status, output_json, attempt FROM attempts
+       WHERE ${ofSteps} AND NOT EXISTS (SELECT 1 FROM attempts AS later WHERE later.run_id = :runId
+         AND later.step_key = attempts.step_key AND later.attempt > attempts.attempt)
+       ORDER BY step_key`,
     ),
     countOfSteps: db.query<{ runId: string; prefix: string }, { count: number }>(
       `SELECT count(*) AS count FROM attempts WHERE ${ofSteps}`,
     ),
     outputBytesOfSteps: db.query<{ runId: string; prefix: string }, { bytes: number }>(
-      `SELECT total(octet_length(output_json)) AS bytes FROM attempts WHERE ${ofSteps}`,
+      `SELECT coalesce(sum(octet_length(output_json)), 0) AS bytes FROM attempts WHERE ${ofSteps}`,
     ),
     pageOfRun: db.query<{ runId: string; afterId: number; limit: number }, Attempt>(
       `SELECT * FROM attempts INDEXED BY attempts_in_order
@@ -203,7 +206,7 @@ export function attemptQueries(db: Database) {
       `SELECT count(*) AS count FROM attempts
        WHERE run_id = :runId AND step_key = :stepKey AND status = 'failed'
          AND is_ended_by_lease = 0 AND first_seq > (SELECT reopened_seq FROM runs WHERE id = :runId)
-         AND input_json IS (SELECT input_json FROM attempts WHERE id = :id)`,
+         AND input_json IS NOT DISTINCT FROM (SELECT input_json FROM attempts WHERE id = :id)`,
     ),
     /** One that is queued or with a worker. Those statuses all sort before "waiting". */
     anyActive: db.query<{ runId: string }, { id: number }>(

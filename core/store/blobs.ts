@@ -7,9 +7,9 @@ type BlobKey = { runId: string; hash: string };
  * while its last step is being saved, so the writes look for it first.
  */
 export function blobQueries(db: Database) {
-  const inProject = `runs CROSS JOIN blobs ON blobs.project = runs.project AND hash = unhex(:hash)`;
-  const referenced = `FROM ${inProject}
-    CROSS JOIN blob_refs ON run_id = runs.id AND blob_id = blobs.id WHERE runs.id = :runId`;
+  const inProject = "runs.id = :runId AND blobs.project = runs.project AND hash = unhex(:hash)";
+  const referenced = `FROM runs CROSS JOIN blobs CROSS JOIN blob_refs
+    WHERE ${inProject} AND run_id = runs.id AND blob_id = blobs.id`;
   return {
     has: db.query<BlobKey, { seq: number }>(`SELECT seq ${referenced}`),
     read: db.query<BlobKey, { body: Uint8Array }>(`SELECT body ${referenced}`),
@@ -19,7 +19,7 @@ export function blobQueries(db: Database) {
     ),
     addRef: db.query<BlobKey & { seq: number }>(
       `INSERT INTO blob_refs (run_id, blob_id, seq)
-       SELECT runs.id, blobs.id, :seq FROM ${inProject} WHERE runs.id = :runId
+       SELECT runs.id, blobs.id, :seq FROM runs CROSS JOIN blobs WHERE ${inProject}
        ON CONFLICT DO NOTHING`,
     ),
   };

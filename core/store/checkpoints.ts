@@ -22,8 +22,9 @@ type StepKey = { runId: string; stepKey: string };
 type ForkKey = { runId: string; forkId: string };
 type BlobRange = ForkKey & { seq: number; afterId: number; lastId: number };
 
+/** The root's `top_key` is a NULL with a column's collation, as PostgreSQL asks. */
 const RUN_TREE = `WITH RECURSIVE tree (id, top_key) AS (
-  VALUES (:runId, NULL)
+  SELECT id, nullif(id, id) FROM runs WHERE id = :runId
   UNION ALL SELECT runs.id, coalesce(top_key, parent_step_key)
   FROM tree JOIN runs ON parent_id = tree.id)`;
 const STEP_IN_TREE = "step_key, agent_id, last_seq, coalesce(top_key, step_key) AS top_key";
@@ -49,14 +50,15 @@ export function checkpointQueries(db: Database) {
     ),
     /** The `at_most_once` steps of a run and its descendants that have, or may have, acted. */
     onceSteps: db.query<{ runId: string }, OnceStep>(
-      `${RUN_TREE} SELECT ${STEP_IN_TREE} FROM tree CROSS JOIN attempts ON run_id = tree.id
-       WHERE effect = 'at_most_once' AND (status = 'succeeded' OR may_have_acted)
-       ORDER BY attempts.id`,
+      `${RUN_TREE} SELECT ${STEP_IN_TREE} FROM tree CROSS JOIN attempts
+       WHERE run_id = tree.id AND effect = 'at_most_once'
+         AND (status = 'succeeded' OR may_have_acted = 1)
+       ORDER BY +attempts.id`,
     ),
     /** The asks that a run and its descendants have opened. */
     askSteps: db.query<{ runId: string }, OnceStep & { input: Json }>(
-      `${RUN_TREE} SELECT ${STEP_IN_TREE}, input_json FROM tree CROSS JOIN attempts ON run_id = tree.id
-       WHERE ask_id IS NOT NULL`,
+      `${RUN_TREE} SELECT ${STEP_IN_TREE}, input_json FROM tree CROSS JOIN attempts
+       WHERE run_id = tree.id AND ask_id IS NOT NULL`,
     ),
     /** The command line may give a completed run's id to a new one, which has none of its forks. */
     forks: db.query<Pick<Run, "id" | "ordinal"> & { limit: number }, Run>(
@@ -81,7 +83,7 @@ export function checkpointQueries(db: Database) {
     >(
       `SELECT max(blob_id) AS last_id FROM (
          SELECT blob_id FROM blob_refs WHERE run_id = :runId AND blob_id > :afterId
-         ORDER BY blob_id LIMIT :limit)`,
+         ORDER BY blob_id LIMIT :limit) AS page`,
     ),
     inheritBlobs: db.query<BlobRange>(
       `INSERT INTO blob_refs (run_id, blob_id, seq)

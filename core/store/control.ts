@@ -42,7 +42,8 @@ export function permissionQueries(db: Database) {
     ),
     delete: db.query<{ id: number }>("DELETE FROM permissions WHERE id = :id"),
     allowAlways: db.query<Pick<Permission, "runId" | "callHash">>(
-      "INSERT OR IGNORE INTO allowed_calls (run_id, call_hash) VALUES (:runId, :callHash)",
+      `INSERT INTO allowed_calls (run_id, call_hash) VALUES (:runId, :callHash)
+       ON CONFLICT DO NOTHING`,
     ),
     allowedAlways: db.query<Pick<Permission, "runId" | "callHash">, { runId: string }>(
       "SELECT run_id FROM allowed_calls WHERE run_id = :runId AND call_hash = :callHash",

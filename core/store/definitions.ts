@@ -38,7 +38,7 @@ export function definitionQueries(db: Database, cache: RowCache) {
     ),
     versions: db.query<{ project: string; id?: string }, VersionKey>(
       `SELECT project, id, version FROM definitions
-       WHERE project = :project AND (:id IS NULL OR id = :id) ORDER BY id, version DESC`,
+       WHERE project = :project AND (CAST(:id AS TEXT) IS NULL OR id = :id) ORDER BY id, version DESC`,
     ),
   };
 }
@@ -63,8 +63,9 @@ export function resultQueries(db: Database) {
       `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
        VALUES (:runId, :key, :valueJson, coalesce((SELECT revision ${newest}), 0) + 1,
          coalesce((SELECT total_bytes ${newest}), 0) + octet_length(:valueJson))
-       ON CONFLICT DO UPDATE SET value_json = excluded.value_json, revision = excluded.revision,
-         total_bytes = excluded.total_bytes - octet_length(value_json)`,
+       ON CONFLICT (run_id, node_id) DO UPDATE
+       SET value_json = excluded.value_json, revision = excluded.revision,
+         total_bytes = excluded.total_bytes - octet_length(results.value_json)`,
     ),
     newest: db.query<{ runId: string }, { key: string; revision: number; totalBytes: number }>(
       `SELECT node_id AS key, revision, total_bytes ${newest}`,

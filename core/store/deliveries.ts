@@ -1,6 +1,6 @@
 import type { DeliveryStatus } from "../../protocol/fields.ts";
 import type { Content, Rule } from "../base/webhooks/webhook.ts";
-import type { Database } from "./database.ts";
+import { type Database, hasKey } from "./database.ts";
 
 export interface Delivery {
   id: number;
@@ -81,12 +81,14 @@ export function deliveryQueries(db: Database) {
        ORDER BY received_ms LIMIT 1`,
     ),
     oneOfUser: db.query<{ project: string; userId: string }, Id>(
-      "SELECT id FROM deliveries WHERE project = :project AND user_id = :userId LIMIT 1",
+      `SELECT id FROM deliveries
+       WHERE project = :project AND ${hasKey("user_id", ":userId")} LIMIT 1`,
     ),
     /** A parked event holds a copy of what was delivered. */
     deleteEvents: db.query<Id & { project: string }>(
       `DELETE FROM events WHERE project = :project
-         AND id IN (SELECT event_id FROM delivery_actions WHERE delivery_id = :id)`,
+         AND index_key(id) IN (
+           SELECT index_key(event_id) FROM delivery_actions WHERE delivery_id = :id)`,
     ),
     delete: db.query<Id>("DELETE FROM deliveries WHERE id = :id"),
   };

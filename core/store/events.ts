@@ -1,5 +1,5 @@
 import type { Json } from "../base/json.ts";
-import type { Database } from "./database.ts";
+import { type Database, hasKey } from "./database.ts";
 
 type EventKey = { project: string; id: string };
 type Address = { project: string; event: string; key: string };
@@ -10,18 +10,23 @@ export function eventQueries(db: Database) {
     remember: db.query<
       EventKey & Partial<Address> & { payload?: Json; sentBy?: string; expiresMs: number }
     >(
-      `REPLACE INTO events (project, id, expires_ms, event, key, payload_json, sent_by)
-       VALUES (:project, :id, :expiresMs, :event, :key, :payloadJson, :sentBy)`,
+      `INSERT INTO events (project, id, expires_ms, event, key, payload_json, sent_by)
+       VALUES (:project, :id, :expiresMs, :event, :key, :payloadJson, :sentBy)
+       ON CONFLICT (project, index_key(id)) DO UPDATE
+       SET ordinal = excluded.ordinal, expires_ms = :expiresMs, event = :event, key = :key,
+         payload_json = :payloadJson, sent_by = :sentBy`,
     ),
     seen: db.query<EventKey & { nowMs: number }, { ordinal: number }>(
-      "SELECT ordinal FROM events WHERE project = :project AND id = :id AND expires_ms > :nowMs",
+      `SELECT ordinal FROM events
+       WHERE project = :project AND ${hasKey("id", ":id")} AND expires_ms > :nowMs`,
     ),
     oldestParked: db.query<
       Address & { nowMs: number },
       { id: string; payload?: Json; sentBy?: string; expiresMs: number }
     >(
       `SELECT id, payload_json, sent_by, expires_ms FROM events INDEXED BY events_parked
-       WHERE project = :project AND event = :event AND key = :key AND expires_ms > :nowMs
+       WHERE project = :project AND ${hasKey("event", ":event")}
+         AND ${hasKey("key", ":key")} AND expires_ms > :nowMs
        ORDER BY ordinal LIMIT 1`,
     ),
     deleteExpired: db.query<{ nowMs: number; limit: number }>(

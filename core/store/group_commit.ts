@@ -1,15 +1,11 @@
 import { setImmediate } from "node:timers";
-import { RaylineError } from "../base/errors.ts";
-import { statIfThere } from "../base/files.ts";
+import type { RaylineError } from "../base/errors.ts";
 import { Histogram } from "../base/histogram.ts";
-import { KiB } from "../base/limits.ts";
-import { type Database, storeEmptied, storeProblem } from "./database.ts";
+import type { Database } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 
 // Bounds how long one commit can keep the event loop.
 const MAX_BATCH = 512;
-/** More than the start of a run writes, unless its input is large. */
-const PROBE_BYTES = 256 * KiB;
 
 interface Job {
   work(): unknown;
@@ -27,7 +23,10 @@ export interface GroupCommit {
   commitDeletion<T>(work: () => T): T;
   /** Throws if a write would fail now, as on a full disk or under another program's lock. */
   checkWritable(): Promise<void>;
-  /** Resolves if the file is deleted or emptied under us. Nothing is acknowledged from then on. */
+  /**
+   * Resolves if the file is deleted or emptied under us, or the connection to the database breaks.
+   * Nothing is acknowledged from then on. The last commit may or may not have taken effect.
+   */
   lost: Promise<RaylineError>;
   commitTimes: Histogram;
   /** Each is called once a batch, after its jobs. `runQueued` adds newly queued jobs to the batch. */
@@ -35,42 +34,23 @@ export interface GroupCommit {
 }
 
 /** Work that arrives in one turn of the event loop shares one transaction and one fsync. */
-export function groupCommit(db: Database, path: string, cache?: RowCache): GroupCommit {
-  const rollback = db.query<void>("ROLLBACK");
-  const savepoint = db.query<void>("SAVEPOINT job");
-  const release = db.query<void>("RELEASE job");
-  const undo = db.query<void>("ROLLBACK TO job");
-  const inode = Deno.statSync(path).ino;
-  const lost = Promise.withResolvers<RaylineError>();
+export function groupCommit(db: Database, cache?: RowCache): GroupCommit {
   const queue: Job[] = [];
   const beforeCommit: GroupCommit["beforeCommit"] = new Set();
   let hasFailed = false;
+  db.lost.then(() => cache?.forget());
   const commitTimes = new Histogram([0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2]);
 
   /** Runs the job, and returns the callback that settles its promise after the commit. */
   function attempt(job: Job): () => void {
-    savepoint.run();
     try {
-      const value = job.work();
-      release.run();
+      const value = db.inSavepoint(job.work);
       return () => job.resolve(value);
     } catch (error) {
-      // On such trouble SQLite may already have undone the whole transaction.
-      if (storeProblem(error, path)) throw error;
+      if (db.problemOf(error)) throw error;
       cache?.forget();
-      undo.run();
-      release.run();
       return () => job.reject(error);
     }
-  }
-
-  // SQLite goes on writing to a deleted file without complaint.
-  function checkFileIsThere(): void {
-    const file = statIfThere(path);
-    if (file?.ino === inode && file.size > 0) return;
-    const error = file?.ino === inode ? storeEmptied(path) : storeDeleted(path);
-    lost.resolve(error);
-    throw error;
   }
 
   function flush(): void {
@@ -90,13 +70,13 @@ export function groupCommit(db: Database, path: string, cache?: RowCache): Group
       for (const hook of beforeCommit) hook(runQueued);
       db.commitWrite();
       commitTimes.observe(performance.now() - startedMs);
-      checkFileIsThere();
+      db.checkNotLost();
       for (const reply of replies) reply();
     } catch (error) {
       hasFailed = true;
       cache?.forget();
-      if (db.isOpen && db.isTransaction) rollback.run();
-      for (const job of batch) job.reject(storeProblem(error, path) ?? error);
+      db.rollback();
+      for (const job of batch) job.reject(db.problemOf(error) ?? error);
     } finally {
       cache?.end();
     }
@@ -118,38 +98,26 @@ export function groupCommit(db: Database, path: string, cache?: RowCache): Group
         return value;
       } finally {
         cache?.forget();
-        if (db.isTransaction) rollback.run();
+        db.rollback();
       }
     };
     try {
-      const value = db.usingReserve(commitAlone);
-      checkFileIsThere();
+      const value = db.deleting(commitAlone);
+      db.checkNotLost();
       return value;
     } catch (error) {
-      throw storeProblem(error, path) ?? error;
+      throw db.problemOf(error) ?? error;
     }
   }
 
   async function checkWritable(): Promise<void> {
-    db.reserve?.checkRoom(PROBE_BYTES);
+    db.checkRoom();
     // A commit that changes nothing takes the lock and costs no fsync. But once one has failed,
     // only a real write shows that the trouble is over.
     const mustWrite = hasFailed;
-    await transact(() => {
-      if (!mustWrite) return;
-      db.exec(`CREATE TABLE probe AS SELECT zeroblob(${PROBE_BYTES}); DROP TABLE probe`);
-    });
+    await transact(() => mustWrite && db.writeProbe());
     if (mustWrite) hasFailed = false;
   }
 
-  return { lost: lost.promise, commitTimes, beforeCommit, transact, commitDeletion, checkWritable };
-}
-
-function storeDeleted(path: string): RaylineError {
-  return new RaylineError({
-    code: "store_deleted",
-    message: `The store ${path} was deleted or moved while in use, so nothing more can be saved`,
-    hint: "If the project was moved, go on from its new folder. " +
-      "If a step runs git clean -fdx, add -e .raymond to it",
-  });
+  return { lost: db.lost, commitTimes, beforeCommit, transact, commitDeletion, checkWritable };
 }

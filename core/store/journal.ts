@@ -38,12 +38,12 @@ export function journalQueries(db: Database, cache: RowCache) {
     /** Stops after the row that passes `maxBytes`, so that large rows cannot fill memory. */
     page: db.query<{ runId: string; after: number; limit: number; maxBytes: number }, Entry>(
       `WITH RECURSIVE page (seq, bytes) AS (
-         VALUES (:after, 0)
+         SELECT CAST(:after AS BIGINT), CAST(0 AS BIGINT)
          UNION ALL
          SELECT next.seq, bytes + octet_length(next.payload_json)
          FROM page CROSS JOIN journal AS next
-           ON next.run_id = :runId AND next.seq = page.seq + 1
-         WHERE bytes < :maxBytes AND page.seq < :after + :limit)
+         WHERE next.run_id = :runId AND next.seq = page.seq + 1
+           AND bytes < :maxBytes AND page.seq < :after + :limit)
        SELECT seq, kind, at_ms, payload_json FROM journal
        WHERE run_id = :runId AND seq > :after AND seq <= (SELECT max(seq) FROM page) ORDER BY seq`,
     ),

@@ -75,17 +75,17 @@ export function outboxQueries(db: Database) {
      * too, and a move of the cursor matters only where it ends a sleep.
      */
     rows: db.query<{ first: number; last: number }, OutboxRow>(
-      `SELECT ordinal, run_id, ${ENTRY} FROM journal AS row
+      `SELECT ordinal, run_id, ${ENTRY} FROM journal AS entry
        WHERE ordinal BETWEEN :first AND :last AND CASE
          WHEN kind IN ('step_leased', 'step_started') THEN EXISTS (
            SELECT 1 FROM attempts INDEXED BY attempts_live
-           WHERE run_id = row.run_id AND ended_ms IS NULL) AND EXISTS (
+           WHERE run_id = entry.run_id AND ended_ms IS NULL) AND EXISTS (
            SELECT 1 FROM attempts
-           WHERE run_id = row.run_id AND step_key = row.payload_json ->> 'step_key'
-             AND attempt = row.payload_json ->> 'attempt' AND +ended_ms IS NULL)
+           WHERE run_id = entry.run_id AND step_key = entry.payload_json ->> 'step_key'
+             AND attempt = CAST(entry.payload_json ->> 'attempt' AS BIGINT) AND +ended_ms IS NULL)
          WHEN kind = 'run_cursor' THEN EXISTS (
-           SELECT 1 FROM attempts WHERE kind = 'sleep' AND run_id = row.run_id AND last_seq = row.seq)
-         WHEN kind = 'run_started' THEN (SELECT ended_ms IS NULL FROM runs WHERE id = row.run_id)
+           SELECT 1 FROM attempts WHERE kind = 'sleep' AND run_id = entry.run_id AND last_seq = entry.seq)
+         WHEN kind = 'run_started' THEN (SELECT ended_ms IS NULL FROM runs WHERE id = entry.run_id)
          ELSE kind IN ('step_finished', 'run_ended', 'step_failed', 'step_skipped', 'run_waiting',
            'run_resumed', 'run_reopened', 'run_stopping', 'run_cleanup_ended',
            'tool_invocation', 'tool_result') END
@@ -97,7 +97,7 @@ export function outboxQueries(db: Database) {
        FROM runs WHERE id = :id`,
     ),
     inputUpTo: db.query<{ runId: string; maxBytes: number }, { value?: Json; isLarger: boolean }>(
-      `SELECT iif(octet_length(value_json) <= :maxBytes, value_json, NULL) AS value_json,
+      `SELECT CASE WHEN octet_length(value_json) <= :maxBytes THEN value_json END AS value_json,
          octet_length(value_json) > :maxBytes AS is_larger
        FROM run_values WHERE run_id = :runId AND name = 'input'`,
     ),
@@ -130,16 +130,18 @@ export function outboxQueries(db: Database) {
     ),
     /** The attempt that the agent started last. */
     startedBetween: db.query<Before & { afterSeq: number; agentId: string }, { spanId: string }>(
-      `SELECT span_id FROM journal CROSS JOIN attempts ON attempts.run_id = :runId
-         AND step_key = payload_json ->> 'step_key' AND attempt = payload_json ->> 'attempt'
+      `SELECT span_id FROM journal CROSS JOIN attempts
        WHERE journal.run_id = :runId AND seq > :afterSeq AND seq < :seq
+         AND attempts.run_id = :runId AND step_key = payload_json ->> 'step_key'
+         AND attempt = CAST(payload_json ->> 'attempt' AS BIGINT)
          AND journal.kind = 'step_started' AND agent_id = :agentId
        ORDER BY seq DESC LIMIT 1`,
     ),
     /** Does nothing for a worker's timely report, whose cost is traced with the attempt's end. */
     addCharge: db.query<{ id: number }>(
-      `REPLACE INTO charges_to_trace (attempt_id) SELECT id FROM attempts
-       WHERE id = :id AND (ended_ms IS NOT NULL OR process_group IS NOT NULL)`,
+      `INSERT INTO charges_to_trace (attempt_id) SELECT id FROM attempts
+       WHERE id = :id AND (ended_ms IS NOT NULL OR process_group IS NOT NULL)
+       ON CONFLICT (attempt_id) DO UPDATE SET id = excluded.id`,
     ),
     charges: db.query<{ after: number; limit: number }, Charged>(
       `SELECT charge.id, run_id, step_key, attempt

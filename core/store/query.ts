@@ -1,13 +1,18 @@
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+// Rows and parameters cross this border by name: `run_id` is read as `runId`, `input_json` is
+// parsed into `input`, `:inputJson` is written from `input`, NULL is `undefined`, and a name that
+// opens with `is`, `may` or `takes` is a boolean, stored as 0 or 1.
+
 import { parseJson } from "../base/json.ts";
 
 /** A statement that is prepared once, at its first use. */
 export interface Query<Params, Row> {
+  /** As its database gets it. */
   sql: string;
+  /** On PostgreSQL it does not wait, so its error is thrown later in the same command. */
   run(params: Params): void;
   /** Runs it, and returns the number of rows changed. */
   count(params: Params): number;
-  /** Returns the new row's id, without the temporary table that RETURNING costs. */
+  /** Returns the new row's id. That must be the first column, with `:newId` as its value. */
   insert(params: Params): number;
   get(params: Params): Row | undefined;
   all(params: Params): Row[];
@@ -15,38 +20,33 @@ export interface Query<Params, Row> {
   one(params: Params): Row;
 }
 
+export type Value = string | number | Uint8Array | null;
+
 const PARAMETER = /:([a-z]\w*)/g;
 
-/**
- * Rows and parameters cross this border by name: `run_id` is read as `runId`, `input_json` is
- * parsed into `input`, `:inputJson` is written from `input`, NULL is `undefined`, and a name that
- * opens with `is`, `may` or `takes` is a boolean.
- */
-export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query<Params, Row> {
-  const names = [...new Set(sql.match(PARAMETER))];
+/** Numbers the statement's parameters, each after the database's own `mark`. */
+export function parametersOf<Params>(
+  source: string,
+  mark: "?" | "$",
+): { sql: string; bind(params: Params): Value[] } {
+  const names = [...new Set(source.match(PARAMETER))];
   const parameters = names.map((name) => field(name.slice(1)));
-  let columns: Field[] = [];
-  let prepared: StatementSync | undefined;
+  return {
+    sql: source.replace(PARAMETER, (name) => `${mark}${names.indexOf(name) + 1}`),
+    bind: (params) =>
+      parameters.map(({ name, isJson, isFlag }) => {
+        const value = (params as Record<string, unknown>)[name];
+        if (isFlag) return value ? 1 : 0;
+        if (value === undefined) return null;
+        return isJson ? JSON.stringify(value) : value as Value;
+      }),
+  };
+}
 
-  function statement(): StatementSync {
-    if (prepared) return prepared;
-    prepared = db.prepare(sql.replace(PARAMETER, (name) => `?${names.indexOf(name) + 1}`));
-    // Deno has this method of Node's, but not its type.
-    (prepared as StatementSync & { setReturnArrays(on: boolean): void }).setReturnArrays(true);
-    columns = prepared.columns().map(({ name }) => field(camelCase(name)));
-    return prepared;
-  }
-
-  function bind(params: Params): SQLInputValue[] {
-    return parameters.map(({ name, isJson, isFlag }) => {
-      const value = (params as Record<string, unknown>)[name];
-      if (isFlag) return value ? 1 : 0;
-      if (value === undefined) return null;
-      return isJson ? JSON.stringify(value) : value as SQLInputValue;
-    });
-  }
-
-  function toRow(cells: unknown): Row {
+/** Gives the function that makes a row of an array of cells. */
+export function rowReader<Row>(columnNames: string[]): (cells: unknown) => Row {
+  const columns = columnNames.map((name) => field(camelCase(name)));
+  return (cells) => {
     const row: Record<string, unknown> = {};
     for (let index = 0; index < columns.length; index++) {
       const cell = (cells as unknown[])[index];
@@ -55,20 +55,6 @@ export function query<Params, Row = never>(db: DatabaseSync, sql: string): Query
       row[name] = isJson ? parseJson(cell as string) : isFlag ? cell === 1 : cell;
     }
     return row as Row;
-  }
-
-  return {
-    sql,
-    // The driver's own `run` builds a report, which takes a sixth of a small write's time.
-    run: (params) => void statement().get(...bind(params)),
-    count: (params) => Number(statement().run(...bind(params)).changes),
-    insert: (params) => Number(statement().run(...bind(params)).lastInsertRowid),
-    get(params) {
-      const cells = statement().get(...bind(params));
-      return cells && toRow(cells);
-    },
-    all: (params) => statement().all(...bind(params)).map(toRow),
-    one: (params) => toRow(statement().get(...bind(params))),
   };
 }
 

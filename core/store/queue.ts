@@ -1,6 +1,12 @@
 // The attempts table as a queue: what is ready, what is blocked, and who holds what.
 
-import { type Attempt, ATTEMPT_REF, type AttemptRef, type Blocker } from "./attempts.ts";
+import {
+  type Attempt,
+  ATTEMPT_REF,
+  type AttemptRef,
+  type Blocker,
+  type Executor,
+} from "./attempts.ts";
 import type { Database } from "./database.ts";
 
 /** The user's workers have one queue for each version of each definition. */
@@ -61,6 +67,8 @@ const MAY_GO_TO_WORKER = `(files_owner IS NULL OR (
       AND busy.files_owner = attempts.files_owner AND busy.process_group IS NOT NULL)))`;
 const LIVE = "attempts INDEXED BY attempts_live";
 const PENDING_IN_RUN = "run_id = :runId AND ended_ms IS NULL AND status = 'pending'";
+const readyInRun = (executor: Executor) =>
+  `${PENDING_IN_RUN} AND blocked_by IS NULL AND +executor = '${executor}'`;
 const WITH_PROCESS = `FROM attempts INDEXED BY attempts_with_processes
   WHERE process_group IS NOT NULL`;
 
@@ -93,11 +101,11 @@ export function queueQueries(db: Database) {
       `${READY}, blocked_by FROM attempts WHERE id = :id`,
     ),
     readyInRun: db.query<{ runId: string; limit: number }, ReadyAttempt>(
-      `${READY} FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_FOR_WORKERS}
+      `${READY} FROM ${LIVE} WHERE ${readyInRun("worker")}
        ORDER BY rank LIMIT +:limit`,
     ),
     anyReadyInRun: db.query<{ runId: string }, { id: number }>(
-      `SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_FOR_WORKERS} LIMIT 1`,
+      `SELECT id FROM ${LIVE} WHERE ${readyInRun("worker")} LIMIT 1`,
     ),
     nextLocal: db.query<
       Pick<Attempt, "kind" | "queue"> & { workerId: string; after: number },
@@ -111,7 +119,7 @@ export function queueQueries(db: Database) {
        ORDER BY id LIMIT 1`,
     ),
     anyPendingTurn: db.query<{ runId: string }, { id: number }>(
-      `SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND ${READY_LOCALLY} AND kind = 'agent' LIMIT 1`,
+      `SELECT id FROM ${LIVE} WHERE ${readyInRun("local")} AND kind = 'agent' LIMIT 1`,
     ),
 
     /** With no `blocker`, it is ready again. */
@@ -135,12 +143,13 @@ export function queueQueries(db: Database) {
     ),
     turnsInFlight: db.query<{ runId?: string }, { count: number }>(
       `SELECT count(*) AS count ${WITH_PROCESS} AND kind = 'agent' AND queue = ''
-         AND (:runId IS NULL OR run_id = :runId)`,
+         AND (CAST(:runId AS TEXT) IS NULL OR run_id = :runId)`,
     ),
     /** The steps that are under way or about to be, and what the turns among them may still spend. */
     budgetShares: db.query<{ runId: string }, { steps: number; turns: number; usd: number }>(
       `SELECT count(max_cost_usd) AS turns,
-         total(max(max_cost_usd - coalesce(cost_usd, 0), 0)) AS usd,
+         coalesce(sum(CASE WHEN max_cost_usd > coalesce(cost_usd, 0)
+           THEN max_cost_usd - coalesce(cost_usd, 0) END), 0) AS usd,
          (SELECT count(*) FROM ${LIVE}
           WHERE run_id = :runId AND ended_ms IS NULL AND status <> 'waiting') +
          (SELECT count(*) FROM timers
@@ -149,15 +158,18 @@ export function queueQueries(db: Database) {
     ),
 
     grant: db.query<Grant & { isStarted: boolean }>(
-      `UPDATE attempts SET status = iif(:isStarted, 'started', 'leased'), lease_token = :token,
-         lease_owner = :owner, leased_ms = :nowMs, lease_until_ms = :untilMs,
-         started_ms = iif(:isStarted, :nowMs, NULL), deadline_ms = :deadlineMs,
-         may_have_acted = may_have_acted OR (:isStarted AND effect = 'at_most_once'),
+      `UPDATE attempts SET status = CASE WHEN :isStarted = 1 THEN 'started' ELSE 'leased' END,
+         lease_token = :token, lease_owner = :owner, leased_ms = :nowMs, lease_until_ms = :untilMs,
+         started_ms = CASE WHEN :isStarted = 1 THEN CAST(:nowMs AS BIGINT) END,
+         deadline_ms = :deadlineMs,
+         may_have_acted = CASE WHEN :isStarted = 1 AND effect = 'at_most_once' THEN 1
+           ELSE may_have_acted END,
          process_group = :processGroup, max_cost_usd = :maxCostUsd
        WHERE id = :id`,
     ),
     start: db.query<{ id: number; nowMs: number }>(
-      `UPDATE attempts SET started_ms = :nowMs, may_have_acted = effect = 'at_most_once'
+      `UPDATE attempts SET started_ms = :nowMs,
+         may_have_acted = CASE WHEN effect = 'at_most_once' THEN 1 ELSE 0 END
        WHERE id = :id`,
     ),
     byToken: db.query<{ id: number; token: string }, LeasedAttempt>(
@@ -166,7 +178,7 @@ export function queueQueries(db: Database) {
        FROM attempts WHERE id = :id AND lease_token = :token`,
     ),
     renew: db.query<{ id: number; untilMs: number }>(
-      `UPDATE attempts SET status = iif(started_ms IS NULL, 'leased', 'started'),
+      `UPDATE attempts SET status = CASE WHEN started_ms IS NULL THEN 'leased' ELSE 'started' END,
          lease_until_ms = :untilMs, orphaned_ms = NULL, reclaim_until_ms = NULL
        WHERE id = :id`,
     ),
@@ -180,7 +192,7 @@ export function queueQueries(db: Database) {
       & Pick<Attempt, "leaseOwner">
     >(
       `SELECT id, lease_token, lease_owner, process_group, started_ms ${WITH_PROCESS}
-         AND (:runId IS NULL OR run_id = :runId)`,
+         AND (CAST(:runId AS TEXT) IS NULL OR run_id = :runId)`,
     ),
     /** With `processGroup`, only the step that has it. */
     heldBy: db.query<
@@ -188,7 +200,7 @@ export function queueQueries(db: Database) {
       ReadyAttempt & { leaseToken: string; maxCostUsd?: number }
     >(
       `${READY}, lease_token, max_cost_usd ${WITH_PROCESS} AND lease_owner = :workerId
-         AND (:processGroup IS NULL OR process_group = :processGroup)`,
+         AND (CAST(:processGroup AS BIGINT) IS NULL OR process_group = :processGroup)`,
     ),
     place: db.query<Pick<Attempt, "runId" | "filesOwner" | "queue"> & { workerId: string }>(
       `INSERT INTO placements (run_id, files_owner, queue, worker_id)

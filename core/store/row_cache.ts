@@ -1,5 +1,5 @@
 // The rows that this connection has lately read or written, so that a step need not read back what
-// the step before it wrote. They are kept only while they are known to be the file's: an undo, a
+// the step before it wrote. They are kept only while they are known to be the store's: an undo, a
 // failed commit or another process's write drops them all.
 
 import type { Database } from "./database.ts";
@@ -17,7 +17,7 @@ export interface CachedQuery<Params, Row> {
 }
 
 export class RowCache {
-  readonly #dataVersion: Query<void, { dataVersion: number }>;
+  readonly #db: Database;
   readonly #caches: Map<string, unknown>[] = [];
   readonly #isSoleWriter: boolean;
   #knownVersion: number | undefined;
@@ -25,13 +25,13 @@ export class RowCache {
 
   /** If other processes write too, the cache is used only inside a transaction. */
   constructor(db: Database, isSoleWriter: boolean) {
-    this.#dataVersion = db.query("PRAGMA data_version");
+    this.#db = db;
     this.#isSoleWriter = isSoleWriter;
   }
 
   /** Call once the transaction holds the write lock. */
   begin(): void {
-    const { dataVersion } = this.#dataVersion.one();
+    const dataVersion = this.#db.dataVersion();
     if (dataVersion !== this.#knownVersion) this.forget();
     this.#knownVersion = dataVersion;
     this.#isInTransaction = true;

@@ -13,7 +13,7 @@ export function runSearchQueries(db: Database, owner: string) {
   const list = `FROM runs
     WHERE ${owner} AND status = :status AND (updated_ms, id) < (:updatedMs, :id)`;
   const ifSmall = (column: string) =>
-    `iif(octet_length(${column}) <= ${MAX_SEARCHED_BYTES}, ${column}, NULL)`;
+    `CASE WHEN octet_length(${column}) <= ${MAX_SEARCHED_BYTES} THEN ${column} END`;
   return {
     /** By when they started. Adding 0 keeps SQLite to the list's index, and off the whole table. */
     newestLive: db.query<
@@ -35,14 +35,17 @@ export function runSearchQueries(db: Database, owner: string) {
       ListFrom & { endMs: number; endId: string; shortId?: string; takesText: boolean },
       ListKey & { text: string }
     >(
-      `SELECT updated_ms, id, iif(:takesText, concat_ws(' ',
-           json_array(id, definition_id, coalesce(title, ''), idempotency_key, trace_id),
+      `SELECT updated_ms, id, CASE WHEN :takesText = 1 THEN concat_ws(' ',
+           json_quote(id), json_quote(definition_id), json_quote(coalesce(title, '')),
+           json_quote(coalesce(idempotency_key, '')), trace_id,
            ${ifSmall("error_json")},
-           (SELECT json_group_array(value) FROM json_each(correlation_json) WHERE key <> 'project'),
+           (SELECT string_agg(json_quote(value), ' ') FROM json_each(correlation_json)
+            WHERE key <> 'project'),
            (SELECT ${ifSmall("value_json")} FROM run_values
-            WHERE run_id = runs.id AND name = 'input')), '') AS text
+            WHERE run_id = runs.id AND name = 'input')) ELSE '' END AS text
        ${list} AND (updated_ms, id) >= (:endMs, :endId)
-         AND (:shortId IS NULL OR substr(id, -${SHORT_ID_CHARS}) = :shortId)`,
+         AND (CAST(:shortId AS TEXT) IS NULL OR :shortId = CASE WHEN length(id) > ${SHORT_ID_CHARS}
+           THEN substr(id, length(id) - ${SHORT_ID_CHARS - 1}) ELSE id END)`,
     ),
   };
 }

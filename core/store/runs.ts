@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../base/json.ts";
-import type { Database } from "./database.ts";
+import { type Database, hasKey } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 import { runSearchQueries } from "./run_search.ts";
 
@@ -133,14 +133,14 @@ export function runQueries(db: Database, cache: RowCache) {
   }
 
   const add = db.query<NewRun & { nowMs: number }>(
-    `INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
-       max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key, correlation_json,
-       trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms, updated_ms,
-       forked_from_id, forked_at, started_by, configured_cost_usd, title)
-     VALUES (:id, :form, :project, :definitionId, :definitionVersion, 'running', :cursorJson,
-       :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey, :correlationJson,
-       :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs, :nowMs,
-       :forkedFromId, :forkedAt, :startedBy, :configuredCostUsd, :title)`,
+    `INSERT INTO runs (ordinal, id, form, project, definition_id, definition_version, status,
+       cursor_json, max_steps, max_cost_usd, timeout_ms, deadline_ms, idempotency_key,
+       correlation_json, trace_id, span_id, root_id, parent_id, parent_step_key, depth, created_ms,
+       updated_ms, forked_from_id, forked_at, started_by, configured_cost_usd, title)
+     VALUES (:newId, :id, :form, :project, :definitionId, :definitionVersion, 'running',
+       :cursorJson, :maxSteps, :maxCostUsd, :timeoutMs, :deadlineMs, :idempotencyKey,
+       :correlationJson, :traceId, :spanId, :rootId, :parentId, :parentStepKey, :depth, :nowMs,
+       :nowMs, :forkedFromId, :forkedAt, :startedBy, :configuredCostUsd, :title)`,
   );
   return {
     add(fields: NewRun, nowMs: number): Run {
@@ -158,7 +158,9 @@ export function runQueries(db: Database, cache: RowCache) {
     },
     byId: recent.read,
     byKey: db.query<{ project: string; idempotencyKey: string }, Run>(
-      "SELECT * FROM runs WHERE project = :project AND idempotency_key = :idempotencyKey",
+      `SELECT * FROM runs WHERE project = :project AND ${
+        hasKey("idempotency_key", ":idempotencyKey")
+      }`,
     ),
     page: db.query<ListPage, Run>(`SELECT * FROM runs WHERE project = :project AND ${page}`),
     pageOfDefinition: db.query<ListPage & { definitionId: string }, Run>(
@@ -178,9 +180,11 @@ export function runQueries(db: Database, cache: RowCache) {
        WHERE form = 'state' AND status IN (SELECT value FROM json_each(:statusesJson)) ORDER BY id`,
     ),
     idsInActiveTrees: db.query<void, { id: string }>(
-      `WITH roots AS (SELECT id FROM runs INDEXED BY runs_by_status WHERE status = 'running' AND parent_id IS NULL)
+      `WITH roots AS (SELECT id FROM runs INDEXED BY runs_by_status
+         WHERE status = 'running' AND +parent_id IS NULL)
        SELECT id FROM roots
-       UNION ALL SELECT id FROM runs WHERE root_id IN roots AND parent_id IS NOT NULL`,
+       UNION ALL SELECT id FROM runs
+       WHERE root_id IN (SELECT id FROM roots) AND parent_id IS NOT NULL`,
     ),
     runningDescendants: db.query<{ rootId: string }, Pick<Run, "id" | "parentId">>(
       `SELECT id, parent_id FROM runs
@@ -284,15 +288,15 @@ export function runValueQueries(db: Database) {
   return {
     set: db.query<ValueKey & { value: Json }>(
       `INSERT INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)
-       ON CONFLICT DO UPDATE SET value_json = excluded.value_json`,
+       ON CONFLICT (run_id, name) DO UPDATE SET value_json = excluded.value_json`,
     ),
     ofRun: db.query<{ runId: string }, { name: string; value: Json }>(
       "SELECT name, value_json FROM run_values WHERE run_id = :runId",
     ),
     /** Several small reads in one, for a reply. */
     payloads: db.query<{ runId: string; takesInput?: boolean; takesOutput?: boolean }, Payloads>(
-      `SELECT iif(:takesInput, ${valueOf("input")}, NULL) AS input_json,
-         iif(:takesOutput, ${valueOf("output")}, NULL) AS output_json,
+      `SELECT CASE WHEN :takesInput = 1 THEN ${valueOf("input")} END AS input_json,
+         CASE WHEN :takesOutput = 1 THEN ${valueOf("output")} END AS output_json,
          ${valueOf("state")} AS state_json`,
     ),
     byName: db.query<ValueKey, { value: Json }>(

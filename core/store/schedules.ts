@@ -28,15 +28,16 @@ export function scheduleQueries(db: Database) {
     save: db.query<ScheduleRow>(
       `INSERT INTO schedules (key, owed_ms, last_ms, last_run_id)
        VALUES (:key, :owedMs, :lastMs, :lastRunId)
-       ON CONFLICT DO UPDATE SET owed_ms = :owedMs, last_ms = :lastMs, last_run_id = :lastRunId`,
+       ON CONFLICT (key) DO UPDATE
+       SET owed_ms = :owedMs, last_ms = :lastMs, last_run_id = :lastRunId`,
     ),
     /** A time that comes again, after the clock was put back, was not missed. */
     recordTick: db.query<Tick & { key: string }>(
       `INSERT INTO schedule_ticks (key, due_ms, outcome, error, count)
        VALUES (:key, :dueMs, :outcome, :error, 1)
-       ON CONFLICT DO UPDATE SET due_ms = :dueMs, outcome = :outcome, error = :error,
-         count = iif(outcome = :outcome, count + 1, 1)
-       WHERE :dueMs > due_ms OR :outcome <> 'missed'`,
+       ON CONFLICT (key) DO UPDATE SET due_ms = :dueMs, outcome = :outcome, error = :error,
+         count = CASE WHEN schedule_ticks.outcome = :outcome THEN schedule_ticks.count + 1 ELSE 1 END
+       WHERE :dueMs > schedule_ticks.due_ms OR :outcome <> 'missed'`,
     ),
     /** `count` is how many ticks in a row have had this outcome. */
     lastTick: db.query<{ key: string }, Tick & { count: number }>(

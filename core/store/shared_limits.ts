@@ -74,11 +74,11 @@ export function limitPlaceQueries(db: Database) {
       { project: string; definitionId: string; definitionVersion: number; nodeId: string },
       Holder
     >(
-      `SELECT DISTINCT limit_places.run_id, attempt_id
-       FROM limit_places INDEXED BY limit_places_by_holder CROSS JOIN attempts
-       WHERE attempts.id = attempt_id AND status = 'pending' AND blocked_by IS NULL
+      `SELECT DISTINCT run_id, attempt_id FROM limit_places INDEXED BY limit_places_by_holder
+       WHERE EXISTS (SELECT 1 FROM attempts
+         WHERE id = attempt_id AND +status = 'pending' AND blocked_by IS NULL
          AND attempts.project = :project AND definition_id = :definitionId
-         AND definition_version = :definitionVersion AND (node_id = :nodeId OR executor = 'inline')`,
+         AND definition_version = :definitionVersion AND (node_id = :nodeId OR executor = 'inline'))`,
     ),
     uses: db.query<OfLimit & Pick<Need, "kind">, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_places
@@ -124,6 +124,8 @@ export function limitPlaceQueries(db: Database) {
 
 export function limitQueueQueries(db: Database) {
   const inOrder = "ORDER BY position, first_position";
+  const clearings = ["limit_places", "limit_waiters", "limit_queues"]
+    .map((table) => db.query<void>(`DELETE FROM ${table}`));
   return {
     state: db.query<void, { configHash: string; lastOlderOrdinal: number }>(
       "SELECT config_hash, last_older_ordinal FROM limit_state WHERE id = 1",
@@ -136,8 +138,7 @@ export function limitQueueQueries(db: Database) {
       "UPDATE limit_state SET position = position + 1 WHERE id = 1 RETURNING position",
     ),
     /** Forgets who has a place and who waits. Starts and spend are kept. */
-    clear: () =>
-      db.exec("DELETE FROM limit_places; DELETE FROM limit_waiters; DELETE FROM limit_queues"),
+    clear: () => clearings.forEach(({ run }) => run()),
 
     add: db.query<Omit<LimitQueue, "firstPosition" | "moves">>(
       `INSERT INTO limit_queues
@@ -183,7 +184,7 @@ export function limitQueueQueries(db: Database) {
       "SELECT * FROM limit_waiters WHERE queue_id = :queueId ORDER BY position LIMIT +:limit",
     ),
     anyWaiterOfRun: db.query<{ runId: string }, Waiter>(
-      "SELECT * FROM limit_waiters WHERE run_id = :runId ORDER BY attempt_id LIMIT 1",
+      "SELECT * FROM limit_waiters WHERE run_id = :runId ORDER BY attempt_id NULLS FIRST LIMIT 1",
     ),
     oldestWaiters: db.query<{ limit: number }, Waiter>(
       "SELECT * FROM limit_waiters WHERE position > 0 ORDER BY position LIMIT +:limit",
@@ -210,7 +211,7 @@ export function limitQueueQueries(db: Database) {
     attemptsOfRun: db.query<{ runId: string }, LimitedAttempt>(
       `SELECT ${LIMITED} FROM attempts INDEXED BY attempts_live
        WHERE run_id = :runId AND ended_ms IS NULL AND status <> 'waiting'
-         AND (blocked_by IS NULL OR blocked_by = 'limit') ORDER BY id`,
+         AND (blocked_by IS NULL OR blocked_by = 'limit') ORDER BY +id`,
     ),
     runningRuns: db.query<void, { id: string }>(
       "SELECT id FROM runs INDEXED BY runs_by_status WHERE status = 'running' ORDER BY ordinal",

@@ -51,9 +51,10 @@ export function spendQueries(db: Database) {
     /** A negative amount corrects an earlier one. Sums are rounded as a run's cost is. */
     add: db.query<Spent>(
       `INSERT INTO spend VALUES ${SUMS_OF_A_CHARGE}
-       ON CONFLICT (project, dimension, period, start_ms, name) DO UPDATE
+       ON CONFLICT (project, dimension, period, start_ms, index_key(name)) DO UPDATE
        SET usd = round(spend.usd + :usd, 10),
-         peak_usd = max(spend.peak_usd, round(spend.usd + :usd, 10))`,
+         peak_usd = CASE WHEN round(spend.usd + :usd, 10) > spend.peak_usd
+           THEN round(spend.usd + :usd, 10) ELSE spend.peak_usd END`,
     ),
     first: db.query<Periods, { startMs: number }>(
       `SELECT start_ms ${PERIODS} ORDER BY start_ms LIMIT 1`,
@@ -65,7 +66,9 @@ export function spendQueries(db: Database) {
        WHERE project = :project AND dimension = 'total' AND period = 'all_time'`,
     ),
     setUsageLimit: db.query<LimitKey & Hold>(
-      "REPLACE INTO usage_limits VALUES (:runId, :backend, :modelKey, :heldUntilMs, :resetsAtMs)",
+      `INSERT INTO usage_limits VALUES (:runId, :backend, :modelKey, :heldUntilMs, :resetsAtMs)
+       ON CONFLICT (coalesce(run_id, ''), backend, coalesce(model_key, '')) DO UPDATE
+       SET held_until_ms = :heldUntilMs, resets_at_ms = :resetsAtMs`,
     ),
     usageLimit: db.query<LimitKey & { nowMs: number }, Hold & Pick<LimitKey, "modelKey">>(
       `SELECT model_key, held_until_ms, resets_at_ms FROM usage_limits

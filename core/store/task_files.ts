@@ -12,7 +12,7 @@ export function taskFileQueries(db: Database) {
     ),
     /** Each folder comes before what it holds. */
     after: db.query<FolderKey & { revision: number }, FileChange>(
-      `SELECT name, entry_json ${ofFolder} AND revision > :revision ORDER BY name`,
+      `SELECT name, entry_json ${ofFolder} AND revision > :revision ORDER BY +name`,
     ),
     /** Does nothing if the run has been deleted meanwhile. */
     set: db.query<FolderKey & FileChange & { revision: number }>(

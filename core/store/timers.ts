@@ -34,11 +34,15 @@ export type Timer = RunTimer | SystemTimer;
 type Due = { id: number; dueMs: number };
 
 export function timerQueries(db: Database) {
-  return {
-    set: db.query<Timer>(
+  const upsert = (target: string) =>
+    db.query<Timer>(
       `INSERT INTO timers (run_id, step_key, kind, due_ms) VALUES (:runId, :stepKey, :kind, :dueMs)
-       ON CONFLICT DO UPDATE SET due_ms = :dueMs`,
-    ),
+       ON CONFLICT ${target} DO UPDATE SET due_ms = :dueMs`,
+    );
+  const setOfRun = upsert("(run_id, step_key, kind)");
+  const setOfSystem = upsert("(kind, step_key) WHERE run_id IS NULL");
+  return {
+    set: { run: (timer: Timer) => (timer.runId === undefined ? setOfSystem : setOfRun).run(timer) },
     earliest: db.query<{ limit: number }, Due>(
       "SELECT id, due_ms FROM timers ORDER BY due_ms LIMIT +:limit",
     ),

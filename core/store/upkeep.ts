@@ -1,7 +1,6 @@
-import type { Database } from "./database.ts";
+import { type Database, hasKey } from "./database.ts";
 import type { RowCache } from "./row_cache.ts";
 import type { EndStatus, ListKey, Run } from "./runs.ts";
-import { fileUpkeep } from "./upkeep/file.ts";
 
 /** What deleting a row costs beside its bytes, which are overwritten. */
 const ROW_COST_BYTES = 2048;
@@ -11,11 +10,12 @@ export type TreeMember = Pick<Run, "id" | "rootId" | "form" | "status" | "traceI
 
 type EndedPage = ListKey & { project: string; status: EndStatus; beforeMs: number; limit: number };
 
+const USER_ID = "correlation_json ->> 'user_id'";
 const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 
 export function upkeepQueries(db: Database, cache: RowCache) {
   return {
-    file: fileUpkeep(db),
+    file: db.upkeep(),
     restore: restoreQueries(db),
     deleteRowsOfRun: runRowDeleter(db, cache),
     projectAfter: db.query<{ project: string }, { project?: string }>(
@@ -33,7 +33,7 @@ export function upkeepQueries(db: Database, cache: RowCache) {
       Pick<Run, "id" | "ordinal">
     >(
       `SELECT id, ordinal FROM runs INDEXED BY runs_by_user
-       WHERE project = :project AND correlation_json ->> 'user_id' = :userId
+       WHERE project = :project AND ${hasKey(USER_ID, ":userId")}
          AND ordinal > :after AND parent_id IS NULL
        ORDER BY ordinal LIMIT :limit`,
     ),
@@ -64,7 +64,9 @@ export function upkeepQueries(db: Database, cache: RowCache) {
       "SELECT unwiped_deletions AS count FROM counters WHERE id = 1 AND unwiped_deletions > 0",
     ),
     noteWiped: db.query<{ count: number }>(
-      "UPDATE counters SET unwiped_deletions = max(0, unwiped_deletions - :count) WHERE id = 1",
+      `UPDATE counters SET unwiped_deletions =
+         CASE WHEN unwiped_deletions > :count THEN unwiped_deletions - :count ELSE 0 END
+       WHERE id = 1`,
     ),
     counts: db.query<void, { definitionVersions: number; runningRuns: number }>(
       `SELECT (SELECT count(*) FROM definitions) AS definition_versions,
@@ -89,7 +91,7 @@ const TASK_FIELDS = [
   ["attempts", "input_json", "folder", "ask_id IS NOT NULL"],
 ];
 
-/** For a store that has just been copied from a backup. */
+/** For a file that has just been copied from a backup, so these are SQLite's alone. */
 function restoreQueries(db: Database) {
   const moved = (path: string) =>
     `iif(instr(${path}, :from) = 1, :to || substr(${path}, length(:from) + 1), ${path})`;
@@ -114,19 +116,19 @@ const bytesOf = (...columns: string[]) =>
   columns.map((column) => `coalesce(octet_length(${column}), 0)`).join(" + ");
 
 /**
- * The tables in which a run's rows have no bound, with a row's size. The journal goes first since
- * it is the outbox, and attempts go before the agents that they name.
+ * The tables in which a run's rows have no bound, with a row's key and size. The journal goes first
+ * since it is the outbox, and attempts go before the agents that they name.
  */
 const TABLES = {
-  journal: bytesOf("payload_json"),
-  attempts: bytesOf("input_json", "output_json", "error_json", "late_result_json"),
-  results: bytesOf("value_json"),
-  checkpoints: bytesOf("body_json"),
-  saved_conversations: bytesOf("stamps_json"),
+  journal: ["seq", bytesOf("payload_json")],
+  attempts: ["id", bytesOf("input_json", "output_json", "error_json", "late_result_json")],
+  results: ["node_id", bytesOf("value_json")],
+  checkpoints: ["id", bytesOf("body_json")],
+  saved_conversations: ["id", bytesOf("stamps_json")],
   // A blob goes with its last reference.
-  blob_refs: `(SELECT ${bytesOf("body")} FROM blobs WHERE id = blob_id)`,
-  frames: bytesOf("body_json"),
-  agents: bytesOf("body_json"),
+  blob_refs: ["blob_id", `(SELECT ${bytesOf("body")} FROM blobs WHERE id = blob_id)`],
+  frames: ["id", bytesOf("body_json")],
+  agents: ["id", bytesOf("body_json")],
 };
 
 /** A fork that never became a run has only blob references, which go with its original. */
@@ -134,31 +136,33 @@ const OWN_OR_UNFINISHED = `run_id IN (
   SELECT :runId UNION ALL SELECT fork_id FROM unfinished_forks AS forks
   WHERE forks.run_id = :runId AND NOT EXISTS (SELECT 1 FROM runs WHERE id = fork_id))`;
 
-type Row = { rowId: number; bytes: number; eventId?: string };
+type Row = { runId: string; key: number | string; bytes: number; eventId?: string };
 
 /** Gives the function that deletes about `budgetBytes` of a run, and at last the run itself. */
 function runRowDeleter(db: Database, cache: RowCache) {
-  const consumedEvent = "iif(kind = 'run_resumed', payload_json ->> 'event_id', NULL)";
-  const tables = Object.entries(TABLES).map(([table, bytes]) => ({
+  const consumedEvent = "CASE WHEN kind = 'run_resumed' THEN payload_json ->> 'event_id' END";
+  const tables = Object.entries(TABLES).map(([table, [key, bytes]]) => ({
     next: db.query<{ runId: string }, Row>(
-      `SELECT rowid AS row_id, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
+      `SELECT run_id, ${key} AS key, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
          ${bytes} AS bytes
        FROM ${table} WHERE ${table === "blob_refs" ? OWN_OR_UNFINISHED : "run_id = :runId"}
        LIMIT ${ROWS_READ_AT_ONCE}`,
     ),
-    delete: db.query<Row>(`DELETE FROM ${table} WHERE rowid = :rowId`),
+    delete: db.query<Row>(`DELETE FROM ${table} WHERE run_id = :runId AND ${key} = :key`),
   }));
   const deleteEvent = db.query<{ runId: string; eventId: string }>(
     `DELETE FROM events WHERE project = (SELECT project FROM runs WHERE id = :runId)
-       AND id = :eventId AND event IS NULL`,
+       AND ${hasKey("id", ":eventId")} AND event IS NULL`,
   );
   // A webhook's delivery holds a copy of the input or the event that it gave the run.
   const deleteDeliveries = db.query<{ runId?: string; eventId?: string }>(
     `DELETE FROM deliveries WHERE id IN (
-       SELECT delivery_id FROM delivery_actions WHERE run_id = :runId OR event_id = :eventId)`,
+       SELECT delivery_id FROM delivery_actions WHERE run_id = :runId
+       UNION ALL SELECT delivery_id FROM delivery_actions WHERE event_id = :eventId)`,
   );
   const valueBytes = db.query<{ runId: string }, { bytes: number }>(
-    "SELECT total(octet_length(value_json)) AS bytes FROM run_values WHERE run_id = :runId",
+    `SELECT coalesce(sum(octet_length(value_json)), 0) AS bytes FROM run_values
+     WHERE run_id = :runId`,
   );
   const deleteRun = db.query<{ runId: string }>("DELETE FROM runs WHERE id = :runId");
 

@@ -12,8 +12,9 @@ export interface Upload {
 export function uploadQueries(db: Database) {
   return {
     save: db.query<Upload>(
-      `REPLACE INTO uploads (staging_dir, run_id, ask_id, names_json)
-       VALUES (:stagingDir, :runId, :askId, :namesJson)`,
+      `INSERT INTO uploads (staging_dir, run_id, ask_id, names_json)
+       VALUES (:stagingDir, :runId, :askId, :namesJson)
+       ON CONFLICT (staging_dir) DO UPDATE SET names_json = excluded.names_json`,
     ),
     all: db.query<void, Upload>("SELECT * FROM uploads ORDER BY staging_dir"),
     delete: db.query<Pick<Upload, "stagingDir">>(

@@ -22,16 +22,19 @@ type AskFilter = { project: string; name?: string; via?: string };
 const isInWho = (name: string) =>
   `replace(',' || who || ',', ',' || ${name} || ',', '') <> ',' || who || ','`;
 const MATCHING_ASKS = `kind = 'ask' AND project = :project
-  AND (:name IS NULL OR who IS NULL OR ${isInWho(":name")} OR ${isInWho(":via")})`;
+  AND (CAST(:name AS TEXT) IS NULL OR who IS NULL OR ${isInWho(":name")} OR ${isInWho(":via")})`;
 
+/** Joined to an empty part of a column, `:text` takes its collation, and so is lowered as it is. */
 const MATCHING_ENTRIES = `SELECT seq, kind, at_ms,
-    iif(octet_length(payload_json) > :maxBytes,
-      json_object('preview', substr(payload_json, 1, :maxBytes)), payload_json) AS payload_json
+    CASE WHEN octet_length(payload_json) > :maxBytes
+      THEN '{"preview": ' || json_quote(substr(payload_json, 1, CAST(:maxBytes AS INTEGER))) || '}'
+      ELSE payload_json END AS payload_json
   FROM journal
   WHERE run_id = :runId AND seq > :after AND seq < :before
-    AND (:kindsJson IS NULL OR kind IN (SELECT value FROM json_each(:kindsJson)))
-    AND (:agentId IS NULL OR journal.payload_json ->> 'agent_id' = :agentId)
-    AND (:text IS NULL OR instr(lower(kind || journal.payload_json), lower(:text)))`;
+    AND (CAST(:kindsJson AS TEXT) IS NULL OR kind IN (SELECT value FROM json_each(:kindsJson)))
+    AND (CAST(:agentId AS TEXT) IS NULL OR journal.payload_json ->> 'agent_id' = :agentId)
+    AND (CAST(:text AS TEXT) IS NULL
+      OR instr(lower(kind || journal.payload_json), lower(:text || substr(kind, 1, 0))) > 0)`;
 
 /** What people look at: the web UI, `ray runs` and the metrics. */
 export function viewQueries(db: Database) {
@@ -42,7 +45,7 @@ export function viewQueries(db: Database) {
       { status: RunStatus; count: number }
     >(
       `SELECT status, sum(count) AS count FROM run_counts
-       WHERE project = :project AND (:definitionId IS NULL OR definition_id = :definitionId)
+       WHERE project = :project AND (CAST(:definitionId AS TEXT) IS NULL OR definition_id = :definitionId)
        GROUP BY status`,
     ),
     projects: db.query<void, { project: string }>(
@@ -84,7 +87,7 @@ export function viewQueries(db: Database) {
     /** The latest, since only the last can be running or have failed the run. */
     children: db.query<OfRun & { limit: number }, Run>(
       `SELECT * FROM (SELECT * FROM runs WHERE parent_id = :runId ORDER BY ordinal DESC LIMIT :limit)
-       ORDER BY ordinal`,
+       AS latest ORDER BY ordinal`,
     ),
     firstEntries: db.query<JournalFilter & Range, Entry>(
       `${MATCHING_ENTRIES} ORDER BY seq LIMIT :limit`,

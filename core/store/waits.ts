@@ -1,4 +1,4 @@
-import type { Database } from "./database.ts";
+import { type Database, hasKey } from "./database.ts";
 
 /** An open wait. It has the id of its attempt, which holds an ask's question. */
 export interface Wait {
@@ -35,7 +35,7 @@ export function waitQueries(db: Database) {
     /** Timers fire late, so the deadline itself decides who wins the race. */
     openAsk: db.query<{ runId: string; askId: string; nowMs: number }, Wait>(
       `SELECT * FROM waits
-       WHERE run_id = :runId AND event = :askId AND kind = 'ask'
+       WHERE run_id = :runId AND ${hasKey("event", ":askId")} AND +kind = 'ask'
          AND (expires_ms IS NULL OR expires_ms > :nowMs)`,
     ),
     /** Those that a signal could mean. A few are enough to say that it is ambiguous. */
@@ -44,13 +44,15 @@ export function waitQueries(db: Database) {
       Wait
     >(
       `SELECT * FROM waits
-       WHERE run_id = :runId AND event = :event AND (expires_ms IS NULL OR expires_ms > :nowMs)
-         AND (:key IS NULL OR key = :key) AND (:stepKey IS NULL OR step_key = :stepKey)
+       WHERE run_id = :runId AND ${hasKey("event", ":event")}
+         AND (expires_ms IS NULL OR expires_ms > :nowMs)
+         AND (CAST(:key AS TEXT) IS NULL OR key = :key) AND (CAST(:stepKey AS TEXT) IS NULL OR step_key = :stepKey)
        ORDER BY id LIMIT 10`,
     ),
     firstToExpire: db.query<{ project: string; event: string; key: string; nowMs: number }, Wait>(
       `SELECT * FROM waits
-       WHERE kind = 'event' AND project = :project AND event = :event AND key = :key
+       WHERE kind = 'event' AND project = :project AND ${hasKey("event", ":event")}
+         AND ${hasKey("key", ":key")}
          AND (expires_ms IS NULL OR expires_ms > :nowMs)
        ORDER BY expires_ms IS NULL, expires_ms LIMIT 1`,
     ),

@@ -20,8 +20,8 @@ export function worktreeQueries(db: Database) {
   return {
     use: db.query<WorktreeKey>(
       `INSERT INTO worktrees (run_id, agent_id, status) VALUES (:runId, :agentId, 'in_use')
-       ON CONFLICT DO UPDATE SET status = 'in_use', reason = NULL, due_ms = NULL
-       WHERE status != 'in_use'`,
+       ON CONFLICT (run_id, agent_id) DO UPDATE SET status = 'in_use', reason = NULL, due_ms = NULL
+       WHERE worktrees.status != 'in_use'`,
     ),
     endOfRun: db.query<{ runId: string; nowMs: number }>(
       `UPDATE worktrees SET status = 'ended', reason = NULL, due_ms = :nowMs

@@ -1,6 +1,5 @@
 import { explain, RaylineError } from "../base/errors.ts";
-import { statIfThere } from "../base/files.ts";
-import { storeProblem } from "../store/database.ts";
+import type { StoreLocation } from "../base/pool.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openTraceStore, type TraceStore } from "../store/traces/store.ts";
 
@@ -9,7 +8,7 @@ import { openTraceStore, type TraceStore } from "../store/traces/store.ts";
  * or deleted. While the outbox's thread writes, every other use waits without blocking the event loop.
  */
 export class TraceDatabase implements Disposable {
-  readonly path: string;
+  readonly location: StoreLocation;
   readonly #isSoleWriter: boolean;
   #store: TraceStore | undefined;
   #isClosed = false;
@@ -18,17 +17,18 @@ export class TraceDatabase implements Disposable {
   #threadWrite: Promise<unknown> | undefined;
 
   /** Only the sole writer wipes deleted bytes from the file's pages. */
-  constructor(path: string, { isSoleWriter = true } = {}) {
-    this.path = path;
+  constructor(location: StoreLocation, { isSoleWriter = true } = {}) {
+    this.location = location;
     this.#isSoleWriter = isSoleWriter;
   }
 
   read<T>(work: (store: TraceStore) => T | Promise<T>): Promise<T> {
     return this.withoutThread(async () => {
+      let store: TraceStore | undefined;
       try {
-        return await work(this.#open());
+        return await work(store = this.#open());
       } catch (error) {
-        const problem = storeProblem(error, this.path) ?? error;
+        const problem = store?.problemOf(error) ?? error;
         if (problem instanceof RaylineError && problem.code === "unavailable") this.#close();
         throw problem;
       }
@@ -87,18 +87,19 @@ export class TraceDatabase implements Disposable {
 
   #open(): TraceStore {
     if (this.#isClosed) throw this.#unavailable("the daemon is stopping");
-    if (this.#store && statIfThere(this.path)?.ino !== this.#store.inode) this.#close();
+    if (this.#store?.isCurrent() === false) this.#close();
     try {
       // Waiting for a lock would block the event loop, and so every run.
       const options = { busyTimeoutMs: 0, isSoleWriter: this.#isSoleWriter };
-      return this.#store ??= openTraceStore(this.path, options);
+      return this.#store ??= openTraceStore(this.location, options);
     } catch (error) {
       throw error instanceof RaylineError ? error : this.#unavailable(explain(error));
     }
   }
 
   #unavailable(cause: string): RaylineError {
-    const message = `Cannot use the store ${this.path}: ${cause}`;
+    const name = typeof this.location === "string" ? this.location : "of traces";
+    const message = `Cannot use the store ${name}: ${cause}`;
     return new RaylineError({ code: "unavailable", message });
   }
 

@@ -3,7 +3,7 @@
 // The store may be locked, full or broken at any time. A call then rejects with `store_busy` or
 // `unavailable` at once, and a later one tries again.
 
-import type { DaemonPool } from "../base/pool.ts";
+import { type DaemonPool, traceStoreOf } from "../base/pool.ts";
 import type { Prices } from "../base/prices/prices.ts";
 import type { Engine } from "../engine/engine.ts";
 import { AuditLog } from "./audit_log.ts";
@@ -27,7 +27,7 @@ export function openTracing(
   { forward, ...options }: TracingOptions = {},
 ) {
   const held = new AsyncDisposableStack();
-  const db = held.use(new TraceDatabase(pool.traceFile));
+  const db = held.use(new TraceDatabase(traceStoreOf(pool, engine.store.fence)));
   const forwarder = forward && held.use(new Forwarder(db, engine, forward));
   const wakeForwarder = () => forwarder?.wake();
   const pipeline = new Pipeline(db, engine, { ...options, isForwarded: !!forward }, wakeForwarder);

@@ -3,7 +3,13 @@
 // SQLite answers `word*` by reading every match first, which would stall the daemon in a large
 // store. So the terms that begin with the word are listed here, and asked for a few at a time.
 
-import { endsUnspaced, inPairs, termsOf, TRACE_LOOKUP_ROWS } from "../store/traces/words.ts";
+import {
+  endsUnspaced,
+  inPairs,
+  MAX_TERM_CHARS,
+  termsOf,
+  TRACE_LOOKUP_ROWS,
+} from "../store/traces/words.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
 /** A shorter prefix would match too many words, so it is searched for as a whole word. */
@@ -84,7 +90,8 @@ export class WordMatches {
 /** A word such as "order-17" is several terms to the index, which must then come in a row. */
 async function phrasesOf({ db, pace }: SearchContext, word: string): Promise<string[]> {
   const terms = termsOf(inPairs(word));
-  const last = terms.pop();
+  // With the u flag, the cut falls between characters.
+  const last = terms.pop()?.match(new RegExp(`^.{0,${MAX_TERM_CHARS}}`, "u"))?.[0];
   if (last === undefined) return [];
   const isUnspaced = endsUnspaced(last);
   // The last pair already holds the last character.

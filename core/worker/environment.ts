@@ -24,6 +24,6 @@ export function launchVariables(
 /** Our environment as steps inherit it: without our keys, or the variables of a run that started us. */
 export function inheritedEnvironment(env: Record<string, string>): Record<string, string> {
   const withheld =
-    /^(CLAUDECODE|RAY_(\w+_)?KEY|RAY_(NOTIFY_\w+|WEBHOOK_\w+|INPUT_FILE|OUTPUT|ANSWERED_BY|RUN_INPUT|BRANCH|BASE|REPOSITORY)|RAYMOND_(INPUT|ASK_ID))$/;
+    /^(CLAUDECODE|RAY_(\w+_)?KEY|RAY_(DATABASE_URL|NOTIFY_\w+|WEBHOOK_\w+|INPUT_FILE|OUTPUT|ANSWERED_BY|RUN_INPUT|BRANCH|BASE|REPOSITORY)|RAYMOND_(INPUT|ASK_ID))$/;
   return Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.test(name)));
 }

@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { setTimeout as pause } from "node:timers/promises";
-import { freePort } from "../support/ray.ts";
+import { freePort } from "../support/free_port.ts";
 import { until } from "../support/until.ts";
 import { watchProcesses } from "./processes.ts";
 

@@ -3,7 +3,8 @@ import { claudeEnv } from "../support/claude_cli.ts";
 import { httpClient } from "../support/http.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
-import { createProject, freePort, RAY } from "../support/ray.ts";
+import { freePort } from "../support/free_port.ts";
+import { createProject, RAY } from "../support/ray.ts";
 import { until } from "../support/until.ts";
 
 const mayMount =

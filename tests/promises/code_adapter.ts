@@ -65,8 +65,12 @@ export function connectCode(steps, { usageOf, letLapse, agentLimit }) {
     });
   }
 
+  /** Calls take turns, since two at once would give one replay the same history twice. */
+  let lastTurn = Promise.resolve();
+  const catchUp = () => lastTurn = lastTurn.then(advanceAll, advanceAll);
+
   /** Takes every run as far as it goes without a step's result. */
-  async function catchUp() {
+  async function advanceAll() {
     for (let hasActed = true; hasActed;) {
       hasActed = false;
       for (const lease of await steps.claim()) {

@@ -3,6 +3,7 @@
 
 import { expect } from "expect";
 import { cpSync, renameSync, rmSync } from "node:fs";
+import { postgresTest, sqliteTest } from "../support/postgres.ts";
 import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
@@ -29,16 +30,19 @@ export function promiseForEachKind(name, check) {
 }
 
 function test(formName, name, check, { oneAgentAtATime, ...options } = {}) {
-  Deno.test(`${formName}: ${name}`, async () => {
+  const on = (isOnPostgres) => async () => {
     const form = FORMS[formName];
     await using daemon = await createWorld({}, {
       model: (turn) => adapter.model(turn),
+      isOnPostgres,
       ...oneAgentAtATime && form.oneAgentAtATime,
       ...options,
     });
     const adapter = form.connect(daemon, { oneAgentAtATime });
     await check(worldOf(daemon, form, adapter));
-  });
+  };
+  sqliteTest(`${formName}: ${name}`, on(false));
+  postgresTest(`${formName}, on PostgreSQL: ${name}`, on(true));
 }
 
 function worldOf(daemon, form, adapter) {
@@ -139,6 +143,7 @@ function worldOf(daemon, form, adapter) {
     async crash(options) {
       const { poolDir } = daemon.pool;
       const copy = daemon.folder.path(".crashed");
+      daemon.database?.disconnect();
       cpSync(poolDir, copy, { recursive: true });
       await daemon.restart({
         ...options,

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { openDatabase } from "../../core/store/database.ts";
+import { openSqlite } from "../../core/store/sqlite/database.ts";
 import { groupCommit } from "../../core/store/group_commit.ts";
-import { fileUpkeep } from "../../core/store/upkeep/file.ts";
+import { fileUpkeep } from "../../core/store/sqlite/upkeep.ts";
 import { createFolder } from "../support/folder.ts";
 import { createStepsWorld } from "../support/steps.ts";
 import { filesHolding, sweepAfter } from "./support.ts";
@@ -12,8 +12,8 @@ const SCHEMA = "CREATE TABLE notes (owner, rank, body); CREATE INDEX owners ON n
 const { signal } = new AbortController();
 
 function openNotes(folder, options = { isSoleWriter: true }) {
-  const db = openDatabase(folder.path("notes.db"), [SCHEMA], options);
-  const commits = groupCommit(db, db.path);
+  const db = openSqlite(folder.path("notes.db"), [SCHEMA], options);
+  const commits = groupCommit(db);
   const insert = db.prepare("INSERT INTO notes VALUES (?, ?, ?)");
   return {
     db,

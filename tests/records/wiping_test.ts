@@ -1,7 +1,7 @@
 import { readFileSync, renameSync } from "node:fs";
 import { expect } from "expect";
-import { openDatabase } from "../../core/store/database.ts";
-import { fileUpkeep } from "../../core/store/upkeep/file.ts";
+import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { fileUpkeep } from "../../core/store/sqlite/upkeep.ts";
 import { createFolder } from "../support/folder.ts";
 import { filesHolding } from "./support.ts";
 
@@ -9,7 +9,7 @@ const SCHEMA = "CREATE TABLE notes (owner, rank, body); CREATE INDEX owners ON n
 
 Deno.test("copies that rebalancing leaves behind are wiped, while others write", async () => {
   using folder = createFolder();
-  const db = openDatabase(folder.path("notes.db"), [SCHEMA], {});
+  const db = openSqlite(folder.path("notes.db"), [SCHEMA], {});
   const insert = db.prepare("INSERT INTO notes VALUES (?, ?, ?)");
   const add = (index, owner) =>
     insert.run(owner, index * 7919 % 10_007, owner.repeat(index % 97 ? index * 31 % 60 : 2000));
@@ -36,8 +36,8 @@ Deno.test("copies that rebalancing leaves behind are wiped, while others write",
 
 Deno.test("a file that takes a store's place is not wiped as that store", async () => {
   using folder = createFolder();
-  openDatabase(folder.path("other.db"), [SCHEMA], {}).close();
-  const db = openDatabase(folder.path("notes.db"), [SCHEMA], {});
+  openSqlite(folder.path("other.db"), [SCHEMA], {}).close();
+  const db = openSqlite(folder.path("notes.db"), [SCHEMA], {});
   const bytes = readFileSync(folder.path("other.db"));
   const compacting = fileUpkeep(db).compact(new AbortController().signal);
   renameSync(folder.path("other.db"), folder.path("notes.db"));
@@ -49,7 +49,7 @@ Deno.test("a file that takes a store's place is not wiped as that store", async 
 // A handle in use closes late, and closing it drops the locks of the store's next connection.
 Deno.test("wiping has no call on the file in flight when the store may be closed", async () => {
   using folder = createFolder();
-  const db = openDatabase(folder.path("notes.db"), [SCHEMA], { isSoleWriter: true });
+  const db = openSqlite(folder.path("notes.db"), [SCHEMA], { isSoleWriter: true });
   let isWiped;
   fileUpkeep(db).compact(new AbortController().signal).then((done) => isWiped = done);
   // A new store takes one slice. No call in the background can come back between microtasks.

@@ -172,7 +172,7 @@ Deno.test("a busy worker is not missing, but one that never came or keeps refusi
 
 Deno.test("an upgrade takes the deadline from a step that 0.1.0 left in the queue", () => {
   using db = new DatabaseSync(":memory:");
-  const folder = new URL("../../core/store/migrations/", import.meta.url);
+  const folder = new URL("../../core/store/sqlite/migrations/", import.meta.url);
   const migration = (suffix) => {
     const { name } = [...Deno.readDirSync(folder)].find(({ name }) => name.endsWith(suffix));
     db.exec(Deno.readTextFileSync(new URL(name, folder)));

@@ -1,7 +1,8 @@
 import { expect } from "expect";
 import { createFolder } from "../support/folder.ts";
 import { httpClient } from "../support/http.ts";
-import { createProject, freePort, inRepository } from "../support/ray.ts";
+import { freePort } from "../support/free_port.ts";
+import { createProject, inRepository } from "../support/ray.ts";
 import { onTerminal, STANDALONE, standalone } from "./standalone.ts";
 
 const DONE = "echo '<result>done</result>'";

@@ -97,7 +97,7 @@ Deno.test("nothing outside the forms asks which form a run has", () => {
     .filter((path) => !path.startsWith("core/forms/") && !OF_STATE_FORM.test(path))
     // The page lists and starts each form's workflows through that form's own API.
     .filter((path) => !path.startsWith("ui/workflows/"))
-    .filter((path) => !path.startsWith("core/store/migrations/"));
+    .filter((path) => !path.startsWith("core/store/sqlite/migrations/"));
   // Raymond's API lists only state runs, and its queries are there.
   expect(askers).toEqual(["core/store/runs.ts"]);
 });

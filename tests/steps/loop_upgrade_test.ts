@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import { allResults, iterationsStored } from "../../core/forms/step/results.ts";
-import { openDatabase } from "../../core/store/database.ts";
-import firstFormat from "../../core/store/migrations/001_runs.sql" with { type: "text" };
+import { openSqlite } from "../../core/store/sqlite/database.ts";
+import firstFormat from "../../core/store/sqlite/migrations/001_runs.sql" with { type: "text" };
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
 
@@ -9,7 +9,7 @@ Deno.test("a loop that the first format left midway keeps its outputs, and gets 
   using folder = createFolder();
   const ended = { status: "succeeded", outputs: [1] };
   const open = { status: "failed", outputs: [{ id: "a" }, null, "c", null] };
-  const db = openDatabase(folder.path("runs.db"), [firstFormat], {});
+  const db = openSqlite(folder.path("runs.db"), [firstFormat], {});
   db.exec(`
     INSERT INTO runs (id, form, project, definition_id, definition_version, status, cursor_json,
       trace_id, span_id, root_id, depth, created_ms, updated_ms, correlation_json)

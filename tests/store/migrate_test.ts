@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect } from "expect";
-import { openDatabase } from "../../core/store/database.ts";
+import { openSqlite } from "../../core/store/sqlite/database.ts";
 import { createFolder } from "../support/folder.ts";
 
 const FIRST = `
@@ -13,12 +13,12 @@ const ADD_PARENT = "INSERT INTO parents VALUES (2)";
 function oldStore() {
   const folder = createFolder();
   const file = folder.path("runs.db");
-  openDatabase(file, [FIRST], {}).close();
+  openSqlite(file, [FIRST], {}).close();
   return { ...folder, file };
 }
 
 function rowCounts(file, migrations, options = {}) {
-  const db = openDatabase(file, migrations, options);
+  const db = openSqlite(file, migrations, options);
   const counts = ["parents", "children"]
     .map((table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n);
   db.close();
@@ -41,7 +41,7 @@ Deno.test("rebuilding a table keeps its children's rows, and deletes cascade aft
      DROP TABLE parents;
      ALTER TABLE rebuilt RENAME TO parents`,
   ];
-  const db = openDatabase(old.file, migrations, {});
+  const db = openSqlite(old.file, migrations, {});
   expect(db.prepare("SELECT * FROM children").all()).toHaveLength(1);
   db.exec("DELETE FROM parents");
   db.close();
@@ -72,7 +72,7 @@ Deno.test("a store is copied aside, privately, before its upgrade and at no othe
 
 Deno.test("a store that an older version has open is not upgraded under it", () => {
   using old = oldStore();
-  const older = openDatabase(old.file, [FIRST], {});
+  const older = openSqlite(old.file, [FIRST], {});
   expect(() => rowCounts(old.file, [FIRST, ADD_PARENT])).toThrow(/another program has it open/);
   older.exec("INSERT INTO children VALUES (1)");
   older.close();

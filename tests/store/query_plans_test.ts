@@ -9,7 +9,8 @@ Deno.test("no query reads a whole table", () => {
   const db = new DatabaseSync(folder.path("runs.db"));
   const tables = db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").all()
     .map(({ name }) => name);
-  const queries = Object.values(store).flatMap(Object.values).filter((member) => member.sql);
+  const queries = Object.values(store).flatMap((part) => Object.values(part ?? {}))
+    .filter((member) => member.sql);
   const scanning = queries.filter(({ sql }) =>
     db.prepare(`EXPLAIN QUERY PLAN ${sql}`).all()
       .some(({ detail }) => tables.some((table) => detail === `SCAN ${table}`))

@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { openDatabase } from "../../core/store/database.ts";
+import { openSqlite } from "../../core/store/sqlite/database.ts";
 import { tryLock } from "../../core/store/lock.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";
@@ -37,7 +37,7 @@ Deno.test("commands that arrive together share a commit, and one that fails undo
 
 Deno.test("a store is durable and private", () => {
   using folder = createFolder();
-  const db = openDatabase(folder.path("pool/runs.db"), ["CREATE TABLE t (x)"], {});
+  const db = openSqlite(folder.path("pool/runs.db"), ["CREATE TABLE t (x)"], {});
   expect(db.prepare("PRAGMA synchronous").get().synchronous).toBe(2);
   expect(db.prepare("PRAGMA fullfsync").get().fullfsync).toBe(1);
   expect(db.prepare("PRAGMA journal_mode").get().journal_mode).toBe("wal");

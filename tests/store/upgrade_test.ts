@@ -1,8 +1,8 @@
 // The facts that the first format kept in a step key, an agent's JSON or the journal.
 
 import { expect } from "expect";
-import { openDatabase } from "../../core/store/database.ts";
-import firstFormat from "../../core/store/migrations/001_runs.sql" with { type: "text" };
+import { openSqlite } from "../../core/store/sqlite/database.ts";
+import firstFormat from "../../core/store/sqlite/migrations/001_runs.sql" with { type: "text" };
 import { openStore } from "../../core/store/store.ts";
 import { openReader } from "../simulation/store_reader.ts";
 import { createFolder } from "../support/folder.ts";
@@ -26,7 +26,7 @@ const DEFAULTS = {
 function upgraded(form, tables, ...queries) {
   using folder = createFolder();
   const file = folder.path("runs.db");
-  const db = openDatabase(file, [firstFormat], {});
+  const db = openSqlite(file, [firstFormat], {});
   for (const [table, rows] of Object.entries({ runs: [{ form }], ...tables })) {
     for (const given of rows) {
       const isOfRun = table !== "runs" && table !== "definitions";

@@ -3,7 +3,9 @@
 import { cpSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { createFolder } from "./folder.ts";
+import { freePort } from "./free_port.ts";
 import { httpClient } from "./http.ts";
+import { createDatabase, IS_ON_POSTGRES } from "./postgres.ts";
 import { until } from "./until.ts";
 
 export const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
@@ -24,13 +26,15 @@ export const BASE_ENV = {
 export function createProject(files = {}, projectEnv = {}) {
   const folder = createFolder(files);
   const started = [];
+  const database = IS_ON_POSTGRES ? createDatabase() : undefined;
+  const storeEnv = database && { RAY_DATABASE_URL: database.url };
 
   function spawn(args, { cwd = ".", env = {}, program = RAY } = {}) {
     const child = new Deno.Command(program, {
       args,
       cwd: folder.path(cwd),
       clearEnv: true,
-      env: { ...BASE_ENV, HOME: folder.dir, ...projectEnv, ...env },
+      env: { ...BASE_ENV, HOME: folder.dir, ...storeEnv, ...projectEnv, ...env },
       stdin: "null",
       stdout: "piped",
       stderr: "piped",
@@ -58,6 +62,7 @@ export function createProject(files = {}, projectEnv = {}) {
 
   return {
     ...folder,
+    database,
     spawn,
     git,
     ray: (...args) => spawn(args).ended,
@@ -79,12 +84,8 @@ export function createProject(files = {}, projectEnv = {}) {
 
     async [Symbol.asyncDispose]() {
       await Promise.all(started.map((process) => process.kill("SIGTERM")));
+      database?.[Symbol.dispose]();
       folder[Symbol.dispose]();
     },
   };
-}
-
-export function freePort() {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
 }

@@ -6,18 +6,24 @@ import { copyEmptyStore } from "./empty_store.ts";
 import { fakeClock } from "./fake_clock.ts";
 import { createFolder } from "./folder.ts";
 import { httpClient } from "./http.ts";
+import { createDatabase, IS_ON_POSTGRES } from "./postgres.ts";
 import { scriptedBackend } from "./scripted_backend.ts";
 
 /**
  * A daemon in this process, serving the folder that holds `files`. SQLite, HTTP and scripts are
  * real; the clock and the model are the test's.
  */
-export async function createWorld(files = {}, { model, config = {}, env, ...options } = {}) {
+export async function createWorld(
+  files = {},
+  { model, config = {}, env, isOnPostgres = IS_ON_POSTGRES, ...options } = {},
+) {
   const manifests = Object.keys(files).filter((name) => /^[^/]+\/(1_)?START\./.test(name))
     .map((name) => [`${dirname(name)}/workflow.yaml`, ""]);
   const folder = createFolder({ ...Object.fromEntries(manifests), ...files });
   const pool = daemonPool({ homeDir: folder.path(".raymond") });
-  if (!options.pool) copyEmptyStore(pool.storeFile);
+  const database = isOnPostgres && !options.pool ? createDatabase() : undefined;
+  pool.database = database && { url: database.url };
+  if (!options.pool && !database) copyEmptyStore(pool.storeFile);
   const clock = fakeClock();
   const backend = scriptedBackend(model);
   const logged = [];
@@ -46,6 +52,7 @@ export async function createWorld(files = {}, { model, config = {}, env, ...opti
     ...httpClient(() => serving.url),
     folder,
     pool,
+    database,
     clock,
     logged,
     turns: backend.turns,
@@ -63,6 +70,7 @@ export async function createWorld(files = {}, { model, config = {}, env, ...opti
     },
     async [Symbol.asyncDispose]() {
       await serving[Symbol.asyncDispose]();
+      database?.[Symbol.dispose]();
       folder[Symbol.dispose]();
     },
   };

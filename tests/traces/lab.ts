@@ -1,4 +1,4 @@
-import { Database } from "../../core/store/database.ts";
+import { SqliteDatabase } from "../../core/store/sqlite/database.ts";
 import { createStepsWorld } from "../support/steps.ts";
 
 export const traceId = (number) => number.toString(16).padStart(32, "0");
@@ -44,13 +44,13 @@ export const named = ({ spans }, name) => spans.find((one) => one.name === name)
 
 /** The daemon's own connection to the trace store, caught as it begins a write. */
 export async function openConnection(lab) {
-  const { beginWrite } = Database.prototype;
+  const { beginWrite } = SqliteDatabase.prototype;
   let caught;
-  Database.prototype.beginWrite = function () {
+  SqliteDatabase.prototype.beginWrite = function () {
     if (this.path === Deno.realPathSync(lab.pool.traceFile)) caught = this;
     beginWrite.call(this);
   };
   await lab.ingest();
-  Database.prototype.beginWrite = beginWrite;
+  SqliteDatabase.prototype.beginWrite = beginWrite;
   return caught;
 }

@@ -1,6 +1,7 @@
 import { createRemoteWorker } from "../../core/worker/remote/remote_worker.ts";
 import { createFolder } from "../support/folder.ts";
-import { BASE_ENV, freePort } from "../support/ray.ts";
+import { freePort } from "../support/free_port.ts";
+import { BASE_ENV } from "../support/ray.ts";
 import { scriptedBackend } from "../support/scripted_backend.ts";
 import { createWorld } from "../support/world.ts";
 import { FIRST_COMMIT, sh } from "../workspaces/repository.ts";

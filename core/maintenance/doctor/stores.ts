@@ -3,7 +3,7 @@ import { statIfThere } from "../../base/files.ts";
 import type { DaemonPool, Pool } from "../../base/pool.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
-import type { FileUpkeep } from "../../store/upkeep/file.ts";
+import type { Upkeep } from "../../store/database.ts";
 import { noWorkerCause, noWorkerFix } from "../../engine/no_worker.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
@@ -77,7 +77,7 @@ export function* checkCommandLinePool({ storeFile }: Pool): Generator<Finding> {
   yield soundness(storeFile, store.upkeep.file, UNSAVED_FIX);
 }
 
-function soundness(path: string, file: FileUpkeep, fix: string): Finding {
+function soundness(path: string, file: Upkeep, fix: string): Finding {
   const damage = file.damage().join("; ").replaceAll("\n", " ");
   if (damage) return { status: "fault", message: `${path} is damaged: ${damage}`, fix };
   const megabytes = (Deno.statSync(path).size / 1e6).toFixed(1);

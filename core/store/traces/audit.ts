@@ -36,7 +36,7 @@ export function auditQueries(db: Database) {
     deleteSomeBefore: db.query<{ cutoffMs: number; limit: number }>(
       `DELETE FROM audit WHERE timestamp_ms < :cutoffMs AND id <= (
          SELECT coalesce(max(id), 0) FROM (
-           SELECT id FROM audit WHERE id > 0 ORDER BY id LIMIT :limit))`,
+           SELECT id FROM audit WHERE id > 0 ORDER BY id LIMIT :limit) AS oldest)`,
     ),
     page: db.query<AuditPage, AuditRow>(`SELECT * FROM audit WHERE ${page}`),
     pageOfAction: db.query<AuditPage & { action: AuditAction }, AuditRow>(

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../base/json.ts";
-import type { Database } from "../database.ts";
+import { type Database, hasKey } from "../database.ts";
 import type { Correlation } from "./spans.ts";
 import type { ListKey } from "./trace_page.ts";
 import type { TraceKey } from "./traces.ts";
@@ -34,15 +34,15 @@ export interface ScoreFilters {
 type Page = ListKey & ScoreFilters & { project: string; limit: number };
 
 export function scoreQueries(db: Database) {
-  const page = (index: string, condition: string) =>
+  const page = (index: string, condition: string, time = "timestamp_ms") =>
     db.query<Page, ListKey & { body: Score }>(
       `SELECT id, timestamp_ms AS key, body_json FROM scores INDEXED BY ${index}
-       WHERE project = :project AND ${condition} AND (timestamp_ms, id) < (:key, :id)
-         AND timestamp_ms BETWEEN coalesce(:fromMs, 0) AND coalesce(:toMs, 1 << 53)
+       WHERE project = :project AND ${condition} AND (${time}, id) < (:key, :id)
+         AND ${time} BETWEEN coalesce(:fromMs, 0) AND coalesce(:toMs, ${2 ** 53})
          AND value BETWEEN coalesce(:minValue, value) AND coalesce(:maxValue, value)
-         AND (:source IS NULL OR body_json ->> 'source' = :source)
-         AND (:experimentId IS NULL OR body_json ->> '$.correlation.experiment_id' = :experimentId)
-       ORDER BY timestamp_ms DESC, id DESC LIMIT :limit`,
+         AND (CAST(:source AS TEXT) IS NULL OR body_json ->> 'source' = :source)
+         AND (CAST(:experimentId AS TEXT) IS NULL OR body_json ->> '$.correlation.experiment_id' = :experimentId)
+       ORDER BY ${time} DESC, id DESC LIMIT :limit`,
     );
   const deleteSome = <Params>(condition: string) =>
     db.query<Params & { project: string; limit: number }>(
@@ -51,24 +51,30 @@ export function scoreQueries(db: Database) {
     );
   return {
     put: db.query<{ body: Score; timestampMs: number }>(
-      `REPLACE INTO scores (project, score_id, trace_id, scorer_id, value, timestamp_ms, user_id,
+      `INSERT INTO scores (project, score_id, trace_id, scorer_id, value, timestamp_ms, user_id,
          body_json)
        VALUES (:bodyJson ->> '$.correlation.project', :bodyJson ->> 'score_id',
-         :bodyJson ->> 'trace_id', :bodyJson ->> 'scorer_id', :bodyJson ->> 'value', :timestampMs,
-         :bodyJson ->> '$.correlation.user_id', :bodyJson)`,
+         :bodyJson ->> 'trace_id', :bodyJson ->> 'scorer_id',
+         CAST(:bodyJson ->> 'value' AS DOUBLE PRECISION), :timestampMs,
+         :bodyJson ->> '$.correlation.user_id', :bodyJson)
+       ON CONFLICT (project, index_key(score_id)) DO UPDATE
+       SET id = excluded.id, trace_id = excluded.trace_id, scorer_id = excluded.scorer_id,
+         value = excluded.value, timestamp_ms = excluded.timestamp_ms, user_id = excluded.user_id,
+         body_json = excluded.body_json`,
     ),
     page: page("scores_by_time", "true"),
-    pageOfScorer: page("scores_by_scorer", "scorer_id = :scorerId"),
+    pageOfScorer: page("scores_by_scorer", hasKey("scorer_id", ":scorerId")),
     pageOfTrace: page(
       "scores_by_trace",
       "trace_id = :traceId AND scorer_id = coalesce(:scorerId, scorer_id)",
+      "+timestamp_ms",
     ),
     means: db.query<TraceKey, { scorerId: string; mean: number }>(
       `SELECT scorer_id, avg(value) AS mean FROM scores INDEXED BY scores_by_trace
        WHERE project = :project AND trace_id = :traceId GROUP BY scorer_id`,
     ),
     deleteOfTrace: deleteSome<{ traceId: string }>("trace_id = :traceId"),
-    deleteOfUser: deleteSome<{ userId: string }>("user_id = :userId"),
+    deleteOfUser: deleteSome<{ userId: string }>(hasKey("user_id", ":userId")),
     /** Only scores without a trace. The others are deleted with their trace. */
     deleteOrphansBefore: deleteSome<{ cutoffMs: number }>(
       `timestamp_ms < :cutoffMs AND NOT EXISTS (

@@ -102,7 +102,7 @@ export function spanQueries(db: Database) {
     /** Of two that start together, the root and then the longer is more likely the parent. */
     idsByStart: db.query<{ trace: number }, { id: number }>(
       `SELECT id FROM spans WHERE ${inTrace(":trace")}
-       ORDER BY start_us, head_json ->> 'is_root' DESC, end_us DESC NULLS FIRST, id`,
+       ORDER BY start_us, head_json -> 'is_root' DESC, end_us DESC NULLS FIRST, id`,
     ),
     toolOutcomes: db.query<{ trace: number; name: string }, { status: SpanStatus }>(
       `SELECT DISTINCT head_json ->> 'status' AS status FROM spans
@@ -114,7 +114,8 @@ export function spanQueries(db: Database) {
       "SELECT spend_json FROM spend_below WHERE trace = :trace AND span_id = :spanId",
     ),
     setSpendBelow: db.query<{ trace: number; spanId: string; spend: Totals }>(
-      "REPLACE INTO spend_below (trace, span_id, spend_json) VALUES (:trace, :spanId, :spendJson)",
+      `INSERT INTO spend_below (trace, span_id, spend_json) VALUES (:trace, :spanId, :spendJson)
+       ON CONFLICT (trace, span_id) DO UPDATE SET spend_json = excluded.spend_json`,
     ),
     delete: db.query<{ id: number }>("DELETE FROM spans WHERE id = :id"),
   };

@@ -1,40 +1,38 @@
-import { type DatabaseOptions, openDatabase, storeProblem } from "../database.ts";
+import type { StoreLocation } from "../../base/pool.ts";
+import type { Database } from "../database.ts";
 import { groupCommit } from "../group_commit.ts";
-import { fileUpkeep } from "../upkeep/file.ts";
+import { PostgresDatabase } from "../postgres/database.ts";
+import { type DatabaseOptions, openSqlite } from "../sqlite/database.ts";
+import { TRACE_MIGRATIONS } from "../sqlite/formats.ts";
 import { auditQueries } from "./audit.ts";
-import traces from "./migrations/001_traces.sql" with { type: "text" };
-import { addFiltersAndSpend } from "./migrations/002_filters_and_spend.ts";
-import { widenSearch } from "./migrations/003_search.ts";
-import auditBy from "./migrations/004_audit_by.sql" with { type: "text" };
 import { forwardQueueQueries, ingestKeyQueries } from "./queues.ts";
 import { scoreQueries } from "./scores.ts";
 import { spanQueries } from "./spans.ts";
 import { tracePageQuery } from "./trace_page.ts";
 import { traceQueries } from "./traces.ts";
-import { wordQueries } from "./words.ts";
-
-/** A store's format version is the number of these that it has been through. */
-const MIGRATIONS = [traces, addFiltersAndSpend, widenSearch, auditBy];
+import { wordRemovalQueries } from "./words.ts";
 
 export type TraceStore = ReturnType<typeof openTraceStore>;
 
 /** Read at any time; write only inside `transact` or `writeUnsynced`. */
-export function openTraceStore(path: string, options: DatabaseOptions = {}) {
-  const db = openDatabase(path, MIGRATIONS, options);
-  const inode = Deno.statSync(path).ino;
+export function openTraceStore(location: StoreLocation, options: DatabaseOptions = {}) {
+  const db: Database = typeof location === "string"
+    ? openSqlite(location, TRACE_MIGRATIONS, options)
+    : new PostgresDatabase(location, options.readOnly ? "reader" : "writer");
   return {
-    ...groupCommit(db, path),
-    inode,
+    ...groupCommit(db),
+    isCurrent: () => db.isCurrent(),
+    problemOf: (error: unknown) => db.problemOf(error),
     prepareToWrite: () => db.prepareToWrite(),
     traces: traceQueries(db),
     tracePage: tracePageQuery(db),
     spans: spanQueries(db),
-    words: wordQueries(db),
+    words: { ...db.searchIndex(), ...wordRemovalQueries(db) },
     scores: scoreQueries(db),
     ingestKeys: ingestKeyQueries(db),
     forwardQueue: forwardQueueQueries(db),
     audit: auditQueries(db),
-    file: fileUpkeep(db),
+    file: db.upkeep(),
 
     /**
      * Commits at once and without an fsync. It survives `kill -9`, and a power cut too once a later
@@ -42,16 +40,13 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
      */
     writeUnsynced<T>(work: () => T): T {
       try {
-        db.exec("PRAGMA synchronous = NORMAL");
-        db.beginWrite();
+        db.beginWrite({ isSynced: false });
         const value = work();
         db.commitWrite();
         return value;
       } catch (error) {
-        if (db.isTransaction) db.exec("ROLLBACK");
-        throw storeProblem(error, path) ?? error;
-      } finally {
-        db.exec("PRAGMA synchronous = FULL");
+        db.rollback();
+        throw db.problemOf(error) ?? error;
       }
     },
 
@@ -60,7 +55,9 @@ export function openTraceStore(path: string, options: DatabaseOptions = {}) {
         "SELECT value FROM settings WHERE name = 'redact_key'",
       ),
       /** Gives a transaction something to write, and so an fsync that covers all before it. */
-      touch: db.query<void>("UPDATE settings SET value = value + 1 WHERE name = 'syncs'"),
+      touch: db.query<void>(
+        "UPDATE settings SET value = CAST(CAST(value AS BIGINT) + 1 AS TEXT) WHERE name = 'syncs'",
+      ),
     },
     [Symbol.dispose]: () => db.close(),
   };

@@ -1,5 +1,5 @@
 import { BoundedCache } from "../../base/bounded_cache.ts";
-import type { Database } from "../database.ts";
+import { type Database, hasKey } from "../database.ts";
 import type { Query } from "../query.ts";
 import { inTrace, type SpanStatus } from "./spans.ts";
 import type { TraceRow } from "./traces.ts";
@@ -57,27 +57,27 @@ const SCORES = `SELECT 1 FROM scores INDEXED BY scores_by_trace
 const CONDITIONS: { [Name in keyof TraceFilters]?: string } = {
   status: "status = :status",
   kind: "kind = :kind",
-  name: "name = :name",
+  name: hasKey("name", ":name"),
   model: `EXISTS (SELECT 1 FROM spans WHERE ${inTrace("traces.id")} AND model = :model)`,
-  sessionId: "session_id = :sessionId",
-  userId: "user_id = :userId",
-  threadId: "thread_id = :threadId",
-  environment: "environment = :environment",
+  sessionId: hasKey("session_id", ":sessionId"),
+  userId: hasKey("user_id", ":userId"),
+  threadId: hasKey("thread_id", ":threadId"),
+  environment: hasKey("environment", ":environment"),
   tags: `tags_json IS NOT NULL AND NOT EXISTS (SELECT 1 FROM json_each(:tagsJson)
     WHERE value NOT IN (SELECT value FROM json_each(traces.tags_json)))`,
   fromUs: "start_us >= :fromUs",
   toUs: "start_us <= :toUs",
-  minDurationMs: "duration_us >= :minDurationMs * 1000",
+  minDurationMs: "duration_us >= CAST(:minDurationMs AS DOUBLE PRECISION) * 1000",
   // A trace that has not ended has no duration, which its column holds as 0.
-  maxDurationMs: `duration_us <= :maxDurationMs * 1000
-    AND summary_json ->> '$.lead.isRoot' AND NOT summary_json ->> '$.lead.isOpen'`,
+  maxDurationMs: `duration_us <= CAST(:maxDurationMs AS DOUBLE PRECISION) * 1000
+    AND summary_json -> '$.lead.isRoot' = 'true' AND summary_json -> '$.lead.isOpen' = 'false'`,
   minCostUsd: "cost_usd >= :minCostUsd",
   maxCostUsd: "cost_usd <= :maxCostUsd",
   minTokens: "tokens >= :minTokens",
-  isScored: `EXISTS (${SCORES}) = :isScored`,
+  isScored: `EXISTS (${SCORES}) = (:isScored = 1)`,
   scoreBelow: `EXISTS (${SCORES} AND value < :scoreBelow)`,
   scoreAbove: `EXISTS (${SCORES} AND value > :scoreAbove)`,
-  ids: "id IN (SELECT value FROM json_each(:idsJson))",
+  ids: "id IN (SELECT CAST(value AS BIGINT) FROM json_each(:idsJson))",
 };
 
 /** One statement for each set of filters, so that each gets the index that suits it. */

@@ -1,4 +1,4 @@
-import type { Database } from "../database.ts";
+import { type Database, hasKey } from "../database.ts";
 import type { Correlation, SpanStatus } from "./spans.ts";
 
 /** What the list sorts and filters by. */
@@ -65,12 +65,13 @@ export function traceQueries(db: Database) {
          duration_us, cost_usd, tokens, status, name, kind, user_id, session_id, thread_id,
          environment, tags_json, summary_json)
        VALUES (:id, :project, :traceId, :startUs,
-         max(:startUs, coalesce((SELECT max(start_us) FROM traces WHERE project = :project), 0)),
+         coalesce((SELECT max(start_us) FROM traces
+                   WHERE project = :project AND start_us > :startUs), :startUs),
          :latestUs, :durationUs, :costUsd, :tokens, :status, :name, :kind, :userId, :sessionId,
          :threadId, :environment, :tagsText, :summaryJson)`,
     ),
     lastId: db.query<void, { id: number }>(
-      "SELECT coalesce(max(seq), 0) AS id FROM sqlite_sequence WHERE name = 'traces'",
+      "SELECT coalesce(max(id), 0) AS id FROM traces",
     ),
     /** Touches no index. */
     setSummary: db.query<SummaryColumns & { id: number }>(
@@ -90,7 +91,7 @@ export function traceQueries(db: Database) {
     ),
     horizon: db.query<{ project: string; ids: number[] }, { horizonUs?: number }>(
       `SELECT min(horizon_us) AS horizon_us FROM traces NOT INDEXED
-       WHERE id IN (SELECT value FROM json_each(:idsJson)) AND project = :project`,
+       WHERE id IN (SELECT CAST(value AS BIGINT) FROM json_each(:idsJson)) AND project = :project`,
     ),
     startedBefore: db.query<
       { project: string; cutoffUs: number; startUs: number; id: number; limit: number },
@@ -101,16 +102,17 @@ export function traceQueries(db: Database) {
        ORDER BY start_us, id LIMIT :limit`,
     ),
     ofUser: db.query<{ project: string; userId: string; limit: number }, { traceId: string }>(
-      `SELECT trace_id FROM traces WHERE project = :project AND user_id = :userId
+      `SELECT trace_id FROM traces WHERE project = :project AND ${hasKey("user_id", ":userId")}
        UNION ALL
-       SELECT trace_id FROM spans CROSS JOIN traces ON traces.id = spans.id >> 22
-       WHERE spans.user_id = :userId AND project = :project
+       SELECT trace_id FROM spans CROSS JOIN traces
+       WHERE ${hasKey("spans.user_id", ":userId")} AND traces.id = spans.id >> 22
+         AND project = :project
        LIMIT :limit`,
     ),
     projectAfter: db.query<{ project: string }, { project?: string }>(
       `SELECT min(project) AS project FROM (
          SELECT min(project) AS project FROM traces WHERE project > :project
-         UNION ALL SELECT min(project) FROM scores WHERE project > :project)`,
+         UNION ALL SELECT min(project) FROM scores WHERE project > :project) AS firsts`,
     ),
     delete: db.query<{ id: number }>("DELETE FROM traces WHERE id = :id"),
   };

@@ -1,57 +1,50 @@
-import { DatabaseSync } from "node:sqlite";
 import { KiB } from "../../base/limits.ts";
 import { shortId } from "../../base/short_id.ts";
 import type { Database } from "../database.ts";
+import type { Query } from "../query.ts";
+import { tokenizer } from "../sqlite/tokenizer.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "./spans.ts";
 
 export const TRACE_LOOKUP_ROWS = 128;
+/** A search tells terms apart by this many characters. PostgreSQL's index keeps no more. */
+export const MAX_TERM_CHARS = 256;
 
 /** A row of the index. Its id is the span's, then 6 bits of `part`, so the trace's is `>> 28`. */
 export type Words = { span: number; part: number; text: string };
 
+/** A trace, and phrases of which it must hold one. A phrase is terms with a space between them. */
+type Lookup = { phrases: string[]; trace: number };
+
 /** The search index keeps no text, so removing a row takes the very text that it was added with. */
-export function wordQueries(db: Database) {
-  const rowId = "(:span << 6) | :part";
-  const anyPhrase = `words MATCH (
-    SELECT group_concat('"' || replace(value, '"', '""') || '"', ' OR ') FROM json_each(:phrasesJson))`;
+export interface SearchIndex {
+  /** Far cheaper in rising order: SQLite's index writes a segment whenever an id falls. */
+  add: Pick<Query<Words, never>, "sql" | "run">;
+  remove: SearchIndex["add"];
+  /** The next few traces that match, downwards from `trace` itself. */
+  tracesFrom: Query<Lookup, { traces: number[]; rows: number }>;
+  inTrace: Query<Lookup, object>;
+  termFrom: Query<{ from: string }, { term: string }>;
+}
+
+export function wordRemovalQueries(db: Database) {
   return {
-    /** Far cheaper in rising order: the index writes a segment whenever an id falls. */
-    add: db.query<Words>(`INSERT INTO words (rowid, text) VALUES (${rowId}, :text)`),
-    remove: db.query<Words>(
-      `INSERT INTO words (words, rowid, text) VALUES ('delete', ${rowId}, :text)`,
-    ),
     queueRemoval: db.query<Words>(
       "INSERT INTO words_to_remove (span, part, text) VALUES (:span, :part, :text)",
     ),
     takeQueued: db.query<void, Words>(
-      `DELETE FROM words_to_remove WHERE rowid = (SELECT min(rowid) FROM words_to_remove)
+      `DELETE FROM words_to_remove
+       WHERE (span, part) = (SELECT span, part FROM words_to_remove LIMIT 1)
        RETURNING span, part, text`,
-    ),
-    /** The next few traces that hold one of the phrases, downwards from `trace` itself. */
-    tracesFrom: db.query<{ phrases: string[]; trace: number }, { traces: number[]; rows: number }>(
-      `SELECT json_group_array(DISTINCT trace) AS traces_json, count(*) AS rows FROM (
-         SELECT rowid >> 28 AS trace FROM words WHERE ${anyPhrase} AND rowid < ((:trace + 1) << 28)
-         ORDER BY rowid DESC LIMIT ${TRACE_LOOKUP_ROWS})`,
-    ),
-    inTrace: db.query<{ phrases: string[]; trace: number }, { found: 1 }>(
-      `SELECT 1 AS found FROM words
-       WHERE ${anyPhrase} AND rowid >= (:trace << 28) AND rowid < ((:trace + 1) << 28) LIMIT 1`,
-    ),
-    termFrom: db.query<{ from: string }, { term: string }>(
-      "SELECT term FROM terms WHERE term >= :from ORDER BY term LIMIT 1",
     ),
   };
 }
 
-/** `text` as the index would split and fold it. SQL reaches a tokenizer only through a table. */
+let splitWithSqlite: ((text: string) => string[]) | undefined;
+
+/** `text` as the index splits and folds it. On either database that is as SQLite's tokenizer does. */
 export function termsOf(text: string): string[] {
-  using db = new DatabaseSync(":memory:");
-  db.exec(`
-    CREATE VIRTUAL TABLE words USING fts5(
-      text, tokenize = "unicode61 remove_diacritics 2 categories 'L* N* Co M*'");
-    CREATE VIRTUAL TABLE terms USING fts5vocab(words, instance)`);
-  db.prepare("INSERT INTO words VALUES (?)").run(text);
-  return db.prepare("SELECT term FROM terms ORDER BY offset").all().map(({ term }) => String(term));
+  if (/[^\p{ASCII}]/u.test(text)) return (splitWithSqlite ??= tokenizer())(text);
+  return text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
 }
 
 // The text that the search index holds for a span.

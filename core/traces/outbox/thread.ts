@@ -2,6 +2,7 @@
 // Its heap costs memory, so it stops soon after the last long backlog.
 
 import { explain } from "../../base/errors.ts";
+import type { StoreLocation } from "../../base/pool.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { Pipeline, PipelineOptions } from "../pipeline.ts";
 import type { Slice, SliceResult } from "./slice.ts";
@@ -12,8 +13,8 @@ declare const BUNDLED_THREAD: string | undefined;
 const IDLE_TIMEOUT_MS = 2000;
 
 export interface ThreadRequest {
-  storeFile: string;
-  traceFile: string;
+  runStore: StoreLocation;
+  traceStore: StoreLocation;
   options: PipelineOptions;
   nowMs: number;
   slice: Slice;
@@ -52,9 +53,9 @@ export class OutboxThread implements AsyncDisposable {
     const { db, options, onWritten } = this.#pipeline;
     const { store, clock } = this.#engine;
     const worker = this.#idle;
-    const files = { storeFile: store.path, traceFile: db.path };
+    const stores = { runStore: store.location, traceStore: db.location };
     const written = worker && db.writeOnThread(async () => {
-      const reply = await send(worker, { ...files, options, nowMs: clock.nowMs(), slice });
+      const reply = await send(worker, { ...stores, options, nowMs: clock.nowMs(), slice });
       if (!reply.result) throw new Error(reply.problem);
       onWritten?.();
       return reply.result;

@@ -10,23 +10,38 @@ import type { ThreadReply, ThreadRequest } from "./thread.ts";
 
 const port = self as unknown as MessagePort;
 let store: Store | undefined;
+let db: TraceDatabase | undefined;
 
 async function handle(request: ThreadRequest): Promise<ThreadReply> {
   try {
-    store ??= openStore(request.storeFile, { readOnly: true });
-    // It is closed after each slice. If it stayed open while the file was replaced, closing it later
-    // would release the locks of the main thread's new connection.
-    using db = new TraceDatabase(request.traceFile, { isSoleWriter: false });
+    store ??= openStore(request.runStore, { readOnly: true });
+    db ??= new TraceDatabase(request.traceStore, { isSoleWriter: false });
     const clock = { ...systemClock, nowMs: () => request.nowMs };
     const pipeline = new Pipeline(db, { store, clock }, request.options);
     return { result: await writeSlice(store, pipeline, request.slice) };
   } catch (error) {
+    close();
     return { problem: explain(error) };
+  } finally {
+    // A file is closed after each slice. If it stayed open while it was replaced, closing it later
+    // would release the locks of the main thread's new connection.
+    if (typeof request.traceStore === "string") closeTraces();
   }
 }
 
+function closeTraces(): void {
+  db?.[Symbol.dispose]();
+  db = undefined;
+}
+
+function close(): void {
+  closeTraces();
+  store?.[Symbol.dispose]();
+  store = undefined;
+}
+
 port.onmessage = async ({ data: request }: MessageEvent<ThreadRequest | "stop">) => {
-  if (request === "stop") store?.[Symbol.dispose]();
+  if (request === "stop") close();
   port.postMessage(request === "stop" ? {} : await handle(request));
 };
 port.postMessage({});

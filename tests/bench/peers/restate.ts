@@ -1,6 +1,6 @@
 import { equal } from "node:assert/strict";
 import { httpClient } from "../../support/http.ts";
-import { freePort } from "../../support/ray.ts";
+import { freePort } from "../../support/free_port.ts";
 import { until } from "../../support/until.ts";
 import { inParallel, memoryMb, settle } from "../measure.ts";
 import { nodePrograms } from "../programs.ts";

@@ -2,9 +2,9 @@
 // emptied only if the store's file may grow by the pages that are waiting in it. So a file beside
 // the store holds that much space back, and gives it up while a deletion on a full disk needs it.
 
-import { explain, RaylineError } from "../base/errors.ts";
-import { isDiskFull, removeIfThere, statIfThere } from "../base/files.ts";
-import { KiB, MiB } from "../base/limits.ts";
+import { explain, RaylineError } from "../../base/errors.ts";
+import { isDiskFull, removeIfThere, statIfThere } from "../../base/files.ts";
+import { KiB, MiB } from "../../base/limits.ts";
 
 export const DISK_HINT = "Check the disk's free space and permissions";
 

@@ -3,7 +3,8 @@
 import { backup } from "node:sqlite";
 import { sleep, systemClock } from "../../base/clock.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
-import type { Database } from "../database.ts";
+import type { Upkeep } from "../database.ts";
+import type { SqliteDatabase } from "./database.ts";
 
 const PAGES_FREED_AT_ONCE = 256;
 const PAGES_WIPED_AT_ONCE = 512;
@@ -12,15 +13,13 @@ const MAX_PROBLEMS = 3;
 const READER_WAITS = 25;
 const READER_WAIT_MS = 10;
 
-export type FileUpkeep = ReturnType<typeof fileUpkeep>;
-
-export function fileUpkeep(db: Database) {
+export function fileUpkeep(db: SqliteDatabase): Upkeep {
   const pragma = (text: string) => db.pragma(text);
 
   /** Empties the log and does `work`, as soon as both succeed in one turn of the event loop. */
   async function withEmptyLog(signal: AbortSignal, work = () => true): Promise<boolean> {
     for (let waits = 0; waits < READER_WAITS; waits++) {
-      const isDone = db.usingReserve(() => db.emptyLog()) && work();
+      const isDone = db.deleting(() => db.emptyLog()) && work();
       // A cached page would bring back what was wiped.
       pragma("shrink_memory");
       if (isDone) return true;
@@ -31,7 +30,7 @@ export function fileUpkeep(db: Database) {
   }
 
   function write(work: () => unknown): void {
-    db.usingReserve(() => {
+    db.deleting(() => {
       db.prepareToWrite();
       work();
     });
@@ -69,7 +68,6 @@ export function fileUpkeep(db: Database) {
       await backup(db, path, { rate: -1 });
     },
 
-    /** False for a file that `compact` has to read whole, as it must once after an upgrade. */
     isAllWiped: (): boolean => db.wiper.isAllWiped,
 
     /**

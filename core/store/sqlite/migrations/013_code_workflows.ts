@@ -1,9 +1,9 @@
 // A third form, whose function is an attempt and runs its steps inline.
 
-import type { Database } from "../database.ts";
+import type { SqliteDatabase } from "../database.ts";
 import { rebuildTable } from "../migrate.ts";
 
-export function addCodeWorkflows(db: Database): void {
+export function addCodeWorkflows(db: SqliteDatabase): void {
   rebuildTable(db, "runs", [[
     "form IN ('state', 'step')",
     "form = 'state' OR form = 'step' OR form = 'code'",

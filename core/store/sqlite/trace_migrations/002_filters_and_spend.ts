@@ -1,7 +1,7 @@
-import type { Database } from "../../database.ts";
-import type { SpanHead } from "../spans.ts";
-import { SpendTree } from "../spend_tree.ts";
-import type { Summary, Totals } from "../traces.ts";
+import type { SqliteDatabase } from "../database.ts";
+import type { SpanHead } from "../../traces/spans.ts";
+import { SpendTree } from "../../traces/spend_tree.ts";
+import type { Summary, Totals } from "../../traces/traces.ts";
 
 const SCHEMA = `
 ALTER TABLE traces ADD COLUMN thread_id TEXT;
@@ -26,7 +26,7 @@ CREATE TABLE spend_below (
 `;
 
 /** Adds what the list's newer filters read, and counts each trace's tokens and costs again. */
-export function addFiltersAndSpend(db: Database): void {
+export function addFiltersAndSpend(db: SqliteDatabase): void {
   db.exec(SCHEMA);
   const spenders = db.query<void, { id: number }>(
     `SELECT DISTINCT id >> 22 AS id FROM spans

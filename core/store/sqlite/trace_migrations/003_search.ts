@@ -1,6 +1,6 @@
-import type { Database } from "../../database.ts";
-import { MAX_SPANS_PER_TRACE, type SpanRow } from "../spans.ts";
-import { wordQueries, wordsOf } from "../words.ts";
+import type { SqliteDatabase } from "../database.ts";
+import { MAX_SPANS_PER_TRACE, type SpanRow } from "../../traces/spans.ts";
+import { wordsOf } from "../../traces/words.ts";
 
 const SCHEMA = `
 -- The index's terms in order, to find those that begin with some letters. It stores nothing.
@@ -19,9 +19,9 @@ FROM (
 `;
 
 /** Indexes every span again, now with its ids, model and error, and counts the open ones. */
-export function widenSearch(db: Database): void {
+export function widenSearch(db: SqliteDatabase): void {
   db.exec(SCHEMA);
-  const { add } = wordQueries(db);
+  const { add } = db.searchIndex();
   const spanAfter = db.query<{ id: number }, SpanRow & { traceId: string }>(
     `SELECT spans.id, trace_id, span_id, head_json, input_json AS input_text,
        output_json AS output_text

@@ -5,7 +5,7 @@
 // starts it over. So the store's sole writer wipes them just before that write. A flag in the
 // file's header says that this has held for every page.
 
-import type { Database } from "../database.ts";
+import type { SqliteDatabase } from "./database.ts";
 import type { Query } from "../query.ts";
 import { type LogMark, pagesInLog, wipeGaps } from "./page_gaps.ts";
 
@@ -13,11 +13,11 @@ import { type LogMark, pagesInLog, wipeGaps } from "./page_gaps.ts";
 const ALL_WIPED = 0x52415957;
 
 export class Wiper {
-  readonly #db: Database;
+  readonly #db: SqliteDatabase;
   readonly #logState: Query<void, { log: number; checkpointed: number }>;
   #wiped: LogMark | undefined;
 
-  constructor(db: Database) {
+  constructor(db: SqliteDatabase) {
     this.#db = db;
     this.#logState = db.query("PRAGMA wal_checkpoint(NOOP)");
   }

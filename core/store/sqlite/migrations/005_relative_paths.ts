@@ -2,8 +2,8 @@
 
 import { dirname } from "node:path";
 import type { DatabaseSync } from "node:sqlite";
-import { sha256 } from "../../base/ids.ts";
-import { projectPaths } from "../project_paths.ts";
+import { sha256 } from "../../../base/ids.ts";
+import { projectPaths } from "../../project_paths.ts";
 
 const IS_SETTINGS = "name = 'settings'";
 const PLACE = ["scope", "cwd", "taskFolder"];

@@ -1,23 +1,23 @@
 // Bringing a store to the newest format. Its format is the number of migrations it has been through.
 
 import { DatabaseSync } from "node:sqlite";
-import { RaylineError } from "../base/errors.ts";
-import { removeIfThere } from "../base/files.ts";
-import { upgradeCopyOf } from "../base/pool.ts";
-import type { Database } from "./database.ts";
+import { RaylineError } from "../../base/errors.ts";
+import { removeIfThere } from "../../base/files.ts";
+import { upgradeCopyOf } from "../../base/pool.ts";
+import type { SqliteDatabase } from "./database.ts";
 
 /**
  * SQL, or a function for what SQL cannot do. It runs with foreign keys off, so that it can rebuild
  * a table. Nothing cascades: it deletes the children of a row that it deletes.
  */
-export type Migration = string | ((db: Database) => void);
+export type Migration = string | ((db: SqliteDatabase) => void);
 
 export function formatOf(db: DatabaseSync): number {
   return Number(db.prepare("PRAGMA user_version").get()?.user_version);
 }
 
 /** Runs the migrations that `db` lacks in one transaction, so a failure or a crash changes nothing. */
-export function migrate(db: Database, migrations: readonly Migration[]): void {
+export function migrate(db: SqliteDatabase, migrations: readonly Migration[]): void {
   const pending = migrations.slice(formatOf(db));
   if (pending.length === 0) return;
   // With the keys on, dropping a table deletes its children's rows. SQLite ignores this pragma
@@ -38,7 +38,7 @@ export function migrate(db: Database, migrations: readonly Migration[]): void {
 
 /** Edits a table's SQL, as for a check, which SQLite can change only by copying the table. */
 export function rebuildTable(
-  db: Database,
+  db: SqliteDatabase,
   table: string,
   edits: [old: string, now: string][],
 ): void {

@@ -1,0 +1,145 @@
+// A PostgreSQL of the tests' own, in a temporary folder. `deno task test` starts one for the whole
+// suite, and a file that is run alone starts its own. Each test gets a copy of a template database.
+
+import { chownSync, globSync } from "node:fs";
+import { dirname, join } from "node:path";
+import process from "node:process";
+import { PostgresDatabase } from "../../core/store/postgres/database.ts";
+import { freePort } from "./free_port.ts";
+
+/** With TEST_STORE=postgres, every daemon of the tests keeps its stores there. */
+export const IS_ON_POSTGRES = Deno.env.get("TEST_STORE") === "postgres";
+export const SERVER_VARIABLE = "TEST_POSTGRES_SERVER";
+
+/** PostgreSQL refuses to run as root. */
+const NOBODY = 65534;
+
+const [initdb] = [
+  ...globSync("/usr/lib/postgresql/*/bin/initdb").sort().reverse(),
+  ...Deno.env.get("PATH").split(":").flatMap((dir) => globSync(join(dir, "initdb"))),
+];
+
+export const HAS_POSTGRES = initdb !== undefined;
+
+/** It is skipped where PostgreSQL is not installed, but never in CI. */
+export function postgresTest(name, fn) {
+  const ignore = !HAS_POSTGRES && Deno.env.get("CI") !== "true";
+  Deno.test({ name: ignore ? `${name} (PostgreSQL is not installed)` : name, ignore, fn });
+}
+
+/** For a test of SQLite's file. */
+export function sqliteTest(name, fn) {
+  Deno.test({ name, ignore: IS_ON_POSTGRES, fn });
+}
+
+/** It stops, and its folder goes, when this process ends, however that is. */
+export function startServer({ settings = {}, files = {} } = {}) {
+  if (!HAS_POSTGRES) throw new Error("These tests need PostgreSQL: apt-get install postgresql");
+  const dir = Deno.makeTempDirSync({ prefix: "ray-postgres-" });
+  const password = crypto.randomUUID();
+  const owner = process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
+  for (const [name, text] of Object.entries({ ...files, password })) {
+    Deno.writeTextFileSync(join(dir, name), text, { mode: 0o600 });
+  }
+  if (owner.uid) {
+    for (const path of [dir, ...globSync(join(dir, "*"))]) chownSync(path, NOBODY, NOBODY);
+  }
+  const as = { ...owner, cwd: dir };
+  // Its collation is not that of bytes, as most users' is not.
+  const made = new Deno.Command(initdb, {
+    ...as,
+    args: ["-D", "data", "-U", "ray", "--pwfile=password", "--auth=scram-sha-256", "--no-sync"]
+      .concat("-E", "UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"),
+  }).outputSync();
+  if (!made.success) throw new Error(new TextDecoder().decode(made.stderr));
+  const port = freePort();
+  const flags = Object.entries({
+    port,
+    listen_addresses: "127.0.0.1",
+    unix_socket_directories: "",
+    fsync: "off",
+    full_page_writes: "off",
+    wal_level: "minimal",
+    max_wal_senders: 0,
+    max_wal_size: "128MB",
+    ...settings,
+  }).map(([name, value]) => `--${name}=${value}`);
+  const script = `trap '' INT; "$@" 2>log & read; kill -QUIT $!; wait; rm -rf "$PWD"`;
+  const keeper = new Deno.Command("bash", {
+    ...as,
+    args: ["-c", script, "bash", join(dirname(initdb), "postgres"), "-D", "data", ...flags],
+    stdin: "piped",
+    stdout: "null",
+    stderr: "null",
+  }).spawn();
+  keeper.unref();
+  const url = `postgres://ray:${password}@127.0.0.1:${port}`;
+  // The first is for the tests' own statements, since a template may have no connection.
+  untilUp(() => open(`${url}/postgres`, "writer")).close();
+  execute(`${url}/postgres`, "CREATE DATABASE prepared");
+  open(`${url}/prepared`, "writer").close();
+  return {
+    url,
+    async [Symbol.asyncDispose]() {
+      keeper.ref();
+      await keeper.stdin.close();
+      await keeper.status;
+    },
+  };
+}
+
+let ownServer;
+let admin;
+
+function serverUrl() {
+  return Deno.env.get(SERVER_VARIABLE) ?? (ownServer ??= startServer()).url;
+}
+
+function administer(sql) {
+  admin ??= open(`${serverUrl()}/postgres`, "reader");
+  return admin.query(sql).all();
+}
+
+/** It has ray's tables, unless it `isEmpty`. */
+export function createDatabase({ isEmpty = false } = {}) {
+  const name = `test_${crypto.randomUUID().replaceAll("-", "")}`;
+  administer(`CREATE DATABASE ${name} TEMPLATE ${isEmpty ? "template0" : "prepared"}`);
+  const url = `${serverUrl()}/${name}`;
+  return {
+    name,
+    url,
+    administer,
+    /** Ends its sessions, as the server's restart would. It returns once they are gone. */
+    disconnect() {
+      const sessions = `FROM pg_stat_activity WHERE datname = '${name}'`;
+      while (administer(`SELECT pg_terminate_backend(pid) ${sessions}`).length > 0) pause(2);
+    },
+    [Symbol.dispose]: () => administer(`DROP DATABASE ${name} WITH (FORCE)`),
+  };
+}
+
+/** Runs the statements in a session of their own, and gives the last one's rows. */
+export function execute(url, ...statements) {
+  const db = open(url, "reader");
+  try {
+    return statements.map((sql) => db.query(sql).all()).at(-1);
+  } finally {
+    db.close();
+  }
+}
+
+const open = (url, role) => new PostgresDatabase({ url, timeoutMs: 60_000 }, role);
+
+function untilUp(connect) {
+  for (const deadlineMs = Date.now() + 30_000;; pause(20)) {
+    try {
+      return connect();
+    } catch (error) {
+      if (error.code !== "unavailable" || Date.now() > deadlineMs) throw error;
+    }
+  }
+}
+
+function pause(durationMs) {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, durationMs);
+}
