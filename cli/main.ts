@@ -23,6 +23,7 @@ import { schemaCommand } from "./commands/schema.ts";
 import { serveCommand } from "./commands/serve.ts";
 import { webhooksCommand } from "./commands/webhooks.ts";
 import { workerCommand } from "./commands/worker.ts";
+import { workersCommand } from "./commands/workers.ts";
 import { workflowsCommand } from "./commands/workflows.ts";
 import { addSwitchValues, usageError } from "./flags.ts";
 import { grantsFor, PRINT_GRANTS_FLAG } from "./launcher/grants.ts";
@@ -40,6 +41,7 @@ export const RAY: CommandSpec = {
     workflowsCommand,
     inboxCommand,
     keysCommand,
+    workersCommand,
     limitsCommand,
     webhooksCommand,
     initCommand,

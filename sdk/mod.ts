@@ -28,6 +28,7 @@ export type {
   Webhooks,
 } from "./client/webhooks.ts";
 export type { Limit, Limits } from "./client/limits.ts";
+export type { WorkerList, Workers } from "./client/workers.ts";
 export type { ListScoresOptions, ListTracesOptions, Traces } from "./client/traces.ts";
 
 export { type Workflow, workflow } from "./builder/workflow.ts";

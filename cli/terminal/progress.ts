@@ -73,6 +73,9 @@ function describe(event: StateEvent, { quiet, verbose }: Detail): string | undef
 export function workspaceLine(workspace: WorkspaceSummary): string {
   const { agent_id: agentId, branch, path, kept_because: reason, kept_until: until } = workspace;
   const whose = agentId === "main" ? "Its" : `Agent ${agentId}'s`;
+  if (workspace.worker_id) {
+    return `${whose} worktree and its branch ${branch} are on the worker ${workspace.worker_id}`;
+  }
   if (!path) return `${whose} commits are on the branch ${branch}`;
   const kept = reason ? `. It stays until ${until?.slice(0, 10)}, since ${reason}` : "";
   return `${whose} worktree is ${path}, on the branch ${branch}${kept}`;

@@ -51,7 +51,8 @@ const HANDLERS: Handlers = {
     };
   },
 
-  async "poll"({ core, worker, signal }, { version, leaseIds, runIds }) {
+  async "poll"({ core, worker, signal }, { version, isDraining, leaseIds, runIds }) {
+    worker.isDraining = isDraining;
     const leased = [...worker.leases.values()].map(({ job }) => job.runId);
     worker.runIds = new Set([...runIds, ...leased]);
     const hasStale = leaseIds.some((leaseId) => !worker.leases.has(leaseId));
@@ -61,6 +62,7 @@ const HANDLERS: Handlers = {
       return () => void worker.listeners.delete(wake);
     };
     await longPoll(core, { listen, waitMs, signal }, () => worker.version !== version || undefined);
+    worker.hasHungUp ||= signal.aborted;
     return worker.news(leaseIds);
   },
 

@@ -6,11 +6,12 @@ const RECENT_MS = 90_000;
 const MAX_REMEMBERED = 10_000;
 
 type Claimant = Pick<Claim, "project" | "workerId" | "definitions">;
+type Seen = { claimant: Claimant; lastMs: number };
 
 /** What each worker has lately asked for. It is only for display and alerts, never for scheduling. */
 export class WorkerPresence {
   /** By worker, and then by what it asks for: old and new code may share an id during a deploy. */
-  readonly #workers = new Map<string, Map<string, { claimant: Claimant; lastMs: number }>>();
+  readonly #workers = new Map<string, Map<string, Seen>>();
   readonly #recentMs: number;
   #count = 0;
 
@@ -50,7 +51,7 @@ export class WorkerPresence {
   }
 
   hasWorker(queue: ProjectQueue, nodeId: string, nowMs: number): boolean {
-    return this.#recent(queue.project, nowMs).some((claimant) => {
+    return this.#recent(queue.project, nowMs).some(({ claimant }) => {
       const wanted = stepsWanted(claimant, queue);
       return wanted === "all" || wanted?.(nodeId);
     });
@@ -59,13 +60,27 @@ export class WorkerPresence {
   /** Whether any worker names the workflow, whichever of its versions that worker can serve. */
   isNamed({ project, definitionId }: ProjectQueue, nowMs: number): boolean {
     return this.#recent(project, nowMs)
-      .some(({ definitions }) => definitions?.some(({ id }) => id === definitionId));
+      .some(({ claimant }) => claimant.definitions?.some(({ id }) => id === definitionId));
   }
 
-  *#recent(project: string, nowMs: number): Generator<Claimant> {
+  /** `workflows` is unset for a worker that takes the steps of any. */
+  *list(
+    project: string,
+    nowMs: number,
+  ): Generator<{ workerId: string; workflows?: string[]; lastMs: number }> {
+    const byWorker = Map.groupBy(this.#recent(project, nowMs), ({ claimant }) => claimant.workerId);
+    for (const [workerId, claims] of byWorker) {
+      const named = claims.flatMap(({ claimant }) => claimant.definitions ?? [undefined]);
+      const ids = named.every((one) => one !== undefined) ? named.map(({ id }) => id) : undefined;
+      const lastMs = Math.max(...claims.map(({ lastMs }) => lastMs));
+      yield { workerId, workflows: ids && [...new Set(ids)].sort(), lastMs };
+    }
+  }
+
+  *#recent(project: string, nowMs: number): Generator<Seen> {
     for (const asked of this.#workers.values()) {
-      for (const { claimant, lastMs } of asked.values()) {
-        if (claimant.project === project && lastMs > nowMs - this.#recentMs) yield claimant;
+      for (const seen of asked.values()) {
+        if (seen.claimant.project === project && seen.lastMs > nowMs - this.#recentMs) yield seen;
       }
     }
   }

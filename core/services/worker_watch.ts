@@ -1,16 +1,23 @@
-// Notices when the runs of a version wait for a worker that is not there, and says so once: in the
-// log, to the webhook, and in the store, where `ray doctor` reads it.
+// Notices when the runs of a version or a queue wait for a worker that is not there, and says so once:
+// in the log, to the webhook, and for a version in the store, where `ray doctor` reads it.
 //
 // It checks shortly after a run changes or a timer fires, and once per lease TTL while any step is
 // ready to be claimed. An idle daemon is not woken for it.
 
+import type { JsonObject } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import { isTransient, type Recorded, type Tx } from "../engine/engine.ts";
 import { readyNodes, readyQueues } from "../engine/queue.ts";
-import type { ProjectQueue } from "../store/queue.ts";
+import type { ProjectQueue, QueueHead } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
-import { hasLimits, nodeKeysOf, setServed, setUnserved } from "../engine/limits/places.ts";
-import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
+import {
+  hasLimits,
+  nodeKeysOf,
+  setServed,
+  setUnserved,
+  type WorkerNode,
+} from "../engine/limits/places.ts";
+import { noWorkerCause, noWorkerFix, noWorkerOfQueue } from "../engine/no_worker.ts";
 import type { Notifier } from "./notifications.ts";
 
 /** Also the shortest time between two checks, so that a busy daemon checks once a second. */
@@ -30,10 +37,12 @@ export function watchForMissingWorkers(
   core: Pick<Core, "runtime" | "presence" | "startedMs" | "log">,
   notifier?: Notifier,
 ): AsyncDisposable {
-  const { runtime: { engine }, presence, log } = core;
+  const { runtime: { engine, remote }, presence, log } = core;
   const { store, clock, config } = engine;
   /** By version, the latest step that workers were leased and called `unservable`. */
   const refused = new Map<string, UnservedStep>();
+  /** The queues of `ray worker` that have been reported, and still have no worker. */
+  let reportedQueues = new Set<string>();
   let alarm: { atMs: number; cancel(): void } | undefined;
   let checking = Promise.resolve();
   let isStopped = false;
@@ -64,19 +73,43 @@ export function watchForMissingWorkers(
     // A timer that fires can queue a step without writing to the journal.
     const [timer] = store.timers.earliest.all({ limit: 1 });
     if (timer) checkBy(Math.max(timer.dueMs, nowMs) + CHECK_DELAY_MS);
-    if (queues.length > 0) checkBy(nowMs + Math.max(config.leaseTtlMs, CHECK_DELAY_MS));
+    const named = remote.readyQueues();
+    if (queues.length + named.length > 0) {
+      checkBy(nowMs + Math.max(config.leaseTtlMs, CHECK_DELAY_MS));
+    }
+    const unserved = named.filter((head) => isOverdue(head, nowMs) && !remote.serves(head.queue));
     await recordChanges(waiting, nowMs);
-    if (hasLimits(engine)) await freeUnusedPlaces(queues, nowMs);
+    await reportQueues(unserved);
+    if (hasLimits(engine)) {
+      await freeUnusedPlaces([...unservedNodes(queues, nowMs), ...unserved], nowMs);
+    }
+  }
+
+  /** Until then, its worker may just be restarting. */
+  function isOverdue({ createdMs }: { createdMs: number }, nowMs: number): boolean {
+    return Math.max(createdMs, core.startedMs) + config.leaseTtlMs <= nowMs;
+  }
+
+  function unservedNodes(queues: ProjectQueue[], nowMs: number): WorkerNode[] {
+    return queues.flatMap((queue) =>
+      readyNodes(store, queue)
+        .filter((head) => isOverdue(head, nowMs) && !presence.hasWorker(queue, head.nodeId, nowMs))
+        .map(({ nodeId }) => ({ ...queue, nodeId })).toArray()
+    );
+  }
+
+  async function reportQueues(unserved: QueueHead[]): Promise<void> {
+    for (const { queue, runId, stepKey } of unserved) {
+      if (reportedQueues.has(queue)) continue;
+      const [message, facts] = [noWorkerOfQueue(queue), { queue, step_key: stepKey }];
+      await engine.command((tx) => notify(tx, runId, message, facts));
+      log({ level: "warn", event: "worker_missing", message, fields: { ...facts, run_id: runId } });
+    }
+    reportedQueues = new Set(unserved.map(({ queue }) => queue));
   }
 
   /** A step that has no worker must not keep a shared limit's place from one that has. */
-  async function freeUnusedPlaces(queues: ProjectQueue[], nowMs: number): Promise<void> {
-    const unserved = queues.flatMap((queue) =>
-      readyNodes(store, queue).filter(({ nodeId, createdMs }) =>
-        Math.max(createdMs, core.startedMs) + config.leaseTtlMs <= nowMs &&
-        !presence.hasWorker(queue, nodeId, nowMs)
-      ).map(({ nodeId }) => ({ ...queue, nodeId })).toArray()
-    );
+  async function freeUnusedPlaces(unserved: WorkerNode[], nowMs: number): Promise<void> {
     const keys = new Set(unserved.flatMap(nodeKeysOf));
     const served = store.limitQueues.unservedNodes.all().filter(({ nodeKey }) =>
       !keys.has(nodeKey)
@@ -124,12 +157,17 @@ export function watchForMissingWorkers(
 
   function record(tx: Tx, step: UnservedStep): void {
     tx.store.unservedVersions.insert.run({ ...step, sinceMs: tx.nowMs });
-    notifier?.notify(tx, step.runId, {
+    notify(tx, step.runId, describe(step), factsOf(step));
+  }
+
+  function notify(tx: Tx, runId: string, detail: string, fields: JsonObject): void {
+    const page = `runs/${runId}`;
+    notifier?.notify(tx, runId, {
       type: "worker.missing",
       verb: "is waiting",
-      detail: describe(step),
-      page: `runs/${step.runId}`,
-      fields: factsOf(step),
+      detail,
+      page,
+      fields,
     });
   }
 

@@ -15,6 +15,9 @@ export type ProjectQueue = Queue & { project: string };
 /** The oldest run's ready attempt at one node of a definition. */
 export type NodeHead = Pick<Attempt, "runId" | "stepKey" | "nodeId" | "createdMs">;
 
+/** A ready attempt in one of the queues that `ray worker` serves. */
+export type QueueHead = Pick<Attempt, "runId" | "stepKey" | "createdMs"> & { queue: string };
+
 export type ReadyAttempt =
   & AttemptRef
   & Pick<Attempt, "timeoutMs" | "spanId" | "takesRunInput">
@@ -114,6 +117,11 @@ export function queueQueries(db: Database) {
       `${LOCAL} AND queue = :queue AND run_ordinal > :after AND ${MAY_GO_TO_WORKER}
        ORDER BY run_ordinal, id LIMIT 1`,
     ),
+    /** Pass the empty name, which is the daemon's own queue, to get the first. */
+    namedQueueAfter: db.query<{ queue: string }, QueueHead>(
+      `SELECT queue, run_id, step_key, created_ms FROM attempts INDEXED BY attempts_ready_locally
+       WHERE ${READY_LOCALLY} AND queue > :queue ORDER BY queue, kind, run_ordinal LIMIT 1`,
+    ),
     nextLocalOfRun: db.query<Pick<Attempt, "kind" | "runId">, ReadyAttempt>(
       `${LOCAL} AND queue = '' AND run_ordinal = (SELECT ordinal FROM runs WHERE id = :runId)
        ORDER BY id LIMIT 1`,
@@ -202,9 +210,25 @@ export function queueQueries(db: Database) {
       `${READY}, lease_token, max_cost_usd ${WITH_PROCESS} AND lease_owner = :workerId
          AND (CAST(:processGroup AS BIGINT) IS NULL OR process_group = :processGroup)`,
     ),
+    /** Of the user's workers. Each of their leases has a timer that is due by `untilMs`. */
+    leasesByWorker: db.query<
+      { project: string; untilMs: number },
+      { workerId: string; running: number }
+    >(
+      `SELECT lease_owner AS worker_id, count(*) AS running
+       FROM timers INDEXED BY timers_by_due CROSS JOIN attempts
+       WHERE due_ms <= :untilMs AND timers.kind IN ('lease_expiry', 'reclaim')
+         AND attempts.run_id = timers.run_id AND attempts.step_key = timers.step_key
+         AND +ended_ms IS NULL AND lease_owner IS NOT NULL AND project = :project
+       GROUP BY lease_owner`,
+    ),
     place: db.query<Pick<Attempt, "runId" | "filesOwner" | "queue"> & { workerId: string }>(
       `INSERT INTO placements (run_id, files_owner, queue, worker_id)
        VALUES (:runId, :filesOwner, :queue, :workerId) ON CONFLICT DO NOTHING`,
+    ),
+    placement: db.query<Pick<Attempt, "runId" | "filesOwner" | "queue">, { workerId: string }>(
+      `SELECT worker_id FROM placements
+       WHERE run_id = :runId AND files_owner = :filesOwner AND queue = :queue`,
     ),
     unplace: db.query<{ workerId: string }>("DELETE FROM placements WHERE worker_id = :workerId"),
     /** Every `ray worker` with a lease has a placement too. */

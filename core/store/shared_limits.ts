@@ -33,7 +33,16 @@ export interface LimitQueue {
 /** What decides which limits an attempt is under. */
 export type LimitedAttempt = Pick<
   Attempt,
-  "id" | "runId" | "stepKey" | "nodeId" | "kind" | "limitName" | "executor" | "status" | "blockedBy"
+  | "id"
+  | "runId"
+  | "stepKey"
+  | "nodeId"
+  | "kind"
+  | "limitName"
+  | "executor"
+  | "status"
+  | "blockedBy"
+  | "queue"
 >;
 
 type OfValue = Pick<Need, "limitName" | "perValue">;
@@ -43,7 +52,8 @@ type OfLimit = { limitName: string; project: string };
 export type Use = { perValue: string; isOfProject: boolean; used: number };
 type Count = { count: number };
 
-const LIMITED = "id, run_id, step_key, node_id, kind, limit_name, executor, status, blocked_by";
+const LIMITED =
+  "id, run_id, step_key, node_id, kind, limit_name, executor, status, blocked_by, queue";
 const OF_HOLDER = "run_id = :runId AND attempt_id IS NOT DISTINCT FROM :attemptId";
 const OF_VALUE = "limit_name = :limitName AND per_value = :perValue";
 const USE = "per_value, max(CASE WHEN project = :project THEN 1 ELSE 0 END) AS is_of_project";
@@ -79,6 +89,12 @@ export function limitPlaceQueries(db: Database) {
          WHERE id = attempt_id AND +status = 'pending' AND blocked_by IS NULL
          AND attempts.project = :project AND definition_id = :definitionId
          AND definition_version = :definitionVersion AND (node_id = :nodeId OR executor = 'inline'))`,
+    ),
+    holdersInQueue: db.query<{ queue: string }, Holder>(
+      `SELECT DISTINCT limit_places.run_id, attempt_id
+       FROM limit_places INDEXED BY limit_places_by_holder CROSS JOIN attempts
+       WHERE attempts.id = attempt_id AND status = 'pending' AND blocked_by IS NULL
+         AND queue = :queue`,
     ),
     uses: db.query<OfLimit & Pick<Need, "kind">, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_places

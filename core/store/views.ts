@@ -74,7 +74,7 @@ export function viewQueries(db: Database) {
     ),
     /** One that is under way, if any is. */
     liveAttempt: db.query<OfRun, Attempt>(
-      `SELECT ${ATTEMPT_HEAD}, executor FROM attempts WHERE id = coalesce(${
+      `SELECT ${ATTEMPT_HEAD}, executor, queue, files_owner FROM attempts WHERE id = coalesce(${
         ["started", "leased", "orphaned", "pending"].map((status) =>
           `(SELECT id FROM attempts INDEXED BY attempts_live
             WHERE run_id = :runId AND ended_ms IS NULL AND status = '${status}' LIMIT 1)`

@@ -8,7 +8,7 @@ import { rfc3339 } from "../base/clock.ts";
 import { shellWord } from "../base/text.ts";
 import type { Core } from "../core.ts";
 import { askOf, type OpenAsk } from "../engine/asks/asks.ts";
-import { noWorkerCause, noWorkerFix } from "../engine/no_worker.ts";
+import { noWorkerCause, noWorkerFix, noWorkerOfQueue } from "../engine/no_worker.ts";
 import { hasCleanedUp } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Attempt } from "../store/attempts.ts";
@@ -76,7 +76,9 @@ function presentOf(core: Core, run: Run): RunActivity {
 function pausedStep({ store }: Core, run: Run): RunActivity["paused"] {
   const paused = describeRun(store, run).pausedAgent();
   return paused && {
-    sentence: `${paused.id} is paused at ${paused.state}: ${firstLine(paused.error ?? "")}`,
+    sentence: `${paused.id} is paused at ${paused.state}${onWorker(store, run, paused.step_key)}: ${
+      firstLine(paused.error ?? "")
+    }`,
     command: retryCommand(store, run, paused.step_key),
   };
 }
@@ -89,12 +91,18 @@ function ended(store: Store, run: Run): RunActivity {
   const word = run.status === "failed" ? "Failed" : "Timed out";
   const sentence = run.status === "cancelled"
     ? "Cancelled"
-    : `${word}: ${firstLine(run.error ?? "")}`;
+    : `${word}${onWorker(store, run, run.failedStepKey)}: ${firstLine(run.error ?? "")}`;
   return {
     activity: "ended",
     sentence: sentence + note,
     command: retryCommand(store, run),
   };
+}
+
+/** The cause of a failure on a `ray worker` often lies in that machine, such as a missing login. */
+function onWorker(store: Store, { id: runId }: Run, stepKey = ""): string {
+  const { queue, leaseOwner } = store.attempts.latestOfStep.get({ runId, stepKey }) ?? {};
+  return queue && leaseOwner ? ` on ${leaseOwner}` : "";
 }
 
 function asking(
@@ -131,11 +139,13 @@ function waiting({ runId, stepKey, event, key = "", expiresMs }: Wait): RunActiv
 }
 
 function working(
-  { store, shutdown }: Core,
+  core: Core,
   run: Run,
-  { stepKey, status, executor, kind, leaseOwner, attempt, blockedBy }: Attempt,
+  live: Attempt,
   hasWorker: () => boolean,
 ): RunActivity {
+  const { store, shutdown, runtime: { remote } } = core;
+  const { stepKey, status, executor, kind, leaseOwner, attempt, blockedBy, queue } = live;
   const tried = attempt === 0 ? stepKey : `${stepKey} (attempt ${attempt + 1})`;
   const step = kind === "function" ? "its function" : tried;
   const is = (activity: RunActivity["activity"], sentence: string) => ({
@@ -143,13 +153,16 @@ function working(
     sentence,
     step_key: stepKey,
   });
-  if (status === "orphaned") {
-    return is("retrying", `The worker ${firstLine(leaseOwner ?? "")} went silent during ${step}`);
+  const holder = queue ? remote.find(leaseOwner) : undefined;
+  if (status === "orphaned" || holder?.status === "silent") {
+    const sentence = `The worker ${firstLine(leaseOwner ?? "")} went silent during ${step}`;
+    return { ...is("retrying", sentence), until: rfc3339(holder?.lostAtMs) };
   }
   if (status !== "pending") {
     return is("running", `Running ${step}${leaseOwner ? ` on ${firstLine(leaseOwner)}` : ""}`);
   }
   if (blockedBy === "budget") return is("queued", `${step} waits for its share of the budget`);
+  if (queue) return { ...queuedRemotely(core, live, queue, step), step_key: stepKey };
   if (executor === "local") {
     if (shutdown.hasBegun) return is("queued", `${step} is queued until the daemon has restarted`);
     return is(
@@ -164,6 +177,26 @@ function working(
   return hasWorker()
     ? is("queued", `${step} is queued for a worker`)
     : noWorker(store, run, stepKey);
+}
+
+function queuedRemotely(
+  { store, runtime: { remote } }: Core,
+  attempt: Attempt,
+  queue: string,
+  step: string,
+): RunActivity {
+  if (!remote.serves(queue)) return { activity: "no_worker", sentence: noWorkerOfQueue(queue) };
+  const worker = remote.find(store.queue.placement.get(attempt)?.workerId);
+  if (!worker) {
+    return { activity: "queued", sentence: `${step} is queued for a worker of ${queue}` };
+  }
+  const sentence = `${step} is queued for ${worker.id}, which has its files`;
+  if (worker.status === "serving") return { activity: "queued", sentence };
+  if (worker.status === "draining") {
+    return { activity: "queued", sentence: `${sentence} and is draining` };
+  }
+  const until = rfc3339(worker.lostAtMs);
+  return { activity: "retrying", sentence: `${sentence} and has gone silent`, until };
 }
 
 function noWorker(store: Store, run: Run, stepKey: string): RunActivity {

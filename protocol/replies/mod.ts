@@ -55,3 +55,4 @@ export {
   TraceDetail,
   TracePage,
 } from "./traces.ts";
+export { WorkerList } from "./workers.ts";

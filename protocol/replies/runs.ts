@@ -149,6 +149,8 @@ export const WorkspaceSummary = z.object({
   base: z.string(),
   /** Unset once the worktree has been removed. */
   path: z.string().optional(),
+  /** The `ray worker` that has the worktree and the branch, while the run goes on. */
+  worker_id: z.string().optional(),
   kept_because: z.string().optional(),
   kept_until: Time.optional(),
 });

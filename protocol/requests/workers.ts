@@ -170,6 +170,7 @@ export const WORKER_CALLS = {
   "wait": Sender,
   "poll": Sender.extend({
     version: Name.optional(),
+    isDraining: z.boolean(),
     leaseIds: z.array(Name).max(2 * MAX_WORKER_CONCURRENCY),
     runIds: z.array(Name).max(10_000),
   }),

@@ -20,6 +20,7 @@ import { Limits } from "./limits.ts";
 import { Runs } from "./runs.ts";
 import { Traces } from "./traces.ts";
 import { Webhooks } from "./webhooks.ts";
+import { Workers } from "./workers.ts";
 
 const PATH = "/v1/api/definitions";
 
@@ -39,6 +40,7 @@ export class Rayline {
   readonly events: Events;
   readonly definitions: Definitions;
   readonly schedules: Schedules;
+  readonly workers: Workers;
   readonly limits: Limits;
   readonly webhooks: Webhooks;
   readonly traces: Traces;
@@ -52,6 +54,7 @@ export class Rayline {
     this.events = new Events(this.connection);
     this.definitions = new Definitions(this.connection);
     this.schedules = new Schedules(this.connection);
+    this.workers = new Workers(this.connection);
     this.limits = new Limits(this.connection);
     this.webhooks = new Webhooks(this.connection);
     this.traces = new Traces(this.connection);

@@ -36,6 +36,7 @@ const replies = (<Value>(): FromWire<Value> => null!)<{
   TraceDetail: Wire.TraceDetail;
   Score: Wire.Score;
   Webhook: Wire.Webhook;
+  WorkerList: Wire.WorkerList;
 }>();
 
 export type Replies = typeof replies;

@@ -9,6 +9,7 @@ const PATHS = {
   workflows: "M2 2h4.5v4.5H2zM9.5 9.5H14V14H9.5zM4.25 6.5v3.25a2 2 0 0 0 2 2H9.5",
   traces: "M2 3.5h7M5 8h7M8 12.5h6",
   webhooks: "M9 1.75L3 9h4.5L7 14.25L13 7H8.5z",
+  workers: "M2 2.5h12V7H2zM2 9h12v4.5H2zM4.5 4.75h.1M4.5 11.25h.1",
   limits: "M2.6 12.5a6.25 6.25 0 1 1 10.8 0M8 9.5l2.75-3.25",
   spend: "M3.5 13.5V9M8 13.5v-11M12.5 13.5V6",
   trash: "M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.5 9h7l.5-9",

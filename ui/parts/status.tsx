@@ -4,7 +4,7 @@ import { Icon, type IconName } from "./icon.tsx";
 
 type Tone = "blue" | "green" | "red" | "amber" | "violet" | "grey";
 
-/** Of runs, attempts and spans alike. */
+/** Of runs, attempts, workers and spans alike. */
 const STATUS_STYLES = {
   running: ["Running", "spinner", "blue"],
   started: ["Running", "spinner", "blue"],
@@ -24,6 +24,9 @@ const STATUS_STYLES = {
   timed_out: ["Timed out", "clock", "red"],
   cancelled: ["Cancelled", "stopped", "grey"],
   skipped: ["Skipped", "skipped", "grey"],
+  serving: ["Serving", "done", "green"],
+  draining: ["Draining", "hourglass", "amber"],
+  silent: ["Silent", "warning", "amber"],
   acted: ["Acted", "done", "green"],
   ignored: ["Ignored", "skipped", "grey"],
   ok: ["OK", "done", "green"],

@@ -18,6 +18,7 @@ import { SpendScreen } from "../spend/spend_screen.tsx";
 import { TraceScreen } from "../traces/trace_screen.tsx";
 import { TracesScreen } from "../traces/traces_screen.tsx";
 import { DeliveryScreen, WebhooksScreen } from "../webhooks/webhooks_screen.tsx";
+import { WorkersScreen } from "../workers/workers_screen.tsx";
 import { WorkflowsScreen } from "../workflows/workflows_screen.tsx";
 import { go, href, pageLocation, replace } from "./router.ts";
 import { ScrollRestoration } from "./scroll_restoration.ts";
@@ -71,6 +72,8 @@ function Screen(): JSX.Element {
       return id ? <RunScreen runId={id} /> : <RunsScreen />;
     case "workflows":
       return <WorkflowsScreen workflowId={id} />;
+    case "workers":
+      return <WorkersScreen />;
     case "limits":
       return <LimitsScreen />;
     case "webhooks":
@@ -101,6 +104,7 @@ const SCREENS = [
   ["inbox", "Inbox"],
   ["runs", "Runs"],
   ["workflows", "Workflows"],
+  ["workers", "Workers"],
   ["limits", "Limits"],
   ["webhooks", "Webhooks"],
   ["spend", "Spend"],

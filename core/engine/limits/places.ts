@@ -21,8 +21,8 @@ import { setTimer } from "../timers.ts";
 import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
 import { addWaiter, afterLeaving, type Request, serve, takeOrWait, takePlaces } from "./queues.ts";
 
-/** A node of a version, which some worker must serve. */
-export type WorkerNode = ProjectQueue & { nodeId: string };
+/** What some worker must serve: a node of a version, or a queue of `ray worker`. */
+export type WorkerNode = ProjectQueue & { nodeId: string } | { queue: string };
 
 export function hasLimits({ config }: Pick<Tx, "config">): boolean {
   return config.limits.length > 0;
@@ -144,7 +144,10 @@ export function setUnserved(tx: Tx, node: WorkerNode): void {
   const queues = nodeKeysOf(node)
     .flatMap((nodeKey) => limitQueues.setUnserved.all({ nodeKey, isUnserved: true }));
   const firsts = queues.map(({ id }) => limitQueues.waiters.one({ queueId: id, limit: 1 }));
-  const holders = [...limitPlaces.holdersAtNode.all(node), ...firsts];
+  const ready = "queue" in node
+    ? limitPlaces.holdersInQueue.all(node)
+    : limitPlaces.holdersAtNode.all(node);
+  const holders = [...ready, ...firsts];
   afterFreeing(tx, holders.flatMap((holder) => limitPlaces.free.all(holder)), []);
 }
 
@@ -155,6 +158,7 @@ export function setServed(tx: Tx, nodeKey: string): void {
 
 /** The node's own key, and that of the steps which its version's function runs inline. */
 export function nodeKeysOf(node: WorkerNode): string[] {
+  if ("queue" in node) return [node.queue];
   return [nodeKeyOf(node), nodeKeyOf({ ...node, nodeId: undefined })];
 }
 
@@ -299,15 +303,16 @@ function requestOfRun(tx: Tx, lineage: Run[]): Request {
 /** An attempt that has started already is no new start, and has its worker. */
 function requestOfAttempt(tx: Tx, lineage: Run[], attempt: LimitedAttempt): Request {
   const { needs, fairKey } = needsOfAttempt(tx, lineage, attempt);
-  const { status, executor, nodeId } = attempt;
+  const { status, executor, nodeId, queue } = attempt;
   const [run] = lineage as [Run];
   const isPending = status === "pending";
+  const nodeKey = executor === "local"
+    ? queue || undefined
+    : nodeKeyOf({ ...run, nodeId: executor === "worker" ? nodeId : undefined });
   return {
     needs: needs.filter(({ kind }) => isPending || kind !== "rate"),
     fairKey,
-    nodeKey: isPending && executor !== "local"
-      ? nodeKeyOf({ ...run, nodeId: executor === "worker" ? nodeId : undefined })
-      : undefined,
+    nodeKey: isPending ? nodeKey : undefined,
     project: run.project,
   };
 }

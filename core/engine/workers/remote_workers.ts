@@ -6,6 +6,7 @@
 // that starts gives every worker the whole time anew.
 
 import { Buffer } from "node:buffer";
+import type { WorkerSummary } from "../../../protocol/replies/workers.ts";
 import type {
   ProgressBatch,
   SentReport,
@@ -13,6 +14,7 @@ import type {
 } from "../../../protocol/requests/workers.ts";
 import { explain, RaylineError } from "../../base/errors.ts";
 import { isDiskFull } from "../../base/files.ts";
+import type { QueueHead } from "../../store/queue.ts";
 import { movesToPaths } from "../../worker/places.ts";
 import { type DebugLog, openDebugLog } from "../../worker/processes/debug_log.ts";
 import {
@@ -24,7 +26,7 @@ import {
 import type { Control, JobAtDaemon, Report } from "../../worker/work_source.ts";
 import { type Engine, isTransient } from "../engine.ts";
 import { type EngineWorkSource, engineWorkSource } from "../exchange.ts";
-import { leaseIdOf, loseLease } from "../leases.ts";
+import { attemptOfLease, leaseIdOf, loseLease } from "../leases.ts";
 import type { LiveOutput } from "../live_output.ts";
 import type { RunFiles } from "./run_files.ts";
 
@@ -42,6 +44,7 @@ export interface RemoteLease extends JobAtDaemon {
 export class RemoteWorker {
   /** Its own id and its queues, so that no key can speak for a worker of other queues. */
   readonly id: string;
+  readonly queues: string[];
   readonly source: EngineWorkSource;
   readonly leases = new Map<string, RemoteLease>();
   /** Called when its poll has something new to say. */
@@ -49,6 +52,10 @@ export class RemoteWorker {
   /** Unset until it has called this daemon. */
   identity?: WorkerIdentity;
   lastSeenMs: number;
+  /** Whether it has closed its poll, and not called since. */
+  hasHungUp = false;
+  /** Whether it is finishing its steps, and takes no more. */
+  isDraining = false;
   /** The runs that it keeps files for. */
   runIds = new Set<string>();
   version = "";
@@ -62,12 +69,26 @@ export class RemoteWorker {
     this.#files = files;
     this.#signal = signal;
     this.lastSeenMs = engine.clock.nowMs();
-    const queues = id.slice(id.indexOf("@") + 1).split(",");
-    this.source = engineWorkSource(engine, liveOutput, files, { id, queues });
+    this.queues = id.slice(id.indexOf("@") + 1).split(",");
+    this.source = engineWorkSource(engine, liveOutput, files, { id, queues: this.queues });
     for (const lease of engine.store.queue.heldBy.all({ workerId: id })) {
       this.#hold(leaseIdOf(lease.id, lease.leaseToken));
     }
     this.changed();
+  }
+
+  /** For display and alerts. A silent worker keeps its leases until it is lost. */
+  get status(): WorkerSummary["status"] {
+    const { clock, config } = this.#engine;
+    const isLate = clock.nowMs() - this.lastSeenMs > leaseTimes(config.leaseTtlMs).pollTimeoutMs;
+    if (!this.identity || this.hasHungUp || isLate) return "silent";
+    return this.isDraining ? "draining" : "serving";
+  }
+
+  /** When it is lost, unless it calls before. */
+  get lostAtMs(): number {
+    const { outages, config } = this.#engine;
+    return outages.extend(this.lastSeenMs, this.lastSeenMs + leaseTimes(config.leaseTtlMs).lostMs);
   }
 
   changed(): void {
@@ -95,7 +116,8 @@ export class RemoteWorker {
     ];
     const endedRunIds = [...this.runIds]
       .filter((id) => store.runs.byId.get({ id })?.status !== "running");
-    return { version: this.version, leaseTtlMs, controls, endedRunIds };
+    const held = [...this.leases.keys()];
+    return { version: this.version, leaseTtlMs, leaseIds: held, controls, endedRunIds };
   }
 
   /** Does nothing for a lease that is over, or a batch that has come before. */
@@ -134,6 +156,7 @@ export class RemoteWorker {
     const { leaseId, job } = taken;
     checkServing(signal);
     const lease = this.leases.get(leaseId) ?? this.#hold(leaseId);
+    const { stepKey } = attemptOfLease(this.#engine.store, leaseId);
     try {
       await this.source.site(leaseId, signal);
       const { newest } = this.#engine.store.taskFiles;
@@ -141,12 +164,12 @@ export class RemoteWorker {
         newest.one({ runId: job.runId, owner }).revision
       );
       const workflowHash = await this.#files.storeWorkflow(lease, signal);
-      return { leaseId, job, revisions, workflowHash };
+      return { leaseId, stepKey, job, revisions, workflowHash };
     } catch (error) {
       checkServing(signal);
       if (isTransient(error)) throw error;
       const work = { kind: "unrunnable", reason: explain(error) } as const;
-      return { leaseId, job: { ...job, work }, revisions: [] };
+      return { leaseId, stepKey, job: { ...job, work }, revisions: [] };
     }
   }
 
@@ -254,6 +277,28 @@ export class RemoteWorkers implements Disposable {
     return [...this.#workers.values()];
   }
 
+  find(id: string | undefined): RemoteWorker | undefined {
+    return id === undefined ? undefined : this.#workers.get(id);
+  }
+
+  serves(queue: string): boolean {
+    return this.all().some(({ queues, status }) => status === "serving" && queues.includes(queue));
+  }
+
+  /** One ready step of each queue that no worker serves. */
+  unservedQueues(): QueueHead[] {
+    return this.readyQueues().filter(({ queue }) => !this.serves(queue));
+  }
+
+  readyQueues(): QueueHead[] {
+    const { namedQueueAfter } = this.#parts.engine.store.queue;
+    const heads: QueueHead[] = [];
+    for (let head; (head = namedQueueAfter.get({ queue: heads.at(-1)?.queue ?? "" }));) {
+      heads.push(head);
+    }
+    return heads;
+  }
+
   /** Begins to wait for the workers that an earlier daemon knew. */
   start(): void {
     const { store, topics } = this.#parts.engine;
@@ -270,7 +315,8 @@ export class RemoteWorkers implements Disposable {
     const id = `${identity.id}@${[...new Set(identity.queues)].sort().join()}`;
     await this.#losing.get(id);
     checkServing(this.signal);
-    return Object.assign(this.#get(id), { identity, lastSeenMs: this.#parts.engine.clock.nowMs() });
+    const lastSeenMs = this.#parts.engine.clock.nowMs();
+    return Object.assign(this.#get(id), { identity, lastSeenMs, hasHungUp: false });
   }
 
   /** Resolves when the steps that the run has on workers now are reported or lost, or we stop. */
@@ -296,13 +342,12 @@ export class RemoteWorkers implements Disposable {
   }
 
   #loseIfSilent(worker: RemoteWorker): void {
-    const { clock, config, outages, report } = this.#parts.engine;
-    const { id, lastSeenMs } = worker;
+    const { clock, config, report } = this.#parts.engine;
+    const { id, lostAtMs } = worker;
     const { lostMs } = leaseTimes(config.leaseTtlMs);
     const lookAt = (atMs: number) =>
       void this.#alarms.set(id, clock.alarm(atMs, () => this.#loseIfSilent(worker)));
-    const dueMs = outages.extend(lastSeenMs, lastSeenMs + lostMs);
-    if (dueMs > clock.nowMs()) return lookAt(dueMs);
+    if (lostAtMs > clock.nowMs()) return lookAt(lostAtMs);
     const losing = worker.lose().then(() => {
       this.#workers.delete(id);
       this.#alarms.delete(id);

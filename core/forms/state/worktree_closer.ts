@@ -211,11 +211,13 @@ export function listWorktrees(store: Store, runId: string): WorkspaceSummary[] {
     // A fork or a retry makes an ended agent's branch again, but not its worktree.
     const isBranchOnly = status === "in_use" && !statIfThere(dir) &&
       store.views.agentStatus.get({ runId, agentId })?.status === "ended";
+    const workerId = holder && !isOver ? holder : undefined;
     return {
       agent_id: agentId,
       branch,
       base: workspace.base,
-      path: status === "removed" || isBranchOnly || (holder && !isOver) ? undefined : dir,
+      path: status === "removed" || isBranchOnly || workerId ? undefined : dir,
+      worker_id: workerId,
       kept_because: isKept ? reason : undefined,
       kept_until: isKept ? rfc3339(dueMs) : undefined,
     };

@@ -56,6 +56,9 @@ export class RemoteWorkSource implements WorkSource {
   readonly #closed = new AbortController();
   #controls: WorkerReplies["poll"]["controls"] = [];
   #endedRunIds = new Set<string>();
+  /** Aborts when the worker takes no more jobs. */
+  #closing?: AbortSignal;
+  #claimsInFlight = 0;
   #leaseTtlMs = 0;
   #deadlineMs = 0;
   #cancelAlarm?: () => void;
@@ -79,11 +82,11 @@ export class RemoteWorkSource implements WorkSource {
     const { folders } = this.#options;
     let version: string | undefined;
     while (!signal.aborted) {
-      const { pollMs } = leaseTimes(this.#leaseTtlMs);
+      const { pollTimeoutMs } = leaseTimes(this.#leaseTtlMs);
       const leases = [...this.#held.values()].filter(({ isStopped }) => !isStopped);
       const leaseIds = leases.map(({ leaseId }) => leaseId);
-      const request = { version, leaseIds, runIds: folders.runIds().slice(0, 10_000) };
-      const pollTimeoutMs = Math.max(3 * pollMs, pollMs + 1000);
+      const isDraining = this.#closing?.aborted ?? false;
+      const request = { version, isDraining, leaseIds, runIds: folders.runIds().slice(0, 10_000) };
       const reply = await this.#renewing((onTry) =>
         this.#connection.call("poll", request, { signal, pollTimeoutMs, onTry })
       ).catch((error: unknown) => signal.aborted ? undefined : Promise.reject(error));
@@ -93,7 +96,20 @@ export class RemoteWorkSource implements WorkSource {
       for (const { leaseId, control } of reply.controls) this.#send(leaseId, control);
       this.#endedRunIds = new Set(reply.endedRunIds);
       this.#removeEnded();
+      this.#giveBackUnknown(reply.leaseIds.filter((leaseId) => !leaseIds.includes(leaseId)));
     }
+  }
+
+  /**
+   * A claim that we gave up on can still arrive, when a cut link heals, and win a lease that we never
+   * hear of. Our polls would renew it for good.
+   */
+  #giveBackUnknown(leaseIds: string[]): void {
+    if (this.#claimsInFlight > 0) return;
+    const reports = leaseIds.filter((leaseId) => !this.#held.has(leaseId))
+      .map((leaseId): Report => ({ leaseId, result: { kind: "interrupted" } }));
+    if (reports.length === 0) return;
+    this.exchange(reports, undefined, this.#stopping.signal).catch(this.#options.report);
   }
 
   /** From now on each call gets one try. */
@@ -108,6 +124,7 @@ export class RemoteWorkSource implements WorkSource {
   }
 
   async waitForWork(signal: AbortSignal): Promise<void> {
+    this.#closing = signal;
     const options = { signal, pollTimeoutMs: WAIT_TIMEOUT_MS };
     try {
       while (!signal.aborted && !(await this.#connection.call("wait", {}, options)).hasWork);
@@ -122,6 +139,11 @@ export class RemoteWorkSource implements WorkSource {
     signal: AbortSignal,
   ): ReturnType<WorkSource["exchange"]> {
     const { folders, clock, report } = this.#options;
+    using untilHeld = new DisposableStack();
+    if (wanted) {
+      this.#claimsInFlight++;
+      untilHeld.defer(() => void this.#claimsInFlight--);
+    }
     const sent = await Promise.all(reports.map((one) => this.#toWire(one, signal)));
     // The group tells the daemon a repeated claim from a new one.
     const { processGroup } = wanted && !wanted.signal.aborted ? wanted : {};
@@ -140,9 +162,12 @@ export class RemoteWorkSource implements WorkSource {
       if (signal.aborted) return {};
       throw error;
     }).finally(() => {
-      for (const { leaseId } of reports) {
+      for (const { leaseId, result } of sent) {
         const held = this.#held.get(leaseId);
-        if (held) folders.close(held);
+        if (!held) continue;
+        const isStopped = held.isStopped || result.kind === "interrupted";
+        this.#logStep(held, "step_ended", isStopped ? "was stopped" : "ended");
+        folders.close(held);
         this.#held.delete(leaseId);
       }
     });
@@ -159,6 +184,7 @@ export class RemoteWorkSource implements WorkSource {
           .catch(report),
     );
     this.#held.set(leaseId, { ...lease, paths: folders.pathsOf(lease), progress });
+    this.#logStep(lease, "step_started", "started");
     this.#checkDeadline();
     return lease;
   }
@@ -231,6 +257,11 @@ export class RemoteWorkSource implements WorkSource {
     const progress = await held.progress.close();
     const moves = movesToPlaces(held.paths);
     return { leaseId, progress, result: resultToWire(result, moves), spend, tasks };
+  }
+
+  #logStep({ job: { runId }, stepKey }: SentLease, event: string, verb: string): void {
+    const fields = { run_id: runId, step_key: stepKey };
+    this.#options.log({ level: "info", event, message: `${runId} ${stepKey} ${verb}`, fields });
   }
 
   #removeEnded(): void {

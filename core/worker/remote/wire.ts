@@ -16,10 +16,14 @@ const KILL_MARGIN_MS = 5000;
  * All count from a worker's last poll. An outage of one lease may begin just before the next, and
  * must kill nothing. A step is dead before its lease is given away.
  */
-export function leaseTimes(leaseTtlMs: number): { pollMs: number; killMs: number; lostMs: number } {
+export function leaseTimes(
+  leaseTtlMs: number,
+): { pollMs: number; pollTimeoutMs: number; killMs: number; lostMs: number } {
+  const pollMs = leaseTtlMs / 8;
   const killMs = 1.5 * leaseTtlMs;
   return {
-    pollMs: leaseTtlMs / 8,
+    pollMs,
+    pollTimeoutMs: Math.max(3 * pollMs, pollMs + 1000),
     killMs,
     lostMs: Math.max(2 * leaseTtlMs, killMs + KILL_MARGIN_MS),
   };
@@ -27,6 +31,7 @@ export function leaseTimes(leaseTtlMs: number): { pollMs: number; killMs: number
 
 export interface SentLease {
   leaseId: string;
+  stepKey: string;
   job: Job;
   /** For each of the job's `tasks`, its newest revision. */
   revisions: number[];
@@ -41,6 +46,8 @@ export interface WorkerReplies {
   "poll": {
     version: string;
     leaseTtlMs: number;
+    /** All that the daemon has given to this worker, and has no report of. */
+    leaseIds: string[];
     controls: { leaseId: string; control: Control }[];
     endedRunIds: string[];
   };

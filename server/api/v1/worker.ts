@@ -3,12 +3,23 @@ import { DEFAULT_PROJECT } from "../../../core/base/projects.ts";
 import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { VERSION } from "../../../core/base/version.ts";
 import { answerWorker } from "../../../core/commands/workers.ts";
+import { listWorkers } from "../../../core/views/workers.ts";
 import { VERSION_HEADER, WORKER_PATH } from "../../../core/worker/remote/wire.ts";
+import { ProjectQuery } from "../../../protocol/requests/fields.ts";
 import { WORKER_CALLS, type WorkerCallName } from "../../../protocol/requests/workers.ts";
 import { readJson } from "../../http/body.ts";
 import { route } from "../../http/route.ts";
 
 export const workerRoutes = [
+  route({
+    method: "GET",
+    path: "/v1/api/workers",
+    summary: "List the workers of every form, and the work that has none",
+    scope: "read",
+    query: ProjectQuery,
+    reply: (replies) => replies.WorkerList,
+    handle: ({ core, caller, query }) => listWorkers(core, caller.project(query.project)),
+  }),
   route({
     method: "POST",
     path: `${WORKER_PATH}/:call`,
