@@ -9,11 +9,13 @@ export interface Pool {
   registryDir: string;
 }
 
+export const DEFAULT_DATABASE_TIMEOUT_MS = 10_000;
+
 /** A database of PostgreSQL, which holds both stores. */
 export interface PostgresLocation {
   /** It may hold a password. */
   url: string;
-  /** How long either side may be silent before the other ends the connection. 10 s if unset. */
+  /** How long either side may be silent before the other ends the connection. */
   timeoutMs?: number;
   /** The leader's. With it, the trace store takes writes only while that leader has its lock. */
   fence?: number;
@@ -62,6 +64,16 @@ export function debugFileOf(debugDir: string, attempt: { id: number; stepKey: st
 /** Holds the daemon's URL while it runs. */
 export function addressFileOf({ poolDir }: Pool): string {
   return join(poolDir, "url");
+}
+
+/** It is there once the daemon has used PostgreSQL, so that no command makes a second store. */
+export function postgresMarkOf({ poolDir }: Pool): string {
+  return join(poolDir, "on-postgres");
+}
+
+export function markAsOnPostgres(pool: Pool): void {
+  Deno.mkdirSync(pool.poolDir, { recursive: true, mode: 0o700 });
+  Deno.writeTextFileSync(postgresMarkOf(pool), "This daemon keeps its stores in PostgreSQL.\n");
 }
 
 /** The command line's pool, unless `--state-dir` names another. */

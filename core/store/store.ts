@@ -17,6 +17,7 @@ import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
 import { projectPaths } from "./project_paths.ts";
 import { PostgresDatabase } from "./postgres/database.ts";
+import { leaderQueries } from "./postgres/leader.ts";
 import { queueQueries } from "./queue.ts";
 import { RowCache } from "./row_cache.ts";
 import { runQueries, runValueQueries } from "./runs.ts";
@@ -57,6 +58,7 @@ export function openStore(location: StoreLocation, options: StoreOptions = {}) {
   return {
     location,
     fence: db.fence,
+    leader: isFile ? undefined : leaderQueries(db),
     paths: projectPaths(homeDir),
     ...groupCommit(db, cache),
     runs: runQueries(db, cache),

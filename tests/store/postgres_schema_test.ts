@@ -10,8 +10,8 @@ import { openTraceStore } from "../../core/store/traces/store.ts";
 import { createFolder } from "../support/folder.ts";
 import { createDatabase, execute, postgresTest } from "../support/postgres.ts";
 
-/** Each has its own search index, and its own place for the format. */
-const OWN_TABLES = /^(words(_data|_idx|_config)?|terms|format|sqlite_.*)$/;
+/** Each has its own search index, and its own place for the format. Only one has a leader. */
+const OWN_TABLES = /^(words(_data|_idx|_config)?|terms|format|leader|sqlite_.*)$/;
 const TYPES = { INTEGER: "bigint", REAL: "double precision", BLOB: "bytea", TEXT: "text C" };
 
 function openFiles(held) {
@@ -137,7 +137,9 @@ function everyQuery(location) {
     PostgresDatabase.prototype.query = query;
   }
   // A backup's paths are mended while it is still a file.
-  return queries.filter(({ source }) => !/:to \|\||pg_index|FROM format/.test(source));
+  return queries.filter(({ source }) =>
+    !/:to \|\||pg_index|FROM format|pg_locks|\bleader\b/.test(source)
+  );
 }
 
 const TRACE_FILTERS = {

@@ -3,6 +3,7 @@
 
 import { Buffer } from "node:buffer";
 import process from "node:process";
+import { blockedSince } from "../../base/blocked.ts";
 import type { Channel, Failure, Loss, Reply, Request } from "./messages.ts";
 
 /** The build sets this to the compressed bundle of `thread_main.ts`. It is unset when run from source. */
@@ -40,12 +41,14 @@ export class Connection {
     Atomics.store(this.#signal, 0, 0);
     this.#port.postMessage(request);
     const deadlineMs = performance.now() + waitMs;
+    blockedSince[0] = Date.now();
     // The wake-up of the last reply may come late, when that reply was read without waiting.
     while (Atomics.load(this.#signal, 0) === 0 && performance.now() < deadlineMs) {
       Atomics.wait(this.#signal, 0, 0, deadlineMs - performance.now());
     }
     // Not imported, since loading it would cost every start of ray.
     const { receiveMessageOnPort } = process.getBuiltinModule("node:worker_threads");
+    blockedSince[0] = 0;
     const port = this.#port as unknown as Parameters<typeof receiveMessageOnPort>[0];
     const reply: Reply<T> = receiveMessageOnPort(port)?.message ??
       { failure: threadFailure("it does not answer") };

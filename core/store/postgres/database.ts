@@ -2,7 +2,7 @@
 // is needed: a read, the end of its command, or the commit.
 
 import { RaylineError } from "../../base/errors.ts";
-import type { PostgresLocation } from "../../base/pool.ts";
+import { DEFAULT_DATABASE_TIMEOUT_MS, type PostgresLocation } from "../../base/pool.ts";
 import type { Database, Upkeep } from "../database.ts";
 import { parametersOf, type Query, rowReader, type Value } from "../query.ts";
 import type { SearchIndex } from "../traces/words.ts";
@@ -10,7 +10,6 @@ import { Connection } from "./connection.ts";
 import type { Answer, Batch, Call, Failure, Opened, SessionOptions } from "./messages.ts";
 import { searchIndex } from "./search_index.ts";
 
-const DEFAULT_TIMEOUT_MS = 10_000;
 /** What the driver's thread may take beyond the session's timeout, to start or on a busy machine. */
 const THREAD_GRACE_MS = 30_000;
 
@@ -33,7 +32,7 @@ export class PostgresDatabase implements Database {
   #abortedBy: Error | undefined;
 
   constructor(location: PostgresLocation, role: SessionOptions["role"]) {
-    const { url, timeoutMs = DEFAULT_TIMEOUT_MS } = location;
+    const { url, timeoutMs = DEFAULT_DATABASE_TIMEOUT_MS } = location;
     const lost = Promise.withResolvers<RaylineError>();
     this.lost = lost.promise;
     this.#role = role;

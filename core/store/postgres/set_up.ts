@@ -2,7 +2,7 @@
 
 import { randomInt } from "node:crypto";
 import { refusal, RIGHTS_HINT } from "./failures.ts";
-import type { Opened, SessionOptions } from "./messages.ts";
+import { LEADER_LOCK, type Opened, type SessionOptions } from "./messages.ts";
 import baseline from "./migrations/001_baseline.sql" with { type: "text" };
 import type { Session } from "./session.ts";
 
@@ -11,8 +11,6 @@ const MIGRATIONS = [baseline];
 
 const OLDEST_VERSION = 15;
 
-// Advisory locks, which are each database's own. 0x5241594C is "RAYL".
-const LEADER_LOCK = `${0x5241594C}, 1`;
 /** Held by whoever migrates, and by `begin_trace_write`. */
 const WRITE_LOCK = `${0x5241594C}, 2`;
 

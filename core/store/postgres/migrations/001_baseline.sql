@@ -7,6 +7,10 @@
 CREATE TABLE format (version BIGINT NOT NULL);
 INSERT INTO format VALUES (0);
 
+-- The daemon that led last, and the timeout by which its successor knows when its steps are dead.
+CREATE TABLE leader (id TEXT, timeout_ms BIGINT);
+INSERT INTO leader DEFAULT VALUES;
+
 CREATE FUNCTION index_key(key TEXT) RETURNS TEXT LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN octet_length(key) <= 512 THEN key
   ELSE E'\x01\x03' || encode(sha256(decode(replace(key, '\', '\\'), 'escape')), 'hex') END;

@@ -1,0 +1,37 @@
+// What the daemons of one database leave for each other. SQLite has no such table.
+
+import type { Database } from "../database.ts";
+import { LEADER_LOCK } from "./messages.ts";
+
+interface Leader {
+  id: string;
+  timeoutMs: number;
+}
+
+export function leaderQueries(db: Database) {
+  const lock = db.query<void, { pid: number }>(
+    `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
+       AND (classid, objid, objsubid) = (${LEADER_LOCK}, 2)
+       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
+  );
+  const moveSteps = db.query<{ holder: string }>(
+    `UPDATE attempts INDEXED BY attempts_with_processes SET lease_owner = :holder
+     WHERE process_group IS NOT NULL AND lease_owner IS NULL`,
+  );
+  const moveWorktrees = db.query<{ holder: string }>(
+    `UPDATE worktrees SET holder = :holder, arrival = (SELECT max(id) FROM attempts)
+     WHERE holder = '' AND status <> 'removed'`,
+  );
+  return {
+    isLockHeld: () => lock.get() !== undefined,
+    /** Unset until a daemon has led. */
+    last: db.query<void, Leader>("SELECT id, timeout_ms FROM leader WHERE id IS NOT NULL"),
+    set: db.query<Leader>("UPDATE leader SET id = :id, timeout_ms = :timeoutMs"),
+    renew: db.query<void>("UPDATE leader SET id = id"),
+    /** Makes the daemon's own running steps and worktrees those of another machine. */
+    handOver(holder: string): void {
+      moveSteps.run({ holder });
+      moveWorktrees.run({ holder });
+    },
+  };
+}
