@@ -93,7 +93,8 @@ const MANIFEST = {
     z.literal("worktree"),
     z.strictObject({
       kind: z.literal("worktree"),
-      base: text("The branch, tag or commit to start from").optional(),
+      base: text("The branch, tag or commit to start from. A remote's branch is fetched first")
+        .optional(),
       setup: text("Bash that prepares a new worktree, such as npm ci").optional(),
     }),
   ]).describe("Gives each run a git worktree and a branch of its own"),

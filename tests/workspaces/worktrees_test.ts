@@ -105,6 +105,22 @@ Deno.test("what no checkpoint holds is never removed: a nested repository, or a 
   );
 });
 
+Deno.test("a base that is a remote's branch is fetched at each start, or the start is refused", async () => {
+  await using world = await createRepository({ "START.sh": 'echo "<result>$(<a.txt)</result>"' }, {
+    manifest: "workspace: {kind: worktree, base: origin/main}",
+  });
+  world.sh(`git clone -q . ignored-origin; git remote add origin "$PWD/ignored-origin"
+    git fetch -q origin; cd ignored-origin; echo two > a.txt; git commit -qam Second`);
+  const before = world.sh(USERS_STATE);
+  for (const run of await Promise.all([world.start("flow"), world.start("flow")])) {
+    expect((await run.ended()).result).toBe("two");
+  }
+  expect(world.sh(USERS_STATE)).toBe(before);
+
+  world.folder.remove("ignored-origin");
+  await expect(world.start("flow")).rejects.toThrow(/Cannot fetch.*"origin.main".*ignored-origin/);
+});
+
 Deno.test("setup runs at each build, and its failure pauses the agent until it is mended", async () => {
   const manifest = (setup) => `workspace: {kind: worktree, base: older, setup: '${setup}'}`;
   await using world = await createRepository({

@@ -1,7 +1,7 @@
 // Calls a function of this folder's scripts. `ray` may start only bash, so all of its git is there.
 
 import { isAbsolute } from "node:path";
-import { RaylineError } from "../../base/errors.ts";
+import { explain, RaylineError } from "../../base/errors.ts";
 import { spawnBash } from "../processes/bash.ts";
 import build from "./build.sh" with { type: "text" };
 import diff from "./diff.sh" with { type: "text" };
@@ -11,6 +11,10 @@ import save from "./save.sh" with { type: "text" };
 
 /** What git needs to find the user's settings. No other variable may steer it. */
 const INHERITED = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];
+/** What git needs to reach a remote as the user would. */
+const FOR_REMOTES =
+  /^(SSH_\w+|SSL_CERT_\w+|GIT_(SSH\w*|ASKPASS|SSL_\w+)|GH_\w+|GITHUB_TOKEN|DBUS_\w+|\w+_proxy)$/i;
+const FETCH_TIMEOUT_SECONDS = 60;
 
 // The function runs in a process group of its own, out of reach of Ctrl-C. A second group ends it
 // once our stdin closes, so that it never works on beside the ray that follows a killed one,
@@ -21,7 +25,7 @@ trap : INT TERM HUP
 set -m
 ("$@") </dev/null 2>&4 &
 work=$!
-{ read -r -t 3600 <&3 || kill -TERM -- -$work; } >&- 4>&- &
+{ read -r -t "\${timeout_seconds:-3600}" <&3 || kill -TERM -- -$work; } >&- 4>&- &
 watcher=$!
 set +em
 trap '' INT TERM HUP
@@ -80,6 +84,29 @@ export interface Repository {
   subfolder: string;
   /** A commit. */
   base: string;
+}
+
+/** Nobody pulls in a daemon's clone, so a remote's branch would otherwise stay where it was cloned. */
+export async function fetchBase(
+  env: Record<string, string | undefined>,
+  folder: string,
+  base: string,
+): Promise<void> {
+  try {
+    await callGit(env, ["fetch_base"], {
+      ...Object.fromEntries(Object.entries(env).filter(([name]) => FOR_REMOTES.test(name))),
+      repository: folder,
+      base,
+      timeout_seconds: FETCH_TIMEOUT_SECONDS,
+    });
+  } catch (error) {
+    throw new RaylineError({
+      code: "unavailable",
+      message: `Cannot fetch the workspace's base "${base}". ${explain(error)}`,
+      hint: `See that git fetch works there, with no prompt and in ${FETCH_TIMEOUT_SECONDS} s, ` +
+        "or name a local branch as the base",
+    });
+  }
 }
 
 /**
