@@ -47,7 +47,7 @@ export async function run(
   const config = withFlags(loadConfig(project, warn), flags);
   const onAsk = askMode(flags["on-ask"], undefined);
   const source = { ...pool, limits: config.limit ?? [] };
-  const { scope, state } = await loadWorkflow(source, locator, onAsk);
+  const { scope, state } = await loadWorkflow(source, locator, onAsk, flags.input);
   const sandbox = await sandboxOf(project, config);
   scope.warnings.forEach(warn);
   const named = Object.values(scope.states).map(({ limit }) => limit);

@@ -27,7 +27,7 @@ import { prepareFork } from "../forms/state/run_fork.ts";
 import { findDeclaredAsk } from "../forms/state/scopes/declared_asks.ts";
 import { loadScope } from "../forms/state/scopes/load.ts";
 import { openLocator } from "../forms/state/scopes/locator.ts";
-import type { Scope } from "../forms/state/scopes/scope.ts";
+import { ENTRY_NAMES, type Scope, withoutExtension } from "../forms/state/scopes/scope.ts";
 import { saveSettings, type Settings } from "../forms/state/settings.ts";
 import { checkForkWorkspace, prepareWorkspace } from "../forms/state/workspace.ts";
 import { expireDebugOutput } from "../maintenance/expiry.ts";
@@ -88,10 +88,19 @@ export async function loadWorkflow(
   pool: Pool,
   locator: string,
   onAsk: Settings["onAsk"],
+  input: string | undefined,
 ): Promise<{ scope: Scope; state: string }> {
   const open = (location: string) => loadScope(location, pool);
   const { scope, state } = await openLocator(locator, { cwd: Deno.cwd() }, open, pool);
   checkEntry(scope, state);
+  const { mode, label, description } = scope.manifest.input;
+  if (mode === "required" && !input && ENTRY_NAMES.includes(withoutExtension(state))) {
+    throw new RaylineError({
+      code: "bad_request",
+      message: `This workflow requires input${label && ` (${label})`}`,
+      hint: `Give it with --input${description && `. ${description}`}`,
+    });
+  }
   const declared = onAsk === "reject" ? await findDeclaredAsk(scope, pool) : undefined;
   if (declared === undefined) return { scope, state };
   const message = `This workflow asks for a person (${declared}), and nobody can answer`;

@@ -5,7 +5,7 @@ log=$RAYMOND_TASK_FOLDER/test.log
 rounds=$(cat "$RAYMOND_TASK_FOLDER/rounds")
 
 # Only stdout is searched for tags, so the tests' output goes to stderr.
-if bash "$RAYMOND_TASK_FOLDER/test-command" 2>&1 | tee "$log" >&2; then
+if bash -c "$RAY_RUN_INPUT" 2>&1 | tee "$log" >&2; then
   echo '<goto>REVIEW</goto>'
 elif [ "$rounds" -ge "$max_rounds" ]; then
   echo 0 >"$RAYMOND_TASK_FOLDER/rounds"
@@ -13,6 +13,6 @@ elif [ "$rounds" -ge "$max_rounds" ]; then
   exit 1
 else
   echo $((rounds + 1)) >"$RAYMOND_TASK_FOLDER/rounds"
-  { echo "\$ $(cat "$RAYMOND_TASK_FOLDER/test-command")"; tail -c 20000 "$log"; } >"$RAY_OUTPUT"
+  { echo "\$ $RAY_RUN_INPUT"; tail -c 20000 "$log"; } >"$RAY_OUTPUT"
   echo '<goto>FIX</goto>'
 fi
