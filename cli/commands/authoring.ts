@@ -88,7 +88,11 @@ async function printFindings(
   const shown = findings
     .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));
   const lines = shown.map(({ severity, message }) => `${severity}: ${message}`);
-  report(shown, () => [...lines, totalsOf(findings) || "No issues found."].join("\n"));
+  const totals = totalsOf(findings);
+  const summary = shown.length > 0
+    ? totals
+    : `No issues found.${totals && ` --level info shows ${totals}.`}`;
+  report(shown, () => [...lines, summary].join("\n"));
   return findings.some(({ severity }) => severity === "error") ? 1 : 0;
 }
 

@@ -3,7 +3,7 @@
 import { resolve } from "node:path";
 import * as z from "zod";
 import { parseDuration } from "../../core/base/duration.ts";
-import { explain } from "../../core/base/errors.ts";
+import { explain, RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import type { DaemonPool } from "../../core/base/pool.ts";
 import type { Finding, Group } from "../../core/views/doctor.ts";
@@ -14,6 +14,7 @@ import { configFileOf, loadConfig, loadConfigOrEmpty } from "../project/config.t
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { commandLinePool, findProject, prepareHome, type Project } from "../project/project.ts";
+import { webhooksOf } from "../project/webhooks.ts";
 import { stdout, table, warn } from "../terminal/output.ts";
 import { report } from "../terminal/report.ts";
 import { RUN_FLAGS } from "./run_flags.ts";
@@ -200,7 +201,7 @@ export const doctorCommand = defineCommand({
 
 function* checkConfig(project: Project): Generator<Finding> {
   const warnings: string[] = [];
-  loadConfig(project, (warning) => warnings.push(warning));
+  const config = loadConfig(project, (warning) => warnings.push(warning));
   loadSecrets(project);
   for (const message of warnings) {
     yield { status: "warn", message, fix: "Correct or remove the key" };
@@ -208,6 +209,17 @@ function* checkConfig(project: Project): Generator<Finding> {
   const file = configFileOf(project);
   const message = statIfThere(file) ? `${file} is valid` : "There is none, so the defaults apply";
   if (warnings.length === 0) yield { status: "ok", message };
+  try {
+    webhooksOf(project, config.webhook);
+  } catch (error) {
+    // Only a warning, since a service may have the secret in an environment of its own.
+    if (!(error instanceof RaylineError)) throw error;
+    yield {
+      status: "warn",
+      message: `${error.message}, so ray serve would not start`,
+      fix: error.hint ?? "Correct the secret",
+    };
+  }
 }
 
 function describe(groups: Group[]): string {

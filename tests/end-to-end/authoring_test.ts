@@ -21,6 +21,8 @@ Deno.test("lint shows findings down to a level, counts them all and fails on an 
     code: 0,
     stdout: "No issues found.\n",
   });
+  expect((await project.ray("lint", inRepository("examples/release-check"))).stdout)
+    .toMatch(/^No issues found\. --level info shows \d+ info\.\n$/);
   expect(await project.ray("lint", "absent"))
     .toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("no workflow at") });
 });

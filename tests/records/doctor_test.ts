@@ -53,6 +53,15 @@ Deno.test("G7 it counts with or without a daemon, and faults a store it cannot r
   expect(said(broken.traces)).toContain("newer ray");
 });
 
+Deno.test("it warns of a webhook that has no secret", async () => {
+  await using project = createProject({
+    ".raymond/config.toml": '[[webhook]]\nname = "in"\nverify = "github"\nworkflow = "w"',
+  });
+  expect(said((await doctor(project)).config)).toContain('webhook "in" is missing');
+  const env = { RAY_WEBHOOK_IN: "secret" };
+  expect((await doctor(project, [], { env })).config.status).toBe("ok");
+});
+
 Deno.test("it finds broken workflows, missing agents and a bad config", async () => {
   using flows = createFolder({
     "talk/workflow.yaml": "",
