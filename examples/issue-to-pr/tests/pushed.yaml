@@ -3,6 +3,7 @@ setup: |
   . "$RAY_TEST_DIR/repository.sh"
   git init --quiet --bare .git/origin
   git remote add origin "$PWD/.git/origin"
+  git push --quiet origin HEAD:refs/heads/main
 input: The answer is wrong
 replies:
   START:
