@@ -94,7 +94,9 @@ function startThread(): { worker: Worker; url: string } {
 function bundledSource(): string | undefined {
   if (typeof BUNDLED_POSTGRES !== "string") return undefined;
   const { brotliDecompressSync } = process.getBuiltinModule("node:zlib");
-  return brotliDecompressSync(Buffer.from(BUNDLED_POSTGRES, "base64")).toString();
+  const source = brotliDecompressSync(Buffer.from(BUNDLED_POSTGRES, "base64")).toString();
+  // The library's `require` is made from this, and refuses the URL of a blob.
+  return `import.meta.url = "file:///ray.js";${JSON.parse(source)}`;
 }
 
 function stopThread(): void {
