@@ -21,7 +21,7 @@ test "$(slug 'Hello World')" = hello-world
 };
 
 const PLAN = "- Have `slug` drop punctuation.\n- Test it with `Ready? Go!`.";
-const NOTES = "`slug` now keeps only letters, digits and dashes, and the issue's title is a test.";
+const NOTES = "`slug` now keeps only letters, digits and dashes, and a test shows it.";
 
 /** The first change fails its own test, and the second mends that. */
 function reply({ lastUserText: prompt, followsToolCall }, alsoRun) {
