@@ -38,7 +38,7 @@ bundle=$cache/ray-${hashOf(bundle)}.js
 deno=$cache/deno-${hashOf(deno)}
 unpack() {
   mkdir -p "$cache" && tail -c "+$2" "$0" | head -c "$3" | gzip -d >"$1.$$" &&
-    chmod 755 "$1.$$" && mv -f "$1.$$" "$1" && return
+    chmod 755 "$1.$$" && sync "$1.$$" && mv -f "$1.$$" "$1" && return
   rm -f "$1.$$"
   echo "Error: cannot unpack ray into $cache. Set XDG_CACHE_HOME to a folder you can write" >&2
   exit 1

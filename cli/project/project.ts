@@ -37,7 +37,8 @@ export function pathOf(
 /** Makes `.raymond`, with an ignore file that keeps all but the config out of git. */
 export function prepareHome({ homeDir }: Project): void {
   const ignoreFile = join(homeDir, ".gitignore");
-  if (statIfThere(ignoreFile)) return;
+  // A power cut can leave it empty, and git would then see the keys.
+  if (statIfThere(ignoreFile)?.size) return;
   Deno.mkdirSync(homeDir, { recursive: true });
   Deno.writeTextFileSync(ignoreFile, "*\n!config.toml\n");
 }

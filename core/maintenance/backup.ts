@@ -4,7 +4,7 @@ import { basename, dirname, join, relative } from "node:path";
 import * as z from "zod";
 import { rfc3339 } from "../base/clock.ts";
 import { explain, RaylineError } from "../base/errors.ts";
-import { isInside, namesIn, removeIfThere, statIfThere } from "../base/files.ts";
+import { isInside, namesIn, removeIfThere, statIfThere, syncFolder } from "../base/files.ts";
 import type { DaemonPool } from "../base/pool.ts";
 import { parseOrRefuse } from "../base/validation.ts";
 import type { StoredFiles } from "../engine/form.ts";
@@ -14,6 +14,7 @@ import { openStore, type Store } from "../store/store.ts";
 import { openTraceStore } from "../store/traces/store.ts";
 import type { Upkeep } from "../store/database.ts";
 import { spawnBash } from "../worker/processes/bash.ts";
+import { syncFileSystems } from "../worker/syncing.ts";
 import { keepDaemonOut } from "./daemon_lock.ts";
 import { baseDirOf, taskFoldersOf } from "./task_folders.ts";
 
@@ -34,10 +35,11 @@ const Contents = z.object({
 type Contents = z.infer<typeof Contents>;
 
 /** Written last, so that a backup that was cut short is never taken for a whole one. */
-function writeContents(dir: string, contents: Contents): void {
-  using file = Deno.openSync(join(dir, CONTENTS), { createNew: true, write: true, mode: 0o600 });
-  Deno.writeTextFileSync(join(dir, CONTENTS), `${JSON.stringify(contents, null, 2)}\n`);
-  file.syncSync();
+async function writeContents(dir: string, contents: Contents): Promise<void> {
+  await syncFileSystems(dir);
+  const text = `${JSON.stringify(contents, null, 2)}\n`;
+  Deno.writeTextFileSync(join(dir, CONTENTS), text, { createNew: true, mode: 0o600 });
+  await syncFileSystems(dir);
 }
 
 export function readContents(dir: string): Contents {
@@ -96,7 +98,7 @@ export async function backUp(
     const done: BackedUp = { stores, taskFolders: 0, skipped: [] };
     const taskDirs = hasRuns ? await copyTaskFolders(pool, dir, done) : [];
     const origin = { taken_at: rfc3339(nowMs), project_dir: projectDir };
-    writeContents(dir, { format: 1, ...origin, stores, task_dirs: taskDirs });
+    await writeContents(dir, { format: 1, ...origin, stores, task_dirs: taskDirs });
     return done;
   } catch (error) {
     for (const name of namesIn(dir)) removeIfThere(join(dir, name));
@@ -200,7 +202,10 @@ export async function restore(
     for (const { name, to } of pool.hasRuns ? taskDirs : []) {
       await copyFolders(join(dir, name), namesIn(join(dir, name)), to);
     }
-    for (const name of stores) Deno.renameSync(draftOf(name), targets[name]);
+    for (const name of stores) {
+      Deno.renameSync(draftOf(name), targets[name]);
+      syncFolder(dirname(targets[name]));
+    }
   } finally {
     dropDrafts();
   }
@@ -258,7 +263,7 @@ tar -C "$1" -cf - --null -T - | tar -C "$2" -xpf -
 statuses=("\${PIPESTATUS[@]}")
 [ "\${statuses[0]}" -le $tolerated ] && [ "\${statuses[1]}" = 0 ]`;
 
-/** Copies the paths `names`, which start from `fromDir`, to the same places under `toDir`. */
+/** Copies the paths `names`, which start from `fromDir`, to the same places under `toDir`, durably. */
 export async function copyFolders(fromDir: string, names: string[], toDir: string): Promise<void> {
   Deno.mkdirSync(toDir, { recursive: true, mode: 0o700 });
   if (names.length === 0) return;
@@ -277,7 +282,7 @@ export async function copyFolders(fromDir: string, names: string[], toDir: strin
     new Response(child.stderr).text(),
     sent,
   ]);
-  if (success) return;
+  if (success) return await syncFileSystems(toDir);
   throw new RaylineError({
     code: "unavailable",
     message: `Cannot copy the task folders in ${fromDir}: ${complaint.trim().slice(0, 500)}`,

@@ -107,7 +107,8 @@ export class FileTree {
     const stamp = [info.ino, info.size, info.mode, info.mtime?.getTime(), changedMs].join();
     const known = this.#hashed.get(name);
     if (known?.stamp === stamp) return known.entry;
-    const isSettled = Date.now() - changedMs > SETTLED_MS;
+    // Deno gives `ctime` in whole seconds.
+    const isSettled = Date.now() - Math.max(changedMs, info.mtime?.getTime() ?? 0) > SETTLED_MS;
     const blobs = await this.#read(name, new BlobWriter(NO_BLOBS));
     if (!blobs) return undefined;
     const entry: FileEntry = { kind: (info.mode ?? 0) & 0o100 ? "executable" : "file", blobs };

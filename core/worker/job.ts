@@ -18,6 +18,7 @@ import { placeJob } from "./places.ts";
 import type { Slot, StepContext, Supervisor } from "./processes/process.ts";
 import { sandboxFor, type StepSandbox } from "./sandbox/step_sandbox.ts";
 import { runScript } from "./script.ts";
+import { watchForChanges } from "./syncing.ts";
 import type { TurnControl } from "./turn_control.ts";
 import type {
   Job,
@@ -101,7 +102,9 @@ export async function runJob(
 
   let sandbox: StepSandbox;
   let checkpoint: TakeCheckpoint | undefined;
+  let syncTaskFolder: () => Promise<void>;
   try {
+    syncTaskFolder = watchForChanges(job.taskFolder);
     checkpoint = workspace &&
       await enterWorkspace(deps, job, workspace, source.blobs(leaseId, signal), context);
     sandbox = await retryWrite(() => {
@@ -128,6 +131,8 @@ export async function runJob(
         : runTurnWork(deps, running, work, source.conversations(leaseId, signal)),
     );
     const spend = result.kind === "turn" ? spendOf(result.turn) : undefined;
+    // The next step reads these files, so they must be on disk before this one counts as done.
+    await retryWrite(syncTaskFolder).catch((error: unknown) => result.violation ??= explain(error));
     return { leaseId, result: checkpoint ? await checkpoint(result) : result, spend };
   } catch (error) {
     return failed("crashed", error);

@@ -10,6 +10,7 @@ import { RaylineError } from "../../base/errors.ts";
 import { isInside, statIfThere } from "../../base/files.ts";
 import { BlobWriter, hashOfBlob } from "../../worker/blobs.ts";
 import { FileTree } from "../../worker/file_tree.ts";
+import { watchForChanges } from "../../worker/syncing.ts";
 import { TaskFolder } from "../../worker/task_folder.ts";
 import type { JobAtDaemon } from "../../worker/work_source.ts";
 import { blobsOf } from "../blobs.ts";
@@ -52,7 +53,12 @@ export class RunFiles {
   /** Makes a worker's changes to one of the job's task folders. */
   apply(at: JobAtDaemon, owner: string, changes: FileChange[], signal: AbortSignal): Promise<void> {
     const blobs = this.#blobs(at.job.runId, signal);
-    return this.#inFolder(at, owner, signal, (folder) => folder.apply(changes, blobs));
+    return this.#inFolder(at, owner, signal, async (folder) => {
+      // A fork or a backup reads this copy as it is, also after a power cut.
+      const sync = watchForChanges(at.site.paths[`task ${owner}`]!);
+      await folder.apply(changes, blobs);
+      await sync();
+    });
   }
 
   changesAfter(runId: string, owner: string, revision: number) {

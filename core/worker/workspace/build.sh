@@ -11,8 +11,7 @@ FILE_SETTINGS='^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunico
 prepare_own() {
   local setting
   find_git_directories
-  in_repository cat-file -e "$base^{commit}" 2>/dev/null ||
-    refuse "$repository lacks the commit $base, which this run started from" "Fetch it, and retry"
+  require_base
   rm -rf -- "$own"/*.lock "$own"/{config,HEAD,draft,trash,steps-index*}
   init_borrowing "$own" --bare
   # A confined step's commits are in the worktree's own git directory.
@@ -28,6 +27,11 @@ prepare_own() {
   done < <(in_repository config -z --get-regexp "$FILE_SETTINGS")
   ! has_private_git || borrow_from_repository "$tree/.git"
   add_incoming_packs
+}
+
+require_base() {
+  in_repository cat-file -e "$base^{commit}" 2>/dev/null ||
+    refuse "$repository lacks the commit $base, which this run started from" "Fetch it, and retry"
 }
 
 add_incoming_packs() {
@@ -103,6 +107,26 @@ set_aside() {
   is_entry_anothers || unregister
   is_checked_out "$branch" || set_branch_aside "$1"
   mv -- "$tree" "$tree$1"
+}
+
+# After a power cut, any file that was being written may be there and empty, in the repository too.
+# This clears away those that would break git, and adds the suffix $1 to the worktree's name.
+drop_after_power_cut() {
+  local file
+  find_git_directories
+  require_base
+  for file in "$common"/objects/??/[0-9a-f]*; do [[ -s $file ]] || rm -f -- "$file"; done
+  for file in "$common/refs/heads/$branch"{,.*}; do
+    [[ $file == *.lock ]] ||
+      in_repository rev-list --quiet --objects "${file#"$common/"}" --not "$base" -- 2>/dev/null ||
+      rm -f -- "$file"
+  done
+  rm -f -- "$common/logs/refs/heads/$branch"
+  # A live git has this lock only for a moment.
+  [[ ! -e $common/packed-refs.lock ]] || { sleep 2 && rm -f -- "$common"/packed-refs.{lock,new}; }
+  is_entry_anothers || unregister
+  has_private_git || rm -f -- "$tree/.git"
+  [[ ! -e $tree ]] || mv -- "$tree" "$tree$1"
 }
 
 set_branch_aside() {
@@ -223,6 +247,7 @@ restore_task_folder() {
   # Each file appears whole or not at all.
   rm -rf -- "$own/draft"
   in_own -c core.autocrlf=false checkout-index -z --prefix="$own/draft/" --stdin <"$own/status"
+  [[ ! -s $own/status ]] || sync -f "$own"
   while IFS= read -rd '' path; do
     ! make_parents "./$path" || mv -- "$own/draft/$path" "./$path"
   done <"$own/status"

@@ -16,8 +16,8 @@ export GIT_{AUTHOR,COMMITTER}_NAME=ray GIT_{AUTHOR,COMMITTER}_EMAIL=
 
 NO_COMMANDS=(-c core.hooksPath=/dev/null -c core.fsmonitor=false -c gc.auto=0)
 
-# For refs, objects and settings only.
-in_repository() { git -C "$repository" "${NO_COMMANDS[@]}" "$@"; }
+# For refs, objects and settings only. Deleting a branch may rewrite the file of all the user's.
+in_repository() { git -C "$repository" "${NO_COMMANDS[@]}" -c core.fsync=reference "$@"; }
 in_steps_git() { git --git-dir="$steps_git" "${NO_COMMANDS[@]}" "$@"; }
 
 # Its work tree is the current folder.

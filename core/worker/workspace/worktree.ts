@@ -9,12 +9,17 @@
 //   arrival    the spec's `arrival` when the worktree was last found fit for it
 //   joined     the checkpoints of other worktrees whose branches have been looked for
 //   is-set-up  there once the workspace's `setup` has succeeded
+//
+// Neither git nor a step syncs what it writes. So from before any work on a worktree until that work
+// is on disk, a marker beside that directory holds the machine's boot id. If a later boot finds it,
+// writes may have been lost, and the worktree is set aside and built again.
 
 import { basename, dirname, join } from "node:path";
 import { explain, RaylineError } from "../../base/errors.ts";
-import { isAbsent, isInside, statIfThere } from "../../base/files.ts";
+import { isAbsent, isInside, removeIfThere, statIfThere, syncFolder } from "../../base/files.ts";
 import { sha256, systemRandom } from "../../base/ids.ts";
-import { type Blobs, BlobWriter } from "../blobs.ts";
+import { type Blobs, BlobWriter, NO_BLOBS } from "../blobs.ts";
+import { bootId, syncFileSystems } from "../syncing.ts";
 import {
   type Checkpoint,
   CheckpointRef,
@@ -63,18 +68,22 @@ export interface FinalState {
 
 /** By folder, the end of the queue of those who work on a worktree, which agents may share. */
 const queues = new Map<string, Promise<unknown>>();
+/** By folder, the steps that have opened a worktree and are yet to take their checkpoint. */
+const stepsAtWork = new Map<string, Set<Worktree>>();
 
 export class Worktree {
   readonly #spec: WorktreeSpec;
   readonly #blobs: Blobs;
   readonly #env: Record<string, string | undefined>;
   readonly #ownDir: string;
+  readonly #marker: string;
 
   constructor(spec: WorktreeSpec, blobs: Blobs, env: Record<string, string | undefined>) {
     this.#spec = spec;
     this.#blobs = blobs;
     this.#env = env;
     this.#ownDir = join(dirname(spec.dir), ".checkpoints", basename(spec.dir));
+    this.#marker = `${this.#ownDir}.unsynced`;
   }
 
   /** Makes it fit for a step. For one that is there already, this starts no process. */
@@ -83,7 +92,7 @@ export class Worktree {
     setUp: () => Promise<void>,
   ): Promise<void> {
     const { task, joined, isConfined, signal } = step;
-    return this.#alone(async () => {
+    return this.#writing(async () => {
       signal.throwIfAborted();
       let { checkpoint } = this.#spec;
       await this.#catchUp();
@@ -99,15 +108,18 @@ export class Worktree {
       this.#noteArrival();
       await this.#restoreTaskFolder(task);
       await this.#restoreBranches(joined);
-      if (this.#read("is-set-up") !== undefined) return;
-      await setUp();
-      this.#write("is-set-up", "");
-    });
+      if (this.#read("is-set-up") === undefined) {
+        await setUp();
+        this.#write("is-set-up", "");
+      }
+      const { dir } = this.#spec;
+      stepsAtWork.set(dir, (stepsAtWork.get(dir) ?? new Set()).add(this));
+    }, isConfined);
   }
 
   /** For a worktree whose steps ran on another machine: makes it and its branch what they are there. */
   fetch(): Promise<void> {
-    return this.#alone(async () => {
+    return this.#writing(async () => {
       await this.#catchUp();
       if (!this.#isReady() && this.#spec.checkpoint) await this.#build(this.#spec.checkpoint);
       this.#noteArrival();
@@ -116,7 +128,8 @@ export class Worktree {
 
   /** Removes a worker's copy, or sets it aside if it holds what no checkpoint does. */
   discard(): Promise<void> {
-    return this.#alone(async () => {
+    return this.#writing(async () => {
+      stepsAtWork.delete(this.#spec.dir);
       if (this.#exists() && !await this.#isUntouched()) await this.#setAside();
       await this.#git(["remove", this.#spec.base]);
     });
@@ -124,7 +137,11 @@ export class Worktree {
 
   /** Takes a checkpoint. If nothing has changed, it stores nothing and gives the last one. */
   save(task: TaskFiles): Promise<SavedFiles> {
-    return this.#alone(() => this.#save(task));
+    return this.#writing(() => {
+      const steps = stepsAtWork.get(this.#spec.dir);
+      if (steps?.delete(this) && steps.size === 0) stepsAtWork.delete(this.#spec.dir);
+      return this.#save(task);
+    });
   }
 
   /**
@@ -136,9 +153,11 @@ export class Worktree {
     decide: (state: FinalState | undefined) => Promise<boolean>,
     onRemoved: (hasBranch: boolean) => Promise<void>,
   ): Promise<void> {
-    return this.#alone(async () => {
+    return this.#writing(async () => {
+      stepsAtWork.delete(this.#spec.dir);
       if (!await decide(this.#exists() ? await this.#survey() : undefined)) return;
       const { has_branch } = await this.#git(["remove", startCommit]);
+      await this.#sync();
       await onRemoved(has_branch !== undefined);
     });
   }
@@ -201,8 +220,12 @@ export class Worktree {
   }
 
   /** Builds it from `checkpoint` if it is missing, and otherwise repairs what is around its files. */
-  async #build(checkpoint: CheckpointRef | undefined, isConfined = false): Promise<void> {
-    const { dir, subfolder, arrival } = this.#spec;
+  async #build(
+    checkpoint: CheckpointRef | undefined,
+    isConfined = false,
+    mayBranchBeStale = this.#spec.arrival !== undefined,
+  ): Promise<void> {
+    const { dir, subfolder } = this.#spec;
     if (this.#exists()) checkpoint = await this.#newest();
     else await Deno.remove(this.#ownDir, { recursive: true }).catch(unlessAbsent);
     Deno.mkdirSync(this.#ownDir, { recursive: true, mode: 0o700 });
@@ -217,7 +240,7 @@ export class Worktree {
       ...described,
       subfolder,
       is_confined: isConfined,
-      stale_suffix: arrival && staleSuffix(),
+      stale_suffix: mayBranchBeStale && staleSuffix(),
     });
     if (checkpoint) this.#noteLast(checkpoint, String(described.last_files));
     this.#write("ready", this.#paths());
@@ -379,7 +402,6 @@ export class Worktree {
 
   #lastTaken(): CheckpointRef | undefined {
     const text = this.#read("last");
-    // A power cut can leave it empty.
     return text ? CheckpointRef.parse(JSON.parse(text)) : undefined;
   }
 
@@ -401,6 +423,48 @@ export class Worktree {
     const { repository, dir, branch, base } = this.#spec;
     const variables = { repository, tree: dir, own: this.#ownDir, branch, base, ...more };
     return callGit(this.#env, call, variables);
+  }
+
+  /** Does `work` alone, and under the marker. `isConfined` is for a worktree that must be rebuilt. */
+  #writing<T>(work: () => Promise<T>, isConfined = false): Promise<T> {
+    return this.#alone(async () => {
+      await this.#mark(isConfined);
+      const syncIfIdle = async () => stepsAtWork.has(this.#spec.dir) || await this.#sync();
+      const result = await work().catch(async (error: unknown) => {
+        // If this fails too, the marker stays, and the first error says more.
+        await syncIfIdle().catch(() => {});
+        throw error;
+      });
+      await syncIfIdle();
+      return result;
+    });
+  }
+
+  async #mark(isConfined: boolean): Promise<void> {
+    // The project has been moved, and must not be made again where it was.
+    if (!statIfThere(dirname(dirname(this.#spec.dir)))) return;
+    const boot = await bootId();
+    const marked = statIfThere(this.#marker) && Deno.readTextFileSync(this.#marker);
+    if (marked === boot) return;
+    if (marked !== undefined) {
+      await this.#git(["drop_after_power_cut", staleSuffix()]);
+      // Only a worker that is discarding its copy has no store to build from.
+      if (this.#blobs !== NO_BLOBS) await this.#build(this.#spec.checkpoint, isConfined, true);
+    }
+    Deno.mkdirSync(dirname(this.#marker), { recursive: true, mode: 0o700 });
+    // Renamed into place, so that a kill cannot leave one that seems to be another boot's.
+    await Deno.writeTextFile(`${this.#marker}.new`, boot);
+    using draft = await Deno.open(`${this.#marker}.new`);
+    await draft.sync();
+    Deno.renameSync(`${this.#marker}.new`, this.#marker);
+    syncFolder(dirname(this.#marker));
+  }
+
+  async #sync(): Promise<void> {
+    if (!statIfThere(this.#marker)) return;
+    await syncFileSystems(this.#marker, this.#spec.repository);
+    removeIfThere(this.#marker);
+    syncFolder(dirname(this.#marker));
   }
 
   #alone<T>(work: () => Promise<T>): Promise<T> {
