@@ -1,92 +1,196 @@
+// One round: a daemon and a remote worker are killed again and again under mixed load. Then every
+// run may finish, and the audit checks that nothing was lost.
+
+import { appendFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
-import { createProject } from "../support/ray.ts";
+import { seededDice } from "../simulation/dice.ts";
+import { createFolder } from "../support/folder.ts";
+import { inRepository } from "../support/ray.ts";
 import { until } from "../support/until.ts";
-import { hireAgents } from "./agents.ts";
-import { audit } from "./audit.ts";
-import { order } from "./customer.ts";
-import { mortalDaemon } from "./daemon.ts";
-import { work } from "./worker.ts";
-import { DEFINITIONS, STATE_FILES } from "./workflows.ts";
+import { agentFiles, hireAgent } from "./agents.ts";
+import { audit, auditMachine } from "./audit.ts";
+import { CHORES } from "./chores.ts";
+import { CUSTOMERS, order } from "./customer.ts";
+import { KEY, mortalDaemon, mortalWorker } from "./daemon.ts";
+import { createMachine } from "./machine.ts";
+import { STORES } from "./stores.ts";
+import { startCodeWorker, work } from "./worker.ts";
+import { DEFINITIONS, FILES, HOOK_SECRET } from "./workflows.ts";
 
-const CUSTOMERS = ["order", "order", "order", "parent", "parent", "batch", "batch", "batch"];
-const LONGEST_LIFE_MS = 900;
-const LONGEST_WAIT_FOR_TURN_MS = 5000;
+const MAX_LIVE_RUNS = 8;
+const MOST_BODIES_IN_A_LIFE = 6;
+const LONGEST_LIFE_MS = 1500;
+const LONGEST_WAIT_FOR_MODEL_MS = 15_000;
 
-/** Kills the built daemon under load, lets every run finish, and checks that nothing was lost. */
-export async function crash(kills, backends, onKill = () => {}) {
-  await using project = createProject(STATE_FILES);
-  await using agents = await hireAgents(project, backends);
-  using daemon = await mortalDaemon(project, agents.env);
-  for (const [id, steps] of Object.entries(DEFINITIONS)) {
-    await daemon.commandWithRetry((api) =>
-      api.post("/v1/api/definitions", { id, body: { steps } })
-    );
-  }
+/**
+ * Gives the count of each thing that happened. The seed decides the choices, and not the timing.
+ *
+ * With `losesPower`, each kill is a power cut. `agent` is `{ backend, isRemote }`, for one run of a
+ * real agent CLI. `plant` changes the bundle's text.
+ */
+export async function crash(options) {
+  const { seed, store = "sqlite", losesPower, agent, plant } = options;
+  const counts = {};
+  const failures = [];
+  using records = createFolder({ bodies: "" });
   const load = {
-    daemon,
-    project,
-    agents,
+    records,
+    dice: seededDice(seed),
     stories: [],
+    kindsSeen: new Set(),
     outputs: new Map(),
+    billed: [],
     isCalm: false,
     isOver: false,
+    failures,
+    count: (what, more = 1) => void (counts[what] = (counts[what] ?? 0) + more),
+    noteBody: (step) => appendFileSync(records.path("bodies"), `${step}\n`),
+    watch: (task) => task().catch((error) => void failures.push(error)),
   };
-  const failures = [];
-  const watch = (task) => task.catch((error) => void failures.push(error));
-  const customers = [...CUSTOMERS, ...backends];
-  let busy = customers.length;
-  for (const definition of customers) watch(order(load, definition)).then(() => busy--);
-  const workers = [watch(work(load)), watch(work(load))];
 
-  const tally = { kills, whileStarting: 0, amidSteps: 0, amidTurns: 0 };
-  const deaths = [];
-  for (let count = 1; count <= kills && failures.length === 0; count++) {
-    // An agent CLI takes longer to start than most lives last.
-    if (count % 3 === 1) {
-      await Promise.race([
-        agents.nextRequest(),
-        pause(LONGEST_WAIT_FOR_TURN_MS, 0, { ref: false }),
-      ]);
-    }
-    await pause(Math.random() * LONGEST_LIFE_MS);
-    const orphans = await daemon.kill();
-    if (orphans.length > 0) tally.amidSteps++;
-    if (orphans.some(({ isAgent }) => isAgent)) tally.amidTurns++;
-    deaths.push(watch(daemon.outliveOrphans()));
-    if (count < kills && Math.random() < 0.15) {
-      await daemon.killWhileStarting();
-      tally.whileStarting++;
-      count++;
-    }
-    await daemon.start();
-    onKill(count);
+  let bundle = inRepository("dist/ray.js");
+  if (plant) {
+    records.write({ "ray.js": plant(Deno.readTextFileSync(bundle)) });
+    bundle = records.path("ray.js");
   }
+  await using database = await STORES[store]();
+  const machineWith = (files, env) =>
+    createMachine(files, { bundle, losesPower, env: { RECORDS: records.dir, ...env } });
+  await using home = machineWith({ ...FILES, ...agent && agentFiles(agent) }, {
+    RAY_WEBHOOK_SHOP: HOOK_SECRET,
+  });
+  home.project.git("add", ".");
+  home.project.git("commit", "-m", "Base");
+  await using clone = machineWith({}, { RAY_KEY: KEY });
+  clone.project.git("pull", home.project.dir);
+  await using model = agent && await hireAgent(agent.isRemote ? clone : home, agent.backend, load);
+  for (const machine of [home, clone]) machine.switchOn();
 
-  // Before the calm, which would let a hanging step end by itself.
-  await Promise.all(deaths);
+  using daemon = mortalDaemon(home, database.flags);
+  const worker = mortalWorker(clone, daemon.url);
+  Object.assign(load, { daemon, worker, model, storeFlags: database.flags });
+  await daemon.start();
+  worker.start();
+  for (const [id, steps] of Object.entries(DEFINITIONS)) {
+    await daemon.post("/definitions", { id, body: { steps } });
+  }
+  await using _ = await startCodeWorker(load);
+  // So that what a planted fault loses is a run, and not the whole store.
+  if (plant) home.sync();
+  const workers = [1, 2].map(() => load.watch(() => work(load)));
+
+  const isDone = await killRepeatedly(load, options);
   load.isCalm = true;
-  project.write({ calm: "" });
-  await until(() => busy === 0 || failures.length > 0).catch(async () => {
-    const { body } = await daemon.commandWithRetry((api) => api.get("/v1/api/runs?status=running"));
+  records.write({ calm: "" });
+  await until(() => isDone() || failures.length > 0).catch(async () => {
+    const { body } = await daemon.get("/runs?status=running");
     throw new Error(`These runs do not finish: ${JSON.stringify(body.runs, null, 2)}`);
   });
   load.isOver = true;
   await Promise.all(workers);
   if (failures.length > 0) throw failures[0];
-  const completions = load.outputs.size;
   await audit(load);
+  for (const machine of [home, clone]) await auditMachine(machine);
+  await database.check(home.project);
+  if (losesPower) load.count("writes lost", home.lostWrites + clone.lostWrites);
+  return counts;
+}
 
-  const sum = (count) => load.stories.reduce((total, story) => total + Number(count(story)), 0);
-  return {
-    ...tally,
-    runs: load.stories.length,
-    cancelled: sum((story) => story.isCancelled),
-    forced: sum((story) => story.forces),
-    bodies: project.lines("bodies").length,
-    completions,
-    modelRequests: sum((story) => agents.requestsOf(story.id)),
-    modelRequestsCharged: sum((story) => story.requestsCharged ?? 0),
-    uploads: sum((story) => story.uploads.length),
-    uploadsCut: sum((story) => story.uploads.length - (story.answered ? 1 : 0)),
-  };
+/** Gives a function that says whether every customer is done. */
+async function killRepeatedly(load, options) {
+  const { kills, losesPower, agent, kinds = Object.keys(CUSTOMERS) } = options;
+  const { daemon, worker, dice, records, model, count, watch, failures } = load;
+  const [deaths, live] = [[], new Set()];
+  let started = 0;
+
+  function startRun(kind) {
+    const customer = watch(() => order(load, kind)).then(() => live.delete(customer));
+    live.add(customer);
+  }
+
+  async function waitFor(isDue, longestMs) {
+    const endMs = Date.now() + longestMs;
+    while (!isDue() && Date.now() < endMs && failures.length === 0) await pause(5);
+  }
+
+  /** Lives are measured in steps begun, so that a busy machine gets as far in one as an idle one. */
+  async function letStepsBegin() {
+    const due = records.lines("bodies").length + 1 + dice.below(MOST_BODIES_IN_A_LIFE);
+    await waitFor(() => records.lines("bodies").length >= due, LONGEST_LIFE_MS);
+    await pause(dice.below(60));
+  }
+
+  /** An agent CLI is slow and dear to start, so its run gets one life, which ends amid a turn. */
+  async function letAgentBegin() {
+    startRun("agent");
+    await waitFor(() => model.requests.length > 0, LONGEST_WAIT_FOR_MODEL_MS);
+    const due = 1 + dice.below(4);
+    await waitFor(() => model.requests.length >= due, 2 * LONGEST_LIFE_MS);
+    await pause(dice.below(300));
+    count("kills amid a turn");
+  }
+
+  async function kill(victim) {
+    const { machine } = victim;
+    const orphans = await victim.kill(dice.chance(0.5));
+    count(
+      `${losesPower ? "power cuts" : "kills"} of the ${victim === daemon ? "daemon" : "worker"}`,
+    );
+    count("kills amid a script", orphans.length > 0 ? 1 : 0);
+    const isOrphan = ({ pid }) => orphans.some((one) => one.pid === pid);
+    if (orphans.length > 0 && !losesPower) deaths.push({ machine, isOrphan });
+  }
+
+  const chores = losesPower ? Object.entries(options.chores ?? CHORES) : [];
+  for (let done = 0; done < kills && failures.length === 0; done++) {
+    // A short round starts several runs in each life, so that it has every kind.
+    const isLast = done === kills - 1;
+    do {
+      if (live.size < MAX_LIVE_RUNS) startRun(kinds[started++ % kinds.length]);
+    } while (live.size < MAX_LIVE_RUNS && started * kills < kinds.length * (done + 1));
+    const isAgentsLife = agent && isLast;
+    const hasRemoteRun = kinds[(started - 1) % kinds.length] === "remote" ||
+      kills < kinds.length && done === Math.floor(kills / 2) && kinds.includes("remote");
+    await (isAgentsLife ? letAgentBegin() : letStepsBegin());
+
+    const victims = (isAgentsLife ? agent.isRemote : hasRemoteRun || dice.chance(0.08))
+      ? [worker, ...dice.chance(0.3) ? [daemon] : []]
+      : [daemon];
+    const [chore, act] = victims[0] === daemon && !isAgentsLife && done > 0 && chores.shift() || [];
+    const checkChore = await act?.(daemon, load.storeFlags);
+    count("runs live at the kills", live.size);
+    await Promise.all(victims.map(kill));
+    if (victims.includes(daemon) && done < kills - 3 && dice.chance(0.1)) {
+      await daemon.killWhileStarting(0.5 + dice.below(50) / 100, dice.chance(0.5));
+      count("kills while starting");
+      done++;
+    }
+    for (const victim of victims.toReversed()) await victim.start();
+    await checkChore?.();
+    if (chore) count(chore);
+  }
+  // Before the calm, which would let a hanging step end by itself.
+  for (const machine of new Set(deaths.map(({ machine }) => machine))) {
+    await until(async () =>
+      !(await machine.stepProcesses()).some((one) => deaths.some(({ isOrphan }) => isOrphan(one)))
+    );
+  }
+  return () => live.size === 0;
+}
+
+/** What such a round is meant to have, and `counts` lacks. A test that did nothing would pass too. */
+export function missingFrom(counts, { kills, losesPower, agent }) {
+  const how = losesPower ? "power cuts" : "kills";
+  return [
+    `${how} of the daemon`,
+    `${how} of the worker`,
+    ...Object.keys(CUSTOMERS).map((kind) => `${kind} runs`),
+    ...["forks", "worktrees", "clean-ups", "answers", "steps under a limit"],
+    "workers' steps charged",
+    ...losesPower ? ["writes lost", ...Object.keys(CHORES)] : [],
+    ...agent ? ["agent runs", "kills amid a turn", "model requests charged"] : [],
+    ...agent?.backend === "claude" ? ["permission asks"] : [],
+    // These are left to chance.
+    ...kills > MAX_LIVE_RUNS ? ["kills amid a script", "kills while starting", "cancels"] : [],
+  ].filter((what) => !counts[what]);
 }

@@ -1,75 +1,141 @@
-// A client that sees one run after another to its end, and remembers all that it was told.
+// A client that sees a run to its end, and remembers all that it was told.
 
 import { expect } from "expect";
 import { setTimeout as pause } from "node:timers/promises";
 import { FORM_HEADERS, formBytes } from "../support/forms.ts";
+import { HOOK_SECRET } from "./workflows.ts";
 
 export const FILE_BYTES = 100_000;
 
-export async function order(load, definition) {
-  while (!load.isCalm) await followRun(load, definition);
+/** By kind of customer: its workflow, and the step at which it may fork the finished run. */
+export const CUSTOMERS = {
+  order: { workflow: "order", forksAt: "END" },
+  edit: { workflow: "edit", forksAt: "PUSH", takesText: true },
+  batch: { workflow: "batch", forksAt: "close" },
+  remote: { workflow: "remote", takesText: true },
+  code: { workflow: "refund", forksAt: "close" },
+  parent: { workflow: "parent" },
+  webhook: { workflow: "batch" },
+};
+
+/** The first of each kind forks its run and does not cancel it, so that a short test has them all. */
+export async function order(load, kind) {
+  const { daemon, dice, stories } = load;
+  const { workflow = kind, forksAt, takesText } = CUSTOMERS[kind] ?? {};
+  const isFirst = !load.kindsSeen.has(kind);
+  load.kindsSeen.add(kind);
+  const name = crypto.randomUUID();
+  const input = takesText ? name : { name, items: [1, 2, 3] };
+  const start = { definition_id: workflow, idempotency_key: name, input };
+  const id = kind === "webhook"
+    ? await deliver(daemon, input)
+    : accepted(await daemon.post("/runs", start)).run_id;
+  const story = { ...newStory(id), name, kind, workflow, uploads: [] };
+  stories.push(story);
+  await follow(load, story, !isFirst && dice.chance(0.15) ? 1 + dice.below(4) : 0);
+  if (!forksAt || story.isCancelled || !isFirst && dice.chance(0.8)) return;
+
+  const request = { at: forksAt, idempotency_key: `fork of ${name}` };
+  const { run_id: forkId } = accepted(await daemon.post(`/runs/${id}/fork`, request));
+  const fork = { ...story, ...newStory(forkId), isFork: true };
+  stories.push(fork);
+  await follow(load, fork, 0);
 }
 
-async function followRun({ daemon, stories }, definition) {
-  const get = async (path) =>
-    (await daemon.commandWithRetry((api) => api.get(`/v1/api${path}`))).body;
-  const post = (path, body) => daemon.commandWithRetry((api) => api.post(`/v1/api${path}`, body));
-  const name = crypto.randomUUID();
-  const input = { name, items: [1, 2, 3] };
-  const started = await post("/runs", { definition_id: definition, idempotency_key: name, input });
-  expect(started.status).toBe(200);
-  const { run_id: id } = started.body;
-  const story = { id, name, definition, forces: 0, uploads: [], journal: [], isCancelled: false };
-  if (definition === "order") story.stateRunId = id;
-  stories.push(story);
+const newStory = (id) => ({ id, forces: 0, journal: [], answered: new Set(), allowed: new Set() });
+
+function accepted({ status, body }) {
+  if (status === 404) throw new Error(`This was acknowledged, and is gone: ${body.error}`);
+  expect({ status, body }).toMatchObject({ status: 200 });
+  return body;
+}
+
+/** Sends it twice, and gives the id of the run that it starts. */
+async function deliver(daemon, body) {
+  const headers = { authorization: `Bearer ${HOOK_SECRET}`, "idempotency-key": body.name };
+  const send = async () =>
+    accepted(await daemon.withRetry((api) => api.post("/hooks/shop", body, headers)));
+  const { delivery_id: id } = await send();
+  for (;; await pause(20)) {
+    const { status, actions } = accepted(await daemon.get(`/deliveries/${id}`));
+    if (status === "pending") continue;
+    expect(await send()).toEqual({ outcome: "duplicate", delivery_id: id });
+    expect(actions).toMatchObject([{ outcome: "started" }]);
+    return actions[0].run_id;
+  }
+}
+
+async function follow({ daemon, dice }, story, cancelsAtLook) {
+  const { id, name, workflow } = story;
+  const get = async (path) => accepted(await daemon.get(path));
 
   async function sendEvent(key) {
     const event = { event: "go", key, event_id: name, payload: name };
-    expect((await post("/events", event)).status).toBe(200);
-    expect((await post("/events", event)).body.outcome).toBe("duplicate");
+    accepted(await daemon.post("/events", event));
+    expect((await daemon.post("/events", event)).body.outcome).toBe("duplicate");
     story.hasSentEvent = true;
   }
 
-  async function answer({ run_id: runId, event: askId }) {
-    expect(story.answered).toBeUndefined();
+  function answerOf(askId) {
+    if (workflow === "agent") return story.allowed.add(askId) && [{ choice: "allow" }];
+    if (!story.orderId) return [{ response: "yes" }];
     const label = `try${story.uploads.length}`;
     story.uploads.push(label);
     const parts = ["a", "b"].map((part) => ["file", `${label}${part}`, "x".repeat(FILE_BYTES)]);
-    const reply = await daemon.once((api) =>
-      api.post(`/runs/${runId}/asks/${askId}`, trickle(formBytes(parts, label)), FORM_HEADERS)
-    );
-    if (!reply) return;
-    expect(reply).toMatchObject({ status: 200 });
-    story.answered = label;
+    return [trickle(formBytes(parts, label)), FORM_HEADERS];
+  }
+
+  async function answer({ run_id: runId, event: askId }) {
+    if (story.answered.has(askId)) {
+      throw new Error(`The answer to ${askId} was acknowledged, and is gone`);
+    }
+    const path = `/v1/api/runs/${runId}/asks/${askId}`;
+    const reply = await daemon.once((api) => api.post(path, ...answerOf(askId)));
+    // A request for permission is withdrawn if its turn ends.
+    if (!reply || workflow === "agent" && reply.status === 404) return;
+    accepted(reply);
+    story.answered.add(askId);
   }
 
   async function force(error) {
     expect(error).toContain("outcome is unknown");
-    expect((await post(`/runs/${id}/retry`, {})).status).toBe(409);
+    expect((await daemon.post(`/runs/${id}/retry`, {})).status).toBe(409);
     story.forces++;
     const reply = await daemon.once((api) => api.post(`/v1/api/runs/${id}/retry`, { force: true }));
     expect(reply?.status ?? 200).toBe(200);
   }
 
-  const cancelsAtLook = Math.random() < 0.1 ? Math.ceil(Math.random() * 5) : 0;
-  for (let looks = 1;; looks++) {
-    const { run } = await get(`/runs/${id}`);
+  async function attend(own) {
+    if (workflow === "order") story.orderId = id;
+    if (workflow === "parent") story.orderId ??= await childOf(id, get);
+    const { waits } = (story.orderId ?? id) === id ? own : await get(`/runs/${story.orderId}`);
+    const ask = waits.find(({ prompt }) => prompt);
+    if (ask) await answer(ask);
+    const key = ["batch", "refund"].includes(workflow) ? name : story.orderId;
+    // Early or late, so that it is sometimes parked and sometimes delivered.
+    const isDue = waits.some(({ event }) => event === "go") || dice.chance(0.1);
+    if (key && !story.hasSentEvent && isDue) await sendEvent(key);
+    return ask || key && isDue;
+  }
+
+  // Reading the journal is cheap, so the run itself is read only when that has grown.
+  for (let looks = 0, isIdle = false;; await pause(isIdle ? 100 : 30)) {
     const { events } = await get(`/runs/${id}/events?after=${story.journal.length - 1}`);
     story.journal.push(...events);
-    if (run.status === "succeeded" || story.isCancelled) return;
-    if (run.status !== "running") await force(run.error);
-    else if (looks === cancelsAtLook) {
-      story.isCancelled = (await post(`/runs/${id}/cancel`)).body.status === "cancelled";
-    } else {
-      if (definition === "parent") story.stateRunId ??= await childOf(id, get);
-      const key = definition === "batch" ? name : story.stateRunId;
-      const { waits } = await get(`/runs/${story.stateRunId ?? id}`);
-      const ask = waits.find(({ prompt }) => prompt);
-      if (ask) await answer(ask);
-      // Early or late, so that it is sometimes parked and sometimes delivered.
-      if (key && !story.hasSentEvent && Math.random() < 0.3) await sendEvent(key);
-    }
-    await pause(40);
+    if (isIdle && events.length === 0 && workflow !== "parent") continue;
+    const detail = await get(`/runs/${id}`);
+    const { status, error } = detail.run;
+    if (status === "succeeded" || status === "cancelled") return;
+    isIdle = false;
+    if (status !== "running") await force(error);
+    else if (++looks === cancelsAtLook) {
+      // The run may have ended first, or be cleaning up after another ending.
+      await daemon.post(`/runs/${id}/cancel`);
+      const { events } = await get(`/runs/${id}/events`);
+      story.isCancelled = events.some(({ kind, payload }) =>
+        ["run_stopping", "run_ended"].includes(kind) && payload.status === "cancelled"
+      );
+    } else isIdle = story.isCancelled || !await attend(detail);
   }
 }
 

@@ -1,75 +1,90 @@
-import { expect } from "expect";
 import { setTimeout as pause } from "node:timers/promises";
+import { httpClient } from "../support/http.ts";
 import { freePort } from "../support/free_port.ts";
 import { until } from "../support/until.ts";
-import { watchProcesses } from "./processes.ts";
+
+export const KEY = "the-admin-key-of-the-crash-test";
 
 const FLAGS = [
   "--root=.",
-  "--lease-ttl-ms=700",
+  "--lease-ttl-ms=1500",
   "--max-step-repeats=0",
   "--dangerously-skip-permissions=false",
+  `--admin-key=${KEY}`,
 ];
 
-/** A daemon that is killed and started again, as its clients see it. */
-export async function mortalDaemon(project, env) {
-  let life = await project.serve(FLAGS, { env });
-  let isOver = false;
+/** A daemon that is killed and started again on one port, as its clients see it. */
+export function mortalDaemon(machine, storeFlags) {
+  const port = freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const spawn = () => machine.spawn(["serve", `--port=${port}`, ...FLAGS, ...storeFlags]);
+  const api = httpClient(() => url, { authorization: `Bearer ${KEY}` });
+  let life = Promise.withResolvers();
+  let process;
   let startMs = 500;
-  const dying = [];
-  const stepProcesses = watchProcesses(project);
 
   /** Unset if the daemon died before its whole reply had come. */
   async function once(request) {
-    const asked = await until(() => isOver || life);
-    if (isOver) throw new Error("The test is over");
-    const reply = await request(asked).catch((error) => {
+    const asked = life;
+    if (!await asked.promise) throw new Error("The test is over");
+    const reply = await request(api).catch((error) => {
       if (life === asked) throw error;
     });
     if (reply?.status >= 500) throw new Error(`${reply.status}: ${JSON.stringify(reply.body)}`);
     return reply;
   }
 
+  async function withRetry(request) {
+    while (true) {
+      const reply = await once(request);
+      if (reply) return reply;
+    }
+  }
+
   return {
+    url,
+    machine,
     once,
-    stepProcesses,
-    async commandWithRetry(request) {
-      while (true) {
-        const reply = await once(request);
-        if (reply) return reply;
-      }
-    },
-
-    /** Gives the step processes that the kill found at work. */
-    async kill() {
-      const { process } = life;
-      const orphans = await stepProcesses();
-      life = undefined;
-      expect(await process.kill("SIGKILL")).toMatchObject({ code: 137 });
-      expect(process.stderr).not.toMatch(/error/i);
-      dying.push(...orphans.map(({ pid }) => pid));
-      return orphans;
-    },
-
-    /** While it opens its stores and recovers. */
-    async killWhileStarting() {
-      const process = project.spawn(["serve", "--port", String(freePort()), ...FLAGS], { env });
-      await pause(startMs * (0.5 + Math.random() / 2));
-      await process.kill("SIGKILL");
-    },
+    withRetry,
+    get: (path) => withRetry((api) => api.get(`/v1/api${path}`)),
+    post: (path, body) => withRetry((api) => api.post(`/v1/api${path}`, body)),
 
     async start() {
       const beganMs = performance.now();
-      life = await project.serve(FLAGS, { env });
+      process = spawn();
+      await until(() => process.stderr.includes("Serving") || process.code !== undefined);
+      // Another program may have had the port for a moment.
+      if (process.stderr.includes("Cannot listen")) return await this.start();
+      if (process.code !== undefined) throw new Error(`ray serve exited: ${process.stderr}`);
       startMs = performance.now() - beganMs;
+      life.resolve(true);
     },
 
-    /** Resolves when the steps of every earlier life are dead. */
-    async outliveOrphans() {
-      const orphans = dying.splice(0);
-      await until(async () => !(await stepProcesses()).some(({ pid }) => orphans.includes(pid)));
+    kill(keepsNames) {
+      life = Promise.withResolvers();
+      return machine.kill(process, keepsNames);
     },
 
-    [Symbol.dispose]: () => void (isOver = true),
+    /** While it opens its stores and recovers. `share` is how far it gets, from 0 to 1. */
+    async killWhileStarting(share, keepsNames) {
+      process = spawn();
+      await pause(startMs * share);
+      await machine.kill(process, keepsNames);
+    },
+
+    [Symbol.dispose]() {
+      life.resolve(false);
+      life = { promise: false };
+    },
+  };
+}
+
+/** A `ray worker`, which is killed and started again. */
+export function mortalWorker(machine, url) {
+  let process;
+  return {
+    machine,
+    start: () => void (process = machine.spawn(["worker", `--url=${url}`, "--queue=build"])),
+    kill: (keepsNames) => machine.kill(process, keepsNames),
   };
 }

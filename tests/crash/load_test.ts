@@ -1,12 +1,24 @@
 import { expect } from "expect";
-import { crash } from "./crash.ts";
+import { canConfine } from "../support/sandbox.ts";
+import { crash, missingFrom } from "./crash.ts";
 import { crashDocuments } from "./documents.ts";
 
-Deno.test("a daemon killed again and again under mixed load loses nothing and leaves no step", async () => {
-  const { runs, bodies, modelRequests } = await crash(4, ["claude"]);
-  expect(runs).toBeGreaterThanOrEqual(8);
-  expect(bodies).toBeGreaterThan(runs);
-  expect(modelRequests).toBeGreaterThan(0);
+Deno.test("a daemon and a worker killed under mixed load lose nothing and leave no step", async () => {
+  const round = { seed: 1, kills: 4, agent: { backend: "claude" } };
+  expect(missingFrom(await crash(round), round)).toEqual([]);
+});
+
+Deno.test("power cuts under mixed load lose nothing that was acknowledged", {
+  ignore: !canConfine,
+}, async () => {
+  const round = { seed: 2, kills: 5, losesPower: true };
+  expect(missingFrom(await crash(round), round)).toEqual([]);
+});
+
+Deno.test("a power cut shows up a store that does not sync", { ignore: !canConfine }, async () => {
+  const plant = (bundle) => bundle.replaceAll("synchronous = FULL", "synchronous = OFF");
+  await expect(crash({ seed: 3, kills: 1, losesPower: true, kinds: ["batch"], plant }))
+    .rejects.toThrow("was acknowledged, and is gone");
 });
 
 Deno.test("killing the worker and the daemon amid 200 documents repeats no finished or at_most_once step", async () => {

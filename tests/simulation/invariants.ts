@@ -76,8 +76,9 @@ const BREACHES = {
       OR status = 'succeeded' AND kind != 'function' AND step_key != '${CLEANUP_KEY}'
     GROUP BY run_id, step_key HAVING count(*) > 1`,
   "an ask or event is taken once": `
-    SELECT payload_json ->> 'event_id' AS id FROM journal WHERE kind = 'run_resumed'
-    GROUP BY id, iif(id GLOB 'ask_*', run_id, '') HAVING count(*) > 1`,
+    SELECT payload_json ->> 'event_id' AS id FROM journal WHERE kind = 'run_resumed' AND id != ''
+    GROUP BY id, iif(id GLOB 'ask_*' OR id = payload_json ->> 'step_key', run_id, '')
+    HAVING count(*) > 1`,
   "costs add up": `
     SELECT id, cost_usd FROM runs WHERE 1e-9 < abs(cost_usd - (
       SELECT total(attempts.cost_usd) FROM attempts JOIN runs AS payer ON payer.id = run_id
