@@ -12,7 +12,7 @@ import { exchange, jobOf, prepareReport } from "../engine/exchange.ts";
 import { type Ack, attemptOfLease, checkHeld, renewLease, takeReport } from "../engine/leases.ts";
 import { type Claim, claimLeases, readyFor, type WantedDefinition } from "../engine/queue.ts";
 import { getRun } from "../engine/runs.ts";
-import type { LeasedAttempt } from "../store/queue.ts";
+import type { LeasedAttempt } from "../store/leases.ts";
 import type { Store } from "../store/store.ts";
 import { longPoll } from "../views/long_poll.ts";
 import type { Report } from "../worker/work_source.ts";

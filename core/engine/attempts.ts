@@ -16,7 +16,7 @@ import type {
   NewAttempt,
   StepError,
 } from "../store/attempts.ts";
-import type { LeasedAttempt } from "../store/queue.ts";
+import type { LeasedAttempt } from "../store/leases.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { UsageLimit } from "./admission.ts";

@@ -11,7 +11,7 @@ import type { Json, JsonObject } from "../base/json.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { VersionKey } from "../store/definitions.ts";
 import type { NewEntry } from "../store/journal.ts";
-import type { LeasedAttempt } from "../store/queue.ts";
+import type { LeasedAttempt } from "../store/leases.ts";
 import type { Ending, EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";

@@ -5,7 +5,7 @@ import { RaylineError } from "../base/errors.ts";
 import { isJsonObject, type JsonObject } from "../base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../base/limits.ts";
 import type { AttemptRef } from "../store/attempts.ts";
-import type { LeasedAttempt } from "../store/queue.ts";
+import type { LeasedAttempt } from "../store/leases.ts";
 import type { Store } from "../store/store.ts";
 import type { RunTimer } from "../store/timers.ts";
 import type { Progress, Report } from "../worker/work_source.ts";
@@ -52,7 +52,8 @@ export function leaseIdOf(attemptId: number, token: string): string {
 
 export function findLease(store: Store, leaseId: string): LeasedAttempt | undefined {
   const [, id, token] = /^lse_(\d{1,15})_(\w+)$/.exec(leaseId) ?? [];
-  return token ? store.queue.byToken.get({ id: Number(id), token }) : undefined;
+  const attempt = token ? store.leases.byId.get({ id: Number(id) }) : undefined;
+  return attempt?.leaseToken === token ? attempt : undefined;
 }
 
 export function attemptOfLease(store: Store, leaseId: string): LeasedAttempt {
@@ -86,10 +87,10 @@ export function renewLease(
   const untilMs = nowMs + tx.config.leaseTtlMs;
   const reclaimed = attempt.status === "orphaned";
   if (starts && attempt.startedMs === undefined) {
-    store.queue.start.run({ id, nowMs });
+    store.leases.start.run({ id, nowMs });
     announceStart(tx, attempt);
   }
-  store.queue.renew.run({ id, untilMs });
+  store.leases.renew.run({ id, untilMs });
   if (reclaimed) store.timers.delete.run({ runId, stepKey, kind: "reclaim" });
   setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
   return { expiresMs: untilMs, reclaimed };
@@ -189,7 +190,7 @@ function endTurn(
 
 export function releaseProcess(tx: Tx, attempt: LeasedAttempt): void {
   if (attempt.processGroup === undefined) return;
-  tx.store.queue.forgetProcess.run(attempt);
+  tx.store.leases.forgetProcess.run(attempt);
   if (attempt.kind === "agent") releaseTurn(tx, attempt.runId);
   // A step for another machine may be waiting for this worktree.
   else if (attempt.filesOwner !== undefined) tx.announce("local_work");
@@ -227,7 +228,7 @@ export function leaseTimerFired(tx: Tx, { runId, stepKey, kind }: RunTimer): voi
   if (kind === "lease_expiry") {
     // Counted from now, so that a worker has its chance after the daemon was down.
     const untilMs = tx.nowMs + tx.config.leaseTtlMs;
-    tx.store.queue.orphan.run({ id: attempt.id, untilMs, nowMs: tx.nowMs });
+    tx.store.leases.orphan.run({ id: attempt.id, untilMs, nowMs: tx.nowMs });
     return setTimer(tx, { runId, stepKey, kind: "reclaim", dueMs: untilMs });
   }
   const isTimeout = kind === "step_timeout";

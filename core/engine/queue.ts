@@ -120,7 +120,8 @@ export function beginInline(
   if (attempt.blockedBy || !admit(tx, run, attempt)) return undefined;
   const token = tx.random.hex(24);
   const deadlineMs = startTimeout(tx, attempt);
-  store.queue.grant.run({ id, token, owner, deadlineMs, isStarted: true, nowMs });
+  const { project } = run;
+  store.leases.grant.run(attempt, { project, token, owner, deadlineMs, isStarted: true, nowMs });
   announceStart(tx, attempt);
   return leaseIdOf(id, token);
 }
@@ -224,8 +225,8 @@ function grant(
   const deadlineMs = startTimeout(tx, ready);
   // A reply over HTTP may be lost, so only that worker can say that an at_most_once step has begun.
   const isStarted = !claim || (claim.start === true && ready.effect === "at_least_once");
-  const lease = { id, token, owner, untilMs, deadlineMs, processGroup };
-  tx.store.queue.grant.run({ ...lease, ...admission, isStarted, nowMs });
+  const lease = { project: run.project, token, owner, untilMs, deadlineMs, processGroup };
+  tx.store.leases.grant.run(ready, { ...lease, ...admission, isStarted, nowMs });
   if (untilMs) setTimer(tx, { runId, stepKey, kind: "lease_expiry", dueMs: untilMs });
   if (owner !== undefined) recordStep(tx, ready, "step_leased", { worker_id: owner });
   const attempt = isStarted ? { ...ready, startedMs: nowMs } : ready;

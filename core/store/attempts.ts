@@ -1,6 +1,7 @@
 import type { Json } from "../base/json.ts";
 import type { Charge } from "../base/prices/usage.ts";
 import type { Database } from "./database.ts";
+import type { Leases } from "./leases.ts";
 
 export type LiveStatus = "pending" | "leased" | "started" | "orphaned" | "waiting";
 export type EndedStatus = "succeeded" | "failed" | "timed_out" | "skipped";
@@ -128,7 +129,7 @@ type CopiedFromRun = {
   runOrdinal: number;
 };
 
-export function attemptQueries(db: Database) {
+export function attemptQueries(db: Database, leases: Leases) {
   const ofSteps = "run_id = :runId AND step_key >= :prefix AND step_key < :prefix || '\u{10ffff}'";
   const ofAsks = `SELECT * FROM attempts INDEXED BY attempts_of_asks
     WHERE run_id = :runId AND ask_id IS NOT NULL AND ${IS_LISTED}`;
@@ -213,14 +214,14 @@ export function attemptQueries(db: Database) {
       `SELECT id FROM attempts INDEXED BY attempts_live
        WHERE run_id = :runId AND ended_ms IS NULL AND status < 'waiting' LIMIT 1`,
     ),
-    end: db.query<AttemptEnd & { id: number; lastSeq: number; nowMs: number }>(
+    end: leases.write<AttemptEnd & { id: number; lastSeq: number; nowMs: number }>(
       `UPDATE attempts SET status = :status, output_json = :outputJson, error_json = :errorJson,
          failures = coalesce(:failures, failures), is_final = :isFinal,
          may_have_acted = :mayHaveActed, is_ended_by_lease = :isEndedByLease,
          ended_ms = :nowMs, last_seq = :lastSeq
        WHERE id = :id`,
     ),
-    failAllLive: db.query<{ runId: string; error: StepError; nowMs: number }>(
+    failAllLive: leases.write<{ runId: string; error: StepError; nowMs: number }>(
       `UPDATE attempts INDEXED BY attempts_live
        SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
          last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
@@ -264,7 +265,7 @@ export function attemptQueries(db: Database) {
     keepLastOutput: db.query<{ id: number; lastOutput: string }>(
       "UPDATE attempts SET last_output = :lastOutput WHERE id = :id",
     ),
-    charge: db.query<{ id: number } & Charge>(
+    charge: leases.write<{ id: number } & Charge>(
       `UPDATE attempts SET cost_usd = :costUsd, usage_json = :usageJson,
          is_cost_estimated = :isCostEstimated, priced_as = :pricedAs
        WHERE id = :id`,

@@ -23,31 +23,6 @@ export type ReadyAttempt =
   & Pick<Attempt, "timeoutMs" | "spanId" | "takesRunInput">
   & { runOrdinal: number };
 
-/** What a worker's heartbeat or report needs of an attempt. */
-export type LeasedAttempt =
-  & AttemptRef
-  & Pick<
-    Attempt,
-    | "project"
-    | "status"
-    | "leaseOwner"
-    | "leasedMs"
-    | "deadlineMs"
-    | "endedMs"
-    | "isEndedByLease"
-    | "processGroup"
-    | "costUsd"
-    | "usage"
-  >;
-
-interface Grant extends Pick<Attempt, "id" | "deadlineMs" | "processGroup"> {
-  token: string;
-  owner?: string;
-  untilMs?: number;
-  maxCostUsd?: number;
-  nowMs: number;
-}
-
 const READY = `SELECT ${ATTEMPT_REF}, timeout_ms, span_id, takes_run_input, run_ordinal`;
 export const READY_FOR_WORKERS =
   "status = 'pending' AND executor = 'worker' AND blocked_by IS NULL";
@@ -165,35 +140,6 @@ export function queueQueries(db: Database) {
        ${WITH_PROCESS} AND run_id = :runId`,
     ),
 
-    grant: db.query<Grant & { isStarted: boolean }>(
-      `UPDATE attempts SET status = CASE WHEN :isStarted = 1 THEN 'started' ELSE 'leased' END,
-         lease_token = :token, lease_owner = :owner, leased_ms = :nowMs, lease_until_ms = :untilMs,
-         started_ms = CASE WHEN :isStarted = 1 THEN CAST(:nowMs AS BIGINT) END,
-         deadline_ms = :deadlineMs,
-         may_have_acted = CASE WHEN :isStarted = 1 AND effect = 'at_most_once' THEN 1
-           ELSE may_have_acted END,
-         process_group = :processGroup, max_cost_usd = :maxCostUsd
-       WHERE id = :id`,
-    ),
-    start: db.query<{ id: number; nowMs: number }>(
-      `UPDATE attempts SET started_ms = :nowMs,
-         may_have_acted = CASE WHEN effect = 'at_most_once' THEN 1 ELSE 0 END
-       WHERE id = :id`,
-    ),
-    byToken: db.query<{ id: number; token: string }, LeasedAttempt>(
-      `SELECT ${ATTEMPT_REF}, project, status, lease_owner, leased_ms, deadline_ms, ended_ms,
-         is_ended_by_lease, process_group, cost_usd, usage_json
-       FROM attempts WHERE id = :id AND lease_token = :token`,
-    ),
-    renew: db.query<{ id: number; untilMs: number }>(
-      `UPDATE attempts SET status = CASE WHEN started_ms IS NULL THEN 'leased' ELSE 'started' END,
-         lease_until_ms = :untilMs, orphaned_ms = NULL, reclaim_until_ms = NULL
-       WHERE id = :id`,
-    ),
-    orphan: db.query<{ id: number; untilMs: number; nowMs: number }>(
-      `UPDATE attempts SET status = 'orphaned', orphaned_ms = :nowMs, reclaim_until_ms = :untilMs
-       WHERE id = :id`,
-    ),
     withProcess: db.query<
       { runId?: string },
       & Required<Pick<Attempt, "id" | "leaseToken" | "processGroup" | "startedMs">>
@@ -234,9 +180,6 @@ export function queueQueries(db: Database) {
     /** Every `ray worker` with a lease has a placement too. */
     knownWorkers: db.query<void, { workerId: string }>(
       "SELECT DISTINCT worker_id FROM placements INDEXED BY placements_by_worker",
-    ),
-    forgetProcess: db.query<{ id: number }>(
-      "UPDATE attempts SET process_group = NULL WHERE id = :id",
     ),
   };
 }

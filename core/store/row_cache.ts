@@ -14,11 +14,13 @@ export interface CachedQuery<Params, Row> {
   put(params: Params, row: Row): void;
   /** If the row is cached, `change` gives what it is now, or nothing to have it read again. */
   update(params: Params, change: (row: Row) => Row | undefined): void;
+  /** For a write that does not know the keys of its rows. It looks at every cached row. */
+  dropWhere(isChanged: (row: Row) => boolean): void;
 }
 
 export class RowCache {
   readonly #db: Database;
-  readonly #caches: Map<string, unknown>[] = [];
+  readonly #caches: Map<unknown, unknown>[] = [];
   readonly #isSoleWriter: boolean;
   #knownVersion: number | undefined;
   #isInTransaction = false;
@@ -52,9 +54,9 @@ export class RowCache {
 
   cached<Params, Row>(
     source: Query<Params, Row>,
-    keyOf: (params: Params) => string,
+    keyOf: (params: Params) => string | number,
   ): CachedQuery<Params, Row> {
-    const rows = new Map<string, Row>();
+    const rows = new Map<string | number, Row>();
     this.#caches.push(rows);
     const put = (params: Params, row: Row): void => {
       if (rows.set(keyOf(params), row).size > MAX_ROWS) rows.clear();
@@ -74,6 +76,9 @@ export class RowCache {
         const row = before && change(before);
         if (row) rows.set(key, row);
         else rows.delete(key);
+      },
+      dropWhere(isChanged: (row: Row) => boolean): void {
+        rows.forEach((row, key) => isChanged(row) && rows.delete(key));
       },
     };
   }

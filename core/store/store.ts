@@ -12,6 +12,7 @@ import { deliveryQueries } from "./deliveries.ts";
 import { eventQueries } from "./events.ts";
 import { groupCommit } from "./group_commit.ts";
 import { journalQueries } from "./journal.ts";
+import { leaseQueries } from "./leases.ts";
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
 import { pinQueries } from "./pins.ts";
@@ -55,6 +56,7 @@ export function openStore(location: StoreLocation, options: StoreOptions = {}) {
     ? openSqlite(location, runMigrations(homeDir), options)
     : new PostgresDatabase(location, readOnly ? "reader" : "leader");
   const cache = new RowCache(db, isFile ? options.isSoleWriter ?? false : !readOnly);
+  const leases = leaseQueries(db, cache);
   return {
     location,
     fence: db.fence,
@@ -63,7 +65,8 @@ export function openStore(location: StoreLocation, options: StoreOptions = {}) {
     ...groupCommit(db, cache),
     runs: runQueries(db, cache),
     runValues: runValueQueries(db),
-    attempts: attemptQueries(db),
+    attempts: attemptQueries(db, leases),
+    leases,
     queue: queueQueries(db),
     limitPlaces: limitPlaceQueries(db),
     limitQueues: limitQueueQueries(db),

@@ -16,7 +16,7 @@ const MEMBER = "id, root_id, form, status, trace_id, created_ms";
 export function upkeepQueries(db: Database, cache: RowCache) {
   return {
     file: db.upkeep(),
-    restore: restoreQueries(db),
+    restore: restoreQueries(db, cache),
     deleteRowsOfRun: runRowDeleter(db, cache),
     projectAfter: db.query<{ project: string }, { project?: string }>(
       "SELECT min(project) AS project FROM runs WHERE project > :project",
@@ -92,7 +92,7 @@ const TASK_FIELDS = [
 ];
 
 /** For a file that has just been copied from a backup, so these are SQLite's alone. */
-function restoreQueries(db: Database) {
+function restoreQueries(db: Database, cache: RowCache) {
   const moved = (path: string) =>
     `iif(instr(${path}, :from) = 1, :to || substr(${path}, length(:from) + 1), ${path})`;
   const moves = [
@@ -106,8 +106,8 @@ function restoreQueries(db: Database) {
   return {
     moveTaskFolders: (move: TaskMove) => moves.forEach(({ run }) => run(move)),
     /** Recovery still queues these attempts again, but group 0 is one that it never signals. */
-    disownProcesses: db.query<void>(
-      "UPDATE attempts SET process_group = 0 WHERE process_group IS NOT NULL",
+    disownProcesses: cache.forgetting(
+      db.query<void>("UPDATE attempts SET process_group = 0 WHERE process_group IS NOT NULL"),
     ),
   };
 }

@@ -293,10 +293,10 @@ Deno.test("a waiting claim is granted in the commit that starts the run", async 
   await until(() => !waitingClaims.isEmpty);
   using outsider = openStore(world.pool.storeFile, { readOnly: true });
   const committedAtGrant = [];
-  const grant = store.queue.grant.run;
-  store.queue.grant.run = (lease) => {
-    committedAtGrant.push(outsider.attempts.byId.get(lease));
-    grant(lease);
+  const grant = store.leases.grant.run;
+  store.leases.grant.run = (attempt, lease) => {
+    committedAtGrant.push(outsider.attempts.byId.get(attempt));
+    grant(attempt, lease);
   };
 
   const run = await steps.start("flow");

@@ -12,7 +12,7 @@ import type { Tx } from "../../engine/engine.ts";
 import { whyNoRetry } from "../../engine/retry.ts";
 import { getRun, takesSteps } from "../../engine/runs.ts";
 import type { AttemptRef } from "../../store/attempts.ts";
-import type { LeasedAttempt } from "../../store/queue.ts";
+import type { LeasedAttempt } from "../../store/leases.ts";
 import type { Run } from "../../store/runs.ts";
 import { failRunAt, type ReadyCall, takeCall } from "./calls.ts";
 import {

@@ -22,7 +22,8 @@ export class OwnerCheck {
   #sockets?: OwnSockets;
 
   hasToken(headers: Headers): boolean {
-    return isSameSecret(headers.get(TOKEN_HEADER) ?? "", this.token);
+    const sent = headers.get(TOKEN_HEADER);
+    return sent !== null && isSameSecret(sent, this.token);
   }
 
   async isOwner(peer: Peer, request: Request): Promise<boolean> {
