@@ -4,6 +4,9 @@ import process from "node:process";
 import { createInterface } from "node:readline";
 import { paint, stderr } from "./output.ts";
 
+/** A long paste arrives in pieces, and all but the last are larger than this. */
+const PASTE_PIECE_BYTES = 512;
+
 export type Reply =
   | { kind: "answer"; text: string }
   /** `later` is Ctrl-D, `interrupted` is Ctrl-C, and `aborted` means that `signal` aborted. */
@@ -29,6 +32,7 @@ export function readReply(signal: AbortSignal, prompt = "> "): Promise<Reply> {
     const finish = (reply: Reply) => {
       resolve(reply);
       signal.removeEventListener("abort", onAbort);
+      process.stdin.off("data", stopAfterAnswer);
       lines.close();
     };
     const onAbort = () => finish({ kind: "aborted" });
@@ -42,6 +46,11 @@ export function readReply(signal: AbortSignal, prompt = "> "): Promise<Reply> {
         finish({ kind: "answer", text });
       });
     });
+    // On a terminal that is another user's, as after su, Deno's next read would block everything.
+    const stopAfterAnswer = ({ length }: Uint8Array) => {
+      if (typed.length > 0 && length < PASTE_PIECE_BYTES) lines.pause();
+    };
+    process.stdin.on("data", stopAfterAnswer);
     lines.once("SIGINT", () => finish({ kind: "interrupted" }));
     lines.once("close", () => {
       stderr.raw("\n");

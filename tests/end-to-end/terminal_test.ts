@@ -7,7 +7,7 @@ const hasTmux = new Deno.Command("bash", { args: ["-c", "command -v tmux"] }).ou
 const ignore = !hasTmux && Deno.env.get("CI") !== "true";
 
 /** Runs ray on a real terminal, in a tmux server of its own. */
-function openTerminal(project, args) {
+function openTerminal(project, args, before = "") {
   const socket = `ray-${crypto.randomUUID()}`;
   const tmux = (...words) =>
     new TextDecoder().decode(
@@ -18,7 +18,7 @@ function openTerminal(project, args) {
       })
         .outputSync().stdout,
     );
-  const script = `trap : INT; "$0" ${args}; echo "exit $?"; read`;
+  const script = `trap : INT; ${before} "$0" ${args}; echo "exit $?"; read`;
   tmux("new-session", "-d", "-x", "120", "-y", "40", "-c", project.dir, "bash", "-c", script, RAY);
   const screen = () => tmux("capture-pane", "-p");
   return {
@@ -48,6 +48,20 @@ Deno.test(
     expect(terminal.title()).toBe("Paint: START.sh");
     terminal.type("sea gréén", "Enter");
     expect(await terminal.shows(/painted sea gréén\nexit 0/)).not.toContain("so far");
+  },
+);
+
+Deno.test(
+  "an answer is taken on a terminal that is another user's, as after su",
+  { ignore },
+  async () => {
+    await using project = createProject({ ...FLOW, go: "" });
+    // Root could open it all the same.
+    const asUser = Deno.uid() === 0 ? "setpriv --bounding-set=-dac_override,-dac_read_search" : "";
+    using terminal = openTerminal(project, "flow", `chmod 0 "$(tty)"; ${asUser}`);
+    await terminal.shows(/\n>/);
+    terminal.type("red", "Enter");
+    await terminal.shows(/painted red\nexit 0/);
   },
 );
 
