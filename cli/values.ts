@@ -39,6 +39,10 @@ export const Count = number(
   (count) => Number.isSafeInteger(count) && count >= 0,
 );
 export const Seconds = number("a number of seconds above 0", (seconds) => seconds > 0);
+export const DatabaseTimeout = number(
+  "a number of seconds from 2 to 3600",
+  (seconds) => seconds >= 2 && seconds <= 3600,
+);
 export const DurationMs = number(
   "a whole number of milliseconds, from 1 to 3650 days",
   (durationMs) => Number.isInteger(durationMs) && durationMs >= 1 && durationMs <= MAX_DURATION_MS,

@@ -33,6 +33,7 @@ import {
 import { listOf } from "./maintenance/removal.ts";
 import { createRuntime, type Runtime, type RuntimeOptions } from "./runtime.ts";
 import { startDispatcher } from "./services/dispatcher.ts";
+import { beginLeading, type Lead } from "./services/leadership.ts";
 import { type NotifyOptions, startNotifier } from "./services/notifications.ts";
 import { lineFor } from "./services/run_log.ts";
 import { redactor } from "./services/run_secrets.ts";
@@ -52,6 +53,8 @@ export interface CoreOptions extends
     "clock" | "random" | "backends" | "env" | "engineConfig" | "sandbox" | "confinesEveryRun"
   > {
   pool: DaemonPool;
+  /** Set for one of a database's daemons, which has opened the run store. It is closed here. */
+  lead?: Lead;
   tracing?: TracingOptions;
   maintenance?: MaintenanceOptions;
   roots: string[];
@@ -111,14 +114,15 @@ export async function startCore(
   options: CoreOptions,
   listen: (core: Core) => Listener,
 ): Promise<AsyncDisposable & { core: Core; url: string; failure: Promise<unknown> }> {
-  const { pool, log, launchDefaults, keys = [] } = options;
+  const { pool, lead, log, launchDefaults, keys = [] } = options;
   await using held = new AsyncDisposableStack();
+  held.use(lead);
   const registry = new Registry(options.roots, pool);
   await scanWorkflows({ registry, log });
   held.use(lockAsDaemon(pool));
   const storeFile = pool.hasRuns ? pool.storeFile : join(pool.poolDir, "unused", "empty.db");
   if (!pool.hasRuns) held.defer(() => removeIfThere(dirname(storeFile)));
-  const store = held.use(
+  const store = lead ?? held.use(
     openStore(pool.hasRuns && pool.database || storeFile, {
       busyTimeoutMs: BUSY_TIMEOUT_MS,
       isSoleWriter: true,
@@ -165,6 +169,7 @@ export async function startCore(
   const { url } = listener;
   held.defer(() => runtime.engine.topics.publish("shutdown"));
   held.use(runtime);
+  const leading = lead && held.use(await beginLeading(runtime, pool));
   const redact = redactor(core, keys);
   runtime.engine.afterCommit.add((entry) => {
     const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
@@ -190,7 +195,8 @@ export async function startCore(
   await Promise.all(options.launchIds.map((id) => launchOrLog(core, id)));
 
   const kept = held.move();
-  return { core, url, failure: runtime.failure, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+  const failure = Promise.race([runtime.failure, ...leading ? [leading.lapsed] : []]);
+  return { core, url, failure, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }
 
 /** What must be done before a request or a timer touches any run. */

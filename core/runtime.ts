@@ -26,6 +26,7 @@ import type { Backend } from "./worker/agents/backend.ts";
 import { createBackends } from "./worker/agents/registry.ts";
 import { inheritedEnvironment } from "./worker/environment.ts";
 import type { WorkerDeps } from "./worker/job.ts";
+import type { Supervisor } from "./worker/processes/process.ts";
 import { createSupervisor } from "./worker/processes/supervisor.ts";
 import { Worker } from "./worker/worker.ts";
 
@@ -50,6 +51,8 @@ export interface Runtime extends AsyncDisposable {
   engine: Engine;
   pool: Pool;
   worker: Worker;
+  /** Of that worker's processes. */
+  supervisor: Supervisor;
   /** Each `ray worker` that serves this daemon. */
   remote: RemoteWorkers;
   worktrees: WorktreeCloser;
@@ -94,9 +97,10 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const guarded = options.guarded ?? (() => ({ workflows: [], secrets: [pool.poolDir] }));
   const files = new RunFiles(engine, () => guarded().secrets);
   const remote = new RemoteWorkers({ engine, liveOutput, files });
+  const supervisor = createSupervisor({ clock, env });
   const worker = new Worker({
     source: engineWorkSource(engine, liveOutput, files),
-    supervisor: createSupervisor({ clock, env }),
+    supervisor,
     backends,
     clock,
     env,
@@ -113,6 +117,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
     engine,
     pool,
     worker,
+    supervisor,
     remote,
     worktrees,
     liveOutput,

@@ -125,11 +125,13 @@ const BUNDLED_POSTGRES = JSON.stringify(
 const BUNDLED_THREAD = JSON.stringify(
   await bundle("core/traces/outbox/thread_main.ts", { BUNDLED_POSTGRES }),
 );
+const BUNDLED_FRONT = JSON.stringify(await bundle("server/front/thread_main.ts"));
 const BUNDLED_MANUAL = JSON.stringify(packJson(manual()));
 const BUNDLED_EXAMPLES = JSON.stringify(packJson(examples()));
 const program = await bundle("main.ts", {
   BUNDLED_POSTGRES,
   BUNDLED_THREAD,
+  BUNDLED_FRONT,
   BUNDLED_MANUAL,
   BUNDLED_EXAMPLES,
 });

@@ -4,15 +4,16 @@ import { ownerOf } from "../core/base/actor.ts";
 import { sleep, systemClock } from "../core/base/clock.ts";
 import { explain } from "../core/base/errors.ts";
 import { type Core, type CoreOptions, type Listener, startCore } from "../core/core.ts";
+import type { Front } from "./front/front.ts";
 import { checkSource } from "./http/access/guard.ts";
 import { Keyring, type KeySource, NOBODY, SignInLink } from "./http/access/keys.ts";
 import { OwnerCheck } from "./http/access/owner.ts";
 import type { ApiKey } from "./http/access/scopes.ts";
-import { listen, LOOPBACK, urlOf } from "./http/listen.ts";
+import { createApp } from "./http/app.ts";
+import { type Handler, LAST_REPLIES_MS, listen, LOOPBACK, urlOf } from "./http/listen.ts";
 import type { Daemon } from "./http/route.ts";
 import { Streams } from "./http/streams.ts";
 
-const LAST_REPLIES_MS = 1000;
 const DEFAULT_REQUEST_TIMEOUT_MS = 30_000;
 
 export interface ServeOptions extends Omit<CoreOptions, "maxPollMs"> {
@@ -31,15 +32,17 @@ export interface ServeOptions extends Omit<CoreOptions, "maxPollMs"> {
   requestTimeoutMs?: number;
 }
 
-/** Disposing of it kills the steps in flight and frees the pool and the port. */
-export function serve(options: ServeOptions) {
+export type Serving = Awaited<ReturnType<typeof startCore>>;
+
+/** Disposing of it kills the steps in flight, and frees the pool and any port of its own. */
+export function serve(options: ServeOptions, front?: Front): Promise<Serving> {
   // A long poll must answer before a proxy or the client gives up on the request.
   const maxPollMs = (options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS) * 0.8;
-  return startCore({ ...options, maxPollMs }, (core) => openListener(core, options));
+  return startCore({ ...options, maxPollMs }, (core) => openListener(core, options, front));
 }
 
-function openListener(core: Core, options: ServeOptions): Listener {
-  const { clock, log } = core;
+function openListener(core: Core, options: ServeOptions, front?: Front): Listener {
+  const { clock, log, report } = core;
   const { keys = [], allowHosts = [], allowOrigins = [], host = LOOPBACK } = options;
   const streams = new Streams(clock);
   core.shutdown.notify = (notice) => streams.notify(notice);
@@ -49,7 +52,7 @@ function openListener(core: Core, options: ServeOptions): Listener {
     keylessName: options.isOpenToAll
       ? NOBODY.identity.name
       : ownerOf(options.env ?? Deno.env.toObject()).name,
-    report: core.report,
+    report,
   });
   const daemon: Daemon = {
     core,
@@ -64,13 +67,15 @@ function openListener(core: Core, options: ServeOptions): Listener {
     timeouts: { clock, requestTimeoutMs: options.requestTimeoutMs ?? DEFAULT_REQUEST_TIMEOUT_MS },
     streams,
   };
-  const opened = Promise.withResolvers<void>();
-  const server = listen(daemon, host, options.port, opened.promise);
+  const app = createApp(daemon);
+  const opened = Promise.withResolvers<typeof app.fetch>();
+  const handle: Handler = (request, peer) => opened.promise.then((answer) => answer(request, peer));
+  const server = front?.lead(handle) ?? listen({ host, port: options.port, handle, clock, report });
   const url = urlOf(server.addr);
   return {
     url,
     open() {
-      opened.resolve();
+      opened.resolve(app.fetch);
       log({ level: "info", event: "listening", message: greeting(url, daemon), fields: { url } });
       const flaw = options.notify && publicUrlFlaw(daemon, options.notify.publicUrl, url);
       if (flaw) log({ level: "warn", event: "public_url", message: flaw });
@@ -84,7 +89,8 @@ function openListener(core: Core, options: ServeOptions): Listener {
     async [Symbol.asyncDispose]() {
       keyring[Symbol.dispose]();
       streams.closeAll();
-      // A reader that has stopped reading must not keep the daemon.
+      // A start-up that failed has held requests back.
+      opened.resolve(() => new Response(null, { status: 503 }));
       await Promise.race([server.shutdown(), sleep(systemClock, LAST_REPLIES_MS)]);
     },
   };

@@ -1,7 +1,7 @@
 // `ray keys`: the keys in keys.toml. A running daemon follows that file.
 
 import { statIfThere } from "../../core/base/files.ts";
-import { addressFileOf } from "../../core/base/pool.ts";
+import { addressFileOf, postgresMarkOf } from "../../core/base/pool.ts";
 import { didYouMean } from "../../core/base/text.ts";
 import { KEY_SCOPES, type KeyScope } from "../../protocol/key_scopes.ts";
 import { QUEUE_NAME_RULE, QueueName } from "../../protocol/requests/workers.ts";
@@ -9,9 +9,9 @@ import { isPersonsKey, keyIdOf, nameOfKey } from "../../server/http/access/scope
 import { defineCommand } from "../command.ts";
 import { listFlag, switchFlag, usageError } from "../flags.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
-import { addKey, KeyName, loadSecrets, revokeKey } from "../project/keys_file.ts";
-import { findProject } from "../project/project.ts";
-import { stderr, table } from "../terminal/output.ts";
+import { addKey, KeyName, keysFileOf, loadSecrets, revokeKey } from "../project/keys_file.ts";
+import { findProject, type Project } from "../project/project.ts";
+import { stderr, table, warn } from "../terminal/output.ts";
 import { report } from "../terminal/report.ts";
 
 const addCommand = defineCommand({
@@ -37,6 +37,7 @@ const addCommand = defineCommand({
       const isFirst = !loadSecrets(project).key?.some(isPersonsKey);
       const { key } = addKey(project, { name, scopes, projects, queues, act_as: flags["act-as"] });
       report({ name, key }, () => key);
+      remindOfStandbys(project);
       if (!isFirst) return 0;
       const isRunning = statIfThere(addressFileOf(daemonPool(project)));
       stderr.line(
@@ -89,8 +90,10 @@ const revokeCommand = defineCommand({
   flags: {},
   invoke: ([name = ""]) => ({
     run() {
-      revokeKey(findProject(Deno.cwd()), name);
+      const project = findProject(Deno.cwd());
+      revokeKey(project, name);
       report({ name }, () => `Revoked ${name}`);
+      remindOfStandbys(project);
       return 0;
     },
   }),
@@ -103,6 +106,11 @@ export const keysCommand = defineCommand({
   subcommands: [addCommand, listCommand, revokeCommand],
   invoke: () => listCommand.invoke([], {}),
 });
+
+function remindOfStandbys(project: Project): void {
+  if (!statIfThere(postgresMarkOf(daemonPool(project)))) return;
+  warn(`Each daemon has its own keys. Copy ${keysFileOf(project)} to the others of this database`);
+}
 
 function itemsOf(flag: string, lists: string[] | undefined): string[] | undefined {
   const items = lists?.flatMap((list) => list.split(",")).map((item) => item.trim());

@@ -3,7 +3,7 @@
 import { RaylineError } from "../../core/base/errors.ts";
 import type { Pool } from "../../core/base/pool.ts";
 import { loadConfigOrEmpty } from "../project/config.ts";
-import { daemonPool } from "../project/daemon_pool.ts";
+import { daemonStores } from "../project/database.ts";
 import type { Project } from "../project/project.ts";
 import { dollars } from "../terminal/output.ts";
 import { report } from "../terminal/report.ts";
@@ -20,7 +20,7 @@ export async function listUnfinished(pool: Pool, ifNone = "No workflows found.")
 export async function printStatus(project: Project, pool: Pool, runId: string): Promise<number> {
   const { findRunSummary } = await loadViews();
   const run = await findRunSummary(pool, runId) ??
-    await findRunSummary(daemonPool(project, loadConfigOrEmpty(project)), runId);
+    await findRunSummary(daemonStores(project, loadConfigOrEmpty(project)), runId);
   if (!run) throw new RaylineError({ code: "not_found", message: `workflow "${runId}" not found` });
   const budget = run.maxCostUsd === undefined ? "unlimited" : `$${run.maxCostUsd.toFixed(2)}`;
   const facts = {

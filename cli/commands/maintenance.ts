@@ -5,13 +5,14 @@ import * as z from "zod";
 import { parseDuration } from "../../core/base/duration.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
-import type { DaemonPool } from "../../core/base/pool.ts";
+import { type DaemonPool, markAsOnPostgres, storeFilesOf } from "../../core/base/pool.ts";
 import type { Finding, Group } from "../../core/views/doctor.ts";
 import { defineCommand, GRANT_FLAGS, type Needs } from "../command.ts";
 import { type FlagValues, switchFlag, textFlag, usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { configFileOf, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
+import { daemonStores, storesToRestore } from "../project/database.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { commandLinePool, findProject, prepareHome, type Project } from "../project/project.ts";
 import { webhooksOf } from "../project/webhooks.ts";
@@ -35,7 +36,7 @@ function targetOf(flags: FlagValues<typeof TARGET_FLAGS>): Target {
   const project = findProject(resolve(flags.workdir ?? "."));
   return {
     project,
-    pool: () => daemonPool(project, loadConfig(project, warn), flags),
+    pool: () => daemonStores(project, loadConfig(project, warn), flags),
     needs(more = {}) {
       const pool = daemonPool(project, loadConfigOrEmpty(project), flags);
       const { read, write } = projectNeeds(project, pool, flags);
@@ -83,16 +84,18 @@ export const restoreCommand = defineCommand({
   flags: TARGET_FLAGS,
   invoke([argument], flags) {
     const dir = folderNamed(argument);
-    const { project, pool, needs } = targetOf(flags);
+    const { project, needs } = targetOf(flags);
     return {
       needs: () => needs({ read: [dir] }),
       async run() {
         const { readBackup, restorePool } = await loadCommands();
         const contents = readBackup(dir);
+        const pool = storesToRestore(project, loadConfig(project, warn), flags);
         prepareHome(project);
-        await restorePool(pool(), dir, contents);
+        await restorePool(pool, dir, contents);
+        if (pool.database) noteMoveUp(pool);
         const { upgradePool } = await import("../../core/commands/upgrade.ts");
-        await upgradePool(pool(), (error) => warn(explain(error)));
+        await upgradePool(pool, (error) => warn(explain(error)));
         report(
           { taken_at: contents.taken_at, dir: project.rootDir },
           () =>
@@ -104,6 +107,13 @@ export const restoreCommand = defineCommand({
     };
   },
 });
+
+function noteMoveUp(pool: DaemonPool): void {
+  markAsOnPostgres(pool);
+  const left = storeFilesOf(pool).filter(statIfThere);
+  if (left.length === 0) return;
+  warn(`These are no longer used, and no erasure reaches them, so delete them: ${left.join(", ")}`);
+}
 
 function folderNamed(argument: string | undefined): string {
   if (argument) return resolve(argument);
@@ -183,7 +193,7 @@ export const doctorCommand = defineCommand({
         const { checkProject } = await import("../../core/views/doctor.ts");
         const config = loadConfigOrEmpty(project);
         const checked = await checkProject({
-          pool: daemonPool(project, config, flags),
+          pool: daemonStores(project, config, flags),
           commandLinePool: commandLinePool(project, undefined),
           roots: roots(),
           access: needs(),

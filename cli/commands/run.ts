@@ -25,6 +25,7 @@ import { bypassOf } from "../../protocol/requests/runs.ts";
 import { usageError } from "../flags.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool } from "../project/daemon_pool.ts";
+import { daemonStores } from "../project/database.ts";
 import { prepareHome, type Project } from "../project/project.ts";
 import { runDefaults, sandboxOf } from "../project/run_defaults.ts";
 import { onSignals } from "../signals.ts";
@@ -171,9 +172,8 @@ function lockRun(project: Project, pool: Pool, config: Config, runId?: string): 
 }
 
 async function unknownRun(project: Project, runId: string): Promise<RaylineError> {
-  const isDaemons = await hasRun(daemonPool(project, loadConfigOrEmpty(project)), runId).catch(() =>
-    false
-  );
+  const isDaemons = await Promise
+    .try(() => hasRun(daemonStores(project, loadConfigOrEmpty(project)), runId)).catch(() => false);
   return new RaylineError({
     code: "not_found",
     message: `workflow "${runId}" ${isDaemons ? "belongs to the daemon" : "not found"}`,

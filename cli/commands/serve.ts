@@ -5,11 +5,13 @@ import { loadPriceBook } from "../../core/base/prices/price_book.ts";
 import { isStandardSecret, SECRET_FORMAT } from "../../core/base/webhooks/standard.ts";
 import type { NotifyOptions } from "../../core/services/notifications.ts";
 import type { Shutdown } from "../../core/shutdown.ts";
+import type { ServeOptions, Serving } from "../../server/serve.ts";
 import { defineCommand } from "../command.ts";
 import { usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
+import { daemonStores } from "../project/database.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
@@ -35,10 +37,11 @@ const listCommand = defineCommand({
   flags: DATA_FLAGS,
   invoke(_, flags) {
     const project = findProject(resolve(flags.workdir ?? "."));
-    const pool = daemonPool(project, loadConfigOrEmpty(project), flags);
+    const config = loadConfigOrEmpty(project);
+    const folders = storeFoldersOf(daemonPool(project, config, flags));
     return {
-      run: () => listUnfinished(pool),
-      needs: () => ({ read: [project.rootDir, ...storeFoldersOf(pool)], write: [] }),
+      run: () => listUnfinished(daemonStores(project, config, flags)),
+      needs: () => ({ read: [project.rootDir, ...folders], write: [] }),
     };
   },
 });
@@ -78,14 +81,12 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     loadConfig(project, (message) => log({ level: "warn", event: "config", message })),
     flags,
   );
-  const pool = daemonPool(project, config, flags);
+  const pool = daemonStores(project, config, flags);
   const workDir = workDirOf(project, config, flags);
   if (!statIfThere(workDir)?.isDirectory) {
     const message = `The working directory ${workDir} is not a folder`;
     throw usageError(message, "Create it, or name another");
   }
-  // Only the daemon pays for loading the server.
-  const { serve } = await import("../../server/serve.ts");
   const priceBook = pathOf(project, flags["price-book"], config.serve?.price_book);
   const timeoutSeconds = flags["request-timeout-seconds"] ?? config.serve?.request_timeout_seconds;
   const notify = notifyOptions(project, config);
@@ -97,16 +98,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
     (event, message) => log({ level: "info", event, message }),
   );
   prepareHome(project);
-  // A signal during start-up is obeyed once there is a daemon to stop.
-  const started = Promise.withResolvers<Shutdown>();
-  using _ = onSignals(
-    ["SIGINT", "SIGTERM"],
-    (signal) =>
-      started.promise.then((shutdown) =>
-        signal === "SIGINT" ? shutdown.advance() : shutdown.cancel()
-      ),
-  );
-  await using serving = await serve({
+  const options: ServeOptions = {
     pool,
     roots: rootsOf(project, config, flags),
     port: flags.port ?? config.serve?.port ?? DEFAULT_PORT,
@@ -139,13 +131,41 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
       settingsFor: (runId) => ({ ...runDefaults(config, pool, runId), sandbox: access.sandbox }),
     },
     log,
-  });
-  const { watchWorkflows } = await import("../../core/services/workflow_watch.ts");
-  await using _watch = watchWorkflows(serving.core);
-  const { shutdown } = serving.core;
-  started.resolve(shutdown);
-  await Promise.race([shutdown.completed, serving.failure.then((error) => Promise.reject(error))]);
+  };
+  await serveUntilStopped(options);
   return 0;
+}
+
+async function serveUntilStopped(options: ServeOptions): Promise<void> {
+  const stopping = new AbortController();
+  // A signal during start-up is obeyed once there is a daemon to stop.
+  let started = Promise.withResolvers<Shutdown>();
+  using _ = onSignals(["SIGINT", "SIGTERM"], (signal) => {
+    stopping.abort();
+    started.promise.then((shutdown) =>
+      signal === "SIGINT" ? shutdown.advance() : shutdown.cancel()
+    );
+  });
+
+  async function whileServing({ core, failure }: Serving): Promise<void> {
+    const { watchWorkflows } = await import("../../core/services/workflow_watch.ts");
+    await using _watch = watchWorkflows(core);
+    started.resolve(core.shutdown);
+    await Promise.race([core.shutdown.completed, failure.then((error) => Promise.reject(error))])
+      .catch((error: unknown) => {
+        started = Promise.withResolvers();
+        throw error;
+      });
+  }
+
+  // Only the daemon pays for loading the server.
+  if (options.pool.database) {
+    const { leadOrStandBy } = await import("../../server/standby.ts");
+    return await leadOrStandBy(options, whileServing, stopping.signal);
+  }
+  const { serve } = await import("../../server/serve.ts");
+  await using serving = await serve(options);
+  await whileServing(serving);
 }
 
 function workDirOf(project: Project, { serve }: Config, flags: ServeFlags): string {

@@ -19,6 +19,7 @@ import { loadSecrets } from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";
 import {
   Count,
+  DatabaseTimeout,
   DurationMs,
   LogFormat,
   MaskedName,
@@ -44,6 +45,11 @@ export const SERVE_FLAGS = {
   "root": listFlag("DIR", "a folder that holds workflows"),
   "launch": listFlag("ID", "a workflow to start once the daemon is up"),
   ...DATA_FLAGS,
+  "database-timeout-seconds": numberFlag(
+    "SECONDS",
+    "how long a silent leader keeps the lead, and waits for a silent database (default: 10)",
+    DatabaseTimeout,
+  ),
   "clean": switchFlag("set every active run aside, in serve-state/abandoned, before starting"),
   "log-format": textFlag("FORMAT", "text (default) or json", LogFormat),
   "dangerously-skip-permissions": RUN_FLAGS["dangerously-skip-permissions"],

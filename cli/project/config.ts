@@ -6,6 +6,7 @@ import { nearestName } from "../../core/base/text.ts";
 import {
   Budget,
   Count,
+  DatabaseTimeout,
   DurationMs,
   Effort,
   LogFormat,
@@ -69,6 +70,7 @@ const Serve = table({
   auth: Switch,
   lease_ttl_ms: DurationMs,
   request_timeout_seconds: Seconds,
+  database_timeout_seconds: DatabaseTimeout,
   max_step_repeats: Count,
   price_book: Text,
   public_url: WebAddress,

@@ -37,6 +37,7 @@ export const CONFIG_HELP: Record<string, Record<string, string>> = {
     allow_origins: "Other web origins that may call it",
     auth: "Whether every request needs a key",
     lease_ttl_ms: "Milliseconds that a worker keeps a step without a heartbeat",
+    database_timeout_seconds: "Seconds that a leader or its PostgreSQL may be silent",
     request_timeout_seconds: "Seconds that a request may take",
     max_step_repeats: "How often a step may repeat on one input; 0 is no limit",
     price_book: "A file of model prices",

@@ -12,8 +12,10 @@ export const DATA_FLAGS = {
     "FILE",
     "the run store, or off (default: --data with .runs before its extension)",
   ),
+  "database": textFlag("URL", "keep both stores in PostgreSQL (default: RAY_DATABASE_URL)"),
 };
 
+/** Its paths alone. To open its stores, use `daemonStores`. */
 export function daemonPool(
   project: Project,
   { serve }: Config = {},
@@ -24,10 +26,8 @@ export function daemonPool(
   const hasRuns = (flags["runs-data"] ?? serve?.runs_data) !== "off";
   const { dir, name, ext } = parse(traceFile);
   const named = hasRuns ? pathOf(project, flags["runs-data"], serve?.runs_data) : undefined;
-  const url = Deno.env.get("RAY_DATABASE_URL");
   return {
     ...pool,
-    database: url ? { url } : undefined,
     traceFile,
     hasRuns,
     storeFile: named ?? format({ dir, name: `${name}.runs`, ext }),

@@ -21,6 +21,7 @@ export const KeyText = Text.trim().regex(
 export const KeyName = Text.regex(PERSON_NAME, `must be made of ${PERSON_NAME_RULE}`);
 
 const KeysFile = z.object({
+  database_url: Text.optional(),
   notify_url: Text.optional(),
   notify_secret: Text.optional(),
   redact_key: Text.optional(),
@@ -72,6 +73,8 @@ export function keySourceOf(project: Project, fixed: ApiKey[]): KeySource {
       return [...fixed, ...loadSecrets(project).key ?? []];
     },
     watch(onChange, onError) {
+      // A daemon that leads again starts from the keys of its start-up, which may be revoked.
+      lastStamp = undefined;
       let watcher: Deno.FsWatcher | undefined;
       (async () => {
         // The folder, since the file is replaced and may not be there yet.

@@ -3,9 +3,9 @@
 import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Histogram } from "../base/histogram.ts";
 import { DEFAULT_PROJECT } from "../base/projects.ts";
-import { VERSION } from "../base/version.ts";
 import type { Core } from "../core.ts";
 import { countOpenAsks } from "./asks.ts";
+import { readHealth } from "./health.ts";
 import { countsToWire } from "./wire.ts";
 
 export type Sample = [labels: Record<string, string>, value: number, suffix?: string];
@@ -13,11 +13,6 @@ export type Sample = [labels: Record<string, string>, value: number, suffix?: st
 type Kind = "gauge" | "counter" | "histogram";
 
 export type Metric = [name: string, kind: Kind, help: string, samples: Sample[]];
-
-export async function readHealth({ clock, startedMs }: Core): Promise<Reply.Health> {
-  const uptimeSeconds = Math.floor((clock.nowMs() - startedMs) / 1000);
-  return { status: "ok", version: VERSION, spec_version: "1.0.0", uptime_seconds: uptimeSeconds };
-}
 
 /** Throws unless the daemon takes work: it can write runs, and read traces. */
 export async function readReadiness(core: Core): Promise<Reply.Health> {

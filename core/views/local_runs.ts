@@ -4,7 +4,7 @@ import type { WorkspaceSummary } from "../../protocol/replies/runs.ts";
 import { RaylineError } from "../base/errors.ts";
 import { statIfThere } from "../base/files.ts";
 import { textOf } from "../base/json.ts";
-import type { Pool } from "../base/pool.ts";
+import type { DaemonPool, Pool } from "../base/pool.ts";
 import { type OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { hasCleanedUp, runValue } from "../engine/runs.ts";
 import { type Agent, loadAgents } from "../forms/state/agent.ts";
@@ -32,9 +32,12 @@ export interface RunSummary
 }
 
 /** Resolves with `undefined` if the pool has no store, and does not create one. */
-async function readPool<T>(pool: Pool, read: (store: Store) => T): Promise<T | undefined> {
-  if (!statIfThere(pool.storeFile)) return undefined;
-  using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
+async function readPool<T>(
+  { database, storeFile, homeDir }: Pool & Partial<DaemonPool>,
+  read: (store: Store) => T,
+): Promise<T | undefined> {
+  if (!database && !statIfThere(storeFile)) return undefined;
+  using store = openStore(database ?? storeFile, { readOnly: true, homeDir });
   return await read(store);
 }
 

@@ -3,13 +3,8 @@
 import { once } from "node:events";
 import { RaylineError } from "../../core/base/errors.ts";
 import { VERSION } from "../../core/base/version.ts";
-import {
-  listProjects,
-  type Metric,
-  readHealth,
-  readMetrics,
-  readReadiness,
-} from "../../core/views/daemon.ts";
+import { listProjects, type Metric, readMetrics, readReadiness } from "../../core/views/daemon.ts";
+import { readHealth } from "../../core/views/health.ts";
 import { hasSharedLimits } from "../../core/views/limits.ts";
 import { SignInBody } from "../../protocol/requests/console.ts";
 import { route } from "../http/route.ts";

@@ -1,14 +1,14 @@
 // Accepts connections itself, and hands each to Deno's HTTP server. `Deno.serve` does not tell which
 // requests share a connection, so the owner check would have to ask the system about every one.
 
-import { sleep, systemClock } from "../../core/base/clock.ts";
+import { type Clock, sleep, systemClock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
 import { spawnBash } from "../../core/worker/processes/bash.ts";
 import type { Peer } from "./access/owner.ts";
-import { createApp } from "./app.ts";
-import type { Daemon } from "./route.ts";
 
 export const LOOPBACK = "127.0.0.1";
+/** A reader that has stopped reading must not keep a daemon that is stopping for longer. */
+export const LAST_REPLIES_MS = 1000;
 
 const ACCEPT_RETRY_MS = 50;
 const WARN_EVERY_MS = 60_000;
@@ -33,27 +33,29 @@ export interface Server {
   shutdown(): Promise<void>;
 }
 
-/** Takes the port at once, and holds requests back until `opened`. */
-export function listen(
-  daemon: Daemon,
-  hostname: string,
-  port: number,
-  opened: Promise<void>,
-): Server {
-  const app = createApp(daemon);
-  const listener = bindPort(hostname, port);
+export type Handler = (request: Request, peer: Peer) => Promise<Response>;
+
+interface ListenOptions {
+  host: string;
+  port: number;
+  handle: Handler;
+  clock: Clock;
+  report(error: unknown): void;
+}
+
+export function listen({ host, port, handle, clock, report }: ListenOptions): Server {
+  const listener = bindPort(host, port);
   const connections = new Set<Deno.HttpServer>();
   let isClosed = false;
   let nextWarningMs = 0;
 
   function onError(error: unknown): Response {
-    daemon.core.report(error);
+    report(error);
     return new Response(null, { status: 500 });
   }
 
   function refuse(socket: Deno.TcpConn): void {
     socket.close();
-    const { clock, report } = daemon.core;
     if (clock.nowMs() < nextWarningMs) return;
     nextWarningMs = clock.nowMs() + WARN_EVERY_MS;
     report(tooManyConnections(connections.size));
@@ -63,7 +65,7 @@ export function listen(
     const socket = await listener.accept();
     if (connections.size >= limit) return refuse(socket);
     const peer: Peer = { remoteAddr: socket.remoteAddr, localAddr: socket.localAddr };
-    const handler = (request: Request) => opened.then(() => app.fetch(request, peer));
+    const handler = (request: Request) => handle(request, peer);
     socket.setNoDelay(true);
     const connection = serveConnection(socket, undefined, handler, onError, () => {});
     connections.add(connection);

@@ -32,8 +32,8 @@ export function sqliteTest(name, fn) {
   Deno.test({ name, ignore: IS_ON_POSTGRES, fn });
 }
 
-/** It stops, and its folder goes, when this process ends, however that is. */
-export function startServer({ settings = {}, files = {} } = {}) {
+/** A server's files, in `data` of a new folder that also has `files`. `as` is how to run `program`. */
+export function createCluster(files = {}) {
   if (!HAS_POSTGRES) throw new Error("These tests need PostgreSQL: apt-get install postgresql");
   const dir = Deno.makeTempDirSync({ prefix: "ray-postgres-" });
   const password = crypto.randomUUID();
@@ -52,6 +52,12 @@ export function startServer({ settings = {}, files = {} } = {}) {
       .concat("-E", "UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US"),
   }).outputSync();
   if (!made.success) throw new Error(new TextDecoder().decode(made.stderr));
+  return { dir, as, password, program: join(dirname(initdb), "postgres") };
+}
+
+/** It stops, and its folder goes, when this process ends, however that is. */
+export function startServer({ settings = {}, files = {} } = {}) {
+  const { as, password, program } = createCluster(files);
   const port = freePort();
   const flags = Object.entries({
     port,
@@ -67,7 +73,7 @@ export function startServer({ settings = {}, files = {} } = {}) {
   const script = `trap '' INT; "$@" 2>log & read; kill -QUIT $!; wait; rm -rf "$PWD"`;
   const keeper = new Deno.Command("bash", {
     ...as,
-    args: ["-c", script, "bash", join(dirname(initdb), "postgres"), "-D", "data", ...flags],
+    args: ["-c", script, "bash", program, "-D", "data", ...flags],
     stdin: "piped",
     stdout: "null",
     stderr: "null",

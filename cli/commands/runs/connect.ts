@@ -1,7 +1,7 @@
 import { RaylineError } from "../../../core/base/errors.ts";
 import { statIfThere } from "../../../core/base/files.ts";
 import { parseJson } from "../../../core/base/json.ts";
-import { addressFileOf } from "../../../core/base/pool.ts";
+import { addressFileOf, postgresMarkOf } from "../../../core/base/pool.ts";
 import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { shellWord } from "../../../core/base/text.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
@@ -104,12 +104,16 @@ export function connect({ url: urls = [], project }: DaemonFlags): Remote {
 
 function projectDaemon(): { url: string; key?: string } {
   const project = findProject(Deno.cwd());
-  const file = addressFileOf(daemonPool(project));
+  const pool = daemonPool(project);
+  const file = addressFileOf(pool);
   if (!statIfThere(file)) {
+    const mayStandBy = statIfThere(postgresMarkOf(pool));
     throw new RaylineError({
       code: "unavailable",
-      message: `No daemon is running in ${project.rootDir}`,
-      hint: "Start one with ray serve, or name another with --url",
+      message: `No daemon ${mayStandBy ? "leads" : "is running"} in ${project.rootDir}`,
+      hint: mayStandBy
+        ? "Name each of its database's daemons with --url, and set RAY_KEY"
+        : "Start one with ray serve, or name another with --url",
     });
   }
   const keys = isInsideStep() ? [] : loadSecrets(project).key;

@@ -3,14 +3,12 @@
 import { join } from "node:path";
 import { systemClock } from "../../base/clock.ts";
 import { explain, RaylineError } from "../../base/errors.ts";
-import { statIfThere } from "../../base/files.ts";
-import { sha256, systemRandom } from "../../base/ids.ts";
 import type { Log } from "../../base/log.ts";
 import { Prices } from "../../base/prices/prices.ts";
 import type { Backend } from "../agents/backend.ts";
 import { createBackends } from "../agents/registry.ts";
 import { inheritedEnvironment } from "../environment.ts";
-import { spawnBash } from "../processes/bash.ts";
+import { machineId } from "../machine_id.ts";
 import { createSupervisor } from "../processes/supervisor.ts";
 import { Worker } from "../worker.ts";
 import { RunFolders, type WorkerFolders } from "./run_folders.ts";
@@ -41,7 +39,7 @@ export async function createRemoteWorker(options: RemoteWorkerOptions): Promise<
   const dir = join(homeDir, "worker");
   await using held = new AsyncDisposableStack();
   held.use(lockFolder(dir));
-  const id = await workerId(dir, options.env);
+  const id = await machineId(dir, options.env);
   const env = inheritedEnvironment(options.env);
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
@@ -106,15 +104,4 @@ function lockFolder(dir: string): Disposable {
     message: `Another worker uses ${dir}`,
     hint: "Give that one more queues or concurrency, or start this one in another clone",
   });
-}
-
-/** The same for as long as the folder keeps its files, and another for a copy of it. */
-async function workerId(dir: string, { PATH = "" }: Record<string, string>): Promise<string> {
-  const file = join(dir, "id");
-  if (!statIfThere(file)) Deno.writeTextFileSync(file, systemRandom.hex(32));
-  const { stdout } = await spawnBash('printf %s "$HOSTNAME"', { env: { PATH }, stdout: "piped" })
-    .output();
-  const host = new TextDecoder().decode(stdout);
-  const hash = sha256([host, dir, Deno.readTextFileSync(file)].join());
-  return `${host.replace(/\..*|[^\w-]/g, "").slice(0, 64) || "worker"}-${hash.slice(0, 8)}`;
 }

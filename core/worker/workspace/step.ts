@@ -1,7 +1,7 @@
 // A step in a workspace: the worktree is made fit before it, and checkpointed after it.
 
 import { explain } from "../../base/errors.ts";
-import type { RetryWrite } from "../../base/files.ts";
+import { type RetryWrite, statIfThere } from "../../base/files.ts";
 import { failureReason } from "../../base/text.ts";
 import type { Blobs } from "../blobs.ts";
 import type { WorkerDeps } from "../job.ts";
@@ -9,6 +9,7 @@ import type { StepContext } from "../processes/process.ts";
 import { sandboxFor } from "../sandbox/step_sandbox.ts";
 import { runScript } from "../script.ts";
 import type { JobResult, JobWorkspace, PlacedJob } from "../work_source.ts";
+import { fetchBase } from "./fetch_base.ts";
 import { Worktree } from "./worktree.ts";
 
 /** A ray that a git hook started has these, and they would lead a step's git to the user's checkout. */
@@ -48,6 +49,9 @@ export async function enterWorkspace(
       cwd: workspace.dir,
     });
   };
+  if (workspace.arrival !== undefined && !statIfThere(workspace.dir)) {
+    await fetchBase(workspace, deps.env, signal);
+  }
   await retryWrite(() => {
     deps.checkNotMoved();
     return worktree.open({ task, joined: workspace.joined, isConfined, signal }, async () => {

@@ -1,0 +1,144 @@
+// Which of a database's daemons leads, and what becomes of the last leader's steps.
+//
+// The lock lets only one daemon write, but cannot stop another's processes. So a leader's steps are
+// under a lease, as those of `ray worker` are: its reaper kills them unless a commit has succeeded
+// lately, and its successor waits for longer than that before it runs one again.
+
+import { sleep, systemClock } from "../base/clock.ts";
+import { RaylineError } from "../base/errors.ts";
+import { type DaemonPool, DEFAULT_DATABASE_TIMEOUT_MS } from "../base/pool.ts";
+import { isTransient } from "../engine/engine.ts";
+import { leaseIdOf, loseLease } from "../engine/leases.ts";
+import type { Runtime } from "../runtime.ts";
+import { openStore, type Store } from "../store/store.ts";
+import { machineId } from "../worker/machine_id.ts";
+import { leaseTimes } from "../worker/remote/wire.ts";
+
+/** Stands where a worker's id would, in the rows of what an earlier leader had on its machine. */
+const FORMER_LEADER = "the former leader";
+const LOOK_EVERY_MS = 250;
+const RETRY_MS = 500;
+const RENEWALS_PER_TIMEOUT = 4;
+
+/** The run store, whose connection holds the database's lock until it is closed or lost. */
+export type Lead = Store;
+
+/** Whether the database is away, or another daemon is in the way. */
+export function isPassing(error: unknown): boolean {
+  if (error instanceof SuppressedError) return isPassing(error.suppressed);
+  return isTransient(error) || isConflict(error);
+}
+
+function isConflict(error: unknown): boolean {
+  return error instanceof RaylineError && error.code === "conflict";
+}
+
+/** Gives nothing if another daemon leads. */
+export function tryToLead({ database, homeDir }: DaemonPool): Lead | undefined {
+  try {
+    return openStore(database!, { homeDir });
+  } catch (error) {
+    if (!isConflict(error)) throw error;
+  }
+}
+
+/** `onWait` is told each time why it must wait: a problem, or none if another daemon leads. */
+export async function awaitLead(
+  pool: DaemonPool,
+  onWait: (problem?: unknown) => void,
+  stopping: AbortSignal,
+): Promise<Lead | undefined> {
+  while (!stopping.aborted) {
+    try {
+      const lead = tryToLead(pool);
+      if (lead) return lead;
+      onWait();
+      // One connection watches the lock, since each try for it makes a new one. That cannot be had
+      // while an older ray leads, whose tables this one upgrades when it takes over.
+      if (await watchLock(pool, stopping).then(() => true, () => false)) continue;
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      onWait(error);
+    }
+    await sleep(systemClock, RETRY_MS);
+  }
+}
+
+async function watchLock({ database, homeDir }: DaemonPool, stopping: AbortSignal): Promise<void> {
+  using store = openStore(database!, { readOnly: true, homeDir });
+  while (!stopping.aborted && store.leader!.isLockHeld()) await sleep(systemClock, LOOK_EVERY_MS);
+}
+
+/**
+ * Call under the pool's lock, before any step is recovered or started. `lapsed` resolves if this
+ * leader's own lease runs out, after which it must stop.
+ */
+export async function beginLeading(
+  { engine, supervisor, env }: Runtime,
+  { poolDir, database }: DaemonPool,
+): Promise<Disposable & { lapsed: Promise<unknown> }> {
+  const { store, clock, report } = engine;
+  const { timeoutMs = DEFAULT_DATABASE_TIMEOUT_MS } = database!;
+  const id = await machineId(poolDir, env);
+  const leader = store.leader!;
+  const ended = new AbortController();
+  const lapsed = Promise.withResolvers<unknown>();
+  const alarms = new Map<() => void, () => void>();
+  function setAlarm(atMs: number, wake: () => void): void {
+    alarms.get(wake)?.();
+    if (!ended.signal.aborted) alarms.set(wake, clock.alarm(atMs, wake));
+  }
+
+  /** The commit came no earlier than `sentMs`, so the lock was ours then. */
+  function extendLease(sentMs: number): void {
+    const deadlineMs = sentMs + leaseTimes(timeoutMs).killMs;
+    supervisor.endAllAt(deadlineMs);
+    setAlarm(deadlineMs, lapse);
+    setAlarm(sentMs + timeoutMs / RENEWALS_PER_TIMEOUT, renew);
+  }
+
+  /** It writes, because a primary that has been replaced still answers reads. */
+  function renew(): void {
+    const sentMs = clock.nowMs();
+    engine.command(() => leader.renew.run()).then(
+      () => extendLease(sentMs),
+      () => setAlarm(clock.nowMs() + RETRY_MS, renew),
+    );
+  }
+
+  function lapse(): void {
+    const seconds = leaseTimes(timeoutMs).killMs / 1000;
+    const message = `It could not write to the database for ${seconds} s`;
+    lapsed.resolve(new RaylineError({ code: "unavailable", message }));
+  }
+
+  function loseFormerSteps(): void {
+    engine.commandWithRetry((tx) => {
+      for (const { id, leaseToken } of store.queue.heldBy.all({ workerId: FORMER_LEADER })) {
+        loseLease(tx, leaseIdOf(id, leaseToken));
+      }
+      tx.announce("local_work");
+    }, ended.signal).catch(report);
+  }
+
+  const sentMs = clock.nowMs();
+  const longestMs = await engine.command(() => {
+    const last = leader.last.get();
+    // An earlier daemon of this folder is dead, or the pool's lock would not be ours. So its steps
+    // are recovered at once, as on SQLite.
+    if (last && last.id !== id) leader.handOver(FORMER_LEADER);
+    const hasSteps = store.queue.heldBy.get({ workerId: FORMER_LEADER }) !== undefined;
+    const longestMs = Math.max(timeoutMs, hasSteps && last?.timeoutMs || 0);
+    leader.set.run({ id, timeoutMs: longestMs });
+    return longestMs;
+  });
+  extendLease(sentMs);
+  setAlarm(clock.nowMs() + leaseTimes(longestMs).lostMs, loseFormerSteps);
+  return {
+    lapsed: lapsed.promise,
+    [Symbol.dispose]() {
+      ended.abort();
+      for (const cancel of alarms.values()) cancel();
+    },
+  };
+}
