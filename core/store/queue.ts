@@ -161,12 +161,13 @@ export function queueQueries(db: Database) {
       { project: string; untilMs: number },
       { workerId: string; running: number }
     >(
-      `SELECT lease_owner AS worker_id, count(*) AS running
-       FROM timers INDEXED BY timers_by_due CROSS JOIN attempts
-       WHERE due_ms <= :untilMs AND timers.kind IN ('lease_expiry', 'reclaim')
-         AND attempts.run_id = timers.run_id AND attempts.step_key = timers.step_key
-         AND +ended_ms IS NULL AND lease_owner IS NOT NULL AND project = :project
-       GROUP BY lease_owner`,
+      `SELECT worker_id, count(*) AS running FROM (
+         SELECT (SELECT lease_owner FROM attempts
+           WHERE run_id = timers.run_id AND step_key = timers.step_key
+             AND +ended_ms IS NULL AND project = :project LIMIT 1) AS worker_id
+         FROM timers INDEXED BY timers_by_due
+         WHERE due_ms <= :untilMs AND +kind IN ('lease_expiry', 'reclaim')) AS leases
+       WHERE worker_id IS NOT NULL GROUP BY worker_id`,
     ),
     place: db.query<Pick<Attempt, "runId" | "filesOwner" | "queue"> & { workerId: string }>(
       `INSERT INTO placements (run_id, files_owner, queue, worker_id)

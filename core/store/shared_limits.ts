@@ -91,10 +91,9 @@ export function limitPlaceQueries(db: Database) {
          AND definition_version = :definitionVersion AND (node_id = :nodeId OR executor = 'inline'))`,
     ),
     holdersInQueue: db.query<{ queue: string }, Holder>(
-      `SELECT DISTINCT limit_places.run_id, attempt_id
-       FROM limit_places INDEXED BY limit_places_by_holder CROSS JOIN attempts
-       WHERE attempts.id = attempt_id AND status = 'pending' AND blocked_by IS NULL
-         AND queue = :queue`,
+      `SELECT DISTINCT run_id, attempt_id FROM limit_places INDEXED BY limit_places_by_holder
+       WHERE EXISTS (SELECT 1 FROM attempts
+         WHERE id = attempt_id AND status = 'pending' AND blocked_by IS NULL AND queue = :queue)`,
     ),
     uses: db.query<OfLimit & Pick<Need, "kind">, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_places
