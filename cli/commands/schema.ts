@@ -64,5 +64,5 @@ async function configSchema(): Promise<JsonSchema> {
     }
   }
   addHelp(schema, []);
-  return { ...schema, description: "Rayline's .raymond/config.toml. See: ray help operating" };
+  return { ...schema, description: "Rayline's .raymond/config.toml. See: ray help configuration" };
 }

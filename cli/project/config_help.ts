@@ -26,7 +26,7 @@ export const CONFIG_HELP: Record<string, Record<string, string>> = {
     sandbox_except: 'States that run unconfined all the same, such as "issue-to-pr/PUSH"',
     allow_read: "Folders outside the project that ray itself may read",
     allow_write: "Folders outside the project that ray itself may write",
-    serve: "Settings of the daemon. See: ray help operating",
+    serve: "Settings of the daemon. See: ray help configuration",
   },
   "raymond.serve": {
     root: "The folder of workflows to offer",

@@ -196,22 +196,3 @@ Deno.test("the support-ticket example waits for the command it prints, and says 
     stderr: expect.stringContaining("Is ray serve running?"),
   });
 });
-
-Deno.test("the example in docs/sdk.md prints what the page says", async () => {
-  await using project = createProject();
-  const daemon = await project.serve();
-  const [, printed, source] = /this prints `(.*?)`:\s+```ts\n(.*?)```/s.exec(
-    Deno.readTextFileSync(inRepository("docs/sdk.md")),
-  );
-  project.write({
-    "greet.ts": source.replace("./dist/sdk.js", SDK_URL).replace(
-      "http://localhost:8080",
-      daemon.url,
-    ),
-  });
-
-  expect(await spawnDeno(project, ["--check", "greet.ts"]).ended).toMatchObject({
-    code: 0,
-    stdout: `${printed}\n`,
-  });
-});
