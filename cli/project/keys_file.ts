@@ -50,13 +50,27 @@ export function keysFileOf({ homeDir }: Project): string {
 }
 
 export function loadSecrets(project: Project): z.infer<typeof KeysFile> {
+  const file = keysFileOf(project);
   // A misspelt "projects" would let a key into every project, so this is no mere warning.
-  return readToml(keysFileOf(project), KeysFile, ({ location, key, known }) => {
+  const secrets = readToml(file, KeysFile, ({ location, key, known }) => {
+    refuseMisplaced(location, key);
     throw new RaylineError({
       code: "bad_config",
       message: `${location}: unknown key "${key}"`,
       hint: `The keys here are ${known.join(", ")}`,
     });
+  });
+  for (const name of Object.keys(secrets.webhook_secrets ?? {})) refuseMisplaced(file, name);
+  return secrets;
+}
+
+/** In TOML, a line that is added at the end of the file belongs to the last table. */
+function refuseMisplaced(location: string, key: string): void {
+  if (key === "key" || !Object.hasOwn(KeysFile.shape, key)) return;
+  throw new RaylineError({
+    code: "bad_config",
+    message: `${location}: ${key} is inside a table`,
+    hint: "Move it to the top of the file, above the first line in brackets",
   });
 }
 

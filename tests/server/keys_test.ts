@@ -1,5 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect } from "expect";
+import { loadSecrets } from "../../cli/project/keys_file.ts";
+import { createFolder } from "../support/folder.ts";
 import { ROUTES } from "../../server/api/all.ts";
 import { createProject } from "../support/ray.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
@@ -149,4 +151,11 @@ Deno.test("a key that is blank, or a misspelt limit on one, stops start-up", asy
   expect((await project.ray("serve")).stderr).toContain('keys.toml:7: unknown key "project"');
   project.write({ ".raymond/keys.toml": table + table.replace("read", "reed") });
   expect((await project.ray("serve")).stderr).toContain("keys.toml:6: scopes must be one of");
+});
+
+Deno.test("a secret that is added at the end of keys.toml is sent to its top", () => {
+  for (const table of ['[[key]]\nkey = "k"\nscopes = ["read"]', "[webhook_secrets]"]) {
+    using folder = createFolder({ "keys.toml": `${table}\nnotify_url = "http://localhost"` });
+    expect(() => loadSecrets({ homeDir: folder.dir })).toThrow("notify_url is inside a table");
+  }
 });
