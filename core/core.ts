@@ -60,6 +60,8 @@ export interface CoreOptions extends
   roots: string[];
   /** The API keys, which are kept out of log lines and notifications. */
   keys?: { key: string }[];
+  /** Names the keys as they are now, for the daemons of one database to compare. */
+  keyIds?(): string | undefined;
   priceBook?: PriceBook;
   uploadCaps?: Partial<Caps>;
   schedules?: Schedule[];
@@ -169,7 +171,7 @@ export async function startCore(
   const { url } = listener;
   held.defer(() => runtime.engine.topics.publish("shutdown"));
   held.use(runtime);
-  const leading = lead && held.use(await beginLeading(runtime, pool));
+  const leading = lead && held.use(await beginLeading(runtime, options));
   const redact = redactor(core, keys);
   runtime.engine.afterCommit.add((entry) => {
     const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
@@ -197,6 +199,13 @@ export async function startCore(
   const kept = held.move();
   const failure = Promise.race([runtime.failure, ...leading ? [leading.lapsed] : []]);
   return { core, url, failure, [Symbol.asyncDispose]: () => kept.disposeAsync() };
+}
+
+/** Throws what a start-up would for its roots, which a standby should not learn only at a takeover. */
+export async function checkWorkflows(
+  { roots, pool, log }: Pick<CoreOptions, "roots" | "pool" | "log">,
+): Promise<void> {
+  await scanWorkflows({ registry: new Registry(roots, pool), log });
 }
 
 /** What must be done before a request or a timer touches any run. */

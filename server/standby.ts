@@ -3,6 +3,7 @@
 import { sleep, systemClock } from "../core/base/clock.ts";
 import { explain, RaylineError } from "../core/base/errors.ts";
 import { markAsOnPostgres } from "../core/base/pool.ts";
+import { checkWorkflows } from "../core/core.ts";
 import { awaitLead, isPassing, type Lead, tryToLead } from "../core/services/leadership.ts";
 import { openFront } from "./front/front.ts";
 import { LOOPBACK, urlOf } from "./http/listen.ts";
@@ -70,16 +71,14 @@ export async function leadOrStandBy(
   } else if (options.clean) {
     const message = "Another daemon leads, so --clean has set nothing aside";
     throw new RaylineError({ code: "conflict", message, hint: "Stop every daemon first" });
-  } else if (options.launchIds.length > 0) {
-    log({
-      level: "warn",
-      event: "config",
-      message: "A standby launches nothing, even once it leads",
-    });
+  } else {
+    await checkWorkflows(options);
+    const message = "A standby launches nothing, even once it leads";
+    if (options.launchIds.length > 0) log({ level: "warn", event: "config", message });
   }
   // A takeover is no start-up: the runs go on as they were.
   const forTakeover = { ...options, clean: false, launchIds: [] };
-  for (let lead; (lead = await awaitLead(pool, standBy, stopping));) {
+  for (let lead; (lead = await awaitLead(options, standBy, stopping));) {
     if (!await leadUntilLost(lead, forTakeover)) return;
     await sleep(systemClock, REST_MS);
   }

@@ -11,7 +11,7 @@ import { usageError } from "../flags.ts";
 import { projectNeeds } from "../launcher/grants.ts";
 import { type Config, loadConfig, loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, DATA_FLAGS, storeFoldersOf } from "../project/daemon_pool.ts";
-import { daemonStores } from "../project/database.ts";
+import { daemonStores, databaseNeeds } from "../project/database.ts";
 import { keysFileOf, loadSecrets } from "../project/keys_file.ts";
 import { findProject, pathOf, prepareHome, type Project } from "../project/project.ts";
 import { runDefaults } from "../project/run_defaults.ts";
@@ -39,9 +39,10 @@ const listCommand = defineCommand({
     const project = findProject(resolve(flags.workdir ?? "."));
     const config = loadConfigOrEmpty(project);
     const folders = storeFoldersOf(daemonPool(project, config, flags));
+    const { read, write } = databaseNeeds(project, flags);
     return {
       run: () => listUnfinished(daemonStores(project, config, flags)),
-      needs: () => ({ read: [project.rootDir, ...folders], write: [] }),
+      needs: () => ({ read: [project.rootDir, ...folders, ...read], write }),
     };
   },
 });

@@ -7,7 +7,14 @@ import { type ApiKey, isPersonsKey } from "../../server/http/access/scopes.ts";
 import type { ServeOptions } from "../../server/serve.ts";
 import { usageError } from "../flags.ts";
 import type { Config } from "../project/config.ts";
-import { addKey, keysFileOf, keySourceOf, KeyText, loadSecrets } from "../project/keys_file.ts";
+import {
+  addKey,
+  keyIdsOf,
+  keysFileOf,
+  keySourceOf,
+  KeyText,
+  loadSecrets,
+} from "../project/keys_file.ts";
 import type { Project } from "../project/project.ts";
 import { sandboxOf } from "../project/run_defaults.ts";
 import type { ServeFlags } from "./serve_flags.ts";
@@ -19,6 +26,7 @@ type AccessOptions = Pick<
   | "host"
   | "keys"
   | "keySource"
+  | "keyIds"
   | "isPersonal"
   | "isOpenToAll"
   | "signInKey"
@@ -66,6 +74,7 @@ export async function accessOf(
     host,
     keys,
     keySource: keySourceOf(project, fixed),
+    keyIds: () => keyIdsOf(project, fixed),
     isPersonal: !shared && config.sandbox === undefined,
     isOpenToAll: auth === false,
     signInKey: isOwnerUnknown ? admin?.key : undefined,

@@ -7,6 +7,7 @@ import { type GRANT_FLAGS, type Invocation, type Needs, needsOf } from "../comma
 import type { FlagValues } from "../flags.ts";
 import { loadConfigOrEmpty } from "../project/config.ts";
 import { daemonPool, storeFoldersOf } from "../project/daemon_pool.ts";
+import { databaseNeeds } from "../project/database.ts";
 import { findProject, type Project } from "../project/project.ts";
 import { taskFolderPattern } from "../project/run_defaults.ts";
 import { permissionFlags } from "./permissions.ts";
@@ -25,7 +26,7 @@ export async function grantsFor(parse: () => Invocation): Promise<string> {
 export function projectNeeds(
   project: Project,
   pool: Pool,
-  flags: FlagValues<typeof GRANT_FLAGS>,
+  flags: FlagValues<typeof GRANT_FLAGS> & { database?: string },
 ): Needs {
   const config = loadConfigOrEmpty(project);
   const named = (inConfig: string[] = [], inFlags: string[] = []) => [
@@ -33,9 +34,11 @@ export function projectNeeds(
     ...inFlags.map((path) => resolve(path)),
   ];
   const [fixedPart = ""] = taskFolderPattern(config, pool).split("{{");
+  const database = databaseNeeds(project, flags);
   return {
-    read: named(config.allow_read, flags["allow-read"]),
+    read: [...named(config.allow_read, flags["allow-read"]), ...database.read],
     write: [
+      ...database.write,
       project.rootDir,
       pool.homeDir,
       ...storeFoldersOf(daemonPool(project, config)),

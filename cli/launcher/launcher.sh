@@ -22,10 +22,13 @@ needs_only_cwd() {
     *) [ -e "$1" ] || return ;;
   esac
   for word in "$@"; do
-    case $word in --resume* | --claude* | --workdir*) return 1 ;; --*=*) word=${word#*=} ;; esac
+    case $word in --resume* | --claude* | --workdir* | --database*) return 1 ;; --*=*) word=${word#*=} ;; esac
     case $word in *..* | /* | *.sh | *.md) return 1 ;; *[!./]*) ;; *) return 1 ;; esac
     [ ! -e "$word.sh" ] && [ ! -e "$word.md" ] || return
   done
+  # A database's URL may name certificates, or a socket.
+  [ -z "${RAY_DATABASE_URL-}" ] || return
+  [ ! -e .raymond/keys.toml ] || ! grep -q database_url .raymond/keys.toml || return
   # Any string in the config may be a path, and only the bundle can tell. A string needs a quote.
   [ ! -e .raymond/config.toml ] || [ "$(grep -c "^[^#]*[\"']" .raymond/config.toml)" = 0 ]
 }

@@ -1,10 +1,12 @@
 // Whether the daemon's stores are in PostgreSQL. A project has one place for them, so a command
 // that would quietly use the other is refused.
 
+import { isAbsolute, resolve } from "node:path";
 import process from "node:process";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
 import { type DaemonPool, postgresMarkOf } from "../../core/base/pool.ts";
+import type { Needs } from "../command.ts";
 import { type FlagValues, usageError } from "../flags.ts";
 import type { Config } from "./config.ts";
 import { daemonPool, type DATA_FLAGS } from "./daemon_pool.ts";
@@ -35,7 +37,7 @@ export function daemonStores(project: Project, config: Config, flags: Flags = {}
 export function storesToRestore(project: Project, config: Config, flags: Flags): DaemonPool {
   if (flags.database) hideFromProcessList(flags.database);
   const pool = daemonPool(project, config, flags);
-  const url = flags.database || URL_FROM_ENVIRONMENT || loadSecrets(project).database_url;
+  const url = urlOf(project, flags);
   if (!url) {
     if (!statIfThere(postgresMarkOf(pool))) return pool;
     throw new RaylineError({
@@ -51,6 +53,25 @@ export function storesToRestore(project: Project, config: Config, flags: Flags):
   }
   const seconds = flags["database-timeout-seconds"] ?? config.serve?.database_timeout_seconds;
   return { ...pool, database: { url, timeoutMs: seconds && Math.round(seconds * 1000) } };
+}
+
+/** The certificates and the socket that the URL names. */
+export function databaseNeeds(project: Project, flags: Pick<Flags, "database">): Needs {
+  try {
+    const { searchParams } = new URL(urlOf(project, flags) ?? "");
+    const named = (...names: string[]) => names.flatMap((name) => searchParams.getAll(name));
+    return {
+      read: named("sslrootcert", "sslcert", "sslkey").map((path) => resolve(path)),
+      write: named("host").filter(isAbsolute),
+    };
+  } catch {
+    // There is no URL, or one that the command itself will refuse.
+    return { read: [], write: [] };
+  }
+}
+
+function urlOf(project: Project, flags: Pick<Flags, "database">): string | undefined {
+  return flags.database || URL_FROM_ENVIRONMENT || loadSecrets(project).database_url;
 }
 
 /** Every user of the machine can read a process's arguments. Its title is written over them. */

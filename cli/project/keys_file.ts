@@ -8,7 +8,7 @@ import { didYouMean } from "../../core/base/text.ts";
 import { KEY_SCOPES } from "../../protocol/key_scopes.ts";
 import { QueueName } from "../../protocol/requests/workers.ts";
 import type { KeySource } from "../../server/http/access/keys.ts";
-import { type ApiKey, nameOfKey } from "../../server/http/access/scopes.ts";
+import { type ApiKey, keyIdOf, nameOfKey } from "../../server/http/access/scopes.ts";
 import { oneOf, Switch, Text, Texts } from "../values.ts";
 import { prepareHome, type Project } from "./project.ts";
 import { readToml } from "./toml_file.ts";
@@ -100,6 +100,15 @@ export function keySourceOf(project: Project, fixed: ApiKey[]): KeySource {
       return { [Symbol.dispose]: () => watcher?.[Symbol.dispose]() };
     },
   };
+}
+
+/** The same text for the same keys. Unset while the file cannot be read. */
+export function keyIdsOf(project: Project, fixed: ApiKey[]): string | undefined {
+  try {
+    return [...new Set([...fixed, ...loadSecrets(project).key ?? []].map(keyIdOf))].sort().join();
+  } catch {
+    return undefined;
+  }
 }
 
 export function addKey(project: Project, fields: Omit<ApiKey, "key">): ApiKey {

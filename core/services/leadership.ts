@@ -7,6 +7,7 @@
 import { sleep, systemClock } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { type DaemonPool, DEFAULT_DATABASE_TIMEOUT_MS } from "../base/pool.ts";
+import type { CoreOptions } from "../core.ts";
 import { isTransient } from "../engine/engine.ts";
 import { leaseIdOf, loseLease } from "../engine/leases.ts";
 import type { Runtime } from "../runtime.ts";
@@ -16,12 +17,18 @@ import { leaseTimes } from "../worker/remote/wire.ts";
 
 /** Stands where a worker's id would, in the rows of what an earlier leader had on its machine. */
 const FORMER_LEADER = "the former leader";
+const KEYS_DIFFER =
+  "This daemon's keys are not the leader's, so a takeover would change who gets in. " +
+  "Give each daemon the same .raymond/keys.toml";
 const LOOK_EVERY_MS = 250;
+const LOOKS_PER_KEY_CHECK = 20;
 const RETRY_MS = 500;
 const RENEWALS_PER_TIMEOUT = 4;
 
 /** The run store, whose connection holds the database's lock until it is closed or lost. */
 export type Lead = Store;
+
+type Candidate = Pick<CoreOptions, "pool" | "keyIds" | "log">;
 
 /** Whether the database is away, or another daemon is in the way. */
 export function isPassing(error: unknown): boolean {
@@ -44,18 +51,18 @@ export function tryToLead({ database, homeDir }: DaemonPool): Lead | undefined {
 
 /** `onWait` is told each time why it must wait: a problem, or none if another daemon leads. */
 export async function awaitLead(
-  pool: DaemonPool,
+  candidate: Candidate,
   onWait: (problem?: unknown) => void,
   stopping: AbortSignal,
 ): Promise<Lead | undefined> {
   while (!stopping.aborted) {
     try {
-      const lead = tryToLead(pool);
+      const lead = tryToLead(candidate.pool);
       if (lead) return lead;
       onWait();
       // One connection watches the lock, since each try for it makes a new one. That cannot be had
       // while an older ray leads, whose tables this one upgrades when it takes over.
-      if (await watchLock(pool, stopping).then(() => true, () => false)) continue;
+      if (await watchLock(candidate, stopping).then(() => true, () => false)) continue;
     } catch (error) {
       if (!isPassing(error)) throw error;
       onWait(error);
@@ -64,9 +71,20 @@ export async function awaitLead(
   }
 }
 
-async function watchLock({ database, homeDir }: DaemonPool, stopping: AbortSignal): Promise<void> {
-  using store = openStore(database!, { readOnly: true, homeDir });
-  while (!stopping.aborted && store.leader!.isLockHeld()) await sleep(systemClock, LOOK_EVERY_MS);
+/** It also compares keys, since one that a standby lacks would otherwise show only at a takeover. */
+async function watchLock({ pool, keyIds, log }: Candidate, stopping: AbortSignal): Promise<void> {
+  using store = openStore(pool.database!, { readOnly: true, homeDir: pool.homeDir });
+  const leader = store.leader!;
+  let didDiffer = false;
+  for (let looks = 0; !stopping.aborted && leader.isLockHeld(); looks++) {
+    if (looks % LOOKS_PER_KEY_CHECK === 0) {
+      const [theirs, ours] = [leader.last.get()?.keyIds, keyIds?.()];
+      const differ = theirs !== undefined && ours !== undefined && theirs !== ours;
+      if (differ && !didDiffer) log({ level: "warn", event: "keys_differ", message: KEYS_DIFFER });
+      didDiffer = differ;
+    }
+    await sleep(systemClock, LOOK_EVERY_MS);
+  }
 }
 
 /**
@@ -75,7 +93,7 @@ async function watchLock({ database, homeDir }: DaemonPool, stopping: AbortSigna
  */
 export async function beginLeading(
   { engine, supervisor, env }: Runtime,
-  { poolDir, database }: DaemonPool,
+  { pool: { poolDir, database }, keyIds }: Candidate,
 ): Promise<Disposable & { lapsed: Promise<unknown> }> {
   const { store, clock, report } = engine;
   const { timeoutMs = DEFAULT_DATABASE_TIMEOUT_MS } = database!;
@@ -100,7 +118,7 @@ export async function beginLeading(
   /** It writes, because a primary that has been replaced still answers reads. */
   function renew(): void {
     const sentMs = clock.nowMs();
-    engine.command(() => leader.renew.run()).then(
+    engine.command(() => leader.renew.run({ keyIds: keyIds?.() })).then(
       () => extendLease(sentMs),
       () => setAlarm(clock.nowMs() + RETRY_MS, renew),
     );
@@ -129,7 +147,7 @@ export async function beginLeading(
     if (last && last.id !== id) leader.handOver(FORMER_LEADER);
     const hasSteps = store.queue.heldBy.get({ workerId: FORMER_LEADER }) !== undefined;
     const longestMs = Math.max(timeoutMs, hasSteps && last?.timeoutMs || 0);
-    leader.set.run({ id, timeoutMs: longestMs });
+    leader.set.run({ id, timeoutMs: longestMs, keyIds: keyIds?.() });
     return longestMs;
   });
   extendLease(sentMs);

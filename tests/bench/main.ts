@@ -5,6 +5,7 @@ import { growth } from "../limits/growth.ts";
 import * as checkpoints from "./checkpoints.ts";
 import * as code from "./code.ts";
 import * as daemon from "./daemon.ts";
+import { failover } from "./failover.ts";
 import { fullStore } from "./full_store.ts";
 import * as peers from "./peers.ts";
 import { spend } from "./spend.ts";
@@ -33,6 +34,7 @@ const BENCHMARKS = {
   fullStore,
   spend,
   growth,
+  failover,
   ...peers,
 };
 

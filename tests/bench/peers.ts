@@ -12,9 +12,9 @@ const WAITING_RUNS = 10_000;
 const ROUNDS = Number(Deno.env.get("ROUNDS") ?? 5);
 
 /** Gives each round's figures by system. Each round begins with another system. */
-async function inTurns(count, ours, measure) {
+async function inTurns(count, ours, measure, peers = PEERS) {
   const tools = await installPeers();
-  const systems = Object.entries({ ...ours, ...PEERS });
+  const systems = Object.entries({ ...ours, ...peers });
   const rounds = [];
   for (let round = 0; round < count; round++) {
     rounds.push({});
@@ -53,6 +53,29 @@ export async function peers() {
     row(rounds, form, "stepsPerSecond", "steps/s", 0, Math.max),
     `One alone: ${row(rounds, form, "aloneMs", "ms", 1, Math.min)}`,
   ]).join("\n");
+}
+
+/** Each gets a new PostgreSQL with the same settings. */
+export async function onPostgres() {
+  const ours = {
+    async speed(project, tools) {
+      const { database } = await dbos.startPostgres(project, tools);
+      return await rayline.speedOf("three", ["--database", database])(project, tools);
+    },
+  };
+  const measure = (system, ...args) => system.speed(...args);
+  const rounds = await inTurns(ROUNDS, { Rayline: ours }, measure, { DBOS: dbos });
+  const beside = (figure, unit, digits) => {
+    const [us, them] = ["Rayline", "DBOS"]
+      .map((name) => median(rounds.map((round) => round[name][figure])).toFixed(digits));
+    const ratios = rounds.map(({ Rayline, DBOS }) => Rayline[figure] / DBOS[figure]);
+    return `Rayline ${us} ${unit}, DBOS ${them} ${unit}: ${median(ratios).toFixed(2)}x ` +
+      `(by round: ${ratios.map((ratio) => ratio.toFixed(2)).join(", ")})`;
+  };
+  return `On PostgreSQL, 1,000 runs of three steps, 64 in flight: ${
+    beside("stepsPerSecond", "steps/s", 0)
+  }\n` +
+    `One alone: ${beside("aloneMs", "ms", 1)}`;
 }
 
 export async function peersMemory() {

@@ -6,6 +6,8 @@ import { LEADER_LOCK } from "./messages.ts";
 interface Leader {
   id: string;
   timeoutMs: number;
+  /** Of the API keys that it takes. Unset while it cannot read them. */
+  keyIds?: string;
 }
 
 export function leaderQueries(db: Database) {
@@ -25,9 +27,9 @@ export function leaderQueries(db: Database) {
   return {
     isLockHeld: () => lock.get() !== undefined,
     /** Unset until a daemon has led. */
-    last: db.query<void, Leader>("SELECT id, timeout_ms FROM leader WHERE id IS NOT NULL"),
-    set: db.query<Leader>("UPDATE leader SET id = :id, timeout_ms = :timeoutMs"),
-    renew: db.query<void>("UPDATE leader SET id = id"),
+    last: db.query<void, Leader>("SELECT * FROM leader WHERE id IS NOT NULL"),
+    set: db.query<Leader>("UPDATE leader SET id = :id, timeout_ms = :timeoutMs, key_ids = :keyIds"),
+    renew: db.query<Pick<Leader, "keyIds">>("UPDATE leader SET key_ids = :keyIds"),
     /** Makes the daemon's own running steps and worktrees those of another machine. */
     handOver(holder: string): void {
       moveSteps.run({ holder });

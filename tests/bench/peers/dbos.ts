@@ -11,7 +11,7 @@ const AS_USER = Deno.uid() === 0
   : [];
 
 /** A new cluster with PostgreSQL's defaults, under which every commit is synced. */
-async function start(project, tools) {
+export async function startPostgres(project, tools) {
   const spawn = (name, ...rest) => {
     const [program, ...args] = [...AS_USER, `${tools.postgresDir}/${name}`, ...rest];
     return project.spawn(args, { program });
@@ -23,17 +23,19 @@ async function start(project, tools) {
   };
   if (AS_USER.length > 0) await outputOf(project.spawn(["postgres", "."], { program: "chown" }));
   await outputOf(spawn("initdb", "-D", "cluster", "-U", "postgres", "-A", "trust", "--no-sync"));
-  const [port, workerPort] = [freePort(), freePort()];
+  const port = freePort();
   const server = spawn("postgres", "-D", "cluster", "-h", "127.0.0.1", "-p", `${port}`, "-k", "");
   await until(() => server.stderr.includes("ready to accept") || server.code !== undefined);
   equal(server.code, undefined, server.stderr);
   const database = `postgresql://postgres@127.0.0.1:${port}/postgres`;
-  return {
-    server,
-    worker: await nodePrograms(project, tools).worker("dbos_worker", workerPort, database),
-    url: `http://127.0.0.1:${workerPort}`,
-    ask: (sql) => outputOf(spawn("psql", "-Atc", sql, database)),
-  };
+  return { server, database, ask: (sql) => outputOf(spawn("psql", "-Atc", sql, database)) };
+}
+
+async function start(project, tools) {
+  const postgres = await startPostgres(project, tools);
+  const port = freePort();
+  const worker = await nodePrograms(project, tools).worker("dbos_worker", port, postgres.database);
+  return { ...postgres, worker, url: `http://127.0.0.1:${port}` };
 }
 
 export async function speed(project, tools) {

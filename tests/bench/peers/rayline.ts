@@ -3,8 +3,8 @@ import { stepsClient, waitFor } from "../../support/steps.ts";
 import { inParallel, memoryMb, settle } from "../measure.ts";
 import { nodePrograms } from "../programs.ts";
 
-export const speedOf = (workflow) => async (project, tools) => {
-  const { url } = await project.serve();
+export const speedOf = (workflow, flags = []) => async (project, tools) => {
+  const { url } = await project.serve(flags);
   const programs = nodePrograms(project, tools);
   await programs.worker("ray_worker", url);
   return await programs.client("http_client", `${url}/v1/api/runs`, workflow);

@@ -8,7 +8,7 @@ CREATE TABLE format (version BIGINT NOT NULL);
 INSERT INTO format VALUES (0);
 
 -- The daemon that led last, and the timeout by which its successor knows when its steps are dead.
-CREATE TABLE leader (id TEXT, timeout_ms BIGINT);
+CREATE TABLE leader (id TEXT, timeout_ms BIGINT, key_ids TEXT);
 INSERT INTO leader DEFAULT VALUES;
 
 CREATE FUNCTION index_key(key TEXT) RETURNS TEXT LANGUAGE sql IMMUTABLE
