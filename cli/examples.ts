@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { namesIn } from "../core/base/files.ts";
-import { unpackJson } from "./packed_json.ts";
+import { unpackJson } from "../core/base/packed_json.ts";
 
 /** The build sets this. It is unset when run from source. */
 declare const BUNDLED_EXAMPLES: string | undefined;

@@ -2,7 +2,7 @@
 
 import { fileURLToPath } from "node:url";
 import { namesIn } from "../core/base/files.ts";
-import { unpackJson } from "./packed_json.ts";
+import { unpackJson } from "../core/base/packed_json.ts";
 
 /** The build sets this to the pages as compressed JSON. It is unset when run from source. */
 declare const BUNDLED_MANUAL: string | undefined;

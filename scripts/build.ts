@@ -9,7 +9,7 @@ import { deflateSync } from "node:zlib";
 import * as esbuild from "esbuild";
 import { examples } from "../cli/examples.ts";
 import { manual } from "../cli/manual.ts";
-import { packJson } from "../cli/packed_json.ts";
+import { packJson } from "../core/base/packed_json.ts";
 import { run } from "./run.ts";
 
 const MCP_ENTRIES = ["@modelcontextprotocol/server", "@modelcontextprotocol/server/stdio"];
@@ -123,9 +123,9 @@ const BUNDLED_POSTGRES = JSON.stringify(
   packJson(await bundle("core/store/postgres/thread_main.ts")),
 );
 const BUNDLED_THREAD = JSON.stringify(
-  await bundle("core/traces/outbox/thread_main.ts", { BUNDLED_POSTGRES }),
+  packJson(await bundle("core/traces/outbox/thread_main.ts", { BUNDLED_POSTGRES })),
 );
-const BUNDLED_FRONT = JSON.stringify(await bundle("server/front/thread_main.ts"));
+const BUNDLED_FRONT = JSON.stringify(packJson(await bundle("server/front/thread_main.ts")));
 const BUNDLED_MANUAL = JSON.stringify(packJson(manual()));
 const BUNDLED_EXAMPLES = JSON.stringify(packJson(examples()));
 const program = await bundle("main.ts", {

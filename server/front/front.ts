@@ -4,10 +4,11 @@
 import { blockedSince } from "../../core/base/blocked.ts";
 import { sleep, systemClock } from "../../core/base/clock.ts";
 import { RaylineError } from "../../core/base/errors.ts";
+import { unpackJson } from "../../core/base/packed_json.ts";
 import { type Handler, LAST_REPLIES_MS, type Server } from "../http/listen.ts";
 import { type FromFront, type Role, send, type SentBody, type SentRequest } from "./messages.ts";
 
-/** The build sets this to the bundle of `thread_main.ts`. It is unset when run from source. */
+/** The build sets this to the packed bundle of `thread_main.ts`. It is unset when run from source. */
 declare const BUNDLED_FRONT: string | undefined;
 
 export interface Front extends AsyncDisposable {
@@ -24,7 +25,9 @@ export async function openFront(
 ): Promise<Front> {
   // The executable may not load a module from outside the project, but it may load a blob.
   const url = typeof BUNDLED_FRONT === "string"
-    ? URL.createObjectURL(new Blob([BUNDLED_FRONT], { type: "text/javascript" }))
+    ? URL.createObjectURL(
+      new Blob([unpackJson<string>(BUNDLED_FRONT)], { type: "text/javascript" }),
+    )
     : import.meta.resolve("./thread_main.ts");
   const thread = new Worker(url, { type: "module" });
   send(thread, { kind: "listen", host, port, blockedSince });

@@ -1,9 +1,9 @@
 // A connection to PostgreSQL whose calls block. The library is asynchronous, so it runs on a thread
 // of its own (thread_main.ts), which all the connections of the calling thread share.
 
-import { Buffer } from "node:buffer";
 import process from "node:process";
 import { blockedSince } from "../../base/blocked.ts";
+import { unpackJson } from "../../base/packed_json.ts";
 import type { Channel, Failure, Loss, Reply, Request } from "./messages.ts";
 
 /** The build sets this to the compressed bundle of `thread_main.ts`. It is unset when run from source. */
@@ -93,10 +93,8 @@ function startThread(): { worker: Worker; url: string } {
 
 function bundledSource(): string | undefined {
   if (typeof BUNDLED_POSTGRES !== "string") return undefined;
-  const { brotliDecompressSync } = process.getBuiltinModule("node:zlib");
-  const source = brotliDecompressSync(Buffer.from(BUNDLED_POSTGRES, "base64")).toString();
   // The library's `require` is made from this, and refuses the URL of a blob.
-  return `import.meta.url = "file:///ray.js";${JSON.parse(source)}`;
+  return `import.meta.url = "file:///ray.js";${unpackJson<string>(BUNDLED_POSTGRES)}`;
 }
 
 function stopThread(): void {

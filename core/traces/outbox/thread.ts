@@ -2,12 +2,13 @@
 // Its heap costs memory, so it stops soon after the last long backlog.
 
 import { explain } from "../../base/errors.ts";
+import { unpackJson } from "../../base/packed_json.ts";
 import type { StoreLocation } from "../../base/pool.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { Pipeline, PipelineOptions } from "../pipeline.ts";
 import type { Slice, SliceResult } from "./slice.ts";
 
-/** The build sets this to the bundle of `thread_main.ts`. It is unset when run from source. */
+/** The build sets this to the packed bundle of `thread_main.ts`. It is unset when run from source. */
 declare const BUNDLED_THREAD: string | undefined;
 
 const IDLE_TIMEOUT_MS = 2000;
@@ -86,7 +87,9 @@ export class OutboxThread implements AsyncDisposable {
   async #start(): Promise<void> {
     // The executable may not load a module from outside the project, but it may load a blob.
     const url = typeof BUNDLED_THREAD === "string"
-      ? URL.createObjectURL(new Blob([BUNDLED_THREAD], { type: "text/javascript" }))
+      ? URL.createObjectURL(
+        new Blob([unpackJson<string>(BUNDLED_THREAD)], { type: "text/javascript" }),
+      )
       : import.meta.resolve("./thread_main.ts");
     try {
       const worker = new Worker(url, { type: "module" });
