@@ -79,7 +79,8 @@ export async function main(args: string[]): Promise<number> {
   }
 }
 
-function parse(args: string[]): Invocation {
+/** Throws on a bad command line, and runs nothing. */
+export function parse(args: string[]): Invocation {
   let shown = "";
   const show = (text: string) => void (shown += text);
   const program = new Command("ray")
