@@ -3,7 +3,7 @@
 
 import { attemptOfLease, renewLease, takeReport } from "../../core/engine/leases.ts";
 import { CANCEL_KEY, historyOf, isOutcome } from "../../core/forms/code/history.ts";
-import { demand } from "./ledger.ts";
+import { demand, FORK_HAS_PAST } from "./ledger.ts";
 
 /** The one step that runs again when a cancelled run is retried and cancelled again. */
 export const CLEANUP_KEY = "undo";
@@ -14,6 +14,8 @@ export function createFunctions(world) {
   const held = new Set();
   /** The ids of the attempts that the ledger knows to have begun, and to have ended. */
   const [begun, ended] = [new Set(), new Set()];
+  /** By run and call, the outputs that leases have brought. */
+  const outputs = new Map();
 
   function take(lease) {
     const { history, revision, must_ask: mustAsk } = JSON.parse(lease.json);
@@ -22,6 +24,17 @@ export function createFunctions(world) {
       "a lease brings what came before it",
       lease,
     );
+    const { originalId, at } = ledger.forks.get(lease.run.id) ?? {};
+    for (const { key, value: { kind, status, output } } of history) {
+      // A stage's calls have all ended before the next stage's begin.
+      const isOfLaterStage = at && key.slice(0, 2) > at.slice(0, 2) && key !== CLEANUP_KEY;
+      const isInherited = output !== undefined && outputs.get(`${originalId} ${key}`) === output;
+      demand(!(isInherited && (key === at || isOfLaterStage)), FORK_HAS_PAST, [key, lease.run.id]);
+      if (kind === "step") outputs.set(`${lease.run.id} ${key}`, output);
+      if (kind !== "ask" || status !== "succeeded" || at) continue;
+      const answer = ledger.answers.get(`${lease.run.id} ${key}`);
+      demand(output.text === answer, "a function is given what was answered", [key, output]);
+    }
     held.add({ ...lease, history, mustAsk });
   }
 

@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { CLEANUP_KEY } from "./functions.ts";
 import { demand } from "./ledger.ts";
-import { FRESH_EVENT } from "./workflows.ts";
+import { FRESH_EVENT, HOOKED_FLOW } from "./workflows.ts";
 
 const OWN_ROWS = (table, where = "true") =>
   `EXISTS (SELECT 1 FROM ${table} AS own WHERE own.run_id = runs.id AND ${where})`;
@@ -13,6 +13,8 @@ const HAS_RUNNING_CHILD =
 const OF_AGENT = (table, where = "true") =>
   `EXISTS (SELECT 1 FROM ${table} WHERE run_id = agents.run_id
      AND step_key GLOB agents.id || '/*' AND ${where})`;
+const IS_NOT_OF_LIVE_TURN = `NOT EXISTS (SELECT 1 FROM permissions
+  JOIN attempts ON attempts.id = attempt_id WHERE wait_id = waits.id AND ended_ms IS NULL)`;
 
 /** Each promise of a store at rest, with the query that finds what breaks it. */
 const BREACHES = {
@@ -42,7 +44,8 @@ const BREACHES = {
     SELECT run_id, agents.id FROM agents JOIN runs ON runs.id = run_id
     WHERE runs.status = 'running' AND (agents.status IN ('working', 'asking', 'waiting')
         AND NOT is_stopped AND cleanup_status IS NOT 'pending') !=
-      ${OF_AGENT("attempts", "ended_ms IS NULL AND status != 'waiting'")} + ${OF_AGENT("waits")}
+      ${OF_AGENT("attempts", "ended_ms IS NULL AND status != 'waiting'")}
+      + ${OF_AGENT("waits", IS_NOT_OF_LIVE_TURN)}
       + ${OF_AGENT("timers", "kind IN ('sleep', 'retry', 'usage_limit')")}`,
   "a run succeeds only when all its agents have ended": `
     SELECT run_id FROM agents JOIN runs ON runs.id = run_id
@@ -67,7 +70,8 @@ const BREACHES = {
       AND (run_id, step_key) NOT IN (SELECT run_id, step_key FROM timers WHERE kind = 'sleep')`,
 
   "a lease can lapse": `
-    SELECT id FROM attempts WHERE lease_owner IS NOT NULL AND ended_ms IS NULL AND NOT EXISTS (
+    SELECT id FROM attempts
+    WHERE lease_owner IS NOT NULL AND executor != 'local' AND ended_ms IS NULL AND NOT EXISTS (
       SELECT 1 FROM timers WHERE run_id = attempts.run_id
         AND step_key = iif(executor = 'inline', '(function)', attempts.step_key)
         AND kind IN ('lease_expiry', 'reclaim'))`,
@@ -84,7 +88,9 @@ const BREACHES = {
       SELECT total(attempts.cost_usd) FROM attempts JOIN runs AS payer ON payer.id = run_id
       WHERE runs.id IN (payer.id, payer.root_id)))
     UNION ALL SELECT dimension || ' by ' || period, total(usd) FROM spend GROUP BY dimension, period
-    HAVING min(usd) < 0 OR 1e-9 < abs(total(usd) - (SELECT total(cost_usd) FROM attempts))`,
+    HAVING min(usd) < 0 OR 1e-9 < abs(total(usd) - (SELECT total(cost_usd) FROM attempts))
+    UNION ALL SELECT 'no sums', cost_usd FROM runs
+    WHERE cost_usd > 0 AND NOT EXISTS (SELECT 1 FROM spend)`,
   "runs are counted": `
     SELECT * FROM run_counts AS counts WHERE count != (SELECT count(*) FROM runs
       WHERE project = counts.project AND definition_id = counts.definition_id
@@ -102,12 +108,14 @@ export function checkStore(rows) {
 const KEPT = "nothing acknowledged is lost";
 
 export function checkLedger({ rows, ledger, clock }) {
-  const rootIds = rows("SELECT id FROM runs WHERE parent_id IS NULL ORDER BY ordinal");
+  const rootIds = rows(`SELECT id FROM runs
+    WHERE parent_id IS NULL AND definition_id != '${HOOKED_FLOW}' ORDER BY ordinal`);
   demand(rootIds.map(({ id }) => id).join() === ledger.rootIds.join(), KEPT, ledger.rootIds);
   const [{ count }] = rows("SELECT count(*) AS count FROM journal");
   demand(count === ledger.journal.length, KEPT, { journalRows: count });
 
-  const attempts = rows(`SELECT id, kind, status, cost_usd, output_json ->> '$' AS output
+  const attempts = rows(`SELECT id, kind, status, cost_usd,
+      coalesce(output_json ->> '$.text', output_json ->> '$') AS output
     FROM attempts WHERE status = 'succeeded' OR cost_usd IS NOT NULL`);
   const byId = new Map(attempts.map((attempt) => [attempt.id, attempt]));
   for (const [id, output] of ledger.outputs) {

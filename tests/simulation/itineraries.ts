@@ -1,10 +1,12 @@
 // A model of the state language: given the moves that were acknowledged, where may an agent be?
 
-import { demand } from "./ledger.ts";
+import { demand, FORK_HAS_PAST } from "./ledger.ts";
 
 export function createItineraries(ledger) {
   const agents = new Map();
   const takenEvents = new Set();
+  /** By run and step, how its agent came to it. */
+  const arrivals = new Map();
 
   function modelOf({ attempt, agent }) {
     // Each of a run's clean-ups begins afresh, with the status as its input.
@@ -16,17 +18,18 @@ export function createItineraries(ledger) {
     const key = `${attempt.runId}#${cleanups.length} ${agent.id}`;
     const allows = (_state, { input }) =>
       agent.id !== "finally" || input === cleanups.at(-1).payload.status;
-    if (!agents.has(key)) agents.set(key, { key, stack: [], forks: 0, allows });
+    const { runId } = attempt;
+    if (!agents.has(key)) agents.set(key, { key, runId, stack: [], forks: 0, allows });
     return agents.get(key);
   }
 
   const exactly = (to) => (state, { input }) => state === to.state && input === to.input;
   const timedOut = ({ timeoutNext }) => exactly({ state: timeoutNext, input: "" });
 
-  const afterAsk = (ask) => (state, inputs) =>
+  const afterAsk = ({ runId }, ask) => (state, inputs) =>
     inputs.askId === undefined
       ? timedOut(ask)(state, inputs)
-      : state === ask.next && inputs.input === ledger.answers.get(inputs.askId);
+      : state === ask.next && inputs.input === ledger.answers.get(`${runId} ${inputs.askId}`);
 
   const afterWait = (wait) => (state, inputs) => {
     const sent = ledger.events.get(inputs.input);
@@ -38,6 +41,7 @@ export function createItineraries(ledger) {
     const { forks } = model;
     model.forks = 0;
     return (state, { input }) => {
+      if (ledger.forks.has(model.runId)) return state === next;
       const workers = JSON.parse(input);
       const [runId] = model.key.split(" ");
       return state === next && workers.length === forks &&
@@ -57,7 +61,7 @@ export function createItineraries(ledger) {
         if (model.stack.length === 0) model.result = move.text;
         return exactly({ state: model.stack.pop(), input: move.text });
       case "ask":
-        return afterAsk(move);
+        return afterAsk(model, move);
       case "wait":
         return afterWait(move);
       case "join":
@@ -72,7 +76,17 @@ export function createItineraries(ledger) {
       const model = modelOf(step);
       const { location: { state }, inputs } = step.agent;
       const evidence = [model.key, state, inputs];
+      const { runId, stepKey } = step.attempt;
+      const fork = ledger.forks.get(runId);
+      const past = fork?.at === stepKey && arrivals.get(`${fork.originalId} ${stepKey}`);
+      if (past) {
+        demand(exactly(past)(state, inputs), FORK_HAS_PAST, [...evidence, past]);
+        Object.assign(model, { stack: [...past.stack], isKnown: true });
+      }
+      // Of a fork's agents, only the one that it began at has a past that the model knows.
+      if (fork && !model.isKnown) return;
       demand(model.allows(state, inputs), "an agent goes where its move said", evidence);
+      arrivals.set(`${runId} ${stepKey}`, { state, input: inputs.input, stack: [...model.stack] });
       // Until it moves, every attempt is of this state, with this input.
       model.allows = exactly({ state, input: inputs.input });
     },

@@ -1,11 +1,13 @@
-// Retries runs as the API does, and resumes them as the command line does. Both read the
+// Retries and forks runs as the API does, and resumes them as the command line does. All read the
 // run and its files first and commit later, so anything may happen to the run in between.
 
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
+import { startFork } from "../../core/commands/fork.ts";
 import { retryRun } from "../../core/commands/runs.ts";
 import { getRun, reopenRun } from "../../core/engine/runs.ts";
 
+const MAX_FORKS = 2;
 const NO_CEILINGS = { maxSteps: 1e6, maxCostUsd: 1e6, timeoutMs: 300 * DAY_MS };
 
 export function createOperator(world) {
@@ -14,7 +16,7 @@ export function createOperator(world) {
   const ready = [];
 
   const unfinishedRoots = () =>
-    rows(`SELECT id, form FROM runs WHERE parent_id IS NULL AND status != 'succeeded'
+    rows(`SELECT id, form, status FROM runs WHERE parent_id IS NULL AND status != 'succeeded'
       ORDER BY ordinal`);
 
   /** Resolves when `operation` has given its command, or was refused before that. */
@@ -25,7 +27,7 @@ export function createOperator(world) {
         ready.push(async () => {
           const { isAcknowledged, value } = await command(name, decide);
           if (!isAcknowledged) return;
-          onAcknowledged?.();
+          onAcknowledged?.(value);
           resolve(value);
           await done;
         });
@@ -58,13 +60,36 @@ export function createOperator(world) {
       });
     });
 
+  /** A step run is forked at the start of a node, and the others at any step that has begun. */
+  function fork() {
+    const step = dice.pick(rows(`SELECT run_id, iif(form = 'step', node_id, step_key) AS at
+      FROM attempts JOIN runs ON runs.id = run_id
+      WHERE started_ms IS NOT NULL AND kind != 'function' ORDER BY attempts.id`));
+    if (!step || ledger.forks.size >= MAX_FORKS) return;
+    const [{ run_id: originalId, at }, isForced] = [step, dice.chance(0.3)];
+    const request = async (engine) => {
+      const original = getRun(engine.store, originalId);
+      const prepared = await engine.forms[original.form].prepareFork(engine.store, original, {
+        at,
+      });
+      // No state here has any files.
+      await startFork(engine, original, { ...prepared, files: undefined }, { isForced });
+    };
+    const name = `fork ${originalId} at ${at}${isForced ? " by force" : ""}`;
+    return holdBack(name, request, ([{ id }]) => ledger.forked(id, { originalId, at, isForced }));
+  }
+
   return {
     unfinishedRoots,
-    async prepare(isCalm) {
+    isBusy: () => unfinishedRoots().length > 0,
+    async prepare(isCalm, isStill) {
       if (isCalm) {
-        for (const { id } of unfinishedRoots()) await retry(id, { force: true, ...NO_CEILINGS });
+        // A live run may have paused agents, but it is dear to ask while it still moves.
+        const stopped = unfinishedRoots().filter(({ status }) => isStill || status !== "running");
+        for (const { id } of stopped) await retry(id, { force: true, ...NO_CEILINGS });
         return;
       }
+      if (world.hasForks && dice.chance(0.06)) return await fork();
       const root = dice.chance(0.2) && dice.pick(unfinishedRoots());
       if (!root) return;
       if (root.form === "state" && dice.chance(0.2)) return await resume(root.id);

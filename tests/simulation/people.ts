@@ -14,7 +14,9 @@ const MAX_ROOTS = 6;
 export function createPeople(world) {
   const { dice, clock, ledger, command, unique, rows } = world;
   const asksSeen = [];
-  const openAsks = () => rows("SELECT run_id, event FROM waits WHERE key IS NULL ORDER BY id");
+  const openAsks = () =>
+    rows(`SELECT waits.run_id, event, call_hash FROM waits
+      LEFT JOIN permissions ON wait_id = waits.id WHERE key IS NULL ORDER BY waits.id`);
   const openWaits = () =>
     rows("SELECT run_id, event, key FROM waits WHERE key IS NOT NULL ORDER BY id");
   const parents = () =>
@@ -33,7 +35,7 @@ export function createPeople(world) {
   }
 
   async function start() {
-    if (ledger.rootIds.length >= MAX_ROOTS) return;
+    if (ledger.rootIds.length - ledger.forks.size >= MAX_ROOTS) return;
     const other = dice.chance(0.4) ? STATE_FLOW : dice.pick(STEP_FLOWS);
     const id = world.stages && dice.chance(0.7) ? CODE_FLOW : other;
     const input = { items: Array(dice.below(5)).fill("item") };
@@ -47,16 +49,19 @@ export function createPeople(world) {
   }
 
   async function answer(ask) {
-    const { run_id: runId, event: askId } = ask;
-    const text = unique("answer");
+    const { run_id: runId, event: askId, call_hash: callHash } = ask;
+    const text = callHash ? dice.pick(["allow", "allow", "deny", "always"]) : unique("answer");
     asksSeen.push(ask);
     const reply = await command(
       `answer ${askId}`,
       (tx) => answerAsk(tx, runId, askId, { response: text }),
     );
     if (!reply.isAcknowledged) return;
-    demand(!ledger.answers.has(askId), "an ask is answered once", askId);
-    ledger.answers.set(askId, text);
+    const [key, call] = [`${runId} ${askId}`, `${runId} ${callHash}`];
+    demand(!ledger.answers.has(key), "an ask is answered once", key);
+    ledger.answers.set(key, text);
+    const times = { allow: 1, always: Infinity }[text];
+    if (times) ledger.permits.set(call, (ledger.permits.get(call) ?? 0) + times);
   }
 
   /** To one run, or with no `run_id` to whoever waits. */

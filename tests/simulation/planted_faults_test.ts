@@ -1,8 +1,7 @@
 import { expect } from "expect";
-import { simulate } from "./simulate.ts";
-import { NO_TRACE } from "./story.ts";
+import { featuresOf, simulate } from "./simulate.ts";
 
-const MAX_SEEDS = 100;
+const MAX_SEEDS = 200;
 
 function wrap(owner, name, change) {
   const real = owner[name];
@@ -18,7 +17,7 @@ function onEvent(form, kind, change) {
 
 const skip = (query) => wrap(query, "run", () => 0);
 
-/** Each fault, the promise that it breaks, and how it is planted. */
+/** Each fault, the promise that it breaks, how it is planted, and what a seed needs to meet it. */
 const FAULTS = [
   [
     "a failed commit is acknowledged",
@@ -121,32 +120,38 @@ const FAULTS = [
     /no limit is passed/,
     ({ store }) =>
       wrap(store.limitPlaces.count, "one", (real, of) => ({ count: real(of).count - 1 })),
+    "hasLimits",
   ],
   [
     "a rate forgets its starts",
     /no limit is passed/,
     ({ store }) => skip(store.limitPlaces.addStart),
+    "hasLimits",
   ],
   [
     "spend is not added to its limit",
     /no limit is passed/,
     ({ store }) => skip(store.limitPlaces.setSpend),
+    "hasLimits",
   ],
   [
     "the steps of a run that is stopped keep their places",
     /no place leaks/,
     ({ store }) => wrap(store.limitPlaces.freeOfSteps, "all", () => []),
+    "hasLimits",
   ],
   [
     "a place is freed and nobody is woken",
     /nothing starves/,
     ({ store }) => wrap(store.limitPlaces.free, "all", (real, holder) => (real(holder), [])),
+    "hasLimits",
   ],
   [
     "the last to join a queue is served first",
     /nothing starves/,
     ({ store: { limitQueues: { waiters } } }) =>
       wrap(waiters, "one", (_real, of) => waiters.all({ ...of, limit: 1000 }).at(-1)),
+    "hasLimits",
   ],
   [
     "a join does not wait",
@@ -181,6 +186,7 @@ const FAULTS = [
         (real, timer) => real({ ...timer, dueMs: timer.dueMs + count++ }),
       );
     },
+    "hasTwin",
   ],
   [
     "a run is recalled without its last move",
@@ -197,6 +203,8 @@ const FAULTS = [
         "reported",
         (pass, event) => pass({ ...event, detail: { ...event.detail, revision: 1e9 } }),
       ),
+    "hasCode",
+    "isLong",
   ],
   [
     "a function's lost at_most_once step is tried again",
@@ -207,20 +215,117 @@ const FAULTS = [
         pass({ ...event, decision: { kind: "retry" } });
         pass({ kind: "retry_due", attempt: event.attempt });
       }),
+    "hasCode",
+    "isLong",
+  ],
+  [
+    "a run ends without its clean-up",
+    /cleans up at every ending/,
+    ({ forms }) => wrap(forms.state, "hasCleanup", () => false),
+  ],
+  [
+    "a charge is left out of the sums of spend",
+    /costs add up/,
+    ({ store }) => wrap(store.spend.add, "run", (real, spent) => spent.usd > 0.2 || real(spent)),
+  ],
+  [
+    "a step run's ask loses its answer",
+    /nothing acknowledged is lost/,
+    ({ store }) =>
+      wrap(
+        store.attempts.end,
+        "run",
+        (real, end) => real(end.output?.text ? { ...end, output: { text: "" } } : end),
+      ),
+  ],
+  [
+    "a function is not given its ask's answer",
+    /a function is given what was answered/,
+    ({ forms }) =>
+      onEvent(
+        forms.code,
+        "attempt_succeeded",
+        (pass, event) => pass(event.output?.text ? { ...event, output: { text: "" } } : event),
+      ),
+    "hasCode",
+  ],
+  [
+    "a fork overlooks the at_most_once steps that have run",
+    /at_most_once body starts once/,
+    ({ store }) => wrap(store.checkpoints.onceSteps, "all", () => []),
+    "hasForks",
+  ],
+  [
+    "a fork lacks the results before its step",
+    /a fork begins as its original was/,
+    ({ store }) => skip(store.results.copy),
+    "hasForks",
+    "isLong",
+  ],
+  [
+    "a fork's first state loses its input",
+    /a fork begins as its original was/,
+    ({ forms }) =>
+      wrap(
+        forms.state,
+        "prepareFork",
+        (real, store, run, { at }) => real(store, run, { at, input: "another" }),
+      ),
+    "hasForks",
+  ],
+  [
+    "a permission that was given once is not used up",
+    /only as often as it was allowed/,
+    ({ store }) => skip(store.permissions.delete),
+    "hasPermissions",
+    "isLong",
+  ],
+  [
+    "an always allows every call",
+    /only as often as it was allowed/,
+    ({ store }) => wrap(store.permissions.allowedAlways, "get", (_real, { runId }) => ({ runId })),
+    "hasPermissions",
+  ],
+  [
+    "a webhook forgets the deliveries that it has seen",
+    /a delivery acts once/,
+    ({ store }) => wrap(store.deliveries.markSeen, "count", () => 1),
+    "hasWebhook",
+  ],
+  [
+    "a delivery's rule acts without a record, and so again after a restart",
+    /a delivery acts once/,
+    ({ store }) => skip(store.deliveries.insertAction),
+    "hasWebhook",
+    "isLong",
+  ],
+  [
+    "a worker that was given up for lost keeps its lease",
+    /a lost worker is fenced/,
+    ({ store }) =>
+      wrap(store.queue.byToken, "get", (real, lease) => {
+        const attempt = real(lease);
+        const wasLost = attempt.queue && attempt.endedMs && !attempt.isEndedByLease;
+        return wasLost ? { ...attempt, endedMs: undefined, processGroup: 2 } : attempt;
+      }),
+    "hasWorkers",
+  ],
+  [
+    "an agent's next step goes to any worker",
+    /an agent stays with its files/,
+    ({ store }) => skip(store.queue.place),
+    "hasWorkers",
   ],
 ];
 
-for (const [fault, promise, plant] of FAULTS) {
+for (const [fault, promise, plant, ...needs] of FAULTS) {
   Deno.test(`the simulation notices that ${fault}, and names the seed`, async () => {
     let failure;
     let seed = 0;
-    // Every third seed has limits, and every fifth a code workflow.
-    const needsLimits = /limit is|leaks|starves/.test(promise.source);
-    const stride = needsLimits ? 3 : fault.startsWith("a function") ? 5 : 1;
-    while (!failure && seed < MAX_SEEDS) {
-      await simulate(seed += stride, { plant, hasTwin: promise.test(NO_TRACE) }).catch((error) =>
-        failure = error
-      );
+    // With some seeds, a fault breaks another promise first.
+    for (let tries = 0; !promise.test(failure?.message) && tries < MAX_SEEDS; tries++) {
+      do seed++; while (!needs.every((feature) => featuresOf(seed)[feature]));
+      await simulate(seed, { plant }).catch((error) => failure = error);
     }
     expect(failure?.message).toMatch(promise);
     expect(failure.message).toContain(`deno task simulate --seed ${seed}`);

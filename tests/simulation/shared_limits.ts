@@ -3,6 +3,7 @@
 
 import { DAY_MS } from "../../core/base/limits.ts";
 import { SharedLimits } from "../../core/base/shared_limits.ts";
+import { CLEANUP_KEY } from "./functions.ts";
 import { demand } from "./ledger.ts";
 import { NAMED_LIMIT, STATE_FLOW, STEP_FLOWS } from "./workflows.ts";
 
@@ -32,7 +33,8 @@ export function watchLimits({ rows, clock, limits }) {
   let before = read(rows);
   const { attempts: older, waiters } = before;
   const wasLeased = new Set(older.filter((one) => one.leased_ms !== null).map(({ id }) => id));
-  const keyOf = (run) => `${run.id} ${run.reopened_seq}`;
+  // A run that ends and is retried queues again.
+  const keyOf = (run) => `${run.id} ${run.endings}`;
   const wasLive = new Set(
     [...before.runs.values()].filter(({ id }) => !waiters.some((one) => isRunItself(one, id)))
       .map(keyOf),
@@ -53,7 +55,7 @@ export function watchLimits({ rows, clock, limits }) {
   }
 
   function checkSteps(limit, under) {
-    const executing = under.filter((one) => one.leased_ms !== null && one.ended_ms === null);
+    const executing = under.filter((one) => one.leased_ms !== null && isLive(one));
     const valueOf = ({ lineage }) => limit.per && lineage[0].definition_id;
     for (const same of Map.groupBy(executing, valueOf).values()) {
       const ids = same.map(({ id }) => id);
@@ -119,7 +121,8 @@ const LEAKS = `
       WHERE ended_ms IS NOT NULL OR blocked_by IN ('fan_out', 'budget'))
   UNION ALL SELECT run_id, attempt_id FROM limit_waiters
   WHERE run_id NOT IN (SELECT id FROM runs WHERE status = 'running')
-    OR attempt_id IN (SELECT id FROM attempts WHERE ended_ms IS NOT NULL OR blocked_by IS NOT 'limit')
+    OR attempt_id IN (SELECT id FROM attempts WHERE ended_ms IS NOT NULL
+      OR blocked_by IS NOT 'limit' AND id NOT IN (SELECT attempt_id FROM permissions))
   UNION ALL SELECT id, NULL FROM limit_queues WHERE id NOT IN (SELECT queue_id FROM limit_waiters)`;
 
 const AWAITED = `SELECT allowance,
@@ -127,24 +130,28 @@ const AWAITED = `SELECT allowance,
     EXISTS (SELECT 1 FROM timers WHERE kind = 'limit' AND step_key = queue.allowance) AS has_timer
   FROM limit_queues AS queue`;
 
+const RUNS = `SELECT id, parent_id, definition_id, status,
+    (SELECT count(*) FROM journal WHERE run_id = runs.id AND kind = 'run_ended') AS endings
+  FROM runs ORDER BY ordinal`;
+
 function read(rows) {
   const runs = new Map();
-  for (
-    const run of rows(
-      "SELECT id, parent_id, definition_id, status, reopened_seq FROM runs ORDER BY ordinal",
-    )
-  ) {
+  for (const run of rows(RUNS)) {
     runs.set(run.id, { ...run, lineage: [run, ...runs.get(run.parent_id)?.lineage ?? []] });
   }
   const attempts = rows(`SELECT id, run_id, limit_name, blocked_by, leased_ms, ended_ms,
-      coalesce(cost_usd, 0) AS cost_usd, agent_id GLOB 'finally*' AS is_cleanup
+      coalesce(cost_usd, 0) AS cost_usd,
+      agent_id GLOB 'finally*' OR step_key = '${CLEANUP_KEY}' AS is_cleanup,
+      id IN (SELECT attempt_id FROM permissions) AS is_asking
     FROM attempts WHERE executor IS NOT NULL AND kind <> 'function'`)
     .map((one) => ({ ...one, lineage: runs.get(one.run_id).lineage }));
   return { runs, attempts, waiters: rows("SELECT * FROM limit_waiters") };
 }
 
 const isRunItself = (waiter, runId) => waiter.run_id === runId && waiter.attempt_id === null;
-const isActive = (attempt) => attempt.ended_ms === null && attempt.blocked_by === null;
+/** A turn gives up its places from when it asks for permission until it is told the answer. */
+const isLive = (attempt) => attempt.ended_ms === null && !attempt.is_asking;
+const isActive = (attempt) => isLive(attempt) && attempt.blocked_by === null;
 const isUnder = (limit) => (one) => one.limit_name === limit.name || covers(limit, one.lineage);
 const covers = ({ workflows = [] }, runs) =>
   runs.some((run) => workflows.includes("*") || workflows.includes(run.definition_id));

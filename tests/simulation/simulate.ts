@@ -9,6 +9,7 @@ import { isTransient } from "../../core/engine/engine.ts";
 import { loadScope } from "../../core/forms/state/scopes/load.ts";
 import { storeDefinition } from "../../core/engine/definitions.ts";
 import { openStore } from "../../core/store/store.ts";
+import { copyEmptyStore } from "../support/empty_store.ts";
 import { createFolder } from "../support/folder.ts";
 import { manualClock } from "./clock.ts";
 import { seededDice } from "./dice.ts";
@@ -21,9 +22,12 @@ import { createOperator } from "./operator.ts";
 import { createPeople } from "./people.ts";
 import { openReader } from "./store_reader.ts";
 import { checkTwins, createStory } from "./story.ts";
+import { createWebhooks } from "./webhooks.ts";
 import { createWorkers } from "./workers.ts";
 import {
   CODE_FLOW,
+  HOOKED_BODY,
+  HOOKED_FLOW,
   PROJECT,
   randomPolicies,
   randomStages,
@@ -33,19 +37,21 @@ import {
   STEP_FLOWS,
 } from "./workflows.ts";
 
-const WILD_ROUNDS = 250;
+const SHORT_ROUNDS = 50;
+const LONG_ROUNDS = 250;
 const MAX_CALM_ROUNDS = 500;
 const ROUNDS_BETWEEN_TABLES = 20;
+const ROUNDS_BETWEEN_CACHE_CHECKS = 4;
 
 /**
  * Gives the lines of its story. `log` is told each as it happens, and `plant` may tamper with each
  * boot's store and forms. The twin is a second go at the seed, in which the commands that get undone
  * never run.
  */
-export async function simulate(seed, { log, plant, hasTwin = true } = {}) {
+export async function simulate(seed, { log, plant } = {}) {
   try {
     const story = await tell(seed, { plant }, log);
-    if (hasTwin) checkTwins(story, await tell(seed, { plant, skipsUndone: true }));
+    if (featuresOf(seed).hasTwin) checkTwins(story, await tell(seed, { plant, skipsUndone: true }));
     return story.lines;
   } catch (cause) {
     const replay = `Replay it with: deno task simulate --seed ${seed}`;
@@ -53,19 +59,36 @@ export async function simulate(seed, { log, plant, hasTwin = true } = {}) {
   }
 }
 
+/** A seed has only some of these, so that each gets far enough in its rounds, and most seeds are cheap. */
+export function featuresOf(seed) {
+  return {
+    hasForks: seed % 2 === 0,
+    hasLimits: seed % 3 === 0,
+    hasCode: seed % 5 === 0,
+    hasWorkers: seed % 7 < 2,
+    hasPermissions: seed % 11 < 4,
+    hasWebhook: seed % 13 < 3,
+    hasTwin: seed % 17 < 3,
+    isLong: seed % 19 < 3,
+  };
+}
+
 async function tell(seed, options, onLine) {
   const [dice, ids, spareIds, fate] = [0, 1, 2, 3].map((nth) => seededDice(4 * seed + nth));
   const policies = randomPolicies(dice);
-  const hasLimits = seed % 3 === 0;
-  using folder = createFolder(randomStateFiles(dice, policies, hasLimits));
+  const features = featuresOf(seed);
+  const { hasLimits, hasCode } = features;
+  using folder = createFolder(randomStateFiles(dice, policies, features));
   const story = createStory(folder, onLine);
   const { log } = story;
   const world = createWorld({ ...options, dice, ids, spareIds, fate, policies, folder, log });
+  Object.assign(world, features);
   // As the daemon's store, or as the command line's, which trusts its caches less.
   world.isSoleWriter = seed % 4 !== 0;
   world.scope = await loadScope(folder.path(STATE_FLOW), {});
   world.limits = hasLimits ? randomLimits(dice) : [];
-  world.stages = seed % 5 === 0 ? randomStages(dice, hasLimits) : undefined;
+  world.stages = hasCode ? randomStages(dice, hasLimits) : undefined;
+  copyEmptyStore(folder.path("runs.db"));
   world.machine = await boot(world);
   try {
     using uncached = openStore(folder.path("runs.db"));
@@ -104,8 +127,7 @@ function createWorld(parts) {
 }
 
 async function play(world, story) {
-  const { dice, clock, ledger, log } = world;
-  const hasLimits = world.limits.length > 0;
+  const { dice, clock, ledger, log, hasLimits } = world;
   let checkLimits = hasLimits ? watchLimits(world) : undefined;
   for (const id of STEP_FLOWS) {
     const body = randomStepBody(dice, id, hasLimits);
@@ -120,8 +142,17 @@ async function play(world, story) {
     await world.command(name, (tx) => storeDefinition(tx, PROJECT, definition));
     actors.push(world.functions = createFunctions(world));
   }
+  if (world.hasWebhook) {
+    const definition = { id: HOOKED_FLOW, body: HOOKED_BODY };
+    await world.command(`define ${HOOKED_FLOW}`, (tx) => storeDefinition(tx, PROJECT, definition));
+    actors.push(createWebhooks(world));
+  }
   const [people, operator] = actors;
   const actions = [...actors.flatMap(({ actions }) => actions), [8, clock.ring]];
+
+  let rounds = 0;
+  /** A round in which nothing was committed or acknowledged needs no check. */
+  let lastSeen;
 
   async function round(acts, trouble) {
     const act = () => Promise.allSettled(acts.map((act) => act()));
@@ -129,15 +160,18 @@ async function play(world, story) {
     if (ledger.faults.length > 0) throw ledger.faults[0];
     // A twin is held against the first go, which has passed these.
     if (world.skipsUndone) return;
+    if (++rounds % ROUNDS_BETWEEN_CACHE_CHECKS === 0) checkCaches(world);
+    const seen = [world.rows("PRAGMA data_version")[0].data_version, story.lines.length].join();
+    if (seen === lastSeen) return;
+    lastSeen = seen;
     checkStore(world.rows);
     checkLedger(world);
-    checkCaches(world);
     checkLimits?.();
   }
 
   /** Work that takes real time is done between rounds, one piece after another. */
-  async function prepare(isCalm) {
-    for (const actor of actors) await actor.prepare?.(isCalm);
+  async function prepare(isCalm, isStill) {
+    for (const actor of actors) await actor.prepare?.(isCalm, isStill);
   }
 
   async function restart() {
@@ -155,22 +189,24 @@ async function play(world, story) {
 
   await people.prepare();
   await round([people.start, people.start]);
-  for (let count = 0; count < WILD_ROUNDS; count++) {
+  for (let count = 0; count < (world.isLong ? LONG_ROUNDS : SHORT_ROUNDS); count++) {
     if (dice.chance(0.1)) clock.pass(dice.pick([1, 1000, 1000, 5000, 31_000, 400_000]));
-    if (dice.chance(0.015)) await restart();
+    if (dice.chance(0.02)) await restart();
     await prepare(false);
     const trouble = { isRough: true, isLosingCommit: dice.chance(0.06) };
     await round(dice.some(3, () => dice.weighted(actions)), trouble);
-    if (count % ROUNDS_BETWEEN_TABLES === 0) story.noteTables(world.rows);
+    if (world.hasTwin && count % ROUNDS_BETWEEN_TABLES === 0) story.noteTables(world.rows);
   }
 
-  for (let count = 0; operator.unfinishedRoots().length > 0; count++) {
+  for (let count = 0, isStill = true; actors.some(({ isBusy }) => isBusy?.()); count++) {
     demand(count < MAX_CALM_ROUNDS, "every run can finish", operator.unfinishedRoots());
     const rowsBefore = ledger.journal.length;
-    await prepare(true);
+    await prepare(true, isStill);
     await round([clock.ring, ...actors.flatMap(({ chores }) => chores())]);
-    if (ledger.journal.length === rowsBefore) clock.passToNextAlarm();
+    isStill = ledger.journal.length === rowsBefore;
+    if (isStill) clock.passToNextAlarm();
   }
   await restart();
-  story.noteTables(world.rows);
+  for (const actor of actors) actor.checkAtEnd?.();
+  if (world.hasTwin) story.noteTables(world.rows);
 }

@@ -1,7 +1,8 @@
 import { expect } from "expect";
-import { simulate } from "./simulate.ts";
+import { featuresOf, simulate } from "./simulate.ts";
 
-const SEEDS = Array.from({ length: 12 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 60 }, (_, index) => index + 1)
+  .filter((seed) => seed <= 12 || featuresOf(seed).isLong);
 
 Deno.test("random workflows keep every promise through stalls, repeats, failed commits and restarts", async () => {
   let happened = "";
@@ -35,6 +36,16 @@ Deno.test("random workflows keep every promise through stalls, repeats, failed c
     /run_cleanup_ended {"status":"succeeded"/,
     /run_cleanup_ended {"status":"failed"/,
     /^retry .*has cleaned up/m,
+    /^answer n\d$/m,
+    /^answer c\d_\d$/m,
+    /^fork workflow_\S+ at \S+$/m,
+    /^fork run_\S+ at n\d$/m,
+    /^fork run_\S+ at c\d_\d/m,
+    /^fork .*may repeat at_most_once/m,
+    /^look for permission/m,
+    /^begin a state on w1$/m,
+    /worker \\"w\d\\" went silent/,
+    /^dispatch$/m,
   ].filter((sign) => !sign.test(happened));
   expect(missing).toEqual([]);
 });

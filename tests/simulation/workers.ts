@@ -5,7 +5,7 @@ import { jobOf } from "../../core/engine/exchange.ts";
 import { attemptOfLease, renewLease, takeReport } from "../../core/engine/leases.ts";
 import { claimLeases } from "../../core/engine/queue.ts";
 import { outcomeOf } from "../../core/engine/leases.ts";
-import { demand } from "./ledger.ts";
+import { demand, FORK_HAS_PAST } from "./ledger.ts";
 import { PROJECT } from "./workflows.ts";
 
 export function createWorkers(world) {
@@ -13,6 +13,8 @@ export function createWorkers(world) {
   const held = new Set();
   const past = [];
   const ended = new Set();
+  /** By run and node, the results that later steps were given. */
+  const passed = new Map();
   const anyLease = () => dice.pick(past.length > 0 && dice.chance(0.15) ? past : [...held]);
   const letGo = (lease) => held.delete(lease) && past.push(lease);
   const onLease = (name, lease, decide) =>
@@ -28,9 +30,18 @@ export function createWorkers(world) {
 
   function checkData(lease) {
     const { run_id: runId, input = {}, prior, state } = lease;
-    const isCurrent = state.last === ledger.states.get(runId) &&
+    const isCurrent = state.last === ledger.states.get(runId)?.at(-1)?.value &&
       Object.entries(input).every(([id, result]) => isDeepStrictEqual(result, prior[id] ?? null));
     demand(isCurrent, "a lease brings what came before it", lease);
+    const { originalId, at } = ledger.forks.get(runId) ?? {};
+    for (const [id, result] of Object.entries(input)) {
+      passed.set(`${runId} ${id}`, result);
+      const original = `${originalId} ${id}`;
+      const isKept = !(id < at && passed.has(original)) ||
+        isDeepStrictEqual(result, passed.get(original));
+      demand(isKept, FORK_HAS_PAST, lease);
+    }
+    demand(!(lease.step_key < at), FORK_HAS_PAST, lease);
   }
 
   async function claim(max = 1 + dice.below(3)) {
@@ -84,7 +95,8 @@ export function createWorkers(world) {
       demand(!ledger.costs.has(lease.attempt.id), "a late report is charged once", lease.id);
       ledger.costs.set(lease.attempt.id, spend.costUsd);
     }
-    if (refusal && after.lateResult?.output === output) ledger.states.set(lease.run.id, output);
+    const saveState = () => ledger.savedState(lease.run.id, lease.attempt.stepKey, output);
+    if (refusal && after.lateResult?.output === output) saveState();
     if (!refusal) {
       // Not told by its cost: a restart extends a deadline, so a report may follow a charged late one.
       demand(!ended.has(lease.id), "a lease ends its attempt once", lease.id);
@@ -93,7 +105,7 @@ export function createWorkers(world) {
       if (error) ledger.bodyFailed(lease.attempt);
       else {
         ledger.bodyDone(lease.attempt, output);
-        ledger.states.set(lease.run.id, output);
+        saveState();
       }
     }
     if (refusal?.details.reason !== "not_started") letGo(lease);

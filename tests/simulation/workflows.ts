@@ -7,6 +7,11 @@ export const STATES = ["START.sh", "A.sh", "B.sh", "C.md", "D.md", "E.md"];
 export const STEP_FLOWS = ["leaf", "branch", "trunk"];
 /** It may start any of the others. */
 export const CODE_FLOW = "code";
+/** Only a webhook starts it. */
+export const HOOKED_FLOW = "hooked";
+export const HOOKED_BODY = { steps: [{ id: "n0", kind: "sleep", ms: 1 }] };
+/** The queue of the remote workers, in the simulations that have them. */
+export const QUEUE = "build";
 /** Some steps name it, in the simulations that have limits. */
 export const NAMED_LIMIT = "named";
 export const KEYS = ["k1", "k2"];
@@ -17,6 +22,11 @@ export const EVENTS = ["go", FRESH_EVENT];
 export const durationMs = (dice) => dice.pick([1, 2000, 45_000, 600_000]);
 const effect = (dice) => dice.pick(["at_least_once", "at_most_once"]);
 const retry = (dice) => ({ max_attempts: 1 + dice.below(3), initial_ms: dice.pick([0, 1000]) });
+const question = (dice) => ({
+  kind: "ask",
+  question: "Go on?",
+  ...dice.chance(0.5) && { timeout_ms: durationMs(dice) },
+});
 
 /** A template that reads the result of every node before that of the task, whose id is `n2_...`. */
 const resultsBefore = (id) =>
@@ -51,6 +61,7 @@ export function randomStepBody(dice, id, hasLimits) {
       [3, () => task(id)],
       [1, () => ({ kind: "sleep", ms: durationMs(dice) })],
       [2, () => wait(dice.pick(EVENTS))],
+      [2, () => ({ ...question(dice), on_timeout: dice.pick(["fail", "continue"]) })],
       [2, () => ({ kind: "parallel", branches: dice.some(3, (at) => task(`${id}_${at}`)) })],
       [2, () => ({
         kind: "foreach",
@@ -90,6 +101,7 @@ export function randomStages(dice, hasLimits) {
       [5, step],
       [1, () => ({ kind: "sleep", ms: durationMs(dice) })],
       [2, () => ({ kind: "wait", ...wait() })],
+      [2, () => question(dice)],
       [1, () => ({ kind: "call", ...child() })],
     ])();
   return [0, 1, 2].map((stage) => ({
@@ -116,13 +128,14 @@ export function randomPolicies(dice) {
 }
 
 /** What a state says is chosen when it runs, by `randomMove`. */
-export function randomStateFiles(dice, policies, hasLimits) {
+export function randomStateFiles(dice, policies, { hasLimits, hasWorkers }) {
   const options = STATES.map((name, index) => [
     name,
     {
       effect: effect(dice),
       ...dice.chance(0.5) && { retry: retry(dice) },
       ...hasLimits && index % 2 === 0 && { limit: NAMED_LIMIT },
+      ...hasWorkers && dice.chance(0.6) && { queue: QUEUE },
     },
   ]);
   const manifest = {
