@@ -13,6 +13,8 @@ import {
 } from "./transport.ts";
 
 const TRIES = 3;
+/** A takeover takes about a second, so a longer pause would be most of the outage. */
+const LEADER_RETRY_MS = 500;
 /** A little over the daemon's own limit, so that its answer comes first. */
 const DEFAULT_TIMEOUT_MS = 35_000;
 /** The daemon sends comments on a quiet stream, so this much silence means a dead connection. */
@@ -223,6 +225,7 @@ export class Connection {
     return retrying(attempt, {
       shouldRetry: (error, tries) => mayRepeat(error) && (tries < TRIES || isWaitingForLeader()),
       signal,
+      maxDelayMs: LEADER_RETRY_MS,
     });
   }
 }
