@@ -7,7 +7,7 @@ import type { Core } from "../core.ts";
 import type { RemoteWorker } from "../engine/workers/remote_workers.ts";
 import { longPoll } from "../views/long_poll.ts";
 import { checkBlob } from "../worker/blobs.ts";
-import { movesToPaths, movesToPlaces } from "../worker/places.ts";
+import { movesToPlaces } from "../worker/places.ts";
 import { leaseTimes, withMoves, type WorkerReplies } from "../worker/remote/wire.ts";
 
 const WAIT_MS = 30_000;
@@ -104,12 +104,6 @@ const HANDLERS: Handlers = {
     const { paths } = call.worker.lease(leaseId).site;
     const snapshot = await savedOf(call, leaseId).latest(conversationId);
     return { snapshot: snapshot && withMoves(snapshot, movesToPlaces(paths)) };
-  },
-
-  async "save-conversation"(call, { leaseId, conversationId, snapshot }) {
-    const { paths } = call.worker.lease(leaseId).site;
-    await savedOf(call, leaseId).save(conversationId, withMoves(snapshot, movesToPaths(paths)));
-    return {};
   },
 };
 

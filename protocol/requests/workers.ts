@@ -149,6 +149,17 @@ const Report = z.object({
   progress: Batch.optional(),
   result: Result,
   spend: Spend.optional(),
+  /** It comes with the files, so that the store never has a turn without what that turn did. */
+  conversation: z.object({
+    id: ConversationId,
+    snapshot: z.object({
+      rootHash: BlobHash,
+      height: z.int().min(0).max(32),
+      lastEntryId: Name,
+      stamps: AnyObject,
+      moves: z.array(z.tuple([Name.min(1), Name])).max(2048).optional(),
+    }),
+  }).optional(),
   tasks: z.array(z.object({ owner: Name, changes: z.array(FileChange).max(2 * MAX_SENT_FILES) })),
 });
 export type SentReport = z.infer<typeof Report>;
@@ -184,16 +195,6 @@ export const WORKER_CALLS = {
   "write-blobs": OfLease.extend({ bodies: z.array(z.tuple([BlobHash, Text])).max(1024) }),
   "task-files": OfLease.extend({ owner: Name, revision: z.int() }),
   "read-conversation": OfLease.extend({ conversationId: Name }),
-  "save-conversation": OfLease.extend({
-    conversationId: ConversationId,
-    snapshot: z.object({
-      rootHash: BlobHash,
-      height: z.int().min(0).max(32),
-      lastEntryId: Name,
-      stamps: AnyObject,
-      moves: z.array(z.tuple([Name.min(1), Name])).max(2048).optional(),
-    }),
-  }),
 };
 export type WorkerCallName = keyof typeof WORKER_CALLS;
 export type WorkerRequest<Call extends WorkerCallName> = z.infer<typeof WORKER_CALLS[Call]>;

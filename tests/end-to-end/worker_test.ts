@@ -47,6 +47,55 @@ Deno.test("a frozen worker's step is killed before another worker goes on with i
   expect((await two.process.kill("SIGINT")).code).toBe(0);
 });
 
+Deno.test("a turn whose files were lost is not left in the conversation, as if it had been done", async () => {
+  await using model = startMockModel(({ toolResults }) =>
+    toolResults.length > 0
+      ? "<goto>LIST</goto>"
+      : { tool: "Bash", input: { command: "touch made" } }
+  );
+  await using project = createProject({
+    ".raymond/config.toml": "[raymond]\ndangerously_skip_permissions = false",
+    "flow/workflow.yaml": "queue: far\nworkspace: worktree",
+    "flow/START.md": "Make it",
+    "flow/LIST.sh": 'echo "<result>$(ls)</result>"',
+  });
+  project.git("commit", "--allow-empty", "-m", "First");
+  const daemon = await project.serve(["--root", "."]);
+  const reported = Promise.withResolvers();
+  // It passes on all but the turn's result.
+  await using relay = Deno.serve(
+    { hostname: "127.0.0.1", port: 0, onListen() {} },
+    async (request) => {
+      const { headers, signal } = request;
+      const body = await request.text();
+      const refusal = new Response(null, { status: 502 });
+      if (body.includes('"answered"')) return reported.resolve(), refusal;
+      return fetch(daemon.url + new URL(request.url).pathname, {
+        method: "POST",
+        headers,
+        body,
+        signal,
+      })
+        .catch(() => refusal);
+    },
+  );
+  using home = createFolder();
+  await using clone = createProject(
+    {},
+    await claudeEnv(model, home.dir, { allow: ["Bash(touch:*)"] }),
+  );
+  clone.git("remote", "add", "origin", project.dir);
+  const startWorker = (url) => clone.spawn(["worker", "--url", url, "--queue", "far"]);
+  const first = startWorker(`http://127.0.0.1:${relay.addr.port}`);
+  const run = await daemon.start("flow");
+  await reported.promise;
+  await first.kill("SIGKILL");
+  clone.remove(".raymond/worktrees");
+  startWorker(daemon.url);
+
+  expect((await run.ended()).result).toBe("made");
+});
+
 Deno.test({
   name: "a worker confines the steps of a confined run",
   ignore: !canConfine,

@@ -13,7 +13,7 @@ const presentOf = async (world, { id }) =>
   (await world.get(`/v1/api/runs/${id}/overview`)).body.run.present;
 const listOf = async (world) => (await world.get("/v1/api/workers")).body;
 /** Lets polls end and the daemon's checks come due, until `look` is true. */
-const soon = (world, look) => until(async () => await look() || void world.clock.advance(500));
+const soon = (world, look) => until(async () => await look() || void world.clock.advance(2000));
 
 Deno.test("a queue with no worker is said once, and keeps no shared limit from other work", async () => {
   await using fleet = await createFleet({

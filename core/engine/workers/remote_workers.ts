@@ -21,6 +21,7 @@ import {
   leaseTimes,
   resultFromWire,
   type SentLease,
+  withMoves,
   type WorkerReplies,
 } from "../../worker/remote/wire.ts";
 import type { Control, JobAtDaemon, Report } from "../../worker/work_source.ts";
@@ -156,7 +157,7 @@ export class RemoteWorker {
     const { leaseId, job } = taken;
     checkServing(signal);
     const lease = this.leases.get(leaseId) ?? this.#hold(leaseId);
-    const { stepKey } = attemptOfLease(this.#engine.store, leaseId);
+    const { stepKey, attempt } = attemptOfLease(this.#engine.store, leaseId);
     try {
       await this.source.site(leaseId, signal);
       const { newest } = this.#engine.store.taskFiles;
@@ -164,12 +165,12 @@ export class RemoteWorker {
         newest.one({ runId: job.runId, owner }).revision
       );
       const workflowHash = await this.#files.storeWorkflow(lease, signal);
-      return { leaseId, stepKey, job, revisions, workflowHash };
+      return { leaseId, stepKey, attempt, job, revisions, workflowHash };
     } catch (error) {
       checkServing(signal);
       if (isTransient(error)) throw error;
       const work = { kind: "unrunnable", reason: explain(error) } as const;
-      return { leaseId, stepKey, job: { ...job, work }, revisions: [] };
+      return { leaseId, stepKey, attempt, job: { ...job, work }, revisions: [] };
     }
   }
 
@@ -190,14 +191,16 @@ export class RemoteWorker {
     for (const leaseId of [...this.leases.keys()]) this.#release(leaseId);
   }
 
-  /** The result in the daemon's terms, with the step's files in its task folders. */
-  async #read({ leaseId, progress, result, spend, tasks }: SentReport): Promise<Report> {
+  /** The result in the daemon's terms, with the step's conversation stored and its task folders changed. */
+  async #read(sent: SentReport): Promise<Report> {
+    const { leaseId, progress, result, spend, conversation, tasks } = sent;
     const lease = this.leases.get(leaseId);
     if (!lease) return { leaseId, spend, result: { kind: "interrupted" } };
     if (progress) await this.progress(leaseId, progress);
     await lease.output?.close();
     lease.output = undefined;
-    const read = resultFromWire(result, movesToPaths(lease.site.paths));
+    const moves = movesToPaths(lease.site.paths);
+    const read = resultFromWire(result, moves);
     try {
       for (const { owner, changes } of tasks) {
         if (!lease.job.tasks?.includes(owner)) throw new Error(`It has no task folder "${owner}"`);
@@ -206,6 +209,10 @@ export class RemoteWorker {
     } catch (error) {
       if (isTransient(error) || isDiskFull(error)) throw error;
       read.violation = `cannot take the step's task folder: ${explain(error)}`;
+    }
+    if (conversation) {
+      await this.source.conversations(leaseId, this.#signal)
+        .save(conversation.id, withMoves(conversation.snapshot, moves));
     }
     return { leaseId, spend, result: read };
   }

@@ -28,6 +28,10 @@ export interface SavedConversations {
   blobs: Blobs;
   latest(conversationId: string): Promise<Snapshot | undefined>;
   save(conversationId: string, snapshot: Snapshot): Promise<void>;
+  /** Set if a longer copy with the CLI may tell of work that the step's files no longer hold. */
+  distrustsCliCopy?: boolean;
+  /** Takes the error of a save that failed, which is otherwise only logged. */
+  onUnsaved?(error: unknown): void;
 }
 
 /** Saves the file as it is now, if it is there. */

@@ -40,7 +40,8 @@ export function withSavedConversations(backend: Backend, archive: TurnArchive): 
       const result = await backend.runTurn(slot, { ...turn, history }, observer);
       // The turn is paid for and stands. If this fails, the next one saves it too.
       const file = result.conversation && fileOf(result.conversation, site);
-      if (file) await saveSnapshot(archive.saved, file).catch(archive.report);
+      const { saved, report } = archive;
+      if (file) await saveSnapshot(saved, file).catch(saved.onUnsaved ?? report);
       return result;
     },
   };
@@ -66,7 +67,7 @@ async function restore(
   if (!file) return true;
   const snapshot = await saved.latest(file.id);
   // The CLI's copy may go further than ours, after a crash in mid-turn. It is then the better one.
-  if (await file.holds(snapshot?.lastEntryId)) return true;
+  if (!saved.distrustsCliCopy && await file.holds(snapshot?.lastEntryId)) return true;
   if (snapshot) await file.write(await loadSnapshot(saved, snapshot, file));
   return snapshot !== undefined;
 }

@@ -45,6 +45,7 @@ export class Connection {
   readonly #options: ConnectionOptions;
   readonly #endpoints: Endpoints;
   #isDown = false;
+  #hasConnected = false;
 
   constructor(options: ConnectionOptions) {
     this.#options = options;
@@ -73,12 +74,15 @@ export class Connection {
         const reply = await this.#post(target, name, body, options);
         if (this.#isDown) log({ level: "info", event: "connected", message: `Reached ${url}` });
         this.#isDown = false;
+        this.#hasConnected = true;
         return reply as WorkerReplies[Name];
       } catch (error) {
         const isFinal = error instanceof RaylineError &&
           (error.details?.status !== 500 || ++internalErrors === MAX_INTERNAL_ERRORS);
         if (isFinal || options.signal.aborted) throw error;
-        const message = `Cannot reach ${url}, and will keep trying: ${explain(error)}`;
+        // All that a failed fetch says itself is that it failed.
+        const cause = error instanceof TypeError && error.cause || error;
+        const message = `Cannot reach ${url}, and will keep trying: ${explain(cause)}`;
         if (!this.#isDown) log({ level: "warn", event: "disconnected", message });
         this.#isDown = true;
         await sleep(clock, Math.min(FIRST_RETRY_MS * 2 ** tries, this.maxRetryMs));
@@ -142,6 +146,8 @@ export class Connection {
     const said = messageIn(text) ?? `status ${status}`;
     if (status >= 502 || status === 408 || status === 429) return new Error(said);
     if (status === 404 || status < 400) {
+      // Some proxies answer so while the daemon restarts.
+      if (this.#hasConnected) return new Error(said);
       return new RaylineError({
         code: "forbidden",
         message: `${url} takes no workers, and this one is ray ${VERSION}`,
@@ -151,8 +157,16 @@ export class Connection {
     if (status !== 401 && status !== 403) {
       return new RaylineError({ code: "bad_request", message: said, details: { status } });
     }
-    const hint = status === 401 ? "A worker reads its key from RAY_KEY" : undefined;
-    return new RaylineError({ code: "forbidden", message: `${url} refused: ${said}`, hint });
+    if (status === 403) {
+      return new RaylineError({ code: "forbidden", message: `${url} refused: ${said}` });
+    }
+    const { key, worker: { queues } } = this.#options;
+    return new RaylineError({
+      code: "forbidden",
+      message: key ? `${url} does not know the key in RAY_KEY` : `${url} needs a key`,
+      hint: "Set RAY_KEY to one that is made on the daemon's machine with: " +
+        `ray keys add NAME --scopes worker --queues ${queues.join()}`,
+    });
   }
 }
 

@@ -45,6 +45,9 @@ interface HeldLease extends SentLease {
   isStopped?: boolean;
   /** Whether it went unrenewed for so long that the reaper may have killed its step. */
   hasLapsed?: boolean;
+  /** As its turn left it, to be sent with the result. */
+  conversation?: SentReport["conversation"];
+  isConversationUnsaved?: boolean;
 }
 
 export class RemoteWorkSource implements WorkSource {
@@ -193,7 +196,7 @@ export class RemoteWorkSource implements WorkSource {
     const { folders, confinementOf, scratchDir } = this.#options;
     const held = this.#held.get(leaseId)!;
     const { paths, job } = held;
-    const blobs = this.blobs(leaseId, signal);
+    const blobs = this.#connection.blobs(leaseId, signal);
     const confinement = await confinementOf(job);
     Deno.mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
     const stored = (owner: string) => ({
@@ -220,24 +223,31 @@ export class RemoteWorkSource implements WorkSource {
     return () => held.onControl = undefined;
   }
 
-  blobs(leaseId: string, signal: AbortSignal): Blobs {
-    return this.#connection.blobs(leaseId, signal);
+  /** A stop does not end these calls: a step that has finished keeps its result through an outage. */
+  blobs(leaseId: string): Blobs {
+    return this.#connection.blobs(leaseId, this.#stopping.signal);
   }
 
   conversations(leaseId: string, signal: AbortSignal): SavedConversations {
-    const { paths } = this.#held.get(leaseId)!;
-    const call = this.#connection.call.bind(this.#connection);
+    const held = this.#held.get(leaseId)!;
+    const { paths, attempt, job } = held;
     return {
-      blobs: this.blobs(leaseId, signal),
-      async latest(conversationId) {
-        const { snapshot } = await call("read-conversation", { leaseId, conversationId }, {
-          signal,
-        });
+      blobs: this.blobs(leaseId),
+      // Since the earlier attempt, the worktree may have been built again from its checkpoint.
+      distrustsCliCopy: attempt > 0 && job.workspace !== undefined,
+      latest: async (conversationId) => {
+        const request = { leaseId, conversationId };
+        const { snapshot } = await this.#connection.call("read-conversation", request, { signal });
         return snapshot && withMoves(snapshot, movesToPaths(paths));
       },
-      async save(conversationId, saved) {
-        const snapshot = withMoves(saved, movesToPlaces(paths));
-        await call("save-conversation", { leaseId, conversationId, snapshot }, { signal });
+      save(id, snapshot) {
+        held.conversation = { id, snapshot: withMoves(snapshot, movesToPlaces(paths)) };
+        return Promise.resolve();
+      },
+      onUnsaved: (error) => {
+        held.isConversationUnsaved = true;
+        this.#checkDeadline();
+        if (!held.hasLapsed && !held.isStopped) this.#options.report(error);
       },
     };
   }
@@ -246,9 +256,14 @@ export class RemoteWorkSource implements WorkSource {
     this.#checkDeadline();
     const held = this.#held.get(leaseId);
     if (!held) return { leaseId, result: resultToWire(result, []), tasks: [] };
-    if (held.hasLapsed && !hasFinished(result)) result = { kind: "interrupted" };
-    const tasks = await this.#options.folders.changes(held, this.blobs(leaseId, signal))
+    const isCutOff = held.isConversationUnsaved
+      ? held.hasLapsed || signal.aborted
+      : held.hasLapsed && !hasFinished(result);
+    if (isCutOff) result = { kind: "interrupted", saved: result.saved };
+    let conversation = held.job.workspace && !result.saved ? undefined : held.conversation;
+    const tasks = await this.#options.folders.changes(held, this.blobs(leaseId))
       .catch((error: unknown) => {
+        if (signal.aborted) conversation = undefined;
         result = signal.aborted
           ? { kind: "interrupted" }
           : { ...result, violation: explain(error) };
@@ -256,7 +271,7 @@ export class RemoteWorkSource implements WorkSource {
       });
     const progress = await held.progress.close();
     const moves = movesToPlaces(held.paths);
-    return { leaseId, progress, result: resultToWire(result, moves), spend, tasks };
+    return { leaseId, progress, result: resultToWire(result, moves), spend, conversation, tasks };
   }
 
   #logStep({ job: { runId }, stepKey }: SentLease, event: string, verb: string): void {

@@ -32,6 +32,8 @@ export function leaseTimes(
 export interface SentLease {
   leaseId: string;
   stepKey: string;
+  /** Counts from 0. */
+  attempt: number;
   job: Job;
   /** For each of the job's `tasks`, its newest revision. */
   revisions: number[];
@@ -59,7 +61,6 @@ export interface WorkerReplies {
   "write-blobs": object;
   "task-files": { revision: number; changes: FileChange[] };
   "read-conversation": { snapshot?: Snapshot };
-  "save-conversation": object;
 }
 
 /** The paths in what a step hands on are moved. Those in what is only shown stay as they were. */
