@@ -49,6 +49,11 @@ export function traceStoreOf(
   return database ? { ...database, fence } : traceFile;
 }
 
+/** Holds a file for each stored task folder of the run: which revision this machine's copy is. */
+export function taskRevisionsDirOf({ homeDir }: Pick<Pool, "homeDir">, runId: string): string {
+  return join(homeDir, "task-revisions", runId);
+}
+
 export function debugDirOf(pool: Pool, runId: string): string {
   return join(pool.homeDir, "debug", runId);
 }

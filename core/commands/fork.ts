@@ -1,5 +1,6 @@
 // A person's fork: a new run that starts at one step of another, which stays as it is.
 
+import { dirname, join } from "node:path";
 import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
@@ -10,9 +11,11 @@ import { budgetOfFork } from "../engine/budgets.ts";
 import type { ForkFiles, ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
 import { pinChildren, resolveChildren } from "../engine/children.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
+import type { StoredTaskFolder } from "../engine/form.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
 import { copyFolders } from "../maintenance/backup.ts";
 import { listOf } from "../maintenance/removal.ts";
+import { storedFoldersOf } from "../maintenance/task_folders.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -32,7 +35,7 @@ export interface ForkOptions {
 
 /** Gives the new run's id. */
 export async function forkRun(
-  { runtime: { engine }, shutdown }: Core,
+  { runtime: { engine, remote }, shutdown }: Core,
   runId: string,
   request: ForkRequest & ForkOptions,
 ): Promise<string> {
@@ -42,6 +45,7 @@ export async function forkRun(
   if (earlier) return earlier.id;
   shutdown.refuseIfClosing();
   const prepared = await forms[original.form].prepareFork(store, original, request);
+  for (const folder of storedFolders(engine, original)) await remote.files.syncFolder(folder);
   return (await startFork(engine, original, prepared, request)).id;
 }
 
@@ -67,7 +71,9 @@ export async function startFork(
       const earlier = earlierFork(tx.store, original, options);
       if (earlier) return [earlier, false] as const;
       const onCreated = (root: Run) => pinChildren(tx, root, children);
-      return [begin(tx, original, prepared, options, onCreated), true] as const;
+      const fork = begin(tx, original, prepared, options, onCreated);
+      if (prepared.files) copyStoredFiles(tx, storedFolders(engine, original), prepared.files);
+      return [fork, true] as const;
     }, options.by);
     isStarted = isNew;
     return run;
@@ -93,6 +99,30 @@ async function shareBlobs(
     });
   for (let afterId: number | undefined = 0; afterId !== undefined; await yieldToEventLoop()) {
     afterId = await shareAfter(afterId);
+  }
+}
+
+function storedFolders({ store, forms }: Engine, run: Run): StoredTaskFolder[] {
+  const files = forms[run.form].describe(store, run.id).files();
+  return files ? storedFoldersOf(run.id, files) : [];
+}
+
+/** Gives the fork in the store the files that it was given on disk. Their content is shared. */
+function copyStoredFiles(
+  { store }: Tx,
+  originals: StoredTaskFolder[],
+  { forkId: runId, folders }: ForkFiles,
+): void {
+  const copied = new Set(folders.map(({ from }) => from));
+  const isCopied = (path: string): boolean =>
+    copied.has(path) || (dirname(path) !== path && isCopied(dirname(path)));
+  for (const original of originals) {
+    const files = store.taskFiles.after.all({ ...original, revision: 0 })
+      .filter(({ name, entry }) => entry && isCopied(join(original.dir, name)));
+    for (const hash of files.flatMap(({ entry }) => entry?.blobs ?? [])) {
+      store.blobs.addRef.run({ runId, hash, seq: 0 });
+    }
+    if (files.length > 0) store.taskFiles.addRevision({ runId, owner: original.owner }, files);
   }
 }
 

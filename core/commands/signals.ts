@@ -42,7 +42,7 @@ export function signalRun(
 }
 
 export async function answer(
-  { runtime: { engine }, uploadCaps }: Core,
+  { runtime: { engine, remote }, uploadCaps }: Core,
   runId: string,
   askId: string,
   sent: SentAnswer | MultipartForm,
@@ -50,7 +50,7 @@ export async function answer(
 ): Promise<Reply.Answered> {
   if ("body" in sent) {
     const ask = askOf(engine.store, pendingAsk(engine.store, runId, askId, engine.clock.nowMs()));
-    await answerWithFiles(engine, ask, sent, uploadCaps, by);
+    await answerWithFiles(engine, remote.files, ask, sent, uploadCaps, by);
   } else await engine.command((tx) => answerAsk(tx, runId, askId, sent), by);
   return { run_id: runId, ask_id: askId, status: "resumed" };
 }

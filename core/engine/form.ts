@@ -110,10 +110,15 @@ export const WITHOUT_PROCESSES = {
   checkpointRange: () => Promise.resolve(undefined),
 } satisfies Partial<RunDescription>;
 
+/** `dir` is this machine's copy. */
+export type StoredTaskFolder = { runId: string; owner: string; dir: string };
+
 /** What a run keeps outside the store. */
 export interface StoredFiles {
   debugDir?: string;
   taskFolderPattern: string;
+  /** For one of its task folders. Unset unless the store keeps those too. */
+  storedFolder(dir: string): StoredTaskFolder | undefined;
   agents(): { id: string; counts: { tasks: number } }[];
   askIds(): string[];
   conversationIds(): string[];

@@ -2,7 +2,7 @@
 
 import { dirname, join, relative } from "node:path";
 import { isAbsent, isInside } from "../base/files.ts";
-import { debugDirOf, type Pool } from "../base/pool.ts";
+import { debugDirOf, type Pool, taskRevisionsDirOf } from "../base/pool.ts";
 import { askFolderOf } from "../engine/asks/folder.ts";
 import { fileNameOf } from "../runtime.ts";
 import type { TaskFolders } from "./task_folders.ts";
@@ -23,6 +23,7 @@ export async function removeRunFiles(pool: Pool, run: RunFiles): Promise<string[
   const { runId, tasks: { baseDir, folders, areShared } } = run;
   const left: (string | undefined)[] = [
     await removeUnder(pool.homeDir, debugDirOf(pool, runId), false),
+    await removeUnder(pool.homeDir, taskRevisionsDirOf(pool, runId), false),
     await removeUnder(pool.poolDir, join(pool.poolDir, "scratch", fileNameOf(runId)), false),
   ];
   const askIds = areShared ? run.askIds() : [];

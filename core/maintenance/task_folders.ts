@@ -1,6 +1,7 @@
 // Which folders a state run's agents worked in, and which of them are that run's alone.
 
 import { dirname, sep } from "node:path";
+import type { StoredFiles, StoredTaskFolder } from "../engine/form.ts";
 
 const RUN = "{{workflow_id}}";
 const AGENT = "{{agent_id}}";
@@ -28,11 +29,20 @@ export function taskFoldersOf(
   const owners = outermost.includes(AGENT) ? agents().flatMap(ownersOf) : [""];
   return {
     baseDir: baseDirOf(pattern),
-    folders: owners.map((owner) =>
-      outermost.replace(PLACEHOLDER, (written) => written === RUN ? runId : owner)
-    ),
+    folders: owners.map((owner) => filledIn(outermost, runId, owner)),
     areShared: runAt < 0,
   };
+}
+
+/** Each task folder of the run, if the store keeps them. */
+export function storedFoldersOf(runId: string, files: StoredFiles): StoredTaskFolder[] {
+  const dirs = files.agents().flatMap(ownersOf)
+    .map((owner) => filledIn(files.taskFolderPattern, runId, owner));
+  return [...new Set(dirs)].flatMap((dir) => files.storedFolder(dir) ?? []);
+}
+
+function filledIn(pattern: string, runId: string, owner: string): string {
+  return pattern.replace(PLACEHOLDER, (written) => written === RUN ? runId : owner);
 }
 
 export function baseDirOf(pattern: string): string {

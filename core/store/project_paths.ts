@@ -7,6 +7,7 @@ import { isInside, statIfThere } from "../base/files.ts";
 /** Both conversions leave a URL, and a path that is converted already, as it is. */
 export interface ProjectPaths {
   projectDir: string;
+  homeDir: string;
   /** `/work/shop/flow` becomes `./flow`. A path outside the project stays absolute. */
   toStored(path: string): string;
   toAbsolute(stored: string): string;
@@ -19,6 +20,7 @@ export function projectPaths(homeDir: string): ProjectPaths {
   const projectDir = basename(homeDir) === ".raymond" ? dirname(homeDir) : homeDir;
   return {
     projectDir,
+    homeDir,
     toStored: (path) =>
       isAbsolute(path) && isInside(path, projectDir) ? `./${relative(projectDir, path)}` : path,
     toAbsolute: (stored) => stored.startsWith("./") ? join(projectDir, stored.slice(2)) : stored,

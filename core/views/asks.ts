@@ -21,7 +21,12 @@ import {
 } from "../engine/asks/asks.ts";
 import { answerText } from "../engine/asks/choices.ts";
 import type { Caps } from "../engine/asks/constraints.ts";
-import { type AskFile, leadsOutside, openAskFile } from "../engine/asks/folder.ts";
+import {
+  type AskFile,
+  leadsOutside,
+  openAskFile,
+  storedFolderOfAsk,
+} from "../engine/asks/folder.ts";
 import { uploadRules } from "../engine/asks/uploads.ts";
 import type { Recorded } from "../engine/engine.ts";
 import { getRun } from "../engine/runs.ts";
@@ -156,8 +161,12 @@ export async function readAskFile(
   const { folder, displayed = [], uploaded = [] } = getAsk(core, runId, askId);
   if (/^[/\\]|(^|[/\\])\.\.([/\\]|$)|\0/.test(path)) throw leadsOutside(path);
   const found = [...displayed, ...uploaded].find(({ name }) => name === path);
-  if (found && folder) return { ...found, file: await openAskFile(folder, path) };
-  throw new RaylineError({ code: "not_found", message: `The ask has no file "${path}"` });
+  if (!found || !folder) {
+    throw new RaylineError({ code: "not_found", message: `The ask has no file "${path}"` });
+  }
+  const stored = storedFolderOfAsk(core.runtime.engine, runId, folder);
+  if (stored) await core.runtime.remote.files.fetch(stored);
+  return { ...found, file: await openAskFile(folder, path) };
 }
 
 function getAsk({ store }: Core, runId: string, askId: string): OpenAsk {

@@ -4,9 +4,14 @@
 // after its own revision, and gives back only the files that differ from them. So agents on two
 // machines can share a folder, and the later one wins only where both changed the same file.
 
+import { basename } from "node:path";
 import type { FileChange, FileEntry } from "../../protocol/requests/workers.ts";
 import type { Blobs } from "./blobs.ts";
 import { FileTree, isSameEntry } from "./file_tree.ts";
+
+/** Begins the name of a folder that an upload is still arriving in. */
+export const STAGING_PREFIX = ".staging-";
+const STAGING = new RegExp(`^\\${STAGING_PREFIX}[0-9a-f]{16}$`);
 
 /** One task folder in the store. */
 export interface StoredFolder {
@@ -22,7 +27,16 @@ export class TaskFolder {
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(dir: string) {
-    this.#tree = new FileTree(dir);
+    this.#tree = new FileTree(dir, (path) => STAGING.test(basename(path)));
+  }
+
+  /** 0 until it has taken or given any files. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  exists(): boolean {
+    return this.#tree.exists();
   }
 
   /** Runs `work` when all earlier work on this folder is over. Call the other methods inside it. */

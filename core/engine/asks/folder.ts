@@ -3,6 +3,9 @@
 import { basename, dirname, join, relative } from "node:path";
 import { explain, RaylineError } from "../../base/errors.ts";
 import { isInside, removeIfThere, syncFolder } from "../../base/files.ts";
+import type { Engine } from "../engine.ts";
+import type { StoredTaskFolder } from "../form.ts";
+import { getRun } from "../runs.ts";
 import { typeOfFile } from "./file_type.ts";
 
 export type AskFile = { name: string; size: number; contentType: string };
@@ -18,6 +21,16 @@ export async function describeFile(
 
 export function askFolderOf(taskFolder: string, askId: string): string {
   return join(taskFolder, "asks", askId);
+}
+
+/** The task folder that holds an ask's folder, if the store keeps it. */
+export function storedFolderOfAsk(
+  { store, forms }: Engine,
+  runId: string,
+  folder: string,
+): StoredTaskFolder | undefined {
+  const files = forms[getRun(store, runId).form].describe(store, runId).files();
+  return files?.storedFolder(dirname(dirname(folder)));
 }
 
 export function makeAskFolder(folder: string): void {

@@ -1,16 +1,19 @@
 // Answering an ask with files: all of them are saved with the answer, or none is.
 //
 // They are staged in a hidden folder, and moved into the ask's own just before the command that takes
-// the answer. A row in `uploads` says what to undo if that command never commits.
+// the answer. A row in `uploads` says what to undo if that command never commits. If the store
+// keeps the task folder, that command stores them too.
 
 import { dirname, join } from "node:path";
 import type { Actor } from "../../base/actor.ts";
 import { removeIfThere, statIfThere, syncFolder } from "../../base/files.ts";
 import type { Upload } from "../../store/uploads.ts";
+import { STAGING_PREFIX } from "../../worker/task_folder.ts";
 import type { Engine } from "../engine.ts";
+import type { Commit, RunFiles } from "../workers/run_files.ts";
 import { answerAsk, type OpenAsk, pendingAsk } from "./asks.ts";
 import { breach, type Caps, type UploadRules } from "./constraints.ts";
-import { makeAskFolder } from "./folder.ts";
+import { makeAskFolder, storedFolderOfAsk } from "./folder.ts";
 import type { MultipartForm } from "./multipart.ts";
 import { checkMayAnswer } from "./who.ts";
 
@@ -31,6 +34,7 @@ export function uploadRules({ files }: Pick<OpenAsk, "files">, caps: Caps): Uplo
 
 export async function answerWithFiles(
   engine: Engine,
+  runFiles: RunFiles,
   ask: OpenAsk,
   form: MultipartForm,
   caps: Caps,
@@ -45,8 +49,10 @@ export async function answerWithFiles(
     throw breach("multipart", "This ask takes no files. Send the answer as JSON");
   }
   const { paths } = engine.store;
-  const stagingDir = join(folder, `.staging-${engine.random.hex(16)}`);
+  const stagingDir = join(folder, STAGING_PREFIX + engine.random.hex(16));
   const upload: Upload = { runId, askId, stagingDir: paths.toStored(stagingDir) };
+  const stored = storedFolderOfAsk(engine, runId, folder);
+  if (stored) await runFiles.fetch(stored);
   await engine.command((tx) => tx.store.uploads.save.run(upload));
   const moved: string[] = [];
   const done = Promise.withResolvers<void>();
@@ -70,19 +76,22 @@ export async function answerWithFiles(
       );
     }
     await engine.command((tx) => tx.store.uploads.save.run({ ...upload, names }));
-    pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
-    paths.checkNotMoved();
-    makeAskFolder(folder);
-    for (const name of names) {
-      Deno.renameSync(join(stagingDir, name), join(folder, name));
-      moved.push(name);
-    }
-    Deno.removeSync(stagingDir, { recursive: true });
-    syncFolder(folder);
-    await engine.command((tx) => {
-      answerAsk(tx, runId, askId, { ...fields, uploaded: files });
-      tx.store.uploads.delete.run(upload);
-    }, by);
+    const moveAndAnswer = async (commit: Commit) => {
+      pendingAsk(engine.store, runId, askId, engine.clock.nowMs());
+      paths.checkNotMoved();
+      makeAskFolder(folder);
+      for (const name of names) {
+        Deno.renameSync(join(stagingDir, name), join(folder, name));
+        moved.push(name);
+      }
+      Deno.removeSync(stagingDir, { recursive: true });
+      syncFolder(folder);
+      await commit((tx) => {
+        answerAsk(tx, runId, askId, { ...fields, uploaded: files });
+        tx.store.uploads.delete.run(upload);
+      }, by);
+    };
+    await (stored ? runFiles.change(stored, moveAndAnswer) : moveAndAnswer(engine.command));
   } catch (error) {
     undo(stagingDir, moved, !ask.files);
     // If the store refuses this too, the next start finds the row.

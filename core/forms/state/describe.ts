@@ -30,6 +30,7 @@ import { writtenTags } from "./analysis/tags.ts";
 import { checkpointRange, diffVersion } from "./checkpoint_range.ts";
 import { waysOnFrom } from "./interpreter/bypass.ts";
 import { pinnedScope, pinnedScopes } from "./pins.ts";
+import { ownerOfTaskFolder } from "./queues.ts";
 import type { Scope } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
 import { listWorktrees, removeWorktrees } from "./worktree_closer.ts";
@@ -93,13 +94,17 @@ function declaredWho({ states }: Scope): string[][] {
 }
 
 function filesOf(store: Store, runId: string): StoredFiles {
-  const { debugDir, taskFolderPattern } = loadSettings(store, runId);
+  const { debugDir, taskFolderPattern, storesTaskFolders } = loadSettings(store, runId);
   const agents = () => loadAgents(store, runId);
   const journalled = (field: string, ...kinds: string[]) =>
     store.upkeep.journalled.all({ runId, field, kinds }).flatMap(({ text }) => text || []);
   return {
     debugDir,
     taskFolderPattern,
+    storedFolder: (dir) =>
+      storesTaskFolders
+        ? { runId, owner: ownerOfTaskFolder(runId, taskFolderPattern, dir), dir }
+        : undefined,
     agents,
     removeWorktrees: (options) => removeWorktrees(store, runId, options),
     askIds: () => journalled("ask_id", "agent_ask_started"),

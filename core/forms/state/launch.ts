@@ -60,6 +60,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     ...launch.settings,
     origin: scope.location,
     backend: scope.manifest.backend?.name,
+    ...whereTaskFoldersLive(tx, launch),
     ...workspace && { launchDir: workDirOf(workspace, runId, MAIN_AGENT) },
   };
   saveSettings(tx.store, runId, settings);
@@ -83,6 +84,18 @@ export function launchRun(tx: Tx, launch: Launch): Run {
     effects: [{ kind: "queue" }],
   });
   return run;
+}
+
+/** A store that outlives this machine must have the files too. It keeps them by run. */
+function whereTaskFoldersLive({ store }: Tx, { settings }: Launch): Partial<Settings> {
+  if (typeof store.location === "string") return {};
+  if (settings.taskFolderPattern.includes("{{workflow_id}}")) return { storesTaskFolders: true };
+  throw new RaylineError({
+    code: "bad_config",
+    message:
+      "On PostgreSQL each run needs task folders of its own, so that the store can keep them",
+    hint: "Put {{workflow_id}} in task_folder_pattern",
+  });
 }
 
 function budgetOf({ store }: Tx, { budgetUsd, lineage }: Launch): number | undefined {

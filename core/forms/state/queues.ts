@@ -90,12 +90,12 @@ function taskFoldersOf(
   { location: { taskFolder }, inputs }: Agent,
 ): Map<string, string> {
   if (!storesTaskFolders) return new Map([[MAIN_AGENT, taskFolder]]);
-  const names = new Map([["workflow_id", runId], ["agent_id", "\0"]]);
-  const parts = render(taskFolderPattern, names).split("\0");
-  const pattern = (id: string) => parts.map((part) => RegExp.escape(part)).join(`(${id})`);
-  const own = new RegExp(`^${pattern(".+")}$`).exec(taskFolder)?.[1] ?? MAIN_AGENT;
+  const own = ownerOfTaskFolder(runId, taskFolderPattern, taskFolder);
   const folders = new Map([[own, taskFolder]]);
-  const named = new RegExp(pattern(String.raw`[\p{L}\p{N}_-]+`), "gu");
+  const named = new RegExp(
+    pathPattern(runId, taskFolderPattern, String.raw`[\p{L}\p{N}_-]+`),
+    "gu",
+  );
   for (const text of [inputs.input ?? "", ...Object.values(inputs.attributes ?? {})]) {
     for (const [path, owner = own] of text.matchAll(named)) {
       if (folders.has(owner) || folders.size > MAX_NAMED_TASK_FOLDERS) continue;
@@ -104,4 +104,16 @@ function taskFoldersOf(
     }
   }
   return folders;
+}
+
+export function ownerOfTaskFolder(runId: string, taskFolderPattern: string, dir: string): string {
+  return new RegExp(`^${pathPattern(runId, taskFolderPattern, ".+")}$`).exec(dir)?.[1] ??
+    MAIN_AGENT;
+}
+
+/** A regular expression for the run's task folders, with the owner's `id` as a group. */
+function pathPattern(runId: string, taskFolderPattern: string, id: string): string {
+  const names = new Map([["workflow_id", runId], ["agent_id", "\0"]]);
+  return render(taskFolderPattern, names).split("\0").map((part) => RegExp.escape(part))
+    .join(`(${id})`);
 }

@@ -45,7 +45,7 @@ const Settings = z.object({
     except: z.array(Text).optional(),
   })
     .optional(),
-  /** Set from its first step for another machine. The store then has its task folders too. */
+  /** Set from its first step for another machine, and on PostgreSQL from its start. */
   storesTaskFolders: z.boolean().optional(),
   waitForUsageLimit: z.boolean(),
   /** Stored with `${NAME}` unexpanded, so that the store holds none of the daemon's secrets. */
