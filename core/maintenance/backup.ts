@@ -7,16 +7,20 @@ import { explain, RaylineError } from "../base/errors.ts";
 import { isInside, namesIn, removeIfThere, statIfThere, syncFolder } from "../base/files.ts";
 import type { DaemonPool } from "../base/pool.ts";
 import { parseOrRefuse } from "../base/validation.ts";
-import type { StoredFiles } from "../engine/form.ts";
+import { blobsOf } from "../engine/blobs.ts";
+import type { StoredFiles, StoredTaskFolder } from "../engine/form.ts";
+import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
+import { copyStores, openEmptyDatabase, type StoreFiles } from "../store/copy.ts";
 import { projectPaths } from "../store/project_paths.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { openTraceStore } from "../store/traces/store.ts";
 import type { Upkeep } from "../store/database.ts";
 import { spawnBash } from "../worker/processes/bash.ts";
 import { syncFileSystems } from "../worker/syncing.ts";
+import { TaskFolder } from "../worker/task_folder.ts";
 import { keepDaemonOut } from "./daemon_lock.ts";
-import { baseDirOf, taskFoldersOf } from "./task_folders.ts";
+import { baseDirOf, storedFoldersOf, taskFoldersOf } from "./task_folders.ts";
 
 export const RUN_STORE = "ray.runs.db";
 export const TRACE_STORE = "ray.db";
@@ -33,6 +37,7 @@ const Contents = z.object({
 });
 
 type Contents = z.infer<typeof Contents>;
+type StoreName = Contents["stores"][number];
 
 /** Written last, so that a backup that was cut short is never taken for a whole one. */
 async function writeContents(dir: string, contents: Contents): Promise<void> {
@@ -77,24 +82,21 @@ export async function backUp(
   dir: string,
   nowMs: number,
 ): Promise<BackedUp> {
-  const hasRuns = pool.hasRuns && statIfThere(pool.storeFile) !== undefined;
-  const hasTraces = statIfThere(pool.traceFile) !== undefined;
+  const exists = (file: string) => (pool.database ?? statIfThere(file)) !== undefined;
+  const hasRuns = pool.hasRuns && exists(pool.storeFile);
+  const hasTraces = exists(pool.traceFile);
   if (!hasRuns && !hasTraces) throw nothingToBackUp(pool);
   if (statIfThere(dir)?.isDirectory === false || namesIn(dir).length > 0) throw inUse(dir);
   Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
   try {
     const stores: Contents["stores"] = [];
-    // In this order the copy may repeat a span, which is harmless, but cannot miss one.
-    if (hasRuns) {
-      using store = openStore(pool.storeFile, { readOnly: true, homeDir: pool.homeDir });
-      await store.upkeep.file.copyTo(join(dir, RUN_STORE));
-      stores.push(RUN_STORE);
-    }
-    if (hasTraces) {
-      using store = openTraceStore(pool.traceFile, { readOnly: true, mayUpgrade: true });
-      await store.file.copyTo(join(dir, TRACE_STORE));
-      stores.push(TRACE_STORE);
-    }
+    if (hasRuns) stores.push(RUN_STORE);
+    if (hasTraces) stores.push(TRACE_STORE);
+    await copyStores(
+      pool.database ?? { runs: pool.storeFile, traces: pool.traceFile },
+      filesOf(stores, (name) => join(dir, name)),
+      pool.homeDir,
+    );
     const done: BackedUp = { stores, taskFolders: 0, skipped: [] };
     const taskDirs = hasRuns ? await copyTaskFolders(pool, dir, done) : [];
     const origin = { taken_at: rfc3339(nowMs), project_dir: projectDir };
@@ -104,6 +106,12 @@ export async function backUp(
     for (const name of namesIn(dir)) removeIfThere(join(dir, name));
     throw error;
   }
+}
+
+function filesOf(stores: Contents["stores"], pathOf: (name: StoreName) => string): StoreFiles {
+  const [runs, traces] = ([RUN_STORE, TRACE_STORE] as const)
+    .map((name) => stores.includes(name) ? pathOf(name) : undefined);
+  return { runs, traces };
 }
 
 async function copyTaskFolders(
@@ -151,7 +159,7 @@ function inUse(dir: string): RaylineError {
   return new RaylineError({ code: "conflict", message, hint: "Name a new one for each backup" });
 }
 
-/** The stores are renamed into place last, so a restore that was cut short can be run again. */
+/** The stores are put in place last, so a restore that was cut short can be run again. */
 export async function restore(
   pool: DaemonPool,
   dir: string,
@@ -162,7 +170,8 @@ export async function restore(
   const stores = contents.stores.filter((name) => name === TRACE_STORE || pool.hasRuns);
   // SQLite would replay a stray log into the restored file.
   const taken = stores.flatMap((name) => [targets[name], `${targets[name]}-wal`]).find(statIfThere);
-  if (taken) throw inTheWay(taken);
+  if (taken && !pool.database) throw inTheWay(taken);
+  using database = pool.database && openEmptyDatabase(pool.database);
 
   const oldHomeDir = join(contents.project_dir, basename(pool.homeDir));
   const [oldPaths, paths] = [projectPaths(oldHomeDir), projectPaths(pool.homeDir)];
@@ -179,7 +188,7 @@ export async function restore(
       .map(({ from, to }) => [from, paths.toStored(to)]),
   );
 
-  const draftOf = (name: keyof typeof targets) => `${targets[name]}.restoring`;
+  const draftOf = (name: StoreName) => `${targets[name]}.restoring`;
   const dropDrafts = () => {
     for (const name of stores) {
       for (const ending of ["", "-wal", "-shm"]) removeIfThere(draftOf(name) + ending);
@@ -201,6 +210,11 @@ export async function restore(
     }
     for (const { name, to } of pool.hasRuns ? taskDirs : []) {
       await copyFolders(join(dir, name), namesIn(join(dir, name)), to);
+    }
+    if (database) {
+      const drafts = filesOf(stores, draftOf);
+      if (drafts.runs) await storeTaskFolders(drafts.runs, pool.homeDir);
+      return database.fill(drafts, pool.homeDir);
     }
     for (const name of stores) {
       Deno.renameSync(draftOf(name), targets[name]);
@@ -238,6 +252,29 @@ async function adoptRuns(store: Store, moves: Map<string, string>): Promise<void
         if (to) moveTaskFolders({ runId, from, to });
       }
     });
+  }
+}
+
+/** A folder that runs share stays on this machine, since the store keeps files by run. */
+async function storeTaskFolders(storeFile: string, homeDir: string): Promise<void> {
+  using store = openStore(storeFile, { isCopy: true, homeDir });
+  const storeFolder = async (key: StoredTaskFolder) => {
+    const blobs = blobsOf(store, key.runId, store.transact);
+    const changes = await new TaskFolder(key.dir).changes(blobs);
+    if (changes.length > 0) await store.transact(() => store.taskFiles.addRevision(key, changes));
+  };
+  for (const page of runsWithFiles(store)) {
+    const runIds = page.filter((run) =>
+      storedFoldersOf(run.runId, run).length === 0 &&
+      !taskFoldersOf(run.runId, run.taskFolderPattern, run.agents).areShared
+    ).map(({ runId }) => runId);
+    await store.transact(() => {
+      for (const runId of runIds) store.upkeep.restore.markTaskFoldersStored.run({ runId });
+    });
+    for (const runId of runIds) {
+      const files = describeRun(store, getRun(store, runId)).files()!;
+      for (const key of storedFoldersOf(runId, files)) await storeFolder(key);
+    }
   }
 }
 

@@ -1,9 +1,8 @@
 // What the stores ask of a database. `sqlite/` and `postgres/` each implement it.
 //
-// Every query is written once, in the SQL that both take. PostgreSQL's driver drops INDEXED BY,
-// NOT INDEXED and OR FAIL, so a unary plus, which it honours, keeps a query off a wrong index. Its
-// schema has the few functions of SQLite's that are used. tests/store/postgres_schema_test.ts
-// prepares each query there, and checks its plan.
+// Every query is written once, in the SQL that both take. `postgres/hints.ts` rewords the hints to
+// SQLite's planner, and PostgreSQL's schema has the few functions of SQLite's that are used.
+// tests/store/postgres_schema_test.ts prepares each query there, and checks its plan.
 
 import type { RaylineError } from "../base/errors.ts";
 import type { Query } from "./query.ts";
@@ -17,6 +16,8 @@ export interface Database {
   /** Set for PostgreSQL's leader. See `PostgresLocation`. */
   readonly fence?: number;
   query<Params, Row = never>(sql: string): Query<Params, Row>;
+  /** For more rows than memory may hold. Call it inside `reading`. */
+  scan<Row>(sql: string): Iterable<Row>;
 
   /** A commit that is not synced is on disk once a later one is. */
   beginWrite(options?: { isSynced?: boolean }): void;
@@ -50,11 +51,12 @@ export interface Database {
   close(): void;
 }
 
-/** A store as a whole: checking it, copying it, and ridding it of what was deleted. */
+/** A store as a whole: checking it, and ridding it of what was deleted. */
 export interface Upkeep {
+  name: string;
   formatVersion(): number;
+  sizeBytes(): number;
   damage(): string[];
-  copyTo(path: string): Promise<void>;
   /** False for a file that `compact` has to read whole, as it must once after an upgrade. */
   isAllWiped(): boolean;
   /** Frees and wipes what is left of deleted rows. Resolves with false if that must be done again. */

@@ -105,6 +105,11 @@ function restoreQueries(db: Database, cache: RowCache) {
   ].map((sql) => db.query<TaskMove>(sql));
   return {
     moveTaskFolders: (move: TaskMove) => moves.forEach(({ run }) => run(move)),
+    /** Call once the store has the run's task folders. From then on its steps keep them there. */
+    markTaskFoldersStored: db.query<{ runId: string }>(
+      `UPDATE run_values SET value_json = json_set(value_json, '$.storesTaskFolders', json('true'))
+       WHERE run_id = :runId AND name = 'settings'`,
+    ),
     /** Recovery still queues these attempts again, but group 0 is one that it never signals. */
     disownProcesses: cache.forgetting(
       db.query<void>("UPDATE attempts SET process_group = 0 WHERE process_group IS NOT NULL"),

@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import pg from "pg";
 import { PostgresDatabase } from "../../core/store/postgres/database.ts";
+import { translate } from "../../core/store/postgres/hints.ts";
 import { openSqlite } from "../../core/store/sqlite/database.ts";
 import { runMigrations, TRACE_MIGRATIONS } from "../../core/store/sqlite/formats.ts";
 import { openStore } from "../../core/store/store.ts";
@@ -138,7 +139,7 @@ function everyQuery(location) {
   }
   // A backup's paths are mended while it is still a file.
   return queries.filter(({ source }) =>
-    !/:to \|\||pg_index|FROM format|pg_locks|\bleader\b/.test(source)
+    !/:to \|\||json_set|pg_index|FROM format|pg_locks|\bleader\b/.test(source)
   );
 }
 
@@ -160,6 +161,8 @@ const AS_GOOD = {
   runs_by_status: "runs_by_definition",
   scores_by_scorer: "scores_by_time",
 };
+
+const quotedIn = (sql) => sql.match(/'[^']*'/g);
 
 function* scansOf(plan) {
   if (plan["Relation Name"] && plan["Node Type"] !== "ModifyTable") yield plan;
@@ -228,9 +231,26 @@ postgresTest(
     const faults = [];
     for (const query of queries) {
       const found = await faultsOf(query).catch((error) => [error.message]);
+      if (String(quotedIn(query.sql)) !== String(quotedIn(query.source))) {
+        found.push("alters a text");
+      }
       if (found.length > 0) faults.push(`${found.join("; ")}: ${query.sql.replace(/\s+/g, " ")}`);
     }
     expect(queries.length).toBeGreaterThan(300);
     expect(faults).toEqual([]);
   },
 );
+
+Deno.test("only the hints of a query are reworded", () => {
+  const reworded = {
+    "SELECT a FROM t INDEXED BY t_by_a LIMIT +:n": "SELECT a FROM t LIMIT :n",
+    "INSERT OR FAIL INTO t SELECT a FROM u NOT INDEXED": "INSERT INTO t SELECT a FROM u",
+    "WHERE +t.a = b + c ORDER BY +d": "WHERE coalesce(t.a) = b + c ORDER BY coalesce(d)",
+    "EXISTS (\n  SELECT 1 FROM t)": "EXISTS (SELECT generate_series(1, 1) FROM t)",
+    "attempt_id IS NOT DISTINCT FROM :id": "coalesce(attempt_id, 0) = coalesce(:id, 0)",
+  };
+  for (const [sql, expected] of Object.entries(reworded)) expect(translate(sql)).toBe(expected);
+  for (const sql of ["SELECT a+b, count + 1", "EXISTS (SELECT 10)", "a IS NOT DISTINCT FROM :a"]) {
+    expect(translate(sql)).toBe(sql);
+  }
+});

@@ -1,11 +1,13 @@
 // A PostgreSQL of the tests' own, in a temporary folder. `deno task test` starts one for the whole
 // suite, and a file that is run alone starts its own. Each test gets a copy of a template database.
 
-import { chownSync, globSync } from "node:fs";
+import { chownSync, existsSync, globSync } from "node:fs";
 import { dirname, join } from "node:path";
 import process from "node:process";
 import { PostgresDatabase } from "../../core/store/postgres/database.ts";
+import { createFolder } from "./folder.ts";
 import { freePort } from "./free_port.ts";
+import { until } from "./until.ts";
 
 /** With TEST_STORE=postgres, every daemon of the tests keeps its stores there. */
 export const IS_ON_POSTGRES = Deno.env.get("TEST_STORE") === "postgres";
@@ -13,6 +15,8 @@ export const SERVER_VARIABLE = "TEST_POSTGRES_SERVER";
 
 /** PostgreSQL refuses to run as root. */
 const NOBODY = 65534;
+
+const PGBOUNCER = "/usr/sbin/pgbouncer";
 
 const [initdb] = [
   ...globSync("/usr/lib/postgresql/*/bin/initdb").sort().reverse(),
@@ -22,9 +26,13 @@ const [initdb] = [
 export const HAS_POSTGRES = initdb !== undefined;
 
 /** It is skipped where PostgreSQL is not installed, but never in CI. */
-export function postgresTest(name, fn) {
-  const ignore = !HAS_POSTGRES && Deno.env.get("CI") !== "true";
-  Deno.test({ name: ignore ? `${name} (PostgreSQL is not installed)` : name, ignore, fn });
+export const postgresTest = testNeeding("PostgreSQL", HAS_POSTGRES);
+export const pgbouncerTest = testNeeding("PgBouncer", HAS_POSTGRES && existsSync(PGBOUNCER));
+
+function testNeeding(program, isInstalled) {
+  const ignore = !isInstalled && Deno.env.get("CI") !== "true";
+  return (name, fn) =>
+    Deno.test({ name: ignore ? `${name} (${program} is not installed)` : name, ignore, fn });
 }
 
 /** For a test of SQLite's file. */
@@ -90,6 +98,28 @@ export function startServer({ settings = {}, files = {} } = {}) {
       keeper.ref();
       await keeper.stdin.close();
       await keeper.status;
+    },
+  };
+}
+
+/** In front of that database, handing out its sessions a transaction at a time. */
+export async function startPgbouncer(database) {
+  const url = new URL(database.url);
+  const port = freePort();
+  const folder = createFolder({ users: `"${url.username}" "${url.password}"` });
+  folder.write({
+    ini: `[databases]\n* = host=${url.hostname} port=${url.port}\n[pgbouncer]\n` +
+      `listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\n` +
+      `pool_mode = transaction\nauth_type = scram-sha-256\nauth_file = ${folder.path("users")}\n`,
+  });
+  const args = [...process.getuid() === 0 ? ["-u", "nobody"] : [], "-q", folder.path("ini")];
+  const child = new Deno.Command(PGBOUNCER, { args, stderr: "null" }).spawn();
+  await until(() => Deno.connect({ port }).then((socket) => (socket.close(), true), () => false));
+  return {
+    url: Object.assign(url, { port }).href,
+    async [Symbol.asyncDispose]() {
+      await child[Symbol.asyncDispose]();
+      folder[Symbol.dispose]();
     },
   };
 }

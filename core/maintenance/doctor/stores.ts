@@ -1,6 +1,8 @@
 import { rfc3339 } from "../../base/clock.ts";
+import { RaylineError } from "../../base/errors.ts";
 import { statIfThere } from "../../base/files.ts";
 import type { DaemonPool, Pool } from "../../base/pool.ts";
+import { NO_TABLES_HINT } from "../../store/postgres/messages.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import type { Upkeep } from "../../store/database.ts";
@@ -12,6 +14,7 @@ export const STORE_FIX =
   "Move both stores away with their -wal and -shm files, then run ray restore DIR on a backup";
 const TRACES_FIX = "Move it away with its -wal and -shm files. Runs are unharmed, and " +
   "ray restore DIR --runs-data off brings back only a backup's traces";
+const DATABASE_FIX = "Run REINDEX SCHEMA rayline in it";
 const UNSAVED_FIX = "Move it away with its -wal and -shm files. No backup holds its runs";
 
 const LOOK = { readOnly: true, busyTimeoutMs: 2000 };
@@ -20,11 +23,10 @@ const OUTBOX_LATE_MS = 15_000;
 
 export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<Finding> {
   if (!pool.hasRuns) return yield { status: "skipped", message: "--runs-data is off" };
-  using store = statIfThere(pool.storeFile) &&
-    openStore(pool.storeFile, { ...LOOK, homeDir: pool.homeDir });
+  using store = lookAtRuns(pool);
   yield store
-    ? soundness(pool.storeFile, store.upkeep.file, STORE_FIX)
-    : notMadeYet(pool.storeFile);
+    ? soundness(store.upkeep.file, pool.database ? DATABASE_FIX : STORE_FIX)
+    : notMadeYet(pool.database ? "The database's tables" : pool.storeFile);
   const { definitionVersions = 0, runningRuns = 0 } = store?.upkeep.counts.one() ?? {};
   yield {
     status: "ok",
@@ -40,23 +42,22 @@ export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<F
       fix: "Name a folder of workflows with --root DIR, or register a definition with the SDK",
     };
   }
-  if (runningRuns > 0 && !isDaemonRunning(pool)) {
+  if (store && runningRuns > 0 && !isServed(pool, store)) {
     const message = "No daemon is running, so these runs stand still";
     yield { status: "warn", message, fix: "Start ray serve" };
   } else if (store && runningRuns > 0) yield* checkWorkers(store);
 }
 
-export function* checkTraces({ traceFile }: DaemonPool): Generator<Finding> {
+export function* checkTraces({ traceFile, database }: DaemonPool): Generator<Finding> {
+  if (database) return yield { status: "skipped", message: "They are in the runs' database" };
   if (!statIfThere(traceFile)) return yield notMadeYet(traceFile);
   using store = openTraceStore(traceFile, LOOK);
-  yield soundness(traceFile, store.file, TRACES_FIX);
+  yield soundness(store.file, TRACES_FIX);
 }
 
 export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding> {
-  if (!pool.hasRuns || !statIfThere(pool.storeFile)) {
-    return yield { status: "skipped", message: "There is no run store" };
-  }
-  using store = openStore(pool.storeFile, { ...LOOK, homeDir: pool.homeDir });
+  using store = pool.hasRuns ? lookAtRuns(pool) : undefined;
+  if (!store) return yield { status: "skipped", message: "There is no run store" };
   const { count, oldestMs = nowMs } = store.outbox.backlog.one();
   const message = `${counted(count, "journal row")} not yet in the trace store`;
   if (nowMs - oldestMs < OUTBOX_LATE_MS) {
@@ -65,8 +66,10 @@ export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding
   yield {
     status: "warn",
     message: `${message}, since ${rfc3339(oldestMs)}`,
-    fix: isDaemonRunning(pool)
-      ? `Runs are unharmed. Check that ${pool.traceFile} is sound, not locked, and has room`
+    fix: isServed(pool, store)
+      ? `Runs are unharmed. Check that ${
+        pool.database ? "the database" : pool.traceFile
+      } is sound, not locked, and has room`
       : "Start ray serve, which writes them",
   };
 }
@@ -74,14 +77,29 @@ export function* checkOutbox(pool: DaemonPool, nowMs: number): Generator<Finding
 export function* checkCommandLinePool({ storeFile }: Pool): Generator<Finding> {
   if (!statIfThere(storeFile)) return yield { status: "skipped", message: "No run was made yet" };
   using store = openStore(storeFile, LOOK);
-  yield soundness(storeFile, store.upkeep.file, UNSAVED_FIX);
+  yield soundness(store.upkeep.file, UNSAVED_FIX);
 }
 
-function soundness(path: string, file: Upkeep, fix: string): Finding {
+/** Unset if no daemon has made it yet. */
+function lookAtRuns({ database, storeFile, homeDir }: DaemonPool): Store | undefined {
+  if (!database && !statIfThere(storeFile)) return undefined;
+  try {
+    return openStore(database ?? storeFile, { ...LOOK, homeDir });
+  } catch (error) {
+    if (!(error instanceof RaylineError && error.hint === NO_TABLES_HINT)) throw error;
+  }
+}
+
+/** A database's daemon may be on another machine. */
+function isServed(pool: DaemonPool, { leader }: Store): boolean {
+  return leader?.isLockHeld() ?? isDaemonRunning(pool);
+}
+
+function soundness(file: Upkeep, fix: string): Finding {
   const damage = file.damage().join("; ").replaceAll("\n", " ");
-  if (damage) return { status: "fault", message: `${path} is damaged: ${damage}`, fix };
-  const megabytes = (Deno.statSync(path).size / 1e6).toFixed(1);
-  const message = `${path} is sound: format ${file.formatVersion()}, ${megabytes} MB`;
+  if (damage) return { status: "fault", message: `${file.name} is damaged: ${damage}`, fix };
+  const megabytes = (file.sizeBytes() / 1e6).toFixed(1);
+  const message = `${file.name} is sound: format ${file.formatVersion()}, ${megabytes} MB`;
   return { status: "ok", message };
 }
 

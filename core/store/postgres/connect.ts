@@ -58,7 +58,8 @@ async function connectWith(given: URL, mode: string, timeoutMs: number): Promise
     });
   } catch (error) {
     const message = `The database's URL cannot be used: ${explain(error)}`;
-    throw refusal({ code: "bad_config", message });
+    const hint = "Check the files that it names. For one outside the project, see --allow-read";
+    throw refusal({ code: "bad_config", message, hint });
   }
   // Otherwise the library would take PGPASSWORD, which steps inherit, or look for ~/.pgpass.
   if (!url.password && !url.searchParams.has("password")) client.password = "";

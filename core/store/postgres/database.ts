@@ -2,16 +2,21 @@
 // is needed: a read, the end of its command, or the commit.
 
 import { RaylineError } from "../../base/errors.ts";
+import { MiB } from "../../base/limits.ts";
 import { DEFAULT_DATABASE_TIMEOUT_MS, type PostgresLocation } from "../../base/pool.ts";
 import type { Database, Upkeep } from "../database.ts";
 import { parametersOf, type Query, rowReader, type Value } from "../query.ts";
 import type { SearchIndex } from "../traces/words.ts";
 import { Connection } from "./connection.ts";
 import type { Answer, Batch, Call, Failure, Opened, SessionOptions } from "./messages.ts";
+import { translate } from "./hints.ts";
 import { searchIndex } from "./search_index.ts";
 
 /** What the driver's thread may take beyond the session's timeout, to start or on a busy machine. */
 const THREAD_GRACE_MS = 30_000;
+/** Bounds the memory of a round trip, and its time, which must stay under the session's timeout. */
+const MAX_UNSENT_BYTES = MiB;
+const ROWS_FETCHED_AT_ONCE = 100;
 
 /** The database is away, full or slow. It is no fault of the statement that met it. */
 class DatabaseProblem extends RaylineError {}
@@ -26,7 +31,9 @@ export class PostgresDatabase implements Database {
   /** By table. Only the leader inserts, so it can count the ids itself. */
   readonly #lastIds = new Map<string, number>();
   #unsent: Call[] = [];
-  #hasUnsentWrites = false;
+  /** Of the writes among them. It is 0 only if there are none. */
+  #unsentBytes = 0;
+  #cursorCount = 0;
   #isInTransaction = false;
   /** The error after which PostgreSQL takes nothing but a rollback. */
   #abortedBy: Error | undefined;
@@ -69,6 +76,14 @@ export class PostgresDatabase implements Database {
     };
   }
 
+  *scan<Row>(sql: string): Iterable<Row> {
+    // A prepared FETCH keeps the columns that it first had, so each cursor has a name of its own.
+    const cursor = `scan${++this.#cursorCount}`;
+    this.#write(`DECLARE ${cursor} NO SCROLL CURSOR FOR ${sql}`, []);
+    const page = this.query<void, Row>(`FETCH ${ROWS_FETCHED_AT_ONCE} FROM ${cursor}`);
+    for (let rows = page.all(); rows.length > 0; rows = page.all()) yield* rows;
+  }
+
   beginWrite({ isSynced = true } = {}): void {
     this.checkNotLost();
     this.#begin(this.#role === "reader" ? "BEGIN READ ONLY" : "BEGIN");
@@ -90,7 +105,7 @@ export class PostgresDatabase implements Database {
       const savepointAt = this.#unsent.findLastIndex(([sql]) => sql === "SAVEPOINT job");
       this.#unsent.length = savepointAt + 1;
       this.#unsent.push(["ROLLBACK TO job", []]);
-      this.#hasUnsentWrites = false;
+      this.#unsentBytes = 0;
       this.#abortedBy = undefined;
       throw error;
     } finally {
@@ -108,7 +123,7 @@ export class PostgresDatabase implements Database {
     this.#isInTransaction = false;
     this.#abortedBy = undefined;
     this.#unsent = [];
-    this.#hasUnsentWrites = false;
+    this.#unsentBytes = 0;
     // It can fail only by losing the connection, which ends the transaction too.
     this.#connection.call({ calls: [["ROLLBACK", []]], wants: "all_rows" }, this.#waitMs);
   }
@@ -158,18 +173,18 @@ export class PostgresDatabase implements Database {
 
   upkeep(): Upkeep {
     const format = this.query<void, { version: number }>("SELECT version FROM format");
+    const size = this.query<void, { bytes: number }>(
+      "SELECT pg_database_size(current_database()) AS bytes",
+    );
     const invalid = this.query<void, { name: string }>(
       `SELECT relname AS name FROM pg_index JOIN pg_class ON oid = indexrelid
        WHERE relnamespace = to_regnamespace(current_schema) AND NOT indisvalid`,
     );
     return {
+      name: this.name,
       formatVersion: () => format.one().version,
+      sizeBytes: () => size.one().bytes,
       damage: () => invalid.all().map(({ name }) => `the index ${name} is invalid`),
-      copyTo: () => {
-        const message = `${this.name} is not a file that ray can copy`;
-        const hint = "Back it up with pg_dump";
-        return Promise.reject(new RaylineError({ code: "bad_request", message, hint }));
-      },
       // The server's own vacuum frees deleted rows. No client can have their bytes overwritten.
       isAllWiped: () => true,
       compact: () => Promise.resolve(true),
@@ -188,12 +203,16 @@ export class PostgresDatabase implements Database {
   #write(sql: string, values: Value[]): void {
     if (!this.#isInTransaction) return void this.#ask(sql, values);
     this.#unsent.push([sql, values]);
-    this.#hasUnsentWrites = true;
+    this.#unsentBytes += sql.length;
+    for (const value of values) {
+      if (typeof value !== "number") this.#unsentBytes += value?.length ?? 0;
+    }
+    if (this.#unsentBytes > MAX_UNSENT_BYTES) this.#confirmWrites();
   }
 
   #confirmWrites(): void {
     if (this.#abortedBy) throw this.#abortedBy;
-    if (this.#hasUnsentWrites) this.#ask(...this.#unsent.pop()!);
+    if (this.#unsentBytes > 0) this.#ask(...this.#unsent.pop()!);
   }
 
   /** Sends what has waited, and then this statement. */
@@ -201,7 +220,7 @@ export class PostgresDatabase implements Database {
     if (this.#abortedBy) throw this.#abortedBy;
     const calls: Call[] = [...this.#unsent, [sql, values]];
     this.#unsent = [];
-    this.#hasUnsentWrites = false;
+    this.#unsentBytes = 0;
     const reply = this.#connection.call<Answer>({ calls, wants, wantsColumns }, this.#waitMs);
     if ("value" in reply) return reply.value;
     const error = errorOf(reply.failure);
@@ -216,18 +235,6 @@ export class PostgresDatabase implements Database {
     this.#lastIds.set(table, last + 1);
     return last + 1;
   }
-}
-
-/** Drops SQLite's hints, or words them so that PostgreSQL's planner does the same. */
-function translate(sql: string): string {
-  return sql
-    .replace(/ (INDEXED BY \w+|NOT INDEXED|OR FAIL)\b|(?<=LIMIT )\+/g, "")
-    // A unary plus hides a column from the indexes.
-    .replace(/\+([a-z][\w.]*)/g, "coalesce($1)")
-    // With a function that gives rows, it is run for each row, and never as a join or a hash of all.
-    .replace(/EXISTS \(\s*SELECT 1\b/g, "EXISTS (SELECT generate_series(1, 1)")
-    // PostgreSQL has no index for this comparison. No id is 0.
-    .replace(/(\w+_id) IS NOT DISTINCT FROM (:\w+)/g, "coalesce($1, 0) = coalesce($2, 0)");
 }
 
 function errorOf({ kind, code, message, hint }: Failure): Error {

@@ -74,6 +74,11 @@ export class Session {
     this.#watch = setInterval(() => this.#pingOrGiveUp(), timeoutMs / PINGS_PER_TIMEOUT);
   }
 
+  /** As the other end gave it when the session began. */
+  get processId(): number {
+    return (this.#client as pg.Client & { processID: number }).processID;
+  }
+
   /** Runs any number of statements that take no parameters. Gives the last one's first row. */
   async script(sql: string): Promise<Record<string, unknown>> {
     return [await this.#watched(this.#client.query(sql))].flat().at(-1)?.rows[0] ?? {};

@@ -2,7 +2,7 @@
 
 import { randomInt } from "node:crypto";
 import { refusal, RIGHTS_HINT } from "./failures.ts";
-import { LEADER_LOCK, type Opened, type SessionOptions } from "./messages.ts";
+import { LEADER_LOCK, NO_TABLES_HINT, type Opened, type SessionOptions } from "./messages.ts";
 import baseline from "./migrations/001_baseline.sql" with { type: "text" };
 import type { Session } from "./session.ts";
 
@@ -77,13 +77,17 @@ export async function setUp(
 }
 
 async function checkServer(session: Session, role: SessionOptions["role"]): Promise<void> {
-  const { version, encoding, readonly } = await session.script(
+  const { version, encoding, readonly, pid } = await session.script(
     `SELECT current_setting('server_version_num')::integer / 10000 AS version,
        current_setting('server_encoding') AS encoding,
-       current_setting('transaction_read_only') AS readonly`,
+       current_setting('transaction_read_only') AS readonly, pg_backend_pid() AS pid`,
   );
   const refuse = (cause: string, hint: string, code: "bad_config" | "unavailable" = "bad_config") =>
     refusal({ code, message: `Cannot use the database ${session.name}: ${cause}`, hint });
+  // A pooler gives an id of its own. It may hand our session, and so our lock, to another client.
+  if (pid !== session.processId) {
+    throw refuse("it is behind a connection pooler", "Connect to PostgreSQL itself");
+  }
   if (Number(version) < OLDEST_VERSION) {
     throw refuse(`it is PostgreSQL ${version}`, `Use PostgreSQL ${OLDEST_VERSION} or later`);
   }
@@ -157,6 +161,6 @@ function notUpToDate(name: string, format: number): Error {
     message: format === 0
       ? `${name} holds no tables of ray's`
       : `${name} was written by an older ray (format ${format})`,
-    hint: "Start ray serve on it first",
+    hint: format === 0 ? NO_TABLES_HINT : "Start ray serve on it, which upgrades it",
   });
 }

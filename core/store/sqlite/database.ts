@@ -8,7 +8,7 @@ import type { Query } from "../query.ts";
 import type { SearchIndex } from "../traces/words.ts";
 import { DISK_HINT, DiskReserve } from "./disk_reserve.ts";
 import { checkUnused, copyAside, formatOf, migrate, type Migration } from "./migrate.ts";
-import { query } from "./query.ts";
+import { query, scan } from "./query.ts";
 import { searchIndex } from "./search_index.ts";
 import { fileUpkeep } from "./upkeep.ts";
 import { Wiper } from "./wiper.ts";
@@ -63,6 +63,10 @@ export class SqliteDatabase extends DatabaseSync implements Database {
 
   query<Params, Row = never>(sql: string): Query<Params, Row> {
     return query(this, sql);
+  }
+
+  scan<Row>(sql: string): Iterable<Row> {
+    return scan(this, sql);
   }
 
   pragma(text: string): unknown[] {

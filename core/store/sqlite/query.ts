@@ -8,10 +8,7 @@ export function query<Params, Row = never>(db: DatabaseSync, source: string): Qu
 
   function statement(): StatementSync {
     if (prepared) return prepared;
-    prepared = db.prepare(sql);
-    // Deno has this method of Node's, but not its type.
-    (prepared as StatementSync & { setReturnArrays(on: boolean): void }).setReturnArrays(true);
-    toRow = rowReader(prepared.columns().map(({ name }) => name));
+    [prepared, toRow] = prepare<Row>(db, sql);
     return prepared;
   }
 
@@ -30,4 +27,16 @@ export function query<Params, Row = never>(db: DatabaseSync, source: string): Qu
     all: (params) => statement().all(...bind(params)).map(toRow),
     one: (params) => get(params)!,
   };
+}
+
+export function* scan<Row>(db: DatabaseSync, sql: string): Iterable<Row> {
+  const [statement, toRow] = prepare<Row>(db, sql);
+  for (const cells of statement.iterate()) yield toRow(cells);
+}
+
+function prepare<Row>(db: DatabaseSync, sql: string): [StatementSync, (cells: unknown) => Row] {
+  const statement = db.prepare(sql);
+  // Deno has this method of Node's, but not its type.
+  (statement as StatementSync & { setReturnArrays(on: boolean): void }).setReturnArrays(true);
+  return [statement, rowReader(statement.columns().map(({ name }) => name))];
 }

@@ -1,6 +1,5 @@
-// A store as a file: checking it, copying it, and ridding it of what was deleted.
+// A store as a file: checking it, and ridding it of what was deleted.
 
-import { backup } from "node:sqlite";
 import { sleep, systemClock } from "../../base/clock.ts";
 import { yieldToEventLoop } from "../../base/event_loop.ts";
 import type { Upkeep } from "../database.ts";
@@ -57,16 +56,12 @@ export function fileUpkeep(db: SqliteDatabase): Upkeep {
   }
 
   return {
+    name: db.name,
     formatVersion: (): number => Number(pragma("user_version")),
+    sizeBytes: (): number => Deno.statSync(db.path).size,
 
     damage: (): string[] =>
       pragma(`quick_check(${MAX_PROBLEMS})`).map(String).filter((line) => line !== "ok"),
-
-    /** In one step, since a copy in several starts over at every commit. */
-    async copyTo(path: string): Promise<void> {
-      Deno.openSync(path, { createNew: true, write: true, mode: 0o600 }).close();
-      await backup(db, path, { rate: -1 });
-    },
 
     isAllWiped: (): boolean => db.wiper.isAllWiped,
 

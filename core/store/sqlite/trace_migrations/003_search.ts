@@ -1,6 +1,5 @@
 import type { SqliteDatabase } from "../database.ts";
-import { MAX_SPANS_PER_TRACE, type SpanRow } from "../../traces/spans.ts";
-import { wordsOf } from "../../traces/words.ts";
+import { indexEverySpan } from "../search_index.ts";
 
 const SCHEMA = `
 -- The index's terms in order, to find those that begin with some letters. It stores nothing.
@@ -21,16 +20,5 @@ FROM (
 /** Indexes every span again, now with its ids, model and error, and counts the open ones. */
 export function widenSearch(db: SqliteDatabase): void {
   db.exec(SCHEMA);
-  const { add } = db.searchIndex();
-  const spanAfter = db.query<{ id: number }, SpanRow & { traceId: string }>(
-    `SELECT spans.id, trace_id, span_id, head_json, input_json AS input_text,
-       output_json AS output_text
-     FROM spans CROSS JOIN traces ON traces.id = spans.id / ${MAX_SPANS_PER_TRACE}
-     WHERE spans.id > :id ORDER BY spans.id LIMIT 1`,
-  );
-  for (let row = spanAfter.get({ id: -1 }); row; row = spanAfter.get(row)) {
-    for (const [part, text] of wordsOf(row.traceId, row).entries()) {
-      if (text !== "") add.run({ span: row.id, part, text });
-    }
-  }
+  indexEverySpan(db, db.searchIndex());
 }
