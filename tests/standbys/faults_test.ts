@@ -9,7 +9,7 @@ import { BASE_ENV, createProject, inRepository, RAY } from "../support/ray.ts";
 import { until } from "../support/until.ts";
 
 const IS_LONG = Deno.env.get("FAULTS") === "all";
-const [ROUNDS, PAUSE_MS] = IS_LONG ? [5, 100] : [1, 1000];
+const [ROUNDS, PAUSE_MS] = IS_LONG ? [5, 100] : [1, 2000];
 const KEY = "key-of-every-daemon";
 
 const PAY = `echo "$RAYMOND_INPUT" >> "$SHARED/effects"`;

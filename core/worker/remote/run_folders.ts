@@ -11,16 +11,11 @@ import { sha256, systemRandom } from "../../base/ids.ts";
 import { type Blobs, NO_BLOBS, readBlobs } from "../blobs.ts";
 import { FileTree } from "../file_tree.ts";
 import type { Paths } from "../places.ts";
-import { spawnBash } from "../processes/bash.ts";
 import { type StoredFolder, TaskFolder } from "../task_folder.ts";
 import { Worktree, type WorktreeSpec } from "../workspace/worktree.ts";
 import type { SentLease } from "./wire.ts";
 
 const RECORD = ".run.json";
-// The base may be newer than this clone. If it stays missing, building the worktree says so.
-const FETCH_BASE = `cd -- "$1" || exit
-has() { git cat-file -e "$2^{commit}"; }
-has "$@" || { git fetch -q --all; has "$@"; } || git fetch -q origin "$2"`;
 
 export interface WorkerFolders {
   /** Where steps work, in a run that has no workspace. */
@@ -83,15 +78,11 @@ export class RunFolders {
     lease: SentLease,
     stored: (owner: string) => StoredFolder,
     blobs: Blobs,
-    signal: AbortSignal,
   ): Promise<void> {
     const { leaseId, job, revisions, workflowHash } = lease;
     const paths = this.pathsOf(lease);
     await this.#runs.get(job.runId)?.removal;
     const run = this.#record(lease, paths);
-    if (job.workspace && !statIfThere(paths.worktree!)) {
-      await this.#fetchBase(job.workspace.base, signal);
-    }
     if (workflowHash) await fetchWorkflow(workflowHash, paths.workflow!, blobs);
     for (const [index, owner] of (job.tasks ?? []).entries()) {
       const task = run.tasks.get(owner) ??
@@ -160,18 +151,6 @@ export class RunFolders {
       Deno.renameSync(`${file}.new`, file);
     }
     return run;
-  }
-
-  async #fetchBase(base: string, signal: AbortSignal): Promise<void> {
-    const inherited = Object.entries(this.#env).filter(([name]) => !/^(DY)?LD_/.test(name));
-    await spawnBash(FETCH_BASE, {
-      args: [this.#folders.rootDir, base],
-      env: { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: "0" },
-      stdin: "null",
-      stdout: "null",
-      stderr: "null",
-      signal,
-    }).status;
   }
 
   #runPath(runId: string, ...names: string[]): string {

@@ -204,7 +204,7 @@ export class RemoteWorkSource implements WorkSource {
       changesAfter: (revision: number) =>
         this.#connection.call("task-files", { leaseId, owner, revision }, { signal }),
     });
-    await folders.open(held, stored, blobs, signal);
+    await folders.open(held, stored, blobs);
     this.#checkDeadline();
     const workflows = paths.workflow ? [{ location: paths.workflow, files: [] }] : [];
     return { paths, confinement: confinement && { ...confinement, workflows } };
