@@ -18,13 +18,10 @@ import { record } from "./journal.ts";
 import { leave, leaveAllSteps } from "./limits/places.ts";
 import { getRun, takesSteps } from "./runs.ts";
 
-/** `hasCleanedUp` is for a workflow that has undone its work by itself, before it failed. */
-type RunEnd = Ending & { hasCleanedUp?: boolean };
-
 const CANCELLED: Ending = { status: "cancelled", error: "run cancelled" };
 
 /** For a run that is cleaning up, this says how the clean-up came out. */
-export function endRun(tx: Tx, runId: string, given: RunEnd & { output?: Json }): void {
+export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json }): void {
   const { output, ...ending } = given;
   const { store } = tx;
   const run = getRun(store, runId);
@@ -100,7 +97,7 @@ function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
 }
 
 /** An ended run holds nothing: no timer, no wait and no live attempt. */
-function finish(tx: Tx, run: Run, ending: RunEnd, cleanup?: CleanupEnd): void {
+function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
   const { id: runId, parentId } = run;
   const { status, error, by } = ending;
   if (cleanup) record(tx, runId, { kind: "run_cleanup_ended", payload: { ...cleanup } });

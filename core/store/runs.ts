@@ -13,6 +13,8 @@ export interface Ending {
   status: EndStatus;
   error?: string;
   failedStepKey?: string;
+  /** Whether the workflow undid its work by itself, before it failed. */
+  hasCleanedUp?: boolean;
   /** Who cancelled it. */
   by?: string;
 }
