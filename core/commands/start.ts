@@ -1,8 +1,11 @@
 // Starting a run of any form by its workflow's id.
 
+import { basename } from "node:path";
 import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
+import { DEFAULT_PROJECT } from "../base/projects.ts";
+import { nearestName } from "../base/text.ts";
 import type { Core } from "../core.ts";
 import { pinChildren, resolveChildren, resolveWorkflow } from "../engine/children.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
@@ -73,12 +76,27 @@ export function prepareServedStart(core: Core, ref: WorkflowRef, input?: Json): 
       return prepareStart(engine, ref, input);
     }
     const problem = !ref.form && registry.problems.find(({ id }) => id === ref.id);
-    if (!problem) throw error;
+    if (!problem) throw withNearestId(core, ref, error);
     throw new RaylineError({
       code: "bad_workflow",
       message: `workflow "${ref.id}" is broken: ${problem.message}`,
     });
   });
+}
+
+/** People give a workflow's path, as `ray lint` takes it, or leave out its `.yaml`. */
+function withNearestId({ registry, store }: Core, ref: WorkflowRef, error: RaylineError): Error {
+  const { project, id, form } = ref;
+  const onDisk = project === DEFAULT_PROJECT ? registry.workflows : [];
+  const stored = form ? [] : store.definitions.versions.all({ project });
+  const ids = [...onDisk, ...stored].map(({ id }) => id);
+  // The workflow is there, and what is missing is a version or a child of it.
+  if (ids.includes(id)) return error;
+  const stem = (path: string) => basename(path).replace(/\.(ya?ml|zip)$/, "");
+  const nearest = ids.find((known) => stem(known) === stem(id)) ?? nearestName(id, ids);
+  if (nearest === undefined) return error;
+  const { code, message } = error;
+  return new RaylineError({ code, message, hint: `Did you mean ${nearest}?` });
 }
 
 /** Reads the workflow and those that it may call, and checks the input, which a command cannot do. */

@@ -39,8 +39,8 @@ export function definitionNotFound(
   return new RaylineError({
     code: "not_found",
     message: `definition "${id}"${which} not found in project "${project}"`,
-    hint: "Start a worker that registers it, or POST it to /v1/api/definitions. " +
-      "GET /workflows lists the ids of state workflows",
+    hint:
+      "ray workflows lists the ids. A step or code workflow is there once its worker has started",
   });
 }
 

@@ -35,19 +35,27 @@ export function watchWorkflows(core: Core, watchFs = Deno.watchFs): AsyncDisposa
     const nowMs = systemClock.nowMs();
     const sinceMs = alarm?.sinceMs ?? nowMs;
     alarm?.cancel();
-    const cancel = systemClock.alarm(Math.min(nowMs + QUIET_MS, sinceMs + LONGEST_DELAY_MS), () => {
-      const ids = changed === "all" ? undefined : changed;
-      [alarm, changed] = [undefined, new Set()];
-      void update(ids, rescanWorkflows);
-    });
+    const cancel = systemClock.alarm(
+      Math.min(nowMs + QUIET_MS, sinceMs + LONGEST_DELAY_MS),
+      readChanges,
+    );
     alarm = { sinceMs, cancel };
+  }
+
+  /** A listing calls this too, since whoever has just written a workflow expects to see it. */
+  function readChanges(): Promise<void> {
+    if (!alarm) return updating;
+    alarm.cancel();
+    const ids = changed === "all" ? undefined : changed;
+    [alarm, changed] = [undefined, new Set()];
+    return update(ids, rescanWorkflows);
   }
 
   /** The watches come before the scan, so that no change falls between the two. */
   function update(ids: Set<string> | undefined, scan: typeof rescanWorkflows): Promise<void> {
     return updating = updating.then(async () => {
       if (isStopped) return;
-      if (!ids) registry.refresh = undefined;
+      if (!ids) registry.refresh = readChanges;
       await renewWatches(ids).catch(fallBack);
       await scan(core, ids).catch(fallBack);
     });
@@ -110,6 +118,7 @@ export function watchWorkflows(core: Core, watchFs = Deno.watchFs): AsyncDisposa
     if (isWorkflowFile && registry.roots.includes(dirname(folder))) note(basename(folder));
   }
 
+  registry.refresh = readChanges;
   if (registry.roots.length > 0) note();
   return {
     async [Symbol.asyncDispose]() {

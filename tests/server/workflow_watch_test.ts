@@ -52,3 +52,19 @@ Deno.test("with no watch to be had, a start and a listing find a new workflow", 
   world.folder.write({ "b/workflow.yaml": "name: Two", "b/START.sh": START });
   expect([await listed(world), warnings().length]).toEqual(["a:One b:Two", 1]);
 });
+
+Deno.test("a listing does not wait for the files to go quiet", async () => {
+  await using world = await createWorld();
+  await using _ = watchWorkflows(world.daemon);
+  world.folder.write({ "a/workflow.yaml": "name: One", "a/START.sh": START });
+  expect(await listed(world)).toBe("a:One");
+});
+
+Deno.test("a start by a path, a stem or a typo is told the workflow's id", async () => {
+  await using world = await createWorld({ "notes.yaml": `states: { START: { sh: "${START}" } }` });
+  const refusal = async (id) => (await world.post("/v1/api/runs", { definition_id: id })).body;
+  for (const id of ["workflows/notes.yaml", "notes", "ntoes.yaml"]) {
+    expect((await refusal(id)).message).toContain("Did you mean notes.yaml?");
+  }
+  expect((await refusal("other")).message).toContain("ray workflows lists");
+});

@@ -148,7 +148,8 @@ async function readScript(
     const work = end.code > KILLED_BY_SIGNAL ? "cut_off" : "none";
     return failed("script_failed", message, "retryable", work);
   }
-  const badOutput = (why: string) => failed("bad_output", why + ending, "fatal", "kept");
+  const badOutput = (why: string) =>
+    failed("bad_output", why + (why.endsWith("?") ? ending.slice(1) : ending), "fatal", "kept");
   return problem === undefined
     ? await readOutput(reader, { tags, data }, badOutput)
     : badOutput(problem);

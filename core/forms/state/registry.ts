@@ -32,7 +32,7 @@ export class Registry {
   #problems: WorkflowProblem[] = [];
   #skipped: WorkflowProblem[] = [];
   #scanning: Promise<unknown> = Promise.resolve();
-  /** Set while changes may go unnoticed. Whoever lists the workflows awaits it first. */
+  /** Reads the changes that have not been read yet. Whoever lists the workflows awaits it first. */
   refresh?: () => Promise<void>;
 
   constructor(roots: string[], source: ScopeSource) {
