@@ -1,6 +1,7 @@
 // A run of either form, as `/v1/api` shows it. What has no value is left out, and is never null.
 
 import { rfc3339 } from "../base/clock.ts";
+import { isJsonObject } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import { askOf } from "../engine/asks/asks.ts";
 import { inputOf } from "../engine/attempts.ts";
@@ -59,6 +60,15 @@ export function runHeadToWire(run: Run) {
   };
 }
 
+/** An ask's folder is stored relative to the project, and shown whole. */
+function shownInputOf(store: Store, attempt: Attempt) {
+  const input = inputOf(store, attempt) ?? undefined;
+  if (attempt.askId === undefined || !isJsonObject(input) || typeof input.folder !== "string") {
+    return input;
+  }
+  return { ...input, folder: store.paths.toAbsolute(input.folder) };
+}
+
 export function attemptToWire(store: Store, attempt: Attempt) {
   const { kind, status, createdMs, endedMs = createdMs } = attempt;
   return {
@@ -68,7 +78,7 @@ export function attemptToWire(store: Store, attempt: Attempt) {
     kind: kind === "sleep" ? "wait" : kind === "function" ? "task" : kind,
     effect: attempt.effect,
     status: status === "waiting" ? "pending" : status,
-    input: inputOf(store, attempt) ?? undefined,
+    input: shownInputOf(store, attempt),
     output: attempt.output ?? undefined,
     error: attempt.error,
     usage: attempt.usage,
