@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { explain, type RaylineError } from "../core/base/errors.ts";
+import { upgradeNotice } from "../core/base/upgrade_notice.ts";
 import { VERSION } from "../core/base/version.ts";
 import { allFlags, type CommandSpec, type Invocation, nameOf, register } from "./command.ts";
 import { convertCommand, diagramCommand, lintCommand } from "./commands/authoring.ts";
@@ -62,6 +63,7 @@ export const RAY: CommandSpec = {
 
 /** Resolves with the exit status. */
 export async function main(args: string[]): Promise<number> {
+  upgradeNotice.listener = (message) => stderr.line(message);
   // Until the command line has been read, so that a mistake in it is reported as JSON too.
   let isJson = args.includes("--json") || args.includes("--json=true");
   try {

@@ -14,6 +14,7 @@ import { withDefaults } from "./base/validation.ts";
 import type { Webhook } from "./base/webhooks/webhook.ts";
 import type { Refusals } from "./commands/deliveries.ts";
 import { startRun } from "./commands/start.ts";
+import { upgradeTraces } from "./commands/upgrade.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
@@ -131,6 +132,7 @@ export async function startCore(
       homeDir: pool.homeDir,
     }),
   );
+  upgradeTraces(pool);
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
   const runtime = createRuntime({

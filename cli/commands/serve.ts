@@ -1,3 +1,4 @@
+import { upgradeNotice } from "../../core/base/upgrade_notice.ts";
 import { resolve } from "node:path";
 import { RaylineError } from "../../core/base/errors.ts";
 import { statIfThere } from "../../core/base/files.ts";
@@ -78,6 +79,7 @@ async function runDaemon(project: Project, flags: ServeFlags): Promise<number> {
   const log = daemonLog(
     flags["log-format"] ?? loadConfigOrEmpty(project).serve?.log_format ?? "text",
   );
+  upgradeNotice.listener = (message) => log({ level: "info", event: "upgrading", message });
   const config = withFlags(
     loadConfig(project, (message) => log({ level: "warn", event: "config", message })),
     flags,

@@ -53,7 +53,10 @@ Deno.test("an upgrade that fails, or leaves a row without its parent, changes no
   expect(() => rowCounts(old.file, [FIRST, ADD_PARENT, "nonsense"])).toThrow(/syntax error/);
   expect(() => rowCounts(old.file, [FIRST, "DELETE FROM parents"]))
     .toThrow("a row of children has no row in parents");
+  const fillDisk = "PRAGMA max_page_count = 9; INSERT INTO children VALUES (zeroblob(99999))";
+  expect(() => rowCounts(old.file, [FIRST, fillDisk])).toThrow(/Cannot upgrade .* disk is full/);
   expect(rowCounts(old.file, [FIRST])).toEqual([1, 1]);
+  expect(existsSync(`${old.file}.before-upgrade`)).toBe(false);
 });
 
 Deno.test("a store is copied aside, privately, before its upgrade and at no other time", () => {

@@ -3,11 +3,20 @@ import { DatabaseSync } from "node:sqlite";
 import { RaylineError } from "../../base/errors.ts";
 import { removeIfThere, statIfThere } from "../../base/files.ts";
 import { KiB } from "../../base/limits.ts";
+import { upgradeCopyOf } from "../../base/pool.ts";
 import type { Database, Upkeep } from "../database.ts";
 import type { Query } from "../query.ts";
 import type { SearchIndex } from "../traces/words.ts";
 import { DISK_HINT, DiskReserve } from "./disk_reserve.ts";
-import { checkUnused, copyAside, formatOf, migrate, type Migration } from "./migrate.ts";
+import {
+  announceUpgrade,
+  checkUnused,
+  copyAside,
+  formatOf,
+  migrate,
+  type Migration,
+  noRoomToUpgrade,
+} from "./migrate.ts";
 import { query, scan } from "./query.ts";
 import { searchIndex } from "./search_index.ts";
 import { fileUpkeep } from "./upkeep.ts";
@@ -260,6 +269,7 @@ function connectAndMigrate(
     return db;
   };
   let db = connect(readOnly);
+  let isUpgrading = false;
   try {
     const format = formatOf(db);
     if (format > migrations.length) throw fromNewerVersion(path, format, migrations.length);
@@ -270,18 +280,26 @@ function connectAndMigrate(
       }
       db.close();
       checkUnused(path);
+      announceUpgrade(path);
       if (!isCopy) copyAside(path);
+      isUpgrading = true;
       db = connect(false);
     } else if (readOnly) return db;
     configure(db);
     // Only a new store is known to be wiped. An upgrade or a backup writes pages past the wiper.
     if (format < migrations.length || isCopy) db.wiper.isAllWiped = format === 0 && isSoleWriter;
     migrate(db, migrations);
+    isUpgrading = false;
     removeIfThere(path + BEING_MADE);
     db.keepsWiped = isSoleWriter;
     return db;
   } catch (error) {
     if (db.isOpen) db.close();
+    if (isUpgrading) {
+      // The older ray may go on with the store, and its erasures would not reach the copy.
+      removeIfThere(upgradeCopyOf(path));
+      if (isDiskProblem(error)) throw noRoomToUpgrade(path, error);
+    }
     throw storeProblem(error, path) ?? error;
   }
 }

@@ -3,7 +3,9 @@
 import { DatabaseSync } from "node:sqlite";
 import { RaylineError } from "../../base/errors.ts";
 import { removeIfThere } from "../../base/files.ts";
+import { MiB } from "../../base/limits.ts";
 import { upgradeCopyOf } from "../../base/pool.ts";
+import { upgradeNotice } from "../../base/upgrade_notice.ts";
 import type { SqliteDatabase } from "./database.ts";
 
 /**
@@ -95,6 +97,8 @@ export function checkUnused(path: string): void {
 export function copyAside(path: string): void {
   const draft = `${upgradeCopyOf(path)}.draft`;
   try {
+    // An upgrade that was killed left a copy too, and the disk need not hold both.
+    removeIfThere(upgradeCopyOf(path));
     Deno.copyFileSync(path, draft);
     using copy = Deno.openSync(draft, { write: true });
     // Its age decides when it is removed, and on macOS a copy keeps the time of its original.
@@ -103,10 +107,27 @@ export function copyAside(path: string): void {
     Deno.renameSync(draft, upgradeCopyOf(path));
   } catch (error) {
     removeIfThere(draft);
-    throw new RaylineError({
-      code: "unavailable",
-      message: `Cannot copy ${path} aside before upgrading it: ${(error as Error).message}`,
-      hint: "Make room for a copy of it. The store was left as it was",
-    });
+    throw noRoomToUpgrade(path, error);
   }
+}
+
+/** The copy, a log that may hold every page, and the tables that are rebuilt beside the old ones. */
+const ROOM_PER_BYTE = 3;
+
+export function noRoomToUpgrade(path: string, cause: unknown): RaylineError {
+  return new RaylineError({
+    code: "unavailable",
+    message: `Cannot upgrade ${path}: ${(cause as Error).message}`,
+    hint: `It needs up to ${sizeOf(path, ROOM_PER_BYTE)} free on its disk. It was left as it was`,
+  });
+}
+
+export function announceUpgrade(path: string): void {
+  upgradeNotice.listener?.(
+    `Upgrading ${path} (${sizeOf(path)}). It is safe to interrupt, and then starts over`,
+  );
+}
+
+function sizeOf(path: string, times = 1): string {
+  return `${Math.ceil(times * Deno.statSync(path).size / MiB)} MiB`;
 }

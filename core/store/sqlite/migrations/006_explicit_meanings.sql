@@ -13,12 +13,10 @@ CREATE TABLE attempts (
   agent_id           TEXT,
   ask_id             TEXT,
   kind               TEXT NOT NULL
-    CHECK (kind = 'task' OR kind = 'agent' OR kind = 'wait' OR kind = 'sleep'),
+    CHECK (kind = 'task' OR kind = 'agent' OR kind = 'wait' OR kind = 'sleep' OR kind = 'function'),
   effect             TEXT NOT NULL CHECK (effect IN ('at_least_once', 'at_most_once')),
-  executor           TEXT CHECK (executor IN ('local', 'worker')),
+  executor           TEXT CHECK (executor = 'local' OR executor = 'worker' OR executor = 'inline'),
   status             TEXT NOT NULL,
-  -- What keeps a pending attempt out of the queue.
-  blocked_by         TEXT CHECK (blocked_by IN ('fan_out', 'budget')),
   -- Copied from the run, so that one index is the workers' whole queue.
   project            TEXT NOT NULL,
   definition_id      TEXT NOT NULL,
@@ -68,6 +66,9 @@ CREATE TABLE attempts (
   late_result_json   TEXT,
   -- The end of what a step had printed when it was cut off, which no journal row holds.
   last_output        TEXT,
+  -- What keeps a pending attempt out of the queue.
+  blocked_by         TEXT
+    CHECK (blocked_by IS NULL OR blocked_by = 'fan_out' OR blocked_by = 'budget' OR blocked_by = 'limit'),
   UNIQUE (run_id, step_key, attempt),
   CHECK (iif(ended_ms IS NULL,
     status = 'pending' OR status = 'leased' OR status = 'started' OR status = 'orphaned'
@@ -84,7 +85,6 @@ SELECT id, run_id, step_key, attempt,
   iif(is_of_agent, substr(step_key, 1, instr(step_key, '/') - 1), NULL),
   iif(is_of_agent AND kind = 'wait', input_json ->> 'id', NULL),
   kind, effect, executor, status,
-  iif(is_held AND status = 'pending', iif(is_of_agent, 'budget', 'fan_out'), NULL),
   project, definition_id, definition_version, run_ordinal, rank, failures,
   coalesce(
     (is_ended_by_lease OR status = 'timed_out') AND (
@@ -99,7 +99,8 @@ SELECT id, run_id, step_key, attempt,
   lease_owner, leased_ms, lease_until_ms, orphaned_ms, reclaim_until_ms, is_ended_by_lease,
   process_group, max_cost_usd, cost_usd, 0 AS is_cost_estimated, NULL AS priced_as, created_ms,
   started_ms, ended_ms, first_seq, last_seq, NULL AS called_workflow, takes_run_input, usage_json,
-  error_json, input_json, output_json, NULL AS late_result_json, NULL AS last_output
+  error_json, input_json, output_json, NULL AS late_result_json, NULL AS last_output,
+  iif(is_held AND status = 'pending', iif(is_of_agent, 'budget', 'fan_out'), NULL)
 FROM (
   SELECT *, (SELECT form = 'state' FROM runs WHERE runs.id = run_id) AS is_of_agent,
     substr(step_key, instr(step_key, '/') + 1) AS after_agent,

@@ -1,26 +1,6 @@
 -- The limits that runs share. An allowance is one thing that can run out: a limit's runs, steps,
 -- rate or dollars, for one value of its `per`.
 
--- A pending attempt may now be blocked by a limit. A column's check changes only with the column.
-DROP INDEX attempts_live;
-DROP INDEX attempts_ready;
-DROP INDEX attempts_ready_by_node;
-DROP INDEX attempts_ready_locally;
-ALTER TABLE attempts RENAME COLUMN blocked_by TO was_blocked_by;
-ALTER TABLE attempts ADD COLUMN blocked_by TEXT
-  CHECK (blocked_by IS NULL OR blocked_by = 'fan_out' OR blocked_by = 'budget' OR blocked_by = 'limit');
-UPDATE attempts SET blocked_by = was_blocked_by WHERE was_blocked_by IS NOT NULL;
-ALTER TABLE attempts DROP COLUMN was_blocked_by;
-CREATE INDEX attempts_live ON attempts (run_id, status, blocked_by, rank) WHERE ended_ms IS NULL;
-CREATE INDEX attempts_ready
-  ON attempts (project, definition_id, definition_version, run_ordinal, rank)
-  WHERE status = 'pending' AND executor = 'worker' AND blocked_by IS NULL;
-CREATE INDEX attempts_ready_by_node
-  ON attempts (project, definition_id, definition_version, node_id, run_ordinal, rank)
-  WHERE status = 'pending' AND executor = 'worker' AND blocked_by IS NULL;
-CREATE INDEX attempts_ready_locally ON attempts (kind, run_ordinal)
-  WHERE status = 'pending' AND executor = 'local' AND blocked_by IS NULL;
-
 -- The limit that the step itself names.
 ALTER TABLE attempts ADD COLUMN limit_name TEXT;
 -- Set while a limit holds a run that has a timeout, which does not count that time.
