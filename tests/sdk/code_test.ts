@@ -318,7 +318,7 @@ Deno.test("bad input stops the run, names the step and cannot be caught", async 
     'step "more": the run\'s history has reached 1000000 entries': async (ctx) => {
       await ctx.step("first", () => {});
       const { store } = studio.world.daemon;
-      using db = new DatabaseSync(store.path);
+      using db = new DatabaseSync(store.location);
       db.prepare("UPDATE results SET revision = 1000000 WHERE run_id = ?").run(ctx.runId);
       await ctx.sleep("more", { ms: 1 });
     },
