@@ -11,6 +11,7 @@ import * as peers from "./peers.ts";
 import { spend } from "./spend.ts";
 import { stalls } from "./stalls.ts";
 import * as states from "./states.ts";
+import * as workers from "./workers.ts";
 import { foreach, throughput, waiting } from "./steps.ts";
 import { ingest, traceReads, tracingCost } from "./traces.ts";
 import * as ui from "./ui.ts";
@@ -19,6 +20,7 @@ import { worktrees } from "./workspaces.ts";
 const BENCHMARKS = {
   ...states,
   ...checkpoints,
+  ...workers,
   worktrees,
   throughput,
   waiting,
