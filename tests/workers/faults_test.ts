@@ -1,7 +1,7 @@
 // Agent runs go on while their machines are killed, frozen, cut off and wiped.
 //
 // `deno task faults` adds the long form: several runs at once, and faults at random moments.
-// FAULTS is how many, and SEED repeats their order, though not their timing.
+// It sets FAULTS to how many. SEED repeats their order, though not their timing.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "expect";

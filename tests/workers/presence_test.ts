@@ -73,6 +73,8 @@ Deno.test("a run says which worker it is on or waits for, as that one drains and
 
   await busy.cancel();
   await one.ended;
+  expect(one.logged.filter(({ event }) => event === "step_ended").map(({ message }) => message))
+    .toEqual([`${run.id} main/START.sh[0] ended`, `${busy.id} main/START.sh[0] was stopped`]);
   await one[Symbol.asyncDispose]();
   await until(async () => await statusOfOne() === "silent");
   expect(await sentence()).toBe(`${queued} and has gone silent`);

@@ -168,8 +168,7 @@ export class RemoteWorkSource implements WorkSource {
       for (const { leaseId, result } of sent) {
         const held = this.#held.get(leaseId);
         if (!held) continue;
-        const isStopped = held.isStopped || result.kind === "interrupted";
-        this.#logStep(held, "step_ended", isStopped ? "was stopped" : "ended");
+        this.#logStep(held, "step_ended", wasStopped(result) ? "was stopped" : "ended");
         folders.close(held);
         this.#held.delete(leaseId);
       }
@@ -323,6 +322,11 @@ export class RemoteWorkSource implements WorkSource {
       this.#send(held.leaseId, { kind: "stop" });
     }
   }
+}
+
+function wasStopped(result: SentReport["result"]): boolean {
+  if (result.kind === "script") return result.end.kind === "stopped";
+  return result.kind === "turn" ? result.turn.kind === "stopped" : result.kind === "interrupted";
 }
 
 /** A step that the reaper killed looks like one that failed, so only a whole answer stands. */
