@@ -18,6 +18,7 @@ test("axe finds nothing serious, and nothing spills, on a light desktop or a dar
     [`/runs/${backup.id}?tab=journal`]: "run_ended",
     [`/runs/${backup.id}?tab=details`]: "Correlation",
     "/workflows/review-change": "0 9 29 2 *",
+    "/workers": /No workers|Serving/,
     "/spend": "By model",
     "/traces": "1 error",
     [`/traces/${report.first.trace_id}`]: "plan",

@@ -6,12 +6,12 @@ import { REWORDINGS, withPageAdvice } from "../../ui/text/advice.ts";
 import { inRepository } from "../support/ray.ts";
 
 /** Only the command line shows what these files say. */
-const NOT_FOR_THE_PAGE = /^(authoring|services)\/|maintenance|doctor|local_run/;
+const NOT_FOR_THE_PAGE = /^(authoring|services)\/|maintenance|doctor|local_run|postgres\/connect/;
 const COMMENT = /^\s*(\/\/|\/?\*)/;
 const FLAG = /\s--[a-z]/;
 /** Whole commands, and advice to someone who ran one. */
 const COMMAND =
-  /\bpi ("\$@"|--)|set -- |`ray runs |ray --list|--on-ask=|--continue-session|--acp\]|fetch.* --/;
+  /\bpi ("\$@"|--)|set -- |`ray (runs|keys) |ray worker --|ray --list|--on-ask=|--continue-session|--acp\]|fetch.* --/;
 
 const lines = ["core", "sdk/code"].map(inRepository)
   .flatMap((cwd) => globSync("**/*.ts", { cwd }).map((path) => ({ cwd, path })))
