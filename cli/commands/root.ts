@@ -49,6 +49,7 @@ export const rootCommand = defineCommand({
       await upgradePool(pool, (error) => warn(explain(error)));
       return await run();
     };
+    const whole = async (id: string) => (await loadViews()).wholeRunId(pool, id);
     const pinnedFolders = async (id: string) =>
       parentFoldersOf(await (await loadViews()).pinnedLocations(pool, id));
     const { resume: runId, fork: originalId, status, claude_context_for_session: sessionId } =
@@ -73,22 +74,24 @@ export const rootCommand = defineCommand({
         needing(
           () => pinnedFolders(runId),
           upgraded(async () =>
-            (await loadRun()).resume(project, pool, runId, withoutLaunchFlags(flags))
+            (await loadRun()).resume(project, pool, await whole(runId), withoutLaunchFlags(flags))
           ),
         ),
       "--fork": originalId !== undefined &&
         needing(
           () => pinnedFolders(originalId),
-          upgraded(async () => (await loadRun()).fork(project, pool, originalId, flags)),
+          upgraded(async () =>
+            (await loadRun()).fork(project, pool, await whole(originalId), flags)
+          ),
         ),
       "--list": flags.list && simple(upgraded(() => listUnfinished(pool))),
       "--recover": flags.recover &&
         simple(upgraded(() => listUnfinished(pool, "No recoverable workflows found."))),
       "--status": status !== undefined &&
-        simple(upgraded(() => printStatus(project, pool, status))),
+        simple(upgraded(async () => printStatus(project, pool, await whole(status)))),
       "--diff": diff !== undefined && simple(upgraded(async () => {
         const { readLocalPatch } = await loadViews();
-        await printPatch((await readLocalPatch(pool, diff, flags.at)).readable);
+        await printPatch((await readLocalPatch(pool, await whole(diff), flags.at)).readable);
         return 0;
       })),
       "--init-config": flags["init-config"] && simple(() => initConfig(project)),

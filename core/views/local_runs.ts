@@ -5,13 +5,17 @@ import { RaylineError } from "../base/errors.ts";
 import { statIfThere } from "../base/files.ts";
 import { textOf } from "../base/json.ts";
 import type { DaemonPool, Pool } from "../base/pool.ts";
+import { onlyMatch, SHORT_ID_CHARS, shortId } from "../base/short_id.ts";
 import { type OpenAsk, openAsks } from "../engine/asks/asks.ts";
 import { hasCleanedUp, runValue } from "../engine/runs.ts";
 import { type Agent, loadAgents } from "../forms/state/agent.ts";
 import { pausedIds } from "../forms/state/interpreter/apply.ts";
 import { loadSettings, type Settings } from "../forms/state/settings.ts";
 import { listWorktrees } from "../forms/state/worktree_closer.ts";
+import { projectPaths } from "../store/project_paths.ts";
 import type { Run, RunStatus } from "../store/runs.ts";
+import { OlderFormatError } from "../store/sqlite/database.ts";
+import { pinnedInOlderStore } from "../store/sqlite/older_pins.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { readPatch } from "./diffs.ts";
 
@@ -50,17 +54,29 @@ export async function unfinishedRunIds(pool: Pool): Promise<string[]> {
   return rows?.map(({ id }) => id) ?? [];
 }
 
+/** Takes a run's id, or its short id. */
+export async function wholeRunId(pool: Pool, given: string): Promise<string> {
+  if (given.length !== SHORT_ID_CHARS || await hasRun(pool, given)) return given;
+  const statuses: RunStatus[] = [...NOT_COMPLETED, "succeeded"];
+  const rows = await readPool(pool, ({ runs }) => runs.stateRunIds.all({ statuses })) ?? [];
+  return onlyMatch(given, rows.map(({ id }) => id).filter((id) => shortId(id) === given));
+}
+
 export async function hasRun(pool: Pool, id: string): Promise<boolean> {
   return await readPool(pool, ({ runs }) => runs.byId.get({ id })) !== undefined;
 }
 
 /** Where the workflows that the run has pinned were loaded from. */
-export async function pinnedLocations(pool: Pool, runId: string): Promise<string[]> {
-  return await readPool(
-    pool,
-    ({ pins, paths }) =>
-      pins.ofRun.all({ runId }).map(({ location }) => paths.toAbsolute(location)),
-  ) ?? [];
+export async function pinnedLocations(pool: Pool, given: string): Promise<string[]> {
+  const { toAbsolute } = projectPaths(pool.homeDir);
+  try {
+    const runId = await wholeRunId(pool, given);
+    const pins = await readPool(pool, ({ pins }) => pins.ofRun.all({ runId })) ?? [];
+    return pins.map(({ location }) => toAbsolute(location));
+  } catch (error) {
+    if (!(error instanceof OlderFormatError)) throw error;
+    return pinnedInOlderStore(pool.storeFile, given).map(toAbsolute);
+  }
 }
 
 /** The caller closes the file. */

@@ -251,3 +251,15 @@ Deno.test("--resume takes a choice apart from its comment", async () => {
   expect(await resume("--choice", "approve", "--input", "with changes to come"))
     .toMatchObject({ code: 0, stdout: "shipped with changes to come\n" });
 });
+
+Deno.test("a short id names a run of the command line, unless several have it", async () => {
+  await using project = createProject({
+    "flow/START.sh": `echo '<ask next="END">Well?</ask>'`,
+    "flow/END.sh": `echo "<result>$RAYMOND_INPUT</result>"`,
+  });
+  const start = (id) => project.ray("flow", "--on-ask=pause", "--workflow-id", id);
+  await start("first-abc123");
+  expect((await project.ray("--resume", "abc123", "--input", "yes")).stdout).toBe("yes\n");
+  await start("second-abc123");
+  expect((await project.ray("--status", "abc123")).stderr).toContain("Several runs' ids end in");
+});

@@ -291,3 +291,28 @@ Deno.test("today's build finishes what the release left", async (t) => {
     await finishDaemonRuns(other, daemon, left);
   });
 });
+
+Deno.test("the first command may resume a run whose workflow is outside the project", async () => {
+  using outside = createFolder({ "failed.yaml": FILES["failed.yaml"] });
+  await using project = createProject();
+  await project.spawn([outside.path("failed.yaml"), "--workflow-id", "job"], OLD).ended;
+  project.write({ mended: "" });
+  expect((await project.ray("--resume", "job")).stdout).toBe("done mended\n");
+});
+
+Deno.test("the release goes on from the copies that an upgrade leaves", async () => {
+  await using project = createProject(FILES);
+  const old = await project.serve(SERVE, OLD);
+  const run = await old.start("ask.yaml");
+  await run.nextAsk();
+  await old.process.kill("SIGKILL");
+  await (await project.serve(SERVE)).process.kill("SIGKILL");
+  await expect(project.serve(SERVE, OLD)).rejects.toThrow("newer ray");
+
+  const goBack =
+    `for db in ray.db ray.runs.db; do rm -f $db{,-wal,-shm}; mv $db{.before-upgrade,}; done`;
+  await project.spawn(["-c", goBack], { program: "bash", cwd: ".raymond/serve-state" }).ended;
+  const again = (await project.serve(SERVE, OLD)).run(run.id);
+  await (await again.nextAsk()).answer("yes");
+  expect((await again.ended()).result).toBe("done yes");
+});

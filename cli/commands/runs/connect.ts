@@ -2,7 +2,7 @@ import { RaylineError } from "../../../core/base/errors.ts";
 import { statIfThere } from "../../../core/base/files.ts";
 import { parseJson } from "../../../core/base/json.ts";
 import { addressFileOf, postgresMarkOf } from "../../../core/base/pool.ts";
-import { SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
+import { onlyMatch, SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { shellWord } from "../../../core/base/text.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { isPersonsKey } from "../../../server/http/access/scopes.ts";
@@ -76,13 +76,7 @@ export async function resolveRunId(remote: Remote, given: string): Promise<strin
   const { runs } = await remote.call<{ runs: { run_id: string }[] }>("GET", "/run-summaries", {
     query,
   });
-  const ids = runs.map((run) => run.run_id);
-  if (ids.length <= 1) return ids[0] ?? given;
-  throw new RaylineError({
-    code: "bad_parameter",
-    message: `Several runs' ids end in ${given}: ${ids.join(", ")}`,
-    hint: "Give the whole id",
-  });
+  return onlyMatch(given, runs.map((run) => run.run_id));
 }
 
 export function connect({ url: urls = [], project }: DaemonFlags): Remote {
