@@ -138,7 +138,7 @@ Deno.test("results that no lease could carry fail their run, and other runs go o
   async function nearlyFull(nodes, spareBytes = 100) {
     const run = await steps.begin([task("first"), ...nodes], [1, 2]);
     await (await steps.lease()).complete();
-    using db = new DatabaseSync(engine.store.path, { timeout: 5000 });
+    using db = new DatabaseSync(engine.store.location, { timeout: 5000 });
     db.prepare("UPDATE results SET total_bytes = ? WHERE run_id = ?").run(
       256 * MiB - spareBytes,
       run.id,
