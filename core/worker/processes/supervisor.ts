@@ -29,11 +29,11 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   /** The gates of ended steps whose output a background child still holds, oldest first. */
   const held = new Set<Gate>();
   let deadlineMs: number | undefined;
+  const isPastDeadline = () => deadlineMs !== undefined && clock.nowMs() >= deadlineMs;
 
   async function run(gate: Gate, spec: ProcessSpec, input?: InputReader): Promise<ProcessEnd> {
     const problem = whyCannotStart(spec);
-    const isStopped = spec.signal.aborted ||
-      (deadlineMs !== undefined && clock.nowMs() >= deadlineMs);
+    const isStopped = spec.signal.aborted || isPastDeadline();
     if (isStopped || problem || gate.hasExited()) {
       spares.giveBack(gate);
       if (isStopped) return { kind: "stopped" };
@@ -44,7 +44,11 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
     let followed: Followed | undefined;
     try {
       followed = await followProcess(gate, spec, clock, (group) => stopGroup(group, spec));
-      return followed.end;
+      const { end } = followed;
+      // The reaper may have killed it, which is no failure of the step's.
+      return end.kind === "exited" && end.code !== 0 && isPastDeadline()
+        ? { kind: "stopped" }
+        : end;
     } finally {
       // A spare is opened as a step ends, while its commit waits for the disk. Opened as a step
       // starts, it would compete with that step for the CPU.
