@@ -4,8 +4,8 @@ import { readdirSync } from "node:fs";
 import { marked } from "marked";
 import { inRepository } from "../support/ray.ts";
 
-/** A block is a file if one of its first two lines is a comment that holds only its path. */
-const FILE_COMMENT = /^(?:.*\n)?# ([\w./-]+\/[\w.-]+\.\w+)\n/;
+/** A block is a file if one of its first two lines is a comment that gives its path. */
+const FILE_COMMENT = /^(?:.*\n)?# ([\w./-]+\/[\w.-]+\.\w+)[,\n]/;
 
 export function readPage(path) {
   const text = Deno.readTextFileSync(inRepository(path));
