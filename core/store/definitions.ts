@@ -1,5 +1,7 @@
-import type { JsonObject } from "../base/json.ts";
+import { Buffer } from "node:buffer";
+import { type JsonObject, parseJson } from "../base/json.ts";
 import type { Database } from "./database.ts";
+import type { Query } from "./query.ts";
 import type { RowCache } from "./row_cache.ts";
 
 type DefinitionKey = { project: string; id: string };
@@ -52,13 +54,16 @@ export type ResultRow = { key: string; value: JsonObject };
 /** A run's results whose revisions are from `first` to `last`. */
 export type Revisions = { first: number; last: number };
 
+type Copy = Revisions & { fromRunId: string; runId: string; totalBytes: number };
+type Newest = { key: string; revision: number; totalBytes: number };
+
 /** What `steps.<id>` reads in a template, what a lease's `prior` is made of, and a code run's history. */
-export function resultQueries(db: Database) {
+export function resultQueries(db: Database, cache: RowCache) {
   const rows = "SELECT node_id AS key, value_json FROM results WHERE run_id = :runId";
   const after = `SELECT node_id AS key, revision, value_json FROM results
     WHERE run_id = :runId AND revision > :revision ORDER BY revision`;
   const newest = "FROM results WHERE run_id = :runId ORDER BY revision DESC LIMIT 1";
-  return {
+  return cachingNewRuns(cache, {
     set: db.query<ResultRow & { runId: string }>(
       `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
        VALUES (:runId, :key, :valueJson, coalesce((SELECT revision ${newest}), 0) + 1,
@@ -67,7 +72,7 @@ export function resultQueries(db: Database) {
        SET value_json = excluded.value_json, revision = excluded.revision,
          total_bytes = excluded.total_bytes - octet_length(results.value_json)`,
     ),
-    newest: db.query<{ runId: string }, { key: string; revision: number; totalBytes: number }>(
+    newest: db.query<{ runId: string }, Newest>(
       `SELECT node_id AS key, revision, total_bytes ${newest}`,
     ),
     byKey: db.query<RowKey, ResultRow>(`${rows} AND node_id = :key`),
@@ -99,7 +104,7 @@ export function resultQueries(db: Database) {
        WHERE run_id = :runId AND revision > :revision ORDER BY revision LIMIT :limit`,
     ),
     /** Only the newest row's total is ever read, so all the copies get the same. */
-    copy: db.query<Revisions & { fromRunId: string; runId: string; totalBytes: number }>(
+    copy: db.query<Copy>(
       `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
        SELECT :runId, node_id, value_json, revision, :totalBytes FROM results
        WHERE run_id = :fromRunId AND revision BETWEEN :first AND :last`,
@@ -107,5 +112,62 @@ export function resultQueries(db: Database) {
     after: db.query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
       after,
     ),
+  });
+}
+
+interface CachedResultQueries {
+  set: Query<ResultRow & { runId: string }, never>;
+  amend: Query<ResultRow & RowKey, never>;
+  delete: Query<RowKey, never>;
+  copy: Query<Copy, never>;
+  newest: Query<{ runId: string }, Newest>;
+  after: Query<{ runId: string; revision: number }, ResultRow & { revision: number }>;
+}
+
+/** Each step reads these, and on PostgreSQL a read is a round trip. */
+function cachingNewRuns<Queries extends CachedResultQueries>(cache: RowCache, queries: Queries) {
+  const { set, amend, delete: remove, copy, newest, after, ...others } = queries;
+  const kept = cache.newRunRows();
+  const dropping = <Params extends { runId: string }>({ sql, run }: Query<Params, never>) => ({
+    sql,
+    run: (params: Params): void => (kept.drop(params.runId), run(params)),
+  });
+  return {
+    ...others,
+    amend: dropping(amend),
+    delete: dropping(remove),
+    copy: dropping(copy),
+    set: {
+      sql: set.sql,
+      run(row: ResultRow & { runId: string }): void {
+        set.run(row);
+        kept.set(row.runId, row.key, row.value);
+      },
+    },
+    newest: {
+      sql: newest.sql,
+      get({ runId }: { runId: string }): Newest | undefined {
+        const rows = kept.of(runId);
+        if (!rows) return newest.get({ runId });
+        let last: Newest | undefined;
+        for (const [key, { json, revision }] of rows) {
+          last = { key, revision, totalBytes: (last?.totalBytes ?? 0) + Buffer.byteLength(json) };
+        }
+        return last;
+      },
+    },
+    after: {
+      sql: after.sql,
+      all(since: { runId: string; revision: number }): (ResultRow & { revision: number })[] {
+        const rows = kept.of(since.runId);
+        if (!rows) return after.all(since);
+        return [...rows].filter(([, { revision }]) => revision > since.revision)
+          .map(([key, { json, revision }]) => ({
+            key,
+            revision,
+            value: parseJson(json) as JsonObject,
+          }));
+      },
+    },
   };
 }

@@ -21,6 +21,7 @@ export function journalQueries(db: Database, cache: RowCache) {
     ),
     ({ runId }) => runId,
   );
+  cache.onNewRun.add((runId) => last.put({ runId }, { seq: -1 }));
   const insert = db.query<Appended & { seq: number }>(
     `INSERT INTO journal (run_id, seq, kind, at_ms, payload_json)
      VALUES (:runId, :seq, :kind, :nowMs, :payloadJson)`,

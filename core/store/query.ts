@@ -18,6 +18,11 @@ export interface Query<Params, Row> {
   all(params: Params): Row[];
   /** For a statement that always gives a row, such as a count. */
   one(params: Params): Row;
+  /**
+   * Says which `get`s are coming, so that PostgreSQL answers them in one round trip. Each answer
+   * is used once, in this transaction, which must not change the row before then.
+   */
+  prefetch(each: () => Params[]): void;
 }
 
 export type Value = string | number | Uint8Array | null;

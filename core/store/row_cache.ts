@@ -2,11 +2,15 @@
 // the step before it wrote. They are kept only while they are known to be the store's: an undo, a
 // failed commit or another process's write drops them all.
 
+import type { Json } from "../base/json.ts";
+import { KiB } from "../base/limits.ts";
 import type { Database } from "./database.ts";
 import type { Query } from "./query.ts";
 
 /** For each query. A full cache is simply cleared, so it needs no eviction order. */
 const MAX_ROWS = 512;
+/** Of all that a new run has written to one table. */
+const MAX_KEPT_CHARS = 4 * KiB;
 
 /** One query's answers. Every write must update them. A row is shared, and is never altered. */
 export interface CachedQuery<Params, Row> {
@@ -18,7 +22,20 @@ export interface CachedQuery<Params, Row> {
   dropWhere(isChanged: (row: Row) => boolean): void;
 }
 
+/** All the rows that one table has of each run that was made lately, for as long as they are small. */
+export interface NewRunRows {
+  /** By key, in the order in which they were last set. Unset if the table must be asked. */
+  of(runId: string): ReadonlyMap<string, KeptRow> | undefined;
+  set(runId: string, key: string, value: Json): void;
+  drop(runId: string): void;
+}
+
+/** `revision` counts the run's writes to the table. */
+export type KeptRow = { json: string; revision: number };
+
 export class RowCache {
+  /** Each is called for a run that has just been made, and so has no other rows yet. */
+  readonly onNewRun = new Set<(runId: string) => void>();
   readonly #db: Database;
   readonly #caches: Map<unknown, unknown>[] = [];
   readonly #isSoleWriter: boolean;
@@ -62,7 +79,7 @@ export class RowCache {
       if (rows.set(keyOf(params), row).size > MAX_ROWS) rows.clear();
     };
     const get = (params: Params): Row | undefined => {
-      if (!this.#isInTransaction && !this.#isSoleWriter) return source.get(params);
+      if (!this.#isUsable()) return source.get(params);
       let row = rows.get(keyOf(params));
       if (!row && (row = source.get(params))) put(params, row);
       return row;
@@ -81,5 +98,33 @@ export class RowCache {
         rows.forEach((row, key) => isChanged(row) && rows.delete(key));
       },
     };
+  }
+
+  newRunRows(): NewRunRows {
+    const runs = new Map<string, { rows: Map<string, KeptRow>; writes: number; chars: number }>();
+    this.#caches.push(runs);
+    this.onNewRun.add((runId) => {
+      runs.set(runId, { rows: new Map(), writes: 0, chars: 0 });
+      // One that is dropped never comes back, so the oldest goes and not all.
+      if (runs.size > MAX_ROWS) runs.delete(runs.keys().next().value!);
+    });
+    return {
+      of: (runId) => this.#isUsable() ? runs.get(runId)?.rows : undefined,
+      drop: (runId) => void runs.delete(runId),
+      set(runId, key, value): void {
+        const run = runs.get(runId);
+        if (!run) return;
+        const json = JSON.stringify(value);
+        if ((run.chars += key.length + json.length) > MAX_KEPT_CHARS) {
+          return void runs.delete(runId);
+        }
+        run.rows.delete(key);
+        run.rows.set(key, { json, revision: ++run.writes });
+      },
+    };
+  }
+
+  #isUsable(): boolean {
+    return this.#isInTransaction || this.#isSoleWriter;
   }
 }

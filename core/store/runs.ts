@@ -1,6 +1,6 @@
-import type { Json, JsonObject } from "../base/json.ts";
+import { type Json, type JsonObject, parseJson } from "../base/json.ts";
 import { type Database, hasKey } from "./database.ts";
-import type { RowCache } from "./row_cache.ts";
+import type { KeptRow, RowCache } from "./row_cache.ts";
 import { runSearchQueries } from "./run_search.ts";
 
 export type FormName = "state" | "step" | "code";
@@ -156,6 +156,7 @@ export function runQueries(db: Database, cache: RowCache) {
         updatedMs: nowMs,
       };
       recent.put(run, run);
+      for (const listener of cache.onNewRun) listener(run.id);
       return run;
     },
     byId: recent.read,
@@ -282,27 +283,57 @@ type ValueKey = {
     | "fork_notes";
 };
 
+type PayloadsKey = { runId: string; takesInput?: boolean; takesOutput?: boolean };
 type Payloads = { input?: Json; output?: Json; state?: JsonObject };
 
-export function runValueQueries(db: Database) {
+export function runValueQueries(db: Database, cache: RowCache) {
+  const kept = cache.newRunRows();
   const valueOf = (name: ValueKey["name"]) =>
     `(SELECT value_json FROM run_values WHERE run_id = :runId AND name = '${name}')`;
+  const set = db.query<ValueKey & { value: Json }>(
+    `INSERT INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)
+     ON CONFLICT (run_id, name) DO UPDATE SET value_json = excluded.value_json`,
+  );
+  const payloads = db.query<PayloadsKey, Payloads>(
+    `SELECT CASE WHEN :takesInput = 1 THEN ${valueOf("input")} END AS input_json,
+       CASE WHEN :takesOutput = 1 THEN ${valueOf("output")} END AS output_json,
+       ${valueOf("state")} AS state_json`,
+  );
+  const byName = db.query<ValueKey, { value: Json }>(
+    "SELECT value_json FROM run_values WHERE run_id = :runId AND name = :name",
+  );
+  const parsed = (row: KeptRow | undefined) => row && parseJson(row.json) as Json;
+
+  function get(key: ValueKey): { value: Json } | undefined {
+    const rows = kept.of(key.runId);
+    if (!rows) return byName.get(key);
+    return rows.has(key.name) ? { value: parsed(rows.get(key.name))! } : undefined;
+  }
+
   return {
-    set: db.query<ValueKey & { value: Json }>(
-      `INSERT INTO run_values (run_id, name, value_json) VALUES (:runId, :name, :valueJson)
-       ON CONFLICT (run_id, name) DO UPDATE SET value_json = excluded.value_json`,
-    ),
+    set: {
+      sql: set.sql,
+      run(row: ValueKey & { value: Json }): void {
+        set.run(row);
+        kept.set(row.runId, row.name, row.value);
+      },
+    },
     ofRun: db.query<{ runId: string }, { name: string; value: Json }>(
       "SELECT name, value_json FROM run_values WHERE run_id = :runId",
     ),
     /** Several small reads in one, for a reply. */
-    payloads: db.query<{ runId: string; takesInput?: boolean; takesOutput?: boolean }, Payloads>(
-      `SELECT CASE WHEN :takesInput = 1 THEN ${valueOf("input")} END AS input_json,
-         CASE WHEN :takesOutput = 1 THEN ${valueOf("output")} END AS output_json,
-         ${valueOf("state")} AS state_json`,
-    ),
-    byName: db.query<ValueKey, { value: Json }>(
-      "SELECT value_json FROM run_values WHERE run_id = :runId AND name = :name",
-    ),
+    payloads: {
+      sql: payloads.sql,
+      one(key: PayloadsKey): Payloads {
+        const rows = kept.of(key.runId);
+        if (!rows) return payloads.one(key);
+        return {
+          input: key.takesInput ? parsed(rows.get("input")) : undefined,
+          output: key.takesOutput ? parsed(rows.get("output")) : undefined,
+          state: parsed(rows.get("state")) as JsonObject | undefined,
+        };
+      },
+    },
+    byName: { sql: byName.sql, prefetch: byName.prefetch, get, one: (key: ValueKey) => get(key)! },
   };
 }

@@ -66,6 +66,13 @@ export class SpanBatch {
     return this.#spans >= MAX_BATCH_SPANS || this.#chars >= MAX_BATCH_CHARS;
   }
 
+  /** Names the traces whose spans are about to be added. */
+  expect(keys: () => TraceKey[]): void {
+    this.#context.store.traces.find.prefetch(() =>
+      keys().filter(({ project, traceId }) => !this.#traces.has(traceId + project))
+    );
+  }
+
   add(span: NewSpan): void {
     const { project } = span.head.correlation;
     if (!this.#context.keeps(project, span.traceId)) return;

@@ -78,3 +78,37 @@ Deno.test("the journal's ordinals are not used again once its last rows are dele
   expect(lastOrdinals).toEqual([2, 4, 6]);
   expect(store.outbox.backlog.one().count).toBe(0);
 });
+
+Deno.test("a new run's values and results are recalled as the file has them", async () => {
+  using folder = createFolder();
+  using store = openStore(folder.path("runs.db"), { isSoleWriter: true });
+  using file = openStore(folder.path("runs.db"), { readOnly: true });
+  const { runs, runValues, results } = store;
+  const read = ({ runValues, results }) => [
+    ["input", "state"].map((name) => runValues.byName.get({ ...KEY, name })),
+    [true, false].map((is) => runValues.payloads.one({ ...KEY, takesInput: is, takesOutput: !is })),
+    results.newest.get(KEY),
+    [0, 2].map((revision) => results.after.all({ ...KEY, revision })),
+  ];
+  const set = (key, value) => () => results.set.run({ ...KEY, key, value });
+  const usual = [
+    () => runs.add(RUN, 1),
+    ...Object.entries({ input: null, state: { é: 1 }, output: [0] })
+      .map(([name, value]) => () => runValues.set.run({ ...KEY, name, value })),
+    set("a", { output: "é" }),
+    set("b", {}),
+    set("a", { output: "\u{1f600} again" }),
+  ];
+  const rare = [
+    set("large", { output: "x".repeat(5000) }),
+    () => runValues.set.run({ ...KEY, name: "state", value: { large: "x".repeat(5000) } }),
+    () => results.amend.run({ ...KEY, key: "a", value: {} }),
+    () => results.delete.run({ ...KEY, key: "a" }),
+  ];
+  for (const last of rare) {
+    for (const write of [...usual, last, set("c", {}), () => runs.delete.run(KEY)]) {
+      await store.transact(write);
+      expect(read(store)).toEqual(read(file));
+    }
+  }
+});

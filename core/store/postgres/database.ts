@@ -30,6 +30,7 @@ export class PostgresDatabase implements Database {
   readonly #waitMs: number;
   /** By table. Only the leader inserts, so it can count the ids itself. */
   readonly #lastIds = new Map<string, number>();
+  readonly #prefetched = new Set<Map<string, unknown>>();
   #unsent: Call[] = [];
   /** Of the writes among them. It is 0 only if there are none. */
   #unsentBytes = 0;
@@ -57,9 +58,18 @@ export class PostgresDatabase implements Database {
   query<Params, Row = never>(source: string): Query<Params, Row> {
     const { sql, bind } = parametersOf<Params>(translate(source), "$");
     let toRow: ((cells: unknown) => Row) | undefined;
-    const read = (params: Params, wants: Batch["wants"]): Row[] => {
-      const { rows, columns } = this.#ask(sql, bind(params), wants, !toRow);
-      return rows.map(toRow ??= rowReader<Row>(columns!));
+    const read = (values: Value[], wants: Batch["wants"]): (Row | undefined)[] => {
+      const { rows, columns } = this.#ask(sql, values, wants, !toRow);
+      toRow ??= rowReader<Row>(columns!);
+      return rows.map((cells) => cells ? toRow!(cells) : undefined);
+    };
+    /** By their values, as JSON. */
+    const prefetched = new Map<string, Row | undefined>();
+    const get = (params: Params): Row | undefined => {
+      const values = bind(params);
+      const key = prefetched.size > 0 ? JSON.stringify(values) : "";
+      const row = prefetched.get(key);
+      return prefetched.delete(key) ? row : read(values, 1)[0];
     };
     return {
       sql,
@@ -70,9 +80,19 @@ export class PostgresDatabase implements Database {
         this.#write(sql, bind({ ...params, newId }));
         return newId;
       },
-      get: (params) => read(params, "first_row")[0],
-      all: (params) => read(params, "all_rows"),
-      one: (params) => read(params, "first_row")[0]!,
+      get,
+      all: (params) => read(bind(params), "all_rows") as Row[],
+      one: (params) => get(params)!,
+      prefetch: (each) => {
+        const wanted = new Map(each().map(bind).map((values) => [JSON.stringify(values), values]));
+        const calls = [...wanted.values()].map((values): Call => [sql, values]);
+        if (calls.length === 0 || !this.#isInTransaction) return;
+        this.#unsent.push(...calls.slice(0, -1));
+        const rows = read(calls.at(-1)![1], calls.length);
+        prefetched.clear();
+        [...wanted.keys()].forEach((key, index) => prefetched.set(key, rows[index]));
+        this.#prefetched.add(prefetched);
+      },
     };
   }
 
@@ -115,12 +135,12 @@ export class PostgresDatabase implements Database {
 
   commitWrite(): void {
     this.#ask("COMMIT", []);
-    this.#isInTransaction = false;
+    this.#end();
   }
 
   rollback(): void {
     if (!this.#isInTransaction) return;
-    this.#isInTransaction = false;
+    this.#end();
     this.#abortedBy = undefined;
     this.#unsent = [];
     this.#unsentBytes = 0;
@@ -198,6 +218,11 @@ export class PostgresDatabase implements Database {
   #begin(sql: string): void {
     this.#isInTransaction = true;
     this.#unsent.push([sql, []]);
+  }
+
+  #end(): void {
+    this.#isInTransaction = false;
+    for (const rows of this.#prefetched) rows.clear();
   }
 
   #write(sql: string, values: Value[]): void {

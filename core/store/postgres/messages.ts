@@ -20,13 +20,14 @@ export type Call = [sql: string, values: Value[]];
 /** Its calls make one round trip. They stop at the first that fails. */
 export interface Batch {
   calls: Call[];
-  /** Of the last call. */
-  wants: "first_row" | "all_rows";
+  /** Of the last call. A number asks for the first row of each of that many last calls. */
+  wants: "all_rows" | number;
   wantsColumns?: boolean;
 }
 
 export interface Answer {
-  rows: unknown[][];
+  /** Null for a call whose first row was wanted, and that gave none. */
+  rows: (unknown[] | null)[];
   /** How many rows the last call changed. */
   count: number;
   columns?: string[];

@@ -29,11 +29,14 @@ interface Wire {
   sync(): void;
 }
 
-/** What came back for the last statement of a round trip. */
+type Cells = (string | null)[];
+
+/** What came back for the last statements of a round trip. */
 interface Received {
   /** How many statements succeeded. */
   done: number;
-  rows: (string | null)[][];
+  rows: (Cells | null)[];
+  takeRow?(cells: Cells): void;
   tag: string;
   columns: pg.FieldDef[];
 }
@@ -85,16 +88,15 @@ export class Session {
   }
 
   async run({ calls, wants, wantsColumns }: Batch): Promise<Answer> {
-    const maxRows = wants === "first_row" ? 1 : 0;
     // A statement is prepared in its turn, so that its error falls inside its own savepoint.
     let from = 0;
     for (const [index, [sql]] of calls.entries()) {
       if (this.#prepared.has(sql)) continue;
-      if (index > from) await this.#execute(calls.slice(from, index), 0);
+      if (index > from) await this.#execute(calls.slice(from, index), "all_rows");
       await this.#prepare(sql);
       from = index;
     }
-    const { rows, tag } = await this.#execute(calls.slice(from), maxRows);
+    const { rows, tag } = await this.#execute(calls.slice(from), wants);
     const { columns } = this.#prepared.get(calls.at(-1)![0])!;
     if (this.#prepared.size > MAX_PREPARED) await this.#forgetStatements();
     if ((this.#callsSincePlanning += calls.length) > CALLS_PER_PLAN) {
@@ -102,7 +104,9 @@ export class Session {
       await this.script("DISCARD PLANS");
     }
     return {
-      rows: rows.map((cells) => cells.map((cell, at) => decode(cell, columns[at]!.dataTypeID))),
+      rows: rows.map((cells) =>
+        cells && cells.map((cell, at) => decode(cell, columns[at]!.dataTypeID))
+      ),
       count: Number(/\d+$/.exec(tag)?.[0] ?? 0),
       columns: wantsColumns ? columns.map(({ name }) => name) : undefined,
     };
@@ -113,15 +117,23 @@ export class Session {
     clearInterval(this.#watch);
   }
 
-  async #execute(calls: Call[], maxRows: number): Promise<Received> {
+  async #execute(calls: Call[], wants: Batch["wants"]): Promise<Received> {
     const received = nothingReceived();
+    const [first, maxRows] = wants === "all_rows"
+      ? [calls.length - 1, 0]
+      : [calls.length - wants, 1];
+    if (wants !== "all_rows") received.rows = Array(wants).fill(null);
     try {
-      return await this.#roundTrip(received, calls.length - 1, (wire) => {
+      received.takeRow = (cells) => {
+        if (received.done < first) return;
+        received.rows[maxRows ? received.done - first : received.rows.length] = cells;
+      };
+      return await this.#roundTrip(received, (wire) => {
         for (const [index, [sql, values]] of calls.entries()) {
           const { name, parameterTypes } = this.#prepared.get(sql)!;
           const encoded = values.map((value, at) => encode(value, parameterTypes[at]!));
           wire.bind({ statement: name, values: encoded });
-          wire.execute({ rows: index === calls.length - 1 ? maxRows : 0 });
+          wire.execute({ rows: index >= first ? maxRows : 0 });
         }
       });
     } catch (error) {
@@ -135,7 +147,7 @@ export class Session {
   async #prepare(text: string): Promise<void> {
     const name = `s${++this.#statementCount}`;
     const parse = (types: number[]) =>
-      this.#roundTrip(nothingReceived(), 0, (wire) => {
+      this.#roundTrip(nothingReceived(), (wire) => {
         wire.close({ type: "S", name });
         wire.parse({ name, text, types });
         wire.describe({ type: "S", name });
@@ -149,14 +161,14 @@ export class Session {
   }
 
   async #forgetStatements(): Promise<void> {
-    await this.#roundTrip(nothingReceived(), 0, (wire) => {
+    await this.#roundTrip(nothingReceived(), (wire) => {
       for (const { name } of this.#prepared.values()) wire.close({ type: "S", name });
     });
     this.#prepared.clear();
   }
 
   /** Sends what `write` does in one packet, as one custom query of the library's. */
-  #roundTrip(received: Received, last: number, write: (wire: Wire) => void): Promise<Received> {
+  #roundTrip(received: Received, write: (wire: Wire) => void): Promise<Received> {
     if (this.#loss) return Promise.reject(this.#loss);
     const { promise, resolve, reject } = Promise.withResolvers<Received>();
     const query = {
@@ -167,9 +179,7 @@ export class Session {
         connection.stream.uncork();
       },
       handleRowDescription: ({ fields }: { fields: pg.FieldDef[] }) => received.columns = fields,
-      handleDataRow({ fields }: { fields: (string | null)[] }): void {
-        if (received.done === last) received.rows.push(fields);
-      },
+      handleDataRow: ({ fields }: { fields: Cells }) => received.takeRow?.(fields),
       handleCommandComplete({ text }: { text: string }): void {
         received.tag = text;
         received.done++;
@@ -199,7 +209,7 @@ export class Session {
 
   /** The server ends a session that is silent for the timeout, as that of a frozen daemon is. */
   #pingOrGiveUp(): void {
-    if (this.#tripsInFlight === 0) this.#roundTrip(nothingReceived(), 0, () => {}).catch(() => {});
+    if (this.#tripsInFlight === 0) this.#roundTrip(nothingReceived(), () => {}).catch(() => {});
     else if (performance.now() - this.#heardMs > this.#timeoutMs) {
       this.#lose(new Error(`it has not answered for ${this.#timeoutMs / 1000} s`));
     }

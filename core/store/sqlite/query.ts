@@ -26,6 +26,7 @@ export function query<Params, Row = never>(db: DatabaseSync, source: string): Qu
     get,
     all: (params) => statement().all(...bind(params)).map(toRow),
     one: (params) => get(params)!,
+    prefetch() {},
   };
 }
 

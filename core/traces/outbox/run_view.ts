@@ -9,6 +9,8 @@ import type { NewSpan } from "../span.ts";
 /** A larger input of a run is kept on the run's span only, not on each step that takes it. */
 const MAX_REPEATED_INPUT_BYTES = 4 * KiB;
 
+export const inputKeyOf = (runId: string) => ({ runId, maxBytes: MAX_REPEATED_INPUT_BYTES });
+
 export interface SpanFields extends Omit<SpanHead, "correlation" | "is_root" | "is_event"> {
   spanId: string;
   startMs: number;
@@ -33,7 +35,7 @@ export class RunView {
   }
 
   get inputForSteps(): { value?: Json; isLarger: boolean } {
-    const asked = { runId: this.run.id, maxBytes: MAX_REPEATED_INPUT_BYTES };
+    const asked = inputKeyOf(this.run.id);
     return this.#inputForSteps ??= this.store.outbox.inputUpTo.get(asked) ?? { isLarger: false };
   }
 

@@ -5,9 +5,11 @@ import type { Pipeline } from "../pipeline.ts";
 import type { NewSpan } from "../span.ts";
 import type { SpanBatch } from "../span_batch.ts";
 import { attemptSpans, runSpans, spansOfRow } from "./row_spans.ts";
-import { RunView } from "./run_view.ts";
+import { inputKeyOf, RunView } from "./run_view.ts";
 
 export const SLICE_CHARGES = 200;
+/** Few, since an attempt may be large. */
+const ROWS_READ_AHEAD = 32;
 
 /** A range of the journal, by ordinals. */
 export interface Slice {
@@ -49,10 +51,37 @@ export async function writeSlice(
     }
   }
 
+  /** Saves round trips to PostgreSQL. On SQLite it does nothing. */
+  function readAhead(batch: SpanBatch, rows: OutboxRow[]): void {
+    const { run, inputUpTo, attempt } = store.outbox;
+    const unseen = () => rows.filter(({ runId }) => !views.has(runId));
+    inputUpTo.prefetch(() => unseen().map(({ runId }) => inputKeyOf(runId)));
+    run.prefetch(() => unseen().map(({ runId }) => ({ id: runId })));
+    batch.expect(() => rows.flatMap(({ runId }) => viewOf(runId)?.run ?? []));
+    attempt.prefetch(() =>
+      rows.filter(({ kind }) => kind.startsWith("step_"))
+        .map(({ runId, payload }) => ({
+          runId,
+          stepKey: payload.step_key,
+          attempt: payload.attempt,
+        }))
+    );
+    store.runValues.byName.prefetch(() =>
+      rows.filter(({ kind }) => kind === "run_ended").map(({ runId }) => ({
+        runId,
+        name: "output",
+      }))
+    );
+  }
+
   await pipeline.write((batch) =>
     store.reading(() => {
-      for (const row of store.outbox.rows.all(slice)) {
+      const rows = store.outbox.rows.all(slice);
+      for (const [index, row] of rows.entries()) {
         if (batch.isFull) return void (result.ordinal = row.ordinal - 1);
+        if (index % ROWS_READ_AHEAD === 0) {
+          readAhead(batch, rows.slice(index, index + ROWS_READ_AHEAD));
+        }
         addSpans(batch, row);
       }
     })
