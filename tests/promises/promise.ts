@@ -3,7 +3,7 @@
 
 import { expect } from "expect";
 import { cpSync, renameSync, rmSync } from "node:fs";
-import { postgresTest, sqliteTest } from "../support/postgres.ts";
+import { IS_ON_POSTGRES, postgresTest, sqliteTest } from "../support/postgres.ts";
 import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
@@ -15,21 +15,26 @@ import { agent, task } from "./nodes.ts";
  * queued. The other `options` are the daemon's.
  */
 export function promise(name, check, { needs, ...options } = {}) {
-  for (const [form, { lacks }] of Object.entries(FORMS)) {
-    if (!lacks?.includes(needs)) test(form, name, check, options);
-  }
+  const forms = Object.keys(FORMS).filter((form) => !FORMS[form].lacks?.includes(needs));
+  for (const form of forms) test(form, name, check, form === oneOf(forms, name), options);
 }
 
 /** Once for each kind of node that the form executes by means of its own. */
 export function promiseForEachKind(name, check) {
   for (const [form, { kinds }] of Object.entries(FORMS)) {
     for (const [kind, traits] of Object.entries(kinds)) {
-      test(form, `${name} (${kind})`, (world) => check(world, { task, agent }[kind], traits));
+      const checkKind = (world) => check(world, { task, agent }[kind], traits);
+      test(form, `${name} (${kind})`, checkKind, form === oneOf(Object.keys(FORMS), name));
     }
   }
 }
 
-function test(formName, name, check, { oneAgentAtATime, ...options } = {}) {
+/** To save time, a promise is kept on PostgreSQL by one form. With TEST_STORE=postgres, by all. */
+function oneOf(forms, name) {
+  return forms[name.length % forms.length];
+}
+
+function test(formName, name, check, isAlsoOnPostgres, { oneAgentAtATime, ...options } = {}) {
   const on = (isOnPostgres) => async () => {
     const form = FORMS[formName];
     await using daemon = await createWorld({}, {
@@ -42,7 +47,9 @@ function test(formName, name, check, { oneAgentAtATime, ...options } = {}) {
     await check(worldOf(daemon, form, adapter));
   };
   sqliteTest(`${formName}: ${name}`, on(false));
-  postgresTest(`${formName}, on PostgreSQL: ${name}`, on(true));
+  if (isAlsoOnPostgres || IS_ON_POSTGRES) {
+    postgresTest(`${formName}, on PostgreSQL: ${name}`, on(true));
+  }
 }
 
 function worldOf(daemon, form, adapter) {

@@ -139,7 +139,8 @@ function administer(sql) {
 /** It has ray's tables, unless it `isEmpty`. */
 export function createDatabase({ isEmpty = false } = {}) {
   const name = `test_${crypto.randomUUID().replaceAll("-", "")}`;
-  administer(`CREATE DATABASE ${name} TEMPLATE ${isEmpty ? "template0" : "prepared"}`);
+  const template = isEmpty ? "template0" : "prepared";
+  administer(`CREATE DATABASE ${name} TEMPLATE ${template} STRATEGY FILE_COPY`);
   const url = `${serverUrl()}/${name}`;
   return {
     name,
