@@ -5,6 +5,7 @@ import { appendFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { seededDice } from "../simulation/dice.ts";
 import { createFolder } from "../support/folder.ts";
+import { IS_ON_POSTGRES } from "../support/postgres.ts";
 import { inRepository } from "../support/ray.ts";
 import { until } from "../support/until.ts";
 import { agentFiles, hireAgent } from "./agents.ts";
@@ -29,7 +30,7 @@ const LONGEST_WAIT_FOR_MODEL_MS = 15_000;
  * real agent CLI. `plant` changes the bundle's text.
  */
 export async function crash(options) {
-  const { seed, store = "sqlite", losesPower, agent, plant } = options;
+  const { seed, store = IS_ON_POSTGRES ? "postgres" : "sqlite", losesPower, agent, plant } = options;
   const counts = {};
   const failures = [];
   using records = createFolder({ bodies: "" });
@@ -53,7 +54,7 @@ export async function crash(options) {
     records.write({ "ray.js": plant(Deno.readTextFileSync(bundle)) });
     bundle = records.path("ray.js");
   }
-  await using database = await STORES[store]();
+  using database = STORES[store]();
   const machineWith = (files, env) =>
     createMachine(files, { bundle, losesPower, env: { RECORDS: records.dir, ...env } });
   await using home = machineWith({ ...FILES, ...agent && agentFiles(agent) }, {
@@ -91,7 +92,7 @@ export async function crash(options) {
   if (failures.length > 0) throw failures[0];
   await audit(load);
   for (const machine of [home, clone]) await auditMachine(machine);
-  await database.check(home.project);
+  await database.check(home);
   if (losesPower) load.count("writes lost", home.lostWrites + clone.lostWrites);
   return counts;
 }
