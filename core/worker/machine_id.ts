@@ -9,7 +9,12 @@ export async function machineId(
   { PATH = "" }: Record<string, string>,
 ): Promise<string> {
   const file = join(dir, "id");
-  if (!statIfThere(file)) Deno.writeTextFileSync(file, systemRandom.hex(32));
+  if (!statIfThere(file)) {
+    Deno.writeTextFileSync(file, systemRandom.hex(32));
+    // With another id after a power cut, its steps would wait until it was given up for lost.
+    using written = Deno.openSync(file);
+    written.syncSync();
+  }
   const { stdout } = await spawnBash('printf %s "$HOSTNAME"', { env: { PATH }, stdout: "piped" })
     .output();
   const host = new TextDecoder().decode(stdout);

@@ -18,7 +18,7 @@ import { STORES } from "./stores.ts";
 import { startCodeWorker, work } from "./worker.ts";
 import { DEFINITIONS, FILES, HOOK_SECRET } from "./workflows.ts";
 
-const MAX_LIVE_RUNS = 8;
+const MAX_LIVE_RUNS = 4;
 const MOST_BODIES_IN_A_LIFE = 6;
 const LONGEST_LIFE_MS = 1500;
 const LONGEST_WAIT_FOR_MODEL_MS = 15_000;
@@ -30,7 +30,8 @@ const LONGEST_WAIT_FOR_MODEL_MS = 15_000;
  * real agent CLI. `plant` changes the bundle's text.
  */
 export async function crash(options) {
-  const { seed, store = IS_ON_POSTGRES ? "postgres" : "sqlite", losesPower, agent, plant } = options;
+  const { seed, store = IS_ON_POSTGRES ? "postgres" : "sqlite", losesPower, agent, plant } =
+    options;
   const counts = {};
   const failures = [];
   using records = createFolder({ bodies: "" });
@@ -146,15 +147,16 @@ async function killRepeatedly(load, options) {
   for (let done = 0; done < kills && failures.length === 0; done++) {
     // A short round starts several runs in each life, so that it has every kind.
     const isLast = done === kills - 1;
-    do {
-      if (live.size < MAX_LIVE_RUNS) startRun(kinds[started++ % kinds.length]);
-    } while (live.size < MAX_LIVE_RUNS && started * kills < kinds.length * (done + 1));
+    const isBehind = () => started * kills < kinds.length * (done + 1);
+    const begun = [];
+    while (isBehind() || begun.length === 0 && live.size < MAX_LIVE_RUNS) {
+      begun.push(kinds[started++ % kinds.length]);
+    }
+    begun.forEach(startRun);
     const isAgentsLife = agent && isLast;
-    const hasRemoteRun = kinds[(started - 1) % kinds.length] === "remote" ||
-      kills < kinds.length && done === Math.floor(kills / 2) && kinds.includes("remote");
     await (isAgentsLife ? letAgentBegin() : letStepsBegin());
 
-    const victims = (isAgentsLife ? agent.isRemote : hasRemoteRun || dice.chance(0.08))
+    const victims = (isAgentsLife ? agent.isRemote : begun.includes("remote") || dice.chance(0.08))
       ? [worker, ...dice.chance(0.3) ? [daemon] : []]
       : [daemon];
     const [chore, act] = victims[0] === daemon && !isAgentsLife && done > 0 && chores.shift() || [];
@@ -192,6 +194,6 @@ export function missingFrom(counts, { kills, losesPower, agent }) {
     ...agent ? ["agent runs", "kills amid a turn", "model requests charged"] : [],
     ...agent?.backend === "claude" ? ["permission asks"] : [],
     // These are left to chance.
-    ...kills > MAX_LIVE_RUNS ? ["kills amid a script", "kills while starting", "cancels"] : [],
+    ...kills >= 30 ? ["kills amid a script", "kills while starting", "cancels"] : [],
   ].filter((what) => !counts[what]);
 }

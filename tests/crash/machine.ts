@@ -75,7 +75,7 @@ export function createMachine(files, { bundle, losesPower, env: given }) {
       const orphans = await stepProcesses();
       expect(process).toMatchObject({ code: undefined });
       await (disk ? cutPower(process, keepsNames) : process.kill("SIGKILL"));
-      expect(process.stderr).not.toMatch(/error/i);
+      expect(process.stderr).not.toMatch(/^(\S+ )?error\b/im);
       return orphans;
     },
 

@@ -7,7 +7,7 @@ import { crash, missingFrom } from "./crash.ts";
 import { crashDocuments } from "./documents.ts";
 import { STORES } from "./stores.ts";
 
-const KILLS_IN_A_ROUND = 25;
+const KILLS_IN_A_ROUND = 40;
 const KILLS_AMID_DOCUMENTS = 8;
 const AGENTS = [
   { backend: "claude", isRemote: false },
@@ -67,4 +67,5 @@ for (const what of Object.keys(totals).sort()) {
 }
 if (missing.size > 0) console.log(`These never happened: ${[...missing].join(", ")}`);
 console.log(`${kills} kills from seed ${first}: ${failures} rounds failed`);
-Deno.exitCode = failures === 0 && missing.size === 0 ? 0 : 1;
+// The tests' own connection to PostgreSQL would keep this process alive.
+Deno.exit(failures === 0 && missing.size === 0 ? 0 : 1);

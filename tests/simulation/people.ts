@@ -112,7 +112,10 @@ export function createPeople(world) {
     ],
     chores: () => [
       ...openAsks().map((ask) => () => answer(ask)),
-      ...openWaits().map((wait) => () => send(wait)),
+      // A signal is refused by a run that waits for its event twice, so those go by their keys.
+      ...[...Map.groupBy(openWaits(), ({ run_id, event }) => run_id + event).values()]
+        .flatMap((same) => same.length > 1 ? same.map(({ event, key }) => ({ event, key })) : same)
+        .map((wait) => () => send(wait)),
     ],
   };
 }
