@@ -73,6 +73,8 @@ test("a new run waits behind a button; then its wait is signalled and it is canc
   await page.hasStatus("No worker");
   expect(await (await daemon.send(`/v1/api${run.path}`)).text())
     .toContain('"output":{"amount":1.5,"id":1234567890123456789}');
+  await page.getByRole("treeitem", { name: /^Succeeded (?!breathe)/ }).first().click();
+  await page.sees('"id": 1234567890123456789');
 
   await page.push("Cancel");
   await page.push("Cancel run");

@@ -5,6 +5,7 @@ import { includesScope, type KeyScope } from "../../protocol/key_scopes.ts";
 import type { Session, SignIn } from "../../protocol/replies/daemon.ts";
 import { ApiError, ConnectionError, Rayline } from "../../sdk/mod.ts";
 import { pageLocation } from "../shell/router.ts";
+import { parseReply } from "../text/typed_json.ts";
 import { storedSignal } from "./storage.ts";
 
 /** With the page's own path, so that it also works under a proxy's prefix. */
@@ -29,7 +30,7 @@ export const linkToken = computed((): string | undefined => {
 export const client = computed(() => clientWith(linkToken.value ?? apiKey.value));
 
 export function clientWith(key: string): Rayline {
-  return new Rayline({ endpoint: ENDPOINT, apiKey: key });
+  return new Rayline({ endpoint: ENDPOINT, apiKey: key, parseJson: parseReply });
 }
 
 export function may(scope: KeyScope): boolean {

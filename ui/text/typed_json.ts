@@ -6,6 +6,16 @@ function unrounded(_key: string, value: unknown, context?: { source: string }): 
   return isRounded ? (JSON as JSON & RawJson).rawJSON(context!.source) : value;
 }
 
+/** So that an id past 2^53 is shown whole. A browser that gives no `source` rounds it. */
+export function parseReply(text: string): unknown {
+  if (!/[:,[-]\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(
+    text,
+    (key, value: unknown, context?: { source: string }) =>
+      context ? unrounded(key, value, context) : value,
+  );
+}
+
 export function parseJson(text: string): unknown {
   try {
     return text.trim() === "" ? undefined : JSON.parse(text, unrounded);

@@ -137,7 +137,7 @@ function limitFields(flags: FlagValues<typeof LIMIT_FLAGS>) {
 
 const startCommand = remoteCommand({
   usage: "start <workflow>",
-  summary: "start a workflow of either form, and print the run's id",
+  summary: "start a workflow of any form, and print the run's id",
   flags: {
     "input": textFlag("TEXT", "the input, as a string", Text),
     "input-json": textFlag("JSON", "the input, as any JSON value", JsonText),
@@ -383,7 +383,7 @@ const subcommands = [
 
 export const runsCommand = defineCommand({
   usage: "runs",
-  summary: "start, watch and move on a daemon's runs, of either form",
+  summary: "start, watch and move on a daemon's runs, of any form",
   flags: {},
   subcommands,
   invoke() {

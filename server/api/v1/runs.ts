@@ -42,7 +42,7 @@ export const v1RunRoutes = [
   route({
     method: "POST",
     path: "/v1/api/runs",
-    summary: "Start a workflow of either form; with wait_ms, wait that long for it to end",
+    summary: "Start a workflow of any form; with wait_ms, wait that long for it to end",
     scope: "start",
     body: HeldStartBody,
     reply: (replies) => replies.StartedRun,

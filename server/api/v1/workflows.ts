@@ -72,7 +72,7 @@ export const v1WorkflowRoutes = [
   route({
     method: "GET",
     path: "/v1/api/workflows/:id/graph",
-    summary: "Read a workflow of either form as nodes and edges",
+    summary: "Read a workflow of any form as nodes and edges",
     scope: "read",
     query: VersionQuery,
     reply: (replies) => replies.Drawing,
