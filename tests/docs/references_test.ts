@@ -88,3 +88,16 @@ Deno.test("the reference has every command and every setting", async () => {
   const keys = [...Object.keys(settings), ...Object.keys(serve.properties)];
   expect(keys.filter((key) => !pageAt("docs/configuration.md").spans.includes(key))).toEqual([]);
 });
+
+Deno.test("every example has tests for ray test, or is run by a test of ours", () => {
+  const ours = filesIn("tests/**/*_test.ts").map((file) =>
+    Deno.readTextFileSync(inRepository(file))
+  )
+    .join("\n");
+  const examples = filesIn("examples/*").filter((path) => !path.endsWith(".md"));
+  expect(examples).toContain("examples/release-check");
+  const untested = examples.filter((path) =>
+    filesIn(`${path}/tests/*.yaml`).length === 0 && !ours.includes(`../../${path}/`)
+  );
+  expect(untested).toEqual([]);
+});
