@@ -66,7 +66,9 @@ Deno.test("every flag that the text gives to a ray command is one of that comman
 
 Deno.test("a flag that the text names alone is a flag of some command", () => {
   const known = [...Object.keys(allFlags(RAY)), "help", "version"];
-  const unknown = PAGES.flatMap(({ path, spans }) =>
+  // These two also give the flags of the project's own tasks.
+  const forUsers = PAGES.filter(({ path }) => !/architecture|figures/.test(path));
+  const unknown = forUsers.flatMap(({ path, spans }) =>
     spans.flatMap((span) => /^--([\w-]+)/.exec(span)?.[1] ?? [])
       // The page on traces has this one as an example of a secret in some other command.
       .filter((flag) => !known.includes(flag) && flag !== "password")
