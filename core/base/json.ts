@@ -63,6 +63,11 @@ export function isStorable(name: string): boolean {
   return !name.includes("\0") && name.isWellFormed();
 }
 
+/** For free text that is not stored as JSON. SQLite would give it back only as far as a NUL. */
+export function toStorable(text: string): string {
+  return text.toWellFormed().replaceAll("\0", "\ufffd");
+}
+
 /** The JSON that a text holds, as a state run's input may. Null if it holds none. */
 export function jsonIn(text: string): Json {
   try {

@@ -2,6 +2,7 @@
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import type { Actor } from "../base/actor.ts";
+import { toStorable } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import type { SentAnswer } from "../engine/asks/answers.ts";
 import { answerAsk, askOf, pendingAsk } from "../engine/asks/asks.ts";
@@ -63,7 +64,7 @@ export async function tell(
   by: Actor,
 ): Promise<Reply.Told> {
   const id = await runtime.engine.command(
-    (tx) => tellAgent(tx, runId, agent, text.toWellFormed()),
+    (tx) => tellAgent(tx, runId, agent, toStorable(text)),
     by,
   );
   return { run_id: runId, agent_id: agent, message_id: id };

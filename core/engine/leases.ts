@@ -2,7 +2,7 @@
 
 import type { HandlerResult } from "../../protocol/requests/leases.ts";
 import { RaylineError } from "../base/errors.ts";
-import { isJsonObject, type JsonObject } from "../base/json.ts";
+import { isJsonObject, type JsonObject, toStorable } from "../base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../base/limits.ts";
 import type { AttemptRef } from "../store/attempts.ts";
 import type { LeasedAttempt } from "../store/leases.ts";
@@ -130,7 +130,7 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   }
   releaseProcess(tx, attempt);
   if (lastOutput && (refusal || failure?.cause === "interrupted")) {
-    store.attempts.keepLastOutput.run({ id, lastOutput: lastOutput.toWellFormed() });
+    store.attempts.keepLastOutput.run({ id, lastOutput: toStorable(lastOutput) });
     tx.announce(`amended:${runId}`);
   }
   if (refusal) {

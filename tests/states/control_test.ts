@@ -166,11 +166,13 @@ Deno.test("a message outlasts a restart and a failed turn, and is read once a tu
   const run = await world.start("flow");
   await until(() => world.turns.length === 1);
   const { runs } = new Rayline({ endpoint: world.url });
-  expect(await runs.tell(run.id, { text: "not that file" }))
+  expect(await runs.tell(run.id, { text: "\0not that file" }))
     .toEqual({ runId: run.id, agentId: "main", messageId: expect.any(Number) });
   const { name } = (await world.get("/v1/api/session")).body;
   const { events } = (await world.get(`/v1/api/runs/${run.id}/events`)).body;
-  expect(events.find(({ payload }) => payload.text === "not that file").payload.by).toBe(name);
+  expect(events.find(({ payload }) => payload.text === "\ufffdnot that file").payload.by).toBe(
+    name,
+  );
   expect((await world.get("/v1/api/audit?action=tell_agent")).body)
     .toMatchObject([{ by: name, resource: run.id }]);
   await world.restart();

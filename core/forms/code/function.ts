@@ -5,7 +5,7 @@
 // While it waits it has no attempt. Whatever it waits for queues the next one.
 
 import type { FunctionResult } from "../../../protocol/requests/leases.ts";
-import { isJsonObject, type Json } from "../../base/json.ts";
+import { isJsonObject, type Json, toStorable } from "../../base/json.ts";
 import { completeAttempt, failAttempt, type Failed, queueAttempt } from "../../engine/attempts.ts";
 import { endRun } from "../../engine/endings.ts";
 import type { Tx } from "../../engine/engine.ts";
@@ -101,7 +101,7 @@ export function functionFailed(tx: Tx, run: Run, { error, decision }: Failed): v
   const message = whyNoRetry(tx, decision, error) ?? error.message;
   const details = isJsonObject(error.details) ? error.details : {};
   const { step_key: stepKey, cleaned_up: cleanedUp } = details;
-  const failedStepKey = typeof stepKey === "string" ? stepKey.toWellFormed() : undefined;
+  const failedStepKey = typeof stepKey === "string" ? toStorable(stepKey) : undefined;
   const hasCleanedUp = cleanedUp === true;
   endRun(tx, run.id, { status: "failed", error: message, failedStepKey, hasCleanedUp });
 }
