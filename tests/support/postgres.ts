@@ -155,6 +155,14 @@ export function createDatabase({ isEmpty = false } = {}) {
   };
 }
 
+/** Every row of the tables that `isWanted`, as text. */
+export function dumpOf(url, isWanted = () => true) {
+  const selects = execute(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'rayline'")
+    .filter(({ tablename }) => isWanted(tablename))
+    .map(({ tablename }) => `SELECT CAST(whole AS TEXT) AS text FROM ${tablename} AS whole`);
+  return execute(url, selects.join(" UNION ALL ")).map(({ text }) => text).join("\n");
+}
+
 /** Runs the statements in a session of their own, and gives the last one's rows. */
 export function execute(url, ...statements) {
   const db = open(url, "reader");

@@ -2,6 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { TraceDatabase } from "../../core/traces/trace_database.ts";
 import { task } from "../support/steps.ts";
+import { execute } from "../support/postgres.ts";
 import { at, createLab, span, traceId } from "./lab.ts";
 
 const score = (number, more) => ({ trace_id: traceId(number), scorer_id: "s", value: 1, ...more });
@@ -27,6 +28,7 @@ Deno.test("a deleted user leaves no word in the file, and others' traces stay", 
   expect(await lab.found({ q: "shared" })).toEqual([2]);
   expect(await lab.found({ project: "other" })).toEqual([1]);
 
+  if (lab.database) return expect(lab.storedBytes()).not.toContain("zzmarker");
   const db = new DatabaseSync(lab.pool.traceFile);
   expect(db.prepare("PRAGMA integrity_check").get().integrity_check).toBe("ok");
   expect(db.prepare("SELECT term FROM terms WHERE doc >> 28 = 1").all()).toEqual([]);
@@ -66,6 +68,10 @@ Deno.test("a long span is found across its pieces, and is erased in small commit
   expect(charsByCommit.length).toBeGreaterThan(4);
   expect(Math.max(...charsByCommit)).toBeLessThan(13_000);
 
+  if (lab.database) {
+    const left = "SELECT id >> 28 AS trace FROM words UNION SELECT span FROM words_to_remove";
+    return expect(execute(lab.database.url, left)).toEqual([{ trace: 2 }]);
+  }
   using db = new DatabaseSync(lab.pool.traceFile);
   expect(db.prepare("SELECT DISTINCT doc >> 28 AS trace FROM terms").all()).toEqual([{ trace: 2 }]);
   expect(db.prepare("SELECT * FROM words_to_remove").all()).toEqual([]);

@@ -1,5 +1,8 @@
 import { SqliteDatabase } from "../../core/store/sqlite/database.ts";
+import { dumpOf } from "../support/postgres.ts";
 import { createStepsWorld } from "../support/steps.ts";
+
+const TRACE_TABLES = /^(traces|spans|spend_below|words.*|scores|audit|ingest_keys)$/;
 
 export const traceId = (number) => number.toString(16).padStart(32, "0");
 export const spanId = (number) => number.toString(16).padStart(16, "0");
@@ -31,10 +34,12 @@ export async function createLab(options, files) {
     list: async (query) => (await world.get(`/v1/api/traces?${new URLSearchParams(query)}`)).body,
     /** The numbers of the traces that the list gives. */
     found: async (query) => (await lab.list(query)).traces.map((one) => parseInt(one.trace_id, 16)),
-    /** The trace store's file and its WAL. */
+    /** The trace store's file and its WAL, or its rows in PostgreSQL. */
     storedBytes: () =>
-      ["", "-wal"].map((suffix) => Deno.readFileSync(world.pool.traceFile + suffix))
-        .map((bytes) => new TextDecoder("latin1").decode(bytes)).join(""),
+      world.database
+        ? dumpOf(world.database.url, (table) => TRACE_TABLES.test(table))
+        : ["", "-wal"].map((suffix) => Deno.readFileSync(world.pool.traceFile + suffix))
+          .map((bytes) => new TextDecoder("latin1").decode(bytes)).join(""),
   });
   return lab;
 }

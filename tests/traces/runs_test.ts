@@ -4,6 +4,7 @@ import { reopenRun } from "../../core/engine/runs.ts";
 import { workflow } from "../../sdk/mod.ts";
 import { TraceDetail } from "../../protocol/replies/traces.ts";
 import { createStudio } from "../sdk/studio.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { task, waitFor } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createLab, named, openConnection, outline } from "./lab.ts";
@@ -146,35 +147,41 @@ Deno.test("O2 spans are written unasked within 2 s, and a replay writes the same
   expect(after.spans[0].received_at).not.toBe(before.spans[0].received_at);
 });
 
-Deno.test("a locked trace store fails no run, and its spans are written when it clears", async () => {
-  await using lab = await createLab();
-  const other = new DatabaseSync(lab.pool.traceFile);
-  other.exec("BEGIN IMMEDIATE");
-  const run = await lab.steps.begin([task("a")]);
-  await (await lab.steps.lease()).complete();
-  expect((await run.read()).status).toBe("succeeded");
-  lab.clock.advance(2000);
-  await until(() => lab.logged.some(({ message }) => message.includes("Traces are held back")));
-  expect(lab.daemon.runtime.engine.store.outbox.backlog.one().count).toBeGreaterThan(0);
-  expect((await lab.post("/v1/ingest", { spans: [] })).body.error).toBe("store_busy");
-  other.close();
-  await until(
-    async () => (lab.clock.advance(1000), (await lab.daemon.tracing.projects()).length > 0),
-  );
-  expect((await lab.traceOf(run)).trace.span_count).toBe(2);
-});
+sqliteTest(
+  "a locked trace store fails no run, and its spans are written when it clears",
+  async () => {
+    await using lab = await createLab();
+    const other = new DatabaseSync(lab.pool.traceFile);
+    other.exec("BEGIN IMMEDIATE");
+    const run = await lab.steps.begin([task("a")]);
+    await (await lab.steps.lease()).complete();
+    expect((await run.read()).status).toBe("succeeded");
+    lab.clock.advance(2000);
+    await until(() => lab.logged.some(({ message }) => message.includes("Traces are held back")));
+    expect(lab.daemon.runtime.engine.store.outbox.backlog.one().count).toBeGreaterThan(0);
+    expect((await lab.post("/v1/ingest", { spans: [] })).body.error).toBe("store_busy");
+    other.close();
+    await until(
+      async () => (lab.clock.advance(1000), (await lab.daemon.tracing.projects()).length > 0),
+    );
+    expect((await lab.traceOf(run)).trace.span_count).toBe(2);
+  },
+);
 
-Deno.test("a daemon starts on a broken trace store, and recovers when it is moved away", async () => {
-  await using lab = await createLab({}, {
-    ".raymond/serve-state/ray.db": "not SQLite ".repeat(99),
-  });
-  const run = await lab.steps.begin([]);
-  expect((await run.read()).status).toBe("succeeded");
-  expect((await lab.get("/readyz")).status).toBe(503);
-  expect((await lab.traceOf(run)).message).toContain("move it away");
-  Deno.removeSync(lab.pool.traceFile);
-  expect(outline(await lab.traceOf(run))).toEqual(["workflow_run flow ok"]);
-});
+sqliteTest(
+  "a daemon starts on a broken trace store, and recovers when it is moved away",
+  async () => {
+    await using lab = await createLab({}, {
+      ".raymond/serve-state/ray.db": "not SQLite ".repeat(99),
+    });
+    const run = await lab.steps.begin([]);
+    expect((await run.read()).status).toBe("succeeded");
+    expect((await lab.get("/readyz")).status).toBe(503);
+    expect((await lab.traceOf(run)).message).toContain("move it away");
+    Deno.removeSync(lab.pool.traceFile);
+    expect(outline(await lab.traceOf(run))).toEqual(["workflow_run flow ok"]);
+  },
+);
 
 Deno.test("O4 a state run is a trace of its scripts, turns, tool calls and asks", async () => {
   const usage = {
@@ -264,7 +271,7 @@ Deno.test("O3 the SDK's spans nest under their step, and each token counts once"
   expect(traces).toEqual([trace]);
 });
 
-Deno.test("a full trace store fails no run, and loses no span", async () => {
+sqliteTest("a full trace store fails no run, and loses no span", async () => {
   await using lab = await createLab();
   (await openConnection(lab)).exec("PRAGMA max_page_count = 1");
   const input = "word ".repeat(10_000);

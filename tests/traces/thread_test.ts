@@ -1,5 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { sqliteTest } from "../support/postgres.ts";
 import { task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createLab, named, openConnection } from "./lab.ts";
@@ -27,12 +28,12 @@ Deno.test.afterEach(() => void (Worker.prototype.postMessage = postMessage));
 
 /** Counts the slices that go to the thread. `lab.beforeSlice` may hold one back. */
 function spyOnThread(lab) {
-  Worker.prototype.postMessage = async function (request) {
-    if (request.traceFile === lab.pool.traceFile) {
+  Worker.prototype.postMessage = async function (request, ...rest) {
+    if (request.slice && request.traceStore) {
       lab.slicesSent++;
       await lab.beforeSlice?.();
     }
-    postMessage.call(this, request);
+    postMessage.call(this, request, ...rest);
   };
 }
 
@@ -92,21 +93,24 @@ Deno.test("the thread gets no slice while the stores are being wiped", async () 
   expect(lab.slicesSent).toBe(slicesBefore);
 });
 
-Deno.test("spans that the thread could not write are held back, and are written later", async () => {
-  await using lab = await createBusyLab();
-  const run = await lab.steps.start("flow");
-  const other = new DatabaseSync(lab.pool.traceFile);
-  other.exec("PRAGMA busy_timeout = 5000; BEGIN IMMEDIATE");
-  const slicesBefore = lab.slicesSent;
-  await lab.daemon.tracing.flush();
-  other.close();
+sqliteTest(
+  "spans that the thread could not write are held back, and are written later",
+  async () => {
+    await using lab = await createBusyLab();
+    const run = await lab.steps.start("flow");
+    const other = new DatabaseSync(lab.pool.traceFile);
+    other.exec("PRAGMA busy_timeout = 5000; BEGIN IMMEDIATE");
+    const slicesBefore = lab.slicesSent;
+    await lab.daemon.tracing.flush();
+    other.close();
 
-  expect(lab.slicesSent).toBe(slicesBefore + 1);
-  expect(lab.logged.at(-1).message).toMatch(/Traces are held back.*locked/);
-  expect((await lab.traceOf(run)).trace.span_count).toBe(SKIPPED + 1);
-});
+    expect(lab.slicesSent).toBe(slicesBefore + 1);
+    expect(lab.logged.at(-1).message).toMatch(/Traces are held back.*locked/);
+    expect((await lab.traceOf(run)).trace.span_count).toBe(SKIPPED + 1);
+  },
+);
 
-Deno.test("the thread keeps no connection to the trace store between slices", async () => {
+sqliteTest("the thread keeps no connection to the trace store between slices", async () => {
   await using lab = await createBusyLab();
   // SQLite lets a store leave WAL mode only when no other connection is open.
   const db = await openConnection(lab);
