@@ -2,6 +2,7 @@
 
 import { expect } from "expect";
 import { execFileSync } from "node:child_process";
+import { globSync } from "node:fs";
 import { treeOf } from "../support/forms.ts";
 import { REQUEST_COST_USD } from "../support/mock_model.ts";
 import { until } from "../support/until.ts";
@@ -159,9 +160,13 @@ async function checkLimits({ daemon, count }, seen) {
 }
 
 /** No step is left, and the repository is sound, with the user's checkout as it was. */
-export async function auditMachine({ project, stepProcesses }) {
+export async function auditMachine({ project, stepProcesses }, count) {
   expect(await stepProcesses()).toEqual([]);
   await until(() => project.git("worktree", "list").split("\n").length === 1);
   execFileSync("git", ["fsck", "--no-dangling"], { cwd: project.dir, stdio: "pipe" });
   expect(project.git("status", "--porcelain")).toBe("");
+  count(
+    "worktrees set aside",
+    globSync(".raymond/worktrees/*.outdated-*", { cwd: project.dir }).length,
+  );
 }

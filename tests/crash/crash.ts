@@ -18,9 +18,10 @@ import { STORES } from "./stores.ts";
 import { startCodeWorker, work } from "./worker.ts";
 import { DEFINITIONS, FILES, HOOK_SECRET } from "./workflows.ts";
 
-const MAX_LIVE_RUNS = 4;
-const MOST_BODIES_IN_A_LIFE = 6;
-const LONGEST_LIFE_MS = 1500;
+const MOST_BODIES_IN_A_LIFE = 4;
+const LULL_MS = 500;
+const MOST_LULLS = 4;
+const LONGEST_TURN_MS = 3000;
 const LONGEST_WAIT_FOR_MODEL_MS = 15_000;
 
 /**
@@ -92,7 +93,7 @@ export async function crash(options) {
   await Promise.all(workers);
   if (failures.length > 0) throw failures[0];
   await audit(load);
-  for (const machine of [home, clone]) await auditMachine(machine);
+  for (const machine of [home, clone]) await auditMachine(machine, load.count);
   await database.check(home);
   if (losesPower) load.count("writes lost", home.lostWrites + clone.lostWrites);
   return counts;
@@ -102,12 +103,15 @@ export async function crash(options) {
 async function killRepeatedly(load, options) {
   const { kills, losesPower, agent, kinds = Object.keys(CUSTOMERS) } = options;
   const { daemon, worker, dice, records, model, count, watch, failures } = load;
-  const [deaths, live] = [[], new Set()];
-  let started = 0;
+  const [deaths, live, kindsDue] = [[], new Set(), [...kinds]];
+  /** The kinds of the runs that were started in this life. */
+  let begun = [];
 
   function startRun(kind) {
-    const customer = watch(() => order(load, kind)).then(() => live.delete(customer));
+    const customer = { kind };
     live.add(customer);
+    begun.push(kind);
+    watch(() => order(load, kind)).then(() => live.delete(customer));
   }
 
   async function waitFor(isDue, longestMs) {
@@ -115,11 +119,22 @@ async function killRepeatedly(load, options) {
     while (!isDue() && Date.now() < endMs && failures.length === 0) await pause(5);
   }
 
-  /** Lives are measured in steps begun, so that a busy machine gets as far in one as an idle one. */
+  /**
+   * A life ends just after a step has begun. It is measured in steps, so that a busy machine gets
+   * as far in one as an idle one, and a run is started only when the others have gone quiet.
+   */
   async function letStepsBegin() {
     const due = records.lines("bodies").length + 1 + dice.below(MOST_BODIES_IN_A_LIFE);
-    await waitFor(() => records.lines("bodies").length >= due, LONGEST_LIFE_MS);
-    await pause(dice.below(60));
+    const isDue = () => records.lines("bodies").length >= due;
+    for (let lulls = 0; lulls < MOST_LULLS && !isDue(); lulls++) {
+      const before = records.lines("bodies").length;
+      await waitFor(isDue, live.size > 0 ? LULL_MS : 0);
+      if (records.lines("bodies").length > before) continue;
+      const free = kinds.filter((kind) => ![...live].some((one) => one.kind === kind));
+      if (free.length > 0 && begun.length === 0) startRun(dice.pick(free));
+    }
+    count("kills just after a step began", isDue() ? 1 : 0);
+    await pause(dice.below(30));
   }
 
   /** An agent CLI is slow and dear to start, so its run gets one life, which ends amid a turn. */
@@ -127,7 +142,7 @@ async function killRepeatedly(load, options) {
     startRun("agent");
     await waitFor(() => model.requests.length > 0, LONGEST_WAIT_FOR_MODEL_MS);
     const due = 1 + dice.below(4);
-    await waitFor(() => model.requests.length >= due, 2 * LONGEST_LIFE_MS);
+    await waitFor(() => model.requests.length >= due, LONGEST_TURN_MS);
     await pause(dice.below(300));
     count("kills amid a turn");
   }
@@ -143,34 +158,41 @@ async function killRepeatedly(load, options) {
     if (orphans.length > 0 && !losesPower) deaths.push({ machine, isOrphan });
   }
 
+  const isRemoteAtWork = () => {
+    const [runId] = records.lines("bodies").at(-1)?.split(" ") ?? [];
+    return load.stories.some(({ id, kind }) => id === runId && kind === "remote");
+  };
+
   const chores = losesPower ? Object.entries(options.chores ?? CHORES) : [];
   for (let done = 0; done < kills && failures.length === 0; done++) {
+    begun = [];
     // A short round starts several runs in each life, so that it has every kind.
+    while (kindsDue.length * kills > kinds.length * (kills - done - 1)) startRun(kindsDue.shift());
     const isLast = done === kills - 1;
-    const isBehind = () => started * kills < kinds.length * (done + 1);
-    const begun = [];
-    while (isBehind() || begun.length === 0 && live.size < MAX_LIVE_RUNS) {
-      begun.push(kinds[started++ % kinds.length]);
-    }
-    begun.forEach(startRun);
     const isAgentsLife = agent && isLast;
     await (isAgentsLife ? letAgentBegin() : letStepsBegin());
 
-    const victims = (isAgentsLife ? agent.isRemote : begun.includes("remote") || dice.chance(0.08))
+    const victims = (isAgentsLife
+        ? agent.isRemote
+        : begun.includes("remote") || isRemoteAtWork() && dice.chance(0.5) || dice.chance(0.03))
       ? [worker, ...dice.chance(0.3) ? [daemon] : []]
       : [daemon];
     const [chore, act] = victims[0] === daemon && !isAgentsLife && done > 0 && chores.shift() || [];
     const checkChore = await act?.(daemon, load.storeFlags);
     count("runs live at the kills", live.size);
     await Promise.all(victims.map(kill));
-    if (victims.includes(daemon) && done < kills - 3 && dice.chance(0.1)) {
+    if (victims.includes(daemon) && done < kills - 3 && done % 10 === 5) {
       await daemon.killWhileStarting(0.5 + dice.below(50) / 100, dice.chance(0.5));
       count("kills while starting");
       done++;
     }
-    for (const victim of victims.toReversed()) await victim.start();
+    for (const victim of victims.toReversed()) {
+      await victim.start();
+    }
     await checkChore?.();
-    if (chore) count(chore);
+    if (chore) {
+      count(chore);
+    }
   }
   // Before the calm, which would let a hanging step end by itself.
   for (const machine of new Set(deaths.map(({ machine }) => machine))) {
@@ -188,12 +210,12 @@ export function missingFrom(counts, { kills, losesPower, agent }) {
     `${how} of the daemon`,
     `${how} of the worker`,
     ...Object.keys(CUSTOMERS).map((kind) => `${kind} runs`),
-    ...["forks", "worktrees", "clean-ups", "answers", "steps under a limit"],
+    ...["forks", "cancels", "worktrees", "clean-ups", "answers", "steps under a limit"],
     "workers' steps charged",
     ...losesPower ? ["writes lost", ...Object.keys(CHORES)] : [],
     ...agent ? ["agent runs", "kills amid a turn", "model requests charged"] : [],
     ...agent?.backend === "claude" ? ["permission asks"] : [],
-    // These are left to chance.
-    ...kills >= 30 ? ["kills amid a script", "kills while starting", "cancels"] : [],
+    // A short round may well miss these.
+    ...kills >= 30 ? ["kills amid a script", "kills while starting"] : [],
   ].filter((what) => !counts[what]);
 }

@@ -16,6 +16,7 @@ export const CUSTOMERS = {
   code: { workflow: "refund", forksAt: "close" },
   parent: { workflow: "parent" },
   webhook: { workflow: "batch" },
+  cancelled: { workflow: "order" },
 };
 
 /** The first of each kind forks its run and does not cancel it, so that a short test has them all. */
@@ -32,7 +33,10 @@ export async function order(load, kind) {
     : accepted(await daemon.post("/runs", start)).run_id;
   const story = { ...newStory(id), name, kind, workflow, uploads: [] };
   stories.push(story);
-  await follow(load, story, !isFirst && dice.chance(0.15) ? 1 + dice.below(4) : 0);
+  const mayCancel = !isFirst && dice.chance(0.15);
+  // An order cannot end within two looks.
+  const cancelsAtLook = kind === "cancelled" ? 2 : mayCancel ? 1 + dice.below(4) : 0;
+  await follow(load, story, cancelsAtLook);
   if (!forksAt || story.isCancelled || !isFirst && dice.chance(0.8)) return;
 
   const request = { at: forksAt, idempotency_key: `fork of ${name}` };

@@ -1,10 +1,12 @@
 import { expect } from "expect";
+import { HAS_POSTGRES } from "../support/postgres.ts";
 import { canConfine } from "../support/sandbox.ts";
 import { crash, missingFrom } from "./crash.ts";
 import { crashDocuments } from "./documents.ts";
 
 Deno.test("a daemon and a worker killed under mixed load lose nothing and leave no step", async () => {
-  const round = { seed: 1, kills: 4, agent: { backend: "claude" } };
+  const store = HAS_POSTGRES ? "postgres" : "sqlite";
+  const round = { seed: 1, kills: 3, store, agent: { backend: "claude" } };
   expect(missingFrom(await crash(round), round)).toEqual([]);
 });
 
@@ -17,7 +19,8 @@ Deno.test("power cuts under mixed load lose nothing that was acknowledged", {
 
 Deno.test("a power cut shows up a store that does not sync", { ignore: !canConfine }, async () => {
   const plant = (bundle) => bundle.replaceAll("synchronous = FULL", "synchronous = OFF");
-  await expect(crash({ seed: 3, kills: 1, losesPower: true, kinds: ["batch"], plant }))
+  const round = { seed: 3, kills: 1, store: "sqlite", losesPower: true, kinds: ["batch"], plant };
+  await expect(crash(round))
     .rejects.toThrow("was acknowledged, and is gone");
 });
 
