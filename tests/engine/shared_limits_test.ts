@@ -155,10 +155,18 @@ Deno.test("a turn that spends on is stopped, and goes on in its conversation the
   }
   await using world = await createStepsWorld(
     { ...withLimits({ team: { usd: "1/day", workflows } }), backends: { claude: { runTurn } } },
-    { "flow/START.md": "Work" },
+    {
+      "flow/START.md": "Work",
+      "push/START.sh": "echo '<result>pushed</result>'",
+      "paid/workflow.yaml": "state_options: { START: { limit: team } }",
+      "paid/START.sh": "echo '<result></result>'",
+    },
   );
   const run = await world.start("flow");
   await until(async () => (await saying(world, run)).includes("is spent"));
+  // A script costs nothing, and waits only if it asks to.
+  expect((await (await world.start("push")).ended()).result).toBe("pushed");
+  expect(await saying(world, await world.start("paid"))).toContain("is spent");
   const { attempts } = (await world.steps.get(`/runs/${run.id}`)).body;
   expect(attempts[0].error.message).toBe("stopped because a spend limit is reached");
   world.clock.advance(DAY_MS);

@@ -72,8 +72,9 @@ export function watchLimits({ rows, clock, limits }) {
   function checkSpend(limit, now, isSameDay) {
     const [then, since] = [before, now].map(({ attempts }) => attempts.filter(isUnder(limit)));
     const total = (attempts) => attempts.reduce((sum, one) => sum + one.cost_usd, 0);
+    const isHeld = (one) => !one.is_cleanup && (!one.is_script || one.limit_name === limit.name);
     const leases = (attempts) =>
-      attempts.filter((one) => one.leased_ms !== null && !one.is_cleanup).length;
+      attempts.filter((one) => one.leased_ms !== null && isHeld(one)).length;
     const was = isSameDay ? spent.get(limit) ?? 0 : 0;
     spent.set(limit, isSameDay ? was + total(since) - total(then) : 0);
     const isSpent = Math.min(was, spent.get(limit)) >= limit.usd.amount;
@@ -142,6 +143,7 @@ function read(rows) {
   const attempts = rows(`SELECT id, run_id, limit_name, blocked_by, leased_ms, ended_ms,
       coalesce(cost_usd, 0) AS cost_usd,
       agent_id GLOB 'finally*' OR step_key = '${CLEANUP_KEY}' AS is_cleanup,
+      kind = 'task' AND executor = 'local' AS is_script,
       id IN (SELECT attempt_id FROM permissions) AS is_asking
     FROM attempts WHERE executor IS NOT NULL AND kind <> 'function'`)
     .map((one) => ({ ...one, lineage: runs.get(one.run_id).lineage }));

@@ -51,16 +51,21 @@ export function needsOfRun({ store, config }: LimitReader, lineage: Run[]): Need
 export function needsOfAttempt(
   { store, config }: LimitReader,
   lineage: Run[],
-  { limitName, kind }: Pick<LimitedAttempt, "limitName" | "kind">,
+  { limitName, kind, executor }: Pick<LimitedAttempt, "limitName" | "kind" | "executor">,
 ): Needs {
   // A function that held a place would keep it from its own steps.
   if (kind === "function") return { needs: [] };
   const limits = config.limits.filter((limit) =>
     limitsSteps(limit) && (limit.name === limitName || covers(limit, lineage))
   );
+  // A state's script reports no cost, so a spent budget holds only one that names it.
+  const isScript = kind === "task" && executor === "local";
   return {
     needs: STEP_KINDS.flatMap((kind) =>
-      limits.filter((limit) => limit[kind]).map((limit) => needOf(store, lineage, limit, kind))
+      limits.filter((limit) =>
+        limit[kind] && !(kind === "usd" && isScript && limit.name !== limitName)
+      )
+        .map((limit) => needOf(store, lineage, limit, kind))
     ),
     fairKey: fairKeyOf(store, lineage, limits, "steps"),
   };
