@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { createFolder } from "../support/folder.ts";
 import { FORM_HEADERS, formBytes, startUpload, treeOf } from "../support/forms.ts";
+import { IS_ON_POSTGRES } from "../support/postgres.ts";
 import { createProject, RAY } from "../support/ray.ts";
 import { isAlive, until } from "../support/until.ts";
 
@@ -140,7 +141,7 @@ const mayMount =
     .success;
 
 Deno.test("a full disk gives a 503 that names it, and the daemon carries on when it clears", {
-  ignore: !mayMount,
+  ignore: !mayMount || IS_ON_POSTGRES,
 }, async () => {
   await using project = createProject({ ...ASKS, ".raymond/keep": "" });
   project.write({

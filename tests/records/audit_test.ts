@@ -5,6 +5,7 @@ import { sha256 } from "../../core/base/ids.ts";
 import { MAX_ANONYMOUS_REFUSALS } from "../../core/traces/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
 import { httpClient } from "../support/http.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
 import { ASK, DAY, endedStepRun, HOUR, rowsOf, sweepAfter } from "./support.ts";
 
@@ -127,7 +128,7 @@ Deno.test("G2 a refusal names the key, and is filed under the run's project", as
   expect((await as("outsider").get("/v1/api/audit")).status).toBe(403);
 });
 
-Deno.test("strangers' refusals push out only each other", async () => {
+sqliteTest("strangers' refusals push out only each other", async () => {
   await using world = await createStepsWorld();
   await world.steps.get("/runs");
   const refusal = { principal: "anonymous", action: "get_run", project: "x", result: "refused" };
@@ -141,7 +142,7 @@ Deno.test("strangers' refusals push out only each other", async () => {
   expect(kept.slice(0, 2).map(({ resource }) => resource)).toEqual([null, "run5"]);
 });
 
-Deno.test("G2 an audit log that cannot be written fails no request", async () => {
+sqliteTest("G2 an audit log that cannot be written fails no request", async () => {
   await using world = await createStepsWorld();
   await world.steps.get("/runs");
   const other = new DatabaseSync(world.pool.traceFile);

@@ -1,6 +1,7 @@
 import { readFileSync, readlinkSync, statSync } from "node:fs";
 import { expect } from "expect";
 import { createFolder } from "../support/folder.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { isAlive, until } from "../support/until.ts";
 import { endedStateRun, filesUnder, NOTE } from "./support.ts";
@@ -88,9 +89,11 @@ Deno.test("task folders from outside the project are restored inside the new one
   old.write({ "copy/ray.db": traces });
   expect((await restore()).code).toBe(0);
   expect((await restore()).stderr).toContain("replaces no store");
-  fresh.remove(".raymond/serve-state/ray.db");
-  expect((await fresh.ray("restore", old.path("copy"), "--runs-data", "off")).code).toBe(0);
-  expect(fresh.has(".raymond/serve-state/ray.db")).toBe(true);
+  if (!fresh.database) {
+    fresh.remove(".raymond/serve-state/ray.db");
+    expect((await fresh.ray("restore", old.path("copy"), "--runs-data", "off")).code).toBe(0);
+    expect(fresh.has(".raymond/serve-state/ray.db")).toBe(true);
+  }
 
   fresh.write({ "review/.keep": "" });
   const copy = await fresh.serve();
@@ -100,7 +103,7 @@ Deno.test("task folders from outside the project are restored inside the new one
   expect(outside.read(`${run.id}/text`)).toBe("draft\n");
 });
 
-Deno.test("with no store there is no backup, and a plain folder is none", async () => {
+sqliteTest("with no store there is no backup, and a plain folder is none", async () => {
   await using project = createProject({ "folder/file": "" });
   expect((await project.ray("backup", "copy")).stderr).toContain("nothing to back up");
   expect((await project.ray("restore", "folder")).stderr).toContain("is not a whole backup");

@@ -3,6 +3,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { checkOutbox } from "../../core/maintenance/doctor/stores.ts";
 import { createFolder } from "../support/folder.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { createStepsWorld, stepsClient, task } from "../support/steps.ts";
 import { endedStepRun, HOUR } from "./support.ts";
@@ -18,7 +19,7 @@ async function doctor(project, args = [], options = {}) {
 
 const said = ({ findings }) => findings.map(({ message }) => message).join("\n");
 
-Deno.test("G7 an empty project gets a warning, and is left empty", async () => {
+sqliteTest("G7 an empty project gets a warning, and is left empty", async () => {
   await using project = createProject();
   expect(await doctor(project)).toMatchObject({ code: 0, status: "warn", bash: { status: "ok" } });
   expect((await project.ray("doctor")).stdout)
@@ -27,7 +28,7 @@ Deno.test("G7 an empty project gets a warning, and is left empty", async () => {
   expect(project.has(".raymond")).toBe(false);
 });
 
-Deno.test("G7 it counts with or without a daemon, and faults a store it cannot read", async () => {
+sqliteTest("G7 it counts with or without a daemon, and faults a store it cannot read", async () => {
   await using project = createProject();
   const daemon = await project.serve();
   await stepsClient(daemon).begin([task("a")]);
@@ -91,7 +92,7 @@ Deno.test("it finds broken workflows, missing agents and a bad config", async ()
   expect(said(found.agents).includes("is root")).toBe(Deno.uid() === 0);
 });
 
-Deno.test("it tells of spans that a locked trace store keeps waiting", async () => {
+sqliteTest("it tells of spans that a locked trace store keeps waiting", async () => {
   await using world = await createStepsWorld();
   await world.get("/readyz");
   const other = new DatabaseSync(world.pool.traceFile);

@@ -5,6 +5,7 @@ import { openSqlite } from "../../core/store/sqlite/database.ts";
 import { groupCommit } from "../../core/store/group_commit.ts";
 import { fileUpkeep } from "../../core/store/sqlite/upkeep.ts";
 import { createFolder } from "../support/folder.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld } from "../support/steps.ts";
 import { filesHolding, sweepAfter } from "./support.ts";
 
@@ -92,7 +93,7 @@ Deno.test("a store whose pages were written unseen is read whole, once", async (
   expect(await notes.erase()).toBe(0);
 });
 
-Deno.test("the daemon reads such a store at start-up, before an erasure needs it", async () => {
+sqliteTest("the daemon reads such a store at start-up, before an erasure needs it", async () => {
   await using world = await createStepsWorld();
   const flags = () =>
     [world.pool.storeFile, world.pool.traceFile].map((file) => {

@@ -2,6 +2,7 @@ import { statSync, truncateSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { abandonActiveRuns } from "../../core/maintenance/abandoned.ts";
+import { dumpOf, sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld, task, waitFor } from "../support/steps.ts";
 import {
   ASK,
@@ -47,9 +48,10 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   const { ask_id: askId } = await setAside.nextAsk();
   folder.write({ [`.raymond/tasks/${setAside.id}/main/asks/${askId}/upload`]: MARKER });
   await world.restart({ clean: true });
-  const bytesBefore = statSync(pool.storeFile).size;
+  const { database } = world;
+  const bytesBefore = database || statSync(pool.storeFile).size;
   expect(filesHolding(pool.homeDir, MARKER).join()).toMatch(
-    /debug.*abandoned.*ray\.db.*runs\.db.*tasks/,
+    database ? /debug.*abandoned.*tasks/ : /debug.*abandoned.*ray\.db.*runs\.db.*tasks/,
   );
 
   const { body } = await erase(world);
@@ -68,7 +70,8 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   });
   expect(filesHolding(pool.homeDir, MARKER)).toEqual([]);
   expect(filesHolding(pool.homeDir, USER)).toEqual([]);
-  expect(statSync(pool.storeFile).size).toBeLessThan(bytesBefore / 2);
+  if (database) expect(dumpOf(database.url)).not.toMatch(RegExp(`${MARKER}|${USER}`));
+  else expect(statSync(pool.storeFile).size).toBeLessThan(bytesBefore / 2);
   expect([await statusOf(world, tree), await statusOf(world, state)]).toEqual([404, 404]);
   expect((await other.read()).result).toBe("kept");
   expect(folder.read(`.raymond/tasks/${other.id}/main/note`)).toBe("kept\n");
@@ -146,7 +149,7 @@ Deno.test("G5 the note names live runs and conversations; parked events stay", a
   expect((await waiter.detail()).attempts[0].output).toBe("early");
 });
 
-Deno.test("G5 a shared task folder is left and named, but for the run's own asks", async () => {
+sqliteTest("G5 a shared task folder is left and named, but for the run's own asks", async () => {
   const config = { task_folder_pattern: "shared/{{agent_id}}" };
   await using world = await createStepsWorld({ config }, ASK);
   const run = await world.start("ask", { correlation });
@@ -161,7 +164,7 @@ Deno.test("G5 a shared task folder is left and named, but for the run's own asks
   expect(world.folder.read(`${asks}/ask_main_1/upload`)).toBe("b");
 });
 
-Deno.test("bytes that a reader holds on to are owned up to, and wiped by the sweep", async () => {
+sqliteTest("bytes that a reader holds on to are owned up to, and wiped by the sweep", async () => {
   await using world = await createStepsWorld();
   await endedStepRun(world, { input: MARKER, correlation });
   await sweepAfter(world, HOUR);

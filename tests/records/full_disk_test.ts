@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "expect";
+import { IS_ON_POSTGRES } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
 import { filesHolding } from "./support.ts";
@@ -46,7 +47,7 @@ const takeTheRest = (project) =>
   run("bash", "-c", `head -c ${DISK_BYTES} /dev/zero >>"$0"`, project.path(".raymond/filler"));
 
 Deno.test("erasure works on a disk that the stores have filled, and /readyz tells of it", {
-  ignore: !mayMount,
+  ignore: !mayMount || IS_ON_POSTGRES,
 }, async () => {
   await using project = createProject({ ".raymond/keep": "" });
   using _disk = mountSmallDisk(project.path(".raymond"));
@@ -69,7 +70,7 @@ Deno.test("erasure works on a disk that the stores have filled, and /readyz tell
 
 for (const signal of ["SIGTERM", "SIGKILL"]) {
   Deno.test(`prune works on a disk that the stores have filled, after ${signal}`, {
-    ignore: !mayMount,
+    ignore: !mayMount || IS_ON_POSTGRES,
   }, async () => {
     await using project = createProject({ ".raymond/keep": "" });
     using _disk = mountSmallDisk(project.path(".raymond"));

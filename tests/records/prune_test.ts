@@ -1,5 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { dumpOf } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { ASK, DAY, endedStateRun, filesHolding, NOTE } from "./support.ts";
 
@@ -46,7 +47,10 @@ Deno.test("prune takes old runs and their traces from both pools, once no daemon
       /^Deleted 1 of the command line's runs\nDeleted 2 of the daemon's runs and 2 of its traces/,
     );
   expect(filesHolding(project.path(".raymond"), "zebrafinch")).toEqual([]);
-  expect(filesHolding(project.path(".raymond"), "nightjar")).toContain("serve-state/ray.db");
+  if (project.database) {
+    const words = new Set(dumpOf(project.database.url).match(/zebrafinch|nightjar/g));
+    expect([...words]).toEqual(["nightjar"]);
+  } else expect(filesHolding(project.path(".raymond"), "nightjar")).toContain("serve-state/ray.db");
   expect((await project.ray("--list")).stdout).toBe("asking\n");
 });
 

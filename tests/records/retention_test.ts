@@ -11,7 +11,7 @@ import {
   filesHolding,
   HOUR,
   NOTE,
-  rowsOf,
+  rowsOfRunStore,
   statusOf,
   sweepAfter,
   traceLanded,
@@ -80,7 +80,7 @@ Deno.test("a deletion that a crash cut short is finished at the next start", asy
   await sweepAfter(world, 0);
   expect(await statusOf(world, run)).toBe(404);
   expect(world.folder.has(`.raymond/tasks/${run.id}`)).toBe(false);
-  expect(rowsOf(world.pool.storeFile, "SELECT hash FROM scopes")).toEqual([]);
+  expect(rowsOfRunStore(world, "SELECT hash FROM scopes")).toEqual([]);
 });
 
 Deno.test("a long run is deleted in slices, with other work in between", async () => {
@@ -94,7 +94,7 @@ Deno.test("a long run is deleted in slices, with other work in between", async (
   const sizes = new Set();
   while (engine.store.runs.byId.get({ id: runId })) {
     await engine.command(() => {});
-    sizes.add(rowsOf(world.pool.storeFile, "SELECT count(run_id) AS rows FROM journal")[0].rows);
+    sizes.add(rowsOfRunStore(world, "SELECT count(run_id) AS rows FROM journal")[0].rows);
   }
   await deleting;
   expect(sizes.size).toBeGreaterThan(4);

@@ -1,10 +1,11 @@
 import { expect } from "expect";
 import { createFolder } from "../support/folder.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
 import { endedStepRun, filesHolding, rowsOf } from "./support.ts";
 
-Deno.test("G6 the run store lies beside --data, unless --runs-data names it", async () => {
+sqliteTest("G6 the run store lies beside --data, unless --runs-data names it", async () => {
   await using project = createProject();
   using disk = createFolder();
   const data = ["--data", disk.path("a/obs.sqlite")];
@@ -21,7 +22,7 @@ Deno.test("G6 the run store lies beside --data, unless --runs-data names it", as
   expect(project.has(".raymond/serve-state/ray.runs.db")).toBe(false);
 });
 
-Deno.test("G6 with --runs-data off, runs are 503 and traces still work", async () => {
+sqliteTest("G6 with --runs-data off, runs are 503 and traces still work", async () => {
   await using project = createProject();
   const daemon = await project.serve(["--runs-data", "off"]);
   const routes = ["GET /runs", "DELETE /runs/x", "GET /v1/api/runs/x", "POST /v1/api/steps/claim"];

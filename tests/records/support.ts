@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { execute } from "../support/postgres.ts";
 import { task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 
@@ -37,6 +38,10 @@ export function rowsOf(file, sql) {
   } finally {
     db.close();
   }
+}
+
+export function rowsOfRunStore({ database, pool }, sql) {
+  return database ? execute(database.url, sql) : rowsOf(pool.storeFile, sql);
 }
 
 export async function endedStateRun(api, workflowId, fields) {

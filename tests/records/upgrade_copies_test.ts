@@ -2,6 +2,7 @@ import { cpSync, utimesSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { RUN_STORE, TRACE_STORE } from "../../core/maintenance/backup.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject, inRepository } from "../support/ray.ts";
 import { createWorld } from "../support/world.ts";
 import { DAY, sweepAfter } from "./support.ts";
@@ -29,7 +30,7 @@ async function upgradedProject() {
   return Object.assign(project, { daemon });
 }
 
-Deno.test("doctor reports an older format, and no mere look at a store upgrades it", async () => {
+sqliteTest("doctor reports an older format, and no mere look at a store upgrades it", async () => {
   await using project = oldProject();
   const bytes = () =>
     STORES.map((store) => Deno.readFileSync(project.path(`.raymond/${store}`)).toHex());
@@ -48,7 +49,7 @@ Deno.test("doctor reports an older format, and no mere look at a store upgrades 
   expect(COPIES.filter(project.has)).toEqual([COPIES[2]]);
 });
 
-Deno.test("each command that upgrades a run store imports its conversations", async () => {
+sqliteTest("each command that upgrades a run store imports its conversations", async () => {
   const [daemons, , own] = STORES;
   for (
     const [args, stores] of [
@@ -67,26 +68,29 @@ Deno.test("each command that upgrades a run store imports its conversations", as
   }
 });
 
-Deno.test("an erasure removes the copies from before an upgrade", async () => {
+sqliteTest("an erasure removes the copies from before an upgrade", async () => {
   await using project = await upgradedProject();
   const { status, body } = await project.daemon.call("DELETE", "/v1/api/subjects/user-17");
   expect([status, body.note]).toEqual([200, undefined]);
   expect(COPIES.filter(project.has)).toEqual([]);
 });
 
-Deno.test("prune removes the copies of each pool that it prunes, unless it is a dry run", async () => {
-  await using project = await upgradedProject();
-  const leftByPrune = async (...flags) => {
-    await project.ray("prune", "--older-than", "30d", ...flags);
-    return COPIES.filter(project.has);
-  };
-  expect(await leftByPrune("--dry-run")).toEqual(COPIES);
-  expect(await leftByPrune()).toEqual(COPIES.slice(0, 2));
-  await project.daemon.process.kill("SIGTERM");
-  expect(await leftByPrune()).toEqual([]);
-});
+sqliteTest(
+  "prune removes the copies of each pool that it prunes, unless it is a dry run",
+  async () => {
+    await using project = await upgradedProject();
+    const leftByPrune = async (...flags) => {
+      await project.ray("prune", "--older-than", "30d", ...flags);
+      return COPIES.filter(project.has);
+    };
+    expect(await leftByPrune("--dry-run")).toEqual(COPIES);
+    expect(await leftByPrune()).toEqual(COPIES.slice(0, 2));
+    await project.daemon.process.kill("SIGTERM");
+    expect(await leftByPrune()).toEqual([]);
+  },
+);
 
-Deno.test("the sweep removes the copies after a week", async () => {
+sqliteTest("the sweep removes the copies after a week", async () => {
   await using world = await createWorld();
   const { folder, clock } = world;
   await sweepAfter(world, 0);
@@ -100,7 +104,7 @@ Deno.test("the sweep removes the copies after a week", async () => {
   expect(COPIES.filter(folder.has)).toEqual([]);
 });
 
-Deno.test("an erasure names a copy that it could not remove", async () => {
+sqliteTest("an erasure names a copy that it could not remove", async () => {
   await using world = await createWorld({ [`${COPIES[0]}/inside`]: "" });
   const { body } = await world.call("DELETE", "/v1/api/subjects/user-17");
   expect(body.note).toContain(`Left on disk: ${world.folder.path(COPIES[0])}`);
