@@ -11,6 +11,7 @@ import type { Engine, Tx } from "../engine/engine.ts";
 import { exchange, jobOf, prepareReport } from "../engine/exchange.ts";
 import { type Ack, attemptOfLease, checkHeld, renewLease, takeReport } from "../engine/leases.ts";
 import { type Claim, claimLeases, readyFor, type WantedDefinition } from "../engine/queue.ts";
+import { resultsPage } from "../engine/results.ts";
 import { getRun } from "../engine/runs.ts";
 import type { LeasedAttempt } from "../store/leases.ts";
 import type { Store } from "../store/store.ts";
@@ -19,8 +20,6 @@ import type { Report } from "../worker/work_source.ts";
 
 /** A reply takes no further lease once it is this large. */
 const FULL_REPLY_CHARS = 8 * MiB;
-
-const HISTORY_PAGE_ROWS = 2000;
 
 export type WorkerReport = Report<HandlerResult | FunctionResult>;
 
@@ -111,7 +110,7 @@ export async function readHistory(
   const listen = (wake: () => void) => engine.topics.listen(`journal:${runId}`, wake);
   const history = await longPoll(core, { listen, waitMs, signal: call.signal }, () => {
     checkHeld(engine, leaseId);
-    const page = engine.store.results.page.all({ runId, revision, limit: HISTORY_PAGE_ROWS });
+    const page = resultsPage(engine.store, runId, revision);
     return page.length > 0 ? page as HistoryEntry[] : undefined;
   });
   return { history: history ?? [] };

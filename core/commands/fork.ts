@@ -1,4 +1,7 @@
 // A person's fork: a new run that starts at one step of another, which stays as it is.
+//
+// Its files and rows are copied first, in slices, and the last command makes the run. So a fork is
+// whole or absent. What a crash leaves of one is deleted with the original.
 
 import { dirname, join } from "node:path";
 import type { Actor } from "../base/actor.ts";
@@ -10,6 +13,7 @@ import { checkMayFork, notePassed } from "../engine/asks/who.ts";
 import { budgetOfFork } from "../engine/budgets.ts";
 import type { ForkFiles, ForkRequest, PreparedFork } from "../engine/checkpoints.ts";
 import { pinChildren, resolveChildren } from "../engine/children.ts";
+import { newStoredRunId } from "../engine/definitions.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { StoredTaskFolder } from "../engine/form.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
@@ -56,12 +60,16 @@ export async function startFork(
   options: ForkOptions,
 ): Promise<Run> {
   const children = await resolveChildren(engine, prepared);
+  const forkId = prepared.files?.forkId ?? newStoredRunId(engine.random, engine.clock.nowMs());
   const copied: string[] = [];
   let isStarted = false;
   try {
     checkMayFork(engine.store, options.by, original.id, prepared);
     if (!options.isForced) refuseRepeats(engine.store, original.id, prepared);
     if (prepared.files) await shareBlobs(engine, original.id, prepared.files);
+    for (const copy of prepared.copies.slice(0, -1)) {
+      await copySlice(engine, original.id, forkId, (tx) => copy(tx, forkId));
+    }
     for (const { from, to } of prepared.files?.folders ?? []) {
       if (!statIfThere(from) || Deno.lstatSync(from).isSymlink) continue;
       if (!statIfThere(to)) copied.push(to);
@@ -71,7 +79,7 @@ export async function startFork(
       const earlier = earlierFork(tx.store, original, options);
       if (earlier) return [earlier, false] as const;
       const onCreated = (root: Run) => pinChildren(tx, root, children);
-      const fork = begin(tx, original, prepared, options, onCreated);
+      const fork = begin(tx, original, prepared, options, { id: forkId, onCreated });
       if (prepared.files) copyStoredFiles(tx, storedFolders(engine, original), prepared.files);
       return [fork, true] as const;
     }, options.by);
@@ -83,23 +91,34 @@ export async function startFork(
 }
 
 /** Also records the fork, so that after a crash the original's deletion finds what was copied. */
+async function copySlice<T>(
+  engine: Engine,
+  runId: string,
+  forkId: string,
+  copy: (tx: Tx) => T,
+): Promise<T> {
+  await yieldToEventLoop();
+  return await engine.command((tx) => {
+    keptRun(tx.store, runId);
+    tx.store.checkpoints.beginFork.run({ runId, forkId });
+    return copy(tx);
+  });
+}
+
 async function shareBlobs(
   engine: Engine,
   runId: string,
   { forkId, seq }: ForkFiles,
 ): Promise<void> {
+  const { lastBlobOfPage, inheritBlobs } = engine.store.checkpoints;
   const shareAfter = (afterId: number) =>
-    engine.command(({ store }) => {
-      keptRun(store, runId);
-      const { beginFork, lastBlobOfPage, inheritBlobs } = store.checkpoints;
-      beginFork.run({ runId, forkId });
+    copySlice(engine, runId, forkId, () => {
       const { lastId } = lastBlobOfPage.one({ runId, afterId, limit: BLOBS_AT_ONCE });
       if (lastId !== undefined) inheritBlobs.run({ runId, forkId, seq, afterId, lastId });
       return lastId;
     });
-  for (let afterId: number | undefined = 0; afterId !== undefined; await yieldToEventLoop()) {
-    afterId = await shareAfter(afterId);
-  }
+  let afterId: number | undefined = 0;
+  while (afterId !== undefined) afterId = await shareAfter(afterId);
 }
 
 function storedFolders({ store, forms }: Engine, run: Run): StoredTaskFolder[] {
@@ -137,7 +156,7 @@ function begin(
   { id }: Run,
   prepared: PreparedFork,
   { isForced, limits, idempotencyKey, title }: ForkOptions,
-  onCreated: (run: Run) => void,
+  start: { id: string; onCreated(run: Run): void },
 ): Run {
   const { store } = tx;
   const original = keptRun(store, id);
@@ -147,14 +166,16 @@ function begin(
   const maxCostUsd = budgetOfFork(tx.by, original);
   const { project, correlation, maxSteps, timeoutMs } = original;
   const origin = { forkedFromId: id, forkedAt: prepared.stepKey };
+  // A small fork has only this one, and so is a single command.
+  prepared.copies.at(-1)?.(tx, start.id);
   const run = prepared.start(tx, {
+    ...start,
     lineage: { project, correlation, idempotencyKey, origin, title: title || original.title },
     limits: {
       maxSteps: limits?.maxSteps ?? maxSteps,
       maxCostUsd: limits?.maxCostUsd === 0 ? undefined : limits?.maxCostUsd ?? maxCostUsd,
       timeoutMs: limits?.timeoutMs ?? timeoutMs,
     },
-    onCreated,
   });
   notePassed(store, run.id, passed);
   store.checkpoints.finishFork.run({ runId: id, forkId: run.id });

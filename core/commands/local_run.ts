@@ -157,6 +157,7 @@ export async function launchLocalRun(
   const settings = { ...launch.settings, workspace };
   await engine.command((tx) => {
     tx.store.runs.delete.run({ id: runId });
+    tx.store.checkpoints.discardFork.run({ forkId: runId });
     launchRun(tx, { ...launch, settings, runId, workflowId: basename(location), budgetUsd });
   }, by);
 }
@@ -188,6 +189,7 @@ export async function forkLocalRun(
   const original = getRun(store, originalId);
   if (settings.workspace) await checkForkWorkspace(env, settings.workspace, runId);
   const prepared = await prepareFork(store, original, request, { runId, settings }, pool);
+  await engine.command(() => store.checkpoints.discardFork.run({ forkId: runId }));
   await startFork(engine, original, prepared, { ...request, by });
   return prepared;
 }

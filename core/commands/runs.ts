@@ -3,7 +3,7 @@ import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
 import { checkWithinLimits } from "../engine/admission.ts";
 import { checkMaySkip } from "../engine/asks/who.ts";
-import { cancelRun, isCleaningUp } from "../engine/endings.ts";
+import { cancelRun, isCleaningUp, itemsEnded } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
 import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
@@ -22,8 +22,7 @@ export async function cancel(
   id: string,
   { by, isForced, ifEnded }: { by: Actor; isForced?: boolean; ifEnded?: "refuse" },
 ): Promise<void> {
-  const { engine, worker } = core.runtime;
-  const ended = await engine.command((tx) => {
+  const ended = await core.runtime.engine.command((tx) => {
     const run = getRun(tx.store, id);
     if (run.status !== "running" && ifEnded === "refuse") {
       const message = `run "${id}" has already ended: it is ${statusOf(tx.store, run)}`;
@@ -32,7 +31,11 @@ export async function cancel(
     cancelRun(tx, id, isForced, by.name);
     return new Set(tx.recorded.map(({ runId }) => runId));
   });
-  await Promise.all([...ended].map((runId) => worker.stepsEnded(runId)));
+  await Promise.all([...ended].map((runId) => stepsEnded(core.runtime, runId)));
+}
+
+function stepsEnded({ engine, worker }: Core["runtime"], runId: string): Promise<unknown> {
+  return Promise.all([worker.stepsEnded(runId), itemsEnded(engine, runId)]);
 }
 
 // A person's retry: the run goes on under the same id, at its unfinished steps.
@@ -47,17 +50,20 @@ export interface Retry extends Omit<Reopening, "unknownOutcome"> {
 
 /** Gives the parts of its workflows that differ from what the run had pinned. */
 export async function retryRun(
-  { runtime: { engine, worker }, shutdown }: Core,
+  { runtime, shutdown }: Core,
   runId: string,
   { by, limits = {}, isForced, isFresh, bypass, isDryRun }: Retry,
 ): Promise<string[]> {
+  const { engine } = runtime;
   const { store, forms } = engine;
   shutdown.refuseIfClosing();
   const unfinished = unfinishedRuns(store, getRun(store, runId));
   checkRetryable(engine, runId);
   // A step that is still dying must not meet its own second attempt.
   await Promise.all(
-    unfinished.filter(({ status }) => status !== "running").map(({ id }) => worker.stepsEnded(id)),
+    unfinished.filter(({ status }) => status !== "running").map(({ id }) =>
+      stepsEnded(runtime, id)
+    ),
   );
   const reloads = await Promise.all(
     unfinished.map((run) => forms[run.form].reload(store, run, bypass)),

@@ -3,6 +3,7 @@
 import { Buffer } from "node:buffer";
 import type { WorkerCallName, WorkerRequest } from "../../protocol/requests/workers.ts";
 import { RaylineError } from "../base/errors.ts";
+import { pacer } from "../base/event_loop.ts";
 import type { Core } from "../core.ts";
 import type { RemoteWorker } from "../engine/workers/remote_workers.ts";
 import { longPoll } from "../views/long_poll.ts";
@@ -90,7 +91,8 @@ const HANDLERS: Handlers = {
     const { blobs } = savedOf(call, leaseId);
     const decoded = new Map(bodies.map(([hash, body]) => [hash, Buffer.from(body, "base64")]));
     // Runs share a blob by its hash, so a false one would reach the others.
-    for (const [hash, body] of decoded) await checkBlob(hash, body);
+    const pace = pacer();
+    for (const [hash, body] of decoded) await checkBlob(hash, body).then(pace);
     await blobs.write(decoded);
     return {};
   },

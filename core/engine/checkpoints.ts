@@ -7,6 +7,7 @@ import { z } from "zod";
 import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import type { Json, JsonObject } from "../base/json.ts";
+import { MiB } from "../base/limits.ts";
 import type { Checkpoint, OnceStep } from "../store/checkpoints.ts";
 import type { Revisions } from "../store/definitions.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
@@ -17,6 +18,7 @@ import { nextSeq } from "./journal.ts";
 import { getRun } from "./runs.ts";
 
 const ROWS_READ_AT_ONCE = 256;
+const RESULTS_PER_COPY = 2000;
 
 export interface ForkRequest {
   /** A step key, or a name for its last visit. */
@@ -27,7 +29,6 @@ export interface ForkRequest {
   isFresh?: boolean;
 }
 
-/** What a form makes of a request to fork. Nothing has been changed yet. */
 /** What may be too large for one command, and so is copied before the fork starts. */
 export interface ForkFiles {
   forkId: string;
@@ -36,6 +37,10 @@ export interface ForkFiles {
   seq: number;
 }
 
+/** Writes a part of a fork's rows that is small enough for one command. */
+export type ForkCopy = (tx: Tx, forkId: string) => void;
+
+/** What a form makes of a request to fork. Nothing has been changed yet. */
 export interface PreparedFork {
   /** The step that the fork starts at. */
   stepKey: string;
@@ -45,11 +50,13 @@ export interface PreparedFork {
   children: WorkflowRef[];
   /** Unset if the fork has no files. */
   files?: ForkFiles;
+  /** All of them run, in order, before `start`. Until then their rows belong to no run. */
+  copies: ForkCopy[];
   /** Whether the fork may run this step of the original again. */
   repeats(step: OnceStep): boolean;
   /** The `who` of each ask that the workflow has gained before that step. */
   skippedAsks?: string[][];
-  start(tx: Tx, start: Pick<RunStart, "lineage" | "onCreated"> & { limits: RunLimits }): Run;
+  start(tx: Tx, start: Pick<RunStart, "id" | "lineage" | "onCreated"> & { limits: RunLimits }): Run;
 }
 
 export function saveCheckpoint(store: Store, checkpoint: Omit<Checkpoint, "id" | "seq">): void {
@@ -96,13 +103,13 @@ export async function stateBefore(
   };
 }
 
-/** Kept results are nearly always consecutive, so that one statement can copy them all. */
-export async function keptResults(
+/** Kept results are nearly always consecutive, so that one statement can copy a slice of them. */
+export async function copiesOfResults(
   store: Store,
   runId: string,
   isKept: (key: string) => boolean,
-): Promise<{ isEmpty: boolean; copyTo(forkId: string): void }> {
-  const ranges: Revisions[] = [];
+): Promise<ForkCopy[]> {
+  const slices: { ranges: Revisions[]; rows: number; bytes: number }[] = [];
   let totalBytes = 0;
   let open: Revisions | undefined;
   const pace = pacer();
@@ -115,18 +122,29 @@ export async function keptResults(
         open = undefined;
         continue;
       }
+      let slice = slices.at(-1);
+      if (!slice || slice.rows === RESULTS_PER_COPY || slice.bytes >= MiB) {
+        slices.push(slice = { ranges: [], rows: 0, bytes: 0 });
+        open = undefined;
+      }
       if (open) open.last = revision;
-      else ranges.push(open = { first: revision, last: revision });
+      else slice.ranges.push(open = { first: revision, last: revision });
+      slice.rows++;
+      slice.bytes += bytes;
       totalBytes += bytes;
     }
     if (page.length < ROWS_READ_AT_ONCE) break;
   }
-  const copyTo = (forkId: string) => {
-    for (const range of ranges) {
-      store.results.copy.run({ fromRunId: runId, runId: forkId, totalBytes, ...range });
-    }
-  };
-  return { isEmpty: ranges.length === 0, copyTo };
+  return slices.map(({ ranges, rows }) => (_tx, forkId) => {
+    const copy = (range: Revisions) =>
+      store.results.copy.count({ fromRunId: runId, runId: forkId, totalBytes, ...range });
+    if (ranges.reduce((copied, range) => copied + copy(range), 0) === rows) return;
+    throw new RaylineError({
+      code: "conflict",
+      message: `Run "${runId}" was retried while its results were being copied`,
+      hint: "Fork it again",
+    });
+  });
 }
 
 /** The input that a fork was given for its first step, if this is that step. */

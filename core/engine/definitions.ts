@@ -4,7 +4,7 @@ import { z } from "zod";
 import { BoundedCache } from "../base/bounded_cache.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Path } from "../base/expressions/path.ts";
-import { sha256, timeOrderedHex } from "../base/ids.ts";
+import { type Random, sha256, timeOrderedHex } from "../base/ids.ts";
 import { canonicalJson, type Json, type JsonObject } from "../base/json.ts";
 import { schemaFlaw, valueFlaws } from "../base/json_schema.ts";
 import { MAX_DURATION_MS, MiB } from "../base/limits.ts";
@@ -74,10 +74,10 @@ export function createStoredRun(
   tx: Tx,
   { form, key, cursor }: { form: StoredForm; key: VersionKey; cursor: Cursor },
   { title, limits: own = {} }: Settings,
-  { lineage, input, limits = {}, onCreated }: RunStart,
+  { id, lineage, input, limits = {}, onCreated }: RunStart,
 ): Run {
   const fields = {
-    id: `run_${timeOrderedHex(tx.random, tx.nowMs, 26)}`,
+    id: id ?? newStoredRunId(tx.random, tx.nowMs),
     form,
     definitionId: key.id,
     definitionVersion: key.version,
@@ -91,6 +91,10 @@ export function createStoredRun(
   const run = createRun(tx, fields, lineage, input);
   onCreated?.(run);
   return run;
+}
+
+export function newStoredRunId(random: Random, nowMs: number): string {
+  return `run_${timeOrderedHex(random, nowMs, 26)}`;
 }
 
 /** Unset if that version is not stored. */

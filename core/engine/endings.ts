@@ -8,17 +8,24 @@
 //   succeeded, failed, stopped, skipped    the run has ended as it was going to
 //
 // So `run_ended` always comes after the clean-up, and whatever waits for a run's end waits for both.
+//
+// A large `foreach` has more items than one command can end. Those that it had not offered yet are
+// in no queue, so they cannot start, and a timer ends them a slice at a time after the run has ended.
 
 import { RaylineError } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { Json } from "../base/json.ts";
-import type { CleanupEnd, Ending, Run } from "../store/runs.ts";
-import type { Tx } from "./engine.ts";
+import type { StepError } from "../store/attempts.ts";
+import type { CleanupEnd, Ending, Run, RunStatus } from "../store/runs.ts";
+import type { Engine, Tx } from "./engine.ts";
 import { tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { leave, leaveAllSteps } from "./limits/places.ts";
 import { getRun, takesSteps } from "./runs.ts";
+import { setTimer } from "./timers.ts";
 
 const CANCELLED: Ending = { status: "cancelled", error: "run cancelled" };
+const ITEMS_PER_COMMAND = 1000;
 
 /** For a run that is cleaning up, this says how the clean-up came out. */
 export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json }): void {
@@ -96,7 +103,7 @@ function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
   for (const { id } of children) cancelRun(tx, id, true, end.by);
 }
 
-/** An ended run holds nothing: no timer, no wait and no live attempt. */
+/** An ended run holds nothing: no timer, no wait and no attempt that could start. */
 function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
   const { id: runId, parentId } = run;
   const { status, error, by } = ending;
@@ -114,12 +121,41 @@ function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
 
 function stopSteps(tx: Tx, runId: string, { status }: Ending): void {
   const { store, nowMs, announce } = tx;
-  const error = { class: "cancelled", message: `run ${status.replace("_", " ")}` };
-  store.attempts.failAllLive.run({ runId, error, nowMs });
+  if (store.attempts.anyLive.get({ runId })) {
+    store.attempts.failOffered.run({ runId, error: cutOffBy(status), nowMs });
+    endItems(tx, runId, status, nowMs, ITEMS_PER_COMMAND);
+  }
   leaveAllSteps(tx, runId);
   store.waits.deleteOfRun.run({ runId });
   store.timers.deleteOfRun.run({ runId });
   announce(`stopped:${runId}`);
+}
+
+function cutOffBy(status: RunStatus): StepError {
+  return { class: "cancelled", message: `run ${status.replace("_", " ")}` };
+}
+
+function endItems(tx: Tx, runId: string, status: RunStatus, nowMs: number, limit: number): void {
+  const error = cutOffBy(status);
+  if (tx.store.attempts.failUnoffered.count({ runId, error, nowMs, limit }) < limit) return;
+  setTimer(tx, { kind: "end_items", stepKey: runId, dueMs: tx.nowMs });
+}
+
+/** Ends more of the items that an ended run has left. The run may be gone, or have been retried. */
+export function endMoreItems(tx: Tx, runId: string, limit = ITEMS_PER_COMMAND): void {
+  const { status, endedMs } = tx.store.runs.byId.get({ id: runId }) ?? {};
+  if (!status || endedMs === undefined) return;
+  endItems(tx, runId, status, endedMs, limit);
+  if (!tx.store.attempts.anyUnoffered.get({ runId })) tx.announce(`amended:${runId}`);
+}
+
+/** Resolves once an ended run has no live item. It does the timer's work, and shares it. */
+export async function itemsEnded({ store, command }: Engine, runId: string): Promise<void> {
+  const isEnded = () => store.runs.byId.get({ id: runId })?.endedMs !== undefined;
+  while (isEnded() && store.attempts.anyUnoffered.get({ runId })) {
+    await yieldToEventLoop();
+    await command((tx) => endMoreItems(tx, runId));
+  }
 }
 
 function tellParent(tx: Tx, parentId: string, childId: string): void {

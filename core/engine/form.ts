@@ -219,6 +219,8 @@ export interface Workflow {
 }
 
 export interface RunStart {
+  /** Set for a fork, which has rows before it starts. */
+  id?: string;
   definitionId: string;
   lineage: Lineage;
   input?: Json;

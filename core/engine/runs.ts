@@ -6,7 +6,7 @@ import { renderTitle, titleLine } from "../base/title.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { budgetOfRetry, budgetsOfRoot } from "./budgets.ts";
-import { isCleaningUp } from "./endings.ts";
+import { endMoreItems, isCleaningUp } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
@@ -201,6 +201,8 @@ export function childPins(store: Store, rootId: string): Record<string, Pin> {
 /** Sets the run to running with the `given` limits, and restarts its timeout. */
 export function renewRun(tx: Tx, run: Run, given: RunLimits): void {
   const { id: runId } = run;
+  // Items that its end has left must not be offered beside their new attempts.
+  endMoreItems(tx, runId, Number.MAX_SAFE_INTEGER);
   const limits = newLimits(tx, run, given);
   const deadlineMs = limits.timeoutMs && tx.nowMs + limits.timeoutMs;
   tx.store.runs.reopen.run({ id: runId, ...limits, deadlineMs, nowMs: tx.nowMs });

@@ -1,5 +1,5 @@
 import type { Timer } from "../store/timers.ts";
-import { endRun } from "./endings.ts";
+import { endMoreItems, endRun } from "./endings.ts";
 import { type Engine, isTransient, STORE_RETRY_MS, type Tx } from "./engine.ts";
 import { sweepEvents } from "./events.ts";
 import { tellForm } from "./form.ts";
@@ -82,6 +82,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
     }
   }
 
+  engine.systemTimers.set("end_items", (tx, { stepKey: runId }) => endMoreItems(tx, runId));
   engine.systemTimers.set("event_sweep", sweepEvents);
   engine.systemTimers.set("limit", (tx, { stepKey: allowance }) => serve(tx, [allowance]));
   engine.systemTimers.set("more_work", announceReadyWork);

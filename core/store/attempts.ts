@@ -129,6 +129,17 @@ type CopiedFromRun = {
   runOrdinal: number;
 };
 
+type CutOff = { runId: string; error: StepError; nowMs: number };
+
+const LIVE_IDS =
+  "SELECT id FROM attempts INDEXED BY attempts_live WHERE run_id = :runId AND ended_ms IS NULL";
+const UNOFFERED_IDS = `${LIVE_IDS} AND status = 'pending' AND blocked_by = 'fan_out'`;
+
+const failWhere = (ids: string) =>
+  `UPDATE attempts SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
+     last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
+   WHERE id IN (${ids})`;
+
 export function attemptQueries(db: Database, leases: Leases) {
   const ofSteps = "run_id = :runId AND step_key >= :prefix AND step_key < :prefix || '\u{10ffff}'";
   const ofAsks = `SELECT * FROM attempts INDEXED BY attempts_of_asks
@@ -188,6 +199,19 @@ export function attemptQueries(db: Database, leases: Leases) {
          AND later.step_key = attempts.step_key AND later.attempt > attempts.attempt)
        ORDER BY step_key`,
     ),
+    /** Every attempt of those steps, from the one after `stepKey` and `attempt`. */
+    pageOfSteps: db.query<
+      StepKey & { prefix: string; attempt: number; limit: number },
+      Pick<Attempt, "stepKey" | "rank" | "status" | "output" | "attempt">
+    >(
+      `SELECT step_key, rank, status, output_json, attempt FROM attempts
+       WHERE run_id = :runId AND (step_key, attempt) > (:stepKey, :attempt)
+         AND step_key < :prefix || '\u{10ffff}'
+       ORDER BY step_key, attempt LIMIT :limit`,
+    ),
+    ranksThatMayHaveActed: db.query<{ runId: string; prefix: string }, { rank: number }>(
+      `SELECT DISTINCT rank FROM attempts WHERE ${ofSteps} AND may_have_acted = 1`,
+    ),
     countOfSteps: db.query<{ runId: string; prefix: string }, { count: number }>(
       `SELECT count(*) AS count FROM attempts WHERE ${ofSteps}`,
     ),
@@ -221,12 +245,17 @@ export function attemptQueries(db: Database, leases: Leases) {
          ended_ms = :nowMs, last_seq = :lastSeq
        WHERE id = :id`,
     ),
-    failAllLive: leases.write<{ runId: string; error: StepError; nowMs: number }>(
-      `UPDATE attempts INDEXED BY attempts_live
-       SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
-         last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
-       WHERE run_id = :runId AND ended_ms IS NULL`,
+    /** All but the items that a fan-out has yet to offer. Each part is a range of the index. */
+    failOffered: leases.write<CutOff>(failWhere(
+      `${LIVE_IDS} AND status < 'pending' UNION ALL ${LIVE_IDS} AND status > 'pending'
+       UNION ALL ${LIVE_IDS} AND status = 'pending' AND blocked_by IS NULL
+       UNION ALL ${LIVE_IDS} AND status = 'pending' AND blocked_by IN ('budget', 'limit')`,
+    )),
+    failUnoffered: db.query<CutOff & { limit: number }>(
+      failWhere(`${UNOFFERED_IDS} ORDER BY rank LIMIT +:limit`),
     ),
+    anyLive: db.query<{ runId: string }, { id: number }>(`${LIVE_IDS} LIMIT 1`),
+    anyUnoffered: db.query<{ runId: string }, { id: number }>(`${UNOFFERED_IDS} LIMIT 1`),
     setVersionOfLive: db.query<{ runId: string; version: number }>(
       `UPDATE attempts INDEXED BY attempts_live SET definition_version = :version
        WHERE run_id = :runId AND ended_ms IS NULL`,

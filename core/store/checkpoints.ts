@@ -71,6 +71,10 @@ export function checkpointQueries(db: Database) {
     finishFork: db.query<ForkKey>(
       "DELETE FROM unfinished_forks WHERE run_id = :runId AND fork_id = :forkId",
     ),
+    /** Drops what a fork that was cut short has left under an id, which is about to be used again. */
+    discardFork: db.query<{ forkId: string }>(
+      "DELETE FROM unfinished_forks WHERE fork_id = :forkId",
+    ),
     /** Leaves out an id that the command line has since given to a run, whose folders they now are. */
     unfinishedForks: db.query<{ runId: string }, { forkId: string }>(
       `SELECT fork_id FROM unfinished_forks

@@ -103,6 +103,12 @@ export function resultQueries(db: Database, cache: RowCache) {
       `SELECT node_id AS key, revision, octet_length(value_json) AS bytes FROM results
        WHERE run_id = :runId AND revision > :revision ORDER BY revision LIMIT :limit`,
     ),
+    /** For a code run's retry: the calls that have no outcome, and all from `revision` on. */
+    openOrFrom: db.query<{ runId: string; revision: number }, ResultRow & { revision: number }>(
+      `SELECT node_id AS key, revision, value_json FROM results WHERE run_id = :runId
+         AND (revision >= :revision OR value_json ->> 'status' IN ('ready', 'started', 'waiting'))
+       ORDER BY revision`,
+    ),
     /** Only the newest row's total is ever read, so all the copies get the same. */
     copy: db.query<Copy>(
       `INSERT INTO results (run_id, node_id, value_json, revision, total_bytes)
@@ -119,14 +125,13 @@ interface CachedResultQueries {
   set: Query<ResultRow & { runId: string }, never>;
   amend: Query<ResultRow & RowKey, never>;
   delete: Query<RowKey, never>;
-  copy: Query<Copy, never>;
   newest: Query<{ runId: string }, Newest>;
   after: Query<{ runId: string; revision: number }, ResultRow & { revision: number }>;
 }
 
 /** Each step reads these, and on PostgreSQL a read is a round trip. */
 function cachingNewRuns<Queries extends CachedResultQueries>(cache: RowCache, queries: Queries) {
-  const { set, amend, delete: remove, copy, newest, after, ...others } = queries;
+  const { set, amend, delete: remove, newest, after, ...others } = queries;
   const kept = cache.newRunRows();
   const dropping = <Params extends { runId: string }>({ sql, run }: Query<Params, never>) => ({
     sql,
@@ -136,7 +141,6 @@ function cachingNewRuns<Queries extends CachedResultQueries>(cache: RowCache, qu
     ...others,
     amend: dropping(amend),
     delete: dropping(remove),
-    copy: dropping(copy),
     set: {
       sql: set.sql,
       run(row: ResultRow & { runId: string }): void {

@@ -101,6 +101,8 @@ export interface Opening {
   nextIndex: number;
   /** Whether a person retried the run, so that some items may have finished already. */
   isRetry: boolean;
+  /** Set once all have ended, while their results are collected. */
+  isCollecting?: boolean;
   renderedChars: number;
   guardMs: number;
 }
@@ -156,7 +158,8 @@ export function runQueries(db: Database, cache: RowCache) {
         updatedMs: nowMs,
       };
       recent.put(run, run);
-      for (const listener of cache.onNewRun) listener(run.id);
+      // A fork has rows before it is a run.
+      if (!run.forkedFromId) cache.onNewRun.forEach((listener) => listener(run.id));
       return run;
     },
     byId: recent.read,

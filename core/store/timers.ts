@@ -13,6 +13,7 @@ export type RunTimerKind =
 
 /** Work that belongs to no run. */
 export type SystemTimerKind =
+  | "end_items"
   | "event_sweep"
   | "limit"
   | "more_work"

@@ -136,7 +136,8 @@ const TABLES = {
   agents: ["id", bytesOf("body_json")],
 };
 
-/** A fork that never became a run has only blob references, which go with its original. */
+/** A fork that never became a run may have rows in these, which go with its original. */
+const COPIED_FOR_FORKS = ["results", "checkpoints", "blob_refs", "frames", "agents"];
 const OWN_OR_UNFINISHED = `run_id IN (
   SELECT :runId UNION ALL SELECT fork_id FROM unfinished_forks AS forks
   WHERE forks.run_id = :runId AND NOT EXISTS (SELECT 1 FROM runs WHERE id = fork_id))`;
@@ -150,7 +151,9 @@ function runRowDeleter(db: Database, cache: RowCache) {
     next: db.query<{ runId: string }, Row>(
       `SELECT run_id, ${key} AS key, ${table === "journal" ? consumedEvent : "NULL"} AS event_id,
          ${bytes} AS bytes
-       FROM ${table} WHERE ${table === "blob_refs" ? OWN_OR_UNFINISHED : "run_id = :runId"}
+       FROM ${table} WHERE ${
+        COPIED_FOR_FORKS.includes(table) ? OWN_OR_UNFINISHED : "run_id = :runId"
+      }
        LIMIT ${ROWS_READ_AT_ONCE}`,
     ),
     delete: db.query<Row>(`DELETE FROM ${table} WHERE run_id = :runId AND ${key} = :key`),

@@ -8,7 +8,7 @@ import type { Prices } from "../base/prices/prices.ts";
 import { hasTokens } from "../base/prices/usage.ts";
 import { chooseProject } from "../base/projects.ts";
 import { parseOrRefuse } from "../base/validation.ts";
-import type { Score } from "../store/traces/scores.ts";
+import { type ScoreRow, scoreRow } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { putScore, scoreOf } from "./scores.ts";
@@ -141,14 +141,16 @@ async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]):
 async function redactScores(
   deps: IngestDeps,
   scores: (SentScore & { project: string })[],
-): Promise<Score[]> {
+): Promise<ScoreRow[]> {
   const { db, keeps } = deps.pipeline;
   const kept = scores.filter(({ project, trace_id }) => keeps(project, trace_id));
-  const redacted: Score[] = [];
+  const redacted: ScoreRow[] = [];
   while (redacted.length < kept.length) {
     const slice = kept.slice(redacted.length, redacted.length + SLICE_ITEMS);
     await db.read((store) =>
-      redacted.push(...slice.map((sent) => scoreOf(deps, store, { source: "live" }, sent)))
+      redacted.push(
+        ...slice.map((sent) => scoreRow(scoreOf(deps, store, { source: "live" }, sent))),
+      )
     );
     if (slice.length === SLICE_ITEMS) await yieldToEventLoop();
   }

@@ -4,7 +4,7 @@ import { yieldToEventLoop } from "../base/event_loop.ts";
 import { type Random, timeOrderedHex } from "../base/ids.ts";
 import type { JsonObject } from "../base/json.ts";
 import { badField } from "../base/validation.ts";
-import type { Score, ScoreFilters } from "../store/traces/scores.ts";
+import { type Score, type ScoreFilters, type ScoreRow, scoreRow } from "../store/traces/scores.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { ListKey } from "../store/traces/trace_page.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
@@ -53,9 +53,8 @@ export function scoreOf(
 }
 
 /** Replaces any score with the same id. */
-export function putScore(pipeline: Pipeline, store: TraceStore, score: Score): void {
-  if (pipeline.wasDeleted(score.correlation.project, score.trace_id)) return;
-  store.scores.put.run({ body: score, timestampMs: Date.parse(score.timestamp) });
+export function putScore(pipeline: Pipeline, store: TraceStore, row: ScoreRow): void {
+  if (!pipeline.wasDeleted(row.project, row.traceId)) store.scores.put.run(row);
 }
 
 export function addScore(
@@ -64,7 +63,7 @@ export function addScore(
 ): Promise<Score> {
   return deps.pipeline.db.transact((store) => {
     const score = scoreOf(deps, store, { source: "manual" }, sent);
-    putScore(deps.pipeline, store, score);
+    putScore(deps.pipeline, store, scoreRow(score));
     return score;
   });
 }
@@ -129,7 +128,7 @@ export async function scoreTraces(deps: ScoreDeps, request: ScoringRequest): Pro
     const kept = scores.filter(({ trace_id: traceId }) =>
       store.traces.find.get({ project, traceId })
     );
-    for (const score of kept) putScore(pipeline, store, score);
+    for (const score of kept) putScore(pipeline, store, scoreRow(score));
     return kept;
   });
   const traces = new Set(scores.map(({ trace_id }) => trace_id));

@@ -5,7 +5,7 @@
 
 import { Buffer } from "node:buffer";
 import { RaylineError } from "../base/errors.ts";
-import { yieldToEventLoop } from "../base/event_loop.ts";
+import { pacer, yieldToEventLoop } from "../base/event_loop.ts";
 import { sha256 } from "../base/ids.ts";
 import { KiB, MiB } from "../base/limits.ts";
 
@@ -97,9 +97,13 @@ export class BlobWriter {
     const missing = await this.#blobs.missing([...pending.keys()]);
     if (missing.length === 0) return;
     const { deflateRawSync } = await loadZlib();
-    await this.#blobs.write(
-      new Map(missing.map((hash) => [hash, deflateRawSync(pending.get(hash)!)])),
-    );
+    const bodies = new Map<string, Uint8Array>();
+    const pace = pacer();
+    for (const hash of missing) {
+      await pace();
+      bodies.set(hash, deflateRawSync(pending.get(hash)!));
+    }
+    await this.#blobs.write(bodies);
   }
 }
 

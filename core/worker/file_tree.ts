@@ -59,7 +59,9 @@ export class FileTree {
   async store(changes: FileChange[], blobs: Blobs): Promise<FileChange[]> {
     const writer = new BlobWriter(blobs);
     const stored: FileChange[] = [];
+    const pace = pacer();
     for (const { name, entry } of changes) {
+      await pace();
       const content = entry?.blobs && await this.#read(name, writer);
       stored.push({ name, entry: entry?.blobs ? content && { ...entry, blobs: content } : entry });
     }

@@ -11,7 +11,7 @@ import * as peers from "./peers.ts";
 import { spend } from "./spend.ts";
 import { stalls } from "./stalls.ts";
 import * as states from "./states.ts";
-import * as workers from "./workers.ts";
+import { remoteBytes, remoteSteps } from "./workers.ts";
 import { foreach, throughput, waiting } from "./steps.ts";
 import { ingest, traceReads, tracingCost } from "./traces.ts";
 import * as ui from "./ui.ts";
@@ -20,7 +20,8 @@ import { worktrees } from "./workspaces.ts";
 const BENCHMARKS = {
   ...states,
   ...checkpoints,
-  ...workers,
+  remoteSteps,
+  remoteBytes,
   worktrees,
   throughput,
   waiting,

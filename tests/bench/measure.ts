@@ -55,3 +55,9 @@ export async function inParallel(count, width, work) {
     while (next < count) await work(next++);
   }));
 }
+
+/** The jobs whose names hold one of the words of `JOBS=items,forks`, or else all of them. */
+export function chosen(jobs) {
+  const words = Deno.env.get("JOBS")?.split(",") ?? [""];
+  return Object.entries(jobs).filter(([name]) => words.some((word) => name.includes(word)));
+}

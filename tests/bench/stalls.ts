@@ -2,20 +2,26 @@
 
 import { equal } from "node:assert/strict";
 import { DatabaseSync } from "node:sqlite";
+import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient, task } from "../support/steps.ts";
-import { inParallel, pause, timeMs } from "./measure.ts";
+import { until } from "../support/until.ts";
+import { chosen, inParallel, pause, timeMs } from "./measure.ts";
 import { batchOf } from "./traces.ts";
+import { serveWebhook } from "./webhook.ts";
+import { startWorker } from "./workers.ts";
 
 const RUN_STORE = ".raymond/serve-state/ray.runs.db";
 const ITEMS = 100_000;
 const BATCH_SPANS = 10_000;
 const BATCHES = 3;
 const RUNS = 2000;
+const FRAMES = 5000;
+const HELD = 10_000;
 
 /** On a busy machine the wait says little, so the daemon's processor time during one is given too. */
 async function longestWait({ url, process: { pid } }, name, work) {
-  const probe = new Worker(import.meta.resolve("./health_probe.ts"), { type: "module" });
+  const probe = new globalThis.Worker(import.meta.resolve("./health_probe.ts"), { type: "module" });
   const ask = (message) =>
     new Promise((resolve) => {
       probe.onmessage = ({ data }) => resolve(data);
@@ -53,13 +59,10 @@ function isSwept(project) {
   ).get();
 }
 
-export async function stalls() {
-  await using project = createProject();
+async function tracesAndErasure(project, watch) {
   let daemon = await project.serve();
   const steps = stepsClient(daemon);
-  const lines = ["The longest wait for /healthz during"];
-  const during = async (name, work) =>
-    console.error(lines[lines.push(await longestWait(daemon, name, work)) - 1]);
+  const during = (name, work) => watch(daemon, name, work);
   const body = task("item", { input: "${item}" });
   await steps.define("wide", [
     { id: "each", kind: "foreach", over: "input", max_items: ITEMS, body },
@@ -129,5 +132,149 @@ export async function stalls() {
     while (!isSwept(project)) await pause(200);
   });
   equal((await daemon.get("/v1/api/traces?q=parcel")).body.traces.length, 0);
+}
+
+const expectOk = ({ status, body }) => (equal(status, 200, JSON.stringify(body)), body);
+
+async function foreachEnds(project, watch) {
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
+  // All but the first item are skipped, so that one report ends them all.
+  const when = { path: "index", op: "eq", value: 0 };
+  const each = (more) => [
+    { id: "each", kind: "foreach", over: "input", max_items: ITEMS, body: task("item", more) },
+  ];
+  await steps.define("wide", each({ input: "${item}", effect: "at_most_once" }));
+  const run = await startForeach(steps, "any");
+  await watch(daemon, "cancelling a foreach of 100,000 items", run.cancel);
+  await watch(daemon, "retrying it", async () => {
+    expectOk(await steps.post(`${run.path}/retry`, {}));
+    await steps.claim({ max: 1, wait_ms: 60_000 });
+  });
+  await run.cancel();
+  await steps.define("wide", each({ input: "${item}", when }));
+  await steps.start("wide", { input: [...Array(ITEMS).keys()] });
+  const [lease] = await steps.claim({ max: 1, wait_ms: 60_000 });
+  await watch(daemon, "collecting the results of one", async () => {
+    expectOk(await lease.complete(1));
+    await until(async () => (await steps.get("/runs?status=succeeded")).body.runs.length > 0);
+  });
+}
+
+async function longHistory(project, watch) {
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
+  const ray = new Rayline({ endpoint: daemon.url });
+  const flow = workflow({ id: "long" }, async (ctx) => {
+    await ctx.map("each", Array(ITEMS), (ctx) => ctx.step("one", () => 1), { concurrency: 100 });
+    await ctx.step("last", () => Promise.reject(new Error("no")), { retry: { maxAttempts: 1 } });
+  });
+  /** A new worker has to replay the run. */
+  async function serveUntilFailed(count) {
+    const worker = new Worker(ray).register(flow);
+    await worker.start();
+    while ((await steps.get("/runs?status=failed")).body.runs.length < count) await pause(200);
+    await worker.stop();
+  }
+  await steps.define("long", { form: "code" });
+  const { path } = await steps.start("long");
+  await watch(daemon, "a code run of 100,000 steps", () => serveUntilFailed(1));
+  const call = async (name, body) => expectOk(await steps.post(`${path}/${name}`, body));
+  await watch(daemon, "reading its graph", async () => expectOk(await steps.get(`${path}/graph`)));
+  await watch(daemon, "forking it at its end", () => call("fork", { at: "last" }));
+  await watch(daemon, "the replay of that fork", () => serveUntilFailed(2));
+  await watch(daemon, "retrying the original", () => call("retry", {}));
+}
+
+async function deepStack(project, watch) {
+  project.write({
+    "flow/workflow.yaml": "",
+    "flow/START.sh": `((RAYMOND_INPUT < ${FRAMES})) || { echo '<goto>ASK</goto>'; exit; }
+      echo "<call return='ASK' input='$((RAYMOND_INPUT + 1))'>START</call>"`,
+    "flow/ASK.sh": `echo '<ask next="ASK">?</ask>'`,
+  });
+  const daemon = await project.serve(["--root", "."]);
+  const run = await daemon.start("flow");
+  await run.event("agent_ask_started");
+  await watch(daemon, "forking a run that is 5,000 calls deep", async () => {
+    expectOk(await daemon.post(`/v1/api/runs/${run.id}/fork`, { at: "ASK" }));
+  });
+}
+
+async function heldRuns(project, watch) {
+  const limit = (count) => ({
+    ".raymond/config.toml": `[limit.model]\nsteps = ${count}\nworkflows = ["*"]`,
+  });
+  project.write(limit(1));
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
+  await steps.define("flow", [task("a")]);
+  await watch(daemon, "starting 10,000 runs that a limit holds, in batches", async () => {
+    const runs = Array(100).fill({ definition_id: "flow" });
+    await inParallel(
+      HELD / 100,
+      2,
+      async () => expectOk(await steps.post("/runs/batch", { runs })),
+    );
+  });
+  await watch(daemon, "a bulk cancel of them", async () => {
+    const { runs } = new Rayline({ endpoint: daemon.url });
+    equal((await runs.cancelMany({ definitionId: "flow", dryRun: false })).done.length, HELD);
+  });
+}
+
+async function largeFiles(project, watch) {
+  const write = (dir) =>
+    `head -c 50000000 /dev/urandom > "${dir}/large"
+    for n in {1..5000}; do echo $n > "${dir}/$n"; done; echo '<result></result>'`;
+  project.write({
+    "tree/workflow.yaml": "workspace: worktree",
+    "tree/START.sh": write("."),
+    "far/workflow.yaml": "queue: far",
+    "far/START.sh": write("$RAYMOND_TASK_FOLDER"),
+  });
+  project.git("add", "-A");
+  project.git("commit", "-m", "First");
+  const daemon = await project.serve(["--root", "."]);
+  await using clone = createProject();
+  await startWorker(clone, daemon.url);
+  const runOf = (id) => async () =>
+    equal((await (await daemon.start(id)).ended()).status, "completed");
+  await watch(daemon, "a checkpoint of 50 MB and 5,000 files", runOf("tree"));
+  await watch(daemon, "a task folder as large, from a worker", runOf("far"));
+}
+
+async function largeDeliveries(project, watch) {
+  const { daemon, deliver, settled } = await serveWebhook(project);
+  for (const megabytes of [5, 25]) {
+    const commits = Array(megabytes * 1000).fill({ id: 1, message: "m".repeat(975) });
+    const body = JSON.stringify({ key: "k", commits });
+    await watch(
+      daemon,
+      `a webhook's delivery of ${megabytes} MB`,
+      () => deliver(body).then(settled),
+    );
+  }
+}
+
+const JOBS = {
+  tracesAndErasure,
+  foreachEnds,
+  longHistory,
+  deepStack,
+  heldRuns,
+  largeFiles,
+  largeDeliveries,
+};
+
+export async function stalls() {
+  const lines = ["The longest wait for /healthz during"];
+  for (const [, job] of chosen(JOBS)) {
+    await using project = createProject();
+    await job(project, async (...args) => {
+      lines.push(await longestWait(...args));
+      console.error(lines.at(-1));
+    });
+  }
   return lines.join("\n");
 }

@@ -9,9 +9,10 @@ import { median, timeMs } from "./measure.ts";
 const STEPS = 200;
 const FILE_BYTES = 100_000;
 
-async function startWorker(clone, url) {
+export async function startWorker(clone, url) {
   const worker = clone.spawn(["worker", "--url", url, "--queue", "far"]);
   await until(() => worker.stderr.includes("serves"));
+  return worker;
 }
 
 export async function remoteSteps() {

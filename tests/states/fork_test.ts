@@ -1,6 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { rowsOf } from "../records/support.ts";
+import { createProject } from "../support/ray.ts";
 import { createWorld } from "../support/world.ts";
 
 async function forkOf(world, run, fields) {
@@ -105,4 +106,25 @@ Deno.test("a fork gets every blob of its moment, and those of one that failed go
   expect([count("blobs"), count("blob_refs")]).toEqual([1250, 1250]);
   await world.call("DELETE", fork.path);
   expect(count("blobs")).toBe(0);
+});
+
+Deno.test("a run that takes the id of a fork which was cut short gets none of its stack", async () => {
+  await using project = createProject(NESTED);
+  await project.ray("flow", "--input", "1", "--workflow-id", "first");
+  {
+    using db = new DatabaseSync(project.path(".raymond/state/ray.runs.db"));
+    db.exec(`INSERT INTO unfinished_forks VALUES ('first', 'second');
+      INSERT INTO frames (run_id, agent_id, body_json)
+      SELECT 'second', 'main', body_json -> 'pushed' FROM checkpoints
+      WHERE body_json -> 'pushed' IS NOT NULL`);
+  }
+  expect((await project.ray("flow", "--input", "0", "--workflow-id", "second")).stdout).toBe("0\n");
+});
+
+Deno.test("a stack that takes several commands to copy is whole in the fork", async () => {
+  await using world = await createWorld(NESTED);
+  const run = await world.start("flow", { input: "101" });
+  await run.ended();
+  const fork = await forkOf(world, run, { at: "START" });
+  expect((await fork.ended()).result).toBe("101");
 });

@@ -81,3 +81,25 @@ Deno.test("a fork copies a long loop's results, and leaves out that of a node wh
   ).get(fork.id);
   expect(counted).toBe(actual);
 });
+
+Deno.test("a fork that is copied in slices is whole or absent, and its remains go with the original", async () => {
+  await using world = await createStepsWorld();
+  const { steps, daemon: { store } } = world;
+  const large = "x".repeat(1_100_000);
+  const run = await steps.begin([task("a"), task("b"), task("c"), task("z")]);
+  for (const output of [large, large, "c", "z"]) await (await steps.lease()).complete(output);
+
+  const { count } = store.results.copy;
+  let copies = 0;
+  store.results.copy.count = (range) => ++copies === 3 ? 0 : count(range);
+  expect((await steps.post(`${run.path}/fork`, { at: "z" })).status).toBe(409);
+  expect((await steps.get("/runs")).body.runs).toHaveLength(1);
+  const [{ forkId }] = store.checkpoints.unfinishedForks.all({ runId: run.id });
+  expect(store.results.ofRun.all({ runId: forkId })).toHaveLength(2);
+
+  const fork = await forkOf(world, run, { at: "z" });
+  await world.call("DELETE", `/v1/api${run.path}`);
+  expect(store.results.ofRun.all({ runId: forkId })).toEqual([]);
+  const { prior } = await steps.lease({ run_id: fork.id });
+  expect(Object.values(prior).map(({ output }) => output.length)).toEqual([1.1e6, 1.1e6, 1]);
+});

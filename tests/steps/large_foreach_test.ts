@@ -1,5 +1,6 @@
 import { expect } from "expect";
 import { KiB } from "../../core/base/limits.ts";
+import { rowsOf } from "../records/support.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 
@@ -67,13 +68,10 @@ Deno.test("a foreach goes on after a restart among its slices, and skips across 
     steps: [each(task("one", { when, input: "${item}" }))],
     output: "${steps.each.outputs}",
   });
-  // With its alarms silenced, the daemon never comes to the second slice.
-  const { alarm } = world.clock;
-  world.clock.alarm = () => () => {};
+  const restart = stopTimers(world);
   const run = await world.steps.start("flow", { input: { items: range(1600) } });
   expect(await world.steps.claim()).toEqual([]);
-  world.clock.alarm = alarm;
-  await world.restart();
+  await restart();
 
   for (const _ of when.value) {
     const lease = await world.steps.lease();
@@ -82,4 +80,57 @@ Deno.test("a foreach goes on after a restart among its slices, and skips across 
   expect((await run.ended()).output).toEqual(
     range(1600).map((item) => when.value.includes(item) ? item : null),
   );
+});
+
+/** With its alarms silenced, the daemon fires no timer until `restart`, as if it had crashed. */
+function stopTimers(world) {
+  const { alarm } = world.clock;
+  world.clock.alarm = () => () => {};
+  return () => (world.clock.alarm = alarm, world.restart());
+}
+
+const liveItems = (world) =>
+  rowsOf(world.pool.storeFile, "SELECT count(*) AS count FROM attempts WHERE ended_ms IS NULL")[0]
+    .count;
+
+Deno.test("the items of an ended run are ended in slices, start no more, and are retried once", async () => {
+  await using world = await createStepsWorld({ isOnPostgres: false });
+  const { steps } = world;
+  const run = await steps.begin([each(task("one", { input: "${item}" }), { concurrency: 2 })], {
+    items: range(2100),
+  });
+  const first = await steps.lease();
+  const restart = stopTimers(world);
+  await first.fail("fatal");
+  expect([(await run.read()).status, liveItems(world)]).toEqual(["failed", 1098]);
+  expect(await steps.claim()).toEqual([]);
+  await restart();
+  await until(() => liveItems(world) === 0);
+
+  await steps.post(`${run.path}/retry`, {});
+  expect((await steps.lease()).input).toBe(0);
+  expect(liveItems(world)).toBe(2100);
+  stopTimers(world);
+  await run.cancel();
+  expect(liveItems(world)).toBe(0);
+});
+
+Deno.test("the results of a large foreach are collected in slices, also across a restart", async () => {
+  await using world = await createStepsWorld();
+  const when = { path: "item", op: "in", value: [7, 999] };
+  const retry = { max_attempts: 2, initial_ms: 0 };
+  const run = await world.steps.begin({
+    steps: [each(task("one", { when, retry, input: "${item}" }), { concurrency: 1 })],
+    output: "${steps.each}",
+  }, { items: range(2100) });
+  await (await world.steps.lease()).complete("a");
+  await (await world.steps.lease()).fail();
+  const last = await world.steps.lease();
+  const restart = stopTimers(world);
+  expect((await last.complete("b")).body.run_status).toBe("running");
+  await restart();
+  expect((await run.ended()).output).toEqual({
+    status: "succeeded",
+    outputs: range(2100).map((item) => ({ 7: "a", 999: "b" })[item] ?? null),
+  });
 });

@@ -7,7 +7,7 @@ import { type Tally, tallyFor, visitAttempts } from "../../engine/tally.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { unfinishedCalls } from "./going_back.ts";
-import { CANCEL_KEY, FUNCTION_KEY, historyOf, stateOf, stepAt } from "./history.ts";
+import { CANCEL_KEY, FUNCTION_KEY, pagesOfHistory, stateOf, stepAt } from "./history.ts";
 
 const END = "end/1";
 const MAX_NODES = 500;
@@ -55,22 +55,24 @@ async function drawCodeRun(store: Store, run: Run): Promise<Drawing> {
   const tallies = new Map<string, Tally>();
   await visitAttempts(store, run.id, (one) => tallyFor(tallies, one.nodeId, run).add(one));
   const nodes = new Map<string, Drawing["nodes"][number]>();
-  for (const { key, value: { kind, status } } of historyOf(store, run.id)) {
-    const { nodeId: id } = stepAt(run.id, key);
-    if (key === CANCEL_KEY || (!nodes.has(id) && nodes.size === MAX_NODES)) continue;
-    const isOpen = status === "waiting" || status === "started" || status === "ready";
-    const totals = tallies.get(id)?.totals();
-    const ended = status === "succeeded" ? status : "failed";
-    const isBusy = isOpen || nodes.get(id)?.status === "running";
-    nodes.set(id, {
-      id,
-      name: id,
-      kind: key.includes("[") ? "foreach" : NODE_KINDS[kind]!,
-      ...totals,
-      status: isBusy && run.status === "running"
-        ? "running"
-        : totals?.status ?? (isOpen ? "cancelled" : ended),
-    });
+  for await (const page of pagesOfHistory(store, run.id)) {
+    for (const { key, value: { kind, status } } of page) {
+      const { nodeId: id } = stepAt(run.id, key);
+      if (key === CANCEL_KEY || (!nodes.has(id) && nodes.size === MAX_NODES)) continue;
+      const isOpen = status === "waiting" || status === "started" || status === "ready";
+      const totals = tallies.get(id)?.totals();
+      const ended = status === "succeeded" ? status : "failed";
+      const isBusy = isOpen || nodes.get(id)?.status === "running";
+      nodes.set(id, {
+        id,
+        name: id,
+        kind: key.includes("[") ? "foreach" : NODE_KINDS[kind]!,
+        ...totals,
+        status: isBusy && run.status === "running"
+          ? "running"
+          : totals?.status ?? (isOpen ? "cancelled" : ended),
+      });
+    }
   }
   if (nodes.size === 0) return drawCodeWorkflow();
   return drawChain([...nodes.values()], run.status === "succeeded");

@@ -6,8 +6,8 @@ import type { Json } from "../../base/json.ts";
 import { announceWork, completeAttempt, mayRepeat, queueAttempt } from "../../engine/attempts.ts";
 import { bypassWithOutput } from "../../engine/bypass.ts";
 import {
+  copiesOfResults,
   type ForkRequest,
-  keptResults,
   noSuchStep,
   type PreparedFork,
   stateBefore,
@@ -31,6 +31,7 @@ import {
   failed,
   historyOf,
   isOutcome,
+  pagesOfHistory,
   stateOf,
   stepAt,
   succeeded,
@@ -44,7 +45,10 @@ import {
 export function unfinishedCalls(store: Store, runId: string, failedStepKey?: string): Entry[] {
   let isPastFailure = false;
   let isPastCancel = false;
-  return historyOf(store, runId).filter(({ key, value }) => {
+  const revisionAt = (key = "") =>
+    store.results.has.get({ runId, key })?.revision ?? Number.MAX_SAFE_INTEGER;
+  const revision = Math.min(revisionAt(failedStepKey), revisionAt(CANCEL_KEY));
+  return (store.results.openOrFrom.all({ runId, revision }) as Entry[]).filter(({ key, value }) => {
     isPastFailure ||= key === failedStepKey && value.error !== undefined;
     isPastCancel ||= key === CANCEL_KEY;
     return isPastCancel || !isOutcome(value) || (isPastFailure && value.error !== undefined);
@@ -131,29 +135,23 @@ export async function prepareFork(
   { at, input }: ForkRequest,
 ): Promise<PreparedFork> {
   const { id: fromRunId, project, definitionId } = original;
-  const history = historyOf(store, fromRunId);
   // A fork has no record of which of the steps that it inherited may not be repeated.
   const step = { runId: fromRunId, stepKey: at };
   const isOwn = store.attempts.latestEnd.get(step) ?? store.runs.childOfStep.get(step);
-  if (!isOwn || !history.some(({ key }) => key === at)) throw noSuchStep(original, at);
+  if (!isOwn || !stateOf(store, fromRunId, at)) throw noSuchStep(original, at);
   if (input !== undefined) throw takesNoInput(at);
-  const end = history.findIndex(({ key }) => key === at || key === CANCEL_KEY);
-  if (history[end]!.key !== at) {
-    const message = `Step "${at}" is part of the run's clean-up, which a fork does not begin in`;
-    throw new RaylineError({ code: "conflict", message, hint: "Fork at an earlier step" });
-  }
-  const kept = history.slice(0, end).filter(({ value }) => isOutcome(value));
-  const keptKeys = new Set(kept.map(({ key }) => key));
+  const keptKeys = await outcomesBefore(store, fromRunId, at);
   const key = findVersion(store, project, definitionId, undefined)!;
   const runInput = runValue(store, fromRunId, "input");
   checkInput(settingsOf(store, key), runInput);
-  const { copyTo } = await keptResults(store, fromRunId, (key) => keptKeys.has(key));
+  const copies = await copiesOfResults(store, fromRunId, (key) => keptKeys.has(key));
   const restoreState = await stateBefore(store, fromRunId, (stepKey) => keptKeys.has(stepKey));
 
   return {
     stepKey: at,
     notes: [],
     children: [],
+    copies,
     repeats: ({ topKey }) => !keptKeys.has(topKey),
     start: (tx, { onCreated, ...rest }) =>
       startCodeRun(tx, key, {
@@ -162,11 +160,26 @@ export async function prepareFork(
         input: runInput,
         onCreated(run) {
           onCreated?.(run);
-          copyTo(run.id);
           restoreState(run.id);
         },
       }),
   };
+}
+
+async function outcomesBefore(store: Store, runId: string, at: string): Promise<Set<string>> {
+  const keys = new Set<string>();
+  for await (const page of pagesOfHistory(store, runId)) {
+    for (const { key, value } of page) {
+      if (key === at) return keys;
+      if (key === CANCEL_KEY) {
+        const message =
+          `Step "${at}" is part of the run's clean-up, which a fork does not begin in`;
+        throw new RaylineError({ code: "conflict", message, hint: "Fork at an earlier step" });
+      }
+      if (isOutcome(value)) keys.add(key);
+    }
+  }
+  return keys;
 }
 
 /** The daemon cannot see the new code, so whether it fits the history shows only in replay. */

@@ -4,7 +4,9 @@
 // the run's next revision, so the revisions of the outcomes are the order in which they came.
 
 import type { HistoryEntry } from "../../../protocol/replies/leases.ts";
+import { pacer } from "../../base/event_loop.ts";
 import type { Json } from "../../base/json.ts";
+import { resultsPage } from "../../engine/results.ts";
 import type { Step, StepError } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 
@@ -21,6 +23,17 @@ export function stateOf(store: Store, runId: string, key: string): CallState | u
 
 export function historyOf(store: Store, runId: string): Entry[] {
   return store.results.after.all({ runId, revision: 0 }) as Entry[];
+}
+
+/** Other work goes on meanwhile. A call that changes after it was read comes again, as it is then. */
+export async function* pagesOfHistory(store: Store, runId: string): AsyncGenerator<Entry[]> {
+  const pace = pacer();
+  for (let revision = 0;; await pace()) {
+    const page = resultsPage(store, runId, revision) as Entry[];
+    if (page.length === 0) return;
+    yield page;
+    revision = page.at(-1)!.revision;
+  }
 }
 
 export function revisionOf(store: Store, runId: string): number {

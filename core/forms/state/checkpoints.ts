@@ -64,14 +64,11 @@ export function checkpointAgent(
   saveCheckpoint(store, { runId, agentId: agent.id, stepKey: currentKeyOf(agent), body });
 }
 
-/** Records all that an agent brings to a fork, so that the fork can be forked in turn. */
-export function checkpointWhole(store: Store, runId: string, { agent, frames }: PastAgent): void {
-  const { toStored } = store.paths;
-  const bodies = [
-    { agent: convertAgent({ ...agent, inputs: { ...agent.inputs, input: undefined } }, toStored) },
-    ...frames.map((frame) => ({ pushed: convertLocation(frame, toStored) })),
-  ];
-  for (const body of bodies) saveCheckpoint(store, { runId, agentId: agent.id, body });
+/** The whole agent as it comes to a fork, so that the fork can be forked in turn. */
+export function checkpointOfFork(store: Store, runId: string, agent: Agent): void {
+  const withoutInput = { ...agent, inputs: { ...agent.inputs, input: undefined } };
+  const body = { agent: convertAgent(withoutInput, store.paths.toStored) };
+  saveCheckpoint(store, { runId, agentId: agent.id, body });
 }
 
 /** The start of the step with that key, or of the last visit to the state of that name. */

@@ -6,12 +6,18 @@ import type { Random } from "../../base/ids.ts";
 import { textOf } from "../../base/json.ts";
 import { type Moves, withMovedPaths } from "../../base/moved_paths.ts";
 import { askFolderOf } from "../../engine/asks/folder.ts";
-import { type ForkRequest, type PreparedFork, takesNoInput } from "../../engine/checkpoints.ts";
+import {
+  type ForkRequest,
+  type PreparedFork,
+  saveCheckpoint,
+  takesNoInput,
+} from "../../engine/checkpoints.ts";
+import type { Tx } from "../../engine/engine.ts";
 import { createRun, runValue } from "../../engine/runs.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { CLEANUP_AGENT, currentKeyOf, type Location, saveAgent } from "./agent.ts";
-import { agentsAt, checkpointNamed, checkpointWhole, type PastAgent } from "./checkpoints.ts";
+import { agentsAt, checkpointNamed, checkpointOfFork, type PastAgent } from "./checkpoints.ts";
 import { recordEvent } from "./events.ts";
 import { resumeAgents } from "./interpreter/resume.ts";
 import { pinScope, reloadScopes } from "./pins.ts";
@@ -21,6 +27,7 @@ import { convertLocation } from "./stored_paths.ts";
 import { withOwnWorktrees } from "./workspace.ts";
 
 const MAX_NAMED_AGENTS = 10;
+const ROWS_PER_COPY = 100;
 
 /** The new run's id, and its settings. */
 export interface ForkTarget {
@@ -68,6 +75,9 @@ export async function prepareFork(
   const folders = (settings.workspace ? unsavedFolders(before) : taskMoves.map(([from]) => from))
     .map((from) => ({ from, to: withMovedPaths(from, taskMoves) }))
     .filter(({ from, to }) => from !== to);
+  const snapshots: Destination["snapshots"] = [];
+  const destination = { fromRunId: original.id, runId, moves, snapshots };
+  const rows = agents.flatMap((past) => rowsOf(store, past, destination));
 
   return {
     stepKey,
@@ -79,6 +89,9 @@ export async function prepareFork(
     ],
     children: [],
     files: { forkId: runId, folders, seq: at.seq },
+    copies: Array.from({ length: Math.ceil(rows.length / ROWS_PER_COPY) }, (_, index) => (tx) => {
+      for (const write of rows.slice(index * ROWS_PER_COPY, (index + 1) * ROWS_PER_COPY)) write(tx);
+    }),
     repeats: ({ agentId = "", lastSeq = Infinity }) => lastSeq >= (seqOf.get(agentId) ?? 0),
     start(tx, { lineage, limits }) {
       const { definitionId, definitionVersion, configuredCostUsd, form } = original;
@@ -92,15 +105,7 @@ export async function prepareFork(
         manifestEnvironment: settings.isServed ? manifest.environment : undefined,
       });
       for (const scope of scopes) pinScope(store, runId, scope);
-      for (const past of agents) {
-        copyConversations(store, tx.random, past, { fromRunId: original.id, runId, moves });
-        saveAgent(store, runId, past.agent);
-        for (const frame of past.frames) {
-          const body = convertLocation(frame, store.paths.toStored);
-          store.frames.push.run({ runId, agentId: past.agent.id, body });
-        }
-        checkpointWhole(store, runId, past);
-      }
+      for (const snapshot of snapshots) store.conversations.addSnapshot.run(snapshot);
       recordEvent(tx, runId, {
         kind: "workflow_started",
         workflow_id: runId,
@@ -143,33 +148,58 @@ function taskFolderMoves(agents: PastAgent[], pattern: string, fromId: string, i
   return [...new Map(moves)];
 }
 
+interface Destination {
+  fromRunId: string;
+  runId: string;
+  moves: Moves;
+  /** Gains the fork's conversations, which can be saved only once it is a run. */
+  snapshots: Parameters<Store["conversations"]["addSnapshot"]["run"]>[0][];
+}
+
+/** What writes the agent, and each frame of its stack. */
+function rowsOf(store: Store, past: PastAgent, to: Destination): ((tx: Tx) => void)[] {
+  const { agent, frames } = past;
+  const { runId } = to;
+  const copyConversation = conversationCopier(store, past, to);
+  const writeAgent = ({ random }: Tx) => {
+    copyConversation(agent.location, random);
+    saveAgent(store, runId, agent);
+    checkpointOfFork(store, runId, agent);
+  };
+  const frameWriter = (frame: Location) => ({ random }: Tx) => {
+    copyConversation(frame, random);
+    const body = convertLocation(frame, store.paths.toStored);
+    store.frames.push.run({ runId, agentId: agent.id, body });
+    saveCheckpoint(store, { runId, agentId: agent.id, body: { pushed: body } });
+  };
+  return [writeAgent, ...frames.map(frameWriter)];
+}
+
 /**
  * Each conversation is copied as it was when its agent came to its step. The copy has an id of its
  * own, since the agent CLI's file for the old one goes further, and is still the original's.
  */
-function copyConversations(
+function conversationCopier(
   store: Store,
-  random: Random,
   past: PastAgent,
-  { fromRunId, runId, moves }: { fromRunId: string; runId: string; moves: Moves },
-): void {
+  { fromRunId, runId, moves, snapshots }: Destination,
+): (location: Location, random: Random) => void {
   const copies = new Map<string, string>();
-  for (const location of locationsOf(past)) {
+  return (location, random) => {
     const { history } = location;
     // By now the folder's latest conversation may be the original's own.
     if (history.kind === "branch_latest") location.history = { kind: "fresh" };
-    if (!("conversation" in history)) continue;
+    if (!("conversation" in history)) return;
     const { conversation } = history;
     const conversationId = copies.get(conversation.id) ?? newUuid(random);
     location.history = { ...history, conversation: { ...conversation, id: conversationId } };
-    if (copies.has(conversation.id)) continue;
+    if (copies.has(conversation.id)) return;
     copies.set(conversation.id, conversationId);
     const snapshot = snapshotOf(store, fromRunId, conversation.id, past);
-    if (!snapshot) continue;
+    if (!snapshot) return;
     const allMoves = [...snapshot.moves ?? [], ...moves];
-    store.conversations.addSnapshot
-      .run({ ...snapshot, runId, conversationId, seq: 0, moves: allMoves });
-  }
+    snapshots.push({ ...snapshot, runId, conversationId, seq: 0, moves: allMoves });
+  };
 }
 
 function snapshotOf(store: Store, runId: string, conversationId: string, { seq }: PastAgent) {

@@ -17,7 +17,7 @@ import { childEnded } from "./interpreter/child.ts";
 import { attemptFailed, attemptSucceeded, reopen, tryAgain } from "./interpreter/endings.ts";
 import { enter, recordCursor, walk } from "./interpreter/walk.ts";
 import { prepareStepMove } from "./moving.ts";
-import { allResults } from "./results.ts";
+import { allResults, stopCollecting } from "./results.ts";
 import { prepareFork } from "./run_fork.ts";
 import { childRefs, startStepRun } from "./start.ts";
 import { memberAt } from "./step_key.ts";
@@ -77,6 +77,7 @@ function handle(tx: Tx, run: Run, event: FormEvent): void {
     case "reopened":
       return walk(tx, run, (at) => reopen(at, event));
     case "ending":
+      stopCollecting(tx.store, run.id);
       if (!run.cursor || run.cursor.construct === "end") return;
       return recordCursor(tx, run.id, { index: run.cursor.index, construct: "end" });
     // The engine's own rows say all that there is to say of these.

@@ -8,6 +8,8 @@ import type { ResultRow } from "../../store/definitions.ts";
 import type { Store } from "../../store/store.ts";
 import { DataError } from "../../base/expressions/data_error.ts";
 
+const ATTEMPTS_AT_ONCE = 2000;
+
 export const ResultError = z.object({ class: z.string(), message: z.string() });
 
 export type Result = {
@@ -76,13 +78,45 @@ export function checkResultsFit(store: Store, runId: string, moreBytes = 0): voi
   if (excess) throw new DataError(excess);
 }
 
-/** A foreach's result, from the latest attempt of each item. */
-export function gatherItems(store: Store, runId: string, nodeId: string): JsonObject {
+/** What has been read of a foreach's attempts. A later attempt of an item replaces the earlier. */
+type Collected = { outputs: Json[]; failed: Set<number>; stepKey: string; attempt: number };
+
+/** By run. After a restart the collecting starts over. */
+const collecting = new WeakMap<Store, Map<string, Collected>>();
+
+/**
+ * A foreach's result, from the latest attempt of each item. Unset if that takes another command,
+ * which calls this again with `goesOn`.
+ */
+export function collectItems(
+  store: Store,
+  runId: string,
+  nodeId: string,
+  goesOn = false,
+): JsonObject | undefined {
   const ofItems = { runId, prefix: `${nodeId}[` };
-  checkResultsFit(store, runId, store.attempts.outputBytesOfSteps.one(ofItems).bytes);
-  const items = store.attempts.latestOfSteps.all(ofItems).sort((a, b) => a.rank - b.rank);
-  return {
-    status: items.some(hasFailed) ? "failed" : "succeeded",
-    outputs: items.map(({ output }) => output ?? null),
-  };
+  const byRun = collecting.get(store) ?? new Map<string, Collected>();
+  let items = goesOn ? byRun.get(runId) : undefined;
+  byRun.delete(runId);
+  if (!items) {
+    checkResultsFit(store, runId, store.attempts.outputBytesOfSteps.one(ofItems).bytes);
+    items = { outputs: [], failed: new Set(), stepKey: ofItems.prefix, attempt: 0 };
+  }
+  const { outputs, failed } = items;
+  const page = store.attempts.pageOfSteps.all({ ...ofItems, ...items, limit: ATTEMPTS_AT_ONCE });
+  for (const one of page) {
+    while (outputs.length < one.rank) outputs.push(null);
+    outputs[one.rank] = one.output ?? null;
+    if (hasFailed(one)) failed.add(one.rank);
+    else failed.delete(one.rank);
+  }
+  if (page.length < ATTEMPTS_AT_ONCE) {
+    return { status: failed.size > 0 ? "failed" : "succeeded", outputs };
+  }
+  const { stepKey, attempt } = page.at(-1)!;
+  collecting.set(store, byRun.set(runId, { outputs, failed, stepKey, attempt }));
+}
+
+export function stopCollecting(store: Store, runId: string): void {
+  collecting.get(store)?.delete(runId);
 }

@@ -5,8 +5,8 @@
 
 import { RaylineError } from "../../base/errors.ts";
 import {
+  copiesOfResults,
   type ForkRequest,
-  keptResults,
   noCheckpoint,
   noSuchStep,
   type PreparedFork,
@@ -60,10 +60,10 @@ export async function prepareFork(
   if (place.iteration > 0 && store.results.has.get({ runId: fromRunId, key: node.id })) {
     throw noCheckpoint(stepKey);
   }
-  const kept = await keptResults(store, fromRunId, isKept);
+  const copies = await copiesOfResults(store, fromRunId, isKept);
   const wasBefore = (key: string) => isBefore(wasAt(key), place);
   const restoreState = await stateBefore(store, fromRunId, wasBefore, () => {
-    if (!kept.isEmpty) throw noCheckpoint(stepKey);
+    if (copies.length > 0) throw noCheckpoint(stepKey);
   });
   const passedOver = body.steps.slice(0, start.index).map(({ id }) => id)
     .filter((id) => wasAt(id).index < 0 || !isKept(id));
@@ -80,6 +80,7 @@ export async function prepareFork(
     ].filter((note) => note !== false),
     children: childRefs(project, body),
     skippedAsks: whoOfNodes(body.steps.filter(({ id }) => passedOver.includes(id))),
+    copies,
     repeats: ({ topKey }) => !isBefore(isAt(topKey), start),
     start: (tx, { onCreated, ...rest }) =>
       startStepRun(tx, key, {
@@ -89,7 +90,6 @@ export async function prepareFork(
         onCreated(run) {
           const { id: runId } = run;
           onCreated?.(run);
-          kept.copyTo(runId);
           if (input !== undefined) {
             store.runValues.set.run({ runId, name: "fork_input", value: input });
           }

@@ -18,6 +18,7 @@ import deliveries from "./migrations/011_deliveries.sql" with { type: "text" };
 import sharedLimits from "./migrations/012_shared_limits.sql" with { type: "text" };
 import { addCodeWorkflows } from "./migrations/013_code_workflows.ts";
 import workers from "./migrations/014_workers.sql" with { type: "text" };
+import { allowLargeForks } from "./migrations/015_large_forks.ts";
 import traces from "./trace_migrations/001_traces.sql" with { type: "text" };
 import { addFiltersAndSpend } from "./trace_migrations/002_filters_and_spend.ts";
 import { widenSearch } from "./trace_migrations/003_search.ts";
@@ -38,6 +39,7 @@ export const runMigrations = (homeDir: string): Migration[] => [
   sharedLimits,
   addCodeWorkflows,
   workers,
+  allowLargeForks,
 ];
 
 export const TRACE_MIGRATIONS: Migration[] = [traces, addFiltersAndSpend, widenSearch, auditBy];

@@ -20,6 +20,16 @@ export interface Score {
   correlation: Correlation;
 }
 
+/** Made before the transaction, which for a whole batch must be short. */
+export type ScoreRow = ReturnType<typeof scoreRow>;
+
+export function scoreRow(score: Score) {
+  const { score_id: scoreId, trace_id: traceId, scorer_id: scorerId, value } = score;
+  const { project, user_id: userId } = score.correlation;
+  const [timestampMs, bodyText] = [Date.parse(score.timestamp), JSON.stringify(score)];
+  return { project, scoreId, traceId, scorerId, value, timestampMs, userId, bodyText };
+}
+
 export interface ScoreFilters {
   traceId?: string;
   scorerId?: string;
@@ -50,13 +60,10 @@ export function scoreQueries(db: Database) {
          SELECT id FROM scores WHERE project = :project AND ${condition} LIMIT :limit)`,
     );
   return {
-    put: db.query<{ body: Score; timestampMs: number }>(
+    put: db.query<ScoreRow>(
       `INSERT INTO scores (project, score_id, trace_id, scorer_id, value, timestamp_ms, user_id,
          body_json)
-       VALUES (:bodyJson ->> '$.correlation.project', :bodyJson ->> 'score_id',
-         :bodyJson ->> 'trace_id', :bodyJson ->> 'scorer_id',
-         CAST(:bodyJson ->> 'value' AS DOUBLE PRECISION), :timestampMs,
-         :bodyJson ->> '$.correlation.user_id', :bodyJson)
+       VALUES (:project, :scoreId, :traceId, :scorerId, :value, :timestampMs, :userId, :bodyText)
        ON CONFLICT (project, index_key(score_id)) DO UPDATE
        SET id = excluded.id, trace_id = excluded.trace_id, scorer_id = excluded.scorer_id,
          value = excluded.value, timestamp_ms = excluded.timestamp_ms, user_id = excluded.user_id,

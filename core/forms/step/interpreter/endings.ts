@@ -6,7 +6,7 @@ import { bypassWithOutput, type Stopped } from "../../../engine/bypass.ts";
 import type { Reopening } from "../../../engine/form.ts";
 import { OUTCOME_UNKNOWN, whyNoRetry } from "../../../engine/retry.ts";
 import { reopenRun } from "../../../engine/runs.ts";
-import type { AttemptRef, StepEffect } from "../../../store/attempts.ts";
+import type { AttemptRef } from "../../../store/attempts.ts";
 import { isTask, isWait } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
@@ -91,22 +91,36 @@ export function reopen(ended: Position, reopening: Reopening & { failedStepKey?:
   if (bypass) bypassWithOutput(tx, bypass, hasMembers ? stoppedMembers(at) : [], failedStepKey);
   if (child) return childEnded(at, child);
   if (!hasMembers) return enter(at);
-  const held = stoppedMembers(at, "at_most_once").find((last) => !mayRepeat(last, reopening));
+  const held = stoppedMembers(at, mayHaveActed(at)).find((last) => !mayRepeat(last, reopening));
   if (!held) return openMembers(at, true);
   return failRun(held.stepKey, { message: `it did not finish. ${OUTCOME_UNKNOWN}` });
 }
 
 /** The latest attempts of the members that a retry would run again. */
-function stoppedMembers(at: Position, effect?: StepEffect): Stopped[] {
+function stoppedMembers(at: Position, indexes = allMembers(at)): Stopped[] {
   const { tx, run: { id: runId }, node } = at;
-  const { first, end } = memberRange(at);
   const stopped: Stopped[] = [];
-  for (let index = first; index < end; index++) {
+  for (const index of indexes) {
     const { task, stepKey } = memberAt(node, index);
-    if (effect && task.effect !== effect) continue;
     const last = tx.store.attempts.latestOfStep.get({ runId, stepKey });
     if (!last || last.lateResult || isFinished(task, last)) continue;
     stopped.push({ id: last.id, stepKey, mayHaveActed: last.mayHaveActed });
   }
   return stopped;
+}
+
+function allMembers(at: Position): number[] {
+  const { first, end } = memberRange(at);
+  return Array.from({ length: end - first }, (_, offset) => first + offset);
+}
+
+/** The `at_most_once` members that may have begun. A foreach has too many to look up one by one. */
+function mayHaveActed(at: Position): number[] {
+  const { tx: { store }, run: { id: runId }, node } = at;
+  if (node.kind !== "foreach") {
+    return allMembers(at).filter((index) => memberAt(node, index).task.effect === "at_most_once");
+  }
+  if (node.body.effect !== "at_most_once") return [];
+  return store.attempts.ranksThatMayHaveActed.all({ runId, prefix: `${node.id}[` })
+    .map(({ rank }) => rank).sort((a, b) => a - b);
 }

@@ -11,8 +11,9 @@ import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempt
 import { forkInput } from "../../../engine/checkpoints.ts";
 import { continueLater } from "../../../engine/timers.ts";
 import type { Attempt, NewAttempt } from "../../../store/attempts.ts";
+import type { Opening } from "../../../store/runs.ts";
 import { isTask, type NodeOf, type Task } from "../language/body.ts";
-import { gatherItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
+import { collectItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
 import { type Member, memberAt } from "../step_key.ts";
 import { ITERATE, type Next, ONWARD, type Position, STAY, stepOf } from "./position.ts";
 
@@ -50,6 +51,7 @@ function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
  */
 export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?? false): Next {
   const { tx, run, node, data, cursor: { opening, ...cursor } } = at;
+  if (opening?.isCollecting) return join(at, undefined);
   if (opening) data.resume(opening);
   const { first, end } = memberRange(at);
   const from = opening?.nextIndex ?? first;
@@ -59,7 +61,9 @@ export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?
   let last: Result | undefined;
   let hasQueued = false;
   for (let index = from; index < end; index++) {
-    if (node.kind === "foreach" && isSliceFull(index)) return openLater(at, index, isRetry);
+    if (node.kind === "foreach" && isSliceFull(index)) {
+      return openLater(at, { nextIndex: index, isRetry });
+    }
     const member = memberAt(node, index);
     const { task, stepKey } = member;
     const earlier = isRetry &&
@@ -93,8 +97,11 @@ export function isFinished(task: Task, last: Attempt): boolean {
   return !last.error || (task.on_error === "continue" && last.isFinal === true);
 }
 
-function openLater({ tx, run, cursor, data }: Position, nextIndex: number, isRetry: boolean): Next {
-  const opening = { nextIndex, isRetry, ...data.suspend() };
+function openLater(
+  { tx, run, cursor, data }: Position,
+  place: Pick<Opening, "nextIndex" | "isRetry" | "isCollecting">,
+): Next {
+  const opening = { ...place, ...data.suspend() };
   tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, opening } });
   continueLater(tx, run.id);
   return STAY;
@@ -166,7 +173,11 @@ export function join(at: Position, last: Result | undefined): Next {
     if (!isDone && iteration + 1 < node.max_iterations) return ITERATE;
     if (stored <= iteration) noteResult(at, memberAt(node, iteration), resultOf("skipped"));
   }
-  if (node.kind === "foreach") data.setResult(node.id, gatherItems(store, runId, node.id));
+  if (node.kind === "foreach") {
+    const result = collectItems(store, runId, node.id, cursor.opening?.isCollecting);
+    if (!result) return openLater(at, { nextIndex: 0, isRetry: false, isCollecting: true });
+    data.setResult(node.id, result);
+  }
   return ONWARD;
 }
 
