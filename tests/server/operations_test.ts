@@ -1,6 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { framesOf } from "../support/http.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { stepsClient } from "../support/steps.ts";
 import { isAlive, until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
@@ -100,25 +101,28 @@ Deno.test("--clean sets each active run aside whole, and leaves the ended ones",
   expect(kept.journal.at(-1).kind).toBe("run_waiting");
 });
 
-Deno.test("a locked store gives a 503 that names it, and a finished step waits for it to clear", async () => {
-  await using world = await busyWorld();
-  const other = new DatabaseSync(world.pool.storeFile, { timeout: 10_000 });
-  other.exec("BEGIN IMMEDIATE");
-  const ask = await world.asking.nextAsk();
-  expect(await ask.answer("yes")).toMatchObject({
-    status: 503,
-    body: { error: expect.stringContaining("locked") },
-  });
-  world.folder.write({ go: "" });
-  await until(() => world.logged.some(({ message }) => message.includes("locked")));
-  other.close();
+sqliteTest(
+  "a locked store gives a 503 that names it, and a finished step waits for it to clear",
+  async () => {
+    await using world = await busyWorld();
+    const other = new DatabaseSync(world.pool.storeFile, { timeout: 10_000 });
+    other.exec("BEGIN IMMEDIATE");
+    const ask = await world.asking.nextAsk();
+    expect(await ask.answer("yes")).toMatchObject({
+      status: 503,
+      body: { error: expect.stringContaining("locked") },
+    });
+    world.folder.write({ go: "" });
+    await until(() => world.logged.some(({ message }) => message.includes("locked")));
+    other.close();
 
-  await until(
-    async () => (world.clock.advance(1000), (await world.busy.read()).status === "completed"),
-  );
-  expect(world.folder.lines("trace")).toEqual(["start", "last"]);
-  expect((await ask.answer("yes")).status).toBe(200);
-});
+    await until(
+      async () => (world.clock.advance(1000), (await world.busy.read()).status === "completed"),
+    );
+    expect(world.folder.lines("trace")).toEqual(["start", "last"]);
+    expect((await ask.answer("yes")).status).toBe(200);
+  },
+);
 
 Deno.test("a reader that stops reading loses nothing and holds up no run", async () => {
   await using world = await createWorld({

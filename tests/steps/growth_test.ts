@@ -3,6 +3,7 @@ import { expect } from "expect";
 import { MiB } from "../../core/base/limits.ts";
 import { RetryableError, workflow } from "../../sdk/mod.ts";
 import { createStudio } from "../sdk/studio.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { countWork } from "../support/work.ts";
@@ -129,7 +130,7 @@ Deno.test("one commit wakes as many waiting claims as it has steps for", async (
   expect(await claims[0]).toEqual([]);
 });
 
-Deno.test("results that no lease could carry fail their run, and other runs go on", async () => {
+sqliteTest("results that no lease could carry fail their run, and other runs go on", async () => {
   await using world = await createStepsWorld();
   const { steps, daemon: { runtime: { engine } } } = world;
   const each = { id: "each", kind: "foreach", over: "input", body: task("item") };

@@ -1,6 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { after } from "../../sdk/timers.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld, task, TTL } from "../support/steps.ts";
 
 const HOUR = 3_600_000;
@@ -53,7 +54,7 @@ Deno.test("a lapsed lease is not handed on while the machine sleeps", async () =
   expect((await lease.heartbeat()).body.reclaimed).toBe(true);
 });
 
-Deno.test("a result that the store refused in time is taken after the deadline", async () => {
+sqliteTest("a result that the store refused in time is taken after the deadline", async () => {
   await using world = await createStepsWorld();
   const { run, lease } = await startTimedStep(world);
   const other = new DatabaseSync(world.pool.storeFile);

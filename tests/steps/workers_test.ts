@@ -291,7 +291,7 @@ Deno.test("a waiting claim is granted in the commit that starts the run", async 
   await steps.define("flow", [task("a")]);
   const waiting = steps.claim({ wait_ms: 20_000 });
   await until(() => !waitingClaims.isEmpty);
-  using outsider = openStore(world.pool.storeFile, { readOnly: true });
+  using outsider = openStore(store.location, { readOnly: true });
   const committedAtGrant = [];
   const grant = store.leases.grant.run;
   store.leases.grant.run = (attempt, lease) => {
