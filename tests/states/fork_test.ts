@@ -1,6 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { rowsOf } from "../records/support.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { createWorld } from "../support/world.ts";
 
@@ -30,15 +31,18 @@ Deno.test("a fork has the stack of its moment, and a name means the last visit",
   expect([last.stepKey, (await last.ended()).result]).toEqual(["main/BACK.sh[2]", "301"]);
 });
 
-Deno.test("a checkpoint is small, however deep the stack and however large the input", async () => {
-  await using world = await createWorld(NESTED);
-  await (await world.start("flow", { input: `${" ".repeat(5000)}40` })).ended();
+sqliteTest(
+  "a checkpoint is small, however deep the stack and however large the input",
+  async () => {
+    await using world = await createWorld(NESTED);
+    await (await world.start("flow", { input: `${" ".repeat(5000)}40` })).ended();
 
-  const sql = "SELECT count(*) AS count, max(octet_length(body_json)) AS bytes FROM checkpoints";
-  const [{ count, bytes }] = rowsOf(world.pool.storeFile, sql);
-  expect(count).toBe(82);
-  expect(bytes).toBeLessThan(600);
-});
+    const sql = "SELECT count(*) AS count, max(octet_length(body_json)) AS bytes FROM checkpoints";
+    const [{ count, bytes }] = rowsOf(world.pool.storeFile, sql);
+    expect(count).toBe(82);
+    expect(bytes).toBeLessThan(600);
+  },
+);
 
 Deno.test("a fork among several agents keeps those that had ended, and restarts the others", async () => {
   await using world = await createWorld({
@@ -66,47 +70,55 @@ Deno.test("a fork among several agents keeps those that had ended, and restarts 
   expect((await forkOf(world, run, { at: "END" })).notes.join()).not.toContain("Several");
 });
 
-Deno.test("a fork has task folders of its own, and erasure takes it with its original", async () => {
-  await using world = await createWorld({
-    "flow/START.sh": `echo plan > "$RAYMOND_TASK_FOLDER/plan"
+sqliteTest(
+  "a fork has task folders of its own, and erasure takes it with its original",
+  async () => {
+    await using world = await createWorld({
+      "flow/START.sh": `echo plan > "$RAYMOND_TASK_FOLDER/plan"
       echo "<goto input='$RAYMOND_TASK_FOLDER/plan'>EDIT</goto>"`,
-    "flow/EDIT.sh": `echo "$RAYMOND_WORKFLOW_ID" >> "$RAYMOND_INPUT"; echo '<result>ok</result>'`,
-  });
-  const run = await world.start("flow", { correlation: { user_id: "u1" } });
-  await run.ended();
-  const fork = await forkOf(world, run, { at: "EDIT" });
-  await fork.ended();
+      "flow/EDIT.sh": `echo "$RAYMOND_WORKFLOW_ID" >> "$RAYMOND_INPUT"; echo '<result>ok</result>'`,
+    });
+    const run = await world.start("flow", { correlation: { user_id: "u1" } });
+    await run.ended();
+    const fork = await forkOf(world, run, { at: "EDIT" });
+    await fork.ended();
 
-  const planOf = ({ id }) => world.folder.lines(`.raymond/tasks/${id}/main/plan`);
-  expect([planOf(run), planOf(fork)]).toEqual([["plan", run.id], ["plan", run.id, fork.id]]);
-  expect(fork.notes).toEqual([expect.stringContaining("had no workspace")]);
-  expect((await world.call("DELETE", "/v1/api/subjects/u1")).body.runs_erased).toBe(2);
-  expect(planOf(fork)).toEqual([]);
-  expect(rowsOf(world.pool.storeFile, "SELECT 1 FROM checkpoints")).toEqual([]);
-});
+    const planOf = ({ id }) => world.folder.lines(`.raymond/tasks/${id}/main/plan`);
+    expect([planOf(run), planOf(fork)]).toEqual([["plan", run.id], ["plan", run.id, fork.id]]);
+    expect(fork.notes).toEqual([expect.stringContaining("had no workspace")]);
+    expect((await world.call("DELETE", "/v1/api/subjects/u1")).body.runs_erased).toBe(2);
+    expect(planOf(fork)).toEqual([]);
+    expect(rowsOf(world.pool.storeFile, "SELECT 1 FROM checkpoints")).toEqual([]);
+  },
+);
 
-Deno.test("a fork gets every blob of its moment, and those of one that failed go with the original", async () => {
-  await using world = await createWorld(NESTED);
-  const run = await world.start("flow", { input: "0" });
-  await run.ended();
-  using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
-  // Several commands' worth, of which every other one came after the step.
-  db.exec(`WITH RECURSIVE ids (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM ids WHERE id < 2500)
+sqliteTest(
+  "a fork gets every blob of its moment, and those of one that failed go with the original",
+  async () => {
+    await using world = await createWorld(NESTED);
+    const run = await world.start("flow", { input: "0" });
+    await run.ended();
+    using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
+    // Several commands' worth, of which every other one came after the step.
+    db.exec(
+      `WITH RECURSIVE ids (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM ids WHERE id < 2500)
     INSERT INTO blobs SELECT id, 'default', randomblob(32), x'00' FROM ids;
-    INSERT INTO blob_refs SELECT '${run.id}', id, id % 2 * 1000 FROM blobs`);
-  const count = (table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n;
-  const fork = await forkOf(world, run, { at: "START" });
-  await fork.ended();
-  // This one fails in its last command.
-  db.exec("CREATE TRIGGER no_run BEFORE INSERT ON runs BEGIN SELECT RAISE(ABORT, 'no run'); END");
-  await world.post(`/v1/api${run.path}/fork`, { at: "START" });
-  expect(count("blob_refs")).toBe(2500 + 2 * 1250);
+    INSERT INTO blob_refs SELECT '${run.id}', id, id % 2 * 1000 FROM blobs`,
+    );
+    const count = (table) => db.prepare(`SELECT count(*) AS n FROM ${table}`).get().n;
+    const fork = await forkOf(world, run, { at: "START" });
+    await fork.ended();
+    // This one fails in its last command.
+    db.exec("CREATE TRIGGER no_run BEFORE INSERT ON runs BEGIN SELECT RAISE(ABORT, 'no run'); END");
+    await world.post(`/v1/api${run.path}/fork`, { at: "START" });
+    expect(count("blob_refs")).toBe(2500 + 2 * 1250);
 
-  await world.call("DELETE", run.path);
-  expect([count("blobs"), count("blob_refs")]).toEqual([1250, 1250]);
-  await world.call("DELETE", fork.path);
-  expect(count("blobs")).toBe(0);
-});
+    await world.call("DELETE", run.path);
+    expect([count("blobs"), count("blob_refs")]).toEqual([1250, 1250]);
+    await world.call("DELETE", fork.path);
+    expect(count("blobs")).toBe(0);
+  },
+);
 
 Deno.test("a run that takes the id of a fork which was cut short gets none of its stack", async () => {
   await using project = createProject(NESTED);

@@ -1,5 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
+import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 
 async function forkOf({ steps }, run, fields) {
@@ -55,32 +56,37 @@ Deno.test("a fork says that a whole fan-out runs again, and which new steps it p
     .toEqual([["both/x", {}], ["both/y", {}]]);
 });
 
-Deno.test("a fork copies a long loop's results, and leaves out that of a node which now lies ahead", async () => {
-  await using world = await createStepsWorld();
-  const { steps } = world;
-  const loop = { id: "poll", kind: "loop", max_iterations: 1, body: task("check") };
-  const run = await steps.begin([task("a"), task("moved"), loop, task("z")]);
-  for (const output of ["a", "moved", 0]) await (await steps.lease()).complete(output);
-  await run.cancel();
-  using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
-  db.exec(`WITH RECURSIVE ids (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM ids WHERE id < 2499)
+sqliteTest(
+  "a fork copies a long loop's results, and leaves out that of a node which now lies ahead",
+  async () => {
+    await using world = await createStepsWorld();
+    const { steps } = world;
+    const loop = { id: "poll", kind: "loop", max_iterations: 1, body: task("check") };
+    const run = await steps.begin([task("a"), task("moved"), loop, task("z")]);
+    for (const output of ["a", "moved", 0]) await (await steps.lease()).complete(output);
+    await run.cancel();
+    using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
+    db.exec(
+      `WITH RECURSIVE ids (id) AS (VALUES (1) UNION ALL SELECT id + 1 FROM ids WHERE id < 2499)
     INSERT INTO results (run_id, node_id, value_json, revision)
-    SELECT '${run.id}', 'poll[' || id || ']', json_object('output', id), id + 10 FROM ids`);
-  await steps.define("flow", [task("a"), loop, task("z"), task("moved")]);
+    SELECT '${run.id}', 'poll[' || id || ']', json_object('output', id), id + 10 FROM ids`,
+    );
+    await steps.define("flow", [task("a"), loop, task("z"), task("moved")]);
 
-  const fork = await forkOf(world, run, { at: "z" });
-  const lease = await steps.lease();
-  expect(lease.prior).toEqual({
-    a: { status: "succeeded", output: "a" },
-    poll: { status: "succeeded", outputs: [...Array(2500).keys()] },
-  });
-  await lease.complete("z");
-  const { counted, actual } = db.prepare(
-    `SELECT max(total_bytes) AS counted, sum(octet_length(value_json)) AS actual
+    const fork = await forkOf(world, run, { at: "z" });
+    const lease = await steps.lease();
+    expect(lease.prior).toEqual({
+      a: { status: "succeeded", output: "a" },
+      poll: { status: "succeeded", outputs: [...Array(2500).keys()] },
+    });
+    await lease.complete("z");
+    const { counted, actual } = db.prepare(
+      `SELECT max(total_bytes) AS counted, sum(octet_length(value_json)) AS actual
      FROM results WHERE run_id = ?`,
-  ).get(fork.id);
-  expect(counted).toBe(actual);
-});
+    ).get(fork.id);
+    expect(counted).toBe(actual);
+  },
+);
 
 Deno.test("a fork that is copied in slices is whole or absent, and its remains go with the original", async () => {
   await using world = await createStepsWorld();

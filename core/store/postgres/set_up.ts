@@ -66,7 +66,10 @@ export async function setUp(
   const settings = Object.entries(settingsFor(timeoutMs));
   await session.script(`${settings.map(([name, value]) => `SET ${name} = ${value};`).join("")}
     SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'`);
+    WHERE current_setting('synchronous_commit') = 'off';
+    -- The default takes several times as long over a large value. Not every build has this one.
+    SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)`);
   const format = await formatOf(session);
   const fence = role === "leader" ? await takeLead(session) : undefined;
   if (format < MIGRATIONS.length) {
