@@ -1,4 +1,5 @@
 import { expect } from "expect";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -83,7 +84,7 @@ Deno.test("a daemon starts and works beside a command line's run, and the revers
   expect(await slow.ended).toMatchObject({ code: 0, stdout: "a\n" });
 });
 
-Deno.test("under retention, the stores shrink back after each week's work", async () => {
+sqliteTest("under retention, the stores shrink back after each week's work", async () => {
   await using world = await createStepsWorld({ maintenance: { retention: { days: 1 } } });
   const { steps, pool } = world;
   const storedBytes = () =>
