@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { editDistance } from "./edit_distance.ts";
 import { KiB } from "./limits.ts";
 
 const TAIL_BYTES = 64 * KiB;
@@ -55,19 +56,6 @@ export function nearestName(typed: string, known: Iterable<string>): string | un
     if (edits < tooManyEdits && edits < typed.length) [nearest, tooManyEdits] = [name, edits];
   }
   return nearest;
-}
-
-export function editDistance(from: string, to: string): number {
-  let above = Array.from({ length: to.length + 1 }, (_, column) => column);
-  for (let row = 0; row < from.length; row++) {
-    const current = [row + 1];
-    for (let column = 0; column < to.length; column++) {
-      const replaced = above[column]! + (from[row] === to[column] ? 0 : 1);
-      current.push(Math.min(replaced, above[column + 1]! + 1, current[column]! + 1));
-    }
-    above = current;
-  }
-  return above[to.length]!;
 }
 
 /** The nearest name as a hint, if there is one. */

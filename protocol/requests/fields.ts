@@ -3,7 +3,7 @@
 import * as z from "zod";
 import type { Json } from "../../core/base/json.ts";
 import { MAX_DURATION_MS } from "../../core/base/limits.ts";
-import { editDistance } from "../../core/base/text.ts";
+import { editDistance } from "../../core/base/edit_distance.ts";
 import { optional, OptionalName } from "../../core/base/validation.ts";
 import { SentCorrelation } from "./traces.ts";
 

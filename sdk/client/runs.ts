@@ -2,6 +2,7 @@ import { fromWire, toWire } from "../casing.ts";
 import { RunFailedError, WaitTimeoutError } from "../errors.ts";
 import type { Connection } from "../http/connection.ts";
 import { isOutage, retrying } from "../http/retry.ts";
+import { toJson } from "../json.ts";
 import { givenOrRandomKey } from "../random.ts";
 import { after, onAbort } from "../timers.ts";
 import type { Replies } from "../types/replies.ts";
@@ -338,7 +339,7 @@ export class Runs {
   /** The daemon answers when the run has ended, or when the time asked for is up. */
   async #startAndHold(body: object, deadlineMs: number, signal?: AbortSignal): Promise<Run> {
     const leftMs = (): number => Math.max(0, Math.ceil(deadlineMs - performance.now()));
-    const json = JSON.stringify(toWire(body));
+    const json = toJson(toWire(body));
     const send = (): Promise<unknown> =>
       this.#batcher.send(json, Math.min(leftMs(), MAX_HOLD_MS), signal);
     const shouldRetry = (error: unknown): boolean => isOutage(error) && leftMs() > 0;

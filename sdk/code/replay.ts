@@ -5,6 +5,7 @@
 // both go this way, so a race has the same winner in each.
 
 import { messageOf } from "../errors.ts";
+import { toJson } from "../json.ts";
 import { nextTurn } from "../timers.ts";
 import type { StepFunction } from "../types/code.ts";
 import type { Handler } from "../types/handlers.ts";
@@ -303,9 +304,9 @@ function keyBlamedBy(thrown: unknown, depth = 0): string | undefined {
 /** Stops the run, and gives nothing, if the value cannot be written. */
 export function jsonOrStop(replay: Replay, key: string, value: object): string | undefined {
   try {
-    return JSON.stringify(value);
+    return toJson(value);
   } catch (error) {
-    const fix = "Use plain data, with no BigInt and no cycle";
+    const fix = "Use plain data, with no cycle";
     replay.stop(`step "${key}": a value is not JSON (${messageOf(error)}). ${fix}`, key);
   }
 }

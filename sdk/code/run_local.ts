@@ -1,5 +1,6 @@
 // Runs a code workflow in this process, for a test. It plays the daemon to the worker's own replay.
 
+import { parseExactly, type ParseJson, toJson } from "../json.ts";
 import { randomHex } from "../random.ts";
 import type { Answer } from "../types/asks.ts";
 import type { StepContext } from "../types/handlers.ts";
@@ -9,25 +10,28 @@ import type { Lease } from "../worker/lease.ts";
 import type { Outcome } from "../worker/result.ts";
 import { CancelledError } from "./errors.ts";
 import { type Call, type Ending, type HistoryEntry, jsonOrStop, nameOf, Replay } from "./replay.ts";
+import { OPTION_OF, StandIns } from "./stand_ins.ts";
 import type { CodeWorkflow } from "./workflow.ts";
 
-type Data = string | number | boolean | object | null | undefined;
+type Data = string | number | bigint | boolean | object | null | undefined;
 
 /** By a call's key, such as `docs[3]/review`, or else by its name. A function gives the value. */
-type StandIns<Value, Given> = Record<string, Value | ((given: Given, key: string) => unknown)>;
+type ByCall<Value, Given> = Record<string, Value | ((given: Given, key: string) => unknown)>;
 
 export interface LocalOptions<Input = unknown> {
   input?: Input;
   /** A string is the choice, or the text if the ask has no choices. A function gets the question. */
-  answers?: StandIns<string | Partial<Answer>, string>;
+  answers?: ByCall<string | Partial<Answer>, string>;
   /** Payloads. A function gets the key that the wait names. */
-  events?: StandIns<Data, string>;
+  events?: ByCall<Data, string>;
   /** Results, in place of running those steps. */
-  steps?: StandIns<Data, StepContext>;
+  steps?: ByCall<Data, StepContext>;
   /** The outputs of child runs. A function gets the input. */
-  calls?: StandIns<Data, unknown>;
+  calls?: ByCall<Data, unknown>;
   /** A call's key or name. The run is cancelled as that call is made, which then does not run. */
   cancelAt?: string;
+  /** Give it the one that your worker's client has, if any. */
+  parseJson?: ParseJson;
 }
 
 export interface LocalStep {
@@ -39,11 +43,11 @@ export interface LocalStep {
 }
 
 const RUN_ID = "run_local";
-const OPTION_OF = { step: "steps", wait: "events", ask: "answers", call: "calls" } as const;
 
 /**
  * Runs a code workflow with no daemon, and with no time spent in sleeps, timeouts or backoff. It
- * throws what the function throws, and also if a replay does not do what the first run did.
+ * throws what the function throws. It also throws if a replay does not do what the first run did,
+ * or if the function returns without reaching one of the stand-ins.
  *
  * ```ts
  * const { output } = await runLocal(refund, { input: order, answers: { approve: "yes" } });
@@ -53,7 +57,8 @@ export async function runLocal<Input, Output>(
   workflow: CodeWorkflow<Input, Output>,
   options: LocalOptions<NoInfer<Input>> = {},
 ): Promise<{ output: Output; steps: LocalStep[] }> {
-  const begin = () => new Replay(workflow, RUN_ID, copyOf(options.input) ?? undefined);
+  const copy = <Value>(value: Value) => copyOf(value, options);
+  const begin = () => new Replay(workflow, RUN_ID, copy(options.input) ?? undefined);
   const replay = begin();
   const first = new LocalRun(replay, options);
   const ending = await first.finish();
@@ -62,19 +67,24 @@ export async function runLocal<Input, Output>(
   const again = begin();
   const calls: string[] = [];
   again.onChange = (call) => call && calls.push(call.key);
-  again.add(copyOf(first.history));
+  again.add(copy(first.history));
   await again.settle();
   checkSame([first.calls, ending], [calls, again.ending]);
   if ("thrown" in ending) throw ending.thrown;
+  first.standIns.checkAllReached(first.calls);
+  if (options.cancelAt !== undefined && !replay.cancel) {
+    throw new Error(`cancelAt names "${options.cancelAt}", which the run never reached`);
+  }
   const steps = first.history.filter(({ value }) => value.kind !== "cancel")
     .map(({ key, value }) => ({ key, ...value }) as LocalStep);
-  return { output: copyOf(ending.output) as Output, steps };
+  return { output: copy(ending.output) as Output, steps };
 }
 
 class LocalRun {
   readonly history: HistoryEntry[] = [];
   /** Their keys, in the order in which they were made. */
   readonly calls: string[] = [];
+  readonly standIns: StandIns;
   readonly #replay: Replay;
   readonly #options: LocalOptions;
   readonly #timers: { dueMs: number; fire(): void }[] = [];
@@ -87,8 +97,12 @@ class LocalRun {
   constructor(replay: Replay, options: LocalOptions) {
     this.#replay = replay;
     this.#options = options;
+    this.standIns = new StandIns(options, String(replay.program.code));
     replay.onChange = (call) => {
-      if (call) this.calls.push(call.key);
+      if (call) {
+        this.calls.push(call.key);
+        this.standIns.noteReached(call);
+      }
       this.#wake();
     };
   }
@@ -131,15 +145,17 @@ class LocalRun {
 
   #begin(call: Call): void {
     const { kind, key, fields } = call;
+    if (this.#replay.isStopped) return;
     if (kind === "step") return this.#attempt(call, 0);
     if (kind === "sleep") {
       const atMs = fields.at === undefined ? undefined : new Date(fields.at as string).getTime();
       const delayMs = atMs === undefined ? Number(fields.ms) : atMs - this.#nowMs;
       return this.#after(delayMs, () => this.#record(call, { status: "succeeded" }));
     }
-    const standIn = this.#standInFor(call);
+    const standIn = this.standIns.find(call);
     if (standIn) {
-      const given = { ask: fields.question, wait: fields.key, call: copyOf(fields.input) }[kind];
+      const input = copyOf(fields.input, this.#options);
+      const given = { ask: fields.question, wait: fields.key, call: input }[kind];
       return this.#after(0, () =>
         this.#run(call, 0, async () => {
           const value = await standIn(given, key);
@@ -155,7 +171,9 @@ class LocalRun {
   }
 
   #attempt(call: Call, attempt: number): void {
-    const standIn = this.#standInFor(call);
+    const standIn = this.standIns.find(call);
+    const objection = !standIn && this.standIns.objectionTo(call);
+    if (objection) return this.#replay.stop(objection);
     const handler = this.#replay.handlerOf(call);
     this.#run(call, attempt, (step) => standIn ? standIn(step, call.key) : handler(step, 0, 0));
   }
@@ -206,8 +224,9 @@ class LocalRun {
     const entry = { key, revision: this.history.length + 1, value: { kind, ...outcome } };
     const json = jsonOrStop(this.#replay, key, entry);
     if (json === undefined) return;
-    this.history.push(JSON.parse(json));
-    this.#replay.add([JSON.parse(json)]);
+    const { parseJson = parseExactly } = this.#options;
+    this.history.push(parseJson(json) as HistoryEntry);
+    this.#replay.add([parseJson(json) as HistoryEntry]);
   }
 
   /** The timers are kept latest first. Those that fall due together fire in the order set. */
@@ -215,15 +234,6 @@ class LocalRun {
     const dueMs = this.#nowMs + delayMs;
     const index = this.#timers.findIndex((timer) => timer.dueMs <= dueMs);
     this.#timers.splice(index === -1 ? this.#timers.length : index, 0, { dueMs, fire });
-  }
-
-  #standInFor({ kind, key }: Call): ((given: unknown, key: string) => unknown) | undefined {
-    const standIns: Record<string, unknown> = kind !== "sleep" && this.#options[OPTION_OF[kind]] ||
-      {};
-    const found = [key, nameOf(key)].find((name) => Object.hasOwn(standIns, name));
-    if (found === undefined) return undefined;
-    const standIn = standIns[found];
-    return typeof standIn === "function" ? standIn as () => unknown : () => standIn;
   }
 
   #answerOf({ fields }: Call, given: unknown): object {
@@ -246,8 +256,8 @@ class LocalRun {
   }
 }
 
-function copyOf<Value>(value: Value): Value {
-  return value === undefined ? value : JSON.parse(JSON.stringify(value));
+function copyOf<Value>(value: Value, { parseJson = parseExactly }: LocalOptions): Value {
+  return value === undefined ? value : parseJson(toJson(value)) as Value;
 }
 
 function waitsForEver({ kind, key }: Call): Error {
@@ -265,7 +275,7 @@ function checkSame(...traces: [Trace, Trace]): void {
     !ending
       ? "waited"
       : "output" in ending
-      ? `returned ${JSON.stringify(ending.output)}`
+      ? `returned ${toJson(ending.output)}`
       : `threw ${ending.thrown}`,
   ]) as [string[], string[]];
   const at = first.findIndex((event, index) => event !== second[index]);

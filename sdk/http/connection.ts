@@ -1,8 +1,9 @@
 import { Endpoints, type Target } from "../../protocol/endpoints.ts";
 import { fromWire, toWire } from "../casing.ts";
 import { ApiError, ConnectionError } from "../errors.ts";
+import { parseExactly, type ParseJson, toJson } from "../json.ts";
 import { after, onAbort } from "../timers.ts";
-import { type Frame, FrameParser, jsonOrText, type ParseJson } from "./frames.ts";
+import { type Frame, FrameParser, jsonOrText } from "./frames.ts";
 import { isFromStandby, isRetryable, retrying } from "./retry.ts";
 import {
   fetchTransport,
@@ -35,7 +36,7 @@ export interface ConnectionOptions {
   timeoutMs?: number;
   /** By default `node:http` under Node, and `fetch` elsewhere. */
   transport?: Transport;
-  /** Reads each answer. The default, `JSON.parse`, rounds integers past 2^53. */
+  /** Reads each answer. By default an integer past 2^53 becomes a BigInt. */
   parseJson?: ParseJson;
 }
 
@@ -63,6 +64,7 @@ interface SendOptions extends Pick<RequestOptions, "query" | "signal"> {
 /** HTTP to the daemon: its address and key, timeouts, retries and refusals. */
 export class Connection {
   readonly project: string | undefined;
+  readonly parseJson: ParseJson;
   /** Distinguishes a daemon that is down for now from a wrong address. */
   hasBeenAnswered = false;
   readonly #endpoints: Endpoints;
@@ -71,7 +73,6 @@ export class Connection {
   readonly #timeoutMs: number;
   /** By endpoint. */
   readonly #transports = new Map<string, Transport>();
-  readonly #parseJson: ParseJson | undefined;
 
   constructor(options: ConnectionOptions) {
     const { endpoint = "", apiKey, actAs, project, timeoutMs, transport, parseJson } = {
@@ -91,7 +92,7 @@ export class Connection {
     for (const url of urls) {
       this.#transports.set(url, transport ?? nodeTransport(url) ?? fetchTransport());
     }
-    this.#parseJson = parseJson;
+    this.parseJson = parseJson ?? parseExactly;
   }
 
   /** The headers that identify the caller: its key, or the token that the daemon gave it. */
@@ -114,7 +115,7 @@ export class Connection {
 
   request(method: string, path: string, options: RequestOptions = {}): Promise<unknown> {
     const { body, query, signal, repeatable = method.toUpperCase() !== "POST" } = options;
-    const sent = { json: JSON.stringify(body), query, signal };
+    const sent = { json: toJson(body), query, signal };
     if (repeatable) return this.sendRepeatably(method, path, sent);
     // It gets one try, which must not go to a leader that has gone since the last call.
     this.#endpoints.doubt();
@@ -137,9 +138,9 @@ export class Connection {
       .catch((error) => throwConnectionError(target, error, signal));
     target.done(status);
     this.#keepToken(token);
-    if (status >= 300) throw new ApiError(status, jsonOrText(text));
+    if (status >= 300) throw new ApiError(status, jsonOrText(text, this.parseJson));
     this.hasBeenAnswered = true;
-    return text === "" ? undefined : jsonOrText(text, this.#parseJson);
+    return text === "" ? undefined : jsonOrText(text, this.parseJson);
   }
 
   /** An answer of any size. It resolves as soon as that begins, and the caller reads the body. */
@@ -154,8 +155,8 @@ export class Connection {
       .catch((error) => throwConnectionError(target, error, undefined));
     target.done(response.status);
     this.#keepToken(response.headers.get(TOKEN_HEADER));
-    if (!response.ok) throw new ApiError(response.status, jsonOrText(await response.text()));
-    return response;
+    if (response.ok) return response;
+    throw new ApiError(response.status, jsonOrText(await response.text(), this.parseJson));
   }
 
   /**
@@ -194,10 +195,11 @@ export class Connection {
       status = response.status;
       this.#keepToken(response.headers.get(TOKEN_HEADER));
       if (!response.ok) {
-        throw new ApiError(response.status, jsonOrText(await withIdleTimeout(response.text())));
+        const text = await withIdleTimeout(response.text());
+        throw new ApiError(response.status, jsonOrText(text, this.parseJson));
       }
       const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-      const parser = new FrameParser(this.#parseJson);
+      const parser = new FrameParser(this.parseJson);
       while (reader) {
         const { done, value } = await withIdleTimeout(reader.read());
         if (done) return;

@@ -1,3 +1,5 @@
+import { parseExactly, type ParseJson } from "../json.ts";
+
 /** One server-sent event. */
 export interface Frame<Data = unknown> {
   id?: string;
@@ -41,9 +43,7 @@ export class FrameParser {
   }
 }
 
-export type ParseJson = (text: string) => unknown;
-
-export function jsonOrText(text: string, parseJson: ParseJson = JSON.parse): unknown {
+export function jsonOrText(text: string, parseJson: ParseJson = parseExactly): unknown {
   try {
     return parseJson(text);
   } catch {

@@ -6,6 +6,7 @@
 import { CancelledError } from "../code/errors.ts";
 import { type Call, type HistoryEntry, jsonOrStop, Replay } from "../code/replay.ts";
 import type { Program } from "../code/workflow.ts";
+import { toJson } from "../json.ts";
 import { randomHex } from "../random.ts";
 import type { Usage } from "../types/runs.ts";
 import { Job } from "./job.ts";
@@ -98,7 +99,7 @@ export class FunctionJob {
   #take(history: HistoryEntry[]): void {
     if (this.hasEnded) return;
     const news = history.filter(({ revision }) => revision > this.#replay.revision);
-    if (news.length > 0) this.#held.chars += JSON.stringify(news).length;
+    if (news.length > 0) this.#held.chars += toJson(news).length;
     this.#replay.add(news);
     this.#advance();
   }

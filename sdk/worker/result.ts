@@ -1,5 +1,6 @@
 import { toWire } from "../casing.ts";
 import { messageOf, StepFailure } from "../errors.ts";
+import { toJson } from "../json.ts";
 import type { StepError, Usage } from "../types/runs.ts";
 
 /** The daemon's limit on a request, minus space for the claim's other fields. */
@@ -58,7 +59,7 @@ export class Result {
 
   #write(outcome: Outcome): void {
     try {
-      this.json = JSON.stringify({ lease_id: this.leaseId, ...reportOf(outcome, this.#usage) });
+      this.json = toJson({ lease_id: this.leaseId, ...reportOf(outcome, this.#usage) });
       // The daemon may hang up on such a body, which would look like an outage for ever.
       if (isTooLarge(this.json)) this.replaceWithFailure("it is larger than 32 MiB");
     } catch (error) {

@@ -2,6 +2,7 @@
 // carries only what is new. Without that, each item of a foreach would bring the whole list again.
 
 import type { JsonObject } from "../../core/base/json.ts";
+import { parseExactly, type ParseJson, toJson } from "../json.ts";
 import type { Lease } from "./lease.ts";
 
 const MAX_RUNS = 256;
@@ -30,7 +31,7 @@ class RunResults {
     for (const { key, revision, value } of changes) {
       if (revision <= this.revision) continue;
       const [, nodeId = key, branchId, iteration] = /^(\w+)(?:\/(\w+)|\[(\d+)\])$/.exec(key) ?? [];
-      const json = JSON.stringify(value);
+      const json = toJson(value);
       const rows = this.#rowsByNode.get(nodeId) ?? [];
       rows.push({ revision, branchId, iteration, json });
       this.#rowsByNode.set(nodeId, rows);
@@ -40,7 +41,7 @@ class RunResults {
   }
 
   /** A handler may change its `prior`, so each gets its own copy of a node when it first reads it. */
-  prior(): JsonObject {
+  prior(parseJson: ParseJson): JsonObject {
     const { revision } = this;
     const prior = {};
     for (const [nodeId, rows] of this.#rowsByNode) {
@@ -48,7 +49,7 @@ class RunResults {
       Object.defineProperty(prior, nodeId, {
         enumerable: true,
         configurable: true,
-        get: () => (copy ??= { value: assemble(rows, revision) }).value,
+        get: () => (copy ??= { value: assemble(rows, revision, parseJson) }).value,
         set: (value) => copy = { value },
       });
     }
@@ -59,14 +60,14 @@ class RunResults {
 }
 
 /** Gives what the daemon's own `prior` would have held at that revision. */
-function assemble(rows: Row[], revision: number): NodeResult {
+function assemble(rows: Row[], revision: number, parseJson: ParseJson): NodeResult {
   const latest = new Map<string | undefined, Row>();
   for (const row of rows) {
     if (row.revision <= revision) latest.set(row.branchId ?? row.iteration, row);
   }
   const whole: NodeResult = { status: "succeeded" };
   for (const { branchId, iteration, json } of latest.values()) {
-    const result: NodeResult = JSON.parse(json);
+    const result = parseJson(json) as NodeResult;
     if (branchId !== undefined) whole[branchId] = result;
     else if (iteration !== undefined) {
       const outputs = (whole.outputs ??= []) as unknown[];
@@ -84,6 +85,11 @@ export type KnownResults = Map<string, RunResults>;
 export class ResultCache {
   /** The run that was served longest ago comes first. */
   readonly #runs: KnownResults = new Map();
+  readonly #parseJson: ParseJson;
+
+  constructor(parseJson: ParseJson = parseExactly) {
+    this.#parseJson = parseJson;
+  }
 
   known(): KnownResults {
     return new Map(this.#runs);
@@ -95,7 +101,7 @@ export class ResultCache {
     known.set(runId, results);
     results.add(new_results);
     if (results.chars >= MIN_CACHED_CHARS) this.#keep(runId, results);
-    return results.prior();
+    return results.prior(this.#parseJson);
   }
 
   forget(runId: string): void {

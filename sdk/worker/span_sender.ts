@@ -1,5 +1,6 @@
 import { messageOf } from "../errors.ts";
 import type { Connection } from "../http/connection.ts";
+import { toJson } from "../json.ts";
 import { randomHex } from "../random.ts";
 import { pause } from "../timers.ts";
 
@@ -73,7 +74,7 @@ export class SpanSender {
 
 function jsonIfSmall(span: object): string | undefined {
   try {
-    const json = JSON.stringify(span);
+    const json = toJson(span);
     return json.length <= MAX_SPAN_CHARS ? json : undefined;
   } catch {
     return undefined;

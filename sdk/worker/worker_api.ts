@@ -7,7 +7,7 @@ import { ResultCache } from "./result_cache.ts";
 
 /** The daemon's routes for workers. Each call is one try. */
 export class WorkerApi {
-  readonly resultCache: ResultCache = new ResultCache();
+  readonly resultCache: ResultCache;
   readonly #connection: Connection;
   readonly #identity: { project: string | undefined; worker_id: string };
   readonly #documents: DefinitionDocument<object>[];
@@ -16,6 +16,7 @@ export class WorkerApi {
 
   constructor(connection: Connection, workerId: string, documents: DefinitionDocument<object>[]) {
     this.#connection = connection;
+    this.resultCache = new ResultCache(connection.parseJson);
     this.#identity = { project: connection.project, worker_id: workerId };
     this.#documents = documents;
   }

@@ -307,8 +307,10 @@ Deno.test("a retry takes up the failure that ended the run, and not one that was
 
 Deno.test("bad input stops the run, names the step and cannot be caught", async () => {
   await using studio = await createStudio();
+  const cycle = {};
+  cycle.self = cycle;
   const CASES = {
-    'step "big": a value is not JSON': (ctx) => ctx.step("big", () => 1n),
+    'step "big": a value is not JSON': (ctx) => ctx.step("big", () => cycle),
     'step "outer" calls the workflow\'s context for "inner"': (ctx) =>
       ctx.step("outer", async () => (await null, ctx.sleep("inner", { ms: 1 }))),
     'step "typo": efect: is an unknown field': (ctx) =>

@@ -78,12 +78,14 @@ Deno.test("a throw fails the step with its class, and what it used is still char
 Deno.test("a result that cannot be sent fails its own step and no other", async () => {
   await using studio = await createStudio();
   const goOn = { onError: "continue" };
+  const cycle = {};
+  cycle.self = cycle;
   const deep = JSON.parse("[".repeat(2000) + "]".repeat(2000));
   const results = workflow({ id: "results" }).parallel("all", (branches) =>
     branches
       .step(
-        "bigint",
-        (ctx) => (ctx.setUsage({ model: "gpt-4o", inputTokens: 1_000_000 }), 1n),
+        "cycle",
+        (ctx) => (ctx.setUsage({ model: "gpt-4o", inputTokens: 1_000_000 }), cycle),
         goOn,
       )
       .step("huge", () => "€".repeat(11_200_000), goOn)
@@ -97,7 +99,7 @@ Deno.test("a result that cannot be sent fails its own step and no other", async 
 
   const fatal = (cause) => ({ error: { class: "fatal", message: expect.stringMatching(cause) } });
   expect(attempts).toMatchObject([
-    fatal(/not JSON.*BigInt/),
+    fatal(/not JSON.*circular/),
     fatal(/larger than 32 MiB/),
     fatal(/cannot be sent/),
     { status: "succeeded", usage: { unread: ["input_tokens"] } },

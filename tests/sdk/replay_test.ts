@@ -11,6 +11,9 @@ import {
   workflow,
 } from "../../sdk/mod.ts";
 
+const cycle = {};
+cycle.self = cycle;
+
 function randomBelow(seed) {
   return (bound) => (seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0, (seed >>> 8) % bound);
 }
@@ -157,8 +160,30 @@ Deno.test("runLocal fails a function that a replay would not repeat, and bad cal
   expect(await failureOf((ctx) => ctx.step(`s${count++}`, () => JSON.parse("{"))))
     .toContain('called "s4", but in a replay it called "s5"');
   expect(await failureOf((ctx) => ctx.step("a/b", () => 1))).toContain('"a/b" cannot name a call');
-  expect(await failureOf((ctx) => ctx.step("big", () => 1n).catch(() => "caught")))
+  expect(await failureOf((ctx) => ctx.step("big", () => cycle).catch(() => "caught")))
     .toContain('step "big": a value is not JSON');
+});
+
+Deno.test("runLocal refuses a stand-in that is never reached, before a step of a like name runs", async () => {
+  const ran = [];
+  const flow = workflow({ id: "flow" }, async (ctx) => {
+    for (const name of ["pay", "pad", "send_mail"]) await ctx.step(name, () => ran.push(name));
+  });
+  const refusals = [
+    [{ steps: { pya: 1 } }, '"pay" was about to really run', []],
+    [{ calls: { pay: 1 } }, 'calls has a stand-in for "pay"', []],
+    [{ steps: { pad: 1, sendMail: 1 } }, 'steps: { "send_mail": … }', ["pay"]],
+    [{ answers: { approve: "yes" } }, '"approve", which the run never', [
+      "pay",
+      "pad",
+      "send_mail",
+    ]],
+    [{ cancelAt: "wait" }, 'cancelAt names "wait"', ["pay", "pad", "send_mail"]],
+  ];
+  for (const [options, cause, real] of refusals) {
+    await expect(runLocal(flow, options)).rejects.toThrow(cause);
+    expect(ran.splice(0)).toEqual(real);
+  }
 });
 
 Deno.test("runLocal gives the function a step's result, however soon after the last it comes", async () => {

@@ -22,7 +22,7 @@ Deno.test("O3: spans nest under their step, and their usage is summed into it", 
     }, async (span) => {
       span.setUsage({ inputTokens: 10, inputDetails: { cacheWrite5m: 4 } });
       span.setAttributes({ topP: 1 });
-      await span.withSpan("inner", (inner) => (inner.setUsage({ inputTokens: 5 }), 1n));
+      await span.withSpan("inner", (inner) => (inner.setUsage({ inputTokens: 5 }), globalThis));
       return "answer";
     });
     await ctx.withSpan("tool", () => Promise.reject(new RangeError("too far"))).catch(() => {});
