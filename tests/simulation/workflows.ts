@@ -29,11 +29,15 @@ const question = (dice) => ({
 });
 
 /** A template that reads the result of every node before that of the task, whose id is `n2_...`. */
-const resultsBefore = (id) =>
-  Object.fromEntries(Array.from({ length: id[1] }, (_, at) => [`n${at}`, `\${steps.n${at}}`]));
+const resultsBefore = (id, sleeps) =>
+  Object.fromEntries(
+    Array.from({ length: id[1] }, (_, at) => [`n${at}`, `\${steps.n${at}}`])
+      .filter(([id]) => !sleeps.has(id)),
+  );
 
 export function randomStepBody(dice, id, hasLimits) {
   const children = [STATE_FLOW, ...STEP_FLOWS.slice(0, STEP_FLOWS.indexOf(id))];
+  const sleeps = new Set();
   const common = (id) => ({
     id,
     on_error: dice.pick(["fail_run", "fail_run", "continue"]),
@@ -43,7 +47,7 @@ export function randomStepBody(dice, id, hasLimits) {
     ...common(id),
     kind: dice.pick(["task", "agent"]),
     effect: effect(dice),
-    input: resultsBefore(id),
+    input: resultsBefore(id, sleeps),
     ...hasLimits && id[1] % 2 === 0 && { limit: NAMED_LIMIT },
     retry: retry(dice),
     ...dice.chance(0.3) && { step_timeout_ms: dice.pick([20_000, 90_000]) },
@@ -59,7 +63,7 @@ export function randomStepBody(dice, id, hasLimits) {
   const node = (id) =>
     dice.weighted([
       [3, () => task(id)],
-      [1, () => ({ kind: "sleep", ms: durationMs(dice) })],
+      [1, () => (sleeps.add(id), { kind: "sleep", ms: durationMs(dice) })],
       [2, () => wait(dice.pick(EVENTS))],
       [2, () => ({ ...question(dice), on_timeout: dice.pick(["fail", "continue"]) })],
       [2, () => ({ kind: "parallel", branches: dice.some(3, (at) => task(`${id}_${at}`)) })],

@@ -102,7 +102,7 @@ Deno.test("D3 D4, corner 13: templates keep types, read data only, and are not s
         "${input.constructor}",
         "${input.list.length}",
         "${input.list[5].a}",
-        "${steps.absent.output}",
+        "${input.absent.a}",
       ],
     },
   }, input);
@@ -189,7 +189,7 @@ Deno.test("guards, loops and children that would run away fail their run instead
       id: `c${n}`,
       kind: "subworkflow",
       definition: "wrap",
-      input: `\${steps.c${n - 1}.output}`,
+      input: n === 0 ? null : `\${steps.c${n - 1}.output}`,
     }),
   );
   expect(await errorOf(chain)).toContain("nests");

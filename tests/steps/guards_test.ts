@@ -15,7 +15,7 @@ const BEFORE = [
   { id: "each", kind: "foreach", over: "input", body: task("one") },
 ];
 
-Deno.test("a guard or a foreach is refused if it reads what can never be there", async () => {
+Deno.test("a guard, a foreach or a template is refused if it reads what can never be there", async () => {
   await using world = await createStepsWorld();
   const define = (node) =>
     world.steps.post("/definitions", { id: "f", body: { steps: [...BEFORE, node, task("last")] } });
@@ -39,6 +39,9 @@ Deno.test("a guard or a foreach is refused if it reads what can never be there",
       [over("steps.scroe.output"), "over", "does not exist"],
       [over("steps.last.output"), "over", "has not ended"],
       [over("steps.each.output"), "over", "status, outputs"],
+      [task("g", { input: { to: "to ${steps.scroe.output}" } }), "input.to", "does not exist"],
+      [task("g", { input: "${steps.last.output}" }), "input", "has not ended"],
+      [task("g", { input: "${steps.score.outptu}" }), "input", "status, output, error"],
       [guarded("run.id"), "when.path", "run_id"],
       [task("g", { when: { not: { any: [has("steps.x")] } } }), "when.not.any[0].path", "exist"],
       [loop(task("g"), has("steps.last")), "until.path", "has not ended"],
@@ -68,13 +71,16 @@ Deno.test("a guard or a foreach is refused if it reads what can never be there",
       loop(guarded("steps.again.outputs[0]"), { all: [has("steps.g.output"), has("iter.index")] }),
     ]
   ) expect((await define(node)).status).toBe(200);
+  const body = { steps: BEFORE, output: ["${steps.score.output}", "${steps.scroe.output}"] };
+  expect((await world.steps.post("/definitions", { id: "f", body })).body.field)
+    .toBe("body.output[1]");
 });
 
 Deno.test("a definition that was stored with such a guard still registers, and its runs finish", async () => {
   await using world = await createStepsWorld();
   const never = { ...over("steps.gone.output"), when: compared("a.status", "eq", "success").when };
   const steps = [task("b", { when: has("steps.gone.output") }), task("a"), never];
-  const document = { id: "old", body: { steps } };
+  const document = { id: "old", body: { steps, output: "${steps.gone.output}" } };
   await world.daemon.runtime.engine.command((tx) => storeDefinition(tx, "default", document));
   const run = await world.steps.start("old");
   const registration = { worker_id: "w", definitions: [document] };

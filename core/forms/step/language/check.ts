@@ -6,7 +6,7 @@ import { checkNamedLimits, type SharedLimit } from "../../../base/shared_limits.
 import { badField, parseOrRefuse } from "../../../base/validation.ts";
 import { checkSchema } from "../../../engine/definitions.ts";
 import { Body, isTask, membersOf, type Node } from "./body.ts";
-import { choiceFlaw, guardPathFlaw, statusFlaw } from "./guards.ts";
+import { choiceFlaw, pathFlaw, type PathScope, statusFlaw } from "./guards.ts";
 import { type Read, readsOf, readsOfTemplate } from "./reads.ts";
 
 const MAX_DEFINITION_BYTES = 2 * MiB;
@@ -49,12 +49,9 @@ export function checkBody(id: string, written: Json, at: Path): void {
       ids.add(part.id);
       for (const read of readsOf(part)) {
         const isInside = part !== node || read.at[0] === "until";
-        const path = checkRead(read, isInside ? inner : ROOTS, partAt);
-        if (!read.comparison && read.at[0] !== "over") continue;
         const own = isInside ? readableInside(node, read) : [];
         const find = (id: string) => earlier.get(id) ?? own.find((one) => one.id === id);
-        const flaw = guardPathFlaw(path, { find, steps: body.steps });
-        if (flaw) throw refusal([...partAt, ...read.at], `${quoted(read.path!)} ${flaw}`);
+        const path = checkRead(read, isInside ? inner : ROOTS, partAt, { find, steps: body.steps });
         const never = read.comparison &&
           (statusFlaw(path, read.comparison, find) ?? choiceFlaw(path, read.comparison, find));
         if (never) throw refusal([...partAt, ...read.at.with(-1, "value")], never);
@@ -65,7 +62,8 @@ export function checkBody(id: string, written: Json, at: Path): void {
     }
     earlier.set(node.id, node);
   }
-  for (const read of readsOfTemplate(body.output, ["output"])) checkRead(read, ROOTS, at);
+  const atEnd = { find: (id: string) => earlier.get(id), steps: body.steps };
+  for (const read of readsOfTemplate(body.output, ["output"])) checkRead(read, ROOTS, at, atEnd);
   checkSchema(body.input_schema, [...at, "input_schema"]);
   const deadlineMs = performance.now() + MAX_SCHEMAS_MS;
   for (const [index, node] of body.steps.entries()) {
@@ -84,8 +82,8 @@ function readableInside(node: Node, read: Read): Node[] {
   return read.at[0] === "until" ? [node, node.body] : [node];
 }
 
-/** Returns the parsed path, or throws if it is malformed or starts outside `roots`. */
-function checkRead({ path, at }: Read, roots: string[], within: Path): Path {
+/** Returns the parsed path, or throws if it is malformed, starts outside `roots` or is never set. */
+function checkRead({ path, at }: Read, roots: string[], within: Path, scope: PathScope): Path {
   const field = [...within, ...at];
   if (path === undefined) throw refusal(field, "has a ${ that is never closed");
   if (path.includes("${")) {
@@ -102,6 +100,8 @@ function checkRead({ path, at }: Read, roots: string[], within: Path): Path {
   if (!roots.includes(String(parts[0]))) {
     throw refusal(field, `${shown} must start with one of ${roots.join(", ")} here`);
   }
+  const flaw = pathFlaw(parts, scope);
+  if (flaw) throw refusal(field, `${shown} ${flaw}`);
   return parts;
 }
 

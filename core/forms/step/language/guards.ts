@@ -1,5 +1,5 @@
-// What a guard (`when` or `until`) and a foreach's `over` can read. A path that nothing ever fills
-// reads as null, so a guard on it would skip or run its step in every run, in silence.
+// What a definition's paths can read. One that nothing ever fills reads as null, so in every run a
+// template would pass on nothing, and a guard (`when` or `until`) would decide the same, in silence.
 
 import type { Path } from "../../../base/expressions/path.ts";
 import { holds, type Predicate } from "../../../base/expressions/predicate.ts";
@@ -19,15 +19,15 @@ const ROOTS: Record<string, Shape> = {
   iter: { index: {} },
 };
 
-export interface GuardScope {
-  /** By id, the nodes whose results are there when the guard is tested. */
+export interface PathScope {
+  /** By id, the nodes whose results are there when the path is read. */
   find(id: string): Node | undefined;
   /** All the nodes of the definition. */
   steps: Node[];
 }
 
 /** Why the path can never hold a value, if so. It finishes a sentence that begins with the path. */
-export function guardPathFlaw([root, ...path]: Path, scope: GuardScope): string | undefined {
+export function pathFlaw([root, ...path]: Path, scope: PathScope): string | undefined {
   const [name, ...fields] = path;
   if (name === undefined) return undefined;
   if (root !== "steps") return unknownField(String(root), path, ROOTS[String(root)]);
@@ -44,7 +44,7 @@ export function guardPathFlaw([root, ...path]: Path, scope: GuardScope): string 
 export function statusFlaw(
   [root, name, ...fields]: Path,
   comparison: Predicate,
-  find: GuardScope["find"],
+  find: PathScope["find"],
 ): string | undefined {
   const node = root === "steps" ? find(String(name)) : undefined;
   if (!node || fields.reduce((shape, field) => shape?.[field], shapeOf(node)) !== STATUS) {
@@ -68,7 +68,7 @@ export function statusFlaw(
 export function choiceFlaw(
   [root, name, ...fields]: Path,
   { op, value }: Predicate,
-  find: GuardScope["find"],
+  find: PathScope["find"],
 ): string | undefined {
   const node = root === "steps" && fields.join(".") === "output.choice" && find(String(name));
   if (!node || node.kind !== "ask" || (op !== "eq" && op !== "ne" && op !== "in")) return undefined;
