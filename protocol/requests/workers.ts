@@ -107,6 +107,7 @@ const Tag = z.object({
   name: z.enum(Object.keys(TAG_CONTENT) as TagName[]),
   attributes: z.array(z.tuple([Text, Text])),
   malformed: z.array(Text).optional(),
+  isOverLimit: z.boolean().optional(),
   content: Text,
   nested: z.boolean(),
 });

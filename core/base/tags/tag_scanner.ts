@@ -10,8 +10,8 @@ import { PRINT_CLOSING, PRINT_OPENING } from "./print_scanner.ts";
 import { isSuspensionTag, type Tag, TAG_CONTENT, type TagName } from "./tags.ts";
 
 const MAX_TAGS = 10_000;
-/** Of each of join, sleep and wait. More would make no difference to a run. */
-const MAX_SUSPENSION_TAGS = 100;
+/** Of each of join, sleep and wait, and also of one's attributes. */
+export const MAX_SUSPENSION_TAGS = 100;
 const MAX_ATTRIBUTES = 100_000;
 /** One tag, attributes included. */
 const MAX_TAG_BYTES = MAX_PAYLOAD_BYTES + MiB;
@@ -66,6 +66,7 @@ export class TagScanner {
   /** How many tags came before the print that is open. */
   #tagsBeforePrint: number | undefined;
   readonly #suspensionCounts = new Map<TagSyntax, number>();
+  readonly #overLimit = new Set<TagSyntax>();
   #totalBytes = 0;
   #attributeCount = 0;
   #suspensionBytes = 0;
@@ -159,16 +160,29 @@ export class TagScanner {
     return true;
   }
 
-  /** To Raymond these are plain text, such as an XML file's, so they break no limit and nest nothing. */
+  /**
+   * To Raymond these are plain text, such as an XML file's, so they nest nothing. One that is past
+   * the limits is only marked, and is bad output where such a tag would count.
+   */
   #takeSuspensionTag(syntax: TagSyntax, at: number): void {
     const count = this.#suspensionCounts.get(syntax) ?? 0;
-    if (count === MAX_SUSPENSION_TAGS || this.#suspensionBytes > MAX_TOTAL_BYTES) return;
+    if (this.#overLimit.has(syntax)) return;
+    if (count === MAX_SUSPENSION_TAGS || this.#suspensionBytes > MAX_TOTAL_BYTES) {
+      return this.#markOverLimit(syntax);
+    }
     const bytes = this.#window.view(at, at + MAX_TAG_BYTES);
     const { content, quotedValues, reachBytes } = measureTag(bytes, syntax);
     this.#suspensionBytes += reachBytes;
-    if (!content || quotedValues > MAX_SUSPENSION_TAGS) return;
+    if (!content) return;
+    if (quotedValues > MAX_SUSPENSION_TAGS) return this.#markOverLimit(syntax);
     this.#suspensionCounts.set(syntax, count + 1);
     this.#tags.push(this.#tagOf(syntax, at, bytes, content));
+  }
+
+  #markOverLimit(syntax: TagSyntax): void {
+    this.#overLimit.add(syntax);
+    const empty = { attributes: new Map(), content: "", nested: false };
+    this.#tags.push({ name: syntax.name, ...empty, isOverLimit: true });
   }
 
   #tagOf(
@@ -187,7 +201,7 @@ export class TagScanner {
 
   #exceededLimit(): string | undefined {
     const suspensions = this.#suspensionCounts.values().reduce((sum, count) => sum + count, 0);
-    if (this.#tags.length - suspensions === MAX_TAGS) {
+    if (this.#tags.length - suspensions - this.#overLimit.size === MAX_TAGS) {
       return `The output holds more than ${MAX_TAGS} transition tags. Emit one, or fewer forks`;
     }
     if (this.#attributeCount > MAX_ATTRIBUTES) {

@@ -26,6 +26,8 @@ export interface Tag {
   attributes: ReadonlyMap<string, string>;
   /** The names that were meant as attributes but lack the form `name="value"`, as in `cd=wt`. */
   malformed?: string[];
+  /** Set on an empty tag that stands for a join, sleep or wait which was past the limits. */
+  isOverLimit?: boolean;
   /** Verbatim. */
   content: string;
   /** Whether it begins inside another tag or inside a print. */

@@ -137,4 +137,18 @@ Deno.test("an attribute of ours that is malformed is bad output", async () => {
   });
   expect((await move(`<goto input="cd=oven" mood=calm>BAKE</goto>`)).to.input).toBe("cd=oven");
   expect((await move("<goto input=bare>BAKE</goto>")).to.input).toBeUndefined();
+  await expectRejected("bad_output", {
+    "<goto input=bare>BAKE</goto>": '"input" is malformed',
+    "<fork input=“a”>KNEAD</fork><goto>BAKE</goto>": '"input" is malformed',
+  }, { frontmatter: "" });
+});
+
+Deno.test("a join, sleep or wait past the limits is bad output where it would count", async () => {
+  const many = '<wait event="e">BAKE</wait>'.repeat(101);
+  const wide = `<sleep for="1s" ${'a="" '.repeat(100)}>BAKE</sleep>`;
+  await expectRejected("bad_output", {
+    [many]: "<wait> tags pass the limit of 100",
+    [`${wide}<join>BAKE</join>`]: "<sleep> tags pass the limit",
+  });
+  expect((await move(`${many}${wide}<goto>BAKE</goto>`)).kind).toBe("goto");
 });

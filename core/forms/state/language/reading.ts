@@ -2,7 +2,7 @@
 // wrong in any part has no effect at all.
 
 import { tagsThatCount } from "../../../base/tags/mentions.ts";
-import type { Scan } from "../../../base/tags/tag_scanner.ts";
+import { MAX_SUSPENSION_TAGS, type Scan } from "../../../base/tags/tag_scanner.ts";
 import { isFork, STATE_ATTRIBUTES, type Tag, TAG_CONTENT } from "../../../base/tags/tags.ts";
 import { quote } from "../scopes/problems.ts";
 import type { PolicyEntry, Scope } from "../scopes/scope.ts";
@@ -73,12 +73,13 @@ async function chooseMove(
   const implicit = isPrompt && (isSilent || state.forceImplicit) ? implicitTag(policy) : undefined;
   if (!implicit) {
     if (problem !== undefined) throw new Rejection("bad_output", problem);
-    if (isMultiFork(tags)) return await readMultiFork(tags, data, policy, resolver);
+    tags.forEach(checkWithinLimits);
+    if (isMultiFork(tags)) return await readMultiFork(tags, data, { isPrompt, policy }, resolver);
   }
   const tag = implicit ?? onlyTag(tags);
   checkTarget(tag);
   // An implicit tag comes from the policy, so reminding the model would not help.
-  checkAttributes(tag, implicit ? refusal : badOutput);
+  checkAttributes(tag, isPrompt, implicit ? refusal : badOutput);
   await resolver.widenFor([tag]);
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
   const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
@@ -88,7 +89,7 @@ async function chooseMove(
 async function readMultiFork(
   tags: Tag[],
   data: string | undefined,
-  policy: PolicyEntry[],
+  { isPrompt, policy }: { isPrompt: boolean; policy: PolicyEntry[] },
   resolver: Resolver,
 ): Promise<Move> {
   checkMultiForkShape(tags);
@@ -99,7 +100,7 @@ async function readMultiFork(
     );
   }
   tags.forEach(checkTarget);
-  for (const tag of tags) checkAttributes(tag, badOutput);
+  for (const tag of tags) checkAttributes(tag, isPrompt, badOutput);
   await resolver.widenFor(tags);
   const { forks, next, parentInput, join } = agreeOnNext(tags, resolver);
   if (join) checkAllowed(join, policy, resolver.scope);
@@ -145,6 +146,15 @@ function onlyTag(tags: Tag[]): Tag {
   );
 }
 
+function checkWithinLimits({ name, isOverLimit }: Tag): void {
+  if (!isOverLimit) return;
+  throw badOutput(
+    `The output's <${name}> tags pass the limit of ${MAX_SUSPENSION_TAGS} tags, ` +
+      `${MAX_SUSPENSION_TAGS} attributes each, or their size in all`,
+    "Emit exactly one, and keep bulky data in a file",
+  );
+}
+
 function checkTarget({ name, content }: Tag): void {
   const kind = TAG_CONTENT[name];
   if (kind === "payload" || content.trim() !== "") return;
@@ -153,9 +163,13 @@ function checkTarget({ name, content }: Tag): void {
 }
 
 /** An empty attribute asks for nothing, so nothing is lost by ignoring it. */
-function checkAttributes({ name, attributes, malformed }: Tag, reject: typeof badOutput): void {
-  // Raymond's workflows may count on a malformed `input` being no input, so only lint names that.
-  const lost = malformedAttributes(name, malformed).find((attribute) => attribute !== "input");
+function checkAttributes(
+  { name, attributes, malformed }: Tag,
+  isPrompt: boolean,
+  reject: typeof badOutput,
+): void {
+  // Raymond's scripts may count on a malformed `input` being no input, so only lint names theirs.
+  const lost = malformedAttributes(name, malformed).find((one) => isPrompt || one !== "input");
   if (lost) {
     throw reject(`The <${name}> attribute ${quote(lost)} is malformed`, fixForMalformed(lost));
   }
