@@ -8,7 +8,7 @@ import { automation } from "../base/actor.ts";
 import { explain } from "../base/errors.ts";
 import { DataError } from "../base/expressions/data_error.ts";
 import { type Path, type Reader, render } from "../base/expressions/path.ts";
-import { describePredicate, holds } from "../base/expressions/predicate.ts";
+import { describePredicate, holds, type Predicate } from "../base/expressions/predicate.ts";
 import { type Json, textOf } from "../base/json.ts";
 import { SENDERS } from "../base/webhooks/senders.ts";
 import { type Content, readerOf, type Rule } from "../base/webhooks/webhook.ts";
@@ -70,11 +70,13 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
     return { status: "ignored", reason: "The sender was testing the connection" };
   }
   const { content } = store.deliveries.contentOf.one(delivery);
+  const isFromBot = SENDERS[webhook.verify].isFromBot?.(content);
+  const rules = isFromBot ? webhook.rules.filter(takesBots) : webhook.rules;
   const done = store.deliveries.actionsOf.all(delivery);
   const matched: Rule[] = [];
   const failures: string[] = [];
   const by = automation("webhook", webhook.name);
-  for (const rule of webhook.rules) {
+  for (const rule of rules) {
     const { when, kind, target } = rule;
     const isAlike = (other: Rule | Action) => other.kind === kind && other.target === target;
     try {
@@ -114,8 +116,17 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
   }
   if (failures.length > 0) return { status: "failed", reason: failures.join(". ") };
   if (matched.length + done.length > 0) return { status: "acted" };
-  const conditions = webhook.rules.map(({ when = {} }) => describePredicate(when));
+  if (isFromBot && rules.length === 0) {
+    return { status: "ignored", reason: "A bot caused it, and no rule asks for a bot_id" };
+  }
+  const conditions = rules.map(({ when = {} }) => describePredicate(when));
   return { status: "ignored", reason: `It does not match: ${conditions.join("; ")}` };
+}
+
+function takesBots({ when }: Rule): boolean {
+  const reads = ({ path, all = [], any = [] }: Predicate): boolean =>
+    path?.endsWith(".bot_id") || [...all, ...any].some(reads);
+  return when !== undefined && reads(when);
 }
 
 async function prepareRun(

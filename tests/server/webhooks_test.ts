@@ -177,6 +177,32 @@ Deno.test("Slack: its checks, retries, commands and clicks, each answered before
   ]);
 });
 
+Deno.test("Slack: what a bot says or does starts a run only by a rule that asks for it", async () => {
+  const rule = 'verify = "slack"\nworkflow = "echo"\n';
+  const alerts = 'input = "alert"\nwhen = { path = "body.event.bot_id", op = "eq", value = "B2" }';
+  await using world = await createHookWorld([`${rule}input = "any"`, rule + alerts]);
+  const events = [
+    { type: "message", user: "U0", bot_id: "B1" },
+    { type: "message", subtype: "message_changed", message: { bot_id: "B1" } },
+    { type: "reaction_added", user: "U0" },
+    { type: "message", bot_id: "B2" },
+    { type: "message", user: "U1" },
+  ];
+  const authorizations = [{ user_id: "U0", is_bot: true }];
+  for (const event of events) {
+    await world.deliver(fromSlack({ event, authorizations }, world.clock.nowMs()));
+  }
+  expect(await world.results()).toEqual(["alert", "any"]);
+});
+
+Deno.test("a token: the same body under another delivery id is no repeat", async () => {
+  await using world = await createHookWorld(['verify = "token"\nevent = "e"\nkey = "k"']);
+  const send = async (id) =>
+    (await world.deliver(["go", { ...BEARER, "x-gitea-delivery": id }])).body.outcome;
+  expect([await send("1"), await send("2"), await send("1")])
+    .toEqual(["stored", "stored", "duplicate"]);
+});
+
 Deno.test("a token: repeats with and without a key, bad bodies, and who may read deliveries", async () => {
   const keys = [
     { key: "admin", scopes: ["admin"] },

@@ -10,6 +10,7 @@ import type { Content, Webhook } from "./webhook.ts";
 
 /** How far a signed time may be from ours, as in Slack's and Standard Webhooks' own libraries. */
 const TOLERANCE_SECONDS = 5 * 60;
+const DELIVERY_ID_HEADER = /^x-([a-z]+-)?delivery(-id)?$/;
 
 /** A request as it came, with its headers' names in lower case. */
 export interface Posted {
@@ -36,6 +37,8 @@ interface Sender {
   userOf?(content: Content): string;
   /** The type that only tests the connection, which no rule acts on. */
   handshake?: string;
+  /** Whether a bot caused it. That may be a run's own reply, which must not start another run. */
+  isFromBot?(content: Content): boolean;
   withoutSecrets?(body: Json): Json;
   /** For a sender that cannot take our usual reply. */
   replyTo?(content: Content): SenderReply;
@@ -84,6 +87,13 @@ export const SENDERS: Record<Webhook["verify"], Sender> = {
     typeOf: ({ body }) => textAt(body, "event.type", "type", "command"),
     userOf: ({ body }) => textAt(body, "event.user.id", "event.user", "user.id", "user_id"),
     handshake: "url_verification",
+    isFromBot({ body }) {
+      const botIds = ["event.bot_id", "event.message.bot_id", "event.previous_message.bot_id"];
+      // A reaction has no bot_id, but the delivery says which user the app's own bot is.
+      const { is_bot: isBot, user_id: appUser } = Object(follow(body, ["authorizations", 0]));
+      return textAt(body, ...botIds) !== "" ||
+        (isBot === true && appUser === textAt(body, "event.user"));
+    },
     // `token` is the app's older kind of secret.
     withoutSecrets: (body) => isJsonObject(body) ? { ...body, token: undefined } : body,
     // Slack would show any other text to the user who typed a command.
@@ -97,7 +107,10 @@ export const SENDERS: Record<Webhook["verify"], Sender> = {
       if (!token) throw refusal("It has no token", "Send it as Authorization: Bearer TOKEN");
       if (!isSameSecret(token, secret)) throw refusal("Its token is not this webhook's secret");
     },
-    identityOf: ({ headers }) => headers["idempotency-key"] || undefined,
+    // Whoever can send a copy under a new id has the secret itself, so any id is believed.
+    identityOf: ({ headers }) =>
+      headers["idempotency-key"] || headers["webhook-id"] ||
+      Object.entries(headers).find(([name]) => DELIVERY_ID_HEADER.test(name))?.[1] || undefined,
     typeOf: ({ body }) => textAt(body, "type", "object_kind"),
   },
 };
