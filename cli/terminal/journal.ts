@@ -23,7 +23,9 @@ const WORDINGS: Record<string, (payload: Payload) => string | undefined> = {
   step_skipped: (p) => `${p.step_key} was skipped`,
   step_failed: (p) => `${p.step_key} failed: ${p.message}`,
   run_waiting: (p) =>
-    `${p.step_key} waits for ${p.key ? `"${p.event}" with the key "${p.key}"` : `"${p.event}"`}`,
+    p.is_ask
+      ? `${p.step_key} waits for an answer`
+      : `${p.step_key} waits for "${p.event}"${p.key ? ` with the key "${p.key}"` : ""}`,
   run_resumed: (p) => p.event_id ? `${p.step_key} was resumed${by(p)}` : undefined,
   state_completed: (p) =>
     p.cost_usd

@@ -37,7 +37,13 @@ export function openWait(tx: Tx, wait: NewWait): void {
   if (expiresMs !== undefined) {
     setTimer(tx, { runId, stepKey, kind: "wait_timeout", dueMs: expiresMs });
   }
-  const payload = { step_key: stepKey, event, key: key ?? "", expires_at: rfc3339(expiresMs) };
+  const payload = {
+    step_key: stepKey,
+    event,
+    key: key ?? "",
+    is_ask: kind === "ask" || undefined,
+    expires_at: rfc3339(expiresMs),
+  };
   record(tx, runId, { kind: "run_waiting", payload });
 }
 
