@@ -106,6 +106,7 @@ const Raymond = table({
   sandbox_read: Texts,
   sandbox_write: Texts,
   sandbox_network: Switch,
+  sandbox_env: Texts,
   sandbox_except: z.array(
     Text.regex(/^[^*]+\/[^/*]+$/, 'must name single states, such as "issue-to-pr/PUSH"'),
     'must be a list, such as ["issue-to-pr/PUSH"]',

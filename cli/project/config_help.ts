@@ -23,6 +23,7 @@ export const CONFIG_HELP: Record<string, Record<string, string>> = {
     sandbox_read: "Other folders that a confined step may read",
     sandbox_write: "Other folders that a confined step may write",
     sandbox_network: "Whether a confined script may use the network",
+    sandbox_env: 'Other variables that a confined step inherits, such as "NPM_TOKEN" or "AWS_*"',
     sandbox_except: 'States that run unconfined all the same, such as "issue-to-pr/PUSH"',
     allow_read: "Folders outside the project that ray itself may read",
     allow_write: "Folders outside the project that ray itself may write",

@@ -39,6 +39,7 @@ export async function sandboxOf(
     read: absolute(config.sandbox_read),
     write: absolute(config.sandbox_write),
     network: config.sandbox_network ?? false,
+    env: config.sandbox_env,
     except: config.sandbox_except,
   };
 }

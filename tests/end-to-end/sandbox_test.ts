@@ -247,3 +247,27 @@ Deno.test(
     expect((await shared.get("/runs")).status).toBe(401);
   },
 );
+
+Deno.test("a confined step inherits only the variables that it needs, or that the config names", {
+  ignore,
+}, async () => {
+  const names = "ANTHROPIC_API_KEY AWS_SECRET LANGSMITH_KEY NAMED_BY_CONFIG RAY_DATABASE_URL";
+  // Every value that the step can find: its own, any process's, and the file of keys.
+  const look = (file) =>
+    `cat /proc/*/environ .raymond/keys.toml 2>&1 | grep -ao 'hush-[A-Z_]*' | sort -u | xargs > ${file}`;
+  await using project = createProject({
+    ".raymond/config.toml": '[raymond]\nsandbox_env = ["*_BY_CONFIG"]',
+    ".raymond/keys.toml": 'database_url = "postgres://ray:hush-FILE@localhost/ray"',
+    "bin/claude": `#!/bin/bash\n${look("prompt")}; exit 1`,
+    "flow/START.sh": `${look("script")}; echo '<goto>TALK</goto>'`,
+    "flow/TALK.md": "Hello",
+  }, Object.fromEntries(names.split(" ").map((name) => [name, `hush-${name}`])));
+  Deno.chmodSync(project.path("bin/claude"), 0o755);
+  const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
+  const process = project.spawn(["flow", "--sandbox"], { env });
+  await until(() => project.read("prompt"));
+  const seen = [project.read("script"), project.read("prompt")];
+  await process.kill("SIGTERM");
+  const named = "hush-NAMED_BY_CONFIG\n";
+  expect(seen).toEqual([named, `hush-ANTHROPIC_API_KEY ${named}`]);
+});

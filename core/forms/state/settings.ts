@@ -42,6 +42,7 @@ const Settings = z.object({
     write: z.array(Text),
     network: z.boolean(),
     bwrap: Text,
+    env: z.array(Text).optional(),
     except: z.array(Text).optional(),
   })
     .optional(),

@@ -36,6 +36,8 @@ export interface BackendDefinition {
   /** Unset if only the agent can read them. They are then neither kept nor rewound. */
   conversations?: ConversationFormat;
   files: AgentFiles;
+  /** Globs for the variables of `env` that hold its login and settings. A confined turn gets these. */
+  variables(env: Record<string, string>): string[];
 }
 
 /** An agent CLI. One turn is one process. */

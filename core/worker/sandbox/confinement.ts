@@ -2,7 +2,7 @@
 
 import { dirname } from "node:path";
 import { RaylineError } from "../../base/errors.ts";
-import type { Slot } from "../processes/process.ts";
+import type { ProcessSpec, Slot } from "../processes/process.ts";
 
 /** What the operator allows a confined step beyond its own folders. */
 export type Sandbox = {
@@ -12,6 +12,8 @@ export type Sandbox = {
   write: string[];
   /** For scripts. An agent CLI always has it, since it must reach its model. */
   network: boolean;
+  /** More of ray's own variables that it inherits, by name or glob. */
+  env?: string[];
   /** The states that run unconfined all the same, each as `WORKFLOW/STATE`. */
   except?: string[];
 };
@@ -67,7 +69,7 @@ export async function findBubblewrap(): Promise<string> {
 export function confine(
   slot: Slot,
   { bwrap }: Sandbox,
-  { mounts, variables }: { mounts: Mount[]; variables: Record<string, string> },
+  { mounts, variables }: { mounts: Mount[]; variables: ProcessSpec["env"] },
   hasNetwork: boolean,
 ): Slot {
   const options = withParentMounts(mounts)

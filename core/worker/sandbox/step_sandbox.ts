@@ -2,11 +2,13 @@
 
 import { join } from "node:path";
 import { isInside, realPathOf, removeIfThere, statIfThere } from "../../base/files.ts";
+import { backendNamed } from "../agents/registry.ts";
 import type { WorkerDeps } from "../job.ts";
 import type { Slot } from "../processes/process.ts";
 import type { Confinement, JobResult, PlacedJob } from "../work_source.ts";
 import { confine, type Mount } from "./confinement.ts";
 import { survey } from "./survey.ts";
+import { withheldVariables } from "./variables.ts";
 
 export interface StepSandbox {
   slot: Slot;
@@ -54,8 +56,10 @@ export async function sandboxFor(
   // One that a step could have swapped for a link is writable already, and is not followed.
   const isTaskFolderOpen = isInside(taskFolder, launchDir) &&
     !secrets.some((path) => isInside(taskFolder, path));
+  const hasNetwork = backend !== undefined || sandbox.network;
+  const needed = [...backend ? backendNamed(backend).variables(env) : [], ...sandbox.env ?? []];
   const layout = {
-    variables: found.variables,
+    variables: { ...withheldVariables(env, needed, hasNetwork), ...found.variables },
     // A later mount lies over an earlier one.
     mounts: [
       ...mounts("hidden", ["/tmp", "/run", env.HOME]),
@@ -72,7 +76,7 @@ export async function sandboxFor(
     ],
   };
   return {
-    slot: confine(slot, sandbox, layout, backend !== undefined || sandbox.network),
+    slot: confine(slot, sandbox, layout, hasNetwork),
     confine: (other) => confine(other, sandbox, layout, false),
     scratchDir,
     async cleanUpAfter(running) {

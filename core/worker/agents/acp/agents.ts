@@ -1,5 +1,6 @@
 // The backends that speak the Agent Client Protocol: two presets, and one for any other command.
 
+import { MODEL_PROVIDER_VARIABLES } from "../../sandbox/variables.ts";
 import type { BackendDefinition } from "../backend.ts";
 import { createAcpBackend } from "./acp.ts";
 import { ACP_OPTIONS, type AcpAgent, acpModelKey } from "./options.ts";
@@ -16,7 +17,7 @@ const NO_FILES = {
 
 function definitionOf(
   agent: AcpAgent,
-  rest: Pick<BackendDefinition, "npmPackage" | "files">,
+  rest: Pick<BackendDefinition, "npmPackage" | "files" | "variables">,
 ): BackendDefinition {
   return {
     create: (clock, prices) => createAcpBackend(agent, clock, prices),
@@ -38,6 +39,7 @@ export const CODEX = definitionOf({
   mode: ({ skipPermissions }) => skipPermissions ? "agent-full-access" : "workspace-write",
 }, {
   npmPackage: "@agentclientprotocol/codex-acp",
+  variables: () => ["CODEX_*", "OPENAI_*", "NO_BROWSER"],
   files: {
     ...NO_FILES,
     configDir: ".codex",
@@ -62,6 +64,7 @@ export const OPENCODE = definitionOf({
   countsOnlyLastRequest: true,
 }, {
   npmPackage: "opencode-ai",
+  variables: () => ["OPENCODE_*", "BUN_JSC_*", ...MODEL_PROVIDER_VARIABLES],
   files: {
     ...NO_FILES,
     configDir: ".local/share/opencode",
@@ -75,4 +78,4 @@ export const ANY_ACP = definitionOf({
   name: "acp",
   title: "The ACP agent",
   login: "Log in with the agent's own command line",
-}, { files: NO_FILES });
+}, { files: NO_FILES, variables: () => [] });

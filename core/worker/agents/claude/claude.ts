@@ -52,6 +52,15 @@ usual=$projects/\${folder:0:200}/$id.jsonl`,
     projectSettings: [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
     projectMemory: ["CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"],
   },
+  variables: (env) => [
+    ...["ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "MAX_*_TOKENS", "*_TIMEOUT_MS", "MCP_*TIMEOUT"],
+    // How the operator of a container lets it run as root.
+    "IS_SANDBOX",
+    // A cloud's keys are its login only if the model is there.
+    ...env.CLAUDE_CODE_USE_BEDROCK ? ["AWS_*"] : [],
+    ...env.CLAUDE_CODE_USE_VERTEX ? ["GOOGLE_*", "GCLOUD_PROJECT", "CLOUD_ML_*", "VERTEX_*"] : [],
+    ...env.CLAUDE_CODE_USE_FOUNDRY ? ["AZURE_*"] : [],
+  ],
 };
 
 export function createClaudeBackend(

@@ -1,4 +1,5 @@
 import type { Clock } from "../../../base/clock.ts";
+import { MODEL_PROVIDER_VARIABLES } from "../../sandbox/variables.ts";
 import type { Backend, BackendDefinition } from "../backend.ts";
 import { cliBackend, followCli } from "../follow_cli.ts";
 import { PI_OPTIONS, PI_TOOLS, piCommand } from "./command.ts";
@@ -56,6 +57,7 @@ usual=$folder/restored_$id.jsonl`,
     projectSettings: [".pi/settings.json", ".pi/mcp.json", ".pi/extensions"],
     projectMemory: ["AGENTS.md", "AGENTS.override.md", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md"],
   },
+  variables: () => ["PI_*", ...MODEL_PROVIDER_VARIABLES],
 };
 
 export function createPiBackend(clock: Clock): Backend {
