@@ -101,6 +101,8 @@ export interface Core extends Required<Pick<CoreOptions, Shared>> {
   /** By the name of the webhook. */
   refusals: Map<string, Refusals>;
   shutdown: Shutdown;
+  /** For text of a run's that is shown to someone with no key. */
+  redact(runId: string, text: string): string;
   /** Logs a failure that has no caller to go to. */
   report(error: unknown): void;
 }
@@ -147,6 +149,8 @@ export async function startCore(
   });
   const { clock, prices } = runtime.engine;
   const tracing = held.use(openTracing({ engine: runtime.engine, pool, prices }, options.tracing));
+  const webhooks = options.webhooks ?? [];
+  const redact = redactor({ runtime, webhooks }, keys);
   const core: Core = {
     runtime,
     store,
@@ -155,7 +159,7 @@ export async function startCore(
     maintenance: held.use(startMaintenance({ runtime, pool, tracing }, options.maintenance)),
     registry,
     schedules: options.schedules ?? [],
-    webhooks: options.webhooks ?? [],
+    webhooks,
     refusals: new Map(),
     prices,
     startedMs: clock.nowMs(),
@@ -166,6 +170,7 @@ export async function startCore(
     shutdown: new Shutdown({ runtime, log }),
     clock,
     log,
+    redact,
     report,
   };
 
@@ -174,7 +179,6 @@ export async function startCore(
   held.defer(() => runtime.engine.topics.publish("shutdown"));
   held.use(runtime);
   const leading = lead && held.use(await beginLeading(runtime, options));
-  const redact = redactor(core, keys);
   runtime.engine.afterCommit.add((entry) => {
     const line = lineFor(entry, { url, needsKey: keys.length > 0, store, redact });
     if (line) log(line);

@@ -108,14 +108,16 @@ export function noticeOf(tx: Tx, entry: Recorded, hasAnswerLinks: boolean): Noti
 
 function askNotice(tx: Tx, wait: Wait, hasAnswerLinks: boolean): Notice {
   const { id, runId, agentId, question, choices, who } = askOf(tx.store, wait);
+  // Whoever sees the message could use a link to answer for the people whom the ask names, or to
+  // have an agent's command run.
+  const needsKey = who || tx.store.permissions.byWait.get(wait);
   return {
     type: "ask.opened",
     verb: "asks",
     detail: question,
     choices: choices?.map(({ label }) => label),
     page: `inbox/${runId}/${encodeURIComponent(id)}`,
-    // A link would let anyone who sees the message answer for the people whom the ask names.
-    answerPage: hasAnswerLinks && !who ? `answer/${linkTokenFor(tx, wait)}` : undefined,
+    answerPage: hasAnswerLinks && !needsKey ? `answer/${linkTokenFor(tx, wait)}` : undefined,
     fields: { agent_id: agentId || undefined, ask_id: id, who },
   };
 }

@@ -10,7 +10,12 @@ export async function readLinkedAsk(
   token: string,
 ): Promise<Reply.InboxAsk> {
   const wait = waitOfLink(core.store, token, core.clock.nowMs());
-  if (wait) return await readOpenAsk(core, wait.runId, wait.event);
+  if (wait) {
+    const ask = await readOpenAsk(core, wait.runId, wait.event);
+    // The page must not give away what its notification hid.
+    const redact = (text: string) => core.redact(wait.runId, text);
+    return { ...ask, prompt: redact(ask.prompt), title: ask.title && redact(ask.title) };
+  }
   throw new RaylineError({
     code: "not_found",
     message: "This link no longer works. Its ask was answered, timed out or was cancelled",

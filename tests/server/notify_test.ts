@@ -31,6 +31,11 @@ Deno.test("an ask, a pause and a failure are posted: linked, redacted, plain and
   await using world = await createStepsWorld({ notify }, FLOWS);
   const run = await world.start("asks", { environment: { TOKEN: "hush-hush" } });
   const { ask_id } = await run.nextAsk();
+  const token = (await until(() => webhook.posts[0])).body.answer_url.split("/").at(-1);
+  const holder = httpClient(() => world.url, { authorization: `Bearer ${token}` });
+  expect((await holder.get("/v1/api/linked-ask")).body.prompt).toBe(
+    webhook.posts[0].body.data.detail,
+  );
   await run.cancel();
   await (await world.start("pauses")).ended();
   world.clock.advance(HOLD_MS);
@@ -65,7 +70,7 @@ Deno.test("a clean-up that fails is posted, though its run succeeds", async () =
   expect([type, data.detail]).toEqual(["cleanup.failed", expect.stringContaining("no such lock")]);
 });
 
-Deno.test("a request for permission is posted like any ask, with its command", async () => {
+Deno.test("a request for permission is posted with its command, and with no link to answer it", async () => {
   await using webhook = startWebhook();
   const command = "git push";
   const model = ({ askPermission }) =>
@@ -76,6 +81,7 @@ Deno.test("a request for permission is posted like any ask, with its command", a
   await world.start("flow");
   const { body } = await until(() => webhook.posts[0]);
   expect([body.type, body.data.detail]).toEqual(["ask.opened", expect.stringContaining(command)]);
+  expect([body.answer_url, body.text]).toEqual([undefined, expect.not.stringContaining("answer/")]);
 });
 
 Deno.test("a webhook that hangs or fails holds up no run, and gets its message after a restart", async () => {
