@@ -1,5 +1,6 @@
-import { dirname, relative } from "node:path";
+import { relative } from "node:path";
 import { parseEnv } from "node:util";
+import { RaylineError } from "../../core/base/errors.ts";
 import { isInside } from "../../core/base/files.ts";
 import flagsFile from "./flags.sh" with { type: "text" };
 
@@ -15,17 +16,23 @@ export function executableFlags(): string[] {
 /** The same grants, with these paths in place of the current folder unless it holds them all. */
 export function permissionFlags(read: string[], write: string[]): string[] {
   if ([...read, ...write].every((path) => isInside(path, Deno.cwd()))) return flagsNamed("grants");
-  const list = (paths: string[]) => [...new Set(paths.map(withoutComma))].join(",");
   const widened: Record<string, string> = {
-    "--allow-read=.": `--allow-read=${list(read)}`,
-    "--allow-write=.": `--allow-write=${list(write)}`,
+    "--allow-read=.": `--allow-read=${listOf(read)}`,
+    "--allow-write=.": `--allow-write=${listOf(write)}`,
   };
   return flagsNamed("grants").map((flag) => widened[flag] ?? flag);
 }
 
-/** Deno's lists cannot hold a comma, so such a path is granted by another name, or by its parent. */
-function withoutComma(path: string): string {
-  if (!path.includes(",")) return path;
-  const fromHere = relative(Deno.cwd(), path) || ".";
-  return fromHere.includes(",") ? withoutComma(dirname(path)) : fromHere;
+/** Deno's lists cannot hold a comma, so a path that has one needs a name or a parent that has none. */
+function listOf(paths: string[]): string {
+  const nameOf = (path: string) => path.includes(",") ? relative(Deno.cwd(), path) || "." : path;
+  const granted = paths.filter((path) => !nameOf(path).includes(","));
+  const refused = paths.find((path) => !granted.some((folder) => isInside(path, folder)));
+  if (refused === undefined) return [...new Set(granted.map(nameOf))].join(",");
+  throw new RaylineError({
+    code: "bad_request",
+    message:
+      `Cannot grant ray ${refused}, since Deno's permissions cannot name a path with a comma`,
+    hint: "Rename it, or grant a folder above it with --allow-read DIR or --allow-write DIR",
+  });
 }

@@ -35,6 +35,17 @@ Deno.test("the launcher grants the project, and adds only what is named", async 
   expect([beyond(read), beyond(write)]).toEqual([[outside.path("flows")], []]);
 });
 
+Deno.test("a path with a comma is refused, unless a folder above it is granted", async () => {
+  using outside = createFolder({ "a,b/flow/START.sh": DONE });
+  await using project = createProject();
+  const flow = outside.path("a,b/flow");
+  expect(await project.ray(flow)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("comma"),
+  });
+  expect((await project.ray(flow, "--allow-read", outside.dir)).stdout).toBe("done\n");
+});
+
 Deno.test("the launcher's short cut misses no way of naming a path", async () => {
   using outside = createFolder({ "far/START.sh": DONE });
   await using project = createProject({
