@@ -69,6 +69,13 @@ export function messageQueries(db: Database) {
       "INSERT INTO messages (run_id, agent_id, seq, text) VALUES (:runId, :agentId, :seq, :text)",
     ),
     ofAgent: db.query<AgentKey, Message>(`SELECT * FROM messages WHERE ${ofAgent} ORDER BY seq`),
+    /** No turn has had them, and their agent or its run has ended. */
+    unread: db.query<{ runId: string; limit: number }, Message>(
+      `SELECT * FROM messages WHERE run_id = :runId AND attempt_id IS NULL AND (
+         (SELECT status FROM runs WHERE id = :runId) <> 'running' OR
+         (SELECT status FROM agents WHERE run_id = :runId AND id = messages.agent_id) = 'ended')
+       ORDER BY agent_id, seq LIMIT :limit`,
+    ),
     bySeq: db.query<AgentKey & { seq: number }, Message>(
       `SELECT * FROM messages WHERE ${ofAgent} AND seq = :seq`,
     ),

@@ -11,7 +11,14 @@ import { describeRun } from "../forms/describe.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Wait } from "../store/waits.ts";
-import { runToWire, summaryToWire, timerToWire, waitToWire, workspacesToWire } from "./wire.ts";
+import {
+  runToWire,
+  summaryToWire,
+  timerToWire,
+  unreadMessagesToWire,
+  waitToWire,
+  workspacesToWire,
+} from "./wire.ts";
 
 const MAX_LISTED = 200;
 
@@ -37,6 +44,7 @@ export async function readOverview(core: Core, id: string): Promise<Reply.Overvi
     })),
     agents: description.agents(MAX_LISTED),
     workspaces: workspacesToWire(store, run)?.slice(0, MAX_LISTED),
+    unread_messages: unreadMessagesToWire(store, run.id),
     children: store.views.children.all({ ...ofRun, limit: MAX_LISTED }).map((child) =>
       summaryToWire(core, child)
     ),

@@ -24,6 +24,7 @@ import {
   runToWire,
   summaryToWire,
   timerToWire,
+  unreadMessagesToWire,
   waitToWire,
   workspacesToWire,
 } from "./wire.ts";
@@ -87,6 +88,7 @@ export async function readRunDetail(
     timers: store.timers.ofRun.all({ runId }).map(timerToWire),
     waits: store.waits.ofRun.all({ runId }).map((wait) => waitToWire(store, wait)),
     workspaces: workspacesToWire(store, getRun(store, runId)),
+    unread_messages: unreadMessagesToWire(store, runId),
     attempts: attempts(),
   };
 }

@@ -97,6 +97,14 @@ export function attemptToWire(store: Store, attempt: Attempt) {
   };
 }
 
+const MAX_UNREAD_MESSAGES = 20;
+
+export function unreadMessagesToWire(store: Store, runId: string) {
+  const unread = store.messages.unread.all({ runId, limit: MAX_UNREAD_MESSAGES })
+    .map(({ agentId, seq, text }) => ({ agent_id: agentId, message_id: seq, text }));
+  return unread.length > 0 ? unread : undefined;
+}
+
 export function workspacesToWire(store: Store, run: Run) {
   const workspaces = describeRun(store, run).workspaces();
   return workspaces.length > 0 ? workspaces : undefined;

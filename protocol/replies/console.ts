@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { Page, Time } from "../fields.ts";
-import { Attempt, ForkLink, Run, Timer, Wait, WorkspaceSummary } from "./runs.ts";
+import { Attempt, ForkLink, Run, Timer, UnreadMessage, Wait, WorkspaceSummary } from "./runs.ts";
 
 export const RunActivity = z.object({
   activity: z.enum([
@@ -116,6 +116,7 @@ export const Overview = z.object({
   child_waits: z.array(OpenWait.extend({ workflow_id: z.string() })),
   agents: z.array(AgentSummary).optional(),
   workspaces: z.array(WorkspaceSummary).optional(),
+  unread_messages: z.array(UnreadMessage).optional(),
   children: z.array(Summary),
   past_sleeps: z.array(z.object({ step_key: z.string(), started_at: Time, ended_at: Time })),
   /** Where the run failed. Each but the last is the step whose child run holds the next. */

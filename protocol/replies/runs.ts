@@ -156,12 +156,21 @@ export const WorkspaceSummary = z.object({
 });
 export type WorkspaceSummary = z.infer<typeof WorkspaceSummary>;
 
+/** What a person told an agent that ended with no further turn. */
+export const UnreadMessage = z.object({
+  agent_id: z.string(),
+  message_id: z.int(),
+  text: z.string(),
+});
+export type UnreadMessage = z.infer<typeof UnreadMessage>;
+
 export const RunDetail = z.object({
   run: Run,
   attempts: z.array(Attempt),
   timers: z.array(Timer),
   waits: z.array(Wait),
   workspaces: z.array(WorkspaceSummary).optional(),
+  unread_messages: z.array(UnreadMessage).optional(),
 });
 export type RunDetail = z.infer<typeof RunDetail>;
 

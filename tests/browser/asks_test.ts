@@ -182,7 +182,7 @@ test("a permission is denied from the inbox, and a message is told from the tran
   await page.visit(`/runs/${run.id}?tab=transcript`);
   await page.getByLabel("Tell the agent").fill("not *that* file");
   await page.getByRole("button", { name: "Send" }).click();
-  await page.sees("Not yet arrived", ".told");
+  await page.sees("Has not arrived", ".told");
   expect(await page.getByLabel("Tell the agent").inputValue()).toBe("");
   last.resolve("<result>early</result>");
 

@@ -206,3 +206,21 @@ Deno.test("a message that nobody could read is refused, with the reason", async 
   await run.ended();
   expect(JSON.stringify((await tell(world, run, { text: "hi" })).body)).toContain("has ended");
 });
+
+Deno.test("a run says which message its agent ended without reading", async () => {
+  await using world = await createWorld({
+    "flow/START.sh": `echo '<ask next="END">Go?</ask>'`,
+    "flow/END.sh": "echo '<result></result>'",
+  });
+  const run = await world.start("flow");
+  const ask = await run.nextAsk();
+  await tell(world, run, { text: "not on Friday" });
+  const unread = async (view = "") =>
+    (await world.get(`/v1/api/runs/${run.id}${view}`)).body.unread_messages;
+  expect(await unread()).toBeUndefined();
+  await ask.answer("yes");
+  await run.ended();
+  for (const view of ["", "/overview"]) {
+    expect(await unread(view)).toMatchObject([{ agent_id: "main", text: "not on Friday" }]);
+  }
+});

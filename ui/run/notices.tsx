@@ -17,6 +17,9 @@ export function RunNotices({ overview }: { overview: Overview }): JSX.Element {
       <ForkLinks overview={overview} />
       <WaitForms overview={overview} />
       <Failures overview={overview} />
+      {overview.unread_messages?.map(({ agent_id: agent, message_id: id, text }) => (
+        <FailureNotice key={id} tone="amber" text={`${agent} never read this message: ${text}`} />
+      ))}
       <ValueSection title="Result" value={overview.run.output} />
     </div>
   );

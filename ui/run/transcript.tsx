@@ -215,7 +215,7 @@ function TranscriptLine({ event: { kind, payload, at } }: { event: RunEvent }): 
         <div class="told">
           <p class="verbatim">{plain(text("text"))}</p>
           <p class="hint">
-            {kind === "message_told" ? "Not yet arrived. Told " : "Arrived "}
+            {kind === "message_told" ? "Has not arrived. Told " : "Arrived "}
             <When at={at} />
             {text("by") && `, from ${plain(text("by"))}`}
           </p>

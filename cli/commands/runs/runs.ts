@@ -5,7 +5,7 @@ import { Status } from "../../../protocol/fields.ts";
 import type { Told } from "../../../protocol/replies/asks.ts";
 import type { RunActivity } from "../../../protocol/replies/console.ts";
 import type { ForkedRun, Moved, StartedRun } from "../../../protocol/replies/mod.ts";
-import type { Wait, WorkspaceSummary } from "../../../protocol/replies/runs.ts";
+import type { UnreadMessage, Wait, WorkspaceSummary } from "../../../protocol/replies/runs.ts";
 import { defineCommand, nameOf } from "../../command.ts";
 import { type FlagValues, numberFlag, switchFlag, textFlag, usageError } from "../../flags.ts";
 import { printPatch } from "../../terminal/diff.ts";
@@ -37,6 +37,7 @@ interface RunView {
 
 interface Overview {
   workspaces?: WorkspaceSummary[];
+  unread_messages?: UnreadMessage[];
   run: RunView;
   waits: Wait[];
   forks: { run_id: string; step_key: string }[];
@@ -85,7 +86,9 @@ function listing(runs: RunView[]): string {
   return table([["RUN", "WORKFLOW", ...titled("TITLE"), "STATUS", "COST", "NOW"], ...rows]);
 }
 
-function describe({ run, workspaces = [], waits, forks }: Overview): string {
+function describe(
+  { run, workspaces = [], unread_messages: unread = [], waits, forks }: Overview,
+): string {
   const { sentence, until, command, paused } = run.present;
   const facts = [
     ["Run:", run.run_id],
@@ -104,6 +107,7 @@ function describe({ run, workspaces = [], waits, forks }: Overview): string {
     ...forks.map((to) => ["Fork:", `${to.run_id} at ${to.step_key}`]),
   ];
   const texts = [
+    ...unread.map(({ agent_id: agent, text }) => `${agent} never read this message: ${text}`),
     workspaces.map(workspaceLine).join("\n"),
     ...waits.map(({ event, prompt }) => prompt && `${event}:\n${prompt}`),
     ...waits.map(({ event, schema }) =>
