@@ -92,7 +92,12 @@ export const restoreCommand = defineCommand({
         const contents = readBackup(dir);
         const pool = storesToRestore(project, loadConfig(project, warn), flags);
         prepareHome(project);
-        await restorePool(pool, dir, contents);
+        await restorePool(
+          pool,
+          dir,
+          contents,
+          (path) => warn(`A file that differs from the backup's is kept as ${path}`),
+        );
         if (pool.database) noteMoveUp(pool);
         const { upgradePool } = await import("../../core/commands/upgrade.ts");
         await upgradePool(pool, (error) => warn(explain(error)));

@@ -20,6 +20,7 @@ import { spawnBash } from "../worker/processes/bash.ts";
 import { syncFileSystems } from "../worker/syncing.ts";
 import { TaskFolder } from "../worker/task_folder.ts";
 import { keepDaemonOut } from "./daemon_lock.ts";
+import { setAsideDiffering } from "./set_aside.ts";
 import { baseDirOf, storedFoldersOf, taskFoldersOf } from "./task_folders.ts";
 
 export const RUN_STORE = "ray.runs.db";
@@ -164,6 +165,7 @@ export async function restore(
   pool: DaemonPool,
   dir: string,
   contents: Contents,
+  onSetAside: (path: string) => void = () => {},
 ): Promise<void> {
   using _ = keepDaemonOut(pool, "nothing was restored", "Stop it first");
   const targets = { [TRACE_STORE]: pool.traceFile, [RUN_STORE]: pool.storeFile };
@@ -209,6 +211,7 @@ export async function restore(
       }
     }
     for (const { name, to } of pool.hasRuns ? taskDirs : []) {
+      for await (const path of setAsideDiffering(join(dir, name), to)) onSetAside(path);
       await copyFolders(join(dir, name), namesIn(join(dir, name)), to);
     }
     if (database) {

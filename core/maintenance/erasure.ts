@@ -1,5 +1,7 @@
 import type { Erasure } from "../../protocol/replies/maintenance.ts";
 import { explain } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
+import { isJsonObject } from "../base/json.ts";
 import { storesOfProject } from "../base/pool.ts";
 import type { DeletedCounts } from "../traces/deletion.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
@@ -16,6 +18,10 @@ import {
 } from "./removal.ts";
 
 export type { Erasure };
+
+const EVENTS_READ_AT_ONCE = 20;
+const ON_POSTGRES = "PostgreSQL's own files, logs and backups may still hold the deleted bytes. " +
+  "Each other daemon removes its copies of the runs' files when it next stands by or leads.";
 
 /** Runs go before traces, so that the outbox cannot write their spans again. */
 export async function eraseUser(
@@ -44,9 +50,18 @@ export async function eraseUser(
       report,
     );
   }
+  // A live run of the user's may yet wait for one of them.
+  const isInFlight = report.liveRootIds.length > 0;
+  const eventsLeft = await eraseParkedEvents(context, project, isInFlight ? undefined : userId);
   deleted.push(await tracing.deleteUserTraces({ project, signal }, userId));
   await removeUpgradeCopies(storesOfProject(pool), report);
-  const notes = [...notesOnLeftovers(report), await compactOrExplain(context)];
+  const notes = [
+    ...notesOnLeftovers(report),
+    eventsLeft > 0 &&
+    `Parked events that are left, and may be about the user: ${eventsLeft}. Each expires within a day.`,
+    await compactOrExplain(context),
+    pool.database && ON_POSTGRES,
+  ];
   const total = (name: keyof DeletedCounts) => deleted.reduce((sum, some) => sum + some[name], 0);
   const [traces, spans, scores] = [total("traces"), total("spans"), total("scores")];
   return {
@@ -57,6 +72,32 @@ export async function eraseUser(
     // It must never hold the user's id.
     note: notes.filter(Boolean).join(" ") || undefined,
   };
+}
+
+/** An event is the user's if that is its key or its payload's `user_id`. Resolves with how many stay. */
+async function eraseParkedEvents(
+  { store, signal }: MaintenanceContext,
+  project: string,
+  userId: string | undefined,
+): Promise<number> {
+  const parked = store.events.parkedIn.all({ project });
+  let left = parked.length;
+  for (let from = 0; userId !== undefined && from < parked.length; from += EVENTS_READ_AT_ONCE) {
+    await yieldToEventLoop();
+    signal.throwIfAborted();
+    const own = parked.slice(from, from + EVENTS_READ_AT_ONCE).filter((row) => {
+      const { key, payload } = store.events.parkedAt.get(row) ?? {};
+      const named = isJsonObject(payload) ? payload.user_id : undefined;
+      return key === userId || (typeof named === "number" ? String(named) : named) === userId;
+    });
+    if (own.length === 0) continue;
+    store.commitDeletion(() => {
+      store.upkeep.noteDeletion.run();
+      for (const row of own) store.events.delete.run(row);
+    });
+    left -= own.length;
+  }
+  return left;
 }
 
 function* notesOnLeftovers(report: RemovalReport): Generator<string | undefined> {

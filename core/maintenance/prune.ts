@@ -42,7 +42,7 @@ export async function prune(
   }
   const hasDeletedTraces = db && await pruneTraces(db, store, cutoffMs, report);
   if (hasDeletedTraces) store?.commitDeletion(() => store.upkeep.noteDeletion.run());
-  await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], report);
+  await removeUpgradeCopies(traceFile ? [storeFile, traceFile] : [storeFile], report, cutoffMs);
   const isUnwiped = hasDeletedTraces || store?.upkeep.unwiped.get();
   if (isUnwiped && !await compactStores(store, db, signal)) {
     report.left.add("deleted bytes in the stores' files (they are in use: prune again later)");

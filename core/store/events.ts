@@ -29,6 +29,14 @@ export function eventQueries(db: Database) {
          AND ${hasKey("key", ":key")} AND expires_ms > :nowMs
        ORDER BY ordinal LIMIT 1`,
     ),
+    /** Reads only the index. */
+    parkedIn: db.query<{ project: string }, { ordinal: number }>(
+      "SELECT ordinal FROM events INDEXED BY events_parked WHERE project = :project AND event IS NOT NULL",
+    ),
+    parkedAt: db.query<{ ordinal: number }, { key?: string; payload?: Json }>(
+      "SELECT key, payload_json FROM events WHERE ordinal = :ordinal",
+    ),
+    delete: db.query<{ ordinal: number }>("DELETE FROM events WHERE ordinal = :ordinal"),
     deleteExpired: db.query<{ nowMs: number; limit: number }>(
       `DELETE FROM events WHERE ordinal IN (
          SELECT ordinal FROM events WHERE expires_ms <= :nowMs LIMIT :limit)`,

@@ -87,7 +87,11 @@ Deno.test("task folders from outside the project are restored inside the new one
   expect((await restore()).code).toBe(1);
   expect(filesUnder(fresh.path(".raymond/serve-state"))).toEqual([]);
   old.write({ "copy/ray.db": traces });
-  expect((await restore()).code).toBe(0);
+  const text = `.raymond/restored/tasks/${waiting.id}/text`;
+  fresh.write({ [text]: "newer\n", [`${text}.before-restore`]: "older\n" });
+  expect(await restore()).toMatchObject({ code: 0, stderr: expect.stringContaining("is kept as") });
+  expect(["", ".before-restore", ".before-restore-2"].map((ending) => fresh.read(text + ending)))
+    .toEqual(["draft\n", "older\n", "newer\n"]);
   expect((await restore()).stderr).toContain("replaces no store");
   if (!fresh.database) {
     fresh.remove(".raymond/serve-state/ray.db");

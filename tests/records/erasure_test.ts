@@ -93,7 +93,7 @@ Deno.test("G4 a set-aside run is read in parts, and another user's only as far a
   truncateSync(othersFile, 2 ** 30);
 
   const { body } = await erase(world);
-  expect(body).toMatchObject({ runs_erased: 1, note: expect.stringMatching(/there: c1\.$/) });
+  expect(body).toMatchObject({ runs_erased: 1, note: expect.stringMatching(/there: c1\.( |$)/) });
   expect(setAside()).toEqual([othersFile]);
   expect([own, other].map(({ id }) => world.folder.has(`.raymond/tasks/${id}`))).toEqual([
     false,
@@ -147,6 +147,17 @@ Deno.test("G5 the note names live runs and conversations; parked events stay", a
   expect((await live.ended()).result).toBe("done");
   const waiter = await world.steps.begin([waitFor("w")]);
   expect((await waiter.detail()).attempts[0].output).toBe("early");
+});
+
+Deno.test("an erasure takes the parked events that name the user, and counts the others", async () => {
+  await using world = await createStepsWorld();
+  await world.steps.publish({ key: USER, payload: MARKER });
+  await world.steps.publish({ key: "order", payload: { user_id: USER, text: MARKER } });
+  await world.steps.publish({ payload: "another's" });
+  expect((await erase(world)).body.note).toContain("may be about the user: 1.");
+  expect(filesHolding(world.folder.dir, MARKER)).toEqual([]);
+  const waiter = await world.steps.begin([waitFor("w")]);
+  expect((await waiter.detail()).attempts[0].output).toBe("another's");
 });
 
 sqliteTest("G5 a shared task folder is left and named, but for the run's own asks", async () => {

@@ -76,13 +76,15 @@ sqliteTest("an erasure removes the copies from before an upgrade", async () => {
 });
 
 sqliteTest(
-  "prune removes the copies of each pool that it prunes, unless it is a dry run",
+  "prune removes the copies that are as old as what it prunes, unless it is a dry run",
   async () => {
     await using project = await upgradedProject();
     const leftByPrune = async (...flags) => {
       await project.ray("prune", "--older-than", "30d", ...flags);
       return COPIES.filter(project.has);
     };
+    expect(await leftByPrune()).toEqual(COPIES);
+    for (const copy of COPIES) utimesSync(project.path(copy), 0, new Date(Date.now() - 31 * DAY));
     expect(await leftByPrune("--dry-run")).toEqual(COPIES);
     expect(await leftByPrune()).toEqual(COPIES.slice(0, 2));
     await project.daemon.process.kill("SIGTERM");
