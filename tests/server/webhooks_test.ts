@@ -11,6 +11,7 @@ import { Rayline, workflow } from "../../sdk/mod.ts";
 import { readUnverified } from "../../server/http/delivery_body.ts";
 import { createStudio } from "../sdk/studio.ts";
 import { createFolder } from "../support/folder.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import {
   fromGithub,
   fromSlack,
@@ -264,7 +265,7 @@ Deno.test("large bodies that arrive at once are capped, and shut out no small on
   expect((await read(new Uint8Array(MiB))).length).toBe(MiB);
 });
 
-Deno.test("each rule acts once, and what cannot act says why until it is retried", async () => {
+sqliteTest("each rule acts once, and what cannot act says why until it is retried", async () => {
   const tables = [
     'verify = "token"\nworkflow = "echo"\ninput = "${body.text}"',
     'workflow = "later"',
@@ -326,34 +327,41 @@ Deno.test("a workflow that was broken at start-up is named as broken, and acts o
   expect(await world.results()).toEqual(["hi"]);
 });
 
-Deno.test("deliveries go with their run, their user or their age, and still never act twice", async () => {
-  await using world = await createHookWorld([OPENED]);
-  const by = (login, payload) => fromGithub("issues", { ...payload, sender: { login } });
-  const sent = [
-    await by("ana", openedIssue(1)),
-    await by("bo", openedIssue(2, "what bo wrote")),
-    await by("bo", { action: "edited", text: "what bo wrote" }),
-    await by("ana", openedIssue(4)),
-    await by("ana", { action: "opened" }),
-  ];
-  for (const one of sent) await world.deliver(one);
-  await world.results();
-  const ids = async () => (await world.settled()).map(({ deliveryId }) => deliveryId);
+sqliteTest(
+  "deliveries go with their run, their user or their age, and still never act twice",
+  async () => {
+    await using world = await createHookWorld([OPENED]);
+    const by = (login, payload) => fromGithub("issues", { ...payload, sender: { login } });
+    const sent = [
+      await by("ana", openedIssue(1)),
+      await by("bo", openedIssue(2, "what bo wrote")),
+      await by("bo", { action: "edited", text: "what bo wrote" }),
+      await by("ana", openedIssue(4)),
+      await by("ana", { action: "opened" }),
+    ];
+    for (const one of sent) await world.deliver(one);
+    await world.results();
+    const ids = async () => (await world.settled()).map(({ deliveryId }) => deliveryId);
 
-  await world.call("DELETE", `/runs/${(await world.settled())[0].actions[0].runId}`);
-  expect((await world.call("DELETE", "/v1/api/subjects/bo")).body)
-    .toMatchObject({ runs_erased: 1, deliveries_erased: 2 });
-  expect(await ids()).toEqual([4, 5]);
-  expect(Buffer.from(Deno.readFileSync(world.pool.storeFile)).includes("bo wrote")).toBe(false);
+    await world.call("DELETE", `/runs/${(await world.settled())[0].actions[0].runId}`);
+    expect((await world.call("DELETE", "/v1/api/subjects/bo")).body)
+      .toMatchObject({ runs_erased: 1, deliveries_erased: 2 });
+    expect(await ids()).toEqual([4, 5]);
+    expect(Buffer.from(Deno.readFileSync(world.pool.storeFile)).includes("bo wrote")).toBe(false);
 
-  await world.restart({ downMs: 31 * DAY_MS });
-  await until(async () => (await ids()).length < 2);
-  await world.daemon.maintenance.settled();
-  expect(await ids()).toEqual([5]);
-  await world.restart({ maintenance: { retention: { days: 7 } } });
-  await until(async () => (await ids()).length === 0);
-  for (const one of sent) expect((await world.deliver(one)).body).toEqual({ outcome: "duplicate" });
-});
+    await world.restart({ downMs: 31 * DAY_MS });
+    await until(async () => (await ids()).length < 2);
+    await world.daemon.maintenance.settled();
+    expect(await ids()).toEqual([5]);
+    await world.restart({ maintenance: { retention: { days: 7 } } });
+    await until(async () => (await ids()).length === 0);
+    for (const one of sent) {
+      expect((await world.deliver(one)).body).toEqual({
+        outcome: "duplicate",
+      });
+    }
+  },
+);
 
 Deno.test("a webhook's config is refused with its line and the fix", () => {
   const refusalOf = (...args) => {

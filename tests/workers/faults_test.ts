@@ -9,6 +9,7 @@ import { seededDice } from "../simulation/dice.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { NO_NETWORK_NAMESPACES } from "../support/network.ts";
+import { IS_ON_POSTGRES } from "../support/postgres.ts";
 import { until } from "../support/until.ts";
 import { createCluster, FAULTS } from "./cluster.ts";
 
@@ -116,7 +117,8 @@ async function createTrial(leaseTtlMs) {
 }
 
 function faultTest(name, leaseTtlMs, isWanted, story) {
-  Deno.test({ name, ignore: NO_NETWORK_NAMESPACES || !isWanted }, async () => {
+  // The tests' PostgreSQL is on loopback, which the daemon's namespace cannot reach.
+  Deno.test({ name, ignore: NO_NETWORK_NAMESPACES || IS_ON_POSTGRES || !isWanted }, async () => {
     await using trial = await createTrial(leaseTtlMs);
     try {
       await story(trial);
