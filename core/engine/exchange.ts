@@ -22,6 +22,7 @@ import type { LiveOutput } from "./live_output.ts";
 import { messagesFor } from "./messages.ts";
 import { claimLeases, type Lease, type LocalClaim, readyLocally } from "./queue.ts";
 import { getRun } from "./runs.ts";
+import { hasNewSecrets } from "./secrets.ts";
 import type { RunFiles } from "./workers/run_files.ts";
 
 export type Settled<T> = PromiseSettledResult<T>;
@@ -214,8 +215,10 @@ export function engineWorkSource(
 
     progress(leaseId, events, signal) {
       const stored = events.filter((event) => {
-        if (event.kind !== "output") return true;
+        if (event.kind !== "output" && event.kind !== "secrets") return true;
         const { id: attemptId, runId, agentId = "" } = held.get(leaseId)!;
+        // Every step sends them, and only the first should cost a commit.
+        if (event.kind === "secrets") return hasNewSecrets(store, runId, event.fingerprints);
         liveOutput.add({ runId, attemptId, agentId, text: event.text });
       });
       if (stored.length === 0) return undefined;

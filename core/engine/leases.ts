@@ -25,6 +25,7 @@ import { type Outcome, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { forgetDelivered, noteDelivery } from "./messages.ts";
 import { getRun, runValue } from "./runs.ts";
+import { addSecrets } from "./secrets.ts";
 import { setTimer } from "./timers.ts";
 
 const CONFLICTS = {
@@ -102,6 +103,7 @@ export function takeProgress(tx: Tx, leaseId: string, events: Progress[]): void 
     const attempt = findLease(tx.store, leaseId);
     if (attempt?.status !== "started") return;
     if (progress.kind === "spend") chargeAttempt(tx, attempt, progress.spend);
+    if (progress.kind === "secrets") addSecrets(tx.store, attempt.runId, progress.fingerprints);
     if (progress.kind === "delivered") noteDelivery(tx, attempt, progress.id);
     tellForm(tx, attempt.runId, { kind: "progress", attempt, progress });
   }

@@ -3,6 +3,7 @@
 
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Usage } from "../base/prices/usage.ts";
+import type { Fingerprint } from "../base/secrets/known_secrets.ts";
 import type { Attempt, StepError } from "./attempts.ts";
 import type { Database } from "./database.ts";
 import type { Entry } from "./journal.ts";
@@ -32,6 +33,7 @@ export interface Charged {
 /** The columns that spans are made of. Reading no more is much of what keeps tracing cheap. */
 export type TracedRun = Omit<Run, "ordinal" | "rootId" | "depth" | "stepsUsed" | "updatedMs"> & {
   correlation: Correlation;
+  secrets?: Fingerprint[];
 };
 export type TracedAttempt =
   & Omit<
@@ -93,7 +95,8 @@ export function outboxQueries(db: Database) {
     ),
     run: db.query<{ id: string }, TracedRun>(
       `SELECT id, form, project, definition_id, definition_version, status, cost_usd, trace_id,
-         span_id, parent_id, parent_step_key, created_ms, ended_ms, correlation_json, error_json
+         span_id, parent_id, parent_step_key, created_ms, ended_ms, correlation_json, error_json,
+         (SELECT value_json FROM run_values WHERE run_id = :id AND name = 'secrets') AS secrets_json
        FROM runs WHERE id = :id`,
     ),
     inputUpTo: db.query<{ runId: string; maxBytes: number }, { value?: Json; isLarger: boolean }>(

@@ -280,6 +280,7 @@ type ValueKey = {
     | "state"
     | "child_pins"
     | "settings"
+    | "secrets"
     | "child_workspaces"
     | "passed_asks"
     | "fork_input"

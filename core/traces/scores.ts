@@ -9,7 +9,7 @@ import type { TraceStore } from "../store/traces/store.ts";
 import type { ListKey } from "../store/traces/trace_page.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
 import type { Pipeline } from "./pipeline.ts";
-import { KnownSecrets } from "./redaction/known_secrets.ts";
+import { KnownSecrets } from "../base/secrets/known_secrets.ts";
 import { type ScorerInput, SCORERS } from "./scorers.ts";
 import { spanToWire, timeOf } from "./span.ts";
 import { traceToWire } from "./summary.ts";

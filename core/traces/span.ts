@@ -1,6 +1,7 @@
 import type { Span } from "../../protocol/replies/traces.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { type Json, parseJson } from "../base/json.ts";
+import type { Fingerprint } from "../base/secrets/known_secrets.ts";
 import type { SpanHead, SpanRow } from "../store/traces/spans.ts";
 
 /** A span on its way in. `head.correlation` names its project. */
@@ -14,6 +15,8 @@ export interface NewSpan {
   output?: Json;
   /** True if it shows the run's current state, and so may reopen a closed span. */
   isCurrent?: boolean;
+  /** Those in the environment of its run's steps. */
+  secrets?: Fingerprint[];
 }
 
 export function isOpen({ endUs, head }: Pick<NewSpan, "endUs" | "head">): boolean {

@@ -1,11 +1,11 @@
 import type { Json, JsonObject } from "../base/json.ts";
 import { KiB, MiB } from "../base/limits.ts";
+import { KnownSecrets } from "../base/secrets/known_secrets.ts";
 import { MAX_SPANS_PER_TRACE, type SpanHead, type SpanRow } from "../store/traces/spans.ts";
 import { SpendTree } from "../store/traces/spend_tree.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { Summary, TraceColumns, TraceKey } from "../store/traces/traces.ts";
 import { type Words, wordsOf } from "../store/traces/words.ts";
-import { KnownSecrets } from "./redaction/known_secrets.ts";
 import { cut, type Redactor } from "./redaction/redactor.ts";
 import { isOpen, type NewSpan, spanToWire } from "./span.ts";
 import { addSpan, columnsOf, emptySummary } from "./summary.ts";
@@ -79,6 +79,7 @@ export class SpanBatch {
     const trace = this.#traceOf({ project, traceId: span.traceId }, span);
     const { secrets, summary } = trace;
     const knownBefore = secrets.count;
+    if (span.secrets) secrets.addAll(span.secrets);
     let row = this.#redacted(span, secrets);
     if (secrets.count > knownBefore) {
       // The span may repeat a secret before the place that showed it to be one.

@@ -6,6 +6,7 @@ import { retryWhileDiskIsFull } from "../base/files.ts";
 import { jsonOfAnswer } from "../base/json_answer.ts";
 import { KiB } from "../base/limits.ts";
 import type { Spend } from "../base/prices/usage.ts";
+import { secretsAmong } from "../base/secrets/variables.ts";
 import { holdsTag } from "../base/tags/mentions.ts";
 import { PrintScanner } from "../base/tags/print_scanner.ts";
 import { TagScanner } from "../base/tags/tag_scanner.ts";
@@ -93,17 +94,18 @@ export async function runJob(
   }
   const { workspace, cwd, idleTimeoutMs, debugFile } = job;
   const work = job.work as ScriptWork | TurnWork;
-  const env = {
-    ...workspace && GIT_LOCATION_UNSET,
-    ...launchVariables(job, deps.env),
-    ...job.variables,
-  };
+  const launched = launchVariables(job, deps.env);
+  const env = { ...workspace && GIT_LOCATION_UNSET, ...launched, ...job.variables };
   const context = { cwd, env, idleTimeoutMs, debugFile, signal, retryWrite };
 
   let sandbox: StepSandbox;
   let checkpoint: TakeCheckpoint | undefined;
   let syncTaskFolder: () => Promise<void>;
   try {
+    const fingerprints = secretsAmong({ ...deps.env, ...launched });
+    if (fingerprints.length > 0) {
+      await source.progress(leaseId, [{ kind: "secrets", fingerprints }], signal);
+    }
     syncTaskFolder = watchForChanges(job.taskFolder);
     checkpoint = workspace &&
       await enterWorkspace(deps, job, workspace, source.blobs(leaseId, signal), context);

@@ -2,6 +2,7 @@
 
 import type { JsonObject } from "../base/json.ts";
 import type { Spend, Usage } from "../base/prices/usage.ts";
+import type { Fingerprint } from "../base/secrets/known_secrets.ts";
 import type { Scan } from "../base/tags/tag_scanner.ts";
 import type {
   Conversation,
@@ -152,6 +153,8 @@ export interface Report<Result = JobResult> {
 export type ToolCall = { callId: string; name: string; detail: string };
 
 export type Progress =
+  /** Those in the step's environment, sent before it can show any. */
+  | { kind: "secrets"; fingerprints: Fingerprint[] }
   /** For whoever is watching now. It is not stored. */
   | { kind: "output"; text: string }
   | { kind: "print"; content: string }

@@ -58,6 +58,7 @@ const kind = <Kind extends string, Shape extends z.ZodRawShape>(name: Kind, shap
 
 const ToolCall = { callId: Name, name: Text, detail: Text };
 const Progress = z.discriminatedUnion("kind", [
+  kind("secrets", { fingerprints: z.array(z.tuple([z.int(), z.int().min(1), z.int()])).max(1000) }),
   kind("output", { text: Text }),
   kind("print", { content: Text }),
   kind("note", { text: Text }),

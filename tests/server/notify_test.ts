@@ -72,7 +72,7 @@ Deno.test("a clean-up that fails is posted, though its run succeeds", async () =
 
 Deno.test("a request for permission is posted with its command, and with no link to answer it", async () => {
   await using webhook = startWebhook();
-  const command = "git push";
+  const command = "login --password hunter22 && git push";
   const model = ({ askPermission }) =>
     askPermission({ tool: "Bash", input: { command }, command }).then(() => ({ kind: "stopped" }));
   await using world = await createStepsWorld({ notify: { url: webhook.url }, model }, {
@@ -80,7 +80,10 @@ Deno.test("a request for permission is posted with its command, and with no link
   });
   await world.start("flow");
   const { body } = await until(() => webhook.posts[0]);
-  expect([body.type, body.data.detail]).toEqual(["ask.opened", expect.stringContaining(command)]);
+  expect([body.type, body.data.detail]).toEqual([
+    "ask.opened",
+    expect.stringContaining("login --password [redacted] && git push"),
+  ]);
   expect([body.answer_url, body.text]).toEqual([undefined, expect.not.stringContaining("answer/")]);
 });
 

@@ -1,5 +1,5 @@
 import { expect } from "expect";
-import { KnownSecrets } from "../../core/traces/redaction/known_secrets.ts";
+import { KnownSecrets } from "../../core/base/secrets/known_secrets.ts";
 import { createRedactor } from "../../core/traces/redaction/redactor.ts";
 import { task } from "../support/steps.ts";
 import { createLab, named, span, traceId } from "./lab.ts";

@@ -185,3 +185,21 @@ Deno.test("a worker whose files are wiped builds them again, past the commits of
 
   expect((await run.ended()).result).toBe("again First kept kept");
 });
+
+Deno.test("a secret of a worker's environment, or of the daemon's, is in no trace", async () => {
+  await using fleet = await createFleet({
+    "START.sh":
+      `echo "<goto input='$DEPLOY_KEY $(cut -d: -f3 <<<$DB | cut -d@ -f1) $WHO'>HERE</goto>"`,
+    "HERE.sh": 'echo "<result>$RAYMOND_INPUT $DEPLOY_KEY</result>"',
+  }, {
+    manifest: "queue: far\nstate_options: { HERE: { queue: local } }",
+    env: { DEPLOY_KEY: "hush-daemon" },
+  });
+  await fleet.worker("builder", { env: { DEPLOY_KEY: "hush-worker", DB: "db://u:hush-url@host" } });
+  const run = await fleet.start("flow");
+  expect((await run.ended()).result).toBe("hush-worker hush-url builder hush-daemon");
+  const { trace_id: traceId } = (await fleet.get(`/v1/api/runs/${run.id}`)).body.run;
+  const trace = JSON.stringify((await fleet.get(`/v1/api/traces/${traceId}`)).body);
+  expect(trace).toContain("[redacted] [redacted] builder [redacted]");
+  expect(trace).not.toContain("hush");
+});

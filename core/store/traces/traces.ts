@@ -1,3 +1,4 @@
+import type { Fingerprint } from "../../base/secrets/known_secrets.ts";
 import { type Database, hasKey } from "../database.ts";
 import type { Correlation, SpanStatus } from "./spans.ts";
 
@@ -44,9 +45,6 @@ export interface Summary {
   /** Unset in a trace that no span has touched since format 1. */
   secrets?: Fingerprint[];
 }
-
-/** Identifies a secret. `start` is a 16-bit hash of its first characters, `checksum` 32 bits of all. */
-export type Fingerprint = [start: number, length: number, checksum: number];
 
 export interface TraceRow {
   id: number;

@@ -58,6 +58,7 @@ export class RunView {
       input: fields.input,
       output: fields.output,
       isCurrent: fields.isCurrent,
+      secrets: run.secrets,
       head: {
         parent_span_id: parentId,
         name: fields.name,

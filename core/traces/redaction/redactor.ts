@@ -3,10 +3,16 @@ import { sha256 } from "../../base/ids.ts";
 import { isJsonObject, type Json, type JsonObject, textOf } from "../../base/json.ts";
 import { KiB } from "../../base/limits.ts";
 import type { Correlation } from "../../store/traces/spans.ts";
-import { HASHED, KeyRules, MASKED, MASKED_UNLESS_COUNT, PARTIAL } from "./key_rules.ts";
-import type { KnownSecrets } from "./known_secrets.ts";
-import { hideNamedValues } from "./named_values.ts";
-import { MASK, withoutSecrets } from "./secret_patterns.ts";
+import {
+  HASHED,
+  KeyRules,
+  MASKED,
+  MASKED_UNLESS_COUNT,
+  PARTIAL,
+} from "../../base/secrets/key_rules.ts";
+import type { KnownSecrets } from "../../base/secrets/known_secrets.ts";
+import { hideNamedValues } from "../../base/secrets/named_values.ts";
+import { MASK, withoutSecrets } from "../../base/secrets/secret_patterns.ts";
 
 const MAX_STRING_BYTES = 128 * KiB;
 /** How far past the truncation point to search, so that a secret that spans it is still found. */

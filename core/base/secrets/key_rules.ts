@@ -1,7 +1,7 @@
 // Which keys hold secrets or personal data, judged by their names.
 
-import { BoundedCache } from "../../base/bounded_cache.ts";
-import { KiB } from "../../base/limits.ts";
+import { BoundedCache } from "../bounded_cache.ts";
+import { KiB } from "../limits.ts";
 
 /** A key's rules are a set of these bits. */
 export const MASKED = 1;

@@ -3,8 +3,10 @@
 // A trace lasts for weeks and across restarts, so they are stored with it: as checksums, never as
 // text. A rolling hash finds them all in one pass over a text.
 
-import type { Fingerprint } from "../../store/traces/traces.ts";
 import { MASK } from "./secret_patterns.ts";
+
+/** Identifies a secret. `start` is a 16-bit hash of its first characters, `checksum` 32 bits of all. */
+export type Fingerprint = [start: number, length: number, checksum: number];
 
 /** A shorter value would match ordinary text. It is also the length of a secret's `start`. */
 const MIN_CHARS = 6;
@@ -25,7 +27,11 @@ export class KnownSecrets {
   readonly #index = new Map<number, Map<number, Set<number>>>();
 
   constructor(stored: Fingerprint[] = []) {
-    for (const fingerprint of stored) this.#add(fingerprint);
+    this.addAll(stored);
+  }
+
+  addAll(fingerprints: Fingerprint[]): void {
+    for (const fingerprint of fingerprints) this.#add(fingerprint);
   }
 
   get count(): number {
