@@ -170,4 +170,10 @@ export function checkCaches({ rows, machine, uncached }) {
     const both = [read(machine.engine.store, id), read(uncached, id)];
     demand(isDeepStrictEqual(...both), "the store recalls only what is in its file", both);
   }
+  const leased = "SELECT id FROM attempts WHERE lease_token IS NOT NULL ORDER BY id DESC LIMIT 8";
+  for (const { id } of rows(leased)) {
+    const both = [machine.engine.store, uncached]
+      .map(({ leases }) => JSON.parse(JSON.stringify(leases.byId.get({ id }))));
+    demand(isDeepStrictEqual(...both), "the store recalls only what is in its file", both);
+  }
 }

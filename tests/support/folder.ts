@@ -1,9 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
 /** A temporary folder, with a space and a non-ASCII letter in its name as users' folders have. */
 export function createFolder(files = {}) {
-  const dir = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "ray tëst " }));
+  // Deno's own names vary in length, and so would the size of each stored value that holds one.
+  const dir = join(Deno.realPathSync(tmpdir()), `ray tëst ${crypto.randomUUID().slice(-12)}`);
+  mkdirSync(dir, { mode: 0o700 });
   const folder = {
     dir,
     path: (name) => join(dir, name),
