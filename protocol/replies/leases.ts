@@ -13,6 +13,9 @@ export const HistoryEntry = z.object({
     status: z.enum(["waiting", "ready", "started", "succeeded", "failed", "timed_out"]),
     attempt: z.int().optional(),
     effect: Effect.optional(),
+    before_throw: z.boolean().optional().meta({
+      description: "The function threw an error of its own right after it, so it may be an undo",
+    }),
     output: z.custom<Json>().optional(),
     error: z.custom<StepError>().optional(),
   }),

@@ -79,6 +79,7 @@ async function runEach<Output>(
       try {
         results[index] = await tasks[index]!();
       } catch (error) {
+        replay.noteThrown(error);
         thrown.push(error);
       }
       // An item that catches everything must not turn the rest of the list into a clean-up.

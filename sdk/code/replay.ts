@@ -38,6 +38,8 @@ export type Ending =
     stepKey?: string;
     /** Whether a `catch` or a `finally` made calls once that one had failed. */
     hasCleanedUp?: boolean;
+    /** The calls right after which it, or one of a map's items, threw an error of its own. */
+    beforeThrow?: string[];
   };
 
 const METHODS = { step: "step", sleep: "sleep", wait: "waitFor", ask: "ask", call: "call" };
@@ -61,6 +63,8 @@ export class Replay {
   readonly #unclaimed = new Map<string, HistoryEntry>();
   /** The keys of those that are results of `at_most_once` steps. */
   readonly #unclaimedOnce = new Set<string>();
+  /** The keys of those that came right before an error of the function's own, before a retry. */
+  readonly #unclaimedBeforeThrow = new Set<string>();
   /** The keys that entries have in the history, by those that a rename has given their calls. */
   readonly #storedKeys = new Map<string, string>();
   /** The calls that the function is waiting for. */
@@ -71,6 +75,9 @@ export class Replay {
   readonly #settled: Call[] = [];
   #openSteps = 0;
   #cancelEntry: HistoryEntry | undefined;
+  /** The call whose outcome the function saw last. */
+  #lastSeenKey: string | undefined;
+  readonly #beforeThrow = new Set<string>();
   /** The last outcome that the function saw, if that was a failure. */
   #lastFailedKey: string | undefined;
   /** The keys of the failures that the function has seen, numbered from 1. */
@@ -82,9 +89,14 @@ export class Replay {
     this.program = program;
     const run = async () => await program.code(createContext(this, runId), input as never);
     this.#begin = () =>
-      void run().then((output) => this.#end({ output }), (thrown) => {
+      void run().then((output) => {
+        this.#stopIfUndone();
+        this.#end({ output });
+      }, (thrown) => {
+        this.noteThrown(thrown);
         const stepKey = keyBlamedBy(thrown) ?? this.#lastFailedKey;
-        this.#end({ thrown, stepKey, hasCleanedUp: this.#hasCalledSince(stepKey) });
+        const hasCleanedUp = this.#hasCalledSince(stepKey);
+        this.#end({ thrown, stepKey, hasCleanedUp, beforeThrow: [...this.#beforeThrow] });
       });
   }
 
@@ -113,6 +125,7 @@ export class Replay {
       else {
         this.#unclaimed.set(entry.key, entry);
         if (entry.value.effect === "at_most_once") this.#unclaimedOnce.add(entry.key);
+        if (entry.value.before_throw) this.#unclaimedBeforeThrow.add(entry.key);
         const key = renamedKey(entry.key, this.program.renamed);
         if (key !== entry.key) this.#storedKeys.set(key, entry.key);
       }
@@ -132,6 +145,7 @@ export class Replay {
   takeDue(): Call[] {
     const due = [...this.#due].filter(({ kind }) => kind === "step" || !this.ending);
     this.#due.clear();
+    if (due.length > 0 && !this.ending && !this.cancel) this.#stopIfUndone();
     const [earlier] = this.#unclaimedOnce;
     const once = earlier ? due.filter(isAtMostOnce) : [];
     if (once.length > 0 && once.length === this.#openSteps) {
@@ -162,10 +176,10 @@ export class Replay {
   }
 
   /** Ends the run with an error that its function cannot catch. */
-  stop(message: string, stepKey?: string): void {
+  stop(message: string, stepKey?: string, hasCleanedUp?: boolean): void {
     if (this.isStopped) return;
     this.isStopped = true;
-    this.ending = { thrown: new Error(message), stepKey };
+    this.ending = { thrown: new Error(message), stepKey, hasCleanedUp };
     this.onChange();
   }
 
@@ -173,6 +187,12 @@ export class Replay {
   refuse(message: string, stepKey?: string): never {
     this.stop(message, stepKey);
     throw new TypeError(message);
+  }
+
+  /** The function, or one of a map's items, has thrown. */
+  noteThrown(thrown: unknown): void {
+    const isOwn = keyBlamedBy(thrown) === undefined && !this.cancel;
+    if (isOwn && this.#lastSeenKey !== undefined) this.#beforeThrow.add(this.#lastSeenKey);
   }
 
   /** The context with this prefix is about to make a call, or begin a map. */
@@ -196,6 +216,7 @@ export class Replay {
       const entry = this.#unclaimed.get(call.key);
       this.#unclaimed.delete(call.key);
       this.#unclaimedOnce.delete(call.key);
+      this.#unclaimedBeforeThrow.delete(call.key);
       this.#open.set(call.key, call);
       if (call.kind === "step") this.#openSteps++;
       if (entry) this.#match(call, entry);
@@ -243,12 +264,25 @@ export class Replay {
     if (!call) return false;
     const { key, kind, entry } = this.#close(call);
     const { output, error } = entry!.value;
+    this.#lastSeenKey = key;
     this.#lastFailedKey = error && key;
     if (error) this.#failures.set(key, this.#failures.size + 1);
     if (!error) call.resolve(output);
     else if (kind === "wait" || kind === "ask") call.reject(new WaitExpiredError(key));
     else call.reject(new StepFailedError(key, error as StepError));
     return true;
+  }
+
+  /**
+   * Nothing shows whether the call before an error was made by a `catch` or a `finally`. But if it
+   * was, the mended code goes on without making it first.
+   */
+  #stopIfUndone(): void {
+    const [key] = this.#unclaimedBeforeThrow;
+    if (key === undefined) return;
+    const message = `"${key}" ran just before the function threw, and the code now goes on ` +
+      "without it. If it undid earlier work, fork the run to do that work again. If not, force a retry";
+    this.stop(message, undefined, true);
   }
 
   /** Only the contexts that the failure passed through count, and not a map's other items. */

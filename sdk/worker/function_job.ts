@@ -241,7 +241,7 @@ export class FunctionJob {
     if ("output" in ending) {
       return this.#host.send(new Result(this.lease.lease_id, { ...ending, state: undefined }));
     }
-    const { thrown, stepKey, hasCleanedUp } = ending;
+    const { thrown, stepKey, hasCleanedUp, beforeThrow } = ending;
     // A bug's message alone does not say where it is.
     const isBug = thrown instanceof Error && stepKey === undefined && !this.#replay.isStopped;
     const place = isBug && /^\s+at .*/m.exec(thrown.stack ?? "")?.[0].trim();
@@ -249,7 +249,7 @@ export class FunctionJob {
     // What passed through it is a cancel only if this run has had one.
     const isCancel = thrown instanceof CancelledError && this.#replay.cancel;
     const errorClass = isCancel ? "cancelled" : "fatal";
-    const details = { step_key: stepKey, cleaned_up: hasCleanedUp };
+    const details = { step_key: stepKey, cleaned_up: hasCleanedUp, before_throw: beforeThrow };
     const error = { class: errorClass, message, details } as const;
     this.#host.send(new Result(this.lease.lease_id, { error }));
   }

@@ -162,7 +162,7 @@ Deno.test("a deploy may add and reorder calls, but not change a kind or rename a
   await deploy((ctx) => ctx.sleep("a", { ms: 1 }));
   await studio.ray.events.publish(GO);
   expect((await outcome(studio, run)).error).toContain('"a" was a ctx.step in this run');
-  await deploy(async (ctx) => (await step(ctx, "a")).no.such);
+  await deploy(async (ctx) => [await step(ctx, "a"), await ctx.waitFor("gate", GO)].no.such);
   expect(await errorAfterRetry()).toMatch(/reading 'such'.*code_test\.ts:\d+/);
   await deploy(async (ctx) => {
     await ctx.waitFor("gate", GO);
@@ -236,6 +236,47 @@ Deno.test("a retry needs force once a catch has undone work, but not for a map's
   await expect(studio.ray.runs.retry(undone.runId)).rejects.toThrow("has cleaned up");
   await studio.ray.runs.retry(undone.runId, { force: true, output: 1 });
   expect((await outcome(studio, undone)).status).toBe("succeeded");
+});
+
+Deno.test("a retry after the function's own error needs force only if an undo ran", async () => {
+  await using studio = await createStudio();
+  const ran = [];
+  let isMended = false;
+  const book = async (ctx, undoes) => {
+    await ctx.step("reserve", () => {});
+    try {
+      if (!isMended) throw new Error("a bug");
+      await ctx.step("confirm", () => ran.push(undoes));
+    } catch (error) {
+      if (undoes) await ctx.step("release", () => {});
+      throw error;
+    }
+  };
+  const slowly = async (ctx) => {
+    for (const name of "abcd") await ctx.step(name, () => {});
+  };
+  const flow = flowOf((ctx, where) =>
+    where === "item"
+      ? ctx.map("all", [book, slowly], (ctx, work) => work(ctx, where))
+      : book(ctx, where)
+  );
+  await studio.work(flow);
+  const [plain, ...undone] = await Promise.all(
+    [false, "function", "item"].map(async (where) =>
+      outcome(studio, await studio.start(flow, where))
+    ),
+  );
+  isMended = true;
+  await studio.ray.runs.retry(plain.runId);
+  expect((await outcome(studio, plain)).status).toBe("succeeded");
+  for (const run of undone) {
+    await studio.ray.runs.retry(run.runId);
+    expect((await outcome(studio, run)).error).toContain('release" ran just before');
+    await expect(studio.ray.runs.retry(run.runId)).rejects.toThrow("has cleaned up");
+  }
+  expect(ran).toEqual([false]);
+  await studio.ray.runs.retry(undone[0].runId, { force: true });
+  expect((await outcome(studio, undone[0])).status).toBe("succeeded");
 });
 
 Deno.test("a cancel runs finally, waits for a worker to do so, and makes a retry need force", async () => {

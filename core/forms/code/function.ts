@@ -5,7 +5,7 @@
 // While it waits it has no attempt. Whatever it waits for queues the next one.
 
 import type { FunctionResult } from "../../../protocol/requests/leases.ts";
-import { isJsonObject, type Json, toStorable } from "../../base/json.ts";
+import { isJsonObject, isStorable, type Json, toStorable } from "../../base/json.ts";
 import { completeAttempt, failAttempt, type Failed, queueAttempt } from "../../engine/attempts.ts";
 import { endRun } from "../../engine/endings.ts";
 import type { Tx } from "../../engine/engine.ts";
@@ -100,10 +100,20 @@ export function functionFailed(tx: Tx, run: Run, { error, decision }: Failed): v
   if (run.ending && error.class === "cancelled") return endRun(tx, run.id, { status: "succeeded" });
   const message = whyNoRetry(tx, decision, error) ?? error.message;
   const details = isJsonObject(error.details) ? error.details : {};
-  const { step_key: stepKey, cleaned_up: cleanedUp } = details;
+  const { step_key: stepKey, cleaned_up: cleanedUp, before_throw: beforeThrow } = details;
+  for (const key of Array.isArray(beforeThrow) ? beforeThrow : []) {
+    if (typeof key === "string" && isStorable(key)) markBeforeThrow(tx, run.id, key, true);
+  }
   const failedStepKey = typeof stepKey === "string" ? toStorable(stepKey) : undefined;
   const hasCleanedUp = cleanedUp === true;
   endRun(tx, run.id, { status: "failed", error: message, failedStepKey, hasCleanedUp });
+}
+
+/** A worker stops a retried run whose code goes on without such a call, since it may be an undo. */
+export function markBeforeThrow({ store }: Tx, runId: string, key: string, isSet: boolean): void {
+  const state = stateOf(store, runId, key);
+  if (state?.status !== "succeeded") return;
+  store.results.amend.run({ runId, key, value: { ...state, before_throw: isSet || undefined } });
 }
 
 /** The steps that were running under the function's lease end with it. */

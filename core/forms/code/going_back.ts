@@ -24,7 +24,7 @@ import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { failRunAt } from "./calls.ts";
 import { settingsOf, startCodeRun } from "./definitions.ts";
-import { callSucceeded, queueFunction, tellFunction } from "./function.ts";
+import { callSucceeded, markBeforeThrow, queueFunction, tellFunction } from "./function.ts";
 import {
   CANCEL_KEY,
   type Entry,
@@ -73,6 +73,10 @@ export function reopen(tx: Tx, run: Run, reopening: Reopening & { failedStepKey?
     !stopped.some(({ stepKey }) => stepKey === (bypass?.stepKey ?? stepKey));
   if (bypass && !isForChild) bypassWithOutput(tx, bypass, stopped, failedStepKey);
   if (unknownOutcome === "repeat" && failedStepKey) allowUnclaimed(store, runId, failedStepKey);
+
+  for (const { key, value } of unknownOutcome === "repeat" ? historyOf(store, runId) : []) {
+    if (value.before_throw) markBeforeThrow(tx, runId, key, false);
+  }
 
   queueFunction(tx, runId);
   for (const { key } of calls) store.results.delete.run({ runId, key });
