@@ -134,10 +134,9 @@ function limitReached({ forms }: Tx, run: Run): string | undefined {
     return `max_cost_usd (${maxCostUsd}) was reached: $${costUsd} is spent`;
   }
   if (unpricedModel === undefined) return undefined;
-  const tokens = unpricedModel
-    ? `the model "${unpricedModel}" has no price`
-    : "a step reported tokens with no model";
-  return `max_cost_usd cannot be kept: ${tokens}. Name a model that has one, or add it with --price-book`;
+  const tokens = unpricedModel ? `tokens of "${unpricedModel}"` : "tokens";
+  return `max_cost_usd cannot be kept: a step reported ${tokens} that could not be counted. ` +
+    "Report them as numbers, in input_tokens and output_tokens";
 }
 
 /** The error if the run's results, plus `moreBytes`, are too large to send with a lease. */

@@ -29,21 +29,22 @@ Deno.test("L2, corner 11: a ceiling stops the next claim, a root's its children,
   }
 });
 
-Deno.test("P7, corner 1: tokens with no price cost nothing, but void no ceiling", async () => {
+Deno.test("corner 1: tokens with no price are charged as a dear model's, and reach a ceiling", async () => {
   await using world = await createStepsWorld();
-  const usage = { model: "模型-é", input_tokens: 5 };
-  const free = await world.steps.begin([task("a")]);
-  await (await world.steps.lease()).complete(1, { usage });
-  const { run, attempts } = await free.detail();
-  expect([run.cost_usd, attempts[0].usage, "cost_usd" in attempts[0]]).toEqual([0, usage, false]);
-
-  const capped = await world.steps.begin({
-    steps: [task("a"), task("b")],
-    limits: { max_cost_usd: 9 },
-  });
-  await (await world.steps.lease()).complete(1, { usage });
-  expect(await world.steps.claim()).toEqual([]);
-  expect((await capped.read()).error).toMatch(/模型-é.*--price-book/);
+  for (const usage of [{ model: "模型-é", input_tokens: 1e6 }, { total_tokens: 1e6 }]) {
+    const steps = [task("a"), task("b")];
+    const capped = await world.steps.begin({ steps, limits: { max_cost_usd: 1 } });
+    await (await world.steps.lease()).complete(1, { usage });
+    expect(await world.steps.claim()).toEqual([]);
+    const { run, attempts: [attempt] } = await capped.detail();
+    expect(run.error).toContain("max_cost_usd (1) was reached");
+    expect(attempt)
+      .toMatchObject({
+        usage,
+        cost_is_estimated: true,
+        priced_as: expect.stringContaining("opus"),
+      });
+  }
 });
 
 Deno.test("L3: a run times out at its deadline", async () => {

@@ -64,7 +64,8 @@ Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async 
   for (
     const usage of [{ model: "gpt-4o", total_tokens: M }, { model: "whisper-1", input_tokens: M }]
   ) {
-    expect((await prices.spendOf(usage)).unpricedModel).toBe(usage.model);
+    expect(await prices.costOf(usage)).toBeUndefined();
+    expect((await prices.spendOf(usage)).costUsd).toBeGreaterThan(1);
   }
   const thinking = { output_tokens: 3 * M, output_details: { reasoning: M } };
   expect([await usd("gpt-4o", thinking), await usd("thinker", thinking)]).toEqual([30, 14]);

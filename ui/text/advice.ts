@@ -29,7 +29,6 @@ export const REWORDINGS: [advice: string | RegExp, onThePage: string][] = [
   ["To run them again, fork with --force", "To run them again, confirm below"],
   [/(?<=workspace: worktree( in the manifest)?), or start (it|the run) with --worktree/, ""],
   ["To set its own, name it in --price-book", "To set its own, add it to the daemon's price book"],
-  ["has one, or add it with --price-book", "has one, or add it to the daemon's price book"],
   [
     "another user, or with --dangerously-skip-permissions=false",
     "another user, or set dangerously_skip_permissions = false in .raymond/config.toml",

@@ -7,6 +7,8 @@ import { hasTokens, roundUsd, type Spend, type Usage } from "./usage.ts";
 const BUILT_IN_BOOK = "genai-prices";
 /** Some listed prices change on a date, and some with the time of day. */
 const LOOKUP_LIFE_MS = 60_000;
+/** No book lists this name, so it is priced as the newest Opus. */
+const MODEL_IF_UNKNOWN = "claude-opus-99";
 
 export type Cost = {
   currency: "USD";
@@ -44,16 +46,27 @@ export class Prices {
     return guessed && { ...guessed, priced_as: relative };
   }
 
+  /**
+   * What a run is charged for these tokens. No token passes a budget for free, so a model with no
+   * price is taken to be a dear one, and a total with no parts is taken to be output.
+   */
+  async chargeFor(usage: Usage): Promise<Cost | undefined> {
+    const hasParts = hasTokens({ ...usage, total_tokens: 0 });
+    const parted = hasParts ? usage : { ...usage, output_tokens: usage.total_tokens };
+    const cost = await this.costOf(parted);
+    if (cost || !hasTokens(usage)) return cost;
+    return await this.costOf({ ...parted, model: MODEL_IF_UNKNOWN, provider: undefined });
+  }
+
   /** What a step's usage charges its run. */
   async spendOf(usage: Usage): Promise<Spend> {
-    const { total_cost: costUsd, priced_as: pricedAs } = await this.costOf(usage) ?? {};
-    const isUnpriced = usage.unread || (costUsd === undefined && hasTokens(usage));
+    const { total_cost: costUsd, priced_as: pricedAs } = await this.chargeFor(usage) ?? {};
     return {
       usage,
       costUsd,
       pricedAs,
       isCostEstimated: pricedAs !== undefined,
-      unpricedModel: isUnpriced ? usage.model ?? "" : undefined,
+      unpricedModel: usage.unread && (usage.model ?? ""),
     };
   }
 

@@ -36,7 +36,7 @@ export type Usage = z.infer<typeof StoredUsage>;
 
 /** What one attempt cost. */
 export interface Charge {
-  /** Unset when the usage has no price. */
+  /** Unset when the usage has no count that could be read. */
   costUsd?: number;
   usage?: JsonObject;
   /** Its model had no price, or its agent CLI has not reported a total. */
@@ -46,7 +46,7 @@ export interface Charge {
 }
 
 export interface Spend extends Charge {
-  /** Set when tokens were used and no price was found for their model. */
+  /** Set when a count of this model's tokens could not be read, and so could not be priced. */
   unpricedModel?: string;
 }
 

@@ -4,5 +4,3 @@
 export const CHARS_PER_TOKEN = 4;
 /** Each new guess costs a commit. */
 export const GUESS_STEP_TOKENS = 500;
-/** No book lists this name, so it is priced as the newest Opus. */
-export const MODEL_IF_UNKNOWN = "claude-opus-99";

@@ -7,7 +7,7 @@
 
 import type { Prices } from "../../../base/prices/prices.ts";
 import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
-import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS, MODEL_IF_UNKNOWN } from "../estimates.ts";
+import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS } from "../estimates.ts";
 import type { Usage } from "./messages.ts";
 
 /** The requests that one prompt has caused. */
@@ -160,8 +160,7 @@ export class Meter {
       output_tokens: each.outputTokens,
       input_details: { cache_read: each.cacheReadTokens, cache_write: each.cacheWriteTokens },
     };
-    const cost = await this.#prices.costOf({ ...usage, model: this.model }) ??
-      await this.#prices.costOf({ ...usage, model: MODEL_IF_UNKNOWN });
+    const cost = await this.#prices.chargeFor({ ...usage, model: this.model });
     // What was paid for is a guess, which may be more than the count that replaced it.
     const costUsd = Math.max(0, cost?.total_cost ?? 0) * requests;
     this.#estimate = { of, costUsd, pricedAs: cost?.priced_as };

@@ -6,7 +6,7 @@
 
 import type { Prices } from "../../../base/prices/prices.ts";
 import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
-import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS, MODEL_IF_UNKNOWN } from "../estimates.ts";
+import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS } from "../estimates.ts";
 import type {
   AssistantMessage,
   ResultMessage,
@@ -210,8 +210,7 @@ class Estimate {
     for (const request of this.#changed) {
       this.#changed.delete(request);
       const usage = priceable(usageOf(request));
-      const cost = await this.#prices.costOf({ ...usage, model: request.model }) ??
-        await this.#prices.costOf({ ...usage, model: MODEL_IF_UNKNOWN });
+      const cost = await this.#prices.chargeFor({ ...usage, model: request.model });
       const costUsd = cost?.total_cost ?? 0;
       this.#costUsd += costUsd - request.costUsd;
       request.costUsd = costUsd;
