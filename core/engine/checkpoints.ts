@@ -8,6 +8,8 @@ import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import { MiB } from "../base/limits.ts";
+import { didYouMean } from "../base/text.ts";
+import type { Attempt } from "../store/attempts.ts";
 import type { Checkpoint, OnceStep } from "../store/checkpoints.ts";
 import type { Revisions } from "../store/definitions.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
@@ -164,13 +166,20 @@ export function forkNotes(store: Store, runId: string): string[] {
   return areBothLive ? [...notes, warning] : notes;
 }
 
-export function noSuchStep(run: Run, at: string): RaylineError {
+/** The steps that a misspelt one is compared with. */
+export function recentSteps(store: Store, runId: string): Pick<Attempt, "stepKey" | "nodeId">[] {
+  const range = { after: 0, before: Number.MAX_SAFE_INTEGER, limit: ROWS_READ_AT_ONCE };
+  return store.views.lastAttempts.all({ runId, ...range });
+}
+
+export function noSuchStep(run: Run, at: string, known: string[] = []): RaylineError {
+  const advice = run.forkedFromId === undefined
+    ? "Give a step's name, or its key as the run's page and its journal show it"
+    : `It began at ${run.forkedAt}. For an earlier step, fork run ${run.forkedFromId}`;
   return new RaylineError({
     code: "bad_request",
     message: `Run "${run.id}" has not been at a step "${at}"`,
-    hint: run.forkedFromId === undefined
-      ? "Give a step's name, or its key as the run's page and its journal show it"
-      : `It began at ${run.forkedAt}. For an earlier step, fork run ${run.forkedFromId}`,
+    hint: [didYouMean(at, known), advice].filter(Boolean).join(" "),
     details: { field: "at" },
   });
 }

@@ -107,6 +107,13 @@ promise("the at_most_once steps of a child run count as its parent's", async (wo
   expect((await finish(world, fork, "pay")).output).toBe("from-pay");
 });
 
+promise("a misspelt step gets a suggestion", async (world) => {
+  const run = await world.start([task("review"), task("b")]);
+  await world.succeed("review");
+
+  expect((await run.fork({ at: "reveiw" })).body.message).toContain("Did you mean review?");
+});
+
 promise("a step not yet reached is refused, and a repeated key makes one fork", async (world) => {
   const run = await world.start([task("a"), task("b"), task("c")]);
   await world.succeed("a");

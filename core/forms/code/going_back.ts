@@ -10,6 +10,7 @@ import {
   type ForkRequest,
   noSuchStep,
   type PreparedFork,
+  recentSteps,
   stateBefore,
   takesNoInput,
 } from "../../engine/checkpoints.ts";
@@ -142,7 +143,9 @@ export async function prepareFork(
   // A fork has no record of which of the steps that it inherited may not be repeated.
   const step = { runId: fromRunId, stepKey: at };
   const isOwn = store.attempts.latestEnd.get(step) ?? store.runs.childOfStep.get(step);
-  if (!isOwn || !stateOf(store, fromRunId, at)) throw noSuchStep(original, at);
+  if (!isOwn || !stateOf(store, fromRunId, at)) {
+    throw noSuchStep(original, at, recentSteps(store, fromRunId).map(({ stepKey }) => stepKey));
+  }
   if (input !== undefined) throw takesNoInput(at);
   const keptKeys = await outcomesBefore(store, fromRunId, at);
   const key = findVersion(store, project, definitionId, undefined)!;

@@ -6,6 +6,7 @@ import {
   checkpointsOf,
   noCheckpoint,
   noSuchStep,
+  recentSteps,
   saveCheckpoint,
 } from "../../engine/checkpoints.ts";
 import type { Checkpoint } from "../../store/checkpoints.ts";
@@ -21,6 +22,7 @@ import {
   MAIN_AGENT,
   stepKeyOf,
 } from "./agent.ts";
+import { withoutExtension } from "./scopes/scope.ts";
 import type { Effect } from "./interpreter/change.ts";
 import { convertAgent, convertLocation } from "./stored_paths.ts";
 
@@ -77,7 +79,11 @@ export function checkpointNamed(store: Store, run: Run, name: string): Checkpoin
   const { stepKey } = store.attempts.latestOfStep.get({ runId, stepKey: name }) ??
     store.attempts.latestOfStep.get({ runId, stepKey: `${MAIN_AGENT}/${name}` }) ??
     store.checkpoints.lastVisit.get({ runId, name }) ?? {};
-  if (stepKey === undefined) throw noSuchStep(run, name);
+  if (stepKey === undefined) {
+    const known = recentSteps(store, runId)
+      .flatMap(({ stepKey, nodeId }) => [withoutExtension(nodeId), nodeId, stepKey]);
+    throw noSuchStep(run, name, known);
+  }
   const checkpoint = store.checkpoints.firstOfStep.get({ runId, stepKey });
   if (!checkpoint) throw noCheckpoint(stepKey);
   return checkpoint;

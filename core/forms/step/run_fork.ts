@@ -105,7 +105,10 @@ function keyNamed(store: Store, run: Run, { steps }: Body, name: string): string
   if (steps.some(({ id }) => id === name)) return name;
   if (store.attempts.latestOfStep.get({ runId, stepKey: name })) return name;
   const node = steps.findLast((one) => membersOf(one).some(([{ id }]) => id === name));
-  if (!node) throw noSuchStep(run, name);
+  if (!node) {
+    const ids = steps.flatMap((one) => [one.id, ...membersOf(one).map(([{ id }]) => id)]);
+    throw noSuchStep(run, name, ids);
+  }
   if (node.kind !== "loop") return `${node.id}/${name}`;
   const last = store.checkpoints.lastVisit.get({ runId, name: node.id });
   return last?.stepKey ?? memberAt(node, 0).stepKey;
