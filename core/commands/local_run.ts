@@ -20,6 +20,7 @@ import type { Engine } from "../engine/engine.ts";
 import type { Reload } from "../engine/form.ts";
 import { followJournal, nextSeq } from "../engine/journal.ts";
 import { getRun } from "../engine/runs.ts";
+import { continuedSession } from "../forms/state/continued_session.ts";
 import { startNewConversations } from "../forms/state/interpreter/resume.ts";
 import { ASK_ADVICE } from "../forms/state/interpreter/suspension.ts";
 import { checkEntry, type Launch, launchRun, newRunId } from "../forms/state/launch.ts";
@@ -138,7 +139,9 @@ export async function lockLocalRun(options: LocalOptions, id?: string): Promise<
 /** A completed run with the same id is replaced. */
 export async function launchLocalRun(
   { runId, by, runtime }: LocalRun,
-  { worktree, ...launch }: Omit<Launch, "runId" | "workflowId"> & { worktree?: boolean },
+  { worktree, continueSession, ...launch }:
+    & Omit<Launch, "runId" | "workflowId">
+    & { worktree?: boolean; continueSession?: boolean },
 ): Promise<void> {
   const { location, manifest } = launch.scope;
   const budgetUsd = launch.budgetUsd ?? (manifest.defaultBudgetUsd || undefined);
@@ -152,6 +155,7 @@ export async function launchLocalRun(
     const hint = `Continue it with ray --resume ${runId}, or choose another --workflow-id`;
     throw new RaylineError({ code: "conflict", message, hint });
   }
+  if (continueSession) launch.history = await continuedSession(launch, runtime.supervisor);
   const { launchDir } = launch.settings;
   const workspace = await prepareWorkspace(pool, env, { manifest, launchDir, worktree, runId });
   const settings = { ...launch.settings, workspace };

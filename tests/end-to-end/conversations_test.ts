@@ -120,3 +120,18 @@ Deno.test("an upgrade takes in a waiting run's conversation, and --fresh goes on
     .toMatchObject({ code: 0, stdout: "done\n" });
   expect(historiesOf(model).slice(3)).toEqual(["STEP-start STEP-last", "STEP-last", "STEP-last"]);
 });
+
+Deno.test("--continue-session takes the conversation that was the latest at launch", async () => {
+  await using model = startMockModel(() => "<result>done</result>");
+  using home = createFolder();
+  await using project = createProject({
+    "mine/START.md": "STEP-mine",
+    "flow/START.sh": `echo '<function return="LAST">ASIDE</function>'`,
+    "flow/ASIDE.md": "STEP-aside",
+    "flow/LAST.md": "STEP-last",
+  }, await claudeEnv(model, home.dir));
+  await project.ray("mine", KEEP_PERMISSIONS);
+
+  expect((await project.ray("flow", "--continue-session", KEEP_PERMISSIONS)).code).toBe(0);
+  expect(historiesOf(model)).toEqual(["STEP-mine", "STEP-aside", "STEP-mine STEP-last"]);
+});

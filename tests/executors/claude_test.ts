@@ -74,7 +74,9 @@ Deno.test("a continued or branched conversation pays for its own turn only", asy
   const { conversation } = await claude.turn("one");
   const branch = await claude.turn("aside", { history: { kind: "branch", conversation } });
   const next = await claude.turn("two", { history: { kind: "continue", conversation } });
-  const latest = await claude.turn("three", { history: { kind: "branch_latest" } });
+  const latest = await claude.turn("three", {
+    history: { kind: "branch_latest", ids: { claude: conversation.id } },
+  });
 
   expect([branch, next, latest].map(({ costUsd }) => costUsd)).toEqual(Array(3).fill(costOf(1)));
   expect(next.conversation.id).toBe(conversation.id);

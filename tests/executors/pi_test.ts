@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import { piCommand } from "../../core/worker/agents/pi/command.ts";
 import { createPiBackend } from "../../core/worker/agents/pi/pi.ts";
+import { latestConversationIds } from "../../core/worker/conversations/turns.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { PI_MODEL, piEnv } from "../support/pi_cli.ts";
 import { until } from "../support/until.ts";
@@ -90,9 +91,12 @@ Deno.test("a conversation goes on from another folder, and its tools work there"
 
 Deno.test("the folder's latest conversation is branched, if there is one", async () => {
   await using pi = await openPi("One.", "Two.");
-  const latest = { history: { kind: "branch_latest" } };
-  const first = await pi.turn("first", latest);
-  const second = await pi.turn("second", latest);
+  const site = { ...pi.shop.context, options: {}, reserve: pi.shop.supervisor.reserve };
+  const latest = async () => ({
+    history: { kind: "branch_latest", ids: await latestConversationIds(() => site) },
+  });
+  const first = await pi.turn("first", await latest());
+  const second = await pi.turn("second", await latest());
 
   expect(pi.model.requests.map(({ userTexts }) => userTexts))
     .toEqual([["first"], ["first", "second"]]);
@@ -126,6 +130,15 @@ Deno.test("a provider without a model is kept to, and Claude's conversation is l
   expect(model).toBe("second-model");
   expect(body.tools.map(({ name }) => name).sort())
     .toEqual(["edit", "find", "grep", "ls", "read", "write"]);
+});
+
+Deno.test("a model that pi has no price for is charged by its tokens, and meets the budget", async () => {
+  await using pi = await openPi(interruptedAfter(shell("true")));
+  const file = `${pi.shop.dir}/home/.pi/agent/models.json`;
+  Deno.writeTextFileSync(file, Deno.readTextFileSync(file).replace(/,"cost":\{.*?\}/g, ""));
+
+  expect(await pi.turn("work", { maxCostUsd: 1e-6 }))
+    .toMatchObject({ kind: "out_of_budget", pricedAs: expect.stringContaining("opus") });
 });
 
 Deno.test("a turn past its budget ends once its tool has, and can go on", async () => {

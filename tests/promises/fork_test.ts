@@ -108,8 +108,8 @@ promise("the at_most_once steps of a child run count as its parent's", async (wo
 });
 
 promise("a misspelt step gets a suggestion", async (world) => {
-  const run = await world.start([task("review"), task("b")]);
-  await world.succeed("review");
+  const run = await world.start([task("a"), task("review")]);
+  await world.succeed("a");
 
   expect((await run.fork({ at: "reveiw" })).body.message).toContain("Did you mean review?");
 });

@@ -32,7 +32,7 @@ const Location = z.object({
   state: Text,
   history: z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("fresh") }),
-    z.object({ kind: z.literal("branch_latest") }),
+    z.object({ kind: z.literal("branch_latest"), ids: z.record(Text, Text).optional() }),
     z.object({ kind: z.enum(["continue", "branch"]), conversation: StoredConversation }),
   ]),
   cwd: Text,

@@ -27,8 +27,8 @@ export interface Launch extends RunLimits {
   input?: string;
   /** The configured budget, which `maxCostUsd` replaces. 0 is unlimited, and unset is the default. */
   budgetUsd?: number;
-  /** Whether the first prompt branches from the backend's latest conversation in the folder. */
-  continueSession?: boolean;
+  /** What the first prompt starts from. Unset is a new conversation. */
+  history?: Location["history"];
   settings: Omit<Settings, "origin">;
 }
 
@@ -68,7 +68,7 @@ export function launchRun(tx: Tx, launch: Launch): Run {
   const location: Location = {
     scope: scope.location,
     state,
-    history: { kind: launch.continueSession ? "branch_latest" : "fresh" },
+    history: launch.history ?? { kind: "fresh" },
     cwd: settings.launchDir,
     taskFolder: taskFolderOf({ run, settings }, MAIN_AGENT),
     depth: 0,

@@ -94,7 +94,8 @@ export type PersonMessage = { id: number; text: string };
 export type History =
   | { kind: "fresh" }
   | { kind: "continue" | "branch"; conversation: Conversation }
-  | { kind: "branch_latest" };
+  /** `ids` are the folder's latest conversations at the run's launch, by backend. */
+  | { kind: "branch_latest"; ids?: Record<string, string> };
 
 export interface Conversation {
   id: string;

@@ -13,6 +13,8 @@ export interface ConversationFormat {
    * files that may hold the conversation, and `usual` to one in which the CLI would find it.
    */
   locate: string;
+  /** Bash that follows `locate`, and sets `candidates` to the files of this folder's conversations. */
+  listFolder(cwd: string): string;
   /** The environment variables that `locate` reads, other than HOME. */
   folderVariables: string[];
   /** The field that holds an entry's unique id. */
@@ -44,6 +46,15 @@ done`;
 
 const READ = `[ -n "$file" ] || exit ${NOT_FOUND_STATUS}; exec cat -- "$file"`;
 
+// A file's name ends in its id. One folder may hold the files of several working folders.
+const NAME_LATEST = `
+file=
+for candidate in "\${candidates[@]}"; do
+  [[ -f $candidate && $candidate -nt $file ]] && grep -qF -e "$1" -- "$candidate" && file=$candidate
+done
+file=\${file%.jsonl}
+printf %s "\${file##*[/_]}"`;
+
 // Claude Code deletes old files as it starts, so we touch one that is about to be used.
 const HOLDS = `
 [ -n "$file" ] && grep -qF -e "$1" -- "$file" || exit ${NOT_FOUND_STATUS}
@@ -67,6 +78,17 @@ export class ConversationFile {
     this.format = format;
     this.id = id;
     this.#site = site;
+  }
+
+  /** The id of the conversation that was last written to in the site's folder, if it has any. */
+  static async latestId(format: ConversationFormat, site: TurnSite): Promise<string | undefined> {
+    let id = "";
+    await new ConversationFile(format, "latest", site).#run(
+      "look for",
+      format.listFolder(site.cwd) + NAME_LATEST,
+      { argument: `"cwd":${JSON.stringify(site.cwd)}`, onText: (text) => void (id += text) },
+    );
+    return id || undefined;
   }
 
   /** Passes on its text in pieces. False if there is no such file. */

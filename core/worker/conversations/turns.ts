@@ -5,7 +5,7 @@ import { explain } from "../../base/errors.ts";
 import { writeOnce } from "../../base/files.ts";
 import type { Backend, Conversation, History, Turn } from "../agents/backend.ts";
 import { ConversationFile, type TurnSite } from "../agents/conversation_file.ts";
-import { backendNamed } from "../agents/registry.ts";
+import { backendNamed, BACKENDS } from "../agents/registry.ts";
 import type { TurnWork } from "../work_source.ts";
 import { loadSnapshot, type SavedConversations, saveSnapshot } from "./snapshots.ts";
 
@@ -21,6 +21,18 @@ export function fileOf(
 ): ConversationFile | undefined {
   const format = backendNamed(backend).conversations;
   return format && new ConversationFile(format, id, site);
+}
+
+/** By backend, of those whose files can be read. */
+export async function latestConversationIds(
+  siteOf: (backend: string) => TurnSite,
+): Promise<Record<string, string>> {
+  const ids: Record<string, string> = {};
+  for (const [name, { conversations }] of Object.entries(BACKENDS)) {
+    const id = conversations && await ConversationFile.latestId(conversations, siteOf(name));
+    if (id) ids[name] = id;
+  }
+  return ids;
 }
 
 export function withSavedConversations(backend: Backend, archive: TurnArchive): Backend {
@@ -52,6 +64,10 @@ async function historyToUse(
   { history }: Turn,
   site: TurnSite,
 ): Promise<History> {
+  // A run that 0.1.0 launched has none stored.
+  if (history.kind === "branch_latest" && !history.ids) {
+    return { ...history, ids: await latestConversationIds(() => site) };
+  }
   if (await restore(saved, history, site) || !fallbackHistory) return history;
   await restore(saved, fallbackHistory, site);
   return fallbackHistory;

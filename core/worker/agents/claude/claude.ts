@@ -27,6 +27,12 @@ candidates=("$projects"/*/"$id.jsonl")
 folder=$(pwd -P)
 folder=\${folder//[^a-zA-Z0-9]/-}
 usual=$projects/\${folder:0:200}/$id.jsonl`,
+    listFolder(cwd) {
+      const name = cwd.replace(/[^a-zA-Z0-9]/g, "-");
+      // A longer name is cut short, and given a hash.
+      const pattern = name.length > 200 ? `${name.slice(0, 200)}*` : name;
+      return `candidates=("$projects"/${pattern}/*-*-*.jsonl)`;
+    },
     folderVariables: ["CLAUDE_CONFIG_DIR"],
     idField: "uuid",
     stampedFields: ["sessionId", "promptId", "cwd", "gitBranch", "version", "slug"],

@@ -72,7 +72,7 @@ function historyFlags(history: History): string[] {
     case "branch":
       return [...flag("--resume", history.conversation.id), "--fork-session"];
     case "branch_latest":
-      return ["--continue", "--fork-session"];
+      return history.ids?.claude ? [...flag("--resume", history.ids.claude), "--fork-session"] : [];
   }
 }
 

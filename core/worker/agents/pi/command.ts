@@ -6,22 +6,11 @@ import type { ProcessSpec } from "../../processes/process.ts";
 const TOOLS_WITHOUT_SHELL = ["read", "edit", "write", "grep", "find", "ls"];
 export const PI_TOOLS = [...TOOLS_WITHOUT_SHELL, "bash"];
 
-/**
- * pi can continue the folder's latest conversation, but not fork it. Given no prompt it only
- * prints the id that it would continue, and where there is none it makes up another each time.
- */
-const BRANCH_LATEST = `
-latest() { pi "$@" --mode json --continue </dev/null | sed -n '1s/.*"id":"\\([^"]*\\)".*/\\1/p'; }
-id=$(latest "$@")
-if [ -n "$id" ] && [ "$id" = "$(latest "$@")" ]; then set -- "$@" --fork "$id"; fi
-exec pi "$@" --mode rpc`;
-
 export function piCommand(turn: Turn): Pick<ProcessSpec, "argv"> {
   const options = PiOptions.parse(turn.options);
-  const isLatest = turn.history.kind === "branch_latest";
   return {
     argv: [
-      ...isLatest ? ["bash", "--norc", "-c", BRANCH_LATEST, "pi"] : ["pi", "--mode", "rpc"],
+      ...["pi", "--mode", "rpc"],
       ...modelFlags(turn.model, options.provider),
       ...flag("--thinking", turn.effort || options.thinking),
       ...turn.tools
@@ -76,6 +65,7 @@ function onlyTools(listed: string[], options: PiOptions, skipPermissions: boolea
 }
 
 function historyFlags({ history, cwd }: Turn): string[] {
+  if (history.kind === "branch_latest") return flag("--fork", history.ids?.pi);
   if (!("conversation" in history)) return [];
   // From another folder --session asks whether to fork, and takes the prompt for the answer.
   const isSameFolder = history.kind === "continue" && history.conversation.cwd === cwd;

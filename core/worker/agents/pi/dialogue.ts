@@ -53,6 +53,7 @@ export class Dialogue implements MessageReader {
   }
 
   respond(messages: JsonObject[]): void {
+    this.#transcript.stopIfOverspent();
     for (const { type, method, id = null } of messages) {
       if (type !== "extension_ui_request" || !DIALOGS.includes(method)) continue;
       this.input.send({ type: "extension_ui_response", id, cancelled: true });

@@ -1,5 +1,6 @@
 import type { Clock } from "../../../base/clock.ts";
 import { MODEL_PROVIDER_VARIABLES } from "../../sandbox/variables.ts";
+import { Prices } from "../../../base/prices/prices.ts";
 import type { Backend, BackendDefinition } from "../backend.ts";
 import { cliBackend, followCli } from "../follow_cli.ts";
 import { PI_OPTIONS, PI_TOOLS, piCommand } from "./command.ts";
@@ -31,6 +32,7 @@ folder=\${folder#/}
 folder=\${chosen:-$agent/sessions/--\${folder//[\\/\\\\:]/-}--}
 candidates=("$folder"/*_"$id.jsonl" "$agent"/sessions/*/*_"$id.jsonl")
 usual=$folder/restored_$id.jsonl`,
+    listFolder: () => 'candidates=("$folder"/*.jsonl)',
     folderVariables: ["PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"],
     idField: "id",
     stampedFields: [],
@@ -60,9 +62,12 @@ usual=$folder/restored_$id.jsonl`,
   variables: () => ["PI_*", ...MODEL_PROVIDER_VARIABLES],
 };
 
-export function createPiBackend(clock: Clock): Backend {
+export function createPiBackend(
+  clock: Clock,
+  prices: Prices = new Prices(undefined, clock),
+): Backend {
   return cliBackend("pi", async (slot, turn, observer) => {
-    const transcript = new Transcript(turn);
+    const transcript = new Transcript(turn, prices);
     const signal = AbortSignal.any([turn.signal, transcript.overspent]);
     const dialogue = new Dialogue(turn, transcript);
     const spec = { ...turn, ...piCommand(turn), stdin: dialogue.input.stream, signal };
@@ -70,6 +75,9 @@ export function createPiBackend(clock: Clock): Backend {
     ended.errorOutput = dialogue.refusal ?? ended.errorOutput;
     const outcome = decideOutcome(transcript, ended, turn, clock.nowMs());
     const isCutShort = outcome.kind === "stopped" && !turn.signal.aborted;
-    return { ...isCutShort ? { kind: "out_of_budget" } : outcome, ...transcript.meter.reading() };
+    return {
+      ...isCutShort ? { kind: "out_of_budget" } : outcome,
+      ...await transcript.meter.reading(),
+    };
   });
 }

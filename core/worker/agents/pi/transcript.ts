@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../../base/json.ts";
+import type { Prices } from "../../../base/prices/prices.ts";
 import { Answer } from "../answer.ts";
 import type { Conversation, Spending, Turn, TurnEvent, TurnUsage } from "../backend.ts";
 import { toolDetail } from "../messages.ts";
@@ -22,9 +23,10 @@ export class Transcript {
   /** Aborts between two requests, so that no tool is cut off and all that was paid for is kept. */
   readonly overspent: AbortSignal = this.#overspending.signal;
   #textWasStreamed = false;
+  #isBetweenRequests = false;
 
-  constructor(turn: Turn) {
-    this.meter = new Meter(turn);
+  constructor(turn: Turn, prices: Prices) {
+    this.meter = new Meter(turn, prices);
     this.answer = new Answer(turn);
     this.#maxCostUsd = turn.maxCostUsd ?? Infinity;
   }
@@ -34,6 +36,13 @@ export class Transcript {
     return WHOLE_MESSAGES.includes(message.type)
       ? [{ kind: "message", message }, ...events]
       : events;
+  }
+
+  /** Call again once the messages that were read have been priced. */
+  stopIfOverspent(): void {
+    if (this.#isBetweenRequests && this.meter.knownUsd > this.#maxCostUsd) {
+      this.#overspending.abort();
+    }
   }
 
   #interpret(raw: JsonObject): TurnEvent[] {
@@ -78,9 +87,8 @@ export class Transcript {
         ];
       }
       case "turn_end":
-        if (this.lastReply?.stopReason === "toolUse" && this.meter.costUsd() > this.#maxCostUsd) {
-          this.#overspending.abort();
-        }
+        this.#isBetweenRequests = this.lastReply?.stopReason === "toolUse";
+        this.stopIfOverspent();
         return [];
       case "auto_retry_start": {
         this.lastReply = undefined;
@@ -104,6 +112,7 @@ export class Transcript {
     const texts = textsOf(reply.content);
     const unstreamed = this.#textWasStreamed ? [] : texts;
     this.#textWasStreamed = false;
+    this.#isBetweenRequests = false;
     this.lastReply = reply;
     this.answer.write(texts.join(""));
     if (reply.stopReason === "stop") this.answer.finishReply();
@@ -121,7 +130,7 @@ function notice(text: string): TurnEvent {
   return { kind: "progress", text: text.slice(0, MAX_NOTICE_CHARS).toWellFormed() };
 }
 
-/** Counts what one turn spends. pi prices each request, and keeps no total. */
+/** Counts what one turn spends. pi prices each request, at 0 if it has no price, and keeps no total. */
 class Meter {
   conversationId: string | undefined;
   model: string | undefined;
@@ -131,9 +140,14 @@ class Meter {
   readonly #cwd: string;
   readonly #finished: Usage[] = [];
   #finishedUsd = 0;
+  readonly #prices: Prices;
+  /** The requests that pi gave no price, until they have ours. */
+  readonly #unpriced: Usage[] = [];
+  #estimate: Pick<Spending, "isCostEstimated" | "pricedAs"> = {};
   #hasReplied = false;
 
-  constructor({ cwd }: Turn) {
+  constructor({ cwd }: Turn, prices: Prices) {
+    this.#prices = prices;
     this.#cwd = cwd;
   }
 
@@ -147,16 +161,39 @@ class Meter {
   add(usage: Usage | undefined): void {
     if (!usage) return;
     this.#finished.push(usage);
-    this.#finishedUsd += usage.cost?.total ?? 0;
+    if (usage.cost?.total) this.#finishedUsd += usage.cost.total;
+    else if (usage.input || usage.output || usage.cacheRead) this.#unpriced.push(usage);
   }
 
-  costUsd(): number {
+  async costUsd(): Promise<number> {
+    for (const { input = 0, output, cacheRead = 0, cacheWrite = 0 } of this.#unpriced.splice(0)) {
+      const cost = await this.#prices.chargeFor({
+        model: this.model,
+        input_tokens: input + cacheRead + cacheWrite,
+        output_tokens: output,
+        input_details: { cache_read: cacheRead, cache_write: cacheWrite },
+      });
+      if (!cost?.total_cost) continue;
+      this.#finishedUsd += cost.total_cost;
+      this.#estimate = { isCostEstimated: true, pricedAs: cost.priced_as };
+    }
+    return this.knownUsd;
+  }
+
+  /** Without the requests that are yet to be priced. */
+  get knownUsd(): number {
     // Rounding removes floating-point error.
     return Number((this.#finishedUsd + (this.unfinished?.cost?.total ?? 0)).toFixed(10));
   }
 
-  reading(): Spending {
-    return { costUsd: this.costUsd(), conversation: this.#conversation(), usage: this.#tokens() };
+  async reading(): Promise<Spending> {
+    const costUsd = await this.costUsd();
+    return {
+      costUsd,
+      ...this.#estimate,
+      conversation: this.#conversation(),
+      usage: this.#tokens(),
+    };
   }
 
   /** Until a request has ended, pi may not have saved it. */
