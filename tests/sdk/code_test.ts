@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import { DatabaseSync } from "node:sqlite";
 import { RetryableError, workflow } from "../../sdk/mod.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createStudio, cutOff } from "./studio.ts";
@@ -346,7 +347,7 @@ Deno.test("a retry takes up the failure that ended the run, and not one that was
   expect(ran.sort()).toEqual(["all[1]/own", "all[1]/own", "inner", "inner", "optional"]);
 });
 
-Deno.test("bad input stops the run, names the step and cannot be caught", async () => {
+sqliteTest("bad input stops the run, names the step and cannot be caught", async () => {
   await using studio = await createStudio();
   const cycle = {};
   cycle.self = cycle;
