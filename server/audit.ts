@@ -78,6 +78,8 @@ async function answerAndRecord(
     const isRefused = REFUSED.includes(status);
     // The audit log takes the starts that succeed from the journal.
     if (UNRECORDED.includes(status) || (action === "start_run" && !isRefused)) return;
+    // These commands write their own row.
+    if (status < 300 && (action === "publish_event" || path.endsWith("/signal"))) return;
     const isSignal = path.endsWith("/signal") && !await isAnswer(call, resource!);
     const takesProject = !FINDERS[kind ?? ""] && path.startsWith("/v1/");
     const { caller, core: { tracing: { audit } } } = call;
@@ -89,7 +91,7 @@ async function answerAndRecord(
       project: takesProject ? projectMeant(call) : found?.project ?? DEFAULT_PROJECT,
       result: isRefused ? "refused" : "allowed",
     } as const;
-    await (isSignal || action === "publish_event" ? audit.writeSoon(row) : audit.write(row));
+    await audit.write(row);
   }
 
   const response = await answer().catch(async (error: unknown) => {

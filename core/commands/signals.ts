@@ -5,7 +5,7 @@ import type { Actor } from "../base/actor.ts";
 import { toStorable } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import type { SentAnswer } from "../engine/asks/answers.ts";
-import { answerAsk, askOf, pendingAsk } from "../engine/asks/asks.ts";
+import { answerAsk, askOf, findAsk, pendingAsk } from "../engine/asks/asks.ts";
 import type { MultipartForm } from "../engine/asks/multipart.ts";
 import { answerWithFiles } from "../engine/asks/uploads.ts";
 import { publish, type Receipt, type Signal, signal } from "../engine/events.ts";
@@ -16,18 +16,21 @@ export { answerText } from "../engine/asks/choices.ts";
 
 /** Delivers an event to a run that waits for it, or parks it for one. */
 export async function publishEvent(
-  { runtime }: Core,
+  { runtime, tracing }: Core,
   project: string,
   key: string,
   sent: Signal,
   by: Actor,
 ): Promise<Reply.Receipt> {
-  return receiptToWire(await runtime.engine.command((tx) => publish(tx, project, key, sent), by));
+  return await runtime.engine.command((tx) => {
+    tracing.audit.writeWith(tx, { action: "publish_event", project });
+    return receiptToWire(publish(tx, project, key, sent));
+  }, by);
 }
 
 /** Delivers an event to one of a run's waits. An event named for an ask answers that ask. */
 export function signalRun(
-  { runtime }: Core,
+  { runtime, tracing }: Core,
   runId: string,
   sent: Signal & { key?: string; stepKey?: string; choice?: string },
   by: Actor,
@@ -38,6 +41,8 @@ export function signalRun(
     const run = getRun(tx.store, runId);
     const waits = tx.store.waits.fitting.all({ ...sent, runId, nowMs: tx.nowMs });
     if (waits.some(({ kind }) => kind !== "ask")) checkMaySignal(run.project);
+    const action = findAsk(tx.store, runId, sent.event) ? "answer_ask" : "signal_run";
+    tracing.audit.writeWith(tx, { action, project: run.project, resource: runId });
     return receiptToWire(signal(tx, run, sent));
   }, by);
 }

@@ -15,6 +15,7 @@ import type { LeasedAttempt } from "../store/leases.ts";
 import type { Ending, EndStatus, FormName, Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Progress } from "../worker/work_source.ts";
+import type { WorktreeSpec } from "../worker/workspace/worktree.ts";
 import type { CheckpointRange } from "../worker/workspace/diff.ts";
 import type { AttemptFailure, Failed } from "./attempts.ts";
 import type { Bypass } from "./bypass.ts";
@@ -122,6 +123,8 @@ export interface StoredFiles {
   agents(): { id: string; counts: { tasks: number } }[];
   askIds(): string[];
   conversationIds(): string[];
+  /** Each that any machine may have of it, whether or not this one does. */
+  worktrees(): WorktreeSpec[];
   /** Resolves with those that were left, each with the reason. */
   removeWorktrees(options?: { keepsUncommitted: boolean }): Promise<string[]>;
 }

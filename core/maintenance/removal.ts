@@ -12,6 +12,7 @@ import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import type { Tracing } from "../traces/tracing.ts";
+import { noteDeletedFiles } from "./deleted_files.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
@@ -81,7 +82,9 @@ export async function removeTrees(
     })
   );
   report.liveRootIds.push(...liveRootIds);
-  for (const run of runs.filter((run) => describeRun(store, run).hasProcesses)) {
+  const withFiles = runs.filter((run) => describeRun(store, run).hasProcesses);
+  await noteDeletedFiles(store, context.pool, withFiles);
+  for (const run of withFiles) {
     await context.stepsEnded?.(run.id);
     await yieldToEventLoop();
     signal.throwIfAborted();

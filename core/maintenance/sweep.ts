@@ -8,6 +8,7 @@ import { OlderFormatError } from "../store/sqlite/database.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
+import { expireDeletedFiles, removeDeletedFiles } from "./deleted_files.ts";
 import { expireDeliveries } from "./deliveries.ts";
 import {
   endedRoots,
@@ -49,6 +50,10 @@ export async function sweep(context: MaintenanceContext, retention: Retention): 
   const expires = shortestDays < Infinity;
   const parts = [
     () => finishRemovals(context, report),
+    async () => {
+      while (await removeDeletedFiles(store, pool, report.left)) signal.throwIfAborted();
+      await expireDeletedFiles(store);
+    },
     () => expires && expireRuns(context, cutoffOf, report),
     () => expires && expireTraces(context, cutoffOf),
     () => pool.hasRuns && expireAbandoned(context, cutoffOf, shortestDays, report),

@@ -93,20 +93,17 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
           // It may have been erased meanwhile.
           if (!tx.store.deliveries.byId.get(delivery)) return;
           tx.store.deliveries.insertAction.run({ ...key, ...act(tx) });
+          // The audit log takes starts from the journal, which a parked event is not in.
+          if (kind === "event") {
+            core.tracing.audit.writeWith(tx, {
+              action: "publish_event",
+              project: delivery.project,
+            });
+          }
         },
         stopped,
         by,
       );
-      // The audit log takes starts from the journal, which a parked event is not in.
-      if (kind === "event") {
-        core.tracing.audit.writeSoon({
-          principal: "anonymous",
-          byName: by.name,
-          action: "publish_event",
-          project: delivery.project,
-          result: "allowed",
-        });
-      }
     } catch (error) {
       // The daemon is stopping, so the delivery stays pending for its next start.
       if (stopped.aborted && isTransient(error)) throw error;

@@ -5,11 +5,13 @@
 // lately, and its successor waits for longer than that before it runs one again.
 
 import { sleep, systemClock } from "../base/clock.ts";
-import { RaylineError } from "../base/errors.ts";
+import { explain, RaylineError } from "../base/errors.ts";
 import { type DaemonPool, DEFAULT_DATABASE_TIMEOUT_MS } from "../base/pool.ts";
 import type { CoreOptions } from "../core.ts";
 import { isTransient } from "../engine/engine.ts";
 import { leaseIdOf, loseLease } from "../engine/leases.ts";
+import { removeDeletedFiles } from "../maintenance/deleted_files.ts";
+import { leftOnDisk, newReport } from "../maintenance/removal.ts";
 import type { Runtime } from "../runtime.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { machineId } from "../worker/machine_id.ts";
@@ -21,7 +23,7 @@ const KEYS_DIFFER =
   "This daemon's keys are not the leader's, so a takeover would change who gets in. " +
   "Give each daemon the same .raymond/keys.toml";
 const LOOK_EVERY_MS = 250;
-const LOOKS_PER_KEY_CHECK = 20;
+const LOOKS_PER_CHECK = 20;
 const RETRY_MS = 500;
 const RENEWALS_PER_TIMEOUT = 4;
 
@@ -76,15 +78,32 @@ async function watchLock({ pool, keyIds, log }: Candidate, stopping: AbortSignal
   using store = openStore(pool.database!, { readOnly: true, homeDir: pool.homeDir });
   const leader = store.leader!;
   let didDiffer = false;
+  let hasMoreToRemove = false;
   for (let looks = 0; !stopping.aborted && leader.isLockHeld(); looks++) {
-    if (looks % LOOKS_PER_KEY_CHECK === 0) {
+    if (looks % LOOKS_PER_CHECK === 0) {
       const [theirs, ours] = [leader.last.get()?.keyIds, keyIds?.()];
       const differ = theirs !== undefined && ours !== undefined && theirs !== ours;
       if (differ && !didDiffer) log({ level: "warn", event: "keys_differ", message: KEYS_DIFFER });
       didDiffer = differ;
     }
+    if (hasMoreToRemove || looks % LOOKS_PER_CHECK === 0) {
+      hasMoreToRemove = await removeSomeFiles(store, { pool, log });
+    }
     await sleep(systemClock, LOOK_EVERY_MS);
   }
+}
+
+/** Those of runs that the leader has deleted. Only a few at a time, so that no takeover waits long. */
+async function removeSomeFiles(store: Store, { pool, log }: Candidate): Promise<boolean> {
+  const report = newReport();
+  const warn = (message: string) => log({ level: "warn", event: "files_left", message });
+  const wereAny = await removeDeletedFiles(store, pool, report.left).catch((error: unknown) => {
+    if (!isPassing(error)) warn(`Cannot remove the files of deleted runs: ${explain(error)}`);
+    return false;
+  });
+  const left = leftOnDisk(report);
+  if (left) warn(`Another daemon has deleted a run. ${left}`);
+  return wereAny;
 }
 
 /**

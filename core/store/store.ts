@@ -15,6 +15,7 @@ import { journalQueries } from "./journal.ts";
 import { leaseQueries } from "./leases.ts";
 import { notificationQueries } from "./notifications.ts";
 import { outboxQueries } from "./outbox.ts";
+import { pendingAuditQueries } from "./pending_audit.ts";
 import { pinQueries } from "./pins.ts";
 import { projectPaths } from "./project_paths.ts";
 import { PostgresDatabase } from "./postgres/database.ts";
@@ -94,6 +95,7 @@ export function openStore(location: StoreLocation, options: StoreOptions = {}) {
     deliveries: deliveryQueries(db),
     uploads: uploadQueries(db),
     outbox: outboxQueries(db),
+    pendingAudit: pendingAuditQueries(db),
     upkeep: upkeepQueries(db, cache),
     reading: <T>(read: () => T): T => db.reading(read),
     [Symbol.dispose]: () => db.close(),

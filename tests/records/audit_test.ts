@@ -1,9 +1,13 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { maintenanceOptions } from "../../cli/commands/serve_flags.ts";
+import { daemonPool } from "../../cli/project/daemon_pool.ts";
 import { sha256 } from "../../core/base/ids.ts";
+import { backUp, readContents, restore } from "../../core/maintenance/backup.ts";
+import { openTraceStore } from "../../core/store/traces/store.ts";
 import { MAX_ANONYMOUS_REFUSALS } from "../../core/traces/audit_log.ts";
 import { actionOf } from "../../server/audit.ts";
+import { createFolder } from "../support/folder.ts";
 import { httpClient } from "../support/http.ts";
 import { sqliteTest } from "../support/postgres.ts";
 import { createStepsWorld, stepsClient, task, waitFor } from "../support/steps.ts";
@@ -153,6 +157,27 @@ sqliteTest("G2 an audit log that cannot be written fails no request", async () =
   expect(world.logged.filter(({ message }) => message.includes("unaudited"))).toHaveLength(1);
   await world.steps.get("/runs");
   expect(await auditOf(world)).toHaveLength(2);
+});
+
+Deno.test("the row of a start, a signal or an event outlasts a crash, and comes once", async () => {
+  await using world = await createStepsWorld();
+  const run = await world.steps.begin([waitFor("w")]);
+  await run.signal({ event: "go" });
+  await world.steps.publish();
+  // A backup has what a crash would leave. The start's row is in both stores, as amid its move.
+  const { store } = world.daemon;
+  const [start] = store.pendingAudit.oldest.all({ limit: 1 });
+  using saved = createFolder();
+  await backUp(world.pool, world.folder.dir, saved.path("copy"), 0);
+  {
+    using traces = openTraceStore(saved.path("copy/ray.db"), { isCopy: true });
+    await traces.transact(() => traces.audit.insert.run(start));
+  }
+  const pool = daemonPool({ homeDir: saved.path(".raymond") });
+  await restore(pool, saved.path("copy"), readContents(saved.path("copy")));
+
+  await using after = await createStepsWorld({ pool });
+  expect(await actionsOf(after)).toEqual(["publish_event", "signal_run", "start_run"]);
 });
 
 Deno.test("the audit log loses its old rows when it has a retention of its own", async () => {

@@ -64,7 +64,7 @@ export function createWebhooks(world) {
           runtime: { engine: { ...engine, commandWithRetry: hold("dispatch") } },
           webhooks: [WEBHOOK],
           shutdown: {},
-          tracing: { audit: { writeSoon() {} } },
+          tracing: { audit: { writeWith() {} } },
           log: ({ message }) => ledger.faults.push(new Error(`${ONCE}: ${message}`)),
         };
         startDispatcher(core);

@@ -103,6 +103,17 @@ postgresTest(
     await second.answer("again");
     await (await askAfter(second, a.run(runId))).answer("stop");
     expect((await result).output).toBe("a b a sent a b a beside By a By b By a");
+
+    // The former leader has the run's files still, and removes them once it stands by.
+    const copies = ["tasks", "worktrees", "debug"].map((name) => `.raymond/${name}/${runId}`);
+    expect(copies.filter(clone.has)).toEqual(copies);
+    expect((await a.call("DELETE", `/runs/${runId}`)).status).toBe(204);
+    clone.write({ ".raymond/tasks/of-the-command-line/note": "kept" });
+    await serve(clone);
+    await until(() => clone.has(".raymond/serve-state/deleted-up-to"));
+    expect(copies.filter(clone.has)).toEqual([]);
+    expect(clone.git("worktree", "list").split("\n")).toHaveLength(1);
+    expect(clone.has(".raymond/tasks/of-the-command-line/note")).toBe(true);
   },
 );
 

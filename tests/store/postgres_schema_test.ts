@@ -12,7 +12,7 @@ import { createFolder } from "../support/folder.ts";
 import { createDatabase, execute, postgresTest } from "../support/postgres.ts";
 
 /** Each has its own search index, and its own place for the format. Only one has a leader. */
-const OWN_TABLES = /^(words(_data|_idx|_config)?|terms|format|leader|sqlite_.*)$/;
+const OWN_TABLES = /^(words(_data|_idx|_config)?|terms|format|leader|deleted_files|sqlite_.*)$/;
 const TYPES = { INTEGER: "bigint", REAL: "double precision", BLOB: "bytea", TEXT: "text C" };
 
 function openFiles(held) {

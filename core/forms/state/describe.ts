@@ -33,6 +33,7 @@ import { pinnedScope, pinnedScopes } from "./pins.ts";
 import { ownerOfTaskFolder } from "./queues.ts";
 import type { Scope } from "./scopes/scope.ts";
 import { loadSettings } from "./settings.ts";
+import { ownerOf, worktreeOf } from "./workspace.ts";
 import { listWorktrees, removeWorktrees } from "./worktree_closer.ts";
 
 export function describeStateRun(store: Store, runId: string): RunDescription {
@@ -94,7 +95,7 @@ function declaredWho({ states }: Scope): string[][] {
 }
 
 function filesOf(store: Store, runId: string): StoredFiles {
-  const { debugDir, taskFolderPattern, storesTaskFolders } = loadSettings(store, runId);
+  const { debugDir, taskFolderPattern, storesTaskFolders, workspace } = loadSettings(store, runId);
   const agents = () => loadAgents(store, runId);
   const journalled = (field: string, ...kinds: string[]) =>
     store.upkeep.journalled.all({ runId, field, kinds }).flatMap(({ text }) => text || []);
@@ -106,6 +107,12 @@ function filesOf(store: Store, runId: string): StoredFiles {
         ? { runId, owner: ownerOfTaskFolder(runId, taskFolderPattern, dir), dir }
         : undefined,
     agents,
+    worktrees: () =>
+      workspace
+        ? agents().filter((agent) => ownerOf(agent) === agent.id).map((owner) =>
+          worktreeOf(workspace, runId, owner)
+        )
+        : [],
     removeWorktrees: (options) => removeWorktrees(store, runId, options),
     askIds: () => journalled("ask_id", "agent_ask_started"),
     conversationIds: () =>

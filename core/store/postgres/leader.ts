@@ -3,11 +3,20 @@
 import type { Database } from "../database.ts";
 import { LEADER_LOCK } from "./messages.ts";
 
+const NOW_MS = "CAST(1000 * date_part('epoch', now()) AS BIGINT)";
+
 interface Leader {
   id: string;
   timeoutMs: number;
   /** Of the API keys that it takes. Unset while it cannot read them. */
   keyIds?: string;
+}
+
+/** Where a deleted run had files, with its paths as the store keeps them. */
+export interface DeletedFiles {
+  createdMs: number;
+  tasks: { baseDir: string; folders: string[]; areShared: boolean };
+  worktrees: { repository: string; subfolder: string; base: string; branch: string; dir: string }[];
 }
 
 export function leaderQueries(db: Database) {
@@ -30,6 +39,19 @@ export function leaderQueries(db: Database) {
     last: db.query<void, Leader>("SELECT * FROM leader WHERE id IS NOT NULL"),
     set: db.query<Leader>("UPDATE leader SET id = :id, timeout_ms = :timeoutMs, key_ids = :keyIds"),
     renew: db.query<Pick<Leader, "keyIds">>("UPDATE leader SET key_ids = :keyIds"),
+    deletedFiles: {
+      insert: db.query<{ runId: string; deletedBy: string; files: DeletedFiles }>(
+        `INSERT INTO deleted_files (run_id, deleted_by, deleted_ms, files_json)
+         VALUES (:runId, :deletedBy, ${NOW_MS}, :filesJson)`,
+      ),
+      after: db.query<
+        { id: number; limit: number },
+        { id: number; runId: string; deletedBy: string; deletedMs: number; files: DeletedFiles }
+      >("SELECT * FROM deleted_files WHERE id > :id ORDER BY id LIMIT :limit"),
+      deleteOlder: db.query<{ ageMs: number }>(
+        `DELETE FROM deleted_files WHERE deleted_ms < ${NOW_MS} - :ageMs`,
+      ),
+    },
     /** Makes the daemon's own running steps and worktrees those of another machine. */
     handOver(holder: string): void {
       moveSteps.run({ holder });

@@ -5,10 +5,13 @@ import { refusal, RIGHTS_HINT } from "./failures.ts";
 import { LEADER_LOCK, NO_TABLES_HINT, type Opened, type SessionOptions } from "./messages.ts";
 import baseline from "./migrations/001_baseline.sql" with { type: "text" };
 import largeForks from "./migrations/002_large_forks.sql" with { type: "text" };
+import auditAndFiles from "./migrations/003_pending_audit_and_deleted_files.sql" with {
+  type: "text",
+};
 import type { Session } from "./session.ts";
 
 /** The format of both stores is the number of these that the schema has been through. */
-const MIGRATIONS = [baseline, largeForks];
+const MIGRATIONS = [baseline, largeForks, auditAndFiles];
 
 const OLDEST_VERSION = 15;
 

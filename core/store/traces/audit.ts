@@ -38,6 +38,10 @@ export function auditQueries(db: Database) {
          SELECT coalesce(max(id), 0) FROM (
            SELECT id FROM audit WHERE id > 0 ORDER BY id LIMIT :limit) AS oldest)`,
     ),
+    find: db.query<AuditRow, { id: number }>(
+      `SELECT id FROM audit
+       WHERE project = :project AND timestamp_ms = :timestampMs AND audit_id = :auditId`,
+    ),
     page: db.query<AuditPage, AuditRow>(`SELECT * FROM audit WHERE ${page}`),
     pageOfAction: db.query<AuditPage & { action: AuditAction }, AuditRow>(
       `SELECT * FROM audit WHERE action = :action AND ${page}`,
