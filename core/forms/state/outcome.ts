@@ -17,7 +17,7 @@ import type { Outcome } from "../../engine/form.ts";
 import type { AttemptRef } from "../../store/attempts.ts";
 import type { Store } from "../../store/store.ts";
 import type { Spending, TurnResult } from "../../worker/agents/backend.ts";
-import { makeDebugDir } from "../../worker/processes/debug_log.ts";
+import { inDebugDir } from "../../worker/processes/debug_log.ts";
 import type { ScriptResult } from "../../worker/script.ts";
 import type { JobResult } from "../../worker/work_source.ts";
 import type { SavedFiles } from "../../worker/workspace/worktree.ts";
@@ -339,10 +339,10 @@ function logTransition({ settings, attempt, clock }: Reader, { failure, detail }
     ? describeMove(detail.move)
     : `${detail?.reason ?? failure?.cause} ${JSON.stringify(failure?.error.message)}`;
   try {
-    makeDebugDir(settings.debugDir);
     const line = `${rfc3339(clock.nowMs())} ${attempt.stepKey} ${what}\n`;
     const file = join(settings.debugDir, "transitions.log");
-    Deno.writeTextFileSync(file, line, { append: true, mode: 0o600 });
+    const append = () => Deno.writeTextFileSync(file, line, { append: true, mode: 0o600 });
+    inDebugDir(settings.debugDir, append);
   } catch {
     // The journal holds all of this, so a log that cannot be written fails nothing.
   }

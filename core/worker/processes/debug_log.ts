@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { isDiskFull, type RetryWrite, statIfThere, writeOnce } from "../../base/files.ts";
+import { isAbsent, isDiskFull, type RetryWrite, statIfThere, writeOnce } from "../../base/files.ts";
 import { KiB, MiB } from "../../base/limits.ts";
 
 /** Of output longer than two halves, the first half and the last are kept. */
@@ -60,20 +60,23 @@ export function openDebugLog(path: string, retryWrite: RetryWrite = writeOnce): 
   };
 }
 
-/** Makes `debug/RUN`, but no folder above that: the project may have been moved from there. */
-export function makeDebugDir(dir: string): void {
-  if (statIfThere(dirname(dirname(dir)))) Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
+/**
+ * Calls `write`, and again if its folder had to be made. That is `debug/RUN`, and never a folder
+ * above it: the project may have been moved from there.
+ */
+export function inDebugDir<T>(dir: string, write: () => T): T {
+  try {
+    return write();
+  } catch (error) {
+    if (!isAbsent(error) || !statIfThere(dirname(dirname(dir)))) throw error;
+  }
+  Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
+  return write();
 }
 
 function createPrivateFile(path: string): Deno.FsFile {
-  makeDebugDir(dirname(path));
-  return Deno.openSync(path, {
-    read: true,
-    write: true,
-    create: true,
-    truncate: true,
-    mode: 0o600,
-  });
+  const options = { read: true, write: true, create: true, truncate: true, mode: 0o600 };
+  return inDebugDir(dirname(path), () => Deno.openSync(path, options));
 }
 
 /** Moves the ring's newer part behind its older one, then closes the gap but for a notice. */

@@ -4,7 +4,7 @@ import gateScript from "./gate.sh" with { type: "text" };
 import type { Reaper } from "./groups.ts";
 import { type PipeReader, readPipe } from "./pipes.ts";
 
-/** A running gate.sh: a process group, known to the reaper, whose leader waits to launch. */
+/** A running gate.sh: a process group, whose leader waits to launch. */
 export interface Gate {
   readonly group: number;
   readonly stdin: WritableStreamDefaultWriter<Uint8Array>;
@@ -56,7 +56,7 @@ async function tryToOpen(env: Record<string, string>, reaper: Reaper): Promise<G
 
   if (!(group > 1)) return void await close();
   try {
-    await reaper.watch(group);
+    reaper.watch(group);
   } catch (error) {
     await close();
     throw error;

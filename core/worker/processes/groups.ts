@@ -65,8 +65,10 @@ async function callGroupFunction(args: string[], searchPath: string): Promise<st
 
 /** The process that ends the watched groups when ray dies, even by SIGKILL. */
 export interface Reaper {
-  /** Resolves once the group would not survive ray. */
-  watch(group: number): Promise<void>;
+  /** The reaper is told with the next message, since each one wakes it. */
+  watch(group: number): void;
+  /** Resolves once no group that is watched would survive ray. */
+  flush(): Promise<void>;
   forget(group: number): void;
   /** SIGKILL, by a process that is already running. */
   kill(group: number): Promise<void>;
@@ -90,6 +92,8 @@ export function createReaper(searchPath: string): Reaper {
   const leased = new Set<number>();
   let current: ReaperProcess | undefined;
   let deadline = "";
+  let unsent = "";
+  let lastSent = Promise.resolve();
 
   function start(): ReaperProcess {
     const child = spawnBash(`${groupFunctions}\n${reaperLoop}`, {
@@ -112,21 +116,26 @@ export function createReaper(searchPath: string): Reaper {
 
   function watchAll(): Promise<void> {
     current ??= start();
+    unsent = "";
     const lines = (command: string, groups: Set<number>) =>
       [...groups].map((group) => `${command} ${group}\n`).join("");
     return send(deadline + lines("watch", watched) + lines("lease", leased));
   }
 
-  async function send(lines: string): Promise<void> {
+  function send(lines: string): Promise<void> {
+    const written = current?.commands.write(encoder.encode(unsent + lines));
+    unsent = "";
     // A write fails only if the reaper died, and its successor is told of every group.
-    await current?.commands.write(encoder.encode(lines)).catch(() => {});
+    return lastSent = Promise.resolve(written).catch(() => {});
   }
 
   return {
     watch(group) {
       watched.add(group);
-      return current ? send(`watch ${group}\n`) : watchAll();
+      if (current) unsent += `watch ${group}\n`;
+      else void watchAll();
     },
+    flush: () => unsent ? send("") : lastSent,
     forget(group) {
       leased.delete(group);
       if (watched.delete(group)) void send(`forget ${group}\n`);

@@ -93,6 +93,8 @@ export function createSupervisor({ clock, env }: SupervisorOptions): Supervisor 
   return {
     async reserve(): Promise<Slot> {
       const gate = await spares.take();
+      // A spare needs no reaper: it exits when ray's end of its pipe closes.
+      await reaper.flush();
       let used = false;
       return {
         group: gate.group,
