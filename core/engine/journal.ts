@@ -7,8 +7,8 @@ const FOLLOW_PAGE_ROWS = 200;
 
 export function record(tx: Tx, runId: string, { kind, payload }: NewEntry): void {
   tx.store.journal.append.run({ runId, kind, payload, nowMs: tx.nowMs });
+  if (tx.recorded.at(-1)?.runId !== runId) tx.announce(`journal:${runId}`);
   tx.recorded.push({ runId, kind, payload, by: tx.by });
-  tx.announce(`journal:${runId}`);
 }
 
 /** The `seq` of the run's next row. */

@@ -1,6 +1,7 @@
 // The request fields that several routes share.
 
 import * as z from "zod";
+import { BoundedCache } from "../../core/base/bounded_cache.ts";
 import type { Json } from "../../core/base/json.ts";
 import { MAX_DURATION_MS } from "../../core/base/limits.ts";
 import { editDistance } from "../../core/base/edit_distance.ts";
@@ -43,6 +44,9 @@ const OTHER_NAMES = Object.entries({
   "max_cost_usd, max_steps or run_timeout_ms, at the top level": /^(limits|limits)$/,
 });
 
+/** Every start has much the same fields, and comparing them anew took longer than parsing it. */
+const meanings = new BoundedCache<string | undefined>(1000);
+
 /**
  * The limits that a start or a retry may give a run of any form. Extend it with the other fields.
  * Unknown ones are ignored, but not a misspelt limit, which would leave the run without one.
@@ -51,7 +55,8 @@ export const LimitFields = z.looseObject(CEILINGS).superRefine((sent, context) =
   for (const [field, value] of Object.entries(sent).slice(0, MAX_FIELDS_COMPARED)) {
     // `budget` is Raymond's name for `max_cost_usd`, which each route takes or refuses itself.
     if (value === null || field === "budget" || Object.hasOwn(CEILINGS, field)) continue;
-    const meant = limitMeantBy(field);
+    const start = field.slice(0, 64);
+    const meant = meanings.get(start, () => limitMeantBy(start));
     if (!meant) continue;
     const message = `is an unknown field. Use ${meant}`;
     return context.addIssue({ code: "custom", path: [field], message });
@@ -59,14 +64,9 @@ export const LimitFields = z.looseObject(CEILINGS).superRefine((sent, context) =
 });
 
 function limitMeantBy(field: string): string | undefined {
-  const letters = field.slice(0, 64).toLowerCase().replace(/[^a-z]/g, "");
+  const letters = field.toLowerCase().replace(/[^a-z]/g, "");
   return OTHER_NAMES.find(([, pattern]) => pattern.test(letters))?.[0] ??
-    Object.keys(CEILINGS).find((name) => isTypoOf(letters, name.replaceAll("_", "")));
-}
-
-/** Every start compares each of its fields, so the lengths rule out what they can. */
-function isTypoOf(typed: string, name: string): boolean {
-  return Math.abs(typed.length - name.length) <= 2 && editDistance(typed, name) <= 2;
+    Object.keys(CEILINGS).find((name) => editDistance(letters, name.replaceAll("_", "")) <= 2);
 }
 
 export function limitsOf(sent: z.infer<typeof LimitFields>) {

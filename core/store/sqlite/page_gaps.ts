@@ -24,6 +24,7 @@ const PAGE_HEADER_BYTES: Record<number, number> = { 2: 12, 5: 12, 10: 8, 13: 8 }
 const LOG_HEADER_BYTES = 32;
 const FRAME_HEADER_BYTES = 24;
 const FRAMES_READ_AT_ONCE = 64;
+const PAGES_READ_AT_ONCE = 16;
 
 /**
  * Wipes the gaps of `pages`, which are numbered from 1 and in rising order. The caller must hold
@@ -37,7 +38,8 @@ export function wipeGaps(file: Deno.FsFile, pages: Iterable<number>): boolean {
   // With smaller pages, a map may be moved aside by the lock page.
   if (!hasPointerMaps || pageBytes < 2048) return false;
   const pagesPerMap = Math.floor(usableBytes / MAP_ENTRY_BYTES) + 1;
-  const [mapBuffer, pageBuffer] = [Buffer.alloc(pageBytes), Buffer.alloc(usableBytes)];
+  const mapBuffer = Buffer.alloc(pageBytes);
+  const readPage = pageReader(file, pageBytes);
   const zeros = Buffer.alloc(pageBytes);
   let map: { page: number; entries: Buffer } | undefined;
   let hasWritten = false;
@@ -53,7 +55,7 @@ export function wipeGaps(file: Deno.FsFile, pages: Iterable<number>): boolean {
     if (!TREE_PAGE_TYPES.includes(map.entries[(index - 1) * MAP_ENTRY_BYTES] ?? 0)) continue;
     const pageAt = (page - 1) * pageBytes;
     // A page that the log holds may since have been cut off the file's end.
-    const bytes = readAt(file, pageAt, pageBuffer);
+    const bytes = readPage(page).subarray(0, usableBytes);
     const headerBytes = PAGE_HEADER_BYTES[bytes[0] ?? 0];
     if (headerBytes === undefined) continue;
     const gapAt = headerBytes + 2 * bytes.readUint16BE(3);
@@ -67,6 +69,18 @@ export function wipeGaps(file: Deno.FsFile, pages: Iterable<number>): boolean {
     hasWritten = true;
   }
   return hasWritten;
+}
+
+/** For pages in rising order. It reads ahead, since those that were written are mostly neighbours. */
+function pageReader(file: Deno.FsFile, pageBytes: number): (page: number) => Buffer {
+  const buffer = Buffer.alloc(PAGES_READ_AT_ONCE * pageBytes);
+  let [first, bytes]: [number, Buffer] = [-Infinity, buffer];
+  return (page) => {
+    if (page >= first + PAGES_READ_AT_ONCE) {
+      [first, bytes] = [page, readAt(file, (page - 1) * pageBytes, buffer)];
+    }
+    return bytes.subarray((page - first) * pageBytes, (page - first + 1) * pageBytes);
+  };
 }
 
 /** A place in a write-ahead log. Its salt changes whenever it starts over. */
