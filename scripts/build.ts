@@ -100,40 +100,45 @@ const libraries: esbuild.Plugin = {
   },
 };
 
-async function bundle(entry: string, define: Record<string, string> = {}): Promise<string> {
+async function bundle(entry: string, options: esbuild.BuildOptions): Promise<string> {
   const externals = ["zod", ...PACKED].map((library) => `--external=${library}`);
   const { outputFiles } = await esbuild.build({
     ...SHRINK,
     stdin: { contents: await denoBundle(entry, ...externals) },
     bundle: true,
-    format: "esm",
     platform: "node",
     plugins: [libraries],
-    define,
+    ...options,
     write: false,
   });
   return outputFiles[0]!.text;
+}
+
+/** For `startPackedThread`, as a string in JavaScript. */
+async function packedThread(entry: string, define: Record<string, string> = {}): Promise<string> {
+  const program = await bundle(entry, {
+    format: "cjs",
+    banner: { js: '"use strict";' },
+    // A library's `require` is made from the URL. `resolve` is called only when run from source.
+    define: { ...define, "import.meta.url": '"file:///ray.js"', "import.meta.resolve": "String" },
+  });
+  return JSON.stringify(packJson(program));
 }
 
 // In turn: a machine's first `deno bundle` installs esbuild, and two that do so at once can fail.
 await import("./build_ui.ts");
 await import("./build_sdk.ts");
 
-const BUNDLED_POSTGRES = JSON.stringify(
-  packJson(await bundle("core/store/postgres/thread_main.ts")),
-);
-const BUNDLED_THREAD = JSON.stringify(
-  packJson(await bundle("core/traces/outbox/thread_main.ts", { BUNDLED_POSTGRES })),
-);
-const BUNDLED_FRONT = JSON.stringify(packJson(await bundle("server/front/thread_main.ts")));
+const BUNDLED_POSTGRES = await packedThread("core/store/postgres/thread_main.ts");
+const BUNDLED_THREAD = await packedThread("core/traces/outbox/thread_main.ts", {
+  BUNDLED_POSTGRES,
+});
+const BUNDLED_FRONT = await packedThread("server/front/thread_main.ts");
 const BUNDLED_MANUAL = JSON.stringify(packJson(manual()));
 const BUNDLED_EXAMPLES = JSON.stringify(packJson(examples()));
 const program = await bundle("main.ts", {
-  BUNDLED_POSTGRES,
-  BUNDLED_THREAD,
-  BUNDLED_FRONT,
-  BUNDLED_MANUAL,
-  BUNDLED_EXAMPLES,
+  format: "esm",
+  define: { BUNDLED_POSTGRES, BUNDLED_THREAD, BUNDLED_FRONT, BUNDLED_MANUAL, BUNDLED_EXAMPLES },
 });
 await Deno.writeTextFile("dist/ray.js", program);
 await esbuild.stop();

@@ -59,6 +59,8 @@ export interface Upkeep {
   damage(): string[];
   /** False for a file that `compact` has to read whole, as it must once after an upgrade. */
   isAllWiped(): boolean;
+  /** Frees the pages that this connection keeps in memory. */
+  freeCache(): void;
   /** Frees and wipes what is left of deleted rows. Resolves with false if that must be done again. */
   compact(signal: AbortSignal): Promise<boolean>;
 }

@@ -4,7 +4,7 @@
 import { blockedSince } from "../../core/base/blocked.ts";
 import { sleep, systemClock } from "../../core/base/clock.ts";
 import { RaylineError } from "../../core/base/errors.ts";
-import { unpackJson } from "../../core/base/packed_json.ts";
+import { startPackedThread } from "../../core/base/threads.ts";
 import { type Handler, LAST_REPLIES_MS, type Server } from "../http/listen.ts";
 import { type FromFront, type Role, send, type SentBody, type SentRequest } from "./messages.ts";
 
@@ -23,13 +23,9 @@ export async function openFront(
   port: number,
   report: (error: unknown) => void,
 ): Promise<Front> {
-  // The executable may not load a module from outside the project, but it may load a blob.
-  const url = typeof BUNDLED_FRONT === "string"
-    ? URL.createObjectURL(
-      new Blob([unpackJson<string>(BUNDLED_FRONT)], { type: "text/javascript" }),
-    )
-    : import.meta.resolve("./thread_main.ts");
-  const thread = new Worker(url, { type: "module" });
+  const thread = typeof BUNDLED_FRONT === "string"
+    ? startPackedThread(BUNDLED_FRONT)
+    : new Worker(import.meta.resolve("./thread_main.ts"), { type: "module" });
   send(thread, { kind: "listen", host, port, blockedSince });
   const first = await new Promise<FromFront>((resolve) => {
     thread.onmessage = ({ data }) => resolve(data);

@@ -3,7 +3,7 @@
 
 import process from "node:process";
 import { blockedSince } from "../../base/blocked.ts";
-import { unpackJson } from "../../base/packed_json.ts";
+import { startPackedThread } from "../../base/threads.ts";
 import type { Channel, Failure, Loss, Reply, Request } from "./messages.ts";
 
 /** The build sets this to the compressed bundle of `thread_main.ts`. It is unset when run from source. */
@@ -13,7 +13,7 @@ declare const BUNDLED_POSTGRES: string | undefined;
 const LINGER_MS = 1000;
 
 const open = new Map<number, Connection>();
-let thread: { worker: Worker; url: string } | undefined;
+let thread: Worker | undefined;
 let lastId = 0;
 let stopTimer: ReturnType<typeof setTimeout> | undefined;
 
@@ -31,7 +31,7 @@ export class Connection {
     this.#onLoss = onLoss;
     const channel: Channel = { id: this.#id, port: port2, signal: this.#signal };
     clearTimeout(stopTimer);
-    (thread ??= startThread()).worker.postMessage(channel, [port2]);
+    (thread ??= startThread()).postMessage(channel, [port2]);
     open.set(this.#id, this);
   }
 
@@ -75,32 +75,21 @@ export class Connection {
   }
 }
 
-function startThread(): { worker: Worker; url: string } {
-  // The executable may not load a module from outside the project, but it may load a blob.
-  const source = bundledSource();
-  const url = source
-    ? URL.createObjectURL(new Blob([source], { type: "text/javascript" }))
-    : import.meta.resolve("./thread_main.ts");
-  const worker = new Worker(url, { type: "module" });
+function startThread(): Worker {
+  const worker = typeof BUNDLED_POSTGRES === "string"
+    ? startPackedThread(BUNDLED_POSTGRES)
+    : new Worker(import.meta.resolve("./thread_main.ts"), { type: "module" });
   worker.onmessage = ({ data }: MessageEvent<Loss>) => open.get(data.id)?.lose(data.failure);
   worker.onerror = (event) => {
     event.preventDefault();
     for (const connection of open.values()) connection.lose(threadFailure(event.message));
-    if (thread?.worker === worker) stopThread();
+    if (thread === worker) stopThread();
   };
-  return { worker, url };
-}
-
-function bundledSource(): string | undefined {
-  if (typeof BUNDLED_POSTGRES !== "string") return undefined;
-  // The library's `require` is made from this, and refuses the URL of a blob.
-  return `import.meta.url = "file:///ray.js";${unpackJson<string>(BUNDLED_POSTGRES)}`;
+  return worker;
 }
 
 function stopThread(): void {
-  if (!thread) return;
-  thread.worker.terminate();
-  URL.revokeObjectURL(thread.url);
+  thread?.terminate();
   thread = undefined;
 }
 

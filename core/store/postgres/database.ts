@@ -205,6 +205,7 @@ export class PostgresDatabase implements Database {
       formatVersion: () => format.one().version,
       sizeBytes: () => size.one().bytes,
       damage: () => invalid.all().map(({ name }) => `the index ${name} is invalid`),
+      freeCache() {},
       // The server's own vacuum frees deleted rows. No client can have their bytes overwritten.
       isAllWiped: () => true,
       compact: () => Promise.resolve(true),

@@ -14,13 +14,14 @@ const READER_WAIT_MS = 10;
 
 export function fileUpkeep(db: SqliteDatabase): Upkeep {
   const pragma = (text: string) => db.pragma(text);
+  const freeCache = (): void => void pragma("shrink_memory");
 
   /** Empties the log and does `work`, as soon as both succeed in one turn of the event loop. */
   async function withEmptyLog(signal: AbortSignal, work = () => true): Promise<boolean> {
     for (let waits = 0; waits < READER_WAITS; waits++) {
       const isDone = db.deleting(() => db.emptyLog()) && work();
       // A cached page would bring back what was wiped.
-      pragma("shrink_memory");
+      freeCache();
       if (isDone) return true;
       await sleep(systemClock, READER_WAIT_MS);
       signal.throwIfAborted();
@@ -64,6 +65,8 @@ export function fileUpkeep(db: SqliteDatabase): Upkeep {
       pragma(`quick_check(${MAX_PROBLEMS})`).map(String).filter((line) => line !== "ok"),
 
     isAllWiped: (): boolean => db.wiper.isAllWiped,
+
+    freeCache,
 
     /**
      * Gives the free pages back and wipes what is left of deleted rows, a slice in each turn of the

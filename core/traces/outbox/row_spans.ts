@@ -2,7 +2,6 @@
 // now, so a replay writes the same again, and what began and ended between two drains is written once.
 
 import { isJsonObject } from "../../base/json.ts";
-import { runValue } from "../../engine/runs.ts";
 import type { StepError } from "../../store/attempts.ts";
 import type { OutboxRow, TracedAttempt } from "../../store/outbox.ts";
 import type { RunStatus } from "../../store/runs.ts";
@@ -67,6 +66,8 @@ const STATUS_OF_RUN: Record<RunStatus, SpanStatus> = {
 export function* runSpans(view: RunView): Generator<NewSpan> {
   const { run, store } = view;
   const isEnded = run.endedMs !== undefined;
+  const valueOf = (name: "input" | "output") =>
+    store.runValues.byName.get({ runId: run.id, name })?.value;
   const attributes = {
     definition_id: run.definitionId,
     definition_version: run.definitionVersion,
@@ -100,10 +101,8 @@ export function* runSpans(view: RunView): Generator<NewSpan> {
     name: run.definitionId,
     kind: "workflow_run",
     attributes,
-    input: view.inputForSteps.isLarger
-      ? runValue(store, run.id, "input")
-      : view.inputForSteps.value,
-    output: isEnded ? runValue(store, run.id, "output") : undefined,
+    input: view.inputForSteps.isLarger ? valueOf("input") : view.inputForSteps.value,
+    output: isEnded ? valueOf("output") : undefined,
   });
 }
 

@@ -2,8 +2,8 @@
 // Its heap costs memory, so it stops soon after the last long backlog.
 
 import { explain } from "../../base/errors.ts";
-import { unpackJson } from "../../base/packed_json.ts";
 import type { StoreLocation } from "../../base/pool.ts";
+import { startPackedThread } from "../../base/threads.ts";
 import type { Engine } from "../../engine/engine.ts";
 import type { Pipeline, PipelineOptions } from "../pipeline.ts";
 import type { Slice, SliceResult } from "./slice.ts";
@@ -11,7 +11,8 @@ import type { Slice, SliceResult } from "./slice.ts";
 /** The build sets this to the packed bundle of `thread_main.ts`. It is unset when run from source. */
 declare const BUNDLED_THREAD: string | undefined;
 
-const IDLE_TIMEOUT_MS = 2000;
+/** Long enough for V8 to collect the garbage of the busy spell first. See `#stopAfterBacklog`. */
+const IDLE_TIMEOUT_MS = 6000;
 
 export interface ThreadRequest {
   runStore: StoreLocation;
@@ -45,7 +46,7 @@ export class OutboxThread implements AsyncDisposable {
     const { clock } = this.#engine;
     const stopMs = clock.nowMs() + IDLE_TIMEOUT_MS;
     this.#cancelStop?.();
-    this.#cancelStop = clock.alarm(stopMs, () => this[Symbol.asyncDispose]());
+    this.#cancelStop = clock.alarm(stopMs, () => this.#stopAfterBacklog());
     if (!this.#idle && !this.#busy) this.#whileBusy(this.#start());
   }
 
@@ -73,6 +74,14 @@ export class OutboxThread implements AsyncDisposable {
     worker.terminate();
   }
 
+  /** Deno gives free memory back to the system only when a thread ends, so the caches go first. */
+  async #stopAfterBacklog(): Promise<void> {
+    this.#engine.store.upkeep.file.freeCache();
+    // The outbox reports a trace store that cannot be used.
+    const freed = this.#pipeline.db.read(({ file }) => file.freeCache()).catch(() => {});
+    await Promise.all([freed, this[Symbol.asyncDispose]()]);
+  }
+
   /** `idleAfter` is ready for requests again once `work` has settled. */
   #whileBusy<T>(work: Promise<T>, idleAfter?: Worker): Promise<T> {
     this.#idle = undefined;
@@ -85,15 +94,11 @@ export class OutboxThread implements AsyncDisposable {
   }
 
   async #start(): Promise<void> {
-    // The executable may not load a module from outside the project, but it may load a blob.
-    const url = typeof BUNDLED_THREAD === "string"
-      ? URL.createObjectURL(
-        new Blob([unpackJson<string>(BUNDLED_THREAD)], { type: "text/javascript" }),
-      )
-      : import.meta.resolve("./thread_main.ts");
     try {
-      const worker = new Worker(url, { type: "module" });
-      await nextReply(worker).finally(() => URL.revokeObjectURL(url));
+      const worker = typeof BUNDLED_THREAD === "string"
+        ? startPackedThread(BUNDLED_THREAD)
+        : new Worker(import.meta.resolve("./thread_main.ts"), { type: "module" });
+      await nextReply(worker);
       this.#idle = worker;
     } catch (error) {
       this.#cannotStart = true;
