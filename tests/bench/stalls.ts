@@ -8,7 +8,7 @@ import { stepsClient, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { chosen, inParallel, pause, timeMs } from "./measure.ts";
 import { batchOf } from "./traces.ts";
-import { serveWebhook } from "./webhook.ts";
+import { deliver, deliveriesSettled, serveWebhook } from "./webhook.ts";
 import { startWorker } from "./workers.ts";
 
 const RUN_STORE = ".raymond/serve-state/ray.runs.db";
@@ -245,14 +245,14 @@ async function largeFiles(project, watch) {
 }
 
 async function largeDeliveries(project, watch) {
-  const { daemon, deliver, settled } = await serveWebhook(project);
+  const daemon = await serveWebhook(project);
   for (const megabytes of [5, 25]) {
     const commits = Array(megabytes * 1000).fill({ id: 1, message: "m".repeat(975) });
     const body = JSON.stringify({ key: "k", commits });
     await watch(
       daemon,
       `a webhook's delivery of ${megabytes} MB`,
-      () => deliver(body).then(settled),
+      () => deliver(daemon, body).then(() => deliveriesSettled(daemon)),
     );
   }
 }

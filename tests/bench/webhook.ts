@@ -16,22 +16,20 @@ verify = "token"
 workflow = "empty"
 input = "\${body.key}"`,
   });
-  const daemon = await project.serve([], {
-    env: { RAY_WEBHOOK_IN: SECRET, RAY_ADMIN_KEY: KEY },
-    headers: { authorization: `Bearer ${KEY}` },
-  });
-  const steps = stepsClient(daemon);
-  await steps.define("empty", []);
-  const newest = async () => (await steps.get("/deliveries?limit=1")).body.deliveries[0];
-  return {
-    daemon,
-    async deliver(body) {
-      const reply = await daemon.post("/hooks/in", body, { authorization: `Bearer ${SECRET}` });
-      equal(reply.body.outcome, "stored", JSON.stringify(reply.body));
-    },
-    async settled() {
-      while ((await newest()).status === "pending") await pause(100);
-      equal((await newest()).status, "acted");
-    },
-  };
+  const headers = { authorization: `Bearer ${KEY}` };
+  const env = { RAY_WEBHOOK_IN: SECRET, RAY_ADMIN_KEY: KEY };
+  const daemon = await project.serve([], { env, headers });
+  await stepsClient(daemon).define("empty", []);
+  return { ...daemon, headers };
+}
+
+export async function deliver(daemon, body) {
+  const reply = await daemon.post("/hooks/in", body, { authorization: `Bearer ${SECRET}` });
+  equal(reply.body.outcome, "stored", JSON.stringify(reply.body));
+}
+
+export async function deliveriesSettled(daemon) {
+  const newest = async () => (await daemon.get("/v1/api/deliveries?limit=1")).body.deliveries[0];
+  while ((await newest()).status === "pending") await pause(100);
+  equal((await newest()).status, "acted");
 }
