@@ -1,12 +1,16 @@
-// Limits that take a day, or millions of rows, to reach. The clock or a counter is moved up to them.
+// Limits that take a model, a day or millions of rows to reach, so the daemon is in this process.
+// The clock or a counter is moved up to them.
 
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { DAY_MS } from "../../core/base/limits.ts";
+import { DAY_MS, MiB } from "../../core/base/limits.ts";
+import { KnownSecrets } from "../../core/traces/redaction/known_secrets.ts";
 import { SpanSender } from "../../sdk/worker/span_sender.ts";
 import { loopbackServer } from "../states/scopes/workshop.ts";
+import { scriptedBackend } from "../support/scripted_backend.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
+import { createWorld } from "../support/world.ts";
 import { createLab, span } from "../traces/lab.ts";
 import { times } from "./capped.ts";
 
@@ -107,4 +111,45 @@ Deno.test("a worker drops new spans past 10,000, or past 8 million characters, a
   expect(await sentOf(times(9, (name) => ({ name, input: "x".repeat(990_000) })))).toEqual(
     times(8, Number),
   );
+});
+
+Deno.test("a typed answer that is too large, too deep or too slow to check gets a reminder", async () => {
+  const tooLarge = JSON.stringify("a".repeat(16 * MiB));
+  const tooDeep = "[".repeat(513) + "]".repeat(513);
+  const replies = [tooLarge, tooDeep, '"a"', `"${"a".repeat(99)}!"`, '"a"'];
+  const files = { "flow/START.md": '---\noutput: { pattern: "^(a+)+$" }\n---\nSay a.' };
+  await using world = await createWorld(files, { model: () => replies.shift() });
+  for (const _ of [1, 2]) {
+    expect((await (await world.start("flow")).ended()).status).toBe("completed");
+  }
+  const reminders = world.turns.map(({ prompt }) => /16 MiB|512 deep|500 ms/.exec(prompt)?.[0]);
+  expect(reminders).toEqual([undefined, "16 MiB", "512 deep", undefined, "500 ms"]);
+});
+
+Deno.test("an agent's message that is too large for the journal leaves its type there", async () => {
+  const { runTurn } = scriptedBackend(() => "<result>done</result>");
+  const claude = {
+    async runTurn(slot, turn, observe) {
+      await observe({ kind: "message", message: { type: "user", image: "x".repeat(MiB) } });
+      return await runTurn(slot, turn, observe);
+    },
+  };
+  await using world = await createWorld({ "flow/START.md": "Look." }, { backends: { claude } });
+  const { JSONObject } = await (await world.start("flow")).event("claude_stream_output");
+  expect(JSONObject).toEqual({ type: "user", truncated: true });
+});
+
+Deno.test("a trace remembers 1,000 secrets, of 6 to 2,048 characters", () => {
+  const known = new KnownSecrets();
+  for (const length of [5, 6, 2048, 2049]) known.learn("x".repeat(length));
+  expect(known.count).toBe(2);
+  for (const secret of times(1000, (at) => `secret${at}`)) known.learn(secret);
+  expect(known.toStored()).toHaveLength(1000);
+});
+
+Deno.test("past 256 folders the daemon stops watching, and still finds a workflow", async () => {
+  await using world = await createWorld(Object.fromEntries(times(257, (at) => [`d${at}/a`, ""])));
+  await until(() => world.logged.some(({ message }) => message.includes("over 256 folders")));
+  world.folder.write({ "new/workflow.yaml": "", "new/START.sh": "echo '<result></result>'" });
+  expect((await (await world.start("new")).ended()).status).toBe("completed");
 });

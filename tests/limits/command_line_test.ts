@@ -19,6 +19,7 @@ Deno.test("a workflow past a limit is refused by that limit, and never held whol
     "long.yaml": "#\n".repeat(4 * MiB),
     "aliases.yaml": ["a0: &a0 x", ...aliases, "states: {START: {sh: *a30}}"].join("\n"),
     "wide.yaml": `a: &a ${"x".repeat(MiB)}\nb: [${"*a,".repeat(5000)}]`,
+    "titled.yaml": `title: ${"x".repeat(501)}\nstates: {START: {sh: "true"}}`,
     "many/START.md": "",
   });
   for (const name of heavy) Deno.truncateSync(project.path(name), 8 * MiB);
@@ -37,6 +38,7 @@ Deno.test("a workflow past a limit is refused by that limit, and never held whol
     [`${endless.origin}/${"0".repeat(64)}.zip`]: /64 MiB/,
     "deep.yaml": /deep\.yaml.* 64 /,
     "aliases.yaml": /aliases\.yaml.*alias/,
+    "titled.yaml": /title.* 500 characters/,
     "wide.yaml": /wide\.yaml.*200000 values/,
   };
   for (const [name, wording] of Object.entries(wordings)) {
@@ -64,6 +66,8 @@ Deno.test("a tool or a flag past its limit says which", async (t) => {
 
   expectRefusal(await project.ray("diagram", "--html", "edges"), /300 nodes and 600 edges/);
   expectRefusal(await project.ray("serve", "--retention-days=36501"), /36500/);
+  const worker = await project.ray("worker", "--queue=far", "--concurrency=129");
+  expectRefusal(worker, /1 to 128/);
   const failure = (wording) => ({ code: 1, stdout: expect.stringMatching(wording) });
   expect(await project.ray("test", "loop")).toMatchObject(failure(/huge\.yaml.* 1 MiB/));
   await step(t, "a test that goes round and round (slow)", async () => {
@@ -72,4 +76,6 @@ Deno.test("a tool or a flag past its limit says which", async (t) => {
     });
     expect(await project.ray("test", "loop")).toMatchObject(failure(/through 1000 states/));
   });
+  project.write({ ".raymond/config.toml": "[limit.model]\nsteps = 100001" });
+  expectRefusal(await project.ray("serve", "--port=0"), /1 to 100000/);
 });

@@ -30,6 +30,12 @@ const BAD_POSTS = {
     400,
     /definitions.*1000/,
   ],
+  "many known results": [
+    "/steps/claim",
+    () => ({ ...CLAIM, known_results: Array(1001).fill({ run_id: "a", revision: 0 }) }),
+    400,
+    /known_results.*1000/,
+  ],
   "many definitions": [
     "/workers/register",
     () => ({ worker_id: "w", definitions: Array(1001).fill({ id: "a", body: { steps: [] } }) }),
@@ -85,20 +91,32 @@ Deno.test("a request past a limit is refused or cut, and the daemon goes on", as
     /16 words/,
     () => steps.get(`/traces?q=${[..."abcdefghijklmnopq"].join("+")}`),
   );
+  await refuses(
+    "a long search of runs",
+    400,
+    /200/,
+    () => steps.get(`/run-summaries?q=${"a".repeat(201)}`),
+  );
   await refuses("a longer one", 400, /1024/, () => steps.get(`/traces?q=${"a".repeat(1025)}`));
 
-  await step(t, "a span with too many tags is rejected, and a large one is cut", async () => {
-    const { body } = await daemon.post("/v1/ingest", {
-      spans: [
-        span(1, 1, { input: "x ".repeat(MiB), output: Array(16).fill("x ".repeat(50 * KiB)) }),
-        span(1, 2, { tags: Array(101).fill("a") }),
-        span(1, 3, { tags: ["a".repeat(257)] }),
-      ],
-    });
-    expect(body).toMatchObject({ accepted: 1, rejected: 2 });
-    const [{ input, output }] = (await steps.get(`/traces/${traceId(1)}`)).body.spans;
-    for (const text of [input, output]) expect(Math.round(text.length / KiB)).toBe(128);
-  });
+  await step(
+    t,
+    "a span with too many tags or links is rejected, and a large one is cut",
+    async () => {
+      const { body } = await daemon.post("/v1/ingest", {
+        spans: [
+          span(1, 1, { input: "x ".repeat(MiB), output: Array(16).fill("x ".repeat(50 * KiB)) }),
+          span(1, 2, { tags: Array(101).fill("a") }),
+          span(1, 3, { tags: ["a".repeat(257)] }),
+          span(1, 4, { links: Array(1001).fill({ trace_id: traceId(2), span_id: spanId(1) }) }),
+        ],
+      });
+      expect(body).toMatchObject({ accepted: 1, rejected: 3 });
+      expect(body.errors[2].message).toMatch(/links.*1000/);
+      const [{ input, output }] = (await steps.get(`/traces/${traceId(1)}`)).body.spans;
+      for (const text of [input, output]) expect(Math.round(text.length / KiB)).toBe(128);
+    },
+  );
 
   await step(t, "of a trace, only so much is explained, searched and sent along", async () => {
     const filler = Array(2).fill(" ".repeat(100 * KiB));

@@ -1,11 +1,13 @@
 import { expect } from "expect";
 import { DAY_MS, MiB } from "../../core/base/limits.ts";
+import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { stepsClient, task, waitFor } from "../support/steps.ts";
 import { createCappedProject, refusals, step, times } from "./capped.ts";
 
 const TOO_LONG_MS = 3650 * DAY_MS + 1;
 const matches = (path, value) => ({ path, op: "matches", value });
 const each = (body, more) => ({ id: "each", kind: "foreach", over: "input.items", body, ...more });
+const ask = (id, more) => ({ id, kind: "ask", question: "?", ...more });
 const zeros = (count) => Array(count).fill(0);
 
 /** By name: the nodes, and what the refusal says. */
@@ -18,6 +20,15 @@ const BAD_DEFINITIONS = {
     /at most 1024 characters/,
   ],
   "a long pattern": [[task("a", { when: matches("input", "a".repeat(4097)) })], /4096/],
+  "many choices": [[ask("a", { choices: times(101, String) })], /choices.*100/],
+  "many names": [[ask("a", { who: times(101, (at) => `p${at}`) })], /who.*100/],
+  "many schemas (slow)": [
+    times(
+      10_000,
+      (at) => ask(`a${at}`, { schema: { properties: { [at]: { pattern: `^${at}+$` } } } }),
+    ),
+    /schemas take over 1000 ms/,
+  ],
   "a long sleep": [[{ id: "a", kind: "sleep", ms: TOO_LONG_MS }], /315360000000/],
   "a long timeout": [[task("a", { step_timeout_ms: TOO_LONG_MS })], /315360000000/],
   "a long retry delay": [[task("a", { retry: { initial_ms: TOO_LONG_MS } })], /315360000000/],
@@ -62,7 +73,8 @@ const BAD_RUNS = {
 
 Deno.test("a step workflow past a limit is refused or fails, and the daemon goes on", async (t) => {
   await using project = createCappedProject();
-  const steps = stepsClient(await project.serve());
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
   const refuses = refusals(t);
   const expectFailure = async (run, wording) =>
     expect(await run.ended()).toMatchObject({
@@ -95,6 +107,34 @@ Deno.test("a step workflow past a limit is refused or fails, and the daemon goes
     }], "x".repeat(MiB));
     expect([(await steps.claim()).length, (await steps.claim()).length]).toEqual([8, 1]);
     await run.cancel();
+  });
+
+  await step(t, "a title is cut", async () => {
+    await steps.define("empty", []);
+    expect((await steps.start("empty", { title: "x".repeat(999) })).first.title).toHaveLength(200);
+  });
+
+  await step(t, "a code run's names are short, and 500 of them are drawn (slow)", async () => {
+    const ray = new Rayline({ endpoint: daemon.url });
+    const worker = new Worker(ray).register(workflow({ id: "named" }, async (ctx) => {
+      await Promise.all(times(501, (at) => ctx.step(String(at).padEnd(128, "x"), () => at)));
+      await ctx.step("x".repeat(129), () => 1);
+    }));
+    await worker.start();
+    const run = await steps.start("named");
+    await expectFailure(run, /up to 128/).finally(() => worker.stop());
+    const { nodes } = (await steps.get(`${run.path}/graph`)).body;
+    expect(nodes.filter(({ kind }) => kind === "task")).toHaveLength(500);
+  });
+
+  await step(t, "a page has 1,000 groups and attempts (slow)", async () => {
+    const never = { path: "item", op: "eq", value: 1 };
+    const nodes = times(1001, (at) => each(task(`t${at}`, { when: never }), { id: `e${at}` }));
+    const run = await steps.begin(nodes, { items: [0] });
+    await run.ended();
+    const { groups, total } = (await steps.get(`${run.path}/groups?limit=9999`)).body;
+    const { attempts } = (await steps.get(`${run.path}/attempts?limit=9999`)).body;
+    expect([groups.length, total, attempts.length]).toEqual([1000, 1001, 1000]);
   });
 
   await step(t, "subworkflows nest eight deep", async () => {
