@@ -84,7 +84,10 @@ const Table = z.strictObject({
     `must be 1 to ${MAX_ALLOWANCE} starts in a time, such as "10/s", "500/h" or "3/10m"`,
     parseRate,
   ),
-  usd: parsedText('must be dollars in a day, week or month, such as "20/day"', parseUsd),
+  usd: parsedText(
+    'must be dollars in a day, week or month, under a million, such as "20/day"',
+    parseUsd,
+  ),
   timezone: parsedText('must be a time zone, such as "Europe/Paris" or "UTC"', checkZone),
   workflows: z.array(z.string(GLOBS_RULE).min(1, GLOBS_RULE), GLOBS_RULE).min(1, GLOBS_RULE),
   fair_by: Template,

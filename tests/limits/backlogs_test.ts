@@ -4,6 +4,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { DAY_MS, MiB } from "../../core/base/limits.ts";
+import { watchWorkflows } from "../../core/services/workflow_watch.ts";
 import { KnownSecrets } from "../../core/traces/redaction/known_secrets.ts";
 import { SpanSender } from "../../sdk/worker/span_sender.ts";
 import { loopbackServer } from "../states/scopes/workshop.ts";
@@ -149,6 +150,7 @@ Deno.test("a trace remembers 1,000 secrets, of 6 to 2,048 characters", () => {
 
 Deno.test("past 256 folders the daemon stops watching, and still finds a workflow", async () => {
   await using world = await createWorld(Object.fromEntries(times(257, (at) => [`d${at}/a`, ""])));
+  await using _ = watchWorkflows(world.daemon);
   await until(() => world.logged.some(({ message }) => message.includes("over 256 folders")));
   world.folder.write({ "new/workflow.yaml": "", "new/START.sh": "echo '<result></result>'" });
   expect((await (await world.start("new")).ended()).status).toBe("completed");

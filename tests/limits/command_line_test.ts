@@ -77,5 +77,7 @@ Deno.test("a tool or a flag past its limit says which", async (t) => {
     expect(await project.ray("test", "loop")).toMatchObject(failure(/through 1000 states/));
   });
   project.write({ ".raymond/config.toml": "[limit.model]\nsteps = 100001" });
-  expectRefusal(await project.ray("serve", "--port=0"), /1 to 100000/);
+  expectRefusal(await project.ray("serve"), /1 to 100000/);
+  project.write({ ".raymond/config.toml": '[limit.model]\nusd = "1000000/day"' });
+  expectRefusal(await project.ray("serve"), /under a million/);
 });

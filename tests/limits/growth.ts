@@ -49,12 +49,15 @@ async function measure({ files, serve, work }, size) {
   const workerMs = await work(daemon, size, held);
   // A read of traces waits for the spans that are still to be written.
   equal((await served.get("/v1/api/traces?limit=1")).status, 200);
+  const [busyMs, peakMb, ownBytes] = [cpuMs(pid), memoryMb(pid, "VmHWM"), writtenBytes("self")];
+  // SQLite writes a page to its log now and to the store later, so a small job pays when it closes.
+  await served.process.kill("SIGTERM");
   return {
-    "ms of CPU": cpuMs(pid) - idleMs,
+    "ms of CPU": busyMs - idleMs,
     ...workerMs && { "ms of the worker's CPU": workerMs },
-    "KB written": (writtenBytes(pid) - idleBytes) / 1000,
+    "KB written": (writtenBytes("self") - ownBytes - idleBytes) / 1000,
     "KB sent": link.bytes / 1000,
-    [UNCHECKED]: memoryMb(pid, "VmHWM") - idleMb,
+    [UNCHECKED]: peakMb - idleMb,
   };
 }
 

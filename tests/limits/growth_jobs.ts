@@ -281,7 +281,7 @@ export const JOBS = {
   }],
   "code steps": [500, code(count)],
   "items of a code run's map": [
-    500,
+    1500,
     code(async (ctx, size) =>
       (await ctx.map("each", Array(size), (ctx) => ctx.step("a", () => 1))).length
     ),
@@ -289,7 +289,7 @@ export const JOBS = {
   "code waits": [100, code((ctx, size) => count(ctx, size, () => ctx.sleep("rest", { ms: 1 })))],
   "code steps, and a fork at the last": [
     300,
-    code(count, (daemon, run) => forkAt(daemon, run.runId, "last")),
+    code(count, (daemon, { run }) => forkAt(daemon, run.runId, "last")),
   ],
   "checkpoints of calls, and a fork at the deepest": [
     50,
@@ -329,7 +329,7 @@ export const JOBS = {
     manyRuns('steps = 2\nfair_by = "${input.customer}"', completeAll),
   ],
   "runs in a bulk cancel": [
-    300,
+    1000,
     manyRuns(
       "runs = 2",
       (_steps, _size, { runs }) => runs.cancelMany({ definitionId: "flow", dryRun: false }),
@@ -337,7 +337,7 @@ export const JOBS = {
   ],
   "charges, and a read of spend for each ten": [
     200,
-    manyRuns('usd = "1000000/day"', async (steps, size) => {
+    manyRuns('usd = "99999/day"', async (steps, size) => {
       for (let left = size; left > 0; left -= 10) {
         await completeAll(steps, 10, { usage: { model: "gpt-4o", output_tokens: 100_000 } });
         equal((await steps.get("/spend?by=workflow")).body.total_usd, size - left + 10);

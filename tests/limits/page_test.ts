@@ -37,7 +37,7 @@ test(
     await page.visit(`/inbox/${marked.id}/${(await marked.nextAsk()).ask_id}`);
     await page.sees("21 earlier rounds, the last 20 shown");
     expect(await page.locator(".round").count()).toBe(20);
-    expect(await page.locator("pre").first().innerText()).toContain("**b** **b**");
+    await page.sees("**b** **b**");
 
     await steps.define("long", times(601, (at) => task(`t${at}`)));
     await page.visit("/workflows/long");

@@ -4,7 +4,7 @@ import { startWorker } from "../bench/workers.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
-import { createCappedProject, step } from "./capped.ts";
+import { createCappedProject, step, times } from "./capped.ts";
 
 const xs = (count) => `head -c ${count} /dev/zero | tr '\\0' x`;
 const repeated = (count, text) => `yes "${text}" | head -n ${count} | tr -d '\\n'`;
@@ -82,7 +82,7 @@ Deno.test("a state past a limit ends its run by that limit, and the daemon goes 
 
   const shown = await daemon.start("shown");
   await step(t, "and the start of its input", async () => {
-    const { Env: { RAYMOND_INPUT: input } } = await shown.event("script_output", 2);
+    const { EnvVars: { RAYMOND_INPUT: input } } = await shown.event("script_output", 2);
     expect([input.length, input.slice(0, 6)]).toEqual([64 * KiB, "firstx"]);
   });
 

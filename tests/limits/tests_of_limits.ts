@@ -9,7 +9,7 @@ export const TESTS_OF_LIMITS = {
     "YAML with its aliases expanded": '"wide.yaml":',
     "A workflow's `title`": '"titled.yaml":',
     "`--retention-days`, `--audit-retention-days`": "--retention-days=36501",
-    "The `runs`, `steps` or `rate` of a shared limit": "steps = 100001",
+    "A shared limit": "steps = 100001",
     "Steps at once on a `ray worker`": "--concurrency=129",
     "`ray diagram --html`": "300 nodes and 600 edges",
     "A `ray test` file": "a test that goes round and round",
