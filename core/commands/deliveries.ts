@@ -2,6 +2,7 @@
 
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { explain, RaylineError } from "../base/errors.ts";
+import { pacer } from "../base/event_loop.ts";
 import { render } from "../base/expressions/path.ts";
 import { sha256 } from "../base/ids.ts";
 import { isStorable, type Json, textOf } from "../base/json.ts";
@@ -49,7 +50,10 @@ export async function receiveDelivery(
   const probeReply = sender.answerProbe?.(posted, webhook.secret);
   if (probeReply) return probeReply;
   sender.verify(posted, webhook.secret, core.clock.nowMs());
+  // Each pass over a large body takes tens of milliseconds.
+  const pace = pacer();
   const body = await parse(posted.bytes);
+  await pace();
   const kept = Object.entries(posted.headers).filter(([name]) => isKeptHeader(name));
   const content: Content = {
     headers: Object.fromEntries(kept) as Content["headers"],
@@ -60,6 +64,7 @@ export async function receiveDelivery(
   const userId = webhook.userId === undefined
     ? sender.userOf?.(content)
     : textOf(render(webhook.userId, readerOf(content)));
+  await pace();
   const receipt = await core.runtime.engine.command((tx): Reply.DeliveryReceipt => {
     const { deliveries } = tx.store;
     const earlier = deliveries.lastWithDigest.get({ digest });

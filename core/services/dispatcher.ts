@@ -6,6 +6,7 @@
 
 import { automation } from "../base/actor.ts";
 import { explain } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/event_loop.ts";
 import { DataError } from "../base/expressions/data_error.ts";
 import { type Path, type Reader, render } from "../base/expressions/path.ts";
 import { describePredicate, holds, type Predicate } from "../base/expressions/predicate.ts";
@@ -28,6 +29,8 @@ export function startDispatcher(core: Core): AsyncDisposable {
   let dispatching = Promise.resolve();
 
   async function dispatchAll(): Promise<void> {
+    // Storing a large delivery and reading it again each take a while, so requests go between.
+    if (core.store.deliveries.firstPending.get()) await yieldToEventLoop();
     while (!stopped.signal.aborted && !core.shutdown.isClosing) {
       const delivery = core.store.deliveries.firstPending.get();
       if (!delivery) return;

@@ -42,7 +42,7 @@ const nodes = (nodesOf, output = 1) => ({
       known.revision = leases[0].new_results.at(-1)?.revision ?? known.revision;
       await Promise.all(leases.map((lease) => lease.complete(output)));
     }
-    equal((await steps.get("/runs?limit=1")).body.runs[0].status, "succeeded");
+    await new Rayline({ endpoint: daemon.url }).runs.wait(run_id);
   },
 });
 
