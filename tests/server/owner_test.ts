@@ -49,7 +49,9 @@ Deno.test("the owner gets in by an IPv6 socket, with the proxy rule kept", onLin
   const { port } = new URL(world.url);
   expect(await curl(`http://[::ffff:127.0.0.1]:${port}/runs`)).toBe(200);
   const token = (await world.get("/runs")).headers.get(TOKEN);
-  expect((await world.get("/runs", { [TOKEN]: token, forwarded: "for=x" })).status).toBe(403);
+  for (const header of ["forwarded", "via", "x-forwarded-proto", "x-real-ip"]) {
+    expect((await world.get("/runs", { [TOKEN]: token, [header]: "x" })).status).toBe(403);
+  }
 });
 
 Deno.test("a connection costs one look-up, and a token none", onLinux, async () => {

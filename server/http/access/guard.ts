@@ -52,8 +52,17 @@ export async function checkPerson(
   );
 }
 
+const RELAY_HEADERS = [
+  "forwarded",
+  "via",
+  "x-forwarded-for",
+  "x-forwarded-host",
+  "x-forwarded-proto",
+  "x-real-ip",
+];
+
 function isRelayed(headers: Headers): boolean {
-  return headers.has("forwarded") || headers.has("x-forwarded-for");
+  return RELAY_HEADERS.some((name) => headers.has(name));
 }
 
 export function corsHeaders(origin: string): Record<string, string> {
