@@ -3,7 +3,7 @@ import { numberFlag, switchFlag } from "../flags.ts";
 import { report } from "../terminal/report.ts";
 import { Positive } from "../values.ts";
 import { remoteCommand } from "./runs/connect.ts";
-import { describeAsk } from "./runs/follow.ts";
+import { describeAsk } from "./runs/asks.ts";
 
 export const inboxCommand = remoteCommand({
   usage: "inbox",

@@ -4,6 +4,7 @@ import { parseJson } from "../../../core/base/json.ts";
 import { addressFileOf, postgresMarkOf } from "../../../core/base/pool.ts";
 import { onlyMatch, SHORT_ID_CHARS } from "../../../core/base/short_id.ts";
 import { shellWord } from "../../../core/base/text.ts";
+import type { Overview } from "../../../protocol/replies/console.ts";
 import { ApiError, Rayline } from "../../../sdk/mod.ts";
 import { isPersonsKey } from "../../../server/http/access/scopes.ts";
 import { type CommandSpec, defineCommand } from "../../command.ts";
@@ -135,4 +136,8 @@ export function rethrowApiError(error: unknown): never {
       : `${message}. Or set RAY_KEY`,
     { cause: error },
   );
+}
+
+export function overviewOf(remote: Remote, runId: string): Promise<Overview> {
+  return remote.call("GET", `${pathOf(runId)}/overview`);
 }
