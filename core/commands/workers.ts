@@ -5,7 +5,7 @@ import type { WorkerCallName, WorkerRequest } from "../../protocol/requests/work
 import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
 import type { Core } from "../core.ts";
-import type { RemoteWorker } from "../engine/workers/remote_workers.ts";
+import type { RemoteWorker } from "../engine/workers/remote_worker.ts";
 import { longPoll } from "../views/long_poll.ts";
 import { checkBlob } from "../worker/blobs.ts";
 import { movesToPlaces } from "../worker/places.ts";
