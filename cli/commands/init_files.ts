@@ -1,8 +1,8 @@
 // The files of `ray init` that are ray's own, and that follow its version: the schemas and the skill.
 
-import { createHash } from "node:crypto";
 import { dirname, relative } from "node:path";
-import { statIfThere } from "../../core/base/files.ts";
+import { textIfThere } from "../../core/base/files.ts";
+import { sha256 } from "../../core/base/ids.ts";
 import { stdout } from "../terminal/output.ts";
 import { SCHEMA_NAMES, type SchemaName, schemaOf } from "./schema.ts";
 import skill from "./skill/SKILL.md" with { type: "text" };
@@ -37,7 +37,7 @@ export async function writeSchemasAndSkill(): Promise<void> {
 function writeUnlessEdited(path: string, text: string): void {
   const wanted = withChecksum(text);
   // git may have checked it out with other line ends.
-  const found = statIfThere(path) && Deno.readTextFileSync(path).replaceAll("\r\n", "\n");
+  const found = textIfThere(path)?.replaceAll("\r\n", "\n");
   if (found === wanted) return;
   if (found && (!CHECKSUM.test(found) || withChecksum(found.replace(CHECKSUM, "")) !== found)) {
     return stdout.line(`Kept ${path}, which has been edited. Remove it to get ray's own`);
@@ -48,6 +48,6 @@ function writeUnlessEdited(path: string, text: string): void {
 }
 
 function withChecksum(text: string): string {
-  const checksum = createHash("sha256").update(text).digest("hex").slice(0, 16);
+  const checksum = sha256(text).slice(0, 16);
   return text.replace("checksum:", `checksum:${checksum}`);
 }

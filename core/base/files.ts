@@ -10,14 +10,32 @@ export function isAbsent(error: unknown): boolean {
   return error instanceof Deno.errors.NotFound || error instanceof Deno.errors.NotADirectory;
 }
 
+function unlessAbsent<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (!isAbsent(error)) throw error;
+  }
+}
+
 /** What is at `path`, following links, or `undefined` if nothing is. */
 export function statIfThere(path: string): Deno.FileInfo | undefined {
-  try {
-    return Deno.statSync(path);
-  } catch (error) {
-    if (isAbsent(error)) return;
-    throw error;
-  }
+  return unlessAbsent(() => Deno.statSync(path));
+}
+
+/** The same, but of a link itself. */
+export function lstatIfThere(path: string): Deno.FileInfo | undefined {
+  return unlessAbsent(() => Deno.lstatSync(path));
+}
+
+export function textIfThere(path: string): string | undefined {
+  return unlessAbsent(() => Deno.readTextFileSync(path));
+}
+
+/** A kill leaves the old text or the new, and never a part. It syncs nothing. */
+export function replaceFile(path: string, text: string): void {
+  Deno.writeTextFileSync(`${path}.new`, text);
+  Deno.renameSync(`${path}.new`, path);
 }
 
 /** The path as it is, if nothing is there or `ray` may not look. */
@@ -79,12 +97,7 @@ function diskIsFull(error: unknown): RaylineError {
 
 /** The names in a folder, or none if it is not there. */
 export function namesIn(dir: string): string[] {
-  try {
-    return Array.from(Deno.readDirSync(dir), ({ name }) => name);
-  } catch (error) {
-    if (isAbsent(error)) return [];
-    throw error;
-  }
+  return unlessAbsent(() => Array.from(Deno.readDirSync(dir), ({ name }) => name)) ?? [];
 }
 
 /** Whether a live process holds the lock. It changes nothing on disk. */

@@ -1,19 +1,17 @@
 // Makes room for a restore's files, so that it overwrites nothing.
 
 import { createHash } from "node:crypto";
-import { createReadStream, lstatSync, type Stats } from "node:fs";
+import { createReadStream } from "node:fs";
 import { join } from "node:path";
-import { namesIn } from "../base/files.ts";
-
-const lstatIfThere = (path: string) => lstatSync(path, { throwIfNoEntry: false });
+import { lstatIfThere, namesIn } from "../base/files.ts";
 
 /** Renames whatever is in `toDir` and differs from its namesake in `fromDir`. Yields the new paths. */
 export async function* setAsideDiffering(fromDir: string, toDir: string): AsyncGenerator<string> {
   for (const name of namesIn(fromDir)) {
     const [from, to] = [join(fromDir, name), join(toDir, name)];
-    const [coming, present] = [lstatSync(from), lstatIfThere(to)];
+    const [coming, present] = [Deno.lstatSync(from), lstatIfThere(to)];
     if (!present) continue;
-    if (coming.isDirectory() && present.isDirectory()) yield* setAsideDiffering(from, to);
+    if (coming.isDirectory && present.isDirectory) yield* setAsideDiffering(from, to);
     else if (await contentOf(from, coming) !== await contentOf(to, present)) {
       let aside = `${to}.before-restore`;
       for (let count = 2; lstatIfThere(aside); count++) aside = `${to}.before-restore-${count}`;
@@ -23,9 +21,9 @@ export async function* setAsideDiffering(fromDir: string, toDir: string): AsyncG
   }
 }
 
-async function contentOf(path: string, info: Stats): Promise<string> {
-  if (info.isSymbolicLink()) return `link to ${Deno.readLinkSync(path)}`;
-  if (!info.isFile()) return `mode ${info.mode}`;
+async function contentOf(path: string, info: Deno.FileInfo): Promise<string> {
+  if (info.isSymlink) return `link to ${Deno.readLinkSync(path)}`;
+  if (!info.isFile) return `mode ${info.mode}`;
   const hash = createHash("sha256");
   for await (const chunk of createReadStream(path)) hash.update(chunk);
   return hash.digest("hex");

@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import type { FileChange, FileEntry } from "../../protocol/requests/workers.ts";
 import { RaylineError } from "../base/errors.ts";
 import { pacer } from "../base/event_loop.ts";
-import { isAbsent, namesIn, removeIfThere } from "../base/files.ts";
+import { lstatIfThere, namesIn, removeIfThere } from "../base/files.ts";
 import { systemRandom } from "../base/ids.ts";
 import { MAX_SENT_BYTES, MAX_SENT_FILES, MiB } from "../base/limits.ts";
 import { type Blobs, BlobWriter, NO_BLOBS, readBlobs } from "./blobs.ts";
@@ -31,7 +31,7 @@ export class FileTree {
   }
 
   exists(): boolean {
-    return infoOf(this.#dir)?.isDirectory ?? false;
+    return lstatIfThere(this.#dir)?.isDirectory ?? false;
   }
 
   /** By name, each folder before what it holds. It stores nothing. */
@@ -43,7 +43,7 @@ export class FileTree {
     for (const folder of folders) {
       for (const name of namesIn(join(this.#dir, folder)).sort().map((one) => join(folder, one))) {
         const path = join(this.#dir, name);
-        const info = this.#isSkipped(path) ? undefined : infoOf(path);
+        const info = this.#isSkipped(path) ? undefined : lstatIfThere(path);
         if (info?.isFile) bytes += info.size;
         if (entries.size >= MAX_SENT_FILES || bytes > MAX_SENT_BYTES) throw this.#tooLarge();
         const entry = await this.#entryOf(name, info);
@@ -78,7 +78,7 @@ export class FileTree {
       await pace();
       const path = join(this.#dir, name);
       if (!this.#hasParents(name, entry !== undefined)) continue;
-      const present = await this.#entryOf(name, infoOf(path));
+      const present = await this.#entryOf(name, lstatIfThere(path));
       if (isSameEntry(present, entry)) continue;
       if (!entry?.blobs || !present?.blobs) removeIfThere(path);
       if (entry?.kind === "folder") Deno.mkdirSync(path);
@@ -92,7 +92,7 @@ export class FileTree {
     let path = this.#dir;
     for (const part of name.split("/").slice(0, -1)) {
       path = join(path, part);
-      if (infoOf(path)?.isDirectory) continue;
+      if (lstatIfThere(path)?.isDirectory) continue;
       if (!makes) return false;
       removeIfThere(path);
       Deno.mkdirSync(path);
@@ -121,7 +121,7 @@ export class FileTree {
 
   async #read(name: string, writer: BlobWriter): Promise<string[] | undefined> {
     const path = join(this.#dir, name);
-    const info = infoOf(path);
+    const info = lstatIfThere(path);
     if (!info?.isFile) return undefined;
     const chunks = info.size < MiB ? [Deno.readFileSync(path)] : Deno.openSync(path).readable;
     return await writer.addStream(chunks);
@@ -134,14 +134,6 @@ export class FileTree {
         `${MAX_SENT_FILES} files or ${MAX_SENT_BYTES / MiB} MiB`,
       hint: "Keep bulky data elsewhere, and retry",
     });
-  }
-}
-
-function infoOf(path: string): Deno.FileInfo | undefined {
-  try {
-    return Deno.lstatSync(path);
-  } catch (error) {
-    if (!isAbsent(error)) throw error;
   }
 }
 

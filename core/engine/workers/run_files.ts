@@ -9,7 +9,7 @@ import type { FileChange } from "../../../protocol/requests/workers.ts";
 import type { Actor } from "../../base/actor.ts";
 import { BoundedCache } from "../../base/bounded_cache.ts";
 import { RaylineError } from "../../base/errors.ts";
-import { isInside, statIfThere } from "../../base/files.ts";
+import { isInside, statIfThere, textIfThere } from "../../base/files.ts";
 import { sha256 } from "../../base/ids.ts";
 import { taskRevisionsDirOf } from "../../base/pool.ts";
 import { BlobWriter, hashOfBlob } from "../../worker/blobs.ts";
@@ -167,7 +167,7 @@ export class RunFiles {
 
   #isNoted(key: StoredTaskFolder, revision: number): boolean {
     const { file, text } = this.#noteFor(key, revision);
-    return statIfThere(file) !== undefined && Deno.readTextFileSync(file) === text;
+    return textIfThere(file) === text;
   }
 
   /** The text is true of this very folder, and not of one that has taken its place. */

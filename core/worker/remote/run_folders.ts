@@ -6,7 +6,7 @@
 
 import { basename, join } from "node:path";
 import type { FileChange, SentReport } from "../../../protocol/requests/workers.ts";
-import { namesIn, removeIfThere, statIfThere } from "../../base/files.ts";
+import { namesIn, removeIfThere, replaceFile, statIfThere } from "../../base/files.ts";
 import { sha256, systemRandom } from "../../base/ids.ts";
 import { type Blobs, NO_BLOBS, readBlobs } from "../blobs.ts";
 import { FileTree } from "../file_tree.ts";
@@ -147,8 +147,7 @@ export class RunFolders {
     }
     if (isNew || !statIfThere(file)) {
       Deno.mkdirSync(this.#runPath(runId), { recursive: true, mode: 0o700 });
-      Deno.writeTextFileSync(`${file}.new`, JSON.stringify({ runId, worktrees: run.worktrees }));
-      Deno.renameSync(`${file}.new`, file);
+      replaceFile(file, JSON.stringify({ runId, worktrees: run.worktrees }));
     }
     return run;
   }

@@ -9,6 +9,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { GitId } from "../../../protocol/requests/workers.ts";
 import { type Blobs, readBlobs } from "../blobs.ts";
+import type { GitVariables } from "./git.ts";
 
 /** The most that the files which changed since the last checkpoint may weigh. */
 export const MAX_CHECKPOINT_BYTES = 100 * 1024 * 1024;
@@ -42,6 +43,31 @@ export type Checkpoint = z.infer<typeof Checkpoint>;
 export async function loadCheckpoint(blobs: Blobs, hash: string): Promise<Checkpoint> {
   const [body] = await Array.fromAsync(readBlobs(blobs, [hash]));
   return Checkpoint.parse(JSON.parse(String(body)));
+}
+
+/** A checkpoint as the scripts take it, for the worktree of that branch. With none, it is the base. */
+export async function checkpointVariables(
+  blobs: Blobs,
+  { base, branch }: { base: string; branch: string },
+  ref: CheckpointRef | undefined,
+): Promise<GitVariables> {
+  const ownRef = `refs/heads/${branch}`;
+  const last: Omit<Checkpoint, "pack"> = ref
+    ? await loadCheckpoint(blobs, ref.hash)
+    : { branch, tip: base, head: base, headRef: ownRef, files: base, index: `${base}^{tree}` };
+  // A copy of another worktree starts on a branch of its own, at the other's HEAD.
+  const isCopy = last.branch !== branch;
+  const isRebasing = last.operation !== undefined && last.headRef === undefined;
+  return {
+    is_copy: isCopy,
+    last_head: last.head,
+    last_head_ref: isCopy && !isRebasing ? ownRef : last.headRef,
+    last_tip: isCopy && !isRebasing ? last.head : last.tip,
+    last_files: last.files,
+    last_index: last.index,
+    last_operation: last.operation,
+    last_needs: last.needs,
+  };
 }
 
 /** Whether the chain that ends at `hash` goes through `earlier`. */

@@ -1,34 +1,24 @@
 // A run's worktree on this machine: built from a checkpoint, checkpointed, and removed.
 //
-// The store is the truth, and the folder a copy that can be made again. Beside it is a git
-// directory of ray's own, which also holds some small files:
-//
-//   ready      the paths for which the worktree was last built or repaired
-//   last       the newest checkpoint taken of it, whose objects that directory has
-//   files      that checkpoint's commit of the files
-//   arrival    the spec's `arrival` when the worktree was last found fit for it
-//   joined     the checkpoints of other worktrees whose branches have been looked for
-//   is-set-up  there once the workspace's `setup` has succeeded
-//
-// Neither git nor a step syncs what it writes. So from before any work on a worktree until that work
-// is on disk, a marker beside that directory holds the machine's boot id. If a later boot finds it,
-// writes may have been lost, and the worktree is set aside and built again.
+// The store is the truth, and the folder a copy that can be made again. If a power cut may have
+// lost writes to it, it is set aside and built again.
 
 import { basename, dirname, join } from "node:path";
 import { explain, RaylineError } from "../../base/errors.ts";
-import { isAbsent, isInside, removeIfThere, statIfThere, syncFolder } from "../../base/files.ts";
+import { isInside, removeIfThere, statIfThere } from "../../base/files.ts";
 import { sha256, systemRandom } from "../../base/ids.ts";
 import { type Blobs, BlobWriter, NO_BLOBS } from "../blobs.ts";
-import { bootId, syncFileSystems } from "../syncing.ts";
 import {
   type Checkpoint,
-  CheckpointRef,
+  type CheckpointRef,
+  checkpointVariables,
   follows,
   loadCheckpoint,
   MAX_CHECKPOINT_BYTES,
   writePacks,
 } from "./checkpoints.ts";
 import { callGit, type GitVariables, type Repository } from "./git.ts";
+import { OwnDir } from "./own_dir.ts";
 
 /** Which worktree, and what to build it from if it is missing. */
 export interface WorktreeSpec extends Repository {
@@ -75,18 +65,16 @@ export class Worktree {
   readonly #spec: WorktreeSpec;
   readonly #blobs: Blobs;
   readonly #env: Record<string, string | undefined>;
-  readonly #ownDir: string;
-  readonly #marker: string;
+  readonly #own: OwnDir;
 
   constructor(spec: WorktreeSpec, blobs: Blobs, env: Record<string, string | undefined>) {
     this.#spec = spec;
     this.#blobs = blobs;
     this.#env = env;
-    this.#ownDir = join(dirname(spec.dir), ".checkpoints", basename(spec.dir));
-    this.#marker = `${this.#ownDir}.unsynced`;
+    this.#own = new OwnDir(spec.dir);
   }
 
-  /** Makes it fit for a step. For one that is there already, this starts no process. */
+  /** Makes it ready for a step. For one that is there already, this starts no process. */
   open(
     step: { task: TaskFiles; joined: SavedBranch[]; isConfined: boolean; signal: AbortSignal },
     setUp: () => Promise<void>,
@@ -97,7 +85,7 @@ export class Worktree {
       let { checkpoint } = this.#spec;
       await this.#catchUp();
       await this.#setAsideIfOutdated();
-      // A run that began in the open has a linked worktree, in which a confined step cannot commit.
+      // A run that began unconfined has a linked worktree, in which a confined step cannot commit.
       if (isConfined && statIfThere(join(this.#spec.dir, ".git"))?.isFile) {
         const state = await this.#survey();
         if (state.mustStay) throw new Error(`Cannot confine ${this.#spec.dir}: ${state.mustStay}`);
@@ -108,9 +96,9 @@ export class Worktree {
       this.#noteArrival();
       await this.#restoreTaskFolder(task);
       await this.#restoreBranches(joined);
-      if (this.#read("is-set-up") === undefined) {
+      if (this.#own.read("is-set-up") === undefined) {
         await setUp();
-        this.#write("is-set-up", "");
+        this.#own.write("is-set-up", "");
       }
       const { dir } = this.#spec;
       stepsAtWork.set(dir, (stepsAtWork.get(dir) ?? new Set()).add(this));
@@ -193,7 +181,7 @@ export class Worktree {
       return await call();
     });
     const taskCommit = now.task;
-    const packFile = join(this.#ownDir, "new.pack");
+    const packFile = join(this.#own.path, "new.pack");
     const hasPack = statIfThere(packFile) !== undefined;
     if (!hasPack && now.head_ref === before.last_head_ref && !before.is_copy) {
       return { checkpoint: last, taskCommit };
@@ -215,7 +203,7 @@ export class Worktree {
     const hash = await writer.add(JSON.stringify(made));
     await writer.flush();
     const checkpoint = { hash, sequence: (last?.sequence ?? 0) + 1, head: made.head };
-    this.#noteLast(checkpoint, made.files);
+    this.#own.noteTaken(checkpoint, made.files);
     return { checkpoint, taskCommit };
   }
 
@@ -227,14 +215,14 @@ export class Worktree {
   ): Promise<void> {
     const { dir, subfolder } = this.#spec;
     if (this.#exists()) checkpoint = await this.#newest();
-    else await Deno.remove(this.#ownDir, { recursive: true }).catch(unlessAbsent);
-    Deno.mkdirSync(this.#ownDir, { recursive: true, mode: 0o700 });
+    else await this.#own.remove();
+    Deno.mkdirSync(this.#own.path, { recursive: true, mode: 0o700 });
     // `--state-dir` may have put this folder where the user's git would list it.
     Deno.writeTextFileSync(join(dirname(dir), ".gitignore"), "*\n");
     if (checkpoint) {
-      await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
+      await writePacks(this.#blobs, checkpoint.hash, join(this.#own.path, "incoming"));
     }
-    this.#write("joined", "");
+    this.#own.write("joined", "");
     const described = await this.#describe(checkpoint);
     await this.#git(["build"], {
       ...described,
@@ -242,15 +230,15 @@ export class Worktree {
       is_confined: isConfined,
       stale_suffix: mayBranchBeStale && staleSuffix(),
     });
-    if (checkpoint) this.#noteLast(checkpoint, String(described.last_files));
-    this.#write("ready", this.#paths());
+    if (checkpoint) this.#own.noteTaken(checkpoint, String(described.last_files));
+    this.#own.write("ready", this.#paths());
   }
 
   async #restoreTaskFolder(task: TaskFiles): Promise<void> {
     const variables = this.#taskVariables(task);
     if (!variables?.last_task) return;
     // The index comes last, so without it the folder may be incomplete.
-    if (!statIfThere(task.folder)) await Deno.remove(variables.task_index).catch(unlessAbsent);
+    if (!statIfThere(task.folder)) removeIfThere(variables.task_index);
     if (statIfThere(variables.task_index)) return;
     Deno.mkdirSync(task.folder, { recursive: true, mode: 0o700 });
     await this.#git(["restore_task_folder"], variables);
@@ -258,7 +246,7 @@ export class Worktree {
 
   /** A fork, or a backup in a new clone, lacks the branches of the child agents that have ended. */
   async #restoreBranches(joined: SavedBranch[]): Promise<void> {
-    const seen = this.#read("joined") ?? "";
+    const seen = this.#own.read("joined") ?? "";
     const unseen = joined.filter(({ checkpoint }) => !seen.includes(checkpoint.hash));
     if (unseen.length === 0) return;
     const tips = await this.#git(["list_tips", ...unseen.map(({ branch }) => branch)]);
@@ -273,50 +261,50 @@ export class Worktree {
       }
       const { tip } = await loadCheckpoint(this.#blobs, checkpoint.hash);
       if (tips[branch] === tip) continue;
-      await writePacks(this.#blobs, checkpoint.hash, join(this.#ownDir, "incoming"));
+      await writePacks(this.#blobs, checkpoint.hash, join(this.#own.path, "incoming"));
       await this.#git(["restore_branch"], {
         branch,
         last_tip: tip,
         stale_suffix: arrival && staleSuffix(),
       });
     }
-    this.#write("joined", joined.map(({ checkpoint }) => checkpoint.hash).join("\n"));
+    this.#own.write("joined", joined.map(({ checkpoint }) => checkpoint.hash).join("\n"));
   }
 
   /** If the agent has been elsewhere, its worktree here is brought up to date or else set aside. */
   async #catchUp(): Promise<void> {
     const { dir, checkpoint, arrival, subfolder } = this.#spec;
     if (arrival === undefined || !this.#exists()) return;
-    const taken = this.#lastTaken();
+    const taken = this.#own.lastTaken();
     const isBehind = (taken?.sequence ?? 0) < (checkpoint?.sequence ?? 0);
-    if (!isBehind && this.#read("arrival") === String(arrival)) return;
+    if (!isBehind && this.#own.read("arrival") === String(arrival)) return;
     const isInChain = !taken || await follows(this.#blobs, checkpoint?.hash, taken.hash);
     if (!isInChain || !await this.#isUntouched()) return await this.#setAside();
     if (!checkpoint || checkpoint.hash === taken?.hash) return;
 
     // Some of our objects are borrowed from a confined step's git directory, which is made anew.
     const isConfined = statIfThere(join(dir, ".git"))?.isDirectory;
-    const incoming = join(this.#ownDir, "incoming");
+    const incoming = join(this.#own.path, "incoming");
     await writePacks(this.#blobs, checkpoint.hash, incoming, isConfined ? undefined : taken?.hash);
     const [left, next] = [await this.#describe(taken), await this.#describe(checkpoint)];
-    this.#write("ready", "");
+    this.#own.write("ready", "");
     await this.#git(["catch_up"], {
       ...next,
       subfolder,
       left_tip: left.last_tip,
       is_confined: isConfined,
     });
-    this.#noteLast(checkpoint, String(next.last_files));
-    this.#write("joined", "");
-    this.#write("ready", this.#paths());
+    this.#own.noteTaken(checkpoint, String(next.last_files));
+    this.#own.write("joined", "");
+    this.#own.write("ready", this.#paths());
   }
 
   async #isUntouched(): Promise<boolean> {
     if (!this.#isReady()) return false;
     const { base } = this.#spec;
     const last = {
-      last_head: this.#lastTaken()?.head ?? base,
-      last_files: this.#read("files") ?? base,
+      last_head: this.#own.lastTaken()?.head ?? base,
+      last_files: this.#own.read("files") ?? base,
     };
     return (await this.#git(["check_untouched"], last)).is_untouched !== undefined;
   }
@@ -325,21 +313,16 @@ export class Worktree {
     await this.#git(["set_aside", staleSuffix()]);
   }
 
-  #noteLast(checkpoint: CheckpointRef, files: string): void {
-    this.#write("files", files);
-    this.#write("last", JSON.stringify(checkpoint));
-  }
-
   #noteArrival(): void {
     const { arrival } = this.#spec;
-    const isNew = arrival !== undefined && this.#read("arrival") !== String(arrival);
-    if (isNew && this.#exists()) this.#write("arrival", String(arrival));
+    const isNew = arrival !== undefined && this.#own.read("arrival") !== String(arrival);
+    if (isNew && this.#exists()) this.#own.write("arrival", String(arrival));
   }
 
   /** A restored backup can be ahead of a worktree that was left in its project. */
   async #setAsideIfOutdated(): Promise<void> {
     const { dir, checkpoint } = this.#spec;
-    const taken = this.#lastTaken();
+    const taken = this.#own.lastTaken();
     if (!taken || taken.sequence >= (checkpoint?.sequence ?? 0) || !this.#exists()) return;
     await Deno.rename(dir, `${dir}.outdated-${taken.hash.slice(0, 8)}`);
   }
@@ -347,37 +330,19 @@ export class Worktree {
   /** Another agent may have taken a checkpoint since this one's job was made. */
   async #newest(): Promise<CheckpointRef | undefined> {
     const { checkpoint } = this.#spec;
-    const taken = this.#lastTaken();
+    const taken = this.#own.lastTaken();
     if (!taken || taken.sequence <= (checkpoint?.sequence ?? 0)) return checkpoint;
     return (await this.#blobs.missing([taken.hash])).length === 0 ? taken : checkpoint;
   }
 
-  /** The checkpoint as the scripts take it. */
-  async #describe(ref: CheckpointRef | undefined): Promise<GitVariables> {
-    const { base, branch } = this.#spec;
-    const ownRef = `refs/heads/${branch}`;
-    const last: Omit<Checkpoint, "pack"> = ref
-      ? await loadCheckpoint(this.#blobs, ref.hash)
-      : { branch, tip: base, head: base, headRef: ownRef, files: base, index: `${base}^{tree}` };
-    // A copy of another worktree starts on a branch of its own, at the other's HEAD.
-    const isCopy = last.branch !== branch;
-    const isRebasing = last.operation !== undefined && last.headRef === undefined;
-    return {
-      is_copy: isCopy,
-      last_head: last.head,
-      last_head_ref: isCopy && !isRebasing ? ownRef : last.headRef,
-      last_tip: isCopy && !isRebasing ? last.head : last.tip,
-      last_files: last.files,
-      last_index: last.index,
-      last_operation: last.operation,
-      last_needs: last.needs,
-    };
+  #describe(checkpoint: CheckpointRef | undefined): Promise<GitVariables> {
+    return checkpointVariables(this.#blobs, this.#spec, checkpoint);
   }
 
   /** Unset for a task folder that holds the worktrees themselves. */
   #taskVariables({ folder, commit }: TaskFiles) {
     if (isInside(this.#spec.dir, folder)) return undefined;
-    const index = join(this.#ownDir, `task-${sha256(folder).slice(0, 16)}`);
+    const index = join(this.#own.path, `task-${sha256(folder).slice(0, 16)}`);
     return { task_folder: folder, task_index: index, last_task: commit };
   }
 
@@ -388,7 +353,7 @@ export class Worktree {
   #isReady(): boolean {
     const link = join(this.#spec.dir, ".git");
     const info = statIfThere(link);
-    if (!info || this.#read("ready") !== this.#paths()) return false;
+    if (!info || this.#own.read("ready") !== this.#paths()) return false;
     if (info.isDirectory) return true;
     // The repository may have been cloned anew, or `git worktree prune` may have run in a move.
     const path = Deno.readTextFileSync(link).slice("gitdir: ".length).trimEnd();
@@ -400,28 +365,9 @@ export class Worktree {
     return JSON.stringify([this.#spec.repository, this.#spec.dir]);
   }
 
-  #lastTaken(): CheckpointRef | undefined {
-    const text = this.#read("last");
-    return text ? CheckpointRef.parse(JSON.parse(text)) : undefined;
-  }
-
-  #read(name: string): string | undefined {
-    try {
-      return Deno.readTextFileSync(join(this.#ownDir, name));
-    } catch (error) {
-      return unlessAbsent(error);
-    }
-  }
-
-  #write(name: string, text: string): void {
-    const file = join(this.#ownDir, name);
-    Deno.writeTextFileSync(`${file}.new`, text);
-    Deno.renameSync(`${file}.new`, file);
-  }
-
   #git(call: string[], more?: GitVariables): ReturnType<typeof callGit> {
     const { repository, dir, branch, base } = this.#spec;
-    const variables = { repository, tree: dir, own: this.#ownDir, branch, base, ...more };
+    const variables = { repository, tree: dir, own: this.#own.path, branch, base, ...more };
     return callGit(this.#env, call, variables);
   }
 
@@ -443,28 +389,15 @@ export class Worktree {
   async #mark(isConfined: boolean): Promise<void> {
     // The project has been moved, and must not be made again where it was.
     if (!statIfThere(dirname(dirname(this.#spec.dir)))) return;
-    const boot = await bootId();
-    const marked = statIfThere(this.#marker) && Deno.readTextFileSync(this.#marker);
-    if (marked === boot) return;
-    if (marked !== undefined) {
+    await this.#own.markUnsynced(async () => {
       await this.#git(["drop_after_power_cut", staleSuffix()]);
       // Only a worker that is discarding its copy has no store to build from.
       if (this.#blobs !== NO_BLOBS) await this.#build(this.#spec.checkpoint, isConfined, true);
-    }
-    Deno.mkdirSync(dirname(this.#marker), { recursive: true, mode: 0o700 });
-    // Renamed into place, so that a kill cannot leave one that seems to be another boot's.
-    await Deno.writeTextFile(`${this.#marker}.new`, boot);
-    using draft = await Deno.open(`${this.#marker}.new`);
-    await draft.sync();
-    Deno.renameSync(`${this.#marker}.new`, this.#marker);
-    syncFolder(dirname(this.#marker));
+    });
   }
 
-  async #sync(): Promise<void> {
-    if (!statIfThere(this.#marker)) return;
-    await syncFileSystems(this.#marker, this.#spec.repository);
-    removeIfThere(this.#marker);
-    syncFolder(dirname(this.#marker));
+  #sync(): Promise<void> {
+    return this.#own.sync(this.#spec.repository);
   }
 
   #alone<T>(work: () => Promise<T>): Promise<T> {
@@ -480,8 +413,4 @@ export class Worktree {
 
 function staleSuffix(): string {
   return `.outdated-${systemRandom.hex(8)}`;
-}
-
-function unlessAbsent(error: unknown): undefined {
-  if (!isAbsent(error)) throw error;
 }
