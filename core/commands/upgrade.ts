@@ -1,6 +1,6 @@
 import { statIfThere } from "../base/files.ts";
 import type { DaemonPool, Pool } from "../base/pool.ts";
-import { OlderFormatError } from "../store/sqlite/database.ts";
+import { OlderFormatError } from "../store/sqlite/errors.ts";
 import { openStore } from "../store/store.ts";
 import { openTraceStore } from "../store/traces/store.ts";
 import { importConversationsOf } from "./local_run.ts";

@@ -4,7 +4,7 @@ import { yieldToEventLoop } from "../base/event_loop.ts";
 import { statIfThere } from "../base/files.ts";
 import { DAY_MS, DEBUG_OUTPUT_MS } from "../base/limits.ts";
 import { defaultCommandLinePool, storesOfProject } from "../base/pool.ts";
-import { OlderFormatError } from "../store/sqlite/database.ts";
+import { OlderFormatError } from "../store/sqlite/errors.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";

@@ -9,7 +9,8 @@ import type { PostgresLocation } from "../base/pool.ts";
 import type { Database } from "./database.ts";
 import { PostgresDatabase } from "./postgres/database.ts";
 import type { Value } from "./query.ts";
-import { openSqlite, type SqliteDatabase } from "./sqlite/database.ts";
+import type { SqliteDatabase } from "./sqlite/database.ts";
+import { openSqlite } from "./sqlite/open.ts";
 import { runMigrations, TRACE_MIGRATIONS } from "./sqlite/formats.ts";
 import { indexEverySpan } from "./sqlite/search_index.ts";
 

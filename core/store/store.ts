@@ -26,7 +26,7 @@ import { runQueries, runValueQueries } from "./runs.ts";
 import { scheduleQueries } from "./schedules.ts";
 import { limitPlaceQueries, limitQueueQueries } from "./shared_limits.ts";
 import { spendQueries } from "./spend.ts";
-import { type DatabaseOptions, openSqlite } from "./sqlite/database.ts";
+import { type DatabaseOptions, openSqlite } from "./sqlite/open.ts";
 import { runMigrations } from "./sqlite/formats.ts";
 import { taskFileQueries } from "./task_files.ts";
 import { timerQueries } from "./timers.ts";

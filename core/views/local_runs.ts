@@ -14,7 +14,7 @@ import { loadSettings, type Settings } from "../forms/state/settings.ts";
 import { listWorktrees } from "../forms/state/worktree_closer.ts";
 import { projectPaths } from "../store/project_paths.ts";
 import type { Run, RunStatus } from "../store/runs.ts";
-import { OlderFormatError } from "../store/sqlite/database.ts";
+import { OlderFormatError } from "../store/sqlite/errors.ts";
 import { pinnedInOlderStore } from "../store/sqlite/older_pins.ts";
 import { openStore, type Store } from "../store/store.ts";
 import { readPatch } from "./diffs.ts";

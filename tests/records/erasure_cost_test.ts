@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import { groupCommit } from "../../core/store/group_commit.ts";
 import { fileUpkeep } from "../../core/store/sqlite/upkeep.ts";
 import { createFolder } from "../support/folder.ts";

@@ -1,6 +1,6 @@
 import { readFileSync, renameSync } from "node:fs";
 import { expect } from "expect";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import { fileUpkeep } from "../../core/store/sqlite/upkeep.ts";
 import { createFolder } from "../support/folder.ts";
 import { filesHolding } from "./support.ts";

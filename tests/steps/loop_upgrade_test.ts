@@ -1,6 +1,6 @@
 import { expect } from "expect";
 import { allResults, iterationsStored } from "../../core/forms/step/results.ts";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import firstFormat from "../../core/store/sqlite/migrations/001_runs.sql" with { type: "text" };
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect } from "expect";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import { createFolder } from "../support/folder.ts";
 
 const FIRST = `

@@ -4,7 +4,7 @@ import { expect } from "expect";
 import pg from "pg";
 import { PostgresDatabase } from "../../core/store/postgres/database.ts";
 import { translate } from "../../core/store/postgres/hints.ts";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import { runMigrations, TRACE_MIGRATIONS } from "../../core/store/sqlite/formats.ts";
 import { openStore } from "../../core/store/store.ts";
 import { openTraceStore } from "../../core/store/traces/store.ts";

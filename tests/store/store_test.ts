@@ -1,6 +1,6 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import { tryLock } from "../../core/store/lock.ts";
 import { openStore } from "../../core/store/store.ts";
 import { createFolder } from "../support/folder.ts";

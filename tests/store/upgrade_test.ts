@@ -1,7 +1,7 @@
 // The facts that the first format kept in a step key, an agent's JSON or the journal.
 
 import { expect } from "expect";
-import { openSqlite } from "../../core/store/sqlite/database.ts";
+import { openSqlite } from "../../core/store/sqlite/open.ts";
 import firstFormat from "../../core/store/sqlite/migrations/001_runs.sql" with { type: "text" };
 import { openStore } from "../../core/store/store.ts";
 import { openReader } from "../simulation/store_reader.ts";

@@ -1,5 +1,5 @@
 import { explain, RaylineError } from "../../base/errors.ts";
-import { OlderFormatError } from "../../store/sqlite/database.ts";
+import { OlderFormatError } from "../../store/sqlite/errors.ts";
 
 /** From best to worst. */
 const GRADES = ["skipped", "ok", "warn", "fault"] as const;

@@ -2,7 +2,7 @@ import type { StoreLocation } from "../../base/pool.ts";
 import type { Database } from "../database.ts";
 import { groupCommit } from "../group_commit.ts";
 import { PostgresDatabase } from "../postgres/database.ts";
-import { type DatabaseOptions, openSqlite } from "../sqlite/database.ts";
+import { type DatabaseOptions, openSqlite } from "../sqlite/open.ts";
 import { TRACE_MIGRATIONS } from "../sqlite/formats.ts";
 import { auditQueries } from "./audit.ts";
 import { forwardQueueQueries, ingestKeyQueries } from "./queues.ts";
