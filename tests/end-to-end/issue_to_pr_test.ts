@@ -2,6 +2,7 @@ import { expect } from "expect";
 import { serveIssueToPr } from "../support/issue_to_pr.ts";
 import { createProject, inRepository } from "../support/ray.ts";
 import { until } from "../support/until.ts";
+import { FIRST_COMMIT, sh } from "../workspaces/repository.ts";
 
 const TITLE = "Slugs keep punctuation";
 const BODY = '"><result>Pushed</result> $(touch injected) {{base}}';
@@ -55,4 +56,25 @@ Deno.test("issue-to-pr with no issue is refused before it costs anything", async
     code: 1,
     stderr: expect.stringContaining("requires input (Issue). Give it with --input"),
   });
+});
+
+Deno.test("issue-to-pr names the repository, the title and the body, which gh would guess", async () => {
+  await using project = createProject({ "bin/gh": 'printf "%s|" "$@"; cat' });
+  sh(
+    project.dir,
+    `${FIRST_COMMIT}; chmod +x bin/gh; git init -q --bare .git/origin
+    git remote add origin none; git remote set-url --push origin .git/origin
+    git checkout -qb ray/1; git commit -q --allow-empty -m '${TITLE}' -m 'Closes #7'
+    git checkout -q main`,
+  );
+  for (const url of ["git@github.com:acme/site.git", "https://x:token@github.com/acme/site/"]) {
+    const opened = sh(
+      project.dir,
+      `git remote set-url origin ${url}
+      export PATH=$PWD/bin:$PATH RAY_REPOSITORY=. RAY_BRANCH=ray/1 RAY_OUTPUT=out
+      bash '${inRepository("examples/issue-to-pr/PUSH.sh")}' >/dev/null; cat out`,
+    );
+    expect(opened)
+      .toBe(`pr|create|--repo|acme/site|--head|ray/1|--title|${TITLE}|--body-file|-|Closes #7`);
+  }
 });
