@@ -108,6 +108,21 @@ Deno.test("an agent that only loads continues, and what it replays is not its an
   expect(agent.received()).toContain("session/new");
 });
 
+Deno.test("the latest conversation may be on any page of the list, in any time zone", async () => {
+  await using agent = await openAgent();
+  const page = (sessionId, updatedAt, nextCursor) => [
+    { result: { sessions: [{ sessionId, cwd: "/", updatedAt }], nextCursor } },
+  ];
+  await agent.turn({
+    "initialize": offering({ sessionCapabilities: { fork: {}, list: {} } }),
+    "session/list": page("oldest", "2027-01-01T18:00:00+09:00", "second"),
+    "second": page("latest", "2027-01-01T10:00:00Z", "third"),
+    "third": page("undated", null),
+    "session/fork": using("listed"),
+  }, { history: { kind: "branch_latest" } });
+  expect(agent.received()).toMatch(/session\/fork.*"sessionId":"latest"/);
+});
+
 Deno.test("a broken agent fails with the cause and the fix", async () => {
   await using agent = await openAgent();
   const error = (code, message) => ({ "session/prompt": [{ error: { code, message } }] });

@@ -1,5 +1,6 @@
 // An ACP agent for what no real one does on demand. Its argument maps each method to what it prints:
-// messages, plain lines, or "exit". Every message that it receives is appended to ./received.
+// messages, plain lines, or "exit". A later page of a list is found by its cursor. Every message
+// that it receives is appended to ./received.
 
 const { appendFileSync } = process.getBuiltinModule("node:fs");
 const script = JSON.parse(process.argv[2]);
@@ -8,9 +9,9 @@ let promptId;
 
 lines.on("line", (line) => {
   appendFileSync("received", `${line}\n`);
-  const { id, method } = JSON.parse(line);
+  const { id, method, params } = JSON.parse(line);
   if (method === "session/prompt") promptId = id;
-  for (const step of script[method] ?? []) {
+  for (const step of script[params?.cursor ?? method] ?? []) {
     if (step === "exit") process.exit(3);
     const message = step.update
       ? { method: "session/update", params: { sessionId: "s", update: step.update } }

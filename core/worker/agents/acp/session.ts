@@ -1,12 +1,13 @@
 // The requests that open an agent's session and set it up for a turn.
 
-import type { ClientContext } from "@agentclientprotocol/sdk/unstable";
+import type { ClientContext, ListSessionsResponse } from "@agentclientprotocol/sdk/unstable";
 import type { Turn } from "../backend.ts";
 import { Initialized, SessionState } from "./messages.ts";
 import { causeOf, isAuthRequired, Refusal } from "./outcome.ts";
 
 const PROTOCOL_VERSION = 1;
 const MAX_CHOICES_SHOWN = 20;
+const MAX_SESSION_PAGES = 100;
 
 export async function initialize(agent: ClientContext): Promise<Initialized> {
   const initialized = Initialized.parse(
@@ -68,12 +69,26 @@ export async function openSession(
         const method = fork ? "session/list" : "session/fork";
         throw lacking("take over the latest conversation", method, "Drop --continue-session");
       }
-      const { sessions } = await agent.request("session/list", { cwd });
-      const [latest] = sessions
-        .toSorted((a, b) => (b.updatedAt ?? "").localeCompare(a.updatedAt ?? ""));
-      return await open(latest ? "session/fork" : "session/new", latest?.sessionId);
+      const latestId = await latestSessionId(agent, cwd);
+      return await open(latestId ? "session/fork" : "session/new", latestId);
     }
   }
+}
+
+/** The list comes in pages, in no promised order, and its times may be of any zone. */
+async function latestSessionId(agent: ClientContext, cwd: string): Promise<string | undefined> {
+  let latest: { sessionId: string; atMs: number } | undefined;
+  let cursor: string | null | undefined;
+  for (let pages = 0; pages < MAX_SESSION_PAGES; pages++) {
+    const page: ListSessionsResponse = await agent.request("session/list", { cwd, cursor });
+    for (const { sessionId, updatedAt } of page.sessions) {
+      const atMs = Date.parse(updatedAt ?? "") || 0;
+      if (!latest || atMs > latest.atMs) latest = { sessionId, atMs };
+    }
+    cursor = page.nextCursor;
+    if (!cursor) break;
+  }
+  return latest?.sessionId;
 }
 
 /** The protocol's category for each setting. The model comes first, since it decides the efforts. */
