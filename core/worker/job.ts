@@ -32,7 +32,8 @@ import type {
   TurnWork,
   WorkSource,
 } from "./work_source.ts";
-import { enterWorkspace, GIT_LOCATION_UNSET, type TakeCheckpoint } from "./workspace/step.ts";
+import { GIT_LOCATION_UNSET } from "./workspace/git.ts";
+import { enterWorkspace, type TakeCheckpoint } from "./workspace/step.ts";
 
 /** A larger message, such as a tool's result with an image, is whole only in the debug file. */
 const MAX_MESSAGE_CHARS = 1024 * KiB;

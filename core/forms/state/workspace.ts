@@ -13,7 +13,8 @@ import type { Pool } from "../../base/pool.ts";
 import type { Store } from "../../store/store.ts";
 import type { JobWorkspace } from "../../worker/work_source.ts";
 import type { CheckpointRef } from "../../worker/workspace/checkpoints.ts";
-import { fetchBase, inspectRepository } from "../../worker/workspace/git.ts";
+import { fetchBaseBranch } from "../../worker/workspace/fetch.ts";
+import { inspectRepository } from "../../worker/workspace/git.ts";
 import type { SavedFiles, WorktreeSpec } from "../../worker/workspace/worktree.ts";
 import { type Agent, loadAgent, loadAgents, MAIN_AGENT, saveAgent } from "./agent.ts";
 import { pinnedScope } from "./pins.ts";
@@ -43,7 +44,7 @@ export async function prepareWorkspace(
   const worktreesDir = join(homeDir, "worktrees");
   const wanted = runId === undefined ? undefined : placeOf({ worktreesDir }, runId, MAIN_AGENT);
   const base = manifest.workspace?.base ?? "HEAD";
-  if (base !== "HEAD") await fetchBase(env, launchDir, base);
+  if (base !== "HEAD") await fetchBaseBranch(env, launchDir, base);
   return { ...await inspectRepository(env, launchDir, base, wanted), worktreesDir };
 }
 

@@ -30,7 +30,7 @@ prepare_own() {
 }
 
 require_base() {
-  in_repository cat-file -e "$base^{commit}" 2>/dev/null ||
+  has_base ||
     refuse "$repository lacks the commit $base, which this run started from" "Fetch it, and retry"
 }
 

@@ -13,7 +13,7 @@ prepare_comparison() {
   trap 'rm -rf -- "$own"' EXIT
   trap exit TERM
   find_git_directories
-  in_repository cat-file -e "$base^{commit}" 2>/dev/null ||
+  has_base ||
     refuse "$repository lacks the commit $base, which this run started from" "Fetch it"
   init_borrowing "$own" --bare
   cd -- "$own"

@@ -51,6 +51,8 @@ find_git_directories() {
 
 has_private_git() { [[ -d $tree/.git && ! -L $tree/.git ]]; }
 
+has_base() { in_repository cat-file -e "$base^{commit}" 2>/dev/null; }
+
 # Prints nothing if the repository has no such branch.
 tip_of() { in_repository rev-parse -q --verify "refs/heads/$1" || true; }
 

@@ -1,20 +1,17 @@
 // Calls a function of this folder's scripts. `ray` may start only bash, so all of its git is there.
 
 import { isAbsolute } from "node:path";
-import { explain, RaylineError } from "../../base/errors.ts";
+import { RaylineError } from "../../base/errors.ts";
 import { spawnBash } from "../processes/bash.ts";
 import build from "./build.sh" with { type: "text" };
 import diff from "./diff.sh" with { type: "text" };
+import fetching from "./fetch.sh" with { type: "text" };
 import common from "./git.sh" with { type: "text" };
 import inspect from "./inspect.sh" with { type: "text" };
 import save from "./save.sh" with { type: "text" };
 
 /** What git needs to find the user's settings. No other variable may steer it. */
 const INHERITED = ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];
-/** What git needs to reach a remote as the user would. */
-const FOR_REMOTES =
-  /^(SSH_\w+|SSL_CERT_\w+|GIT_(SSH\w*|ASKPASS|SSL_\w+)|GH_\w+|GITHUB_TOKEN|DBUS_\w+|\w+_proxy)$/i;
-const FETCH_TIMEOUT_SECONDS = 60;
 
 // The function runs in a process group of its own, out of reach of Ctrl-C. A second group ends it
 // once our stdin closes, so that it never works on beside the ray that follows a killed one,
@@ -34,7 +31,13 @@ status=$?
 kill -KILL $watcher
 exit $status`;
 
-const SCRIPT = [common, inspect, save, build, diff, CALL].join("\n");
+const SCRIPT = [common, fetching, inspect, save, build, diff, CALL].join("\n");
+
+/** A ray that a git hook started has these, and they would lead a step's git to the user's checkout. */
+export const GIT_LOCATION_UNSET = Object.fromEntries(
+  ["DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX"]
+    .map((name) => [`GIT_${name}`, undefined]),
+);
 
 export type GitVariables = Record<string, string | number | boolean | undefined>;
 
@@ -43,6 +46,7 @@ export async function callGit(
   env: Record<string, string | undefined>,
   call: string[],
   variables: GitVariables,
+  signal?: AbortSignal,
 ): Promise<Record<string, string | undefined>> {
   const given = [...INHERITED.map((name) => [name, env[name]]), ...Object.entries(variables)];
   // The scripts enter the worktree, where a relative entry would find a step's programs.
@@ -57,11 +61,17 @@ export async function callGit(
     stdout: "piped",
     stderr: "piped",
   });
+  const hangUp = () => child.stdin.close().catch(() => {});
+  if (signal?.aborted) void hangUp();
+  signal?.addEventListener("abort", hangUp);
   const [{ success }, stdout, stderr] = await Promise.all([
     child.status,
     new Response(child.stdout).text(),
     new Response(child.stderr).text(),
-  ]).finally(() => child.stdin.close().catch(() => {}));
+  ]).finally(() => {
+    signal?.removeEventListener("abort", hangUp);
+    return hangUp();
+  });
   if (success) {
     const pairs = stdout.matchAll(/([^\0]*)\0([^\0]*)\0/g);
     return Object.fromEntries(pairs.map(([, name, value]) => [name, value || undefined]));
@@ -84,29 +94,6 @@ export interface Repository {
   subfolder: string;
   /** A commit. */
   base: string;
-}
-
-/** Nobody pulls in a daemon's clone, so a remote's branch would otherwise stay where it was cloned. */
-export async function fetchBase(
-  env: Record<string, string | undefined>,
-  folder: string,
-  base: string,
-): Promise<void> {
-  try {
-    await callGit(env, ["fetch_base"], {
-      ...Object.fromEntries(Object.entries(env).filter(([name]) => FOR_REMOTES.test(name))),
-      repository: folder,
-      base,
-      timeout_seconds: FETCH_TIMEOUT_SECONDS,
-    });
-  } catch (error) {
-    throw new RaylineError({
-      code: "unavailable",
-      message: `Cannot fetch the workspace's base "${base}". ${explain(error)}`,
-      hint: `See that git fetch works there, with no prompt and in ${FETCH_TIMEOUT_SECONDS} s, ` +
-        "or name a local branch as the base",
-    });
-  }
 }
 
 /**

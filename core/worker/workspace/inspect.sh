@@ -51,22 +51,6 @@ inspect() {
     "Choose another run id, or move that folder away"
 }
 
-# If $base is a remote's branch, brings it up to date. Nothing may prompt, since nobody would see it.
-fetch_base() {
-  local ref remote
-  ref=$(in_repository rev-parse -q --verify --symbolic-full-name --end-of-options "$base") || return 0
-  unset GIT_ALLOW_PROTOCOL
-  export GIT_TERMINAL_PROMPT=0 SSH_ASKPASS_REQUIRE=force SSH_ASKPASS=${SSH_ASKPASS:-false}
-  fetch() {
-    in_repository fetch --quiet --no-tags --no-write-fetch-head --no-recurse-submodules \
-      --end-of-options "$remote" "+refs/heads/${ref#"refs/remotes/$remote/"}:$ref"
-  }
-  for remote in $(in_repository remote); do
-    # Of two starts that fetch at once, one may find the ref locked by the other.
-    [[ $ref != "refs/remotes/$remote/"* ]] || fetch 2>/dev/null || fetch
-  done
-}
-
 filters_of() {
   { in_repository grep -h --no-color -e filter= "$1" -- ':(glob)**/.gitattributes' || true; } |
     sed -n '/^[^#]*[[:space:]]filter=/s/.*filter=\([[:alnum:]_.-]*\).*/\1/p' | sort -u

@@ -1,4 +1,4 @@
-// A step in a workspace: the worktree is made fit before it, and checkpointed after it.
+// A step in a workspace: the worktree is made ready before it, and checkpointed after it.
 
 import { explain } from "../../base/errors.ts";
 import { type RetryWrite, statIfThere } from "../../base/files.ts";
@@ -9,14 +9,8 @@ import type { StepContext } from "../processes/process.ts";
 import { sandboxFor } from "../sandbox/step_sandbox.ts";
 import { runScript } from "../script.ts";
 import type { JobResult, JobWorkspace, PlacedJob } from "../work_source.ts";
-import { fetchBase } from "./fetch_base.ts";
+import { fetchBaseCommit } from "./fetch.ts";
 import { Worktree } from "./worktree.ts";
-
-/** A ray that a git hook started has these, and they would lead a step's git to the user's checkout. */
-export const GIT_LOCATION_UNSET = Object.fromEntries(
-  ["DIR", "WORK_TREE", "INDEX_FILE", "COMMON_DIR", "OBJECT_DIRECTORY", "PREFIX"]
-    .map((name) => [`GIT_${name}`, undefined]),
-);
 
 // A confined step's git directory has copies of the repository's branches. This runs in the
 // sandbox, since a step may have left links there. A branch that has diverged is left as it is.
@@ -50,7 +44,7 @@ export async function enterWorkspace(
     });
   };
   if (workspace.arrival !== undefined && !statIfThere(workspace.dir)) {
-    await fetchBase(workspace, deps.env, signal);
+    await fetchBaseCommit(deps.env, workspace, signal);
   }
   await retryWrite(() => {
     deps.checkNotMoved();
