@@ -90,6 +90,7 @@ async function watchLock({ pool, keyIds, log }: Candidate, stopping: AbortSignal
       hasMoreToRemove = await removeSomeFiles(store, { pool, log });
     }
     await sleep(systemClock, LOOK_EVERY_MS);
+    leader.endIfStalled.run();
   }
 }
 
@@ -167,6 +168,7 @@ export async function beginLeading(
     const hasSteps = store.queue.heldBy.get({ workerId: FORMER_LEADER }) !== undefined;
     const longestMs = Math.max(timeoutMs, hasSteps && last?.timeoutMs || 0);
     leader.set.run({ id, timeoutMs: longestMs, keyIds: keyIds?.() });
+    leader.beginRenewing.run();
     return longestMs;
   });
   extendLease(sentMs);

@@ -2,6 +2,9 @@
 
 import { expect } from "expect";
 import { setTimeout as pause } from "node:timers/promises";
+import pg from "pg";
+import { awaitLead } from "../../core/services/leadership.ts";
+import { LEADER_LOCK, WRITE_LOCK } from "../../core/store/postgres/locks.ts";
 import { openStore } from "../../core/store/store.ts";
 import { openTraceStore } from "../../core/store/traces/store.ts";
 import { createFolder } from "../support/folder.ts";
@@ -139,6 +142,55 @@ postgresTest("an idle leader keeps its lock, and a frozen one loses it", async (
   expect((await leader.status).code).toBe(7);
 });
 
+/** Holds the lock, and has sent a statement without the Sync that ends its round trip. */
+async function stallInRoundTrip(url, lock) {
+  const client = new pg.Client(url).on("error", () => {});
+  await client.connect();
+  await client.query(`SET idle_session_timeout = 60000; SELECT pg_advisory_lock(${lock})`);
+  client.connection.parse({ text: "BEGIN" });
+  client.connection.bind();
+  client.connection.execute();
+  return { [Symbol.dispose]: () => client.connection.stream.destroy() };
+}
+
+async function takeOver({ url }) {
+  using folder = createFolder();
+  const pool = { database: { url, timeoutMs: 1000 }, homeDir: folder.dir, poolDir: folder.dir };
+  using lead = await awaitLead({ pool, log() {} }, () => {}, AbortSignal.timeout(30_000));
+  expect(lead).toBeDefined();
+}
+
+for (const [who, lock] of [["leader", LEADER_LOCK], ["trace writer", WRITE_LOCK]]) {
+  postgresTest(`a standby takes over from a ${who} that stopped in mid round trip`, async () => {
+    using database = createDatabase();
+    using _ = await stallInRoundTrip(database.url, lock);
+    await takeOver(database);
+  });
+}
+
+postgresTest(
+  "a standby takes over only from a daemon that is late by its own timeout",
+  async () => {
+    using database = createDatabase();
+    using old = openStore(database);
+    async function expectSpared() {
+      await pause(1100);
+      using standby = openStore({ url: database.url, timeoutMs: 1000 }, { readOnly: true });
+      expect(standby.leader.endIfStalled.count()).toBe(0);
+    }
+    // As ray prune does, it holds the lock and has promised no renewals.
+    await expectSpared();
+    await old.transact(() => {
+      old.leader.set.run({ id: "old", timeoutMs: 60_000 });
+      old.leader.beginRenewing.run();
+    });
+    await expectSpared();
+    await old.transact(() => old.leader.set.run({ id: "old", timeoutMs: 500 }));
+    await takeOver(database);
+    expect((await old.lost).code).toBe("unavailable");
+  },
+);
+
 postgresTest("a wrong URL or password, too few rights or newer tables change nothing", () => {
   using empty = createDatabase({ isEmpty: true });
   using database = createDatabase();
@@ -150,6 +202,9 @@ postgresTest("a wrong URL or password, too few rights or newer tables change not
   expectRefusal(`postgres://ray:${secret}/x@127.0.0.1/ray`, /not one of PostgreSQL/);
   expectRefusal(`${empty.url}?sslmode=sure`, /unknown sslmode/);
   expectRefusal(`${empty.url}?sslmode=require`, /does not support SSL/);
+  expectRefusal(`${empty.url}?sslmode=verify-ca`, /names no authority/);
+  expectRefusal(`postgres://ray:${secret}@127.0.0.1:1,127.0.0.1:2/ray`, /several hosts/);
+  expectRefusal(`postgres://ray:${secret}@localhost,127.0.0.1/ray`, /several hosts/);
   expectRefusal(`${empty.url}_missing`, /does not exist/);
   expectRefusal(`postgres://ray:${secret}@127.0.0.1:${freePort()}/ray`, /REFUSED/, "unavailable");
   expectRefusal(as(empty, "another-word"), /password authentication failed/);

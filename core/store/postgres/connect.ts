@@ -20,6 +20,10 @@ export async function connect(
   if (!SSL_MODES.includes(mode)) {
     throw badUrl("has an unknown sslmode", `Use one of ${SSL_MODES.join(", ")}`);
   }
+  if (mode === "verify-ca" && (url.searchParams.get("sslrootcert") ?? "system") === "system") {
+    const hint = "Name its certificate's file with sslrootcert, or use sslmode=verify-full";
+    throw badUrl("has sslmode=verify-ca, and names no authority", hint);
+  }
   try {
     const client = await connectWith(url, mode, timeoutMs).catch((error) => {
       const hasNoTls = explain(error).includes("does not support SSL");
@@ -81,6 +85,10 @@ function defaultMode({ searchParams }: URL): string {
 
 /** No error repeats the text, since a URL that is wrong may have its password anywhere. */
 function parse(text: string): URL {
+  // psql takes a list of hosts, and tries each in turn. The library does not.
+  if (/^postgres(ql)?:\/\/([^/?#]*@)?[^/?#@]*,[^@]*$/.test(text)) {
+    throw badUrl("names several hosts", "Name one, which leads to whichever server is the primary");
+  }
   const url = URL.parse(text);
   const example = "Write it as postgres://USER:PASSWORD@HOST:5432/DATABASE, " +
     "with any / ? # @ or % in the password percent-encoded";

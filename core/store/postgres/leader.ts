@@ -1,7 +1,7 @@
 // What the daemons of one database leave for each other. SQLite has no such table.
 
 import type { Database } from "../database.ts";
-import { LEADER_LOCK } from "./messages.ts";
+import { END_STALLED_LEADER, holderOf, LEADER_LOCK, RENEWING_LOCK } from "./locks.ts";
 
 const NOW_MS = "CAST(1000 * date_part('epoch', now()) AS BIGINT)";
 
@@ -20,11 +20,7 @@ export interface DeletedFiles {
 }
 
 export function leaderQueries(db: Database) {
-  const lock = db.query<void, { pid: number }>(
-    `SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted
-       AND (classid, objid, objsubid) = (${LEADER_LOCK}, 2)
-       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`,
-  );
+  const lock = db.query<void, { pid: number }>(holderOf(LEADER_LOCK));
   const moveSteps = db.query<{ holder: string }>(
     `UPDATE attempts INDEXED BY attempts_with_processes SET lease_owner = :holder
      WHERE process_group IS NOT NULL AND lease_owner IS NULL`,
@@ -35,6 +31,9 @@ export function leaderQueries(db: Database) {
   );
   return {
     isLockHeld: () => lock.get() !== undefined,
+    endIfStalled: db.query<void>(END_STALLED_LEADER),
+    /** From then on, another daemon ends this session if it goes a timeout without a statement. */
+    beginRenewing: db.query<void>(`SELECT pg_advisory_lock(${RENEWING_LOCK})`),
     /** Unset until a daemon has led. */
     last: db.query<void, Leader>("SELECT * FROM leader WHERE id IS NOT NULL"),
     set: db.query<Leader>("UPDATE leader SET id = :id, timeout_ms = :timeoutMs, key_ids = :keyIds"),

@@ -3,9 +3,6 @@
 import type { ErrorCode } from "../../base/errors.ts";
 import type { Value } from "../query.ts";
 
-/** An advisory lock, which is each database's own. 0x5241594C is "RAYL". */
-export const LEADER_LOCK = `${0x5241594C}, 1`;
-
 export const NO_TABLES_HINT = "Start ray serve on it first";
 
 export interface SessionOptions {

@@ -2,7 +2,8 @@
 
 import { randomInt } from "node:crypto";
 import { refusal, RIGHTS_HINT } from "./failures.ts";
-import { LEADER_LOCK, NO_TABLES_HINT, type Opened, type SessionOptions } from "./messages.ts";
+import { END_FORMER_WRITER, LEADER_LOCK, WRITE_LOCK } from "./locks.ts";
+import { NO_TABLES_HINT, type Opened, type SessionOptions } from "./messages.ts";
 import baseline from "./migrations/001_baseline.sql" with { type: "text" };
 import largeForks from "./migrations/002_large_forks.sql" with { type: "text" };
 import auditAndFiles from "./migrations/003_pending_audit_and_deleted_files.sql" with {
@@ -14,9 +15,6 @@ import type { Session } from "./session.ts";
 const MIGRATIONS = [baseline, largeForks, auditAndFiles];
 
 const OLDEST_VERSION = 15;
-
-/** Held by whoever migrates, and by `begin_trace_write`. */
-const WRITE_LOCK = `${0x5241594C}, 2`;
 
 /**
  * The queries are written for indexes and nested loops, as SQLite runs them. A plan is made once,
@@ -129,6 +127,7 @@ async function takeLead(session: Session): Promise<number> {
     const message = `Another ray is using the database ${session.name}`;
     throw refusal({ code: "conflict", message, hint: "Stop it first" });
   }
+  await session.script(END_FORMER_WRITER);
   const fence = randomInt(1, 2 ** 48);
   await session.script(`SELECT pg_advisory_lock(${fence}), pg_advisory_xact_lock(${WRITE_LOCK})`);
   // The last leader may have been newer, and have upgraded the tables just before it stopped.
