@@ -67,6 +67,7 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
     deleted: body.traces + body.spans + 1,
     runs_erased: 4,
     runs_in_flight: 0,
+    ...database && { note: expect.stringMatching(/^PostgreSQL's own files/) },
   });
   expect(filesHolding(pool.homeDir, MARKER)).toEqual([]);
   expect(filesHolding(pool.homeDir, USER)).toEqual([]);
