@@ -25,13 +25,13 @@ Deno.test("the limits that are tested beside their subject hold under the caps t
       const names = [...new Set(Object.values(tests))];
       const filter = `/^(${names.join("|")})/`;
       const deno = [Deno.execPath(), "test", "-A", "--no-check", "--filter", filter];
-      const { success, stdout } = await new Deno.Command("sh", {
+      const { success, stdout, stderr } = await new Deno.Command("sh", {
         args: ["-c", `${CAPS} && exec "$@"`, "sh", ...deno, `tests/${file}`],
         cwd: inRepository(""),
         env: { NO_COLOR: "1" },
       }).output();
       const report = new TextDecoder().decode(stdout);
-      if (!success) throw new Error(report);
+      if (!success) throw new Error(report + new TextDecoder().decode(stderr));
       expect(Number(/(\d+) passed/.exec(report)[1])).toBeGreaterThanOrEqual(names.length);
     });
   }

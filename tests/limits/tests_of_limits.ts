@@ -103,7 +103,7 @@ export const TESTS_OF_LIMITS = {
       "a body that does not arrive",
     "The record of an `ingest_key`": "an event's id and an ingest_key",
     "Spans of one trace": "a full trace",
-    "Spans that wait to be forwarded": "a span that 100,000",
+    "Spans that wait to be forwarded": "a span that 100",
     "Unsent notifications": "a notification is cut",
     "The question or error in a notification": "a notification is cut",
     "Spans that wait in an SDK worker": "a worker drops new spans",
