@@ -5,7 +5,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { DAY_MS, MiB } from "../../core/base/limits.ts";
 import { watchWorkflows } from "../../core/services/workflow_watch.ts";
-import { KnownSecrets } from "../../core/traces/redaction/known_secrets.ts";
+import { KnownSecrets } from "../../core/base/secrets/known_secrets.ts";
 import { SpanSender } from "../../sdk/worker/span_sender.ts";
 import { loopbackServer } from "../states/scopes/workshop.ts";
 import { scriptedBackend } from "../support/scripted_backend.ts";
