@@ -11,9 +11,9 @@ import {
   type Engine,
   type EngineConfig,
 } from "./engine/engine.ts";
-import { engineWorkSource } from "./engine/exchange.ts";
 import { LiveOutput } from "./engine/live_output.ts";
 import { startTimerLoop } from "./engine/timers.ts";
+import { engineWorkSource } from "./engine/work_source.ts";
 import { RemoteWorkers } from "./engine/workers/remote_workers.ts";
 import { RunFiles } from "./engine/workers/run_files.ts";
 import { createCodeForm } from "./forms/code/form.ts";

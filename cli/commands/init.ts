@@ -1,6 +1,6 @@
 import { dirname, join } from "node:path";
 import { RaylineError } from "../../core/base/errors.ts";
-import { statIfThere } from "../../core/base/files.ts";
+import { statIfThere, textIfThere } from "../../core/base/files.ts";
 import { defineCommand } from "../command.ts";
 import { type ExampleFiles, examples } from "../examples.ts";
 import { textFlag, usageError } from "../flags.ts";
@@ -73,7 +73,7 @@ function exampleNamed(name: string): ExampleFiles {
  */
 function writeConfig(settings: string | undefined): boolean {
   const wanted = settings ? withSchemaLine(CONFIG_FILE, settings) : FIRST_CONFIG;
-  const found = statIfThere(CONFIG_FILE) && Deno.readTextFileSync(CONFIG_FILE);
+  const found = textIfThere(CONFIG_FILE);
   if (found !== undefined && (found !== FIRST_CONFIG || found === wanted)) {
     stdout.line(`Kept ${CONFIG_FILE}, which already exists`);
     return !settings || found === wanted;

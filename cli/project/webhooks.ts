@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { explain, RaylineError } from "../../core/base/errors.ts";
-import { parsePath, splitTemplate } from "../../core/base/expressions/path.ts";
+import { parsePath, templatePaths } from "../../core/base/expressions/path.ts";
 import { comparisonsOf, Predicate } from "../../core/base/expressions/predicate.ts";
 import { isJsonObject, type Json } from "../../core/base/json.ts";
 import { DEFAULT_PROJECT } from "../../core/base/projects.ts";
@@ -90,7 +90,7 @@ function pathsIn(template: Json | undefined): (string | undefined)[] {
     return Object.values(template).flatMap(pathsIn);
   }
   if (typeof template !== "string") return [];
-  return splitTemplate(template)?.filter((_, index) => index % 2 === 1) ?? [undefined];
+  return templatePaths(template) ?? [undefined];
 }
 
 function pathFlaw(text: string | undefined): string | undefined {

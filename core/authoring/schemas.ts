@@ -8,13 +8,8 @@ import { Predicate } from "../base/expressions/predicate.ts";
 import { LimitName } from "../base/shared_limits.ts";
 import { TAG_CONTENT } from "../base/tags/tags.ts";
 import { Effect, RetryPolicy } from "../engine/retry.ts";
-import {
-  HumanInput,
-  InputMode,
-  MANIFEST_KEYS,
-  OPTION_KEYS,
-  Seconds,
-} from "../forms/state/scopes/manifest.ts";
+import { HumanInput, InputMode, MANIFEST_KEYS } from "../forms/state/scopes/manifest.ts";
+import { OPTION_KEYS, Seconds } from "../forms/state/scopes/state_options.ts";
 import { STATE_KEYS } from "../forms/state/scopes/yaml_scope.ts";
 import { BACKEND_NAMES, BACKENDS, EFFORTS } from "../worker/agents/registry.ts";
 import { ExitCode, TEST_KEYS } from "./test/test_file.ts";

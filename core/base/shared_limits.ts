@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { parseDuration } from "./duration.ts";
 import { RaylineError } from "./errors.ts";
-import { parsePath, splitTemplate } from "./expressions/path.ts";
+import { parsePath, templatePaths } from "./expressions/path.ts";
 import { matchesGlob } from "./glob.ts";
 import { nextDueMs } from "./schedule.ts";
 import { nearestName } from "./text.ts";
@@ -56,7 +56,7 @@ function parseUsd(text: string): SharedLimit["usd"] {
 }
 
 function checkTemplate(text: string): string | undefined {
-  const paths = splitTemplate(text)?.filter((_, index) => index % 2 === 1) ?? [];
+  const paths = templatePaths(text) ?? [];
   const isKnown = (path: string) => TEMPLATE_ROOTS.includes(parsePath(path)?.[0]);
   return paths.length > 0 && paths.every(isKnown) ? text : undefined;
 }

@@ -1,7 +1,7 @@
 // A run's title: one short line, given at its start or rendered from its workflow's template.
 
 import * as z from "zod";
-import { follow, parsePath, type Path, splitTemplate } from "./expressions/path.ts";
+import { follow, parsePath, type Path, splitTemplate, templatePaths } from "./expressions/path.ts";
 import { type Json, jsonIn, textOf } from "./json.ts";
 
 export const MAX_TITLE_CHARS = 200;
@@ -21,9 +21,9 @@ export function titleFlaw(template: string): string | undefined {
     return `must have at most ${MAX_TEMPLATE_CHARS} characters`;
   }
   if (/\{\{\s*input/.test(template)) return "reads the input as ${input}, and not as {{input}}";
-  const parts = splitTemplate(template);
-  if (!parts) return "has a ${ that is never closed";
-  const stray = parts.find((part, index) => index % 2 === 1 && parsePath(part)?.[0] !== "input");
+  const paths = templatePaths(template);
+  if (!paths) return "has a ${ that is never closed";
+  const stray = paths.find((path) => parsePath(path)?.[0] !== "input");
   return stray === undefined
     ? undefined
     : `cannot read ${JSON.stringify(stray)}: only the input, as in \${input.customer.name}`;

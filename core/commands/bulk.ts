@@ -19,7 +19,8 @@ import type { Run, RunStatus } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { pageOf } from "../views/pages.ts";
 import { listRuns } from "../views/runs.ts";
-import { cancel, retryRun } from "./runs.ts";
+import { retryRun } from "./retry.ts";
+import { cancel } from "./runs.ts";
 
 const RUNS_PER_PAGE = 100;
 /** As many share a commit, and other requests are served between two such slices. */

@@ -17,7 +17,7 @@ import { newStoredRunId } from "../engine/definitions.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { StoredTaskFolder } from "../engine/form.ts";
 import { getRun, runNotFound } from "../engine/runs.ts";
-import { copyFolders } from "../maintenance/backup.ts";
+import { copyFolders } from "../maintenance/copy_folders.ts";
 import { listOf } from "../maintenance/removal.ts";
 import { storedFoldersOf } from "../maintenance/task_folders.ts";
 import type { Run, RunLimits } from "../store/runs.ts";

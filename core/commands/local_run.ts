@@ -39,7 +39,7 @@ import { openStore } from "../store/store.ts";
 import { readDiff } from "../views/diffs.ts";
 import { type RunSummary, summarize } from "../views/local_runs.ts";
 import { type ForkOptions, startFork } from "./fork.ts";
-import { reopenAsAsked, type Retry } from "./runs.ts";
+import { reopenAsAsked, type Retry } from "./retry.ts";
 
 export { importConversationsOf } from "../forms/state/import_conversations.ts";
 

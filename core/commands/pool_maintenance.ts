@@ -10,7 +10,7 @@ import { leftOnDisk } from "../maintenance/removal.ts";
 import { upgradePool } from "./upgrade.ts";
 
 export { readContents as readBackup } from "../maintenance/backup.ts";
-export { restore as restorePool } from "../maintenance/backup.ts";
+export { restore as restorePool } from "../maintenance/restore.ts";
 
 export interface Pools {
   commandLine: Pool;

@@ -21,7 +21,7 @@ import type { Engine, Tx } from "./engine.ts";
 import { tellForm } from "./form.ts";
 import { record } from "./journal.ts";
 import { leave, leaveAllSteps } from "./limits/places.ts";
-import { getRun, takesSteps } from "./runs.ts";
+import { getRun, runningChildren, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
 const CANCELLED: Ending = { status: "cancelled", error: "run cancelled" };
@@ -38,7 +38,7 @@ export function endRun(tx: Tx, runId: string, given: Ending & { output?: Json })
     return endCleanup(tx, run, { status, error: ending.error });
   }
   if (output !== undefined) store.runValues.set.run({ runId, name: "output", value: output });
-  const children = runningChildren(tx, run);
+  const children = runningChildren(tx.store, run);
   if (needsCleanup(tx, run, ending, children)) {
     stopSteps(tx, runId, ending);
     store.runs.beginCleanup.run({ id: runId, ending, nowMs: tx.nowMs });
@@ -72,7 +72,7 @@ export function startCleanupWhenReady(tx: Tx, runId: string): void {
     const run = getRun(store, runId);
     if (run.cleanupStatus !== "pending" || !run.ending) return;
     // A step that is still dying could take again what the clean-up releases.
-    if (store.queue.withProcess.get({ runId }) || runningChildren(tx, run).length > 0) return;
+    if (store.queue.withProcess.get({ runId }) || runningChildren(tx.store, run).length > 0) return;
     if (!forms[run.form].hasCleanup(store, run, run.ending.status)) {
       return finish(tx, run, run.ending);
     }
@@ -87,14 +87,14 @@ function needsCleanup(
   tx: Tx,
   run: Run,
   { status }: Ending,
-  children = runningChildren(tx, run),
+  children = runningChildren(tx.store, run),
 ): boolean {
   return tx.forms[run.form].hasCleanup(tx.store, run, status) ||
     children.some((child) => needsCleanup(tx, child, CANCELLED));
 }
 
 function endCleanup(tx: Tx, run: Run, end: CleanupEnd): void {
-  const children = runningChildren(tx, run);
+  const children = runningChildren(tx.store, run);
   const ending = run.ending!;
   const hadCleanup = end.status === "failed" ||
     tx.forms[run.form].hasCleanup(tx.store, run, ending.status);
@@ -163,11 +163,6 @@ function tellParent(tx: Tx, parentId: string, childId: string): void {
   if (parent.status !== "running") return;
   if (parent.cleanupStatus === "pending") return startCleanupWhenReady(tx, parentId);
   tellForm(tx, parentId, { kind: "child_ended", child: getRun(tx.store, childId) });
-}
-
-function runningChildren({ store }: Tx, run: Run): Run[] {
-  return store.runs.runningDescendants.all(run).filter(({ parentId }) => parentId === run.id)
-    .map(({ id }) => getRun(store, id));
 }
 
 export function isCleaningUp(runId: string): RaylineError {

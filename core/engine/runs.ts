@@ -19,6 +19,11 @@ export function getRun(store: Store, id: string): Run {
   return run;
 }
 
+export function runningChildren(store: Store, { id, rootId }: Run): Run[] {
+  return store.runs.runningDescendants.all({ rootId }).filter(({ parentId }) => parentId === id)
+    .map((child) => getRun(store, child.id));
+}
+
 /** Whether the run may begin steps: its own, or those of its clean-up. */
 export function takesSteps({ status, cleanupStatus }: Run): boolean {
   return status === "running" && cleanupStatus !== "pending";

@@ -7,7 +7,7 @@
 import { basename, dirname, join } from "node:path";
 import { explain } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
-import { namesIn, statIfThere } from "../base/files.ts";
+import { namesIn, statIfThere, textIfThere } from "../base/files.ts";
 import { DAY_MS } from "../base/limits.ts";
 import type { Pool } from "../base/pool.ts";
 import { describeRun } from "../forms/describe.ts";
@@ -57,7 +57,7 @@ export async function removeDeletedFiles(
   const { leader } = store;
   if (!leader) return false;
   const markFile = join(pool.poolDir, "deleted-up-to");
-  const mark = statIfThere(markFile) ? Deno.readTextFileSync(markFile) : "";
+  const mark = textIfThere(markFile) ?? "";
   const markOf = ({ id, deletedMs }: { id: number; deletedMs: number }) => `${id} ${deletedMs}`;
   // A mark of another database names no row of this one.
   const [marked] = leader.deletedFiles.after.all({ id: (parseInt(mark) || 0) - 1, limit: 1 });

@@ -38,7 +38,7 @@ export async function* listStateRuns(
   }
 }
 
-export function getStateRun(store: Store, id: string): Run {
+function getStateRun(store: Store, id: string): Run {
   const run = getRun(store, id);
   if (run.form !== "state") throw runNotFound(id);
   return run;

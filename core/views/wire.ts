@@ -22,7 +22,7 @@ export function runToWire(store: Store, run: Run) {
 }
 
 /** All but its payloads. */
-export function runHeadToWire(run: Run) {
+function runHeadToWire(run: Run) {
   const { index = 0, construct = "end", stepKey } = run.cursor ?? {};
   return {
     run_id: run.id,

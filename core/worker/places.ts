@@ -36,7 +36,7 @@ export function withPlaces(text: string, paths: Paths): string {
   return withMovedPaths(text, movesToPlaces(paths).filter(([path]) => text.includes(path)));
 }
 
-export function withPaths(text: string, paths: Paths): string {
+function withPaths(text: string, paths: Paths): string {
   return text.replace(
     MARKED,
     (mark, place: Place) => Object.hasOwn(paths, place) ? paths[place]! : mark,

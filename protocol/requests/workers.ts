@@ -17,7 +17,7 @@ const Text = z.string();
 const Name = Text.max(MAX_NAME_CHARS);
 const Amount = z.number().min(0).max(Number.MAX_SAFE_INTEGER);
 const AnyObject = z.record(Text, z.any()).refine(isJsonObject) as z.ZodType<JsonObject>;
-export const BlobHash = Text.regex(/^[0-9a-f]{32}$/);
+const BlobHash = Text.regex(/^[0-9a-f]{32}$/);
 export const GitId = Text.regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
 const ConversationId = Name.regex(/^\w[\w.:-]*$/);
 

@@ -1,6 +1,6 @@
 import type { Actor } from "../../core/base/actor.ts";
 import type * as z from "zod";
-import { type Retry, retryRun } from "../../core/commands/runs.ts";
+import { type Retry, retryRun } from "../../core/commands/retry.ts";
 import { readRun } from "../../core/views/runs.ts";
 import { readStateRun } from "../../core/views/state_run.ts";
 import { limitsOf } from "../../protocol/requests/fields.ts";

@@ -2,8 +2,9 @@
 
 import { readFileSync, rmSync } from "node:fs";
 import { expect } from "expect";
-import { backUp, readContents, restore } from "../../core/maintenance/backup.ts";
+import { backUp, readContents } from "../../core/maintenance/backup.ts";
 import { checkRuns } from "../../core/maintenance/doctor/stores.ts";
+import { restore } from "../../core/maintenance/restore.ts";
 import { createFolder } from "../support/folder.ts";
 import { createDatabase, execute, postgresTest } from "../support/postgres.ts";
 import { until } from "../support/until.ts";

@@ -1,8 +1,8 @@
 import { applyLimits } from "../../core/engine/limits/places.ts";
 import { createEngine, DEFAULT_ENGINE_CONFIG, isTransient } from "../../core/engine/engine.ts";
-import { engineWorkSource } from "../../core/engine/exchange.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
 import { startTimerLoop } from "../../core/engine/timers.ts";
+import { engineWorkSource } from "../../core/engine/work_source.ts";
 import { createStateForm } from "../../core/forms/state/form.ts";
 import { createCodeForm } from "../../core/forms/code/form.ts";
 import { stepForm } from "../../core/forms/step/form.ts";

@@ -4,7 +4,7 @@
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { startFork } from "../../core/commands/fork.ts";
-import { retryRun } from "../../core/commands/runs.ts";
+import { retryRun } from "../../core/commands/retry.ts";
 import { getRun, reopenRun } from "../../core/engine/runs.ts";
 
 const MAX_FORKS = 2;

@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { cpSync } from "node:fs";
-import { readContents, restore } from "../../core/maintenance/backup.ts";
+import { readContents } from "../../core/maintenance/backup.ts";
+import { restore } from "../../core/maintenance/restore.ts";
 import { poolOf, serveProject } from "../fixtures/project.ts";
 import { openReader } from "../simulation/store_reader.ts";
 import { fakeClock } from "../support/fake_clock.ts";

@@ -43,6 +43,11 @@ export function splitTemplate(text: string): string[] | undefined {
   }
 }
 
+/** The paths that a string reads, as they are written. Unset if a `${` never closes. */
+export function templatePaths(text: string): string[] | undefined {
+  return splitTemplate(text)?.filter((_, index) => index % 2 === 1);
+}
+
 /** For a template that has been checked. Values are rendered, and keys never. */
 export function render(template: Json, read: Reader): Json {
   if (Array.isArray(template)) return template.map((item) => render(item, read));

@@ -3,8 +3,8 @@
 // It signs the ask's wait, whose row is deleted when the ask closes. So no link is stored, and each
 // dies with its ask. An ask that a retry puts again has a new wait, and so a new link.
 
-import { Buffer } from "node:buffer";
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
+import { isSameSecret } from "../../base/ids.ts";
 import type { Tx } from "../engine.ts";
 import type { Store } from "../../store/store.ts";
 import type { Wait } from "../../store/waits.ts";
@@ -23,8 +23,7 @@ export function waitOfLink(store: Store, token: string, nowMs: number): Wait | u
   if (!signature || !secret) return undefined;
   const wait = store.waits.byId.get({ id: Number(id) });
   if (!wait || (wait.expiresMs ?? Infinity) <= nowMs) return undefined;
-  const isSigned = timingSafeEqual(Buffer.from(signature), Buffer.from(signatureOf(secret, wait)));
-  return isSigned ? wait : undefined;
+  return isSameSecret(signature, signatureOf(secret, wait)) ? wait : undefined;
 }
 
 /** The id alone is not enough, since it may be used again once its run is deleted. */

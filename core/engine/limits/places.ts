@@ -16,7 +16,7 @@ import { requestOf } from "../asks/permissions.ts";
 import { announceWork } from "../attempts.ts";
 import type { Tx } from "../engine.ts";
 import { tellForm } from "../form.ts";
-import { getRun } from "../runs.ts";
+import { getRun, runningChildren } from "../runs.ts";
 import { setTimer } from "../timers.ts";
 import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
 import { addWaiter, afterLeaving, type Request, serve, takeOrWait, takePlaces } from "./queues.ts";
@@ -234,7 +234,7 @@ function resumeTree(tx: Tx, run: Run): void {
     if (hasLimits(tx)) enterAttempt(tx, attempt.id);
     else setBlocked(tx, attempt, false);
   }
-  for (const child of childrenOf(store, run)) {
+  for (const child of runningChildren(store, run)) {
     enterRun(tx, child.id);
     if (!store.limitQueues.waiter.get({ runId: child.id })) resumeTree(tx, child);
   }
@@ -267,7 +267,7 @@ function updateTimeouts(tx: Tx, runs: Run[]): void {
   const { store, nowMs } = tx;
   const waits = (run: Run): boolean =>
     store.limitQueues.anyWaiterOfRun.get({ runId: run.id }) !== undefined ||
-    childrenOf(store, run).some(waits);
+    runningChildren(store, run).some(waits);
   for (const { id } of runs.filter(({ deadlineMs }) => deadlineMs !== undefined)) {
     const run = getRun(store, id);
     const { deadlineMs, heldSinceMs, status } = run;
@@ -280,11 +280,6 @@ function updateTimeouts(tx: Tx, runs: Run[]): void {
     if (isHeld) store.timers.delete.run(timer);
     else setTimer(tx, { ...timer, dueMs });
   }
-}
-
-function childrenOf(store: Store, { id, rootId }: Run): Run[] {
-  return store.runs.runningDescendants.all({ rootId }).filter(({ parentId }) => parentId === id)
-    .map((child) => getRun(store, child.id));
 }
 
 /** A clean-up, or a child that it has started. */

@@ -22,9 +22,9 @@ import {
 } from "../../worker/remote/wire.ts";
 import type { Control, JobAtDaemon, Report } from "../../worker/work_source.ts";
 import { type Engine, isTransient } from "../engine.ts";
-import { type EngineWorkSource, engineWorkSource } from "../exchange.ts";
 import { attemptOfLease, leaseIdOf, loseLease } from "../leases.ts";
 import type { LiveOutput } from "../live_output.ts";
+import { type EngineWorkSource, engineWorkSource } from "../work_source.ts";
 import type { RunFiles } from "./run_files.ts";
 
 export interface RemoteLease extends JobAtDaemon {

@@ -4,13 +4,7 @@ import { basename, extname, join } from "node:path";
 import { explain, RaylineError } from "../../../base/errors.ts";
 import { fetchZip } from "./download.ts";
 import { checkHash, hashInName, kindOf } from "./location.ts";
-import {
-  checkFinally,
-  isManifest,
-  MANIFEST_FILE,
-  readManifest,
-  withStateOptions,
-} from "./manifest.ts";
+import { checkFinally, isManifest, MANIFEST_FILE, readManifest } from "./manifest.ts";
 import { readPrompt } from "./prompt.ts";
 import {
   holdsSeparator,
@@ -31,6 +25,7 @@ import {
   scriptText,
   type Wanted,
 } from "./scope_file.ts";
+import { withStateOptions } from "./state_options.ts";
 import { parseYaml, type YamlValue } from "./yaml.ts";
 import { readYamlScope } from "./yaml_scope.ts";
 

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { isTagName } from "../../../base/tags/tags.ts";
 import { backendNamed } from "../../../worker/agents/registry.ts";
-import { readBackend, readLimit, readQueue } from "./manifest.ts";
+import { readBackend } from "./manifest.ts";
 import { noteAt, problemAt, quote } from "./problems.ts";
 import { backendOf, type Manifest, type PolicyEntry, type PromptState } from "./scope.ts";
+import { readLimit, readQueue } from "./state_options.ts";
 import { checkTypedEntry, readOutput, readWhen } from "./typed_output.ts";
 import { Fields, parseYaml, type YamlValue } from "./yaml.ts";
 

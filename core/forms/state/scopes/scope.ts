@@ -101,7 +101,6 @@ export type State = z.infer<typeof State>;
 export type StateOptions = Pick<State, "timeoutSeconds" | "retry" | "effect" | "limit" | "queue">;
 export type ScriptState = Extract<State, { type: "script" }>;
 export type PromptState = Extract<State, { type: "prompt" }>;
-export type BrokenState = Extract<State, { type: "broken" }>;
 
 export const Scope = z.object({
   /** An absolute path or a URL. */

@@ -1,10 +1,4 @@
-import {
-  checkFinally,
-  OPTION_KEYS,
-  readManifest,
-  readStateOptions,
-  withStateOptions,
-} from "./manifest.ts";
+import { checkFinally, readManifest } from "./manifest.ts";
 import { problemAt, quote } from "./problems.ts";
 import { PROMPT_KEYS, readPromptSettings } from "./prompt.ts";
 import {
@@ -15,6 +9,7 @@ import {
   type ScriptState,
   type State,
 } from "./scope.ts";
+import { OPTION_KEYS, readStateOptions, withStateOptions } from "./state_options.ts";
 import { Fields, parseYaml, type YamlValue } from "./yaml.ts";
 
 const SCRIPT_KEYS = ["sh", "ps1", "bat"];

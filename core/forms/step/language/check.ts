@@ -18,7 +18,6 @@ const MEMBER_ROOTS: Partial<Record<Node["kind"], string[]>> = {
   loop: ["iter"],
 };
 
-/** Throws the first thing wrong with a definition's body, naming its field under `at`. */
 export function checkLimitNames(limits: SharedLimit[], id: string, { steps }: Body): void {
   const tasks = steps.flatMap((node) =>
     isTask(node) ? [node] : membersOf(node).map(([one]) => one)
@@ -27,6 +26,7 @@ export function checkLimitNames(limits: SharedLimit[], id: string, { steps }: Bo
   checkNamedLimits(limits, id, named);
 }
 
+/** Throws the first thing wrong with a definition's body, naming its field under `at`. */
 export function checkBody(id: string, written: Json, at: Path): void {
   if (JSON.stringify(written).length > MAX_DEFINITION_BYTES) {
     throw refusal(

@@ -1,6 +1,6 @@
 // The paths that a definition reads, each with where it is written.
 
-import { type Path, splitTemplate } from "../../../base/expressions/path.ts";
+import { type Path, templatePaths } from "../../../base/expressions/path.ts";
 import type { Predicate } from "../../../base/expressions/predicate.ts";
 import { isJsonObject, type Json } from "../../../base/json.ts";
 import type { Node } from "./body.ts";
@@ -27,7 +27,7 @@ export function* readsOf(node: Node): Generator<Read> {
 
 export function* readsOfTemplate(template: Json | undefined, at: Path): Generator<Read> {
   if (typeof template === "string") {
-    const paths = splitTemplate(template)?.filter((_, index) => index % 2 === 1) ?? [undefined];
+    const paths = templatePaths(template) ?? [undefined];
     for (const path of paths) yield { path, at };
   } else if (Array.isArray(template)) {
     for (const [index, item] of template.entries()) yield* readsOfTemplate(item, [...at, index]);

@@ -6,6 +6,7 @@
 // 3. Tokens guessed from the text that has passed, until either of those arrives.
 
 import type { Prices } from "../../../base/prices/prices.ts";
+import { roundUsd } from "../../../base/prices/usage.ts";
 import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
 import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS } from "../estimates.ts";
 import type { Usage } from "./messages.ts";
@@ -125,8 +126,7 @@ export class Meter {
   }
 
   async costUsd(): Promise<number> {
-    // Rounding removes floating-point error.
-    return Number((this.#reportedUsd + (await this.#estimated()).costUsd).toFixed(10));
+    return roundUsd(this.#reportedUsd + (await this.#estimated()).costUsd);
   }
 
   async reading(): Promise<Spending> {

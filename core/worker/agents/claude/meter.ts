@@ -5,6 +5,7 @@
 // conversation, because the next total includes the same requests unless the CLI got SIGKILL.
 
 import type { Prices } from "../../../base/prices/prices.ts";
+import { roundUsd } from "../../../base/prices/usage.ts";
 import type { Conversation, History, Spending, TurnUsage } from "../backend.ts";
 import { CHARS_PER_TOKEN, GUESS_STEP_TOKENS } from "../estimates.ts";
 import type {
@@ -95,8 +96,7 @@ export class Meter {
   }
 
   async costUsd(): Promise<number> {
-    // Rounding removes floating-point error.
-    return Number((await this.#reportedUsd() + await this.#unreported.costUsd()).toFixed(10));
+    return roundUsd(await this.#reportedUsd() + await this.#unreported.costUsd());
   }
 
   async reading(): Promise<Spending> {

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../../base/json.ts";
 import type { Prices } from "../../../base/prices/prices.ts";
+import { roundUsd } from "../../../base/prices/usage.ts";
 import { Answer } from "../answer.ts";
 import type { Conversation, Spending, Turn, TurnEvent, TurnUsage } from "../backend.ts";
 import { toolDetail } from "../messages.ts";
@@ -182,8 +183,7 @@ class Meter {
 
   /** Without the requests that are yet to be priced. */
   get knownUsd(): number {
-    // Rounding removes floating-point error.
-    return Number((this.#finishedUsd + (this.unfinished?.cost?.total ?? 0)).toFixed(10));
+    return roundUsd(this.#finishedUsd + (this.unfinished?.cost?.total ?? 0));
   }
 
   async reading(): Promise<Spending> {
