@@ -5,7 +5,7 @@
 export const NOT_LEADING = "not_leading";
 
 const PROBE_TIMEOUT_MS = 3000;
-const LOOK_AROUND_MS = 1000;
+const LOOK_EVERY_MS = 1000;
 
 /** Resolves with the status of a GET, or rejects if none comes in time. */
 export type Probe = (url: string, path: string, timeoutMs: number) => Promise<number>;
@@ -27,7 +27,7 @@ export class Endpoints {
   /** With the URL that each went to. */
   readonly #inFlight = new Map<AbortController, string>();
   #current: string;
-  #isInDoubt = true;
+  #mustFindLeader = true;
   #search: Promise<void> | undefined;
   #watch: ReturnType<typeof setInterval> | undefined;
   #hasHeardLately = false;
@@ -39,22 +39,22 @@ export class Endpoints {
   }
 
   /** Has the next request ask who leads first. */
-  doubt(): void {
-    this.#isInDoubt = true;
+  recheckLeader(): void {
+    this.#mustFindLeader = true;
   }
 
   async choose(signal?: AbortSignal): Promise<Target> {
     if (this.#urls.length === 1) {
       return { url: this.#current, signal, done: (status) => this.hasAnswered ||= !!status };
     }
-    if (this.#isInDoubt) await (this.#search ??= this.#findLeader());
+    if (this.#mustFindLeader) await (this.#search ??= this.#findLeader());
     const url = this.#current;
     const request = new AbortController();
     const abort = (): void => request.abort(signal?.reason);
     if (signal?.aborted) abort();
     signal?.addEventListener("abort", abort);
     this.#inFlight.set(request, url);
-    this.#watch ??= setInterval(() => this.#lookAround(), LOOK_AROUND_MS);
+    this.#watch ??= setInterval(() => this.#lookForSuccessor(), LOOK_EVERY_MS);
     const done = (status: number | undefined): void => {
       signal?.removeEventListener("abort", abort);
       if (!this.#inFlight.delete(request)) return;
@@ -63,7 +63,7 @@ export class Endpoints {
         this.#watch = undefined;
       }
       if (url !== this.#current || signal?.aborted) return;
-      if (status === undefined || status >= 502) this.doubt();
+      if (status === undefined || status >= 502) this.recheckLeader();
       else this.#hasHeardLately = true;
     };
     return { url, signal: request.signal, done };
@@ -79,10 +79,10 @@ export class Endpoints {
   }
 
   /** A frozen or unreachable leader breaks no connection, so only its successor can tell of it. */
-  async #lookAround(): Promise<void> {
+  async #lookForSuccessor(): Promise<void> {
     const isSilent = !this.#hasHeardLately;
     this.#hasHeardLately = false;
-    const others = this.#urls.filter((url) => this.#isInDoubt || url !== this.#current);
+    const others = this.#urls.filter((url) => this.#mustFindLeader || url !== this.#current);
     const leader = isSilent && await this.#firstReady(others);
     if (leader) this.#follow(leader);
   }
@@ -98,7 +98,7 @@ export class Endpoints {
   }
 
   #follow(leader: string): void {
-    this.#isInDoubt = false;
+    this.#mustFindLeader = false;
     this.#current = leader;
     for (const [request, url] of this.#inFlight) {
       if (url !== leader) request.abort(new Error(`${leader} has taken over`));

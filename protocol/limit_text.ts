@@ -4,7 +4,7 @@ import type { Limit, LimitUse } from "./replies/limits.ts";
 
 /** Such as `2 of 8 steps` or `$3.50 of $20.00 a day`. */
 export function describeUse({ rate, period }: Limit, { kind, used, max }: LimitUse): string {
-  if (kind === "usd") return `${dollars(used)} of ${dollars(max)} a ${period}`;
+  if (kind === "usd") return `${shortDollars(used)} of ${shortDollars(max)} a ${period}`;
   return kind === "rate" ? `${used} started, of ${rate}` : `${used} of ${max} ${kind}`;
 }
 
@@ -17,7 +17,7 @@ export function describeScope({ workflows, per, fair_by: fairBy }: Limit): strin
   ].filter(Boolean).join(", ");
 }
 
-export function dollars(usd: number): string {
+export function shortDollars(usd: number): string {
   return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
 }
 

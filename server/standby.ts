@@ -4,7 +4,7 @@ import { sleep, systemClock } from "../core/base/clock.ts";
 import { explain, RaylineError } from "../core/base/errors.ts";
 import { markAsOnPostgres } from "../core/base/pool.ts";
 import { checkWorkflows } from "../core/core.ts";
-import { awaitLead, isPassing, type Lead, tryToLead } from "../core/services/leadership.ts";
+import { awaitLead, isTemporary, type Lead, tryToLead } from "../core/services/leadership.ts";
 import { openFront } from "./front/front.ts";
 import { LOOPBACK, urlOf } from "./http/listen.ts";
 import { serve, type ServeOptions, type Serving } from "./serve.ts";
@@ -53,7 +53,7 @@ export async function leadOrStandBy(
       await whileLeading({ ...started, failure });
       return false;
     } catch (error) {
-      if (!isPassing(error) || serving?.core.shutdown.hasBegun) throw error;
+      if (!isTemporary(error) || serving?.core.shutdown.hasBegun) throw error;
       const message = `No longer leading, and its steps are stopped. ${explain(error)}`;
       log({ level: "warn", event: "lead_lost", message });
       front.refuseAs("away");
@@ -88,7 +88,7 @@ export async function leadOrStandBy(
 function onUncaught(handle: (error: unknown) => void): Disposable {
   const listening = new AbortController();
   const take = (event: Event, error: unknown) => {
-    if (!isPassing(error)) return;
+    if (!isTemporary(error)) return;
     event.preventDefault();
     handle(error);
   };

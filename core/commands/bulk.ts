@@ -12,7 +12,7 @@ import { yieldToEventLoop } from "../base/event_loop.ts";
 import { textOf } from "../base/json.ts";
 import { badField } from "../base/validation.ts";
 import type { Core } from "../core.ts";
-import { isCleaningUp } from "../engine/endings.ts";
+import { stillCleaningUp } from "../engine/endings.ts";
 import { checkDeletable, stillActive } from "../maintenance/maintenance.ts";
 import { leftOnDisk } from "../maintenance/removal.ts";
 import type { Run, RunStatus } from "../store/runs.ts";
@@ -95,7 +95,7 @@ async function actOn(
       hint: "Cancel that run, or name this one by its id",
     });
   }
-  if (run.ending) throw isCleaningUp(run.id);
+  if (run.ending) throw stillCleaningUp(run.id);
   if (!isDryRun) await cancel(core, run.id, { by, ifEnded: "refuse" });
 }
 

@@ -5,7 +5,7 @@ import { RaylineError } from "../base/errors.ts";
 import type { Core } from "../core.ts";
 import { checkWithinLimits } from "../engine/admission.ts";
 import { checkMaySkip } from "../engine/asks/who.ts";
-import { isCleaningUp } from "../engine/endings.ts";
+import { stillCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import type { Reopening } from "../engine/form.ts";
 import { getRun, isStalled, renewRun, reopenRun } from "../engine/runs.ts";
@@ -99,7 +99,7 @@ function checkRetryable(context: Tx | Engine, runId: string): Run[] {
   if (run.status !== "running") return [run];
   const stalled = unfinishedRuns(context.store, run).filter((one) => isStalled(context, one));
   if (stalled.length > 0) return stalled;
-  if (run.ending) throw isCleaningUp(runId);
+  if (run.ending) throw stillCleaningUp(runId);
   throw new RaylineError({
     code: "conflict",
     message: `Run "${runId}" is still going, and nothing in it is paused`,

@@ -18,7 +18,7 @@ import { announceWork, type AttemptFailure, failAttempt, payersOf } from "./atte
 import { endRun } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { rulesOf, type StepRules } from "./form.ts";
-import { enterAttempt, leave, limitsAllSteps, startAttempt } from "./limits/places.ts";
+import { enterAttempt, limitsAllSteps, releasePlaces, startAttempt } from "./limits/places.ts";
 
 /** A turn waits if its share of the budget would be under this fraction of an even share. */
 const LEAST_USEFUL_PART = 1 / 16;
@@ -70,7 +70,7 @@ export function admit(tx: Tx, run: Run, attempt: AttemptRef): Admission | undefi
     return startAttempt(tx, run, attempt.id) ? { maxCostUsd: share } : undefined;
   }
   store.queue.block.run({ id: attempt.id, blocker: "budget" });
-  leave(tx, { runId: run.id, attemptId: attempt.id });
+  releasePlaces(tx, { runId: run.id, attemptId: attempt.id });
 }
 
 /** For a retry, which would be in vain if a limit turned away the steps that it has queued. */

@@ -24,7 +24,7 @@ import { awaitsPermission } from "./asks/permissions.ts";
 import type { Tx } from "./engine.ts";
 import { type Reopening, rulesOf, tellForm } from "./form.ts";
 import { nextSeq, record } from "./journal.ts";
-import { enterAttempt, leave } from "./limits/places.ts";
+import { enterAttempt, releasePlaces } from "./limits/places.ts";
 import { chargeLimits } from "./limits/spend.ts";
 import { decideRetry, type RetryDecision } from "./retry.ts";
 import { getRun, runValue, takesSteps } from "./runs.ts";
@@ -116,7 +116,7 @@ export function endAttempt(
 ): void {
   const { store, nowMs } = tx;
   store.attempts.end.run({ id, lastSeq: nextSeq(store, runId), nowMs, ...end });
-  leave(tx, { runId, attemptId: id });
+  releasePlaces(tx, { runId, attemptId: id });
 }
 
 /** Marks a worker's step as succeeded. The caller tells the form, unless it is the form. */
@@ -271,7 +271,7 @@ export function recordFailure(
   });
 }
 
-/** A function's comings and goings are left out: the journal tells of its steps. */
+/** A code run's function has no journal rows. Only its steps do. */
 export function recordStep(tx: Tx, step: JournalledStep, kind: string, more?: JsonObject): void {
   if (step.kind === "function") return;
   record(tx, step.runId, {

@@ -20,7 +20,7 @@ import type { CleanupEnd, Ending, Run, RunStatus } from "../store/runs.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { tellForm } from "./form.ts";
 import { record } from "./journal.ts";
-import { leave, leaveAllSteps } from "./limits/places.ts";
+import { releasePlaces, releasePlacesOfSteps } from "./limits/places.ts";
 import { getRun, runningChildren, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
 
@@ -114,7 +114,7 @@ function finish(tx: Tx, run: Run, ending: Ending, cleanup?: CleanupEnd): void {
   if (run.ending || cleanup) tx.store.runs.endCleanup.run({ id: runId, ...cleanup });
   tx.store.runs.end.run({ id: runId, ...ending, nowMs: tx.nowMs });
   record(tx, runId, { kind: "run_ended", payload: { status, error, by } });
-  leave(tx, { runId });
+  releasePlaces(tx, { runId });
   tx.announce(`ended:${runId}`);
   if (parentId !== undefined) tx.deferred.push(() => tellParent(tx, parentId, runId));
 }
@@ -125,7 +125,7 @@ function stopSteps(tx: Tx, runId: string, { status }: Ending): void {
     store.attempts.failOffered.run({ runId, error: cutOffBy(status), nowMs });
     endItems(tx, runId, status, nowMs, ITEMS_PER_COMMAND);
   }
-  leaveAllSteps(tx, runId);
+  releasePlacesOfSteps(tx, runId);
   store.waits.deleteOfRun.run({ runId });
   store.timers.deleteOfRun.run({ runId });
   announce(`stopped:${runId}`);
@@ -165,7 +165,7 @@ function tellParent(tx: Tx, parentId: string, childId: string): void {
   tellForm(tx, parentId, { kind: "child_ended", child: getRun(tx.store, childId) });
 }
 
-export function isCleaningUp(runId: string): RaylineError {
+export function stillCleaningUp(runId: string): RaylineError {
   return new RaylineError({
     code: "conflict",
     message: `Run "${runId}" is cleaning up`,

@@ -1,6 +1,6 @@
 // The border between the engine and a form of workflow.
 //
-// The engine records attempts, the queue, leases, failures, waits, spend. A form says only
+// The engine records attempts, the queue, leases, failures, waits and spend. A form says only
 // what comes next, what a worker needs to do a step, and what the worker's result means.
 
 import { z } from "zod";

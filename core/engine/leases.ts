@@ -161,7 +161,13 @@ export function takeReport(tx: Tx, report: ReadyReport): Ack {
   return { runId };
 }
 
-/** For a step of a `ray worker` that has been silent for so long that the step must be dead. */
+/** For a `ray worker` or a former leader that has been silent for so long that its steps are dead. */
+export function loseLeasesOf(tx: Tx, workerId: string): void {
+  for (const { id, leaseToken } of tx.store.queue.heldBy.all({ workerId })) {
+    loseLease(tx, leaseIdOf(id, leaseToken));
+  }
+}
+
 export function loseLease(tx: Tx, leaseId: string): void {
   const attempt = attemptOfLease(tx.store, leaseId);
   releaseProcess(tx, attempt);

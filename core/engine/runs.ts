@@ -6,7 +6,7 @@ import { renderTitle, titleLine } from "../base/title.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { budgetOfRetry, budgetsOfRoot } from "./budgets.ts";
-import { endMoreItems, isCleaningUp } from "./endings.ts";
+import { endMoreItems, stillCleaningUp } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
@@ -146,7 +146,7 @@ export function reopenRun(
       message: `Run "${runId}" is being deleted, so it cannot go on`,
     });
   }
-  if (before.ending && reopening.bypass) throw isCleaningUp(runId);
+  if (before.ending && reopening.bypass) throw stillCleaningUp(runId);
   if (before.cleanupStatus === "pending") return;
   // In a run that is cleaning up, it is the clean-up that goes on.
   if (!before.ending) {

@@ -4,7 +4,7 @@ import { type Engine, isTransient, STORE_RETRY_MS, type Tx } from "./engine.ts";
 import { sweepEvents } from "./events.ts";
 import { tellForm } from "./form.ts";
 import { leaseTimerFired } from "./leases.ts";
-import { serve } from "./limits/queues.ts";
+import { admitWaiters } from "./limits/queues.ts";
 import { announceReadyWork } from "./queue.ts";
 import { expire, wake } from "./waits.ts";
 
@@ -84,7 +84,7 @@ export function startTimerLoop(engine: Engine): AsyncDisposable {
 
   engine.systemTimers.set("end_items", (tx, { stepKey: runId }) => endMoreItems(tx, runId));
   engine.systemTimers.set("event_sweep", sweepEvents);
-  engine.systemTimers.set("limit", (tx, { stepKey: allowance }) => serve(tx, [allowance]));
+  engine.systemTimers.set("limit", (tx, { stepKey: allowance }) => admitWaiters(tx, [allowance]));
   engine.systemTimers.set("more_work", announceReadyWork);
   const stopListening = engine.topics.listen("timers", arm);
   arm();

@@ -26,7 +26,7 @@ export type Topic =
 
 export class Topics {
   /** Called for every topic, for a listener that does not know the run ids in advance. */
-  readonly observers = new Set<(topic: Topic) => void>();
+  readonly listenersOfAll = new Set<(topic: Topic) => void>();
   readonly #listeners = new Map<Topic, Set<() => void>>();
 
   /** Returns the function that stops listening. */
@@ -54,6 +54,6 @@ export class Topics {
 
   publish(topic: Topic): void {
     for (const listener of [...this.#listeners.get(topic) ?? []]) listener();
-    for (const observe of this.observers) observe(topic);
+    for (const listener of this.listenersOfAll) listener(topic);
   }
 }

@@ -2,7 +2,7 @@
 
 import { RaylineError } from "../base/errors.ts";
 import type { DaemonPool } from "../base/pool.ts";
-import { isCleaningUp } from "../engine/endings.ts";
+import { stillCleaningUp } from "../engine/endings.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
 import { setTimer } from "../engine/timers.ts";
 import type { Runtime } from "../runtime.ts";
@@ -120,7 +120,7 @@ export function checkDeletable(store: Store, run: Run): void {
     const message = `run "${run.id}" is a step of "${run.rootId}", and goes only with that run`;
     throw new RaylineError({ code: "conflict", message });
   }
-  if (run.ending) throw isCleaningUp(run.id);
+  if (run.ending) throw stillCleaningUp(run.id);
   if (run.status === "running" || store.runs.runningDescendants.get(run)) throw stillActive(run.id);
 }
 

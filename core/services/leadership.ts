@@ -9,7 +9,7 @@ import { explain, RaylineError } from "../base/errors.ts";
 import { type DaemonPool, DEFAULT_DATABASE_TIMEOUT_MS } from "../base/pool.ts";
 import type { CoreOptions } from "../core.ts";
 import { isTransient } from "../engine/engine.ts";
-import { leaseIdOf, loseLease } from "../engine/leases.ts";
+import { loseLeasesOf } from "../engine/leases.ts";
 import { removeDeletedFiles } from "../maintenance/deleted_files.ts";
 import { leftOnDisk, newReport } from "../maintenance/removal.ts";
 import type { Runtime } from "../runtime.ts";
@@ -33,8 +33,8 @@ export type Lead = Store;
 type Candidate = Pick<CoreOptions, "pool" | "keyIds" | "log">;
 
 /** Whether the database is away, or another daemon is in the way. */
-export function isPassing(error: unknown): boolean {
-  if (error instanceof SuppressedError) return isPassing(error.suppressed);
+export function isTemporary(error: unknown): boolean {
+  if (error instanceof SuppressedError) return isTemporary(error.suppressed);
   return isTransient(error) || isConflict(error);
 }
 
@@ -66,7 +66,7 @@ export async function awaitLead(
       // while an older ray leads, whose tables this one upgrades when it takes over.
       if (await watchLock(candidate, stopping).then(() => true, () => false)) continue;
     } catch (error) {
-      if (!isPassing(error)) throw error;
+      if (!isTemporary(error)) throw error;
       onWait(error);
     }
     await sleep(systemClock, RETRY_MS);
@@ -99,7 +99,7 @@ async function removeSomeFiles(store: Store, { pool, log }: Candidate): Promise<
   const report = newReport();
   const warn = (message: string) => log({ level: "warn", event: "files_left", message });
   const wereAny = await removeDeletedFiles(store, pool, report.left).catch((error: unknown) => {
-    if (!isPassing(error)) warn(`Cannot remove the files of deleted runs: ${explain(error)}`);
+    if (!isTemporary(error)) warn(`Cannot remove the files of deleted runs: ${explain(error)}`);
     return false;
   });
   const left = leftOnDisk(report);
@@ -152,9 +152,7 @@ export async function beginLeading(
 
   function loseFormerSteps(): void {
     engine.commandWithRetry((tx) => {
-      for (const { id, leaseToken } of store.queue.heldBy.all({ workerId: FORMER_LEADER })) {
-        loseLease(tx, leaseIdOf(id, leaseToken));
-      }
+      loseLeasesOf(tx, FORMER_LEADER);
       tx.announce("local_work");
     }, ended.signal).catch(report);
   }

@@ -14,7 +14,7 @@ import { openSqlite } from "./sqlite/open.ts";
 import { runMigrations, TRACE_MIGRATIONS } from "./sqlite/formats.ts";
 import { indexEverySpan } from "./sqlite/search_index.ts";
 
-/** No lead depends on these sessions being quick, and a commit of a whole store is not. */
+/** Long, since committing a whole store is slow, and no takeover waits for these sessions. */
 const TIMEOUT_MS = 10 * 60_000;
 
 /** Triggers fill the first. The others are the search index. */

@@ -56,7 +56,7 @@ export async function* followChanges(
     topics.listen(list, () => (staleLists.add(list), changed.resolve()))
   );
   afterCommit.add(onEntry);
-  topics.observers.add(onTopic);
+  topics.listenersOfAll.add(onTopic);
   liveOutput.listeners.add(onText);
   closing.addEventListener("abort", () => changed.resolve());
   try {
@@ -95,7 +95,7 @@ export async function* followChanges(
   } finally {
     for (const unsubscribe of unsubscribes) unsubscribe();
     afterCommit.delete(onEntry);
-    topics.observers.delete(onTopic);
+    topics.listenersOfAll.delete(onTopic);
     liveOutput.listeners.delete(onText);
   }
 }

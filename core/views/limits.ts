@@ -1,6 +1,6 @@
 // The use of the limits that runs share, and who waits for them.
 
-import { dollars } from "../../protocol/limit_text.ts";
+import { shortDollars } from "../../protocol/limit_text.ts";
 import type { RunActivity } from "../../protocol/replies/console.ts";
 import type { Limit, LimitUse } from "../../protocol/replies/limits.ts";
 import { rfc3339 } from "../base/clock.ts";
@@ -45,7 +45,7 @@ export function heldActivity(core: Core, waiter: Waiter): RunActivity | undefine
   const until = need.kind === "usd" ? rfc3339(shortageOf(reader, need)?.untilMs) : undefined;
   if (until) {
     const limit = limitOf(reader, need);
-    const budget = `${budgetName(limit, need.perValue)} (${dollars(limit.usd!.amount)})`;
+    const budget = `${budgetName(limit, need.perValue)} (${shortDollars(limit.usd!.amount)})`;
     return { ...held, until, sentence: `The ${budget} is spent, and returns at ${until}` };
   }
   const place = ahead === 0 ? "next in line" : `${ahead}${isExact ? "" : " or more"} ahead`;

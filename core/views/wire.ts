@@ -134,7 +134,7 @@ export function entryToWire(runId: string, { seq, kind, payload, atMs }: Entry) 
   return { run_id: runId, seq, kind, payload, at: rfc3339(atMs) };
 }
 
-/** A run without its payloads, and with its present. */
+/** A run without its payloads, and with what it is doing. */
 export function summaryToWire(core: Core, run: Run) {
   return { ...runHeadToWire(run), present: activityOf(core, run) };
 }

@@ -150,7 +150,7 @@ async function writeFile(path: string, entry: FileEntry, blobs: Blobs): Promise<
   }
 }
 
-/** Deno makes a link only with leave to write anywhere. */
+/** `Deno.symlink` needs the permission to write anywhere, which `ray` lacks. */
 async function makeLink(target: string, path: string): Promise<void> {
   const { success, stderr } = await spawnBash('ln -sn -- "$1" "$2"', {
     args: [target, path],

@@ -84,7 +84,7 @@ export class TaskFolder {
     if (changes.length > 0) await this.#tree.apply(changes, blobs);
   }
 
-  /** A folder that is gone has lost its files, and has not had them deleted. */
+  /** A missing folder counts as no change, so that losing it deletes nothing from the store. */
   async #differences(): Promise<FileChange[]> {
     if (!this.#tree.exists()) return [];
     const present = await this.#tree.list();

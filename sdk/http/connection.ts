@@ -118,7 +118,7 @@ export class Connection {
     const sent = { json: toJson(body), query, signal };
     if (repeatable) return this.sendRepeatably(method, path, sent);
     // It gets one try, which must not go to a leader that has gone since the last call.
-    this.#endpoints.doubt();
+    this.#endpoints.recheckLeader();
     return this.#retrying(() => this.send(method, path, sent), isFromStandby, signal);
   }
 

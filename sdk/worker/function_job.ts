@@ -48,7 +48,7 @@ export class FunctionJob {
   readonly #held: HeldRun;
   readonly #replay: Replay;
   readonly #running = new Map<string, RunningStep>();
-  /** The steps that wait for the daemon's leave to begin, with their spans' ids. */
+  /** The steps that wait for the daemon's permission to begin, with their spans' ids. */
   readonly #asking = new Map<string, string>();
   /** The calls that wait for a report, as JSON. */
   readonly #unsent: string[] = [];

@@ -17,7 +17,7 @@ import type { Control } from "../../worker/work_source.ts";
 import type { AttemptFailure } from "../attempts.ts";
 import type { Tx } from "../engine.ts";
 import { tellForm } from "../form.ts";
-import { enterAttempt, leave } from "../limits/places.ts";
+import { enterAttempt, releasePlaces } from "../limits/places.ts";
 import { addMessage } from "../messages.ts";
 import { withdraw } from "../waits.ts";
 import { addAsk, type StoredAsk } from "./asks.ts";
@@ -59,7 +59,7 @@ export function requestPermission(
   const step = { runId, stepKey: `${prefix}${number}`, nodeId, agentId };
   addAsk(tx, { ...step, calledWorkflow: attempts.byId.one(turn).calledWorkflow }, ask, undefined);
   permissions.insert.run({ ...row, waitId: waits.byStep.one(step).id });
-  leave(tx, { runId, attemptId });
+  releasePlaces(tx, { runId, attemptId });
   return ask;
 }
 

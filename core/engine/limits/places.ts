@@ -19,7 +19,14 @@ import { tellForm } from "../form.ts";
 import { getRun, runningChildren } from "../runs.ts";
 import { setTimer } from "../timers.ts";
 import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
-import { addWaiter, afterLeaving, type Request, serve, takeOrWait, takePlaces } from "./queues.ts";
+import {
+  addWaiter,
+  admitWaiters,
+  afterLeaving,
+  type Request,
+  takeOrWait,
+  takePlaces,
+} from "./queues.ts";
 
 /** What some worker must serve: a node of a version, or a queue of `ray worker`. */
 export type WorkerNode = ProjectQueue & { nodeId: string } | { queue: string };
@@ -49,7 +56,7 @@ export function enterRun(tx: Tx, runId: string): void {
   if (!hasLimits(tx)) return;
   const lineage = lineageOf(tx.store, getRun(tx.store, runId));
   const hasAsked = tx.store.limitPlaces.ofHolder.get({ runId }) ?? queuedRunOf(tx.store, lineage);
-  if (!hasAsked && !isExempt(lineage)) {
+  if (!hasAsked && !isInCleanup(lineage)) {
     takeOrWait(tx, { runId }, requestOfRun(tx, lineage));
   }
   updateTimeouts(tx, lineage);
@@ -61,7 +68,7 @@ export function enterAttempt(tx: Tx, id: number): boolean {
   const { store } = tx;
   const attempt = store.limitQueues.attempt.one({ id });
   const lineage = lineageOf(store, getRun(store, attempt.runId));
-  const mayGo = isExempt(lineage) || (!queuedRunOf(store, lineage) &&
+  const mayGo = isInCleanup(lineage) || (!queuedRunOf(store, lineage) &&
     takeOrWait(tx, holderOf(attempt), requestOfAttempt(tx, lineage, attempt)));
   setBlocked(tx, attempt, !mayGo);
   updateTimeouts(tx, lineage);
@@ -73,7 +80,7 @@ export function startAttempt(tx: Tx, run: Run, id: number): boolean {
   if (!hasLimits(tx)) return true;
   const { store: { limitPlaces, limitQueues }, nowMs } = tx;
   const lineage = lineageOf(tx.store, run);
-  if (isExempt(lineage)) return true;
+  if (isInCleanup(lineage)) return true;
   const attempt = limitQueues.attempt.one({ id });
   const holder = holderOf(attempt);
   const { needs, nodeKey } = requestOfAttempt(tx, lineage, attempt);
@@ -82,7 +89,7 @@ export function startAttempt(tx: Tx, run: Run, id: number): boolean {
   );
   if (lacks) {
     if (nodeKey) setServed(tx, nodeKey);
-    leave(tx, holder);
+    releasePlaces(tx, holder);
     if (!enterAttempt(tx, id)) return false;
   }
   for (const need of needs.filter(({ kind }) => kind === "rate")) {
@@ -90,20 +97,20 @@ export function startAttempt(tx: Tx, run: Run, id: number): boolean {
     limitPlaces.forgetStarts.run({ ...need, upToMs: nowMs - limitOf(tx, need).rate!.windowMs });
     limitPlaces.addStart.run({ ...need, project: run.project, nowMs });
     // Only now is it known when this start leaves the window.
-    serve(tx, [need.allowance]);
+    admitWaiters(tx, [need.allowance]);
   }
   return true;
 }
 
 /** Frees the holder's places, and takes it out of its queue. */
-export function leave(tx: Tx, holder: Holder): void {
+export function releasePlaces(tx: Tx, holder: Holder): void {
   if (!hasLimits(tx)) return;
   const { limitPlaces, limitQueues } = tx.store;
   afterFreeing(tx, limitPlaces.free.all(holder), limitQueues.deleteWaiter.all(holder));
 }
 
 /** For a run whose attempts have all been cut off. The run keeps its own places, if it has them. */
-export function leaveAllSteps(tx: Tx, runId: string): void {
+export function releasePlacesOfSteps(tx: Tx, runId: string): void {
   if (!hasLimits(tx)) return;
   const { limitPlaces, limitQueues } = tx.store;
   const left = limitQueues.deleteWaitersOfRun.all({ runId });
@@ -115,7 +122,7 @@ export function reenterPending(tx: Tx, runId: string): void {
   if (!hasLimits(tx)) return;
   for (const attempt of tx.store.limitQueues.attemptsOfRun.all({ runId })) {
     if (attempt.status !== "pending") continue;
-    leave(tx, holderOf(attempt));
+    releasePlaces(tx, holderOf(attempt));
     enterAttempt(tx, attempt.id);
   }
 }
@@ -153,7 +160,7 @@ export function setUnserved(tx: Tx, node: WorkerNode): void {
 
 export function setServed(tx: Tx, nodeKey: string): void {
   const queues = tx.store.limitQueues.setUnserved.all({ nodeKey, isUnserved: false });
-  serve(tx, queues.map(({ allowance }) => allowance));
+  admitWaiters(tx, queues.map(({ allowance }) => allowance));
 }
 
 /** The node's own key, and that of the steps which its version's function runs inline. */
@@ -199,7 +206,7 @@ export function applyLimits(tx: Tx, isForced = false): void {
   const waiting: { holder: Holder; request: Request }[] = [];
   for (const lineage of lineages) {
     const [{ id: runId, project }] = lineage as [Run];
-    if (isExempt(lineage) || lineage.some(({ id }) => queuedRuns.has(id))) continue;
+    if (isInCleanup(lineage) || lineage.some(({ id }) => queuedRuns.has(id))) continue;
     takePlaces(tx, { runId }, requestOfRun(tx, lineage).needs, project);
     for (const attempt of limitQueues.attemptsOfRun.all({ runId })) {
       const [holder, request] = [holderOf(attempt), requestOfAttempt(tx, lineage, attempt)];
@@ -223,7 +230,7 @@ export function applyLimits(tx: Tx, isForced = false): void {
     if (holder.attemptId) store.queue.block.run({ id: holder.attemptId, blocker: "limit" });
   });
   for (const { holder } of unlimited) letThrough(tx, holder);
-  serve(tx, limitQueues.awaited.all().map(({ allowance }) => allowance));
+  admitWaiters(tx, limitQueues.awaited.all().map(({ allowance }) => allowance));
   for (const [run] of lineages) updateTimeouts(tx, [getRun(store, run!.id)]);
 }
 
@@ -241,7 +248,7 @@ function resumeTree(tx: Tx, run: Run): void {
 }
 
 function afterFreeing(tx: Tx, freed: { allowance: string }[], left: Waiter[]): void {
-  serve(tx, [...afterLeaving(tx, left), ...freed.map(({ allowance }) => allowance)]);
+  admitWaiters(tx, [...afterLeaving(tx, left), ...freed.map(({ allowance }) => allowance)]);
   if (left[0]) updateTimeouts(tx, lineageOf(tx.store, getRun(tx.store, left[0].runId)));
 }
 
@@ -283,7 +290,7 @@ function updateTimeouts(tx: Tx, runs: Run[]): void {
 }
 
 /** A clean-up, or a child that it has started. */
-export function isExempt(lineage: Run[]): boolean {
+export function isInCleanup(lineage: Run[]): boolean {
   return lineage.some(({ ending }) => ending);
 }
 
@@ -295,7 +302,7 @@ function requestOfRun(tx: Tx, lineage: Run[]): Request {
   return { ...needsOfRun(tx, lineage), project: lineage[0]!.project };
 }
 
-/** An attempt that has started already is no new start, and has its worker. */
+/** An attempt that has already started counts against no rate, and needs no new worker. */
 function requestOfAttempt(tx: Tx, lineage: Run[], attempt: LimitedAttempt): Request {
   const { needs, fairKey } = needsOfAttempt(tx, lineage, attempt);
   const { status, executor, nodeId, queue } = attempt;

@@ -12,7 +12,7 @@ import { setTimer } from "../timers.ts";
 import { type Needs, shortageOf } from "./needs.ts";
 import { letThrough } from "./places.ts";
 
-/** What one command serves. A timer goes on with the rest, so that requests get their turn. */
+/** How many waiters one command admits. A timer goes on with the rest, so that requests get their turn. */
 const WAITERS_PER_COMMAND = 200;
 /**
  * Two allowances may each be busy whenever the other has room. A waiter that has been sent between
@@ -37,7 +37,7 @@ export function takeOrWait(tx: Tx, holder: Holder, request: Request): boolean {
   return false;
 }
 
-/** The caller sees to it that `awaited` is served once it has room. */
+/** The caller must call `admitWaiters` for that allowance once it has room. */
 export function addWaiter(
   { store: { limitQueues } }: Tx,
   holder: Holder,
@@ -72,7 +72,7 @@ export function afterLeaving({ store: { limitQueues }, announce }: Tx, left: Wai
 }
 
 /** Lets waiters through for as long as these allowances have room. */
-export function serve(tx: Tx, allowances: string[]): void {
+export function admitWaiters(tx: Tx, allowances: string[]): void {
   const due = new Set(allowances);
   let served = 0;
   // A set's iterator also visits what is added on the way.
@@ -80,8 +80,8 @@ export function serve(tx: Tx, allowances: string[]): void {
     due.delete(allowance);
     const queue = tx.store.limitQueues.waitingFor.get({ allowance, limit: 1 });
     if (!queue || wakeInTime(tx, awaitedBy(queue))) continue;
-    if (served++ >= WAITERS_PER_COMMAND) serveAt(tx, allowance, tx.nowMs);
-    else for (const next of [allowance, ...serveFirst(tx, queue)]) due.add(next);
+    if (served++ >= WAITERS_PER_COMMAND) admitAt(tx, allowance, tx.nowMs);
+    else for (const next of [allowance, ...admitFirst(tx, queue)]) due.add(next);
   }
 }
 
@@ -89,8 +89,8 @@ export function awaitedBy({ needs, allowance }: LimitQueue): Need {
   return needs.find((need) => need.allowance === allowance)!;
 }
 
-/** Gives the other allowances that may now have someone to serve. */
-function serveFirst(tx: Tx, queue: LimitQueue): string[] {
+/** Gives the other allowances that may now have someone to admit. */
+function admitFirst(tx: Tx, queue: LimitQueue): string[] {
   const { limitPlaces, limitQueues } = tx.store;
   const { id, needs, fairKey, project } = queue;
   const waiter = limitQueues.waiters.one({ queueId: id, limit: 1 });
@@ -123,11 +123,11 @@ function isOpenTo(tx: Tx, need: Need, queue?: LimitQueue): boolean {
 /** Whether the allowance has no room. If only time can make some, a timer is set for then. */
 function wakeInTime(tx: Tx, need: Need): boolean {
   const shortage = shortageOf(tx, need);
-  if (shortage?.untilMs !== undefined) serveAt(tx, need.allowance, shortage.untilMs);
+  if (shortage?.untilMs !== undefined) admitAt(tx, need.allowance, shortage.untilMs);
   return shortage !== undefined;
 }
 
-function serveAt(tx: Tx, allowance: string, dueMs: number): void {
+function admitAt(tx: Tx, allowance: string, dueMs: number): void {
   setTimer(tx, { kind: "limit", stepKey: allowance, dueMs });
 }
 

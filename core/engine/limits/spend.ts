@@ -13,8 +13,8 @@ import {
   shortageOf,
   toNanoUsd,
 } from "./needs.ts";
-import { hasLimits, isExempt } from "./places.ts";
-import { serve } from "./queues.ts";
+import { hasLimits, isInCleanup } from "./places.ts";
+import { admitWaiters } from "./queues.ts";
 
 const WARNING_PART = 0.8;
 
@@ -41,7 +41,7 @@ export function chargeLimits(tx: Tx, attempt: AttemptRef, addedUsd: number): voi
     const { id: runId, project } = getRun(store, attempt.runId);
     const total = { untilMs, spent, peak: Math.max(peak, spent) };
     store.limitPlaces.setSpend.run({ ...need, ...total, project });
-    if (addedUsd < 0) serve(tx, [need.allowance]);
+    if (addedUsd < 0) admitWaiters(tx, [need.allowance]);
 
     const hasPassed = (usd: number) => peak < toNanoUsd(usd) && spent >= toNanoUsd(usd);
     const isReached = hasPassed(amount);
@@ -60,7 +60,7 @@ export function mustStopSpending(reader: LimitReader, turn: AttemptRef): boolean
   const { store } = reader;
   return turn.effect === "at_least_once" &&
     spendNeeds(reader, turn).some((need) => shortageOf(reader, need)) &&
-    !isExempt(lineageOf(store, getRun(store, turn.runId)));
+    !isInCleanup(lineageOf(store, getRun(store, turn.runId)));
 }
 
 function spendNeeds(reader: LimitReader, { id, runId }: AttemptRef): Need[] {

@@ -22,7 +22,7 @@ import {
 } from "../../worker/remote/wire.ts";
 import type { Control, JobAtDaemon, Report } from "../../worker/work_source.ts";
 import { type Engine, isTransient } from "../engine.ts";
-import { attemptOfLease, leaseIdOf, loseLease } from "../leases.ts";
+import { attemptOfLease, leaseIdOf, loseLeasesOf } from "../leases.ts";
 import type { LiveOutput } from "../live_output.ts";
 import { type EngineWorkSource, engineWorkSource } from "../work_source.ts";
 import type { RunFiles } from "./run_files.ts";
@@ -174,9 +174,7 @@ export class RemoteWorker {
   async lose(): Promise<void> {
     const { store } = this.#engine;
     await this.#engine.commandWithRetry((tx) => {
-      for (const { id, leaseToken } of store.queue.heldBy.all({ workerId: this.id })) {
-        loseLease(tx, leaseIdOf(id, leaseToken));
-      }
+      loseLeasesOf(tx, this.id);
       store.queue.unplace.run({ workerId: this.id });
       tx.announce("local_work");
     }, this.#signal);

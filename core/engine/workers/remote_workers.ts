@@ -58,7 +58,7 @@ export class RemoteWorkers implements Disposable {
   start(): void {
     const { store, topics } = this.#deps.engine;
     for (const { workerId } of store.queue.knownWorkers.all()) this.#get(workerId);
-    topics.observers.add((topic) => {
+    topics.listenersOfAll.add((topic) => {
       if (!topic.startsWith("ended:")) return;
       const runId = topic.slice("ended:".length);
       for (const worker of this.#workers.values()) if (worker.runIds.has(runId)) worker.changed();

@@ -37,7 +37,7 @@ export class RunFiles {
     this.#secrets = secrets;
   }
 
-  /** Brings each of the job's task folders and the store level with each other. */
+  /** Syncs each of the job's task folders with the store, in both directions. */
   async sync(at: JobAtDaemon, signal: AbortSignal): Promise<void> {
     for (const owner of at.job.tasks ?? []) await this.syncFolder(folderOf(at, owner), signal);
   }
@@ -170,7 +170,7 @@ export class RunFiles {
     return textIfThere(file) === text;
   }
 
-  /** The text is true of this very folder, and not of one that has taken its place. */
+  /** The text names the inode, so that it does not hold for a folder that has replaced this one. */
   #noteFor({ runId, owner, dir }: StoredTaskFolder, revision: number) {
     const { ino, birthtime } = statIfThere(dir) ?? {};
     return {

@@ -29,7 +29,7 @@ import { childPins } from "../../engine/runs.ts";
 import { sleepUntil } from "../../engine/waits.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
-import { type CallState, failed, stateOf, stepAt, write } from "./history.ts";
+import { type CallState, failed, setCallState, stateOf, stepAt } from "./history.ts";
 
 const MAX_REVISION = 1_000_000;
 
@@ -128,7 +128,7 @@ export function takeCall(tx: Tx, run: Run, call: ReadyCall, workerId: string | u
   if (state) return;
 
   const step = stepAt(run.id, stepKey);
-  write(store, run.id, stepKey, { kind: call.kind, status: "waiting" });
+  setCallState(store, run.id, stepKey, { kind: call.kind, status: "waiting" });
   switch (call.kind) {
     case "sleep":
       sleepUntil(tx, step, call.at ?? nowMs + call.ms!);
@@ -145,7 +145,7 @@ export function takeCall(tx: Tx, run: Run, call: ReadyCall, workerId: string | u
       const pinned = childPins(store, run.rootId);
       pinChildren(tx, run, children.filter(({ ref }) => !Object.hasOwn(pinned, ref.id)));
       const error = startChildRun(tx, run, { stepKey, definitionId, input });
-      if (error) return write(store, run.id, stepKey, failed("call", error));
+      if (error) return setCallState(store, run.id, stepKey, failed("call", error));
       return recordPlace(tx, run.id, "subworkflow", stepKey);
     }
   }
@@ -178,7 +178,11 @@ function takeStep(
     failures: last && last.firstSeq > (run.reopenedSeq ?? 0) ? last.failures : 0,
   });
   if (leaseId && report) return void takeReport(tx, { leaseId, ...report });
-  write(store, run.id, stepKey, { kind: "step", status: leaseId ? "started" : "waiting", attempt });
+  setCallState(store, run.id, stepKey, {
+    kind: "step",
+    status: leaseId ? "started" : "waiting",
+    attempt,
+  });
 }
 
 /** Hands in the result of an attempt that began earlier. The engine refuses one that is too late. */

@@ -20,10 +20,10 @@ import {
   failed,
   FUNCTION_KEY,
   revisionOf,
+  setCallState,
   stateOf,
   stepAt,
   succeeded,
-  write,
 } from "./history.ts";
 
 export interface Calls extends Omit<FunctionResult, "calls"> {
@@ -45,7 +45,7 @@ export function queueFunction(tx: Tx, runId: string): void {
 /** Records what has become of a call, and sees to it that a worker learns of it. */
 export function tellFunction(tx: Tx, runId: string, key: string, state: CallState): void {
   const { store } = tx;
-  write(store, runId, key, state);
+  setCallState(store, runId, key, state);
   if (state.status === "waiting") return;
   tx.announce(`journal:${runId}`);
   wakeFunction(tx, runId);

@@ -33,10 +33,10 @@ import {
   historyOf,
   isOutcome,
   pagesOfHistory,
+  setCallState,
   stateOf,
   stepAt,
   succeeded,
-  write,
 } from "./history.ts";
 
 /**
@@ -85,7 +85,11 @@ export function reopen(tx: Tx, run: Run, reopening: Reopening & { failedStepKey?
   for (const last of steps) {
     const { stepKey, attempt, lateResult } = last;
     if (lateResult) recordAsDone(tx, last, lateResult.output);
-    else write(store, runId, stepKey, { kind: "step", status: "ready", attempt: attempt + 1 });
+    else {setCallState(store, runId, stepKey, {
+        kind: "step",
+        status: "ready",
+        attempt: attempt + 1,
+      });}
   }
   const cancelRevision = calls.find(({ key }) => key === CANCEL_KEY)?.revision ?? Infinity;
   const ofCleanup = new Set(
@@ -97,7 +101,7 @@ export function reopen(tx: Tx, run: Run, reopening: Reopening & { failedStepKey?
       childEnded(tx, child);
       continue;
     }
-    write(store, runId, child.parentStepKey!, { kind: "call", status: "waiting" });
+    setCallState(store, runId, child.parentStepKey!, { kind: "call", status: "waiting" });
     reopenRun(tx, child.id, { ...reopening, bypass: childBypass });
     childBypass = undefined;
   }

@@ -40,7 +40,7 @@ export function revisionOf(store: Store, runId: string): number {
   return store.results.newest.get({ runId })?.revision ?? 0;
 }
 
-export function write(store: Store, runId: string, key: string, value: CallState): void {
+export function setCallState(store: Store, runId: string, key: string, value: CallState): void {
   store.results.set.run({ runId, key, value });
 }
 

@@ -162,7 +162,7 @@ function reasonToKeep(run: Run, state: FinalState, nowMs: number): string | unde
   return state.isUncommitted ? "it has uncommitted changes" : undefined;
 }
 
-/** One that must stay for longer is looked at again after as long. */
+/** It is looked at again when the debug output expires, and from then on at that interval. */
 function keep({ store, nowMs }: Tx, row: WorktreeRow, reason: string): void {
   const usualMs = (endedRun(store, row.runId)?.endedMs ?? nowMs) + DEBUG_OUTPUT_MS;
   const dueMs = usualMs > nowMs ? usualMs : nowMs + DEBUG_OUTPUT_MS;

@@ -4,7 +4,7 @@ import { KiB } from "../../../core/base/limits.ts";
 import { parseOrRefuse } from "../../../core/base/validation.ts";
 import { forkRun } from "../../../core/commands/fork.ts";
 import { moveRun } from "../../../core/commands/move.ts";
-import { cancel } from "../../../core/commands/runs.ts";
+import { cancel, deleteRun } from "../../../core/commands/runs.ts";
 import { startRun } from "../../../core/commands/start.ts";
 import type { Core } from "../../../core/core.ts";
 import { readOverview } from "../../../core/views/overview.ts";
@@ -112,6 +112,17 @@ export const v1RunRoutes = [
     },
   }),
   route({
+    method: "DELETE",
+    path: "/v1/api/runs/:run",
+    summary: "Delete an ended run of any form, with its children, files and trace",
+    scope: "admin",
+    status: 204,
+    async handle({ core, params }) {
+      await deleteRun(core, params.run);
+      return new Response(null, { status: 204 });
+    },
+  }),
+  route({
     method: "POST",
     path: "/v1/api/runs/:run/fork",
     summary: "Start a new run at one of this run's steps, with all that came before it",
@@ -149,7 +160,8 @@ export const v1RunRoutes = [
   route({
     method: "GET",
     path: "/v1/api/run-summaries",
-    summary: "List runs without their payloads, each with its present, and count them by status",
+    summary:
+      "List runs without their payloads, each with what it is doing, and count them by status",
     scope: "read",
     query: RunQuery,
     reply: (replies) => replies.SummaryPage,
@@ -158,7 +170,8 @@ export const v1RunRoutes = [
   route({
     method: "GET",
     path: "/v1/api/runs/:run/overview",
-    summary: "Read a run with its present, and the first of its timers, waits, agents and children",
+    summary:
+      "Read a run with what it is doing, and the first of its timers, waits, agents and children",
     scope: "read",
     reply: (replies) => replies.Overview,
     handle: ({ core, params }) => readOverview(core, params.run),
