@@ -202,8 +202,14 @@ export function engineWorkSource(
 
     blobs: (leaseId, signal) => blobsOf(store, held.get(leaseId)!.runId, commandUntil(signal)),
 
-    conversations: (leaseId, signal) =>
-      savedConversations(store, held.get(leaseId)!.runId, commandUntil(signal)),
+    conversations(leaseId, signal) {
+      const { runId, attempt, at } = held.get(leaseId)!;
+      return {
+        ...savedConversations(store, runId, commandUntil(signal)),
+        // A worktree that has changed machines may have been built again since the earlier attempt.
+        distrustsCliCopy: attempt > 0 && at.job.workspace?.arrival !== undefined,
+      };
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 // Daemons of the built executable on one database, each in a clone of its own.
 
 import { expect } from "expect";
+import { globSync } from "node:fs";
 import { Rayline } from "../../sdk/mod.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
@@ -185,6 +186,39 @@ postgresTest(
 );
 
 if (Deno.env.get("FAULTS") === "all") {
+  postgresTest("a turn whose files a takeover has lost is not in the conversation", async () => {
+    let hasHung = false;
+    await using model = startMockModel(({ lastUserText, followsToolCall }) => {
+      if (lastUserText.includes("STEP-start")) return "<goto>EDIT</goto>";
+      if (hasHung) return "<result>done</result>";
+      if (!followsToolCall) return { tool: "Bash", input: { command: "touch lost" } };
+      hasHung = true;
+      return { hang: true };
+    });
+    // With one home folder, the new leader's CLI still has the interrupted turn.
+    using home = createFolder();
+    await using team = createTeam({
+      ".raymond/config.toml": "[raymond]\ndangerously_skip_permissions = false",
+      "flow/workflow.yaml": "workspace: worktree",
+      "flow/START.md": "STEP-start",
+      "flow/EDIT.md": "STEP-edit",
+    }, await claudeEnv(model, home.dir, { allow: ["Bash(touch:*)"] }));
+    const [a, b] = [await serve(team.first), await serve(team.clone("b"))];
+    const { id } = await a.start("flow");
+    await until(() => hasHung);
+    const files = () => globSync("**/*.jsonl", { cwd: home.path(".claude/projects") });
+    await until(() =>
+      files().some((file) => home.read(`.claude/projects/${file}`).includes("touch lost"))
+    );
+
+    await a.process.kill("SIGKILL");
+    await b.ready();
+    expect((await b.run(id).ended()).result).toBe("done");
+    const { userTexts, toolResults } = model.requests.at(-1);
+    expect([userTexts.join().match(/STEP-\w+/g), toolResults])
+      .toEqual([["STEP-start", "STEP-edit"], []]);
+  });
+
   postgresTest(
     "a standby goes on with a conversation, an answer link, a webhook and a schedule",
     async () => {
