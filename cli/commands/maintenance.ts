@@ -101,11 +101,13 @@ export const restoreCommand = defineCommand({
         if (pool.database) noteMoveUp(pool);
         const { upgradePool } = await import("../../core/commands/upgrade.ts");
         await upgradePool(pool, (error) => warn(explain(error)));
+        const [place, serve] = pool.database
+          ? ["the database", "ray serve starts with that database"]
+          : [project.rootDir, "ray serve starts"];
         report(
           { taken_at: contents.taken_at, dir: project.rootDir },
           () =>
-            `Restored the backup of ${contents.taken_at} into ${project.rootDir}. ` +
-            "Its runs go on when ray serve starts",
+            `Restored the backup of ${contents.taken_at} into ${place}. Its runs go on when ${serve}`,
         );
         return 0;
       },

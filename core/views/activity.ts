@@ -154,6 +154,11 @@ function working(
     step_key: stepKey,
   });
   const holder = queue ? remote.find(leaseOwner) : undefined;
+  // After a restart or a takeover, it is the daemon that was away.
+  if (status !== "orphaned" && holder && !holder.identity) {
+    const sentence = `Running ${step} on ${firstLine(holder.id)}, which has yet to reconnect`;
+    return { ...is("running", sentence), until: rfc3339(holder.lostAtMs) };
+  }
   if (status === "orphaned" || holder?.status === "silent") {
     const sentence = `The worker ${firstLine(leaseOwner ?? "")} went silent during ${step}`;
     return { ...is("retrying", sentence), until: rfc3339(holder?.lostAtMs) };

@@ -292,6 +292,7 @@ export const SETUPS = {
     blocks: {
       "ray restore": { notRun: "It needs a database on another machine" },
       "--host 0.0.0.0": { notRun: MANY_MACHINES },
+      "listen ray": { notRun: MANY_MACHINES },
       "endpoint: [": { notRun: MANY_MACHINES },
       "ray worker": { notRun: MANY_MACHINES },
     },

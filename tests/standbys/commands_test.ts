@@ -26,6 +26,8 @@ postgresTest("a project moves up from SQLite, and then has no second store", asy
   await project.ray("backup", "saved");
   const restored = await project.ray("restore", "saved", ...named);
   expect(restored).toMatchObject({ code: 0, stderr: expect.stringContaining("no longer used") });
+  expect(restored.stdout).toContain("into the database");
+  expect((await project.ray("doctor", ...named)).stdout).toMatch(/Fix: Delete .*ray\.runs\.db/);
   for (const command of [["serve"], ["serve", "list"], ["backup", "other"], ["doctor"]]) {
     expect((await project.ray(...command)).stderr).toContain("keeps its stores in PostgreSQL");
   }

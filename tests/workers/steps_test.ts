@@ -69,6 +69,11 @@ Deno.test("a turn on a worker asks, is steered and charged, outlives a restart, 
   expect(told).toEqual([expect.stringContaining("Gently")]);
   expect(one.turns[1].history).toMatchObject({ kind: "continue", conversation: { id: "c1" } });
 
+  // The daemon was away, and not the worker, whether or not that has called again by now.
+  await fleet.restart();
+  expect((await fleet.get(`/v1/api/runs/${run.id}/overview`)).body.run.present.sentence)
+    .toMatch(/^Running main\/HANG/);
+
   await run.cancel();
   expect(await run.ended()).toMatchObject({ status: "cancelled", cost_usd: 0.01 });
   expect(one.turns[1].signal.aborted).toBe(true);

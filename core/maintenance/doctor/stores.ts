@@ -1,7 +1,7 @@
 import { rfc3339 } from "../../base/clock.ts";
 import { RaylineError } from "../../base/errors.ts";
 import { statIfThere } from "../../base/files.ts";
-import type { DaemonPool, Pool } from "../../base/pool.ts";
+import { type DaemonPool, type Pool, storeFilesOf } from "../../base/pool.ts";
 import { NO_TABLES_HINT } from "../../store/postgres/messages.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
@@ -27,6 +27,14 @@ export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<F
   yield store
     ? soundness(store.upkeep.file, pool.database ? DATABASE_FIX : STORE_FIX)
     : notMadeYet(pool.database ? "The database's tables" : pool.storeFile);
+  const unused = pool.database ? storeFilesOf(pool).filter(statIfThere) : [];
+  if (unused.length > 0) {
+    yield {
+      status: "warn",
+      message: "The stores from before PostgreSQL are still here, and no erasure reaches them",
+      fix: `Delete ${unused.join(", ")}`,
+    };
+  }
   const { definitionVersions = 0, runningRuns = 0 } = store?.upkeep.counts.one() ?? {};
   yield {
     status: "ok",
