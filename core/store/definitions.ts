@@ -125,13 +125,14 @@ interface CachedResultQueries {
   set: Query<ResultRow & { runId: string }, never>;
   amend: Query<ResultRow & RowKey, never>;
   delete: Query<RowKey, never>;
+  byKey: Query<RowKey, ResultRow>;
   newest: Query<{ runId: string }, Newest>;
   after: Query<{ runId: string; revision: number }, ResultRow & { revision: number }>;
 }
 
 /** Each step reads these, and on PostgreSQL a read is a round trip. */
 function cachingNewRuns<Queries extends CachedResultQueries>(cache: RowCache, queries: Queries) {
-  const { set, amend, delete: remove, newest, after, ...others } = queries;
+  const { set, amend, delete: remove, byKey, newest, after, ...others } = queries;
   const kept = cache.newRunRows();
   const dropping = <Params extends { runId: string }>({ sql, run }: Query<Params, never>) => ({
     sql,
@@ -146,6 +147,15 @@ function cachingNewRuns<Queries extends CachedResultQueries>(cache: RowCache, qu
       run(row: ResultRow & { runId: string }): void {
         set.run(row);
         kept.set(row.runId, row.key, row.value);
+      },
+    },
+    byKey: {
+      sql: byKey.sql,
+      get({ runId, key }: RowKey): ResultRow | undefined {
+        const rows = kept.of(runId);
+        if (!rows) return byKey.get({ runId, key });
+        const row = rows.get(key);
+        return row && { key, value: parseJson(row.json) as JsonObject };
       },
     },
     newest: {

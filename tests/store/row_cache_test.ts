@@ -88,6 +88,7 @@ Deno.test("a new run's values and results are recalled as the file has them", as
     ["input", "state"].map((name) => runValues.byName.get({ ...KEY, name })),
     [true, false].map((is) => runValues.payloads.one({ ...KEY, takesInput: is, takesOutput: !is })),
     results.newest.get(KEY),
+    ["a", "absent"].map((key) => results.byKey.get({ ...KEY, key })),
     [0, 2].map((revision) => results.after.all({ ...KEY, revision })),
   ];
   const set = (key, value) => () => results.set.run({ ...KEY, key, value });
