@@ -48,10 +48,13 @@ export async function waiting() {
   const daemon = await project.serve();
   const steps = stepsClient(daemon);
   await steps.define("flow", [waitFor("w", { key: "${input}", timeout_ms: 86_400_000 })]);
-  await inParallel(100_000, 64, (input) => steps.start("flow", { input }));
+  const count = Number(Deno.env.get("RUNS") ?? 100_000);
+  await inParallel(count, 64, (input) => steps.start("flow", { input }));
   const figures = await idleFigures(daemon.process.pid);
   await daemon.process.kill("SIGTERM");
-  return `100,000 runs waiting, in the daemon that started them: ${figures}. ` +
+  return `${
+    count.toLocaleString("en")
+  } runs waiting, in the daemon that started them: ${figures}. ` +
     `It starts in ${await startMs()} ms, against ${emptyMs} ms with none`;
 }
 
