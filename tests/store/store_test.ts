@@ -21,17 +21,20 @@ Deno.test("commands that arrive together share a commit, and one that fails undo
   using store = openStore(folder.path("pool/runs.db"));
   using outsider = openStore(folder.path("pool/runs.db"), { readOnly: true });
 
+  const fail = () => {
+    insertRun(store, "b");
+    throw new Error("changed my mind");
+  };
   const outcomes = await Promise.allSettled([
+    store.transact(fail),
+    store.transact(fail),
     store.transact(() => insertRun(store, "a").id),
-    store.transact(() => {
-      insertRun(store, "b");
-      throw new Error("changed my mind");
-    }),
+    store.transact(fail),
     store.transact(() => (insertRun(store, "c"), ids(outsider))),
   ]);
 
   expect(outcomes.map(({ value, reason }) => value ?? reason.message))
-    .toEqual(["a", "changed my mind", []]);
+    .toEqual(["changed my mind", "changed my mind", "a", "changed my mind", []]);
   expect(ids(outsider)).toEqual(["a", "c"]);
 });
 

@@ -41,6 +41,8 @@ export class SqliteDatabase extends DatabaseSync implements Database {
   readonly #dataVersion = this.query<void, { dataVersion: number }>("PRAGMA data_version");
   readonly #pageCount = this.query<void, { pageCount: number }>("PRAGMA page_count");
   #isSynced = true;
+  /** Whether no work has been kept since `beginWrite`. */
+  #isUntouched = false;
   #pageBytes: number | undefined;
   #committedPages: number | undefined;
   #file: Deno.FsFile | undefined;
@@ -74,20 +76,29 @@ export class SqliteDatabase extends DatabaseSync implements Database {
     this.#setSynced(isSynced);
     this.prepareToWrite();
     this.#begin.run();
+    this.#isUntouched = true;
     this.#committedPages ??= this.#pageCount.one().pageCount;
   }
 
+  /** A savepoint copies each page that changes. The first work needs none: all can be undone. */
   inSavepoint<T>(work: () => T): T {
-    this.#savepoint.run();
+    const isFirst = this.#isUntouched;
+    this.#isUntouched = false;
+    if (!isFirst) this.#savepoint.run();
     try {
       const value = work();
-      this.#release.run();
+      if (!isFirst) this.#release.run();
       return value;
     } catch (error) {
       // On such trouble SQLite may already have undone the whole transaction.
       if (this.problemOf(error)) throw error;
-      this.#undo.run();
-      this.#release.run();
+      if (isFirst) {
+        this.rollback();
+        this.beginWrite();
+      } else {
+        this.#undo.run();
+        this.#release.run();
+      }
       throw error;
     }
   }
