@@ -1,6 +1,8 @@
 // A sender that repeats its deliveries, and the real dispatcher, whose commands wait for their turn.
 // So a restart may come between a delivery's two rules.
 
+import { setImmediate } from "node:timers/promises";
+import { yieldToEventLoop } from "../../core/base/event_loop.ts";
 import { receiveDelivery } from "../../core/commands/deliveries.ts";
 import { startDispatcher } from "../../core/services/dispatcher.ts";
 import { demand } from "./ledger.ts";
@@ -18,6 +20,13 @@ const WEBHOOK = {
     { kind: "workflow", target: HOOKED_FLOW, input: "${body.id}" },
   ],
 };
+
+/** Neither the sender nor the dispatcher reads a file. The dispatcher yields once, by a timer. */
+async function reachCommands() {
+  await setImmediate();
+  await yieldToEventLoop();
+  await setImmediate();
+}
 
 export function createWebhooks(world) {
   const { dice, clock, ledger, command, rows } = world;
@@ -37,6 +46,7 @@ export function createWebhooks(world) {
     if (!isAcknowledged) return held.unshift(next);
     next.onAcknowledged?.(value);
     next.resolve(value);
+    await reachCommands();
   }
 
   function send(id) {
@@ -70,8 +80,7 @@ export function createWebhooks(world) {
         startDispatcher(core);
       } else if (!isCalm && dice.chance(0.1)) send(`delivery-${dice.below(MAX_DELIVERIES)}`);
       else return;
-      // Neither reads a file, so both have come to their command by then.
-      await new Promise((resolve) => setImmediate(resolve));
+      await reachCommands();
     },
     forget: () => void ([held, core] = [[], undefined]),
     actions: [[5, giveNext]],
