@@ -1,7 +1,7 @@
 // What a checkpoint holds, shown by deleting the worktree and having it built again.
 
 import { expect } from "expect";
-import { rowsOf } from "../records/support.ts";
+import { rowsOfRunStore } from "../records/support.ts";
 import { createRepository, DESCRIBE, sh } from "./repository.ts";
 
 const ASK = `echo '<ask next="LAST">Go on?</ask>'`;
@@ -113,7 +113,7 @@ Deno.test("a step that changes nothing stores nothing, and a small edit of a lar
   });
   const run = await world.start("flow");
   const bytes = () =>
-    rowsOf(world.pool.storeFile, "SELECT sum(length(body)) AS bytes FROM blobs")[0].bytes;
+    rowsOfRunStore(world, "SELECT sum(length(body)) AS bytes FROM blobs")[0].bytes;
   async function growthBy(answer) {
     const ask = await run.nextAsk();
     const before = bytes();

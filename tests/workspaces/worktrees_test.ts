@@ -3,6 +3,7 @@
 import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { Rayline } from "../../sdk/mod.ts";
+import { execute } from "../support/postgres.ts";
 import { until } from "../support/until.ts";
 import { createRepository, expectNoWorktree, sh } from "./repository.ts";
 
@@ -270,8 +271,12 @@ Deno.test("--clean removes a worktree whose work is on its branch, and names one
   // What a crash leaves of a fork that had not started.
   const copy = ".raymond/tasks/workflow_2000-01-01_00-00-00-000000";
   world.folder.write({ [`${copy}/main/note`]: "copied" });
-  using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
-  db.prepare("INSERT INTO unfinished_forks VALUES (?, ?)").run(dirty.id, copy.split("/").at(-1));
+  const insert = `INSERT INTO unfinished_forks VALUES ('${dirty.id}', '${copy.split("/").at(-1)}')`;
+  if (world.database) execute(world.database.url, insert);
+  else {
+    using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
+    db.exec(insert);
+  }
 
   await world.restart({ clean: true });
   expect(world.sh(`ls .raymond/worktrees; git show ray/${committed.id}:a.txt`))
