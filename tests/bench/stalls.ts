@@ -6,7 +6,7 @@ import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
-import { chosen, inParallel, pause, timeMs } from "./measure.ts";
+import { chosen, cpuMs, inParallel, pause, timeMs } from "./measure.ts";
 import { batchOf } from "./traces.ts";
 import { deliver, deliveriesSettled, serveWebhook } from "./webhook.ts";
 import { startWorker } from "./workers.ts";
@@ -17,7 +17,7 @@ const BATCH_SPANS = 10_000;
 const BATCHES = 3;
 const RUNS = 2000;
 const FRAMES = 5000;
-const HELD = 10_000;
+const HELD = 100_000;
 
 /** On a busy machine the wait says little, so the daemon's processor time during one is given too. */
 async function longestWait({ url, process: { pid } }, name, work) {
@@ -29,10 +29,10 @@ async function longestWait({ url, process: { pid } }, name, work) {
     });
   await ask({ url, pid });
   const tookMs = await timeMs(work);
-  const { waitMs, cpuMs } = await ask("stop");
+  const { waitMs, cpuMs: busyMs } = await ask("stop");
   probe.terminate();
   return `  ${name}, in ${(tookMs / 1000).toFixed(1)} s: ` +
-    `${waitMs.toFixed(0)} ms (${cpuMs.toFixed(0)} ms of CPU)`;
+    `${waitMs.toFixed(0)} ms (${busyMs.toFixed(0)} ms of CPU)`;
 }
 
 async function startForeach(steps, user) {
@@ -209,18 +209,28 @@ async function heldRuns(project, watch) {
   const daemon = await project.serve();
   const steps = stepsClient(daemon);
   await steps.define("flow", [task("a")]);
-  await watch(daemon, "starting 10,000 runs that a limit holds, in batches", async () => {
+  await watch(daemon, "starting 100,000 runs that a limit holds, in batches", async () => {
     const runs = Array(100).fill({ definition_id: "flow" });
     await inParallel(
       HELD / 100,
-      2,
+      1,
       async () => expectOk(await steps.post("/runs/batch", { runs })),
     );
   });
-  await watch(daemon, "a bulk cancel of them", async () => {
-    const { runs } = new Rayline({ endpoint: daemon.url });
-    equal((await runs.cancelMany({ definitionId: "flow", dryRun: false })).done.length, HELD);
+  await watch(daemon, "the first pages of a bulk cancel of them", async () => {
+    for (let pages = 0, cursor; pages < 3; pages++) {
+      const body = { definition_id: "flow", dry_run: false, cursor };
+      const { done, page } = expectOk(await steps.post("/bulk/cancel", body));
+      equal(done.length, 100);
+      cursor = page.next_cursor;
+    }
   });
+  // A changed limit is applied before the daemon takes requests, so this is its cost.
+  await daemon.process.kill("SIGTERM");
+  project.write(limit(2));
+  const restarted = project.spawn(["serve", "--port", String(daemon.port)]);
+  while (!restarted.stderr.includes("Serving") && restarted.code === undefined) await pause(200);
+  console.log(`A start-up with that limit changed: ${cpuMs(restarted.pid)} ms of CPU`);
 }
 
 async function largeFiles(project, watch) {
