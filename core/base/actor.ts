@@ -13,7 +13,8 @@ export interface Actor {
 
 /** It has no colon, so nobody can pass for a schedule or a webhook, and no comma, for `who`. */
 export const PERSON_NAME = /^\w[\w.@+-]{0,253}$/;
-export const PERSON_NAME_RULE = "letters, digits and . _ @ + -, such as ana or ana@example.com";
+export const PERSON_NAME_RULE =
+  "letters, digits and . _ @ + -, such as manager or manager@example.com";
 
 /** The user who runs `ray`, who needs no key, since the store is theirs. */
 export function ownerOf(env: Record<string, string | undefined>): Actor {

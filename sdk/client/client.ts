@@ -31,7 +31,7 @@ export type ClientOptions = ConnectionOptions;
  *
  * ```ts
  * const ray = new Rayline({ endpoint: "http://localhost:8080" });
- * const { output } = await ray.runs.startAndWait({ definitionId: "greet", input: "Ada" });
+ * const { output } = await ray.runs.startAndWait({ definitionId: "greet", input: "world" });
  * ```
  */
 export class Rayline {

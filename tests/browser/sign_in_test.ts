@@ -75,32 +75,32 @@ test("a person sees which asks are theirs and who did what, and is signed out wh
     "START.sh": `echo '<ask who="${who}" choices="approve:END">Question to ${who}</ask>'`,
     "END.sh": "echo '<result>done</result>'",
   });
-  const keys = ["ana", "ben"]
+  const keys = ["approver", "author"]
     .map((name) =>
       `[[key]]\nkey = "${name}-key"\nname = "${name}"\nscopes = ["read", "execute"]\n`
     );
   const { project, daemon, page } = await serve(
     {
-      ...flow("hers", asks("ana")),
-      ...flow("his", asks("ben")),
+      ...flow("hers", asks("approver")),
+      ...flow("his", asks("author")),
       ".raymond/keys.toml": keys.join(""),
     },
-    { args: ["--sandbox=false"], headers: { authorization: "Bearer ben-key" } },
+    { args: ["--sandbox=false"], headers: { authorization: "Bearer author-key" } },
   );
   await (await daemon.start("his")).nextAsk();
   await (await daemon.start("hers")).nextAsk();
   await page.visit("/inbox");
-  await page.getByLabel("API key").fill("ana-key");
+  await page.getByLabel("API key").fill("approver-key");
   await page.push("Sign in");
-  await page.sees("Only ben or an admin may answer this.");
+  await page.sees("Only author or an admin may answer this.");
   await page.follow("For me");
   await page.sees("1 open");
-  await page.sees("Question to ana", ".pane-detail");
+  await page.sees("Question to approver", ".pane-detail");
   await page.push("approve");
   await page.follow("Follow the run");
   await page.follow("Details");
-  await page.sees(/ben started it/);
-  await page.sees(/ana answered/);
-  await project.ray("keys", "revoke", "ana");
+  await page.sees(/author started it/);
+  await page.sees(/approver answered/);
+  await project.ray("keys", "revoke", "approver");
   await page.getByLabel("API key").waitFor();
 });

@@ -64,12 +64,12 @@ test(
     });
     const sender = httpClient(() => daemon.url);
     const keys = {};
-    for (const name of ["ana", "bo"]) {
+    for (const name of ["approver", "author"]) {
       keys[name] = (await project.ray("keys", "add", name, "--scopes", "read,answer")).stdout
         .trim();
     }
     const titles = [1, 2, 3, 4, 5].map((number) => `#${number} Issue ${number}`);
-    const approvers = ["link:notification", "ana", "bo", "ana", "bo"];
+    const approvers = ["link:notification", "approver", "author", "approver", "author"];
 
     const issues = await Promise.all(
       [1, 2, 3, 4, 5].map((n) => fromGithub("issues", openedIssue(n))),

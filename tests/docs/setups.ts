@@ -252,14 +252,14 @@ export const SETUPS = {
 
   "docs/sdk.md": {
     blocks: {
-      "startAndWait": { prints: "HELLO, ADA" },
+      "startAndWait": { prints: "HELLO, WORLD" },
       '"shout"': {
         given: 'import { Rayline, Worker } from "rayline";',
         then: `const ray = new Rayline({ endpoint: "http://localhost:8080" });
           await new Worker(ray).register(greet).start();
-          const start = { definitionId: "greet", input: { name: "Grace" } };
+          const start = { definitionId: "greet", input: { name: "team" } };
           console.log((await ray.runs.startAndWait(start)).output);`,
-        prints: "HELLO, GRACE",
+        prints: "HELLO, TEAM",
       },
     },
   },

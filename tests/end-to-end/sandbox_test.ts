@@ -213,10 +213,10 @@ Deno.test(
     });
     project.git("add", "flows");
     project.git("commit", "-m", "Start");
-    const personal = await project.serve([], { env: { USER: "sam" } });
+    const personal = await project.serve([], { env: { USER: "operator" } });
     const before = await personal.start("wait");
     await before.nextAsk();
-    const added = await project.ray("keys", "add", "ana", "--scopes", "read,execute");
+    const added = await project.ray("keys", "add", "approver", "--scopes", "read,execute");
     expect(added.stderr).toContain("until you restart it");
     await personal.process.kill("SIGTERM");
 
@@ -236,14 +236,14 @@ Deno.test(
     expect(await resultOf(await shared.start("enters"))).toContain("confined");
     await (await shared.run(before.id).nextAsk()).answer("old");
     expect(await resultOf(shared.run(before.id))).toBe("old open");
-    expect((await shared.get(`/v1/api${before.path}`)).body.run.started_by).toBe("sam");
+    expect((await shared.get(`/v1/api${before.path}`)).body.run.started_by).toBe("operator");
     const fork = await shared.post(`/v1/api${before.path}/fork`, { at: "END" });
     expect(await resultOf(shared.run(fork.body.run_id))).toBe("old confined");
 
     expect((await project.ray("keys", "list")).stdout).toMatch(
-      /ana +\w{12} +read,execute.*\nkey:\w{12} +\w{12} +admin/,
+      /approver +\w{12} +read,execute.*\nkey:\w{12} +\w{12} +admin/,
     );
-    await project.ray("keys", "revoke", "ana");
+    await project.ray("keys", "revoke", "approver");
     expect((await shared.get("/runs")).status).toBe(401);
   },
 );

@@ -49,7 +49,7 @@ Deno.test("a function maps, asks, calls children of each form, and is seen whole
   const run = await studio.ray.runs.start({
     definitionId: "flow",
     input: ["plain", "odd"],
-    correlation: { userId: "ada" },
+    correlation: { userId: "customer" },
   });
   const [{ event: askId }] = await waiting(studio, run);
   await studio.restart();
@@ -83,7 +83,7 @@ Deno.test("a function maps, asks, calls children of each form, and is seen whole
   expect(spans.map(({ name }) => name)).toEqual(expect.arrayContaining(["nap", "child#3"]));
   expect(spans.map(({ name }) => name)).not.toContain("(function)");
 
-  await studio.world.daemon.maintenance.erase("default", "ada");
+  await studio.world.daemon.maintenance.erase("default", "customer");
   await expect(studio.ray.runs.get(run.runId)).rejects.toThrow("not found");
   expect(studio.world.daemon.store.results.ofRun.all(run)).toEqual([]);
 });

@@ -169,7 +169,7 @@ Deno.test("a link reaches its one ask with no key, outlasts a restart, and dies 
     output: "${steps.sign.output}",
   }, "A?");
   const other = await steps.start("flow", { input: "B?" });
-  await steps.begin([ask({ who: ["ana"] })], "C?");
+  await steps.begin([ask({ who: ["approver"] })], "C?");
   const [token, otherToken, none] = await Promise.all([0, 1, 2].map(tokenOf));
   expect(none).toBe(undefined);
   await world.restart();

@@ -8,8 +8,8 @@ import { until } from "../support/until.ts";
 
 const SCOPES = {
   root: ["admin"],
-  ana: ["read", "execute"],
-  ben: ["read", "execute"],
+  approver: ["read", "execute"],
+  author: ["read", "execute"],
   ci: ["start"],
   phone: ["answer"],
   bot: ["read", "answer"],
@@ -33,14 +33,14 @@ const acts = async (run) =>
     .map(({ kind, payload }) => `${kind} ${payload.by}`);
 
 const RELEASE = {
-  "release/START.sh": `echo '<ask who="ana, ops" choices="yes:SHIP,no:FIX">Ship?</ask>'`,
+  "release/START.sh": `echo '<ask who="approver, ops" choices="yes:SHIP,no:FIX">Ship?</ask>'`,
   "release/SHIP.sh": 'echo "<result>shipped for $RAY_ANSWERED_BY</result>"',
   "release/FIX.sh": "exit 1",
 };
 
 Deno.test("the journal and the audit log say who did each thing, and each scope does only its own", async () => {
   await using team = await createTeam();
-  const { root, ana, ben, ci, phone } = team;
+  const { root, approver, author, ci, phone } = team;
   const body = [waitFor("first"), waitFor("second", { key: "parked" }), {
     id: "ok",
     kind: "ask",
@@ -52,8 +52,8 @@ Deno.test("the journal and the audit log say who did each thing, and each scope 
   expect(first.started_by).toBe("ci");
   expect((await phone.steps.post("/runs", { definition_id: "flow" })).status).toBe(403);
   expect((await phone.steps.post(`${path}/signal`, { event: "go" })).status).toBe(403);
-  await ben.steps.publish({ key: "parked" });
-  await ana.steps.post(`${path}/signal`, { event: "go" });
+  await author.steps.publish({ key: "parked" });
+  await approver.steps.post(`${path}/signal`, { event: "go" });
   for (const act of ["asks/ok", "cancel", "retry"]) {
     expect((await ci.steps.post(`${path}/${act}`, {})).status).toBe(403);
   }
@@ -62,34 +62,34 @@ Deno.test("the journal and the audit log say who did each thing, and each scope 
   );
   expect((await run.detail()).attempts[2].output).toEqual({ text: "y", by: "phone" });
   await root.steps.define("flow", [...body, task("more")]);
-  await ana.steps.post(`${path}/move`, {});
-  await ben.steps.post(`${path}/cancel`);
-  await ana.steps.post(`${path}/retry`, {});
-  const fork = (await ben.steps.post(`${path}/fork`, { at: "last" })).body;
+  await approver.steps.post(`${path}/move`, {});
+  await author.steps.post(`${path}/cancel`);
+  await approver.steps.post(`${path}/retry`, {});
+  const fork = (await author.steps.post(`${path}/fork`, { at: "last" })).body;
 
   expect(await acts(run)).toEqual([
     "run_started ci",
-    "run_resumed ana",
-    "run_resumed ben",
+    "run_resumed approver",
+    "run_resumed author",
     "run_resumed phone",
-    "run_moved ana",
-    "run_ended ben",
-    "run_reopened ana",
+    "run_moved approver",
+    "run_ended author",
+    "run_reopened approver",
   ]);
-  expect(await acts(root.steps.run(fork))).toEqual(["run_started ben"]);
+  expect(await acts(root.steps.run(fork))).toEqual(["run_started author"]);
   const audit = (await root.steps.get("/audit")).body.toReversed();
   expect(
     audit.filter(({ by, result }) => by !== "root" && result === "allowed")
       .map(({ action, by }) => `${action} ${by}`),
   ).toEqual([
     "start_run ci",
-    "publish_event ben",
-    "signal_run ana",
+    "publish_event author",
+    "signal_run approver",
     "answer_ask phone",
-    "move_run ana",
-    "cancel_run ben",
-    "retry_run ana",
-    "fork_run ben",
+    "move_run approver",
+    "cancel_run author",
+    "retry_run approver",
+    "fork_run author",
   ]);
   expect(audit.slice(0, 2)).toMatchObject([
     { resource: id },
@@ -99,13 +99,13 @@ Deno.test("the journal and the audit log say who did each thing, and each scope 
 
 Deno.test("a key that may only start cannot read another's run by guessing its idempotency key", async () => {
   await using team = await createTeam();
-  const { root, ana, ben, ci } = team;
+  const { root, approver, author, ci } = team;
   await root.steps.define("flow", [task("a")]);
   const start = (api, key) =>
     api.steps.post("/runs", { definition_id: "flow", input: "private", idempotency_key: key });
-  await start(ana, "hers");
+  await start(approver, "hers");
   await start(ci, "its");
-  const replies = [await start(ci, "hers"), await start(ci, "its"), await start(ben, "hers")];
+  const replies = [await start(ci, "hers"), await start(ci, "its"), await start(author, "hers")];
   expect(replies.map(({ status, body }) => [status, body.input]))
     .toEqual([[409, undefined], [200, "private"], [200, "private"]]);
 });
@@ -115,29 +115,29 @@ Deno.test("only those whom an ask names answer it, in person or through a key th
     ...RELEASE,
     "open/START.sh": `echo '<ask next="START">Anyone?</ask>'`,
   });
-  const { ana, ben } = team;
+  const { approver, author } = team;
   const as = (key, person) => clientOf(team, key, { "x-forwarded-user": person });
-  await (await ben.start("open")).nextAsk();
-  const run = await ben.start("release");
+  await (await author.start("open")).nextAsk();
+  const run = await author.start("release");
   const ask = await run.nextAsk();
   const inboxOf = async ({ steps }) => {
     const { asks, total } = (await steps.get("/asks?for_me=true")).body;
     return [total, ...asks.map(({ prompt }) => prompt)];
   };
-  expect(await inboxOf(ben)).toEqual([1, "Anyone?"]);
-  expect(await inboxOf(ana)).toEqual([2, "Anyone?", "Ship?"]);
+  expect(await inboxOf(author)).toEqual([1, "Anyone?"]);
+  expect(await inboxOf(approver)).toEqual([2, "Anyone?", "Ship?"]);
   expect(await inboxOf(as("bot-key", "an"))).toEqual([1, "Anyone?"]);
 
   const form = new FormData();
   form.set("choice", "yes");
-  for (const api of [ben, team.bot, as("bot-key", "ben"), as("ben-key", "ana")]) {
+  for (const api of [author, team.bot, as("bot-key", "author"), as("author-key", "approver")]) {
     const refusals = [
       await api.post(ask.path, { choice: "yes" }),
       await api.post(ask.path, form),
       await api.post(`/v1/api${run.path}/signal`, { event: ask.ask_id, choice: "yes" }),
     ];
     expect(refusals.map(({ status }) => status)).toEqual([403, 403, 403]);
-    expect(refusals[0].body.error).toContain("it is for ana, ops");
+    expect(refusals[0].body.error).toContain("it is for approver, ops");
   }
   expect((await as("bot-key", "schedule:x").post(ask.path, { choice: "yes" })).status).toBe(400);
 
@@ -155,71 +155,71 @@ Deno.test("no retry or fork takes a run past an ask for a key that the ask does 
     "early/SHIP.sh": RELEASE["release/SHIP.sh"],
     "early/FIX.sh": "exit 1",
   });
-  const { root, ana, ben } = team;
+  const { root, approver, author } = team;
   const statusOf = async (api, id, act, body) =>
     (await api.steps.post(`/runs/${id}/${act}`, body)).status;
 
   // Before the ask has opened, while it is open, and after a no.
-  const early = await ben.start("early");
+  const early = await author.start("early");
   await early.ended();
-  expect(await statusOf(ben, early.id, "retry", { goto: "SHIP" })).toBe(403);
-  const run = await ben.start("release");
+  expect(await statusOf(author, early.id, "retry", { goto: "SHIP" })).toBe(403);
+  const run = await author.start("release");
   await run.nextAsk();
   await run.cancel();
-  expect(await statusOf(ben, run.id, "retry", { goto: "SHIP" })).toBe(403);
-  expect(await statusOf(ben, run.id, "retry", {})).toBe(200);
-  await (await ana.run(run.id).nextAsk()).answer("no");
+  expect(await statusOf(author, run.id, "retry", { goto: "SHIP" })).toBe(403);
+  expect(await statusOf(author, run.id, "retry", {})).toBe(200);
+  await (await approver.run(run.id).nextAsk()).answer("no");
   await run.ended();
-  expect(await statusOf(ben, run.id, "retry", { output: "done" })).toBe(403);
-  expect(await statusOf(ana, run.id, "retry", { goto: "SHIP" })).toBe(200);
+  expect(await statusOf(author, run.id, "retry", { output: "done" })).toBe(403);
+  expect(await statusOf(approver, run.id, "retry", { goto: "SHIP" })).toBe(200);
   await run.ended();
 
-  expect(await statusOf(ben, run.id, "fork", { at: "SHIP" })).toBe(403);
-  const again = (await ben.steps.post(`/runs/${run.id}/fork`, { at: "START" })).body;
-  expect((await ben.run(again.run_id).nextAsk()).who).toEqual(["ana", "ops"]);
-  const past = (await ana.steps.post(`/runs/${run.id}/fork`, { at: "SHIP" })).body;
-  await ben.run(past.run_id).ended();
-  expect(await statusOf(ben, past.run_id, "fork", { at: "SHIP" })).toBe(403);
+  expect(await statusOf(author, run.id, "fork", { at: "SHIP" })).toBe(403);
+  const again = (await author.steps.post(`/runs/${run.id}/fork`, { at: "START" })).body;
+  expect((await author.run(again.run_id).nextAsk()).who).toEqual(["approver", "ops"]);
+  const past = (await approver.steps.post(`/runs/${run.id}/fork`, { at: "SHIP" })).body;
+  await author.run(past.run_id).ended();
+  expect(await statusOf(author, past.run_id, "fork", { at: "SHIP" })).toBe(403);
 
   // An ask in a child run, and one that the workflow gained after the run had gone by.
-  const gate = { id: "gate", kind: "ask", question: "Go?", who: ["ana"] };
+  const gate = { id: "gate", kind: "ask", question: "Go?", who: ["approver"] };
   await root.steps.define("child", [gate]);
   const parent = await root.steps.begin([
     { id: "sub", kind: "subworkflow", definition: "child" },
     task("ship"),
   ]);
-  const { asks } = (await ana.steps.get("/asks")).body;
-  await ana.steps.post(`/runs/${asks.at(-1).run_id}/asks/gate`, { response: "ok" });
-  expect(await statusOf(ben, parent.id, "fork", { at: "ship" })).toBe(403);
-  expect(await statusOf(ben, parent.id, "fork", { at: "sub" })).toBe(200);
+  const { asks } = (await approver.steps.get("/asks")).body;
+  await approver.steps.post(`/runs/${asks.at(-1).run_id}/asks/gate`, { response: "ok" });
+  expect(await statusOf(author, parent.id, "fork", { at: "ship" })).toBe(403);
+  expect(await statusOf(author, parent.id, "fork", { at: "sub" })).toBe(200);
   const old = await root.steps.begin([task("ship")]);
   await root.steps.define("flow", [gate, task("ship")]);
-  expect(await statusOf(ben, old.id, "fork", { at: "ship" })).toBe(403);
-  const gated = await ben.steps.start("flow");
-  expect(await statusOf(ben, gated.id, "move", { version: old.first.definition_version })).toBe(
+  expect(await statusOf(author, old.id, "fork", { at: "ship" })).toBe(403);
+  const gated = await author.steps.start("flow");
+  expect(await statusOf(author, gated.id, "move", { version: old.first.definition_version })).toBe(
     403,
   );
 });
 
 Deno.test("a function's ask takes who and gives by, and its budget and forks are guarded too", async () => {
   await using team = await createTeam();
-  const { ana, ben } = team;
+  const { approver, author } = team;
   const flow = workflow({ id: "flow", limits: { maxCostUsd: 5 } }, async (ctx) => {
-    const { by } = await ctx.ask("gate", { question: "Go?", who: ["ana"] });
+    const { by } = await ctx.ask("gate", { question: "Go?", who: ["approver"] });
     return ctx.step("ship", () => by);
   });
   const worker = new Worker(new Rayline({ endpoint: team.url, apiKey: "root-key" }));
   await worker.register(flow).start();
   await using _ = { [Symbol.asyncDispose]: () => worker.stop() };
-  const run = await ben.steps.start("flow");
+  const run = await author.steps.start("flow");
   await until(async () => (await run.detail()).waits.length > 0);
   const statusOf = async (api, path, body) => (await api.steps.post(path, body)).status;
-  expect(await statusOf(ben, `${run.path}/asks/gate`, { response: "y" })).toBe(403);
-  expect(await statusOf(ana, `${run.path}/asks/gate`, { response: "y" })).toBe(200);
-  expect((await run.ended()).output).toBe("ana");
-  expect(await statusOf(ben, `${run.path}/fork`, { at: "ship" })).toBe(403);
-  expect(await statusOf(ben, `${run.path}/fork`, { at: "gate" })).toBe(200);
-  expect(await statusOf(ben, "/runs", { definition_id: "flow", max_cost_usd: 6 })).toBe(403);
+  expect(await statusOf(author, `${run.path}/asks/gate`, { response: "y" })).toBe(403);
+  expect(await statusOf(approver, `${run.path}/asks/gate`, { response: "y" })).toBe(200);
+  expect((await run.ended()).output).toBe("approver");
+  expect(await statusOf(author, `${run.path}/fork`, { at: "ship" })).toBe(403);
+  expect(await statusOf(author, `${run.path}/fork`, { at: "gate" })).toBe(200);
+  expect(await statusOf(author, "/runs", { definition_id: "flow", max_cost_usd: 6 })).toBe(403);
 });
 
 Deno.test("only an admin raises a budget past the configured one: by start, retry, fork or child", async () => {
@@ -229,7 +229,7 @@ Deno.test("only an admin raises a budget past the configured one: by start, retr
     "five/workflow.yaml": "default_budget: 5",
     "plain/START.sh": START,
   });
-  const { root, ben } = team;
+  const { root, author } = team;
   await root.steps.define("steps", { steps: [task("a")], limits: { max_cost_usd: 5 } });
   const budgetOf = async (api, path, body) => {
     const reply = await api.steps.post(path, body);
@@ -237,25 +237,34 @@ Deno.test("only an admin raises a budget past the configured one: by start, retr
   };
   for (const [id, at] of [["five", "START"], ["steps", "a"]]) {
     const start = { definition_id: id, max_cost_usd: 5.01 };
-    expect(await budgetOf(ben, "/runs", start)).toBe("403 budget");
-    const run = await ben.steps.start(id, { max_cost_usd: 1 });
+    expect(await budgetOf(author, "/runs", start)).toBe("403 budget");
+    const run = await author.steps.start(id, { max_cost_usd: 1 });
     await until(async () => (await run.attempts()).length > 0);
     const retry = (api, usd) =>
       run.cancel().then(() => budgetOf(api, `${run.path}/retry`, { max_cost_usd: usd }));
-    expect([await retry(ben, 6), await retry(ben, 5), await retry(root, 100), await retry(ben)])
+    expect([
+      await retry(author, 6),
+      await retry(author, 5),
+      await retry(root, 100),
+      await retry(author),
+    ])
       .toEqual(["403 budget", 5, 100, 100]);
     const fork = (api, usd) => budgetOf(api, `${run.path}/fork`, { at, max_cost_usd: usd });
-    expect([await fork(ben, 6), await fork(ben), await fork(root)]).toEqual(["403 budget", 5, 100]);
+    expect([await fork(author, 6), await fork(author), await fork(root)]).toEqual([
+      "403 budget",
+      5,
+      100,
+    ]);
   }
-  expect((await ben.post("/runs", { workflow_id: "plain", budget: 21 })).status).toBe(403);
+  expect((await author.post("/runs", { workflow_id: "plain", budget: 21 })).status).toBe(403);
 
   // A parent with no budget of its own takes any, and that raises no child's.
   for (const [child, usd] of [["plain", 20], ["five", 5]]) {
     await root.steps.define("parent", [{ id: "sub", kind: "subworkflow", definition: child }]);
-    const parent = await ben.steps.start("parent", { max_cost_usd: 1000 });
+    const parent = await author.steps.start("parent", { max_cost_usd: 1000 });
     await parent.cancel();
-    expect(await budgetOf(ben, `${parent.path}/retry`, { max_cost_usd: 2000 })).toBe(2000);
-    const { children } = (await ben.steps.get(`${parent.path}/overview`)).body;
+    expect(await budgetOf(author, `${parent.path}/retry`, { max_cost_usd: 2000 })).toBe(2000);
+    const { children } = (await author.steps.get(`${parent.path}/overview`)).body;
     expect(children.map((one) => one.max_cost_usd)).toEqual([usd]);
   }
 });
@@ -270,22 +279,24 @@ Deno.test("a key works once it is added, and revoking it ends its streams and lo
     keySource: keySourceOf(project, []),
     isPersonal: true,
   });
-  const { key } = addKey(project, { name: "ana", scopes: ["read", "worker"] });
+  const { key } = addKey(project, { name: "approver", scopes: ["read", "worker"] });
   Deno.writeTextFileSync(home.path("keys.toml"), '\n# Theirs.\n[webhook_secrets]\na = "b"\n', {
     append: true,
   });
-  const ana = clientOf(world, key);
-  expect((await ana.steps.get("/session")).body).toMatchObject({ name: "ana" });
+  const approver = clientOf(world, key);
+  expect((await approver.steps.get("/session")).body).toMatchObject({ name: "approver" });
   // This daemon's steps are unconfined, so the key works for its own user alone.
-  const relayed = await ana.get("/runs", { "x-forwarded-for": "192.0.2.1" });
+  const relayed = await approver.get("/runs", { "x-forwarded-for": "192.0.2.1" });
   expect([relayed.status, relayed.body.error]).toEqual([403, expect.stringContaining("Restart")]);
 
-  const streams = await Promise.all(["/events", "/v1/api/changes"].map((path) => ana.send(path)));
-  const poll = ana.steps.post("/steps/claim", { worker_id: "w", max: 1, wait_ms: 20_000 });
+  const streams = await Promise.all(
+    ["/events", "/v1/api/changes"].map((path) => approver.send(path)),
+  );
+  const poll = approver.steps.post("/steps/claim", { worker_id: "w", max: 1, wait_ms: 20_000 });
   await until(() => !world.daemon.runtime.engine.waitingClaims.isEmpty);
-  revokeKey(project, "ana");
+  revokeKey(project, "approver");
   await Promise.all([poll, ...streams.map((stream) => stream.text())]);
-  expect((await ana.get("/runs")).body.error).toContain("revoked");
+  expect((await approver.get("/runs")).body.error).toContain("revoked");
   expect(Deno.readTextFileSync(home.path("keys.toml"))).toBe(
     '# Ours.\nnotify_url = "http://x"\n\n[[key]]\nkey = "root"\nscopes = ["admin"]\n\n# Theirs.\n[webhook_secrets]\na = "b"\n',
   );

@@ -11,9 +11,9 @@ Deno.test("runs are found by their words and short ids, in the list's order", as
   );
   await Promise.all(runs.filter((_, n) => n % 2).map((run) => run.cancel()));
   const mail = await steps.start("mail", {
-    input: { to: 'Élodie "100%"', note: "退款申请" },
+    input: { to: 'Éditeur "100%"', note: "退款申请" },
     idempotency_key: "ticket-9",
-    correlation: { user_id: "zoe" },
+    correlation: { user_id: "shopper" },
   });
   await (await steps.lease({ run_id: mail.id })).fail("fatal", { message: "Mailbox full" });
   await steps.start("mail", { input: "huge ".repeat(4000) });
@@ -28,12 +28,14 @@ Deno.test("runs are found by their words and short ids, in the list's order", as
     return listed;
   }
   const shortId = mail.id.slice(-6);
-  for (const q of ["ÉLOD", '"100%"', "退款", "ticket-9 zoe", "mailbox FULL", mail.id, shortId]) {
+  for (
+    const q of ["ÉDIT", '"100%"', "退款", "ticket-9 shopper", "mailbox FULL", mail.id, shortId]
+  ) {
     expect([q, await found({ q })]).toMatchObject([q, [{ run_id: mail.id }]]);
   }
   expect(await found({ short_id: shortId })).toMatchObject([{ run_id: mail.id }]);
   for (
-    const query of [{ q: "huge" }, { q: "default" }, { q: "zoe third" }, {
+    const query of [{ q: "huge" }, { q: "default" }, { q: "shopper third" }, {
       short_id: shortId,
       project: "other",
     }]

@@ -333,21 +333,23 @@ sqliteTest(
     await using world = await createHookWorld([OPENED]);
     const by = (login, payload) => fromGithub("issues", { ...payload, sender: { login } });
     const sent = [
-      await by("ana", openedIssue(1)),
-      await by("bo", openedIssue(2, "what bo wrote")),
-      await by("bo", { action: "edited", text: "what bo wrote" }),
-      await by("ana", openedIssue(4)),
-      await by("ana", { action: "opened" }),
+      await by("approver", openedIssue(1)),
+      await by("author", openedIssue(2, "what author wrote")),
+      await by("author", { action: "edited", text: "what author wrote" }),
+      await by("approver", openedIssue(4)),
+      await by("approver", { action: "opened" }),
     ];
     for (const one of sent) await world.deliver(one);
     await world.results();
     const ids = async () => (await world.settled()).map(({ deliveryId }) => deliveryId);
 
     await world.call("DELETE", `/runs/${(await world.settled())[0].actions[0].runId}`);
-    expect((await world.call("DELETE", "/v1/api/subjects/bo")).body)
+    expect((await world.call("DELETE", "/v1/api/subjects/author")).body)
       .toMatchObject({ runs_erased: 1, deliveries_erased: 2 });
     expect(await ids()).toEqual([4, 5]);
-    expect(Buffer.from(Deno.readFileSync(world.pool.storeFile)).includes("bo wrote")).toBe(false);
+    expect(Buffer.from(Deno.readFileSync(world.pool.storeFile)).includes("author wrote")).toBe(
+      false,
+    );
 
     await world.restart({ downMs: 31 * DAY_MS });
     await until(async () => (await ids()).length < 2);

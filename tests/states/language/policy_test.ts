@@ -111,14 +111,14 @@ Deno.test("an entry whose choices do not parse allows no ask", async () => {
 });
 
 Deno.test("a model can neither drop nor change who may answer", async () => {
-  const policy = allowing("{tag: ask, next: BAKE, who: 'ana,ops'}");
-  expect((await move('<ask next="BAKE" who="ana,ops">?</ask>', policy)).ask.who).toEqual([
-    "ana",
+  const policy = allowing("{tag: ask, next: BAKE, who: 'approver,ops'}");
+  expect((await move('<ask next="BAKE" who="approver,ops">?</ask>', policy)).ask.who).toEqual([
+    "approver",
     "ops",
   ]);
   await expectRejected("bad_output", {
     '<ask next="BAKE">?</ask>': "not allowed",
-    '<ask next="BAKE" who="ana,ops,eve">?</ask>': "not allowed",
+    '<ask next="BAKE" who="approver,ops,intern">?</ask>': "not allowed",
   }, policy);
   await expectRejected("bad_output", {
     '<ask next="BAKE" who="">?</ask>': "List the names of keys",

@@ -228,7 +228,7 @@ expect: { result: not pushed, check: test ! -e pushed }`;
 
 Deno.test("an answer is by someone whom the ask names", async () => {
   using folder = createFolder({
-    "flow/START.sh": `echo '<ask next="DONE" who="ana,ops">Ship it?</ask>'`,
+    "flow/START.sh": `echo '<ask next="DONE" who="approver,ops">Ship it?</ask>'`,
     "flow/DONE.md": "---\nallowed_transitions: [{ tag: result }]\n---\nThank {{answered_by}}",
   });
   const by = (name) =>
@@ -239,5 +239,5 @@ replies: { DONE: { prompt_contains: Thank ops, text: <result>ok</result> } }
 expect: { result: ok }`,
     );
   expect(await by("ops")).toBe("passed");
-  expect(await by("eve")).toContain('"eve" may not answer: the ask is for ana, ops');
+  expect(await by("intern")).toContain('"intern" may not answer: the ask is for approver, ops');
 });
