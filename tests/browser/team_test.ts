@@ -130,7 +130,11 @@ test(
       for (const width of [801, 360]) {
         await page.setViewportSize({ width, height: 740 });
         for (const control of await page.locator(".bar :is(a, button)").all()) {
+          // With eight screens, a phone's bar leaves out Workers.
+          const isLeftOut = width === 360 && await control.getAttribute("href") === "#/workers";
           const box = await control.boundingBox();
+          expect(box === null).toBe(isLeftOut);
+          if (isLeftOut) continue;
           expect(box.x + box.width).toBeLessThanOrEqual(width);
         }
       }
