@@ -16,7 +16,7 @@ import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import { NO_BLOBS } from "../worker/blobs.ts";
 import { machineId } from "../worker/machine_id.ts";
-import { Worktree } from "../worker/workspace/worktree.ts";
+import { Worktree, type WorktreeSpec } from "../worker/workspace/worktree.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
@@ -65,8 +65,7 @@ export async function removeDeletedFiles(
   const rows = leader.deletedFiles.after.all({ id, limit: RUNS_AT_ONCE });
   if (rows.length === 0) return false;
 
-  const env = Deno.env.toObject();
-  const ownId = await machineId(pool.poolDir, env);
+  const ownId = await machineId(pool.poolDir, Deno.env.toObject());
   for (const { runId, deletedBy, files } of rows) {
     const { createdMs, tasks, worktrees } = withPaths(files, store.paths.toAbsolute);
     const isIdReused = (store.runs.byId.get({ id: runId })?.createdMs ?? createdMs) !== createdMs;
@@ -75,19 +74,27 @@ export async function removeDeletedFiles(
     for (const path of await removeRunFiles(pool, { runId, createdMs, tasks, askIds: () => [] })) {
       left.add(path);
     }
-    for (const spec of worktrees.filter(({ dir }) => statIfThere(dir))) {
-      await new Worktree(spec, NO_BLOBS, env).discard()
-        .catch((error: unknown) => left.add(`${spec.dir} (${explain(error)})`));
-      const setAside = namesIn(dirname(spec.dir)).filter((name) =>
-        name.startsWith(`${basename(spec.dir)}.outdated-`)
-      );
-      for (const name of setAside) {
-        left.add(`${join(dirname(spec.dir), name)} (it has work that no checkpoint held)`);
-      }
-    }
+    for (const path of await discardCopies(worktrees)) left.add(path);
   }
   Deno.writeTextFileSync(markFile, markOf(rows.at(-1)!));
   return true;
+}
+
+/** Removes the copies of these worktrees that this daemon had when it led. Resolves with what stays. */
+export async function discardCopies(worktrees: WorktreeSpec[]): Promise<string[]> {
+  const left: string[] = [];
+  for (const spec of worktrees) {
+    const { dir } = spec;
+    if (statIfThere(dir)) {
+      await new Worktree(spec, NO_BLOBS, Deno.env.toObject()).discard()
+        .catch((error: unknown) => left.push(`${dir} (${explain(error)})`));
+    }
+    for (const name of namesIn(dirname(dir))) {
+      if (!name.startsWith(`${basename(dir)}.outdated-`)) continue;
+      left.push(`${join(dirname(dir), name)} (it has work that no checkpoint held)`);
+    }
+  }
+  return left;
 }
 
 function withPaths(

@@ -12,7 +12,7 @@ import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import type { Tracing } from "../traces/tracing.ts";
-import { noteDeletedFiles } from "./deleted_files.ts";
+import { discardCopies, noteDeletedFiles } from "./deleted_files.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
@@ -129,6 +129,11 @@ async function removeFiles(
     ...await removeUnfinishedForks({ store, pool }, run, files),
     ...await files.removeWorktrees(),
   ];
+  // If the run ended under another leader, the store counts this daemon's copy as removed.
+  const isLeft = (dir: string) => left.some((path) => path.startsWith(`${dir} (`));
+  if (store.leader) {
+    left.push(...await discardCopies(files.worktrees().filter(({ dir }) => !isLeft(dir))));
+  }
   for (const path of left) report.left.add(path);
 }
 

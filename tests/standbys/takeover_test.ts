@@ -118,6 +118,30 @@ postgresTest(
   },
 );
 
+postgresTest("a leader deletes its own copy of a run that ended under another", async () => {
+  await using team = createTeam({
+    "flow/workflow.yaml": "workspace: worktree",
+    "flow/START.sh": `git commit -q --allow-empty -m Work; echo '<ask next="END">Go on?</ask>'`,
+    "flow/END.sh": "echo '<result>done</result>'",
+  });
+  let a = await serve(team.first);
+  const { id } = await a.start("flow");
+  await a.run(id).nextAsk();
+  await a.process.kill("SIGTERM");
+  const clone = team.clone("b");
+  const b = await serve(clone);
+  await (await b.run(id).nextAsk()).answer("yes");
+  await b.run(id).ended();
+  const worktree = `.raymond/worktrees/${id}`;
+  await until(() => !clone.has(worktree));
+  await b.process.kill("SIGTERM");
+
+  a = await serve(team.first);
+  expect(team.first.has(worktree)).toBe(true);
+  expect((await a.call("DELETE", `/runs/${id}`)).status).toBe(204);
+  expect(team.first.has(worktree)).toBe(false);
+});
+
 postgresTest("a leader that loses its database stops its steps, and leads again", async () => {
   await using team = createTeam({
     "flow/workflow.yaml": "",
