@@ -6,6 +6,7 @@ import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
+import { execute } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { canConfine } from "../support/sandbox.ts";
 
@@ -64,7 +65,10 @@ Deno.test("a backup takes a branch and its caller's conversation to an empty hom
     .toMatchObject({ result: "done", cost_usd: expect.closeTo(4 * REQUEST_COST_USD, 8) });
   expect(historiesOf(model).slice(2))
     .toEqual(["STEP-start STEP-callee STEP-last", "STEP-start STEP-back"]);
-  const stored = (sql) => runSql(second.path(".raymond/serve-state/ray.runs.db"), sql);
+  const stored = (sql) =>
+    second.database
+      ? execute(second.database.url, sql)
+      : runSql(second.path(".raymond/serve-state/ray.runs.db"), sql);
   expect(stored("SELECT 1 FROM saved_conversations")).toHaveLength(4);
   await daemon.call("DELETE", run.path);
   expect(stored("SELECT 1 FROM blobs UNION SELECT 1 FROM saved_conversations"))

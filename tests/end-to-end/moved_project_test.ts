@@ -5,6 +5,7 @@ import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
+import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -52,7 +53,7 @@ Deno.test("a command-line run goes on in its project's new folder", async () => 
   expect(top.has("old")).toBe(false);
 });
 
-Deno.test("a daemon's runs go on in the new folder, with their store outside it", async () => {
+sqliteTest("a daemon's runs go on in the new folder, with their store outside it", async () => {
   await using top = createMovable(WHERE);
   const flags = ["--root", ".", "--data", top.path("data/ray.db")];
   const before = await top.serve(flags, { cwd: "old" });

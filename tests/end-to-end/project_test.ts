@@ -56,12 +56,12 @@ Deno.test("--init-config writes a config whose every line can be used, once", as
 
 Deno.test("from a subfolder, the project is found and an outside workflow reaches its siblings", async () => {
   using outside = createFolder({
-    "a, b/one/START.sh": `[ -e mended ] && echo '<reset-workflow>../two</reset-workflow>'`,
-    "a, b/two/START.sh": DONE,
+    "a b/one/START.sh": `[ -e mended ] && echo '<reset-workflow>../two</reset-workflow>'`,
+    "a b/two/START.sh": DONE,
   });
   await using project = createProject({ "deep/er/keep": "" });
   const ray = (...args) => project.spawn(args, { cwd: "deep/er" }).ended;
-  expect((await ray(outside.path("a, b/one"), "--workflow-id", "job")).code).toBe(1);
+  expect((await ray(outside.path("a b/one"), "--workflow-id", "job")).code).toBe(1);
   project.write({ "deep/er/mended": "" });
   expect((await ray("--resume", "job")).stdout).toBe("done\n");
   expect([project.has(".raymond/state"), project.has("deep/er/.raymond")]).toEqual([true, false]);
@@ -86,8 +86,10 @@ Deno.test("a second daemon, or a busy port, ends start-up and harms nothing", as
   const run = await daemon.start("flow");
   await run.nextAsk();
   const port = String(daemon.port);
+  // On PostgreSQL it would stand by, if it had a port.
+  const refusal = project.database ? `port ${port}` : "already running";
   expect(await project.ray("serve", "--port", port))
-    .toMatchObject({ code: 1, stderr: expect.stringContaining("already running") });
+    .toMatchObject({ code: 1, stderr: expect.stringContaining(refusal) });
   expect(await neighbour.ray("serve", "--port", port))
     .toMatchObject({ code: 1, stderr: expect.stringContaining(`port ${port}`) });
 
