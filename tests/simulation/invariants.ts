@@ -69,12 +69,18 @@ const BREACHES = {
     SELECT id FROM attempts WHERE status = 'waiting' AND id NOT IN (SELECT id FROM waits)
       AND (run_id, step_key) NOT IN (SELECT run_id, step_key FROM timers WHERE kind = 'sleep')`,
 
+  // A step that was already late when its function was lost is left to its timeout.
   "a lease can lapse": `
     SELECT id FROM attempts
     WHERE lease_owner IS NOT NULL AND executor != 'local' AND ended_ms IS NULL AND NOT EXISTS (
       SELECT 1 FROM timers WHERE run_id = attempts.run_id
         AND step_key = iif(executor = 'inline', '(function)', attempts.step_key)
-        AND kind IN ('lease_expiry', 'reclaim'))`,
+        AND kind IN ('lease_expiry', 'reclaim')
+      UNION ALL
+      SELECT 1 FROM timers JOIN attempts AS lost USING (run_id)
+      WHERE attempts.executor = 'inline' AND run_id = attempts.run_id
+        AND timers.step_key = attempts.step_key AND timers.kind = 'step_timeout'
+        AND lost.kind = 'function' AND lost.ended_ms >= due_ms)`,
   "a step has one attempt that is live or has succeeded": `
     SELECT run_id, step_key FROM attempts WHERE ended_ms IS NULL
       OR status = 'succeeded' AND kind != 'function' AND step_key != '${CLEANUP_KEY}'
