@@ -98,7 +98,7 @@ export const restoreCommand = defineCommand({
           contents,
           (path) => warn(`A file that differs from the backup's is kept as ${path}`),
         );
-        if (pool.database) noteMoveUp(pool);
+        if (pool.database) noteMoveToPostgres(pool);
         const { upgradePool } = await import("../../core/commands/upgrade.ts");
         await upgradePool(pool, (error) => warn(explain(error)));
         const [place, serve] = pool.database
@@ -115,7 +115,7 @@ export const restoreCommand = defineCommand({
   },
 });
 
-function noteMoveUp(pool: DaemonPool): void {
+function noteMoveToPostgres(pool: DaemonPool): void {
   markAsOnPostgres(pool);
   const left = storeFilesOf(pool).filter(statIfThere);
   if (left.length === 0) return;

@@ -11,13 +11,8 @@ import type { RunTimer } from "../store/timers.ts";
 import type { Progress, Report } from "../worker/work_source.ts";
 import { noteUsageLimit, releaseTurn } from "./admission.ts";
 import { endRequests } from "./asks/permissions.ts";
-import {
-  type AttemptFailure,
-  chargeAttempt,
-  completeAttempt,
-  failAttempt,
-  recordStep,
-} from "./attempts.ts";
+import { type AttemptFailure, completeAttempt, failAttempt, recordStep } from "./attempts.ts";
+import { chargeAttempt } from "./charges.ts";
 import { saveCheckpoint } from "./checkpoints.ts";
 import { startCleanupWhenReady } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
