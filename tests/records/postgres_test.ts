@@ -129,6 +129,7 @@ postgresTest("a project moves up from SQLite and back, and every row is the same
   await expect(load(elsewhere("restorer"), "up")).rejects.toThrow("replaces no store");
   expect([...checkRuns(onPostgres, 1)].map(({ message }) => message)).toEqual([
     expect.stringContaining(`${database.name} is sound`),
+    expect.stringContaining("stores from before PostgreSQL are still here"),
     "0 definition versions, 1 running run",
     "No daemon is running, so these runs stand still",
   ]);
