@@ -10,7 +10,17 @@ import { pathToFileURL } from "node:url";
 import { HAS_POSTGRES, SERVER_VARIABLE, startServer } from "./support/postgres.ts";
 
 /** These start first, so that no core is idle at the end while one of them finishes. */
-const SLOWEST_FOLDERS = ["end-to-end", "browser", "backends", "workspaces", "simulation"];
+const SLOWEST_FOLDERS = [
+  "workers",
+  "end-to-end",
+  "browser",
+  "standbys",
+  "promises",
+  "docs",
+  "simulation",
+  "backends",
+  "workspaces",
+];
 const MAX_FILES_PER_GROUP = 16;
 
 const testsDir = import.meta.dirname;

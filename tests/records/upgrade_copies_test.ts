@@ -71,7 +71,10 @@ sqliteTest("each command that upgrades a run store imports its conversations", a
 sqliteTest("an erasure removes the copies from before an upgrade", async () => {
   await using project = await upgradedProject();
   const { status, body } = await project.daemon.call("DELETE", "/v1/api/subjects/user-17");
-  expect([status, body.note]).toEqual([200, undefined]);
+  expect([status, body.note]).toEqual([
+    200,
+    expect.stringMatching(/^Parked events[^.]+\. Each[^.]+\.$/),
+  ]);
   expect(COPIES.filter(project.has)).toEqual([]);
 });
 

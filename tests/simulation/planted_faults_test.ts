@@ -258,7 +258,7 @@ const FAULTS = [
   [
     "a fork lacks the results before its step",
     /a fork begins as its original was/,
-    ({ store }) => skip(store.results.copy),
+    ({ store }) => wrap(store.results.copy, "count", (_real, { first, last }) => last - first + 1),
     "hasForks",
     "isLong",
   ],
@@ -303,9 +303,9 @@ const FAULTS = [
     "a worker that was given up for lost keeps its lease",
     /a lost worker is fenced/,
     ({ store }) =>
-      wrap(store.queue.byToken, "get", (real, lease) => {
+      wrap(store.leases.byId, "get", (real, lease) => {
         const attempt = real(lease);
-        const wasLost = attempt.queue && attempt.endedMs && !attempt.isEndedByLease;
+        const wasLost = attempt?.queue && attempt.endedMs && !attempt.isEndedByLease;
         return wasLost ? { ...attempt, endedMs: undefined, processGroup: 2 } : attempt;
       }),
     "hasWorkers",
