@@ -1,4 +1,4 @@
-import { relative, sep } from "node:path";
+import { dirname, relative, sep } from "node:path";
 import { type Clock, sleep } from "./clock.ts";
 import { explain, RaylineError } from "./errors.ts";
 
@@ -36,6 +36,15 @@ export function textIfThere(path: string): string | undefined {
 export function replaceFile(path: string, text: string): void {
   Deno.writeTextFileSync(`${path}.new`, text);
   Deno.renameSync(`${path}.new`, path);
+}
+
+/** The same, and the new text survives a power cut. */
+export function replaceFileAndSync(path: string, text: string): void {
+  Deno.writeTextFileSync(`${path}.new`, text);
+  using draft = Deno.openSync(`${path}.new`);
+  draft.syncSync();
+  Deno.renameSync(`${path}.new`, path);
+  syncFolder(dirname(path));
 }
 
 /** The path as it is, if nothing is there or `ray` may not look. */

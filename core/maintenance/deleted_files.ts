@@ -16,6 +16,7 @@ import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import { NO_BLOBS } from "../worker/blobs.ts";
 import { machineId } from "../worker/machine_id.ts";
+import { OwnDir } from "../worker/workspace/own_dir.ts";
 import { Worktree, type WorktreeSpec } from "../worker/workspace/worktree.ts";
 import { removeRunFiles } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
@@ -85,7 +86,7 @@ export async function discardCopies(worktrees: WorktreeSpec[]): Promise<string[]
   const left: string[] = [];
   for (const spec of worktrees) {
     const { dir } = spec;
-    if (statIfThere(dir)) {
+    if (statIfThere(dir) || new OwnDir(dir).isUnsynced()) {
       await new Worktree(spec, NO_BLOBS, Deno.env.toObject()).discard()
         .catch((error: unknown) => left.push(`${dir} (${explain(error)})`));
     }

@@ -162,6 +162,10 @@ async function checkLimits({ daemon, count }, seen) {
 /** No step is left, and the repository is sound, with the user's checkout as it was. */
 export async function auditMachine({ project, stepProcesses }, count) {
   expect(await stepProcesses()).toEqual([]);
+  // Git does not list a worktree that a power cut has damaged, and `ray` may still be mending it.
+  await until(() =>
+    globSync(".raymond/worktrees/.checkpoints/*.unsynced", { cwd: project.dir }).length === 0
+  );
   await until(() => project.git("worktree", "list").split("\n").length === 1);
   execFileSync("git", ["fsck", "--no-dangling"], { cwd: project.dir, stdio: "pipe" });
   expect(project.git("status", "--porcelain")).toBe("");

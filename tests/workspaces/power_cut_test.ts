@@ -1,7 +1,13 @@
 // What a power cut in mid-step can leave, made by hand. tests/crash cuts the power at random.
 
 import { expect } from "expect";
-import { createRepository, sh } from "./repository.ts";
+import { execFileSync } from "node:child_process";
+import { RunFolders } from "../../core/worker/remote/run_folders.ts";
+import { createDisk } from "../crash/disk.ts";
+import { createFolder } from "../support/folder.ts";
+import { BASE_ENV, inRepository } from "../support/ray.ts";
+import { canConfine } from "../support/sandbox.ts";
+import { createRepository, FIRST_COMMIT, sh } from "./repository.ts";
 
 Deno.test("a worktree that was being written when the power went is set aside and built again", async () => {
   await using world = await createRepository({
@@ -17,7 +23,8 @@ Deno.test("a worktree that was being written when the power went is set aside an
 
   sh(
     world.folder.path(`.raymond/worktrees/${run.id}`),
-    `echo half-done > c.txt; git add c.txt; git commit -qm Lost
+    `echo half-done > c.txt; git add c.txt; git commit -qm Lost; git branch feature HEAD~; git tag v1
+    for ref in heads/feature tags/v1; do : > "$(git rev-parse --git-path refs/$ref)"; done
     object=$(git rev-parse --git-path "objects/$(git rev-parse HEAD | sed 's|..|&/|')")
     chmod u+w "$object"
     for file in a.txt ignored "$object" "$(git rev-parse --git-path index)"; do : > "$file"; done`,
@@ -28,4 +35,33 @@ Deno.test("a worktree that was being written when the power went is set aside an
   expect((await run.ended()).result).toBe("two new built Work First");
   expect(world.sh(`git fsck --no-dangling; cat .raymond/worktrees/${run.id}.outdated-*/c.txt`))
     .toBe("half-done");
+});
+
+Deno.test("a worker that lost power in mid-step mends its clone, though the run never comes back", {
+  ignore: !canConfine,
+}, async () => {
+  using clone = createFolder();
+  using outside = createFolder();
+  const base = sh(clone.dir, `${FIRST_COMMIT}; git rev-parse HEAD`);
+  const folders = { workDir: clone.dir, rootDir: clone.dir, homeDir: clone.path(".raymond") };
+  const workspace = { repository: clone.dir, subfolder: "", base, branch: "ray/run" };
+  const disk = createDisk(clone.dir, outside.dir);
+  const beginStep = `
+    import { RunFolders } from "./core/worker/remote/run_folders.ts";
+    import { Worktree } from "./core/worker/workspace/worktree.ts";
+    const [folders, workspace, env] = ${JSON.stringify([folders, workspace, BASE_ENV])};
+    await new RunFolders(folders, env).open({ job: { runId: "run", workspace } });
+    await new Worktree({ ...workspace, dir: folders.homeDir + "/worktrees/run" }, undefined, env)
+      .open({ task: { folder: "/" }, joined: [], signal: new AbortController().signal }, () => {});`;
+  execFileSync(Deno.execPath(), ["eval", beginStep], {
+    cwd: inRepository("."),
+    env: { ...Deno.env.toObject(), ...disk.env },
+  });
+  sh(clone.path(".raymond/worktrees/run"), "git commit -q --allow-empty -m Lost");
+  disk.loseUnsynced(true);
+  clone.write({ ".raymond/worktrees/.checkpoints/run.unsynced": "an earlier boot" });
+  expect(() => sh(clone.dir, "git fsck")).toThrow("refs/heads/ray/run: invalid sha1 pointer");
+
+  await new RunFolders(folders, BASE_ENV).remove("run");
+  expect(sh(clone.dir, "git fsck --no-dangling; git for-each-ref refs/heads/ray")).toBe("");
 });

@@ -6,7 +6,13 @@
 
 import { basename, join } from "node:path";
 import type { FileChange, SentReport } from "../../../protocol/requests/workers.ts";
-import { namesIn, removeIfThere, replaceFile, statIfThere } from "../../base/files.ts";
+import {
+  namesIn,
+  removeIfThere,
+  replaceFile,
+  replaceFileAndSync,
+  statIfThere,
+} from "../../base/files.ts";
 import { sha256, systemRandom } from "../../base/ids.ts";
 import { type Blobs, NO_BLOBS, readBlobs } from "../blobs.ts";
 import { FileTree } from "../file_tree.ts";
@@ -140,14 +146,18 @@ export class RunFolders {
     this.#runs.set(runId, run);
     const file = this.#runPath(runId, RECORD);
     const isNew = workspace && !run.worktrees.some(({ dir }) => dir === paths.worktree);
+    const worktrees = [...run.worktrees];
     if (isNew) {
       const { subfolder, base, branch } = workspace;
       const repository = paths.repository!;
-      run.worktrees.push({ repository, subfolder, base, branch, dir: paths.worktree! });
+      worktrees.push({ repository, subfolder, base, branch, dir: paths.worktree! });
     }
     if (isNew || !statIfThere(file)) {
       Deno.mkdirSync(this.#runPath(runId), { recursive: true, mode: 0o700 });
-      replaceFile(file, JSON.stringify({ runId, worktrees: run.worktrees }));
+      // A power cut may leave a worktree's branch broken, and nothing else leads to it.
+      const write = worktrees.length > 0 ? replaceFileAndSync : replaceFile;
+      write(file, JSON.stringify({ runId, worktrees }));
+      run.worktrees = worktrees;
     }
     return run;
   }

@@ -112,14 +112,21 @@ set_aside() {
 # After a power cut, any file that was being written may be there and empty, in the repository too.
 # This clears away those that would break git, and adds the suffix $1 to the worktree's name.
 drop_after_power_cut() {
-  local file
+  local file ref
   find_git_directories
   require_base
   for file in "$common"/objects/??/[0-9a-f]*; do [[ -s $file ]] || rm -f -- "$file"; done
-  for file in "$common/refs/heads/$branch"{,.*}; do
-    [[ $file == *.lock ]] ||
-      in_repository rev-list --quiet --objects "${file#"$common/"}" --not "$base" -- 2>/dev/null ||
-      rm -f -- "$file"
+  # All of the run's branches, since a join makes those of other agents again.
+  for file in "$common/refs/heads/${branch%%.*}"{,.*}; do
+    ref=${file#"$common/"}
+    [[ ! -f $file || $ref == *.lock ]] ||
+      in_repository rev-list --quiet --objects "$ref" --not "$base" -- 2>/dev/null ||
+      rm -f -- "$file" "$common/logs/$ref"
+  done
+  # A step may also have made a branch or a tag, or pushed. These may be the user's, so their logs
+  # stay. So does the user's present branch, which could otherwise fall back to an older commit.
+  (cd -- "$common" && find refs -type f -size 0 ! -name '*.lock' || true) | while read -r ref; do
+    [[ $(<"$common/HEAD") == "ref: $ref" ]] || rm -f -- "$common/$ref"
   done
   rm -f -- "$common/logs/refs/heads/$branch"
   # A live git has this lock only for a moment.

@@ -6,13 +6,16 @@ allow_remotes() {
   export GIT_TERMINAL_PROMPT=0 SSH_ASKPASS_REQUIRE=force SSH_ASKPASS=${SSH_ASKPASS:-false}
 }
 
+# No worktree's marker covers a fetch, so git itself syncs what it gets.
+fetch_and_sync() { in_repository -c core.fsync=objects,derived-metadata,reference fetch --quiet "$@"; }
+
 # If $base is a remote's branch, brings it up to date.
 fetch_base_branch() {
   local ref remote
   ref=$(in_repository rev-parse -q --verify --symbolic-full-name --end-of-options "$base") || return 0
   allow_remotes
   fetch() {
-    in_repository fetch --quiet --no-tags --no-write-fetch-head --no-recurse-submodules \
+    fetch_and_sync --no-tags --no-write-fetch-head --no-recurse-submodules \
       --end-of-options "$remote" "+refs/heads/${ref#"refs/remotes/$remote/"}:$ref"
   }
   for remote in $(in_repository remote); do
@@ -25,6 +28,6 @@ fetch_base_branch() {
 fetch_base_commit() {
   has_base && return
   allow_remotes
-  in_repository fetch --quiet --all || true
-  has_base || in_repository fetch --quiet origin "$base"
+  fetch_and_sync --all || true
+  has_base || fetch_and_sync origin "$base"
 }

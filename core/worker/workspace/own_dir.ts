@@ -6,6 +6,7 @@ import {
   isAbsent,
   removeIfThere,
   replaceFile,
+  replaceFileAndSync,
   statIfThere,
   syncFolder,
   textIfThere,
@@ -71,17 +72,16 @@ export class OwnDir {
     if (marked === boot) return;
     if (marked !== undefined) await recover();
     Deno.mkdirSync(dirname(this.#marker), { recursive: true, mode: 0o700 });
-    // Renamed into place, so that a kill cannot leave one that seems to be another boot's.
-    await Deno.writeTextFile(`${this.#marker}.new`, boot);
-    using draft = await Deno.open(`${this.#marker}.new`);
-    await draft.sync();
-    Deno.renameSync(`${this.#marker}.new`, this.#marker);
-    syncFolder(dirname(this.#marker));
+    replaceFileAndSync(this.#marker, boot);
+  }
+
+  isUnsynced(): boolean {
+    return statIfThere(this.#marker) !== undefined;
   }
 
   /** Puts the work on disk, in the user's repository too, and removes the marker. */
   async sync(repository: string): Promise<void> {
-    if (!statIfThere(this.#marker)) return;
+    if (!this.isUnsynced()) return;
     await syncFileSystems(this.#marker, repository);
     removeIfThere(this.#marker);
     syncFolder(dirname(this.#marker));
