@@ -62,6 +62,9 @@ async function removeUnder(
     }
     // This removes links, and does not follow them.
     await Deno.remove(path, { recursive: true });
+    // The run's rows go next, so nothing would delete files that a power cut brought back.
+    using folder = await Deno.open(parent);
+    await folder.sync();
     if (isSymlink) return `what ${path} linked to`;
   } catch (error) {
     if (!isAbsent(error)) return `${path} (${reasonFor(error)})`;

@@ -84,6 +84,8 @@ function checkResult({ kind, name, uploads }, { run, attempts }) {
   const expected = {
     order: filed,
     parent: filed,
+    // It had failed when the cancel came, and was retried.
+    cancelled: filed,
     edit: edited,
     remote: edited,
     code: `yes ${name}`,

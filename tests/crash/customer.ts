@@ -136,9 +136,11 @@ async function follow({ daemon, dice }, story, cancelsAtLook) {
       // The run may have ended first, or be cleaning up after another ending.
       await daemon.post(`/runs/${id}/cancel`);
       const { events } = await get(`/runs/${id}/events`);
-      story.isCancelled = events.some(({ kind, payload }) =>
-        ["run_stopping", "run_ended"].includes(kind) && payload.status === "cancelled"
-      );
+      const ending = events.findLast(({ kind }) => /^run_(stopping|ended|reopened)$/.test(kind));
+      if (!ending || ending.kind === "run_reopened") {
+        throw new Error(`The cancel of ${id} was acknowledged, and is gone`);
+      }
+      story.isCancelled = ending.payload.status === "cancelled";
     } else isIdle = story.isCancelled || !await attend(detail);
   }
 }

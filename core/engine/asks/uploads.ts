@@ -116,6 +116,8 @@ export async function undoInterruptedUploads(engine: Engine): Promise<void> {
 function undo(stagingDir: string, names: string[], isFolderOurs: boolean): void {
   const folder = dirname(stagingDir);
   for (const path of [stagingDir, ...names.map((name) => join(folder, name))]) removeIfThere(path);
+  // The upload's row goes next, so a power cut must not bring these back.
+  if (statIfThere(folder)) syncFolder(folder);
   if (!isFolderOurs) return;
   try {
     Deno.removeSync(folder);
