@@ -52,8 +52,8 @@ const postgres = HAS_POSTGRES ? startServer() : undefined;
 if (postgres) Deno.env.set(SERVER_VARIABLE, postgres.url);
 const { code } = await new Deno.Command(Deno.execPath(), {
   args: ["test", "-A", "--no-check", "--parallel", "--config=deno.json", ...flags, ...groups],
-  // The tests often wait for a process, so one more job than there are cores keeps them all busy.
-  env: { DENO_JOBS: Deno.env.get("DENO_JOBS") ?? String(navigator.hardwareConcurrency + 1) },
+  // The tests often wait for a process, so it takes more jobs than cores to keep those busy.
+  env: { DENO_JOBS: Deno.env.get("DENO_JOBS") ?? String(navigator.hardwareConcurrency + 3) },
 }).spawn().status;
 await postgres?.[Symbol.asyncDispose]();
 Deno.removeSync(groupsDir, { recursive: true });

@@ -47,9 +47,14 @@ export function createProject(files = {}, projectEnv = {}) {
     };
     process.ended = Promise.all([child.status, collect("stdout"), collect("stderr")])
       .then(([{ code }]) => Object.assign(process, { code }));
-    let hasExited = false;
-    child.status.then(() => hasExited = true);
-    process.kill = (signal) => (hasExited || child.kill(signal), process.ended);
+    process.kill = (signal) => {
+      try {
+        child.kill(signal);
+      } catch {
+        // It has exited, which Deno may know a moment before `status` says so.
+      }
+      return process.ended;
+    };
     started.push(process);
     return process;
   }
