@@ -43,7 +43,7 @@ stop_daemon() {
 smoke_executable() {
   mkdir "$scratch/folder" "$scratch/tools" "$scratch/home"
   cp "$1" "$scratch/folder/ray"
-  for tool in bash cat chmod grep gzip head mkdir mv ps rm sleep tail; do
+  for tool in bash cat chmod grep gzip head mkdir mv ps rm sleep sync tail; do
     ln -s "$(type -P "$tool")" "$scratch/tools"
   done
   cd "$scratch/folder"
