@@ -33,7 +33,7 @@ import { askAnswered, askTimedOut, waitTimedOut, wake } from "./interpreter/susp
 import { transition } from "./interpreter/transition.ts";
 import { jobFor, type JobOptions, turnSettings } from "./job.ts";
 import type { Move } from "./language/move.ts";
-import { checkEntry, type LaunchDefaults, launchDirOf, launchServed, newRunId } from "./launch.ts";
+import { checkEntry, type LaunchDefaults, launchDirOf, launchServed, newForkId } from "./launch.ts";
 import { prepareStateMove } from "./moving.ts";
 import { type Detail, interpret, type InterpretDeps } from "./outcome.ts";
 import { permissionClosed, permissionRequested } from "./permissions.ts";
@@ -104,7 +104,7 @@ export function createStateForm(options: StateFormOptions): Form<JobAtDaemon, Jo
       reloadScopes(store, id, source, bypass?.kind === "goto" ? liveScopes(store, id) : undefined),
     prepareFork(store, run, request) {
       if (!served) throw new Error("Only a daemon chooses the id and the settings of a fork");
-      const runId = newRunId({ store, nowMs: options.clock.nowMs(), random: options.random });
+      const runId = newForkId({ store, nowMs: options.clock.nowMs(), random: options.random });
       const { debugDir, sandbox } = served.defaults.settingsFor(runId);
       const saved = loadSettings(store, run.id);
       // A fork is a new run, so it is confined if new runs are.

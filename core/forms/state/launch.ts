@@ -105,11 +105,21 @@ function budgetOf({ store }: Tx, { budgetUsd, lineage }: Launch): number | undef
   return root?.configuredCostUsd === undefined ? DEFAULT_BUDGET_USD : undefined;
 }
 
+type IdSource = Pick<Tx, "store" | "nowMs" | "random">;
+
+/**
+ * A fork's files are copied under its id before the store has its run, so a start in the same
+ * millisecond cannot see that the id is taken. With more digits, it is none that a start can get.
+ */
+export function newForkId(source: IdSource): string {
+  return newRunId(source, 9);
+}
+
 /** Such as `workflow_2026-03-01_14-05-09-123456`, in local time. */
-export function newRunId({ store, nowMs, random }: Pick<Tx, "store" | "nowMs" | "random">): string {
+export function newRunId({ store, nowMs, random }: IdSource, randomDigits = 3): string {
   const local = new Date(nowMs - new Date(nowMs).getTimezoneOffset() * 60_000).toISOString();
   const stamp = local.slice(0, -1).replace("T", "_").replace(/[:.]/g, "-");
-  const base = `workflow_${stamp}${decimalDigits(random, 3)}`;
+  const base = `workflow_${stamp}${decimalDigits(random, randomDigits)}`;
   for (let clashes = 0;; clashes++) {
     const id = clashes === 0 ? base : `${base}_${clashes}`;
     if (!store.runs.byId.get({ id })) return id;
