@@ -318,7 +318,10 @@ const FAULTS = [
   ],
 ];
 
-for (const [fault, promise, plant, ...needs] of FAULTS) {
+// The search for their seeds takes a minute in all, so the usual tests plant only the first.
+const planted = Deno.env.get("FAULTS") === "all" ? FAULTS : FAULTS.slice(0, 1);
+
+for (const [fault, promise, plant, ...needs] of planted) {
   Deno.test(`the simulation notices that ${fault}, and names the seed`, async () => {
     let failure;
     let seed = 0;
