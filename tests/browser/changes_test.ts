@@ -33,6 +33,10 @@ test("a phone shows a run's changes as text: beside an ask, on their tab, and fo
   await ask.answer("yes");
   await page.sees("4 files changed", ".changes-tab");
   expect(await widthOfPage()).toBe(360);
+  const proxyPage = { status: 502, contentType: "text/html", body: "<h1>Bad Gateway</h1>" };
+  await page.route("**/patch*", (route) => route.fulfill(proxyPage), { times: 1 });
+  await page.push("Patch");
+  await page.sees("answered with status 502", ".changes-tab");
   const downloading = page.waitForEvent("download");
   await page.push("Patch");
   expect(await Deno.readTextFile(await (await downloading).path())).toContain("\n+50000\n");

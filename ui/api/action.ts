@@ -1,6 +1,6 @@
 import { useSignal } from "@preact/signals";
 
-interface Action<Args extends unknown[]> {
+export interface Action<Args extends unknown[]> {
   run(...args: Args): Promise<void>;
   isBusy: boolean;
   error: unknown;

@@ -83,7 +83,8 @@ export function detailOf(error: unknown, field: string): unknown {
 
 export async function getBlob(route: string, headers: Record<string, string> = {}): Promise<Blob> {
   const response = await fetch(ENDPOINT + route, { headers: { ...headers, ...credentials() } });
-  if (!response.ok) throw new ApiError(response.status, await response.json());
+  // A proxy's error page is not JSON.
+  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => null));
   return await response.blob();
 }
 

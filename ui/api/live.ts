@@ -1,4 +1,4 @@
-// The tab's one stream. The page refreshes on its events, and never polls.
+// The tab's one stream. The page refreshes on its events, and only Workers polls.
 
 import { batch, effect, signal } from "@preact/signals";
 import { useEffect, useRef } from "preact/hooks";

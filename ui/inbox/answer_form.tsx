@@ -5,7 +5,7 @@ import type { InboxAsk } from "../../protocol/replies/asks.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf } from "../api/client.ts";
 import type { Draft } from "../api/drafts.ts";
-import { Field, FieldError, Form, SendButton } from "../parts/form.tsx";
+import { FieldError, Form, SendButton, TextField } from "../parts/form.tsx";
 import { When } from "../parts/time.tsx";
 import { plain } from "../text/plain.ts";
 import type { Answer } from "./answer.ts";
@@ -81,16 +81,11 @@ export function AnswerForm({ ask, draft, disabledReason, send }: AnswerFormProps
         />
       ))}
       {valueInput?.fields}
-      <Field label={takesComment ? "Comment (optional)" : "Your answer"}>
-        {(control) => (
-          <textarea
-            {...control}
-            rows={2}
-            value={draft.text.value}
-            onInput={(event) => draft.text.value = event.currentTarget.value}
-          />
-        )}
-      </Field>
+      <TextField
+        label={takesComment ? "Comment (optional)" : "Your answer"}
+        text={draft.text}
+        rows={2}
+      />
       {!faulty && <FieldError error={answer.error} />}
       {answer.isBusy && hasFiles && <progress aria-label="Upload" value={progress.value} />}
       {/* On a phone this row moves when the text loses the focus, so a press would miss its button. */}

@@ -4,12 +4,12 @@ import type { Limit, LimitUse } from "../../protocol/replies/limits.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
+import { useThrottled } from "../api/throttle.ts";
 import { EmptyState, Loaded } from "../parts/states.tsx";
 import { When } from "../parts/time.tsx";
 import { href } from "../shell/router.ts";
 import { count, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { useThrottled } from "../traces/throttle.ts";
 
 const NEARLY_FULL = 0.8;
 

@@ -68,25 +68,47 @@ export function whyCannotSend(scope: KeyScope): string | undefined {
 interface TextFieldProps {
   label: string;
   text: Signal<string>;
+  /** With it, the field takes several lines. */
+  rows?: number;
   inputMode?: "decimal" | "numeric";
   placeholder?: string;
+  hint?: string;
   error?: unknown;
 }
 
-export function TextField(
-  { label, text, error, ...rest }: TextFieldProps,
-): JSX.Element {
+export function TextField({ label, text, hint, error, ...rest }: TextFieldProps): JSX.Element {
+  const attributes = {
+    ...rest,
+    value: text.value,
+    onInput: (event: { currentTarget: { value: string } }) =>
+      text.value = event.currentTarget.value,
+  };
   return (
-    <Field label={label} error={error}>
-      {(control) => (
-        <input
-          {...control}
-          {...rest}
-          value={text.value}
-          onInput={(event) => text.value = event.currentTarget.value}
-        />
-      )}
+    <Field label={label} hint={hint} error={error}>
+      {(control) =>
+        rest.rows
+          ? <textarea {...control} {...attributes} />
+          : <input {...control} {...attributes} />}
     </Field>
+  );
+}
+
+interface CheckboxProps {
+  label: string;
+  isChecked: boolean;
+  onChange(isChecked: boolean): void;
+}
+
+export function Checkbox({ label, isChecked, onChange }: CheckboxProps): JSX.Element {
+  return (
+    <label class="row check">
+      <input
+        type="checkbox"
+        checked={isChecked}
+        onChange={(event) => onChange(event.currentTarget.checked)}
+      />
+      {label}
+    </label>
   );
 }
 

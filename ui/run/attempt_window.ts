@@ -1,6 +1,11 @@
 // The latest of a run's attempts. A change refetches only the new and the live ones.
 
-import type { AttemptPage, GroupPage, ListedAttempt } from "../../protocol/replies/console.ts";
+import type {
+  AttemptDetail,
+  AttemptPage,
+  GroupPage,
+  ListedAttempt,
+} from "../../protocol/replies/console.ts";
 import { get, path } from "../api/client.ts";
 import type { Resource } from "../api/resource.ts";
 import { useRunResource } from "./run_resource.ts";
@@ -24,6 +29,18 @@ export interface AttemptFilter {
 
 export function readAttempts(runId: string, query: object): Promise<AttemptPage> {
   return get(path`/v1/api/runs/${runId}/attempts`, { limit: PAGE_ROWS, ...query });
+}
+
+export function readAttempt(runId: string, id: number): Promise<AttemptDetail> {
+  return get(path`/v1/api/runs/${runId}/attempts/${id}`);
+}
+
+/** The latest of a step's or an agent's attempts. */
+export async function lastAttempt(
+  runId: string,
+  of: { step: string } | { agent: string },
+): Promise<ListedAttempt | undefined> {
+  return (await readAttempts(runId, { ...of, latest: true, limit: 1 })).attempts[0];
 }
 
 export function readGroups(

@@ -4,108 +4,89 @@ import type { OverviewRun } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { client, detailOf, path, post } from "../api/client.ts";
 import { Dialog, DialogButton } from "../parts/dialog.tsx";
-import {
-  FieldError,
-  Form,
-  invalidField,
-  SendButton,
-  TextField,
-  whyCannotSend,
-} from "../parts/form.tsx";
+import { Checkbox, FieldError, Form, invalidField, TextField } from "../parts/form.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { go, href } from "../shell/router.ts";
 import { RENAME_ADVICE } from "../text/advice.ts";
-import { messageOf } from "../text/plain.ts";
 import { parseAmount, parseCount } from "../text/typed_number.ts";
+import { ConsentButton, Refusal } from "./consent.tsx";
 
-const CANCEL_WORDS = {
-  button: "Cancel",
+interface Wording {
+  title: string;
+  text: string;
+  decline: string;
+  confirm: string;
+}
+
+const CANCEL: Wording = {
   title: "Cancel this run?",
   text:
     "Its steps are stopped, its asks withdrawn, and the runs that it started are cancelled too.",
+  decline: "Keep running",
   confirm: "Cancel run",
 };
-const STOP_CLEANUP_WORDS = {
-  button: "Stop clean-up",
+const STOP_CLEANUP: Wording = {
   title: "Stop the clean-up?",
   text: "The run ends at once. What its clean-up has not yet released stays as it is.",
+  decline: "Keep running",
   confirm: "Stop it now",
+};
+const DELETE: Wording = {
+  title: "Delete this run?",
+  text: "It goes for good, with its children, files and trace. Its spend stays counted.",
+  decline: "Keep it",
+  confirm: "Delete run",
 };
 
 export function CancelButton({ run }: { run: OverviewRun }): JSX.Element {
   const isCleaningUp = run.cleanup?.ending !== undefined;
+  const cancel = () => post(path`/v1/api/runs/${run.run_id}/cancel`, { force: isCleaningUp });
+  const wording = isCleaningUp ? STOP_CLEANUP : CANCEL;
   // The key closes an open dialog, so that consent to a cancel never stops a clean-up.
-  return <StopButton key={isCleaningUp} runId={run.run_id} isForced={isCleaningUp} />;
-}
-
-function StopButton({ runId, isForced }: { runId: string; isForced: boolean }): JSX.Element {
-  const words = isForced ? STOP_CLEANUP_WORDS : CANCEL_WORDS;
-  const isOpen = useSignal(false);
-  const close = () => isOpen.value = false;
-  const cancel = useAction(() =>
-    post(path`/v1/api/runs/${runId}/cancel`, { force: isForced }).then(close)
-  );
-  const disabledReason = whyCannotSend("execute");
   return (
-    <>
-      <button
-        type="button"
-        class="button"
-        disabled={!!disabledReason}
-        title={disabledReason}
-        onClick={() => isOpen.value = true}
-      >
-        <Icon name="stopped" />
-        <span>{words.button}</span>
-      </button>
-      {isOpen.value && (
-        <Dialog title={words.title} onClose={close}>
-          <p>{words.text}</p>
-          <FieldError error={cancel.error} />
-          <div class="row">
-            <button type="button" class="button push" onClick={close}>Keep running</button>
-            <button
-              type="button"
-              class="button danger"
-              disabled={cancel.isBusy}
-              onClick={() => cancel.run()}
-            >
-              {words.confirm}
-            </button>
-          </div>
-        </Dialog>
-      )}
-    </>
+    <DialogButton
+      key={isCleaningUp}
+      dialog={(onClose) => <ConfirmDialog wording={wording} act={cancel} onClose={onClose} />}
+    >
+      <Icon name="stopped" />
+      <span>{isCleaningUp ? "Stop clean-up" : "Cancel"}</span>
+    </DialogButton>
   );
 }
 
 export function DeleteButton({ run }: { run: OverviewRun }): JSX.Element {
+  async function remove(): Promise<void> {
+    await client.peek().request("DELETE", path`/v1/api/runs/${run.run_id}`);
+    go(href(["runs"]));
+  }
   return (
-    <DialogButton scope="admin" dialog={(onClose) => <DeleteDialog run={run} onClose={onClose} />}>
+    <DialogButton
+      scope="admin"
+      dialog={(onClose) => <ConfirmDialog wording={DELETE} act={remove} onClose={onClose} />}
+    >
       <Icon name="trash" />
       <span>Delete</span>
     </DialogButton>
   );
 }
 
-function DeleteDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): JSX.Element {
-  const remove = useAction(async () => {
-    await client.peek().request("DELETE", path`/v1/api/runs/${run.run_id}`);
-    go(href(["runs"]));
-  });
+function ConfirmDialog(
+  { wording, act, onClose }: { wording: Wording; act(): Promise<unknown>; onClose(): void },
+): JSX.Element {
+  const action = useAction(() => act().then(onClose));
   return (
-    <Dialog title="Delete this run?" onClose={onClose}>
-      <p>It goes for good, with its children, files and trace. Its spend stays counted.</p>
-      <FieldError error={remove.error} />
+    <Dialog title={wording.title} onClose={onClose}>
+      <p>{wording.text}</p>
+      <FieldError error={action.error} />
       <div class="row">
-        <button type="button" class="button push" onClick={onClose}>Keep it</button>
+        <button type="button" class="button push" onClick={onClose}>{wording.decline}</button>
         <button
           type="button"
           class="button danger"
-          disabled={remove.isBusy}
-          onClick={() => remove.run()}
+          disabled={action.isBusy}
+          onClick={() => action.run()}
         >
-          Delete run
+          {wording.confirm}
         </button>
       </div>
     </Dialog>
@@ -170,14 +151,11 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
           />
         )}
         {run.has_conversations && (
-          <label class="row check">
-            <input
-              type="checkbox"
-              checked={isFresh.value}
-              onChange={({ currentTarget }) => isFresh.value = currentTarget.checked}
-            />
-            Go on in a new conversation
-          </label>
+          <Checkbox
+            label="Go on in a new conversation"
+            isChecked={isFresh.value}
+            onChange={(isChecked) => isFresh.value = isChecked}
+          />
         )}
         {mayBeRenamed && (
           <p class="notice amber">
@@ -185,29 +163,18 @@ function RetryDialog({ run, onClose }: { run: OverviewRun; onClose(): void }): J
             in the workflow's <code>renamed</code> option first, or its effect will happen twice.
           </p>
         )}
-        {isRisky
-          ? <p class="notice amber verbatim" role="alert">{messageOf(retry.error)}</p>
-          : <FieldError error={errorAt()} />}
+        <Refusal error={isRisky ? retry.error : errorAt()} isRisky={isRisky} />
         <div class="row">
-          {/* Consent has a button of its own, so that no repeated click or Enter gives it. */}
           {mayBeRenamed && (
-            <SendButton
-              class="button danger"
-              disabled={retry.isBusy}
-              onClick={() => retry.run(true)}
-            >
+            <ConsentButton action={retry}>
               They are different steps
-            </SendButton>
+            </ConsentButton>
           )}
           {isRisky
             ? (
-              <SendButton
-                class="button danger"
-                disabled={retry.isBusy}
-                onClick={() => retry.run(true)}
-              >
+              <ConsentButton action={retry}>
                 {reason === "cleaned_up" ? "Go on as it is" : "Run that step again"}
-              </SendButton>
+              </ConsentButton>
             )
             : (
               <button type="submit" class="button primary push" disabled={retry.isBusy}>

@@ -8,10 +8,11 @@ import type { Run } from "../../protocol/replies/runs.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, newIdempotencyKey, path, post } from "../api/client.ts";
 import { Dialog, DialogButton } from "../parts/dialog.tsx";
-import { Field, FieldError, Form, SendButton } from "../parts/form.tsx";
+import { Checkbox, Form, TextField } from "../parts/form.tsx";
 import { go, href } from "../shell/router.ts";
 import { shortId } from "../text/format.ts";
-import { messageOf, plain } from "../text/plain.ts";
+import { plain } from "../text/plain.ts";
+import { ConsentButton, Refusal } from "./consent.tsx";
 
 interface ForkProps {
   runId: string;
@@ -58,41 +59,26 @@ function ForkDialog(
           is now. This run stays as it is.
         </p>
         {takesInput && (
-          <Field label="New input for the step (optional)">
-            {(control) => (
-              <textarea
-                {...control}
-                rows={3}
-                value={input.value}
-                onInput={({ currentTarget }) => input.value = currentTarget.value}
-              />
-            )}
-          </Field>
+          <TextField
+            label="New input for the step (optional)"
+            text={input}
+            rows={3}
+          />
         )}
         {hasConversation && (
-          <label class="row check">
-            <input
-              type="checkbox"
-              checked={isFresh.value}
-              onChange={({ currentTarget }) => isFresh.value = currentTarget.checked}
-            />
-            Begin a new conversation
-          </label>
+          <Checkbox
+            label="Begin a new conversation"
+            isChecked={isFresh.value}
+            onChange={(isChecked) => isFresh.value = isChecked}
+          />
         )}
-        {isRisky
-          ? <p class="notice amber verbatim" role="alert">{messageOf(fork.error)}</p>
-          : <FieldError error={fork.error} />}
+        <Refusal error={fork.error} isRisky={isRisky} />
         <div class="row">
-          {/* Consent has a button of its own, so that no repeated click or Enter gives it. */}
           {isRisky
             ? (
-              <SendButton
-                class="button danger"
-                disabled={fork.isBusy}
-                onClick={() => fork.run(true)}
-              >
+              <ConsentButton action={fork}>
                 Run those steps again
-              </SendButton>
+              </ConsentButton>
             )
             : (
               <button type="submit" class="button primary push" disabled={fork.isBusy}>

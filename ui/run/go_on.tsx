@@ -6,9 +6,10 @@ import type { WaysOn } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
 import { detailOf, path, post } from "../api/client.ts";
 import { Dialog, DialogButton } from "../parts/dialog.tsx";
-import { Field, FieldError, Form, SendButton } from "../parts/form.tsx";
-import { messageOf, plain } from "../text/plain.ts";
+import { Field, Form, TextField } from "../parts/form.tsx";
+import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
+import { ConsentButton, Refusal } from "./consent.tsx";
 
 interface GoOnProps {
   /** A retry goes to the root, also for a step of a child. */
@@ -70,30 +71,17 @@ function GoOnDialog(
             )}
           </Field>
         )}
-        <Field
+        <TextField
           label={`${choice.value === OUTPUT ? outputLabel : "Input for that state"} (optional)`}
-        >
-          {(control) => (
-            <textarea
-              {...control}
-              rows={3}
-              value={text.value}
-              onInput={({ currentTarget }) => text.value = currentTarget.value}
-            />
-          )}
-        </Field>
-        {isRisky
-          ? <p class="notice amber verbatim" role="alert">{messageOf(goOn.error)}</p>
-          : <FieldError error={goOn.error} />}
+          text={text}
+          rows={3}
+        />
+        <Refusal error={goOn.error} isRisky={isRisky} />
         <div class="row">
           {isRisky && (
-            <SendButton
-              class="button danger"
-              disabled={goOn.isBusy}
-              onClick={() => goOn.run(true)}
-            >
+            <ConsentButton action={goOn}>
               Go on as it is
-            </SendButton>
+            </ConsentButton>
           )}
           <button type="submit" class="button primary push" disabled={goOn.isBusy}>Go on</button>
         </div>

@@ -27,7 +27,7 @@ import { Changes } from "./changes.tsx";
 import { ForkButton } from "./forks.tsx";
 import { GoOnButton } from "./go_on.tsx";
 import { useRunResource } from "./run_resource.ts";
-import { statusOfAttempt, type Subject } from "./step_tree.ts";
+import { statusOfAttempt, stepKeyOf, type Subject } from "./step_tree.ts";
 import { Transcript } from "./transcript.tsx";
 
 interface InspectorProps {
@@ -40,10 +40,8 @@ interface InspectorProps {
 export function Inspector({ overview, stepKey, subject }: InspectorProps): JSX.Element {
   const { run, failed_steps: failedSteps } = overview;
   const panel = (status: DisplayStatus, content: ComponentChildren) => (
-    <InspectorPanel title={stepKey.split("#")[0]!} status={status}>
-      {subject?.kind !== "group" && (
-        <ForkButton runId={run.run_id} stepKey={stepKey.split("#")[0]!} />
-      )}
+    <InspectorPanel title={stepKeyOf(stepKey)} status={status}>
+      {subject?.kind !== "group" && <ForkButton runId={run.run_id} stepKey={stepKeyOf(stepKey)} />}
       {content}
     </InspectorPanel>
   );

@@ -25,10 +25,9 @@ export function RunNotices({ overview }: { overview: Overview }): JSX.Element {
   );
 }
 
-// Why a run failed, or which of its agents are paused, each with a link to the step at fault.
-
 const MAX_SHOWN = 3;
 
+/** Why a run failed, or which of its agents are paused, each with a link to the step at fault. */
 function Failures({ overview }: { overview: Overview }): JSX.Element {
   const { run, steps, agents = [], failed_steps: failedSteps } = overview;
   const paused = run.status === "running" && !run.cleanup

@@ -6,6 +6,7 @@ import type { Drawing, Group, ListedAttempt, Overview } from "../../protocol/rep
 import { get, path } from "../api/client.ts";
 import { GraphView } from "../graph/graph_view.tsx";
 import type { Graph, GraphNode } from "../graph/layout.ts";
+import { Checkbox } from "../parts/form.tsx";
 import { Search } from "../parts/list_controls.tsx";
 import { Split } from "../parts/split.tsx";
 import { EmptyState, Loaded } from "../parts/states.tsx";
@@ -111,15 +112,11 @@ function Filters(
   return (
     <div class="strip">
       <Search label="Find a step" />
-      <label class="row check">
-        <input
-          type="checkbox"
-          checked={Boolean(pageLocation.value.params.failed)}
-          onChange={({ currentTarget }) =>
-            replace(hrefWith({ failed: currentTarget.checked ? "true" : undefined }))}
-        />
-        Errors only
-      </label>
+      <Checkbox
+        label="Errors only"
+        isChecked={Boolean(pageLocation.value.params.failed)}
+        onChange={(isChecked) => replace(hrefWith({ failed: isChecked ? "true" : undefined }))}
+      />
       {window && window.attempts.length < window.total && (
         <span class="row push muted">
           The last {count(window.attempts.length)} of {count(window.total)}

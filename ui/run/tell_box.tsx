@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { useAction } from "../api/action.ts";
 import { path, post } from "../api/client.ts";
 import { draftOf } from "../api/drafts.ts";
-import { Field, Form, SendButton, whyCannotSend } from "../parts/form.tsx";
+import { Form, SendButton, TextField, whyCannotSend } from "../parts/form.tsx";
 
 /** Sends a message to one agent. The transcript above it then shows whether it has arrived. */
 export function TellBox({ runId, agentId }: { runId: string; agentId: string }): JSX.Element {
@@ -16,16 +16,13 @@ export function TellBox({ runId, agentId }: { runId: string; agentId: string }):
   });
   return (
     <Form class="tell" onSubmit={tell.run}>
-      <Field label="Tell the agent" hint={disabledReason} error={tell.error}>
-        {(control) => (
-          <textarea
-            {...control}
-            rows={2}
-            value={text.value}
-            onInput={(event) => text.value = event.currentTarget.value}
-          />
-        )}
-      </Field>
+      <TextField
+        label="Tell the agent"
+        text={text}
+        rows={2}
+        hint={disabledReason}
+        error={tell.error}
+      />
       <SendButton class="button primary" disabled={tell.isBusy || disabledReason !== undefined}>
         Send
       </SendButton>

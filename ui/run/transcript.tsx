@@ -5,7 +5,6 @@ import type { JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { AttemptDetail } from "../../protocol/replies/console.ts";
 import type { RunEvent, RunEventPage } from "../../protocol/replies/runs.ts";
-import { get, path } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { Icon } from "../parts/icon.tsx";
 import { Loaded } from "../parts/states.tsx";
@@ -16,7 +15,8 @@ import { Code } from "../text/code.tsx";
 import { duration } from "../text/format.ts";
 import { Markdown } from "../text/markdown.tsx";
 import { headline, plain } from "../text/plain.ts";
-import { LATEST, readAttempts } from "./attempt_window.ts";
+import { lastAttempt, LATEST, readAttempt } from "./attempt_window.ts";
+import { readEvents } from "./journal_rows.ts";
 import { useRunResource } from "./run_resource.ts";
 
 const PAGE_ROWS = 100;
@@ -54,12 +54,7 @@ export function Transcript(
   const endSeq = attempt?.last_seq === undefined ? LATEST : attempt.last_seq + 1;
   const kinds = (attempt ? OF_ATTEMPT : OF_AGENT).join();
   const read = (range: object) =>
-    get<RunEventPage>(path`/v1/api/runs/${runId}/journal`, {
-      agent: agentId,
-      kinds,
-      limit: PAGE_ROWS,
-      ...range,
-    });
+    readEvents(runId, { agent: agentId, kinds, limit: PAGE_ROWS, ...range });
   const readBefore = (before: number) => read({ after: firstSeq - 1, before, latest: true });
   const lines = useRunResource<RunEventPage>(runId, async (shown) => {
     if (shown && endSeq !== LATEST) return shown;
@@ -112,10 +107,8 @@ export function Transcript(
 
 /** The agent's last attempt, if it is running or did not succeed. */
 async function unfinishedAttempt(runId: string, agent: string): Promise<AttemptDetail | undefined> {
-  const { attempts: [last] } = await readAttempts(runId, { agent, before: LATEST, limit: 1 });
-  return last && last.status !== "succeeded"
-    ? await get(path`/v1/api/runs/${runId}/attempts/${last.id}`)
-    : undefined;
+  const last = await lastAttempt(runId, { agent });
+  return last && last.status !== "succeeded" ? await readAttempt(runId, last.id) : undefined;
 }
 
 /** A model's text streams first, and is journalled once a block of it is whole. */

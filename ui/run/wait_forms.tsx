@@ -3,9 +3,9 @@
 import { useSignal } from "@preact/signals";
 import type { JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
-import type { AttemptDetail, OpenWait, Overview } from "../../protocol/replies/console.ts";
+import type { OpenWait, Overview } from "../../protocol/replies/console.ts";
 import { useAction } from "../api/action.ts";
-import { get, isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
+import { isReplyLost, newIdempotencyKey, path, post } from "../api/client.ts";
 import { type Draft, draftOf, draftOfAsk } from "../api/drafts.ts";
 import { useResource } from "../api/resource.ts";
 import { AskCard } from "../inbox/ask_card.tsx";
@@ -15,7 +15,7 @@ import { Value } from "../text/code.tsx";
 import { count, shortId } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { parseJson } from "../text/typed_json.ts";
-import { readAttempts } from "./attempt_window.ts";
+import { lastAttempt, readAttempt } from "./attempt_window.ts";
 
 const MAX_ASKS = 3;
 const SIGNALS_AT_FIRST = 6;
@@ -152,8 +152,8 @@ function WaitOutcome(
 ): JSX.Element {
   const { run_id: runId, step_key: step } = wait;
   const attempt = useResource(async () => {
-    const [last] = (await readAttempts(runId, { step, latest: true, limit: 1 })).attempts;
-    return last ? await get<AttemptDetail>(path`/v1/api/runs/${runId}/attempts/${last.id}`) : null;
+    const last = await lastAttempt(runId, { step });
+    return last ? await readAttempt(runId, last.id) : null;
   }, [runId, step]).data.value;
   const over = `The wait for ${name} is over.`;
   if (attempt?.status !== "succeeded") {

@@ -48,9 +48,10 @@ export function SignIn(): JSX.Element {
   );
 }
 
-// All tabs hold the same key, and signing out clears all that the person stored in this browser.
-
-/** Sends no request, since the daemon may be down. An empty key signs out. */
+/**
+ * An empty key signs out, and clears all that the person stored in this browser. It sends no
+ * request, since the daemon may be down.
+ */
 export function changeKey(key: string): void {
   const previous = apiKey.value;
   if (key === previous) return;
@@ -66,6 +67,7 @@ export function changeKey(key: string): void {
   });
 }
 
+/** All tabs hold the same key. */
 export function followOtherTabs(): void {
   const follow = () => changeKey(readStored("key"));
   addEventListener("storage", follow);

@@ -5,6 +5,7 @@ import type { Spend } from "../../protocol/replies/spend.ts";
 import { get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
+import { useThrottled } from "../api/throttle.ts";
 import { LimitMeter } from "../limits/limits_screen.tsx";
 import { Section } from "../parts/facts.tsx";
 import { Filter } from "../parts/list_controls.tsx";
@@ -13,7 +14,6 @@ import { When } from "../parts/time.tsx";
 import { href, hrefWith, pageLocation } from "../shell/router.ts";
 import { money, plural } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { useThrottled } from "../traces/throttle.ts";
 import { DayChart, type LimitLine } from "./day_chart.tsx";
 
 const DAY_COUNTS = [7, 30, 90, 365];

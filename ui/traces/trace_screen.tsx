@@ -4,6 +4,7 @@ import type { Score, Span, TraceDetail } from "../../protocol/replies/traces.ts"
 import { find, path, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { useResource } from "../api/resource.ts";
+import { useThrottled } from "../api/throttle.ts";
 import { CopyButton } from "../parts/buttons.tsx";
 import { Facts, ValueSection } from "../parts/facts.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -16,7 +17,6 @@ import { listHref } from "../shell/scroll_restoration.ts";
 import { href, hrefWith, pageLocation, replace } from "../shell/router.ts";
 import { count, describeTokens, money } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
-import { useThrottled } from "./throttle.ts";
 import { Scores, ScoreTags } from "./scores.tsx";
 import { spanTree, spendOf, statusOfSpan, statusOfTrace } from "./span_tree.ts";
 

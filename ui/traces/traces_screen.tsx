@@ -3,6 +3,7 @@ import type { Trace, TracePage } from "../../protocol/replies/traces.ts";
 import { ENDPOINT, get, project } from "../api/client.ts";
 import { useLive } from "../api/live.ts";
 import { type Resource, useResource } from "../api/resource.ts";
+import { useThrottled } from "../api/throttle.ts";
 import { Filter, MAX_NEW_ROWS, NewRowsButton, Pager, Search } from "../parts/list_controls.tsx";
 import { EmptyState, Loaded, NoMatches } from "../parts/states.tsx";
 import { Status } from "../parts/status.tsx";
@@ -13,7 +14,6 @@ import { compact, money, plural, shortId, tokensOf } from "../text/format.ts";
 import { plain } from "../text/plain.ts";
 import { ScoreTags } from "./scores.tsx";
 import { statusOfTrace } from "./span_tree.ts";
-import { useThrottled } from "./throttle.ts";
 
 /** By parameter: its label, then its choices. */
 const FILTERS: Record<string, [string, ...[value: string, name: string][]]> = {

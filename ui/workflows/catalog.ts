@@ -27,7 +27,7 @@ export function hasStateWorkflows(): boolean {
   return project.value === "default";
 }
 
-/** The workflows of both forms, by name. */
+/** Every workflow, by name. The form `step` stands for all definitions, those of code too. */
 export function useCatalog(): Resource<{ entries: Entry[] }> {
   const catalog = useResource(async () => {
     const [workflows, definitions] = await Promise.all([

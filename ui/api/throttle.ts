@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 
-/** A read makes the daemon flush its spans early, and may be a search, so reads are throttled. */
+/** For costly reads. One of traces, for example, makes the daemon flush its spans early. */
 const THROTTLE_MS = 1000;
 
 /** Gives a function whose calls, however many, lead to one call of `act` a second later. */
