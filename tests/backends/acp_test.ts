@@ -191,6 +191,49 @@ Deno.test("a turn costs its dollars, else its tokens, else a stated estimate", a
   expect(unpriced.notes.at(-1)).toMatch(/No price is known for unheard-of.*rates of claude-opus/);
 });
 
+/** An agent that ends each prompt at a call that it may not make. */
+const asksInVain = (...usages) => ({
+  "session/prompt": [{
+    id: "p",
+    method: "session/request_permission",
+    params: { sessionId: "s", toolCall: { toolCallId: "c" }, options: [] },
+  }],
+  "answers": usages.map((usage) => ends("cancelled", usage)),
+});
+
+Deno.test("an agent that is denied again and again is prompted ten more times", async () => {
+  await using agent = await openAgent();
+  expect(await agent.turn(asksInVain(...Array(12).fill(TOKENS))))
+    .toMatchObject({ ...failure(/denied tool call ended more than 10/), costUsd: 0.033 });
+  expect(agent.received().match(/session\/prompt/g)).toHaveLength(11);
+});
+
+Deno.test("no token is counted twice, however the agent adds them up", async () => {
+  await using agent = await openAgent();
+  const usageOf = (prompts, inputTokens) => ({
+    inputTokens: inputTokens * prompts,
+    outputTokens: 100 * prompts,
+    cachedReadTokens: 5000 * prompts,
+    cachedWriteTokens: 300 * prompts,
+    totalTokens: 6400 * prompts,
+  });
+  const reports = {
+    "codex-acp": [usageOf(1, 1000), usageOf(1, 1000)],
+    // As Copilot CLI 1.0.102 reports the same two requests.
+    "Copilot": [usageOf(1, 6300), usageOf(2, 6300)],
+  };
+  for (const [name, [first, second]] of Object.entries(reports)) {
+    const { usage } = await agent.turn({
+      ...asksInVain(),
+      initialize: [{ result: { protocolVersion: 1, agentInfo: { name } } }],
+      answers: [ends("cancelled", first), [says("Done."), ends("end_turn", second)]],
+    });
+    expect(usage).toMatchObject(
+      { inputTokens: 2000, outputTokens: 200, cacheReadTokens: 10_000, cacheWriteTokens: 600 },
+    );
+  }
+});
+
 Deno.test("a turn that passes its budget is cancelled between two requests", async () => {
   await using agent = await openAgent();
   const result = await agent.turn({

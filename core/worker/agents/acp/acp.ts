@@ -21,7 +21,7 @@ import {
   type TurnOutcome,
   type TurnResult,
 } from "../backend.ts";
-import { failureOf } from "../failure.ts";
+import { failureOf, unfinishedTurn } from "../failure.ts";
 import { cliBackend, EXIT_GRACE_MS, followCli, type MessageReader } from "../follow_cli.ts";
 import { JsonInput } from "../json_lines.ts";
 import { type Initialized, PromptResponse, ToolCall } from "./messages.ts";
@@ -155,6 +155,7 @@ class AcpTurn {
     try {
       const cancelKill = this.#killAfter(INITIALIZE_TIMEOUT_MS);
       this.#initialized = await initialize(peer).finally(cancelKill);
+      this.#meter.agentName = this.#initialized.agentInfo?.name ?? "";
       const session = await openSession(peer, this.#initialized, turn);
       ({ sessionId } = session);
       const mode = AcpOptions.parse(turn.options).mode ?? agent.mode?.(turn);
@@ -203,7 +204,9 @@ class AcpTurn {
       if (isCutOff) this.#unsent.unshift(...sent);
       else for (const message of sent) await this.#observer(delivered(message));
       if (isCutOff && ++denials > MAX_PROMPTS_AFTER_DENIAL) {
-        return outcomeOfStop(this.#agent, "denied too often");
+        const reason =
+          `a denied tool call ended more than ${MAX_PROMPTS_AFTER_DENIAL} of its prompts`;
+        return unfinishedTurn(this.#agent.title, reason);
       }
       if (!isCutOff && this.#unsent.length === 0) break;
       if (await this.#isOverBudget()) {

@@ -64,6 +64,7 @@ const offered = lenient(z.object({}));
 
 export const Initialized = z.object({
   protocolVersion: z.unknown().optional(),
+  agentInfo: lenient(z.object({ name: text })),
   agentCapabilities: lenient(z.object({
     loadSession: lenient(z.boolean()),
     sessionCapabilities: lenient(

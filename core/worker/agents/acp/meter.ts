@@ -22,9 +22,16 @@ const NOTHING: Tally = {
   cacheWriteTokens: 0,
 };
 
+/**
+ * The protocol leaves open whether a prompt's tokens include those of earlier prompts. These agents,
+ * by the names that they give, count on from the start of their process.
+ */
+const REPORT_RUNNING_TOTALS = ["Copilot", "hermes-agent"];
+
 export class Meter {
   conversation: Pick<Conversation, "id" | "backend" | "command"> | undefined;
   model: string | undefined;
+  agentName = "";
 
   readonly #prices: Prices;
   readonly #countsOnlyLastRequest: boolean;
@@ -37,6 +44,7 @@ export class Meter {
   #cachedTokens: number;
   #unguessedChars = 0;
 
+  #lastReported = NOTHING;
   #ended = NOTHING;
   #current = NOTHING;
   /** The part of all those that the reported dollars pay for. */
@@ -105,18 +113,9 @@ export class Meter {
 
   endPrompt(usage: Usage = {}): void {
     const requests = Math.max(1, this.#current.requests);
-    const { inputTokens = 0, outputTokens = 0, totalTokens = 0 } = usage;
-    const { cachedReadTokens = 0, cachedWriteTokens = 0 } = usage;
-    const promptTokens = inputTokens + cachedReadTokens + cachedWriteTokens;
     const times = this.#countsOnlyLastRequest ? requests : 1;
-    const counted = promptTokens + outputTokens > 0 && {
-      requests,
-      inputTokens: inputTokens * times,
-      // Some agents count reasoning only in the total.
-      outputTokens: Math.max(outputTokens, totalTokens - promptTokens) * times,
-      cacheReadTokens: cachedReadTokens * times,
-      cacheWriteTokens: cachedWriteTokens * times,
-    };
+    const tokens = this.#ofThisPrompt(tallyOf(usage));
+    const counted = hasTokens(tokens) && { ...sum(NOTHING, tokens, times), requests };
     const rest = { outputTokens: Math.ceil(this.#unguessedChars / CHARS_PER_TOKEN) };
     this.#ended = sum(this.#ended, counted || sum(this.#current, rest));
     if (this.#isPaidUp) this.#paid = this.#ended;
@@ -146,6 +145,14 @@ export class Meter {
     };
   }
 
+  #ofThisPrompt(reported: Tally): Tally {
+    if (!REPORT_RUNNING_TOTALS.includes(this.agentName) || !hasTokens(reported)) return reported;
+    const growth = sum(reported, this.#lastReported, -1);
+    this.#lastReported = reported;
+    // A total that has fallen was begun again.
+    return Object.values(growth).some((count) => count < 0) ? reported : growth;
+  }
+
   /** The cost of the tokens that no dollars were reported for. */
   async #estimated(): Promise<{ costUsd: number; pricedAs?: string }> {
     const unpaid = sum(sum(this.#ended, this.#current), this.#paid, -1);
@@ -166,6 +173,28 @@ export class Meter {
     this.#estimate = { of, costUsd, pricedAs: cost?.priced_as };
     return this.#estimate;
   }
+}
+
+function tallyOf(usage: Usage): Tally {
+  const { inputTokens = 0, outputTokens = 0, totalTokens } = usage;
+  const { cachedReadTokens: cacheReadTokens = 0, cachedWriteTokens: cacheWriteTokens = 0 } = usage;
+  const cached = cacheReadTokens + cacheWriteTokens;
+  // Some agents count the cache in the input too. Their parts then add up to more than their total.
+  const isCacheInInput = inputTokens >= cached &&
+    inputTokens + cached + outputTokens > (totalTokens || Infinity);
+  const promptTokens = isCacheInInput ? inputTokens : inputTokens + cached;
+  return {
+    requests: 0,
+    inputTokens: promptTokens - cached,
+    // Some agents count reasoning only in the total.
+    outputTokens: Math.max(outputTokens, (totalTokens ?? 0) - promptTokens),
+    cacheReadTokens,
+    cacheWriteTokens,
+  };
+}
+
+function hasTokens(tally: Tally): boolean {
+  return Object.values(tally).some((count) => count > 0);
 }
 
 function sum(tally: Tally, more: Partial<Tally>, times = 1): Tally {
