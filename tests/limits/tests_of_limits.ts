@@ -140,6 +140,9 @@ export const TESTS_OF_LIMITS = {
   "workspaces/checkpoints_test.ts": {
     "The files that one step changes in a workspace": "past the size limit",
   },
+  "workspaces/fetch_test.ts": {
+    "The fetch of a workspace's `base` at a start": "a fetch that hangs",
+  },
   "workspaces/diffs_test.ts": {
     "Files in the preview of a diff": "the preview is bounded",
     "Changes in that preview, with 40 bytes added a line": "the preview is bounded",
@@ -153,6 +156,7 @@ export const TESTS_OF_LIMITS = {
   },
   "backends/acp_test.ts": {
     "An ACP agent's answer to `initialize`": "a program that never answers",
+    "An ACP agent's prompts that a denial ends": "an agent that is denied again and again",
   },
   "steps/growth_test.ts": {
     "All the results of a run": "results that no lease could carry",

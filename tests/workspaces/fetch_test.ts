@@ -55,3 +55,10 @@ Deno.test("a step that is stopped ends the fetch of its base", async () => {
   await until(() => has("ended"));
   expect(clone.hasBase()).toBe(false);
 });
+
+Deno.test("a fetch that hangs is ended at its limit, and refuses the start", async () => {
+  await using project = createProject();
+  const clone = createClone(project, "exec sleep 600");
+  await expect(fetchBaseBranch(BASE_ENV, clone.repository, "origin/main", 0.2)).rejects
+    .toMatchObject({ code: "unavailable", hint: expect.stringContaining("in 0.2 s") });
+});

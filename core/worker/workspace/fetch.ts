@@ -14,19 +14,20 @@ export async function fetchBaseBranch(
   env: Env,
   folder: string,
   base: string,
+  timeoutSeconds = FETCH_TIMEOUT_SECONDS,
 ): Promise<void> {
   try {
     await callGit(env, ["fetch_base_branch"], {
       ...usersVariables(env),
       repository: folder,
       base,
-      timeout_seconds: FETCH_TIMEOUT_SECONDS,
+      timeout_seconds: timeoutSeconds,
     });
   } catch (error) {
     throw new RaylineError({
       code: "unavailable",
       message: `Cannot fetch the workspace's base "${base}". ${explain(error)}`,
-      hint: `See that git fetch works there, with no prompt and in ${FETCH_TIMEOUT_SECONDS} s, ` +
+      hint: `See that git fetch works there, with no prompt and in ${timeoutSeconds} s, ` +
         "or name a local branch as the base",
     });
   }
