@@ -30,7 +30,7 @@ export function askMode(flag: RunFlags["on-ask"], saved: AskMode | undefined): A
   if (flag === "prompt" && !hasTerminal()) {
     throw usageError(
       "--on-ask=prompt needs a terminal on stdin and stderr",
-      "Use --on-ask=pause, and answer with ray --resume ID --input TEXT",
+      "Use --on-ask=pause, which prints the command that answers",
     );
   }
   if (flag) return flag === "prompt" ? "wait" : flag;
@@ -85,6 +85,7 @@ export async function reportAsking(
   flags: RunFlags,
 ): Promise<number> {
   const [ask, ...others] = asks;
+  const answer = ask?.choices ? '--choice "[your choice]"' : '--input "[your response]"';
   const asking = {
     status: "asking",
     run_id: runId,
@@ -94,10 +95,11 @@ export async function reportAsking(
       agent_id: ask?.agentId,
       prompt: ask?.question,
       choices: ask?.choices?.map(({ label }) => label),
+      files: ask?.displayed?.length ? shownFilesOf(ask) : undefined,
       diff: ask && await diffOf(local, ask, flags),
     },
     pending_count: others.length,
-    resume: `${resumeCommand(runId, flags)} --input "[your response]"`,
+    resume: `${resumeCommand(runId, flags)} ${answer}`,
   };
   report(asking, () => JSON.stringify(asking, null, 2));
   return 2;
@@ -106,7 +108,11 @@ export async function reportAsking(
 function askOnTerminal(ask: OpenAsk, signal: AbortSignal): Promise<Reply> {
   stderr.raw(`\n${paint("yellow", `${ask.agentId} asks:`)}\n${sanitize(ask.question).trim()}\n`);
   if (ask.choices) stderr.line(choicesLine(ask.choices.map(({ label }) => label)));
-  for (const { name } of ask.displayed ?? []) stderr.line(`  See ${ask.folder}/${name}`);
+  for (const path of shownFilesOf(ask)) stderr.line(`  See ${path}`);
   printHowToAnswer(ask.expiresMs);
   return readReply(signal);
+}
+
+function shownFilesOf({ folder, displayed = [] }: OpenAsk): string[] {
+  return displayed.map(({ name }) => `${folder}/${name}`);
 }

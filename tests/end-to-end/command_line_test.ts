@@ -53,6 +53,24 @@ Deno.test("a bad command line gives one message and starts nothing", async () =>
   expect(project.has(".raymond")).toBe(false);
 });
 
+Deno.test("a paused ask names its files, and the command that answers it", async () => {
+  await using project = createProject({
+    "flow/START.sh": `echo draft > "$RAYMOND_TASK_FOLDER/notes"
+      echo '<ask choices="ship it:NAME,no:START" display_files="notes">Ship?</ask>'`,
+    "flow/NAME.sh": `echo '<ask next="END">As what?</ask>'`,
+    "flow/END.sh": `echo "<result>$RAYMOND_INPUT</result>"`,
+  });
+  const answer = ({ resume }, text) => {
+    const script = `ray() { "$0" "$@"; }; ${resume.replace(/\[.*\]/, text)}`;
+    return project.spawn(["-c", script, RAY], { program: "bash" }).ended;
+  };
+  const choice = JSON.parse((await project.ray("flow", "--on-ask=pause")).stdout);
+  expect(choice.asking.files.map((path) => Deno.readTextFileSync(path))).toEqual(["draft\n"]);
+  expect(choice.resume).toContain("--choice");
+  const name = JSON.parse((await answer(choice, "ship it")).stdout);
+  expect(await answer(name, "version 2")).toMatchObject({ code: 0, stdout: "version 2\n" });
+});
+
 Deno.test("asks are answered one at a time, and nothing runs until the last", async () => {
   await using project = createProject({
     "flow/START.sh": `echo '<fork>ASK</fork><fork>STEP</fork><goto>ASK</goto>'`,
