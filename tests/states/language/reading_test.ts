@@ -92,10 +92,17 @@ Deno.test("naming a helper file widens the scope", async () => {
   expect((await read("<goto>BAKE</goto>")).scopes).toEqual([]);
 });
 
+Deno.test("an ask keeps its own question, above what the script wrote", async () => {
+  const questionWith = async (data) =>
+    (await move('<ask next="BAKE">Ship?</ask>', { data })).ask.question;
+  expect(await questionWith("2 tests failed\n")).toBe("Ship?\n\n2 tests failed\n");
+  expect(await questionWith("")).toBe("Ship?");
+});
+
 Deno.test("RAY_OUTPUT is carried verbatim by the one tag", async () => {
   const data = " {{input}} <goto>X</goto>\n";
   expect((await move("<result>a</result>", { data })).payload).toBe(data);
-  expect((await move('<ask next="BAKE">a</ask>', { data })).ask.question).toBe(data);
+  expect((await move('<ask next="BAKE"> </ask>', { data })).ask.question).toBe(data);
   expect((await move('<reset-workflow input="a">../Pantry</reset-workflow>', { data })).to.input)
     .toBe(data);
   expect((await move('<fork next="BAKE">KNEAD</fork>', { data })).children[0].to.input).toBe(data);

@@ -82,8 +82,15 @@ async function chooseMove(
   checkAttributes(tag, isPrompt, implicit ? refusal : badOutput);
   await resolver.widenFor([tag]);
   if (!implicit) checkAllowed(tag, policy, resolver.scope);
-  const carried = data ?? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver);
+  const carried = data === undefined
+    ? carriedBy(tag, { isPrompt, isImplicit: tag === implicit }, resolver)
+    : withData(tag, data);
   return await moveOf(tag, carried, resolver);
+}
+
+/** A state that reads data needs it verbatim, but a person needs the question as well. */
+function withData({ name, content }: Tag, data: string): string {
+  return name === "ask" ? [content.trim(), data].filter(Boolean).join("\n\n") : data;
 }
 
 async function readMultiFork(
