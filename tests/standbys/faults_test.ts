@@ -5,7 +5,7 @@ import { expect } from "expect";
 import { createFolder } from "../support/folder.ts";
 import { createNetwork, NO_NETWORK_NAMESPACES } from "../support/network.ts";
 import { createCluster, HAS_POSTGRES } from "../support/postgres.ts";
-import { BASE_ENV, createProject, inRepository, RAY } from "../support/ray.ts";
+import { BASE_ENV, createProject, inRepository, killIfRunning, RAY } from "../support/ray.ts";
 import { until } from "../support/until.ts";
 
 const IS_LONG = Deno.env.get("FAULTS") === "all";
@@ -99,13 +99,11 @@ function startCustomer(held, host, urls, env) {
   }).spawn();
   const input = child.stdin.getWriter();
   let output = "";
-  let hasEnded = false;
   const ended = (async () => {
     for await (const text of child.stdout.pipeThrough(new TextDecoderStream())) output += text;
     await child.status;
-    hasEnded = true;
   })();
-  held.defer(() => (hasEnded || child.kill(), input.close().catch(() => {}), ended));
+  held.defer(() => (killIfRunning(child), input.close().catch(() => {}), ended));
   const startsOf = (workflow) =>
     output.match(new RegExp(`(?<=^started )${workflow}-.*`, "gm")) ?? [];
   return {

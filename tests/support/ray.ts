@@ -22,6 +22,14 @@ export const BASE_ENV = {
   GIT_COMMITTER_EMAIL: "test@example.com",
 };
 
+export function killIfRunning(child, signal) {
+  try {
+    child.kill(signal);
+  } catch {
+    // It has exited, which Deno may know a moment before `status` says so.
+  }
+}
+
 /** A git repository with `files` in it. Whatever it starts is killed when it is disposed of. */
 export function createProject(files = {}, projectEnv = {}) {
   const folder = createFolder(files);
@@ -48,11 +56,7 @@ export function createProject(files = {}, projectEnv = {}) {
     process.ended = Promise.all([child.status, collect("stdout"), collect("stderr")])
       .then(([{ code }]) => Object.assign(process, { code }));
     process.kill = (signal) => {
-      try {
-        child.kill(signal);
-      } catch {
-        // It has exited, which Deno may know a moment before `status` says so.
-      }
+      killIfRunning(child, signal);
       return process.ended;
     };
     started.push(process);
