@@ -141,7 +141,7 @@ Deno.test("Node and Deno share a run that loses a worker, then the daemon, and r
   expect(await watched).toEqual((await ray.runs.events(runId)).events);
 });
 
-Deno.test("W13: a worker killed inside an at_most_once step fails the run, and the other leaves it alone", async () => {
+Deno.test("a worker killed inside an at_most_once step fails the run, and the other leaves it alone", async () => {
   await using project = createProject({ "worker.mjs": WORKER });
   letGo(project, "left", "right", "pack");
   const daemon = await project.serve(SHORT_LEASES);

@@ -162,16 +162,16 @@ export const TESTS_OF_LIMITS = {
     "All the results of a run": "results that no lease could carry",
   },
   "steps/limits_test.ts": {
-    "Expired leases of a step on one input (`--max-step-repeats`)": "L5: max_step_repeats",
+    "Expired leases of a step on one input (`--max-step-repeats`)": "max_step_repeats",
   },
   "steps/workers_test.ts": {
-    "A lease with no heartbeat (`--lease-ttl-ms`)": "W11 W12, corner 5",
+    "A lease with no heartbeat (`--lease-ttl-ms`)": "a lapsed lease can be reclaimed",
   },
   "steps/events_test.ts": {
-    "A parked event, and the record of an event's id": "E3: parked events",
+    "A parked event, and the record of an event's id": "parked events",
   },
   "steps/journal_test.ts": {
-    "A step's chain of causes": "J5 J6: cause walks back",
+    "A step's chain of causes": "cause walks back",
   },
   "sdk/code_test.ts": {
     "A code run's history": "bad input stops the run",
@@ -194,7 +194,7 @@ export const TESTS_OF_LIMITS = {
     "Spans that wait for a broken trace store": "a locked trace store fails no run",
   },
   "records/retention_test.ts": {
-    "Debug output": "G3 by default all is kept",
+    "Debug output": "by default all is kept",
   },
   "records/audit_test.ts": {
     "Audit rows of refusals with no known key": "strangers' refusals",

@@ -17,7 +17,7 @@ import { ASK, DAY, endedStepRun, HOUR, rowsOf, sweepAfter } from "./support.ts";
 const auditOf = async (api, query = "") => (await api.get(`/v1/api/audit${query}`)).body;
 const actionsOf = async (api, query) => (await auditOf(api, query)).map(({ action }) => action);
 
-Deno.test("G1 the audit log is a bare list, newest first, that can be narrowed", async () => {
+Deno.test("the audit log is a bare list, newest first, that can be narrowed", async () => {
   await using world = await createStepsWorld();
   const run = await endedStepRun(world);
   world.clock.advance(HOUR);
@@ -45,7 +45,7 @@ Deno.test("G1 the audit log is a bare list, newest first, that can be narrowed",
   expect((await world.get("/v1/api/audit?from=yesterday")).body.field).toBe("from");
 });
 
-Deno.test("G2 workers, bad requests and misses leave no row", async () => {
+Deno.test("workers, bad requests and misses leave no row", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([task("a"), waitFor("w")]);
   await (await world.steps.lease()).complete(1);
@@ -63,7 +63,7 @@ Deno.test("G2 workers, bad requests and misses leave no row", async () => {
   expect(await actionsOf(world)).toEqual(["list_run_events", "get_step_cause", ...acts]);
 });
 
-Deno.test("G2 and O4 Raymond's routes are audited, and so is an answer by signal", async () => {
+Deno.test("Raymond's routes are audited, and so is an answer by signal", async () => {
   await using world = await createStepsWorld({}, ASK);
   const [first, second] = [await world.start("ask"), await world.start("ask")];
   await (await first.nextAsk()).answer("yes");
@@ -85,7 +85,7 @@ Deno.test("G2 and O4 Raymond's routes are audited, and so is an answer by signal
   ]);
 });
 
-Deno.test("G2 a route is audited by the shape of its path", () => {
+Deno.test("a route is audited by the shape of its path", () => {
   const expected = {
     "POST /runs/:id/retry": "retry_run",
     "POST /v1/api/runs/:run/retry": "retry_run",
@@ -106,7 +106,7 @@ Deno.test("G2 a route is audited by the shape of its path", () => {
   }
 });
 
-Deno.test("G2 a refusal names the key, and is filed under the run's project", async () => {
+Deno.test("a refusal names the key, and is filed under the run's project", async () => {
   const keys = [
     { key: "boss", scopes: ["admin"] },
     { key: "outsider", scopes: ["read"], projects: ["other"] },
@@ -147,7 +147,7 @@ sqliteTest("strangers' refusals push out only each other", async () => {
   expect(kept.slice(0, 2).map(({ resource }) => resource)).toEqual([null, "run5"]);
 });
 
-sqliteTest("G2 an audit log that cannot be written fails no request", async () => {
+sqliteTest("an audit log that cannot be written fails no request", async () => {
   await using world = await createStepsWorld();
   await world.steps.get("/runs");
   const other = new DatabaseSync(world.pool.traceFile);

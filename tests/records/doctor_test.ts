@@ -19,7 +19,7 @@ async function doctor(project, args = [], options = {}) {
 
 const said = ({ findings }) => findings.map(({ message }) => message).join("\n");
 
-sqliteTest("G7 an empty project gets a warning, and is left empty", async () => {
+sqliteTest("an empty project gets a warning, and is left empty", async () => {
   await using project = createProject();
   expect(await doctor(project)).toMatchObject({ code: 0, status: "warn", bash: { status: "ok" } });
   expect((await project.ray("doctor")).stdout)
@@ -28,7 +28,7 @@ sqliteTest("G7 an empty project gets a warning, and is left empty", async () => 
   expect(project.has(".raymond")).toBe(false);
 });
 
-sqliteTest("G7 it counts with or without a daemon, and faults a store it cannot read", async () => {
+sqliteTest("it counts with or without a daemon, and faults a store it cannot read", async () => {
   await using project = createProject();
   const daemon = await project.serve();
   await stepsClient(daemon).begin([task("a")]);

@@ -24,7 +24,7 @@ const correlation = { user_id: USER };
 const erase = (world, user = USER, query = "") =>
   world.call("DELETE", `/v1/api/subjects/${encodeURIComponent(user)}${query}`);
 
-Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", async () => {
+Deno.test("an erased user is in no file, and everyone else stays", async () => {
   await using world = await createStepsWorld({}, { ...NOTE, ...ASK });
   const { steps, pool, folder } = world;
   await steps.define("child", [task("a"), waitFor("w")]);
@@ -79,7 +79,7 @@ Deno.test("G4 and O4 an erased user is in no file, and everyone else stays", asy
   expect((await world.get("/v1/api/audit?action=erase_subject")).body).toHaveLength(1);
 });
 
-Deno.test("G4 a set-aside run is read in parts, and another user's only as far as its id", async () => {
+Deno.test("a set-aside run is read in parts, and another user's only as far as its id", async () => {
   const model = () => '<ask next="START">Go\u2028on?</ask>';
   await using world = await createStepsWorld({ model }, { "talk/START.md": "Hello" });
   const input = `${MARKER}\n  "run": {\n  },`;
@@ -102,7 +102,7 @@ Deno.test("G4 a set-aside run is read in parts, and another user's only as far a
   ]);
 });
 
-Deno.test("G5 a run that a crash left both set aside and live keeps its files", async () => {
+Deno.test("a run that a crash left both set aside and live keeps its files", async () => {
   await using world = await createStepsWorld({}, ASK);
   const run = await world.start("ask", { correlation });
   await run.nextAsk();
@@ -114,7 +114,7 @@ Deno.test("G5 a run that a crash left both set aside and live keeps its files", 
   expect(world.folder.has(`.raymond/tasks/${run.id}`)).toBe(true);
 });
 
-Deno.test("G4 no queued span of an erased run lands afterwards", async () => {
+Deno.test("no queued span of an erased run lands afterwards", async () => {
   await using world = await createStepsWorld();
   const erased = await endedStepRun(world, { input: MARKER, correlation });
   await erase(world);
@@ -122,7 +122,7 @@ Deno.test("G4 no queued span of an erased run lands afterwards", async () => {
   expect((await world.get(`/v1/api/traces/${erased.first.trace_id}`)).status).toBe(404);
 });
 
-Deno.test("G4 erasure keeps to one project, and needs a user", async () => {
+Deno.test("erasure keeps to one project, and needs a user", async () => {
   await using world = await createStepsWorld();
   const run = await endedStepRun(world, { project: "shop", correlation });
   expect((await erase(world)).body).toMatchObject({ deleted: 0, runs_erased: 0 });
@@ -131,7 +131,7 @@ Deno.test("G4 erasure keeps to one project, and needs a user", async () => {
   expect((await erase(world, USER, "?project=shop")).body.runs_erased).toBe(1);
 });
 
-Deno.test("G5 the note names live runs and conversations; parked events stay", async () => {
+Deno.test("the note names live runs and conversations; parked events stay", async () => {
   const model = () => "<result>ok</result>";
   await using world = await createStepsWorld({ model }, { ...ASK, "talk/START.md": "Hello" });
   await endedStateRun(world, "talk", { correlation });
@@ -161,7 +161,7 @@ Deno.test("an erasure takes the parked events that name the user, and counts the
   expect((await waiter.detail()).attempts[0].output).toBe("another's");
 });
 
-sqliteTest("G5 a shared task folder is left and named, but for the run's own asks", async () => {
+sqliteTest("a shared task folder is left and named, but for the run's own asks", async () => {
   const config = { task_folder_pattern: "shared/{{agent_id}}" };
   await using world = await createStepsWorld({ config }, ASK);
   const run = await world.start("ask", { correlation });

@@ -19,7 +19,7 @@ import {
 
 const MARKER = "zebrafinch";
 
-Deno.test("G3 the sweep deletes what is past its project's days, and nothing live", async () => {
+Deno.test("the sweep deletes what is past its project's days, and nothing live", async () => {
   const maintenance = maintenanceOptions(
     { project: { archive: { retention_days: 30 } } },
     { "retention-days": 7 },
@@ -51,7 +51,7 @@ Deno.test("G3 the sweep deletes what is past its project's days, and nothing liv
   expect(world.logged.filter(({ level }) => level === "error")).toEqual([]);
 });
 
-Deno.test("G3 by default all is kept, but for debug output 14 days after its run", async () => {
+Deno.test("by default all is kept, but for debug output 14 days after its run", async () => {
   await using world = await createStepsWorld({}, { ...NOTE, ...ASK });
   const ended = await endedStateRun(world, "note", { input: "x" });
   const live = await world.start("ask");

@@ -5,7 +5,7 @@ import { createProject } from "../support/ray.ts";
 import { stepsClient } from "../support/steps.ts";
 import { endedStepRun, filesHolding, rowsOf } from "./support.ts";
 
-sqliteTest("G6 the run store lies beside --data, unless --runs-data names it", async () => {
+sqliteTest("the run store lies beside --data, unless --runs-data names it", async () => {
   await using project = createProject();
   using disk = createFolder();
   const data = ["--data", disk.path("a/obs.sqlite")];
@@ -22,7 +22,7 @@ sqliteTest("G6 the run store lies beside --data, unless --runs-data names it", a
   expect(project.has(".raymond/serve-state/ray.runs.db")).toBe(false);
 });
 
-sqliteTest("G6 with --runs-data off, runs are 503 and traces still work", async () => {
+sqliteTest("with --runs-data off, runs are 503 and traces still work", async () => {
   await using project = createProject();
   const daemon = await project.serve(["--runs-data", "off"]);
   const routes = ["GET /runs", "DELETE /runs/x", "GET /v1/api/runs/x", "POST /v1/api/steps/claim"];
@@ -49,7 +49,7 @@ sqliteTest("G6 with --runs-data off, runs are 503 and traces still work", async 
   expect(project.has(".raymond/serve-state/ray.runs.db")).toBe(false);
 });
 
-Deno.test("G3 a retention of 0 days stops start-up", async () => {
+Deno.test("a retention of 0 days stops start-up", async () => {
   await using project = createProject();
   expect(await project.ray("serve", "--retention-days", "0"))
     .toMatchObject({ code: 1, stderr: expect.stringContaining("from 1 to 36500") });

@@ -109,7 +109,7 @@ Deno.test("a result that cannot be sent fails its own step and no other", async 
   expect(run.costUsd).toBeCloseTo(2.5);
 });
 
-Deno.test("corner 12: a handler that ignores its deadline still frees its slot", async () => {
+Deno.test("a handler that ignores its deadline still frees its slot", async () => {
   await using studio = await createStudio();
   const signals = [];
   const stuck = (ctx) => (signals.push(ctx.signal), never());
@@ -132,7 +132,7 @@ Deno.test("corner 12: a handler that ignores its deadline still frees its slot",
   expect(signals.map(({ aborted }) => aborted)).toEqual([true, true]);
 });
 
-Deno.test("corner 12: a cancel reaches the handler by a heartbeat, and frees its slot", async () => {
+Deno.test("a cancel reaches the handler by a heartbeat, and frees its slot", async () => {
   await using studio = await createStudio({ engineConfig: { leaseTtlMs: 60 } });
   let signal;
   const job = workflow({ id: "job" }).step(

@@ -10,7 +10,7 @@ async function withIngest(reply) {
   return studio;
 }
 
-Deno.test("O3: spans nest under their step, and their usage is summed into it", async () => {
+Deno.test("spans nest under their step, and their usage is summed into it", async () => {
   await using studio = await withIngest(() => answer(200, {}));
   const research = workflow({ id: "research" }).agent("think", async (ctx) => {
     ctx.setUsage({ outputTokens: 1 });

@@ -68,7 +68,7 @@ Deno.test("large results that finish together go in separate requests", async ()
   expect(studio.sentTo("/claim").flatMap(({ body }) => body.results?.length ?? [])).toEqual([1, 1]);
 });
 
-Deno.test("corner 5: a step that ends during an outage is handed in after the restart", async () => {
+Deno.test("a step that ends during an outage is handed in after the restart", async () => {
   await using studio = await createStudio();
   const gate = gated();
   await studio.work(gate.flow);
@@ -88,7 +88,7 @@ Deno.test("corner 5: a step that ends during an outage is handed in after the re
   expect(studio.reported).toContainEqual(expect.stringContaining("Waiting for the daemon"));
 });
 
-Deno.test("W6: a result whose answer was lost counts as done when it is sent again", async () => {
+Deno.test("a result whose answer was lost counts as done when it is sent again", async () => {
   await using studio = await createStudio();
   const gate = gated();
   const worker = await studio.work(gate.flow.sleep("rest", { ms: 1000 }));

@@ -13,7 +13,7 @@ const FLOW = {
   "flow/START.sh": 'echo "<result>[$SEEN$RAY_ADMIN_KEY]</result>"',
 };
 
-Deno.test("A3: every route of both APIs wants a key, with its own scope or admin", async () => {
+Deno.test("every route of both APIs wants a key, with its own scope or admin", async () => {
   const scopes = ["ingest", "read", "write", "start", "answer", "execute", "worker"];
   await using world = await createStepsWorld({
     keys: scopes.map((scope) => ({ key: scope, scopes: [scope] })),
@@ -41,7 +41,7 @@ Deno.test("A3: every route of both APIs wants a key, with its own scope or admin
   expect((await world.get("/v1/api/runs")).body.error).toBe("unauthorized");
 });
 
-Deno.test("A4: a key reaches its projects, and projects share nothing", async () => {
+Deno.test("a key reaches its projects, and projects share nothing", async () => {
   const all = ["read", "write", "execute", "worker"];
   await using world = await createStepsWorld({
     keys: [
@@ -75,7 +75,7 @@ Deno.test("A4: a key reaches its projects, and projects share nothing", async ()
   expect((await world.post("/runs", { workflow_id: "flow" }, as("runner"))).status).toBe(201);
 });
 
-Deno.test("A2: a body that is broken, too large or too deep is refused, also once unzipped", async () => {
+Deno.test("a body that is broken, too large or too deep is refused, also once unzipped", async () => {
   await using world = await createStepsWorld();
   await world.steps.define("flow", []);
   const start = (input) => `{"definition_id":"flow","input":${input}}`;
@@ -113,7 +113,7 @@ Deno.test("only an allowed origin gets CORS headers", async () => {
     .toEqual([[204, "https://app.example"], [200, "https://app.example"], [403, null]]);
 });
 
-Deno.test("A6: --allow-host makes a private admin key, which no log or step shows", async () => {
+Deno.test("--allow-host makes a private admin key, which no log or step shows", async () => {
   await using project = createProject(FLOW);
   const first = await project.serve([
     "--allow-host",

@@ -6,7 +6,7 @@ const GO_ON = { on_error: "continue" };
 const keys = (leases) => leases.map(({ step_key }) => step_key);
 const each = (body, more) => ({ id: "each", kind: "foreach", over: "input", body, ...more });
 
-Deno.test("C1: a false guard skips, evaluates nothing else, and may do so any number of times", async () => {
+Deno.test("a false guard skips, evaluates nothing else, and may do so any number of times", async () => {
   await using world = await createStepsWorld();
   const skipped = Array.from({ length: 1000 }, (_, n) => task(`t${n}`, { when: NEVER }));
   const run = await world.steps.begin({
@@ -26,7 +26,7 @@ Deno.test("C1: a false guard skips, evaluates nothing else, and may do so any nu
   expect((await long.ended()).status).toBe("succeeded");
 });
 
-Deno.test("C2 D6: on_error decides what a failure does, and later steps can read it", async () => {
+Deno.test("on_error decides what a failure does, and later steps can read it", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([task("a", GO_ON), task("b")]);
   await (await world.steps.lease()).fail("invalid_input", { details: { more: 1 } });
@@ -42,7 +42,7 @@ Deno.test("C2 D6: on_error decides what a failure does, and later steps can read
   });
 });
 
-Deno.test("C3 L1, corner 1: sleeps are timers that outlast a restart and never wrap", async () => {
+Deno.test("sleeps are timers that outlast a restart and never wrap", async () => {
   await using world = await createStepsWorld();
   const until = [{ id: "nap", kind: "sleep_until", at: "${input}" }];
   const run = await world.steps.begin([{ id: "nap", kind: "sleep", ms: 5000 }, task("a")]);
@@ -68,7 +68,7 @@ Deno.test("C3 L1, corner 1: sleeps are timers that outlast a restart and never w
   }
 });
 
-Deno.test("C4 D6, corner 7: branches join once, and a retry holds the join", async () => {
+Deno.test("branches join once, and a retry holds the join", async () => {
   await using world = await createStepsWorld();
   const branches = [
     task("a"),
@@ -97,7 +97,7 @@ Deno.test("C4 D6, corner 7: branches join once, and a retry holds the join", asy
   expect(journal.filter(({ kind }) => kind === "run_cursor").length).toBe(1);
 });
 
-Deno.test("C5 D6, corner 3: a foreach keeps to its concurrency, lowest index first", async () => {
+Deno.test("a foreach keeps to its concurrency, lowest index first", async () => {
   await using world = await createStepsWorld();
   const body = task("i", {
     input: "${index}:${item}",
@@ -128,7 +128,7 @@ Deno.test("C5 D6, corner 3: a foreach keeps to its concurrency, lowest index fir
   });
 });
 
-Deno.test("C5, corner 8: an empty or wholly skipped fan-out moves on, and a bad one fails", async () => {
+Deno.test("an empty or wholly skipped fan-out moves on, and a bad one fails", async () => {
   await using world = await createStepsWorld();
   const outcome = async (node, input) => {
     const { first } = await world.steps.begin({ steps: [node], output: "${steps.each}" }, input);
@@ -148,7 +148,7 @@ Deno.test("C5, corner 8: an empty or wholly skipped fan-out moves on, and a bad 
   expect(await outcome(each(task("i"), { max_items: 1 }), [1, 2])).toContain("max_items");
 });
 
-Deno.test("C6 D6: a loop tests until after each iteration, and may reach its maximum", async () => {
+Deno.test("a loop tests until after each iteration, and may reach its maximum", async () => {
   await using world = await createStepsWorld();
   const until = { path: "steps.again.output", op: "eq", value: "good" };
   const loop = {

@@ -10,7 +10,7 @@ const each = (more) => ({
   ...more,
 });
 
-Deno.test("D1 D2 D3 D5: a bad definition is refused by its field, and stores nothing", async () => {
+Deno.test("a bad definition is refused by its field, and stores nothing", async () => {
   await using world = await createStepsWorld();
   const refused = [
     [task("a", { colour: 1 }), "colour"],
@@ -64,7 +64,7 @@ Deno.test("D1 D2 D3 D5: a bad definition is refused by its field, and stores not
   expect((await world.steps.get("/definitions")).body).toEqual([]);
 });
 
-Deno.test("D7 D8, corner 10: versions count from 1, never change, and starts pin the highest", async () => {
+Deno.test("versions count from 1, never change, and starts pin the highest", async () => {
   await using world = await createStepsWorld();
   const { define, get, post, start } = world.steps;
   expect(await define("flow", [task("a")])).toEqual({ id: "flow", version: 1, assigned: true });
@@ -90,7 +90,7 @@ Deno.test("D7 D8, corner 10: versions count from 1, never change, and starts pin
   expect((await start("flow")).first.definition_version).toBe(7);
 });
 
-Deno.test("D3 D4, corner 13: templates keep types, read data only, and are not scanned twice", async () => {
+Deno.test("templates keep types, read data only, and are not scanned twice", async () => {
   await using world = await createStepsWorld();
   const input = { n: 1, list: [{ a: true }], text: "${input.n}" };
   const { first } = await world.steps.begin({
@@ -121,7 +121,7 @@ Deno.test("an id past 2^53 passes through a run unrounded", async () => {
     .toContain('"output":[1234567890123456789,"#1234567890123456789"]');
 });
 
-Deno.test("D5: predicates", async () => {
+Deno.test("each predicate is true of what it should be, and of nothing else", async () => {
   await using world = await createStepsWorld();
   const is = (op, value) => ({ path: "input.x", op, value });
   const cases = [

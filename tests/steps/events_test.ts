@@ -5,7 +5,7 @@ import { until } from "../support/until.ts";
 const DAY = 86_400_000;
 const waiting = (more) => ({ steps: [waitFor("w", more)], output: "${steps.w}" });
 
-Deno.test("E1 E2: an event goes to one run, the one that expires first", async () => {
+Deno.test("an event goes to one run, the one that expires first", async () => {
   await using world = await createStepsWorld();
   const late = await world.steps.begin(waiting({ key: "${input}" }), 42);
   const soon = await world.steps.begin(waiting({ key: "42", timeout_ms: 500 }));
@@ -28,7 +28,7 @@ Deno.test("E1 E2: an event goes to one run, the one that expires first", async (
   expect((await late.read()).status).toBe("running");
 });
 
-Deno.test("E3: parked events are taken oldest first and once, and go after a day", async () => {
+Deno.test("parked events are taken oldest first and once, and go after a day", async () => {
   await using world = await createStepsWorld();
   for (const payload of [1, 2, 3]) await world.steps.publish({ payload });
   expect((await world.steps.begin(waiting({ accept_parked: false, timeout_ms: 1 }))).first.status)
@@ -45,7 +45,7 @@ Deno.test("E3: parked events are taken oldest first and once, and go after a day
   await until(() => world.daemon.runtime.engine.store.events.nextExpiry.one().atMs === undefined);
 });
 
-Deno.test("E4 E5, corner 6: a repeat is a duplicate, and parks no spare", async () => {
+Deno.test("a repeat is a duplicate, and parks no spare", async () => {
   await using world = await createStepsWorld();
   const { begin, publish } = world.steps;
   await begin(waiting());
@@ -66,7 +66,7 @@ Deno.test("E4 E5, corner 6: a repeat is a duplicate, and parks no spare", async 
   expect(await publish({ payload: { a: 1, b: 2 } })).toBe("delivered");
 });
 
-Deno.test("E6: a signal reaches only its run, and never parks", async () => {
+Deno.test("a signal reaches only its run, and never parks", async () => {
   await using world = await createStepsWorld();
   const [other, run] = [await world.steps.begin(waiting()), await world.steps.begin(waiting())];
   expect((await run.signal({ event: "stop" })).status).toBe(404);
@@ -82,7 +82,7 @@ Deno.test("E6: a signal reaches only its run, and never parks", async () => {
   ]);
 });
 
-Deno.test("E7, corner 6: a wait that has expired or was cancelled takes no event", async () => {
+Deno.test("a wait that has expired or was cancelled takes no event", async () => {
   await using world = await createStepsWorld();
   const runs = [];
   for (const more of [{}, { on_error: "continue" }, { on_timeout: "continue" }]) {

@@ -1,7 +1,7 @@
 import { expect } from "expect";
 import { createStepsWorld, task } from "../support/steps.ts";
 
-Deno.test("J2 J3 J4: the journal by pages, and as a stream that resumes and ends", async () => {
+Deno.test("the journal by pages, and as a stream that resumes and ends", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([task("a")]);
   const stream = (query = "", headers = {}) =>
@@ -36,7 +36,7 @@ Deno.test("J2 J3 J4: the journal by pages, and as a stream that resumes and ends
     .toEqual([[[0, 1], true], [[2, 3, 4], false], [[0], true], [[], false]]);
 });
 
-Deno.test("J5 J6: cause walks back through what a step read, and shows no value", async () => {
+Deno.test("cause walks back through what a step read, and shows no value", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([
     task("fetch"),

@@ -3,7 +3,7 @@ import { createStepsWorld, task, TTL } from "../support/steps.ts";
 
 const DOLLAR = { model: "gpt-4o", output_tokens: 100_000 };
 
-Deno.test("L2, corner 11: a ceiling stops the next claim, a root's its children, and not the last step", async () => {
+Deno.test("a ceiling stops the next claim, a root's its children, and not the last step", async () => {
   await using world = await createStepsWorld();
   const { begin, lease, claim, define } = world.steps;
   const exact = await begin({ steps: [task("a")], limits: { max_steps: 1, max_cost_usd: 1 } });
@@ -29,7 +29,7 @@ Deno.test("L2, corner 11: a ceiling stops the next claim, a root's its children,
   }
 });
 
-Deno.test("corner 1: tokens with no price are charged as a dear model's, and reach a ceiling", async () => {
+Deno.test("tokens with no price are charged as a dear model's, and reach a ceiling", async () => {
   await using world = await createStepsWorld();
   for (const usage of [{ model: "模型-é", input_tokens: 1e6 }, { total_tokens: 1e6 }]) {
     const steps = [task("a"), task("b")];
@@ -47,7 +47,7 @@ Deno.test("corner 1: tokens with no price are charged as a dear model's, and rea
   }
 });
 
-Deno.test("L3: a run times out at its deadline", async () => {
+Deno.test("a run times out at its deadline", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin({ steps: [task("a")], limits: { run_timeout_ms: 2000 } });
   expect(run.first.deadline_at).toBe("2027-01-04T09:00:02.000Z");
@@ -58,7 +58,7 @@ Deno.test("L3: a run times out at its deadline", async () => {
   });
 });
 
-Deno.test("L4, corner 9: each attempt has its own timeout, heartbeats or not", async () => {
+Deno.test("each attempt has its own timeout, heartbeats or not", async () => {
   await using world = await createStepsWorld();
   const timed = { step_timeout_ms: 1000, retry: { max_attempts: 3, initial_ms: 0 } };
   const run = await world.steps.begin([task("a", { ...timed, effect: "at_most_once" })]);
@@ -75,7 +75,7 @@ Deno.test("L4, corner 9: each attempt has its own timeout, heartbeats or not", a
   expect(await run.attempts()).toEqual(["a#0 timed_out", "a#1 timed_out"]);
 });
 
-Deno.test("L4: time in the queue is no part of a task's, a branch's or an iteration's timeout", async () => {
+Deno.test("time in the queue is no part of a task's, a branch's or an iteration's timeout", async () => {
   await using world = await createStepsWorld();
   const timed = (id) => task(id, { step_timeout_ms: 1000 });
   const run = await world.steps.begin([
@@ -93,7 +93,7 @@ Deno.test("L4: time in the queue is no part of a task's, a branch's or an iterat
   expect((await run.read()).status).toBe("succeeded");
 });
 
-Deno.test("L5: max_step_repeats stops a step that keeps losing its worker, but never before max_attempts", async () => {
+Deno.test("max_step_repeats stops a step that keeps losing its worker, but never before max_attempts", async () => {
   await using world = await createStepsWorld({ engineConfig: { maxStepRepeats: 2 } });
   const { begin, lease } = world.steps;
   const patient = await begin([task("a", { retry: { max_attempts: 5, initial_ms: 0 } })]);
@@ -114,7 +114,7 @@ Deno.test("L5: max_step_repeats stops a step that keeps losing its worker, but n
   }
 });
 
-Deno.test("L4: a foreach item's timeout counts from its lease", async () => {
+Deno.test("a foreach item's timeout counts from its lease", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([{
     id: "e",

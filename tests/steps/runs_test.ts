@@ -3,7 +3,7 @@ import { createStepsWorld, task, waitFor } from "../support/steps.ts";
 
 const child = (id, definition, more) => ({ id, kind: "subworkflow", definition, ...more });
 
-Deno.test("A1 R1 R4 J1: a run from its start to its end", async () => {
+Deno.test("a run from its start to its end", async () => {
   await using world = await createStepsWorld();
   await world.steps.define("flow", {
     steps: [task("a"), task("b", { kind: "agent" })],
@@ -56,7 +56,7 @@ Deno.test("A1 R1 R4 J1: a run from its start to its end", async () => {
   expect(await (await world.steps.begin([])).kinds()).toBe("run_started run_ended");
 });
 
-Deno.test("R2: a start checks its input and pins its children", async () => {
+Deno.test("a start checks its input and pins its children", async () => {
   await using world = await createStepsWorld();
   const { define, post, start, lease } = world.steps;
   await define("flow", {
@@ -77,7 +77,7 @@ Deno.test("R2: a start checks its input and pins its children", async () => {
   expect(await lease()).toMatchObject({ step_key: "old", input: { x: 1 } });
 });
 
-Deno.test("R3: an idempotency key gives one run, however it is repeated", async () => {
+Deno.test("an idempotency key gives one run, however it is repeated", async () => {
   await using world = await createStepsWorld();
   await world.steps.define("flow", [task("a")]);
   const runs = await Promise.all(
@@ -93,7 +93,7 @@ Deno.test("R3: an idempotency key gives one run, however it is repeated", async 
   expect((await world.steps.get("/runs")).body.runs.length).toBe(3);
 });
 
-Deno.test("R5 R6: a cancel ends the tree, and an ended run holds nothing", async () => {
+Deno.test("a cancel ends the tree, and an ended run holds nothing", async () => {
   await using world = await createStepsWorld();
   await world.steps.define("leaf", {
     steps: [task("a", { step_timeout_ms: 5000 })],
@@ -121,7 +121,7 @@ Deno.test("R5 R6: a cancel ends the tree, and an ended run holds nothing", async
   expect(await run.cancel()).toEqual(cancelled);
 });
 
-Deno.test("R7: the list pages by the last move, and filters", async () => {
+Deno.test("the list pages by the last move, and filters", async () => {
   await using world = await createStepsWorld();
   const { define, start, get } = world.steps;
   await define("flow", [waitFor("w"), task("a")]);
@@ -154,7 +154,7 @@ Deno.test("R7: the list pages by the last move, and filters", async () => {
   }
 });
 
-Deno.test("C7: a child shares its parent's trace, and its end is its step's", async () => {
+Deno.test("a child shares its parent's trace, and its end is its step's", async () => {
   await using world = await createStepsWorld();
   const { define, begin, lease } = world.steps;
   await define("kid", {
@@ -195,7 +195,7 @@ Deno.test("C7: a child shares its parent's trace, and its end is its step's", as
     .toEqual(["invalid_input", "cancelled", "fatal"]);
 });
 
-Deno.test("corner 11: definitions that call each other stop at depth 8", async () => {
+Deno.test("definitions that call each other stop at depth 8", async () => {
   await using world = await createStepsWorld();
   await world.steps.define("pong", [child("c", "flow")]);
   const run = await world.steps.begin([child("c", "pong")]);

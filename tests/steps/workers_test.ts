@@ -17,7 +17,7 @@ async function openClaim(world, init) {
   return { reply };
 }
 
-Deno.test("W1 W2 W4: register, and claim the oldest run's steps, each once", async () => {
+Deno.test("register, and claim the oldest run's steps, each once", async () => {
   await using world = await createStepsWorld();
   const { post, start, claim } = world.steps;
   const definitions = ["zed", "abe"].map((id) => ({
@@ -73,7 +73,7 @@ Deno.test("a claim that names definitions is offered only those", async () => {
   ]).toEqual([[], ["two"], ["one"]]);
 });
 
-Deno.test("W3, corners 2 and 3: a claim waits for work, its time, a hang-up or shutdown", async () => {
+Deno.test("a claim waits for work, its time, a hang-up or shutdown", async () => {
   await using world = await createStepsWorld();
   const gone = new AbortController();
   const abandoned = await openClaim(world, { signal: gone.signal });
@@ -94,7 +94,7 @@ Deno.test("W3, corners 2 and 3: a claim waits for work, its time, a hang-up or s
   expect(await stopped.reply).toEqual({ leases: [] });
 });
 
-Deno.test("corner 2: empty claims and heartbeats wake no claim and no stream", async () => {
+Deno.test("empty claims and heartbeats wake no claim and no stream", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([task("a"), task("b")]);
   const lease = await world.steps.lease();
@@ -108,7 +108,7 @@ Deno.test("corner 2: empty claims and heartbeats wake no claim and no stream", a
   expect(wakes).toBe(2);
 });
 
-Deno.test("W5 W6 W7, corners 4 and 13: a step completes once, and each conflict has its reason", async () => {
+Deno.test("a step completes once, and each conflict has its reason", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([
     task("a", ONCE),
@@ -160,7 +160,7 @@ Deno.test("W5 W6 W7, corners 4 and 13: a step completes once, and each conflict 
   expect((await run.kinds()).match(/step_started/g).length).toBe(1);
 });
 
-Deno.test("W8 W9, corner 1: retries back off, and a worker may ask for longer", async () => {
+Deno.test("retries back off, and a worker may ask for longer", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([
     task("a", { retry: { max_attempts: 5, initial_ms: 100, max_ms: 300 } }),
@@ -194,7 +194,7 @@ Deno.test("W8 W9, corner 1: retries back off, and a worker may ask for longer", 
   expect((await lease.fail()).body).toMatchObject({ run_status: "failed", attempts_left: 0 });
 });
 
-Deno.test("W10 L5: an unservable step comes back uncounted, however often", async () => {
+Deno.test("an unservable step comes back uncounted, however often", async () => {
   await using world = await createStepsWorld({ engineConfig: { maxStepRepeats: 3 } });
   const run = await world.steps.begin([task("a", { on_error: "continue" })]);
   for (const attempt of [0, 1, 2]) {
@@ -211,7 +211,7 @@ Deno.test("W10 L5: an unservable step comes back uncounted, however often", asyn
   expect((await run.read()).status).toBe("succeeded");
 });
 
-Deno.test("W11 W12, corner 5: a lapsed lease can be reclaimed, also after downtime, and else is requeued", async () => {
+Deno.test("a lapsed lease can be reclaimed, also after downtime, and else is requeued", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([task("a")]);
   const lease = await world.steps.lease();
@@ -233,7 +233,7 @@ Deno.test("W11 W12, corner 5: a lapsed lease can be reclaimed, also after downti
   expect((await next.complete()).body.run_status).toBe("succeeded");
 });
 
-Deno.test("W13: an at_most_once step that had started and went silent fails its run", async () => {
+Deno.test("an at_most_once step that had started and went silent fails its run", async () => {
   await using world = await createStepsWorld();
   const run = await world.steps.begin([
     task("a", { ...ONCE, on_error: "continue", retry: { max_attempts: 9 } }),

@@ -2,7 +2,7 @@ import { gzipSync } from "node:zlib";
 import { expect } from "expect";
 import { at, createLab, span, spanId, traceId } from "./lab.ts";
 
-Deno.test("I1 a bad item is rejected alone, and what is unknown fails nothing", async () => {
+Deno.test("a bad item is rejected alone, and what is unknown fails nothing", async () => {
   await using lab = await createLab();
   const batch = {
     spans: [
@@ -37,7 +37,7 @@ Deno.test("I1 a bad item is rejected alone, and what is unknown fails nothing", 
   expect((await lab.post("/v1/ingest", { spans: Array(10_001).fill(0) })).status).toBe(413);
 });
 
-Deno.test("I1 a project that the store would give back changed is rejected", async () => {
+Deno.test("a project that the store would give back changed is rejected", async () => {
   await using lab = await createLab();
   for (const project of ["a\0b", "a\ud800"]) {
     const score = { project, trace_id: traceId(1), scorer_id: "s", value: 1 };
@@ -47,7 +47,7 @@ Deno.test("I1 a project that the store would give back changed is rejected", asy
   expect(await lab.daemon.tracing.projects()).toEqual([]);
 });
 
-Deno.test("I1 a repeated ingest_key stores nothing, also after a restart", async () => {
+Deno.test("a repeated ingest_key stores nothing, also after a restart", async () => {
   await using lab = await createLab();
   const send = async (spans, project) =>
     (await lab.post("/v1/ingest", { spans, ingest_key: "k", project })).body;
@@ -58,7 +58,7 @@ Deno.test("I1 a repeated ingest_key stores nothing, also after a restart", async
   expect((await send([span(2, 1)], "other")).accepted).toBe(1);
 });
 
-Deno.test("A4 a key writes and reads only its projects' traces", async () => {
+Deno.test("a key writes and reads only its projects' traces", async () => {
   const keys = [{ key: "a", scopes: ["ingest", "read"], projects: ["one"] }];
   await using lab = await createLab({ keys });
   const key = { "x-mcpd-key": "a" };
@@ -71,7 +71,7 @@ Deno.test("A4 a key writes and reads only its projects' traces", async () => {
   expect(await lab.daemon.tracing.projects()).toEqual(["one"]);
 });
 
-Deno.test("O2 a span replaces its earlier self, but an open one never a closed one", async () => {
+Deno.test("a span replaces its earlier self, but an open one never a closed one", async () => {
   await using lab = await createLab();
   const open = span(1, 1, { status: "unset", end_time: null, input: "before" });
   await lab.ingest(open);
@@ -85,7 +85,7 @@ Deno.test("O2 a span replaces its earlier self, but an open one never a closed o
     .toEqual([[], [], [], [1]]);
 });
 
-Deno.test("I3 P6 P7 a trace is named by its root and sums its spans' usage and cost", async () => {
+Deno.test("a trace is named by its root and sums its spans' usage and cost", async () => {
   await using lab = await createLab();
   expect((await lab.trace(5)).error).toBe("not_found");
   const usage = { input_tokens: 1_000_000, output_tokens: 100_000 };
@@ -115,7 +115,7 @@ Deno.test("I3 P6 P7 a trace is named by its root and sums its spans' usage and c
   });
 });
 
-Deno.test("P1 sampling keeps whole traces by their id, and leaves runs alone", async () => {
+Deno.test("sampling keeps whole traces by their id, and leaves runs alone", async () => {
   await using lab = await createLab({ tracing: { sample: 0.5 } });
   const [kept, dropped] = ["7fffffffffffffff", "8000000000000000"].map((end) =>
     "f".repeat(16) + end

@@ -11,7 +11,7 @@ async function everyPage(lab, query) {
   return numbers;
 }
 
-Deno.test("I4 the list filters, sorts and pages", async () => {
+Deno.test("the list filters, sorts and pages", async () => {
   await using lab = await createLab();
   const cost = (total_cost) => ({ total_cost });
   await lab.ingest(
@@ -56,7 +56,7 @@ Deno.test("I4 the list filters, sorts and pages", async () => {
   }
 });
 
-Deno.test("I4 search takes words, in any span of a trace, and never syntax", async () => {
+Deno.test("search takes words, in any span of a trace, and never syntax", async () => {
   await using lab = await createLab();
   await lab.ingest(
     span(1, 1, { name: "Refund", input: { note: "first\nİzmir order-17 NOT" } }),
@@ -110,7 +110,7 @@ Deno.test("a trace counts its open spans, so that one with no root is seen to ha
   expect((await lab.trace(1)).trace).toMatchObject({ open_span_count: 0, is_complete: false });
 });
 
-Deno.test("I4 search finds the same in any order, however common the word", async () => {
+Deno.test("search finds the same in any order, however common the word", async () => {
   await using lab = await createLab();
   const all = Array.from({ length: 2600 }, (_, index) => index + 1);
   // They arrive roughly by time, and a few of the newest arrive first.

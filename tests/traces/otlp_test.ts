@@ -12,7 +12,7 @@ import { until } from "../support/until.ts";
 import { createLab, named, span, spanId, traceId } from "./lab.ts";
 
 for (const [encoding, Exporter] of [["JSON", JsonExporter], ["protobuf", ProtoExporter]]) {
-  Deno.test(`I2 the OpenTelemetry SDK exports in ${encoding}`, async () => {
+  Deno.test(`the OpenTelemetry SDK exports in ${encoding}`, async () => {
     await using lab = await createLab();
     const provider = new BasicTracerProvider({
       resource: resourceFromAttributes({ "service.name": "shop", "mcpd.project": "sales" }),
@@ -70,7 +70,7 @@ for (const [encoding, Exporter] of [["JSON", JsonExporter], ["protobuf", ProtoEx
   });
 }
 
-Deno.test("I2 a bad span is rejected alone, and a bad body is answered in kind", async () => {
+Deno.test("a bad span is rejected alone, and a bad body is answered in kind", async () => {
   await using lab = await createLab();
   const good = { traceId: traceId(1), spanId: spanId(1), name: "a", startTimeUnixNano: "1000" };
   const spans = [good, { ...good, spanId: "x" }, { ...good, startTimeUnixNano: {} }, 5];
@@ -91,7 +91,7 @@ Deno.test("I2 a bad span is rejected alone, and a bad body is answered in kind",
   expect((await lab.post("/v1/traces", emptyGroups, headers)).status).toBe(413);
 });
 
-Deno.test("I2 the newer and the older names of tokens and payloads are read", async () => {
+Deno.test("the newer and the older names of tokens and payloads are read", async () => {
   await using lab = await createLab();
   const sent = (number, attributes) => ({
     traceId: traceId(1),
@@ -125,7 +125,7 @@ Deno.test("I2 the newer and the older names of tokens and payloads are read", as
   expect(JSON.stringify(detail)).not.toContain("planted");
 });
 
-Deno.test("P8 the log says why a collector cannot be reached, and keeps its URL's key", async () => {
+Deno.test("the log says why a collector cannot be reached, and keeps its URL's key", async () => {
   await using collector = Deno.serve(
     { hostname: "127.0.0.1", port: 0, onListen() {} },
     () => new Response(),
@@ -138,7 +138,7 @@ Deno.test("P8 the log says why a collector cannot be reached, and keeps its URL'
   expect(message).not.toContain("hush");
 });
 
-Deno.test("P8 what one daemon forwards, a second reads back", async () => {
+Deno.test("what one daemon forwards, a second reads back", async () => {
   await using second = await createLab({ keys: [{ key: "k", scopes: ["admin"] }] });
   const forward = { url: `${second.url}/v1/traces`, headers: [["x-mcpd-key", "k"]] };
   await using first = await createLab({ tracing: { forward } });
@@ -163,7 +163,7 @@ Deno.test("P8 what one daemon forwards, a second reads back", async () => {
   expect(copy).toMatchObject(sent);
 });
 
-Deno.test("P8 a dead endpoint fails nothing, and gets what was not erased when it is back", async () => {
+Deno.test("a dead endpoint fails nothing, and gets what was not erased when it is back", async () => {
   const received = [];
   let status = 503;
   await using collector = Deno.serve(
@@ -189,7 +189,7 @@ Deno.test("P8 a dead endpoint fails nothing, and gets what was not erased when i
   ]);
 });
 
-Deno.test("P4 P8 secrets come from flags or keys.toml, and a bad header is not echoed", () => {
+Deno.test("secrets come from flags or keys.toml, and a bad header is not echoed", () => {
   using folder = createFolder({ "keys.toml": 'redact_key = "k"\nforward_headers = ["A: b: c"]' });
   const options = (flags) =>
     tracingOptions(

@@ -11,7 +11,7 @@ function pricesWith(text) {
   return new Prices(loadPriceBook(folder.path("book.json")));
 }
 
-Deno.test("P5: the book goes before the built-in prices, and names match loosely", async () => {
+Deno.test("the book goes before the built-in prices, and names match loosely", async () => {
   const prices = pricesWith(`\uFEFF${
     JSON.stringify(
       {
@@ -43,7 +43,7 @@ Deno.test("P5: the book goes before the built-in prices, and names match loosely
   );
 });
 
-Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async () => {
+Deno.test("cache and reasoning tokens bill at their own rates, once", async () => {
   const prices = pricesWith(
     '{"id":"x","models":{"thinker":{"input":1,"output":2,"reasoning":10}}}',
   );
@@ -71,7 +71,7 @@ Deno.test("P6: cache and reasoning tokens bill at their own rates, once", async 
   expect([await usd("gpt-4o", thinking), await usd("thinker", thinking)]).toEqual([30, 14]);
 });
 
-Deno.test("P5: a built-in price follows the time of day", async () => {
+Deno.test("a built-in price follows the time of day", async () => {
   const clock = fakeClock(Date.UTC(2027, 0, 4, 9));
   const prices = new Prices(undefined, clock);
   const usd = async () =>
@@ -81,7 +81,7 @@ Deno.test("P5: a built-in price follows the time of day", async () => {
   expect(await usd()).toBeLessThan(atPeak);
 });
 
-Deno.test("P6: cached tokens count towards the rates of a long prompt", async () => {
+Deno.test("cached tokens count towards the rates of a long prompt", async () => {
   const outputUsd = async (usage) =>
     (await new Prices().costOf({ model: "gemini-2.5-pro", output_tokens: M, ...usage }))
       .output_cost;

@@ -20,7 +20,7 @@ const SECRETS = {
   "google key": "AIza" + "planted".repeat(5),
 };
 
-Deno.test("P2 P4 a key's rule covers all beneath it, and two rules mask", () => {
+Deno.test("a key's rule covers all beneath it, and two rules mask", () => {
   expect(redactor.value({
     list: [{ "X-Api-Key": "k", Secrets: { deep: [1, true, null] } }],
     email: ["ayse@example.com", "a@b.co", "😀😀😀😀😀😀😀"],
@@ -44,7 +44,7 @@ Deno.test("P2 P4 a key's rule covers all beneath it, and two rules mask", () => 
     .toBe('{"__proto__":{"passwd":"[redacted]"}}');
 });
 
-Deno.test("P3 secrets are found by their look, and prose stays", () => {
+Deno.test("secrets are found by their look, and prose stays", () => {
   for (const [what, secret] of Object.entries(SECRETS)) {
     expect(redactor.value(`use ${secret} now`)).toBe(`use [redacted ${what}] now`);
     expect(redactor.value(String.raw`a\n${secret}`)).toBe(String.raw`a\n[redacted ${what}]`);
@@ -57,7 +57,7 @@ Deno.test("P3 secrets are found by their look, and prose stays", () => {
   expect(redactor.value(prose)).toBe(prose);
 });
 
-Deno.test("P3 a string is cut at 128 KiB, never through a secret or a character", () => {
+Deno.test("a string is cut at 128 KiB, never through a secret or a character", () => {
   const shown = redactor.value("é".repeat(100_000));
   expect(new TextEncoder().encode(shown).length).toBe(128 * 1024);
   expect(redactor.value(`${" ".repeat(128 * 1024 - 30)}${SECRETS["google key"]}`.padEnd(1e6)))
@@ -69,7 +69,7 @@ Deno.test("P3 a string is cut at 128 KiB, never through a secret or a character"
   }
 });
 
-Deno.test("P2 P3 P4 no secret that a run handled is in the trace store's bytes", async () => {
+Deno.test("no secret that a run handled is in the trace store's bytes", async () => {
   await using lab = await createLab();
   const text = `${Object.values(SECRETS).join(" ")} https://u:planted@host/`;
   const data = { text, password: "planted", user_id: "planted", [SECRETS["api key"]]: "visible" };
@@ -93,7 +93,7 @@ Deno.test("P2 P3 P4 no secret that a run handled is in the trace store's bytes",
   expect((await run.read()).input).toEqual(data);
 });
 
-Deno.test("P3 P4 the hash key is the operator's or the store's, and redaction can be off", async () => {
+Deno.test("the hash key is the operator's or the store's, and redaction can be off", async () => {
   await using lab = await createLab();
   const stored = async (number) => {
     await lab.ingest(span(number, 1, { correlation: { user_id: "u" }, input: { secret: 1 } }));

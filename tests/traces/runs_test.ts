@@ -12,7 +12,7 @@ import { createLab, named, openConnection, outline } from "./lab.ts";
 const nap = (id) => ({ id, kind: "sleep", ms: 5000 });
 const NEVER = { path: "input.no", op: "exists" };
 
-Deno.test("O1 O3 a run is a trace of its attempts, waits, sleeps and skips", async () => {
+Deno.test("a run is a trace of its attempts, waits, sleeps and skips", async () => {
   await using lab = await createLab();
   const run = await lab.steps.begin({
     steps: [
@@ -72,7 +72,7 @@ Deno.test("O1 O3 a run is a trace of its attempts, waits, sleeps and skips", asy
   expect(detail.trace).toMatchObject({ name: "flow", status: "error", is_complete: true });
 });
 
-Deno.test("O1 a cancelled run closes what it had open, and reopening opens its span", async () => {
+Deno.test("a cancelled run closes what it had open, and reopening opens its span", async () => {
   await using lab = await createLab();
   const cancelled = async (node, act) => {
     const run = await lab.steps.begin([node]);
@@ -101,7 +101,7 @@ Deno.test("O1 a cancelled run closes what it had open, and reopening opens its s
   ]);
 });
 
-Deno.test("O1 a subworkflow's span is the parent of its child's", async () => {
+Deno.test("a subworkflow's span is the parent of its child's", async () => {
   await using lab = await createLab();
   await lab.steps.define("child", { steps: [task("inner")], input_schema: { type: "object" } });
   const call = (id, input) => (
@@ -126,7 +126,7 @@ Deno.test("O1 a subworkflow's span is the parent of its child's", async () => {
   expect(detail.trace).toMatchObject({ root_span_id: flow.span_id, span_count: 5 });
 });
 
-Deno.test("O2 spans are written unasked within 2 s, and a replay writes the same again", async () => {
+Deno.test("spans are written unasked within 2 s, and a replay writes the same again", async () => {
   await using lab = await createLab();
   const run = await lab.steps.begin([task("a"), task("b", { when: NEVER }), waitFor("c")]);
   await (await lab.steps.lease()).complete("out");
@@ -183,7 +183,7 @@ sqliteTest(
   },
 );
 
-Deno.test("O4 a state run is a trace of its scripts, turns, tool calls and asks", async () => {
+Deno.test("a state run is a trace of its scripts, turns, tool calls and asks", async () => {
   const usage = {
     model: "m",
     inputTokens: 5,
@@ -236,7 +236,7 @@ Deno.test("O4 a state run is a trace of its scripts, turns, tool calls and asks"
   });
 });
 
-Deno.test("O4 a turn that is charged after its run was cancelled still shows its cost", async () => {
+Deno.test("a turn that is charged after its run was cancelled still shows its cost", async () => {
   const turn = Promise.withResolvers();
   await using lab = await createLab({ model: () => turn.promise }, { "flow/START.md": "Think" });
   const run = await lab.start("flow");
@@ -249,7 +249,7 @@ Deno.test("O4 a turn that is charged after its run was cancelled still shows its
   expect((await lab.traceOf(run)).spans[0].attributes.cost_usd).toBe(0.5);
 });
 
-Deno.test("O3 the SDK's spans nest under their step, and each token counts once", async () => {
+Deno.test("the SDK's spans nest under their step, and each token counts once", async () => {
   await using studio = await createStudio();
   const flow = workflow({ id: "reply" }).agent(
     "draft",

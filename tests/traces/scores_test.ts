@@ -2,7 +2,7 @@ import { expect } from "expect";
 import { Score } from "../../protocol/replies/traces.ts";
 import { createLab, span, traceId } from "./lab.ts";
 
-Deno.test("I5 a score is filled in, listed and averaged", async () => {
+Deno.test("a score is filled in, listed and averaged", async () => {
   await using lab = await createLab();
   await lab.ingest(span(1, 1, { correlation: { session_id: "s" } }));
   const score = (scorer_id, value, more) =>
@@ -31,7 +31,7 @@ Deno.test("I5 a score is filled in, listed and averaged", async () => {
   expect((await page(`trace_id=${traceId(2)}`)).scores).toEqual([]);
 });
 
-Deno.test("I6 the built-in scorers judge stored traces", async () => {
+Deno.test("the built-in scorers judge stored traces", async () => {
   await using lab = await createLab();
   const tool = { kind: "tool_call", name: "look" };
   await lab.ingest(
