@@ -1,8 +1,10 @@
 // `ray lint`, `ray diagram` and `ray convert`: they read a workflow, and do not run it.
 
 import { loadConfig } from "../project/config.ts";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { type Finding, SEVERITIES, type Severity } from "../../core/authoring/lint/finding.ts";
+import { explain, RaylineError } from "../../core/base/errors.ts";
+import { workflowsIn } from "../../core/forms/state/scopes/discovery.ts";
 import { listFiles, type ScopeSource } from "../../core/forms/state/scopes/load.ts";
 import { hasScheme, kindOf } from "../../core/forms/state/scopes/location.ts";
 import { quote } from "../../core/forms/state/scopes/problems.ts";
@@ -56,7 +58,7 @@ const LINT_FLAGS = {
 
 export const lintCommand = defineCommand({
   usage: "lint <workflow>",
-  summary: "find mistakes in a workflow without running it",
+  summary: "find mistakes in a workflow, or a folder of them, without running it",
   flags: LINT_FLAGS,
   invoke([argument = ""], flags) {
     const workflow = scopeArgument(argument);
@@ -64,11 +66,49 @@ export const lintCommand = defineCommand({
   },
 });
 
-/** `warnings` are those of loading it that no finding repeats. */
+interface Linted {
+  /** Those of a folder of workflows each name theirs. */
+  findings: (Finding & { workflow?: string })[];
+  /** Those of loading it that no finding repeats. */
+  warnings: string[];
+}
+
+/** `members` are the names of the workflows, if it is a folder of them. */
 export async function lintWorkflow(
-  workflow: ScopeArgument,
+  argument: ScopeArgument,
   win = false,
-): Promise<{ findings: Finding[]; warnings: string[] }> {
+): Promise<Linted & { members: string[] }> {
+  const locations = await workflowsIn(argument.location);
+  const members = locations.map((location) => basename(location));
+  if (members.length === 0) return { ...await lintOne(argument, win), members };
+  const all: Linted[] = [];
+  for (const location of locations) {
+    const workflow = basename(location);
+    const { findings, warnings } = await lintOne(scopeArgument(location), win).catch(notLoaded);
+    all.push({
+      findings: findings.map((one) => ({
+        ...one,
+        message: `${workflow}: ${one.message}`,
+        workflow,
+      })),
+      warnings,
+    });
+  }
+  const findings = all.flatMap(({ findings }) => findings);
+  return { findings, warnings: all.flatMap(({ warnings }) => warnings), members };
+}
+
+/** One workflow that cannot be loaded must not hide the mistakes of the others. */
+function notLoaded(error: unknown): Linted {
+  if (!(error instanceof RaylineError)) throw error;
+  const message = explain(error);
+  return {
+    findings: [{ severity: "error", file: "", message, check: "load-error", line: 0 }],
+    warnings: [],
+  };
+}
+
+async function lintOne(workflow: ScopeArgument, win: boolean): Promise<Linted> {
   const { lint, otherWarnings } = await import("../../core/authoring/lint/lint.ts");
   const scope = await workflow.load();
   // Most workflows name no limit, and are then linted whatever state the config is in.
@@ -83,7 +123,7 @@ async function printFindings(
   workflow: ScopeArgument,
   { level = "warning", win }: FlagValues<typeof LINT_FLAGS>,
 ): Promise<number> {
-  const { findings, warnings } = await lintWorkflow(workflow, win);
+  const { findings, warnings, members } = await lintWorkflow(workflow, win);
   warnings.forEach(warn);
   const shown = findings
     .filter(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(level));
@@ -92,6 +132,7 @@ async function printFindings(
   const summary = shown.length > 0
     ? totals
     : `No issues found.${totals && ` --level info shows ${totals}.`}`;
+  if (members.length > 0) lines.unshift(`Checked ${members.join(", ")}`);
   report(shown, () => [...lines, summary].join("\n"));
   return findings.some(({ severity }) => severity === "error") ? 1 : 0;
 }

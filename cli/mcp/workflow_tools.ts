@@ -58,7 +58,7 @@ export const WORKFLOW_TOOLS = [
       "Find mistakes in a state workflow's files without running it. It needs no daemon.",
     annotations: READS,
     input: z.strictObject({
-      path: Path.describe("Its folder, .yaml or .zip file, such as workflows/hello"),
+      path: Path.describe("Its folder, .yaml or .zip file, or a folder of workflows"),
     }),
     output: z.object({
       ok: z.boolean().describe("Whether it has no error"),

@@ -27,18 +27,34 @@ Deno.test("lint shows findings down to a level, counts them all and fails on an 
     .toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining("no workflow at") });
 });
 
-Deno.test("the examples lint clean", async () => {
-  await using project = createProject();
-  for (const { name, isFile } of Deno.readDirSync(inRepository("examples"))) {
-    const path = inRepository(`examples/${name}`);
-    if (isFile ? !name.endsWith(".yaml") : !isStateFolder(path)) continue;
-    expect(await project.ray("lint", "--json", path))
-      .toMatchObject({ code: 0, stdout: "[]\n", stderr: "" });
-  }
+Deno.test("lint takes each workflow of a folder, also past one that does not load", async () => {
+  await using project = createProject({
+    "all/README.md": "Our workflows",
+    "all/broken.yaml": "states: [",
+    "all/broken.test.yaml": "expect: {}",
+    "all/empty/workflow.yaml": "",
+    "all/notes/IDEAS.md": "No workflow",
+    "all/plain/START.sh": "echo '<goto>GONE</goto>'",
+    "all/plain/inner/START.md": "<result>ok</result>",
+  });
+  const { code, stdout } = await project.ray("lint", "all", "--level", "error");
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/^Checked broken.yaml, empty, plain\n/);
+  expect(stdout).toContain("\nerror: plain: START.sh:1: ");
+  const json = await project.ray("lint", "all", "--level", "error", "--json");
+  expect(JSON.parse(json.stdout).map(({ workflow, check }) => `${workflow} ${check}`))
+    .toEqual(["broken.yaml load-error", "empty no-entry-point", "plain missing-target"]);
+  expect((await project.ray("lint", "all/plain")).stdout).toMatch(/^error: START.sh:1: /);
 });
 
-const isStateFolder = (path) =>
-  [...Deno.readDirSync(path)].some(({ name }) => /^(1_)?START\./.test(name));
+Deno.test("the examples lint clean", async () => {
+  await using project = createProject();
+  expect(await project.ray("lint", inRepository("examples"))).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^Checked .*release-check.*\nNo issues found/),
+    stderr: "",
+  });
+});
 
 Deno.test("diagram reads and writes outside the project when told to", async () => {
   using elsewhere = createFolder({ "flow/START.md": "<goto>GONE</goto>" });

@@ -49,7 +49,7 @@ export type Finding = {
   /** The state's file name, also in a YAML scope. Empty if it is about the whole workflow. */
   file: string;
   message: string;
-  check: Check;
+  check: Check | "load-error";
   /** In the file on disk, from 1. It is 0 where `file` is empty. */
   line: number;
 };

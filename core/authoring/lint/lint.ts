@@ -30,7 +30,7 @@ import { variableChecker } from "./variable_checks.ts";
 import { checkWorkspaceTags } from "./workspace_checks.ts";
 
 /** The checks that repeat what loading the scope warns of. */
-const LOADER_CHECKS: readonly Check[] = ["unknown-field", "frontmatter-parse-error"];
+const LOADER_CHECKS: readonly Finding["check"][] = ["unknown-field", "frontmatter-parse-error"];
 
 /** With no `limits`, the names of limits are not checked. */
 export function lint(scope: Scope, platform: Platform, limits?: SharedLimit[]): Finding[] {

@@ -1,8 +1,10 @@
 import { join } from "node:path";
 import { RaylineError } from "../../../base/errors.ts";
+import { namesIn } from "../../../base/files.ts";
 import { manifestAmong } from "./load.ts";
 import { kindOf } from "./location.ts";
 import { MANIFEST_FILE } from "./manifest.ts";
+import { ENTRY_NAMES, isStateFile, withoutExtension } from "./scope.ts";
 import {
   inspect,
   MAX_FILE_BYTES,
@@ -36,6 +38,25 @@ export async function isWorkflow(path: string): Promise<boolean> {
     if (error instanceof RaylineError) return true;
     throw error;
   }
+}
+
+/**
+ * The workflows directly inside `path`, unless it is one itself: those that a daemon would serve
+ * from there, and the folders that lack only a manifest for that.
+ */
+export async function workflowsIn(path: string): Promise<string[]> {
+  const isOne = async (path: string) => await isWorkflow(path) || hasEntryFile(path);
+  if (kindOf(path) !== "directory" || !inspect(path)?.isDirectory || await isOne(path)) return [];
+  const found: string[] = [];
+  for (const name of namesIn(path).sort()) {
+    if (!name.startsWith(".") && await isOne(join(path, name))) found.push(join(path, name));
+  }
+  return found;
+}
+
+function hasEntryFile(path: string): boolean {
+  return inspect(path)?.isDirectory === true &&
+    namesIn(path).some((name) => isStateFile(name) && ENTRY_NAMES.includes(withoutExtension(name)));
 }
 
 /** Why a folder or a zip is no workflow. Other files are not mistaken for one, so they get no reason. */
