@@ -16,5 +16,9 @@ export function noWorkerFix(store: Store, queue: ProjectQueue): string {
 }
 
 export function noWorkerOfQueue(queue: string): string {
-  return `No worker serves the queue "${queue}". Start one with: ray worker --url URL --queue ${queue}`;
+  return `No worker serves the queue "${queue}". Start one with: ${workerCommand(queue)}`;
+}
+
+export function workerCommand(queue: string): string {
+  return `ray worker --url URL --queue ${queue}`;
 }

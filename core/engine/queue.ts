@@ -6,7 +6,7 @@ import { rfc3339 } from "../base/clock.ts";
 import { sha256 } from "../base/ids.ts";
 import type { Json, JsonObject } from "../base/json.ts";
 import type { Attempt } from "../store/attempts.ts";
-import type { NodeHead, ProjectQueue, Queue, ReadyAttempt } from "../store/queue.ts";
+import type { NodeHead, ProjectQueue, Queue, QueueHead, ReadyAttempt } from "../store/queue.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { type Admission, admit, hasRoomForTurn } from "./admission.ts";
@@ -95,6 +95,17 @@ export function announceReadyWork({ store, waitingClaims }: Tx): void {
 export function* readyQueues(store: Store): Generator<ProjectQueue> {
   let queue: ProjectQueue | undefined = { project: "", definitionId: "", definitionVersion: 0 };
   while ((queue = store.queue.anyQueueAfter.get(queue))) yield queue;
+}
+
+/** One ready step of each of the queues that `ray worker` serves. */
+export function* readyNamedQueues(store: Store): Generator<QueueHead> {
+  let head: QueueHead | undefined;
+  while ((head = store.queue.namedQueueAfter.get({ queue: head?.queue ?? "" }))) yield head;
+}
+
+/** The id of a `ray worker` ends with the queues that it serves. */
+export function queuesOfWorker(id: string): string[] {
+  return id.slice(id.indexOf("@") + 1).split(",");
 }
 
 /**

@@ -7,7 +7,7 @@
 import type { JsonObject } from "../base/json.ts";
 import type { Core } from "../core.ts";
 import { isTransient, type Recorded, type Tx } from "../engine/engine.ts";
-import { readyNodes, readyQueues } from "../engine/queue.ts";
+import { readyNamedQueues, readyNodes, readyQueues } from "../engine/queue.ts";
 import type { ProjectQueue, QueueHead } from "../store/queue.ts";
 import type { Store } from "../store/store.ts";
 import {
@@ -73,7 +73,7 @@ export function watchForMissingWorkers(
     // A timer that fires can queue a step without writing to the journal.
     const [timer] = store.timers.earliest.all({ limit: 1 });
     if (timer) checkBy(Math.max(timer.dueMs, nowMs) + CHECK_DELAY_MS);
-    const named = remote.readyQueues();
+    const named = [...readyNamedQueues(store)];
     if (queues.length + named.length > 0) {
       checkBy(nowMs + Math.max(config.leaseTtlMs, CHECK_DELAY_MS));
     }

@@ -48,7 +48,11 @@ export async function checkProject(checkup: Checkup): Promise<{ status: Grade; g
       "Put bash on PATH",
       () => checkAgents(survey.agentNeeds, skipsPermissions),
     ),
-    await examine("runs", STORE_FIX, () => checkRuns(pool, survey.workflowCount)),
+    await examine(
+      "runs",
+      STORE_FIX,
+      () => checkRuns(pool, survey.workflowCount, systemClock.nowMs()),
+    ),
     await examine("traces", STORE_FIX, () => checkTraces(pool)),
     await examine("outbox", STORE_FIX, () => checkOutbox(pool, systemClock.nowMs())),
     await examine("command_line", "Move the store away", () => checkCommandLinePool(ownPool)),

@@ -2,6 +2,7 @@
 
 import { expect } from "expect";
 import { VERSION } from "../../core/base/version.ts";
+import { checkRuns } from "../../core/maintenance/doctor/stores.ts";
 import { Rayline } from "../../sdk/mod.ts";
 import { withLimits } from "../support/shared_limits.ts";
 import { stepsClient, task } from "../support/steps.ts";
@@ -39,6 +40,23 @@ Deno.test("a queue with no worker is said once, and keeps no shared limit from o
     message,
   }]);
   expect((await listOf(fleet)).unserved).toEqual([]);
+});
+
+Deno.test("the doctor tells a queue with no worker from one whose worker is busy", async () => {
+  await using fleet = await createFleet({ "START.sh": "sleep 600" });
+  const warningsAfter = (ms) =>
+    [...checkRuns(fleet.pool, 1, fleet.clock.nowMs() + ms)].filter(({ fix }) => fix);
+  const { id } = await fleet.start("flow");
+  await fleet.start("flow");
+  expect(warningsAfter(1000)).toEqual([]);
+  expect(warningsAfter(60_000)).toMatchObject([{
+    message: expect.stringContaining(`the queue "far". ${id} has waited since`),
+    fix: expect.stringContaining("ray worker --url URL --queue far"),
+  }]);
+
+  const { logged } = await fleet.worker("one", { concurrency: 1, queues: ["any", "far"] });
+  await until(() => logged.some(({ message }) => message.endsWith("started")));
+  expect(warningsAfter(60_000)).toEqual([]);
 });
 
 Deno.test("a run says which worker it is on or waits for, as that one drains and goes", async () => {

@@ -23,6 +23,7 @@ import {
 import type { Control, JobAtDaemon, Report } from "../../worker/work_source.ts";
 import { type Engine, isTransient } from "../engine.ts";
 import { attemptOfLease, leaseIdOf, loseLeasesOf } from "../leases.ts";
+import { queuesOfWorker } from "../queue.ts";
 import type { LiveOutput } from "../live_output.ts";
 import { type EngineWorkSource, engineWorkSource } from "../work_source.ts";
 import type { RunFiles } from "./run_files.ts";
@@ -66,7 +67,7 @@ export class RemoteWorker {
     this.#files = files;
     this.#signal = signal;
     this.lastSeenMs = engine.clock.nowMs();
-    this.queues = id.slice(id.indexOf("@") + 1).split(",");
+    this.queues = queuesOfWorker(id);
     this.source = engineWorkSource(engine, liveOutput, files, { id, queues: this.queues });
     for (const lease of engine.store.queue.heldBy.all({ workerId: id })) {
       this.#hold(leaseIdOf(lease.id, lease.leaseToken));

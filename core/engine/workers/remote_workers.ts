@@ -6,6 +6,7 @@
 import type { WorkerIdentity } from "../../../protocol/requests/workers.ts";
 import type { QueueHead } from "../../store/queue.ts";
 import { leaseTimes } from "../../worker/remote/wire.ts";
+import { readyNamedQueues } from "../queue.ts";
 import { checkServing, RemoteWorker, type RemoteWorkerDeps } from "./remote_worker.ts";
 import type { RunFiles } from "./run_files.ts";
 
@@ -42,16 +43,9 @@ export class RemoteWorkers implements Disposable {
 
   /** One ready step of each queue that no worker serves. */
   unservedQueues(): QueueHead[] {
-    return this.readyQueues().filter(({ queue }) => !this.serves(queue));
-  }
-
-  readyQueues(): QueueHead[] {
-    const { namedQueueAfter } = this.#deps.engine.store.queue;
-    const heads: QueueHead[] = [];
-    for (let head; (head = namedQueueAfter.get({ queue: heads.at(-1)?.queue ?? "" }));) {
-      heads.push(head);
-    }
-    return heads;
+    return [...readyNamedQueues(this.#deps.engine.store)].filter(({ queue }) =>
+      !this.serves(queue)
+    );
   }
 
   /** Begins to wait for the workers that an earlier daemon knew. */

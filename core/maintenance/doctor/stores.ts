@@ -6,7 +6,9 @@ import { NO_TABLES_HINT } from "../../store/postgres/messages.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
 import type { Upkeep } from "../../store/database.ts";
-import { noWorkerCause, noWorkerFix } from "../../engine/no_worker.ts";
+import { DEFAULT_ENGINE_CONFIG } from "../../engine/engine.ts";
+import { noWorkerCause, noWorkerFix, workerCommand } from "../../engine/no_worker.ts";
+import { queuesOfWorker, readyNamedQueues } from "../../engine/queue.ts";
 import { isDaemonRunning } from "../daemon_lock.ts";
 import { counted, type Finding } from "./finding.ts";
 
@@ -21,7 +23,11 @@ const LOOK = { readOnly: true, busyTimeoutMs: 2000 };
 /** A healthy daemon notes its progress through the outbox a few seconds late. */
 const OUTBOX_LATE_MS = 15_000;
 
-export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<Finding> {
+export function* checkRuns(
+  pool: DaemonPool,
+  workflowCount: number,
+  nowMs: number,
+): Generator<Finding> {
   if (!pool.hasRuns) return yield { status: "skipped", message: "--runs-data is off" };
   using store = lookAtRuns(pool);
   yield store
@@ -53,7 +59,10 @@ export function* checkRuns(pool: DaemonPool, workflowCount: number): Generator<F
   if (store && runningRuns > 0 && !isServed(pool, store)) {
     const message = "No daemon is running, so these runs stand still";
     yield { status: "warn", message, fix: "Start ray serve" };
-  } else if (store && runningRuns > 0) yield* checkWorkers(store);
+  } else if (store && runningRuns > 0) {
+    yield* checkWorkers(store);
+    yield* checkQueues(store, nowMs);
+  }
 }
 
 export function* checkTraces({ traceFile, database }: DaemonPool): Generator<Finding> {
@@ -125,6 +134,21 @@ function* checkWorkers(store: Store): Generator<Finding> {
       status: "warn",
       message: `${noWorkerCause(version, version.stepKey)}. ${since}`,
       fix: noWorkerFix(store, version),
+    };
+  }
+}
+
+/** A worker that is there would have taken the step by now, unless it is busy with others. */
+function* checkQueues(store: Store, nowMs: number): Generator<Finding> {
+  const busy = store.queue.withProcess.all({})
+    .flatMap(({ leaseOwner }) => leaseOwner ? queuesOfWorker(leaseOwner) : []);
+  for (const { queue, runId, createdMs } of readyNamedQueues(store)) {
+    if (busy.includes(queue) || nowMs - createdMs < DEFAULT_ENGINE_CONFIG.leaseTtlMs) continue;
+    yield {
+      status: "warn",
+      message: `No worker is taking the steps of the queue "${queue}". ` +
+        `${runId} has waited since ${rfc3339(createdMs)}`,
+      fix: `Unless ray workers lists one for it, start one with: ${workerCommand(queue)}`,
     };
   }
 }
