@@ -2,11 +2,11 @@
 // abandoned/<timestamp>/<run id>.json. Erasure and pruning delete those files later.
 
 import { closeSync, fsyncSync, openSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
 import { JSONParser } from "@streamparser/json";
 import * as z from "zod";
 import { rfc3339 } from "../base/clock.ts";
-import { isAbsent, namesIn, removeIfThere, syncFolder } from "../base/files.ts";
+import { isAbsent, namesIn, syncFolder } from "../base/files.ts";
 import { decimalDigits } from "../base/ids.ts";
 import type { Pool } from "../base/pool.ts";
 import type { Engine } from "../engine/engine.ts";
@@ -15,8 +15,9 @@ import { applyLimits } from "../engine/limits/places.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
+import { prepareSetAsideNotes } from "./deleted_files.ts";
 import { type RemovalContext, type RemovalReport, removeUnfinishedForks } from "./removal.ts";
-import { removeRunFiles } from "./run_files.ts";
+import { removeRunFiles, removeSetAsideFile } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
 const PAGE_ROWS = 100;
@@ -49,8 +50,9 @@ export async function abandonActiveRuns(
   const stamp = time.replace("Z", `${decimalDigits(random, 6)}Z`);
   const dir = join(pool.poolDir, "abandoned", stamp);
   Deno.mkdirSync(dir, { recursive: true, mode: 0o700 });
-  for (const id of runIds) {
-    const file = openSync(join(dir, `${id}.json`), "ax", 0o600);
+  const written = runIds.map((id) => ({ id, file: join(dir, `${id}.json`) }));
+  for (const { id, file: path } of written) {
+    const file = openSync(path, "ax", 0o600);
     for (const text of wholeRun(store, id)) writeFileSync(file, text);
     fsyncSync(file);
     closeSync(file);
@@ -64,7 +66,9 @@ export async function abandonActiveRuns(
     left.push(...await removeUnfinishedForks({ store, pool }, run, files));
     left.push(...await files.removeWorktrees({ keepsUncommitted: true }));
   }
+  const note = await prepareSetAsideNotes(store, pool, written, clock.nowMs());
   await engine.command((tx) => {
+    note();
     for (const id of runIds) tx.store.runs.delete.run({ id });
     applyLimits(tx, true);
   });
@@ -183,8 +187,7 @@ export async function removeAbandoned(
     }
     report.runs++;
   }
-  removeIfThere(file);
-  if (namesIn(dirname(file)).length === 0) removeIfThere(dirname(file));
+  removeSetAsideFile(file);
 }
 
 /**

@@ -3,22 +3,28 @@
 //
 // A run's mere absence would not do as the sign: a daemon that is given the wrong database, or an
 // older backup, would then empty its disk.
+//
+// A run that `--clean` sets aside is a file on one daemon, which may no longer lead when the run is
+// due to go. So it is noted at once, and whichever daemon leads then turns the note into a deletion.
 
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { explain } from "../base/errors.ts";
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import { namesIn, statIfThere, textIfThere } from "../base/files.ts";
 import { DAY_MS } from "../base/limits.ts";
 import type { Pool } from "../base/pool.ts";
+import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
-import type { DeletedFiles } from "../store/postgres/leader.ts";
+import type { DeletedFiles, SetAsideHead } from "../store/postgres/leader.ts";
+import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import { NO_BLOBS } from "../worker/blobs.ts";
 import { machineId } from "../worker/machine_id.ts";
 import { OwnDir } from "../worker/workspace/own_dir.ts";
 import { Worktree, type WorktreeSpec } from "../worker/workspace/worktree.ts";
-import { removeRunFiles } from "./run_files.ts";
+import type { RemovalContext, RemovalReport } from "./removal.ts";
+import { removeRunFiles, removeSetAsideFile } from "./run_files.ts";
 import { taskFoldersOf } from "./task_folders.ts";
 
 const KEPT_MS = 365 * DAY_MS;
@@ -30,18 +36,67 @@ export async function noteDeletedFiles(
   pool: Pool,
   runs: TreeMember[],
 ): Promise<void> {
-  const { leader, paths } = store;
+  const { leader } = store;
   if (!leader || runs.length === 0) return;
-  const deletedBy = await machineId(pool.poolDir, Deno.env.toObject());
+  const deletedBy = await ownIdOf(pool);
   for (const run of runs) {
     await yieldToEventLoop();
-    const { id: runId, createdMs } = run;
-    const stored = store.runs.byId.get(run) && describeRun(store, run).files();
-    if (!stored) continue;
-    const tasks = taskFoldersOf(runId, stored.taskFolderPattern, stored.agents);
-    const files = withPaths({ createdMs, tasks, worktrees: stored.worktrees() }, paths.toStored);
-    store.commitDeletion(() => leader.deletedFiles.insert.run({ runId, deletedBy, files }));
+    if (!store.runs.byId.get(run)) continue;
+    const row = { runId: run.id, deletedBy, files: filesOf(store, run) };
+    store.commitDeletion(() => leader.deletedFiles.insert.run(row));
   }
+}
+
+/** Resolves with what notes the runs, to be called in the command that deletes their rows. */
+export async function prepareSetAsideNotes(
+  store: Store,
+  pool: Pool,
+  runs: { id: string; file: string }[],
+  setAsideMs: number,
+): Promise<() => void> {
+  const { leader } = store;
+  if (!leader) return () => {};
+  const deletedBy = await ownIdOf(pool);
+  const rows = runs.map(({ id, file }) => {
+    const run = getRun(store, id);
+    const head = { project: run.project, userId: run.correlation?.user_id, setAsideMs };
+    const setAsideFile = relative(pool.poolDir, file);
+    return { runId: id, deletedBy, files: { ...filesOf(store, run), setAsideFile, head } };
+  });
+  return () => rows.forEach((row) => leader.setAside.insert.run(row));
+}
+
+/** Deletes set-aside runs from every daemon. Call after deleting those that are in this pool. */
+export async function removeNotedSetAside(
+  { store, pool, signal }: RemovalContext,
+  isMeant: (head: SetAsideHead) => boolean,
+  report: RemovalReport,
+): Promise<void> {
+  const { leader } = store;
+  const meant = leader?.setAside.all.all().filter(({ files }) => isMeant(files.head)) ?? [];
+  if (!leader || meant.length === 0) return;
+  const ownId = await ownIdOf(pool);
+  for (const { id, runId, deletedBy, files: { head: _, ...files } } of meant) {
+    await yieldToEventLoop();
+    signal.throwIfAborted();
+    store.commitDeletion(() => {
+      leader.setAside.delete.run({ id });
+      leader.deletedFiles.insert.run({ runId, deletedBy, files });
+    });
+    if (deletedBy !== ownId) report.runs++;
+  }
+  while (await removeDeletedFiles(store, pool, report.left)) signal.throwIfAborted();
+}
+
+function ownIdOf(pool: Pool): Promise<string> {
+  return machineId(pool.poolDir, Deno.env.toObject());
+}
+
+function filesOf(store: Store, run: TreeMember | Run): DeletedFiles {
+  const stored = describeRun(store, run).files();
+  const tasks = stored && taskFoldersOf(run.id, stored.taskFolderPattern, stored.agents);
+  const worktrees = stored?.worktrees() ?? [];
+  return withPaths({ createdMs: run.createdMs, tasks, worktrees }, store.paths.toStored);
 }
 
 export async function expireDeletedFiles(store: Store): Promise<void> {
@@ -66,16 +121,26 @@ export async function removeDeletedFiles(
   const rows = leader.deletedFiles.after.all({ id, limit: RUNS_AT_ONCE });
   if (rows.length === 0) return false;
 
-  const ownId = await machineId(pool.poolDir, Deno.env.toObject());
+  const ownId = await ownIdOf(pool);
   for (const { runId, deletedBy, files } of rows) {
     const { createdMs, tasks, worktrees } = withPaths(files, store.paths.toAbsolute);
     const isIdReused = (store.runs.byId.get({ id: runId })?.createdMs ?? createdMs) !== createdMs;
-    // What this machine left when it deleted the run was left for a reason.
-    if (deletedBy === ownId || isIdReused) continue;
-    for (const path of await removeRunFiles(pool, { runId, createdMs, tasks, askIds: () => [] })) {
-      left.add(path);
+    const setAsideFile = files.setAsideFile && join(pool.poolDir, files.setAsideFile);
+    const isSetAsideHere = setAsideFile && statIfThere(setAsideFile);
+    // What this machine left when it deleted the run, or set it aside, was left for a reason.
+    const isOwn = deletedBy === ownId;
+    if (tasks && !isIdReused && (!isOwn || isSetAsideHere)) {
+      const stay = [
+        ...await removeRunFiles(pool, { runId, createdMs, tasks, askIds: () => [] }),
+        ...isOwn
+          ? worktrees.filter(({ dir }) => statIfThere(dir)).map(({ dir }) =>
+            `${dir} (it has no checkpoint)`
+          )
+          : await discardCopies(worktrees),
+      ];
+      for (const path of stay) left.add(path);
     }
-    for (const path of await discardCopies(worktrees)) left.add(path);
+    if (isSetAsideHere) removeSetAsideFile(setAsideFile);
   }
   Deno.writeTextFileSync(markFile, markOf(rows.at(-1)!));
   return true;
@@ -104,7 +169,8 @@ function withPaths(
 ): DeletedFiles {
   return {
     createdMs,
-    tasks: { ...tasks, baseDir: convert(tasks.baseDir), folders: tasks.folders.map(convert) },
+    tasks: tasks &&
+      { ...tasks, baseDir: convert(tasks.baseDir), folders: tasks.folders.map(convert) },
     worktrees: worktrees.map(({ repository, subfolder, base, branch, dir }) => ({
       ...{ subfolder, base, branch },
       repository: convert(repository),

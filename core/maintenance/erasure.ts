@@ -5,6 +5,7 @@ import { isJsonObject } from "../base/json.ts";
 import { storesOfProject } from "../base/pool.ts";
 import type { DeletedCounts } from "../traces/deletion.ts";
 import { abandonedRuns, removeAbandoned } from "./abandoned.ts";
+import { removeNotedSetAside } from "./deleted_files.ts";
 import { eraseDeliveries } from "./deliveries.ts";
 import { removeUpgradeCopies } from "./expiry.ts";
 import type { MaintenanceContext } from "./maintenance.ts";
@@ -50,6 +51,11 @@ export async function eraseUser(
       report,
     );
   }
+  await removeNotedSetAside(
+    context,
+    (run) => run.project === project && run.userId === userId,
+    report,
+  );
   // A live run of the user's may yet wait for one of them.
   const isInFlight = report.liveRootIds.length > 0;
   const eventsLeft = await eraseParkedEvents(context, project, isInFlight ? undefined : userId);

@@ -7,6 +7,7 @@ import { openStore, type Store } from "../store/store.ts";
 import { deleteOldTraces } from "../traces/deletion.ts";
 import { TraceDatabase } from "../traces/trace_database.ts";
 import { type Abandoned, abandonedRuns, removeAbandoned } from "./abandoned.ts";
+import { removeNotedSetAside } from "./deleted_files.ts";
 import { endedRoots, expireDebugOutput, removeUpgradeCopies } from "./expiry.ts";
 import {
   compactStores,
@@ -55,11 +56,16 @@ export function prunable(pool: Pool & Partial<DaemonPool>, cutoffMs: number): st
   const { database, storeFile, homeDir } = pool;
   if (!database && !statIfThere(storeFile)) return [];
   using store = openStore(database ?? storeFile, { readOnly: true, homeDir });
+  const noted = store.leader?.setAside.all.all() ?? [];
+  const setAside = [
+    ...dueAbandoned(pool, cutoffMs),
+    ...noted.filter(({ files }) => files.head.setAsideMs < cutoffMs),
+  ];
   return [...dueRoots(pool, store, cutoffMs)].flat()
     .map((rootId) => store.upkeep.tree.all({ rootId }))
     .filter((tree) => tree.every(({ status }) => status !== "running"))
     .flatMap((tree) => tree.map(({ id }) => id))
-    .concat(dueAbandoned(pool, cutoffMs).map(({ runId }) => runId));
+    .concat([...new Set(setAside.map(({ runId }) => runId))]);
 }
 
 async function pruneRuns(
@@ -75,6 +81,7 @@ async function pruneRuns(
   for (const setAside of dueAbandoned(pool, cutoffMs)) {
     await removeAbandoned(context, setAside, () => true, report);
   }
+  await removeNotedSetAside(context, ({ setAsideMs }) => setAsideMs < cutoffMs, report);
 }
 
 /** Resolves with whether anything was deleted. */

@@ -1,7 +1,7 @@
 // Deleting what a state run keeps outside the store.
 
 import { dirname, join, relative } from "node:path";
-import { isAbsent, isInside } from "../base/files.ts";
+import { isAbsent, isInside, namesIn, removeIfThere } from "../base/files.ts";
 import { debugDirOf, type Pool, taskRevisionsDirOf } from "../base/pool.ts";
 import { askFolderOf } from "../engine/asks/folder.ts";
 import { fileNameOf } from "../runtime.ts";
@@ -33,6 +33,12 @@ export async function removeRunFiles(pool: Pool, run: RunFiles): Promise<string[
     left.push(sharing ? `${folder} (${sharing})` : await removeUnder(baseDir, folder));
   }
   return left.filter((path) => path !== undefined);
+}
+
+/** Its folder goes with the last of the runs that were set aside together. */
+export function removeSetAsideFile(file: string): void {
+  removeIfThere(file);
+  if (namesIn(dirname(file)).length === 0) removeIfThere(dirname(file));
 }
 
 /** With a pattern such as `../{{workflow_id}}`, a chosen id may name an unrelated folder. */

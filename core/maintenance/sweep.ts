@@ -8,7 +8,7 @@ import { OlderFormatError } from "../store/sqlite/errors.ts";
 import { projectsBy } from "../store/projects.ts";
 import { openStore } from "../store/store.ts";
 import { abandonedRuns, isStillPooled, removeAbandoned } from "./abandoned.ts";
-import { expireDeletedFiles, removeDeletedFiles } from "./deleted_files.ts";
+import { expireDeletedFiles, removeDeletedFiles, removeNotedSetAside } from "./deleted_files.ts";
 import { expireDeliveries } from "./deliveries.ts";
 import {
   endedRoots,
@@ -130,6 +130,11 @@ async function expireAbandoned(
       await removeAbandoned(context, setAside, isExpired, report);
     }
   }
+  await removeNotedSetAside(
+    context,
+    (run) => run.setAsideMs < (cutoffOf(run.project) ?? 0),
+    report,
+  );
 }
 
 async function expireCommandLineOutput({ pool: { homeDir } }: MaintenanceContext, nowMs: number) {

@@ -6,7 +6,7 @@ import { Rayline } from "../../sdk/mod.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
-import { createDatabase, postgresTest } from "../support/postgres.ts";
+import { createDatabase, dumpOf, postgresTest } from "../support/postgres.ts";
 import { freePort } from "../support/free_port.ts";
 import { createProject } from "../support/ray.ts";
 import { httpClient } from "../support/http.ts";
@@ -140,6 +140,40 @@ postgresTest("a leader deletes its own copy of a run that ended under another", 
   expect(team.first.has(worktree)).toBe(true);
   expect((await a.call("DELETE", `/runs/${id}`)).status).toBe(204);
   expect(team.first.has(worktree)).toBe(false);
+});
+
+postgresTest("a set-aside run is erased from every daemon, whichever of them leads", async () => {
+  await using team = createTeam({
+    "flow/workflow.yaml": "workspace: worktree",
+    "flow/START.sh": `touch "$RAYMOND_TASK_FOLDER/note"; echo '<ask next="START">Go on?</ask>'`,
+  });
+  let a = await serve(team.first);
+  const startFor = async (user) => {
+    const run = await a.start("flow", { correlation: { user_id: user } });
+    await run.nextAsk();
+    return run.id;
+  };
+  const [erased, kept] = [await startFor("user-1"), await startFor("user-2")];
+  await a.process.kill("SIGTERM");
+  const clone = team.clone("b");
+  await (await serve(clone, ["--clean"])).process.kill("SIGTERM");
+  const copies = () => globSync(".raymond/{tasks,worktrees}/workflow_*", { cwd: team.first.dir });
+  const setAside = () => globSync(".raymond/serve-state/abandoned/*/*", { cwd: clone.dir });
+
+  a = await serve(team.first);
+  expect([copies().length, setAside().length]).toEqual([4, 2]);
+  expect((await a.call("DELETE", "/v1/api/subjects/user-1")).body.runs_erased).toBe(1);
+  expect(copies().sort()).toEqual([`.raymond/tasks/${kept}`, `.raymond/worktrees/${kept}`]);
+  expect(dumpOf(team.database.url)).not.toContain("user-1");
+  const b = await serve(clone);
+  await until(() => !setAside().join().includes(erased));
+  expect(setAside()).toEqual([expect.stringContaining(kept)]);
+
+  for (const { process } of [b, a]) await process.kill("SIGTERM");
+  const prune = (...flags) => team.first.ray("prune", "--older-than", "0", ...flags);
+  expect((await prune("--dry-run")).stdout).toBe(`${kept}\n`);
+  expect((await prune()).stdout).toContain("Deleted 1 of the daemon's runs");
+  expect(copies()).toEqual([]);
 });
 
 postgresTest("a leader that loses its database stops its steps, and leads again", async () => {
