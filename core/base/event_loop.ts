@@ -2,6 +2,7 @@
 
 import { createContext, Script } from "node:vm";
 import { RaylineError } from "./errors.ts";
+import { MiB } from "./limits.ts";
 
 /**
  * Lets requests and commits go first, between two slices of long work. It must be a timer: in a
@@ -9,6 +10,11 @@ import { RaylineError } from "./errors.ts";
  */
 export function yieldToEventLoop(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, 0));
+}
+
+/** One pass over a large value takes tens of milliseconds. Await this between two passes. */
+export async function yieldIfLarge(bytes: number): Promise<void> {
+  if (bytes > MiB) await yieldToEventLoop();
 }
 
 const SLICE_MS = 5;

@@ -1,7 +1,7 @@
 import type { IngestReceipt } from "../../protocol/replies/traces.ts";
 import { SentScore, SentSpan } from "../../protocol/requests/traces.ts";
 import { explain, RaylineError } from "../base/errors.ts";
-import { yieldToEventLoop } from "../base/event_loop.ts";
+import { pacer, yieldToEventLoop } from "../base/event_loop.ts";
 import { type Random, sha256 } from "../base/ids.ts";
 import { DAY_MS } from "../base/limits.ts";
 import type { Prices } from "../base/prices/prices.ts";
@@ -110,6 +110,7 @@ async function checkEach<Checked>(
   check: (item: unknown) => Checked,
 ): Promise<Checked[]> {
   const checked: Checked[] = [];
+  const pace = pacer();
   for (const [index, item] of items.entries()) {
     try {
       checked.push(check(item));
@@ -117,18 +118,19 @@ async function checkEach<Checked>(
       if (!(error instanceof RaylineError)) throw error;
       errors.push({ signal, index, message: explain(error) });
     }
-    if ((index + 1) % SLICE_ITEMS === 0) await yieldToEventLoop();
+    await pace();
   }
   return checked;
 }
 
 async function storeSpans(pipeline: Pipeline, prices: Prices, spans: NewSpan[]): Promise<void> {
-  for (const [index, { head, traceId }] of spans.entries()) {
+  const pace = pacer();
+  for (const { head, traceId } of spans) {
     const { usage, model, provider, correlation } = head;
     if (usage && !head.cost && hasTokens(usage) && pipeline.keeps(correlation.project, traceId)) {
       head.cost = await prices.costOf({ ...usage, model, provider });
     }
-    if ((index + 1) % SLICE_ITEMS === 0) await yieldToEventLoop();
+    await pace();
   }
   for (let next = 0; next < spans.length;) {
     if (next > 0) await yieldToEventLoop();

@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/base/clock.ts";
 import { explain, RaylineError } from "../../core/base/errors.ts";
-import { yieldToEventLoop } from "../../core/base/event_loop.ts";
+import { yieldIfLarge } from "../../core/base/event_loop.ts";
 import { type Json, parseJson } from "../../core/base/json.ts";
 import { MAX_BODY_BYTES, MiB } from "../../core/base/limits.ts";
 
@@ -19,15 +19,15 @@ export async function readJson(request: Request, timeouts: RequestTimeouts): Pro
 }
 
 export async function jsonOf(bytes: Uint8Array): Promise<Json> {
-  // Each pass over a large body takes tens of milliseconds, so other requests go between them.
-  const isLarge = bytes.length > MiB;
   try {
-    if (isLarge) await yieldToEventLoop();
+    await yieldIfLarge(bytes.length);
     const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    if (isLarge) await yieldToEventLoop();
+    await yieldIfLarge(bytes.length);
     checkShape(bytes);
-    if (isLarge) await yieldToEventLoop();
-    return text.trim() === "" ? {} : parseJson(text);
+    await yieldIfLarge(bytes.length);
+    const value = text.trim() === "" ? {} : parseJson(text);
+    await yieldIfLarge(bytes.length);
+    return value;
   } catch (error) {
     if (error instanceof RaylineError) throw error;
     throw new RaylineError({

@@ -14,11 +14,13 @@ import { OutboxThread } from "./thread.ts";
 const DEBOUNCE_MS = 500;
 const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
-const SLICE_ROWS = 1600;
+const THREAD_SLICE_ROWS = 1600;
+/** Without the thread, as while it starts, every request waits for the slice. */
+const OWN_SLICE_ROWS = 200;
 /** A smaller backlog is not worth a thread. */
 const LONG_BACKLOG_ROWS = 1000;
 /** How much of a backlog a reader, or a daemon that is stopping, waits for. */
-const MAX_SLICES_WAITED_FOR = 32;
+const MAX_ROWS_WAITED_FOR = 32 * THREAD_SLICE_ROWS;
 
 export class Outbox implements AsyncDisposable {
   readonly #engine: Engine;
@@ -49,7 +51,7 @@ export class Outbox implements AsyncDisposable {
 
   /** Writes what is waiting, so that a reader sees what a run has just done. It never throws. */
   async flush(): Promise<void> {
-    await this.#drain(MAX_SLICES_WAITED_FOR);
+    await this.#drain(MAX_ROWS_WAITED_FOR);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -78,13 +80,15 @@ export class Outbox implements AsyncDisposable {
   }
 
   /** Writes the rows that were there when it began. Resolves with whether nothing is left. */
-  async #drain(maxSlices: number): Promise<boolean> {
+  async #drain(maxRows: number): Promise<boolean> {
     if (this.#isStopped) return true;
     try {
       const { last: goal = 0 } = this.#unwritten();
       if (this.#pipeline.keepsNothing && goal > 0) this.#advanceTo(goal);
-      for (let slices = 0; this.#ordinal < goal && slices < maxSlices; slices++) {
-        if (!await this.#inTurn(() => this.#writeSlice(goal))) break;
+      for (let rows = 0; this.#ordinal < goal && rows < maxRows;) {
+        const sliceRows = await this.#inTurn(() => this.#writeSlice(goal));
+        if (!sliceRows) break;
+        rows += sliceRows;
       }
       if (this.#isStopped) return true;
       if (this.#hasCharges()) await this.#inTurn(() => this.#writeCharges());
@@ -102,19 +106,20 @@ export class Outbox implements AsyncDisposable {
     return written;
   }
 
-  /** Resolves with false if no row up to `goal` was left. */
-  async #writeSlice(goal: number): Promise<boolean> {
+  /** Resolves with the size of a full slice, or with 0 if no row up to `goal` was left. */
+  async #writeSlice(goal: number): Promise<number> {
     const { first } = this.#unwritten();
-    if (first === undefined || first > goal) return false;
+    if (first === undefined || first > goal) return 0;
     if (goal - this.#ordinal > LONG_BACKLOG_ROWS) this.#thread.keepAlive();
-    const slice = { first, last: Math.min(first + SLICE_ROWS - 1, goal) };
-    const { ordinal, problems } = await (this.#thread.write(slice) ??
-      writeSlice(this.#engine.store, this.#pipeline, slice));
+    const sliceOf = (rows: number) => ({ first, last: Math.min(first + rows - 1, goal) });
+    const onThread = this.#thread.write(sliceOf(THREAD_SLICE_ROWS));
+    const { ordinal, problems } = await (onThread ??
+      writeSlice(this.#engine.store, this.#pipeline, sliceOf(OWN_SLICE_ROWS)));
     for (const problem of problems) this.#engine.report(new Error(problem));
     this.#advanceTo(ordinal);
     // Requests that waited for this slice go before the next one.
     await yieldToEventLoop();
-    return true;
+    return onThread ? THREAD_SLICE_ROWS : OWN_SLICE_ROWS;
   }
 
   async #writeCharges(): Promise<void> {
