@@ -12,7 +12,7 @@ import { DEFAULT_PROJECT } from "./base/projects.ts";
 import type { Schedule } from "./base/schedule.ts";
 import { withDefaults } from "./base/validation.ts";
 import type { Webhook } from "./base/webhooks/webhook.ts";
-import type { Refusals } from "./commands/deliveries.ts";
+import { dropInterruptedDeliveries, type Refusals } from "./commands/deliveries.ts";
 import { startRun } from "./commands/start.ts";
 import { upgradeTraces } from "./commands/upgrade.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
@@ -217,6 +217,7 @@ export async function checkWorkflows(
 /** What must be done before a request or a timer touches any run. */
 async function cleanUp({ runtime, pool, log }: Core, clean: boolean): Promise<void> {
   await undoInterruptedUploads(runtime.engine);
+  dropInterruptedDeliveries(runtime.engine);
   if (!clean) return;
   await runtime.worker.recover();
   const { dir, runs = [] } = await abandonActiveRuns(runtime.engine, pool) ?? {};

@@ -1,15 +1,16 @@
 // Taking in what is posted to a webhook. `core/services/dispatcher.ts` then acts on it.
 
+import { Buffer } from "node:buffer";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { explain, RaylineError } from "../base/errors.ts";
-import { pacer } from "../base/event_loop.ts";
+import { yieldIfLarge, yieldToEventLoop } from "../base/event_loop.ts";
 import { render } from "../base/expressions/path.ts";
 import { sha256 } from "../base/ids.ts";
 import { isStorable, type Json, textOf } from "../base/json.ts";
-import { MAX_NAME_CHARS } from "../base/limits.ts";
+import { MAX_NAME_CHARS, MiB } from "../base/limits.ts";
 import { type Content, isKeptHeader, readerOf, type Webhook } from "../base/webhooks/webhook.ts";
 import type { Core } from "../core.ts";
-import type { Tx } from "../engine/engine.ts";
+import type { Engine, Tx } from "../engine/engine.ts";
 import { type Posted, type SenderReply, SENDERS } from "../base/webhooks/senders.ts";
 import type { Delivery } from "../store/deliveries.ts";
 import { getDelivery, readDelivery } from "../views/deliveries.ts";
@@ -20,6 +21,8 @@ const SAME_BODY_MS = 5 * 60_000;
 /** How long a retry waits to tell what came of it. */
 const RETRY_WAIT_MS = 10_000;
 const LOG_REFUSALS_EVERY_MS = 60_000;
+/** How much of a delivery one commit stores. */
+const PART_BYTES = MiB;
 
 /** Anyone can cause a refusal, so only a webhook's last is kept, and only in memory. */
 export interface Refusals {
@@ -49,23 +52,27 @@ export async function receiveDelivery(
   const sender = SENDERS[webhook.verify];
   const probeReply = sender.answerProbe?.(posted, webhook.secret);
   if (probeReply) return probeReply;
-  sender.verify(posted, webhook.secret, core.clock.nowMs());
-  // Each pass over a large body takes tens of milliseconds.
-  const pace = pacer();
-  const body = await parse(posted.bytes);
+  const pace = () => yieldIfLarge(posted.bytes.length);
   await pace();
+  sender.verify(posted, webhook.secret, core.clock.nowMs());
+  await pace();
+  const body = await parse(posted.bytes);
   const kept = Object.entries(posted.headers).filter(([name]) => isKeptHeader(name));
   const content: Content = {
     headers: Object.fromEntries(kept) as Content["headers"],
     body: sender.withoutSecrets?.(body) ?? body,
   };
   const identity = sender.identityOf(content);
+  await pace();
   const digest = sha256(`${webhook.name}:${identity ?? sha256(posted.bytes)}`).slice(0, 32);
   const userId = webhook.userId === undefined
     ? sender.userOf?.(content)
     : textOf(render(webhook.userId, readerOf(content)));
   await pace();
-  const receipt = await core.runtime.engine.command((tx): Reply.DeliveryReceipt => {
+  const json = Buffer.from(JSON.stringify(content));
+  await pace();
+
+  function take(tx: Tx, saveContent: SaveContent): Reply.DeliveryReceipt {
     const { deliveries } = tx.store;
     const earlier = deliveries.lastWithDigest.get({ digest });
     const isRepeat = identity === undefined
@@ -85,11 +92,56 @@ export async function receiveDelivery(
       userId: asLabel(userId),
       receivedMs: tx.nowMs,
     });
-    deliveries.insertContent.run({ id, content });
+    saveContent(id);
     announcePending(tx);
     return { outcome: "stored", delivery_id: id };
-  });
+  }
+  const { engine } = core.runtime;
+  // A repeat is seldom stored, so nothing of it is written ahead.
+  const isInParts = json.length > PART_BYTES &&
+    !engine.store.deliveries.lastWithDigest.get({ digest });
+  const receipt = await (isInParts ? takeInParts : takeAtOnce)(engine, json, take);
   return sender.replyTo?.(content) ?? { receipt };
+}
+
+type SaveContent = (deliveryId: number) => void;
+type Take = (tx: Tx, saveContent: SaveContent) => Reply.DeliveryReceipt;
+
+function takeAtOnce(engine: Engine, bytes: Uint8Array, take: Take): Promise<Reply.DeliveryReceipt> {
+  return engine.command((tx) =>
+    take(tx, (deliveryId) => {
+      const { addContent, addPart } = tx.store.deliveries;
+      addPart.run({ contentId: addContent.insert({ deliveryId }), bytes });
+    })
+  );
+}
+
+/** The content is written first, a part in each commit. It is nobody's until the last one. */
+async function takeInParts(
+  { store, command }: Engine,
+  json: Uint8Array,
+  take: Take,
+): Promise<Reply.DeliveryReceipt> {
+  const { addContent, addPart, ownContent, deleteUnownedContent } = store.deliveries;
+  const id = await command(() => addContent.insert({}));
+  let receipt: Reply.DeliveryReceipt | undefined;
+  try {
+    for (let at = 0; at < json.length; at += PART_BYTES) {
+      await command(() =>
+        addPart.run({ contentId: id, bytes: json.subarray(at, at + PART_BYTES) })
+      );
+      await yieldToEventLoop();
+    }
+    receipt = await command((tx) => take(tx, (deliveryId) => ownContent.run({ id, deliveryId })));
+    return receipt;
+  } finally {
+    if (receipt?.outcome !== "stored") store.commitDeletion(() => deleteUnownedContent.run({ id }));
+  }
+}
+
+/** Call at start-up, before any request. Their senders were never told that they had arrived. */
+export function dropInterruptedDeliveries({ store }: Engine): void {
+  store.commitDeletion(() => store.deliveries.deleteUnownedContent.run({}));
 }
 
 /** Lets the operator see a wrong secret, which otherwise only the sender would hear of. */

@@ -5,7 +5,7 @@ import type { Json } from "../base/json.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Tx } from "./engine.ts";
 
-const MAX_STEPS_LISTED = 10;
+export const MAX_STEPS_LISTED = 10;
 
 /** `stepKey` says which step is meant, where several have stopped. */
 export type Bypass =

@@ -18,6 +18,7 @@ import type { Core } from "../core.ts";
 import { isTransient, type Tx } from "../engine/engine.ts";
 import { isAwaitable, publish } from "../engine/events.ts";
 import type { Action, ActionKey, Delivery } from "../store/deliveries.ts";
+import { readContent } from "../views/deliveries.ts";
 
 type Settled = Pick<Delivery, "status" | "reason">;
 type Act = (tx: Tx) => Omit<Action, keyof ActionKey>;
@@ -72,7 +73,7 @@ async function dispatch(core: Core, delivery: Delivery, stopped: AbortSignal): P
   if (delivery.type && delivery.type === SENDERS[webhook.verify].handshake) {
     return { status: "ignored", reason: "The sender was testing the connection" };
   }
-  const { content } = store.deliveries.contentOf.one(delivery);
+  const content = await readContent(store, delivery.id);
   const isFromBot = SENDERS[webhook.verify].isFromBot?.(content);
   const rules = isFromBot ? webhook.rules.filter(takesBots) : webhook.rules;
   const done = store.deliveries.actionsOf.all(delivery);

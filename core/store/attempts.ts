@@ -135,6 +135,15 @@ const LIVE_IDS =
   "SELECT id FROM attempts INDEXED BY attempts_live WHERE run_id = :runId AND ended_ms IS NULL";
 const UNOFFERED_IDS = `${LIVE_IDS} AND status = 'pending' AND blocked_by = 'fan_out'`;
 
+/** With `mayFail`, an item that has used up its retries has finished too. */
+type StoppedItems = { runId: string; nodeId: string; mayFail: boolean; limit: number };
+
+/** The latest attempt of an item that a retry of its run would run again. */
+const IS_STOPPED_ITEM = `run_id = :runId AND status IN ('failed', 'timed_out') AND node_id = :nodeId
+  AND late_result_json IS NULL AND (:mayFail = 0 OR coalesce(is_final, 0) = 0)
+  AND NOT EXISTS (SELECT 1 FROM attempts AS later WHERE later.run_id = :runId
+    AND later.step_key = attempts.step_key AND later.attempt > attempts.attempt)`;
+
 const failWhere = (ids: string) =>
   `UPDATE attempts SET status = 'failed', error_json = :errorJson, ended_ms = :nowMs,
      last_seq = (SELECT max(seq) FROM journal WHERE run_id = :runId)
@@ -209,8 +218,13 @@ export function attemptQueries(db: Database, leases: Leases) {
          AND step_key < :prefix || '\u{10ffff}'
        ORDER BY step_key, attempt LIMIT :limit`,
     ),
-    ranksThatMayHaveActed: db.query<{ runId: string; prefix: string }, { rank: number }>(
-      `SELECT DISTINCT rank FROM attempts WHERE ${ofSteps} AND may_have_acted = 1`,
+    stoppedItems: db.query<StoppedItems, { rank: number }>(
+      `SELECT rank FROM attempts INDEXED BY attempts_in_order
+       WHERE ${IS_STOPPED_ITEM} ORDER BY id LIMIT +:limit`,
+    ),
+    stoppedItemsThatMayHaveActed: db.query<StoppedItems, { rank: number }>(
+      `SELECT rank FROM attempts INDEXED BY attempts_that_may_have_acted
+       WHERE ${IS_STOPPED_ITEM} AND may_have_acted = 1 ORDER BY rank LIMIT +:limit`,
     ),
     countOfSteps: db.query<{ runId: string; prefix: string }, { count: number }>(
       `SELECT count(*) AS count FROM attempts WHERE ${ofSteps}`,

@@ -1,5 +1,5 @@
 import type { DeliveryStatus } from "../../protocol/fields.ts";
-import type { Content, Rule } from "../base/webhooks/webhook.ts";
+import type { Rule } from "../base/webhooks/webhook.ts";
 import { type Database, hasKey } from "./database.ts";
 
 export interface Delivery {
@@ -37,12 +37,23 @@ export function deliveryQueries(db: Database) {
       `INSERT INTO deliveries (project, webhook, digest, type, user_id, status, received_ms)
        VALUES (:project, :webhook, :digest, :type, :userId, 'pending', :receivedMs) RETURNING id`,
     ),
-    insertContent: db.query<Id & { content: Content }>(
-      "INSERT INTO delivery_contents (delivery_id, content_json) VALUES (:id, :contentJson)",
-    ),
     byId: db.query<Id, Delivery>("SELECT * FROM deliveries WHERE id = :id"),
-    contentOf: db.query<Id, { content: Content }>(
-      "SELECT content_json FROM delivery_contents WHERE delivery_id = :id",
+    addContent: db.query<{ deliveryId?: number }>(
+      "INSERT INTO delivery_contents (id, delivery_id) VALUES (:newId, :deliveryId)",
+    ),
+    addPart: db.query<{ contentId: number; bytes: Uint8Array }>(
+      "INSERT INTO delivery_parts (content_id, bytes) VALUES (:contentId, :bytes)",
+    ),
+    ownContent: db.query<Id & { deliveryId: number }>(
+      "UPDATE delivery_contents SET delivery_id = :deliveryId WHERE id = :id",
+    ),
+    /** With no `id`, all that belong to no delivery. */
+    deleteUnownedContent: db.query<Partial<Id>>(
+      "DELETE FROM delivery_contents WHERE delivery_id IS NULL AND id = coalesce(:id, id)",
+    ),
+    partsOf: db.query<Id, { bytes: Uint8Array }>(
+      `SELECT bytes FROM delivery_parts
+       WHERE content_id = (SELECT id FROM delivery_contents WHERE delivery_id = :id) ORDER BY id`,
     ),
     lastWithDigest: db.query<Digest, Delivery>(
       "SELECT * FROM deliveries WHERE digest = :digest ORDER BY id DESC LIMIT 1",

@@ -1,10 +1,14 @@
 // The webhooks, and what became of their deliveries.
 
+import { Buffer } from "node:buffer";
 import { DeliveryStatus } from "../../protocol/fields.ts";
 import type * as Reply from "../../protocol/replies/mod.ts";
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
+import { yieldIfLarge } from "../base/event_loop.ts";
 import { describePredicate } from "../base/expressions/predicate.ts";
+import { parseJson } from "../base/json.ts";
+import type { Content } from "../base/webhooks/webhook.ts";
 import type { Core } from "../core.ts";
 import type { Delivery } from "../store/deliveries.ts";
 import type { Store } from "../store/store.ts";
@@ -55,7 +59,19 @@ export async function readDelivery({ store }: Core, id: number): Promise<Reply.D
 
 export async function readDeliveryDetail(core: Core, id: number): Promise<Reply.DeliveryDetail> {
   const delivery = deliveryToWire(core.store, getDelivery(core.store, id));
-  return { ...delivery, ...core.store.deliveries.contentOf.one({ id }).content };
+  return { ...delivery, ...await readContent(core.store, id) };
+}
+
+/** The delivery must exist when this is called. */
+export async function readContent(store: Store, id: number): Promise<Content> {
+  const parts = store.deliveries.partsOf.all({ id }).map(({ bytes }) => bytes);
+  const pace = () => yieldIfLarge(parts.reduce((sum, { length }) => sum + length, 0));
+  await pace();
+  const text = Buffer.concat(parts).toString();
+  await pace();
+  const content = parseJson(text) as Content;
+  await pace();
+  return content;
 }
 
 export function getDelivery(store: Store, id: number): Delivery {

@@ -2,6 +2,7 @@
 
 import { Buffer, isUtf8 } from "node:buffer";
 import { RaylineError } from "../../core/base/errors.ts";
+import { yieldIfLarge } from "../../core/base/event_loop.ts";
 import type { Json } from "../../core/base/json.ts";
 import { KiB, MiB } from "../../core/base/limits.ts";
 import { jsonOf, type RequestTimeouts, withTimeout } from "./body.ts";
@@ -59,6 +60,7 @@ export async function parseDelivery(bytes: Uint8Array): Promise<Json> {
     const message = "The body is not text in UTF-8";
     throw new RaylineError({ code: "bad_request", message, hint: "Send it uncompressed" });
   }
+  await yieldIfLarge(bytes.length);
   const text = new TextDecoder().decode(bytes);
   if (/^\s*[{[]/.test(text)) return await jsonOf(bytes);
   if (!/^[\w.%[\]-]+=\S*\s*$/.test(text)) return text;

@@ -161,6 +161,44 @@ async function foreachEnds(project, watch) {
   });
 }
 
+/** Every item may run at once, and all of them are under a limit. */
+async function foreachAtOnce(project, watch) {
+  project.write({ ".raymond/config.toml": '[limit.model]\nsteps = 1000\nworkflows = ["*"]' });
+  const daemon = await project.serve();
+  const steps = stepsClient(daemon);
+  const during = (name, work) => watch(daemon, name, work);
+  const define = (more) => {
+    const body = task("item", {
+      input: "${item}",
+      retry: { max_attempts: 2, initial_ms: 0 },
+      ...more,
+    });
+    const sizes = { max_items: ITEMS, concurrency: ITEMS };
+    return steps.define("wide", [{ id: "each", kind: "foreach", over: "input", ...sizes, body }]);
+  };
+  const claim = () => steps.claim({ max: 100, wait_ms: 60_000 });
+  await define();
+  let run;
+  await during("the start of a foreach with a concurrency of 100,000", async () => {
+    run = await startForeach(steps, "any");
+  });
+  await during("leasing 500 of its items, and trying 5 again", async () => {
+    for (let claims = 0; claims < 5; claims++) expectOk(await (await claim())[0].fail());
+  });
+  await define({ step_timeout_ms: 600_000 });
+  await during("moving it", async () => expectOk(await steps.post(`${run.path}/move`, {})));
+  await during("cancelling it", run.cancel);
+  await during("retrying it with an output for its last item", async () => {
+    const stepKey = `each[${ITEMS - 1}]`;
+    expectOk(await steps.post(`${run.path}/retry`, { output: 1, step: stepKey }));
+    await claim();
+  });
+  await run.cancel();
+  await during("a retry with an output that names no item, and is refused", async () => {
+    equal((await steps.post(`${run.path}/retry`, { output: 1 })).status, 409);
+  });
+}
+
 async function longHistory(project, watch) {
   const daemon = await project.serve();
   const steps = stepsClient(daemon);
@@ -270,6 +308,7 @@ async function largeDeliveries(project, watch) {
 const JOBS = {
   tracesAndErasure,
   foreachEnds,
+  foreachAtOnce,
   longHistory,
   deepStack,
   heldRuns,

@@ -243,6 +243,34 @@ Deno.test("a token: repeats with and without a key, bad bodies, and who may read
   ]).toEqual([401, 403, 403, 409, 404]);
 });
 
+Deno.test("a large delivery is stored in parts, and one that is cut short leaves none", async () => {
+  await using world = await createHookWorld(['verify = "token"\nevent = "e"\nkey = "${body.key}"']);
+  const body = { text: "€".repeat(MiB / 2), key: "last" };
+  const send = (id) => world.deliver([JSON.stringify(body), { ...BEARER, "idempotency-key": id }]);
+  const { store } = world.daemon;
+  const { addPart, insert, deleteUnownedContent } = store.deliveries;
+  const unowned = () => {
+    const { deliveries, transact } = world.daemon.store;
+    return transact(() => deliveries.deleteUnownedContent.count({}));
+  };
+  const [{ run }, { one }, sizes] = [addPart, insert, []];
+  addPart.run = (part) => (sizes.push(part.bytes.length), run(part));
+  expect([(await send("1")).body.outcome, (await send("1")).body.outcome])
+    .toEqual(["stored", "duplicate"]);
+  expect([sizes.length, sizes[0]]).toEqual([2, MiB]);
+  expect(await world.settled()).toMatchObject([{ status: "acted" }]);
+
+  insert.one = () => one({});
+  expect([(await send("2")).status, await unowned()]).toEqual([500, 0]);
+  // As after a crash, nothing tidies up until the next start.
+  deleteUnownedContent.run = () => {};
+  await send("2");
+  await world.restart();
+  expect(await unowned()).toBe(0);
+  expect((await send("2")).body.outcome).toBe("stored");
+  expect((await world.sdk().delivery(1)).body).toEqual(body);
+});
+
 Deno.test("large bodies that arrive at once are capped, and shut out no small one", async () => {
   const timeouts = { clock: systemClock, requestTimeoutMs: 30_000 };
   const read = (body) =>

@@ -3,6 +3,7 @@ import { KiB } from "../../core/base/limits.ts";
 import { rowsOf } from "../records/support.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
+import { countWork } from "../support/work.ts";
 
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const each = (body, more) => (
@@ -133,4 +134,29 @@ Deno.test("the results of a large foreach are collected in slices, also across a
     status: "succeeded",
     outputs: range(2100).map((item) => ({ 7: "a", 999: "b" })[item] ?? null),
   });
+});
+
+Deno.test("a retry with an output finds its item without looking at each", async () => {
+  await using world = await createStepsWorld();
+  const { steps } = world;
+  const body = task("one", { input: "${item}", effect: "at_most_once" });
+  const run = await steps.begin([each(body, { concurrency: 3 })], { items: range(400) });
+  const retry = async (more) => (await steps.post(`${run.path}/retry`, more)).body;
+  const keys = (...items) => items.map((item) => `each[${item}]`);
+  const first = await steps.lease();
+  await first.start();
+  await first.complete("done");
+  await run.cancel();
+  const work = countWork(world.daemon.store);
+  expect((await retry({ output: 1 })).step_keys).toEqual(keys(...range(11).slice(1)));
+  expect((await retry({ output: 1, step: "each[0]" })).reason).toBe("which_step");
+  expect(work.statements).toBeLessThan(200);
+
+  expect((await retry({ output: 1, step: "each[1]" })).error).toBeUndefined();
+  const [, third] = await steps.claim();
+  await third.start();
+  await run.cancel();
+  expect(await retry({})).toMatchObject({ reason: "outcome_unknown", step_key: "each[3]" });
+  expect((await retry({ output: 3 })).error).toBeUndefined();
+  expect((await steps.claim()).map(({ input }) => input)).toEqual([2, 4, 5]);
 });

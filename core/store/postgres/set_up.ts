@@ -9,10 +9,11 @@ import largeForks from "./migrations/002_large_forks.sql" with { type: "text" };
 import auditAndFiles from "./migrations/003_pending_audit_and_deleted_files.sql" with {
   type: "text",
 };
+import longWork from "./migrations/004_long_work.sql" with { type: "text" };
 import type { Session } from "./session.ts";
 
 /** The format of both stores is the number of these that the schema has been through. */
-const MIGRATIONS = [baseline, largeForks, auditAndFiles];
+const MIGRATIONS = [baseline, largeForks, auditAndFiles, longWork];
 
 const OLDEST_VERSION = 15;
 

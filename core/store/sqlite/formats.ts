@@ -20,6 +20,7 @@ import { addCodeWorkflows } from "./migrations/013_code_workflows.ts";
 import workers from "./migrations/014_workers.sql" with { type: "text" };
 import { allowLargeForks } from "./migrations/015_large_forks.ts";
 import pendingAudit from "./migrations/016_pending_audit.sql" with { type: "text" };
+import longWork from "./migrations/017_long_work.sql" with { type: "text" };
 import traces from "./trace_migrations/001_traces.sql" with { type: "text" };
 import { addFiltersAndSpend } from "./trace_migrations/002_filters_and_spend.ts";
 import { widenSearch } from "./trace_migrations/003_search.ts";
@@ -42,6 +43,7 @@ export const runMigrations = (homeDir: string): Migration[] => [
   workers,
   allowLargeForks,
   pendingAudit,
+  longWork,
 ];
 
 export const TRACE_MIGRATIONS: Migration[] = [traces, addFiltersAndSpend, widenSearch, auditBy];

@@ -2,12 +2,17 @@
 
 import type { Json } from "../../../base/json.ts";
 import { type Failed, mayRepeat } from "../../../engine/attempts.ts";
-import { bypassWithOutput, type Stopped } from "../../../engine/bypass.ts";
+import {
+  type Bypass,
+  bypassWithOutput,
+  MAX_STEPS_LISTED,
+  type Stopped,
+} from "../../../engine/bypass.ts";
 import type { Reopening } from "../../../engine/form.ts";
 import { OUTCOME_UNKNOWN, whyNoRetry } from "../../../engine/retry.ts";
 import { reopenRun } from "../../../engine/runs.ts";
 import type { AttemptRef } from "../../../store/attempts.ts";
-import { isTask, isWait } from "../language/body.ts";
+import { isTask, isWait, type NodeOf } from "../language/body.ts";
 import { resultOf } from "../results.ts";
 import { memberAt } from "../step_key.ts";
 import { childEnded } from "./child.ts";
@@ -88,7 +93,10 @@ export function reopen(ended: Position, reopening: Reopening & { failedStepKey?:
     );
   const hasMembers = hasBegun && (isTask(node) || "body" in node || "branches" in node);
   const { bypass, failedStepKey } = reopening;
-  if (bypass) bypassWithOutput(tx, bypass, hasMembers ? stoppedMembers(at) : [], failedStepKey);
+  if (bypass) {
+    const stopped = hasMembers ? stoppedMembers(at, mayBeMeant(at, bypass, failedStepKey)) : [];
+    bypassWithOutput(tx, bypass, stopped, failedStepKey);
+  }
   if (child) return childEnded(at, child);
   if (!hasMembers) return enter(at);
   const held = stoppedMembers(at, mayHaveActed(at)).find((last) => !mayRepeat(last, reopening));
@@ -97,7 +105,7 @@ export function reopen(ended: Position, reopening: Reopening & { failedStepKey?:
 }
 
 /** The latest attempts of the members that a retry would run again. */
-function stoppedMembers(at: Position, indexes = allMembers(at)): Stopped[] {
+function stoppedMembers(at: Position, indexes: number[]): Stopped[] {
   const { tx, run: { id: runId }, node } = at;
   const stopped: Stopped[] = [];
   for (const index of indexes) {
@@ -114,13 +122,39 @@ function allMembers(at: Position): number[] {
   return Array.from({ length: end - first }, (_, offset) => first + offset);
 }
 
-/** The `at_most_once` members that may have begun. A foreach has too many to look up one by one. */
+/** The `at_most_once` members that may have begun. Of a foreach, the first few. */
 function mayHaveActed(at: Position): number[] {
-  const { tx: { store }, run: { id: runId }, node } = at;
+  const { node } = at;
   if (node.kind !== "foreach") {
     return allMembers(at).filter((index) => memberAt(node, index).task.effect === "at_most_once");
   }
   if (node.body.effect !== "at_most_once") return [];
-  return store.attempts.ranksThatMayHaveActed.all({ runId, prefix: `${node.id}[` })
-    .map(({ rank }) => rank).sort((a, b) => a - b);
+  return firstItems({ ...at, node }, "stoppedItemsThatMayHaveActed");
+}
+
+/** The members among which a bypass picks. A foreach has too many to look up one by one. */
+function mayBeMeant(at: Position, bypass: Bypass, failedStepKey: string | undefined): number[] {
+  const { tx: { store }, run: { id: runId }, node } = at;
+  if (node.kind !== "foreach") return allMembers(at);
+  const itemOf = (stepKey = "") => {
+    const last = store.attempts.latestOfStep.get({ runId, stepKey });
+    return last?.nodeId === node.id && stoppedMembers(at, [last.rank]).length > 0
+      ? [last.rank]
+      : [];
+  };
+  const acted = firstItems({ ...at, node }, "stoppedItemsThatMayHaveActed");
+  const likely = bypass.stepKey === undefined && acted.length > 0
+    ? acted
+    : itemOf(bypass.stepKey ?? failedStepKey);
+  return likely.length > 0 ? likely : firstItems({ ...at, node }, "stoppedItems");
+}
+
+function firstItems(
+  { tx, run, node }: Position<NodeOf<"foreach">>,
+  which: "stoppedItems" | "stoppedItemsThatMayHaveActed",
+): number[] {
+  const items = { runId: run.id, nodeId: node.id, mayFail: node.body.on_error === "continue" };
+  return tx.store.attempts[which].all({ ...items, limit: MAX_STEPS_LISTED }).map(({ rank }) =>
+    rank
+  );
 }
