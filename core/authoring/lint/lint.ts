@@ -17,7 +17,6 @@ import {
 import { STATE_KEYS } from "../../forms/state/scopes/yaml_scope.ts";
 import { backendNamed } from "../../worker/agents/registry.ts";
 import {
-  type Check,
   CHECKS,
   type Finding,
   SEVERITIES,
