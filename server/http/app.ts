@@ -7,9 +7,9 @@ import { checkStateRun } from "../../core/views/state_run.ts";
 import { ROUTES } from "../api/all.ts";
 import { audited } from "../audit.ts";
 import { checkPerson, checkSource, corsHeaders } from "./access/guard.ts";
-import { NOBODY } from "./access/keys.ts";
 import { type Peer, TOKEN_HEADER } from "./access/owner.ts";
 import { readJson } from "./body.ts";
+import { OpenCall } from "./open_call.ts";
 import { readQuery } from "./query.ts";
 import { refusalOf } from "./refusal.ts";
 import { apiOf, type Call, type Daemon, type Route } from "./route.ts";
@@ -38,20 +38,7 @@ export function createApp(daemon: Daemon): Hono<Env> {
 }
 
 async function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Response> {
-  using held = new DisposableStack();
-  let signal: AbortSignal | undefined;
-  const call: Call = {
-    core: daemon.core,
-    daemon,
-    request: c.req.raw,
-    get signal() {
-      return signal ??= eitherSignal(call.request.signal, call.caller.identity.revoked, held);
-    },
-    params: c.req.param(),
-    caller: NOBODY,
-    query: undefined,
-    body: undefined,
-  };
+  using call = new OpenCall(daemon, c.req.raw, c.req.param());
   return await audited(route, call, async () => {
     const { owner } = daemon.access;
     const needsToken = owner && route.scope !== "public" && !owner.hasToken(call.request.headers);
@@ -72,23 +59,6 @@ async function answer(daemon: Daemon, route: Route, c: Context<Env>): Promise<Re
     if (needsToken) response.headers.set(TOKEN_HEADER, owner.token);
     return response;
   });
-}
-
-/** `AbortSignal.any` would leave a reference on the key's signal for every request. */
-function eitherSignal(
-  hungUp: AbortSignal,
-  revoked: AbortSignal | undefined,
-  held: DisposableStack,
-): AbortSignal {
-  if (!revoked) return hungUp;
-  const either = new AbortController();
-  const abort = () => either.abort();
-  for (const signal of [hungUp, revoked]) {
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    held.defer(() => signal.removeEventListener("abort", abort));
-  }
-  return either.signal;
 }
 
 function admit({ scope, needsRuns }: Route, call: Call, api: "v1" | "raymond"): void {
