@@ -33,7 +33,9 @@ export function sha256(data: string | Uint8Array): string {
   return hash("sha256", data);
 }
 
-/** Compares in constant time. Hashing first hides the length too. */
+/** Compares in constant time, also when the lengths differ. */
 export function isSameSecret(sent: string, expected: string): boolean {
-  return timingSafeEqual(Buffer.from(sha256(sent)), Buffer.from(sha256(expected)));
+  const [theirs, ours] = [Buffer.from(sent), Buffer.from(expected)];
+  const isSameLength = theirs.length === ours.length;
+  return timingSafeEqual(isSameLength ? theirs : ours, ours) && isSameLength;
 }
