@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { type Clock, systemClock } from "./base/clock.ts";
 import { type Random, sha256, systemRandom } from "./base/ids.ts";
-import type { Pool } from "./base/pool.ts";
+import { type Pool, worktreesDirOf } from "./base/pool.ts";
 import type { PriceBook } from "./base/prices/price_book.ts";
 import { Prices } from "./base/prices/prices.ts";
 import { withDefaults } from "./base/validation.ts";
@@ -29,6 +29,7 @@ import type { WorkerDeps } from "./worker/job.ts";
 import type { Supervisor } from "./worker/processes/process.ts";
 import { createSupervisor } from "./worker/processes/supervisor.ts";
 import { Worker } from "./worker/worker.ts";
+import { mendAfterPowerCut } from "./worker/workspace/power_cut.ts";
 
 export interface RuntimeOptions
   extends Pick<StateFormOptions, "sandbox" | "confinesEveryRun" | "served"> {
@@ -127,6 +128,7 @@ export function createRuntime(options: RuntimeOptions): Runtime {
       timerLoop = startTimerLoop(engine);
       if (onlyRunId === undefined) remote.start();
       await worker.recover();
+      await mendAfterPowerCut(worktreesDirOf(pool), env, report);
       await importConversations(store, env, report);
       worker.start();
       worktrees.start();

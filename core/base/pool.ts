@@ -54,6 +54,10 @@ export function taskRevisionsDirOf({ homeDir }: Pick<Pool, "homeDir">, runId: st
   return join(homeDir, "task-revisions", runId);
 }
 
+export function worktreesDirOf({ homeDir }: Pick<Pool, "homeDir">): string {
+  return join(homeDir, "worktrees");
+}
+
 export function debugDirOf(pool: Pool, runId: string): string {
   return join(pool.homeDir, "debug", runId);
 }

@@ -21,7 +21,7 @@ import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
 import { NO_BLOBS } from "../worker/blobs.ts";
 import { machineId } from "../worker/machine_id.ts";
-import { OwnDir } from "../worker/workspace/own_dir.ts";
+import { UnsyncedMarker } from "../worker/workspace/power_cut.ts";
 import { Worktree, type WorktreeSpec } from "../worker/workspace/worktree.ts";
 import type { RemovalContext, RemovalReport } from "./removal.ts";
 import { removeRunFiles, removeSetAsideFile } from "./run_files.ts";
@@ -151,7 +151,7 @@ export async function discardCopies(worktrees: WorktreeSpec[]): Promise<string[]
   const left: string[] = [];
   for (const spec of worktrees) {
     const { dir } = spec;
-    if (statIfThere(dir) || new OwnDir(dir).isUnsynced()) {
+    if (statIfThere(dir) || new UnsyncedMarker(spec).isSet()) {
       await new Worktree(spec, NO_BLOBS, Deno.env.toObject()).discard()
         .catch((error: unknown) => left.push(`${dir} (${explain(error)})`));
     }

@@ -1,7 +1,7 @@
 // Deleting what a state run keeps outside the store.
 
 import { dirname, join, relative } from "node:path";
-import { isAbsent, isInside, namesIn, removeIfThere } from "../base/files.ts";
+import { isAbsent, isInside, namesIn, removeIfThere, syncFolder } from "../base/files.ts";
 import { debugDirOf, type Pool, taskRevisionsDirOf } from "../base/pool.ts";
 import { askFolderOf } from "../engine/asks/folder.ts";
 import { fileNameOf } from "../runtime.ts";
@@ -69,8 +69,7 @@ async function removeUnder(
     // This removes links, and does not follow them.
     await Deno.remove(path, { recursive: true });
     // The run's rows go next, so nothing would delete files that a power cut brought back.
-    using folder = await Deno.open(parent);
-    await folder.sync();
+    syncFolder(parent);
     if (isSymlink) return `what ${path} linked to`;
   } catch (error) {
     if (!isAbsent(error)) return `${path} (${reasonFor(error)})`;

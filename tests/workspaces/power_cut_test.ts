@@ -2,7 +2,9 @@
 
 import { expect } from "expect";
 import { execFileSync } from "node:child_process";
+import { createRemoteWorker } from "../../core/worker/remote/remote_worker.ts";
 import { RunFolders } from "../../core/worker/remote/run_folders.ts";
+import { bootId } from "../../core/worker/syncing.ts";
 import { createDisk } from "../crash/disk.ts";
 import { createFolder } from "../support/folder.ts";
 import { BASE_ENV, inRepository } from "../support/ray.ts";
@@ -29,7 +31,25 @@ Deno.test("a worktree that was being written when the power went is set aside an
     chmod u+w "$object"
     for file in a.txt ignored "$object" "$(git rev-parse --git-path index)"; do : > "$file"; done`,
   );
-  world.folder.write({ [marker]: "an earlier boot" });
+  const marked = {
+    boot: "an earlier one",
+    repository: world.folder.dir,
+    dir: world.folder.path(`.raymond/worktrees/${run.id}`),
+    branch: `ray/${run.id}`,
+    base: world.sh("git rev-parse main"),
+  };
+  const restartWith = (changes) => {
+    world.folder.write({ [marker]: JSON.stringify({ ...marked, ...changes }) });
+    return world.restart();
+  };
+  // Another ray may be at work in it, on this machine or on one that mounts the project.
+  for (const changes of [{ boot: await bootId() }, { dir: `/mounted/${run.id}` }]) {
+    await restartWith(changes);
+    expect(() => world.sh("git fsck")).toThrow("refs/heads/feature: invalid sha1 pointer");
+  }
+  // The user's git works again, while the run still waits.
+  await restartWith({});
+  expect(world.sh("git fsck --no-dangling; git log --all --format=%s")).toBe("First");
   await ask.answer("yes");
 
   expect((await run.ended()).result).toBe("two new built Work First");
@@ -37,31 +57,42 @@ Deno.test("a worktree that was being written when the power went is set aside an
     .toBe("half-done");
 });
 
-Deno.test("a worker that lost power in mid-step mends its clone, though the run never comes back", {
-  ignore: !canConfine,
-}, async () => {
-  using clone = createFolder();
-  using outside = createFolder();
-  const base = sh(clone.dir, `${FIRST_COMMIT}; git rev-parse HEAD`);
-  const folders = { workDir: clone.dir, rootDir: clone.dir, homeDir: clone.path(".raymond") };
-  const workspace = { repository: clone.dir, subfolder: "", base, branch: "ray/run" };
-  const disk = createDisk(clone.dir, outside.dir);
-  const beginStep = `
+Deno.test(
+  "a worker that lost power in mid-step mends its clone as it starts, with no daemon to call",
+  {
+    ignore: !canConfine,
+  },
+  async () => {
+    using clone = createFolder();
+    using outside = createFolder();
+    const base = sh(clone.dir, `${FIRST_COMMIT}; git rev-parse HEAD`);
+    const folders = { workDir: clone.dir, rootDir: clone.dir, homeDir: clone.path(".raymond") };
+    const workspace = { repository: clone.dir, subfolder: "", base, branch: "ray/run" };
+    const disk = createDisk(clone.dir, outside.dir);
+    const beginStep = `
     import { RunFolders } from "./core/worker/remote/run_folders.ts";
     import { Worktree } from "./core/worker/workspace/worktree.ts";
     const [folders, workspace, env] = ${JSON.stringify([folders, workspace, BASE_ENV])};
     await new RunFolders(folders, env).open({ job: { runId: "run", workspace } });
     await new Worktree({ ...workspace, dir: folders.homeDir + "/worktrees/run" }, undefined, env)
       .open({ task: { folder: "/" }, joined: [], signal: new AbortController().signal }, () => {});`;
-  execFileSync(Deno.execPath(), ["eval", beginStep], {
-    cwd: inRepository("."),
-    env: { ...Deno.env.toObject(), ...disk.env },
-  });
-  sh(clone.path(".raymond/worktrees/run"), "git commit -q --allow-empty -m Lost");
-  disk.loseUnsynced(true);
-  clone.write({ ".raymond/worktrees/.checkpoints/run.unsynced": "an earlier boot" });
-  expect(() => sh(clone.dir, "git fsck")).toThrow("refs/heads/ray/run: invalid sha1 pointer");
+    execFileSync(Deno.execPath(), ["eval", beginStep], {
+      cwd: inRepository("."),
+      env: { ...Deno.env.toObject(), ...disk.env },
+    });
+    sh(clone.path(".raymond/worktrees/run"), "git commit -q --allow-empty -m Lost");
+    disk.loseUnsynced(true);
+    const marker = ".raymond/worktrees/.checkpoints/run.unsynced";
+    const marked = JSON.parse(Deno.readTextFileSync(clone.path(marker)));
+    clone.write({ [marker]: JSON.stringify({ ...marked, boot: "an earlier one" }) });
+    expect(() => sh(clone.dir, "git fsck")).toThrow("refs/heads/ray/run: invalid sha1 pointer");
 
-  await new RunFolders(folders, BASE_ENV).remove("run");
-  expect(sh(clone.dir, "git fsck --no-dangling; git for-each-ref refs/heads/ray")).toBe("");
-});
+    const serving = { urls: [], queues: ["far"], concurrency: 1, backends: {}, log() {} };
+    await using _worker = await createRemoteWorker({ ...folders, ...serving, env: BASE_ENV });
+    expect(sh(clone.dir, "git fsck --no-dangling; git for-each-ref refs/heads/ray")).toBe("");
+
+    // The run never comes back here.
+    await new RunFolders(folders, BASE_ENV).remove("run");
+    expect(Array.from(Deno.readDirSync(clone.path(".raymond/worktrees/.checkpoints")))).toEqual([]);
+  },
+);

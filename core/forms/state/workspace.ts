@@ -9,7 +9,7 @@ import { z } from "zod";
 import { isInside } from "../../base/files.ts";
 import { sha256 } from "../../base/ids.ts";
 import type { Moves } from "../../base/moved_paths.ts";
-import type { Pool } from "../../base/pool.ts";
+import { type Pool, worktreesDirOf } from "../../base/pool.ts";
 import type { Store } from "../../store/store.ts";
 import type { JobWorkspace } from "../../worker/work_source.ts";
 import type { CheckpointRef } from "../../worker/workspace/checkpoints.ts";
@@ -36,12 +36,12 @@ export interface WorkspaceRequest {
 
 /** Unset if the run is to have none. Throws if it cannot have one, and makes nothing. */
 export async function prepareWorkspace(
-  { homeDir }: Pick<Pool, "homeDir">,
+  pool: Pick<Pool, "homeDir">,
   env: Record<string, string>,
   { manifest, launchDir, worktree, runId }: WorkspaceRequest,
 ): Promise<Workspace | undefined> {
   if (!(worktree ?? manifest.workspace)) return undefined;
-  const worktreesDir = join(homeDir, "worktrees");
+  const worktreesDir = worktreesDirOf(pool);
   const wanted = runId === undefined ? undefined : placeOf({ worktreesDir }, runId, MAIN_AGENT);
   const base = manifest.workspace?.base ?? "HEAD";
   if (base !== "HEAD") await fetchBaseBranch(env, launchDir, base);

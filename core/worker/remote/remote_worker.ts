@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { systemClock } from "../../base/clock.ts";
 import { explain, RaylineError } from "../../base/errors.ts";
 import type { Log } from "../../base/log.ts";
+import { worktreesDirOf } from "../../base/pool.ts";
 import { Prices } from "../../base/prices/prices.ts";
 import type { Backend } from "../agents/backend.ts";
 import { createBackends } from "../agents/registry.ts";
@@ -11,6 +12,7 @@ import { inheritedEnvironment } from "../environment.ts";
 import { machineId } from "../machine_id.ts";
 import { createSupervisor } from "../processes/supervisor.ts";
 import { Worker } from "../worker.ts";
+import { mendAfterPowerCut } from "../workspace/power_cut.ts";
 import { RunFolders, type WorkerFolders } from "./run_folders.ts";
 import { type RemoteSourceOptions, RemoteWorkSource } from "./source.ts";
 
@@ -43,6 +45,8 @@ export async function createRemoteWorker(options: RemoteWorkerOptions): Promise<
   const env = inheritedEnvironment(options.env);
   const report = (error: unknown) =>
     log({ level: "error", event: "error", message: explain(error) });
+  // Before the daemon is called, since it may be down.
+  await mendAfterPowerCut(worktreesDirOf(options), env, report);
   const folders = new RunFolders(options, env);
   const shared = {
     clock,

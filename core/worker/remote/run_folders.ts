@@ -14,6 +14,7 @@ import {
   statIfThere,
 } from "../../base/files.ts";
 import { sha256, systemRandom } from "../../base/ids.ts";
+import { worktreesDirOf } from "../../base/pool.ts";
 import { type Blobs, NO_BLOBS, readBlobs } from "../blobs.ts";
 import { FileTree } from "../file_tree.ts";
 import type { Paths } from "../places.ts";
@@ -67,11 +68,11 @@ export class RunFolders {
   }
 
   pathsOf({ job: { runId, workspace, tasks = [] }, workflowHash }: SentLease): Paths {
-    const { workDir, rootDir, homeDir } = this.#folders;
+    const { workDir, rootDir } = this.#folders;
     return {
       folder: workDir,
       repository: rootDir,
-      ...workspace && { worktree: join(homeDir, "worktrees", basename(workspace.branch)) },
+      ...workspace && { worktree: join(worktreesDirOf(this.#folders), basename(workspace.branch)) },
       ...workflowHash && { workflow: this.#path("workflows", fileName(workflowHash)) },
       ...Object.fromEntries(
         tasks.map((owner) => [`task ${owner}`, this.#runPath(runId, fileName(owner))]),

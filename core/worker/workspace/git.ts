@@ -2,6 +2,7 @@
 
 import { isAbsolute } from "node:path";
 import { RaylineError } from "../../base/errors.ts";
+import { systemRandom } from "../../base/ids.ts";
 import { spawnBash } from "../processes/bash.ts";
 import build from "./build.sh" with { type: "text" };
 import diff from "./diff.sh" with { type: "text" };
@@ -84,6 +85,11 @@ export async function callGit(
   throw new Error(`git failed in ${where}: ${complaint.trim().slice(-1000)}`, {
     cause: diskFull ? new Error("No space left on device") : undefined,
   });
+}
+
+/** For the name of a worktree or a branch that is set aside. */
+export function staleSuffix(): string {
+  return `.outdated-${systemRandom.hex(8)}`;
 }
 
 /** A checkout that runs can have worktrees of. */

@@ -2,17 +2,11 @@
 // worktree, in a small file for each fact.
 
 import { basename, dirname, join } from "node:path";
-import {
-  isAbsent,
-  removeIfThere,
-  replaceFile,
-  replaceFileAndSync,
-  statIfThere,
-  syncFolder,
-  textIfThere,
-} from "../../base/files.ts";
-import { bootId, syncFileSystems } from "../syncing.ts";
+import { isAbsent, replaceFile, textIfThere } from "../../base/files.ts";
 import { CheckpointRef } from "./checkpoints.ts";
+
+/** The folder among the worktrees that holds these directories. */
+export const OWN_DIRS = ".checkpoints";
 
 type Note =
   /** The paths for which the worktree was last built or repaired. */
@@ -30,11 +24,9 @@ type Note =
 
 export class OwnDir {
   readonly path: string;
-  readonly #marker: string;
 
   constructor(worktreeDir: string) {
-    this.path = join(dirname(worktreeDir), ".checkpoints", basename(worktreeDir));
-    this.#marker = `${this.path}.unsynced`;
+    this.path = join(dirname(worktreeDir), OWN_DIRS, basename(worktreeDir));
   }
 
   read(note: Note): string | undefined {
@@ -59,31 +51,5 @@ export class OwnDir {
     await Deno.remove(this.path, { recursive: true }).catch((error: unknown) => {
       if (!isAbsent(error)) throw error;
     });
-  }
-
-  /**
-   * Neither git nor a step syncs what it writes. So from before any work on the worktree until
-   * `sync`, a marker holds the machine's boot id. If an earlier boot left one, writes may have been
-   * lost, and `recover` is called first.
-   */
-  async markUnsynced(recover: () => Promise<void>): Promise<void> {
-    const boot = await bootId();
-    const marked = textIfThere(this.#marker);
-    if (marked === boot) return;
-    if (marked !== undefined) await recover();
-    Deno.mkdirSync(dirname(this.#marker), { recursive: true, mode: 0o700 });
-    replaceFileAndSync(this.#marker, boot);
-  }
-
-  isUnsynced(): boolean {
-    return statIfThere(this.#marker) !== undefined;
-  }
-
-  /** Puts the work on disk, in the user's repository too, and removes the marker. */
-  async sync(repository: string): Promise<void> {
-    if (!this.isUnsynced()) return;
-    await syncFileSystems(this.#marker, repository);
-    removeIfThere(this.#marker);
-    syncFolder(dirname(this.#marker));
   }
 }
