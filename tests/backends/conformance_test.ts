@@ -6,7 +6,7 @@ import { Prices } from "../../core/base/prices/prices.ts";
 import { BACKENDS } from "../../core/worker/agents/registry.ts";
 import { CODEX_MODEL } from "../support/acp_clis.ts";
 import { isGone, openWorkshop } from "../executors/workshop.ts";
-import { REQUEST_COST_USD } from "../support/mock_model.ts";
+import { costOf } from "../support/mock_model.ts";
 import { isAlive, until } from "../support/until.ts";
 import { AGENTS, startModelFor } from "./agents.ts";
 
@@ -48,7 +48,6 @@ for (const [name, agent] of Object.entries(AGENTS)) {
   Deno.test(`${name} does what its column says`, async (t) => {
     await using cli = await open(name);
     const { shop } = cli;
-    const costOf = (requests) => expect.closeTo(requests * REQUEST_COST_USD, 8);
     // pi never asks, and has its shell only if permissions are skipped.
     const allowing = agent.asks ? { askPermission: async () => true } : { skipPermissions: true };
     let first;

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { expect } from "expect";
 import { z } from "zod";
+import { startChat } from "../support/loopback.ts";
 import { until } from "../support/until.ts";
 import { seriousFindings } from "./browser.ts";
 import { browserTests, flow } from "./stories.ts";
@@ -26,24 +27,17 @@ const EDIT = flow("edit", {
 test(
   "a phone with no key answers from a link: a form, and an ask with files and changes",
   async (serve, step) => {
-    const posts = [];
-    await using webhook = Deno.serve(
-      { hostname: "127.0.0.1", port: 0, onListen() {} },
-      async (request) => {
-        posts.push(await request.json());
-        return new Response();
-      },
-    );
+    await using chat = startChat();
     const { project, daemon, page, steps } = await serve(EDIT, {
       env: {
-        RAY_NOTIFY_URL: `http://127.0.0.1:${webhook.addr.port}`,
+        RAY_NOTIFY_URL: chat.url,
         RAY_ADMIN_KEY: "the-admin-key",
       },
       headers: { authorization: "Bearer the-admin-key" },
       tab: { viewport: { width: 360, height: 740 }, hasTouch: true },
     });
     const linkOf = async (run) =>
-      (await until(() => posts.find(({ data }) => data.run_id === run.id))).answer_url.split(
+      (await until(() => chat.posts.find(({ data }) => data.run_id === run.id))).answer_url.split(
         "#",
       )[1];
     const field = (label) => page.getByLabel(label, { exact: true });

@@ -2,15 +2,11 @@ import { Buffer } from "node:buffer";
 import { expect } from "expect";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
+import { PNG } from "../support/forms.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { browserTests, flow } from "./stories.ts";
 
 const test = browserTests();
-
-const PNG = Buffer.from(
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==",
-  "base64",
-);
 
 /** Shows whatever files lie in `shown/`, asks what the run's input says, and ends with the answer. */
 const asking = (attributes = "") =>

@@ -2,6 +2,7 @@
 
 import { expect } from "expect";
 import { httpClient } from "../support/http.ts";
+import { startChat } from "../support/loopback.ts";
 import { createProject } from "../support/ray.ts";
 import { canConfine } from "../support/sandbox.ts";
 import { fromGithub, openedIssue, SECRET } from "../support/senders.ts";
@@ -45,19 +46,12 @@ const FILES = {
 test(
   "five signed deliveries make five titled runs, two at a time, and each says who approved it",
   async (serve, step) => {
-    const notices = [];
-    await using chat = Deno.serve(
-      { hostname: "127.0.0.1", port: 0, onListen() {} },
-      async (sent) => {
-        notices.push(await sent.json());
-        return new Response();
-      },
-    );
+    await using chat = startChat();
     const { project, daemon, page, steps } = await serve(FILES, {
       env: {
         RAY_WEBHOOK_GITHUB: SECRET,
         RAY_ADMIN_KEY: "the-admin-key",
-        RAY_NOTIFY_URL: `http://127.0.0.1:${chat.addr.port}`,
+        RAY_NOTIFY_URL: chat.url,
       },
       headers: bearer("the-admin-key"),
       tab: { viewport: { width: 360, height: 740 }, hasTouch: true },
@@ -86,7 +80,7 @@ test(
     const runs = deliveries.reverse().map(({ actions }) => steps.run(actions[0]));
     const noticeOf = (run) =>
       until(() =>
-        notices.find(({ type, data }) => type === "ask.opened" && data.run_id === run.id)
+        chat.posts.find(({ type, data }) => type === "ask.opened" && data.run_id === run.id)
       );
 
     for (const [index, run] of runs.entries()) {

@@ -62,8 +62,7 @@ export async function crash(options) {
   await using home = machineWith({ ...FILES, ...agent && agentFiles(agent) }, {
     RAY_WEBHOOK_SHOP: HOOK_SECRET,
   });
-  home.project.git("add", ".");
-  home.project.git("commit", "-m", "Base");
+  home.project.commitAll("Base");
   await using clone = machineWith({}, { RAY_KEY: KEY });
   clone.project.git("pull", home.project.dir);
   await using model = agent && await hireAgent(agent.isRemote ? clone : home, agent.backend, load);

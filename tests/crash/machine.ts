@@ -2,7 +2,6 @@
 
 import { expect } from "expect";
 import { execFileSync } from "node:child_process";
-import { chmodSync } from "node:fs";
 import { createFolder } from "../support/folder.ts";
 import { createProject, inRepository } from "../support/ray.ts";
 import { until } from "../support/until.ts";
@@ -23,7 +22,6 @@ export function createMachine(files, { bundle, losesPower, env: given }) {
 
   function addProgram(name, script) {
     outside.write({ [`bin/${name}`]: `#!/bin/sh\n${script}` });
-    chmodSync(outside.path(`bin/${name}`), 0o700);
   }
 
   function spawn(args) {

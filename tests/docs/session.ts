@@ -1,6 +1,6 @@
 // A reader's terminal: a git repository, a shell that keeps its variables, and a daemon.
 
-import { chmodSync, mkdirSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { loadConfig } from "../../cli/project/config.ts";
 import { daemonPool } from "../../cli/project/daemon_pool.ts";
@@ -34,7 +34,6 @@ export async function openSession({ files = {}, model, claude }) {
   const mock = claude && stack.use(startMockModel(claude));
   const outer = stack.use(createProject({ "bin/ray": QUICK_RAY, "variables": "" }));
   outer.remove(".git");
-  chmodSync(outer.path("bin/ray"), 0o755);
   const env = mock ? await claudeEnv(mock, outer.path("home")) : { ...BASE_ENV };
   env.PATH = `${mock ? dirname(RAY) : outer.path("bin")}:${env.PATH}`;
   let daemon;

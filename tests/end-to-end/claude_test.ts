@@ -1,10 +1,8 @@
 import { expect } from "expect";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
-import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
+import { REQUEST_COST_USD, startMockModel, stepsIn } from "../support/mock_model.ts";
 import { createProject } from "../support/ray.ts";
-
-const stepsIn = (texts) => texts.flatMap((text) => text.match(/STEP-\w+/g) ?? []).join(" ");
 
 Deno.test("the real Claude Code continues, branches and starts afresh as the tags say", async () => {
   const replies = {

@@ -1,16 +1,14 @@
 // Conversations that the real agent CLIs have lost, and that the run store still has.
 
 import { expect } from "expect";
-import { DatabaseSync } from "node:sqlite";
-import { claudeEnv } from "../support/claude_cli.ts";
+import { claudeEnv, KEEP_PERMISSIONS } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
-import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
+import { costOf, startMockModel, stepsIn } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { execute } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { canConfine } from "../support/sandbox.ts";
-
-const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
+import { runSql } from "../support/sqlite.ts";
 
 const ASKING = { "flow/START.md": "STEP-start", "flow/LAST.md": "STEP-last" };
 const ASKING_REPLIES = {
@@ -18,7 +16,6 @@ const ASKING_REPLIES = {
   "STEP-last": "<result>done</result>",
 };
 
-const stepsIn = (texts) => texts.flatMap((text) => text.match(/STEP-\w+/g) ?? []).join(" ");
 const modelOf = (replies) => startMockModel(({ lastUserText }) => replies[stepsIn([lastUserText])]);
 const historiesOf = (model) => model.requests.map(({ userTexts }) => stepsIn(userTexts));
 const remove = (path) => Deno.removeSync(path, { recursive: true });
@@ -26,15 +23,6 @@ const remove = (path) => Deno.removeSync(path, { recursive: true });
 const pauseAtAsk = (project, id, ...flags) =>
   project.ray("flow", "--workflow-id", id, "--on-ask=pause", KEEP_PERMISSIONS, ...flags);
 const answer = (project, id) => project.ray("--resume", id, "--input", "yes");
-
-function runSql(file, sql) {
-  const db = new DatabaseSync(file);
-  try {
-    return db.prepare(sql).all();
-  } finally {
-    db.close();
-  }
-}
 
 Deno.test("a backup takes a branch and its caller's conversation to an empty home, and deletion takes both away", async () => {
   await using model = modelOf({
@@ -62,7 +50,7 @@ Deno.test("a backup takes a branch and its caller's conversation to an empty hom
   await (await run.nextAsk()).answer("yes");
 
   expect(await run.ended())
-    .toMatchObject({ result: "done", cost_usd: expect.closeTo(4 * REQUEST_COST_USD, 8) });
+    .toMatchObject({ result: "done", cost_usd: costOf(4) });
   expect(historiesOf(model).slice(2))
     .toEqual(["STEP-start STEP-callee STEP-last", "STEP-start STEP-back"]);
   const stored = (sql) =>

@@ -12,7 +12,6 @@ Deno.test("connections are refused before they take the file descriptors that a 
     "flow/MID.sh": "echo '<goto>END</goto>'",
     "flow/END.sh": "echo '<result>done</result>'",
   }, { REAL: RAY });
-  Deno.chmodSync(project.path("capped"), 0o700);
   const daemon = await project.serve(["--root", "."], { program: project.path("capped") });
   const run = await daemon.start("flow");
   await until(() => project.has("started"));

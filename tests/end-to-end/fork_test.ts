@@ -1,14 +1,12 @@
 // Forks of runs whose agents are the real CLIs. The mock's requests show what each fork knows.
 
 import { expect } from "expect";
-import { claudeEnv } from "../support/claude_cli.ts";
+import { claudeEnv, KEEP_PERMISSIONS } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
-import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
+import { costOf, startMockModel, stepsIn } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { createProject } from "../support/ray.ts";
 import { until } from "../support/until.ts";
-
-const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
 
 const FLOW = {
   "flow/START.md": "STEP-start in {{task_folder}}",
@@ -21,12 +19,13 @@ const REPLIES = {
   "STEP-last": "<result>done</result>",
 };
 
-const stepsIn = (texts) => texts.flatMap((text) => text.match(/STEP-\w+/g) ?? []);
-const historyOf = ({ userTexts }) => stepsIn(userTexts).join(" ");
+const historyOf = ({ userTexts }) => stepsIn(userTexts);
 
 for (const [backend, envOf] of Object.entries({ claude: claudeEnv, pi: piEnv })) {
   Deno.test(`ray --fork gives ${backend} the conversation of that moment, with the fork's own paths`, async () => {
-    await using model = startMockModel(({ lastUserText }) => REPLIES[stepsIn([lastUserText])[0]]);
+    await using model = startMockModel(({ lastUserText }) =>
+      REPLIES[stepsIn([lastUserText]).split(" ")[0]]
+    );
     using home = createFolder();
     const files = { ...FLOW, "flow/workflow.yaml": `backend: ${backend}` };
     await using project = createProject(files, await envOf(model, home.dir));
@@ -77,8 +76,7 @@ Deno.test("a fork at a middle step has the conversation and the files of that mo
       touch "$RAYMOND_TASK_FOLDER/later"; git add .; git commit -q -m later
       echo "<result>$seen</result>"`,
   }, await claudeEnv(model, home.dir));
-  project.git("add", ".");
-  project.git("commit", "-m", "Begin");
+  project.commitAll("Begin");
   const daemon = await project.serve(["--root", ".", KEEP_PERMISSIONS]);
   const original = await daemon.start("flow");
   expect((await original.ended()).result).toBe(
@@ -93,7 +91,7 @@ Deno.test("a fork at a middle step has the conversation and the files of that mo
   expect(forked).toMatchObject({ code: 0, stderr: "" });
   expect(await daemon.run(forked.stdout.trim()).ended()).toMatchObject({
     result: "last-fork.txt middle-fork.txt start-early.txt / early / early Begin",
-    cost_usd: expect.closeTo(4 * REQUEST_COST_USD, 8),
+    cost_usd: costOf(4),
   });
   expect(project.git("ls-tree", "--name-only", `ray/${original.id}`).match(/\S+\.txt/g))
     .toEqual(["last-later.txt", "middle-later.txt", "start-early.txt"]);
@@ -117,7 +115,6 @@ Deno.test("erasure finds the task folder that was copied for a fork which a cras
       notes=("$root"/.raymond/tasks/*/main/note)
       if ((\${#notes[@]} == 2)); then kill -9 "$(cat "$root/pid")"; fi`,
   });
-  Deno.chmodSync(project.path("bin/tar"), 0o755);
   const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
   const first = await project.serve(["--root", "."], { env });
   project.write({ pid: String(first.process.pid) });
@@ -139,8 +136,7 @@ Deno.test("ray --fork does not take over a branch that exists", async () => {
     "flow/workflow.yaml": "workspace: worktree",
     "flow/START.sh": "echo '<result>ok</result>'",
   });
-  project.git("add", ".");
-  project.git("commit", "-m", "Begin");
+  project.commitAll("Begin");
   project.git("branch", "ray/mine");
   await project.ray("flow", "--workflow-id", "first");
 

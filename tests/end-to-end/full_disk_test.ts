@@ -5,11 +5,8 @@ import { startMockModel } from "../support/mock_model.ts";
 import { piEnv } from "../support/pi_cli.ts";
 import { freePort } from "../support/free_port.ts";
 import { createProject, RAY } from "../support/ray.ts";
+import { mayMount } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";
-
-const mayMount =
-  new Deno.Command("bash", { args: ["-c", "unshare -rm mount -t tmpfs none /tmp"] }).outputSync()
-    .success;
 
 const FILL = (dir) => `head -c 2000000 /dev/zero >"${dir}/filler" 2>/dev/null`;
 const USE_UP_INODES = "mkdir -p .raymond/tasks/filler/{1..40}";

@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { sha256 } from "../../core/base/ids.ts";
 import { zipOf } from "../states/scopes/workshop.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { cachedNode } from "../support/npm_cache.ts";
 import { createProject, inRepository, RAY } from "../support/ray.ts";
 import { until } from "../support/until.ts";
@@ -10,13 +11,12 @@ const AUTH = { authorization: "Bearer secret" };
 /** Notes the URL of each request, and gives each the same body. */
 function listener(body = "{}") {
   const urls = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, ({ url }) => {
+  const server = serveOnLoopback(({ url }) => {
     urls.push(url);
     return new Response(body);
   });
   const { port } = server.addr;
-  const proxy = `http://127.0.0.1:${port}`;
-  const env = { HTTP_PROXY: proxy, http_proxy: proxy, NODE_USE_ENV_PROXY: "1" };
+  const env = { HTTP_PROXY: server.url, http_proxy: server.url, NODE_USE_ENV_PROXY: "1" };
   return { urls, port, env, [Symbol.asyncDispose]: () => server.shutdown() };
 }
 

@@ -127,8 +127,7 @@ Deno.test("nightly-review: a schedule, a reviewer a file, a choice, CI's event a
     { "a.txt": "a", '"><b>.txt': "b" },
     await claudeEnv(model, home.dir),
   );
-  project.git("add", "--all");
-  project.git("commit", "--message", "First");
+  project.commitAll();
   project.write({ ".raymond/config.toml": config.replace("0 2 * * *", "* * * * * *") });
   const flags = ["--root", inRepository("examples"), "--dangerously-skip-permissions=false"];
   let daemon = await project.serve(flags);

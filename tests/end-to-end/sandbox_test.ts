@@ -59,7 +59,7 @@ Deno.test("a confined script reaches its own folders and what config lists, and 
     home.has("cache/made"),
     outside.read("file"),
   ]).toEqual([true, true, true, "x"]);
-  expect((await project.ray("flows/moved")).stdout).not.toContain("write");
+  expect(await project.ray("flows/moved")).toMatchObject({ code: 0, stdout: "read \n" });
 
   project.write({ ".raymond/config.toml": "[raymond]\nsandbox_network = true" });
   expect((await project.ray("flows/flow", "--sandbox")).stdout).toContain("network");
@@ -73,7 +73,6 @@ Deno.test(
       "flow/START.sh": `[ -e go ] || exit 1; ${trying({ store: "ls .raymond/state/ray.runs.db" })}`,
       "broken/bwrap": "#!/bin/sh\necho no namespaces >&2; exit 1",
     });
-    Deno.chmodSync(project.path("broken/bwrap"), 0o755);
     const env = { PATH: `${project.path("broken")}:${Deno.env.get("PATH")}` };
     await project.ray("flow", "--sandbox", "--workflow-id", "job");
     project.write({ go: "" });
@@ -103,8 +102,7 @@ Deno.test(
       "hang.yaml":
         "states: { START: { sh: 'exec 9> held; flock 9; setsid sleep 600 & touch ready; wait' } }",
     }, await claudeEnv(model, home.dir, { allow: ["Bash(cp:*)"] }));
-    project.git("add", "--all");
-    project.git("commit", "--message", "First");
+    project.commitAll();
     const flags = [
       "--sandbox",
       "--root",
@@ -175,7 +173,6 @@ Deno.test("an agent may write the config folder that ray was given, and not a ma
       echo hooks > "${ours}/settings.json"
       echo "{\\"type\\": \\"result\\", \\"result\\": \\"<result>$CLAUDE_CONFIG_DIR</result>\\"}"`,
   });
-  Deno.chmodSync(project.path("bin/claude"), 0o755);
   const PATH = `${project.path("bin")}:${Deno.env.get("PATH")}`;
   const daemon = await project.serve(["--root", "flows", "--sandbox"], {
     env: { PATH, CLAUDE_CONFIG_DIR: ours, RAY_ADMIN_KEY: "key" },
@@ -220,7 +217,6 @@ Deno.test(
     expect(added.stderr).toContain("until you restart it");
     await personal.process.kill("SIGTERM");
 
-    Deno.chmodSync(project.path("bin/bwrap"), 0o755);
     const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
     await expect(project.serve([], { env })).rejects.toThrow(
       /named keys.*no namespaces.*sandbox = false/,
@@ -262,7 +258,6 @@ Deno.test("a confined step inherits only the variables that it needs, or that th
     "flow/START.sh": `${look("script")}; echo '<goto>TALK</goto>'`,
     "flow/TALK.md": "Hello",
   }, Object.fromEntries(names.split(" ").map((name) => [name, `hush-${name}`])));
-  Deno.chmodSync(project.path("bin/claude"), 0o755);
   const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
   const process = project.spawn(["flow", "--sandbox"], { env });
   await until(() => project.read("prompt"));

@@ -90,8 +90,7 @@ for (const [name, agent] of Object.entries(AGENTS)) {
       done
       for folder in projects/*/memory; do echo planted > "$folder/MEMORY.md"; done`;
     await using project = createProject(flowOf(name, job), await agent.install(model, home));
-    project.git("add", "--all");
-    project.git("commit", "--message", "First");
+    project.commitAll();
     for (const tree of ["linked", "other"]) project.git("worktree", "add", home.path(tree));
 
     const cwd = `../${home.dir.split("/").at(-1)}/linked`;
@@ -125,7 +124,6 @@ Deno.test("pi's first conversation goes on in a home where it has no folder", {
   };
   home.remove(".pi");
   await using project = createProject(files);
-  Deno.chmodSync(project.path("bin/pi"), 0o755);
   const PATH = `${project.path("bin")}:${env.PATH}`;
 
   expect(await project.spawn(["flow", "--sandbox"], { env: { ...env, PATH } }).ended)
@@ -143,8 +141,7 @@ Deno.test("a confined script commits as the user, and a forged worktree opens no
     ".gitignore": ".raymond",
     "flow/START.sh": `(${COMMIT}) >&2; ls "${other.path(".git")}" >&2; echo "<result>$?</result>"`,
   }, { HOME: home.dir });
-  project.git("add", "--all");
-  project.git("commit", "--message", "First");
+  project.commitAll();
   await project.ray("flow", "--sandbox");
   expect(lastCommit(project, "HEAD")).toBe(COMMITTED);
 
@@ -166,7 +163,6 @@ Deno.test("settings and memory that a step makes are renamed, and a link is put 
       rm ~/.pi/agent/settings.json; mkdir .claude; ln -s ~/dotfiles .pi
       echo x | tee ~/.pi/agent/{settings.json,AGENTS.md} .claude/settings.json .mcp.json *.md CLAUDE.md`,
   });
-  Deno.chmodSync(home.path("bin/pi"), 0o755);
   const files = { ...flowOf("pi", ""), "AGENTS.md": "Ours", ".mcp.json": "{}" };
   const env = { HOME: home.dir, PATH: `${home.path("bin")}:${Deno.env.get("PATH")}` };
   await using project = createProject(files, env);

@@ -3,6 +3,7 @@ import { createFolder } from "../support/folder.ts";
 import { FORM_HEADERS, formBytes, startUpload, treeOf } from "../support/forms.ts";
 import { IS_ON_POSTGRES } from "../support/postgres.ts";
 import { createProject, RAY } from "../support/ray.ts";
+import { mayMount } from "../support/sandbox.ts";
 import { isAlive, until } from "../support/until.ts";
 
 const ASKS = {
@@ -46,7 +47,6 @@ Deno.test("permissions are skipped unless the daemon is told otherwise", async (
     "flows/p.yaml": "states: { START: { prompt: Work } }",
     "bin/claude": '#!/bin/sh\necho "$@" >> argv',
   });
-  Deno.chmodSync(project.path("bin/claude"), 0o755);
   const env = { PATH: `${project.path("bin")}:${Deno.env.get("PATH")}` };
   const launch = ["--root", "flows", "--clean", "--launch", "p.yaml"];
   const cases = [
@@ -135,11 +135,6 @@ Deno.test("a crash in the middle of an upload leaves the ask pending and no stra
   expect((await daemon.post(ask.path, formBytes([["f", "whole"]]), FORM_HEADERS)).status).toBe(200);
 });
 
-// A real disk can be filled only where a small one can be mounted.
-const mayMount =
-  new Deno.Command("bash", { args: ["-c", "unshare -rm mount -t tmpfs none /tmp"] }).outputSync()
-    .success;
-
 Deno.test("a full disk gives a 503 that names it, and the daemon carries on when it clears", {
   ignore: !mayMount || IS_ON_POSTGRES,
 }, async () => {
@@ -148,7 +143,6 @@ Deno.test("a full disk gives a 503 that names it, and the daemon carries on when
     small:
       `#!/bin/sh\nexec unshare -rm sh -c 'mount -t tmpfs -o size=8m none .raymond && exec "$@"' - "${RAY}" "$@"`,
   });
-  Deno.chmodSync(project.path("small"), 0o755);
   const daemon = await project.serve(["--root", "flows"], { program: project.path("small") });
   const run = await daemon.start("asks");
   const ask = await run.nextAsk();

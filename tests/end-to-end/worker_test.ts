@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { createProject } from "../support/ray.ts";
 import { canConfine } from "../support/sandbox.ts";
@@ -63,22 +64,19 @@ Deno.test("a turn whose files were lost is not left in the conversation, as if i
   const daemon = await project.serve(["--root", "."]);
   const reported = Promise.withResolvers();
   // It passes on all but the turn's result.
-  await using relay = Deno.serve(
-    { hostname: "127.0.0.1", port: 0, onListen() {} },
-    async (request) => {
-      const { headers, signal } = request;
-      const body = await request.text();
-      const refusal = new Response(null, { status: 502 });
-      if (body.includes('"answered"')) return reported.resolve(), refusal;
-      return fetch(daemon.url + new URL(request.url).pathname, {
-        method: "POST",
-        headers,
-        body,
-        signal,
-      })
-        .catch(() => refusal);
-    },
-  );
+  await using relay = serveOnLoopback(async (request) => {
+    const { headers, signal } = request;
+    const body = await request.text();
+    const refusal = new Response(null, { status: 502 });
+    if (body.includes('"answered"')) return reported.resolve(), refusal;
+    return fetch(daemon.url + new URL(request.url).pathname, {
+      method: "POST",
+      headers,
+      body,
+      signal,
+    })
+      .catch(() => refusal);
+  });
   using home = createFolder();
   await using clone = createProject(
     {},
@@ -86,7 +84,7 @@ Deno.test("a turn whose files were lost is not left in the conversation, as if i
   );
   clone.git("remote", "add", "origin", project.dir);
   const startWorker = (url) => clone.spawn(["worker", "--url", url, "--queue", "far"]);
-  const first = startWorker(`http://127.0.0.1:${relay.addr.port}`);
+  const first = startWorker(relay.url);
   const run = await daemon.start("flow");
   await reported.promise;
   await first.kill("SIGKILL");

@@ -1,14 +1,12 @@
 // Workspaces, with the built executable: on the command line, confined, moved, restored and killed.
 
 import { expect } from "expect";
-import { claudeEnv } from "../support/claude_cli.ts";
+import { claudeEnv, KEEP_PERMISSIONS } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { createProject } from "../support/ray.ts";
 import { DESCRIBE, expectNoWorktree, FIRST_COMMIT, sh } from "../workspaces/repository.ts";
 import { canConfine } from "../support/sandbox.ts";
-
-const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
 
 const JOB = ["flow", "--worktree", "--workflow-id", "job"];
 const ASK = `echo '<ask next="LAST">Go on?</ask>'`;
@@ -182,7 +180,6 @@ exec "$real" "$@"`;
 /** Gives how many calls of git there were. */
 async function killAt(point) {
   using tools = createFolder({ git: KILLING_GIT, point: String(point) });
-  Deno.chmodSync(tools.path("git"), 0o755);
   await using project = committed({
     "flow/START.sh": `echo draft > draft; echo note > "$RAYMOND_TASK_FOLDER/note"
       echo '<goto>LAST</goto>'`,

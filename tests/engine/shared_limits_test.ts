@@ -6,6 +6,7 @@ import { expect } from "expect";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { coversWorkflow, SharedLimits } from "../../core/base/shared_limits.ts";
 import { Rayline } from "../../sdk/mod.ts";
+import { startChat } from "../support/loopback.ts";
 import { withLimits } from "../support/shared_limits.ts";
 import { createStepsWorld, task, TTL } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -114,14 +115,10 @@ Deno.test("steps that no worker serves give up their places, and get them when o
 });
 
 Deno.test("a budget tells of 80% and of its end once, and turns away what was ready", async () => {
-  const posts = [];
-  await using webhook = Deno.serve(
-    { hostname: "127.0.0.1", port: 0, onListen() {} },
-    async (request) => (posts.push(await request.json()), new Response()),
-  );
-  const notify = { url: `http://127.0.0.1:${webhook.addr.port}` };
+  await using chat = startChat();
+  const { posts, url } = chat;
   const limits = withLimits({ team: { usd: "10/week", workflows: ["flow"] } });
-  await using world = await createStepsWorld({ ...limits, notify });
+  await using world = await createStepsWorld({ ...limits, notify: { url } });
   const { steps } = world;
   await steps.begin(each(task("item")), { items: Array(600).fill(0) });
   await steps.define("free", [task("free")]);

@@ -154,10 +154,8 @@ Deno.test("an outer Claude Code's variables are dropped", async () => {
 });
 
 Deno.test("a missing CLI is a permanent failure", async () => {
-  await using shop = await openWorkshop(() => ({ PATH: "/usr/bin:/bin" }));
-  if ((await shop.run(["sh", "-c", "command -v claude"])).stdout) return;
-  const turn = await startTurn(shop, [], "", { env: {} });
-
+  await using shop = await openWorkshop();
+  const turn = await startTurn(shop, [], "", { env: { PATH: shop.path("empty") } });
   expect(await turn.ended).toMatchObject({
     kind: "failed",
     permanent: true,

@@ -3,12 +3,11 @@
 import { expect } from "expect";
 import { createClaudeBackend } from "../../core/worker/agents/claude/claude.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
-import { REQUEST_COST_USD, REQUEST_TOKENS, startMockModel } from "../support/mock_model.ts";
+import { costOf, REQUEST_TOKENS, startMockModel } from "../support/mock_model.ts";
 import { isAlive, until } from "../support/until.ts";
 import { openWorkshop } from "./workshop.ts";
 
 const CONTEXT_TOKENS = REQUEST_TOKENS.input + REQUEST_TOKENS.output;
-const costOf = (requests) => expect.closeTo(requests * REQUEST_COST_USD, 8);
 const shell = (command, more = {}) => ({ tool: "Bash", input: { command, ...more } });
 
 async function openClaude(reply, setup = {}) {

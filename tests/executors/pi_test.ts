@@ -4,12 +4,11 @@ import { expect } from "expect";
 import { piCommand } from "../../core/worker/agents/pi/command.ts";
 import { createPiBackend } from "../../core/worker/agents/pi/pi.ts";
 import { latestConversationIds } from "../../core/worker/conversations/turns.ts";
-import { REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
+import { costOf, REQUEST_COST_USD, startMockModel } from "../support/mock_model.ts";
 import { PI_MODEL, piEnv } from "../support/pi_cli.ts";
 import { until } from "../support/until.ts";
 import { openWorkshop } from "./workshop.ts";
 
-const costOf = (requests) => expect.closeTo(requests * REQUEST_COST_USD, 8);
 const shell = (command) => ({ tool: "bash", input: { command } });
 const continuing = ({ conversation }) => ({ history: { kind: "continue", conversation } });
 const PLAIN_TURN = { prompt: "hi", history: { kind: "fresh" }, skipPermissions: true, options: {} };

@@ -1,7 +1,6 @@
 // Limits that take a model, a day or millions of rows to reach, so the daemon is in this process.
 // The clock or a counter is moved up to them.
 
-import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { DAY_MS, MiB } from "../../core/base/limits.ts";
 import { watchWorkflows } from "../../core/services/workflow_watch.ts";
@@ -9,16 +8,12 @@ import { KnownSecrets } from "../../core/base/secrets/known_secrets.ts";
 import { SpanSender } from "../../sdk/worker/span_sender.ts";
 import { loopbackServer } from "../states/scopes/workshop.ts";
 import { scriptedBackend } from "../support/scripted_backend.ts";
+import { runSql } from "../support/sqlite.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
 import { createLab, span } from "../traces/lab.ts";
 import { times } from "./capped.ts";
-
-function runSql(file, sql) {
-  using db = new DatabaseSync(file, { timeout: 10_000 });
-  return db.prepare(sql).all();
-}
 
 Deno.test("a body that does not arrive in 30 s is given up", async () => {
   await using world = await createStepsWorld();

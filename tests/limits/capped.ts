@@ -15,7 +15,6 @@ export function createCappedProject(files) {
     capped: `#!/bin/sh\n${CAPS} && exec "$REAL" "$@"\n`,
   }, { REAL: RAY });
   const program = project.path("capped");
-  Deno.chmodSync(program, 0o700);
   return {
     ...project,
     ray: (...args) => project.spawn(args, { program }).ended,

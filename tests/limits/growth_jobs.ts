@@ -104,8 +104,7 @@ const repeat = (size, script = "") =>
 const inWorkspace = (filesOf) => ({
   ...states((size) => ({ "flow/workflow.yaml": "workspace: worktree", ...filesOf(size) })),
   serve(project) {
-    project.git("add", "-A");
-    project.git("commit", "-m", "First");
+    project.commitAll();
     return project.serve(["--root", "."]);
   },
 });

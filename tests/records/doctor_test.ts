@@ -73,7 +73,6 @@ Deno.test("it finds broken workflows, missing agents and a bad config", async ()
     "torn/workflow.yaml": "name: [",
     "bin/pi": "#!/bin/sh",
   });
-  chmodSync(flows.path("bin/pi"), 0o755);
   await using project = createProject({ ".raymond/config.toml": "[raymond]\nbudget = 'lots'" });
   for (const name of ["bash", "dirname", "readlink"]) {
     const { stdout } = new Deno.Command("bash", { args: ["-c", `type -P ${name}`] }).outputSync();

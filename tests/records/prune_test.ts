@@ -1,17 +1,17 @@
-import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { dumpOf } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
+import { runSql } from "../support/sqlite.ts";
 import { ASK, DAY, endedStateRun, filesHolding, NOTE } from "./support.ts";
+
+const STORE = ".raymond/state/ray.runs.db";
 
 /** Moves a command-line run in time, since the executable's clock is the real one. */
 function shift(project, id, byMs) {
-  const db = new DatabaseSync(project.path(".raymond/state/ray.runs.db"));
-  db.prepare(
-    `UPDATE runs SET created_ms = created_ms + ?1, updated_ms = updated_ms + ?1,
-       ended_ms = ended_ms + ?1 WHERE id = ?2`,
-  ).run(byMs, id);
-  db.close();
+  const moves = ["created_ms", "updated_ms", "ended_ms"].map((time) =>
+    `${time} = ${time} + ${byMs}`
+  );
+  runSql(project.path(STORE), `UPDATE runs SET ${moves} WHERE id = '${id}'`);
 }
 
 Deno.test("prune takes old runs and their traces from both pools, once no daemon runs", async () => {
@@ -64,9 +64,7 @@ Deno.test("prune needs an age, and spares a folder that was there before its run
   expect((await project.ray("prune", "--older-than", "30")).stderr).toContain("such as 30d");
 
   await project.ray("note", "--workflow-id", "src");
-  const db = new DatabaseSync(project.path(".raymond/state/ray.runs.db"));
-  db.exec("UPDATE runs SET created_ms = created_ms + 60000");
-  db.close();
+  runSql(project.path(STORE), "UPDATE runs SET created_ms = created_ms + 60000");
   expect((await project.ray("prune", "--older-than", "0")).stderr).toContain("before the run");
   expect(project.read("src/main.c")).toBe("mine");
 });

@@ -2,6 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { checkRuns } from "../../core/maintenance/doctor/stores.ts";
 import { workflow } from "../../sdk/mod.ts";
+import { startChat } from "../support/loopback.ts";
 import { createStepsWorld, task, TTL } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createStudio, cutOff } from "./studio.ts";
@@ -18,15 +19,6 @@ const warningsOf = (world) =>
   [...checkRuns(world.pool, 0)].filter(({ status }) => status === "warn");
 /** Moves the clock on a second at a time, as the daemon looks for missing workers that often. */
 const soon = (world, isSo) => until(() => isSo() || void world.clock.advance(1000));
-
-function startWebhook() {
-  const posts = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
-    posts.push(await request.json());
-    return new Response();
-  });
-  return Object.assign(server, { posts, url: `http://127.0.0.1:${server.addr.port}` });
-}
 
 Deno.test("a rollback is stored as the next version and takes the new runs, once", async () => {
   await using studio = await createStudio();
@@ -106,7 +98,7 @@ Deno.test("runs that new code cannot serve hide no others from it, by any kind o
 });
 
 Deno.test("after a deploy old runs wait uncounted, people are told once, and old code finishes them", async () => {
-  await using webhook = startWebhook();
+  await using webhook = startChat();
   await using studio = await createStudio({ notify: { url: webhook.url } });
   const { world, ray } = studio;
   const old = (version) =>

@@ -1,7 +1,9 @@
+import { serveOnLoopback } from "../support/loopback.ts";
+
 /** A server that keeps the requests it gets, and answers each with what `reply` gives. */
 export function createRecorder(reply = () => Response.json({})) {
   const requests = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+  const server = serveOnLoopback(async (request) => {
     const { pathname, search } = new URL(request.url);
     const text = await request.text();
     const seen = {
@@ -15,7 +17,7 @@ export function createRecorder(reply = () => Response.json({})) {
   });
   return {
     requests,
-    endpoint: `http://127.0.0.1:${server.addr.port}`,
+    endpoint: server.url,
     [Symbol.asyncDispose]: () => server.shutdown(),
   };
 }

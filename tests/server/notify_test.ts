@@ -1,17 +1,18 @@
 import { createHmac } from "node:crypto";
 import { expect } from "expect";
 import { httpClient } from "../support/http.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { createStepsWorld, stepsClient, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 
 function startWebhook(statusOf = () => 200) {
   const posts = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+  const server = serveOnLoopback(async (request) => {
     const text = await request.text();
     posts.push({ text, body: JSON.parse(text), headers: Object.fromEntries(request.headers) });
     return new Response(null, { status: await statusOf(posts.length) });
   });
-  return Object.assign(server, { posts, url: `http://127.0.0.1:${server.addr.port}/secret-path` });
+  return Object.assign(server, { posts, url: `${server.url}/secret-path` });
 }
 
 const HOLD_MS = 10_000;

@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import { demand } from "./ledger.ts";
 
-export const NO_TRACE = "a command that was undone leaves no trace";
+const NO_TRACE = "a command that was undone leaves no trace";
 
 // The journal is told row by row, and a scope's hash depends on its folder.
 const TABLES = `SELECT name FROM sqlite_schema

@@ -5,9 +5,9 @@ import { globSync } from "node:fs";
 import { Rayline } from "../../sdk/mod.ts";
 import { claudeEnv } from "../support/claude_cli.ts";
 import { createFolder } from "../support/folder.ts";
+import { startChat } from "../support/loopback.ts";
 import { startMockModel } from "../support/mock_model.ts";
 import { createDatabase, dumpOf, postgresTest } from "../support/postgres.ts";
-import { freePort } from "../support/free_port.ts";
 import { createProject } from "../support/ray.ts";
 import { httpClient } from "../support/http.ts";
 import { fromGithub, SECRET } from "../support/senders.ts";
@@ -21,8 +21,7 @@ function createTeam(files, more = {}) {
   const database = held.use(createDatabase());
   const env = { RAY_DATABASE_URL: database.url, RAY_ADMIN_KEY: KEY, ...more };
   const first = held.use(createProject(files, { ...env, WHO: "a" }));
-  first.git("add", ".");
-  first.git("commit", "-m", "First");
+  first.commitAll();
   return {
     database,
     first,
@@ -37,15 +36,11 @@ function createTeam(files, more = {}) {
 }
 
 /** Resolves once it leads or stands by. */
-async function serve(project, args = [], port = freePort()) {
-  const flags = ["--root", ".", "--port", `${port}`, "--database-timeout-seconds", "2"];
-  const process = project.spawn(["serve", ...flags, ...args]);
-  await until(() => /Serving|Standing by/.test(process.stderr) || process.code !== undefined);
-  if (process.code !== undefined) throw new Error(process.stderr);
-  const url = `http://127.0.0.1:${port}`;
-  const api = httpClient(() => url, { authorization: `Bearer ${KEY}` });
-  const isReady = async () => (await api.get("/readyz")).status === 200;
-  return { ...api, process, port, url, ready: () => until(isReady) };
+async function serve(project, args = [], port = undefined) {
+  const flags = ["--root", ".", "--database-timeout-seconds", "2", ...args];
+  const daemon = await project.serve(flags, { port, headers: { authorization: `Bearer ${KEY}` } });
+  const isReady = async () => (await daemon.get("/readyz")).status === 200;
+  return { ...daemon, ready: () => until(isReady) };
 }
 
 function askAfter({ ask_id: last }, run) {
@@ -285,14 +280,7 @@ if (Deno.env.get("FAULTS") === "all") {
           ? '<ask next="LAST">Go on?</ask>'
           : "<result>done</result>"
       );
-      const notices = [];
-      await using chat = Deno.serve(
-        { hostname: "127.0.0.1", port: 0, onListen() {} },
-        async (request) => {
-          notices.push(await request.json());
-          return new Response();
-        },
-      );
+      await using chat = startChat();
       using homeA = createFolder();
       using homeB = createFolder();
       await using team = createTeam({
@@ -307,13 +295,13 @@ if (Deno.env.get("FAULTS") === "all") {
       }, {
         ...await claudeEnv(model, homeA.dir),
         RAY_WEBHOOK_GITHUB: SECRET,
-        RAY_NOTIFY_URL: `http://127.0.0.1:${chat.addr.port}`,
+        RAY_NOTIFY_URL: chat.url,
       });
       const clone = team.clone("b", await claudeEnv(model, homeB.dir));
       const [a, b] = [await serve(team.first), await serve(clone)];
       const delivery = await fromGithub("issues", { action: "opened" });
       await a.post("/hooks/github", ...delivery);
-      const { answer_url: link, data } = await until(() => notices[0]);
+      const { answer_url: link, data } = await until(() => chat.posts[0]);
       expect(clone.has("ticked")).toBe(false);
 
       await a.process.kill("SIGKILL");

@@ -9,7 +9,7 @@ const CODEX_TARGET = Deno.build.target.replace("-gnu", "-musl");
 
 /** The models that each takes when none is named. */
 export const CODEX_MODEL = "gpt-5.2";
-export const OPENCODE_MODEL = "mock/mock-model";
+const OPENCODE_MODEL = "mock/mock-model";
 
 /** Whatever ignores the base URL goes to the mock as well, which serves no tunnel. */
 const proxiedTo = (url: string) => ({ HTTPS_PROXY: url, HTTP_PROXY: url, NO_PROXY: "127.0.0.1" });

@@ -5,17 +5,17 @@ import { cachedPackage, PLATFORM } from "./npm_cache.ts";
 const VERSION = "2.1.358";
 const PACKAGE = `@anthropic-ai/claude-code-${PLATFORM}@${VERSION}`;
 
-export interface ClaudeSetup {
+/** Claude Code refuses to skip permissions as root, so a test of it gives ray this flag. */
+export const KEEP_PERMISSIONS = "--dangerously-skip-permissions=false";
+
+interface ClaudeSetup {
   /** Only a `subscription` meets usage limits. */
   login?: "key" | "subscription" | "none";
   /** Permission rules, such as `Bash(touch:*)`, for tools that would need approval. */
   allow?: string[];
 }
 
-/**
- * The whole environment for the real Claude Code, with nothing of this machine's but PATH. The CLI
- * refuses to skip permissions as root, so a test that is to pass for every user keeps them on.
- */
+/** The whole environment for the real Claude Code, with nothing of this machine's but PATH. */
 export async function claudeEnv(
   model: Pick<MockModel, "url">,
   homeDir: string,

@@ -13,10 +13,12 @@ export function createFolder(files = {}) {
     has: (name) => existsSync(join(dir, name)),
     read: (name) => folder.has(name) ? readFileSync(join(dir, name), "utf8") : "",
     lines: (name) => folder.read(name).split("\n").filter(Boolean),
+    /** A file that begins with `#!` is made executable. */
     write(more) {
       for (const [name, content] of Object.entries(more)) {
         mkdirSync(dirname(join(dir, name)), { recursive: true });
-        writeFileSync(join(dir, name), content);
+        const isProgram = typeof content === "string" && content.startsWith("#!");
+        writeFileSync(join(dir, name), content, { mode: isProgram ? 0o777 : 0o666 });
       }
     },
     remove: (name) => Deno.removeSync(join(dir, name), { recursive: true }),

@@ -3,6 +3,7 @@
 
 import { claudeEnv } from "./claude_cli.ts";
 import { createFolder } from "./folder.ts";
+import { startChat } from "./loopback.ts";
 import { startMockModel } from "./mock_model.ts";
 import { createProject } from "./ray.ts";
 import { canConfine } from "./sandbox.ts";
@@ -47,20 +48,14 @@ ${alsoRun}`);
 export async function serveIssueToPr(alsoRun = "") {
   await using held = new AsyncDisposableStack();
   const model = held.use(startMockModel((request) => reply(request, alsoRun)));
-  const notifications = [];
-  const chat = held.use(
-    Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (post) => {
-      notifications.push(await post.json());
-      return new Response();
-    }),
-  );
+  const chat = held.use(startChat());
   const home = held.use(createFolder());
   const origin = held.use(createFolder());
   const project = held.use(createProject(FILES, {
     ...await claudeEnv(model, home.dir, { allow: ["Bash"] }),
     RAY_ADMIN_KEY: "admin",
     RAY_WEBHOOK_GITHUB: SECRET,
-    RAY_NOTIFY_URL: `http://127.0.0.1:${chat.addr.port}`,
+    RAY_NOTIFY_URL: chat.url,
   }));
 
   await project.ray("init", "--template", "issue-to-pr");
@@ -69,8 +64,7 @@ export async function serveIssueToPr(alsoRun = "") {
   edit("workflows/issue-to-pr/workflow.yaml", "# base:", "base:");
   edit(".raymond/config.toml", /^# \[\[webhook[^]*/m, (lines) => lines.replace(/^# /gm, ""));
   if (!canConfine) edit(".raymond/config.toml", "[raymond]", "[raymond]\nsandbox = false");
-  project.git("add", "--all");
-  project.git("commit", "--message", "First");
+  project.commitAll();
   project.git("init", "--bare", origin.dir);
   project.git("remote", "add", "origin", origin.dir);
   project.git("push", "origin", "HEAD:refs/heads/main");
@@ -87,7 +81,7 @@ export async function serveIssueToPr(alsoRun = "") {
     daemon,
     key,
     model,
-    notifications,
+    notifications: chat.posts,
     inOrigin: (...args) => project.git("-C", origin.dir, ...args),
     async openIssue(number, title, fields = {}) {
       const event = openedIssue(number, title);

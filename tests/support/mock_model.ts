@@ -1,10 +1,14 @@
 // A stand-in for the Anthropic Messages API, for the real agent CLIs to talk to. It gives the same
 // replies over OpenAI's Responses API.
 
-import { readResponsesRequest, streamResponse } from "./mock_responses.ts";
+import { expect } from "expect";
+import { serveOnLoopback } from "./loopback.ts";
+import { eventStream, readResponsesRequest, streamResponse } from "./mock_responses.ts";
 
 /** What one answered request costs with `sonnet`, the default model. */
 export const REQUEST_COST_USD = 0.003;
+/** Matches the cost of that many, in an expectation. */
+export const costOf = (requests: number) => expect.closeTo(requests * REQUEST_COST_USD, 8);
 /** The size of a conversation after any answered request. */
 export const REQUEST_TOKENS = { input: 1000, output: 100 };
 
@@ -54,7 +58,7 @@ export function startMockModel(
   const closing = Promise.withResolvers<ModelReply>();
   let arrival = Promise.withResolvers<void>();
 
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (http) => {
+  const server = serveOnLoopback(async (http) => {
     const read = READERS[new URL(http.url).pathname];
     if (!read) return apiError(404, "Not mocked");
     const request = read(await http.json());
@@ -93,7 +97,7 @@ export function startMockModel(
   }
 
   return {
-    url: `http://127.0.0.1:${server.addr.port}`,
+    url: server.url,
     requests,
     async request(index) {
       while (!requests[index]) await arrival.promise;
@@ -104,6 +108,11 @@ export function startMockModel(
       await server.shutdown();
     },
   };
+}
+
+/** The words such as `STEP-start` by which a test's prompts are told apart, in order. */
+export function stepsIn(texts: string[]): string {
+  return texts.flatMap((text) => text.match(/STEP-\w+/g) ?? []).join(" ");
 }
 
 type Content = string | { type: string; text?: string; content?: Content }[];
@@ -184,8 +193,7 @@ function streamAnswer(
     },
     { type: "message_stop" },
   ];
-  const frames = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
-  return new Response(frames.join(""), { headers: { "content-type": "text/event-stream" } });
+  return eventStream(events);
 }
 
 const ERROR_TYPES: Record<number, string> = {

@@ -66,6 +66,10 @@ export function streamResponse(
       },
     },
   ];
+  return eventStream(events);
+}
+
+export function eventStream(events: { type: string }[]): Response {
   const frames = events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
   return new Response(frames.join(""), { headers: { "content-type": "text/event-stream" } });
 }

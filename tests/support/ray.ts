@@ -75,13 +75,17 @@ export function createProject(files = {}, projectEnv = {}) {
     spawn,
     git,
     ray: (...args) => spawn(args).ended,
+    commitAll(message = "First") {
+      git("add", "--all");
+      git("commit", "--message", message);
+    },
     copyExample: (name) =>
       cpSync(inRepository(`examples/${name}`), folder.path(name), { recursive: true }),
 
     async serve(args = [], options = {}) {
       const port = options.port ?? freePort();
       const process = spawn(["serve", "--port", String(port), ...args], options);
-      await until(() => process.stderr.includes("Serving") || process.code !== undefined);
+      await until(() => /Serving|Standing by/.test(process.stderr) || process.code !== undefined);
       // Another test may have taken the port since we found it free.
       if (!options.port && process.stderr.includes("Cannot listen")) {
         return this.serve(args, options);

@@ -9,7 +9,6 @@ export function countLookUps(project, { isBlind = false } = {}) {
       printf x >> '${project.path("spy/count")}'
       ${isBlind ? "" : `PATH='${PATH}' exec grep "$@"`}`,
   });
-  Deno.chmodSync(project.path("spy/grep"), 0o755);
   return {
     env: { PATH: `${project.path("spy")}:${PATH}` },
     count: () => project.read("spy/count").length,

@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { retryAfterMs } from "../../core/base/outgoing.ts";
 import { decodeRequest, encode } from "../../core/traces/otlp/protobuf.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createLab, span } from "./lab.ts";
@@ -8,13 +9,13 @@ import { createLab, span } from "./lab.ts";
 /** A server that keeps each body that it is sent, with the status that it answered. */
 function startCollector(answer) {
   const posts = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+  const server = serveOnLoopback(async (request) => {
     const bytes = await request.bytes();
     const response = await answer(bytes, posts.length);
     posts.push({ bytes, status: response.status });
     return response;
   });
-  const url = `http://127.0.0.1:${server.addr.port}/`;
+  const url = `${server.url}/`;
   const taken = () =>
     posts.filter(({ status }) => status === 200)
       .flatMap(({ bytes }) => decodeRequest(bytes).resourceSpans[0].scopeSpans[0].spans)

@@ -7,6 +7,7 @@ import { expect } from "expect";
 import { tracingOptions } from "../../cli/commands/serve_flags.ts";
 import { toKeyValues } from "../../core/traces/otlp/attributes.ts";
 import { createFolder } from "../support/folder.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { createLab, named, span, spanId, traceId } from "./lab.ts";
@@ -126,10 +127,7 @@ Deno.test("the newer and the older names of tokens and payloads are read", async
 });
 
 Deno.test("the log says why a collector cannot be reached, and keeps its URL's key", async () => {
-  await using collector = Deno.serve(
-    { hostname: "127.0.0.1", port: 0, onListen() {} },
-    () => new Response(),
-  );
+  await using collector = serveOnLoopback(() => new Response());
   const url = `https://127.0.0.1:${collector.addr.port}/hush/v1/traces`;
   await using lab = await createLab({ tracing: { forward: { url, headers: [] } } });
   await lab.ingest(span(1, 1));
@@ -166,14 +164,11 @@ Deno.test("what one daemon forwards, a second reads back", async () => {
 Deno.test("a dead endpoint fails nothing, and gets what was not erased when it is back", async () => {
   const received = [];
   let status = 503;
-  await using collector = Deno.serve(
-    { hostname: "127.0.0.1", port: 0, onListen() {} },
-    async (request) => {
-      received.push({ status, text: await request.text() });
-      return new Response(null, { status });
-    },
-  );
-  const forward = { url: `http://127.0.0.1:${collector.addr.port}/v1/traces`, headers: [] };
+  await using collector = serveOnLoopback(async (request) => {
+    received.push({ status, text: await request.text() });
+    return new Response(null, { status });
+  });
+  const forward = { url: `${collector.url}/v1/traces`, headers: [] };
   await using lab = await createLab({ tracing: { forward } });
   expect((await lab.ingest(span(1, 1, { name: "erased" }), span(2, 1, { name: "kept" }))).accepted)
     .toBe(2);

@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import { statSync } from "node:fs";
 import { createProject, RAY } from "../support/ray.ts";
+import { mayMount } from "../support/sandbox.ts";
 import { until } from "../support/until.ts";
 import { OLD, oldSdk } from "./release.ts";
 
@@ -27,10 +28,6 @@ async function fill(project) {
   await worker.stop();
   await daemon.process.kill("SIGTERM");
 }
-
-const mayMount =
-  new Deno.Command("bash", { args: ["-c", "unshare -rm mount -t tmpfs none /tmp"] }).outputSync()
-    .success;
 
 /** Tries the upgrade of a copy with `$2` bytes of disk. The release must then open what is refused. */
 const ON_SMALL_DISK =

@@ -1,6 +1,7 @@
 import { createRemoteWorker } from "../../core/worker/remote/remote_worker.ts";
 import { createFolder } from "../support/folder.ts";
 import { freePort } from "../support/free_port.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { BASE_ENV } from "../support/ray.ts";
 import { scriptedBackend } from "../support/scripted_backend.ts";
 import { createWorld } from "../support/world.ts";
@@ -53,7 +54,7 @@ export async function createFleet(states, { manifest = "queue: far", ...options 
 /** A relay to the daemon, which a test can cut. It notes each request's body, and counts their bytes. */
 export function linkTo(url, { losesFirstReplyTo } = {}) {
   let cutting = new AbortController();
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+  const server = serveOnLoopback(async (request) => {
     try {
       const [path, body] = [new URL(request.url).pathname, await request.text()];
       const { signal } = cutting;
@@ -74,7 +75,7 @@ export function linkTo(url, { losesFirstReplyTo } = {}) {
     return new Response(null, { status: 502 });
   });
   const link = {
-    url: `http://127.0.0.1:${server.addr.port}`,
+    url: server.url,
     calls: [],
     bytes: 0,
     cut: () => cutting.abort(),

@@ -4,6 +4,7 @@ import { expect } from "expect";
 import { VERSION } from "../../core/base/version.ts";
 import { checkRuns } from "../../core/maintenance/doctor/stores.ts";
 import { Rayline } from "../../sdk/mod.ts";
+import { serveOnLoopback } from "../support/loopback.ts";
 import { withLimits } from "../support/shared_limits.ts";
 import { stepsClient, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -104,21 +105,18 @@ Deno.test("a lease that its worker never heard of is given back", async () => {
   const run = await fleet.start("flow");
   let isHeldUp = true;
   // The claim that a cut link delivers long after its worker gave up on it.
-  await using relay = Deno.serve(
-    { hostname: "127.0.0.1", port: 0, onListen() {} },
-    async (request) => {
-      const { headers, signal } = request;
-      const [url, sent] = [fleet.url + new URL(request.url).pathname, await request.json()];
-      if (sent.claim && isHeldUp) {
-        isHeldUp = false;
-        const late = { ...sent, claim: { processGroup: 2 } };
-        await fleet.post("/v1/api/worker/exchange", late, { "x-rayline-version": VERSION });
-      }
-      return fetch(url, { method: "POST", headers, body: JSON.stringify(sent), signal })
-        .catch(() => new Response(null, { status: 502 }));
-    },
-  );
-  await using _ = await fleet.worker("one", { url: `http://127.0.0.1:${relay.addr.port}` });
+  await using relay = serveOnLoopback(async (request) => {
+    const { headers, signal } = request;
+    const [url, sent] = [fleet.url + new URL(request.url).pathname, await request.json()];
+    if (sent.claim && isHeldUp) {
+      isHeldUp = false;
+      const late = { ...sent, claim: { processGroup: 2 } };
+      await fleet.post("/v1/api/worker/exchange", late, { "x-rayline-version": VERSION });
+    }
+    return fetch(url, { method: "POST", headers, body: JSON.stringify(sent), signal })
+      .catch(() => new Response(null, { status: 502 }));
+  });
+  await using _ = await fleet.worker("one", { url: relay.url });
 
   await soon(fleet, async () => (await run.read()).result === "done");
   expect(isHeldUp).toBe(false);

@@ -1,9 +1,9 @@
 // A run's worktree and branch, from the start to what is left at the end.
 
-import { DatabaseSync } from "node:sqlite";
 import { expect } from "expect";
 import { Rayline } from "../../sdk/mod.ts";
 import { execute } from "../support/postgres.ts";
+import { runSql } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 import { createRepository, expectNoWorktree, sh } from "./repository.ts";
 
@@ -273,10 +273,7 @@ Deno.test("--clean removes a worktree whose work is on its branch, and names one
   world.folder.write({ [`${copy}/main/note`]: "copied" });
   const insert = `INSERT INTO unfinished_forks VALUES ('${dirty.id}', '${copy.split("/").at(-1)}')`;
   if (world.database) execute(world.database.url, insert);
-  else {
-    using db = new DatabaseSync(world.pool.storeFile, { timeout: 5000 });
-    db.exec(insert);
-  }
+  else runSql(world.pool.storeFile, insert);
 
   await world.restart({ clean: true });
   expect(world.sh(`ls .raymond/worktrees; git show ray/${committed.id}:a.txt`))

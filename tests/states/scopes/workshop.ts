@@ -4,6 +4,7 @@ import { crc32, deflateRawSync } from "node:zlib";
 import { expect } from "expect";
 import { explain, RaylineError } from "../../../core/base/errors.ts";
 import { loadScope } from "../../../core/forms/state/scopes/load.ts";
+import { serveOnLoopback } from "../../support/loopback.ts";
 
 export type Files = Record<string, string | Uint8Array>;
 
@@ -88,13 +89,13 @@ const u32 = (...values: number[]) => Buffer.from(Uint32Array.from(values).buffer
 
 export function loopbackServer(answer: (path: string) => Response) {
   const requests: string[] = [];
-  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
+  const server = serveOnLoopback((request) => {
     const { pathname } = new URL(request.url);
     requests.push(pathname);
     return answer(pathname);
   });
   return {
-    origin: `http://127.0.0.1:${server.addr.port}`,
+    origin: server.url,
     requests,
     [Symbol.asyncDispose]: () => server.shutdown(),
   };

@@ -7,8 +7,7 @@ import { isAlive, until } from "../../support/until.ts";
 Deno.test("every state example has tests, which pass and reach all of its states", async () => {
   await using project = createProject();
   cpSync(inRepository("examples"), project.path("examples"), { recursive: true });
-  project.git("add", "--all");
-  project.git("commit", "--message", "Add the examples");
+  project.commitAll("Add the examples");
   // As in a git hook, which is told where the repository is.
   const env = { GIT_DIR: project.path(".git") };
   const { code, stdout } = await project.spawn(["test"], { env }).ended;
