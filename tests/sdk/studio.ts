@@ -1,4 +1,5 @@
 import { fetchTransport, Rayline, Worker } from "../../sdk/mod.ts";
+import { freePort } from "../support/free_port.ts";
 import { createWorld } from "../support/world.ts";
 
 /**
@@ -6,7 +7,8 @@ import { createWorld } from "../support/world.ts";
  * is given each request with the function that passes it on.
  */
 export async function createStudio({ files, project, ...options } = {}) {
-  const world = await createWorld(files, options);
+  const port = freePort();
+  const world = await createWorld(files, { port, ...options });
   const endpoint = world.url;
   const network = fetchTransport();
   const workers = [];
@@ -50,7 +52,7 @@ export async function createStudio({ files, project, ...options } = {}) {
       return studio.ray.runs.get(runId);
     },
 
-    restart: () => world.restart({ port: Number(new URL(endpoint).port) }),
+    restart: () => world.restart({ port }),
 
     async [Symbol.asyncDispose]() {
       await Promise.all(workers.map((worker) => worker.stop({ timeoutMs: 0 })));
