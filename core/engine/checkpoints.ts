@@ -11,7 +11,7 @@ import { MiB } from "../base/limits.ts";
 import { didYouMean } from "../base/text.ts";
 import type { Attempt } from "../store/attempts.ts";
 import type { Checkpoint, OnceStep } from "../store/checkpoints.ts";
-import type { Revisions } from "../store/definitions.ts";
+import type { Revisions } from "../store/results.ts";
 import type { Run, RunLimits } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { Tx } from "./engine.ts";

@@ -1,5 +1,5 @@
 import { MiB } from "../base/limits.ts";
-import type { ResultRow } from "../store/definitions.ts";
+import type { ResultRow } from "../store/results.ts";
 import type { Store } from "../store/store.ts";
 
 const PAGE_ROWS = 2000;

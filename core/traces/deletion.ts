@@ -3,9 +3,10 @@
 
 import { yieldToEventLoop } from "../base/event_loop.ts";
 import type { Store } from "../store/store.ts";
+import { wordsOf } from "../store/traces/span_text.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { TraceKey } from "../store/traces/traces.ts";
-import { type Words, wordsOf } from "../store/traces/words.ts";
+import type { Words } from "../store/traces/words.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 

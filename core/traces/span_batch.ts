@@ -1,11 +1,12 @@
 import type { Json, JsonObject } from "../base/json.ts";
 import { KiB, MiB } from "../base/limits.ts";
 import { KnownSecrets } from "../base/secrets/known_secrets.ts";
+import { wordsOf } from "../store/traces/span_text.ts";
 import { MAX_SPANS_PER_TRACE, type SpanHead, type SpanRow } from "../store/traces/spans.ts";
 import { SpendTree } from "../store/traces/spend_tree.ts";
 import type { TraceStore } from "../store/traces/store.ts";
 import type { Summary, TraceColumns, TraceKey } from "../store/traces/traces.ts";
-import { type Words, wordsOf } from "../store/traces/words.ts";
+import type { Words } from "../store/traces/words.ts";
 import { cut, type Redactor } from "./redaction/redactor.ts";
 import { isOpen, type NewSpan, spanToWire } from "./span.ts";
 import { addSpan, columnsOf, emptySummary } from "./summary.ts";

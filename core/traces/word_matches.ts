@@ -3,13 +3,8 @@
 // SQLite answers `word*` by reading every match first, which would stall the daemon in a large
 // store. So the terms that begin with the word are listed here, and asked for a few at a time.
 
-import {
-  endsUnspaced,
-  inPairs,
-  MAX_TERM_CHARS,
-  termsOf,
-  TRACE_LOOKUP_ROWS,
-} from "../store/traces/words.ts";
+import { endsUnspaced, inPairs } from "../store/traces/span_text.ts";
+import { MAX_TERM_CHARS, termsOf, TRACE_LOOKUP_ROWS } from "../store/traces/words.ts";
 import type { TraceDatabase } from "./trace_database.ts";
 
 /** A shorter prefix would match too many words, so it is searched for as a whole word. */

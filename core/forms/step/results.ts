@@ -4,7 +4,7 @@ import * as z from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.ts";
 import { resultsExcess } from "../../engine/admission.ts";
 import type { EndedStatus, StepError } from "../../store/attempts.ts";
-import type { ResultRow } from "../../store/definitions.ts";
+import type { ResultRow } from "../../store/results.ts";
 import type { Store } from "../../store/store.ts";
 import { DataError } from "../../base/expressions/data_error.ts";
 

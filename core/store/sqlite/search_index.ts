@@ -1,8 +1,9 @@
 // The search index, as a table of FTS5.
 
 import type { Database } from "../database.ts";
+import { wordsOf } from "../traces/span_text.ts";
 import { MAX_SPANS_PER_TRACE, type SpanRow } from "../traces/spans.ts";
-import { type SearchIndex, TRACE_LOOKUP_ROWS, wordsOf } from "../traces/words.ts";
+import { type SearchIndex, TRACE_LOOKUP_ROWS } from "../traces/words.ts";
 
 export function searchIndex(db: Database): SearchIndex {
   const rowId = "(:span << 6) | :part";
