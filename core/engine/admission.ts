@@ -11,7 +11,7 @@
 import { rfc3339 } from "../base/clock.ts";
 import { RaylineError } from "../base/errors.ts";
 import { MAX_RESULTS_BYTES, MiB } from "../base/limits.ts";
-import type { AttemptRef, Blocker } from "../store/attempts.ts";
+import type { AttemptRef, StepOptions } from "../store/attempts.ts";
 import type { Cursor, Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import { announceWork, type AttemptFailure, failAttempt } from "./attempts.ts";
@@ -25,6 +25,12 @@ import { enterAttempt, limitsAllSteps, releasePlaces, startAttempt } from "./lim
 const LEAST_USEFUL_PART = 1 / 16;
 // A total that only equals the budget still allows a turn, and the CLI refuses a cap of zero.
 const LEAST_USD = 0.000001;
+
+/**
+ * However wide a fan-out is, it offers only so many items that no worker has taken, and more as
+ * they are taken. That bounds what one command must offer, move or cancel. A claim takes up to 100.
+ */
+const MAX_UNTAKEN_ITEMS = 200;
 
 const LIMIT_MARGIN_MS = 5 * 60_000;
 /** A usage limit may be lifted early, so a turn tries again after about an hour at most. */
@@ -107,24 +113,39 @@ export function hasRoomForTurn({ store, config, onlyRunId }: Tx | Engine): boole
 
 /** Call when a turn's process is gone, to wake the turns that waited for its place or its budget. */
 export function releaseTurn(tx: Tx, runId: string): void {
-  unblock(tx, runId, "budget", Number.MAX_SAFE_INTEGER);
+  enterInOrder(tx, tx.store.queue.unblock.all({ runId, blocker: "budget" }));
   tx.announce("local_work");
 }
 
-/** Unblocks a fan-out's next items until `width` are active. `freed` have just stopped being so. */
-export function fillFanOut(tx: Tx, run: Run, cursor: Cursor, width: number, freed: number): void {
+/**
+ * Offers a fan-out's next items until `width` are active. `freed` have just stopped being so. The
+ * run may have been moved since an item was written, so each takes its version and options now.
+ */
+export function fillFanOut(
+  tx: Tx,
+  run: Run,
+  cursor: Cursor,
+  { width, freed, options }: { width: number; freed: number; options: StepOptions },
+): void {
+  const { queue, runs } = tx.store;
+  const { id: runId, definitionVersion: version } = run;
   const kept = (cursor.released ?? 0) - freed;
+  const room = width > MAX_UNTAKEN_ITEMS
+    ? MAX_UNTAKEN_ITEMS - queue.untaken.one({ runId }).count
+    : Infinity;
   // A move may have narrowed it, and to SQLite a negative limit is none.
-  const more = unblock(tx, run.id, "fan_out", Math.max(0, width - kept));
-  tx.store.runs.setCursor.run({ id: run.id, cursor: { ...cursor, released: kept + more } });
-  if (more > 0) announceWork(tx, run, "worker");
+  const limit = Math.max(0, Math.min(width - kept, room));
+  const offered = queue.offerItems.all({ runId, version, limit, ...options });
+  enterInOrder(tx, offered);
+  const released = kept + offered.length;
+  const hasMoreToOffer = (offered.length === limit && released < width) || undefined;
+  runs.setCursor.run({ id: runId, cursor: { ...cursor, released, hasMoreToOffer } });
+  if (offered.length > 0) announceWork(tx, run, "worker");
 }
 
-/** Those that it frees ask for their places in shared limits only now. Gives their number. */
-function unblock(tx: Tx, runId: string, blocker: Blocker, limit: number): number {
-  const freed = tx.store.queue.unblock.all({ runId, blocker, limit });
-  for (const { id } of freed.sort((a, b) => a.rank - b.rank)) enterAttempt(tx, id);
-  return freed.length;
+/** Attempts that have been unblocked ask for their places in shared limits only now. */
+function enterInOrder(tx: Tx, attempts: Pick<AttemptRef, "id" | "rank">[]): void {
+  for (const { id } of attempts.sort((a, b) => a.rank - b.rank)) enterAttempt(tx, id);
 }
 
 function limitReached({ forms }: Tx, run: Run): string | undefined {

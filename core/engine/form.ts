@@ -150,6 +150,8 @@ export type FormEvent<Detail = unknown> =
   | { kind: "child_ended"; child: Run }
   /** The form had more to do than fits one command, and called `continueLater`. */
   | { kind: "continued" }
+  /** A worker has taken an item of a fan-out that has more to offer. */
+  | { kind: "item_taken" }
   /** A person has retried or resumed the run: queue its unfinished steps. */
   | ({ kind: "reopened"; failedStepKey?: string } & Reopening)
   /** The run's steps have been stopped: queue its clean-up, and call `endRun` when that is over. */

@@ -12,6 +12,7 @@ import type { Store } from "../store/store.ts";
 import { type Admission, admit, hasRoomForTurn } from "./admission.ts";
 import { queueAttempt, recordStep } from "./attempts.ts";
 import type { Engine, Tx } from "./engine.ts";
+import { tellForm } from "./form.ts";
 import { announceStart, leaseIdOf } from "./leases.ts";
 import { getRun, takesSteps } from "./runs.ts";
 import { setTimer } from "./timers.ts";
@@ -242,6 +243,9 @@ function grant(
   if (owner !== undefined) recordStep(tx, ready, "step_leased", { worker_id: owner });
   const attempt = isStarted ? { ...ready, startedMs: nowMs } : ready;
   if (isStarted) announceStart(tx, attempt);
+  if (run.cursor?.hasMoreToOffer) {
+    tx.deferred.push(() => tellForm(tx, runId, { kind: "item_taken" }));
+  }
   if (ready.filesOwner !== undefined) {
     if (remote) tx.store.queue.place.run({ ...ready, workerId: remote.id });
     const worktree = { runId, agentId: ready.filesOwner };

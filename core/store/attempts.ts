@@ -133,7 +133,18 @@ type CutOff = { runId: string; error: StepError; nowMs: number };
 
 const LIVE_IDS =
   "SELECT id FROM attempts INDEXED BY attempts_live WHERE run_id = :runId AND ended_ms IS NULL";
+/** The items that a fan-out has yet to offer. */
 const UNOFFERED_IDS = `${LIVE_IDS} AND status = 'pending' AND blocked_by = 'fan_out'`;
+/** The pending ones that are not such items. Here and below, each part is a range of the index. */
+export const UNTAKEN_IDS = `${LIVE_IDS} AND status = 'pending' AND blocked_by IS NULL
+  UNION ALL ${LIVE_IDS} AND status = 'pending' AND blocked_by IN ('budget', 'limit')`;
+const OFFERED_IDS = `${LIVE_IDS} AND status < 'pending' UNION ALL ${LIVE_IDS} AND status > 'pending'
+  UNION ALL ${UNTAKEN_IDS}`;
+
+/** What an attempt copies from its step's definition. */
+export type StepOptions = Pick<NewAttempt, "kind" | "effect" | "timeoutMs" | "limitName">;
+export const SET_OPTIONS = `kind = :kind, effect = coalesce(:effect, 'at_least_once'),
+  timeout_ms = :timeoutMs, limit_name = :limitName`;
 
 /** With `mayFail`, an item that has used up its retries has finished too. */
 type StoppedItems = { runId: string; nodeId: string; mayFail: boolean; limit: number };
@@ -259,36 +270,21 @@ export function attemptQueries(db: Database, leases: Leases) {
          ended_ms = :nowMs, last_seq = :lastSeq
        WHERE id = :id`,
     ),
-    /** All but the items that a fan-out has yet to offer. Each part is a range of the index. */
-    failOffered: leases.write<CutOff>(failWhere(
-      `${LIVE_IDS} AND status < 'pending' UNION ALL ${LIVE_IDS} AND status > 'pending'
-       UNION ALL ${LIVE_IDS} AND status = 'pending' AND blocked_by IS NULL
-       UNION ALL ${LIVE_IDS} AND status = 'pending' AND blocked_by IN ('budget', 'limit')`,
-    )),
+    failOffered: leases.write<CutOff>(failWhere(OFFERED_IDS)),
     failUnoffered: db.query<CutOff & { limit: number }>(
       failWhere(`${UNOFFERED_IDS} ORDER BY rank LIMIT +:limit`),
     ),
     anyLive: db.query<{ runId: string }, { id: number }>(`${LIVE_IDS} LIMIT 1`),
     anyUnoffered: db.query<{ runId: string }, { id: number }>(`${UNOFFERED_IDS} LIMIT 1`),
+    /** An item that is yet to be offered gets its version and its options then. */
     setVersionOfLive: db.query<{ runId: string; version: number }>(
-      `UPDATE attempts INDEXED BY attempts_live SET definition_version = :version
-       WHERE run_id = :runId AND ended_ms IS NULL`,
+      `UPDATE attempts SET definition_version = :version WHERE id IN (${OFFERED_IDS})`,
     ),
-    setOptionsOfPending: db.query<
-      Pick<NewAttempt, "runId" | "kind" | "effect" | "timeoutMs" | "limitName">
-    >(
-      `UPDATE attempts INDEXED BY attempts_live
-       SET kind = :kind, effect = coalesce(:effect, 'at_least_once'), timeout_ms = :timeoutMs,
-         limit_name = :limitName
-       WHERE run_id = :runId AND ended_ms IS NULL AND status = 'pending'`,
+    setOptionsOfUntaken: db.query<StepOptions & { runId: string }>(
+      `UPDATE attempts SET ${SET_OPTIONS} WHERE id IN (${UNTAKEN_IDS})`,
     ),
-    redefine: db.query<
-      & Pick<NewAttempt, "kind" | "effect" | "timeoutMs" | "input" | "takesRunInput" | "limitName">
-      & { id: number }
-    >(
-      `UPDATE attempts SET kind = :kind, effect = coalesce(:effect, 'at_least_once'),
-         timeout_ms = :timeoutMs, input_json = :inputJson, takes_run_input = :takesRunInput,
-         limit_name = :limitName
+    redefine: db.query<StepOptions & Pick<Attempt, "id" | "input" | "takesRunInput">>(
+      `UPDATE attempts SET ${SET_OPTIONS}, input_json = :inputJson, takes_run_input = :takesRunInput
        WHERE id = :id`,
     ),
     /** The code that asks for the step again may be newer than that which first did. */

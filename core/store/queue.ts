@@ -6,6 +6,9 @@ import {
   type AttemptRef,
   type Blocker,
   type Executor,
+  SET_OPTIONS,
+  type StepOptions,
+  UNTAKEN_IDS,
 } from "./attempts.ts";
 import type { Database } from "./database.ts";
 
@@ -115,14 +118,21 @@ export function queueQueries(db: Database) {
          AND NOT EXISTS (SELECT 1 FROM limit_places
            WHERE limit_places.run_id = :runId AND attempt_id = attempts.id)`,
     ),
-    unblock: db.query<
-      { runId: string; blocker: Blocker; limit: number },
+    unblock: db.query<{ runId: string; blocker: Blocker }, Pick<Attempt, "id" | "rank">>(
+      `UPDATE ${LIVE} SET blocked_by = NULL WHERE ${PENDING_IN_RUN} AND blocked_by = :blocker
+       RETURNING id, rank`,
+    ),
+    offerItems: db.query<
+      StepOptions & { runId: string; version: number; limit: number },
       Pick<Attempt, "id" | "rank">
     >(
-      `UPDATE attempts SET blocked_by = NULL WHERE id IN (
-         SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND blocked_by = :blocker
+      `UPDATE attempts SET blocked_by = NULL, definition_version = :version, ${SET_OPTIONS}
+       WHERE id IN (SELECT id FROM ${LIVE} WHERE ${PENDING_IN_RUN} AND blocked_by = 'fan_out'
          ORDER BY rank LIMIT +:limit)
        RETURNING id, rank`,
+    ),
+    untaken: db.query<{ runId: string }, { count: number }>(
+      `SELECT count(*) AS count FROM (${UNTAKEN_IDS}) AS untaken`,
     ),
     turnsInFlight: db.query<{ runId?: string }, { count: number }>(
       `SELECT count(*) AS count ${WITH_PROCESS} AND kind = 'agent' AND queue = ''

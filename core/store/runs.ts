@@ -92,6 +92,8 @@ export interface Cursor {
   iteration?: number;
   /** How many items of a foreach are ready or with a worker. */
   released?: number;
+  /** Whether its `concurrency` allows more, which it will offer once workers take some. */
+  hasMoreToOffer?: boolean;
   /** Set while a large foreach is still writing its items. */
   opening?: Opening;
 }

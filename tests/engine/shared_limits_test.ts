@@ -120,7 +120,8 @@ Deno.test("a budget tells of 80% and of its end once, and turns away what was re
   const limits = withLimits({ team: { usd: "10/week", workflows: ["flow"] } });
   await using world = await createStepsWorld({ ...limits, notify: { url } });
   const { steps } = world;
-  await steps.begin(each(task("item")), { items: Array(600).fill(0) });
+  await steps.define("flow", each(task("item")));
+  for (const _ of [1, 2, 3]) await steps.start("flow", { input: { items: Array(200).fill(0) } });
   await steps.define("free", [task("free")]);
   await steps.start("free");
   const first = await steps.lease({ definitions: [{ id: "flow" }] });

@@ -160,3 +160,26 @@ Deno.test("a retry with an output finds its item without looking at each", async
   expect((await retry({ output: 3 })).error).toBeUndefined();
   expect((await steps.claim()).map(({ input }) => input)).toEqual([2, 4, 5]);
 });
+
+Deno.test("a wide foreach offers its items as they are taken, up to its concurrency", async () => {
+  await using world = await createStepsWorld();
+  const { steps } = world;
+  const nodes = (more) => [each(task("one", { input: "${item}", ...more }), { concurrency: 250 })];
+  const run = await steps.begin(nodes(), { items: range(300) });
+  const { queue } = world.daemon.store;
+  expect(queue.untaken.one({ runId: run.id }).count).toBe(200);
+
+  // Those that are offered after a move are the new version's too.
+  await steps.define("flow", nodes({ step_timeout_ms: 5000 }));
+  expect((await steps.post(`${run.path}/move`)).status).toBe(200);
+  const leases = [];
+  for (const _ of range(4)) leases.push(...await steps.claim({ max: 100 }));
+  expect(
+    leases.map((
+      { input, definition_version, deadline_ms },
+    ) => [input, definition_version, deadline_ms]),
+  )
+    .toEqual(range(250).map((item) => [item, 2, 5000]));
+  await leases[0].complete(1);
+  expect((await steps.claim()).map(({ input }) => input)).toEqual([250]);
+});

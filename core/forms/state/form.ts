@@ -201,6 +201,7 @@ function handle(tx: Tx, run: Run, event: FormEvent<Detail>): void {
     // A state run starts no child run, and does all that it has to in one command.
     case "child_ended":
     case "continued":
+    case "item_taken":
   }
 }
 

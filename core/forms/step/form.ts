@@ -15,6 +15,8 @@ import { bodyOf, bodyOfRun } from "./definitions.ts";
 import { describeStepRun } from "./describe.ts";
 import { childEnded } from "./interpreter/child.ts";
 import { attemptFailed, attemptSucceeded, reopen, tryAgain } from "./interpreter/endings.ts";
+import { releaseItems } from "./interpreter/members.ts";
+import { STAY } from "./interpreter/position.ts";
 import { enter, recordCursor, walk } from "./interpreter/walk.ts";
 import { prepareStepMove } from "./moving.ts";
 import { allResults, stopCollecting } from "./results.ts";
@@ -74,6 +76,10 @@ function handle(tx: Tx, run: Run, event: FormEvent): void {
       return walk(tx, run, (at) => childEnded(at, event.child));
     case "continued":
       return walk(tx, run, enter);
+    case "item_taken":
+      // The same claim may have ended the run.
+      if (run.status !== "running" || run.ending) return;
+      return walk(tx, run, (at) => (releaseItems(at, 0), STAY));
     case "reopened":
       return walk(tx, run, (at) => reopen(at, event));
     case "ending":

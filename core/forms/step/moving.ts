@@ -14,7 +14,7 @@ import type { Run } from "../../store/runs.ts";
 import type { Store } from "../../store/store.ts";
 import { resultsOf } from "./compatibility.ts";
 import { bodyOf, bodyOfRun } from "./definitions.ts";
-import { memberInput, memberRange } from "./interpreter/members.ts";
+import { memberInput, memberRange, optionsOf } from "./interpreter/members.ts";
 import type { Position } from "./interpreter/position.ts";
 import { RunData } from "./interpreter/run_data.ts";
 import { type Body, isTask, membersOf, type Node } from "./language/body.ts";
@@ -113,8 +113,7 @@ function nodesRead({ steps, output }: Body, index: number): Set<string> {
 function redefinePending(at: Position): void {
   const { tx: { store }, run: { id: runId }, node } = at;
   if (node.kind === "foreach") {
-    const { kind, effect, step_timeout_ms: timeoutMs, limit: limitName } = node.body;
-    return store.attempts.setOptionsOfPending.run({ runId, kind, effect, timeoutMs, limitName });
+    return store.attempts.setOptionsOfUntaken.run({ runId, ...optionsOf(node.body) });
   }
   if (!isTask(node) && membersOf(node).length === 0) return;
   const { first, end } = memberRange(at);
@@ -123,15 +122,7 @@ function redefinePending(at: Position): void {
     const { task, stepKey } = member;
     const attempt = store.attempts.latestOfStep.get({ runId, stepKey });
     if (attempt?.status !== "pending") continue;
-    const input = memberInput(at, member);
-    store.attempts.redefine.run({
-      id: attempt.id,
-      kind: task.kind,
-      effect: task.effect,
-      timeoutMs: task.step_timeout_ms,
-      limitName: task.limit,
-      ...input,
-    });
+    store.attempts.redefine.run({ id: attempt.id, ...optionsOf(task), ...memberInput(at, member) });
   }
 }
 

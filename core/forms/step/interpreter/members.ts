@@ -10,7 +10,7 @@ import { fillFanOut } from "../../../engine/admission.ts";
 import { completeAttempt, queueAttempt, skipStep } from "../../../engine/attempts.ts";
 import { forkInput } from "../../../engine/checkpoints.ts";
 import { continueLater } from "../../../engine/timers.ts";
-import type { Attempt, NewAttempt } from "../../../store/attempts.ts";
+import type { Attempt, NewAttempt, StepOptions } from "../../../store/attempts.ts";
 import type { Opening } from "../../../store/runs.ts";
 import { isTask, type NodeOf, type Task } from "../language/body.ts";
 import { collectItems, iterationKey, iterationsStored, type Result, resultOf } from "../results.ts";
@@ -123,21 +123,23 @@ export function queueMember(at: Position, member: Member, failures: number, inpu
   queueAttempt(at.tx, {
     ...stepOf(at),
     stepKey,
-    kind: task.kind,
-    effect: task.effect,
+    ...optionsOf(task),
     executor: "worker",
     ...memberInput(at, member, input),
     rank: index,
     blockedBy: at.node.kind === "foreach" ? "fan_out" : undefined,
     failures,
-    timeoutMs: task.step_timeout_ms,
-    limitName: task.limit,
   });
 }
 
 /** Keeps `concurrency` items of a foreach active. `freed` have just stopped being so. */
 export function releaseItems({ tx, run, node, cursor }: Position, freed: number): void {
-  if (node.kind === "foreach") fillFanOut(tx, run, cursor, node.concurrency, freed);
+  if (node.kind !== "foreach") return;
+  fillFanOut(tx, run, cursor, { width: node.concurrency, freed, options: optionsOf(node.body) });
+}
+
+export function optionsOf({ kind, effect, step_timeout_ms: timeoutMs, limit }: Task): StepOptions {
+  return { kind, effect, timeoutMs, limitName: limit };
 }
 
 /** Lets later attempts read how this one came out. A foreach shows nothing until it has ended. */
