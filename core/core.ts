@@ -18,7 +18,7 @@ import { upgradeTraces } from "./commands/upgrade.ts";
 import { scanWorkflows } from "./commands/workflows.ts";
 import { type Caps, DEFAULT_CAPS } from "./engine/asks/constraints.ts";
 import { undoInterruptedUploads } from "./engine/asks/uploads.ts";
-import { applyLimits } from "./engine/limits/places.ts";
+import { applyLimits } from "./engine/limits/changes.ts";
 import { WorkerPresence } from "./engine/worker_presence.ts";
 import { namesState } from "./forms/state/job.ts";
 import type { LaunchDefaults } from "./forms/state/launch.ts";
@@ -194,7 +194,7 @@ export async function startCore(
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
   await warnOfUnknownExceptions(core, options.sandbox?.except);
-  await runtime.engine.command(applyLimits);
+  const limits = held.use(await applyLimits(runtime.engine));
   await cleanUp(core, options.clean ?? false);
   await startScheduler(core);
   listener.open();
@@ -203,7 +203,11 @@ export async function startCore(
   await Promise.all(options.launchIds.map((id) => launchOrLog(core, id)));
 
   const kept = held.move();
-  const failure = Promise.race([runtime.failure, ...leading ? [leading.lapsed] : []]);
+  const failure = Promise.race([
+    runtime.failure,
+    limits.failure,
+    ...leading ? [leading.lapsed] : [],
+  ]);
   return { core, url, failure, [Symbol.asyncDispose]: () => kept.disposeAsync() };
 }
 

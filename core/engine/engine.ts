@@ -71,6 +71,7 @@ export interface Tx {
   outages: Outages;
   waitingClaims: WaitingClaims;
   spendAlerts: Engine["spendAlerts"];
+  limitChange: Engine["limitChange"];
   /** Runs at the end of this command, so that parent and child runs do not call each other recursively. */
   deferred: (() => void)[];
   /** Runs the deferred work now, for a command that needs to read its results. */
@@ -96,6 +97,8 @@ export interface Engine extends EngineParts {
   beforeCommit: Set<(tx: Tx, entry: Recorded) => void>;
   /** Called inside the transaction in which a limit on dollars is nearly or wholly spent. */
   spendAlerts: Set<(tx: Tx, alert: SpendAlert) => void>;
+  /** While places are given out anew, nobody gets past a shared limit. See limits/changes.ts. */
+  limitChange: { isUnderWay: boolean };
   /** Called with each journal row once it is committed. */
   afterCommit: Set<(entry: Recorded) => void>;
   /** Resolves once the change is on disk. If `decide` throws, nothing has changed. */
@@ -115,6 +118,7 @@ export function createEngine(parts: EngineParts): Engine {
   const stepTimes = new Histogram([0.01, 0.1, 1, 10, 60, 300, 1800, 7200]);
   const afterCommit: Engine["afterCommit"] = new Set();
   const spendAlerts: Engine["spendAlerts"] = new Set();
+  const limitChange = { isUnderWay: false };
 
   async function command<T>(decide: (tx: Tx) => T, by?: Actor): Promise<T> {
     const announced = new Set<Topic>();
@@ -140,6 +144,7 @@ export function createEngine(parts: EngineParts): Engine {
         outages,
         waitingClaims,
         spendAlerts,
+        limitChange,
         deferred,
         runDeferred,
         moves: 0,
@@ -187,6 +192,7 @@ export function createEngine(parts: EngineParts): Engine {
     beforeCommit,
     afterCommit,
     spendAlerts,
+    limitChange,
     command,
     commandWithRetry,
   };

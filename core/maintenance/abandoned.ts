@@ -11,7 +11,6 @@ import { decimalDigits } from "../base/ids.ts";
 import type { Pool } from "../base/pool.ts";
 import type { Engine } from "../engine/engine.ts";
 import { readJournal } from "../engine/journal.ts";
-import { applyLimits } from "../engine/limits/places.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
 import type { Store } from "../store/store.ts";
@@ -70,7 +69,9 @@ export async function abandonActiveRuns(
   await engine.command((tx) => {
     note();
     for (const id of runIds) tx.store.runs.delete.run({ id });
-    applyLimits(tx, true);
+    // No run is left to have a place, or to wait for one.
+    tx.store.limitQueues.clear();
+    tx.store.limitQueues.markRunsAsOlder.run();
   });
   return { dir, runs };
 }

@@ -119,7 +119,8 @@ export function outboxQueries(db: Database) {
     ),
     /** The attempts that were under way when their run ended, which journals nothing of them. */
     attemptsCutAt: db.query<{ runId: string; atMs: number }, { stepKey: string; attempt: number }>(
-      `SELECT step_key, attempt FROM attempts WHERE run_id = :runId AND ended_ms = :atMs
+      `SELECT step_key, attempt FROM attempts INDEXED BY attempts_failed_under_way
+       WHERE run_id = :runId AND ended_ms = :atMs
          AND status = 'failed' AND (coalesce(started_ms, leased_ms) IS NOT NULL OR kind = 'wait')`,
     ),
     /** The wait's attempt as of a journal row, since not every row has the attempt's number. */

@@ -51,6 +51,7 @@ type OfLimit = { limitName: string; project: string };
 /** `used` is by all projects together. */
 export type Use = { perValue: string; isOfProject: boolean; used: number };
 type Count = { count: number };
+type Hashes = { configHash: string; needsHash: string };
 
 const LIMITED =
   "id, run_id, step_key, node_id, kind, limit_name, executor, status, blocked_by, queue";
@@ -94,6 +95,12 @@ export function limitPlaceQueries(db: Database) {
       `SELECT DISTINCT run_id, attempt_id FROM limit_places INDEXED BY limit_places_by_holder
        WHERE EXISTS (SELECT 1 FROM attempts
          WHERE id = attempt_id AND status = 'pending' AND blocked_by IS NULL AND queue = :queue)`,
+    ),
+    /** The runs in which a place is had by a step that has not begun, or kept by a waiter. */
+    runsWithUnusedPlaces: db.query<void, { id: string }>(
+      `SELECT DISTINCT run_id AS id FROM limit_places INDEXED BY limit_places_by_holder
+       WHERE EXISTS (SELECT 1 FROM attempts WHERE id = attempt_id AND +status = 'pending')
+         OR EXISTS (SELECT 1 FROM limit_waiters WHERE limit_waiters.run_id = limit_places.run_id)`,
     ),
     uses: db.query<OfLimit & Pick<Need, "kind">, Use>(
       `SELECT ${USE}, count(*) AS used FROM limit_places
@@ -142,12 +149,15 @@ export function limitQueueQueries(db: Database) {
   const clearings = ["limit_places", "limit_waiters", "limit_queues"]
     .map((table) => db.query<void>(`DELETE FROM ${table}`));
   return {
-    state: db.query<void, { configHash: string; lastOlderOrdinal: number }>(
-      "SELECT config_hash, last_older_ordinal FROM limit_state WHERE id = 1",
+    state: db.query<void, Hashes & { lastOlderOrdinal: number }>(
+      "SELECT config_hash, needs_hash, last_older_ordinal FROM limit_state WHERE id = 1",
     ),
-    setConfigHash: db.query<{ configHash: string }>(
-      `UPDATE limit_state SET config_hash = :configHash,
-         last_older_ordinal = (SELECT coalesce(max(ordinal), 0) FROM runs) WHERE id = 1`,
+    setHashes: db.query<Hashes>(
+      "UPDATE limit_state SET config_hash = :configHash, needs_hash = :needsHash WHERE id = 1",
+    ),
+    markRunsAsOlder: db.query<void>(
+      `UPDATE limit_state SET last_older_ordinal = (SELECT coalesce(max(ordinal), 0) FROM runs)
+       WHERE id = 1`,
     ),
     nextPosition: db.query<void, { position: number }>(
       "UPDATE limit_state SET position = position + 1 WHERE id = 1 RETURNING position",
@@ -169,7 +179,10 @@ export function limitQueueQueries(db: Database) {
       `SELECT * FROM limit_queues WHERE limit_name = :limitName AND project = :project
        ${inOrder} LIMIT +:limit`,
     ),
-    awaited: db.query<void, { allowance: string }>("SELECT DISTINCT allowance FROM limit_queues"),
+    awaited: db.query<{ after: string; limit: number }, { allowance: string }>(
+      `SELECT DISTINCT allowance FROM limit_queues WHERE allowance > :after
+       ORDER BY allowance LIMIT +:limit`,
+    ),
     move: db.query<Pick<LimitQueue, "id" | "allowance" | "limitName">>(
       `UPDATE limit_queues SET allowance = :allowance, limit_name = :limitName, moves = moves + 1
        WHERE id = :id`,
@@ -178,6 +191,11 @@ export function limitQueueQueries(db: Database) {
       `UPDATE limit_queues SET first_position = :position, moves = 0,
          position = CASE WHEN fair_key IS NULL THEN :position ELSE position END
        WHERE id = :id AND first_position <> :position`,
+    ),
+    putFirst: db.query<{ id: string; position: number }>(
+      `UPDATE limit_queues SET first_position = :position, moves = 0,
+         position = CASE WHEN :position < position THEN :position ELSE position END
+       WHERE id = :id`,
     ),
     sendToBack: db.query<{ fairKey: string; position: number }>(
       "UPDATE limit_queues SET position = :position WHERE fair_key = :fairKey",
@@ -202,7 +220,8 @@ export function limitQueueQueries(db: Database) {
       "SELECT * FROM limit_waiters WHERE run_id = :runId ORDER BY attempt_id NULLS FIRST LIMIT 1",
     ),
     oldestWaiters: db.query<{ limit: number }, Waiter>(
-      "SELECT * FROM limit_waiters WHERE position > 0 ORDER BY position LIMIT +:limit",
+      `SELECT * FROM limit_waiters WHERE position > ${Number.MIN_SAFE_INTEGER}
+       ORDER BY position LIMIT +:limit`,
     ),
     countBefore: db.query<{ queueId: string; position: number; limit: number }, Count>(
       `SELECT count(*) AS count FROM (SELECT 1 FROM limit_waiters

@@ -42,7 +42,9 @@ export function heldActivity(core: Core, waiter: Waiter): RunActivity | undefine
     step_key: stepKeyOf(store, waiter),
     limit: { name: need.limitName, ahead },
   } as const;
-  const until = need.kind === "usd" ? rfc3339(shortageOf(reader, need)?.untilMs) : undefined;
+  // During a change, the queue may be that of a limit which the config no longer has.
+  const isForMoney = need.kind === "usd" && !core.runtime.engine.limitChange.isUnderWay;
+  const until = isForMoney ? rfc3339(shortageOf(reader, need)?.untilMs) : undefined;
   if (until) {
     const limit = limitOf(reader, need);
     const budget = `${budgetName(limit, need.perValue)} (${shortDollars(limit.usd!.amount)})`;

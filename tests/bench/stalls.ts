@@ -6,7 +6,7 @@ import { Rayline, Worker, workflow } from "../../sdk/mod.ts";
 import { createProject } from "../support/ray.ts";
 import { stepsClient, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
-import { chosen, cpuMs, inParallel, pause, timeMs } from "./measure.ts";
+import { chosen, inParallel, pause, timeMs } from "./measure.ts";
 import { batchOf } from "./traces.ts";
 import { deliver, deliveriesSettled, serveWebhook } from "./webhook.ts";
 import { startWorker } from "./workers.ts";
@@ -134,7 +134,16 @@ async function tracesAndErasure(project, watch) {
   equal((await daemon.get("/v1/api/traces?q=parcel")).body.traces.length, 0);
 }
 
+function isChangingLimits(project) {
+  using db = new DatabaseSync(project.path(RUN_STORE), { readOnly: true, timeout: 5000 });
+  return db.prepare("SELECT 1 FROM limit_state WHERE config_hash = 'unfinished'").get();
+}
+
 const expectOk = ({ status, body }) => (equal(status, 200, JSON.stringify(body)), body);
+
+const limitOnSteps = (name, count) => ({
+  ".raymond/config.toml": `[limit.${name}]\nsteps = ${count}\nworkflows = ["*"]`,
+});
 
 async function foreachEnds(project, watch) {
   const daemon = await project.serve();
@@ -163,7 +172,7 @@ async function foreachEnds(project, watch) {
 
 /** Every item may run at once, and all of them are under a limit. */
 async function foreachAtOnce(project, watch) {
-  project.write({ ".raymond/config.toml": '[limit.model]\nsteps = 1000\nworkflows = ["*"]' });
+  project.write(limitOnSteps("model", 1000));
   const daemon = await project.serve();
   const steps = stepsClient(daemon);
   const during = (name, work) => watch(daemon, name, work);
@@ -183,7 +192,7 @@ async function foreachAtOnce(project, watch) {
     run = await startForeach(steps, "any");
   });
   await during("leasing 500 of its items, and trying 5 again", async () => {
-    for (let claims = 0; claims < 5; claims++) expectOk(await (await claim())[0].fail());
+    for (let claims = 0; claims < 5; claims++) expectOk(await (await claim()).at(-1).fail());
   });
   await define({ step_timeout_ms: 600_000 });
   await during("moving it", async () => expectOk(await steps.post(`${run.path}/move`, {})));
@@ -240,11 +249,8 @@ async function deepStack(project, watch) {
 }
 
 async function heldRuns(project, watch) {
-  const limit = (count) => ({
-    ".raymond/config.toml": `[limit.model]\nsteps = ${count}\nworkflows = ["*"]`,
-  });
-  project.write(limit(1));
-  const daemon = await project.serve();
+  project.write(limitOnSteps("model", 1));
+  let daemon = await project.serve();
   const steps = stepsClient(daemon);
   await steps.define("flow", [task("a")]);
   await watch(daemon, "starting 100,000 runs that a limit holds, in batches", async () => {
@@ -263,12 +269,22 @@ async function heldRuns(project, watch) {
       cursor = page.next_cursor;
     }
   });
-  // A changed limit is applied before the daemon takes requests, so this is its cost.
-  await daemon.process.kill("SIGTERM");
-  project.write(limit(2));
-  const restarted = project.spawn(["serve", "--port", String(daemon.port)]);
-  while (!restarted.stderr.includes("Serving") && restarted.code === undefined) await pause(200);
-  console.log(`A start-up with that limit changed: ${cpuMs(restarted.pid)} ms of CPU`);
+  for (
+    const [change, config] of [
+      ["as it was", limitOnSteps("model", 1)],
+      ["raised to 1,000", limitOnSteps("model", 1000)],
+      ["renamed", limitOnSteps("other", 1000)],
+      ["removed", { ".raymond/config.toml": "" }],
+    ]
+  ) {
+    await daemon.process.kill("SIGTERM");
+    project.write(config);
+    const startMs = await timeMs(async () => daemon = await project.serve());
+    const name = `that limit ${change}, after a start-up of ${startMs.toFixed(0)} ms`;
+    await watch(daemon, name, async () => {
+      do await pause(500); while (isChangingLimits(project));
+    });
+  }
 }
 
 async function largeFiles(project, watch) {

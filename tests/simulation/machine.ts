@@ -1,4 +1,4 @@
-import { applyLimits } from "../../core/engine/limits/places.ts";
+import { slicesOfChange } from "../../core/engine/limits/changes.ts";
 import { createEngine, DEFAULT_ENGINE_CONFIG, isTransient } from "../../core/engine/engine.ts";
 import { LiveOutput } from "../../core/engine/live_output.ts";
 import { startTimerLoop } from "../../core/engine/timers.ts";
@@ -50,7 +50,7 @@ export async function boot(world) {
     report,
   });
   engine.afterCommit.add(ledger.journalled);
-  await engine.command(applyLimits);
+  await Array.fromAsync(slicesOfChange(engine, new AbortController().signal));
 
   function offTheRecord(work) {
     idSource = spareIds;

@@ -38,7 +38,7 @@ export function lineageOf(store: Store, run: Run): Run[] {
  * than all of theirs, so two trees never wait for each other.
  */
 export function needsOfRun({ store, config }: LimitReader, lineage: Run[]): Needs {
-  const loosestFirst = config.limits.filter(({ runs }) => runs).sort((a, b) => b.runs! - a.runs!);
+  const loosestFirst = limitsOnRuns(config.limits);
   const inherited = loosestFirst.findLastIndex((limit) => covers(limit, lineage.slice(1)));
   const limits = loosestFirst.slice(inherited + 1).filter((limit) => covers(limit, lineage));
   return {
@@ -71,6 +71,17 @@ export function needsOfAttempt(
   };
 }
 
+/** All that `needsOfRun` and `needsOfAttempt` read of the limits. */
+export function whatDecidesNeeds(limits: SharedLimit[]): unknown {
+  return [
+    limitsOnRuns(limits).map(({ name }) => name),
+    limits.map((limit) => {
+      const { name, workflows, per, fair_by: fairBy } = limit;
+      return { name, workflows, per, fairBy, kinds: STEP_KINDS.filter((kind) => limit[kind]) };
+    }),
+  ];
+}
+
 export function limitOf({ config }: LimitReader, { limitName }: Need): SharedLimit {
   return config.limits.find(({ name }) => name === limitName)!;
 }
@@ -97,6 +108,11 @@ export function toNanoUsd(usd: number): number {
 
 export function allowanceOf(kind: Need["kind"], limitName: string, perValue: string): string {
   return `${kind} ${limitName} ${perValue}`;
+}
+
+/** The loosest first. */
+function limitsOnRuns(limits: SharedLimit[]): SharedLimit[] {
+  return limits.filter(({ runs }) => runs).sort((a, b) => b.runs! - a.runs!);
 }
 
 function covers(limit: SharedLimit, runs: Run[]): boolean {

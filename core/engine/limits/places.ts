@@ -6,8 +6,7 @@
 //
 // A clean-up needs none. With no limits in the config, nothing here touches the store.
 
-import { sha256 } from "../../base/ids.ts";
-import { limitProblem, periodEndMs } from "../../base/shared_limits.ts";
+import { limitProblem } from "../../base/shared_limits.ts";
 import type { ProjectQueue } from "../../store/queue.ts";
 import type { Run } from "../../store/runs.ts";
 import type { Holder, LimitedAttempt, Waiter } from "../../store/shared_limits.ts";
@@ -20,13 +19,16 @@ import { getRun, runningChildren } from "../runs.ts";
 import { setTimer } from "../timers.ts";
 import { limitOf, lineageOf, needsOfAttempt, needsOfRun, shortageOf } from "./needs.ts";
 import {
-  addWaiter,
   admitWaiters,
   afterLeaving,
   type Request,
   takeOrWait,
   takePlaces,
+  waitAt,
 } from "./queues.ts";
+
+/** Added to an attempt's id, it gives a position before all that a queue ever hands out. */
+const FRONT = -(2 ** 52);
 
 /** What some worker must serve: a node of a version, or a queue of `ray worker`. */
 export type WorkerNode = ProjectQueue & { nodeId: string } | { queue: string };
@@ -84,6 +86,11 @@ export function startAttempt(tx: Tx, run: Run, id: number): boolean {
   const attempt = limitQueues.attempt.one({ id });
   const holder = holderOf(attempt);
   const { needs, nodeKey } = requestOfAttempt(tx, lineage, attempt);
+  if (tx.limitChange.isUnderWay && needs.length > 0) {
+    reassignAttempt(tx, lineage, attempt);
+    updateTimeouts(tx, lineage);
+    return false;
+  }
   const lacks = needs.some((need) =>
     need.kind === "usd" ? shortageOf(tx, need) : !limitPlaces.ofHolder.get(holder)
   );
@@ -176,62 +183,55 @@ function nodeKeyOf(
 }
 
 /**
- * Call at start-up, before any other command. If the limits have changed, or `isForced`, all places
- * are given out anew. What was under way keeps going, even past a lowered limit, and what waited
- * keeps its order.
+ * During a change of the limits: the run and its attempts give up their places and ask for those
+ * that they need now. Doing it twice changes nothing. Gives their number.
  */
-export function applyLimits(tx: Tx, isForced = false): void {
-  const { store, config, nowMs } = tx;
+export function reassignPlaces(tx: Tx, run: Run): number {
+  const { store } = tx;
   const { limitPlaces, limitQueues } = store;
-  const configHash = hasLimits(tx) ? sha256(JSON.stringify(config.limits)) : "";
-  if (configHash === limitQueues.state.one().configHash && !isForced) return;
-  limitQueues.setConfigHash.run({ configHash });
-  limitPlaces.forgetSpend.run({ nowMs });
-  for (const { limitName } of limitPlaces.startedLimits.all()) {
-    const windowMs = config.limits.find(({ name }) => name === limitName)?.rate?.windowMs ?? 0;
-    limitPlaces.forgetStarts.run({ limitName, upToMs: nowMs - windowMs });
-  }
-  for (const { name: limitName, usd, timezone } of config.limits) {
-    const untilMs = usd && periodEndMs(usd.period, timezone, nowMs);
-    if (untilMs) limitPlaces.setPeriodEnd.run({ limitName, untilMs });
-  }
+  const holder = { runId: run.id };
+  const lineage = lineageOf(store, run);
+  const request = requestOfRun(tx, lineage);
+  const hadPlaces = limitPlaces.free.all(holder).length > 0;
+  const waiter = limitQueues.waiter.get(holder);
+  if (waiter && request.needs.length > 0) waitAt(tx, holder, request, waiter.position);
+  else if (waiter) releaseQueuedRun(tx, lineage, waiter);
+  if (waiter || queuedRunOf(store, lineage.slice(1))) return 1;
 
-  const waited = limitQueues.oldestWaiters.all({ limit: Number.MAX_SAFE_INTEGER });
-  const positions = new Map(waited.map(({ attemptId, position }) => [attemptId, position]));
-  const queuedRuns = new Set(waited.filter((one) => !one.attemptId).map(({ runId }) => runId));
-  const lineages = limitQueues.runningRuns.all().map(({ id }) =>
-    lineageOf(store, getRun(store, id))
-  );
-  limitQueues.clear();
-  const waiting: { holder: Holder; request: Request }[] = [];
-  for (const lineage of lineages) {
-    const [{ id: runId, project }] = lineage as [Run];
-    if (isInCleanup(lineage) || lineage.some(({ id }) => queuedRuns.has(id))) continue;
-    takePlaces(tx, { runId }, requestOfRun(tx, lineage).needs, project);
-    for (const attempt of limitQueues.attemptsOfRun.all({ runId })) {
-      const [holder, request] = [holderOf(attempt), requestOfAttempt(tx, lineage, attempt)];
-      if (attempt.status === "pending") waiting.push({ holder, request });
-      else if (!requestOf(store, store.attempts.byId.one(attempt))) {
-        takePlaces(tx, holder, request.needs, project);
-      }
-    }
+  if (hadPlaces || !isInCleanup(lineage)) takePlaces(tx, holder, request.needs, run.project);
+  const attempts = isInCleanup(lineage) ? [] : limitQueues.attemptsOfRun.all(holder);
+  for (const attempt of attempts) reassignAttempt(tx, lineage, attempt);
+  updateTimeouts(tx, lineage);
+  return 1 + attempts.length;
+}
+
+/** No limit on runs holds it any more. If its first step must wait, that takes over its position. */
+function releaseQueuedRun(tx: Tx, lineage: Run[], waiter: Waiter): void {
+  const { limitQueues } = tx.store;
+  afterLeaving(tx, limitQueues.deleteWaiter.all(waiter));
+  letThrough(tx, waiter);
+  const id = limitQueues.anyWaiterOfRun.get(waiter)?.attemptId;
+  if (id === undefined) return;
+  const attempt = limitQueues.attempt.one({ id });
+  waitAt(tx, holderOf(attempt), requestOfAttempt(tx, lineage, attempt), waiter.position);
+}
+
+/** One that has begun takes its places, room or not. One that was ready waits ahead of all others. */
+function reassignAttempt(tx: Tx, lineage: Run[], attempt: LimitedAttempt): void {
+  const { store } = tx;
+  const { limitPlaces, limitQueues } = store;
+  const [holder, request] = [holderOf(attempt), requestOfAttempt(tx, lineage, attempt)];
+  limitPlaces.free.run(holder);
+  const waiter = limitQueues.waiter.get(holder);
+  if (!waiter && attempt.status !== "pending") {
+    const waitsForPerson = requestOf(store, store.attempts.byId.one(attempt));
+    if (!waitsForPerson) takePlaces(tx, holder, request.needs, request.project);
+    return;
   }
-  // Those that were ready come first.
-  const positionOf = ({ attemptId }: Holder) => positions.get(attemptId) ?? 0;
-  waiting.sort((a, b) => positionOf(a.holder) - positionOf(b.holder));
-  for (const runId of queuedRuns) {
-    const request = requestOfRun(tx, lineageOf(store, getRun(store, runId)));
-    waiting.push({ holder: { runId }, request });
-  }
-  const unlimited = waiting.filter(({ holder, request }) => {
-    const [first] = request.needs;
-    if (!first) return true;
-    addWaiter(tx, holder, request, first);
-    if (holder.attemptId) store.queue.block.run({ id: holder.attemptId, blocker: "limit" });
-  });
-  for (const { holder } of unlimited) letThrough(tx, holder);
-  admitWaiters(tx, limitQueues.awaited.all().map(({ allowance }) => allowance));
-  for (const [run] of lineages) updateTimeouts(tx, [getRun(store, run!.id)]);
+  const mustWait = request.needs.length > 0;
+  if (mustWait) waitAt(tx, holder, request, waiter?.position ?? FRONT + attempt.id);
+  else if (waiter) afterLeaving(tx, limitQueues.deleteWaiter.all(holder));
+  setBlocked(tx, attempt, mustWait);
 }
 
 function resumeTree(tx: Tx, run: Run): void {

@@ -32,23 +32,32 @@ export function takeOrWait(tx: Tx, holder: Holder, request: Request): boolean {
     takePlaces(tx, holder, request.needs, request.project);
     return true;
   }
-  addWaiter(tx, holder, request, lacking);
+  addWaiter(tx, holder, request, lacking, limitQueues.nextPosition.one().position);
   if (!queue) wakeInTime(tx, request.needs.find((need) => need === lacking)!);
   return false;
 }
 
+/** During a change of the limits: the holder waits at that position, for what it needs now. */
+export function waitAt(tx: Tx, holder: Holder, request: Request, position: number): void {
+  const { limitQueues } = tx.store;
+  const waiter = limitQueues.waiter.get(holder);
+  if (waiter?.queueId === queueIdOf(request) && waiter.position === position) return;
+  if (waiter) afterLeaving(tx, limitQueues.deleteWaiter.all(holder));
+  addWaiter(tx, holder, request, request.needs[0]!, position);
+}
+
 /** The caller must call `admitWaiters` for that allowance once it has room. */
-export function addWaiter(
+function addWaiter(
   { store: { limitQueues } }: Tx,
   holder: Holder,
   request: Request,
   { allowance, limitName }: Pick<Need, "allowance" | "limitName">,
+  position: number,
 ): void {
   const id = queueIdOf(request);
-  const { position } = limitQueues.nextPosition.one();
-  if (!limitQueues.byId.get({ id })) {
-    limitQueues.add.run({ ...request, id, allowance, limitName, position });
-  }
+  const queue = limitQueues.byId.get({ id });
+  if (!queue) limitQueues.add.run({ ...request, id, allowance, limitName, position });
+  else if (position < queue.firstPosition) limitQueues.putFirst.run({ id, position });
   limitQueues.addWaiter.run({ ...holder, queueId: id, position });
 }
 
@@ -73,6 +82,7 @@ export function afterLeaving({ store: { limitQueues }, announce }: Tx, left: Wai
 
 /** Lets waiters through for as long as these allowances have room. */
 export function admitWaiters(tx: Tx, allowances: string[]): void {
+  if (tx.limitChange.isUnderWay) return;
   const due = new Set(allowances);
   let served = 0;
   // A set's iterator also visits what is added on the way.
@@ -114,7 +124,7 @@ function admitFirst(tx: Tx, queue: LimitQueue): string[] {
 
 /** Whether it has room, and no queue that comes before `queue` waits for it. */
 function isOpenTo(tx: Tx, need: Need, queue?: LimitQueue): boolean {
-  if (shortageOf(tx, need)) return false;
+  if (tx.limitChange.isUnderWay || shortageOf(tx, need)) return false;
   const first = tx.store.limitQueues.waitingFor.get({ ...need, limit: 1 });
   if (!first || !queue) return !first;
   return (queue.position - first.position || queue.firstPosition - first.firstPosition) <= 0;

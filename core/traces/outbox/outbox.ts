@@ -16,7 +16,7 @@ const SAVE_MARK_MS = 2000;
 const RETRY_MS = 1000;
 const THREAD_SLICE_ROWS = 1600;
 /** Without the thread, as while it starts, every request waits for the slice. */
-const OWN_SLICE_ROWS = 200;
+const OWN_SLICE_ROWS = 100;
 /** A smaller backlog is not worth a thread. */
 const LONG_BACKLOG_ROWS = 1000;
 /** How much of a backlog a reader, or a daemon that is stopping, waits for. */
@@ -111,14 +111,14 @@ export class Outbox implements AsyncDisposable {
     const { first } = this.#unwritten();
     if (first === undefined || first > goal) return 0;
     if (goal - this.#ordinal > LONG_BACKLOG_ROWS) this.#thread.keepAlive();
+    // Requests that waited for the last slice, or for the thread to be made, go first.
+    await yieldToEventLoop();
     const sliceOf = (rows: number) => ({ first, last: Math.min(first + rows - 1, goal) });
     const onThread = this.#thread.write(sliceOf(THREAD_SLICE_ROWS));
     const { ordinal, problems } = await (onThread ??
       writeSlice(this.#engine.store, this.#pipeline, sliceOf(OWN_SLICE_ROWS)));
     for (const problem of problems) this.#engine.report(new Error(problem));
     this.#advanceTo(ordinal);
-    // Requests that waited for this slice go before the next one.
-    await yieldToEventLoop();
     return onThread ? THREAD_SLICE_ROWS : OWN_SLICE_ROWS;
   }
 

@@ -22,3 +22,10 @@ DROP TABLE whole_contents;
 
 -- A retry looks for these among the items of a foreach, however many there are.
 CREATE INDEX attempts_that_may_have_acted ON attempts (run_id, rank) WHERE may_have_acted = 1;
+
+-- Tracing looks for these when a run has been cut short.
+CREATE INDEX attempts_failed_under_way ON attempts (run_id, ended_ms)
+  WHERE status = 'failed' AND (coalesce(started_ms, leased_ms) IS NOT NULL OR kind = 'wait');
+
+-- The hash of those parts of the limits that decide who needs which places: all but their numbers.
+ALTER TABLE limit_state ADD COLUMN needs_hash TEXT COLLATE "C" NOT NULL DEFAULT '';
