@@ -269,9 +269,8 @@ export async function* executeLocalRun(
   const { store, clock } = engine;
   const stopped = AbortSignal.any([signal, failed]);
   await runtime.start();
-  for await (const page of followJournal(engine, runId, afterSeq, stopped)) {
-    // The commit that wrote this page may have queued a step. Starting it comes before printing.
-    await setImmediate();
+  // A commit may have queued a step. Starting it comes before reading and printing its events.
+  for await (const page of followJournal(engine, runId, afterSeq, stopped, setImmediate)) {
     if (stopped.aborted) break;
     afterSeq += page.length;
     const isAsking = store.agents.anyWithStatus.get({ runId, status: "asking" }) &&

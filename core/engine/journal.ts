@@ -40,8 +40,10 @@ export async function* followJournal(
   runId: string,
   after: number,
   signal: AbortSignal,
+  pace?: () => Promise<void>,
 ): AsyncGenerator<Entry[]> {
-  const pages = follow(engine, runId, after, signal, (seq) => nextPage(engine.store, runId, seq));
+  const read = (seq: number) => nextPage(engine.store, runId, seq);
+  const pages = follow(engine, runId, after, signal, read, pace);
   for await (const { entries } of pages) yield entries;
 }
 

@@ -1,8 +1,11 @@
 // The store names what is under the project relative to it, so that the project can be moved.
 
 import { basename, dirname, isAbsolute, join, relative } from "node:path";
+import { BoundedCache } from "../base/bounded_cache.ts";
 import { RaylineError } from "../base/errors.ts";
 import { isInside, statIfThere } from "../base/files.ts";
+
+const MAX_CACHED_PATHS = 1000;
 
 /** Both conversions leave a URL, and a path that is converted already, as it is. */
 export interface ProjectPaths {
@@ -21,9 +24,12 @@ export function projectPaths(homeDir: string): ProjectPaths {
   return {
     projectDir,
     homeDir,
-    toStored: (path) =>
-      isAbsolute(path) && isInside(path, projectDir) ? `./${relative(projectDir, path)}` : path,
-    toAbsolute: (stored) => stored.startsWith("./") ? join(projectDir, stored.slice(2)) : stored,
+    toStored: cached((path) =>
+      isAbsolute(path) && isInside(path, projectDir) ? `./${relative(projectDir, path)}` : path
+    ),
+    toAbsolute: cached((stored) =>
+      stored.startsWith("./") ? join(projectDir, stored.slice(2)) : stored
+    ),
     checkNotMoved() {
       if (statIfThere(homeDir)) return;
       throw new RaylineError({
@@ -33,4 +39,10 @@ export function projectPaths(homeDir: string): ProjectPaths {
       });
     },
   };
+}
+
+/** Each step converts the same few paths dozens of times. */
+function cached(convert: (path: string) => string): (path: string) => string {
+  const converted = new BoundedCache<string>(MAX_CACHED_PATHS);
+  return (path) => converted.get(path, () => convert(path));
 }
