@@ -2,7 +2,6 @@
 
 import { Buffer, isUtf8 } from "node:buffer";
 import { RaylineError } from "../../core/base/errors.ts";
-import { yieldIfLarge } from "../../core/base/event_loop.ts";
 import type { Json } from "../../core/base/json.ts";
 import { KiB, MiB } from "../../core/base/limits.ts";
 import { jsonOf, type RequestTimeouts, withTimeout } from "./body.ts";
@@ -12,6 +11,7 @@ const MAX_DELIVERY_BYTES = 25 * MiB;
 const MAX_ARRIVING_BYTES = 4 * MAX_DELIVERY_BYTES;
 /** A usual delivery is taken even then, or anyone could shut it out, and GitHub never tries again. */
 const SMALL_DELIVERY_BYTES = 256 * KiB;
+const OPENS_JSON = /^\s*[{[]/;
 
 /** Of all the deliveries that are being read. */
 let arrivingBytes = 0;
@@ -60,9 +60,10 @@ export async function parseDelivery(bytes: Uint8Array): Promise<Json> {
     const message = "The body is not text in UTF-8";
     throw new RaylineError({ code: "bad_request", message, hint: "Send it uncompressed" });
   }
-  await yieldIfLarge(bytes.length);
-  const text = new TextDecoder().decode(bytes);
-  if (/^\s*[{[]/.test(text)) return await jsonOf(bytes);
+  // Its start is nearly always enough to tell, which saves decoding a large body twice.
+  const start = new TextDecoder().decode(bytes.subarray(0, KiB));
+  const text = OPENS_JSON.test(start) ? start : new TextDecoder().decode(bytes);
+  if (OPENS_JSON.test(text)) return await jsonOf(bytes);
   if (!/^[\w.%[\]-]+=\S*\s*$/.test(text)) return text;
   const fields = new URLSearchParams(text.trimEnd());
   // GitHub's form, and Slack's for a click, only wrap JSON.

@@ -48,7 +48,7 @@ Deno.test("a large foreach is written in slices, and so is its retry", async () 
   expect((await world.steps.post(`${run.path}/retry`, {})).status).toBe(200);
   const again = [await world.steps.lease(), await world.steps.lease()];
   expect(again.map(({ input }) => input)).toEqual([0, 2]);
-  expect(slices).toEqual([499, 500, 500, 200]);
+  expect(slices).toEqual([249, 250, 250, 250, 250, 250, 200]);
 });
 
 Deno.test("large items make smaller slices", async () => {

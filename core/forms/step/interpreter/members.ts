@@ -56,8 +56,10 @@ export function openMembers(at: Position, isRetry = at.cursor.opening?.isRetry ?
   const { first, end } = memberRange(at);
   const from = opening?.nextIndex ?? first;
   const charsBefore = data.renderedChars;
+  // A retry reads each item's last attempt too.
+  const maxItems = isRetry ? ITEMS_PER_COMMAND / 2 : ITEMS_PER_COMMAND;
   const isSliceFull = (index: number) =>
-    index - from >= ITEMS_PER_COMMAND || data.renderedChars - charsBefore >= CHARS_PER_COMMAND;
+    index - from >= maxItems || data.renderedChars - charsBefore >= CHARS_PER_COMMAND;
   let last: Result | undefined;
   let hasQueued = false;
   for (let index = from; index < end; index++) {
