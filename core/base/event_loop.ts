@@ -12,9 +12,13 @@ export function yieldToEventLoop(): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, 0));
 }
 
-/** One pass over a large value takes tens of milliseconds. Await this between two passes. */
+/**
+ * One pass over a large value takes tens of milliseconds. Await this between two passes. It waits a
+ * millisecond for each MiB: such a value sets off the garbage collector, whose tasks keep the event
+ * loop awake, and Deno polls the network only once that can sleep.
+ */
 export async function yieldIfLarge(bytes: number): Promise<void> {
-  if (bytes > MiB) await yieldToEventLoop();
+  if (bytes > MiB) await new Promise((resolve) => setTimeout(resolve, bytes / MiB));
 }
 
 const SLICE_MS = 5;
