@@ -15,7 +15,7 @@ import { DAY_MS } from "../base/limits.ts";
 import type { Pool } from "../base/pool.ts";
 import { getRun } from "../engine/runs.ts";
 import { describeRun } from "../forms/describe.ts";
-import type { DeletedFiles, SetAsideHead } from "../store/postgres/leader.ts";
+import type { DeletedFiles, SetAsideRun } from "../store/postgres/leader.ts";
 import type { Run } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 import type { TreeMember } from "../store/upkeep.ts";
@@ -56,12 +56,12 @@ export async function prepareSetAsideNotes(
 ): Promise<() => void> {
   const { leader } = store;
   if (!leader) return () => {};
-  const deletedBy = await ownIdOf(pool);
-  const rows = runs.map(({ id, file }) => {
-    const run = getRun(store, id);
-    const head = { project: run.project, userId: run.correlation?.user_id, setAsideMs };
-    const setAsideFile = relative(pool.poolDir, file);
-    return { runId: id, deletedBy, files: { ...filesOf(store, run), setAsideFile, head } };
+  const setAsideBy = await ownIdOf(pool);
+  const rows = runs.map(({ id: runId, file }) => {
+    const run = getRun(store, runId);
+    const { project, correlation: { user_id: userId } } = run;
+    const files = { ...filesOf(store, run), setAsideFile: relative(pool.poolDir, file) };
+    return { runId, project, userId, setAsideBy, setAsideMs, files };
   });
   return () => rows.forEach((row) => leader.setAside.insert.run(row));
 }
@@ -69,14 +69,14 @@ export async function prepareSetAsideNotes(
 /** Deletes set-aside runs from every daemon. Call after deleting those that are in this pool. */
 export async function removeNotedSetAside(
   { store, pool, signal }: RemovalContext,
-  isMeant: (head: SetAsideHead) => boolean,
+  isMeant: (run: SetAsideRun) => boolean,
   report: RemovalReport,
 ): Promise<void> {
   const { leader } = store;
-  const meant = leader?.setAside.all.all().filter(({ files }) => isMeant(files.head)) ?? [];
+  const meant = leader?.setAside.all.all().filter(isMeant) ?? [];
   if (!leader || meant.length === 0) return;
   const ownId = await ownIdOf(pool);
-  for (const { id, runId, deletedBy, files: { head: _, ...files } } of meant) {
+  for (const { id, runId, setAsideBy: deletedBy, files } of meant) {
     await yieldToEventLoop();
     signal.throwIfAborted();
     store.commitDeletion(() => {

@@ -59,7 +59,7 @@ export function prunable(pool: Pool & Partial<DaemonPool>, cutoffMs: number): st
   const noted = store.leader?.setAside.all.all() ?? [];
   const setAside = [
     ...dueAbandoned(pool, cutoffMs),
-    ...noted.filter(({ files }) => files.head.setAsideMs < cutoffMs),
+    ...noted.filter(({ setAsideMs }) => setAsideMs < cutoffMs),
   ];
   return [...dueRoots(pool, store, cutoffMs)].flat()
     .map((rootId) => store.upkeep.tree.all({ rootId }))

@@ -12,7 +12,8 @@ import { createFolder } from "../support/folder.ts";
 import { createDatabase, execute, postgresTest } from "../support/postgres.ts";
 
 /** Each has its own search index, and its own place for the format. Only one has a leader. */
-const OWN_TABLES = /^(words(_data|_idx|_config)?|terms|format|leader|deleted_files|sqlite_.*)$/;
+const OWN_TABLES =
+  /^(words(_data|_idx|_config)?|terms|format|leader|deleted_files|set_aside_runs|sqlite_.*)$/;
 const TYPES = { INTEGER: "bigint", REAL: "double precision", BLOB: "bytea", TEXT: "text C" };
 
 function openFiles(held) {
@@ -191,7 +192,7 @@ postgresTest(
 
     function scannedBySqlite(source) {
       const { sql } = files[0].query(source);
-      const [, emptied] = /^DELETE FROM (\w+)$/.exec(sql) ?? [];
+      const [, whole] = /^(?:DELETE|SELECT \*) FROM (\w+)$/.exec(sql) ?? [];
       return files.flatMap((db) => {
         try {
           return db.prepare(`EXPLAIN QUERY PLAN ${sql}`).all();
@@ -199,7 +200,7 @@ postgresTest(
           // It is the other store's query, or one of the search index.
           return [];
         }
-      }).map(({ detail }) => /^SCAN (\w+)/.exec(detail)?.[1]).concat(emptied);
+      }).map(({ detail }) => /^SCAN (\w+)/.exec(detail)?.[1]).concat(whole);
     }
 
     async function faultsOf({ source, sql }) {

@@ -4,8 +4,6 @@ import type { Database } from "../database.ts";
 import { END_STALLED_LEADER, holderOf, LEADER_LOCK, RENEWING_LOCK } from "./locks.ts";
 
 const NOW_MS = "CAST(1000 * date_part('epoch', now()) AS BIGINT)";
-/** The `deleted_ms` of a run that `--clean` has set aside, whose files are to stay for now. */
-const NOT_YET = Number.MAX_SAFE_INTEGER;
 
 interface Leader {
   id: string;
@@ -24,18 +22,15 @@ export interface DeletedFiles {
   setAsideFile?: string;
 }
 
-/** What retention and erasure choose a set-aside run by. */
-export interface SetAsideHead {
+export interface SetAsideRun {
+  runId: string;
   project: string;
   userId?: string;
+  /** The machine that has its file. */
+  setAsideBy: string;
   setAsideMs: number;
+  files: DeletedFiles;
 }
-
-type SetAsideRow = {
-  runId: string;
-  deletedBy: string;
-  files: DeletedFiles & { head: SetAsideHead };
-};
 
 export function leaderQueries(db: Database) {
   const lock = db.query<void, { pid: number }>(holderOf(LEADER_LOCK));
@@ -64,23 +59,18 @@ export function leaderQueries(db: Database) {
       after: db.query<
         { id: number; limit: number },
         { id: number; runId: string; deletedBy: string; deletedMs: number; files: DeletedFiles }
-      >(
-        `SELECT * FROM deleted_files WHERE id > :id AND deleted_ms <> ${NOT_YET}
-         ORDER BY id LIMIT :limit`,
-      ),
+      >("SELECT * FROM deleted_files WHERE id > :id ORDER BY id LIMIT :limit"),
       deleteOlder: db.query<{ ageMs: number }>(
         `DELETE FROM deleted_files WHERE deleted_ms < ${NOW_MS} - :ageMs`,
       ),
     },
     setAside: {
-      insert: db.query<SetAsideRow>(
-        `INSERT INTO deleted_files (run_id, deleted_by, deleted_ms, files_json)
-         VALUES (:runId, :deletedBy, ${NOT_YET}, :filesJson)`,
+      insert: db.query<SetAsideRun>(
+        `INSERT INTO set_aside_runs (run_id, project, user_id, set_aside_by, set_aside_ms, files_json)
+         VALUES (:runId, :project, :userId, :setAsideBy, :setAsideMs, :filesJson)`,
       ),
-      all: db.query<void, SetAsideRow & { id: number }>(
-        `SELECT * FROM deleted_files WHERE deleted_ms = ${NOT_YET}`,
-      ),
-      delete: db.query<{ id: number }>("DELETE FROM deleted_files WHERE id = :id"),
+      all: db.query<void, SetAsideRun & { id: number }>("SELECT * FROM set_aside_runs"),
+      delete: db.query<{ id: number }>("DELETE FROM set_aside_runs WHERE id = :id"),
     },
     /** Makes the daemon's own running steps and worktrees those of another machine. */
     handOver(holder: string): void {

@@ -10,10 +10,11 @@ import auditAndFiles from "./migrations/003_pending_audit_and_deleted_files.sql"
   type: "text",
 };
 import longWork from "./migrations/004_long_work.sql" with { type: "text" };
+import setAsideRuns from "./migrations/005_set_aside_runs.sql" with { type: "text" };
 import type { Session } from "./session.ts";
 
 /** The format of both stores is the number of these that the schema has been through. */
-const MIGRATIONS = [baseline, largeForks, auditAndFiles, longWork];
+const MIGRATIONS = [baseline, largeForks, auditAndFiles, longWork, setAsideRuns];
 
 const OLDEST_VERSION = 15;
 
