@@ -229,9 +229,10 @@ export function attemptQueries(db: Database, leases: Leases) {
          AND step_key < :prefix || '\u{10ffff}'
        ORDER BY step_key, attempt LIMIT :limit`,
     ),
+    /** From the newest, since the attempts that a retry has replaced come before those. */
     stoppedItems: db.query<StoppedItems, { rank: number }>(
       `SELECT rank FROM attempts INDEXED BY attempts_in_order
-       WHERE ${IS_STOPPED_ITEM} ORDER BY id LIMIT +:limit`,
+       WHERE ${IS_STOPPED_ITEM} ORDER BY id DESC LIMIT +:limit`,
     ),
     stoppedItemsThatMayHaveActed: db.query<StoppedItems, { rank: number }>(
       `SELECT rank FROM attempts INDEXED BY attempts_that_may_have_acted

@@ -148,7 +148,7 @@ Deno.test("a retry with an output finds its item without looking at each", async
   await first.complete("done");
   await run.cancel();
   const work = countWork(world.daemon.store);
-  expect((await retry({ output: 1 })).step_keys).toEqual(keys(...range(11).slice(1)));
+  expect((await retry({ output: 1 })).step_keys).toEqual(keys(...range(400).slice(-10)));
   expect((await retry({ output: 1, step: "each[0]" })).reason).toBe("which_step");
   expect(work.statements).toBeLessThan(200);
 

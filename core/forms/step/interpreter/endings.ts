@@ -122,14 +122,14 @@ function allMembers(at: Position): number[] {
   return Array.from({ length: end - first }, (_, offset) => first + offset);
 }
 
-/** The `at_most_once` members that may have begun. Of a foreach, the first few. */
+/** The `at_most_once` members that may have begun. Of a foreach, only a few. */
 function mayHaveActed(at: Position): number[] {
   const { node } = at;
   if (node.kind !== "foreach") {
     return allMembers(at).filter((index) => memberAt(node, index).task.effect === "at_most_once");
   }
   if (node.body.effect !== "at_most_once") return [];
-  return firstItems({ ...at, node }, "stoppedItemsThatMayHaveActed");
+  return someItems({ ...at, node }, "stoppedItemsThatMayHaveActed");
 }
 
 /** The members among which a bypass picks. A foreach has too many to look up one by one. */
@@ -142,19 +142,18 @@ function mayBeMeant(at: Position, bypass: Bypass, failedStepKey: string | undefi
       ? [last.rank]
       : [];
   };
-  const acted = firstItems({ ...at, node }, "stoppedItemsThatMayHaveActed");
+  const acted = someItems({ ...at, node }, "stoppedItemsThatMayHaveActed");
   const likely = bypass.stepKey === undefined && acted.length > 0
     ? acted
     : itemOf(bypass.stepKey ?? failedStepKey);
-  return likely.length > 0 ? likely : firstItems({ ...at, node }, "stoppedItems");
+  return likely.length > 0 ? likely : someItems({ ...at, node }, "stoppedItems");
 }
 
-function firstItems(
+function someItems(
   { tx, run, node }: Position<NodeOf<"foreach">>,
   which: "stoppedItems" | "stoppedItemsThatMayHaveActed",
 ): number[] {
   const items = { runId: run.id, nodeId: node.id, mayFail: node.body.on_error === "continue" };
-  return tx.store.attempts[which].all({ ...items, limit: MAX_STEPS_LISTED }).map(({ rank }) =>
-    rank
-  );
+  const found = tx.store.attempts[which].all({ ...items, limit: MAX_STEPS_LISTED });
+  return found.map(({ rank }) => rank).sort((a, b) => a - b);
 }
