@@ -13,15 +13,21 @@ const TICK_MS = 20;
 const MAX_LOOKED_AT = 1000;
 const MAX_SYNCED_SINGLY = 50;
 
-const READ_BOOT_ID = `read -r id </proc/sys/kernel/random/boot_id && echo "$id" ||
+const READ_BOOT = `echo "$HOSTNAME"
+read -r id </proc/sys/kernel/random/boot_id && echo "$id" ||
   /usr/sbin/sysctl -n kern.bootsessionuuid || echo unknown`;
 
-let bootIdRead: Promise<string> | undefined;
+/** `boot` changes whenever the machine starts, and so at every power cut. */
+type Boot = { host: string; boot: string };
 
-/** Changes whenever the machine starts, and so at every power cut. */
-export function bootId(): Promise<string> {
-  return bootIdRead ??= bash(READ_BOOT_ID, []).catch((error: unknown) => {
-    bootIdRead = undefined;
+let bootRead: Promise<Boot> | undefined;
+
+export function thisBoot(): Promise<Boot> {
+  return bootRead ??= bash(READ_BOOT, []).then((text) => {
+    const [boot = "", host = ""] = text.split("\n").reverse();
+    return { host, boot };
+  }, (error: unknown) => {
+    bootRead = undefined;
     throw error;
   });
 }

@@ -4,7 +4,8 @@ import { expect } from "expect";
 import { execFileSync } from "node:child_process";
 import { createRemoteWorker } from "../../core/worker/remote/remote_worker.ts";
 import { RunFolders } from "../../core/worker/remote/run_folders.ts";
-import { bootId } from "../../core/worker/syncing.ts";
+import { thisBoot } from "../../core/worker/syncing.ts";
+import { mendAfterPowerCut } from "../../core/worker/workspace/power_cut.ts";
 import { createDisk } from "../crash/disk.ts";
 import { createFolder } from "../support/folder.ts";
 import { BASE_ENV, inRepository } from "../support/ray.ts";
@@ -33,6 +34,7 @@ Deno.test("a worktree that was being written when the power went is set aside an
   );
   const marked = {
     boot: "an earlier one",
+    host: (await thisBoot()).host,
     repository: world.folder.dir,
     dir: world.folder.path(`.raymond/worktrees/${run.id}`),
     branch: `ray/${run.id}`,
@@ -43,7 +45,7 @@ Deno.test("a worktree that was being written when the power went is set aside an
     return world.restart();
   };
   // Another ray may be at work in it, on this machine or on one that mounts the project.
-  for (const changes of [{ boot: await bootId() }, { dir: `/mounted/${run.id}` }]) {
+  for (const changes of [await thisBoot(), { dir: `/mounted/${run.id}` }, { host: "another" }]) {
     await restartWith(changes);
     expect(() => world.sh("git fsck")).toThrow("refs/heads/feature: invalid sha1 pointer");
   }
@@ -96,3 +98,50 @@ Deno.test(
     expect(Array.from(Deno.readDirSync(clone.path(".raymond/worktrees/.checkpoints")))).toEqual([]);
   },
 );
+
+/** A clone in which an earlier boot has left the marker of one worktree. */
+async function createMarkedClone() {
+  const clone = createFolder();
+  const base = sh(clone.dir, `${FIRST_COMMIT}; git rev-parse HEAD`);
+  const marker = "trees/.checkpoints/run.unsynced";
+  const worktree = { repository: clone.dir, dir: clone.path("trees/run"), branch: "ray/run", base };
+  clone.write({ [marker]: JSON.stringify({ ...await thisBoot(), boot: "earlier", ...worktree }) });
+  const errors = [];
+  const mend = () =>
+    mendAfterPowerCut(clone.path("trees"), BASE_ENV, (error) => errors.push(error));
+  return Object.assign(clone, { marker, errors, mend });
+}
+
+Deno.test("mending leaves alone a branch that the user has checked out, and what they do later", async () => {
+  using clone = await createMarkedClone();
+  sh(
+    clone.dir,
+    `git worktree add -q mine; git worktree add -q -b feature trees/run; git branch ray/run
+    git pack-refs --all; mkdir trees/.checkpoints/run
+    git -C mine commit -q --allow-empty -m Newer
+    : > .git/refs/heads/mine; : > .git/refs/heads/feature`,
+  );
+  await clone.mend();
+  // Without its empty file, the branch would be back at its packed commit, and nothing would say so.
+  expect(sh(clone.dir, "find .git/refs -type f -size 0")).toBe(".git/refs/heads/mine");
+
+  sh(
+    clone.dir,
+    "git switch -q ray/run; git commit -q --allow-empty -m Mine; : > .git/packed-refs.lock",
+  );
+  await clone.mend();
+  expect(clone.errors).toEqual([]);
+  expect([".git/logs/refs/heads/ray/run", ".git/packed-refs.lock"].map(clone.has)).toEqual([
+    true,
+    true,
+  ]);
+});
+
+Deno.test("start-up does not wait for a ray that is building a worktree again", async () => {
+  using clone = await createMarkedClone();
+  using building = Deno.openSync(clone.path(clone.marker));
+  building.lockSync(true);
+  clone.write({ "trees/run/a.txt": "built" });
+  await clone.mend();
+  expect([clone.errors, clone.has("trees/run/a.txt")]).toEqual([[], true]);
+});

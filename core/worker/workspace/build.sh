@@ -124,9 +124,10 @@ drop_after_power_cut() {
       rm -f -- "$file" "$common/logs/$ref"
   done
   # A step may also have made a branch or a tag, or pushed. These may be the user's, so their logs
-  # stay. So does the user's present branch, which could otherwise fall back to an older commit.
+  # stay. So does any branch that the user has checked out, which could otherwise fall back to an
+  # older commit.
   (cd -- "$common" && find refs -type f -size 0 ! -name '*.lock' || true) | while read -r ref; do
-    [[ $(<"$common/HEAD") == "ref: $ref" ]] || rm -f -- "$common/$ref"
+    is_users_head "$ref" || rm -f -- "$common/$ref"
   done
   rm -f -- "$common/logs/refs/heads/$branch"
   # A live git has this lock only for a moment.
@@ -134,6 +135,16 @@ drop_after_power_cut() {
   is_entry_anothers || unregister
   has_private_git || rm -f -- "$tree/.git"
   [[ ! -e $tree ]] || mv -- "$tree" "$tree$1"
+}
+
+# It reads files, since git cannot say which branch a worktree is on while that ref is broken.
+is_users_head() {
+  local dir
+  for dir in "$common" "$common"/worktrees/*; do
+    [[ $dir == "$entry" || -d ${own%/*}/${dir##*/} || ! -f $dir/HEAD ]] ||
+      [[ $(<"$dir/HEAD") != "ref: $1" ]] || return 0
+  done
+  return 1
 }
 
 set_branch_aside() {

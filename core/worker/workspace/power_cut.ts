@@ -13,7 +13,7 @@ import {
   syncFolder,
   textIfThere,
 } from "../../base/files.ts";
-import { bootId, syncFileSystems } from "../syncing.ts";
+import { syncFileSystems, thisBoot } from "../syncing.ts";
 import { callGit, staleSuffix } from "./git.ts";
 import { OWN_DIRS, OwnDir } from "./own_dir.ts";
 
@@ -21,14 +21,17 @@ const SUFFIX = ".unsynced";
 
 /** It has all that mending needs, so that takes neither the store nor a job. */
 const Marked = z.object({
+  host: z.string(),
   boot: z.string(),
+  /** The boot in which a start-up has cleared away the damage. */
+  mendedInBoot: z.string().optional(),
   repository: z.string(),
   dir: z.string(),
   branch: z.string(),
   base: z.string(),
 });
 type Marked = z.infer<typeof Marked>;
-type MarkedWorktree = Omit<Marked, "boot">;
+type MarkedWorktree = Pick<Marked, "repository" | "dir" | "branch" | "base">;
 type Env = Record<string, string | undefined>;
 
 export class UnsyncedMarker {
@@ -46,16 +49,18 @@ export class UnsyncedMarker {
 
   /** If an earlier boot has left it set, the worktree is set aside and `rebuild` is called first. */
   async set(env: Env, rebuild: () => Promise<void>): Promise<void> {
-    const boot = await bootId();
+    const { host, boot } = await thisBoot();
     const marked = readMarker(this.#path);
     if (marked?.boot === boot) return;
-    using _lock = marked && await lockMarker(this.#path);
+    using file = marked && openMarker(this.#path);
+    // This keeps a `ray` that is starting from setting aside what is about to be built again.
+    await file?.lock(true);
     if (marked) {
       await dropDamaged(env, this.#worktree);
       await rebuild();
     }
     Deno.mkdirSync(dirname(this.#path), { recursive: true, mode: 0o700 });
-    replaceFileAndSync(this.#path, JSON.stringify({ boot, ...this.#worktree }));
+    replaceFileAndSync(this.#path, JSON.stringify({ host, boot, ...this.#worktree }));
   }
 
   /** Puts the work on disk, in the user's repository too, and removes the marker. */
@@ -69,7 +74,8 @@ export class UnsyncedMarker {
 
 /**
  * For start-up. A broken ref makes the user's own git fail, and its worktree may not be used again
- * for weeks. The markers stay, so that each worktree's next use builds it again.
+ * for weeks. The markers stay, so that each worktree's next use builds it again. Each is
+ * acted on once in a boot, since the user may be at work in the repository at any later start-up.
  */
 export async function mendAfterPowerCut(
   worktreesDir: string,
@@ -78,11 +84,16 @@ export async function mendAfterPowerCut(
 ): Promise<void> {
   async function mend(name: string): Promise<void> {
     const path = join(worktreesDir, OWN_DIRS, name);
-    using _lock = await lockMarker(path);
+    const { host, boot } = await thisBoot();
+    using file = openMarker(path);
+    // Whoever has the lock is mending it.
+    if (!file?.tryLockSync(true)) return;
     const marked = readMarker(path);
-    // With another path, the project has been moved, or is mounted on a machine that is at work.
-    if (marked?.dir !== join(worktreesDir, basename(name, SUFFIX))) return;
-    if (marked.boot !== await bootId()) await dropDamaged(env, marked);
+    // Otherwise the project has been moved, or is shared with a machine that may be at work in it.
+    if (marked?.host !== host || marked.dir !== join(worktreesDir, basename(name, SUFFIX))) return;
+    if (marked.boot === boot || marked.mendedInBoot === boot) return;
+    await dropDamaged(env, marked);
+    replaceFileAndSync(path, JSON.stringify({ ...marked, mendedInBoot: boot }));
   }
   for (const name of namesIn(join(worktreesDir, OWN_DIRS))) {
     if (name.endsWith(SUFFIX)) await mend(name).catch(report);
@@ -100,13 +111,10 @@ function readMarker(path: string): Marked | undefined {
   return text === undefined ? undefined : Marked.parse(JSON.parse(text));
 }
 
-/** Keeps a `ray` that is starting from setting aside what another has just built again. */
-async function lockMarker(path: string): Promise<Disposable> {
-  using held = new DisposableStack();
+function openMarker(path: string): Deno.FsFile | undefined {
   try {
-    await held.use(Deno.openSync(path, { write: true })).lock(true);
+    return Deno.openSync(path, { write: true });
   } catch (error) {
     if (!isAbsent(error)) throw error;
   }
-  return held.move();
 }
