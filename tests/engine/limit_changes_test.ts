@@ -2,6 +2,8 @@
 
 import { expect } from "expect";
 import { slicesOfChange } from "../../core/engine/limits/changes.ts";
+import { reassignPlaces } from "../../core/engine/limits/places.ts";
+import { getRun } from "../../core/engine/runs.ts";
 import { withLimits } from "../support/shared_limits.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -85,4 +87,37 @@ Deno.test("a change that was cut short is made good by the next start, with any 
   const freed = [];
   await until(async () => freed.push(...await world.claimed()) === RUNS - 1);
   expect(freed).toEqual(range(1, RUNS));
+});
+
+Deno.test("a turn keeps its place if a change comes between a permission's answer and its use", async () => {
+  const [allowed, done] = [Promise.withResolvers(), Promise.withResolvers()];
+  async function model(turn) {
+    allowed.resolve(await turn.askPermission({ tool: "Bash", input: {} }));
+    return await done.promise;
+  }
+  await using world = await createStepsWorld(
+    { model, ...withLimits({ model: { steps: 1, workflows } }) },
+    { "flow/START.md": "---\npermissions: ask\n---\nWork" },
+  );
+  const run = await world.start("flow");
+  const ask = await run.nextAsk();
+  const { beforeCommit } = world.daemon.runtime.engine;
+  const slice = (tx) => reassignPlaces(tx, getRun(tx.store, run.id));
+  beforeCommit.add(slice);
+  await ask.answer("allow");
+  beforeCommit.delete(slice);
+  await allowed.promise;
+  const [{ uses }] = (await world.steps.get("/limits")).body;
+  done.resolve("<result></result>");
+  expect(uses).toMatchObject([{ used: 1 }]);
+});
+
+Deno.test("a changed budget does not cost a step its turn in another limit", async () => {
+  const tables = (usd) => ({ team: { usd, workflows: ["paid"] }, model: { steps: 2, workflows } });
+  await using world = await createStepsWorld(withLimits(tables("1/day")));
+  const { steps } = world;
+  for (const id of ["paid", "free"]) await steps.define(id, [task("a")]);
+  for (const [input, id] of ["paid", "paid", "free"].entries()) await steps.start(id, { input });
+  await world.restart(withLimits(tables("2/day")));
+  expect((await steps.claim({ max: 3 })).map(({ input }) => input)).toEqual([0, 1]);
 });

@@ -224,7 +224,9 @@ function reassignAttempt(tx: Tx, lineage: Run[], attempt: LimitedAttempt): void 
   limitPlaces.free.run(holder);
   const waiter = limitQueues.waiter.get(holder);
   if (!waiter && attempt.status !== "pending") {
-    const waitsForPerson = requestOf(store, store.attempts.byId.one(attempt));
+    // Once it is answered, the turn goes on as soon as its worker asks.
+    const permission = requestOf(store, store.attempts.byId.one(attempt));
+    const waitsForPerson = permission && !permission.answer;
     if (!waitsForPerson) takePlaces(tx, holder, request.needs, request.project);
     return;
   }

@@ -43,7 +43,9 @@ export function waitAt(tx: Tx, holder: Holder, request: Request, position: numbe
   const waiter = limitQueues.waiter.get(holder);
   if (waiter?.queueId === queueIdOf(request) && waiter.position === position) return;
   if (waiter) afterLeaving(tx, limitQueues.deleteWaiter.all(holder));
-  addWaiter(tx, holder, request, request.needs[0]!, position);
+  // Only those that wait for the same allowance are served in order, and nobody competes for money.
+  const awaited = request.needs.find((need) => need.kind !== "usd" || shortageOf(tx, need));
+  addWaiter(tx, holder, request, awaited ?? request.needs[0]!, position);
 }
 
 /** The caller must call `admitWaiters` for that allowance once it has room. */
