@@ -1,6 +1,7 @@
 import { expect } from "expect";
 import { KiB } from "../../core/base/limits.ts";
 import { rowsOf } from "../records/support.ts";
+import { withLimits } from "../support/shared_limits.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { countWork } from "../support/work.ts";
@@ -182,4 +183,18 @@ Deno.test("a wide foreach offers its items as they are taken, up to its concurre
     .toEqual(range(250).map((item) => [item, 2, 5000]));
   await leases[0].complete(1);
   expect((await steps.claim()).map(({ input }) => input)).toEqual([250]);
+});
+
+Deno.test("a wide foreach reaches its concurrency with claims that wait, under a limit and after a retry", async () => {
+  await using world = await createStepsWorld(withLimits({ all: { steps: 420, workflows: ["*"] } }));
+  const { steps } = world;
+  const claims = range(5).map(() => steps.claim({ max: 100, wait_ms: 5000 }));
+  const run = await steps.begin([each(task("one"), { concurrency: 450 })], { items: range(460) });
+  expect((await Promise.all(claims)).flat()).toHaveLength(420);
+
+  await steps.post(`${run.path}/cancel`);
+  await world.restart(withLimits({}));
+  expect((await steps.post(`${run.path}/retry`, {})).status).toBe(200);
+  const again = range(5).map(() => steps.claim({ max: 100, wait_ms: 5000 }));
+  expect((await Promise.all(again)).flat()).toHaveLength(450);
 });
