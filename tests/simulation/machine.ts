@@ -50,7 +50,9 @@ export async function boot(world) {
     report,
   });
   engine.afterCommit.add(ledger.journalled);
-  await Array.fromAsync(slicesOfChange(engine, new AbortController().signal));
+  // A run in each slice, so that a change of the limits lasts for some rounds.
+  const slices = slicesOfChange(engine, new AbortController().signal, 1);
+  await slices.next();
 
   function offTheRecord(work) {
     idSource = spareIds;
@@ -82,6 +84,7 @@ export async function boot(world) {
     deps,
     worker,
     commit,
+    nextSlice: () => commit(() => slices.next()),
     async stop() {
       await timerLoop[Symbol.asyncDispose]();
       store[Symbol.dispose]();

@@ -28,8 +28,16 @@ export function randomLimits(dice) {
   ));
 }
 
+export function withOtherNumbers(dice, limits) {
+  const other = (number) => number && 1 + dice.below(3);
+  return limits.map((limit) => ({ ...limit, steps: other(limit.steps), runs: other(limit.runs) }));
+}
+
 /** Call when the limits are new: what is under way by then may be past them. Gives the check. */
-export function watchLimits({ rows, clock, limits }) {
+export function watchLimits(world) {
+  const { rows, clock, limits } = world;
+  const isChanging = () => world.machine.engine.limitChange.isUnderWay;
+  let wasChanging = isChanging();
   let before = read(rows);
   const { attempts: older, waiters } = before;
   const wasLeased = new Set(older.filter((one) => one.leased_ms !== null).map(({ id }) => id));
@@ -82,12 +90,15 @@ export function watchLimits({ rows, clock, limits }) {
   }
 
   function checkQueues({ attempts, waiters }) {
+    // Until a change is over, no queue is served, and some are those of the old limits.
+    if (isChanging()) return;
     for (const queue of rows(AWAITED)) {
       const [kind, name] = queue.allowance.split(" ");
       const limit = limits.find((one) => one.name === name);
       const isFull = queue.taken >= (kind === "rate" ? limit.rate.starts : limit[kind]);
       demand(queue.has_timer || (kind !== "usd" && isFull), STARVES, queue);
     }
+    if (wasChanging) return;
     const stayed = waiters.filter(({ position }) =>
       before.waiters.some((one) => one.position === position)
     );
@@ -111,7 +122,7 @@ export function watchLimits({ rows, clock, limits }) {
     const leaks = rows(LEAKS);
     demand(leaks.length === 0, "no place leaks", leaks);
     checkQueues(now);
-    [before, day] = [now, today];
+    [before, day, wasChanging] = [now, today, isChanging()];
   };
 }
 

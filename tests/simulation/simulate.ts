@@ -2,7 +2,7 @@
 // act at once, their commands share a commit that may fail, and every promise is checked. Then
 // everybody behaves, and every run must succeed. The seed decides all of it.
 
-import { randomLimits, watchLimits } from "./shared_limits.ts";
+import { randomLimits, watchLimits, withOtherNumbers } from "./shared_limits.ts";
 import { RaylineError } from "../../core/base/errors.ts";
 import { DAY_MS } from "../../core/base/limits.ts";
 import { isTransient } from "../../core/engine/engine.ts";
@@ -171,6 +171,11 @@ async function play(world, story) {
 
   /** Work that takes real time is done between rounds, one piece after another. */
   async function prepare(isCalm, isStill) {
+    if (world.machine.engine.limitChange.isUnderWay && dice.chance(0.4)) {
+      log("go on with the change of limits");
+      await world.machine.nextSlice();
+      await round([]);
+    }
     for (const actor of actors) await actor.prepare?.(isCalm, isStill);
   }
 
@@ -180,7 +185,9 @@ async function play(world, story) {
     for (const actor of actors) actor.forget?.();
     clock.pass(dice.pick([0, 40_000, 2 * DAY_MS]));
     const isReconfigured = hasLimits && dice.chance(0.5);
-    if (isReconfigured) world.limits = randomLimits(dice);
+    if (isReconfigured) {
+      world.limits = dice.chance(0.3) ? withOtherNumbers(dice, world.limits) : randomLimits(dice);
+    }
     world.machine = await boot(world);
     if (isReconfigured) checkLimits = watchLimits(world);
     await round([]);
@@ -191,7 +198,7 @@ async function play(world, story) {
   await round([people.start, people.start]);
   for (let count = 0; count < (world.isLong ? LONG_ROUNDS : SHORT_ROUNDS); count++) {
     if (dice.chance(0.1)) clock.pass(dice.pick([1, 1000, 1000, 5000, 31_000, 400_000]));
-    if (dice.chance(0.02)) await restart();
+    if (dice.chance(hasLimits ? 0.05 : 0.02)) await restart();
     await prepare(false);
     const trouble = { isRough: true, isLosingCommit: dice.chance(0.06) };
     await round(dice.some(3, () => dice.weighted(actions)), trouble);

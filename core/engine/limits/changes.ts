@@ -45,7 +45,11 @@ export async function applyLimits(
 }
 
 /** Yields between two slices. */
-export async function* slicesOfChange(engine: Engine, stopped: AbortSignal): AsyncGenerator<void> {
+export async function* slicesOfChange(
+  engine: Engine,
+  stopped: AbortSignal,
+  holdersPerCommand = HOLDERS_PER_COMMAND,
+): AsyncGenerator<void> {
   const command = <T>(decide: (tx: Tx) => T) => engine.commandWithRetry(decide, stopped);
   const hashes = hashesOf(engine.config.limits);
   if (hashes.configHash === engine.store.limitQueues.state.one().configHash) return;
@@ -54,7 +58,7 @@ export async function* slicesOfChange(engine: Engine, stopped: AbortSignal): Asy
   const runIds = await engine.command((tx) => begin(tx, hashes.needsHash));
   for (let next = 0; next < runIds.length;) {
     if (next > 0) yield;
-    next = await command((tx) => reassignFrom(tx, runIds, next));
+    next = await command((tx) => reassignFrom(tx, runIds, next, holdersPerCommand));
   }
   engine.limitChange.isUnderWay = false;
 
@@ -97,9 +101,9 @@ function begin(tx: Tx, needsHash: string): string[] {
 }
 
 /** Gives the index of the first run that it has left. */
-function reassignFrom(tx: Tx, runIds: string[], from: number): number {
+function reassignFrom(tx: Tx, runIds: string[], from: number, maxHolders: number): number {
   let next = from;
-  for (let holders = 0; holders < HOLDERS_PER_COMMAND && next < runIds.length; next++) {
+  for (let holders = 0; holders < maxHolders && next < runIds.length; next++) {
     const run = tx.store.runs.byId.get({ id: runIds[next]! });
     holders += run?.status === "running" ? reassignPlaces(tx, run) : 1;
   }
