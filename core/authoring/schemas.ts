@@ -120,7 +120,7 @@ const Texts = z.array(Text);
 
 export const Test = mapping(TEST_KEYS.test, {
   name: text("Shown in place of the file's name"),
-  input: text("The run's input"),
+  input: z.unknown().describe("The run's input. A mapping or a list is passed as JSON"),
   start: text("The state to begin at"),
   cancel_at: text("The run is cancelled as it first comes to this state"),
   environment: Variables.describe("Variables for every step, over the manifest's"),

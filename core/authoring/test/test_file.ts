@@ -4,7 +4,7 @@ import { basename, dirname, resolve } from "node:path";
 import * as z from "zod";
 import { parseDuration } from "../../base/duration.ts";
 import { RaylineError } from "../../base/errors.ts";
-import type { Json } from "../../base/json.ts";
+import { type Json, textOf } from "../../base/json.ts";
 import { MiB } from "../../base/limits.ts";
 import { didYouMean } from "../../base/text.ts";
 import { MAIN_AGENT } from "../../forms/state/agent.ts";
@@ -69,7 +69,7 @@ export async function readTest(file: string, scope: Scope, source: ScopeSource):
     scope,
     start: start ? await readStart(scope, start, find) : entryState(scope),
     cancelAt: cancelAt && await find(cancelAt.text, cancelAt),
-    input: test.text("input") || undefined,
+    input: textOf(readData(test, "input")) || undefined,
     environment: readEnvironment(test.get("environment")),
     workingDirectory: readWorkingDirectory(test, file),
     worktree: test.parsed("worktree", z.boolean(), "true or false"),
@@ -225,15 +225,17 @@ function readAnswer(value: YamlValue): Answer {
 function readDelivery(value: YamlValue): Delivery {
   const fields = fieldsOf(value, "a wait", TEST_KEYS.wait);
   fields.excludes("timeout", "payload");
-  const payload = fields.get("payload");
   return {
     timesOut: timesOut(fields),
-    // A lone value reaches the next state as it was written: 007, not 7.
-    payload: payload?.scalar === undefined
-      ? fields.parsed("payload", z.json(), "JSON") as Json | undefined
-      : payload.text,
+    payload: readData(fields, "payload"),
     key: fields.written("key"),
   };
+}
+
+/** A mapping or a list is JSON. A lone value reaches the state as it was written: 007, not 7. */
+function readData(fields: Fields, key: string): Json | undefined {
+  const value = fields.get(key);
+  return value && (value.scalar === undefined ? toJson(value) : value.text);
 }
 
 /** A lone text is the value of the first key. */

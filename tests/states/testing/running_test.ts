@@ -36,6 +36,19 @@ expect:
   expect([...Deno.readDirSync(folder.path(".raymond/testing"))]).toEqual([]);
 });
 
+Deno.test("an input that is a mapping or a list is JSON, and a lone value is as written", async () => {
+  using folder = createFolder({ "flow/START.sh": ECHO });
+  const inputs = {
+    "{ title: Slugs, n: 7 }": '{"title":"Slugs","n":7}',
+    "[a]": '["a"]',
+    "007": "007",
+  };
+  for (const [input, result] of Object.entries(inputs)) {
+    const report = await tryTest(folder, `input: ${input}\nexpect: { result: '${result}' }`);
+    expect(report.failure).toBeUndefined();
+  }
+});
+
 Deno.test("a typed reply is checked against its schema, as a model's is", async () => {
   using folder = createFolder({
     "flow/START.md": "---\nbackend: pi\noutput: { required: [count] }\n---\nCount.",
