@@ -88,7 +88,10 @@ export async function lintWorkflow(
     all.push({
       findings: findings.map((one) => ({
         ...one,
-        message: `${workflow}: ${one.message}`,
+        // The findings of a YAML workflow already begin with its name.
+        message: one.message.startsWith(`${workflow}:`)
+          ? one.message
+          : `${workflow}: ${one.message}`,
         workflow,
       })),
       warnings,

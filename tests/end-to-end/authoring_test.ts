@@ -36,14 +36,21 @@ Deno.test("lint takes each workflow of a folder, also past one that does not loa
     "all/notes/IDEAS.md": "No workflow",
     "all/plain/START.sh": "echo '<goto>GONE</goto>'",
     "all/plain/inner/START.md": "<result>ok</result>",
+    "all/short.yaml": "states: { START: { sh: echo '<goto>GONE</goto>' } }",
   });
   const { code, stdout } = await project.ray("lint", "all", "--level", "error");
   expect(code).toBe(1);
-  expect(stdout).toMatch(/^Checked broken.yaml, empty, plain\n/);
+  expect(stdout).toMatch(/^Checked broken.yaml, empty, plain, short.yaml\n/);
   expect(stdout).toContain("\nerror: plain: START.sh:1: ");
+  expect(stdout).toContain("\nerror: short.yaml:1: ");
   const json = await project.ray("lint", "all", "--level", "error", "--json");
   expect(JSON.parse(json.stdout).map(({ workflow, check }) => `${workflow} ${check}`))
-    .toEqual(["broken.yaml load-error", "empty no-entry-point", "plain missing-target"]);
+    .toEqual([
+      "broken.yaml load-error",
+      "empty no-entry-point",
+      "plain missing-target",
+      "short.yaml missing-target",
+    ]);
   expect((await project.ray("lint", "all/plain")).stdout).toMatch(/^error: START.sh:1: /);
 });
 
