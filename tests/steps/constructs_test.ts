@@ -145,7 +145,7 @@ Deno.test("an empty or wholly skipped fan-out moves on, and a bad one fails", as
     i: { status: "skipped" },
   });
   expect(await outcome(each(task("i"), GO_ON), {})).toContain("over");
-  expect(await outcome(each(task("i"), { max_items: 1 }), [1, 2])).toContain("max_items");
+  expect(await outcome(each(task("i"), { max_items: 1 }), [1, 2])).toContain("Raise max_items");
 });
 
 Deno.test("a loop tests until after each iteration, and may reach its maximum", async () => {

@@ -40,7 +40,10 @@ function itemsOf({ node, data }: Position<NodeOf<"foreach">>): Json[] {
   }
   const most = Math.min(node.max_items, MAX_ITEMS);
   if (items.length > most) {
-    throw new DataError(`${items.length} items are more than max_items allows (${most})`);
+    const fix = items.length > MAX_ITEMS
+      ? `No foreach takes more than ${MAX_ITEMS}, so split the list among several runs`
+      : "Raise max_items on the foreach, which is maxItems in the SDK";
+    throw new DataError(`${items.length} items are more than max_items allows (${most}). ${fix}`);
   }
   return items;
 }
