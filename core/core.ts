@@ -10,6 +10,7 @@ import type { PriceBook } from "./base/prices/price_book.ts";
 import type { Prices } from "./base/prices/prices.ts";
 import { DEFAULT_PROJECT } from "./base/projects.ts";
 import type { Schedule } from "./base/schedule.ts";
+import { unmatchedWorkflows } from "./base/shared_limits.ts";
 import { withDefaults } from "./base/validation.ts";
 import type { Webhook } from "./base/webhooks/webhook.ts";
 import { dropInterruptedDeliveries, type Refusals } from "./commands/deliveries.ts";
@@ -194,6 +195,7 @@ export async function startCore(
   Deno.writeTextFileSync(addressFileOf(pool), url, { mode: 0o600 });
   held.defer(() => removeIfThere(addressFileOf(pool)));
   await warnOfUnknownExceptions(core, options.sandbox?.except);
+  warnOfUnmatchedLimits(core);
   const limits = held.use(await applyLimits(runtime.engine));
   await cleanUp(core, options.clean ?? false);
   await startScheduler(core);
@@ -247,6 +249,15 @@ async function warnOfUnknownExceptions({ registry, pool, log }: Core, except: st
     if (Object.keys(scope?.states ?? {}).some((file) => namesState(entry, id, file))) continue;
     const message = `sandbox_except has "${entry}", which is no state of a workflow that is served`;
     log({ level: "warn", event: "config", message });
+  }
+}
+
+/** Only a warning, since a worker may yet register the workflow. */
+function warnOfUnmatchedLimits({ registry, runtime, store, log }: Core): void {
+  const known = [...registry.workflows, ...registry.problems, ...store.definitions.ids.all()];
+  const ids = known.map(({ id }) => id);
+  for (const { cause, fix } of unmatchedWorkflows(runtime.engine.config.limits, ids)) {
+    log({ level: "warn", event: "config", message: `${cause}. ${fix}` });
   }
 }
 

@@ -207,6 +207,7 @@ export const doctorCommand = defineCommand({
           keysFile: keysFileOf(project),
           skipsPermissions: flags["dangerously-skip-permissions"] ??
             config.dangerously_skip_permissions ?? true,
+          limits: config.limit ?? [],
           checkConfig: () => checkConfig(project),
         });
         report(checked, () => describe(checked.groups));

@@ -7,6 +7,7 @@ import { parsePath, templatePaths } from "./expressions/path.ts";
 import { matchesGlob } from "./glob.ts";
 import { nextDueMs } from "./schedule.ts";
 import { nearestName } from "./text.ts";
+import { nearestWorkflowId } from "./workflow_ids.ts";
 
 const PERIOD_STARTS = { day: "0 0 * * *", week: "0 0 * * 1", month: "0 0 1 * *" };
 const TEMPLATE_ROOTS: unknown[] = ["input", "project", "workflow"];
@@ -126,6 +127,25 @@ export function budgetName({ name, usd, per }: SharedLimit, perValue: string): s
 
 export function coversWorkflow({ workflows = [] }: SharedLimit, id: string): boolean {
   return workflows.some((glob) => matchesGlob(id, glob));
+}
+
+/** The entries of the limits' `workflows` that match none of `ids`, and so limit nothing. */
+export function unmatchedWorkflows(
+  limits: SharedLimit[],
+  ids: string[],
+): { cause: string; fix: string }[] {
+  return limits.flatMap(({ name, workflows = [] }) =>
+    workflows.filter((glob) => glob !== "*" && !ids.some((id) => matchesGlob(id, glob)))
+      .map((glob) => {
+        const meant = nearestWorkflowId(glob, ids);
+        return {
+          cause: `[limit.${name}] lists "${glob}", which matches no workflow`,
+          fix: meant
+            ? `Did you mean "${meant}"?`
+            : "Use an id that ray workflows lists, unless a worker has yet to register this one",
+        };
+      })
+  );
 }
 
 /** Why a step cannot join the limit of that name, if it cannot. */

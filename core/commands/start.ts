@@ -1,11 +1,10 @@
 // Starting a run of any form by its workflow's id.
 
-import { basename } from "node:path";
 import type { Actor } from "../base/actor.ts";
 import { RaylineError } from "../base/errors.ts";
 import type { Json } from "../base/json.ts";
 import { DEFAULT_PROJECT } from "../base/projects.ts";
-import { nearestName } from "../base/text.ts";
+import { nearestWorkflowId } from "../base/workflow_ids.ts";
 import type { Core } from "../core.ts";
 import { pinChildren, resolveChildren, resolveWorkflow } from "../engine/children.ts";
 import type { Engine, Tx } from "../engine/engine.ts";
@@ -84,7 +83,6 @@ export function prepareServedStart(core: Core, ref: WorkflowRef, input?: Json): 
   });
 }
 
-/** People give a workflow's path, as `ray lint` takes it, or leave out its `.yaml`. */
 function withNearestId({ registry, store }: Core, ref: WorkflowRef, error: RaylineError): Error {
   const { project, id, form } = ref;
   const onDisk = project === DEFAULT_PROJECT ? registry.workflows : [];
@@ -92,8 +90,7 @@ function withNearestId({ registry, store }: Core, ref: WorkflowRef, error: Rayli
   const ids = [...onDisk, ...stored].map(({ id }) => id);
   // The workflow is there, and what is missing is a version or a child of it.
   if (ids.includes(id)) return error;
-  const stem = (path: string) => basename(path).replace(/\.(ya?ml|zip)$/, "");
-  const nearest = ids.find((known) => stem(known) === stem(id)) ?? nearestName(id, ids);
+  const nearest = nearestWorkflowId(id, ids);
   if (nearest === undefined) return error;
   const { code, message } = error;
   return new RaylineError({ code, message, hint: `Did you mean ${nearest}?` });

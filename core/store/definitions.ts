@@ -36,6 +36,10 @@ export function definitionQueries(db: Database, cache: RowCache) {
     lowestWithHash: db.query<DefinitionKey & { hash: string }, { version?: number }>(
       `SELECT min(version) AS version ${ofId} AND hash = :hash`,
     ),
+    /** Those of every project. */
+    ids: db.query<void, { id: string }>(
+      "SELECT DISTINCT id FROM definitions ORDER BY id",
+    ),
     versions: db.query<{ project: string; id?: string }, VersionKey>(
       `SELECT project, id, version FROM definitions
        WHERE project = :project AND (CAST(:id AS TEXT) IS NULL OR id = :id) ORDER BY id, version DESC`,

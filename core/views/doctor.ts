@@ -2,6 +2,7 @@
 
 import { systemClock } from "../base/clock.ts";
 import type { DaemonPool, Pool } from "../base/pool.ts";
+import type { SharedLimit } from "../base/shared_limits.ts";
 import { checkAccess } from "../maintenance/doctor/access.ts";
 import {
   examine,
@@ -13,6 +14,7 @@ import {
 import { checkAgents, checkBash } from "../maintenance/doctor/programs.ts";
 import {
   checkCommandLinePool,
+  checkLimits,
   checkOutbox,
   checkRuns,
   checkTraces,
@@ -30,6 +32,7 @@ export interface Checkup {
   access: { read: string[]; write: string[] };
   keysFile: string;
   skipsPermissions: boolean;
+  limits: SharedLimit[];
   /** The config's format is the command line's, so it brings this check. */
   checkConfig(): Iterable<Finding>;
 }
@@ -53,6 +56,7 @@ export async function checkProject(checkup: Checkup): Promise<{ status: Grade; g
       STORE_FIX,
       () => checkRuns(pool, survey.workflowCount, systemClock.nowMs()),
     ),
+    await examine("limits", STORE_FIX, () => checkLimits(pool, checkup.limits, survey.ids)),
     await examine("traces", STORE_FIX, () => checkTraces(pool)),
     await examine("outbox", STORE_FIX, () => checkOutbox(pool, systemClock.nowMs())),
     await examine("command_line", "Move the store away", () => checkCommandLinePool(ownPool)),

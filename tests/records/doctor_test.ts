@@ -6,6 +6,7 @@ import { createFolder } from "../support/folder.ts";
 import { sqliteTest } from "../support/postgres.ts";
 import { createProject } from "../support/ray.ts";
 import { createStepsWorld, stepsClient, task } from "../support/steps.ts";
+import { until } from "../support/until.ts";
 import { endedStepRun, HOUR } from "./support.ts";
 
 async function doctor(project, args = [], options = {}) {
@@ -61,6 +62,26 @@ Deno.test("it warns of a webhook that has no secret", async () => {
   expect(said((await doctor(project)).config)).toContain('webhook "in" is missing');
   const env = { RAY_WEBHOOK_IN: "secret" };
   expect((await doctor(project, [], { env })).config.status).toBe("ok");
+});
+
+sqliteTest("it and the daemon warn of a limit's entry that matches no workflow", async () => {
+  await using project = createProject({
+    "flows/gate.yaml": "states: { START: { sh: echo '<result>ok</result>' } }",
+    ".raymond/config.toml": `[raymond.serve]
+root = "flows"
+[limit.team]
+runs = 1
+workflows = ["gate", "*.yaml", "refund"]`,
+  });
+  const daemon = await project.serve();
+  await until(() => daemon.process.stderr.includes('lists "refund", which matches no workflow'));
+  expect(daemon.process.stderr).toContain('matches no workflow. Did you mean "gate.yaml"?');
+  await stepsClient(daemon).define("refund", [task("a")]);
+  expect((await doctor(project)).limits.findings).toEqual([{
+    status: "warn",
+    message: '[limit.team] lists "gate", which matches no workflow',
+    fix: 'Did you mean "gate.yaml"?',
+  }]);
 });
 
 Deno.test("it finds broken workflows, missing agents and a bad config", async () => {

@@ -50,6 +50,8 @@ Deno.test("the doctor tells a queue with no worker from one whose worker is busy
   const { id } = await fleet.start("flow");
   await fleet.start("flow");
   expect(warningsAfter(1000)).toEqual([]);
+  expect([...checkRuns(fleet.pool, 1, fleet.clock.nowMs())].at(-1).message)
+    .toContain(`${id} has just begun to wait for a worker of the queue "far"`);
   expect(warningsAfter(60_000)).toMatchObject([{
     message: expect.stringContaining(`the queue "far". ${id} has waited since`),
     fix: expect.stringContaining("ray worker --url URL --queue far"),

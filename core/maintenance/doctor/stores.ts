@@ -2,6 +2,7 @@ import { rfc3339 } from "../../base/clock.ts";
 import { RaylineError } from "../../base/errors.ts";
 import { statIfThere } from "../../base/files.ts";
 import { type DaemonPool, type Pool, storeFilesOf } from "../../base/pool.ts";
+import { type SharedLimit, unmatchedWorkflows } from "../../base/shared_limits.ts";
 import { NO_TABLES_HINT } from "../../store/postgres/messages.ts";
 import { openStore, type Store } from "../../store/store.ts";
 import { openTraceStore } from "../../store/traces/store.ts";
@@ -63,6 +64,21 @@ export function* checkRuns(
     yield* checkWorkers(store);
     yield* checkQueues(store, nowMs);
   }
+}
+
+/** `idsOnDisk` is unset if no root was read, and then any id might be a state workflow's. */
+export function* checkLimits(
+  pool: DaemonPool,
+  limits: SharedLimit[],
+  idsOnDisk: string[] | undefined,
+): Generator<Finding> {
+  if (limits.length === 0) return yield { status: "skipped", message: "The config has none" };
+  if (!idsOnDisk) return yield { status: "skipped", message: "No --root was read" };
+  using store = pool.hasRuns ? lookAtRuns(pool) : undefined;
+  const stored = store?.definitions.ids.all().map(({ id }) => id) ?? [];
+  const unmatched = unmatchedWorkflows(limits, [...idsOnDisk, ...stored]);
+  for (const { cause, fix } of unmatched) yield { status: "warn", message: cause, fix };
+  if (unmatched.length === 0) yield { status: "ok", message: counted(limits.length, "limit") };
 }
 
 export function* checkTraces({ traceFile, database }: DaemonPool): Generator<Finding> {
@@ -143,7 +159,13 @@ function* checkQueues(store: Store, nowMs: number): Generator<Finding> {
   const busy = store.queue.withProcess.all({})
     .flatMap(({ leaseOwner }) => leaseOwner ? queuesOfWorker(leaseOwner) : []);
   for (const { queue, runId, createdMs } of readyNamedQueues(store)) {
-    if (busy.includes(queue) || nowMs - createdMs < DEFAULT_ENGINE_CONFIG.leaseTtlMs) continue;
+    if (busy.includes(queue)) continue;
+    if (nowMs - createdMs < DEFAULT_ENGINE_CONFIG.leaseTtlMs) {
+      const message = `${runId} has just begun to wait for a worker of the queue "${queue}". ` +
+        "ray workers says whether it has one";
+      yield { status: "ok", message };
+      continue;
+    }
     yield {
       status: "warn",
       message: `No worker is taking the steps of the queue "${queue}". ` +

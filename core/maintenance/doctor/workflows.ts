@@ -12,6 +12,8 @@ export type AgentNeeds = Map<string, { backend: string; ids: Set<string> }>;
 
 export interface Survey {
   workflowCount: number;
+  /** With those of the broken workflows. Unset if no root was read. */
+  ids?: string[];
   agentNeeds: AgentNeeds;
 }
 
@@ -25,6 +27,7 @@ export async function* checkWorkflows(
   const registry = new Registry(roots, source);
   await registry.scan();
   survey.workflowCount = registry.workflows.length;
+  survey.ids = [...registry.workflows, ...registry.problems].map(({ id }) => id);
   yield {
     status: "ok",
     message: `${counted(survey.workflowCount, "workflow")} in ${roots.join(", ")}`,
