@@ -3,6 +3,7 @@
 import { expect } from "expect";
 import { Rayline } from "../../sdk/mod.ts";
 import { execute } from "../support/postgres.ts";
+import { canConfine } from "../support/sandbox.ts";
 import { runSql } from "../support/sqlite.ts";
 import { until } from "../support/until.ts";
 import { createRepository, expectNoWorktree, sh } from "./repository.ts";
@@ -36,6 +37,39 @@ Deno.test("five runs commit to branches of their own, and leave the user's check
   expect(world.sh(USERS_STATE)).toBe(before);
   expectNoWorktree(world.folder.dir);
 });
+
+for (const isConfined of canConfine ? [false, true] : [false]) {
+  Deno.test(`a step that is cut off leaves no lock of git's in the way, confined: ${isConfined}`, async () => {
+    const sandbox = isConfined
+      ? { bwrap: sh("/", "type -P bwrap"), read: [], write: [], network: false }
+      : undefined;
+    await using world = await createRepository({
+      // The hook kills git while it holds the locks of the index, HEAD and the branch.
+      "START.sh": `set -e; echo two > a.txt
+        if mkdir ignored-hooks; then
+          printf '#!/bin/sh\\nkill -9 $PPID' > ignored-hooks/reference-transaction
+          chmod +x ignored-hooks/*
+          git -c core.hooksPath=ignored-hooks commit -qam Lost || touch ignored-killed
+          sleep 600
+        fi
+        git commit -qam Work; ${ASK}`,
+      "LAST.sh": 'echo "<result>$(ls "$(git rev-parse --git-dir)" | grep lock)</result>"',
+    }, { sandbox, confinesEveryRun: isConfined });
+    const run = await world.start("flow");
+    const tree = `.raymond/worktrees/${run.id}`;
+    await until(() => world.folder.has(`${tree}/ignored-killed`));
+    expect(world.sh(`find .git ${tree}/.git -name '*.lock' | wc -l`)).toBe("3");
+    expect(world.folder.has(`${tree}/.git/index.lock`)).toBe(isConfined);
+    await world.restart();
+    const ask = await run.nextAsk();
+    expect(world.sh(`git show ray/${run.id}:a.txt`)).toBe("two");
+
+    // That step ended by itself, so this one is a person's.
+    world.sh(`cd ${tree}; touch "$(git rev-parse --git-dir)/index.lock"`);
+    await ask.answer("yes");
+    expect((await run.ended()).result).toBe("index.lock");
+  });
+}
 
 Deno.test("a start may ask for a worktree, which begins in the same subfolder, and an empty branch goes", async () => {
   await using world = await createRepository(

@@ -137,6 +137,16 @@ drop_after_power_cut() {
   [[ ! -e $tree ]] || mv -- "$tree" "$tree$1"
 }
 
+# For after a step was cut off. It leaves those that a git outside this worktree might hold.
+drop_locks() {
+  local head
+  find_git_directories
+  find "$steps_git" -name objects -prune -o -type f -name '*.lock' -exec rm -f -- {} +
+  has_private_git && return
+  head=$(in_steps_git symbolic-ref -q HEAD) || true
+  rm -f -- "$common/refs/heads/$branch.lock" ${head:+"$common/$head.lock"}
+}
+
 # It reads files, since git cannot say which branch a worktree is on while that ref is broken.
 is_users_head() {
   local dir

@@ -19,6 +19,8 @@ type Note =
   | "arrival"
   /** The checkpoints of other worktrees whose branches have been looked for. */
   | "joined"
+  /** How many steps have begun in it and not ended by themselves, since its locks were cleared. */
+  | "open-steps"
   /** There once the workspace's `setup` has succeeded. */
   | "is-set-up";
 

@@ -56,11 +56,16 @@ export async function enterWorkspace(
 
   return async (result) => {
     try {
-      return { ...result, saved: await retryWrite(() => worktree.save(task)) };
+      return { ...result, saved: await retryWrite(() => worktree.save(task, wasCutOff(result))) };
     } catch (error) {
       return signal.aborted ? { kind: "interrupted" } : { ...result, violation: explain(error) };
     }
   };
+}
+
+function wasCutOff(result: JobResult): boolean {
+  if (result.kind === "script") return result.end.kind !== "exited";
+  return result.kind !== "turn" || result.turn.kind !== "answered";
 }
 
 /** With the step's variables and confinement. Throws unless it succeeds. */

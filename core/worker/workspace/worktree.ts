@@ -75,14 +75,15 @@ export class Worktree {
     const { task, joined, isConfined, signal } = step;
     return this.#writing(async () => {
       signal.throwIfAborted();
+      const { dir } = this.#spec;
       await this.#files.prepare(isConfined);
+      await this.#files.beginStep(!stepsAtWork.has(dir));
       await this.#files.restoreTaskFolder(task);
       await this.#files.restoreBranches(
         joined,
         (other) => new Worktree(other, this.#blobs, this.#env).fetch(),
       );
       await this.#files.setUpOnce(setUp);
-      const { dir } = this.#spec;
       stepsAtWork.set(dir, (stepsAtWork.get(dir) ?? new Set()).add(this));
     }, isConfined);
   }
@@ -100,11 +101,12 @@ export class Worktree {
     });
   }
 
-  /** Takes a checkpoint. If nothing has changed, it stores nothing and gives the last one. */
-  save(task: TaskFiles): Promise<SavedFiles> {
+  /** Takes a step's checkpoint. If nothing has changed, it stores nothing and gives the last one. */
+  save(task: TaskFiles, wasCutOff: boolean): Promise<SavedFiles> {
     return this.#writing(() => {
       const steps = stepsAtWork.get(this.#spec.dir);
-      if (steps?.delete(this) && steps.size === 0) stepsAtWork.delete(this.#spec.dir);
+      if (steps?.delete(this) && !wasCutOff) this.#files.endStep();
+      if (steps?.size === 0) stepsAtWork.delete(this.#spec.dir);
       return this.#files.save(task);
     });
   }

@@ -48,6 +48,19 @@ export class WorktreeFiles {
     this.#noteArrival();
   }
 
+  /** A git that is killed leaves its locks, and every later one fails on them. */
+  async beginStep(isAlone: boolean): Promise<void> {
+    const open = Number(this.#own.read("open-steps") ?? 0);
+    if (isAlone && open > 0) await this.#git(["drop_locks"]);
+    this.#own.write("open-steps", String(isAlone ? 1 : open + 1));
+  }
+
+  /** For a step that was not cut off. */
+  endStep(): void {
+    const open = Number(this.#own.read("open-steps") ?? 0);
+    if (open > 0) this.#own.write("open-steps", String(open - 1));
+  }
+
   /** Calls `setUp` unless it has succeeded since they were built. */
   async setUpOnce(setUp: () => Promise<void>): Promise<void> {
     if (this.#own.read("is-set-up") !== undefined) return;
