@@ -97,6 +97,9 @@ function checkResult({ kind, name, uploads }, { run, attempts }) {
   expect([outputOf("approve").text, outputOf("paid")]).toEqual(["yes", name]);
 }
 
+/** How much of a request's price is for its output. */
+const OUTPUT_SHARE = 1 / 3;
+
 /** Nothing is charged twice. Only what ray never heard the end of may go uncharged. */
 function checkSpend({ model, records, billed, count }, story, { run, attempts, events }) {
   const succeeded = attempts.filter((one) => one.status === "succeeded" && one.kind !== "wait");
@@ -105,11 +108,10 @@ function checkSpend({ model, records, billed, count }, story, { run, attempts, e
     const heard = events.filter(({ kind }) =>
       ["tool_invocation", "state_completed"].includes(kind)
     );
-    const wasCutOff = attempts.some(({ status, kind }) =>
-      kind !== "wait" && status !== "succeeded"
-    );
+    const cutOff = attempts.filter(({ status, kind }) => kind !== "wait" && status !== "succeeded");
     [cost, most] = [REQUEST_COST_USD, model.requests.length];
-    least = wasCutOff ? heard.length : most;
+    // A tool call streams before its request's count of output, and a kill may come between them.
+    least = cutOff.length > 0 ? heard.length - cutOff.length * OUTPUT_SHARE : most;
     const calls = records.lines("permitted").length;
     expect(calls).toBeLessThanOrEqual(story.allowed.size);
     count("permission asks", story.allowed.size);
