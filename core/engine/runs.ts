@@ -10,7 +10,7 @@ import { endMoreItems, stillCleaningUp } from "./endings.ts";
 import type { Engine, Tx } from "./engine.ts";
 import { Pin, type Reopening, tellForm } from "./form.ts";
 import { record } from "./journal.ts";
-import { enterRun } from "./limits/places.ts";
+import { enterRun, holdTimeoutIfWaiting } from "./limits/places.ts";
 import { setTimer } from "./timers.ts";
 
 export function getRun(store: Store, id: string): Run {
@@ -212,7 +212,9 @@ export function renewRun(tx: Tx, run: Run, given: RunLimits): void {
   const deadlineMs = limits.timeoutMs && tx.nowMs + limits.timeoutMs;
   tx.store.runs.reopen.run({ id: runId, ...limits, deadlineMs, nowMs: tx.nowMs });
   if (deadlineMs) setTimer(tx, { runId, stepKey: "", kind: "run_timeout", dueMs: deadlineMs });
-  enterRun(tx, runId);
+  // One that never ended has its places or its turn already, or will get them in a change of limits.
+  if (run.status === "running") holdTimeoutIfWaiting(tx, runId);
+  else enterRun(tx, runId);
 }
 
 function newLimits({ by }: Tx, run: Run, given: RunLimits): RunLimits {

@@ -3,7 +3,7 @@
 import { expect } from "expect";
 import { slicesOfChange } from "../../core/engine/limits/changes.ts";
 import { reassignPlaces } from "../../core/engine/limits/places.ts";
-import { getRun } from "../../core/engine/runs.ts";
+import { getRun, renewRun } from "../../core/engine/runs.ts";
 import { withLimits } from "../support/shared_limits.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
@@ -63,6 +63,17 @@ Deno.test("while a new limit is applied nobody passes it, and nobody gets ahead"
   await Array.fromAsync(slices);
   expect(await world.claimed()).toEqual([2]);
   expect(world.queue()).toEqual(range(3, RUNS + 1));
+});
+
+Deno.test("a live run that is resumed during a change does not queue as a new one", async () => {
+  await using world = await createCrowd({ model: { steps: 1, workflows } });
+  const { store, runtime: { engine } } = world.daemon;
+  const runId = store.limitQueues.runningRuns.all().at(-1).id;
+  const slices = world.change({ live: { runs: 1, workflows } });
+  await slices.next();
+  await engine.command((tx) => renewRun(tx, getRun(store, runId), {}));
+  await Array.fromAsync(slices);
+  expect(world.queue()).toEqual([]);
 });
 
 Deno.test("runs that one limit lets go keep their order in the next", async () => {

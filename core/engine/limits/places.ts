@@ -64,6 +64,11 @@ export function enterRun(tx: Tx, runId: string): void {
   updateTimeouts(tx, lineage);
 }
 
+/** For a run whose timeout has just been set again. */
+export function holdTimeoutIfWaiting(tx: Tx, runId: string): void {
+  if (hasLimits(tx)) updateTimeouts(tx, lineageOf(tx.store, getRun(tx.store, runId)));
+}
+
 /** For an attempt that nothing else blocks, or a turn that may go on. Gives false if it must wait. */
 export function enterAttempt(tx: Tx, id: number): boolean {
   if (!hasLimits(tx)) return true;
