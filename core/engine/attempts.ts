@@ -53,6 +53,8 @@ export interface AttemptFailure {
    * continue from there, and `cut_off` has an unknown outcome.
    */
   work: "none" | "kept" | "cut_off";
+  /** For a turn that was interrupted: its worker lived to store its conversation and files. */
+  hasSavedWork?: boolean;
   /** For the cause `usage_limit`. */
   limit?: UsageLimit;
 }

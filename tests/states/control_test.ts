@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { expect } from "expect";
 import { permissionQuestion } from "../../core/engine/asks/permission_question.ts";
+import { leaseIdOf, loseLease } from "../../core/engine/leases.ts";
 import { Rayline } from "../../sdk/mod.ts";
 import { until } from "../support/until.ts";
 import { createWorld } from "../support/world.ts";
@@ -83,6 +84,23 @@ Deno.test("a restart in the first five minutes keeps the ask too", async () => {
 
   expect((await run.ended()).result).toBe("false");
   expect(world.turns.map(({ prompt }) => prompt.includes("They denied it"))).toEqual([false, true]);
+});
+
+Deno.test("if a waiting turn's worker is lost, only an at_most_once state loses its ask", async () => {
+  const files = { ...FLOW, "plain/START.md": FLOW["flow/START.md"] };
+  await using world = await createWorld(files, { model: asksFor(() => ["push"]) });
+  const [once, plain] = [await world.start("flow"), await world.start("plain")];
+  const [withdrawn, kept] = [await once.nextAsk(), await plain.nextAsk()];
+  await world.daemon.runtime.engine.command((tx) => {
+    for (const { id, leaseToken } of tx.store.queue.withProcess.all({})) {
+      loseLease(tx, leaseIdOf(id, leaseToken));
+    }
+  });
+
+  expect((await once.ended()).result).toContain("outcome is unknown");
+  expect((await withdrawn.answer("allow")).status).toBe(404);
+  expect((await plain.nextAsk()).ask_id).toBe(kept.ask_id);
+  expect(world.turns).toHaveLength(2);
 });
 
 Deno.test("calls made at once are asked one at a time", async () => {

@@ -117,7 +117,9 @@ export function endRequests(
 ): AttemptFailure | undefined {
   const permission = requestOf(tx.store, turn);
   if (!permission) return undefined;
-  if (failure?.cause === "interrupted" || failure?.cause === "lost") return STOPPED_WAITING;
+  const wasStopped = failure?.cause === "interrupted" || failure?.cause === "lost";
+  // A turn whose work was lost begins again, and would repeat the calls that came before this one.
+  if (wasStopped && (failure.hasSavedWork || !turn.mayHaveActed)) return STOPPED_WAITING;
   const wait = openWaitOf(tx.store, permission);
   tx.store.permissions.delete.run(permission);
   if (wait) {

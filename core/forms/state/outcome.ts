@@ -79,7 +79,7 @@ interface Reader extends InterpretDeps {
   signal: AbortSignal;
 }
 
-const INTERRUPTED: Reading = {
+const INTERRUPTED: Reading & { failure: AttemptFailure } = {
   failure: {
     cause: "interrupted",
     error: { message: "interrupted: ray was stopped" },
@@ -166,7 +166,7 @@ async function readTurn(
     case "answered":
       return await readAnswer(reader, turn.text, hasWrittenTag);
     case "stopped":
-      return INTERRUPTED;
+      return { failure: { ...INTERRUPTED.failure, hasSavedWork: true } };
     case "timed_out":
       return timedOut(reader, "timeout");
     case "usage_limit": {
