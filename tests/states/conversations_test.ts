@@ -94,9 +94,15 @@ Deno.test("a state whose first turn was killed starts over if nobody has that tu
   const archive = { saved: await archiveOf(world), reserve, fallbackHistory: { kind: "fresh" } };
   const echo = { keepsFiles: true, runTurn: (_slot, { history }) => ({ history }) };
   const turn = { ...shop.context, options: {}, history: { kind: "continue", conversation } };
+  const used = async () =>
+    (await withSavedConversations(echo, archive).runTurn(null, turn)).history;
 
-  expect(await withSavedConversations(echo, archive).runTurn(null, turn))
-    .toEqual({ history: { kind: "fresh" } });
+  expect(await used()).toEqual({ kind: "fresh" });
+  const file = new ConversationFile(CLAUDE.conversations, "begun", { ...turn, reserve });
+  await file.write('{"type":"queue-operation"}\n');
+  expect(await used()).toEqual({ kind: "fresh" });
+  await file.write('{"type":"queue-operation"}\n{"type":"user","uuid":"u1"}\n');
+  expect(await used()).toEqual(turn.history);
 });
 
 Deno.test("a retry with fresh leaves the paused agent's conversation, and no other", async () => {

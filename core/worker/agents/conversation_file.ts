@@ -96,9 +96,14 @@ export class ConversationFile {
     return this.#run("read", READ, { onText });
   }
 
-  /** Whether the file exists and, if `entryId` is given, contains that entry. */
+  /**
+   * Whether the file contains that entry or, with no `entryId`, any. A crash may leave one with
+   * only the CLI's own notes, from which it cannot go on.
+   */
   holds(entryId?: string): Promise<boolean> {
-    const field = JSON.stringify({ [this.format.idField]: entryId }).slice(1, -1);
+    const field = `"${this.format.idField}":${
+      entryId === undefined ? "" : JSON.stringify(entryId)
+    }`;
     return this.#run("look for", HOLDS, { argument: field });
   }
 
