@@ -8,6 +8,7 @@ import { withLimits } from "../support/shared_limits.ts";
 import { createStepsWorld, task } from "../support/steps.ts";
 import { until } from "../support/until.ts";
 import { countWork } from "../support/work.ts";
+import { createWorld } from "../support/world.ts";
 
 const workflows = ["*"];
 const RUNS = 210;
@@ -74,6 +75,20 @@ Deno.test("a live run that is resumed during a change does not queue as a new on
   await engine.command((tx) => renewRun(tx, getRun(store, runId), {}));
   await Array.fromAsync(slices);
   expect(world.queue()).toEqual([]);
+});
+
+Deno.test("a run that is cleaning up takes its place in a new limit", async () => {
+  await using world = await createWorld({
+    "flow/workflow.yaml": "finally: UNDO",
+    "flow/START.sh": "echo '<result></result>'",
+    "flow/UNDO.sh": "touch undoing; sleep 600",
+  });
+  await world.start("flow");
+  await until(() => world.folder.has("undoing"));
+  await world.restart(withLimits({ live: { runs: 1, workflows } }));
+
+  const second = await world.start("flow");
+  expect(world.daemon.store.limitQueues.waiter.get({ runId: second.id })).toBeDefined();
 });
 
 Deno.test("runs that one limit lets go keep their order in the next", async () => {

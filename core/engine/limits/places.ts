@@ -203,7 +203,9 @@ export function reassignPlaces(tx: Tx, run: Run): number {
   else if (waiter) releaseQueuedRun(tx, lineage, waiter);
   if (waiter || queuedRunOf(store, lineage.slice(1))) return 1;
 
-  if (hadPlaces || !isInCleanup(lineage)) takePlaces(tx, holder, request.needs, run.project);
+  // A run is live until its clean-up is over. Only a child that a clean-up has started needs none.
+  const isLive = hadPlaces || run.ending || !isInCleanup(lineage);
+  if (isLive) takePlaces(tx, holder, request.needs, run.project);
   const attempts = isInCleanup(lineage) ? [] : limitQueues.attemptsOfRun.all(holder);
   for (const attempt of attempts) reassignAttempt(tx, lineage, attempt);
   updateTimeouts(tx, lineage);
