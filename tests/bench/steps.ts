@@ -71,7 +71,9 @@ export async function foreach() {
   const timeOf = (items) =>
     timeMs(async () => {
       const run = await steps.start("flow", { input: [...Array(items).keys()] });
-      for (let leases; (leases = await steps.claim()).length > 0;) {
+      for (let done = 0; done < items;) {
+        const leases = await steps.claim({ wait_ms: 10_000 });
+        done += leases.length;
         await Promise.all(leases.map((lease) => lease.complete(lease.input)));
       }
       equal((await steps.get(`/runs?limit=1`)).body.runs[0].steps_used, items, run.id);

@@ -24,7 +24,7 @@ export function batchOf(firstTrace, count = BATCH_SPANS) {
       status: "ok",
       start_time: at(index),
       end_time: at(500),
-      input: { question: `Where is the parcel of order${trace}?`, email: "someone@example.com" },
+      input: { question: `Where is the parcel of order${trace}a?`, email: "someone@example.com" },
       output: isRefund && index === 0 ? "It is lost, so a refund is due" : "It is on its way",
       correlation: { user_id: `user${trace % 5000}` },
       ...index % 3 === 1 && {
@@ -74,7 +74,7 @@ const READS = {
   "the first page": ["", 50],
   "a word in every trace": ["parcel", 50],
   "a word in 1% of them": ["refund", 50],
-  "a word in one": ["order77", 1],
+  "a word in one": ["order77a", 1],
   "two words": ["parcel+refund", 50],
 };
 
