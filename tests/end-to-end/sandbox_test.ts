@@ -23,7 +23,12 @@ Deno.test("a confined script reaches its own folders and what config lists, and 
   using home = createFolder({ private: "x", "shared/file": "x", "cache/keep": "" });
   using outside = createFolder({ file: "x" });
   using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  const inCheckout = inRepository("dist/escaped");
+  // A folder that this user may write and a confined step sees. Its /tmp is its own.
+  using held = new DisposableStack();
+  const seen = held.adopt(
+    Deno.makeTempDirSync({ dir: "/var/tmp" }),
+    (dir) => Deno.removeSync(dir, { recursive: true }),
+  );
   await using project = createProject({
     ".raymond/config.toml":
       '[raymond]\nsandbox = true\nsandbox_read = ["~/shared"]\nsandbox_write = ["~/cache"]',
@@ -33,8 +38,8 @@ Deno.test("a confined script reaches its own folders and what config lists, and 
       tmp: `mktemp && mkdir -p "${outside.dir}" && echo changed > "${outside.path("file")}"`,
       input: 'grep given "$RAY_INPUT_FILE"',
       listed: "cat ~/shared/file && echo x > ~/cache/made",
-      elsewhere: `echo x > "${inCheckout}"`,
-      link: `ln -s "${inCheckout}" link && echo x > link`,
+      elsewhere: `echo x > "${seen}/escaped"`,
+      link: `ln -s "${seen}/escaped" link && echo x > link`,
       readOnly: "echo x > ~/shared/file",
       home: "cat ~/private",
       store: "cat .raymond/state/ray.runs.db",
@@ -46,7 +51,7 @@ Deno.test("a confined script reaches its own folders and what config lists, and 
       gitConfig: "echo x >> .git/config",
       network: `: > /dev/tcp/127.0.0.1/${listener.addr.port}`,
     }),
-    "flows/moved/START.sh": `echo '<reset cd="${inRepository("dist")}">THERE</reset>'`,
+    "flows/moved/START.sh": `echo '<reset cd="${seen}">THERE</reset>'`,
     "flows/moved/THERE.sh": trying({ read: "ls", write: "echo x > escaped" }),
   }, { HOME: home.dir });
 

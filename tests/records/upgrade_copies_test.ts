@@ -38,7 +38,12 @@ sqliteTest("doctor reports an older format, and no mere look at a store upgrades
 
   const { groups } = JSON.parse((await project.ray("doctor", "--json")).stdout);
   const older = { status: "warn", findings: [{ message: expect.stringContaining("format 1;") }] };
-  expect(groups.slice(-4)).toMatchObject([older, older, older, older]);
+  expect(groups.filter(({ name }) => name !== "limits").slice(-4)).toMatchObject([
+    older,
+    older,
+    older,
+    older,
+  ]);
   expect(await project.ray("prune", "--older-than", "0", "--dry-run"))
     .toMatchObject({ code: 1, stderr: expect.stringContaining("an older ray") });
   expect(bytes().map((hex, index) => hex === before[index])).toEqual([true, true, true]);
